@@ -1,0 +1,115 @@
+import type { Static, TSchema } from "@sinclair/typebox";
+import type { JsonSchema } from "./json-schema.js";
+
+export const RISKS = ["read", "write", "execute", "network", "agent"] as const;
+export type Risk = (typeof RISKS)[number];
+
+/**
+ * What a call reads and writes, as `<namespace>:<name>` resources. A file is `fs:` and its real path;
+ * a folder with all that it holds ends in `/**`.
+ */
+export interface Footprint {
+  reads?: readonly string[];
+  writes?: readonly string[];
+}
+
+export interface ImagePart {
+  type: "image";
+  mimeType: string;
+  /** Base64. */
+  data: string;
+}
+
+/** A file's bytes before and after a change. `before` is undefined for a new file. */
+export interface FileChange {
+  path: string;
+  before: Uint8Array | undefined;
+  after: Uint8Array;
+  /** The outermost folder that the change creates. */
+  createsFolder?: string;
+}
+
+export interface Workspace {
+  /** The real path of the folder that relative paths start from. */
+  readonly cwd: string;
+}
+
+export interface CallContext extends Workspace {
+  /** Aborts when the call is cancelled or its run ends. */
+  readonly signal: AbortSignal;
+  readonly runId: string;
+  /** What this provider's calls have remembered so far in this run, in order. */
+  readonly remembered: readonly unknown[];
+  /** Keeps plain data for the rest of the run. */
+  remember(fact: unknown): void;
+  /** Makes another call through the gate, as part of the same run. */
+  call(ref: string, args?: unknown): Promise<unknown>;
+  /** Adds an image to the run's outcome. */
+  attach(image: ImagePart): void;
+  /** Tells whoever watches the run what this call is doing. */
+  progress(message: string): void;
+  /**
+   * Stops the run's deadline from counting while this call works, for calls with a time limit of their own.
+   * The run still ends at `executor.maxTimeoutMs`, unless `pastMaximum` is set.
+   */
+  extendDeadline(options?: { pastMaximum: boolean }): void;
+  /**
+   * Makes a file's earlier content durable, so that the change can be undone. Await it before the change.
+   * `result` is what the call gives once the change is made, in case the process dies just then.
+   */
+  beforeChange(change: FileChange, result: unknown): Promise<void>;
+  /** A fresh path, private to the user, for output that is too long to return. */
+  outputPath(): string;
+}
+
+export interface Action<Args = never> {
+  description: string;
+  risk: Risk;
+  input: JsonSchema;
+  output?: JsonSchema;
+  /** The fields that may be given as bare arguments, in order. An options object may follow them. */
+  positional?: readonly string[];
+  /** Without it, the call may touch anything. */
+  footprint?(args: Args, workspace: Workspace): Footprint;
+  /** A unified diff of what the call would change, for whoever is asked to approve it. */
+  preview?(args: Args, workspace: Workspace): string | Promise<string>;
+  /** Its only effect is the one change that it announces with `beforeChange`. */
+  undoable?: boolean;
+  /** Makes the action a door to another one: the gate judges and records that call in its place. */
+  forward?(args: Args): { ref: string; args: unknown };
+  run?(args: Args, context: CallContext): unknown;
+}
+
+export type Actions = Readonly<Record<string, Action>>;
+
+export interface Provider {
+  /** The global that programs reach it by. Dots nest it, as in `mcp.github`. */
+  name: string;
+  description: string;
+  /** A function is called only for programs that name the provider. It returns a new object when the set changes. */
+  actions: Actions | (() => Promise<Actions>);
+  /** Warnings for the reader of a completed run, given what was remembered and the text of the returned value. */
+  caveats?(remembered: readonly unknown[], shown: string): string[];
+  close?(): void | Promise<void>;
+}
+
+// biome-ignore lint/suspicious/noExplicitAny: a plain JSON Schema carries no static type, and its handler must still compile
+type ArgsOf<Schema> = Schema extends TSchema ? Static<Schema> : any;
+
+export type ActionDefinition<Schema extends JsonSchema> = Omit<Action<ArgsOf<Schema>>, "input"> & { input: Schema };
+
+/** The one definition from which an action's validator, aliases, call forms, declaration and docs are derived. */
+export function defineAction<Schema extends JsonSchema>(definition: ActionDefinition<Schema>): Action<ArgsOf<Schema>> {
+  return definition;
+}
+
+/** An action as `tools.describe` shows it. */
+export interface ActionInfo {
+  ref: string;
+  provider: string;
+  name: string;
+  description: string;
+  risk: Risk;
+  inputSchema: JsonSchema;
+  outputSchema?: JsonSchema;
+}

@@ -1,0 +1,89 @@
+import type { Action } from "./action.js";
+import { inlineArrayOf, isRecord, propertiesOf, type SchemaObject } from "./json-schema.js";
+import { docComment, propertyKey, TypeWriter } from "./schema-to-type.js";
+
+export interface ActionDeclaration {
+  /** Method signatures, one for each call form. */
+  methods: string[];
+  /** The named types that they refer to. */
+  definitions: string[];
+}
+
+/** Declares an action that programs reach at the dotted `path`. A schema that cannot be read loosens only this action. */
+export function declareAction(path: string, action: Action): ActionDeclaration {
+  const method = propertyKey(path.slice(path.lastIndexOf(".") + 1));
+  const typeName = path.replaceAll(".", "$");
+  const input = new TypeWriter(action.input, `${typeName}$In`);
+  const output = new TypeWriter(action.output ?? true, `${typeName}$Out`);
+  try {
+    const result = `Promise<${output.write(action.output)}>`;
+    const methods = callForms(action, input).map((parameters) => `${method}(${parameters}): ${result};`);
+    methods[0] = docComment(action.description) + methods[0];
+    return { methods, definitions: [...input.definitions, ...output.definitions] };
+  } catch {
+    return { methods: [`${method}(args?: any): Promise<any>;`], definitions: [] };
+  }
+}
+
+function callForms({ input, positional = [] }: Action, writer: TypeWriter): string[] {
+  const shapes = isRecord(input) ? [input, ...inlinedShape(input)] : [];
+  const optional = !isRecord(input) || !input.required?.length;
+  const forms = [`args${optional ? "?" : ""}: ${shapes.map((shape) => writer.write(shape)).join(" | ") || "any"}`];
+  const shape = shapes.at(-1);
+  if (!shape || positional.length === 0) return forms;
+
+  const fields = new Map(propertiesOf(shape));
+  const parameter = (name: string) =>
+    `${name}${shape.required?.includes(name) ? "" : "?"}: ${writer.write(fields.get(name))}`;
+  const leading = positional.filter((name, index) => index === 0 || shape.required?.includes(name));
+  const others = [...fields].filter(([name]) => !leading.includes(name));
+  const undocumented = others.map(([name, field]) => [name, { ...field, description: undefined }]);
+  const options = writer.write({ ...shape, properties: Object.fromEntries(undocumented), required: [] });
+  forms.push([...leading.map(parameter), ...(others.length > 0 ? [`options?: ${options}`] : [])].join(", "));
+  if (positional.length > leading.length) forms.push(positional.map(parameter).join(", "));
+  return forms;
+}
+
+/** The input with the fields of its inline array's one item in the array's place. */
+function inlinedShape(input: SchemaObject): SchemaObject[] {
+  const inline = inlineArrayOf(input);
+  if (!inline) return [];
+  const siblings = propertiesOf(input).filter(([name]) => name !== inline.key);
+  const properties = { ...Object.fromEntries(siblings), ...inline.item.properties };
+  return [{ ...input, properties, required: [...(input.required ?? []), ...(inline.item.required ?? [])] }];
+}
+
+interface NamespaceNode {
+  methods: string[];
+  children: Map<string, NamespaceNode>;
+}
+
+/** The globals for these namespaces (dotted paths), each with the declarations given for it. */
+export function declareNamespaces(namespaces: Iterable<readonly [string, readonly ActionDeclaration[]]>): string {
+  const root: NamespaceNode = { methods: [], children: new Map() };
+  const definitions: string[] = [];
+  for (const [path, actions] of namespaces) {
+    let node = root;
+    for (const segment of path.split(".")) {
+      const child = node.children.get(segment) ?? { methods: [], children: new Map() };
+      node.children.set(segment, child);
+      node = child;
+    }
+    for (const action of actions) {
+      node.methods.push(...action.methods);
+      definitions.push(...action.definitions);
+    }
+  }
+  const globals = [...root.children].map(([name, node]) => `declare const ${name}: ${namespaceType(node, "")};`);
+  return [...globals, ...definitions].join("\n");
+}
+
+function namespaceType({ methods, children }: NamespaceNode, indent: string): string {
+  const inner = `${indent}  `;
+  const nested = [...children].map(([name, child]) => `${propertyKey(name)}: ${namespaceType(child, inner)};`);
+  return `{\n${[...methods, ...nested].map((line) => `${inner}${line}\n`).join("")}${indent}}`;
+}
+
+export function declarePayloads(keys: readonly string[]): string {
+  return `declare const π: { ${keys.map((key) => `readonly ${JSON.stringify(key)}: string;`).join(" ")} };`;
+}

@@ -1,0 +1,47 @@
+export interface FabricErrorOptions {
+  /** What to write or do instead. It is appended to the message. */
+  hint?: string;
+  /** Plain data that a program finds as properties of the error it catches. */
+  details?: Record<string, unknown>;
+  cause?: unknown;
+}
+
+/** A failure with a stable `code` for programs and a message that tells the reader what to do. */
+export class FabricError extends Error {
+  override readonly name = "FabricError";
+  readonly code: string;
+  readonly details: Record<string, unknown> | undefined;
+
+  constructor(code: string, message: string, { hint, details, cause }: FabricErrorOptions = {}) {
+    super(hint ? `${message} ${hint}` : message, cause === undefined ? undefined : { cause });
+    this.code = code;
+    this.details = details;
+  }
+}
+
+/** An error as plain data, fit to cross to a program or into the journal. */
+export interface ErrorData {
+  code: string;
+  message: string;
+  details?: Record<string, unknown>;
+}
+
+/** Keeps a system error's own code, such as ENOENT, since programs test for it. */
+export function toErrorData(error: unknown, fallbackCode = "action_failed"): ErrorData {
+  if (error instanceof FabricError && error.details) {
+    return { code: error.code, message: error.message, details: error.details };
+  }
+  const { code, message } = Object(error) as { code?: unknown; message?: unknown };
+  return {
+    code: typeof code === "string" ? code : fallbackCode,
+    message: typeof message === "string" ? message : String(error),
+  };
+}
+
+export function errorCode(error: unknown): string {
+  return toErrorData(error).code;
+}
+
+export function errorMessage(error: unknown): string {
+  return toErrorData(error).message;
+}

@@ -1,0 +1,19 @@
+export const KiB = 1024;
+export const MiB = 1024 * KiB;
+
+/** The limits that no setting changes. The reference page is generated from this table. */
+export const LIMITS = {
+  codeChars: 256 * KiB,
+  syntaxDepth: 400,
+  valueBytes: 64 * MiB,
+  valueDepth: 1000,
+  callsPerRun: 100_000,
+  callsInFlight: 1000,
+  pendingTimers: 10_000,
+  logLines: 1000,
+  logChars: 100_000,
+} as const;
+
+export function formatBytes(bytes: number): string {
+  return bytes < MiB ? `${(bytes / KiB).toFixed(1)}KB` : `${(bytes / MiB).toFixed(1)}MB`;
+}

@@ -1,0 +1,38 @@
+import type { Footprint } from "./action.js";
+
+const FILES = "fs:";
+const TREE = "/**";
+
+export function fileResource(realPath: string): string {
+  return FILES + (process.platform === "win32" ? realPath.replaceAll("\\", "/") : realPath);
+}
+
+export function treeResource(realPath: string): string {
+  return fileResource(realPath).replace(/\/$/, "") + TREE;
+}
+
+/** The file or folder that a resource names, if it is in the file system. */
+export function pathOfResource(resource: string): string | undefined {
+  return resource.startsWith(FILES) ? resource.slice(FILES.length).replace(/\/\*\*?$/, "") || "/" : undefined;
+}
+
+export function isTree(resource: string): boolean {
+  return resource.endsWith(TREE);
+}
+
+/** Whether a pattern takes in all of a resource: `/**` is any depth, `/*` one level, `<namespace>:*` everything. */
+export function covers(pattern: string, resource: string): boolean {
+  if (pattern === resource) return true;
+  if (!pattern.endsWith("*")) return false;
+  if (isTree(pattern)) return `${resource}/`.startsWith(pattern.slice(0, -2));
+  const prefix = pattern.slice(0, -1);
+  if (!resource.startsWith(prefix)) return false;
+  return prefix.endsWith(":") || (prefix.endsWith("/") && !isTree(resource) && !resource.includes("/", prefix.length));
+}
+
+/** The first resource that one footprint writes and the other reads or writes. */
+export function contestedResource(a: Footprint, b: Footprint): string | undefined {
+  const clash = (writes: readonly string[] = [], others: readonly string[] = []): string | undefined =>
+    writes.find((written) => others.some((other) => covers(written, other) || covers(other, written)));
+  return clash(a.writes, b.writes) ?? clash(a.writes, b.reads) ?? clash(b.writes, a.reads);
+}

@@ -1,0 +1,33 @@
+// Before a program runs, its calls are tried on the normalizer and validator with samples of their arguments.
+// A literal stands for itself. Any other value is a symbol that says only what kind it is.
+
+export type OpaqueKind = "any" | "string" | "number" | "boolean" | "array" | "object" | "envelope";
+
+export function opaque(kind: OpaqueKind): symbol {
+  return Symbol(kind);
+}
+
+export function opaqueKind(value: unknown): OpaqueKind | undefined {
+  return typeof value === "symbol" ? (value.description as OpaqueKind) : undefined;
+}
+
+export interface CallSample {
+  args: unknown[];
+  /** Some keys or items are unknown, as with a spread. */
+  partial: boolean;
+  /** The program catches this call's failure, so it may be trying a value on purpose. */
+  guarded: boolean;
+}
+
+/** What the check needs to know of the actions that a program can reach. Paths are dotted, as in `pi.read`. */
+export interface Surface {
+  declarations: string;
+  isAction(path: string): boolean;
+  isNamespace(path: string): boolean;
+  /** Why no action is at this path or has this bare name, and what to write. */
+  explainUnknown(path: string): string;
+  /** The path of the action with this bare name, if there is one. */
+  pathOfBareName(name: string): string | undefined;
+  /** Why the call is sure to be refused, if it is. */
+  faultOfCall(path: string, sample: CallSample): string | undefined;
+}

@@ -1,0 +1,59 @@
+// What to write instead. The reader has one retry and no way to change the environment.
+import { suggestName } from "../../guest-types/nearest-name.js";
+
+const FILES = "Use pi.read, pi.write, pi.edit, pi.ls, pi.find and pi.grep for files";
+const COMMANDS = "pi.bash for commands";
+
+export const NO_MODULES = `Programs cannot import modules. ${FILES}, ${COMMANDS}, and string methods for paths.`;
+export const AWAIT_IT = "Put `await` before it";
+export const SHELL_IN_TEMPLATE =
+  "If this is shell or file text, `${` starts JavaScript inside a template: pass the text in `payloads` and use π.key, or write `\\${`.";
+export const NOT_PYTHON = "The code must be TypeScript, not Python.";
+
+const SUBSTITUTES: [RegExp, string][] = [
+  [/^(?:require|module|exports)$/, NO_MODULES],
+  [/^(?:fs|fsp|glob|Deno|Bun|open|(?:read|write|append)File(?:Sync)?|(?:readdir|exists|stat|mkdir)Sync)$/, `${FILES}, and ${COMMANDS}.`],
+  [/^(?:child_process|exec|execSync|spawn|spawnSync|\$)$/, `Use ${COMMANDS}.`],
+  [/^(?:process|__dirname|__filename|os)$/, "Relative paths start at the workspace; use pi.bash for the environment, and `return` to end."],
+  [/^path$/, "Join and split paths with string methods."],
+  [/^(?:fetch|XMLHttpRequest|axios|WebSocket)$/, "A program has no network: use pi.read for files, or pi.bash with curl."],
+  [/^Buffer$/, "Use TextEncoder, TextDecoder, atob or btoa."],
+  [/^(?:payloads|strings|payload|args|input)$/, "Payloads are read as π.key."],
+  [/^(?:sleep|delay)$/, "Use `await new Promise((resolve) => setTimeout(resolve, ms))`."],
+  [/^(?:True|False|None|len|range)$/, NOT_PYTHON],
+  [/^(?:window|self|global)$/, "Use globalThis."],
+];
+
+export function substituteFor(name: string): string | undefined {
+  return SUBSTITUTES.find(([pattern]) => pattern.test(name))?.[1];
+}
+
+/** Members that other languages and libraries have, with the names that may serve here. */
+const SYNONYMS: Record<string, string[]> = {
+  append: ["push"],
+  contains: ["includes", "has"],
+  count: ["length", "size"],
+  has: ["includes"],
+  includes: ["has"],
+  len: ["length"],
+  length: ["size"],
+  lower: ["toLowerCase"],
+  parameters: ["inputSchema"],
+  push: ["add"],
+  schema: ["inputSchema"],
+  size: ["length"],
+  strip: ["trim"],
+  upper: ["toUpperCase"],
+};
+
+export function suggestMember(name: string, members: readonly string[], listThem: boolean): string {
+  const synonym = Object.hasOwn(SYNONYMS, name) ? SYNONYMS[name]?.find((other) => members.includes(other)) : undefined;
+  if (synonym) return `Did you mean "${synonym}"?`;
+  const advice = suggestName(name, members, "It has");
+  return listThem || !advice.startsWith("It has") ? advice : "";
+}
+
+export function missingPayload(key: string, keys: readonly string[]): string {
+  const known = suggestName(key, keys, "This call's payloads are");
+  return `π.${key} is not among this call's payloads. ${known ? `${known} Or add` : "Add"} "${key}" to \`payloads\`.`;
+}

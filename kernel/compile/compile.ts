@@ -1,0 +1,95 @@
+// A program's way from text to JavaScript: repair its shape, check it, instrument it, strip its types.
+import type { Block, FunctionDeclaration } from "typescript/ast";
+import { declarePayloads } from "../../guest-types/declarations.js";
+import type { Surface } from "../../guest-types/sample.js";
+import { type GuestFailure, PROGRAM_FILE } from "../protocol.js";
+import type { Analyse, Analysis } from "./compiler-session.js";
+import { EditedText, type Position, positionAt } from "./edits.js";
+import { findCallFaults } from "./host-calls.js";
+import { instrument } from "./instrument.js";
+import { findMisuses } from "./misuse.js";
+import { Outline } from "./outline.js";
+import { weighDiagnostics } from "./policy.js";
+import { type Finding, Review } from "./review.js";
+import { moduleRepairs, WRAPPER_HEAD, WRAPPER_TAIL, withoutPackaging } from "./shape.js";
+import { offsetBeforeStripping, stripTypes, surrogateEscapes } from "./strip-types.js";
+import { syntaxFindings, unsupportedSyntax } from "./syntax-faults.js";
+
+export interface Problem extends Position {
+  message: string;
+}
+
+export interface CompileRequest {
+  code: string;
+  payloadKeys: readonly string[];
+  surface: Surface;
+}
+
+export interface Compiled {
+  js: string;
+  /** Where a failure happened, in the code as it was sent. */
+  locate(failure: GuestFailure): Position | undefined;
+}
+
+export type CompileResult = { program: Compiled } | { code: "syntax_error" | "check_failed"; problems: Problem[] };
+
+const PROGRAM_FRAME = new RegExp(`${PROGRAM_FILE}:(\\d+):(\\d+)`);
+
+function bodyOf({ file }: Analysis): Block {
+  return (file.statements[0] as FunctionDeclaration).body as Block;
+}
+
+export async function compile({ code, payloadKeys, surface }: CompileRequest, analyse: Analyse): Promise<CompileResult> {
+  const declarations = `${surface.declarations}\n${declarePayloads(payloadKeys)}`;
+  const wrapped = WRAPPER_HEAD + withoutPackaging(code) + WRAPPER_TAIL;
+  let analysis = await analyse(wrapped, declarations);
+  let outline = new Outline(bodyOf(analysis));
+  const repaired = new EditedText(wrapped, moduleRepairs(outline.body, outline));
+  const source = repaired.text;
+  if (source !== wrapped) {
+    analysis = await analyse(source, declarations);
+    outline = new Outline(bodyOf(analysis));
+  }
+
+  const positionOf = (offset: number): Position => positionAt(code, repaired.sourceOffset(offset) - WRAPPER_HEAD.length);
+  const problemsOf = (findings: Finding[]): Problem[] =>
+    distinct(findings).map(({ offset, message }) => ({ ...positionOf(offset), message }));
+
+  const review = new Review(analysis, outline, surface, payloadKeys);
+  // These ask the compiler for types while it is still working out the diagnostics.
+  const fromTree = Promise.all([findCallFaults(review), findMisuses(review)]);
+  fromTree.catch(() => {});
+
+  const closedEarly = outline.body.end < source.length;
+  const syntactic = (await analysis.syntactic).filter(({ pos }) => !closedEarly || pos < outline.body.end);
+  const syntax = syntaxFindings(syntactic, source, source.length - WRAPPER_TAIL.length);
+  if (closedEarly && syntax.length === 0) syntax.push({ offset: outline.body.end - 1, message: "Syntax error: this `}` closes nothing." });
+  if (syntax.length > 0) return { code: "syntax_error", problems: problemsOf(syntax) };
+
+  const weighed = await weighDiagnostics(await analysis.semantic, review);
+  const findings = [...unsupportedSyntax(outline), ...weighed, ...(await fromTree).flat()];
+  if (findings.length > 0) return { code: "check_failed", problems: problemsOf(findings) };
+
+  const instrumented = new EditedText(source, [...instrument(outline), ...surrogateEscapes(source)]);
+  const stripped = stripTypes(instrumented.text);
+  if (stripped.findings.length > 0) {
+    const early = stripped.findings.map(({ offset, message }) => ({ offset: instrumented.sourceOffset(offset), message }));
+    return { code: "syntax_error", problems: problemsOf(early) };
+  }
+
+  function locate({ stack, offset }: GuestFailure): Position | undefined {
+    const frame = PROGRAM_FRAME.exec(stack ?? "");
+    const thrownAt = frame && offsetBeforeStripping(instrumented.text, { line: Number(frame[1]), column: Number(frame[2]) });
+    const found = typeof thrownAt === "number" ? instrumented.sourceOffset(thrownAt) : offset;
+    return found === undefined ? undefined : positionOf(found);
+  }
+  return { program: { js: stripped.js, locate } };
+}
+
+/** In source order, with each place and each message once. */
+function distinct(findings: Finding[]): Finding[] {
+  const seen = new Set<string | number>();
+  return findings
+    .toSorted((a, b) => a.offset - b.offset)
+    .filter(({ offset, message }) => !seen.has(offset) && !seen.has(message) && seen.add(offset).add(message));
+}

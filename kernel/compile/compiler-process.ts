@@ -1,0 +1,114 @@
+import { type ChildProcessByStdio, spawn } from "node:child_process";
+import { createRequire } from "node:module";
+import type { Socket } from "node:net";
+import { dirname, join } from "node:path";
+import type { Readable, Writable } from "node:stream";
+import type { AsyncTransport, AsyncTransportResponse } from "typescript/async/transport";
+
+const HEADER_END = "\r\n\r\n";
+
+export class CompilerDied extends Error {}
+
+function compilerPath(): string {
+  const typescript = createRequire(import.meta.url).resolve("typescript/package.json");
+  const native = createRequire(typescript).resolve(`@typescript/typescript-${process.platform}-${process.arch}/package.json`);
+  return join(dirname(native), "lib", process.platform === "win32" ? "tsc.exe" : "tsc");
+}
+
+interface Waiter {
+  resolve(result: unknown): void;
+  reject(error: Error): void;
+}
+
+/**
+ * The native compiler as a child process that speaks JSON-RPC. TypeScript's own client cannot be used for this:
+ * it offers no way to kill or unref the child, leaves requests pending when it dies, and shares our stderr.
+ */
+export class CompilerProcess implements AsyncTransport {
+  readonly exited: Promise<void>;
+  alive = true;
+  readonly #child: ChildProcessByStdio<Writable, Readable, null>;
+  readonly #waiters = new Map<number, Waiter>();
+  #lastId = 0;
+  #chunks: Buffer[] = [];
+  #buffered = 0;
+  #needed = 0;
+
+  constructor() {
+    // Detached, so that Ctrl-C reaches only the host. An idle compiler exits when its stdin closes.
+    this.#child = spawn(compilerPath(), ["--api", "--async", "--cwd", "/"], {
+      stdio: ["pipe", "pipe", "ignore"],
+      env: { GOGC: "400", GOMEMLIMIT: "1GiB", SystemRoot: process.env.SystemRoot },
+      detached: process.platform !== "win32",
+      windowsHide: true,
+    });
+    this.#child.stdout.on("data", (chunk: Buffer) => this.#read(chunk));
+    this.#child.stdin.on("error", () => {});
+    this.exited = new Promise((resolve) => {
+      const onGone = (): void => {
+        this.#failAll();
+        resolve();
+      };
+      this.#child.once("exit", onGone).once("error", onGone);
+    });
+    for (const handle of [this.#child, this.#child.stdin as Socket, this.#child.stdout as Socket]) handle.unref();
+  }
+
+  get pid(): number | undefined {
+    return this.#child.pid;
+  }
+
+  async request(method: string, payload: string): Promise<AsyncTransportResponse<string>> {
+    return { value: JSON.stringify((await this.#call(method, payload)) ?? null), bytesSent: 0, bytesReceived: 0 };
+  }
+
+  async requestBinary(method: string, payload: Uint8Array): Promise<AsyncTransportResponse<Uint8Array>> {
+    const result = (await this.#call(method, Buffer.from(payload).toString())) as { data: string } | null;
+    return { value: new Uint8Array(Buffer.from(result?.data ?? "", "base64")), bytesSent: 0, bytesReceived: 0 };
+  }
+
+  /** A busy compiler heeds no cancellation and no signal but SIGKILL. */
+  close(): Promise<void> {
+    this.#child.ref();
+    this.#child.kill("SIGKILL");
+    this.#failAll();
+    return this.exited;
+  }
+
+  #failAll(): void {
+    this.alive = false;
+    for (const { reject } of this.#waiters.values()) reject(new CompilerDied());
+    this.#waiters.clear();
+  }
+
+  #call(method: string, params: string): Promise<unknown> {
+    if (!this.alive) return Promise.reject(new CompilerDied());
+    const id = ++this.#lastId;
+    const body = `{"jsonrpc":"2.0","id":${id},"method":"${method}","params":${params || "null"}}`;
+    this.#child.stdin.write(`Content-Length: ${Buffer.byteLength(body)}${HEADER_END}${body}`);
+    return new Promise((resolve, reject) => this.#waiters.set(id, { resolve, reject }));
+  }
+
+  #read(chunk: Buffer): void {
+    this.#chunks.push(chunk);
+    this.#buffered += chunk.length;
+    if (this.#buffered < this.#needed) return;
+    let rest = this.#chunks.length === 1 ? chunk : Buffer.concat(this.#chunks);
+    this.#needed = 0;
+    for (let headerEnd = rest.indexOf(HEADER_END); headerEnd >= 0; headerEnd = rest.indexOf(HEADER_END)) {
+      const start = headerEnd + HEADER_END.length;
+      const end = start + Number(/\d+/.exec(rest.toString("latin1", 0, headerEnd)));
+      if (rest.length < end) {
+        this.#needed = end;
+        break;
+      }
+      const { id, result, error } = JSON.parse(rest.toString("utf8", start, end));
+      if (error) this.#waiters.get(id)?.reject(new Error(error.message));
+      else this.#waiters.get(id)?.resolve(result);
+      this.#waiters.delete(id);
+      rest = rest.subarray(end);
+    }
+    this.#chunks = rest.length > 0 ? [rest] : [];
+    this.#buffered = rest.length;
+  }
+}

@@ -1,0 +1,84 @@
+import pLimit from "p-limit";
+import type { Snapshot } from "typescript/async";
+import { FabricError } from "../../guest-types/errors.js";
+import { killWithHost } from "../orphans.js";
+import { CompilerProcess } from "./compiler-process.js";
+import type { Analyse } from "./compiler-session.js";
+
+const MAX_ATTEMPTS = 3;
+
+interface Session {
+  process: CompilerProcess;
+  base: Promise<Snapshot>;
+}
+
+/** One long-lived compiler for all programs. It is killed and replaced when a check overruns or it dies. */
+export class Compiler {
+  #session: Session | undefined;
+  #closed = false;
+  /** Checks that lost their compiler try again one at a time, so that the one at fault takes no other with it. */
+  readonly #retries = pLimit(1);
+  readonly #exits = new Set<Promise<void>>();
+
+  constructor(
+    private readonly assets: string,
+    private readonly timeoutMs: number,
+  ) {}
+
+  warm(): Session {
+    if (this.#closed) throw new FabricError("closed", "This Fabric is closed.");
+    if (this.#session?.process.alive) return this.#session;
+    const process = new CompilerProcess();
+    const base = import("./compiler-session.js").then(({ openSession }) => openSession(process, this.assets));
+    base.catch(() => process.close());
+    const spare = killWithHost(process.pid);
+    const exit: Promise<void> = process.exited.then(() => {
+      spare();
+      this.#exits.delete(exit);
+    });
+    this.#exits.add(exit);
+    this.#session = { process, base };
+    return this.#session;
+  }
+
+  async inspect<T>(inspect: (analyse: Analyse) => Promise<T>): Promise<T> {
+    for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
+      const result = await (attempt === 1 ? this.#attempt(inspect) : this.#retries(() => this.#attempt(inspect)));
+      if (result) return result.value;
+    }
+    throw new FabricError("check_failed", "The type checker crashed on this program.", {
+      hint: "Simplify its most deeply nested expressions or types.",
+    });
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await Promise.all([this.#session?.process.close(), ...this.#exits]);
+  }
+
+  /** Gives undefined if the compiler died under the check. */
+  async #attempt<T>(inspect: (analyse: Analyse) => Promise<T>): Promise<{ value: T } | undefined> {
+    const { process, base } = this.warm();
+    let overran = false;
+    const deadline = setTimeout(() => {
+      overran = true;
+      void process.close();
+    }, this.timeoutMs);
+    try {
+      const [snapshot, { withAnalyses }] = await Promise.all([base, import("./compiler-session.js")]);
+      return { value: await withAnalyses(snapshot, inspect, () => clearTimeout(deadline)) };
+    } catch (error) {
+      if (overran) {
+        throw new FabricError("check_timeout", `The type check did not finish in ${this.timeoutMs} ms.`, {
+          hint: "Simplify recursive or very large types, or replace them with `any`.",
+        });
+      }
+      if (process.alive) throw error;
+      clearTimeout(deadline);
+      return undefined;
+    } finally {
+      // A refusal can come before the compiler is done, so the deadline stays to watch it.
+      deadline.unref();
+    }
+  }
+}

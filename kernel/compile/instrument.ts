@@ -1,0 +1,66 @@
+// Routes async functions, `await`, `throw` and `new Promise` through the guest's hooks, which is how it learns of
+// unhandled failures, of the losers of a race, and of where a program is stuck.
+import { type FunctionLikeDeclaration, type Node, NodeFlags, SyntaxKind } from "typescript/ast";
+import * as is from "typescript/ast/is";
+import type { Edit } from "./edits.js";
+import type { Outline } from "./outline.js";
+import { implicitResult, WRAPPER_HEAD, WRAPPER_TAIL } from "./shape.js";
+import { isFunction, namesIn, someNode } from "./syntax.js";
+
+const OPEN_TASK = "__fabric.task(async (__task) => ";
+
+/** Moving a body into an inner function would part a `var` from the parameter of the same name. */
+function redeclaresParameter({ parameters, body }: FunctionLikeDeclaration): boolean {
+  const names = parameters.flatMap(({ name }) => namesIn(name));
+  return someNode(body as Node, (node) => {
+    if (!is.isVariableDeclarationList(node) || node.flags & NodeFlags.BlockScoped) return false;
+    return node.declarations.some(({ name }) => namesIn(name).some((declared) => names.includes(declared)));
+  });
+}
+
+/** The edits that turn the checked source into an expression for a function that takes the hooks. */
+export function instrument(outline: Outline): Edit[] {
+  const { body } = outline;
+  const result = implicitResult(body, outline);
+  const usesVar = outline.all(SyntaxKind.VariableDeclarationList).some(({ flags }) => !(flags & NodeFlags.BlockScoped));
+  const edits: Edit[] = [{ at: 0, remove: WRAPPER_HEAD.length, insert: `(__fabric) => ${OPEN_TASK}{` }];
+
+  function wrap(node: Node, before: string, after: string, inTask: boolean): void {
+    edits.push({ at: node.pos, insert: before });
+    visit(node, inTask);
+    edits.push({ at: node.end, insert: after });
+  }
+
+  function visitFunction(node: FunctionLikeDeclaration): void {
+    const keyword = node.getModifiers()?.find(({ kind }) => kind === SyntaxKind.AsyncKeyword);
+    const isTask = keyword && node.body && !node.asteriskToken && !(usesVar && redeclaresParameter(node));
+    if (isTask) edits.push({ at: keyword.end - "async".length, remove: "async".length });
+    node.forEachChild((child) => {
+      if (!isTask || child !== node.body) visit(child, false);
+      else if (is.isBlock(child)) wrap(child, `{ return ${OPEN_TASK}`, ") }", true);
+      else wrap(child, `${OPEN_TASK}__task.on((`, ")))", true);
+    });
+  }
+
+  function visit(node: Node, inTask: boolean): void {
+    if (isFunction(node)) visitFunction(node as FunctionLikeDeclaration);
+    else if (result && "statement" in result && node === result.statement) {
+      edits.push({ at: node.pos, remove: result.value.pos - node.pos });
+      wrap(result.value, "\n;return __task.on((", `), ${node.end - 1})`, true);
+      edits.push({ at: result.value.end, remove: node.end - result.value.end });
+    } else if (inTask && (is.isAwaitExpression(node) || is.isReturnStatement(node)) && node.expression) {
+      wrap(node.expression, " __task.on((", `), ${node.getStart()})`, true);
+    } else if (is.isThrowStatement(node)) wrap(node.expression, " __fabric.thrown((", `), ${node.getStart()})`, inTask);
+    else {
+      const makesPromise = is.isNewExpression(node) && is.isIdentifier(node.expression) && node.expression.text === "Promise";
+      if (makesPromise) edits.push({ at: node.getStart(), insert: "__fabric.track(" });
+      node.forEachChild((child) => visit(child, inTask));
+      if (makesPromise) edits.push({ at: node.end, insert: ")" });
+    }
+  }
+
+  visit(body, true);
+  if (result && "entry" in result) edits.push({ at: body.end - WRAPPER_TAIL.length, insert: `\n;return ${result.entry}` });
+  edits.push({ at: body.end, insert: ")" });
+  return edits;
+}

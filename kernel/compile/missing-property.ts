@@ -1,0 +1,95 @@
+// A property that the compiler does not know is a mistake only where the compiler really knows the value.
+import { type Node, SyntaxKind } from "typescript/ast";
+import * as is from "typescript/ast/is";
+import { type Type, TypeFlags } from "typescript/async";
+import { nearestName } from "../../guest-types/nearest-name.js";
+import { AWAIT_IT, missingPayload, suggestMember } from "./advice.js";
+import type { Review, ValueKind } from "./review.js";
+import { ancestorOf, excerpt, keyOf, memberOf, namesIn, rootName, unparenthesized } from "./syntax.js";
+
+const OPEN_TYPES = TypeFlags.Unknown | TypeFlags.Never | TypeFlags.NonPrimitive | TypeFlags.TypeParameter | TypeFlags.Any;
+
+interface Access {
+  name: string;
+  /** The node that has the receiver's type. */
+  receiver: Node;
+  /** The expression that the receiver comes from. */
+  origin: Node;
+  /** The whole `a.b`, unless this is destructuring. */
+  expression?: Node;
+}
+
+function accessAt(node: Node): Access | undefined {
+  const member = memberOf(node.parent);
+  if (member) return { name: member.name, receiver: member.receiver, origin: member.receiver, expression: node.parent };
+  const element = is.isBindingElement(node) ? node : node.parent;
+  if (!is.isBindingElement(element) || element.initializer) return undefined;
+  const name = keyOf(element);
+  const owner = ancestorOf(element, (ancestor) => is.isVariableDeclaration(ancestor) || is.isParameterDeclaration(ancestor));
+  const { initializer } = owner as Node & { initializer?: Node };
+  const origin = initializer ?? (is.isForOfStatement(owner?.parent.parent as Node) ? owner?.parent.parent : owner?.parent.parent);
+  return name === undefined ? undefined : { name, receiver: element.parent, origin: origin ?? element };
+}
+
+/** The program allows for the property's absence, as in `r.stdout ?? r.output` or `typeof x.f`. */
+function isHedged({ expression, receiver }: Access): boolean {
+  const root = rootName(receiver);
+  const test = expression?.parent;
+  if (!test || root === undefined) return false;
+  if (is.isTypeOfExpression(test)) return true;
+  const isFallback = (node: Node): boolean =>
+    is.isBinaryExpression(node) && [SyntaxKind.QuestionQuestionToken, SyntaxKind.BarBarToken].includes(node.operatorToken.kind);
+  if (!isFallback(test)) return false;
+  let chain = test;
+  while (isFallback(chain.parent)) chain = chain.parent;
+  const options = (node: Node): Node[] => (isFallback(node) && is.isBinaryExpression(node) ? [...options(node.left), ...options(node.right)] : [node]);
+  // Each missing property is reported apart, so one that is sound (`r.output`, or `r` itself) must be among them.
+  return options(chain).some((option) => option !== expression && namesIn(option)[0] === root && /^\w+(?:\??\.output)?$/.test(option.getText()));
+}
+
+async function membersOf(type: Type): Promise<string[]> {
+  return (await type.getApparentProperties()).map(({ name }) => name).filter((name) => !name.startsWith("__@"));
+}
+
+export async function missingProperty(node: Node, review: Review): Promise<string | undefined> {
+  const access = accessAt(node);
+  if (!access) return undefined;
+  const { name, receiver, origin } = access;
+  const { outline, surface } = review;
+  const path = outline.globalPathOf(origin);
+  if (path === "π") return missingPayload(name, review.payloadKeys);
+  if (outline.knownKeys.has(name) || isHedged(access)) return undefined;
+  if (path !== undefined && surface.isNamespace(path)) return surface.explainUnknown(`${path}.${name}`);
+
+  const type = await review.typeOf(receiver);
+  const variants = type.isUnionType() ? await type.getTypes() : [type];
+  if (variants.some(({ flags }) => flags & OPEN_TYPES) || (await review.isShifting(origin))) return undefined;
+  const memberLists = await Promise.all(variants.map(membersOf));
+  const members = [...new Set(memberLists.flat())];
+  const kinds = await Promise.all(variants.map((variant) => review.kindOfType(variant)));
+  if (members.includes(name) || memberLists.some((list) => list.length === 0)) return undefined;
+  // Errors carry fields of every sort, and a union of objects may have lost a member's fields to its siblings.
+  const isLoose = (members.includes("stack") && members.includes("message")) || (variants.length > 1 && kinds.includes("object"));
+  if (isLoose && nearestName(name, members) === undefined) return undefined;
+  const subject = access.expression ? excerpt(unparenthesized(receiver)) : "The value";
+  return explain(subject, kinds.length === 1 ? (kinds[0] as ValueKind) : "any", name, members);
+}
+
+function explain(subject: string, kind: ValueKind, name: string, members: string[]): string {
+  if (kind === "promise") {
+    return `${subject} is a promise, so it has no "${name}". ${AWAIT_IT}, as in (await …).${name}; a list of promises needs await Promise.all(…).`;
+  }
+  if (kind === "envelope") {
+    const advice = /^(?:success|succeeded|failed)$/.test(name) ? "Test .ok" : /^(?:code|status|exit_?code)$/i.test(name) && members.includes("exitCode") ? "Use .exitCode" : "Its text is in .output";
+    return `${subject} has no "${name}": it is { ${members.join(", ")} }. ${advice}.`;
+  }
+  const suggestion = suggestMember(name, members, kind === "object" || kind === "any");
+  if (kind === "string") {
+    const isListMethod = name in Array.prototype;
+    const advice = suggestion || (isListMethod ? 'Split it into lines first: .split("\\n").' : 'Use the text itself, or parse it: JSON.parse(…), .split("\\n").');
+    return `${subject} is a string, so it has no "${name}". ${isListMethod ? 'Split it into lines first: .split("\\n").' : advice}`;
+  }
+  if (kind === "function" && suggestion === "") return `${subject} is a function, so it has no "${name}". Call it first: (…).`;
+  const what = kind === "array" ? "is an array, so it has" : kind === "number" || kind === "boolean" ? `is a ${kind}, so it has` : "has";
+  return `${subject} ${what} no "${name}". ${suggestion}`.trim();
+}

@@ -1,0 +1,106 @@
+// No compiler setting both accepts the loose JavaScript that runs and refuses what will go wrong. So the compiler
+// is asked with `strict` off, the diagnostics below are weighed one by one, and all others are ignored.
+import { type Node, SyntaxKind } from "typescript/ast";
+import * as is from "typescript/ast/is";
+import { type Diagnostic, SymbolFlags } from "typescript/async";
+import { nearestName } from "../../guest-types/nearest-name.js";
+import { SHELL_IN_TEMPLATE, substituteFor } from "./advice.js";
+import { missingProperty } from "./missing-property.js";
+import { misusedWrapper } from "./misuse.js";
+import { type Finding, findingAt, type Review } from "./review.js";
+import { ancestorOf, excerpt, keyOf, nodeAt } from "./syntax.js";
+
+/** Gives the reason to refuse, or undefined if the program would run as its author means. */
+type Rule = (node: Node, review: Review) => string | undefined | Promise<string | undefined>;
+
+const MAX_WEIGHED = 500;
+const EXCESS_PROPERTY = [2353, 2561];
+
+const POLICY: [codes: number[], rule: Rule][] = [
+  [[2304, 2311, 2552, 2580, 2581, 2582, 2583, 2584, 2591, 2592, 2593, 2662, 2663, 2693, 2867, 2868, 18004], unknownName],
+  [[2339, 2550, 2551, 2576], missingProperty],
+  [[2588], (node) => `${excerpt(node)} is a const, so it cannot be assigned. Declare it with \`let\`.`],
+  [[2448, 2449, 2450], (node) => `${excerpt(node)} is used before its declaration. Move the declaration up, or rename one of the two.`],
+  [[2451], (node) => `${excerpt(node)} is declared twice in one scope. Rename one, or assign to the first.`],
+  [[1103, 1308], () => "`await` is used in a function that is not async. Mark the function `async`, or use a for…of loop."],
+  [[2461, 2488, 2495, 2504], notIterable],
+  [[2349, 6234], (node, review) => wrongKind(node, review, "is not a function. Leave out the parentheses, or add a missing `;` or `,`.")],
+  [[2351], (node, review) => wrongKind(node, review, "is not a class. Leave out `new`.")],
+  [[2348], () => "This class is called without `new`. Put `new` before it."],
+  [[2322, 2345, 2362, 2363, 2365, 2367, 2739, 2740, 2741, 2769], mismatch],
+];
+
+const RULES = new Map(POLICY.flatMap(([codes, rule]) => codes.map((code) => [code, rule] as const)));
+
+export async function weighDiagnostics(diagnostics: readonly Diagnostic[], review: Review): Promise<Finding[]> {
+  const { body, knownKeys } = review.outline;
+  // A literal's extra key is there when the program runs, whatever type the literal was put into.
+  for (const diagnostic of diagnostics.filter(({ code }) => EXCESS_PROPERTY.includes(code)).slice(0, MAX_WEIGHED)) {
+    const literal = ancestorOf(nodeAt(body, diagnostic), is.isObjectLiteralExpression);
+    if (!literal || !is.isObjectLiteralExpression(literal) || isHostArgument(literal, review)) continue;
+    for (const member of literal.properties) knownKeys.add(keyOf(member) ?? "");
+  }
+  const weighed = diagnostics.filter(({ code }) => RULES.has(code)).slice(0, MAX_WEIGHED);
+  const findings = weighed.map(async (diagnostic) => {
+    const node = nodeAt(body, diagnostic);
+    const message = await RULES.get(diagnostic.code)?.(node, review);
+    return message === undefined ? [] : [findingAt(node, message)];
+  });
+  return (await Promise.all(findings)).flat();
+}
+
+/** Arguments of host calls are judged by the normalizer and validator, not by their declarations. */
+function isHostArgument(node: Node, { outline, surface }: Review): boolean {
+  const call = ancestorOf(node, is.isCallExpression);
+  return !!call && is.isCallExpression(call) && surface.isAction(outline.globalPathOf(call.expression) ?? "");
+}
+
+async function unknownName(node: Node, { outline, surface, analysis }: Review): Promise<string | undefined> {
+  if (!is.isIdentifier(node)) return undefined;
+  const name = node.text;
+  const inType = ancestorOf(node, (ancestor, child) => {
+    if (is.isHeritageClause(ancestor)) return ancestor.token === SyntaxKind.ImplementsKeyword || is.isInterfaceDeclaration(ancestor.parent);
+    return is.isTypeNode(ancestor) && !is.isExpressionWithTypeArguments(ancestor) && child !== ancestor;
+  });
+  const isTested = outline.all(SyntaxKind.TypeOfExpression).some((test) => is.isTypeOfExpression(test) && test.expression.getText() === name);
+  const isSetOnGlobal = outline.knownKeys.has(name) && outline.changed.has("globalThis");
+  if (inType || isTested || isSetOnGlobal) return undefined;
+
+  const lead = `\`${name}\` is not defined.`;
+  if (outline.declarationsNamed(name).length > 0) return `${lead} It is declared in another block: declare it with \`let\` before that block.`;
+  if (is.isBinaryExpression(node.parent) && outline.assignments.includes(node.parent) && node.parent.left === node) return `${lead} Declare it with \`let\`.`;
+  const action = surface.pathOfBareName(name);
+  const substitute = action ? `Use ${action}.` : substituteFor(name);
+  const local = nearestName(name, outline.declaredNames);
+  if (is.isTemplateSpan(node.parent) && !local) return `${lead} ${SHELL_IN_TEMPLATE}`;
+  if (substitute) return `${lead} ${substitute}`;
+  const globals = local ? [] : await analysis.checker.getSymbolsInScope(node, SymbolFlags.Value);
+  const nearest = local ?? nearestName(name, globals.map((symbol) => symbol.name));
+  return `${lead} ${nearest ? `Did you mean \`${nearest}\`?` : "Declare it, or put it in quotes if it is text."}`;
+}
+
+async function wrongKind(node: Node, review: Review, complaint: string): Promise<string | undefined> {
+  const subject = is.isPropertyAccessExpression(node.parent) && node.parent.name === node ? node.parent : node;
+  const kind = await review.kindOf(subject);
+  if (kind === "any" || (await review.isShifting(subject))) return undefined;
+  return `${excerpt(subject)} ${complaint}`;
+}
+
+async function notIterable(node: Node, review: Review): Promise<string | undefined> {
+  const complaint = "cannot be iterated. For an object, use Object.entries, Object.keys or Object.values.";
+  return (await misusedWrapper(node, review)) ?? wrongKind(node, review, complaint);
+}
+
+/** Types that do not fit mostly run all the same. A promise or an envelope in place of its content never does. */
+async function mismatch(node: Node, review: Review): Promise<string | undefined> {
+  const { parent } = node;
+  if (is.isBinaryExpression(node)) return (await misusedWrapper(node.left, review)) ?? misusedWrapper(node.right, review);
+  if (is.isVariableDeclaration(parent)) return parent.initializer && misusedWrapper(parent.initializer, review);
+  if (is.isBinaryExpression(parent)) return review.outline.assignments.includes(parent) ? undefined : misusedWrapper(node, review);
+  if ((!is.isCallExpression(parent) && !is.isNewExpression(parent)) || isHostArgument(node, review)) return undefined;
+  // A list may come to hold promises, whatever it was declared to hold.
+  if (/\.(?:push|unshift|add|set)$/.test(parent.expression.getText())) return undefined;
+  const wrapper = await misusedWrapper(node, review);
+  if (wrapper || review.outline.globalPathOf(parent.expression) !== "JSON.parse" || parent.arguments?.[0] !== node) return wrapper;
+  return (await review.kindOf(node)) === "object" ? wrongKind(node, review, "is not text, so JSON.parse fails on it. Use it as it is.") : undefined;
+}

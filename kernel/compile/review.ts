@@ -1,0 +1,73 @@
+import type { Node } from "typescript/ast";
+import { type Type, TypeFlags } from "typescript/async";
+import type { OpaqueKind, Surface } from "../../guest-types/sample.js";
+import type { Analysis } from "./compiler-session.js";
+import type { Outline } from "./outline.js";
+import { shiftingNames } from "./shifting-types.js";
+import { namesIn } from "./syntax.js";
+
+/** A reason to refuse a program, at an offset in the checked source. */
+export interface Finding {
+  offset: number;
+  message: string;
+}
+
+export type ValueKind = OpaqueKind | "promise" | "function";
+
+export function findingAt(node: Node, message: string): Finding {
+  return { offset: node.getStart(), message };
+}
+
+/** One program under review, and the questions that rules ask about it. Questions asked together travel together. */
+export class Review {
+  readonly #kinds = new Map<Type, Promise<ValueKind>>();
+  #shifting: Promise<Set<string>> | undefined;
+
+  constructor(
+    readonly analysis: Analysis,
+    readonly outline: Outline,
+    readonly surface: Surface,
+    readonly payloadKeys: readonly string[],
+  ) {}
+
+  typeOf(node: Node): Promise<Type> {
+    return this.analysis.checker.getTypeAtLocation(node);
+  }
+
+  async kindOf(node: Node): Promise<ValueKind> {
+    return this.kindOfType(await this.typeOf(node));
+  }
+
+  kindOfType(type: Type): Promise<ValueKind> | ValueKind {
+    if (type.flags & TypeFlags.StringLike) return "string";
+    if (type.flags & TypeFlags.NumberLike) return "number";
+    if (type.flags & TypeFlags.BooleanLike) return "boolean";
+    if (!(type.flags & TypeFlags.Object)) return "any";
+    const kind = this.#kinds.get(type) ?? this.#kindOfObject(type);
+    this.#kinds.set(type, kind);
+    return kind;
+  }
+
+  /** The expression draws on a variable or property that changes type, so its static type proves nothing. */
+  async isShifting(node: Node): Promise<boolean> {
+    this.#shifting ??= shiftingNames(this);
+    const shifting = await this.#shifting;
+    return shifting.size > 0 && namesIn(node).some((name) => shifting.has(name));
+  }
+
+  async #kindOfObject(type: Type): Promise<ValueKind> {
+    const { checker } = this.analysis;
+    const has = async (name: string): Promise<boolean> => (await checker.getPropertyOfType(type, name)) !== undefined;
+    const [isArray, isPromise, isFunction, hasOutput, hasDetails, text] = await Promise.all([
+      checker.isArrayLikeType(type),
+      has("then"),
+      has("bind"),
+      has("output"),
+      has("details"),
+      checker.typeToString(type),
+    ]);
+    // Anything at all may be typed `{}`.
+    if (text === "{}") return "any";
+    return isArray ? "array" : isPromise ? "promise" : isFunction ? "function" : hasOutput && hasDetails ? "envelope" : "object";
+  }
+}

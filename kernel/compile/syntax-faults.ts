@@ -1,0 +1,49 @@
+import { type Node, NodeFlags, SyntaxKind } from "typescript/ast";
+import type { Diagnostic } from "typescript/async";
+import { NO_MODULES, NOT_PYTHON, SHELL_IN_TEMPLATE } from "./advice.js";
+import type { Outline } from "./outline.js";
+import { type Finding, findingAt } from "./review.js";
+
+const MAX_SYNTAX_FINDINGS = 3;
+const UNTERMINATED = [1002, 1160];
+const PYTHON = /^\s*(?:def \w+\(.*\):|from [\w.]+ import |(?:for \w.* in|if|while|with) [^({].*:\s*$)/m;
+
+function adviceFor({ code, pos }: Diagnostic, source: string): string {
+  const line = source.slice(source.lastIndexOf("\n", pos - 1) + 1, pos + 1);
+  if (PYTHON.test(source)) return NOT_PYTHON;
+  if (/\$\{[^}]*$/.test(line.slice(0, -1))) return SHELL_IN_TEMPLATE;
+  if (UNTERMINATED.includes(code) || /["'`][\w$/.-]$/.test(line)) {
+    return "Check the quotes: text with quotes or line breaks is best passed in `payloads` and read as π.key.";
+  }
+  return "";
+}
+
+/** One slip sets off a cascade of syntax errors, so only those well apart are kept. */
+export function syntaxFindings(diagnostics: readonly Diagnostic[], source: string, codeEnd: number): Finding[] {
+  const findings: Finding[] = [];
+  let lastLine = -2;
+  for (const diagnostic of diagnostics) {
+    const line = diagnostic.startPosition?.line ?? 0;
+    const follows = line <= lastLine + 1 || diagnostic.pos >= codeEnd || diagnostic.code === 1128;
+    lastLine = line;
+    if (findings.length > 0 && follows) continue;
+    const advice = adviceFor(diagnostic, source);
+    findings.push({ offset: diagnostic.pos, message: `Syntax error: ${diagnostic.text} ${advice}`.trim() });
+    if (advice !== "" || findings.length === MAX_SYNTAX_FINDINGS) break;
+  }
+  return findings;
+}
+
+/** Syntax that parses and cannot run here. */
+export function unsupportedSyntax(outline: Outline): Finding[] {
+  const dynamicImports = outline.calls.filter(({ expression }) => expression.kind === SyntaxKind.ImportKeyword);
+  const imports = outline.all(SyntaxKind.ImportDeclaration, SyntaxKind.ImportEqualsDeclaration, SyntaxKind.ExportDeclaration);
+  const metas = outline.all(SyntaxKind.MetaProperty).filter((node) => node.getText().startsWith("import"));
+  const usings = outline.all(SyntaxKind.VariableDeclarationList).filter(({ flags }) => flags & NodeFlags.Using);
+  const refuse = (nodes: Node[], message: string): Finding[] => nodes.map((node) => findingAt(node, message));
+  return [
+    ...refuse([...imports, ...dynamicImports, ...metas], NO_MODULES),
+    ...refuse(usings, "`using` is not supported. Use try…finally."),
+    ...refuse(outline.all(SyntaxKind.Decorator), "Decorators are not supported. Call the function directly."),
+  ];
+}

@@ -1,0 +1,100 @@
+import type { ErrorData } from "../guest-types/errors.js";
+import { LIMITS } from "../guest-types/limits.js";
+import type { GuestFailure, GuestOutput, ProgramStart, Reply } from "./protocol.js";
+import type { RunningProgram, Runtime } from "./runtime.js";
+
+/** What a running program asks of its host. */
+export interface ExecutionHost {
+  /** Starts a call. Its answer goes to `Execution.reply`. */
+  call(id: number, path: string, args: unknown[]): void;
+  cancel(id: number): void;
+  log(line: string): void;
+  note(text: string): void;
+  clock(readings: number[]): void;
+  /** Whether the guest has a turn to take, as against waiting for the host. */
+  computing(busy: boolean): void;
+  end(ending: { value?: unknown } | { failure: GuestFailure }): void;
+}
+
+/** The host's side of one running program: it keeps the timers, and batches replies into turns. */
+export class Execution {
+  readonly #program: RunningProgram;
+  readonly #timers = new Map<number, NodeJS.Timeout>();
+  #replies: Reply[] = [];
+  #replyBytes = 0;
+  #openTurns = 1;
+  #callCount = 0;
+  #stopped = false;
+
+  constructor(
+    runtime: Runtime,
+    start: ProgramStart,
+    private readonly host: ExecutionHost,
+  ) {
+    host.computing(true);
+    this.#program = runtime.start(start, { onTurn: (outputs) => this.#onTurn(outputs), onLog: (line) => host.log(line) });
+  }
+
+  reply(id: number, answer: { value?: unknown; error?: ErrorData }, bytes: number): void {
+    if (this.#stopped) return;
+    // Replies that settle in one pass of the event loop share a message.
+    if (this.#replies.length === 0) setImmediate(() => this.#flush());
+    this.#replies.push({ id, ...answer });
+    this.#replyBytes += bytes;
+    if (this.#replyBytes > LIMITS.valueBytes / 16) this.#flush();
+  }
+
+  stop(): void {
+    this.#stopped = true;
+    for (const timer of this.#timers.values()) clearTimeout(timer);
+    this.#program.stop();
+  }
+
+  #flush(): void {
+    if (this.#replies.length === 0) return;
+    this.#send(this.#replies, this.#replyBytes);
+    this.#replies = [];
+    this.#replyBytes = 0;
+  }
+
+  #send(input: Reply[] | number, bytes: number): void {
+    if (this.#stopped) return;
+    if (this.#openTurns++ === 0) this.host.computing(true);
+    this.#program.send(input, bytes);
+  }
+
+  #onTurn(outputs: GuestOutput[]): void {
+    if (--this.#openTurns === 0) this.host.computing(false);
+    try {
+      for (const output of outputs) if (!this.#stopped) this.#handle(output);
+    } catch (error) {
+      // A program that tampers with built-ins can garble its own output, and must harm only itself.
+      this.host.end({ failure: { code: "runtime_crashed", message: `The program's output was malformed: ${error}` } });
+    }
+  }
+
+  #handle(output: GuestOutput): void {
+    switch (output.kind) {
+      case "call":
+        if (++this.#callCount > LIMITS.callsPerRun) throw new Error("too many calls");
+        return this.host.call(output.id, String(output.path), [...output.args]);
+      case "cancel":
+        return this.host.cancel(output.id);
+      case "timer": {
+        const fire = (): void => void (this.#timers.delete(output.id) && this.#send(output.id, 0));
+        return void this.#timers.set(output.id, setTimeout(fire, output.ms));
+      }
+      case "clear":
+        clearTimeout(this.#timers.get(output.id));
+        return void this.#timers.delete(output.id);
+      case "clock":
+        return this.host.clock(output.readings);
+      case "note":
+        return this.host.note(String(output.text));
+      case "return":
+        return this.host.end({ value: output.value });
+      case "fail":
+        return this.host.end({ failure: { ...output.failure, message: String(output.failure.message) } });
+    }
+  }
+}

@@ -1,0 +1,80 @@
+// Time and randomness. Random values come from the run's seed and clock readings are reported to the host, so
+// a run that is given both again sees the same values.
+import type { Chance } from "../protocol.js";
+import { defineHidden, send } from "./link.js";
+
+const NativeDate = Date;
+const nativeNow = Date.now;
+const { construct } = Reflect;
+
+let [a, b, c, counter] = [0, 0, 0, 0];
+let tape: number[] = [];
+let tapeIndex = 0;
+let readings: number[] = [];
+
+export function useChance({ seed, clock }: Chance): void {
+  [a = 0, b = 0, c = 0, counter = 0] = seed;
+  tape = clock;
+}
+
+/** One step of the SFC32 generator. */
+function randomWord(): number {
+  const word = (a + b + counter) | 0;
+  counter = (counter + 1) | 0;
+  a = b ^ (b >>> 9);
+  b = (c + (c << 3)) | 0;
+  c = (((c << 21) | (c >>> 11)) + word) | 0;
+  return word >>> 0;
+}
+
+function randomUUID(): string {
+  return "xxxxxxxx-xxxx-4xxx-vxxx-xxxxxxxxxxxx".replace(/[xv]/g, (place) =>
+    (place === "x" ? randomWord() & 15 : 8 | (randomWord() & 3)).toString(16),
+  );
+}
+
+function now(): number {
+  if (tapeIndex < tape.length) {
+    const time = tape[tapeIndex] as number;
+    if (--(tape[tapeIndex + 1] as number) <= 0) tapeIndex += 2;
+    return time;
+  }
+  const time = nativeNow();
+  const end = readings.length;
+  if (end > 0 && readings[end - 2] === time) (readings[end - 1] as number)++;
+  else {
+    readings[end] = time;
+    readings[end + 1] = 1;
+  }
+  return time;
+}
+
+export function reportClock(): void {
+  if (readings.length === 0) return;
+  send({ kind: "clock", readings });
+  readings = [];
+}
+
+let origin: number | undefined;
+let lastElapsed = 0;
+
+/** The clock has whole milliseconds; each reading within one is still a little later than the last. */
+function elapsed(): number {
+  const time = now();
+  origin ??= time - 1;
+  lastElapsed = time - origin > lastElapsed ? time - origin : lastElapsed + 1e-5;
+  return lastElapsed;
+}
+
+export function installChance(): void {
+  const RecordedDate = new Proxy(NativeDate, {
+    construct: (target, args, newTarget) => construct(target, args.length === 0 ? [now()] : args, newTarget),
+    apply: () => new NativeDate(now()).toString(),
+  });
+  defineHidden(NativeDate, { now });
+  defineHidden(NativeDate.prototype, { constructor: RecordedDate });
+  defineHidden(globalThis, { Date: RecordedDate });
+  defineHidden(Math, { random: () => ((randomWord() >>> 5) * 2 ** 26 + (randomWord() >>> 6)) / 2 ** 53 });
+  defineHidden(globalThis.crypto, { randomUUID });
+  defineHidden(globalThis.performance, { now: elapsed });
+}

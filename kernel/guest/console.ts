@@ -1,0 +1,56 @@
+import { LIMITS } from "../../guest-types/limits.js";
+import { PlainCopier } from "../../guest-types/plain-value.js";
+import { defineHidden, link } from "./link.js";
+
+const { stringify } = JSON;
+
+let lineCount = 0;
+let charCount = 0;
+let full = false;
+
+/** A value as one piece of text, for logs and for things thrown that are not errors. */
+export function show(value: unknown): string {
+  if (typeof value === "function") return `[Function: ${value.name || "anonymous"}]`;
+  if (typeof value !== "object" || value === null) return String(value);
+  if (value instanceof Error) return `${value.name}: ${value.message}`;
+  if (value instanceof Promise) return "[Promise]";
+  try {
+    return stringify(new PlainCopier().copy(value));
+  } catch (error) {
+    return `[${show(error)}]`;
+  }
+}
+
+function lineOf(values: unknown[]): string {
+  let next = 1;
+  let line = values.length > 0 ? show(values[0]) : "";
+  if (typeof values[0] === "string" && values.length > 1) {
+    line = line.replace(/%[sdifoOj]/g, (mark) => (next < values.length ? show(values[next++]) : mark));
+  }
+  while (next < values.length) line += ` ${show(values[next++])}`;
+  return line;
+}
+
+function print(...values: unknown[]): void {
+  if (full) return;
+  const line = lineOf(values);
+  const room = lineCount++ < LIMITS.logLines ? LIMITS.logChars - charCount : -1;
+  charCount += line.length;
+  full = line.length > room;
+  if (room > 0 || !full) link.bridge.log(full ? line.slice(0, room) : line);
+  if (full) link.bridge.log(`[Logs end here: the limit is ${LIMITS.logLines} lines or ${LIMITS.logChars} characters.]`);
+}
+
+export function installConsole(): void {
+  const console: Record<string, (...values: unknown[]) => void> = {};
+  const counts = new Map<unknown, number>();
+  const starts = new Map<unknown, number>();
+  for (const name of ["log", "info", "warn", "error", "debug", "trace", "dir", "table", "group"]) console[name] = print;
+  console.groupEnd = () => {};
+  console.assert = (holds, ...values) => void (holds || print("Assertion failed:", ...values));
+  console.count = (label = "default") => print(`${label}:`, counts.set(label, (counts.get(label) ?? 0) + 1).get(label));
+  console.time = (label = "default") => void starts.set(label, Date.now());
+  console.timeLog = (label = "default") => print(`${label}: ${Date.now() - (starts.get(label) ?? Date.now())}ms`);
+  console.timeEnd = console.timeLog;
+  defineHidden(globalThis, { print, console });
+}

@@ -1,0 +1,115 @@
+// Decides when a program is over, and how. A return is not the end while work that it started is under way.
+import { settledCopy } from "../../guest-types/plain-value.js";
+import type { GuestFailure, GuestOutput } from "../protocol.js";
+import { calls, cancelCall } from "./calls.js";
+import { reportClock } from "./chance.js";
+import { show } from "./console.js";
+import { send, sendIfPlain } from "./link.js";
+import { abandonLosers, firstUnhandled, stuckOffset, throwOffset, type Watch, watchOf, work } from "./promises.js";
+import { clearIntervals, findTimer, startTimer, timers } from "./timers.js";
+
+/** How long un-awaited work that only sleeps may hold a finished program. */
+const TIMER_GRACE_MS = 1000;
+const NativePromise = Promise;
+
+let ended = false;
+let main: Watch | undefined;
+let onDrained: (() => void) | undefined;
+let grace: "unused" | "running" | "over" = "unused";
+let namespaceUse = /$^/;
+
+function end(output: GuestOutput): void {
+  if (ended) return;
+  ended = true;
+  reportClock();
+  send(output);
+}
+
+function failureOf(thrown: unknown): GuestFailure {
+  const offset = throwOffset(thrown);
+  if (!(thrown instanceof Error)) return { code: "program_error", message: `Thrown: ${show(thrown)}`, offset };
+  const { code, name, message, stack } = thrown as Error & { code?: unknown };
+  const coded = typeof code === "string";
+  const bare = coded && (name === "Error" || name === "FabricError");
+  return { code: coded ? code : "program_error", message: bare ? `${message}` : show(thrown), stack: `${stack}`, offset };
+}
+
+export function fail(thrown: unknown, lead = ""): void {
+  let failure: GuestFailure = { code: "program_error", message: "The program threw a value that cannot be read." };
+  try {
+    failure = failureOf(thrown);
+  } catch {}
+  failure.message = lead + failure.message;
+  end({ kind: "fail", failure });
+}
+
+function failIfUnhandled(): boolean {
+  const unhandled = firstUnhandled();
+  if (unhandled) fail(unhandled.reason, "Work that the program started and never awaited failed: ");
+  return unhandled !== undefined;
+}
+
+function note(text: string): void {
+  send({ kind: "note", text });
+}
+
+export async function runToEnd(program: () => Promise<unknown>, namespaces: string[]): Promise<void> {
+  namespaceUse = new RegExp(`\\b(?:${namespaces.join("|").replaceAll("$", "\\$")})\\.\\w`);
+  const follow = (promise: unknown): unknown => {
+    main = watchOf(promise);
+    return promise;
+  };
+  try {
+    let result = await follow(program());
+    // A program that is only a function means that function's result.
+    if (typeof result === "function") result = await follow(result());
+    if (calls.pending > 0 || timers.pending > 0) await settledCopy(result);
+    await new NativePromise<void>((resolve) => {
+      onDrained = resolve;
+    });
+    if (failIfUnhandled()) return;
+    reportClock();
+    if (sendIfPlain({ kind: "return", value: result })) ended = true;
+    else end({ kind: "return", value: (await settledCopy(result)).value });
+  } catch (error) {
+    fail(error);
+  }
+}
+
+let notedUnawaited = false;
+
+/** True once nothing is left that a finished program should wait for. */
+function isDrained(): boolean {
+  clearIntervals();
+  abandonLosers(cancelCall);
+  if (calls.pending > 0) {
+    if (!notedUnawaited) note("The program returned before all its calls had finished; they were waited for. Use `await`.");
+    notedUnawaited = true;
+    return false;
+  }
+  const sleeping = work.unfinished > 0 && timers.pending > 0;
+  if (sleeping && grace !== "over" && findTimer((timer) => timer.ms < TIMER_GRACE_MS)) {
+    if (grace === "unused") startTimer(() => (grace = "over"), TIMER_GRACE_MS);
+    grace = "running";
+    return false;
+  }
+  if (sleeping || findTimer((timer) => namespaceUse.test(`${timer.callback}`))) {
+    note("Work that was waiting on a timer when the program returned never ran. Use `await` to wait for it.");
+  }
+  return true;
+}
+
+/** Called whenever the program has nothing left to run for now. `mayWake` is for work that the guest cannot see. */
+export function atRest(mayWake: boolean): void {
+  if (ended) return;
+  reportClock();
+  if (onDrained) {
+    if (!isDrained()) return;
+    const resume = onDrained;
+    onDrained = undefined;
+    resume();
+  } else if (calls.pending === 0 && timers.pending === 0 && !mayWake && !failIfUnhandled()) {
+    const message = "The program awaits a promise that nothing can settle: no call or timer is pending.";
+    end({ kind: "fail", failure: { code: "stalled", message, offset: stuckOffset(main) } });
+  }
+}

@@ -1,0 +1,39 @@
+import type { Bridge, Guest, Reply } from "../protocol.js";
+import { settleCall } from "./calls.js";
+import { installChance, useChance } from "./chance.js";
+import { installConsole } from "./console.js";
+import { atRest, fail, runToEnd } from "./ending.js";
+import { guardPromises } from "./guards.js";
+import { defineHidden, link } from "./link.js";
+import { installNamespaces } from "./namespaces.js";
+import { hooks, watchPromises } from "./promises.js";
+import { fireTimer, installTimers } from "./timers.js";
+
+/** Makes this realm a guest for one program. `mayWake` tells whether the realm has work of its own under way. */
+export function createGuest(bridge: Bridge, mayWake: () => boolean): Guest {
+  link.bridge = bridge;
+  watchPromises();
+  guardPromises();
+  installTimers();
+  installChance();
+  installConsole();
+  return {
+    start(start, program) {
+      link.customJson = start.customJson;
+      useChance(start);
+      installNamespaces(start.namespaces);
+      defineHidden(globalThis, { π: Object.freeze(start.payloads) });
+      const names = start.namespaces.map(({ name }) => name);
+      void runToEnd(() => (program as (given: typeof hooks) => Promise<unknown>)(hooks), names);
+    },
+    receive(input) {
+      try {
+        if (typeof input === "number") fireTimer(input);
+        else for (let i = 0; i < input.length; i++) settleCall(input[i] as Reply);
+      } catch (error) {
+        fail(error);
+      }
+    },
+    idle: () => atRest(mayWake()),
+  };
+}

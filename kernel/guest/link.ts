@@ -1,0 +1,37 @@
+// The guest's line to its runtime. Each guest is a realm of its own, so module state is one program's state.
+import { FabricError } from "../../guest-types/errors.js";
+import { PlainCopier } from "../../guest-types/plain-value.js";
+import type { Bridge, GuestOutput } from "../protocol.js";
+
+const { defineProperty, keys } = Object;
+
+export const link = {
+  bridge: undefined as unknown as Bridge,
+  /** Set once an object may have an inherited `toJSON`, which a runtime's snapshot would pass over. */
+  customJson: false,
+};
+
+export function send(output: GuestOutput): void {
+  link.bridge.send(output);
+}
+
+/** Sends output that holds a program's own values, if they are plain data as they stand. */
+export function sendIfPlain(output: GuestOutput): boolean {
+  return !link.customJson && link.bridge.send(output);
+}
+
+export function plainArguments(path: string, args: unknown[]): unknown[] {
+  const copier = new PlainCopier();
+  const copy = copier.copy(args) as unknown[];
+  if (copier.promised.length === 0) return copy;
+  throw new FabricError("invalid_arguments", `An argument of ${path} is a promise.`, { hint: "Put `await` before it." });
+}
+
+/** Defines properties the way built-ins have them: writable, and skipped by enumeration. */
+export function defineHidden(target: object, values: Record<string, unknown>): void {
+  const names = keys(values);
+  for (let i = 0; i < names.length; i++) {
+    const name = names[i] as string;
+    defineProperty(target, name, { value: values[name], writable: true, configurable: true, enumerable: false });
+  }
+}

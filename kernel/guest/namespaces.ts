@@ -1,0 +1,49 @@
+import type { Namespace } from "../protocol.js";
+import { callAction } from "./calls.js";
+import { defineHidden } from "./link.js";
+
+const NativeProxy = Proxy;
+const { hasOwn, getOwnPropertyNames } = Object;
+const { isArray } = Array;
+const includes = Function.prototype.call.bind(String.prototype.includes) as (text: string, part: string) => boolean;
+
+function stub(path: string): (...args: unknown[]) => Promise<unknown> {
+  return (...args) => {
+    // `paths.map(pi.read)` also passes an index and the array.
+    const mapped = args.length === 3 && isArray(args[2]) && typeof args[1] === "number" && args[2][args[1]] === args[0];
+    return callAction(path, mapped ? [args[0]] : args);
+  };
+}
+
+/** An ordinary object to the program. Its members are made on first use, as there may be thousands. */
+function namespaceObject(namespace: Namespace, prefix: string): Record<string, unknown> {
+  const { name, members } = namespace;
+  const target: Record<string, unknown> = {};
+  const fill = (key: string | symbol): typeof target => {
+    if (typeof key !== "string" || hasOwn(target, key)) return target;
+    if (includes(members, `\n${prefix}${key}\n`)) target[key] = stub(`${name}.${prefix}${key}`);
+    else if (includes(members, `\n${prefix}${key}.`)) target[key] = namespaceObject(namespace, `${prefix}${key}.`);
+    else if (prefix === "" && namespace.traps && hasOwn(namespace.traps, key)) {
+      const trap = (): never => {
+        throw new TypeError(namespace.traps?.[key]);
+      };
+      defineHidden(target, { [key]: trap });
+    }
+    return target;
+  };
+  return new NativeProxy(target, {
+    get: (_, key) => fill(key)[key as string],
+    has: (_, key) => key in fill(key),
+    getOwnPropertyDescriptor: (_, key) => Reflect.getOwnPropertyDescriptor(fill(key), key),
+    ownKeys() {
+      const paths = members.split("\n").filter((path) => path.length > prefix.length && path.startsWith(prefix));
+      const keys = paths.map((path) => path.slice(prefix.length).split(".")[0] as string);
+      for (const key of keys) fill(key);
+      return [...new Set([...keys, ...getOwnPropertyNames(target)])];
+    },
+  });
+}
+
+export function installNamespaces(namespaces: Namespace[]): void {
+  for (const namespace of namespaces) defineHidden(globalThis, { [namespace.name]: namespaceObject(namespace, "") });
+}

@@ -1,0 +1,223 @@
+// The engine does not report unhandled rejections, nor what a promise waits for. This module watches every
+// promise that a program makes, to learn both: the compile step routes async functions, `await` and
+// `new Promise` through `hooks`, and the patches below cover the rest.
+import { defineHidden } from "./link.js";
+
+const NativePromise = Promise;
+const nativeThen = Promise.prototype.then;
+const { defineProperty } = Object;
+const { from: arrayFrom } = Array;
+const { apply } = Reflect;
+const WATCH = Symbol("watch");
+
+type Watched = Promise<unknown> & { [WATCH]?: Watch };
+
+let watchCount = 0;
+/** While set, a `then` is the runtime's own or a combinator's, and needs no watch. */
+let plainThen = false;
+/** While set, looking at a promise does not count as handling it. */
+let quiet = false;
+let lastThrow: { value: unknown; offset: number } | undefined;
+
+// Tables by watch id: cheaper than a Set here, and out of reach of a patched Set.prototype.
+const rejected: Record<number, Watch> = Object.create(null);
+const racing: Record<number, Watch> = Object.create(null);
+
+export class Watch {
+  id = ++watchCount;
+  handled = false;
+  settled = false;
+  /** It lost a race, or only a loser waits for it. */
+  abandoned = false;
+  /** It stands for code of the program that has yet to finish. */
+  isWork = false;
+  reason: unknown = undefined;
+  /** The promise it is waiting for. */
+  awaited: unknown = undefined;
+  /** The promises it combines. */
+  inputs: unknown[] | undefined = undefined;
+  /** Where in the source it is waiting. */
+  offset: number | undefined = undefined;
+  callId: number | undefined = undefined;
+
+  on(value: unknown, offset?: number): unknown {
+    this.awaited = value;
+    this.offset = offset;
+    return value;
+  }
+
+  settle(): void {
+    this.settled = true;
+    this.awaited = this.inputs = undefined;
+    if (this.isWork && !this.abandoned) work.unfinished--;
+    if (racing[this.id]) delete racing[this.id];
+  }
+
+  reject(reason: unknown): void {
+    this.settle();
+    if (this.handled) return;
+    this.reason = reason;
+    rejected[this.id] = this;
+  }
+}
+
+/** How many async functions and `then` callbacks have yet to finish, the abandoned ones aside. */
+export const work = { unfinished: 0 };
+
+export function watchOf(value: unknown): Watch | undefined {
+  return value instanceof NativePromise ? (value as Watched)[WATCH] : undefined;
+}
+
+export function attach<P>(promise: P, watch: Watch): P {
+  return defineProperty(promise, WATCH, { value: watch, configurable: true });
+}
+
+/** Listens to a promise without counting as its handler. */
+function observe(promise: unknown, onValue: () => void, onError: (reason: unknown) => void): void {
+  quiet = true;
+  try {
+    apply(nativeThen, promise, [onValue, onError]);
+  } finally {
+    quiet = false;
+  }
+}
+
+function track<P>(promise: P, watch = new Watch()): P {
+  if (!(promise instanceof NativePromise)) return promise;
+  if (watch.isWork) work.unfinished++;
+  observe(
+    promise,
+    () => watch.settle(),
+    (reason) => watch.reject(reason),
+  );
+  return attach(promise, watch);
+}
+
+function task<T>(body: (watch: Watch) => Promise<T>): Promise<T> {
+  const watch = new Watch();
+  watch.isWork = true;
+  return track(body(watch), watch);
+}
+
+export const hooks = {
+  task,
+  track: (promise: unknown): unknown => track(promise),
+  thrown(value: unknown, offset: number): unknown {
+    lastThrow = { value, offset };
+    return value;
+  },
+};
+
+/** Where a value with no stack of its own was thrown. */
+export function throwOffset(value: unknown): number | undefined {
+  return lastThrow && lastThrow.value === value ? lastThrow.offset : undefined;
+}
+
+export function firstUnhandled(): Watch | undefined {
+  for (const id in rejected) return rejected[id];
+  return undefined;
+}
+
+/** Marks the losers of settled races, and all that they wait for, and reports each host call among them. */
+export function abandonLosers(onCall: (callId: number) => void): void {
+  const pending: Watch[] = [];
+  const seen: Record<number, true> = Object.create(null);
+  const add = (watch: Watch | undefined): void => {
+    if (!watch || watch.settled || seen[watch.id]) return;
+    seen[watch.id] = true;
+    pending[pending.length] = watch;
+  };
+  for (const id in racing) add(racing[id]);
+  for (let i = 0; i < pending.length; i++) {
+    const watch = pending[i] as Watch;
+    if (watch.isWork && !watch.abandoned) work.unfinished--;
+    watch.abandoned = true;
+    if (watch.callId !== undefined) onCall(watch.callId);
+    add(watchOf(watch.awaited));
+    for (let j = 0; j < (watch.inputs?.length ?? 0); j++) add(watchOf(watch.inputs?.[j]));
+  }
+}
+
+/** The innermost `await` that `watch` is stuck at. */
+export function stuckOffset(watch: Watch | undefined): number | undefined {
+  let offset: number | undefined;
+  for (let hops = 0; watch && hops < 1000; hops++, watch = watchOf(watch.awaited)) offset = watch.offset ?? offset;
+  return offset;
+}
+
+type Callback = ((value: unknown) => unknown) | undefined | null;
+
+function then(this: Promise<unknown>, onValue?: Callback, onError?: Callback): Promise<unknown> {
+  if (plainThen) return apply(nativeThen, this, [onValue, onError]);
+  const watch = new Watch();
+  watch.isWork = true;
+  watch.awaited = this;
+  const follow = (callback: Callback) =>
+    typeof callback === "function" ? (value: unknown) => watch.on(callback(value)) : callback;
+  return track(apply(nativeThen, this, [follow(onValue), follow(onError)]), watch);
+}
+
+function watchCombinator(name: "all" | "allSettled" | "race" | "any"): void {
+  const native = NativePromise[name];
+  const combinator = function (this: unknown, items: Iterable<unknown>): Promise<unknown> {
+    // Anything that is not iterable is left to the built-in, which rejects.
+    const inputs = typeof items?.[Symbol.iterator] === "function" ? arrayFrom(items) : undefined;
+    let promise: Promise<unknown>;
+    plainThen = true;
+    try {
+      promise = apply(native, this, [inputs ?? items]);
+    } finally {
+      plainThen = false;
+    }
+    if (inputs && (name === "race" || name === "any")) {
+      const noteLosers = (): void => {
+        for (let i = 0; i < inputs.length; i++) {
+          const loser = watchOf(inputs[i]);
+          if (loser && !loser.settled) racing[loser.id] = loser;
+        }
+      };
+      observe(promise, noteLosers, noteLosers);
+    }
+    const watch = new Watch();
+    watch.inputs = inputs;
+    return track(promise, watch);
+  };
+  defineHidden(NativePromise, { [name]: combinator });
+}
+
+export function watchPromises(): void {
+  // Both `await` and `then` read a promise's constructor, so that read is the sign that it has a handler.
+  defineProperty(NativePromise.prototype, "constructor", {
+    configurable: true,
+    get(this: Watched) {
+      const watch = quiet ? undefined : this[WATCH];
+      if (watch !== undefined && !watch.handled) {
+        watch.handled = true;
+        if (watch.settled) delete rejected[watch.id];
+      }
+      return NativePromise;
+    },
+    set(this: object, value: unknown) {
+      defineHidden(this, { constructor: value });
+    },
+  });
+  defineHidden(NativePromise.prototype, { then });
+  for (const name of ["all", "allSettled", "race", "any"] as const) watchCombinator(name);
+  const { resolve, reject } = NativePromise;
+  defineHidden(NativePromise, {
+    resolve(this: unknown, value: unknown) {
+      const promise = watchOf(value) && this === NativePromise ? value : apply(resolve, this, [value]);
+      return promise;
+    },
+    reject(this: unknown, reason: unknown) {
+      return track(apply(reject, this, [reason]));
+    },
+    try: (callback: (...args: unknown[]) => unknown, ...args: unknown[]) =>
+      task(async (watch) => watch.on(apply(callback, undefined, args))),
+    withResolvers() {
+      const settlers = {};
+      const promise = new NativePromise((resolve, reject) => Object.assign(settlers, { resolve, reject }));
+      return { promise: track(promise), ...settlers };
+    },
+  });
+}

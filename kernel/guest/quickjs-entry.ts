@@ -1,0 +1,47 @@
+// The guest code for QuickJS: the common guest, and the globals that Node has and this engine lacks.
+import type { Bridge, Guest } from "../protocol.js";
+import { fail } from "./ending.js";
+import { createGuest } from "./guest.js";
+import { defineHidden } from "./link.js";
+import { hooks } from "./promises.js";
+import { borrowFrom, type LoanResult } from "./web/borrow.js";
+import { atob, btoa, TextDecoder, TextEncoder } from "./web/encoding.js";
+import { installIntl } from "./web/intl.js";
+import { structuredClone } from "./web/structured-clone.js";
+import { URL, URLSearchParams } from "./web/url.js";
+
+async function queueMicrotask(callback: () => void): Promise<void> {
+  await undefined;
+  try {
+    callback();
+  } catch (error) {
+    fail(error);
+  }
+}
+
+type Mapper = (item: unknown, index: number) => unknown;
+
+function fromAsync(items: AsyncIterable<unknown> | ArrayLike<unknown>, map?: Mapper, thisArg?: unknown): Promise<unknown[]> {
+  return hooks.task(async () => {
+    const iterable = Symbol.asyncIterator in Object(items) || Symbol.iterator in Object(items);
+    const results: unknown[] = [];
+    for await (const item of iterable ? (items as AsyncIterable<unknown>) : Array.from(items as ArrayLike<unknown>)) {
+      results.push(map ? await map.call(thisArg, item, results.length) : item);
+    }
+    return results;
+  });
+}
+
+export function boot(send: Bridge["send"], log: Bridge["log"], lend: (request: unknown[]) => LoanResult): Guest {
+  borrowFrom(lend);
+  installIntl();
+  defineHidden(globalThis, { URL, URLSearchParams, TextEncoder, TextDecoder, atob, btoa, structuredClone });
+  defineHidden(globalThis, { crypto: {}, performance: {} });
+  defineHidden(globalThis, { queueMicrotask: (callback: () => void): void => void queueMicrotask(callback) });
+  defineHidden(Array, { fromAsync });
+  // An error already has its stack from where it was made.
+  defineHidden(Error, { captureStackTrace: () => {} });
+  Reflect.deleteProperty(globalThis, "InternalError");
+  Reflect.deleteProperty(globalThis, "SharedArrayBuffer");
+  return createGuest({ send, log }, () => false);
+}

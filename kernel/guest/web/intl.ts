@@ -1,0 +1,103 @@
+// QuickJS has no Intl, and its locale methods silently ignore the locale.
+import { defineHidden } from "../link.js";
+import { borrow } from "./borrow.js";
+
+const FORMATS = ["format", "formatToParts"];
+const RANGES = [...FORMATS, "formatRange", "formatRangeToParts"];
+const METHODS = {
+  Collator: ["compare"],
+  DateTimeFormat: RANGES,
+  DisplayNames: ["of"],
+  ListFormat: FORMATS,
+  NumberFormat: RANGES,
+  PluralRules: ["select"],
+  RelativeTimeFormat: FORMATS,
+  Segmenter: ["segment"],
+};
+
+/** Dates and big integers cannot cross as they are. */
+function portable(value: unknown): unknown {
+  if (value instanceof Date) return { date: value.getTime() };
+  if (typeof value === "bigint") return { bigint: `${value}` };
+  return value instanceof Set ? [...value] : value;
+}
+
+function localesOf(locales: unknown): string[] | undefined {
+  return locales === undefined ? undefined : [locales].flat().map(String);
+}
+
+function service(name: string, methods: string[]): unknown {
+  function Service(locales?: unknown, options?: object): object {
+    const request = { name, locales: localesOf(locales), options: options && { ...options } };
+    const resolved = borrow("intl", request, "resolvedOptions", []) as object;
+    const instance = Object.create(Service.prototype);
+    defineHidden(instance, { resolvedOptions: () => ({ ...resolved }) });
+    for (const method of methods) {
+      const call = (...args: unknown[]): unknown => {
+        if (name === "DateTimeFormat" && args[0] === undefined) args[0] = Date.now();
+        // Cut to two, as `format` is often handed to `map`.
+        return borrow("intl", request, method, args.slice(0, 2).map(portable));
+      };
+      defineHidden(instance, { [method]: call });
+    }
+    return instance;
+  }
+  defineHidden(Service, { supportedLocalesOf: (locales: unknown) => borrow("supportedLocales", name, localesOf(locales)) });
+  return Service;
+}
+
+class Locale {
+  readonly #tag: string;
+  constructor(tag: unknown, options?: object) {
+    const { text, ...fields } = borrow("locale", `${tag}`, options);
+    this.#tag = text;
+    Object.assign(this, fields);
+  }
+  maximize(): Locale {
+    return new Locale(borrow("locale", this.#tag, undefined, "maximize").text);
+  }
+  minimize(): Locale {
+    return new Locale(borrow("locale", this.#tag, undefined, "minimize").text);
+  }
+  toString(): string {
+    return this.#tag;
+  }
+}
+
+function borrowMethods(prototype: object, ...methods: string[]): void {
+  for (const method of methods) {
+    defineHidden(prototype, {
+      [method](this: object, locales?: unknown, options?: object) {
+        const value = portable(this instanceof Date ? this : this.valueOf());
+        return borrow("localize", value, method, localesOf(locales), options && { ...options });
+      },
+    });
+  }
+}
+
+export function installIntl(): void {
+  const Intl = {};
+  for (const [name, methods] of Object.entries(METHODS)) defineHidden(Intl, { [name]: service(name, methods) });
+  defineHidden(Intl, {
+    Locale,
+    getCanonicalLocales: (locales: unknown) => borrow("canonicalLocales", localesOf(locales)),
+    supportedValuesOf: (key: "unit") => borrow("supportedValues", key),
+  });
+  defineHidden(globalThis, { Intl });
+  borrowMethods(Number.prototype, "toLocaleString");
+  borrowMethods(BigInt.prototype, "toLocaleString");
+  borrowMethods(Date.prototype, "toLocaleString", "toLocaleDateString", "toLocaleTimeString");
+  borrowMethods(String.prototype, "toLocaleLowerCase", "toLocaleUpperCase");
+  defineHidden(String.prototype, {
+    localeCompare(this: string, other: unknown, locales?: unknown, options?: object): number {
+      if (locales === undefined && options === undefined) return borrow("compare", `${this}`, `${other}`);
+      const request = { name: "Collator", locales: localesOf(locales), options: options && { ...options } };
+      return borrow("intl", request, "compare", [`${this}`, `${other}`]) as number;
+    },
+  });
+  function toLocaleString(this: ArrayLike<number | null>, locales?: string, options?: object): string {
+    return Array.from(this, (item) => item?.toLocaleString(locales, options) ?? "").join(",");
+  }
+  defineHidden(Array.prototype, { toLocaleString });
+  defineHidden(Object.getPrototypeOf(Uint8Array.prototype), { toLocaleString });
+}

@@ -1,0 +1,155 @@
+import { link } from "../link.js";
+import { borrow } from "./borrow.js";
+
+type Pair = [string, string];
+type Parts = Record<string, string>;
+
+const text = (value: unknown): string => `${value}`.toWellFormed();
+let bindToUrl: (params: URLSearchParams, query: string, onChange: (query: string) => void) => void;
+
+export class URLSearchParams {
+  #pairs: Pair[];
+  #onChange: ((query: string) => void) | undefined;
+
+  static {
+    bindToUrl = (params, query, onChange) => {
+      params.#pairs = borrow("parseQuery", query);
+      params.#onChange = onChange;
+    };
+  }
+
+  constructor(init: unknown = "") {
+    link.customJson = true;
+    if (typeof init !== "object" || init === null) this.#pairs = borrow("parseQuery", text(init));
+    else {
+      const entries = Symbol.iterator in init ? Array.from(init as Iterable<unknown[]>) : Object.entries(init);
+      if (entries.some((entry) => entry.length !== 2)) throw new TypeError("Each query pair must be [name, value].");
+      this.#pairs = entries.map(([name, value]) => [text(name), text(value)]);
+    }
+  }
+
+  #replace(pairs: Pair[]): void {
+    this.#pairs = pairs;
+    this.#onChange?.(this.toString());
+  }
+
+  #matcher(name: unknown, value?: unknown): (pair: Pair) => boolean {
+    const [wantedName, wantedValue] = [text(name), text(value)];
+    return (pair) => pair[0] === wantedName && (value === undefined || pair[1] === wantedValue);
+  }
+
+  get size(): number {
+    return this.#pairs.length;
+  }
+  append(name: unknown, value: unknown): void {
+    this.#pairs.push([text(name), text(value)]);
+    this.#replace(this.#pairs);
+  }
+  delete(name: unknown, value?: unknown): void {
+    const matches = this.#matcher(name, value);
+    this.#replace(this.#pairs.filter((pair) => !matches(pair)));
+  }
+  get(name: unknown): string | null {
+    return this.#pairs.find(this.#matcher(name))?.[1] ?? null;
+  }
+  getAll(name: unknown): string[] {
+    return this.#pairs.filter(this.#matcher(name)).map((pair) => pair[1]);
+  }
+  has(name: unknown, value?: unknown): boolean {
+    return this.#pairs.some(this.#matcher(name, value));
+  }
+  set(name: unknown, value: unknown): void {
+    const matches = this.#matcher(name);
+    const first = this.#pairs.find(matches);
+    if (first) {
+      first[1] = text(value);
+      this.#replace(this.#pairs.filter((pair) => pair === first || !matches(pair)));
+    } else this.append(name, value);
+  }
+  sort(): void {
+    this.#replace(this.#pairs.sort(([a], [b]) => (a < b ? -1 : a > b ? 1 : 0)));
+  }
+  forEach(callback: (value: string, name: string, params: this) => void, thisArg?: unknown): void {
+    for (const [name, value] of this.#pairs) callback.call(thisArg, value, name, this);
+  }
+  entries(): IterableIterator<Pair> {
+    return this.#pairs.map((pair): Pair => [...pair]).values();
+  }
+  keys(): IterableIterator<string> {
+    return this.#pairs.map((pair) => pair[0]).values();
+  }
+  values(): IterableIterator<string> {
+    return this.#pairs.map((pair) => pair[1]).values();
+  }
+  [Symbol.iterator](): IterableIterator<Pair> {
+    return this.entries();
+  }
+  toString(): string {
+    return borrow("formatQuery", this.#pairs);
+  }
+  /** Node has none, but without it a returned query would arrive as `{}`. */
+  toJSON(): string {
+    return this.toString();
+  }
+}
+
+const SETTABLE = ["href", "protocol", "username", "password", "host", "hostname", "port", "pathname", "search", "hash"];
+
+export class URL {
+  #parts: Parts;
+  #params: URLSearchParams | undefined;
+
+  static {
+    for (const name of SETTABLE) {
+      Object.defineProperty(URL.prototype, name, {
+        get(this: URL) {
+          return this.#parts[name];
+        },
+        set(this: URL, value: unknown) {
+          this.#set(name, value);
+          this.#bindParams();
+        },
+      });
+    }
+  }
+
+  constructor(url: unknown, base?: unknown) {
+    link.customJson = true;
+    this.#parts = borrow("parseUrl", `${url}`, base === undefined ? undefined : `${base}`);
+  }
+
+  static parse(url: unknown, base?: unknown): URL | null {
+    try {
+      return new URL(url, base);
+    } catch {
+      return null;
+    }
+  }
+  static canParse(url: unknown, base?: unknown): boolean {
+    return URL.parse(url, base) !== null;
+  }
+
+  #set(name: string, value: unknown): void {
+    this.#parts = borrow("changeUrl", this.toString(), name, `${value}`);
+  }
+  #bindParams(): void {
+    if (this.#params) bindToUrl(this.#params, this.#parts.search as string, (query) => this.#set("search", query));
+  }
+
+  get origin(): string {
+    return this.#parts.origin as string;
+  }
+  get searchParams(): URLSearchParams {
+    if (!this.#params) {
+      this.#params = new URLSearchParams();
+      this.#bindParams();
+    }
+    return this.#params;
+  }
+  toString(): string {
+    return this.#parts.href as string;
+  }
+  toJSON(): string {
+    return this.toString();
+  }
+}

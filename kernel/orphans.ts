@@ -1,0 +1,42 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import type { Socket } from "node:net";
+
+// Reads "+id" and "-id" lines until the host's end of the pipe closes, which it does however the host dies,
+// then kills the process groups still listed.
+const REAPER = `live=" "
+while read -r line; do
+  case $line in
+    +*) live="$live\${line#+} " ;;
+    -*) live="\${live%% \${line#-} *} \${live#* \${line#-} }" ;;
+  esac
+done
+for group in $live; do kill -s KILL -- "-$group"; done`;
+
+let reaper: ChildProcess | undefined;
+let watched = 0;
+
+/** Sees to it that a detached child's process group dies with the host, even by SIGKILL. Returns the way to call that off. */
+export function killWithHost(groupId: number | undefined): () => void {
+  if (groupId === undefined || process.platform === "win32") return () => {};
+  if (!reaper) {
+    reaper = spawn("/bin/sh", ["-c", REAPER], { stdio: ["pipe", "ignore", "ignore"], detached: true, env: {} });
+    reaper.on("error", () => {}).unref();
+    (reaper.stdin as Socket).on("error", () => {}).unref();
+  }
+  watched++;
+  reaper.stdin?.write(`+${groupId}\n`);
+  return () => {
+    watched--;
+    reaper?.stdin?.write(`-${groupId}\n`);
+  };
+}
+
+/** Ends the reaper if it has nothing to watch. */
+export async function dismissReaper(): Promise<void> {
+  const idle = watched === 0 ? reaper : undefined;
+  if (!idle) return;
+  reaper = undefined;
+  if (idle.exitCode !== null || idle.signalCode !== null || idle.pid === undefined) return;
+  idle.ref();
+  await new Promise((resolve) => idle.once("exit", resolve).kill("SIGKILL"));
+}

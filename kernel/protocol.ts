@@ -1,0 +1,78 @@
+// All that crosses between the host and a running program. It is plain data, so no guest getter or prototype
+// ever runs on the host. A program runs in turns: each request gets exactly one `turn` back.
+import type { ErrorData } from "../guest-types/errors.js";
+
+/** The file name that a program's own stack frames carry. */
+export const PROGRAM_FILE = "program.js";
+
+/** A global through which a program reaches actions. */
+export interface Namespace {
+  name: string;
+  /** The dotted paths below it, each between line feeds. One string is far cheaper to hand over than thousands. */
+  members: string;
+  /** Hidden methods that only throw this message, for names that belong elsewhere. */
+  traps?: Record<string, string>;
+}
+
+/** What makes a program's run repeatable: its random seed and the times it has read, as (time, count) pairs. */
+export interface Chance {
+  seed: number[];
+  clock: number[];
+}
+
+export interface ProgramStart extends Chance {
+  /** An expression for a function that takes the guest's hooks and starts the program. */
+  js: string;
+  namespaces: Namespace[];
+  payloads: Record<string, string>;
+  /** The source mentions `toJSON`, so objects that look plain to the engine may not be. */
+  customJson: boolean;
+}
+
+export type Reply = { id: number; value?: unknown; error?: ErrorData };
+
+/** Replies that settle together, or the id of a timer that is due. */
+export type GuestInput = Reply[] | number;
+
+/** Why a program failed. `stack` is in the JavaScript that ran; `offset` is in the checked source. */
+export interface GuestFailure {
+  code: string;
+  message: string;
+  stack?: string;
+  offset?: number;
+}
+
+export type GuestOutput =
+  | { kind: "call"; id: number; path: string; args: unknown[] }
+  | { kind: "cancel"; id: number }
+  | { kind: "timer"; id: number; ms: number }
+  | { kind: "clear"; id: number }
+  | { kind: "clock"; readings: number[] }
+  | { kind: "note"; text: string }
+  | { kind: "return"; value?: unknown }
+  | { kind: "fail"; failure: GuestFailure };
+
+export type ToRuntime =
+  | { kind: "start"; run: number; start: ProgramStart }
+  | { kind: "input"; run: number; input: GuestInput }
+  | { kind: "drop"; run: number };
+
+export type FromRuntime =
+  | { kind: "turn"; run: number; outputs: GuestOutput[] }
+  /** Sent at once, so that the lines before an endless loop are not lost with it. */
+  | { kind: "log"; run: number; line: string };
+
+/** What a runtime gives the guest code. */
+export interface Bridge {
+  /** Takes a snapshot of the output. False means that it was not plain data, and nothing was taken. */
+  send(output: GuestOutput): boolean;
+  log(line: string): void;
+}
+
+/** What the guest code gives a runtime. After each call the runtime runs the promise jobs, then calls `idle`. */
+export interface Guest {
+  start(start: Omit<ProgramStart, "js">, program: unknown): void;
+  receive(input: GuestInput): void;
+  /** May queue further jobs, in which case the runtime runs them and calls it again. */
+  idle(): void;
+}

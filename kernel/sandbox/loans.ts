@@ -1,0 +1,111 @@
+// The pure functions that a guest may borrow from its worker. None reads or changes anything outside its arguments.
+
+const URL_PARTS = "href origin protocol username password host hostname port pathname search hash".split(" ");
+const LOCALE_FIELDS = "baseName language script region calendar caseFirst collation hourCycle numberingSystem numeric";
+const SERVICES = "Collator DateTimeFormat DisplayNames ListFormat NumberFormat PluralRules RelativeTimeFormat Segmenter";
+const MAX_CACHED_SERVICES = 64;
+
+type Methods = Record<string, (...args: unknown[]) => unknown>;
+type ServiceClass = (new (locales?: string[], options?: object) => Methods) & Pick<typeof Intl.Collator, "supportedLocalesOf">;
+
+interface ServiceRequest {
+  name: string;
+  locales: string[] | undefined;
+  options: object | undefined;
+}
+
+const services = new Map<string, Methods>();
+
+function serviceClass(name: string): ServiceClass {
+  if (!SERVICES.split(" ").includes(name)) throw new TypeError(`Intl.${name} is not available.`);
+  return Reflect.get(Intl, name);
+}
+
+/** Making a formatter costs far more than using one. */
+function serviceFor(request: ServiceRequest): Methods {
+  const key = JSON.stringify(request);
+  let service = services.get(key);
+  if (!service) {
+    if (services.size >= MAX_CACHED_SERVICES) services.clear();
+    service = new (serviceClass(request.name))(request.locales, request.options);
+    services.set(key, service);
+  }
+  return service;
+}
+
+function revive(value: unknown): unknown {
+  const { date, bigint } = Object(value) as { date?: number; bigint?: string };
+  return date !== undefined ? new Date(date) : bigint !== undefined ? BigInt(bigint) : value;
+}
+
+function pick(source: object, names: string[]): Record<string, string> {
+  return Object.fromEntries(names.map((name) => [name, Reflect.get(source, name)]));
+}
+
+function invoke(target: unknown, method: string, args: unknown[]): unknown {
+  // The guest's own code picks the method, but a program that patched built-ins could have swayed it.
+  if (!/^(?:toLocale\w+|format\w*|compare|of|select|segment|resolvedOptions)$/.test(method)) {
+    throw new TypeError(`${method} is not available.`);
+  }
+  return (target as Methods)[method]?.(...args);
+}
+
+/** One program's loans. They are made afresh for each, as a decoder in mid-stream has state. */
+export function createLoans() {
+  const streams = new Map<number, TextDecoder>();
+  return {
+    atob: (base64: string): string => atob(base64),
+    btoa: (binary: string): string => btoa(binary),
+    encode: (text: string): ArrayBuffer => new TextEncoder().encode(text).buffer,
+    encodeInto(text: string, room: number): { read: number; bytes: ArrayBuffer } {
+      const target = new Uint8Array(Math.min(room, text.length * 3));
+      const { read, written } = new TextEncoder().encodeInto(text, target);
+      return { read, bytes: target.buffer.slice(0, written) };
+    },
+    encodingOf: (label: string): string => new TextDecoder(label).encoding,
+    decode(settings: { id: number; encoding: string } & TextDecoderOptions, bytes: ArrayBuffer, stream: boolean): string {
+      const decoder = streams.get(settings.id) ?? new TextDecoder(settings.encoding, settings);
+      if (stream) streams.set(settings.id, decoder);
+      else streams.delete(settings.id);
+      return decoder.decode(bytes, { stream });
+    },
+    parseUrl: (url: string, base: string | undefined): Record<string, string> => pick(new URL(url, base), URL_PARTS),
+    changeUrl(href: string, part: string, value: string): Record<string, string> {
+      const url = new URL(href);
+      if (URL_PARTS.includes(part)) Reflect.set(url, part, value);
+      return pick(url, URL_PARTS);
+    },
+    parseQuery: (query: string): [string, string][] => [...new URLSearchParams(query)],
+    formatQuery: (pairs: [string, string][]): string => new URLSearchParams(pairs).toString(),
+    compare: (left: string, right: string): number => left.localeCompare(right),
+    localize: (value: unknown, method: string, locales?: string[], options?: object): unknown =>
+      invoke(revive(value), method, [locales, options]),
+    intl(request: ServiceRequest, method: string, args: unknown[]): unknown {
+      const result = invoke(serviceFor(request), method, args.map(revive));
+      // Each segment also holds the whole input, which would make the result quadratic.
+      return method === "segment" ? Array.from(result as Intl.Segments, ({ input: _, ...segment }) => segment) : result;
+    },
+    locale(tag: string, options?: object, change?: "maximize" | "minimize"): { text: string } {
+      const given = new Intl.Locale(tag, options);
+      const locale = change === "maximize" ? given.maximize() : change === "minimize" ? given.minimize() : given;
+      return { text: `${locale}`, ...pick(locale, LOCALE_FIELDS.split(" ")) };
+    },
+    supportedLocales: (name: string, locales: string[] = []): string[] => serviceClass(name).supportedLocalesOf(locales),
+    canonicalLocales: (locales?: string[]): string[] => Intl.getCanonicalLocales(locales),
+    supportedValues: (key: "unit"): string[] => Intl.supportedValuesOf(key),
+  };
+}
+
+export type Loans = ReturnType<typeof createLoans>;
+
+/** Answers a guest's `[name, args]`. A failure goes back as data, for the guest to throw. */
+export function lend(loans: Loans, request: unknown): object {
+  try {
+    const [name, args] = request as [keyof Loans, unknown[]];
+    if (!Object.hasOwn(loans, name)) throw new TypeError(`${name} is not available.`);
+    return { value: Reflect.apply(loans[name], undefined, args) };
+  } catch (error) {
+    const { name, message, code } = error as NodeJS.ErrnoException;
+    return { error: { name, message, code: typeof code === "string" ? code : undefined } };
+  }
+}

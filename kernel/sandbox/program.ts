@@ -1,0 +1,82 @@
+import { errorMessage } from "../../guest-types/errors.js";
+import { MiB } from "../../guest-types/limits.js";
+import { Outbox } from "../outbox.js";
+import { type GuestFailure, type GuestInput, type GuestOutput, PROGRAM_FILE, type ProgramStart } from "../protocol.js";
+import { type Engine, GuestException, type HostFunction, OutOfMemory, type Value } from "./engine.js";
+import { HOST_FUNCTIONS, type Image } from "./image.js";
+import { createLoans, type Loans, lend } from "./loans.js";
+
+/** One program in an engine of its own, from its start to its last turn. */
+export class Program {
+  /** The engine was stopped in mid-call or ran out of memory, and cannot be reset. */
+  broken = false;
+  readonly #outbox = new Outbox();
+  #loans: Loans | undefined;
+
+  constructor(
+    readonly engine: Engine,
+    private readonly image: Image,
+    onLog: (line: string) => void,
+  ) {
+    engine.restore(image);
+    const functions: Record<(typeof HOST_FUNCTIONS)[number], HostFunction> = {
+      send: (output) => {
+        const copy = engine.read(output, true);
+        if (!copy) return undefined;
+        this.#outbox.add(copy.value as GuestOutput, copy.bytes);
+        if (this.#outbox.heldBytes > engine.limitBytes) throw new OutOfMemory();
+        return engine.truth();
+      },
+      log: (line) => void onLog(String(engine.read(line, true)?.value)),
+      lend: (request) => {
+        const copy = engine.read(request, false);
+        this.#loans ??= createLoans();
+        return copy && engine.write(lend(this.#loans, copy.value));
+      },
+    };
+    engine.hostFunctions = HOST_FUNCTIONS.map((name) => functions[name]);
+  }
+
+  start({ js, ...start }: ProgramStart): GuestOutput[] {
+    return this.#turn("syntax_error", () => {
+      const program = this.engine.evaluate(js, PROGRAM_FILE);
+      this.#enter(this.image.guest.start, this.engine.write(start), program);
+    });
+  }
+
+  receive(input: GuestInput): GuestOutput[] {
+    this.#outbox.noteInput(input);
+    return this.#turn("program_error", () => this.#enter(this.image.guest.receive, this.engine.write(input)));
+  }
+
+  #enter(entry: Value, ...args: Value[]): void {
+    this.engine.free(this.engine.call(entry, ...args));
+    for (const argument of args) this.engine.free(argument);
+  }
+
+  #turn(uncaughtCode: string, begin: () => void): GuestOutput[] {
+    try {
+      begin();
+      this.engine.runJobs();
+      do this.#enter(this.image.guest.idle);
+      while (this.engine.runJobs());
+      return this.#outbox.take();
+    } catch (error) {
+      this.broken = true;
+      return [{ kind: "fail", failure: this.#failureOf(error, uncaughtCode) }];
+    }
+  }
+
+  #failureOf(error: unknown, uncaughtCode: string): GuestFailure {
+    if (error instanceof OutOfMemory || this.engine.exhausted) {
+      const limit = `${Math.round(this.engine.limitBytes / MiB)} MiB`;
+      const message = `The program ran out of memory: the limit is ${limit} (executor.memoryLimitBytes). Hold less at a time.`;
+      return { code: "out_of_memory", message };
+    }
+    if (!(error instanceof GuestException)) {
+      return { code: "runtime_crashed", message: `The engine stopped: ${errorMessage(error)}` };
+    }
+    const code = error.thrown.name === "SyntaxError" ? uncaughtCode : "program_error";
+    return { code, message: error.message, stack: error.thrown.stack };
+  }
+}

@@ -1,0 +1,73 @@
+import { MiB } from "../../guest-types/limits.js";
+import type { FromRuntime, GuestInput, ProgramStart } from "../protocol.js";
+import type { ProgramListener } from "../runtime.js";
+import type { Thread } from "./thread.js";
+
+/** Past this much history a program is not worth moving, and its neighbours move instead. */
+const MAX_HISTORY_BYTES = 16 * MiB;
+const BYTES_PER_INPUT = 1000;
+
+/**
+ * A program's place on a worker. A guest's course depends only on its start, its inputs and the times it read,
+ * so it can move: the same are fed to it on another worker, and what it repeats is not passed on.
+ */
+export class Tenant {
+  thread: Thread | undefined;
+  /** How many workers have died under it. */
+  deaths = 0;
+  #history: GuestInput[] | undefined = [];
+  #historyBytes = 0;
+  readonly #clock: number[][];
+  readonly #passedOn = { turn: 0, log: 0 };
+  #toSkip = { turn: 0, log: 0 };
+
+  constructor(
+    readonly run: number,
+    private readonly start: ProgramStart,
+    readonly listener: ProgramListener,
+  ) {
+    this.#clock = [start.clock];
+  }
+
+  get movable(): boolean {
+    return this.#history !== undefined;
+  }
+
+  get outgrown(): boolean {
+    return this.movable && this.#historyBytes > MAX_HISTORY_BYTES;
+  }
+
+  pin(): void {
+    this.#history = undefined;
+  }
+
+  moveTo(thread: Thread): void {
+    const { run } = this;
+    this.thread = thread;
+    this.#toSkip = { ...this.#passedOn };
+    thread.post({ kind: "start", run, start: { ...this.start, clock: this.#clock.flat() } });
+    for (const input of this.#history ?? []) thread.post({ kind: "input", run, input });
+  }
+
+  send(input: GuestInput, bytes: number): void {
+    this.#history?.push(input);
+    this.#historyBytes += bytes + BYTES_PER_INPUT;
+    this.thread?.post({ kind: "input", run: this.run, input });
+  }
+
+  receive(message: FromRuntime): void {
+    if (this.#toSkip[message.kind] > 0) {
+      this.#toSkip[message.kind]--;
+      // A turn that went well before can fail now, for lack of memory. That must still end the run.
+      const failure = message.kind === "turn" && message.outputs.find(({ kind }) => kind === "fail");
+      if (failure) this.listener.onTurn([failure]);
+      return;
+    }
+    this.#passedOn[message.kind]++;
+    if (message.kind === "log") this.listener.onLog(message.line);
+    else {
+      for (const output of message.outputs) if (output.kind === "clock") this.#clock.push(output.readings);
+      this.listener.onTurn(message.outputs);
+    }
+  }
+}

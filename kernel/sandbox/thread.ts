@@ -1,0 +1,67 @@
+import { join } from "node:path";
+import { Worker } from "node:worker_threads";
+import { MiB } from "../../guest-types/limits.js";
+import type { FromRuntime, ToRuntime } from "../protocol.js";
+import { Slot, type WorkerSetup } from "./worker-setup.js";
+
+/** 64 times the guest's own stack limit. With less, deep recursion overflows where no program can catch it. */
+const NATIVE_STACK_MB = 128;
+
+export interface ThreadEvents {
+  onMessage(message: FromRuntime): void;
+  onDeath(reason: string): void;
+}
+
+/** The host's end of one worker. It never keeps Node alive: the runs on it do. */
+export class Thread {
+  readonly #worker: Worker;
+  readonly #shared = new Int32Array(new SharedArrayBuffer(4 * Object.keys(Slot).length));
+  #turnsSeen = -1;
+
+  constructor(assets: string, memoryLimitBytes: number, events: ThreadEvents) {
+    const workerData: WorkerSetup = { assets, shared: this.#shared, memoryLimitBytes };
+    this.#worker = new Worker(join(assets, "worker.cjs"), {
+      workerData,
+      execArgv: [],
+      resourceLimits: { stackSizeMb: NATIVE_STACK_MB, maxOldGenerationSizeMb: 1024 + (4 * memoryLimitBytes) / MiB },
+    });
+    let reason = "it was ended from outside";
+    this.#worker.on("message", events.onMessage);
+    this.#worker.on("error", (error) => {
+      reason = error.message;
+    });
+    this.#worker.on("exit", () => events.onDeath(reason));
+    this.#worker.unref();
+  }
+
+  /** The run whose turn it is, or 0. */
+  get running(): number {
+    return Atomics.load(this.#shared, Slot.running);
+  }
+
+  /** The run that has this worker to itself, or 0. */
+  get reservedFor(): number {
+    return Atomics.load(this.#shared, Slot.reservedFor);
+  }
+
+  set reservedFor(run: number) {
+    Atomics.store(this.#shared, Slot.reservedFor, run);
+  }
+
+  /** The run that has been in one turn ever since this was last asked, or 0. */
+  lingering(): number {
+    const turns = Atomics.load(this.#shared, Slot.turns);
+    const sameTurn = turns === this.#turnsSeen;
+    this.#turnsSeen = turns;
+    return sameTurn ? this.running : 0;
+  }
+
+  post(message: ToRuntime): void {
+    this.#worker.postMessage(message);
+    Atomics.add(this.#shared, Slot.posted, 1);
+  }
+
+  async terminate(): Promise<void> {
+    await this.#worker.terminate();
+  }
+}

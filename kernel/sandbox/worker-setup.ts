@@ -1,0 +1,18 @@
+/** The places in the memory that a worker shares with the host. */
+export const Slot = {
+  /** The run whose turn it is, or 0. */
+  running: 0,
+  /** How many turns have begun. */
+  turns: 1,
+  /** How many messages the host has posted. */
+  posted: 2,
+  /** The run that has the worker to itself, or 0. What is still queued for others is skipped. */
+  reservedFor: 3,
+} as const;
+
+export interface WorkerSetup {
+  /** The folder that holds the engine and the guest's image. */
+  assets: string;
+  shared: Int32Array;
+  memoryLimitBytes: number;
+}

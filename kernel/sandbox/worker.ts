@@ -1,0 +1,90 @@
+// A worker thread's entry. It serves its programs one turn at a time.
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { type MessagePort, parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
+import { MiB } from "../../guest-types/limits.js";
+import type { FromRuntime, GuestOutput, ToRuntime } from "../protocol.js";
+import { Engine } from "./engine.js";
+import { IMAGE_FILE, parseImage, WASM_FILE } from "./image.js";
+import { Program } from "./program.js";
+import { Slot, type WorkerSetup } from "./worker-setup.js";
+
+/** Memory never shrinks, so an engine that has grown past this is not kept. */
+const MAX_SPARE_BYTES = 64 * MiB;
+/** A quick reply comes sooner than a sleeping thread wakes, so the worker looks for one this long before it sleeps. */
+const SPIN_MS = 0.15;
+
+const port = parentPort as MessagePort;
+const { assets, shared, memoryLimitBytes } = workerData as WorkerSetup;
+const wasm = new WebAssembly.Module(readFileSync(join(assets, WASM_FILE)));
+const image = parseImage(readFileSync(join(assets, IMAGE_FILE)));
+const programs = new Map<number, Program>();
+const backlog: ToRuntime[] = [];
+let spare: Engine | undefined;
+let serving = true;
+let received = 0;
+
+function post(message: FromRuntime): void {
+  port.postMessage(message);
+}
+
+function takeTurn(run: number, turn: () => GuestOutput[]): void {
+  Atomics.add(shared, Slot.turns, 1);
+  Atomics.store(shared, Slot.running, run);
+  const reservedFor = Atomics.load(shared, Slot.reservedFor);
+  const outputs = reservedFor === 0 || reservedFor === run ? turn() : undefined;
+  Atomics.store(shared, Slot.running, 0);
+  if (!outputs) return drop(run);
+  if (outputs.some(({ kind }) => kind === "return" || kind === "fail")) drop(run);
+  post({ kind: "turn", run, outputs });
+}
+
+function drop(run: number): void {
+  const program = programs.get(run);
+  if (!program) return;
+  programs.delete(run);
+  if (!program.broken && program.engine.memoryBytes <= MAX_SPARE_BYTES) spare = program.engine;
+}
+
+function nextMessage(): ToRuntime | undefined {
+  if (backlog.length > 0) return backlog.shift();
+  const until = programs.size > 0 ? performance.now() + SPIN_MS : 0;
+  while (Atomics.load(shared, Slot.posted) === received) if (performance.now() > until) return undefined;
+  const message = receiveMessageOnPort(port)?.message;
+  if (message) received = (received + 1) | 0;
+  return message;
+}
+
+async function serve(): Promise<void> {
+  serving = true;
+  for (let message = nextMessage(); message; message = nextMessage()) {
+    const { run } = message;
+    if (message.kind === "start") {
+      const engine = spare ?? (await Engine.create(wasm, memoryLimitBytes));
+      spare = undefined;
+      const program = new Program(engine, image, (line) => post({ kind: "log", run, line }));
+      programs.set(run, program);
+      takeTurn(run, () => program.start(message.start));
+    } else if (message.kind === "input") {
+      const program = programs.get(run);
+      if (program) takeTurn(run, () => program.receive(message.input));
+    } else drop(run);
+  }
+  serving = false;
+}
+
+port.on("message", (message: ToRuntime) => {
+  received = (received + 1) | 0;
+  backlog.push(message);
+  if (!serving) void serve();
+});
+
+void Engine.create(wasm, memoryLimitBytes).then((engine) => {
+  spare = engine;
+  // The engine's functions are compiled on first use. This has it done while the first program is being checked.
+  const js = "(hooks) => hooks.task(async () => ({ lines: (await 'a b').split(' ').map((word) => `${word}`) }))";
+  if (backlog.length === 0) {
+    new Program(engine, image, () => {}).start({ js, namespaces: [], payloads: {}, customJson: false, seed: [], clock: [] });
+  }
+  return serve();
+});

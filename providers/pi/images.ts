@@ -1,0 +1,33 @@
+import { readFile } from "node:fs/promises";
+import type { CallContext } from "../../guest-types/action.js";
+import { FabricError } from "../../guest-types/errors.js";
+import { formatBytes, MiB } from "../../guest-types/limits.js";
+import { remember } from "./caps.js";
+
+/** Model providers refuse larger ones. */
+const MAX_IMAGE_BYTES = 5 * MiB;
+
+const SIGNATURES: [RegExp, string][] = [
+  [/^89504e470d0a1a0a/, "image/png"],
+  [/^ffd8ff/, "image/jpeg"],
+  [/^474946383[79]61.{0,14}(?:00|[89a-f].)/, "image/gif"],
+  [/^52494646.{8}57454250/, "image/webp"],
+  [/^424d.{8}00000000.{8}(?:0c|28|38|6c|7c)000000/, "image/bmp"],
+];
+
+export function imageType(start: Buffer): string | undefined {
+  const hex = start.toString("hex", 0, 18);
+  return SIGNATURES.find(([signature]) => signature.test(hex))?.[1];
+}
+
+/** The image goes to the outcome. The program gets only a line that says so. */
+export async function attachImage(file: { path: string; real: string; size: number }, mimeType: string, context: CallContext): Promise<string> {
+  if (file.size > MAX_IMAGE_BYTES) {
+    const message = `${file.path} is an image of ${formatBytes(file.size)}; the limit is ${formatBytes(MAX_IMAGE_BYTES)}.`;
+    throw new FabricError("limit_exceeded", message, { hint: "Read a smaller copy." });
+  }
+  context.attach({ type: "image", mimeType, data: await readFile(file.real, "base64") });
+  const notice = `[${mimeType}]`;
+  remember(context, { notice });
+  return `Read image file ${file.path} ${notice}`;
+}

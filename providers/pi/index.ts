@@ -1,0 +1,22 @@
+import type { Provider } from "../../guest-types/action.js";
+import { edit } from "./edit.js";
+import { find } from "./find.js";
+import { grep } from "./grep.js";
+import { caveats } from "./ledger.js";
+import { ls } from "./ls.js";
+import { type KillWithHost, ProcessGroups } from "./process-groups.js";
+import { read } from "./read.js";
+import { bashShell, powerShell, type ShellSettings, shellAction } from "./shell.js";
+import { write } from "./write.js";
+
+export function createPiProvider(killWithHost: KillWithHost, settings: ShellSettings = {}): Provider {
+  const groups = new ProcessGroups(killWithHost);
+  const shells = [bashShell(settings), powerShell(settings) ?? []].flat();
+  return {
+    name: "pi",
+    description: "Files, search and shell commands.",
+    actions: { read, write, edit, grep, find, ls, ...Object.fromEntries(shells.map((shell) => [shell.name, shellAction(shell, groups)])) },
+    caveats,
+    close: () => groups.killAll(),
+  };
+}

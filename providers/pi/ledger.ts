@@ -1,0 +1,97 @@
+// What a run has been shown only in part, so that it never writes a part back as the whole, and so that its
+// reader hears of a result that was worked out from a part.
+import { isUtf8 } from "node:buffer";
+import { FabricError } from "../../guest-types/errors.js";
+
+const MAX_WARNINGS = 3;
+const REPLACEMENT = "\ufffd";
+const NOTICE_SHAPE = /\[[^[\]\n]{9,600}\]/g;
+
+/** What one call remembers. It is plain data, so a replayed call brings it along. */
+export interface Fact {
+  /** Text in the result that is not content. */
+  notice?: string;
+  /** For the run's reader, if the notice does not reach them. */
+  warning?: string;
+  /** A read of part or all of a file, by its real path. `capped` means that a cap, not the caller, ended it. */
+  window?: { file: string; first: number; last: number; toEnd: boolean; capped: boolean };
+  /** The name of a file that was read with bytes replaced. */
+  lossy?: string;
+}
+
+type Window = NonNullable<Fact["window"]>;
+
+class Ledger {
+  seen = 0;
+  lossy: string | undefined;
+  readonly notices = new Set<string>();
+  readonly #windows = new Map<string, Window[]>();
+
+  add({ notice, window, lossy }: Fact): void {
+    if (notice) this.notices.add(notice);
+    this.lossy ??= lossy;
+    if (window) this.#windows.get(window.file)?.push(window) ?? this.#windows.set(window.file, [window]);
+  }
+
+  /** A cap cut a read of the file, and what came after the cut was never read. */
+  hasUnreadTail(file: string): boolean {
+    const windows = this.#windows.get(file) ?? [];
+    const cuts = windows.filter(({ capped }) => capped);
+    if (cuts.length === 0) return false;
+    let reached = cuts.reduce((least, { last }) => Math.min(least, last), Number.POSITIVE_INFINITY);
+    for (const { first, last, toEnd } of windows.toSorted((a, b) => a.first - b.first)) {
+      if (first > reached + 1) break;
+      if (toEnd) return false;
+      reached = Math.max(reached, last);
+    }
+    return true;
+  }
+}
+
+const ledgers = new WeakMap<readonly unknown[], Ledger>();
+
+function ledgerOf(remembered: readonly unknown[]): Ledger {
+  const ledger = ledgers.get(remembered) ?? new Ledger();
+  ledgers.set(remembered, ledger);
+  while (ledger.seen < remembered.length) ledger.add(remembered[ledger.seen++] as Fact);
+  return ledger;
+}
+
+function refusal(message: string, hint: string): FabricError {
+  return new FabricError("data_loss", message, { hint });
+}
+
+export function refuseUnreadTail(remembered: readonly unknown[], file: string, path: string): void {
+  if (!ledgerOf(remembered).hasUnreadTail(file)) return;
+  throw refusal(
+    `Writing ${path} would destroy its end: this run's read of it was cut at the cap, and the rest was never read.`,
+    "Read it with `full: true`, or change it in place with pi.edit.",
+  );
+}
+
+/** Refuses new text that carries marks of this run's own making, unless the file already has the same. */
+export function refuseArtifacts(remembered: readonly unknown[], text: string, before: Buffer | undefined, path: string): void {
+  const { notices, lossy } = ledgerOf(remembered);
+  if (notices.size > 0) {
+    for (const [notice] of text.matchAll(NOTICE_SHAPE)) {
+      if (!notices.has(notice) || before?.includes(notice)) continue;
+      const hint = notice.startsWith("[image/") ? "Copy an image with pi.bash." : "Get the whole text with `full: true`, or change the file in place with pi.edit.";
+      throw refusal(`The text for ${path} carries the notice ${notice}, so it is not the whole content.`, hint);
+    }
+  }
+  if (lossy === undefined || !text.includes(REPLACEMENT) || (before?.includes(REPLACEMENT) && isUtf8(before))) return;
+  throw refusal(
+    `${lossy} is not UTF-8, so reading it replaced some bytes with U+FFFD, and writing that text to ${path} would lose them.`,
+    "Use pi.edit on the text around them, which keeps those bytes, or convert the file with iconv.",
+  );
+}
+
+export function caveats(remembered: readonly unknown[], shown: string): string[] {
+  const ledger = ledgerOf(remembered);
+  const warnings = new Set<string>();
+  for (const { notice = "", warning, window } of remembered as Fact[]) {
+    if (warning && !warnings.has(warning) && (!window || ledger.hasUnreadTail(window.file)) && !shown.includes(notice)) warnings.add(warning);
+  }
+  const more = warnings.size - MAX_WARNINGS;
+  return [...[...warnings].slice(0, MAX_WARNINGS), ...(more > 0 ? [`${more} more results were cut short likewise.`] : [])];
+}

@@ -1,0 +1,64 @@
+import { lstatSync, readlinkSync, realpathSync, type Stats, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname, join, resolve } from "node:path";
+import { Type } from "@sinclair/typebox";
+import type { Footprint, Workspace } from "../../guest-types/action.js";
+import { errorCode, FabricError } from "../../guest-types/errors.js";
+import { fileResource, treeResource } from "../../guest-types/resources.js";
+
+const MAX_LINKS = 40;
+const PATH_ALIASES = ["file", "filePath", "fileName", "pathName", "absolutePath", "relativePath", "targetFile", "targetPath", "target"];
+const FOLDER_ALIASES = ["dir", "folder", "directory", "dirPath", "folderPath", "directoryPath", "targetDirectory"];
+
+export function PathField(description: string, without: string[] = []) {
+  const aliases = [...PATH_ALIASES, ...FOLDER_ALIASES].filter((alias) => !without.includes(alias));
+  return Type.String({ description, "x-aliases": aliases });
+}
+
+export function absolutePath(path: string, { cwd }: Workspace): string {
+  if (path.includes("\0")) throw new FabricError("invalid_arguments", "A path cannot hold a NUL character.");
+  return resolve(cwd, path.replace(/^~(?=$|[\\/])/, homedir));
+}
+
+/** Where a path really leads, also when it or a link's target does not exist yet. */
+export function realLocation(absolute: string, links = 0): string {
+  try {
+    return realpathSync.native(absolute);
+  } catch (error) {
+    if (errorCode(error) !== "ENOENT" || dirname(absolute) === absolute || links > MAX_LINKS) throw error;
+  }
+  const folder = realLocation(dirname(absolute), links);
+  const location = join(folder, basename(absolute));
+  const isLink = lstatSync(location, { throwIfNoEntry: false })?.isSymbolicLink();
+  return isLink ? realLocation(resolve(folder, readlinkSync(location)), links + 1) : location;
+}
+
+export function realPathOf(path: string, workspace: Workspace): string {
+  return realLocation(absolutePath(path, workspace));
+}
+
+export function writesFile({ path }: { path: string }, workspace: Workspace): Footprint {
+  return { writes: [fileResource(realPathOf(path, workspace))] };
+}
+
+export function readsTree({ path = "." }: { path?: string }, workspace: Workspace): Footprint {
+  const real = realPathOf(path, workspace);
+  return { reads: [statSync(real, { throwIfNoEntry: false })?.isFile() ? fileResource(real) : treeResource(real)] };
+}
+
+/** The place that a search or listing starts from. */
+export function searchRoot(path: string | undefined, workspace: Workspace, mustBeFolder: boolean): { root: string; stats: Stats } {
+  const absolute = absolutePath(path ?? ".", workspace);
+  const root = realLocation(absolute);
+  const stats = statSync(root, { throwIfNoEntry: false });
+  if (!stats) throw new FabricError("ENOENT", `Path not found: ${absolute}`);
+  if (!stats.isDirectory() && (mustBeFolder || !stats.isFile())) throw new FabricError("ENOTDIR", `Not a directory: ${absolute}`);
+  return { root, stats };
+}
+
+/** Opening a pipe or a device could block for ever, or never reach an end. */
+export function requireRegularFile(stats: Stats, path: string): void {
+  if (stats.isFile()) return;
+  if (!stats.isDirectory()) throw new FabricError("EINVAL", `${path} is not a regular file.`, { hint: "Use pi.bash for pipes and devices." });
+  throw new FabricError("EISDIR", `EISDIR: ${path} is a folder, not a file.`, { hint: "Use pi.ls to list it." });
+}

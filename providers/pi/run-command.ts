@@ -1,0 +1,57 @@
+import { spawn } from "node:child_process";
+import type { Socket } from "node:net";
+import { constants } from "node:os";
+import type { ProcessGroups } from "./process-groups.js";
+import type { ShellOutput } from "./shell-output.js";
+
+/** A background job may hold the pipes open for ever, so after the shell's exit they get only this long. */
+const DRAIN_MS = 50;
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+export interface Command {
+  argv: [string, ...string[]];
+  cwd: string;
+  env: NodeJS.ProcessEnv | undefined;
+  timeoutSeconds: number | undefined;
+  signal: AbortSignal;
+  output: ShellOutput;
+}
+
+/** Resolves to the exit code, which is 128 plus the signal for a killed command. */
+export function runCommand({ argv, cwd, env, timeoutSeconds, signal, output }: Command, groups: ProcessGroups): Promise<number | "timeout" | "aborted"> {
+  return new Promise((resolve, reject) => {
+    if (signal.aborted) return resolve("aborted");
+    const child = spawn(argv[0], argv.slice(1), { cwd, env, stdio: ["ignore", "pipe", "pipe"], detached: process.platform !== "win32", windowsHide: true });
+    child.on("error", reject);
+    const { pid } = child;
+    if (pid === undefined) return;
+    groups.add(pid);
+
+    let verdict: "timeout" | "aborted" | undefined;
+    const kill = (cause: typeof verdict): void => {
+      verdict ??= cause;
+      groups.kill(pid);
+    };
+    const onAbort = (): void => kill("aborted");
+    signal.addEventListener("abort", onAbort);
+    const timer = timeoutSeconds === undefined ? undefined : setTimeout(kill, Math.min(timeoutSeconds * 1000, MAX_TIMER_MS), "timeout");
+    const pipes = [child.stdout, child.stderr] as Socket[];
+    const collect = (chunk: Buffer): void => output.add(chunk);
+    for (const pipe of pipes) pipe.on("data", collect);
+
+    child.once("exit", (code, killedBy) => {
+      clearTimeout(timer);
+      const finish = (): void => {
+        clearTimeout(drain);
+        child.off("close", finish);
+        signal.removeEventListener("abort", onAbort);
+        // Still read and dropped, so that a background job is not killed by a closed pipe.
+        for (const pipe of pipes) if (!pipe.off("data", collect).destroyed) pipe.resume().unref();
+        if (verdict === undefined) groups.release(pid);
+        resolve(verdict ?? code ?? 128 + constants.signals[killedBy as NodeJS.Signals]);
+      };
+      const drain = setTimeout(() => setImmediate(finish), DRAIN_MS);
+      child.once("close", finish);
+    });
+  });
+}

@@ -1,0 +1,95 @@
+import { Type } from "@sinclair/typebox";
+import { type ActionInfo, type Actions, defineAction, type Provider, RISKS } from "../../guest-types/action.js";
+import { Choice, Fields, Limit } from "../../guest-types/fields.js";
+import { rank } from "./rank.js";
+
+const SEARCH_LIMIT = 10;
+
+export interface ProviderListing {
+  name: string;
+  description: string;
+  actions: ActionInfo[];
+  /** Why its actions could not be listed. */
+  error?: string;
+}
+
+export interface Catalog {
+  providers(): { name: string; description: string }[];
+  /** All providers, or those at or below a name. */
+  list(provider: string | undefined): Promise<ProviderListing[]>;
+  describe(ref: string): Promise<ActionInfo>;
+}
+
+const Ref = Type.String({ description: "With its provider, as in `pi.read`.", "x-action-ref": true, "x-aliases": ["name", "tool", "action"] });
+const ProviderName = Type.Optional(Type.String({ description: "Only this provider." }));
+const Head = { ref: Type.String(), name: Type.String(), description: Type.String(), risk: Choice(RISKS) };
+const Info = Fields({ ...Head, provider: Type.String(), inputSchema: Type.Any(), outputSchema: Type.Optional(Type.Any()) });
+const Named = { name: Type.String(), description: Type.String() };
+const discovery = { risk: "read", footprint: () => ({}) } as const;
+
+/** `more` is for actions that only some hosts have, such as `models` inside Pi. */
+export function createToolsProvider(catalog: Catalog, more: Actions = {}): Provider {
+  const actionsOf = async (provider?: string): Promise<ActionInfo[]> => (await catalog.list(provider)).flatMap(({ actions }) => actions);
+  const actions: Actions = {
+    providers: defineAction({
+      ...discovery,
+      description: "List the providers.",
+      input: Fields({}),
+      output: Type.Array(Fields(Named)),
+      run: () => catalog.providers(),
+    }),
+    catalog: defineAction({
+      ...discovery,
+      description: "List the providers with their actions, without schemas.",
+      input: Fields({ provider: ProviderName, limit: Limit("The most actions for each provider.") }),
+      output: Type.Array(Fields({ ...Named, total: Type.Integer(), actions: Type.Array(Fields(Head)), error: Type.Optional(Type.String()) })),
+      run: async ({ provider, limit }) =>
+        (await catalog.list(provider)).map((listing) => ({
+          ...listing,
+          total: listing.actions.length,
+          actions: listing.actions.slice(0, limit).map(({ ref, name, description, risk }) => ({ ref, name, description, risk })),
+        })),
+    }),
+    list: defineAction({
+      ...discovery,
+      description: "List actions with their schemas.",
+      positional: ["provider"],
+      input: Fields({
+        provider: ProviderName,
+        namespace: Type.Optional(Type.String({ description: "Only refs with this part, such as an MCP server's name." })),
+        query: Type.Optional(Type.String()),
+        limit: Limit("The most actions."),
+      }),
+      output: Type.Array(Info),
+      async run({ provider, namespace, query, limit }) {
+        const listed = (await actionsOf(provider)).filter((action) => !namespace || `.${action.provider}.`.includes(`.${namespace}.`));
+        return (query ? rank(listed, query) : listed).slice(0, limit);
+      },
+    }),
+    search: defineAction({
+      ...discovery,
+      description: "Find actions by name or purpose, best first.",
+      positional: ["query"],
+      input: Fields({ query: Type.String({ "x-aliases": ["q", "text", "search"] }), limit: Limit(`The most actions; ${SEARCH_LIMIT} by default.`) }),
+      output: Type.Array(Info),
+      run: async ({ query, limit = SEARCH_LIMIT }) => rank(await actionsOf(), query).slice(0, limit),
+    }),
+    describe: defineAction({
+      ...discovery,
+      description: "Give one action's schemas.",
+      positional: ["ref"],
+      input: Fields({ ref: Ref }),
+      output: Info,
+      run: ({ ref }) => catalog.describe(ref),
+    }),
+    call: defineAction({
+      risk: "read",
+      description: "Call an action by a ref that was found or computed. It has the risk of that action.",
+      positional: ["ref", "args"],
+      input: Fields({ ref: Ref, args: Type.Optional(Type.Any({ "x-aliases": ["arguments", "input", "params"] })) }),
+      forward: ({ ref, args }) => ({ ref, args }),
+    }),
+    ...more,
+  };
+  return { name: "tools", description: "Discovery of actions, and calls by ref.", actions };
+}
