@@ -11,6 +11,10 @@ export type Risk = (typeof RISKS)[number];
 export interface Footprint {
   reads?: readonly string[];
   writes?: readonly string[];
+  /** It may also touch anything else, as a shell command may. */
+  unknown?: boolean;
+  /** What it reaches beyond this workspace, other than files: another workspace's run, say. */
+  outside?: readonly string[];
 }
 
 export interface ImagePart {

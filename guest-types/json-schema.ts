@@ -67,3 +67,10 @@ export function inlineArrayOf(schema: JsonSchema): { key: string; item: SchemaOb
   const found = propertiesOf(schema).find(([, property]) => property["x-inline"]);
   return found && isRecord(found[1].items) ? { key: found[0], item: found[1].items } : undefined;
 }
+
+const ANNOTATIONS = /^x-(?:aliases|units|value-aliases|inline|action-ref|narrows)$/;
+
+/** A schema as its readers need it. The other spellings that are tolerated would only cost them tokens. */
+export function withoutAnnotations(schema: JsonSchema): JsonSchema {
+  return JSON.parse(JSON.stringify(schema, (key, value) => (ANNOTATIONS.test(key) ? undefined : value)));
+}

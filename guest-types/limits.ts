@@ -10,6 +10,7 @@ export const LIMITS = {
   callsPerRun: 100_000,
   callsInFlight: 1000,
   pendingTimers: 10_000,
+  imagesPerRun: 20,
   logLines: 1000,
   logChars: 100_000,
 } as const;

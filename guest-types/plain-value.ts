@@ -55,7 +55,8 @@ export class PlainCopier {
     ancestors[depth] = value;
     if (isArray(value)) {
       const items: unknown[] = [];
-      for (let i = 0; i < value.length; i++) items[i] = this.#copy(value[i], items as unknown as Holder, i, depth + 1) ?? null;
+      for (let i = 0; i < value.length; i++)
+        items[i] = this.#copy(value[i], items as unknown as Holder, i, depth + 1) ?? null;
       return items;
     }
     if (getPrototypeOf(value) !== objectPrototype || typeof (value as Holder).toJSON === "function") {

@@ -1,4 +1,10 @@
-import type { Footprint } from "./action.js";
+import type { Footprint, Risk } from "./action.js";
+
+/** What a call may touch. With an unknown footprint, only a call of risk `read` is sure to change nothing. */
+export interface Reach {
+  readonly risk: Risk;
+  readonly footprint: Footprint;
+}
 
 const FILES = "fs:";
 const TREE = "/**";
@@ -28,6 +34,18 @@ export function covers(pattern: string, resource: string): boolean {
   const prefix = pattern.slice(0, -1);
   if (!resource.startsWith(prefix)) return false;
   return prefix.endsWith(":") || (prefix.endsWith("/") && !isTree(resource) && !resource.includes("/", prefix.length));
+}
+
+/** Whether the order of two calls could matter, as far as anything is known of them. */
+export function mayOverlap(a: Reach, b: Reach): boolean {
+  const blindTo = (writer: Reach, other: Reach): boolean =>
+    (writer.footprint.unknown === true && writer.risk !== "read" && touchesAnything(other.footprint)) ||
+    (other.footprint.unknown === true && (writer.footprint.writes?.length ?? 0) > 0);
+  return blindTo(a, b) || blindTo(b, a) || contestedResource(a.footprint, b.footprint) !== undefined;
+}
+
+export function touchesAnything({ reads, writes, unknown }: Footprint): boolean {
+  return unknown === true || (reads?.length ?? 0) + (writes?.length ?? 0) > 0;
 }
 
 /** The first resource that one footprint writes and the other reads or writes. */

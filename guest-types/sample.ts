@@ -22,6 +22,8 @@ export interface CallSample {
 /** What the check needs to know of the actions that a program can reach. Paths are dotted, as in `pi.read`. */
 export interface Surface {
   declarations: string;
+  /** The program runs in Node, with its globals and `import()`. */
+  native: boolean;
   isAction(path: string): boolean;
   isNamespace(path: string): boolean;
   /** Why no action is at this path or has this bare name, and what to write. */

@@ -16,7 +16,9 @@ export interface Hunk {
 function marked(sign: string, text: string): { lines: string[]; count: number } {
   const lines = text.split("\n").map((line) => sign + line);
   const endsLine = lines.at(-1) === sign;
-  return endsLine ? { lines: lines.slice(0, -1), count: lines.length - 1 } : { lines: [...lines, NO_NEWLINE], count: lines.length };
+  return endsLine
+    ? { lines: lines.slice(0, -1), count: lines.length - 1 }
+    : { lines: [...lines, NO_NEWLINE], count: lines.length };
 }
 
 export function diffHunks(before: string, after: string): Hunk[] {
@@ -24,13 +26,22 @@ export function diffHunks(before: string, after: string): Hunk[] {
   const patch = structuredPatch("", "", before, after, "", "", options);
   if (patch) return patch.hunks;
   const [removed, added] = [marked("-", before), marked("+", after)];
-  return [{ oldStart: 1, oldLines: removed.count, newStart: 1, newLines: added.count, lines: removed.lines.concat(added.lines) }];
+  return [
+    {
+      oldStart: 1,
+      oldLines: removed.count,
+      newStart: 1,
+      newLines: added.count,
+      lines: removed.lines.concat(added.lines),
+    },
+  ];
 }
 
 export function unifiedDiff(name: string, hunks: readonly Hunk[]): string {
   const range = (start: number, count: number): string => `${count === 0 ? start - 1 : start},${count}`;
   const blocks = hunks.map(
-    (hunk) => `@@ -${range(hunk.oldStart, hunk.oldLines)} +${range(hunk.newStart, hunk.newLines)} @@\n${hunk.lines.join("\n")}\n`,
+    (hunk) =>
+      `@@ -${range(hunk.oldStart, hunk.oldLines)} +${range(hunk.newStart, hunk.newLines)} @@\n${hunk.lines.join("\n")}\n`,
   );
   return `--- ${name}\n+++ ${name}\n${blocks.join("")}`;
 }

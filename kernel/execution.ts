@@ -6,7 +6,7 @@ import type { RunningProgram, Runtime } from "./runtime.js";
 /** What a running program asks of its host. */
 export interface ExecutionHost {
   /** Starts a call. Its answer goes to `Execution.reply`. */
-  call(id: number, path: string, args: unknown[]): void;
+  call(id: number, path: string, args: unknown[], bytes: number): void;
   cancel(id: number): void;
   log(line: string): void;
   note(text: string): void;
@@ -32,7 +32,10 @@ export class Execution {
     private readonly host: ExecutionHost,
   ) {
     host.computing(true);
-    this.#program = runtime.start(start, { onTurn: (outputs) => this.#onTurn(outputs), onLog: (line) => host.log(line) });
+    this.#program = runtime.start(start, {
+      onTurn: (outputs, unasked) => this.#onTurn(outputs, unasked),
+      onLog: (line) => host.log(line),
+    });
   }
 
   reply(id: number, answer: { value?: unknown; error?: ErrorData }, bytes: number): void {
@@ -63,8 +66,8 @@ export class Execution {
     this.#program.send(input, bytes);
   }
 
-  #onTurn(outputs: GuestOutput[]): void {
-    if (--this.#openTurns === 0) this.host.computing(false);
+  #onTurn(outputs: GuestOutput[], unasked = false): void {
+    if (!unasked && --this.#openTurns === 0) this.host.computing(false);
     try {
       for (const output of outputs) if (!this.#stopped) this.#handle(output);
     } catch (error) {
@@ -74,27 +77,20 @@ export class Execution {
   }
 
   #handle(output: GuestOutput): void {
-    switch (output.kind) {
-      case "call":
-        if (++this.#callCount > LIMITS.callsPerRun) throw new Error("too many calls");
-        return this.host.call(output.id, String(output.path), [...output.args]);
-      case "cancel":
-        return this.host.cancel(output.id);
-      case "timer": {
-        const fire = (): void => void (this.#timers.delete(output.id) && this.#send(output.id, 0));
-        return void this.#timers.set(output.id, setTimeout(fire, output.ms));
-      }
-      case "clear":
-        clearTimeout(this.#timers.get(output.id));
-        return void this.#timers.delete(output.id);
-      case "clock":
-        return this.host.clock(output.readings);
-      case "note":
-        return this.host.note(String(output.text));
-      case "return":
-        return this.host.end({ value: output.value });
-      case "fail":
-        return this.host.end({ failure: { ...output.failure, message: String(output.failure.message) } });
-    }
+    const { host } = this;
+    if (output.kind === "call") {
+      if (++this.#callCount > LIMITS.callsPerRun) throw new Error("too many calls");
+      host.call(output.id, String(output.path), [...output.args], output.bytes ?? 0);
+    } else if (output.kind === "cancel") host.cancel(output.id);
+    else if (output.kind === "timer") {
+      const fire = (): void => void (this.#timers.delete(output.id) && this.#send(output.id, 0));
+      this.#timers.set(output.id, setTimeout(fire, output.ms));
+    } else if (output.kind === "clear") {
+      clearTimeout(this.#timers.get(output.id));
+      this.#timers.delete(output.id);
+    } else if (output.kind === "clock") host.clock(output.readings);
+    else if (output.kind === "note") host.note(String(output.text));
+    else if (output.kind === "return") host.end({ value: output.value });
+    else host.end({ failure: { ...output.failure, message: String(output.failure.message) } });
   }
 }

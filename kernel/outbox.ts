@@ -14,6 +14,7 @@ export class Outbox {
 
   add(output: GuestOutput, bytes: number): void {
     if (output.kind === "call") {
+      output.bytes = bytes;
       this.#waiting.set(output.id, { call: output, bytes });
       this.heldBytes += bytes;
       return;

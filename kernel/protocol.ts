@@ -1,6 +1,7 @@
 // All that crosses between the host and a running program. It is plain data, so no guest getter or prototype
 // ever runs on the host. A program runs in turns: each request gets exactly one `turn` back.
 import type { ErrorData } from "../guest-types/errors.js";
+import { MiB } from "../guest-types/limits.js";
 
 /** The file name that a program's own stack frames carry. */
 export const PROGRAM_FILE = "program.js";
@@ -42,8 +43,14 @@ export interface GuestFailure {
   offset?: number;
 }
 
+export function outOfMemory(limitBytes: number): GuestFailure {
+  const limit = `${Math.round(limitBytes / MiB)} MiB`;
+  const message = `The program ran out of memory: the limit is ${limit} (executor.memoryLimitBytes). Hold less at a time.`;
+  return { code: "out_of_memory", message };
+}
+
 export type GuestOutput =
-  | { kind: "call"; id: number; path: string; args: unknown[] }
+  | { kind: "call"; id: number; path: string; args: unknown[]; bytes?: number }
   | { kind: "cancel"; id: number }
   | { kind: "timer"; id: number; ms: number }
   | { kind: "clear"; id: number }
@@ -58,7 +65,8 @@ export type ToRuntime =
   | { kind: "drop"; run: number };
 
 export type FromRuntime =
-  | { kind: "turn"; run: number; outputs: GuestOutput[] }
+  /** An `unasked` turn answers no request: work outside the guest's sight woke a native program. */
+  | { kind: "turn"; run: number; outputs: GuestOutput[]; unasked?: boolean }
   /** Sent at once, so that the lines before an endless loop are not lost with it. */
   | { kind: "log"; run: number; line: string };
 
@@ -67,6 +75,8 @@ export interface Bridge {
   /** Takes a snapshot of the output. False means that it was not plain data, and nothing was taken. */
   send(output: GuestOutput): boolean;
   log(line: string): void;
+  /** Asks for a call of `idle`, which a runtime that drives every step of the guest makes anyway. */
+  wake?(): void;
 }
 
 /** What the guest code gives a runtime. After each call the runtime runs the promise jobs, then calls `idle`. */

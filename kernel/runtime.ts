@@ -1,7 +1,7 @@
 import type { GuestInput, GuestOutput, ProgramStart } from "./protocol.js";
 
 export interface ProgramListener {
-  onTurn(outputs: GuestOutput[]): void;
+  onTurn(outputs: GuestOutput[], unasked?: boolean): void;
   onLog(line: string): void;
 }
 

@@ -12,11 +12,20 @@ export const NOT_PYTHON = "The code must be TypeScript, not Python.";
 
 const SUBSTITUTES: [RegExp, string][] = [
   [/^(?:require|module|exports)$/, NO_MODULES],
-  [/^(?:fs|fsp|glob|Deno|Bun|open|(?:read|write|append)File(?:Sync)?|(?:readdir|exists|stat|mkdir)Sync)$/, `${FILES}, and ${COMMANDS}.`],
+  [
+    /^(?:fs|fsp|glob|Deno|Bun|open|(?:read|write|append)File(?:Sync)?|(?:readdir|exists|stat|mkdir)Sync)$/,
+    `${FILES}, and ${COMMANDS}.`,
+  ],
   [/^(?:child_process|exec|execSync|spawn|spawnSync|\$)$/, `Use ${COMMANDS}.`],
-  [/^(?:process|__dirname|__filename|os)$/, "Relative paths start at the workspace; use pi.bash for the environment, and `return` to end."],
+  [
+    /^(?:process|__dirname|__filename|os)$/,
+    "Relative paths start at the workspace; use pi.bash for the environment, and `return` to end.",
+  ],
   [/^path$/, "Join and split paths with string methods."],
-  [/^(?:fetch|XMLHttpRequest|axios|WebSocket)$/, "A program has no network: use pi.read for files, or pi.bash with curl."],
+  [
+    /^(?:fetch|XMLHttpRequest|axios|WebSocket)$/,
+    "A program has no network: use pi.read for files, or pi.bash with curl.",
+  ],
   [/^Buffer$/, "Use TextEncoder, TextDecoder, atob or btoa."],
   [/^(?:payloads|strings|payload|args|input)$/, "Payloads are read as π.key."],
   [/^(?:sleep|delay)$/, "Use `await new Promise((resolve) => setTimeout(resolve, ms))`."],

@@ -39,7 +39,10 @@ function bodyOf({ file }: Analysis): Block {
   return (file.statements[0] as FunctionDeclaration).body as Block;
 }
 
-export async function compile({ code, payloadKeys, surface }: CompileRequest, analyse: Analyse): Promise<CompileResult> {
+export async function compile(
+  { code, payloadKeys, surface }: CompileRequest,
+  analyse: Analyse,
+): Promise<CompileResult> {
   const declarations = `${surface.declarations}\n${declarePayloads(payloadKeys)}`;
   const wrapped = WRAPPER_HEAD + withoutPackaging(code) + WRAPPER_TAIL;
   let analysis = await analyse(wrapped, declarations);
@@ -51,7 +54,8 @@ export async function compile({ code, payloadKeys, surface }: CompileRequest, an
     outline = new Outline(bodyOf(analysis));
   }
 
-  const positionOf = (offset: number): Position => positionAt(code, repaired.sourceOffset(offset) - WRAPPER_HEAD.length);
+  const positionOf = (offset: number): Position =>
+    positionAt(code, repaired.sourceOffset(offset) - WRAPPER_HEAD.length);
   const problemsOf = (findings: Finding[]): Problem[] =>
     distinct(findings).map(({ offset, message }) => ({ ...positionOf(offset), message }));
 
@@ -63,23 +67,28 @@ export async function compile({ code, payloadKeys, surface }: CompileRequest, an
   const closedEarly = outline.body.end < source.length;
   const syntactic = (await analysis.syntactic).filter(({ pos }) => !closedEarly || pos < outline.body.end);
   const syntax = syntaxFindings(syntactic, source, source.length - WRAPPER_TAIL.length);
-  if (closedEarly && syntax.length === 0) syntax.push({ offset: outline.body.end - 1, message: "Syntax error: this `}` closes nothing." });
+  if (closedEarly && syntax.length === 0)
+    syntax.push({ offset: outline.body.end - 1, message: "Syntax error: this `}` closes nothing." });
   if (syntax.length > 0) return { code: "syntax_error", problems: problemsOf(syntax) };
 
   const weighed = await weighDiagnostics(await analysis.semantic, review);
-  const findings = [...unsupportedSyntax(outline), ...weighed, ...(await fromTree).flat()];
+  const findings = [...unsupportedSyntax(outline, surface.native), ...weighed, ...(await fromTree).flat()];
   if (findings.length > 0) return { code: "check_failed", problems: problemsOf(findings) };
 
   const instrumented = new EditedText(source, [...instrument(outline), ...surrogateEscapes(source)]);
   const stripped = stripTypes(instrumented.text);
   if (stripped.findings.length > 0) {
-    const early = stripped.findings.map(({ offset, message }) => ({ offset: instrumented.sourceOffset(offset), message }));
+    const early = stripped.findings.map(({ offset, message }) => ({
+      offset: instrumented.sourceOffset(offset),
+      message,
+    }));
     return { code: "syntax_error", problems: problemsOf(early) };
   }
 
   function locate({ stack, offset }: GuestFailure): Position | undefined {
     const frame = PROGRAM_FRAME.exec(stack ?? "");
-    const thrownAt = frame && offsetBeforeStripping(instrumented.text, { line: Number(frame[1]), column: Number(frame[2]) });
+    const thrownAt =
+      frame && offsetBeforeStripping(instrumented.text, { line: Number(frame[1]), column: Number(frame[2]) });
     const found = typeof thrownAt === "number" ? instrumented.sourceOffset(thrownAt) : offset;
     return found === undefined ? undefined : positionOf(found);
   }

@@ -11,7 +11,9 @@ export class CompilerDied extends Error {}
 
 function compilerPath(): string {
   const typescript = createRequire(import.meta.url).resolve("typescript/package.json");
-  const native = createRequire(typescript).resolve(`@typescript/typescript-${process.platform}-${process.arch}/package.json`);
+  const native = createRequire(typescript).resolve(
+    `@typescript/typescript-${process.platform}-${process.arch}/package.json`,
+  );
   return join(dirname(native), "lib", process.platform === "win32" ? "tsc.exe" : "tsc");
 }
 

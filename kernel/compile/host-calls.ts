@@ -28,18 +28,29 @@ class Sampler {
     const text = literalText(node);
     if (text !== undefined) return text;
     if (is.isNumericLiteral(node)) return Number(node.text);
-    if (is.isPrefixUnaryExpression(node) && node.operator === SyntaxKind.MinusToken && is.isNumericLiteral(node.operand)) {
+    if (
+      is.isPrefixUnaryExpression(node) &&
+      node.operator === SyntaxKind.MinusToken &&
+      is.isNumericLiteral(node.operand)
+    ) {
       return -Number(node.operand.text);
     }
-    if (node.kind === SyntaxKind.TrueKeyword || node.kind === SyntaxKind.FalseKeyword) return node.kind === SyntaxKind.TrueKeyword;
+    if (node.kind === SyntaxKind.TrueKeyword || node.kind === SyntaxKind.FalseKeyword)
+      return node.kind === SyntaxKind.TrueKeyword;
     if (node.kind === SyntaxKind.NullKeyword || (is.isIdentifier(node) && node.text === "undefined")) return null;
-    if (is.isTemplateExpression(node) || this.review.outline.globalPathOf(node)?.startsWith("π.")) return opaque("string");
+    if (is.isTemplateExpression(node) || this.review.outline.globalPathOf(node)?.startsWith("π."))
+      return opaque("string");
     if (is.isObjectLiteralExpression(node)) return this.#record(node.properties, hops);
-    if (is.isArrayLiteralExpression(node)) return node.elements.some(is.isSpreadElement) ? opaque("array") : this.list(node.elements, hops);
+    if (is.isArrayLiteralExpression(node))
+      return node.elements.some(is.isSpreadElement) ? opaque("array") : this.list(node.elements, hops);
     if (is.isAsExpression(node) && node.type.getText() === "const") return this.value(node.expression, hops);
     const { outline } = this.review;
     const constant = is.isIdentifier(node) && !outline.changed.has(node.text) ? outline.valueOf(node) : node;
-    if (is.isObjectLiteralExpression(constant) && outline.mentions((node as Node & { text: string }).text) === 2 && hops < MAX_CONST_HOPS) {
+    if (
+      is.isObjectLiteralExpression(constant) &&
+      outline.mentions((node as Node & { text: string }).text) === 2 &&
+      hops < MAX_CONST_HOPS
+    ) {
       return this.value(constant, hops + 1);
     }
     return this.#byType(node);
@@ -49,10 +60,15 @@ class Sampler {
     const record = {};
     const entries = members.map(async (member) => {
       const key = is.isSpreadAssignment(member) ? undefined : keyOf(member);
-      const source = is.isPropertyAssignment(member) ? member.initializer : is.isShorthandPropertyAssignment(member) ? member.name : undefined;
+      const source = is.isPropertyAssignment(member)
+        ? member.initializer
+        : is.isShorthandPropertyAssignment(member)
+          ? member.name
+          : undefined;
       if (key === undefined || !source) this.partial = true;
       // An undefined field never leaves the guest.
-      else if (!is.isIdentifier(source) || source.text !== "undefined") return [key, await this.value(source, hops)] as const;
+      else if (!is.isIdentifier(source) || source.text !== "undefined")
+        return [key, await this.value(source, hops)] as const;
       return undefined;
     });
     for (const entry of await Promise.all(entries)) if (entry) setOwn(record, ...entry);
@@ -64,7 +80,9 @@ class Sampler {
     if (this.wary && (await this.review.isShifting(node))) return opaque("any");
     if (kind === "promise") this.promises.push(node);
     // A date or URL becomes a string on its way out, and a set an array.
-    const converts = kind === "object" && /^(?:Date|URL|URLSearchParams|RegExp|Set|Map|\w+Array|\w*Iterator\w*)\b/.test(await this.#typeName(node));
+    const converts =
+      kind === "object" &&
+      /^(?:Date|URL|URLSearchParams|RegExp|Set|Map|\w+Array|\w*Iterator\w*)\b/.test(await this.#typeName(node));
     return opaque(kind === "promise" || kind === "function" || converts ? "any" : kind);
   }
 
@@ -74,14 +92,19 @@ class Sampler {
 }
 
 function isGuarded(call: CallExpression): boolean {
-  const inTry = ancestorOf(call, (ancestor, child) => is.isTryStatement(ancestor) && !!ancestor.catchClause && child === ancestor.tryBlock);
+  const inTry = ancestorOf(
+    call,
+    (ancestor, child) => is.isTryStatement(ancestor) && !!ancestor.catchClause && child === ancestor.tryBlock,
+  );
   return inTry !== undefined || /^(?:catch|then)$/.test(memberOf(call.parent)?.name ?? "");
 }
 
 async function faultsOfCall(call: CallExpression, path: string, review: Review, wary = false): Promise<Finding[]> {
   const sampler = new Sampler(review, wary);
   const args = await sampler.list(call.arguments);
-  const findings = sampler.promises.map((node) => findingAt(node, `${excerpt(node)} is a promise, passed to ${path} as its value. ${AWAIT_IT}.`));
+  const findings = sampler.promises.map((node) =>
+    findingAt(node, `${excerpt(node)} is a promise, passed to ${path} as its value. ${AWAIT_IT}.`),
+  );
   const fault = review.surface.faultOfCall(path, { args, partial: sampler.partial, guarded: isGuarded(call) });
   if (fault !== undefined) findings.push(findingAt(placeOf(fault, call), fault));
   return findings.length > 0 && !wary ? faultsOfCall(call, path, review, true) : findings;
@@ -89,7 +112,9 @@ async function faultsOfCall(call: CallExpression, path: string, review: Review, 
 
 /** In a call that spans lines, the first key that the fault names. */
 function placeOf(fault: string, call: CallExpression): Node {
-  const members = call.arguments.flatMap((argument) => (is.isObjectLiteralExpression(argument) ? [...argument.properties] : []));
+  const members = call.arguments.flatMap((argument) =>
+    is.isObjectLiteralExpression(argument) ? [...argument.properties] : [],
+  );
   return members.find((member) => fault.includes(` /${keyOf(member)}: `)) ?? call;
 }
 
@@ -98,7 +123,8 @@ export async function findCallFaults(review: Review): Promise<Finding[]> {
   const findings: (Finding[] | Promise<Finding[]>)[] = [];
   for (const call of outline.calls) {
     const path = outline.globalPathOf(call.expression);
-    if (path && surface.isAction(path) && !call.arguments.some(is.isSpreadElement)) findings.push(faultsOfCall(call, path, review));
+    if (path && surface.isAction(path) && !call.arguments.some(is.isSpreadElement))
+      findings.push(faultsOfCall(call, path, review));
   }
   // With `strict` off the compiler says nothing of a missing `a["b"]`.
   for (const access of outline.all(SyntaxKind.ElementAccessExpression)) {
@@ -106,7 +132,8 @@ export async function findCallFaults(review: Review): Promise<Finding[]> {
     const owner = member && outline.globalPathOf(member.receiver);
     if (!member || !owner) continue;
     const path = `${owner}.${member.name}`;
-    if (owner === "π" && !payloadKeys.includes(member.name)) findings.push([findingAt(access, missingPayload(member.name, payloadKeys))]);
+    if (owner === "π" && !payloadKeys.includes(member.name))
+      findings.push([findingAt(access, missingPayload(member.name, payloadKeys))]);
     else if (surface.isNamespace(owner) && !surface.isAction(path) && !surface.isNamespace(path)) {
       findings.push([findingAt(access, surface.explainUnknown(path))]);
     }

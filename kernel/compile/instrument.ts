@@ -52,7 +52,8 @@ export function instrument(outline: Outline): Edit[] {
       wrap(node.expression, " __task.on((", `), ${node.getStart()})`, true);
     } else if (is.isThrowStatement(node)) wrap(node.expression, " __fabric.thrown((", `), ${node.getStart()})`, inTask);
     else {
-      const makesPromise = is.isNewExpression(node) && is.isIdentifier(node.expression) && node.expression.text === "Promise";
+      const makesPromise =
+        is.isNewExpression(node) && is.isIdentifier(node.expression) && node.expression.text === "Promise";
       if (makesPromise) edits.push({ at: node.getStart(), insert: "__fabric.track(" });
       node.forEachChild((child) => visit(child, inTask));
       if (makesPromise) edits.push({ at: node.end, insert: ")" });
@@ -60,7 +61,8 @@ export function instrument(outline: Outline): Edit[] {
   }
 
   visit(body, true);
-  if (result && "entry" in result) edits.push({ at: body.end - WRAPPER_TAIL.length, insert: `\n;return ${result.entry}` });
+  if (result && "entry" in result)
+    edits.push({ at: body.end - WRAPPER_TAIL.length, insert: `\n;return ${result.entry}` });
   edits.push({ at: body.end, insert: ")" });
   return edits;
 }

@@ -7,7 +7,8 @@ import { AWAIT_IT, missingPayload, suggestMember } from "./advice.js";
 import type { Review, ValueKind } from "./review.js";
 import { ancestorOf, excerpt, keyOf, memberOf, namesIn, rootName, unparenthesized } from "./syntax.js";
 
-const OPEN_TYPES = TypeFlags.Unknown | TypeFlags.Never | TypeFlags.NonPrimitive | TypeFlags.TypeParameter | TypeFlags.Any;
+const OPEN_TYPES =
+  TypeFlags.Unknown | TypeFlags.Never | TypeFlags.NonPrimitive | TypeFlags.TypeParameter | TypeFlags.Any;
 
 interface Access {
   name: string;
@@ -25,9 +26,13 @@ function accessAt(node: Node): Access | undefined {
   const element = is.isBindingElement(node) ? node : node.parent;
   if (!is.isBindingElement(element) || element.initializer) return undefined;
   const name = keyOf(element);
-  const owner = ancestorOf(element, (ancestor) => is.isVariableDeclaration(ancestor) || is.isParameterDeclaration(ancestor));
+  const owner = ancestorOf(
+    element,
+    (ancestor) => is.isVariableDeclaration(ancestor) || is.isParameterDeclaration(ancestor),
+  );
   const { initializer } = owner as Node & { initializer?: Node };
-  const origin = initializer ?? (is.isForOfStatement(owner?.parent.parent as Node) ? owner?.parent.parent : owner?.parent.parent);
+  const origin =
+    initializer ?? (is.isForOfStatement(owner?.parent.parent as Node) ? owner?.parent.parent : owner?.parent.parent);
   return name === undefined ? undefined : { name, receiver: element.parent, origin: origin ?? element };
 }
 
@@ -38,13 +43,17 @@ function isHedged({ expression, receiver }: Access): boolean {
   if (!test || root === undefined) return false;
   if (is.isTypeOfExpression(test)) return true;
   const isFallback = (node: Node): boolean =>
-    is.isBinaryExpression(node) && [SyntaxKind.QuestionQuestionToken, SyntaxKind.BarBarToken].includes(node.operatorToken.kind);
+    is.isBinaryExpression(node) &&
+    [SyntaxKind.QuestionQuestionToken, SyntaxKind.BarBarToken].includes(node.operatorToken.kind);
   if (!isFallback(test)) return false;
   let chain = test;
   while (isFallback(chain.parent)) chain = chain.parent;
-  const options = (node: Node): Node[] => (isFallback(node) && is.isBinaryExpression(node) ? [...options(node.left), ...options(node.right)] : [node]);
+  const options = (node: Node): Node[] =>
+    isFallback(node) && is.isBinaryExpression(node) ? [...options(node.left), ...options(node.right)] : [node];
   // Each missing property is reported apart, so one that is sound (`r.output`, or `r` itself) must be among them.
-  return options(chain).some((option) => option !== expression && namesIn(option)[0] === root && /^\w+(?:\??\.output)?$/.test(option.getText()));
+  return options(chain).some(
+    (option) => option !== expression && namesIn(option)[0] === root && /^\w+(?:\??\.output)?$/.test(option.getText()),
+  );
 }
 
 async function membersOf(type: Type): Promise<string[]> {
@@ -60,6 +69,8 @@ export async function missingProperty(node: Node, review: Review): Promise<strin
   if (path === "π") return missingPayload(name, review.payloadKeys);
   if (outline.knownKeys.has(name) || isHedged(access)) return undefined;
   if (path !== undefined && surface.isNamespace(path)) return surface.explainUnknown(`${path}.${name}`);
+  // Node's globals have more than the sandbox's declarations say.
+  if (surface.native && path !== undefined && name in Object(Reflect.get(globalThis, path))) return undefined;
 
   const type = await review.typeOf(receiver);
   const variants = type.isUnionType() ? await type.getTypes() : [type];
@@ -69,7 +80,8 @@ export async function missingProperty(node: Node, review: Review): Promise<strin
   const kinds = await Promise.all(variants.map((variant) => review.kindOfType(variant)));
   if (members.includes(name) || memberLists.some((list) => list.length === 0)) return undefined;
   // Errors carry fields of every sort, and a union of objects may have lost a member's fields to its siblings.
-  const isLoose = (members.includes("stack") && members.includes("message")) || (variants.length > 1 && kinds.includes("object"));
+  const isLoose =
+    (members.includes("stack") && members.includes("message")) || (variants.length > 1 && kinds.includes("object"));
   if (isLoose && nearestName(name, members) === undefined) return undefined;
   const subject = access.expression ? excerpt(unparenthesized(receiver)) : "The value";
   return explain(subject, kinds.length === 1 ? (kinds[0] as ValueKind) : "any", name, members);
@@ -80,16 +92,30 @@ function explain(subject: string, kind: ValueKind, name: string, members: string
     return `${subject} is a promise, so it has no "${name}". ${AWAIT_IT}, as in (await …).${name}; a list of promises needs await Promise.all(…).`;
   }
   if (kind === "envelope") {
-    const advice = /^(?:success|succeeded|failed)$/.test(name) ? "Test .ok" : /^(?:code|status|exit_?code)$/i.test(name) && members.includes("exitCode") ? "Use .exitCode" : "Its text is in .output";
+    const advice = /^(?:success|succeeded|failed)$/.test(name)
+      ? "Test .ok"
+      : /^(?:code|status|exit_?code)$/i.test(name) && members.includes("exitCode")
+        ? "Use .exitCode"
+        : "Its text is in .output";
     return `${subject} has no "${name}": it is { ${members.join(", ")} }. ${advice}.`;
   }
   const suggestion = suggestMember(name, members, kind === "object" || kind === "any");
   if (kind === "string") {
     const isListMethod = name in Array.prototype;
-    const advice = suggestion || (isListMethod ? 'Split it into lines first: .split("\\n").' : 'Use the text itself, or parse it: JSON.parse(…), .split("\\n").');
+    const advice =
+      suggestion ||
+      (isListMethod
+        ? 'Split it into lines first: .split("\\n").'
+        : 'Use the text itself, or parse it: JSON.parse(…), .split("\\n").');
     return `${subject} is a string, so it has no "${name}". ${isListMethod ? 'Split it into lines first: .split("\\n").' : advice}`;
   }
-  if (kind === "function" && suggestion === "") return `${subject} is a function, so it has no "${name}". Call it first: (…).`;
-  const what = kind === "array" ? "is an array, so it has" : kind === "number" || kind === "boolean" ? `is a ${kind}, so it has` : "has";
+  if (kind === "function" && suggestion === "")
+    return `${subject} is a function, so it has no "${name}". Call it first: (…).`;
+  const what =
+    kind === "array"
+      ? "is an array, so it has"
+      : kind === "number" || kind === "boolean"
+        ? `is a ${kind}, so it has`
+        : "has";
   return `${subject} ${what} no "${name}". ${suggestion}`.trim();
 }

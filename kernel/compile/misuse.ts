@@ -6,7 +6,8 @@ import { AWAIT_IT } from "./advice.js";
 import { type Finding, findingAt, type Review } from "./review.js";
 import { excerpt, isAsync, memberOf, unparenthesized } from "./syntax.js";
 
-const PREDICATE_METHODS = /^(?:filter|some|every|find|findIndex|findLast|findLastIndex|sort|toSorted|replace|replaceAll)$/;
+const PREDICATE_METHODS =
+  /^(?:filter|some|every|find|findIndex|findLast|findLastIndex|sort|toSorted|replace|replaceAll)$/;
 const TEXT_FUNCTIONS = /^(?:String|Number)$/;
 const VALUE_FUNCTIONS = /^(?:JSON\.stringify|Object\.(?:keys|values|entries)|Array\.(?:from|isArray)|Boolean)$/;
 /** These give a stored promise or nothing, so testing their result is sound. */
@@ -36,15 +37,27 @@ function mayBeWrapper(node: Node): boolean {
 
 function conditionsOf({ outline }: Review): Node[] {
   const tests = outline
-    .all<Node & { expression?: Node; condition?: Node }>(SyntaxKind.IfStatement, SyntaxKind.WhileStatement, SyntaxKind.DoStatement, SyntaxKind.ForStatement, SyntaxKind.ConditionalExpression)
+    .all<Node & { expression?: Node; condition?: Node }>(
+      SyntaxKind.IfStatement,
+      SyntaxKind.WhileStatement,
+      SyntaxKind.DoStatement,
+      SyntaxKind.ForStatement,
+      SyntaxKind.ConditionalExpression,
+    )
     .flatMap((node) => node.condition ?? node.expression ?? []);
   for (const node of outline.all(SyntaxKind.PrefixUnaryExpression)) {
     if (is.isPrefixUnaryExpression(node) && node.operator === SyntaxKind.ExclamationToken) tests.push(node.operand);
   }
-  for (const node of outline.all<BinaryExpression>(SyntaxKind.BinaryExpression)) if (isLogical(node)) tests.push(node.left);
+  for (const node of outline.all<BinaryExpression>(SyntaxKind.BinaryExpression))
+    if (isLogical(node)) tests.push(node.left);
   for (const call of outline.calls) {
     const callback = call.arguments[0];
-    if (callback && is.isArrowFunction(callback) && /^(?:filter|some|every|find)$/.test(memberOf(call.expression)?.name ?? "")) tests.push(callback.body);
+    if (
+      callback &&
+      is.isArrowFunction(callback) &&
+      /^(?:filter|some|every|find)$/.test(memberOf(call.expression)?.name ?? "")
+    )
+      tests.push(callback.body);
   }
   const lastOperand = (node: Node): Node => {
     const inner = unparenthesized(node);
@@ -53,7 +66,9 @@ function conditionsOf({ outline }: Review): Node[] {
   // Only a promise that was just made is sure to be there: a variable may hold one or nothing.
   return tests.map(lastOperand).filter((test) => {
     const value = outline.valueOf(test);
-    return is.isCallExpression(value) && mayBeWrapper(value) && !LOOKUP_METHODS.test(memberOf(value.expression)?.name ?? "");
+    return (
+      is.isCallExpression(value) && mayBeWrapper(value) && !LOOKUP_METHODS.test(memberOf(value.expression)?.name ?? "")
+    );
   });
 }
 
@@ -68,7 +83,12 @@ function usesOf(review: Review): Use[] {
   for (const span of outline.all<Holder>(SyntaxKind.TemplateSpan)) {
     if (!is.isTaggedTemplateExpression(span.parent.parent)) uses.push([span.expression, "both"]);
   }
-  for (const node of outline.all<Holder>(SyntaxKind.SpreadAssignment, SyntaxKind.ForInStatement, SyntaxKind.SwitchStatement)) uses.push([node.expression, "promise"]);
+  for (const node of outline.all<Holder>(
+    SyntaxKind.SpreadAssignment,
+    SyntaxKind.ForInStatement,
+    SyntaxKind.SwitchStatement,
+  ))
+    uses.push([node.expression, "promise"]);
   for (const { expression } of outline.all<Holder>(SyntaxKind.ElementAccessExpression)) {
     if (is.isCallExpression(outline.valueOf(expression))) uses.push([expression, "promise"]);
   }
@@ -82,7 +102,15 @@ function usesOf(review: Review): Use[] {
     if (args[0] && TEXT_FUNCTIONS.test(callee)) uses.push([args[0], "both"]);
     if (!args[0] || !VALUE_FUNCTIONS.test(callee)) continue;
     const fields = is.isObjectLiteralExpression(args[0]) && callee === "JSON.stringify" ? args[0].properties : [];
-    for (const field of fields) uses.push([(field as Node & { initializer?: Node }).initializer ?? field.name ?? field, "promise"]);
+    for (const field of fields)
+      uses.push([
+        is.isPropertyAssignment(field)
+          ? field.initializer
+          : is.isShorthandPropertyAssignment(field)
+            ? field.name
+            : field,
+        "promise",
+      ]);
     uses.push([args[0], "promise"]);
   }
   return uses.filter(([node]) => mayBeWrapper(node));
@@ -102,7 +130,8 @@ function isListOfPromises(node: Node, review: Review): boolean {
   if (!is.isCallExpression(value) || memberOf(value.expression)?.name !== "map") return false;
   const callback = value.arguments[0];
   const result = callback && is.isArrowFunction(callback) ? unparenthesized(callback.body) : undefined;
-  const callsAction = !!result && is.isCallExpression(result) && surface.isAction(outline.globalPathOf(result.expression) ?? "");
+  const callsAction =
+    !!result && is.isCallExpression(result) && surface.isAction(outline.globalPathOf(result.expression) ?? "");
   return callsAction || isAsyncCallback(callback, review);
 }
 
@@ -110,17 +139,32 @@ function misusedCallback(call: CallExpression, review: Review): Finding[] {
   const method = memberOf(call.expression);
   if (!method) return [];
   const [first] = call.arguments;
-  const isOwnMethod = review.outline.declarationsNamed(method.name).length > 0 || review.outline.all(SyntaxKind.MethodDeclaration).length > 0;
+  const isOwnMethod =
+    review.outline.declarationsNamed(method.name).length > 0 ||
+    review.outline.all(SyntaxKind.MethodDeclaration).length > 0;
   if (PREDICATE_METHODS.test(method.name) && !isOwnMethod && isAsyncCallback(call.arguments.at(-1), review)) {
     const advice = "Await the values first, with Promise.all or a for…of loop, then use a plain callback.";
-    return [findingAt(method.nameNode, `.${method.name}() does not await its async callback, so it sees only promises. ${advice}`)];
+    return [
+      findingAt(
+        method.nameNode,
+        `.${method.name}() does not await its async callback, so it sees only promises. ${advice}`,
+      ),
+    ];
   }
-  const consumes = /^(?:join|flat|includes|sort)$/.test(method.name) || (/^(?:filter|every|some)$/.test(method.name) && first?.getText() === "Boolean");
-  const list = consumes ? method.receiver : review.outline.globalPathOf(call.expression) === "JSON.stringify" ? first : undefined;
+  const consumes =
+    /^(?:join|flat|includes|sort)$/.test(method.name) ||
+    (/^(?:filter|every|some)$/.test(method.name) && first?.getText() === "Boolean");
+  const list = consumes
+    ? method.receiver
+    : review.outline.globalPathOf(call.expression) === "JSON.stringify"
+      ? first
+      : undefined;
   // Flattening or sorting promises before `Promise.all` does no harm.
   const isAwaitedLater = is.isCallExpression(call.parent) && /^Promise\./.test(call.parent.expression.getText());
   if (!list || isAwaitedLater || !isListOfPromises(list, review)) return [];
-  return [findingAt(list, `${excerpt(list)} is a list of promises, used here as its values. Wrap it: await Promise.all(…).`)];
+  return [
+    findingAt(list, `${excerpt(list)} is a list of promises, used here as its values. Wrap it: await Promise.all(…).`),
+  ];
 }
 
 export async function findMisuses(review: Review): Promise<Finding[]> {
@@ -128,5 +172,8 @@ export async function findMisuses(review: Review): Promise<Finding[]> {
     const message = await misusedWrapper(node, review, kinds);
     return message === undefined ? [] : [findingAt(node, message)];
   });
-  return [...(await Promise.all(findings)).flat(), ...review.outline.calls.flatMap((call) => misusedCallback(call, review))];
+  return [
+    ...(await Promise.all(findings)).flat(),
+    ...review.outline.calls.flatMap((call) => misusedCallback(call, review)),
+  ];
 }

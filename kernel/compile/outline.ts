@@ -1,4 +1,11 @@
-import { type BinaryExpression, type Block, type CallExpression, type Node, NodeFlags, SyntaxKind } from "typescript/ast";
+import {
+  type BinaryExpression,
+  type Block,
+  type CallExpression,
+  type Node,
+  NodeFlags,
+  SyntaxKind,
+} from "typescript/ast";
 import * as is from "typescript/ast/is";
 import { FabricError } from "../../guest-types/errors.js";
 import { LIMITS } from "../../guest-types/limits.js";
@@ -7,7 +14,13 @@ import { ancestorOf, isFunction, keyOf, literalText, memberOf, rootName, someNod
 const MAX_ALIAS_HOPS = 8;
 
 function opensScope(node: Node): boolean {
-  return is.isBlock(node) || is.isCaseBlock(node) || is.isCatchClause(node) || is.isIterationStatement(node, false) || isFunction(node);
+  return (
+    is.isBlock(node) ||
+    is.isCaseBlock(node) ||
+    is.isCatchClause(node) ||
+    is.isIterationStatement(node, false) ||
+    isFunction(node)
+  );
 }
 
 /** What one walk over a program's body finds out. */
@@ -30,7 +43,8 @@ export class Outline {
     this.#visit(body, 0, true);
     for (const node of this.all<BinaryExpression>(SyntaxKind.BinaryExpression)) this.#noteBinary(node);
     for (const call of this.calls) this.#noteCall(call);
-    for (const node of this.all(SyntaxKind.DeleteExpression)) this.#noteChange(is.isDeleteExpression(node) ? node.expression : node);
+    for (const node of this.all(SyntaxKind.DeleteExpression))
+      this.#noteChange(is.isDeleteExpression(node) ? node.expression : node);
   }
 
   all<Found extends Node = Node>(...kinds: SyntaxKind[]): Found[] {
@@ -58,9 +72,11 @@ export class Outline {
     if (!is.isIdentifier(node)) return undefined;
     let best: { declaration: Node; scope: Node } | undefined;
     for (const declaration of this.declarationsNamed(node.text)) {
-      const hoisted = is.isVariableDeclarationList(declaration.parent) && !(declaration.parent.flags & NodeFlags.BlockScoped);
+      const hoisted =
+        is.isVariableDeclarationList(declaration.parent) && !(declaration.parent.flags & NodeFlags.BlockScoped);
       const scope = ancestorOf(declaration, hoisted ? isFunction : opensScope) ?? this.body;
-      if (scope.pos <= node.pos && node.end <= scope.end && scope.pos >= (best?.scope.pos ?? 0)) best = { declaration, scope };
+      if (scope.pos <= node.pos && node.end <= scope.end && scope.pos >= (best?.scope.pos ?? 0))
+        best = { declaration, scope };
     }
     return best?.declaration;
   }
@@ -70,7 +86,9 @@ export class Outline {
     const inner = unparenthesized(node);
     const declaration = this.declarationOf(inner);
     if (!declaration || !is.isVariableDeclaration(declaration) || declaration.type) return inner;
-    return declaration.initializer && declaration.parent.flags & NodeFlags.Const ? unparenthesized(declaration.initializer) : inner;
+    return declaration.initializer && declaration.parent.flags & NodeFlags.Const
+      ? unparenthesized(declaration.initializer)
+      : inner;
   }
 
   /** The dotted path from a global that an expression names, such as `pi.read`, seen through plain aliases. */
@@ -86,15 +104,20 @@ export class Outline {
     if (!is.isIdentifier(value)) return undefined;
     const declaration = this.declarationOf(value);
     if (!declaration) return value.text;
-    const owner = is.isBindingElement(declaration) && !declaration.dotDotDotToken ? declaration.parent.parent : undefined;
+    const owner =
+      is.isBindingElement(declaration) && !declaration.dotDotDotToken ? declaration.parent.parent : undefined;
     return owner && is.isVariableDeclaration(owner) ? below(owner.initializer, keyOf(declaration)) : undefined;
   }
 
   #visit(node: Node, depth: number, inMain: boolean): void {
     if (depth > LIMITS.syntaxDepth) {
-      throw new FabricError("limit_exceeded", `The code is nested too deep: the limit is ${LIMITS.syntaxDepth} levels.`, {
-        hint: "Split long chains into several statements, and pass large data as `payloads`.",
-      });
+      throw new FabricError(
+        "limit_exceeded",
+        `The code is nested too deep: the limit is ${LIMITS.syntaxDepth} levels.`,
+        {
+          hint: "Split long chains into several statements, and pass large data as `payloads`.",
+        },
+      );
     }
     const { kind } = node;
     if (is.isIdentifier(node)) {

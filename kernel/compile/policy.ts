@@ -17,14 +17,27 @@ const MAX_WEIGHED = 500;
 const EXCESS_PROPERTY = [2353, 2561];
 
 const POLICY: [codes: number[], rule: Rule][] = [
-  [[2304, 2311, 2552, 2580, 2581, 2582, 2583, 2584, 2591, 2592, 2593, 2662, 2663, 2693, 2867, 2868, 18004], unknownName],
+  [
+    [2304, 2311, 2552, 2580, 2581, 2582, 2583, 2584, 2591, 2592, 2593, 2662, 2663, 2693, 2867, 2868, 18004],
+    unknownName,
+  ],
   [[2339, 2550, 2551, 2576], missingProperty],
   [[2588], (node) => `${excerpt(node)} is a const, so it cannot be assigned. Declare it with \`let\`.`],
-  [[2448, 2449, 2450], (node) => `${excerpt(node)} is used before its declaration. Move the declaration up, or rename one of the two.`],
+  [
+    [2448, 2449, 2450],
+    (node) => `${excerpt(node)} is used before its declaration. Move the declaration up, or rename one of the two.`,
+  ],
   [[2451], (node) => `${excerpt(node)} is declared twice in one scope. Rename one, or assign to the first.`],
-  [[1103, 1308], () => "`await` is used in a function that is not async. Mark the function `async`, or use a for…of loop."],
+  [
+    [1103, 1308],
+    () => "`await` is used in a function that is not async. Mark the function `async`, or use a for…of loop.",
+  ],
   [[2461, 2488, 2495, 2504], notIterable],
-  [[2349, 6234], (node, review) => wrongKind(node, review, "is not a function. Leave out the parentheses, or add a missing `;` or `,`.")],
+  [
+    [2349, 6234],
+    (node, review) =>
+      wrongKind(node, review, "is not a function. Leave out the parentheses, or add a missing `;` or `,`."),
+  ],
   [[2351], (node, review) => wrongKind(node, review, "is not a class. Leave out `new`.")],
   [[2348], () => "This class is called without `new`. Put `new` before it."],
   [[2322, 2345, 2362, 2363, 2365, 2367, 2739, 2740, 2741, 2769], mismatch],
@@ -59,23 +72,34 @@ async function unknownName(node: Node, { outline, surface, analysis }: Review): 
   if (!is.isIdentifier(node)) return undefined;
   const name = node.text;
   const inType = ancestorOf(node, (ancestor, child) => {
-    if (is.isHeritageClause(ancestor)) return ancestor.token === SyntaxKind.ImplementsKeyword || is.isInterfaceDeclaration(ancestor.parent);
+    if (is.isHeritageClause(ancestor))
+      return ancestor.token === SyntaxKind.ImplementsKeyword || is.isInterfaceDeclaration(ancestor.parent);
     return is.isTypeNode(ancestor) && !is.isExpressionWithTypeArguments(ancestor) && child !== ancestor;
   });
-  const isTested = outline.all(SyntaxKind.TypeOfExpression).some((test) => is.isTypeOfExpression(test) && test.expression.getText() === name);
+  const isTested = outline
+    .all(SyntaxKind.TypeOfExpression)
+    .some((test) => is.isTypeOfExpression(test) && test.expression.getText() === name);
   const isSetOnGlobal = outline.knownKeys.has(name) && outline.changed.has("globalThis");
-  if (inType || isTested || isSetOnGlobal) return undefined;
+  const isNodeGlobal = surface.native && (name in globalThis || name === "require");
+  if (inType || isTested || isSetOnGlobal || isNodeGlobal) return undefined;
 
   const lead = `\`${name}\` is not defined.`;
-  if (outline.declarationsNamed(name).length > 0) return `${lead} It is declared in another block: declare it with \`let\` before that block.`;
-  if (is.isBinaryExpression(node.parent) && outline.assignments.includes(node.parent) && node.parent.left === node) return `${lead} Declare it with \`let\`.`;
+  if (outline.declarationsNamed(name).length > 0)
+    return `${lead} It is declared in another block: declare it with \`let\` before that block.`;
+  if (is.isBinaryExpression(node.parent) && outline.assignments.includes(node.parent) && node.parent.left === node)
+    return `${lead} Declare it with \`let\`.`;
   const action = surface.pathOfBareName(name);
   const substitute = action ? `Use ${action}.` : substituteFor(name);
   const local = nearestName(name, outline.declaredNames);
   if (is.isTemplateSpan(node.parent) && !local) return `${lead} ${SHELL_IN_TEMPLATE}`;
   if (substitute) return `${lead} ${substitute}`;
   const globals = local ? [] : await analysis.checker.getSymbolsInScope(node, SymbolFlags.Value);
-  const nearest = local ?? nearestName(name, globals.map((symbol) => symbol.name));
+  const nearest =
+    local ??
+    nearestName(
+      name,
+      globals.map((symbol) => symbol.name),
+    );
   return `${lead} ${nearest ? `Did you mean \`${nearest}\`?` : "Declare it, or put it in quotes if it is text."}`;
 }
 
@@ -94,13 +118,18 @@ async function notIterable(node: Node, review: Review): Promise<string | undefin
 /** Types that do not fit mostly run all the same. A promise or an envelope in place of its content never does. */
 async function mismatch(node: Node, review: Review): Promise<string | undefined> {
   const { parent } = node;
-  if (is.isBinaryExpression(node)) return (await misusedWrapper(node.left, review)) ?? misusedWrapper(node.right, review);
+  if (is.isBinaryExpression(node))
+    return (await misusedWrapper(node.left, review)) ?? misusedWrapper(node.right, review);
   if (is.isVariableDeclaration(parent)) return parent.initializer && misusedWrapper(parent.initializer, review);
-  if (is.isBinaryExpression(parent)) return review.outline.assignments.includes(parent) ? undefined : misusedWrapper(node, review);
+  if (is.isBinaryExpression(parent))
+    return review.outline.assignments.includes(parent) ? undefined : misusedWrapper(node, review);
   if ((!is.isCallExpression(parent) && !is.isNewExpression(parent)) || isHostArgument(node, review)) return undefined;
   // A list may come to hold promises, whatever it was declared to hold.
   if (/\.(?:push|unshift|add|set)$/.test(parent.expression.getText())) return undefined;
   const wrapper = await misusedWrapper(node, review);
-  if (wrapper || review.outline.globalPathOf(parent.expression) !== "JSON.parse" || parent.arguments?.[0] !== node) return wrapper;
-  return (await review.kindOf(node)) === "object" ? wrongKind(node, review, "is not text, so JSON.parse fails on it. Use it as it is.") : undefined;
+  if (wrapper || review.outline.globalPathOf(parent.expression) !== "JSON.parse" || parent.arguments?.[0] !== node)
+    return wrapper;
+  return (await review.kindOf(node)) === "object"
+    ? wrongKind(node, review, "is not text, so JSON.parse fails on it. Use it as it is.")
+    : undefined;
 }

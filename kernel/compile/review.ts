@@ -68,6 +68,14 @@ export class Review {
     ]);
     // Anything at all may be typed `{}`.
     if (text === "{}") return "any";
-    return isArray ? "array" : isPromise ? "promise" : isFunction ? "function" : hasOutput && hasDetails ? "envelope" : "object";
+    return isArray
+      ? "array"
+      : isPromise
+        ? "promise"
+        : isFunction
+          ? "function"
+          : hasOutput && hasDetails
+            ? "envelope"
+            : "object";
   }
 }

@@ -1,5 +1,12 @@
 // Takes a program in the shapes that models send, and makes it the body of an async function.
-import { type Block, type Expression, type FunctionDeclaration, type Node, type Statement, SyntaxKind } from "typescript/ast";
+import {
+  type Block,
+  type Expression,
+  type FunctionDeclaration,
+  type Node,
+  type Statement,
+  SyntaxKind,
+} from "typescript/ast";
 import * as is from "typescript/ast/is";
 import type { Edit } from "./edits.js";
 import type { Outline } from "./outline.js";
@@ -38,10 +45,13 @@ export function moduleRepairs(body: Block, outline: Outline): Edit[] {
   let entry: string | undefined;
   for (const statement of body.statements) {
     const modifiers = statement.getModifiers() ?? [];
-    const exports = modifiers.filter(({ kind }) => kind === SyntaxKind.ExportKeyword || kind === SyntaxKind.DefaultKeyword);
+    const exports = modifiers.filter(
+      ({ kind }) => kind === SyntaxKind.ExportKeyword || kind === SyntaxKind.DefaultKeyword,
+    );
     const exported = is.isExportAssignment(statement) ? statement.expression : isModuleExports(statement);
     const isTypeImport = is.isImportDeclaration(statement) && /^import\s+type\b/.test(statement.getText());
-    if (isTypeImport || (is.isExportDeclaration(statement) && !statement.moduleSpecifier)) edits.push(removal(statement));
+    if (isTypeImport || (is.isExportDeclaration(statement) && !statement.moduleSpecifier))
+      edits.push(removal(statement));
     else if (exported || (is.isFunctionDeclaration(statement) && !statement.name?.text)) {
       const at = statement.getStart();
       edits.push({ at, remove: (exported?.pos ?? exports.at(-1)?.end ?? at) - at, insert: "const __entry = " });
@@ -68,12 +78,15 @@ function onlyLogs(callback: Node): boolean {
   if (!is.isArrowFunction(callback)) return isLogger(callback);
   if (!is.isBlock(callback.body)) return isLogCall(callback.body);
   const { statements } = callback.body;
-  return statements.length > 0 && statements.every((item) => is.isExpressionStatement(item) && isLogCall(item.expression));
+  return (
+    statements.length > 0 && statements.every((item) => is.isExpressionStatement(item) && isLogCall(item.expression))
+  );
 }
 
 /** Logs are not shown, so `main().then(console.log).catch(console.error)` would hide both result and failure. */
 function withoutLoggingTail(expression: Expression): Expression {
-  if (is.isVoidExpression(expression) || is.isAwaitExpression(expression)) return withoutLoggingTail(expression.expression);
+  if (is.isVoidExpression(expression) || is.isAwaitExpression(expression))
+    return withoutLoggingTail(expression.expression);
   if (!is.isCallExpression(expression) || !is.isPropertyAccessExpression(expression.expression)) return expression;
   const { name, expression: receiver } = expression.expression;
   const logs = /^(?:then|catch)$/.test(name.text) && expression.arguments.every(onlyLogs);
@@ -82,7 +95,8 @@ function withoutLoggingTail(expression: Expression): Expression {
 
 function topLevelFunctions(body: Block): { name: string; parameters: FunctionDeclaration["parameters"] }[] {
   return body.statements.flatMap((statement) => {
-    if (is.isFunctionDeclaration(statement) && statement.name) return { name: statement.name.text, parameters: statement.parameters };
+    if (is.isFunctionDeclaration(statement) && statement.name)
+      return { name: statement.name.text, parameters: statement.parameters };
     if (!is.isVariableStatement(statement)) return [];
     return statement.declarationList.declarations.flatMap(({ name, initializer }) => {
       const isFunction = initializer && (is.isArrowFunction(initializer) || is.isFunctionExpression(initializer));
@@ -92,7 +106,10 @@ function topLevelFunctions(body: Block): { name: string; parameters: FunctionDec
 }
 
 /** What a program with no closing `return` means to give: an entry function that it never calls, or its last expression. */
-export function implicitResult(body: Block, outline: Outline): { entry: string } | { statement: Node; value: Node } | undefined {
+export function implicitResult(
+  body: Block,
+  outline: Outline,
+): { entry: string } | { statement: Node; value: Node } | undefined {
   const last = body.statements.findLast((statement) => !is.isEmptyStatement(statement));
   if (!last || is.isReturnStatement(last)) return undefined;
   const unused = topLevelFunctions(body).filter(
@@ -106,5 +123,7 @@ export function implicitResult(body: Block, outline: Outline): { entry: string }
   if (!is.isExpressionStatement(last)) return undefined;
   const { expression } = last;
   const assigns = is.isBinaryExpression(expression) && is.isAssignmentOperator(expression.operatorToken.kind);
-  return assigns || is.isPostfixUnaryExpression(expression) ? undefined : { statement: last, value: withoutLoggingTail(expression) };
+  return assigns || is.isPostfixUnaryExpression(expression)
+    ? undefined
+    : { statement: last, value: withoutLoggingTail(expression) };
 }

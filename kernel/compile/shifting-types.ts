@@ -40,7 +40,8 @@ export async function shiftingNames(review: Review): Promise<Set<string>> {
 
   const bindings = outline.all<Bound>(SyntaxKind.VariableDeclaration, SyntaxKind.Parameter).filter(({ type }) => !type);
   // A default value says nothing of what callers pass.
-  for (const binding of bindings) if (is.isParameterDeclaration(binding) && binding.initializer) add(...namesIn(binding.name));
+  for (const binding of bindings)
+    if (is.isParameterDeclaration(binding) && binding.initializer) add(...namesIn(binding.name));
   if (shifting.size === 0) return shifting;
 
   const flows = bindings.map((binding) => ({ from: sourceNames(binding), to: namesIn(binding.name) }));
@@ -54,7 +55,8 @@ export async function shiftingNames(review: Review): Promise<Set<string>> {
 /** The names that a binding takes its type from. A host call's result has its own type, whatever went in. */
 function sourceNames(binding: Bound): string[] {
   const { initializer, parent } = binding;
-  if (initializer) return isFunction(initializer) || /^\s*await pi\./.test(initializer.getFullText()) ? [] : namesIn(initializer);
+  if (initializer)
+    return isFunction(initializer) || /^\s*await pi\./.test(initializer.getFullText()) ? [] : namesIn(initializer);
   if (is.isForOfStatement(parent.parent)) return namesIn(parent.parent.expression);
   return is.isCallExpression(parent.parent) ? namesIn(parent.parent.expression) : [];
 }

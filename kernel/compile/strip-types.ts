@@ -32,7 +32,9 @@ export function stripTypes(source: string): { js: string; findings: Finding[] } 
 export function offsetBeforeStripping(source: string, { line, column }: Position): number | undefined {
   const { map } = transformSync(FILE, source, { ...OPTIONS, sourcemap: true });
   const traced = new TraceMap(JSON.stringify(map));
-  const found = [1, -1].map((bias) => originalPositionFor(traced, { line, column: column - 1, bias: bias as 1 | -1 })).find((place) => place.line !== null);
+  const found = [1, -1]
+    .map((bias) => originalPositionFor(traced, { line, column: column - 1, bias: bias as 1 | -1 }))
+    .find((place) => place.line !== null);
   if (!found || found.line === null) return undefined;
   const breaks = [...source.matchAll(/\r\n|[\r\n\u2028\u2029]/g)];
   const before = breaks[found.line - 2];

@@ -35,14 +35,20 @@ export function syntaxFindings(diagnostics: readonly Diagnostic[], source: strin
 }
 
 /** Syntax that parses and cannot run here. */
-export function unsupportedSyntax(outline: Outline): Finding[] {
+export function unsupportedSyntax(outline: Outline, native: boolean): Finding[] {
   const dynamicImports = outline.calls.filter(({ expression }) => expression.kind === SyntaxKind.ImportKeyword);
-  const imports = outline.all(SyntaxKind.ImportDeclaration, SyntaxKind.ImportEqualsDeclaration, SyntaxKind.ExportDeclaration);
+  const imports = outline.all(
+    SyntaxKind.ImportDeclaration,
+    SyntaxKind.ImportEqualsDeclaration,
+    SyntaxKind.ExportDeclaration,
+  );
   const metas = outline.all(SyntaxKind.MetaProperty).filter((node) => node.getText().startsWith("import"));
   const usings = outline.all(SyntaxKind.VariableDeclarationList).filter(({ flags }) => flags & NodeFlags.Using);
   const refuse = (nodes: Node[], message: string): Finding[] => nodes.map((node) => findingAt(node, message));
   return [
-    ...refuse([...imports, ...dynamicImports, ...metas], NO_MODULES),
+    ...(native
+      ? refuse([...imports, ...metas], 'A program is the body of a function. Load a module with `await import("…")`.')
+      : refuse([...imports, ...dynamicImports, ...metas], NO_MODULES)),
     ...refuse(usings, "`using` is not supported. Use try…finally."),
     ...refuse(outline.all(SyntaxKind.Decorator), "Decorators are not supported. Call the function directly."),
   ];

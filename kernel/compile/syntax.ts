@@ -23,7 +23,8 @@ export function literalText(node: Node | undefined): string | undefined {
 
 /** `a.b` or `a["b"]`, as its two parts. */
 export function memberOf(node: Node): { receiver: Node; name: string; nameNode: Node } | undefined {
-  if (is.isPropertyAccessExpression(node)) return { receiver: node.expression, name: node.name.text, nameNode: node.name };
+  if (is.isPropertyAccessExpression(node))
+    return { receiver: node.expression, name: node.name.text, nameNode: node.name };
   if (!is.isElementAccessExpression(node)) return undefined;
   const name = literalText(node.argumentExpression);
   return name === undefined ? undefined : { receiver: node.expression, name, nameNode: node.argumentExpression };

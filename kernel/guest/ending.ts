@@ -4,7 +4,7 @@ import type { GuestFailure, GuestOutput } from "../protocol.js";
 import { calls, cancelCall } from "./calls.js";
 import { reportClock } from "./chance.js";
 import { show } from "./console.js";
-import { send, sendIfPlain } from "./link.js";
+import { link, send, sendIfPlain } from "./link.js";
 import { abandonLosers, firstUnhandled, stuckOffset, throwOffset, type Watch, watchOf, work } from "./promises.js";
 import { clearIntervals, findTimer, startTimer, timers } from "./timers.js";
 
@@ -25,13 +25,18 @@ function end(output: GuestOutput): void {
   send(output);
 }
 
-function failureOf(thrown: unknown): GuestFailure {
+export function failureOf(thrown: unknown): GuestFailure {
   const offset = throwOffset(thrown);
   if (!(thrown instanceof Error)) return { code: "program_error", message: `Thrown: ${show(thrown)}`, offset };
   const { code, name, message, stack } = thrown as Error & { code?: unknown };
   const coded = typeof code === "string";
   const bare = coded && (name === "Error" || name === "FabricError");
-  return { code: coded ? code : "program_error", message: bare ? `${message}` : show(thrown), stack: `${stack}`, offset };
+  return {
+    code: coded ? code : "program_error",
+    message: bare ? `${message}` : show(thrown),
+    stack: `${stack}`,
+    offset,
+  };
 }
 
 export function fail(thrown: unknown, lead = ""): void {
@@ -66,6 +71,7 @@ export async function runToEnd(program: () => Promise<unknown>, namespaces: stri
     if (calls.pending > 0 || timers.pending > 0) await settledCopy(result);
     await new NativePromise<void>((resolve) => {
       onDrained = resolve;
+      link.bridge.wake?.();
     });
     if (failIfUnhandled()) return;
     reportClock();
@@ -83,7 +89,8 @@ function isDrained(): boolean {
   clearIntervals();
   abandonLosers(cancelCall);
   if (calls.pending > 0) {
-    if (!notedUnawaited) note("The program returned before all its calls had finished; they were waited for. Use `await`.");
+    if (!notedUnawaited)
+      note("The program returned before all its calls had finished; they were waited for. Use `await`.");
     notedUnawaited = true;
     return false;
   }

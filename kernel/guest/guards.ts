@@ -9,7 +9,9 @@ function misusedEnvelope(use: string): TypeError {
 }
 
 function missingAwait(): never {
-  throw new TypeError("A promise was used as its value. Put `await` before it, or `await Promise.all(...)` for a list.");
+  throw new TypeError(
+    "A promise was used as its value. Put `await` before it, or `await Promise.all(...)` for a list.",
+  );
 }
 
 const envelopePrototype = {};

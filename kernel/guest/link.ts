@@ -24,7 +24,9 @@ export function plainArguments(path: string, args: unknown[]): unknown[] {
   const copier = new PlainCopier();
   const copy = copier.copy(args) as unknown[];
   if (copier.promised.length === 0) return copy;
-  throw new FabricError("invalid_arguments", `An argument of ${path} is a promise.`, { hint: "Put `await` before it." });
+  throw new FabricError("invalid_arguments", `An argument of ${path} is a promise.`, {
+    hint: "Put `await` before it.",
+  });
 }
 
 /** Defines properties the way built-ins have them: writable, and skipped by enumeration. */

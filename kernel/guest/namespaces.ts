@@ -1,3 +1,4 @@
+import { propertyName } from "../../guest-types/property-name.js";
 import type { Namespace } from "../protocol.js";
 import { callAction } from "./calls.js";
 import { defineHidden } from "./link.js";
@@ -16,13 +17,16 @@ function stub(path: string): (...args: unknown[]) => Promise<unknown> {
 }
 
 /** An ordinary object to the program. Its members are made on first use, as there may be thousands. */
-function namespaceObject(namespace: Namespace, prefix: string): Record<string, unknown> {
-  const { name, members } = namespace;
+function namespaceObject(namespace: Namespace, prefix: string, path: string): Record<string, unknown> {
+  const { members } = namespace;
   const target: Record<string, unknown> = {};
   const fill = (key: string | symbol): typeof target => {
     if (typeof key !== "string" || hasOwn(target, key)) return target;
-    if (includes(members, `\n${prefix}${key}\n`)) target[key] = stub(`${name}.${prefix}${key}`);
-    else if (includes(members, `\n${prefix}${key}.`)) target[key] = namespaceObject(namespace, `${prefix}${key}.`);
+    // A tool is also found under its own spelling, as in `server["get-sum"]`.
+    const member = prefix + (key === "then" || key === "__proto__" ? key : propertyName(key));
+    if (includes(members, `\n${member}\n`)) target[key] = stub(`${path}.${key}`);
+    else if (includes(members, `\n${member}.`))
+      target[key] = namespaceObject(namespace, `${member}.`, `${path}.${key}`);
     else if (prefix === "" && namespace.traps && hasOwn(namespace.traps, key)) {
       const trap = (): never => {
         throw new TypeError(namespace.traps?.[key]);
@@ -36,8 +40,8 @@ function namespaceObject(namespace: Namespace, prefix: string): Record<string, u
     has: (_, key) => key in fill(key),
     getOwnPropertyDescriptor: (_, key) => Reflect.getOwnPropertyDescriptor(fill(key), key),
     ownKeys() {
-      const paths = members.split("\n").filter((path) => path.length > prefix.length && path.startsWith(prefix));
-      const keys = paths.map((path) => path.slice(prefix.length).split(".")[0] as string);
+      const paths = members.split("\n").filter((member) => member.length > prefix.length && member.startsWith(prefix));
+      const keys = paths.map((member) => member.slice(prefix.length).split(".")[0] as string);
       for (const key of keys) fill(key);
       return [...new Set([...keys, ...getOwnPropertyNames(target)])];
     },
@@ -45,5 +49,6 @@ function namespaceObject(namespace: Namespace, prefix: string): Record<string, u
 }
 
 export function installNamespaces(namespaces: Namespace[]): void {
-  for (const namespace of namespaces) defineHidden(globalThis, { [namespace.name]: namespaceObject(namespace, "") });
+  for (const namespace of namespaces)
+    defineHidden(globalThis, { [namespace.name]: namespaceObject(namespace, "", namespace.name) });
 }

@@ -206,8 +206,7 @@ export function watchPromises(): void {
   const { resolve, reject } = NativePromise;
   defineHidden(NativePromise, {
     resolve(this: unknown, value: unknown) {
-      const promise = watchOf(value) && this === NativePromise ? value : apply(resolve, this, [value]);
-      return promise;
+      return watchOf(value) && this === NativePromise ? value : apply(resolve, this, [value]);
     },
     reject(this: unknown, reason: unknown) {
       return track(apply(reject, this, [reason]));

@@ -21,7 +21,11 @@ async function queueMicrotask(callback: () => void): Promise<void> {
 
 type Mapper = (item: unknown, index: number) => unknown;
 
-function fromAsync(items: AsyncIterable<unknown> | ArrayLike<unknown>, map?: Mapper, thisArg?: unknown): Promise<unknown[]> {
+function fromAsync(
+  items: AsyncIterable<unknown> | ArrayLike<unknown>,
+  map?: Mapper,
+  thisArg?: unknown,
+): Promise<unknown[]> {
   return hooks.task(async () => {
     const iterable = Symbol.asyncIterator in Object(items) || Symbol.iterator in Object(items);
     const results: unknown[] = [];

@@ -1,6 +1,11 @@
 // The one module that touches QuickJS. It calls the C interface directly: handle objects would be host state
 // that a restored memory image does not cover. Every pointer made here is freed by the method that made it.
-import type { JSContextPointer, JSRuntimePointer, JSValuePointer, QuickJSEmscriptenModule } from "@jitl/quickjs-ffi-types";
+import type {
+  JSContextPointer,
+  JSRuntimePointer,
+  JSValuePointer,
+  QuickJSEmscriptenModule,
+} from "@jitl/quickjs-ffi-types";
 import loadQuickJs from "@jitl/quickjs-wasmfile-release-sync/emscripten-module";
 import { QuickJSFFI } from "@jitl/quickjs-wasmfile-release-sync/ffi";
 import { KiB, LIMITS, MiB } from "../../guest-types/limits.js";
@@ -76,7 +81,7 @@ export class Engine {
     const unused = (): never => 0 as never;
     module.callbacks = {
       callFunction: (_, __, ___, ____, argv, id) => {
-        const argument = this.#ffi.QTS_ArgvGetJSValueConstPointer(argv, 0) as Value;
+        const argument = this.#ffi.QTS_ArgvGetJSValueConstPointer(argv, 0) as number as Value;
         return this.hostFunctions[id - 1]?.(argument) ?? (0 as Value);
       },
       freeHostRef: unused,
@@ -122,7 +127,14 @@ export class Engine {
   evaluate(source: string, fileName: string): Value {
     const bytes = Buffer.from(`${source}\0`);
     const text = this.#place([bytes]);
-    const result = this.#ffi.QTS_Eval(this.#context, text as never, bytes.length - 1, fileName, 0 as never, STRICT_MODE as never);
+    const result = this.#ffi.QTS_Eval(
+      this.#context,
+      text as never,
+      bytes.length - 1,
+      fileName,
+      0 as never,
+      STRICT_MODE as never,
+    );
     this.module._free(text as never);
     return this.#checked(result);
   }

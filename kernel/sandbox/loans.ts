@@ -2,11 +2,16 @@
 
 const URL_PARTS = "href origin protocol username password host hostname port pathname search hash".split(" ");
 const LOCALE_FIELDS = "baseName language script region calendar caseFirst collation hourCycle numberingSystem numeric";
-const SERVICES = "Collator DateTimeFormat DisplayNames ListFormat NumberFormat PluralRules RelativeTimeFormat Segmenter";
+const SERVICES =
+  "Collator DateTimeFormat DisplayNames ListFormat NumberFormat PluralRules RelativeTimeFormat Segmenter";
 const MAX_CACHED_SERVICES = 64;
 
 type Methods = Record<string, (...args: unknown[]) => unknown>;
-type ServiceClass = (new (locales?: string[], options?: object) => Methods) & Pick<typeof Intl.Collator, "supportedLocalesOf">;
+type ServiceClass = (new (
+  locales?: string[],
+  options?: object,
+) => Methods) &
+  Pick<typeof Intl.Collator, "supportedLocalesOf">;
 
 interface ServiceRequest {
   name: string;
@@ -63,7 +68,11 @@ export function createLoans() {
       return { read, bytes: target.buffer.slice(0, written) };
     },
     encodingOf: (label: string): string => new TextDecoder(label).encoding,
-    decode(settings: { id: number; encoding: string } & TextDecoderOptions, bytes: ArrayBuffer, stream: boolean): string {
+    decode(
+      settings: { id: number; encoding: string } & TextDecoderOptions,
+      bytes: ArrayBuffer,
+      stream: boolean,
+    ): string {
       const decoder = streams.get(settings.id) ?? new TextDecoder(settings.encoding, settings);
       if (stream) streams.set(settings.id, decoder);
       else streams.delete(settings.id);
@@ -90,7 +99,8 @@ export function createLoans() {
       const locale = change === "maximize" ? given.maximize() : change === "minimize" ? given.minimize() : given;
       return { text: `${locale}`, ...pick(locale, LOCALE_FIELDS.split(" ")) };
     },
-    supportedLocales: (name: string, locales: string[] = []): string[] => serviceClass(name).supportedLocalesOf(locales),
+    supportedLocales: (name: string, locales: string[] = []): string[] =>
+      serviceClass(name).supportedLocalesOf(locales),
     canonicalLocales: (locales?: string[]): string[] => Intl.getCanonicalLocales(locales),
     supportedValues: (key: "unit"): string[] => Intl.supportedValuesOf(key),
   };

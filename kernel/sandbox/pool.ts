@@ -70,7 +70,8 @@ export class SandboxPool implements Runtime {
   #place(tenant: Tenant): void {
     const candidates = this.#sharable();
     const [emptiest, neighbours] = candidates.sort((a, b) => a[1].size - b[1].size)[0] ?? [];
-    const thread = emptiest && (neighbours?.size === 0 || candidates.length >= SHARED_THREADS) ? emptiest : this.#spawn();
+    const thread =
+      emptiest && (neighbours?.size === 0 || candidates.length >= SHARED_THREADS) ? emptiest : this.#spawn();
     this.#threads.get(thread)?.add(tenant);
     tenant.moveTo(thread);
   }

@@ -1,7 +1,13 @@
 import { errorMessage } from "../../guest-types/errors.js";
-import { MiB } from "../../guest-types/limits.js";
 import { Outbox } from "../outbox.js";
-import { type GuestFailure, type GuestInput, type GuestOutput, PROGRAM_FILE, type ProgramStart } from "../protocol.js";
+import {
+  type GuestFailure,
+  type GuestInput,
+  type GuestOutput,
+  outOfMemory,
+  PROGRAM_FILE,
+  type ProgramStart,
+} from "../protocol.js";
 import { type Engine, GuestException, type HostFunction, OutOfMemory, type Value } from "./engine.js";
 import { HOST_FUNCTIONS, type Image } from "./image.js";
 import { createLoans, type Loans, lend } from "./loans.js";
@@ -68,11 +74,7 @@ export class Program {
   }
 
   #failureOf(error: unknown, uncaughtCode: string): GuestFailure {
-    if (error instanceof OutOfMemory || this.engine.exhausted) {
-      const limit = `${Math.round(this.engine.limitBytes / MiB)} MiB`;
-      const message = `The program ran out of memory: the limit is ${limit} (executor.memoryLimitBytes). Hold less at a time.`;
-      return { code: "out_of_memory", message };
-    }
+    if (error instanceof OutOfMemory || this.engine.exhausted) return outOfMemory(this.engine.limitBytes);
     if (!(error instanceof GuestException)) {
       return { code: "runtime_crashed", message: `The engine stopped: ${errorMessage(error)}` };
     }

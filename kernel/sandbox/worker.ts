@@ -34,9 +34,8 @@ function takeTurn(run: number, turn: () => GuestOutput[]): void {
   const reservedFor = Atomics.load(shared, Slot.reservedFor);
   const outputs = reservedFor === 0 || reservedFor === run ? turn() : undefined;
   Atomics.store(shared, Slot.running, 0);
-  if (!outputs) return drop(run);
-  if (outputs.some(({ kind }) => kind === "return" || kind === "fail")) drop(run);
-  post({ kind: "turn", run, outputs });
+  if (!outputs || outputs.some(({ kind }) => kind === "return" || kind === "fail")) drop(run);
+  if (outputs) post({ kind: "turn", run, outputs });
 }
 
 function drop(run: number): void {
@@ -82,9 +81,16 @@ port.on("message", (message: ToRuntime) => {
 void Engine.create(wasm, memoryLimitBytes).then((engine) => {
   spare = engine;
   // The engine's functions are compiled on first use. This has it done while the first program is being checked.
-  const js = "(hooks) => hooks.task(async () => ({ lines: (await 'a b').split(' ').map((word) => `${word}`) }))";
+  const js = "(hooks) => hooks.task(async () => ({ lines: (await 'a b').split(' ').map((word) => word + 1) }))";
   if (backlog.length === 0) {
-    new Program(engine, image, () => {}).start({ js, namespaces: [], payloads: {}, customJson: false, seed: [], clock: [] });
+    new Program(engine, image, () => {}).start({
+      js,
+      namespaces: [],
+      payloads: {},
+      customJson: false,
+      seed: [],
+      clock: [],
+    });
   }
   return serve();
 });

@@ -30,9 +30,14 @@ export function finishListing({ lines, reasons, subject, full }: Listing, contex
   if (full) return text;
   const bytes = Buffer.from(text.slice(0, MAX_BYTES + 1));
   const fits = bytes.length <= MAX_BYTES;
-  const allReasons = fits ? reasons : reasons.toSpliced(reasons[0]?.includes("limit reached") ? 1 : 0, 0, `${BYTE_LIMIT_NAME} reached`);
+  const allReasons = fits
+    ? reasons
+    : reasons.toSpliced(reasons[0]?.includes("limit reached") ? 1 : 0, 0, `${BYTE_LIMIT_NAME} reached`);
   if (allReasons.length === 0) return text;
   const notice = `[${allReasons.join(". ")}]`;
-  remember(context, { notice, warning: `${subject} was cut short and ended in a notice. Pass \`full: true\` to get it all.` });
+  remember(context, {
+    notice,
+    warning: `${subject} was cut short and ended in a notice. Pass \`full: true\` to get it all.`,
+  });
   return `${fits ? text : bytes.toString("utf8", 0, Math.max(0, bytes.lastIndexOf("\n", MAX_BYTES)))}\n\n${notice}`;
 }

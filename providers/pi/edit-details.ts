@@ -14,13 +14,15 @@ function regionsOf(source: string, replacements: readonly Replacement[]): Region
     const last = regions.at(-1);
     let from = replacement.start;
     const floor = last?.to ?? 0;
-    for (let lines = 0; lines <= CONTEXT_LINES && from >= floor; lines++) from = from > 0 ? source.lastIndexOf("\n", from - 1) : -1;
+    for (let lines = 0; lines <= CONTEXT_LINES && from >= floor; lines++)
+      from = from > 0 ? source.lastIndexOf("\n", from - 1) : -1;
     const region = last && from + 1 <= last.to ? last : { from: from + 1, to: 0, replacements: [] };
     if (region !== last) regions.push(region);
     region.replacements.push(replacement);
     if (region.to === source.length) continue;
     region.to = replacement.end;
-    for (let lines = 0; lines <= CONTEXT_LINES; lines++) region.to = source.indexOf("\n", region.to) + 1 || source.length;
+    for (let lines = 0; lines <= CONTEXT_LINES; lines++)
+      region.to = source.indexOf("\n", region.to) + 1 || source.length;
   }
   return regions;
 }
@@ -49,19 +51,26 @@ function hunksOf(source: string, replacements: readonly Replacement[]): Hunk[] {
 }
 
 /** An edit's `details`: `patch` is a unified diff, and `diff` has a sign and a line number on each line. */
-export function editDetails(source: string, replacements: readonly Replacement[], path: string): { diff: string; patch: string; firstChangedLine: number } {
+export function editDetails(
+  source: string,
+  replacements: readonly Replacement[],
+  path: string,
+): { diff: string; patch: string; firstChangedLine: number } {
   const hunks = hunksOf(source, replacements);
   const last = hunks.at(-1);
   const width = String(last ? Math.max(last.oldStart + last.oldLines, last.newStart + last.newLines) - 1 : 0).length;
   const blocks = hunks.map(({ oldStart, newStart, lines }) => {
     let [oldLine, newLine] = [oldStart, newStart];
-    const numbered = lines.filter((line) => !line.startsWith("\\")).map((line) => {
-      const number = line.startsWith("+") ? newLine++ : oldLine++;
-      if (line.startsWith(" ")) newLine++;
-      return `${line[0]}${String(number).padStart(width)} ${line.slice(1).replace(/\r$/, "")}`;
-    });
+    const numbered = lines
+      .filter((line) => !line.startsWith("\\"))
+      .map((line) => {
+        const number = line.startsWith("+") ? newLine++ : oldLine++;
+        if (line.startsWith(" ")) newLine++;
+        return `${line[0]}${String(number).padStart(width)} ${line.slice(1).replace(/\r$/, "")}`;
+      });
     return numbered.join("\n");
   });
-  const firstChangedLine = (hunks[0]?.newStart ?? 1) + (hunks[0]?.lines.findIndex((line) => !line.startsWith(" ")) ?? 0);
+  const firstChangedLine =
+    (hunks[0]?.newStart ?? 1) + (hunks[0]?.lines.findIndex((line) => !line.startsWith(" ")) ?? 0);
   return { diff: blocks.join(`\n ${" ".repeat(width)} ...\n`), patch: unifiedDiff(path, hunks), firstChangedLine };
 }

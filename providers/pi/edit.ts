@@ -14,7 +14,10 @@ const EditInput = Fields({
   path: PathField("The file."),
   edits: Type.Array(
     Fields({
-      oldText: Type.String({ description: "Must occur once, unless `all`.", "x-aliases": [...spellings("old"), "from", "search", "find"] }),
+      oldText: Type.String({
+        description: "Must occur once, unless `all`.",
+        "x-aliases": [...spellings("old"), "from", "search", "find"],
+      }),
       newText: Type.String({ "x-aliases": [...spellings("new"), "to", "replacement", "replace"] }),
       all: Flag("Replace every occurrence.", ["replaceAll"]),
     }),
@@ -28,7 +31,8 @@ async function plan({ path, edits, all }: typeof EditInput.static, before: Buffe
   const source = before.toString("latin1");
   const replacements = matchEdits(source, all ? edits.map((edit) => ({ ...edit, all })) : edits, path);
   const after = Buffer.from(applyReplacements(source, replacements), "latin1");
-  if (after.equals(before)) throw new FabricError("edit_failed", `No changes made to ${path}. The replacement produced identical content.`);
+  if (after.equals(before))
+    throw new FabricError("edit_failed", `No changes made to ${path}. The replacement produced identical content.`);
   const { editDetails } = await import("./edit-details.js");
   const output = `Successfully replaced ${replacements.length} block(s) in ${path}.`;
   return { after, result: { ok: true, output, details: editDetails(source, replacements, path) } };

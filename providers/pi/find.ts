@@ -8,7 +8,8 @@ import { PathField, readsTree, realPathOf, searchRoot } from "./paths.js";
 const DEFAULT_LIMIT = 1000;
 
 export const find = defineAction({
-  description: "Find files and folders by glob, one path on each line, relative to `path`. Skips what .gitignore names.",
+  description:
+    "Find files and folders by glob, one path on each line, relative to `path`. Skips what .gitignore names.",
   risk: "read",
   positional: ["pattern", "path", "limit"],
   input: Fields({
@@ -23,10 +24,25 @@ export const find = defineAction({
   output: Type.String(),
   footprint: readsTree,
   async run({ pattern, path = ".", full, limit = full ? Number.POSITIVE_INFINITY : DEFAULT_LIMIT }, context) {
-    const [{ findPaths }, { globMatcher }] = await Promise.all([import("./walk.js"), import("./globs.js"), pendingUnder(realPathOf(path, context))]);
+    const [{ findPaths }, { globMatcher }] = await Promise.all([
+      import("./walk.js"),
+      import("./globs.js"),
+      pendingUnder(realPathOf(path, context)),
+    ]);
     const { root } = searchRoot(path, context, true);
-    const paths = await findPaths(root, globMatcher(pattern, pattern === pattern.toLowerCase()), limit + 1, context.signal);
-    const reasons = paths.length > limit ? [`${limit} results limit reached. Use limit=${limit * 2} for more, or refine pattern`] : [];
-    return finishListing({ lines: paths.slice(0, limit), reasons, subject: `pi.find of ${JSON.stringify(pattern)}`, full }, context);
+    const paths = await findPaths(
+      root,
+      globMatcher(pattern, pattern === pattern.toLowerCase()),
+      limit + 1,
+      context.signal,
+    );
+    const reasons =
+      paths.length > limit
+        ? [`${limit} results limit reached. Use limit=${limit * 2} for more, or refine pattern`]
+        : [];
+    return finishListing(
+      { lines: paths.slice(0, limit), reasons, subject: `pi.find of ${JSON.stringify(pattern)}`, full },
+      context,
+    );
   },
 });

@@ -17,17 +17,26 @@ const GrepInput = Fields({
     "x-aliases": ["query", "regex", "search", "q", "expression", "text"],
   }),
   path: Type.Optional(PathField("A folder or file; the workspace by default.")),
-  glob: Type.Optional(Type.String({ description: "Only files that match, such as `*.ts`.", "x-aliases": ["globPattern", "include"] })),
+  glob: Type.Optional(
+    Type.String({ description: "Only files that match, such as `*.ts`.", "x-aliases": ["globPattern", "include"] }),
+  ),
   ignoreCase: Flag("Match any case.", ["ic", "caseInsensitive"]),
   literal: Flag("The pattern is plain text."),
-  context: Type.Optional(Type.Integer({ minimum: 0, description: "Lines before and after each match.", "x-aliases": ["ctx", "contextLines"] })),
+  context: Type.Optional(
+    Type.Integer({
+      minimum: 0,
+      description: "Lines before and after each match.",
+      "x-aliases": ["ctx", "contextLines"],
+    }),
+  ),
   limit: Limit(`The most matches; ${DEFAULT_LIMIT} by default.`),
   full: Full,
 });
 type GrepArgs = typeof GrepInput.static;
 
 export const grep = defineAction({
-  description: "Search files. Each line is `file:12: text`, with the file relative to `path`. Skips what .gitignore names.",
+  description:
+    "Search files. Each line is `file:12: text`, with the file relative to `path`. Skips what .gitignore names.",
   risk: "read",
   positional: ["pattern", "path", "limit"],
   input: GrepInput,
@@ -36,34 +45,50 @@ export const grep = defineAction({
   async run(args, context) {
     const { full, limit = full ? Number.POSITIVE_INFINITY : DEFAULT_LIMIT } = args;
     const { hits, overflowed } = await search(args, limit, context);
-    const reasons = overflowed ? [`${limit} matches limit reached. Use limit=${limit * 2} for more, or refine pattern`] : [];
+    const reasons = overflowed
+      ? [`${limit} matches limit reached. Use limit=${limit * 2} for more, or refine pattern`]
+      : [];
     const isLong = ({ text }: Hit): boolean => !full && text.length > MAX_LINE_CHARS;
-    if (hits.some(isLong)) reasons.push(`Some lines truncated to ${MAX_LINE_CHARS} chars. Use read tool to see full lines`);
+    if (hits.some(isLong))
+      reasons.push(`Some lines truncated to ${MAX_LINE_CHARS} chars. Use read tool to see full lines`);
     const lines = hits.map((hit) => {
       const mark = hit.isMatch ? ":" : "-";
       return `${hit.file}${mark}${hit.line}${mark} ${isLong(hit) ? `${hit.text.slice(0, MAX_LINE_CHARS).toWellFormed()}... [truncated]` : hit.text}`;
     });
-    return finishListing({ lines, reasons, subject: `pi.grep for ${JSON.stringify(args.pattern.slice(0, 60))}`, full }, context);
+    return finishListing(
+      { lines, reasons, subject: `pi.grep for ${JSON.stringify(args.pattern.slice(0, 60))}`, full },
+      context,
+    );
   },
 });
 
 /** ripgrep's own `--glob` would override .gitignore, so files are filtered here, and a file type spares it most of them. */
-async function fileFilter(glob: string, root: string, cwd: string): Promise<{ flags: string[]; keeps(file: string): boolean }> {
+async function fileFilter(
+  glob: string,
+  root: string,
+  cwd: string,
+): Promise<{ flags: string[]; keeps(file: string): boolean }> {
   const matches = (await import("./globs.js")).globMatcher(glob, false);
   const fromWorkspace = relative(cwd, root);
   const name = /^[^!{]*?(?:^|\/)([\w.*?-]*(?:\{[\w.,-]+\})?)$/.exec(glob)?.[1];
   return {
     flags: name && !name.includes("**") ? [`--type-add=chosen:${name}`, "--type=chosen"] : [],
-    keeps: (file) => matches(file) || (fromWorkspace !== "" && !glob.startsWith("!") && matches(`${fromWorkspace}/${file}`)),
+    keeps: (file) =>
+      matches(file) || (fromWorkspace !== "" && !glob.startsWith("!") && matches(`${fromWorkspace}/${file}`)),
   };
 }
 
-async function search(given: GrepArgs, limit: number, context: CallContext): Promise<{ hits: Hit[]; overflowed: boolean }> {
+async function search(
+  given: GrepArgs,
+  limit: number,
+  context: CallContext,
+): Promise<{ hits: Hit[]; overflowed: boolean }> {
   const { pattern, path = ".", glob, context: around = 0 } = given;
   const [{ ripgrep }] = await Promise.all([import("./ripgrep.js"), pendingUnder(realPathOf(path, context))]);
   const { root, stats } = searchRoot(path, context, false);
   const isFile = stats.isFile();
-  const { flags, keeps } = glob && !isFile ? await fileFilter(glob, root, context.cwd) : { flags: [], keeps: () => true };
+  const { flags, keeps } =
+    glob && !isFile ? await fileFilter(glob, root, context.cwd) : { flags: [], keeps: () => true };
   const args = [
     ...["--hidden", "--glob=!.git", "--no-ignore-dot", "--no-ignore-global", "--crlf", ...flags],
     // Inside a repository this flag would also bring in the ignore files above it.
@@ -81,7 +106,9 @@ async function search(given: GrepArgs, limit: number, context: CallContext): Pro
   if (overflowed) {
     const last = hits.slice(0, -1).findLast(({ isMatch }) => isMatch) as Hit;
     const end = hits.indexOf(last);
-    hits = hits.filter((hit, index) => index <= end || (!hit.isMatch && hit.file === last.file && hit.line <= last.line + around));
+    hits = hits.filter(
+      (hit, index) => index <= end || (!hit.isMatch && hit.file === last.file && hit.line <= last.line + around),
+    );
   }
   const name = basename(absolutePath(path, context));
   return { hits: isFile ? hits.map((hit) => ({ ...hit, file: name })) : hits, overflowed };

@@ -21,7 +21,11 @@ export function imageType(start: Buffer): string | undefined {
 }
 
 /** The image goes to the outcome. The program gets only a line that says so. */
-export async function attachImage(file: { path: string; real: string; size: number }, mimeType: string, context: CallContext): Promise<string> {
+export async function attachImage(
+  file: { path: string; real: string; size: number },
+  mimeType: string,
+  context: CallContext,
+): Promise<string> {
   if (file.size > MAX_IMAGE_BYTES) {
     const message = `${file.path} is an image of ${formatBytes(file.size)}; the limit is ${formatBytes(MAX_IMAGE_BYTES)}.`;
     throw new FabricError("limit_exceeded", message, { hint: "Read a smaller copy." });

@@ -15,7 +15,15 @@ export function createPiProvider(killWithHost: KillWithHost, settings: ShellSett
   return {
     name: "pi",
     description: "Files, search and shell commands.",
-    actions: { read, write, edit, grep, find, ls, ...Object.fromEntries(shells.map((shell) => [shell.name, shellAction(shell, groups)])) },
+    actions: {
+      read,
+      write,
+      edit,
+      grep,
+      find,
+      ls,
+      ...Object.fromEntries(shells.map((shell) => [shell.name, shellAction(shell, groups)])),
+    },
     caveats,
     close: () => groups.killAll(),
   };

@@ -70,12 +70,19 @@ export function refuseUnreadTail(remembered: readonly unknown[], file: string, p
 }
 
 /** Refuses new text that carries marks of this run's own making, unless the file already has the same. */
-export function refuseArtifacts(remembered: readonly unknown[], text: string, before: Buffer | undefined, path: string): void {
+export function refuseArtifacts(
+  remembered: readonly unknown[],
+  text: string,
+  before: Buffer | undefined,
+  path: string,
+): void {
   const { notices, lossy } = ledgerOf(remembered);
   if (notices.size > 0) {
     for (const [notice] of text.matchAll(NOTICE_SHAPE)) {
       if (!notices.has(notice) || before?.includes(notice)) continue;
-      const hint = notice.startsWith("[image/") ? "Copy an image with pi.bash." : "Get the whole text with `full: true`, or change the file in place with pi.edit.";
+      const hint = notice.startsWith("[image/")
+        ? "Copy an image with pi.bash."
+        : "Get the whole text with `full: true`, or change the file in place with pi.edit.";
       throw refusal(`The text for ${path} carries the notice ${notice}, so it is not the whole content.`, hint);
     }
   }
@@ -90,8 +97,12 @@ export function caveats(remembered: readonly unknown[], shown: string): string[]
   const ledger = ledgerOf(remembered);
   const warnings = new Set<string>();
   for (const { notice = "", warning, window } of remembered as Fact[]) {
-    if (warning && !warnings.has(warning) && (!window || ledger.hasUnreadTail(window.file)) && !shown.includes(notice)) warnings.add(warning);
+    if (warning && !warnings.has(warning) && (!window || ledger.hasUnreadTail(window.file)) && !shown.includes(notice))
+      warnings.add(warning);
   }
   const more = warnings.size - MAX_WARNINGS;
-  return [...[...warnings].slice(0, MAX_WARNINGS), ...(more > 0 ? [`${more} more results were cut short likewise.`] : [])];
+  return [
+    ...[...warnings].slice(0, MAX_WARNINGS),
+    ...(more > 0 ? [`${more} more results were cut short likewise.`] : []),
+  ];
 }

@@ -41,7 +41,8 @@ export class LineWindow {
   finish(): { bytes: Buffer; last: number; overBytes: boolean } {
     const { first, maxLines, maxBytes } = this.request;
     const kept = this.#pieces.length === 1 ? (this.#pieces[0] as Buffer) : Buffer.concat(this.#pieces);
-    if (kept.length <= maxBytes) return { bytes: kept, last: Math.min(this.totalLines, first + maxLines - 1), overBytes: false };
+    if (kept.length <= maxBytes)
+      return { bytes: kept, last: Math.min(this.totalLines, first + maxLines - 1), overBytes: false };
     const end = kept.lastIndexOf(LINE_FEED);
     let last = first - 1;
     for (let at = kept.indexOf(LINE_FEED); at >= 0; at = kept.indexOf(LINE_FEED, at + 1)) last++;

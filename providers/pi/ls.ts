@@ -25,13 +25,22 @@ export const ls = defineAction({
   description: "List a folder, one name on each line. Folders end in a slash.",
   risk: "read",
   positional: ["path"],
-  input: Fields({ path: Type.Optional(PathField("The folder; the workspace by default.")), limit: Limit(`The most entries; ${DEFAULT_LIMIT} by default.`), full: Full }),
+  input: Fields({
+    path: Type.Optional(PathField("The folder; the workspace by default.")),
+    limit: Limit(`The most entries; ${DEFAULT_LIMIT} by default.`),
+    full: Full,
+  }),
   output: Type.String(),
-  footprint: ({ path = "." }, workspace) => ({ reads: [`${fileResource(realPathOf(path, workspace)).replace(/\/$/, "")}/*`] }),
+  footprint: ({ path = "." }, workspace) => ({
+    reads: [`${fileResource(realPathOf(path, workspace)).replace(/\/$/, "")}/*`],
+  }),
   async run({ path = ".", full, limit = full ? Number.POSITIVE_INFINITY : DEFAULT_LIMIT }, context) {
     await pendingUnder(realPathOf(path, context));
     const { root } = searchRoot(path, context, true);
-    const entries = (await readdir(root, { withFileTypes: true })).map((entry) => ({ entry, key: entry.name.toLowerCase() }));
+    const entries = (await readdir(root, { withFileTypes: true })).map((entry) => ({
+      entry,
+      key: entry.name.toLowerCase(),
+    }));
     const { compare } = collator();
     const names = entries.sort((a, b) => compare(a.key, b.key)).flatMap(({ entry }) => label(entry, root));
     const reasons = names.length > limit ? [`${limit} entries limit reached. Use limit=${limit * 2} for more`] : [];

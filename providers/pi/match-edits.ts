@@ -78,7 +78,9 @@ export function matchEdits(source: string, edits: readonly TextEdit[], path: str
   const replacements = edits.flatMap(({ oldText, newText, all }, edit) => {
     // The file's BOM stays, whether or not the texts were copied with it.
     const startsFile = source.startsWith(BOM) && oldText.startsWith("\ufeff");
-    const [wanted, given] = [oldText, newText].map((text) => asBytes(startsFile ? text.replace(/^\ufeff/, "") : text)) as [string, string];
+    const [wanted, given] = [oldText, newText].map((text) =>
+      asBytes(startsFile ? text.replace(/^\ufeff/, "") : text),
+    ) as [string, string];
     if (wanted === "") throw failure(`${single ? "" : `edits[${edit}].`}oldText must not be empty in ${path}.`);
     for (const folding of [LINE_ENDINGS, LOOK_ALIKES]) {
       const view = views.get(folding) ?? new FoldedText(source, folding);
@@ -87,7 +89,9 @@ export function matchEdits(source: string, edits: readonly TextEdit[], path: str
       const found = occurrences(view.text, part, !all);
       if (found.length > 1 && !all) {
         const [what, rule] = single ? ["the text", "The text"] : [`edits[${edit}]`, "Each oldText"];
-        throw failure(`Found ${found.length} occurrences of ${what} in ${path}. ${rule} must be unique. Please provide more context to make it unique.`);
+        throw failure(
+          `Found ${found.length} occurrences of ${what} in ${path}. ${rule} must be unique. Please provide more context to make it unique.`,
+        );
       }
       if (found.length === 0) continue;
       const endingAt = lineEndings(source);
@@ -98,13 +102,17 @@ export function matchEdits(source: string, edits: readonly TextEdit[], path: str
       });
     }
     const [what, rule] = single ? ["the exact text", "old text"] : [`edits[${edit}]`, "oldText"];
-    throw failure(`Could not find ${what} in ${path}. The ${rule} must match exactly including all whitespace and newlines.`);
+    throw failure(
+      `Could not find ${what} in ${path}. The ${rule} must match exactly including all whitespace and newlines.`,
+    );
   });
   replacements.sort((a, b) => a.start - b.start);
   replacements.forEach(({ start, edit }, index) => {
     const previous = replacements[index - 1];
     if (!previous || previous.end <= start) return;
-    throw failure(`edits[${previous.edit}] and edits[${edit}] overlap in ${path}. Merge them into one edit or target disjoint regions.`);
+    throw failure(
+      `edits[${previous.edit}] and edits[${edit}] overlap in ${path}. Merge them into one edit or target disjoint regions.`,
+    );
   });
   return replacements;
 }
@@ -120,7 +128,12 @@ function lineEndings(source: string): (offset: number) => string {
 }
 
 /** The stretch of `source` from `from` to `to`, with these replacements made in it. */
-export function applyReplacements(source: string, replacements: readonly Replacement[], from = 0, to = source.length): string {
+export function applyReplacements(
+  source: string,
+  replacements: readonly Replacement[],
+  from = 0,
+  to = source.length,
+): string {
   let result = "";
   let copied = from;
   for (const { start, end, bytes } of replacements) {

@@ -7,7 +7,17 @@ import { errorCode, FabricError } from "../../guest-types/errors.js";
 import { fileResource, treeResource } from "../../guest-types/resources.js";
 
 const MAX_LINKS = 40;
-const PATH_ALIASES = ["file", "filePath", "fileName", "pathName", "absolutePath", "relativePath", "targetFile", "targetPath", "target"];
+const PATH_ALIASES = [
+  "file",
+  "filePath",
+  "fileName",
+  "pathName",
+  "absolutePath",
+  "relativePath",
+  "targetFile",
+  "targetPath",
+  "target",
+];
 const FOLDER_ALIASES = ["dir", "folder", "directory", "dirPath", "folderPath", "directoryPath", "targetDirectory"];
 
 export function PathField(description: string, without: string[] = []) {
@@ -47,18 +57,24 @@ export function readsTree({ path = "." }: { path?: string }, workspace: Workspac
 }
 
 /** The place that a search or listing starts from. */
-export function searchRoot(path: string | undefined, workspace: Workspace, mustBeFolder: boolean): { root: string; stats: Stats } {
+export function searchRoot(
+  path: string | undefined,
+  workspace: Workspace,
+  mustBeFolder: boolean,
+): { root: string; stats: Stats } {
   const absolute = absolutePath(path ?? ".", workspace);
   const root = realLocation(absolute);
   const stats = statSync(root, { throwIfNoEntry: false });
   if (!stats) throw new FabricError("ENOENT", `Path not found: ${absolute}`);
-  if (!stats.isDirectory() && (mustBeFolder || !stats.isFile())) throw new FabricError("ENOTDIR", `Not a directory: ${absolute}`);
+  if (!stats.isDirectory() && (mustBeFolder || !stats.isFile()))
+    throw new FabricError("ENOTDIR", `Not a directory: ${absolute}`);
   return { root, stats };
 }
 
 /** Opening a pipe or a device could block for ever, or never reach an end. */
 export function requireRegularFile(stats: Stats, path: string): void {
   if (stats.isFile()) return;
-  if (!stats.isDirectory()) throw new FabricError("EINVAL", `${path} is not a regular file.`, { hint: "Use pi.bash for pipes and devices." });
+  if (!stats.isDirectory())
+    throw new FabricError("EINVAL", `${path} is not a regular file.`, { hint: "Use pi.bash for pipes and devices." });
   throw new FabricError("EISDIR", `EISDIR: ${path} is a folder, not a file.`, { hint: "Use pi.ls to list it." });
 }

@@ -26,13 +26,18 @@ export class ProcessGroups {
 
   /** Forgets a group that is empty, before its id can come to mean another. */
   release(groupId: number): void {
-    if (process.platform !== "win32" && signalGroup(groupId, 0)) this.#pruning ??= setInterval(() => this.#prune(), PRUNE_INTERVAL_MS).unref();
+    if (process.platform !== "win32" && signalGroup(groupId, 0))
+      this.#pruning ??= setInterval(() => this.#prune(), PRUNE_INTERVAL_MS).unref();
     else this.#forget(groupId);
   }
 
   kill(groupId: number): void {
     if (process.platform !== "win32") signalGroup(groupId, "SIGKILL");
-    else spawn("taskkill", ["/pid", `${groupId}`, "/t", "/f"], { stdio: "ignore", windowsHide: true }).on("error", () => {});
+    else
+      spawn("taskkill", ["/pid", `${groupId}`, "/t", "/f"], { stdio: "ignore", windowsHide: true }).on(
+        "error",
+        () => {},
+      );
     this.#forget(groupId);
   }
 

@@ -17,7 +17,9 @@ const SMALL_FILE_BYTES = 256 * KiB;
 
 const ReadInput = Fields({
   path: PathField("The file."),
-  offset: Type.Optional(Type.Integer({ minimum: 0, description: "The first line, from 1.", "x-aliases": ["start", "startLine"] })),
+  offset: Type.Optional(
+    Type.Integer({ minimum: 0, description: "The first line, from 1.", "x-aliases": ["start", "startLine"] }),
+  ),
   limit: Limit("The most lines."),
   full: Full,
 });
@@ -42,7 +44,11 @@ async function readFile(args: ReadArgs, real: string, context: CallContext): Pro
   const stats = statSync(real);
   requireRegularFile(stats, path);
   const first = Math.max(1, offset);
-  const window = new LineWindow({ first, maxLines: full ? limit : Math.min(limit, MAX_LINES), maxBytes: full ? LIMITS.valueBytes : MAX_BYTES });
+  const window = new LineWindow({
+    first,
+    maxLines: full ? limit : Math.min(limit, MAX_LINES),
+    maxBytes: full ? LIMITS.valueBytes : MAX_BYTES,
+  });
   let mimeType: string | undefined | null = null;
   const isText = (chunk: Buffer): boolean => {
     if (mimeType === null) mimeType = imageType(chunk);
@@ -50,20 +56,35 @@ async function readFile(args: ReadArgs, real: string, context: CallContext): Pro
     return !mimeType;
   };
   if (stats.size <= SMALL_FILE_BYTES) isText(readFileSync(real));
-  else for await (const chunk of createReadStream(real, { highWaterMark: MiB / 2, signal: context.signal })) if (!isText(chunk)) break;
+  else
+    for await (const chunk of createReadStream(real, { highWaterMark: MiB / 2, signal: context.signal }))
+      if (!isText(chunk)) break;
   if (mimeType) return attachImage({ path, real, size: stats.size }, mimeType, context);
-  if (first > window.totalLines) throw new FabricError("invalid_arguments", `Offset ${offset} is beyond end of file (${window.totalLines} lines total)`);
+  if (first > window.totalLines)
+    throw new FabricError(
+      "invalid_arguments",
+      `Offset ${offset} is beyond end of file (${window.totalLines} lines total)`,
+    );
   return present(window, { ...args, offset: first, limit }, real, context);
 }
 
-function present(window: LineWindow, args: ReadArgs & { offset: number; limit: number }, file: string, context: CallContext): string {
+function present(
+  window: LineWindow,
+  args: ReadArgs & { offset: number; limit: number },
+  file: string,
+  context: CallContext,
+): string {
   const { path, offset: first, limit, full } = args;
   const { totalLines: total } = window;
   const { bytes, last, overBytes } = window.finish();
   if (full && overBytes) {
-    throw new FabricError("limit_exceeded", `${path} is larger than the limit of ${formatBytes(LIMITS.valueBytes)} for one read.`, {
-      hint: "Read it in parts, with `offset` and `limit`.",
-    });
+    throw new FabricError(
+      "limit_exceeded",
+      `${path} is larger than the limit of ${formatBytes(LIMITS.valueBytes)} for one read.`,
+      {
+        hint: "Read it in parts, with `offset` and `limit`.",
+      },
+    );
   }
   const text = bytes.toString();
   const lossy = text.includes("\ufffd") && !isUtf8(bytes) ? path : undefined;
@@ -71,7 +92,10 @@ function present(window: LineWindow, args: ReadArgs & { offset: number; limit: n
   // A cap that leaves out only the empty piece after the last line feed has cut nothing.
   const onlyLineFeedLeft = capped && last === total - 1 && window.endsInLineFeed;
   if (last === total || onlyLineFeedLeft || full) {
-    remember(context, { window: { file, first, last, toEnd: last === total || onlyLineFeedLeft, capped: false }, lossy });
+    remember(context, {
+      window: { file, first, last, toEnd: last === total || onlyLineFeedLeft, capped: false },
+      lossy,
+    });
     return onlyLineFeedLeft ? `${text}\n` : text;
   }
   const next = `Use offset=${last + 1} to continue.`;
@@ -81,7 +105,9 @@ function present(window: LineWindow, args: ReadArgs & { offset: number; limit: n
       : capped
         ? `[Showing lines ${first}-${last} of ${total}${overBytes ? ` (${BYTE_LIMIT_NAME})` : ""}. ${next}]`
         : `[${total - last} more lines in file. ${next}]`;
-  const warning = capped ? `pi.read of ${path} was cut short and ended in a notice. Pass \`full: true\` to get it all.` : undefined;
+  const warning = capped
+    ? `pi.read of ${path} was cut short and ended in a notice. Pass \`full: true\` to get it all.`
+    : undefined;
   const toEnd = last === total - 1 && window.endsInLineFeed;
   remember(context, { notice, warning, window: { file, first, last, toEnd, capped }, lossy });
   return last < first ? notice : `${text}\n\n${notice}`;

@@ -1,5 +1,18 @@
 import { createHash } from "node:crypto";
-import { closeSync, fchmodSync, fchownSync, fdatasync, mkdirSync, openSync, renameSync, rmSync, type Stats, statSync, writeFile, writeFileSync } from "node:fs";
+import {
+  closeSync,
+  fchmodSync,
+  fchownSync,
+  fdatasync,
+  mkdirSync,
+  openSync,
+  renameSync,
+  rmSync,
+  type Stats,
+  statSync,
+  writeFile,
+  writeFileSync,
+} from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { FabricError } from "../../guest-types/errors.js";
@@ -15,11 +28,18 @@ export interface ReplaceOptions {
 
 /** Named after the file and the writer, so that what a killed writer left behind can be found. */
 export function draftPath(file: string, pid: number): string {
-  return join(dirname(file), `.fabric-${pid}-${createHash("sha1").update(basename(file)).digest("hex").slice(0, 12)}.tmp`);
+  return join(
+    dirname(file),
+    `.fabric-${pid}-${createHash("sha1").update(basename(file)).digest("hex").slice(0, 12)}.tmp`,
+  );
 }
 
 /** Gives a file new content by a rename, so that it is wholly old or wholly new at every moment. */
-export async function replaceFile(file: string, bytes: Uint8Array, { replacing, signal, prepare }: ReplaceOptions): Promise<void> {
+export async function replaceFile(
+  file: string,
+  bytes: Uint8Array,
+  { replacing, signal, prepare }: ReplaceOptions,
+): Promise<void> {
   await prepare?.();
   signal?.throwIfAborted();
   if (!replacing) mkdirSync(dirname(file), { recursive: true });
@@ -36,7 +56,9 @@ export async function replaceFile(file: string, bytes: Uint8Array, { replacing, 
     signal?.throwIfAborted();
     const now = statSync(file, { throwIfNoEntry: false });
     if (now?.mtimeMs !== replacing?.mtimeMs || now?.size !== replacing?.size || now?.ino !== replacing?.ino) {
-      throw new FabricError("file_changed", `Something else changed ${file} while it was being written.`, { hint: "Read it again and retry." });
+      throw new FabricError("file_changed", `Something else changed ${file} while it was being written.`, {
+        hint: "Read it again and retry.",
+      });
     }
     renameSync(draft, file);
   } catch (error) {

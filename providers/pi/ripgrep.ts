@@ -7,7 +7,16 @@ import { LIMITS } from "../../guest-types/limits.js";
 import { valueTooLarge } from "../../guest-types/plain-value.js";
 
 const searches = pLimit(availableParallelism() * 2);
-const OUTPUT_FORMAT = ["--no-config", "--no-messages", "--color=never", "--no-heading", "--with-filename", "--null", "--line-number", "--no-context-separator"];
+const OUTPUT_FORMAT = [
+  "--no-config",
+  "--no-messages",
+  "--color=never",
+  "--no-heading",
+  "--with-filename",
+  "--null",
+  "--line-number",
+  "--no-context-separator",
+];
 
 export interface Hit {
   file: string;
@@ -31,7 +40,12 @@ function parseHit(row: string): Hit | undefined {
   const place = fileEnd < 0 ? null : /^(\d+)([:-])/.exec(row.slice(fileEnd + 1, fileEnd + 24));
   if (!place) return undefined;
   const file = row.slice(row.startsWith("./") ? 2 : 0, fileEnd);
-  return { file, line: Number(place[1]), isMatch: place[2] === ":", text: row.slice(fileEnd + 1 + place[0].length).replace(/\r$/, "") };
+  return {
+    file,
+    line: Number(place[1]),
+    isMatch: place[2] === ":",
+    text: row.slice(fileEnd + 1 + place[0].length).replace(/\r$/, ""),
+  };
 }
 
 /** Gives the hits in the order found. If `overflowed`, the last is the match beyond the limit. */
@@ -40,7 +54,12 @@ export function ripgrep({ args, cwd, keeps, limit, signal }: Search): Promise<{ 
     () =>
       new Promise((resolve, reject) => {
         signal.throwIfAborted();
-        const child = spawn(rgPath, [...OUTPUT_FORMAT, "--path-separator=/", ...args], { cwd, signal, stdio: ["ignore", "pipe", "pipe"], windowsHide: true });
+        const child = spawn(rgPath, [...OUTPUT_FORMAT, "--path-separator=/", ...args], {
+          cwd,
+          signal,
+          stdio: ["ignore", "pipe", "pipe"],
+          windowsHide: true,
+        });
         const hits: Hit[] = [];
         let [matches, chars, partial, complaint] = [0, 0, "", ""];
         const stop = (): void => {
@@ -69,7 +88,11 @@ export function ripgrep({ args, cwd, keeps, limit, signal }: Search): Promise<{ 
           // Status 2 with nothing said means only that some file could not be read.
           if (code === null || (code > 1 && complaint !== "")) {
             const hint = complaint.includes("regex") ? "For plain text, pass `literal: true`." : undefined;
-            reject(new FabricError("search_failed", complaint.split("\n\nConsider")[0]?.trim() || "ripgrep was killed.", { hint }));
+            reject(
+              new FabricError("search_failed", complaint.split("\n\nConsider")[0]?.trim() || "ripgrep was killed.", {
+                hint,
+              }),
+            );
           } else resolve({ hits, overflowed: false });
         });
       }),

@@ -18,10 +18,19 @@ export interface Command {
 }
 
 /** Resolves to the exit code, which is 128 plus the signal for a killed command. */
-export function runCommand({ argv, cwd, env, timeoutSeconds, signal, output }: Command, groups: ProcessGroups): Promise<number | "timeout" | "aborted"> {
+export function runCommand(
+  { argv, cwd, env, timeoutSeconds, signal, output }: Command,
+  groups: ProcessGroups,
+): Promise<number | "timeout" | "aborted"> {
   return new Promise((resolve, reject) => {
     if (signal.aborted) return resolve("aborted");
-    const child = spawn(argv[0], argv.slice(1), { cwd, env, stdio: ["ignore", "pipe", "pipe"], detached: process.platform !== "win32", windowsHide: true });
+    const child = spawn(argv[0], argv.slice(1), {
+      cwd,
+      env,
+      stdio: ["ignore", "pipe", "pipe"],
+      detached: process.platform !== "win32",
+      windowsHide: true,
+    });
     child.on("error", reject);
     const { pid } = child;
     if (pid === undefined) return;
@@ -34,7 +43,10 @@ export function runCommand({ argv, cwd, env, timeoutSeconds, signal, output }: C
     };
     const onAbort = (): void => kill("aborted");
     signal.addEventListener("abort", onAbort);
-    const timer = timeoutSeconds === undefined ? undefined : setTimeout(kill, Math.min(timeoutSeconds * 1000, MAX_TIMER_MS), "timeout");
+    const timer =
+      timeoutSeconds === undefined
+        ? undefined
+        : setTimeout(kill, Math.min(timeoutSeconds * 1000, MAX_TIMER_MS), "timeout");
     const pipes = [child.stdout, child.stderr] as Socket[];
     const collect = (chunk: Buffer): void => output.add(chunk);
     for (const pipe of pipes) pipe.on("data", collect);

@@ -29,17 +29,25 @@ export class ShellOutput {
     const unsaved = this.#head ? chunk : Buffer.concat(this.#chunks);
     this.#save(unsaved);
     this.#head ??= unsaved.subarray(0, END_BYTES);
-    while (this.#heldBytes - (this.#chunks[0] as Buffer).length >= END_BYTES) this.#heldBytes -= (this.#chunks.shift() as Buffer).length;
+    while (this.#heldBytes - (this.#chunks[0] as Buffer).length >= END_BYTES)
+      this.#heldBytes -= (this.#chunks.shift() as Buffer).length;
   }
 
   finish(): CollectedOutput {
     const held = Buffer.concat(this.#chunks);
     if (!this.#head) return { text: held.toString() };
     if (this.#file) closeSync(this.#file.fd);
-    const whole = this.#totalBytes > MAX_SAVED_BYTES ? `First ${formatBytes(MAX_SAVED_BYTES)} of output` : "Full output";
+    const whole =
+      this.#totalBytes > MAX_SAVED_BYTES ? `First ${formatBytes(MAX_SAVED_BYTES)} of output` : "Full output";
     const saved = this.#file ? `${whole}: ${this.#file.path}` : "The full output could not be saved";
     const notice = `[${formatBytes(this.#totalBytes - MAX_OUTPUT_BYTES)} of output omitted. ${saved}]`;
-    const [head, tail] = [this.#head.toString().replace(/\ufffd$/, ""), held.subarray(-END_BYTES).toString().replace(/^\ufffd+/, "")];
+    const [head, tail] = [
+      this.#head.toString().replace(/\ufffd$/, ""),
+      held
+        .subarray(-END_BYTES)
+        .toString()
+        .replace(/^\ufffd+/, ""),
+    ];
     return { text: `${head}\n\n${notice}\n\n${tail}`, cut: { notice, fullOutputPath: this.#file?.path } };
   }
 

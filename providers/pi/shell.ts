@@ -9,7 +9,7 @@ import { KiB } from "../../guest-types/limits.js";
 import { remember } from "./caps.js";
 import { Envelope } from "./envelope.js";
 import { pendingUnder } from "./file-queue.js";
-import { searchRoot } from "./paths.js";
+import { readsTree, searchRoot } from "./paths.js";
 import type { ProcessGroups } from "./process-groups.js";
 import { runCommand } from "./run-command.js";
 import { ShellOutput } from "./shell-output.js";
@@ -19,11 +19,23 @@ const ERROR_TAIL_CHARS = 8 * KiB;
 const running = pLimit(MAX_RUNNING_COMMANDS);
 
 const ShellInput = Fields({
-  command: Type.String({ description: "Its stdin is empty.", "x-aliases": ["cmd", "shell", "cmdline", "script", "commandLine"] }),
+  command: Type.String({
+    description: "Its stdin is empty.",
+    "x-aliases": ["cmd", "shell", "cmdline", "script", "commandLine"],
+  }),
   timeout: Type.Optional(
-    Type.Number({ exclusiveMinimum: 0, description: "In seconds. The program's deadline waits for it.", "x-units": { timeoutMs: 0.001, timeoutSeconds: 1 } }),
+    Type.Number({
+      exclusiveMinimum: 0,
+      description: "In seconds. The program's deadline waits for it.",
+      "x-units": { timeoutMs: 0.001, timeoutSeconds: 1 },
+    }),
   ),
-  cwd: Type.Optional(Type.String({ description: "Where it runs; the workspace by default.", "x-aliases": ["workdir", "workingDirectory"] })),
+  cwd: Type.Optional(
+    Type.String({
+      description: "Where it runs; the workspace by default.",
+      "x-aliases": ["workdir", "workingDirectory"],
+    }),
+  ),
   settle: Flag("On a nonzero exit, resolve with `ok: false` instead of rejecting."),
 });
 
@@ -43,18 +55,28 @@ export interface Shell {
 
 function onPath(name: string): string | undefined {
   const file = process.platform === "win32" ? `${name}.exe` : name;
-  return (process.env.PATH ?? "").split(delimiter).filter(Boolean).map((folder) => join(folder, file)).find(existsSync);
+  return (process.env.PATH ?? "")
+    .split(delimiter)
+    .filter(Boolean)
+    .map((folder) => join(folder, file))
+    .find(existsSync);
 }
 
 export function bashShell({ shellPath, commandPrefix, env }: ShellSettings): Shell {
   const path = shellPath ?? (existsSync("/bin/bash") ? "/bin/bash" : (onPath("bash") ?? "sh"));
   // One pipe for both streams keeps their lines in order. On the first line, it leaves line numbers as they are.
-  return { name: "bash", env, argv: (command) => [path, "-c", `exec 2>&1; ${commandPrefix ? `${commandPrefix}\n` : ""}${command}`] };
+  return {
+    name: "bash",
+    env,
+    argv: (command) => [path, "-c", `exec 2>&1; ${commandPrefix ? `${commandPrefix}\n` : ""}${command}`],
+  };
 }
 
 export function powerShell({ env }: ShellSettings): Shell | undefined {
   const path = onPath("pwsh") ?? onPath("powershell");
-  return path ? { name: "powershell", env, argv: (command) => [path, "-NoProfile", "-NonInteractive", "-Command", command] } : undefined;
+  return path
+    ? { name: "powershell", env, argv: (command) => [path, "-NoProfile", "-NonInteractive", "-Command", command] }
+    : undefined;
 }
 
 export function shellAction(shell: Shell, groups: ProcessGroups): Action<typeof ShellInput.static> {
@@ -67,6 +89,10 @@ export function shellAction(shell: Shell, groups: ProcessGroups): Action<typeof 
       exitCode: Type.Optional(Type.Integer()),
       error: Type.Optional(Type.String()),
     }),
+    footprint: ({ cwd }, workspace) => ({
+      unknown: true,
+      ...(cwd !== undefined && readsTree({ path: cwd }, workspace)),
+    }),
     async run(args, context) {
       if (args.timeout !== undefined) context.extendDeadline();
       // A command sees the writes that were called before it.
@@ -77,11 +103,23 @@ export function shellAction(shell: Shell, groups: ProcessGroups): Action<typeof 
   });
 }
 
-async function execute(shell: Shell, args: typeof ShellInput.static, context: CallContext, groups: ProcessGroups): Promise<object> {
+async function execute(
+  shell: Shell,
+  args: typeof ShellInput.static,
+  context: CallContext,
+  groups: ProcessGroups,
+): Promise<object> {
   const { command, timeout, settle } = args;
   const cwd = args.cwd === undefined ? context.cwd : searchRoot(args.cwd, context, true).root;
   const output = new ShellOutput(() => context.outputPath());
-  const request = { argv: shell.argv(command), cwd, env: shell.env?.(), timeoutSeconds: timeout, signal: context.signal, output };
+  const request = {
+    argv: shell.argv(command),
+    cwd,
+    env: shell.env?.(),
+    timeoutSeconds: timeout,
+    signal: context.signal,
+    output,
+  };
   const ending = await runCommand(request, groups).catch((error) => {
     if (errorCode(error) !== "E2BIG" && !command.includes("\0")) throw error;
     throw new FabricError("invalid_arguments", "The command is too long for the system, or holds a NUL character.", {
@@ -91,15 +129,29 @@ async function execute(shell: Shell, args: typeof ShellInput.static, context: Ca
   const { text, cut } = output.finish();
   if (cut) {
     const way = cut.fullOutputPath ? `Read ${cut.fullOutputPath} with \`full: true\`` : "Redirect it to a file";
-    remember(context, { notice: cut.notice, warning: `The output of pi.${shell.name} was cut in the middle. ${way} to get it all.` });
+    remember(context, {
+      notice: cut.notice,
+      warning: `The output of pi.${shell.name} was cut in the middle. ${way} to get it all.`,
+    });
   }
   const details = cut?.fullOutputPath ? { fullOutputPath: cut.fullOutputPath } : null;
   if (ending === 0) return { ok: true, output: text, details, ...(settle && { exitCode: 0 }) };
 
-  const status = ending === "timeout" ? `Command timed out after ${timeout} seconds` : ending === "aborted" ? "Command aborted" : `Command exited with code ${ending}`;
-  const tail = text.length > ERROR_TAIL_CHARS ? `[Showing the end of the output. \`settle: true\` gives all of it.]\n${text.slice(-ERROR_TAIL_CHARS)}` : text;
+  const status =
+    ending === "timeout"
+      ? `Command timed out after ${timeout} seconds`
+      : ending === "aborted"
+        ? "Command aborted"
+        : `Command exited with code ${ending}`;
+  const tail =
+    text.length > ERROR_TAIL_CHARS
+      ? `[Showing the end of the output. \`settle: true\` gives all of it.]\n${text.slice(-ERROR_TAIL_CHARS)}`
+      : text;
   const message = tail === "" ? status : `${tail}\n\n${status}`;
-  if (typeof ending !== "number") throw new FabricError(ending === "timeout" ? "command_timeout" : "cancelled", message, { details: { output: text } });
+  if (typeof ending !== "number")
+    throw new FabricError(ending === "timeout" ? "command_timeout" : "cancelled", message, {
+      details: { output: text },
+    });
   if (settle) return { ok: false, output: text, details, exitCode: ending, error: message };
   throw new FabricError("command_failed", message, { details: { exitCode: ending, output: text } });
 }

@@ -17,7 +17,13 @@ interface Rules {
 
 function readRules(file: string, prefix: string, skip: number): Rules[] {
   try {
-    return [{ patterns: ignore({ ignorecase: false, allowRelativePaths: true }).add(readFileSync(file, "utf8")), prefix, skip }];
+    return [
+      {
+        patterns: ignore({ ignorecase: false, allowRelativePaths: true }).add(readFileSync(file, "utf8")),
+        prefix,
+        skip,
+      },
+    ];
   } catch {
     return [];
   }
@@ -26,7 +32,8 @@ function readRules(file: string, prefix: string, skip: number): Rules[] {
 /** The rules from above the root, nearest first. Those that ignore the root itself are left out: it was asked for. */
 function inheritedRules(root: string): Rules[] {
   const top = repositoryRoot(root);
-  const prefixFrom = (folder: string): string => (folder === root ? "" : `${relative(folder, root).replaceAll(sep, "/")}/`);
+  const prefixFrom = (folder: string): string =>
+    folder === root ? "" : `${relative(folder, root).replaceAll(sep, "/")}/`;
   const rules: Rules[] = [];
   for (let folder = root; folder !== top && folder !== dirname(folder); ) {
     folder = dirname(folder);
@@ -54,7 +61,12 @@ function entriesOf(folder: string, isRoot: boolean): Dirent[] {
 }
 
 /** The first `most` paths below `root` that match, in name order. Links are listed and not followed. */
-export async function findPaths(root: string, matches: (path: string) => boolean, most: number, signal: AbortSignal): Promise<string[]> {
+export async function findPaths(
+  root: string,
+  matches: (path: string) => boolean,
+  most: number,
+  signal: AbortSignal,
+): Promise<string[]> {
   const found: string[] = [];
   let sliceEnd = performance.now() + SLICE_MS;
 

@@ -13,7 +13,10 @@ export const write = defineAction({
   positional: ["path", "content"],
   input: Fields({
     path: PathField("The file."),
-    content: Type.String({ description: "All of its text.", "x-aliases": ["contents", "body", "text", "data", "fileContent"] }),
+    content: Type.String({
+      description: "All of its text.",
+      "x-aliases": ["contents", "body", "text", "data", "fileContent"],
+    }),
   }),
   output: Envelope(Type.Null()),
   footprint: writesFile,
@@ -28,7 +31,10 @@ export const write = defineAction({
     return changeFile(real, path, context, (before) => {
       refuseUnreadTail(context.remembered, real, path);
       refuseArtifacts(context.remembered, content, before, path);
-      return { after: Buffer.from(content), result: { ok: true, output: `Successfully wrote to ${path}`, details: null } };
+      return {
+        after: Buffer.from(content),
+        result: { ok: true, output: `Successfully wrote to ${path}`, details: null },
+      };
     });
   },
 });

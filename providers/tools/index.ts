@@ -20,16 +20,26 @@ export interface Catalog {
   describe(ref: string): Promise<ActionInfo>;
 }
 
-const Ref = Type.String({ description: "With its provider, as in `pi.read`.", "x-action-ref": true, "x-aliases": ["name", "tool", "action"] });
+const Ref = Type.String({
+  description: "With its provider, as in `pi.read`.",
+  "x-action-ref": true,
+  "x-aliases": ["name", "tool", "action"],
+});
 const ProviderName = Type.Optional(Type.String({ description: "Only this provider." }));
 const Head = { ref: Type.String(), name: Type.String(), description: Type.String(), risk: Choice(RISKS) };
-const Info = Fields({ ...Head, provider: Type.String(), inputSchema: Type.Any(), outputSchema: Type.Optional(Type.Any()) });
+const Info = Fields({
+  ...Head,
+  provider: Type.String(),
+  inputSchema: Type.Any(),
+  outputSchema: Type.Optional(Type.Any()),
+});
 const Named = { name: Type.String(), description: Type.String() };
 const discovery = { risk: "read", footprint: () => ({}) } as const;
 
 /** `more` is for actions that only some hosts have, such as `models` inside Pi. */
 export function createToolsProvider(catalog: Catalog, more: Actions = {}): Provider {
-  const actionsOf = async (provider?: string): Promise<ActionInfo[]> => (await catalog.list(provider)).flatMap(({ actions }) => actions);
+  const actionsOf = async (provider?: string): Promise<ActionInfo[]> =>
+    (await catalog.list(provider)).flatMap(({ actions }) => actions);
   const actions: Actions = {
     providers: defineAction({
       ...discovery,
@@ -42,12 +52,21 @@ export function createToolsProvider(catalog: Catalog, more: Actions = {}): Provi
       ...discovery,
       description: "List the providers with their actions, without schemas.",
       input: Fields({ provider: ProviderName, limit: Limit("The most actions for each provider.") }),
-      output: Type.Array(Fields({ ...Named, total: Type.Integer(), actions: Type.Array(Fields(Head)), error: Type.Optional(Type.String()) })),
+      output: Type.Array(
+        Fields({
+          ...Named,
+          total: Type.Integer(),
+          actions: Type.Array(Fields(Head)),
+          error: Type.Optional(Type.String()),
+        }),
+      ),
       run: async ({ provider, limit }) =>
         (await catalog.list(provider)).map((listing) => ({
           ...listing,
           total: listing.actions.length,
-          actions: listing.actions.slice(0, limit).map(({ ref, name, description, risk }) => ({ ref, name, description, risk })),
+          actions: listing.actions
+            .slice(0, limit)
+            .map(({ ref, name, description, risk }) => ({ ref, name, description, risk })),
         })),
     }),
     list: defineAction({
@@ -56,13 +75,17 @@ export function createToolsProvider(catalog: Catalog, more: Actions = {}): Provi
       positional: ["provider"],
       input: Fields({
         provider: ProviderName,
-        namespace: Type.Optional(Type.String({ description: "Only refs with this part, such as an MCP server's name." })),
+        namespace: Type.Optional(
+          Type.String({ description: "Only refs with this part, such as an MCP server's name." }),
+        ),
         query: Type.Optional(Type.String()),
         limit: Limit("The most actions."),
       }),
       output: Type.Array(Info),
       async run({ provider, namespace, query, limit }) {
-        const listed = (await actionsOf(provider)).filter((action) => !namespace || `.${action.provider}.`.includes(`.${namespace}.`));
+        const listed = (await actionsOf(provider)).filter(
+          (action) => !namespace || `.${action.provider}.`.includes(`.${namespace}.`),
+        );
         return (query ? rank(listed, query) : listed).slice(0, limit);
       },
     }),
@@ -70,7 +93,10 @@ export function createToolsProvider(catalog: Catalog, more: Actions = {}): Provi
       ...discovery,
       description: "Find actions by name or purpose, best first.",
       positional: ["query"],
-      input: Fields({ query: Type.String({ "x-aliases": ["q", "text", "search"] }), limit: Limit(`The most actions; ${SEARCH_LIMIT} by default.`) }),
+      input: Fields({
+        query: Type.String({ "x-aliases": ["q", "text", "search"] }),
+        limit: Limit(`The most actions; ${SEARCH_LIMIT} by default.`),
+      }),
       output: Type.Array(Info),
       run: async ({ query, limit = SEARCH_LIMIT }) => rank(await actionsOf(), query).slice(0, limit),
     }),

@@ -5,7 +5,11 @@ const NAME_WEIGHT = 4;
 const EXACT_BONUS = 1000;
 
 function termsOf(text: string): string[] {
-  const words = text.replace(/(\p{Ll})(\p{Lu})/gu, "$1 $2").toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
+  const words =
+    text
+      .replace(/(\p{Ll})(\p{Lu})/gu, "$1 $2")
+      .toLowerCase()
+      .match(/[\p{L}\p{N}]+/gu) ?? [];
   return words.map((word) => (word.length > 3 ? word.replace(/s$/, "") : word));
 }
 
@@ -29,9 +33,14 @@ export function rank(actions: readonly ActionInfo[], query: string): ActionInfo[
     score: foldName(action.ref) === wanted ? 2 * EXACT_BONUS : foldName(action.name) === wanted ? EXACT_BONUS : 0,
   }));
   for (const term of [...new Set(termsOf(query))].slice(0, 32)) {
-    const weights = actions.map(indexOf).map(({ name, text }) => NAME_WEIGHT * strength(name, term) + strength(text, term));
+    const weights = actions
+      .map(indexOf)
+      .map(({ name, text }) => NAME_WEIGHT * strength(name, term) + strength(text, term));
     const rarity = Math.log(1 + actions.length / (1 + weights.filter(Boolean).length));
     for (const [index, entry] of scored.entries()) entry.score += (weights[index] as number) * rarity;
   }
-  return scored.filter(({ score }) => score > 0).sort((a, b) => b.score - a.score).map(({ action }) => action);
+  return scored
+    .filter(({ score }) => score > 0)
+    .sort((a, b) => b.score - a.score)
+    .map(({ action }) => action);
 }

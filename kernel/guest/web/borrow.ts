@@ -13,7 +13,10 @@ export function borrowFrom(lender: Lend): void {
 }
 
 /** Runs one of the worker's pure functions, so that the result is Node's own. */
-export function borrow<Name extends keyof Loans>(name: Name, ...args: Parameters<Loans[Name]>): ReturnType<Loans[Name]> {
+export function borrow<Name extends keyof Loans>(
+  name: Name,
+  ...args: Parameters<Loans[Name]>
+): ReturnType<Loans[Name]> {
   const result = lend([name, args]);
   if (result === undefined) throw new TypeError("An argument or option is not plain data.");
   if (result.error === undefined) return result.value as ReturnType<Loans[Name]>;

@@ -42,7 +42,9 @@ function service(name: string, methods: string[]): unknown {
     }
     return instance;
   }
-  defineHidden(Service, { supportedLocalesOf: (locales: unknown) => borrow("supportedLocales", name, localesOf(locales)) });
+  defineHidden(Service, {
+    supportedLocalesOf: (locales: unknown) => borrow("supportedLocales", name, localesOf(locales)),
+  });
   return Service;
 }
 
@@ -76,14 +78,14 @@ function borrowMethods(prototype: object, ...methods: string[]): void {
 }
 
 export function installIntl(): void {
-  const Intl = {};
-  for (const [name, methods] of Object.entries(METHODS)) defineHidden(Intl, { [name]: service(name, methods) });
-  defineHidden(Intl, {
+  const intl = {};
+  for (const [name, methods] of Object.entries(METHODS)) defineHidden(intl, { [name]: service(name, methods) });
+  defineHidden(intl, {
     Locale,
     getCanonicalLocales: (locales: unknown) => borrow("canonicalLocales", localesOf(locales)),
     supportedValuesOf: (key: "unit") => borrow("supportedValues", key),
   });
-  defineHidden(globalThis, { Intl });
+  defineHidden(globalThis, { Intl: intl });
   borrowMethods(Number.prototype, "toLocaleString");
   borrowMethods(BigInt.prototype, "toLocaleString");
   borrowMethods(Date.prototype, "toLocaleString", "toLocaleDateString", "toLocaleTimeString");
@@ -95,9 +97,9 @@ export function installIntl(): void {
       return borrow("intl", request, "compare", [`${this}`, `${other}`]) as number;
     },
   });
-  function toLocaleString(this: ArrayLike<number | null>, locales?: string, options?: object): string {
+  function localeList(this: ArrayLike<number | null>, locales?: string, options?: object): string {
     return Array.from(this, (item) => item?.toLocaleString(locales, options) ?? "").join(",");
   }
-  defineHidden(Array.prototype, { toLocaleString });
-  defineHidden(Object.getPrototypeOf(Uint8Array.prototype), { toLocaleString });
+  defineHidden(Array.prototype, { toLocaleString: localeList });
+  defineHidden(Object.getPrototypeOf(Uint8Array.prototype), { toLocaleString: localeList });
 }

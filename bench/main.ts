@@ -1,0 +1,109 @@
+// Runs every workload on fabric-exec and its two peers, each in its own process and in turns, and prints the medians.
+// Usage: npm run bench [-- REGEX], to run only the rows whose names match.
+import { deepStrictEqual } from "node:assert";
+import { type ChildProcess, fork } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { availableParallelism, tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import type { Report } from "./contestant.js";
+import { PARKED, SMALL, WORKLOADS, type Workload } from "./workloads.js";
+
+const NAMES = ["fabric-exec", "pi-codemode", "run"];
+const COLD_STARTS = 15;
+const selected = new RegExp(process.argv[2] ?? "", "i");
+const home = mkdtempSync(join(tmpdir(), "fabric-bench-"));
+let serial = 0;
+
+type Measured = Exclude<Report, { error: string }>;
+
+async function reportOf(child: ChildProcess): Promise<Measured> {
+  const [report] = (await once(child, "message")) as [Report];
+  if ("error" in report) throw new Error(`${child.spawnargs[2]}: ${report.error}`);
+  return report;
+}
+
+function launch(name: string, ...firstSource: string[]): ChildProcess {
+  return fork(fileURLToPath(new URL("contestant.js", import.meta.url)), [name, ...firstSource], {
+    env: { ...process.env, FABRIC_EXEC_HOME: home },
+  });
+}
+
+function ask(child: ChildProcess, sources: string[]): Promise<Measured> {
+  child.send({ sources });
+  return reportOf(child);
+}
+
+async function dismiss(child: ChildProcess): Promise<void> {
+  child.disconnect();
+  await once(child, "exit");
+}
+
+/** The median of each contestant. The first third of the rounds warm up, and who goes first rotates. */
+async function inTurns(rounds: number, sample: (contestant: number) => Promise<number>): Promise<number[]> {
+  const samples = NAMES.map((): number[] => []);
+  for (let round = -Math.ceil(rounds / 3); round < rounds; round++) {
+    for (const turn of NAMES.keys()) {
+      const contestant = (turn + Math.abs(round)) % NAMES.length;
+      const value = await sample(contestant);
+      if (round >= 0) samples[contestant]?.push(value);
+    }
+  }
+  return samples.map((values) => values.sort((a, b) => a - b)[values.length >> 1] as number);
+}
+
+function printRow(name: string, [ours = 0, ...peers]: number[], goal: number): void {
+  const figures = [ours, ...peers].map((value) => value.toFixed(value < 100 ? 1 : 0));
+  console.log(`| ${name} | ${figures.join(" | ")} | ${(Math.min(...peers) / ours).toFixed(1)}x | ${goal}x |`);
+}
+
+async function warmRows(workloads: Workload[]): Promise<void> {
+  const children = NAMES.map((name) => launch(name));
+  await Promise.all(children.map(reportOf));
+  for (const { name, goal, iterations, source, expected } of workloads) {
+    const medians = await inTurns(iterations, async (contestant) => {
+      const { ms, values } = await ask(children[contestant] as ChildProcess, [source(++serial)]);
+      deepStrictEqual(values, [expected(serial)]);
+      return ms;
+    });
+    printRow(name, medians, goal);
+  }
+  await Promise.all(children.map(dismiss));
+}
+
+async function coldStart(contestant: number): Promise<number> {
+  const start = performance.now();
+  const child = launch(NAMES[contestant] as string, SMALL.source(++serial));
+  const { values } = await reportOf(child);
+  const ms = performance.now() - start;
+  deepStrictEqual(values, [SMALL.expected(serial)]);
+  await dismiss(child);
+  return ms;
+}
+
+async function parkedMegabytes(name: string): Promise<number> {
+  const child = launch(name, SMALL.source(++serial));
+  await reportOf(child);
+  const { values, addedBytes } = await ask(
+    child,
+    Array.from({ length: PARKED.programs }, (_, n) => PARKED.source(n)),
+  );
+  deepStrictEqual(new Set(values).size, PARKED.programs);
+  await dismiss(child);
+  return addedBytes / 2 ** 20;
+}
+
+console.log(
+  `Node ${process.versions.node}, ${availableParallelism()} cores. Medians in ms; the ratio is to the better peer.\n`,
+);
+console.log(`| Work | ${NAMES.join(" | ")} | Ratio | Goal |\n|---|--:|--:|--:|--:|--:|`);
+await warmRows(WORKLOADS.filter(({ name }) => selected.test(name)));
+const [COLD, WAITING] = ["Process start to first result", `${PARKED.programs} programs waiting at once (MB added)`];
+if (selected.test(COLD)) printRow(COLD, await inTurns(COLD_STARTS, coldStart), 1);
+if (selected.test(WAITING)) {
+  const megabytes: number[] = [];
+  for (const name of NAMES) megabytes.push(await parkedMegabytes(name));
+  printRow(WAITING, megabytes, 10);
+}
+rmSync(home, { recursive: true, force: true });

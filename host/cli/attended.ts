@@ -1,0 +1,21 @@
+import type { Fabric } from "../fabric.js";
+import type { Approve } from "../gate/authority.js";
+import type { ExecOptions } from "../runs/executor.js";
+import { type FabricFlags, fabricOptions, withFabric } from "./options.js";
+import { Progress } from "./progress.js";
+import { askOnTerminal } from "./prompt.js";
+
+/** Does `work` with progress on stderr and, on a terminal, with prompts. `present` gets the terminal back before the Fabric closes. */
+export function attended<Result>(
+  flags: FabricFlags & { quiet?: boolean },
+  work: (fabric: Fabric, options: ExecOptions) => Promise<Result>,
+  present: (result: Result) => void,
+): Promise<void> {
+  const progress = flags.quiet || flags.json ? undefined : new Progress();
+  const ask: Approve = (request, { signal }) =>
+    progress?.aside(() => askOnTerminal(request, signal)) ?? askOnTerminal(request, signal);
+  const approve = process.stderr.isTTY && process.stdin.isTTY ? ask : undefined;
+  return withFabric({ ...fabricOptions(flags), approve }, async (fabric, signal) => {
+    present(await work(fabric, { signal, onEvent: progress?.onEvent }).finally(() => progress?.stop()));
+  });
+}

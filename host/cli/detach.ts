@@ -1,0 +1,46 @@
+// A background run belongs to a process of its own, which outlives the command that started it.
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import { type ErrorData, FabricError, toErrorData } from "../../guest-types/errors.js";
+import { ASSETS } from "../fabric.js";
+import type { ExecInput } from "../input.js";
+import type { Outcome } from "../outcome.js";
+import { type FabricFlags, fabricOptions, withFabric } from "./options.js";
+
+export const DETACHED_COMMAND = "detached";
+
+type Report = { notice: string } | { outcome: Outcome } | { error: ErrorData };
+
+/** Resolves once the program has been refused or has started. */
+export function startDetached(input: ExecInput, flags: FabricFlags): Promise<Outcome> {
+  const child = fork(join(ASSETS, "cli.js"), [DETACHED_COMMAND], {
+    detached: true,
+    stdio: ["ignore", "ignore", "ignore", "ipc"],
+    execArgv: [],
+  });
+  child.send({ input, flags });
+  return new Promise<Outcome>((resolve, reject) => {
+    child
+      .on("error", reject)
+      .on("disconnect", () => reject(new Error("The background process ended before the program had started.")));
+    child.on("message", (report: Report) => {
+      if ("notice" in report) fabricOptions(flags).onNotice?.(report.notice);
+      else if ("outcome" in report) resolve(report.outcome);
+      else reject(new FabricError(report.error.code, report.error.message));
+    });
+  }).finally(() => {
+    child.unref();
+    if (child.connected) child.disconnect();
+  });
+}
+
+export async function serveDetached(): Promise<void> {
+  const [{ input, flags }] = (await once(process, "message")) as [{ input: ExecInput; flags: FabricFlags }];
+  const report = (message: Report): void => void process.send?.(message, undefined, undefined, () => {});
+  await withFabric({ ...fabricOptions(flags), onNotice: (notice) => report({ notice }) }, async (fabric, signal) => {
+    const outcome = await fabric.exec(input, { signal });
+    report({ outcome });
+    if (outcome.status === "running") await fabric.runs.wait(outcome.runId, { signal });
+  }).catch((error) => report({ error: toErrorData(error) }));
+}

@@ -1,0 +1,63 @@
+import { type Command, InvalidArgumentError } from "commander";
+import type { ExecInput } from "../input.js";
+import type { Outcome } from "../outcome.js";
+import { bodyOf } from "../render/text.js";
+import { attended } from "./attended.js";
+import { codeFrame } from "./code-frame.js";
+import { startDetached } from "./detach.js";
+import { type FabricFlags, withAuthority, withJson } from "./options.js";
+import { readSource, type SourceFlags, withSource } from "./program-source.js";
+import { EXIT, inert, paint, show, showJson, showResult, tell } from "./terminal.js";
+
+export interface RunFlags extends FabricFlags, SourceFlags {
+  timeoutMs?: number;
+  background?: boolean;
+  resume?: string;
+  quiet?: boolean;
+}
+
+export function wholeNumber(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("It must be a whole number above 0.");
+  return Number(text);
+}
+
+export function withRunFlags(command: Command): Command {
+  return withAuthority(withJson(withSource(command)))
+    .option("--timeout-ms <n>", "the program's deadline", wholeNumber)
+    .option("--background", "check the program, start it detached, and print its id")
+    .option("-q, --quiet", "show neither calls nor logs");
+}
+
+/** Says how to resume in the CLI's own terms. */
+function forPeople(note: string, runId: string): string {
+  return note.replace(`send the program with resume: "${runId}"`, `run it with --resume ${runId}`);
+}
+
+function report(outcome: Outcome, source: { code?: string; name: string }, json: boolean | undefined): void {
+  const { status, runId, error, problems = error ? [error] : [] } = outcome;
+  process.exitCode = status === "completed" || status === "running" ? EXIT.completed : EXIT.other;
+  if (json) showJson(outcome);
+  else if (status === "running") {
+    show(runId);
+    tell(`Running in the background. \`fabric-exec runs wait ${runId}\` gives its result.`);
+  } else {
+    const { code, name } = source;
+    const body = bodyOf(outcome);
+    if (status === "completed") showResult(body);
+    else if (!process.stderr.isTTY || code === undefined) tell(inert(body));
+    else tell([...problems.map((problem) => codeFrame(problem, code, name)), body.split("\n", 1)[0]].join("\n\n"));
+    for (const note of outcome.notes) tell(paint("yellow", inert(forPeople(note, runId))));
+  }
+}
+
+export async function runCommand(file: string | undefined, flags: RunFlags): Promise<void> {
+  const { timeoutMs, background, resume, json } = flags;
+  const source = await readSource(file, flags, resume !== undefined);
+  const input: ExecInput = { code: source.code, payloads: source.payloads, timeoutMs, background, resume };
+  if (background) return report(await startDetached(input, flags), source, json);
+  await attended(
+    flags,
+    (fabric, options) => fabric.exec(input, options),
+    (outcome) => report(outcome, source, json),
+  );
+}

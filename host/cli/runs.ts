@@ -1,0 +1,121 @@
+import { relative } from "node:path";
+import { oneLine } from "../../guest-types/clip.js";
+import type { RunReport, RunSummary, UndoReport } from "../../providers/runs/index.js";
+import type { Fabric } from "../fabric.js";
+import type { RunDetails } from "../runs/control.js";
+import { type FabricFlags, fabricOptions, withFabric } from "./options.js";
+import { columns, EXIT, inert, paint, paintDiff, show, showJson, showResult, tell } from "./terminal.js";
+
+function ask<Answer>(
+  flags: FabricFlags,
+  question: (fabric: Fabric, signal: AbortSignal) => Promise<Answer>,
+  present: (answer: Answer, cwd: string) => void,
+): Promise<void> {
+  return withFabric(fabricOptions(flags), async (fabric, signal) => {
+    const answer = await question(fabric, signal);
+    if (flags.json) showJson(answer);
+    else present(answer, fabric.cwd);
+  });
+}
+
+function duration(milliseconds: number | undefined): string {
+  if (milliseconds === undefined) return "";
+  return milliseconds < 1000 ? `${Math.round(milliseconds)} ms` : `${(milliseconds / 1000).toFixed(1)} s`;
+}
+
+function summaryRow({ id, status, undone, startedAt, durationMs, brief }: RunSummary): string[] {
+  // The Swedish format is ISO 8601 in local time.
+  return [
+    id,
+    undone ? `${status}, undone` : status,
+    new Date(startedAt).toLocaleString("sv-SE"),
+    duration(durationMs),
+    inert(oneLine(brief, 60)),
+  ];
+}
+
+export function listCommand(flags: FabricFlags & { limit: number }): Promise<void> {
+  return ask(
+    flags,
+    (fabric) => fabric.runs.list(flags.limit),
+    (runs) => {
+      if (runs.length === 0) tell("This workspace has no runs yet.");
+      else show(columns([["ID", "STATUS", "STARTED", "TOOK", "PROGRAM"], ...runs.map(summaryRow)]));
+    },
+  );
+}
+
+function detailsText(run: RunDetails): string {
+  const timeline = run.calls.map(({ startMs, durationMs, ref, summary, outcome, approval, replayed, error }) => [
+    `+${duration(startMs)}`,
+    duration(durationMs),
+    [replayed ? "replayed" : outcome, approval && `approval: ${approval}`].filter(Boolean).join(", "),
+    inert(`${ref} ${summary}${error ? ` -> ${oneLine(error.message, 120)}` : ""}`),
+  ]);
+  const conflicts = run.conflicts.map(({ calls, resource }) => {
+    const names = calls.map(
+      ({ ref, index, runId }) => `${ref} (call ${index + 1}${runId === run.id ? "" : ` of ${runId}`})`,
+    );
+    return `${names.join(" and ")}: ${resource === "*" ? "a footprint is unknown" : resource}`;
+  });
+  const plain = (text = ""): string => inert(text.replaceAll("\r\n", "\n"));
+  const sections = {
+    Code: plain(run.code),
+    Calls: columns(timeline),
+    Conflicts: plain(conflicts.join("\n")),
+    Logs: plain(run.logs.join("\n")),
+    Result: plain(run.text),
+    Diff: paintDiff(run.diff.replaceAll("\r\n", "\n"), process.stdout),
+  };
+  const head = [...summaryRow(run).slice(0, -1), ...(run.resumes ? [`resumes ${run.resumes}`] : [])].join("  ");
+  const parts = Object.entries(sections).filter(([, text]) => text !== "");
+  return [head, ...parts.map(([title, text]) => `${paint("bold", title, process.stdout)}\n${text.trimEnd()}`)].join(
+    "\n\n",
+  );
+}
+
+export function showCommand(id: string | undefined, flags: FabricFlags): Promise<void> {
+  const details = async ({ runs }: Fabric): Promise<RunDetails> => runs.show(id ?? (await runs.list(1))[0]?.id ?? "");
+  return ask(flags, details, (run) => show(detailsText(run)));
+}
+
+export function waitCommand(id: string, flags: FabricFlags & { timeoutMs?: number }): Promise<void> {
+  const ended = async ({ runs }: Fabric, signal: AbortSignal): Promise<RunReport> => {
+    const report = await runs.wait(id, { signal, timeoutMs: flags.timeoutMs });
+    process.exitCode = report.status === "completed" ? EXIT.completed : EXIT.other;
+    return report;
+  };
+  return ask(flags, ended, ({ status, text = "" }) => {
+    if (status === "completed") showResult(text);
+    else if (status === "interrupted")
+      tell(`Run ${id} was interrupted. \`fabric-exec runs resume ${id}\` goes on with it.`);
+    else tell(status === "running" ? `Run ${id} is still running.` : inert(text));
+  });
+}
+
+export function stopCommand(id: string, flags: FabricFlags): Promise<void> {
+  return ask(
+    flags,
+    ({ runs }) => runs.stop(id),
+    ({ status }) => show(`Run ${id}: ${status}.`),
+  );
+}
+
+function undoText({ id, restored, removed, irreversible, resumes }: UndoReport, cwd: string): string {
+  const lines = [
+    restored.length + removed.length > 0 ? `Undid run ${id}.` : `Run ${id} left no changed file.`,
+    ...restored.map((path) => `restored ${relative(cwd, path)}`),
+    ...removed.map((path) => `removed ${relative(cwd, path)}`),
+    ...irreversible.map((effect) => `cannot be taken back: ${effect}`),
+    ...(resumes ? [`It resumed ${resumes}, whose changes stand until that run is undone too.`] : []),
+  ];
+  return inert(lines.join("\n"));
+}
+
+export function undoCommand(id: string | undefined, flags: FabricFlags): Promise<void> {
+  return ask(
+    flags,
+    (fabric) => fabric.undo(id),
+    (report, cwd) => show(undoText(report, cwd)),
+  );
+}

@@ -1,0 +1,64 @@
+import { styleText } from "node:util";
+import { FabricError } from "../../guest-types/errors.js";
+
+type Style = Parameters<typeof styleText>[0];
+
+export const EXIT = { completed: 0, other: 1, usage: 2 } as const;
+
+export function usageError(message: string): FabricError {
+  return new FabricError("usage", message);
+}
+
+/** Spells out the characters that a terminal would obey, or that would reorder or hide what is shown. */
+export function inert(text: string): string {
+  const spelled = (character: string): string =>
+    `\\u${(character.codePointAt(0) as number).toString(16).padStart(4, "0")}`;
+  return text.replace(/[^\P{Cc}\n\t]|[\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]/gu, spelled);
+}
+
+export function paint(style: Style, text: string, stream: NodeJS.WriteStream = process.stderr): string {
+  return stream.isTTY && stream.hasColors() ? styleText(style, text, { validateStream: false }) : text;
+}
+
+export function paintDiff(diff: string, stream?: NodeJS.WriteStream): string {
+  const styles: Record<string, Style> = { "+": "green", "-": "red", "@": "cyan" };
+  return inert(diff).replace(/^[-+@].*/gm, (line) => paint(styles[line[0] as string] as Style, line, stream));
+}
+
+function withLineEnd(text: string): string {
+  return text === "" || text.endsWith("\n") ? text : `${text}\n`;
+}
+
+/** Writes to stderr. The caller has made users' text inert. */
+export function tell(text: string): void {
+  process.stderr.write(withLineEnd(text));
+}
+
+/** Writes to stdout, as it is. */
+export function show(text: string): void {
+  process.stdout.write(withLineEnd(text));
+}
+
+/** A pipe gets a result exactly; a terminal gets it inert. */
+export function showResult(text: string): void {
+  show(process.stdout.isTTY ? inert(text.replaceAll("\r\n", "\n")) : text);
+}
+
+export function showJson(value: unknown): void {
+  showResult(JSON.stringify(value, null, process.stdout.isTTY ? 2 : 0));
+}
+
+export function columns(rows: string[][]): string {
+  const widths = rows.reduce<number[]>(
+    (most, row) => row.map((cell, index) => Math.max(cell.length, most[index] ?? 0)),
+    [],
+  );
+  return rows
+    .map((row) =>
+      row
+        .map((cell, index) => cell.padEnd(widths[index] as number))
+        .join("  ")
+        .trimEnd(),
+    )
+    .join("\n");
+}

@@ -1,0 +1,85 @@
+// The one definition of the config: its types, defaults, validation and reference page.
+import { type Static, Type } from "@sinclair/typebox";
+import { Choice, Fields } from "../../guest-types/fields.js";
+import { MiB } from "../../guest-types/limits.js";
+
+/** From the loosest to the strictest. */
+export const MODES = ["allow", "ask", "deny"] as const;
+export type Mode = (typeof MODES)[number];
+
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/** A project that is not trusted may lower such a number, or choose a later value of such a list. */
+const narrows = { "x-narrows": true };
+
+function Duration(milliseconds: number, description: string) {
+  return Type.Integer({ minimum: 1, maximum: MAX_TIMER_MS, default: milliseconds, description, ...narrows });
+}
+
+function Approval(mode: Mode, description: string) {
+  return Choice(MODES, { default: mode, description, ...narrows });
+}
+
+export const ConfigSchema = Fields({
+  executor: Fields({
+    timeoutMs: Duration(120_000, "The deadline of a program that names none."),
+    maxTimeoutMs: Duration(
+      900_000,
+      "The longest deadline that a foreground program may have, with its commands' own timeouts.",
+    ),
+    checkTimeoutMs: Duration(3000, "The deadline of the type check."),
+    memoryLimitBytes: Type.Integer({
+      minimum: 16 * MiB,
+      maximum: 2048 * MiB,
+      default: 256 * MiB,
+      description: "The memory of one program.",
+      ...narrows,
+    }),
+    maxOutputChars: Type.Integer({
+      minimum: 100,
+      default: 50_000,
+      description: "The most text that the model gets from one run.",
+      ...narrows,
+    }),
+    runtime: Choice(["native", "quickjs"], {
+      default: "quickjs",
+      description: "`native` runs programs in Node, with no sandbox.",
+      ...narrows,
+    }),
+  }),
+  approvals: Fields({
+    read: Approval("allow", "Calls that only read."),
+    write: Approval("allow", "Calls that change files or data."),
+    execute: Approval("ask", "Shell commands."),
+    network: Approval("ask", "Calls that reach other systems."),
+    agent: Approval("ask", "Child agents."),
+    outside: Approval(
+      "ask",
+      "Paths beyond the workspace, and writes to files that grant authority. It applies on top of the risk's mode.",
+    ),
+    refs: Type.Record(Type.String(), Choice(MODES), {
+      default: {},
+      description: 'Modes by ref pattern, such as `"shop.get_*": "allow"`. They override the mode of the risk.',
+    }),
+  }),
+  agents: Fields({
+    timeoutMs: Duration(3_600_000, "The deadline of a background program that names none."),
+  }),
+  journal: Fields({
+    maxAgeDays: Type.Number({
+      exclusiveMinimum: 0,
+      default: 30,
+      description: "Older runs and saved outputs are removed.",
+    }),
+    maxBytes: Type.Integer({
+      minimum: MiB,
+      default: 512 * MiB,
+      description: "Beyond this size, the oldest runs are removed; likewise saved outputs.",
+    }),
+  }),
+});
+
+export type Config = Static<typeof ConfigSchema>;
+
+/** What one file or option may hold: any of the keys. */
+export type ConfigLayer = { [Section in keyof Config]?: Partial<Config[Section]> };

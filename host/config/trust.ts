@@ -1,0 +1,48 @@
+// Trust is in a project file's exact content, so it lapses when the file changes. It is kept in the home, where
+// the project cannot reach it.
+import { createHash } from "node:crypto";
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { FabricError } from "../../guest-types/errors.js";
+import { replaceFile } from "../../providers/pi/replace-file.js";
+import type { Home } from "../home.js";
+import { parseJsonFile, readIfPresent } from "./layers.js";
+
+export const PROJECT_CONFIG = ".fabric-exec/config.json";
+/** The files of a project that can widen what it may do. */
+const TRUSTABLE_FILES = [PROJECT_CONFIG];
+const FORMAT_VERSION = 1;
+
+function digest(bytes: Buffer): string {
+  return createHash("sha256").update(bytes).digest("hex");
+}
+
+/** One file for each workspace, so that processes which trust different projects never overwrite each other. */
+function recordPath(home: Home): string {
+  return join(home.path, "trust", `${home.workspaceKey}.json`);
+}
+
+export function isTrusted(home: Home, file: string, bytes: Buffer): boolean {
+  const stored = readIfPresent(recordPath(home));
+  if (!stored) return false;
+  const { version, files } = Object(parseJsonFile(stored, recordPath(home)));
+  if (version > FORMAT_VERSION) {
+    throw new FabricError("invalid_config", `${recordPath(home)} was written by a newer fabric-exec.`, {
+      hint: "Upgrade, or run `fabric-exec trust` again.",
+    });
+  }
+  return files?.[file] === digest(bytes);
+}
+
+/** Trusts the workspace's files as they are now, or none of them. Gives the files that are trusted. */
+export async function setTrust(home: Home, trusted: boolean): Promise<string[]> {
+  const files = (trusted ? TRUSTABLE_FILES : []).flatMap((file) => {
+    const bytes = readIfPresent(join(home.workspace, file));
+    return bytes ? [[file, digest(bytes)] as const] : [];
+  });
+  home.folder("trust");
+  const record = { version: FORMAT_VERSION, workspace: home.workspace, files: Object.fromEntries(files) };
+  const replacing = statSync(recordPath(home), { throwIfNoEntry: false });
+  await replaceFile(recordPath(home), Buffer.from(`${JSON.stringify(record, null, 2)}\n`), { replacing });
+  return files.map(([file]) => file);
+}

@@ -1,0 +1,153 @@
+import type { Footprint, Risk } from "../../guest-types/action.js";
+import { errorMessage, FabricError } from "../../guest-types/errors.js";
+import { covers, mayOverlap, pathOfResource } from "../../guest-types/resources.js";
+import type { Entry } from "../registry/entry.js";
+import { type Call, cancellation } from "../runs/call.js";
+import type { Modes } from "./modes.js";
+import type { Boundary, Excursion } from "./outside.js";
+import { beyondScope, type Scope } from "./scope.js";
+
+export interface ApprovalRequest {
+  ref: string;
+  /** Canonical, and a copy. */
+  args: unknown;
+  risk: Risk;
+  /** All that the call reads or writes. `*` stands for anything. */
+  resources: string[];
+  footprint: Footprint;
+  /** Those of the resources that count as outside. */
+  outside: string[];
+  /** For a change to a file. */
+  diff?: string;
+  runId: string;
+}
+
+export type ApprovalAnswer = "once" | "session" | "deny";
+export type Approve = (
+  request: ApprovalRequest,
+  options: { signal: AbortSignal },
+) => ApprovalAnswer | Promise<ApprovalAnswer>;
+
+/** What somebody must still agree to. `key` is the setting that asks about the action itself. */
+interface Needs {
+  key: string | undefined;
+  excursions: Excursion[];
+}
+
+export class Denial extends FabricError {
+  constructor({ ref, summary }: Call, reason: string, hint?: string) {
+    super("denied", `${ref}${summary && ` (${summary})`} was denied: ${reason}.`, { hint });
+  }
+}
+
+function describe({ resource, why }: Excursion): string {
+  return `${pathOfResource(resource) ?? resource} ${why}`;
+}
+
+/** Decides whether a call may run, and asks where the config says so: one question at a time, in the order of the calls. */
+export class Authority {
+  readonly #grantedRefs = new Set<string>();
+  readonly #grantedAreas: { risk: Risk; area: string }[] = [];
+  readonly #waiting = new Set<Call>();
+  #queue: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly modes: Modes,
+    private readonly boundary: Boundary,
+    private readonly scope: Scope | undefined,
+    private readonly approver: Approve | undefined,
+  ) {}
+
+  /** Throws if no answer could allow the call. Gives undefined if it needs none. */
+  needsOf(call: Call): Needs | undefined {
+    const missing = this.scope && beyondScope(this.scope, call, (resource) => this.boundary.isSavedOutput(resource));
+    if (missing) throw new Denial(call, `the scope does not grant ${missing}`);
+    const { mode, key } = this.modes.of(call.entry as Entry);
+    if (mode === "deny") throw new Denial(call, `${key} is "deny"`);
+    const all = this.modes.outside === "allow" ? [] : this.boundary.excursionsOf(call.footprint);
+    if (all[0] && this.modes.outside === "deny")
+      throw new Denial(call, `${describe(all[0])}, and approvals.outside is "deny"`);
+    const excursions = all.filter(
+      ({ resource }) => !this.#grantedAreas.some(({ risk, area }) => risk === call.risk && covers(area, resource)),
+    );
+    const asks = mode === "ask" && !this.#grantedRefs.has(call.ref);
+    return asks || excursions.length > 0 ? { key: asks ? key : undefined, excursions } : undefined;
+  }
+
+  /** Gives a promise only if the call must wait: for an answer, or behind an earlier call that it could overtake. */
+  approve(call: Call, needs: Needs | undefined): Promise<void> | undefined {
+    if (needs && !this.approver) throw nobodyToAsk(call, needs);
+    if (
+      !needs &&
+      (this.#waiting.size === 0 ||
+        ![...this.#waiting].some((earlier) => earlier.run === call.run && mayOverlap(earlier, call)))
+    ) {
+      return undefined;
+    }
+    this.#waiting.add(call);
+    const release = call.run.deadline?.hold(true);
+    const decided = this.#queue
+      .then(() => this.#decide(call))
+      .finally(() => {
+        this.#waiting.delete(call);
+        release?.();
+      });
+    this.#queue = decided.catch(() => {});
+    return decided;
+  }
+
+  async #decide(call: Call): Promise<void> {
+    // Links may change while a person decides, so an answer holds only for the footprint that was shown.
+    for (let agreed: string | undefined; ; ) {
+      if (call.aborted) throw cancellation();
+      call.locate();
+      const needs = this.needsOf(call);
+      if (!needs || agreed === JSON.stringify(call.footprint)) return;
+      call.approval = await this.#ask(call, needs);
+      if (call.approval === "deny") throw new Denial(call, "the user did not approve it", "Do not try it another way.");
+      agreed = JSON.stringify(call.footprint);
+      if (call.approval === "once") continue;
+      if (needs.key !== undefined) this.#grantedRefs.add(call.ref);
+      for (const { area } of needs.excursions) this.#grantedAreas.push({ risk: call.risk, area });
+    }
+  }
+
+  async #ask(call: Call, { excursions }: Needs): Promise<ApprovalAnswer> {
+    const { ref, risk, args, footprint, run, signal } = call;
+    // A change that cannot be worked out now is still put to the approver: an earlier call may yet make it possible.
+    const diff = await (async () => call.entry?.action.preview?.(args, run.workspace))().catch(() => undefined);
+    const resources = [...(footprint.reads ?? []), ...(footprint.writes ?? []), ...(footprint.unknown ? ["*"] : [])];
+    const outside = excursions.map(({ resource }) => resource);
+    const request = structuredClone({
+      ref,
+      args,
+      risk,
+      resources,
+      footprint,
+      outside,
+      ...(diff !== undefined && { diff }),
+      runId: run.id,
+    });
+    signal.throwIfAborted();
+    const answer = await new Promise((resolve, reject) => {
+      signal.addEventListener("abort", () => reject(cancellation()));
+      (async () => this.approver?.(request, { signal }))().then(resolve, (error) =>
+        reject(new Denial(call, `asking failed: ${errorMessage(error)}`)),
+      );
+    });
+    return answer === "once" || answer === "session" ? answer : "deny";
+  }
+}
+
+function nobodyToAsk(call: Call, { key, excursions: [excursion] }: Needs): Denial {
+  const words = [key && (key === `approvals.${call.risk}` ? call.risk : call.ref), excursion && "outside"].filter(
+    Boolean,
+  );
+  const keys = [key, excursion && "approvals.outside"].filter(Boolean);
+  const reason = `${excursion ? `${describe(excursion)}, so ` : ""}it needs approval, and there is nobody to ask`;
+  return new Denial(
+    call,
+    reason,
+    `The user can allow it with --allow ${words.join(",")}, or by setting ${keys.join(" and ")} to "allow".`,
+  );
+}

@@ -1,0 +1,39 @@
+import type { Action } from "../../guest-types/action.js";
+import { FabricError } from "../../guest-types/errors.js";
+import { inlineArrayOf, isRecord, propertiesOf, type SchemaObject } from "../../guest-types/json-schema.js";
+import { admits } from "./schema-kinds.js";
+
+/** The fields of an action's input, as in `{ path, limit? }`. */
+export function fieldList({ input }: Action<unknown>): string {
+  const required = (isRecord(input) && input.required) || [];
+  const names = propertiesOf(input).map(([name]) => (required.includes(name) ? name : `${name}?`));
+  return `{ ${names.slice(0, 24).join(", ")}${names.length > 24 ? ", …" : ""} }`;
+}
+
+/** Makes one value of a call's arguments: one object, or the positional fields in order and then options. */
+export function joinArguments(ref: string, action: Action<unknown>, given: readonly unknown[]): unknown {
+  const { positional = [], input } = action;
+  const list = given.slice(0, given.findLastIndex((item) => item !== null && item !== undefined) + 1);
+  if (list.length === 0) return given[0] === null && !admits(input, input, "object") ? null : {};
+  if (list.length === 1 && (positional.length === 0 || isRecord(list[0]))) return list[0];
+
+  const { required = [], properties = {} } = input as SchemaObject;
+  const fields: Record<string, unknown> = {};
+  for (const [index, value] of list.entries()) {
+    const name = positional[index];
+    const isLast = index > 0 && index === list.length - 1 && positional.length > 0;
+    const field = name === undefined ? undefined : properties[name];
+    const wantsIt =
+      name !== undefined && (required.includes(name) || (field !== undefined && admits(field, input, "object")));
+    if (isLast && isRecord(value) && !wantsIt) return { ...value, ...fields };
+    const inline = isLast && index === 1 && Array.isArray(value) ? inlineArrayOf(input) : undefined;
+    if (name === undefined && !inline) {
+      const bare = positional.length > 0 ? `(${positional.join(", ")}) with an options object after, or ` : "";
+      throw new FabricError("invalid_arguments", `Too many arguments for ${ref}.`, {
+        hint: `It takes ${bare}one object: ${fieldList(action)}.`,
+      });
+    }
+    if (value !== null && value !== undefined) fields[inline?.key ?? (name as string)] = value;
+  }
+  return fields;
+}

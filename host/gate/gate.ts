@@ -1,0 +1,102 @@
+import { type ErrorData, FabricError, toErrorData } from "../../guest-types/errors.js";
+import { PlainCopier, settledCopy } from "../../guest-types/plain-value.js";
+import type { CallOutcome } from "../outcome.js";
+import type { Registry } from "../registry/registry.js";
+import { Call, cancellation } from "../runs/call.js";
+import type { Run } from "../runs/run.js";
+import { canonicalArguments } from "./arguments.js";
+import { type Authority, Denial } from "./authority.js";
+import { InFlight } from "./conflicts.js";
+
+const MAX_NESTING = 16;
+
+export interface Answer {
+  value?: unknown;
+  error?: ErrorData;
+}
+
+/** The one way by which any call reaches any action. */
+export class Gate {
+  readonly #inFlight = new InFlight();
+
+  constructor(
+    private readonly registry: Registry,
+    private readonly authority: Authority,
+  ) {}
+
+  /** A call by ref from the host's side. It rejects on failure. */
+  async call(run: Run, ref: string, args: unknown, parent?: Call): Promise<unknown> {
+    if (run.ending || parent?.aborted) throw cancellation();
+    let depth = 0;
+    for (let above = parent; above; above = above.parent) depth++;
+    if (depth > MAX_NESTING)
+      throw new FabricError("limit_exceeded", `Calls may be nested at most ${MAX_NESTING} deep.`);
+    const copier = new PlainCopier();
+    const given = [copier.copy(args)];
+    const call = new Call(run, String(ref), copier.bytes, parent);
+    const abort = (): void => call.abort();
+    parent?.signal.addEventListener("abort", abort);
+    const { value, error } = await this.pass(call, given, false);
+    parent?.signal.removeEventListener("abort", abort);
+    if (error) throw new FabricError(error.code, error.message, { details: error.details });
+    return value;
+  }
+
+  /** Nothing is awaited before the handler starts unless it must be, so that handlers start in the order of their calls. */
+  async pass(call: Call, given: readonly unknown[], asProperty: boolean): Promise<Answer> {
+    const { run } = call;
+    try {
+      let args: unknown;
+      for (let next = { ref: call.ref, given, asProperty }; ; ) {
+        const found = this.registry.resolve(next.ref, next.asProperty);
+        const entry = found instanceof Promise ? await found : found;
+        call.identify(entry);
+        args = canonicalArguments(entry, next.given);
+        const forwarded = entry.action.forward?.(args);
+        if (!forwarded) break;
+        next = { ref: forwarded.ref, given: [forwarded.args], asProperty: false };
+      }
+      call.take(args);
+      if (run.listener) run.emit({ type: "call_started", runId: run.id, call: call.record });
+
+      const needs = this.authority.needsOf(call);
+      call.result = run.replay?.answer(call);
+      if (!call.result) {
+        const approval = this.authority.approve(call, needs);
+        if (approval) await approval;
+        const recorded = run.recorder.starting(call);
+        if (recorded) await recorded;
+        if (call.aborted) throw cancellation();
+        this.#inFlight.enter(call);
+        call.started = true;
+        const context = call.context((ref, nestedArgs) => this.call(run, ref, nestedArgs, call));
+        const copier = new PlainCopier();
+        call.result = await settledCopy(await call.entry?.action.run?.(args, context), copier);
+        call.bytes += copier.bytes;
+      }
+    } catch (error) {
+      call.error = toErrorData(error);
+      await this.finish(call, outcomeOf(error, call));
+      return { error: toErrorData(error) };
+    }
+    const { result } = call;
+    const recorded = this.finish(call, "succeeded");
+    if (recorded) await recorded;
+    return result;
+  }
+
+  /** Gives a promise only while the journal has yet to hold the end of an effect. */
+  finish(call: Call, outcome: CallOutcome): Promise<void> | undefined {
+    const { run } = call;
+    if (!call.end(outcome)) return undefined;
+    run.replay?.noteEnd(call);
+    if (run.listener) run.emit({ type: "call_ended", runId: run.id, call: call.record });
+    return run.recorder.ended(call);
+  }
+}
+
+function outcomeOf(error: unknown, call: Call): CallOutcome {
+  if (call.aborted) return "cancelled";
+  if (call.started) return "failed";
+  return error instanceof Denial ? "denied" : toErrorData(error).code === "indeterminate" ? "indeterminate" : "failed";
+}

@@ -1,0 +1,81 @@
+import { RISKS, type Risk } from "../../guest-types/action.js";
+import { FabricError } from "../../guest-types/errors.js";
+import { suggestName } from "../../guest-types/nearest-name.js";
+import { type Config, MODES, type Mode } from "../config/schema.js";
+import type { Entry } from "../registry/entry.js";
+
+const ALLOW_WORDS: readonly string[] = [...RISKS, "outside", "all"];
+
+/** A mode, with the config key that set it. */
+export interface Ruling {
+  mode: Mode;
+  key: string;
+}
+
+function matches(pattern: string, { ref, path }: Entry): boolean {
+  const regex = new RegExp(
+    `^${pattern
+      .split(/\*+/)
+      .map((part) => part.replace(/[^\w]/g, "\\$&"))
+      .join(".*")}$`,
+    "s",
+  );
+  return regex.test(ref) || regex.test(path);
+}
+
+/** A denial wins; otherwise the pattern that says the most does, and of two that say as much, the stricter. */
+function byPattern(patterns: Record<string, Mode>, entry: Entry): Ruling | undefined {
+  const weight = ([pattern, mode]: [string, Mode]): number =>
+    mode === "deny" ? Number.MAX_SAFE_INTEGER : pattern.replaceAll("*", "").length * 2 + MODES.indexOf(mode);
+  const [best] = Object.entries(patterns)
+    .filter(([pattern]) => matches(pattern, entry))
+    .sort((a, b) => weight(b) - weight(a));
+  return best && { mode: best[1], key: `approvals.refs[${JSON.stringify(best[0])}]` };
+}
+
+/** What the config and `--allow` say of each action. An allowance answers questions; it never lifts a denial. */
+export class Modes {
+  readonly outside: Mode;
+  readonly #rulings = new WeakMap<Entry, Ruling>();
+
+  constructor(
+    private readonly approvals: Config["approvals"],
+    private readonly cautions: Record<string, Mode>,
+    private readonly allowed: readonly string[],
+  ) {
+    const stray = allowed.find((word) => !ALLOW_WORDS.includes(word) && !/[.*]/.test(word));
+    if (stray !== undefined) {
+      throw new FabricError(
+        "invalid_config",
+        `"${stray}" cannot be allowed: it is neither a risk nor a ref pattern such as "pi.bash".`,
+        {
+          hint: suggestName(stray, ALLOW_WORDS, "The words are"),
+        },
+      );
+    }
+    this.outside = approvals.outside === "ask" && this.#allows("outside") ? "allow" : approvals.outside;
+  }
+
+  of(entry: Entry): Ruling {
+    const ruling = this.#rulings.get(entry) ?? this.#rule(entry);
+    this.#rulings.set(entry, ruling);
+    return ruling;
+  }
+
+  #allows(word: Risk | "outside"): boolean {
+    return this.allowed.includes(word) || this.allowed.includes("all");
+  }
+
+  #rule(entry: Entry): Ruling {
+    const { risk } = entry.action;
+    const configured = byPattern(this.approvals.refs, entry) ?? {
+      mode: this.approvals[risk],
+      key: `approvals.${risk}`,
+    };
+    const caution = byPattern(this.cautions, entry);
+    const ruling = caution && MODES.indexOf(caution.mode) > MODES.indexOf(configured.mode) ? caution : configured;
+    const isAllowed =
+      ruling.mode === "ask" && (this.#allows(risk) || this.allowed.some((pattern) => matches(pattern, entry)));
+    return isAllowed ? { ...ruling, mode: "allow" } : ruling;
+  }
+}

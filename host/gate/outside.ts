@@ -1,0 +1,78 @@
+import { lstatSync } from "node:fs";
+import { join } from "node:path";
+import type { Footprint } from "../../guest-types/action.js";
+import { covers, fileResource, pathOfResource, treeResource } from "../../guest-types/resources.js";
+import { realLocation } from "../../providers/pi/paths.js";
+import type { Home } from "../home.js";
+
+/** Whoever can write to these can make the user's own tools run commands. */
+const AUTHORITY_NAMES = [".git", ".pi", ".claude", ".fabric-exec", ".mcp.json"];
+
+export interface Excursion {
+  resource: string;
+  access: "read" | "write";
+  /** What a `session` answer goes on to cover. */
+  area: string;
+  why: string;
+}
+
+/** Tells which of a call's resources lie beyond what the workspace's own modes cover. */
+export class Boundary {
+  readonly #workspace: string;
+  readonly #home: string;
+  readonly #outputs: string;
+
+  constructor(private readonly home: Home) {
+    this.#workspace = treeResource(home.workspace);
+    this.#home = treeResource(home.path);
+    this.#outputs = treeResource(home.outputs);
+  }
+
+  isSavedOutput(resource: string): boolean {
+    return covers(this.#outputs, resource);
+  }
+
+  excursionsOf({ reads = [], writes = [], outside = [] }: Footprint): Excursion[] {
+    const excursions: Excursion[] = outside.map((resource) => ({
+      resource,
+      access: "read",
+      area: resource,
+      why: "belongs to another workspace",
+    }));
+    const check = (resource: string, access: Excursion["access"]): void => {
+      const why = pathOfResource(resource) === undefined ? undefined : this.#objection(resource, access);
+      if (why)
+        excursions.push({
+          resource,
+          access,
+          why,
+          area: resource.endsWith("*") ? resource : resource.replace(/[^/]*$/, "*"),
+        });
+    };
+    for (const resource of reads) if (!this.isSavedOutput(resource)) check(resource, "read");
+    for (const resource of writes) check(resource, "write");
+    return excursions;
+  }
+
+  #objection(resource: string, access: Excursion["access"]): string | undefined {
+    if (!covers(this.#workspace, resource)) return "is outside the workspace";
+    // A workspace may itself lie in the home, as a child's worktree does.
+    if (covers(this.#home, resource) && covers(this.#workspace, this.#home)) return "is in Fabric's home";
+    return access === "write" && this.#grantsAuthority(resource) ? "grants authority" : undefined;
+  }
+
+  #grantsAuthority(resource: string): boolean {
+    const names = resource
+      .slice(this.#workspace.length - 2)
+      .toLowerCase()
+      .split("/");
+    return AUTHORITY_NAMES.some((name) => {
+      if (names.includes(name)) return true;
+      const path = join(this.home.workspace, name);
+      return (
+        lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() &&
+        covers(`${fileResource(realLocation(path))}/**`, resource)
+      );
+    });
+  }
+}

@@ -1,0 +1,47 @@
+import { resolve } from "node:path";
+import { type Static, Type } from "@sinclair/typebox";
+import { RISKS, type Risk } from "../../guest-types/action.js";
+import { FabricError } from "../../guest-types/errors.js";
+import { Choice, Fields } from "../../guest-types/fields.js";
+import { covers, fileResource, pathOfResource } from "../../guest-types/resources.js";
+import { realLocation } from "../../providers/pi/paths.js";
+import type { Call } from "../runs/call.js";
+import { describeViolations, violationsOf } from "./validate.js";
+
+export const ScopeSchema = Fields({
+  grants: Type.Array(Fields({ resource: Type.String({ pattern: "^[^:]+:." }), actions: Type.Array(Choice(RISKS)) })),
+});
+
+export type Scope = Static<typeof ScopeSchema>;
+
+/** Checks a scope, and spells its paths as footprints do: real and absolute. */
+export function resolveScope(scope: unknown, cwd: string): Scope {
+  const violations = violationsOf(ScopeSchema, scope);
+  if (violations) throw new FabricError("invalid_config", `Invalid scope: ${describeViolations(violations)}.`);
+  const grants = (scope as Scope).grants.map(({ resource, actions }) => {
+    const path = resource === "fs:*" ? undefined : pathOfResource(resource);
+    const depth = /\/\*\*?$/.exec(resource)?.[0] ?? "";
+    const real =
+      path === undefined ? resource : fileResource(realLocation(resolve(cwd, path))).replace(/\/$/, "") + depth;
+    return { resource: real, actions: [...actions] };
+  });
+  return { grants };
+}
+
+/** The first thing that a call needs and no grant gives. With an unknown footprint, it needs a grant for the action itself. */
+export function beyondScope(
+  { grants }: Scope,
+  { footprint, entry, risk }: Call,
+  isFree: (resource: string) => boolean,
+): string | undefined {
+  const needs: (readonly [Risk, string])[] = [
+    ...(footprint.reads ?? []).filter((resource) => !isFree(resource)).map((resource) => ["read", resource] as const),
+    ...(footprint.writes ?? []).map((resource) => ["write", resource] as const),
+  ];
+  const isCoveredByResources = !footprint.unknown && (risk === "read" || (risk === "write" && needs.length > 0));
+  if (!isCoveredByResources) needs.push([risk, `${entry?.provider.name}:${entry?.name}`]);
+  const missing = needs.find(
+    ([action, resource]) => !grants.some((grant) => grant.actions.includes(action) && covers(grant.resource, resource)),
+  );
+  return missing && `"${missing[0]}" on ${missing[1]}`;
+}

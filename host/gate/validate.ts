@@ -1,0 +1,104 @@
+import { Ajv, type ErrorObject, type KeywordDefinition, type Options, type ValidateFunction } from "ajv";
+import { Ajv2020 } from "ajv/dist/2020.js";
+import { isRecord, type JsonSchema, propertiesOf } from "../../guest-types/json-schema.js";
+import { listNames, nearestName } from "../../guest-types/nearest-name.js";
+import { opaqueKind } from "../../guest-types/sample.js";
+
+export type Violation = ErrorObject;
+
+const MAX_DESCRIBED = 5;
+
+/** Patterns written for other engines often have escapes that only the lenient mode accepts. */
+const lenientRegExp = Object.assign(
+  (pattern: string, flags: string): RegExp => {
+    try {
+      return new RegExp(pattern, flags);
+    } catch {
+      return new RegExp(pattern);
+    }
+  },
+  { code: "new RegExp" },
+);
+
+const OPTIONS: Options = {
+  strict: false,
+  allErrors: true,
+  verbose: true,
+  ownProperties: true,
+  meta: false,
+  validateSchema: false,
+  validateFormats: false,
+  logger: false,
+  code: { optimize: false, regExp: lenientRegExp },
+};
+
+/** The built-in one holds that 0.3 is no multiple of 0.1, or with a tolerance, that any huge number is a multiple. */
+const MULTIPLE_OF: KeywordDefinition = {
+  keyword: "multipleOf",
+  type: "number",
+  errors: false,
+  error: { message: ({ schema }) => `must be a multiple of ${schema}` },
+  validate: (step: number, value: number) => Math.abs(Math.round(value / step) - value / step) < 1e-9,
+};
+
+const validators = new WeakMap<object, ValidateFunction | undefined>();
+
+/** Each schema gets an instance of its own, so that no `$id` can clash with another's. One that cannot be read checks nothing. */
+function compile({ $schema, $async: _, ...schema }: Record<string, unknown>): ValidateFunction | undefined {
+  for (const Draft of /draft-0[467]/.test(`${$schema}`) ? [Ajv, Ajv2020] : [Ajv2020, Ajv]) {
+    try {
+      return new Draft(OPTIONS).removeKeyword("multipleOf").addKeyword(MULTIPLE_OF).compile(schema);
+    } catch {
+      // The other draft may read it.
+    }
+  }
+  return undefined;
+}
+
+const NOTHING = { not: {} };
+
+export function violationsOf(schema: JsonSchema, value: unknown): Violation[] | undefined {
+  if (schema === true) return undefined;
+  const key = schema || NOTHING;
+  if (!validators.has(key)) validators.set(key, compile(key));
+  const validate = validators.get(key);
+  if (!validate || validate(value)) return undefined;
+  const errors = validate.errors as Violation[];
+  validate.errors = null;
+  return errors;
+}
+
+function adviceFor({ keyword, params, parentSchema, data }: Violation): string {
+  if (keyword === "additionalProperties") {
+    const nearest = nearestName(
+      params.additionalProperty,
+      propertiesOf(parentSchema).map(([name]) => name),
+    );
+    return nearest && !Object.hasOwn(data as object, nearest) ? ` (did you mean "${nearest}"?)` : "";
+  }
+  if (keyword === "enum") return ` (${listNames(params.allowedValues.map((value: unknown) => JSON.stringify(value)))})`;
+  if (keyword === "const") return ` (${JSON.stringify(params.allowedValue)})`;
+  if (keyword !== "type" || params.type !== "string") return "";
+  const kind =
+    opaqueKind(data) ??
+    (Array.isArray(data) ? "array" : isRecord(data) ? ("output" in data && "ok" in data ? "envelope" : "object") : "");
+  if (kind === "envelope") return " (this is { ok, output, details }: its text is in .output)";
+  return kind === "array" ? " (use .join or JSON.stringify)" : kind === "object" ? " (use JSON.stringify)" : "";
+}
+
+export function pointerOf({ instancePath, params }: Violation): string {
+  const key = params.additionalProperty ?? params.unevaluatedProperty ?? params.missingProperty;
+  return key === undefined ? instancePath : `${instancePath}/${`${key}`.slice(0, 100)}`;
+}
+
+export function complaintOf(violation: Violation): string {
+  return (violation.keyword === "required" ? "is required" : violation.message) + adviceFor(violation);
+}
+
+/** Each fault with the path of its property, as in `/befroe: must NOT have additional properties`. */
+export function describeViolations(violations: readonly Violation[]): string {
+  const lines = [
+    ...new Set(violations.slice(0, 50).map((violation) => `${pointerOf(violation) || "/"}: ${complaintOf(violation)}`)),
+  ];
+  return lines.slice(0, MAX_DESCRIBED).join("; ") + (lines.length > MAX_DESCRIBED ? "; and more" : "");
+}

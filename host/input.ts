@@ -1,0 +1,74 @@
+import { type Static, Type } from "@sinclair/typebox";
+import { FabricError } from "../guest-types/errors.js";
+import { Fields } from "../guest-types/fields.js";
+import { isRecord } from "../guest-types/json-schema.js";
+import { formatBytes, LIMITS } from "../guest-types/limits.js";
+import type { Config } from "./config/schema.js";
+import { conform } from "./gate/arguments.js";
+import { describeViolations } from "./gate/validate.js";
+
+/** The input of `fabric_exec` and of `fabric.exec`. */
+export const ExecInputSchema = Fields({
+  code: Type.Optional(Type.String({ description: "The body of an async TypeScript function." })),
+  payloads: Type.Optional(
+    Type.Unsafe<Record<string, string>>({
+      type: "object",
+      additionalProperties: { type: "string" },
+      description: "Texts, read as π.key.",
+      "x-aliases": ["strings"],
+    }),
+  ),
+  timeoutMs: Type.Optional(Type.Integer({ minimum: 1, maximum: 2 ** 31 - 1 })),
+  background: Type.Optional(Type.Boolean({ description: "Return at once; the result comes later." })),
+  resume: Type.Optional(Type.String({ description: "A run's id. Its finished calls are not repeated." })),
+  agentBudget: Type.Optional(Type.Integer({ minimum: 0, description: "The most child agents." })),
+});
+
+export type ExecInput = Static<typeof ExecInputSchema>;
+
+function invalid(message: string, hint?: string): FabricError {
+  return new FabricError("invalid_input", message, { hint });
+}
+
+export function parseInput(raw: unknown): ExecInput {
+  if (!isRecord(raw)) throw invalid("The input must be an object with `code`.");
+  const given = Object.fromEntries(Object.entries(raw).filter(([, value]) => value !== undefined));
+  if (Array.isArray(given.code) && given.code.every((line) => typeof line === "string"))
+    given.code = given.code.join("\n");
+  // Models that must fill every field send an empty text for none.
+  if (given.resume === "") delete given.resume;
+  const { value, violations } = conform(ExecInputSchema, given);
+  if (violations) throw invalid(`Invalid input: ${describeViolations(violations)}.`);
+  const input = value as ExecInput;
+  const { code = "", payloads = {} } = input;
+  if (code.trim() === "" && input.resume === undefined)
+    throw invalid("`code` is missing or empty.", "Send the program in it.");
+  if (code.length > LIMITS.codeChars) {
+    const message = `The code has ${code.length} characters; the limit is ${LIMITS.codeChars}.`;
+    throw new FabricError("limit_exceeded", message, { hint: "Pass large texts in `payloads`." });
+  }
+  if (payloadChars(payloads) > LIMITS.valueBytes) {
+    const message = `The payloads are larger than the limit of ${formatBytes(LIMITS.valueBytes)}.`;
+    throw new FabricError("limit_exceeded", message, { hint: "Put the data in files." });
+  }
+  return input;
+}
+
+export function payloadChars(payloads: Record<string, string>): number {
+  return Object.entries(payloads).reduce((sum, [key, text]) => sum + key.length + text.length, 0);
+}
+
+/** A program's deadline, and the most that its calls' own timeouts can stretch it to. */
+export function timeLimits(
+  { timeoutMs, background }: ExecInput,
+  { executor, agents }: Config,
+): { timeoutMs: number; ceilingMs: number } {
+  if (background) return { timeoutMs: timeoutMs ?? agents.timeoutMs, ceilingMs: Number.POSITIVE_INFINITY };
+  if (timeoutMs !== undefined && timeoutMs > executor.maxTimeoutMs) {
+    throw invalid(
+      `timeoutMs is ${timeoutMs}; the limit is ${executor.maxTimeoutMs} (executor.maxTimeoutMs).`,
+      "For longer work, pass `background: true`.",
+    );
+  }
+  return { timeoutMs: timeoutMs ?? executor.timeoutMs, ceilingMs: executor.maxTimeoutMs };
+}

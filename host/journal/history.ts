@@ -1,0 +1,87 @@
+import { existsSync } from "node:fs";
+import { FabricError } from "../../guest-types/errors.js";
+import { catchUp } from "./backlog.js";
+import type { Journal } from "./journal.js";
+import { isAlive } from "./owner.js";
+import { type Entries, type StoredCall, type StoredChange, type StoredRun, UNDONE } from "./records.js";
+
+/** Reads the journal. `refresh` comes first, so that what this process has yet to write is seen too. */
+export class History {
+  constructor(readonly journal: Journal) {}
+
+  async refresh(): Promise<void> {
+    await catchUp(this.journal.file);
+    await this.journal.ready();
+  }
+
+  find(id: string): StoredRun | undefined {
+    return this.journal.isOpen || existsSync(this.journal.file) ? this.#runs("id = ?", id)[0] : undefined;
+  }
+
+  require(id: string): StoredRun {
+    const run = this.find(id);
+    if (run) return run;
+    throw new FabricError("unknown_run", `No run has the id ${JSON.stringify(id)}.`, {
+      hint: "runs.list() and `fabric-exec runs` list the runs that are kept.",
+    });
+  }
+
+  /** The run that resumed this one. */
+  successorOf(id: string): StoredRun | undefined {
+    return this.#runs("resumes = ?", id)[0];
+  }
+
+  /** This workspace's, newest first. */
+  latest(limit: number): StoredRun[] {
+    return this.#runs("workspace = ? ORDER BY started DESC, rowid DESC LIMIT ?", this.journal.home.workspace, limit);
+  }
+
+  /** This workspace's runs that are not undone and set out to change a file, by their last change, newest first. */
+  *changers(): Generator<StoredRun> {
+    const sql = `SELECT run FROM entries JOIN runs ON id = run WHERE kind = 'change' AND workspace = ? AND undone != ${UNDONE} GROUP BY run ORDER BY max(seq) DESC`;
+    for (const { run } of this.journal.all<{ run: string }>(sql, this.journal.home.workspace)) yield this.require(run);
+  }
+
+  entries<Kind extends keyof Entries>(id: string, kind: Kind): Entries[Kind][] {
+    return this.journal
+      .all<{ body: string }>("SELECT body FROM entries WHERE run = ? AND kind = ? ORDER BY seq", id, kind)
+      .map(({ body }) => JSON.parse(body));
+  }
+
+  calls(id: string): StoredCall[] {
+    const latest = new Map(
+      this.entries(id, "calls")
+        .flat()
+        .map((call) => [call.index, call]),
+    );
+    return [...latest.values()].sort((a, b) => a.index - b.index);
+  }
+
+  /** The changes that were, or may have been, made. A call that failed made none. */
+  changes(id: string, calls: StoredCall[] = this.calls(id)): StoredChange[] {
+    const failed = new Set(
+      calls.filter(({ outcome, undoable }) => undoable && outcome === "failed").map(({ index }) => index),
+    );
+    return this.entries(id, "change").filter(({ call }) => !failed.has(call));
+  }
+
+  /** Undefined for a file that did not exist. */
+  content(id: string, change: StoredChange, side: "before" | "after"): Buffer | undefined {
+    if (side === "before" && !change.existed) return undefined;
+    const parts = this.journal.all<{ bytes: ArrayBuffer }>(
+      "SELECT bytes FROM contents WHERE run = ? AND name = ? ORDER BY part",
+      id,
+      `${change.key}.${side}`,
+    );
+    return Buffer.concat(parts.map(({ bytes }) => new Uint8Array(bytes)));
+  }
+
+  #runs(condition: string, ...parameters: (string | number)[]): StoredRun[] {
+    return this.journal.all<StoredRun>(`SELECT * FROM runs WHERE ${condition}`, ...parameters).map((run) => {
+      if (run.status !== "running" || isAlive(run.owner)) return run;
+      // Its owner may have written its end just before leaving.
+      const [last = run] = this.journal.all<StoredRun>("SELECT * FROM runs WHERE id = ?", run.id);
+      return last.status === "running" ? { ...last, status: "interrupted" } : last;
+    });
+  }
+}

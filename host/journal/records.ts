@@ -1,0 +1,87 @@
+// The stored format, version 1. A change to what old journals hold needs a new version and a migration.
+import type { Footprint, ImagePart } from "../../guest-types/action.js";
+import type { CallRecord, Outcome, RunStatus } from "../outcome.js";
+
+export const FORMAT_VERSION = 1;
+
+// Texts from users are stored as JSON, because the driver cuts a string at its first NUL.
+export const TABLES = `
+CREATE TABLE runs (
+  id TEXT PRIMARY KEY,
+  workspace TEXT NOT NULL,
+  started INTEGER NOT NULL,
+  status TEXT NOT NULL,
+  owner TEXT NOT NULL,
+  resumes TEXT UNIQUE,
+  brief TEXT NOT NULL,
+  ended INTEGER,
+  undone INTEGER NOT NULL DEFAULT 0,
+  stopping INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX runs_by_workspace ON runs (workspace, started);
+CREATE TABLE entries (seq INTEGER PRIMARY KEY AUTOINCREMENT, run TEXT NOT NULL, kind TEXT NOT NULL, body TEXT NOT NULL);
+CREATE INDEX entries_by_run ON entries (run, kind);
+CREATE TABLE contents (run TEXT NOT NULL, name TEXT NOT NULL, part INTEGER NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (run, name, part));`;
+
+/** The values of `undone` besides 0. */
+export const [UNDOING, UNDONE] = [1, 2];
+
+/** A row of `runs`. */
+export interface StoredRun {
+  id: string;
+  workspace: string;
+  started: number;
+  ended: number | null;
+  /** `interrupted` is never stored: it is a running run whose owner is gone. */
+  status: RunStatus | "interrupted";
+  owner: string;
+  resumes: string | null;
+  /** The start of its code, as JSON. */
+  brief: string;
+  undone: number;
+}
+
+export interface StoredStart {
+  /** Absent for a direct call. */
+  code?: string;
+  /** Absent if they were large and the run changed nothing. */
+  payloads?: Record<string, string>;
+  background?: boolean;
+  seed: number[];
+}
+
+/** A later one with the same index takes its place. */
+export interface StoredCall extends CallRecord {
+  /** As JSON with sorted keys; only the start, if there is a `digest` of the whole. Absent if they were never valid, or not kept. */
+  args?: string;
+  digest?: string;
+  footprint: Footprint;
+  started: boolean;
+  undoable?: boolean;
+  result?: { value?: unknown };
+  facts?: unknown[];
+  images?: ImagePart[];
+  /** The state of the file that it read. */
+  stamp?: string;
+}
+
+/** Written before the change is made. Its bytes are in `contents`, named `<key>.before` and `<key>.after`. */
+export interface StoredChange {
+  key: number;
+  call: number;
+  path: string;
+  existed: boolean;
+  createsFolder?: string;
+  result: unknown;
+}
+
+export type StoredEnd = Pick<Outcome, "text" | "value" | "error" | "logs" | "conflicts">;
+
+/** The bodies of `entries`, by kind. They are only ever appended. */
+export interface Entries {
+  start: StoredStart;
+  clock: number[];
+  calls: StoredCall[];
+  change: StoredChange;
+  end: StoredEnd;
+}

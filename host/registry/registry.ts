@@ -1,0 +1,144 @@
+import type { Provider } from "../../guest-types/action.js";
+import { FabricError } from "../../guest-types/errors.js";
+import { isRecord } from "../../guest-types/json-schema.js";
+import { listNames, nearestName, suggestName } from "../../guest-types/nearest-name.js";
+import { propertyPath } from "../../guest-types/property-name.js";
+import type { Catalog, ProviderListing } from "../../providers/tools/index.js";
+import type { Entry } from "./entry.js";
+import { Shelf } from "./shelf.js";
+
+/** A provider by one of these names would hide a global or a keyword from every program. */
+const RESERVED =
+  /^(?:π|print|console|crypto|performance|await|class|const|default|delete|export|for|function|if|import|in|let|new|null|return|switch|this|throw|try|typeof|var|void|while|with|[A-Z].*)$/;
+
+/** The providers, and the ways to find an action among them. */
+export class Registry implements Catalog {
+  readonly #shelves = new Map<string, Shelf>();
+
+  get shelves(): Shelf[] {
+    return [...this.#shelves.values()];
+  }
+
+  add(provider: Provider): void {
+    const { name, actions } = provider ?? {};
+    if (typeof name !== "string" || name === "" || !(isRecord(actions) || typeof actions === "function")) {
+      throw new FabricError("invalid_provider", "A provider needs a `name` and `actions`.");
+    }
+    if (this.#shelves.has(name))
+      throw new FabricError("invalid_provider", `There already is a provider named "${name}".`);
+    const shelf = new Shelf(provider);
+    if (RESERVED.test(shelf.root) && (!/^[A-Z]/.test(shelf.root) || shelf.root in globalThis)) {
+      throw new FabricError("invalid_provider", `"${shelf.root}" has a meaning in programs already.`, {
+        hint: "Give the provider another name.",
+      });
+    }
+    this.#shelves.set(name, shelf);
+  }
+
+  remove(provider: Provider): void {
+    if (this.#shelves.get(provider.name)?.provider === provider) this.#shelves.delete(provider.name);
+  }
+
+  /** The actions that a ref could mean. An exact ref means one. So does a property path, unless names collide. */
+  candidates(ref: string, asProperty = false): Entry[] {
+    // As a property, `a_b` stands for `a-b` too, so there it may not count as an exact ref.
+    const exact = this.#exact(ref);
+    const path = exact?.path === ref ? ref : propertyPath(ref);
+    if (exact && !(asProperty && path === ref)) return [exact];
+    const cut = path.lastIndexOf(".");
+    const [owner, property] = [path.slice(0, cut), path.slice(cut + 1)];
+    const found: Entry[] = [];
+    for (const shelf of this.#shelves.values())
+      if (shelf.path === owner) found.push(...(shelf.byProperty.get(property) ?? []));
+    return found;
+  }
+
+  /** Lists a lazy provider's actions first if it must, and only then gives a promise. */
+  resolve(ref: string, asProperty = false): Entry | Promise<Entry> {
+    const found = this.candidates(ref, asProperty);
+    if (found.length === 1) return found[0] as Entry;
+    const owners = this.shelves.filter(({ lazy, path }) => lazy && propertyPath(ref).startsWith(`${path}.`));
+    const only = (): Entry => {
+      const [entry, rival] = this.candidates(ref, asProperty);
+      if (entry && !rival) return entry;
+      throw new FabricError("unknown_ref", this.explainUnknown(ref));
+    };
+    return owners.length === 0 ? only() : Promise.all(owners.map((shelf) => shelf.refresh())).then(only);
+  }
+
+  entryNamed(name: string): Entry | undefined {
+    for (const shelf of this.#shelves.values()) {
+      const entry = shelf.byName.get(name);
+      if (entry) return entry;
+    }
+    return undefined;
+  }
+
+  explainUnknown(ref: string): string {
+    const rivals = this.candidates(ref, true).map((entry) => JSON.stringify(entry.ref));
+    if (rivals.length > 1)
+      return `${ref} could mean ${rivals.join(" or ")}. Use tools.call({ ref, args }) with the exact ref.`;
+    const lead = `No action is named ${JSON.stringify(ref.slice(0, 200))}.`;
+    const path = propertyPath(ref);
+    const name = ref.slice(ref.lastIndexOf(".") + 1);
+    const owner = this.shelves.findLast((shelf) => path.startsWith(`${shelf.path}.`));
+    if (owner?.error !== undefined) return `${owner.provider.name} is not available: ${owner.error}`;
+    const elsewhere = this.entryNamed(name);
+    if (!ref.includes(".")) {
+      const nearest =
+        elsewhere ??
+        this.entryNamed(
+          nearestName(
+            name,
+            this.shelves.flatMap((shelf) => [...shelf.byName.keys()]),
+          ) ?? "",
+        );
+      return `${lead} Refs include their provider${nearest ? `: use "${nearest.ref}"` : ', as in "pi.read"; find one with tools.search'}.`;
+    }
+    if (elsewhere) return `${lead} Use ${elsewhere.path}.`;
+    if (owner) return `${lead} ${suggestAction(name, owner)}`;
+    const paths = this.shelves.map((shelf) => shelf.path);
+    const nearest = nearestName(path, paths) ?? nearestName(path.slice(0, path.lastIndexOf(".")), paths);
+    return `${lead} ${nearest ? `Did you mean the provider ${nearest}?` : `The providers are ${listNames(paths)}.`}`;
+  }
+
+  providers(): { name: string; description: string }[] {
+    return this.shelves.map(({ provider: { name, description = "" } }) => ({ name, description }));
+  }
+
+  async list(provider: string | undefined): Promise<ProviderListing[]> {
+    const shelves = this.shelves.filter(
+      ({ path }) => provider === undefined || `${path}.`.startsWith(`${propertyPath(provider)}.`),
+    );
+    if (shelves.length === 0) {
+      const hint = suggestName(provider as string, [...this.#shelves.keys()], "The providers are");
+      throw new FabricError("unknown_ref", `No provider is named "${provider}".`, { hint });
+    }
+    await Promise.all(shelves.map((shelf) => shelf.refresh()));
+    return shelves.map(({ provider: { name, description = "" }, byName, error }) => ({
+      name,
+      description,
+      actions: [...byName.values()].map((entry) => entry.info),
+      error,
+    }));
+  }
+
+  async describe(ref: string): ReturnType<Catalog["describe"]> {
+    return (await this.resolve(ref)).info;
+  }
+
+  #exact(ref: string): Entry | undefined {
+    for (let cut = ref.lastIndexOf("."); cut > 0; cut = ref.lastIndexOf(".", cut - 1)) {
+      const entry = this.#shelves.get(ref.slice(0, cut))?.byName.get(ref.slice(cut + 1));
+      if (entry) return entry;
+    }
+    return undefined;
+  }
+}
+
+function suggestAction(name: string, { path, byProperty }: Shelf): string {
+  const names = [...byProperty.keys()];
+  const nearest = nearestName(name, names) ?? names.find((known) => name.toLowerCase().startsWith(known.toLowerCase()));
+  const all = names.length > 0 ? `${path} has ${listNames(names)}.` : `${path} has no actions.`;
+  return nearest ? `Did you mean ${path}.${nearest}?` : all;
+}

@@ -1,0 +1,54 @@
+import type { Action, Actions, Provider } from "../../guest-types/action.js";
+import { errorMessage } from "../../guest-types/errors.js";
+import { propertyPath } from "../../guest-types/property-name.js";
+import { Entry } from "./entry.js";
+
+/** One provider's actions, as last listed. */
+export class Shelf {
+  readonly path: string;
+  /** The global that it is reached through. */
+  readonly root: string;
+  byName = new Map<string, Entry>();
+  /** More than one entry means that their names collide. */
+  byProperty = new Map<string, Entry[]>();
+  /** Its actions' paths below the root, each followed by a line feed. */
+  members = "";
+  /** Why its actions could not be listed. */
+  error: string | undefined;
+  #actions: Actions | undefined;
+
+  constructor(readonly provider: Provider) {
+    this.path = propertyPath(provider.name);
+    this.root = this.path.split(".")[0] as string;
+    if (!this.lazy) this.#stock(provider.actions as Actions);
+  }
+
+  get lazy(): boolean {
+    return typeof this.provider.actions === "function";
+  }
+
+  async refresh(): Promise<void> {
+    const { actions } = this.provider;
+    if (typeof actions !== "function") return;
+    try {
+      this.#stock(await actions());
+      this.error = undefined;
+    } catch (error) {
+      this.#stock({});
+      this.error = errorMessage(error);
+    }
+  }
+
+  #stock(actions: Actions): void {
+    if (actions === this.#actions) return;
+    const entries = Object.entries(actions).map(
+      ([name, action]) => new Entry(this.provider, name, action as Action<unknown>),
+    );
+    this.#actions = actions;
+    this.byName = new Map(entries.map((entry) => [entry.name, entry]));
+    this.byProperty = new Map();
+    for (const entry of entries)
+      this.byProperty.set(entry.property, [...(this.byProperty.get(entry.property) ?? []), entry]);
+    this.members = entries.map(({ path }) => `${path.slice(this.root.length + 1)}\n`).join("");
+  }
+}

@@ -1,0 +1,67 @@
+// What one program can see of the registry. Only what its text names is declared, so that thousands of other
+// actions cost it nothing, and a slow provider holds up only the programs that use it.
+import { declareNamespaces } from "../../guest-types/declarations.js";
+import { propertyPath } from "../../guest-types/property-name.js";
+import type { Surface } from "../../guest-types/sample.js";
+import type { Namespace } from "../../kernel/protocol.js";
+import { faultOfSample } from "../gate/sample-check.js";
+import type { Entry } from "./entry.js";
+import type { Registry } from "./registry.js";
+import type { Shelf } from "./shelf.js";
+
+export async function surfaceFor(
+  code: string,
+  registry: Registry,
+  native: boolean,
+): Promise<{ surface: Surface; namespaces: Namespace[] }> {
+  const words = new Set(code.match(/[\p{ID_Continue}$]+/gu));
+  const { shelves } = registry;
+  const isNamed = ({ path, provider }: Shelf): boolean =>
+    path.split(".").every((word, index) => words.has(word) || code.includes(provider.name.split(".")[index] as string));
+  const lazy = shelves.filter((shelf) => shelf.lazy && words.has(shelf.root) && isNamed(shelf));
+  if (lazy.length > 0) await Promise.all(lazy.map((shelf) => shelf.refresh()));
+
+  const declared = (shelf: Shelf): Entry[] =>
+    words.has(shelf.root) ? [...words].flatMap((word) => unambiguous(shelf.byProperty.get(word))) : [];
+  const entryAt = (path: string): Entry | undefined => unambiguous(registry.candidates(path, true))[0];
+  const surface: Surface = {
+    native,
+    declarations: declarationsOf(shelves, declared),
+    isAction: (path) => entryAt(path) !== undefined,
+    isNamespace: (path) => shelves.some((shelf) => `${shelf.path}.`.startsWith(`${propertyPath(path)}.`)),
+    explainUnknown: (path) => registry.explainUnknown(path),
+    pathOfBareName: (name) => registry.entryNamed(name)?.path,
+    faultOfCall: (path, sample) => faultOfSample(entryAt(path) as Entry, sample, registry),
+  };
+  return { surface, namespaces: namespacesOf(shelves, words) };
+}
+
+function unambiguous(entries: Entry[] | undefined): Entry[] {
+  return entries?.length === 1 ? entries : [];
+}
+
+function declarationsOf(shelves: Shelf[], declared: (shelf: Shelf) => Entry[]): string {
+  return declareNamespaces(shelves.map((shelf) => [shelf.path, declared(shelf).map((entry) => entry.declaration)]));
+}
+
+/** The declarations of every action, for people and their editors. */
+export async function allDeclarations(registry: Registry): Promise<string> {
+  await Promise.all(registry.shelves.map((shelf) => shelf.refresh()));
+  return declarationsOf(registry.shelves, (shelf) => [...shelf.byProperty.values()].flatMap(unambiguous));
+}
+
+function namespacesOf(shelves: Shelf[], words: Set<string>): Namespace[] {
+  const namespaces = new Map<string, Namespace>();
+  for (const { root, members } of shelves) {
+    const namespace = namespaces.get(root) ?? { name: root, members: "\n" };
+    if (words.has(root)) namespace.members += members;
+    namespaces.set(root, namespace);
+  }
+  const tools = words.has("tools") ? namespaces.get("tools") : undefined;
+  const core = shelves.find(({ path }) => path === "pi")?.byName.keys() ?? [];
+  if (tools)
+    tools.traps = Object.fromEntries(
+      [...core].map((name) => [name, `tools.${name} does not exist. Use pi.${name}(…).`]),
+    );
+  return [...namespaces.values()];
+}

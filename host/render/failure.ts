@@ -1,0 +1,57 @@
+import { clip } from "../../guest-types/clip.js";
+import { counted } from "../../guest-types/nearest-name.js";
+import { lineAt } from "../../kernel/compile/edits.js";
+import type { Ending, RunError } from "../outcome.js";
+import type { Call } from "../runs/call.js";
+import type { Run } from "../runs/run.js";
+
+const MAX_PROBLEMS = 12;
+const MAX_LISTED_CALLS = 20;
+const EXCERPT_CHARS = 160;
+
+/** Equal calls are counted, and of many only the first and last are named. */
+export function listCalls(calls: readonly Call[]): string {
+  const counts = new Map<string, number>();
+  for (const { ref, summary } of calls) {
+    const label = `${ref} ${summary}`.trim();
+    counts.set(label, (counts.get(label) ?? 0) + 1);
+  }
+  const labels = [...counts].map(([label, count]) => (count > 1 ? `${label} (×${count})` : label));
+  const skipped = labels.length - MAX_LISTED_CALLS;
+  return (skipped > 1 ? labels.toSpliced(MAX_LISTED_CALLS / 2, skipped, `… ${skipped} more …`) : labels).join("; ");
+}
+
+function withSource({ line, column = 1, message }: RunError, code: string): string {
+  if (line === undefined) return message;
+  const source = lineAt(code, line);
+  const from = source.length > EXCERPT_CHARS ? Math.max(0, column - EXCERPT_CHARS / 2) : 0;
+  return `Line ${line}: ${from > 0 ? "…" : ""}${clip(source.slice(from).trim(), EXCERPT_CHARS)}\n  ${message}`;
+}
+
+export function renderRefusal({ error, problems = [error as RunError] }: Ending, code: string): string {
+  const more =
+    problems.length > MAX_PROBLEMS ? [`And ${counted(problems.length - MAX_PROBLEMS, "more problem")}.`] : [];
+  return [
+    "Refused; nothing ran.",
+    ...problems.slice(0, MAX_PROBLEMS).map((problem) => withSource(problem, code)),
+    ...more,
+  ].join("\n");
+}
+
+export function renderFailure(run: Run, { status, error }: Ending): string {
+  const verb = status === "timed_out" ? "timed out" : status === "cancelled" ? "was cancelled" : "failed";
+  return `Run ${run.id} ${verb}.\n${withSource(error as RunError, run.input.code ?? "")}`;
+}
+
+/** What a run that did not complete leaves behind. */
+export function aftermath(run: Run): string[] {
+  const done = run.calls.filter((call) => call.isEffect && call.outcome === "succeeded");
+  const cutOff = run.calls.filter(({ outcome }) => outcome === "cancelled");
+  return [
+    ...(done.length > 0 ? [`Already done: ${listCalls(done)}.`] : []),
+    ...(cutOff.length > 0 ? [`In flight, now cancelled: ${listCalls(cutOff)}.`] : []),
+    ...(done.length > 0 && run.input.code !== undefined
+      ? [`To go on without repeating what is done, send the program with resume: "${run.id}".`]
+      : []),
+  ];
+}

@@ -1,0 +1,39 @@
+// The remarks under a result. Each is there because the result alone would mislead.
+import { relative } from "node:path";
+import { listNames } from "../../guest-types/nearest-name.js";
+import { pathOfResource } from "../../guest-types/resources.js";
+import type { Ending } from "../outcome.js";
+import type { Run } from "../runs/run.js";
+import { aftermath, listCalls } from "./failure.js";
+
+function conflictNotes({ conflicts, id, workspace }: Run): string[] {
+  const overlaps = conflicts
+    .filter(({ resource }) => resource !== "*")
+    .map(({ resource, calls }) => {
+      const path = pathOfResource(resource);
+      const names = calls.map(({ ref, runId }) => (runId === id ? ref : `${ref} of run ${runId}`));
+      return `${names.join(" and ")} on ${path === undefined ? resource : relative(workspace.cwd, path)}`;
+    });
+  return overlaps.length > 0
+    ? [`Conflict: these calls overlapped, and were started in call order: ${listNames([...new Set(overlaps)], 3)}.`]
+    : [];
+}
+
+function completionNotes(run: Run, value: unknown, shown: string): string[] {
+  const losers = run.calls.filter(({ outcome }) => outcome === "cancelled");
+  return [
+    ...(value === undefined
+      ? ["The program returned nothing. Logs are not shown: `return` what you need to see."]
+      : []),
+    ...(value === "" ? ["The program returned an empty string."] : []),
+    ...[...run.remembered].flatMap(([provider, facts]) => (facts.length > 0 && provider.caveats?.(facts, shown)) || []),
+    ...(losers.length > 0 ? [`Cancelled after losing a race: ${listCalls(losers)}.`] : []),
+  ];
+}
+
+export function notesOf(run: Run, { status, value }: Ending, shown: string): string[] {
+  if (status === "rejected") return [];
+  const remarks = [...run.notes].filter((note) => !shown.includes(note));
+  const common = [...remarks, ...conflictNotes(run), ...(run.replay ? [run.replay.describe(run.calls)] : [])];
+  return status === "completed" ? [...completionNotes(run, value, shown), ...common] : [...common, ...aftermath(run)];
+}

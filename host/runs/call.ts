@@ -1,0 +1,176 @@
+import type { CallContext, Footprint, ImagePart, Risk } from "../../guest-types/action.js";
+import { clip, oneLine } from "../../guest-types/clip.js";
+import { type ErrorData, FabricError } from "../../guest-types/errors.js";
+import { isRecord } from "../../guest-types/json-schema.js";
+import type { Reach } from "../../guest-types/resources.js";
+import type { CallOutcome, CallRecord } from "../outcome.js";
+import type { Entry } from "../registry/entry.js";
+import type { Run } from "./run.js";
+
+const SUMMARY_CHARS = 80;
+const RECORDED_ERROR_CHARS = 500;
+const UNKNOWN: Footprint = { unknown: true };
+
+export function cancellation(): FabricError {
+  return new FabricError("cancelled", "The call was cancelled.");
+}
+
+/** One call, from its arrival to its end. The gate fills it in stage by stage. */
+export class Call implements Reach {
+  entry: Entry | undefined;
+  risk: Risk = "read";
+  args: unknown;
+  footprint: Footprint = {};
+  summary = "";
+  outcome: CallOutcome = "running";
+  /** Its handler was entered, so it may have had its effect. */
+  started = false;
+  /** It announced a change to a file. */
+  changedFile = false;
+  replayed = false;
+  approval: CallRecord["approval"];
+  error: ErrorData | undefined;
+  /** Held, like `args`, only until the journal has it. */
+  result: { value?: unknown } | undefined;
+  facts: unknown[] | undefined;
+  images: ImagePart[] | undefined;
+  readonly index: number;
+  readonly #startMs: number;
+  #durationMs = 0;
+  #controller: AbortController | undefined;
+  #aborted = false;
+  #releases: (() => void)[] | undefined;
+
+  /** `bytes` is the rough size of the arguments, and later of the result too. */
+  constructor(
+    readonly run: Run,
+    public ref: string,
+    public bytes: number,
+    readonly parent?: Call,
+  ) {
+    this.index = run.calls.push(this) - 1;
+    this.#startMs = run.elapsedMs;
+  }
+
+  /** Made on first use, since most calls never look at it. */
+  get signal(): AbortSignal {
+    this.#controller ??= new AbortController();
+    if (this.#aborted) this.#controller.abort(cancellation());
+    return this.#controller.signal;
+  }
+
+  get aborted(): boolean {
+    return this.#aborted;
+  }
+
+  get isEffect(): boolean {
+    return this.risk !== "read" || (this.footprint.writes?.length ?? 0) > 0;
+  }
+
+  get record(): CallRecord {
+    const { index, ref, risk, outcome, summary, error, approval, replayed, parent } = this;
+    const record: CallRecord = {
+      index,
+      ref,
+      risk,
+      outcome,
+      summary,
+      startMs: rounded(this.#startMs),
+      durationMs: rounded(this.#durationMs),
+    };
+    if (error) record.error = { code: error.code, message: clip(error.message, RECORDED_ERROR_CHARS) };
+    if (approval) record.approval = approval;
+    if (replayed) record.replayed = true;
+    if (parent) record.parent = parent.index;
+    return record;
+  }
+
+  identify(entry: Entry): void {
+    this.entry = entry;
+    this.ref = entry.ref;
+    this.risk = entry.action.risk;
+  }
+
+  /** The journal keeps its own copy of the top level, where a handler is most likely to fill in defaults. */
+  take(args: unknown): void {
+    this.args = isRecord(args) ? { ...args } : args;
+    const fields = isRecord(args) ? args : { args };
+    const main =
+      fields[this.entry?.action.positional?.[0] ?? ""] ??
+      Object.values(fields).find((value) => typeof value !== "object");
+    if (main !== undefined && typeof main !== "object") this.summary = oneLine(`${main}`, SUMMARY_CHARS);
+    this.locate();
+  }
+
+  /** Works out the footprint from the file system as it is now. */
+  locate(): void {
+    this.footprint = this.entry?.action.footprint?.(this.args, this.run.workspace) ?? UNKNOWN;
+  }
+
+  abort(): void {
+    if (this.#aborted || this.outcome !== "running") return;
+    this.#aborted = true;
+    this.#controller?.abort(cancellation());
+  }
+
+  /** Has `release` called when this call ends. */
+  own(release: (() => void) | undefined): void {
+    if (!release) return;
+    if (this.outcome === "running") this.#releases = [...(this.#releases ?? []), release];
+    else release();
+  }
+
+  /** False if it had ended already. */
+  end(outcome: CallOutcome): boolean {
+    if (this.outcome !== "running") return false;
+    this.outcome = outcome;
+    this.#durationMs = this.run.elapsedMs - this.#startMs;
+    for (const release of this.#releases ?? []) release();
+    return true;
+  }
+
+  /** Lets go of its data, which may be large. */
+  forget(): void {
+    this.args = this.result = undefined;
+    this.error = this.error && this.record.error;
+  }
+
+  remember(fact: unknown): void {
+    this.facts ??= [];
+    this.facts.push(fact);
+    this.run.rememberedBy((this.entry as Entry).provider).push(fact);
+  }
+
+  attach(image: ImagePart): void {
+    if (this.run.attach(image)) this.images = [...(this.images ?? []), image];
+  }
+
+  /** What the handler gets. `callNested` is the way back into the gate. */
+  context(callNested: CallContext["call"]): CallContext {
+    const { run } = this;
+    const call = this;
+    return {
+      cwd: run.workspace.cwd,
+      runId: run.id,
+      get signal() {
+        return call.signal;
+      },
+      remembered: run.rememberedBy((this.entry as Entry).provider),
+      remember: (fact) => this.remember(fact),
+      call: callNested,
+      attach: (image) => this.attach(image),
+      progress: (message) =>
+        run.listener && run.emit({ type: "call_progress", runId: run.id, call: this.record, message }),
+      extendDeadline: (options) => this.own(run.deadline?.hold(options?.pastMaximum ?? false)),
+      beforeChange: (change, result) => {
+        this.changedFile = true;
+        return run.recorder.beforeChange(this, change, result);
+      },
+      outputPath: () => run.home.outputPath(run.id),
+    };
+  }
+}
+
+function rounded(milliseconds: number): number {
+  return Math.round(milliseconds * 100) / 100;
+}

@@ -1,0 +1,170 @@
+import { getRandomValues } from "node:crypto";
+import { FabricError, toErrorData } from "../../guest-types/errors.js";
+import type { Compiler } from "../../kernel/compile/compiler.js";
+import type { Runtime } from "../../kernel/runtime.js";
+import type { Config } from "../config/schema.js";
+import type { Gate } from "../gate/gate.js";
+import type { Home } from "../home.js";
+import { parseInput, timeLimits } from "../input.js";
+import type { History } from "../journal/history.js";
+import type { Ending, Outcome, RunEvent } from "../outcome.js";
+import type { Registry } from "../registry/registry.js";
+import { surfaceFor } from "../registry/surface.js";
+import { backgroundResultText, backgroundStartText } from "../render/text.js";
+import { conclude } from "./conclude.js";
+import { Deadline } from "./deadline.js";
+import type { Inbox } from "./inbox.js";
+import { type CheckedProgram, launch } from "./launch.js";
+import { Run } from "./run.js";
+
+export interface ExecOptions {
+  /** Cancels the run. A background run heeds it only until it has started. */
+  signal?: AbortSignal;
+  onEvent?: (event: RunEvent) => void;
+}
+
+export interface Services {
+  home: Home;
+  config: Config;
+  registry: Registry;
+  gate: Gate;
+  history: History;
+  inbox: Inbox;
+  compiler: Compiler;
+  runtime: Runtime;
+  afterRun(): void;
+}
+
+function errorOf(error: unknown): { code: string; message: string } {
+  const { code, message } = toErrorData(error, "internal_error");
+  return { code, message };
+}
+
+/** Takes programs and direct calls from their input to their outcome. */
+export class Executor {
+  readonly active = new Map<string, { run: Run; finished: Promise<Outcome> }>();
+  #closed = false;
+
+  constructor(private readonly services: Services) {}
+
+  async exec(raw: unknown, options: ExecOptions = {}): Promise<Outcome> {
+    const { run, finished, stopListening } = this.#open(options);
+    const starting = this.#start(run, raw).catch((error) => run.end({ status: "rejected", error: errorOf(error) }));
+    await Promise.race([starting, run.ended]);
+    if (!run.input.background || run.ending) return finished;
+
+    stopListening();
+    const announce = (outcome: Outcome): void => run.emit({ type: "background_result", runId: run.id, outcome });
+    void finished.then((outcome) => {
+      const result = { id: run.id, text: backgroundResultText(outcome), images: outcome.images };
+      this.services.inbox.post(result, run.listener && (() => announce(outcome)));
+    });
+    return {
+      runId: run.id,
+      status: "running",
+      text: backgroundStartText(run.id),
+      notes: [],
+      images: [],
+      logs: [],
+      calls: [],
+      conflicts: [],
+    };
+  }
+
+  async call(ref: string, args: unknown, options: ExecOptions = {}): Promise<unknown> {
+    const { run, finished } = this.#open(options);
+    let failure: unknown;
+    if (!run.ending) run.recorder.begin();
+    this.services.gate.call(run, ref, args).then(
+      (value) => run.end({ status: "completed", value }),
+      (error) => {
+        failure = error;
+        run.end({ status: "failed", error: errorOf(error) });
+      },
+    );
+    const { value, error } = await finished;
+    if (error) throw failure ?? new FabricError(error.code, error.message);
+    return value;
+  }
+
+  /** Gives the program, or else how it would be refused. Nothing runs. */
+  async check(code: string, payloadKeys: string[]): Promise<CheckedProgram | Ending> {
+    const { compiler, registry, config } = this.services;
+    compiler.warm();
+    const [{ compile }, { surface, namespaces }] = await Promise.all([
+      import("../../kernel/compile/compile.js"),
+      surfaceFor(code, registry, config.executor.runtime === "native"),
+    ]);
+    const result = await compiler.inspect((analyse) => compile({ code, payloadKeys, surface }, analyse));
+    if ("program" in result) return { program: result.program, namespaces };
+    const problems = result.problems.map((problem) => ({ code: result.code, ...problem }));
+    return { status: "rejected", error: problems[0], problems };
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    const runs = [...this.active.values()];
+    for (const { run } of runs) run.cancel("Its Fabric was closed.");
+    await Promise.all(runs.map(({ finished }) => finished));
+  }
+
+  #open({ signal, onEvent }: ExecOptions): { run: Run; finished: Promise<Outcome>; stopListening(): void } {
+    const { home, history, gate, config, afterRun } = this.services;
+    const run = new Run(home, history.journal, onEvent);
+    const cancel = (): void => run.cancel("It was cancelled.");
+    const stopListening = (): void => signal?.removeEventListener("abort", cancel);
+    signal?.addEventListener("abort", cancel);
+    const finished = run.ended
+      .then((ending) => conclude(run, ending, gate, config.executor.maxOutputChars))
+      .finally(() => {
+        stopListening();
+        this.active.delete(run.id);
+        afterRun();
+      });
+    this.active.set(run.id, { run, finished });
+    if (signal?.aborted) cancel();
+    if (this.#closed) run.end({ status: "rejected", error: { code: "closed", message: "This Fabric is closed." } });
+    return { run, finished, stopListening };
+  }
+
+  async #start(run: Run, raw: unknown): Promise<void> {
+    const { config, runtime, gate } = this.services;
+    if (run.ending) return;
+    run.input = parseInput(raw);
+    const limits = timeLimits(run.input, config);
+    const onExpire = (limitMs: number): void =>
+      run.end({
+        status: "timed_out",
+        error: { code: "timed_out", message: `The program did not finish in ${limitMs} ms.` },
+      });
+    const replay =
+      run.input.resume === undefined
+        ? undefined
+        : await (await import("./resume.js")).resume(run, this.services.history);
+    if (!replay) run.seed = [...getRandomValues(new Int32Array(4))];
+    if (run.ending) return;
+
+    // The check has a deadline of its own. This one is for providers that are slow to list their actions.
+    const allowanceMs = limits.timeoutMs + 2 * config.executor.checkTimeoutMs;
+    run.deadline = new Deadline({ timeoutMs: allowanceMs, ceilingMs: allowanceMs }, onExpire);
+    const checking = this.check(run.input.code ?? "", Object.keys(run.input.payloads ?? {}));
+    runtime.warm();
+    const checked = await checking;
+    if ("status" in checked) return run.end(checked);
+    if (run.ending) return;
+
+    run.replay = replay;
+    run.recorder.begin();
+    try {
+      if (replay || run.input.background) await run.recorder.flush();
+    } catch (error) {
+      run.replay = undefined;
+      throw error;
+    }
+    if (run.ending) return;
+    run.deadline.stop();
+    run.deadline = new Deadline(limits, onExpire);
+    launch(run, checked, runtime, gate);
+    run.emit({ type: "run_started", runId: run.id });
+  }
+}

@@ -1,0 +1,62 @@
+import type { ImagePart } from "../../guest-types/action.js";
+
+/** Older results are dropped from here; the journal still has them. */
+const MAX_WAITING = 100;
+
+/** The result of work that went on after the call that started it had returned. */
+export interface LateResult {
+  id: string;
+  /** Ready for the model. */
+  text: string;
+  images: ImagePart[];
+}
+
+/** Sees to it that each late result reaches its reader once: by the call that waits for it, by an event, or by `take`. */
+export class Inbox {
+  readonly #waiting = new Map<string, { result: LateResult; announce?: () => void }>();
+  readonly #awaited = new Map<string, number>();
+
+  /** With `onWaiting`, every result waits for `take`. */
+  constructor(private readonly onWaiting?: () => void) {}
+
+  /** `announce` delivers the result as an event. */
+  post(result: LateResult, announce?: () => void): void {
+    this.#waiting.set(result.id, { result, announce });
+    for (const id of this.#waiting.keys()) if (this.#waiting.size > MAX_WAITING) this.#waiting.delete(id);
+    this.#offer(result.id);
+  }
+
+  /** The reader has the result by other means. */
+  withdraw(id: string): void {
+    this.#waiting.delete(id);
+  }
+
+  /** Holds a result back while `wait` may yet take it. */
+  async whileAwaited<T>(id: string, wait: () => Promise<T>): Promise<T> {
+    this.#awaited.set(id, (this.#awaited.get(id) ?? 0) + 1);
+    try {
+      return await wait();
+    } finally {
+      const left = (this.#awaited.get(id) as number) - 1;
+      if (left > 0) this.#awaited.set(id, left);
+      else this.#awaited.delete(id);
+      this.#offer(id);
+    }
+  }
+
+  take(): LateResult[] {
+    const results = [...this.#waiting.values()].map(({ result }) => result).filter(({ id }) => !this.#awaited.has(id));
+    for (const { id } of results) this.withdraw(id);
+    return results;
+  }
+
+  #offer(id: string): void {
+    const letter = this.#waiting.get(id);
+    if (!letter || this.#awaited.has(id)) return;
+    if (this.onWaiting) this.onWaiting();
+    else if (letter.announce) {
+      this.withdraw(id);
+      letter.announce();
+    }
+  }
+}

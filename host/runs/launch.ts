@@ -1,0 +1,81 @@
+// Starts a checked program, and carries its calls to the gate and the answers back.
+import { setImmediate as nextTick } from "node:timers/promises";
+import type { Compiled } from "../../kernel/compile/compile.js";
+import { Execution } from "../../kernel/execution.js";
+import type { Namespace } from "../../kernel/protocol.js";
+import type { Runtime } from "../../kernel/runtime.js";
+import type { Gate } from "../gate/gate.js";
+import { Call } from "./call.js";
+import type { Run } from "./run.js";
+
+/** A long batch of calls gives way to the host's other work this often. */
+const SLICE_MS = 8;
+const MIN_SLICE_CALLS = 16;
+/** A program that spins on the clock is past replaying its time anyway. */
+const MAX_CLOCK_NUMBERS = 20_000;
+
+export interface CheckedProgram {
+  program: Compiled;
+  namespaces: Namespace[];
+}
+
+export function launch(run: Run, { program, namespaces }: CheckedProgram, runtime: Runtime, gate: Gate): void {
+  const open = new Map<number, Call>();
+  const arrivals: { id: number; call: Call; args: unknown[] }[] = [];
+
+  async function dispatch(): Promise<void> {
+    let sliceEnd = performance.now() + SLICE_MS;
+    for (const [index, { id, call, args }] of arrivals.entries()) {
+      if (index % MIN_SLICE_CALLS === MIN_SLICE_CALLS - 1 && performance.now() > sliceEnd) {
+        await nextTick();
+        sliceEnd = performance.now() + SLICE_MS;
+      }
+      if (run.ending) break;
+      void gate.pass(call, args, true).then((answer) => open.delete(id) && execution.reply(id, answer, call.bytes));
+    }
+    arrivals.length = 0;
+  }
+
+  const { code = "", payloads = {} } = run.input;
+  const start = {
+    js: program.js,
+    namespaces,
+    payloads,
+    customJson: code.includes("toJSON"),
+    seed: run.seed,
+    clock: [...run.clock],
+  };
+  const execution: Execution = new Execution(runtime, start, {
+    call(id, path, args, bytes) {
+      const call = new Call(run, path, bytes);
+      open.set(id, call);
+      if (arrivals.push({ id, call, args }) === 1) queueMicrotask(dispatch);
+    },
+    cancel(id) {
+      open.get(id)?.abort();
+      open.delete(id);
+    },
+    log(line) {
+      if (run.ending) return;
+      run.logs.push(line);
+      run.emit({ type: "log", runId: run.id, line });
+    },
+    note: (text) => void run.notes.add(text),
+    clock(readings) {
+      run.clock.push(...readings.slice(0, MAX_CLOCK_NUMBERS - run.clock.length));
+    },
+    computing(busy) {
+      if (run.deadline) run.deadline.computing = busy;
+    },
+    end(ending) {
+      if (!("failure" in ending)) return run.end({ status: "completed", value: ending.value });
+      const { code, message } = ending.failure;
+      const neverRan = code === "syntax_error" && run.calls.length === 0;
+      run.end({
+        status: neverRan ? "rejected" : "failed",
+        error: { code: String(code), message, ...program.locate(ending.failure) },
+      });
+    },
+  });
+  run.onEnd(() => execution.stop());
+}

@@ -1,0 +1,91 @@
+import { randomInt } from "node:crypto";
+import type { ImagePart, Provider, Workspace } from "../../guest-types/action.js";
+import { LIMITS } from "../../guest-types/limits.js";
+import type { Home } from "../home.js";
+import type { ExecInput } from "../input.js";
+import type { Journal } from "../journal/journal.js";
+import { Recorder } from "../journal/recorder.js";
+import type { Conflict, Ending, RunEvent } from "../outcome.js";
+import type { Call } from "./call.js";
+import type { Deadline } from "./deadline.js";
+import type { Replay } from "./replay.js";
+
+/** The state of one program, or of one direct call. It ends once: the first cause wins. */
+export class Run {
+  readonly startedAt = Date.now();
+  /** Sorts by time. */
+  readonly id =
+    this.startedAt.toString(36) +
+    randomInt(36 ** 5)
+      .toString(36)
+      .padStart(5, "0");
+  readonly workspace: Workspace;
+  readonly recorder: Recorder;
+  readonly ended: Promise<Ending>;
+  readonly calls: Call[] = [];
+  readonly logs: string[] = [];
+  readonly notes = new Set<string>();
+  readonly images: ImagePart[] = [];
+  readonly conflicts: Conflict[] = [];
+  readonly remembered = new Map<Provider, unknown[]>();
+  input: ExecInput = {};
+  /** The seed of its random values and the times that it read, as in `Chance`. */
+  seed: number[] = [];
+  clock: number[] = [];
+  deadline: Deadline | undefined;
+  replay: Replay | undefined;
+  ending: Ending | undefined;
+  readonly #origin = performance.now();
+  readonly #onEnd: ((ending: Ending) => void)[] = [];
+
+  constructor(
+    readonly home: Home,
+    journal: Journal,
+    readonly listener: ((event: RunEvent) => void) | undefined,
+  ) {
+    this.workspace = { cwd: home.workspace };
+    this.recorder = new Recorder(journal, this);
+    this.ended = new Promise((resolve) => this.onEnd(resolve));
+  }
+
+  get elapsedMs(): number {
+    return performance.now() - this.#origin;
+  }
+
+  onEnd(action: (ending: Ending) => void): void {
+    this.#onEnd.push(action);
+  }
+
+  end(ending: Ending): void {
+    if (this.ending) return;
+    this.ending = ending;
+    this.deadline?.stop();
+    for (const action of this.#onEnd) action(ending);
+    for (const call of this.calls) call.abort();
+  }
+
+  cancel(message: string): void {
+    this.end({ status: "cancelled", error: { code: "cancelled", message } });
+  }
+
+  emit(event: RunEvent): void {
+    try {
+      const result: unknown = this.listener?.(event);
+      if (result instanceof Promise) result.catch(() => {});
+    } catch {
+      // A fault in whoever watches must not change the run.
+    }
+  }
+
+  rememberedBy(provider: Provider): unknown[] {
+    const facts = this.remembered.get(provider) ?? [];
+    this.remembered.set(provider, facts);
+    return facts;
+  }
+
+  attach(image: ImagePart): boolean {
+    if (this.images.length < LIMITS.imagesPerRun) return this.images.push(image) > 0;
+    this.notes.add(`Only the first ${LIMITS.imagesPerRun} images are attached.`);
+    return false;
+  }
+}

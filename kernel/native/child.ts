@@ -1,0 +1,98 @@
+// The entry of a disposable Node process that runs one trusted program, with the same guest code as the sandbox.
+import { createRequire } from "node:module";
+import { resolve } from "node:path";
+import { setImmediate, setTimeout } from "node:timers";
+import { constants, runInThisContext } from "node:vm";
+import { errorMessage } from "../../guest-types/errors.js";
+import { PlainCopier } from "../../guest-types/plain-value.js";
+import { fail, failureOf } from "../guest/ending.js";
+import { createGuest } from "../guest/guest.js";
+import { defineHidden } from "../guest/link.js";
+import { Outbox } from "../outbox.js";
+import { type FromRuntime, type GuestOutput, PROGRAM_FILE, type ProgramStart, type ToRuntime } from "../protocol.js";
+
+/** How long Node's own un-awaited work, such as a file write, may hold a program that has returned. */
+const LINGER_MS = 1000;
+
+const filename = resolve(PROGRAM_FILE);
+const outbox = new Outbox();
+const post = process.send?.bind(process) as (message: FromRuntime) => void;
+let owedTurns = 0;
+let scheduled = false;
+let nodeIsIdle = false;
+let returned: GuestOutput | undefined;
+
+function takeTurn(): void {
+  scheduled = false;
+  guest.idle();
+  const outputs = outbox.take();
+  if (owedTurns > 0 || outputs.length > 0) post({ kind: "turn", run: 0, outputs, unasked: owedTurns === 0 });
+  for (; owedTurns > 1; owedTurns--) post({ kind: "turn", run: 0, outputs: [] });
+  owedTurns = 0;
+}
+
+function wake(): void {
+  if (!scheduled) setImmediate(takeTurn);
+  scheduled = true;
+}
+
+function release(): void {
+  if (returned) outbox.add(returned, 0);
+  returned = undefined;
+  wake();
+}
+
+function send(output: GuestOutput): boolean {
+  if (output.kind === "return") {
+    returned = output;
+    setTimeout(release, LINGER_MS).unref();
+    process.channel?.unref();
+    return true;
+  }
+  const copier = new PlainCopier();
+  if (output.kind === "call") copier.copy(output.args);
+  outbox.add(output, copier.bytes);
+  wake();
+  return true;
+}
+
+function start({ js, ...settings }: ProgramStart): void {
+  try {
+    const program = runInThisContext(`"use strict";${js}`, {
+      filename,
+      columnOffset: -'"use strict";'.length,
+      importModuleDynamically: constants.USE_MAIN_CONTEXT_DEFAULT_LOADER,
+    });
+    // Only the guest's own copier can take a snapshot here.
+    guest.start({ ...settings, customJson: true }, program);
+  } catch (error) {
+    send({ kind: "fail", failure: { code: "syntax_error", message: errorMessage(error) } });
+  }
+}
+
+function onStrayError(error: unknown): void {
+  if (returned) returned = { kind: "fail", failure: failureOf(error) };
+  else fail(error);
+}
+
+defineHidden(globalThis, { require: createRequire(filename) });
+const guest = createGuest({ send, wake, log: (line) => post({ kind: "log", run: 0, line }) }, () => !nodeIsIdle);
+
+process.on("uncaughtException", onStrayError).on("disconnect", () => process.exit());
+process.on("message", (message: ToRuntime) => {
+  nodeIsIdle = false;
+  owedTurns++;
+  // With the channel unreferenced, `beforeExit` tells when Node has no work of its own left.
+  process.channel?.unref();
+  if (message.kind === "start") start(message.start);
+  else if (message.kind === "input") {
+    outbox.noteInput(message.input);
+    guest.receive(message.input);
+  }
+  wake();
+});
+process.on("beforeExit", () => {
+  nodeIsIdle = true;
+  process.channel?.ref();
+  release();
+});

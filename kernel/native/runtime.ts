@@ -1,0 +1,99 @@
+import { type ChildProcess, fork } from "node:child_process";
+import type { Socket } from "node:net";
+import { join } from "node:path";
+import { KiB, LIMITS, MiB } from "../../guest-types/limits.js";
+import { killWithHost } from "../orphans.js";
+import { type FromRuntime, type GuestFailure, outOfMemory, type ProgramStart, type ToRuntime } from "../protocol.js";
+import type { ProgramListener, RunningProgram, Runtime } from "../runtime.js";
+
+const STDERR_TAIL_CHARS = 2 * KiB;
+
+function killGroup(child: ChildProcess): void {
+  try {
+    if (process.platform === "win32") child.kill("SIGKILL");
+    else process.kill(-(child.pid as number), "SIGKILL");
+  } catch {
+    // The group is gone already.
+  }
+}
+
+/** Runs each program in a Node process of its own. This is no sandbox: the program can do all that the user can. */
+export class NativeRuntime implements Runtime {
+  readonly #children = new Map<ChildProcess, Promise<void>>();
+  #spare: ChildProcess | undefined;
+
+  constructor(
+    private readonly assets: string,
+    private readonly memoryLimitBytes: number,
+    private readonly cwd: string,
+  ) {}
+
+  warm(): void {
+    if (!this.#spare?.connected) this.#spare = this.#spawn();
+  }
+
+  start(start: ProgramStart, listener: ProgramListener): RunningProgram {
+    this.warm();
+    const child = this.#spare as ChildProcess;
+    this.#spare = undefined;
+    let stderr = "";
+    let room: number = LIMITS.logChars;
+    const log = (text: string): void => {
+      if (room > 0) listener.onLog(text.slice(0, room).replace(/\n$/, ""));
+      room -= Math.max(text.length, LIMITS.logChars / LIMITS.logLines);
+    };
+    child.stdout?.setEncoding("utf8").on("data", log);
+    child.stderr?.setEncoding("utf8").on("data", (text: string) => {
+      stderr = (stderr + text).slice(-16 * STDERR_TAIL_CHARS);
+      log(text);
+    });
+    child.on("message", (message: FromRuntime) => {
+      if (message.kind === "log") listener.onLog(message.line);
+      else listener.onTurn(message.outputs, message.unasked);
+    });
+    const onGone = (): void => listener.onTurn([{ kind: "fail", failure: this.#failureOf(child, stderr) }]);
+    child.once("close", onGone).once("error", onGone);
+    const post = (message: ToRuntime): void => void child.send(message, () => {});
+    post({ kind: "start", run: 0, start });
+    return {
+      send: (input) => post({ kind: "input", run: 0, input }),
+      stop: () => void (this.#children.has(child) && killGroup(child)),
+    };
+  }
+
+  async close(): Promise<void> {
+    for (const child of this.#children.keys()) {
+      child.ref();
+      killGroup(child);
+    }
+    await Promise.all(this.#children.values());
+  }
+
+  #failureOf({ exitCode, signalCode }: ChildProcess, stderr: string): GuestFailure {
+    if (stderr.includes("heap out of memory")) return outOfMemory(this.memoryLimitBytes);
+    const how = signalCode ? `was killed by ${signalCode}` : `exited with code ${exitCode}`;
+    const message = `The program's process ${how} before it returned. End with \`return\`.\n${stderr.slice(-STDERR_TAIL_CHARS)}`;
+    return { code: "runtime_crashed", message: message.trim() };
+  }
+
+  #spawn(): ChildProcess {
+    const child = fork(join(this.assets, "native.cjs"), {
+      cwd: this.cwd,
+      execArgv: ["--no-warnings", `--max-old-space-size=${Math.ceil(this.memoryLimitBytes / MiB)}`],
+      serialization: "advanced",
+      stdio: ["ignore", "pipe", "pipe", "ipc"],
+      detached: process.platform !== "win32",
+    });
+    const spare = killWithHost(child.pid);
+    const exit = new Promise<void>((resolve) => child.once("exit", () => resolve()).on("error", () => resolve())).then(
+      () => {
+        killGroup(child);
+        spare();
+        this.#children.delete(child);
+      },
+    );
+    this.#children.set(child, exit);
+    for (const handle of [child, child.channel, child.stdout as Socket, child.stderr as Socket]) handle?.unref();
+    return child;
+  }
+}

@@ -1,0 +1,128 @@
+import { type Static, Type } from "@sinclair/typebox";
+import { defineAction, type Footprint, type Provider } from "../../guest-types/action.js";
+import { FabricError } from "../../guest-types/errors.js";
+import { Choice, Fields, Limit } from "../../guest-types/fields.js";
+
+const DEFAULT_LIMIT = 20;
+
+const summary = {
+  id: Type.String(),
+  status: Choice(["running", "completed", "rejected", "failed", "timed_out", "cancelled", "interrupted"]),
+  startedAt: Type.String(),
+  durationMs: Type.Optional(Type.Number()),
+  brief: Type.String({ description: "The start of its code." }),
+  resumes: Type.Optional(Type.String()),
+  undone: Type.Boolean(),
+};
+const RunSummary = Fields(summary);
+const RunReport = Fields({
+  ...summary,
+  text: Type.Optional(Type.String()),
+  value: Type.Optional(Type.Any()),
+  error: Type.Optional(
+    Type.Object({ code: Type.String(), message: Type.String(), line: Type.Optional(Type.Integer()) }),
+  ),
+  logs: Type.Array(Type.String()),
+  calls: Type.Array(Type.Object({ ref: Type.String(), outcome: Type.String(), summary: Type.String() })),
+  changedFiles: Type.Array(Type.String()),
+});
+const UndoReport = Fields({
+  id: Type.String(),
+  restored: Type.Array(Type.String()),
+  removed: Type.Array(Type.String()),
+  irreversible: Type.Array(Type.String({ description: "An effect that stands, such as a command." })),
+  resumes: Type.Optional(
+    Type.String({ description: "The run that this one resumed. Its changes stand until it is undone too." }),
+  ),
+});
+
+export type RunSummary = Static<typeof RunSummary>;
+export type RunReport = Static<typeof RunReport>;
+export type UndoReport = Static<typeof UndoReport>;
+
+export interface RunControl {
+  list(limit: number): Promise<RunSummary[]>;
+  get(id: string): Promise<RunReport>;
+  wait(id: string, options: { signal?: AbortSignal; timeoutMs?: number }): Promise<RunReport>;
+  stop(id: string): Promise<RunReport>;
+  undo(id: string): Promise<UndoReport>;
+  /** A run's workspace if that is another, and the files that it changed. */
+  reach(id: string): { foreign: string | undefined; files: () => string[] };
+}
+
+export function createRunsProvider(control: RunControl): Provider {
+  const id = Type.String({ "x-aliases": ["runId", "taskId", "run"] });
+  const byId = { positional: ["id"], input: Fields({ id }) };
+  const footprint =
+    (access: "reads" | "writes", withFiles = false) =>
+    (args: { id: string }): Footprint => {
+      const { foreign, files } = control.reach(args.id);
+      return {
+        [access]: [`run:${args.id}`, ...(withFiles ? files() : [])],
+        outside: foreign === undefined ? [] : [`runs:${foreign}`],
+      };
+    };
+  const other = (wanted: string, own: string): string => {
+    if (wanted === own)
+      throw new FabricError("invalid_arguments", "A run cannot wait for itself or stop itself.", {
+        hint: "Use `return`.",
+      });
+    return wanted;
+  };
+  return {
+    name: "runs",
+    description: "This workspace's earlier and background runs.",
+    actions: {
+      list: defineAction({
+        description: "List this workspace's runs, newest first.",
+        risk: "read",
+        input: Fields({ limit: Limit(`The most runs; ${DEFAULT_LIMIT} by default.`) }),
+        output: Type.Array(RunSummary),
+        footprint: () => ({ reads: ["runs:list"] }),
+        run: ({ limit = DEFAULT_LIMIT }) => control.list(limit),
+      }),
+      get: defineAction({
+        ...byId,
+        description: "Give a run's state, and its result if it has ended.",
+        risk: "read",
+        output: RunReport,
+        footprint: footprint("reads"),
+        run: (args) => control.get(args.id),
+      }),
+      wait: defineAction({
+        ...byId,
+        description: "Wait for a run to end, and give its result.",
+        risk: "read",
+        input: Fields({
+          id,
+          timeoutMs: Type.Optional(
+            Type.Integer({ minimum: 0, description: "After this long, give its state as it is." }),
+          ),
+        }),
+        output: RunReport,
+        footprint: footprint("reads"),
+        run(args, { signal, runId, extendDeadline }) {
+          extendDeadline();
+          return control.wait(other(args.id, runId), { signal, timeoutMs: args.timeoutMs });
+        },
+      }),
+      stop: defineAction({
+        ...byId,
+        description: "Cancel a run, and wait for it to end.",
+        risk: "write",
+        output: RunReport,
+        footprint: footprint("writes"),
+        run: (args, { runId }) => control.stop(other(args.id, runId)),
+      }),
+      undo: defineAction({
+        ...byId,
+        description:
+          "Put back the files that a run's pi.write and pi.edit changed. If any has changed since, nothing is done.",
+        risk: "write",
+        output: UndoReport,
+        footprint: footprint("writes", true),
+        run: (args) => control.undo(args.id),
+      }),
+    },
+  };
+}

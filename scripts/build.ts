@@ -1,0 +1,84 @@
+// Writes dist/. It needs only `dependencies`, since that is all that Pi installs for a package from git.
+import { execFile } from "node:child_process";
+import { copyFile, mkdir, readFile, rm, writeFile } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { dirname, join, resolve } from "node:path";
+import { promisify } from "node:util";
+import { type BuildOptions, build } from "esbuild";
+import { LIBRARY_FILE } from "../kernel/compile/library-file.js";
+import { buildImage, IMAGE_FILE, WASM_FILE } from "../kernel/sandbox/image.js";
+import { guestLibrary } from "./guest-library.js";
+import { thirdPartyNotices } from "./notices.js";
+
+const DIST = "dist";
+const require = createRequire(resolve("package.json"));
+const wasmPath = require.resolve("@jitl/quickjs-wasmfile-release-sync/wasm");
+
+// Dependencies are bundled, because Node takes longer to load their hundreds of files than a first program takes to run.
+const forNode = {
+  bundle: true,
+  platform: "node",
+  target: "node20",
+  outdir: DIST,
+  metafile: true,
+  minifyWhitespace: true,
+  minifySyntax: true,
+  lineLimit: 200,
+  legalComments: "none",
+  mainFields: ["module", "main"],
+  external: ["@vscode/ripgrep", "libsql", "oxc-transform"],
+} satisfies BuildOptions;
+
+const host = {
+  ...forNode,
+  entryPoints: { index: "host/index.ts", cli: "host/cli/main.ts" },
+  format: "esm",
+  splitting: true,
+  banner: {
+    js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
+  },
+} satisfies BuildOptions;
+
+const threadsAndChildren = {
+  ...forNode,
+  entryPoints: { worker: "kernel/sandbox/worker.ts", native: "kernel/native/child.ts" },
+  format: "cjs",
+  outExtension: { ".js": ".cjs" },
+  alias: {
+    "@jitl/quickjs-wasmfile-release-sync/emscripten-module": require.resolve(
+      "@jitl/quickjs-wasmfile-release-sync/emscripten-module",
+    ),
+  },
+} satisfies BuildOptions;
+
+async function writeGuestImage(): Promise<void> {
+  const { outputFiles } = await build({
+    entryPoints: ["kernel/guest/quickjs-entry.ts"],
+    bundle: true,
+    write: false,
+    format: "iife",
+    globalName: "guest",
+    target: "es2023",
+    minifyWhitespace: true,
+  });
+  const source = `(() => { ${outputFiles[0]?.text}; return guest.boot; })()`;
+  await writeFile(join(DIST, IMAGE_FILE), await buildImage(new WebAssembly.Module(await readFile(wasmPath)), source));
+}
+
+async function writeTypes(): Promise<void> {
+  const tsc = join(dirname(require.resolve("typescript/package.json")), "bin/tsc");
+  await promisify(execFile)(process.execPath, [tsc, "--project", "tsconfig.types.json"]);
+}
+
+await rm(DIST, { recursive: true, force: true });
+await mkdir(DIST);
+const [hostBundle, otherBundles] = await Promise.all([
+  build(host),
+  build(threadsAndChildren),
+  writeGuestImage(),
+  writeTypes(),
+  copyFile(wasmPath, join(DIST, WASM_FILE)),
+  writeFile(join(DIST, LIBRARY_FILE), await guestLibrary(require)),
+]);
+const inputs = Object.keys({ ...hostBundle.metafile.inputs, ...otherBundles.metafile.inputs });
+await writeFile(join(DIST, "THIRD-PARTY-NOTICES.txt"), await thirdPartyNotices(inputs));

@@ -1,0 +1,3 @@
+import { describeTable } from "./support/table.js";
+
+for (const name of ["works", "mistakes", "repaired", "habits"]) describeTable(name);
