@@ -54,7 +54,9 @@ async function inTurns(rounds: number, sample: (contestant: number) => Promise<n
 }
 
 function printRow(name: string, [ours = 0, ...peers]: number[], goal: number): void {
-  const figures = [ours, ...peers].map((value) => value.toFixed(value < 100 ? 1 : 0));
+  const figures = [ours, ...peers].map((value) =>
+    Number.isFinite(value) ? value.toFixed(value < 100 ? 1 : 0) : "fails",
+  );
   console.log(`| ${name} | ${figures.join(" | ")} | ${(Math.min(...peers) / ours).toFixed(1)}x | ${goal}x |`);
 }
 
@@ -62,10 +64,18 @@ async function warmRows(workloads: Workload[]): Promise<void> {
   const children = NAMES.map((name) => launch(name));
   await Promise.all(children.map(reportOf));
   for (const { name, goal, iterations, source, expected } of workloads) {
+    const failed = new Set<number>();
     const medians = await inTurns(iterations, async (contestant) => {
-      const { ms, values } = await ask(children[contestant] as ChildProcess, [source(++serial)]);
-      deepStrictEqual(values, [expected(serial)]);
-      return ms;
+      if (failed.has(contestant)) return Number.POSITIVE_INFINITY;
+      try {
+        const { ms, values } = await ask(children[contestant] as ChildProcess, [source(++serial)]);
+        deepStrictEqual(values, [expected(serial)]);
+        return ms;
+      } catch (error) {
+        console.error(`${name}: ${error}`);
+        failed.add(contestant);
+        return Number.POSITIVE_INFINITY;
+      }
     });
     printRow(name, medians, goal);
   }

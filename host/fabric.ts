@@ -29,6 +29,7 @@ import { allDeclarations } from "./registry/surface.js";
 import { Runs } from "./runs/control.js";
 import { type ExecOptions, Executor } from "./runs/executor.js";
 import { Inbox, type LateResult } from "./runs/inbox.js";
+import { type ToolDefinition, toolDefinition } from "./tool.js";
 
 /** The bundle's folder, which also holds the worker, the engine and the guest's image. */
 export const ASSETS = dirname(fileURLToPath(import.meta.url));
@@ -70,6 +71,8 @@ export interface Fabric {
   undo(runId?: string): Promise<UndoReport>;
   /** The TypeScript declarations of every action. */
   declarations(): Promise<string>;
+  /** `fabric_exec` as a tool for a model. Its text changes only when the providers do. */
+  tool(): ToolDefinition;
   /** Adds a provider, and returns the way to remove it. */
   register(provider: Provider): () => void;
   /** The late results that nobody has had yet. */
@@ -151,6 +154,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     },
     undo: (runId) => runs.undo(runId),
     declarations: () => allDeclarations(registry),
+    tool: () => toolDefinition(registry),
     register(provider) {
       registry.add(provider);
       return () => registry.remove(provider);

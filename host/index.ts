@@ -13,3 +13,4 @@ export type { CallRecord, Conflict, Outcome, RunError, RunEvent, RunStatus } fro
 export type { RunDetails } from "./runs/control.js";
 export type { ExecOptions } from "./runs/executor.js";
 export type { LateResult } from "./runs/inbox.js";
+export { type ToolContent, type ToolDefinition, toolContent } from "./tool.js";

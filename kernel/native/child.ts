@@ -1,4 +1,5 @@
 // The entry of a disposable Node process that runs one trusted program, with the same guest code as the sandbox.
+import "./newer-built-ins.js";
 import { createRequire } from "node:module";
 import { resolve } from "node:path";
 import { setImmediate, setTimeout } from "node:timers";

@@ -1,0 +1,10 @@
+// The checker lets programs use all that the sandbox has. These add what an older Node lacks of it.
+import "core-js/stable/array/from-async.js";
+import "core-js/stable/error/is-error.js";
+import "core-js/stable/iterator/index.js";
+import "core-js/stable/map/index.js";
+import "core-js/stable/math/sum-precise.js";
+import "core-js/stable/object/group-by.js";
+import "core-js/stable/regexp/escape.js";
+import "core-js/stable/set/index.js";
+import "core-js/stable/weak-map/index.js";
