@@ -78,7 +78,7 @@ export class Executor {
     this.services.gate.call(run, ref, args).then(
       (value) => run.end({ status: "completed", value }),
       (error) => {
-        failure = error;
+        if (!run.ending) failure = error;
         run.end({ status: "failed", error: errorOf(error) });
       },
     );

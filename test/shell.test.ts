@@ -1,0 +1,86 @@
+import { readFileSync, statSync } from "node:fs";
+import { expect, it } from "vitest";
+import { isAlive, tempProject } from "./support/project.js";
+
+const shell = (executor = {}) => tempProject({ "sub/f": "" }, { allow: ["execute"], config: { executor } });
+
+it.each([
+  ['pi.bash("echo a; echo b >&2; echo c")', { ok: true, output: "a\nb\nc\n", details: null }],
+  ['pi.bash("cat")', { ok: true, output: "", details: null }],
+  ['pi.bash({ cmd: "ls", cwd: "sub", timeoutMs: "5000" })', { ok: true, output: "f\n", details: null }],
+  [
+    'pi.bash("echo no; exit 3", { settle: true })',
+    { ok: false, output: "no\n", details: null, exitCode: 3, error: "no\n\n\nCommand exited with code 3" },
+  ],
+  ['pi.bash("kill -9 $$", { settle: true }).then((r) => r.exitCode)', 137],
+  [
+    'pi.bash("exit 2").catch((e) => [e.code, e.exitCode, e.message])',
+    ["command_failed", 2, "Command exited with code 2"],
+  ],
+  [
+    'pi.bash("sleep 30", { timeout: 0.2, settle: true }).catch((e) => e.message)',
+    "Command timed out after 0.2 seconds",
+  ],
+])("%s", async (call, expected) => {
+  expect((await shell().exec(`return ${call}`)).value).toEqual(expected);
+});
+
+it("gives a program up to 1 MiB, and saves more than that whole", async () => {
+  const project = shell();
+  const { value, text } = await project.exec(`
+    const fits = await pi.bash("yes | head -c 1048576");
+    const cut = await pi.bash("seq 1 400000");
+    const whole = await pi.read(cut.details.fullOutputPath, { full: true });
+    return [fits.output.length, cut.output.slice(0, 4), cut.output.slice(-7), whole.split("\\n").length, cut.details.fullOutputPath];`);
+  expect(value.slice(0, 4)).toEqual([1_048_576, "1\n2\n", "400000\n", 400_001]);
+  expect(statSync(value[4]).mode & 0o777).toBe(0o600);
+  expect(text).toContain("was cut in the middle");
+});
+
+const LINGERING = "await pi.bash(\"(trap '' TERM; sleep 60) & echo $! > pid; wait\")";
+
+it("kills a command's whole group on cancel", async () => {
+  const project = shell();
+  const controller = new AbortController();
+  const running = project.exec(LINGERING, {}, { signal: controller.signal });
+  await expect.poll(() => project.read("pid"), { timeout: 10_000 }).toMatch(/\n/);
+  controller.abort();
+  expect(await running).toMatchObject({ status: "cancelled", calls: [{ ref: "pi.bash", outcome: "cancelled" }] });
+  await expect.poll(() => isAlive(Number(project.read("pid")))).toBe(false);
+});
+
+it("lets a background job outlive its call, but not the Fabric", async () => {
+  const project = shell();
+  const pid = Number((await project.exec('return (await pi.bash("sleep 60 & echo $!")).output')).value);
+  expect(isAlive(pid)).toBe(true);
+  await (await project.fabric()).close();
+  await expect.poll(() => isAlive(pid)).toBe(false);
+});
+
+it("extends the deadline for a command's own timeout, and not for computing meanwhile", async () => {
+  const project = shell({ timeoutMs: 700 });
+  expect((await project.exec('await pi.bash("sleep 1.2", { timeout: 20 })')).status).toBe("completed");
+  expect((await project.exec('await pi.bash("sleep 5")')).status).toBe("timed_out");
+  const spinning = await project.exec('pi.bash("sleep 60", { timeout: 100 }); await pi.ls(); for (;;);');
+  expect(spinning.error.message).toContain("700 ms");
+});
+
+it("never extends it past the maximum", async () => {
+  const { error } = await shell({ timeoutMs: 300, maxTimeoutMs: 900 }).exec(
+    'await pi.bash("sleep 60", { timeout: 100 })',
+  );
+  expect(error).toMatchObject({ code: "timed_out", message: expect.stringContaining("900 ms") });
+});
+
+it("takes a payload as text when it goes through a file", async () => {
+  const project = shell();
+  const text = "`touch pwned` $(touch pwned) ${HOME} 'q' \"d\"\n";
+  expect(
+    (
+      await project.exec('await pi.write("in", π.text); return (await pi.bash("cat in")).output', {
+        payloads: { text },
+      })
+    ).value,
+  ).toBe(text);
+  expect(readFileSync(project.path("in"), "utf8")).toBe(text);
+});
