@@ -51,12 +51,14 @@ export async function withAnalyses<T>(
       ] as const;
       const snapshot = await base.update({ fileSystem: createFileSystemLayer(files), ensurePrograms: true });
       const { program, checker } = snapshot.getProjects()[0] as ReturnType<Snapshot["getProjects"]>[number];
+      // The tree is asked for first and by itself, so that it is walked while the diagnostics are worked out.
+      const file = program.getSourceFile(PROGRAM);
+      file.catch(() => {});
+      await undefined;
       const [syntactic, semantic] = [program.getSyntacticDiagnostics(PROGRAM), program.getSemanticDiagnostics(PROGRAM)];
       const checked = Promise.allSettled([syntactic, semantic]);
       releases.push(() => checked.then(() => snapshot.dispose()));
-      // Lets those two go out as one batch, so that the tree is fetched and walked while they are worked on.
-      await undefined;
-      return { file: (await program.getSourceFile(PROGRAM)) as SourceFile, checker, syntactic, semantic };
+      return { file: (await file) as SourceFile, checker, syntactic, semantic };
     });
   } finally {
     setImmediate(() => Promise.allSettled(releases.map((release) => release())).then(onQuiet));
