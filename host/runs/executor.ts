@@ -128,8 +128,11 @@ export class Executor {
   }
 
   async #start(run: Run, raw: unknown): Promise<void> {
-    const { config, runtime, gate } = this.services;
+    const { config, compiler, runtime, gate } = this.services;
     if (run.ending) return;
+    // First of all, so that on a cold start they get ready while this thread loads the rest.
+    compiler.warm();
+    runtime.warm();
     run.input = parseInput(raw);
     const limits = timeLimits(run.input, config);
     const onExpire = (limitMs: number): void =>
@@ -147,9 +150,7 @@ export class Executor {
     // The check has a deadline of its own. This one is for providers that are slow to list their actions.
     const allowanceMs = limits.timeoutMs + 2 * config.executor.checkTimeoutMs;
     run.deadline = new Deadline({ timeoutMs: allowanceMs, ceilingMs: allowanceMs }, onExpire);
-    const checking = this.check(run.input.code ?? "", Object.keys(run.input.payloads ?? {}));
-    runtime.warm();
-    const checked = await checking;
+    const checked = await this.check(run.input.code ?? "", Object.keys(run.input.payloads ?? {}));
     if ("status" in checked) return run.end(checked);
     if (run.ending) return;
 
