@@ -8,6 +8,7 @@ import { availableParallelism, tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Report } from "./contestant.js";
+import { figure, inTurns } from "./turns.js";
 import { PARKED, SMALL, WORKLOADS, type Workload } from "./workloads.js";
 
 const NAMES = ["fabric-exec", "pi-codemode", "run"];
@@ -40,23 +41,8 @@ async function dismiss(child: ChildProcess): Promise<void> {
   await once(child, "exit");
 }
 
-/** The median of each contestant. The first third of the rounds warm up, and who goes first rotates. */
-async function inTurns(rounds: number, sample: (contestant: number) => Promise<number>): Promise<number[]> {
-  const samples = NAMES.map((): number[] => []);
-  for (let round = -Math.ceil(rounds / 3); round < rounds; round++) {
-    for (const turn of NAMES.keys()) {
-      const contestant = (turn + Math.abs(round)) % NAMES.length;
-      const value = await sample(contestant);
-      if (round >= 0) samples[contestant]?.push(value);
-    }
-  }
-  return samples.map((values) => values.sort((a, b) => a - b)[values.length >> 1] as number);
-}
-
 function printRow(name: string, [ours = 0, ...peers]: number[], goal: number): void {
-  const figures = [ours, ...peers].map((value) =>
-    Number.isFinite(value) ? value.toFixed(value < 100 ? 1 : 0) : "fails",
-  );
+  const figures = [ours, ...peers].map(figure);
   console.log(`| ${name} | ${figures.join(" | ")} | ${(Math.min(...peers) / ours).toFixed(1)}x | ${goal}x |`);
 }
 
@@ -65,7 +51,7 @@ async function warmRows(workloads: Workload[]): Promise<void> {
   await Promise.all(children.map(reportOf));
   for (const { name, goal, iterations, source, expected } of workloads) {
     const failed = new Set<number>();
-    const medians = await inTurns(iterations, async (contestant) => {
+    const medians = await inTurns(NAMES.length, iterations, async (contestant) => {
       if (failed.has(contestant)) return Number.POSITIVE_INFINITY;
       try {
         const { ms, values } = await ask(children[contestant] as ChildProcess, [source(++serial)]);
@@ -110,7 +96,7 @@ console.log(
 console.log(`| Work | ${NAMES.join(" | ")} | Ratio | Goal |\n|---|--:|--:|--:|--:|--:|`);
 await warmRows(WORKLOADS.filter(({ name }) => selected.test(name)));
 const [COLD, WAITING] = ["Process start to first result", `${PARKED.programs} programs waiting at once (MB added)`];
-if (selected.test(COLD)) printRow(COLD, await inTurns(COLD_STARTS, coldStart), 1);
+if (selected.test(COLD)) printRow(COLD, await inTurns(NAMES.length, COLD_STARTS, coldStart), 1);
 if (selected.test(WAITING)) {
   const megabytes: number[] = [];
   for (const name of NAMES) megabytes.push(await parkedMegabytes(name));

@@ -15,8 +15,14 @@ const SAMPLES = 10;
 
 const HEALTHY: ((n: number) => [code: string, expected: unknown])[] = [
   (n) => [`return (await host.echo({ value: ${n} })).value`, n],
-  (n) => [`const all = await Promise.all([1, 2, 3].map((k) => host.echo({ value: k * ${n} }))); return all.map((a) => a.value)`, [n, 2 * n, 3 * n]],
-  (n) => [`await pi.write("f${n % 997}", "v${n}"); await pi.edit("f${n % 997}", "v", "w"); return pi.read("f${n % 997}")`, `w${n}`],
+  (n) => [
+    `const all = await Promise.all([1, 2, 3].map((k) => host.echo({ value: k * ${n} }))); return all.map((a) => a.value)`,
+    [n, 2 * n, 3 * n],
+  ],
+  (n) => [
+    `await pi.write("f${n % 997}", "v${n}"); await pi.edit("f${n % 997}", "v", "w"); return pi.read("f${n % 997}")`,
+    `w${n}`,
+  ],
   (n) => [`await new Promise((resolve) => setTimeout(resolve, 5)); return "t" + ${n}`, `t${n}`],
   (n) => [`let sum = 0; for (let i = 0; i < 20000; i++) sum += i % 7; return sum + ${n}`, 59_997 + n],
   (n) => [`return (await host.echo({ value: "é".repeat(20000) + ${n} })).value.slice(19999)`, `é${n}`],
@@ -40,7 +46,12 @@ function children(): string[] {
 
 const root = mkdtempSync(join(tmpdir(), "fabric-soak-"));
 mkdirSync(join(root, "workspace"));
-const echo = defineAction({ description: "Echo.", risk: "read", input: Type.Object({ value: Type.Any() }), run: (args) => args });
+const echo = defineAction({
+  description: "Echo.",
+  risk: "read",
+  input: Type.Object({ value: Type.Any() }),
+  run: (args) => args,
+});
 const fabric = await createFabric({
   cwd: join(root, "workspace"),
   home: join(root, "home"),
@@ -51,7 +62,10 @@ const fabric = await createFabric({
 
 async function runOne(n: number): Promise<void> {
   if (n % 20 === 19) {
-    const { error } = await fabric.exec({ code: RUNAWAYS[Math.floor(n / 20) % RUNAWAYS.length], timeoutMs: RUNAWAY_TIMEOUT_MS });
+    const { error } = await fabric.exec({
+      code: RUNAWAYS[Math.floor(n / 20) % RUNAWAYS.length],
+      timeoutMs: RUNAWAY_TIMEOUT_MS,
+    });
     match(`${error?.code}`, /^(?:timed_out|out_of_memory|stalled)$/);
     return;
   }
@@ -61,7 +75,9 @@ async function runOne(n: number): Promise<void> {
 }
 
 for (let n = 0; n < 20; n++) await runOne(n);
-console.log("| Programs | Seconds | Memory (MB) | File handles | Longest stall (ms) | 99.9% of stalls (ms) |\n|--:|--:|--:|--:|--:|--:|");
+console.log(
+  "| Programs | Seconds | Memory (MB) | File handles | Longest stall (ms) | 99.9% of stalls (ms) |\n|--:|--:|--:|--:|--:|--:|",
+);
 const stalls = monitorEventLoopDelay({ resolution: 1 });
 stalls.enable();
 const start = performance.now();
@@ -71,7 +87,14 @@ await Promise.all(
     while (next < COUNT) {
       await runOne(next++);
       if (++done % Math.ceil(COUNT / SAMPLES) !== 0) continue;
-      const figures = [done, (performance.now() - start) / 1000, process.memoryUsage.rss() / 2 ** 20, readdirSync("/dev/fd").length, stalls.max / 1e6, stalls.percentile(99.9) / 1e6];
+      const figures = [
+        done,
+        (performance.now() - start) / 1000,
+        process.memoryUsage.rss() / 2 ** 20,
+        readdirSync("/dev/fd").length,
+        stalls.max / 1e6,
+        stalls.percentile(99.9) / 1e6,
+      ];
       console.log(`| ${figures.map(Math.round).join(" | ")} |`);
       stalls.reset();
     }

@@ -1,0 +1,55 @@
+import { propertiesOf, type SchemaObject } from "../guest-types/json-schema.js";
+import { LIMITS, MiB } from "../guest-types/limits.js";
+import { isSection } from "../host/config/layers.js";
+import { ConfigSchema } from "../host/config/schema.js";
+
+const INTRODUCTION = `Settings come in layers, lowest first: the defaults, \`config.json\` in Fabric's home, the workspace's
+\`.fabric-exec/config.json\`, then options and flags. The home is \`$FABRIC_EXEC_HOME\` or \`~/.fabric-exec\`. An unknown key or a
+bad value is an error that names it.
+
+\`\`\`json
+{ "executor": { "timeoutMs": 60000 }, "approvals": { "write": "ask", "refs": { "pi.bash": "allow" } } }
+\`\`\`
+
+Until it is [trusted](approvals.md), a project's file can only tighten the settings that are marked *, and add \`ask\` or \`deny\`
+patterns to \`approvals.refs\`.`;
+
+const LIMIT_MEANINGS: Record<keyof typeof LIMITS, string> = {
+  codeChars: "Characters of code",
+  syntaxDepth: "Nesting of code",
+  valueBytes: "Size of a call's arguments, of its result, of the payloads and of the returned value",
+  valueDepth: "Nesting of a value",
+  callsPerRun: "Calls in one run",
+  callsInFlight: "Calls in flight for one run; further ones wait their turn",
+  pendingTimers: "Timers pending at once",
+  imagesPerRun: "Images in one outcome; the text says if there were more",
+  logLines: "Lines of logs; later ones are dropped",
+  logChars: "Characters of logs",
+};
+
+function amount(name: string, value: unknown): string {
+  if (typeof value !== "number") return value === undefined ? "none" : `\`${JSON.stringify(value)}\``;
+  return name.endsWith("Bytes") ? `${value / MiB} MiB` : value.toLocaleString("en");
+}
+
+function rowsOf(schema: SchemaObject, prefix: string): string[] {
+  return propertiesOf(schema).flatMap(([name, setting]) => {
+    if (isSection(setting)) return rowsOf(setting, `${prefix}${name}.`);
+    const choices = setting.enum ? ` One of ${setting.enum.map((value) => `\`${value}\``).join(", ")}.` : "";
+    return `| \`${prefix}${name}\`${setting["x-narrows"] ? " *" : ""} | ${amount(name, setting.default)} | ${setting.description ?? ""}${choices} |`;
+  });
+}
+
+export function configReference(): string {
+  const limits = Object.entries(LIMIT_MEANINGS).map(
+    ([name, meaning]) => `| ${meaning} | ${amount(name, LIMITS[name as keyof typeof LIMITS])} |`,
+  );
+  const settings = ["| Key | Default | Meaning |", "|---|---|---|", ...rowsOf(ConfigSchema, "")];
+  return [
+    "# Config",
+    INTRODUCTION,
+    settings.join("\n"),
+    "## Fixed limits",
+    ["| Limit | Value |", "|---|--:|", ...limits].join("\n"),
+  ].join("\n\n");
+}
