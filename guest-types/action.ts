@@ -76,7 +76,7 @@ export interface Action<Args = never> {
   /** Without it, the call may touch anything. */
   footprint?(args: Args, workspace: Workspace): Footprint;
   /** A unified diff of what the call would change, for whoever is asked to approve it. */
-  preview?(args: Args, workspace: Workspace): string | Promise<string>;
+  preview?(args: Args, workspace: Workspace): string | undefined | Promise<string | undefined>;
   /** Its only effect is the one change that it announces with `beforeChange`. */
   undoable?: boolean;
   /** Makes the action a door to another one: the gate judges and records that call in its place. */

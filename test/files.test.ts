@@ -185,6 +185,18 @@ describe("pi.edit", () => {
     expect(readFileSync(project.path("f"), "latin1")).toBe("caf\xe9 new \xff");
   });
 
+  it("makes a change that is too large for a diff, and says so in place of one", async () => {
+    const { project, result } = await call({ f: "a\n".repeat(30_000) }, "pi.edit", {
+      path: "f",
+      ...one("a", "b", true),
+    });
+    expect(result).toMatchObject({
+      ok: true,
+      details: { patch: expect.stringContaining("too large"), firstChangedLine: 1 },
+    });
+    expect(project.read("f")).toBe("b\n".repeat(30_000));
+  });
+
   it("gives a patch that git applies", async () => {
     const before = `${numbered(60)}\n`;
     const edits = [

@@ -21,6 +21,10 @@ const { ".git/HEAD": _, ...WITHOUT_REPOSITORY } = TREE;
 describe.each([
   ["in a repository", TREE],
   ["outside one", WITHOUT_REPOSITORY],
+  [
+    "in a tree that is searched in parallel",
+    { ...TREE, ...Object.fromEntries(Array.from({ length: 30 }, (_, i) => [`z${i}/f`, ""])) },
+  ],
 ])("%s", (_, files) => {
   it.each([
     ['pi.grep("needle")', ".hidden:1: needle\nkeep.log:1: needle\nsrc/a.ts:2: needle\nsrc/deep/c.ts:1: -n needle"],

@@ -1,5 +1,10 @@
+import { MiB } from "../../guest-types/limits.js";
 import { CONTEXT_LINES, diffHunks, type Hunk, unifiedDiff } from "../../guest-types/text-diff.js";
 import { applyReplacements, type Replacement } from "./match-edits.js";
+
+const MAX_REPLACEMENTS = 20_000;
+const MAX_COMPARED_BYTES = 2 * MiB;
+export const TOO_LARGE = "[The change is too large to show as a diff.]";
 
 interface Region {
   from: number;
@@ -33,10 +38,10 @@ function countLines(text: string, from = 0, to = text.length): number {
   return count;
 }
 
-function hunksOf(source: string, replacements: readonly Replacement[]): Hunk[] {
+function hunksOf(source: string, regions: readonly Region[]): Hunk[] {
   const decode = (bytes: string): string => Buffer.from(bytes, "latin1").toString();
   let [counted, linesBefore, growth] = [0, 0, 0];
-  return regionsOf(source, replacements).flatMap(({ from, to, replacements: inside }) => {
+  return regions.flatMap(({ from, to, replacements: inside }) => {
     linesBefore += countLines(source, counted, from);
     counted = from;
     const [before, after] = [source.slice(from, to), applyReplacements(source, inside, from, to)];
@@ -56,7 +61,12 @@ export function editDetails(
   replacements: readonly Replacement[],
   path: string,
 ): { diff: string; patch: string; firstChangedLine: number } {
-  const hunks = hunksOf(source, replacements);
+  const regions = replacements.length <= MAX_REPLACEMENTS ? regionsOf(source, replacements) : undefined;
+  const added = replacements.reduce((sum, { bytes }) => sum + bytes.length, 0);
+  if (!regions || regions.reduce((sum, { from, to }) => sum + to - from, added) > MAX_COMPARED_BYTES) {
+    return { diff: TOO_LARGE, patch: TOO_LARGE, firstChangedLine: countLines(source, 0, replacements[0]?.start) + 1 };
+  }
+  const hunks = hunksOf(source, regions);
   const last = hunks.at(-1);
   const width = String(last ? Math.max(last.oldStart + last.oldLines, last.newStart + last.newLines) - 1 : 0).length;
   const blocks = hunks.map(({ oldStart, newStart, lines }) => {

@@ -48,7 +48,9 @@ export const edit = defineAction({
   undoable: true,
   async preview(args, workspace) {
     const current = await currentFile(realPathOf(args.path, workspace), args.path);
-    return (await plan(args, current?.bytes)).result.details.patch;
+    const { patch } = (await plan(args, current?.bytes)).result.details;
+    // With no diff, the approver is shown the arguments instead.
+    return patch === (await import("./edit-details.js")).TOO_LARGE ? undefined : patch;
   },
   run: (args, context) =>
     changeFile(realPathOf(args.path, context), args.path, context, (before) => {

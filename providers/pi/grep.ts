@@ -5,7 +5,7 @@ import { Fields, Flag, Limit } from "../../guest-types/fields.js";
 import { Full, finishListing } from "./caps.js";
 import { pendingUnder } from "./file-queue.js";
 import { absolutePath, PathField, readsTree, realPathOf, searchRoot } from "./paths.js";
-import { comparePaths, repositoryRoot } from "./repository.js";
+import { comparePaths, isSmallTree, repositoryRoot } from "./repository.js";
 import type { Hit } from "./ripgrep.js";
 
 const DEFAULT_LIMIT = 100;
@@ -99,10 +99,11 @@ async function search(
     ...[`--context=${around}`, "--regexp", pattern, "--", isFile ? root : "."],
   ];
   const request = { args, cwd: isFile ? dirname(root) : root, keeps, limit, signal: context.signal };
-  // A parallel search is faster, but which matches it meets first is chance. So one that overflows is done again in order.
-  let { hits, overflowed } = await ripgrep(request);
-  if (overflowed && !isFile) ({ hits, overflowed } = await ripgrep({ ...request, args: ["--sort=path", ...args] }));
-  else hits.sort((a, b) => (a.file === b.file ? 0 : comparePaths(a.file, b.file)));
+  const inOrder = () => ripgrep({ ...request, args: ["--sort=path", ...args] });
+  // A parallel search is faster on a large tree, but which matches it meets first is chance. So one that overflows is done again in order.
+  const unordered = isFile || isSmallTree(root) ? undefined : await ripgrep(request);
+  unordered?.hits.sort((a, b) => (a.file === b.file ? 0 : comparePaths(a.file, b.file)));
+  let { hits, overflowed } = unordered && !unordered.overflowed ? unordered : await inOrder();
   if (overflowed) {
     const last = hits.slice(0, -1).findLast(({ isMatch }) => isMatch) as Hit;
     const end = hits.indexOf(last);

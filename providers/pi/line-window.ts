@@ -24,7 +24,9 @@ export class LineWindow {
     let from = this.totalLines >= first ? 0 : chunk.length;
     let to = this.totalLines < afterLast ? chunk.length : 0;
     let firstLineEnd = this.totalLines <= first ? chunk.length : 0;
-    for (let at = chunk.indexOf(LINE_FEED); at >= 0; at = chunk.indexOf(LINE_FEED, at + 1)) {
+    // Each search of a string costs a fraction of one of a buffer.
+    const text = chunk.toString("latin1");
+    for (let at = text.indexOf("\n"); at >= 0; at = text.indexOf("\n", at + 1)) {
       if (this.totalLines === first) firstLineEnd = at;
       if (++this.totalLines === first) from = at + 1;
       if (this.totalLines === afterLast) to = at;

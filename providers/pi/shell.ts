@@ -9,6 +9,7 @@ import { KiB } from "../../guest-types/limits.js";
 import { remember } from "./caps.js";
 import { Envelope } from "./envelope.js";
 import { pendingUnder } from "./file-queue.js";
+import { paced } from "./pace.js";
 import { readsTree, searchRoot } from "./paths.js";
 import type { ProcessGroups } from "./process-groups.js";
 import { runCommand } from "./run-command.js";
@@ -98,7 +99,7 @@ export function shellAction(shell: Shell, groups: ProcessGroups): Action<typeof 
       // A command sees the writes that were called before it.
       const writes = pendingUnder(context.cwd);
       if (writes) await writes;
-      return running(() => execute(shell, args, context, groups));
+      return running(paced, () => execute(shell, args, context, groups));
     },
   });
 }
