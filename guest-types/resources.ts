@@ -36,6 +36,10 @@ export function covers(pattern: string, resource: string): boolean {
   return prefix.endsWith(":") || (prefix.endsWith("/") && !isTree(resource) && !resource.includes("/", prefix.length));
 }
 
+export function hasEffect({ risk, footprint }: Reach): boolean {
+  return risk !== "read" || (footprint.writes?.length ?? 0) > 0;
+}
+
 /** Whether the order of two calls could matter, as far as anything is known of them. */
 export function mayOverlap(a: Reach, b: Reach): boolean {
   const blindTo = (writer: Reach, other: Reach): boolean =>

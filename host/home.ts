@@ -13,13 +13,20 @@ export class Home {
   readonly workspaceKey: string;
   /** Where this workspace's runs save output that is too long to return. Its runs may read it unasked. */
   readonly outputs: string;
+  /** The paths that `outputPath` has given out. */
+  readonly ownOutputs = new Set<string>();
 
   constructor({ home, cwd = "." }: { home?: string; cwd?: string }) {
     if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
       throw new FabricError("invalid_config", `The workspace ${resolve(cwd)} is not a folder.`);
     }
     this.workspace = realpathSync.native(cwd);
-    this.path = realLocation(resolve(home ?? (process.env.FABRIC_EXEC_HOME || join(homedir(), ".fabric-exec"))));
+    this.path = resolve(home ?? (process.env.FABRIC_EXEC_HOME || join(homedir(), ".fabric-exec")));
+    try {
+      this.path = realLocation(this.path);
+    } catch {
+      // Reads need no home. Whatever does need it says what is wrong with it.
+    }
     this.workspaceKey = createHash("sha256").update(this.workspace).digest("hex").slice(0, 16);
     this.outputs = join(this.path, "outputs", this.workspaceKey);
   }
@@ -32,6 +39,8 @@ export class Home {
   }
 
   outputPath(runId: string): string {
-    return join(this.folder("outputs", this.workspaceKey), `${runId}-${randomBytes(3).toString("hex")}.txt`);
+    const path = join(this.folder("outputs", this.workspaceKey), `${runId}-${randomBytes(3).toString("hex")}.txt`);
+    this.ownOutputs.add(path);
+    return path;
   }
 }

@@ -6,6 +6,7 @@ const INTERVAL_MS = 200;
 
 export interface Writer {
   readonly journal: Journal;
+  readonly run: { id: string };
   /** Writes what is due. It never fails, and gives a promise only if it could not finish at once. */
   catchUp(): Promise<void> | undefined;
 }
@@ -30,6 +31,11 @@ export function discharge(writer: Writer): void {
   clearInterval(timer);
   timer = undefined;
   process.off("exit", onExit);
+}
+
+/** The workspace of a run of this process that the journal may not have yet. */
+export function workspaceOfUnwritten(id: string): string | undefined {
+  return [...writers].find(({ run }) => run.id === id)?.journal.home.workspace;
 }
 
 /** Brings one journal file, or all, up to date with this process's runs. */

@@ -15,7 +15,7 @@ export class History {
   }
 
   find(id: string): StoredRun | undefined {
-    return this.journal.isOpen || existsSync(this.journal.file) ? this.#runs("id = ?", id)[0] : undefined;
+    return existsSync(this.journal.file) ? this.#runs("id = ?", id)[0] : undefined;
   }
 
   require(id: string): StoredRun {
@@ -26,9 +26,19 @@ export class History {
     });
   }
 
-  /** The run that resumed this one. */
-  successorOf(id: string): StoredRun | undefined {
-    return this.#runs("resumes = ?", id)[0];
+  /** The runs that this one goes on from, as far as they are kept, and then itself. */
+  lineage(id: string): StoredRun[] {
+    const runs: StoredRun[] = [];
+    for (let run: StoredRun | undefined = this.require(id); run; run = run.resumes ? this.find(run.resumes) : undefined)
+      runs.unshift(run);
+    return runs;
+  }
+
+  /** Its lineage, and then the runs that went on from it. */
+  chain(id: string): StoredRun[] {
+    const runs = this.lineage(id);
+    for (let [next] = this.#runs("resumes = ?", id); next; [next] = this.#runs("resumes = ?", next.id)) runs.push(next);
+    return runs;
   }
 
   /** This workspace's, newest first. */

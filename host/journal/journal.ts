@@ -1,4 +1,4 @@
-import { closeSync, openSync } from "node:fs";
+import { closeSync, openSync, statSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { join } from "node:path";
@@ -12,12 +12,17 @@ const LOCK_PATIENCE_MS = 10_000;
 
 type Parameter = string | number | Uint8Array | null;
 
+function isBusy(error: unknown): boolean {
+  return errorCode(error).startsWith("SQLITE_BUSY") || errorMessage(error).includes("database is locked");
+}
+
 /** The database of runs. It opens on first use, and never makes the host's thread wait for another process. */
 export class Journal {
   readonly file: string;
   /** Roughly how much has been written since it was last pruned. */
   bytesWritten = 0;
   #database: Database.Database | undefined;
+  #inode: number | undefined;
   readonly #statements = new Map<string, Database.Statement>();
 
   /** `onTrouble` hears of a failure that no caller is there to hear. */
@@ -37,7 +42,11 @@ export class Journal {
   }
 
   all<Row>(sql: string, ...parameters: Parameter[]): Row[] {
-    return this.#prepare(sql).all(parameters) as Row[];
+    try {
+      return this.#prepare(sql).all(parameters) as Row[];
+    } catch (error) {
+      throw this.#explained(error);
+    }
   }
 
   /** Runs `work` in a transaction, and then what it returns. Gives a promise only if it has to wait for the lock. */
@@ -76,12 +85,13 @@ export class Journal {
 
   #tryOnce(attempt: () => void): boolean {
     try {
+      // The user may have removed or replaced it, and what went on into the old file would be lost.
+      if (this.#database && statSync(this.file, { throwIfNoEntry: false })?.ino !== this.#inode) this.close();
       attempt();
       return true;
     } catch (error) {
-      if (errorCode(error).startsWith("SQLITE_BUSY") || errorMessage(error).includes("database is locked"))
-        return false;
-      throw error instanceof FabricError ? error : this.#unavailable(errorMessage(error));
+      if (isBusy(error)) return false;
+      throw this.#explained(error);
     }
   }
 
@@ -93,9 +103,15 @@ export class Journal {
     throw this.#unavailable("another process keeps it locked");
   }
 
-  #unavailable(reason: string): FabricError {
+  #explained(error: unknown): unknown {
+    if (error instanceof FabricError || isBusy(error)) return error;
+    const isDamaged = /^SQLITE_(?:NOTADB|CORRUPT)/.test(errorCode(error));
+    return this.#unavailable(errorMessage(error), isDamaged ? "move the file away to start a new one" : undefined);
+  }
+
+  #unavailable(reason: string, remedy = "mend this"): FabricError {
     return new FabricError("journal_unavailable", `The journal ${this.file} cannot be used: ${reason}.`, {
-      hint: "Without it no call with effects runs. The user can mend this, or choose another folder with FABRIC_EXEC_HOME.",
+      hint: `Without it no call with effects runs. The user can ${remedy}, or choose another folder with FABRIC_EXEC_HOME.`,
     });
   }
 
@@ -118,7 +134,7 @@ export class Journal {
     const version = (): number =>
       (database.prepare("PRAGMA user_version").all([])[0] as { user_version: number }).user_version;
     try {
-      if (version() > FORMAT_VERSION) throw this.#unavailable("a newer fabric-exec wrote it");
+      if (version() > FORMAT_VERSION) throw this.#unavailable("a newer fabric-exec wrote it", "upgrade");
       if (version() === 0) {
         database.exec(
           "PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE",
@@ -132,6 +148,7 @@ export class Journal {
       throw error;
     }
     this.#database = database;
+    this.#inode = statSync(this.file).ino;
     return database;
   }
 }

@@ -1,14 +1,18 @@
 // A run's owner is its process: the id, and where the system tells it, the start time, since ids are used again.
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { errorCode } from "../../guest-types/errors.js";
 
+const DEAD = "dead";
+
 function startOf(pid: number): string {
-  const stat = `/proc/${pid}/stat`;
-  if (!existsSync(stat)) return "";
-  const fields = readFileSync(stat, "latin1")
-    .replace(/^.*\) /s, "")
-    .split(" ");
-  return fields[0] === "Z" ? "dead" : (fields[19] ?? "");
+  try {
+    const fields = readFileSync(`/proc/${pid}/stat`, "latin1")
+      .replace(/^.*\) /s, "")
+      .split(" ");
+    return fields[0] === "Z" ? DEAD : (fields[19] ?? "");
+  } catch {
+    return "";
+  }
 }
 
 let self: string | undefined;
@@ -22,12 +26,16 @@ export function pidOf(owner: string): number {
   return Number.parseInt(owner, 10);
 }
 
-export function isAlive(owner: string): boolean {
-  const pid = pidOf(owner);
+export function exists(pid: number): boolean {
   try {
     process.kill(pid, 0);
-    return owner === `${pid}:${startOf(pid)}`;
   } catch (error) {
-    return errorCode(error) === "EPERM";
+    if (errorCode(error) !== "EPERM") return false;
   }
+  return startOf(pid) !== DEAD;
+}
+
+export function isAlive(owner: string): boolean {
+  const pid = pidOf(owner);
+  return exists(pid) && owner === `${pid}:${startOf(pid)}`;
 }

@@ -2,13 +2,12 @@ import { readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { setImmediate as nextTick } from "node:timers/promises";
 import type { Config } from "../config/schema.js";
+import { History } from "./history.js";
 import type { Journal } from "./journal.js";
-import { isAlive } from "./owner.js";
 import type { StoredRun } from "./records.js";
 
 const DAY_MS = 86_400_000;
 const INTERVAL_MS = 3_600_000;
-const RUNS_PER_STEP = 20;
 
 function usedBytes(journal: Journal): number {
   const sql =
@@ -16,26 +15,32 @@ function usedBytes(journal: Journal): number {
   return journal.all<{ used: number }>(sql)[0]?.used ?? 0;
 }
 
-/** The newest run and the newest that changed a file always stay, so that what was just done can be undone. */
+/**
+ * Removes the oldest first. Runs that resume one another go together, since each needs those before it.
+ * Size alone never removes the newest run, or the newest that changed a file: what was just done can be undone.
+ */
 async function pruneRuns(journal: Journal, oldest: number, maxBytes: number): Promise<void> {
-  const spared = "SELECT max(id) FROM runs UNION SELECT * FROM (SELECT run FROM contents ORDER BY rowid DESC LIMIT 1)";
-  for (let after = "", more = true; more; await nextTick()) {
-    const isDue = ({ started, ended }: StoredRun): boolean =>
-      (ended ?? started) < oldest || usedBytes(journal) > maxBytes;
-    const runs = journal.all<StoredRun>(
-      `SELECT * FROM runs WHERE id > ? AND id NOT IN (${spared}) ORDER BY id LIMIT ${RUNS_PER_STEP}`,
-      after,
-    );
-    more = runs.length === RUNS_PER_STEP && isDue(runs.at(-1) as StoredRun);
-    after = runs.at(-1)?.id ?? "";
-    for (const run of runs) {
-      if (!isDue(run) || (run.status === "running" && isAlive(run.owner))) continue;
-      await journal.write(() => {
-        for (const table of ["entries", "contents"]) journal.run(`DELETE FROM ${table} WHERE run = ?`, run.id);
-        journal.run("DELETE FROM runs WHERE id = ?", run.id);
-        journal.all("PRAGMA incremental_vacuum(2000)");
-      });
-    }
+  const history = new History(journal);
+  const newest = journal.all<{ id: string }>(
+    "SELECT max(id) AS id FROM runs UNION SELECT * FROM (SELECT run FROM contents ORDER BY rowid DESC LIMIT 1)",
+  );
+  const next = (after: string): { id: string; started: number } | undefined =>
+    journal.all<StoredRun>("SELECT id, started FROM runs WHERE id > ? ORDER BY id LIMIT 1", after)[0];
+  for (let run = next(""); run && (run.started < oldest || usedBytes(journal) > maxBytes); run = next(run.id)) {
+    const { id } = run;
+    await journal.write(() => {
+      const chain = history.find(id) ? history.chain(id) : [];
+      const isOld = chain.every(({ started, ended }) => (ended ?? started) < oldest);
+      const makesRoom =
+        usedBytes(journal) > maxBytes && !chain.some((link) => newest.some((kept) => kept.id === link.id));
+      if (!(isOld || makesRoom) || chain.some(({ status }) => status === "running")) return;
+      for (const link of chain) {
+        for (const table of ["entries", "contents"]) journal.run(`DELETE FROM ${table} WHERE run = ?`, link.id);
+        journal.run("DELETE FROM runs WHERE id = ?", link.id);
+      }
+      journal.all("PRAGMA incremental_vacuum(2000)");
+    });
+    await nextTick();
   }
 }
 

@@ -1,0 +1,174 @@
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, utimesSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import Database from "libsql";
+import { describe, expect, it } from "vitest";
+import { bank, PATIENT } from "./support/bank.js";
+import { tempProject, writeFiles } from "./support/project.js";
+
+const WRITE = 'await pi.write("a", "new")';
+const journalOf = (project) => join(project.home, "journal.db");
+
+it("lists and shows runs, with code, calls, approvals and the diff", async () => {
+  const project = tempProject({ a: "old\n" }, { config: { approvals: { write: "ask" } }, approve: () => "once" });
+  expect(await project.cli(["runs", "show"])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("no runs yet"),
+  });
+  const code = 'await pi.read("a"); await pi.write("a", "new\\n"); return "a\\0b" // \u001b[31m';
+  const { runId } = await project.exec(code);
+  const [list, shown] = await Promise.all([project.cli(["runs"]), project.cli(["runs", "show", runId])]);
+  expect(list.stdout).toMatch(new RegExp(`${runId} +completed`));
+  expect(shown.stdout).toMatch(
+    /Code\n.*\\u001b.*Calls\n.*pi.read a\n.*approval: once +pi.write a\n.*--- a\n.*-old\n\+new/s,
+  );
+  const { value } = await project.exec("return [await runs.list(), await runs.get({ id: π.id })]", {
+    payloads: { id: runId },
+  });
+  expect(value).toMatchObject([
+    [{ status: "running" }, { id: runId }],
+    { value: "a\0b", changedFiles: [project.path("a")] },
+  ]);
+  expect((await project.exec('await runs.get({ id: "nope" })')).error.code).toBe("unknown_run");
+});
+
+it("counts another workspace's runs as outside, even one that is not written yet", async () => {
+  const project = tempProject({ "other/a": "" });
+  const [own, other] = [await project.fabric(), await project.open({ cwd: project.path("other") })];
+  for (const code of ["return 1", WRITE]) {
+    const { runId: id } = await other.exec({ code });
+    for (const ref of ["runs.get", "runs.wait", "runs.stop", "runs.undo"])
+      await expect(own.call(ref, { id }), ref).rejects.toThrow("belongs to another workspace");
+    expect((await own.runs.list()).map((run) => run.id)).not.toContain(id);
+    expect((await own.exec({ resume: id })).text).toContain("another workspace");
+  }
+});
+
+it("keeps all in the home private", async () => {
+  const project = tempProject({}, { config: { executor: { maxOutputChars: 200 } } });
+  await project.exec(`${WRITE}; return "x".repeat(900)`);
+  const names = ["", ...readdirSync(project.home, { recursive: true })];
+  expect(names).toContain("journal.db-wal");
+  expect(names.filter((name) => statSync(join(project.home, name)).mode & 0o077)).toEqual([]);
+});
+
+it("is shared by processes that start at once on a new home", async () => {
+  const project = tempProject();
+  const code = 'for (let i = 0; i < 25; i++) await pi.write(π.name + "/" + i, "x")';
+  const ended = await Promise.all(
+    [..."abcde"].map((name) => project.cli(["run", "-q", "--payload", `name=${name}`, "-e", code])),
+  );
+  expect(ended.map(({ code, stderr }) => [code, stderr.includes("journal")])).toEqual(Array(5).fill([0, false]));
+  const fabric = await project.fabric();
+  for (const { id } of await fabric.runs.list()) expect((await fabric.undo(id)).removed).toHaveLength(25);
+  expect(readdirSync(project.cwd)).toEqual([]);
+});
+
+it("holds back effects, in order, but no read while another process has it locked", async () => {
+  const { provider, paid } = bank();
+  const project = tempProject({ a: "old" }, { providers: [provider] });
+  await (await project.fabric()).runs.list();
+  const rival = new Database(journalOf(project));
+  rival.exec("BEGIN IMMEDIATE");
+  const writing = project.exec(`await Promise.all([..."123456"].map((name) => bank.pay(name))); ${WRITE}`);
+  expect((await project.exec('await new Promise((r) => setTimeout(r, 300)); return pi.read("a")')).value).toBe("old");
+  expect(paid).toEqual([]);
+  rival.exec("COMMIT");
+  rival.close();
+  expect([(await writing).status, paid.join(""), project.read("a")]).toEqual(["completed", "123456", "new"]);
+});
+
+it("starts anew if it is removed under a live Fabric", async () => {
+  const project = tempProject({ a: "old", b: "old" });
+  await project.exec('await pi.write("b", "new")');
+  rmSync(project.home, { recursive: true });
+  expect((await project.exec(WRITE)).error).toBeUndefined();
+  expect((await project.cli(["undo"])).code).toBe(0);
+  expect(project.files()).toEqual({ a: "old", b: "new" });
+});
+
+describe("without a usable journal, reads work and effects are refused", () => {
+  const newer = (project) => {
+    mkdirSync(project.home);
+    const database = new Database(journalOf(project));
+    database.exec("PRAGMA user_version = 99");
+    database.close();
+  };
+  it.each([
+    ["a newer format", newer, /newer fabric-exec.*upgrade/],
+    ["damage", (project) => writeFiles(project.home, { "journal.db": "rubbish".repeat(999) }), /move the file away/],
+  ])("%s", async (_, spoil, complaint) => {
+    const project = tempProject({ a: "old" }, { allow: ["execute"] });
+    spoil(project);
+    const before = readFileSync(journalOf(project));
+    expect((await project.exec('return pi.read("a")')).value).toBe("old");
+    for (const input of [
+      { code: WRITE },
+      { code: 'await pi.bash("rm a", { settle: true })' },
+      { code: "return 1", background: true },
+    ]) {
+      const { error } = await (await project.fabric()).exec(input);
+      expect(error).toMatchObject({ code: "journal_unavailable", message: expect.stringMatching(complaint) });
+    }
+    expect(await project.cli(["runs"])).toMatchObject({ code: 1, stderr: expect.stringMatching(complaint) });
+    expect(project.files()).toEqual({ a: "old" });
+    expect(readFileSync(journalOf(project)).equals(before)).toBe(true);
+  });
+
+  it("a home that cannot be made", async () => {
+    const project = tempProject({ a: "old" });
+    const fabric = await project.open({ home: project.path("a/home") });
+    expect(await fabric.call("pi.read", { path: "a" })).toBe("old");
+    expect((await fabric.exec({ code: WRITE })).error.code).toBe("journal_unavailable");
+  });
+
+  // Permissions do not bind root.
+  it.skipIf(process.getuid?.() === 0)("a read-only home", async () => {
+    const project = tempProject({ a: "old" });
+    mkdirSync(project.home);
+    chmodSync(project.home, 0o500);
+    expect(await project.cli(["run", "-e", 'return pi.read("a")'])).toMatchObject({ code: 0, stdout: "old\n" });
+    expect(await project.cli(["run", "-e", WRITE])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("cannot be used"),
+    });
+    expect(project.read("a")).toBe("old");
+  });
+});
+
+describe("pruning", () => {
+  it("removes old runs and outputs, but neither a live run nor one that a recent run resumed", async () => {
+    const { provider, gate } = bank();
+    const project = tempProject({}, { providers: [provider], config: { executor: { maxOutputChars: 400 } } });
+    const old = await project.exec(`${WRITE}; return "x".repeat(900)`);
+    const resumed = await project.exec('await bank.pay("ann"); throw 1');
+    const recent = await project.exec("return 1", { resume: resumed.runId });
+    const live = await project.exec('await bank.wait("live")', { background: true });
+    await expect.poll(() => gate("live").entered, PATIENT).toBe(1);
+    const [output] = /\/\S+\.txt/.exec(old.text);
+    utimesSync(output, 1, 1);
+    const database = new Database(journalOf(project));
+    database.exec(`UPDATE runs SET started = 1, ended = ended / ended WHERE id != '${recent.runId}'`);
+    database.close();
+
+    const { runId } = JSON.parse((await project.cli(["run", "--json", "-e", "return 1"])).stdout);
+    const kept = (await (await project.fabric()).runs.list()).map(({ id }) => id);
+    expect(kept.sort()).toEqual([resumed.runId, recent.runId, live.runId, runId].sort());
+    expect(existsSync(output)).toBe(false);
+  });
+
+  it("keeps to its size, and can still undo the last change", async () => {
+    const project = tempProject({}, { config: { journal: { maxBytes: 2 ** 21 } } });
+    for (let round = 0; round < 20; round++) {
+      await project.exec(`await pi.write("a", "${round % 10}".repeat(${round < 19 ? 300_000 : 3_000_000}))`);
+      await sleep(1);
+    }
+    await project.exec("return 1");
+    await (await project.fabric()).close();
+    const fabric = await project.open();
+    expect(await fabric.runs.list()).toHaveLength(2);
+    expect(statSync(journalOf(project)).size).toBeLessThan(8 * 2 ** 20);
+    await fabric.undo();
+    expect(project.read("a") === "8".repeat(300_000)).toBe(true);
+  });
+});
