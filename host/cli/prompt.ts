@@ -1,23 +1,41 @@
+import { openSync } from "node:fs";
 import { createInterface } from "node:readline/promises";
+import { ReadStream } from "node:tty";
 import type { ApprovalAnswer, ApprovalRequest } from "../gate/authority.js";
 import { describeRequest } from "../render/approval.js";
 import { inert, paint, paintDiff, tell } from "./terminal.js";
+
+/** The terminal itself, since stdin may have carried the program, or been ended by Ctrl-D at an earlier prompt. */
+function openKeyboard(): ReadStream | undefined {
+  try {
+    return new ReadStream(openSync("/dev/tty", "r"));
+  } catch {
+    return undefined;
+  }
+}
+
+export function canAsk(): boolean {
+  return process.stderr.isTTY && (process.stdin.isTTY || openKeyboard()?.destroy() !== undefined);
+}
 
 export async function askOnTerminal(request: ApprovalRequest, signal: AbortSignal): Promise<ApprovalAnswer> {
   const { title, lines, session } = describeRequest(request);
   tell(
     [paint("bold", inert(title)), ...lines.map((line) => `  ${inert(line)}`), paintDiff(request.diff ?? "")].join("\n"),
   );
+  const keyboard = openKeyboard();
+  if (!keyboard && process.stdin.readableEnded) return "deny";
   // Without `terminal`, the terminal edits the line itself and Ctrl-C stays a signal.
-  const reader = createInterface({ input: process.stdin, output: process.stderr, terminal: false });
-  const closed = new Promise<string>((resolve) => reader.once("close", () => resolve("")));
+  const reader = createInterface({ input: keyboard ?? process.stdin, output: process.stderr, terminal: false });
+  const closed = new Promise<undefined>((resolve) => reader.once("close", () => resolve(undefined)));
+  let answer: string | undefined;
   try {
-    const answer = await Promise.race([
-      reader.question(`[y] once, [a] ${inert(session)} for this run, [n] no: `, { signal }),
-      closed,
-    ]);
-    return /^y(?:es)?$/i.test(answer.trim()) ? "once" : /^a(?:lways)?$/i.test(answer.trim()) ? "session" : "deny";
+    const question = `[y] once, [a] ${inert(session)} for this run, [n] no: `;
+    answer = (await Promise.race([reader.question(question, { signal }), closed]))?.trim();
   } finally {
     reader.close();
+    keyboard?.destroy();
+    if (answer === undefined) tell("\n");
   }
+  return /^y(?:es)?$/i.test(answer ?? "") ? "once" : /^a(?:lways)?$/i.test(answer ?? "") ? "session" : "deny";
 }

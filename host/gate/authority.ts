@@ -47,7 +47,8 @@ function describe({ resource, why }: Excursion): string {
 /** Decides whether a call may run, and asks where the config says so: one question at a time, in the order of the calls. */
 export class Authority {
   readonly #grantedRefs = new Set<string>();
-  readonly #grantedAreas: { risk: Risk; area: string }[] = [];
+  /** With `ref`, the action itself was agreed to as well, but only there. */
+  readonly #grantedAreas: { risk: Risk; area: string; ref: string | undefined }[] = [];
   readonly #waiting = new Set<Call>();
   #queue: Promise<unknown> = Promise.resolve();
 
@@ -60,17 +61,18 @@ export class Authority {
 
   /** Throws if no answer could allow the call. Gives undefined if it needs none. */
   needsOf(call: Call): Needs | undefined {
-    const missing = this.scope && beyondScope(this.scope, call, (resource) => this.boundary.isSavedOutput(resource));
+    const missing = this.scope && beyondScope(this.scope, call, (resource) => this.boundary.isOwnOutput(resource));
     if (missing) throw new Denial(call, `the scope does not grant ${missing}`);
     const { mode, key } = this.modes.of(call.entry as Entry);
     if (mode === "deny") throw new Denial(call, `${key} is "deny"`);
     const all = this.modes.outside === "allow" ? [] : this.boundary.excursionsOf(call.footprint);
     if (all[0] && this.modes.outside === "deny")
       throw new Denial(call, `${describe(all[0])}, and approvals.outside is "deny"`);
-    const excursions = all.filter(
-      ({ resource }) => !this.#grantedAreas.some(({ risk, area }) => risk === call.risk && covers(area, resource)),
-    );
-    const asks = mode === "ask" && !this.#grantedRefs.has(call.ref);
+    const grantsFor = ({ resource }: Excursion) =>
+      this.#grantedAreas.filter(({ risk, area }) => risk === call.risk && covers(area, resource));
+    const isAgreedThere = all.length > 0 && all.every((trip) => grantsFor(trip).some(({ ref }) => ref === call.ref));
+    const asks = mode === "ask" && !this.#grantedRefs.has(call.ref) && !isAgreedThere;
+    const excursions = all.filter((trip) => grantsFor(trip).length === 0);
     return asks || excursions.length > 0 ? { key: asks ? key : undefined, excursions } : undefined;
   }
 
@@ -107,8 +109,9 @@ export class Authority {
       if (call.approval === "deny") throw new Denial(call, "the user did not approve it", "Do not try it another way.");
       agreed = JSON.stringify(call.footprint);
       if (call.approval === "once") continue;
-      if (needs.key !== undefined) this.#grantedRefs.add(call.ref);
-      for (const { area } of needs.excursions) this.#grantedAreas.push({ risk: call.risk, area });
+      if (needs.excursions.length === 0) this.#grantedRefs.add(call.ref);
+      const ref = needs.key && call.ref;
+      for (const { area } of needs.excursions) this.#grantedAreas.push({ risk: call.risk, area, ref });
     }
   }
 

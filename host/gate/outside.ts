@@ -1,7 +1,7 @@
-import { lstatSync } from "node:fs";
-import { join } from "node:path";
+import { lstatSync, readdirSync } from "node:fs";
+import { join, normalize } from "node:path";
 import type { Footprint } from "../../guest-types/action.js";
-import { covers, fileResource, pathOfResource, treeResource } from "../../guest-types/resources.js";
+import { covers, pathOfResource, treeResource } from "../../guest-types/resources.js";
 import { realLocation } from "../../providers/pi/paths.js";
 import type { Home } from "../home.js";
 
@@ -28,8 +28,9 @@ export class Boundary {
     this.#outputs = treeResource(home.outputs);
   }
 
-  isSavedOutput(resource: string): boolean {
-    return covers(this.#outputs, resource);
+  /** Other Fabrics' output may hold what this one's scope does not grant. */
+  isOwnOutput(resource: string): boolean {
+    return this.home.ownOutputs.has(normalize(pathOfResource(resource) ?? ""));
   }
 
   excursionsOf({ reads = [], writes = [], outside = [] }: Footprint): Excursion[] {
@@ -49,7 +50,7 @@ export class Boundary {
           area: resource.endsWith("*") ? resource : resource.replace(/[^/]*$/, "*"),
         });
     };
-    for (const resource of reads) if (!this.isSavedOutput(resource)) check(resource, "read");
+    for (const resource of reads) if (!covers(this.#outputs, resource)) check(resource, "read");
     for (const resource of writes) check(resource, "write");
     return excursions;
   }
@@ -66,13 +67,24 @@ export class Boundary {
       .slice(this.#workspace.length - 2)
       .toLowerCase()
       .split("/");
-    return AUTHORITY_NAMES.some((name) => {
-      if (names.includes(name)) return true;
-      const path = join(this.home.workspace, name);
-      return (
-        lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() &&
-        covers(`${fileResource(realLocation(path))}/**`, resource)
-      );
-    });
+    if (AUTHORITY_NAMES.some((name) => names.includes(name))) return true;
+    const places = [...AUTHORITY_NAMES, ".git/hooks"].map((name) => join(this.home.workspace, name));
+    return [...places, this.home.path].flatMap(linkTargets).some((target) => covers(treeResource(target), resource));
   }
+}
+
+/** Where a path leads if it is a link, and where the links directly in it lead, as when hooks are kept in the repository. */
+function linkTargets(path: string): string[] {
+  const attempt = <T>(find: () => T[]): T[] => {
+    try {
+      return find();
+    } catch {
+      return [];
+    }
+  };
+  const [stats] = attempt(() => [lstatSync(path, { throwIfNoEntry: false })]);
+  if (!stats) return [];
+  const inside = attempt(() => readdirSync(path, { withFileTypes: true })).filter((entry) => entry.isSymbolicLink());
+  const links = [...(stats.isSymbolicLink() ? [path] : []), ...inside.map(({ name }) => join(path, name))];
+  return links.flatMap((link) => attempt(() => [realLocation(link)]));
 }

@@ -1,10 +1,9 @@
-import { resolve } from "node:path";
 import { type Static, Type } from "@sinclair/typebox";
 import { RISKS, type Risk } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { Choice, Fields } from "../../guest-types/fields.js";
 import { covers, fileResource, pathOfResource } from "../../guest-types/resources.js";
-import { realLocation } from "../../providers/pi/paths.js";
+import { realPathOf } from "../../providers/pi/paths.js";
 import type { Call } from "../runs/call.js";
 import { describeViolations, violationsOf } from "./validate.js";
 
@@ -19,10 +18,14 @@ export function resolveScope(scope: unknown, cwd: string): Scope {
   const violations = violationsOf(ScopeSchema, scope);
   if (violations) throw new FabricError("invalid_config", `Invalid scope: ${describeViolations(violations)}.`);
   const grants = (scope as Scope).grants.map(({ resource, actions }) => {
+    if (resource.replace(/:\*$|\/\*\*?$/, "").includes("*")) {
+      throw new FabricError("invalid_config", `Invalid scope: "${resource}" has a * that matches nothing.`, {
+        hint: "A resource may end in /* (one level), /** (any depth) or :* (all).",
+      });
+    }
     const path = resource === "fs:*" ? undefined : pathOfResource(resource);
     const depth = /\/\*\*?$/.exec(resource)?.[0] ?? "";
-    const real =
-      path === undefined ? resource : fileResource(realLocation(resolve(cwd, path))).replace(/\/$/, "") + depth;
+    const real = path === undefined ? resource : fileResource(realPathOf(path, { cwd })).replace(/\/$/, "") + depth;
     return { resource: real, actions: [...actions] };
   });
   return { grants };

@@ -3,19 +3,18 @@ import { pathOfResource } from "../../guest-types/resources.js";
 import type { ApprovalRequest } from "../gate/authority.js";
 
 /** An approval request in words for a person. Nothing of the arguments is left out, since any part may be what matters. */
-export function describeRequest({ ref, risk, args, outside, diff }: ApprovalRequest): {
+export function describeRequest({ ref, risk, args, footprint, outside, diff }: ApprovalRequest): {
   title: string;
   lines: string[];
   session: string;
 } {
-  // A diff shows a change's texts better than its arguments do.
-  const fields = Object.entries(isRecord(args) ? args : { args }).filter(
-    (_, index) => diff === undefined || index === 0,
-  );
-  const lines = fields.map(
-    ([name, value]) =>
-      `${name}: ${(typeof value === "string" ? value : JSON.stringify(value)).replaceAll("\n", "\n  | ")}`,
-  );
+  // The diff of a file shows its texts better than the arguments do.
+  const hasDiff = Boolean(diff) && risk === "write" && footprint.writes?.length === 1;
+  const lines = Object.entries(isRecord(args) ? args : { args })
+    .filter(([, value]) => !(hasDiff && (typeof value === "object" || `${value}`.includes("\n"))))
+    .map(([name, value]) =>
+      `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`.replaceAll("\n", "\n  | "),
+    );
   const beyond = outside.map((resource) => `outside: ${JSON.stringify(pathOfResource(resource) ?? resource)}`);
   return {
     title: `Allow ${ref} (${risk})?`,
