@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import { isRecord, propertiesOf, type SchemaObject, setOwn } from "../../guest-types/json-schema.js";
 import { complaintOf, pointerOf, violationsOf } from "../gate/validate.js";
@@ -54,6 +54,8 @@ export function checkedLayer(layer: unknown, source: string): ConfigLayer {
 /** A file's bytes, or undefined if there is no such file. */
 export function readIfPresent(file: string): Buffer | undefined {
   try {
+    // A project can link its config to a device or a pipe, which may never end.
+    if (!statSync(file).isFile()) throw new Error("it is not a regular file.");
     return readFileSync(file);
   } catch (error) {
     if (/^(?:ENOENT|ENOTDIR)$/.test(errorCode(error))) return undefined;
@@ -62,8 +64,10 @@ export function readIfPresent(file: string): Buffer | undefined {
 }
 
 export function parseJsonFile(bytes: Buffer, file: string): unknown {
+  // Windows PowerShell writes UTF-16.
+  const encoding = bytes[0] === 0xff && bytes[1] === 0xfe ? "utf-16le" : "utf-8";
   try {
-    return JSON.parse(new TextDecoder().decode(bytes).trim() || "{}");
+    return JSON.parse(new TextDecoder(encoding).decode(bytes).trim() || "{}");
   } catch (error) {
     throw new FabricError("invalid_config", `${file} is not valid JSON: ${errorMessage(error)}`);
   }

@@ -17,23 +17,32 @@ function readLayer(file: string): { layer: ConfigLayer; bytes: Buffer } | undefi
   return bytes && { bytes, layer: checkedLayer(parseJsonFile(bytes, file), file) };
 }
 
+function readLayers(home: Home, defaults?: ConfigLayer) {
+  const [userFile, projectFile] = [join(home.path, "config.json"), join(home.workspace, PROJECT_CONFIG)];
+  const base = overlay(defaultConfig(), defaults && checkedLayer(defaults, "the defaults"));
+  const user = overlay(base, readLayer(userFile)?.layer);
+  return { user, projectFile, project: projectFile === userFile ? undefined : readLayer(projectFile) };
+}
+
+/** The keys of the project's settings that apply only once it is trusted. */
+export function untrustedSettings(home: Home): string[] {
+  const { user, project } = readLayers(home);
+  return project ? narrowingPart(project.layer, user).ignored : [];
+}
+
 /** Lowest first: the defaults, the host's own defaults, the user's file, the project's file, the options. */
 export function loadConfig(home: Home, given: { defaults?: ConfigLayer; config?: ConfigLayer }): LoadedConfig {
-  const [userFile, projectFile] = [join(home.path, "config.json"), join(home.workspace, PROJECT_CONFIG)];
-  let config = overlay(overlay(defaultConfig(), given.defaults), readLayer(userFile)?.layer);
-  let cautions = {};
-  const notices: string[] = [];
-  const project = projectFile === userFile ? undefined : readLayer(projectFile);
-  if (project && isTrusted(home, PROJECT_CONFIG, project.bytes)) config = overlay(config, project.layer);
-  else if (project) {
-    const narrowed = narrowingPart(project.layer, config);
-    config = overlay(config, narrowed.layer);
-    cautions = narrowed.cautions;
-    if (narrowed.ignored.length > 0) {
-      notices.push(
-        `${projectFile} is not trusted, so these settings are ignored: ${narrowed.ignored.join(", ")}. Read it, then run \`fabric-exec trust\`.`,
-      );
-    }
-  }
-  return { config: overlay(config, given.config && checkedLayer(given.config, "the options")), cautions, notices };
+  const { user, projectFile, project } = readLayers(home, given.defaults);
+  const options = given.config && checkedLayer(given.config, "the options");
+  const { layer, cautions, ignored } =
+    project && !isTrusted(home, PROJECT_CONFIG, project.bytes)
+      ? narrowingPart(project.layer, user)
+      : { layer: project?.layer, cautions: {}, ignored: [] };
+  const notice = `${projectFile} is not trusted, so these settings are ignored: ${ignored.join(", ")}. Read it, then run \`fabric-exec trust\`.`;
+  const overridden = options?.approvals?.refs ?? {};
+  return {
+    config: overlay(overlay(user, layer), options),
+    cautions: Object.fromEntries(Object.entries(cautions).filter(([pattern]) => !Object.hasOwn(overridden, pattern))),
+    notices: ignored.length > 0 ? [notice] : [],
+  };
 }

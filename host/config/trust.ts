@@ -1,12 +1,11 @@
 // Trust is in a project file's exact content, so it lapses when the file changes. It is kept in the home, where
 // the project cannot reach it.
 import { createHash } from "node:crypto";
-import { statSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { FabricError } from "../../guest-types/errors.js";
 import { replaceFile } from "../../providers/pi/replace-file.js";
 import type { Home } from "../home.js";
-import { parseJsonFile, readIfPresent } from "./layers.js";
+import { readIfPresent } from "./layers.js";
 
 export const PROJECT_CONFIG = ".fabric-exec/config.json";
 /** The files of a project that can widen what it may do. */
@@ -22,16 +21,14 @@ function recordPath(home: Home): string {
   return join(home.path, "trust", `${home.workspaceKey}.json`);
 }
 
+/** A record that is damaged, or of another format, trusts nothing; `fabric-exec trust` writes it anew. */
 export function isTrusted(home: Home, file: string, bytes: Buffer): boolean {
-  const stored = readIfPresent(recordPath(home));
-  if (!stored) return false;
-  const { version, files } = Object(parseJsonFile(stored, recordPath(home)));
-  if (version > FORMAT_VERSION) {
-    throw new FabricError("invalid_config", `${recordPath(home)} was written by a newer fabric-exec.`, {
-      hint: "Upgrade, or run `fabric-exec trust` again.",
-    });
+  try {
+    const { version, files } = JSON.parse(readFileSync(recordPath(home), "utf8"));
+    return version === FORMAT_VERSION && files[file] === digest(bytes);
+  } catch {
+    return false;
   }
-  return files?.[file] === digest(bytes);
 }
 
 /** Trusts the workspace's files as they are now, or none of them. Gives the files that are trusted. */
