@@ -1,10 +1,13 @@
 import { relative } from "node:path";
 import { oneLine } from "../../guest-types/clip.js";
+import { FabricError } from "../../guest-types/errors.js";
 import type { RunReport, RunSummary, UndoReport } from "../../providers/runs/index.js";
 import type { Fabric } from "../fabric.js";
 import type { RunDetails } from "../runs/control.js";
 import { type FabricFlags, fabricOptions, withFabric } from "./options.js";
 import { columns, EXIT, inert, paint, paintDiff, show, showJson, showResult, tell } from "./terminal.js";
+
+const NO_RUNS = "This workspace has no runs yet.";
 
 function ask<Answer>(
   flags: FabricFlags,
@@ -39,7 +42,7 @@ export function listCommand(flags: FabricFlags & { limit: number }): Promise<voi
     flags,
     (fabric) => fabric.runs.list(flags.limit),
     (runs) => {
-      if (runs.length === 0) tell("This workspace has no runs yet.");
+      if (runs.length === 0) tell(NO_RUNS);
       else show(columns([["ID", "STATUS", "STARTED", "TOOK", "PROGRAM"], ...runs.map(summaryRow)]));
     },
   );
@@ -75,7 +78,11 @@ function detailsText(run: RunDetails): string {
 }
 
 export function showCommand(id: string | undefined, flags: FabricFlags): Promise<void> {
-  const details = async ({ runs }: Fabric): Promise<RunDetails> => runs.show(id ?? (await runs.list(1))[0]?.id ?? "");
+  const details = async ({ runs }: Fabric): Promise<RunDetails> => {
+    const wanted = id ?? (await runs.list(1))[0]?.id;
+    if (wanted === undefined) throw new FabricError("unknown_run", NO_RUNS);
+    return runs.show(wanted);
+  };
   return ask(flags, details, (run) => show(detailsText(run)));
 }
 
@@ -101,13 +108,13 @@ export function stopCommand(id: string, flags: FabricFlags): Promise<void> {
   );
 }
 
-function undoText({ id, restored, removed, irreversible, resumes }: UndoReport, cwd: string): string {
+function undoText({ id, restored, removed, irreversible, runs }: UndoReport, cwd: string): string {
   const lines = [
     restored.length + removed.length > 0 ? `Undid run ${id}.` : `Run ${id} left no changed file.`,
+    ...runs.filter((run) => run !== id).map((run) => `also undid ${run}, which it resumed`),
     ...restored.map((path) => `restored ${relative(cwd, path)}`),
     ...removed.map((path) => `removed ${relative(cwd, path)}`),
     ...irreversible.map((effect) => `cannot be taken back: ${effect}`),
-    ...(resumes ? [`It resumed ${resumes}, whose changes stand until that run is undone too.`] : []),
   ];
   return inert(lines.join("\n"));
 }

@@ -1,13 +1,15 @@
+import { relative } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { FabricError } from "../../guest-types/errors.js";
 import { fileResource } from "../../guest-types/resources.js";
 import type { RunControl, RunReport, RunSummary, UndoReport } from "../../providers/runs/index.js";
+import { workspaceOfUnwritten } from "../journal/backlog.js";
 import type { History } from "../journal/history.js";
-import type { StoredCall, StoredChange, StoredRun } from "../journal/records.js";
+import type { StoredCall, StoredRun } from "../journal/records.js";
 import type { CallRecord, Conflict } from "../outcome.js";
 import type { Inbox } from "./inbox.js";
 import type { Run } from "./run.js";
-import { byFile, lastChanger, undo } from "./undo.js";
+import { changesByFile, lastChanger, undo, undoneWith } from "./undo.js";
 
 const POLL_MS = 50;
 const STOP_PATIENCE_MS = 10_000;
@@ -60,32 +62,21 @@ export class Runs implements RunControl {
     return this.history.latest(limit).map(summaryOf);
   }
 
-  async get(id: string): Promise<RunReport> {
-    await this.history.refresh();
-    const run = this.history.require(id);
-    if (run.status !== "running") this.inbox.withdraw(id);
-    const { text, value, error, logs = [] } = this.history.entries(id, "end")[0] ?? {};
-    const calls = this.history.calls(id);
-    const changedFiles = [...byFile(this.history.changes(id, calls)).keys()];
-    return {
-      ...summaryOf(run),
-      text,
-      value,
-      error,
-      logs,
-      calls: calls.map(({ ref, outcome, summary }) => ({ ref, outcome, summary })),
-      changedFiles,
-    };
+  /** Whoever gets a result this way does not get it again as an event. */
+  get(id: string): Promise<RunReport> {
+    return this.wait(id, { timeoutMs: 0 });
   }
 
+  /** For a person, so it leaves a background result to its reader. */
   async show(id: string): Promise<RunDetails> {
-    const [report, { diffBytes }] = await Promise.all([this.get(id), import("../../guest-types/text-diff.js")]);
     const { history } = this;
-    const diffs = [...byFile(history.changes(id))].map(([path, changes]) =>
+    const [{ diffBytes }] = await Promise.all([import("../../guest-types/text-diff.js"), history.refresh()]);
+    const report = this.#report(id);
+    const diffs = [...changesByFile(history, [{ id }])].map(([path, changes]) =>
       diffBytes(
-        path,
-        history.content(id, changes[0] as StoredChange, "before"),
-        history.content(id, changes.at(-1) as StoredChange, "after") as Buffer,
+        relative(history.journal.home.workspace, path),
+        history.content(id, changes[0], "before"),
+        history.content(id, changes.at(-1) ?? changes[0], "after") as Buffer,
       ),
     );
     const { code } = history.entries(id, "start")[0] ?? {};
@@ -103,15 +94,21 @@ export class Runs implements RunControl {
     { signal, timeoutMs = Number.POSITIVE_INFINITY }: { signal?: AbortSignal; timeoutMs?: number } = {},
   ): Promise<RunReport> {
     return this.inbox.whileAwaited(id, async () => {
+      const until = Date.now() + timeoutMs;
+      let wake = (): void => {};
+      void this.active.get(id)?.finished.then(() => wake());
       await this.history.refresh();
-      for (
-        const until = Date.now() + timeoutMs;
-        this.history.require(id).status === "running" && Date.now() < until;
-      ) {
+      while (this.history.require(id).status === "running" && Date.now() < until) {
         const pause = sleep(Math.min(POLL_MS, until - Date.now()), undefined, { signal });
-        await Promise.race([pause, this.active.get(id)?.finished.then(() => this.history.refresh()) ?? pause]);
+        await Promise.race([pause, new Promise<void>((resolve) => (wake = resolve))]);
+        if (!this.active.has(id)) await this.history.refresh();
       }
-      return this.get(id);
+      const report = this.#report(id);
+      if (report.status === "running") return report;
+      // The journal has the end a moment before the inbox has the result.
+      await this.active.get(id)?.finished;
+      this.inbox.withdraw(id);
+      return report;
     });
   }
 
@@ -137,8 +134,28 @@ export class Runs implements RunControl {
   }
 
   reach(id: string): ReturnType<RunControl["reach"]> {
-    const run = this.history.find(id);
-    const foreign = run?.workspace === this.history.journal.home.workspace ? undefined : run?.workspace;
-    return { foreign, files: () => (run ? [...byFile(this.history.changes(id)).keys()].map(fileResource) : []) };
+    const { history } = this;
+    const run = history.find(id);
+    const workspace = run?.workspace ?? workspaceOfUnwritten(id);
+    return {
+      foreign: workspace === history.journal.home.workspace ? undefined : workspace,
+      files: () => (run ? [...changesByFile(history, undoneWith(history, id)).keys()].map(fileResource) : []),
+    };
+  }
+
+  #report(id: string): RunReport {
+    const { history } = this;
+    const summary = summaryOf(history.require(id));
+    const { text, value, error, logs = [] } = history.entries(id, "end")[0] ?? {};
+    const calls = history.calls(id);
+    return {
+      ...summary,
+      text,
+      value,
+      error,
+      logs,
+      calls: calls.map(({ ref, outcome, summary }) => ({ ref, outcome, summary })),
+      changedFiles: [...new Set(history.changes(id, calls).map(({ path }) => path))],
+    };
   }
 }

@@ -1,9 +1,25 @@
 // Gathers what a run and those that resumed it have done, as one set of recorded calls.
+import { setImmediate as nextTick } from "node:timers/promises";
 import { FabricError } from "../../guest-types/errors.js";
-import { mayOverlap } from "../../guest-types/resources.js";
+import { hasEffect } from "../../guest-types/resources.js";
+import { ReachIndex } from "../gate/reach-index.js";
 import type { History } from "../journal/history.js";
 import type { StoredCall, StoredChange, StoredRun, StoredStart } from "../journal/records.js";
+import type { CallOutcome } from "../outcome.js";
 import { holds, removeDrafts } from "./file-state.js";
+
+export interface PastCall extends StoredCall {
+  /** Its place among all the calls of the chain. */
+  order: number;
+  /** No other call was in flight when it began, so it came before all later ones by design and not by chance. */
+  alone: boolean;
+  /** It changed something, or may have. */
+  changed: boolean;
+  /** It was reported as indeterminate by the very run that is now resumed, which is the decision to run it again. */
+  retried?: boolean;
+  /** A later run of the chain changed what it touches, and did not get as far as it. */
+  stale?: boolean;
+}
 
 export interface Past {
   /** The latest run of the chain. */
@@ -11,7 +27,7 @@ export interface Past {
   start: StoredStart;
   clock: number[];
   /** By slot. */
-  calls: Map<string, StoredCall>;
+  calls: Map<string, PastCall>;
   /** The content in which the chain left a file. */
   contentOf(path: string): Buffer | undefined;
 }
@@ -36,13 +52,8 @@ function refusal(message: string, hint = "Run the program without `resume`."): F
 
 /** From the first run to the latest, so that resuming any of them again repeats nothing that a later one did. */
 function chainOf(history: History, id: string): StoredRun[] {
-  const chain = [history.require(id)];
-  for (let first = chain[0] as StoredRun; first.resumes !== null; chain.unshift(first)) {
-    const earlier = history.find(first.resumes);
-    if (!earlier) throw refusal(`Run ${id} goes on from ${first.resumes}, which is no longer kept.`);
-    first = earlier;
-  }
-  for (let next = history.successorOf(id); next; next = history.successorOf(next.id)) chain.push(next);
+  const chain = history.chain(id);
+  if (chain[0]?.resumes) throw refusal(`Run ${id} goes on from ${chain[0].resumes}, which is no longer kept.`);
   for (const { id: link, status, undone, workspace } of chain) {
     if (workspace !== history.journal.home.workspace)
       throw refusal(`Run ${link} belongs to another workspace.`, "Resume it from there.");
@@ -54,45 +65,60 @@ function chainOf(history: History, id: string): StoredRun[] {
   return chain;
 }
 
-/** An undoable call that was cut off is decided by looking at its file. */
-function settled(call: StoredCall, change: StoredChange | undefined, runId: string, history: History): StoredCall {
-  if (call.outcome !== "running" && call.outcome !== "cancelled") return call;
-  if (!call.started || (call.risk === "read" && !call.footprint.writes?.length))
-    return { ...call, outcome: "cancelled" };
-  if (call.undoable && change && holds(change.path, history.content(runId, change, "after"))) {
-    return { ...call, outcome: "succeeded", result: { value: change.result } };
-  }
-  const untouched = call.undoable && (!change || holds(change.path, history.content(runId, change, "before")));
-  return { ...call, outcome: untouched ? "cancelled" : "indeterminate" };
+/** How a call ended. An undoable one that was cut off is decided by looking at its file. */
+function outcomeOf(call: StoredCall, change: StoredChange | undefined, runId: string, history: History): CallOutcome {
+  if (call.outcome !== "running" && call.outcome !== "cancelled") return call.outcome;
+  if (!call.started || !hasEffect(call)) return "cancelled";
+  if (!call.undoable) return "indeterminate";
+  if (!change || holds(change.path, history.content(runId, change, "before"))) return "cancelled";
+  return holds(change.path, history.content(runId, change, "after")) ? "succeeded" : "indeterminate";
 }
 
-export function loadPast(history: History, id: string): Past {
+/** One run's calls by slot, each with the change that it announced. */
+function callsOf(history: History, run: StoredRun, firstOrder: number): [string, PastCall, StoredChange?][] {
+  const stored = history.calls(run.id).filter(({ args }) => args !== undefined);
+  const changes = new Map(history.changes(run.id, stored).map((change) => [change.call, change]));
+  removeDrafts(
+    run,
+    [...changes.values()].map(({ path }) => path),
+  );
+  const slots = new Slots();
+  let busyUntilMs = 0;
+  return stored.map((call, position) => {
+    const change = changes.get(call.index);
+    const alone = call.startMs >= busyUntilMs;
+    busyUntilMs =
+      call.outcome === "running" ? Number.POSITIVE_INFINITY : Math.max(busyUntilMs, call.startMs + call.durationMs);
+    const outcome = outcomeOf(call, change, run.id, history);
+    const result = call.result ?? (change && { value: change.result });
+    const changed = call.started && (call.undoable ? change !== undefined : hasEffect(call));
+    return [slots.next(call), { ...call, outcome, result, alone, changed, order: firstOrder + position }, change];
+  });
+}
+
+export async function loadPast(history: History, id: string): Promise<Past> {
   const chain = chainOf(history, id);
-  const recorded = new Map<string, StoredCall>();
+  const recorded = new Map<string, PastCall>();
   const lastChanges = new Map<string, [string, StoredChange]>();
+  let count = 0;
   for (const run of chain) {
-    const stored = history.calls(run.id);
-    const changes = history.changes(run.id, stored);
-    removeDrafts(run, changes);
-    const changeOf = new Map(changes.map((change) => [change.call, change]));
-    const slots = new Slots();
+    await nextTick();
     const unreached = new Map(recorded);
-    const effects: StoredCall[] = [];
-    for (const given of stored.filter(({ args }) => args !== undefined)) {
-      const slot = slots.next(given);
-      const change = changeOf.get(given.index);
-      const call = settled(given, change, run.id, history);
-      // Resuming the very run that reported a call as indeterminate is the decision to run it again.
-      if (given.outcome === "indeterminate" && run.id === id) recorded.set(slot, { ...call, outcome: "cancelled" });
-      else if (call.started || !recorded.has(slot)) recorded.set(slot, call);
+    const effects = new ReachIndex<PastCall>();
+    for (const [slot, call, change] of callsOf(history, run, count)) {
+      count++;
+      const earlier = recorded.get(slot);
+      if (call.started || !earlier) recorded.set(slot, call);
+      // A change that was cut off was found to be made when it was replayed, whatever has become of its file since.
+      else if (call.replayed) earlier.outcome = "succeeded";
+      else if (call.outcome === "indeterminate") earlier.retried = run.id === id && run.status !== "interrupted";
       if (call.started || call.replayed) unreached.delete(slot);
-      if (!call.started || call.outcome !== "succeeded") continue;
-      if (change) lastChanges.set(change.path, [run.id, change]);
-      if (call.undoable ? change : call.risk !== "read") effects.push(call);
+      if (change && call.outcome === "succeeded") lastChanges.set(change.path, [run.id, change]);
+      const failedAgain = call.outcome === "failed" && earlier?.outcome === "failed";
+      if (call.changed && call.outcome !== "cancelled" && !failedAgain) effects.add(call);
     }
     // What this run changed makes stale the earlier calls that it did not get as far as.
-    for (const [slot, call] of unreached)
-      if (call.outcome === "succeeded" && effects.some((effect) => mayOverlap(effect, call))) recorded.delete(slot);
+    for (const call of unreached.values()) call.stale ||= effects.some(call);
   }
   const last = chain.at(-1) as StoredRun;
   return {

@@ -1,23 +1,34 @@
 import { FabricError } from "../../guest-types/errors.js";
 import { counted, listNames } from "../../guest-types/nearest-name.js";
-import { contestedResource, mayOverlap, pathOfResource } from "../../guest-types/resources.js";
-import type { StoredCall } from "../journal/records.js";
+import { contestedResource, hasEffect, mayOverlap, pathOfResource, type Reach } from "../../guest-types/resources.js";
+import { ReachIndex } from "../gate/reach-index.js";
 import { fileReadBy, stampOf, storedArguments } from "../journal/stored-call.js";
+import { listCalls } from "../render/failure.js";
 import type { Call } from "./call.js";
 import { holds } from "./file-state.js";
-import { type Past, Slots } from "./past.js";
+import { type Past, type PastCall, Slots } from "./past.js";
+import type { Run } from "./run.js";
 
 /** Answers a resumed run's calls from its past, for as long as those answers still hold. */
 export class Replay {
   readonly #slots = new Slots();
   /** Live calls that have changed something, each with the index of the first call that arrived after it. */
-  readonly #changes: { call: Call; before: number }[] = [];
-  /** Live effects in flight, each with whether it failed last time. */
-  readonly #live = new Map<Call, boolean>();
+  readonly #changes = new ReachIndex<Reach & { before: number }>();
+  readonly #inFlight = new ReachIndex<Call>();
+  readonly #failedBefore = new WeakSet<Call>();
   /** The state in which each file was when the read that was replayed was made. */
   readonly #stamps = new Map<string, string>();
+  /** The recorded effects that were replayed, and the highest `order` among them. */
+  readonly #replayed = new ReachIndex<PastCall>();
+  #furthest = -1;
+  readonly #reached = new Set<PastCall>();
+  /** Effects that run although they had, or may have had, their effect before. */
+  readonly #repeats: Call[] = [];
 
-  constructor(private readonly past: Past) {}
+  constructor(
+    private readonly past: Past,
+    private readonly run: Run,
+  ) {}
 
   get continues(): string {
     return this.past.last.id;
@@ -32,25 +43,28 @@ export class Replay {
       ...storedArguments(call.args),
     });
     const recorded = this.past.calls.get(slot);
-    if (recorded?.outcome === "indeterminate") throw indeterminate(call);
-    if (recorded?.outcome === "succeeded" && !this.#isStale(call)) {
+    if (recorded) this.#reached.add(recorded);
+    if (recorded?.outcome === "indeterminate" && !recorded.retried) throw indeterminate(call);
+    if (recorded?.outcome === "succeeded" && !this.#isStale(call, recorded)) {
       if (recorded.result) return this.#replay(call, recorded);
       this.#refuseIfOvertaken(call, recorded);
     }
+    if (call.isEffect && (recorded?.outcome === "succeeded" || recorded?.retried)) this.#repeats.push(call);
     const read = fileReadBy(call.footprint);
     if (read !== undefined) this.#stamps.delete(read);
     for (const resource of call.footprint.writes ?? []) this.#refuseIfChanged(pathOfResource(resource) ?? "");
-    if (call.isEffect) this.#live.set(call, recorded?.outcome === "failed");
+    if (call.isEffect) call.own(this.#inFlight.add(call));
+    if (recorded?.outcome === "failed") this.#failedBefore.add(call);
     return undefined;
   }
 
   noteEnd(call: Call): void {
-    const failedBefore = this.#live.get(call);
-    if (!this.#live.delete(call) || !call.started) return;
+    if (!call.isEffect || !call.started) return;
+    const failedBefore = this.#failedBefore.has(call);
     // A call that fails just as it did before has done nothing that the recorded calls had not seen.
     const changed = call.entry?.action.undoable ? call.changedFile : call.outcome === "succeeded" || !failedBefore;
     if (!changed) return;
-    this.#changes.push({ call, before: call.run.calls.length });
+    this.#changes.add({ risk: call.risk, footprint: call.footprint, before: call.run.calls.length });
     for (const resource of call.footprint.unknown ? [] : (call.footprint.writes ?? []))
       this.#stamps.delete(pathOfResource(resource) ?? "");
   }
@@ -59,20 +73,41 @@ export class Replay {
     const replayed = calls.filter((call) => call.replayed);
     const refs = [...new Set(replayed.map(({ ref }) => ref))];
     const what = `${counted(replayed.length, "call")} replayed from the journal${refs.length > 0 ? ` (${listNames(refs, 5)})` : ""}`;
-    return `Resumed run ${this.continues}: ${what}, ${calls.filter(({ started }) => started).length} run live.`;
+    const repeats = this.#repeats.filter(({ started }) => started);
+    const dropped = [...this.past.calls.values()].filter(
+      (call) =>
+        call.outcome === "succeeded" && call.parent === undefined && hasEffect(call) && !this.#reached.has(call),
+    );
+    return [
+      `Resumed run ${this.continues}: ${what}, ${calls.filter(({ started }) => started).length} run live.`,
+      repeats.length > 0 && `Run again, since the earlier result was stale or unknown: ${listCalls(repeats)}.`,
+      dropped.length > 0 &&
+        this.run.ending?.status === "completed" &&
+        `Done earlier and not taken back, though this program did not ask for it: ${listCalls(dropped)}.`,
+    ]
+      .filter(Boolean)
+      .join(" ");
   }
 
-  #isStale(call: Call): boolean {
-    if (this.#changes.some((change) => change.before <= call.index && mayOverlap(change.call, call))) return true;
+  #isStale(call: Call, { stale, alone, order }: PastCall): boolean {
+    if (stale) return true;
+    // The program has moved it to after an effect that it used to come before, as with a test and its fix.
+    if (alone && order < this.#furthest && this.#replayed.some(call, (effect) => effect.order > order)) return true;
+    if (this.#changes.some(call, ({ before }) => before <= call.index)) return true;
     // A read waits for a write of its file that was called before it.
     return (
       !call.isEffect &&
-      [...this.#live.keys()].some((live) => contestedResource(live.footprint, call.footprint) !== undefined)
+      this.#inFlight.some(call, (live) => contestedResource(live.footprint, call.footprint) !== undefined)
     );
   }
 
-  #replay(call: Call, { result, facts = [], images = [], stamp }: StoredCall): { value?: unknown } | undefined {
+  #replay(call: Call, recorded: PastCall): { value?: unknown } | undefined {
+    const { result, facts = [], images = [], stamp, order } = recorded;
     call.replayed = true;
+    if (recorded.changed) {
+      this.#replayed.add(recorded);
+      this.#furthest = Math.max(this.#furthest, order);
+    }
     for (const fact of facts) call.remember(fact);
     for (const image of images) call.attach(image);
     const file = fileReadBy(call.footprint);
@@ -81,9 +116,9 @@ export class Replay {
   }
 
   /** Made again after the effects that followed it, the read would lead the program to repeat them. */
-  #refuseIfOvertaken(call: Call, { index }: StoredCall): void {
+  #refuseIfOvertaken(call: Call, { order }: PastCall): void {
     const later = [...this.past.calls.values()].find(
-      (other) => other.index > index && other.started && mayOverlap(other, call),
+      (other) => other.order > order && other.started && mayOverlap(other, call),
     );
     if (!later) return;
     throw new FabricError(

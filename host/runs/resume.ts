@@ -7,7 +7,7 @@ import type { Run } from "./run.js";
 /** Gives a run the seed and clock of the one that it resumes, and that one's code and payloads where it brings none. */
 export async function resume(run: Run, history: History): Promise<Replay> {
   await history.refresh();
-  const past = loadPast(history, run.input.resume as string);
+  const past = await loadPast(history, run.input.resume as string);
   const code = run.input.code?.trim() ? run.input.code : past.start.code;
   if (code === undefined)
     throw new FabricError("resume_failed", `Run ${past.last.id} was a single call, not a program.`, {
@@ -16,5 +16,5 @@ export async function resume(run: Run, history: History): Promise<Replay> {
   run.input = { ...run.input, code, payloads: { ...past.start.payloads, ...run.input.payloads } };
   run.seed = past.start.seed;
   run.clock = past.clock;
-  return new Replay(past);
+  return new Replay(past, run);
 }

@@ -1,17 +1,38 @@
-import { accessSync, constants, rmdirSync, rmSync, statSync } from "node:fs";
-import { dirname } from "node:path";
-import { FabricError } from "../../guest-types/errors.js";
+import { accessSync, constants, rmdirSync, rmSync, type Stats, statSync } from "node:fs";
+import { dirname, sep } from "node:path";
+import { setImmediate as nextTick } from "node:timers/promises";
+import { errorMessage, FabricError } from "../../guest-types/errors.js";
 import { listNames } from "../../guest-types/nearest-name.js";
 import { inTurn } from "../../providers/pi/file-queue.js";
 import { replaceFile } from "../../providers/pi/replace-file.js";
 import type { UndoReport } from "../../providers/runs/index.js";
 import type { History } from "../journal/history.js";
-import { type StoredCall, type StoredChange, UNDOING, UNDONE } from "../journal/records.js";
+import { type StoredCall, type StoredChange, type StoredRun, UNDOING, UNDONE } from "../journal/records.js";
 import { holds, removeDrafts, sameContent } from "./file-state.js";
 
-export function byFile(changes: readonly StoredChange[]): Map<string, StoredChange[]> {
-  const files = new Map<string, StoredChange[]>();
-  for (const change of changes) files.get(change.path)?.push(change) ?? files.set(change.path, [change]);
+interface Change extends StoredChange {
+  run: string;
+  /** All of its run's. */
+  calls: StoredCall[];
+}
+
+/** One file's changes, in order. */
+type Changes = [Change, ...Change[]];
+
+/** The runs that an undo of this one takes back: itself and those that it resumed, since their effects became its own. */
+export function undoneWith(history: History, id: string): StoredRun[] {
+  return history.lineage(id).filter(({ undone }) => undone !== UNDONE);
+}
+
+export function changesByFile(history: History, runs: readonly { id: string }[]): Map<string, Changes> {
+  const files = new Map<string, Changes>();
+  for (const { id: run } of runs) {
+    const calls = history.calls(run);
+    for (const stored of history.changes(run, calls)) {
+      const change = { ...stored, run, calls };
+      if (!files.get(change.path)?.push(change)) files.set(change.path, [change]);
+    }
+  }
   return files;
 }
 
@@ -25,81 +46,95 @@ export function lastChanger(history: History): string {
   throw refusal("No run in this workspace has a change to undo.");
 }
 
-/** Whether all that happened to a file since the run first changed it is the run's own doing. */
-function isUntouched(history: History, id: string, changes: StoredChange[], calls: StoredCall[]): boolean {
-  const sides = (change: StoredChange): (Buffer | undefined)[] => {
-    const wasMade = calls.some(({ index, outcome }) => index === change.call && outcome === "succeeded");
-    return [history.content(id, change, "after"), ...(wasMade ? [] : [history.content(id, change, "before")])];
+/** Whether all that happened to a file since the first of these changes is the runs' own doing. */
+function isUntouched(history: History, changes: Changes): boolean {
+  // A change that was cut off may or may not have been made.
+  const leftBy = (change: Change): (Buffer | undefined)[] => {
+    const wasMade = change.calls.some(({ index, outcome }) => index === change.call && outcome === "succeeded");
+    const sides = wasMade ? (["after"] as const) : (["after", "before"] as const);
+    return sides.map((side) => history.content(change.run, change, side));
   };
-  const isUnbroken = changes.slice(1).every((change, index) => {
-    const previous = changes[index] as StoredChange;
-    const before = history.content(id, change, "before");
+  return changes.every((change, position) => {
+    const next = changes[position + 1];
+    if (!next) return leftBy(change).some((content) => holds(change.path, content));
     // The run's own command, such as a formatter, may come between two of its changes.
-    const byOwnCommand = calls.some(
-      (call) =>
-        call.footprint.unknown && call.risk !== "read" && call.index > previous.call && call.index < change.call,
-    );
-    return byOwnCommand || sides(previous).some((content) => sameContent(content, before));
+    const isBetween = ({ footprint, risk, started, index }: StoredCall): boolean =>
+      footprint.unknown === true && risk !== "read" && started && index > change.call && index < next.call;
+    if (next.run === change.run && change.calls.some(isBetween)) return true;
+    const found = history.content(next.run, next, "before");
+    return leftBy(change).some((content) => sameContent(content, found));
   });
-  const last = changes.at(-1) as StoredChange;
-  return isUnbroken && sides(last).some((content) => holds(last.path, content));
 }
 
-function removeEmptyFolders({ path, createsFolder }: StoredChange): void {
+/** The files to put back, each as it is now. It refuses if one of them cannot be. */
+async function plan(history: History, id: string, files: Map<string, Changes>): Promise<[Change, Stats][]> {
+  const steps: [Change, Stats][] = [];
+  const touched: string[] = [];
+  for (const [path, changes] of files) {
+    await nextTick();
+    const [first] = changes;
+    // A file that is as it was needs nothing, which also lets an undo that was cut off be finished.
+    if (holds(path, history.content(first.run, first, "before"))) continue;
+    if (isUntouched(history, changes)) steps.push([first, statSync(path)]);
+    else touched.push(path);
+  }
+  if (touched.length > 0)
+    throw refusal(`Nothing was undone: ${listNames(touched)} changed since run ${id}, and that change would be lost.`);
   try {
-    for (
-      let folder = dirname(path);
-      createsFolder !== undefined && folder.startsWith(createsFolder);
-      folder = dirname(folder)
-    )
-      rmdirSync(folder);
-  } catch {
-    // A folder that holds something else stays.
+    for (const [{ path }] of steps) accessSync(dirname(path), constants.W_OK);
+  } catch (error) {
+    throw refusal(`Nothing was undone: ${errorMessage(error)}.`);
+  }
+  return steps;
+}
+
+async function putBack(path: string, before: Buffer | undefined, replacing: Stats): Promise<void> {
+  if (before) return replaceFile(path, before, { replacing });
+  if (statSync(path).mtimeMs !== replacing.mtimeMs) throw new Error(`Something else has just changed ${path}.`);
+  rmSync(path);
+}
+
+function removeCreatedFolders(changes: readonly Change[]): void {
+  const created = [...new Set(changes.flatMap(({ createsFolder }) => createsFolder ?? []))];
+  const isCreated = (folder: string): boolean => created.some((top) => (folder + sep).startsWith(top + sep));
+  for (const start of new Set(changes.map(({ path }) => dirname(path)))) {
+    try {
+      for (let folder = start; isCreated(folder); folder = dirname(folder)) rmdirSync(folder);
+    } catch {
+      // A folder that holds something else stays.
+    }
   }
 }
 
 /** Puts back every file that a run changed, or none. */
 export async function undo(history: History, id: string): Promise<UndoReport> {
-  const run = history.require(id);
-  if (run.status === "running") throw refusal(`Run ${id} is still running. Stop it first.`);
-  if (run.undone === UNDONE) throw refusal(`Run ${id} is undone already.`);
-  const calls = history.calls(id);
-  const changes = history.changes(id, calls);
-  // A file that is as it was needs nothing, which also lets an undo that was cut off be finished.
-  const files = [...byFile(changes)].filter(
-    ([path, [first]]) => !holds(path, history.content(id, first as StoredChange, "before")),
-  );
-  const touched = files.filter(([, own]) => !isUntouched(history, id, own, calls)).map(([path]) => path);
-  if (touched.length > 0)
-    throw refusal(`Nothing was undone: ${listNames(touched)} changed since run ${id}, and that change would be lost.`);
-  for (const [path] of files) accessSync(dirname(path), constants.W_OK);
+  const { journal } = history;
+  if (history.require(id).undone === UNDONE) throw refusal(`Run ${id} is undone already.`);
+  const running = history.chain(id).find(({ status }) => status === "running");
+  if (running) throw refusal(`Run ${running.id} is still running. Stop it first.`);
+  const runs = undoneWith(history, id);
+  const files = changesByFile(history, runs);
+  const steps = await plan(history, id, files);
 
-  const report: UndoReport = {
-    id,
-    restored: [],
-    removed: [],
-    irreversible: [],
-    ...(run.resumes !== null && { resumes: run.resumes }),
-  };
-  // First, so that a run which is partly undone can never be resumed as if its changes stood.
-  await history.journal.write(() => void history.journal.run("UPDATE runs SET undone = ? WHERE id = ?", UNDOING, id));
-  for (const [path, [first], replacing] of files.map(([path, own]) => [path, own, statSync(path)] as const)) {
-    const before = history.content(id, first as StoredChange, "before");
-    await inTurn(path, async () => (before ? replaceFile(path, before, { replacing }) : rmSync(path)));
-    (before ? report.restored : report.removed).push(path);
-  }
-  removeDrafts(run, changes);
-  const createdFolders = changes
-    .flatMap(({ createsFolder }) => createsFolder ?? [])
-    .sort((a, b) => a.length - b.length);
-  for (const change of changes)
-    removeEmptyFolders({
-      ...change,
-      createsFolder: createdFolders.find((folder) => change.path.startsWith(`${folder}/`)),
+  const mark = (state: number): Promise<void> | undefined =>
+    journal.write(() => {
+      for (const run of runs) journal.run("UPDATE runs SET undone = ? WHERE id = ?", state, run.id);
     });
-  await history.journal.write(() => void history.journal.run("UPDATE runs SET undone = ? WHERE id = ?", UNDONE, id));
-  for (const { ref, summary, risk, started, undoable } of calls) {
-    if (started && !undoable && risk !== "read") report.irreversible.push(`${ref} ${summary}`.trim());
+  // First, so that a run which is partly undone can never be resumed as if its changes stood.
+  await mark(UNDOING);
+  for (const run of runs) removeDrafts(run, [...files.keys()]);
+  const report: UndoReport = { id, runs: runs.map((run) => run.id), restored: [], removed: [], irreversible: [] };
+  for (const [first, stats] of steps) {
+    await nextTick();
+    const before = history.content(first.run, first, "before");
+    await inTurn(first.path, () => putBack(first.path, before, stats)).catch((error) => {
+      throw refusal(`Run ${id} is only partly undone; undo it again to finish. ${errorMessage(error)}`);
+    });
+    (before ? report.restored : report.removed).push(first.path);
   }
+  removeCreatedFolders([...files.values()].flat());
+  await mark(UNDONE);
+  for (const { ref, summary, risk, started, undoable } of runs.flatMap((run) => history.calls(run.id)))
+    if (started && !undoable && risk !== "read") report.irreversible.push(`${ref} ${summary}`.trim());
   return report;
 }

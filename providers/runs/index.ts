@@ -28,12 +28,10 @@ const RunReport = Fields({
 });
 const UndoReport = Fields({
   id: Type.String(),
+  runs: Type.Array(Type.String({ description: "This run, or one that it resumed." })),
   restored: Type.Array(Type.String()),
   removed: Type.Array(Type.String()),
   irreversible: Type.Array(Type.String({ description: "An effect that stands, such as a command." })),
-  resumes: Type.Optional(
-    Type.String({ description: "The run that this one resumed. Its changes stand until it is undone too." }),
-  ),
 });
 
 export type RunSummary = Static<typeof RunSummary>;

@@ -1,0 +1,174 @@
+import { describe, expect, it } from "vitest";
+import { bank, PATIENT } from "./support/bank.js";
+import { tempProject } from "./support/project.js";
+
+function setUp(files = {}) {
+  const { provider, paid, gate } = bank();
+  const project = tempProject(files, { providers: [provider], allow: ["execute"] });
+  const resume = ({ runId }, code) => project.exec(code, { resume: runId });
+  return { project, paid, gate, resume };
+}
+
+const flags = ({ calls }) => calls.map(({ replayed }) => (replayed ? "replayed" : "live"));
+
+it("answers finished calls from the journal, by ref, arguments and occurrence, and says so", async () => {
+  const { project, paid, resume } = setUp();
+  const failed = await project.exec('await bank.pay("ann"); await bank.pay("ann"); await pi.read("absent")');
+  expect(failed.text).toContain(`resume: "${failed.runId}"`);
+  const fixed = await resume(
+    failed,
+    'return [await tools.call("bank.pay", { name: "ann" }), await bank.pay("ann"), await bank.pay("ann")]',
+  );
+  expect([fixed.value, paid.length]).toEqual([[1, 2, 3], 3]);
+  expect(fixed.text).toContain("2 calls replayed from the journal (bank.pay), 1 run live");
+});
+
+it("goes on with the run's own code and payloads, from another process", async () => {
+  const { project } = setUp();
+  const code = 'await pi.bash("echo x >> log"); return π.word + await pi.read("later")';
+  const { runId } = await project.exec(code, { payloads: { word: "a" } });
+  project.write({ later: "b" });
+  expect(await project.cli(["runs", "resume", runId])).toMatchObject({ code: 0, stdout: "ab\n" });
+  expect(project.read("log")).toBe("x\n");
+});
+
+it("replays large reads that an effect followed", async () => {
+  const { project, resume } = setUp({ a: "line\n".repeat(1000) });
+  const code =
+    'let text = ""; for (let i = 0; i < 300; i++) text = await pi.read("a"); await pi.write("a", text + "end");';
+  await resume(await project.exec(`${code} throw 1`), code);
+  expect(project.read("a")).toBe(`${"line\n".repeat(1000)}end`);
+});
+
+it("replays time and random values, through a chain", async () => {
+  const { project, paid, resume } = setUp();
+  const pay =
+    "await bank.pay([Date.now(), new Date().toISOString(), performance.now(), Math.random(), crypto.randomUUID()].join());";
+  const second = await resume(await project.exec(`${pay} throw 1`), `${pay} ${pay} throw 1`);
+  expect(flags(await resume(second, `${pay} ${pay} ${pay}`))).toEqual(["replayed", "replayed", "live"]);
+  expect(new Set(paid).size).toBe(3);
+});
+
+it("continues a chain from its latest run, whichever is named, and only once at a time", async () => {
+  const { project, paid, resume } = setUp();
+  const first = await project.exec('await bank.pay("a"); throw 1');
+  await resume(first, 'await bank.pay("a"); await bank.pay("b"); throw 1');
+  expect((await resume(first, "await bank.nope()")).status).toBe("rejected");
+  const code = 'for (const name of "abc") await bank.pay(name)';
+  const rivals = await Promise.all([resume(first, code), resume(first, code)]);
+  expect(rivals.map(({ status }) => status).sort()).toEqual(["completed", "rejected"]);
+  expect(paid).toEqual(["a", "b", "c"]);
+});
+
+it("repeats nothing of lanes that interleave differently", async () => {
+  const { project, resume } = setUp();
+  const code = `await Promise.all([["a", 0.3], ["b", 0]].map(async ([name, pause]) => {
+    for (let i = 0; i < 3; i++) await pi.bash("sleep " + (i ? 0 : pause) + "; echo " + name + i + " >> log");
+  }));`;
+  expect(flags(await resume(await project.exec(`${code} throw 1`), code))).toEqual(Array(6).fill("replayed"));
+});
+
+it("refuses a run that is unknown, running or undone, and a replay of what is now denied", async () => {
+  const { project, resume } = setUp({ a: "1" });
+  expect((await resume({ runId: "nope" })).error.code).toBe("unknown_run");
+  expect((await resume(await project.exec('await bank.wait("x")', { background: true }))).text).toContain(
+    "still running",
+  );
+  const { runId } = await project.exec('await pi.write("b", await pi.read("a")); throw 1');
+  const strict = await project.open({ config: { approvals: { read: "deny" } } });
+  expect((await strict.exec({ resume: runId })).error.code).toBe("denied");
+  await strict.undo(runId);
+  expect(await resume({ runId })).toMatchObject({ status: "rejected", text: expect.stringContaining("undone") });
+});
+
+describe("is never stale", () => {
+  const TEST = 'const seen = (await pi.bash("cat a")).output;';
+  const FIX = 'await pi.write("a", "fixed");';
+
+  it("runs a command again after a new fix, and says so", async () => {
+    const { project, resume } = setUp({ a: "broken" });
+    const fixed = await resume(await project.exec(`${TEST} throw 1`), `${FIX} ${TEST} return seen`);
+    expect(fixed.value).toBe("fixed");
+    expect(fixed.text).toMatch(/Run again.*pi.bash cat a/);
+  });
+
+  it("also when the fix was made by a run in between", async () => {
+    const { project, resume } = setUp({ a: "broken" });
+    const between = await resume(await project.exec(`${TEST} throw 1`), `${FIX} throw 1`);
+    expect((await resume(between, `${FIX} ${TEST} return seen`)).value).toBe("fixed");
+  });
+
+  it.each([TEST, 'const seen = await pi.read("a");'])(
+    "also when %s is moved behind a fix that is replayed",
+    async (look) => {
+      const { project, resume } = setUp({ a: "broken" });
+      const fixed = await resume(await project.exec(`${look} ${FIX} throw 1`), `${FIX} ${look} return seen`);
+      expect([fixed.value, flags(fixed)]).toEqual(["fixed", ["replayed", "live"]]);
+    },
+  );
+
+  it("but still replays what a live change cannot touch, and what follows a call that fails as before", async () => {
+    const { project, resume } = setUp({ a: "" });
+    const code = 'await pi.bash("exit 1").catch(() => {}); await bank.pay("ann");';
+    expect(flags(await resume(await project.exec(`${code} throw 1`), `${FIX} ${code}`))).toEqual([
+      "live",
+      "live",
+      "replayed",
+    ]);
+  });
+
+  it("names earlier effects that the corrected program no longer has", async () => {
+    const { project, resume } = setUp();
+    const fixed = await resume(await project.exec(`${FIX} await pi.write("a", "oops"); throw 1`), FIX);
+    expect(fixed.text).toMatch(/not taken back.*pi.write a/);
+  });
+
+  it("refuses to write a file that others changed since its replayed read, until it is read again", async () => {
+    const { project, resume } = setUp({ a: "1" });
+    const start = 'let text = await pi.read("a"); await bank.pay("ann");';
+    const write = 'await pi.write("a", text + "!")';
+    const failed = await project.exec(`${start} throw 1`);
+    project.write({ a: "theirs" });
+    const refused = await resume(failed, start + write);
+    expect([refused.error.code, project.read("a")]).toEqual(["stale_read", "theirs"]);
+    await resume(refused, `${start} text = await pi.read("a"); ${write}`);
+    expect(project.read("a")).toBe("theirs!");
+  });
+
+  it("lets it write again a file that only it has changed", async () => {
+    const { project, resume } = setUp({ a: "1" });
+    const start = 'const text = await pi.read("a"); await pi.write("a", text + "2");';
+    await resume(await project.exec(`${start} throw 1`), `${start} await pi.write("a", text + "23")`);
+    expect(project.read("a")).toBe("123");
+  });
+});
+
+it("reports an effect that was cut off as indeterminate, and runs it again only when that report is resumed", async () => {
+  const { project, paid, gate, resume } = setUp();
+  const stop = new AbortController();
+  const running = project.exec('await bank.slowPay("ann").catch(() => {})', {}, { signal: stop.signal });
+  await expect.poll(() => paid, PATIENT).toEqual(["ann"]);
+  stop.abort();
+  const cancelled = await running;
+  gate("ann").open();
+  await resume(cancelled);
+  const reported = await resume(cancelled);
+  expect([reported.calls[0].outcome, paid]).toEqual(["indeterminate", ["ann"]]);
+  expect(reported.text).toContain(`resume run ${reported.runId} to run it again`);
+  expect((await resume(reported)).text).toMatch(/Run again.*bank.slowPay ann/);
+  expect(paid).toEqual(["ann", "ann"]);
+});
+
+it("carries healthy programs past the end of a worker that they shared, with no effect repeated", async () => {
+  const { project, paid, gate } = setUp();
+  const code = `const mark = [Math.random(), Date.now()].join(); print(mark);
+    await bank.pay(mark); await bank.wait("go"); return mark`;
+  const healthy = Array.from({ length: 8 }, () => project.exec(code));
+  await expect.poll(() => gate("go").entered, PATIENT).toBe(8);
+  const stuck = () => project.exec('return /^(a+)+$/.test("a".repeat(60) + "b")', { timeoutMs: 400 });
+  for (const { status } of await Promise.all([stuck(), stuck(), stuck(), stuck()])) expect(status).toBe("timed_out");
+  gate("go").open();
+  const outcomes = await Promise.all(healthy);
+  expect(outcomes.map(({ value }) => value).sort()).toEqual(paid.toSorted());
+  for (const { value, logs, calls } of outcomes) expect([logs, calls.length]).toEqual([[value], 2]);
+});

@@ -1,0 +1,118 @@
+import { spawnSync } from "node:child_process";
+import { chmodSync, lstatSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync } from "node:fs";
+import { expect, it } from "vitest";
+import { bank, PATIENT } from "./support/bank.js";
+import { tempProject } from "./support/project.js";
+
+const undo = async (project, id) => (await project.fabric()).undo(id);
+
+it("restores bytes and modes, and removes the files and folders that the run made", async () => {
+  const bytes = Buffer.concat([Buffer.from("\ufeffa\r\n\0"), Buffer.alloc(2_500_000, 0xfe)]);
+  const project = tempProject(
+    { binary: bytes, script: "one", empty: "", target: "old", "kept/x": "" },
+    { allow: ["execute"] },
+  );
+  chmodSync(project.path("script"), 0o751);
+  symlinkSync("target", project.path("link"));
+  const before = readdirSync(project.cwd, { recursive: true });
+  const { runId } = await project.exec(`
+    for (const path of ["binary", "empty", "link", "kept/new", "a/b/c", "a/d/e", "a/f"]) await pi.write(path, "new");
+    await pi.edit("script", "one", "two");
+    await pi.bash("printf three > script");
+    await pi.edit("script", "three", "four");
+    throw new Error("late")`);
+  const report = await undo(project, runId);
+  expect([report.restored.length, report.removed.length, report.irreversible]).toEqual([
+    4,
+    4,
+    ["pi.bash printf three > script"],
+  ]);
+  expect(readdirSync(project.cwd, { recursive: true })).toEqual(before);
+  expect(readFileSync(project.path("binary")).equals(bytes)).toBe(true);
+  expect(project.files()).toMatchObject({ script: "one", empty: "", target: "old" });
+  expect([statSync(project.path("script")).mode & 0o777, lstatSync(project.path("link")).isSymbolicLink()]).toEqual([
+    0o751,
+    true,
+  ]);
+  await expect(undo(project, runId)).rejects.toThrow("undone already");
+});
+
+it.each([
+  ["edited", (project) => project.write({ b: "NEW" })],
+  ["removed", (project) => rmSync(project.path("b"))],
+  [
+    "replaced by a link",
+    (project) => {
+      rmSync(project.path("b"));
+      symlinkSync("a", project.path("b"));
+    },
+  ],
+])("changes nothing if a file was %s since", async (_, change) => {
+  const project = tempProject({ a: "old", b: "old" });
+  const { runId } = await project.exec('for (const path of ["a", "b", "c"]) await pi.write(path, "new")');
+  change(project);
+  const before = project.files();
+  await expect(undo(project, runId)).rejects.toThrow(`${project.path("b")} changed since`);
+  expect(project.files()).toEqual(before);
+});
+
+it("waits for no running run, and loses no edit that was made between two of its changes", async () => {
+  const { provider, gate } = bank();
+  const project = tempProject({ a: "1" }, { providers: [provider] });
+  const running = project.exec('await pi.edit("a", "1", "2"); await bank.wait("user"); await pi.edit("a", "2", "3")');
+  await expect.poll(() => gate("user").entered, PATIENT).toBe(1);
+  await expect(undo(project)).rejects.toThrow("still running");
+  project.write({ a: "2 mine" });
+  gate("user").open();
+  await running;
+  await expect(undo(project)).rejects.toThrow("changed since");
+});
+
+it("by default steps back through the runs that changed a file", async () => {
+  const project = tempProject({ a: "0" });
+  for (const code of ['pi.write("a", "1")', 'pi.write("a", "2")', 'pi.edit("a", "absent", "")', 'pi.read("a")'])
+    await project.exec(`await ${code}`);
+  for (const content of ["1", "0"]) {
+    expect(await project.cli(["undo"])).toMatchObject({ code: 0, stdout: expect.stringContaining("restored a") });
+    expect(project.read("a")).toBe(content);
+  }
+  expect(await project.cli(["undo"])).toMatchObject({ code: 1, stderr: expect.stringContaining("No run") });
+});
+
+async function resumedPair() {
+  const project = tempProject({ a: "0", b: "0" });
+  const start = 'await pi.write("a", "1"); await pi.write("b", "1");';
+  const first = await project.exec(`${start} throw 1`);
+  const second = await project.exec(`${start} await pi.write("b", "2"); await pi.write("c", "2")`, {
+    resume: first.runId,
+  });
+  return { project, first: first.runId, second: second.runId };
+}
+
+it("takes back a resumed run together with what it replayed", async () => {
+  const { project, first, second } = await resumedPair();
+  await expect(undo(project, first)).rejects.toThrow("changed since");
+  expect(await undo(project)).toMatchObject({ id: second, runs: [first, second] });
+  expect(project.files()).toEqual({ a: "0", b: "0" });
+  for (const resume of [first, second]) expect((await project.exec("", { resume })).text).toContain("was undone");
+});
+
+it("as runs.undo, is a write of those files", async () => {
+  const { project, second: id } = await resumedPair();
+  const asked = [];
+  const approve = ({ resources }) => (asked.push(resources) > 1 ? "once" : "deny");
+  const fabric = await project.open({ config: { approvals: { write: "ask" } }, approve });
+  await expect(fabric.call("runs.undo", { id })).rejects.toMatchObject({ code: "denied" });
+  expect(asked).toEqual([[`run:${id}`, ...["a", "b", "c"].map((name) => `fs:${project.path(name)}`)]]);
+  await fabric.call("runs.undo", { id });
+  expect(project.files()).toEqual({ a: "0", b: "0" });
+});
+
+it("can be finished after it was itself killed", async () => {
+  const project = tempProject({ a: "old", b: "old" });
+  const { runId } = await project.exec('await pi.write("a", "new"); await pi.write("b", "new")');
+  const { draftPath } = await import("../providers/pi/replace-file.js");
+  project.write({ a: "old", [draftPath("b", spawnSync("true").pid)]: "ol" });
+  await undo(project, runId);
+  expect(project.files()).toEqual({ a: "old", b: "old" });
+});
