@@ -2,7 +2,8 @@
 import "./newer-built-ins.js";
 import { createRequire } from "node:module";
 import { resolve } from "node:path";
-import { setImmediate, setTimeout } from "node:timers";
+import nodeTimers from "node:timers";
+import { promisify } from "node:util";
 import { constants, runInThisContext } from "node:vm";
 import { errorMessage } from "../../guest-types/errors.js";
 import { PlainCopier } from "../../guest-types/plain-value.js";
@@ -15,9 +16,20 @@ import { type FromRuntime, type GuestOutput, PROGRAM_FILE, type ProgramStart, ty
 /** How long Node's own un-awaited work, such as a file write, may hold a program that has returned. */
 const LINGER_MS = 1000;
 
+const TIMERS = [
+  "setTimeout",
+  "setInterval",
+  "setImmediate",
+  "clearTimeout",
+  "clearInterval",
+  "clearImmediate",
+] as const;
+
 const filename = resolve(PROGRAM_FILE);
 const outbox = new Outbox();
 const post = process.send?.bind(process) as (message: FromRuntime) => void;
+// Libraries take `process.send` to mean that a process manager is listening.
+delete process.send;
 let owedTurns = 0;
 let scheduled = false;
 let nodeIsIdle = false;
@@ -59,11 +71,12 @@ function send(output: GuestOutput): boolean {
 
 function start({ js, ...settings }: ProgramStart): void {
   try {
-    const program = runInThisContext(`"use strict";${js}`, {
+    const prefix = `"use strict";({ ${TIMERS.join()} }) => `;
+    const program = runInThisContext(prefix + js, {
       filename,
-      columnOffset: -'"use strict";'.length,
+      columnOffset: -prefix.length,
       importModuleDynamically: constants.USE_MAIN_CONTEXT_DEFAULT_LOADER,
-    });
+    })(guestTimers);
     // Only the guest's own copier can take a snapshot here.
     guest.start({ ...settings, customJson: true }, program);
   } catch (error) {
@@ -78,6 +91,13 @@ function onStrayError(error: unknown): void {
 
 defineHidden(globalThis, { require: createRequire(filename) });
 const guest = createGuest({ send, wake, log: (line) => post({ kind: "log", run: 0, line }) }, () => !nodeIsIdle);
+
+// Only the program's own code gets the guest's timers. `fetch` and modules need Node's, with `refresh` and a true `unref`.
+const guestTimers = Object.fromEntries(TIMERS.map((name) => [name, globalThis[name]]));
+for (const name of TIMERS) {
+  Object.assign(globalThis[name], { [promisify.custom]: Reflect.get(nodeTimers[name], promisify.custom) });
+  defineHidden(globalThis, { [name]: nodeTimers[name] });
+}
 
 process.on("uncaughtException", onStrayError).on("disconnect", () => process.exit());
 process.on("message", (message: ToRuntime) => {

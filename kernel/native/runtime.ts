@@ -6,6 +6,7 @@ import { killWithHost } from "../orphans.js";
 import { type FromRuntime, type GuestFailure, outOfMemory, type ProgramStart, type ToRuntime } from "../protocol.js";
 import type { ProgramListener, RunningProgram, Runtime } from "../runtime.js";
 
+const DRAIN_MS = 500;
 const STDERR_TAIL_CHARS = 2 * KiB;
 
 function killGroup(child: ChildProcess): void {
@@ -53,6 +54,8 @@ export class NativeRuntime implements Runtime {
     });
     const onGone = (): void => listener.onTurn([{ kind: "fail", failure: this.#failureOf(child, stderr) }]);
     child.once("close", onGone).once("error", onGone);
+    // A process that left the group may hold the pipes open for ever.
+    child.once("exit", () => setTimeout(onGone, DRAIN_MS).unref());
     const post = (message: ToRuntime): void => void child.send(message, () => {});
     post({ kind: "start", run: 0, start });
     return {
