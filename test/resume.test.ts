@@ -1,4 +1,5 @@
 import { describe, expect, it } from "vitest";
+import { defineAction, Type } from "../dist/index.js";
 import { bank, PATIENT } from "./support/bank.js";
 import { tempProject } from "./support/project.js";
 
@@ -157,6 +158,33 @@ it("reports an effect that was cut off as indeterminate, and runs it again only 
   expect(reported.text).toContain(`resume run ${reported.runId} to run it again`);
   expect((await resume(reported)).text).toMatch(/Run again.*bank.slowPay ann/);
   expect(paid).toEqual(["ann", "ann"]);
+});
+
+it.each([
+  ["new", /^7$/],
+  ["old", /It ran again/],
+  ["neither", /is indeterminate/],
+])("judges a change that was cut off by its file, which is %s", async (content, expected) => {
+  const stop = new AbortController();
+  const change = defineAction({
+    description: "The first time, it never reports its end.",
+    risk: "write",
+    undoable: true,
+    input: Type.Object({}),
+    footprint: () => ({ writes: [`fs:${project.path("a")}`] }),
+    async run(_, { beforeChange }) {
+      if (stop.signal.aborted) throw new Error("It ran again.");
+      await beforeChange({ path: project.path("a"), before: Buffer.from("old"), after: Buffer.from("new") }, 7);
+      project.write({ a: content });
+      stop.abort();
+      await new Promise(() => {});
+    },
+  });
+  const project = tempProject({ a: "old" }, { providers: [{ name: "slow", description: "", actions: { change } }] });
+  const { runId: resume } = await project.exec("await slow.change()", {}, { signal: stop.signal });
+  const code = 'const result = await slow.change(); await pi.write("a", "newer"); return result';
+  const [first, second] = [await project.exec(code, { resume }), await project.exec(code, { resume })];
+  for (const { value, text } of [first, second]) expect(String(value ?? text)).toMatch(expected);
 });
 
 it("carries healthy programs past the end of a worker that they shared, with no effect repeated", async () => {

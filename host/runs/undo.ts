@@ -66,6 +66,12 @@ function isUntouched(history: History, changes: Changes): boolean {
   });
 }
 
+function requireUndoable(history: History, id: string): void {
+  if (history.require(id).undone === UNDONE) throw refusal(`Run ${id} is undone already.`);
+  const running = history.chain(id).find(({ status }) => status === "running");
+  if (running) throw refusal(`Run ${running.id} is still running. Stop it first.`);
+}
+
 /** The files to put back, each as it is now. It refuses if one of them cannot be. */
 async function plan(history: History, id: string, files: Map<string, Changes>): Promise<[Change, Stats][]> {
   const steps: [Change, Stats][] = [];
@@ -109,15 +115,15 @@ function removeCreatedFolders(changes: readonly Change[]): void {
 /** Puts back every file that a run changed, or none. */
 export async function undo(history: History, id: string): Promise<UndoReport> {
   const { journal } = history;
-  if (history.require(id).undone === UNDONE) throw refusal(`Run ${id} is undone already.`);
-  const running = history.chain(id).find(({ status }) => status === "running");
-  if (running) throw refusal(`Run ${running.id} is still running. Stop it first.`);
+  requireUndoable(history, id);
   const runs = undoneWith(history, id);
   const files = changesByFile(history, runs);
   const steps = await plan(history, id, files);
 
   const mark = (state: number): Promise<void> | undefined =>
     journal.write(() => {
+      // Another process may have resumed or undone it meanwhile.
+      if (state === UNDOING) requireUndoable(history, id);
       for (const run of runs) journal.run("UPDATE runs SET undone = ? WHERE id = ?", state, run.id);
     });
   // First, so that a run which is partly undone can never be resumed as if its changes stood.
