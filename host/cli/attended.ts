@@ -3,7 +3,7 @@ import type { Approve } from "../gate/authority.js";
 import type { ExecOptions } from "../runs/executor.js";
 import { type FabricFlags, fabricOptions, withFabric } from "./options.js";
 import { Progress } from "./progress.js";
-import { askOnTerminal } from "./prompt.js";
+import { askOnTerminal, canAsk } from "./prompt.js";
 
 /** Does `work` with progress on stderr and, on a terminal, with prompts. `present` gets the terminal back before the Fabric closes. */
 export function attended<Result>(
@@ -14,7 +14,7 @@ export function attended<Result>(
   const progress = flags.quiet || flags.json ? undefined : new Progress();
   const ask: Approve = (request, { signal }) =>
     progress?.aside(() => askOnTerminal(request, signal)) ?? askOnTerminal(request, signal);
-  const approve = process.stderr.isTTY && process.stdin.isTTY ? ask : undefined;
+  const approve = canAsk() ? ask : undefined;
   return withFabric({ ...fabricOptions(flags), approve }, async (fabric, signal) => {
     present(await work(fabric, { signal, onEvent: progress?.onEvent }).finally(() => progress?.stop()));
   });

@@ -10,7 +10,7 @@ const MAX_LISTED_CALLS = 20;
 const EXCERPT_CHARS = 160;
 
 /** Equal calls are counted, and of many only the first and last are named. */
-export function listCalls(calls: readonly Call[]): string {
+export function listCalls(calls: readonly Pick<Call, "ref" | "summary">[]): string {
   const counts = new Map<string, number>();
   for (const { ref, summary } of calls) {
     const label = `${ref} ${summary}`.trim();

@@ -2,7 +2,7 @@ import type { CallContext, Footprint, ImagePart, Risk } from "../../guest-types/
 import { clip, oneLine } from "../../guest-types/clip.js";
 import { type ErrorData, FabricError } from "../../guest-types/errors.js";
 import { isRecord } from "../../guest-types/json-schema.js";
-import type { Reach } from "../../guest-types/resources.js";
+import { hasEffect, type Reach } from "../../guest-types/resources.js";
 import type { CallOutcome, CallRecord } from "../outcome.js";
 import type { Entry } from "../registry/entry.js";
 import type { Run } from "./run.js";
@@ -64,7 +64,7 @@ export class Call implements Reach {
   }
 
   get isEffect(): boolean {
-    return this.risk !== "read" || (this.footprint.writes?.length ?? 0) > 0;
+    return hasEffect(this);
   }
 
   get record(): CallRecord {
