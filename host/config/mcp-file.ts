@@ -1,0 +1,66 @@
+// A project's `.mcp.json`. Other programs own its format, so a fault in it costs only the servers that it touches.
+import { realpathSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { errorMessage } from "../../guest-types/errors.js";
+import { isRecord } from "../../guest-types/json-schema.js";
+import { listNames } from "../../guest-types/nearest-name.js";
+import { faultOfSettings, ServerSettings } from "../../providers/mcp/settings.js";
+import { conform } from "../gate/arguments.js";
+import { describeViolations } from "../gate/validate.js";
+import type { Home } from "../home.js";
+import { parseJsonFile, readIfPresent } from "./layers.js";
+import { isTrusted, MCP_FILE } from "./trust.js";
+
+const LAUNCHER = /^(?:fabric-exec|node|npx|npm|pnpm|pnpx|yarn|bun|bunx|cmd)(?:\.exe|\.cmd)?$/i;
+
+/** A server's settings, or why they cannot be used. */
+export type ServerEntry = { settings: ServerSettings } | { fault: string };
+
+/** Whether an entry starts `fabric-exec mcp` on this machine, as the entry that gives a client this tool does. */
+function isFabricItself(entry: unknown, workspace: string, assets: string): boolean {
+  const { command, args } = Object(entry);
+  if (typeof command !== "string" || !Array.isArray(args) || !LAUNCHER.test(basename(command))) return false;
+  const program = `${[command, ...args][args.indexOf("mcp")] ?? ""}`;
+  if (/(?:^|[\\/])fabric-exec(?:@[^/]*|\.cmd|[\\/]dist[\\/]cli\.js)?$/.test(program)) return true;
+  try {
+    return dirname(realpathSync(resolve(workspace, program))) === assets;
+  } catch {
+    return false;
+  }
+}
+
+function entryOf(given: unknown): ServerEntry {
+  if (!isRecord(given)) return { fault: "is not an object" };
+  if (given.type === "sse" || given.type === "ws")
+    return { fault: `has the type "${given.type}"; only "stdio" and "http" (Streamable HTTP) are supported` };
+  const known = Object.entries(given).filter(([key]) => Object.hasOwn(ServerSettings.properties, key));
+  const { value, violations } = conform(ServerSettings, Object.fromEntries(known));
+  const fault = violations ? `is invalid: ${describeViolations(violations)}` : faultOfSettings(value as ServerSettings);
+  return fault ? { fault } : { settings: value as ServerSettings };
+}
+
+/** The file's servers, if it is trusted. Those that are `configured` already are left out. */
+export function readMcpFile(
+  home: Home,
+  { assets, configured }: { assets: string; configured: object },
+  onNotice: (message: string) => void,
+): [string, ServerEntry][] {
+  const file = join(home.workspace, MCP_FILE);
+  try {
+    const bytes = readIfPresent(file);
+    if (!bytes) return [];
+    const content = parseJsonFile(bytes, file);
+    const servers = isRecord(content) && (content.mcpServers ?? (Object.keys(content).length === 0 && {}));
+    if (!isRecord(servers)) throw new Error(`${file} has no "mcpServers" object.`);
+    const wanted = Object.entries(servers).filter(
+      ([name, entry]) => !Object.hasOwn(configured, name) && !isFabricItself(entry, home.workspace, assets),
+    );
+    if (wanted.length === 0) return [];
+    if (isTrusted(home, MCP_FILE, bytes)) return wanted.map(([name, entry]) => [name, entryOf(entry)]);
+    const names = listNames(wanted.map(([name]) => name));
+    onNotice(`${file} is not trusted, so its servers are ignored: ${names}. Read it, then run \`fabric-exec trust\`.`);
+  } catch (error) {
+    onNotice(`The project's MCP servers are ignored: ${errorMessage(error)}`);
+  }
+  return [];
+}

@@ -1,0 +1,75 @@
+// A server's settings with their variables filled in, and the secrets among them.
+import { resolve } from "node:path";
+import { FabricError } from "../../guest-types/errors.js";
+import type { ServerSettings } from "./settings.js";
+
+const VARIABLE = /\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}/g;
+const SECRET_NAME = /key|token|secret|pass|auth|credential|cookie|(?:^|_)pat$/i;
+/** Hiding a shorter text would garble messages and protect nothing. */
+const MIN_SECRET_CHARS = 4;
+const MIN_PART_CHARS = 8;
+
+export interface Program {
+  command: string;
+  args: string[];
+  env: Record<string, string>;
+  cwd: string;
+}
+
+export interface Address {
+  url: URL;
+  headers: Record<string, string>;
+}
+
+export interface Endpoint {
+  target: Program | Address;
+  /** Takes the secrets out of a text that a server or a library wrote. */
+  redact(text: string): string;
+}
+
+export function resolveEndpoint(settings: ServerSettings, workspace: string): Endpoint {
+  const secrets: string[] = [];
+  const variables: NodeJS.ProcessEnv = { CLAUDE_PROJECT_DIR: workspace, ...process.env };
+  const expand = (text: string): string =>
+    text.replace(VARIABLE, (_, name: string, fallback: string | undefined) => {
+      const given = Object.hasOwn(variables, name) ? variables[name] : undefined;
+      const value = given || (fallback ?? given);
+      if (value === undefined) throw new FabricError("invalid_config", `The variable ${name} is not set.`);
+      if (SECRET_NAME.test(name)) secrets.push(value);
+      return value;
+    });
+  const expandAll = (table: Record<string, string> = {}): Record<string, string> =>
+    Object.fromEntries(Object.entries(table).map(([name, value]) => [name, expand(value)]));
+
+  const { command = "", args = [], env, cwd = ".", url, headers } = settings;
+  const target = url
+    ? addressOf(expand(url), expandAll(headers))
+    : { command: expand(command), args: args.map(expand), env: expandAll(env), cwd: resolve(workspace, expand(cwd)) };
+  return { target, redact: redactor([...secrets, ...secretsOf(target)]) };
+}
+
+function addressOf(text: string, headers: Record<string, string>): Address {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url && /^https?:$/.test(url.protocol)) return { url, headers };
+  throw new FabricError("invalid_config", "Its `url` is not an http or https address.");
+}
+
+function secretsOf(target: Program | Address): string[] {
+  const named = (pairs: Iterable<[string, string]>): string[] =>
+    [...pairs].filter(([name]) => SECRET_NAME.test(name)).map(([, value]) => value);
+  if ("url" in target)
+    return [...Object.values(target.headers), ...named(target.url.searchParams), target.url.password];
+  const { env, args } = target;
+  const passwords = [...Object.values(env), ...args].map((text) => /:\/\/[^:/@]*:([^@/]+)@/.exec(text)?.[1] ?? "");
+  return [...named(Object.entries(env)), ...passwords];
+}
+
+/** A server that quotes `Bearer abc` back may give only the token, or give it escaped. */
+function redactor(secrets: string[]): (text: string) => string {
+  const parts = secrets.flatMap((secret) => secret.split(/[\s;]+/)).filter((part) => part.length >= MIN_PART_CHARS);
+  const spellings = [...secrets, ...parts]
+    .filter((secret) => secret.length >= MIN_SECRET_CHARS)
+    .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1), encodeURIComponent(secret.toWellFormed())]);
+  const longestFirst = [...new Set(spellings)].sort((a, b) => b.length - a.length);
+  return (text) => longestFirst.reduce((rest, secret) => rest.replaceAll(secret, "***"), text);
+}

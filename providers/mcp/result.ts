@@ -1,0 +1,42 @@
+import type { CallContext } from "../../guest-types/action.js";
+import { FabricError } from "../../guest-types/errors.js";
+import { isRecord } from "../../guest-types/json-schema.js";
+import { formatBytes, LIMITS } from "../../guest-types/limits.js";
+
+/** One image that a model provider refuses would fail the model's whole request. */
+const SHOWABLE_TYPE = /^image\/(?:png|jpeg|gif|webp)$/;
+
+type Fields = Record<string, unknown>;
+
+/** Attaches an image that a model can see. Gives the words that stand for the data in the text. */
+function binary(given: unknown, base64: unknown, context: CallContext): string {
+  const mimeType = `${given ?? "binary data"}`.toLowerCase().replace("image/jpg", "image/jpeg");
+  const data = typeof base64 === "string" ? base64 : "";
+  const bytes = Buffer.byteLength(data, "base64");
+  const isShowable = SHOWABLE_TYPE.test(mimeType) && bytes > 0 && bytes <= LIMITS.imageBytes;
+  if (!isShowable || Buffer.from(data, "base64").toString("base64") !== data)
+    return `[${mimeType}, ${formatBytes(bytes)}, in content only]`;
+  context.attach({ type: "image", mimeType, data });
+  return `[${mimeType}]`;
+}
+
+function textOf(part: Fields, context: CallContext): string {
+  const inner = part.type === "resource" && isRecord(part.resource) ? part.resource : part;
+  if (typeof inner.text === "string") return inner.text;
+  if (part.type === "resource_link") return `[${part.name}](${part.uri})`;
+  const data = inner.data ?? inner.blob;
+  return data === undefined ? `[${part.type}]` : binary(inner.mimeType, data, context);
+}
+
+/** What a program gets for a server's reply. It throws for a reply that reports an error. */
+export function resultOf(reply: Fields, ref: string, context: CallContext, redact: (text: string) => string): Fields {
+  const { isError, structuredContent } = reply;
+  const content = Array.isArray(reply.content) ? reply.content.filter(isRecord) : [];
+  const text = content.map((part) => textOf(part, context)).join("\n") || (JSON.stringify(structuredContent) ?? "");
+  const structured = structuredContent === undefined ? undefined : { structuredContent };
+  if (!isError) return { text, content, ...structured };
+  const hidden = (_: string, value: unknown): unknown => (typeof value === "string" ? redact(value) : value);
+  throw new FabricError("mcp_error", `${ref} failed: ${redact(text) || "The server gave no reason."}`, {
+    details: structured && JSON.parse(JSON.stringify(structured, hidden)),
+  });
+}

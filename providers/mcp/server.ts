@@ -1,0 +1,126 @@
+import type { Actions, CallContext } from "../../guest-types/action.js";
+import { oneLine } from "../../guest-types/clip.js";
+import { errorMessage, FabricError } from "../../guest-types/errors.js";
+import { Connection, type Host } from "./connection.js";
+import { resolveEndpoint } from "./endpoint.js";
+import type { ListedTool } from "./list-tools.js";
+import { resultOf } from "./result.js";
+import type { CallOptions } from "./session.js";
+import type { ServerSettings } from "./settings.js";
+import { toolAction } from "./tool-action.js";
+
+/** An HTTP server may have no stream on which to announce a change, or may have lost it. */
+const HTTP_LIST_MAX_AGE_MS = 30_000;
+
+/** One configured server, over as many connections as it takes. */
+export class McpServer {
+  readonly #open = new Set<Connection>();
+  #current: Connection | undefined;
+  #listing: { actions: Promise<Actions>; expiresAt: number } | undefined;
+  #listed: { json: string; actions: Actions } | undefined;
+  #closed = false;
+
+  constructor(
+    private readonly name: string,
+    private readonly settings: ServerSettings,
+    private readonly host: Host,
+  ) {}
+
+  actions(): Promise<Actions> {
+    this.#connection();
+    if (this.#listing && performance.now() < this.#listing.expiresAt) return this.#listing.actions;
+    const listing = { actions: this.#list(true), expiresAt: Number.POSITIVE_INFINITY };
+    this.#listing = listing;
+    listing.actions.then(
+      () => {
+        if (this.settings.url) listing.expiresAt = performance.now() + HTTP_LIST_MAX_AGE_MS;
+      },
+      () => {
+        listing.expiresAt = 0;
+      },
+    );
+    return listing.actions;
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await Promise.all([...this.#open].map((connection) => connection.close()));
+  }
+
+  #connection(): Connection {
+    if (this.#closed) throw new FabricError("closed", "This Fabric is closed.");
+    if (this.#current?.usable) return this.#current;
+    this.#current?.retire();
+    const forgetList = (): void => {
+      this.#listing = undefined;
+    };
+    forgetList();
+    const connection = new Connection(resolveEndpoint(this.settings, this.host.workspace), this.host, {
+      toolsChanged: forgetList,
+      closed: () => void this.#open.delete(connection),
+    });
+    this.#open.add(connection);
+    this.#current = connection;
+    return connection;
+  }
+
+  async #list(mayRenew: boolean): Promise<Actions> {
+    const connection = this.#connection();
+    return connection.use(async (session) => {
+      try {
+        return this.#actionsOf(await connection.timed("list its tools", (signal) => session.list(signal)));
+      } catch (error) {
+        if (session.classify(error) !== "session_gone" || !mayRenew)
+          throw new FabricError("mcp_unavailable", connection.explain(error));
+        connection.retire();
+        return this.#list(false);
+      }
+    });
+  }
+
+  /** The same object for the same tools, so that their declarations and validators are kept. */
+  #actionsOf(tools: ListedTool[]): Actions {
+    const json = JSON.stringify(tools);
+    if (this.#listed?.json === json) return this.#listed.actions;
+    const pairs = tools.map((tool) => [
+      tool.name,
+      toolAction(tool, (args, call) => this.#call(tool, args, call, true)),
+    ]);
+    this.#listed = { json, actions: Object.fromEntries(pairs) };
+    return this.#listed.actions;
+  }
+
+  /** A call is sent again only if the server has said that it did not take it. */
+  async #call(
+    tool: ListedTool,
+    args: Record<string, unknown>,
+    context: CallContext,
+    mayRenew: boolean,
+  ): Promise<unknown> {
+    const ref = `${this.name}.${tool.name}`;
+    const connection = this.#connection();
+    const { redact } = connection.endpoint;
+    const onprogress: CallOptions["onprogress"] = ({ progress, total, message }) =>
+      context.progress(message ?? (total ? `${progress}/${total}` : `${progress}`), { renewsDeadline: true });
+    await connection.session.catch((error) => {
+      throw new FabricError("mcp_unavailable", `${this.name} is not available: ${errorMessage(error)}`);
+    });
+    return connection.use((session) =>
+      session.call(tool, args, { signal: context.signal, onprogress }).then(
+        (reply) => resultOf(reply, ref, context, redact),
+        (error) => {
+          context.signal.throwIfAborted();
+          const failure = session.classify(error);
+          if (failure === "answered")
+            throw new FabricError("mcp_error", `${ref} failed: ${oneLine(redact(errorMessage(error)), 2000)}`);
+          if (failure === "session_gone") connection.retire();
+          if (failure === "session_gone" && mayRenew) return this.#call(tool, args, context, false);
+          const reason = connection.explain(error);
+          if (failure !== "lost") throw new FabricError("mcp_unavailable", `${ref} was not run: ${reason}`);
+          const message = `${ref} got no answer, so it may or may not have had its effect; it was not sent again. ${reason}`;
+          throw new FabricError("indeterminate", message);
+        },
+      ),
+    );
+  }
+}

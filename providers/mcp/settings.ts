@@ -1,0 +1,32 @@
+import { type Static, Type } from "@sinclair/typebox";
+import { Choice, Fields } from "../../guest-types/fields.js";
+
+/** Set for every server, so that a Fabric started as one starts no servers in turn. */
+export const NESTED_VARIABLE = "FABRIC_EXEC_MCP_NESTED";
+
+const Text = (description: string) => Type.Optional(Type.String({ description }));
+const Table = (description: string) => Type.Optional(Type.Record(Type.String(), Type.String(), { description }));
+
+export const ServerSettings = Fields({
+  type: Type.Optional(
+    Choice(["stdio", "http", "streamable-http"], { description: "Follows from `command` or `url`." }),
+  ),
+  command: Text("The program that speaks MCP on its standard input and output."),
+  args: Type.Optional(Type.Array(Type.String())),
+  env: Table("Variables for the program, which inherits only a few harmless ones."),
+  cwd: Text("The program's folder. The default is the workspace."),
+  url: Text("A Streamable HTTP endpoint."),
+  headers: Table("Sent with every request."),
+  description: Text("A few words for the model."),
+  disabled: Type.Optional(Type.Boolean()),
+});
+
+export type ServerSettings = Static<typeof ServerSettings>;
+
+/** What the schema alone would not catch. */
+export function faultOfSettings({ type, command, url, disabled }: ServerSettings): string | undefined {
+  if (disabled) return undefined;
+  if (!command === !url) return `needs either a \`command\` or a \`url\`${command ? ", not both" : ""}`;
+  if (type === undefined || (type === "stdio") === !url) return undefined;
+  return `has the type "${type}", so it needs a \`${url ? "command" : "url"}\``;
+}

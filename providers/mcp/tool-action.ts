@@ -1,0 +1,48 @@
+import type { Action, CallContext } from "../../guest-types/action.js";
+import { isRecord, type JsonSchema } from "../../guest-types/json-schema.js";
+import type { ListedTool } from "./list-tools.js";
+
+const STRING = { type: "string" };
+const CONTENT = {
+  type: "array",
+  items: {
+    type: "object",
+    properties: { type: STRING, text: STRING, mimeType: STRING, data: STRING },
+    required: ["type"],
+  },
+};
+
+/** A schema as it must read once it is the result's `structuredContent`: its references start from the new root. */
+function embedded({ $id: _, $schema: __, ...schema }: Record<string, unknown>): JsonSchema {
+  const rebased = (key: string, value: unknown): unknown =>
+    key === "$ref" && typeof value === "string" ? value.replace(/^#(?=\/|$)/, "#/properties/structuredContent") : value;
+  try {
+    return JSON.parse(JSON.stringify(schema, rebased));
+  } catch {
+    return true;
+  }
+}
+
+function resultSchema(outputSchema: unknown): JsonSchema {
+  const typed = isRecord(outputSchema);
+  return {
+    type: "object",
+    properties: { text: STRING, content: CONTENT, structuredContent: typed ? embedded(outputSchema) : true },
+    required: ["text", "content", ...(typed ? ["structuredContent"] : [])],
+    additionalProperties: false,
+  };
+}
+
+/** The risk is `network` whatever the tool's annotations claim: they are the server's word for itself. */
+export function toolAction(
+  { description, title, inputSchema, outputSchema }: ListedTool,
+  run: (args: Record<string, unknown>, context: CallContext) => Promise<unknown>,
+): Action<Record<string, unknown>> {
+  return {
+    description: [description, title].find((text) => typeof text === "string") ?? "",
+    risk: "network",
+    input: { type: "object", ...(isRecord(inputSchema) && inputSchema) },
+    output: resultSchema(outputSchema),
+    run,
+  };
+}

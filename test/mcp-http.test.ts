@@ -1,0 +1,147 @@
+import { randomUUID } from "node:crypto";
+import { join } from "node:path";
+import { createMcpHandler, McpServer, WebStandardStreamableHTTPServerTransport } from "@modelcontextprotocol/server";
+import { describe, expect, it } from "vitest";
+import { PATIENTLY, serveHttp } from "./support/mcp.js";
+import { ROOT, start, tempProject } from "./support/project.js";
+
+const TOKEN = "s3cret-t0ken-value";
+
+function toolServer(seen) {
+  const server = new McpServer({ name: "web", version: "1" });
+  const add = (name, act = () => {}) =>
+    server.registerTool(name, {}, async ({ mcpReq }) => {
+      seen.push(name);
+      await act(mcpReq);
+      return { content: [{ type: "text", text: name }] };
+    });
+  add("hello");
+  add("grow", () => add("grown"));
+  add("never", ({ signal }) => new Promise(() => signal.addEventListener("abort", () => seen.push("cancelled"))));
+  add("leak", () => Promise.reject(new Error(`upstream refused ${TOKEN}`)));
+  return server;
+}
+
+async function withSessions({ goneStatus = 404 } = {}) {
+  const [sessions, seen, requests] = [new Map(), [], []];
+  const web = await serveHttp(async (request) => {
+    requests.push(request);
+    const id = request.headers.get("mcp-session-id");
+    if (id) return sessions.get(id)?.handleRequest(request) ?? new Response("Unknown session", { status: goneStatus });
+    const transport = new WebStandardStreamableHTTPServerTransport({
+      sessionIdGenerator: randomUUID,
+      onsessioninitialized: (opened) => void sessions.set(opened, transport),
+      onsessionclosed: (closed) => void sessions.delete(closed),
+    });
+    await toolServer(seen).connect(transport);
+    return transport.handleRequest(request);
+  });
+  return { ...web, sessions, seen, requests };
+}
+
+async function withoutHandshake() {
+  const seen = [];
+  return { ...(await serveHttp(createMcpHandler(() => toolServer(seen), { legacy: "reject" }).fetch)), seen };
+}
+
+function projectFor({ url }, headers = { Authorization: `Bearer ${TOKEN}` }) {
+  return tempProject({}, { allow: ["network"], config: { mcp: { servers: { web: { url, headers } } } } });
+}
+
+describe.each([
+  ["sessions", withSessions],
+  ["no handshake", withoutHandshake],
+])("an HTTP server with %s", (_, open) => {
+  it("answers many calls at once, and hears of a cancellation", async () => {
+    const web = await open();
+    const project = projectFor(web);
+    const many = "return (await Promise.all(Array.from({ length: 20 }, () => mcp.web.hello()))).map((r) => r.text)";
+    expect((await project.exec(many)).value).toEqual(Array(20).fill("hello"));
+    const controller = new AbortController();
+    const running = project.exec("await mcp.web.never()", {}, { signal: controller.signal });
+    await expect.poll(() => web.seen, PATIENTLY).toContain("never");
+    controller.abort();
+    expect((await running).status).toBe("cancelled");
+    await expect.poll(() => web.seen, PATIENTLY).toContain("cancelled");
+  });
+
+  it("fails a call whose connection drops, without sending it again", async () => {
+    const web = await open();
+    const project = projectFor(web);
+    const running = project.exec("await mcp.web.never()");
+    await expect.poll(() => web.seen, PATIENTLY).toContain("never");
+    web.dropConnections();
+    expect((await running).error.code).toBe("indeterminate");
+    expect((await project.exec("return (await mcp.web.hello()).text")).value).toBe("hello");
+    expect(web.seen.filter((name) => name === "never")).toHaveLength(1);
+  });
+
+  it("does not keep an idle host alive", async () => {
+    const { url } = await open();
+    const { cwd, env } = tempProject();
+    const script = `
+      const { createFabric } = await import(${JSON.stringify(join(ROOT, "dist/index.js"))});
+      const fabric = await createFabric({ allow: ["network"], config: { mcp: { servers: { web: { url: "${url}" } } } } });
+      console.log((await fabric.call("mcp.web.hello")).text);`;
+    const host = start(process.execPath, ["--input-type=module", "-e", script], { cwd, env });
+    expect(await host.done).toEqual({ code: 0, stdout: "hello\n", stderr: "" });
+  });
+});
+
+it("sends its headers, follows a change of tools, and ends its session on close", async () => {
+  const web = await withSessions();
+  const project = projectFor(web);
+  await project.exec("await mcp.web.hello()");
+  await expect.poll(() => web.requests.map(({ method }) => method), PATIENTLY).toContain("GET");
+  await project.exec("await mcp.web.grow()");
+  await expect
+    .poll(async () => (await project.exec("return (await mcp.web.grown()).text")).value, PATIENTLY)
+    .toBe("grown");
+  await (await project.fabric()).close();
+  expect(web.sessions.size).toBe(0);
+  expect(new Set(web.requests.map(({ headers }) => headers.get("authorization")))).toEqual(
+    new Set([`Bearer ${TOKEN}`]),
+  );
+});
+
+it.each([404, 400])("opens a new session when the server answers %i for the old one", async (goneStatus) => {
+  const web = await withSessions({ goneStatus });
+  const project = projectFor(web);
+  await project.exec("await mcp.web.hello()");
+  web.sessions.clear();
+  const outcome = await project.exec("return (await Promise.all([1, 2, 3].map(() => mcp.web.hello()))).length");
+  expect([outcome.value, web.seen.length, web.sessions.size]).toEqual([3, 4, 1]);
+});
+
+it("says that a call was not run when the server has gone", async () => {
+  const web = await withSessions();
+  const project = projectFor(web);
+  await project.exec("await mcp.web.hello()");
+  web.stop();
+  await expect
+    .poll(async () => (await project.exec("await mcp.web.hello()")).error.message, PATIENTLY)
+    .toMatch(/^mcp.web.hello was not run: .*ECONNREFUSED/);
+});
+
+describe("secrets", () => {
+  it.each([
+    [401, "HTTP 401 (check the credentials in its `headers`): bad token ***."],
+    [500, "HTTP 500: bad token ***."],
+  ])("stay out of an HTTP %i that quotes them", async (status, reason) => {
+    const web = await serveHttp(() => new Response(`bad token ${TOKEN}`, { status }));
+    expect((await projectFor(web).exec("await mcp.web.hello()")).text).toContain(reason);
+  });
+
+  it("stay out of a tool's error", async () => {
+    const { error } = await projectFor(await withSessions()).exec("await mcp.web.leak()");
+    expect(error.message).toBe("mcp.web.leak failed: upstream refused ***");
+  });
+
+  it("stay out of the error for a header that cannot be sent", async () => {
+    const { text } = await projectFor(await withSessions(), { "X-Key": `${TOKEN}\nmore` }).exec(
+      "await mcp.web.hello()",
+    );
+    expect(text).toContain("mcp.web is not available");
+    expect(text).not.toContain(TOKEN);
+  });
+});
