@@ -1,0 +1,42 @@
+import type { ServerContext } from "@modelcontextprotocol/server";
+import { oneLine } from "../../guest-types/clip.js";
+import type { RunEvent } from "../outcome.js";
+
+/** At most one notification for each tick, so a quick program costs none and a busy one cannot flood the client. */
+const TICK_MS = 100;
+/** Clients give up on a request that is silent for long. */
+const HEARTBEAT_TICKS = 20;
+const MESSAGE_CHARS = 200;
+
+/** What a run is doing, in a line. */
+export class Activity {
+  readonly #inFlight = new Map<number, string>();
+  #latest = "running";
+  #finished = 0;
+
+  hear(event: RunEvent): void {
+    if (event.type === "log") this.#latest = event.line;
+    else if ("call" in event) {
+      const { index, ref, summary } = event.call;
+      this.#latest = `${ref} ${summary}`.trim() + ("message" in event ? `: ${event.message}` : "");
+      if (event.type !== "call_ended") this.#inFlight.set(index, this.#latest);
+      else if (this.#inFlight.delete(index)) this.#finished++;
+    }
+  }
+
+  /** Reports on a request, if the client asked for that. Returns the way to stop. */
+  reportTo({ _meta, notify }: ServerContext["mcpReq"]): () => void {
+    const progressToken = _meta?.progressToken;
+    if (progressToken === undefined) return () => {};
+    let [progress, quietTicks, sent] = [0, 0, ""];
+    const timer = setInterval(() => {
+      const [doing = this.#latest] = this.#inFlight.values();
+      const message = oneLine(`${this.#finished > 0 ? `${this.#finished} done: ` : ""}${doing}`, MESSAGE_CHARS);
+      if (message === sent && ++quietTicks < HEARTBEAT_TICKS) return;
+      [quietTicks, sent] = [0, message];
+      const params = { progressToken, progress: ++progress, message: message.toWellFormed() };
+      notify({ method: "notifications/progress", params }).catch(() => {});
+    }, TICK_MS);
+    return () => clearInterval(timer);
+  }
+}

@@ -1,0 +1,26 @@
+// An approval request as an elicitation, and the client's reply as an answer.
+import type { ClientCapabilities, ElicitRequestFormParams } from "@modelcontextprotocol/server";
+import { isRecord } from "../../guest-types/json-schema.js";
+import { inert } from "../cli/terminal.js";
+import type { ApprovalAnswer, ApprovalRequest } from "../gate/authority.js";
+import { describeRequest } from "../render/approval.js";
+
+/** An empty `elicitation` means forms, from the time when there was nothing else. */
+export function takesForms(capabilities: ClientCapabilities | undefined): boolean {
+  const modes = capabilities?.elicitation;
+  return modes !== undefined && (modes.form !== undefined || modes.url === undefined);
+}
+
+export function formFor(request: ApprovalRequest): ElicitRequestFormParams {
+  const { title, lines, session } = describeRequest(request);
+  const always = { type: "boolean", title: inert(`Also allow ${session} in this session`), default: false } as const;
+  return {
+    message: inert([title, ...lines, ...(request.diff ? [request.diff] : [])].join("\n")),
+    requestedSchema: { type: "object", properties: { always } },
+  };
+}
+
+export function answerOf(reply: unknown): ApprovalAnswer {
+  if (!isRecord(reply) || reply.action !== "accept") return "deny";
+  return isRecord(reply.content) && reply.content.always === true ? "session" : "once";
+}

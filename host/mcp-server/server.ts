@@ -1,0 +1,87 @@
+// `fabric_exec` as an MCP tool. The SDK's low-level server leaves the input to Fabric, whose errors are written for a model.
+import {
+  type CallToolRequest,
+  type CallToolResult,
+  CLIENT_CAPABILITIES_META_KEY,
+  type ClientCapabilities,
+  INVALID_PARAMS,
+  type InputRequiredResult,
+  ProtocolError,
+  Server,
+  type ServerContext,
+  type Tool,
+} from "@modelcontextprotocol/server";
+import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
+import { LIMITS } from "../../guest-types/limits.js";
+import type { Fabric } from "../fabric.js";
+import type { Approve } from "../gate/authority.js";
+import type { Outcome } from "../outcome.js";
+import { TOOL_NAME, toolContent } from "../tool.js";
+import { version } from "../version.js";
+import { answerOf, formFor, takesForms } from "./question.js";
+import { RoundTrips } from "./round-trips.js";
+import { ToolCall } from "./tool-call.js";
+
+/** Room for payloads past their own limit, as JSON, so that they get an error and not a closed connection. */
+const MAX_MESSAGE_BYTES = 4 * LIMITS.valueBytes;
+/** A person takes as long as they take. */
+const NO_TIMEOUT_MS = 2 ** 31 - 1;
+
+export class ToolServer {
+  readonly #roundTrips = new RoundTrips();
+  /** The way to ask the client that called last, if it has one. */
+  #ask: Approve | undefined;
+
+  constructor(private readonly fabric: Fabric) {}
+
+  readonly approve: Approve = (request, options) => this.#ask?.(request, options) ?? "nobody";
+
+  /** Serves on stdio until the client leaves or `signal` aborts. */
+  async serve(signal: AbortSignal, onerror: (error: Error) => void): Promise<void> {
+    const transport = new StdioServerTransport(undefined, undefined, { maxBufferSize: MAX_MESSAGE_BYTES });
+    const connection = serveStdio(({ era }) => this.#server(era === "modern"), { transport, onerror });
+    await new Promise<void>((resolve) => {
+      const { onclose } = transport;
+      transport.onclose = () => resolve(onclose?.());
+      signal.addEventListener("abort", () => resolve());
+      if (signal.aborted) resolve();
+    });
+    await connection.close();
+  }
+
+  #server(hasRoundTrips: boolean): Server {
+    const server = new Server({ name: "fabric-exec", version }, { capabilities: { tools: {} } });
+    const push: Approve = (request, { signal }) =>
+      server
+        .request({ method: "elicitation/create", params: formFor(request) }, { signal, timeout: NO_TIMEOUT_MS })
+        .then(answerOf);
+    const carry: Approve = (request, { signal }) => this.#roundTrips.ask(request, signal);
+    server.setRequestHandler("tools/list", () => ({ tools: [this.fabric.tool() as Tool] }));
+    server.setRequestHandler("tools/call", ({ params }, { mcpReq }) => {
+      const declared = Object(mcpReq.envelope)[CLIENT_CAPABILITIES_META_KEY] as ClientCapabilities | undefined;
+      if (hasRoundTrips) this.#ask = takesForms(declared) ? carry : undefined;
+      else this.#ask = takesForms(server.getClientCapabilities()) ? push : undefined;
+      return this.#call(params, mcpReq);
+    });
+    return server;
+  }
+
+  async #call(
+    { name, arguments: input = {} }: CallToolRequest["params"],
+    request: ServerContext["mcpReq"],
+  ): Promise<CallToolResult | InputRequiredResult> {
+    if (name !== TOOL_NAME) throw new ProtocolError(INVALID_PARAMS, `There is no such tool. Call ${TOOL_NAME}.`);
+    const state = request.requestState<string>();
+    const call = state === undefined ? new ToolCall(this.fabric, input) : this.#roundTrips.resume(state, request);
+    if (!call) throw new ProtocolError(INVALID_PARAMS, "That question was answered already, or has expired.");
+    const { signal } = request;
+    signal.addEventListener("abort", call.cancel);
+    if (signal.aborted) call.cancel();
+    const next = await this.#roundTrips.next(call).finally(call.activity.reportTo(request));
+    if (!("status" in next)) return next;
+    const outcome = next as Outcome;
+    // Nobody reads the answer to a cancelled request, so late results wait for the next one.
+    const late = signal.aborted ? [] : this.fabric.takeResults();
+    return { content: [outcome, ...late].flatMap(toolContent), isError: outcome.error !== undefined };
+  }
+}

@@ -1,0 +1,28 @@
+import type { Fabric } from "../fabric.js";
+import type { Outcome } from "../outcome.js";
+import { Activity } from "./progress.js";
+
+/** One use of the tool. From revision 2026-07-28 on it may span several requests, with a question between each two. */
+export class ToolCall {
+  readonly outcome: Promise<Outcome>;
+  readonly activity = new Activity();
+  runId: string | undefined;
+  questionsAsked = 0;
+  readonly #cancellation = new AbortController();
+
+  constructor(fabric: Fabric, input: Record<string, unknown>) {
+    this.outcome = fabric.exec(input, {
+      signal: this.#cancellation.signal,
+      onEvent: (event) => {
+        this.runId ??= event.runId;
+        this.activity.hear(event);
+      },
+    });
+  }
+
+  get cancelled(): boolean {
+    return this.#cancellation.signal.aborted;
+  }
+
+  readonly cancel = (): void => this.#cancellation.abort();
+}
