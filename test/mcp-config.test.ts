@@ -29,6 +29,7 @@ describe(".mcp.json", () => {
         type: "stdio",
         command,
         args: [args[0], "${MODE:-plain}", "${CLAUDE_PROJECT_DIR}/plain.log"],
+        env: { PORT: 3000, DEBUG: true },
         autoApprove: [],
       },
       off: { command, disabled: true },

@@ -132,6 +132,13 @@ describe("secrets", () => {
     expect((await projectFor(web).exec("await mcp.web.hello()")).text).toContain(reason);
   });
 
+  it("stay out of an error that quotes the address", async () => {
+    const rest = "/a-key-in-the-path-0123456789?api_key=in-the-query";
+    const { url } = await serveHttp(() => new Response(`Cannot POST ${rest}`, { status: 404 }));
+    const { text } = await projectFor({ url: url + rest }).exec("await mcp.web.hello()");
+    expect(text).toContain(`${new URL(url).origin}: HTTP 404: Cannot POST /***?api_key=***`);
+  });
+
   it("stay out of a tool's error", async () => {
     const { error } = await projectFor(await withSessions()).exec("await mcp.web.leak()");
     expect(error.message).toBe("mcp.web.leak failed: upstream refused ***");

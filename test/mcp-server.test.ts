@@ -43,7 +43,7 @@ async function connect(kind, { files, flags = [], elicit } = {}) {
 describe.each([OLD, HANDSHAKE, MODERN])("fabric-exec mcp with %s", (kind) => {
   it("lists the one tool, runs programs, passes images and sets isError", async () => {
     const { project, client, call } = await connect(kind, { files: { "dot.png": Buffer.from(PNG, "base64") } });
-    expect((await client.listTools()).tools).toEqual([(await project.fabric()).tool()]);
+    expect((await client.listTools()).tools).toMatchObject([(await project.fabric()).tool()]);
     expect(
       await call({ code: 'await pi.write("a.txt", π.t); return pi.read("a.txt")', payloads: { t: "é\n" } }),
     ).toMatchObject({
@@ -85,6 +85,11 @@ describe.each([OLD, HANDSHAKE, MODERN])("fabric-exec mcp with %s", (kind) => {
 
   it("leaves approvals to --allow when the client cannot ask", async () => {
     const { text } = await connect(kind);
+    expect(await text('return pi.bash("echo hi")')).toContain("The user can allow it with --allow execute");
+  });
+
+  it("names --allow when the client dismisses its questions", async () => {
+    const { text } = await connect(kind, { elicit: () => ({ action: "cancel" }) });
     expect(await text('return pi.bash("echo hi")')).toContain("The user can allow it with --allow execute");
   });
 

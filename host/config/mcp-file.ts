@@ -29,12 +29,22 @@ function isFabricItself(entry: unknown, workspace: string, assets: string): bool
   }
 }
 
+/** People write `"PORT": 3000`. */
+function withTexts([key, value]: [string, unknown]): [string, unknown] {
+  const text = (item: unknown): unknown => (typeof item === "number" || typeof item === "boolean" ? `${item}` : item);
+  if (Array.isArray(value)) return [key, value.map(text)];
+  return [
+    key,
+    isRecord(value) ? Object.fromEntries(Object.entries(value).map(([name, item]) => [name, text(item)])) : value,
+  ];
+}
+
 function entryOf(given: unknown): ServerEntry {
   if (!isRecord(given)) return { fault: "is not an object" };
   if (given.type === "sse" || given.type === "ws")
     return { fault: `has the type "${given.type}"; only "stdio" and "http" (Streamable HTTP) are supported` };
   const known = Object.entries(given).filter(([key]) => Object.hasOwn(ServerSettings.properties, key));
-  const { value, violations } = conform(ServerSettings, Object.fromEntries(known));
+  const { value, violations } = conform(ServerSettings, Object.fromEntries(known.map(withTexts)));
   const fault = violations ? `is invalid: ${describeViolations(violations)}` : faultOfSettings(value as ServerSettings);
   return fault ? { fault } : { settings: value as ServerSettings };
 }

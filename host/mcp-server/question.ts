@@ -20,7 +20,11 @@ export function formFor(request: ApprovalRequest): ElicitRequestFormParams {
   };
 }
 
-export function answerOf(reply: unknown): ApprovalAnswer {
-  if (!isRecord(reply) || reply.action !== "accept") return "deny";
+export type Answer = ApprovalAnswer | "nobody";
+
+/** `cancel` is no one's refusal: a client that runs unattended, as `claude -p` does, gives it for every question. */
+export function answerOf(reply: unknown): Answer {
+  if (!isRecord(reply) || reply.action === "cancel") return "nobody";
+  if (reply.action !== "accept") return "deny";
   return isRecord(reply.content) && reply.content.always === true ? "session" : "once";
 }

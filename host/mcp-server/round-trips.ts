@@ -2,9 +2,9 @@
 // the call again with the reply. The program waits here meanwhile: it is not run a second time.
 import { randomUUID } from "node:crypto";
 import { type InputRequiredResult, inputRequired, type ServerContext } from "@modelcontextprotocol/server";
-import type { ApprovalAnswer, ApprovalRequest } from "../gate/authority.js";
+import type { ApprovalRequest } from "../gate/authority.js";
 import type { Outcome } from "../outcome.js";
-import { answerOf, formFor } from "./question.js";
+import { type Answer, answerOf, formFor } from "./question.js";
 import type { ToolCall } from "./tool-call.js";
 
 /** A client that drops a call between its requests has no way to say so. */
@@ -15,7 +15,7 @@ const KEY = "approval";
 
 interface Question {
   request: ApprovalRequest;
-  resolve(answer: ApprovalAnswer): void;
+  resolve(answer: Answer): void;
   reject(error: Error): void;
 }
 
@@ -26,7 +26,7 @@ export class RoundTrips {
   readonly #calls = new Map<ToolCall, () => void>();
 
   /** A background run's question waits for the next call, whichever that is. */
-  ask(request: ApprovalRequest, signal: AbortSignal): Promise<ApprovalAnswer> {
+  ask(request: ApprovalRequest, signal: AbortSignal): Promise<Answer> {
     return new Promise((resolve, reject) => {
       const question = { request, resolve, reject };
       this.#unasked.add(question);

@@ -1,4 +1,5 @@
 // `fabric_exec` as an MCP tool. The SDK's low-level server leaves the input to Fabric, whose errors are written for a model.
+import { setImmediate as nextTick } from "node:timers/promises";
 import {
   type CallToolRequest,
   type CallToolResult,
@@ -26,11 +27,15 @@ import { ToolCall } from "./tool-call.js";
 const MAX_MESSAGE_BYTES = 4 * LIMITS.valueBytes;
 /** A person takes as long as they take. */
 const NO_TIMEOUT_MS = 2 ** 31 - 1;
+/** Without it, Claude Code shows its model only the tool's name until the model searches for it. */
+const ALWAYS_LOAD = { "anthropic/alwaysLoad": true };
+const REHEARSAL = 'return await pi.read("file")';
 
 export class ToolServer {
   readonly #roundTrips = new RoundTrips();
   /** The way to ask the client that called last, if it has one. */
   #ask: Approve | undefined;
+  #rehearsal: Promise<unknown> | undefined;
 
   constructor(private readonly fabric: Fabric) {}
 
@@ -47,6 +52,7 @@ export class ToolServer {
       if (signal.aborted) resolve();
     });
     await connection.close();
+    await this.#rehearsal;
   }
 
   #server(hasRoundTrips: boolean): Server {
@@ -56,7 +62,11 @@ export class ToolServer {
         .request({ method: "elicitation/create", params: formFor(request) }, { signal, timeout: NO_TIMEOUT_MS })
         .then(answerOf);
     const carry: Approve = (request, { signal }) => this.#roundTrips.ask(request, signal);
-    server.setRequestHandler("tools/list", () => ({ tools: [this.fabric.tool() as Tool] }));
+    server.setRequestHandler("tools/list", () => {
+      // The client now turns to its model, which leaves time to get the first check's costs out of the way.
+      this.#rehearsal ??= nextTick().then(() => this.fabric.check({ code: REHEARSAL }).catch(() => {}));
+      return { tools: [{ ...this.fabric.tool(), _meta: ALWAYS_LOAD } as Tool] };
+    });
     server.setRequestHandler("tools/call", ({ params }, { mcpReq }) => {
       const declared = Object(mcpReq.envelope)[CLIENT_CAPABILITIES_META_KEY] as ClientCapabilities | undefined;
       if (hasRoundTrips) this.#ask = takesForms(declared) ? carry : undefined;

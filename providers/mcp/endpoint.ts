@@ -57,8 +57,12 @@ function addressOf(text: string, headers: Record<string, string>): Address {
 function secretsOf(target: Program | Address): string[] {
   const named = (pairs: Iterable<[string, string]>): string[] =>
     [...pairs].filter(([name]) => SECRET_NAME.test(name)).map(([, value]) => value);
-  if ("url" in target)
-    return [...Object.values(target.headers), ...named(target.url.searchParams), target.url.password];
+  if ("url" in target) {
+    const { url, headers } = target;
+    const long = Object.values(headers).filter((value) => value.length >= MIN_PART_CHARS);
+    const keysInPath = url.pathname.match(/[^/]{20,}/g) ?? [];
+    return [...named(Object.entries(headers)), ...long, ...named(url.searchParams), ...keysInPath, url.password];
+  }
   const { env, args } = target;
   const passwords = [...Object.values(env), ...args].map((text) => /:\/\/[^:/@]*:([^@/]+)@/.exec(text)?.[1] ?? "");
   return [...named(Object.entries(env)), ...passwords];
