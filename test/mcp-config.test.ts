@@ -108,6 +108,22 @@ describe("mcp.servers", () => {
     await expect(tempProject({}, { config: { mcp: { servers: { s } } } }).fabric()).rejects.toThrow(message);
   });
 
+  it("keeps apart servers whose names collide, and reaches each by its ref", async () => {
+    const servers = { "a-b": awkwardServer(), a_b: awkwardServer("odd") };
+    const project = tempProject({}, { allow: ["network"], config: { mcp: { servers } } });
+    expect((await project.exec("await mcp.a_b.echo()")).text).toContain('"mcp.a-b.echo" or "mcp.a_b.echo"');
+    await project.exec('await tools.call({ ref: "mcp.a-b.echo" }); await tools.call({ ref: "mcp.a_b.reply" })');
+    expect([logged(project, "call"), logged(project, "call", "odd")]).toEqual([["echo"], ["reply"]]);
+  });
+
+  it("is left to a host that has servers of its own", async () => {
+    const project = withFile(
+      { t: awkwardServer() },
+      { mcpServers: false, config: { mcp: { servers: { s: awkwardServer() } } } },
+    );
+    expect([(await project.exec(PROVIDERS)).value, project.notices]).toEqual([[], []]);
+  });
+
   it("is ignored in a project's config that is not trusted", async () => {
     const config = JSON.stringify({ mcp: { servers: { s: awkwardServer() } } });
     const project = tempProject({ ".fabric-exec/config.json": config });

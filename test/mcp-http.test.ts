@@ -113,6 +113,21 @@ it.each([404, 400])("opens a new session when the server answers %i for the old 
   expect([outcome.value, web.seen.length, web.sessions.size]).toEqual([3, 4, 1]);
 });
 
+it("follows a redirect within the server's origin", async () => {
+  const { fetch } = createMcpHandler(() => toolServer([]));
+  const web = await serveHttp((request) =>
+    request.url.endsWith("/") ? fetch(request) : new Response(null, { status: 307, headers: { location: "/mcp/" } }),
+  );
+  expect((await projectFor(web).exec("return (await mcp.web.hello()).text")).value).toBe("hello");
+});
+
+it("sends its headers to no other origin", async () => {
+  const other = await withSessions();
+  const web = await serveHttp(() => new Response(null, { status: 307, headers: { location: other.url } }));
+  expect((await projectFor(web).exec("await mcp.web.hello()")).text).toContain("HTTP 307");
+  expect(other.requests).toEqual([]);
+});
+
 it("says that a call was not run when the server has gone", async () => {
   const web = await withSessions();
   const project = projectFor(web);

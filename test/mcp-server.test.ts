@@ -151,6 +151,12 @@ it("takes a payload larger than the SDK's own limit", async () => {
   expect(await text({ code: "return π.big.length", payloads: { big: "x".repeat(12_000_000) } })).toBe("12000000");
 });
 
+it("does not take the root folder for its workspace", async () => {
+  const project = tempProject();
+  expect(await project.cli(["mcp"], { cwd: "/" })).toMatchObject({ code: 2, stderr: expect.stringContaining("--cwd") });
+  expect(await project.cli(["mcp", "--cwd", project.cwd], { cwd: "/" })).toEqual({ code: 0, stdout: "", stderr: "" });
+});
+
 describe("on the wire", () => {
   function startRaw(flags = []) {
     const config = { mcp: { servers: { s: awkwardServer("stubborn") } } };

@@ -1,9 +1,13 @@
+import { dirname } from "node:path";
 import { oneLine } from "../../guest-types/clip.js";
 import type { Approve } from "../gate/authority.js";
 import { type FabricFlags, fabricOptions, withFabric } from "./options.js";
-import { inert, tell } from "./terminal.js";
+import { inert, tell, usageError } from "./terminal.js";
 
 export async function mcpCommand(flags: FabricFlags): Promise<void> {
+  // Desktop clients start their servers there, and programs may write anywhere in the workspace unasked.
+  if (flags.cwd === undefined && dirname(process.cwd()) === process.cwd())
+    throw usageError("The client started this server in the root folder. Name the workspace with --cwd.");
   let ask: Approve | undefined;
   const approve: Approve = (request, options) => ask?.(request, options) ?? "nobody";
   const options = { ...fabricOptions(flags), approve, runsAskApart: true, onResultWaiting() {} };

@@ -38,7 +38,9 @@ export async function serveHttp(handle) {
     const gone = new AbortController();
     outgoing.once("close", () => outgoing.writableFinished || gone.abort());
     const body = method === "POST" ? await buffer(incoming) : undefined;
-    const response = await handle(new Request(url, { method, headers, body, signal: gone.signal }));
+    const response = await handle(
+      new Request(new URL(incoming.url, url), { method, headers, body, signal: gone.signal }),
+    );
     outgoing.writeHead(response.status, Object.fromEntries(response.headers)).flushHeaders();
     if (response.body) Readable.fromWeb(response.body).pipe(outgoing);
     else outgoing.end();
