@@ -50,8 +50,11 @@ export interface CallContext extends Workspace {
   call(ref: string, args?: unknown): Promise<unknown>;
   /** Adds an image to the run's outcome. */
   attach(image: ImagePart): void;
-  /** Tells whoever watches the run what this call is doing. */
-  progress(message: string): void;
+  /**
+   * Tells whoever watches the run what this call is doing. With `renewsDeadline` the run's deadline counts afresh
+   * from now, up to `executor.maxTimeoutMs`.
+   */
+  progress(message: string, options?: { renewsDeadline: boolean }): void;
   /**
    * Stops the run's deadline from counting while this call works, for calls with a time limit of their own.
    * The run still ends at `executor.maxTimeoutMs`, unless `pastMaximum` is set.

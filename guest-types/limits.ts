@@ -11,6 +11,8 @@ export const LIMITS = {
   callsInFlight: 1000,
   pendingTimers: 10_000,
   imagesPerRun: 20,
+  /** Model providers refuse larger ones. */
+  imageBytes: 5 * MiB,
   logLines: 1000,
   logChars: 100_000,
 } as const;

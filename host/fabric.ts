@@ -23,6 +23,7 @@ import { catchUp } from "./journal/backlog.js";
 import { History } from "./journal/history.js";
 import { Journal } from "./journal/journal.js";
 import { pruner } from "./journal/prune.js";
+import { mcpProviders } from "./mcp-servers.js";
 import type { Outcome, RunError } from "./outcome.js";
 import { Registry } from "./registry/registry.js";
 import { allDeclarations } from "./registry/surface.js";
@@ -46,6 +47,10 @@ export interface FabricOptions {
   providers?: readonly Provider[];
   /** Answers for the calls whose mode is `ask`. Without it they are denied. */
   approve?: Approve;
+  /** Lets `approve` have a question open for each run. By default it has one at a time. */
+  runsAskApart?: boolean;
+  /** False leaves `mcp.*` to the host: neither `mcp.servers` nor `.mcp.json` is used. */
+  mcpServers?: boolean;
   /** Risks, `outside`, ref patterns or `all`, for which `ask` is answered with yes. */
   allow?: readonly string[];
   /** Confines every call to these grants. */
@@ -106,7 +111,10 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const inbox = new Inbox(options.onResultWaiting);
   const registry = new Registry();
   const modes = new Modes(config.approvals, cautions, options.allow ?? []);
-  const gate = new Gate(registry, new Authority(modes, new Boundary(home), scope, options.approve));
+  const gate = new Gate(
+    registry,
+    new Authority(modes, new Boundary(home), scope, options.approve, options.runsAskApart),
+  );
   const compiler = new Compiler(ASSETS, checkTimeoutMs);
   const runtime =
     runtimeName === "native"
@@ -128,6 +136,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     createPiProvider(killWithHost, options.shell),
     createToolsProvider(registry),
     createRunsProvider(runs),
+    ...(options.mcpServers === false ? [] : mcpProviders({ home, config, modes, scope, assets: ASSETS, onNotice })),
   ];
   for (const provider of [...builtIn, ...(options.providers ?? [])]) registry.add(provider);
 

@@ -23,6 +23,7 @@ const LIMIT_MEANINGS: Record<keyof typeof LIMITS, string> = {
   callsInFlight: "Calls in flight for one run; further ones wait their turn",
   pendingTimers: "Timers pending at once",
   imagesPerRun: "Images in one outcome; the text says if there were more",
+  imageBytes: "Size of one image",
   logLines: "Lines of logs; later ones are dropped",
   logChars: "Characters of logs",
 };

@@ -4,6 +4,7 @@ import { errorCode, errorMessage } from "../../guest-types/errors.js";
 import { version } from "../version.js";
 import { checkCommand, typesCommand } from "./check.js";
 import { DETACHED_COMMAND, serveDetached } from "./detach.js";
+import { mcpCommand } from "./mcp.js";
 import { collect, withAuthority, withJson, withWorkspace } from "./options.js";
 import { withSource } from "./program-source.js";
 import { type RunFlags, runCommand, wholeNumber, withRunFlags } from "./run.js";
@@ -64,6 +65,9 @@ withWorkspace(
 )
   .option("--revoke", "withdraw the trust")
   .action(trustCommand);
+withAuthority(
+  withWorkspace(program.command("mcp").description("serve fabric_exec to an MCP client over stdio")),
+).action(mcpCommand);
 program.command(DETACHED_COMMAND, { hidden: true }).action(serveDetached);
 
 // A reader such as `head` may leave early. The run still ends in order.

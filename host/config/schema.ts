@@ -2,6 +2,7 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { Choice, Fields } from "../../guest-types/fields.js";
 import { MiB } from "../../guest-types/limits.js";
+import { McpSection } from "./mcp.js";
 
 /** From the loosest to the strictest. */
 export const MODES = ["allow", "ask", "deny"] as const;
@@ -65,6 +66,7 @@ export const ConfigSchema = Fields({
   agents: Fields({
     timeoutMs: Duration(3_600_000, "The deadline of a background program that names none."),
   }),
+  mcp: McpSection,
   journal: Fields({
     maxAgeDays: Type.Number({
       exclusiveMinimum: 0,

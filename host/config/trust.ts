@@ -8,8 +8,9 @@ import type { Home } from "../home.js";
 import { readIfPresent } from "./layers.js";
 
 export const PROJECT_CONFIG = ".fabric-exec/config.json";
+export const MCP_FILE = ".mcp.json";
 /** The files of a project that can widen what it may do. */
-const TRUSTABLE_FILES = [PROJECT_CONFIG];
+const TRUSTABLE_FILES = [PROJECT_CONFIG, MCP_FILE];
 const FORMAT_VERSION = 1;
 
 function digest(bytes: Buffer): string {

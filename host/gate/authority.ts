@@ -23,10 +23,11 @@ export interface ApprovalRequest {
 }
 
 export type ApprovalAnswer = "once" | "session" | "deny";
+/** `nobody` is for an approver that finds it has no one to ask. */
 export type Approve = (
   request: ApprovalRequest,
   options: { signal: AbortSignal },
-) => ApprovalAnswer | Promise<ApprovalAnswer>;
+) => ApprovalAnswer | "nobody" | Promise<ApprovalAnswer | "nobody">;
 
 /** What somebody must still agree to. `key` is the setting that asks about the action itself. */
 interface Needs {
@@ -50,13 +51,14 @@ export class Authority {
   /** With `ref`, the action itself was agreed to as well, but only there. */
   readonly #grantedAreas: { risk: Risk; area: string; ref: string | undefined }[] = [];
   readonly #waiting = new Set<Call>();
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #queues = new WeakMap<object, Promise<unknown>>();
 
   constructor(
     private readonly modes: Modes,
     private readonly boundary: Boundary,
     private readonly scope: Scope | undefined,
     private readonly approver: Approve | undefined,
+    private readonly runsAskApart = false,
   ) {}
 
   /** Throws if no answer could allow the call. Gives undefined if it needs none. */
@@ -88,13 +90,17 @@ export class Authority {
     }
     this.#waiting.add(call);
     const release = call.run.deadline?.hold(true);
-    const decided = this.#queue
+    const asker = this.runsAskApart ? call.run : this;
+    const decided = (this.#queues.get(asker) ?? Promise.resolve())
       .then(() => this.#decide(call))
       .finally(() => {
         this.#waiting.delete(call);
         release?.();
       });
-    this.#queue = decided.catch(() => {});
+    this.#queues.set(
+      asker,
+      decided.catch(() => {}),
+    );
     return decided;
   }
 
@@ -115,12 +121,12 @@ export class Authority {
     }
   }
 
-  async #ask(call: Call, { excursions }: Needs): Promise<ApprovalAnswer> {
+  async #ask(call: Call, needs: Needs): Promise<ApprovalAnswer> {
     const { ref, risk, args, footprint, run, signal } = call;
     // A change that cannot be worked out now is still put to the approver: an earlier call may yet make it possible.
     const diff = await (async () => call.entry?.action.preview?.(args, run.workspace))().catch(() => undefined);
     const resources = [...(footprint.reads ?? []), ...(footprint.writes ?? []), ...(footprint.unknown ? ["*"] : [])];
-    const outside = excursions.map(({ resource }) => resource);
+    const outside = needs.excursions.map(({ resource }) => resource);
     const request = structuredClone({
       ref,
       args,
@@ -138,6 +144,7 @@ export class Authority {
         reject(new Denial(call, `asking failed: ${errorMessage(error)}`)),
       );
     });
+    if (answer === "nobody") throw nobodyToAsk(call, needs);
     return answer === "once" || answer === "session" ? answer : "deny";
   }
 }

@@ -114,7 +114,7 @@ export class Registry implements Catalog {
       const hint = suggestName(provider as string, [...this.#shelves.keys()], "The providers are");
       throw new FabricError("unknown_ref", `No provider is named "${provider}".`, { hint });
     }
-    await Promise.all(shelves.map((shelf) => shelf.refresh()));
+    await Promise.all(shelves.map((shelf) => (shelves.length > 1 ? shelf.glance() : shelf.refresh())));
     return shelves.map(({ provider: { name, description = "" }, byName, error }) => ({
       name,
       description,

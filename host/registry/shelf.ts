@@ -3,6 +3,8 @@ import { errorMessage } from "../../guest-types/errors.js";
 import { propertyPath } from "../../guest-types/property-name.js";
 import { Entry } from "./entry.js";
 
+const GLANCE_MS = 5000;
+
 /** One provider's actions, as last listed. */
 export class Shelf {
   readonly path: string;
@@ -16,6 +18,7 @@ export class Shelf {
   /** Why its actions could not be listed. */
   error: string | undefined;
   #actions: Actions | undefined;
+  #glance: Promise<void> | undefined;
 
   constructor(readonly provider: Provider) {
     this.path = propertyPath(provider.name);
@@ -37,6 +40,21 @@ export class Shelf {
       this.#stock({});
       this.error = errorMessage(error);
     }
+  }
+
+  /** A refresh for those who can do without this provider. They wait a short time for it, and only once. */
+  glance(): Promise<void> {
+    this.#glance ??= new Promise((resolve) => {
+      const timer = setTimeout(() => {
+        this.error = "It is still starting. Name it in a call to wait for it.";
+        resolve();
+      }, GLANCE_MS);
+      void this.refresh().then(() => {
+        this.#glance = undefined;
+        resolve(clearTimeout(timer));
+      });
+    });
+    return this.#glance;
   }
 
   #stock(actions: Actions): void {

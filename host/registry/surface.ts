@@ -17,8 +17,13 @@ export async function surfaceFor(
   const words = new Set(code.match(/[\p{ID_Continue}$]+/gu));
   const { shelves } = registry;
   const isNamed = ({ path, provider }: Shelf): boolean =>
-    path.split(".").every((word, index) => words.has(word) || code.includes(provider.name.split(".")[index] as string));
-  const lazy = shelves.filter((shelf) => shelf.lazy && words.has(shelf.root) && isNamed(shelf));
+    path.split(".").every((word, index) => {
+      const name = provider.name.split(".")[index] as string;
+      return words.has(word) || (name !== word && code.includes(name));
+    });
+  const lazy = shelves.filter(
+    (shelf) => shelf.lazy && words.has(shelf.root) && isNamed(shelf) && mayReach(code, shelf),
+  );
   if (lazy.length > 0) await Promise.all(lazy.map((shelf) => shelf.refresh()));
 
   const declared = (shelf: Shelf): Entry[] =>
@@ -34,6 +39,14 @@ export async function surfaceFor(
     faultOfCall: (path, sample) => faultOfSample(entryAt(path) as Entry, sample, registry),
   };
   return { surface, namespaces: namespacesOf(shelves, words) };
+}
+
+/** False if the root is only ever followed by other names, as `mcp.git` is in a program that uses `mcp.github`. */
+function mayReach(code: string, { root, path }: Shelf): boolean {
+  const [, inner] = path.split(".");
+  if (inner === undefined) return true;
+  const uses = code.matchAll(/([\p{ID_Continue}$]+)(?=(?:\s*\??\.\s*([\p{ID_Continue}$]+))?)/gu);
+  return [...uses].some(([, word, next = inner]) => word === root && next === inner);
 }
 
 function unambiguous(entries: Entry[] | undefined): Entry[] {

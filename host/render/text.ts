@@ -7,6 +7,7 @@ import { notesOf } from "./notes.js";
 import { renderValue } from "./value.js";
 
 const HEAD_SHARE = 0.6;
+const MIN_IMAGE_CHARS = 32;
 
 function footerOf(notes: readonly string[]): string {
   return notes.map((note) => `[${note}]`).join("\n");
@@ -28,6 +29,12 @@ function withoutMiddle(text: string, room: number, notice: (omitted: number) => 
   return head + notice(text.length - head.length - tail.length) + tail;
 }
 
+/** A program may return the data of an image that is attached anyway. It is kept only when it is the whole result. */
+function withoutAttached(text: string, { images }: Run): string {
+  const inside = images.filter(({ data }) => data.length >= MIN_IMAGE_CHARS && data !== text);
+  return inside.reduce((rest, { data }) => rest.replaceAll(data, "[attached as an image]"), text);
+}
+
 /** The one place where a run is put into words for the model. `save` stores a text that is too long, and gives its path. */
 export async function renderText(
   run: Run,
@@ -38,7 +45,7 @@ export async function renderText(
   const { status, value } = ending;
   const body =
     status === "completed"
-      ? renderValue(value)
+      ? withoutAttached(renderValue(value), run)
       : status === "rejected"
         ? renderRefusal(ending, run.input.code ?? "")
         : renderFailure(run, ending);

@@ -159,8 +159,10 @@ export class Call implements Reach {
       remember: (fact) => this.remember(fact),
       call: callNested,
       attach: (image) => this.attach(image),
-      progress: (message) =>
-        run.listener && run.emit({ type: "call_progress", runId: run.id, call: this.record, message }),
+      progress: (message, options) => {
+        if (options?.renewsDeadline) run.deadline?.renew();
+        if (run.listener) run.emit({ type: "call_progress", runId: run.id, call: this.record, message });
+      },
       extendDeadline: (options) => this.own(run.deadline?.hold(options?.pastMaximum ?? false)),
       beforeChange: (change, result) => {
         this.changedFile = true;

@@ -39,6 +39,10 @@ export class Deadline {
     return () => add(-1);
   }
 
+  renew(): void {
+    this.#change(() => (this.#ownLeft = this.limits.timeoutMs));
+  }
+
   stop(): void {
     this.#stopped = true;
     clearTimeout(this.#timer);

@@ -67,6 +67,8 @@ function chainOf(history: History, id: string): StoredRun[] {
 
 /** How a call ended. An undoable one that was cut off is decided by looking at its file. */
 function outcomeOf(call: StoredCall, change: StoredChange | undefined, runId: string, history: History): CallOutcome {
+  // A handler says so itself when it has lost touch with its effect, as with a server that crashed.
+  if (call.started && call.error?.code === "indeterminate") return "indeterminate";
   if (call.outcome !== "running" && call.outcome !== "cancelled") return call.outcome;
   if (!call.started || !hasEffect(call)) return "cancelled";
   if (!call.undoable) return "indeterminate";

@@ -1,11 +1,8 @@
 import { readFile } from "node:fs/promises";
 import type { CallContext } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
-import { formatBytes, MiB } from "../../guest-types/limits.js";
+import { formatBytes, LIMITS } from "../../guest-types/limits.js";
 import { remember } from "./caps.js";
-
-/** Model providers refuse larger ones. */
-const MAX_IMAGE_BYTES = 5 * MiB;
 
 const SIGNATURES: [RegExp, string][] = [
   [/^89504e470d0a1a0a/, "image/png"],
@@ -26,8 +23,8 @@ export async function attachImage(
   mimeType: string,
   context: CallContext,
 ): Promise<string> {
-  if (file.size > MAX_IMAGE_BYTES) {
-    const message = `${file.path} is an image of ${formatBytes(file.size)}; the limit is ${formatBytes(MAX_IMAGE_BYTES)}.`;
+  if (file.size > LIMITS.imageBytes) {
+    const message = `${file.path} is an image of ${formatBytes(file.size)}; the limit is ${formatBytes(LIMITS.imageBytes)}.`;
     throw new FabricError("limit_exceeded", message, { hint: "Read a smaller copy." });
   }
   context.attach({ type: "image", mimeType, data: await readFile(file.real, "base64") });

@@ -1,5 +1,13 @@
 import { Type } from "@sinclair/typebox";
-import { type ActionInfo, type Actions, defineAction, type Provider, RISKS } from "../../guest-types/action.js";
+import {
+  type ActionInfo,
+  type Actions,
+  type CallContext,
+  defineAction,
+  type Provider,
+  RISKS,
+} from "../../guest-types/action.js";
+import { oneLine } from "../../guest-types/clip.js";
 import { Choice, Fields, Limit } from "../../guest-types/fields.js";
 import { rank } from "./rank.js";
 
@@ -38,8 +46,11 @@ const discovery = { risk: "read", footprint: () => ({}) } as const;
 
 /** `more` is for actions that only some hosts have, such as `models` inside Pi. */
 export function createToolsProvider(catalog: Catalog, more: Actions = {}): Provider {
-  const actionsOf = async (provider?: string): Promise<ActionInfo[]> =>
-    (await catalog.list(provider)).flatMap(({ actions }) => actions);
+  async function actionsOf(context: CallContext, provider?: string): Promise<ActionInfo[]> {
+    const listings = await catalog.list(provider);
+    for (const { name, error } of listings) if (error) context.remember(`${name} was left out: ${oneLine(error, 300)}`);
+    return listings.flatMap(({ actions }) => actions);
+  }
   const actions: Actions = {
     providers: defineAction({
       ...discovery,
@@ -82,8 +93,8 @@ export function createToolsProvider(catalog: Catalog, more: Actions = {}): Provi
         limit: Limit("The most actions."),
       }),
       output: Type.Array(Info),
-      async run({ provider, namespace, query, limit }) {
-        const listed = (await actionsOf(provider)).filter(
+      async run({ provider, namespace, query, limit }, context) {
+        const listed = (await actionsOf(context, provider)).filter(
           (action) => !namespace || `.${action.provider}.`.includes(`.${namespace}.`),
         );
         return (query ? rank(listed, query) : listed).slice(0, limit);
@@ -98,7 +109,7 @@ export function createToolsProvider(catalog: Catalog, more: Actions = {}): Provi
         limit: Limit(`The most actions; ${SEARCH_LIMIT} by default.`),
       }),
       output: Type.Array(Info),
-      run: async ({ query, limit = SEARCH_LIMIT }) => rank(await actionsOf(), query).slice(0, limit),
+      run: async ({ query, limit = SEARCH_LIMIT }, context) => rank(await actionsOf(context), query).slice(0, limit),
     }),
     describe: defineAction({
       ...discovery,
@@ -117,5 +128,10 @@ export function createToolsProvider(catalog: Catalog, more: Actions = {}): Provi
     }),
     ...more,
   };
-  return { name: "tools", description: "Discovery of actions, and calls by ref.", actions };
+  return {
+    name: "tools",
+    description: "Discovery of actions, and calls by ref.",
+    actions,
+    caveats: (omissions) => [...new Set(omissions as string[])],
+  };
 }
