@@ -5,8 +5,9 @@ import { inlineArrayOf, propertiesOf, type SchemaObject, withoutAnnotations } fr
 import { ExecInputSchema } from "./input.js";
 import type { Registry } from "./registry/registry.js";
 import type { Shelf } from "./registry/shelf.js";
+import { TOOL_NAME } from "./tool-name.js";
 
-export const TOOL_NAME = "fabric_exec";
+export { TOOL_NAME };
 
 /** For all providers besides `pi` and `tools`. */
 const PROVIDER_BUDGET_CHARS = 560;

@@ -1,0 +1,26 @@
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { inert } from "../cli/terminal.js";
+import type { ApprovalAnswer, ApprovalRequest } from "../gate/authority.js";
+import { describeRequest } from "../render/approval.js";
+import { paintDiff } from "./card.js";
+
+export async function askInPi(
+  ctx: ExtensionContext,
+  request: ApprovalRequest,
+  signal: AbortSignal,
+): Promise<ApprovalAnswer> {
+  if (!ctx.hasUI) {
+    throw new Error(`Fabric's config says to ask, and Pi has no dialogs in ${ctx.mode} mode`);
+  }
+  const { title, lines, session } = describeRequest(request);
+  const diff = inert(request.diff?.replaceAll("\r\n", "\n").trimEnd() ?? "");
+  const shownDiff = ctx.mode === "tui" ? paintDiff(diff, ctx.ui.theme) : diff;
+  const question = [...[title, ...lines].map(inert), ...(diff ? [shownDiff] : [])].join("\n");
+  const answers = new Map<string | undefined, ApprovalAnswer>([
+    ["Allow once", "once"],
+    [`Allow ${inert(session)} in this session`, "session"],
+    ["Deny", "deny"],
+  ]);
+  const choice = await ctx.ui.select(question, [...answers.keys()] as string[], { signal, blockedKind: "permission" });
+  return answers.get(choice) ?? "deny";
+}

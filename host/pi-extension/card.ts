@@ -1,0 +1,117 @@
+import type { MessageRenderer, Theme, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import type { Component } from "@earendil-works/pi-tui";
+import { oneLine } from "../../guest-types/clip.js";
+import { type ToolResult, textOf } from "../../providers/extensions/tool-result.js";
+import { inert } from "../cli/terminal.js";
+import { duration } from "../render/runs.js";
+import { TOOL_NAME } from "../tool-name.js";
+import type { Host } from "./host.js";
+import { type Details, mostTelling, type TracedCall } from "./trace.js";
+
+export const LATE_RESULT = "fabric-result";
+
+const COMPACT_CALLS = 6;
+const COMPACT_LINES = 4;
+const PREVIEW_CHARS = 240;
+
+const MARKS = {
+  running: ["accent", "…"],
+  succeeded: ["success", "✓"],
+  failed: ["error", "✗"],
+  denied: ["error", "⊘"],
+  cancelled: ["warning", "−"],
+  indeterminate: ["warning", "?"],
+} as const;
+
+function printable(text: string): string {
+  return inert(text.replaceAll("\r\n", "\n")).replaceAll("\t", "  ").trimEnd();
+}
+
+export function paintDiff(diff: string, theme: Theme): string {
+  const color = (line: string) =>
+    /^(?:--- |\+\+\+ |@@)/.test(line)
+      ? "muted"
+      : (({ "+": "toolDiffAdded", "-": "toolDiffRemoved" } as const)[line.charAt(0)] ?? "toolDiffContext");
+  return diff.replace(/.+/g, (line) => theme.fg(color(line), line));
+}
+
+/** Compact lines are cut at the edge, and expanded ones wrap. */
+function block({ tui }: Host, lines: string[], expanded: boolean): Component {
+  if (expanded) return new tui.Text(lines.join("\n"), 0, 0);
+  return { render: (width) => lines.map((line) => tui.truncateToWidth(line, width, "…")), invalidate() {} };
+}
+
+function callLine(call: TracedCall, theme: Theme): string {
+  const [color, mark] = MARKS[call.outcome];
+  const took = call.outcome === "running" ? "" : call.replayed ? "replayed" : duration(call.durationMs);
+  const remark = call.error ? theme.fg("error", printable(oneLine(call.error.message, PREVIEW_CHARS))) : "";
+  return [
+    `${call.parent === undefined ? "" : "  "}${theme.fg(color, mark)}`,
+    theme.fg("accent", printable(call.ref)),
+    printable(call.summary),
+    took && theme.fg("dim", took),
+    remark || (call.progress && theme.fg("muted", printable(call.progress))),
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+function textLines({ agent }: Host, text: string, expanded: boolean, theme: Theme): string[] {
+  const all = text === "" ? [] : printable(text).split("\n");
+  const shown = (expanded ? all : all.slice(0, COMPACT_LINES)).map((line) => theme.fg("toolOutput", line));
+  const more = all.length - shown.length;
+  if (more === 0) return shown;
+  return [...shown, `${theme.fg("muted", `… ${more} more lines,`)} ${agent.keyHint("app.tools.expand", "to expand")}`];
+}
+
+function resultLines(host: Host, text: string, details: Partial<Details>, expanded: boolean, theme: Theme): string[] {
+  const { calls = [], callCount = 0, logs = [], logCount = 0, diff, runId, status } = details;
+  const shown = expanded ? calls : mostTelling(calls, COMPACT_CALLS);
+  const others = callCount > shown.length ? [theme.fg("muted", `… ${callCount - shown.length} other calls`)] : [];
+  const callLines = [...others, ...shown.map((call) => callLine(call, theme))];
+  if (!expanded) return [...callLines, ...textLines(host, text, false, theme)];
+  const section = (title: string, lines: string[]): string[] =>
+    lines.length > 0 ? ["", theme.bold(theme.fg("muted", title)), ...lines] : [];
+  return [
+    ...section("Calls", callLines),
+    ...section("Changes", diff ? [paintDiff(printable(diff), theme)] : []),
+    ...section(
+      logCount > logs.length ? `Last logs of ${logCount}` : "Logs",
+      textLines(host, logs.join("\n"), true, theme),
+    ),
+    ...section("Result", textLines(host, text, true, theme)),
+    ...(runId ? ["", theme.fg("dim", `run ${runId}, ${status}`)] : []),
+  ];
+}
+
+export function cardRenderers(host: Host): Pick<ToolDefinition, "renderCall" | "renderResult"> {
+  return {
+    // The arguments are as the model sent them, and may be half streamed.
+    renderCall(args, theme, { expanded }) {
+      const { code, payloads, background, resume } = Object(args);
+      const source = [code]
+        .flat()
+        .filter((part) => typeof part === "string")
+        .join("\n");
+      const keys = typeof payloads === "object" ? Object.keys(payloads ?? {}).map((key) => `π.${key}`) : [];
+      const tags = [background === true && "background", resume && `resumes ${resume}`, ...(expanded ? keys : [])];
+      const title = [
+        theme.fg("toolTitle", theme.bold(TOOL_NAME)),
+        ...tags.filter(Boolean).map((tag) => theme.fg("accent", printable(oneLine(tag, 60)))),
+      ].join(" ");
+      if (expanded) return block(host, [title, ...host.agent.highlightCode(printable(source), "typescript")], true);
+      return block(host, [`${title} ${theme.fg("dim", printable(oneLine(source, PREVIEW_CHARS)))}`], false);
+    },
+    renderResult: (result, { expanded }, theme) =>
+      block(host, resultLines(host, textOf(result), Object(result.details), expanded, theme), expanded),
+  };
+}
+
+export function lateResultRenderer(host: Host): MessageRenderer {
+  return ({ content }, { expanded }, theme) => {
+    const text = typeof content === "string" ? content : textOf({ content } as ToolResult);
+    const box = new host.tui.Box(1, 1, (line) => theme.bg("customMessageBg", line));
+    box.addChild(block(host, textLines(host, text, expanded, theme), expanded));
+    return box;
+  };
+}

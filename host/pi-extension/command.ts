@@ -1,0 +1,82 @@
+// `/fabric`: the workspace's runs, and what a person can do about them.
+import type { ExtensionAPI, ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
+import { FabricError } from "../../guest-types/errors.js";
+import type { RunSummary } from "../../providers/runs/index.js";
+import { columns } from "../cli/terminal.js";
+import { setTrust } from "../config/trust.js";
+import type { Fabric } from "../fabric.js";
+import { Home } from "../home.js";
+import { summaryRow, undoText } from "../render/runs.js";
+import { notify } from "./host.js";
+
+const VERBS = ["list", "stop", "undo", "trust"];
+const USAGE = "Use /fabric, /fabric list, /fabric stop [ID], /fabric undo [ID] or /fabric trust.";
+
+export async function completions(fabric: Fabric, prefix: string): Promise<{ value: string; label: string }[]> {
+  const verb = /^(stop|undo) /.exec(prefix)?.[1];
+  const runs = verb ? (await fabric.runs.list()).filter((run) => verbFor(run) === verb) : [];
+  const items = verb
+    ? runs.map((run) => ({ value: `${verb} ${run.id}`, label: run.id, description: summaryRow(run).at(-1) }))
+    : VERBS.map((value) => ({ value, label: value }));
+  return items.filter(({ value }) => value.startsWith(prefix) && value !== prefix);
+}
+
+function verbFor({ status, undone }: RunSummary): string | undefined {
+  return status === "running" ? "stop" : undone ? undefined : "undo";
+}
+
+async function onlyRunning(fabric: Fabric): Promise<string> {
+  const [run, other] = (await fabric.runs.list(200)).filter(({ status }) => status === "running");
+  if (run && !other) return run.id;
+  throw new FabricError("usage", run ? "Several runs are going. Name one, or pick it in /fabric." : "No run is going.");
+}
+
+/** Gives the command that the user picked, if any. */
+async function list(fabric: Fabric, ctx: ExtensionCommandContext, picks: boolean): Promise<string | undefined> {
+  const runs = await fabric.runs.list();
+  const table = columns(runs.map(summaryRow));
+  if (!picks || runs.length === 0) return void notify(ctx, table || "This workspace has no runs yet.", "info");
+  const rows = table.split("\n");
+  const run = runs[rows.indexOf((await ctx.ui.select("Fabric's runs", rows)) ?? "")];
+  if (!run) return undefined;
+  const verb = verbFor(run);
+  if (!verb) return void notify(ctx, `Run ${run.id} is undone already.`, "info");
+  const title = `${verb === "stop" ? "Stop" : "Undo"} run ${run.id}?`;
+  return (await ctx.ui.confirm(title, summaryRow(run).at(-1) as string)) ? `${verb} ${run.id}` : undefined;
+}
+
+async function trust(fabric: Fabric, ctx: ExtensionCommandContext): Promise<void> {
+  const warning = "Its Fabric settings, as they are now, may then lift approvals and run code outside the sandbox.";
+  if (ctx.hasUI && !(await ctx.ui.confirm("Trust this project?", warning))) return;
+  const files = await setTrust(new Home({ cwd: fabric.cwd }), true);
+  notify(
+    ctx,
+    files.length > 0 ? `Trusted ${files.join(", ")}. /reload applies it.` : "There is nothing to trust.",
+    "info",
+  );
+}
+
+export async function runCommand(
+  pi: ExtensionAPI,
+  fabric: Fabric,
+  line: string,
+  ctx: ExtensionCommandContext,
+): Promise<void> {
+  const [verb, id, ...rest] = line.split(/\s+/).filter(Boolean);
+  if (rest.length > 0 || (verb && !VERBS.includes(verb))) throw new FabricError("usage", USAGE);
+  if (verb === "trust") return trust(fabric, ctx);
+  if (verb === "stop") {
+    const report = await fabric.runs.stop(id ?? (await onlyRunning(fabric)));
+    return tellBoth(pi, "stop", `Run ${report.id}: ${report.status}.`, ctx);
+  }
+  if (verb === "undo") return tellBoth(pi, "undo", undoText(await fabric.undo(id), fabric.cwd), ctx);
+  const picked = await list(fabric, ctx, ctx.hasUI && verb === undefined);
+  if (picked) await runCommand(pi, fabric, picked, ctx);
+}
+
+/** The model would otherwise go on believing in changes that are gone, or waiting for a result. */
+function tellBoth(pi: ExtensionAPI, verb: string, report: string, ctx: ExtensionCommandContext): void {
+  notify(ctx, report, "info");
+  const content = `The user ran /fabric ${verb}. ${report}`;
+  pi.sendMessage({ customType: "fabric-command", content, display: false }, { triggerTurn: false });
+}

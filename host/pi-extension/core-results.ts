@@ -1,0 +1,82 @@
+// Between the values of `pi.*` and the results of Pi's core tools, which are what hooks see and overrides give.
+import type { Action, CallContext } from "../../guest-types/action.js";
+import { clip } from "../../guest-types/clip.js";
+import { errorMessage, FabricError, toErrorData } from "../../guest-types/errors.js";
+import { isRecord, type SchemaObject } from "../../guest-types/json-schema.js";
+import { type ToolResult, textOf } from "../../providers/extensions/tool-result.js";
+import { commandFailure } from "../../providers/pi/shell.js";
+
+export type CoreAction = Action<CoreArgs>;
+export type CoreArgs = Record<string, unknown>;
+export type Ending = { value: unknown } | { error: unknown };
+
+const EXIT_STATUS = /(?:^|\n\n)Command exited with code (\d+)$/;
+const NOTHING = /^(?:\(no output\)|\(empty directory\)|No matches found|No files found matching pattern)$/;
+const ERROR_CHARS = 8192;
+
+export function isShell({ risk }: CoreAction): boolean {
+  return risk === "execute";
+}
+
+export function givesText({ output }: CoreAction): boolean {
+  return (output as SchemaObject).type === "string";
+}
+
+function textResult(text: string, isError: boolean, more?: Partial<ToolResult>): ToolResult {
+  return { content: [{ type: "text", text }], details: undefined, isError, ...more };
+}
+
+/** A nonzero exit is an error to Pi, with `settle` or without. */
+export function toPiResult(action: CoreAction, ending: Ending, seconds: number): ToolResult {
+  if ("value" in ending && givesText(action)) return textResult(ending.value as string, false);
+  const data = "value" in ending ? ending.value : toErrorData(ending.error).details;
+  const { output, details, exitCode = "value" in ending ? 0 : undefined } = Object(data);
+  if (exitCode === undefined) return textResult(errorMessage((ending as { error: unknown }).error), true);
+  const copy = details ? { ...details } : undefined;
+  if (!isShell(action)) return textResult(output, false, { details: copy });
+  const text = exitCode === 0 ? output : `${output && `${output}\n\n`}Command exited with code ${exitCode}`;
+  const structuredContent = { output, truncated: copy !== undefined, exit_code: exitCode, wall_time_seconds: seconds };
+  return textResult(text, exitCode !== 0, { details: copy, structuredContent });
+}
+
+/** All of a result that can reach the program, to tell whether a hook changed it. */
+export function gist(result: ToolResult): unknown[] {
+  const { output, exit_code } = Object(result.structuredContent);
+  return [textOf(result), result.isError, { ...(result.details as object) }, output, exit_code];
+}
+
+/** Works from the result alone, so nothing that a hook took out comes back. `code` is for a failure. */
+export function fromPiResult(
+  name: string,
+  action: CoreAction,
+  args: CoreArgs,
+  result: ToolResult,
+  code: string,
+): unknown {
+  const text = textOf(result);
+  const structured = Object(result.structuredContent);
+  const details = isRecord(result.details) && Object.keys(result.details).length > 0 ? result.details : null;
+  const plain = (shown: string): string => (name !== "read" && NOTHING.test(shown) ? "" : shown);
+  const output = isShell(action) && typeof structured.output === "string" ? structured.output : undefined;
+  if (!result.isError) {
+    if (givesText(action)) return plain(text);
+    return { ok: true, output: output ?? plain(text), details, ...(args.settle === true && { exitCode: 0 }) };
+  }
+  const exitCode = isShell(action) ? Number(structured.exit_code ?? EXIT_STATUS.exec(text)?.[1] ?? 0) : 0;
+  if (exitCode === 0) throw new FabricError(code, clip(text, ERROR_CHARS) || `pi.${name} failed.`);
+  const printed = output ?? plain(text.replace(EXIT_STATUS, ""));
+  const message = commandFailure(printed, `Command exited with code ${exitCode}`);
+  if (args.settle) return { ok: false, output: printed, details, exitCode, error: message };
+  throw new FabricError("command_failed", message, { details: { exitCode, output: printed } });
+}
+
+/** Notes that the program was given something other than the text of this file, by its real path. */
+export function rememberUnfaithfulRead(context: CallContext, file: string): void {
+  context.remember({ unfaithful: file });
+}
+
+export function refuseUnfaithfulWrite(context: CallContext, file: string, path: unknown): void {
+  if (!context.remembered.some((fact) => (fact as { unfaithful?: string }).unfaithful === file)) return;
+  const message = `Writing ${path} could destroy some of it: another extension cut or changed what this run read of it.`;
+  throw new FabricError("data_loss", message, { hint: "Change it in place with pi.edit." });
+}

@@ -1,0 +1,110 @@
+import type { ToolDefinition, ToolInfo, ToolLoadout } from "@earendil-works/pi-coding-agent";
+import type { Actions, CallContext, Provider } from "../../guest-types/action.js";
+import type { HostTool } from "../../providers/extensions/index.js";
+import type { ShellSettings } from "../../providers/pi/shell.js";
+import { TOOL_NAME } from "../tool-name.js";
+import { CallOrder } from "./call-order.js";
+import type { CoreAction, CoreArgs } from "./core-results.js";
+import type { Dispatcher } from "./dispatcher.js";
+import type { Host } from "./host.js";
+import { hostTool } from "./host-tool.js";
+import { callOverride, overriddenAction } from "./override.js";
+import { callOwnTool, knownFields, standInFor } from "./own-tool.js";
+import { searchToolsLeftOn } from "./search-tools.js";
+import { StandIns } from "./stand-ins.js";
+
+function builtInTools({ pi, agent }: Host, cwd: string, { shellPath, commandPrefix }: ShellSettings): ToolDefinition[] {
+  return [
+    agent.createReadToolDefinition(cwd, { autoResizeImages: pi.getSettings().images?.autoResize ?? true }),
+    agent.createBashToolDefinition(cwd, { shellPath, commandPrefix }),
+    agent.createPowerShellToolDefinition(cwd),
+    agent.createEditToolDefinition(cwd),
+    agent.createWriteToolDefinition(cwd),
+    agent.createGrepToolDefinition(cwd),
+    agent.createFindToolDefinition(cwd),
+    agent.createLsToolDefinition(cwd),
+  ] as ToolDefinition[];
+}
+
+/** `pi.*` inside Pi: those core tools that Pi has switched on, each through Pi's hooks. */
+export class CoreTools {
+  readonly standIns: StandIns;
+  /** By name, the tools on offer: the override, or undefined where Fabric's own runs. */
+  offered = new Map<string, ToolInfo | undefined>();
+  readonly #own: Record<string, CoreAction>;
+  /** Search tools that programs get although Pi leaves them inactive. */
+  readonly #extra: Set<string>;
+  /** A run is known by its list of remembered facts. */
+  readonly #orders = new WeakMap<object, CallOrder>();
+
+  constructor(
+    private readonly host: Host,
+    private readonly dispatcher: Dispatcher,
+    { core, cwd, shell, refresh }: { core: Provider; cwd: string; shell: ShellSettings; refresh(): void },
+  ) {
+    this.#own = core.actions as Record<string, CoreAction>;
+    this.#extra = searchToolsLeftOn(host);
+    const definitions = builtInTools(host, cwd, shell).map(standInFor);
+    const wanted = (): ToolDefinition[] =>
+      definitions
+        .filter(({ name }) => this.offered.has(name) && !this.offered.get(name))
+        .map((definition) => ({ ...definition, exposure: this.#extra.has(definition.name) ? "codemode" : "direct" }));
+    this.standIns = new StandIns(host.pi, wanted, refresh);
+  }
+
+  has(name: string): boolean {
+    return Object.hasOwn(this.#own, name);
+  }
+
+  /** Takes in Pi's tools as they are now, and says whether the offer has changed. */
+  update({ declared, callable }: ToolLoadout, tools: Map<string, ToolInfo>): boolean {
+    const among = (list: readonly { name: string }[], name: string): boolean => list.some((tool) => tool.name === name);
+    const before = this.offered;
+    this.offered = new Map();
+    for (const name of Object.keys(this.#own)) {
+      const tool = tools.get(name);
+      if (!tool) continue;
+      // Once it has been active, it is inactive only because somebody switched it off.
+      if (among(declared, name)) this.#extra.delete(name);
+      const isOverride = ![`builtin:${name}`, tools.get(TOOL_NAME)?.sourceInfo.path].includes(tool.sourceInfo.path);
+      const isOn = isOverride
+        ? among(callable, name)
+        : among(declared, name) || (this.#extra.has(name) && among(callable, "read"));
+      if (isOn) this.offered.set(name, isOverride ? tool : undefined);
+    }
+    const isSame = ([name, tool]: [string, ToolInfo | undefined]): boolean =>
+      before.has(name) && before.get(name)?.parameters === tool?.parameters;
+    return before.size !== this.offered.size || ![...this.offered].every(isSame);
+  }
+
+  actions(): Actions {
+    const actions = [...this.offered].map(([name, override]) => {
+      const own = this.#own[name] as CoreAction;
+      const shape = override ? overriddenAction(own, this.#asHostTool(override, own)) : own;
+      const tool = override && this.#asHostTool(override, shape);
+      return [name, { ...shape, run: (args: CoreArgs, context: CallContext) => this.#run(name, tool, args, context) }];
+    });
+    return Object.fromEntries(actions);
+  }
+
+  #asHostTool(tool: ToolInfo, action: CoreAction): HostTool {
+    return hostTool(tool, this.dispatcher, (rewritten) => knownFields(action, rewritten));
+  }
+
+  async #run(name: string, override: HostTool | undefined, args: CoreArgs, context: CallContext): Promise<unknown> {
+    const action = this.#own[name] as CoreAction;
+    const order = this.#orders.get(context.remembered) ?? new CallOrder();
+    this.#orders.set(context.remembered, order);
+    const { turn, started } = order.join(action.risk !== "read");
+    const call = { name, action, args, context, started };
+    try {
+      await turn;
+      if (override) return await callOverride(call, override);
+      return await this.standIns.during(() =>
+        callOwnTool(this.host, call, () => this.dispatcher.send(name, args, context)),
+      );
+    } finally {
+      started();
+    }
+  }
+}

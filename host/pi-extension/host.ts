@@ -1,0 +1,15 @@
+import type * as agent from "@earendil-works/pi-coding-agent";
+import type * as tui from "@earendil-works/pi-tui";
+import { inert } from "../cli/terminal.js";
+
+/** The running Pi. The bundle imports only its types: importing its code would load a second Pi, or none. */
+export interface Host {
+  pi: agent.ExtensionAPI;
+  agent: typeof agent;
+  tui: typeof tui;
+}
+
+export function notify(ctx: agent.ExtensionContext, message: string, level: "info" | "warning" | "error"): void {
+  if (ctx.hasUI) ctx.ui.notify(inert(message), level);
+  else console.error(inert(message));
+}

@@ -1,0 +1,67 @@
+// All that Pi's start waits for. The Fabric, with its schemas and validators, loads behind it.
+import type { ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import { errorMessage } from "../../guest-types/errors.js";
+import { TOOL_NAME } from "../tool-name.js";
+import { cardRenderers, LATE_RESULT, lateResultRenderer } from "./card.js";
+import { hiddenTools, keepCodeMode } from "./code-mode.js";
+import { type Host, notify } from "./host.js";
+import type { Session } from "./session.js";
+
+/** Lets Pi draw its first frame before the Fabric loads. */
+const LOAD_DELAY_MS = 200;
+
+export function activate(host: Host): void {
+  const { pi } = host;
+  let session: Session | undefined;
+  let opening: Promise<Session> | undefined;
+  let timer: NodeJS.Timeout | undefined;
+
+  /** Until a Fabric is open, as when its config is invalid, Pi's tools stay hidden: the config may have denied them. */
+  const unopened: ToolDefinition = {
+    name: TOOL_NAME,
+    label: "Fabric",
+    description: "Run a TypeScript program.",
+    promptSnippet: "Run a program that calls the tools",
+    parameters: { type: "object", properties: { code: { type: "string" } } },
+    exposure: "model-only",
+    prepareLoadout: (loadout) => ({ hiddenDeclarations: hiddenTools(loadout) }),
+    execute: async (...call) => (await open(call[4])).execute(...call),
+    ...cardRenderers(host),
+  };
+
+  function open(ctx: ExtensionContext): Promise<Session> {
+    opening ??= import("./session.js")
+      .then(async ({ Session }) => (session = await Session.open(host, ctx, unopened)))
+      .catch((error) => {
+        opening = undefined;
+        throw error;
+      });
+    return opening;
+  }
+
+  async function prepare(ctx: ExtensionContext): Promise<void> {
+    clearTimeout(timer);
+    if (!pi.getActiveTools().includes(TOOL_NAME)) return;
+    await open(ctx).catch((error) => notify(ctx, `${TOOL_NAME} cannot run: ${errorMessage(error)}`, "error"));
+  }
+
+  pi.registerTool(unopened);
+  pi.registerMessageRenderer(LATE_RESULT, lateResultRenderer(host));
+  pi.registerCommand("fabric", {
+    description: "List Fabric's runs, or stop or undo one",
+    getArgumentCompletions: (prefix) => session?.completions(prefix) ?? null,
+    handler: (line, ctx) =>
+      open(ctx)
+        .then((opened) => opened.command(line, ctx))
+        .catch((error) => notify(ctx, errorMessage(error), "error")),
+  });
+  pi.on("session_start", (_, ctx) => {
+    timer = setTimeout(() => prepare(ctx).catch(() => {}), LOAD_DELAY_MS).unref();
+  });
+  pi.on("before_agent_start", (_, ctx) => prepare(ctx));
+  pi.on("session_shutdown", async () => {
+    clearTimeout(timer);
+    await (await opening?.catch(() => undefined))?.close();
+  });
+  keepCodeMode(pi, () => !session?.declaresTools && pi.getActiveTools().includes(TOOL_NAME));
+}

@@ -1,0 +1,85 @@
+import type { BoundaryResult, BoundaryState, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { LateResult } from "../runs/inbox.js";
+import { toolContent } from "../tool.js";
+import { LATE_RESULT } from "./card.js";
+
+const RETRY_MS = 200;
+
+/**
+ * Brings the results of background work to the model. While Pi is busy they stay in the Fabric until a turn ends:
+ * Escape would empty Pi's own queue, and a program may yet wait for them.
+ */
+export class LateResults {
+  readonly #working = new Set<string>();
+  #wake: (() => void) | undefined;
+  #retry: NodeJS.Timeout | undefined;
+  #closed = false;
+
+  constructor(
+    private readonly pi: ExtensionAPI,
+    private readonly ctx: ExtensionContext,
+    private readonly take: () => LateResult[],
+  ) {
+    pi.on("turn_end", (event) => (event.outcome === "completed" ? this.#append(event) : undefined));
+    pi.on("agent_before_settle", (event) => (event.outcome === "completed" ? this.#beforeSettle(event) : undefined));
+    // Whoever pressed Escape wants the model to stop, so it finds these results with the next prompt.
+    pi.on("agent_settled", ({ aborted }) => this.#send(!aborted && ctx.hasUI));
+  }
+
+  /** Counts background work, by any id, that print mode must wait for. */
+  setWorking(id: string, isWorking: boolean): void {
+    if (this.#closed || this.#working.has(id) === isWorking) return;
+    if (isWorking) this.#working.add(id);
+    else this.#working.delete(id);
+    const { size } = this.#working;
+    this.ctx.ui.setStatus("fabric", size > 0 ? `fabric: ${size} in the background` : undefined);
+    // Its result is posted a moment after its end is known.
+    setImmediate(() => this.#wake?.());
+  }
+
+  onWaiting(): void {
+    clearTimeout(this.#retry);
+    this.#wake?.();
+    if (this.#closed || !this.ctx.hasUI) return;
+    if (this.ctx.isIdle()) this.#send(true);
+    // Pi may be busy with something other than a turn, such as compacting.
+    else this.#retry = setTimeout(() => this.onWaiting(), RETRY_MS).unref();
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#working.clear();
+    this.#wake?.();
+    clearTimeout(this.#retry);
+  }
+
+  #messages() {
+    const results = this.#closed ? [] : this.take();
+    return results.map((result) => ({
+      customType: LATE_RESULT,
+      content: toolContent(result),
+      display: true,
+      details: { id: result.id },
+    }));
+  }
+
+  #send(triggerTurn: boolean): void {
+    const messages = this.#messages();
+    for (const message of messages)
+      this.pi.sendMessage(message, { triggerTurn: triggerTurn && message === messages.at(-1) });
+  }
+
+  #append({ entries }: BoundaryState): BoundaryResult | undefined {
+    const added = this.#messages().map((message) => ({ type: "custom_message" as const, ...message }));
+    return added.length > 0 ? { entries: [...entries, ...added], continue: true } : undefined;
+  }
+
+  /** In print mode the session ends when it settles. */
+  async #beforeSettle(event: BoundaryState): Promise<BoundaryResult | undefined> {
+    for (;;) {
+      const delivery = this.#append(event);
+      if (delivery || event.continue || this.#working.size === 0 || this.ctx.hasUI) return delivery;
+      await new Promise<void>((resolve) => (this.#wake = resolve));
+    }
+  }
+}

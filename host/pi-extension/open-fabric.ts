@@ -1,0 +1,63 @@
+// The one place where the extension creates its Fabric.
+import { delimiter, join } from "node:path";
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { type Provider, RISKS } from "../../guest-types/action.js";
+import { withModels } from "../../providers/extensions/models.js";
+import { absolutePath } from "../../providers/pi/paths.js";
+import type { ShellSettings } from "../../providers/pi/shell.js";
+import { createFabric, type Fabric, type FabricOptions } from "../fabric.js";
+import { type Host, notify } from "./host.js";
+
+/** Pi itself asks about nothing. */
+const PI_APPROVALS = Object.fromEntries([...RISKS, "outside"].map((key) => [key, "allow"]));
+
+/** The environment that Pi gives its own shell commands. */
+export function sessionEnvironment({ agent }: Host, ctx: ExtensionContext): NodeJS.ProcessEnv {
+  const pathKey = Object.keys(process.env).find((key) => key.toLowerCase() === "path") ?? "PATH";
+  const folders = (process.env[pathKey] ?? "").split(delimiter).filter(Boolean);
+  const bin = join(agent.getAgentDir(), "bin");
+  return {
+    ...process.env,
+    [pathKey]: (folders.includes(bin) ? folders : [bin, ...folders]).join(delimiter),
+    PI_SESSION_ID: ctx.sessionManager.getSessionId(),
+    PI_SESSION_FILE: ctx.sessionManager.getSessionFile(),
+    PI_PROVIDER: ctx.model?.provider,
+    PI_MODEL: ctx.model?.id,
+    PI_REASONING_LEVEL: ctx.thinkingLevel,
+  };
+}
+
+export function shellSettings(host: Host, ctx: ExtensionContext): ShellSettings {
+  const { shellPath, shellCommandPrefix } = host.pi.getSettings();
+  return {
+    shellPath: shellPath?.startsWith("~") ? absolutePath(shellPath, ctx) : shellPath || undefined,
+    commandPrefix: shellCommandPrefix,
+    env: () => sessionEnvironment(host, ctx),
+  };
+}
+
+/**
+ * Gives a Fabric without `pi.*`, and that provider apart, to be put behind Pi's hooks. Trust in the project's config is
+ * Fabric's own: Pi calls a project trusted whenever it holds nothing that Pi would ask about.
+ */
+export async function openFabric(
+  host: Host,
+  ctx: ExtensionContext,
+  options: Pick<FabricOptions, "approve" | "onResultWaiting">,
+): Promise<{ fabric: Fabric; core: Provider }> {
+  let core: Provider | undefined;
+  const fabric = await createFabric({
+    ...options,
+    cwd: ctx.cwd,
+    defaults: { approvals: PI_APPROVALS },
+    shell: shellSettings(host, ctx),
+    onNotice: (message) => notify(ctx, message.replace("`fabric-exec trust`", "`/fabric trust`"), "warning"),
+    adapt(provider) {
+      if (provider.name === "tools") return withModels(provider, () => ctx.modelRegistry.getAvailable());
+      if (provider.name !== "pi") return provider;
+      core = provider;
+      return undefined;
+    },
+  });
+  return { fabric, core: core as Provider };
+}

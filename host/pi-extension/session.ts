@@ -1,0 +1,159 @@
+import type {
+  ExtensionCommandContext,
+  ExtensionContext,
+  ToolDefinition,
+  ToolLoadout,
+  ToolLoadoutChanges,
+} from "@earendil-works/pi-coding-agent";
+import type { Provider } from "../../guest-types/action.js";
+import type { Fabric } from "../fabric.js";
+import { parseInput } from "../input.js";
+import type { Outcome, RunEvent } from "../outcome.js";
+import { TOOL_NAME, toolContent } from "../tool.js";
+import { askInPi } from "./approval.js";
+import { hiddenTools } from "./code-mode.js";
+import { completions, runCommand } from "./command.js";
+import { CoreTools } from "./core-tools.js";
+import { type Caller, Dispatcher } from "./dispatcher.js";
+import { type Host, notify } from "./host.js";
+import { LateResults } from "./late-results.js";
+import { Mirror } from "./mirror.js";
+import { openFabric, shellSettings } from "./open-fabric.js";
+import { Trace } from "./trace.js";
+
+const SKILL_COMMAND = "skill:fabric-exec";
+const UPDATE_MS = 80;
+/** By then the request is out, and Pi only waits for the model. */
+const WARM_DELAY_MS = 150;
+
+/** One Pi session's Fabric, and `fabric_exec` on top of it. */
+export class Session {
+  readonly late: LateResults;
+  readonly #dispatcher: Dispatcher;
+  readonly #core: CoreTools;
+  readonly #mirror: Mirror;
+  readonly #tool: ToolDefinition;
+  #hasAsked = false;
+  #closed = false;
+
+  static async open(host: Host, ctx: ExtensionContext, unopened: ToolDefinition): Promise<Session> {
+    const { fabric, core } = await openFabric(host, ctx, {
+      approve(request, { signal }) {
+        session.#hasAsked = true;
+        return askInPi(ctx, request, signal);
+      },
+      onResultWaiting: () => session.late.onWaiting(),
+    });
+    const session: Session = new Session(host, ctx, fabric, core, unopened);
+    host.pi.registerTool(session.#tool);
+    return session;
+  }
+
+  private constructor(
+    private readonly host: Host,
+    ctx: ExtensionContext,
+    private readonly fabric: Fabric,
+    core: Provider,
+    unopened: ToolDefinition,
+  ) {
+    const { pi } = host;
+    const refresh = (): void => pi.registerTool(this.#tool);
+    this.late = new LateResults(pi, ctx, () => fabric.takeResults());
+    this.#dispatcher = new Dispatcher(pi, () => this.#hasAsked || fabric.config.approvals.outside !== "allow");
+    this.#core = new CoreTools(host, this.#dispatcher, {
+      core,
+      cwd: ctx.cwd,
+      shell: shellSettings(host, ctx),
+      refresh,
+    });
+    this.#mirror = new Mirror(pi, fabric, this.#dispatcher, { tools: this.#core, provider: { ...core } }, (message) =>
+      notify(ctx, message, "warning"),
+    );
+    this.#tool = {
+      ...unopened,
+      parameters: fabric.tool().inputSchema,
+      // Pi's own complaint would send every payload back to the model.
+      prepareArguments: parseInput,
+      prepareLoadout: (loadout) => this.#loadout(loadout),
+      execute: (...call) => this.execute(...call),
+    };
+    pi.on("turn_start", () => {
+      this.#core.standIns.review();
+      if (pi.getActiveTools().includes(TOOL_NAME)) setTimeout(() => fabric.warm(), WARM_DELAY_MS).unref();
+    });
+  }
+
+  get declaresTools(): boolean {
+    return this.fabric.config.pi.declareTools;
+  }
+
+  async execute(...[, input, signal, onUpdate, ctx]: Parameters<ToolDefinition["execute"]>) {
+    const caller: Caller = { ctx };
+    const { callers } = this.#dispatcher;
+    const trace = new Trace();
+    let update: NodeJS.Timeout | undefined;
+    let isShown = true;
+    const onEvent = (event: RunEvent): void => {
+      callers.set(event.runId, caller);
+      if (event.type === "run_ended") this.#ended(event.runId);
+      if (!isShown) return;
+      trace.add(event);
+      update ??= setTimeout(() => {
+        update = undefined;
+        onUpdate?.({ content: [], details: trace.soFar() });
+      }, UPDATE_MS);
+    };
+    this.#dispatcher.latest = caller;
+    this.#core.standIns.review();
+    const outcome = await this.fabric.exec(input as Record<string, unknown>, { signal, onEvent });
+    isShown = false;
+    clearTimeout(update);
+    if (outcome.status === "running" && callers.has(outcome.runId)) this.late.setWorking(outcome.runId, true);
+    return {
+      content: toolContent({ text: outcome.text || "(no output)", images: outcome.images }),
+      details: trace.of(outcome, await this.#diffOf(outcome)),
+      isError: outcome.error !== undefined,
+      ...(caller.terminate && { terminate: true }),
+    };
+  }
+
+  command(line: string, ctx: ExtensionCommandContext): Promise<void> {
+    return runCommand(this.host.pi, this.fabric, line, ctx);
+  }
+
+  completions(prefix: string): ReturnType<typeof completions> {
+    return completions(this.fabric, prefix);
+  }
+
+  close(): Promise<void> {
+    this.#closed = true;
+    this.late.close();
+    return this.fabric.close();
+  }
+
+  #ended(runId: string): void {
+    this.#dispatcher.callers.delete(runId);
+    this.late.setWorking(runId, false);
+    if (!this.#closed) this.#core.standIns.review();
+  }
+
+  /** The card can do without it, so a journal that cannot be read costs the model nothing. */
+  async #diffOf({ runId, calls }: Outcome): Promise<string> {
+    if (!calls.some(({ risk, outcome }) => risk === "write" && outcome === "succeeded")) return "";
+    const { diff = "" } = await this.fabric.runs.show(runId).catch(() => ({ diff: undefined }));
+    const { cwd } = this.fabric;
+    return diff.replaceAll(`--- ${cwd}/`, "--- ").replaceAll(`+++ ${cwd}/`, "+++ ");
+  }
+
+  /** Pi calls this whenever its tools change. */
+  #loadout(loadout: ToolLoadout): ToolLoadoutChanges {
+    if (this.#core.standIns.changing) return {};
+    this.#mirror.update(loadout);
+    const skill = this.host.pi.getCommands().find(({ name }) => name === SKILL_COMMAND)?.sourceInfo.path;
+    const lines = [this.fabric.tool().description, ...this.#mirror.guidance(), skill && `Full reference: ${skill}`];
+    return {
+      descriptions: { [TOOL_NAME]: lines.filter(Boolean).join("\n") },
+      hiddenDeclarations: this.declaresTools ? [] : hiddenTools(loadout),
+    };
+  }
+}

@@ -1,0 +1,70 @@
+import type { ExtensionAPI, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import { TOOL_NAME } from "../tool-name.js";
+
+/**
+ * Has Pi run Fabric's core tools under Pi's own names, but only while programs call them. Pi gives a name to the first
+ * extension in load order that has it, so a tool that stayed would silently shadow an override that is registered later.
+ */
+export class StandIns {
+  /** While true, Pi's list of tools is passing through states that mean nothing. */
+  changing = false;
+  #standing = false;
+  #users = 0;
+  readonly #registered = new Map<string, ToolDefinition>();
+
+  /** `wanted` gives the definitions to stand in with. `refresh` makes Pi read its extensions' tools again. */
+  constructor(
+    private readonly pi: ExtensionAPI,
+    private readonly wanted: () => ToolDefinition[],
+    private readonly refresh: () => void,
+  ) {}
+
+  async during<T>(call: () => Promise<T>): Promise<T> {
+    if (!this.#standing) this.#change(() => this.#stepIn());
+    this.#users++;
+    try {
+      return await call();
+    } finally {
+      this.#users--;
+    }
+  }
+
+  /** Gives the names back, and takes again only those that calls in flight need and nobody else has claimed. */
+  review(): void {
+    if (!this.#standing) return;
+    this.#change(() => this.#stepAside());
+    if (this.#users > 0) this.#change(() => this.#stepIn());
+  }
+
+  #stepIn(): void {
+    this.#standing = true;
+    for (const definition of this.wanted()) {
+      const known = this.#registered.get(definition.name);
+      if (known) Object.assign(known, definition);
+      else {
+        const own = { ...definition };
+        this.#registered.set(own.name, own);
+        this.pi.registerTool(own);
+      }
+    }
+  }
+
+  /** Pi cannot unregister a tool, but it passes over one whose name an earlier tool has. */
+  #stepAside(): void {
+    this.#standing = false;
+    for (const definition of this.#registered.values()) definition.name = TOOL_NAME;
+  }
+
+  /** Registering can activate tools that somebody switched off. */
+  #change(step: () => void): void {
+    const active = this.pi.getActiveTools();
+    this.changing = true;
+    try {
+      step();
+      this.refresh();
+    } finally {
+      this.changing = false;
+    }
+    this.pi.setActiveTools(active);
+  }
+}

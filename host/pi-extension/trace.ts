@@ -1,0 +1,79 @@
+// A run's `details`: saved in Pi's session and drawn as the card, never sent to the model. Plain JSON, and bounded.
+import { clip, oneLine } from "../../guest-types/clip.js";
+import type { CallRecord, Outcome, RunEvent, RunStatus } from "../outcome.js";
+
+const FORMAT_VERSION = 1;
+const MAX_CALLS = 200;
+const MAX_LOG_LINES = 50;
+const MAX_LINE_CHARS = 300;
+const MAX_DIFF_CHARS = 20_000;
+
+export interface TracedCall extends CallRecord {
+  provider: string;
+  action: string;
+  /** The last thing that it said of itself while it ran. */
+  progress?: string;
+}
+
+export interface Details {
+  version: number;
+  runId: string;
+  status: RunStatus;
+  calls: TracedCall[];
+  /** More than `calls` holds, in a long run. */
+  callCount: number;
+  /** The last lines. */
+  logs: string[];
+  logCount: number;
+  /** Of the files that the run changed. */
+  diff?: string;
+}
+
+/** Lower is kept first. */
+function rank({ outcome, risk }: CallRecord): number {
+  return outcome === "running" ? 0 : outcome !== "succeeded" ? 1 : risk !== "read" ? 2 : 3;
+}
+
+/** The calls that matter most, the latest among equals, in their order. */
+export function mostTelling<Call extends CallRecord>(calls: Call[], most: number): Call[] {
+  if (calls.length <= most) return calls;
+  const kept = calls.toSorted((a, b) => rank(a) - rank(b) || b.index - a.index).slice(0, most);
+  return kept.sort((a, b) => a.index - b.index);
+}
+
+export class Trace {
+  #runId = "";
+  readonly #calls = new Map<number, CallRecord>();
+  readonly #progress = new Map<number, string>();
+  readonly #logs: string[] = [];
+
+  add(event: RunEvent): void {
+    this.#runId = event.runId;
+    if (event.type === "log") this.#logs.push(event.line);
+    if (event.type === "call_started" || event.type === "call_ended") this.#calls.set(event.call.index, event.call);
+    if (event.type === "call_progress") this.#progress.set(event.call.index, oneLine(event.message, MAX_LINE_CHARS));
+  }
+
+  soFar(): Details {
+    return this.of({ runId: this.#runId, status: "running", calls: [...this.#calls.values()], logs: this.#logs });
+  }
+
+  of({ runId, status, calls, logs }: Pick<Outcome, "runId" | "status" | "calls" | "logs">, diff = ""): Details {
+    const traced = mostTelling(calls, MAX_CALLS).map((call) => {
+      const ref = clip(call.ref, MAX_LINE_CHARS);
+      const [, provider = "", action = ref] = /^(mcp\.[^.]*|[^.]*)\.(.*)$/s.exec(ref) ?? [];
+      const progress = this.#progress.get(call.index);
+      return { ...call, ref, provider, action, ...(progress && { progress }) };
+    });
+    return {
+      version: FORMAT_VERSION,
+      runId,
+      status,
+      calls: traced,
+      callCount: calls.length,
+      logs: logs.slice(-MAX_LOG_LINES).map((line) => clip(line, MAX_LINE_CHARS)),
+      logCount: logs.length,
+      ...(diff && { diff: clip(diff, MAX_DIFF_CHARS) }),
+    };
+  }
+}

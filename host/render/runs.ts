@@ -1,0 +1,32 @@
+// Runs in words for a person at a terminal.
+import { relative } from "node:path";
+import { oneLine } from "../../guest-types/clip.js";
+import type { RunSummary, UndoReport } from "../../providers/runs/index.js";
+import { inert } from "../cli/terminal.js";
+
+export function duration(milliseconds: number | undefined): string {
+  if (milliseconds === undefined) return "";
+  return milliseconds < 1000 ? `${Math.round(milliseconds)} ms` : `${(milliseconds / 1000).toFixed(1)} s`;
+}
+
+export function summaryRow({ id, status, undone, startedAt, durationMs, brief }: RunSummary): string[] {
+  // The Swedish format is ISO 8601 in local time.
+  return [
+    id,
+    undone ? `${status}, undone` : status,
+    new Date(startedAt).toLocaleString("sv-SE"),
+    duration(durationMs),
+    inert(oneLine(brief, 60)),
+  ];
+}
+
+export function undoText({ id, restored, removed, irreversible, resumes }: UndoReport, cwd: string): string {
+  const lines = [
+    restored.length + removed.length > 0 ? `Undid run ${id}.` : `Run ${id} left no changed file.`,
+    ...restored.map((path) => `restored ${relative(cwd, path)}`),
+    ...removed.map((path) => `removed ${relative(cwd, path)}`),
+    ...irreversible.map((effect) => `cannot be taken back: ${effect}`),
+    ...(resumes ? [`It resumed ${resumes}, whose changes stand until that run is undone too.`] : []),
+  ];
+  return inert(lines.join("\n"));
+}
