@@ -1,0 +1,57 @@
+import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+import type * as library from "../host/index.js";
+import { withModels } from "../providers/extensions/models.js";
+import { actionReference } from "./action-reference.js";
+
+// Pi's list of skills would cost 600 characters on every turn. The tool's description gives this file's path instead.
+const INTRODUCTION = `---
+name: fabric-exec
+description: The full reference for fabric_exec programs, with every action's signature.
+disable-model-invocation: true
+---
+
+# Writing \`fabric_exec\` programs
+
+A program is the body of an async TypeScript function. It is type-checked, then runs in a sandbox with no imports, \`fs\` or
+\`fetch\`. You see only what it returns; \`print\` and \`console\` go to the user's logs.
+
+\`\`\`ts
+const hits = await pi.grep("timeout", "src", { context: 2 });
+await pi.edit("src/config.ts", "timeout = 5", "timeout = 30");
+const tests = await pi.bash("npm test", { settle: true, timeout: 120 });
+return { hits, passed: tests.ok, end: tests.output.slice(-500) };
+\`\`\`
+
+- Search first, then read a range. Pass \`full: true\` when the program, not you, needs the whole text.
+- Await every call. Use \`Promise.all\` for independent ones.
+- Put multi-line or quote-heavy text in \`payloads\`, and read it as \`π.key\`. Commands have no stdin: write a file and pass its path.
+- A failed call throws an error with a \`code\`. What ran before it stands: fix the program and pass \`resume\` with the run's id, and
+  finished calls are not repeated. \`runs.undo\` takes back a run's \`pi.write\` and \`pi.edit\`.
+- \`background: true\` returns at once, and the result arrives as a message.
+- Other extensions' tools are \`extensions.<tool>(args)\` and give \`{text, content, details}\`. MCP tools are
+  \`mcp.<server>.<tool>(args)\` and give \`{text, content, structuredContent}\`. Both throw on an error result. \`tools.search\` finds
+  them, and \`tools.describe\` gives their schemas.
+
+`;
+
+/** Writes Pi's skill from the actions of the library that has just been built in `dist`. */
+export async function writeSkill(dist: string): Promise<void> {
+  const { createFabric }: typeof library = await import(pathToFileURL(resolve(dist, "index.js")).href);
+  const scratch = await mkdtemp(join(tmpdir(), "fabric-skill-"));
+  const fabric = await createFabric({
+    cwd: scratch,
+    home: join(scratch, "home"),
+    adapt: (provider) => (provider.name === "tools" ? withModels(provider, () => []) : provider),
+  });
+  try {
+    const text = INTRODUCTION + (await actionReference(fabric));
+    await mkdir(join(dist, "skills/fabric-exec"), { recursive: true });
+    await writeFile(join(dist, "skills/fabric-exec/SKILL.md"), text);
+  } finally {
+    await fabric.close();
+    await rm(scratch, { recursive: true, force: true });
+  }
+}
