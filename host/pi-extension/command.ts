@@ -1,5 +1,6 @@
 // `/fabric`: the workspace's runs, and what a person can do about them.
 import type { ExtensionAPI, ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
+import { clip } from "../../guest-types/clip.js";
 import { FabricError } from "../../guest-types/errors.js";
 import type { RunSummary } from "../../providers/runs/index.js";
 import { columns } from "../cli/terminal.js";
@@ -9,6 +10,7 @@ import { Home } from "../home.js";
 import { summaryRow, undoText } from "../render/runs.js";
 import { notify } from "./host.js";
 
+const PICKER_BRIEF_CHARS = 40;
 const VERBS = ["list", "stop", "undo", "trust"];
 const USAGE = "Use /fabric, /fabric list, /fabric stop [ID], /fabric undo [ID] or /fabric trust.";
 
@@ -36,7 +38,10 @@ async function list(fabric: Fabric, ctx: ExtensionCommandContext, picks: boolean
   const runs = await fabric.runs.list();
   const table = columns(runs.map(summaryRow));
   if (!picks || runs.length === 0) return void notify(ctx, table || "This workspace has no runs yet.", "info");
-  const rows = table.split("\n");
+  // Short enough for 80 columns.
+  const rows = columns(
+    runs.map(summaryRow).map(([id = "", status = "", , , brief = ""]) => [id, status, clip(brief, PICKER_BRIEF_CHARS)]),
+  ).split("\n");
   const run = runs[rows.indexOf((await ctx.ui.select("Fabric's runs", rows)) ?? "")];
   if (!run) return undefined;
   const verb = verbFor(run);

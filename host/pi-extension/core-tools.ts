@@ -59,6 +59,10 @@ export class CoreTools {
   /** Takes in Pi's tools as they are now, and says whether the offer has changed. */
   update({ declared, callable }: ToolLoadout, tools: Map<string, ToolInfo>): boolean {
     const among = (list: readonly { name: string }[], name: string): boolean => list.some((tool) => tool.name === name);
+    const isOverride = ({ name, sourceInfo }: ToolInfo): boolean =>
+      ![`builtin:${name}`, tools.get(TOOL_NAME)?.sourceInfo.path].includes(sourceInfo.path);
+    // An override of `read` may guard files or lead to another machine, and a local search would go round it.
+    const readsLocally = among(callable, "read") && !isOverride(tools.get("read") as ToolInfo);
     const before = this.offered;
     this.offered = new Map();
     for (const name of Object.keys(this.#own)) {
@@ -66,11 +70,10 @@ export class CoreTools {
       if (!tool) continue;
       // Once it has been active, it is inactive only because somebody switched it off.
       if (among(declared, name)) this.#extra.delete(name);
-      const isOverride = ![`builtin:${name}`, tools.get(TOOL_NAME)?.sourceInfo.path].includes(tool.sourceInfo.path);
-      const isOn = isOverride
+      const isOn = isOverride(tool)
         ? among(callable, name)
-        : among(declared, name) || (this.#extra.has(name) && among(callable, "read"));
-      if (isOn) this.offered.set(name, isOverride ? tool : undefined);
+        : among(declared, name) || (this.#extra.has(name) && readsLocally);
+      if (isOn) this.offered.set(name, isOverride(tool) ? tool : undefined);
     }
     const isSame = ([name, tool]: [string, ToolInfo | undefined]): boolean =>
       before.has(name) && before.get(name)?.parameters === tool?.parameters;

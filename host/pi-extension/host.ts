@@ -13,3 +13,10 @@ export function notify(ctx: agent.ExtensionContext, message: string, level: "inf
   if (ctx.hasUI) ctx.ui.notify(inert(message), level);
   else console.error(inert(message));
 }
+
+/** Registering a tool can activate others that somebody switched off. */
+export function keepingActiveTools(pi: agent.ExtensionAPI, register: () => void): void {
+  const active = pi.getActiveTools();
+  register();
+  pi.setActiveTools(active);
+}

@@ -1,4 +1,5 @@
 // A core tool that another extension overrides. Its call forms, aliases and result stay those of `pi.*`.
+import type { Footprint, Workspace } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { isRecord, type JsonSchema, propertiesOf, type SchemaObject } from "../../guest-types/json-schema.js";
 import type { HostTool } from "../../providers/extensions/index.js";
@@ -51,19 +52,19 @@ export function overriddenAction(own: CoreAction, tool: HostTool): CoreAction {
     description: `${own.description}\nOverridden: ${tool.description}`,
     input: widened(own.input as SchemaObject, tool.input),
     output: properties ? { ...(own.output as SchemaObject), properties: { ...properties, details: {} } } : own.output,
-    footprint: (args, workspace) =>
-      own.risk === "write" && typeof args.path !== "string" ? { unknown: true } : ownFootprint(own, args, workspace),
+    footprint: (args, workspace) => footprintOf(own, args, workspace),
     preview: undefined,
     undoable: false,
   };
 }
 
-function ownFootprint(own: CoreAction, args: CoreArgs, workspace: { cwd: string }) {
-  const paths = args.path === undefined ? ["."] : [args.path].flat();
+/** An override may take several paths, or name its files in some other way. */
+function footprintOf(own: CoreAction, args: CoreArgs, workspace: Workspace): Footprint {
+  if (isShell(own)) return own.footprint?.(args, workspace) ?? { unknown: true };
+  const paths = [args.path ?? (own.risk === "read" ? "." : undefined)].flat();
   if (!paths.every((path) => typeof path === "string")) return { unknown: true };
-  const footprints = paths.map((path) => own.footprint?.({ ...args, path }, workspace) ?? {});
-  if (footprints.length === 1) return footprints[0] ?? {};
-  return { reads: footprints.flatMap(({ reads = [] }) => reads) };
+  const each = paths.map((path) => own.footprint?.({ ...args, path }, workspace) ?? {});
+  return { reads: each.flatMap(({ reads = [] }) => reads), writes: each.flatMap(({ writes = [] }) => writes) };
 }
 
 /** The arguments in the override's terms. A field that it would pass over in silence is refused. */

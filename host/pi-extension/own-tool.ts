@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
 import type { CallContext, ImagePart } from "../../guest-types/action.js";
 import { errorCode } from "../../guest-types/errors.js";
-import { propertiesOf } from "../../guest-types/json-schema.js";
+import { propertiesOf, type SchemaObject } from "../../guest-types/json-schema.js";
 import { attachImages, type ToolResult, textOf } from "../../providers/extensions/tool-result.js";
 import { realPathOf } from "../../providers/pi/paths.js";
 import {
@@ -45,6 +45,7 @@ export function standInFor(builtIn: ToolDefinition): ToolDefinition {
 
 /** Pi's tools pass over fields that they do not know, so hooks may leave notes there. */
 export function knownFields({ input }: CoreAction, args: unknown): CoreArgs {
+  if ((input as SchemaObject).additionalProperties) return args as CoreArgs;
   const known = new Set(propertiesOf(input).map(([field]) => field));
   return Object.fromEntries(Object.entries(args as CoreArgs).filter(([field]) => known.has(field)));
 }

@@ -15,7 +15,7 @@ import { hiddenTools } from "./code-mode.js";
 import { completions, runCommand } from "./command.js";
 import { CoreTools } from "./core-tools.js";
 import { type Caller, Dispatcher } from "./dispatcher.js";
-import { type Host, notify } from "./host.js";
+import { type Host, keepingActiveTools, notify } from "./host.js";
 import { LateResults } from "./late-results.js";
 import { Mirror } from "./mirror.js";
 import { openFabric, shellSettings } from "./open-fabric.js";
@@ -45,7 +45,7 @@ export class Session {
       onResultWaiting: () => session.late.onWaiting(),
     });
     const session: Session = new Session(host, ctx, fabric, core, unopened);
-    host.pi.registerTool(session.#tool);
+    keepingActiveTools(host.pi, () => host.pi.registerTool(session.#tool));
     return session;
   }
 

@@ -1,5 +1,6 @@
 import type { ExtensionAPI, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { TOOL_NAME } from "../tool-name.js";
+import { keepingActiveTools } from "./host.js";
 
 /**
  * Has Pi run Fabric's core tools under Pi's own names, but only while programs call them. Pi gives a name to the first
@@ -55,16 +56,15 @@ export class StandIns {
     for (const definition of this.#registered.values()) definition.name = TOOL_NAME;
   }
 
-  /** Registering can activate tools that somebody switched off. */
   #change(step: () => void): void {
-    const active = this.pi.getActiveTools();
-    this.changing = true;
-    try {
-      step();
-      this.refresh();
-    } finally {
-      this.changing = false;
-    }
-    this.pi.setActiveTools(active);
+    keepingActiveTools(this.pi, () => {
+      this.changing = true;
+      try {
+        step();
+        this.refresh();
+      } finally {
+        this.changing = false;
+      }
+    });
   }
 }

@@ -1,4 +1,5 @@
 // The one file that Pi transpiles, and so the only one in which these imports give the running Pi's own modules.
+// Pi shows its name as the extension's.
 import { existsSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import * as agent from "@earendil-works/pi-coding-agent";
