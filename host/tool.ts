@@ -11,6 +11,8 @@ export { TOOL_NAME };
 
 /** For all providers besides `pi` and `tools`. */
 const PROVIDER_BUDGET_CHARS = 560;
+/** A part of a long list only shows what kind of actions there are. */
+const MAX_PART_LIST_CHARS = 200;
 
 export interface ToolDefinition {
   name: string;
@@ -46,25 +48,32 @@ function coreLines(core: Shelf | undefined): string[] {
   ].filter(Boolean);
 }
 
+/** As many of the names as there is room for. */
+function nameList(names: string[], room: number): string {
+  const whole = `.{${names.join(",")}}`;
+  if (whole.length <= room) return whole;
+  const count = ` (${names.length} actions)`;
+  const cut = whole.lastIndexOf(",", Math.min(room, MAX_PART_LIST_CHARS) - count.length - ",…}".length);
+  return cut > 0 ? `${whole.slice(0, cut)},…}${count}` : count;
+}
+
 /** A provider that lists its actions on demand is only named, so that the text never changes when it connects. */
 function providerLine(shelves: Shelf[]): string[] {
-  const labels = shelves.map(({ path }) => path);
-  const length = (): number => labels.join(", ").length;
-  for (const [index, { path, lazy, byProperty, provider }] of shelves.entries()) {
+  let room = PROVIDER_BUDGET_CHARS;
+  const named = shelves.filter(({ path }) => {
+    const fits = path.length + ", ".length <= room;
+    if (fits) room -= path.length + ", ".length;
+    return fits;
+  });
+  const labels = named.map(({ path, lazy, byProperty, provider: { description } }, index) => {
     const names = lazy ? [] : [...byProperty.keys()];
-    const share = (PROVIDER_BUDGET_CHARS - length()) / Math.min(2, shelves.length - index);
-    const detail =
-      names.length > 0
-        ? `.{${names.join(",")}}`
-        : provider.description
-          ? ` (${oneLine(provider.description, 50)})`
-          : "";
-    const shorter = names.length > 0 ? ` (${names.length} actions)` : "";
-    labels[index] = path + ([detail, shorter].find((text) => text.length <= share) ?? "");
-  }
-  while (length() > PROVIDER_BUDGET_CHARS) labels.pop();
-  const more = labels.length < shelves.length ? " and more" : "";
-  return shelves.length > 0 ? [`Also: ${labels.join(", ")}${more}.`] : [];
+    const share = Math.floor(room / Math.min(2, named.length - index));
+    const detail = names.length > 0 ? nameList(names, share) : description ? ` (${oneLine(description, 50)})` : "";
+    if (detail.length > share) return path;
+    room -= detail.length;
+    return path + detail;
+  });
+  return shelves.length > 0 ? [`Also: ${labels.join(", ")}${named.length < shelves.length ? " and more" : ""}.`] : [];
 }
 
 export function toolDefinition({ shelves }: Registry): ToolDefinition {
