@@ -1,0 +1,34 @@
+import { execFileSync, spawnSync } from "node:child_process";
+import { join } from "node:path";
+import { expect, it, onTestFinished } from "vitest";
+import { describeWithPi } from "./support/pi.js";
+import { PATIENT, piProject, program } from "./support/pi-session.js";
+
+const hasTmux = spawnSync("tmux", ["-V"]).status === 0 || process.env.FABRIC_TEST_PI === "required";
+
+describeWithPi("the card in a terminal", () => {
+  it.runIf(hasTmux)("shows live calls, expands to code, diff and logs, and Escape cancels", async () => {
+    const project = await piProject({ files: { "a.txt": "one\n" } });
+    const tmux = (...args) =>
+      execFileSync("tmux", ["-u", "-S", join(project.root, "tmux"), "-f", "/dev/null", ...args], {
+        env: project.env,
+        encoding: "utf8",
+      });
+    const shows = (text, ...flags) => expect.poll(() => tmux("capture-pane", "-p", ...flags), PATIENT).toContain(text);
+    tmux("new-session", "-d", "-x", "80", "-y", "60", "-c", project.cwd, "pi");
+    onTestFinished(() => void tmux("kill-server"));
+    await shows("fabric-exec.ts");
+
+    const code = 'await pi.edit("a.txt", "one", "two");\nprint("\\x1b[2Jlogged");\nawait pi.bash("sleep 100");';
+    project.replies.push(program(code));
+    tmux("send-keys", "Go.", "Enter");
+    await shows("… pi.bash sleep 100");
+    await shows("✓ pi.edit a.txt");
+    tmux("send-keys", "Escape");
+    await shows("was cancelled");
+    tmux("send-keys", "C-o");
+    await shows(" -one\n +two");
+    await shows("\\u001b[2Jlogged");
+    await shows("mawait\u001b[", "-e");
+  });
+});
