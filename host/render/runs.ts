@@ -20,13 +20,13 @@ export function summaryRow({ id, status, undone, startedAt, durationMs, brief }:
   ];
 }
 
-export function undoText({ id, restored, removed, irreversible, resumes }: UndoReport, cwd: string): string {
+export function undoText({ id, restored, removed, irreversible, runs }: UndoReport, cwd: string): string {
   const lines = [
     restored.length + removed.length > 0 ? `Undid run ${id}.` : `Run ${id} left no changed file.`,
+    ...runs.filter((run) => run !== id).map((run) => `also undid ${run}, which it resumed`),
     ...restored.map((path) => `restored ${relative(cwd, path)}`),
     ...removed.map((path) => `removed ${relative(cwd, path)}`),
     ...irreversible.map((effect) => `cannot be taken back: ${effect}`),
-    ...(resumes ? [`It resumed ${resumes}, whose changes stand until that run is undone too.`] : []),
   ];
   return inert(lines.join("\n"));
 }
