@@ -48,6 +48,11 @@ export interface CallContext extends Workspace {
   remember(fact: unknown): void;
   /** Makes another call through the gate, as part of the same run. */
   call(ref: string, args?: unknown): Promise<unknown>;
+  /**
+   * For a handler that is about to act on other arguments than it was given. They are validated and approved as
+   * this call's own, and come back canonical. It rejects if they are refused.
+   */
+  amend(args: unknown): Promise<unknown>;
   /** Adds an image to the run's outcome. */
   attach(image: ImagePart): void;
   /**

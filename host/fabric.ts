@@ -45,6 +45,8 @@ export interface FabricOptions {
   /** Below every config file. */
   defaults?: ConfigLayer;
   providers?: readonly Provider[];
+  /** Gets each built-in provider, and gives the one to use in its place, or undefined for none. */
+  adapt?: (builtIn: Provider) => Provider | undefined;
   /** Answers for the calls whose mode is `ask`. Without it they are denied. */
   approve?: Approve;
   /** Lets `approve` have a question open for each run. By default it has one at a time. */
@@ -137,7 +139,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     createToolsProvider(registry),
     createRunsProvider(runs),
     ...(options.mcpServers === false ? [] : mcpProviders({ home, config, modes, scope, assets: ASSETS, onNotice })),
-  ];
+  ].flatMap((provider) => (options.adapt ? (options.adapt(provider) ?? []) : provider));
   for (const provider of [...builtIn, ...(options.providers ?? [])]) registry.add(provider);
 
   async function close(): Promise<void> {

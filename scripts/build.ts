@@ -9,6 +9,7 @@ import { LIBRARY_FILE } from "../kernel/compile/library-file.js";
 import { buildImage, IMAGE_FILE, WASM_FILE } from "../kernel/sandbox/image.js";
 import { guestLibrary } from "./guest-library.js";
 import { thirdPartyNotices } from "./notices.js";
+import { writeSkill } from "./skill.js";
 
 const DIST = "dist";
 const require = createRequire(resolve("package.json"));
@@ -37,6 +38,13 @@ const host = {
   banner: {
     js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
   },
+} satisfies BuildOptions;
+
+// A bundle of its own, so that it does not split the library's into more files.
+const piExtension = {
+  ...host,
+  entryPoints: { pi: "host/pi-extension/index.ts" },
+  chunkNames: "pi-[name]-[hash]",
 } satisfies BuildOptions;
 
 const threadsAndChildren = {
@@ -75,6 +83,7 @@ await mkdir(DIST);
 const [hostBundle, otherBundles] = await Promise.all([
   build(host),
   build(threadsAndChildren),
+  build(piExtension),
   writeGuestImage(),
   writeTypes(),
   copyFile(wasmPath, join(DIST, WASM_FILE)),
@@ -82,3 +91,4 @@ const [hostBundle, otherBundles] = await Promise.all([
 ]);
 const inputs = Object.keys({ ...hostBundle.metafile.inputs, ...otherBundles.metafile.inputs });
 await writeFile(join(DIST, "THIRD-PARTY-NOTICES.txt"), await thirdPartyNotices(inputs));
+await writeSkill(DIST);

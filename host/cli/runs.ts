@@ -1,8 +1,8 @@
-import { relative } from "node:path";
 import { oneLine } from "../../guest-types/clip.js";
 import { FabricError } from "../../guest-types/errors.js";
-import type { RunReport, RunSummary, UndoReport } from "../../providers/runs/index.js";
+import type { RunReport } from "../../providers/runs/index.js";
 import type { Fabric } from "../fabric.js";
+import { duration, summaryRow, undoText } from "../render/runs.js";
 import type { RunDetails } from "../runs/control.js";
 import { type FabricFlags, fabricOptions, withFabric } from "./options.js";
 import { columns, EXIT, inert, paint, paintDiff, show, showJson, showResult, tell } from "./terminal.js";
@@ -19,22 +19,6 @@ function ask<Answer>(
     if (flags.json) showJson(answer);
     else present(answer, fabric.cwd);
   });
-}
-
-function duration(milliseconds: number | undefined): string {
-  if (milliseconds === undefined) return "";
-  return milliseconds < 1000 ? `${Math.round(milliseconds)} ms` : `${(milliseconds / 1000).toFixed(1)} s`;
-}
-
-function summaryRow({ id, status, undone, startedAt, durationMs, brief }: RunSummary): string[] {
-  // The Swedish format is ISO 8601 in local time.
-  return [
-    id,
-    undone ? `${status}, undone` : status,
-    new Date(startedAt).toLocaleString("sv-SE"),
-    duration(durationMs),
-    inert(oneLine(brief, 60)),
-  ];
 }
 
 export function listCommand(flags: FabricFlags & { limit: number }): Promise<void> {
@@ -106,17 +90,6 @@ export function stopCommand(id: string, flags: FabricFlags): Promise<void> {
     ({ runs }) => runs.stop(id),
     ({ status }) => show(`Run ${id}: ${status}.`),
   );
-}
-
-function undoText({ id, restored, removed, irreversible, runs }: UndoReport, cwd: string): string {
-  const lines = [
-    restored.length + removed.length > 0 ? `Undid run ${id}.` : `Run ${id} left no changed file.`,
-    ...runs.filter((run) => run !== id).map((run) => `also undid ${run}, which it resumed`),
-    ...restored.map((path) => `restored ${relative(cwd, path)}`),
-    ...removed.map((path) => `removed ${relative(cwd, path)}`),
-    ...irreversible.map((effect) => `cannot be taken back: ${effect}`),
-  ];
-  return inert(lines.join("\n"));
 }
 
 export function undoCommand(id: string | undefined, flags: FabricFlags): Promise<void> {

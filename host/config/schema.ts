@@ -3,6 +3,7 @@ import { type Static, Type } from "@sinclair/typebox";
 import { Choice, Fields } from "../../guest-types/fields.js";
 import { MiB } from "../../guest-types/limits.js";
 import { McpSection } from "./mcp.js";
+import { PiSettings } from "./pi.js";
 
 /** From the loosest to the strictest. */
 export const MODES = ["allow", "ask", "deny"] as const;
@@ -67,6 +68,7 @@ export const ConfigSchema = Fields({
     timeoutMs: Duration(3_600_000, "The deadline of a background program that names none."),
   }),
   mcp: McpSection,
+  pi: PiSettings,
   journal: Fields({
     maxAgeDays: Type.Number({
       exclusiveMinimum: 0,

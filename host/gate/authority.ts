@@ -122,7 +122,8 @@ export class Authority {
   }
 
   async #ask(call: Call, needs: Needs): Promise<ApprovalAnswer> {
-    const { ref, risk, args, footprint, run, signal } = call;
+    const { ref, risk, footprint, run, signal } = call;
+    const args = call.amendedArgs ?? call.args;
     // A change that cannot be worked out now is still put to the approver: an earlier call may yet make it possible.
     const diff = await (async () => call.entry?.action.preview?.(args, run.workspace))().catch(() => undefined);
     const resources = [...(footprint.reads ?? []), ...(footprint.writes ?? []), ...(footprint.unknown ? ["*"] : [])];

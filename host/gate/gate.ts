@@ -1,6 +1,7 @@
 import { type ErrorData, FabricError, toErrorData } from "../../guest-types/errors.js";
 import { PlainCopier, settledCopy } from "../../guest-types/plain-value.js";
 import type { CallOutcome } from "../outcome.js";
+import type { Entry } from "../registry/entry.js";
 import type { Registry } from "../registry/registry.js";
 import { Call, cancellation } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
@@ -69,7 +70,10 @@ export class Gate {
         if (call.aborted) throw cancellation();
         this.#inFlight.enter(call);
         call.started = true;
-        const context = call.context((ref, nestedArgs) => this.call(run, ref, nestedArgs, call));
+        const context = call.context(
+          (ref, nestedArgs) => this.call(run, ref, nestedArgs, call),
+          (otherArgs) => this.#amend(call, otherArgs),
+        );
         const copier = new PlainCopier();
         call.result = await settledCopy(await call.entry?.action.run?.(args, context), copier);
         call.bytes += copier.bytes;
@@ -83,6 +87,13 @@ export class Gate {
     const recorded = this.finish(call, "succeeded");
     if (recorded) await recorded;
     return result;
+  }
+
+  async #amend(call: Call, args: unknown): Promise<unknown> {
+    call.amendedArgs = canonicalArguments(call.entry as Entry, [args]);
+    call.locate();
+    await this.authority.approve(call, this.authority.needsOf(call));
+    return call.amendedArgs;
   }
 
   /** Gives a promise only while the journal has yet to hold the end of an effect. */

@@ -50,6 +50,8 @@ export async function openFabric(
     ...options,
     cwd: ctx.cwd,
     defaults: { approvals: PI_APPROVALS },
+    // The servers are Pi's, so that its flags and hooks hold for all of them.
+    mcpServers: false,
     shell: shellSettings(host, ctx),
     onNotice: (message) => notify(ctx, message.replace("`fabric-exec trust`", "`/fabric trust`"), "warning"),
     adapt(provider) {

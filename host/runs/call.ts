@@ -20,6 +20,8 @@ export class Call implements Reach {
   entry: Entry | undefined;
   risk: Risk = "read";
   args: unknown;
+  /** What its handler acts on in place of `args`, by which a resumed run still knows the call. */
+  amendedArgs: unknown;
   footprint: Footprint = {};
   summary = "";
   outcome: CallOutcome = "running";
@@ -104,7 +106,7 @@ export class Call implements Reach {
 
   /** Works out the footprint from the file system as it is now. */
   locate(): void {
-    this.footprint = this.entry?.action.footprint?.(this.args, this.run.workspace) ?? UNKNOWN;
+    this.footprint = this.entry?.action.footprint?.(this.amendedArgs ?? this.args, this.run.workspace) ?? UNKNOWN;
   }
 
   abort(): void {
@@ -131,7 +133,7 @@ export class Call implements Reach {
 
   /** Lets go of its data, which may be large. */
   forget(): void {
-    this.args = this.result = undefined;
+    this.args = this.amendedArgs = this.result = undefined;
     this.error = this.error && this.record.error;
   }
 
@@ -145,8 +147,8 @@ export class Call implements Reach {
     if (this.run.attach(image)) this.images = [...(this.images ?? []), image];
   }
 
-  /** What the handler gets. `callNested` is the way back into the gate. */
-  context(callNested: CallContext["call"]): CallContext {
+  /** What the handler gets. `callNested` and `amend` are the ways back into the gate. */
+  context(callNested: CallContext["call"], amend: CallContext["amend"]): CallContext {
     const { run } = this;
     const call = this;
     return {
@@ -158,6 +160,7 @@ export class Call implements Reach {
       remembered: run.rememberedBy((this.entry as Entry).provider),
       remember: (fact) => this.remember(fact),
       call: callNested,
+      amend,
       attach: (image) => this.attach(image),
       progress: (message, options) => {
         if (options?.renewsDeadline) run.deadline?.renew();

@@ -144,15 +144,19 @@ async function execute(
       : ending === "aborted"
         ? "Command aborted"
         : `Command exited with code ${ending}`;
-  const tail =
-    text.length > ERROR_TAIL_CHARS
-      ? `[Showing the end of the output. \`settle: true\` gives all of it.]\n${text.slice(-ERROR_TAIL_CHARS)}`
-      : text;
-  const message = tail === "" ? status : `${tail}\n\n${status}`;
+  const message = commandFailure(text, status);
   if (typeof ending !== "number")
     throw new FabricError(ending === "timeout" ? "command_timeout" : "cancelled", message, {
       details: { output: text },
     });
   if (settle) return { ok: false, output: text, details, exitCode: ending, error: message };
   throw new FabricError("command_failed", message, { details: { exitCode: ending, output: text } });
+}
+
+export function commandFailure(output: string, status: string): string {
+  const tail =
+    output.length > ERROR_TAIL_CHARS
+      ? `[Showing the end of the output. \`settle: true\` gives all of it.]\n${output.slice(-ERROR_TAIL_CHARS)}`
+      : output;
+  return tail === "" ? status : `${tail}\n\n${status}`;
 }

@@ -44,8 +44,7 @@ const Info = Fields({
 const Named = { name: Type.String(), description: Type.String() };
 const discovery = { risk: "read", footprint: () => ({}) } as const;
 
-/** `more` is for actions that only some hosts have, such as `models` inside Pi. */
-export function createToolsProvider(catalog: Catalog, more: Actions = {}): Provider {
+export function createToolsProvider(catalog: Catalog): Provider {
   async function actionsOf(context: CallContext, provider?: string): Promise<ActionInfo[]> {
     const listings = await catalog.list(provider);
     for (const { name, error } of listings) if (error) context.remember(`${name} was left out: ${oneLine(error, 300)}`);
@@ -126,7 +125,6 @@ export function createToolsProvider(catalog: Catalog, more: Actions = {}): Provi
       input: Fields({ ref: Ref, args: Type.Optional(Type.Any({ "x-aliases": ["arguments", "input", "params"] })) }),
       forward: ({ ref, args }) => ({ ref, args }),
     }),
-    ...more,
   };
   return {
     name: "tools",
