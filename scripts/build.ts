@@ -80,7 +80,7 @@ async function writeTypes(): Promise<void> {
 
 await rm(DIST, { recursive: true, force: true });
 await mkdir(DIST);
-const [hostBundle, otherBundles] = await Promise.all([
+const [hostBundle, otherBundles, piBundle] = await Promise.all([
   build(host),
   build(threadsAndChildren),
   build(piExtension),
@@ -89,6 +89,6 @@ const [hostBundle, otherBundles] = await Promise.all([
   copyFile(wasmPath, join(DIST, WASM_FILE)),
   writeFile(join(DIST, LIBRARY_FILE), await guestLibrary(require)),
 ]);
-const inputs = Object.keys({ ...hostBundle.metafile.inputs, ...otherBundles.metafile.inputs });
+const inputs = [hostBundle, otherBundles, piBundle].flatMap(({ metafile }) => Object.keys(metafile.inputs));
 await writeFile(join(DIST, "THIRD-PARTY-NOTICES.txt"), await thirdPartyNotices(inputs));
 await writeSkill(DIST);

@@ -1,10 +1,9 @@
-import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
-import { pathToFileURL } from "node:url";
-import type * as library from "../host/index.js";
+import { mkdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { Provider } from "../guest-types/action.js";
 import { withModels } from "../providers/extensions/models.js";
 import { actionReference } from "./action-reference.js";
+import { withBuiltFabric } from "./built-fabric.js";
 
 // Pi's list of skills would cost 600 characters on every turn. The tool's description gives this file's path instead.
 const INTRODUCTION = `---
@@ -39,19 +38,9 @@ return { hits, passed: tests.ok, end: tests.output.slice(-500) };
 
 /** Writes Pi's skill from the actions of the library that has just been built in `dist`. */
 export async function writeSkill(dist: string): Promise<void> {
-  const { createFabric }: typeof library = await import(pathToFileURL(resolve(dist, "index.js")).href);
-  const scratch = await mkdtemp(join(tmpdir(), "fabric-skill-"));
-  const fabric = await createFabric({
-    cwd: scratch,
-    home: join(scratch, "home"),
-    adapt: (provider) => (provider.name === "tools" ? withModels(provider, () => []) : provider),
-  });
-  try {
-    const text = INTRODUCTION + (await actionReference(fabric));
-    await mkdir(join(dist, "skills/fabric-exec"), { recursive: true });
-    await writeFile(join(dist, "skills/fabric-exec/SKILL.md"), text);
-  } finally {
-    await fabric.close();
-    await rm(scratch, { recursive: true, force: true });
-  }
+  const adapt = (provider: Provider): Provider =>
+    provider.name === "tools" ? withModels(provider, () => []) : provider;
+  const text = INTRODUCTION + (await withBuiltFabric({ adapt }, actionReference));
+  await mkdir(join(dist, "skills/fabric-exec"), { recursive: true });
+  await writeFile(join(dist, "skills/fabric-exec/SKILL.md"), text);
 }
