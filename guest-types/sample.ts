@@ -1,7 +1,8 @@
 // Before a program runs, its calls are tried on the normalizer and validator with samples of their arguments.
 // A literal stands for itself. Any other value is a symbol that says only what kind it is.
 
-export type OpaqueKind = "any" | "string" | "number" | "boolean" | "array" | "object" | "envelope";
+export type OpaqueKind =
+  "any" | "string" | "number" | "boolean" | "array" | "object" | "envelope" | "regexp" | "function";
 
 export function opaque(kind: OpaqueKind): symbol {
   return Symbol(kind);

@@ -83,6 +83,8 @@ function adviceFor({ keyword, params, parentSchema, data }: Violation): string {
     opaqueKind(data) ??
     (Array.isArray(data) ? "array" : isRecord(data) ? ("output" in data && "ok" in data ? "envelope" : "object") : "");
   if (kind === "envelope") return " (this is { ok, output, details }: its text is in .output)";
+  if (kind === "regexp") return " (not a regular expression: pass text, and any flags as options)";
+  if (kind === "function") return " (not a function: work the text out first)";
   return kind === "array" ? " (use .join or JSON.stringify)" : kind === "object" ? " (use JSON.stringify)" : "";
 }
 

@@ -26,6 +26,8 @@ const SUBSTITUTES: [RegExp, string][] = [
     /^(?:fetch|XMLHttpRequest|axios|WebSocket)$/,
     "A program has no network: use pi.read for files, or pi.bash with curl.",
   ],
+  [/^Abort(?:Controller|Signal)$/, "To give up on a call, race it against a timer with Promise.race."],
+  [/^Temporal$/, "Use Date."],
   [/^Buffer$/, "Use TextEncoder, TextDecoder, atob or btoa."],
   [/^(?:payloads|strings|payload|args|input)$/, "Payloads are read as π.key."],
   [/^(?:sleep|delay)$/, "Use `await new Promise((resolve) => setTimeout(resolve, ms))`."],

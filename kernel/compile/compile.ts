@@ -7,6 +7,7 @@ import type { Analyse, Analysis } from "./compiler-session.js";
 import { EditedText, type Position, positionAt } from "./edits.js";
 import { findCallFaults } from "./host-calls.js";
 import { instrument } from "./instrument.js";
+import { findListSlips } from "./list-slips.js";
 import { findMisuses } from "./misuse.js";
 import { Outline } from "./outline.js";
 import { weighDiagnostics } from "./policy.js";
@@ -33,6 +34,8 @@ export interface Compiled {
 
 export type CompileResult = { program: Compiled } | { code: "syntax_error" | "check_failed"; problems: Problem[] };
 
+const MAX_PROBLEMS = 100;
+const UNCLOSED_COMMENT = 1010;
 const PROGRAM_FRAME = new RegExp(`${PROGRAM_FILE}:(\\d+):(\\d+)`);
 
 function bodyOf({ file }: Analysis): Block {
@@ -57,15 +60,19 @@ export async function compile(
   const positionOf = (offset: number): Position =>
     positionAt(code, repaired.sourceOffset(offset) - WRAPPER_HEAD.length);
   const problemsOf = (findings: Finding[]): Problem[] =>
-    distinct(findings).map(({ offset, message }) => ({ ...positionOf(offset), message }));
+    distinct(findings)
+      .slice(0, MAX_PROBLEMS)
+      .map(({ offset, message }) => ({ ...positionOf(offset), message }));
 
   const review = new Review(analysis, outline, surface, payloadKeys);
   // These ask the compiler for types while it is still working out the diagnostics.
-  const fromTree = Promise.all([findCallFaults(review), findMisuses(review)]);
+  const fromTree = Promise.all([findCallFaults(review), findMisuses(review), findListSlips(review)]);
   fromTree.catch(() => {});
 
   const closedEarly = outline.body.end < source.length;
-  const syntactic = (await analysis.syntactic).filter(({ pos }) => !closedEarly || pos < outline.body.end);
+  const syntactic = (await analysis.syntactic).filter(
+    ({ pos, code }) => !closedEarly || pos < outline.body.end || code === UNCLOSED_COMMENT,
+  );
   const syntax = syntaxFindings(syntactic, source, source.length - WRAPPER_TAIL.length);
   if (closedEarly && syntax.length === 0)
     syntax.push({ offset: outline.body.end - 1, message: "Syntax error: this `}` closes nothing." });

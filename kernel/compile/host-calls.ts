@@ -44,15 +44,14 @@ class Sampler {
     if (is.isArrayLiteralExpression(node))
       return node.elements.some(is.isSpreadElement) ? opaque("array") : this.list(node.elements, hops);
     if (is.isAsExpression(node) && node.type.getText() === "const") return this.value(node.expression, hops);
+    if (is.isRegularExpressionLiteral(node)) return opaque("regexp");
     const { outline } = this.review;
-    const constant = is.isIdentifier(node) && !outline.changed.has(node.text) ? outline.valueOf(node) : node;
-    if (
-      is.isObjectLiteralExpression(constant) &&
-      outline.mentions((node as Node & { text: string }).text) === 2 &&
-      hops < MAX_CONST_HOPS
-    ) {
-      return this.value(constant, hops + 1);
-    }
+    const constant = outline.valueOf(node);
+    // An object that is named anywhere else may have been changed there.
+    const isUntouched =
+      is.isObjectLiteralExpression(constant) && is.isIdentifier(node) && outline.mentions(node.text) === 2;
+    // An empty text often stands for "none", with the call behind a test of it.
+    if ((isUntouched || literalText(constant)) && hops < MAX_CONST_HOPS) return this.value(constant, hops + 1);
     return this.#byType(node);
   }
 
@@ -79,15 +78,11 @@ class Sampler {
     const kind = await this.review.kindOf(node);
     if (this.wary && (await this.review.isShifting(node))) return opaque("any");
     if (kind === "promise") this.promises.push(node);
+    if (kind !== "object") return opaque(kind === "promise" ? "any" : kind);
+    const name = await this.review.analysis.checker.typeToString(await this.review.typeOf(node));
     // A date or URL becomes a string on its way out, and a set an array.
-    const converts =
-      kind === "object" &&
-      /^(?:Date|URL|URLSearchParams|RegExp|Set|Map|\w+Array|\w*Iterator\w*)\b/.test(await this.#typeName(node));
-    return opaque(kind === "promise" || kind === "function" || converts ? "any" : kind);
-  }
-
-  async #typeName(node: Node): Promise<string> {
-    return this.review.analysis.checker.typeToString(await this.review.typeOf(node));
+    const converts = /^(?:Date|URL|URLSearchParams|Set|Map|\w+Array|\w*Iterator\w*)\b/.test(name);
+    return opaque(name === "RegExp" ? "regexp" : converts ? "any" : kind);
   }
 }
 
@@ -122,9 +117,8 @@ export async function findCallFaults(review: Review): Promise<Finding[]> {
   const { outline, surface, payloadKeys } = review;
   const findings: (Finding[] | Promise<Finding[]>)[] = [];
   for (const call of outline.calls) {
-    const path = outline.globalPathOf(call.expression);
-    if (path && surface.isAction(path) && !call.arguments.some(is.isSpreadElement))
-      findings.push(faultsOfCall(call, path, review));
+    const path = review.actionOf(call);
+    if (path && !call.arguments.some(is.isSpreadElement)) findings.push(faultsOfCall(call, path, review));
   }
   // With `strict` off the compiler says nothing of a missing `a["b"]`.
   for (const access of outline.all(SyntaxKind.ElementAccessExpression)) {

@@ -9,7 +9,12 @@ import { isFunction, namesIn, someNode } from "./syntax.js";
 
 const OPEN_TASK = "__fabric.task(async (__task) => ";
 
-/** Moving a body into an inner function would part a `var` from the parameter of the same name. */
+/** A failing default or pattern must reject the function's promise, so it has to be inside the task. */
+function mayFailToBind({ parameters }: FunctionLikeDeclaration): boolean {
+  return parameters.some(({ name, initializer }) => initializer || !is.isIdentifier(name));
+}
+
+/** Moving only the body into an inner function would part a `var` from the parameter of the same name. */
 function redeclaresParameter({ parameters, body }: FunctionLikeDeclaration): boolean {
   const names = parameters.flatMap(({ name }) => namesIn(name));
   return someNode(body as Node, (node) => {
@@ -33,17 +38,40 @@ export function instrument(outline: Outline): Edit[] {
 
   function visitFunction(node: FunctionLikeDeclaration): void {
     const keyword = node.getModifiers()?.find(({ kind }) => kind === SyntaxKind.AsyncKeyword);
-    const isTask = keyword && node.body && !node.asteriskToken && !(usesVar && redeclaresParameter(node));
-    if (isTask) edits.push({ at: keyword.end - "async".length, remove: "async".length });
+    const { body: inner } = node;
+    if (!keyword || !inner || node.asteriskToken) return void node.forEachChild((child) => visit(child, false));
+    // Without a keyword before it, a computed name would index the field on the line above.
+    const opensMember = is.isClassLikeDeclaration(node.parent) && keyword.pos === node.pos;
+    edits.push({ at: keyword.end - "async".length, remove: "async".length, insert: opensMember ? ";" : "" });
+    const isArrow = is.isArrowFunction(node);
+    const hasParentheses = node.parameters[0] && !(isArrow && node.parameters.end === node.equalsGreaterThanToken.pos);
+    const movesParameters = hasParentheses && (mayFailToBind(node) || (usesVar && redeclaresParameter(node)));
+    const call = movesParameters ? moveParameters(node) : undefined;
     node.forEachChild((child) => {
-      if (!isTask || child !== node.body) visit(child, false);
-      else if (is.isBlock(child)) wrap(child, `{ return ${OPEN_TASK}`, ") }", true);
-      else wrap(child, `${OPEN_TASK}__task.on((`, ")))", true);
+      if (child !== inner) visit(child, false);
+      else if (!is.isBlock(inner)) wrap(inner, `${call ? "" : OPEN_TASK}__task.on((`, `))${call ?? ")"}`, true);
+      else if (call) wrap(inner, isArrow ? "" : " => ", isArrow ? call : `${call} }`, true);
+      else wrap(inner, `{ return ${OPEN_TASK}`, ") }", true);
     });
   }
 
+  /** Makes the parameters and body an async arrow inside the task. Gives the text that calls that arrow. */
+  function moveParameters(node: FunctionLikeDeclaration): string {
+    const [first, second] = node.parameters;
+    const typesThis = first?.name.getText() === "this";
+    const real = [...node.parameters].slice(typesThis ? 1 : 0);
+    const optional = real.findIndex(({ initializer, dotDotDotToken }) => initializer || dotDotDotToken);
+    // As many plain ones as before, so that the function keeps its length.
+    const names = real.slice(0, optional < 0 ? undefined : optional).map((_, index) => `__argument${index}`);
+    const list = `(${[...names, "...__arguments"].join(", ")})`;
+    const opening = is.isArrowFunction(node) ? "=>" : "{ return";
+    edits.push({ at: node.parameters.pos - 1, insert: `${list} ${opening} __fabric.task((__task) => (async ` });
+    if (typesThis && second) edits.push({ at: node.parameters.pos, remove: second.pos - node.parameters.pos });
+    return `)${list})`;
+  }
+
   function visit(node: Node, inTask: boolean): void {
-    if (isFunction(node)) visitFunction(node as FunctionLikeDeclaration);
+    if (isFunction(node)) visitFunction(node);
     else if (result && "statement" in result && node === result.statement) {
       edits.push({ at: node.pos, remove: result.value.pos - node.pos });
       wrap(result.value, "\n;return __task.on((", `), ${node.end - 1})`, true);

@@ -1,11 +1,11 @@
 // A property that the compiler does not know is a mistake only where the compiler really knows the value.
-import { type Node, SyntaxKind } from "typescript/ast";
+import { type BinaryExpression, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import { type Type, TypeFlags } from "typescript/async";
 import { nearestName } from "../../guest-types/nearest-name.js";
 import { AWAIT_IT, missingPayload, suggestMember } from "./advice.js";
 import type { Review, ValueKind } from "./review.js";
-import { ancestorOf, excerpt, keyOf, memberOf, namesIn, rootName, unparenthesized } from "./syntax.js";
+import { ancestorOf, excerpt, isBinary, keyOf, memberOf, namesIn, rootName, unparenthesized } from "./syntax.js";
 
 const OPEN_TYPES =
   TypeFlags.Unknown | TypeFlags.Never | TypeFlags.NonPrimitive | TypeFlags.TypeParameter | TypeFlags.Any;
@@ -36,20 +36,44 @@ function accessAt(node: Node): Access | undefined {
   return name === undefined ? undefined : { name, receiver: element.parent, origin: origin ?? element };
 }
 
+function isFallback(node: Node): node is BinaryExpression {
+  return isBinary(node, SyntaxKind.QuestionQuestionToken, SyntaxKind.BarBarToken);
+}
+
+/** An object of the program's own may have keys that its type lacks, and may be asked whether it has one. */
+function mayLackKey({ origin, expression }: Access, { outline }: Review): boolean {
+  const value = outline.valueOf(origin);
+  if (outline.keys.openObjects.has(rootName(origin) ?? "?")) return true;
+  if (is.isNewExpression(value)) return value.expression.getText() === "Proxy";
+  if (!is.isObjectLiteralExpression(value)) return false;
+  const use = expression?.parent;
+  const isProbed =
+    !!use &&
+    (isFallback(use) ||
+      isBinary(use, SyntaxKind.AmpersandAmpersandToken) ||
+      is.isIfStatement(use) ||
+      is.isPrefixUnaryExpression(use) ||
+      (is.isConditionalExpression(use) && use.condition === expression) ||
+      (is.isPropertyAccessExpression(use) && !!use.questionDotToken));
+  return isProbed || value.properties.some((member) => keyOf(member) === undefined);
+}
+
+/** A name that is set on some other object proves nothing for text, nor for a result whose fields are known. */
+function isSealed(kind: ValueKind, name: string): boolean {
+  if (kind === "envelope") return name in String.prototype || /^std(?:out|err)$/.test(name);
+  return kind === "string" || kind === "number";
+}
+
 /** The program allows for the property's absence, as in `r.stdout ?? r.output` or `typeof x.f`. */
 function isHedged({ expression, receiver }: Access): boolean {
   const root = rootName(receiver);
   const test = expression?.parent;
   if (!test || root === undefined) return false;
   if (is.isTypeOfExpression(test)) return true;
-  const isFallback = (node: Node): boolean =>
-    is.isBinaryExpression(node) &&
-    [SyntaxKind.QuestionQuestionToken, SyntaxKind.BarBarToken].includes(node.operatorToken.kind);
   if (!isFallback(test)) return false;
-  let chain = test;
+  let chain: Node = test;
   while (isFallback(chain.parent)) chain = chain.parent;
-  const options = (node: Node): Node[] =>
-    isFallback(node) && is.isBinaryExpression(node) ? [...options(node.left), ...options(node.right)] : [node];
+  const options = (node: Node): Node[] => (isFallback(node) ? [...options(node.left), ...options(node.right)] : [node]);
   // Each missing property is reported apart, so one that is sound (`r.output`, or `r` itself) must be among them.
   return options(chain).some(
     (option) => option !== expression && namesIn(option)[0] === root && /^\w+(?:\??\.output)?$/.test(option.getText()),
@@ -67,7 +91,10 @@ export async function missingProperty(node: Node, review: Review): Promise<strin
   const { outline, surface } = review;
   const path = outline.globalPathOf(origin);
   if (path === "π") return missingPayload(name, review.payloadKeys);
-  if (outline.knownKeys.has(name) || isHedged(access)) return undefined;
+  if (outline.keys.isSetOn(rootName(receiver), name) || isHedged(access)) return undefined;
+  if (memberOf(receiver)?.name === "constructor") return undefined;
+  if (is.isCallExpression(receiver) && memberOf(receiver.expression)?.name === "forEach")
+    return `.forEach() gives nothing, so there is no "${name}". Use .map().`;
   if (path !== undefined && surface.isNamespace(path)) return surface.explainUnknown(`${path}.${name}`);
   // Node's globals have more than the sandbox's declarations say.
   if (surface.native && path !== undefined && name in Object(Reflect.get(globalThis, path))) return undefined;
@@ -79,12 +106,22 @@ export async function missingProperty(node: Node, review: Review): Promise<strin
   const members = [...new Set(memberLists.flat())];
   const kinds = await Promise.all(variants.map((variant) => review.kindOfType(variant)));
   if (members.includes(name) || memberLists.some((list) => list.length === 0)) return undefined;
+  const kind = kinds.length === 1 ? (kinds[0] as ValueKind) : "any";
+  if (outline.keys.set.has(name) && !isSealed(kind, name)) return undefined;
+  if (kind === "object" && outline.keys.hasWiderObject(name, members)) return undefined;
   // Errors carry fields of every sort, and a union of objects may have lost a member's fields to its siblings.
   const isLoose =
-    (members.includes("stack") && members.includes("message")) || (variants.length > 1 && kinds.includes("object"));
-  if (isLoose && nearestName(name, members) === undefined) return undefined;
+    (members.includes("stack") && members.includes("message")) ||
+    (variants.length > 1 && kinds.includes("object")) ||
+    (kind === "object" && mayLackKey(access, review));
+  const isCalled =
+    !!access.expression &&
+    is.isCallExpression(access.expression.parent) &&
+    access.expression.parent.expression === access.expression;
+  const isTakenForList = name === "length" || (isCalled && name in Array.prototype);
+  if (isLoose && !isTakenForList && nearestName(name, members) === undefined) return undefined;
   const subject = access.expression ? excerpt(unparenthesized(receiver)) : "The value";
-  return explain(subject, kinds.length === 1 ? (kinds[0] as ValueKind) : "any", name, members);
+  return explain(subject, kind, name, members);
 }
 
 function explain(subject: string, kind: ValueKind, name: string, members: string[]): string {
@@ -100,14 +137,18 @@ function explain(subject: string, kind: ValueKind, name: string, members: string
     return `${subject} has no "${name}": it is { ${members.join(", ")} }. ${advice}.`;
   }
   const suggestion = suggestMember(name, members, kind === "object" || kind === "any");
+  const isListMethod = typeof Reflect.get(Array.prototype, name) === "function";
   if (kind === "string") {
-    const isListMethod = name in Array.prototype;
-    const advice =
-      suggestion ||
-      (isListMethod
-        ? 'Split it into lines first: .split("\\n").'
-        : 'Use the text itself, or parse it: JSON.parse(…), .split("\\n").');
-    return `${subject} is a string, so it has no "${name}". ${isListMethod ? 'Split it into lines first: .split("\\n").' : advice}`;
+    const advice = isListMethod
+      ? 'Split it into lines first: .split("\\n").'
+      : name in Number.prototype
+        ? "Convert it first: Number(…)."
+        : suggestion || 'Use the text itself, or parse it: JSON.parse(…), .split("\\n").';
+    return `${subject} is a string, so it has no "${name}". ${advice}`;
+  }
+  if (kind === "object" && isListMethod && !/^(?:push|includes)$/.test(name)) {
+    const list = members.includes("forEach") ? "[...it]" : "Object.values(it) or Object.entries(it)";
+    return `${subject} is not an array, so it has no "${name}". Make one first: ${list}.`;
   }
   if (kind === "function" && suggestion === "")
     return `${subject} is a function, so it has no "${name}". Call it first: (…).`;

@@ -1,17 +1,19 @@
 // Mistakes that the compiler lets pass and that give a wrong result without any error: a promise or an envelope
 // used as a condition, as text, or as a collection.
-import { type BinaryExpression, type CallExpression, type Node, SyntaxKind } from "typescript/ast";
+import { type BinaryExpression, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import { AWAIT_IT } from "./advice.js";
+import type { Outline } from "./outline.js";
 import { type Finding, findingAt, type Review } from "./review.js";
-import { excerpt, isAsync, memberOf, unparenthesized } from "./syntax.js";
+import { excerpt, isAsync, isBinary, isFunction, keyOf, memberOf, resultsOf, unparenthesized } from "./syntax.js";
 
-const PREDICATE_METHODS =
-  /^(?:filter|some|every|find|findIndex|findLast|findLastIndex|sort|toSorted|replace|replaceAll)$/;
 const TEXT_FUNCTIONS = /^(?:String|Number)$/;
 const VALUE_FUNCTIONS = /^(?:JSON\.stringify|Object\.(?:keys|values|entries)|Array\.(?:from|isArray)|Boolean)$/;
 /** These give a stored promise or nothing, so testing their result is sound. */
 const LOOKUP_METHODS = /^(?:get|at|pop|shift|find|findLast)$/;
+const MAX_HELPER_HOPS = 3;
+/** Each use costs a question to the compiler. Past these, the guards of the running program still see the slip. */
+const MAX_USES = 2000;
 
 type Use = [node: Node, kinds: "promise" | "both"];
 
@@ -52,28 +54,35 @@ function conditionsOf({ outline }: Review): Node[] {
     if (isLogical(node)) tests.push(node.left);
   for (const call of outline.calls) {
     const callback = call.arguments[0];
-    if (
-      callback &&
-      is.isArrowFunction(callback) &&
-      /^(?:filter|some|every|find)$/.test(memberOf(call.expression)?.name ?? "")
-    )
-      tests.push(callback.body);
+    const isPredicate = /^(?:filter|some|every|find)$/.test(memberOf(call.expression)?.name ?? "");
+    if (isPredicate && callback && isFunction(callback) && !isAsync(callback)) tests.push(...resultsOf(callback));
   }
   const lastOperand = (node: Node): Node => {
     const inner = unparenthesized(node);
-    return is.isBinaryExpression(inner) && isLogical(inner) ? lastOperand(inner.right) : inner;
+    return isLogical(inner) ? lastOperand(inner.right) : inner;
   };
-  // Only a promise that was just made is sure to be there: a variable may hold one or nothing.
-  return tests.map(lastOperand).filter((test) => {
-    const value = outline.valueOf(test);
-    return (
-      is.isCallExpression(value) && mayBeWrapper(value) && !LOOKUP_METHODS.test(memberOf(value.expression)?.name ?? "")
-    );
-  });
+  const methods = new Map(outline.all(SyntaxKind.MethodDeclaration).map((method) => [keyOf(method), method]));
+  return tests.map(lastOperand).filter((test) => isSurelyThere(test, outline, methods));
 }
 
-function isLogical({ operatorToken: { kind } }: BinaryExpression): boolean {
-  return kind === SyntaxKind.AmpersandAmpersandToken || kind === SyntaxKind.BarBarToken;
+/** Only a promise that was just made is sure to be there: a variable, a lookup or a helper may give one or nothing. */
+function isSurelyThere(node: Node, outline: Outline, methods: Map<unknown, Node>, hops = 0): boolean {
+  const call = outline.valueOf(node);
+  if (hops > 0 && is.isNewExpression(call)) return true;
+  if (!is.isCallExpression(call) || call.questionDotToken || !mayBeWrapper(call) || hops > MAX_HELPER_HOPS)
+    return false;
+  const method = memberOf(call.expression)?.name;
+  const helper = method === undefined ? outline.functionOf(call.expression) : methods.get(method);
+  if (!helper || !isFunction(helper)) return !LOOKUP_METHODS.test(method ?? "");
+  if (isAsync(helper)) return true;
+  const { body } = helper;
+  const last = body && is.isBlock(body) ? body.statements.at(-1) : undefined;
+  const result = !last ? body : is.isReturnStatement(last) && resultsOf(helper).length === 1 && last.expression;
+  return !!result && isSurelyThere(result, outline, methods, hops + 1);
+}
+
+function isLogical(node: Node): node is BinaryExpression {
+  return isBinary(node, SyntaxKind.AmpersandAmpersandToken, SyntaxKind.BarBarToken, SyntaxKind.QuestionQuestionToken);
 }
 
 function usesOf(review: Review): Use[] {
@@ -99,6 +108,9 @@ function usesOf(review: Review): Use[] {
   }
   for (const { expression, arguments: args } of outline.calls) {
     const callee = outline.globalPathOf(expression) ?? "";
+    const joined = memberOf(expression);
+    if (joined?.name === "join" && is.isArrayLiteralExpression(joined.receiver))
+      for (const item of joined.receiver.elements) uses.push([item, "both"]);
     if (args[0] && TEXT_FUNCTIONS.test(callee)) uses.push([args[0], "both"]);
     if (!args[0] || !VALUE_FUNCTIONS.test(callee)) continue;
     const fields = is.isObjectLiteralExpression(args[0]) && callee === "JSON.stringify" ? args[0].properties : [];
@@ -113,58 +125,7 @@ function usesOf(review: Review): Use[] {
       ]);
     uses.push([args[0], "promise"]);
   }
-  return uses.filter(([node]) => mayBeWrapper(node));
-}
-
-function isAsyncCallback(node: Node | undefined, { outline }: Review): boolean {
-  if (!node) return false;
-  const declaration = outline.declarationOf(node);
-  return isAsync(declaration && is.isFunctionDeclaration(declaration) ? declaration : outline.valueOf(node));
-}
-
-/** `list.map(async …)`, or a map straight to host calls, awaited or not. */
-function isListOfPromises(node: Node, review: Review): boolean {
-  const { outline, surface } = review;
-  let value = outline.valueOf(node);
-  if (is.isAwaitExpression(value)) value = outline.valueOf(value.expression);
-  if (!is.isCallExpression(value) || memberOf(value.expression)?.name !== "map") return false;
-  const callback = value.arguments[0];
-  const result = callback && is.isArrowFunction(callback) ? unparenthesized(callback.body) : undefined;
-  const callsAction =
-    !!result && is.isCallExpression(result) && surface.isAction(outline.globalPathOf(result.expression) ?? "");
-  return callsAction || isAsyncCallback(callback, review);
-}
-
-function misusedCallback(call: CallExpression, review: Review): Finding[] {
-  const method = memberOf(call.expression);
-  if (!method) return [];
-  const [first] = call.arguments;
-  const isOwnMethod =
-    review.outline.declarationsNamed(method.name).length > 0 ||
-    review.outline.all(SyntaxKind.MethodDeclaration).length > 0;
-  if (PREDICATE_METHODS.test(method.name) && !isOwnMethod && isAsyncCallback(call.arguments.at(-1), review)) {
-    const advice = "Await the values first, with Promise.all or a for…of loop, then use a plain callback.";
-    return [
-      findingAt(
-        method.nameNode,
-        `.${method.name}() does not await its async callback, so it sees only promises. ${advice}`,
-      ),
-    ];
-  }
-  const consumes =
-    /^(?:join|flat|includes|sort)$/.test(method.name) ||
-    (/^(?:filter|every|some)$/.test(method.name) && first?.getText() === "Boolean");
-  const list = consumes
-    ? method.receiver
-    : review.outline.globalPathOf(call.expression) === "JSON.stringify"
-      ? first
-      : undefined;
-  // Flattening or sorting promises before `Promise.all` does no harm.
-  const isAwaitedLater = is.isCallExpression(call.parent) && /^Promise\./.test(call.parent.expression.getText());
-  if (!list || isAwaitedLater || !isListOfPromises(list, review)) return [];
-  return [
-    findingAt(list, `${excerpt(list)} is a list of promises, used here as its values. Wrap it: await Promise.all(…).`),
-  ];
+  return uses.filter(([node]) => mayBeWrapper(node)).slice(0, MAX_USES);
 }
 
 export async function findMisuses(review: Review): Promise<Finding[]> {
@@ -172,8 +133,5 @@ export async function findMisuses(review: Review): Promise<Finding[]> {
     const message = await misusedWrapper(node, review, kinds);
     return message === undefined ? [] : [findingAt(node, message)];
   });
-  return [
-    ...(await Promise.all(findings)).flat(),
-    ...review.outline.calls.flatMap((call) => misusedCallback(call, review)),
-  ];
+  return (await Promise.all(findings)).flat();
 }

@@ -2,6 +2,7 @@ import {
   type BinaryExpression,
   type Block,
   type CallExpression,
+  type FunctionLikeDeclaration,
   type Node,
   NodeFlags,
   SyntaxKind,
@@ -9,7 +10,8 @@ import {
 import * as is from "typescript/ast/is";
 import { FabricError } from "../../guest-types/errors.js";
 import { LIMITS } from "../../guest-types/limits.js";
-import { ancestorOf, isFunction, keyOf, literalText, memberOf, rootName, someNode, unparenthesized } from "./syntax.js";
+import { OwnKeys } from "./own-keys.js";
+import { ancestorOf, isAssignment, isFunction, keyOf, memberOf, namesIn, unparenthesized } from "./syntax.js";
 
 const MAX_ALIAS_HOPS = 8;
 
@@ -29,11 +31,13 @@ export class Outline {
   readonly #byKind = new Map<SyntaxKind, Node[]>();
   readonly #mentions = new Map<string, number>();
   readonly #declarations = new Map<string, Node[]>();
-  readonly assignments: BinaryExpression[] = [];
-  /** Property names that the program sets, or tests for with `in`. */
-  readonly knownKeys = new Set<string>();
-  /** Variables that are assigned to, or whose contents may be changed. */
-  readonly changed = new Set<string>();
+  readonly #scopes = new Map<Node, Map<string, Node>>();
+  readonly assignments: BinaryExpression[];
+  /** Variables that are given another value after their declaration. */
+  readonly reassigned = new Set<string>();
+  /** Names that the program tests with `typeof`, so it allows for their absence. */
+  readonly typeofNames = new Set<string>();
+  #keys: OwnKeys | undefined;
   /** The body itself, outside any function, has a `return`. */
   mainReturns = false;
   /** The body itself has an `await` or a `return`. */
@@ -41,10 +45,18 @@ export class Outline {
 
   constructor(readonly body: Block) {
     this.#visit(body, 0, true);
-    for (const node of this.all<BinaryExpression>(SyntaxKind.BinaryExpression)) this.#noteBinary(node);
-    for (const call of this.calls) this.#noteCall(call);
-    for (const node of this.all(SyntaxKind.DeleteExpression))
-      this.#noteChange(is.isDeleteExpression(node) ? node.expression : node);
+    this.assignments = this.all(SyntaxKind.BinaryExpression).filter(isAssignment);
+    const loops = this.all<Node & { initializer: Node }>(SyntaxKind.ForOfStatement, SyntaxKind.ForInStatement);
+    for (const target of [...this.assignments.map(({ left }) => left), ...loops.map((loop) => loop.initializer)]) {
+      const setsVariables =
+        is.isIdentifier(target) || is.isArrayLiteralExpression(target) || is.isObjectLiteralExpression(target);
+      if (setsVariables) for (const name of namesIn(target)) this.reassigned.add(name);
+    }
+  }
+
+  get keys(): OwnKeys {
+    this.#keys ??= new OwnKeys(this);
+    return this.#keys;
   }
 
   all<Found extends Node = Node>(...kinds: SyntaxKind[]): Found[] {
@@ -69,26 +81,25 @@ export class Outline {
 
   /** The program's own declaration that an identifier refers to. */
   declarationOf(node: Node): Node | undefined {
-    if (!is.isIdentifier(node)) return undefined;
-    let best: { declaration: Node; scope: Node } | undefined;
-    for (const declaration of this.declarationsNamed(node.text)) {
-      const hoisted =
-        is.isVariableDeclarationList(declaration.parent) && !(declaration.parent.flags & NodeFlags.BlockScoped);
-      const scope = ancestorOf(declaration, hoisted ? isFunction : opensScope) ?? this.body;
-      if (scope.pos <= node.pos && node.end <= scope.end && scope.pos >= (best?.scope.pos ?? 0))
-        best = { declaration, scope };
-    }
-    return best?.declaration;
+    if (!is.isIdentifier(node) || !this.#declarations.has(node.text)) return undefined;
+    const scope = ancestorOf(node, (ancestor) => this.#scopes.get(ancestor)?.has(node.text) ?? false);
+    return scope && this.#scopes.get(scope)?.get(node.text);
   }
 
-  /** The expression that an untyped `const` stands for, or else the node itself. */
+  /** The expression that an untyped variable with only one value stands for, or else the node itself. */
   valueOf(node: Node): Node {
     const inner = unparenthesized(node);
     const declaration = this.declarationOf(inner);
     if (!declaration || !is.isVariableDeclaration(declaration) || declaration.type) return inner;
-    return declaration.initializer && declaration.parent.flags & NodeFlags.Const
-      ? unparenthesized(declaration.initializer)
-      : inner;
+    const { flags } = declaration.parent;
+    const isFixed =
+      flags & NodeFlags.Const || (flags & NodeFlags.Let && !this.reassigned.has(declaration.name.getText()));
+    return declaration.initializer && isFixed ? unparenthesized(declaration.initializer) : inner;
+  }
+
+  /** The program's own function that an expression is or names. */
+  functionOf(node: Node): FunctionLikeDeclaration | undefined {
+    return [this.declarationOf(node), this.valueOf(node)].find((found) => found !== undefined && isFunction(found));
   }
 
   /** The dotted path from a global that an expression names, such as `pi.read`, seen through plain aliases. */
@@ -125,46 +136,27 @@ export class Outline {
       return;
     }
     append(this.#byKind, kind, node);
+    if (is.isTypeOfExpression(node) && is.isIdentifier(node.expression)) this.typeofNames.add(node.expression.text);
     if (inMain && kind === SyntaxKind.ReturnStatement) this.mainReturns = true;
     if (inMain && (this.mainReturns || kind === SyntaxKind.AwaitExpression)) this.mainActs = true;
     if (DECLARATION_KINDS.has(kind) && !(node.flags & NodeFlags.Ambient)) {
       const { name } = node as Node & { name?: Node };
-      if (name && is.isIdentifier(name)) append(this.#declarations, name.text, node);
+      if (name && is.isIdentifier(name)) this.#declare(name.text, node);
     }
     const childInMain = inMain && !isFunction(node);
     node.forEachChild((child) => this.#visit(child, depth + 1, childInMain));
   }
 
-  #noteChange(target: Node): void {
-    const name = rootName(target);
-    if (name !== undefined) this.changed.add(name);
-  }
-
-  #noteBinary(node: BinaryExpression): void {
-    const tested = node.operatorToken.kind === SyntaxKind.InKeyword ? literalText(node.left) : undefined;
-    if (tested !== undefined) this.knownKeys.add(tested);
-    if (!is.isAssignmentOperator(node.operatorToken.kind)) return;
-    this.assignments.push(node);
-    this.#noteChange(node.left);
-    // A destructuring assignment may set several.
-    const isPattern = is.isArrayLiteralExpression(node.left) || is.isObjectLiteralExpression(node.left);
-    someNode(node.left, (target) => {
-      const name = memberOf(target)?.name;
-      if (name !== undefined) this.knownKeys.add(name);
-      return !isPattern;
-    });
-  }
-
-  #noteCall(call: CallExpression): void {
-    const method = memberOf(call.expression);
-    if (!method) return;
-    this.#noteChange(method.receiver);
-    if (!/^(?:assign|definePropert(?:y|ies))$/.test(method.name) || !call.arguments[0]) return;
-    this.#noteChange(call.arguments[0]);
-    for (const argument of call.arguments) {
-      const keys = is.isObjectLiteralExpression(argument) ? argument.properties.map(keyOf) : [literalText(argument)];
-      for (const key of keys) if (key !== undefined) this.knownKeys.add(key);
-    }
+  #declare(name: string, declaration: Node): void {
+    append(this.#declarations, name, declaration);
+    const { parent } = declaration;
+    const hoisted = is.isVariableDeclarationList(parent) && !(parent.flags & NodeFlags.BlockScoped);
+    const scope = is.isFunctionExpression(declaration)
+      ? declaration
+      : (ancestorOf(declaration, hoisted ? isFunction : opensScope) as Node);
+    const names = this.#scopes.get(scope) ?? new Map<string, Node>();
+    if (hoisted && names.has(name)) this.reassigned.add(name);
+    this.#scopes.set(scope, names.set(name, declaration));
   }
 }
 
@@ -173,6 +165,7 @@ const DECLARATION_KINDS = new Set([
   SyntaxKind.BindingElement,
   SyntaxKind.Parameter,
   SyntaxKind.FunctionDeclaration,
+  SyntaxKind.FunctionExpression,
   SyntaxKind.ClassDeclaration,
   SyntaxKind.EnumDeclaration,
   SyntaxKind.ImportClause,

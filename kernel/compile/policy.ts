@@ -2,18 +2,20 @@
 // is asked with `strict` off, the diagnostics below are weighed one by one, and all others are ignored.
 import { type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
-import { type Diagnostic, SymbolFlags } from "typescript/async";
+import type { Diagnostic } from "typescript/async";
 import { nearestName } from "../../guest-types/nearest-name.js";
 import { SHELL_IN_TEMPLATE, substituteFor } from "./advice.js";
+import { textTakenForList } from "./list-slips.js";
 import { missingProperty } from "./missing-property.js";
 import { misusedWrapper } from "./misuse.js";
 import { type Finding, findingAt, type Review } from "./review.js";
-import { ancestorOf, excerpt, keyOf, nodeAt } from "./syntax.js";
+import { ancestorOf, excerpt, isAssignment, keyOf, memberOf, nodeAt } from "./syntax.js";
 
 /** Gives the reason to refuse, or undefined if the program would run as its author means. */
 type Rule = (node: Node, review: Review) => string | undefined | Promise<string | undefined>;
 
 const MAX_WEIGHED = 500;
+const LIST_METHODS = /^(?:push|unshift|concat|add|set|delete|has)$/;
 const EXCESS_PROPERTY = [2353, 2561];
 
 const POLICY: [codes: number[], rule: Rule][] = [
@@ -27,7 +29,9 @@ const POLICY: [codes: number[], rule: Rule][] = [
     [2448, 2449, 2450],
     (node) => `${excerpt(node)} is used before its declaration. Move the declaration up, or rename one of the two.`,
   ],
-  [[2451], (node) => `${excerpt(node)} is declared twice in one scope. Rename one, or assign to the first.`],
+  [[2451], declaredTwice],
+  [[1100, 1210, 1212, 1213, 1214, 1215], (node) => `${excerpt(node)} is a reserved word. Use another name.`],
+  [[2377, 17009], () => "A subclass's constructor must call super(…) before it uses `this`."],
   [
     [1103, 1308],
     () => "`await` is used in a function that is not async. Mark the function `async`, or use a for…of loop.",
@@ -40,18 +44,18 @@ const POLICY: [codes: number[], rule: Rule][] = [
   ],
   [[2351], (node, review) => wrongKind(node, review, "is not a class. Leave out `new`.")],
   [[2348], () => "This class is called without `new`. Put `new` before it."],
-  [[2322, 2345, 2362, 2363, 2365, 2367, 2739, 2740, 2741, 2769], mismatch],
+  [[2322, 2345, 2352, 2362, 2363, 2365, 2367, 2739, 2740, 2741, 2769], mismatch],
 ];
 
 const RULES = new Map(POLICY.flatMap(([codes, rule]) => codes.map((code) => [code, rule] as const)));
 
 export async function weighDiagnostics(diagnostics: readonly Diagnostic[], review: Review): Promise<Finding[]> {
-  const { body, knownKeys } = review.outline;
+  const { body } = review.outline;
   // A literal's extra key is there when the program runs, whatever type the literal was put into.
   for (const diagnostic of diagnostics.filter(({ code }) => EXCESS_PROPERTY.includes(code)).slice(0, MAX_WEIGHED)) {
     const literal = ancestorOf(nodeAt(body, diagnostic), is.isObjectLiteralExpression);
     if (!literal || !is.isObjectLiteralExpression(literal) || isHostArgument(literal, review)) continue;
-    for (const member of literal.properties) knownKeys.add(keyOf(member) ?? "");
+    for (const member of literal.properties) review.outline.keys.set.add(keyOf(member) ?? "");
   }
   const weighed = diagnostics.filter(({ code }) => RULES.has(code)).slice(0, MAX_WEIGHED);
   const findings = weighed.map(async (diagnostic) => {
@@ -63,12 +67,19 @@ export async function weighDiagnostics(diagnostics: readonly Diagnostic[], revie
 }
 
 /** Arguments of host calls are judged by the normalizer and validator, not by their declarations. */
-function isHostArgument(node: Node, { outline, surface }: Review): boolean {
+function isHostArgument(node: Node, review: Review): boolean {
   const call = ancestorOf(node, is.isCallExpression);
-  return !!call && is.isCallExpression(call) && surface.isAction(outline.globalPathOf(call.expression) ?? "");
+  return !!call && review.actionOf(call) !== undefined;
 }
 
-async function unknownName(node: Node, { outline, surface, analysis }: Review): Promise<string | undefined> {
+/** The compiler blames every declaration, but the first is not the one to change. */
+function declaredTwice(node: Node, { outline }: Review): string | undefined {
+  const isLast = outline.declarationOf(node) === node.parent || !outline.declarationOf(node);
+  return isLast ? `${excerpt(node)} is declared twice in one scope. Rename one, or assign to the first.` : undefined;
+}
+
+async function unknownName(node: Node, review: Review): Promise<string | undefined> {
+  const { outline, surface } = review;
   if (!is.isIdentifier(node)) return undefined;
   const name = node.text;
   const inType = ancestorOf(node, (ancestor, child) => {
@@ -76,30 +87,23 @@ async function unknownName(node: Node, { outline, surface, analysis }: Review): 
       return ancestor.token === SyntaxKind.ImplementsKeyword || is.isInterfaceDeclaration(ancestor.parent);
     return is.isTypeNode(ancestor) && !is.isExpressionWithTypeArguments(ancestor) && child !== ancestor;
   });
-  const isTested = outline
-    .all(SyntaxKind.TypeOfExpression)
-    .some((test) => is.isTypeOfExpression(test) && test.expression.getText() === name);
-  const isSetOnGlobal = outline.knownKeys.has(name) && outline.changed.has("globalThis");
+  const isSetOnGlobal = outline.keys.isSetOn("globalThis", name);
   const isNodeGlobal = surface.native && (name in globalThis || name === "require");
-  if (inType || isTested || isSetOnGlobal || isNodeGlobal) return undefined;
+  if (inType || outline.typeofNames.has(name) || isSetOnGlobal || isNodeGlobal) return undefined;
 
   const lead = `\`${name}\` is not defined.`;
   if (outline.declarationsNamed(name).length > 0)
     return `${lead} It is declared in another block: declare it with \`let\` before that block.`;
-  if (is.isBinaryExpression(node.parent) && outline.assignments.includes(node.parent) && node.parent.left === node)
-    return `${lead} Declare it with \`let\`.`;
+  const { parent } = node;
+  if (isAssignment(parent) && parent.left === node && is.isCallExpression(parent.parent))
+    return `${lead} Named arguments go in an object: ({ ${name}: … }).`;
+  if (outline.reassigned.has(name)) return `${lead} Declare it with \`let\`.`;
   const action = surface.pathOfBareName(name);
   const substitute = action ? `Use ${action}.` : substituteFor(name);
   const local = nearestName(name, outline.declaredNames);
-  if (is.isTemplateSpan(node.parent) && !local) return `${lead} ${SHELL_IN_TEMPLATE}`;
+  if (is.isTemplateSpan(parent) && (!local || /^[A-Z_]+$/.test(name))) return `${lead} ${SHELL_IN_TEMPLATE}`;
   if (substitute) return `${lead} ${substitute}`;
-  const globals = local ? [] : await analysis.checker.getSymbolsInScope(node, SymbolFlags.Value);
-  const nearest =
-    local ??
-    nearestName(
-      name,
-      globals.map((symbol) => symbol.name),
-    );
+  const nearest = local ?? nearestName(name, await review.globalNames());
   return `${lead} ${nearest ? `Did you mean \`${nearest}\`?` : "Declare it, or put it in quotes if it is text."}`;
 }
 
@@ -115,17 +119,33 @@ async function notIterable(node: Node, review: Review): Promise<string | undefin
   return (await misusedWrapper(node, review)) ?? wrongKind(node, review, complaint);
 }
 
+/** A value is not what the program says it is. Only a missing `await`, `.output` or `.split` is sure to matter. */
+async function wrongForType(value: Node, type: Node, review: Review): Promise<string | undefined> {
+  const wanted = await review.kindOf(type);
+  const given = await review.kindOf(value);
+  if (wanted === given) return undefined;
+  if (given === "string") return wanted === "array" ? textTakenForList(value, review) : undefined;
+  return given === "envelope" && wanted === "object" ? undefined : misusedWrapper(value, review);
+}
+
 /** Types that do not fit mostly run all the same. A promise or an envelope in place of its content never does. */
 async function mismatch(node: Node, review: Review): Promise<string | undefined> {
   const { parent } = node;
-  if (is.isBinaryExpression(node))
-    return (await misusedWrapper(node.left, review)) ?? misusedWrapper(node.right, review);
-  if (is.isVariableDeclaration(parent)) return parent.initializer && misusedWrapper(parent.initializer, review);
-  if (is.isBinaryExpression(parent))
-    return review.outline.assignments.includes(parent) ? undefined : misusedWrapper(node, review);
+  if (is.isBinaryExpression(node)) {
+    const [left, right] = await Promise.all([misusedWrapper(node.left, review), misusedWrapper(node.right, review)]);
+    const isIdentityTest = left && right && /^[!=]=/.test(node.operatorToken.getText());
+    return isIdentityTest ? undefined : (left ?? right);
+  }
+  if (is.isAsExpression(node)) return wrongForType(node.expression, node.type, review);
+  if (is.isVariableDeclaration(parent))
+    return parent.initializer && parent.type && wrongForType(parent.initializer, parent.type, review);
+  if (is.isBinaryExpression(parent)) return isAssignment(parent) ? undefined : misusedWrapper(node, review);
   if ((!is.isCallExpression(parent) && !is.isNewExpression(parent)) || isHostArgument(node, review)) return undefined;
   // A list may come to hold promises, whatever it was declared to hold.
-  if (/\.(?:push|unshift|add|set)$/.test(parent.expression.getText())) return undefined;
+  if (LIST_METHODS.test(memberOf(parent.expression)?.name ?? "")) return undefined;
+  const helper = review.outline.functionOf(parent.expression);
+  const parameter = helper?.parameters[(parent.arguments as readonly Node[] | undefined)?.indexOf(node) ?? -1];
+  if (parameter) return parameter.type && wrongForType(node, parameter.type, review);
   const wrapper = await misusedWrapper(node, review);
   if (wrapper || review.outline.globalPathOf(parent.expression) !== "JSON.parse" || parent.arguments?.[0] !== node)
     return wrapper;

@@ -1,10 +1,10 @@
 import type { Node } from "typescript/ast";
-import { type Type, TypeFlags } from "typescript/async";
+import * as is from "typescript/ast/is";
+import { SymbolFlags, type Type, TypeFlags } from "typescript/async";
 import type { OpaqueKind, Surface } from "../../guest-types/sample.js";
 import type { Analysis } from "./compiler-session.js";
 import type { Outline } from "./outline.js";
-import { shiftingNames } from "./shifting-types.js";
-import { namesIn } from "./syntax.js";
+import { type Source, shiftingSources, sourcesOf } from "./shifting-types.js";
 
 /** A reason to refuse a program, at an offset in the checked source. */
 export interface Finding {
@@ -12,7 +12,7 @@ export interface Finding {
   message: string;
 }
 
-export type ValueKind = OpaqueKind | "promise" | "function";
+export type ValueKind = OpaqueKind | "promise";
 
 export function findingAt(node: Node, message: string): Finding {
   return { offset: node.getStart(), message };
@@ -21,7 +21,8 @@ export function findingAt(node: Node, message: string): Finding {
 /** One program under review, and the questions that rules ask about it. Questions asked together travel together. */
 export class Review {
   readonly #kinds = new Map<Type, Promise<ValueKind>>();
-  #shifting: Promise<Set<string>> | undefined;
+  #shifting: Promise<Set<Source>> | undefined;
+  #globals: Promise<string[]> | undefined;
 
   constructor(
     readonly analysis: Analysis,
@@ -29,6 +30,19 @@ export class Review {
     readonly surface: Surface,
     readonly payloadKeys: readonly string[],
   ) {}
+
+  /** The path of the action that this node calls, if it is a host call. */
+  actionOf(node: Node): string | undefined {
+    const path = is.isCallExpression(node) ? this.outline.globalPathOf(node.expression) : undefined;
+    return path !== undefined && this.surface.isAction(path) ? path : undefined;
+  }
+
+  globalNames(): Promise<string[]> {
+    this.#globals ??= this.analysis.checker
+      .getSymbolsInScope(this.outline.body.parent, SymbolFlags.Value)
+      .then((symbols) => symbols.map(({ name }) => name));
+    return this.#globals;
+  }
 
   typeOf(node: Node): Promise<Type> {
     return this.analysis.checker.getTypeAtLocation(node);
@@ -50,9 +64,9 @@ export class Review {
 
   /** The expression draws on a variable or property that changes type, so its static type proves nothing. */
   async isShifting(node: Node): Promise<boolean> {
-    this.#shifting ??= shiftingNames(this);
+    this.#shifting ??= shiftingSources(this);
     const shifting = await this.#shifting;
-    return shifting.size > 0 && namesIn(node).some((name) => shifting.has(name));
+    return shifting.size > 0 && sourcesOf(node, this).some((source) => shifting.has(source));
   }
 
   async #kindOfObject(type: Type): Promise<ValueKind> {
@@ -60,7 +74,7 @@ export class Review {
     const has = async (name: string): Promise<boolean> => (await checker.getPropertyOfType(type, name)) !== undefined;
     const [isArray, isPromise, isFunction, hasOutput, hasDetails, text] = await Promise.all([
       checker.isArrayLikeType(type),
-      has("then"),
+      has("finally"),
       has("bind"),
       has("output"),
       has("details"),
@@ -70,7 +84,7 @@ export class Review {
     if (text === "{}") return "any";
     return isArray
       ? "array"
-      : isPromise
+      : isPromise && !text.startsWith("{")
         ? "promise"
         : isFunction
           ? "function"

@@ -10,9 +10,13 @@ import {
 import * as is from "typescript/ast/is";
 import type { Edit } from "./edits.js";
 import type { Outline } from "./outline.js";
+import { isAssignment } from "./syntax.js";
 
 export const WRAPPER_HEAD = "export async function __main() {";
 export const WRAPPER_TAIL = "\n}";
+
+/** A block that is meant as an object, rather than one that starts with a labelled loop. */
+const OBJECT_OPENING = /^\{\s*(?:[\w$]+\s*(?:[,}]|:(?!\s*(?:for|while|do)\b))|\.\.\.|["'][^"'\n]*["']\s*:)/;
 
 const blank = (text: string): string => text.replace(/[^\r\n]/g, " ");
 
@@ -33,10 +37,10 @@ function removal(node: Node, end = node.end): Edit {
   return { at, remove: end - at };
 }
 
-function isModuleExports(statement: Statement): Expression | undefined {
+function isModuleExports(statement: Statement, outline: Outline): Expression | undefined {
   if (!is.isExpressionStatement(statement) || !is.isBinaryExpression(statement.expression)) return undefined;
   const { left, right } = statement.expression;
-  return is.isPropertyAccessExpression(left) && left.getText() === "module.exports" ? right : undefined;
+  return outline.globalPathOf(left) === "module.exports" ? right : undefined;
 }
 
 /** Edits for the shapes that do not parse or check as a function's body. The result must be checked again. */
@@ -48,7 +52,7 @@ export function moduleRepairs(body: Block, outline: Outline): Edit[] {
     const exports = modifiers.filter(
       ({ kind }) => kind === SyntaxKind.ExportKeyword || kind === SyntaxKind.DefaultKeyword,
     );
-    const exported = is.isExportAssignment(statement) ? statement.expression : isModuleExports(statement);
+    const exported = is.isExportAssignment(statement) ? statement.expression : isModuleExports(statement, outline);
     const isTypeImport = is.isImportDeclaration(statement) && /^import\s+type\b/.test(statement.getText());
     if (isTypeImport || (is.isExportDeclaration(statement) && !statement.moduleSpecifier))
       edits.push(removal(statement));
@@ -65,7 +69,7 @@ export function moduleRepairs(body: Block, outline: Outline): Edit[] {
   }
   const last = body.statements.at(-1);
   if (entry) edits.push({ at: body.end - WRAPPER_TAIL.length, insert: `\n;return ${entry};` });
-  else if (last && is.isBlock(last) && /^\{\s*(?:[\w$]+\s*[:,}]|\.\.\.|["'][^"'\n]*["']\s*:)/.test(last.getText())) {
+  else if (last && is.isBlock(last) && OBJECT_OPENING.test(last.getText())) {
     edits.push({ at: last.getStart(), insert: ";return " });
   }
   return edits;
@@ -122,8 +126,7 @@ export function implicitResult(
   if (entry) return { entry: entry.name };
   if (!is.isExpressionStatement(last)) return undefined;
   const { expression } = last;
-  const assigns = is.isBinaryExpression(expression) && is.isAssignmentOperator(expression.operatorToken.kind);
-  return assigns || is.isPostfixUnaryExpression(expression)
+  return isAssignment(expression) || is.isPostfixUnaryExpression(expression)
     ? undefined
     : { statement: last, value: withoutLoggingTail(expression) };
 }

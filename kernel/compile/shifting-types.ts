@@ -1,62 +1,95 @@
 // JavaScript lets a variable hold text and then its parsed form; TypeScript goes on believing the first type.
-import { type Node, SyntaxKind } from "typescript/ast";
+import { type FunctionDeclaration, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import type { Review } from "./review.js";
-import { ancestorOf, isFunction, memberOf, namesIn, nodeAt, rootName } from "./syntax.js";
+import { ancestorOf, identifiersIn, isFunction, memberOf, nodeAt, resultsOf } from "./syntax.js";
 
 const MISMATCH_CODES = new Set([2322, 2345, 2769]);
+const MAX_MISMATCHES = 200;
+const MAX_COMPARED = 500;
 const MAX_ROUNDS = 8;
 
 type Bound = Node & { name: Node; initializer?: Node; type?: Node };
+/** A variable's declaration, a property's name, or a call. */
+export type Source = Node | string;
 
-/** The names of variables and properties whose static type may not be their type when the program runs. */
-export async function shiftingNames(review: Review): Promise<Set<string>> {
-  const { outline, analysis } = review;
-  const shifting = new Set<string>();
-  const add = (...names: (string | undefined)[]): void => {
-    for (const name of names) if (name !== undefined) shifting.add(name);
+/** What an expression takes its type from. A host call's result has its own type, whatever went in. */
+export function sourcesOf(root: Node, review: Review): Source[] {
+  const sources: Source[] = [];
+  const visit = (node: Node): void => {
+    if (is.isIdentifier(node)) {
+      const isProperty = memberOf(node.parent)?.nameNode === node;
+      sources.push((!isProperty && review.outline.declarationOf(node)) || node.text);
+    } else if (!review.actionOf(node)) {
+      if (is.isCallExpression(node)) sources.push(node);
+      node.forEachChild(visit);
+    }
   };
+  visit(root);
+  return sources;
+}
+
+/** The variables, properties and calls whose static type may not be their type when the program runs. */
+export async function shiftingSources(review: Review): Promise<Set<Source>> {
+  const { outline, analysis } = review;
+  const shifting = new Set<Source>();
+  const add = (node: Node): void => {
+    for (const source of sourcesOf(node, review)) shifting.add(source);
+  };
+  const addTarget = (target: Node): void =>
+    add(is.isElementAccessExpression(target) ? target.expression : (memberOf(target)?.nameNode ?? target));
 
   await Promise.all(
-    outline.assignments.map(async ({ left, right }) => {
-      if (is.isArrayLiteralExpression(left) || is.isObjectLiteralExpression(left)) return add(...namesIn(left));
+    outline.assignments.map(async ({ left, right }, index) => {
+      const isPattern = is.isArrayLiteralExpression(left) || is.isObjectLiteralExpression(left);
+      if (isPattern || index >= MAX_COMPARED) return addTarget(left);
       const [before, after] = await Promise.all([review.typeOf(left), review.typeOf(right)]);
       if (before === after) return;
       const [oldKind, newKind] = await Promise.all([review.kindOfType(before), review.kindOfType(after)]);
       const isSubtyped = oldKind === "object" || oldKind === "array";
-      if (oldKind !== "any" && (oldKind !== newKind || isSubtyped)) add(memberOf(left)?.name ?? rootName(left));
+      if (oldKind !== "any" && (oldKind !== newKind || isSubtyped)) addTarget(left);
     }),
   );
+  for (const { initializer } of outline.all<Bound>(SyntaxKind.ForOfStatement, SyntaxKind.ForInStatement))
+    if (initializer && !is.isVariableDeclarationList(initializer)) addTarget(initializer);
 
   // A call that the compiler cannot make fit may put another type into its receiver, or give one.
-  for (const diagnostic of (await analysis.semantic).filter(({ code }) => MISMATCH_CODES.has(code)).slice(0, 200)) {
+  const mismatches = (await analysis.semantic).filter(({ code }) => MISMATCH_CODES.has(code));
+  for (const diagnostic of mismatches.slice(0, MAX_MISMATCHES)) {
     const call = ancestorOf(nodeAt(outline.body, diagnostic), is.isCallExpression);
     const method = call && is.isCallExpression(call) ? memberOf(call.expression) : undefined;
     if (!call || !method) continue;
-    if (/^(?:push|unshift|splice|set|add|fill)$/.test(method.name)) add(rootName(method.receiver));
-    const declaration = ancestorOf(call, is.isVariableDeclaration) as Bound | undefined;
-    if (declaration && /^(?:reduce|reduceRight|concat|flatMap)$/.test(method.name)) add(...namesIn(declaration.name));
+    if (/^(?:push|unshift|splice|set|add|fill)$/.test(method.name)) addTarget(method.receiver);
+    if (/^(?:reduce|reduceRight|concat|flatMap)$/.test(method.name)) shifting.add(call);
   }
 
   const bindings = outline.all<Bound>(SyntaxKind.VariableDeclaration, SyntaxKind.Parameter).filter(({ type }) => !type);
-  // A default value says nothing of what callers pass.
-  for (const binding of bindings)
-    if (is.isParameterDeclaration(binding) && binding.initializer) add(...namesIn(binding.name));
+  // A default value says nothing of what callers pass, nor does a `var`'s first value of its second.
+  for (const binding of [...bindings, ...outline.all<Bound>(SyntaxKind.BindingElement)]) {
+    const isDefault = !is.isVariableDeclaration(binding) && binding.initializer;
+    const isAgain = is.isIdentifier(binding.name) && outline.declarationOf(binding.name) !== binding;
+    if (isDefault || isAgain) add(binding.name);
+  }
   if (shifting.size === 0) return shifting;
 
-  const flows = bindings.map((binding) => ({ from: sourceNames(binding), to: namesIn(binding.name) }));
+  const functions = outline.all<FunctionDeclaration & Bound>(SyntaxKind.FunctionDeclaration).filter(({ name }) => name);
+  const flows = [...bindings, ...functions].map((binding) => ({
+    from: originsOf(binding).flatMap((origin) => sourcesOf(origin, review)),
+    to: identifiersIn(binding.name),
+  }));
   for (let round = 0, size = 0; size < shifting.size && round < MAX_ROUNDS; round++) {
     size = shifting.size;
-    for (const { from, to } of flows) if (from.some((name) => shifting.has(name))) add(...to);
+    for (const { from, to } of flows) if (from.some((source) => shifting.has(source))) to.forEach(add);
   }
   return shifting;
 }
 
-/** The names that a binding takes its type from. A host call's result has its own type, whatever went in. */
-function sourceNames(binding: Bound): string[] {
+/** The expressions that a binding takes its type from. */
+function originsOf(binding: Bound): Node[] {
   const { initializer, parent } = binding;
-  if (initializer)
-    return isFunction(initializer) || /^\s*await pi\./.test(initializer.getFullText()) ? [] : namesIn(initializer);
-  if (is.isForOfStatement(parent.parent)) return namesIn(parent.parent.expression);
-  return is.isCallExpression(parent.parent) ? namesIn(parent.parent.expression) : [];
+  const value = initializer ?? binding;
+  if (isFunction(value)) return resultsOf(value);
+  if (initializer) return [initializer];
+  const owner = parent.parent;
+  return is.isForOfStatement(owner) || is.isCallExpression(owner) ? [owner.expression] : [];
 }

@@ -3,6 +3,7 @@ import { type TransformOptions, transformSync } from "oxc-transform";
 import type { Position } from "./edits.js";
 import type { Finding } from "./review.js";
 
+const MAX_FINDINGS = 20;
 const FILE = "program.ts";
 const OPTIONS: TransformOptions = { sourceType: "script", typescript: { allowNamespaces: true } };
 const LONE_SURROGATE = /\p{Surrogate}/gu;
@@ -21,6 +22,7 @@ export function stripTypes(source: string): { js: string; findings: Finding[] } 
   const { code, errors } = transformSync(FILE, source, OPTIONS);
   const findings = errors
     .filter(({ severity }) => severity === "Error")
+    .slice(0, MAX_FINDINGS)
     .map(({ message, labels }) => ({
       offset: Buffer.from(source).toString("utf8", 0, labels.at(-1)?.start ?? 0).length,
       message: `Syntax error: ${message}`,

@@ -5,13 +5,16 @@ import type { Outline } from "./outline.js";
 import { type Finding, findingAt } from "./review.js";
 
 const MAX_SYNTAX_FINDINGS = 3;
+const MAX_LOOKBACK = 200;
 const UNTERMINATED = [1002, 1160];
-const PYTHON = /^\s*(?:def \w+\(.*\):|from [\w.]+ import |(?:for \w.* in|if|while|with) [^({].*:\s*$)/m;
+const PYTHON = /^[ \t]{0,80}(?:def \w+\(.{0,200}\):|from [\w.]+ import |(?:for|if|while|with) [^({].{0,200}:[ \t]*$)/m;
 
 function adviceFor({ code, pos }: Diagnostic, source: string): string {
-  const line = source.slice(source.lastIndexOf("\n", pos - 1) + 1, pos + 1);
+  const line = source.slice(Math.max(source.lastIndexOf("\n", pos - 1) + 1, pos - MAX_LOOKBACK), pos + 1);
   if (PYTHON.test(source)) return NOT_PYTHON;
   if (/\$\{[^}]*$/.test(line.slice(0, -1))) return SHELL_IN_TEMPLATE;
+  if (line.endsWith("#")) return "Comments start with //.";
+  if (/\bf["']$/.test(line)) return `${NOT_PYTHON} Use a template in backticks.`;
   if (UNTERMINATED.includes(code) || /["'`][\w$/.-]$/.test(line)) {
     return "Check the quotes: text with quotes or line breaks is best passed in `payloads` and read as π.key.";
   }
@@ -44,11 +47,15 @@ export function unsupportedSyntax(outline: Outline, native: boolean): Finding[] 
   );
   const metas = outline.all(SyntaxKind.MetaProperty).filter((node) => node.getText().startsWith("import"));
   const usings = outline.all(SyntaxKind.VariableDeclarationList).filter(({ flags }) => flags & NodeFlags.Using);
+  const shellLengths = outline
+    .all(SyntaxKind.PrivateIdentifier)
+    .filter(({ parent }) => parent.kind === SyntaxKind.TemplateSpan);
   const refuse = (nodes: Node[], message: string): Finding[] => nodes.map((node) => findingAt(node, message));
   return [
     ...(native
       ? refuse([...imports, ...metas], 'A program is the body of a function. Load a module with `await import("…")`.')
       : refuse([...imports, ...dynamicImports, ...metas], NO_MODULES)),
+    ...refuse(shellLengths, SHELL_IN_TEMPLATE),
     ...refuse(usings, "`using` is not supported. Use try…finally."),
     ...refuse(outline.all(SyntaxKind.Decorator), "Decorators are not supported. Call the function directly."),
   ];

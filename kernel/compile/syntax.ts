@@ -1,5 +1,11 @@
 // Small questions about the syntax tree.
-import { type Node, SyntaxKind } from "typescript/ast";
+import {
+  type BinaryExpression,
+  type FunctionLikeDeclaration,
+  type Identifier,
+  type Node,
+  SyntaxKind,
+} from "typescript/ast";
 import * as is from "typescript/ast/is";
 
 export function unparenthesized(node: Node): Node {
@@ -9,7 +15,7 @@ export function unparenthesized(node: Node): Node {
   return node;
 }
 
-export function isFunction(node: Node): boolean {
+export function isFunction(node: Node): node is FunctionLikeDeclaration {
   return is.isFunctionLikeDeclaration(node);
 }
 
@@ -55,15 +61,49 @@ export function someNode(node: Node, matches: (node: Node) => boolean): boolean 
   return matches(node) || (node.forEachChild((child) => someNode(child, matches)) ?? false);
 }
 
+export function identifiersIn(node: Node): Identifier[] {
+  const found: Identifier[] = [];
+  someNode(node, (child) => is.isIdentifier(child) && found.push(child) < 0);
+  return found;
+}
+
 export function namesIn(node: Node): string[] {
-  const names: string[] = [];
-  someNode(node, (child) => is.isIdentifier(child) && names.push(child.text) < 0);
-  return names;
+  return identifiersIn(node).map(({ text }) => text);
+}
+
+/** The expressions that a function returns. */
+export function resultsOf({ body }: FunctionLikeDeclaration): Node[] {
+  if (!body || !is.isBlock(body)) return body ? [body] : [];
+  const results: Node[] = [];
+  const visit = (node: Node): void => {
+    if (is.isReturnStatement(node)) results.push(node.expression ?? node);
+    else if (!isFunction(node)) node.forEachChild(visit);
+  };
+  visit(body);
+  return results;
+}
+
+export function isBinary(node: Node, ...operators: SyntaxKind[]): node is BinaryExpression {
+  return is.isBinaryExpression(node) && operators.includes(node.operatorToken.kind);
+}
+
+export function isAssignment(node: Node): node is BinaryExpression {
+  return is.isBinaryExpression(node) && is.isAssignmentOperator(node.operatorToken.kind);
 }
 
 /** The smallest node that covers a span. */
 export function nodeAt(root: Node, span: { pos: number; end: number }): Node {
-  const child = root.forEachChild((node) => (node.pos <= span.pos && span.end <= node.end ? node : undefined));
+  const covers = (node: Node): Node | undefined => (node.pos <= span.pos && span.end <= node.end ? node : undefined);
+  // A list may have tens of thousands of nodes, so it is bisected.
+  const child = root.forEachChild(covers, (nodes) => {
+    let [low, high] = [0, nodes.length - 1];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if ((nodes[middle] as Node).end < span.end) low = middle + 1;
+      else high = middle;
+    }
+    return nodes.length > 0 ? covers(nodes[low] as Node) : undefined;
+  });
   return child ? nodeAt(child, span) : root;
 }
 

@@ -45,8 +45,10 @@ export function installConsole(): void {
   const console: Record<string, (...values: unknown[]) => void> = {};
   const counts = new Map<unknown, number>();
   const starts = new Map<unknown, number>();
-  for (const name of ["log", "info", "warn", "error", "debug", "trace", "dir", "table", "group"]) console[name] = print;
-  console.groupEnd = () => {};
+  for (const name of ["log", "info", "warn", "error", "debug", "trace", "dir", "table", "group", "groupCollapsed"])
+    console[name] = print;
+  console.groupEnd = console.clear = () => {};
+  console.countReset = (label = "default") => void counts.delete(label);
   console.assert = (holds, ...values) => void (holds || print("Assertion failed:", ...values));
   console.count = (label = "default") => print(`${label}:`, counts.set(label, (counts.get(label) ?? 0) + 1).get(label));
   console.time = (label = "default") => void starts.set(label, Date.now());

@@ -4,6 +4,7 @@ import { fail } from "./ending.js";
 import { createGuest } from "./guest.js";
 import { defineHidden } from "./link.js";
 import { hooks } from "./promises.js";
+import { repairBigInt } from "./web/big-int.js";
 import { borrowFrom, type LoanResult } from "./web/borrow.js";
 import { atob, btoa, TextDecoder, TextEncoder } from "./web/encoding.js";
 import { installIntl } from "./web/intl.js";
@@ -39,6 +40,7 @@ function fromAsync(
 export function boot(send: Bridge["send"], log: Bridge["log"], lend: (request: unknown[]) => LoanResult): Guest {
   borrowFrom(lend);
   installIntl();
+  repairBigInt();
   defineHidden(globalThis, { URL, URLSearchParams, TextEncoder, TextDecoder, atob, btoa, structuredClone });
   defineHidden(globalThis, { crypto: {}, performance: {} });
   defineHidden(globalThis, { queueMicrotask: (callback: () => void): void => void queueMicrotask(callback) });

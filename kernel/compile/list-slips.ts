@@ -1,0 +1,104 @@
+// Slips with lists and callbacks that the compiler lets pass: promises taken for their values, text taken for its lines.
+import { type CallExpression, type ForOfStatement, type Node, SyntaxKind } from "typescript/ast";
+import * as is from "typescript/ast/is";
+import { type Finding, findingAt, type Review } from "./review.js";
+import { excerpt, isAsync, literalText, memberOf, namesIn, unparenthesized } from "./syntax.js";
+
+const PREDICATE_METHODS =
+  /^(?:filter|some|every|find|findIndex|findLast|findLastIndex|sort|toSorted|replace|replaceAll)$/;
+const COMBINATORS = /^Promise\.(?:all|allSettled|race|any)$/;
+/** Nobody calls one character of a text by these names. */
+const LINE_NAMES = /^(?:[fpl]|row|dir|hit|item|entry|match|result|\w*(?:line|file|path|name))$/i;
+
+function isAsyncCallback(node: Node | undefined, { outline }: Review): boolean {
+  const callback = node && outline.functionOf(node);
+  return !!callback && isAsync(callback);
+}
+
+/** `list.map(async …)`, or a map straight to host calls, awaited or not. */
+function isListOfPromises(node: Node, review: Review): boolean {
+  const { outline } = review;
+  let value = outline.valueOf(node);
+  if (is.isAwaitExpression(value)) value = outline.valueOf(value.expression);
+  if (!is.isCallExpression(value) || memberOf(value.expression)?.name !== "map") return false;
+  const callback = value.arguments[0];
+  const callsAction = !!callback && is.isArrowFunction(callback) && !!review.actionOf(unparenthesized(callback.body));
+  return callsAction || isAsyncCallback(callback, review);
+}
+
+function asyncPredicate(call: CallExpression, review: Review): Finding | undefined {
+  const method = memberOf(call.expression);
+  if (!method || !PREDICATE_METHODS.test(method.name) || !isAsyncCallback(call.arguments.at(-1), review)) return;
+  if (review.outline.keys.defines(method.name)) return;
+  const advice = "Await the values first, with Promise.all or a for…of loop, then use a plain callback.";
+  return findingAt(
+    method.nameNode,
+    `.${method.name}() does not await its async callback, so it sees only promises. ${advice}`,
+  );
+}
+
+function unawaitedList(call: CallExpression, review: Review, combined: Set<Node>): Finding | undefined {
+  const method = memberOf(call.expression);
+  const [first] = call.arguments;
+  if (!method) return;
+  const consumes =
+    /^(?:join|flat|sort)$/.test(method.name) ||
+    (method.name === "includes" &&
+      !!first &&
+      (literalText(first) !== undefined || /^(?:true|false)$/.test(first.getText()))) ||
+    (/^(?:filter|every|some)$/.test(method.name) && first?.getText() === "Boolean");
+  const list = consumes ? method.receiver : review.outline.globalPathOf(call.expression) === "JSON.stringify" && first;
+  // Flattening or sorting promises before `Promise.all` does no harm.
+  if (!list || combined.has(call) || !isListOfPromises(list, review)) return;
+  return findingAt(
+    list,
+    `${excerpt(list)} is a list of promises, used here as its values. Wrap it: await Promise.all(…).`,
+  );
+}
+
+function combinedWithoutList(call: CallExpression, review: Review): Finding | undefined {
+  const [first, second] = call.arguments;
+  if (!first || !(second || is.isObjectLiteralExpression(first) || review.actionOf(first))) return;
+  return findingAt(call, `${excerpt(call.expression)} takes one array, as in ([a, b]).`);
+}
+
+function patternNotGlobal(call: CallExpression, { outline }: Review): Finding | undefined {
+  const name = memberOf(call.expression)?.name;
+  const [first] = call.arguments;
+  if (!first || (name !== "replaceAll" && name !== "matchAll")) return;
+  const pattern = outline.valueOf(first);
+  if (!is.isRegularExpressionLiteral(pattern) || pattern.text.slice(pattern.text.lastIndexOf("/")).includes("g"))
+    return;
+  if (outline.keys.defines(name)) return;
+  return findingAt(first, `.${name}() needs the g flag on ${excerpt(pattern)}.`);
+}
+
+/** Why a host call's text cannot serve as a list, if that is what this is. */
+export async function textTakenForList(node: Node, review: Review): Promise<string | undefined> {
+  let value = review.outline.valueOf(node);
+  const member = memberOf(value);
+  if (member?.name === "output") value = review.outline.valueOf(member.receiver);
+  const action = is.isAwaitExpression(value) && review.actionOf(unparenthesized(value.expression));
+  if (!action || (await review.kindOf(node)) !== "string") return undefined;
+  return `${action} gives one text, not a list. Split it into lines first: .split("\\n").filter(Boolean).`;
+}
+
+async function loopOverText({ initializer, expression }: ForOfStatement, review: Review): Promise<Finding | undefined> {
+  const message = LINE_NAMES.test(namesIn(initializer)[0] ?? "") && (await textTakenForList(expression, review));
+  return message ? findingAt(expression, message) : undefined;
+}
+
+export async function findListSlips(review: Review): Promise<Finding[]> {
+  const { outline } = review;
+  const { calls } = outline;
+  const combinators = calls.filter((call) => COMBINATORS.test(outline.globalPathOf(call.expression) ?? ""));
+  const combined = new Set(combinators.flatMap((call) => call.arguments.map((list) => outline.valueOf(list))));
+  const loops = outline.all<ForOfStatement>(SyntaxKind.ForOfStatement).map((loop) => loopOverText(loop, review));
+  return [
+    ...(await Promise.all(loops)),
+    ...combinators.map((call) => combinedWithoutList(call, review)),
+    ...calls.map(
+      (call) => asyncPredicate(call, review) ?? unawaitedList(call, review, combined) ?? patternNotGlobal(call, review),
+    ),
+  ].filter((finding) => finding !== undefined);
+}

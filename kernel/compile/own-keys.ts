@@ -1,0 +1,89 @@
+// The properties that a program gives to its own objects, which the compiler's types may have lost or never had.
+import { type BinaryExpression, type Node, SyntaxKind } from "typescript/ast";
+import * as is from "typescript/ast/is";
+import type { Outline } from "./outline.js";
+import { isAssignment, isBinary, keyOf, literalText, memberOf, rootName, someNode } from "./syntax.js";
+
+const MAX_HOLDERS = 50;
+
+export class OwnKeys {
+  /** Names that are set on some object, or tested for with `in`. */
+  readonly set = new Set<string>();
+  /** Variables that gain keys which the source does not spell out. */
+  readonly openObjects = new Set<string>();
+  /** `variable.name` for each assignment, with `*` for a prototype's. */
+  readonly #targets = new Set<string>();
+  /** The object literals and classes that have a member of each name. */
+  readonly #holders = new Map<string, Node[]>();
+
+  constructor(outline: Outline) {
+    for (const node of outline.all<BinaryExpression>(SyntaxKind.BinaryExpression)) {
+      if (isAssignment(node)) this.#noteAssignment(node.left);
+      const tested = isBinary(node, SyntaxKind.InKeyword) ? literalText(node.left) : undefined;
+      if (tested !== undefined) this.set.add(tested);
+    }
+    for (const { expression, arguments: args } of outline.calls) {
+      if (!/^(?:assign|definePropert(?:y|ies))$/.test(memberOf(expression)?.name ?? "") || !args[0]) continue;
+      const owner = ownerOf(args[0]);
+      this.openObjects.add(owner);
+      for (const argument of args) {
+        const keys = is.isObjectLiteralExpression(argument) ? argument.properties.map(keyOf) : [literalText(argument)];
+        for (const key of keys) if (key !== undefined) this.#add(owner, key);
+      }
+    }
+    const holders = outline.all(
+      SyntaxKind.ObjectLiteralExpression,
+      SyntaxKind.ClassDeclaration,
+      SyntaxKind.ClassExpression,
+    );
+    for (const holder of holders) {
+      for (const key of keysOf(holder)) {
+        const known = this.#holders.get(key) ?? [];
+        if (known.length < MAX_HOLDERS) this.#holders.set(key, [...known, holder]);
+      }
+    }
+  }
+
+  isSetOn(variable: string | undefined, name: string): boolean {
+    return this.#targets.has(`${variable}.${name}`) || this.#targets.has(`*.${name}`);
+  }
+
+  /** Some object or class of the program's has a member of this name. */
+  defines(name: string): boolean {
+    return this.#holders.has(name) || this.set.has(name);
+  }
+
+  /** Where a wide object and a narrow one meet, the compiler keeps only the narrow one's `members`. */
+  hasWiderObject(name: string, members: readonly string[]): boolean {
+    return (this.#holders.get(name) ?? []).some((holder) => {
+      if (!is.isObjectLiteralExpression(holder)) return is.isClassLikeDeclaration(holder) && !!holder.heritageClauses;
+      const keys = new Set(keysOf(holder));
+      return holder.properties.some(is.isSpreadAssignment) || members.every((member) => keys.has(member));
+    });
+  }
+
+  #add(owner: string, name: string): void {
+    this.set.add(name);
+    this.#targets.add(`${owner}.${name}`);
+  }
+
+  #noteAssignment(left: Node): void {
+    // A destructuring assignment may set several.
+    const isPattern = is.isArrayLiteralExpression(left) || is.isObjectLiteralExpression(left);
+    someNode(left, (target) => {
+      const member = memberOf(target);
+      if (member) this.#add(ownerOf(member.receiver), member.name);
+      else if (is.isElementAccessExpression(target)) this.openObjects.add(ownerOf(target));
+      return !isPattern;
+    });
+  }
+}
+
+function ownerOf(receiver: Node): string {
+  return memberOf(receiver)?.name === "prototype" ? "*" : (rootName(receiver) ?? "");
+}
+
+function keysOf(holder: Node): string[] {
+  const { properties, members } = holder as Node & { properties?: readonly Node[]; members?: readonly Node[] };
+  return (properties ?? members ?? []).flatMap((member) => keyOf(member) ?? []);
+}
