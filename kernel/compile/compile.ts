@@ -1,4 +1,5 @@
 // A program's way from text to JavaScript: repair its shape, check it, instrument it, strip its types.
+import { setImmediate } from "node:timers/promises";
 import type { Block, FunctionDeclaration } from "typescript/ast";
 import { declarePayloads } from "../../guest-types/declarations.js";
 import type { Surface } from "../../guest-types/sample.js";
@@ -7,6 +8,7 @@ import type { Analyse, Analysis } from "./compiler-session.js";
 import { EditedText, type Position, positionAt } from "./edits.js";
 import { findCallFaults } from "./host-calls.js";
 import { instrument } from "./instrument.js";
+import { findLateResultFaults } from "./late-results.js";
 import { findListSlips } from "./list-slips.js";
 import { findMisuses } from "./misuse.js";
 import { Outline } from "./outline.js";
@@ -34,6 +36,7 @@ export interface Compiled {
 
 export type CompileResult = { program: Compiled } | { code: "syntax_error" | "check_failed"; problems: Problem[] };
 
+const LARGE_SOURCE_CHARS = 16_000;
 const MAX_PROBLEMS = 100;
 const UNCLOSED_COMMENT = 1010;
 const PROGRAM_FRAME = new RegExp(`${PROGRAM_FILE}:(\\d+):(\\d+)`);
@@ -64,9 +67,14 @@ export async function compile(
       .slice(0, MAX_PROBLEMS)
       .map(({ offset, message }) => ({ ...positionOf(offset), message }));
 
+  // Each pass over a large source takes a while, so the host's other work gets a turn between them.
+  const inTurn = <T>(pass: () => T | Promise<T>): T | Promise<T> =>
+    source.length > LARGE_SOURCE_CHARS ? setImmediate().then(pass) : pass();
   const review = new Review(analysis, outline, surface, payloadKeys);
   // These ask the compiler for types while it is still working out the diagnostics.
-  const fromTree = Promise.all([findCallFaults(review), findMisuses(review), findListSlips(review)]);
+  const fromTree = Promise.all(
+    [findCallFaults, findMisuses, findListSlips, findLateResultFaults].map((find) => inTurn(() => find(review))),
+  );
   fromTree.catch(() => {});
 
   const closedEarly = outline.body.end < source.length;
@@ -82,8 +90,10 @@ export async function compile(
   const findings = [...unsupportedSyntax(outline, surface.native), ...weighed, ...(await fromTree).flat()];
   if (findings.length > 0) return { code: "check_failed", problems: problemsOf(findings) };
 
-  const instrumented = new EditedText(source, [...instrument(outline), ...surrogateEscapes(source)]);
-  const stripped = stripTypes(instrumented.text);
+  const instrumented = await inTurn(
+    () => new EditedText(source, [...instrument(outline), ...surrogateEscapes(source)]),
+  );
+  const stripped = await inTurn(() => stripTypes(instrumented.text));
   if (stripped.findings.length > 0) {
     const early = stripped.findings.map(({ offset, message }) => ({
       offset: instrumented.sourceOffset(offset),

@@ -1,4 +1,5 @@
 // Tries each host call on the real normalizer and validator, with a sample of its arguments.
+import { setImmediate } from "node:timers/promises";
 import { type CallExpression, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import { setOwn } from "../../guest-types/json-schema.js";
@@ -8,6 +9,7 @@ import { type Finding, findingAt, type Review } from "./review.js";
 import { ancestorOf, excerpt, keyOf, literalText, memberOf, unparenthesized } from "./syntax.js";
 
 const MAX_CONST_HOPS = 4;
+const CALLS_PER_TURN = 500;
 
 class Sampler {
   partial = false;
@@ -116,9 +118,13 @@ function placeOf(fault: string, call: CallExpression): Node {
 export async function findCallFaults(review: Review): Promise<Finding[]> {
   const { outline, surface, payloadKeys } = review;
   const findings: (Finding[] | Promise<Finding[]>)[] = [];
+  let tried = 0;
   for (const call of outline.calls) {
     const path = review.actionOf(call);
-    if (path && !call.arguments.some(is.isSpreadElement)) findings.push(faultsOfCall(call, path, review));
+    if (!path || call.arguments.some(is.isSpreadElement)) continue;
+    findings.push(faultsOfCall(call, path, review));
+    // Thousands of calls at once would hold the host's thread.
+    if (++tried % CALLS_PER_TURN === 0) await Promise.all([...findings.slice(-CALLS_PER_TURN), setImmediate()]);
   }
   // With `strict` off the compiler says nothing of a missing `a["b"]`.
   for (const access of outline.all(SyntaxKind.ElementAccessExpression)) {

@@ -3,8 +3,9 @@
 import { type FunctionLikeDeclaration, type Node, NodeFlags, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import type { Edit } from "./edits.js";
+import { implicitResult } from "./implicit-result.js";
 import type { Outline } from "./outline.js";
-import { implicitResult, WRAPPER_HEAD, WRAPPER_TAIL } from "./shape.js";
+import { WRAPPER_HEAD, WRAPPER_TAIL } from "./shape.js";
 import { isFunction, namesIn, someNode } from "./syntax.js";
 
 const OPEN_TASK = "__fabric.task(async (__task) => ";

@@ -45,6 +45,7 @@ function mayLackKey({ origin, expression }: Access, { outline }: Review): boolea
   const value = outline.valueOf(origin);
   if (outline.keys.openObjects.has(rootName(origin) ?? "?")) return true;
   if (is.isNewExpression(value)) return value.expression.getText() === "Proxy";
+  if (is.isCallExpression(value)) return outline.keys.hasComputed && memberOf(value.expression)?.name === "reduce";
   if (!is.isObjectLiteralExpression(value)) return false;
   const use = expression?.parent;
   const isProbed =
@@ -55,7 +56,7 @@ function mayLackKey({ origin, expression }: Access, { outline }: Review): boolea
       is.isPrefixUnaryExpression(use) ||
       (is.isConditionalExpression(use) && use.condition === expression) ||
       (is.isPropertyAccessExpression(use) && !!use.questionDotToken));
-  return isProbed || value.properties.some((member) => keyOf(member) === undefined);
+  return isProbed || outline.keys.hasComputed || value.properties.some((member) => keyOf(member) === undefined);
 }
 
 /** A name that is set on some other object proves nothing for text, nor for a result whose fields are known. */
@@ -84,7 +85,8 @@ async function membersOf(type: Type): Promise<string[]> {
   return (await type.getApparentProperties()).map(({ name }) => name).filter((name) => !name.startsWith("__@"));
 }
 
-export async function missingProperty(node: Node, review: Review): Promise<string | undefined> {
+/** `value` is what the receiver is known to hold, where its own type says less. */
+export async function missingProperty(node: Node, review: Review, value?: Node): Promise<string | undefined> {
   const access = accessAt(node);
   if (!access) return undefined;
   const { name, receiver, origin } = access;
@@ -99,7 +101,7 @@ export async function missingProperty(node: Node, review: Review): Promise<strin
   // Node's globals have more than the sandbox's declarations say.
   if (surface.native && path !== undefined && name in Object(Reflect.get(globalThis, path))) return undefined;
 
-  const type = await review.typeOf(receiver);
+  const type = await review.typeOf(value ?? receiver);
   const variants = type.isUnionType() ? await type.getTypes() : [type];
   if (variants.some(({ flags }) => flags & OPEN_TYPES) || (await review.isShifting(origin))) return undefined;
   const memberLists = await Promise.all(variants.map(membersOf));

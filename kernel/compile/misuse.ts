@@ -10,7 +10,7 @@ import { excerpt, isAsync, isBinary, isFunction, keyOf, memberOf, resultsOf, unp
 const TEXT_FUNCTIONS = /^(?:String|Number)$/;
 const VALUE_FUNCTIONS = /^(?:JSON\.stringify|Object\.(?:keys|values|entries)|Array\.(?:from|isArray)|Boolean)$/;
 /** These give a stored promise or nothing, so testing their result is sound. */
-const LOOKUP_METHODS = /^(?:get|at|pop|shift|find|findLast)$/;
+const LOOKUP_METHODS = /^(?:get|at|pop|shift|find|findLast|deref)$/;
 const MAX_HELPER_HOPS = 3;
 /** Each use costs a question to the compiler. Past these, the guards of the running program still see the slip. */
 const MAX_USES = 2000;
@@ -73,6 +73,7 @@ function isSurelyThere(node: Node, outline: Outline, methods: Map<unknown, Node>
     return false;
   const method = memberOf(call.expression)?.name;
   const helper = method === undefined ? outline.functionOf(call.expression) : methods.get(method);
+  if (outline.declarationOf(call.expression)?.kind === SyntaxKind.Parameter) return false;
   if (!helper || !isFunction(helper)) return !LOOKUP_METHODS.test(method ?? "");
   if (isAsync(helper)) return true;
   const { body } = helper;

@@ -11,12 +11,15 @@ export class OwnKeys {
   readonly set = new Set<string>();
   /** Variables that gain keys which the source does not spell out. */
   readonly openObjects = new Set<string>();
+  /** Some object gains a key that is worked out as the program runs. */
+  hasComputed: boolean;
   /** `variable.name` for each assignment, with `*` for a prototype's. */
   readonly #targets = new Set<string>();
   /** The object literals and classes that have a member of each name. */
   readonly #holders = new Map<string, Node[]>();
 
   constructor(outline: Outline) {
+    this.hasComputed = outline.all(SyntaxKind.ComputedPropertyName).length > 0;
     for (const node of outline.all<BinaryExpression>(SyntaxKind.BinaryExpression)) {
       if (isAssignment(node)) this.#noteAssignment(node.left);
       const tested = isBinary(node, SyntaxKind.InKeyword) ? literalText(node.left) : undefined;
@@ -73,7 +76,10 @@ export class OwnKeys {
     someNode(left, (target) => {
       const member = memberOf(target);
       if (member) this.#add(ownerOf(member.receiver), member.name);
-      else if (is.isElementAccessExpression(target)) this.openObjects.add(ownerOf(target));
+      else if (is.isElementAccessExpression(target)) {
+        this.openObjects.add(ownerOf(target));
+        this.hasComputed = true;
+      }
       return !isPattern;
     });
   }

@@ -1,16 +1,9 @@
 // Takes a program in the shapes that models send, and makes it the body of an async function.
-import {
-  type Block,
-  type Expression,
-  type FunctionDeclaration,
-  type Node,
-  type Statement,
-  SyntaxKind,
-} from "typescript/ast";
+import { type Block, type Expression, type Node, type Statement, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import type { Edit } from "./edits.js";
+import { isUsed, withoutLoggingTail } from "./implicit-result.js";
 import type { Outline } from "./outline.js";
-import { isAssignment } from "./syntax.js";
 
 export const WRAPPER_HEAD = "export async function __main() {";
 export const WRAPPER_TAIL = "\n}";
@@ -22,7 +15,7 @@ const blank = (text: string): string => text.replace(/[^\r\n]/g, " ");
 
 /** Blanks what surrounds the code, so that every position stays as it was sent. */
 export function withoutPackaging(code: string): string {
-  const opening = /^\s*(`{3,}|~{3,})(?:[\w-]*[ \t]*(?=[\r\n]))?/.exec(code);
+  const opening = /^\s*(`{3,}|~{3,})(?:(?:[jt]sx?\b[^\r\n]*|\w+script\b[^\r\n]*|[\w-]*[ \t]*)(?=[\r\n]))?/.exec(code);
   let text = code;
   if (opening) {
     const body = code.slice(opening[0].length).trimEnd();
@@ -43,6 +36,26 @@ function isModuleExports(statement: Statement, outline: Outline): Expression | u
   return outline.globalPathOf(left) === "module.exports" ? right : undefined;
 }
 
+function importsOnlyTypes(statement: Statement): boolean {
+  if (!is.isImportDeclaration(statement)) return false;
+  const { name, namedBindings } = statement.importClause ?? {};
+  const listsTypes =
+    !name &&
+    !!namedBindings &&
+    is.isNamedImports(namedBindings) &&
+    namedBindings.elements.every((item) => item.isTypeOnly);
+  return listsTypes || /^import\s+type\b/.test(statement.getText());
+}
+
+/** The name in `export default main` or `export { main as default }`. */
+function defaultExportName(statement: Statement): Node | undefined {
+  if (is.isExportAssignment(statement)) return is.isIdentifier(statement.expression) ? statement.expression : undefined;
+  const list = is.isExportDeclaration(statement) && !statement.moduleSpecifier ? statement.exportClause : undefined;
+  return list && is.isNamedExports(list)
+    ? list.elements.find(({ name }) => name.text === "default")?.propertyName
+    : undefined;
+}
+
 /** Edits for the shapes that do not parse or check as a function's body. The result must be checked again. */
 export function moduleRepairs(body: Block, outline: Outline): Edit[] {
   const edits: Edit[] = [];
@@ -53,10 +66,11 @@ export function moduleRepairs(body: Block, outline: Outline): Edit[] {
       ({ kind }) => kind === SyntaxKind.ExportKeyword || kind === SyntaxKind.DefaultKeyword,
     );
     const exported = is.isExportAssignment(statement) ? statement.expression : isModuleExports(statement, outline);
-    const isTypeImport = is.isImportDeclaration(statement) && /^import\s+type\b/.test(statement.getText());
-    if (isTypeImport || (is.isExportDeclaration(statement) && !statement.moduleSpecifier))
+    const named = defaultExportName(statement);
+    if (importsOnlyTypes(statement) || named || (is.isExportDeclaration(statement) && !statement.moduleSpecifier)) {
       edits.push(removal(statement));
-    else if (exported || (is.isFunctionDeclaration(statement) && !statement.name?.text)) {
+      if (named && !(outline.functionOf(named) && isUsed(named.getText(), outline))) entry = named.getText();
+    } else if (exported || (is.isFunctionDeclaration(statement) && !statement.name?.text)) {
       const at = statement.getStart();
       edits.push({ at, remove: (exported?.pos ?? exports.at(-1)?.end ?? at) - at, insert: "const __entry = " });
       edits.push({ at: statement.end, insert: ";" });
@@ -64,69 +78,17 @@ export function moduleRepairs(body: Block, outline: Outline): Edit[] {
     } else if (exports.length > 0) {
       edits.push(removal(statement, exports.at(-1)?.end));
       const name = exports.length === 2 && is.isFunctionDeclaration(statement) ? statement.name?.text : undefined;
-      if (name && outline.mentions(name) === 1) entry = name;
+      if (name && !isUsed(name, outline)) entry = name;
     }
   }
   const last = body.statements.at(-1);
   if (entry) edits.push({ at: body.end - WRAPPER_TAIL.length, insert: `\n;return ${entry};` });
   else if (last && is.isBlock(last) && OBJECT_OPENING.test(last.getText())) {
     edits.push({ at: last.getStart(), insert: ";return " });
+  } else if (last && is.isExpressionStatement(last) && outline.mentions("process") > 0) {
+    // `main().catch(() => process.exit(1))` would be refused for the part that is never run.
+    const { end } = withoutLoggingTail(last.expression);
+    if (end < last.expression.end) edits.push({ at: end, remove: last.expression.end - end });
   }
   return edits;
-}
-
-/** A callback that does nothing but log: `console.error`, or `(e) => console.error(e)`. */
-function onlyLogs(callback: Node): boolean {
-  const isLogger = (node: Node): boolean => /^(?:print|console\.\w+)$/.test(node.getText());
-  const isLogCall = (node: Node): boolean => is.isCallExpression(node) && isLogger(node.expression);
-  if (!is.isArrowFunction(callback)) return isLogger(callback);
-  if (!is.isBlock(callback.body)) return isLogCall(callback.body);
-  const { statements } = callback.body;
-  return (
-    statements.length > 0 && statements.every((item) => is.isExpressionStatement(item) && isLogCall(item.expression))
-  );
-}
-
-/** Logs are not shown, so `main().then(console.log).catch(console.error)` would hide both result and failure. */
-function withoutLoggingTail(expression: Expression): Expression {
-  if (is.isVoidExpression(expression) || is.isAwaitExpression(expression))
-    return withoutLoggingTail(expression.expression);
-  if (!is.isCallExpression(expression) || !is.isPropertyAccessExpression(expression.expression)) return expression;
-  const { name, expression: receiver } = expression.expression;
-  const logs = /^(?:then|catch)$/.test(name.text) && expression.arguments.every(onlyLogs);
-  return logs ? withoutLoggingTail(receiver) : expression;
-}
-
-function topLevelFunctions(body: Block): { name: string; parameters: FunctionDeclaration["parameters"] }[] {
-  return body.statements.flatMap((statement) => {
-    if (is.isFunctionDeclaration(statement) && statement.name)
-      return { name: statement.name.text, parameters: statement.parameters };
-    if (!is.isVariableStatement(statement)) return [];
-    return statement.declarationList.declarations.flatMap(({ name, initializer }) => {
-      const isFunction = initializer && (is.isArrowFunction(initializer) || is.isFunctionExpression(initializer));
-      return isFunction && is.isIdentifier(name) ? { name: name.text, parameters: initializer.parameters } : [];
-    });
-  });
-}
-
-/** What a program with no closing `return` means to give: an entry function that it never calls, or its last expression. */
-export function implicitResult(
-  body: Block,
-  outline: Outline,
-): { entry: string } | { statement: Node; value: Node } | undefined {
-  const last = body.statements.findLast((statement) => !is.isEmptyStatement(statement));
-  if (!last || is.isReturnStatement(last)) return undefined;
-  const unused = topLevelFunctions(body).filter(
-    ({ name, parameters }) =>
-      outline.mentions(name) === 1 && parameters.every((parameter) => parameter.initializer || parameter.questionToken),
-  );
-  const onlyDeclares = !outline.mainActs && body.statements.every((statement) => !is.isExpressionStatement(statement));
-  const main = outline.mainReturns ? undefined : unused.find(({ name }) => name === "main");
-  const entry = main ?? (onlyDeclares && unused.length === 1 ? unused[0] : undefined);
-  if (entry) return { entry: entry.name };
-  if (!is.isExpressionStatement(last)) return undefined;
-  const { expression } = last;
-  return isAssignment(expression) || is.isPostfixUnaryExpression(expression)
-    ? undefined
-    : { statement: last, value: withoutLoggingTail(expression) };
 }

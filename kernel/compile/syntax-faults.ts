@@ -3,6 +3,7 @@ import type { Diagnostic } from "typescript/async";
 import { NO_MODULES, NOT_PYTHON, SHELL_IN_TEMPLATE } from "./advice.js";
 import type { Outline } from "./outline.js";
 import { type Finding, findingAt } from "./review.js";
+import { WRAPPER_HEAD } from "./shape.js";
 
 const MAX_SYNTAX_FINDINGS = 3;
 const MAX_LOOKBACK = 200;
@@ -11,7 +12,7 @@ const PYTHON = /^[ \t]{0,80}(?:def \w+\(.{0,200}\):|from [\w.]+ import |(?:for|i
 
 function adviceFor({ code, pos }: Diagnostic, source: string): string {
   const line = source.slice(Math.max(source.lastIndexOf("\n", pos - 1) + 1, pos - MAX_LOOKBACK), pos + 1);
-  if (PYTHON.test(source)) return NOT_PYTHON;
+  if (PYTHON.test(source.slice(WRAPPER_HEAD.length))) return NOT_PYTHON;
   if (/\$\{[^}]*$/.test(line.slice(0, -1))) return SHELL_IN_TEMPLATE;
   if (line.endsWith("#")) return "Comments start with //.";
   if (/\bf["']$/.test(line)) return `${NOT_PYTHON} Use a template in backticks.`;

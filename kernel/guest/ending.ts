@@ -58,6 +58,16 @@ function note(text: string): void {
   send({ kind: "note", text });
 }
 
+/** An entry function may ask for globals by name, as in `(pi) => …`, or for all of them, as in `({ pi }) => …`. */
+function argumentsFor(source: string): unknown[] {
+  const parameters = /^[^(=]*\(([^)]*)/.exec(source)?.[1]?.split(",") ?? [];
+  return parameters.map((parameter) => {
+    const name = parameter.trim();
+    // A pattern has the first of these names once it is instrumented.
+    return /^(?:__argument0|ctx|context)$/.test(name) ? globalThis : Reflect.get(globalThis, name);
+  });
+}
+
 export async function runToEnd(program: () => Promise<unknown>, namespaces: string[]): Promise<void> {
   namespaceUse = new RegExp(`\\b(?:${namespaces.join("|").replaceAll("$", "\\$")})\\.\\w`);
   const follow = (promise: unknown): unknown => {
@@ -67,7 +77,7 @@ export async function runToEnd(program: () => Promise<unknown>, namespaces: stri
   try {
     let result = await follow(program());
     // A program that is only a function means that function's result.
-    if (typeof result === "function") result = await follow(result());
+    if (typeof result === "function") result = await follow(result(...argumentsFor(`${result}`)));
     if (calls.pending > 0 || timers.pending > 0) await settledCopy(result);
     await new NativePromise<void>((resolve) => {
       onDrained = resolve;

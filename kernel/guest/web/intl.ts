@@ -19,7 +19,9 @@ const METHODS = {
 function portable(value: unknown): unknown {
   if (value instanceof Date) return { date: value.getTime() };
   if (typeof value === "bigint") return { bigint: `${value}` };
-  return value instanceof Set ? [...value] : value;
+  return typeof value === "object" && value !== null && Symbol.iterator in value
+    ? [...(value as Iterable<unknown>)]
+    : value;
 }
 
 function localesOf(locales: unknown): string[] | undefined {
