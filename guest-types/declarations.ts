@@ -1,6 +1,7 @@
 import type { Action } from "./action.js";
 import { inlineArrayOf, isRecord, propertiesOf, type SchemaObject } from "./json-schema.js";
-import { docComment, propertyKey, TypeWriter } from "./schema-to-type.js";
+import { isReservedWord } from "./property-name.js";
+import { docComment, isIdentifier, propertyKey, TypeWriter } from "./schema-to-type.js";
 
 export interface ActionDeclaration {
   /** Method signatures, one for each call form. */
@@ -12,7 +13,7 @@ export interface ActionDeclaration {
 /** Declares an action that programs reach at the dotted `path`. A schema that cannot be read loosens only this action. */
 export function declareAction(path: string, action: Action): ActionDeclaration {
   const method = propertyKey(path.slice(path.lastIndexOf(".") + 1));
-  const typeName = path.replaceAll(".", "$");
+  const typeName = path.replace(/[.$]/g, (mark) => (mark === "." ? "$" : "$0"));
   const input = new TypeWriter(action.input, `${typeName}$In`);
   const output = new TypeWriter(action.output ?? true, `${typeName}$Out`);
   try {
@@ -33,8 +34,11 @@ function callForms({ input, positional = [] }: Action, writer: TypeWriter): stri
   if (!shape || positional.length === 0) return forms;
 
   const fields = new Map(propertiesOf(shape));
-  const parameter = (name: string) =>
-    `${name}${shape.required?.includes(name) ? "" : "?"}: ${writer.write(fields.get(name))}`;
+  const parameter = (name: string, index: number, names: readonly string[]): string => {
+    const isPlain = isIdentifier(name) && !isReservedWord(name) && name !== "options";
+    const isNeeded = names.slice(index).some((other) => shape.required?.includes(other));
+    return `${isPlain ? name : `field${index + 1}`}${isNeeded ? "" : "?"}: ${writer.write(fields.get(name))}`;
+  };
   const leading = positional.filter((name, index) => index === 0 || shape.required?.includes(name));
   const others = [...fields].filter(([name]) => !leading.includes(name));
   const undocumented = others.map(([name, field]) => [name, { ...field, description: undefined }]);

@@ -1,7 +1,9 @@
+import { oneLine } from "./clip.js";
 import { isRecord, type JsonSchema, resolveLocalRef, type SchemaObject } from "./json-schema.js";
 
 const MAX_DEPTH = 24;
 const MAX_NODES = 2000;
+const MAX_DOC_CHARS = 1000;
 
 export function isIdentifier(name: string): boolean {
   return /^[\p{ID_Start}_$][\p{ID_Continue}$]*$/u.test(name);
@@ -13,7 +15,7 @@ export function propertyKey(name: string): string {
 
 export function docComment(text: unknown): string {
   if (typeof text !== "string" || text.trim() === "") return "";
-  return `/** ${text.trim().replace(/\s+/g, " ").replaceAll("*/", "*\\/")} */ `;
+  return `/** ${oneLine(text, MAX_DOC_CHARS).replaceAll("*/", "*\\/")} */ `;
 }
 
 /**
@@ -48,7 +50,7 @@ export class TypeWriter {
 
   #ownType(schema: SchemaObject, depth: number): string {
     if ("const" in schema) return literal(schema.const);
-    if (Array.isArray(schema.enum)) return union(schema.enum.slice(0, MAX_NODES).map(literal));
+    if (Array.isArray(schema.enum)) return schema.enum.length > MAX_NODES ? "any" : union(schema.enum.map(literal));
     const kinds = [schema.type ?? (schema.properties ? "object" : []), schema.nullable ? "null" : []].flat();
     return union(
       kinds.map((kind) => {

@@ -104,13 +104,17 @@ export function normalize(root: JsonSchema, args: unknown): unknown {
     const isSet = (from: Record<string, unknown>, name: string): boolean =>
       Object.hasOwn(from, name) && from[name] !== null;
     const record = { ...given };
-    for (const [key, value] of Object.entries(given)) {
+    const aliases = Object.entries(given).flatMap(([key, value]) => {
       const spelling = Object.hasOwn(properties, key) ? undefined : spellingsOf(shape).get(foldName(key));
-      if (!spelling) continue;
-      const { name, factor, singular } = spelling;
+      return spelling ? [{ key, value, ...spelling }] : [];
+    });
+    // Of two aliases that disagree neither has a claim, so both stay and are refused.
+    const claims = new Map<string, Set<unknown>>();
+    for (const { name, value } of aliases)
+      if (value !== null) claims.set(name, (claims.get(name) ?? new Set()).add(value));
+    for (const { key, value, name, factor, singular } of aliases) {
       if (!isClosed && (!required.includes(name) || Object.hasOwn(record, name))) continue;
-      // Of two aliases that disagree neither has a claim, so the second stays and is refused.
-      if (!isSet(given, name) && isSet(record, name) && value !== null && record[name] !== value) continue;
+      if (!isSet(given, name) && (claims.get(name)?.size ?? 0) > 1) continue;
       delete record[key];
       if (isSet(record, name)) continue;
       const needsList =
@@ -137,7 +141,10 @@ function gatherInline(shape: SchemaObject, record: Record<string, unknown>): Rec
     !Object.hasOwn(shape.properties ?? {}, key) && spellingsOf(inline.item).has(foldName(key));
   const entries = Object.entries(record);
   const item = entries.filter(([key]) => belongs(key));
-  if (item.length === 0) return record;
+  const isDisputed = entries.some(
+    ([key]) => key !== inline.key && spellingsOf(shape).get(foldName(key))?.name === inline.key,
+  );
+  if (item.length === 0 || isDisputed) return record;
   return { ...Object.fromEntries(entries.filter(([key]) => !belongs(key))), [inline.key]: [Object.fromEntries(item)] };
 }
 

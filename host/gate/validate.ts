@@ -3,22 +3,11 @@ import { Ajv2020 } from "ajv/dist/2020.js";
 import { isRecord, type JsonSchema, propertiesOf } from "../../guest-types/json-schema.js";
 import { listNames, nearestName } from "../../guest-types/nearest-name.js";
 import { opaqueKind } from "../../guest-types/sample.js";
+import { lenientRegExp, mayBacktrack, withinMatchLimit } from "./patterns.js";
 
 export type Violation = ErrorObject;
 
 const MAX_DESCRIBED = 5;
-
-/** Patterns written for other engines often have escapes that only the lenient mode accepts. */
-const lenientRegExp = Object.assign(
-  (pattern: string, flags: string): RegExp => {
-    try {
-      return new RegExp(pattern, flags);
-    } catch {
-      return new RegExp(pattern);
-    }
-  },
-  { code: "new RegExp" },
-);
 
 const OPTIONS: Options = {
   strict: false,
@@ -29,7 +18,6 @@ const OPTIONS: Options = {
   validateSchema: false,
   validateFormats: false,
   logger: false,
-  code: { optimize: false, regExp: lenientRegExp },
 };
 
 /** The built-in one holds that 0.3 is no multiple of 0.1, or with a tolerance, that any huge number is a multiple. */
@@ -41,13 +29,22 @@ const MULTIPLE_OF: KeywordDefinition = {
   validate: (step: number, value: number) => Math.abs(Math.round(value / step) - value / step) < 1e-9,
 };
 
-const validators = new WeakMap<object, ValidateFunction | undefined>();
+type Validator = { validate: ValidateFunction; mayStall: boolean };
+
+const validators = new WeakMap<object, Validator | undefined>();
 
 /** Each schema gets an instance of its own, so that no `$id` can clash with another's. One that cannot be read checks nothing. */
-function compile({ $schema, $async: _, ...schema }: Record<string, unknown>): ValidateFunction | undefined {
+function compile({ $schema, $async: _, ...schema }: Record<string, unknown>): Validator | undefined {
+  let mayStall = false;
+  const regExp = (pattern: string, flags: string): RegExp => {
+    mayStall ||= mayBacktrack(pattern);
+    return lenientRegExp(pattern, flags);
+  };
+  const options = { ...OPTIONS, code: { optimize: false, regExp: Object.assign(regExp, { code: "new RegExp" }) } };
   for (const Draft of /draft-0[467]/.test(`${$schema}`) ? [Ajv, Ajv2020] : [Ajv2020, Ajv]) {
     try {
-      return new Draft(OPTIONS).removeKeyword("multipleOf").addKeyword(MULTIPLE_OF).compile(schema);
+      const validate = new Draft(options).removeKeyword("multipleOf").addKeyword(MULTIPLE_OF).compile(schema);
+      return { validate, mayStall };
     } catch {
       // The other draft may read it.
     }
@@ -61,8 +58,8 @@ export function violationsOf(schema: JsonSchema, value: unknown): Violation[] | 
   if (schema === true) return undefined;
   const key = schema || NOTHING;
   if (!validators.has(key)) validators.set(key, compile(key));
-  const validate = validators.get(key);
-  if (!validate || validate(value)) return undefined;
+  const { validate, mayStall } = validators.get(key) ?? {};
+  if (!validate || (mayStall ? withinMatchLimit(() => validate(value)) : validate(value))) return undefined;
   const errors = validate.errors as Violation[];
   validate.errors = null;
   return errors;

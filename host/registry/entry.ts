@@ -3,6 +3,7 @@ import { type ActionDeclaration, declareAction } from "../../guest-types/declara
 import { FabricError } from "../../guest-types/errors.js";
 import { isRecord, withoutAnnotations } from "../../guest-types/json-schema.js";
 import { propertyName, propertyPath } from "../../guest-types/property-name.js";
+import { readableSchema } from "./readable-schema.js";
 
 /** One registered action, and what is derived from its definition on first use. */
 export class Entry {
@@ -11,19 +12,29 @@ export class Entry {
   /** The last step of the way by which programs reach it. */
   readonly property: string;
   readonly path: string;
+  #action: Action<unknown> | undefined;
   #declaration: ActionDeclaration | undefined;
   #info: ActionInfo | undefined;
 
   constructor(
     readonly provider: Provider,
     readonly name: string,
-    readonly action: Action<unknown>,
+    private readonly given: Action<unknown>,
   ) {
     this.ref = `${provider.name}.${name}`;
     this.property = propertyName(name);
     this.path = `${propertyPath(provider.name)}.${this.property}`;
-    const fault = faultOf(action);
+    const fault = faultOf(given);
     if (fault) throw new FabricError("invalid_provider", `The action ${this.ref} ${fault}.`);
+  }
+
+  get action(): Action<unknown> {
+    if (this.#action) return this.#action;
+    const { given } = this;
+    const [input, output] = [readableSchema(given.input), given.output && readableSchema(given.output)];
+    const isAsGiven = input === given.input && output === given.output;
+    this.#action = isAsGiven ? given : { ...given, input, output };
+    return this.#action;
   }
 
   get declaration(): ActionDeclaration {

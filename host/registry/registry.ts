@@ -2,18 +2,24 @@ import type { Provider } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { listNames, nearestName, suggestName } from "../../guest-types/nearest-name.js";
-import { propertyPath } from "../../guest-types/property-name.js";
+import { isReservedWord, propertyPath } from "../../guest-types/property-name.js";
 import type { Catalog, ProviderListing } from "../../providers/tools/index.js";
 import type { Entry } from "./entry.js";
 import { Shelf } from "./shelf.js";
 
-/** A provider by one of these names would hide a global or a keyword from every program. */
-const RESERVED =
-  /^(?:π|print|console|crypto|performance|await|class|const|default|delete|export|for|function|if|import|in|let|new|null|return|switch|this|throw|try|typeof|var|void|while|with|[A-Z].*)$/;
+const LOWER_CASE_GLOBALS =
+  /^(?:π|print|console|crypto|performance|undefined|globalThis|atob|btoa|structuredClone|queueMicrotask|(?:set|clear)(?:Timeout|Interval|Immediate)|parse(?:Int|Float)|is(?:NaN|Finite)|(?:en|de)codeURI(?:Component)?|(?:un)?escape)$/;
+
+/** A provider by such a name would hide a global or a keyword from every program. */
+function isTaken(name: string): boolean {
+  return isReservedWord(name) || LOWER_CASE_GLOBALS.test(name) || (/^[A-Z]/.test(name) && name in globalThis);
+}
 
 /** The providers, and the ways to find an action among them. */
 export class Registry implements Catalog {
   readonly #shelves = new Map<string, Shelf>();
+  /** More than one means that their names collide. */
+  readonly #byPath = new Map<string, Shelf[]>();
 
   get shelves(): Shelf[] {
     return [...this.#shelves.values()];
@@ -27,16 +33,20 @@ export class Registry implements Catalog {
     if (this.#shelves.has(name))
       throw new FabricError("invalid_provider", `There already is a provider named "${name}".`);
     const shelf = new Shelf(provider);
-    if (RESERVED.test(shelf.root) && (!/^[A-Z]/.test(shelf.root) || shelf.root in globalThis)) {
+    if (isTaken(shelf.root)) {
       throw new FabricError("invalid_provider", `"${shelf.root}" has a meaning in programs already.`, {
         hint: "Give the provider another name.",
       });
     }
     this.#shelves.set(name, shelf);
+    this.#byPath.set(shelf.path, [...(this.#byPath.get(shelf.path) ?? []), shelf]);
   }
 
   remove(provider: Provider): void {
-    if (this.#shelves.get(provider.name)?.provider === provider) this.#shelves.delete(provider.name);
+    const shelf = this.#shelves.get(provider.name);
+    if (shelf?.provider !== provider) return;
+    this.#shelves.delete(provider.name);
+    this.#byPath.set(shelf.path, this.#byPath.get(shelf.path)?.filter((other) => other !== shelf) ?? []);
   }
 
   /** The actions that a ref could mean. An exact ref means one. So does a property path, unless names collide. */
@@ -47,10 +57,12 @@ export class Registry implements Catalog {
     if (exact && !(asProperty && path === ref)) return [exact];
     const cut = path.lastIndexOf(".");
     const [owner, property] = [path.slice(0, cut), path.slice(cut + 1)];
-    const found: Entry[] = [];
-    for (const shelf of this.#shelves.values())
-      if (shelf.path === owner) found.push(...(shelf.byProperty.get(property) ?? []));
-    return found;
+    return (this.#byPath.get(owner) ?? []).flatMap((shelf) => shelf.byProperty.get(property) ?? []);
+  }
+
+  /** An action has the path by which programs would reach this provider. */
+  isHidden({ path, segments }: Shelf): boolean {
+    return segments.length > 1 && this.candidates(path, true).length > 0;
   }
 
   /** Lists a lazy provider's actions first if it must, and only then gives a promise. */
@@ -78,6 +90,8 @@ export class Registry implements Catalog {
     const rivals = this.candidates(ref, true).map((entry) => JSON.stringify(entry.ref));
     if (rivals.length > 1)
       return `${ref} could mean ${rivals.join(" or ")}. Use tools.call({ ref, args }) with the exact ref.`;
+    if (rivals.length === 1)
+      return `${ref} cannot be reached as a property. Use tools.call({ ref: ${rivals[0]}, args }).`;
     const lead = `No action is named ${JSON.stringify(ref.slice(0, 200))}.`;
     const path = propertyPath(ref);
     const name = ref.slice(ref.lastIndexOf(".") + 1);

@@ -8,6 +8,7 @@ const GLANCE_MS = 5000;
 /** One provider's actions, as last listed. */
 export class Shelf {
   readonly path: string;
+  readonly segments: readonly string[];
   /** The global that it is reached through. */
   readonly root: string;
   byName = new Map<string, Entry>();
@@ -22,7 +23,8 @@ export class Shelf {
 
   constructor(readonly provider: Provider) {
     this.path = propertyPath(provider.name);
-    this.root = this.path.split(".")[0] as string;
+    this.segments = this.path.split(".");
+    this.root = this.segments[0] as string;
     if (!this.lazy) this.#stock(provider.actions as Actions);
   }
 

@@ -26,14 +26,15 @@ export async function surfaceFor(
   );
   if (lazy.length > 0) await Promise.all(lazy.map((shelf) => shelf.refresh()));
 
+  const named = shelves.filter(({ segments }) => segments.length === 1 || segments.every((word) => words.has(word)));
   const declared = (shelf: Shelf): Entry[] =>
-    words.has(shelf.root) ? [...words].flatMap((word) => unambiguous(shelf.byProperty.get(word))) : [];
+    words.has(shelf.root) ? [...words].flatMap((word) => shelf.byProperty.get(word) ?? []) : [];
   const entryAt = (path: string): Entry | undefined => unambiguous(registry.candidates(path, true))[0];
   const surface: Surface = {
     native,
-    declarations: declarationsOf(shelves, declared),
+    declarations: declarationsOf(registry, named, declared),
     isAction: (path) => entryAt(path) !== undefined,
-    isNamespace: (path) => shelves.some((shelf) => `${shelf.path}.`.startsWith(`${propertyPath(path)}.`)),
+    isNamespace: (path) => leadsToShelf(propertyPath(path), shelves),
     explainUnknown: (path) => registry.explainUnknown(path),
     pathOfBareName: (name) => registry.entryNamed(name)?.path,
     faultOfCall: (path, sample) => faultOfSample(entryAt(path) as Entry, sample, registry),
@@ -53,14 +54,29 @@ function unambiguous(entries: Entry[] | undefined): Entry[] {
   return entries?.length === 1 ? entries : [];
 }
 
-function declarationsOf(shelves: Shelf[], declared: (shelf: Shelf) => Entry[]): string {
-  return declareNamespaces(shelves.map((shelf) => [shelf.path, declared(shelf).map((entry) => entry.declaration)]));
+function leadsToShelf(path: string, shelves: Shelf[]): boolean {
+  const prefix = `${path}.`;
+  return shelves.some((shelf) => shelf.path === path || shelf.path.startsWith(prefix));
+}
+
+/** Every global is declared, and below them these shelves, less what collides. */
+function declarationsOf(registry: Registry, shelves: Shelf[], declared: (shelf: Shelf) => Entry[]): string {
+  const roots = new Set<string>();
+  for (const { root } of registry.shelves) roots.add(root);
+  const reachable = (shelf: Shelf): Entry[] =>
+    declared(shelf).filter(({ path }) => registry.candidates(path, true).length === 1);
+  return declareNamespaces([
+    ...[...roots].map((root) => [root, []] as const),
+    ...shelves
+      .filter((shelf) => !registry.isHidden(shelf))
+      .map((shelf) => [shelf.path, reachable(shelf).map((entry) => entry.declaration)] as const),
+  ]);
 }
 
 /** The declarations of every action, for people and their editors. */
 export async function allDeclarations(registry: Registry): Promise<string> {
   await Promise.all(registry.shelves.map((shelf) => shelf.refresh()));
-  return declarationsOf(registry.shelves, (shelf) => [...shelf.byProperty.values()].flatMap(unambiguous));
+  return declarationsOf(registry, registry.shelves, (shelf) => [...shelf.byName.values()]);
 }
 
 function namespacesOf(shelves: Shelf[], words: Set<string>): Namespace[] {

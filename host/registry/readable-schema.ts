@@ -1,0 +1,46 @@
+// A schema from elsewhere may be endless or enormous. Such a one is swapped for a loose one before anything reads it.
+import { isRecord, type JsonSchema, resolveLocalRef, type SchemaObject } from "../../guest-types/json-schema.js";
+
+const MAX_PARTS = 4000;
+const MAX_DEPTH = 200;
+const LOOSE: SchemaObject = {
+  description: "This schema is too large, or refers to itself without end. It is not checked.",
+};
+
+/** Every object and list in a schema, or undefined if there are too many. */
+function partsOf(schema: JsonSchema): object[] | undefined {
+  const parts: object[] = [];
+  const fits = (value: unknown, depth: number): boolean =>
+    typeof value !== "object" ||
+    value === null ||
+    (depth <= MAX_DEPTH &&
+      parts.push(value) <= MAX_PARTS &&
+      Object.values(value).every((item) => fits(item, depth + 1)));
+  return fits(schema, 0) ? parts : undefined;
+}
+
+/** Some references lead back to where they started without a step into the value. */
+function loops(root: JsonSchema, parts: object[]): boolean {
+  const done = new Map<unknown, boolean>();
+  function isOnLoop(schema: unknown): boolean {
+    if (!isRecord(schema)) return false;
+    if (done.has(schema)) return !done.get(schema);
+    done.set(schema, false);
+    const target = typeof schema.$ref === "string" ? resolveLocalRef(root, schema.$ref) : undefined;
+    const next = [target, schema.allOf, schema.anyOf, schema.oneOf, schema.not, schema.if, schema.then, schema.else];
+    const found = next.flat().some(isOnLoop);
+    done.set(schema, true);
+    return found;
+  }
+  return parts.some((part) => "$ref" in part && isOnLoop(part));
+}
+
+export function readableSchema(schema: JsonSchema): JsonSchema {
+  const parts = partsOf(schema);
+  try {
+    return parts && !loops(schema, parts) ? schema : LOOSE;
+  } catch {
+    // A reference with a broken escape.
+    return LOOSE;
+  }
+}
