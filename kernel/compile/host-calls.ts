@@ -1,4 +1,5 @@
 // Tries each host call on the real normalizer and validator, with a sample of its arguments.
+import { setImmediate } from "node:timers/promises";
 import { type CallExpression, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import { setOwn } from "../../guest-types/json-schema.js";
@@ -8,6 +9,7 @@ import { type Finding, findingAt, type Review } from "./review.js";
 import { ancestorOf, excerpt, keyOf, literalText, memberOf, unparenthesized } from "./syntax.js";
 
 const MAX_CONST_HOPS = 4;
+const CALLS_PER_TURN = 500;
 
 class Sampler {
   partial = false;
@@ -44,15 +46,14 @@ class Sampler {
     if (is.isArrayLiteralExpression(node))
       return node.elements.some(is.isSpreadElement) ? opaque("array") : this.list(node.elements, hops);
     if (is.isAsExpression(node) && node.type.getText() === "const") return this.value(node.expression, hops);
+    if (is.isRegularExpressionLiteral(node)) return opaque("regexp");
     const { outline } = this.review;
-    const constant = is.isIdentifier(node) && !outline.changed.has(node.text) ? outline.valueOf(node) : node;
-    if (
-      is.isObjectLiteralExpression(constant) &&
-      outline.mentions((node as Node & { text: string }).text) === 2 &&
-      hops < MAX_CONST_HOPS
-    ) {
-      return this.value(constant, hops + 1);
-    }
+    const constant = outline.valueOf(node);
+    // An object that is named anywhere else may have been changed there.
+    const isUntouched =
+      is.isObjectLiteralExpression(constant) && is.isIdentifier(node) && outline.mentions(node.text) === 2;
+    // An empty text often stands for "none", with the call behind a test of it.
+    if ((isUntouched || literalText(constant)) && hops < MAX_CONST_HOPS) return this.value(constant, hops + 1);
     return this.#byType(node);
   }
 
@@ -79,15 +80,11 @@ class Sampler {
     const kind = await this.review.kindOf(node);
     if (this.wary && (await this.review.isShifting(node))) return opaque("any");
     if (kind === "promise") this.promises.push(node);
+    if (kind !== "object") return opaque(kind === "promise" ? "any" : kind);
+    const name = await this.review.analysis.checker.typeToString(await this.review.typeOf(node));
     // A date or URL becomes a string on its way out, and a set an array.
-    const converts =
-      kind === "object" &&
-      /^(?:Date|URL|URLSearchParams|RegExp|Set|Map|\w+Array|\w*Iterator\w*)\b/.test(await this.#typeName(node));
-    return opaque(kind === "promise" || kind === "function" || converts ? "any" : kind);
-  }
-
-  async #typeName(node: Node): Promise<string> {
-    return this.review.analysis.checker.typeToString(await this.review.typeOf(node));
+    const converts = /^(?:Date|URL|URLSearchParams|Set|Map|\w+Array|\w*Iterator\w*)\b/.test(name);
+    return opaque(name === "RegExp" ? "regexp" : converts ? "any" : kind);
   }
 }
 
@@ -121,10 +118,13 @@ function placeOf(fault: string, call: CallExpression): Node {
 export async function findCallFaults(review: Review): Promise<Finding[]> {
   const { outline, surface, payloadKeys } = review;
   const findings: (Finding[] | Promise<Finding[]>)[] = [];
+  let tried = 0;
   for (const call of outline.calls) {
-    const path = outline.globalPathOf(call.expression);
-    if (path && surface.isAction(path) && !call.arguments.some(is.isSpreadElement))
-      findings.push(faultsOfCall(call, path, review));
+    const path = review.actionOf(call);
+    if (!path || call.arguments.some(is.isSpreadElement)) continue;
+    findings.push(faultsOfCall(call, path, review));
+    // Thousands of calls at once would hold the host's thread.
+    if (++tried % CALLS_PER_TURN === 0) await Promise.all([...findings.slice(-CALLS_PER_TURN), setImmediate()]);
   }
   // With `strict` off the compiler says nothing of a missing `a["b"]`.
   for (const access of outline.all(SyntaxKind.ElementAccessExpression)) {
