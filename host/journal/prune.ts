@@ -21,9 +21,11 @@ function usedBytes(journal: Journal): number {
  */
 async function pruneRuns(journal: Journal, oldest: number, maxBytes: number): Promise<void> {
   const history = new History(journal);
-  const newest = journal.all<{ id: string }>(
-    "SELECT max(id) AS id FROM runs UNION SELECT * FROM (SELECT run FROM contents ORDER BY rowid DESC LIMIT 1)",
-  );
+  // Asked anew for each chain, since runs go on ending meanwhile.
+  const newest = (): { id: string }[] =>
+    journal.all(
+      "SELECT max(id) AS id FROM runs UNION SELECT * FROM (SELECT run FROM contents ORDER BY rowid DESC LIMIT 1)",
+    );
   const next = (after: string): { id: string; started: number } | undefined =>
     journal.all<StoredRun>("SELECT id, started FROM runs WHERE id > ? ORDER BY id LIMIT 1", after)[0];
   for (let run = next(""); run && (run.started < oldest || usedBytes(journal) > maxBytes); run = next(run.id)) {
@@ -32,7 +34,7 @@ async function pruneRuns(journal: Journal, oldest: number, maxBytes: number): Pr
       const chain = history.find(id) ? history.chain(id) : [];
       const isOld = chain.every(({ started, ended }) => (ended ?? started) < oldest);
       const makesRoom =
-        usedBytes(journal) > maxBytes && !chain.some((link) => newest.some((kept) => kept.id === link.id));
+        usedBytes(journal) > maxBytes && !newest().some((kept) => chain.some((link) => link.id === kept.id));
       if (!(isOld || makesRoom) || chain.some(({ status }) => status === "running")) return;
       for (const link of chain) {
         for (const table of ["entries", "contents"]) journal.run(`DELETE FROM ${table} WHERE run = ?`, link.id);
