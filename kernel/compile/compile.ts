@@ -75,7 +75,12 @@ export async function compile(
   const fromTree = Promise.all(
     [findCallFaults, findMisuses, findListSlips, findLateResultFaults].map((find) => inTurn(() => find(review))),
   );
-  fromTree.catch(() => {});
+  // Most programs pass, so this too is done while the compiler works, once those questions have gone out.
+  const translated = setImmediate().then(async () => {
+    const instrumented = new EditedText(source, [...instrument(outline, surface), ...surrogateEscapes(source)]);
+    return { instrumented, stripped: await inTurn(() => stripTypes(instrumented.text)) };
+  });
+  for (const early of [fromTree, translated]) early.catch(() => {});
 
   const closedEarly = outline.body.end < source.length;
   const syntactic = (await analysis.syntactic).filter(
@@ -90,10 +95,7 @@ export async function compile(
   const findings = [...unsupportedSyntax(outline, surface.native), ...weighed, ...(await fromTree).flat()];
   if (findings.length > 0) return { code: "check_failed", problems: problemsOf(findings) };
 
-  const instrumented = await inTurn(
-    () => new EditedText(source, [...instrument(outline), ...surrogateEscapes(source)]),
-  );
-  const stripped = await inTurn(() => stripTypes(instrumented.text));
+  const { instrumented, stripped } = await translated;
   if (stripped.findings.length > 0) {
     const early = stripped.findings.map(({ offset, message }) => ({
       offset: instrumented.sourceOffset(offset),

@@ -2,6 +2,7 @@
 // unhandled failures, of the losers of a race, and of where a program is stuck.
 import { type FunctionLikeDeclaration, type Node, NodeFlags, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
+import type { Surface } from "../../guest-types/sample.js";
 import type { Edit } from "./edits.js";
 import { implicitResult } from "./implicit-result.js";
 import type { Outline } from "./outline.js";
@@ -25,7 +26,7 @@ function redeclaresParameter({ parameters, body }: FunctionLikeDeclaration): boo
 }
 
 /** The edits that turn the checked source into an expression for a function that takes the hooks. */
-export function instrument(outline: Outline): Edit[] {
+export function instrument(outline: Outline, surface: Surface): Edit[] {
   const { body } = outline;
   const result = implicitResult(body, outline);
   const usesVar = outline.all(SyntaxKind.VariableDeclarationList).some(({ flags }) => !(flags & NodeFlags.BlockScoped));
@@ -71,6 +72,13 @@ export function instrument(outline: Outline): Edit[] {
     return `)${list})`;
   }
 
+  /** It is the last thing to be worked out before the call, so it can tell the guest where the call is. */
+  function lastArgumentOfHostCall(node: Node): Node | undefined {
+    if (!is.isCallExpression(node) || !surface.isAction(outline.globalPathOf(node.expression) ?? "")) return undefined;
+    const last = node.arguments.at(-1);
+    return last && !is.isSpreadElement(last) ? last : undefined;
+  }
+
   function visit(node: Node, inTask: boolean): void {
     if (isFunction(node)) visitFunction(node);
     else if (result && "statement" in result && node === result.statement) {
@@ -84,7 +92,10 @@ export function instrument(outline: Outline): Edit[] {
       const makesPromise =
         is.isNewExpression(node) && is.isIdentifier(node.expression) && node.expression.text === "Promise";
       if (makesPromise) edits.push({ at: node.getStart(), insert: "__fabric.track(" });
-      node.forEachChild((child) => visit(child, inTask));
+      const marked = lastArgumentOfHostCall(node);
+      node.forEachChild((child) =>
+        child === marked ? wrap(child, " __fabric.calling((", `), ${node.getStart()})`, inTask) : visit(child, inTask),
+      );
       if (makesPromise) edits.push({ at: node.end, insert: ")" });
     }
   }

@@ -3,7 +3,7 @@ import { LIMITS } from "../../guest-types/limits.js";
 import type { Reply } from "../protocol.js";
 import { guardEnvelope } from "./guards.js";
 import { defineHidden, plainArguments, send, sendIfPlain } from "./link.js";
-import { attach, Watch } from "./promises.js";
+import { attach, errorAt, takeCallSite, Watch } from "./promises.js";
 
 const NativePromise = Promise;
 const NativeError = Error;
@@ -12,8 +12,8 @@ const { assign } = Object;
 interface PendingCall {
   resolve(value: unknown): void;
   reject(error: unknown): void;
-  /** Made at the call, so that a failure carries the author's line. */
-  error: Error;
+  /** For the author's line of a failure. An error made at the call has that too, at a third of the call's cost. */
+  site: number | Error;
   watch: Watch;
 }
 
@@ -26,6 +26,7 @@ export function callAction(path: string, args: unknown[]): Promise<unknown> {
       hint: "Do more in each call, or split the work over several programs.",
     });
   }
+  const site = takeCallSite() ?? new NativeError();
   const id = calls.made + 1;
   if (!sendIfPlain({ kind: "call", id, path, args })) {
     const plain = plainArguments(path, args);
@@ -37,9 +38,8 @@ export function callAction(path: string, args: unknown[]): Promise<unknown> {
   calls.pending++;
   const watch = new Watch();
   watch.callId = id;
-  const error = new NativeError();
   const promise = new NativePromise((resolve, reject) => {
-    pending[id] = { resolve, reject, error, watch };
+    pending[id] = { resolve, reject, site, watch };
   });
   return attach(promise, watch);
 }
@@ -60,10 +60,11 @@ export function settleCall({ id, value, error }: Reply): void {
     call.resolve(guardEnvelope(value));
     return;
   }
-  defineHidden(call.error, { message: error.message });
-  assign(call.error, error.details, { code: error.code });
-  call.watch.reject(call.error);
-  call.reject(call.error);
+  const failure = typeof call.site === "number" ? errorAt(call.site) : call.site;
+  defineHidden(failure, { message: error.message });
+  assign(failure, error.details, { code: error.code });
+  call.watch.reject(failure);
+  call.reject(failure);
 }
 
 /** The call's promise stays pending, so that nothing follows from it. */

@@ -4,11 +4,13 @@
 import { defineHidden } from "./link.js";
 
 const NativePromise = Promise;
+const NativeError = Error;
 const nativeThen = Promise.prototype.then;
 const { defineProperty } = Object;
 const { from: arrayFrom } = Array;
 const { apply } = Reflect;
 const WATCH = Symbol("watch");
+const ORIGIN = Symbol("origin");
 
 type Watched = Promise<unknown> & { [WATCH]?: Watch };
 
@@ -17,6 +19,7 @@ let watchCount = 0;
 let plainThen = false;
 /** While set, looking at a promise does not count as handling it. */
 let quiet = false;
+let callSite: number | undefined;
 let lastThrow: { value: unknown; offset: number } | undefined;
 
 // Tables by watch id: cheaper than a Set here, and out of reach of a patched Set.prototype.
@@ -102,15 +105,31 @@ function task<T>(body: (watch: Watch) => Promise<T>): Promise<T> {
 export const hooks = {
   task,
   track: (promise: unknown): unknown => track(promise),
+  calling(lastArgument: unknown, offset: number): unknown {
+    callSite = offset;
+    return lastArgument;
+  },
   thrown(value: unknown, offset: number): unknown {
     lastThrow = { value, offset };
     return value;
   },
 };
 
-/** Where a value with no stack of its own was thrown. */
+/** Where in the source the host call that is being made stands, if the compile step could tell. */
+export function takeCallSite(): number | undefined {
+  const offset = callSite;
+  callSite = undefined;
+  return offset;
+}
+
+export function errorAt(offset: number): Error {
+  return defineProperty(new NativeError(), ORIGIN, { value: offset });
+}
+
+/** Where a value whose stack does not say came from. */
 export function throwOffset(value: unknown): number | undefined {
-  return lastThrow && lastThrow.value === value ? lastThrow.offset : undefined;
+  const origin = value instanceof NativeError ? (value as Error & { [ORIGIN]?: number })[ORIGIN] : undefined;
+  return origin ?? (lastThrow && lastThrow.value === value ? lastThrow.offset : undefined);
 }
 
 export function firstUnhandled(): Watch | undefined {
