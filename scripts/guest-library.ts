@@ -7,6 +7,9 @@ const NEWEST = "es2026";
 /** Parts of the language's library that the guest does not have. */
 const ABSENT = /sharedmemory|decorators|es2025\.intl|es2026\.(?:json|typedarrays)/;
 
+/** The library's own takes each promise apart by its `then`, which is a fifth of the time to check a `Promise.all`. */
+const AWAITED = "type Awaited<T> = T extends Promise<infer V> ? Awaited<V> : T extends { then: Function } ? any : T;";
+
 /** The iterator helpers come as a module, which a single global file cannot hold. */
 function asGlobal(source: string): string {
   const body = /declare global \{([\s\S]*)\}\s*$/.exec(source)?.[1];
@@ -32,5 +35,8 @@ export async function guestLibrary(require: NodeJS.Require): Promise<string> {
 
   await add(NEWEST);
   parts.push(await readFile("guest-types/globals.d.ts", "utf8"));
-  return parts.join("\n").replace(/\s*\n\s*/g, "\n");
+  return parts
+    .join("\n")
+    .replace(/^type Awaited<T> =.*?\bT;/ms, AWAITED)
+    .replace(/\s*\n\s*/g, "\n");
 }
