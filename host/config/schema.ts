@@ -29,7 +29,7 @@ export const ConfigSchema = Fields({
       900_000,
       "The longest deadline that a foreground program may have, with its commands' own timeouts.",
     ),
-    checkTimeoutMs: Duration(3000, "The deadline of the type check."),
+    checkTimeoutMs: Duration(4000, "The deadline of the type check."),
     memoryLimitBytes: Type.Integer({
       minimum: 16 * MiB,
       maximum: 2048 * MiB,

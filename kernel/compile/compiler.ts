@@ -16,6 +16,8 @@ interface Session {
 export class Compiler {
   #session: Session | undefined;
   #closed = false;
+  /** A check's deadline starts with its turn, so that a crowd of programs cannot time each other out. */
+  readonly #firstTries = pLimit(8);
   /** Checks that lost their compiler try again one at a time, so that the one at fault takes no other with it. */
   readonly #retries = pLimit(1);
   readonly #exits = new Set<Promise<void>>();
@@ -43,7 +45,7 @@ export class Compiler {
 
   async inspect<T>(inspect: (analyse: Analyse) => Promise<T>): Promise<T> {
     for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
-      const result = await (attempt === 1 ? this.#attempt(inspect) : this.#retries(() => this.#attempt(inspect)));
+      const result = await (attempt === 1 ? this.#firstTries : this.#retries)(() => this.#attempt(inspect));
       if (result) return result.value;
     }
     throw new FabricError("check_failed", "The type checker crashed on this program.", {
