@@ -1,0 +1,21 @@
+import { join } from "node:path";
+import type { Provider } from "../../guest-types/action.js";
+import { createMemoryProvider } from "../../providers/memory/index.js";
+import type { Conversation } from "../../providers/memory/protocol.js";
+import { catchUp } from "../journal/backlog.js";
+import type { Journal } from "../journal/journal.js";
+
+export type { Conversation };
+
+export function memoryProvider(
+  assets: string,
+  journal: Journal,
+  conversation?: () => Conversation | undefined,
+): Provider {
+  return createMemoryProvider({
+    script: join(assets, "memory.cjs"),
+    args: () => [join(journal.home.folder(), "memory.db"), journal.file],
+    conversation: () => conversation?.() ?? {},
+    flush: () => catchUp(journal.file),
+  });
+}

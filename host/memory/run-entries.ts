@@ -1,0 +1,46 @@
+// A run as memory shows it: its program, each call that has ended, and its result.
+import { consultsMemory, type Entry, operationOf, plainText } from "../../providers/memory/origin.js";
+import type { Entries, StoredCall, StoredRun } from "../journal/records.js";
+import { TOOL_NAME } from "../tool.js";
+
+function callEntry(call: StoredCall, run: StoredRun): Entry {
+  const { index, ref, outcome, summary, args, digest, result, error, startMs } = call;
+  const operation = operationOf({ ref, outcome, summary });
+  // Arguments that were too long are kept only as the start of their JSON.
+  const given = args === undefined ? summary : digest ? args : plainText(JSON.parse(args));
+  const ending = error ? `${error.code}: ${error.message}` : plainText(result?.value);
+  return {
+    id: `call-${index}`,
+    type: "call",
+    role: "call",
+    tool: operation.tool,
+    time: Math.round(run.started + startMs),
+    text: [`[call ${ref}]`, given, `[${outcome}]`, ending].filter(Boolean).join("\n"),
+    searchText: consultsMemory(ref) ? "" : undefined,
+    operations: [operation],
+  };
+}
+
+/** The entries that one row of the journal stands for. `isEcho` tells whether the run consulted memory. */
+export function entriesOf(run: StoredRun, kind: string, body: string, isEcho: () => boolean): Entry[] {
+  if (kind === "calls") {
+    const calls: Entries["calls"] = JSON.parse(body);
+    return calls.filter(({ outcome }) => outcome !== "running").map((call) => callEntry(call, run));
+  }
+  const tool = TOOL_NAME;
+  if (kind === "start") {
+    const { code, payloads }: Entries["start"] = JSON.parse(body);
+    if (code === undefined) return [];
+    const text = [code, plainText(payloads, "π")].filter(Boolean).join("\n");
+    const searchText = consultsMemory(code) ? "" : undefined;
+    return [
+      { id: "program", type: kind, role: "program", tool, time: run.started, text, searchText, operations: [{ tool }] },
+    ];
+  }
+  const { text }: Entries["end"] = JSON.parse(body);
+  const operations = [{ tool, outcome: run.status === "completed" ? "succeeded" : run.status }];
+  const time = run.ended ?? run.started;
+  return [
+    { id: "result", type: kind, role: "result", tool, time, text, searchText: isEcho() ? "" : undefined, operations },
+  ];
+}

@@ -1,0 +1,71 @@
+import { type ChildProcess, fork } from "node:child_process";
+import { on, once } from "node:events";
+import pLimit from "p-limit";
+import type { CallContext } from "../../guest-types/action.js";
+import { FabricError } from "../../guest-types/errors.js";
+import type { Request, Response } from "./protocol.js";
+
+const IDLE_MS = 300_000;
+
+type Asker = Pick<CallContext, "signal" | "progress">;
+
+/**
+ * The process that keeps the index, started on first use and asked one thing at a time.
+ * It is a process because nothing else can stop a running SQLite statement. Killing it loses only its open transaction.
+ */
+export class IndexProcess {
+  #child: ChildProcess | undefined;
+  #idle: NodeJS.Timeout | undefined;
+  readonly #inTurn = pLimit(1);
+
+  constructor(
+    private readonly script: string,
+    private readonly args: () => string[],
+  ) {}
+
+  ask(request: Request, asker: Asker): Promise<unknown> {
+    return this.#inTurn(async () => {
+      asker.signal.throwIfAborted();
+      clearTimeout(this.#idle);
+      const child = this.#child ?? this.#start();
+      const stop = (): void => void this.close();
+      asker.signal.addEventListener("abort", stop);
+      child.ref();
+      try {
+        return await exchange(child, request, asker);
+      } finally {
+        asker.signal.removeEventListener("abort", stop);
+        child.unref();
+        this.#idle = setTimeout(stop, IDLE_MS).unref();
+      }
+    });
+  }
+
+  async close(): Promise<void> {
+    const child = this.#child;
+    this.#child = undefined;
+    child?.ref();
+    if (child?.kill("SIGKILL")) await once(child, "exit");
+  }
+
+  #start(): ChildProcess {
+    const child = fork(this.script, this.args(), { execArgv: [], stdio: ["ignore", "ignore", "ignore", "ipc"] });
+    const forget = (): void => {
+      if (this.#child === child) this.#child = undefined;
+    };
+    child.on("exit", forget).on("error", forget).channel?.unref();
+    this.#child = child;
+    return child;
+  }
+}
+
+async function exchange(child: ChildProcess, request: Request, { progress }: Asker): Promise<unknown> {
+  const messages = on(child, "message", { close: ["exit"] });
+  child.send(request);
+  for await (const [response] of messages as AsyncIterable<[Response]>) {
+    if ("progress" in response) progress(response.progress);
+    else if ("value" in response) return response.value;
+    else throw new FabricError(response.error.code, response.error.message, { details: response.error.details });
+  }
+  throw new FabricError("index_unavailable", `The index's process ended (${child.signalCode ?? child.exitCode}).`);
+}

@@ -1,0 +1,91 @@
+import { type CallContext, defineAction, type Footprint, type Provider } from "../../guest-types/action.js";
+import { toErrorData } from "../../guest-types/errors.js";
+import { IndexProcess } from "./index-process.js";
+import { ExpandInput, RecallInput, SessionsInput } from "./inputs.js";
+import { ExpandedEntry, ExpandOutput, RecallOutput, SessionsOutput, WalkOutput } from "./outputs.js";
+import { piEnvironment } from "./pi/folders.js";
+import { type Conversation, ELSEWHERE, type Question } from "./protocol.js";
+
+export interface MemoryHost {
+  /** The script of the index's process, and its arguments. */
+  script: string;
+  args(): string[];
+  conversation(): Conversation;
+  /** Writes out what this process has yet to record. */
+  flush(): Promise<void>;
+}
+
+/** Only the scope `global` ever gives another project's text, so the arguments alone tell what needs approval. */
+function footprint({ scope }: { scope?: string }): Footprint {
+  return scope === "global" ? { reads: ["memory:global"], outside: ["memory:global"] } : { reads: ["memory:project"] };
+}
+
+export function createMemoryProvider(host: MemoryHost): Provider {
+  const index = new IndexProcess(host.script, host.args);
+
+  /** A failure comes as `error` beside the fields of an empty answer. */
+  async function answer(question: Question, context: CallContext, empty: object): Promise<unknown> {
+    const { cwd: workspace, runId, signal } = context;
+    let isHeld = false;
+    const progress = (message: string): void => {
+      // The first reading of a long history is no fault of the program's.
+      if (!isHeld) context.extendDeadline();
+      isHeld = true;
+      context.progress(message);
+    };
+    try {
+      await host.flush();
+      const standpoint = { workspace, runId, conversation: host.conversation(), piEnvironment: piEnvironment() };
+      return await index.ask({ ...question, standpoint }, { signal, progress });
+    } catch (thrown) {
+      signal.throwIfAborted();
+      const { code, message, details } = toErrorData(thrown);
+      if (code !== ELSEWHERE) return { ...empty, error: { code, message, ...details } };
+      // Only the index knows whose a session is. Asking again in the wider scope puts the call to the gate as it is.
+      return context.call(`memory.${question.action}`, { ...question.args, ...details, scope: "global" });
+    }
+  }
+
+  const reading = { risk: "read", footprint } as const;
+  const paging = { ...reading, positional: ["session"], input: ExpandInput, output: ExpandOutput };
+  const noPage = (session: string) => ({ session, entryCount: 0, entries: [], next: null });
+  return {
+    name: "memory",
+    description: "Search and read past conversations and runs.",
+    close: () => index.close(),
+    actions: {
+      recall: defineAction({
+        ...reading,
+        description:
+          "Search the history of past conversations and runs, best first. The scope is this conversation, or else this project. tools.call(hit.follow) reads a hit, and tools.call(next) gives more.",
+        positional: ["query"],
+        input: RecallInput,
+        output: RecallOutput,
+        run(args, context) {
+          const coverage = { complete: false, scope: args.scope ?? "", sessions: 0, entries: 0, gaps: [] };
+          return answer({ action: "recall", args }, context, { total: 0, hits: [], next: null, coverage });
+        },
+      }),
+      expand: defineAction({
+        ...paging,
+        description:
+          "Read entries of a past conversation or run, chosen by indices, entryIds, operationAddresses or entryRange. Long ones come in chunks; tools.call(next) goes on.",
+        run: (args, context) => answer({ action: "expand", args }, context, noPage(args.session)),
+      }),
+      walk: defineAction({
+        ...paging,
+        description:
+          "memory.walk(args, async (entry, index) => {…}) visits whole entries in turn, by default all, until the visitor returns false, and gives {visited, stopped, error?}. Called by ref, it gives only the first page.",
+        visitor: { item: ExpandedEntry, output: WalkOutput },
+        run: (args, context) => answer({ action: "walk", args }, context, noPage(args.session)),
+      }),
+      sessions: defineAction({
+        ...reading,
+        description: "List past conversations and runs, newest first; by default this project's.",
+        input: SessionsInput,
+        output: SessionsOutput,
+        run: (args, context) => answer({ action: "sessions", args }, context, { total: 0, sessions: [] }),
+      }),
+    },
+  };
+}

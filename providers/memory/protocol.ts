@@ -1,0 +1,33 @@
+// What crosses between the host and the process that keeps the index. Each request gets one `value` or `error`.
+import type { ErrorData } from "../../guest-types/errors.js";
+import type { ExpandArgs, RecallArgs, SessionsArgs } from "./inputs.js";
+
+export interface Conversation {
+  /** The file of the conversation that is going on. It need not exist yet. */
+  file?: string;
+  /** Where the host keeps its conversations. */
+  folder?: string;
+}
+
+/** Who asks, and from where. */
+export interface Standpoint {
+  /** A real path. */
+  workspace: string;
+  runId: string;
+  conversation: Conversation;
+  piEnvironment: { agentDir: string; sessionDir: string | undefined };
+}
+
+export type Question =
+  | { action: "recall"; args: RecallArgs }
+  | { action: "expand" | "walk"; args: ExpandArgs }
+  | { action: "sessions"; args: SessionsArgs };
+
+export type Request = Question & { standpoint: Standpoint };
+
+export type Response = { progress: string } | { value: unknown } | { error: ErrorData };
+
+/** The code of the answer to a request that names another project's session without the scope `global`. */
+export const ELSEWHERE = "elsewhere";
+
+export const SESSION_SCOPE = "session:";

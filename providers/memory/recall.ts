@@ -1,0 +1,83 @@
+import { Gaps } from "./gaps.js";
+import { PAGE, type RecallArgs } from "./inputs.js";
+import type { Entry } from "./origin.js";
+import type { Hit, Recalled } from "./outputs.js";
+import { pinOf } from "./pin.js";
+import type { Standpoint } from "./protocol.js";
+import { type View, viewOf } from "./scope.js";
+import { filtersCalls, passesFilters } from "./search/filters.js";
+import { parseQuery, type Query } from "./search/query.js";
+import { rank } from "./search/rank.js";
+import { hashOf, keepRanking, keptRanking, type Ranking } from "./search/rankings.js";
+import { snippetOf } from "./search/snippet.js";
+import { addressOf, placeOf } from "./selection.js";
+import type { Library } from "./store/library.js";
+import type { Row, Source } from "./store/sources.js";
+
+const MOST_ADDRESSES = 10;
+
+function hitOf(
+  [row, entry]: [Row, Entry],
+  source: Source,
+  view: View,
+  query: Query,
+  args: RecallArgs,
+): Omit<Hit, "score"> {
+  const isOwn = view.isOwn(source);
+  const pointer = {
+    session: source.session,
+    entryIds: [row.name],
+    pin: pinOf(source),
+    ...(!isOwn && { scope: "global" }),
+  };
+  const addresses = entry.operations.flatMap((call, index) =>
+    passesFilters(call, entry, args) ? [addressOf(row, index)] : [],
+  );
+  return {
+    sessionId: source.session,
+    ...placeOf(row, entry),
+    ...snippetOf(entry.searchText ?? entry.text, query),
+    ...(!isOwn && { cwd: source.cwd }),
+    ...(filtersCalls(args) && { operationAddresses: addresses.slice(0, MOST_ADDRESSES) }),
+    follow: { ref: "memory.expand", args: pointer },
+  };
+}
+
+export function recall(library: Library, standpoint: Standpoint, args: RecallArgs): Recalled {
+  const { database } = library;
+  const { cursor, pageSize = PAGE.hits, ...given } = args;
+  const asked = { ...given, scope: args.scope ?? (standpoint.conversation.file ? "session" : "project") };
+  const query = parseQuery(args);
+  const view = viewOf(library, standpoint, asked);
+  const question = hashOf([standpoint.workspace, Object.entries(asked).sort()]);
+  const [token, offset] = cursor?.split(".") ?? [];
+  const ranking: Ranking = token
+    ? keptRanking(database, token, question)
+    : { question, hits: rank(library, view, query, args), gaps: view.gaps.list };
+
+  const gaps = new Gaps(structuredClone(ranking.gaps));
+  const hits: Hit[] = [];
+  let position = Math.max(0, Number.parseInt(offset ?? "", 10) || 0);
+  for (; position < ranking.hits.length && hits.length < Math.min(pageSize, PAGE.mostHits); position++) {
+    const [id, score] = ranking.hits[position] as [number, number];
+    const [row] = database.all<Row>("SELECT * FROM entries WHERE id = ?", id);
+    // Whatever a cursor says, a hit comes only from a source in this request's scope.
+    const source = row && view.sources.find((candidate) => candidate.id === row.source);
+    if (!source) gaps.add("changed_since", undefined);
+    else
+      for (const read of library.read(source, [row])) hits.push({ ...hitOf(read, source, view, query, args), score });
+  }
+  const nextCursor = position < ranking.hits.length && `${token || keepRanking(database, ranking)}.${position}`;
+  return {
+    total: ranking.hits.length,
+    hits,
+    next: nextCursor ? { ref: "memory.recall", args: { ...args, scope: asked.scope, cursor: nextCursor } } : null,
+    coverage: {
+      complete: gaps.list.length === 0,
+      scope: view.scope,
+      sessions: view.sources.length,
+      entries: view.sources.reduce((sum, { count }) => sum + count, 0),
+      gaps: gaps.list,
+    },
+  };
+}

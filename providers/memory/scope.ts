@@ -1,0 +1,90 @@
+// Decides which sources a request sees. Nothing else hands out sources, so this is where projects are kept apart.
+import { dirname } from "node:path";
+import { FabricError } from "../../guest-types/errors.js";
+import { Gaps } from "./gaps.js";
+import { piFolders } from "./pi/folders.js";
+import { keyOfFile, realPath } from "./pi/listing.js";
+import { ELSEWHERE, SESSION_SCOPE, type Standpoint } from "./protocol.js";
+import type { Library } from "./store/library.js";
+import type { Source } from "./store/sources.js";
+
+const MOST_CANDIDATES = 10;
+
+export interface View {
+  scope: string;
+  sources: Source[];
+  gaps: Gaps;
+  isOwn(source: Source): boolean;
+}
+
+interface Choice {
+  scope: string;
+  session?: string;
+  /** Picks among sessions that share an id. */
+  prefer?(source: Source): boolean;
+}
+
+function named(sources: Source[], name: string, workspace: string): Source[] {
+  const exact = sources.filter(({ session }) => session === name);
+  if (exact.length > 0 || name === "") return exact;
+  const key = keyOfFile(workspace, name);
+  return sources.filter((source) => source.key === key || source.session.toLowerCase().startsWith(name.toLowerCase()));
+}
+
+function only(matches: Source[], name: string, prefer: Choice["prefer"]): Source {
+  const [first, rival] = matches;
+  if (first && !rival) return first;
+  if (!first) {
+    throw new FabricError("unknown_session", `No conversation or run is named ${JSON.stringify(name.slice(0, 200))}.`, {
+      hint: "memory.sessions() lists them.",
+    });
+  }
+  const preferred = prefer && matches.find(prefer);
+  if (preferred) return preferred;
+  throw new FabricError("ambiguous_session", `${matches.length} sessions fit ${JSON.stringify(name)}.`, {
+    hint: "Give the whole id, or the file.",
+    details: { candidates: matches.slice(0, MOST_CANDIDATES).map(({ session, file }) => ({ id: session, file })) },
+  });
+}
+
+function noteFaults(faulty: Source[], standpoint: Standpoint, isGlobal: boolean, gaps: Gaps): void {
+  if (faulty.length === 0) return;
+  const own = piFolders(standpoint).own.map(realPath);
+  for (const { fault, key } of faulty) if (fault && (isGlobal || own.includes(dirname(key)))) gaps.add(fault, key);
+}
+
+/** Brings the sources in a scope up to date, and gives them. */
+export function viewOf(library: Library, standpoint: Standpoint, { scope, session, prefer }: Choice): View {
+  const { workspace, conversation, runId } = standpoint;
+  const current = conversation.file && keyOfFile(workspace, conversation.file);
+  const isGlobal = scope === "global";
+  const name = scope.startsWith(SESSION_SCOPE) ? scope.slice(SESSION_SCOPE.length).trim() : session;
+  if (scope === "session" && name === undefined && !current) {
+    throw new FabricError("no_session", "There is no current conversation.", { hint: 'Use scope: "project".' });
+  }
+  const isOwn = (source: Source): boolean => source.workspace === workspace || source.key === current;
+  const isWanted = (source: Source): boolean =>
+    name === undefined &&
+    (scope === "session" ? source.key === current : source.session !== runId && (isGlobal || isOwn(source)));
+
+  const gaps = new Gaps();
+  const all = library.survey(standpoint, gaps, isGlobal, isWanted);
+  const sound = all.filter(({ fault }) => !fault);
+  let sources = sound.filter(isWanted);
+  if (name === undefined) {
+    const faulty = all.filter(({ fault, key }) => fault && (scope !== "session" || key === current));
+    noteFaults(faulty, standpoint, isGlobal, gaps);
+  } else {
+    const matches = named(sound, name, workspace);
+    const allowed = isGlobal ? matches : matches.filter(isOwn);
+    if (allowed.length === 0 && matches.length > 0) {
+      throw new FabricError(ELSEWHERE, "It is another project's.", { details: { session: name } });
+    }
+    sources = [library.complete(only(allowed, name, prefer))];
+  }
+  for (const { session: id, damaged, isUnfinished } of sources) {
+    if (damaged > 0) gaps.add("damaged_lines", id, damaged);
+    if (isUnfinished) gaps.add("unfinished_lines", id);
+  }
+  return { scope: name === undefined ? scope : SESSION_SCOPE + sources[0]?.session, sources, gaps, isOwn };
+}

@@ -1,0 +1,106 @@
+import type { RecallArgs } from "../inputs.js";
+import type { View } from "../scope.js";
+import type { Parameter } from "../store/database.js";
+import type { Library } from "../store/library.js";
+import type { Row, Source } from "../store/sources.js";
+import { conditionsOf, filtersCalls } from "./filters.js";
+import type { Query } from "./query.js";
+import { scan } from "./scan.js";
+
+const MOST_HITS = 10_000;
+/** Leaves room for copies and abandoned branches, which are dropped later. */
+const MOST_CANDIDATES = 5 * MOST_HITS;
+/** A whole word counts for more than a part of a name. */
+const SCORE = "-bm25(words, 1.0, 0.6)";
+
+type Match = [
+  id: number,
+  score: number,
+  source: number,
+  time: number,
+  digest: number,
+  active: number,
+  run: string | null,
+  isProgram: number,
+];
+
+function matchesOf(library: Library, view: View, query: Query, args: RecallArgs): Match[] {
+  const { database } = library;
+  const { sql, parameters } = conditionsOf(args);
+  const columns = (score: string) => `json_array(id, ${score}, source, time, digest, active, run, role = 'program')`;
+  if (query.kind === "scan") {
+    const select = `SELECT id, name, offset, length, digest, ${columns("0")} AS found FROM entries WHERE source = ? AND searched${sql} ORDER BY position`;
+    const test = (text: string): boolean =>
+      query.patterns[query.needsAll ? "every" : "some"]((p) => text.search(p) >= 0);
+    const rowsOf = (source: number) => database.all<Row & { found: string }>(select, source, ...parameters);
+    return scan(library, view, rowsOf, test).map(({ found }) => JSON.parse(found));
+  }
+  const best = (from: string, score: string, given: Parameter[]): Match[] => {
+    const order = `ORDER BY score DESC, time DESC, id DESC LIMIT ${MOST_CANDIDATES}`;
+    const rows = `SELECT id, ${score} AS score, source, time, digest, active, run, role FROM ${from}${sql} ${order}`;
+    // One JSON text crosses the driver many times faster than as many rows.
+    const json = database.value<string>(
+      `SELECT json_group_array(${columns("score")}) FROM (${rows})`,
+      ...given,
+      ...parameters,
+    );
+    return JSON.parse(json ?? "[]");
+  };
+  const inView = "source IN (SELECT value FROM json_each(?))";
+  const ids = (): string => JSON.stringify(view.sources.map(({ id }) => id));
+  if (query.kind === "everything")
+    return best(`entries WHERE ${inView}${filtersCalls(args) ? "" : " AND searched"}`, "0", [ids()]);
+  const matching = "words CROSS JOIN entries ON id = words.rowid WHERE words MATCH ?";
+  // Nearly all sources are in the global view, so it is cheaper to drop the others afterwards.
+  if (view.scope === "global") return best(matching, SCORE, [query.expression]);
+  return best(`${matching} AND ${inView}`, SCORE, [query.expression, ids()]);
+}
+
+/** Leaves out what a run's record only repeats from the conversation that made the run. */
+function withoutRetold(library: Library, matches: Match[], sources: Map<number, Source>): Match[] {
+  const reported = new Set(matches.map((match) => match[6]));
+  const isInConversation = (run: string): boolean =>
+    library.database
+      .all<{ source: number }>("SELECT source FROM entries WHERE run = ?", run)
+      .some(({ source }) => sources.has(source));
+  return matches.filter(([, , source, , , , , isProgram]) => {
+    const { kind, session } = sources.get(source) as Source;
+    return kind !== "run" || !(reported.has(session) || (isProgram && isInConversation(session)));
+  });
+}
+
+/** The entries that match, as `[id, score]`: the best first, and of equals the newest. */
+export function rank(library: Library, view: View, query: Query, args: RecallArgs): [number, number][] {
+  const sources = new Map<number, Source>();
+  for (const source of view.sources) sources.set(source.id, source);
+  const matches = matchesOf(library, view, query, args);
+  const inView = matches.filter(([, , source]) => sources.has(source));
+  const isShown = (match: Match): boolean => args.branches === "all" || match[5] === 1;
+  const sourceOf = (match: Match): Source => sources.get(match[2]) as Source;
+
+  // Of an entry and its copies in forks, the oldest conversation's stands for all.
+  const originals = new Map<string, Match>();
+  for (const match of withoutRetold(library, inView, sources)) {
+    const identity = `${match[4]} ${match[3]} ${sourceOf(match).kind === "run" ? match[0] : ""}`;
+    const rival = originals.get(identity);
+    const lead =
+      rival && (Number(isShown(match)) - Number(isShown(rival)) || sourceOf(rival).created - sourceOf(match).created);
+    if (lead === undefined || lead > 0) originals.set(identity, match);
+  }
+  const shown: Match[] = [];
+  for (const match of originals.values()) {
+    if (isShown(match)) shown.push(match);
+    else view.gaps.add("abandoned_branches", sourceOf(match).session);
+  }
+  if (filtersCalls(args))
+    for (const { session, cutTraces } of view.sources) view.gaps.add("cut_traces", session, cutTraces);
+  view.gaps.add(
+    "too_many_hits",
+    undefined,
+    Math.max(shown.length - MOST_HITS, Number(matches.length === MOST_CANDIDATES)),
+  );
+  return shown
+    .sort((a, b) => b[1] - a[1] || b[3] - a[3] || b[0] - a[0])
+    .slice(0, MOST_HITS)
+    .map(([id, score]) => [id, Number(score.toPrecision(4))]);
+}

@@ -1,0 +1,78 @@
+// Runs patterns over the entries themselves, under a time limit.
+import { createContext, Script } from "node:vm";
+import { errorCode, FabricError } from "../../../guest-types/errors.js";
+import { formatBytes, MiB } from "../../../guest-types/limits.js";
+import type { View } from "../scope.js";
+import type { Library } from "../store/library.js";
+import type { Row } from "../store/sources.js";
+
+const PATIENCE_MS = 2000;
+/** A pattern earns more time as it gets through text, at a rate that any sound one keeps up with. */
+const CHARS_PER_MS = 2000;
+const BATCH_CHARS = MiB;
+const REPORT_CHARS = 64 * MiB;
+const MOST_SLOW_ENTRIES = 2;
+
+let timed: { script: Script; context: { work?: () => unknown } } | undefined;
+
+/** Undefined if it ran out of time or of stack. Only a script's time limit can stop a pattern in mid-match. */
+export function within<Result>(work: () => Result, milliseconds = PATIENCE_MS): Result | undefined {
+  timed ??= { script: new Script("work()"), context: createContext({}) };
+  timed.context.work = work;
+  try {
+    return timed.script.runInContext(timed.context, { timeout: Math.max(1, Math.ceil(milliseconds)) });
+  } catch (error) {
+    if (error instanceof RangeError || errorCode(error) === "ERR_SCRIPT_EXECUTION_TIMEOUT") return undefined;
+    throw error;
+  }
+}
+
+function runaway(): FabricError {
+  return new FabricError("regex_timeout", "The pattern takes too long to match.", {
+    hint: "Avoid repetition within repetition, as in (a+)+, and a leading .*",
+  });
+}
+
+/** The rows, of those that `rowsOf` gives for each source, whose text passes the test. */
+export function scan<Given extends Row>(
+  library: Library,
+  { sources, gaps }: View,
+  rowsOf: (source: number) => Given[],
+  test: (text: string) => boolean,
+): Given[] {
+  const matches: Given[] = [];
+  let batch: [Given, string][] = [];
+  let [batchChars, totalChars, slowEntries, creditMs] = [0, 0, 0, PATIENCE_MS];
+  const flush = (): void => {
+    const start = performance.now();
+    creditMs = Math.min(creditMs, PATIENCE_MS) + batchChars / CHARS_PER_MS;
+    const passed = within(() => batch.filter(([, text]) => test(text)), creditMs);
+    if (!passed) throw runaway();
+    creditMs -= performance.now() - start;
+    for (const [row] of passed) matches.push(row);
+    [batch, batchChars] = [[], 0];
+  };
+  for (const source of sources) {
+    for (const [row, entry] of library.read(source, rowsOf(source.id))) {
+      const text = entry.searchText ?? entry.text;
+      if (totalChars % REPORT_CHARS > (totalChars + text.length) % REPORT_CHARS)
+        library.report(`Scanning: ${formatBytes(totalChars)}`);
+      totalChars += text.length;
+      if (text.length <= BATCH_CHARS) {
+        batch.push([row, text]);
+        batchChars += text.length;
+        if (batchChars > BATCH_CHARS) flush();
+        continue;
+      }
+      // Even a fair pattern may be too slow for one huge line, which must not cost the other hits.
+      const passes = within(() => test(text));
+      if (passes) matches.push(row);
+      if (passes !== undefined) continue;
+      gaps.add("slow_entries", `${source.session} ${row.name}`);
+      if (++slowEntries > MOST_SLOW_ENTRIES) throw runaway();
+    }
+  }
+  flush();
+  if (slowEntries > 0 && matches.length === 0) throw runaway();
+  return matches;
+}

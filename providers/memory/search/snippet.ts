@@ -1,0 +1,80 @@
+import type { Hit } from "../outputs.js";
+import type { Query } from "./query.js";
+import { within } from "./scan.js";
+import { fold, splitNames, unfold } from "./words.js";
+
+const SNIPPET_CHARS = 240;
+const LEAD_CHARS = 60;
+const MATCHES_PER_TERM = 20;
+const MOST_HIGHLIGHTS = 8;
+
+interface Found {
+  start: number;
+  end: number;
+  term: number;
+}
+
+/** The nearest place at or before `offset` that is not inside a character. */
+export function wholeCharacterAt(text: string, offset: number): number {
+  return offset > 0 && (text.codePointAt(offset - 1) ?? 0) > 0xffff ? offset - 1 : offset;
+}
+
+function isWordEdge(folded: string, at: number): boolean {
+  const before = folded.slice(Math.max(0, at - 2), at);
+  if (!/^[a-z\d\u0080-\uffff]{2}$/i.test(before.slice(-1) + folded.charAt(at)) || /\\[nt]/.test(before)) return true;
+  return splitNames(folded.slice(at - 1, at + 3))[1] === " ";
+}
+
+/** The first matches of each pattern, in order and apart. */
+function find(text: string, patterns: RegExp[], counts: (start: number, end: number) => boolean): Found[] {
+  const found: Found[] = [];
+  for (const [term, pattern] of patterns.entries()) {
+    let left = MATCHES_PER_TERM;
+    for (const { index: start, 0: match } of text.matchAll(pattern)) {
+      if (!counts(start, start + match.length)) continue;
+      found.push({ start, end: start + match.length, term });
+      if (--left === 0) break;
+    }
+  }
+  let reached = 0;
+  return found
+    .sort((a, b) => a.start - b.start || b.end - a.end)
+    .filter(({ start, end }) => {
+      if (start < reached) return false;
+      reached = end;
+      return true;
+    });
+}
+
+function matchesIn(text: string, query: Query): Found[] {
+  if (query.kind === "everything") return [];
+  if (query.kind === "scan") return within(() => find(text, query.patterns, () => true), 100) ?? [];
+  const folded = fold(text);
+  const found = find(folded, query.terms, (start, end) => isWordEdge(folded, start) && isWordEdge(folded, end));
+  const ranges = unfold(
+    text,
+    found.map(({ start, end }) => [start, end]),
+  );
+  return ranges.map(([start, end], index) => ({ start, end, term: (found[index] as Found).term }));
+}
+
+/** The stretch of a text that shows the most of the query's terms. */
+export function snippetOf(text: string, query: Query): Pick<Hit, "snippet" | "highlights" | "textOffset"> {
+  const found = matchesIn(text, query);
+  const termsFrom = (first: Found): number =>
+    new Set(
+      found
+        .filter(({ start, end }) => start >= first.start && end <= first.start + SNIPPET_CHARS - LEAD_CHARS)
+        .map(({ term }) => term),
+    ).size;
+  const counts = found.map(termsFrom);
+  const best = found[counts.indexOf(Math.max(...counts))]?.start ?? 0;
+  const from = wholeCharacterAt(text, Math.max(0, Math.min(best - LEAD_CHARS, text.length - SNIPPET_CHARS)));
+  const to = wholeCharacterAt(text, Math.min(text.length, from + SNIPPET_CHARS));
+  const lead = from > 0 ? "…" : "";
+  const highlights = found
+    .filter(({ start, end }) => start >= from && start < to && end > start)
+    .slice(0, MOST_HIGHLIGHTS)
+    .map(({ start, end }) => [start, Math.min(end, to)].map((offset) => offset - from + lead.length));
+  return { snippet: lead + text.slice(from, to) + (to < text.length ? "…" : ""), highlights, textOffset: from };
+}

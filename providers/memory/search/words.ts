@@ -1,0 +1,93 @@
+// How text becomes words. SQLite's `ascii` tokenizer does the rest: it splits at ASCII punctuation and ignores ASCII case.
+
+/** A colour code, a NUL, a decomposed Korean word, or a character beyond ASCII with its marks. */
+// biome-ignore lint/suspicious/noControlCharactersInRegex: commands' output holds them
+const FOLDED = /\x1b\[[\d;]{0,40}[A-Za-z]|\0|[\u1100-\u11ff]{1,99}|[^\0-\x7f][\p{M}\uff9e\uff9f]{0,9}/gu;
+// biome-ignore lint/suspicious/noControlCharactersInRegex: as above
+const MAY_FOLD = /[^\x01-\x1a\x1c-\x7f]/;
+/** Scripts that put no space between words. Each character counts as one, and a query for several is a phrase. */
+const UNSPACED = /[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{sc=Hang}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmr}\p{sc=Mymr}]\p{M}*/gu;
+const PLAIN_LETTERS: Record<string, string> = { ß: "ss", æ: "ae", œ: "oe", ø: "o", ł: "l", đ: "d", ı: "i", ς: "σ" };
+const MOST_CACHED = 50_000;
+const MOST_NAME_CHARS = 80;
+
+function cached(compute: (key: string) => string): (key: string) => string {
+  const cache = new Map<string, string>();
+  return (key) => {
+    let value = cache.get(key);
+    if (value === undefined) {
+      if (cache.size >= MOST_CACHED) cache.clear();
+      // A slice would keep the whole text that it came from alive.
+      const own = [...key].join("");
+      value = compute(own);
+      cache.set(own, value);
+    }
+    return value;
+  };
+}
+
+const foldUnit = cached((unit) => {
+  if (unit.startsWith("\x1b")) return "";
+  if (!/^[\p{L}\p{N}\p{M}]/u.test(unit)) return " ";
+  return unit
+    .normalize("NFKD")
+    .replace(/[\u0300-\u036f]|[\u0591-\u05c7]|[\u064b-\u065f]|[\ufe00-\ufe0f]/g, "")
+    .normalize("NFC")
+    .replace(/\P{ASCII}/gu, (letter) => PLAIN_LETTERS[letter.toLowerCase()] ?? letter.toLowerCase())
+    .replace(UNSPACED, " $& ");
+});
+
+/** Takes off accents and the case of letters beyond ASCII, and turns all other punctuation into spaces. */
+export function fold(text: string): string {
+  return MAY_FOLD.test(text) ? text.replace(FOLDED, foldUnit) : text;
+}
+
+/** Where the ranges of a folded text lie in the text itself. They must be in order and apart. */
+export function unfold(text: string, ranges: [number, number][]): [number, number][] {
+  const units = text.matchAll(FOLDED);
+  let unit = units.next().value;
+  let shift = 0;
+  const place = (offset: number, isEnd: boolean): number => {
+    for (; unit; unit = units.next().value) {
+      const start = unit.index - shift;
+      const end = start + foldUnit(unit[0]).length;
+      if (offset < end && offset > start) return unit.index + (isEnd ? unit[0].length : 0);
+      if (offset < end) break;
+      shift += unit[0].length - (end - start);
+    }
+    return offset + shift;
+  };
+  return ranges.map(([start, end]) => [place(start, false), place(end, true)]);
+}
+
+export function splitNames(folded: string): string {
+  return folded.replace(/(?<=[a-z])(?=[A-Z\d])|(?<=\d)(?=[A-Za-z])|(?<=[A-Z])(?=\d|[A-Z][a-z]{2})/g, " ");
+}
+
+/** A mark between names keeps a phrase from running out of one into the next. */
+const partsOfName = cached((name) => `${splitNames(name)} · `);
+
+function isInName(code: number): boolean {
+  return (code >= 97 && code <= 122) || (code >= 65 && code <= 90) || (code >= 48 && code <= 57) || code >= 128;
+}
+
+/** The parts of names such as `parseHTTPHeader` and `TS2345`, and words that stick to a written `\n` or `\t`. */
+export function partsOf(folded: string): string {
+  const joint = /[a-z\d][A-Z]|[A-Z][A-Z][a-z]|[A-Za-z]\d{1,9}(?![A-Za-z\d])|\\[nt]\w/g;
+  let parts = "";
+  while (joint.test(folded)) {
+    let [start, end] = [joint.lastIndex - 1, joint.lastIndex];
+    while (isInName(folded.charCodeAt(start - 1))) start--;
+    while (isInName(folded.charCodeAt(end))) end++;
+    joint.lastIndex = end;
+    if (end - start > MOST_NAME_CHARS) continue;
+    const name = folded.slice(start, end);
+    parts += partsOfName(name);
+    if (folded[start - 1] === "\\" && /^[nt]/.test(name)) parts += `${name.slice(1)} · ${partsOfName(name.slice(1))}`;
+  }
+  return parts;
+}
+
+export function wordsOf(folded: string): string[] {
+  return folded.toLowerCase().match(/[a-z\d\u0080-\uffff]+/g) ?? [];
+}

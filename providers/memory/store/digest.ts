@@ -1,0 +1,15 @@
+import { hash } from "node:crypto";
+import type { Entry } from "../origin.js";
+
+/** A prime small enough for the chain's arithmetic to stay exact. */
+const CHAIN_MODULUS = 2 ** 47 - 115;
+
+/** The same for an entry and its copy in a fork, which may have another parent. */
+export function digestOf({ id, role, time, text, operations }: Entry): number {
+  const head = `${id} ${role} ${time} ${operations.length > 0 ? JSON.stringify(operations) : ""}\n`;
+  return Number.parseInt(hash("sha1", head + text).slice(0, 12), 16);
+}
+
+export function extendChain(chain: number, digest: number): number {
+  return (chain * 31 + digest) % CHAIN_MODULUS;
+}

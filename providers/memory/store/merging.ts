@@ -1,0 +1,25 @@
+// FTS5 keeps words in segments, one for each transaction, which it merges level by level.
+import type { IndexDatabase } from "./database.js";
+
+const PAGES_PER_STEP = 200;
+
+/** Starting a full merge lifts all segments to a level of their own, where a few appends do not set off their rewriting. */
+export function setAside(database: IndexDatabase): void {
+  database.run("INSERT INTO words (words, rank) VALUES ('merge', -1)");
+}
+
+/** A deleted row's words stay in the file until their segment is merged. This does a short step of that; false once done. */
+export function scrubStep(database: IndexDatabase): boolean {
+  if (!database.value("SELECT 1 FROM chores WHERE name = 'scrub'")) return false;
+  const changes = (): number => database.value("SELECT total_changes()") ?? 0;
+  const isDone = database.write(() => {
+    const before = changes();
+    database.run(`INSERT INTO words (words, rank) VALUES ('merge', -${PAGES_PER_STEP})`);
+    // This is how FTS5 tells that it found nothing to merge.
+    if (changes() - before >= 2) return false;
+    database.run("DELETE FROM chores WHERE name = 'scrub'");
+    return true;
+  });
+  if (isDone) database.emptyLog();
+  return !isDone;
+}

@@ -1,0 +1,51 @@
+// The part of indexing that needs no database.
+import type { Entry, Finding } from "../origin.js";
+import { fold, partsOf } from "../search/words.js";
+import { digestOf } from "./digest.js";
+
+export interface Digested extends Pick<Entry, "id" | "parentId" | "isTraceCut"> {
+  digest: number;
+}
+
+export interface Prepared extends Digested, Pick<Entry, "role" | "time"> {
+  tool: string | null;
+  runId: string | null;
+  /** Each distinct call once, as the filters read it. */
+  trace: string | null;
+  whole: string;
+  parts: string;
+}
+
+export function digested(entry: Entry): Digested {
+  return { id: entry.id, parentId: entry.parentId, isTraceCut: entry.isTraceCut, digest: digestOf(entry) };
+}
+
+export function prepared(entry: Entry): Prepared {
+  const { id, parentId, isTraceCut, role, time, tool = null, runId = null, operations } = entry;
+  const calls = operations.map((call) =>
+    JSON.stringify([call.tool, call.ref, call.provider, call.action, call.outcome]),
+  );
+  const trace = calls.length > 0 ? `[${[...new Set(calls)]}]` : null;
+  const whole = fold(entry.searchText ?? entry.text);
+  return {
+    id,
+    parentId,
+    isTraceCut,
+    digest: digestOf(entry),
+    role,
+    time,
+    tool,
+    runId,
+    trace,
+    whole,
+    parts: partsOf(whole),
+  };
+}
+
+export function* mapEntries<Result>(
+  findings: Iterable<Finding>,
+  map: (entry: Entry) => Result,
+): Generator<Finding<Result>> {
+  for (const { entry, offset, length, resume, bytes } of findings)
+    yield { entry: typeof entry === "string" ? entry : map(entry), offset, length, resume, bytes };
+}
