@@ -1,0 +1,97 @@
+import { type Command, Option } from "commander";
+import { oneLine } from "../../guest-types/clip.js";
+import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
+import type { Hit, Recalled } from "../../providers/memory/outputs.js";
+import type { RunEvent } from "../outcome.js";
+import { attended } from "./attended.js";
+import { type FabricFlags, withJson } from "./options.js";
+import { wholeNumber } from "./run.js";
+import { inert, paint, show, showJson, tell, usageError } from "./terminal.js";
+
+interface MemoryFlags extends FabricFlags {
+  phrase?: boolean;
+  regex?: boolean;
+  all?: boolean;
+  limit: number;
+}
+
+const FILTERS = {
+  scope: "project (the default), global or session:<id>",
+  branches: "active (the default) or all",
+  role: "such as user, assistant or toolResult",
+  tool: "only calls and results of this tool",
+  ref: "only entries that called this action",
+  provider: "only entries that called this provider",
+  action: "only entries that called an action of this name",
+  outcome: "such as succeeded, failed or denied",
+  since: "a date, a time, or an age such as 3d",
+  until: "a date, a time, or an age",
+};
+
+export function withMemoryFlags(command: Command): Command {
+  withJson(command)
+    .argument("[query...]", "the words to look for; without any, the newest entries")
+    .option("--all", "require every word")
+    .addOption(new Option("--phrase", "require the words next to each other").conflicts("regex"))
+    .option("--regex", "read the query as a regular expression")
+    .option("--limit <n>", "the most hits", wholeNumber, 10);
+  for (const [name, description] of Object.entries(FILTERS)) command.option(`--${name} <value>`, description);
+  return command;
+}
+
+function hitText({ sessionId, entryId, timestamp, role, tool, cwd, snippet, highlights }: Hit): string {
+  const edges = [0, ...highlights.flat(), snippet.length];
+  const pieces = edges.slice(1).map((end, index) => {
+    const piece = inert(snippet.slice(edges[index], end).replace(/\s+/g, " "));
+    return index % 2 === 1 ? paint(["bold", "red"], piece, process.stdout) : piece;
+  });
+  // The Swedish format is ISO 8601 in local time.
+  const head = [new Date(timestamp).toLocaleString("sv-SE"), role, tool, sessionId, entryId, cwd].filter(Boolean);
+  const label = head.map((part) => inert(oneLine(`${part}`, 200))).join("  ");
+  return `${paint("dim", label, process.stdout)}\n  ${pieces.join("").trim()}`;
+}
+
+function fail(error: unknown): never {
+  const [code, message] = [errorCode(error), errorMessage(error)];
+  throw code.startsWith("invalid_") ? usageError(message) : new FabricError(code, message);
+}
+
+function present({ hits, total, coverage }: Recalled): void {
+  show(hits.map(hitText).join("\n\n"));
+  tell(`${hits.length} of ${total} hits, in ${coverage.entries} entries of ${coverage.sessions} sessions.`);
+  for (const { message, count, examples } of coverage.gaps) {
+    const advice = message.replace('branches: "all"', "--branches all");
+    tell(
+      `${paint("yellow", "not searched")}: ${advice} (${inert([count, examples.join(", ")].filter(Boolean).join(": "))})`,
+    );
+  }
+}
+
+export function memoryCommand(words: string[], flags: MemoryFlags & Record<string, unknown>): Promise<void> {
+  const args = {
+    ...Object.fromEntries(Object.keys(FILTERS).map((name) => [name, flags[name]])),
+    query: words.join(" "),
+    queryMode: flags.regex ? "regex" : flags.phrase ? "phrase" : "literal",
+    queryMatch: flags.all ? "all" : "any",
+    pageSize: flags.limit,
+  };
+  return attended(
+    // Whoever types a wider scope has agreed to it.
+    { ...flags, allow: ["outside"] },
+    async (fabric, { signal, onEvent }) => {
+      const options = { signal, onEvent: (event: RunEvent) => event.type === "call_progress" && onEvent?.(event) };
+      const found = (await fabric.call("memory.recall", args, options).catch(fail)) as Recalled;
+      while (found.next && found.hits.length < flags.limit) {
+        const rest = { ...found.next.args, pageSize: flags.limit - found.hits.length };
+        const { hits, next, error } = (await fabric.call(found.next.ref, rest, options)) as Recalled;
+        Object.assign(found, { hits: [...found.hits, ...hits], next, error });
+      }
+      return found;
+    },
+    (found) => {
+      if (flags.json) showJson(found);
+      if (found.error) fail(found.error);
+      if (!flags.json) present(found);
+    },
+  );
+}
