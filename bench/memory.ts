@@ -25,10 +25,12 @@ const indexPid = (): string | undefined =>
 const indexFigure = (file: string, name: string): number =>
   Number(new RegExp(`${name}:\\s*(\\d+)`).exec(proc(`${indexPid()}/${file}`))?.[1]);
 
-/** The CPU time of the index's process, or of this process's children that have ended, in ticks of 10 ms. */
-function cpuMs(of: "index" | "ended"): number {
-  const fields = proc(of === "index" ? `${indexPid()}/stat` : "self/stat").split(" ");
-  const first = of === "index" ? 13 : 15;
+/** The CPU time of the index's process, of its main thread, or of this process's children that have ended, in ticks of 10 ms. */
+function cpuMs(of: "index" | "indexThread" | "ended"): number {
+  const fields = proc(
+    of === "ended" ? "self/stat" : `${indexPid()}${of === "index" ? "" : `/task/${indexPid()}`}/stat`,
+  ).split(" ");
+  const first = of === "ended" ? 15 : 13;
   return (Number(fields[first]) + Number(fields[first + 1])) * 10;
 }
 
@@ -62,6 +64,7 @@ try {
   const firstMs = await timed(() => recall(needleOf(0), HITS_PER_NEEDLE));
   const rate = (ms: number): string => `${(ms / 1000).toFixed(1)} s (${(bytes / 1000 / ms).toFixed(1)} MB/s)`;
   console.log(`first indexing: ${rate(firstMs)}, CPU ${rate(cpuMs("index"))}`);
+  console.log(`  CPU of the busier thread ${rate(cpuMs("indexThread"))}`);
   const indexBytes = statSync(join(root, "home/memory.db")).size;
   console.log(
     `  peak memory ${megabytes(indexFigure("status", "VmHWM") * 1024)} MB, index ${megabytes(indexBytes)} MB`,

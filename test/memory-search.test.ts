@@ -15,6 +15,7 @@ const TEXTS = {
   colour: "\x1b[31mfatal\x1b[0m\0afternul",
   escaped: '"first\\nsecondline"',
   syntax: 'x NEAR y AND "quoted" -minus col:umn star*',
+  base64: "Zm9vYmFyQ2F0eDlCatR7kLp0",
   symbols: "a => b 🚀",
 };
 
@@ -64,7 +65,16 @@ describe("memory.recall", () => {
       ]);
       expect({ query, shown, error }).toEqual({ query, shown: [[TEXTS[name], marked]] });
     }
-    for (const query of ["sta*", "接连", "billing/src", "NEAR(zz, 2)", "parts:header", "^", "'; DROP TABLE words; --"])
+    for (const query of [
+      "sta*",
+      "cat",
+      "接连",
+      "billing/src",
+      "NEAR(zz, 2)",
+      "parts:header",
+      "^",
+      "'; DROP TABLE words; --",
+    ])
       expect([query, await project.find(query)]).toEqual([query, []]);
   });
 

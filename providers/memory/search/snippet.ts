@@ -7,6 +7,7 @@ const SNIPPET_CHARS = 240;
 const LEAD_CHARS = 60;
 const MATCHES_PER_TERM = 20;
 const MOST_HIGHLIGHTS = 8;
+const PATIENCE_MS = 100;
 
 interface Found {
   start: number;
@@ -28,7 +29,9 @@ function isWordEdge(folded: string, at: number): boolean {
 /** The first matches of each pattern, in order and apart. */
 function find(text: string, patterns: RegExp[], counts: (start: number, end: number) => boolean): Found[] {
   const found: Found[] = [];
+  const until = Date.now() + PATIENCE_MS;
   for (const [term, pattern] of patterns.entries()) {
+    if (found.length > 0 && Date.now() > until) break;
     let left = MATCHES_PER_TERM;
     for (const { index: start, 0: match } of text.matchAll(pattern)) {
       if (!counts(start, start + match.length)) continue;
@@ -48,7 +51,7 @@ function find(text: string, patterns: RegExp[], counts: (start: number, end: num
 
 function matchesIn(text: string, query: Query): Found[] {
   if (query.kind === "everything") return [];
-  if (query.kind === "scan") return within(() => find(text, query.patterns, () => true), 100) ?? [];
+  if (query.kind === "scan") return within(() => find(text, query.patterns, () => true), 10 * PATIENCE_MS) ?? [];
   const folded = fold(text);
   const found = find(folded, query.terms, (start, end) => isWordEdge(folded, start) && isWordEdge(folded, end));
   const ranges = unfold(

@@ -71,6 +71,18 @@ function isInName(code: number): boolean {
   return (code >= 97 && code <= 122) || (code >= 65 && code <= 90) || (code >= 48 && code <= 57) || code >= 128;
 }
 
+/** Hashes and base64 change case, or between letters and digits, far more often than names do. */
+function isName(text: string, start: number, end: number): boolean {
+  if (end - start < 10 || end - start > MOST_NAME_CHARS) return end - start < 10;
+  let joints = 0;
+  for (let at = start + 1; at < end; at++) {
+    const before = text.charCodeAt(at - 1);
+    const code = text.charCodeAt(at);
+    if (before <= 57 !== code <= 57 || (before >= 97 && code <= 90)) joints++;
+  }
+  return joints * 3 <= end - start;
+}
+
 /** The parts of names such as `parseHTTPHeader` and `TS2345`, and words that stick to a written `\n` or `\t`. */
 export function partsOf(folded: string): string {
   const joint = /[a-z\d][A-Z]|[A-Z][A-Z][a-z]|[A-Za-z]\d{1,9}(?![A-Za-z\d])|\\[nt]\w/g;
@@ -80,7 +92,7 @@ export function partsOf(folded: string): string {
     while (isInName(folded.charCodeAt(start - 1))) start--;
     while (isInName(folded.charCodeAt(end))) end++;
     joint.lastIndex = end;
-    if (end - start > MOST_NAME_CHARS) continue;
+    if (!isName(folded, start, end)) continue;
     const name = folded.slice(start, end);
     parts += partsOfName(name);
     if (folded[start - 1] === "\\" && /^[nt]/.test(name)) parts += `${name.slice(1)} · ${partsOfName(name.slice(1))}`;

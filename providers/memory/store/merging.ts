@@ -3,9 +3,15 @@ import type { IndexDatabase } from "./database.js";
 
 const PAGES_PER_STEP = 200;
 
-/** Starting a full merge lifts all segments to a level of their own, where a few appends do not set off their rewriting. */
+/**
+ * Keeps large segments from being rewritten as soon as a few appends join them on the lowest level.
+ * Starting a full merge lifts all to a new level, but only if they lie on several: the first two steps see to that.
+ */
 export function setAside(database: IndexDatabase): void {
-  database.run("INSERT INTO words (words, rank) VALUES ('merge', -1)");
+  const startMerge = "INSERT INTO words (words, rank) VALUES ('merge', -1)";
+  database.run(startMerge);
+  database.run("REPLACE INTO words (rowid, whole, parts) VALUES (0, '·', '')");
+  database.run(startMerge);
 }
 
 /** A deleted row's words stay in the file until their segment is merged. This does a short step of that; false once done. */
