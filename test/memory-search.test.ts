@@ -215,7 +215,7 @@ describe("fabric-exec memory", () => {
   it("shows hits as inert text, and explains bad usage", async () => {
     const project = memoryProject();
     const talk = project.conversation(["a heron \x1b]0;title\x07 flew\nby", ...Array(120).fill("gull")]);
-    project.conversation(["another heron"], { cwd: "/elsewhere" });
+    const foreign = project.conversation(["another heron"], { cwd: "/elsewhere" });
     const { stdout, stderr, code } = await project.cli(["memory", "heron"]);
     expect([code, stderr]).toEqual([0, "1 of 1 hits, in 121 entries of 1 sessions.\n"]);
     expect(stdout).toContain(`${talk.id}  ${talk.ids[0]}\n  a heron \\u001b]0;title\\u0007 flew by`);
@@ -223,6 +223,14 @@ describe("fabric-exec memory", () => {
     expect(JSON.parse((await project.cli(["memory", "gull", "--limit", "110", "--json"])).stdout).hits).toHaveLength(
       110,
     );
-    expect(await project.cli(["memory", "--regex", "("])).toMatchObject({ code: 2, stdout: "" });
+    expect((await project.cli(["memory", "heron", "--scope", `session:${foreign.id}`])).stdout).toContain(
+      "another heron",
+    );
+    for (const bad of [
+      ["--regex", "("],
+      ["--role", "wizard"],
+    ])
+      expect(await project.cli(["memory", ...bad])).toMatchObject({ code: 2, stdout: "" });
+    expect(await (await project.fabric()).runs.list(5)).toEqual([]);
   });
 });

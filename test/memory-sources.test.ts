@@ -207,6 +207,14 @@ describe("another project's history", () => {
     expect(asked).toEqual([["memory:global"]]);
   });
 
+  it("is not read again through the record of an approved search", async () => {
+    const { project } = await twoProjects();
+    const { hits } = await project.recall({ ref: "memory.recall" });
+    const { entries } = await project.follow(hits[0].follow);
+    expect(entries[0].text).toContain("scope: global");
+    expect(entries[0].text).not.toContain("raven");
+  });
+
   it("includes its runs", async () => {
     const project = memoryProject();
     const { runId } = await (await project.open({ cwd: project.root })).exec({ code: 'return "magpie"' });

@@ -1,9 +1,16 @@
 import { type Command, Option } from "commander";
+import type { CallContext } from "../../guest-types/action.js";
 import { oneLine } from "../../guest-types/clip.js";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
+import type { Asker } from "../../providers/memory/index.js";
 import type { Hit, Recalled } from "../../providers/memory/outputs.js";
-import type { RunEvent } from "../outcome.js";
-import { attended } from "./attended.js";
+import { ASSETS } from "../fabric.js";
+import { canonicalArguments } from "../gate/arguments.js";
+import { Home } from "../home.js";
+import { Journal } from "../journal/journal.js";
+import { memoryProvider } from "../memory/provider.js";
+import type { Entry } from "../registry/entry.js";
+import { Shelf } from "../registry/shelf.js";
 import { type FabricFlags, withJson } from "./options.js";
 import { wholeNumber } from "./run.js";
 import { inert, paint, show, showJson, tell, usageError } from "./terminal.js";
@@ -67,31 +74,43 @@ function present({ hits, total, coverage }: Recalled): void {
   }
 }
 
-export function memoryCommand(words: string[], flags: MemoryFlags & Record<string, unknown>): Promise<void> {
-  const args = {
-    ...Object.fromEntries(Object.keys(FILTERS).map((name) => [name, flags[name]])),
+/** On a terminal, one line that changes. An empty message erases it. */
+function showProgress(message: string): void {
+  if (process.stderr.isTTY) process.stderr.write(`\r\x1b[2K${paint("dim", message)}`);
+  else if (message) tell(message);
+}
+
+/** This is no run: the journal would keep other projects' text where this project's programs could read it. */
+export async function memoryCommand(words: string[], flags: MemoryFlags & Record<string, unknown>): Promise<void> {
+  const home = new Home(flags);
+  const provider = memoryProvider(ASSETS, new Journal(home, fail));
+  const entry = new Shelf(provider).byName.get("recall") as Entry;
+  const context: Asker = {
+    cwd: home.workspace,
+    runId: "",
+    signal: new AbortController().signal,
+    progress: showProgress,
+    extendDeadline() {},
+    call: (_, args) => recall(args),
+  };
+  const recall = async (args: unknown): Promise<Recalled> =>
+    (await entry.action.run?.(canonicalArguments(entry, [args]), context as CallContext)) as Recalled;
+
+  const given = Object.keys(FILTERS).flatMap((name) => (flags[name] === undefined ? [] : [[name, flags[name]]]));
+  const found = await recall({
+    ...Object.fromEntries(given),
     query: words.join(" "),
     queryMode: flags.regex ? "regex" : flags.phrase ? "phrase" : "literal",
     queryMatch: flags.all ? "all" : "any",
     pageSize: flags.limit,
-  };
-  return attended(
-    // Whoever types a wider scope has agreed to it.
-    { ...flags, allow: ["outside"] },
-    async (fabric, { signal, onEvent }) => {
-      const options = { signal, onEvent: (event: RunEvent) => event.type === "call_progress" && onEvent?.(event) };
-      const found = (await fabric.call("memory.recall", args, options).catch(fail)) as Recalled;
-      while (found.next && found.hits.length < flags.limit) {
-        const rest = { ...found.next.args, pageSize: flags.limit - found.hits.length };
-        const { hits, next, error } = (await fabric.call(found.next.ref, rest, options)) as Recalled;
-        Object.assign(found, { hits: [...found.hits, ...hits], next, error });
-      }
-      return found;
-    },
-    (found) => {
-      if (flags.json) showJson(found);
-      if (found.error) fail(found.error);
-      if (!flags.json) present(found);
-    },
-  );
+  }).catch(fail);
+  while (found.next && found.hits.length < flags.limit) {
+    const { hits, next, error } = await recall({ ...found.next.args, pageSize: flags.limit - found.hits.length });
+    Object.assign(found, { hits: [...found.hits, ...hits], next, error });
+  }
+  await provider.close?.();
+  showProgress("");
+  if (flags.json) showJson(found);
+  if (found.error) fail(found.error);
+  if (!flags.json) present(found);
 }

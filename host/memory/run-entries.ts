@@ -8,7 +8,9 @@ function callEntry(call: StoredCall, run: StoredRun): Entry {
   const operation = operationOf({ ref, outcome, summary });
   // Arguments that were too long are kept only as the start of their JSON.
   const given = args === undefined ? summary : digest ? args : plainText(JSON.parse(args));
-  const ending = error ? `${error.code}: ${error.message}` : plainText(result?.value);
+  // What memory gave may be another project's, shown under an approval for that one call.
+  const value = consultsMemory(ref) ? "" : plainText(result?.value);
+  const ending = error ? `${error.code}: ${error.message}` : value;
   return {
     id: `call-${index}`,
     type: "call",

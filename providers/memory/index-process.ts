@@ -7,7 +7,7 @@ import type { Request, Response } from "./protocol.js";
 
 const IDLE_MS = 300_000;
 
-type Asker = Pick<CallContext, "signal" | "progress">;
+type Watcher = Pick<CallContext, "signal" | "progress">;
 
 /**
  * The process that keeps the index, started on first use and asked one thing at a time.
@@ -23,18 +23,18 @@ export class IndexProcess {
     private readonly args: () => string[],
   ) {}
 
-  ask(request: Request, asker: Asker): Promise<unknown> {
+  ask(request: Request, watcher: Watcher): Promise<unknown> {
     return this.#inTurn(async () => {
-      asker.signal.throwIfAborted();
+      watcher.signal.throwIfAborted();
       clearTimeout(this.#idle);
       const child = this.#child ?? this.#start();
       const stop = (): void => void this.close();
-      asker.signal.addEventListener("abort", stop);
+      watcher.signal.addEventListener("abort", stop);
       child.ref();
       try {
-        return await exchange(child, request, asker);
+        return await exchange(child, request, watcher);
       } finally {
-        asker.signal.removeEventListener("abort", stop);
+        watcher.signal.removeEventListener("abort", stop);
         child.unref();
         this.#idle = setTimeout(stop, IDLE_MS).unref();
       }
@@ -59,7 +59,7 @@ export class IndexProcess {
   }
 }
 
-async function exchange(child: ChildProcess, request: Request, { progress }: Asker): Promise<unknown> {
+async function exchange(child: ChildProcess, request: Request, { progress }: Watcher): Promise<unknown> {
   const messages = on(child, "message", { close: ["exit"] });
   child.send(request);
   for await (const [response] of messages as AsyncIterable<[Response]>) {

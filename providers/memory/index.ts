@@ -6,6 +6,9 @@ import { ExpandedEntry, ExpandOutput, RecallOutput, SessionsOutput, WalkOutput }
 import { piEnvironment } from "./pi/folders.js";
 import { type Conversation, ELSEWHERE, type Question } from "./protocol.js";
 
+/** All that these actions use of their context. */
+export type Asker = Pick<CallContext, "cwd" | "runId" | "signal" | "progress" | "extendDeadline" | "call">;
+
 export interface MemoryHost {
   /** The script of the index's process, and its arguments. */
   script: string;
@@ -24,7 +27,7 @@ export function createMemoryProvider(host: MemoryHost): Provider {
   const index = new IndexProcess(host.script, host.args);
 
   /** A failure comes as `error` beside the fields of an empty answer. */
-  async function answer(question: Question, context: CallContext, empty: object): Promise<unknown> {
+  async function answer(question: Question, context: Asker, empty: object): Promise<unknown> {
     const { cwd: workspace, runId, signal } = context;
     let isHeld = false;
     const progress = (message: string): void => {
