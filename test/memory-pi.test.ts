@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { expect, it } from "vitest";
 import { memoryProject, useAgentDir } from "./support/conversations.js";
 import { describeWithPi } from "./support/pi.js";
-import { PATIENT, piProject } from "./support/pi-session.js";
+import { PATIENT, piProject, program } from "./support/pi-session.js";
 import { ROOT, readFiles, writeFiles } from "./support/project.js";
 
 const STORED = join(ROOT, "test/fixtures/pi-sessions");
@@ -91,6 +91,35 @@ it("reads stored files that Pi wrote", async () => {
 });
 
 describeWithPi("memory with Pi", () => {
+  it("searches the current conversation, and the calls of its programs", { timeout: 120_000 }, async () => {
+    const project = await piProject({ files: { "note.txt": "kestrel nests" } });
+    const flags = ["--session-dir", join(project.root, "kept")];
+    await project.print([{ text: "An earlier osprey." }], flags);
+    const { results } = await project.print(
+      [
+        program('await pi.read("note.txt"); await pi.bash("exit 3").catch(() => {}); return "osprey";'),
+        program(`const roles = async (args) => (await memory.recall(args)).hits.map((hit) => hit.role).sort().join();
+          return JSON.stringify([
+            await roles({ query: "osprey" }),
+            await roles({ query: "osprey", scope: "project" }),
+            await roles({ ref: "pi.bash", outcome: "failed", scope: "project" }),
+            await roles({ ref: "pi.read", outcome: "failed" }),
+            await roles({ query: "kestrel", scope: "project" }),
+            (await memory.sessions()).sessions.map((session) => session.kind).join(),
+          ]);`),
+      ],
+      flags,
+    );
+    expect(JSON.parse(results[1])).toEqual([
+      "assistant,toolResult",
+      "assistant,assistant,toolResult",
+      "toolResult",
+      "",
+      "call",
+      "conversation,conversation",
+    ]);
+  });
+
   it("reads the files that Pi writes", { timeout: 120_000 }, async () => {
     const project = await converse();
     useAgentDir(project.env.PI_CODING_AGENT_DIR);
