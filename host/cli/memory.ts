@@ -1,0 +1,116 @@
+import { type Command, Option } from "commander";
+import type { CallContext } from "../../guest-types/action.js";
+import { oneLine } from "../../guest-types/clip.js";
+import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
+import type { Asker } from "../../providers/memory/index.js";
+import type { Hit, Recalled } from "../../providers/memory/outputs.js";
+import { ASSETS } from "../fabric.js";
+import { canonicalArguments } from "../gate/arguments.js";
+import { Home } from "../home.js";
+import { Journal } from "../journal/journal.js";
+import { memoryProvider } from "../memory/provider.js";
+import type { Entry } from "../registry/entry.js";
+import { Shelf } from "../registry/shelf.js";
+import { type FabricFlags, withJson } from "./options.js";
+import { wholeNumber } from "./run.js";
+import { inert, paint, show, showJson, tell, usageError } from "./terminal.js";
+
+interface MemoryFlags extends FabricFlags {
+  phrase?: boolean;
+  regex?: boolean;
+  all?: boolean;
+  limit: number;
+}
+
+const FILTERS = {
+  scope: "project (the default), global or session:<id>",
+  branches: "active (the default) or all",
+  role: "such as user, assistant or toolResult",
+  tool: "only calls and results of this tool",
+  ref: "only entries that called this action",
+  provider: "only entries that called this provider",
+  action: "only entries that called an action of this name",
+  outcome: "such as succeeded, failed or denied",
+  since: "a date, a time, or an age such as 3d",
+  until: "a date, a time, or an age",
+};
+
+export function withMemoryFlags(command: Command): Command {
+  withJson(command)
+    .argument("[query...]", "the words to look for; without any, the newest entries")
+    .option("--all", "require every word")
+    .addOption(new Option("--phrase", "require the words next to each other").conflicts("regex"))
+    .option("--regex", "read the query as a regular expression")
+    .option("--limit <n>", "the most hits", wholeNumber, 10);
+  for (const [name, description] of Object.entries(FILTERS)) command.option(`--${name} <value>`, description);
+  return command;
+}
+
+function hitText({ sessionId, entryId, timestamp, role, tool, cwd, snippet, highlights }: Hit): string {
+  const edges = [0, ...highlights.flat(), snippet.length];
+  const pieces = edges.slice(1).map((end, index) => {
+    const piece = inert(snippet.slice(edges[index], end).replace(/\s+/g, " "));
+    return index % 2 === 1 ? paint(["bold", "red"], piece, process.stdout) : piece;
+  });
+  // The Swedish format is ISO 8601 in local time.
+  const head = [new Date(timestamp).toLocaleString("sv-SE"), role, tool, sessionId, entryId, cwd].filter(Boolean);
+  const label = head.map((part) => inert(oneLine(`${part}`, 200))).join("  ");
+  return `${paint("dim", label, process.stdout)}\n  ${pieces.join("").trim()}`;
+}
+
+function fail(error: unknown): never {
+  const [code, message] = [errorCode(error), errorMessage(error)];
+  throw code.startsWith("invalid_") ? usageError(message) : new FabricError(code, message);
+}
+
+function present({ hits, total, coverage }: Recalled): void {
+  show(hits.map(hitText).join("\n\n"));
+  tell(`${hits.length} of ${total} hits, in ${coverage.entries} entries of ${coverage.sessions} sessions.`);
+  for (const { message, count, examples } of coverage.gaps) {
+    const advice = message.replace('branches: "all"', "--branches all");
+    tell(
+      `${paint("yellow", "not searched")}: ${advice} (${inert([count, examples.join(", ")].filter(Boolean).join(": "))})`,
+    );
+  }
+}
+
+/** On a terminal, one line that changes. An empty message erases it. */
+function showProgress(message: string): void {
+  if (process.stderr.isTTY) process.stderr.write(`\r\x1b[2K${paint("dim", message)}`);
+  else if (message) tell(message);
+}
+
+/** This is no run: the journal would keep other projects' text where this project's programs could read it. */
+export async function memoryCommand(words: string[], flags: MemoryFlags & Record<string, unknown>): Promise<void> {
+  const home = new Home(flags);
+  const provider = memoryProvider(ASSETS, new Journal(home, fail));
+  const entry = new Shelf(provider).byName.get("recall") as Entry;
+  const context: Asker = {
+    cwd: home.workspace,
+    runId: "",
+    signal: new AbortController().signal,
+    progress: showProgress,
+    extendDeadline() {},
+    call: (_, args) => recall(args),
+  };
+  const recall = async (args: unknown): Promise<Recalled> =>
+    (await entry.action.run?.(canonicalArguments(entry, [args]), context as CallContext)) as Recalled;
+
+  const given = Object.keys(FILTERS).flatMap((name) => (flags[name] === undefined ? [] : [[name, flags[name]]]));
+  const found = await recall({
+    ...Object.fromEntries(given),
+    query: words.join(" "),
+    queryMode: flags.regex ? "regex" : flags.phrase ? "phrase" : "literal",
+    queryMatch: flags.all ? "all" : "any",
+    pageSize: flags.limit,
+  }).catch(fail);
+  while (found.next && found.hits.length < flags.limit) {
+    const { hits, next, error } = await recall({ ...found.next.args, pageSize: flags.limit - found.hits.length });
+    Object.assign(found, { hits: [...found.hits, ...hits], next, error });
+  }
+  await provider.close?.();
+  showProgress("");
+  if (flags.json) showJson(found);
+  if (found.error) fail(found.error);
+  if (!flags.json) present(found);
+}
