@@ -89,6 +89,11 @@ export interface Action<Args = never> {
   undoable?: boolean;
   /** Makes the action a door to another one: the gate judges and records that call in its place. */
   forward?(args: Args): { ref: string; args: unknown };
+  /**
+   * Makes the action a loop that runs in the guest, where it is listed in `LOOPS`. Programs pass a function after the
+   * arguments, which gets each `item`, and the call gives this `output`. The host sees the call without the function.
+   */
+  visitor?: { item: JsonSchema; output: JsonSchema };
   run?(args: Args, context: CallContext): unknown;
 }
 

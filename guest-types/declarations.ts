@@ -15,10 +15,16 @@ export function declareAction(path: string, action: Action): ActionDeclaration {
   const method = propertyKey(path.slice(path.lastIndexOf(".") + 1));
   const typeName = path.replace(/[.$]/g, (mark) => (mark === "." ? "$" : "$0"));
   const input = new TypeWriter(action.input, `${typeName}$In`);
-  const output = new TypeWriter(action.output ?? true, `${typeName}$Out`);
+  const { visitor } = action;
+  const returned = visitor?.output ?? action.output;
+  const output = new TypeWriter(returned ?? true, `${typeName}$Out`);
   try {
-    const result = `Promise<${output.write(action.output)}>`;
-    const methods = callForms(action, input).map((parameters) => `${method}(${parameters}): ${result};`);
+    const result = `Promise<${output.write(returned)}>`;
+    const visit = visitor && `visit: (item: ${output.write(visitor.item)}, index: number) => unknown`;
+    const forms = callForms(action, input).map((form) =>
+      visit ? `${form.replace(/, options\?: .*/, "")}, ${visit}` : form,
+    );
+    const methods = forms.map((parameters) => `${method}(${parameters}): ${result};`);
     methods[0] = docComment(action.description) + methods[0];
     return { methods, definitions: [...input.definitions, ...output.definitions] };
   } catch {

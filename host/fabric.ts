@@ -24,6 +24,7 @@ import { History } from "./journal/history.js";
 import { Journal } from "./journal/journal.js";
 import { pruner } from "./journal/prune.js";
 import { mcpProviders } from "./mcp-servers.js";
+import { type Conversation, memoryProvider } from "./memory/provider.js";
 import type { Outcome, RunError } from "./outcome.js";
 import { Registry } from "./registry/registry.js";
 import { allDeclarations } from "./registry/surface.js";
@@ -58,6 +59,8 @@ export interface FabricOptions {
   /** Confines every call to these grants. */
   scope?: Scope;
   shell?: ShellSettings;
+  /** The conversation that is going on, for `memory.*`. It is asked at each call. */
+  conversation?: () => Conversation | undefined;
   /** Hears what the user should know, such as settings that are ignored. The default is a process warning. */
   onNotice?: (message: string) => void;
   /** Makes late results wait for `takeResults`, and is called when there is one. */
@@ -139,6 +142,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     createToolsProvider(registry),
     createRunsProvider(runs),
     ...(options.mcpServers === false ? [] : mcpProviders({ home, config, modes, scope, assets: ASSETS, onNotice })),
+    memoryProvider(ASSETS, journal, options.conversation),
   ].flatMap((provider) => (options.adapt ? (options.adapt(provider) ?? []) : provider));
   for (const provider of [...builtIn, ...(options.providers ?? [])]) registry.add(provider);
 

@@ -49,7 +49,11 @@ const piExtension = {
 
 const threadsAndChildren = {
   ...forNode,
-  entryPoints: { worker: "kernel/sandbox/worker.ts", native: "kernel/native/child.ts" },
+  entryPoints: {
+    worker: "kernel/sandbox/worker.ts",
+    native: "kernel/native/child.ts",
+    memory: "host/memory/process.ts",
+  },
   format: "cjs",
   outExtension: { ".js": ".cjs" },
   alias: {

@@ -5,6 +5,7 @@ import { version } from "../version.js";
 import { checkCommand, typesCommand } from "./check.js";
 import { DETACHED_COMMAND, serveDetached } from "./detach.js";
 import { mcpCommand } from "./mcp.js";
+import { memoryCommand, withMemoryFlags } from "./memory.js";
 import { collect, withAuthority, withJson, withWorkspace } from "./options.js";
 import { withSource } from "./program-source.js";
 import { type RunFlags, runCommand, wholeNumber, withRunFlags } from "./run.js";
@@ -68,6 +69,7 @@ withWorkspace(
 withAuthority(
   withWorkspace(program.command("mcp").description("serve fabric_exec to an MCP client over stdio")),
 ).action(mcpCommand);
+withMemoryFlags(program.command("memory").description("search past conversations and runs")).action(memoryCommand);
 program.command(DETACHED_COMMAND, { hidden: true }).action(serveDetached);
 
 // A reader such as `head` may leave early. The run still ends in order.

@@ -155,9 +155,9 @@ function exactNumber(text: string): number | string {
 }
 
 function nearestValue(shape: SchemaObject | undefined, text: string): unknown {
-  const values = shape?.enum;
-  if (!Array.isArray(values) || values.includes(text)) return text;
   const aliases = Object.entries(shape?.["x-value-aliases"] ?? {});
+  const values = shape?.enum ?? [...new Set(aliases.map(([, value]) => value))];
+  if (!Array.isArray(values) || values.includes(text)) return text;
   const spellings = [
     ...values.filter((value) => typeof value === "string").map((value) => [value, value] as const),
     ...aliases,

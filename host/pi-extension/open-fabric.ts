@@ -53,6 +53,7 @@ export async function openFabric(
     // The servers are Pi's, so that its flags and hooks hold for all of them.
     mcpServers: false,
     shell: shellSettings(host, ctx),
+    conversation: () => ({ file: ctx.sessionManager.getSessionFile(), folder: ctx.sessionManager.getSessionDir() }),
     onNotice: (message) => notify(ctx, message.replace("`fabric-exec trust`", "`/fabric trust`"), "warning"),
     adapt(provider) {
       if (provider.name === "tools") return withModels(provider, () => ctx.modelRegistry.getAvailable());

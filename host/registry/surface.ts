@@ -37,7 +37,12 @@ export async function surfaceFor(
     isNamespace: (path) => leadsToShelf(propertyPath(path), shelves),
     explainUnknown: (path) => registry.explainUnknown(path),
     pathOfBareName: (name) => registry.entryNamed(name)?.path,
-    faultOfCall: (path, sample) => faultOfSample(entryAt(path) as Entry, sample, registry),
+    faultOfCall(path, sample) {
+      const entry = entryAt(path) as Entry;
+      if (!entry.action.visitor) return faultOfSample(entry, sample, registry);
+      if (sample.args.length < 2) return `${path} takes its arguments and then a function: (item, index) => { … }.`;
+      return faultOfSample(entry, { ...sample, args: sample.args.slice(0, -1) }, registry);
+    },
   };
   return { surface, namespaces: namespacesOf(shelves, words) };
 }

@@ -2,13 +2,19 @@ import { propertyName } from "../../guest-types/property-name.js";
 import type { Namespace } from "../protocol.js";
 import { callAction } from "./calls.js";
 import { defineHidden } from "./link.js";
+import { walkMemory } from "./memory-walk.js";
 
 const NativeProxy = Proxy;
 const { hasOwn, getOwnPropertyNames } = Object;
 const { isArray } = Array;
 const includes = Function.prototype.call.bind(String.prototype.includes) as (text: string, part: string) => boolean;
 
+/** The guest's side of each action that has a `visitor`. */
+const LOOPS: Record<string, typeof callAction> = { "memory.walk": walkMemory };
+
 function stub(path: string): (...args: unknown[]) => Promise<unknown> {
+  const loop = LOOPS[path];
+  if (loop) return (...args) => loop(path, args);
   return (...args) => {
     // `paths.map(pi.read)` also passes an index and the array.
     const mapped = args.length === 3 && isArray(args[2]) && typeof args[1] === "number" && args[2][args[1]] === args[0];
