@@ -1,0 +1,25 @@
+import { type Static, Type } from "@sinclair/typebox";
+import { Fields } from "./fields.js";
+
+export const Usage = Fields({
+  input: Type.Number(),
+  output: Type.Number(),
+  cacheRead: Type.Number(),
+  cacheWrite: Type.Number(),
+  totalTokens: Type.Number(),
+  cost: Type.Number({ description: "In US dollars." }),
+});
+
+/** What model calls have consumed. */
+export type Usage = Static<typeof Usage>;
+
+export function addUsage(...parts: (Partial<Usage> | undefined)[]): Usage {
+  const sum = (key: keyof Usage): number => parts.reduce((total, part) => total + (Number(part?.[key]) || 0), 0);
+  const tokens = {
+    input: sum("input"),
+    output: sum("output"),
+    cacheRead: sum("cacheRead"),
+    cacheWrite: sum("cacheWrite"),
+  };
+  return { ...tokens, totalTokens: Object.values(tokens).reduce((a, b) => a + b), cost: sum("cost") };
+}

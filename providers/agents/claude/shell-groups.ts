@@ -1,0 +1,32 @@
+import { readFileSync, watch, writeFileSync } from "node:fs";
+import { join } from "node:path";
+
+/** Claude Code gives each command a process group of its own and leaves its jobs running, so each notes its id in a file. */
+export class ShellGroups {
+  readonly #file: string;
+  #seen = 0;
+
+  constructor(
+    folder: string,
+    private readonly adopt: (groupId: number) => void,
+    signal: AbortSignal,
+  ) {
+    this.#file = join(folder, "groups");
+    writeFileSync(this.#file, "", { mode: 0o600 });
+    watch(this.#file, { signal, persistent: false }, () => this.collect()).on("error", () => {});
+  }
+
+  announcing(command: unknown): string {
+    return `echo $$ >> '${this.#file.replaceAll("'", "'\\''")}'; ${command}`;
+  }
+
+  collect(): void {
+    try {
+      const lines = readFileSync(this.#file, "latin1").split("\n").slice(0, -1);
+      for (const line of lines.slice(this.#seen)) this.adopt(Number(line));
+      this.#seen = lines.length;
+    } catch {
+      // The child's folder is gone, and the child with it.
+    }
+  }
+}

@@ -1,0 +1,31 @@
+// The guard and its parent talk through Pi's own dialogs, which RPC mode carries over stdin and stdout.
+import type { HostTool } from "../runner.js";
+
+/** Holds the path of the brief. While it is set, an installed copy of Fabric's extension stands aside. */
+export const BRIEF_VARIABLE = "PI_FABRIC_GUARD";
+export const CHANNEL = "fabric-exec/guard";
+/** Put before a message so that Pi sees no command, skill or template in it. The guard takes it off again. */
+export const SHIELD = "\u2060";
+
+export interface Brief {
+  systemPrompt: string;
+  /** The only `provider/id` that may be called. */
+  exactModel?: string;
+  hostTools: Omit<HostTool, "run">[];
+}
+
+export type Notice = { kind: "ready" } | { kind: "process"; pid: number } | { kind: "failure"; error: string };
+
+export interface Question {
+  kind: "judge" | "run";
+  toolCallId: string;
+  /** A ref to judge, or a host tool to run. */
+  name: string;
+  input: unknown;
+}
+
+export type Verdict = { error: string } | { result?: Awaited<ReturnType<HostTool["run"]>> };
+
+export function shielded(text: string): string {
+  return text.startsWith("/") || text.startsWith(SHIELD) ? SHIELD + text : text;
+}

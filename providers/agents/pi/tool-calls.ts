@@ -1,0 +1,28 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+
+const FILE_TOOLS = ["read", "write", "edit", "grep", "find", "ls"];
+const SHELLS = ["bash", "powershell"];
+/** For a missing path with one of these, Pi opens a look-alike instead, which would be a file that nobody judged. */
+const HAS_LOOK_ALIKES = /[^ -~]|'| [AP]M\./i;
+
+/** One of Pi's tool calls as the call that a program would make to the same effect, with the path as Pi reads it. */
+export function asFabricCall(
+  tool: string,
+  input: Record<string, unknown>,
+  cwd: string,
+): { name: string; input: unknown } {
+  if (SHELLS.includes(tool)) return { name: `pi.${tool}`, input };
+  if (!FILE_TOOLS.includes(tool)) {
+    const [, server, name] = /^mcp__(.+?)__(.+)$/.exec(tool) ?? [];
+    return { name: server ? `mcp.${server}.${name}` : `extensions.${tool}`, input };
+  }
+  const given = `${input.path || "."}`;
+  const spelled = given.startsWith("file://") ? fileURLToPath(given) : given.replace(/^~(?=$|\/)/, homedir);
+  const path = resolve(cwd, spelled);
+  if (tool !== "write" && HAS_LOOK_ALIKES.test(spelled) && !existsSync(path))
+    throw new Error(`Path not found: ${path}. Spell it exactly as ls does.`);
+  return { name: `pi.${tool}`, input: { ...input, path } };
+}

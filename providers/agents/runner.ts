@@ -1,0 +1,112 @@
+// What the host needs of a program that can be a child agent, and what it lends that program's runner.
+import type { ImagePart } from "../../guest-types/action.js";
+import type { SchemaObject } from "../../guest-types/json-schema.js";
+import type { Usage } from "../../guest-types/usage.js";
+import type { AgentReport, ModelInfo } from "./report.js";
+import type { ThinkingBounds, ThinkingLevel } from "./thinking.js";
+
+export type Capability =
+  /** It puts each tool call to `judge` first. Without this, all of its `tools` must be approved at launch. */
+  | "approvals"
+  /** A write policy can rely on that. */
+  | "confinement"
+  | "steer"
+  | "interrupt"
+  /** It can go on with a conversation that has ended. */
+  | "resume"
+  | "thinking"
+  | "exactModel"
+  | "skills"
+  | "seed"
+  /** It offers `hostTools` to its model, as recursion needs. */
+  | "hostTools";
+
+export interface Skill {
+  name: string;
+  /** Its Markdown file. */
+  path: string;
+}
+
+/** A process that speaks JSON lines. The host ends it, with its group, when the child ends. */
+export interface Program {
+  send(message: unknown): void;
+  /** Settles as `work` does, or rejects with the tail of stderr if the process ends first. */
+  whileAlive<T>(work: Promise<T>): Promise<T>;
+  /** Has another process group ended with this one. */
+  adopt(groupId: number): void;
+}
+
+export interface Place {
+  cwd: string;
+  env: NodeJS.ProcessEnv;
+  /** Starts the runner's `program`. */
+  spawn<Message>(args: string[], onMessage: (message: Message) => void, env?: NodeJS.ProcessEnv): Program;
+}
+
+/** A tool that the child's model sees and the host runs. */
+export interface HostTool {
+  name: string;
+  description: string;
+  inputSchema: SchemaObject;
+  run(input: unknown, signal: AbortSignal): Promise<{ text: string; images: ImagePart[]; isError: boolean }>;
+}
+
+/** What a request comes to, once it is checked and narrowed. */
+export interface Settings {
+  model?: string;
+  exactModel?: boolean;
+  thinking?: ThinkingLevel;
+  /** To be added to the runner's own. */
+  systemPrompt: string;
+  /** The skills to list. Without it, the runner finds its own. */
+  skills?: Skill[];
+  extensions: boolean;
+}
+
+export interface Launch extends Place, Settings {
+  id: string;
+  name: string;
+  /** Private to this child, and kept for its follow-ups. */
+  folder: string;
+  /** Without it, the runner's default. */
+  tools: string[] | undefined;
+  thinkingBounds: ThinkingBounds;
+  hostTools: HostTool[];
+  /** The conversation to go on with. */
+  runnerSessionId: string | undefined;
+  /** Aborts when the child is to end. */
+  signal: AbortSignal;
+  /** Rejects unless the parent's policy, and if need be its approver, allows a call such as `pi.bash`. */
+  judge(ref: string, args: unknown, signal?: AbortSignal): Promise<void>;
+  /** Adds to the log. */
+  log(text: string): void;
+  toolStarted(name: string, input: unknown): void;
+  toolEnded(output: string): void;
+  /** The model has written a message. */
+  said(text: string): void;
+  spent(usage: Partial<Usage>): void;
+  learned(facts: Pick<AgentReport, "model" | "thinking" | "runnerSessionId">): void;
+  /** Ends the child as failed. */
+  fail(error: string): void;
+}
+
+export interface Conversation {
+  /** Sends a message, and gives the last answer once all steering is dealt with. Rejects if the model failed. */
+  ask(message: string): Promise<string>;
+  /** Called only during `ask`. */
+  steer?(message: string): void;
+  /** Makes `ask` settle soon, either way. */
+  interrupt?(): void;
+  close?(): void | Promise<void>;
+}
+
+export interface Runner {
+  name: string;
+  capabilities: readonly Capability[];
+  /** Sought on PATH before launch. `install` says how to get it. */
+  program?: { name: string; install: string };
+  /** The tools that it can give a child, by Pi's names. Without this, any name is passed on. */
+  tools?: readonly string[];
+  catalog?(place: Place): Promise<{ models: ModelInfo[]; skills?: Skill[] }>;
+  start(launch: Launch): Promise<Conversation>;
+}

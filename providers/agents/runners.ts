@@ -1,0 +1,25 @@
+import { CORE_TOOLS } from "./request.js";
+import type { Runner } from "./runner.js";
+
+const COMMON = ["approvals", "steer", "interrupt", "resume", "thinking"] as const;
+
+/** `guardFile` is the built extension that each Pi child loads. */
+export function builtInRunners(guardFile: string): Runner[] {
+  return [
+    {
+      name: "pi",
+      capabilities: [...COMMON, "confinement", "exactModel", "skills", "seed", "hostTools"],
+      program: { name: "pi", install: "npm install -g @earendil-works/pi-coding-agent" },
+      catalog: async (place) => (await import("./pi/catalog.js")).piCatalog(place),
+      start: async (launch) => (await import("./pi/start.js")).startPi(launch, guardFile),
+    },
+    {
+      name: "claude",
+      capabilities: COMMON,
+      program: { name: "claude", install: "npm install -g @anthropic-ai/claude-code" },
+      tools: CORE_TOOLS,
+      catalog: async (place) => (await import("./claude/control.js")).claudeCatalog(place),
+      start: async (launch) => (await import("./claude/start.js")).startClaude(launch),
+    },
+  ];
+}

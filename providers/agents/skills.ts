@@ -1,0 +1,37 @@
+import { readFile } from "node:fs/promises";
+import { dirname } from "node:path";
+import { FabricError } from "../../guest-types/errors.js";
+import { listNames } from "../../guest-types/nearest-name.js";
+import type { AgentRequest } from "./request.js";
+import type { Skill } from "./runner.js";
+
+const FRONT_MATTER = /^\ufeff?---[ \t]*\r?\n.*?^---[ \t]*$/ms;
+
+async function inFull({ name, path }: Skill): Promise<string> {
+  const text = await readFile(path, "utf8");
+  const header = FRONT_MATTER.exec(text);
+  const body = text.slice(header?.index === 0 ? header[0].length : 0).trim();
+  return `<skill name=${JSON.stringify(name)} folder=${JSON.stringify(dirname(path))}>\n${body}\n</skill>`;
+}
+
+/** The skills that a child has listed, and the texts of those that it gets in full. */
+export async function chooseSkills(
+  wanted: AgentRequest["skills"],
+  available: () => Promise<Skill[]>,
+): Promise<{ listed?: Skill[]; texts: string[] }> {
+  if (wanted === undefined) return { texts: [] };
+  if (wanted === false) return { listed: [], texts: [] };
+  const { preload = [], inherit = true } = wanted === true ? {} : Array.isArray(wanted) ? { preload: wanted } : wanted;
+  const skills = await available();
+  const names = skills.map(({ name }) => name);
+  const unknown = preload.find((name) => !names.includes(name));
+  if (unknown !== undefined) {
+    throw new FabricError("unknown_skill", `No skill is named "${unknown}".`, {
+      hint: names.length > 0 ? `The skills are ${listNames(names, 50)}.` : "There are no skills.",
+    });
+  }
+  return {
+    listed: inherit ? skills.filter(({ name }) => !preload.includes(name)) : [],
+    texts: await Promise.all(skills.filter(({ name }) => preload.includes(name)).map(inFull)),
+  };
+}
