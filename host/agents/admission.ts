@@ -1,0 +1,62 @@
+// The checks of a request that need nothing but the request, its runner and its terms.
+import { FabricError } from "../../guest-types/errors.js";
+import { foldName, listNames } from "../../guest-types/nearest-name.js";
+import { type AgentRequest, CORE_TOOLS } from "../../providers/agents/request.js";
+import type { Capability, Runner } from "../../providers/agents/runner.js";
+import { violationsOf } from "../gate/validate.js";
+import { TOOL_NAME } from "../tool.js";
+import { requireCapability } from "./runner-table.js";
+import type { Terms } from "./terms.js";
+
+export function invalidRequest(message: string, hint?: string): FabricError {
+  return new FabricError("invalid_arguments", message, { hint });
+}
+
+export function requireDepth(depth: number, maxDepth: number): void {
+  if (depth <= maxDepth) return;
+  throw new FabricError("limit_exceeded", `A child would be at depth ${depth}, and agents.maxDepth is ${maxDepth}.`, {
+    hint: "Do the work without a child.",
+  });
+}
+
+export function checkFields(request: AgentRequest): void {
+  const { recursive, extensions, tools, worktree, worktreeSetup, seed, seedMessages, model, modelMatch, schema } =
+    request;
+  if (extensions === false && (recursive || tools?.includes(TOOL_NAME)))
+    throw invalidRequest(`\`extensions: false\` takes away ${TOOL_NAME}, which this request needs.`);
+  if (worktreeSetup?.trim() && !worktree) throw invalidRequest("`worktreeSetup` needs `worktree: true`.");
+  if (seedMessages !== undefined && seed !== "snippet") throw invalidRequest('`seedMessages` needs `seed: "snippet"`.');
+  if (modelMatch && model === undefined) throw invalidRequest('`modelMatch: "exact"` needs a `model`.');
+  // A schema that the validator cannot read lets everything pass, even with a clause that nothing meets.
+  if (schema && !violationsOf({ ...schema, not: {} }, null))
+    throw invalidRequest(
+      "`schema` is not a usable JSON Schema.",
+      "Check its keywords, and use only `#/...` references.",
+    );
+  for (const name of tools ?? []) {
+    // Pi ignores a name that it does not know, which would leave the child without the tool.
+    const meant = CORE_TOOLS.find((core) => core === foldName(name.replace(/^pi\./, "")).replace("glob", "find"));
+    if (meant && meant !== name) throw invalidRequest(`No tool is named "${name}".`, `Write "${meant}".`);
+  }
+}
+
+export function checkRunner(runner: Runner, request: AgentRequest, { writePolicy, scope, tools }: Terms): void {
+  const needs: [unknown, Capability, string][] = [
+    [request.recursive, "hostTools", "`recursive`"],
+    [request.modelMatch, "exactModel", "`modelMatch`"],
+    [request.skills !== undefined, "skills", "`skills`"],
+    [request.seed && request.seed !== "task", "seed", "`seed`"],
+    [request.thinking ?? request.thinkingBounds, "thinking", "`thinking`"],
+    [writePolicy, "confinement", "a write policy (`readOnly`, `writableRoots` or `shell`, also when inherited)"],
+    [scope, "approvals", "a scope"],
+    [request.tools?.includes(TOOL_NAME), "hostTools", TOOL_NAME],
+  ];
+  for (const [isNeeded, capability, need] of needs) if (isNeeded) requireCapability(runner, capability, need);
+  const foreign =
+    runner.tools && request.tools && tools?.find((name) => name !== TOOL_NAME && !runner.tools?.includes(name));
+  if (foreign) {
+    throw new FabricError("unsupported", `The runner "${runner.name}" has no tool "${foreign}".`, {
+      hint: `It has ${listNames(runner.tools ?? []) || "none"}.`,
+    });
+  }
+}

@@ -1,0 +1,273 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { CallContext } from "../../guest-types/action.js";
+import { clip } from "../../guest-types/clip.js";
+import { FabricError } from "../../guest-types/errors.js";
+import { gitWith } from "../../providers/agents/git.js";
+import type { AgentControl } from "../../providers/agents/index.js";
+import { type AgentReport, hasEnded, progressLine } from "../../providers/agents/report.js";
+import type { AgentRequest } from "../../providers/agents/request.js";
+import { removeWorktree } from "../../providers/agents/worktree.js";
+import { thisOwner } from "../journal/owner.js";
+import { Budgets, LAUNCHED } from "./account.js";
+import { requireDepth } from "./admission.js";
+import type { Child } from "./child.js";
+import { type Asker, Family } from "./family.js";
+import { judge } from "./judge.js";
+import { readLog } from "./log.js";
+import { planChild } from "./plan.js";
+import { requireCapability } from "./runner-table.js";
+import type { ChildRecord } from "./store.js";
+import { rootTerms } from "./terms.js";
+import { POLL_MS, unlessAborted, within } from "./waiting.js";
+import type { AgentServices } from "./wiring.js";
+
+const LISTED_TEXT_CHARS = 200;
+
+/** Shows a child's state as the call's progress for as long as `work` takes, which the program's deadline waits for. */
+async function watching<T>(child: Child, context: CallContext, work: Promise<T>): Promise<T> {
+  let shown = "";
+  const show = (): void => {
+    const line = progressLine(child.record.report);
+    if (line !== shown) context.progress(line);
+    shown = line;
+  };
+  child.watchers.add(show);
+  show();
+  return work.finally(() => child.watchers.delete(show));
+}
+
+/** The `agents.*` actions. */
+export class Agents implements AgentControl {
+  readonly family: Family;
+  readonly #budgets = new Budgets();
+
+  constructor(private readonly services: AgentServices) {
+    this.family = new Family(services);
+  }
+
+  run: AgentControl["run"] = async (request, context) => {
+    const child = await this.#launch(request, context, this.#waiter(context));
+    await this.#attend(child, context, child.finished);
+    return child.record.report;
+  };
+
+  spawn: AgentControl["spawn"] = async ({ queue, ...request }, context) => {
+    const asker = this.#waiter(context);
+    const child = await this.#launch(request, context, asker);
+    if (!queue) await this.#attend(child, context, child.launched);
+    this.family.detach(child, asker);
+    return child.record.report;
+  };
+
+  wait: AgentControl["wait"] = async ({ id, timeoutMs }, context) => {
+    const asker = this.#waiter(context);
+    const until = Date.now() + (timeoutMs ?? Number.POSITIVE_INFINITY);
+    return asker.inbox.whileAwaited(id, async () => {
+      for (;;) {
+        const { report } = await this.#look(id, asker);
+        if (hasEnded(report) || Date.now() >= until) return report;
+        const child = this.family.members.get(id);
+        if (!child) await sleep(POLL_MS, undefined, { signal: context.signal });
+        else
+          await watching(
+            child,
+            context,
+            within(unlessAborted(child.finished, context.signal), timeoutMs && until - Date.now()),
+          );
+      }
+    });
+  };
+
+  status: AgentControl["status"] = async ({ id }, context) => (await this.#look(id, this.#asker(context))).report;
+
+  list: AgentControl["list"] = async ({ scope }, context) => {
+    const asker = this.#asker(context);
+    const own = [...this.family.members.values()].map(({ record }) => record);
+    const stored = scope === "workspace" ? await this.family.store.all() : [];
+    return [...new Map([...stored, ...own].map((record) => [record.report.id, record])).values()]
+      .filter((record) => this.family.canSee(asker, record))
+      .map(({ report }) => ({ ...report, text: clip(report.text, LISTED_TEXT_CHARS), value: undefined }));
+  };
+
+  steer: AgentControl["steer"] = async ({ id, message }, context) => {
+    const child = await this.#listening(id, this.#asker(context));
+    requireCapability(child.runner, "steer", "agents.steer");
+    child.dialogue.steer(message);
+    return child.record.report;
+  };
+
+  followUp: AgentControl["followUp"] = async ({ id, message }, context) => {
+    const asker = this.#waiter(context);
+    for (;;) {
+      const found = await this.family.find(id, asker);
+      const child = this.family.members.get(id);
+      if (!child || child.hasEnded) return this.#continue(child?.record ?? found, message, context, asker);
+      if (!child.dialogue.isOver) {
+        child.dialogue.followUp(message);
+        return child.record.report;
+      }
+      await unlessAborted(child.finished, context.signal);
+    }
+  };
+
+  interrupt: AgentControl["interrupt"] = async ({ id, message }, context) => {
+    const child = await this.#listening(id, this.#asker(context));
+    requireCapability(child.runner, "interrupt", "agents.interrupt");
+    if (child.dialogue.interrupt(message)) return child.record.report;
+    if (message === undefined) child.end("stopped", "It was interrupted. agents.followUp lets it go on.");
+    else child.dialogue.steer(message);
+    return child.record.report;
+  };
+
+  stop: AgentControl["stop"] = async ({ id }, context) => {
+    const asker = this.#asker(context);
+    return asker.inbox.whileAwaited(id, async () => {
+      const child = this.#own(await this.family.find(id, asker));
+      child?.end("stopped", "It was stopped.");
+      await child?.finished;
+      return (await this.#look(id, asker)).report;
+    });
+  };
+
+  cleanup: AgentControl["cleanup"] = async ({ id, force = false }, context) => {
+    const asker = this.#waiter(context);
+    const { report, worktree } = await this.family.find(id, asker);
+    const inside = (path: string): boolean => `${path}/`.startsWith(`${worktree?.path}/`);
+    const busy = hasEnded(report) ? this.family.active.find(({ cwd }) => inside(cwd))?.id : id;
+    if (busy !== undefined)
+      throw new FabricError("agent_running", `Agent ${busy} is still at work there.`, {
+        hint: "Wait for it, or stop it first.",
+      });
+    if (worktree) await removeWorktree(gitWith(this.family.runners.env), worktree, force || !worktree.isReady);
+    await this.#look(id, asker);
+    this.family.members.delete(id);
+    await this.family.store.remove(id);
+    return { ...report, worktreeResult: report.worktreeResult && { ...report.worktreeResult, kept: false } };
+  };
+
+  log: AgentControl["log"] = async ({ id, ...query }, context) => {
+    const asker = this.#waiter(context);
+    const current = async (): Promise<AgentReport> => (await this.family.find(id, asker)).report;
+    return readLog(this.family.store.pathOf(id), query, current, context.signal);
+  };
+
+  models: AgentControl["models"] = async ({ runner, model }) => {
+    const { models } = await this.family.runners.catalog(this.family.runners.require(runner));
+    return models.filter(({ key }) => model === undefined || key === model);
+  };
+
+  self: AgentControl["self"] = async (_, { runId, cwd }) => {
+    const { child } = this.family.askerOf(runId);
+    const { depth, lineage } = child?.record.terms ?? rootTerms(this.services);
+    const { maxDepth } = this.services.config.agents;
+    return {
+      id: child?.id ?? "main",
+      name: child?.name ?? "main",
+      kind: child ? "agent" : "root",
+      depth,
+      maxDepth,
+      lineage,
+      cwd,
+    };
+  };
+
+  close(): Promise<void> {
+    return this.family.close();
+  }
+
+  /** A child whose program deals with children lends them its slot, since it may go on to wait, if only by polling. */
+  #asker({ runId }: CallContext): Asker {
+    const asker = this.family.askerOf(runId);
+    asker.child?.slot.lend();
+    return asker;
+  }
+
+  #waiter(context: CallContext): Asker {
+    context.extendDeadline({ pastMaximum: true });
+    return this.#asker(context);
+  }
+
+  /** To see a child's end is to have had its result. */
+  async #look(id: string, asker: Asker): Promise<ChildRecord> {
+    const record = await this.family.find(id, asker);
+    if (!asker.child) this.family.members.get(id)?.bill.presentTo(asker.run);
+    if (hasEnded(record.report)) asker.inbox.withdraw(id);
+    return record;
+  }
+
+  /** Undefined for a child that has ended. */
+  #own({ report }: ChildRecord): Child | undefined {
+    if (hasEnded(report)) return undefined;
+    const child = this.family.members.get(report.id);
+    if (child) return child;
+    throw new FabricError(
+      "agent_running",
+      `Agent ${report.id} is being run by another Fabric, and only that one can direct it.`,
+      {
+        hint: "agents.wait and agents.log work from here.",
+      },
+    );
+  }
+
+  async #listening(id: string, asker: Asker): Promise<Child> {
+    const child = this.#own(await this.family.find(id, asker));
+    if (child && !child.dialogue.isOver) return child;
+    throw new FabricError("agent_ended", `Agent ${id} has ended.`, {
+      hint: "agents.followUp continues its conversation.",
+    });
+  }
+
+  #charge(context: CallContext, asker: Asker): void {
+    context.signal.throwIfAborted();
+    this.#budgets.charge(asker.programs);
+    context.remember(LAUNCHED);
+  }
+
+  async #launch(request: AgentRequest, context: CallContext, asker: Asker): Promise<Child> {
+    const { record, prepare } = await planChild({ family: this.family, request, parent: asker.child?.record }, context);
+    const { worktreeSetup: command } = request;
+    if (command?.trim()) await judge(this.services, asker.child ?? asker.run, "pi.bash", { command }, context.signal);
+    this.#charge(context, asker);
+    await prepare();
+    return this.family.start(record, asker);
+  }
+
+  /** Until `work` is done the child belongs to the call: it is stopped with it, and a failed launch is the call's failure. */
+  async #attend(child: Child, context: CallContext, work: Promise<unknown>): Promise<void> {
+    const cancel = (): void => child.end("stopped", "The call that started it was cancelled.");
+    context.signal.addEventListener("abort", cancel);
+    if (context.signal.aborted) cancel();
+    await watching(child, context, work);
+    const failure = await child.launched;
+    context.signal.removeEventListener("abort", cancel);
+    if (failure === undefined && !context.signal.aborted) return;
+    await child.finished;
+    throw failure ?? context.signal.reason;
+  }
+
+  #continue(record: ChildRecord, message: string, context: CallContext, asker: Asker): AgentReport {
+    const { report, terms, unsent } = record;
+    this.#own(record);
+    requireCapability(this.family.runners.require(report.runner), "resume", "agents.followUp after a child has ended");
+    requireDepth(terms.depth, this.services.config.agents.maxDepth);
+    this.#charge(context, asker);
+    const fresh = {
+      text: "",
+      value: undefined,
+      error: undefined,
+      outcome: undefined,
+      denied: undefined,
+      worktreeResult: undefined,
+    };
+    const next = {
+      ...record,
+      owner: thisOwner(),
+      unsent: [...unsent, message],
+      report: { ...report, ...fresh, status: "queued" as const },
+    };
+    if (!asker.child) this.family.members.get(report.id)?.bill.presentTo(asker.run);
+    const child = this.family.start(next, asker);
+    this.family.detach(child, asker);
+    return child.record.report;
+  }
+}

@@ -1,0 +1,16 @@
+import type { Scope } from "../../guest-types/scope.js";
+import type { Call } from "../runs/call.js";
+
+/** A child agent as the maker of calls. The Fabric's own policy holds for it too; this only takes away. */
+export interface Caller {
+  readonly id: string;
+  readonly name: string;
+  /** The root's run that it works for, which is the one that an approver knows. */
+  readonly runId: string;
+  readonly cwd: string;
+  /** Added to the environment of its commands. */
+  readonly env: Record<string, string>;
+  readonly scope: Scope | undefined;
+  /** Why it may not make a call. */
+  refusal(call: Call): string | undefined;
+}

@@ -1,0 +1,43 @@
+// A child's fabric_exec runs in the root's Fabric, so one gate, one journal and one set of slots hold for every level.
+import { isRecord } from "../../guest-types/json-schema.js";
+import type { HostTool } from "../../providers/agents/runner.js";
+import { toolDefinition } from "../tool.js";
+import type { Child } from "./child.js";
+import type { AgentServices } from "./wiring.js";
+
+export function fabricTool(child: Child, { registry, executor, config }: AgentServices): HostTool {
+  const { name, description, inputSchema } = toolDefinition(registry);
+  const { background: _, ...properties } = inputSchema.properties ?? {};
+  const ownRuns = new Set<unknown>();
+  let open = 0;
+
+  function requireConfinable(input: Record<string, unknown>): void {
+    const { writePolicy, tools } = child.record.terms;
+    if (config.executor.runtime === "native" && (writePolicy?.shell === "deny" || (tools && !tools.includes("bash"))))
+      throw new Error(
+        `${name} runs without a sandbox here, so an agent that may not run commands cannot use it. Use the other tools.`,
+      );
+    if (input.background)
+      throw new Error("A child agent cannot run a program in the background. Send it without `background`.");
+    if (input.resume && !ownRuns.has(input.resume)) throw new Error("A child agent can resume only its own runs.");
+  }
+
+  return {
+    name,
+    description,
+    inputSchema: { ...inputSchema, properties, additionalProperties: true },
+    async run(input, signal) {
+      requireConfinable(isRecord(input) ? input : {});
+      open++;
+      const { runId, text, images, error, calls } = await executor.exec(input, {
+        caller: child,
+        signal: AbortSignal.any([signal, child.signal]),
+      });
+      ownRuns.add(runId);
+      for (const call of calls) if (call.outcome === "denied") child.noteDenial(`${call.error?.message}`);
+      // The program may have lent the child's slot to its children. The model goes on only with a slot.
+      if (--open === 0) await child.slot.take();
+      return { text, images, isError: error !== undefined };
+    },
+  };
+}

@@ -1,0 +1,130 @@
+// What happens between a child's getting its slot and its first message.
+import { mkdir } from "node:fs/promises";
+import { clip, oneLine } from "../../guest-types/clip.js";
+import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
+import { gitWith } from "../../providers/agents/git.js";
+import type { Launch, Runner } from "../../providers/agents/runner.js";
+import { addWorktree, removeWorktree } from "../../providers/agents/worktree.js";
+import { runCommand } from "../../providers/pi/run-command.js";
+import { bashShell } from "../../providers/pi/shell.js";
+import { ShellOutput } from "../../providers/pi/shell-output.js";
+import type { Child } from "./child.js";
+import { fabricTool } from "./fabric-tool.js";
+import type { Family } from "./family.js";
+import { judge } from "./judge.js";
+
+const LOGGED_INPUT_CHARS = 300;
+const LOGGED_OUTPUT_CHARS = 4000;
+const SETUP_TAIL_CHARS = 2000;
+
+/** A worktree whose setup fails holds nobody's work yet, so it is removed. */
+export async function prepareWorktree(child: Child, { services, runners, store }: Family): Promise<void> {
+  const { worktree, report } = child.record;
+  if (!worktree || worktree.isReady) return;
+  const git = gitWith(runners.env);
+  try {
+    // An earlier attempt died half way.
+    if (report.worktree) await removeWorktree(git, worktree, true);
+    report.worktree = worktree.path;
+    child.save();
+    await addWorktree(git, worktree);
+    await mkdir(report.cwd, { recursive: true });
+    if (worktree.setup.trim() !== "") {
+      const output = new ShellOutput(() => services.home.outputPath(child.runId));
+      const argv = bashShell(services.shell ?? {}).argv(worktree.setup);
+      const command = {
+        argv,
+        cwd: worktree.path,
+        env: runners.env,
+        timeoutSeconds: undefined,
+        signal: child.signal,
+        output,
+      };
+      const ending = await runCommand(command, child.processes.groups);
+      const tail = output.finish().text.slice(-SETUP_TAIL_CHARS).toWellFormed();
+      child.log(tail);
+      if (ending !== 0)
+        throw new FabricError(
+          "worktree_failed",
+          `The worktree's setup ended with ${ending}, so the child was not started.\n${tail}`.trim(),
+        );
+    }
+    // Recorded first, since from here on it may hold work.
+    store.save({ ...child.record, worktree: { ...worktree, isReady: true } });
+    worktree.isReady = true;
+  } catch (error) {
+    await removeWorktree(git, worktree, true).then(
+      () => (report.worktree = undefined),
+      () => {},
+    );
+    throw error;
+  }
+}
+
+function toolsOf({ record: { terms } }: Child, runner: Runner): string[] | undefined {
+  return terms.tools?.filter((name) => runner.tools?.includes(name) ?? true);
+}
+
+/** A runner that cannot ask may use each of its tools on anything, so that is what must be allowed. */
+export async function approveAtLaunch(child: Child, runner: Runner, { services }: Family): Promise<void> {
+  if (runner.capabilities.includes("approvals")) return;
+  for (const tool of toolsOf(child, runner) ?? runner.tools ?? []) {
+    const ref = services.registry.candidates(`pi.${tool}`).length > 0 ? `pi.${tool}` : `extensions.${tool}`;
+    const args = tool === "bash" ? { command: "(any command)" } : { path: "/" };
+    await judge(services, child, ref, args, child.signal).catch((error) => {
+      throw new FabricError(
+        errorCode(error),
+        `The runner "${runner.name}" cannot ask before it uses "${tool}". ${errorMessage(error)}`,
+        {
+          hint: "Or leave it out of `tools`.",
+        },
+      );
+    });
+  }
+}
+
+export function launchOf(child: Child, runner: Runner, { services, runners, store }: Family): Launch {
+  const { report, settings, terms, offersFabric } = child.record;
+  let openTools = 0;
+  return {
+    ...settings,
+    ...child.processes.placeFor(runner, report.cwd, { ...runners.env, ...child.env }),
+    id: report.id,
+    name: report.name,
+    folder: store.pathOf(report.id),
+    tools: toolsOf(child, runner),
+    thinkingBounds: terms.thinkingBounds,
+    hostTools: offersFabric ? [fabricTool(child, services)] : [],
+    runnerSessionId: report.runnerSessionId,
+    signal: child.signal,
+    judge: (ref, args, signal = child.signal) =>
+      judge(services, child, ref, args, AbortSignal.any([signal, child.signal])).catch((error) => {
+        if (errorCode(error) === "denied") child.noteDenial(errorMessage(error));
+        throw error;
+      }),
+    log: (text) => child.log(text),
+    toolStarted(name, input) {
+      openTools++;
+      child.log(`> ${name} ${oneLine(JSON.stringify(input ?? {}), LOGGED_INPUT_CHARS)}`);
+      child.update({ currentTool: name, toolCalls: report.toolCalls + 1 });
+    },
+    toolEnded(output) {
+      child.log(clip(output, LOGGED_OUTPUT_CHARS));
+      if (--openTools <= 0) child.update({ currentTool: undefined });
+    },
+    said(text) {
+      child.log(text);
+      child.update({ turns: report.turns + 1, text: text || report.text });
+    },
+    spent: (usage) => child.spend(usage),
+    learned(facts) {
+      const isChanged = settings.thinking && facts.thinking && facts.thinking !== settings.thinking;
+      child.update({
+        ...facts,
+        requestedThinking: report.requestedThinking ?? (isChanged ? settings.thinking : undefined),
+      });
+      child.save();
+    },
+    fail: (error) => child.end("failed", error),
+  };
+}

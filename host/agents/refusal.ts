@@ -1,0 +1,37 @@
+import { propertyPath } from "../../guest-types/property-name.js";
+import { pathOfResource } from "../../guest-types/resources.js";
+import type { Entry } from "../registry/entry.js";
+import type { Call } from "../runs/call.js";
+import { isWritable, type Terms, type WritePolicy } from "./terms.js";
+
+/** A tool list holds Pi's names, and for a program's calls also refs. */
+function isListed(tools: string[], { ref, path, name, provider }: Entry): boolean {
+  if (tools.includes(ref) || tools.includes(path)) return true;
+  if (provider.name === "pi" || provider.name === "extensions") return tools.includes(name);
+  return tools.some(
+    (tool) => tool.startsWith("mcp__") && propertyPath(tool.replace(/^mcp__(.+?)__/, "mcp.$1.")) === path,
+  );
+}
+
+export function describePolicy({ readOnly, writableRoots }: WritePolicy): string {
+  return readOnly ? "is read-only" : `may write only to ${writableRoots.join(", ")}`;
+}
+
+function writeRefusal(policy: WritePolicy, { risk, footprint: { writes = [], unknown } }: Call): string | undefined {
+  const beyond = writes.find((resource) => !isWritable(policy, resource));
+  if (beyond !== undefined)
+    return `this agent ${describePolicy(policy)}, and the call writes ${pathOfResource(beyond) ?? beyond}`;
+  const isAccountedFor = risk === "read" || (risk === "write" && !unknown && writes.length > 0);
+  if (isAccountedFor || (policy.shell === "unconfined" && risk !== "write")) return undefined;
+  return `this agent ${describePolicy(policy)}, and the call could write anywhere`;
+}
+
+/** Why an agent's own terms forbid a call. */
+export function refusalOf({ recursive, tools, writePolicy }: Terms, call: Call): string | undefined {
+  const entry = call.entry as Entry;
+  if (entry.provider.name === "tools" || entry.ref === "agents.self") return undefined;
+  // Its children inherit its terms, so starting them escapes nothing.
+  if (entry.provider.name === "agents") return recursive ? undefined : "this agent was not started with `recursive`";
+  if (tools && !isListed(tools, entry)) return `it is not among this agent's tools (${tools.join(", ") || "none"})`;
+  return writePolicy && writeRefusal(writePolicy, call);
+}

@@ -1,0 +1,25 @@
+import type { Footprint } from "../../guest-types/action.js";
+import { covers, fileResource, treeResource } from "../../guest-types/resources.js";
+
+/** A child's worktree is judged as the checkout that it copies, so it is no more and no less open than that. */
+export class StandIns {
+  readonly #origins = new Map<string, string>();
+
+  add(worktree: string, origin: string): void {
+    this.#origins.set(worktree, origin);
+  }
+
+  original(resource: string): string {
+    for (const [worktree, origin] of this.#origins) {
+      if (covers(treeResource(worktree), resource))
+        return this.original(fileResource(origin) + resource.slice(fileResource(worktree).length));
+    }
+    return resource;
+  }
+
+  asJudged(footprint: Footprint): Footprint {
+    if (this.#origins.size === 0) return footprint;
+    const original = (resource: string): string => this.original(resource);
+    return { ...footprint, reads: footprint.reads?.map(original), writes: footprint.writes?.map(original) };
+  }
+}

@@ -1,0 +1,73 @@
+import type { Provider } from "../../guest-types/action.js";
+import type { Scope } from "../../guest-types/scope.js";
+import type { Usage } from "../../guest-types/usage.js";
+import { createAgentProviders } from "../../providers/agents/index.js";
+import type { SessionEntry } from "../../providers/agents/pi/transcript.js";
+import type { ModelInfo } from "../../providers/agents/report.js";
+import type { Runner, Skill } from "../../providers/agents/runner.js";
+import type { ThinkingLevel } from "../../providers/agents/thinking.js";
+import { readsTree } from "../../providers/pi/paths.js";
+import type { ShellSettings } from "../../providers/pi/shell.js";
+import type { Config } from "../config/schema.js";
+import type { Authority } from "../gate/authority.js";
+import type { Home } from "../home.js";
+import type { Journal } from "../journal/journal.js";
+import type { Registry } from "../registry/registry.js";
+import type { Executor } from "../runs/executor.js";
+import type { Inbox } from "../runs/inbox.js";
+import type { Agents } from "./agents.js";
+
+/** The Pi session that a Fabric lives in. */
+export interface ParentSession {
+  branch(): SessionEntry[];
+  catalog(): { models: ModelInfo[]; skills: Skill[] };
+  current(): { model?: string; thinking?: ThinkingLevel };
+  addUsage(usage: Usage, source: { name: string; model: string }): void;
+}
+
+export interface AgentOptions {
+  /** Beside `pi` and `claude`, or in their place. */
+  runners?: readonly Runner[];
+  /** The children's whole environment. The default is this process's. */
+  env?: NodeJS.ProcessEnv;
+  session?: ParentSession;
+}
+
+export interface AgentServices extends AgentOptions {
+  assets: string;
+  home: Home;
+  config: Config;
+  scope: Scope | undefined;
+  shell: ShellSettings | undefined;
+  registry: Registry;
+  authority: Authority;
+  executor: Executor;
+  journal: Journal;
+  inbox: Inbox;
+}
+
+export interface Children {
+  /** How many are queued or running. */
+  readonly active: number;
+  /** Resolves when none is. */
+  settled(): Promise<void>;
+}
+
+/** Nothing but the actions' definitions loads before the first call. */
+export function wireAgents(services: AgentServices): { providers: Provider[]; children: Children } {
+  let loading: Promise<Agents> | undefined;
+  let agents: Agents | undefined;
+  const load = (): Promise<Agents> => {
+    loading ??= import("./agents.js").then(({ Agents }) => (agents = new Agents(services)));
+    return loading;
+  };
+  return {
+    providers: createAgentProviders(load, readsTree, async () => (await loading)?.close()),
+    children: {
+      get active() {
+        return agents?.family.active.length ?? 0;
+      },
+      settled: async () => (await loading)?.family.settled(),
+    },
+  };
+}

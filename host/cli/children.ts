@@ -1,0 +1,14 @@
+import { once } from "node:events";
+import { counted } from "../../guest-types/nearest-name.js";
+import type { Fabric } from "../fabric.js";
+import { inert, tell } from "./terminal.js";
+
+/** Detached children cannot outlive the command, so it waits for them and shows the results that nobody took. */
+export async function seeChildrenOut(fabric: Fabric, signal: AbortSignal): Promise<void> {
+  const { active } = fabric.children;
+  if (active > 0 && !signal.aborted) {
+    tell(`Waiting for ${counted(active, "child agent")}. Ctrl-C stops them.`);
+    await Promise.race([fabric.children.settled(), once(signal, "abort")]);
+  }
+  for (const { text } of fabric.takeResults()) tell(inert(text));
+}

@@ -1,0 +1,38 @@
+import { Type } from "@sinclair/typebox";
+import { Choice, Fields } from "../../guest-types/fields.js";
+import { THINKING_LEVELS } from "../../providers/agents/thinking.js";
+
+const narrows = { "x-narrows": true };
+
+export const AGENT_SETTINGS = {
+  maxConcurrent: Type.Integer({
+    minimum: 1,
+    default: 4,
+    description: "The most children that work at once.",
+    ...narrows,
+  }),
+  maxDepth: Type.Integer({
+    minimum: 0,
+    default: 2,
+    description: "The most levels of children. 0 allows none.",
+    ...narrows,
+  }),
+  runner: Type.String({ default: "pi", description: "The runner of a request that names none." }),
+  worktree: Fields({
+    setup: Type.String({
+      default: "",
+      description: "A command to run, unasked, in each new worktree whose request names none.",
+    }),
+  }),
+};
+
+export const ThinkingSection = Fields({
+  bounds: Fields({
+    min: Choice(THINKING_LEVELS, { default: "off", description: "The least reasoning effort of a child." }),
+    max: Choice(THINKING_LEVELS.toReversed(), {
+      default: "max",
+      description: "The most reasoning effort of a child.",
+      ...narrows,
+    }),
+  }),
+});
