@@ -86,6 +86,7 @@ export class Family {
     void inbox.whileAwaited(child.id, () => run.ended);
     const post = (): void => {
       if (!child.hasEnded || !child.watchers.delete(post) || this.#isClosed) return;
+      session?.setWorking(child.id, false);
       const { maxOutputChars } = this.services.config.executor;
       const whole = lateResultText(child.record.report);
       const rest = whole.length > maxOutputChars ? "\n[agents.status gives all of it.]" : "";
@@ -96,6 +97,8 @@ export class Family {
       };
       inbox.post(result, run.listener && (() => run.emit({ type: "agent_result", runId: run.id, result })));
     };
+    const { session } = this.services;
+    if (!child.parent) session?.setWorking(child.id, true);
     child.watchers.add(post);
     post();
   }

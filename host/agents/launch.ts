@@ -8,6 +8,7 @@ import { addWorktree, removeWorktree } from "../../providers/agents/worktree.js"
 import { runCommand } from "../../providers/pi/run-command.js";
 import { bashShell } from "../../providers/pi/shell.js";
 import { ShellOutput } from "../../providers/pi/shell-output.js";
+import { TOOL_NAME } from "../tool.js";
 import type { Child } from "./child.js";
 import { fabricTool } from "./fabric-tool.js";
 import type { Family } from "./family.js";
@@ -62,7 +63,7 @@ export async function prepareWorktree(child: Child, { services, runners, store }
 }
 
 function toolsOf({ record: { terms } }: Child, runner: Runner): string[] | undefined {
-  return terms.tools?.filter((name) => runner.tools?.includes(name) ?? true);
+  return terms.tools?.filter((name) => name !== TOOL_NAME && (runner.tools?.includes(name) ?? true));
 }
 
 /** A runner that cannot ask may use each of its tools on anything, so that is what must be allowed. */
@@ -96,12 +97,23 @@ export function launchOf(child: Child, runner: Runner, { services, runners, stor
     thinkingBounds: terms.thinkingBounds,
     hostTools: offersFabric ? [fabricTool(child, services)] : [],
     runnerSessionId: report.runnerSessionId,
+    earlierUsage: report.usage,
     signal: child.signal,
-    judge: (ref, args, signal = child.signal) =>
-      judge(services, child, ref, args, AbortSignal.any([signal, child.signal])).catch((error) => {
+    async judge(ref, args, withdrawn = child.signal) {
+      const signal = AbortSignal.any([withdrawn, child.signal]);
+      try {
+        await judge(services, child, ref, args, signal);
+        await services.session?.vet(ref, args, { bare: runner.name !== "pi" || !settings.extensions, signal });
+      } catch (error) {
         if (errorCode(error) === "denied") child.noteDenial(errorMessage(error));
         throw error;
-      }),
+      }
+    },
+    relay: async (dialog) =>
+      services.session?.relay(
+        { ...dialog, title: `Agent ${JSON.stringify(report.name)}: ${dialog.title}` },
+        child.signal,
+      ),
     log: (text) => child.log(text),
     toolStarted(name, input) {
       openTools++;

@@ -163,6 +163,7 @@ export async function planChild(
         .join("\n\n"),
       skills: skills.listed,
       extensions,
+      extensionFlags: session?.extensionFlags(),
     },
     timeoutMs: Math.max(request.timeoutMs ?? 0, config.agents.timeoutMs),
     schema: request.schema,

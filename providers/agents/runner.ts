@@ -51,6 +51,14 @@ export interface HostTool {
   run(input: unknown, signal: AbortSignal): Promise<{ text: string; images: ImagePart[]; isError: boolean }>;
 }
 
+export interface Dialog {
+  method: "select" | "confirm" | "input";
+  title: string;
+  message?: string;
+  options?: string[];
+  timeout?: number;
+}
+
 /** What a request comes to, once it is checked and narrowed. */
 export interface Settings {
   model?: string;
@@ -61,6 +69,8 @@ export interface Settings {
   /** The skills to list. Without it, the runner finds its own. */
   skills?: Skill[];
   extensions: boolean;
+  /** The flags by which a parent Pi chose its extensions. */
+  extensionFlags?: string[];
 }
 
 export interface Launch extends Place, Settings {
@@ -74,10 +84,14 @@ export interface Launch extends Place, Settings {
   hostTools: HostTool[];
   /** The conversation to go on with. */
   runnerSessionId: string | undefined;
+  /** What the child has consumed before this launch. */
+  earlierUsage: Usage;
   /** Aborts when the child is to end. */
   signal: AbortSignal;
   /** Rejects unless the parent's policy, and if need be its approver, allows a call such as `pi.bash`. */
   judge(ref: string, args: unknown, signal?: AbortSignal): Promise<void>;
+  /** Puts an extension's dialog to the user. Undefined is no answer. */
+  relay(dialog: Dialog): Promise<string | boolean | undefined>;
   /** Adds to the log. */
   log(text: string): void;
   toolStarted(name: string, input: unknown): void;

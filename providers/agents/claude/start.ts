@@ -46,13 +46,15 @@ class ClaudeConversation implements Conversation {
   readonly #allowed = new Set<string>();
   readonly #questions = new Map<string, AbortController>();
   #lastMessageId: string | undefined;
-  #costSoFar = 0;
+  /** A resumed conversation goes on counting, unless it was killed before it could save its total. */
+  #costSoFar: number;
   #onResult: ((result: ClaudeResult) => void) | undefined;
 
   constructor(
     private readonly launch: Launch,
     args: string[],
   ) {
+    this.#costSoFar = launch.earlierUsage.cost;
     this.#claude = new ClaudeControl(launch, args, (event) => this.#receive(event));
     this.#groups = new ShellGroups(launch.folder, (id) => this.#claude.program.adopt(id), launch.signal);
   }
@@ -117,7 +119,7 @@ class ClaudeConversation implements Conversation {
       output: usage.output_tokens,
       cacheRead: usage.cache_read_input_tokens,
       cacheWrite: usage.cache_creation_input_tokens,
-      cost: cost - this.#costSoFar,
+      cost: cost < this.#costSoFar ? cost : cost - this.#costSoFar,
     });
     this.#costSoFar = cost;
     if (is_error) this.#unread.clear();

@@ -1,9 +1,11 @@
 import { errorMessage } from "../../../guest-types/errors.js";
 import { textOf } from "../content.js";
-import type { Conversation, Launch } from "../runner.js";
+import type { Conversation, Dialog, Launch } from "../runner.js";
 import { clampThinking, type ThinkingLevel } from "../thinking.js";
 import { CHANNEL, type Notice, type Question, shielded, type Verdict } from "./guard-protocol.js";
 import { type PiEvent, type PiMessage, PiRpc, type PiUsage } from "./rpc.js";
+
+const RELAYED = ["select", "confirm", "input"];
 
 interface State {
   model?: { provider: string; id: string };
@@ -15,7 +17,8 @@ export class PiConversation implements Conversation {
   readonly #pi: PiRpc;
   /** The guard's open questions, by tool call. */
   readonly #questions = new Map<string, AbortController>();
-  #isGuarded = false;
+  /** Known once the guard has reported. */
+  #tools: string[] | undefined;
   #last: PiMessage | undefined;
   #steering: Promise<unknown>[] = [];
   #isInterrupted = false;
@@ -32,10 +35,14 @@ export class PiConversation implements Conversation {
   async open(): Promise<void> {
     const { launch } = this;
     let state = await this.#pi.command<State>("get_state");
-    if (!this.#isGuarded)
+    if (!this.#tools)
       throw new Error(
         "Pi did not load the guard that confines a child, so it was given no task. Pi 1.11 or later is needed.",
       );
+    // Pi passes over a name that it does not know. MCP tools come later, and refs are for fabric_exec.
+    const missing = launch.tools?.find((name) => !/^mcp__|\./.test(name) && !this.#tools?.includes(name));
+    if (missing)
+      throw new Error(`Pi has no tool "${missing}", so the child was given no task. Take it out of \`tools\`.`);
     const level = clampThinking(state.thinkingLevel, launch.thinkingBounds);
     if (level !== state.thinkingLevel) {
       await this.#pi.command("set_thinking_level", { level });
@@ -92,7 +99,8 @@ export class PiConversation implements Conversation {
     if (event.type === "extension_ui_request") {
       if (event.title === CHANNEL) void this.#answer(event.id, JSON.parse(`${event.placeholder}`));
       else if (event.message?.startsWith(CHANNEL)) this.#note(JSON.parse(event.message.slice(CHANNEL.length)));
-      return event.title === CHANNEL;
+      else if (RELAYED.includes(event.method)) void this.#relay(event.id, event as Dialog);
+      return RELAYED.includes(event.method);
     }
     if (event.type === "message_end") this.#record(event.message);
     else if (event.type === "tool_execution_start") launch.toolStarted(event.toolName, event.args);
@@ -124,9 +132,18 @@ export class PiConversation implements Conversation {
   }
 
   #note(notice: Notice): void {
-    if (notice.kind === "ready") this.#isGuarded = true;
+    if (notice.kind === "ready") this.#tools = notice.tools;
     else if (notice.kind === "process") this.#pi.program.adopt(notice.pid);
     else this.launch.fail(notice.error);
+  }
+
+  async #relay(id: string, dialog: Dialog): Promise<void> {
+    const answer = await this.launch.relay(dialog).catch(() => undefined);
+    if (answer === undefined) this.launch.log(`Nobody answered an extension's question: ${dialog.title}`);
+    this.#pi.answer(
+      id,
+      answer === undefined ? { cancelled: true } : { [dialog.method === "confirm" ? "confirmed" : "value"]: answer },
+    );
   }
 
   async #answer(id: string, { kind, toolCallId, name, input }: Question): Promise<void> {

@@ -14,7 +14,8 @@ export interface Brief {
   hostTools: Omit<HostTool, "run">[];
 }
 
-export type Notice = { kind: "ready" } | { kind: "process"; pid: number } | { kind: "failure"; error: string };
+export type Notice =
+  { kind: "ready"; tools: string[] } | { kind: "process"; pid: number } | { kind: "failure"; error: string };
 
 export interface Question {
   kind: "judge" | "run";

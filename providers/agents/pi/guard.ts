@@ -28,6 +28,7 @@ interface Context {
 
 interface Events {
   session_start: unknown;
+  resources_discover: unknown;
   before_agent_start: { systemPromptOptions: { appendSystemPrompt?: string } };
   before_provider_request: { payload?: { model?: unknown } };
   message_end: { message: { role: string; content: Content } };
@@ -123,6 +124,10 @@ export default function guard(pi: Pi): void {
       const child = (event as { process: ChildProcess }).process;
       child.once("spawn", () => tell(context, { kind: "process", pid: child.pid as number }));
     });
-    tell(context, { kind: "ready" });
   });
+
+  // By now every extension has seen the session start.
+  pi.on("resources_discover", (_, context) =>
+    tell(context, { kind: "ready", tools: pi.getAllTools().map(({ name }) => name) }),
+  );
 }

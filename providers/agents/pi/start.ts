@@ -24,7 +24,7 @@ export async function startPi(launch: Launch, guardFile: string): Promise<Conver
     ...(model === undefined ? [] : ["--model", model]),
     ...(thinking === undefined ? [] : ["--thinking", thinking]),
     ...(skills ? ["--no-skills", ...skills.flatMap(({ path }) => ["--skill", path])] : []),
-    ...(extensions ? [] : ["--no-extensions"]),
+    ...(extensions ? (launch.extensionFlags ?? []) : ["--no-extensions"]),
     ...toolFlags(launch),
   ];
   const conversation = new PiConversation(launch, args, { [BRIEF_VARIABLE]: briefFile });
