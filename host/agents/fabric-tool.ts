@@ -26,6 +26,7 @@ export function fabricTool(child: Child, { registry, executor, config }: AgentSe
     name,
     description,
     inputSchema: { ...inputSchema, properties, additionalProperties: true },
+    ...child.record.presentation,
     async run(input, signal) {
       requireConfinable(isRecord(input) ? input : {});
       open++;

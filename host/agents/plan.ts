@@ -97,7 +97,10 @@ function instructions(
     // A fork's prompt is left alone where it can be, since its cached prefix is the point of forking.
     seed !== "branch" &&
       "Another agent gave you this task. Nobody can answer questions. It gets only your last message, so make that complete.",
-    recursive && depth < maxDepth && `To hand on a part of the work, call agents.run({task}) in ${TOOL_NAME}.`,
+    seed !== "branch" &&
+      recursive &&
+      depth < maxDepth &&
+      `To hand on a part of the work, call agents.run({task}) in ${TOOL_NAME}.`,
     writePolicy &&
       `This agent ${describePolicy(writePolicy)}${writePolicy.shell === "deny" ? ", and cannot run commands" : ""}.`,
     systemPrompt?.trim() && systemPrompt,
@@ -171,6 +174,7 @@ export async function planChild(
       runner.capabilities.includes("hostTools") &&
       extensions &&
       (terms.recursive || (tools?.includes(TOOL_NAME) ?? session !== undefined)),
+    presentation: seed === "branch" && !parent && !tools ? session?.presentation() : undefined,
     worktree,
     unsent: [seed === "snippet" ? withSnippet(task, conversation, seedMessages) : task],
   };

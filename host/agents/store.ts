@@ -5,7 +5,7 @@ import { readdir, readFile, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { errorCode, FabricError } from "../../guest-types/errors.js";
 import { type AgentReport, hasEnded } from "../../providers/agents/report.js";
-import type { Settings } from "../../providers/agents/runner.js";
+import type { Presentation, Settings } from "../../providers/agents/runner.js";
 import type { Worktree } from "../../providers/agents/worktree.js";
 import type { Home } from "../home.js";
 import { isAlive } from "../journal/owner.js";
@@ -26,6 +26,8 @@ export interface ChildRecord {
   timeoutMs: number;
   schema?: Record<string, unknown>;
   offersFabric: boolean;
+  /** A fork sees its tools as its parent did, so that the provider's cache of the conversation still holds. */
+  presentation?: Presentation;
   worktree?: Worktree & { setup: string; isReady: boolean };
   /** Messages that it has yet to be given, the task first. */
   unsent: string[];

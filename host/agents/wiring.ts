@@ -4,7 +4,7 @@ import type { Usage } from "../../guest-types/usage.js";
 import { createAgentProviders } from "../../providers/agents/index.js";
 import type { SessionEntry } from "../../providers/agents/pi/transcript.js";
 import type { ModelInfo } from "../../providers/agents/report.js";
-import type { Dialog, Runner, Skill } from "../../providers/agents/runner.js";
+import type { Dialog, Presentation, Runner, Skill } from "../../providers/agents/runner.js";
 import type { ThinkingLevel } from "../../providers/agents/thinking.js";
 import { readsTree } from "../../providers/pi/paths.js";
 import type { ShellSettings } from "../../providers/pi/shell.js";
@@ -22,6 +22,8 @@ export interface ParentSession {
   branch(): SessionEntry[];
   catalog(): { models: ModelInfo[]; skills: Skill[] };
   current(): { model?: string; thinking?: ThinkingLevel };
+  /** `fabric_exec` as its model last saw it. */
+  presentation(): Presentation | undefined;
   extensionFlags(): string[];
   /** Rejects if the session's own extensions would stop a call. A `bare` child has none of them. */
   vet(ref: string, args: unknown, child: { bare: boolean; signal: AbortSignal }): Promise<void>;

@@ -48,6 +48,10 @@ export interface HostTool {
   name: string;
   description: string;
   inputSchema: SchemaObject;
+  /** Its line in the system prompt. */
+  promptSnippet?: string;
+  /** The tools that the model is not shown beside it. */
+  hides?: string[];
   run(input: unknown, signal: AbortSignal): Promise<{ text: string; images: ImagePart[]; isError: boolean }>;
 }
 
@@ -58,6 +62,9 @@ export interface Dialog {
   options?: string[];
   timeout?: number;
 }
+
+/** How a host tool is shown to a model. */
+export type Presentation = Omit<HostTool, "run">;
 
 /** What a request comes to, once it is checked and narrowed. */
 export interface Settings {

@@ -1,5 +1,5 @@
 // The guard and its parent talk through Pi's own dialogs, which RPC mode carries over stdin and stdout.
-import type { HostTool } from "../runner.js";
+import type { HostTool, Presentation } from "../runner.js";
 
 /** Holds the path of the brief. While it is set, an installed copy of Fabric's extension stands aside. */
 export const BRIEF_VARIABLE = "PI_FABRIC_GUARD";
@@ -11,7 +11,7 @@ export interface Brief {
   systemPrompt: string;
   /** The only `provider/id` that may be called. */
   exactModel?: string;
-  hostTools: Omit<HostTool, "run">[];
+  hostTools: Presentation[];
 }
 
 export type Notice =

@@ -63,12 +63,15 @@ function unshielded(content: Content): Content {
 export default function guard(pi: Pi): void {
   const brief: Brief = JSON.parse(readFileSync(process.env[BRIEF_VARIABLE] as string, "utf8"));
 
-  for (const { name, description, inputSchema } of brief.hostTools) {
+  for (const { name, description, inputSchema, promptSnippet, hides = [] } of brief.hostTools) {
     pi.registerTool({
       name,
       label: name,
       description,
+      promptSnippet,
       parameters: inputSchema,
+      exposure: "model-only",
+      prepareLoadout: () => ({ hiddenDeclarations: hides }),
       async execute(toolCallId: string, input: unknown, signal: AbortSignal, _: unknown, context: Context) {
         const {
           text,

@@ -6,6 +6,8 @@ import { BRIEF_VARIABLE, type Brief } from "./guard-protocol.js";
 import { sessionFile } from "./transcript.js";
 
 function toolFlags({ tools, hostTools }: Launch): string[] {
+  // A fork goes on with the tools of the conversation that it copies.
+  if (!tools && hostTools.some(({ hides }) => hides)) return [];
   // Without these, a child that may not run commands could not search.
   if (!tools)
     return ["--tools", ["grep", "find", "ls", ...hostTools.map(({ name }) => name)].map((name) => `+${name}`).join()];
