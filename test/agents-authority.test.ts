@@ -159,6 +159,14 @@ describeWithPi("a child's authority", () => {
       await expect(agents.run({ task: "go", scope: { grants: [wider] } })).rejects.toThrow(/No grant/);
   });
 
+  it("hides from a scoped Fabric the children that had more", async () => {
+    const project = await agentProject();
+    const { id } = await project.agents.run({ task: "go" });
+    const scoped = await project.open({ scope: { grants: [{ resource: "agents:*", actions: ["agent"] }] } });
+    await expect(scoped.call("agents.log", { id })).rejects.toThrow(/No child/);
+    expect(await scoped.call("agents.list", { scope: "workspace" })).toEqual([]);
+  });
+
   it("narrows tools and thinking bounds through the child's fabric_exec", async () => {
     const project = await agentProject(
       {

@@ -12,7 +12,8 @@ async function stubbornProject(options = {}) {
     call("bash", { command: "trap '' TERM; sleep 600 >/dev/null 2>&1 & echo $PPID $! > pids" }),
     call("bash", { command: "trap '' TERM; echo $$ >> pids; touch ready; sleep 600" }),
   ];
-  const project = await agentProject({ go: steps }, { allow: ["all"], ...options });
+  const top = [program(`await pi.bash("sleep 600 >/dev/null 2>&1 & echo $! > job"); return agents.run("go")`)];
+  const project = await agentProject({ go: steps, top }, { allow: ["all"], ...options });
   writeFiles(project.root, {
     ".pi/agent/extensions/deaf.js": `export default (pi) => pi.on("agent_start", () => { process.removeAllListeners("SIGTERM").on("SIGTERM", () => {}); });`,
   });
@@ -179,6 +180,17 @@ describeWithPi("a child's life", () => {
     await poll(project.alive).toEqual([]);
   });
 
+  it("ends a child's children, and the jobs of its programs, with it", async () => {
+    const project = await stubbornProject();
+    const { id } = await project.agents.spawn({ task: "top", recursive: true });
+    await project.ready();
+    const job = Number(project.read("job"));
+    expect(isAlive(job)).toBe(true);
+    await project.agents.stop({ id });
+    expect((await project.agents.list({})).map(({ status }) => status)).toEqual(["stopped", "stopped"]);
+    await poll(() => [project.alive(), isAlive(job)]).toEqual([[], false]);
+  });
+
   it("ends every process on close", async () => {
     const project = await stubbornProject();
     await project.agents.spawn({ task: "go" });
@@ -200,6 +212,27 @@ describeWithPi("a child's life", () => {
     expect(await Promise.all([1, 700].map((timeoutMs) => agents.run({ task: "go", timeoutMs })))).toMatchObject(
       [400, 700].map((limit) => ({ status: "timed_out", error: `It did not finish in ${limit} ms.` })),
     );
+  });
+
+  it("frees the slot of a child that timed out only once that child is gone, though it ignores SIGTERM", async () => {
+    const project = await agentProject({}, { config: { agents: { timeoutMs: 1500, maxConcurrent: 1 } } });
+    const overlaps = "for pid in $(cat pids); do kill -0 $pid && touch overlapped; done";
+    writeFiles(project.root, { "bin/pi": `#!/bin/sh\ntrap '' TERM\n${overlaps}\necho $$ >> pids\nsleep 600\n` });
+    const results = await Promise.all(["a", "b"].map((task) => project.agents.run({ task })));
+    expect(results.map(({ status }) => status)).toEqual(["timed_out", "timed_out"]);
+    expect(project.files()).toEqual({ pids: expect.stringMatching(/^\d+\n\d+\n$/) });
+  });
+
+  it("replays a finished child when a failed program is resumed, and counts it against the budget", async () => {
+    const project = await agentProject();
+    const first = await project.exec(`const { text } = await agents.run("a"); throw new Error(text)`);
+    const code = `const { text } = await agents.run("a"); return [text, await agents.run("b").catch((error) => error.code)]`;
+    const second = await project.exec(code, { resume: first.runId, agentBudget: 1 });
+    expect([second.value, second.usage, project.requests.length]).toEqual([
+      ["heard: a", "limit_exceeded"],
+      undefined,
+      1,
+    ]);
   });
 
   it("does not pay again, on resume, for children that finished before the host died", async () => {

@@ -226,7 +226,10 @@ export class Agents implements AgentControl {
   async #launch(request: AgentRequest, context: CallContext, asker: Asker): Promise<Child> {
     const { record, prepare } = await planChild({ family: this.family, request, parent: asker.child?.record }, context);
     const { worktreeSetup: command } = request;
-    if (command?.trim()) await judge(this.services, asker.child ?? asker.run, "pi.bash", { command }, context.signal);
+    if (command?.trim()) {
+      await judge(this.services, asker.child ?? asker.run, "pi.bash", { command }, context.signal);
+      await this.services.session?.vet("pi.bash", { command }, { bare: true, signal: context.signal });
+    }
     this.#charge(context, asker);
     await prepare();
     return this.family.start(record, asker);

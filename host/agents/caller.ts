@@ -11,6 +11,8 @@ export interface Caller {
   /** Added to the environment of its commands. */
   readonly env: Record<string, string>;
   readonly scope: Scope | undefined;
+  /** Has a process group ended with it. */
+  adopt(groupId: number): void;
   /** Why it may not make a call. */
   refusal(call: Call): string | undefined;
 }

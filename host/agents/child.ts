@@ -92,6 +92,10 @@ export class Child implements Caller {
     return hasEnded(this.record.report);
   }
 
+  adopt(groupId: number): void {
+    this.processes.adopt(groupId);
+  }
+
   refusal(call: Call): string | undefined {
     return refusalOf(this.record.terms, call);
   }

@@ -9,6 +9,7 @@ import { Child } from "./child.js";
 import { RunnerTable } from "./runner-table.js";
 import { Slots } from "./slots.js";
 import { type ChildRecord, Store } from "./store.js";
+import { grantBeyond } from "./terms.js";
 import type { AgentServices } from "./wiring.js";
 
 /** Whoever makes a call: the root, or a child through its own fabric_exec. */
@@ -52,8 +53,10 @@ export class Family {
     return { run, child, inbox: child?.inbox ?? this.services.inbox, programs: [run, ...(child?.programs ?? [])] };
   }
 
-  /** An agent sees only its descendants: another child may have more authority than it has. */
+  /** An agent sees only its descendants, and a scoped Fabric only children within its scope: others may know or do more. */
   canSee({ child }: Asker, { terms }: ChildRecord): boolean {
+    const { scope } = this.services;
+    if (scope && (!terms.scope || grantBeyond(scope, terms.scope))) return false;
     return !child || terms.lineage.slice(0, -1).includes(child.id);
   }
 

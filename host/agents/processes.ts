@@ -83,6 +83,12 @@ export class Processes {
     };
   }
 
+  adopt(groupId: number): void {
+    if (!Number.isInteger(groupId) || groupId <= 1 || this.#started.some(({ child }) => child.pid === groupId)) return;
+    this.groups.add(groupId);
+    this.groups.release(groupId);
+  }
+
   /** A program that is let go `gently` sees the end of its input first. */
   async end(gently: boolean): Promise<void> {
     this.#hasEnded = true;
@@ -131,11 +137,7 @@ export class Processes {
     return {
       send: (message) => void child.stdin.write(`${JSON.stringify(message)}\n`),
       whileAlive: (work) => Promise.race([failure, work]),
-      adopt: (groupId) => {
-        if (!Number.isInteger(groupId) || groupId <= 1 || groupId === child.pid) return;
-        this.groups.add(groupId);
-        this.groups.release(groupId);
-      },
+      adopt: (groupId) => this.adopt(groupId),
     };
   }
 }

@@ -52,6 +52,16 @@ function narrowWrites(outer: WritePolicy | undefined, request: AgentRequest, cwd
   return { readOnly: writableRoots.length === 0, writableRoots, shell };
 }
 
+/** The first grant of `inner` that no one grant of `outer` covers. */
+export function grantBeyond(outer: Scope, inner: Scope): Scope["grants"][number] | undefined {
+  return inner.grants.find(
+    ({ resource, actions }) =>
+      !outer.grants.some(
+        (grant) => covers(grant.resource, resource) && actions.every((action) => grant.actions.includes(action)),
+      ),
+  );
+}
+
 function narrowScope(
   outer: Scope | undefined,
   wanted: Scope | undefined,
@@ -69,12 +79,7 @@ function narrowScope(
     ...grant,
     resource: standIns.original(grant.resource),
   }));
-  const beyond = grants.find(
-    ({ resource, actions }) =>
-      !outer.grants.some(
-        (grant) => covers(grant.resource, resource) && actions.every((action) => grant.actions.includes(action)),
-      ),
-  );
+  const beyond = grantBeyond(outer, { grants });
   if (beyond) throw widening(`No grant of the caller's covers ${beyond.actions.join(" and ")} on ${beyond.resource}.`);
   return { grants };
 }
