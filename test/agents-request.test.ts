@@ -1,9 +1,9 @@
-import { mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { agentProject, call, reportResults, systemText, toolNames, userTexts } from "./support/agents.js";
 import { describeWithPi, PI_CLI } from "./support/pi.js";
-import { writeFiles } from "./support/project.js";
+import { ROOT, writeFiles } from "./support/project.js";
 
 const skill = (name) => `---\r\nname: ${name}\r\ndescription: About ${name}\r\n---\r\nBody of ${name}.\r\n`;
 
@@ -34,6 +34,12 @@ describeWithPi("a request for a Pi child", () => {
     expect(outcome.usage).toMatchObject(usage);
     expect(progress).toContain("scout · running · read · $0.0020");
     expect(progress.at(-1)).toBe("scout · completed · $0.0040");
+  });
+
+  it("runs the manual's first example", async () => {
+    const [, code] = /```typescript\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/agents.md"), "utf8"));
+    const { value } = await (await agentProject()).exec(code);
+    expect(value[1]).toEqual({ name: "src/pricing.ts", result: "heard: List the defects in src/pricing.ts." });
   });
 
   it("sends any task as the whole message, as text", async () => {

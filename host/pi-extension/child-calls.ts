@@ -1,0 +1,67 @@
+// What a child agent's calls need before this session's hooks and overrides can judge them.
+import type { CallContext, Provider } from "../../guest-types/action.js";
+import { FabricError } from "../../guest-types/errors.js";
+import { absolutePath } from "../../providers/pi/paths.js";
+import type { ParentSession } from "../agents/wiring.js";
+import { type CoreAction, type CoreArgs, isShell } from "./core-results.js";
+import type { CoreTools } from "./core-tools.js";
+import type { Dispatcher } from "./dispatcher.js";
+import type { Host } from "./host.js";
+import { callOwnTool, knownFields } from "./own-tool.js";
+
+/** Pi reads a relative path from the session's folder, which a child's program may not be in. */
+export function placed(action: CoreAction, args: CoreArgs, context: CallContext, sessionCwd: string): CoreArgs {
+  if (context.cwd === sessionCwd) return args;
+  const field = isShell(action) ? "cwd" : "path";
+  const place = (path: unknown): unknown => (typeof path === "string" ? absolutePath(path, context) : path);
+  const given = args[field] ?? ".";
+  return { ...args, [field]: Array.isArray(given) ? given.map(place) : place(given) };
+}
+
+function escapes(ref: string, what: string): FabricError {
+  return new FabricError(
+    "denied",
+    `${ref} was denied: an extension of the parent ${what}, and this child runs without it.`,
+  );
+}
+
+/** Sends a child's own core call through Pi's hooks to a stand-in that does nothing, since a hook may know of a mode that only this session is in. */
+export function vetter(host: Host, core: Provider, tools: CoreTools, dispatcher: Dispatcher): ParentSession["vet"] {
+  return async (ref, given, { bare, signal }) => {
+    const name = ref.slice("pi.".length);
+    if (!ref.startsWith("pi.") || !tools.has(name)) return;
+    if (tools.offered.get(name)) {
+      if (bare) throw escapes(ref, "replaces that tool");
+      return;
+    }
+    const own = (core.actions as Record<string, CoreAction>)[name] as CoreAction;
+    const args = knownFields(own, given);
+    let [hasPassed, isRewritten] = [false, false];
+    const run = (): never => {
+      hasPassed = true;
+      throw new FabricError("cancelled", "A child agent makes this call itself.");
+    };
+    const amend = async (rewritten: unknown): Promise<unknown> => {
+      isRewritten = true;
+      return rewritten;
+    };
+    const ignore = (): void => {};
+    const context = {
+      cwd: "/",
+      runId: "",
+      signal,
+      amend,
+      remember: ignore,
+      attach: ignore,
+      progress: ignore,
+      extendDeadline: ignore,
+    } as unknown as CallContext;
+    const call = { name, action: { ...own, risk: "read" as const, run }, args, context, started: ignore };
+    await tools.standIns
+      .during(() => callOwnTool(host, call, () => dispatcher.send(name, args, context)))
+      .catch((error) => {
+        if (!hasPassed) throw error;
+      });
+    if (isRewritten && bare) throw escapes(ref, "rewrites that call");
+  };
+}

@@ -1,0 +1,46 @@
+// This Pi session, as the parent of child agents.
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { modelsOf, skillsOf } from "../../providers/agents/pi/catalog.js";
+import type { SessionEntry } from "../../providers/agents/pi/transcript.js";
+import type { ParentSession } from "../agents/wiring.js";
+import { inert } from "../cli/terminal.js";
+import type { Host } from "./host.js";
+
+/** A child runs behind the same extensions, since one of them may be a sandbox or supply the model. */
+function extensionFlags({ agent }: Host): string[] {
+  const { extensions = [], noExtensions, noMcp, projectTrustOverride } = agent.parseArgs(process.argv.slice(2));
+  return [
+    ...extensions.flatMap((source) => ["--extension", existsSync(source) ? resolve(source) : source]),
+    ...(noExtensions ? ["--no-extensions"] : []),
+    ...(noMcp ? ["--no-mcp"] : []),
+    ...(projectTrustOverride === false ? ["--no-approve"] : []),
+  ];
+}
+
+export function parentSession(
+  host: Host,
+  ctx: ExtensionContext,
+  own: Pick<ParentSession, "vet" | "setWorking" | "presentation">,
+): ParentSession {
+  const { pi } = host;
+  return {
+    ...own,
+    branch: () => ctx.sessionManager.getBranch() as SessionEntry[],
+    catalog: () => ({ models: modelsOf(ctx.modelRegistry.getAvailable()), skills: skillsOf(pi.getCommands()) }),
+    current: () => ({ model: ctx.model && `${ctx.model.provider}/${ctx.model.id}`, thinking: ctx.thinkingLevel }),
+    extensionFlags: () => extensionFlags(host),
+    async relay({ method, title, message = "", options = [], timeout }, signal) {
+      if (!ctx.hasUI) return undefined;
+      if (method === "confirm") return ctx.ui.confirm(inert(title), inert(message), { signal, timeout });
+      if (method === "select") return ctx.ui.select(inert(title), options, { signal, timeout });
+      return ctx.ui.input(inert(title), undefined, { signal, timeout });
+    },
+    addUsage({ cost, ...tokens }, { name, model }) {
+      const [provider = "", ...id] = model.split("/");
+      const usage = { ...tokens, cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: cost } };
+      pi.appendUsage({ kind: "subagent", provider, model: id.join("/") || provider, usage, note: name });
+    },
+  };
+}
