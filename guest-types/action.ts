@@ -42,6 +42,8 @@ export interface CallContext extends Workspace {
   /** Aborts when the call is cancelled or its run ends. */
   readonly signal: AbortSignal;
   readonly runId: string;
+  /** The child agent that makes the call. Its commands get `env`, and groups that it adopts end with it. */
+  readonly agent?: { readonly env: Record<string, string>; adopt(groupId: number): void };
   /** What this provider's calls have remembered so far in this run, in order. */
   readonly remembered: readonly unknown[];
   /** Keeps plain data for the rest of the run. */

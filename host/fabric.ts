@@ -10,6 +10,7 @@ import { createPiProvider } from "../providers/pi/index.js";
 import type { ShellSettings } from "../providers/pi/shell.js";
 import { createRunsProvider, type UndoReport } from "../providers/runs/index.js";
 import { createToolsProvider } from "../providers/tools/index.js";
+import { type AgentOptions, type Children, wireAgents } from "./agents/wiring.js";
 import { loadConfig } from "./config/load.js";
 import type { Config, ConfigLayer } from "./config/schema.js";
 import { type Approve, Authority } from "./gate/authority.js";
@@ -61,6 +62,7 @@ export interface FabricOptions {
   shell?: ShellSettings;
   /** The conversation that is going on, for `memory.*`. It is asked at each call. */
   conversation?: () => Conversation | undefined;
+  agents?: AgentOptions;
   /** Hears what the user should know, such as settings that are ignored. The default is a process warning. */
   onNotice?: (message: string) => void;
   /** Makes late results wait for `takeResults`, and is called when there is one. */
@@ -71,6 +73,7 @@ export interface Fabric {
   readonly cwd: string;
   readonly config: Readonly<Config>;
   readonly runs: Pick<Runs, "list" | "get" | "show" | "wait" | "stop">;
+  readonly children: Children;
   /** Never rejects: every fault of the program or the input is an outcome. */
   exec(input: ExecInput | Record<string, unknown>, options?: ExecOptions): Promise<Outcome>;
   /** One action, through the same gate. Rejects on failure. */
@@ -116,10 +119,8 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const inbox = new Inbox(options.onResultWaiting);
   const registry = new Registry();
   const modes = new Modes(config.approvals, cautions, options.allow ?? []);
-  const gate = new Gate(
-    registry,
-    new Authority(modes, new Boundary(home), scope, options.approve, options.runsAskApart),
-  );
+  const authority = new Authority(modes, new Boundary(home), scope, options.approve, options.runsAskApart);
+  const gate = new Gate(registry, authority);
   const compiler = new Compiler(ASSETS, checkTimeoutMs);
   const runtime =
     runtimeName === "native"
@@ -137,10 +138,13 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     afterRun: () => void prune(),
   });
   const runs = new Runs(history, executor.active, inbox);
+  const lent = { home, config, scope, registry, authority, executor, journal, inbox };
+  const agents = wireAgents({ ...options.agents, ...lent, assets: ASSETS, shell: options.shell });
   const builtIn = [
     createPiProvider(killWithHost, options.shell),
     createToolsProvider(registry),
     createRunsProvider(runs),
+    ...agents.providers,
     ...(options.mcpServers === false ? [] : mcpProviders({ home, config, modes, scope, assets: ASSETS, onNotice })),
     memoryProvider(ASSETS, journal, options.conversation),
   ].flatMap((provider) => (options.adapt ? (options.adapt(provider) ?? []) : provider));
@@ -160,6 +164,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     cwd: home.workspace,
     config,
     runs,
+    children: agents.children,
     exec: (input, execOptions) => executor.exec(input, execOptions),
     call: (ref, args, callOptions) => executor.call(ref, args, callOptions),
     async check(input) {

@@ -3,6 +3,10 @@ export type { Action, Actions, CallContext, Footprint, ImagePart, Provider, Risk
 export { defineAction } from "../guest-types/action.js";
 export { FabricError } from "../guest-types/errors.js";
 export type { JsonSchema } from "../guest-types/json-schema.js";
+export type { Usage } from "../guest-types/usage.js";
+export type { AgentReport } from "../providers/agents/report.js";
+export type { AgentRequest } from "../providers/agents/request.js";
+export type { Capability, Conversation, Launch, Runner } from "../providers/agents/runner.js";
 export type { RunReport, RunSummary, UndoReport } from "../providers/runs/index.js";
 export type { Config, ConfigLayer } from "./config/schema.js";
 export { createFabric, type Fabric, type FabricOptions } from "./fabric.js";

@@ -1,4 +1,6 @@
 import type { ImagePart, Risk } from "../guest-types/action.js";
+import type { Usage } from "../guest-types/usage.js";
+import type { LateResult } from "./runs/inbox.js";
 
 export type RunStatus = "completed" | "rejected" | "failed" | "timed_out" | "cancelled" | "running";
 
@@ -55,6 +57,8 @@ export interface Outcome {
   logs: string[];
   calls: CallRecord[];
   conflicts: Conflict[];
+  /** What its child agents, and theirs, have consumed. */
+  usage?: Usage;
 }
 
 /** How a run ended, before it is put into words. */
@@ -67,4 +71,5 @@ export type RunEvent = { runId: string } & (
   | { type: "log"; line: string }
   | { type: "run_ended"; status: RunStatus }
   | { type: "background_result"; outcome: Outcome }
+  | { type: "agent_result"; result: LateResult }
 );

@@ -63,6 +63,13 @@ const threadsAndChildren = {
   },
 } satisfies BuildOptions;
 
+// One small file, since every Pi child loads it.
+const guard = {
+  ...forNode,
+  entryPoints: { guard: "providers/agents/pi/guard.ts" },
+  format: "esm",
+} satisfies BuildOptions;
+
 async function writeGuestImage(): Promise<void> {
   const { outputFiles } = await build({
     entryPoints: ["kernel/guest/quickjs-entry.ts"],
@@ -88,6 +95,7 @@ const [hostBundle, otherBundles, piBundle] = await Promise.all([
   build(host),
   build(threadsAndChildren),
   build(piExtension),
+  build(guard),
   writeGuestImage(),
   writeTypes(),
   copyFile(wasmPath, join(DIST, WASM_FILE)),

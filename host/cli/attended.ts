@@ -1,6 +1,7 @@
 import type { Fabric } from "../fabric.js";
 import type { Approve } from "../gate/authority.js";
 import type { ExecOptions } from "../runs/executor.js";
+import { seeChildrenOut } from "./children.js";
 import { type FabricFlags, fabricOptions, withFabric } from "./options.js";
 import { Progress } from "./progress.js";
 import { askOnTerminal, canAsk } from "./prompt.js";
@@ -15,7 +16,8 @@ export function attended<Result>(
   const ask: Approve = (request, { signal }) =>
     progress?.aside(() => askOnTerminal(request, signal)) ?? askOnTerminal(request, signal);
   const approve = canAsk() ? ask : undefined;
-  return withFabric({ ...fabricOptions(flags), approve }, async (fabric, signal) => {
+  return withFabric({ ...fabricOptions(flags), approve, onResultWaiting() {} }, async (fabric, signal) => {
     present(await work(fabric, { signal, onEvent: progress?.onEvent }).finally(() => progress?.stop()));
+    await seeChildrenOut(fabric, signal);
   });
 }

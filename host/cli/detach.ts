@@ -6,6 +6,7 @@ import { type ErrorData, FabricError, toErrorData } from "../../guest-types/erro
 import { ASSETS } from "../fabric.js";
 import type { ExecInput } from "../input.js";
 import type { Outcome } from "../outcome.js";
+import { seeChildrenOut } from "./children.js";
 import { type FabricFlags, fabricOptions, withFabric } from "./options.js";
 
 export const DETACHED_COMMAND = "detached";
@@ -42,5 +43,6 @@ export async function serveDetached(): Promise<void> {
     const outcome = await fabric.exec(input, { signal });
     report({ outcome });
     if (outcome.status === "running") await fabric.runs.wait(outcome.runId, { signal });
+    await seeChildrenOut(fabric, signal);
   }).catch((error) => report({ error: toErrorData(error) }));
 }

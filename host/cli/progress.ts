@@ -4,6 +4,7 @@ import { inert, paint, tell } from "./terminal.js";
 
 const REDRAW_MS = 80;
 const MAX_LINES = 50;
+const MAX_REPORTING = 8;
 
 function label({ ref, summary }: CallRecord): string {
   return inert(`${ref} ${summary}`.trim());
@@ -15,21 +16,27 @@ function label({ ref, summary }: CallRecord): string {
  */
 export class Progress {
   readonly #inFlight = new Map<number, string>();
+  /** What calls such as child agents say of themselves. On a terminal each has a line. */
+  readonly #reports = new Map<number, string>();
   #finished = 0;
   #lines = 0;
-  #drawn = false;
+  #drawnLines = 0;
   #paused = false;
+  /** Lines that came while a question was open. */
+  readonly #held: string[] = [];
   readonly #redraw = process.stderr.isTTY ? setInterval(() => this.#draw(), REDRAW_MS).unref() : undefined;
 
   readonly onEvent = (event: RunEvent): void => {
     if (event.type === "log") this.#print(inert(event.line) || "\n");
     else if (event.type === "call_started" || event.type === "call_progress") {
       const text = label(event.call) + ("message" in event ? `: ${inert(oneLine(event.message, 200))}` : "");
-      this.#inFlight.set(event.call.index, text);
+      if ("message" in event) this.#reports.set(event.call.index, inert(oneLine(event.message, 200)));
+      else this.#inFlight.set(event.call.index, text);
       if (!this.#redraw) this.#printCall(`> ${text}`);
     } else if (event.type === "call_ended") {
       const { index, risk, outcome, durationMs, replayed } = event.call;
       this.#inFlight.delete(index);
+      this.#reports.delete(index);
       this.#finished++;
       const how = replayed ? "replayed" : outcome === "succeeded" ? `${Math.round(durationMs)} ms` : outcome;
       if (this.#redraw && risk !== "read") this.#printCall(paint("dim", `${label(event.call)} (${how})`));
@@ -42,6 +49,7 @@ export class Progress {
     this.#paused = true;
     return work().finally(() => {
       this.#paused = false;
+      for (const line of this.#held.splice(0)) tell(line);
     });
   }
 
@@ -57,12 +65,17 @@ export class Progress {
 
   #print(line: string): void {
     this.#erase();
-    tell(line);
+    if (this.#paused) this.#held.push(line);
+    else tell(line);
   }
 
   #erase(): void {
-    if (this.#drawn) process.stderr.write("\r\x1b[2K");
-    this.#drawn = false;
+    if (this.#drawnLines > 0) process.stderr.write(this.#eraser());
+    this.#drawnLines = 0;
+  }
+
+  #eraser(): string {
+    return `\r\x1b[2K${"\x1b[A\x1b[2K".repeat(Math.max(0, this.#drawnLines - 1))}`;
   }
 
   #draw(): void {
@@ -70,8 +83,11 @@ export class Progress {
     const [oldest = "computing"] = this.#inFlight.values();
     const others = this.#inFlight.size > 1 ? `, ${this.#inFlight.size} in flight` : "";
     // Line wrap is off meanwhile, since wide characters take more room than they count for.
-    const line = clip(`${this.#finished} done${others}: ${oldest}`, (process.stderr.columns || 80) - 1);
-    process.stderr.write(`\r\x1b[2K\x1b[?7l${paint("dim", line)}\x1b[?7h`);
-    this.#drawn = true;
+    const reports = [...this.#reports.values()].slice(0, Math.min(MAX_REPORTING, (process.stderr.rows || 24) - 2));
+    const lines = [...reports.map((report) => `  ${report}`), `${this.#finished} done${others}: ${oldest}`].map(
+      (line) => paint("dim", clip(line, (process.stderr.columns || 80) - 1)),
+    );
+    process.stderr.write(`${this.#eraser()}\x1b[?7l${lines.join("\r\n")}\x1b[?7h`);
+    this.#drawnLines = lines.length;
   }
 }

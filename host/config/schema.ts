@@ -2,6 +2,7 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { Choice, Fields } from "../../guest-types/fields.js";
 import { MiB } from "../../guest-types/limits.js";
+import { AGENT_SETTINGS, ThinkingSection } from "./agents.js";
 import { McpSection } from "./mcp.js";
 import { PiSettings } from "./pi.js";
 
@@ -65,8 +66,13 @@ export const ConfigSchema = Fields({
     }),
   }),
   agents: Fields({
-    timeoutMs: Duration(3_600_000, "The deadline of a background program that names none."),
+    timeoutMs: Duration(
+      3_600_000,
+      "The least time that a child gets, and the deadline of a background program that names none.",
+    ),
+    ...AGENT_SETTINGS,
   }),
+  thinking: ThinkingSection,
   mcp: McpSection,
   pi: PiSettings,
   journal: Fields({
@@ -86,4 +92,8 @@ export const ConfigSchema = Fields({
 export type Config = Static<typeof ConfigSchema>;
 
 /** What one file or option may hold: any of the keys. */
-export type ConfigLayer = { [Section in keyof Config]?: Partial<Config[Section]> };
+export type ConfigLayer = {
+  [Section in keyof Config]?: {
+    [Key in keyof Config[Section]]?: Key extends "bounds" ? Partial<Config[Section][Key]> : Config[Section][Key];
+  };
+};

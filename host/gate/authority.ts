@@ -1,6 +1,7 @@
 import type { Footprint, Risk } from "../../guest-types/action.js";
 import { errorMessage, FabricError } from "../../guest-types/errors.js";
 import { covers, mayOverlap, pathOfResource } from "../../guest-types/resources.js";
+import { StandIns } from "../agents/stand-ins.js";
 import type { Entry } from "../registry/entry.js";
 import { type Call, cancellation } from "../runs/call.js";
 import type { Modes } from "./modes.js";
@@ -20,6 +21,8 @@ export interface ApprovalRequest {
   /** For a change to a file. */
   diff?: string;
   runId: string;
+  /** The child agent that wants to make the call. */
+  agent?: { id: string; name: string };
 }
 
 export type ApprovalAnswer = "once" | "session" | "deny";
@@ -47,6 +50,7 @@ function describe({ resource, why }: Excursion): string {
 
 /** Decides whether a call may run, and asks where the config says so: one question at a time, in the order of the calls. */
 export class Authority {
+  readonly standIns = new StandIns();
   readonly #grantedRefs = new Set<string>();
   /** With `ref`, the action itself was agreed to as well, but only there. */
   readonly #grantedAreas: { risk: Risk; area: string; ref: string | undefined }[] = [];
@@ -63,11 +67,17 @@ export class Authority {
 
   /** Throws if no answer could allow the call. Gives undefined if it needs none. */
   needsOf(call: Call): Needs | undefined {
-    const missing = this.scope && beyondScope(this.scope, call, (resource) => this.boundary.isOwnOutput(resource));
+    const { entry, risk, run } = call;
+    const refusal = run.caller?.refusal(call);
+    if (refusal) throw new Denial(call, refusal);
+    const footprint = this.standIns.asJudged(call.footprint);
+    const beyond = (scope: Scope | undefined): string | undefined =>
+      scope && beyondScope(scope, { entry, risk, footprint }, (resource) => this.boundary.isOwnOutput(resource));
+    const missing = beyond(this.scope) ?? beyond(run.caller?.scope);
     if (missing) throw new Denial(call, `the scope does not grant ${missing}`);
     const { mode, key } = this.modes.of(call.entry as Entry);
     if (mode === "deny") throw new Denial(call, `${key} is "deny"`);
-    const all = this.modes.outside === "allow" ? [] : this.boundary.excursionsOf(call.footprint);
+    const all = this.modes.outside === "allow" ? [] : this.boundary.excursionsOf(footprint);
     if (all[0] && this.modes.outside === "deny")
       throw new Denial(call, `${describe(all[0])}, and approvals.outside is "deny"`);
     const grantsFor = ({ resource }: Excursion) =>
@@ -136,7 +146,8 @@ export class Authority {
       footprint,
       outside,
       ...(diff !== undefined && { diff }),
-      runId: run.id,
+      runId: run.caller?.runId ?? run.id,
+      ...(run.caller && { agent: { id: run.caller.id, name: run.caller.name } }),
     });
     signal.throwIfAborted();
     const answer = await new Promise((resolve, reject) => {

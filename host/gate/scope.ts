@@ -1,17 +1,12 @@
-import { type Static, Type } from "@sinclair/typebox";
-import { RISKS, type Risk } from "../../guest-types/action.js";
+import type { Risk } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
-import { Choice, Fields } from "../../guest-types/fields.js";
 import { covers, fileResource, pathOfResource } from "../../guest-types/resources.js";
+import { type Scope, ScopeSchema } from "../../guest-types/scope.js";
 import { realPathOf } from "../../providers/pi/paths.js";
 import type { Call } from "../runs/call.js";
 import { describeViolations, violationsOf } from "./validate.js";
 
-export const ScopeSchema = Fields({
-  grants: Type.Array(Fields({ resource: Type.String({ pattern: "^[^:]+:." }), actions: Type.Array(Choice(RISKS)) })),
-});
-
-export type Scope = Static<typeof ScopeSchema>;
+export type { Scope };
 
 /** Checks a scope, and spells its paths as footprints do: real and absolute. */
 export function resolveScope(scope: unknown, cwd: string): Scope {
@@ -34,7 +29,7 @@ export function resolveScope(scope: unknown, cwd: string): Scope {
 /** The first thing that a call needs and no grant gives. With an unknown footprint, it needs a grant for the action itself. */
 export function beyondScope(
   { grants }: Scope,
-  { footprint, entry, risk }: Call,
+  { footprint, entry, risk }: Pick<Call, "footprint" | "entry" | "risk">,
   isFree: (resource: string) => boolean,
 ): string | undefined {
   const needs: (readonly [Risk, string])[] = [

@@ -1,9 +1,11 @@
 import type { ToolDefinition, ToolInfo, ToolLoadout } from "@earendil-works/pi-coding-agent";
 import type { Actions, CallContext, Provider } from "../../guest-types/action.js";
 import type { HostTool } from "../../providers/extensions/index.js";
+import { realLocation } from "../../providers/pi/paths.js";
 import type { ShellSettings } from "../../providers/pi/shell.js";
 import { TOOL_NAME } from "../tool-name.js";
 import { CallOrder } from "./call-order.js";
+import { placed } from "./child-calls.js";
 import type { CoreAction, CoreArgs } from "./core-results.js";
 import type { Dispatcher } from "./dispatcher.js";
 import type { Host } from "./host.js";
@@ -32,6 +34,7 @@ export class CoreTools {
   /** By name, the tools on offer: the override, or undefined where Fabric's own runs. */
   offered = new Map<string, ToolInfo | undefined>();
   readonly #own: Record<string, CoreAction>;
+  readonly #cwd: string;
   /** Search tools that programs get although Pi leaves them inactive. */
   readonly #extra: Set<string>;
   /** A run is known by its list of remembered facts. */
@@ -43,6 +46,7 @@ export class CoreTools {
     { core, cwd, shell, refresh }: { core: Provider; cwd: string; shell: ShellSettings; refresh(): void },
   ) {
     this.#own = core.actions as Record<string, CoreAction>;
+    this.#cwd = realLocation(cwd);
     this.#extra = searchToolsLeftOn(host);
     const definitions = builtInTools(host, cwd, shell).map(standInFor);
     const wanted = (): ToolDefinition[] =>
@@ -94,8 +98,9 @@ export class CoreTools {
     return hostTool(tool, this.dispatcher, (rewritten) => knownFields(action, rewritten));
   }
 
-  async #run(name: string, override: HostTool | undefined, args: CoreArgs, context: CallContext): Promise<unknown> {
+  async #run(name: string, override: HostTool | undefined, given: CoreArgs, context: CallContext): Promise<unknown> {
     const action = this.#own[name] as CoreAction;
+    const args = placed(action, given, context, this.#cwd);
     const order = this.#orders.get(context.remembered) ?? new CallOrder();
     this.#orders.set(context.remembered, order);
     const { turn, started } = order.join(action.risk !== "read");

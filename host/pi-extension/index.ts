@@ -1,6 +1,7 @@
 // All that Pi's start waits for. The Fabric, with its schemas and validators, loads behind it.
 import type { ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { errorMessage } from "../../guest-types/errors.js";
+import { BRIEF_VARIABLE } from "../../providers/agents/pi/guard-protocol.js";
 import { TOOL_NAME } from "../tool-name.js";
 import { cardRenderers, LATE_RESULT, lateResultRenderer } from "./card.js";
 import { hiddenTools, keepCodeMode } from "./code-mode.js";
@@ -11,6 +12,8 @@ import type { Session } from "./session.js";
 const LOAD_DELAY_MS = 200;
 
 export function activate(host: Host): void {
+  // A child agent's fabric_exec comes from its parent, with its parent's limits.
+  if (process.env[BRIEF_VARIABLE]) return;
   const { pi } = host;
   let session: Session | undefined;
   let opening: Promise<Session> | undefined;

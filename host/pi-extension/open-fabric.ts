@@ -43,7 +43,7 @@ export function shellSettings(host: Host, ctx: ExtensionContext): ShellSettings 
 export async function openFabric(
   host: Host,
   ctx: ExtensionContext,
-  options: Pick<FabricOptions, "approve" | "onResultWaiting">,
+  options: Pick<FabricOptions, "approve" | "onResultWaiting" | "agents">,
 ): Promise<{ fabric: Fabric; core: Provider }> {
   let core: Provider | undefined;
   const fabric = await createFabric({

@@ -6,11 +6,13 @@ import type {
   ToolLoadoutChanges,
 } from "@earendil-works/pi-coding-agent";
 import type { Provider } from "../../guest-types/action.js";
+import type { ParentSession } from "../agents/wiring.js";
 import type { Fabric } from "../fabric.js";
 import { parseInput } from "../input.js";
 import type { Outcome, RunEvent } from "../outcome.js";
 import { TOOL_NAME, toolContent } from "../tool.js";
 import { askInPi } from "./approval.js";
+import { vetter } from "./child-calls.js";
 import { hiddenTools } from "./code-mode.js";
 import { completions, runCommand } from "./command.js";
 import { CoreTools } from "./core-tools.js";
@@ -19,6 +21,7 @@ import { type Host, keepingActiveTools, notify } from "./host.js";
 import { LateResults } from "./late-results.js";
 import { Mirror } from "./mirror.js";
 import { openFabric, shellSettings } from "./open-fabric.js";
+import { parentSession } from "./parent-session.js";
 import { Trace } from "./trace.js";
 
 const SKILL_COMMAND = "skill:fabric-exec";
@@ -33,6 +36,8 @@ export class Session {
   readonly #core: CoreTools;
   readonly #mirror: Mirror;
   readonly #tool: ToolDefinition;
+  readonly #vet: ParentSession["vet"];
+  #presentation: ReturnType<ParentSession["presentation"]>;
   #hasAsked = false;
   #closed = false;
 
@@ -43,6 +48,13 @@ export class Session {
         return askInPi(ctx, request, signal);
       },
       onResultWaiting: () => session.late.onWaiting(),
+      agents: {
+        session: parentSession(host, ctx, {
+          vet: (...call) => session.#vet(...call),
+          presentation: () => session.#presentation,
+          setWorking: (id, isWorking) => session.late.setWorking(id, isWorking),
+        }),
+      },
     });
     const session: Session = new Session(host, ctx, fabric, core, unopened);
     keepingActiveTools(host.pi, () => host.pi.registerTool(session.#tool));
@@ -66,6 +78,7 @@ export class Session {
       shell: shellSettings(host, ctx),
       refresh,
     });
+    this.#vet = vetter(host, core, this.#core, this.#dispatcher);
     this.#mirror = new Mirror(pi, fabric, this.#dispatcher, { tools: this.#core, provider: { ...core } }, (message) =>
       notify(ctx, message, "warning"),
     );
@@ -151,9 +164,9 @@ export class Session {
     this.#mirror.update(loadout);
     const skill = this.host.pi.getCommands().find(({ name }) => name === SKILL_COMMAND)?.sourceInfo.path;
     const lines = [this.fabric.tool().description, ...this.#mirror.guidance(), skill && `Full reference: ${skill}`];
-    return {
-      descriptions: { [TOOL_NAME]: lines.filter(Boolean).join("\n") },
-      hiddenDeclarations: this.declaresTools ? [] : hiddenTools(loadout),
-    };
+    const [description, hides] = [lines.filter(Boolean).join("\n"), this.declaresTools ? [] : hiddenTools(loadout)];
+    const { name, promptSnippet } = this.#tool;
+    this.#presentation = { name, description, inputSchema: this.fabric.tool().inputSchema, promptSnippet, hides };
+    return { descriptions: { [TOOL_NAME]: description }, hiddenDeclarations: hides };
   }
 }

@@ -3,7 +3,7 @@ import { pathOfResource } from "../../guest-types/resources.js";
 import type { ApprovalRequest } from "../gate/authority.js";
 
 /** An approval request in words for a person. Nothing of the arguments is left out, since any part may be what matters. */
-export function describeRequest({ ref, risk, args, footprint, outside, diff }: ApprovalRequest): {
+export function describeRequest({ ref, risk, args, footprint, outside, diff, agent }: ApprovalRequest): {
   title: string;
   lines: string[];
   session: string;
@@ -17,7 +17,7 @@ export function describeRequest({ ref, risk, args, footprint, outside, diff }: A
     );
   const beyond = outside.map((resource) => `outside: ${JSON.stringify(pathOfResource(resource) ?? resource)}`);
   return {
-    title: `Allow ${ref} (${risk})?`,
+    title: `Allow ${ref} (${risk})${agent ? ` for the agent ${JSON.stringify(agent.name)}` : ""}?`,
     lines: [...lines, ...beyond],
     session: outside.length > 0 ? `every ${risk} in that folder` : `every ${ref}`,
   };

@@ -153,6 +153,7 @@ export class Call implements Reach {
     const call = this;
     return {
       cwd: run.workspace.cwd,
+      agent: run.caller,
       runId: run.id,
       get signal() {
         return call.signal;

@@ -37,6 +37,7 @@ export async function conclude(run: Run, ending: Ending, gate: Gate, maxChars: n
     logs,
     calls: run.calls.map((call) => call.record),
     conflicts,
+    ...(run.usage && { usage: run.usage }),
   };
   await run.recorder.finish(outcome, wholeChars);
   run.emit({ type: "run_ended", runId, status: ending.status });

@@ -2,6 +2,7 @@ import { getRandomValues } from "node:crypto";
 import { FabricError, toErrorData } from "../../guest-types/errors.js";
 import type { Compiler } from "../../kernel/compile/compiler.js";
 import type { Runtime } from "../../kernel/runtime.js";
+import type { Caller } from "../agents/caller.js";
 import type { Config } from "../config/schema.js";
 import type { Gate } from "../gate/gate.js";
 import type { Home } from "../home.js";
@@ -21,6 +22,8 @@ export interface ExecOptions {
   /** Cancels the run. A background run heeds it only until it has started. */
   signal?: AbortSignal;
   onEvent?: (event: RunEvent) => void;
+  /** Set by the host, for the program of a child agent. */
+  caller?: Caller;
 }
 
 export interface Services {
@@ -108,9 +111,9 @@ export class Executor {
     await Promise.all(runs.map(({ finished }) => finished));
   }
 
-  #open({ signal, onEvent }: ExecOptions): { run: Run; finished: Promise<Outcome>; stopListening(): void } {
+  #open({ signal, onEvent, caller }: ExecOptions): { run: Run; finished: Promise<Outcome>; stopListening(): void } {
     const { home, history, gate, config, afterRun } = this.services;
-    const run = new Run(home, history.journal, onEvent);
+    const run = new Run(home, history.journal, onEvent, caller);
     const cancel = (): void => run.cancel("It was cancelled.");
     const stopListening = (): void => signal?.removeEventListener("abort", cancel);
     signal?.addEventListener("abort", cancel);

@@ -1,6 +1,8 @@
 import { randomInt } from "node:crypto";
 import type { ImagePart, Provider, Workspace } from "../../guest-types/action.js";
 import { LIMITS } from "../../guest-types/limits.js";
+import type { Usage } from "../../guest-types/usage.js";
+import type { Caller } from "../agents/caller.js";
 import type { Home } from "../home.js";
 import type { ExecInput } from "../input.js";
 import type { Journal } from "../journal/journal.js";
@@ -35,6 +37,7 @@ export class Run {
   deadline: Deadline | undefined;
   replay: Replay | undefined;
   ending: Ending | undefined;
+  usage: Usage | undefined;
   readonly #origin = performance.now();
   readonly #onEnd: ((ending: Ending) => void)[] = [];
 
@@ -42,8 +45,9 @@ export class Run {
     readonly home: Home,
     journal: Journal,
     readonly listener: ((event: RunEvent) => void) | undefined,
+    readonly caller?: Caller,
   ) {
-    this.workspace = { cwd: home.workspace };
+    this.workspace = { cwd: caller?.cwd ?? home.workspace };
     this.recorder = new Recorder(journal, this);
     this.ended = new Promise((resolve) => this.onEnd(resolve));
   }

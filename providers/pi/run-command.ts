@@ -15,11 +15,12 @@ export interface Command {
   timeoutSeconds: number | undefined;
   signal: AbortSignal;
   output: ShellOutput;
+  onStart?(groupId: number): void;
 }
 
 /** Resolves to the exit code, which is 128 plus the signal for a killed command. */
 export function runCommand(
-  { argv, cwd, env, timeoutSeconds, signal, output }: Command,
+  { argv, cwd, env, timeoutSeconds, signal, output, onStart }: Command,
   groups: ProcessGroups,
 ): Promise<number | "timeout" | "aborted"> {
   return new Promise((resolve, reject) => {
@@ -35,6 +36,7 @@ export function runCommand(
     const { pid } = child;
     if (pid === undefined) return;
     groups.add(pid);
+    onStart?.(pid);
 
     let verdict: "timeout" | "aborted" | undefined;
     const kill = (cause: typeof verdict): void => {

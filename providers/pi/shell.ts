@@ -116,7 +116,8 @@ async function execute(
   const request = {
     argv: shell.argv(command),
     cwd,
-    env: shell.env?.(),
+    env: context.agent ? { ...(shell.env?.() ?? process.env), ...context.agent.env } : shell.env?.(),
+    onStart: (groupId: number) => context.agent?.adopt(groupId),
     timeoutSeconds: timeout,
     signal: context.signal,
     output,
