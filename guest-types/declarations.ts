@@ -3,9 +3,15 @@ import { inlineArrayOf, isRecord, propertiesOf, type SchemaObject } from "./json
 import { isReservedWord } from "./property-name.js";
 import { docComment, isIdentifier, propertyKey, TypeWriter } from "./schema-to-type.js";
 
+/** A longer result type is written once under a name, for all the call forms and actions that give it. */
+const MAX_INLINE_RESULT_CHARS = 160;
+
 export interface ActionDeclaration {
-  /** Method signatures, one for each call form. */
+  /** Method signatures up to their result, one for each call form. */
   methods: string[];
+  result: string;
+  /** The name for the result's type, should it need one. */
+  resultName: string;
   /** The named types that they refer to. */
   definitions: string[];
 }
@@ -17,18 +23,19 @@ export function declareAction(path: string, action: Action): ActionDeclaration {
   const input = new TypeWriter(action.input, `${typeName}$In`);
   const { visitor } = action;
   const returned = visitor?.output ?? action.output;
-  const output = new TypeWriter(returned ?? true, `${typeName}$Out`);
+  const resultName = `${typeName}$Out`;
+  const output = new TypeWriter(returned ?? true, resultName);
   try {
-    const result = `Promise<${output.write(returned)}>`;
+    const result = output.write(returned);
     const visit = visitor && `visit: (item: ${output.write(visitor.item)}, index: number) => unknown`;
     const forms = callForms(action, input).map((form) =>
       visit ? `${form.replace(/, options\?: .*/, "")}, ${visit}` : form,
     );
-    const methods = forms.map((parameters) => `${method}(${parameters}): ${result};`);
+    const methods = forms.map((parameters) => `${method}(${parameters})`);
     methods[0] = docComment(action.description) + methods[0];
-    return { methods, definitions: [...input.definitions, ...output.definitions] };
+    return { methods, result, resultName, definitions: [...input.definitions, ...output.definitions] };
   } catch {
-    return { methods: [`${method}(args?: any): Promise<any>;`], definitions: [] };
+    return { methods: [`${method}(args?: any)`], result: "any", resultName, definitions: [] };
   }
 }
 
@@ -72,6 +79,14 @@ interface NamespaceNode {
 export function declareNamespaces(namespaces: Iterable<readonly [string, readonly ActionDeclaration[]]>): string {
   const root: NamespaceNode = { methods: [], children: new Map() };
   const definitions: string[] = [];
+  const resultNames = new Map<string, string>();
+  const resultOf = ({ result, resultName }: ActionDeclaration): string => {
+    if (result.length <= MAX_INLINE_RESULT_CHARS) return result;
+    const name = resultNames.get(result) ?? resultName;
+    if (!resultNames.has(result)) definitions.push(`type ${name} = ${result};`);
+    resultNames.set(result, name);
+    return name;
+  };
   for (const [path, actions] of namespaces) {
     let node = root;
     for (const segment of path.split(".")) {
@@ -80,7 +95,8 @@ export function declareNamespaces(namespaces: Iterable<readonly [string, readonl
       node = child;
     }
     for (const action of actions) {
-      node.methods.push(...action.methods);
+      const result = resultOf(action);
+      node.methods.push(...action.methods.map((method) => `${method}: Promise<${result}>;`));
       definitions.push(...action.definitions);
     }
   }

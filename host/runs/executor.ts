@@ -94,11 +94,8 @@ export class Executor {
   async check(code: string, payloadKeys: string[]): Promise<CheckedProgram | Ending> {
     const { compiler, registry, config } = this.services;
     compiler.warm();
-    const [{ compile }, { surface, namespaces }] = await Promise.all([
-      import("../../kernel/compile/compile.js"),
-      surfaceFor(code, registry, config.executor.runtime === "native"),
-    ]);
-    const result = await compiler.inspect((analyse) => compile({ code, payloadKeys, surface }, analyse));
+    const { surface, namespaces } = await surfaceFor(code, registry, config.executor.runtime === "native");
+    const result = await compiler.compile({ code, payloadKeys, surface });
     if ("program" in result) return { program: result.program, namespaces };
     const problems = result.problems.map((problem) => ({ code: result.code, ...problem }));
     return { status: "rejected", error: problems[0], problems };

@@ -1,6 +1,6 @@
 // Starts a checked program, and carries its calls to the gate and the answers back.
 import { setImmediate as nextTick } from "node:timers/promises";
-import type { Compiled } from "../../kernel/compile/compile.js";
+import type { Compiled } from "../../kernel/compile/contract.js";
 import { Execution } from "../../kernel/execution.js";
 import type { Namespace } from "../../kernel/protocol.js";
 import type { Runtime } from "../../kernel/runtime.js";

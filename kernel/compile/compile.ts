@@ -2,9 +2,9 @@
 import { setImmediate } from "node:timers/promises";
 import type { Block, FunctionDeclaration } from "typescript/ast";
 import { declarePayloads } from "../../guest-types/declarations.js";
-import type { Surface } from "../../guest-types/sample.js";
 import { type GuestFailure, PROGRAM_FILE } from "../protocol.js";
 import type { Analyse, Analysis } from "./compiler-session.js";
+import type { CompileRequest, CompileResult, Problem } from "./contract.js";
 import { EditedText, type Position, positionAt } from "./edits.js";
 import { findCallFaults } from "./host-calls.js";
 import { instrument } from "./instrument.js";
@@ -17,24 +17,6 @@ import { type Finding, Review } from "./review.js";
 import { moduleRepairs, WRAPPER_HEAD, WRAPPER_TAIL, withoutPackaging } from "./shape.js";
 import { offsetBeforeStripping, stripTypes, surrogateEscapes } from "./strip-types.js";
 import { syntaxFindings, unsupportedSyntax } from "./syntax-faults.js";
-
-export interface Problem extends Position {
-  message: string;
-}
-
-export interface CompileRequest {
-  code: string;
-  payloadKeys: readonly string[];
-  surface: Surface;
-}
-
-export interface Compiled {
-  js: string;
-  /** Where a failure happened, in the code as it was sent. */
-  locate(failure: GuestFailure): Position | undefined;
-}
-
-export type CompileResult = { program: Compiled } | { code: "syntax_error" | "check_failed"; problems: Problem[] };
 
 const LARGE_SOURCE_CHARS = 16_000;
 const MAX_PROBLEMS = 100;

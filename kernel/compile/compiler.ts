@@ -3,9 +3,17 @@ import type { Snapshot } from "typescript/async";
 import { FabricError } from "../../guest-types/errors.js";
 import { killWithHost } from "../orphans.js";
 import { CompilerProcess } from "./compiler-process.js";
-import type { Analyse } from "./compiler-session.js";
+import type { CompileRequest, CompileResult } from "./contract.js";
 
 const MAX_ATTEMPTS = 3;
+
+let steps: Promise<[typeof import("./compiler-session.js"), typeof import("./compile.js")]> | undefined;
+
+/** They are large, so they load on first use. The promise is kept, because even a repeated `import()` takes its time. */
+function loadSteps(): NonNullable<typeof steps> {
+  steps ??= Promise.all([import("./compiler-session.js"), import("./compile.js")]);
+  return steps;
+}
 
 interface Session {
   process: CompilerProcess;
@@ -27,11 +35,15 @@ export class Compiler {
     private readonly timeoutMs: number,
   ) {}
 
-  warm(): Session {
+  warm(): void {
+    this.#open();
+  }
+
+  #open(): Session {
     if (this.#closed) throw new FabricError("closed", "This Fabric is closed.");
     if (this.#session?.process.alive) return this.#session;
     const process = new CompilerProcess();
-    const base = import("./compiler-session.js").then(({ openSession }) => openSession(process, this.assets));
+    const base = loadSteps().then(([{ openSession }]) => openSession(process, this.assets));
     base.catch(() => process.close());
     const spare = killWithHost(process.pid);
     const exit: Promise<void> = process.exited.then(() => {
@@ -43,10 +55,10 @@ export class Compiler {
     return this.#session;
   }
 
-  async inspect<T>(inspect: (analyse: Analyse) => Promise<T>): Promise<T> {
+  async compile(request: CompileRequest): Promise<CompileResult> {
     for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
-      const result = await (attempt === 1 ? this.#firstTries : this.#retries)(() => this.#attempt(inspect));
-      if (result) return result.value;
+      const result = await (attempt === 1 ? this.#firstTries : this.#retries)(() => this.#attempt(request));
+      if (result) return result;
     }
     throw new FabricError("check_failed", "The type checker crashed on this program.", {
       hint: "Simplify its most deeply nested expressions or types.",
@@ -59,16 +71,20 @@ export class Compiler {
   }
 
   /** Gives undefined if the compiler died under the check. */
-  async #attempt<T>(inspect: (analyse: Analyse) => Promise<T>): Promise<{ value: T } | undefined> {
-    const { process, base } = this.warm();
+  async #attempt(request: CompileRequest): Promise<CompileResult | undefined> {
+    const { process, base } = this.#open();
     let overran = false;
     const deadline = setTimeout(() => {
       overran = true;
       void process.close();
     }, this.timeoutMs);
     try {
-      const [snapshot, { withAnalyses }] = await Promise.all([base, import("./compiler-session.js")]);
-      return { value: await withAnalyses(snapshot, inspect, () => clearTimeout(deadline)) };
+      const [snapshot, [{ withAnalyses }, { compile }]] = await Promise.all([base, loadSteps()]);
+      return await withAnalyses(
+        snapshot,
+        (analyse) => compile(request, analyse),
+        () => clearTimeout(deadline),
+      );
     } catch (error) {
       if (overran) {
         throw new FabricError("check_timeout", `The type check did not finish in ${this.timeoutMs} ms.`, {

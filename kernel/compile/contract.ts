@@ -1,0 +1,22 @@
+// What goes into the compile step and what comes out. Nothing here needs the compiler's own types.
+import type { Surface } from "../../guest-types/sample.js";
+import type { GuestFailure } from "../protocol.js";
+import type { Position } from "./edits.js";
+
+export interface Problem extends Position {
+  message: string;
+}
+
+export interface CompileRequest {
+  code: string;
+  payloadKeys: readonly string[];
+  surface: Surface;
+}
+
+export interface Compiled {
+  js: string;
+  /** Where a failure happened, in the code as it was sent. */
+  locate(failure: GuestFailure): Position | undefined;
+}
+
+export type CompileResult = { program: Compiled } | { code: "syntax_error" | "check_failed"; problems: Problem[] };
