@@ -10,6 +10,10 @@ const ABSENT = /sharedmemory|decorators|es2025\.intl|es2026\.(?:json|typedarrays
 /** The library's own takes each promise apart by its `then`, which is a fifth of the time to check a `Promise.all`. */
 const AWAITED = "type Awaited<T> = T extends Promise<infer V> ? Awaited<V> : T extends { then: Function } ? any : T;";
 
+/** Said outright, it need not be worked out from their members for every program. */
+const COVARIANT =
+  /^interface (?:Promise|PromiseLike|ArrayLike|ConcatArray|Iterable|Iterator\w*|(?:Iterable|Array|Set|Map)Iterator)</gm;
+
 /** The iterator helpers come as a module, which a single global file cannot hold. */
 function asGlobal(source: string): string {
   const body = /declare global \{([\s\S]*)\}\s*$/.exec(source)?.[1];
@@ -38,5 +42,6 @@ export async function guestLibrary(require: NodeJS.Require): Promise<string> {
   return parts
     .join("\n")
     .replace(/^type Awaited<T> =.*?\bT;/ms, AWAITED)
+    .replace(COVARIANT, "$&out ")
     .replace(/\s*\n\s*/g, "\n");
 }
