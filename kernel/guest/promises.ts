@@ -204,6 +204,19 @@ function watchCombinator(name: "all" | "allSettled" | "race" | "any"): void {
   defineHidden(NativePromise, { [name]: combinator });
 }
 
+/** The compile step leaves async generators alone, so the promises that they hand out are watched here. */
+function watchGenerators(): void {
+  const generator = Object.getPrototypeOf(async function* () {}).prototype;
+  for (const name of ["next", "return", "throw"]) {
+    const native: (value: unknown) => Promise<unknown> = generator[name];
+    defineHidden(generator, {
+      [name](this: unknown, value: unknown) {
+        return task(() => apply(native, this, [value]));
+      },
+    });
+  }
+}
+
 export function watchPromises(): void {
   // Both `await` and `then` read a promise's constructor, so that read is the sign that it has a handler.
   defineProperty(NativePromise.prototype, "constructor", {
@@ -222,6 +235,7 @@ export function watchPromises(): void {
   });
   defineHidden(NativePromise.prototype, { then });
   for (const name of ["all", "allSettled", "race", "any"] as const) watchCombinator(name);
+  watchGenerators();
   const { resolve, reject } = NativePromise;
   defineHidden(NativePromise, {
     resolve(this: unknown, value: unknown) {
