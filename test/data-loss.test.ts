@@ -38,6 +38,10 @@ describe("a write that would lose data is refused", () => {
     ["a cut search", `await pi.write("hits.txt", await pi.grep("line", "long.txt"))`],
     ["a cut listing", `await pi.write("list.txt", await pi.ls("many", { limit: 1 }))`],
     ["replaced bytes", `await pi.write("latin.txt", (await pi.read("latin.txt")).replace("old", "new"))`],
+    ["bytes that a command's output lost", `await pi.write("latin.txt", (await pi.bash("cat latin.txt")).output)`],
+    ["such output, copied", `await pi.write("copy.txt", (await pi.bash("cat latin.txt")).output)`],
+    ["bytes that a search lost", `await pi.write("latin.txt", (await pi.grep("caf", "latin.txt")).slice(13))`],
+    ["bytes that an earlier run lost", `await pi.write("latin.txt", "caf\\ufffd\\nnew\\n")`],
     ["an image's notice", `await pi.write("copy.png", await pi.read("dot.png"))`],
   ])("%s", async (_, code) => {
     const project = open();

@@ -15,7 +15,7 @@ export interface Fact {
   warning?: string;
   /** A read of part or all of a file, by its real path. `capped` means that a cap, not the caller, ended it. */
   window?: { file: string; first: number; last: number; toEnd: boolean; capped: boolean };
-  /** The name of a file that was read with bytes replaced. */
+  /** The name of a file, or of a command's output, that was read with bytes replaced. */
   lossy?: string;
 }
 
@@ -86,10 +86,13 @@ export function refuseArtifacts(
       throw refusal(`The text for ${path} carries the notice ${notice}, so it is not the whole content.`, hint);
     }
   }
-  if (lossy === undefined || !text.includes(REPLACEMENT) || (before?.includes(REPLACEMENT) && isUtf8(before))) return;
+  if (!text.includes(REPLACEMENT)) return;
+  // The file's own text may have come by any way: a search, another tool, or an earlier run.
+  const source = before && !isUtf8(before) ? path : before?.includes(REPLACEMENT) ? undefined : lossy;
+  if (source === undefined) return;
   throw refusal(
-    `${lossy} is not UTF-8, so reading it replaced some bytes with U+FFFD, and writing that text to ${path} would lose them.`,
-    "Use pi.edit on the text around them, which keeps those bytes, or convert the file with iconv.",
+    `${source} is not UTF-8, so reading it replaced some bytes with U+FFFD, and writing that text to ${path} would lose them.`,
+    "Use pi.edit on the text around them, which keeps those bytes, or convert it with iconv. If they do not matter, remove the U+FFFD.",
   );
 }
 

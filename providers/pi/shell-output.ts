@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { closeSync, openSync, writeFileSync } from "node:fs";
 import { formatBytes, MiB } from "../../guest-types/limits.js";
 
@@ -7,6 +8,8 @@ const END_BYTES = MAX_OUTPUT_BYTES / 2;
 
 export interface CollectedOutput {
   text: string;
+  /** Bytes that are not UTF-8 were replaced. */
+  isLossy: boolean;
   /** Present if the text was cut. */
   cut?: { notice: string; fullOutputPath: string | undefined };
 }
@@ -35,7 +38,7 @@ export class ShellOutput {
 
   finish(): CollectedOutput {
     const held = Buffer.concat(this.#chunks);
-    if (!this.#head) return { text: held.toString() };
+    if (!this.#head) return { text: held.toString(), isLossy: !isUtf8(held) };
     if (this.#file) closeSync(this.#file.fd);
     const whole =
       this.#totalBytes > MAX_SAVED_BYTES ? `First ${formatBytes(MAX_SAVED_BYTES)} of output` : "Full output";
@@ -48,7 +51,8 @@ export class ShellOutput {
         .toString()
         .replace(/^\ufffd+/, ""),
     ];
-    return { text: `${head}\n\n${notice}\n\n${tail}`, cut: { notice, fullOutputPath: this.#file?.path } };
+    const text = `${head}\n\n${notice}\n\n${tail}`;
+    return { text, isLossy: text.includes("\ufffd"), cut: { notice, fullOutputPath: this.#file?.path } };
   }
 
   #save(bytes: Buffer): void {

@@ -128,7 +128,8 @@ async function execute(
       hint: "Put the data in a file with pi.write, and pass the path.",
     });
   });
-  const { text, cut } = output.finish();
+  const { text, cut, isLossy } = output.finish();
+  if (isLossy) remember(context, { lossy: `The output of pi.${shell.name}` });
   if (cut) {
     const way = cut.fullOutputPath ? `Read ${cut.fullOutputPath} with \`full: true\`` : "Redirect it to a file";
     remember(context, {
