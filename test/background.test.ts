@@ -30,6 +30,15 @@ describe("in the library", () => {
     expect([results.length, fabric.takeResults()]).toEqual([1, []]);
   });
 
+  it("hands the images of a result to the program that takes it", async () => {
+    const { project, id, go } = await started('await bank.wait("go"); return pi.read("dot.gif")');
+    const data = "R0lGODlhAQABAAAAACH5BAEKAAEALAAAAAABAAEAAAICTAEAOw==";
+    project.write({ "dot.gif": Buffer.from(data, "base64") });
+    const onEvent = ({ type }) => type === "call_started" && setTimeout(go, 20);
+    const { images } = await project.exec(`return runs.wait("${id}")`, {}, { onEvent });
+    expect(images).toEqual([{ type: "image", mimeType: "image/gif", data }]);
+  });
+
   it("gives no event for a result that runs.wait took", async () => {
     const { project, fabric, id, results, go } = await started();
     const onEvent = ({ type }) => type === "call_started" && setTimeout(go, 20);

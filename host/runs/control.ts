@@ -2,7 +2,7 @@ import { relative } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { FabricError } from "../../guest-types/errors.js";
 import { fileResource } from "../../guest-types/resources.js";
-import type { RunControl, RunReport, RunSummary, UndoReport } from "../../providers/runs/index.js";
+import type { Reader, RunControl, RunReport, RunSummary, UndoReport } from "../../providers/runs/index.js";
 import { workspaceOfUnwritten } from "../journal/backlog.js";
 import type { History } from "../journal/history.js";
 import type { StoredCall, StoredRun } from "../journal/records.js";
@@ -63,8 +63,8 @@ export class Runs implements RunControl {
   }
 
   /** Whoever gets a result this way does not get it again as an event. */
-  get(id: string): Promise<RunReport> {
-    return this.wait(id, { timeoutMs: 0 });
+  get(id: string, reader?: Reader): Promise<RunReport> {
+    return this.wait(id, { ...reader, timeoutMs: 0 });
   }
 
   /** For a person, so it leaves a background result to its reader. */
@@ -91,7 +91,7 @@ export class Runs implements RunControl {
 
   async wait(
     id: string,
-    { signal, timeoutMs = Number.POSITIVE_INFINITY }: { signal?: AbortSignal; timeoutMs?: number } = {},
+    { signal, agent, attach, timeoutMs = Number.POSITIVE_INFINITY }: Reader & { timeoutMs?: number } = {},
   ): Promise<RunReport> {
     return this.inbox.whileAwaited(id, async () => {
       const until = Date.now() + timeoutMs;
@@ -104,17 +104,18 @@ export class Runs implements RunControl {
         if (!this.active.has(id)) await this.history.refresh();
       }
       const report = this.#report(id);
-      if (report.status === "running") return report;
+      if (report.status === "running" || agent) return report;
       // The journal has the end a moment before the inbox has the result.
       await this.active.get(id)?.finished;
-      this.inbox.withdraw(id);
+      signal?.throwIfAborted();
+      for (const image of this.inbox.withdraw(id)?.images ?? []) attach?.(image);
       return report;
     });
   }
 
-  async stop(id: string): Promise<RunReport> {
+  async stop(id: string, reader?: Reader): Promise<RunReport> {
     const { journal } = this.history;
-    const stopped = this.wait(id, { timeoutMs: STOP_PATIENCE_MS });
+    const stopped = this.wait(id, { ...reader, timeoutMs: STOP_PATIENCE_MS });
     stopped.catch(() => {});
     const own = this.active.get(id);
     if (own) own.run.cancel("It was stopped.");

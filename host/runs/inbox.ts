@@ -27,8 +27,10 @@ export class Inbox {
   }
 
   /** The reader has the result by other means. */
-  withdraw(id: string): void {
+  withdraw(id: string): LateResult | undefined {
+    const letter = this.#waiting.get(id);
     this.#waiting.delete(id);
+    return letter?.result;
   }
 
   /** Holds a result back while `wait` may yet take it. */

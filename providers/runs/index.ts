@@ -1,5 +1,5 @@
 import { type Static, Type } from "@sinclair/typebox";
-import { defineAction, type Footprint, type Provider } from "../../guest-types/action.js";
+import { type CallContext, defineAction, type Footprint, type Provider } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { Choice, Fields, Limit } from "../../guest-types/fields.js";
 
@@ -38,11 +38,14 @@ export type RunSummary = Static<typeof RunSummary>;
 export type RunReport = Static<typeof RunReport>;
 export type UndoReport = Static<typeof UndoReport>;
 
+/** The call that asks for a result. A child agent is not the reader for whom a late result is meant. */
+export type Reader = Partial<Pick<CallContext, "signal" | "agent" | "attach">>;
+
 export interface RunControl {
   list(limit: number): Promise<RunSummary[]>;
-  get(id: string): Promise<RunReport>;
-  wait(id: string, options: { signal?: AbortSignal; timeoutMs?: number }): Promise<RunReport>;
-  stop(id: string): Promise<RunReport>;
+  get(id: string, reader: Reader): Promise<RunReport>;
+  wait(id: string, options: Reader & { timeoutMs?: number }): Promise<RunReport>;
+  stop(id: string, reader: Reader): Promise<RunReport>;
   undo(id: string): Promise<UndoReport>;
   /** A run's workspace if that is another, and the files that it changed. */
   reach(id: string): { foreign: string | undefined; files: () => string[] };
@@ -85,7 +88,7 @@ export function createRunsProvider(control: RunControl): Provider {
         risk: "read",
         output: RunReport,
         footprint: footprint("reads"),
-        run: (args) => control.get(args.id),
+        run: (args, context) => control.get(args.id, context),
       }),
       wait: defineAction({
         ...byId,
@@ -99,9 +102,9 @@ export function createRunsProvider(control: RunControl): Provider {
         }),
         output: RunReport,
         footprint: footprint("reads"),
-        run(args, { signal, runId, extendDeadline }) {
-          extendDeadline();
-          return control.wait(other(args.id, runId), { signal, timeoutMs: args.timeoutMs });
+        run(args, context) {
+          context.extendDeadline();
+          return control.wait(other(args.id, context.runId), { ...context, timeoutMs: args.timeoutMs });
         },
       }),
       stop: defineAction({
@@ -110,7 +113,7 @@ export function createRunsProvider(control: RunControl): Provider {
         risk: "write",
         output: RunReport,
         footprint: footprint("writes"),
-        run: (args, { runId }) => control.stop(other(args.id, runId)),
+        run: (args, context) => control.stop(other(args.id, context.runId), context),
       }),
       undo: defineAction({
         ...byId,
