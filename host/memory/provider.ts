@@ -13,6 +13,7 @@ export function memoryProvider(
   conversation?: () => Conversation | undefined,
 ): Provider {
   return createMemoryProvider({
+    workspace: journal.home.workspace,
     script: join(assets, "memory.cjs"),
     args: () => [join(journal.home.folder(), "memory.db"), journal.file],
     conversation: () => conversation?.() ?? {},

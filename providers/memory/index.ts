@@ -7,9 +7,11 @@ import { piEnvironment } from "./pi/folders.js";
 import { type Conversation, ELSEWHERE, type Question } from "./protocol.js";
 
 /** All that these actions use of their context. */
-export type Asker = Pick<CallContext, "cwd" | "runId" | "signal" | "progress" | "extendDeadline" | "call">;
+export type Asker = Pick<CallContext, "runId" | "signal" | "progress" | "extendDeadline" | "call">;
 
 export interface MemoryHost {
+  /** The project. A child agent's folder may be a part of it, a worktree, or another project altogether. */
+  workspace: string;
   /** The script of the index's process, and its arguments. */
   script: string;
   args(): string[];
@@ -28,7 +30,8 @@ export function createMemoryProvider(host: MemoryHost): Provider {
 
   /** A failure comes as `error` beside the fields of an empty answer. */
   async function answer(question: Question, context: Asker, empty: object): Promise<unknown> {
-    const { cwd: workspace, runId, signal } = context;
+    const { runId, signal } = context;
+    const { workspace } = host;
     let isHeld = false;
     const progress = (message: string): void => {
       // The first reading of a long history is no fault of the program's.
