@@ -200,3 +200,19 @@ it("carries healthy programs past the end of a worker that they shared, with no 
   expect(outcomes.map(({ value }) => value).sort()).toEqual(paid.toSorted());
   for (const { value, logs, calls } of outcomes) expect([logs, calls.length]).toEqual([[value], 2]);
 });
+
+it("counts an effect as done when only its result is past the limit, and does not repeat it", async () => {
+  let made = 0;
+  const run = () => Array.from({ length: 5000 }).reduce((inner) => [inner], ++made);
+  const order = defineAction({ description: "", risk: "write", input: Type.Object({}), run });
+  const project = tempProject({}, { providers: [{ name: "shop", description: "", actions: { order } }] });
+  const failed = await project.exec("await shop.order(); return 1");
+  expect([failed.error.code, failed.calls[0].outcome]).toEqual(["result_lost", "succeeded"]);
+  expect(failed.text).toContain("Already done: shop.order");
+  const code = "return shop.order().catch((error) => error.code)";
+  const [first, second] = [
+    await project.exec(code, { resume: failed.runId }),
+    await project.exec(code, { resume: failed.runId }),
+  ];
+  expect([first.value, second.value, made]).toEqual(["result_lost", "result_lost", 1]);
+});

@@ -3,7 +3,7 @@ import { PlainCopier, settledCopy } from "../../guest-types/plain-value.js";
 import type { CallOutcome } from "../outcome.js";
 import type { Entry } from "../registry/entry.js";
 import type { Registry } from "../registry/registry.js";
-import { Call, cancellation } from "../runs/call.js";
+import { Call, cancellation, LostResult } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
 import { canonicalArguments } from "./arguments.js";
 import { type Authority, Denial } from "./authority.js";
@@ -74,9 +74,7 @@ export class Gate {
           (ref, nestedArgs) => this.call(run, ref, nestedArgs, call),
           (otherArgs) => this.#amend(call, otherArgs),
         );
-        const copier = new PlainCopier();
-        call.result = await settledCopy(await call.entry?.action.run?.(args, context), copier);
-        call.bytes += copier.bytes;
+        call.result = await resultOf(call, await call.entry?.action.run?.(args, context));
       }
     } catch (error) {
       call.error = toErrorData(error);
@@ -106,7 +104,21 @@ export class Gate {
   }
 }
 
+async function resultOf(call: Call, value: unknown): Promise<{ value?: unknown }> {
+  const copier = new PlainCopier();
+  try {
+    const result = await settledCopy(value, copier);
+    call.bytes += copier.bytes;
+    return result;
+  } catch (error) {
+    throw call.isEffect && error instanceof FabricError && error.code === "limit_exceeded"
+      ? new LostResult(call)
+      : error;
+  }
+}
+
 function outcomeOf(error: unknown, call: Call): CallOutcome {
+  if (error instanceof LostResult && error.call === call) return "succeeded";
   if (call.aborted) return "cancelled";
   if (call.started) return "failed";
   return error instanceof Denial ? "denied" : toErrorData(error).code === "indeterminate" ? "indeterminate" : "failed";

@@ -15,6 +15,15 @@ export function cancellation(): FabricError {
   return new FabricError("cancelled", "The call was cancelled.");
 }
 
+/** The program gets an error, yet the call counts as done, so that nobody makes it again. */
+export class LostResult extends FabricError {
+  constructor(readonly call: Call) {
+    super("result_lost", `${call.ref} was carried out, but its result is too large or too deeply nested to return.`, {
+      hint: "Do not repeat it. To go on without the result, catch this error.",
+    });
+  }
+}
+
 /** One call, from its arrival to its end. The gate fills it in stage by stage. */
 export class Call implements Reach {
   entry: Entry | undefined;

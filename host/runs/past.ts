@@ -1,7 +1,7 @@
 // Gathers what a run and those that resumed it have done, as one set of recorded calls.
 import { setImmediate as nextTick } from "node:timers/promises";
 import { FabricError } from "../../guest-types/errors.js";
-import { hasEffect } from "../../guest-types/resources.js";
+import { hasEffect, type Reach, touchesAnything } from "../../guest-types/resources.js";
 import { ReachIndex } from "../gate/reach-index.js";
 import type { History } from "../journal/history.js";
 import type { StoredCall, StoredChange, StoredRun, StoredStart } from "../journal/records.js";
@@ -44,6 +44,23 @@ export class Slots {
     this.#byIndex.set(call.index, `${kind} ${occurrence}`);
     return `${kind} ${occurrence}`;
   }
+}
+
+/** A call that names no resource, as `agents.wait` does, can still see what its provider's other calls have done. */
+export class ChangedProviders {
+  readonly #names = new Set<string>();
+
+  add({ ref }: { ref: string }): void {
+    this.#names.add(providerOf(ref));
+  }
+
+  affect(call: Reach & { ref: string }): boolean {
+    return !hasEffect(call) && !touchesAnything(call.footprint) && this.#names.has(providerOf(call.ref));
+  }
+}
+
+function providerOf(ref: string): string {
+  return ref.slice(0, ref.lastIndexOf("."));
 }
 
 function refusal(message: string, hint = "Run the program without `resume`."): FabricError {
@@ -107,6 +124,7 @@ export async function loadPast(history: History, id: string): Promise<Past> {
     await nextTick();
     const unreached = new Map(recorded);
     const effects = new ReachIndex<PastCall>();
+    const providers = new ChangedProviders();
     for (const [slot, call, change] of callsOf(history, run, count)) {
       count++;
       const earlier = recorded.get(slot);
@@ -117,10 +135,12 @@ export async function loadPast(history: History, id: string): Promise<Past> {
       if (call.started || call.replayed) unreached.delete(slot);
       if (change && call.outcome === "succeeded") lastChanges.set(change.path, [run.id, change]);
       const failedAgain = call.outcome === "failed" && earlier?.outcome === "failed";
-      if (call.changed && call.outcome !== "cancelled" && !failedAgain) effects.add(call);
+      if (!call.changed || call.outcome === "cancelled" || failedAgain) continue;
+      effects.add(call);
+      providers.add(call);
     }
     // What this run changed makes stale the earlier calls that it did not get as far as.
-    for (const call of unreached.values()) call.stale ||= effects.some(call);
+    for (const call of unreached.values()) call.stale ||= effects.some(call) || providers.affect(call);
   }
   const last = chain.at(-1) as StoredRun;
   return {

@@ -4,9 +4,9 @@ import { contestedResource, hasEffect, mayOverlap, pathOfResource, type Reach } 
 import { ReachIndex } from "../gate/reach-index.js";
 import { fileReadBy, stampOf, storedArguments } from "../journal/stored-call.js";
 import { listCalls } from "../render/failure.js";
-import type { Call } from "./call.js";
+import { type Call, LostResult } from "./call.js";
 import { holds } from "./file-state.js";
-import { type Past, type PastCall, Slots } from "./past.js";
+import { ChangedProviders, type Past, type PastCall, Slots } from "./past.js";
 import type { Run } from "./run.js";
 
 /** Answers a resumed run's calls from its past, for as long as those answers still hold. */
@@ -15,6 +15,7 @@ export class Replay {
   /** Live calls that have changed something, each with the index of the first call that arrived after it. */
   readonly #changes = new ReachIndex<Reach & { before: number }>();
   readonly #inFlight = new ReachIndex<Call>();
+  readonly #providers = new ChangedProviders();
   readonly #failedBefore = new WeakSet<Call>();
   /** The state in which each file was when the read that was replayed was made. */
   readonly #stamps = new Map<string, string>();
@@ -46,14 +47,17 @@ export class Replay {
     if (recorded) this.#reached.add(recorded);
     if (recorded?.outcome === "indeterminate" && !recorded.retried) throw indeterminate(call);
     if (recorded?.outcome === "succeeded" && !this.#isStale(call, recorded)) {
-      if (recorded.result) return this.#replay(call, recorded);
+      if (recorded.result || recorded.error) return this.#replay(call, recorded);
       this.#refuseIfOvertaken(call, recorded);
     }
     if (call.isEffect && (recorded?.outcome === "succeeded" || recorded?.retried)) this.#repeats.push(call);
     const read = fileReadBy(call.footprint);
     if (read !== undefined) this.#stamps.delete(read);
     for (const resource of call.footprint.writes ?? []) this.#refuseIfChanged(pathOfResource(resource) ?? "");
-    if (call.isEffect) call.own(this.#inFlight.add(call));
+    if (call.isEffect) {
+      call.own(this.#inFlight.add(call));
+      this.#providers.add(call);
+    }
     if (recorded?.outcome === "failed") this.#failedBefore.add(call);
     return undefined;
   }
@@ -90,7 +94,7 @@ export class Replay {
   }
 
   #isStale(call: Call, { stale, alone, order }: PastCall): boolean {
-    if (stale) return true;
+    if (stale || this.#providers.affect(call)) return true;
     // The program has moved it to after an effect that it used to come before, as with a test and its fix.
     if (alone && order < this.#furthest && this.#replayed.some(call, (effect) => effect.order > order)) return true;
     if (this.#changes.some(call, ({ before }) => before <= call.index)) return true;
@@ -112,6 +116,7 @@ export class Replay {
     for (const image of images) call.attach(image);
     const file = fileReadBy(call.footprint);
     if (file !== undefined && stamp !== undefined) this.#stamps.set(file, stamp);
+    if (recorded.error && !result) throw new LostResult(call);
     return result;
   }
 
