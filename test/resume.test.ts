@@ -216,3 +216,26 @@ it("counts an effect as done when only its result is past the limit, and does no
   ];
   expect([first.value, second.value, made]).toEqual(["result_lost", "result_lost", 1]);
 });
+
+it("judges again the calls that a replayed read was made of", async () => {
+  const project = tempProject({}, { allow: ["outside"] });
+  const theirs = await (await project.open({ cwd: project.root })).exec({ code: 'return "their secret"' });
+  const read = `const page = await memory.expand({ session: "${theirs.runId}", entryIds: ["result"] });`;
+  const { runId: resume } = await project.exec(`${read} throw 1`);
+  const again = { code: `${read} return page.entries[0].text`, resume };
+  const strict = await project.open({ config: { approvals: { outside: "deny" } } });
+  expect((await strict.exec(again)).error?.code).toBe("denied");
+  expect((await (await project.open()).exec(again)).value).toBe("their secret");
+});
+
+it("lets a scoped Fabric resume only runs that had no more than its scope", async () => {
+  const project = tempProject();
+  const reading = (resource) => project.open({ scope: { grants: [{ resource, actions: ["read"] }] } });
+  const resumeOf = async (fabric) => {
+    const { runId } = await (await fabric).exec({ code: "throw 1", payloads: { key: "kept" } });
+    const { value, error } = await (await reading("fs:src/**")).exec({ code: "return π.key", resume: runId });
+    return value ?? error.code;
+  };
+  const owners = [project.fabric(), reading("fs:./**"), reading("fs:src/**"), reading("fs:src/lib/**")];
+  expect(await Promise.all(owners.map(resumeOf))).toEqual(["resume_failed", "resume_failed", "kept", "kept"]);
+});

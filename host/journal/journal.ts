@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type Database from "libsql";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
+import type { Scope } from "../../guest-types/scope.js";
 import type { Home } from "../home.js";
 import { FORMAT_VERSION, TABLES } from "./records.js";
 
@@ -25,10 +26,11 @@ export class Journal {
   #inode: number | undefined;
   readonly #statements = new Map<string, Database.Statement>();
 
-  /** `onTrouble` hears of a failure that no caller is there to hear. */
+  /** `onTrouble` hears of a failure that no caller is there to hear. `scope` confines the runs that are written through it. */
   constructor(
     readonly home: Home,
     readonly onTrouble: (error: unknown) => void,
+    readonly scope?: Scope,
   ) {
     this.file = join(home.path, "journal.db");
   }

@@ -149,6 +149,7 @@ export class Recorder implements Writer {
       payloads: keepsPayloads ? payloads : undefined,
       background,
       seed: this.run.seed,
+      scope: this.journal.scope,
     });
   }
 }

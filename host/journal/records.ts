@@ -1,5 +1,7 @@
 // The stored format, version 1. A change to what old journals hold needs a new version and a migration.
+
 import type { Footprint, ImagePart } from "../../guest-types/action.js";
+import type { Scope } from "../../guest-types/scope.js";
 import type { CallRecord, Outcome, RunStatus } from "../outcome.js";
 
 export const FORMAT_VERSION = 1;
@@ -48,6 +50,7 @@ export interface StoredStart {
   payloads?: Record<string, string>;
   background?: boolean;
   seed: number[];
+  scope?: Scope;
 }
 
 /** A later one with the same index takes its place. */

@@ -2,6 +2,7 @@
 import { setImmediate as nextTick } from "node:timers/promises";
 import { FabricError } from "../../guest-types/errors.js";
 import { hasEffect, type Reach, touchesAnything } from "../../guest-types/resources.js";
+import { grantBeyond } from "../agents/terms.js";
 import { ReachIndex } from "../gate/reach-index.js";
 import type { History } from "../journal/history.js";
 import type { StoredCall, StoredChange, StoredRun, StoredStart } from "../journal/records.js";
@@ -15,6 +16,8 @@ export interface PastCall extends StoredCall {
   alone: boolean;
   /** It changed something, or may have. */
   changed: boolean;
+  /** It only read, through other calls. Those are replayed in its place, so that each is judged again. */
+  relays: boolean;
   /** It was reported as indeterminate by the very run that is now resumed, which is the decision to run it again. */
   retried?: boolean;
   /** A later run of the chain changed what it touches, and did not get as far as it. */
@@ -67,6 +70,13 @@ function refusal(message: string, hint = "Run the program without `resume`."): F
   return new FabricError("resume_failed", message, { hint });
 }
 
+/** To resume a run is to get its code, payloads and results. */
+function isBeyondScope(history: History, id: string): boolean {
+  const { scope } = history.journal;
+  const had = scope && history.entries(id, "start")[0]?.scope;
+  return scope !== undefined && (!had || grantBeyond(scope, had) !== undefined);
+}
+
 /** From the first run to the latest, so that resuming any of them again repeats nothing that a later one did. */
 function chainOf(history: History, id: string): StoredRun[] {
   const chain = history.chain(id);
@@ -74,6 +84,7 @@ function chainOf(history: History, id: string): StoredRun[] {
   for (const { id: link, status, undone, workspace } of chain) {
     if (workspace !== history.journal.home.workspace)
       throw refusal(`Run ${link} belongs to another workspace.`, "Resume it from there.");
+    if (isBeyondScope(history, link)) throw refusal(`Run ${link} had more than this scope grants.`);
     if (undone) throw refusal(`Run ${link} was undone, so it cannot be resumed.`);
     if (status === "running") throw refusal(`Run ${link} is still running.`, "Wait for it, or stop it first.");
     if (status === "rejected" && chain.length === 1)
@@ -102,6 +113,8 @@ function callsOf(history: History, run: StoredRun, firstOrder: number): [string,
     [...changes.values()].map(({ path }) => path),
   );
   const slots = new Slots();
+  const parentsOf = (calls: StoredCall[]) => new Set(calls.map(({ parent }) => parent));
+  const [parents, parentsOfEffects] = [parentsOf(stored), parentsOf(stored.filter(hasEffect))];
   let busyUntilMs = 0;
   return stored.map((call, position) => {
     const change = changes.get(call.index);
@@ -111,7 +124,9 @@ function callsOf(history: History, run: StoredRun, firstOrder: number): [string,
     const outcome = outcomeOf(call, change, run.id, history);
     const result = call.result ?? (change && { value: change.result });
     const changed = call.started && (call.undoable ? change !== undefined : hasEffect(call));
-    return [slots.next(call), { ...call, outcome, result, alone, changed, order: firstOrder + position }, change];
+    const relays = parents.has(call.index) && !hasEffect(call) && !parentsOfEffects.has(call.index);
+    const order = firstOrder + position;
+    return [slots.next(call), { ...call, outcome, result, alone, changed, relays, order }, change];
   });
 }
 

@@ -46,7 +46,7 @@ export class Replay {
     const recorded = this.past.calls.get(slot);
     if (recorded) this.#reached.add(recorded);
     if (recorded?.outcome === "indeterminate" && !recorded.retried) throw indeterminate(call);
-    if (recorded?.outcome === "succeeded" && !this.#isStale(call, recorded)) {
+    if (recorded?.outcome === "succeeded" && !recorded.relays && !this.#isStale(call, recorded)) {
       if (recorded.result || recorded.error) return this.#replay(call, recorded);
       this.#refuseIfOvertaken(call, recorded);
     }
