@@ -1,8 +1,10 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { agentProject, program, reportResults } from "./support/agents.js";
+import { agentProject, call, program, reportResults } from "./support/agents.js";
+import { PATIENT } from "./support/bank.js";
 import { describeWithPi } from "./support/pi.js";
+import { isAlive } from "./support/project.js";
 
 /** A recursive child that sends one program, and answers with its result. */
 async function delegating(options = {}) {
@@ -27,6 +29,15 @@ describeWithPi("child agents with runs and memory", () => {
     const code = `${spawn} await agents.followUp(id, "two"); return (await agents.wait(id)).text`;
     expect((await project.exec(code, { resume })).value).toBe("heard: two");
     expect(project.requests).toHaveLength(2);
+  });
+
+  it("ends the children of a detached run that is stopped", async () => {
+    const project = await agentProject({ hang: [call("bash", { command: "echo $$ > pid; sleep 300" })] });
+    const code = 'await agents.wait((await agents.spawn("hang")).id)';
+    const id = (await project.cli(["run", "--background", "--allow", "agent,execute", "-e", code])).stdout.trim();
+    await expect.poll(() => project.read("pid"), PATIENT).toMatch(/\d/);
+    await project.cli(["runs", "stop", id]);
+    await expect.poll(() => isAlive(Number(project.read("pid"))), PATIENT).toBe(false);
   });
 
   it("leaves a background result to the parent when a child looks at it", async () => {
