@@ -1,7 +1,8 @@
 // Gathers what a run and those that resumed it have done, as one set of recorded calls.
 import { setImmediate as nextTick } from "node:timers/promises";
 import { FabricError } from "../../guest-types/errors.js";
-import { hasEffect } from "../../guest-types/resources.js";
+import { hasEffect, type Reach, touchesAnything } from "../../guest-types/resources.js";
+import { grantBeyond } from "../agents/terms.js";
 import { ReachIndex } from "../gate/reach-index.js";
 import type { History } from "../journal/history.js";
 import type { StoredCall, StoredChange, StoredRun, StoredStart } from "../journal/records.js";
@@ -15,6 +16,8 @@ export interface PastCall extends StoredCall {
   alone: boolean;
   /** It changed something, or may have. */
   changed: boolean;
+  /** It only read, through other calls. Those are replayed in its place, so that each is judged again. */
+  relays: boolean;
   /** It was reported as indeterminate by the very run that is now resumed, which is the decision to run it again. */
   retried?: boolean;
   /** A later run of the chain changed what it touches, and did not get as far as it. */
@@ -46,8 +49,32 @@ export class Slots {
   }
 }
 
+/** A call that names no resource, as `agents.wait` does, can still see what its provider's other calls have done. */
+export class ChangedProviders {
+  readonly #names = new Set<string>();
+
+  add({ ref }: { ref: string }): void {
+    this.#names.add(providerOf(ref));
+  }
+
+  affect(call: Reach & { ref: string }): boolean {
+    return !hasEffect(call) && !touchesAnything(call.footprint) && this.#names.has(providerOf(call.ref));
+  }
+}
+
+function providerOf(ref: string): string {
+  return ref.slice(0, ref.lastIndexOf("."));
+}
+
 function refusal(message: string, hint = "Run the program without `resume`."): FabricError {
   return new FabricError("resume_failed", message, { hint });
+}
+
+/** To resume a run is to get its code, payloads and results. */
+function isBeyondScope(history: History, id: string): boolean {
+  const { scope } = history.journal;
+  const had = scope && history.entries(id, "start")[0]?.scope;
+  return scope !== undefined && (!had || grantBeyond(scope, had) !== undefined);
 }
 
 /** From the first run to the latest, so that resuming any of them again repeats nothing that a later one did. */
@@ -57,6 +84,7 @@ function chainOf(history: History, id: string): StoredRun[] {
   for (const { id: link, status, undone, workspace } of chain) {
     if (workspace !== history.journal.home.workspace)
       throw refusal(`Run ${link} belongs to another workspace.`, "Resume it from there.");
+    if (isBeyondScope(history, link)) throw refusal(`Run ${link} had more than this scope grants.`);
     if (undone) throw refusal(`Run ${link} was undone, so it cannot be resumed.`);
     if (status === "running") throw refusal(`Run ${link} is still running.`, "Wait for it, or stop it first.");
     if (status === "rejected" && chain.length === 1)
@@ -85,6 +113,8 @@ function callsOf(history: History, run: StoredRun, firstOrder: number): [string,
     [...changes.values()].map(({ path }) => path),
   );
   const slots = new Slots();
+  const parentsOf = (calls: StoredCall[]) => new Set(calls.map(({ parent }) => parent));
+  const [parents, parentsOfEffects] = [parentsOf(stored), parentsOf(stored.filter(hasEffect))];
   let busyUntilMs = 0;
   return stored.map((call, position) => {
     const change = changes.get(call.index);
@@ -94,7 +124,9 @@ function callsOf(history: History, run: StoredRun, firstOrder: number): [string,
     const outcome = outcomeOf(call, change, run.id, history);
     const result = call.result ?? (change && { value: change.result });
     const changed = call.started && (call.undoable ? change !== undefined : hasEffect(call));
-    return [slots.next(call), { ...call, outcome, result, alone, changed, order: firstOrder + position }, change];
+    const relays = parents.has(call.index) && !hasEffect(call) && !parentsOfEffects.has(call.index);
+    const order = firstOrder + position;
+    return [slots.next(call), { ...call, outcome, result, alone, changed, relays, order }, change];
   });
 }
 
@@ -107,6 +139,7 @@ export async function loadPast(history: History, id: string): Promise<Past> {
     await nextTick();
     const unreached = new Map(recorded);
     const effects = new ReachIndex<PastCall>();
+    const providers = new ChangedProviders();
     for (const [slot, call, change] of callsOf(history, run, count)) {
       count++;
       const earlier = recorded.get(slot);
@@ -117,10 +150,12 @@ export async function loadPast(history: History, id: string): Promise<Past> {
       if (call.started || call.replayed) unreached.delete(slot);
       if (change && call.outcome === "succeeded") lastChanges.set(change.path, [run.id, change]);
       const failedAgain = call.outcome === "failed" && earlier?.outcome === "failed";
-      if (call.changed && call.outcome !== "cancelled" && !failedAgain) effects.add(call);
+      if (!call.changed || call.outcome === "cancelled" || failedAgain) continue;
+      effects.add(call);
+      providers.add(call);
     }
     // What this run changed makes stale the earlier calls that it did not get as far as.
-    for (const call of unreached.values()) call.stale ||= effects.some(call);
+    for (const call of unreached.values()) call.stale ||= effects.some(call) || providers.affect(call);
   }
   const last = chain.at(-1) as StoredRun;
   return {
