@@ -110,10 +110,14 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   for (const notice of notices) onNotice(notice);
 
   const troubles = new Set<string>();
-  const journal = new Journal(home, (error) => {
-    if (!troubles.has(errorMessage(error))) onNotice(errorMessage(error));
-    troubles.add(errorMessage(error));
-  });
+  const journal = new Journal(
+    home,
+    (error) => {
+      if (!troubles.has(errorMessage(error))) onNotice(errorMessage(error));
+      troubles.add(errorMessage(error));
+    },
+    scope,
+  );
   const prune = pruner(journal, config.journal);
   const history = new History(journal);
   const inbox = new Inbox(options.onResultWaiting);

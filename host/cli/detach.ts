@@ -42,7 +42,8 @@ export async function serveDetached(): Promise<void> {
   await withFabric({ ...fabricOptions(flags), onNotice: (notice) => report({ notice }) }, async (fabric, signal) => {
     const outcome = await fabric.exec(input, { signal });
     report({ outcome });
-    if (outcome.status === "running") await fabric.runs.wait(outcome.runId, { signal });
-    await seeChildrenOut(fabric, signal);
+    const { status } = outcome.status === "running" ? await fabric.runs.wait(outcome.runId, { signal }) : outcome;
+    // No other process can stop this one's children, so `runs stop` must.
+    if (status !== "cancelled") await seeChildrenOut(fabric, signal);
   }).catch((error) => report({ error: toErrorData(error) }));
 }

@@ -86,7 +86,6 @@ export async function memoryCommand(words: string[], flags: MemoryFlags & Record
   const provider = memoryProvider(ASSETS, new Journal(home, fail));
   const entry = new Shelf(provider).byName.get("recall") as Entry;
   const context: Asker = {
-    cwd: home.workspace,
     runId: "",
     signal: new AbortController().signal,
     progress: showProgress,
