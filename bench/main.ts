@@ -1,12 +1,13 @@
 // Runs every workload on fabric-exec and its two peers, each in its own process and in turns, and prints the medians.
-// Usage: npm run bench [-- REGEX], to run only the rows whose names match.
+// Usage: npm run bench [-- REGEX], to run only the rows whose names match. The chart goes to bench/out/speed.svg.
 import { deepStrictEqual } from "node:assert";
 import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { availableParallelism, tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { chart, type Row } from "./chart.js";
 import type { Report } from "./contestant.js";
 import { figure, inTurns } from "./turns.js";
 import { PARKED, SMALL, WORKLOADS, type Workload } from "./workloads.js";
@@ -15,6 +16,7 @@ const NAMES = ["fabric-exec", "pi-codemode", "run"];
 const COLD_STARTS = 15;
 const selected = new RegExp(process.argv[2] ?? "", "i");
 const home = mkdtempSync(join(tmpdir(), "fabric-bench-"));
+const rows: Row[] = [];
 let serial = 0;
 
 type Measured = Exclude<Report, { error: string }>;
@@ -43,7 +45,9 @@ async function dismiss(child: ChildProcess): Promise<void> {
 
 function printRow(name: string, [ours = 0, ...peers]: number[], goal: number): void {
   const figures = [ours, ...peers].map(figure);
-  console.log(`| ${name} | ${figures.join(" | ")} | ${(Math.min(...peers) / ours).toFixed(1)}x | ${goal}x |`);
+  const ratio = Math.min(...peers) / ours;
+  rows.push({ name, ratio, goal });
+  console.log(`| ${name} | ${figures.join(" | ")} | ${ratio.toFixed(1)}x | ${goal}x |`);
 }
 
 async function warmRows(workloads: Workload[]): Promise<void> {
@@ -103,3 +107,4 @@ if (selected.test(WAITING)) {
   printRow(WAITING, megabytes, 10);
 }
 rmSync(home, { recursive: true, force: true });
+writeFileSync(new URL("speed.svg", import.meta.url), chart(rows));

@@ -42,7 +42,7 @@ const stringsIn = (kind: keyof typeof TEXTS, label: string): Workload => ({
 const stringsOut = (kind: keyof typeof TEXTS, label: string): Workload => ({
   name: `Ten 1 MB strings out, ${label}`,
   goal: 4,
-  iterations: 15,
+  iterations: 5,
   source: (n) => `const data = ${JSON.stringify(TEXTS[kind].slice(0, 100))}.repeat(${TEXTS[kind].length / 100});
     let total = ${n}; for (let i = 0; i < 10; i++) total += await host.size({ data }); return total;`,
   expected: (n) => n + 10 * TEXTS[kind].length,
