@@ -1,10 +1,11 @@
 // The checks of a request that need nothing but the request, its runner and its terms.
 import { FabricError } from "../../guest-types/errors.js";
-import { foldName, listNames } from "../../guest-types/nearest-name.js";
-import { type AgentRequest, CORE_TOOLS } from "../../providers/agents/request.js";
+import { listNames } from "../../guest-types/nearest-name.js";
+import { type AgentRequest, coreToolMeant } from "../../providers/agents/request.js";
 import type { Capability, Runner } from "../../providers/agents/runner.js";
 import { violationsOf } from "../gate/validate.js";
 import { TOOL_NAME } from "../tool.js";
+import type { Casting } from "./named/definition.js";
 import { requireCapability } from "./runner-table.js";
 import type { Terms } from "./terms.js";
 
@@ -35,12 +36,13 @@ export function checkFields(request: AgentRequest): void {
     );
   for (const name of tools ?? []) {
     // Pi ignores a name that it does not know, which would leave the child without the tool.
-    const meant = CORE_TOOLS.find((core) => core === foldName(name.replace(/^pi\./, "")).replace("glob", "find"));
+    const meant = coreToolMeant(name);
     if (meant && meant !== name) throw invalidRequest(`No tool is named "${name}".`, `Write "${meant}".`);
   }
 }
 
-export function checkRunner(runner: Runner, request: AgentRequest, { writePolicy, scope, tools }: Terms): void {
+export function checkRunner(runner: Runner, { request, role }: Casting, terms: Terms): void {
+  const { writePolicy, scope, tools, confirm, delegation } = terms;
   const needs: [unknown, Capability, string][] = [
     [request.recursive, "hostTools", "`recursive`"],
     [request.modelMatch, "exactModel", "`modelMatch`"],
@@ -49,6 +51,11 @@ export function checkRunner(runner: Runner, request: AgentRequest, { writePolicy
     [request.thinking ?? request.thinkingBounds, "thinking", "`thinking`"],
     [writePolicy, "confinement", "a write policy (`readOnly`, `writableRoots` or `shell`, also when inherited)"],
     [scope, "approvals", "a scope"],
+    [request.maxTurns, "approvals", "`maxTurns`"],
+    [confirm?.length, "approvals", "`permissions` that need confirmation"],
+    [delegation?.agents.length, "hostTools", "`subagents`"],
+    [role?.tuning, "tuning", "`ai.options`, `ai.providers` and `session`"],
+    [role?.basePrompt !== undefined, "tuning", "a system prompt in place of its own"],
     [request.tools?.includes(TOOL_NAME), "hostTools", TOOL_NAME],
   ];
   for (const [isNeeded, capability, need] of needs) if (isNeeded) requireCapability(runner, capability, need);

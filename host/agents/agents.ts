@@ -14,6 +14,7 @@ import type { Child } from "./child.js";
 import { type Asker, Family } from "./family.js";
 import { judge } from "./judge.js";
 import { readLog } from "./log.js";
+import type { NamedAgents } from "./named/index.js";
 import { planChild } from "./plan.js";
 import { requireCapability } from "./runner-table.js";
 import type { ChildRecord } from "./store.js";
@@ -41,7 +42,10 @@ export class Agents implements AgentControl {
   readonly family: Family;
   readonly #budgets = new Budgets();
 
-  constructor(private readonly services: AgentServices) {
+  constructor(
+    private readonly services: AgentServices,
+    private readonly named: () => Promise<NamedAgents>,
+  ) {
     this.family = new Family(services);
   }
 
@@ -224,8 +228,10 @@ export class Agents implements AgentControl {
   }
 
   async #launch(request: AgentRequest, context: CallContext, asker: Asker): Promise<Child> {
-    const { record, prepare } = await planChild({ family: this.family, request, parent: asker.child?.record }, context);
-    const { worktreeSetup: command } = request;
+    const parent = asker.child?.record;
+    const casting = request.agent === undefined ? { request } : await (await this.named()).cast(request, parent?.terms);
+    const { record, prepare } = await planChild({ family: this.family, ...casting, parent }, context);
+    const { worktreeSetup: command } = casting.request;
     if (command?.trim()) {
       await judge(this.services, asker.child ?? asker.run, "pi.bash", { command }, context.signal);
       await this.services.session?.vet("pi.bash", { command }, { bare: true, signal: context.signal });

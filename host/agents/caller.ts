@@ -15,4 +15,6 @@ export interface Caller {
   adopt(groupId: number): void;
   /** Why it may not make a call. */
   refusal(call: Call): string | undefined;
+  /** Whether a person must agree to a call, even one that the policy allows. */
+  needsConfirmation(call: Call): boolean;
 }

@@ -17,7 +17,7 @@ import type { Family } from "./family.js";
 import { approveAtLaunch, launchOf, prepareWorktree } from "./launch.js";
 import { appendLog } from "./log.js";
 import { Processes } from "./processes.js";
-import { refusalOf } from "./refusal.js";
+import { needsConfirmation, refusalOf } from "./refusal.js";
 import type { Slot } from "./slots.js";
 import type { ChildRecord } from "./store.js";
 import { variablesOf } from "./terms.js";
@@ -98,6 +98,10 @@ export class Child implements Caller {
 
   refusal(call: Call): string | undefined {
     return refusalOf(this.record.terms, call);
+  }
+
+  needsConfirmation(call: Call): boolean {
+    return needsConfirmation(this.record.terms, call);
   }
 
   /** The first cause wins. */

@@ -57,11 +57,13 @@ export class Dialogue {
     news: (wake: Promise<void>) => Promise<string | undefined>,
   ): Promise<{ text: string; value?: unknown }> {
     const { unsent, schema } = this.record;
+    const isBatched = this.record.settings.tuning?.session?.follow_up_mode === "all";
     let wasCorrected = false;
     try {
       for (;;) {
         const text = await this.#ask(conversation, unsent.shift() ?? (this.#steering.shift() as string));
         const isWaitedOn = (): boolean => unsent.length + this.#steering.length > 0;
+        if (isBatched && unsent.length > 1) unsent.push(unsent.splice(0).join("\n\n"));
         if (isWaitedOn()) continue;
         if (text === undefined) throw new Ended("stopped", "It was interrupted. agents.followUp lets it go on.");
         const late = await news(new Promise((resolve) => (this.#onMessage = resolve)));

@@ -9,7 +9,6 @@ export function fabricTool(child: Child, { registry, executor, config }: AgentSe
   const { name, description, inputSchema } = toolDefinition(registry);
   const { background: _, ...properties } = inputSchema.properties ?? {};
   const ownRuns = new Set<unknown>();
-  let open = 0;
 
   function requireConfinable(input: Record<string, unknown>): void {
     const { writePolicy, tools } = child.record.terms;
@@ -29,15 +28,9 @@ export function fabricTool(child: Child, { registry, executor, config }: AgentSe
     ...child.record.presentation,
     async run(input, signal) {
       requireConfinable(isRecord(input) ? input : {});
-      open++;
-      const { runId, text, images, error, calls } = await executor.exec(input, {
-        caller: child,
-        signal: AbortSignal.any([signal, child.signal]),
-      });
+      const { runId, text, images, error, calls } = await executor.exec(input, { caller: child, signal });
       ownRuns.add(runId);
       for (const call of calls) if (call.outcome === "denied") child.noteDenial(`${call.error?.message}`);
-      // The program may have lent the child's slot to its children. The model goes on only with a slot.
-      if (--open === 0) await child.slot.take();
       return { text, images, isError: error !== undefined };
     },
   };

@@ -10,8 +10,8 @@ import { bashShell } from "../../providers/pi/shell.js";
 import { ShellOutput } from "../../providers/pi/shell-output.js";
 import { TOOL_NAME } from "../tool.js";
 import type { Child } from "./child.js";
-import { fabricTool } from "./fabric-tool.js";
 import type { Family } from "./family.js";
+import { hostToolsOf } from "./host-tools.js";
 import { judge } from "./judge.js";
 
 const LOGGED_INPUT_CHARS = 300;
@@ -85,8 +85,10 @@ export async function approveAtLaunch(child: Child, runner: Runner, { services }
 }
 
 export function launchOf(child: Child, runner: Runner, { services, runners, store }: Family): Launch {
-  const { report, settings, terms, offersFabric } = child.record;
+  const { report, settings, terms, maxTurns } = child.record;
   let openTools = 0;
+  /** The turns of this launch that asked for tools. */
+  const toolTurns = new Set<number>();
   return {
     ...settings,
     ...child.processes.placeFor(runner, report.cwd, { ...runners.env, ...child.env }),
@@ -95,7 +97,7 @@ export function launchOf(child: Child, runner: Runner, { services, runners, stor
     folder: store.pathOf(report.id),
     tools: toolsOf(child, runner),
     thinkingBounds: terms.thinkingBounds,
-    hostTools: offersFabric ? [fabricTool(child, services)] : [],
+    hostTools: hostToolsOf(child, services),
     runnerSessionId: report.runnerSessionId,
     earlierUsage: report.usage,
     signal: child.signal,
@@ -116,6 +118,8 @@ export function launchOf(child: Child, runner: Runner, { services, runners, stor
       ),
     log: (text) => child.log(text),
     toolStarted(name, input) {
+      if (toolTurns.add(report.turns).size === maxTurns)
+        return child.end("failed", `It had no answer after maxTurns (${maxTurns}). agents.followUp lets it go on.`);
       openTools++;
       child.log(`> ${name} ${oneLine(JSON.stringify(input ?? {}), LOGGED_INPUT_CHARS)}`);
       child.update({ currentTool: name, toolCalls: report.toolCalls + 1 });

@@ -26,6 +26,8 @@ import { thisOwner } from "../journal/owner.js";
 import { TOOL_NAME } from "../tool.js";
 import { checkFields, checkRunner, invalidRequest, requireDepth } from "./admission.js";
 import type { Family } from "./family.js";
+import { lendActions } from "./lent-actions.js";
+import type { Casting } from "./named/definition.js";
 import { describePolicy } from "./refusal.js";
 import { type ChildRecord, newChildId, RECORD_VERSION } from "./store.js";
 import { narrowTerms, rootTerms, type Terms } from "./terms.js";
@@ -34,9 +36,8 @@ const SEED_MESSAGES = 12;
 const NAME_CHARS = 30;
 
 /** `parent` is absent for the root's own children. */
-interface Planning {
+interface Planning extends Casting {
   family: Family;
-  request: AgentRequest;
   parent: ChildRecord | undefined;
 }
 
@@ -90,7 +91,7 @@ async function modelFor(
 
 function instructions(
   { seed, systemPrompt, schema }: AgentRequest,
-  { writePolicy, recursive, depth }: Terms,
+  { writePolicy, recursive, delegation, depth }: Terms,
   maxDepth: number,
 ): (string | false | undefined)[] {
   return [
@@ -99,6 +100,7 @@ function instructions(
       "Another agent gave you this task. Nobody can answer questions. It gets only your last message, so make that complete.",
     seed !== "branch" &&
       recursive &&
+      !delegation &&
       depth < maxDepth &&
       `To hand on a part of the work, call agents.run({task}) in ${TOOL_NAME}.`,
     writePolicy &&
@@ -113,7 +115,7 @@ export async function planChild(
   planning: Planning,
   context: CallContext,
 ): Promise<{ record: ChildRecord; prepare(): Promise<void> }> {
-  const { family, request, parent } = planning;
+  const { family, request, role, parent } = planning;
   const { config, authority, session } = family.services;
   const outer = parent?.terms ?? rootTerms(family.services);
   requireDepth(outer.depth + 1, config.agents.maxDepth);
@@ -126,14 +128,19 @@ export async function planChild(
   const id = newChildId();
   const worktree = await worktreeFor(planning, id, given);
   const cwd = worktree ? join(worktree.path, relative(worktree.origin, given)) : given;
-  const terms = narrowTerms(outer, request, { id, cwd }, authority.standIns);
-  checkRunner(runner, request, terms);
+  const terms = narrowTerms(outer, planning, { id, cwd }, authority.standIns);
+  checkRunner(runner, planning, terms);
+  const lent = runner.capabilities.includes("hostTools")
+    ? await lendActions(terms, request, family.services.registry)
+    : [];
   const { model, thinking: wanted } = await modelFor(planning, runner);
   const thinking = wanted && clampThinking(wanted, terms.thinkingBounds);
-  const skills = await chooseSkills(
-    request.skills,
-    async () => parent?.settings.skills ?? (await family.runners.catalog(runner)).skills ?? [],
-  );
+  const skills = await chooseSkills(request.skills, async () => {
+    const inherited = role && parent?.terms.delegation ? undefined : parent?.settings.skills;
+    const own = role?.skills ?? [];
+    const others = inherited ?? (await family.runners.catalog(runner)).skills ?? [];
+    return [...own, ...others.filter(({ name }) => !own.some((skill) => skill.name === name))];
+  });
   const { task, seed = "task", seedMessages = SEED_MESSAGES, extensions = true, tools } = request;
   const conversation = seed === "task" ? [] : await conversationOf(planning);
 
@@ -143,6 +150,7 @@ export async function planChild(
     report: {
       id,
       name: oneLine(request.name?.replaceAll("\0", "") ?? "", 100) || oneLine(task.replaceAll("\0", ""), NAME_CHARS),
+      agent: request.agent,
       runner: runner.name,
       status: "queued",
       text: "",
@@ -164,12 +172,16 @@ export async function planChild(
       systemPrompt: [...instructions(request, terms, config.agents.maxDepth), ...skills.texts]
         .filter(Boolean)
         .join("\n\n"),
+      basePrompt: role?.basePrompt,
+      tuning: role?.tuning,
       skills: skills.listed,
       extensions,
       extensionFlags: session?.extensionFlags(),
     },
     timeoutMs: Math.max(request.timeoutMs ?? 0, config.agents.timeoutMs),
     schema: request.schema,
+    maxTurns: request.maxTurns,
+    lent,
     offersFabric:
       runner.capabilities.includes("hostTools") &&
       extensions &&

@@ -2,7 +2,8 @@ import { propertyPath } from "../../guest-types/property-name.js";
 import { pathOfResource } from "../../guest-types/resources.js";
 import type { Entry } from "../registry/entry.js";
 import type { Call } from "../runs/call.js";
-import { isWritable, type Terms, type WritePolicy } from "./terms.js";
+import { DELEGATION_TOOL } from "./delegation-tool.js";
+import { type Delegation, isWritable, type Terms, type WritePolicy } from "./terms.js";
 
 /** A tool list holds Pi's names, and for a program's calls also refs. */
 function isListed(tools: string[], { ref, path, name, provider }: Entry): boolean {
@@ -26,10 +27,32 @@ function writeRefusal(policy: WritePolicy, { risk, footprint: { writes = [], unk
   return `this agent ${describePolicy(policy)}, and the call could write anywhere`;
 }
 
+const isLaunch = (ref: string): boolean => ref === "agents.run" || ref === "agents.spawn";
+
+/** Any other field could give a subagent more than its definition does. */
+const DELEGATED_FIELDS = ["agent", "task", "name", "schema", "queue"];
+
+function delegationRefusal({ agents }: Delegation, { ref, args }: Call): string | undefined {
+  if (!isLaunch(ref)) return undefined;
+  const names = agents.map(({ name }) => name);
+  if (!names.includes(`${Object(args).agent}`))
+    return `this agent may delegate only to its subagents (${names.join(", ") || "none"})`;
+  const extra = Object.keys(args as object).find((field) => !DELEGATED_FIELDS.includes(field));
+  return extra && `a subagent runs as it is defined, so \`${extra}\` cannot be given`;
+}
+
+export function needsConfirmation({ confirm = [] }: Terms, { entry, ref, args }: Call): boolean {
+  if (isLaunch(ref) && [DELEGATION_TOOL, `subagent.${Object(args).agent}`].some((name) => confirm.includes(name)))
+    return true;
+  return isListed(confirm, entry as Entry);
+}
+
 /** Why an agent's own terms forbid a call. */
-export function refusalOf({ recursive, tools, writePolicy }: Terms, call: Call): string | undefined {
+export function refusalOf({ recursive, delegation, tools, writePolicy }: Terms, call: Call): string | undefined {
   const entry = call.entry as Entry;
   if (entry.provider.name === "tools" || entry.ref === "agents.self") return undefined;
+  if (entry.ref === "agents.define") return "a child cannot define agents, since its parent would run them";
+  if (entry.provider.name === "agents" && delegation) return delegationRefusal(delegation, call);
   // Its children inherit its terms, so starting them escapes nothing.
   if (entry.provider.name === "agents") return recursive ? undefined : "this agent was not started with `recursive`";
   if (tools && !isListed(tools, entry)) return `it is not among this agent's tools (${tools.join(", ") || "none"})`;

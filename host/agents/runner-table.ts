@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import { FabricError } from "../../guest-types/errors.js";
 import { suggestName } from "../../guest-types/nearest-name.js";
 import type { Capability, Runner } from "../../providers/agents/runner.js";
@@ -26,7 +25,7 @@ export class RunnerTable {
   readonly #closing = new AbortController();
 
   constructor(private readonly services: AgentServices) {
-    const all = [...builtInRunners(join(services.assets, "guard.js")), ...(services.runners ?? [])];
+    const all = [...builtInRunners(services.assets), ...(services.runners ?? [])];
     this.#runners = new Map(all.map((runner) => [runner.name, runner]));
   }
 

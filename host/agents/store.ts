@@ -9,6 +9,7 @@ import type { Presentation, Settings } from "../../providers/agents/runner.js";
 import type { Worktree } from "../../providers/agents/worktree.js";
 import type { Home } from "../home.js";
 import { isAlive } from "../journal/owner.js";
+import type { LentAction } from "./lent-actions.js";
 import type { Terms } from "./terms.js";
 
 export const RECORD_VERSION = 1;
@@ -25,7 +26,10 @@ export interface ChildRecord {
   settings: Settings;
   timeoutMs: number;
   schema?: Record<string, unknown>;
+  maxTurns?: number;
   offersFabric: boolean;
+  /** The parent's actions that its model sees as tools. */
+  lent?: LentAction[];
   /** A fork sees its tools as its parent did, so that the provider's cache of the conversation still holds. */
   presentation?: Presentation;
   worktree?: Worktree & { setup: string; isReady: boolean };

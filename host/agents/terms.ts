@@ -6,6 +6,7 @@ import type { AgentRequest } from "../../providers/agents/request.js";
 import { narrowBounds, type ThinkingBounds } from "../../providers/agents/thinking.js";
 import { realPathOf } from "../../providers/pi/paths.js";
 import { resolveScope } from "../gate/scope.js";
+import type { Casting } from "./named/definition.js";
 import type { StandIns } from "./stand-ins.js";
 import type { AgentServices } from "./wiring.js";
 
@@ -16,12 +17,24 @@ export interface WritePolicy {
   shell: "deny" | "unconfined";
 }
 
+/** The named agents that an agent may start, and no others. */
+export interface Delegation {
+  agents: { name: string; description: string }[];
+  /** The folder of its own definition, where those names are sought first. */
+  folder?: string;
+  /** What bounds their tools. Its own definition's list does not, since each has a list of its own. */
+  tools?: string[];
+}
+
 export interface Terms {
   /** The ids from the root's child down to this agent. */
   lineage: string[];
   depth: number;
   recursive: boolean;
   tools?: string[];
+  /** The tools whose every call a person must agree to. */
+  confirm?: string[];
+  delegation?: Delegation;
   writePolicy?: WritePolicy;
   scope?: Scope;
   thinkingBounds: ThinkingBounds;
@@ -86,15 +99,19 @@ function narrowScope(
 
 export function narrowTerms(
   outer: Terms,
-  request: AgentRequest,
+  { request, role }: Casting,
   child: { id: string; cwd: string },
   standIns: StandIns,
 ): Terms {
+  const bound = outer.delegation ? outer.delegation.tools : outer.tools;
+  const tools = request.tools?.filter((name) => bound?.includes(name) ?? true) ?? bound;
   return {
     lineage: [...outer.lineage, child.id],
     depth: outer.depth + 1,
     recursive: request.recursive ?? false,
-    tools: request.tools?.filter((name) => outer.tools?.includes(name) ?? true) ?? outer.tools,
+    tools,
+    confirm: [...(outer.confirm ?? []), ...(role?.confirm ?? [])],
+    delegation: role?.delegation && { ...role.delegation, tools: role.ownsTools ? bound : tools },
     writePolicy: narrowWrites(outer.writePolicy, request, child.cwd),
     scope: narrowScope(outer.scope, request.scope, child.cwd, standIns),
     thinkingBounds: narrowBounds(outer.thinkingBounds, request.thinkingBounds),

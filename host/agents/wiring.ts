@@ -2,6 +2,7 @@ import type { Provider } from "../../guest-types/action.js";
 import type { Scope } from "../../guest-types/scope.js";
 import type { Usage } from "../../guest-types/usage.js";
 import { createAgentProviders } from "../../providers/agents/index.js";
+import type { NamedSupport } from "../../providers/agents/named.js";
 import type { SessionEntry } from "../../providers/agents/pi/transcript.js";
 import type { ModelInfo } from "../../providers/agents/report.js";
 import type { Dialog, Presentation, Runner, Skill } from "../../providers/agents/runner.js";
@@ -16,6 +17,8 @@ import type { Registry } from "../registry/registry.js";
 import type { Executor } from "../runs/executor.js";
 import type { Inbox } from "../runs/inbox.js";
 import type { Agents } from "./agents.js";
+import { writesDefinition } from "./named/folders.js";
+import type { NamedAgents } from "./named/index.js";
 
 /** The Pi session that a Fabric lives in. */
 export interface ParentSession {
@@ -38,6 +41,8 @@ export interface AgentOptions {
   runners?: readonly Runner[];
   /** The children's whole environment. The default is this process's. */
   env?: NodeJS.ProcessEnv;
+  /** Recipe folders, above those of `agents.recipes`. */
+  recipes?: readonly string[];
   session?: ParentSession;
 }
 
@@ -65,12 +70,20 @@ export interface Children {
 export function wireAgents(services: AgentServices): { providers: Provider[]; children: Children } {
   let loading: Promise<Agents> | undefined;
   let agents: Agents | undefined;
+  let naming: Promise<NamedAgents> | undefined;
+  const named: NamedSupport & { load(): Promise<NamedAgents> } = {
+    load() {
+      naming ??= import("./named/index.js").then(({ NamedAgents }) => new NamedAgents(services));
+      return naming;
+    },
+    writesDefinition: (scope, name) => writesDefinition(services, scope, name),
+  };
   const load = (): Promise<Agents> => {
-    loading ??= import("./agents.js").then(({ Agents }) => (agents = new Agents(services)));
+    loading ??= import("./agents.js").then(({ Agents }) => (agents = new Agents(services, named.load)));
     return loading;
   };
   return {
-    providers: createAgentProviders(load, readsTree, async () => (await loading)?.close()),
+    providers: createAgentProviders(load, readsTree, named, async () => (await loading)?.close()),
     children: {
       get active() {
         return agents?.family.active.length ?? 0;

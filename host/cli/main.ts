@@ -2,11 +2,12 @@
 import { Command, CommanderError } from "commander";
 import { errorCode, errorMessage } from "../../guest-types/errors.js";
 import { version } from "../version.js";
+import { addAgentCommands } from "./agents.js";
 import { checkCommand, typesCommand } from "./check.js";
 import { DETACHED_COMMAND, serveDetached } from "./detach.js";
 import { mcpCommand } from "./mcp.js";
 import { memoryCommand, withMemoryFlags } from "./memory.js";
-import { collect, withAuthority, withJson, withWorkspace } from "./options.js";
+import { collect, withAuthority, withJson, withRecipes, withWorkspace } from "./options.js";
 import { withSource } from "./program-source.js";
 import { type RunFlags, runCommand, wholeNumber, withRunFlags } from "./run.js";
 import { listCommand, showCommand, stopCommand, undoCommand, waitCommand } from "./runs.js";
@@ -35,7 +36,7 @@ withRunFlags(program.command("run").description("check a program and run it"))
 withAuthority(withJson(withSource(program.command("check").description("check a program without running it")))).action(
   checkCommand,
 );
-withWorkspace(program.command("types").description("print the declarations of every action"))
+withRecipes(withWorkspace(program.command("types").description("print the declarations of every action")))
   .option("--payload <key>", "also declare π.key; may be repeated", collect)
   .action(typesCommand);
 
@@ -69,6 +70,7 @@ withWorkspace(
 withAuthority(
   withWorkspace(program.command("mcp").description("serve fabric_exec to an MCP client over stdio")),
 ).action(mcpCommand);
+addAgentCommands(program.command("agents").description("list, check or run named agents"));
 withMemoryFlags(program.command("memory").description("search past conversations and runs")).action(memoryCommand);
 program.command(DETACHED_COMMAND, { hidden: true }).action(serveDetached);
 

@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { type Command, Option } from "commander";
 import { createFabric, type Fabric, type FabricOptions } from "../fabric.js";
 import { inert, paint, tell } from "./terminal.js";
@@ -5,6 +6,7 @@ import { inert, paint, tell } from "./terminal.js";
 export interface FabricFlags {
   cwd?: string;
   allow?: string[];
+  recipe?: string[];
   runtime?: "quickjs" | "native";
   json?: boolean;
 }
@@ -21,8 +23,12 @@ export function withJson(command: Command): Command {
   return withWorkspace(command).option("--json", "print JSON");
 }
 
+export function withRecipes(command: Command): Command {
+  return command.option("--recipe <dir>", "also use the agents of this recipe folder; may be repeated", collect);
+}
+
 export function withAuthority(command: Command): Command {
-  return command
+  return withRecipes(command)
     .option(
       "--allow <list>",
       "say yes in advance to risks, `outside`, ref patterns or `all`, separated by commas",
@@ -36,13 +42,14 @@ export function withAuthority(command: Command): Command {
     );
 }
 
-export function fabricOptions({ cwd, allow = [], runtime }: FabricFlags): FabricOptions {
+export function fabricOptions({ cwd, allow = [], recipe = [], runtime }: FabricFlags): FabricOptions {
   return {
     cwd,
     allow: allow
       .flatMap((list) => list.split(","))
       .map((word) => word.trim())
       .filter(Boolean),
+    agents: { recipes: recipe.map((folder) => resolve(folder)) },
     config: runtime && { executor: { runtime } },
     onNotice: (message) => tell(`${paint("yellow", "notice")}: ${inert(message)}`),
   };

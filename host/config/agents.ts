@@ -18,6 +18,10 @@ export const AGENT_SETTINGS = {
     ...narrows,
   }),
   runner: Type.String({ default: "pi", description: "The runner of a request that names none." }),
+  recipes: Type.Array(Type.String(), {
+    default: [],
+    description: "Folders with YAML agents in `agents/` and a shared `SYSTEM.md`. Later ones win.",
+  }),
   worktree: Fields({
     setup: Type.String({
       default: "",

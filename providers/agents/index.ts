@@ -7,6 +7,7 @@ import {
   type Workspace,
 } from "../../guest-types/action.js";
 import { Choice, Fields, Flag } from "../../guest-types/fields.js";
+import { type NamedSupport, namedActions } from "./named.js";
 import { AgentReport, Identity, LogPage, ModelInfo } from "./report.js";
 import { AgentRequest, REQUEST_FIELDS } from "./request.js";
 
@@ -68,6 +69,7 @@ export interface AgentControl {
 export function createAgentProviders(
   control: () => Promise<AgentControl>,
   readsFolder: (args: { path: string }, workspace: Workspace) => Footprint,
+  named: NamedSupport,
   close: () => Promise<void>,
 ): Provider[] {
   const handler =
@@ -181,6 +183,7 @@ export function createAgentProviders(
       run: handler("self"),
     }),
   };
+  const subagents = async () => (await named.load()).subagents();
   const { runner: _, recursive: __, ...queryFields } = REQUEST_FIELDS;
   const query = defineAction({
     ...launching,
@@ -189,7 +192,8 @@ export function createAgentProviders(
     forward: (args) => ({ ref: "agents.run", args: { ...args, runner: "pi", recursive: true } }),
   });
   return [
-    { name: "agents", description: "Child agents.", actions, close },
+    { name: "agents", description: "Child agents.", actions: { ...actions, ...namedActions(named) }, close },
+    { name: "subagent", description: "each named agent", actions: subagents },
     { name: "rlm", description: "Recursive queries.", actions: { query } },
   ];
 }

@@ -20,6 +20,7 @@ const WorktreeResult = Fields({
 export const AgentReport = Fields({
   id: Type.String(),
   name: Type.String(),
+  agent: Type.Optional(Type.String({ description: "The definition that it was started from." })),
   runner: Type.String(),
   status: AgentStatus,
   text: Type.String({ description: 'Its last message. Rely on it only if `status` is "completed".' }),

@@ -1,9 +1,15 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { Choice, Fields, Flag } from "../../guest-types/fields.js";
+import { foldName } from "../../guest-types/nearest-name.js";
 import { ScopeSchema } from "../../guest-types/scope.js";
 import { THINKING_LEVELS } from "./thinking.js";
 
 export const CORE_TOOLS = ["read", "grep", "find", "ls", "write", "edit", "bash"];
+
+/** The core tool that a name is another spelling of, as `Glob` is of `find`. */
+export function coreToolMeant(name: string): string | undefined {
+  return CORE_TOOLS.find((core) => core === foldName(name.replace(/^pi\./, "")).replace("glob", "find"));
+}
 
 const Text = (description: string) => Type.Optional(Type.String({ description }));
 const Level = Type.Optional(Choice(THINKING_LEVELS));
@@ -15,6 +21,12 @@ export const REQUEST_FIELDS = {
     description: "The child's message. It knows nothing else, unless `seed` is set.",
     "x-aliases": ["prompt", "query", "message", "instructions"],
   }),
+  agent: Type.Optional(
+    Type.String({
+      description: "A name from agents.definitions. It fills in the fields that are not given.",
+      "x-aliases": ["agentName", "subagent", "subagentType"],
+    }),
+  ),
   name: Type.Optional(Type.String({ maxLength: 100, description: "A label for people." })),
   runner: Text('"pi", "claude", or one that the host added.'),
   model: Text("A key from agents.models, or a part of one that fits no other."),
@@ -23,7 +35,7 @@ export const REQUEST_FIELDS = {
   thinkingBounds: Type.Optional(Fields({ min: Level, max: Level })),
   tools: Type.Optional(
     Type.Array(Type.String({ pattern: "^\\w[\\w.:-]*$" }), {
-      description: `All that it may use, such as ${CORE_TOOLS.join(", ")}. [] is none.`,
+      description: `All that it may use, such as ${CORE_TOOLS.join(", ")}, or an action's ref. [] is none.`,
     }),
   ),
   systemPrompt: Text("Added to its system prompt."),
@@ -41,6 +53,13 @@ export const REQUEST_FIELDS = {
   cwd: Text("Its folder; the caller's by default."),
   timeoutMs: Type.Optional(
     Type.Integer({ minimum: 1, maximum: 2 ** 31 - 1, description: "Counts only if above agents.timeoutMs." }),
+  ),
+  maxTurns: Type.Optional(
+    Type.Integer({
+      minimum: 1,
+      description: "It fails if its model has not answered after this many turns.",
+      "x-aliases": ["maxIterations"],
+    }),
   ),
   schema: Type.Optional(
     Type.Unsafe<Record<string, unknown>>({ type: "object", description: "A JSON Schema for the result's `value`." }),

@@ -4,6 +4,7 @@ import type { SchemaObject } from "../../guest-types/json-schema.js";
 import type { Usage } from "../../guest-types/usage.js";
 import type { AgentReport, ModelInfo } from "./report.js";
 import type { ThinkingBounds, ThinkingLevel } from "./thinking.js";
+import type { Tuning } from "./tuning.js";
 
 export type Capability =
   /** It puts each tool call to `judge` first. Without this, all of its `tools` must be approved at launch. */
@@ -18,6 +19,8 @@ export type Capability =
   | "exactModel"
   | "skills"
   | "seed"
+  /** It honours `basePrompt` and `tuning`. */
+  | "tuning"
   /** It offers `hostTools` to its model, as recursion needs. */
   | "hostTools";
 
@@ -73,6 +76,9 @@ export interface Settings {
   thinking?: ThinkingLevel;
   /** To be added to the runner's own. */
   systemPrompt: string;
+  /** In place of the runner's own system prompt. */
+  basePrompt?: string;
+  tuning?: Tuning;
   /** The skills to list. Without it, the runner finds its own. */
   skills?: Skill[];
   extensions: boolean;

@@ -3,15 +3,15 @@ import type { Runner } from "./runner.js";
 
 const COMMON = ["approvals", "steer", "interrupt", "resume", "thinking"] as const;
 
-/** `guardFile` is the built extension that each Pi child loads. */
-export function builtInRunners(guardFile: string): Runner[] {
+/** `assets` is the folder with the built extensions that Pi children load. */
+export function builtInRunners(assets: string): Runner[] {
   return [
     {
       name: "pi",
-      capabilities: [...COMMON, "confinement", "exactModel", "skills", "seed", "hostTools"],
+      capabilities: [...COMMON, "confinement", "exactModel", "skills", "seed", "tuning", "hostTools"],
       program: { name: "pi", install: "npm install -g @earendil-works/pi-coding-agent" },
       catalog: async (place) => (await import("./pi/catalog.js")).piCatalog(place),
-      start: async (launch) => (await import("./pi/start.js")).startPi(launch, guardFile),
+      start: async (launch) => (await import("./pi/start.js")).startPi(launch, assets),
     },
     {
       name: "claude",

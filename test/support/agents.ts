@@ -34,6 +34,9 @@ export function following(scripts) {
   };
 }
 
+const agentActions = (project) =>
+  new Proxy({}, { get: (_, name) => async (args) => (await project.fabric()).call(`agents.${name}`, args) });
+
 /** A project whose children are real Pi. Each of their model calls costs $0.002. */
 export async function agentProject(scripts = {}, { files = {}, settings, agents, ...options } = {}) {
   const model = await startScriptedModel(following(scripts));
@@ -46,8 +49,27 @@ export async function agentProject(scripts = {}, { files = {}, settings, agents,
   return Object.assign(project, {
     requests: model.requests,
     requestsFor: (task) => model.requests.filter((request) => userTexts(request).includes(task)),
-    agents: new Proxy({}, { get: (_, name) => async (args) => (await project.fabric()).call(`agents.${name}`, args) }),
+    agents: agentActions(project),
     git: (args, cwd = project.cwd) =>
       execFileSync("git", [...identity, ...args], { cwd, env: project.env, encoding: "utf8" }).trim(),
   });
+}
+
+/** A project whose children answer at once, with no process. `launches` keeps what each was given. */
+export function echoProject(files = {}, { answer = (task) => `<${task}>`, ...options } = {}) {
+  const launches = [];
+  const runner = {
+    name: "pi",
+    capabilities: ["approvals", "confinement", "thinking", "skills", "tuning", "hostTools"],
+    start: async (launch) => ({
+      async ask(task) {
+        launches.push({ ...launch, task });
+        return answer(task, launch);
+      },
+    }),
+  };
+  const fabricOptions = { allow: ["agent"], ...options };
+  const project = tempProject(files, fabricOptions);
+  fabricOptions.agents = { env: project.env, runners: [runner] };
+  return Object.assign(project, { launches, agents: agentActions(project) });
 }

@@ -22,6 +22,7 @@ export class PiConversation implements Conversation {
   #last: PiMessage | undefined;
   #steering: Promise<unknown>[] = [];
   #isInterrupted = false;
+  #isTuned = false;
   #onSettled: ((aborted: boolean) => void) | undefined;
 
   constructor(
@@ -39,7 +40,9 @@ export class PiConversation implements Conversation {
       throw new Error(
         "Pi did not load the guard that confines a child, so it was given no task. Pi 1.11 or later is needed.",
       );
-    // Pi passes over a name that it does not know. MCP tools come later, and refs are for fabric_exec.
+    if (launch.tuning && !this.#isTuned)
+      throw new Error("This Pi cannot take the agent's `ai` and `session` settings, so the child was given no task.");
+    // Pi passes over a name that it does not know. MCP tools come later, and refs are the host's.
     const missing = launch.tools?.find((name) => !/^mcp__|\./.test(name) && !this.#tools?.includes(name));
     if (missing)
       throw new Error(`Pi has no tool "${missing}", so the child was given no task. Take it out of \`tools\`.`);
@@ -133,6 +136,7 @@ export class PiConversation implements Conversation {
 
   #note(notice: Notice): void {
     if (notice.kind === "ready") this.#tools = notice.tools;
+    else if (notice.kind === "tuned") this.#isTuned = true;
     else if (notice.kind === "process") this.#pi.program.adopt(notice.pid);
     else this.launch.fail(notice.error);
   }
@@ -158,6 +162,7 @@ export class PiConversation implements Conversation {
       verdict = { error: errorMessage(error) };
     }
     this.#questions.delete(toolCallId);
-    this.#pi.answer(id, { value: JSON.stringify(verdict) });
+    // With an answer, a child that is being ended would call its model once more.
+    if (!this.launch.signal.aborted) this.#pi.answer(id, { value: JSON.stringify(verdict) });
   }
 }

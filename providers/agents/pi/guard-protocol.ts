@@ -1,5 +1,6 @@
 // The guard and its parent talk through Pi's own dialogs, which RPC mode carries over stdin and stdout.
 import type { HostTool, Presentation } from "../runner.js";
+import type { Tuning } from "../tuning.js";
 
 /** Holds the path of the brief. While it is set, an installed copy of Fabric's extension stands aside. */
 export const BRIEF_VARIABLE = "PI_FABRIC_GUARD";
@@ -9,13 +10,18 @@ export const SHIELD = "\u2060";
 
 export interface Brief {
   systemPrompt: string;
+  basePrompt?: string;
+  tuning?: Tuning;
   /** The only `provider/id` that may be called. */
   exactModel?: string;
   hostTools: Presentation[];
 }
 
 export type Notice =
-  { kind: "ready"; tools: string[] } | { kind: "process"; pid: number } | { kind: "failure"; error: string };
+  | { kind: "ready"; tools: string[] }
+  | { kind: "tuned" }
+  | { kind: "process"; pid: number }
+  | { kind: "failure"; error: string };
 
 export interface Question {
   kind: "judge" | "run";

@@ -29,7 +29,7 @@ interface Context {
 interface Events {
   session_start: unknown;
   resources_discover: unknown;
-  before_agent_start: { systemPromptOptions: { appendSystemPrompt?: string } };
+  before_agent_start: { systemPromptOptions: { customPrompt?: string; appendSystemPrompt?: string } };
   before_provider_request: { payload?: { model?: unknown } };
   message_end: { message: { role: string; content: Content } };
   tool_call: { toolName: string; toolCallId: string; input: Record<string, unknown> };
@@ -101,6 +101,8 @@ export default function guard(pi: Pi): void {
   });
 
   pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
+    // Pi takes an empty one for none.
+    if (brief.basePrompt !== undefined) options.customPrompt = brief.basePrompt || " ";
     options.appendSystemPrompt = [options.appendSystemPrompt, brief.systemPrompt].filter(Boolean).join("\n\n");
   });
 

@@ -11,18 +11,21 @@ function toolFlags({ tools, hostTools }: Launch): string[] {
   // Without these, a child that may not run commands could not search.
   if (!tools)
     return ["--tools", ["grep", "find", "ls", ...hostTools.map(({ name }) => name)].map((name) => `+${name}`).join()];
-  const names = [...new Set([...tools, ...hostTools.map(({ name }) => name)])];
-  const mcp = names.some((name) => name.startsWith("mcp__")) ? [] : ["--no-mcp"];
+  const own = tools.filter((name) => !name.includes("."));
+  const names = [...new Set([...own, ...hostTools.map(({ name }) => name)])];
+  const mcp = own.some((name) => name.startsWith("mcp__")) ? [] : ["--no-mcp"];
   return [...(names.length > 0 ? ["--tools", names.join()] : ["--no-tools"]), ...mcp];
 }
 
-export async function startPi(launch: Launch, guardFile: string): Promise<Conversation> {
-  const { folder, model, thinking, skills, extensions, systemPrompt, hostTools, exactModel } = launch;
+export async function startPi(launch: Launch, assets: string): Promise<Conversation> {
+  const { folder, model, thinking, skills, extensions, systemPrompt, basePrompt, tuning, hostTools, exactModel } =
+    launch;
   const briefFile = join(folder, "brief.json");
-  const brief: Brief = { systemPrompt, hostTools, exactModel: exactModel ? model : undefined };
+  const brief: Brief = { systemPrompt, basePrompt, tuning, hostTools, exactModel: exactModel ? model : undefined };
   await writeFile(briefFile, JSON.stringify(brief), { mode: 0o600 });
   const args = [
-    ...["--extension", guardFile, "--session", sessionFile(folder)],
+    ...["--extension", join(assets, "guard.js"), "--session", sessionFile(folder)],
+    ...(tuning ? ["--extension", join(assets, "tuning.ts")] : []),
     ...(model === undefined ? [] : ["--model", model]),
     ...(thinking === undefined ? [] : ["--thinking", thinking]),
     ...(skills ? ["--no-skills", ...skills.flatMap(({ path }) => ["--skill", path])] : []),

@@ -1,0 +1,70 @@
+// The refs in a child's `tools` become tools of its model, whose calls the host makes for it.
+import { clip } from "../../guest-types/clip.js";
+import { FabricError } from "../../guest-types/errors.js";
+import { isRecord, type SchemaObject } from "../../guest-types/json-schema.js";
+import type { AgentRequest } from "../../providers/agents/request.js";
+import type { HostTool, Presentation } from "../../providers/agents/runner.js";
+import type { Registry } from "../registry/registry.js";
+import { renderValue } from "../render/value.js";
+import type { Run } from "../runs/run.js";
+import { TOOL_NAME } from "../tool-name.js";
+import type { Child } from "./child.js";
+import { DELEGATION_TOOL } from "./delegation-tool.js";
+import type { Terms } from "./terms.js";
+import type { AgentServices } from "./wiring.js";
+
+/** Model providers take no longer a name; the rest is room for a number. */
+const NAME_CHARS = 60;
+
+export interface LentAction extends Presentation {
+  ref: string;
+  /** Its input is no object, so the model gives it as `value`. */
+  isWrapped: boolean;
+}
+
+export async function lendActions(
+  { tools = [] }: Terms,
+  request: AgentRequest,
+  registry: Registry,
+): Promise<LentAction[]> {
+  const taken = new Set([...tools, DELEGATION_TOOL, TOOL_NAME]);
+  const lent = new Map<string, LentAction>();
+  for (const given of tools.filter((name) => name.includes("."))) {
+    const { ref, description, inputSchema } = await registry.describe(given);
+    if (/^(?:agents|rlm|subagent)\./.test(ref)) {
+      if (request.recursive || !request.tools) continue;
+      throw new FabricError("invalid_arguments", `${ref} cannot be one of a child's tools.`, {
+        hint: "Give its definition `subagents`, or set `recursive`.",
+      });
+    }
+    const stem = ref.replace(/[^\w-]/g, "_").slice(0, NAME_CHARS);
+    let name = stem;
+    for (let count = 2; taken.has(name); count++) name = `${stem}_${count}`;
+    taken.add(name);
+    const isWrapped = isRecord(inputSchema) && (inputSchema.type ?? "object") !== "object";
+    const fields = isWrapped ? { properties: { value: inputSchema }, required: ["value"] } : Object(inputSchema);
+    const schema: SchemaObject = { type: "object", properties: {}, ...fields };
+    if (!lent.has(ref)) lent.set(ref, { ref, name, description, inputSchema: schema, isWrapped });
+  }
+  return [...lent.values()];
+}
+
+export function lentTool(child: Child, { ref, isWrapped, ...shown }: LentAction, services: AgentServices): HostTool {
+  const { executor, config } = services;
+  const { maxOutputChars } = config.executor;
+  return {
+    ...shown,
+    async run(input, signal) {
+      let run: Run | undefined;
+      const value = await executor.call(ref, isWrapped ? Object(input).value : input, {
+        caller: child,
+        signal,
+        onEvent: ({ runId }) => (run ??= executor.active.get(runId)?.run),
+      });
+      const whole = renderValue(value) || "Done.";
+      const rest = whole.length > maxOutputChars ? `\n[Cut from ${whole.length} characters. Ask for less.]` : "";
+      const text = clip(whole, maxOutputChars - rest.length).toWellFormed() + rest;
+      return { text, images: run?.images ?? [], isError: false };
+    },
+  };
+}

@@ -1,0 +1,106 @@
+// Fills a request in from its definition.
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { FabricError } from "../../../guest-types/errors.js";
+import { listNames, suggestName } from "../../../guest-types/nearest-name.js";
+import { propertyPath } from "../../../guest-types/property-name.js";
+import { type AgentRequest, CORE_TOOLS } from "../../../providers/agents/request.js";
+import type { Skill } from "../../../providers/agents/runner.js";
+import type { Registry } from "../../registry/registry.js";
+import { TOOL_NAME } from "../../tool-name.js";
+import { invalidRequest } from "../admission.js";
+import { DELEGATION_TOOL } from "../delegation-tool.js";
+import type { Casting, Definition, McpShare } from "./definition.js";
+import type { Files } from "./files.js";
+import { lookUp } from "./library.js";
+
+const SUBAGENT_REF = "subagent.";
+
+export function trustAdvice(fields: string[], { path }: Definition): string {
+  return `${path} sets ${listNames(fields)}, which needs a trusted project. Read it, then run \`fabric-exec trust\`.`;
+}
+
+/** What `given` has is the caller's own choice. */
+export function requireTrust(definition: Definition, given: object = {}): void {
+  const fields = definition.untrusted.filter((field) => Reflect.get(given, field) === undefined);
+  if (fields.length > 0) throw new FabricError("untrusted_definition", trustAdvice(fields, definition));
+}
+
+async function mcpRefs(share: McpShare, { name: agent }: Definition, registry: Registry): Promise<string[]> {
+  const refs: string[] = [];
+  const refuse = (message: string, hint?: string) =>
+    new FabricError("mcp_unavailable", `The agent "${agent}" needs ${message}`, { hint });
+  for (const [server, { include, exclude = [] }] of Object.entries(share)) {
+    if (include.length === 0) continue;
+    const servers = registry.shelves.filter(({ root }) => root === "mcp");
+    const shelf = servers.find(({ path }) => path === propertyPath(`mcp.${server.replaceAll(".", "_")}`));
+    if (!shelf) {
+      const names = servers.map(({ provider }) => provider.name.slice("mcp.".length));
+      throw refuse(`the MCP server "${server}", and there is none.`, suggestName(server, names, "The servers are"));
+    }
+    await shelf.refresh();
+    if (shelf.error !== undefined) throw refuse(`the MCP server "${server}": ${shelf.error}`);
+    const names = [...shelf.byName.keys()];
+    const matching = (pattern: string): string[] => {
+      const found = names.filter((name) =>
+        pattern.endsWith("*") ? name.startsWith(pattern.slice(0, -1)) : name === pattern,
+      );
+      // A slip in `exclude` would let the tool through.
+      if (found.length > 0 || pattern === "*") return found;
+      throw refuse(`"${server}" to have a tool "${pattern}".`, suggestName(pattern, names, "It has"));
+    };
+    const excluded = exclude.flatMap(matching);
+    for (const name of include.flatMap(matching))
+      if (!excluded.includes(name)) refs.push(`${shelf.provider.name}.${name}`);
+  }
+  return refs;
+}
+
+/** Those of the wanted skills that lie beside the definition's folder. */
+function ownSkills({ folder, scope }: Definition, wanted: AgentRequest["skills"], files: Files): Skill[] {
+  if (folder === undefined || typeof wanted !== "object") return [];
+  const source = { folder, scope: scope === "session" ? "project" : scope } as const;
+  return (Array.isArray(wanted) ? wanted : (wanted.preload ?? []))
+    .filter((name) => /^\w[\w.-]*$/.test(name))
+    .map((name) => ({ name, path: join(dirname(folder), "skills", name, "SKILL.md") }))
+    .filter(({ path }) => existsSync(path) && !files.strays(source, path));
+}
+
+export async function cast(
+  given: AgentRequest,
+  definition: Definition,
+  { all, files, registry }: { all: Definition[]; files: Files; registry: Registry },
+): Promise<Casting> {
+  requireTrust(definition, given);
+  const { name, folder, mcp = {}, confirm, basePrompt, tuning } = definition;
+  // A slip here would let the tool run unasked.
+  for (const tool of definition.confirm ?? []) {
+    if (tool.includes(".")) await registry.describe(tool);
+    else if (
+      tool === TOOL_NAME ||
+      ![...CORE_TOOLS, DELEGATION_TOOL, ...(definition.request.tools ?? [])].includes(tool)
+    )
+      throw invalidRequest(
+        `The agent "${name}" wants "${tool}" confirmed, which is no core tool, ref or other tool that it lists.`,
+      );
+  }
+  const chosen = Object.entries(given).filter(([, value]) => value !== undefined);
+  const request: AgentRequest = { name, task: given.task, ...definition.request, ...Object.fromEntries(chosen) };
+  if (given.worktree === false) request.worktreeSetup = given.worktreeSetup;
+
+  const ownsTools = given.tools === undefined;
+  const doors = ownsTools ? (request.tools?.filter((tool) => tool.startsWith(SUBAGENT_REF)) ?? []) : [];
+  if (ownsTools && request.tools)
+    request.tools = [
+      ...request.tools.filter((tool) => !doors.includes(tool)),
+      ...(await mcpRefs(mcp, definition, registry)),
+    ];
+  const names = [...(definition.subagents ?? []), ...doors.map((ref) => ref.slice(SUBAGENT_REF.length))];
+  const agents = [...new Set(names)].map((name) => ({
+    name,
+    description: lookUp(all, name, "agent", folder)?.description ?? "",
+  }));
+  const delegation = definition.subagents || doors.length > 0 ? { agents, folder } : undefined;
+  const skills = ownSkills(definition, request.skills, files);
+  return { request, role: { ownsTools, delegation, skills, confirm, basePrompt, tuning } };
+}

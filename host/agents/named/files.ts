@@ -1,0 +1,109 @@
+// Reads the files of an `agents` folder, each only when it has changed.
+import { realpathSync } from "node:fs";
+import { basename, dirname, join, relative, sep } from "node:path";
+import { errorMessage } from "../../../guest-types/errors.js";
+import { formatBytes, MiB } from "../../../guest-types/limits.js";
+import { covers, fileResource, treeResource } from "../../../guest-types/resources.js";
+import { currentFile } from "../../../providers/pi/change-file.js";
+import { isTrusted, SHARED_PROMPT } from "../../config/trust.js";
+import type { Home } from "../../home.js";
+import { stampOf } from "../../journal/stored-call.js";
+import { readChainFile } from "./chain-file.js";
+import { blankDefinition, type Definition, wideningFields } from "./definition.js";
+import type { Source } from "./folders.js";
+import { readMarkdownAgent } from "./markdown-agent.js";
+import { type RecipeAgent, readRecipeAgent } from "./recipe-agent.js";
+import { Sheet, splitMarkdown } from "./sheet.js";
+
+const MAX_FILE_BYTES = MiB;
+export const CHAIN_FILE = /\.chain\.md$/i;
+export const YAML_FILE = /\.ya?ml$/i;
+
+/** With `recipe`, the definition is blank until its inheritance is worked out. */
+export interface Reading {
+  definition: Definition;
+  recipe?: RecipeAgent;
+}
+
+export function textOf(bytes: Buffer, path: string): string {
+  // Windows PowerShell writes UTF-16.
+  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/\r\n?/g, "\n");
+  } catch {
+    const line = bytes.toString().split("\ufffd", 1)[0]?.split("\n").length;
+    throw new Error(`${path}:${line}: it is not UTF-8 text. Save it as UTF-8.`);
+  }
+}
+
+export function parseDefinition(blank: Definition, path: string, bytes: Buffer): Reading {
+  let definition = blank;
+  try {
+    const text = textOf(bytes, path);
+    const isYaml = YAML_FILE.test(path);
+    const { head = "", body, isUnclosed } = isYaml ? { head: text, body: "", isUnclosed: false } : splitMarkdown(text);
+    if (isUnclosed) throw new Error(`${path}:1: its front matter has no closing --- line.`);
+    const sheet = new Sheet(path, head);
+    definition = { ...blank, name: sheet.name || blank.name };
+    if (isYaml) return { definition, recipe: readRecipeAgent(sheet) };
+    if (definition.kind === "chain") return { definition: readChainFile(definition, sheet) };
+    if (head === "" && /^(?:name|tools|model):/m.test(body))
+      throw new Error(`${path}:1: its keys must come first, between two --- lines.`);
+    const agent = readMarkdownAgent(definition, sheet, body);
+    return { definition: { ...agent, untrusted: wideningFields(agent.request) } };
+  } catch (error) {
+    return { definition: { ...definition, error: errorMessage(error) } };
+  }
+}
+
+export class Files {
+  readonly #known = new Map<string, { stamp: string; bytes: Buffer; reading?: Reading }>();
+
+  constructor(private readonly home: Home) {}
+
+  /** Through a link, a project could have any of the user's files sent to a model. */
+  strays({ scope }: Source, path: string): boolean {
+    return scope === "project" && !covers(treeResource(this.home.workspace), fileResource(realpathSync.native(path)));
+  }
+
+  async definition(source: Source, name: string): Promise<Reading> {
+    const path = join(source.folder, name);
+    const stem = basename(name).replace(/(?:\.chain)?\.\w+$/i, "");
+    const blank = blankDefinition({ ...source, path, name: stem, kind: CHAIN_FILE.test(name) ? "chain" : "agent" });
+    try {
+      const file = await this.#load(source, path);
+      if (!file) throw new Error(`${path}:1: it is a link that leads nowhere.`);
+      file.reading ??= parseDefinition(blank, path, file.bytes);
+      const { definition } = file.reading;
+      const isFree = definition.untrusted.length > 0 && this.#isTrusted(source, path, file.bytes);
+      return isFree ? { definition: { ...definition, untrusted: [] } } : file.reading;
+    } catch (error) {
+      return { definition: { ...blank, error: errorMessage(error) } };
+    }
+  }
+
+  async sharedPrompt(source: Source): Promise<string | undefined> {
+    const path = join(dirname(source.folder), SHARED_PROMPT);
+    const file = await this.#load(source, path);
+    return (file && textOf(file.bytes, path).trim()) || undefined;
+  }
+
+  #isTrusted({ scope }: Source, path: string, bytes: Buffer): boolean {
+    return scope !== "project" || isTrusted(this.home, relative(this.home.workspace, path).replaceAll(sep, "/"), bytes);
+  }
+
+  async #load(source: Source, path: string) {
+    const stamp = stampOf(path);
+    let file = this.#known.get(path);
+    if (file?.stamp !== stamp) {
+      const bytes = (await currentFile(path, path))?.bytes;
+      if (!bytes) return undefined;
+      if (bytes.length > MAX_FILE_BYTES) throw new Error(`${path}:1: it is over ${formatBytes(MAX_FILE_BYTES)}.`);
+      file = { stamp, bytes };
+      this.#known.set(path, file);
+    }
+    if (this.strays(source, path) && !this.#isTrusted(source, path, file.bytes))
+      throw new Error(`${path}:1: it links out of the project. Read it, then run \`fabric-exec trust\`.`);
+    return file;
+  }
+}

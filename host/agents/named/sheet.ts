@@ -1,0 +1,95 @@
+// A YAML text, or a Markdown file's front matter, that knows the line of each of its keys.
+import type { Static, TSchema } from "@sinclair/typebox";
+import { type Document, isMap, isNode, isSeq, LineCounter, parseDocument } from "yaml";
+import { errorMessage } from "../../../guest-types/errors.js";
+import { isRecord } from "../../../guest-types/json-schema.js";
+import { formatBytes, KiB } from "../../../guest-types/limits.js";
+import { complaintOf, pointerOf, type Violation, violationsOf } from "../../gate/validate.js";
+
+/** The parser holds the thread, and its cost grows with the square of a mapping's size. */
+const MAX_YAML_CHARS = 128 * KiB;
+const FRONT_MATTER = /^(\s*---[ \t]*\n)(.*?)^(?:---|\.\.\.)[ \t]*$/ms;
+
+export type KeyPath = readonly (string | number)[];
+
+/** `text` has line feeds for line ends. `head` is undefined if there is no front matter. */
+export function splitMarkdown(text: string): { head?: string; body: string; isUnclosed: boolean } {
+  const match = /^\s*---[ \t]*(?:\n|$)/.test(text) ? FRONT_MATTER.exec(text) : undefined;
+  if (!match) return { body: text.trim(), isUnclosed: match === null };
+  const [whole, opening = "", head] = match;
+  // Blank lines stand for the opening, so that lines count as in the file.
+  return { head: opening.replace(/.+/g, "") + head, body: text.slice(whole.length).trim(), isUnclosed: false };
+}
+
+/** Of a union's branches, the one that got furthest says the most. */
+function mostTelling(violations: Violation[]): Violation {
+  const weight = (violation: Violation): number =>
+    (violation.keyword === "additionalProperties" ? 100 : 0) + pointerOf(violation).split("/").length;
+  return violations.reduce((best, next) => (weight(next) > weight(best) ? next : best));
+}
+
+export class Sheet {
+  readonly document: Document;
+  readonly #lines = new LineCounter();
+
+  constructor(
+    readonly path: string,
+    private readonly text: string,
+  ) {
+    if (text.length > MAX_YAML_CHARS) throw new Error(`${path}:1: its YAML is over ${formatBytes(MAX_YAML_CHARS)}.`);
+    const options = { lineCounter: this.#lines, prettyErrors: false, merge: true, logLevel: "error" } as const;
+    this.document = parseDocument(text, options);
+  }
+
+  /** Also known when the rest is broken. */
+  get name(): string | undefined {
+    const name = isMap(this.document.contents) ? this.document.get("name") : undefined;
+    return typeof name === "string" ? name.trim() : undefined;
+  }
+
+  /** Its content, without the keys that have no value. Throws unless it is a mapping. */
+  read(): Record<string, unknown> {
+    const [broken] = this.document.errors;
+    if (broken) {
+      const { line } = this.#lines.linePos(broken.pos[0]);
+      const key = /^\s*([\w.-]+)\s*:/.exec(this.text.split("\n")[line - 1] ?? "")?.[1];
+      const advice = broken.code === "BLOCK_AS_IMPLICIT_KEY" ? '. Put quotes round a value that has ": " in it' : "";
+      throw new Error(`${this.path}:${line}: ${key ? `${key}: ` : ""}${broken.message.replace(/\.$/, "")}${advice}.`);
+    }
+    let data: unknown;
+    try {
+      data = JSON.parse(JSON.stringify(this.document.toJS() ?? {}));
+    } catch (error) {
+      throw this.fault([], `its aliases cannot be resolved: ${errorMessage(error).split("\n")[0]}`);
+    }
+    if (!isRecord(data)) throw this.fault([], "it must have keys and values, such as `name: reviewer`");
+    return data;
+  }
+
+  /** As in `agents/a.yaml:4: ai.model`. A key that is missing has the line of the one above it. */
+  placeOf(keys: KeyPath): string {
+    let [node, offset]: [unknown, number] = [this.document.contents, 0];
+    for (const key of keys) {
+      const pair = isMap(node)
+        ? node.items.find((item) => `${item.key}`.toLowerCase() === `${key}`.toLowerCase())
+        : undefined;
+      const start = isSeq(node) ? node.items[Number(key)] : pair?.key;
+      if (!isNode(start)) break;
+      [node, offset] = [pair ? pair.value : start, start.range?.[0] ?? offset];
+    }
+    return `${this.path}:${this.#lines.linePos(offset).line || 1}:${keys.length > 0 ? ` ${keys.join(".")}` : ""}`;
+  }
+
+  fault(keys: KeyPath, complaint: string): Error {
+    return new Error(`${this.placeOf(keys)} ${complaint}.`);
+  }
+
+  /** `keys` lead to `value`. */
+  checked<Schema extends TSchema>(schema: Schema, value: unknown, keys: KeyPath = []): Static<Schema> {
+    const violations = violationsOf(schema, value);
+    if (!violations) return value;
+    const violation = mostTelling(violations);
+    const complaint = complaintOf(violation).replace("must NOT have additional properties", "is not a supported key");
+    throw this.fault([...keys, ...pointerOf(violation).split("/").slice(1)], complaint);
+  }
+}

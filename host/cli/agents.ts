@@ -1,0 +1,98 @@
+import { resolve, sep } from "node:path";
+import type { Command } from "commander";
+import { oneLine } from "../../guest-types/clip.js";
+import { counted, listNames } from "../../guest-types/nearest-name.js";
+import type { DefinitionInfo } from "../../providers/agents/named.js";
+import type { AgentReport } from "../../providers/agents/report.js";
+import type { Fabric } from "../fabric.js";
+import { attended } from "./attended.js";
+import { type FabricFlags, fabricOptions, withAuthority, withFabric, withJson, withRecipes } from "./options.js";
+import { readText } from "./program-source.js";
+import { columns, EXIT, inert, paint, show, showJson, showResult, tell, usageError } from "./terminal.js";
+
+const DEFAULT_AGENT = "agent";
+const DESCRIPTION_CHARS = 80;
+
+const definitionsOf = (fabric: Fabric) => fabric.call("agents.definitions") as Promise<DefinitionInfo[]>;
+
+function tellFaults(definitions: DefinitionInfo[]): void {
+  for (const { error, warnings } of definitions) {
+    if (error !== undefined) tell(`${paint("red", "error")}: ${inert(error)}`);
+    for (const warning of warnings) tell(`${paint("yellow", "warning")}: ${inert(warning)}`);
+  }
+}
+
+function listCommand(flags: FabricFlags): Promise<void> {
+  return withFabric(fabricOptions(flags), async (fabric) => {
+    const definitions = await definitionsOf(fabric);
+    if (flags.json) return showJson(definitions);
+    const rows = definitions
+      .filter(({ error }) => error === undefined)
+      .map(({ name, kind, scope, model = "", description }) =>
+        [name, kind, scope, model, oneLine(description, DESCRIPTION_CHARS)].map(inert),
+      );
+    if (rows.length > 0) show(columns([["NAME", "KIND", "SCOPE", "MODEL", "DESCRIPTION"], ...rows]));
+    else tell("There are no agents. Put one in .pi/agents, or name a recipe with --recipe.");
+    tellFaults(definitions);
+  });
+}
+
+function checkCommand(flags: FabricFlags): Promise<void> {
+  return withFabric(fabricOptions(flags), async (fabric) => {
+    const definitions = await definitionsOf(fabric);
+    const errors = definitions.flatMap(({ error }) => error ?? []);
+    process.exitCode = errors.length > 0 ? EXIT.other : EXIT.completed;
+    if (flags.json) return showJson({ errors, warnings: definitions.flatMap(({ warnings }) => warnings) });
+    tellFaults(definitions);
+    tell(`${counted(definitions.length, "definition")}, ${errors.length} broken.`);
+  });
+}
+
+/** Whoever names a recipe means one of its agents. Otherwise a plain child will do. */
+async function defaultAgent(fabric: Fabric, { recipe = [] }: FabricFlags): Promise<string | undefined> {
+  const isMeant = ({ kind, path }: DefinitionInfo): boolean =>
+    kind === "agent" && (recipe.length === 0 || recipe.some((folder) => path?.startsWith(resolve(folder) + sep)));
+  const names = (await definitionsOf(fabric)).filter(isMeant).map(({ name }) => name);
+  if (names.includes(DEFAULT_AGENT)) return DEFAULT_AGENT;
+  if (recipe.length === 0) return undefined;
+  if (names.length === 1) return names[0];
+  throw usageError(
+    `The recipe has no agent named "${DEFAULT_AGENT}". Choose with --agent: ${listNames(names) || "it has none"}.`,
+  );
+}
+
+async function runCommand(words: string[], flags: FabricFlags & { agent?: string }): Promise<void> {
+  const task = words.join(" ") === "-" ? await readText("-") : words.join(" ");
+  if (task.trim() === "") throw usageError("The task is empty.");
+  await attended(
+    // To type this command is to agree to the launch.
+    { ...flags, allow: ["agent", ...(flags.allow ?? [])] },
+    async (fabric, options) => {
+      const agent = flags.agent ?? (await defaultAgent(fabric, flags));
+      return fabric.call("agents.run", { agent, task }, options) as Promise<AgentReport>;
+    },
+    (report) => {
+      const { name, status, text, error, denied = [] } = report;
+      process.exitCode = status === "completed" ? EXIT.completed : EXIT.other;
+      if (flags.json) return showJson(report);
+      if (status === "completed") showResult(text);
+      else tell(inert(`${name} ended as ${status}: ${error}`));
+      for (const denial of denied) tell(paint("yellow", inert(denial)));
+    },
+  );
+}
+
+export function addAgentCommands(agents: Command): void {
+  withRecipes(withJson(agents.command("list", { isDefault: true })))
+    .description("list the named agents and saved chains")
+    .action(listCommand);
+  withRecipes(withJson(agents.command("check")))
+    .description("check every definition, and exit with 1 if any is broken")
+    .action(checkCommand);
+  withAuthority(withJson(agents.command("run")))
+    .description("give a task to an agent, and print its answer")
+    .argument("<task...>", "the task, or - for stdin")
+    .option("--agent <name>", `the agent (default: the one named "${DEFAULT_AGENT}", if there is one)`)
+    .option("-q, --quiet", "show no progress")
+    .action(runCommand);
+}
