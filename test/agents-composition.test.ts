@@ -81,6 +81,20 @@ it.each([
   expect(project.launches).toEqual([]);
 });
 
+it("types its steps for programs, and repairs their spelling", async () => {
+  const project = team();
+  const { value } = await project.exec(`const tasks = ["a", "b"].map((name) => [name, "1"]);
+    const merged = await agents.parallel(tasks, { synthesize: { agent: "c", task: "{previous}", readOnly: true } });
+    return merged.results.map(({ text }) => text)`);
+  expect(value).toEqual(["<1>", "<1>"]);
+  expect(await project.exec(`return agents.chain([{ parallel: [{ agent: "a", tools: 1 }] }])`)).toMatchObject({
+    status: "rejected",
+  });
+  expect((await project.agents.parallel({ tasks: [{ agent_name: "a", prompt: "2" }] })).results).toMatchObject([
+    { text: "<2>" },
+  ]);
+});
+
 it("asks once for each child, and counts each against the budget", async () => {
   const asked = [];
   const project = team({ allow: [], approve: ({ ref, args }) => asked.push([ref, args.agent]) && "once" });
@@ -117,6 +131,15 @@ it("stops its children when it is cancelled, and is resumed without its finished
   const changed = await later.exec({ code: code.replace('"3"', '"4"'), resume: done.runId });
   expect(changed.value).toBe("<4\n\n<2\n\n<1>>>");
   expect(tasksOf(project).map((task) => task[0])).toEqual(["1", "2", "2", "3", "4"]);
+});
+
+it("runs a large group without a process warning", async () => {
+  const warnings = [];
+  const note = (warning) => warnings.push(warning);
+  process.on("warning", note);
+  const { results } = await team().agents.parallel({ tasks: Array.from({ length: 40 }, () => ["a", "1"]) });
+  process.off("warning", note);
+  expect([results.length, warnings]).toEqual([40, []]);
 });
 
 it("keeps to maxConcurrent, and to the order of its tasks", async () => {

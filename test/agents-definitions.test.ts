@@ -53,6 +53,7 @@ describe("Markdown agents", () => {
   const clean = md("name: a\ntools: [read, find]", "One.\nTwo.");
   it.each([
     ["a BOM and CRLF", `\ufeff${clean.replaceAll("\n", "\r\n")}`],
+    ["no-break spaces", clean.replaceAll(" ", "\u00a0")],
     ["UTF-16", Buffer.from(`\ufeff${clean}`, "utf16le")],
     ["blank lines and trailing spaces", `\n\n${clean.replaceAll("---", "---  ")}\n\n`],
     ["commas and other spellings", md("Name: a\nTools: Read, Glob,\nmodel: inherit\ndescription:", "One.\nTwo.")],
@@ -152,6 +153,8 @@ describe("a broken file", () => {
     ["a.yaml", "name: a\nfrom: nobody", ':2: from names "nobody", and there is no such agent'],
     ["a.yaml", `name: a\n${AI}\nname: b`, ":3: name: Map keys must be unique"],
     ["a.yaml", "name: a\nx: &x [*x]", ":1: its aliases cannot be resolved"],
+    ["a.yaml", "```yaml\nname: a\n```", ":1: take away the ``` lines"],
+    ["a.md", "\n", ":1: it is empty"],
     ["z.yaml", `name: good\n${AI}`, ':1: name "good" is taken'],
     ["a.md", md("description: Use: often"), ":2: description: Nested mappings"],
     ["a.md", `\n${md("name: a\nthinking: lots")}`, ":4: thinking must be equal to one of"],

@@ -13,6 +13,7 @@ import {
   toolResults,
   userTexts,
 } from "./support/agents.js";
+import { publishedServer } from "./support/mcp.js";
 import { describeWithPi, PI_CLI } from "./support/pi.js";
 import { ROOT, readFiles, start, writeFiles } from "./support/project.js";
 
@@ -43,6 +44,21 @@ const delegate = (request) => [
 ];
 
 describeWithPi("child agents inside Pi", () => {
+  it("runs a user's YAML agent with its settings and its share of Pi's MCP servers", async () => {
+    const project = await inPi({
+      Go: delegate({ agent: "echoer", task: "say" }),
+      say: [call("mcp_all_echo", { message: "hi" }), reportResults],
+    });
+    writeFiles(project.root, {
+      ".pi/agent/mcp.json": JSON.stringify({ mcpServers: { all: publishedServer("everything") } }),
+      ".pi/agent/agents/e.yaml": `name: echoer\nai: {model: scripted/main, options: {temperature: 0.5}}
+mcp: {servers: {all: {include: [echo]}}}`,
+    });
+    expect(await project.print("Go")).toContain("Echo: hi");
+    const [request] = project.requestsFor("say");
+    expect([request.temperature, toolNames(request)]).toEqual([0.5, ["mcp_all_echo"]]);
+  });
+
   it("recurses on the session's model and thinking, and counts each child once in its totals", async () => {
     const project = await inPi({
       Go: delegate({ task: "top", name: "lead", recursive: true }),

@@ -15,7 +15,7 @@ import {
 } from "./support/agents.js";
 import { PATIENTLY, PNG, publishedServer, serveHttp } from "./support/mcp.js";
 import { describeWithPi } from "./support/pi.js";
-import { writeFiles } from "./support/project.js";
+import { ROOT, writeFiles } from "./support/project.js";
 
 const yaml = (name, more = "", ai = "") => ({
   [`.pi/agents/${name}.yaml`]: `name: ${name}\nai:\n  model: scripted/main\n${ai}\n${more}\n`,
@@ -97,6 +97,14 @@ session: {tool_execution: sequential, retry: {enabled: true, max_retries: 2, bas
     expect(project.requests).toHaveLength(4);
     expect(JSON.stringify(project.requests[1])).toContain("Image reading is disabled");
     expect(settings()).toBe(before);
+  });
+
+  it.each([true, false])("resizes a wide image only with auto_resize: %s", async (resizes) => {
+    const wide = readFileSync(join(ROOT, "test/fixtures/agents/wide.png"));
+    const files = { ...yaml("a", `tools: [read]\nsession: {images: {auto_resize: ${resizes}}}`), "wide.png": wide };
+    const project = await agentProject({ go: [call("read", { path: "wide.png" }), { text: "seen" }] }, { files });
+    await project.agents.run({ agent: "a", task: "go" });
+    expect(JSON.stringify(project.requests[1]).includes(wide.toString("base64"))).toBe(!resizes);
   });
 
   it("compacts as `session` says", async () => {

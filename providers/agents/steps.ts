@@ -16,7 +16,10 @@ const STEP_FIELDS = {
     }),
   ),
 };
-const Step = Type.Union([Pair, Fields(STEP_FIELDS)]);
+const StepForms = Type.Union([Pair, Fields(STEP_FIELDS)]);
+/** For a schema that holds steps, so that their many fields are spelled out once. */
+export const WITH_STEP = { $defs: { Step: StepForms } };
+const Step = Type.Unsafe<Static<typeof StepForms>>({ $ref: "#/$defs/Step" });
 const Steps = Type.Array(Step, STEP_COUNT);
 const Stage = Type.Union([
   Pair,
@@ -29,15 +32,21 @@ const Stage = Type.Union([
 
 const input = Type.Optional(Type.String({ description: "The text for {input}." }));
 const synthesize = Type.Optional(
-  Type.Union([Type.String(), ...Step.anyOf], { description: "An agent that gets all outputs, and gives `final`." }),
+  Type.Union([Type.String(), Step], { description: "An agent that gets all outputs, and gives `final`." }),
 );
 
-export const Parallel = Fields({
-  tasks: Type.Array(Step, { ...STEP_COUNT, "x-aliases": ["steps"] }),
-  input,
-  synthesize,
-});
-export const Chain = Fields({ steps: Type.Array(Stage, { ...STEP_COUNT, "x-aliases": ["tasks"] }), input, synthesize });
+export const Parallel = Fields(
+  {
+    tasks: Type.Array(Step, { ...STEP_COUNT, "x-aliases": ["steps"] }),
+    input,
+    synthesize,
+  },
+  WITH_STEP,
+);
+export const Chain = Fields(
+  { steps: Type.Array(Stage, { ...STEP_COUNT, "x-aliases": ["tasks"] }), input, synthesize },
+  WITH_STEP,
+);
 export const Preset = Fields({ name: Type.String({ "x-aliases": ["chain", "preset"] }), input });
 
 export const Composed = Fields({
@@ -48,7 +57,6 @@ export const Composed = Fields({
   error: Type.Optional(Type.String()),
 });
 
-export type Step = Static<typeof Step>;
 export type Stage = Static<typeof Stage>;
 export type Chain = Static<typeof Chain>;
 export type Composed = Static<typeof Composed>;

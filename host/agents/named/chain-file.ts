@@ -1,14 +1,14 @@
 // A `*.chain.md` preset. Its body is notes for people.
 import { Type } from "@sinclair/typebox";
 import { Fields } from "../../../guest-types/fields.js";
-import { Chain } from "../../../providers/agents/steps.js";
+import { Chain, WITH_STEP } from "../../../providers/agents/steps.js";
 import { type Definition, wideningFields } from "./definition.js";
 import { arrange, stepsOf } from "./score.js";
 import type { Sheet } from "./sheet.js";
 
 const { steps, synthesize } = Chain.properties;
 const Text = Type.Optional(Type.String());
-const Header = Fields({ name: Text, description: Text, steps, synthesize });
+const Header = Fields({ name: Text, description: Text, steps, synthesize }, WITH_STEP);
 
 export function readChainFile(blank: Definition, sheet: Sheet): Definition {
   const { name = blank.name, description = "", ...chain } = sheet.checked(Header, sheet.read());

@@ -40,6 +40,8 @@ export function parseDefinition(blank: Definition, path: string, bytes: Buffer):
   let definition = blank;
   try {
     const text = textOf(bytes, path);
+    if (text.trim() === "") throw new Error(`${path}:1: it is empty.`);
+    if (/^\s*```\w*\n(?:---|\w+:)/.test(text)) throw new Error(`${path}:1: take away the \`\`\` lines round it.`);
     const isYaml = YAML_FILE.test(path);
     const { head = "", body, isUnclosed } = isYaml ? { head: text, body: "", isUnclosed: false } : splitMarkdown(text);
     if (isUnclosed) throw new Error(`${path}:1: its front matter has no closing --- line.`);

@@ -87,13 +87,22 @@ export class Library {
   /** What agents.define has set, on top of any file of that name. */
   readonly session = new Map<string, Traits>();
   readonly files: Files;
+  #coming: Promise<Definition[]> | undefined;
 
   constructor(private readonly services: AgentServices) {
     this.files = new Files(services.home);
   }
 
-  /** Those that win come first. */
-  async all(): Promise<Definition[]> {
+  /** Those that win come first. All who ask before a reading has started share it. */
+  all(): Promise<Definition[]> {
+    this.#coming ??= nextTick().then(() => {
+      this.#coming = undefined;
+      return this.#gather();
+    });
+    return this.#coming;
+  }
+
+  async #gather(): Promise<Definition[]> {
     const saved: Definition[] = [];
     let below: Reading[] = [];
     for (const source of sourcesOf(this.services).reverse()) {

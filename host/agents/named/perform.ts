@@ -1,4 +1,5 @@
 // Each step is an agents.run of its own through the gate, so it is approved, bounded, journaled and cancelled as one.
+import { setMaxListeners } from "node:events";
 import type { CallContext } from "../../../guest-types/action.js";
 import { errorCode, errorMessage } from "../../../guest-types/errors.js";
 import { addUsage } from "../../../guest-types/usage.js";
@@ -20,6 +21,8 @@ function neverLaunched({ request, keys }: PlacedStep, error: unknown, cwd: strin
 }
 
 export async function perform({ stages, synthesis, input }: Score, context: CallContext): Promise<Composed> {
+  // Each step of a group listens to it.
+  setMaxListeners(0, context.signal);
   const results: AgentReport[] = [];
   const texts = new Map(input === undefined ? [] : ["input", "previous"].map((name) => [name, input]));
 

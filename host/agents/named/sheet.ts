@@ -21,6 +21,11 @@ export function splitMarkdown(text: string): { head?: string; body: string; isUn
   return { head: opening.replace(/.+/g, "") + head, body: text.slice(whole.length).trim(), isUnclosed: false };
 }
 
+/** Text copied from a web page has no-break spaces in its indentation and after its keys. */
+function withPlainSpaces(text: string): string {
+  return text.replace(/^[- \u00a0]*(?:\w[\w.-]*:[ \u00a0]+)?/gm, (lead) => lead.replaceAll("\u00a0", " "));
+}
+
 /** Of a union's branches, the one that got furthest says the most. */
 function mostTelling(violations: Violation[]): Violation {
   const weight = (violation: Violation): number =>
@@ -38,7 +43,7 @@ export class Sheet {
   ) {
     if (text.length > MAX_YAML_CHARS) throw new Error(`${path}:1: its YAML is over ${formatBytes(MAX_YAML_CHARS)}.`);
     const options = { lineCounter: this.#lines, prettyErrors: false, merge: true, logLevel: "error" } as const;
-    this.document = parseDocument(text, options);
+    this.document = parseDocument(withPlainSpaces(text), options);
   }
 
   /** Also known when the rest is broken. */
