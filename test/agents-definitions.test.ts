@@ -17,7 +17,7 @@ async function launchOf(project, agent, more = {}) {
 describe("Markdown agents", () => {
   it("lets the project win over the user, and the call over the file", async () => {
     const head =
-      "model: big\neffort: low\ntools: read\ncolor: red\nruntimes: {fabric: {extensions: false}, other: {x: 1}}";
+      "model: big\neffort: low\ntools: read\ncolor: red\nruntimes: {fabric: {thinkingBounds: {max: high}}, other: {x: 1}}";
     const project = echoProject(inProject({ "a.md": md(head, "Of the project."), "README.md": "Notes" }));
     writeFiles(join(project.root, ".pi/agent/agents"), { "x.md": md("name: a"), "b.md": "Only a body." });
     expect(await project.agents.definitions()).toMatchObject([
@@ -29,12 +29,12 @@ describe("Markdown agents", () => {
       },
       { name: "b", scope: "user", shadows: [], warnings: [] },
     ]);
-    const fromFile = { name: "a", model: "big", thinking: "low", tools: ["read"], extensions: false };
+    const fromFile = { name: "a", model: "big", thinking: "low", tools: ["read"], thinkingBounds: { max: "high" } };
     expect(await launchOf(project, "a")).toMatchObject({
       ...fromFile,
       systemPrompt: expect.stringMatching(/Of the project\.$/),
     });
-    const given = { name: "n", model: "small", thinking: "high", tools: [], extensions: true };
+    const given = { name: "n", model: "small", thinking: "high", tools: [] };
     expect(await launchOf(project, "a", given)).toMatchObject(given);
     await expect(launchOf(project, "c")).rejects.toThrow('No agent is named "c". The agents are a, b.');
   });
@@ -186,6 +186,10 @@ describe("a broken file", () => {
     expect(await launchOf(project, "a")).toMatchObject({ tools: ["ls"] });
     expect(await project.cli(["agents", "check"])).toMatchObject({ code: 0 });
     expect(await project.cli(["agents", "check", "--recipe", "nowhere"])).toMatchObject({ code: 1 });
+    expect(await project.cli(["agents", "run", "--recipe", "nowhere", "go"])).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("no such folder"),
+    });
   });
 });
 
@@ -193,6 +197,8 @@ describe("a project that is not trusted", () => {
   it.each([
     "worktree: true, worktreeSetup: touch made",
     "readOnly: true, shell: unconfined",
+    "worktree: true",
+    "extensions: false",
     "recursive: true",
     "runner: claude",
   ])("cannot set %s", async (fields) => {

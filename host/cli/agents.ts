@@ -52,7 +52,10 @@ function checkCommand(flags: FabricFlags): Promise<void> {
 async function defaultAgent(fabric: Fabric, { recipe = [] }: FabricFlags): Promise<string | undefined> {
   const isMeant = ({ kind, path }: DefinitionInfo): boolean =>
     kind === "agent" && (recipe.length === 0 || recipe.some((folder) => path?.startsWith(resolve(folder) + sep)));
-  const names = (await definitionsOf(fabric)).filter(isMeant).map(({ name }) => name);
+  const meant = (await definitionsOf(fabric)).filter(isMeant);
+  const unreadable = meant.find(({ name, path }) => name === path);
+  if (unreadable) throw usageError(`${unreadable.error}`);
+  const names = meant.map(({ name }) => name);
   if (names.includes(DEFAULT_AGENT)) return DEFAULT_AGENT;
   if (recipe.length === 0) return undefined;
   if (names.length === 1) return names[0];

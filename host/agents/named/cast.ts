@@ -57,13 +57,12 @@ async function mcpRefs(share: McpShare, { name: agent }: Definition, registry: R
 }
 
 /** Those of the wanted skills that lie beside the definition's folder. */
-function ownSkills({ folder, scope }: Definition, wanted: AgentRequest["skills"], files: Files): Skill[] {
+function ownSkills({ folder }: Definition, wanted: AgentRequest["skills"], files: Files): Skill[] {
   if (folder === undefined || typeof wanted !== "object") return [];
-  const source = { folder, scope: scope === "session" ? "project" : scope } as const;
   return (Array.isArray(wanted) ? wanted : (wanted.preload ?? []))
     .filter((name) => /^\w[\w.-]*$/.test(name))
     .map((name) => ({ name, path: join(dirname(folder), "skills", name, "SKILL.md") }))
-    .filter(({ path }) => existsSync(path) && !files.strays(source, path));
+    .filter(({ path }) => existsSync(path) && !files.strays(folder, path));
 }
 
 export async function cast(

@@ -81,9 +81,23 @@ export function faultOfTemplate(definition: Definition): string | undefined {
 
 /** The fields of a request that start a command, or give a child more than it has by default. */
 export function wideningFields(request: Partial<AgentRequest>): string[] {
-  const { worktreeSetup, shell, runner = "pi", recursive, timeoutMs, cwd, seed = "task" } = request;
+  const {
+    worktree,
+    worktreeSetup,
+    extensions,
+    shell,
+    runner = "pi",
+    recursive,
+    timeoutMs,
+    cwd,
+    seed = "task",
+  } = request;
   const widens = {
+    // It runs the configured setup command, unasked.
+    worktree,
     worktreeSetup: worktreeSetup?.trim(),
+    // One of the user's extensions may be a guard.
+    extensions: extensions === false,
     shell: shell === "unconfined",
     runner: runner !== "pi",
     recursive,

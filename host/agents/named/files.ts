@@ -5,7 +5,7 @@ import { errorMessage } from "../../../guest-types/errors.js";
 import { formatBytes, MiB } from "../../../guest-types/limits.js";
 import { covers, fileResource, treeResource } from "../../../guest-types/resources.js";
 import { currentFile } from "../../../providers/pi/change-file.js";
-import { isTrusted, SHARED_PROMPT } from "../../config/trust.js";
+import { isTrusted, PROJECT_AGENTS, SHARED_PROMPT } from "../../config/trust.js";
 import type { Home } from "../../home.js";
 import { stampOf } from "../../journal/stored-call.js";
 import { readChainFile } from "./chain-file.js";
@@ -64,8 +64,11 @@ export class Files {
   constructor(private readonly home: Home) {}
 
   /** Through a link, a project could have any of the user's files sent to a model. */
-  strays({ scope }: Source, path: string): boolean {
-    return scope === "project" && !covers(treeResource(this.home.workspace), fileResource(realpathSync.native(path)));
+  strays(folder: string, path: string): boolean {
+    return (
+      folder === join(this.home.workspace, PROJECT_AGENTS) &&
+      !covers(treeResource(this.home.workspace), fileResource(realpathSync.native(path)))
+    );
   }
 
   async definition(source: Source, name: string): Promise<Reading> {
@@ -104,7 +107,7 @@ export class Files {
       file = { stamp, bytes };
       this.#known.set(path, file);
     }
-    if (this.strays(source, path) && !this.#isTrusted(source, path, file.bytes))
+    if (this.strays(source.folder, path) && !this.#isTrusted(source, path, file.bytes))
       throw new Error(`${path}:1: it links out of the project. Read it, then run \`fabric-exec trust\`.`);
     return file;
   }

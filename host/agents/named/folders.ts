@@ -29,7 +29,7 @@ export function sourcesOf(services: AgentServices): Source[] {
     })),
     ...(["project", "user"] as const).map((scope) => ({ scope, folder: folderOf(services, scope) })),
   ];
-  // A folder that is named twice is read once, and as the project's if it is that.
+  // A folder that is named twice is read once, in its lower place.
   return sources.filter(({ folder }, at) => sources.findLastIndex((other) => other.folder === folder) === at);
 }
 

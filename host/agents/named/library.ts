@@ -1,6 +1,5 @@
 // Every definition as it is now: those of this session, then of recipes, the project and the user.
 import { existsSync } from "node:fs";
-import { dirname } from "node:path";
 import { setImmediate as nextTick } from "node:timers/promises";
 import { clip } from "../../../guest-types/clip.js";
 import { errorMessage, FabricError } from "../../../guest-types/errors.js";
@@ -125,7 +124,7 @@ export class Library {
     const { scope, folder } = source;
     const readings: Reading[] = [];
     try {
-      if (scope === "recipe" && !existsSync(folder)) throw new Error(`${dirname(folder)} is no recipe`);
+      if (scope === "recipe" && !existsSync(folder)) throw new Error("there is no such folder");
       let since = performance.now();
       for (const name of definitionFiles(folder)) {
         if (scope === "recipe" && !YAML_FILE.test(name) && !CHAIN_FILE.test(name)) continue;
