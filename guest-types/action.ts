@@ -89,6 +89,11 @@ export interface Action<Args = never> {
   preview?(args: Args, workspace: Workspace): string | undefined | Promise<string | undefined>;
   /** Its only effect is the one change that it announces with `beforeChange`. */
   undoable?: boolean;
+  /**
+   * True for a call that has no lasting effect but through the calls that it makes. Those are asked about in its place.
+   * A resumed run makes it anew, and replays them as if the program had made them.
+   */
+  transient?(args: Args): boolean;
   /** Makes the action a door to another one: the gate judges and records that call in its place. */
   forward?(args: Args): { ref: string; args: unknown };
   /**

@@ -70,6 +70,14 @@ const guard = {
   format: "esm",
 } satisfies BuildOptions;
 
+// It is named .ts because Pi gives its own modules only to a file that it transpiles.
+const tuning = {
+  ...guard,
+  entryPoints: { tuning: "host/pi-extension/tuning.ts" },
+  outExtension: { ".js": ".ts" },
+  external: ["@earendil-works/pi-coding-agent"],
+} satisfies BuildOptions;
+
 async function writeGuestImage(): Promise<void> {
   const { outputFiles } = await build({
     entryPoints: ["kernel/guest/quickjs-entry.ts"],
@@ -96,6 +104,7 @@ const [hostBundle, otherBundles, piBundle] = await Promise.all([
   build(threadsAndChildren),
   build(piExtension),
   build(guard),
+  build(tuning),
   writeGuestImage(),
   writeTypes(),
   copyFile(wasmPath, join(DIST, WASM_FILE)),

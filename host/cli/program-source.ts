@@ -20,7 +20,7 @@ export function withSource(command: Command): Command {
     .option("--payload-file <key=path>", "the same, from a file or - for stdin", collect);
 }
 
-async function readText(path: string): Promise<string> {
+export async function readText(path: string): Promise<string> {
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(
       await (path === "-" ? buffer(process.stdin) : readFile(path)),

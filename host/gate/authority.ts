@@ -36,6 +36,8 @@ export type Approve = (
 interface Needs {
   key: string | undefined;
   excursions: Excursion[];
+  /** The calling agent's definition wants each such call confirmed, whatever is allowed. */
+  confirmation: boolean;
 }
 
 export class Denial extends FabricError {
@@ -83,9 +85,12 @@ export class Authority {
     const grantsFor = ({ resource }: Excursion) =>
       this.#grantedAreas.filter(({ risk, area }) => risk === call.risk && covers(area, resource));
     const isAgreedThere = all.length > 0 && all.every((trip) => grantsFor(trip).some(({ ref }) => ref === call.ref));
-    const asks = mode === "ask" && !this.#grantedRefs.has(call.ref) && !isAgreedThere;
+    const leavesAsking = call.transient && key === `approvals.${risk}`;
+    const asks = mode === "ask" && !leavesAsking && !this.#grantedRefs.has(call.ref) && !isAgreedThere;
     const excursions = all.filter((trip) => grantsFor(trip).length === 0);
-    return asks || excursions.length > 0 ? { key: asks ? key : undefined, excursions } : undefined;
+    const confirmation = run.caller?.needsConfirmation(call) ?? false;
+    if (!asks && !confirmation && excursions.length === 0) return undefined;
+    return { key: asks ? key : undefined, excursions, confirmation };
   }
 
   /** Gives a promise only if the call must wait: for an answer, or behind an earlier call that it could overtake. */
@@ -161,7 +166,8 @@ export class Authority {
   }
 }
 
-function nobodyToAsk(call: Call, { key, excursions: [excursion] }: Needs): Denial {
+function nobodyToAsk(call: Call, { key, excursions: [excursion], confirmation }: Needs): Denial {
+  if (confirmation) return new Denial(call, "this agent's definition wants it confirmed, and there is nobody to ask");
   const words = [key && (key === `approvals.${call.risk}` ? call.risk : call.ref), excursion && "outside"].filter(
     Boolean,
   );

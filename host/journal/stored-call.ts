@@ -41,6 +41,6 @@ export function stampOf(file: string): string {
 export function storedCall(call: Call, whole: boolean): StoredCall {
   const { footprint, started, entry, result, facts, images } = call;
   const stored = Object.assign(call.record, { footprint, started, undoable: entry?.action.undoable });
-  if (!whole) return stored;
+  if (!whole || call.transient) return stored;
   return Object.assign(stored, storedArguments(call.args), call.replayed ? {} : { result, facts, images });
 }

@@ -39,6 +39,7 @@ export class Call implements Reach {
   /** It announced a change to a file. */
   changedFile = false;
   replayed = false;
+  transient = false;
   approval: CallRecord["approval"];
   error: ErrorData | undefined;
   /** Held, like `args`, only until the journal has it. */
@@ -75,7 +76,7 @@ export class Call implements Reach {
   }
 
   get isEffect(): boolean {
-    return hasEffect(this);
+    return !this.transient && hasEffect(this);
   }
 
   get record(): CallRecord {
@@ -110,6 +111,7 @@ export class Call implements Reach {
       fields[this.entry?.action.positional?.[0] ?? ""] ??
       Object.values(fields).find((value) => typeof value !== "object");
     if (main !== undefined && typeof main !== "object") this.summary = oneLine(`${main}`, SUMMARY_CHARS);
+    this.transient = this.entry?.action.transient?.(args) ?? false;
     this.locate();
   }
 

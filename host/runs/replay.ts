@@ -37,6 +37,7 @@ export class Replay {
 
   /** Gives undefined for a call that must run live. */
   answer(call: Call): { value?: unknown } | undefined {
+    if (call.transient) return undefined;
     const slot = this.#slots.next({
       index: call.index,
       ref: call.ref,
