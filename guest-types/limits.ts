@@ -1,5 +1,7 @@
 export const KiB = 1024;
 export const MiB = 1024 * KiB;
+/** The longest delay that a timer takes. Node fires a longer one at once. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** The limits that no setting changes. The reference page is generated from this table. */
 export const LIMITS = {

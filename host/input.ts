@@ -2,7 +2,7 @@ import { type Static, Type } from "@sinclair/typebox";
 import { FabricError } from "../guest-types/errors.js";
 import { Fields } from "../guest-types/fields.js";
 import { isRecord } from "../guest-types/json-schema.js";
-import { formatBytes, LIMITS } from "../guest-types/limits.js";
+import { formatBytes, LIMITS, MAX_TIMER_MS } from "../guest-types/limits.js";
 import type { Config } from "./config/schema.js";
 import { conform } from "./gate/arguments.js";
 import { describeViolations } from "./gate/validate.js";
@@ -18,7 +18,7 @@ export const ExecInputSchema = Fields({
       "x-aliases": ["strings"],
     }),
   ),
-  timeoutMs: Type.Optional(Type.Integer({ minimum: 1, maximum: 2 ** 31 - 1 })),
+  timeoutMs: Type.Optional(Type.Integer({ minimum: 1, maximum: MAX_TIMER_MS })),
   background: Type.Optional(Type.Boolean({ description: "Return at once; the result comes later." })),
   resume: Type.Optional(Type.String({ description: "A run's id. Its finished calls are not repeated." })),
   agentBudget: Type.Optional(Type.Integer({ minimum: 0, description: "The most child agents." })),

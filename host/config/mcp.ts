@@ -1,5 +1,6 @@
 import { Type } from "@sinclair/typebox";
 import { Fields } from "../../guest-types/fields.js";
+import { MAX_TIMER_MS } from "../../guest-types/limits.js";
 import { ServerSettings } from "../../providers/mcp/settings.js";
 
 export const McpSection = Fields({
@@ -9,7 +10,7 @@ export const McpSection = Fields({
   }),
   startTimeoutMs: Type.Integer({
     minimum: 1,
-    maximum: 2 ** 31 - 1,
+    maximum: MAX_TIMER_MS,
     default: 30_000,
     description: "The time that an MCP server has to start, and then to list its tools.",
     "x-narrows": true,

@@ -1,7 +1,7 @@
 // The one definition of the config: its types, defaults, validation and reference page.
 import { type Static, Type } from "@sinclair/typebox";
 import { Choice, Fields } from "../../guest-types/fields.js";
-import { MiB } from "../../guest-types/limits.js";
+import { MAX_TIMER_MS, MiB } from "../../guest-types/limits.js";
 import { AGENT_SETTINGS, ThinkingSection } from "./agents.js";
 import { McpSection } from "./mcp.js";
 import { PiSettings } from "./pi.js";
@@ -9,8 +9,6 @@ import { PiSettings } from "./pi.js";
 /** From the loosest to the strictest. */
 export const MODES = ["allow", "ask", "deny"] as const;
 export type Mode = (typeof MODES)[number];
-
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** A project that is not trusted may lower such a number, or choose a later value of such a list. */
 const narrows = { "x-narrows": true };

@@ -13,7 +13,7 @@ import {
   type Tool,
 } from "@modelcontextprotocol/server";
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
-import { LIMITS } from "../../guest-types/limits.js";
+import { LIMITS, MAX_TIMER_MS } from "../../guest-types/limits.js";
 import type { Fabric } from "../fabric.js";
 import type { Approve } from "../gate/authority.js";
 import type { Outcome } from "../outcome.js";
@@ -26,7 +26,7 @@ import { ToolCall } from "./tool-call.js";
 /** Room for payloads past their own limit, as JSON, so that they get an error and not a closed connection. */
 const MAX_MESSAGE_BYTES = 4 * LIMITS.valueBytes;
 /** A person takes as long as they take. */
-const NO_TIMEOUT_MS = 2 ** 31 - 1;
+const NO_TIMEOUT_MS = MAX_TIMER_MS;
 /** Without it, Claude Code shows its model only the tool's name until the model searches for it. */
 const ALWAYS_LOAD = { "anthropic/alwaysLoad": true };
 const REHEARSAL = 'return await pi.read("file")';

@@ -1,4 +1,4 @@
-const MAX_TIMER_MS = 2 ** 31 - 1;
+import { MAX_TIMER_MS } from "../../guest-types/limits.js";
 
 /**
  * A run's time. It stands still while something holds it and the program is only waiting, so a program's own

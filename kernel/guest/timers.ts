@@ -1,9 +1,8 @@
 // Timers tick on the host, so that their order among replies is recorded and a run can be repeated.
 import { FabricError } from "../../guest-types/errors.js";
-import { LIMITS } from "../../guest-types/limits.js";
+import { LIMITS, MAX_TIMER_MS } from "../../guest-types/limits.js";
 import { defineHidden, send } from "./link.js";
 
-const MAX_DELAY_MS = 2 ** 31 - 1;
 const { apply } = Reflect;
 
 type Callback = (...args: unknown[]) => void;
@@ -74,7 +73,7 @@ export function clearIntervals(): void {
 /** Node's rule: a delay that is no number from 1 to 2^31 - 1 is 1. */
 function delayOf(ms: unknown): number {
   const delay = +(ms as number);
-  return delay >= 1 && delay <= MAX_DELAY_MS ? delay : 1;
+  return delay >= 1 && delay <= MAX_TIMER_MS ? delay : 1;
 }
 
 export function installTimers(): void {

@@ -7,6 +7,7 @@ import {
   type Workspace,
 } from "../../guest-types/action.js";
 import { Choice, Fields, Flag } from "../../guest-types/fields.js";
+import { MAX_TIMER_MS } from "../../guest-types/limits.js";
 import { type NamedSupport, namedActions } from "./named.js";
 import { AgentReport, Identity, LogPage, ModelInfo } from "./report.js";
 import { AgentRequest, REQUEST_FIELDS } from "./request.js";
@@ -20,7 +21,11 @@ const Spawning = Fields({ ...REQUEST_FIELDS, queue: Flag("Return at once, also w
 const Waiting = Fields({
   id,
   timeoutMs: Type.Optional(
-    Type.Integer({ minimum: 0, maximum: 2 ** 31 - 1, description: "After this long, return with things as they are." }),
+    Type.Integer({
+      minimum: 0,
+      maximum: MAX_TIMER_MS,
+      description: "After this long, return with things as they are.",
+    }),
   ),
 });
 const Listing = Fields({

@@ -1,5 +1,6 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { Choice, Fields, Flag } from "../../guest-types/fields.js";
+import { MAX_TIMER_MS } from "../../guest-types/limits.js";
 import { foldName } from "../../guest-types/nearest-name.js";
 import { ScopeSchema } from "../../guest-types/scope.js";
 import { THINKING_LEVELS } from "./thinking.js";
@@ -52,7 +53,7 @@ export const REQUEST_FIELDS = {
   recursive: Flag("It gets fabric_exec, and may start children."),
   cwd: Text("Its folder; the caller's by default."),
   timeoutMs: Type.Optional(
-    Type.Integer({ minimum: 1, maximum: 2 ** 31 - 1, description: "Counts only if above agents.timeoutMs." }),
+    Type.Integer({ minimum: 1, maximum: MAX_TIMER_MS, description: "Counts only if above agents.timeoutMs." }),
   ),
   maxTurns: Type.Optional(
     Type.Integer({

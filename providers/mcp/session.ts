@@ -10,6 +10,7 @@ import {
   type Tool,
 } from "@modelcontextprotocol/client";
 import { errorCode, errorMessage } from "../../guest-types/errors.js";
+import { MAX_TIMER_MS } from "../../guest-types/limits.js";
 import type { Address } from "./endpoint.js";
 import { HttpTransport, STREAM_ENDED } from "./http-transport.js";
 import { type ListedTool, listTools } from "./list-tools.js";
@@ -17,7 +18,7 @@ import { ServerProcess } from "./server-process.js";
 import { StdioTransport } from "./stdio-transport.js";
 
 /** The run's deadline is the only one. The SDK's timer is still of use: it keeps Node alive while a request is open. */
-const NO_TIMEOUT_MS = 2 ** 31 - 1;
+const NO_TIMEOUT_MS = MAX_TIMER_MS;
 
 type Reply = Record<string, unknown>;
 

@@ -1,12 +1,12 @@
 import { spawn } from "node:child_process";
 import type { Socket } from "node:net";
 import { constants } from "node:os";
+import { MAX_TIMER_MS } from "../../guest-types/limits.js";
 import type { ProcessGroups } from "./process-groups.js";
 import type { ShellOutput } from "./shell-output.js";
 
 /** A background job may hold the pipes open for ever, so after the shell's exit they get only this long. */
 const DRAIN_MS = 50;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export interface Command {
   argv: [string, ...string[]];
