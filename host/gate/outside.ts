@@ -21,11 +21,15 @@ export class Boundary {
   readonly #workspace: string;
   readonly #home: string;
   readonly #outputs: string;
+  readonly #authorityPlaces: string[];
+  #linkedTrees: string[] | undefined;
 
   constructor(private readonly home: Home) {
     this.#workspace = treeResource(home.workspace);
     this.#home = treeResource(home.path);
     this.#outputs = treeResource(home.outputs);
+    const inWorkspace = [...AUTHORITY_NAMES, ".git/hooks"].map((name) => join(home.workspace, name));
+    this.#authorityPlaces = [...inWorkspace, home.path];
   }
 
   /** Other Fabrics' output may hold what this one's scope does not grant. */
@@ -68,8 +72,12 @@ export class Boundary {
       .toLowerCase()
       .split("/");
     if (AUTHORITY_NAMES.some((name) => names.includes(name))) return true;
-    const places = [...AUTHORITY_NAMES, ".git/hooks"].map((name) => join(this.home.workspace, name));
-    return [...places, this.home.path].flatMap(linkTargets).some((target) => covers(treeResource(target), resource));
+    if (!this.#linkedTrees) {
+      // Calls that arrive together share one look at the disk. Any later call may follow a command that made a link.
+      this.#linkedTrees = this.#authorityPlaces.flatMap(linkTargets).map(treeResource);
+      queueMicrotask(() => (this.#linkedTrees = undefined));
+    }
+    return this.#linkedTrees.some((tree) => covers(tree, resource));
   }
 }
 

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { createHash, hash } from "node:crypto";
 import { statSync } from "node:fs";
 import type { Footprint } from "../../guest-types/action.js";
 import { clip } from "../../guest-types/clip.js";
@@ -9,7 +9,9 @@ import { isLight, type Notation, quotedSlicesOf, textOf } from "../large-value.j
 import type { Call } from "../runs/call.js";
 import type { StoredCall } from "./records.js";
 
-const STORED_ARGUMENT_CHARS = 2000;
+/** Part of the format: longer arguments are known by their digest. */
+const WHOLE_ARGUMENT_CHARS = 2000;
+const ARGUMENT_START_CHARS = 100;
 
 export type StoredArguments = Pick<StoredCall, "args" | "digest">;
 /** The fields of a call that can be large. */
@@ -36,16 +38,19 @@ const CANONICAL: Notation = {
 /** Arguments in the form by which a later run knows them again. */
 export function* storedArguments(args: unknown): Steps<StoredArguments> {
   if (args === undefined) return {};
-  const whole = isLight(args) ? CANONICAL.light(args) : undefined;
-  if (whole !== undefined && whole.length <= STORED_ARGUMENT_CHARS) return { args: whole };
-  const hash = createHash("sha256");
-  let start = "";
-  for (const text of whole === undefined ? textOf(args, CANONICAL) : [whole]) {
-    if (start.length <= STORED_ARGUMENT_CHARS) start += text;
-    hash.update(text);
-    if (whole === undefined) yield;
+  if (isLight(args)) {
+    const whole = CANONICAL.light(args);
+    if (whole.length <= WHOLE_ARGUMENT_CHARS) return { args: whole };
+    return { args: clip(whole, ARGUMENT_START_CHARS), digest: hash("sha256", whole, "base64") };
   }
-  return { args: clip(start, STORED_ARGUMENT_CHARS), digest: hash.digest("base64") };
+  const hashing = createHash("sha256");
+  let start = "";
+  for (const text of textOf(args, CANONICAL)) {
+    if (start.length <= ARGUMENT_START_CHARS) start += text;
+    hashing.update(text);
+    yield;
+  }
+  return { args: clip(start, ARGUMENT_START_CHARS), digest: hashing.digest("base64") };
 }
 
 /** The file that a call reads, if that is all that it touches. */

@@ -10,6 +10,8 @@ const LOG_BYTES = 8 * MiB;
 const COMMIT_BYTES = 12_500;
 const LOCK_PATIENCE_MS = 100;
 
+const syncData = promisify(fdatasync);
+
 /** It never creates the file, which would then be readable by all. */
 export function attachment(file: string): string {
   return `ATTACH '${pathToFileURL(file).href.replaceAll("'", "%27")}?mode=rw' AS journal`;
@@ -44,7 +46,7 @@ export class WriteAheadLog {
 
   /** Puts all that is committed on the disk. */
   sync(): Promise<void> {
-    const syncing: Promise<void> = promisify(fdatasync)(this.#descriptor).finally(() => this.#syncs.delete(syncing));
+    const syncing: Promise<void> = syncData(this.#descriptor).finally(() => this.#syncs.delete(syncing));
     this.#syncs.add(syncing);
     return syncing;
   }

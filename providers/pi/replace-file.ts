@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import {
   closeSync,
   fchmodSync,
@@ -19,6 +19,8 @@ import { promisify } from "node:util";
 import { errorCode, FabricError } from "../../guest-types/errors.js";
 import { SMALL_FILE_BYTES } from "./caps.js";
 
+const syncData = promisify(fdatasync);
+
 export interface ReplaceOptions {
   /** The file as it was read. Its mode and owner are kept. */
   replacing: Stats | undefined;
@@ -31,7 +33,7 @@ export interface ReplaceOptions {
 export function draftPath(file: string, pid: number): string {
   return join(
     dirname(file),
-    `.fabric-${pid}-${createHash("sha1").update(basename(file)).digest("hex").slice(0, 12)}.tmp`,
+    `.fabric-${pid}-${hash("sha1", basename(file)).slice(0, 12)}.tmp`,
   );
 }
 
@@ -89,5 +91,5 @@ async function inherit(fd: number, { uid, gid, mode }: Stats): Promise<void> {
   }
   fchmodSync(fd, mode & 0o7777);
   // Without this, a power cut after the rename could leave an empty file where a whole one was.
-  await promisify(fdatasync)(fd);
+  await syncData(fd);
 }
