@@ -212,6 +212,14 @@ describe("outside", () => {
     expect(value, text).not.toMatch(/hidden|secret/);
   });
 
+  it("sees a link that was made just before a write, as it was not at the write before", async () => {
+    const project = tempProject({ "settings/a": "" });
+    const fabric = await project.fabric();
+    await fabric.call("pi.write", { path: "settings/a", content: "1" });
+    symlinkSync("settings", project.path(".pi"));
+    await expect(fabric.call("pi.write", { path: "settings/a", content: "2" })).rejects.toThrow("grants authority");
+  });
+
   it("takes ~ to be the user's home", async () => {
     const project = tempProject();
     const run = (...flags) => project.cli(["run", ...flags, "-e", 'await pi.write("~/note", "x")']);

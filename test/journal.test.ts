@@ -85,6 +85,43 @@ it("holds back effects, in order, but no read while another process has it locke
   expect((await paying).value).toBe(1);
 });
 
+it.each([
+  ["cancelled", undefined],
+  ["timed_out", 2000],
+])("gives the outcome %s while another process has it locked, and writes it later", async (status, timeoutMs) => {
+  const project = tempProject({ a: "old" });
+  const fabric = await project.fabric();
+  await fabric.runs.list();
+  const [rival, controller] = [new Database(journalOf(project)), new AbortController()];
+  const onEvent = ({ type }) => {
+    if (type !== "call_ended" || rival.inTransaction) return;
+    rival.exec("BEGIN IMMEDIATE");
+    if (!timeoutMs) setTimeout(() => controller.abort(), 100);
+  };
+  const input = { code: `${WRITE}; await pi.write("b", "")`, timeoutMs };
+  const outcome = await fabric.exec(input, { onEvent, signal: controller.signal });
+  // Had it waited for as long as a write does, the text would say that the journal is locked.
+  expect(outcome).toMatchObject({ status, text: expect.not.stringContaining("locked") });
+  rival.exec("COMMIT");
+  rival.close();
+  expect((await fabric.runs.get(outcome.runId)).status).toBe(status);
+  await fabric.undo();
+  expect(project.files()).toEqual({ a: "old" });
+});
+
+it("keeps nothing of a run that began in a journal which was then removed", async () => {
+  const project = tempProject({ a: "old", b: "old" }, { allow: ["execute"] });
+  const payloads = { command: `rm -r '${project.home}'` };
+  const outcome = await project.exec(`${WRITE}; await pi.bash(π.command); await pi.write("b", "new")`, { payloads });
+  expect(outcome.status).toBe("completed");
+  await (await project.fabric()).close();
+  await project.cli(["run", "-e", WRITE.replace('"a"', '"c"')]);
+  const database = new Database(journalOf(project));
+  const left = database.prepare("SELECT run FROM entries WHERE run = ?1 UNION SELECT run FROM contents WHERE run = ?1");
+  expect(left.all([outcome.runId])).toEqual([]);
+  database.close();
+});
+
 it("starts anew if it is removed under a live Fabric", async () => {
   const project = tempProject({ a: "old", b: "old" });
   await project.exec('await pi.write("b", "new")');

@@ -62,8 +62,11 @@ export class RunRows {
   }
 
   close(status: RunStatus, at: number, entry: StoredEnd): void {
+    const { journal, run } = this;
     this.append("end", entry);
-    this.journal.run("UPDATE runs SET status = ?, ended = ? WHERE id = ?", status, at, this.run.id);
+    // Without a row, it began in a journal that has been removed since, and pruning would never find the rest.
+    if (journal.run("UPDATE runs SET status = ?, ended = ? WHERE id = ?", status, at, run.id) === 0)
+      journal.run("INSERT OR IGNORE INTO pruned VALUES (?)", run.id);
   }
 
   /** Stores large fields, in transactions of its own. */

@@ -9,15 +9,17 @@ import type { Run } from "./run.js";
 /** How long an aborted effect has to say how it ended, so that the outcome tells the truth about it. */
 const WIND_DOWN_MS = 500;
 
+async function briefly(waiting: Promise<unknown>): Promise<void> {
+  let timer: NodeJS.Timeout | undefined;
+  await Promise.race([waiting, new Promise((resolve) => (timer = setTimeout(resolve, WIND_DOWN_MS)))]);
+  clearTimeout(timer);
+}
+
 function* windDown(run: Run, gate: Gate): Steps {
   const open = run.calls.filter(({ outcome }) => outcome === "running");
   const effects = open.filter((call) => call.started && call.isEffect);
-  if (effects.length > 0) {
-    let timer: NodeJS.Timeout | undefined;
-    const ended = Promise.all(effects.map((call) => new Promise<void>((resolve) => call.own(resolve))));
-    yield Promise.race([ended, new Promise((resolve) => (timer = setTimeout(resolve, WIND_DOWN_MS)))]);
-    clearTimeout(timer);
-  }
+  if (effects.length > 0)
+    yield briefly(Promise.all(effects.map((call) => new Promise<void>((resolve) => call.own(resolve)))));
   for (const call of open) void gate.finish(call, "cancelled");
 }
 
@@ -30,7 +32,9 @@ function* outcomeOf(run: Run, ending: Ending, gate: Gate, maxChars: number): Ste
   const words = yield* renderText(run, ending, body, maxChars);
   const outcome = { runId, ...ending, ...words, images, logs, calls, conflicts, ...(usage && { usage }) };
   const writing = recorder.finish(outcome, body.length);
-  if (writing) yield writing;
+  // Whoever stops a run is not kept waiting by another process's lock. The write goes on.
+  const isStopped = ending.status === "cancelled" || ending.status === "timed_out";
+  if (writing) yield isStopped ? briefly(writing) : writing;
   if (!recorder.failure || ending.error?.code === "journal_unavailable") return outcome;
   run.notes.add(`This run's end is not in the journal yet. ${errorMessage(recorder.failure)}`);
   return { ...outcome, ...(yield* renderText(run, ending, body, maxChars)) };

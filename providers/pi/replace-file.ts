@@ -31,10 +31,7 @@ export interface ReplaceOptions {
 
 /** Named after the file and the writer, so that what a killed writer left behind can be found. */
 export function draftPath(file: string, pid: number): string {
-  return join(
-    dirname(file),
-    `.fabric-${pid}-${hash("sha1", basename(file)).slice(0, 12)}.tmp`,
-  );
+  return join(dirname(file), `.fabric-${pid}-${hash("sha1", basename(file)).slice(0, 12)}.tmp`);
 }
 
 function openDraft(draft: string, mode: number): number {
