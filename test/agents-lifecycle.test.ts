@@ -241,9 +241,7 @@ describeWithPi("a child's life", () => {
       const ran = await agents.run("ran");
       const [quick, slow] = [await agents.spawn("quick"), await agents.spawn("slow")];
       await agents.log({ id: quick.id, match: "never" });
-      const late = await agents.wait(slow.id);
-      await agents.followUp(slow.id, "go on");
-      return [ran.text, (await agents.wait(quick.id)).text, late.outcome, (await agents.wait(slow.id)).text];`;
+      return [ran.text, (await agents.wait(quick.id)).text, (await agents.wait(slow.id)).text];`;
     const { child } = project.startCli(["run", "--allow", "agent", "-e", code]);
     const states = async () => (await project.agents.list({ scope: "workspace" })).map(({ status }) => status);
     await poll(async () => [await states(), project.requests.length]).toEqual([
@@ -254,12 +252,12 @@ describeWithPi("a child's life", () => {
     await once(child, "exit");
     const fabric = await project.fabric();
     const { id } = (await fabric.runs.list(1000)).find(({ status }) => status === "interrupted");
-    expect((await fabric.exec({ resume: id })).value).toEqual([
-      "heard: ran",
-      "heard: quick",
-      "indeterminate",
-      "heard: go on",
-    ]);
+    const slow = (await project.agents.list({ scope: "workspace" })).at(-1);
+    const doubt = await fabric.exec({ resume: id });
+    expect([slow.outcome, doubt.error.code]).toEqual(["indeterminate", "indeterminate"]);
+    expect(doubt.text).toContain(slow.id);
+    await project.agents.followUp({ id: slow.id, message: "go on" });
+    expect((await fabric.exec({ resume: doubt.runId })).value).toEqual(["heard: ran", "heard: quick", "heard: go on"]);
     expect(project.requests.slice(3).map(userTexts)).toEqual([["slow", "go on"]]);
   });
 

@@ -60,7 +60,7 @@ export function echoProject(files = {}, { answer = (task) => `<${task}>`, ...opt
   const launches = [];
   const runner = {
     name: "pi",
-    capabilities: ["approvals", "confinement", "thinking", "skills", "tuning", "hostTools"],
+    capabilities: ["approvals", "confinement", "thinking", "skills", "tuning", "hostTools", "resume"],
     start: async (launch) => ({
       async ask(task) {
         launches.push({ ...launch, task });

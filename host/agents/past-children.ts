@@ -1,0 +1,104 @@
+// A call that starts a detached child succeeds before the child has done anything. So what a resumed run makes of that
+// call depends on how the child fared, and the child's changes count only from when the program hears of it.
+import { listNames } from "../../guest-types/nearest-name.js";
+import { each, type Steps } from "../../guest-types/steps.js";
+import { type AgentReport, hasEnded } from "../../providers/agents/report.js";
+import type { Call } from "../runs/call.js";
+import type { Past, PastCall } from "../runs/past.js";
+import type { Run } from "../runs/run.js";
+import { LAUNCHED } from "./account.js";
+import { type ChildRecord, Store } from "./store.js";
+
+const NAMED_CHILDREN = 10;
+
+const idOf = (value: unknown): string | undefined => Object(value).id;
+const reportOf = ({ result }: PastCall): AgentReport => Object(result?.value);
+
+/** An interruption with a message lets the child go on. */
+function stopsChild({ ref, args = "" }: PastCall): boolean {
+  return ref === "agents.stop" || (ref === "agents.interrupt" && !args.includes('"message":'));
+}
+
+/** `later` are the calls that have reported on the child since `launch`. */
+function fateOf(launch: PastCall, later: PastCall[], record: ChildRecord | undefined): "holds" | "failed" | "cut off" {
+  const reports = later.map(reportOf);
+  if (reports.some(({ status }) => status === "completed")) return "holds";
+  const report = record?.report ?? reports.findLast(hasEnded);
+  if (report && (!hasEnded(report) || report.status === "completed")) return "holds";
+  if (report?.status === "stopped" && later.some(stopsChild)) return "holds";
+  // Sent again, its message could be there twice.
+  if (launch.ref === "agents.followUp" && record?.unsent.length !== 0) return "holds";
+  return !report || report.outcome === "indeterminate" ? "cut off" : "failed";
+}
+
+export class PastChildren {
+  /** The children whose records have been removed. */
+  readonly #gone = new Set<string | undefined>();
+  /** The calls that start a detached child, recorded or in a recorded one's place. */
+  readonly #launches = new WeakSet<PastCall | Call>();
+  readonly #unheard = new Map<string | undefined, () => void>();
+
+  /** Marks the launches that must not be replayed. */
+  *review({ calls }: Past, run: Run): Steps {
+    const byChild = new Map<string, PastCall[]>();
+    yield* each(calls.values(), (call) => {
+      if (call.outcome === "succeeded" && call.facts?.includes(LAUNCHED)) byChild.set(reportOf(call).id, []);
+    });
+    yield* each(calls.values(), (call) => byChild.get(reportOf(call).id)?.push(call));
+    const store = new Store(run.home);
+    const cutOff: PastCall[] = [];
+    for (const [id, known] of byChild) {
+      let record: ChildRecord | undefined;
+      yield store.read(id).then(
+        (found) => (record = found),
+        () => {},
+      );
+      if (!record) this.#gone.add(id);
+      known.sort((a, b) => a.order - b.order);
+      for (const [at, call] of known.entries()) {
+        if (!call.facts?.includes(LAUNCHED) || reportOf(call).status === "completed") continue;
+        this.#launches.add(call);
+        const fate = fateOf(call, known.slice(at + 1), record);
+        if (fate === "failed") call.stale = true;
+        if (fate === "cut off") cutOff.push(call);
+      }
+    }
+    // They are reported together, so one decision starts them all anew.
+    const retried = cutOff.some((call) => call.retried);
+    for (const call of cutOff) Object.assign(call, { outcome: "indeterminate", retried });
+    if (retried || cutOff.length === 0) return;
+    const names = cutOff.map(reportOf).map(({ id, name }) => `${id} (${name})`);
+    run.notes.add(
+      `How far these children got is unknown: ${listNames(names, NAMED_CHILDREN)}. agents.followUp lets one go on.`,
+    );
+  }
+
+  /** Nothing can have changed for such a child, and a live call would not find it. */
+  isAboutRemoved(call: Call): boolean {
+    return this.#gone.size > 0 && this.#gone.has(idOf(call.args));
+  }
+
+  match(call: Call, recorded: PastCall): void {
+    if (this.#launches.has(recorded)) this.#launches.add(call);
+  }
+
+  /** Calls `count` when the changes of a call that gave `value` come to matter: for most calls at once. */
+  whenHeardOf(call: Call, value: unknown, count: () => void): void {
+    if (this.#launches.has(call)) {
+      this.#hear(value);
+      this.#unheard.set(idOf(value), count);
+    } else count();
+  }
+
+  /** A wait for a child that has failed again does not succeed, and so makes nothing stale. */
+  noteEnd(call: Call): void {
+    if (this.#unheard.size === 0 || call.outcome !== "succeeded" || this.#launches.has(call)) return;
+    for (const part of [call.args, call.result?.value].flat()) this.#hear(part);
+  }
+
+  #hear(value: unknown): void {
+    const id = idOf(value);
+    this.#unheard.get(id)?.();
+    this.#unheard.delete(id);
+  }
+}
