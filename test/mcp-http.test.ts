@@ -1,6 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import { createMcpHandler, McpServer, WebStandardStreamableHTTPServerTransport } from "@modelcontextprotocol/server";
+import {
+  createMcpHandler,
+  fromJsonSchema,
+  McpServer,
+  WebStandardStreamableHTTPServerTransport,
+} from "@modelcontextprotocol/server";
 import { describe, expect, it } from "vitest";
 import { PATIENTLY, serveHttp } from "./support/mcp.js";
 import { ROOT, start, tempProject } from "./support/project.js";
@@ -179,6 +184,52 @@ describe("a server without the handshake", () => {
     });
     const web = await rewritten({ "tools/list": withOdd });
     expect((await projectFor(web).exec("return (await mcp.web.hello()).text")).value).toBe("hello");
+  });
+
+  it("has the tools with an invalid x-mcp-header left out, as the official client has", async () => {
+    const mirrored = (name, type = "string") => ({ type, "x-mcp-header": name });
+    const valid = {
+      flat: { a: mirrored("A"), b: mirrored("B-2", "integer"), c: mirrored("C", "boolean") },
+      nested: { a: { type: "object", properties: { b: mirrored("B") } } },
+      lookalike: { "x-mcp-header": { type: "object", default: mirrored("") } },
+    };
+    const invalid = {
+      empty: { a: mirrored("") },
+      spaced: { a: mirrored("A\r\nB") },
+      unnamed: { a: mirrored(true) },
+      twice: { a: mirrored("Id"), b: mirrored("ID") },
+      fraction: { a: mirrored("A", "number") },
+      item: { a: { type: "array", items: mirrored("A") } },
+      choice: { a: { anyOf: [{ properties: { b: mirrored("B") } }] } },
+      defined: { a: { $defs: { b: mirrored("B") } } },
+    };
+    const tools = Object.entries({ ...valid, ...invalid }).map(([name, properties]) => ({
+      name,
+      inputSchema: { type: "object", properties },
+    }));
+    const web = await rewritten({ "tools/list": (answer) => ({ ...answer, result: { ...answer.result, tools } }) });
+    const project = projectFor(web);
+    const { value } = await project.exec('return (await tools.list({ provider: "mcp.web" })).map(({ name }) => name)');
+    expect(value).toEqual(Object.keys(valid));
+    expect(project.notices).toEqual(Object.keys(invalid).map((name) => expect.stringContaining(`"${name}"`)));
+  });
+
+  it("gets a call again, once, if it has come to want an argument as a header", async () => {
+    const [region, seen] = [{ type: "string" }, []];
+    const { fetch } = createMcpHandler(
+      () => {
+        const server = new McpServer({ name: "web", version: "1" });
+        const inputSchema = fromJsonSchema({ type: "object", properties: { region: { ...region } } });
+        server.registerTool("go", { inputSchema }, (args) => seen.push(args.region) && { content: [] });
+        return server;
+      },
+      { legacy: "reject" },
+    );
+    const project = projectFor(await serveHttp(fetch));
+    await project.exec('await mcp.web.go({ region: "north" })');
+    region["x-mcp-header"] = "Region";
+    const { error } = await project.exec('await mcp.web.go({ region: "south" })');
+    expect([error, seen]).toEqual([undefined, ["north", "south"]]);
   });
 });
 

@@ -12,6 +12,7 @@ export interface Host {
   version: string;
   startTimeoutMs: number;
   killWithHost: KillWithHost;
+  onNotice(message: string): void;
 }
 
 /** One life of a server: its process, if it has one, and its session. */

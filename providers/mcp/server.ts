@@ -3,9 +3,10 @@ import { oneLine } from "../../guest-types/clip.js";
 import { errorMessage, FabricError } from "../../guest-types/errors.js";
 import { Connection, type Host } from "./connection.js";
 import { resolveEndpoint } from "./endpoint.js";
+import { headerFault } from "./header-annotations.js";
 import type { ListedTool } from "./list-tools.js";
 import { resultOf } from "./result.js";
-import type { CallOptions } from "./session.js";
+import type { CallOptions, Session } from "./session.js";
 import type { ServerSettings } from "./settings.js";
 import { toolAction } from "./tool-action.js";
 
@@ -17,7 +18,7 @@ export class McpServer {
   readonly #open = new Set<Connection>();
   #current: Connection | undefined;
   #listing: { actions: Promise<Actions>; expiresAt: number } | undefined;
-  #listed: { json: string; actions: Actions } | undefined;
+  #listed: { json: string; tools: ListedTool[]; actions: Actions } | undefined;
   #closed = false;
 
   constructor(
@@ -68,7 +69,7 @@ export class McpServer {
     const connection = this.#connection();
     return connection.use(async (session) => {
       try {
-        return this.#actionsOf(await connection.timed("list its tools", (signal) => session.list(signal)));
+        return this.#actionsOf(await connection.timed("list its tools", (signal) => session.list(signal)), session);
       } catch (error) {
         if (session.classify(error) !== "session_gone" || !mayRenew)
           throw new FabricError("mcp_unavailable", connection.explain(error));
@@ -79,15 +80,27 @@ export class McpServer {
   }
 
   /** The same object for the same tools, so that their declarations and validators are kept. */
-  #actionsOf(tools: ListedTool[]): Actions {
-    const json = JSON.stringify(tools);
+  #actionsOf(listed: ListedTool[], { mirrorsArguments }: Session): Actions {
+    const json = JSON.stringify([listed, mirrorsArguments]);
     if (this.#listed?.json === json) return this.#listed.actions;
+    const tools = listed.filter(({ name, inputSchema }) => {
+      const fault = mirrorsArguments && headerFault(inputSchema);
+      if (fault)
+        this.host.onNotice(oneLine(`The tool ${JSON.stringify(name)} of ${this.name} is left out: ${fault}.`, 500));
+      return !fault;
+    });
     const pairs = tools.map((tool) => [
       tool.name,
       toolAction(tool, (args, call) => this.#call(tool, args, call, true)),
     ]);
-    this.#listed = { json, actions: Object.fromEntries(pairs) };
+    this.#listed = { json, tools, actions: Object.fromEntries(pairs) };
     return this.#listed.actions;
+  }
+
+  async #listedAnew({ name }: ListedTool): Promise<ListedTool | undefined> {
+    this.#listing = undefined;
+    await this.actions();
+    return this.#listed?.tools.find((tool) => tool.name === name);
   }
 
   /** A call is sent again only if the server has said that it did not take it. */
@@ -108,13 +121,15 @@ export class McpServer {
     return connection.use((session) =>
       session.call(tool, args, { signal: context.signal, onprogress }).then(
         (reply) => resultOf(reply, ref, context, redact),
-        (error) => {
+        async (error) => {
           context.signal.throwIfAborted();
           const failure = session.classify(error);
           if (failure === "answered")
             throw new FabricError("mcp_error", `${ref} failed: ${oneLine(redact(errorMessage(error)), 2000)}`);
           if (failure === "session_gone") connection.retire();
           if (failure === "session_gone" && mayRenew) return this.#call(tool, args, context, false);
+          const current = failure === "outdated" && mayRenew && (await this.#listedAnew(tool));
+          if (current) return this.#call(current, args, context, false);
           const reason = connection.explain(error);
           if (failure !== "lost") throw new FabricError("mcp_unavailable", `${ref} was not run: ${reason}`);
           const message = `${ref} got no answer, so it may or may not have had its effect; it was not sent again. ${reason}`;

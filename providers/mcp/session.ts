@@ -20,6 +20,9 @@ import { StdioTransport } from "./stdio-transport.js";
 /** The run's deadline is the only one. The SDK's timer is still of use: it keeps Node alive while a request is open. */
 const NO_TIMEOUT_MS = MAX_TIMER_MS;
 
+/** The error for headers that do not fit a call's arguments, as when its tool has changed since it was listed. */
+const HEADER_MISMATCH = -32020;
+
 type Reply = Record<string, unknown>;
 
 /** The SDK's own schemas refuse a whole list for one odd tool, and a whole result, after its effect, for one odd part. */
@@ -33,7 +36,7 @@ export interface CallOptions {
 }
 
 /** What a failed request says of the call: the server answered it, never took it, or may have carried it out. */
-export type Failure = "answered" | "session_gone" | "not_taken" | "lost";
+export type Failure = "answered" | "session_gone" | "outdated" | "not_taken" | "lost";
 
 /** With a handshake; without one, as from revision 2026-07-28 on; or over the HTTP+SSE transport of 2024-11-05. */
 export type Dialect = "handshake" | "stateless" | "sse";
@@ -94,17 +97,23 @@ export class Session {
     );
   }
 
+  /** Whether some arguments are also sent as headers, as over HTTP from 2026-07-28 on. */
+  get mirrorsArguments(): boolean {
+    return this.#transport instanceof HttpTransport && this.#client.getProtocolEra() === "modern";
+  }
+
   call({ name, inputSchema }: ListedTool, args: Reply, given: CallOptions): Promise<Reply> {
     const params = { name, arguments: args };
     const options = { ...given, timeout: NO_TIMEOUT_MS };
-    // From 2026-07-28 on, some arguments are also sent as headers, which only `callTool` does.
-    return this.#client.getProtocolEra() === "modern"
+    // Only `callTool` sends those headers.
+    return this.mirrorsArguments
       ? this.#client.callTool(params, { ...options, toolDefinition: { name, inputSchema } as Tool })
       : this.#client.request({ method: "tools/call", params }, AS_SENT, options);
   }
 
   classify(error: unknown): Failure {
     if (this.#isSessionGone(error)) return "session_gone";
+    if (error instanceof ProtocolError && error.code === HEADER_MISMATCH && this.mirrorsArguments) return "outdated";
     if (error instanceof ProtocolError) return error.message === STREAM_ENDED ? "lost" : "answered";
     if (error instanceof SdkHttpError) return error.status < 500 ? "not_taken" : "lost";
     return /^(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN)$/.test(errorCode(error)) ? "not_taken" : "lost";
