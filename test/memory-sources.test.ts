@@ -160,6 +160,8 @@ describe("memory's index", () => {
 });
 
 describe("another project's history", () => {
+  const SEARCH = 'return memory.recall({ query: "away", scope: "global" })';
+
   async function twoProjects() {
     const project = memoryProject();
     const own = project.conversation(["raven at home"]);
@@ -236,6 +238,59 @@ describe("another project's history", () => {
       ["runs.get", "memory:global"],
       ["memory.recall", "memory:global"],
     ]);
+  });
+
+  describe.each([
+    ["a search", async () => 'await memory.recall({ query: "away", scope: "global" })'],
+    ["a session that it names", async ({ foreign }) => `await memory.expand({ session: "${foreign.id}", index: 1 })`],
+    [
+      "the result of a search",
+      async ({ trusted }) => `await runs.get("${(await trusted.exec({ code: SEARCH })).runId}")`,
+    ],
+    [
+      "the late result of a search",
+      async ({ trusted }) => `await runs.wait("${(await trusted.exec({ code: SEARCH, background: true })).runId}")`,
+    ],
+    [
+      "one of its runs",
+      async ({ project }) => {
+        const { runId } = await (await project.open({ cwd: project.root })).exec({ code: 'return "raven away"' });
+        return `await runs.get("${runId}")`;
+      },
+    ],
+  ])("whose text a run got from %s", (_, expression) => {
+    async function approvedRun(ending) {
+      const both = await twoProjects();
+      const code = `const text = JSON.stringify(${await expression(both)}); ${ending}`;
+      return { ...both, ...(await both.trusted.exec({ code })) };
+    }
+
+    it("is replayed only with approval", async () => {
+      const { project, runId: resume } = await approvedRun("throw new Error(text)");
+      const refused = await project.exec(undefined, { resume });
+      expect([refused.error.code, refused.text]).toEqual(["denied", expect.not.stringContaining("raven")]);
+      let questions = 0;
+      const asking = await project.open({ approve: () => ++questions && "once" });
+      const { runId: id, text, calls } = await asking.exec({ resume });
+      expect([text, calls.at(-1).replayed, questions]).toEqual([expect.stringContaining("raven away"), true, 1]);
+      await expect(project.call("runs.get", { id })).rejects.toMatchObject({ code: "denied" });
+    });
+
+    it("is read from that run's records and saved output only with approval", async () => {
+      const { project, trusted, runId: id, text } = await approvedRun('return text + "\\n.".repeat(50_000)');
+      const [, path] = /The whole is in (\S+)/.exec(text);
+      for (const [ref, args] of [
+        ["pi.read", { path }],
+        ["pi.grep", { pattern: "raven", path: join(path, "..") }],
+        ["runs.get", { id }],
+      ]) {
+        await expect(project.call(ref, args), ref).rejects.toMatchObject({ code: "denied" });
+        expect(JSON.stringify(await trusted.call(ref, args)), ref).toContain("raven away");
+      }
+      const { entries } = await project.call("memory.walk", { session: id });
+      expect(entries.length).toBeGreaterThan(2);
+      expect(JSON.stringify(entries)).not.toContain("raven");
+    });
   });
 
   it("includes its runs", async () => {

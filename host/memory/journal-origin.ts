@@ -5,7 +5,7 @@ import { errorMessage } from "../../guest-types/errors.js";
 import { atOnce } from "../../guest-types/steps.js";
 import type { Gaps } from "../../providers/memory/gaps.js";
 import { consultsMemory, type Entry, type Finding, type Origin, type Reader } from "../../providers/memory/origin.js";
-import { EVERY_PROJECT, type Standpoint } from "../../providers/memory/protocol.js";
+import type { Standpoint } from "../../providers/memory/protocol.js";
 import { rejoined } from "../journal/pieces.js";
 import { FORMAT_VERSION, type StoredRun } from "../journal/records.js";
 import { entriesOf } from "./run-entries.js";
@@ -99,7 +99,7 @@ export class JournalOrigin implements Origin {
       return entriesOf(run, row.kind, row.body, {
         whole: (body) => atOnce(rejoined((sql, ...parameters) => this.#all(sql, ...parameters), run.id, body)),
         isEcho: () => consultsMemory(code()) || callsHold('"ref":"memory.'),
-        isForeign: () => callsHold(`"outside":["${EVERY_PROJECT}"]`),
+        isForeign: () => callsHold('"outside":["'),
       });
     } catch {
       return undefined;

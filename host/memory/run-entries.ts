@@ -4,12 +4,12 @@ import type { Apart, Entries, StoredCall, StoredRun } from "../journal/records.j
 import { TOOL_NAME } from "../tool.js";
 
 function callEntry(call: StoredCall, run: StoredRun): Entry {
-  const { index, ref, outcome, summary, args, digest, result, error, startMs } = call;
+  const { index, ref, outcome, summary, args, digest, result, error, startMs, footprint } = call;
   const operation = operationOf({ ref, outcome, summary });
   // Arguments that were too long are kept only as the start of their JSON.
   const given = args === undefined ? summary : digest ? args : plainText(JSON.parse(args));
-  // What memory gave may be another project's, shown under an approval for that one call.
-  const value = consultsMemory(ref) ? "" : plainText(result?.value);
+  // What it gave may be another project's, shown under an approval for that one call.
+  const value = consultsMemory(ref) || footprint.outside?.length ? "" : plainText(result?.value);
   const ending = error ? `${error.code}: ${error.message}` : value;
   return {
     id: `call-${index}`,
@@ -29,7 +29,7 @@ export interface RunContext {
   whole<Body extends Apart>(body: Body): Body;
   /** Whether it consulted memory. */
   isEcho(): boolean;
-  /** Whether memory gave it other projects' text. */
+  /** Whether it was given other projects' text. */
   isForeign(): boolean;
 }
 
@@ -56,7 +56,7 @@ export function entriesOf(
   }
   const end: Entries["end"] = JSON.parse(body);
   const text = isForeign()
-    ? "[It searched other projects. runs.get gives its result, with approval.]"
+    ? "[It read from other projects. runs.get gives its result, with approval.]"
     : (end.text ?? whole(end).text);
   const operations = [{ tool, outcome: run.status === "completed" ? "succeeded" : run.status }];
   const time = run.ended ?? run.started;

@@ -2,9 +2,8 @@ import { relative } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { FabricError } from "../../guest-types/errors.js";
 import { inSlices, paced } from "../../guest-types/pace.js";
-import { fileResource } from "../../guest-types/resources.js";
+import { fileResource, outsideGivenBy } from "../../guest-types/resources.js";
 import { each, type Steps } from "../../guest-types/steps.js";
-import { EVERY_PROJECT } from "../../providers/memory/protocol.js";
 import type { Reader, RunControl, RunReport, RunSummary, UndoReport } from "../../providers/runs/index.js";
 import { writerOf } from "../journal/backlog.js";
 import type { History } from "../journal/history.js";
@@ -53,15 +52,8 @@ function recordOf({
   return record;
 }
 
-function searchedEveryProject({ footprint, outcome }: StoredCall): boolean {
-  return outcome === "succeeded" && footprint.outside?.includes(EVERY_PROJECT) === true;
-}
-
 /** The runs in the journal, whichever process they belong to. */
 export class Runs implements RunControl {
-  /** The runs that have turned out to hold other projects' text, while a call is being approved for that. */
-  readonly #questions = new Set<{ id: string }>();
-
   /** `active` holds this Fabric's runs, each with the promise that it has ended and is written. */
   constructor(
     private readonly history: History,
@@ -106,7 +98,7 @@ export class Runs implements RunControl {
 
   async wait(
     id: string,
-    { signal, agent, attach, amend, timeoutMs = Number.POSITIVE_INFINITY }: Reader & { timeoutMs?: number } = {},
+    { signal, agent, attach, amend, widen, timeoutMs = Number.POSITIVE_INFINITY }: Reader & { timeoutMs?: number } = {},
   ): Promise<RunReport> {
     return this.inbox.whileAwaited(id, async () => {
       const until = Date.now() + timeoutMs;
@@ -124,11 +116,11 @@ export class Runs implements RunControl {
       if (report.status === "running") return report;
       // The journal has the end a moment before the inbox has the result.
       await this.active.get(id)?.finished;
-      // A late result that its reader has yet to get was approved when it was made.
-      if (amend && (agent || !this.inbox.has(id)) && calls.some(searchedEveryProject)) {
-        const question = { id };
-        this.#questions.add(question);
-        await amend(question).finally(() => this.#questions.delete(question));
+      const outside = outsideGivenBy(calls);
+      if (outside.length > 0) {
+        widen?.(outside);
+        // A late result that its reader has yet to get was approved when it was made.
+        if (agent || !this.inbox.has(id)) await amend?.({ id });
       }
       if (agent) return report;
       signal?.throwIfAborted();
@@ -163,10 +155,7 @@ export class Runs implements RunControl {
     const run = history.find(id);
     const workspace = run?.workspace ?? writerOf(id)?.journal.home.workspace;
     return {
-      outside: [
-        ...(workspace === undefined || workspace === history.journal.home.workspace ? [] : [`runs:${workspace}`]),
-        ...([...this.#questions].some((question) => question.id === id) ? [EVERY_PROJECT] : []),
-      ],
+      outside: workspace === undefined || workspace === history.journal.home.workspace ? [] : [`runs:${workspace}`],
       files: () =>
         run ? [...new Set(undoneWith(history, id).flatMap((link) => history.paths(link.id)))].map(fileResource) : [],
     };

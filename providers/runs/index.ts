@@ -39,7 +39,7 @@ export type RunReport = Static<typeof RunReport>;
 export type UndoReport = Static<typeof UndoReport>;
 
 /** The call that asks for a result. A child agent is not the reader for whom a late result is meant. */
-export type Reader = Partial<Pick<CallContext, "signal" | "agent" | "attach" | "amend">>;
+export type Reader = Partial<Pick<CallContext, "signal" | "agent" | "attach" | "amend" | "widen">>;
 
 export interface RunControl {
   list(limit: number): Promise<RunSummary[]>;

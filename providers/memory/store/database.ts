@@ -5,7 +5,7 @@ import { errorMessage, FabricError } from "../../../guest-types/errors.js";
 import { MiB } from "../../../guest-types/limits.js";
 
 /** Raise it with any change to the tables, to how entries become text, or to how text becomes words. */
-const VERSION = 1;
+const VERSION = 2;
 const LOCK_PATIENCE_MS = 30_000;
 const LOG_BYTES = 8 * MiB;
 
