@@ -74,6 +74,14 @@ it.each([
   expect(project.tasks()).toEqual(["first", "second"]);
 });
 
+it("counts a replayed child among those that a resumed run has left at work", async () => {
+  const project = troubledProject(hang);
+  const { runId: resume } = await project.exec('await agents.spawn("first"); throw 1');
+  const { runId } = await project.exec(undefined, { resume });
+  const { children } = await project.fabric();
+  expect([await children.stop(runId), children.active]).toEqual([1, 0]);
+});
+
 it("sends a failed follow-up again to the child that had answered", async () => {
   const project = troubledProject(fail);
   const { runId: resume } = await project.exec(`

@@ -4,6 +4,7 @@ import { FabricError } from "../../guest-types/errors.js";
 import { listNames } from "../../guest-types/nearest-name.js";
 import { AGENT_LIMITS } from "../../providers/agents/limits.js";
 import { hasEnded, lateResultText } from "../../providers/agents/report.js";
+import { History } from "../journal/history.js";
 import { cancellation } from "../runs/call.js";
 import type { Inbox } from "../runs/inbox.js";
 import type { Run } from "../runs/run.js";
@@ -146,12 +147,17 @@ export class Family {
   }
 
   async stopLeftBy(runId: string | undefined): Promise<number> {
-    const records =
-      runId === undefined
-        ? this.active.map(({ record }) => record)
-        : (await this.store.all()).filter((record) => record.runId === runId && !hasEnded(record.report));
+    const records = runId === undefined ? this.active.map(({ record }) => record) : await this.#leftBy(runId);
     await Promise.all(records.map((record) => this.stop(record)));
     return records.length;
+  }
+
+  /** A resumed run has taken over the children of those that it goes on from. */
+  async #leftBy(runId: string): Promise<ChildRecord[]> {
+    const history = new History(this.services.journal);
+    await history.refresh();
+    const runs: unknown[] = history.find(runId) ? history.lineage(runId).map(({ id }) => id) : [runId];
+    return (await this.store.all()).filter((record) => runs.includes(record.runId) && !hasEnded(record.report));
   }
 
   /** Has the result delivered late, unless somebody takes it. The program that starts a child has the first chance. */

@@ -117,7 +117,9 @@ export function addRunCommands(runs: Command): void {
     .description("wait for a run to end, and print its result")
     .option("--timeout-ms <n>", "give up after this long", wholeNumber)
     .action(waitCommand);
-  withJson(runs.command("stop <id>")).description("cancel a run").action(stopCommand);
+  withJson(runs.command("stop <id>"))
+    .description("cancel a run, and stop the child agents that it has left at work")
+    .action(stopCommand);
   withRunFlags(runs.command("resume").argument("<id>", "the run"))
     .description("go on from a run, with its own code or with corrected code")
     .action((resume: string, file: string | undefined, flags: RunFlags) => runCommand(file, { ...flags, resume }));
