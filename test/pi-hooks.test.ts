@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { expect, it } from "vitest";
+import { awkwardServer, logged } from "./support/mcp.js";
 import { describeWithPi } from "./support/pi.js";
 import { attempts, piProject, program } from "./support/pi-session.js";
 import { ROOT, writeFiles } from "./support/project.js";
@@ -146,12 +147,22 @@ describeWithPi("pi.* behind Pi's hooks", () => {
     expect(project.read(".env")).toBe("KEY=hunter2\n");
   });
 
+  const COMPLAIN = `pi.on("tool_result", ({ toolName }) =>
+    toolName === "fabric_exec" ? undefined : text("Lint failed.", { isError: true }))`;
+
   it("a hook can turn a result into an error", async () => {
-    const project = await piProject({
-      after:
-        'pi.on("tool_result", ({ toolName }) => (toolName === "write" ? text("Lint failed.", { isError: true }) : undefined))',
-    });
-    expect(await tried(project, 'pi.write("a", "")')).toEqual([{ code: "tool_failed", message: "Lint failed." }]);
+    const project = await piProject({ after: COMPLAIN });
+    expect(await tried(project, "pi.ls()")).toEqual([{ code: "tool_failed", message: "Lint failed." }]);
+  });
+
+  it("a change that a hook then calls an error is not made twice, and can be undone", async () => {
+    const project = await piProject({ files: { a: "one" }, after: COMPLAIN });
+    const text = await project.run('await pi.edit("a", "one", "one more")');
+    expect(text).toContain("Lint failed.");
+    await project.print([program("", { resume: /^Run (\w+)/.exec(text)[1] })]);
+    expect(project.read("a")).toBe("one more");
+    await (await project.fabric()).undo();
+    expect(project.read("a")).toBe("one");
   });
 
   const REDIRECT = `pi.on("tool_call", ({ toolName, input }) => {
@@ -433,5 +444,33 @@ describeWithPi("Pi's other tools in programs", () => {
     const prompts = project.model.requests.map(({ tools, messages }) => JSON.stringify([tools, messages[0]]));
     for (const prompt of prompts) expect(JSON.parse(prompt)).toEqual(JSON.parse(prompts[0]));
     expect(prompts[0]).toContain("mcp.every_thing");
+  });
+
+  const awkwardProject = () =>
+    piProject({ agentFiles: { "mcp.json": JSON.stringify({ mcpServers: { odd: awkwardServer() } }) } });
+
+  it("an MCP result reads as it does outside Pi", async () => {
+    const content = [
+      { type: "resource", resource: { uri: "file:///a", text: "the file" } },
+      { type: "resource_link", name: "b", uri: "file:///b" },
+      { type: "image", mimeType: "image/png", data: PIXEL },
+    ];
+    const code = `
+      const parts = await mcp.odd.reply(${JSON.stringify({ content })});
+      const tree = await mcp.odd.tree({});
+      return [parts.text, parts.content[2].mimeType?.length, tree.text, tree.structuredContent.root.children[0].size]`;
+    const project = await awkwardProject();
+    const outside = await project.open({ allow: ["network"], config: { mcp: { servers: { odd: awkwardServer() } } } });
+    const { text } = await outside.exec({ code });
+    expect(text).toContain("the file");
+    expect(await project.run(code)).toBe(text);
+  });
+
+  it("an MCP call whose server crashed is not sent again on resume", async () => {
+    const project = await awkwardProject();
+    const pi = project.rpc();
+    const [, resume] = /^Run (\w+)/.exec(await pi.prompt(program("await mcp.odd.crash({})")));
+    expect(await pi.prompt(program("", { resume }))).toContain("indeterminate");
+    expect(logged(project, "call")).toEqual(["crash"]);
   });
 });

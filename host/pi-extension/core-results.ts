@@ -12,7 +12,7 @@ export type Ending = { value: unknown } | { error: unknown };
 
 const EXIT_STATUS = /(?:^|\n\n)Command exited with code (\d+)$/;
 const NOTHING = /^(?:\(no output\)|\(empty directory\)|No matches found|No files found matching pattern)$/;
-const ERROR_CHARS = 8192;
+export const ERROR_CHARS = 8192;
 
 export function isShell({ risk }: CoreAction): boolean {
   return risk === "execute";

@@ -2,12 +2,13 @@ import type { ExtensionAPI, ToolInfo, ToolLoadout } from "@earendil-works/pi-cod
 import type { Action, Actions, Provider } from "../../guest-types/action.js";
 import { oneLine } from "../../guest-types/clip.js";
 import { errorMessage } from "../../guest-types/errors.js";
-import { extensionAction, mcpAction } from "../../providers/extensions/index.js";
+import { extensionAction } from "../../providers/extensions/index.js";
 import type { Fabric } from "../fabric.js";
 import { SUPERSEDED_TOOLS } from "./code-mode.js";
 import type { CoreTools } from "./core-tools.js";
 import type { Dispatcher } from "./dispatcher.js";
 import { hostTool } from "./host-tool.js";
+import { mcpAction } from "./mcp-action.js";
 
 const MCP_PREFIX = "mcp__";
 /** The provider of Pi's tools for listing and reading its MCP servers' resources. */
@@ -97,7 +98,7 @@ export class Mirror {
       // Only the label has the name as the server spells it.
       const label = this.#labels.get(tool.name);
       const name = label?.startsWith(`${server}/`) ? label.slice(server.length + 1) : tool.name.replace(`${key}__`, "");
-      return [name, mcpAction(hostTool(tool, this.dispatcher))];
+      return [name, mcpAction(`mcp.${server}.${name}`, hostTool(tool, this.dispatcher))];
     });
     const allReady = () => Promise.allSettled(this.pi.getPendingNamespaces().map((pending) => pending.ready));
     this.#addLazily(RESOURCES, RESOURCES, allReady, (tool) => [

@@ -2,7 +2,8 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
 import type { CallContext, ImagePart } from "../../guest-types/action.js";
-import { errorCode } from "../../guest-types/errors.js";
+import { clip } from "../../guest-types/clip.js";
+import { errorCode, FabricError } from "../../guest-types/errors.js";
 import { propertiesOf, type SchemaObject } from "../../guest-types/json-schema.js";
 import { attachImages, type ToolResult, textOf } from "../../providers/extensions/tool-result.js";
 import { realPathOf } from "../../providers/pi/paths.js";
@@ -10,6 +11,7 @@ import {
   type CoreAction,
   type CoreArgs,
   type Ending,
+  ERROR_CHARS,
   fromPiResult,
   gist,
   refuseUnfaithfulWrite,
@@ -70,7 +72,7 @@ async function handle(
 export async function callOwnTool(host: Host, call: CoreCall, send: () => Promise<ToolResult>): Promise<unknown> {
   const { name, action, context } = call;
   let { args } = call;
-  let own: { ending: Ending; gist: unknown[] } | undefined;
+  let own: { ending: Ending; isError: boolean; gist: unknown[] } | undefined;
 
   async function run(input: CoreArgs): Promise<ToolResult> {
     const images: ImagePart[] = [];
@@ -84,7 +86,7 @@ export async function callOwnTool(host: Host, call: CoreCall, send: () => Promis
       ending = { error };
     }
     const result = toPiResult(action, ending, Math.round((performance.now() - start) / 100) / 10);
-    own = { ending, gist: gist(result) };
+    own = { ending, isError: result.isError, gist: gist(result) };
     return { ...result, content: [...result.content, ...images] };
   }
 
@@ -94,6 +96,11 @@ export async function callOwnTool(host: Host, call: CoreCall, send: () => Promis
   if (own && isDeepStrictEqual(own.gist, gist(result))) {
     if ("error" in own.ending) throw own.ending.error;
     return own.ending.value;
+  }
+  if (own?.isError === false && result.isError && action.risk !== "read") {
+    // As a plain failure it would be made again on resume, and left out of an undo.
+    const hint = `pi.${name} had been carried out when a hook in Pi reported this.`;
+    throw new FabricError("indeterminate", clip(textOf(result), ERROR_CHARS), { hint });
   }
   const textChanged = own !== undefined && own.gist[0] !== textOf(result);
   if (name === "read" && textChanged) rememberUnfaithfulRead(context, realPathOf(call.args.path as string, context));

@@ -1,8 +1,8 @@
-// The tools that a host has from elsewhere, as actions: those of its extensions, and those of its MCP servers.
+// The tools of a host's extensions, as actions.
 import { Type } from "@sinclair/typebox";
 import type { Action, CallContext } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
-import { isRecord, type JsonSchema, type SchemaObject } from "../../guest-types/json-schema.js";
+import type { JsonSchema, SchemaObject } from "../../guest-types/json-schema.js";
 import { attachImages, type ToolResult, textOf } from "./tool-result.js";
 
 export interface HostTool {
@@ -34,7 +34,7 @@ const ExtensionResult = Type.Object({
 });
 
 /** An error result rejects, so that a program which does not look cannot take it for success. */
-function failure(text: string, details: Record<string, unknown>): FabricError {
+export function toolFailure(text: string, details: Record<string, unknown>): FabricError {
   return new FabricError("tool_failed", text || "The tool reported an error.", { details });
 }
 
@@ -48,34 +48,9 @@ export function extensionAction({ description, input, readOnly, source, execute 
       const result = await execute(args, context);
       const { content, details, structuredContent, isError, terminate } = result;
       const text = textOf(result);
-      if (isError) throw failure(text, { isError, text });
+      if (isError) throw toolFailure(text, { isError, text });
       attachImages(result, context);
       return { content, text, details, structuredContent, isError, terminate, source };
-    },
-  };
-}
-
-/** The host's structured content is the server's whole reply, uncut. It is absent once a hook has replaced the content. */
-export function mcpAction({ description, input, output, execute }: HostTool): Action<unknown> {
-  const declared = output?.properties?.structuredContent ?? {};
-  return {
-    description,
-    risk: "network",
-    input,
-    output: {
-      type: "object",
-      properties: { text: Type.String(), content: Content, structuredContent: declared },
-      required: ["text", "content", "structuredContent"],
-    },
-    async run(args, context) {
-      const result = await execute(args, context);
-      const whole = result.structuredContent;
-      const isWhole = isRecord(whole) && Array.isArray(whole.content);
-      const { content, structuredContent } = isWhole ? (whole as unknown as ToolResult) : { content: result.content };
-      const text = textOf({ content });
-      if (result.isError) throw failure(text, { text, structuredContent });
-      attachImages(result, context);
-      return { text, content, structuredContent };
     },
   };
 }

@@ -7,36 +7,51 @@ import { formatBytes, LIMITS } from "../../guest-types/limits.js";
 const SHOWABLE_TYPE = /^image\/(?:png|jpeg|gif|webp)$/;
 
 type Fields = Record<string, unknown>;
+type Attach = CallContext["attach"];
 
 /** Attaches an image that a model can see. Gives the words that stand for the data in the text. */
-function binary(given: unknown, base64: unknown, context: CallContext): string {
+function binary(given: unknown, base64: unknown, attach: Attach): string {
   const mimeType = `${given ?? "binary data"}`.toLowerCase().replace("image/jpg", "image/jpeg");
   const data = typeof base64 === "string" ? base64 : "";
   const bytes = Buffer.byteLength(data, "base64");
   const isShowable = SHOWABLE_TYPE.test(mimeType) && bytes > 0 && bytes <= LIMITS.imageBytes;
   if (!isShowable || Buffer.from(data, "base64").toString("base64") !== data)
     return `[${mimeType}, ${formatBytes(bytes)}, in content only]`;
-  context.attach({ type: "image", mimeType, data });
+  attach({ type: "image", mimeType, data });
   return `[${mimeType}]`;
 }
 
-function textOf(part: Fields, context: CallContext): string {
+function textOf(part: Fields, attach: Attach): string {
   const inner = part.type === "resource" && isRecord(part.resource) ? part.resource : part;
   if (typeof inner.text === "string") return inner.text;
   if (part.type === "resource_link") return `[${part.name}](${part.uri})`;
   const data = inner.data ?? inner.blob;
-  return data === undefined ? `[${part.type}]` : binary(inner.mimeType, data, context);
+  return data === undefined ? `[${part.type}]` : binary(inner.mimeType, data, attach);
 }
 
-/** What a program gets for a server's reply. It throws for a reply that reports an error. */
-export function resultOf(reply: Fields, ref: string, context: CallContext, redact: (text: string) => string): Fields {
-  const { isError, structuredContent } = reply;
+/** A server's reply in the form that programs get. */
+export function contentOf(
+  reply: Fields,
+  attach: Attach,
+): { text: string; content: Fields[]; structuredContent?: unknown } {
+  const { structuredContent } = reply;
   const content = Array.isArray(reply.content) ? reply.content.filter(isRecord) : [];
-  const text = content.map((part) => textOf(part, context)).join("\n") || (JSON.stringify(structuredContent) ?? "");
-  const structured = structuredContent === undefined ? undefined : { structuredContent };
-  if (!isError) return { text, content, ...structured };
+  const text = content.map((part) => textOf(part, attach)).join("\n") || (JSON.stringify(structuredContent) ?? "");
+  return { text, content, ...(structuredContent !== undefined && { structuredContent }) };
+}
+
+export function unanswered(ref: string, reason: string): FabricError {
+  const message = `${ref} got no answer, so it may or may not have had its effect; it was not sent again. ${reason}`;
+  return new FabricError("indeterminate", message);
+}
+
+/** It throws for a reply that reports an error. */
+export function resultOf(reply: Fields, ref: string, context: CallContext, redact: (text: string) => string): Fields {
+  const result = contentOf(reply, context.attach);
+  if (!reply.isError) return result;
+  const { text, structuredContent } = result;
   const hidden = (_: string, value: unknown): unknown => (typeof value === "string" ? redact(value) : value);
   throw new FabricError("mcp_error", `${ref} failed: ${redact(text) || "The server gave no reason."}`, {
-    details: structured && JSON.parse(JSON.stringify(structured, hidden)),
+    details: structuredContent === undefined ? undefined : JSON.parse(JSON.stringify({ structuredContent }, hidden)),
   });
 }

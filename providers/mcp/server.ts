@@ -5,7 +5,7 @@ import { Connection, type Host } from "./connection.js";
 import { resolveEndpoint } from "./endpoint.js";
 import { headerFault } from "./header-annotations.js";
 import type { ListedTool } from "./list-tools.js";
-import { resultOf } from "./result.js";
+import { resultOf, unanswered } from "./result.js";
 import type { CallOptions, Session } from "./session.js";
 import type { ServerSettings } from "./settings.js";
 import { toolAction } from "./tool-action.js";
@@ -132,8 +132,7 @@ export class McpServer {
           if (current) return this.#call(current, args, context, false);
           const reason = connection.explain(error);
           if (failure !== "lost") throw new FabricError("mcp_unavailable", `${ref} was not run: ${reason}`);
-          const message = `${ref} got no answer, so it may or may not have had its effect; it was not sent again. ${reason}`;
-          throw new FabricError("indeterminate", message);
+          throw unanswered(ref, reason);
         },
       ),
     );

@@ -23,12 +23,12 @@ function embedded({ $id: _, $schema: __, ...schema }: Record<string, unknown>): 
   }
 }
 
-function resultSchema(outputSchema: unknown): JsonSchema {
-  const typed = isRecord(outputSchema);
+/** `structured` is the schema of its `structuredContent`, if the tool promises one. */
+export function resultSchema(structured: JsonSchema | undefined): JsonSchema {
   return {
     type: "object",
-    properties: { text: STRING, content: CONTENT, structuredContent: typed ? embedded(outputSchema) : true },
-    required: ["text", "content", ...(typed ? ["structuredContent"] : [])],
+    properties: { text: STRING, content: CONTENT, structuredContent: structured ?? true },
+    required: ["text", "content", ...(structured ? ["structuredContent"] : [])],
     additionalProperties: false,
   };
 }
@@ -42,7 +42,7 @@ export function toolAction(
     description: [description, title].find((text) => typeof text === "string") ?? "",
     risk: "network",
     input: { type: "object", ...(isRecord(inputSchema) && inputSchema) },
-    output: resultSchema(outputSchema),
+    output: resultSchema(isRecord(outputSchema) ? embedded(outputSchema) : undefined),
     run,
   };
 }
