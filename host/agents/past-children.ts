@@ -42,7 +42,8 @@ export class PastChildren {
   *review({ calls }: Past, run: Run): Steps {
     const byChild = new Map<string, PastCall[]>();
     yield* each(calls.values(), (call) => {
-      if (call.outcome === "succeeded" && call.facts?.includes(LAUNCHED)) byChild.set(reportOf(call).id, []);
+      const { id } = reportOf(call);
+      if (id && call.outcome === "succeeded" && call.facts?.includes(LAUNCHED)) byChild.set(id, []);
     });
     yield* each(calls.values(), (call) => byChild.get(reportOf(call).id)?.push(call));
     const store = new Store(run.home);
@@ -75,7 +76,7 @@ export class PastChildren {
 
   /** Nothing can have changed for such a child, and a live call would not find it. */
   isAboutRemoved(call: Call): boolean {
-    return this.#gone.size > 0 && this.#gone.has(idOf(call.args));
+    return this.#gone.has(idOf(call.args));
   }
 
   match(call: Call, recorded: PastCall): void {
@@ -92,7 +93,7 @@ export class PastChildren {
 
   /** A wait for a child that has failed again does not succeed, and so makes nothing stale. */
   noteEnd(call: Call): void {
-    if (this.#unheard.size === 0 || call.outcome !== "succeeded" || this.#launches.has(call)) return;
+    if (!call.ref.startsWith("agents.") || call.outcome !== "succeeded" || this.#launches.has(call)) return;
     for (const part of [call.args, call.result?.value].flat()) this.#hear(part);
   }
 
