@@ -59,6 +59,8 @@ export interface CallContext extends Workspace {
    * this call's own, and come back canonical. It rejects if they are refused.
    */
   amend(args: unknown): Promise<unknown>;
+  /** Adds to the footprint's `outside` what only the handler could find out. It asks nobody: `amend` does. */
+  widen(outside: readonly string[]): void;
   /** Adds an image to the run's outcome. */
   attach(image: ImagePart): void;
   /**

@@ -40,6 +40,11 @@ export function hasEffect({ risk, footprint }: Reach): boolean {
   return risk !== "read" || (footprint.writes?.length ?? 0) > 0;
 }
 
+/** The other projects' resources whose text these calls gave. Whatever is made of that text counts as outside too. */
+export function outsideGivenBy(calls: readonly { outcome: string; footprint: Footprint }[]): string[] {
+  return [...new Set(calls.flatMap(({ outcome, footprint }) => (outcome === "succeeded" && footprint.outside) || []))];
+}
+
 /** Whether the order of two calls could matter, as far as anything is known of them. */
 export function mayOverlap(a: Reach, b: Reach): boolean {
   const blindTo = (writer: Reach, other: Reach): boolean =>

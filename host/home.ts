@@ -65,8 +65,10 @@ export class Home {
     }
   }
 
-  outputPath(runId: string): string {
-    const path = join(this.folder("outputs", this.workspaceKey), `${runId}-${randomBytes(3).toString("hex")}.txt`);
+  /** Output that may hold another project's text goes beside `outputs`, where reading it counts as outside. */
+  outputPath(runId: string, isForeign = false): string {
+    const folder = this.folder("outputs", this.workspaceKey + (isForeign ? "-outside" : ""));
+    const path = join(folder, `${runId}-${randomBytes(3).toString("hex")}.txt`);
     this.ownOutputs.add(path);
     return path;
   }

@@ -60,7 +60,7 @@ export function mcpProviders(surroundings: Surroundings): Provider[] {
   });
   if (process.env[NESTED_VARIABLE]) return [];
 
-  const host = { workspace: home.workspace, version, startTimeoutMs, killWithHost };
+  const host = { workspace: home.workspace, version, startTimeoutMs, killWithHost, onNotice };
   const providers = new Map<string, Provider>();
   for (const [key, entry] of [...configured, ...readMcpFile(home, { assets, configured: servers }, onNotice)]) {
     // A dot would nest the server inside another.

@@ -101,7 +101,6 @@ describe("a faulty provider harms only its own call", () => {
     throw error;
   };
   it.each([
-    ["a `failure` that throws", { run: () => 1, failure: raise(new Error("oops")) }, "oops"],
     ["an error that has no text", raise(Object.create(null)), "cannot be put into words"],
     ["details that are not data", raise(new FabricError("odd", "oops", { details: { retry() {} } })), "oops"],
     ["an image without data", (_, { attach }) => attach({ type: "image" }), "base64"],
@@ -118,10 +117,24 @@ describe("a faulty provider harms only its own call", () => {
   it.each([
     [null, "succeeded"],
     [false, "succeeded"],
+    ["", "succeeded"],
+    [Promise.resolve(), "succeeded"],
+    [Promise.resolve("oops"), "failed"],
     [new Error("oops"), "failed"],
   ])("a `failure` that gives %s", async (failure, outcome) => {
     const { calls } = await hosting({ act: { run: () => 1, failure: () => failure } }).exec("await host.act({})");
     expect(calls).toMatchObject([{ outcome }]);
+  });
+
+  it.each([
+    ["throws", raise(new Error("oops"))],
+    ["rejects", () => Promise.reject(new Error("oops"))],
+  ])("an effect whose `failure` %s is not repeated", async (_, failure) => {
+    let made = 0;
+    const project = hosting({ doPay: { run: () => ++made, failure } });
+    const first = await project.exec("await host.doPay({}); throw 1");
+    const second = await project.exec("return host.doPay({})", { resume: first.runId });
+    expect([first.notes[0], second.value, made]).toEqual([expect.stringMatching(/host.doPay.*oops/), 1, 1]);
   });
 
   it("an effect whose result cannot be read is not repeated", async () => {

@@ -69,7 +69,7 @@ export class Gate {
       if (run.listener) run.emit({ type: "call_started", runId: run.id, call: call.record });
 
       const needs = this.authority.needsOf(call);
-      const replaying = run.replay?.answer(call);
+      const replaying = run.replay?.answer(call, () => this.authority.approve(call, this.authority.needsOf(call)));
       result = replaying instanceof Promise ? await replaying : replaying;
       if (!result) {
         const approval = this.authority.approve(call, needs);
@@ -87,7 +87,7 @@ export class Gate {
         const returned = call.entry?.action.run?.(args, context);
         // With no wait in between, in which the next handler could change what this one returned.
         result = await resultOf(call, isThenable(returned) ? await returned : returned);
-        failure = failureOf(call, result.value);
+        if (call.entry?.action.failure) failure = await failureOf(call, result.value);
       }
     } catch (thrown) {
       const error = errorDataOf(thrown);
@@ -145,10 +145,16 @@ async function resultOf(call: Call, value: unknown): Promise<{ value?: unknown }
   }
 }
 
-/** Code without types says "none" with null or false too, and may give an error for its message. */
-function failureOf(call: Call, value: unknown): string | undefined {
-  const failure: unknown = call.entry?.action.failure?.(value as never) ?? false;
-  return failure === false ? undefined : errorMessage(failure);
+/** Code without types says "none" with any falsy value, and may give a promise, or an error for its message. */
+async function failureOf({ entry, ref, run }: Call, value: unknown): Promise<string | undefined> {
+  try {
+    const failure: unknown = await entry?.action.failure?.(value as never);
+    return failure ? errorMessage(failure) : undefined;
+  } catch (error) {
+    // To count it as failed would have a resumed run repeat it.
+    run.notes.add(`${ref} was carried out, but could not tell whether it had worked: ${errorDataOf(error).message}`);
+    return undefined;
+  }
 }
 
 function outcomeOf(error: unknown, call: Call): CallOutcome {

@@ -113,10 +113,12 @@ export class History {
     return ordered;
   }
 
-  /** The changes that were, or may have been, made. A call that failed made none. */
+  /** The changes that were, or may have been, made. A call that failed made none, unless it was in doubt itself. */
   *readChanges(id: string, calls: StoredCall[]): Steps<StoredChange[]> {
     const failed = new Set<number>();
-    yield* each(calls, ({ outcome, undoable, index }) => undoable && outcome === "failed" && failed.add(index));
+    yield* each(calls, ({ outcome, undoable, index, error }) => {
+      if (undoable && outcome === "failed" && error?.code !== "indeterminate") failed.add(index);
+    });
     return (yield* this.entries(id, "change")).filter(({ call }) => !failed.has(call));
   }
 

@@ -1,6 +1,7 @@
 import { appendFileSync, rmSync } from "node:fs";
 import { clip } from "../../guest-types/clip.js";
 import { errorMessage } from "../../guest-types/errors.js";
+import { outsideGivenBy } from "../../guest-types/resources.js";
 import { LIGHT_WEIGHT } from "../large-value.js";
 import type { Run } from "../runs/run.js";
 
@@ -56,14 +57,14 @@ export class LongText {
   }
 
   #save(ending = ""): void {
-    const { home, id } = this.run;
+    const { home, id, calls } = this.run;
     const text = this.#unsaved;
     this.#tail = (text.length < this.maxChars ? this.#tail + text : text).slice(-this.maxChars);
     this.#unsaved = "";
     if (this.#failure) return;
     try {
       const flag = this.#path ? "a" : "ax";
-      this.#path ??= home.outputPath(id);
+      this.#path ??= home.outputPath(id, outsideGivenBy(calls).length > 0);
       appendFileSync(this.#path, text + ending, { flag, mode: 0o600 });
     } catch (error) {
       const fault = home.fault(error);

@@ -23,6 +23,7 @@ export function contextOf(call: Call, callNested: CallContext["call"], amend: Ca
     remember: (fact) => call.remember(fact),
     call: callNested,
     amend,
+    widen: (outside) => call.widen(outside),
     attach: (image) => call.attach(image),
     progress: (message, options) => {
       if (options?.renewsDeadline) run.deadline?.renew();

@@ -53,6 +53,7 @@ export class Call implements Reach {
   #durationMs = 0;
   #controller: AbortController | undefined;
   #aborted = false;
+  #outside: readonly string[] | undefined;
   #releases: (() => void)[] | undefined;
 
   /** `bytes` is the rough size of the arguments, and later of the result too. */
@@ -119,6 +120,12 @@ export class Call implements Reach {
   /** Works out the footprint from the file system as it is now. */
   locate(): void {
     this.footprint = this.entry?.action.footprint?.(this.amendedArgs ?? this.args, this.run.workspace) ?? UNKNOWN;
+    if (this.#outside) this.widen(this.#outside);
+  }
+
+  widen(outside: readonly string[]): void {
+    this.#outside = outside;
+    this.footprint = { ...this.footprint, outside: [...new Set([...(this.footprint.outside ?? []), ...outside])] };
   }
 
   abort(): void {

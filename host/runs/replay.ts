@@ -3,6 +3,7 @@ import { counted, listNames } from "../../guest-types/nearest-name.js";
 import { Lane } from "../../guest-types/pace.js";
 import { contestedResource, hasEffect, pathOfResource, type Reach } from "../../guest-types/resources.js";
 import { each, type Steps } from "../../guest-types/steps.js";
+import { PastChildren } from "../agents/past-children.js";
 import { ReachIndex } from "../gate/reach-index.js";
 import { fileReadBy, stampOf, storedArguments } from "../journal/stored-call.js";
 import { listCalls } from "../render/failure.js";
@@ -12,9 +13,11 @@ import { ChangedProviders, type Past, type PastCall, Slots } from "./past.js";
 import type { Run } from "./run.js";
 
 type Result = { value?: unknown } | undefined;
+type Approval = () => Promise<void> | undefined;
 
 /** Answers a resumed run's calls from its past, for as long as those answers still hold. */
 export class Replay {
+  readonly children = new PastChildren();
   readonly #slots = new Slots();
   /** Live calls that have changed something, each with the index of the first call that arrived after it. */
   readonly #changes = new ReachIndex<Reach & { before: number }>();
@@ -41,11 +44,11 @@ export class Replay {
   }
 
   /** Gives undefined for a call that must run live. Calls behind one that takes long wait too, to keep their order. */
-  answer(call: Call): Result | Promise<Result> {
-    return this.#lane.add(this.#answer(call));
+  answer(call: Call, approve: Approval): Result | Promise<Result> {
+    return this.#lane.add(this.#answer(call, approve));
   }
 
-  *#answer(call: Call): Steps<Result> {
+  *#answer(call: Call, approve: Approval): Steps<Result> {
     if (call.transient) return undefined;
     const slot = this.#slots.next({
       index: call.index,
@@ -55,9 +58,17 @@ export class Replay {
     });
     const recorded = this.past.calls.get(slot);
     if (recorded) this.#reached.add(recorded);
+    if (recorded) this.children.match(call, recorded);
     if (recorded?.outcome === "indeterminate" && !recorded.retried) throw indeterminate(call);
     if (recorded?.outcome === "succeeded" && !recorded.relays && !this.#isStale(call, recorded)) {
-      if (recorded.result || recorded.error) return this.#replay(call, recorded);
+      if (recorded.result || recorded.error) {
+        // Whoever resumes a run need not be the one who was allowed to see another project's text.
+        if (recorded.footprint.outside?.length) {
+          call.widen(recorded.footprint.outside);
+          yield approve();
+        }
+        return this.#replay(call, recorded);
+      }
       this.#refuseIfOvertaken(call, recorded);
     }
     if (call.isEffect && (recorded?.outcome === "succeeded" || recorded?.retried)) this.#repeats.push(call);
@@ -73,12 +84,15 @@ export class Replay {
   }
 
   noteEnd(call: Call): void {
+    this.children.noteEnd(call);
     if (!call.isEffect || !call.started) return;
     const failedBefore = this.#failedBefore.has(call);
     // A call that fails just as it did before has done nothing that the recorded calls had not seen.
     const changed = call.entry?.action.undoable ? call.changedFile : call.outcome === "succeeded" || !failedBefore;
     if (!changed) return;
-    this.#changes.add({ risk: call.risk, footprint: call.footprint, before: call.run.calls.length });
+    this.children.whenHeardOf(call, call.result?.value, () => {
+      this.#changes.add({ risk: call.risk, footprint: call.footprint, before: call.run.calls.length });
+    });
     for (const resource of call.footprint.unknown ? [] : (call.footprint.writes ?? []))
       this.#stamps.delete(pathOfResource(resource) ?? "");
   }
@@ -105,6 +119,7 @@ export class Replay {
   }
 
   #isStale(call: Call, { stale, alone, order }: PastCall): boolean {
+    if (this.children.isAboutRemoved(call)) return false;
     if (stale || this.#providers.affect(call)) return true;
     // The program has moved it to after an effect that it used to come before, as with a test and its fix.
     if (alone && order < this.#furthest && this.#replayed.some(call, (effect) => effect.order > order)) return true;
@@ -120,8 +135,10 @@ export class Replay {
     const { result, facts = [], images = [], stamp, order } = recorded;
     call.replayed = true;
     if (recorded.changed) {
-      this.#replayed.add(recorded);
-      this.#furthest = Math.max(this.#furthest, order);
+      this.children.whenHeardOf(call, result?.value, () => {
+        this.#replayed.add(recorded);
+        this.#furthest = Math.max(this.#furthest, order);
+      });
     }
     for (const fact of facts) call.remember(fact);
     for (const image of images) call.attach(image);

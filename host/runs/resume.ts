@@ -19,5 +19,7 @@ export async function resume(run: Run, history: History): Promise<Replay> {
   requirePayloadsFit(run.input);
   run.seed = past.start.seed;
   run.clock = past.clock;
-  return new Replay(past, run);
+  const replay = new Replay(past, run);
+  await paced(replay.children.review(past, run));
+  return replay;
 }
