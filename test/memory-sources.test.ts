@@ -30,6 +30,13 @@ describe("memory's sources", () => {
     expect((await hosted.call("memory.recall", { query: "lark", scope: "project" })).total).toBe(4);
   });
 
+  it("include the first 2,000 characters of a call's long arguments", async () => {
+    const project = memoryProject();
+    const content = `${"word ".repeat(300)}magpie ${"word ".repeat(300)}plover`;
+    await project.call("pi.write", { path: "notes.txt", content });
+    expect([(await project.find("magpie")).length, await project.find("plover")]).toEqual([1, []]);
+  });
+
   it("lose nothing else to a damaged or half-written line, and say so", async () => {
     const project = memoryProject();
     const talk = project.conversation(["wren one", "wren lost", "wren three"]);

@@ -9,9 +9,8 @@ import { isLight, type Notation, quotedSlicesOf, textOf } from "../large-value.j
 import type { Call } from "../runs/call.js";
 import type { StoredCall } from "./records.js";
 
-/** Part of the format: longer arguments are known by their digest. */
-const WHOLE_ARGUMENT_CHARS = 2000;
-const ARGUMENT_START_CHARS = 100;
+/** Part of the format. Longer arguments are known by their digest, and memory searches this much of them. */
+const STORED_ARGUMENT_CHARS = 2000;
 
 export type StoredArguments = Pick<StoredCall, "args" | "digest">;
 /** The fields of a call that can be large. */
@@ -40,17 +39,17 @@ export function* storedArguments(args: unknown): Steps<StoredArguments> {
   if (args === undefined) return {};
   if (isLight(args)) {
     const whole = CANONICAL.light(args);
-    if (whole.length <= WHOLE_ARGUMENT_CHARS) return { args: whole };
-    return { args: clip(whole, ARGUMENT_START_CHARS), digest: hash("sha256", whole, "base64") };
+    if (whole.length <= STORED_ARGUMENT_CHARS) return { args: whole };
+    return { args: clip(whole, STORED_ARGUMENT_CHARS), digest: hash("sha256", whole, "base64") };
   }
   const hashing = createHash("sha256");
   let start = "";
   for (const text of textOf(args, CANONICAL)) {
-    if (start.length <= ARGUMENT_START_CHARS) start += text;
+    if (start.length <= STORED_ARGUMENT_CHARS) start += text;
     hashing.update(text);
     yield;
   }
-  return { args: clip(start, ARGUMENT_START_CHARS), digest: hashing.digest("base64") };
+  return { args: clip(start, STORED_ARGUMENT_CHARS), digest: hashing.digest("base64") };
 }
 
 /** The file that a call reads, if that is all that it touches. */
