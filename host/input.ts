@@ -6,6 +6,7 @@ import { LIMITS, MAX_TIMER_MS, MiB, requireChars } from "../guest-types/limits.j
 import type { Config } from "./config/schema.js";
 import { conform } from "./gate/arguments.js";
 import { describeViolations } from "./gate/validate.js";
+import type { TimeLimits } from "./runs/deadline.js";
 
 /** The input of `fabric_exec` and of `fabric.exec`. */
 export const ExecInputSchema = Fields({
@@ -65,10 +66,7 @@ export function payloadChars(payloads: Record<string, string>): number {
 }
 
 /** A program's deadline, and the most that its calls' own timeouts can stretch it to. */
-export function timeLimits(
-  { timeoutMs, background }: ExecInput,
-  { executor, agents }: Config,
-): { timeoutMs: number; ceilingMs: number } {
+export function timeLimits({ timeoutMs, background }: ExecInput, { executor, agents }: Config): TimeLimits {
   if (background) return { timeoutMs: timeoutMs ?? agents.timeoutMs, ceilingMs: Number.POSITIVE_INFINITY };
   if (timeoutMs !== undefined && timeoutMs > executor.maxTimeoutMs) {
     throw invalid(

@@ -1,5 +1,10 @@
 import { MAX_TIMER_MS } from "../../guest-types/limits.js";
 
+export interface TimeLimits {
+  timeoutMs: number;
+  ceilingMs: number;
+}
+
 /**
  * A run's time. It stands still while something holds it and the program is only waiting, so a program's own
  * computing always counts. Its timer is what keeps Node alive while the run goes on.
@@ -15,7 +20,7 @@ export class Deadline {
   #stopped = false;
 
   constructor(
-    private readonly limits: { timeoutMs: number; ceilingMs: number },
+    private readonly limits: TimeLimits,
     private readonly onExpire: (limitMs: number) => void,
   ) {
     this.#ownLeft = limits.timeoutMs;

@@ -1,26 +1,14 @@
-import { getRandomValues } from "node:crypto";
 import { FabricError, toErrorData } from "../../guest-types/errors.js";
-import type { Compiler } from "../../kernel/compile/compiler.js";
-import { HeadStart } from "../../kernel/head-start.js";
-import type { Namespace } from "../../kernel/protocol.js";
-import type { Runtime } from "../../kernel/runtime.js";
 import type { Caller } from "../agents/caller.js";
-import type { Config } from "../config/schema.js";
-import type { Gate } from "../gate/gate.js";
 import type { Home } from "../home.js";
-import { parseInput, timeLimits } from "../input.js";
-import type { History } from "../journal/history.js";
-import { copyOf } from "../large-value.js";
 import type { Ending, Outcome, RunEvent } from "../outcome.js";
-import type { Registry } from "../registry/registry.js";
-import { surfaceFor } from "../registry/surface.js";
 import { backgroundResultText, backgroundStartText } from "../render/text.js";
 import { conclude } from "./conclude.js";
-import { Deadline } from "./deadline.js";
 import type { Inbox } from "./inbox.js";
-import { type CheckedProgram, launch, startOf } from "./launch.js";
+import type { CheckedProgram } from "./launch.js";
 import { onAbort } from "./on-abort.js";
 import { Run } from "./run.js";
+import { checkProgram, type Machinery, start } from "./start.js";
 
 export interface ExecOptions {
   /** Cancels the run. A background run heeds it only until it has started. */
@@ -30,15 +18,9 @@ export interface ExecOptions {
   caller?: Caller;
 }
 
-export interface Services {
+export interface Services extends Machinery {
   home: Home;
-  config: Config;
-  registry: Registry;
-  gate: Gate;
-  history: History;
   inbox: Inbox;
-  compiler: Compiler;
-  runtime: Runtime;
   afterRun(): void;
 }
 
@@ -56,7 +38,9 @@ export class Executor {
 
   async exec(raw: unknown, options: ExecOptions = {}): Promise<Outcome> {
     const { run, finished, stopListening } = this.#open(options);
-    const starting = this.#start(run, raw).catch((error) => run.end({ status: "rejected", error: errorOf(error) }));
+    const starting = start(run, raw, this.services).catch((error) =>
+      run.end({ status: "rejected", error: errorOf(error) }),
+    );
     await Promise.race([starting, run.ended]);
     if (!run.input.background || run.ending) return finished;
 
@@ -94,24 +78,8 @@ export class Executor {
     return value;
   }
 
-  /** Gives the program, or else how it would be refused. Nothing runs. */
-  async check(
-    code: string,
-    payloadKeys: string[],
-    onTranslated?: (js: string, namespaces: Namespace[]) => void,
-  ): Promise<CheckedProgram | Ending> {
-    const { compiler, registry, config } = this.services;
-    compiler.warm();
-    const { surface, namespaces } = await surfaceFor(code, registry, config.executor.runtime === "native");
-    const result = await compiler.compile({
-      code,
-      payloadKeys,
-      surface,
-      onTranslated: (js) => onTranslated?.(js, namespaces),
-    });
-    if ("program" in result) return { program: result.program, namespaces };
-    const problems = result.problems.map((problem) => ({ code: result.code, ...problem }));
-    return { status: "rejected", error: problems[0], problems };
+  check(code: string, payloadKeys: string[]): Promise<CheckedProgram | Ending> {
+    return checkProgram(this.services, code, payloadKeys);
   }
 
   async close(): Promise<void> {
@@ -137,58 +105,5 @@ export class Executor {
     if (signal?.aborted) cancel();
     if (this.#closed) run.end({ status: "rejected", error: { code: "closed", message: "This Fabric is closed." } });
     return { run, finished, stopListening };
-  }
-
-  async #start(run: Run, raw: unknown): Promise<void> {
-    const { config, compiler, runtime, gate } = this.services;
-    if (run.ending) return;
-    // First of all, so that on a cold start they get ready while this thread loads the rest.
-    runtime.warm();
-    compiler.warm();
-    run.input = copyOf(parseInput(raw));
-    const limits = timeLimits(run.input, config);
-    const onExpire = (limitMs: number): void =>
-      run.end({
-        status: "timed_out",
-        error: { code: "timed_out", message: `The program did not finish in ${limitMs} ms.` },
-      });
-    const replay =
-      run.input.resume === undefined
-        ? undefined
-        : await (await import("./resume.js")).resume(run, this.services.history);
-    if (!replay) run.seed = [...getRandomValues(new Int32Array(4))];
-    if (run.ending) return;
-
-    // The check has a deadline of its own. This one is for providers that are slow to list their actions.
-    const allowanceMs = limits.timeoutMs + 2 * config.executor.checkTimeoutMs;
-    run.deadline = new Deadline({ timeoutMs: allowanceMs, ceilingMs: allowanceMs }, onExpire);
-    let early: HeadStart | undefined;
-    run.onEnd(() => early?.discard());
-    const checked = await this.check(run.input.code ?? "", Object.keys(run.input.payloads ?? {}), (js, namespaces) => {
-      if (!run.ending && runtime.hasIdleSandbox) early ??= new HeadStart(runtime, startOf(run, js, namespaces));
-    });
-    if ("status" in checked) return run.end(checked);
-    if (run.ending) return;
-
-    run.replay = replay;
-    run.recorder.begin();
-    try {
-      if (replay || run.input.background) await run.recorder.flush();
-    } catch (error) {
-      run.replay = undefined;
-      throw error;
-    }
-    if (run.ending) return;
-    run.deadline.stop();
-    run.deadline = new Deadline(limits, onExpire);
-    const { program, namespaces } = checked;
-    launch(
-      run,
-      program,
-      (listener) => early?.adopt(listener) ?? runtime.start(startOf(run, program.js, namespaces), listener),
-      gate,
-    );
-    early = undefined;
-    run.emit({ type: "run_started", runId: run.id });
   }
 }

@@ -1,0 +1,106 @@
+// A program's way from its input to its first step: resume, check, record, launch.
+import { getRandomValues } from "node:crypto";
+import type { Compiler } from "../../kernel/compile/compiler.js";
+import { HeadStart } from "../../kernel/head-start.js";
+import type { Namespace } from "../../kernel/protocol.js";
+import type { Runtime } from "../../kernel/runtime.js";
+import type { Config } from "../config/schema.js";
+import type { Gate } from "../gate/gate.js";
+import { parseInput, timeLimits } from "../input.js";
+import type { History } from "../journal/history.js";
+import { copyOf } from "../large-value.js";
+import type { Ending } from "../outcome.js";
+import type { Registry } from "../registry/registry.js";
+import { surfaceFor } from "../registry/surface.js";
+import { Deadline, type TimeLimits } from "./deadline.js";
+import { type CheckedProgram, launch, startOf } from "./launch.js";
+import type { Replay } from "./replay.js";
+import type { Run } from "./run.js";
+
+export interface Machinery {
+  config: Config;
+  registry: Registry;
+  gate: Gate;
+  history: History;
+  compiler: Compiler;
+  runtime: Runtime;
+}
+
+/** Gives the program, or else how it would be refused. Nothing runs. */
+export async function checkProgram(
+  { compiler, registry, config }: Machinery,
+  code: string,
+  payloadKeys: string[],
+  onTranslated?: (js: string, namespaces: Namespace[]) => void,
+): Promise<CheckedProgram | Ending> {
+  compiler.warm();
+  const { surface, namespaces } = await surfaceFor(code, registry, config.executor.runtime === "native");
+  const result = await compiler.compile({
+    code,
+    payloadKeys,
+    surface,
+    onTranslated: (js) => onTranslated?.(js, namespaces),
+  });
+  if ("program" in result) return { program: result.program, namespaces };
+  const problems = result.problems.map((problem) => ({ code: result.code, ...problem }));
+  return { status: "rejected", error: problems[0], problems };
+}
+
+function setDeadline(run: Run, limits: TimeLimits): void {
+  run.deadline?.stop();
+  run.deadline = new Deadline(limits, (limitMs) => {
+    const message = `The program did not finish in ${limitMs} ms.`;
+    run.end({ status: "timed_out", error: { code: "timed_out", message } });
+  });
+}
+
+/** A run that others depend on is in the journal before it starts. That also claims the run which it resumes. */
+async function record(run: Run, replay: Replay | undefined): Promise<void> {
+  run.replay = replay;
+  run.recorder.begin();
+  try {
+    if (replay || run.input.background) await run.recorder.flush();
+  } catch (error) {
+    run.replay = undefined;
+    throw error;
+  }
+}
+
+/** The run may end at any wait, and then nothing more is done. */
+export async function start(run: Run, raw: unknown, machinery: Machinery): Promise<void> {
+  const { config, compiler, runtime, gate, history } = machinery;
+  if (run.ending) return;
+  // First of all, so that on a cold start they get ready while this thread loads the rest.
+  runtime.warm();
+  compiler.warm();
+  run.input = copyOf(parseInput(raw));
+  const limits = timeLimits(run.input, config);
+  const replay = run.input.resume === undefined ? undefined : await (await import("./resume.js")).resume(run, history);
+  if (!replay) run.seed = [...getRandomValues(new Int32Array(4))];
+  if (run.ending) return;
+
+  // The check has a deadline of its own. This one is for providers that are slow to list their actions.
+  const allowanceMs = limits.timeoutMs + 2 * config.executor.checkTimeoutMs;
+  setDeadline(run, { timeoutMs: allowanceMs, ceilingMs: allowanceMs });
+  let early: HeadStart | undefined;
+  run.onEnd(() => early?.discard());
+  const { code = "", payloads = {} } = run.input;
+  const checked = await checkProgram(machinery, code, Object.keys(payloads), (js, namespaces) => {
+    if (!run.ending && runtime.hasIdleSandbox) early ??= new HeadStart(runtime, startOf(run, js, namespaces));
+  });
+  if ("status" in checked) return run.end(checked);
+  if (run.ending) return;
+
+  await record(run, replay);
+  if (run.ending) return;
+  setDeadline(run, limits);
+  const { program, namespaces } = checked;
+  launch(
+    run,
+    program,
+    (listener) => early?.adopt(listener) ?? runtime.start(startOf(run, program.js, namespaces), listener),
+    gate,
+  );
+  early = undefined;
+  run.emit({ type: "run_started", runId: run.id });
+}
