@@ -1,10 +1,11 @@
-import { Ajv, type ErrorObject, type Options, type ValidateFunction } from "ajv";
-import { Ajv2020 } from "ajv/dist/2020.js";
+import { createRequire } from "node:module";
+import type { Ajv, ErrorObject, Options, ValidateFunction } from "ajv";
 import { isRecord, type JsonSchema, propertiesOf } from "../../guest-types/json-schema.js";
 import { listNames, nearestName } from "../../guest-types/nearest-name.js";
 import { opaqueKind } from "../../guest-types/sample.js";
 import { withOwnKeywords, withoutStrayKeywords } from "./keywords.js";
 import { lenientRegExp, mayBacktrack, withinMatchLimit } from "./patterns.js";
+import { isPlainlyValid } from "./plainly-valid.js";
 
 export type Violation = ErrorObject;
 
@@ -21,12 +22,14 @@ const OPTIONS: Options = {
   logger: false,
 };
 
+type Drafts = Record<"Ajv" | "Ajv2020", typeof Ajv>;
 type Validator = { validate: ValidateFunction; mayStall: boolean };
 
 const validators = new WeakMap<object, Validator | undefined>();
 
 /** Each schema gets an instance of its own, so that no `$id` can clash with another's. One that cannot be read checks nothing. */
 function compile({ $schema, $async: _, ...schema }: Record<string, unknown>): Validator | undefined {
+  const { Ajv, Ajv2020 } = createRequire(import.meta.url)("./ajv.cjs") as Drafts;
   let mayStall = false;
   const regExp = (pattern: string, flags: string): RegExp => {
     mayStall ||= mayBacktrack(pattern);
@@ -36,7 +39,10 @@ function compile({ $schema, $async: _, ...schema }: Record<string, unknown>): Va
   for (const read of [() => schema, () => withoutStrayKeywords(schema)]) {
     for (const Draft of /draft-0[467]/.test(`${$schema}`) ? [Ajv, Ajv2020] : [Ajv2020, Ajv]) {
       try {
-        const validate = withOwnKeywords(new Draft(options)).compile(read());
+        const ajv = withOwnKeywords(new Draft(options));
+        // Ajv's record of evaluated keys throws where `patternProperties` stands beside a union.
+        ajv.opts.unevaluated &&= JSON.stringify(schema).includes('"unevaluated');
+        const validate = ajv.compile(read());
         return { validate, mayStall };
       } catch {
         // The next way may read it.
@@ -51,7 +57,10 @@ const NOTHING = { not: {} };
 export function violationsOf(schema: JsonSchema, value: unknown): Violation[] | undefined {
   if (schema === true) return undefined;
   const key = schema || NOTHING;
-  if (!validators.has(key)) validators.set(key, compile(key));
+  if (!validators.has(key)) {
+    if (isPlainlyValid(schema, value)) return undefined;
+    validators.set(key, compile(key));
+  }
   const { validate, mayStall } = validators.get(key) ?? {};
   if (!validate || (mayStall ? withinMatchLimit(() => validate(value)) : validate(value))) return undefined;
   const errors = validate.errors as Violation[];
