@@ -7,7 +7,7 @@ import { promisify } from "node:util";
 import { type BuildOptions, build } from "esbuild";
 import { LIBRARY_FILE } from "../kernel/compile/library-file.js";
 import { buildImage, IMAGE_FILE, WASM_FILE } from "../kernel/sandbox/image.js";
-import { dropUnusedClientModules, keepTogether, requireBuiltIns } from "./bundle-plugins.js";
+import { keepTogether, requireBuiltIns, trimCompilerClient } from "./bundle-plugins.js";
 import { guestLibrary } from "./guest-library.js";
 import { thirdPartyNotices } from "./notices.js";
 import { writeSkill } from "./skill.js";
@@ -36,7 +36,7 @@ const host = {
   entryPoints: { index: "host/index.ts", cli: "host/cli/main.ts" },
   format: "esm",
   splitting: true,
-  plugins: [dropUnusedClientModules, requireBuiltIns, keepTogether("host/index.ts")],
+  plugins: [trimCompilerClient, requireBuiltIns, keepTogether("host/index.ts")],
   alias: {
     "@modelcontextprotocol/client/_shims": "./scripts/mcp-shims.ts",
     "@modelcontextprotocol/server/_shims": "./scripts/mcp-shims.ts",
@@ -50,16 +50,17 @@ const host = {
 const piExtension = {
   ...host,
   entryPoints: { pi: "host/pi-extension/index.ts" },
-  plugins: [dropUnusedClientModules],
+  plugins: [trimCompilerClient],
   chunkNames: "pi-[name]-[hash]",
 } satisfies BuildOptions;
 
-const threadsAndChildren = {
+const commonJs = {
   ...forNode,
   entryPoints: {
     worker: "kernel/sandbox/worker.ts",
     native: "kernel/native/child.ts",
     memory: "host/memory/process.ts",
+    ajv: "host/gate/ajv.cjs",
   },
   format: "cjs",
   outExtension: { ".js": ".cjs" },
@@ -108,7 +109,7 @@ await rm(DIST, { recursive: true, force: true });
 await mkdir(DIST);
 const [hostBundle, otherBundles, piBundle] = await Promise.all([
   build(host),
-  build(threadsAndChildren),
+  build(commonJs),
   build(piExtension),
   build(guard),
   build(tuning),

@@ -1,5 +1,7 @@
 // Each of these shortens the way to a process's first result.
+import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
+import { pathToFileURL } from "node:url";
 import type { Plugin } from "esbuild";
 
 /**
@@ -24,19 +26,41 @@ export function keepTogether(core: string): Plugin {
   };
 }
 
-/** TypeScript's client does not say that its modules are free of side effects, so unused ones would be bundled. */
-export const dropUnusedClientModules: Plugin = {
-  name: "drop-unused-client-modules",
+/** These methods of a node, which the checks never call, bring in the whole scanner and the node factory. */
+const TOKEN_METHODS = /return get(?:Children|FirstToken|LastToken)\(this, .*/g;
+/** Each guard is also made a property of itself, which would count as a use of it. */
+const GUARD_ALIASES = /^(\w+)\.Handle = \1;$/gm;
+
+/** Leaves out what is unused of TypeScript's client, which is half of it. */
+export const trimCompilerClient: Plugin = {
+  name: "trim-compiler-client",
   setup(build) {
+    // The client does not say that its modules are free of side effects.
     build.onResolve({ filter: /^\./ }, ({ path, resolveDir }) =>
       /node_modules[\\/]typescript[\\/]dist/.test(resolveDir)
         ? { path: resolve(resolveDir, path), sideEffects: false }
         : undefined,
     );
+    build.onLoad({ filter: /node_modules.typescript.dist.*\b(?:node|is)\.generated\.js$/ }, async ({ path }) => ({
+      contents: (await readFile(path, "utf8"))
+        .replace(TOKEN_METHODS, 'throw new Error("Tokens are not bundled.");')
+        .replace(GUARD_ALIASES, ""),
+    }));
+    // As TypeScript again, an enum's members are inlined.
+    build.onLoad({ filter: /node_modules.typescript.enums.\w+\.js$/ }, async ({ path }) => {
+      const enums = Object.entries<object>(await import(pathToFileURL(path).href)).map(([name, members]) => {
+        const named = Object.entries(members).filter(([key]) => Number.isNaN(Number(key)));
+        return `export enum ${name} { ${named.map(([key, value]) => `${key} = ${JSON.stringify(value)}`)} }`;
+      });
+      return { contents: enums.join("\n"), loader: "ts" };
+    });
   },
 };
 
-/** To import one of Node's modules loads every part that it has lazily, such as Web Crypto. To require it does not. */
+/**
+ * To import one of Node's modules loads every part that it has lazily, such as Web Crypto. To require it does not.
+ * The modules of promises are not even required until one of their functions is called.
+ */
 export const requireBuiltIns: Plugin = {
   name: "require-built-ins",
   setup(build) {
@@ -45,10 +69,11 @@ export const requireBuiltIns: Plugin = {
       kind === "import-statement" ? { namespace, path, sideEffects: false } : undefined,
     );
     build.onLoad({ filter: /./, namespace }, async ({ path }) => {
-      const names = Object.keys(await import(path));
-      const members = names.map((name) => {
+      const members = Object.entries(await import(path)).map(([name, member]) => {
         const value = `process.getBuiltinModule("${path}")${name === "default" ? "" : `.${name}`}`;
-        return `const $${name} = /* @__PURE__ */ (() => ${value})(); export { $${name} as ${name} };`;
+        const canWait = path.endsWith("/promises") && typeof member === "function" && /^[a-z]/.test(name);
+        const binding = canWait ? `(...args) => ${value}(...args)` : `/* @__PURE__ */ (() => ${value})()`;
+        return `const $${name} = ${binding}; export { $${name} as ${name} };`;
       });
       return { contents: members.join("\n") };
     });
