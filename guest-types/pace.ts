@@ -41,6 +41,11 @@ export function ownTurn(): Promise<void> {
   return lastTurn;
 }
 
+/** For after work that could not be sliced. A first immediate may still come before the timers and I/O that it held up. */
+export function fullTurn(): Promise<void> {
+  return nextTurn().then(nextTurn);
+}
+
 /** Takes the first step now, and gives a promise only if the work could not finish at once. */
 export function paced<Result>(steps: Steps<Result>): Result | Promise<Result> {
   const reached = advance(steps, steps.next());

@@ -3,6 +3,7 @@
 import { FabricError } from "./errors.js";
 import { setOwn } from "./json-schema.js";
 import { LIMITS, MiB } from "./limits.js";
+import { noteKeys } from "./many-keys.js";
 
 const { keys: ownKeys, getPrototypeOf } = Object;
 const { isArray, from: arrayFrom } = Array;
@@ -80,12 +81,15 @@ export class PlainCopier {
   #copyMembers(value: Holder, depth: number): Holder {
     const record: Holder = {};
     const names = ownKeys(value);
+    let hasAll = true;
     for (let i = 0; i < names.length; i++) {
       const name = names[i] as string;
       if (name.length > FREE_KEY_CHARS) this.bytes += name.length;
       const item = this.#copy(value[name], record, name, depth + 1);
       if (item !== undefined) setOwn(record, name, item);
+      else hasAll = false;
     }
+    if (hasAll && this.promised.length === 0) noteKeys(record, names);
     return record;
   }
 

@@ -1,6 +1,8 @@
 // Takes JSON data apart, so that no single step of work on a large value takes long.
 import { setOwn } from "../guest-types/json-schema.js";
 import { KiB } from "../guest-types/limits.js";
+import { keysOf } from "../guest-types/many-keys.js";
+import { slicesOf } from "../guest-types/slices.js";
 import type { Steps } from "../guest-types/steps.js";
 
 /** About a millisecond's work. Weight is characters, plus what a node costs beside them. */
@@ -27,15 +29,6 @@ export function weightOf(value: unknown, most = LIGHT_WEIGHT): number {
 
 export function isLight(value: unknown): boolean {
   return weightOf(value) <= LIGHT_WEIGHT;
-}
-
-/** Listing the keys of a very large record cannot be done in steps, so it is done once. */
-const manyKeys = new WeakMap<object, string[]>();
-
-export function keysOf(record: object): string[] {
-  const keys = manyKeys.get(record) ?? Object.keys(record);
-  if (keys.length * NODE_WEIGHT > LIGHT_WEIGHT) manyKeys.set(record, keys);
-  return keys;
 }
 
 /** Neighbouring members as a light array or record of their own, or one member that is too heavy for that. */
@@ -103,16 +96,6 @@ export function* copied<Value>(value: Value): Steps<Value> {
     yield;
   }
   return copy as Value;
-}
-
-/** No character is cut in two. */
-export function* slicesOf(text: string): Generator<string> {
-  for (let from = 0; from < text.length; ) {
-    const end = from + LIGHT_WEIGHT;
-    const to = (text.codePointAt(end - 1) ?? 0) > 0xffff ? end - 1 : end;
-    yield text.slice(from, to);
-    from = to;
-  }
 }
 
 export function* quotedSlicesOf(text: string): Generator<string> {

@@ -1,5 +1,6 @@
 import { clip } from "../../guest-types/clip.js";
 import { counted } from "../../guest-types/nearest-name.js";
+import { slicesOf } from "../../guest-types/slices.js";
 import { each, type Steps } from "../../guest-types/steps.js";
 import { lineAt } from "../../kernel/compile/edits.js";
 import type { Ending, RunError } from "../outcome.js";
@@ -24,11 +25,12 @@ export function* listCalls(calls: readonly Pick<Call, "ref" | "summary">[]): Ste
     .join("; ");
 }
 
-function withSource({ line, column = 1, message }: RunError, code: string): string {
-  if (line === undefined) return message;
+/** What stands before an error's message, if it has a place in the code. */
+function placeOf({ line, column = 1 }: RunError, code: string): string {
+  if (line === undefined) return "";
   const source = lineAt(code, line);
   const from = source.length > EXCERPT_CHARS ? Math.max(0, column - EXCERPT_CHARS / 2) : 0;
-  return `Line ${line}: ${from > 0 ? "…" : ""}${clip(source.slice(from).trim(), EXCERPT_CHARS)}\n  ${message}`;
+  return `Line ${line}: ${from > 0 ? "…" : ""}${clip(source.slice(from).trim(), EXCERPT_CHARS)}\n  `;
 }
 
 export function renderRefusal({ error, problems = [error as RunError] }: Ending, code: string): string {
@@ -36,14 +38,16 @@ export function renderRefusal({ error, problems = [error as RunError] }: Ending,
     problems.length > MAX_PROBLEMS ? [`And ${counted(problems.length - MAX_PROBLEMS, "more problem")}.`] : [];
   return [
     "Refused; nothing ran.",
-    ...problems.slice(0, MAX_PROBLEMS).map((problem) => withSource(problem, code)),
+    ...problems.slice(0, MAX_PROBLEMS).map((problem) => placeOf(problem, code) + problem.message),
     ...more,
   ].join("\n");
 }
 
-export function renderFailure(run: Run, { status, error }: Ending): string {
+/** The message comes apart from its heading, as to slice the two joined would copy all of it at once. */
+export function* renderFailure(run: Run, { status, error }: Ending): Generator<string> {
   const verb = status === "timed_out" ? "timed out" : status === "cancelled" ? "was cancelled" : "failed";
-  return `Run ${run.id} ${verb}.\n${withSource(error as RunError, run.input.code ?? "")}`;
+  yield `Run ${run.id} ${verb}.\n${placeOf(error as RunError, run.input.code ?? "")}`;
+  yield* slicesOf((error as RunError).message);
 }
 
 /** What a run that did not complete leaves behind. */

@@ -1,5 +1,5 @@
+import { slicesOf } from "../../guest-types/slices.js";
 import type { Steps } from "../../guest-types/steps.js";
-import { slicesOf } from "../large-value.js";
 import type { Ending, Outcome } from "../outcome.js";
 import type { Run } from "../runs/run.js";
 import { renderFailure, renderRefusal } from "./failure.js";
@@ -32,7 +32,9 @@ export function* renderBody(run: Run, ending: Ending, maxChars: number): Steps<L
   const stretches =
     status === "completed"
       ? stretchesOf(value, withoutAttached(run, value))
-      : slicesOf(status === "rejected" ? renderRefusal(ending, run.input.code ?? "") : renderFailure(run, ending));
+      : status === "rejected"
+        ? slicesOf(renderRefusal(ending, run.input.code ?? ""))
+        : renderFailure(run, ending);
   for (const stretch of stretches) {
     if (body.length > 0 || stretch === "") yield;
     body.add(stretch);

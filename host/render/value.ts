@@ -1,4 +1,5 @@
-import { quotedSlicesOf, slicesOf, textOf } from "../large-value.js";
+import { slicesOf } from "../../guest-types/slices.js";
+import { quotedSlicesOf, textOf } from "../large-value.js";
 
 const FENCE = '"""';
 

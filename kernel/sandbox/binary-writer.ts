@@ -1,3 +1,4 @@
+import { keysOf } from "../../guest-types/many-keys.js";
 import { FIXED_LENGTH, FORMAT_VERSION, Tag } from "./binary-format.js";
 
 const SHORT_STRING = 48;
@@ -119,7 +120,7 @@ export class BinaryWriter {
     else if (value === null) body.number(Tag.null);
     else if (value instanceof ArrayBuffer) body.buffer(value);
     else {
-      const keys = Array.isArray(value) ? undefined : Object.keys(value);
+      const keys = Array.isArray(value) ? undefined : keysOf(value);
       const count = (keys ?? (value as unknown[])).length;
       body.number(keys ? Tag.object : Tag.array);
       body.number(count);

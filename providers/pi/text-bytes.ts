@@ -1,5 +1,6 @@
 // Between text and bytes, a step at a time.
 import { StringDecoder } from "node:string_decoder";
+import { slicesOf } from "../../guest-types/slices.js";
 import { STEP_BYTES, STEP_ITEMS, type Steps } from "../../guest-types/steps.js";
 
 /** Pieces that can be iterated only once need their `length` given. */
@@ -27,10 +28,8 @@ export function* encoded(text: string, ending?: string): Steps<Buffer> {
   const encode = (part: string): Buffer => Buffer.from(ending ? part.replace(/\r?\n/g, ending) : part);
   if (text.length <= STEP_BYTES) return encode(text);
   const pieces: Buffer[] = [];
-  for (let from = 0, to = 0; from < text.length; from = to) {
-    to = from + STEP_BYTES / 4;
-    if (/^(?:\r\n|[\ud800-\udbff][\udc00-\udfff])/.test(text.slice(to - 1, to + 1))) to++;
-    pieces.push(encode(text.slice(from, to)));
+  for (const slice of slicesOf(text, STEP_BYTES / 4)) {
+    pieces.push(encode(slice));
     yield;
   }
   return yield* joined(pieces);
