@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, it } from "vitest";
+import { slicesOf } from "../guest-types/slices.js";
 import { atOnce } from "../guest-types/steps.js";
 import { piecesOf, rejoined } from "../host/journal/pieces.js";
 import { storedArguments } from "../host/journal/stored-call.js";
@@ -43,6 +44,28 @@ it("a value is copied, rendered, digested and stored in pieces just as it would 
     expect(JSON.stringify(back) === JSON.stringify(value)).toBe(true);
   });
   fc.assert(property, ROUNDS);
+});
+
+it("a text is sliced between characters and line breaks", () => {
+  const text = fc.array(fc.constantFrom("a", "\r", "\n", "😀", "\ud800")).map((units) => units.join(""));
+  const property = fc.property(text, fc.integer({ min: 2, max: 5 }), (whole, most) => {
+    const slices = [...slicesOf(whole, most)];
+    const atomsOf = (part) => part.match(/\r\n|./gsu) ?? [];
+    expect(slices.flatMap(atomsOf)).toEqual(atomsOf(whole));
+    expect(slices.filter(({ length }) => length === 0 || length > most)).toEqual([]);
+  });
+  fc.assert(property);
+});
+
+it("a program that is read in steps runs, fails and is refused just like a short one", async () => {
+  const project = tempProject({ "a.txt": "a" });
+  const filler = Array.from({ length: 300 }, (_, n) => `const v${n} = [${n}].map((x) => x);`).join("");
+  const program = (last) =>
+    `async function main() {try {${filler}const f = async ({ path } = { path: "a.txt" }) => {${filler}return await pi.read(path)};\n${last}} finally {${filler}}}`;
+  expect(await project.exec(program("return f()"))).toMatchObject({ status: "completed", value: "a" });
+  expect(await project.exec(program("throw await f()"))).toMatchObject({ status: "failed", error: { line: 2 } });
+  for (const slip of ["await pi.read({})", "await Promise.all(f(), f())"])
+    expect(await project.exec(program(slip))).toMatchObject({ status: "rejected", error: { line: 2 } });
 });
 
 it.each([-5, -2, 0])("a fence is longer than a run of quotes that begins %i from the end of a slice", (shift) => {

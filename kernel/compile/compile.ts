@@ -2,7 +2,7 @@
 import { setImmediate } from "node:timers/promises";
 import type { Block, FunctionDeclaration } from "typescript/ast";
 import { declarePayloads } from "../../guest-types/declarations.js";
-import { ownTurn } from "../../guest-types/pace.js";
+import { fullTurn, ownTurn, paced } from "../../guest-types/pace.js";
 import { type GuestFailure, PROGRAM_FILE } from "../protocol.js";
 import type { Analyse, Parsed } from "./compiler-session.js";
 import type { CompileRequest, CompileResult, Problem } from "./contract.js";
@@ -12,19 +12,22 @@ import { instrument } from "./instrument.js";
 import { findLateResultFaults } from "./late-results.js";
 import { findListSlips } from "./list-slips.js";
 import { findMisuses } from "./misuse.js";
-import { CHARS_PER_TURN, Outline } from "./outline.js";
+import { Outline } from "./outline.js";
 import { weighDiagnostics } from "./policy.js";
 import { type Finding, Review } from "./review.js";
 import { moduleRepairs, WRAPPER_HEAD, WRAPPER_TAIL, withoutPackaging } from "./shape.js";
 import { offsetBeforeStripping, stripTypes, surrogateEscapes } from "./strip-types.js";
+import { isLong } from "./syntax.js";
 import { syntaxFindings, unsupportedSyntax } from "./syntax-faults.js";
 
 const MAX_PROBLEMS = 100;
 const UNCLOSED_COMMENT = 1010;
 const PROGRAM_FRAME = new RegExp(`${PROGRAM_FILE}:(\\d+):(\\d+)`);
 
-function bodyOf({ file }: Parsed): Block {
-  return (file.statements[0] as FunctionDeclaration).body as Block;
+async function outlineOf({ file }: Parsed): Promise<Outline> {
+  // The tree has just been decoded in one go.
+  if (isLong(file)) await fullTurn();
+  return paced(Outline.of((file.statements[0] as FunctionDeclaration).body as Block));
 }
 
 export async function compile(
@@ -34,12 +37,12 @@ export async function compile(
   const declarations = `${surface.declarations}\n${declarePayloads(payloadKeys)}`;
   const wrapped = WRAPPER_HEAD + withoutPackaging(code) + WRAPPER_TAIL;
   let parsed = await analyse(wrapped, declarations);
-  let outline = await Outline.of(bodyOf(parsed));
+  let outline = await outlineOf(parsed);
   const repaired = new EditedText(wrapped, moduleRepairs(outline.body, outline));
   const source = repaired.text;
   if (source !== wrapped) {
     parsed = await analyse(source, declarations);
-    outline = await Outline.of(bodyOf(parsed));
+    outline = await outlineOf(parsed);
   }
 
   const positionOf = (offset: number): Position =>
@@ -51,7 +54,7 @@ export async function compile(
 
   // Each pass over a large source takes a while, so the host's other work gets a turn between them.
   const inTurn = <T>(pass: () => T | Promise<T>): T | Promise<T> =>
-    source.length > CHARS_PER_TURN ? ownTurn().then(pass) : pass();
+    isLong(outline.body) ? ownTurn().then(pass) : pass();
   const analysis = await parsed.analysis;
   const review = await inTurn(() => new Review(analysis, outline, surface, payloadKeys));
   // These ask the compiler for types while it is still working out the diagnostics.
@@ -60,8 +63,8 @@ export async function compile(
   );
   // Most programs pass, so this too is done while the compiler works, once those questions have gone out.
   const translated = setImmediate().then(async () => {
-    const edits = await inTurn(() => [...instrument(outline, surface), ...surrogateEscapes(source)]);
-    const instrumented = new EditedText(source, edits);
+    const edits = await inTurn(() => paced(instrument(outline, surface)));
+    const instrumented = await inTurn(() => new EditedText(source, [...edits, ...surrogateEscapes(source)]));
     const stripped = await inTurn(() => stripTypes(instrumented.text));
     if (stripped.findings.length === 0) onTranslated?.(stripped.js);
     return { instrumented, stripped };

@@ -1,15 +1,16 @@
 // Tries each host call on the real normalizer and validator, with a sample of its arguments.
-import { setImmediate } from "node:timers/promises";
 import { type CallExpression, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import { setOwn } from "../../guest-types/json-schema.js";
+import { whenFree } from "../../guest-types/pace.js";
 import { opaque } from "../../guest-types/sample.js";
 import { AWAIT_IT, missingPayload } from "./advice.js";
 import { type Finding, findingAt, type Review } from "./review.js";
 import { ancestorOf, excerpt, keyOf, literalText, memberOf, unparenthesized } from "./syntax.js";
 
 const MAX_CONST_HOPS = 4;
-const CALLS_PER_TURN = 500;
+/** The questions about this many calls go to the compiler together, and their answers come back together. */
+const CALLS_PER_BATCH = 200;
 
 /** Each is slower than the last: no types at all, types as they are, and only those of variables that keep their type. */
 type Sight = "blind" | "trusting" | "wary";
@@ -124,18 +125,17 @@ function placeOf(fault: string, call: CallExpression): Node {
 
 export async function findCallFaults(review: Review): Promise<Finding[]> {
   const { outline, surface, payloadKeys } = review;
-  const findings: (Finding[] | Promise<Finding[]>)[] = [];
+  const findings: Finding[][] = [];
   // A comment such as `@ts-ignore` keeps the compiler's complaints back.
   const mayLookAway = !review.mayHoldPromise && !outline.source.includes("@ts-");
-  let tried = 0;
-  for (const call of outline.calls) {
+  const tryCall = async (call: CallExpression): Promise<Finding[]> => {
     const path = review.actionOf(call);
-    if (!path || call.arguments.some(is.isSpreadElement)) continue;
-    const sight = mayLookAway && surface.isFullyTyped(path) ? "blind" : "trusting";
-    findings.push(faultsOfCall(call, path, review, sight));
-    // Thousands of calls at once would hold the host's thread.
-    if (++tried % CALLS_PER_TURN === 0) await Promise.all([...findings.slice(-CALLS_PER_TURN), setImmediate()]);
-  }
+    if (!path || call.arguments.some(is.isSpreadElement)) return [];
+    return faultsOfCall(call, path, review, mayLookAway && surface.isFullyTyped(path) ? "blind" : "trusting");
+  };
+  const { calls } = outline;
+  for (let at = 0; at < calls.length; at += CALLS_PER_BATCH)
+    findings.push(...(await whenFree(() => Promise.all(calls.slice(at, at + CALLS_PER_BATCH).map(tryCall)))));
   // With `strict` off the compiler says nothing of a missing `a["b"]`.
   for (const access of outline.all(SyntaxKind.ElementAccessExpression)) {
     const member = memberOf(access);
@@ -148,5 +148,5 @@ export async function findCallFaults(review: Review): Promise<Finding[]> {
       findings.push([findingAt(access, surface.explainUnknown(path))]);
     }
   }
-  return (await Promise.all(findings)).flat();
+  return findings.flat();
 }

@@ -1,14 +1,15 @@
 // Routes async functions, `await`, `throw` and `new Promise` through the guest's hooks, which is how it learns of
 // unhandled failures, of the losers of a race, and of where a program is stuck. An error passes
 // through them on the way to its `stack`.
-import { type FunctionLikeDeclaration, type Node, NodeFlags, SyntaxKind } from "typescript/ast";
+import { type Block, type FunctionLikeDeclaration, type Node, NodeFlags, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import type { Surface } from "../../guest-types/sample.js";
+import type { Steps } from "../../guest-types/steps.js";
 import type { Edit } from "./edits.js";
 import { implicitResult } from "./implicit-result.js";
 import type { Outline } from "./outline.js";
 import { WRAPPER_HEAD, WRAPPER_TAIL } from "./shape.js";
-import { ancestorOf, isFunction, memberOf, namesIn, someNode } from "./syntax.js";
+import { ancestorOf, isFunction, isLong, memberOf, namesIn, someNode } from "./syntax.js";
 
 const OPEN_TASK = "__fabric.task(async (__task) => ";
 
@@ -46,7 +47,7 @@ function redeclaresParameter({ parameters, body }: FunctionLikeDeclaration): boo
 }
 
 /** The edits that turn the checked source into an expression for a function that takes the hooks. */
-export function instrument(outline: Outline, surface: Surface): Edit[] {
+export function* instrument(outline: Outline, surface: Surface): Steps<Edit[]> {
   const { body } = outline;
   const result = implicitResult(body, outline);
   const usesVar = outline.all(SyntaxKind.VariableDeclarationList).some(({ flags }) => !(flags & NodeFlags.BlockScoped));
@@ -54,6 +55,8 @@ export function instrument(outline: Outline, surface: Surface): Edit[] {
   if (GENERATOR_STEPS.test(outline.source))
     edits.push({ at: WRAPPER_HEAD.length, insert: "__fabric.watchGenerators();" });
   const readsStack = !surface.native && outline.source.includes("stack");
+  /** These are left for later steps. No edit from outside a block falls between its braces, so the order stays right. */
+  const longBlocks: [Block, boolean][] = [];
 
   function wrap(node: Node, before: string, after: string, inTask: boolean, at = node.pos): void {
     edits.push({ at, insert: before });
@@ -104,6 +107,7 @@ export function instrument(outline: Outline, surface: Surface): Edit[] {
 
   function visit(node: Node, inTask: boolean): void {
     if (isFunction(node)) visitFunction(node);
+    else if (is.isBlock(node) && isLong(node)) longBlocks.push([node, inTask]);
     else if (result && "statement" in result && node === result.statement) {
       edits.push({ at: node.pos, remove: result.value.pos - node.pos });
       wrap(result.value, "\n;return __task.on((", `), ${node.end - 1})`, true);
@@ -127,6 +131,9 @@ export function instrument(outline: Outline, surface: Surface): Edit[] {
   }
 
   visit(body, true);
+  for (const [{ statements }, inTask] of longBlocks) {
+    for (const statement of statements) yield visit(statement, inTask);
+  }
   if (result && "entry" in result)
     edits.push({ at: body.end - WRAPPER_TAIL.length, insert: `\n;return ${result.entry}` });
   edits.push({ at: body.end, insert: ")" });

@@ -1,6 +1,8 @@
 // Slips with lists and callbacks that the compiler lets pass: promises taken for their values, text taken for its lines.
 import { type CallExpression, type ForOfStatement, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
+import { paced } from "../../guest-types/pace.js";
+import { each, type Steps } from "../../guest-types/steps.js";
 import { type Finding, findingAt, type Review } from "./review.js";
 import { excerpt, isAsync, literalText, memberOf, namesIn, unparenthesized } from "./syntax.js";
 import { COMBINATORS } from "./wrappers.js";
@@ -88,17 +90,26 @@ async function loopOverText({ initializer, expression }: ForOfStatement, review:
   return message ? findingAt(expression, message) : undefined;
 }
 
+function* slipsInCalls(review: Review): Steps<(Finding | undefined)[]> {
+  const { outline } = review;
+  const findings: (Finding | undefined)[] = [];
+  const combined = new Set<Node>();
+  yield* each(outline.calls, (call) => {
+    if (!COMBINATORS.test(outline.globalPathOf(call.expression) ?? "")) return;
+    for (const list of call.arguments) combined.add(outline.valueOf(list));
+    findings.push(combinedWithoutList(call, review));
+  });
+  yield* each(outline.calls, (call) => {
+    findings.push(
+      asyncPredicate(call, review) ?? unawaitedList(call, review, combined) ?? patternNotGlobal(call, review),
+    );
+  });
+  return findings;
+}
+
 export async function findListSlips(review: Review): Promise<Finding[]> {
   const { outline } = review;
-  const { calls } = outline;
-  const combinators = calls.filter((call) => COMBINATORS.test(outline.globalPathOf(call.expression) ?? ""));
-  const combined = new Set(combinators.flatMap((call) => call.arguments.map((list) => outline.valueOf(list))));
+  const inCalls = await paced(slipsInCalls(review));
   const loops = outline.all<ForOfStatement>(SyntaxKind.ForOfStatement).map((loop) => loopOverText(loop, review));
-  return [
-    ...(await Promise.all(loops)),
-    ...combinators.map((call) => combinedWithoutList(call, review)),
-    ...calls.map(
-      (call) => asyncPredicate(call, review) ?? unawaitedList(call, review, combined) ?? patternNotGlobal(call, review),
-    ),
-  ].filter((finding) => finding !== undefined);
+  return [...(await Promise.all(loops)), ...inCalls].filter((finding) => finding !== undefined);
 }

@@ -1,4 +1,3 @@
-import { setImmediate } from "node:timers/promises";
 import {
   type BinaryExpression,
   type Block,
@@ -11,11 +10,21 @@ import {
 import * as is from "typescript/ast/is";
 import { FabricError } from "../../guest-types/errors.js";
 import { LIMITS } from "../../guest-types/limits.js";
+import type { Steps } from "../../guest-types/steps.js";
 import { OwnKeys } from "./own-keys.js";
-import { ancestorOf, isAssignment, isFunction, keyOf, memberOf, namesIn, unparenthesized } from "./syntax.js";
+import {
+  ancestorOf,
+  childrenOf,
+  isAssignment,
+  isFunction,
+  isLong,
+  keyOf,
+  memberOf,
+  namesIn,
+  unparenthesized,
+} from "./syntax.js";
 
 const MAX_ALIAS_HOPS = 8;
-export const CHARS_PER_TURN = 16_000;
 
 function opensScope(node: Node): boolean {
   return (
@@ -47,14 +56,10 @@ export class Outline {
 
   private constructor(readonly body: Block) {}
 
-  /** A long program is walked in turns, with the host's other work between them. */
-  static async of(body: Block): Promise<Outline> {
+  static *of(body: Block): Steps<Outline> {
     const outline = new Outline(body);
-    let turnEnd = CHARS_PER_TURN;
-    for (const statement of body.statements) {
-      if (statement.end > turnEnd) turnEnd = await setImmediate(statement.end + CHARS_PER_TURN);
-      outline.#visit(statement, 1, true);
-    }
+    if (isLong(body)) yield* outline.#visitInSteps(body.statements, 1, true);
+    else for (const statement of body.statements) outline.#visit(statement, 1, true);
     outline.#findAssignments();
     return outline;
   }
@@ -139,7 +144,25 @@ export class Outline {
     return owner && is.isVariableDeclaration(owner) ? below(owner.initializer, keyOf(declaration)) : undefined;
   }
 
+  *#visitInSteps(nodes: readonly Node[], depth: number, inMain: boolean): Steps {
+    for (const node of nodes) {
+      yield;
+      if (!isLong(node)) this.#visit(node, depth, inMain);
+      else {
+        this.#note(node, depth, inMain);
+        yield* this.#visitInSteps(childrenOf(node), depth + 1, inMain && !isFunction(node));
+      }
+    }
+  }
+
   #visit(node: Node, depth: number, inMain: boolean): void {
+    this.#note(node, depth, inMain);
+    if (is.isIdentifier(node)) return;
+    const childInMain = inMain && !isFunction(node);
+    node.forEachChild((child) => this.#visit(child, depth + 1, childInMain));
+  }
+
+  #note(node: Node, depth: number, inMain: boolean): void {
     if (depth > LIMITS.syntaxDepth) {
       throw new FabricError(
         "limit_exceeded",
@@ -164,8 +187,6 @@ export class Outline {
       const { name } = node as Node & { name?: Node };
       if (name && is.isIdentifier(name)) this.#declare(name.text, node);
     }
-    const childInMain = inMain && !isFunction(node);
-    node.forEachChild((child) => this.#visit(child, depth + 1, childInMain));
   }
 
   #declare(name: string, declaration: Node): void {

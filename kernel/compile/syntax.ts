@@ -8,6 +8,19 @@ import {
 } from "typescript/ast";
 import * as is from "typescript/ast/is";
 
+/** About a millisecond's work for a pass over the tree. */
+const STEP_CHARS = 4000;
+
+export function isLong({ pos, end }: Node): boolean {
+  return end - pos > STEP_CHARS;
+}
+
+export function childrenOf(node: Node): Node[] {
+  const children: Node[] = [];
+  node.forEachChild((child) => void children.push(child));
+  return children;
+}
+
 export function unparenthesized(node: Node): Node {
   while (is.isParenthesizedExpression(node) || is.isNonNullExpression(node) || is.isSatisfiesExpression(node)) {
     node = node.expression;
