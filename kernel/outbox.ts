@@ -1,5 +1,21 @@
 import { LIMITS } from "../guest-types/limits.js";
-import type { EncodedReplies, GuestInput, GuestOutput } from "./protocol.js";
+import type { GuestOutput, RuntimeInput } from "./protocol.js";
+
+/** Beyond this many values in a turn, all but small outputs leave encoded, for the host to read in steps. */
+const CLONED_NODES_PER_TURN = 20_000;
+const FEW_NODES = 20;
+
+export interface Measured {
+  bytes: number;
+  nodes: number;
+  /** The engine's own form of it, if it has too many nodes to be cloned. A call has the form of its tuple. */
+  encoded: Uint8Array | undefined;
+}
+
+function withEncoded(output: GuestOutput, encoded: Uint8Array | undefined): GuestOutput {
+  if (encoded && output.kind === "call") return { ...output, args: [], encoded };
+  return encoded && output.kind === "return" ? { kind: "return", encoded } : output;
+}
 
 /**
  * Collects one program's output for the turn. Calls beyond the limit of those in flight wait here, off the
@@ -11,8 +27,15 @@ export class Outbox {
   readonly #inFlight = new Map<number, number>();
   /** The size of the arguments that are held outside the guest's own memory. */
   heldBytes = 0;
+  #turnNodes = 0;
 
-  add(output: GuestOutput, bytes: number): void {
+  get clonableNodes(): number {
+    return Math.max(FEW_NODES, CLONED_NODES_PER_TURN - this.#turnNodes);
+  }
+
+  add(given: GuestOutput, { bytes, nodes, encoded }: Measured): void {
+    const output = withEncoded(given, encoded);
+    this.#turnNodes += nodes;
     if (output.kind === "call") {
       output.bytes = bytes;
       this.#waiting.set(output.id, { call: output, bytes });
@@ -27,7 +50,7 @@ export class Outbox {
     this.#outputs.push(output);
   }
 
-  noteInput(input: GuestInput | EncodedReplies): void {
+  noteInput(input: RuntimeInput): void {
     if (Array.isArray(input)) for (const { id } of input) this.#forget(id);
     else if (typeof input !== "number") for (const id of input.ids) this.#forget(id);
   }
@@ -36,6 +59,7 @@ export class Outbox {
     this.#release();
     const outputs = this.#outputs;
     this.#outputs = [];
+    this.#turnNodes = 0;
     return outputs;
   }
 

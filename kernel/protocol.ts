@@ -72,9 +72,11 @@ export function callOutput([id, path, args]: CallTuple): GuestOutput {
   return { kind: "call", id, path, args, bytes: 0 };
 }
 
-export type ToRuntime<Input = GuestInput> =
+export type RuntimeInput = GuestInput | EncodedReplies;
+
+export type ToRuntime =
   | { kind: "start"; run: number; start: ProgramStart }
-  | { kind: "input"; run: number; input: Input }
+  | { kind: "input"; run: number; input: RuntimeInput }
   | { kind: "drop"; run: number };
 
 export type FromRuntime =

@@ -6,19 +6,24 @@ import nodeTimers from "node:timers";
 import { promisify } from "node:util";
 import { constants, runInThisContext } from "node:vm";
 import { errorMessage } from "../../guest-types/errors.js";
-import { PlainCopier } from "../../guest-types/plain-value.js";
+import { BYTES_PER_NODE, PlainCopier } from "../../guest-types/plain-value.js";
 import { fail, failureOf } from "../guest/ending.js";
 import { createGuest } from "../guest/guest.js";
 import { defineHidden } from "../guest/link.js";
 import { Outbox } from "../outbox.js";
 import {
+  type CallTuple,
   callOutput,
   type FromRuntime,
+  type GuestInput,
   type GuestOutput,
   PROGRAM_FILE,
   type ProgramStart,
+  type RuntimeInput,
   type ToRuntime,
 } from "../protocol.js";
+import { decodeBinary } from "../sandbox/binary-reader.js";
+import { BinaryWriter } from "../sandbox/binary-writer.js";
 
 /** How long Node's own un-awaited work, such as a file write, may hold a program that has returned. */
 const LINGER_MS = 1000;
@@ -56,8 +61,24 @@ function wake(): void {
   scheduled = true;
 }
 
+function enqueue(output: GuestOutput): void {
+  const copier = new PlainCopier();
+  let message: CallTuple | GuestOutput = output;
+  if (output.kind === "call") message = [output.id, output.path, copier.copy(output.args) as unknown[]];
+  if (output.kind === "return") message = { kind: "return", value: copier.copy(output.value) };
+  const { bytes } = copier;
+  const nodes = bytes / BYTES_PER_NODE;
+  const encoded = nodes > outbox.clonableNodes ? Buffer.concat(new BinaryWriter(message).finish()) : undefined;
+  outbox.add(output, { bytes, nodes, encoded });
+}
+
+function decoded(input: RuntimeInput): GuestInput {
+  if (typeof input === "number" || Array.isArray(input)) return input;
+  return decodeBinary(Buffer.concat(input.pieces), false)?.value as GuestInput;
+}
+
 function release(): void {
-  if (returned) outbox.add(returned, 0);
+  if (returned) enqueue(returned);
   returned = undefined;
   wake();
 }
@@ -69,9 +90,7 @@ function send(output: GuestOutput): boolean {
     process.channel?.unref();
     return true;
   }
-  const copier = new PlainCopier();
-  if (output.kind === "call") copier.copy(output.args);
-  outbox.add(output, copier.bytes);
+  enqueue(output);
   wake();
   return true;
 }
@@ -118,7 +137,7 @@ process.on("message", (message: ToRuntime) => {
   if (message.kind === "start") start(message.start);
   else if (message.kind === "input") {
     outbox.noteInput(message.input);
-    guest.receive(message.input);
+    guest.receive(decoded(message.input));
   }
   wake();
 });

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { KiB, LIMITS, MiB } from "../../guest-types/limits.js";
 import { type FromRuntime, type GuestFailure, outOfMemory, type ProgramStart, type ToRuntime } from "../protocol.js";
 import type { ProgramListener, RunningProgram, Runtime } from "../runtime.js";
+import { Crossing } from "../sandbox/crossing.js";
 
 const DRAIN_MS = 500;
 const STDERR_TAIL_CHARS = 2 * KiB;
@@ -32,7 +33,9 @@ export class NativeRuntime implements Runtime {
     if (!this.#spare?.connected) this.#spare = this.#spawn();
   }
 
-  start(start: ProgramStart, listener: ProgramListener): RunningProgram {
+  start(start: ProgramStart, receiver: ProgramListener): RunningProgram {
+    const crossing = new Crossing();
+    const listener = crossing.outward(receiver);
     this.warm();
     const child = this.#spare as ChildProcess;
     this.#spare = undefined;
@@ -58,7 +61,7 @@ export class NativeRuntime implements Runtime {
     const post = (message: ToRuntime): void => void child.send(message, () => {});
     post({ kind: "start", run: 0, start });
     return {
-      send: (input) => post({ kind: "input", run: 0, input }),
+      send: crossing.inward((input, _, encoded) => post({ kind: "input", run: 0, input: encoded ?? input })),
       stop: () => this.#kill(child),
     };
   }

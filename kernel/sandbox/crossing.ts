@@ -20,7 +20,8 @@ function isEncoded(
 
 function* decode(outputs: GuestOutput[]): Steps {
   for (const output of outputs.filter(isEncoded)) {
-    const reader = new BinaryReader(Buffer.from(output.encoded.buffer), true);
+    const { buffer, byteOffset, length } = output.encoded;
+    const reader = new BinaryReader(Buffer.from(buffer, byteOffset, length), true);
     do yield;
     while (!reader.advance(STEP_BYTES));
     if (output.kind === "call") output.args = (reader.value as CallTuple)[2];
@@ -28,7 +29,7 @@ function* decode(outputs: GuestOutput[]): Steps {
   }
 }
 
-/** One program's traffic with its worker. In each direction it keeps its order. */
+/** One program's traffic with its worker or process. In each direction it keeps its order. */
 export class Crossing {
   readonly #in = new Lane();
   readonly #out = new Lane();
@@ -50,9 +51,9 @@ export class Crossing {
       pass();
     }
     return {
-      onTurn: (outputs) => {
-        if (this.#out.isEmpty && !outputs.some(isEncoded)) listener.onTurn(outputs);
-        else void this.#out.add(after(decode(outputs), () => listener.onTurn(outputs)));
+      onTurn: (outputs, unasked) => {
+        if (this.#out.isEmpty && !outputs.some(isEncoded)) listener.onTurn(outputs, unasked);
+        else void this.#out.add(after(decode(outputs), () => listener.onTurn(outputs, unasked)));
       },
       onLog: (line) => void this.#out.add(after([], () => listener.onLog(line))),
     };

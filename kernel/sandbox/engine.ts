@@ -9,6 +9,7 @@ import type {
 import loadQuickJs from "@jitl/quickjs-wasmfile-release-sync/emscripten-module";
 import { QuickJSFFI } from "@jitl/quickjs-wasmfile-release-sync/ffi";
 import { KiB, LIMITS, MiB } from "../../guest-types/limits.js";
+import type { Measured } from "../outbox.js";
 import { decodeBinary } from "./binary-reader.js";
 import { BinaryWriter } from "./binary-writer.js";
 import { holesIn } from "./holes.js";
@@ -46,12 +47,8 @@ export interface EngineState {
   ranges: { start: number; bytes: Uint8Array }[];
 }
 
-export interface Copy {
+export interface Copy extends Measured {
   value: unknown;
-  bytes: number;
-  nodes: number;
-  /** The engine's own form of it, if it has more nodes than were asked for. */
-  encoded: Uint8Array | undefined;
 }
 
 /** Gets the guest's one argument, and returns the result or undefined. */

@@ -8,20 +8,11 @@ import {
   outOfMemory,
   PROGRAM_FILE,
   type ProgramStart,
+  type RuntimeInput,
 } from "../protocol.js";
 import { type Engine, GuestException, type HostFunction, OutOfMemory, type Value } from "./engine.js";
 import { HOST_FUNCTIONS, type Image } from "./image.js";
 import { createLoans, type Loans, lend } from "./loans.js";
-import type { WorkerInput } from "./worker-setup.js";
-
-/** Beyond this many values in a turn, all but small outputs leave encoded, for the host to read in steps. */
-const CLONED_NODES_PER_TURN = 20_000;
-const FEW_NODES = 20;
-
-function withEncoded(output: GuestOutput, encoded: Uint8Array | undefined): GuestOutput {
-  if (encoded && output.kind === "call") return { ...output, args: [], encoded };
-  return encoded && output.kind === "return" ? { kind: "return", encoded } : output;
-}
 
 /** One program in an engine of its own, from its start to its last turn. */
 export class Program {
@@ -29,7 +20,6 @@ export class Program {
   broken = false;
   readonly #outbox = new Outbox();
   #loans: Loans | undefined;
-  #turnNodes = 0;
 
   constructor(
     readonly engine: Engine,
@@ -57,7 +47,7 @@ export class Program {
     });
   }
 
-  receive(input: WorkerInput): GuestOutput[] {
+  receive(input: RuntimeInput): GuestOutput[] {
     const { engine } = this;
     const write = (): Value =>
       typeof input === "object" && "pieces" in input ? engine.writeEncoded(input.pieces) : engine.write(input);
@@ -66,10 +56,9 @@ export class Program {
   }
 
   #take(value: Value, asOutput: (copy: unknown) => GuestOutput): Value | undefined {
-    const copy = this.engine.read(value, true, Math.max(FEW_NODES, CLONED_NODES_PER_TURN - this.#turnNodes));
+    const copy = this.engine.read(value, true, this.#outbox.clonableNodes);
     if (!copy) return undefined;
-    this.#turnNodes += copy.nodes;
-    this.#outbox.add(withEncoded(asOutput(copy.value), copy.encoded), copy.bytes);
+    this.#outbox.add(asOutput(copy.value), copy);
     if (this.#outbox.heldBytes > this.engine.limitBytes) throw new OutOfMemory();
     return this.engine.truth();
   }
@@ -80,7 +69,6 @@ export class Program {
   }
 
   #turn(uncaughtCode: string, begin: () => void): GuestOutput[] {
-    this.#turnNodes = 0;
     try {
       begin();
       this.engine.runJobs();

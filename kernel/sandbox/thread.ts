@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
 import { MiB } from "../../guest-types/limits.js";
-import type { FromRuntime } from "../protocol.js";
-import { AWAKE_MS, Slot, type ToWorker, type WorkerSetup } from "./worker-setup.js";
+import type { FromRuntime, ToRuntime } from "../protocol.js";
+import { AWAKE_MS, Slot, type WorkerSetup } from "./worker-setup.js";
 
 /** 64 times the guest's own stack limit. With less, deep recursion overflows where no program can catch it. */
 const NATIVE_STACK_MB = 128;
@@ -57,7 +57,7 @@ export class Thread {
     return sameTurn ? this.running : 0;
   }
 
-  post(message: ToWorker, transfer?: ArrayBuffer[]): void {
+  post(message: ToRuntime, transfer?: ArrayBuffer[]): void {
     this.#worker.postMessage(message, transfer);
     Atomics.add(this.#shared, Slot.posted, 1);
     if (message.kind !== "input") return;

@@ -1,8 +1,3 @@
-import type { EncodedReplies, GuestInput, ToRuntime } from "../protocol.js";
-
-export type WorkerInput = GuestInput | EncodedReplies;
-export type ToWorker = ToRuntime<WorkerInput>;
-
 /** A quick answer comes sooner than a sleeping thread wakes, so each side looks for one this long before it sleeps. */
 export const AWAKE_MS = 0.15;
 

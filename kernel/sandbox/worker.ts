@@ -4,11 +4,11 @@ import { join } from "node:path";
 import { type MessagePort, parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
 import { MiB } from "../../guest-types/limits.js";
 import { rankBelowHost } from "../priority.js";
-import type { FromRuntime, GuestOutput } from "../protocol.js";
+import type { FromRuntime, GuestOutput, ToRuntime } from "../protocol.js";
 import { Engine } from "./engine.js";
 import { IMAGE_FILE, parseImage, WASM_FILE } from "./image.js";
 import { Program } from "./program.js";
-import { AWAKE_MS, Slot, type ToWorker, type WorkerSetup } from "./worker-setup.js";
+import { AWAKE_MS, Slot, type WorkerSetup } from "./worker-setup.js";
 
 /** Memory never shrinks, so an engine that has grown past this is not kept. */
 const MAX_SPARE_BYTES = 64 * MiB;
@@ -21,7 +21,7 @@ const { assets, shared, memoryLimitBytes } = workerData as WorkerSetup;
 const wasm = new WebAssembly.Module(readFileSync(join(assets, WASM_FILE)));
 const image = parseImage(readFileSync(join(assets, IMAGE_FILE)));
 const programs = new Map<number, Program>();
-const backlog: ToWorker[] = [];
+const backlog: ToRuntime[] = [];
 let spare: Engine | undefined;
 let serving = true;
 let received = 0;
@@ -47,7 +47,7 @@ function drop(run: number): void {
   if (!program.broken && program.engine.memoryBytes <= MAX_SPARE_BYTES) spare = program.engine;
 }
 
-function nextMessage(): ToWorker | undefined {
+function nextMessage(): ToRuntime | undefined {
   if (backlog.length > 0) return backlog.shift();
   const until = programs.size > 0 ? performance.now() + AWAKE_MS : 0;
   while (Atomics.load(shared, Slot.posted) === received) if (performance.now() > until) return undefined;
@@ -84,7 +84,7 @@ function rehearse(engine: Engine): void {
   engine.read(engine.write([{ a: "b", c: 1 }]), true);
 }
 
-port.on("message", (message: ToWorker) => {
+port.on("message", (message: ToRuntime) => {
   received = (received + 1) | 0;
   backlog.push(message);
   if (!serving) void serve();
