@@ -1,18 +1,20 @@
 // Starts a checked program, and carries its calls to the gate and the answers back.
 
-import { KiB } from "../../guest-types/limits.js";
-import { breather } from "../../guest-types/pace.js";
+import { KiB, MiB } from "../../guest-types/limits.js";
+import { breather, fullTurn } from "../../guest-types/pace.js";
 import type { Compiled } from "../../kernel/compile/contract.js";
 import { Execution } from "../../kernel/execution.js";
 import type { Namespace, ProgramStart } from "../../kernel/protocol.js";
 import type { ProgramListener, RunningProgram } from "../../kernel/runtime.js";
 import type { Gate } from "../gate/gate.js";
+import { weightOf } from "../large-value.js";
 import { Call } from "./call.js";
 import type { Run } from "./run.js";
 
 /** A long batch of calls may give way to the host's other work after this many. */
 const CALLS_PER_STEP = 16;
 const QUICK_ANSWER_BYTES = 16 * KiB;
+const SLOW_ANSWER_BYTES = 2 * MiB;
 /** A program that spins on the clock is past replaying its time anyway. */
 const MAX_CLOCK_NUMBERS = 20_000;
 
@@ -30,6 +32,12 @@ export function startOf(
   return { js, namespaces, payloads, customJson: code.includes("toJSON"), seed, clock: [...clock] };
 }
 
+/** Handing an answer over copies it, so large ones take turns. The largest have just held the thread for a first copy. */
+function turnToHandOver(bytes: number): Promise<void> | undefined {
+  if (bytes > SLOW_ANSWER_BYTES) return fullTurn().then(breather);
+  return bytes > QUICK_ANSWER_BYTES ? breather() : undefined;
+}
+
 export function launch(
   run: Run,
   program: Compiled,
@@ -45,9 +53,10 @@ export function launch(
       if (turn) await turn;
       if (run.ending) break;
       void gate.pass(call, args, true).then((answer) => {
-        const reply = (): void => void (open.delete(id) && execution.reply(id, answer, call.bytes));
-        // Handing an answer over copies it, so large ones take turns.
-        const turn = call.bytes > QUICK_ANSWER_BYTES ? breather() : undefined;
+        // Only a result that is copied from its handler has been measured.
+        const bytes = call.replayed || answer.error ? call.bytes + weightOf(answer) : call.bytes;
+        const reply = (): void => void (open.delete(id) && execution.reply(id, answer, bytes));
+        const turn = turnToHandOver(bytes);
         return turn ? turn.then(reply) : reply();
       });
     }
