@@ -12,25 +12,13 @@ function isOfType(value: unknown, type: unknown): boolean {
   return type === (value === null ? "null" : Array.isArray(value) ? "array" : typeof value);
 }
 
-function holdsForRecord(keyword: string, schema: SchemaObject, record: Record<string, unknown>, fits: Fits): boolean {
-  const { properties = {}, patternProperties = {}, additionalProperties, required } = schema;
-  const has = (key: string): boolean => Object.hasOwn(record, key) && record[key] !== undefined;
-  if (!isRecord(properties) || !isRecord(patternProperties) || Object.hasOwn(record, "__proto__")) return false;
-  switch (keyword) {
-    case "required":
-      return Array.isArray(required) && required.every(has);
-    case "properties":
-      return Object.keys(properties).every((key) => !has(key) || fits(properties[key], record[key]));
-    case "additionalProperties":
-      return Object.keys(record).every(
-        (key) => Object.hasOwn(properties, key) || fits(additionalProperties, record[key]),
-      );
-    case "patternProperties":
-      // Every key is taken to match every pattern.
-      return Object.values(patternProperties).every((rule) => Object.values(record).every((item) => fits(rule, item)));
-    default:
-      return false;
-  }
+function has(record: Record<string, unknown>, key: string): boolean {
+  return Object.hasOwn(record, key) && record[key] !== undefined;
+}
+
+/** Ajv passes over a declared `__proto__`. */
+function declares({ properties }: SchemaObject, key: string): boolean {
+  return key !== "__proto__" && isRecord(properties) && Object.hasOwn(properties, key);
 }
 
 function holds(keyword: string, schema: SchemaObject, value: unknown, fits: Fits): boolean {
@@ -39,6 +27,23 @@ function holds(keyword: string, schema: SchemaObject, value: unknown, fits: Fits
   switch (keyword) {
     case "type":
       return Array.isArray(rule) ? rule.some((type) => isOfType(value, type)) : isOfType(value, rule);
+    case "required":
+      return isRecord(value) && Array.isArray(rule) && rule.every((key) => has(value, key));
+    case "properties":
+      return (
+        isRecord(value) &&
+        isRecord(rule) &&
+        Object.keys(rule).every((key) => !has(value, key) || fits(rule[key], value[key]))
+      );
+    case "additionalProperties":
+      return isRecord(value) && Object.keys(value).every((key) => declares(schema, key) || fits(rule, value[key]));
+    case "patternProperties":
+      // Every key is taken to match every pattern.
+      return (
+        isRecord(value) &&
+        isRecord(rule) &&
+        Object.values(rule).every((each) => Object.values(value).every((item) => fits(each, item)))
+      );
     case "const":
       return value === rule;
     case "enum":
@@ -63,7 +68,7 @@ function holds(keyword: string, schema: SchemaObject, value: unknown, fits: Fits
     case "items":
       return Array.isArray(value) && value.findIndex((item) => !fits(rule, item)) < 0;
     default:
-      return ANNOTATION.test(keyword) || (isRecord(value) && holdsForRecord(keyword, schema, value, fits));
+      return ANNOTATION.test(keyword);
   }
 }
 
