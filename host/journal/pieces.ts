@@ -2,8 +2,9 @@
 
 import { FabricError } from "../../guest-types/errors.js";
 import { setOwn } from "../../guest-types/json-schema.js";
+import { slicesOf } from "../../guest-types/slices.js";
 import type { Steps } from "../../guest-types/steps.js";
-import { isLight, partsOf, slicesOf } from "../large-value.js";
+import { isLight, partsOf } from "../large-value.js";
 import type { Apart } from "./records.js";
 
 type Path = (string | number)[];

@@ -1,7 +1,7 @@
 // A run as memory shows it: its program, each call that has ended, and its result.
 import { consultsMemory, type Entry, operationOf, plainText } from "../../providers/memory/origin.js";
 import type { Apart, Entries, StoredCall, StoredRun } from "../journal/records.js";
-import { TOOL_NAME } from "../tool.js";
+import { TOOL_NAME } from "../tool-name.js";
 
 function callEntry(call: StoredCall, run: StoredRun): Entry {
   const { index, ref, outcome, summary, args, digest, result, error, startMs, footprint } = call;
