@@ -51,7 +51,38 @@ const TOOLS = {
   find: pi.createFindTool(cwd),
 };
 let serial = 0;
-const ROWS: [label: string, tool: keyof typeof TOOLS, args: () => object, rounds: number][] = [
+const SEARCHES: [label: string, args: object][] = [
+  ["one file", { pattern: "value19", path: "small.ts" }],
+  ["one file, a regex", { pattern: "value\\d+9 =", path: "small.ts" }],
+  ["a 2.5 MB file", { pattern: "value\\d+9999 =", path: "large.ts" }],
+  ["one package", { pattern: "exitOverride", path: "commander" }],
+  ["one package, any case and context", { pattern: "deprecated", path: "express", ignoreCase: true, context: 2 }],
+  ["one package, no plain text in the regex", { pattern: "[A-Z]{4,}\\d", path: "semver" }],
+  ["one package, Russian", { pattern: "\\bневерн\\w+", path: "zod/src/v4/locales", ignoreCase: true }],
+  ["one package, a Unicode class", { pattern: "\\p{Greek}", path: "commander" }],
+  ["one package of 200 files, choices", { pattern: "\\b(TODO|FIXME|XXX)\\b", path: "undici" }],
+  ["one package of 500 files, a regex", { pattern: "^export (async )?function \\w+Ref", path: "ajv" }],
+  ["a large package, a regex and a glob", { pattern: "class \\w+Error", path: "@types", glob: "*.ts" }],
+  ["the tree, few matches", { pattern: "exitOverride" }],
+  ["the tree, few matches, any case", { pattern: "segfault", ignoreCase: true }],
+  ["the tree, few matches, a regex", { pattern: "function\\s+\\w+Tarball|class \\w+Mutex" }],
+  ["the tree, few matches, no plain text in the regex", { pattern: "\\d{3}[-.]\\d{3}[-.]\\d{4}\\s[a-z]" }],
+  ["the tree, few matches, a glob", { pattern: "postinstall", glob: "*.json" }],
+  // Where the hundredth match lies is luck for both, so it takes many patterns to tell.
+  ...["function", "readFileSync", "TODO", "setImmediate", "AbortController", "process\\.exit\\(", "WeakRef"]
+    .concat(
+      "createHash",
+      "import .* from .node:os",
+      "ENOENT",
+      "@internal",
+      "new (Map|Set)<",
+      "localhost:\\d+",
+      "sha512",
+    )
+    .map((pattern): [string, object] => [`the tree, past the limit, \`${pattern.replace("|", "\\|")}\``, { pattern }]),
+];
+type Row = [label: string, tool: keyof typeof TOOLS, args: () => object, rounds: number];
+const ROWS: Row[] = [
   ["a 4 KB file", "read", () => ({ path: "small.ts" }), 200],
   ["80 lines of a 2.5 MB file", "read", () => ({ path: "large.ts", offset: 50_000, limit: 80 }), 30],
   ["a new 4 KB file", "write", () => ({ path: `out/${serial++}.ts`, content: lines(200) }), 200],
@@ -61,21 +92,12 @@ const ROWS: [label: string, tool: keyof typeof TOOLS, args: () => object, rounds
   ["three places in a 60 KB file with CRLF", "edit", nextEdits, 60],
   ["the top folder", "ls", () => ({ path: "." }), 100],
   ["`echo`", "bash", () => ({ command: "echo hi" }), 60],
-  ["one file", "grep", () => ({ pattern: "value19", path: "small.ts" }), 60],
-  ["one file, a regex", "grep", () => ({ pattern: "value\\d+9 =", path: "small.ts" }), 60],
-  ["one package", "grep", () => ({ pattern: "exitOverride", path: "commander" }), 60],
-  ["the tree, few matches", "grep", () => ({ pattern: "exitOverride", path: "." }), 9],
-  ["the tree, past the limit", "grep", () => ({ pattern: "function", path: "." }), 15],
-  ["the tree, late past the limit", "grep", () => ({ pattern: "readFileSync", path: "." }), 9],
-  [
-    "a large package, a regex and a glob",
-    "grep",
-    () => ({ pattern: "class \\w+Error", path: "@types", glob: "*.ts" }),
-    30,
-  ],
+  ...SEARCHES.map(([label, args]): Row => [label, "grep", () => args, "path" in args ? 30 : 7]),
   ["one package", "find", () => ({ pattern: "*.js", path: "commander" }), 60],
   ["the tree, few matches", "find", () => ({ pattern: "*.wasm", path: "." }), 9],
   ["the tree, a glob with folders", "find", () => ({ pattern: "*/lib/**/index.js", path: "." }), 9],
+  ["the tree, late past the limit", "find", () => ({ pattern: "*.md", path: ".", limit: 300 }), 9],
+  ["a large package", "find", () => ({ pattern: "*stream*", path: "openai" }), 30],
   ["the tree, past the limit", "find", () => ({ pattern: "*.js", path: "." }), 15],
 ];
 

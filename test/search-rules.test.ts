@@ -236,6 +236,12 @@ describe.each([
       { context: 1, limit: 1 },
       "a:1: hit\na-2- 2\n\n[1 matches limit reached. Use limit=2 for more, or refine pattern]",
     ],
+    [
+      "the context of the last empty line",
+      { a: "\nx\n\n" },
+      { pattern: "^$", context: 1, limit: 1 },
+      "a:1: \na-2- x\n\n[1 matches limit reached. Use limit=2 for more, or refine pattern]",
+    ],
   ])("gives %s", async (_, files, args, expected) => {
     const fabric = await tempProject({ ...filler, ...files }).fabric();
     expect(await fabric.call("pi.grep", { pattern: "hit", ...args })).toBe(expected);

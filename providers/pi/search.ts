@@ -40,7 +40,8 @@ function matchingFlags({ pattern, ignoreCase, literal, full, context = 0 }: Grep
     ...(ignoreCase ? ["--ignore-case"] : []),
     ...(literal ? ["--fixed-strings"] : []),
     ...(full ? [] : [`--max-columns=${MAX_LINE_CHARS * 4 + 1}`, "--max-columns-preview"]),
-    ...(limit < MAX_COUNT ? [`--max-count=${limit + 1}`] : []),
+    // One more shows that the limit cut the result. And before its last match, ripgrep may mark context as a match.
+    ...(limit < MAX_COUNT ? [`--max-count=${limit + 2}`] : []),
     `--context=${Math.min(context, MAX_COUNT)}`,
     "--regexp",
     pattern,
