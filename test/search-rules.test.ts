@@ -16,7 +16,7 @@ const git = (cwd, ...args) =>
   });
 const linesOf = (text) => text.split("\n").filter(Boolean);
 const holding = (text, ...paths) => Object.fromEntries(paths.map((path) => [path, text]));
-const FILLER = holding("", ...Array.from({ length: 30 }, (_, i) => `z${i}/f`));
+const FILLER = holding("", ...Array.from({ length: 420 }, (_, i) => `z${i}/f`));
 
 /** The files that hold "x", by `find` and by `grep`. */
 async function seenBy(fabric, path) {
@@ -260,7 +260,7 @@ describe.each([
 });
 
 it("gives the same first matches, whichever search gets there first", async () => {
-  const names = Array.from({ length: 1500 }, (_, i) => `d${i % 40}/f${i}`);
+  const names = Array.from({ length: 2100 }, (_, i) => `d${i % 40}/f${i}`);
   const fabric = await tempProject(
     Object.fromEntries(names.map((name, i) => [name, `all\n${i % 40 === 9 ? "late" : ""}\n${i % 97 ? "" : "rare"}`])),
   ).fabric();

@@ -23,7 +23,7 @@ describe.each([
   ["outside one", WITHOUT_REPOSITORY],
   [
     "in a tree that is searched in parallel",
-    { ...TREE, ...Object.fromEntries(Array.from({ length: 30 }, (_, i) => [`z${i}/f`, ""])) },
+    { ...TREE, ...Object.fromEntries(Array.from({ length: 420 }, (_, i) => [`z${i}/f`, ""])) },
   ],
 ])("%s", (_, files) => {
   it.each([

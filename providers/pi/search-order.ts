@@ -9,7 +9,9 @@ import { smallFolderEntries } from "./folder-entries.js";
 import { type GrepLines, isMatch } from "./grep-lines.js";
 import type { OnRows, Search } from "./ripgrep.js";
 
-const SMALL_TREE = { folders: 24, entries: 200 };
+const SMALL_TREE_ENTRIES = 2000;
+/** Opening a folder takes as long as passing this many entries. */
+const ENTRIES_FOR_FOLDER = 3;
 /** The search in order is kept for as long as it finds a tenth of the limit in each such time. */
 const TRIAL_MS = 2;
 /** For each such time that it has spent, the parallel one goes on through another limit's worth of matches rather than give up. */
@@ -39,15 +41,15 @@ function* inPathOrder(files: Map<string, string[]>, lines: GrepLines): Steps<Gre
   return lines;
 }
 
-/** Whether a search of it is over before ripgrep could have started its threads. */
+/** Whether one thread gets through it before a second ripgrep could have started and caught up. */
 function isSmallTree(root: string): boolean {
   const folders = [root];
   let count = 0;
   try {
     for (const folder of folders) {
       const entries = smallFolderEntries(folder);
-      count += entries?.length ?? Number.POSITIVE_INFINITY;
-      if (!entries || count > SMALL_TREE.entries || folders.length > SMALL_TREE.folders) return false;
+      count += ENTRIES_FOR_FOLDER + (entries?.length ?? 0);
+      if (!entries || count > SMALL_TREE_ENTRIES) return false;
       for (const entry of entries)
         if (entry.isDirectory() && entry.name !== ".git") folders.push(join(folder, entry.name));
     }
@@ -90,11 +92,14 @@ function inParallel({ start, newLines, limit, signal }: TreeSearch): Attempt {
 
 async function race(search: TreeSearch): Promise<GrepLines | undefined> {
   const lines = search.newLines();
-  const attempts = [inOrder(search, lines)];
+  const ordered = inOrder(search, lines);
+  const attempts = [ordered];
   let trial: NodeJS.Timeout | undefined;
   try {
-    attempts.push(inParallel(search));
-    const [ordered, parallel] = attempts as [Attempt, Attempt];
+    // Looked at while ripgrep starts.
+    if (isSmallTree(search.root)) return await ordered.result;
+    const parallel = inParallel(search);
+    attempts.push(parallel);
     let rounds = 0;
     // The immediate lets output that is waiting be counted first.
     const judge = (): unknown => lines.matches < (search.limit * ++rounds) / 10 && ordered.stop();
@@ -112,8 +117,8 @@ async function race(search: TreeSearch): Promise<GrepLines | undefined> {
 }
 
 export async function searchTree(search: TreeSearch): Promise<GrepLines> {
-  const quick = isSmallTree(search.root)
-    ? undefined
-    : await (Number.isFinite(search.limit) ? race(search) : inParallel(search).result);
-  return quick ?? ((await inOrder(search, search.newLines()).result) as GrepLines);
+  const quick = Number.isFinite(search.limit)
+    ? await race(search)
+    : !isSmallTree(search.root) && (await inParallel(search).result);
+  return quick || ((await inOrder(search, search.newLines()).result) as GrepLines);
 }
