@@ -9,8 +9,9 @@ function callEntry(call: StoredCall, run: StoredRun): Entry {
   // Arguments that were too long are kept only as the start of their JSON.
   const given = args === undefined ? summary : digest ? args : plainText(JSON.parse(args));
   // What it gave may be another project's, shown under an approval for that one call.
-  const value = consultsMemory(ref) || footprint.outside?.length ? "" : plainText(result?.value);
-  const ending = error ? `${error.code}: ${error.message}` : value;
+  const isForeign = outcome !== "denied" && footprint.outside?.length;
+  const value = consultsMemory(ref) || isForeign ? "" : plainText(result?.value);
+  const ending = error ? (isForeign ? error.code : `${error.code}: ${error.message}`) : value;
   return {
     id: `call-${index}`,
     type: "call",

@@ -16,9 +16,12 @@ export function describeRequest({ ref, risk, args, footprint, outside, diff, age
       `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`.replaceAll("\n", "\n  | "),
     );
   const beyond = outside.map((resource) => `outside: ${JSON.stringify(pathOfResource(resource) ?? resource)}`);
+  const areas = new Set(
+    outside.map((resource) => (pathOfResource(resource) ? "that folder" : JSON.stringify(resource))),
+  );
   return {
     title: `Allow ${ref} (${risk})${agent ? ` for the agent ${JSON.stringify(agent.name)}` : ""}?`,
     lines: [...lines, ...beyond],
-    session: outside.length > 0 ? `every ${risk} in that folder` : `every ${ref}`,
+    session: areas.size > 0 ? `every ${risk} in ${[...areas].join(" and ")}` : `every ${ref}`,
   };
 }
