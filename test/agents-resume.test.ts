@@ -95,6 +95,87 @@ it("sends a failed follow-up again to the child that had answered", async () => 
   expect(new Set(project.launches.map(({ id }) => id)).size).toBe(1);
 });
 
+const ASK = "const ask = async (id, message) => agents.wait((await agents.followUp(id, message)).id);";
+
+it.each([
+  ["", ""],
+  [", also after a run that did not get to them", `${SPAWN_BOTH} throw 1`],
+])("gives each wait its own answer while another child starts anew%s", async (_, between) => {
+  const project = troubledProject(fail, 2);
+  const code = `${ASK} ${SPAWN_BOTH}
+    const results = [await agents.wait(b.id), await ask(b.id, "more")];
+    await agents.wait(a.id);
+    return results.map(({ text }) => text)`;
+  const { runId: resume, value } = await project.exec(code);
+  if (between) await project.exec(between, { resume });
+  for (const _ of ["once", "again"]) expect((await project.exec(code, { resume })).value).toEqual(value);
+});
+
+it("sends what was queued behind a follow-up again with it", async () => {
+  let [failures, waited, release] = [1];
+  const answer = async (task) => {
+    if (task === "slow") await waited;
+    return task === "queued" && failures-- > 0 ? fail() : `<${task}>`;
+  };
+  const project = echoProject({}, { answer });
+  const onEvent = ({ type, call }) => {
+    if (call?.ref === "agents.run") waited = new Promise((resolve) => (release = resolve));
+    if (call?.ref === "agents.wait" && type === "call_started") release();
+  };
+  const code = `
+    const { id } = await agents.run("start");
+    await agents.followUp(id, "slow");
+    await agents.followUp(id, "queued");
+    return (await agents.wait(id)).text`;
+  const { runId: resume } = await project.exec(code, {}, { onEvent });
+  expect((await project.exec(code, { resume }, { onEvent })).value).toBe("<queued>");
+});
+
+it("does not send a follow-up again for a steer that is refused again", async () => {
+  const project = troubledProject(fail, 0);
+  const { runId: resume } = await project.exec(`${ASK}
+    const { id } = await agents.run("start");
+    await agents.steer(id, "more").catch(() => ask(id, "more"));
+    throw 1`);
+  await project.exec(undefined, { resume });
+  expect(project.tasks()).toEqual(["start", "more"]);
+});
+
+it.each([
+  ["a run", 'await agents.run("first")'],
+  ["a spawn", 'await agents.wait((await agents.spawn("first")).id)'],
+  ["a follow-up", 'await ask((await agents.run("start")).id, "first")'],
+])("replays the failure of %s that the program went on to mend", async (_, failing) => {
+  const project = troubledProject(fail);
+  const code = `${ASK} const failed = ${failing}; return [failed.status, (await ask(failed.id, "go on")).text]`;
+  const { runId: resume } = await project.exec(code);
+  const tasks = project.tasks();
+  for (const _ of ["once", "again"])
+    expect((await project.exec(undefined, { resume })).value).toEqual(["failed", "<go on>"]);
+  expect(project.tasks()).toEqual(tasks);
+});
+
+it("repeats what came after a run that now completes, though a follow-up had failed too", async () => {
+  const project = troubledProject(fail, 2);
+  const { runId: resume } = await project.exec(`${ASK}
+    const { id, error } = await agents.run("first");
+    if (error) await ask(id, "first");
+    await pi.bash("echo after >> log")`);
+  await project.exec(undefined, { resume });
+  expect(project.read("log")).toBe("after\nafter\n");
+});
+
+it("replays the wait for a child that the program stopped and cleaned up", async () => {
+  const project = troubledProject(hang);
+  const { runId: resume } = await project.exec(`
+    const { id } = await agents.spawn("first");
+    await agents.stop(id);
+    const { status } = await agents.wait(id);
+    await agents.cleanup(id);
+    return status`);
+  expect((await project.exec(undefined, { resume })).value).toBe("stopped");
+});
+
 describeWithPi("children whose host was killed", () => {
   it("are reported, and all started anew when that run is resumed", async () => {
     const scripts = { first: [HANG], second: [HANG] };

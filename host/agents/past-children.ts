@@ -13,6 +13,13 @@ const NAMED_CHILDREN = 10;
 
 const idOf = (value: unknown): string | undefined => Object(value).id;
 const reportOf = ({ result }: PastCall): AgentReport => Object(result?.value);
+const showsCompletion = (call: PastCall): boolean => reportOf(call).status === "completed";
+
+/** The child that a call is addressed to. A recorded call has its arguments as JSON, perhaps cut short. */
+export function childNamedBy({ ref, args }: { ref: string; args?: unknown }): string | undefined {
+  if (!ref.startsWith("agents.")) return undefined;
+  return typeof args === "string" ? /"id":"(\w+)"/.exec(args)?.[1] : idOf(args);
+}
 
 /** An interruption with a message lets the child go on. */
 function stopsChild({ ref, args = "" }: PastCall): boolean {
@@ -21,9 +28,8 @@ function stopsChild({ ref, args = "" }: PastCall): boolean {
 
 /** `later` are the calls that have reported on the child since `launch`. */
 function fateOf(launch: PastCall, later: PastCall[], record: ChildRecord | undefined): "holds" | "failed" | "cut off" {
-  const reports = later.map(reportOf);
-  if (reports.some(({ status }) => status === "completed")) return "holds";
-  const report = record?.report ?? reports.findLast(hasEnded);
+  if (later.some(showsCompletion)) return "holds";
+  const report = record?.report ?? later.map(reportOf).findLast(hasEnded);
   if (report && (!hasEnded(report) || report.status === "completed")) return "holds";
   if (report?.status === "stopped" && later.some(stopsChild)) return "holds";
   // Sent again, its message could be there twice.
@@ -38,14 +44,14 @@ export class PastChildren {
   readonly #launches = new WeakSet<PastCall | Call>();
   readonly #unheard = new Map<string | undefined, () => void>();
 
-  /** Marks the launches that must not be replayed. */
+  /** Marks the launches that must not be replayed, and the failures that must. */
   *review({ calls }: Past, run: Run): Steps {
     const byChild = new Map<string, PastCall[]>();
     yield* each(calls.values(), (call) => {
       const { id } = reportOf(call);
       if (id && call.outcome === "succeeded" && call.facts?.includes(LAUNCHED)) byChild.set(id, []);
     });
-    yield* each(calls.values(), (call) => byChild.get(reportOf(call).id)?.push(call));
+    yield* each(calls.values(), (call) => call.ref.startsWith("agents.") && byChild.get(reportOf(call).id)?.push(call));
     const store = new Store(run.home);
     const cutOff: PastCall[] = [];
     for (const [id, known] of byChild) {
@@ -56,8 +62,12 @@ export class PastChildren {
       );
       if (!record) this.#gone.add(id);
       known.sort((a, b) => a.order - b.order);
+      const completedAt = known.findLastIndex(showsCompletion);
       for (const [at, call] of known.entries()) {
-        if (!call.facts?.includes(LAUNCHED) || reportOf(call).status === "completed") continue;
+        const isRun = call.ref === "agents.run";
+        // The program has since mended that failure, or removed the child that a wait would ask.
+        if (call.outcome === "failed" && (at < completedAt || (!record && !isRun))) call.outcome = "succeeded";
+        if (isRun || !call.facts?.includes(LAUNCHED) || showsCompletion(call)) continue;
         this.#launches.add(call);
         const fate = fateOf(call, known.slice(at + 1), record);
         if (fate === "failed") call.stale = true;
@@ -76,7 +86,7 @@ export class PastChildren {
 
   /** Nothing can have changed for such a child, and a live call would not find it. */
   isAboutRemoved(call: Call): boolean {
-    return this.#gone.has(idOf(call.args));
+    return this.#gone.has(childNamedBy(call));
   }
 
   match(call: Call, recorded: PastCall): void {

@@ -1,13 +1,15 @@
 // Gathers what a run and those that resumed it have done, as one set of recorded calls.
 
 import { FabricError } from "../../guest-types/errors.js";
-import { hasEffect, type Reach, touchesAnything } from "../../guest-types/resources.js";
+import { hasEffect, touchesAnything } from "../../guest-types/resources.js";
 import { each, type Steps } from "../../guest-types/steps.js";
+import { childNamedBy } from "../agents/past-children.js";
 import { grantBeyond } from "../agents/terms.js";
 import { ReachIndex } from "../gate/reach-index.js";
 import type { History } from "../journal/history.js";
 import type { StoredCall, StoredChange, StoredRun, StoredStart } from "../journal/records.js";
 import type { CallOutcome } from "../outcome.js";
+import type { Call } from "./call.js";
 import { holdsInSteps, removeDraftsInSteps, storedContent } from "./file-state.js";
 
 export interface PastCall extends StoredCall {
@@ -52,15 +54,26 @@ export class Slots {
   }
 }
 
-/** A call that names no resource, as `agents.wait` does, can still see what its provider's other calls have done. */
+/**
+ * A call that names no resource, as `agents.list` does, can still see what its provider's other calls have done.
+ * One that names a child depends on all that this child was told, and on nothing that others were.
+ */
 export class ChangedProviders {
   readonly #names = new Set<string>();
+  readonly #byChild = new Map<string, (Call | PastCall)[]>();
 
-  add({ ref }: { ref: string }): void {
-    this.#names.add(providerOf(ref));
+  add(call: Call | PastCall): void {
+    this.#names.add(providerOf(call.ref));
+    const child = childNamedBy(call);
+    if (!child) return;
+    if (!this.#byChild.has(child)) this.#byChild.set(child, []);
+    this.#byChild.get(child)?.push(call);
   }
 
-  affect(call: Reach & { ref: string }): boolean {
+  affect(call: Call | PastCall): boolean {
+    const child = childNamedBy(call);
+    if (child)
+      return (this.#byChild.get(child) ?? []).some(({ outcome }) => outcome !== "failed" && outcome !== "denied");
     return !hasEffect(call) && !touchesAnything(call.footprint) && this.#names.has(providerOf(call.ref));
   }
 }
