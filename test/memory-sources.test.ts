@@ -2,6 +2,7 @@ import { appendFileSync, readdirSync, readFileSync, rmSync, statSync, utimesSync
 import { join } from "node:path";
 import Database from "libsql";
 import { describe, expect, it, vi } from "vitest";
+import { describeRequest } from "../host/render/approval.js";
 import { memoryProject, user } from "./support/conversations.js";
 import { ROOT, start, writeFiles } from "./support/project.js";
 
@@ -169,8 +170,24 @@ describe("memory's index", () => {
 describe("another project's history", () => {
   const SEARCH = 'return memory.recall({ query: "away", scope: "global" })';
 
+  const searching = (risk, ref, use = (found) => found) => ({
+    description: "",
+    risk,
+    input: { type: "object" },
+    run: async (args, { call }) => use(await call(ref, args)),
+  });
+  const NOTES = {
+    name: "notes",
+    description: "",
+    actions: {
+      find: searching("read", "memory.recall"),
+      file: searching("write", "notes.find"),
+      refuse: searching("write", "memory.recall", (found) => Promise.reject(new Error(JSON.stringify(found)))),
+    },
+  };
+
   async function twoProjects() {
-    const project = memoryProject();
+    const project = memoryProject({ providers: [NOTES] });
     const own = project.conversation(["raven at home"]);
     // This folder's name is the same for both projects.
     const folder = join(own.file, "..");
@@ -216,6 +233,34 @@ describe("another project's history", () => {
     expect(asked).toEqual([["memory:global"]]);
   });
 
+  it("lets a resumed run be cancelled while it asks, and repeats nothing that waited behind the question", async () => {
+    const { project, trusted } = await twoProjects();
+    const { runId: resume } = await trusted.exec({
+      code: 'await Promise.all([notes.file({ query: "away", scope: "global" }), pi.write("log", "x")]); throw 1',
+    });
+    const controller = new AbortController();
+    const asking = await project.open({ approve: () => new Promise(() => controller.abort()) });
+    expect((await asking.exec({ resume }, { signal: controller.signal })).status).toBe("cancelled");
+    expect((await trusted.exec({ resume })).calls.map(({ replayed }) => replayed)).toEqual([true, true]);
+  });
+
+  it("is named in the question as what a lasting answer covers", async () => {
+    const { project } = await twoProjects();
+    const asked = [];
+    const asking = await project.open({ approve: (request) => asked.push(describeRequest(request).session) && "deny" });
+    await asking.exec({ code: SEARCH });
+    await asking.exec({ code: 'return pi.read("../notes.txt")' });
+    expect(asked).toEqual(['every read in "memory:global"', "every read in that folder"]);
+  });
+
+  it("is not read again through the error of an action that searched for it", async () => {
+    const { project, trusted } = await twoProjects();
+    const { runId, text } = await trusted.exec({ code: 'await notes.refuse({ query: "away", scope: "global" })' });
+    expect(text).toContain("raven away");
+    const walked = JSON.stringify(await project.call("memory.walk", { session: runId }));
+    expect([walked.includes("notes.refuse"), walked.includes("raven")]).toEqual([true, false]);
+  });
+
   it("is not read again through the record of an approved search", async () => {
     const { project } = await twoProjects();
     const { hits } = await project.recall({ ref: "memory.recall" });
@@ -249,6 +294,8 @@ describe("another project's history", () => {
 
   describe.each([
     ["a search", async () => 'await memory.recall({ query: "away", scope: "global" })'],
+    ["an action that searches", async () => 'await notes.find({ query: "away", scope: "global" })'],
+    ["an effect that searches", async () => 'await notes.file({ query: "away", scope: "global" })'],
     ["a session that it names", async ({ foreign }) => `await memory.expand({ session: "${foreign.id}", index: 1 })`],
     [
       "the result of a search",

@@ -44,6 +44,9 @@ export class Gate {
     const { value, error } = await this.pass(call, given, false);
     stopListening();
     if (error) throw new FabricError(error.code, error.message, { details: error.details });
+    // What the calls above make of another project's text is that project's too.
+    const { outside } = call.footprint;
+    if (outside?.length) for (let above = parent; above; above = above.parent) above.widen(outside);
     // The journal may have yet to write the result, and the caller is free to change what it gets.
     return paced(copied(value));
   }

@@ -124,8 +124,8 @@ export class Call implements Reach {
   }
 
   widen(outside: readonly string[]): void {
-    this.#outside = outside;
-    this.footprint = { ...this.footprint, outside: [...new Set([...(this.footprint.outside ?? []), ...outside])] };
+    this.#outside = [...new Set([...(this.footprint.outside ?? []), ...outside])];
+    this.footprint = { ...this.footprint, outside: this.#outside };
   }
 
   abort(): void {
