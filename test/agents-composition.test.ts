@@ -158,3 +158,12 @@ it("keeps to maxConcurrent, and to the order of its tasks", async () => {
   ]);
   expect(most).toBeLessThanOrEqual(2);
 });
+
+it.each([
+  ["Answer {input}", "Answer why\n\n## 1. a\n\n<one why>"],
+  ["Answer {input} from {previous}", "Answer why from <one why>"],
+])("gives the outputs to a synthesis with the task %j", async (task, sent) => {
+  const project = echoProject();
+  await project.agents.chain({ input: "why", steps: [{ name: "a", task: "one {input}" }], synthesize: { task } });
+  expect(project.launches.at(-1).task).toBe(sent);
+});

@@ -39,6 +39,16 @@ describe("Markdown agents", () => {
     await expect(launchOf(project, "c")).rejects.toThrow('No agent is named "c". The agents are a, b.');
   });
 
+  it("passes over the tools of other programs in disallowedTools, and prose that looks like a key", async () => {
+    const files = {
+      "a.md": md("disallowedTools: Task, BashOutput, mcp__x__*, Edit(a *), Edit"),
+      "b.md": "Tools: use few.",
+    };
+    const project = echoProject(inProject(files));
+    expect((await launchOf(project, "a")).tools).toEqual(["read", "grep", "find", "ls", "write", "bash"]);
+    expect((await launchOf(project, "b")).systemPrompt).toContain("Tools: use few.");
+  });
+
   it("preloads skills, and lists no others with context.skills false", async () => {
     const files = {
       ...inProject({ "a.md": md("skills: s\ncontext: {skills: false}") }),
@@ -56,6 +66,8 @@ describe("Markdown agents", () => {
     ["no-break spaces", clean.replaceAll(" ", "\u00a0")],
     ["blank lines and trailing spaces", `\n\n${clean.replaceAll("---", "---  ")}\n\n`],
     ["commas and other spellings", md("Name: a\nTools: Read, Glob,\nmodel: inherit\ndescription:", "One.\nTwo.")],
+    ["spaces between names", md("name: a\ntools: Read Glob Bash\ndisallowedTools: Bash Task", "One.\nTwo.")],
+    ["other names for keys", md("name: a\ntools_allow: [read, find]\nmodel: Inherit", "One.\nTwo.")],
     ["disallowedTools", md("name: a\ntools:\n- read\n- bash\n- find\ndisallowedTools: Bash", "One.\nTwo.")],
   ])("reads a file with %s like a clean one", async (_, text) => {
     const { tools, systemPrompt, model } = await launchOf(echoProject(inProject({ "File.MD": text })), "a");
@@ -121,6 +133,11 @@ session: {retry: {max_retries: 4}}\nsystem_instructions: {mode: append, content:
     },
   );
 
+  it("reads a block whose lines are all commented out as absent", async () => {
+    const launch = await derived("ai:\n  options:\n  # temperature: 0\nsession:\n  retry:\nsystem_instructions:");
+    expect(launch.tuning).toEqual((await derived("")).tuning);
+  });
+
   it("replaces an inherited mcp block whole", async () => {
     const action = { description: "", risk: "network", input: true, run() {} };
     const providers = ["x", "y"].map((name) => ({ name: `mcp.${name}`, description: "", actions: { t: action } }));
@@ -139,6 +156,7 @@ session: {retry: {max_retries: 4}}\nsystem_instructions: {mode: append, content:
 describe("a broken file", () => {
   it.each([
     ["a.yaml", `name: a\n${AI}\ntool: [read]`, ':3: tool is not a supported key (did you mean "tools"?)'],
+    ["a.yaml", `name: a\n${AI}\ntool:`, ":3: tool is not a supported key"],
     ["a.yaml", `name: A_b\n${AI}`, ":1: name must be lowercase kebab-case"],
     ["a.yaml", "name: a", ":1: ai.model is required"],
     ["a.yaml", "name: a\nai:\n  model: m", ":3: ai.model must be <provider>/<model_id>"],
@@ -160,6 +178,22 @@ describe("a broken file", () => {
     ["a.md", `\n${md("name: a\nthinking: lots")}`, ":4: thinking must be equal to one of"],
     ["a.md", md("tols: read"), ':2: tols is not a supported key (did you mean "tools"?)'],
     ["a.md", md("runtimes:\n  fabric:\n    cwd: /"), ":4: runtimes.fabric.cwd is not a supported key"],
+    ["a.md", md("disallowedTools: Bsh"), ':2: disallowedTools.0 takes nothing away. Name a whole tool, such as "bash"'],
+    ["a.md", md("disallowedTools:\n- WebFetch\n- Bash(git push:*)"), ":4: disallowedTools.1 takes nothing away"],
+    ["a.md", md("tools: mcp__x__drop\ndisallowedTools: mcp__x__*"), ":3: disallowedTools.0 takes nothing away"],
+    ["a.md", md("tools: Read, Bash(git diff:*)"), ":2: tools.1 must be the whole name of one tool"],
+    [
+      "a.md",
+      md("runtimes:\n  Fabric: {readOnly: true}"),
+      ':3: runtimes.Fabric is not a supported key (did you mean "f',
+    ],
+    ["a.md", md("runtimes:\n  fabric:\n  readOnly: true"), ":4: runtimes.readOnly belongs under runtimes.fabric"],
+    ["a.md", md("name: a\nMax-Turns: few"), ":3: maxTurns must be integer"],
+    ["a.md", md("promptTemplate: {text}"), ":2: promptTemplate must be text. Put quotes round it"],
+    ["a.md", `<!-- Ours -->\n${md("readOnly: true")}`, ":1: its keys must come first"],
+    ["a.md", `# Title\n\n${md("Tools: read")}`, ":1: its keys must come first"],
+    ["a.yaml", `name: a\n${AI}\n---\nname: b`, ":3: A file holds one agent. Take away this --- line"],
+    ["a.chain.md", md("steps:\n- [good, Do {input}]"), ":3: Missing , or : between flow sequence items. Put quotes"],
     ["a.md", "---\ntools: read\nBody", ":1: its front matter has no closing"],
     ["a.md", Buffer.from(md("name: a", "café"), "latin1"), ":4: it is not UTF-8"],
     ["a.chain.md", md("steps:\n- [good, one]\n- [nobody, two]"), ':4: steps.1 names "nobody"'],
@@ -169,6 +203,17 @@ describe("a broken file", () => {
     const errors = (await project.agents.definitions()).flatMap(({ error }) => error ?? []);
     expect(errors).toEqual([expect.stringContaining(project.path(`.pi/agents/${file}`) + complaint)]);
     expect(await launchOf(project, "good")).toMatchObject({ tools: ["read"] });
+  });
+
+  it("keeps its name from the user's agent and from agents.define", async () => {
+    const files = { "x.md": md("Name: a\nreadOnly: true\nthinking: lots"), "b.md": "---\nreadOnly: true\nBody" };
+    const project = echoProject(inProject(files), { allow: ["all"] });
+    writeFiles(project.root, { ".pi/agent/agents/a.md": md("name: a") });
+    await expect(launchOf(project, "a")).rejects.toThrow("x.md:4: thinking");
+    expect((await project.agents.define({ name: "b", model: "m" })).error).toContain("no closing");
+    await expect(project.agents.define({ name: "b", model: "m", scope: "project" })).rejects.toThrow("no closing");
+    await expect(launchOf(project, "b")).rejects.toThrow("no closing");
+    expect(readFiles(project.path(".pi/agents"))).toEqual(files);
   });
 
   it("is not passed over for the user's agent of that name, and fails `agents check`", async () => {
@@ -281,6 +326,18 @@ describe("agents.define", () => {
     for (const slip of ["bsh", "shop.ordr"]) {
       await marking(slip);
       await expect(launchOf(project, "a")).rejects.toThrow(slip);
+    }
+  });
+
+  it("replaces a key that is spelled another way, or empty", async () => {
+    const files = { "a.md": md("Effort: low"), "b.yaml": `name: b\n${AI}\nsystem_instructions:\n` };
+    const project = echoProject(inProject(files), { allow: ["all"] });
+    for (const name of ["a", "b"]) {
+      await project.agents.define({ name, scope: "project", thinking: "high", systemPrompt: "Hi." });
+      expect(await launchOf(project, name)).toMatchObject({
+        thinking: "high",
+        systemPrompt: expect.stringMatching(/Hi/),
+      });
     }
   });
 

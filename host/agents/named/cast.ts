@@ -75,7 +75,7 @@ export async function cast(
   requireTrust(definition, given);
   const { name, folder, mcp = {}, confirm, basePrompt, tuning } = definition;
   // A slip here would let the tool run unasked.
-  for (const tool of definition.confirm ?? []) {
+  for (const tool of confirm ?? []) {
     if (tool.includes(".")) await registry.describe(tool);
     else if (
       tool === TOOL_NAME ||

@@ -3,7 +3,7 @@ import { realpathSync } from "node:fs";
 import { basename, dirname, join, relative, sep } from "node:path";
 import { errorMessage } from "../../../guest-types/errors.js";
 import { covers, fileResource, treeResource } from "../../../guest-types/resources.js";
-import { decodeFile, requireSmallFile, splitMarkdown } from "../../../providers/agents/markdown.js";
+import { decodeFile, requireSmallFile } from "../../../providers/agents/markdown.js";
 import { currentFile } from "../../../providers/pi/change-file.js";
 import { isTrusted, PROJECT_AGENTS, SHARED_PROMPT } from "../../config/trust.js";
 import type { Home } from "../../home.js";
@@ -11,7 +11,7 @@ import { stampOf } from "../../journal/stored-call.js";
 import { readChainFile } from "./chain-file.js";
 import { blankDefinition, type Definition, wideningFields } from "./definition.js";
 import type { Source } from "./folders.js";
-import { readMarkdownAgent } from "./markdown-agent.js";
+import { partsOf, readMarkdownAgent } from "./markdown-agent.js";
 import { type RecipeAgent, readRecipeAgent } from "./recipe-agent.js";
 import { Sheet } from "./sheet.js";
 
@@ -31,14 +31,11 @@ export function parseDefinition(blank: Definition, path: string, bytes: Buffer):
     if (text.trim() === "") throw new Error(`${path}:1: it is empty.`);
     if (/^\s*```\w*\n(?:---|\w+:)/.test(text)) throw new Error(`${path}:1: take away the \`\`\` lines round it.`);
     const isYaml = YAML_FILE.test(path);
-    const { head = "", body, isUnclosed } = isYaml ? { head: text, body: "", isUnclosed: false } : splitMarkdown(text);
-    if (isUnclosed) throw new Error(`${path}:1: its front matter has no closing --- line.`);
+    const { head, body } = isYaml ? { head: text, body: "" } : partsOf(path, text);
     const sheet = new Sheet(path, head);
     definition = { ...blank, name: sheet.name || blank.name };
     if (isYaml) return { definition, recipe: readRecipeAgent(sheet) };
     if (definition.kind === "chain") return { definition: readChainFile(definition, sheet) };
-    if (head === "" && /^(?:name|tools|model):/m.test(body))
-      throw new Error(`${path}:1: its keys must come first, between two --- lines.`);
     const agent = readMarkdownAgent(definition, sheet, body);
     return { definition: { ...agent, untrusted: wideningFields(agent.request, agent) } };
   } catch (error) {

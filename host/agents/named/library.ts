@@ -88,9 +88,9 @@ export class Library {
       saved.unshift(...resolved);
     }
     const defined = [...this.session].map(([name, traits]) => {
+      // It keeps the error of a broken file, without whose limits the agent must not run.
       const base = lookUp(saved, name, "agent");
-      const usable = base && base.error === undefined ? base : blankDefinition({ name, scope: "session" });
-      return withTraits({ ...usable, scope: "session" }, traits);
+      return withTraits(blankDefinition({ ...base, name, scope: "session" }), traits);
     });
     const all = [...defined, ...saved];
     return all.map((definition) => withReferencesChecked(definition, all));

@@ -30,11 +30,13 @@ export async function perform({ stages, synthesis, input }: Score, context: Call
 
   /** All of them end before it does, either way. */
   async function together(steps: PlacedStep[], appended?: string): Promise<{ reports: AgentReport[]; error?: string }> {
+    // A synthesis that names only the input still needs the outputs.
+    const aside = steps[0] === synthesis ? "input" : undefined;
     const settled = await Promise.allSettled(
       // Their turns come before those of their launches, so on resume all are replayed before one can end and make them stale.
       steps.map(async ({ request }) => {
         await ownTurn();
-        return context.call("agents.run", { ...request, task: fillIn(request.task ?? "", texts, appended) });
+        return context.call("agents.run", { ...request, task: fillIn(request.task ?? "", texts, appended, aside) });
       }),
     );
     const refusals = settled.flatMap((one) => (one.status === "rejected" ? [one.reason] : []));

@@ -11,6 +11,10 @@ import type { KeyPath, Sheet } from "./sheet.js";
 const HOST_OWNED =
   /^(?:.*apikey|.*credentials?|.*secret|password|(?:auth|access|bearer)?token|auth(?:orization)?|byok|.*headers?|env|baseurl|url|endpoint|.*proxy|fetch|transport|websocket.*|httpidle.*|command)$/;
 
+const BLOCKS = "description ai options providers session retry compaction images servers system_instructions".split(
+  " ",
+);
+
 const Names = Type.Array(Type.String({ pattern: "\\S" }));
 const Model = Type.Optional(Type.String());
 const { options, providers, session } = Tuning.properties;
@@ -51,9 +55,10 @@ export function readRecipeAgent(sheet: Sheet): RecipeAgent {
   const data = sheet.read();
   const owned = hostOwnedKey(data, []);
   if (owned) throw sheet.fault(owned, "is refused: credentials, headers, commands and networking belong to the host");
-  // A list whose items are all commented out is an empty one.
+  // A list whose items are all commented out is an empty one, and such a block is absent.
   for (const key of ["tools", "skills", "subagents", "mcp"]) if (data[key] === null) data[key] = [];
-  for (const key of ["description", "session", "system_instructions"]) if (data[key] === null) delete data[key];
+  for (const block of [data, data.ai, data.model, data.session, data.mcp].filter(isRecord))
+    for (const key of BLOCKS) if (block[key] === null) delete block[key];
   if (Array.isArray(data.mcp)) {
     const names = sheet.checked(Names, data.mcp, ["mcp"]);
     data.mcp = { servers: Object.fromEntries(names.map((name) => [name, { include: ["*"] }])) };

@@ -1,10 +1,10 @@
 // A definition's file with some traits changed. Its comments and other keys stay.
 import { type Document, isMap } from "yaml";
-import { decodeFile, splitMarkdown } from "../../../providers/agents/markdown.js";
+import { decodeFile } from "../../../providers/agents/markdown.js";
 import type { Traits } from "../../../providers/agents/named.js";
 import { invalidRequest } from "../admission.js";
 import { YAML_FILE } from "./files.js";
-import { headerKey } from "./markdown-agent.js";
+import { headerKey, partsOf } from "./markdown-agent.js";
 import { Sheet } from "./sheet.js";
 
 const LAYOUT = { lineWidth: 0, flowCollectionPadding: false };
@@ -17,16 +17,17 @@ function documentOf(path: string, text: string): Document {
 }
 
 function revisedMarkdown(path: string, text: string, name: string, { systemPrompt, ...traits }: Traits): string {
-  const { head = "", body } = splitMarkdown(text);
+  const { head, body } = partsOf(path, text);
   const document = documentOf(path, head);
   const keys = isMap(document.contents) ? document.contents.items.map(({ key }) => `${key}`) : [];
+  const spelled = (wanted: string): string => keys.find((key) => headerKey(key) === wanted) ?? wanted;
   for (const [trait, value] of Object.entries({ name, ...traits })) {
-    const key = keys.find((key) => headerKey(key) === trait) ?? trait;
+    const key = spelled(trait);
     if (document.get(key) !== value) document.set(key, document.createNode(value));
     // These would win over the new value.
     if (trait !== "name" && document.hasIn(["runtimes", "fabric", trait]))
       document.deleteIn(["runtimes", "fabric", trait]);
-    if (trait === "thinking") document.delete("effort");
+    if (trait === "thinking") document.delete(spelled("effort"));
   }
   if (systemPrompt !== undefined && document.hasIn(["runtimes", "fabric", "systemPrompt"]))
     document.deleteIn(["runtimes", "fabric", "systemPrompt"]);
@@ -47,6 +48,8 @@ function revisedYaml(path: string, text: string, traits: Traits): string {
   for (const [trait, value] of Object.entries(traits)) {
     const place = places[trait];
     if (!place) throw invalidRequest(`${path} is a YAML agent, which has no \`${trait}\`.`, 'Use scope: "session".');
+    // A block whose lines are all commented out is no mapping.
+    if (place.length > 1 && !isMap(document.get(place[0]))) document.set(place[0], document.createNode({}));
     document.setIn(place, document.createNode(value));
   }
   return document.toString(LAYOUT);

@@ -74,17 +74,17 @@ export function arrangeGroup(tasks: Chain["steps"], { input, synthesize }: Omit<
   return { stages: [{ steps, isGroup: true }], synthesis: synthesisOf(synthesize), input };
 }
 
-/** One pass, so that what is put in is never expanded. With no placeholder, `otherwise` is appended. */
-export function fillIn(task: string, texts: ReadonlyMap<string, string>, otherwise = ""): string {
+/** One pass, so that what is put in is never expanded. With no placeholder but `aside`, `otherwise` is appended. */
+export function fillIn(task: string, texts: ReadonlyMap<string, string>, otherwise = "", aside?: string): string {
   let isFilled = false;
   let chars = 0;
   const filled = task.replace(PLACEHOLDER, (whole, name: string) => {
-    isFilled ||= texts.has(name);
+    isFilled ||= texts.has(name) && name !== aside;
     const text = texts.get(name) ?? whole;
     chars += text.length;
     requireShortText("What is put into the task", chars);
     return text;
   });
-  if (!isFilled) requireShortText("What is put into the task", otherwise.length);
-  return isFilled ? filled : [task, otherwise].filter(Boolean).join("\n\n");
+  if (!isFilled) requireShortText("What is put into the task", chars + otherwise.length);
+  return isFilled ? filled : [filled, otherwise].filter(Boolean).join("\n\n");
 }

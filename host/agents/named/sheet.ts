@@ -1,10 +1,12 @@
 // A YAML text, or a Markdown file's front matter, that knows the line of each of its keys.
 import type { Static, TSchema } from "@sinclair/typebox";
-import { type Document, isMap, isNode, isScalar, isSeq, Lexer, LineCounter, parseDocument } from "yaml";
+import { type Document, isMap, isNode, isScalar, isSeq, Lexer, LineCounter, parseDocument, type YAMLError } from "yaml";
 import { errorMessage } from "../../../guest-types/errors.js";
 import { isRecord } from "../../../guest-types/json-schema.js";
 import { formatBytes } from "../../../guest-types/limits.js";
+import { foldName } from "../../../guest-types/nearest-name.js";
 import { AGENT_LIMITS } from "../../../providers/agents/limits.js";
+import { REQUEST_FIELDS } from "../../../providers/agents/request.js";
 import { complaintOf, pointerOf, type Violation, violationsOf } from "../../gate/validate.js";
 
 export type KeyPath = readonly (string | number)[];
@@ -33,6 +35,27 @@ function mostTelling(violations: Violation[]): Violation {
   return violations.reduce((best, next) => (weight(next) > weight(best) ? next : best));
 }
 
+/** The validator's advice is for whoever writes a program. */
+function fileComplaintOf(violation: Violation): string {
+  const { keyword, params, data } = violation;
+  if (keyword === "type" && params.type === "string" && data !== null) return "must be text. Put quotes round it";
+  if (keyword === "pattern" && params.pattern === REQUEST_FIELDS.tools.items.pattern)
+    return "must be the whole name of one tool, such as bash or mcp.github.get_issue";
+  return complaintOf(violation).replace("must NOT have additional properties", "is not a supported key");
+}
+
+function syntaxComplaintOf({ code, message }: YAMLError): string {
+  if (code === "MULTIPLE_DOCS") return "A file holds one agent. Take away this --- line";
+  const complaint = message.replace(/\.$/, "");
+  if (code === "BLOCK_AS_IMPLICIT_KEY") return `${complaint}. Put quotes round a value that has ": " in it`;
+  return complaint.includes("between flow") ? `${complaint}. Put quotes round a value that has "{" in it` : complaint;
+}
+
+function pairOf(node: unknown, wanted: string | number) {
+  const isWanted = (key: unknown): boolean => isScalar(key) && foldName(key.source ?? "") === foldName(`${wanted}`);
+  return isMap(node) ? node.items.find(({ key }) => isWanted(key)) : undefined;
+}
+
 export class Sheet {
   readonly document: Document;
   readonly #lines = new LineCounter();
@@ -48,8 +71,8 @@ export class Sheet {
 
   /** Also known when the rest is broken. */
   get name(): string | undefined {
-    const name = isMap(this.document.contents) ? this.document.get("name") : undefined;
-    return typeof name === "string" ? name.trim() : undefined;
+    const name = pairOf(this.document.contents, "name")?.value;
+    return isScalar(name) && typeof name.value === "string" ? name.value.trim() : undefined;
   }
 
   /** Its content. Throws unless it is a mapping. */
@@ -58,8 +81,7 @@ export class Sheet {
     if (broken) {
       const { line } = this.#lines.linePos(broken.pos[0]);
       const key = /^\s*([\w.-]+)\s*:/.exec(this.text.split("\n")[line - 1] ?? "")?.[1];
-      const advice = broken.code === "BLOCK_AS_IMPLICIT_KEY" ? '. Put quotes round a value that has ": " in it' : "";
-      throw new Error(`${this.path}:${line}: ${key ? `${key}: ` : ""}${broken.message.replace(/\.$/, "")}${advice}.`);
+      throw new Error(`${this.path}:${line}: ${key ? `${key}: ` : ""}${syntaxComplaintOf(broken)}.`);
     }
     let data: unknown;
     try {
@@ -75,10 +97,7 @@ export class Sheet {
   placeOf(keys: KeyPath): string {
     let [node, offset]: [unknown, number] = [this.document.contents, 0];
     for (const key of keys) {
-      const wanted = `${key}`.toLowerCase();
-      const pair = isMap(node)
-        ? node.items.find(({ key }) => isScalar(key) && key.source?.toLowerCase() === wanted)
-        : undefined;
+      const pair = pairOf(node, key);
       const start = isSeq(node) ? node.items[Number(key)] : pair?.key;
       if (!isNode(start)) break;
       [node, offset] = [pair ? pair.value : start, start.range?.[0] ?? offset];
@@ -95,7 +114,6 @@ export class Sheet {
     const violations = violationsOf(schema, value);
     if (!violations) return value;
     const violation = mostTelling(violations);
-    const complaint = complaintOf(violation).replace("must NOT have additional properties", "is not a supported key");
-    throw this.fault([...keys, ...pointerOf(violation).split("/").slice(1)], complaint);
+    throw this.fault([...keys, ...pointerOf(violation).split("/").slice(1)], fileComplaintOf(violation));
   }
 }
