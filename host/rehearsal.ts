@@ -1,6 +1,4 @@
-import { ownTurn } from "../guest-types/pace.js";
 import type { Runtime } from "../kernel/runtime.js";
-import { violationsOf } from "./gate/validate.js";
 import type { Executor } from "./runs/executor.js";
 import { startOf } from "./runs/launch.js";
 
@@ -9,8 +7,6 @@ const CODE = `const lists = await Promise.all(["a", "b"].map((query) => tools.se
 
 /** Takes a program as far as its first call, which is not made, so that the first real one finds all compiled. */
 export async function rehearse(executor: Executor, runtime: Runtime): Promise<void> {
-  // Only a value that is not plainly valid loads the validator.
-  await ownTurn().then(() => violationsOf({ type: "string" }, 0));
   const checked = await executor.check(CODE, []);
   if (!("program" in checked) || !runtime.hasIdleSandbox) return;
   const start = startOf({ input: { code: CODE }, seed: [], clock: [] }, checked.program.js, checked.namespaces);

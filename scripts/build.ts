@@ -54,13 +54,12 @@ const piExtension = {
   chunkNames: "pi-[name]-[hash]",
 } satisfies BuildOptions;
 
-const commonJs = {
+const threadsAndChildren = {
   ...forNode,
   entryPoints: {
     worker: "kernel/sandbox/worker.ts",
     native: "kernel/native/child.ts",
     memory: "host/memory/process.ts",
-    ajv: "host/gate/ajv.cjs",
   },
   format: "cjs",
   outExtension: { ".js": ".cjs" },
@@ -109,7 +108,7 @@ await rm(DIST, { recursive: true, force: true });
 await mkdir(DIST);
 const [hostBundle, otherBundles, piBundle] = await Promise.all([
   build(host),
-  build(commonJs),
+  build(threadsAndChildren),
   build(piExtension),
   build(guard),
   build(tuning),

@@ -17,6 +17,8 @@ const nested = (depth) => range(depth, () => 0).reduce((inner) => closed({ a: in
 const selfHolding = closed({ name: TEXT });
 selfHolding.properties.child = selfHolding;
 
+const A_OR_B = [{ required: ["a"] }, { properties: { b: true }, required: ["b"] }];
+
 /** Each schema with a value that it lets in and, unless it cannot be read, one that it keeps out. */
 const SCHEMAS = {
   tuple7: [
@@ -40,6 +42,12 @@ const SCHEMAS = {
   exclusive: [closed({ n: { exclusiveMinimum: 0, exclusiveMaximum: 2 } }), { n: 1 }, { n: 2 }],
   oldId: [closed({ n: { id: "count", maximum: 1, exclusiveMaximum: false } }), { n: 1 }, { n: 2 }],
   cents: [closed({ n: { multipleOf: 0.01 } }), { n: 1234567.89 }, { n: 1234567.891 }],
+  patternsBesideUnion: [
+    { type: "object", anyOf: A_OR_B, patternProperties: { "^a": { type: "number" } } },
+    { a: 1 },
+    { a: "one" },
+  ],
+  unevaluatedBesideUnion: [{ type: "object", anyOf: A_OR_B, unevaluatedProperties: false }, { b: 1 }, { b: 1, c: 1 }],
   largeStep: [closed({ n: { multipleOf: 3e9 } }), { n: 6e9 }, { n: 3e9 + 1 }],
   distinct: [
     closed({ v: { uniqueItems: true } }),

@@ -41,8 +41,16 @@ export function overlay(config: Config, layer: ConfigLayer | undefined): Config 
   return merge(ConfigSchema, config, layer) as Config;
 }
 
+const builtIn = new WeakSet<object>();
+
+/** Marks a layer that is written in this package, and so is type-checked. To validate a first layer takes about 15 ms. */
+export function builtInLayer(layer: ConfigLayer): ConfigLayer {
+  builtIn.add(layer);
+  return layer;
+}
+
 export function checkedLayer(layer: unknown, source: string): ConfigLayer {
-  const violations = violationsOf(LayerSchema, layer);
+  const violations = builtIn.has(layer as object) ? undefined : violationsOf(LayerSchema, layer);
   if (!violations) return layer as ConfigLayer;
   const faults = violations.slice(0, 10).map((violation) => {
     const key = pointerOf(violation).slice(1).replaceAll("/", ".") || "the config";

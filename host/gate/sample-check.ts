@@ -1,14 +1,13 @@
 // Tries a call's sampled arguments on the same steps that the real ones will meet, and keeps only the faults
 // that no value of the unknown parts could cure.
 import { errorMessage } from "../../guest-types/errors.js";
-import { isRecord, propertiesOf, type SchemaObject } from "../../guest-types/json-schema.js";
+import { isRecord, propertiesOf } from "../../guest-types/json-schema.js";
 import { propertyPath } from "../../guest-types/property-name.js";
-import { type CallSample, type OpaqueKind, opaqueKind } from "../../guest-types/sample.js";
+import { type CallSample, opaqueKind } from "../../guest-types/sample.js";
 import type { Entry } from "../registry/entry.js";
 import type { Registry } from "../registry/registry.js";
 import { conform, invalidArguments } from "./arguments.js";
 import { joinArguments } from "./call-forms.js";
-import { isPlainlyValid } from "./plainly-valid.js";
 import type { Violation } from "./validate.js";
 
 const ABOUT_SHAPE = /^(?:type|required|additionalProperties)$/;
@@ -20,19 +19,6 @@ function hasOpaque(value: unknown): boolean {
   );
 }
 
-function mayBeOfType(kind: OpaqueKind, type: SchemaObject["type"]): boolean {
-  // Text may spell a value of any kind.
-  if (kind === "any" || kind === "string" || type === undefined) return true;
-  const types = [type].flat().map((name) => (name === "integer" ? "number" : name));
-  return types.includes(kind === "envelope" ? "object" : kind);
-}
-
-/** An unknown part can be blamed only for its type, which `allOf` and `$ref` may narrow further. */
-function isBlameless({ type, allOf, $ref }: SchemaObject, part: unknown): boolean {
-  const kind = opaqueKind(part);
-  return kind !== undefined && !allOf && !$ref && mayBeOfType(kind, type);
-}
-
 function isSure(violation: Violation, { partial, guarded }: CallSample): boolean {
   const { keyword, data, params, parentSchema } = violation;
   if (guarded && !ABOUT_SHAPE.test(keyword)) return false;
@@ -41,15 +27,14 @@ function isSure(violation: Violation, { partial, guarded }: CallSample): boolean
     if (partial && keyword !== "additionalProperties" && (keyword !== "type" || data === null)) return false;
     return ABOUT_SHAPE.test(keyword) || !hasOpaque(data);
   }
-  return keyword === "type" && !parentSchema?.["x-inline"] && !mayBeOfType(kind, params.type);
+  // Text may spell a value of any kind.
+  if (keyword !== "type" || kind === "any" || kind === "string" || parentSchema?.["x-inline"]) return false;
+  const types = [params.type].flat().map((type) => (type === "integer" ? "number" : type));
+  return !types.includes(kind === "envelope" ? "object" : kind);
 }
 
 function faultOfArguments(entry: Entry, sample: CallSample, registry: Registry): string | undefined {
-  const { input } = entry.action;
-  const joined = joinArguments(entry.ref, entry.action, sample.args);
-  const { value, violations = [] } = isPlainlyValid(input, joined, isBlameless)
-    ? { value: joined }
-    : conform(input, joined);
+  const { value, violations = [] } = conform(entry.action.input, joinArguments(entry.ref, entry.action, sample.args));
   // Which branch of a union applies may rest on a part that is unknown.
   const undecided = violations.filter(
     ({ keyword, data }) => CONDITIONAL.test(keyword) && (sample.partial || hasOpaque(data)),

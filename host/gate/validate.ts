@@ -1,11 +1,10 @@
-import { createRequire } from "node:module";
-import type { Ajv, ErrorObject, Options, ValidateFunction } from "ajv";
+import { Ajv, type ErrorObject, type Options, type ValidateFunction } from "ajv";
+import { Ajv2020 } from "ajv/dist/2020.js";
 import { isRecord, type JsonSchema, propertiesOf } from "../../guest-types/json-schema.js";
 import { listNames, nearestName } from "../../guest-types/nearest-name.js";
 import { opaqueKind } from "../../guest-types/sample.js";
 import { withOwnKeywords, withoutStrayKeywords } from "./keywords.js";
 import { lenientRegExp, mayBacktrack, withinMatchLimit } from "./patterns.js";
-import { isPlainlyValid } from "./plainly-valid.js";
 
 export type Violation = ErrorObject;
 
@@ -22,14 +21,12 @@ const OPTIONS: Options = {
   logger: false,
 };
 
-type Drafts = Record<"Ajv" | "Ajv2020", typeof Ajv>;
 type Validator = { validate: ValidateFunction; mayStall: boolean };
 
 const validators = new WeakMap<object, Validator | undefined>();
 
 /** Each schema gets an instance of its own, so that no `$id` can clash with another's. One that cannot be read checks nothing. */
 function compile({ $schema, $async: _, ...schema }: Record<string, unknown>): Validator | undefined {
-  const { Ajv, Ajv2020 } = createRequire(import.meta.url)("./ajv.cjs") as Drafts;
   let mayStall = false;
   const regExp = (pattern: string, flags: string): RegExp => {
     mayStall ||= mayBacktrack(pattern);
@@ -57,10 +54,7 @@ const NOTHING = { not: {} };
 export function violationsOf(schema: JsonSchema, value: unknown): Violation[] | undefined {
   if (schema === true) return undefined;
   const key = schema || NOTHING;
-  if (!validators.has(key)) {
-    if (isPlainlyValid(schema, value)) return undefined;
-    validators.set(key, compile(key));
-  }
+  if (!validators.has(key)) validators.set(key, compile(key));
   const { validate, mayStall } = validators.get(key) ?? {};
   if (!validate || (mayStall ? withinMatchLimit(() => validate(value)) : validate(value))) return undefined;
   const errors = validate.errors as Violation[];

@@ -5,6 +5,7 @@ import { type Provider, RISKS } from "../../guest-types/action.js";
 import { withModels } from "../../providers/extensions/models.js";
 import { absolutePath } from "../../providers/pi/paths.js";
 import type { ShellSettings } from "../../providers/pi/shell.js";
+import { builtInLayer } from "../config/layers.js";
 import { createFabric, type Fabric, type FabricOptions } from "../fabric.js";
 import { type Host, notify } from "./host.js";
 
@@ -49,7 +50,7 @@ export async function openFabric(
   const fabric = await createFabric({
     ...options,
     cwd: ctx.cwd,
-    defaults: { approvals: PI_APPROVALS },
+    defaults: builtInLayer({ approvals: PI_APPROVALS }),
     // The servers are Pi's, so that its flags and hooks hold for all of them.
     mcpServers: false,
     shell: shellSettings(host, ctx),
