@@ -22,7 +22,8 @@ Object.assign(process.env, {
 rmSync(join(cwd, "out"), { recursive: true, force: true });
 const lines = (count: number): string => Array.from({ length: count }, (_, i) => `const value${i} = ${i};\n`).join("");
 writeFileSync(join(cwd, "small.ts"), `${lines(200)}// 0`);
-writeFileSync(join(cwd, "large.ts"), `${lines(100_000)}// 0`);
+const LARGE = `${lines(100_000)}// 0`;
+writeFileSync(join(cwd, "large.ts"), LARGE);
 const edits = new Map<string, number>();
 function nextEdit(path: string): object {
   const count = edits.get(path) ?? 0;
@@ -51,6 +52,11 @@ const TOOLS = {
   find: pi.createFindTool(cwd),
 };
 let serial = 0;
+/** Where the hundredth match lies is luck for both, so it takes many patterns to tell. */
+const COMMON_PATTERNS = [
+  ...["function", "readFileSync", "TODO", "setImmediate", "AbortController", "WeakRef", "createHash", "ENOENT"],
+  ...["@internal", "sha512", "process\\.exit\\(", "import .* from .node:os", "new (Map|Set)<", "localhost:\\d+"],
+];
 const SEARCHES: [label: string, args: object][] = [
   ["one file", { pattern: "value19", path: "small.ts" }],
   ["one file, a regex", { pattern: "value\\d+9 =", path: "small.ts" }],
@@ -68,18 +74,7 @@ const SEARCHES: [label: string, args: object][] = [
   ["the tree, few matches, a regex", { pattern: "function\\s+\\w+Tarball|class \\w+Mutex" }],
   ["the tree, few matches, no plain text in the regex", { pattern: "\\d{3}[-.]\\d{3}[-.]\\d{4}\\s[a-z]" }],
   ["the tree, few matches, a glob", { pattern: "postinstall", glob: "*.json" }],
-  // Where the hundredth match lies is luck for both, so it takes many patterns to tell.
-  ...["function", "readFileSync", "TODO", "setImmediate", "AbortController", "process\\.exit\\(", "WeakRef"]
-    .concat(
-      "createHash",
-      "import .* from .node:os",
-      "ENOENT",
-      "@internal",
-      "new (Map|Set)<",
-      "localhost:\\d+",
-      "sha512",
-    )
-    .map((pattern): [string, object] => [`the tree, past the limit, \`${pattern.replace("|", "\\|")}\``, { pattern }]),
+  ...COMMON_PATTERNS.map((pattern): [string, object] => [`the tree, past the limit, \`${pattern}\``, { pattern }]),
 ];
 type Row = [label: string, tool: keyof typeof TOOLS, args: () => object, rounds: number];
 const ROWS: Row[] = [
@@ -87,11 +82,13 @@ const ROWS: Row[] = [
   ["80 lines of a 2.5 MB file", "read", () => ({ path: "large.ts", offset: 50_000, limit: 80 }), 30],
   ["a new 4 KB file", "write", () => ({ path: `out/${serial++}.ts`, content: lines(200) }), 200],
   ["over a 4 KB file", "write", () => ({ path: "out/same.ts", content: lines(200) + serial++ }), 200],
+  ["over a 2.5 MB file", "write", () => ({ path: "out/large.ts", content: LARGE + serial++ }), 21],
   ["a 4 KB file", "edit", () => nextEdit("small.ts"), 200],
   ["a 2.5 MB file", "edit", () => nextEdit("large.ts"), 21],
   ["three places in a 60 KB file with CRLF", "edit", nextEdits, 60],
   ["the top folder", "ls", () => ({ path: "." }), 100],
   ["`echo`", "bash", () => ({ command: "echo hi" }), 60],
+  ["700 KB of output", "bash", () => ({ command: "seq 1 110000" }), 30],
   ...SEARCHES.map(([label, args]): Row => [label, "grep", () => args, "path" in args ? 30 : 7]),
   ["one package", "find", () => ({ pattern: "*.js", path: "commander" }), 60],
   ["the tree, few matches", "find", () => ({ pattern: "*.wasm", path: "." }), 9],
@@ -115,7 +112,9 @@ for (const [label, tool, argsOf, rounds] of ROWS.filter(([label, tool]) =>
     await (contestant === 0 ? fabric.call(`pi.${tool}`, args) : TOOLS[tool].execute("call", args as never));
     return performance.now() - start;
   });
-  console.log(`| ${tool}: ${label} | ${figure(ours)} | ${figure(theirs)} | ${(theirs / ours).toFixed(1)}x |`);
+  console.log(
+    `| ${tool}: ${label.replaceAll("|", "\\|")} | ${figure(ours)} | ${figure(theirs)} | ${(theirs / ours).toFixed(1)}x |`,
+  );
 }
 await fabric.close();
 rmSync(root, { recursive: true });
