@@ -27,6 +27,8 @@ export interface SchemaObject {
   "x-value-aliases"?: Record<string, string>;
   /** The fields of one item of this array may stand directly beside the array's siblings. */
   "x-inline"?: boolean;
+  /** This result is a text with one item on each line. */
+  "x-lines"?: boolean;
   /** This string names an action. */
   "x-action-ref"?: boolean;
   [keyword: string]: unknown;

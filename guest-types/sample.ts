@@ -30,6 +30,8 @@ export interface Surface {
   isAction(path: string): boolean;
   /** The compiler knows the action by this path, and objects to any argument of a kind that it would refuse. */
   isFullyTyped(path: string): boolean;
+  /** Its result is a text with one item on each line. */
+  givesLines(path: string): boolean;
   isNamespace(path: string): boolean;
   /** Why no action is at this path or has this bare name, and what to write. */
   explainUnknown(path: string): string;

@@ -55,6 +55,11 @@ function spellingsOf(shape: SchemaObject): Map<string, Spelling | undefined> {
   return table;
 }
 
+/** The property that a key is another spelling of. */
+export function fieldSpelled(shape: SchemaObject, key: string): string | undefined {
+  return spellingsOf(shape).get(foldName(key))?.name;
+}
+
 export function normalize(root: JsonSchema, args: unknown): unknown {
   function repair(schema: JsonSchema | undefined, given: unknown, depth: number): unknown {
     if (!isRecord(schema) || depth > MAX_DEPTH) return given;

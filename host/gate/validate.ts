@@ -4,6 +4,7 @@ import { isRecord, type JsonSchema, propertiesOf } from "../../guest-types/json-
 import { listNames, nearestName } from "../../guest-types/nearest-name.js";
 import { opaqueKind } from "../../guest-types/sample.js";
 import { withOwnKeywords, withoutStrayKeywords } from "./keywords.js";
+import { fieldSpelled } from "./normalize.js";
 import { lenientRegExp, mayBacktrack, withinMatchLimit } from "./patterns.js";
 
 export type Violation = ErrorObject;
@@ -64,10 +65,12 @@ export function violationsOf(schema: JsonSchema, value: unknown): Violation[] | 
 
 function adviceFor({ keyword, params, parentSchema, data }: Violation): string {
   if (keyword === "additionalProperties") {
-    const nearest = nearestName(
-      params.additionalProperty,
-      propertiesOf(parentSchema).map(([name]) => name),
-    );
+    const key: string = params.additionalProperty;
+    const names = propertiesOf(parentSchema).map(([name]) => name);
+    const spelled = parentSchema && fieldSpelled(parentSchema, key);
+    const isTwin = (other: string): boolean => other !== key && fieldSpelled(parentSchema ?? {}, other) === spelled;
+    if (spelled && Object.keys(data as object).some(isTwin)) return ` (give "${spelled}" once, by that name)`;
+    const nearest = spelled ?? nearestName(key, names);
     return nearest && !Object.hasOwn(data as object, nearest) ? ` (did you mean "${nearest}"?)` : "";
   }
   if (keyword === "enum") return ` (${listNames(params.allowedValues.map((value: unknown) => JSON.stringify(value)))})`;

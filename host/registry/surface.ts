@@ -40,6 +40,7 @@ export async function surfaceFor(
       const entry = entryAt(path);
       return entry?.path === path && entry.declaration.isFullyTyped;
     },
+    givesLines: (path) => Object(entryAt(path)?.action.output)["x-lines"] === true,
     isNamespace: (path) => leadsToShelf(propertyPath(path), shelves),
     explainUnknown: (path) => registry.explainUnknown(path),
     pathOfBareName: (name) => registry.entryNamed(name)?.path,

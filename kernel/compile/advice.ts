@@ -27,6 +27,7 @@ const SUBSTITUTES: [RegExp, string][] = [
     "A program has no network: use pi.read for files, or pi.bash with curl.",
   ],
   [/^Abort(?:Controller|Signal)$/, "To give up on a call, race it against a timer with Promise.race."],
+  [/^mcp$/, "No MCP server is available. The user can add one, or allow a project's with `fabric-exec trust`."],
   [/^Temporal$/, "Use Date."],
   [/^Buffer$/, "Use TextEncoder, TextDecoder, atob or btoa."],
   [/^(?:payloads|strings|payload|args|input)$/, "Payloads are read as π.key."],

@@ -19,6 +19,7 @@ import { moduleRepairs, WRAPPER_HEAD, WRAPPER_TAIL, withoutPackaging } from "./s
 import { offsetBeforeStripping, stripTypes, surrogateEscapes } from "./strip-types.js";
 import { isLong } from "./syntax.js";
 import { syntaxFindings, unsupportedSyntax } from "./syntax-faults.js";
+import { findTextsAsLists } from "./text-as-list.js";
 
 const MAX_PROBLEMS = 100;
 const UNCLOSED_COMMENT = 1010;
@@ -59,7 +60,9 @@ export async function compile(
   const review = await inTurn(() => new Review(analysis, outline, surface, payloadKeys));
   // These ask the compiler for types while it is still working out the diagnostics.
   const fromTree = Promise.all(
-    [findCallFaults, findMisuses, findListSlips, findLateResultFaults].map((find) => inTurn(() => find(review))),
+    [findCallFaults, findMisuses, findListSlips, findTextsAsLists, findLateResultFaults].map((find) =>
+      inTurn(() => find(review)),
+    ),
   );
   // Most programs pass, so this too is done while the compiler works, once those questions have gone out.
   const translated = setImmediate().then(async () => {

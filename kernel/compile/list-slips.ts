@@ -1,17 +1,14 @@
-// Slips with lists and callbacks that the compiler lets pass: promises taken for their values, text taken for its lines.
-import { type CallExpression, type ForOfStatement, type Node, SyntaxKind } from "typescript/ast";
+// Slips with lists and callbacks that the compiler lets pass, such as promises taken for their values.
+import type { CallExpression, Node } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import { paced } from "../../guest-types/pace.js";
 import { each, type Steps } from "../../guest-types/steps.js";
 import { type Finding, findingAt, type Review } from "./review.js";
-import { excerpt, isAsync, literalText, memberOf, namesIn, unparenthesized } from "./syntax.js";
+import { excerpt, isAsync, literalText, memberOf, unparenthesized } from "./syntax.js";
 import { COMBINATORS } from "./wrappers.js";
 
 const PREDICATE_METHODS =
   /^(?:filter|some|every|find|findIndex|findLast|findLastIndex|sort|toSorted|replace|replaceAll)$/;
-/** Nobody calls one character of a text by these names. */
-const LINE_NAMES = /^(?:[fpl]|row|dir|hit|item|entry|match|result|\w*(?:line|file|path|name))$/i;
-
 function isAsyncCallback(node: Node | undefined, { outline }: Review): boolean {
   const callback = node && outline.functionOf(node);
   return !!callback && isAsync(callback);
@@ -75,21 +72,6 @@ function patternNotGlobal(call: CallExpression, { outline }: Review): Finding | 
   return findingAt(first, `.${name}() needs the g flag on ${excerpt(pattern)}.`);
 }
 
-/** Why a host call's text cannot serve as a list, if that is what this is. */
-export async function textTakenForList(node: Node, review: Review): Promise<string | undefined> {
-  let value = review.outline.valueOf(node);
-  const member = memberOf(value);
-  if (member?.name === "output") value = review.outline.valueOf(member.receiver);
-  const action = is.isAwaitExpression(value) && review.actionOf(unparenthesized(value.expression));
-  if (!action || (await review.kindOf(node)) !== "string") return undefined;
-  return `${action} gives one text, not a list. Split it into lines first: .split("\\n").filter(Boolean).`;
-}
-
-async function loopOverText({ initializer, expression }: ForOfStatement, review: Review): Promise<Finding | undefined> {
-  const message = LINE_NAMES.test(namesIn(initializer)[0] ?? "") && (await textTakenForList(expression, review));
-  return message ? findingAt(expression, message) : undefined;
-}
-
 function* slipsInCalls(review: Review): Steps<(Finding | undefined)[]> {
   const { outline } = review;
   const findings: (Finding | undefined)[] = [];
@@ -108,8 +90,5 @@ function* slipsInCalls(review: Review): Steps<(Finding | undefined)[]> {
 }
 
 export async function findListSlips(review: Review): Promise<Finding[]> {
-  const { outline } = review;
-  const inCalls = await paced(slipsInCalls(review));
-  const loops = outline.all<ForOfStatement>(SyntaxKind.ForOfStatement).map((loop) => loopOverText(loop, review));
-  return [...(await Promise.all(loops)), ...inCalls].filter((finding) => finding !== undefined);
+  return (await paced(slipsInCalls(review))).filter((finding) => finding !== undefined);
 }

@@ -5,11 +5,11 @@ import * as is from "typescript/ast/is";
 import type { Diagnostic } from "typescript/async";
 import { nearestName } from "../../guest-types/nearest-name.js";
 import { SHELL_IN_TEMPLATE, substituteFor } from "./advice.js";
-import { textTakenForList } from "./list-slips.js";
 import { missingProperty } from "./missing-property.js";
 import { misusedWrapper } from "./misuse.js";
 import { type Finding, findingAt, type Review } from "./review.js";
 import { ancestorOf, excerpt, isAssignment, keyOf, memberOf, nodeAt } from "./syntax.js";
+import { textTakenForList } from "./text-as-list.js";
 
 /** Gives the reason to refuse, or undefined if the program would run as its author means. */
 type Rule = (node: Node, review: Review) => string | undefined | Promise<string | undefined>;

@@ -4,7 +4,7 @@ import { Fields, Limit } from "../../guest-types/fields.js";
 import { inSlices } from "../../guest-types/pace.js";
 import { Full } from "./caps.js";
 import { pendingUnder } from "./file-queue.js";
-import { Listing, onOneLine } from "./listing.js";
+import { Lines, Listing, onOneLine } from "./listing.js";
 import { onFirstUse } from "./on-first-use.js";
 import { absolutePath, PathField, readsTree, realPathOf, searchRoot } from "./paths.js";
 
@@ -25,7 +25,7 @@ export const find = defineAction({
     limit: Limit(`The most results; ${DEFAULT_LIMIT} by default.`),
     full: Full,
   }),
-  output: Type.String(),
+  output: Lines,
   footprint: readsTree,
   async run({ pattern, path = ".", full, limit = full ? Number.POSITIVE_INFINITY : DEFAULT_LIMIT }, context) {
     const [[{ walk }, { parseGlob }]] = await Promise.all([walking(), pendingUnder(realPathOf(path, context))]);

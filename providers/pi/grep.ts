@@ -4,6 +4,7 @@ import { Fields, Flag, Limit } from "../../guest-types/fields.js";
 import { Full } from "./caps.js";
 import { pendingUnder } from "./file-queue.js";
 import { MAX_LINE_CHARS } from "./grep-lines.js";
+import { Lines } from "./listing.js";
 import { onFirstUse } from "./on-first-use.js";
 import { PathField, readsTree, realPathOf } from "./paths.js";
 
@@ -39,7 +40,7 @@ export const grep = defineAction({
   risk: "read",
   positional: ["pattern", "path", "limit"],
   input: GrepInput,
-  output: Type.String(),
+  output: Lines,
   footprint: readsTree,
   async run(args, context) {
     const { pattern, path = ".", full, limit = full ? Number.POSITIVE_INFINITY : DEFAULT_LIMIT } = args;

@@ -1,8 +1,11 @@
+import { Type } from "@sinclair/typebox";
 import type { CallContext } from "../../guest-types/action.js";
 import { LIMITS } from "../../guest-types/limits.js";
 import { valueTooLarge } from "../../guest-types/plain-value.js";
 import { STEP_ITEMS } from "../../guest-types/steps.js";
 import { BYTE_LIMIT_NAME, MAX_BYTES, remember } from "./caps.js";
+
+export const Lines = Type.String({ "x-lines": true });
 
 /** A line feed in a name would make two lines of it, and the second could name another file. */
 export function onOneLine(path: string): string {

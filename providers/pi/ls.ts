@@ -9,7 +9,7 @@ import { type Steps, sorted } from "../../guest-types/steps.js";
 import { Full } from "./caps.js";
 import { pendingUnder } from "./file-queue.js";
 import { entriesOf } from "./folder-entries.js";
-import { Listing, onOneLine } from "./listing.js";
+import { Lines, Listing, onOneLine } from "./listing.js";
 import { PathField, realPathOf, searchRoot } from "./paths.js";
 
 const DEFAULT_LIMIT = 500;
@@ -51,7 +51,7 @@ export const ls = defineAction({
     limit: Limit(`The most entries; ${DEFAULT_LIMIT} by default.`),
     full: Full,
   }),
-  output: Type.String(),
+  output: Lines,
   footprint: ({ path = "." }, workspace) => ({
     reads: [`${fileResource(realPathOf(path, workspace)).replace(/\/$/, "")}/*`],
   }),

@@ -1,0 +1,70 @@
+// A host call's text taken for a list of its lines. The compiler lets that pass, since a string is a list of characters.
+import { type CallExpression, type Node, SyntaxKind } from "typescript/ast";
+import * as is from "typescript/ast/is";
+import { paced } from "../../guest-types/pace.js";
+import { each, type Steps } from "../../guest-types/steps.js";
+import { type Finding, findingAt, type Review } from "./review.js";
+import { memberOf, namesIn, unparenthesized } from "./syntax.js";
+import { COMBINATORS } from "./wrappers.js";
+
+/** Nobody calls one character of a text by these names. */
+const LINE_NAMES = /^(?:[fpl]|row|dir|hit|item|entry|match|result|\w*(?:line|file|path|name))$/i;
+const CHARACTER_NAMES = /^(?:c|ch|chr|char|character|letter)$/;
+const TAKES_LIST = /^(?:Array\.from(?:Async)?|Set|(?:Object|Map)\.groupBy)$/;
+
+function actionBehind(node: Node, review: Review): string | undefined {
+  let value = review.outline.valueOf(node);
+  const member = memberOf(value);
+  if (member?.name === "output") value = review.outline.valueOf(member.receiver);
+  return is.isAwaitExpression(value) ? review.actionOf(unparenthesized(value.expression)) : undefined;
+}
+
+/** Why a host call's text cannot serve as a list, if that is what this is. */
+export async function textTakenForList(node: Node, review: Review): Promise<string | undefined> {
+  const action = actionBehind(node, review);
+  if (!action || (await review.kindOf(node)) !== "string") return undefined;
+  return `${action} gives one text, not a list. Split it into lines first: .split("\\n").filter(Boolean).`;
+}
+
+function loopVariable(node: Node): string {
+  return (is.isForOfStatement(node) && namesIn(node.initializer)[0]) || "";
+}
+
+/** The value that a node walks through or picks from. */
+function usedAsList(node: Node, { outline }: Review): Node | undefined {
+  if (is.isForOfStatement(node)) return CHARACTER_NAMES.test(loopVariable(node)) ? undefined : node.expression;
+  if (is.isSpreadElement(node)) return node.expression;
+  if (is.isVariableDeclaration(node)) return is.isArrayBindingPattern(node.name) ? node.initializer : undefined;
+  if (is.isElementAccessExpression(node))
+    return is.isNumericLiteral(node.argumentExpression) ? node.expression : undefined;
+  const call = node as CallExpression;
+  const callee = outline.globalPathOf(call.expression) ?? "";
+  return TAKES_LIST.test(callee) || COMBINATORS.test(callee) ? call.arguments?.[0] : undefined;
+}
+
+/** A listing is hardly meant as characters. Another text may be, unless a loop's variable says otherwise. */
+function* suspects(review: Review): Steps<Node[]> {
+  const found: Node[] = [];
+  const uses = review.outline.all(
+    SyntaxKind.ForOfStatement,
+    SyntaxKind.SpreadElement,
+    SyntaxKind.VariableDeclaration,
+    SyntaxKind.ElementAccessExpression,
+    SyntaxKind.CallExpression,
+    SyntaxKind.NewExpression,
+  );
+  yield* each(uses, (use) => {
+    const list = usedAsList(use, review);
+    const action = list && actionBehind(list, review);
+    if (action && (review.surface.givesLines(action) || LINE_NAMES.test(loopVariable(use)))) found.push(list);
+  });
+  return found;
+}
+
+export async function findTextsAsLists(review: Review): Promise<Finding[]> {
+  const findings = (await paced(suspects(review))).map(async (list) => {
+    const message = await textTakenForList(list, review);
+    return message ? [findingAt(list, message)] : [];
+  });
+  return (await Promise.all(findings)).flat();
+}
