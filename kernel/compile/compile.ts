@@ -2,26 +2,26 @@
 import { setImmediate } from "node:timers/promises";
 import type { Block, FunctionDeclaration } from "typescript/ast";
 import { declarePayloads } from "../../guest-types/declarations.js";
-import { fullTurn, ownTurn, paced } from "../../guest-types/pace.js";
+import { fullTurn, inSlices, ownTurn, paced } from "../../guest-types/pace.js";
 import { type GuestFailure, PROGRAM_FILE } from "../protocol.js";
-import type { Analyse, Parsed } from "./compiler-session.js";
+import type { Analyser, Parsed } from "./compiler-session.js";
 import type { CompileRequest, CompileResult, Problem } from "./contract.js";
 import { EditedText, type Position, positionAt } from "./edits.js";
 import { findCallFaults } from "./host-calls.js";
 import { instrument } from "./instrument.js";
 import { findLateResultFaults } from "./late-results.js";
 import { findListSlips } from "./list-slips.js";
+import { hasLongLine, lineBreaks } from "./long-lines.js";
 import { findMisuses } from "./misuse.js";
 import { Outline } from "./outline.js";
 import { weighDiagnostics } from "./policy.js";
-import { type Finding, Review } from "./review.js";
+import { type Finding, MAX_PROBLEMS, Review } from "./review.js";
 import { moduleRepairs, WRAPPER_HEAD, WRAPPER_TAIL, withoutPackaging } from "./shape.js";
 import { offsetBeforeStripping, stripTypes, surrogateEscapes } from "./strip-types.js";
 import { isLong } from "./syntax.js";
 import { syntaxFindings, unsupportedSyntax } from "./syntax-faults.js";
 import { findTextsAsLists } from "./text-as-list.js";
 
-const MAX_PROBLEMS = 100;
 const UNCLOSED_COMMENT = 1010;
 const PROGRAM_FRAME = new RegExp(`${PROGRAM_FILE}:(\\d+):(\\d+)`);
 
@@ -33,10 +33,12 @@ async function outlineOf({ file }: Parsed): Promise<Outline> {
 
 export async function compile(
   { code, payloadKeys, surface, onTranslated }: CompileRequest,
-  analyse: Analyse,
+  { parse, analyse }: Analyser,
 ): Promise<CompileResult> {
   const declarations = `${surface.declarations}\n${declarePayloads(payloadKeys)}`;
-  const wrapped = WRAPPER_HEAD + withoutPackaging(code) + WRAPPER_TAIL;
+  const given = WRAPPER_HEAD + withoutPackaging(code) + WRAPPER_TAIL;
+  const broken = new EditedText(given, hasLongLine(given) ? await inSlices(lineBreaks(await parse(given), given)) : []);
+  const wrapped = broken.text;
   let parsed = await analyse(wrapped, declarations);
   let outline = await outlineOf(parsed);
   const repaired = new EditedText(wrapped, moduleRepairs(outline.body, outline));
@@ -47,7 +49,7 @@ export async function compile(
   }
 
   const positionOf = (offset: number): Position =>
-    positionAt(code, repaired.sourceOffset(offset) - WRAPPER_HEAD.length);
+    positionAt(code, broken.sourceOffset(repaired.sourceOffset(offset)) - WRAPPER_HEAD.length);
   const problemsOf = (findings: Finding[]): Problem[] =>
     distinct(findings)
       .slice(0, MAX_PROBLEMS)

@@ -26,7 +26,11 @@ export interface Parsed {
   analysis: Promise<Analysis>;
 }
 
-export type Analyse = (source: string, declarations: string) => Promise<Parsed>;
+export interface Analyser {
+  /** Only the tree, with no diagnostics. */
+  parse(source: string): Promise<SourceFile>;
+  analyse(source: string, declarations: string): Promise<Parsed>;
+}
 
 export interface Session {
   api: API;
@@ -65,29 +69,34 @@ async function analysisOf(snapshot: Snapshot): Promise<Analysis> {
 /** Lends `inspect` a way to analyse sources, and releases what they hold once the compiler is done with them. */
 export async function withAnalyses<T>(
   { api, base }: Session,
-  inspect: (analyse: Analyse) => Promise<T>,
+  inspect: (analyser: Analyser) => Promise<T>,
   onQuiet: () => void,
 ): Promise<T> {
   const holdings: Promise<{ dispose(): Promise<void> }>[] = [];
   const checks: Promise<unknown>[] = [];
+  function parse(source: string): Promise<SourceFile> {
+    // A raw lone surrogate would kill the compiler. Its replacement has the same length.
+    const parsed = api.createSourceFile(PROGRAM, source.toWellFormed());
+    holdings.push(parsed);
+    return parsed.then(({ sourceFile }) => sourceFile);
+  }
+  async function analyse(source: string, declarations: string): Promise<Parsed> {
+    // The compiler parses each text once, so this is the very tree that its checker knows.
+    const file = parse(source);
+    file.catch(() => {});
+    await endOfBatch();
+    const fileSystem = createFileSystemLayer([
+      [PROGRAM, source.toWellFormed()],
+      [SURFACE, declarations.toWellFormed()],
+    ]);
+    const snapshot = base.update({ fileSystem, ensurePrograms: true });
+    const analysis = snapshot.then(analysisOf);
+    holdings.push(snapshot);
+    checks.push(analysis.then(({ semantic }) => semantic).catch(() => {}));
+    return { file: await file, analysis };
+  }
   try {
-    return await inspect(async (source, declarations) => {
-      // A raw lone surrogate would kill the compiler. Its replacement has the same length.
-      const text = source.toWellFormed();
-      // The compiler parses each text once, so this is the very tree that its checker knows.
-      const parsed = api.createSourceFile(PROGRAM, text);
-      parsed.catch(() => {});
-      await endOfBatch();
-      const fileSystem = createFileSystemLayer([
-        [PROGRAM, text],
-        [SURFACE, declarations.toWellFormed()],
-      ]);
-      const snapshot = base.update({ fileSystem, ensurePrograms: true });
-      const analysis = snapshot.then(analysisOf);
-      holdings.push(parsed, snapshot);
-      checks.push(analysis.then(({ semantic }) => semantic).catch(() => {}));
-      return { file: (await parsed).sourceFile, analysis };
-    });
+    return await inspect({ parse, analyse });
   } finally {
     const release = (): unknown => Promise.allSettled(holdings.map(async (held) => (await held).dispose()));
     void Promise.all(checks).then(() => {

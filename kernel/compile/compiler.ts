@@ -79,7 +79,7 @@ export class Compiler {
       const [opened, { withAnalyses }, { compile }] = await ready;
       return await withAnalyses(
         opened,
-        (analyse) => compile(request, analyse),
+        (analyser) => compile(request, analyser),
         () => clearTimeout(deadline),
       );
     } catch (error) {

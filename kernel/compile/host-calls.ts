@@ -2,10 +2,11 @@
 import { type CallExpression, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import { setOwn } from "../../guest-types/json-schema.js";
-import { whenFree } from "../../guest-types/pace.js";
+import { paced, whenFree } from "../../guest-types/pace.js";
 import { opaque } from "../../guest-types/sample.js";
+import type { Steps } from "../../guest-types/steps.js";
 import { AWAIT_IT, missingPayload } from "./advice.js";
-import { type Finding, findingAt, type Review } from "./review.js";
+import { type Finding, findingAt, MAX_PROBLEMS, type Review } from "./review.js";
 import { ancestorOf, excerpt, keyOf, literalText, memberOf, unparenthesized } from "./syntax.js";
 
 const MAX_CONST_HOPS = 4;
@@ -106,7 +107,9 @@ async function faultsOfCall(call: CallExpression, path: string, review: Review, 
   const findings = sampler.promises.map((node) =>
     findingAt(node, `${excerpt(node)} is a promise, passed to ${path} as its value. ${AWAIT_IT}.`),
   );
-  const fault = review.surface.faultOfCall(path, { args, partial: sampler.partial, guarded: isGuarded(call) });
+  const sample = { args, partial: sampler.partial, guarded: isGuarded(call) };
+  // The first try of each action compiles its validator.
+  const fault = await whenFree(() => review.surface.faultOfCall(path, sample));
   if (fault !== undefined) findings.push(findingAt(placeOf(fault, call), fault));
   if (sight === "wary") return findings;
   if (findings.length > 0) return faultsOfCall(call, path, review, "wary");
@@ -124,7 +127,7 @@ function placeOf(fault: string, call: CallExpression): Node {
 }
 
 export async function findCallFaults(review: Review): Promise<Finding[]> {
-  const { outline, surface, payloadKeys } = review;
+  const { outline, surface } = review;
   const findings: Finding[][] = [];
   // A comment such as `@ts-ignore` keeps the compiler's complaints back.
   const mayLookAway = !review.mayHoldPromise && !outline.source.includes("@ts-");
@@ -136,17 +139,23 @@ export async function findCallFaults(review: Review): Promise<Finding[]> {
   const { calls } = outline;
   for (let at = 0; at < calls.length; at += CALLS_PER_BATCH)
     findings.push(...(await whenFree(() => Promise.all(calls.slice(at, at + CALLS_PER_BATCH).map(tryCall)))));
-  // With `strict` off the compiler says nothing of a missing `a["b"]`.
+  return [...findings.flat(), ...(await paced(missingElements(review)))];
+}
+
+/** With `strict` off the compiler says nothing of a missing `a["b"]`. */
+function* missingElements({ outline, surface, payloadKeys }: Review): Steps<Finding[]> {
+  const findings: Finding[] = [];
   for (const access of outline.all(SyntaxKind.ElementAccessExpression)) {
     const member = memberOf(access);
     const owner = member && outline.globalPathOf(member.receiver);
     if (!member || !owner) continue;
     const path = `${owner}.${member.name}`;
     if (owner === "π" && !payloadKeys.includes(member.name))
-      findings.push([findingAt(access, missingPayload(member.name, payloadKeys))]);
-    else if (surface.isNamespace(owner) && !surface.isAction(path) && !surface.isNamespace(path)) {
-      findings.push([findingAt(access, surface.explainUnknown(path))]);
-    }
+      findings.push(findingAt(access, missingPayload(member.name, payloadKeys)));
+    else if (surface.isNamespace(owner) && !surface.isAction(path) && !surface.isNamespace(path))
+      findings.push(findingAt(access, surface.explainUnknown(path)));
+    if (findings.length === MAX_PROBLEMS) break;
+    yield;
   }
-  return findings.flat();
+  return findings;
 }

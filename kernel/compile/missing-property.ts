@@ -1,8 +1,9 @@
 // A property that the compiler does not know is a mistake only where the compiler really knows the value.
 import { type BinaryExpression, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
-import { type Type, TypeFlags } from "typescript/async";
+import { TypeFlags } from "typescript/async";
 import { nearestName } from "../../guest-types/nearest-name.js";
+import { whenFree } from "../../guest-types/pace.js";
 import { AWAIT_IT, missingPayload, suggestMember } from "./advice.js";
 import type { Review, ValueKind } from "./review.js";
 import { ancestorOf, excerpt, isBinary, keyOf, memberOf, namesIn, rootName, unparenthesized } from "./syntax.js";
@@ -81,10 +82,6 @@ function isHedged({ expression, receiver }: Access): boolean {
   );
 }
 
-async function membersOf(type: Type): Promise<string[]> {
-  return (await type.getApparentProperties()).map(({ name }) => name).filter((name) => !name.startsWith("__@"));
-}
-
 /** `value` is what the receiver is known to hold, where its own type says less. */
 export async function missingProperty(node: Node, review: Review, value?: Node): Promise<string | undefined> {
   const access = accessAt(node);
@@ -104,9 +101,22 @@ export async function missingProperty(node: Node, review: Review, value?: Node):
   const type = await review.typeOf(value ?? receiver);
   const variants = type.isUnionType() ? await type.getTypes() : [type];
   if (variants.some(({ flags }) => flags & OPEN_TYPES) || (await review.isShifting(origin))) return undefined;
-  const memberLists = await Promise.all(variants.map(membersOf));
-  const members = [...new Set(memberLists.flat())];
+  const memberLists = await Promise.all(variants.map((variant) => review.membersOf(variant)));
   const kinds = await Promise.all(variants.map((variant) => review.kindOfType(variant)));
+  // The answers for all accesses arrive together, and an object may have thousands of members.
+  return whenFree(() => faultOfAccess(access, memberLists, kinds, review));
+}
+
+/** The lists have an item for each variant of the receiver's type. */
+function faultOfAccess(
+  access: Access,
+  memberLists: string[][],
+  kinds: ValueKind[],
+  review: Review,
+): string | undefined {
+  const { name, receiver } = access;
+  const { outline } = review;
+  const members = [...new Set(memberLists.flat())];
   if (members.includes(name) || memberLists.some((list) => list.length === 0)) return undefined;
   const kind = kinds.length === 1 ? (kinds[0] as ValueKind) : "any";
   if (outline.keys.set.has(name) && !isSealed(kind, name)) return undefined;
@@ -114,7 +124,7 @@ export async function missingProperty(node: Node, review: Review, value?: Node):
   // Errors carry fields of every sort, and a union of objects may have lost a member's fields to its siblings.
   const isLoose =
     (members.includes("stack") && members.includes("message")) ||
-    (variants.length > 1 && kinds.includes("object")) ||
+    (kinds.length > 1 && kinds.includes("object")) ||
     (kind === "object" && mayLackKey(access, review));
   const isCalled =
     !!access.expression &&

@@ -4,6 +4,7 @@ import { type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import type { Diagnostic } from "typescript/async";
 import { nearestName } from "../../guest-types/nearest-name.js";
+import { whenFree } from "../../guest-types/pace.js";
 import { SHELL_IN_TEMPLATE, substituteFor } from "./advice.js";
 import { missingProperty } from "./missing-property.js";
 import { misusedWrapper } from "./misuse.js";
@@ -60,7 +61,7 @@ export async function weighDiagnostics(diagnostics: readonly Diagnostic[], revie
   const weighed = diagnostics.filter(({ code }) => RULES.has(code)).slice(0, MAX_WEIGHED);
   const findings = weighed.map(async (diagnostic) => {
     const node = nodeAt(body, diagnostic);
-    const message = await RULES.get(diagnostic.code)?.(node, review);
+    const message = await whenFree(() => RULES.get(diagnostic.code)?.(node, review));
     return message === undefined ? [] : [findingAt(node, message)];
   });
   return (await Promise.all(findings)).flat();

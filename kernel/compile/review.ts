@@ -7,6 +7,9 @@ import type { Outline } from "./outline.js";
 import { type Source, shiftingSources, sourcesOf } from "./shifting-types.js";
 import { mayHoldPromise } from "./wrappers.js";
 
+/** The most that one refusal names. */
+export const MAX_PROBLEMS = 100;
+
 /** A reason to refuse a program, at an offset in the checked source. */
 export interface Finding {
   offset: number;
@@ -23,6 +26,7 @@ export function findingAt(node: Node, message: string): Finding {
 export class Review {
   readonly mayHoldPromise: boolean;
   readonly #kinds = new Map<Type, Promise<ValueKind>>();
+  readonly #members = new Map<Type, Promise<string[]>>();
   #shifting: Promise<Set<Source>> | undefined;
   #globals: Promise<string[]> | undefined;
 
@@ -64,6 +68,14 @@ export class Review {
     const kind = this.#kinds.get(type) ?? this.#kindOfObject(type);
     this.#kinds.set(type, kind);
     return kind;
+  }
+
+  membersOf(type: Type): Promise<string[]> {
+    const members =
+      this.#members.get(type) ??
+      type.getApparentProperties().then((all) => all.map(({ name }) => name).filter((name) => !name.startsWith("__@")));
+    this.#members.set(type, members);
+    return members;
   }
 
   /** The expression draws on a variable or property that changes type, so its static type proves nothing. */
