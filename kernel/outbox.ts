@@ -22,7 +22,9 @@ function withEncoded(output: GuestOutput, encoded: Uint8Array | undefined): Gues
  * host's thread, until replies make room.
  */
 export class Outbox {
-  #outputs: GuestOutput[] = [];
+  readonly #outputs = new Set<GuestOutput>();
+  /** Those set in this turn. If one is cleared in it too, the host hears of neither. */
+  readonly #newTimers = new Map<number, GuestOutput>();
   readonly #waiting = new Map<number, { call: GuestOutput; bytes: number }>();
   readonly #inFlight = new Map<number, number>();
   /** The size of the arguments that are held outside the guest's own memory. */
@@ -47,7 +49,14 @@ export class Outbox {
       this.#release();
       this.#forget(output.id);
     }
-    this.#outputs.push(output);
+    const timer = output.kind === "clear" && this.#newTimers.get(output.id);
+    if (timer) {
+      this.#newTimers.delete(output.id);
+      this.#outputs.delete(timer);
+      return;
+    }
+    if (output.kind === "timer") this.#newTimers.set(output.id, output);
+    this.#outputs.add(output);
   }
 
   noteInput(input: RuntimeInput): void {
@@ -57,8 +66,9 @@ export class Outbox {
 
   take(): GuestOutput[] {
     this.#release();
-    const outputs = this.#outputs;
-    this.#outputs = [];
+    const outputs = [...this.#outputs];
+    this.#outputs.clear();
+    this.#newTimers.clear();
     this.#turnNodes = 0;
     return outputs;
   }
@@ -68,7 +78,7 @@ export class Outbox {
       if (this.#inFlight.size >= LIMITS.callsInFlight) return;
       this.#waiting.delete(id);
       this.#inFlight.set(id, bytes);
-      this.#outputs.push(call);
+      this.#outputs.add(call);
     }
   }
 
