@@ -12,6 +12,9 @@ let full = false;
 export function show(value: unknown): string {
   if (typeof value === "function") return `[Function: ${value.name || "anonymous"}]`;
   if (typeof value !== "object" || value === null) return String(value);
+  // That of a failed Promise.any does not say why.
+  if (value instanceof AggregateError && value.errors?.length > 0)
+    return `${value.name}: ${value.message || "All promises were rejected"} (first: ${show(value.errors[0])})`;
   if (value instanceof Error) return `${value.name}: ${value.message}`;
   if (value instanceof Promise) return "[Promise]";
   try {
