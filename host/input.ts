@@ -3,6 +3,7 @@ import { FabricError } from "../guest-types/errors.js";
 import { Fields } from "../guest-types/fields.js";
 import { isRecord } from "../guest-types/json-schema.js";
 import { LIMITS, MAX_TIMER_MS, MiB, requireChars } from "../guest-types/limits.js";
+import { atOnce } from "../guest-types/steps.js";
 import type { Config } from "./config/schema.js";
 import { conform } from "./gate/arguments.js";
 import { describeViolations } from "./gate/validate.js";
@@ -38,7 +39,7 @@ export function parseInput(raw: unknown): ExecInput {
     given.code = given.code.join("\n");
   // Models that must fill every field send an empty text for none.
   if (given.resume === "") delete given.resume;
-  const { value, violations } = conform(ExecInputSchema, given);
+  const { value, violations } = atOnce(conform(ExecInputSchema, given));
   if (violations) throw invalid(`Invalid input: ${describeViolations(violations)}.`);
   const input = value as ExecInput;
   const { code = "" } = input;

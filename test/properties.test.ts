@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { defineAction } from "../dist/index.js";
+import { atOnce } from "../guest-types/steps.js";
 import { conform } from "../host/gate/arguments.js";
 import { normalize } from "../host/gate/normalize.js";
 import { violationsOf } from "../host/gate/validate.js";
@@ -149,14 +150,14 @@ describe("normalization", () => {
     const seen = { valid: 0, repaired: 0 };
     const property = fc.property(argumentsFor(schema), (args) => {
       const before = json(args);
-      const { value, violations } = conform(schema, args);
+      const { value, violations } = atOnce(conform(schema, args));
       expect(json(args)).toBe(before);
-      expect(conform(schema, value).value).toEqual(value);
+      expect(atOnce(conform(schema, value)).value).toEqual(value);
       if (violationsOf(schema, args)) seen.repaired += Number(!violations);
       else {
         seen.valid++;
         expect(value).toBe(args);
-        expect(json(normalize(schema, args))).toBe(before);
+        expect(json(atOnce(normalize(schema, args)))).toBe(before);
       }
     });
     fc.assert(property, { seed, numRuns: 1500 });

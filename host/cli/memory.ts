@@ -2,6 +2,7 @@ import { type Command, Option } from "commander";
 import type { CallContext } from "../../guest-types/action.js";
 import { oneLine } from "../../guest-types/clip.js";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
+import { atOnce } from "../../guest-types/steps.js";
 import type { Asker } from "../../providers/memory/index.js";
 import type { Hit, Recalled } from "../../providers/memory/outputs.js";
 import { ASSETS } from "../fabric.js";
@@ -100,7 +101,7 @@ export async function memoryCommand(words: string[], flags: MemoryFlags & Record
     call: (_, args) => recall(args),
   };
   const recall = async (args: unknown): Promise<Recalled> =>
-    (await entry.action.run?.(canonicalArguments(entry, [args]), context as CallContext)) as Recalled;
+    (await entry.action.run?.(atOnce(canonicalArguments(entry, [args])), context as CallContext)) as Recalled;
 
   const given = Object.keys(FILTERS).flatMap((name) => (flags[name] === undefined ? [] : [[name, flags[name]]]));
   const found = await recall({

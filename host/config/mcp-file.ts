@@ -1,9 +1,11 @@
 // A project's `.mcp.json`. Other programs own its format, so a fault in it costs only the servers that it touches.
+
 import { realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { errorMessage } from "../../guest-types/errors.js";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { listNames } from "../../guest-types/nearest-name.js";
+import { atOnce } from "../../guest-types/steps.js";
 import { faultOfSettings, ServerSettings } from "../../providers/mcp/settings.js";
 import { conform } from "../gate/arguments.js";
 import { describeViolations } from "../gate/validate.js";
@@ -43,7 +45,7 @@ function entryOf(given: unknown): ServerEntry {
   if (!isRecord(given)) return { fault: "is not an object" };
   if (given.type === "ws") return { fault: 'has the type "ws"; only "stdio", "http" and "sse" are supported' };
   const known = Object.entries(given).filter(([key]) => Object.hasOwn(ServerSettings.properties, key));
-  const { value, violations } = conform(ServerSettings, Object.fromEntries(known.map(withTexts)));
+  const { value, violations } = atOnce(conform(ServerSettings, Object.fromEntries(known.map(withTexts))));
   const fault = violations ? `is invalid: ${describeViolations(violations)}` : faultOfSettings(value as ServerSettings);
   return fault ? { fault } : { settings: value as ServerSettings };
 }

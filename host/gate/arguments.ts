@@ -1,14 +1,15 @@
 import { FabricError } from "../../guest-types/errors.js";
 import { type JsonSchema, propertiesOf } from "../../guest-types/json-schema.js";
+import type { Steps } from "../../guest-types/steps.js";
 import type { Entry } from "../registry/entry.js";
 import { fieldList, joinArguments } from "./call-forms.js";
 import { normalize } from "./normalize.js";
 import { describeViolations, type Violation, violationsOf } from "./validate.js";
 
 /** The value as it is if that is valid, or else as repaired, with what is still wrong. */
-export function conform(schema: JsonSchema, value: unknown): { value: unknown; violations?: Violation[] } {
+export function* conform(schema: JsonSchema, value: unknown): Steps<{ value: unknown; violations?: Violation[] }> {
   if (!violationsOf(schema, value)) return { value };
-  const repaired = normalize(schema, value);
+  const repaired = yield* normalize(schema, value);
   return { value: repaired, violations: violationsOf(schema, repaired) };
 }
 
@@ -23,8 +24,8 @@ export function invalidArguments({ ref, action }: Entry, violations: readonly Vi
 }
 
 /** A call's arguments in the one form that its action's schema describes. */
-export function canonicalArguments(entry: Entry, given: readonly unknown[]): unknown {
-  const { value, violations } = conform(entry.action.input, joinArguments(entry.ref, entry.action, given));
+export function* canonicalArguments(entry: Entry, given: readonly unknown[]): Steps<unknown> {
+  const { value, violations } = yield* conform(entry.action.input, joinArguments(entry.ref, entry.action, given));
   if (violations) throw invalidArguments(entry, violations);
   return value;
 }

@@ -1,5 +1,4 @@
 import { type ErrorData, errorMessage, FabricError, toErrorData } from "../../guest-types/errors.js";
-import { LIMITS, requireChars } from "../../guest-types/limits.js";
 import { paced } from "../../guest-types/pace.js";
 import { PlainCopier, settledCopy } from "../../guest-types/plain-value.js";
 import { copied } from "../large-value.js";
@@ -59,11 +58,14 @@ export class Gate {
     try {
       let args: unknown;
       for (let next = { ref: call.ref, given, asProperty }; ; ) {
-        requireChars("The ref", next.ref, LIMITS.nameChars);
         const found = this.registry.resolve(next.ref, next.asProperty);
         const entry = found instanceof Promise ? await found : found;
         call.identify(entry);
-        args = canonicalArguments(entry, next.given);
+        args = paced(canonicalArguments(entry, next.given));
+        if (args instanceof Promise) {
+          run.repairs.push(args.catch(() => {}));
+          args = await args;
+        }
         const forwarded = entry.action.forward?.(args);
         if (!forwarded) break;
         next = { ref: forwarded.ref, given: [forwarded.args], asProperty: false };
@@ -106,7 +108,7 @@ export class Gate {
   }
 
   async #amend(call: Call, args: unknown): Promise<unknown> {
-    call.amendedArgs = canonicalArguments(call.entry as Entry, [args]);
+    call.amendedArgs = await paced(canonicalArguments(call.entry as Entry, [args]));
     call.locate();
     await this.authority.approve(call, this.authority.needsOf(call));
     return call.amendedArgs;

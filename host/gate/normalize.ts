@@ -9,6 +9,7 @@ import {
   setOwn,
 } from "../../guest-types/json-schema.js";
 import { foldName } from "../../guest-types/nearest-name.js";
+import { STEP_ITEMS, type Steps } from "../../guest-types/steps.js";
 import { admits, kindOf, shapeFor } from "./schema-kinds.js";
 
 const MAX_DEPTH = 64;
@@ -60,17 +61,23 @@ export function fieldSpelled(shape: SchemaObject, key: string): string | undefin
   return spellingsOf(shape).get(foldName(key))?.name;
 }
 
-export function normalize(root: JsonSchema, args: unknown): unknown {
-  function repair(schema: JsonSchema | undefined, given: unknown, depth: number): unknown {
+export function* normalize(root: JsonSchema, args: unknown): Steps<unknown> {
+  let count = 0;
+
+  function* repair(schema: JsonSchema | undefined, given: unknown, depth: number): Steps<unknown> {
+    if (++count % STEP_ITEMS === 0) yield;
     if (!isRecord(schema) || depth > MAX_DEPTH) return given;
     const value = typeof given === "string" ? fromText(schema, given) : given;
     if (typeof value !== "object" || value === null) return value;
-    if (schema["x-inline"] && isRecord(value)) return repair(schema, [value], depth);
+    if (schema["x-inline"] && isRecord(value)) return yield* repair(schema, [value], depth);
     const shape = shapeFor(schema, root, kindOf(value));
     if (!shape) return value;
-    if (!Array.isArray(value)) return repairRecord(shape, value as Record<string, unknown>, depth);
+    if (!Array.isArray(value)) return yield* repairRecord(shape, value as Record<string, unknown>, depth);
     const { items } = shape;
-    return isRecord(items) && !shape.prefixItems ? value.map((item) => repair(items, item, depth + 1)) : value;
+    if (!isRecord(items) || shape.prefixItems) return value;
+    const repaired: unknown[] = [];
+    for (const item of value) repaired.push(yield* repair(items, item, depth + 1));
+    return repaired;
   }
 
   function fromText(schema: SchemaObject, text: string): unknown {
@@ -87,7 +94,7 @@ export function normalize(root: JsonSchema, args: unknown): unknown {
     }
   }
 
-  function repairRecord(shape: SchemaObject, given: Record<string, unknown>, depth: number): object {
+  function* repairRecord(shape: SchemaObject, given: Record<string, unknown>, depth: number): Steps<object> {
     const record = gatherInline(shape, respell(shape, given));
     const repaired = {};
     for (const [key, value] of Object.entries(record)) {
@@ -98,7 +105,7 @@ export function normalize(root: JsonSchema, args: unknown): unknown {
           ? undefined
           : shape.additionalProperties;
       if (value === null && declared && !shape.required?.includes(key) && !admits(field, root, "null")) continue;
-      setOwn(repaired, key, repair(field, value, depth + 1));
+      setOwn(repaired, key, yield* repair(field, value, depth + 1));
     }
     return repaired;
   }
@@ -135,7 +142,7 @@ export function normalize(root: JsonSchema, args: unknown): unknown {
     return record;
   }
 
-  return repair(root, args, 0);
+  return yield* repair(root, args, 0);
 }
 
 /** Moves the fields of an inline array's one item from beside the array into it. */

@@ -1,9 +1,12 @@
 // Tries a call's sampled arguments on the same steps that the real ones will meet, and keeps only the faults
 // that no value of the unknown parts could cure.
+
 import { errorMessage } from "../../guest-types/errors.js";
 import { isRecord, propertiesOf } from "../../guest-types/json-schema.js";
+import { LIMITS, requireChars } from "../../guest-types/limits.js";
 import { propertyPath } from "../../guest-types/property-name.js";
 import { type CallSample, opaqueKind } from "../../guest-types/sample.js";
+import { atOnce } from "../../guest-types/steps.js";
 import type { Entry } from "../registry/entry.js";
 import type { Registry } from "../registry/registry.js";
 import { conform, invalidArguments } from "./arguments.js";
@@ -34,7 +37,9 @@ function isSure(violation: Violation, { partial, guarded }: CallSample): boolean
 }
 
 function faultOfArguments(entry: Entry, sample: CallSample, registry: Registry): string | undefined {
-  const { value, violations = [] } = conform(entry.action.input, joinArguments(entry.ref, entry.action, sample.args));
+  const { value, violations = [] } = atOnce(
+    conform(entry.action.input, joinArguments(entry.ref, entry.action, sample.args)),
+  );
   // Which branch of a union applies may rest on a part that is unknown.
   const undecided = violations.filter(
     ({ keyword, data }) => CONDITIONAL.test(keyword) && (sample.partial || hasOpaque(data)),
@@ -49,6 +54,7 @@ function faultOfArguments(entry: Entry, sample: CallSample, registry: Registry):
   const refField = propertiesOf(entry.action.input).find(([, field]) => field["x-action-ref"])?.[0];
   const ref = refField !== undefined && isRecord(value) ? value[refField] : undefined;
   if (typeof ref !== "string" || sample.guarded) return undefined;
+  requireChars("The ref", ref, LIMITS.nameChars);
   const target = registry.only(ref);
   if (!target) {
     const mayLoad = registry.shelves.some(

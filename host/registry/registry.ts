@@ -1,8 +1,11 @@
-import type { Provider } from "../../guest-types/action.js";
+import type { ActionInfo, Provider } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { isRecord } from "../../guest-types/json-schema.js";
+import { LIMITS, requireChars } from "../../guest-types/limits.js";
 import { listNames, nearestName, suggestName } from "../../guest-types/nearest-name.js";
+import { inSlices } from "../../guest-types/pace.js";
 import { isReservedWord, propertyPath } from "../../guest-types/property-name.js";
+import { each } from "../../guest-types/steps.js";
 import type { Catalog, ProviderListing } from "../../providers/tools/index.js";
 import type { Entry } from "./entry.js";
 import { Shelf } from "./shelf.js";
@@ -74,6 +77,7 @@ export class Registry implements Catalog {
 
   /** Lists a lazy provider's actions first if it must, and only then gives a promise. */
   resolve(ref: string, asProperty = false): Entry | Promise<Entry> {
+    requireChars("The ref", ref, LIMITS.nameChars);
     const found = this.only(ref, asProperty);
     if (found) return found;
     const owners = this.shelves.filter(({ lazy, path }) => lazy && propertyPath(ref).startsWith(`${path}.`));
@@ -128,6 +132,7 @@ export class Registry implements Catalog {
   }
 
   async list(provider: string | undefined): Promise<ProviderListing[]> {
+    requireChars("The provider's name", provider ?? "", LIMITS.nameChars);
     const shelves = this.shelves.filter(
       ({ path }) => provider === undefined || `${path}.`.startsWith(`${propertyPath(provider)}.`),
     );
@@ -136,12 +141,13 @@ export class Registry implements Catalog {
       throw new FabricError("unknown_ref", `No provider is named "${provider}".`, { hint });
     }
     await Promise.all(shelves.map((shelf) => (shelves.length > 1 ? shelf.glance() : shelf.refresh())));
-    return shelves.map(({ provider: { name, description = "" }, byName, error }) => ({
-      name,
-      description,
-      actions: [...byName.values()].map((entry) => entry.info),
-      error,
-    }));
+    const listings: ProviderListing[] = [];
+    for (const { provider, byName, error } of shelves) {
+      const actions: ActionInfo[] = [];
+      await inSlices(each(byName.values(), (entry) => actions.push(entry.info)));
+      listings.push({ name: provider.name, description: provider.description ?? "", actions, error });
+    }
+    return listings;
   }
 
   async describe(ref: string): ReturnType<Catalog["describe"]> {

@@ -164,7 +164,7 @@ export class Call implements Reach {
 
   attach({ ...image }: ImagePart): void {
     if (typeof image.data !== "string") throw new TypeError("An image needs its `data` as a string in base64.");
-    if (this.run.attach(image)) this.images = [...(this.images ?? []), image];
+    if (this.run.attach(image, this.index)) this.images = [...(this.images ?? []), image];
   }
 }
 

@@ -51,6 +51,7 @@ export function launch(
     for (const [index, { id, call, args }] of arrivals.entries()) {
       const turn = index % CALLS_PER_STEP === CALLS_PER_STEP - 1 ? breather() : undefined;
       if (turn) await turn;
+      while (run.repairs.length > 0) await run.repairs.shift();
       if (run.ending) break;
       void gate.pass(call, args, true).then((answer) => {
         // Only a result that is copied from its handler has been measured.

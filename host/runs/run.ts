@@ -29,6 +29,8 @@ export class Run {
   readonly notes = new Set<string>();
   readonly images: ImagePart[] = [];
   readonly conflicts: Conflict[] = [];
+  /** Large arguments are repaired in steps. The program's next call waits for these, so as not to overtake. */
+  readonly repairs: Promise<unknown>[] = [];
   readonly remembered = new Map<Provider, unknown[]>();
   input: ExecInput = {};
   /** The seed of its random values and the times that it read, as in `Chance`. */
@@ -38,6 +40,7 @@ export class Run {
   replay: Replay | undefined;
   ending: Ending | undefined;
   usage: Usage | undefined;
+  readonly #imageCalls: number[] = [];
   readonly #origin = performance.now();
   readonly #onEnd: ((ending: Ending) => void)[] = [];
 
@@ -87,9 +90,16 @@ export class Run {
     return facts;
   }
 
-  attach(image: ImagePart): boolean {
-    if (this.images.length < LIMITS.imagesPerRun) return this.images.push(image) > 0;
-    this.notes.add(`Only the first ${LIMITS.imagesPerRun} images are attached.`);
-    return false;
+  /** Only its place tells the reader which call an image is from, so they keep the calls' order, whichever ends first. */
+  attach(image: ImagePart, callIndex: number): boolean {
+    const at = this.#imageCalls.findLastIndex((index) => index <= callIndex) + 1;
+    this.#imageCalls.splice(at, 0, callIndex);
+    this.images.splice(at, 0, image);
+    if (this.images.length > LIMITS.imagesPerRun) {
+      this.images.pop();
+      this.#imageCalls.pop();
+      this.notes.add(`Only the first ${LIMITS.imagesPerRun} images are attached.`);
+    }
+    return at < LIMITS.imagesPerRun;
   }
 }

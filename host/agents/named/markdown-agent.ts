@@ -1,8 +1,10 @@
 // A Markdown agent file. Other programs read these too, so a key that only they know is a warning.
+
 import { Type } from "@sinclair/typebox";
 import { Fields } from "../../../guest-types/fields.js";
 import { isRecord, setOwn } from "../../../guest-types/json-schema.js";
 import { foldName, nearestName } from "../../../guest-types/nearest-name.js";
+import { atOnce } from "../../../guest-types/steps.js";
 import { splitMarkdown } from "../../../providers/agents/markdown.js";
 import { Traits } from "../../../providers/agents/named.js";
 import { CORE_TOOLS, coreToolMeant, REQUEST_FIELDS } from "../../../providers/agents/request.js";
@@ -105,7 +107,7 @@ function headerOf(sheet: Sheet, warn: (keys: string[]) => void) {
   }
   if (isRecord(header.context)) for (const key in header.context) if (key !== "skills") warn(["context", key]);
   if (isRecord(header.runtimes)) checkRuntimes(header.runtimes, sheet);
-  return sheet.checked(Header, normalize(Header, JSON.parse(JSON.stringify(header))));
+  return sheet.checked(Header, atOnce(normalize(Header, JSON.parse(JSON.stringify(header)))));
 }
 
 export function readMarkdownAgent(blank: Definition, sheet: Sheet, body: string): Definition {
