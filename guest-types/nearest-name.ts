@@ -1,8 +1,9 @@
 import { distance } from "fastest-levenshtein";
+import { LIMITS } from "./limits.js";
 
-/** A name without the differences that people and models blur: case, `_` and `-`. */
+/** A name without the differences that people and models blur: case, `_` and `-`. A text too long for a name stays as it is. */
 export function foldName(name: string): string {
-  return name.replace(/[_\-\s]/g, "").toLowerCase();
+  return name.length > LIMITS.nameChars ? name : name.replace(/[_\-\s]/g, "").toLowerCase();
 }
 
 /** The candidate that `name` is most likely a slip for, if any is close. */

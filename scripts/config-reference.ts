@@ -32,7 +32,7 @@ const LIMIT_MEANINGS: Record<keyof typeof LIMITS, string> = {
   replacementsPerEdit: "Blocks that one `pi.edit` replaces",
   diffBytes: "Size of a diff; a larger change is made, and a notice takes the diff's place",
   diffLines: "Lines of a diff, likewise",
-  patternChars: "Characters of a `pi.grep` pattern",
+  patternChars: "Characters of a `pi.grep` pattern or a `tools.search` query",
   globChars: "Characters of a glob",
   globAlternatives: "Globs that the braces in one stand for",
   savedOutputBytes: "Saved output of one command; the rest is dropped",

@@ -1,5 +1,6 @@
 import type { Footprint, Risk } from "../../guest-types/action.js";
 import { errorMessage, FabricError } from "../../guest-types/errors.js";
+import { whenFree } from "../../guest-types/pace.js";
 import { covers, mayOverlap, pathOfResource } from "../../guest-types/resources.js";
 import { StandIns } from "../agents/stand-ins.js";
 import type { Entry } from "../registry/entry.js";
@@ -107,7 +108,7 @@ export class Authority {
     const release = call.run.deadline?.hold(true);
     const asker = this.runsAskApart ? call.run : this;
     const decided = (this.#queues.get(asker) ?? Promise.resolve())
-      .then(() => this.#decide(call))
+      .then(() => whenFree(() => this.#decide(call)))
       .finally(() => {
         this.#waiting.delete(call);
         release?.();

@@ -1,7 +1,7 @@
 import { relative } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { FabricError } from "../../guest-types/errors.js";
-import { inSlices, paced } from "../../guest-types/pace.js";
+import { inSlices, ownTurn, paced } from "../../guest-types/pace.js";
 import { fileResource, outsideGivenBy } from "../../guest-types/resources.js";
 import { each, type Steps } from "../../guest-types/steps.js";
 import type { Reader, RunControl, RunReport, RunSummary, UndoReport } from "../../providers/runs/index.js";
@@ -63,6 +63,7 @@ export class Runs implements RunControl {
 
   async list(limit = 20): Promise<RunSummary[]> {
     await this.history.refresh();
+    await ownTurn();
     const summaries: RunSummary[] = [];
     await paced(each(await paced(this.history.latest(limit)), (run) => summaries.push(summaryOf(run))));
     return summaries;

@@ -50,10 +50,12 @@ export function* rulesAbove(root: string): Steps<IgnoreRules & { ignoreRoot: boo
   for (let folder = root; !inRepository && folder !== dirname(folder); inRepository = MARKS.some(holds(folder))) {
     folder = dirname(folder);
     chain.unshift(folder);
+    yield;
   }
   let rules: IgnoreRules = { folders: [], files: [], inRepository };
   for (const [depth, folder] of chain.slice(0, -1).entries()) {
     rules = yield* rulesIn(folder, rules, holds(folder));
+    yield;
     if (isIgnored(rules, basename(chain[depth + 1] as string), true))
       return { folders: [], files: [], inRepository, ignoreRoot: true };
   }

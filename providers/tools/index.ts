@@ -9,6 +9,7 @@ import {
 } from "../../guest-types/action.js";
 import { oneLine } from "../../guest-types/clip.js";
 import { Choice, Fields, Limit } from "../../guest-types/fields.js";
+import { ownTurn, paced } from "../../guest-types/pace.js";
 import { rank } from "./rank.js";
 
 const SEARCH_LIMIT = 10;
@@ -44,9 +45,14 @@ const Info = Fields({
 const Named = { name: Type.String(), description: Type.String() };
 const discovery = { risk: "read", footprint: () => ({}) } as const;
 
+/** The answers to calls made together would be ready together, and all be copied in one turn. */
+function apart<Answer>(answer: Promise<Answer>): Promise<Answer> {
+  return answer.finally(ownTurn);
+}
+
 export function createToolsProvider(catalog: Catalog): Provider {
   async function actionsOf(context: CallContext, provider?: string): Promise<ActionInfo[]> {
-    const listings = await catalog.list(provider);
+    const listings = await apart(catalog.list(provider));
     for (const { name, error } of listings) if (error) context.remember(`${name} was left out: ${oneLine(error, 300)}`);
     return listings.flatMap(({ actions }) => actions);
   }
@@ -71,7 +77,7 @@ export function createToolsProvider(catalog: Catalog): Provider {
         }),
       ),
       run: async ({ provider, limit }) =>
-        (await catalog.list(provider)).map((listing) => ({
+        (await apart(catalog.list(provider))).map((listing) => ({
           ...listing,
           total: listing.actions.length,
           actions: listing.actions
@@ -96,7 +102,7 @@ export function createToolsProvider(catalog: Catalog): Provider {
         const listed = (await actionsOf(context, provider)).filter(
           (action) => !namespace || `.${action.provider}.`.includes(`.${namespace}.`),
         );
-        return (query ? rank(listed, query) : listed).slice(0, limit);
+        return (query ? await paced(rank(listed, query)) : listed).slice(0, limit);
       },
     }),
     search: defineAction({
@@ -108,7 +114,8 @@ export function createToolsProvider(catalog: Catalog): Provider {
         limit: Limit(`The most actions; ${SEARCH_LIMIT} by default.`),
       }),
       output: Type.Array(Info),
-      run: async ({ query, limit = SEARCH_LIMIT }, context) => rank(await actionsOf(context), query).slice(0, limit),
+      run: async ({ query, limit = SEARCH_LIMIT }, context) =>
+        (await paced(rank(await actionsOf(context), query))).slice(0, limit),
     }),
     describe: defineAction({
       ...discovery,
@@ -116,7 +123,7 @@ export function createToolsProvider(catalog: Catalog): Provider {
       positional: ["ref"],
       input: Fields({ ref: Ref }),
       output: Info,
-      run: ({ ref }) => catalog.describe(ref),
+      run: ({ ref }) => apart(catalog.describe(ref)),
     }),
     call: defineAction({
       risk: "read",

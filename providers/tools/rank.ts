@@ -1,5 +1,7 @@
 import type { ActionInfo } from "../../guest-types/action.js";
+import { LIMITS, requireChars } from "../../guest-types/limits.js";
 import { foldName } from "../../guest-types/nearest-name.js";
+import { each, type Steps } from "../../guest-types/steps.js";
 
 const NAME_WEIGHT = 4;
 const EXACT_BONUS = 1000;
@@ -40,7 +42,9 @@ function strength(terms: string, term: string): number {
 }
 
 /** The actions that match a query, best first: exact names, then by rare words, with names above descriptions. */
-export function rank(actions: readonly ActionInfo[], query: string): ActionInfo[] {
+export function* rank(actions: readonly ActionInfo[], query: string): Steps<ActionInfo[]> {
+  requireChars("The query", query, LIMITS.patternChars);
+  yield* each(actions, indexOf);
   const wanted = foldName(query);
   const scored = actions.map((action) => {
     const terms = indexOf(action);
@@ -51,6 +55,7 @@ export function rank(actions: readonly ActionInfo[], query: string): ActionInfo[
     const weights = scored.map(({ terms }) => NAME_WEIGHT * strength(terms.name, term) + strength(terms.text, term));
     const rarity = Math.log(1 + actions.length / (1 + weights.filter(Boolean).length));
     for (const [index, entry] of scored.entries()) entry.score += (weights[index] as number) * rarity;
+    yield;
   }
   return scored
     .filter(({ score }) => score > 0)
