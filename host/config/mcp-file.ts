@@ -1,5 +1,4 @@
 // A project's `.mcp.json`. Other programs own its format, so a fault in it costs only the servers that it touches.
-
 import { realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { errorMessage } from "../../guest-types/errors.js";

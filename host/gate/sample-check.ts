@@ -1,6 +1,5 @@
 // Tries a call's sampled arguments on the same steps that the real ones will meet, and keeps only the faults
 // that no value of the unknown parts could cure.
-
 import { errorMessage } from "../../guest-types/errors.js";
 import { isRecord, propertiesOf } from "../../guest-types/json-schema.js";
 import { LIMITS, requireChars } from "../../guest-types/limits.js";

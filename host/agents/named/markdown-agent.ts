@@ -1,5 +1,4 @@
 // A Markdown agent file. Other programs read these too, so a key that only they know is a warning.
-
 import { Type } from "@sinclair/typebox";
 import { Fields } from "../../../guest-types/fields.js";
 import { isRecord, setOwn } from "../../../guest-types/json-schema.js";
