@@ -1,4 +1,4 @@
-import { createHash, hash } from "node:crypto";
+import { createHash } from "node:crypto";
 import { statSync } from "node:fs";
 import type { Footprint } from "../../guest-types/action.js";
 import { clip } from "../../guest-types/clip.js";
@@ -37,19 +37,16 @@ const CANONICAL: Notation = {
 /** Arguments in the form by which a later run knows them again. */
 export function* storedArguments(args: unknown): Steps<StoredArguments> {
   if (args === undefined) return {};
-  if (isLight(args)) {
-    const whole = CANONICAL.light(args);
-    if (whole.length <= STORED_ARGUMENT_CHARS) return { args: whole };
-    return { args: clip(whole, STORED_ARGUMENT_CHARS), digest: hash("sha256", whole, "base64") };
-  }
-  const hashing = createHash("sha256");
+  const whole = isLight(args) ? CANONICAL.light(args) : undefined;
+  if (whole !== undefined && whole.length <= STORED_ARGUMENT_CHARS) return { args: whole };
+  const hash = createHash("sha256");
   let start = "";
-  for (const text of textOf(args, CANONICAL)) {
+  for (const text of whole === undefined ? textOf(args, CANONICAL) : [whole]) {
     if (start.length <= STORED_ARGUMENT_CHARS) start += text;
-    hashing.update(text);
-    yield;
+    hash.update(text);
+    if (whole === undefined) yield;
   }
-  return { args: clip(start, STORED_ARGUMENT_CHARS), digest: hashing.digest("base64") };
+  return { args: clip(start, STORED_ARGUMENT_CHARS), digest: hash.digest("base64") };
 }
 
 /** The file that a call reads, if that is all that it touches. */

@@ -1,6 +1,7 @@
 import { errorMessage } from "../../guest-types/errors.js";
 import { paced } from "../../guest-types/pace.js";
 import { each, type Steps } from "../../guest-types/steps.js";
+import { within } from "../agents/waiting.js";
 import type { Gate } from "../gate/gate.js";
 import type { CallRecord, Ending, Outcome } from "../outcome.js";
 import { renderBody, renderText } from "../render/text.js";
@@ -9,17 +10,11 @@ import type { Run } from "./run.js";
 /** How long an aborted effect has to say how it ended, so that the outcome tells the truth about it. */
 const WIND_DOWN_MS = 500;
 
-async function briefly(waiting: Promise<unknown>): Promise<void> {
-  let timer: NodeJS.Timeout | undefined;
-  await Promise.race([waiting, new Promise((resolve) => (timer = setTimeout(resolve, WIND_DOWN_MS)))]);
-  clearTimeout(timer);
-}
-
 function* windDown(run: Run, gate: Gate): Steps {
   const open = run.calls.filter(({ outcome }) => outcome === "running");
   const effects = open.filter((call) => call.started && call.isEffect);
-  if (effects.length > 0)
-    yield briefly(Promise.all(effects.map((call) => new Promise<void>((resolve) => call.own(resolve)))));
+  const endings = effects.map((call) => new Promise<void>((resolve) => call.own(resolve)));
+  if (endings.length > 0) yield within(Promise.all(endings), WIND_DOWN_MS);
   for (const call of open) void gate.finish(call, "cancelled");
 }
 
@@ -34,7 +29,7 @@ function* outcomeOf(run: Run, ending: Ending, gate: Gate, maxChars: number): Ste
   const writing = recorder.finish(outcome, body.length);
   // Whoever stops a run is not kept waiting by another process's lock. The write goes on.
   const isStopped = ending.status === "cancelled" || ending.status === "timed_out";
-  if (writing) yield isStopped ? briefly(writing) : writing;
+  if (writing) yield isStopped ? within(writing, WIND_DOWN_MS) : writing;
   if (!recorder.failure || ending.error?.code === "journal_unavailable") return outcome;
   run.notes.add(`This run's end is not in the journal yet. ${errorMessage(recorder.failure)}`);
   return { ...outcome, ...(yield* renderText(run, ending, body, maxChars)) };

@@ -76,7 +76,7 @@ export function changeFile<Result>(
     });
     try {
       // Even if it was there a moment ago: a write that has failed meanwhile may have taken it back.
-      if (!current && !existsSync(dirname(real))) mkdirSync(dirname(real), { recursive: true });
+      if (!current) mkdirSync(dirname(real), { recursive: true });
       await replaceFile(real, after, { replacing: current?.stats, signal: context.signal, notBefore: durable });
     } catch (error) {
       if (createsFolder) removeEmptyFolders(dirname(real), (folder) => folder.length >= createsFolder.length);
