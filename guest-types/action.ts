@@ -80,6 +80,18 @@ export interface CallContext extends Workspace {
   beforeChange(change: FileChange, result: unknown): Promise<void>;
   /** A fresh path, private to the user, for output that is too long to return. */
   outputPath(): string;
+  /**
+   * Whether the handler may return only as much as the action's `view` needs. That is never so if the program looks at
+   * the result. To save time it is so only if the host does not look at it either.
+   */
+  allowsPartial(reason: "to save time" | "too large"): boolean;
+}
+
+export interface ViewContext {
+  /** What this call's handler remembered. */
+  readonly remembered: readonly unknown[];
+  /** Writes a text to a file that the model may read, and gives its path. It throws if that fails. */
+  save(text: string): string;
 }
 
 export interface Action<Args = never> {
@@ -93,6 +105,12 @@ export interface Action<Args = never> {
   footprint?(args: Args, workspace: Workspace): Footprint;
   /** A unified diff of what the call would change, for whoever is asked to approve it. */
   preview?(args: Args, workspace: Workspace): string | undefined | Promise<string | undefined>;
+  /**
+   * What the model is shown in place of a result that a program returns as it came. If both are records, a field that is
+   * returned alone is shown as the same field of the view. It must not change the result.
+   */
+  // biome-ignore lint/suspicious/noExplicitAny: `output` is optional, so the result has no static type
+  view?(result: any, args: Args, context: ViewContext): unknown;
   /** Its only effect is the one change that it announces with `beforeChange`. */
   undoable?: boolean;
   /**

@@ -19,6 +19,13 @@ export class FabricError extends Error {
   }
 }
 
+/** The call did its work, so a resumed run must not repeat it, but its result is past the limit on values. */
+export class ResultTooLarge extends FabricError {
+  constructor(message: string, options?: FabricErrorOptions) {
+    super("limit_exceeded", message, options);
+  }
+}
+
 /** An error as plain data, fit to cross to a program or into the journal. */
 export interface ErrorData {
   code: string;

@@ -32,6 +32,7 @@ export interface Surface {
   isFullyTyped(path: string): boolean;
   /** Its result is a text with one item on each line. */
   givesLines(path: string): boolean;
+  hasView(path: string): boolean;
   isNamespace(path: string): boolean;
   /** Why no action is at this path or has this bare name, and what to write. */
   explainUnknown(path: string): string;

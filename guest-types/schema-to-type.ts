@@ -31,6 +31,7 @@ export class TypeWriter {
   constructor(
     private readonly root: JsonSchema,
     private readonly namePrefix: string,
+    private readonly docOf: (property: SchemaObject) => unknown = ({ description }) => description,
   ) {}
 
   write(schema: unknown, depth = 0): string {
@@ -64,7 +65,7 @@ export class TypeWriter {
   #object(schema: SchemaObject, depth: number): string {
     const required = Array.isArray(schema.required) ? schema.required : [];
     const members = Object.entries(isRecord(schema.properties) ? schema.properties : {}).map(([name, property]) => {
-      const doc = docComment(isRecord(property) && property.description);
+      const doc = docComment(isRecord(property) && this.docOf(property));
       return `${doc}${propertyKey(name)}${required.includes(name) ? "" : "?"}: ${this.write(property, depth + 1)}`;
     });
     const patterned = Object.values(schema.patternProperties ?? {});

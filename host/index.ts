@@ -1,5 +1,14 @@
 export { Type } from "@sinclair/typebox";
-export type { Action, Actions, CallContext, Footprint, ImagePart, Provider, Risk } from "../guest-types/action.js";
+export type {
+  Action,
+  Actions,
+  CallContext,
+  Footprint,
+  ImagePart,
+  Provider,
+  Risk,
+  ViewContext,
+} from "../guest-types/action.js";
 export { defineAction } from "../guest-types/action.js";
 export { FabricError } from "../guest-types/errors.js";
 export type { JsonSchema } from "../guest-types/json-schema.js";

@@ -8,6 +8,8 @@ export interface ExecutionHost {
   /** Starts a call. Its answer goes to `Execution.reply`. */
   call(id: number, path: string, args: unknown[], bytes: number): void;
   cancel(id: number): void;
+  /** The program will not look at this call's result. */
+  unexamined(id: number): void;
   log(line: string): void;
   note(text: string): void;
   clock(readings: number[]): void;
@@ -83,6 +85,7 @@ export class Execution {
       this.#unanswered++;
       host.call(output.id, String(output.path), [...output.args], output.bytes);
     } else if (output.kind === "cancel") host.cancel(output.id);
+    else if (output.kind === "unexamined") host.unexamined(output.id);
     else if (output.kind === "timer") {
       const fire = (): void => void (this.#timers.delete(output.id) && this.#send(output.id, 0));
       this.#timers.set(output.id, setTimeout(fire, output.ms));

@@ -59,6 +59,8 @@ export function outOfMemory(limitBytes: number): GuestFailure {
 export type GuestOutput =
   | { kind: "call"; id: number; path: string; args: unknown[]; bytes: number; encoded?: Uint8Array }
   | { kind: "cancel"; id: number }
+  /** The program does not look at this call's result. It comes in the call's own turn, and may precede the call. */
+  | { kind: "unexamined"; id: number }
   | { kind: "timer"; id: number; ms: number }
   | { kind: "clear"; id: number }
   | { kind: "clock"; readings: number[] }

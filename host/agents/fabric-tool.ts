@@ -28,7 +28,11 @@ export function fabricTool(child: Child, { registry, executor, config }: AgentSe
     ...child.record.presentation,
     async run(input, signal) {
       requireConfinable(isRecord(input) ? input : {});
-      const { runId, text, images, error, calls } = await executor.exec(input, { caller: child, signal });
+      const { runId, text, images, error, calls } = await executor.exec(input, {
+        caller: child,
+        signal,
+        textOnly: true,
+      });
       ownRuns.add(runId);
       for (const call of calls) if (call.outcome === "denied") child.noteDenial(`${call.error?.message}`);
       return { text, images, isError: error !== undefined };

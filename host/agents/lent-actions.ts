@@ -1,12 +1,10 @@
 // The refs in a child's `tools` become tools of its model, whose calls the host makes for it.
-import { clip } from "../../guest-types/clip.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { isRecord, type SchemaObject } from "../../guest-types/json-schema.js";
 import type { AgentRequest } from "../../providers/agents/request.js";
 import type { HostTool, Presentation } from "../../providers/agents/runner.js";
 import type { Registry } from "../registry/registry.js";
-import { renderValue } from "../render/value.js";
-import type { Run } from "../runs/run.js";
+import { bodyOf } from "../render/text.js";
 import { TOOL_NAME } from "../tool-name.js";
 import type { Child } from "./child.js";
 import { DELEGATION_TOOL } from "./delegation-tool.js";
@@ -50,21 +48,12 @@ export async function lendActions(
 }
 
 export function lentTool(child: Child, { ref, isWrapped, ...shown }: LentAction, services: AgentServices): HostTool {
-  const { executor, config } = services;
-  const { maxOutputChars } = config.executor;
   return {
     ...shown,
     async run(input, signal) {
-      let run: Run | undefined;
-      const value = await executor.call(ref, isWrapped ? Object(input).value : input, {
-        caller: child,
-        signal,
-        onEvent: ({ runId }) => (run ??= executor.active.get(runId)?.run),
-      });
-      const whole = renderValue(value) || "Done.";
-      const rest = whole.length > maxOutputChars ? `\n[Cut from ${whole.length} characters. Ask for less.]` : "";
-      const text = clip(whole, maxOutputChars - rest.length).toWellFormed() + rest;
-      return { text, images: run?.images ?? [], isError: false };
+      const args = isWrapped ? Object(input).value : input;
+      const outcome = await services.executor.callForOutcome(ref, args, { caller: child, signal, textOnly: true });
+      return { text: bodyOf(outcome) === "" ? "Done." : outcome.text, images: outcome.images, isError: false };
     },
   };
 }

@@ -1,6 +1,7 @@
 // Gets a child's worktree ready, between its getting a slot and its first message.
 import { mkdir } from "node:fs/promises";
 import { FabricError } from "../../guest-types/errors.js";
+import { inSlices } from "../../guest-types/pace.js";
 import { gitWith, NO_REPOSITORY } from "../../providers/agents/git.js";
 import { addWorktree, removeWorktree } from "../../providers/agents/worktree.js";
 import { runCommand } from "../../providers/pi/run-command.js";
@@ -29,7 +30,7 @@ async function runSetup(child: Child, setup: string, cwd: string, { services, ru
   const env = { ...runners.env, ...NO_REPOSITORY };
   const command = { argv, cwd, env, timeoutSeconds: undefined, signal: child.signal, output };
   const ending = await runCommand(command, child.processes.groups);
-  const tail = output.finish().text.slice(-SETUP_TAIL_CHARS).toWellFormed();
+  const tail = (await inSlices(output.finish())).text.slice(-SETUP_TAIL_CHARS).toWellFormed();
   child.log(tail);
   if (ending === 0) return;
   const message = `The worktree's setup ended with ${ending}, so the child was not started.\n${tail}`;

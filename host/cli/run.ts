@@ -55,7 +55,7 @@ export async function runCommand(file: string | undefined, flags: RunFlags): Pro
   if (background) return report(await startDetached(input, flags), source, json);
   await attended(
     flags,
-    (fabric, options) => fabric.exec(input, options),
+    (fabric, options) => fabric.exec(input, { ...options, textOnly: !json }),
     (outcome) => report(outcome, source, json),
   );
 }

@@ -1,4 +1,4 @@
-import { type ErrorData, errorMessage, FabricError, toErrorData } from "../../guest-types/errors.js";
+import { type ErrorData, errorMessage, FabricError, ResultTooLarge, toErrorData } from "../../guest-types/errors.js";
 import { paced } from "../../guest-types/pace.js";
 import { PlainCopier, settledCopy } from "../../guest-types/plain-value.js";
 import { copied } from "../large-value.js";
@@ -39,6 +39,7 @@ export class Gate {
     const copier = new PlainCopier();
     const given = [copier.copy(args)];
     const call = new Call(run, String(ref), copier.bytes, parent);
+    call.isUnexamined = !parent && run.isTextOnly;
     const stopListening = onAbort(parent?.signal, () => call.abort());
     const { value, error } = await this.pass(call, given, false);
     stopListening();
@@ -101,6 +102,7 @@ export class Gate {
       return { error };
     }
     call.result = result;
+    run.viewable.add(call, result.value);
     if (failure !== undefined) call.error = { code: "unsuccessful", message: failure };
     const recorded = this.finish(call, failure === undefined ? "succeeded" : "failed");
     if (recorded) await recorded;
@@ -163,7 +165,7 @@ async function failureOf({ entry, ref, run }: Call, value: unknown): Promise<str
 }
 
 function outcomeOf(error: unknown, call: Call): CallOutcome {
-  if (error instanceof LostResult && error.call === call) return "succeeded";
+  if (error instanceof ResultTooLarge || (error instanceof LostResult && error.call === call)) return "succeeded";
   if (call.aborted) return "cancelled";
   if (call.started) return "failed";
   return error instanceof Denial ? "denied" : call.error?.code === "indeterminate" ? "indeterminate" : "failed";

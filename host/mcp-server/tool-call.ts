@@ -12,6 +12,7 @@ export class ToolCall {
 
   constructor(fabric: Fabric, input: Record<string, unknown>) {
     this.outcome = fabric.exec(input, {
+      textOnly: true,
       signal: this.#cancellation.signal,
       onEvent: (event) => {
         this.runId ??= event.runId;

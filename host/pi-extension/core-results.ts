@@ -35,7 +35,7 @@ export function toPiResult(action: CoreAction, ending: Ending, seconds: number):
   const copy = details ? { ...details } : undefined;
   if (!isShell(action)) return textResult(output, false, { details: copy });
   const text = exitCode === 0 ? output : `${output && `${output}\n\n`}Command exited with code ${exitCode}`;
-  const structuredContent = { output, truncated: copy !== undefined, exit_code: exitCode, wall_time_seconds: seconds };
+  const structuredContent = { output, truncated: false, exit_code: exitCode, wall_time_seconds: seconds };
   return textResult(text, exitCode !== 0, { details: copy, structuredContent });
 }
 
@@ -77,6 +77,6 @@ export function rememberUnfaithfulRead(context: CallContext, file: string): void
 
 export function refuseUnfaithfulWrite(context: CallContext, file: string, path: unknown): void {
   if (!context.remembered.some((fact) => (fact as { unfaithful?: string }).unfaithful === file)) return;
-  const message = `Writing ${path} could destroy some of it: another extension cut or changed what this run read of it.`;
+  const message = `Writing ${path} could destroy some of it: another extension changed what this run read of it.`;
   throw new FabricError("data_loss", message, { hint: "Change it in place with pi.edit." });
 }

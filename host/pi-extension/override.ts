@@ -1,10 +1,11 @@
 // A core tool that another extension overrides. Its call forms, aliases and result stay those of `pi.*`.
 import type { Footprint, Workspace } from "../../guest-types/action.js";
-import { FabricError } from "../../guest-types/errors.js";
+import { FabricError, ResultTooLarge } from "../../guest-types/errors.js";
 import { isRecord, type JsonSchema, propertiesOf, type SchemaObject } from "../../guest-types/json-schema.js";
+import { atOnce } from "../../guest-types/steps.js";
 import type { HostTool } from "../../providers/extensions/index.js";
-import { attachImages, type ToolResult, textOf } from "../../providers/extensions/tool-result.js";
-import { refuseArtifacts } from "../../providers/pi/ledger.js";
+import { attachImages, type ToolResult } from "../../providers/extensions/tool-result.js";
+import { refuseDamagedText } from "../../providers/pi/damaged-text.js";
 import { realPathOf } from "../../providers/pi/paths.js";
 import {
   type CoreAction,
@@ -13,13 +14,11 @@ import {
   givesText,
   isShell,
   refuseUnfaithfulWrite,
-  rememberUnfaithfulRead,
 } from "./core-results.js";
+import { wholeText } from "./override-text.js";
 import type { CoreCall } from "./own-tool.js";
 
 const MAX_SCHEMA_CHARS = 8000;
-/** How Pi's tools, on which most overrides are built, say that there is more. */
-const CUT_NOTICE = /(?:^|\n\n)(\[[^[\]\n]*(?:offset=|limit)[^[\]\n]*\])$/;
 
 /** Whether its fields can be listed, and make sense apart from it. */
 function isPlain(schema: JsonSchema): schema is SchemaObject {
@@ -89,37 +88,37 @@ function theirArguments({ name, args }: CoreCall, schema: JsonSchema): CoreArgs 
   });
 }
 
-function noteCut({ name, args, context }: CoreCall, result: ToolResult): void {
-  const notice = CUT_NOTICE.exec(textOf(result).slice(-1000))?.[1];
-  const capped = Object(result.details).truncation?.truncated === true;
-  if (args.full && (capped || (notice && args.limit === undefined))) {
-    throw new FabricError(
-      "limit_exceeded",
-      `Another extension provides pi.${name}, and it cut the result despite \`full\`.`,
-      {
-        hint: "Get it in parts, with `offset` or `limit`.",
-      },
-    );
-  }
-  const warning = capped || name !== "read" ? `pi.${name} was cut short and ended in a notice.` : undefined;
-  if (notice) context.remember({ notice, warning });
-  if (capped && name === "read" && typeof args.path === "string")
-    rememberUnfaithfulRead(context, realPathOf(args.path, context));
+/** Pi's own shell keeps only the end of a long output, and an override mostly passes that on. */
+function requireWholeOutput({ name, context }: CoreCall, { structuredContent, details }: ToolResult): void {
+  const { output, truncated } = Object(structuredContent);
+  const isCut = typeof output === "string" ? truncated : Object(details).truncation?.truncated;
+  if (isCut !== true || context.allowsPartial("too large")) return;
+  throw new ResultTooLarge(`The command has run, but another extension provides pi.${name}, and it cut the output.`, {
+    hint: "Filter the output in the command, or redirect it to a file and read that.",
+  });
 }
 
 export async function callOverride(call: CoreCall, tool: HostTool): Promise<unknown> {
   const { name, action, args, context } = call;
   if (name === "write" && typeof args.path === "string" && typeof args.content === "string") {
     refuseUnfaithfulWrite(context, realPathOf(args.path, context), args.path);
-    refuseArtifacts(context.remembered, args.content, undefined, args.path);
+    atOnce(refuseDamagedText(context.remembered, [args.content], undefined, args.path));
   }
   if (isShell(action)) {
     if (args.timeout !== undefined) context.extendDeadline();
     // When an override starts cannot be seen. Only a command is too long to wait for to its end.
     call.started();
   }
-  const result = await tool.execute(theirArguments(call, tool.input), context);
-  attachImages(result, context);
-  if (givesText(action) && !result.isError) noteCut(call, result);
-  return fromPiResult(name, action, args, result, "tool_failed");
+  async function send(own: CoreArgs): Promise<{ value: unknown; result: ToolResult }> {
+    const result = await tool.execute(theirArguments({ ...call, args: own }, tool.input), context);
+    attachImages(result, context);
+    return { value: fromPiResult(name, action, own, result, "tool_failed"), result };
+  }
+  if (givesText(action)) {
+    const hasField = (field: string): boolean => propertiesOf(tool.input).some(([known]) => known === field);
+    return wholeText(call, { hasField, send });
+  }
+  const { value, result } = await send(args);
+  if (isShell(action)) requireWholeOutput(call, result);
+  return value;
 }

@@ -121,7 +121,7 @@ export class Session {
     };
     this.#dispatcher.latest = caller;
     this.#core.standIns.review();
-    const outcome = await this.fabric.exec(input as Record<string, unknown>, { signal, onEvent });
+    const outcome = await this.fabric.exec(input as Record<string, unknown>, { signal, onEvent, textOnly: true });
     isShown = false;
     clearTimeout(update);
     if (outcome.status === "running" && callers.has(outcome.runId)) this.late.setWorking(outcome.runId, true);

@@ -41,6 +41,7 @@ export async function surfaceFor(
       return entry?.path === path && entry.declaration.isFullyTyped;
     },
     givesLines: (path) => Object(entryAt(path)?.action.output)["x-lines"] === true,
+    hasView: (path) => entryAt(path)?.action.view !== undefined,
     isNamespace: (path) => leadsToShelf(propertyPath(path), shelves),
     explainUnknown: (path) => registry.explainUnknown(path),
     pathOfBareName: (name) => registry.entryNamed(name)?.path,

@@ -50,7 +50,3 @@ export function stretchesOf(value: unknown, amend: (text: string) => string): It
     long: (text) => inValue(amend(text)),
   });
 }
-
-export function renderValue(value: unknown): string {
-  return [...stretchesOf(value, (text) => text)].join("");
-}

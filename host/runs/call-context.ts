@@ -35,6 +35,7 @@ export function contextOf(call: Call, callNested: CallContext["call"], amend: Ca
       return run.recorder.beforeChange(call, change, result);
     },
     outputPath: () => run.home.outputPath(run.id),
+    allowsPartial: (reason) => call.allowsPartial(reason),
     [CALL]: call,
   };
   return Object.defineProperty(context, "signal", SIGNAL) as typeof context & CallContext;

@@ -1,4 +1,4 @@
-import type { Footprint, ImagePart, Risk } from "../../guest-types/action.js";
+import type { CallContext, Footprint, ImagePart, Risk } from "../../guest-types/action.js";
 import { clip, oneLine } from "../../guest-types/clip.js";
 import { type ErrorData, FabricError } from "../../guest-types/errors.js";
 import { isRecord } from "../../guest-types/json-schema.js";
@@ -42,6 +42,10 @@ export class Call implements Reach {
   changedFile = false;
   replayed = false;
   transient = false;
+  /** Its result is at most passed on as the run's value. */
+  isUnexamined = false;
+  /** Its result may hold only what its view needs. */
+  isPartial = false;
   approval: CallRecord["approval"];
   error: ErrorData | undefined;
   /** Held, like `args`, only until the journal has it. */
@@ -121,6 +125,12 @@ export class Call implements Reach {
   locate(): void {
     this.footprint = this.entry?.action.footprint?.(this.amendedArgs ?? this.args, this.run.workspace) ?? UNKNOWN;
     if (this.#outside) this.widen(this.#outside);
+  }
+
+  allowsPartial(reason: Parameters<CallContext["allowsPartial"]>[0]): boolean {
+    const isAllowed = this.isUnexamined && (reason === "too large" || this.run.isTextOnly);
+    this.isPartial ||= isAllowed;
+    return isAllowed;
   }
 
   widen(outside: readonly string[]): void {

@@ -3,8 +3,10 @@ import { paced } from "../../guest-types/pace.js";
 import { each, type Steps } from "../../guest-types/steps.js";
 import { within } from "../agents/waiting.js";
 import type { Gate } from "../gate/gate.js";
+import { weightOf } from "../large-value.js";
 import type { CallRecord, Ending, Outcome } from "../outcome.js";
 import { renderBody, renderText } from "../render/text.js";
+import { withViews } from "../render/views.js";
 import type { Run } from "./run.js";
 
 /** How long an aborted effect has to say how it ended, so that the outcome tells the truth about it. */
@@ -18,15 +20,29 @@ function* windDown(run: Run, gate: Gate): Steps {
   for (const call of open) void gate.finish(call, "cancelled");
 }
 
-function* outcomeOf(run: Run, ending: Ending, gate: Gate, maxChars: number): Steps<Outcome> {
+/** The ending for the outcome, and the one for its text. A partial result must not pass for the whole in either. */
+function* viewed(run: Run, ending: Ending): Steps<[kept: Ending, shown: Ending]> {
+  const results = run.viewable.all;
+  if (ending.value === undefined || results.length === 0) return [ending, ending];
+  const partial = results.filter(({ isPartial }) => isPartial);
+  const shown = yield* withViews(run, ending.value, results);
+  const kept = partial.length === results.length ? shown : yield* withViews(run, ending.value, partial);
+  return [
+    { ...ending, value: kept },
+    { ...ending, value: shown },
+  ];
+}
+
+function* outcomeOf(run: Run, given: Ending, gate: Gate, maxChars: number): Steps<Outcome> {
   yield* windDown(run, gate);
-  const body = yield* renderBody(run, ending, maxChars);
+  const [ending, shown] = yield* viewed(run, given);
+  const body = yield* renderBody(run, shown, maxChars);
   const calls: CallRecord[] = [];
   yield* each(run.calls, (call) => calls.push(call.record));
   const { id: runId, images, logs, conflicts, usage, recorder } = run;
   const words = yield* renderText(run, ending, body, maxChars);
   const outcome = { runId, ...ending, ...words, images, logs, calls, conflicts, ...(usage && { usage }) };
-  const writing = recorder.finish(outcome, body.length);
+  const writing = recorder.finish(outcome, shown.value === ending.value ? body.length : weightOf(ending.value));
   // Whoever stops a run is not kept waiting by another process's lock. The write goes on.
   const isStopped = ending.status === "cancelled" || ending.status === "timed_out";
   if (writing) yield isStopped ? within(writing, WIND_DOWN_MS) : writing;

@@ -14,6 +14,8 @@ export interface ExecOptions {
   /** Cancels the run. A background run heeds it only until it has started. */
   signal?: AbortSignal;
   onEvent?: (event: RunEvent) => void;
+  /** Only the outcome's `text` will be used, so a read or search that is only returned may stop where its view does. */
+  textOnly?: boolean;
   /** Set by the host, for the program of a child agent. */
   caller?: Caller;
 }
@@ -63,6 +65,11 @@ export class Executor {
   }
 
   async call(ref: string, args: unknown, options: ExecOptions = {}): Promise<unknown> {
+    return (await this.callForOutcome(ref, args, { ...options, textOnly: false })).value;
+  }
+
+  /** One action as a run of its own. It rejects on failure. */
+  async callForOutcome(ref: string, args: unknown, options: ExecOptions): Promise<Outcome> {
     const { run, finished } = this.#open(options);
     let failure: unknown;
     if (!run.ending) run.recorder.begin();
@@ -73,9 +80,9 @@ export class Executor {
         run.end({ status: "failed", error: errorOf(error) });
       },
     );
-    const { value, error } = await finished;
-    if (error) throw failure ?? new FabricError(error.code, error.message);
-    return value;
+    const outcome = await finished;
+    if (outcome.error) throw failure ?? new FabricError(outcome.error.code, outcome.error.message);
+    return outcome;
   }
 
   check(code: string, payloadKeys: string[]): Promise<CheckedProgram | Ending> {
@@ -89,9 +96,14 @@ export class Executor {
     await Promise.all(runs.map(({ finished }) => finished));
   }
 
-  #open({ signal, onEvent, caller }: ExecOptions): { run: Run; finished: Promise<Outcome>; stopListening(): void } {
+  #open({ signal, onEvent, caller, textOnly = false }: ExecOptions): {
+    run: Run;
+    finished: Promise<Outcome>;
+    stopListening(): void;
+  } {
     const { home, history, gate, config, afterRun } = this.services;
     const run = new Run(home, history.journal, onEvent, caller);
+    run.wantsTextOnly = textOnly;
     const cancel = (): void => run.cancel("It was cancelled.");
     const stopListening = onAbort(signal, cancel);
     const finished = run.ended

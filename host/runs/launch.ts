@@ -45,6 +45,7 @@ export function launch(
   gate: Gate,
 ): void {
   const open = new Map<number, Call>();
+  const unexamined = new Set<number>();
   const arrivals: { id: number; call: Call; args: unknown[] }[] = [];
 
   async function dispatch(): Promise<void> {
@@ -53,6 +54,7 @@ export function launch(
       if (turn) await turn;
       while (run.repairs.length > 0) await run.repairs.shift();
       if (run.ending) break;
+      call.isUnexamined = unexamined.delete(id);
       void gate.pass(call, args, true).then((answer) => {
         // Only a result that is copied from its handler has been measured.
         const bytes = call.replayed || answer.error ? call.bytes + weightOf(answer) : call.bytes;
@@ -74,6 +76,7 @@ export function launch(
       open.get(id)?.abort();
       open.delete(id);
     },
+    unexamined: (id) => void unexamined.add(id),
     log(line) {
       if (run.ending) return;
       run.recorder.settle();

@@ -11,6 +11,7 @@ import type { Conflict, Ending, RunEvent } from "../outcome.js";
 import type { Call } from "./call.js";
 import type { Deadline } from "./deadline.js";
 import type { Replay } from "./replay.js";
+import { ViewableResults } from "./viewable-results.js";
 
 /** The state of one program, or of one direct call. It ends once: the first cause wins. */
 export class Run {
@@ -32,7 +33,10 @@ export class Run {
   /** Large arguments are repaired in steps. The program's next call waits for these, so as not to overtake. */
   readonly repairs: Promise<unknown>[] = [];
   readonly remembered = new Map<Provider, unknown[]>();
+  readonly viewable = new ViewableResults();
   input: ExecInput = {};
+  /** Whoever started it uses the outcome's text and not its value. */
+  wantsTextOnly = false;
   /** The seed of its random values and the times that it read, as in `Chance`. */
   seed: number[] = [];
   clock: number[] = [];
@@ -57,6 +61,11 @@ export class Run {
 
   get elapsedMs(): number {
     return performance.now() - this.#origin;
+  }
+
+  /** A background run's value is there for `runs.wait`. */
+  get isTextOnly(): boolean {
+    return this.wantsTextOnly && !this.input.background;
   }
 
   onEnd(action: (ending: Ending) => void): void {

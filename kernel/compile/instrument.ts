@@ -10,6 +10,7 @@ import { implicitResult } from "./implicit-result.js";
 import type { Outline } from "./outline.js";
 import { WRAPPER_HEAD, WRAPPER_TAIL } from "./shape.js";
 import { ancestorOf, isFunction, isLong, memberOf, namesIn, someNode } from "./syntax.js";
+import { unexaminedCalls } from "./unexamined-calls.js";
 
 const OPEN_TASK = "__fabric.task(async (__task) => ";
 
@@ -55,6 +56,7 @@ export function* instrument(outline: Outline, surface: Surface): Steps<Edit[]> {
   if (GENERATOR_STEPS.test(outline.source))
     edits.push({ at: WRAPPER_HEAD.length, insert: "__fabric.watchGenerators();" });
   const readsStack = !surface.native && outline.source.includes("stack");
+  const isUnexamined = unexaminedCalls(outline, surface);
   /** These are left for later steps. No edit from outside a block falls between its braces, so the order stays right. */
   const longBlocks: [Block, boolean][] = [];
 
@@ -105,6 +107,13 @@ export function* instrument(outline: Outline, surface: Surface): Steps<Edit[]> {
     return last && !is.isSpreadElement(last) ? last : undefined;
   }
 
+  function hookAround(node: Node): string | undefined {
+    if (is.isCallExpression(node)) return isUnexamined(node) ? "unexamined" : undefined;
+    const makesPromise =
+      is.isNewExpression(node) && is.isIdentifier(node.expression) && node.expression.text === "Promise";
+    return makesPromise ? "track" : undefined;
+  }
+
   function visit(node: Node, inTask: boolean): void {
     if (isFunction(node)) visitFunction(node);
     else if (is.isBlock(node) && isLong(node)) longBlocks.push([node, inTask]);
@@ -116,9 +125,8 @@ export function* instrument(outline: Outline, surface: Surface): Steps<Edit[]> {
       wrap(node.expression, " __task.on((", `), ${node.getStart()})`, true);
     } else if (is.isThrowStatement(node)) wrap(node.expression, " __fabric.thrown((", `), ${node.getStart()})`, inTask);
     else {
-      const makesPromise =
-        is.isNewExpression(node) && is.isIdentifier(node.expression) && node.expression.text === "Promise";
-      if (makesPromise) edits.push({ at: node.getStart(), insert: "__fabric.track(" });
+      const hook = hookAround(node);
+      if (hook) edits.push({ at: node.getStart(), insert: `__fabric.${hook}(` });
       const marked = lastArgumentOfHostCall(node);
       const owner = readsStack && ownerOfStack(node);
       node.forEachChild((child) => {
@@ -126,7 +134,7 @@ export function* instrument(outline: Outline, surface: Surface): Steps<Edit[]> {
         else if (child === owner) wrap(child, " __fabric.withHeading(", ")", inTask, child.getStart());
         else visit(child, inTask);
       });
-      if (makesPromise) edits.push({ at: node.end, insert: ")" });
+      if (hook) edits.push({ at: node.end, insert: ")" });
     }
   }
 

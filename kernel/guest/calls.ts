@@ -5,7 +5,7 @@ import type { Reply } from "../protocol.js";
 import { guardEnvelope } from "./guards.js";
 import { defineHidden, link, plainArguments, send } from "./link.js";
 import { errorAt, takeCallSite } from "./origins.js";
-import { attach, Watch } from "./promises.js";
+import { attach, Watch, watchOf } from "./promises.js";
 
 const NativePromise = Promise;
 const NativeError = Error;
@@ -80,6 +80,13 @@ export function settleCall({ id, value, error }: Reply): void {
   call.reject(failure);
   refuse?.(failure);
   join?.report(call.place, failure, true);
+}
+
+/** Wraps a call whose result the program at most returns. */
+export function unexamined(promise: unknown): unknown {
+  const id = watchOf(promise)?.callId;
+  if (id === calls.made) send({ kind: "unexamined", id });
+  return promise;
 }
 
 /** The call's promise stays pending, so that nothing follows from it. */

@@ -1,5 +1,5 @@
 import type { Bridge, Guest, Reply } from "../protocol.js";
-import { settleCall } from "./calls.js";
+import { settleCall, unexamined } from "./calls.js";
 import { installChance, useChance } from "./chance.js";
 import { installConsole } from "./console.js";
 import { atRest, fail, runToEnd } from "./ending.js";
@@ -13,7 +13,7 @@ import { withHeading } from "./stack-heading.js";
 import { fireTimer, installTimers } from "./timers.js";
 
 /** What compiled code reaches as `__fabric`. */
-const HOOKS = { task, track, calling, thrown, watchGenerators, withHeading };
+const HOOKS = { task, track, calling, unexamined, thrown, watchGenerators, withHeading };
 
 /** Makes this realm a guest for one program. `mayWake` tells whether the realm has work of its own under way. */
 export function createGuest(bridge: Bridge, mayWake: () => boolean): Guest {

@@ -1,7 +1,9 @@
 // The actions that define, list and combine named agents.
 import { type Static, Type } from "@sinclair/typebox";
 import { type Actions, type CallContext, defineAction, type Footprint } from "../../guest-types/action.js";
+import { oneLine } from "../../guest-types/clip.js";
 import { Choice, Fields, Flag } from "../../guest-types/fields.js";
+import { counted } from "../../guest-types/nearest-name.js";
 import { REQUEST_FIELDS } from "./request.js";
 import { Chain, Composed, Parallel, Preset } from "./steps.js";
 
@@ -74,6 +76,24 @@ export interface NamedSupport {
   writesDefinition(scope: FileScope, name: string): Footprint;
 }
 
+/** Descriptions share this room, since some run to pages of examples. */
+const DESCRIPTIONS_CHARS = 4000;
+
+function definitionsView(definitions: DefinitionInfo[]): string {
+  const share = Math.min(300, Math.max(60, Math.floor(DESCRIPTIONS_CHARS / definitions.length)));
+  const lines = definitions.map(({ name, kind, scope, description, path, error, warnings }) => {
+    const traits = [
+      scope,
+      ...(kind === "chain" ? [kind] : []),
+      ...(warnings.length > 0 ? [counted(warnings.length, "warning")] : []),
+    ];
+    const about =
+      error === undefined ? oneLine(description, share) : `cannot be used: ${oneLine(error, 300)} (${path})`;
+    return `${name} (${traits.join(", ")}): ${about}`;
+  });
+  return [...lines, "[agents.definitions(name) gives one in full.]"].join("\n");
+}
+
 export function namedActions({ load, writesDefinition }: NamedSupport): Actions {
   const composing = {
     risk: "agent",
@@ -123,6 +143,8 @@ export function namedActions({ load, writesDefinition }: NamedSupport): Actions 
       positional: ["name"],
       input: Fields({ name: Text("Only this one, with its system prompt.") }),
       output: Type.Array(DefinitionInfo),
+      view: (definitions: DefinitionInfo[], { name }) =>
+        name === undefined && definitions.length > 0 ? definitionsView(definitions) : definitions,
       footprint: () => ({}),
       run: async ({ name }) => (await load()).definitions(name),
     }),

@@ -5,6 +5,7 @@ import { ExpandInput, RecallInput, SessionsInput } from "./inputs.js";
 import { ExpandedEntry, ExpandOutput, RecallOutput, SessionsOutput, WalkOutput } from "./outputs.js";
 import { piEnvironment } from "./pi/folders.js";
 import { type Conversation, ELSEWHERE, EVERY_PROJECT, type Question } from "./protocol.js";
+import { recallView } from "./recall-view.js";
 
 const SYSTEM_ERROR = /^E[A-Z]+$/;
 
@@ -73,6 +74,7 @@ export function createMemoryProvider(host: MemoryHost): Provider {
         positional: ["query"],
         input: RecallInput,
         output: RecallOutput,
+        view: recallView,
         run(args, context) {
           const coverage = { complete: false, scope: args.scope ?? "", sessions: 0, entries: 0, gaps: [] };
           return answer({ action: "recall", args }, context, { total: 0, hits: [], next: null, coverage });

@@ -1,7 +1,6 @@
-import type { CallContext } from "../../guest-types/action.js";
+// The caps on what the model is shown of a core tool's result. They are Pi's. A program gets the whole.
 import { Flag } from "../../guest-types/fields.js";
 import { formatBytes, KiB } from "../../guest-types/limits.js";
-import type { Fact } from "./ledger.js";
 
 export const MAX_LINES = 2000;
 export const MAX_BYTES = 50 * KiB;
@@ -9,8 +8,12 @@ export const MAX_BYTES = 50 * KiB;
 export const SMALL_FILE_BYTES = 256 * KiB;
 export const BYTE_LIMIT_NAME = `${formatBytes(MAX_BYTES)} limit`;
 
-export const Full = Flag("Give all of it, with no cap and no notice.");
+export const Full = Flag("If the result is returned as it is, show it without the cap.");
 
-export function remember(context: CallContext, fact: Fact): void {
-  context.remember(fact);
+/** The whole lines at the start of a text that fit in `maxBytes`. It reads no further than that. */
+export function leadingLines(text: string, maxBytes = MAX_BYTES): { lines: string[]; isAll: boolean } {
+  const bytes = Buffer.from(text.slice(0, maxBytes + 1));
+  if (bytes.length <= maxBytes) return { lines: text.split("\n"), isAll: true };
+  const end = bytes.lastIndexOf("\n", maxBytes);
+  return { lines: end < 0 ? [] : bytes.toString("utf8", 0, end).split("\n"), isAll: false };
 }

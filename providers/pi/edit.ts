@@ -1,14 +1,15 @@
 import { Type } from "@sinclair/typebox";
-import { defineAction } from "../../guest-types/action.js";
+import { type CallContext, defineAction, type Workspace } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { Fields, Flag } from "../../guest-types/fields.js";
 import { LIMITS } from "../../guest-types/limits.js";
 import { inSlices } from "../../guest-types/pace.js";
 import { changeFile, currentFile } from "./change-file.js";
+import { refuseDamagedText } from "./damaged-text.js";
 import { Envelope } from "./envelope.js";
-import { artifactChecks } from "./ledger.js";
+import { missingPathHint } from "./missing-path.js";
 import { onFirstUse } from "./on-first-use.js";
-import { PathField, realPathOf, writesFile } from "./paths.js";
+import { absolutePath, PathField, realPathOf, writesFile } from "./paths.js";
 
 const spellings = (stem: string): string[] => ["", "String", "Str", "Content", "Value"].map((ending) => stem + ending);
 
@@ -30,14 +31,21 @@ const EditInput = Fields({
 
 const editing = onFirstUse(() => import("./apply-edits.js"));
 
-async function plan({ path, edits, all }: typeof EditInput.static, before: Buffer | undefined, signal?: AbortSignal) {
-  if (!before) throw new FabricError("ENOENT", `Could not edit file: ${path}. Error code: ENOENT.`);
+async function plan(
+  { path, edits, all }: typeof EditInput.static,
+  before: Buffer | undefined,
+  context: Workspace & Partial<CallContext>,
+) {
+  if (!before) {
+    const hint = missingPathHint(absolutePath(path, context), context);
+    throw new FabricError("ENOENT", `Could not edit file: ${path}. Error code: ENOENT.`, { hint });
+  }
   if (edits.length > LIMITS.editsPerCall) {
     const message = `The call has ${edits.length} edits; the limit is ${LIMITS.editsPerCall.toLocaleString("en")}.`;
     throw new FabricError("limit_exceeded", message, { hint: "Make them in several calls." });
   }
   const { applyEdits } = await editing();
-  return inSlices(applyEdits(before, all ? edits.map((edit) => ({ ...edit, all })) : edits, path), signal);
+  return inSlices(applyEdits(before, all ? edits.map((edit) => ({ ...edit, all })) : edits, path), context.signal);
 }
 
 export const edit = defineAction({
@@ -48,16 +56,18 @@ export const edit = defineAction({
   output: Envelope(Fields({ diff: Type.String(), patch: Type.String(), firstChangedLine: Type.Integer() })),
   footprint: writesFile,
   undoable: true,
+  // `patch` and `diff` say the same.
+  view: (result) => ({ ...result, details: result.details && { ...result.details, patch: undefined } }),
   async preview(args, workspace) {
     const current = await currentFile(realPathOf(args.path, workspace), args.path);
-    const { patch } = (await plan(args, current?.bytes)).result.details;
+    const { patch } = (await plan(args, current?.bytes, workspace)).result.details;
     // With no diff, the approver is shown the arguments instead.
     return patch === (await import("../../guest-types/text-diff.js")).TOO_LARGE ? undefined : patch;
   },
   run: (args, context) =>
     changeFile(realPathOf(args.path, context), args.path, context, async (before) => {
       const texts = args.edits.map(({ newText }) => newText);
-      await inSlices(artifactChecks(context.remembered, texts, before, args.path), context.signal);
-      return plan(args, before, context.signal);
+      await inSlices(refuseDamagedText(context.remembered, texts, before, args.path), context.signal);
+      return plan(args, before, context);
     }),
 });

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { isAbsolute, join, sep } from "node:path";
+import { isAbsolute, join, relative, sep } from "node:path";
 import { FabricError } from "../../guest-types/errors.js";
 import { LIMITS, requireChars } from "../../guest-types/limits.js";
 import type { Steps } from "../../guest-types/steps.js";
@@ -13,6 +13,17 @@ export interface Glob {
   mayLieIn(folders: readonly string[]): boolean;
   /** Simpler globs, one of which the base name of every match has. Empty if there are no such. */
   baseNames: string[];
+  /** Whether the glob spells this folder's name out, and so asks for its files even if they are ignored. */
+  namesFolder(folders: readonly string[]): boolean;
+  /** False if no folder in or below this one can be one that it names. */
+  mayNameFolderIn(folders: readonly string[]): boolean;
+}
+
+/** The folder that is searched: its real path, its path as the call gave it, and the workspace. */
+export interface SearchPlace {
+  root: string;
+  asNamed: string;
+  cwd: string;
 }
 
 export interface GlobOptions {
@@ -47,22 +58,33 @@ function isAbsoluteElsewhere(glob: string, roots: readonly string[]): boolean {
   return top !== undefined && existsSync(top) && !roots.some((root) => isAbsolute(root) && existsSync(join(root, top)));
 }
 
-/** `roots` are paths of the folder that is searched, which the glob may start with. */
-export function* parseGlob(
-  glob: string,
-  roots: readonly string[],
-  { ignoreCase, filesOnly }: GlobOptions,
-): Steps<Glob> {
+/** Paths by which a glob may lead to the searched folder, and which are therefore dropped from its start. */
+function prefixesOf({ root, asNamed, cwd }: SearchPlace): string[] {
+  const fromWorkspace = relative(cwd, asNamed);
+  return [root, asNamed, ...(fromWorkspace.startsWith("..") ? [fromWorkspace] : [])];
+}
+
+/** `above` holds the folders that lie between where the pattern starts and the searched folder. */
+interface Choice {
+  pattern: PathPattern;
+  foldersOnly: boolean;
+  above: string[];
+}
+
+/** A glob is read from the searched folder. If it has a slash, it is also read from the workspace, as results are. */
+export function* parseGlob(glob: string, place: SearchPlace, { ignoreCase, filesOnly }: GlobOptions): Steps<Glob> {
   requireChars("The glob", glob, LIMITS.globChars);
   const isNegated = glob.startsWith("!");
   const given = glob.slice(isNegated ? 1 : 0);
+  const roots = prefixesOf(place);
   const root = roots.map((one) => one.replaceAll(sep, "/")).find((one) => given.startsWith(`${one}/`)) ?? "";
   refuseOtherSyntax(
     root ? given.slice(root.length) : glob,
     given.slice(root.length),
     !root && isAbsoluteElsewhere(glob, roots),
   );
-  const choices: { pattern: PathPattern; foldersOnly: boolean }[] = [];
+  const fromWorkspace = root === "" && roots.length === 2 ? relative(place.cwd, place.asNamed) : "";
+  const choices: Choice[] = [];
   const names = new Set<string>();
   for (const choice of yield* expandBraces(given.slice(root.length))) {
     const anchored = choice.replace(/^(?:\.\/)+/, "/");
@@ -72,13 +94,20 @@ export function* parseGlob(
     const pattern = new PathPattern(text, { ignoreCase, plainBrackets: true });
     // A regular expression is compiled on its first use, which had better be now.
     pattern.matches([], "");
-    choices.push({ pattern, foldersOnly: endsInSlash && !filesOnly });
+    const foldersOnly = endsInSlash && !filesOnly;
+    choices.push({ pattern, foldersOnly, above: [] });
+    // `*/a.ts` starts with no name of the path, and `!**/test/**` must not exclude all of a search in `test`.
+    const repeatsPath = fromWorkspace !== "" && text.includes("/") && !(isNegated ? /^\/?\*/ : /^\/?\*\//).test(text);
+    if (repeatsPath) choices.push({ pattern, foldersOnly, above: fromWorkspace.split(sep) });
     names.add(text.slice(text.lastIndexOf("/") + 1).replace(/[*?]+/g, "*"));
     yield;
   }
+  const from = (above: string[], folders: readonly string[]) => (above.length > 0 ? [...above, ...folders] : folders);
+  const anyChoice = (test: "mayLieIn" | "namesFolder" | "mayNameFolderIn") => (folders: readonly string[]) =>
+    choices.some(({ pattern, above }) => pattern[test](from(above, folders)));
   const matches: Glob["matches"] = (folders, name, isFolder) => {
-    for (const { pattern, foldersOnly } of choices)
-      if ((isFolder || !foldersOnly) && pattern.matches(folders, name)) return true;
+    for (const { pattern, foldersOnly, above } of choices)
+      if ((isFolder || !foldersOnly) && pattern.matches(from(above, folders), name)) return true;
     return false;
   };
   if (isNegated) {
@@ -88,13 +117,17 @@ export function* parseGlob(
       matches: (folders, name, isFolder) => !matches(folders, name, isFolder) && mayLieIn(folders),
       mayLieIn,
       baseNames: [],
+      namesFolder: () => false,
+      mayNameFolderIn: () => false,
     };
   }
   // No file type of ripgrep's takes a name that ends in a dot.
   const areSimple = [...names].every((name) => /^[\w.*-]+$/.test(name) && !/^\*$|\.$/.test(name));
   return {
     matches,
-    mayLieIn: (folders) => choices.some(({ pattern }) => pattern.mayLieIn(folders)),
+    mayLieIn: anyChoice("mayLieIn"),
     baseNames: areSimple ? [...names] : [],
+    namesFolder: anyChoice("namesFolder"),
+    mayNameFolderIn: anyChoice("mayNameFolderIn"),
   };
 }

@@ -2,7 +2,8 @@ import { readFile } from "node:fs/promises";
 import type { CallContext } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { formatBytes, LIMITS } from "../../guest-types/limits.js";
-import { remember } from "./caps.js";
+import { imageLine } from "./damaged-text.js";
+import { remember } from "./facts.js";
 
 const SIGNATURES: [RegExp, string][] = [
   [/^89504e470d0a1a0a/, "image/png"],
@@ -28,7 +29,7 @@ export async function attachImage(
     throw new FabricError("limit_exceeded", message, { hint: "Read a smaller copy." });
   }
   context.attach({ type: "image", mimeType, data: await readFile(file.real, "base64") });
-  const notice = `[${mimeType}]`;
-  remember(context, { notice });
-  return `Read image file ${file.path} ${notice}`;
+  const image = imageLine(file.path, mimeType);
+  remember(context, { image });
+  return image;
 }

@@ -1,8 +1,8 @@
 import type { Provider } from "../../guest-types/action.js";
 import { edit } from "./edit.js";
+import { caveats } from "./facts.js";
 import { find } from "./find.js";
 import { grep } from "./grep.js";
-import { caveats } from "./ledger.js";
 import { ls } from "./ls.js";
 import { type KillWithHost, ProcessGroups } from "./process-groups.js";
 import { read } from "./read.js";

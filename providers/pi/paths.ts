@@ -1,11 +1,12 @@
 import { existsSync, lstatSync, readlinkSync, realpathSync, type Stats, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, join, resolve, sep } from "node:path";
+import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import { Type } from "@sinclair/typebox";
 import type { Footprint, Workspace } from "../../guest-types/action.js";
 import { errorCode, FabricError } from "../../guest-types/errors.js";
 import { LIMITS, requireChars } from "../../guest-types/limits.js";
 import { fileResource, treeResource } from "../../guest-types/resources.js";
+import { isWithin, missingPathHint } from "./missing-path.js";
 
 const MAX_LINKS = 40;
 const PATH_ALIASES = [
@@ -14,6 +15,7 @@ const PATH_ALIASES = [
   "fileName",
   "pathName",
   "absolutePath",
+  "fileAbsolutePath",
   "relativePath",
   "targetFile",
   "targetPath",
@@ -29,7 +31,20 @@ export function PathField(description: string, without: string[] = []) {
 export function absolutePath(path: string, { cwd }: Workspace): string {
   requireChars("The path", path, LIMITS.pathChars);
   if (path.includes("\0")) throw new FabricError("invalid_arguments", "A path cannot hold a NUL character.");
-  return resolve(cwd, path.replace(/^~(?=$|[\\/])/, homedir));
+  const absolute = resolve(cwd, path.replace(/^~(?=$|[\\/])/, homedir));
+  if (!absolute.includes("\\n") || existsSync(absolute)) return absolute;
+  // A listing writes a line feed in a name as a backslash and an n.
+  const withLineFeeds = absolute.replaceAll("\\n", "\n");
+  return existsSync(withLineFeeds) ? withLineFeeds : absolute;
+}
+
+/** The way in which results name a path: from the workspace, or absolute if it lies beyond. Empty for the workspace. */
+export function pathForResult(path: string, workspace: Workspace): string {
+  const absolute = absolutePath(path, workspace);
+  const inside = isWithin(workspace.cwd, absolute)
+    ? absolute
+    : [realLocation(absolute)].find((real) => isWithin(workspace.cwd, real));
+  return (inside === undefined ? absolute : relative(workspace.cwd, inside)).replaceAll(sep, "/");
 }
 
 /** Where a path really leads, also when it or a link's target does not exist yet. */
@@ -69,7 +84,10 @@ export function searchRoot(
   const absolute = absolutePath(path ?? ".", workspace);
   const root = realLocation(absolute);
   const stats = statSync(root, { throwIfNoEntry: false });
-  if (!stats) throw new FabricError("ENOENT", `Path not found: ${absolute}`);
+  if (!stats) {
+    const hint = missingPathHint(absolute, workspace);
+    throw new FabricError("ENOENT", `Path not found: ${absolute}${hint ? "." : ""}`, { hint });
+  }
   if (!stats.isDirectory() && (mustBeFolder || !stats.isFile()))
     throw new FabricError("ENOTDIR", `Not a directory: ${absolute}`);
   return { root, stats };

@@ -3,18 +3,26 @@ import { readFileSync, statSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { Type } from "@sinclair/typebox";
 import { type CallContext, defineAction } from "../../guest-types/action.js";
-import { countLineFeeds, LINE_FEED } from "../../guest-types/byte-lines.js";
 import { FabricError } from "../../guest-types/errors.js";
-import { Fields, Limit } from "../../guest-types/fields.js";
+import { Fields, Flag, Limit } from "../../guest-types/fields.js";
 import { formatBytes, LIMITS, MiB } from "../../guest-types/limits.js";
 import { inSlices, isBusy } from "../../guest-types/pace.js";
 import { fileResource } from "../../guest-types/resources.js";
-import { BYTE_LIMIT_NAME, Full, MAX_BYTES, MAX_LINES, remember, SMALL_FILE_BYTES } from "./caps.js";
+import { STEP_ITEMS, type Steps } from "../../guest-types/steps.js";
+import { Full, MAX_BYTES, MAX_LINES, SMALL_FILE_BYTES } from "./caps.js";
+import { remember } from "./facts.js";
 import { inTurn, isQueued } from "./file-queue.js";
 import { attachImage, imageType } from "./images.js";
-import { LineWindow } from "./line-window.js";
-import { PathField, realPathOf, requireRegularFile } from "./paths.js";
+import { LineWindow, type WindowRequest } from "./line-window.js";
+import { missingPathHint } from "./missing-path.js";
+import { absolutePath, PathField, realPathOf, requireRegularFile } from "./paths.js";
+import { readView } from "./read-view.js";
 import { decoded, joined } from "./text-bytes.js";
+
+/** Room below the limit on values for what a value costs beside its characters. */
+const MAX_READ_BYTES = LIMITS.valueBytes - 100;
+/** To say how many lines follow a range, the rest of a file is read, but only of one up to this size. */
+const MAX_COUNTED_BYTES = 4 * MiB;
 
 const ReadInput = Fields({
   path: PathField("The file."),
@@ -22,23 +30,35 @@ const ReadInput = Fields({
     Type.Integer({ minimum: 0, description: "The first line, from 1.", "x-aliases": ["start", "startLine"] }),
   ),
   limit: Limit("The most lines."),
+  lineNumbers: Flag("Give each line as `12: text`.", ["numbered", "showLineNumbers", "withLineNumbers"]),
   full: Full,
 });
 type ReadArgs = typeof ReadInput.static;
 
 export const read = defineAction({
-  description: `Read a text file, or attach an image to the result. Text is cut at ${MAX_LINES} lines or 50KB, with a notice, unless \`full\`.`,
+  description: `Read a text file, or attach an image to the result. Returned as it is, ${MAX_LINES} lines or 50KB are shown.`,
   risk: "read",
   positional: ["path"],
   input: ReadInput,
   output: Type.String(),
   footprint: ({ path }, workspace) => ({ reads: [fileResource(realPathOf(path, workspace))] }),
+  view: readView,
   run(args, context) {
     const real = realPathOf(args.path, context);
-    const isSmall = !isQueued(real) && !isBusy() && statSync(real).size <= SMALL_FILE_BYTES;
+    const isSmall = !isQueued(real) && !isBusy() && sizeOf(real, args.path, context) <= SMALL_FILE_BYTES;
     return isSmall ? readFile(args, real, context) : inTurn(real, () => readFile(args, real, context));
   },
 });
+
+function sizeOf(real: string, path: string, context: CallContext): number {
+  const stats = statSync(real, { throwIfNoEntry: false });
+  if (!stats) {
+    const hint = missingPathHint(absolutePath(path, context), context);
+    throw new FabricError("ENOENT", `ENOENT: no such file or directory: ${path}${hint ? "." : ""}`, { hint });
+  }
+  requireRegularFile(stats, path);
+  return stats.size;
+}
 
 /** A chunk is good only until the next is asked for. */
 async function* chunksOf(file: string, signal: AbortSignal): AsyncGenerator<Buffer> {
@@ -56,79 +76,78 @@ async function* chunksOf(file: string, signal: AbortSignal): AsyncGenerator<Buff
   }
 }
 
-async function readFile(args: ReadArgs, real: string, context: CallContext): Promise<string> {
-  const { path, offset = 1, limit = Number.POSITIVE_INFINITY, full } = args;
-  const stats = statSync(real);
-  requireRegularFile(stats, path);
-  const first = Math.max(1, offset);
-  const window = new LineWindow({
-    first,
-    maxLines: full ? limit : Math.min(limit, MAX_LINES),
-    maxBytes: full ? LIMITS.valueBytes : MAX_BYTES,
-  });
-  let mimeType: string | undefined | null = null;
-  let bytes: Buffer;
-  if (stats.size <= SMALL_FILE_BYTES) {
-    const whole = readFileSync(real);
-    [mimeType, bytes] = [imageType(whole), window.add(whole)];
-  } else {
-    const pieces: Buffer[] = [];
-    for await (const chunk of chunksOf(real, context.signal)) {
-      if (mimeType === null) mimeType = imageType(chunk);
-      pieces.push(Buffer.from(window.add(chunk)));
-      if (full && window.overBytes) throw tooLarge(path);
-      // Only a notice needs the number of lines.
-      if (mimeType || (full && window.isComplete)) break;
-    }
-    bytes = await inSlices(joined(pieces), context.signal);
+interface Range {
+  window: LineWindow;
+  bytes: Buffer;
+  mimeType: string | undefined;
+  /** The file was read to its end, so `window` has counted all its lines. */
+  isCounted: boolean;
+}
+
+function smallRange(real: string, request: WindowRequest): Range {
+  const [window, whole] = [new LineWindow(request), readFileSync(real)];
+  return { window, bytes: window.add(whole), mimeType: imageType(whole), isCounted: true };
+}
+
+async function largeRange(real: string, request: WindowRequest, counts: boolean, signal: AbortSignal): Promise<Range> {
+  const window = new LineWindow(request);
+  const pieces: Buffer[] = [];
+  let [mimeType, isCounted]: [string | undefined, boolean] = [undefined, true];
+  for await (const chunk of chunksOf(real, signal)) {
+    if (pieces.length === 0) mimeType = imageType(chunk);
+    pieces.push(Buffer.from(window.add(chunk)));
+    isCounted = !mimeType && (counts || !(window.isComplete || window.overBytes));
+    if (!isCounted) break;
   }
-  if (mimeType) return attachImage({ path, real, size: stats.size }, mimeType, context);
-  if (first > window.totalLines)
-    throw new FabricError(
-      "invalid_arguments",
-      `Offset ${offset} is beyond end of file (${window.totalLines} lines total)`,
-    );
-  const last = window.overBytes ? first - 1 + countLineFeeds(bytes) : window.last;
-  if (window.overBytes) bytes = bytes.subarray(0, Math.max(0, bytes.lastIndexOf(LINE_FEED)));
+  return { window, bytes: await inSlices(joined(pieces), signal), mimeType, isCounted };
+}
+
+/** The empty piece after a last line feed is no line, so it gets no number. */
+function* numbered(text: string, first: number, endsFile: boolean): Steps<string> {
+  let [result, start] = ["", 0];
+  for (let number = first; start < text.length || (start === text.length && !endsFile); number++) {
+    const end = text.indexOf("\n", start) + 1 || text.length + 1;
+    result += `${number}: ${text.slice(start, end)}`;
+    start = end;
+    if (number % STEP_ITEMS === 0) yield;
+  }
+  return result;
+}
+
+async function readFile(args: ReadArgs, real: string, context: CallContext, isForView = false): Promise<string> {
+  const { path, offset = 1, limit = Number.POSITIVE_INFINITY, lineNumbers, full } = args;
+  const size = sizeOf(real, path, context);
+  const pastLimit = (): Promise<string> => {
+    if (full || !context.allowsPartial("too large")) throw tooLarge(path);
+    return readFile(args, real, context, true);
+  };
+  isForView ||= !full && size > SMALL_FILE_BYTES && context.allowsPartial("to save time");
+  const first = Math.max(1, offset);
+  if (!isForView && size > MAX_READ_BYTES && first === 1 && args.limit === undefined) return pastLimit();
+  const request = { first, maxLines: limit, maxBytes: isForView ? MAX_BYTES : MAX_READ_BYTES };
+  const { window, bytes, mimeType, isCounted } =
+    size <= SMALL_FILE_BYTES
+      ? smallRange(real, request)
+      : await largeRange(real, request, isForView || size <= MAX_COUNTED_BYTES, context.signal);
+  if (mimeType) return attachImage({ path, real, size }, mimeType, context);
+  if (first > window.totalLines) {
+    const message = `Offset ${offset} is beyond end of file (${window.totalLines} lines total)`;
+    throw new FabricError("invalid_arguments", message);
+  }
+  if (window.overBytes && !isForView) return pastLimit();
+  const hasMore = window.overBytes || window.last < window.totalLines - (isCounted && window.endsInLineFeed ? 1 : 0);
+  if (hasMore || size > SMALL_FILE_BYTES) {
+    const total = isCounted ? window.totalLines : undefined;
+    remember(context, { lines: { total, hasMore, firstBytes: window.firstLineBytes } });
+  }
+  if (!window.overBytes && !isUtf8(bytes)) remember(context, { lossy: path });
   const text = bytes.length <= SMALL_FILE_BYTES ? bytes.toString() : await inSlices(decoded(bytes), context.signal);
-  const lossy = isUtf8(bytes) ? undefined : path;
-  return present(window, { ...args, offset: first, limit }, { file: real, text, last, lossy }, context);
+  if (!lineNumbers) return text;
+  const result = await inSlices(numbered(text, first, window.last === window.totalLines), context.signal);
+  return result.length > MAX_READ_BYTES ? pastLimit() : result;
 }
 
 function tooLarge(path: string): FabricError {
   const message = `${path} is larger than the limit of ${formatBytes(LIMITS.valueBytes)} for one read.`;
   return new FabricError("limit_exceeded", message, { hint: "Read it in parts, with `offset` and `limit`." });
-}
-
-/** Adds the notice, and remembers how much of the file the run has seen. */
-function present(
-  window: LineWindow,
-  { path, offset: first, limit, full }: ReadArgs & { offset: number; limit: number },
-  { file, text, last, lossy }: { file: string; text: string; last: number; lossy: string | undefined },
-  context: CallContext,
-): string {
-  const { totalLines: total, overBytes } = window;
-  const capped = overBytes || (!full && limit > MAX_LINES && last < total);
-  // A cap that leaves out only the empty piece after the last line feed has cut nothing.
-  const onlyLineFeedLeft = capped && last === total - 1 && window.endsInLineFeed;
-  if (last === total || onlyLineFeedLeft || full) {
-    remember(context, {
-      window: { file, first, last, toEnd: last === total || onlyLineFeedLeft, capped: false },
-      lossy,
-    });
-    return onlyLineFeedLeft ? `${text}\n` : text;
-  }
-  const next = `Use offset=${last + 1} to continue.`;
-  const notice =
-    last < first
-      ? `[Line ${first} is ${formatBytes(window.firstLineBytes)}, exceeds ${BYTE_LIMIT_NAME}. Use full: true to read it.]`
-      : capped
-        ? `[Showing lines ${first}-${last} of ${total}${overBytes ? ` (${BYTE_LIMIT_NAME})` : ""}. ${next}]`
-        : `[${total - last} more lines in file. ${next}]`;
-  const warning = capped
-    ? `pi.read of ${path} was cut short and ended in a notice. Pass \`full: true\` to get it all.`
-    : undefined;
-  const toEnd = last === total - 1 && window.endsInLineFeed;
-  remember(context, { notice, warning, window: { file, first, last, toEnd, capped }, lossy });
-  return last < first ? notice : `${text}\n\n${notice}`;
 }

@@ -1,13 +1,14 @@
 import { spawn } from "node:child_process";
+import { constants } from "node:os";
 import { rgPath } from "@vscode/ripgrep";
 import { FabricError } from "../../guest-types/errors.js";
 import { LIMITS } from "../../guest-types/limits.js";
 import { breather } from "../../guest-types/pace.js";
-import { valueTooLarge } from "../../guest-types/plain-value.js";
+import { ListingTooLarge } from "./listing.js";
 
 const FIXED_FLAGS = [
   "--no-config",
-  "--no-messages",
+  "--no-ignore-messages",
   "--color=never",
   "--heading",
   "--with-filename",
@@ -37,7 +38,7 @@ class OutputReader {
       const end = text.indexOf(this.#file === undefined ? "\0" : "\n", at);
       const piece = this.#partial + text.slice(at, end < 0 ? undefined : end);
       this.#partial = end < 0 ? piece : "";
-      if (piece.length > LIMITS.valueBytes) throw valueTooLarge();
+      if (piece.length > LIMITS.valueBytes) throw new ListingTooLarge();
       if (end < 0) return passOn();
       at = end + 1;
       if (this.#file === undefined) this.#file = piece.replace(/^\.\//, "");
@@ -67,7 +68,16 @@ export interface Search {
   stop(): void;
 }
 
-export function ripgrep(args: readonly string[], cwd: string | undefined, signal: AbortSignal, onRows: OnRows): Search {
+/** How ripgrep reports a file or folder that it could not open. */
+const IO_FAILURE = /^rg: (?:\.\/)?(.*?): (?:IO error for operation on .*: )?[^:\n]* \(os error (\d+)\)\n/gm;
+
+export interface SearchOptions {
+  cwd: string | undefined;
+  signal: AbortSignal;
+  onUnreadable(path: string): void;
+}
+
+export function ripgrep(args: readonly string[], { cwd, signal, onUnreadable }: SearchOptions, onRows: OnRows): Search {
   signal.throwIfAborted();
   const child = spawn(rgPath, [...FIXED_FLAGS, ...args], {
     cwd,
@@ -75,6 +85,7 @@ export function ripgrep(args: readonly string[], cwd: string | undefined, signal
     stdio: ["ignore", "pipe", "pipe"],
     windowsHide: true,
   });
+  let complaint = "";
   let end: (error?: unknown, isWhole?: boolean) => void;
   const onAbort = (): void => end(signal.reason);
   const finished = new Promise<boolean>((resolve, reject) => {
@@ -83,12 +94,13 @@ export function ripgrep(args: readonly string[], cwd: string | undefined, signal
       // A process that could not be started has neither an id nor, if descriptors ran out, any streams.
       if (child.pid !== undefined) child.kill("SIGKILL");
       child.stdout?.destroy();
+      for (const [, path, errno] of complaint.matchAll(IO_FAILURE))
+        if (Number(errno) !== constants.errno.ENOENT) onUnreadable(path as string);
       if (error) reject(error);
       else resolve(isWhole);
     };
   });
   signal.addEventListener("abort", onAbort);
-  let complaint = "";
   child.stderr?.setEncoding("utf8").on("data", (text: string) => {
     complaint += text;
   });
@@ -106,9 +118,10 @@ export function ripgrep(args: readonly string[], cwd: string | undefined, signal
   };
   child.stdout?.setEncoding("utf8").on("data", take);
   child.on("error", (error) => end(error));
-  // Status 2 with nothing said means only that some file could not be read.
-  child.on("close", (code) =>
-    end(code === null || (code > 1 && complaint !== "") ? failure(complaint) : undefined, true),
-  );
+  child.on("close", (code) => {
+    // Status 2 may mean only that some file could not be read.
+    const hasFailed = code === null || (code > 1 && complaint !== "" && !complaint.includes("(os error "));
+    end(hasFailed ? failure(complaint) : undefined, true);
+  });
   return { finished, stop: () => end() };
 }

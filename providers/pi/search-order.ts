@@ -7,6 +7,7 @@ import { inSlices } from "../../guest-types/pace.js";
 import { STEP_ITEMS, type Steps, sorted } from "../../guest-types/steps.js";
 import { smallFolderEntries } from "./folder-entries.js";
 import { type GrepLines, isMatch } from "./grep-lines.js";
+import { ListingTooLarge } from "./listing.js";
 import type { OnRows, Search } from "./ripgrep.js";
 
 const SMALL_TREE_ENTRIES = 2000;
@@ -34,7 +35,7 @@ function* inPathOrder(files: Map<string, string[]>, lines: GrepLines): Steps<Gre
   }
   for (const { file } of yield* sorted(keyed, (a, b) => (a.key < b.key ? -1 : 1))) {
     for (const rows of files.get(file) as string[]) {
-      if (!lines.add(file, rows.split("\n"))) return lines;
+      if (!lines.addRows(file, rows.split("\n"))) return lines;
       yield;
     }
   }
@@ -68,8 +69,8 @@ interface Attempt {
 function inOrder({ start, limit }: TreeSearch, lines: GrepLines): Attempt {
   // In a buffer, the match that ends the search could wait while the search goes on. But each line then costs a write.
   const flags = ["--sort=path", ...(limit <= MAX_UNBUFFERED_MATCHES ? ["--line-buffered"] : [])];
-  const { finished, stop } = start(flags, (file, rows) => lines.add(file, rows));
-  return { result: finished.then((isWhole) => (isWhole || lines.overflowed ? lines : undefined)), stop };
+  const { finished, stop } = start(flags, (file, rows) => lines.addRows(file, rows));
+  return { result: finished.then((isWhole) => (isWhole || lines.overLimit ? lines : undefined)), stop };
 }
 
 /** It gives up if matches are so many that a search in order will soon have enough. */
@@ -81,7 +82,8 @@ function inParallel({ start, newLines, limit, signal }: TreeSearch): Attempt {
     const text = rows.join("\n");
     if (!files.get(file)?.push(text)) files.set(file, [text]);
     for (const row of rows) if (isMatch(row)) matches++;
-    chars += text.length;
+    chars += text.length + rows.length * file.length;
+    if (chars > LIMITS.valueBytes && limit === Number.POSITIVE_INFINITY) throw new ListingTooLarge();
     return chars <= LIMITS.valueBytes && matches <= limit * (1 + (performance.now() - startMs) / PERSISTENCE_MS);
   });
   return {

@@ -2,21 +2,26 @@
 
 import { accessSync, constants } from "node:fs";
 import { availableParallelism } from "node:os";
-import { basename, relative, sep } from "node:path";
 import pLimit from "p-limit";
 import type { CallContext } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { LIMITS, requireChars } from "../../guest-types/limits.js";
 import { inSlices, whenFree } from "../../guest-types/pace.js";
-import { parseGlob } from "./globs.js";
+import { remember } from "./facts.js";
+import { type Glob, parseGlob } from "./globs.js";
 import type { GrepArgs } from "./grep.js";
-import { GrepLines, MAX_LINE_CHARS } from "./grep-lines.js";
-import { absolutePath, searchRoot } from "./paths.js";
+import { GrepLines } from "./grep-lines.js";
+import { MAX_LINE_CHARS } from "./grep-view.js";
+import { listedPath } from "./listing.js";
+import { absolutePath, pathForResult, searchRoot } from "./paths.js";
 import { plainRows } from "./plain-search.js";
 import { missedByRipgrep, rulesAbove } from "./repository.js";
-import { ripgrep } from "./ripgrep.js";
+import { ripgrep, type SearchOptions } from "./ripgrep.js";
 import { searchTree, type TreeSearch } from "./search-order.js";
+import { namesIgnoredFolder, walk } from "./walk.js";
 
+/** Keeps a command line far below the system's limit, even if every path has the greatest length. */
+const FILES_PER_COMMAND = 200;
 /** Past any real count, and still printed without an exponent. */
 const MAX_COUNT = 2 ** 31;
 const searches = pLimit(availableParallelism() * 2);
@@ -27,7 +32,15 @@ function hasCarriageReturn(regex: string): boolean {
   return tokens.some((token) => /^(?:\r|\\r|\\x0d|\\u000d|\\[xu]\{0*d\})$/i.test(token));
 }
 
-function matchingFlags({ pattern, ignoreCase, literal, full, context = 0 }: GrepArgs, limit: number): string[] {
+/** How much of the result is needed. */
+interface Extent {
+  limit: number;
+  /** No more of a line is needed than the view shows. */
+  cutsLines: boolean;
+}
+
+function matchingFlags({ pattern, ignoreCase, literal, filesOnly, context = 0 }: GrepArgs, extent: Extent): string[] {
+  const { limit, cutsLines } = extent;
   requireChars("The pattern", pattern, LIMITS.patternChars, "Search for its parts in several calls.");
   if (pattern.includes("\0"))
     throw new FabricError("invalid_arguments", "A pattern cannot hold a NUL character.", {
@@ -39,66 +52,96 @@ function matchingFlags({ pattern, ignoreCase, literal, full, context = 0 }: Grep
     ...(seeksCr ? [] : ["--crlf"]),
     ...(ignoreCase ? ["--ignore-case"] : []),
     ...(literal ? ["--fixed-strings"] : []),
-    ...(full ? [] : [`--max-columns=${MAX_LINE_CHARS * 4 + 1}`, "--max-columns-preview"]),
+    ...(cutsLines || filesOnly ? [`--max-columns=${MAX_LINE_CHARS * 4 + 1}`, "--max-columns-preview"] : []),
     // One more shows that the limit cut the result. And before its last match, ripgrep may mark context as a match.
-    ...(limit < MAX_COUNT ? [`--max-count=${limit + 2}`] : []),
+    ...(filesOnly || limit < MAX_COUNT ? [`--max-count=${filesOnly ? 1 : limit + 2}`] : []),
     `--context=${Math.min(context, MAX_COUNT)}`,
     "--regexp",
     pattern,
   ];
 }
 
-/** ripgrep's own `--glob` would override .gitignore, so files are filtered here, and a file type spares it most of them. */
-async function fileFilter(text: string, roots: [string, string], { cwd, signal }: CallContext) {
-  const place = relative(cwd, roots[0]);
-  const starts = place.startsWith("..") ? [...roots, place] : roots;
-  const glob = await inSlices(parseGlob(text, starts, { filesOnly: true }), signal);
-  const fromWorkspace = text.startsWith("!") ? [] : place.split(sep).filter(Boolean);
-  return {
-    flags:
-      glob.baseNames.length > 0 ? [...glob.baseNames.map((name) => `--type-add=chosen:${name}`), "--type=chosen"] : [],
-    keeps(file: string): boolean {
-      const folders = file.split("/");
-      const name = folders.pop() as string;
-      return (
-        glob.matches(folders, name) || (fromWorkspace.length > 0 && glob.matches([...fromWorkspace, ...folders], name))
-      );
-    },
-  };
+interface FolderSearch extends SearchOptions {
+  cwd: string;
+  matching: string[];
+  limit: number;
+  newLines(): GrepLines;
 }
 
-export async function search(args: GrepArgs, limit: number, context: CallContext): Promise<GrepLines> {
-  const { path = ".", glob, full, context: around = 0 } = args;
-  const { signal } = context;
-  const matching = matchingFlags(args, limit);
-  const [{ root, stats }, asNamed] = [searchRoot(path, context, false), absolutePath(path, context)];
-  // ripgrep passes over what it cannot read, which for the root would look like a search without matches.
-  accessSync(root, constants.R_OK);
-  const newLines = (): GrepLines => new GrepLines({ limit, around, full });
-  if (stats.isFile()) {
-    const [lines, name] = [newLines(), basename(asNamed)];
-    const flags = ["--text", "--no-ignore", "--threads=1", ...matching, "--", root];
-    const found = await whenFree(() => plainRows(root, stats.size, args));
-    if (found) lines.add(name, found);
-    else await searches(whenFree, () => ripgrep(flags, undefined, signal, (_, rows) => lines.add(name, rows)).finished);
-    return lines;
+/** ripgrep cannot be told to enter only some ignored folders, so here the walk chooses the files. */
+async function searchWalkedFiles(search: FolderSearch, glob: Glob): Promise<GrepLines> {
+  const files: string[] = [];
+  const walking = walk(search.cwd, glob, (path, { entry }) => {
+    if (entry.isFile()) files.push(`./${path}`);
+    return true;
+  });
+  for (const folder of await inSlices(walking, search.signal)) search.onUnreadable(folder);
+  const lines = search.newLines();
+  for (let at = 0; at < files.length && !lines.overLimit; at += FILES_PER_COMMAND) {
+    const flags = ["--threads=1", ...search.matching, "--", ...files.slice(at, at + FILES_PER_COMMAND)];
+    await searches(whenFree, () => ripgrep(flags, search, (file, rows) => lines.addRows(file, rows)).finished);
   }
-  const filter = glob ? await fileFilter(glob, [root, asNamed], context) : undefined;
+  return lines;
+}
+
+/** ripgrep's own `--glob` would override .gitignore, so files are filtered here, and a file type spares it most of them. */
+async function searchFolder(search: FolderSearch, glob: Glob | undefined): Promise<GrepLines> {
+  const { cwd: root, signal, matching, limit, newLines } = search;
+  if (glob && (await inSlices(namesIgnoredFolder(root, glob), signal))) return searchWalkedFiles(search, glob);
   const { ignoreRoot, ...above } = await inSlices(rulesAbove(root), signal);
   const isMissed = missedByRipgrep(root, above);
+  const isChosen = (file: string): boolean => {
+    const folders = file.split("/");
+    const name = folders.pop() as string;
+    return !glob || glob.matches(folders, name);
+  };
+  const types = glob?.baseNames.map((name) => `--type-add=chosen:${name}`) ?? [];
   const flags = [
-    ...["--hidden", "--glob=!.git", "--no-ignore-dot", "--no-ignore-global", ...(filter?.flags ?? [])],
+    ...["--hidden", "--glob=!.git", "--no-ignore-dot", "--no-ignore-global"],
+    ...(types.length > 0 ? [...types, "--type=chosen"] : []),
     // Inside a repository this flag would also bring in the ignore files above it.
     ...(above.inRepository ? [] : ["--no-require-git"]),
     ...(ignoreRoot ? ["--no-ignore-parent"] : []),
     ...[...matching, "--", "."],
   ];
+  const onUnreadable = (path: string): void => {
+    if (isChosen(path) || glob?.mayLieIn(path.split("/"))) search.onUnreadable(path);
+  };
   const start: TreeSearch["start"] = (order, onRows) =>
     ripgrep(
       [...order, ...flags],
-      root,
-      signal,
-      (file, rows) => filter?.keeps(file) === false || isMissed(file) || onRows(file, rows),
+      { cwd: root, signal, onUnreadable },
+      (file, rows) => !isChosen(file) || isMissed(file) || onRows(file, rows),
     );
   return searches(() => whenFree(() => searchTree({ root, start, newLines, limit, signal })));
+}
+
+export async function search(given: GrepArgs, extent: Extent, context: CallContext): Promise<GrepLines> {
+  const args = given.filesOnly ? { ...given, context: 0 } : given;
+  const { path = ".", filesOnly = false, context: around = 0 } = args;
+  const { signal, cwd } = context;
+  const { limit } = extent;
+  const matching = matchingFlags(args, extent);
+  const { root, stats } = searchRoot(path, context, false);
+  // ripgrep passes over what it cannot read, which for the root would look like a search without matches.
+  accessSync(root, constants.R_OK);
+  const place = pathForResult(path, context);
+  const pathOf = (file: string): string => listedPath(place, stats.isFile() ? "" : file);
+  const newLines = (): GrepLines => new GrepLines({ limit, around, filesOnly, pathOf });
+  const unreadable = new Set<string>();
+  const options = { signal, onUnreadable: (file: string) => void unreadable.add(pathOf(file)) };
+  let lines = newLines();
+  if (stats.isFile()) {
+    const flags = ["--text", "--no-ignore", "--threads=1", ...matching, "--", root];
+    const add = (_: string, rows: string[]): boolean => lines.addRows(root, rows);
+    const found = await whenFree(() => plainRows(root, stats.size, args));
+    if (found) add(root, found);
+    else await searches(whenFree, () => ripgrep(flags, { ...options, cwd: undefined }, add).finished);
+  } else {
+    const from = { root, asNamed: absolutePath(path, context), cwd };
+    const glob = args.glob ? await inSlices(parseGlob(args.glob, from, { filesOnly: true }), signal) : undefined;
+    lines = await searchFolder({ ...options, cwd: root, matching, limit, newLines }, glob);
+  }
+  if (unreadable.size > 0) remember(context, { unreadable: [...unreadable].sort() });
+  return lines;
 }

@@ -3,16 +3,19 @@ import { delimiter, join } from "node:path";
 import { Type } from "@sinclair/typebox";
 import pLimit from "p-limit";
 import { type Action, type CallContext, defineAction } from "../../guest-types/action.js";
-import { errorCode, FabricError } from "../../guest-types/errors.js";
+import { errorCode, FabricError, ResultTooLarge } from "../../guest-types/errors.js";
 import { Fields, Flag } from "../../guest-types/fields.js";
-import { formatBytes, KiB } from "../../guest-types/limits.js";
-import { remember } from "./caps.js";
+import { formatBytes, KiB, LIMITS } from "../../guest-types/limits.js";
+import { inSlices } from "../../guest-types/pace.js";
+import { Full } from "./caps.js";
 import { Envelope } from "./envelope.js";
+import { remember } from "./facts.js";
 import { pendingUnder } from "./file-queue.js";
 import { readsTree, searchRoot } from "./paths.js";
 import type { ProcessGroups } from "./process-groups.js";
 import { runCommand } from "./run-command.js";
 import { ShellOutput } from "./shell-output.js";
+import { shellView } from "./shell-view.js";
 
 const MAX_RUNNING_COMMANDS = 128;
 const ERROR_TAIL_CHARS = 8 * KiB;
@@ -37,6 +40,7 @@ const ShellInput = Fields({
     }),
   ),
   settle: Flag("On a nonzero exit, resolve with `ok: false` instead of rejecting."),
+  full: Full,
 });
 
 export interface ShellSettings {
@@ -81,7 +85,7 @@ export function powerShell({ env }: ShellSettings): Shell | undefined {
 
 export function shellAction(shell: Shell, groups: ProcessGroups): Action<typeof ShellInput.static> {
   return defineAction({
-    description: `Run a ${shell.name} command. \`output\` is stdout and stderr, up to 1 MiB. A nonzero exit rejects, unless \`settle\`.`,
+    description: `Run a ${shell.name} command. \`output\` is stdout and stderr. A nonzero exit rejects, unless \`settle\`. Returned as it is, both ends of a long output are shown.`,
     risk: "execute",
     positional: ["command"],
     input: ShellInput,
@@ -93,6 +97,7 @@ export function shellAction(shell: Shell, groups: ProcessGroups): Action<typeof 
       unknown: true,
       ...(cwd !== undefined && readsTree({ path: cwd }, workspace)),
     }),
+    view: shellView,
     async run(args, context) {
       if (args.timeout !== undefined) context.extendDeadline();
       // A command sees the writes that were called before it.
@@ -130,18 +135,17 @@ async function execute(
       hint: "Put the data in a file with pi.write, and pass the path.",
     });
   });
-  const { text, cut, isLossy } = output.finish();
+  const { text, isWhole, isLossy, fullOutputPath, saved } = await inSlices(output.finish());
   if (isLossy) remember(context, { lossy: `The output of pi.${shell.name}` });
-  if (cut) {
-    const way = cut.fullOutputPath
-      ? `Read ${cut.fullOutputPath} with \`full: true\``
-      : "It could not be saved. Redirect it to a file";
-    remember(context, {
-      notice: cut.notice,
-      warning: `The output of pi.${shell.name} was cut in the middle. ${way} to get it all.`,
+  const resolves = ending === 0 || (typeof ending === "number" && settle);
+  if (!isWhole && resolves && !context.allowsPartial("too large")) {
+    const message = `The command exited with code ${ending}, but its output is larger than the limit of ${formatBytes(LIMITS.valueBytes)}. ${saved}`;
+    throw new ResultTooLarge(message, {
+      hint: "\nFilter the output in the command, or redirect it to a file and read that in parts with `offset` and `limit`.",
+      details: { exitCode: ending, fullOutputPath },
     });
   }
-  const details = cut?.fullOutputPath ? { fullOutputPath: cut.fullOutputPath } : null;
+  const details = fullOutputPath ? { fullOutputPath } : null;
   if (ending === 0) return { ok: true, output: text, details, ...(settle && { exitCode: 0 }) };
 
   const status =

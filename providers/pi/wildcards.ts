@@ -76,6 +76,8 @@ export class PathPattern {
   readonly #last: RegExp;
   /** One for each folder. Undefined stands for any number of them. */
   readonly #folders: (RegExp | undefined)[];
+  /** The places among `#folders` of those that have no wildcard. */
+  readonly #spelledOut: number[];
 
   constructor(pattern: string, dialect: Dialect = {}) {
     const parts = pattern.includes("/") ? pattern.split("/").filter(Boolean) : ["**", pattern];
@@ -85,6 +87,23 @@ export class PathPattern {
     this.#folders = parts.map((part) =>
       isAnyDepth(part) ? undefined : whole(nameSource(part, dialect), dialect.ignoreCase),
     );
+    this.#spelledOut = parts.flatMap((part, at) => (/[*?]/.test(part) ? [] : [at]));
+  }
+
+  /** Whether the last of these folders has a name that the pattern spells out for it. */
+  namesFolder(folders: readonly string[]): boolean {
+    const depth = folders.length - 1;
+    const fits = (at: number): boolean => at === depth || this.#followsAnyDepth(at);
+    const isNamed = (at: number): boolean => this.#folders[at]?.test(folders[depth] as string) === true;
+    return this.#spelledOut.some((at) => fits(at) && isNamed(at)) && this.mayLieIn(folders);
+  }
+
+  mayNameFolderIn(folders: readonly string[]): boolean {
+    return this.#spelledOut.some((at) => at >= folders.length || this.#followsAnyDepth(at)) && this.mayLieIn(folders);
+  }
+
+  #followsAnyDepth(at: number): boolean {
+    return this.#folders.slice(0, at).includes(undefined);
   }
 
   /** The path is the folders from `start` on, and then the name. */

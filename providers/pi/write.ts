@@ -4,8 +4,8 @@ import { FabricError } from "../../guest-types/errors.js";
 import { Fields } from "../../guest-types/fields.js";
 import { inSlices } from "../../guest-types/pace.js";
 import { changeFile, currentFile } from "./change-file.js";
+import { refuseDamagedText } from "./damaged-text.js";
 import { Envelope } from "./envelope.js";
-import { artifactChecks, refuseUnreadTail } from "./ledger.js";
 import { PathField, realPathOf, writesFile } from "./paths.js";
 import { encoded } from "./text-bytes.js";
 
@@ -32,8 +32,7 @@ export const write = defineAction({
     if (/(?:^|[\\/])$/.test(path)) throw new FabricError("EISDIR", `"${path}" names a folder, not a file.`);
     const real = realPathOf(path, context);
     return changeFile(real, path, context, async (before) => {
-      refuseUnreadTail(context.remembered, real, path);
-      await inSlices(artifactChecks(context.remembered, [content], before, path), context.signal);
+      await inSlices(refuseDamagedText(context.remembered, [content], before, path), context.signal);
       return {
         after: await inSlices(encoded(content), context.signal),
         result: { ok: true, output: `Successfully wrote to ${path}`, details: null },

@@ -11,6 +11,8 @@ import { oneLine } from "../../guest-types/clip.js";
 import { Choice, Fields, Limit } from "../../guest-types/fields.js";
 import { ownTurn, paced } from "../../guest-types/pace.js";
 import { rank } from "./rank.js";
+import { fullSignature } from "./signatures.js";
+import { listView, namesByProvider, searchView } from "./views.js";
 
 const SEARCH_LIMIT = 10;
 
@@ -76,6 +78,7 @@ export function createToolsProvider(catalog: Catalog): Provider {
           error: Type.Optional(Type.String()),
         }),
       ),
+      view: namesByProvider,
       run: async ({ provider, limit }) =>
         (await apart(catalog.list(provider))).map((listing) => ({
           ...listing,
@@ -98,6 +101,7 @@ export function createToolsProvider(catalog: Catalog): Provider {
         limit: Limit("The most actions."),
       }),
       output: Type.Array(Info),
+      view: listView,
       async run({ provider, namespace, query, limit }, context) {
         const listed = (await actionsOf(context, provider)).filter(
           (action) => !namespace || `.${action.provider}.`.includes(`.${namespace}.`),
@@ -114,6 +118,7 @@ export function createToolsProvider(catalog: Catalog): Provider {
         limit: Limit(`The most actions; ${SEARCH_LIMIT} by default.`),
       }),
       output: Type.Array(Info),
+      view: searchView,
       run: async ({ query, limit = SEARCH_LIMIT }, context) =>
         (await paced(rank(await actionsOf(context), query))).slice(0, limit),
     }),
@@ -123,6 +128,7 @@ export function createToolsProvider(catalog: Catalog): Provider {
       positional: ["ref"],
       input: Fields({ ref: Ref }),
       output: Info,
+      view: fullSignature,
       run: ({ ref }) => apart(catalog.describe(ref)),
     }),
     call: defineAction({

@@ -1,0 +1,19 @@
+import type { Hit, Recalled } from "./outputs.js";
+
+function hitLines({ role, tool, timestamp, cwd, snippet, operationAddresses, follow }: Hit): string {
+  const about = [timestamp.slice(0, 16), role, tool, cwd && `in ${cwd}`, ...(operationAddresses ?? [])].filter(Boolean);
+  return `${about.join(" ")}: ${snippet.replace(/\s+/g, " ")}\n  ${follow.ref}(${JSON.stringify(follow.args)})`;
+}
+
+/** Each hit with the call that reads it. The model's next program cannot reach this result, so the calls are whole. */
+export function recallView(recalled: Recalled): unknown {
+  const { total, hits, next, coverage, error } = recalled;
+  if (error) return { error };
+  const { scope, sessions, entries, gaps } = coverage;
+  return [
+    `${hits.length} of ${total} hits in ${entries} entries of ${sessions} sessions (scope: ${scope}).`,
+    ...hits.map(hitLines),
+    ...gaps.map(({ message, count }) => `Not searched (${count}): ${message}`),
+    ...(next ? [`More: ${next.ref}(${JSON.stringify(next.args)})`] : []),
+  ].join("\n");
+}

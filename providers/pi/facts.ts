@@ -1,0 +1,36 @@
+// What calls of `pi.*` find out beside their results. It is plain data, so a replayed call brings it along.
+import type { CallContext } from "../../guest-types/action.js";
+import { listNames } from "../../guest-types/nearest-name.js";
+
+export interface Fact {
+  /** For the view of a read: the file's lines, if they were counted, and the size of a first line that is not whole. */
+  lines?: { total?: number; hasMore: boolean; firstBytes?: number };
+  /** For the view of a listing: it stopped at its limit, and there is more. */
+  overLimit?: boolean;
+  /** For the view of a listing that another extension made: why it is not whole, in that one's words. */
+  cutBecause?: string;
+  /** The line that a read gave in place of an image. */
+  image?: string;
+  /** The name of a file, or of a command's output, that was read with bytes replaced. */
+  lossy?: string;
+  /** Files and folders that a search could not open. */
+  unreadable?: string[];
+  /** A folder whose names `pi.ls` gave. */
+  listed?: string;
+}
+
+export function remember(context: CallContext, fact: Fact): void {
+  context.remember(fact);
+}
+
+export function recalled<Kind extends keyof Fact>(
+  { remembered }: { remembered: readonly unknown[] },
+  kind: Kind,
+): NonNullable<Fact[Kind]>[] {
+  return (remembered as Fact[]).flatMap((fact) => (fact[kind] === undefined ? [] : [fact[kind]])) as never;
+}
+
+export function caveats(remembered: readonly unknown[]): string[] {
+  const unreadable = [...new Set(recalled({ remembered }, "unreadable").flat())];
+  return unreadable.length > 0 ? [`These could not be read, so they were not searched: ${listNames(unreadable)}.`] : [];
+}

@@ -1,0 +1,53 @@
+// Suggests the path that was probably meant by one that does not exist.
+import { existsSync } from "node:fs";
+import { basename, dirname, isAbsolute, join, parse, relative, resolve, sep } from "node:path";
+import type { Workspace } from "../../guest-types/action.js";
+import { recalled } from "./facts.js";
+import { smallFolderEntries } from "./folder-entries.js";
+
+const MAX_SEGMENTS = 40;
+
+/** The path without one of two equal runs of folders, as when `src/` is put before `src/a.ts`. */
+function* withoutRepeat(path: string): Generator<string> {
+  const names = path.split(sep);
+  if (names.length > MAX_SEGMENTS) return;
+  for (let start = 0; start < names.length; start++) {
+    for (let length = 1; start + 2 * length <= names.length; length++) {
+      const run = (from: number): string => names.slice(from, from + length).join(sep);
+      if (run(start) === run(start + length)) yield names.toSpliced(start, length).join(sep);
+    }
+  }
+}
+
+/** Names in the same folder that differ only in letter case or extension. */
+function namesakes(path: string): string[] {
+  const stem = (name: string): string => parse(name).name.toLowerCase();
+  const [folder, wanted] = [dirname(path), basename(path).toLowerCase()];
+  try {
+    const names = (smallFolderEntries(folder) ?? []).map(({ name }) => name);
+    const sameName = names.filter((name) => name.toLowerCase() === wanted);
+    const sameStem = names.filter((name) => stem(name) === stem(wanted)).sort();
+    return [...sameName, ...sameStem].map((name) => join(folder, name));
+  } catch {
+    return [];
+  }
+}
+
+export function isWithin(folder: string, path: string): boolean {
+  const steps = relative(folder, path);
+  return steps.split(sep)[0] !== ".." && !isAbsolute(steps);
+}
+
+/** It names only paths in the workspace or in a folder that the run has listed, which need no further approval. */
+export function missingPathHint(
+  absolute: string,
+  { cwd, remembered = [] }: Workspace & { remembered?: readonly unknown[] },
+): string | undefined {
+  const given = relative(cwd, absolute);
+  const listed = recalled({ remembered }, "listed").slice(-20).reverse();
+  const found = [
+    ...[...withoutRepeat(absolute)].filter((path) => isWithin(cwd, path)),
+    ...(isWithin(cwd, absolute) ? [...listed.map((folder) => resolve(folder, given)), ...namesakes(absolute)] : []),
+  ].find((path) => existsSync(path));
+  return found && `Did you mean ${JSON.stringify(isWithin(cwd, found) ? relative(cwd, found) || "." : found)}?`;
+}
