@@ -16,36 +16,20 @@ describe("pi.read", () => {
   it.each([
     ["a small file as it is", "\ufeffa\r\nb\n", {}, "\ufeffa\r\nb\n"],
     ["an empty file", "", {}, ""],
-    [
-      "a range, with a notice",
-      "a\nb\nc\n",
-      { offset: 2, limit: 1 },
-      "b\n\n[2 more lines in file. Use offset=3 to continue.]",
-    ],
+    ["a range", "a\nb\nc\n", { offset: 2, limit: 1 }, "b"],
     ["offset 0 as 1", "a\nb", { offset: 0 }, "a\nb"],
     ["the piece after the last line feed", "a\nb\nc\n", { offset: 4 }, ""],
-    ["exactly 2,000 lines whole", `${numbered(2000)}\n`, {}, `${numbered(2000)}\n`],
-    [
-      "up to the line cap",
-      `${numbered(2500)}\n`,
-      { limit: 2400 },
-      `${numbered(2000)}\n\n[Showing lines 1-2000 of 2501. Use offset=2001 to continue.]`,
-    ],
-    [
-      "up to the byte cap",
-      `${numbered(1000, 99)}\n`,
-      {},
-      `${numbered(512, 99)}\n\n[Showing lines 1-512 of 1001 (50.0KB limit). Use offset=513 to continue.]`,
-    ],
-    [
-      "a notice for a first line past the cap",
-      "x".repeat(60_000),
-      {},
-      "[Line 1 is 58.6KB, exceeds 50.0KB limit. Use full: true to read it.]",
-    ],
-    ["all of a large file with `full`", numbered(200_000), { full: true }, numbered(200_000)],
+    ["a long line", "x".repeat(60_000), {}, "x".repeat(60_000)],
+    ["all of a large file", numbered(200_000), {}, numbered(200_000)],
     ["a range far into a large file", numbered(200_000), { offset: 199_999 }, "199999\n200000"],
-    ["a range with `full`, without a notice", "a\nb\nc\n", { offset: 2, limit: 1, full: true }, "b"],
+    ["numbered lines", "a\n\nc\n", { lineNumbers: true }, "1: a\n2: \n3: c\n"],
+    [
+      "a numbered range that ends in a blank line",
+      "a\nb\n\nd",
+      { offset: 2, limit: 2, lineNumbers: true },
+      "2: b\n3: ",
+    ],
+    ["no number for an empty file", "", { lineNumbers: true }, ""],
   ])("gives %s", async (_, content, options, expected) => {
     expect((await call({ f: content }, "pi.read", { path: "f", ...options })).result).toBe(expected);
   });

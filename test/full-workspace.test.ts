@@ -72,15 +72,14 @@ describe("on a full disk", () => {
     expect(project.files()).toEqual({ f: "o".repeat(100 * KB) });
   });
 
-  it("a command's long output keeps its ends, and leaves no part behind", async ({ skip }) => {
+  it("a command's long output is whole though it cannot be saved, and leaves no part behind", async ({ skip }) => {
     const project = tempProject({}, { allow: ["execute"] });
     const outputs = join(project.home, "outputs");
     mountSmallDisk(outputs, skip);
-    const { value } = await project.exec(`const { output, details } = await pi.bash("seq 1 400000");
-      return [output.replace(/(?:^\\d{2,5}\\n|^[0-3]\\d{5}\\n)+/gm, ""), details]`);
-    const [output, details] = value;
-    expect(output).toMatch(/^1\n2\n.*could not be saved: the disk is full\].*400000\n$/s);
-    expect(details).toBe(null);
+    const { value, text } = await project.exec('return pi.bash("seq 1 400000")');
+    expect(value.output.split("\n")).toHaveLength(400_001);
+    expect(value.details).toBe(null);
+    expect(text).toMatch(/\n1\n2\n.*could not be saved: the disk is full \].*400000\n/s);
     await expect.poll(() => everything(outputs).filter((name) => name.endsWith(".txt"))).toEqual([]);
   });
 });
@@ -88,8 +87,7 @@ describe("on a full disk", () => {
 // Any user can set this limit.
 it("under a limit on the size of files, a long output keeps its ends and says why it was not saved", async () => {
   const project = tempProject();
-  const code =
-    'const { output } = await pi.bash("seq 1 900000"); return [output.match(/\\[.*\\]/)?.[0], output.slice(-7)]';
+  const code = 'return (await pi.bash("seq 1 900000")).output';
   const args = [
     "-c",
     'ulimit -f 2048; exec "$@"',
@@ -104,10 +102,7 @@ it("under a limit on the size of files, a long output keeps its ends and says wh
     code,
   ];
   const { stdout } = await start("bash", args, { cwd: project.cwd, env: project.env }).done;
-  expect(JSON.parse(stdout).value).toEqual([
-    expect.stringContaining("could not be saved: the file would pass the system's limit"),
-    "900000\n",
-  ]);
+  expect(JSON.parse(stdout).text).toMatch(/could not be saved: the file would pass the system's limit.*900000\n$/s);
   expect(everything(project.home).filter((name) => name.endsWith(".txt"))).toEqual([]);
 });
 

@@ -125,14 +125,6 @@ it("writes, reads and undoes wide characters across steps", async () => {
   expect(project.read("f") === content.slice(1)).toBe(true);
 });
 
-it("refuses a notice that lies across two steps", async () => {
-  const project = tempProject({ f: "1\n2\n" });
-  const { error } = await project.exec(
-    `await pi.write("g", "x".repeat(${STEP - 10}) + await pi.read("f", { limit: 1 }))`,
-  );
-  expect(error.code).toBe("data_loss");
-});
-
 it("reads any range of a large file", async () => {
   const source = lines(100_000);
   const { call } = await opened({ f: source.join("") });
@@ -144,9 +136,7 @@ it("reads any range of a large file", async () => {
         .slice(offset - 1, offset - 1 + limit)
         .join("")
         .slice(0, -1);
-      const notice = `[${100_002 - offset - limit} more lines in file. Use offset=${offset + limit} to continue.]`;
-      expect(await call("read", { path: "f", offset, limit })).toBe(`${text}\n\n${notice}`);
-      expect(await call("read", { path: "f", offset, limit, full: true })).toBe(text);
+      expect(await call("read", { path: "f", offset, limit })).toBe(text);
     },
   );
   await fc.assert(property, { numRuns: RUNS, endOnFailure: true });

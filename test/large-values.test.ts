@@ -7,9 +7,10 @@ import { atOnce } from "../guest-types/steps.js";
 import { piecesOf, rejoined } from "../host/journal/pieces.js";
 import { storedArguments } from "../host/journal/stored-call.js";
 import { copied, LIGHT_WEIGHT } from "../host/large-value.js";
-import { renderValue } from "../host/render/value.js";
+import { stretchesOf } from "../host/render/value.js";
 import { tempProject } from "./support/project.js";
 
+const renderValue = (value) => [...stretchesOf(value, (text) => text)].join("");
 const ROUNDS = { numRuns: 25 };
 const key = fc.constantFrom("a", "b", "10", "2", "-1", "01", "4294967295", "__proto__", "é", "");
 /** JSON data with heavy strings, arrays and records at any depth. No string has a line break. */

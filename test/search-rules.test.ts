@@ -51,7 +51,7 @@ describe("ignore rules", () => {
         .filter((name) => !name.endsWith(".gitignore"))
         .sort();
       expect(await seenBy(fabric, ".")).toEqual(both(kept));
-      const keptBelow = kept.flatMap((name) => /^a\/(.*)/.exec(name)?.[1] ?? []);
+      const keptBelow = kept.filter((name) => name.startsWith("a/"));
       if (keptBelow.length > 0) expect(await seenBy(fabric, "a")).toEqual(both(keptBelow));
     });
     await fc.assert(property, { numRuns: RUNS });
@@ -74,7 +74,7 @@ describe("ignore rules", () => {
         ...holding("x", "d/e/a", "d/e/a.log", "d/e/out/deep/a", "d/e/in/kept.log"),
       },
       "d",
-      ["e/a", "e/in/kept.log"],
+      ["d/e/a", "d/e/in/kept.log"],
     ]),
     [
       "a folder let in again from below",
@@ -86,10 +86,10 @@ describe("ignore rules", () => {
       "an ignored folder that is asked for",
       { ".gitignore": "deps/\ndist/\n", "deps/p/dist/f": "x" },
       "deps/p",
-      ["dist/f"],
+      ["deps/p/dist/f"],
     ],
-    ["a folder under a rule for everything", { ".gitignore": "*\n", "notes/f": "x" }, "notes", ["f"]],
-    ["another tool's ignore files", { ".ignore": "f\n.ignore", ".rgignore": "f", "d/f": "x" }, "d", ["f"]],
+    ["a folder under a rule for everything", { ".gitignore": "*\n", "notes/f": "x" }, "notes", ["notes/f"]],
+    ["another tool's ignore files", { ".ignore": "f\n.ignore", ".rgignore": "f", "d/f": "x" }, "d", ["d/f"]],
     [
       "a repository inside another",
       { ".git/HEAD": "", ".gitignore": "a", "in/.git/info/exclude": "b", ...holding("x", "in/a", "in/b", "a") },
@@ -112,7 +112,7 @@ describe("ignore rules", () => {
     git(project.cwd, "commit", "--allow-empty", "-m", "first");
     git(project.cwd, "worktree", "add", "linked");
     project.write({ ".git/info/exclude": "b\n", ...holding("x", "linked/a", "linked/b") });
-    expect(await seenBy(await project.fabric(), "linked")).toEqual(both(["a"]));
+    expect(await seenBy(await project.fabric(), "linked")).toEqual(both(["linked/a"]));
   });
 
   it("are not waited for in a pipe", async () => {
@@ -199,7 +199,7 @@ describe("globs", () => {
   it("may start from the workspace when grep searches outside it", async () => {
     const project = tempProject({ "../other/a.ts": "x" }, { allow: ["outside"] });
     const args = { pattern: "x", path: "../other", glob: "../other/*.ts" };
-    expect(await (await project.fabric()).call("pi.grep", args)).toBe("a.ts:1: x");
+    expect(await (await project.fabric()).call("pi.grep", args)).toBe(`${project.root}/other/a.ts:1: x`);
   });
 });
 
@@ -244,7 +244,9 @@ describe.each([
     ],
   ])("gives %s", async (_, files, args, expected) => {
     const fabric = await tempProject({ ...filler, ...files }).fabric();
-    expect(await fabric.call("pi.grep", { pattern: "hit", ...args })).toBe(expected);
+    expect((await fabric.exec({ code: `return pi.grep(${JSON.stringify({ pattern: "hit", ...args })})` })).text).toBe(
+      expected || "[The program returned an empty string.]",
+    );
   });
 
   it.each([
@@ -267,7 +269,9 @@ it("gives the same first matches, whichever search gets there first", async () =
   for (const pattern of ["all", "late", "rare"]) {
     const all = linesOf(await fabric.call("pi.grep", { pattern, full: true }));
     const limits = [1, 5, 15, all.length - 1, all.length];
-    const results = await Promise.all(limits.map((limit) => fabric.call("pi.grep", { pattern, limit })));
+    const results = await Promise.all(
+      limits.map(async (limit) => (await fabric.exec({ code: `return pi.grep("${pattern}", ".", ${limit})` })).text),
+    );
     expect(results.map((text) => linesOf(text).filter((line) => !line.startsWith("[")))).toEqual(
       limits.map((limit) => all.slice(0, limit)),
     );

@@ -29,26 +29,37 @@ describe.each([
   it.each([
     ['pi.grep("needle")', ".hidden:1: needle\nkeep.log:1: needle\nsrc/a.ts:2: needle\nsrc/deep/c.ts:1: -n needle"],
     ['pi.grep("needle", { glob: "*.ts" })', "src/a.ts:2: needle\nsrc/deep/c.ts:1: -n needle"],
-    ['pi.grep("needle", "src", { glob: "deep/**" })', "deep/c.ts:1: -n needle"],
-    ['pi.grep("needle", "src", { glob: "*.{tsx,js}", ignoreCase: true })', "(auth)/B.tsx:1: NEEDLE a.c"],
-    ['pi.grep("needle$", "src/a.ts", { context: 1 })', "a.ts-1- one\na.ts:2: needle\na.ts-3- three"],
-    ['pi.grep("needle", "build")', "out.ts:1: needle"],
+    ['pi.grep("needle", "src", { glob: "deep/**" })', "src/deep/c.ts:1: -n needle"],
+    ['pi.grep("needle", "src", { glob: "*.{tsx,js}", ignoreCase: true })', "src/(auth)/B.tsx:1: NEEDLE a.c"],
+    ['pi.grep("needle$", "src/a.ts", { context: 1 })', "src/a.ts-1- one\nsrc/a.ts:2: needle\nsrc/a.ts-3- three"],
+    ['pi.grep("needle", "build")', "build/out.ts:1: needle"],
+    ['pi.grep("needle", { glob: "build/**/*.ts" })', "build/out.ts:1: needle"],
+    ['pi.grep("needle", { glob: "{src,build}/*.ts" })', "build/out.ts:1: needle\nsrc/a.ts:2: needle"],
+    ['pi.grep("needle", { glob: "**/build/" })', "build/out.ts:1: needle"],
+    ['pi.grep("needle", "src", { glob: "src/deep/*" })', "src/deep/c.ts:1: -n needle"],
+    ['pi.grep("needle", "src", { glob: "!src/deep/**" })', "src/a.ts:2: needle"],
+    ['pi.grep("e", "./src/", { filesOnly: true, context: 2 })', "src/a.ts\nsrc/deep/c.ts"],
+    ['pi.grep("e", "src/a.ts", { filesOnly: true })', "src/a.ts"],
+    ['pi.grep("e", "src", { filesOnly: true, limit: 1 })', "src/a.ts"],
+    ['pi.find("build/*.ts")', "build/out.ts"],
+    ['pi.find("**/build/**")', "build/out.ts"],
+    ['pi.find("*/out.ts")', ""],
+    ['pi.find("src/**/*.ts", "src")', "src/a.ts\nsrc/deep/c.ts"],
+    ['pi.find("*/*.ts", "src")', "src/deep/c.ts"],
+    ['pi.find({ q: "c.ts", directory: "src/deep/.." })', "src/deep/c.ts"],
     ['pi.grep("-n")', "src/deep/c.ts:1: -n needle"],
     ['pi.grep("n.edle", { literal: true })', ""],
-    [
-      'pi.grep("needle", ".", 2)',
-      ".hidden:1: needle\nkeep.log:1: needle\n\n[2 matches limit reached. Use limit=4 for more, or refine pattern]",
-    ],
+    ['pi.grep("needle", ".", 2)', ".hidden:1: needle\nkeep.log:1: needle"],
     ['pi.find("*.ts")', "src/a.ts\nsrc/deep/c.ts"],
     ['pi.find("b.tsx")', "src/(auth)/B.tsx"],
     ['pi.find("src/(auth)/*")', "src/(auth)/B.tsx"],
-    ['pi.find("**/*.ts", "src")', "a.ts\ndeep/c.ts"],
+    ['pi.find("**/*.ts", "src")', "src/a.ts\nsrc/deep/c.ts"],
     ['pi.find("dee*")', "src/deep/"],
     ['pi.find("*.log")', "keep.log"],
     ['pi.find("HEAD")', ""],
-    ['pi.find("*.ts", ".", 1)', "src/a.ts\n\n[1 results limit reached. Use limit=2 for more, or refine pattern]"],
+    ['pi.find("*.ts", ".", 1)', "src/a.ts"],
     ['pi.ls("src")', ".gitignore\n(auth)/\na.ts\ndeep/\nlocal.ts"],
-    ['pi.ls("src", { limit: 1 })', ".gitignore\n\n[1 entries limit reached. Use limit=2 for more]"],
+    ['pi.ls("src", { limit: 1 })', ".gitignore"],
   ])("%s", async (call, expected) => {
     expect(await tempProject(files).exec(`return ${call}`)).toMatchObject({ value: expected });
   });
@@ -70,27 +81,12 @@ it("says that an empty result is empty", async () => {
   });
 });
 
-it("cuts long lines and many matches the same way every time, unless `full`", async () => {
-  const files = Object.fromEntries(
-    Array.from({ length: 300 }, (_, i) => [`d${i % 9}/f${i}`, `hit${"é".repeat(600)}\n`]),
-  );
-  const { value } = await tempProject(files).exec(
-    'return Promise.all([pi.grep("hit"), pi.grep("hit"), pi.grep("hit", { full: true })])',
-  );
-  expect(value[0]).toBe(value[1]);
-  expect(value[0]).toMatch(/^d0\/f0:1: hité{497}\.\.\. \[truncated\]\n/);
-  expect(value[0]).toMatch(
-    /\n\n\[100 matches limit reached\..* 50\.0KB limit reached\. Some lines truncated to 500 chars\..*\]$/,
-  );
-  expect(value[2].split("\n").filter((line) => line.endsWith("é".repeat(600)))).toHaveLength(300);
-});
-
-it("lists links to folders as folders, leaves out dangling ones, and searches through neither", async () => {
+it("lists links to folders as folders, dangling ones by name, and searches through neither", async () => {
   const project = tempProject({ "d/f": "x" });
   symlinkSync("d", project.path("link"));
   symlinkSync("gone", project.path("dangling"));
   expect((await project.exec('return [await pi.ls(), await pi.find("f"), await pi.grep("x")]')).value).toEqual([
-    "d/\nlink/",
+    "d/\ndangling\nlink/",
     "d/f",
     "d/f:1: x",
   ]);

@@ -32,16 +32,12 @@ it.each([
   expect((await shell().exec(`return ${call}`)).value).toEqual(expected);
 });
 
-it("gives a program up to 1 MiB, and saves more than that whole", async () => {
-  const project = shell();
-  const { value, text } = await project.exec(`
-    const fits = await pi.bash("yes | head -c 1048576");
-    const cut = await pi.bash("seq 1 400000");
-    const whole = await pi.read(cut.details.fullOutputPath, { full: true });
-    return [fits.output.length, cut.output.slice(0, 4), cut.output.slice(-7), whole.split("\\n").length, cut.details.fullOutputPath];`);
-  expect(value.slice(0, 4)).toEqual([1_048_576, "1\n2\n", "400000\n", 400_001]);
-  expect(statSync(value[4]).mode & 0o777).toBe(0o600);
-  expect(text).toContain("was cut in the middle");
+it("gives a program all of a long output, and saves one past 1 MiB", async () => {
+  const { value } = await shell().exec(`
+    const { output, details } = await pi.bash("seq 1 400000");
+    return [output.split("\\n").length, output === await pi.read(details.fullOutputPath), details.fullOutputPath];`);
+  expect(value.slice(0, 2)).toEqual([400_001, true]);
+  expect(statSync(value[2]).mode & 0o777).toBe(0o600);
 });
 
 const LINGERING = "await pi.bash(\"(trap '' TERM; sleep 60) & echo $! > pid; wait\")";
@@ -109,14 +105,6 @@ it("gives no later command's output to a background job that reads /dev/stdout",
     for (let i = 0; i < 20; i++) outputs.push((await pi.bash("sleep 0.02; echo x")).output);
     return outputs.join("");`);
   expect(value).toBe("x\n".repeat(20));
-});
-
-it("keeps both ends of a long output exactly", async () => {
-  const whole = Array.from({ length: 900_000 }, (_, i) => `${i + 1}\n`).join("");
-  const { output, details } = await (await shell().fabric()).call("pi.bash", { command: "seq 1 900000" });
-  const [head, , tail] = output.split(/\n\n(\[.*\])\n\n/);
-  expect([head === whole.slice(0, 2 ** 19), tail === whole.slice(-(2 ** 19))]).toEqual([true, true]);
-  expect(readFileSync(details.fullOutputPath, "utf8") === whole).toBe(true);
 });
 
 it("runs commands where no FIFO can be made", async () => {

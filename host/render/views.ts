@@ -1,5 +1,5 @@
 // Replaces the results of calls that a returned value holds as they came with their actions' views of them.
-import { writeFileSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { errorMessage } from "../../guest-types/errors.js";
 import { isRecord } from "../../guest-types/json-schema.js";
@@ -115,6 +115,12 @@ export function* withViews(run: Run, value: unknown, results: readonly ViewableR
 
 function saveOutput({ home, id, calls }: Run, text: string): string {
   const path = home.outputPath(id, outsideGivenBy(calls).length > 0);
-  writeFileSync(path, text, { flag: "wx", mode: 0o600 });
+  try {
+    writeFileSync(path, text, { flag: "wx", mode: 0o600 });
+  } catch (error) {
+    // A part is of no use, and may be what fills the disk.
+    rmSync(path, { force: true });
+    throw error;
+  }
   return path;
 }

@@ -31,7 +31,9 @@ function shownMatches(text: string, limit: number, around: number): ShownLines {
     const room = place.length + MAX_LINE_CHARS;
     const kept = line.length > room ? `${line.slice(0, room).toWellFormed()}... [truncated]` : line;
     bytes += Buffer.byteLength(kept) + 1;
-    if (bytes > MAX_BYTES) return { ...shown, overBytes: true };
+    shown.overBytes = bytes > MAX_BYTES;
+    if (shown.overBytes && limit > SHOWN_MATCHES) break;
+    if (shown.overBytes) continue;
     if (kept !== line)
       shown.remark = `Some lines truncated to ${MAX_LINE_CHARS} chars. Use read tool to see full lines`;
     shown.lines.push(kept);

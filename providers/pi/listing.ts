@@ -99,8 +99,8 @@ export function pathsView(defaultLimit: number, items: string) {
   return (text: string, { limit = defaultLimit, full }: ListingArgs, context: ViewContext): string => {
     if (full) return text;
     const { lines, isAll } = leadingLines(text);
-    const overLimit = lines.length > limit;
-    const shown = { lines: lines.slice(0, limit), overLimit, overBytes: !isAll && !overLimit };
+    const overLimit = text.split("\n", Math.min(limit, MAX_BYTES) + 1).length > limit;
+    const shown = { lines: lines.slice(0, limit), overLimit, overBytes: !isAll && lines.length < limit };
     return listingView(shown, limit, items, context);
   };
 }

@@ -53,7 +53,7 @@ export function describeTable(name, executor = {}) {
       expect([wanted.status].flat(), outcome.text).toContain(outcome.status);
       if (outcome.status === "completed" && "value" in wanted) expect(outcome.value).toEqual(wanted.value);
       if (wanted.line) expect(outcome.error.line, outcome.text).toBe(wanted.line);
-      expect(outcome.text.isWellFormed() && outcome.text.length <= 50_000).toBe(true);
+      expect(outcome.text.isWellFormed() && outcome.text.length <= (wanted.maxChars ?? 50_000)).toBe(true);
       for (const word of wanted.mentions ?? []) expect(outcome.text.toLowerCase()).toContain(word.toLowerCase());
       for (const word of wanted.omits ?? []) expect(outcome.text.toLowerCase()).not.toContain(word.toLowerCase());
       await sleep(wanted.afterMs ?? 0);
