@@ -4,7 +4,6 @@ import { closeSync, existsSync, openSync, rmSync, statSync } from "node:fs";
 import type Database from "libsql";
 import { errorCode } from "../../guest-types/errors.js";
 import { emptyDatabase } from "./driver.js";
-import { FORMAT_VERSION, MIGRATIONS } from "./records.js";
 import { attachment, WriteAheadLog } from "./write-ahead-log.js";
 
 export type Parameter = string | number | Uint8Array | null;
@@ -23,6 +22,7 @@ export class Connection {
   /** `patienceMs` is how long opening may hold the thread for another process's lock. */
   constructor(
     private readonly file: string,
+    private readonly migrations: readonly string[],
     patienceMs: number,
   ) {
     // Side files that outlive their database, while a process has them open, would be taken for the new one's.
@@ -101,18 +101,19 @@ export class Connection {
   }
 
   #migrate(): void {
+    const latest = this.migrations.length;
     const version = (): number => {
       const [row] = this.all<{ user_version: number }>("PRAGMA journal.user_version", []);
-      if ((row?.user_version ?? 0) > FORMAT_VERSION) throw new NewerFormat();
+      if ((row?.user_version ?? 0) > latest) throw new NewerFormat();
       return row?.user_version ?? 0;
     };
     const found = version();
     // Checkpoints are left to WriteAheadLog. Only the write that starts a log syncs, which guards against a power cut.
     this.#database.exec("PRAGMA wal_autocheckpoint = 0; PRAGMA journal.synchronous = NORMAL");
     if (found === 0) this.#database.exec("PRAGMA journal.auto_vacuum = INCREMENTAL; PRAGMA journal.journal_mode = WAL");
-    if (found < FORMAT_VERSION) {
+    if (found < latest) {
       this.transaction(() =>
-        this.#database.exec(`${MIGRATIONS.slice(version()).join("")} PRAGMA journal.user_version = ${FORMAT_VERSION}`),
+        this.#database.exec(`${this.migrations.slice(version()).join("")} PRAGMA journal.user_version = ${latest}`),
       );
     }
   }

@@ -5,11 +5,23 @@ import type { Scope } from "../../guest-types/scope.js";
 import type { Home } from "../home.js";
 import { abandon } from "./backlog.js";
 import { Connection, NewerFormat, type Parameter } from "./connection.js";
+import { MIGRATIONS } from "./records.js";
 
 const LOCK_PATIENCE_MS = 10_000;
 /** For a reader that cannot give way. Only opening the file can make it wait, while another process closes it. */
 const READ_PATIENCE_MS = 25;
 const EXIT_PATIENCE_MS = 200;
+
+/** A database in the home, `<name>.db`. Its statements always call it `journal`. */
+export interface Format {
+  name: string;
+  /** What takes each version to the next, from an empty file on. */
+  migrations: readonly string[];
+  /** A sentence that says what fails while the database cannot be used. */
+  consequence: string;
+}
+
+const RUNS: Format = { name: "journal", migrations: MIGRATIONS, consequence: "Without it no call with effects runs." };
 
 function isBusy(error: unknown): boolean {
   return errorCode(error).startsWith("SQLITE_BUSY") || errorMessage(error).includes("database is locked");
@@ -29,8 +41,9 @@ export class Journal {
     readonly home: Home,
     readonly onTrouble: (error: unknown) => void,
     readonly scope?: Scope,
+    private readonly format = RUNS,
   ) {
-    this.file = join(home.path, "journal.db");
+    this.file = join(home.path, `${format.name}.db`);
   }
 
   get isOpen(): boolean {
@@ -136,15 +149,15 @@ export class Journal {
   }
 
   #unavailable(reason: string, remedy: string): FabricError {
-    return new FabricError("journal_unavailable", `The journal ${this.file} cannot be used: ${reason}.`, {
-      hint: `Without it no call with effects runs. The user can ${remedy}, or choose another folder with FABRIC_EXEC_HOME.`,
+    return new FabricError("journal_unavailable", `The ${this.format.name} ${this.file} cannot be used: ${reason}.`, {
+      hint: `${this.format.consequence} The user can ${remedy}, or choose another folder with FABRIC_EXEC_HOME.`,
     });
   }
 
   #open(patienceMs = 0): Connection {
     if (this.#connection) return this.#connection;
     this.home.folder();
-    this.#connection = new Connection(this.file, patienceMs);
+    this.#connection = new Connection(this.file, this.format.migrations, patienceMs);
     return this.#connection;
   }
 }

@@ -24,7 +24,8 @@ export function* piecesOf(value: unknown, path: Path = []): Generator<Piece> {
   }
 }
 
-function place(root: Holder, [path, content]: Piece): void {
+/** Adds a piece to the value that is being rebuilt in `root.fields`. */
+export function place(root: Holder, [path, content]: Piece): void {
   let [holder, key]: [Holder, string | number] = [root, "fields"];
   for (const step of path) [holder, key] = [holder[key] as Holder, step];
   const there = Object.hasOwn(holder, key) ? holder[key] : undefined;
