@@ -13,11 +13,17 @@ export function fieldList({ input }: Action<unknown>): string {
 /** Makes one value of a call's arguments: one object, or the positional fields in order and then options. */
 export function joinArguments(ref: string, action: Action<unknown>, given: readonly unknown[]): unknown {
   const { positional = [], input } = action;
-  const list = given.slice(0, given.findLastIndex((item) => item !== null && item !== undefined) + 1);
+  const { required = [], properties = {} } = input as SchemaObject;
+  // A bare null means "not given", except for a required field that takes null.
+  const isGiven = (value: unknown, index: number): boolean => {
+    if (value !== null) return value !== undefined;
+    const name = positional[index];
+    return name !== undefined && required.includes(name) && admits(properties[name], input, "null");
+  };
+  const list = given.slice(0, given.findLastIndex(isGiven) + 1);
   if (list.length === 0) return given[0] === null && !admits(input, input, "object") ? null : {};
   if (list.length === 1 && (positional.length === 0 || isRecord(list[0]))) return list[0];
 
-  const { required = [], properties = {} } = input as SchemaObject;
   const fields: Record<string, unknown> = {};
   for (const [index, value] of list.entries()) {
     const name = positional[index];
@@ -33,7 +39,7 @@ export function joinArguments(ref: string, action: Action<unknown>, given: reado
         hint: `It takes ${bare}one object: ${fieldList(action)}.`,
       });
     }
-    if (value !== null && value !== undefined) fields[inline?.key ?? (name as string)] = value;
+    if (isGiven(value, index)) fields[inline?.key ?? (name as string)] = value;
   }
   return fields;
 }

@@ -23,12 +23,18 @@ interface PendingCall extends Watch {
 const pending: Record<number, PendingCall> = Object.create(null);
 export const calls = { made: 0, pending: 0 };
 
+function hasNoJsonForm(value: unknown): boolean {
+  return value === undefined || typeof value === "function" || typeof value === "symbol";
+}
+
 export function callAction(path: string, args: unknown[]): Promise<unknown> {
   if (calls.made >= LIMITS.callsPerRun) {
     throw new FabricError("limit_exceeded", `A run may make at most ${LIMITS.callsPerRun} calls.`, {
       hint: "Do more in each call, or split the work over several programs.",
     });
   }
+  // In a list these would cross as null, and the host could not tell them from a null that was meant.
+  while (args.length > 0 && hasNoJsonForm(args[args.length - 1])) args.length--;
   const site = takeCallSite() ?? new NativeError();
   const id = calls.made + 1;
   if (link.customJson || !link.bridge.call([id, path, args])) {
