@@ -2,6 +2,7 @@ import { LINE_FEED } from "../../guest-types/byte-lines.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { LIMITS } from "../../guest-types/limits.js";
 import { STEP_ITEMS, type Steps, sorted } from "../../guest-types/steps.js";
+import { describeMiss, describeOccurrences, MAX_LISTED } from "./edit-advice.js";
 import { CARRIAGE_RETURN, type FoldedText, folded } from "./folded-text.js";
 import { findAll, type Sought } from "./occurrences.js";
 import { encoded } from "./text-bytes.js";
@@ -34,20 +35,36 @@ export function withoutBom(source: Buffer, edit: TextEdit): TextEdit {
   return { ...edit, oldText: oldText.slice(1), newText: newText.startsWith(BOM) ? newText.slice(1) : newText };
 }
 
+/** What the search found for each edit. */
+interface Findings {
+  counts: number[];
+  /** Where the first few occurrences start, in the original. */
+  starts: number[][];
+  /** The file as it was last searched, which is loosely folded if any text was not found. */
+  view: FoldedText;
+}
+
 /** Says what is wrong with the first edit that does not match as it must. */
-function requireFound(edits: readonly TextEdit[], counts: readonly number[], path: string): void {
+function* requireFound(
+  source: Buffer,
+  edits: readonly TextEdit[],
+  { counts, starts, view }: Findings,
+  path: string,
+): Steps<void> {
   const index = edits.findIndex(({ all }, index) => counts[index] === 0 || (!all && counts[index] !== 1));
   if (index < 0) return;
   const [count = 0, single, name] = [counts[index], edits.length === 1, `edits[${index}]`];
   if (edits[index]?.oldText === "")
     throw editFailure(`${single ? "" : `${name}.`}oldText must not be empty in ${path}.`);
   if (count === 0) {
+    const advice = yield* describeMiss(source, view, edits[index] as TextEdit);
     throw editFailure(
-      `Could not find ${single ? "the exact text" : name} in ${path}. The ${single ? "old text" : "oldText"} must match exactly including all whitespace and newlines.`,
+      `Could not find ${single ? "the exact text" : name} in ${path}. The ${single ? "old text" : "oldText"} must match exactly including all whitespace and newlines.\n${advice}`,
     );
   }
+  const advice = yield* describeOccurrences(source, starts[index] ?? [], count);
   throw editFailure(
-    `Found ${count}${count === MAX_COUNTED ? " or more" : ""} occurrences of ${single ? "the text" : name} in ${path}. ${single ? "The text" : "Each oldText"} must be unique. Please provide more context to make it unique.`,
+    `Found ${count}${count === MAX_COUNTED ? " or more" : ""} occurrences of ${single ? "the text" : name} in ${path}. ${single ? "The text" : "Each oldText"} must be unique. Please provide more context to make it unique. ${advice}`,
   );
 }
 
@@ -71,14 +88,17 @@ function tooMany(path: string): FabricError {
 export function* matchEdits(source: Buffer, edits: readonly TextEdit[], path: string): Steps<Match[]> {
   const matches: Match[] = [];
   const counts = edits.map(() => 0);
+  const starts = edits.map((): number[] => []);
+  let view: FoldedText = { bytes: source };
   for (const loosely of [false, true]) {
-    let view: FoldedText = { bytes: source };
     const sought: Sought[] = [];
     for (const [edit, { oldText, all }] of edits.entries()) {
       if (counts[edit] !== 0 || oldText === "") continue;
       const { bytes: part } = yield* folded(yield* encoded(oldText), loosely);
       let [count, lastEnd] = [0, 0];
       const found = (at: number): number => {
+        const start = view.origins?.[at] ?? at;
+        if (count < MAX_LISTED) starts[edit]?.push(start);
         // A second occurrence makes it ambiguous even if the two overlap. Otherwise only those that lie apart count.
         if (at < lastEnd) {
           counts[edit] = 2;
@@ -86,8 +106,7 @@ export function* matchEdits(source: Buffer, edits: readonly TextEdit[], path: st
         }
         lastEnd = at + part.length;
         counts[edit] = ++count;
-        if (all || count === 1)
-          matches.push({ start: view.origins?.[at] ?? at, end: view.origins?.[lastEnd] ?? lastEnd, edit });
+        if (all || count === 1) matches.push({ start, end: view.origins?.[lastEnd] ?? lastEnd, edit });
         if (matches.length > LIMITS.replacementsPerEdit) throw tooMany(path);
         return all ? lastEnd : count === 1 ? at + 1 : count < MAX_COUNTED ? lastEnd : source.length;
       };
@@ -99,7 +118,7 @@ export function* matchEdits(source: Buffer, edits: readonly TextEdit[], path: st
       view = yield* folded(source, loosely);
     yield* findAll(view.bytes, sought);
   }
-  requireFound(edits, counts, path);
+  yield* requireFound(source, edits, { counts, starts, view }, path);
   if (edits.length > 1)
     yield* requireApart(yield* sorted(matches, (a, b) => a.start - b.start || a.edit - b.edit), path);
   return matches;
