@@ -34,6 +34,7 @@ import { rehearse } from "./rehearsal.js";
 import { Runs } from "./runs/control.js";
 import { type ExecOptions, Executor } from "./runs/executor.js";
 import { Inbox, type LateResult } from "./runs/inbox.js";
+import { wireStore } from "./store/wiring.js";
 import { type ToolDefinition, toolDefinition } from "./tool.js";
 
 /** The bundle's folder, which also holds the worker, the engine and the guest's image. */
@@ -120,7 +121,8 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     },
     scope,
   );
-  const prune = pruner(journal, config.journal);
+  const store = wireStore(home, config.journal);
+  const prune = pruner(journal, config.journal, store.prune);
   const history = new History(journal);
   const inbox = new Inbox(options.onResultWaiting);
   const registry = new Registry();
@@ -153,15 +155,25 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     ...agents.providers,
     ...(options.mcpServers === false ? [] : mcpProviders({ home, config, modes, scope, assets: ASSETS, onNotice })),
     memoryProvider(ASSETS, journal, options.conversation),
+    store.provider,
   ].flatMap((provider) => (options.adapt ? (options.adapt(provider) ?? []) : provider));
-  for (const provider of [...builtIn, ...(options.providers ?? [])]) registry.add(provider);
+  for (const provider of builtIn) registry.add(provider);
+  for (const provider of options.providers ?? []) register(provider);
+
+  function register(provider: Provider): () => void {
+    // `store` is a likely name for a user's provider, which then replaces the built-in one.
+    const replaced = builtIn.find(({ name }) => name === store.provider.name && name === provider?.name);
+    if (replaced) registry.remove(replaced);
+    registry.add(provider);
+    return () => registry.remove(provider);
+  }
 
   async function close(): Promise<void> {
     await executor.close();
     const providers = registry.shelves.map(async ({ provider }) => provider.close?.());
     const written = catchUp(journal.file).then(prune);
     await Promise.allSettled([compiler.close(), runtime.close(), written, ...providers]);
-    await journal.close();
+    await Promise.all([journal.close(), store.close()]);
     await dismissReaper();
   }
   let isRehearsed = false;
@@ -182,10 +194,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     undo: (runId) => runs.undo(runId),
     declarations: () => allDeclarations(registry),
     tool: () => toolDefinition(registry),
-    register(provider) {
-      registry.add(provider);
-      return () => registry.remove(provider);
-    },
+    register,
     takeResults: () => inbox.take(),
     warm() {
       if (closing) return;

@@ -72,6 +72,18 @@ describe.skipIf(!canMount())("on a real disk (skipped where tmpfs cannot be moun
     expect(project.read("a")).toBe("old");
   });
 
+  it("that is full or read-only, the store says so and keeps its values", async () => {
+    const project = onSmallDisk();
+    const cli = (code) => project.cli(["run", "-e", code]);
+    await cli('await store.set("k", "old")');
+    const { stderr } = await cli('await store.set("k", "x".repeat(6e6))');
+    expect(stderr).toMatch(/store.db cannot be used: the disk is full.*make room/);
+    project.remount("ro");
+    expect((await cli('await store.set("k", "new")')).stderr).toContain("its file system is read-only");
+    project.remount("rw");
+    expect((await cli('await store.set("b", "x".repeat(3e5)); return store.get("k")')).stdout).toBe("old\n");
+  });
+
   it("that has no room for a file's earlier content, the file stays", async () => {
     const project = onSmallDisk();
     const large = "x".repeat(5 * 2 ** 20);

@@ -6,7 +6,7 @@ import { History } from "./history.js";
 import type { Journal } from "./journal.js";
 import { type StoredRun, UNDOING } from "./records.js";
 
-const DAY_MS = 86_400_000;
+export const DAY_MS = 86_400_000;
 const INTERVAL_MS = 3_600_000;
 
 /** How much one transaction may do. */
@@ -23,7 +23,7 @@ function usedBytes(journal: Journal): number {
 }
 
 /** Repeats `step` until it gives false, in short transactions. */
-async function inSteps(journal: Journal, step: () => boolean): Promise<void> {
+export async function inSteps(journal: Journal, step: () => boolean): Promise<void> {
   for (let more = true; more; await breather()) {
     await journal.write(() => {
       const until = performance.now() + STEP_MS;
@@ -32,6 +32,13 @@ async function inSteps(journal: Journal, step: () => boolean): Promise<void> {
       return undefined;
     });
   }
+}
+
+/** Gives free pages back to the file system. */
+export async function vacuum(journal: Journal): Promise<void> {
+  if (pragma(journal, "freelist_count") === 0) return;
+  // It gives a row for each page that it frees.
+  await inSteps(journal, () => journal.all(`PRAGMA journal.incremental_vacuum(${VACUUM_PAGES})`).length > 0);
 }
 
 /** Deletes a little of what a pruned run has left. False if nothing was left. */
@@ -84,8 +91,7 @@ async function pruneRuns(journal: Journal, oldest: number, maxBytes: number): Pr
     }
     return true;
   });
-  // It gives a row for each page that it frees.
-  await inSteps(journal, () => journal.all(`PRAGMA journal.incremental_vacuum(${VACUUM_PAGES})`).length > 0);
+  await vacuum(journal);
 }
 
 async function pruneOutputs(folder: string, oldest: number, maxBytes: number): Promise<void> {
@@ -111,7 +117,11 @@ async function pruneOutputs(folder: string, oldest: number, maxBytes: number): P
 }
 
 /** Returns a function that prunes if it is time to: at first, then by the hour or when much has been written. */
-export function pruner(journal: Journal, { maxAgeDays, maxBytes }: Config["journal"]): () => Promise<void> {
+export function pruner(
+  journal: Journal,
+  { maxAgeDays, maxBytes }: Config["journal"],
+  pruneStore: () => Promise<void>,
+): () => Promise<void> {
   let [last, writtenThen] = [0, 0];
   let pruning = Promise.resolve();
   return () => {
@@ -123,6 +133,7 @@ export function pruner(journal: Journal, { maxAgeDays, maxBytes }: Config["journ
       // Outputs first: removing them needs no room on the disk.
       .then(() => pruneOutputs(join(journal.home.path, "outputs"), oldest, maxBytes))
       .then(() => pruneRuns(journal, oldest, maxBytes))
+      .then(pruneStore)
       .catch(journal.onTrouble);
     return pruning;
   };

@@ -1,0 +1,78 @@
+import { type Static, Type } from "@sinclair/typebox";
+import { type CallContext, defineAction, type Provider } from "../../guest-types/action.js";
+import { Fields } from "../../guest-types/fields.js";
+import { LIMITS, requireChars } from "../../guest-types/limits.js";
+
+const Key = Type.String({ minLength: 1, "x-aliases": ["name"] });
+const StoreEntry = Fields({
+  key: Type.String(),
+  size: Type.Integer({ description: "Bytes, as JSON." }),
+  updatedAt: Type.String(),
+});
+
+export type StoreEntry = Static<typeof StoreEntry>;
+export type StoreContext = Pick<CallContext, "signal" | "runId" | "remember" | "remembered">;
+
+/** One workspace's values. Calls take effect in the order in which they are made. */
+export interface Store {
+  set(key: string, value: unknown, context: StoreContext): Promise<StoreEntry>;
+  get(key: string, context: StoreContext): Promise<unknown>;
+  delete(key: string, context: StoreContext): Promise<boolean>;
+  list(prefix: string, context: StoreContext): Promise<StoreEntry[]>;
+}
+
+/** A `*` is escaped, so that no key is taken for a pattern of resources. */
+function keyResource(key: string): string {
+  requireChars("The key", key, LIMITS.nameChars, "Use a shorter key, and put the rest in the value.");
+  return `store:${key.replaceAll("%", "%25").replaceAll("*", "%2A")}`;
+}
+
+/** The narrowest pattern that covers every key with this prefix. */
+function prefixResource(prefix: string): string {
+  const resource = keyResource(prefix);
+  return prefix.includes("/") ? `${resource.slice(0, resource.lastIndexOf("/"))}/**` : "store:*";
+}
+
+/** `open` must give the same promise each time, so that calls which wait for it keep their order. */
+export function createStoreProvider(open: () => Promise<Store>): Provider {
+  const byKey = { positional: ["key"], input: Fields({ key: Key }) };
+  return {
+    name: "store",
+    description: "JSON values that this workspace keeps between programs.",
+    actions: {
+      set: defineAction({
+        description: "Keep a JSON value under a key, for this workspace's later programs. Undo does not take it back.",
+        risk: "write",
+        positional: ["key", "value"],
+        input: Fields({ key: Key, value: Type.Any({ description: "Any JSON value; not undefined." }) }),
+        output: StoreEntry,
+        footprint: ({ key }) => ({ writes: [keyResource(key)] }),
+        run: async ({ key, value }, context) => (await open()).set(key, value, context),
+      }),
+      get: defineAction({
+        ...byKey,
+        description: "Give the value stored under a key, or null if there is none.",
+        risk: "read",
+        footprint: ({ key }) => ({ reads: [keyResource(key)] }),
+        run: async ({ key }, context) => (await open()).get(key, context),
+      }),
+      delete: defineAction({
+        ...byKey,
+        description: "Remove a stored value. It gives false if there was none.",
+        risk: "write",
+        output: Type.Boolean(),
+        footprint: ({ key }) => ({ writes: [keyResource(key)] }),
+        run: async ({ key }, context) => (await open()).delete(key, context),
+      }),
+      list: defineAction({
+        description: "List the stored keys in order, with each value's size and time.",
+        risk: "read",
+        positional: ["prefix"],
+        input: Fields({ prefix: Type.Optional(Type.String({ description: "Only keys that start with this." })) }),
+        output: Type.Array(StoreEntry),
+        footprint: ({ prefix = "" }) => ({ reads: [prefixResource(prefix)] }),
+        run: async ({ prefix = "" }, context) => (await open()).list(prefix, context),
+      }),
+    },
+  };
+}
