@@ -38,7 +38,13 @@ declare function queueMicrotask(callback: () => void): void;
 declare function structuredClone<T>(value: T): T;
 declare function atob(base64: string): string;
 declare function btoa(binary: string): string;
-declare var crypto: { randomUUID(): string };
+declare var crypto: {
+  randomUUID(): string;
+  getRandomValues<T extends ArrayBufferView>(array: T): T;
+  subtle: {
+    digest(algorithm: string | { name: string }, bytes: ArrayBufferLike | ArrayBufferView): Promise<ArrayBuffer>;
+  };
+};
 declare var performance: { now(): number };
 
 declare class TextEncoder {
@@ -92,6 +98,64 @@ declare class URLSearchParams {
   [Symbol.iterator](): ArrayIterator<[string, string]>;
   toString(): string;
 }
+
+declare var YAML: {
+  parse(text: string, options?: object): any;
+  parseAll(text: string, options?: object): any[];
+  parseAllDocuments(text: string, options?: object): { errors: Error[]; toJS(): any; toJSON(): any }[];
+  stringify(value: any, options?: object | number | null, layout?: object | number): string;
+};
+
+declare var TOML: {
+  parse(text: string, options?: object): any;
+  stringify(value: any, options?: object): string;
+};
+
+type BufferOrder = "LE" | "BE";
+type BufferInteger = "Int" | "Uint" | "UInt";
+type BufferNumber = `${BufferInteger}8` | `${`${BufferInteger}${"" | 16 | 32}` | "Float" | "Double"}${BufferOrder}`;
+type BufferBigInt = `Big${BufferInteger}64${BufferOrder}`;
+
+interface Buffer
+  extends Uint8Array<ArrayBuffer>,
+    Record<`read${BufferNumber}`, (offset?: number, byteLength?: number) => number>,
+    Record<`read${BufferBigInt}`, (offset?: number) => bigint>,
+    Record<`write${BufferNumber | BufferBigInt}`, (value: any, offset?: number, byteLength?: number) => number> {
+  toString(encoding?: string, start?: number, end?: number): string;
+  toJSON(): { type: "Buffer"; data: number[] };
+  slice(start?: number, end?: number): Buffer;
+  subarray(start?: number, end?: number): Buffer;
+  equals(other: Uint8Array): boolean;
+  compare(other: Uint8Array, otherStart?: number, otherEnd?: number, start?: number, end?: number): number;
+  copy(target: Uint8Array, at?: number, start?: number, end?: number): number;
+  write(text: string, offset?: number | string, length?: number | string, encoding?: string): number;
+  fill(value: string | number | Uint8Array, start?: number | string, end?: number | string, encoding?: string): this;
+  indexOf(value: string | number | Uint8Array, from?: number | string, encoding?: string): number;
+  lastIndexOf(value: string | number | Uint8Array, from?: number | string, encoding?: string): number;
+  includes(value: string | number | Uint8Array, from?: number | string, encoding?: string): boolean;
+  swap16(): this;
+  swap32(): this;
+  swap64(): this;
+}
+
+interface BufferConstructor {
+  new (source: any, encoding?: string): Buffer;
+  readonly prototype: Buffer;
+  from(
+    source: string | ArrayBufferLike | ArrayLike<number> | { type: string; data: number[] },
+    encodingOrOffset?: string | number,
+    length?: number,
+  ): Buffer;
+  of(...bytes: number[]): Buffer;
+  alloc(size: number, fill?: string | number | Uint8Array, encoding?: string): Buffer;
+  allocUnsafe(size: number): Buffer;
+  concat(list: readonly Uint8Array[], length?: number): Buffer;
+  byteLength(source: string | ArrayBufferLike | ArrayBufferView, encoding?: string): number;
+  compare(left: Uint8Array, right: Uint8Array): number;
+  isBuffer(value: any): value is Buffer;
+  isEncoding(name: string): boolean;
+}
+declare var Buffer: BufferConstructor;
 
 interface ErrorConstructor {
   captureStackTrace(target: object, above?: unknown): void;

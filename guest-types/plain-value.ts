@@ -110,7 +110,7 @@ export class PlainCopier {
 }
 
 /** What stands for an object that is not a plain record or array; the object itself if nothing does. */
-function contentOf(value: object): unknown {
+export function contentOf(value: object): unknown {
   if (value instanceof Date) return Number.isNaN(value.getTime()) ? "Invalid Date" : value.toISOString();
   if (value instanceof Error) return { name: value.name, message: value.message };
   if (value instanceof RegExp) return `${value}`;

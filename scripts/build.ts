@@ -6,6 +6,7 @@ import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { type BuildOptions, build } from "esbuild";
 import { LIBRARY_FILE } from "../kernel/compile/library-file.js";
+import { LAZY_MODULES, lazyModuleFile } from "../kernel/guest/web/lazy-modules.js";
 import { buildImage, IMAGE_FILE, WASM_FILE } from "../kernel/sandbox/image.js";
 import { keepTogether, requireBuiltIns, trimCompilerClient } from "./bundle-plugins.js";
 import { guestLibrary } from "./guest-library.js";
@@ -59,6 +60,9 @@ const threadsAndChildren = {
   entryPoints: {
     worker: "kernel/sandbox/worker.ts",
     native: "kernel/native/child.ts",
+    expressions: "kernel/sandbox/lazy/expressions.ts",
+    toml: "kernel/sandbox/lazy/toml.ts",
+    yaml: "kernel/sandbox/lazy/yaml.ts",
     memory: "host/memory/process.ts",
   },
   format: "cjs",
@@ -85,9 +89,10 @@ const tuning = {
   external: ["@earendil-works/pi-coding-agent"],
 } satisfies BuildOptions;
 
-async function writeGuestImage(): Promise<void> {
+/** An expression for the exports of a module that runs in the engine. */
+async function guestBundle(entry: BuildOptions): Promise<string> {
   const { outputFiles } = await build({
-    entryPoints: ["kernel/guest/quickjs-entry.ts"],
+    ...entry,
     bundle: true,
     write: false,
     format: "iife",
@@ -95,8 +100,18 @@ async function writeGuestImage(): Promise<void> {
     target: "es2023",
     minifyWhitespace: true,
   });
-  const source = `(() => { ${outputFiles[0]?.text}; return guest.boot; })()`;
+  return `(() => { "use strict"; ${outputFiles[0]?.text}; return guest; })()`;
+}
+
+async function writeGuestImage(): Promise<void> {
+  const source = `${await guestBundle({ entryPoints: ["kernel/guest/quickjs-entry.ts"] })}.boot`;
   await writeFile(join(DIST, IMAGE_FILE), await buildImage(new WebAssembly.Module(await readFile(wasmPath)), source));
+}
+
+async function writeLazyModule(module: string): Promise<void> {
+  const contents = `export * from "./${module}.js"; export { borrowFrom } from "./borrow.js";`;
+  const source = await guestBundle({ stdin: { contents, resolveDir: "kernel/guest/web" } });
+  await writeFile(join(DIST, lazyModuleFile(module)), source);
 }
 
 async function writeTypes(): Promise<void> {
@@ -113,6 +128,7 @@ const [hostBundle, otherBundles, piBundle] = await Promise.all([
   build(guard),
   build(tuning),
   writeGuestImage(),
+  ...Object.keys(LAZY_MODULES).map(writeLazyModule),
   writeTypes(),
   copyFile(wasmPath, join(DIST, WASM_FILE)),
   writeFile(join(DIST, LIBRARY_FILE), await guestLibrary(require)),

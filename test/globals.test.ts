@@ -53,6 +53,14 @@ const EXPRESSIONS = [
   `JSON.parse("[1]", (_, value) => (value === 1 ? JSON.parse("{") : value))`,
   `[BigInt.asUintN(64, -1n), BigInt.asUintN(32, 2n ** 31n), BigInt.asUintN(7, -1n), BigInt.asUintN(0, 3n)].map(String)`,
   `[/^[\\da-f]{8}-[\\da-f]{4}-4[\\da-f]{3}-[89ab][\\da-f]{3}-[\\da-f]{12}$/.test(crypto.randomUUID()), performance.now() <= performance.now()]`,
+  `Promise.all(["SHA-1", "sha-256", { name: "SHA-384" }, "SHA-512"].map(async (name) => Buffer.from(await crypto.subtle.digest(name, Buffer.from("_é").subarray(1))).toString("hex")))`,
+  `Promise.all([new ArrayBuffer(0), new DataView(new ArrayBuffer(9), 2), new Uint32Array(2 ** 19 + 1).fill(7)].map(async (bytes) => [...new Uint8Array(await crypto.subtle.digest("SHA-1", bytes))]))`,
+  `crypto.subtle.digest("MD5", new Uint8Array(1))`,
+  `crypto.subtle.digest("SHA-256", "text")`,
+  `((all) => [crypto.getRandomValues(all.subarray(2, 6)).length, [...all].map(Boolean)])(new BigUint64Array(8))`,
+  `crypto.getRandomValues(new Uint8Array(0)).length`,
+  `crypto.getRandomValues(new Float64Array(1))`,
+  `crypto.getRandomValues(new Uint8Array(65537))`,
   `new Promise((done) => { const order = []; setTimeout(() => done(order), 30); setTimeout((x) => order.push(x), 1, "timer"); clearTimeout(setTimeout(() => order.push("cleared"))); queueMicrotask(() => order.push("micro")); order.push("now"); })`,
 ];
 

@@ -22,6 +22,13 @@ it("has Node's globals, built-ins and the workspace's modules, in a process of i
   expect((await project.exec("return typeof (globalThis as any).left")).value).toBe("undefined");
 });
 
+it("has the whole of Node's Buffer and crypto", async () => {
+  const { value, text } = await native().exec(`
+    const key = await crypto.subtle.generateKey({ name: "HMAC", hash: "SHA-256" }, false, ["sign"]);
+    return [key.type, Buffer.copyBytesFrom(new Uint8Array([1, 2])).readUInt16BE()]`);
+  expect(value, text).toEqual(["secret", 258]);
+});
+
 it("can fetch, and waits for a slow answer", async () => {
   const server = createServer((request, response) => setTimeout(() => response.end(request.url), 1200));
   await once(server.listen(0, "127.0.0.1"), "listening");

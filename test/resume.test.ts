@@ -189,7 +189,7 @@ it.each([
 
 it("carries healthy programs past the end of a worker that they shared, with no effect repeated", async () => {
   const { project, paid, gate } = setUp();
-  const code = `const mark = [Math.random(), Date.now()].join(); print(mark);
+  const code = `const mark = [Math.random(), Date.now(), crypto.getRandomValues(new Uint32Array(2))].join(); print(mark);
     await bank.pay(mark); await bank.wait("go"); return mark`;
   const healthy = Array.from({ length: 8 }, () => project.exec(code));
   await expect.poll(() => gate("go").entered, PATIENT).toBe(8);

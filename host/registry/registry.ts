@@ -10,12 +10,12 @@ import type { Catalog, ProviderListing } from "../../providers/tools/index.js";
 import type { Entry } from "./entry.js";
 import { Shelf } from "./shelf.js";
 
-const LOWER_CASE_GLOBALS =
-  /^(?:π|print|console|crypto|performance|undefined|globalThis|atob|btoa|structuredClone|queueMicrotask|(?:set|clear)(?:Timeout|Interval|Immediate)|parse(?:Int|Float)|is(?:NaN|Finite)|(?:en|de)codeURI(?:Component)?|(?:un)?escape)$/;
+const GUEST_GLOBALS =
+  /^(?:π|YAML|TOML|print|console|crypto|performance|undefined|globalThis|atob|btoa|structuredClone|queueMicrotask|(?:set|clear)(?:Timeout|Interval|Immediate)|parse(?:Int|Float)|is(?:NaN|Finite)|(?:en|de)codeURI(?:Component)?|(?:un)?escape)$/;
 
 /** A provider by such a name would hide a global or a keyword from every program. */
 function isTaken(name: string): boolean {
-  return isReservedWord(name) || LOWER_CASE_GLOBALS.test(name) || (/^[A-Z]/.test(name) && name in globalThis);
+  return isReservedWord(name) || GUEST_GLOBALS.test(name) || (/^[A-Z]/.test(name) && name in globalThis);
 }
 
 /** The providers, and the ways to find an action among them. */

@@ -76,7 +76,8 @@ export async function start(run: Run, raw: unknown, machinery: Machinery): Promi
   run.input = copyOf(parseInput(raw));
   const limits = timeLimits(run.input, config);
   const replay = run.input.resume === undefined ? undefined : await (await import("./resume.js")).resume(run, history);
-  if (!replay) run.seed = [...getRandomValues(new Int32Array(4))];
+  // Math.random gives away the first four words, so crypto.getRandomValues needs as many again.
+  if (!replay) run.seed = [...getRandomValues(new Int32Array(8))];
   if (run.ending) return;
 
   // The check has a deadline of its own. This one is for providers that are slow to list their actions.

@@ -4,7 +4,7 @@ import { suggestName } from "../../guest-types/nearest-name.js";
 const FILES = "Use pi.read, pi.write, pi.edit, pi.ls, pi.find and pi.grep for files";
 const COMMANDS = "pi.bash for commands";
 
-export const NO_MODULES = `Programs cannot import modules. ${FILES}, ${COMMANDS}, and string methods for paths.`;
+export const NO_MODULES = `Programs cannot import modules. ${FILES}, ${COMMANDS}, and string methods for paths. YAML, TOML, Buffer and crypto are globals.`;
 export const AWAIT_IT = "Put `await` before it";
 export const SHELL_IN_TEMPLATE =
   "If this is shell or file text, `${` starts JavaScript inside a template: pass the text in `payloads` and use π.key, or write `\\${`.";
@@ -29,7 +29,9 @@ const SUBSTITUTES: [RegExp, string][] = [
   [/^Abort(?:Controller|Signal)$/, "To give up on a call, race it against a timer with Promise.race."],
   [/^mcp$/, "No MCP server is available. The user can add one, or allow a project's with `fabric-exec trust`."],
   [/^Temporal$/, "Use Date."],
-  [/^Buffer$/, "Use TextEncoder, TextDecoder, atob or btoa."],
+  [/^(?:js_?)?yaml$/i, "Use YAML.parse and YAML.stringify."],
+  [/^toml$/i, "Use TOML.parse and TOML.stringify."],
+  [/^(?:createHash|sha1|sha256)$/, 'Use Buffer.from(await crypto.subtle.digest("SHA-256", bytes)).toString("hex").'],
   [/^(?:payloads|strings|payload|args|input)$/, "Payloads are read as π.key."],
   [/^(?:sleep|delay)$/, "Use `await new Promise((resolve) => setTimeout(resolve, ms))`."],
   [/^(?:True|False|None|len|range)$/, NOT_PYTHON],

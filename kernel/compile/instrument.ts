@@ -1,7 +1,14 @@
 // Routes async functions, `await`, `throw` and `new Promise` through the guest's hooks, which is how it learns of
 // unhandled failures, of the losers of a race, and of where a program is stuck. An error passes
-// through them on the way to its `stack`.
-import { type Block, type FunctionLikeDeclaration, type Node, NodeFlags, SyntaxKind } from "typescript/ast";
+// through them when it is caught, and on the way to its `stack`.
+import {
+  type Block,
+  type CatchClause,
+  type FunctionLikeDeclaration,
+  type Node,
+  NodeFlags,
+  SyntaxKind,
+} from "typescript/ast";
 import * as is from "typescript/ast/is";
 import type { Surface } from "../../guest-types/sample.js";
 import type { Steps } from "../../guest-types/steps.js";
@@ -30,6 +37,10 @@ function ownerOfStack(node: Node): Node | undefined {
     [SyntaxKind.SuperKeyword, SyntaxKind.ThisKeyword].includes(receiver.kind) ||
     receiver.flags & NodeFlags.OptionalChain;
   return isFixed ? undefined : receiver;
+}
+
+function hasArrayPattern(name: Node): boolean {
+  return !is.isIdentifier(name) && someNode(name, is.isArrayBindingPattern);
 }
 
 /** A failing default or pattern must reject the function's promise, so it has to be inside the task. */
@@ -105,7 +116,23 @@ export function* instrument(outline: Outline, surface: Surface): Steps<Edit[]> {
     return last && !is.isSpreadElement(last) ? last : undefined;
   }
 
+  /** A pattern reads the error before the block starts, so it is caught, reworded and thrown again first. */
+  function hookCatch(clause: CatchClause): void {
+    const name = clause.variableDeclaration?.name;
+    if (!name) return;
+    if (is.isIdentifier(name))
+      edits.push({ at: clause.block.getStart() + 1, insert: `__fabric.caught(${name.text});` });
+    else {
+      edits.push({ at: clause.parent.getStart() + "try".length, insert: " { try " });
+      edits.push({ at: clause.pos, insert: " catch (__error) { throw __fabric.caught(__error); } }" });
+    }
+  }
+
   function visit(node: Node, inTask: boolean): void {
+    if (!surface.native && is.isCatchClause(node)) hookCatch(node);
+    // QuickJS gives a pattern no position, and would blame whatever ran before it. This marker has one.
+    if (!surface.native && is.isVariableDeclaration(node) && node.initializer && hasArrayPattern(node.name))
+      edits.push({ at: node.getStart(), insert: " {} = __fabric, " });
     if (isFunction(node)) visitFunction(node);
     else if (is.isBlock(node) && isLong(node)) longBlocks.push([node, inTask]);
     else if (result && "statement" in result && node === result.statement) {

@@ -96,7 +96,8 @@ export async function missingProperty(node: Node, review: Review, value?: Node):
     return `.forEach() gives nothing, so there is no "${name}". Use .map().`;
   if (path !== undefined && surface.isNamespace(path)) return surface.explainUnknown(`${path}.${name}`);
   // Node's globals have more than the sandbox's declarations say.
-  if (surface.native && path !== undefined && name in Object(Reflect.get(globalThis, path))) return undefined;
+  const nodeValue = () => path?.split(".").reduce<unknown>((owner, key) => Object(owner)[key], globalThis);
+  if (surface.native && path !== undefined && name in Object(nodeValue())) return undefined;
 
   const type = await review.typeOf(value ?? receiver);
   const variants = type.isUnionType() ? await type.getTypes() : [type];

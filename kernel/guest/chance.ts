@@ -2,18 +2,21 @@
 // a run that is given both again sees the same values.
 import type { Chance } from "../protocol.js";
 import { defineHidden, send } from "./link.js";
+import { fillRandomly } from "./web/random-values.js";
 
 const NativeDate = Date;
 const nativeNow = Date.now;
 const { construct } = Reflect;
 
 let [a, b, c, counter] = [0, 0, 0, 0];
+let wholeSeed: number[] = [];
 let tape: number[] = [];
 let tapeIndex = 0;
 let readings: number[] = [];
 
 export function useChance({ seed, clock }: Chance): void {
   [a = 0, b = 0, c = 0, counter = 0] = seed;
+  wholeSeed = seed;
   tape = clock;
 }
 
@@ -75,6 +78,9 @@ export function installChance(): void {
   defineHidden(NativeDate.prototype, { constructor: RecordedDate });
   defineHidden(globalThis, { Date: RecordedDate });
   defineHidden(Math, { random: () => ((randomWord() >>> 5) * 2 ** 26 + (randomWord() >>> 6)) / 2 ** 53 });
-  defineHidden(globalThis.crypto, { randomUUID });
+  defineHidden(globalThis.crypto, {
+    randomUUID,
+    getRandomValues: (array: Uint8Array) => fillRandomly(array, wholeSeed),
+  });
   defineHidden(globalThis.performance, { now: elapsed });
 }

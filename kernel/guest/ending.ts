@@ -28,6 +28,7 @@ function end(output: GuestOutput): void {
 }
 
 export function failureOf(thrown: unknown): GuestFailure {
+  link.reword(thrown);
   const offset = throwOffset(thrown);
   if (!(thrown instanceof Error)) return { code: "program_error", message: `Thrown: ${show(thrown)}`, offset };
   const { code, name, message, stack } = thrown as Error & { code?: unknown };

@@ -12,8 +12,13 @@ import { task, track } from "./promises.js";
 import { withHeading } from "./stack-heading.js";
 import { fireTimer, installTimers } from "./timers.js";
 
+function caught(value: unknown): unknown {
+  link.reword(value);
+  return value;
+}
+
 /** What compiled code reaches as `__fabric`. */
-const HOOKS = { task, track, calling, thrown, watchGenerators, withHeading };
+const HOOKS = { task, track, calling, thrown, caught, watchGenerators, withHeading };
 
 /** Makes this realm a guest for one program. `mayWake` tells whether the realm has work of its own under way. */
 export function createGuest(bridge: Bridge, mayWake: () => boolean): Guest {

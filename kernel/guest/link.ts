@@ -9,6 +9,8 @@ export const link = {
   bridge: undefined as unknown as Bridge,
   /** Set once an object may have an inherited `toJSON`, which a runtime's snapshot would pass over. */
   customJson: false,
+  /** Improves the message of an engine's error, before the program or the host reads it. */
+  reword: (_thrown: unknown): void => {},
 };
 
 export function send(output: GuestOutput): void {

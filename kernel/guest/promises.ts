@@ -3,6 +3,7 @@
 // `new Promise` through its hooks, and patches of the built-ins cover the rest.
 
 import type { Join } from "./join.js";
+import { link } from "./link.js";
 
 const NativePromise = Promise;
 export const nativeThen = Promise.prototype.then;
@@ -55,6 +56,7 @@ export class Watch {
 
   reject(reason: unknown): void {
     this.settle();
+    link.reword(reason);
     if (this.handled) return;
     this.reason = reason;
     rejected[this.id] = this;

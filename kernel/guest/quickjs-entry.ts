@@ -2,15 +2,18 @@
 import type { Bridge, Guest } from "../protocol.js";
 import { fail } from "./ending.js";
 import { createGuest } from "./guest.js";
-import { defineHidden } from "./link.js";
+import { defineHidden, link } from "./link.js";
 import { task } from "./promises.js";
 import { repairBigInt } from "./web/big-int.js";
 import { borrowFrom, type LoanResult } from "./web/borrow.js";
 import { repairDates } from "./web/dates.js";
+import { digest } from "./web/digest.js";
 import { atob, btoa, TextDecoder, TextEncoder } from "./web/encoding.js";
 import { installIntl } from "./web/intl.js";
 import { repairJson } from "./web/json.js";
+import { installLazyGlobals } from "./web/lazy-globals.js";
 import { structuredClone } from "./web/structured-clone.js";
+import { nameExpression } from "./web/type-errors.js";
 import { URL, URLSearchParams } from "./web/url.js";
 
 async function queueMicrotask(callback: () => void): Promise<void> {
@@ -46,12 +49,14 @@ export function boot(
   lend: (request: unknown[]) => LoanResult,
 ): Guest {
   borrowFrom(lend);
+  link.reword = nameExpression;
+  installLazyGlobals(lend);
   installIntl();
   repairBigInt();
   repairDates();
   repairJson();
   defineHidden(globalThis, { URL, URLSearchParams, TextEncoder, TextDecoder, atob, btoa, structuredClone });
-  defineHidden(globalThis, { crypto: {}, performance: {} });
+  defineHidden(globalThis, { crypto: { subtle: { digest } }, performance: {} });
   defineHidden(globalThis, { queueMicrotask: (callback: () => void): void => void queueMicrotask(callback) });
   defineHidden(Array, { fromAsync });
   // An error already has its stack from where it was made.

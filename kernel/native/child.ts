@@ -10,6 +10,8 @@ import { BYTES_PER_NODE, PlainCopier } from "../../guest-types/plain-value.js";
 import { fail, failureOf } from "../guest/ending.js";
 import { createGuest } from "../guest/guest.js";
 import { defineHidden } from "../guest/link.js";
+import { borrowFrom } from "../guest/web/borrow.js";
+import { TOML, YAML } from "../guest/web/formats.js";
 import { Outbox } from "../outbox.js";
 import {
   type CallTuple,
@@ -24,6 +26,7 @@ import {
 } from "../protocol.js";
 import { decodeBinary } from "../sandbox/binary-reader.js";
 import { BinaryWriter } from "../sandbox/binary-writer.js";
+import { createLoans, lend } from "../sandbox/loans.js";
 
 /** How long Node's own un-awaited work, such as a file write, may hold a program that has returned. */
 const LINGER_MS = 1000;
@@ -96,6 +99,9 @@ function send(output: GuestOutput): boolean {
 }
 
 function start({ js, ...settings }: ProgramStart): void {
+  // This process has a heap limit of its own, and reaching it harms no other.
+  const loans = createLoans(js, Number.POSITIVE_INFINITY);
+  borrowFrom((request) => lend(loans, request));
   try {
     const prefix = `"use strict";({ ${TIMERS.join()} }) => `;
     const program = runInThisContext(prefix + js, {
@@ -115,7 +121,7 @@ function onStrayError(error: unknown): void {
   else fail(error);
 }
 
-defineHidden(globalThis, { require: createRequire(filename) });
+defineHidden(globalThis, { require: createRequire(filename), YAML, TOML });
 const guest = createGuest(
   { send, call: (call) => send(callOutput(call)), wake, log: (line) => post({ kind: "log", run: 0, line }) },
   () => !nodeIsIdle,

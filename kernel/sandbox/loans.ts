@@ -1,4 +1,7 @@
-// The pure functions that a guest may borrow from its worker. None reads or changes anything outside its arguments.
+// The pure functions that a guest may borrow from its worker. None changes anything, or reads beyond this package.
+import type { LoanResult } from "../guest/web/borrow.js";
+import { createByteLoans } from "./byte-loans.js";
+import { createLazyLoans } from "./lazy-loans.js";
 
 const URL_PARTS = "href origin protocol username password host hostname port pathname search hash".split(" ");
 const LOCALE_FIELDS = "baseName language script region calendar caseFirst collation hourCycle numberingSystem numeric";
@@ -56,9 +59,11 @@ function invoke(target: unknown, method: string, args: unknown[]): unknown {
 }
 
 /** One program's loans. They are made afresh for each, as a decoder in mid-stream has state. */
-export function createLoans() {
+export function createLoans(js: string, limitBytes: number) {
   const streams = new Map<number, TextDecoder>();
   return {
+    ...createByteLoans(),
+    ...createLazyLoans(js, limitBytes),
     atob: (base64: string): string => atob(base64),
     btoa: (binary: string): string => btoa(binary),
     encode: (text: string): ArrayBuffer => new TextEncoder().encode(text).buffer,
@@ -120,7 +125,7 @@ export function createLoans() {
 export type Loans = ReturnType<typeof createLoans>;
 
 /** Answers a guest's `[name, args]`. A failure goes back as data, for the guest to throw. */
-export function lend(loans: Loans, request: unknown): object {
+export function lend(loans: Loans, request: unknown): LoanResult {
   try {
     const [name, args] = request as [keyof Loans, unknown[]];
     if (!Object.hasOwn(loans, name)) throw new TypeError(`${name} is not available.`);

@@ -19,6 +19,7 @@ export class Program {
   /** The engine was stopped in mid-call or ran out of memory, and cannot be reset. */
   broken = false;
   readonly #outbox = new Outbox();
+  #js = "";
   #loans: Loans | undefined;
 
   constructor(
@@ -33,7 +34,7 @@ export class Program {
       log: (line) => void onLog(String(engine.read(line, true)?.value)),
       lend: (request) => {
         const copy = engine.read(request, false);
-        this.#loans ??= createLoans();
+        this.#loans ??= createLoans(this.#js, engine.limitBytes);
         return copy && engine.write(lend(this.#loans, copy.value));
       },
     };
@@ -41,6 +42,7 @@ export class Program {
   }
 
   start({ js, ...start }: ProgramStart): GuestOutput[] {
+    this.#js = js;
     return this.#turn("syntax_error", () => {
       const program = this.engine.evaluate(js, PROGRAM_FILE);
       this.#enter(this.image.guest.start, this.engine.write(start), program);

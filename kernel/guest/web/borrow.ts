@@ -5,7 +5,9 @@ export interface LoanResult {
   error?: { name: string; message: string; code?: string };
 }
 
-type Lend = (request: unknown[]) => LoanResult | undefined;
+const ERROR_TYPES = [RangeError, SyntaxError, TypeError];
+
+export type Lend = (request: unknown[]) => LoanResult | undefined;
 let lend: Lend;
 
 export function borrowFrom(lender: Lend): void {
@@ -21,7 +23,7 @@ export function borrow<Name extends keyof Loans>(
   if (result === undefined) throw new TypeError("An argument or option is not plain data.");
   if (result.error === undefined) return result.value as ReturnType<Loans[Name]>;
   const { name: errorName, message, code } = result.error;
-  const error = new (errorName === "RangeError" ? RangeError : errorName === "TypeError" ? TypeError : Error)(message);
+  const error = new (ERROR_TYPES.find((type) => type.name === errorName) ?? Error)(message);
   if (error.name !== errorName) error.name = errorName;
   throw code === undefined ? error : Object.assign(error, { code });
 }

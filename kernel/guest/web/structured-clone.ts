@@ -16,7 +16,9 @@ export function structuredClone(root: unknown): unknown {
     if (value instanceof ArrayBuffer) return value.slice(0);
     if (value instanceof Boolean || value instanceof Number || value instanceof String) return Object(value.valueOf());
     if (!ArrayBuffer.isView(value)) return undefined;
-    const View = value.constructor as new (buffer: unknown, offset: number, length: number) => object;
+    // A subclass, such as Buffer, is cloned as the built-in kind.
+    const kind: string = (value as Uint8Array)[Symbol.toStringTag];
+    const View: new (buffer: unknown, offset: number, length: number) => object = Reflect.get(globalThis, kind);
     return new View(clone(value.buffer), value.byteOffset, (value as Uint8Array).length ?? value.byteLength);
   }
 

@@ -1,0 +1,20 @@
+import { borrow } from "./borrow.js";
+
+const { getPrototypeOf } = Object;
+const typeErrorPrototype = TypeError.prototype;
+const UNNAMED =
+  /^(?:not a function|(?:.* is )?not a constructor|value is not iterable|.*'Symbol\.(?:asyncI|i)terator' of \w+)$/;
+const reworded = new WeakSet<object>();
+
+/** Makes the engine's "not a function" and its like name the expression, as Node's do. */
+export function nameExpression(thrown: unknown): void {
+  try {
+    if (!thrown || getPrototypeOf(thrown) !== typeErrorPrototype) return;
+    const error = thrown as TypeError;
+    if (!UNNAMED.test(error.message) || reworded.has(error)) return;
+    reworded.add(error);
+    error.message = borrow("reword", error.message, `${error.stack}`) ?? error.message;
+  } catch {
+    // The program's own error matters more than its wording.
+  }
+}
