@@ -102,7 +102,7 @@ it("under a limit on the size of files, a long output keeps its ends and says wh
     code,
   ];
   const { stdout } = await start("bash", args, { cwd: project.cwd, env: project.env }).done;
-  expect(JSON.parse(stdout).text).toMatch(/could not be saved: the file would pass the system's limit.*900000\n$/s);
+  expect(JSON.parse(stdout).text).toMatch(/could not be saved: the file would pass the system's limit.*\n900000\n/s);
   expect(everything(project.home).filter((name) => name.endsWith(".txt"))).toEqual([]);
 });
 
