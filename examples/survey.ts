@@ -1,7 +1,7 @@
 // Surveys a TypeScript repository: its size by folder, its longest files, and the packages that it imports most.
-const paths = (await pi.find("*.ts", { full: true })).split("\n").filter(Boolean);
+const paths = (await pi.find("*.ts")).split("\n").filter(Boolean);
 const files = await Promise.all(
-  paths.map(async (path) => ({ path, text: await pi.read(path, { full: true }) })),
+  paths.map(async (path) => ({ path, text: await pi.read(path) })),
 );
 const linesIn = (text: string) => text.split("\n").length - 1;
 const top = (counts: [string, number][], most: number) =>

@@ -157,7 +157,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     memoryProvider(ASSETS, journal, options.conversation),
     store.provider,
   ].flatMap((provider) => (options.adapt ? (options.adapt(provider) ?? []) : provider));
-  for (const provider of builtIn) registry.add(provider);
+  for (const provider of builtIn) registry.add(provider, true);
   for (const provider of options.providers ?? []) register(provider);
 
   function register(provider: Provider): () => void {

@@ -1,16 +1,17 @@
 // `fabric_exec` as a model sees it, defined once for every adapter. Each character here is sent on every turn.
-import type { Action, ImagePart } from "../guest-types/action.js";
+import type { ImagePart } from "../guest-types/action.js";
 import { oneLine } from "../guest-types/clip.js";
 import { inlineArrayOf, propertiesOf, type SchemaObject, withoutAnnotations } from "../guest-types/json-schema.js";
 import { ExecInputSchema } from "./input.js";
+import type { Entry } from "./registry/entry.js";
 import type { Registry } from "./registry/registry.js";
 import type { Shelf } from "./registry/shelf.js";
 import { TOOL_NAME } from "./tool-name.js";
 
 export { TOOL_NAME };
 
-/** For all providers besides `pi` and `tools`. */
-const PROVIDER_BUDGET_CHARS = 560;
+/** For the providers that `USAGE` does not cover. */
+const PROVIDER_BUDGET_CHARS = 320;
 /** A part of a long list only shows what kind of actions there are. */
 const MAX_PART_LIST_CHARS = 200;
 
@@ -22,8 +23,45 @@ export interface ToolDefinition {
 
 export type ToolContent = { type: "text"; text: string } | ImagePart;
 
+/** Options that few programs need, or that another sentence covers. */
+const UNLISTED_OPTIONS = ["full", "overwrite"];
+
+/** Lines of the description. Each action's phrase is left out if that action is, and `$` stands for its signature. */
+const USAGE: { lead?: string; phrases: Record<string, string>; end?: string }[] = [
+  {
+    lead: 'These give one string, "" if nothing matches: ',
+    phrases: {
+      "pi.read": "$",
+      "pi.grep": "$, a regex search with lines `path:12: text`",
+      "pi.find": "$, paths by glob",
+      "pi.ls": "$, names",
+    },
+    end: ". Paths are from the workspace. Searches skip what git ignores. The program gets all of it; returned as it is, a long result is shown cut unless `full`.",
+  },
+  {
+    lead: "These give {ok, output}: ",
+    phrases: {
+      "pi.write": "$",
+      "pi.edit": "$ or pi.edit({path, edits: [{oldText, newText}]}), where oldText must occur once unless `all`",
+      "pi.bash": "$, which throws on a nonzero exit unless `settle`, with `timeout` in seconds",
+      "pi.powershell": "$",
+      "pi.move": "$",
+      "pi.copy": "$",
+      "pi.remove": "$",
+    },
+  },
+  {
+    phrases: {
+      "pi.exists": "$",
+      "pi.stat": "$ gives {type, size, mtimeMs}",
+      "store.set": "$ and store.get(key) keep JSON for later programs",
+      "runs.undo": "runs.undo() takes back the last run's file changes",
+    },
+  },
+];
+
 /** As in `grep(pattern, path?, {glob, limit})`, where all within the braces is optional. */
-function signature(name: string, { input, positional = [] }: Action<unknown>): string {
+function signature({ path, action: { input, positional = [] } }: Entry): string {
   const { required = [] } = input as SchemaObject;
   const inline = inlineArrayOf(input);
   const bare = positional.filter((field) => field !== "limit");
@@ -31,21 +69,19 @@ function signature(name: string, { input, positional = [] }: Action<unknown>): s
     required.includes(field) || (inline?.item.required ?? []).includes(field);
   const options = propertiesOf(input)
     .map(([field]) => field)
-    .filter((field) => !bare.includes(field) && field !== inline?.key);
-  return `${name}(${[...bare.map((field) => (isRequired(field) ? field : `${field}?`)), ...(options.length > 0 ? [`{${options.join(",")}}`] : [])].join(", ")})`;
+    .filter((field) => !bare.includes(field) && field !== inline?.key && !UNLISTED_OPTIONS.includes(field));
+  const fields = bare.map((field) => (isRequired(field) ? field : `${field}?`));
+  return `${path}(${[...fields, ...(options.length > 0 ? [`{${options.join(",")}}`] : [])].join(", ")})`;
 }
 
-function coreLines(core: Shelf | undefined): string[] {
-  const entries = [...(core?.byName.values() ?? [])];
-  const giving = (isText: boolean): string =>
-    entries
-      .filter(({ action }) => ((action.output as SchemaObject)?.type === "string") === isText)
-      .map(({ path, action }) => signature(path, action))
-      .join("; ");
-  return [
-    giving(true) && `These give a string: ${giving(true)}`,
-    giving(false) && `These give {ok, output}: ${giving(false)}`,
-  ].filter(Boolean);
+function usageLines(entryOf: (ref: string) => Entry | undefined): string[] {
+  return USAGE.flatMap(({ lead = "", phrases, end = "." }) => {
+    const present = Object.entries(phrases).flatMap(([ref, phrase]) => {
+      const entry = entryOf(ref);
+      return entry ? phrase.replace("$", () => signature(entry)) : [];
+    });
+    return present.length > 0 ? lead + present.join("; ") + end : [];
+  });
 }
 
 /** As many of the names as there is room for. */
@@ -65,7 +101,9 @@ function providerLine(shelves: Shelf[]): string[] {
     if (fits) room -= path.length + ", ".length;
     return fits;
   });
-  const labels = named.map(({ path, lazy, byProperty, provider: { description } }, index) => {
+  const labels = named.map(({ path, lazy, isBuiltIn, byProperty, provider: { description } }, index) => {
+    // Few programs use the built-in ones, and `tools.search` finds their actions.
+    if (isBuiltIn && !path.includes(".")) return path;
     const names = lazy ? [] : [...byProperty.keys()];
     const share = Math.floor(room / Math.min(2, named.length - index));
     const detail = names.length > 0 ? nameList(names, share) : description ? ` (${oneLine(description, 50)})` : "";
@@ -76,14 +114,19 @@ function providerLine(shelves: Shelf[]): string[] {
   return shelves.length > 0 ? [`Also: ${labels.join(", ")}${named.length < shelves.length ? " and more" : ""}.`] : [];
 }
 
-export function toolDefinition({ shelves }: Registry): ToolDefinition {
+export function toolDefinition(registry: Registry): ToolDefinition {
+  const isCovered = ({ path, isBuiltIn }: Shelf): boolean =>
+    ["pi", "tools"].includes(path) || (isBuiltIn && path === "store");
+  const others = registry.shelves.filter((shelf) => !isCovered(shelf));
+  // A host's own `store` has actions of its own.
+  const entryOf = (ref: string): Entry | undefined =>
+    others.some(({ path, isBuiltIn }) => !isBuiltIn && ref.startsWith(`${path}.`)) ? undefined : registry.only(ref);
   const description = [
-    "Run a TypeScript program: the body of an async function, type-checked first, with no imports, fs or fetch. You see only what it returns, so do many steps in one program and return little. Await every call; use Promise.all for independent ones.",
-    ...coreLines(shelves.find(({ path }) => path === "pi")),
-    'Search first, then read only that range. Long results are cut unless `full`; no match gives "". A nonzero exit throws unless `settle`; `timeout` is in seconds.',
-    "Put multi-line or quote-heavy text in `payloads` and use it as π.key.",
-    ...providerLine(shelves.filter(({ path }) => path !== "pi" && path !== "tools")),
-    "Find actions and their schemas with tools.search(query) and tools.describe(ref); tools.call({ref, args}) calls one by ref.",
+    "Run a TypeScript program: the body of an async function, with no imports, fs or fetch. You see only what it returns, never its logs, so do many steps in one program and return little. Await every call; use Promise.all for independent ones.",
+    ...usageLines(entryOf),
+    "Put multi-line or quote-heavy text in `payloads` and use it as π.key. Globals: YAML, TOML, Buffer, crypto.",
+    ...providerLine(others),
+    "tools.search(query) and tools.describe(ref) give signatures; tools.call({ref, args}) calls by ref.",
   ].join("\n");
   return { name: TOOL_NAME, description, inputSchema: withoutAnnotations(ExecInputSchema) as SchemaObject };
 }

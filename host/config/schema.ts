@@ -77,12 +77,13 @@ export const ConfigSchema = Fields({
     maxAgeDays: Type.Number({
       exclusiveMinimum: 0,
       default: 30,
-      description: "Older runs and saved outputs are removed.",
+      description: "Older runs and saved outputs are removed, and stored values unused for this long.",
     }),
     maxBytes: Type.Integer({
       minimum: MiB,
       default: 512 * MiB,
-      description: "Beyond this size, the oldest runs are removed; likewise saved outputs.",
+      description:
+        "Beyond this size, the oldest runs are removed; likewise saved outputs. It also caps a workspace's store.",
     }),
   }),
 });

@@ -28,14 +28,14 @@ export class Registry implements Catalog {
     return [...this.#shelves.values()];
   }
 
-  add(provider: Provider): void {
+  add(provider: Provider, isBuiltIn = false): void {
     const { name, actions } = provider ?? {};
     if (typeof name !== "string" || name === "" || !(isRecord(actions) || typeof actions === "function")) {
       throw new FabricError("invalid_provider", "A provider needs a `name` and `actions`.");
     }
     if (this.#shelves.has(name))
       throw new FabricError("invalid_provider", `There already is a provider named "${name}".`);
-    const shelf = new Shelf(provider);
+    const shelf = new Shelf(provider, isBuiltIn);
     if (isTaken(shelf.root)) {
       throw new FabricError("invalid_provider", `"${shelf.root}" has a meaning in programs already.`, {
         hint: "Give the provider another name.",

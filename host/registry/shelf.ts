@@ -21,7 +21,10 @@ export class Shelf {
   #actions: Actions | undefined;
   #glance: Promise<void> | undefined;
 
-  constructor(readonly provider: Provider) {
+  constructor(
+    readonly provider: Provider,
+    readonly isBuiltIn: boolean,
+  ) {
     this.path = propertyPath(provider.name);
     this.segments = this.path.split(".");
     this.root = this.segments[0] as string;
