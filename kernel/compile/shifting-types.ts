@@ -1,5 +1,5 @@
 // JavaScript lets a variable hold text and then its parsed form; TypeScript goes on believing the first type.
-import { type FunctionDeclaration, type Node, SyntaxKind } from "typescript/ast";
+import { type BindingElement, type FunctionDeclaration, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import type { Review } from "./review.js";
 import { ancestorOf, identifiersIn, isFunction, memberOf, nodeAt, resultsOf } from "./syntax.js";
@@ -64,8 +64,10 @@ export async function shiftingSources(review: Review): Promise<Set<Source>> {
   }
 
   const bindings = outline.all<Bound>(SyntaxKind.VariableDeclaration, SyntaxKind.Parameter).filter(({ type }) => !type);
+  // A hole, as in `[, b]`, is an element without a name.
+  const elements = outline.all<BindingElement & Bound>(SyntaxKind.BindingElement).filter(({ name }) => name);
   // A default value says nothing of what callers pass, nor does a `var`'s first value of its second.
-  for (const binding of [...bindings, ...outline.all<Bound>(SyntaxKind.BindingElement)]) {
+  for (const binding of [...bindings, ...elements]) {
     const isDefault = !is.isVariableDeclaration(binding) && binding.initializer;
     const isAgain = is.isIdentifier(binding.name) && outline.declarationOf(binding.name) !== binding;
     if (isDefault || isAgain) add(binding.name);
