@@ -1,5 +1,5 @@
 // What to write instead. The reader has one retry and no way to change the environment.
-import { suggestName } from "../../guest-types/nearest-name.js";
+import { listNames, suggestName } from "../../guest-types/nearest-name.js";
 
 const FILES = "Use pi.read, pi.write, pi.edit, pi.ls, pi.find and pi.grep for files";
 const COMMANDS = "pi.bash for commands";
@@ -63,6 +63,11 @@ export function suggestMember(name: string, members: readonly string[], listThem
   if (synonym) return `Did you mean "${synonym}"?`;
   const advice = suggestName(name, members, "It has");
   return listThem || !advice.startsWith("It has") ? advice : "";
+}
+
+export function toKeepBackslashes(escapes: readonly string[]): string {
+  const doubled = listNames(escapes.map((text) => `\\${text}`));
+  return `To keep the backslash, write ${doubled}, or use String.raw\`…\` or a payload.`;
 }
 
 export function missingPayload(key: string, keys: readonly string[]): string {

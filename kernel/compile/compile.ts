@@ -9,9 +9,11 @@ import type { CompileRequest, CompileResult, Problem } from "./contract.js";
 import { EditedText, type Position, positionAt } from "./edits.js";
 import { findCallFaults } from "./host-calls.js";
 import { instrument } from "./instrument.js";
+import { unlessFailing } from "./internal-errors.js";
 import { findLateResultFaults } from "./late-results.js";
 import { findListSlips } from "./list-slips.js";
 import { hasLongLine, lineBreaks } from "./long-lines.js";
+import { findLostEscapes } from "./lost-escapes.js";
 import { findMisuses } from "./misuse.js";
 import { Outline } from "./outline.js";
 import { weighDiagnostics } from "./policy.js";
@@ -22,6 +24,7 @@ import { isLong } from "./syntax.js";
 import { syntaxFindings, unsupportedSyntax } from "./syntax-faults.js";
 import { findTextsAsLists } from "./text-as-list.js";
 
+const RULES = [findCallFaults, findMisuses, findListSlips, findTextsAsLists, findLateResultFaults, findLostEscapes];
 const UNCLOSED_COMMENT = 1010;
 const PROGRAM_FRAME = new RegExp(`${PROGRAM_FILE}:(\\d+):(\\d+)`);
 
@@ -61,11 +64,7 @@ export async function compile(
   const analysis = await parsed.analysis;
   const review = await inTurn(() => new Review(analysis, outline, surface, payloadKeys));
   // These ask the compiler for types while it is still working out the diagnostics.
-  const fromTree = Promise.all(
-    [findCallFaults, findMisuses, findListSlips, findTextsAsLists, findLateResultFaults].map((find) =>
-      inTurn(() => find(review)),
-    ),
-  );
+  const fromTree = Promise.all(RULES.map((find) => inTurn(() => unlessFailing(() => find(review)))));
   // Most programs pass, so this too is done while the compiler works, once those questions have gone out.
   const translated = setImmediate().then(async () => {
     const edits = await inTurn(() => paced(instrument(outline, surface)));
@@ -85,7 +84,7 @@ export async function compile(
     syntax.push({ offset: outline.body.end - 1, message: "Syntax error: this `}` closes nothing." });
   if (syntax.length > 0) return { code: "syntax_error", problems: problemsOf(syntax) };
 
-  const weighed = await weighDiagnostics(await analysis.semantic, review);
+  const weighed = await unlessFailing(async () => weighDiagnostics(await analysis.semantic, review));
   const findings = [...unsupportedSyntax(outline, surface.native), ...weighed, ...(await fromTree).flat()];
   if (findings.length > 0) return { code: "check_failed", problems: problemsOf(findings) };
 

@@ -5,9 +5,9 @@ import { dirname, join } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import type { AsyncTransport, AsyncTransportResponse } from "typescript/async/transport";
 import { rankBelowHost } from "../priority.js";
+import { CompilerStopped } from "./internal-errors.js";
 
 const HEADER_END = "\r\n\r\n";
-const DIED = "The compiler has stopped.";
 
 function compilerPath(): string {
   const typescript = createRequire(import.meta.url).resolve("typescript/package.json");
@@ -83,12 +83,12 @@ export class CompilerProcess implements AsyncTransport {
 
   #failAll(): void {
     this.alive = false;
-    for (const { reject } of this.#waiters.values()) reject(new Error(DIED));
+    for (const { reject } of this.#waiters.values()) reject(new CompilerStopped());
     this.#waiters.clear();
   }
 
   #call(method: string, params: string): Promise<unknown> {
-    if (!this.alive) return Promise.reject(new Error(DIED));
+    if (!this.alive) return Promise.reject(new CompilerStopped());
     const id = ++this.#lastId;
     const body = `{"jsonrpc":"2.0","id":${id},"method":"${method}","params":${params || "null"}}`;
     this.#child.stdin.write(`Content-Length: ${Buffer.byteLength(body)}${HEADER_END}${body}`);

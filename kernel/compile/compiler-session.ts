@@ -15,7 +15,8 @@ const RELEASE_DELAY_MS = 4;
 
 /** The compiler's view of one source. The diagnostics are still being worked out when this is handed over. */
 export interface Analysis {
-  checker: Checker;
+  /** Absent in a check without types, which also has no semantic diagnostics. */
+  checker?: Checker;
   syntactic: Promise<readonly Diagnostic[]>;
   semantic: Promise<readonly Diagnostic[]>;
 }
@@ -58,17 +59,19 @@ function endOfBatch(): Promise<void> {
   return new Promise((resolve) => process.nextTick(resolve));
 }
 
-async function analysisOf(snapshot: Snapshot): Promise<Analysis> {
+async function analysisOf(snapshot: Snapshot, withTypes: boolean): Promise<Analysis> {
   const { program, checker } = snapshot.getProjects()[0] as Project;
-  const [syntactic, semantic] = [program.getSyntacticDiagnostics(PROGRAM), program.getSemanticDiagnostics(PROGRAM)];
+  const syntactic = program.getSyntacticDiagnostics(PROGRAM);
+  const semantic = withTypes ? program.getSemanticDiagnostics(PROGRAM) : Promise.resolve([]);
   for (const diagnostics of [syntactic, semantic]) diagnostics.catch(() => {});
   await endOfBatch();
-  return { checker, syntactic, semantic };
+  return { checker: withTypes ? checker : undefined, syntactic, semantic };
 }
 
 /** Lends `inspect` a way to analyse sources, and releases what they hold once the compiler is done with them. */
 export async function withAnalyses<T>(
   { api, base }: Session,
+  withTypes: boolean,
   inspect: (analyser: Analyser) => Promise<T>,
   onQuiet: () => void,
 ): Promise<T> {
@@ -90,7 +93,7 @@ export async function withAnalyses<T>(
       [SURFACE, declarations.toWellFormed()],
     ]);
     const snapshot = base.update({ fileSystem, ensurePrograms: true });
-    const analysis = snapshot.then(analysisOf);
+    const analysis = snapshot.then((updated) => analysisOf(updated, withTypes));
     holdings.push(snapshot);
     checks.push(analysis.then(({ semantic }) => semantic).catch(() => {}));
     return { file: await file, analysis };

@@ -1,10 +1,11 @@
 import { setImmediate } from "node:timers/promises";
 import pLimit from "p-limit";
-import { FabricError } from "../../guest-types/errors.js";
+import { errorMessage, FabricError } from "../../guest-types/errors.js";
 import { killWithHost } from "../orphans.js";
 import { CompilerProcess } from "./compiler-process.js";
 import type { Session } from "./compiler-session.js";
 import type { CompileRequest, CompileResult } from "./contract.js";
+import { CompilerStopped, reportInternalError } from "./internal-errors.js";
 
 const MAX_ATTEMPTS = 3;
 
@@ -54,11 +55,22 @@ export class Compiler {
 
   async compile(request: CompileRequest): Promise<CompileResult> {
     for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
-      const result = await (attempt === 1 ? this.#firstTries : this.#retries)(() => this.#attempt(request));
-      if (result) return result;
+      try {
+        return await (attempt === 1 ? this.#firstTries : this.#retries)(() => this.#attempt(request, true));
+      } catch (error) {
+        if (error instanceof FabricError) throw error;
+        if (error instanceof CompilerStopped && attempt < MAX_ATTEMPTS) continue;
+        reportInternalError(error);
+        break;
+      }
     }
-    throw new FabricError("check_failed", "The type checker crashed on this program.", {
-      hint: "Simplify its most deeply nested expressions or types.",
+    // A sound program can crash the type checker, as in https://github.com/microsoft/typescript-go/issues/4743.
+    return this.#retries(() => this.#attempt(request, false)).catch((cause) => {
+      if (cause instanceof FabricError) throw cause;
+      throw new FabricError("check_failed", `The program could not be compiled: ${errorMessage(cause)}`, {
+        hint: "Simplify its most deeply nested expressions or types.",
+        cause,
+      });
     });
   }
 
@@ -67,8 +79,7 @@ export class Compiler {
     await Promise.all([this.#instance?.process.close(), ...this.#exits]);
   }
 
-  /** Gives undefined if the compiler died under the check. */
-  async #attempt(request: CompileRequest): Promise<CompileResult | undefined> {
+  async #attempt(request: CompileRequest, withTypes: boolean): Promise<CompileResult> {
     const { process, ready } = this.#open();
     let overran = false;
     const deadline = setTimeout(() => {
@@ -79,6 +90,7 @@ export class Compiler {
       const [opened, { withAnalyses }, { compile }] = await ready;
       return await withAnalyses(
         opened,
+        withTypes,
         (analyser) => compile(request, analyser),
         () => clearTimeout(deadline),
       );
@@ -90,7 +102,7 @@ export class Compiler {
       }
       if (process.alive) throw error;
       clearTimeout(deadline);
-      return undefined;
+      throw new CompilerStopped();
     } finally {
       // A refusal can come before the compiler is done, so the deadline stays to watch it.
       deadline.unref();

@@ -6,7 +6,7 @@ import { paced, whenFree } from "../../guest-types/pace.js";
 import { opaque } from "../../guest-types/sample.js";
 import type { Steps } from "../../guest-types/steps.js";
 import { AWAIT_IT, missingPayload } from "./advice.js";
-import { type Finding, findingAt, MAX_PROBLEMS, type Review } from "./review.js";
+import { type Finding, findingAt, findingsFor, MAX_PROBLEMS, type Review } from "./review.js";
 import { ancestorOf, excerpt, keyOf, literalText, memberOf, unparenthesized } from "./syntax.js";
 
 const MAX_CONST_HOPS = 4;
@@ -86,7 +86,7 @@ class Sampler {
     if (this.sight === "wary" && (await this.review.isShifting(node))) return opaque("any");
     if (kind === "promise") this.promises.push(node);
     if (kind !== "object") return opaque(kind === "promise" ? "any" : kind);
-    const name = await this.review.analysis.checker.typeToString(await this.review.typeOf(node));
+    const name = await this.review.typeNameOf(node);
     // A date or URL becomes a string on its way out, and a set an array.
     const converts = /^(?:Date|URL|URLSearchParams|Set|Map|\w+Array|\w*Iterator\w*)\b/.test(name);
     return opaque(name === "RegExp" ? "regexp" : converts ? "any" : kind);
@@ -138,7 +138,7 @@ export async function findCallFaults(review: Review): Promise<Finding[]> {
   };
   const { calls } = outline;
   for (let at = 0; at < calls.length; at += CALLS_PER_BATCH)
-    findings.push(...(await whenFree(() => Promise.all(calls.slice(at, at + CALLS_PER_BATCH).map(tryCall)))));
+    findings.push(await whenFree(() => findingsFor(calls.slice(at, at + CALLS_PER_BATCH), tryCall)));
   return [...findings.flat(), ...(await paced(missingElements(review)))];
 }
 

@@ -2,7 +2,7 @@
 import { type Node, type PropertyAccessExpression, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import { missingProperty } from "./missing-property.js";
-import { type Finding, findingAt, type Review } from "./review.js";
+import { type Finding, findingAt, findingsFor, type Review } from "./review.js";
 import { identifiersIn, isBinary, unparenthesized } from "./syntax.js";
 
 const MAX_ACCESSES = 100;
@@ -38,16 +38,15 @@ function lateResults(review: Review): Map<Node | undefined, Node> {
 export async function findLateResultFaults(review: Review): Promise<Finding[]> {
   const { outline } = review;
   const results = lateResults(review);
-  if (results.size === 0) return [];
-  const findings = outline
+  if (results.size === 0 || !review.analysis.checker) return [];
+  const accesses = outline
     .all<PropertyAccessExpression>(SyntaxKind.PropertyAccessExpression)
     .filter(
       ({ expression, name }) => results.has(outline.declarationOf(expression)) && !/^(?:ok|output)$/.test(name.text),
     )
-    .slice(0, MAX_ACCESSES)
-    .map(async ({ expression, name }) => {
-      const message = await missingProperty(name, review, results.get(outline.declarationOf(expression)));
-      return message === undefined ? [] : [findingAt(name, message)];
-    });
-  return (await Promise.all(findings)).flat();
+    .slice(0, MAX_ACCESSES);
+  return findingsFor(accesses, async ({ expression, name }) => {
+    const message = await missingProperty(name, review, results.get(outline.declarationOf(expression)));
+    return message === undefined ? [] : [findingAt(name, message)];
+  });
 }

@@ -5,21 +5,12 @@ import { TypeFlags } from "typescript/async";
 import { nearestName } from "../../guest-types/nearest-name.js";
 import { whenFree } from "../../guest-types/pace.js";
 import { AWAIT_IT, missingPayload, suggestMember } from "./advice.js";
+import { type Access, gainsKeys, hasPartialType, hasUndeclaredMember, mayLackKey } from "./incomplete-types.js";
 import type { Review, ValueKind } from "./review.js";
 import { ancestorOf, excerpt, isBinary, keyOf, memberOf, namesIn, rootName, unparenthesized } from "./syntax.js";
 
 const OPEN_TYPES =
   TypeFlags.Unknown | TypeFlags.Never | TypeFlags.NonPrimitive | TypeFlags.TypeParameter | TypeFlags.Any;
-
-interface Access {
-  name: string;
-  /** The node that has the receiver's type. */
-  receiver: Node;
-  /** The expression that the receiver comes from. */
-  origin: Node;
-  /** The whole `a.b`, unless this is destructuring. */
-  expression?: Node;
-}
 
 function accessAt(node: Node): Access | undefined {
   const member = memberOf(node.parent);
@@ -31,33 +22,16 @@ function accessAt(node: Node): Access | undefined {
     element,
     (ancestor) => is.isVariableDeclaration(ancestor) || is.isParameterDeclaration(ancestor),
   );
-  const { initializer } = owner as Node & { initializer?: Node };
-  const origin =
-    initializer ?? (is.isForOfStatement(owner?.parent.parent as Node) ? owner?.parent.parent : owner?.parent.parent);
+  const { initializer, type } = owner as Node & { initializer?: Node; type?: Node };
+  // In `({ a, b } = {})` the default says nothing of what is passed.
+  const holder: Node & { initializer?: Node } = element.parent.parent;
+  if (!is.isVariableDeclaration(holder) && holder.initializer && !type) return undefined;
+  const origin = initializer ?? owner?.parent.parent;
   return name === undefined ? undefined : { name, receiver: element.parent, origin: origin ?? element };
 }
 
 function isFallback(node: Node): node is BinaryExpression {
   return isBinary(node, SyntaxKind.QuestionQuestionToken, SyntaxKind.BarBarToken);
-}
-
-/** An object of the program's own may have keys that its type lacks, and may be asked whether it has one. */
-function mayLackKey({ origin, expression }: Access, { outline }: Review): boolean {
-  const value = outline.valueOf(origin);
-  if (outline.keys.openObjects.has(rootName(origin) ?? "?")) return true;
-  if (is.isNewExpression(value)) return value.expression.getText() === "Proxy";
-  if (is.isCallExpression(value)) return outline.keys.hasComputed && memberOf(value.expression)?.name === "reduce";
-  if (!is.isObjectLiteralExpression(value)) return false;
-  const use = expression?.parent;
-  const isProbed =
-    !!use &&
-    (isFallback(use) ||
-      isBinary(use, SyntaxKind.AmpersandAmpersandToken) ||
-      is.isIfStatement(use) ||
-      is.isPrefixUnaryExpression(use) ||
-      (is.isConditionalExpression(use) && use.condition === expression) ||
-      (is.isPropertyAccessExpression(use) && !!use.questionDotToken));
-  return isProbed || outline.keys.hasComputed || value.properties.some((member) => keyOf(member) === undefined);
 }
 
 /** A name that is set on some other object proves nothing for text, nor for a result whose fields are known. */
@@ -103,15 +77,22 @@ export async function missingProperty(node: Node, review: Review, value?: Node):
   if (variants.some(({ flags }) => flags & OPEN_TYPES) || (await review.isShifting(origin))) return undefined;
   const memberLists = await Promise.all(variants.map((variant) => review.membersOf(variant)));
   const kinds = await Promise.all(variants.map((variant) => review.kindOfType(variant)));
+  const isPartial =
+    kinds.every((kind) => kind === "object" || kind === "any") && (await hasPartialType(access, review));
   // The answers for all accesses arrive together, and an object may have thousands of members.
-  return whenFree(() => faultOfAccess(access, memberLists, kinds, review));
+  return whenFree(() => faultOfAccess(access, { memberLists, kinds, isPartial }, review));
 }
 
-/** The lists have an item for each variant of the receiver's type. */
+/** The lists have an item for each variant of the type. */
+interface ReceiverType {
+  memberLists: string[][];
+  kinds: ValueKind[];
+  isPartial: boolean;
+}
+
 function faultOfAccess(
   access: Access,
-  memberLists: string[][],
-  kinds: ValueKind[],
+  { memberLists, kinds, isPartial }: ReceiverType,
   review: Review,
 ): string | undefined {
   const { name, receiver } = access;
@@ -120,18 +101,27 @@ function faultOfAccess(
   if (members.includes(name) || memberLists.some((list) => list.length === 0)) return undefined;
   const kind = kinds.length === 1 ? (kinds[0] as ValueKind) : "any";
   if (outline.keys.set.has(name) && !isSealed(kind, name)) return undefined;
-  if (kind === "object" && outline.keys.hasWiderObject(name, members)) return undefined;
+  const mayBeWider = kind === "object" || receiver.kind === SyntaxKind.ThisKeyword;
+  if (mayBeWider && outline.keys.hasWiderObject(name, members)) return undefined;
+  if (hasUndeclaredMember(access, kind, members, review)) return undefined;
+  const use = access.expression?.parent;
+  const isCalled = !!use && is.isCallExpression(use) && use.expression === access.expression;
+  const isTakenForList = name === "length" || (isCalled && name in Array.prototype);
+  // A function's declared members, such as `name`, are not what another name is a typo of.
+  const isOpen = kind === "function" || (!!use && is.isDeleteExpression(use));
+  if (isOpen && !isTakenForList && gainsKeys(access.origin, review)) return undefined;
+  const isWrapper = kind === "envelope" || kind === "promise";
+  if (!isWrapper && review.featureTests.onBuiltIns.has(name)) return undefined;
   // Errors carry fields of every sort, and a union of objects may have lost a member's fields to its siblings.
   const isLoose =
+    isPartial ||
     (members.includes("stack") && members.includes("message")) ||
     (kinds.length > 1 && kinds.includes("object")) ||
     (kind === "object" && mayLackKey(access, review));
-  const isCalled =
-    !!access.expression &&
-    is.isCallExpression(access.expression.parent) &&
-    access.expression.parent.expression === access.expression;
-  const isTakenForList = name === "length" || (isCalled && name in Array.prototype);
-  if (isLoose && !isTakenForList && nearestName(name, members) === undefined) return undefined;
+  // A well-known symbol that the engine lacks, such as `Symbol.dispose`, still works as a key.
+  const isSymbol = members.includes("asyncIterator") && !isCalled;
+  const mayRun = (isLoose && !isTakenForList) || isSymbol || (!isWrapper && review.featureTests.withTypeOf.has(name));
+  if (mayRun && nearestName(name, members) === undefined) return undefined;
   const subject = access.expression ? excerpt(unparenthesized(receiver)) : "The value";
   return explain(subject, kind, name, members);
 }
@@ -162,7 +152,7 @@ function explain(subject: string, kind: ValueKind, name: string, members: string
     const list = members.includes("forEach") ? "[...it]" : "Object.values(it) or Object.entries(it)";
     return `${subject} is not an array, so it has no "${name}". Make one first: ${list}.`;
   }
-  if (kind === "function" && suggestion === "")
+  if (kind === "function" && suggestion === "" && !/^`[A-Z]/.test(subject))
     return `${subject} is a function, so it has no "${name}". Call it first: (…).`;
   const what =
     kind === "array"

@@ -3,9 +3,10 @@
 import { type BinaryExpression, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import { AWAIT_IT } from "./advice.js";
+import { conditionsIn, lastOperand } from "./feature-tests.js";
 import type { Outline } from "./outline.js";
-import { type Finding, findingAt, type Review } from "./review.js";
-import { excerpt, isAsync, isBinary, isFunction, keyOf, memberOf, resultsOf, unparenthesized } from "./syntax.js";
+import { type Finding, findingAt, findingsFor, type Review } from "./review.js";
+import { excerpt, isAsync, isFunction, keyOf, memberOf, resultsOf, unparenthesized } from "./syntax.js";
 import { mayHoldEnvelope } from "./wrappers.js";
 
 const TEXT_FUNCTIONS = /^(?:String|Number)$/;
@@ -39,29 +40,12 @@ function mayBeWrapper(node: Node): boolean {
 }
 
 function conditionsOf({ outline }: Review): Node[] {
-  const tests = outline
-    .all<Node & { expression?: Node; condition?: Node }>(
-      SyntaxKind.IfStatement,
-      SyntaxKind.WhileStatement,
-      SyntaxKind.DoStatement,
-      SyntaxKind.ForStatement,
-      SyntaxKind.ConditionalExpression,
-    )
-    .flatMap((node) => node.condition ?? node.expression ?? []);
-  for (const node of outline.all(SyntaxKind.PrefixUnaryExpression)) {
-    if (is.isPrefixUnaryExpression(node) && node.operator === SyntaxKind.ExclamationToken) tests.push(node.operand);
-  }
-  for (const node of outline.all<BinaryExpression>(SyntaxKind.BinaryExpression))
-    if (isLogical(node)) tests.push(node.left);
+  const tests = conditionsIn(outline);
   for (const call of outline.calls) {
     const callback = call.arguments[0];
     const isPredicate = /^(?:filter|some|every|find)$/.test(memberOf(call.expression)?.name ?? "");
     if (isPredicate && callback && isFunction(callback) && !isAsync(callback)) tests.push(...resultsOf(callback));
   }
-  const lastOperand = (node: Node): Node => {
-    const inner = unparenthesized(node);
-    return isLogical(inner) ? lastOperand(inner.right) : inner;
-  };
   const methods = new Map(outline.all(SyntaxKind.MethodDeclaration).map((method) => [keyOf(method), method]));
   return tests.map(lastOperand).filter((test) => isSurelyThere(test, outline, methods));
 }
@@ -81,10 +65,6 @@ function isSurelyThere(node: Node, outline: Outline, methods: Map<unknown, Node>
   const last = body && is.isBlock(body) ? body.statements.at(-1) : undefined;
   const result = !last ? body : is.isReturnStatement(last) && resultsOf(helper).length === 1 && last.expression;
   return !!result && isSurelyThere(result, outline, methods, hops + 1);
-}
-
-function isLogical(node: Node): node is BinaryExpression {
-  return isBinary(node, SyntaxKind.AmpersandAmpersandToken, SyntaxKind.BarBarToken, SyntaxKind.QuestionQuestionToken);
 }
 
 function usesOf(review: Review): Use[] {
@@ -134,9 +114,8 @@ function usesOf(review: Review): Use[] {
 
 export async function findMisuses(review: Review): Promise<Finding[]> {
   if (!review.mayHoldPromise && !mayHoldEnvelope(review.outline, review.surface)) return [];
-  const findings = usesOf(review).map(async ([node, kinds]) => {
+  return findingsFor(usesOf(review), async ([node, kinds]) => {
     const message = await misusedWrapper(node, review, kinds);
     return message === undefined ? [] : [findingAt(node, message)];
   });
-  return (await Promise.all(findings)).flat();
 }

@@ -5,6 +5,8 @@ import type { Outline } from "./outline.js";
 import { isAssignment, isBinary, keyOf, literalText, memberOf, rootName, someNode } from "./syntax.js";
 
 const MAX_HOLDERS = 50;
+const ADDS_KEYS = /^(?:assign|definePropert(?:y|ies)|setPrototypeOf)$/;
+const BUILT_IN_METHODS = [Array, Map, Set, String, Promise].map(({ prototype }) => prototype as object);
 
 export class OwnKeys {
   /** Names that are set on some object, or tested for with `in`. */
@@ -18,7 +20,9 @@ export class OwnKeys {
   /** The object literals and classes that have a member of each name. */
   readonly #holders = new Map<string, Node[]>();
 
-  constructor(outline: Outline) {
+  #passed: Set<string | undefined> | undefined;
+
+  constructor(private readonly outline: Outline) {
     this.hasComputed = outline.all(SyntaxKind.ComputedPropertyName).length > 0;
     for (const node of outline.all<BinaryExpression>(SyntaxKind.BinaryExpression)) {
       if (isAssignment(node)) this.#noteAssignment(node.left);
@@ -26,7 +30,9 @@ export class OwnKeys {
       if (tested !== undefined) this.set.add(tested);
     }
     for (const { expression, arguments: args } of outline.calls) {
-      if (!/^(?:assign|definePropert(?:y|ies))$/.test(memberOf(expression)?.name ?? "") || !args[0]) continue;
+      const addsKeys =
+        ADDS_KEYS.test(memberOf(expression)?.name ?? "") || outline.globalPathOf(expression) === "Reflect.set";
+      if (!addsKeys || !args[0]) continue;
       const owner = ownerOf(args[0]);
       this.openObjects.add(owner);
       for (const argument of args) {
@@ -63,6 +69,26 @@ export class OwnKeys {
       const keys = new Set(keysOf(holder));
       return holder.properties.some(is.isSpreadAssignment) || members.every((member) => keys.has(member));
     });
+  }
+
+  /** The variable is passed to a function that may give it keys which the source does not spell out. */
+  mayGainKeys(variable: string | undefined): boolean {
+    this.#passed ??= new Set(
+      this.outline.calls
+        .filter(({ expression }) => this.#mayAddKeys(expression))
+        .flatMap((call) => [...call.arguments])
+        .flatMap((given) => (is.isConditionalExpression(given) ? [given.whenTrue, given.whenFalse] : [given]))
+        .filter(is.isIdentifier)
+        .map(({ text }) => text),
+    );
+    return this.#passed.has(variable);
+  }
+
+  #mayAddKeys(callee: Node): boolean {
+    const method = memberOf(callee)?.name;
+    if (method === undefined ? this.outline.functionOf(callee) : this.defines(method)) return this.hasComputed;
+    const isBuiltIn = method !== undefined && BUILT_IN_METHODS.some((methods) => method in methods);
+    return !isBuiltIn && this.outline.globalPathOf(callee) === undefined;
   }
 
   #add(owner: string, name: string): void {

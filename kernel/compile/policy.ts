@@ -1,6 +1,6 @@
 // No compiler setting both accepts the loose JavaScript that runs and refuses what will go wrong. So the compiler
 // is asked with `strict` off, the diagnostics below are weighed one by one, and all others are ignored.
-import { type Node, SyntaxKind } from "typescript/ast";
+import type { Node } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import type { Diagnostic } from "typescript/async";
 import { nearestName } from "../../guest-types/nearest-name.js";
@@ -8,8 +8,8 @@ import { whenFree } from "../../guest-types/pace.js";
 import { SHELL_IN_TEMPLATE, substituteFor } from "./advice.js";
 import { missingProperty } from "./missing-property.js";
 import { misusedWrapper } from "./misuse.js";
-import { type Finding, findingAt, type Review } from "./review.js";
-import { ancestorOf, excerpt, isAssignment, keyOf, memberOf, nodeAt } from "./syntax.js";
+import { type Finding, findingAt, findingsFor, type Review } from "./review.js";
+import { ancestorOf, excerpt, isAssignment, isInType, keyOf, memberOf, nodeAt } from "./syntax.js";
 import { textTakenForList } from "./text-as-list.js";
 
 /** Gives the reason to refuse, or undefined if the program would run as its author means. */
@@ -38,12 +38,8 @@ const POLICY: [codes: number[], rule: Rule][] = [
     () => "`await` is used in a function that is not async. Mark the function `async`, or use a for…of loop.",
   ],
   [[2461, 2488, 2495, 2504], notIterable],
-  [
-    [2349, 6234],
-    (node, review) =>
-      wrongKind(node, review, "is not a function. Leave out the parentheses, or add a missing `;` or `,`."),
-  ],
-  [[2351], (node, review) => wrongKind(node, review, "is not a class. Leave out `new`.")],
+  [[2349, 6234], notCallable],
+  [[2351], notClass],
   [[2348], () => "This class is called without `new`. Put `new` before it."],
   [[2322, 2345, 2352, 2362, 2363, 2365, 2367, 2739, 2740, 2741, 2769], mismatch],
 ];
@@ -59,12 +55,11 @@ export async function weighDiagnostics(diagnostics: readonly Diagnostic[], revie
     for (const member of literal.properties) review.outline.keys.set.add(keyOf(member) ?? "");
   }
   const weighed = diagnostics.filter(({ code }) => RULES.has(code)).slice(0, MAX_WEIGHED);
-  const findings = weighed.map(async (diagnostic) => {
+  return findingsFor(weighed, async (diagnostic) => {
     const node = nodeAt(body, diagnostic);
     const message = await whenFree(() => RULES.get(diagnostic.code)?.(node, review));
     return message === undefined ? [] : [findingAt(node, message)];
   });
-  return (await Promise.all(findings)).flat();
 }
 
 /** Arguments of host calls are judged by the normalizer and validator, not by their declarations. */
@@ -83,14 +78,9 @@ async function unknownName(node: Node, review: Review): Promise<string | undefin
   const { outline, surface } = review;
   if (!is.isIdentifier(node)) return undefined;
   const name = node.text;
-  const inType = ancestorOf(node, (ancestor, child) => {
-    if (is.isHeritageClause(ancestor))
-      return ancestor.token === SyntaxKind.ImplementsKeyword || is.isInterfaceDeclaration(ancestor.parent);
-    return is.isTypeNode(ancestor) && !is.isExpressionWithTypeArguments(ancestor) && child !== ancestor;
-  });
   const isSetOnGlobal = outline.keys.isSetOn("globalThis", name);
   const isNodeGlobal = surface.native && (name in globalThis || name === "require");
-  if (inType || outline.typeofNames.has(name) || isSetOnGlobal || isNodeGlobal) return undefined;
+  if (isInType(node) || outline.typeofNames.has(name) || isSetOnGlobal || isNodeGlobal) return undefined;
 
   const lead = `\`${name}\` is not defined.`;
   if (outline.declarationsNamed(name).length > 0)
@@ -113,6 +103,18 @@ async function wrongKind(node: Node, review: Review, complaint: string): Promise
   const kind = await review.kindOf(subject);
   if (kind === "any" || (await review.isShifting(subject))) return undefined;
   return `${excerpt(subject)} ${complaint}`;
+}
+
+async function notCallable(node: Node, review: Review): Promise<string | undefined> {
+  // In `text[method]()` the compiler takes a key of unknown type for an index.
+  if (is.isElementAccessExpression(node) && (await review.kindOf(node.argumentExpression)) === "any") return undefined;
+  return wrongKind(node, review, "is not a function. Leave out the parentheses, or add a missing `;` or `,`.");
+}
+
+async function notClass(node: Node, review: Review): Promise<string | undefined> {
+  // This is the type of every `x.constructor`.
+  if ((await review.typeNameOf(node)) === "Function") return undefined;
+  return wrongKind(node, review, "is not a class. Leave out `new`.");
 }
 
 async function notIterable(node: Node, review: Review): Promise<string | undefined> {

@@ -1,14 +1,19 @@
 import type { Node } from "typescript/ast";
 import * as is from "typescript/ast/is";
-import { SymbolFlags, type Type, TypeFlags } from "typescript/async";
+import { type Checker, SymbolFlags, type Type, TypeFlags } from "typescript/async";
 import type { OpaqueKind, Surface } from "../../guest-types/sample.js";
 import type { Analysis } from "./compiler-session.js";
+import { FeatureTests } from "./feature-tests.js";
+import { unlessFailing } from "./internal-errors.js";
 import type { Outline } from "./outline.js";
 import { type Source, shiftingSources, sourcesOf } from "./shifting-types.js";
+import { isInType, nodeAt } from "./syntax.js";
 import { mayHoldPromise } from "./wrappers.js";
 
 /** The most that one refusal names. */
 export const MAX_PROBLEMS = 100;
+
+const UNKNOWN_TYPE = [2304, 2503, 2552, 2702, 2749, 2833];
 
 /** A reason to refuse a program, at an offset in the checked source. */
 export interface Finding {
@@ -22,6 +27,14 @@ export function findingAt(node: Node, message: string): Finding {
   return { offset: node.getStart(), message };
 }
 
+/** Applies a rule to each item, and keeps what it finds for the others if it fails on one. */
+export async function findingsFor<Item>(
+  items: readonly Item[],
+  rule: (item: Item) => Promise<Finding[]>,
+): Promise<Finding[]> {
+  return (await Promise.all(items.map((item) => unlessFailing(() => rule(item))))).flat();
+}
+
 /** One program under review, and the questions that rules ask about it. Questions asked together travel together. */
 export class Review {
   readonly mayHoldPromise: boolean;
@@ -29,6 +42,8 @@ export class Review {
   readonly #members = new Map<Type, Promise<string[]>>();
   #shifting: Promise<Set<Source>> | undefined;
   #globals: Promise<string[]> | undefined;
+  #namesUnknownType: Promise<boolean> | undefined;
+  #featureTests: FeatureTests | undefined;
 
   constructor(
     readonly analysis: Analysis,
@@ -39,25 +54,47 @@ export class Review {
     this.mayHoldPromise = mayHoldPromise(outline, surface);
   }
 
+  get checker(): Checker {
+    if (!this.analysis.checker) throw new Error("This check has no types.");
+    return this.analysis.checker;
+  }
+
+  get featureTests(): FeatureTests {
+    this.#featureTests ??= new FeatureTests(this.outline, this.surface);
+    return this.#featureTests;
+  }
+
   /** The path of the action that this node calls, if it is a host call. */
   actionOf(node: Node): string | undefined {
     const path = is.isCallExpression(node) ? this.outline.globalPathOf(node.expression) : undefined;
     return path !== undefined && this.surface.isAction(path) ? path : undefined;
   }
 
+  /** Some annotation names a type that does not exist. */
+  namesUnknownType(): Promise<boolean> {
+    this.#namesUnknownType ??= this.analysis.semantic.then((diagnostics) =>
+      diagnostics.some((found) => UNKNOWN_TYPE.includes(found.code) && isInType(nodeAt(this.outline.body, found))),
+    );
+    return this.#namesUnknownType;
+  }
+
   globalNames(): Promise<string[]> {
-    this.#globals ??= this.analysis.checker
+    this.#globals ??= this.checker
       .getSymbolsInScope(this.outline.body.parent, SymbolFlags.Value)
       .then((symbols) => symbols.map(({ name }) => name));
     return this.#globals;
   }
 
   typeOf(node: Node): Promise<Type> {
-    return this.analysis.checker.getTypeAtLocation(node);
+    return this.checker.getTypeAtLocation(node);
+  }
+
+  async typeNameOf(node: Node): Promise<string> {
+    return this.checker.typeToString(await this.typeOf(node));
   }
 
   async kindOf(node: Node): Promise<ValueKind> {
-    return this.kindOfType(await this.typeOf(node));
+    return this.analysis.checker ? this.kindOfType(await this.typeOf(node)) : "any";
   }
 
   kindOfType(type: Type): Promise<ValueKind> | ValueKind {
@@ -80,13 +117,14 @@ export class Review {
 
   /** The expression draws on a variable or property that changes type, so its static type proves nothing. */
   async isShifting(node: Node): Promise<boolean> {
+    if (!this.analysis.checker) return true;
     this.#shifting ??= shiftingSources(this);
     const shifting = await this.#shifting;
     return shifting.size > 0 && sourcesOf(node, this).some((source) => shifting.has(source));
   }
 
   async #kindOfObject(type: Type): Promise<ValueKind> {
-    const { checker } = this.analysis;
+    const { checker } = this;
     const has = async (name: string): Promise<boolean> => (await checker.getPropertyOfType(type, name)) !== undefined;
     const [isArray, isPromise, isFunction, hasOutput, hasDetails, text] = await Promise.all([
       checker.isArrayLikeType(type),

@@ -1,5 +1,11 @@
 // JavaScript lets a variable hold text and then its parsed form; TypeScript goes on believing the first type.
-import { type BindingElement, type FunctionDeclaration, type Node, SyntaxKind } from "typescript/ast";
+import {
+  type BindingElement,
+  type ElementAccessExpression,
+  type FunctionDeclaration,
+  type Node,
+  SyntaxKind,
+} from "typescript/ast";
 import * as is from "typescript/ast/is";
 import type { Review } from "./review.js";
 import { ancestorOf, identifiersIn, isFunction, memberOf, nodeAt, resultsOf } from "./syntax.js";
@@ -10,7 +16,7 @@ const MAX_COMPARED = 500;
 const MAX_ROUNDS = 8;
 
 type Bound = Node & { name: Node; initializer?: Node; type?: Node };
-/** A variable's declaration, a property's name, or a call. */
+/** A variable's declaration, a property's name, a call or an element access. */
 export type Source = Node | string;
 
 /** What an expression takes its type from. A host call's result has its own type, whatever went in. */
@@ -21,7 +27,7 @@ export function sourcesOf(root: Node, review: Review): Source[] {
       const isProperty = memberOf(node.parent)?.nameNode === node;
       sources.push((!isProperty && review.outline.declarationOf(node)) || node.text);
     } else if (!review.actionOf(node)) {
-      if (is.isCallExpression(node)) sources.push(node);
+      if (is.isCallExpression(node) || is.isElementAccessExpression(node)) sources.push(node);
       node.forEachChild(visit);
     }
   };
@@ -61,6 +67,12 @@ export async function shiftingSources(review: Review): Promise<Set<Source>> {
     if (!call || !method) continue;
     if (/^(?:push|unshift|splice|set|add|fill)$/.test(method.name)) addTarget(method.receiver);
     if (/^(?:reduce|reduceRight|concat|flatMap)$/.test(method.name)) shifting.add(call);
+  }
+
+  // The compiler gives `this[key]` the type of any member with a computed name, whatever the key is.
+  if (outline.all(SyntaxKind.ComputedPropertyName).length > 0) {
+    for (const access of outline.all<ElementAccessExpression>(SyntaxKind.ElementAccessExpression))
+      if (access.expression.kind === SyntaxKind.ThisKeyword) shifting.add(access);
   }
 
   const bindings = outline.all<Bound>(SyntaxKind.VariableDeclaration, SyntaxKind.Parameter).filter(({ type }) => !type);

@@ -1,6 +1,6 @@
 import { type Node, NodeFlags, SyntaxKind } from "typescript/ast";
 import type { Diagnostic } from "typescript/async";
-import { NO_MODULES, NOT_PYTHON, SHELL_IN_TEMPLATE } from "./advice.js";
+import { NO_MODULES, NOT_PYTHON, SHELL_IN_TEMPLATE, toKeepBackslashes } from "./advice.js";
 import type { Outline } from "./outline.js";
 import { type Finding, findingAt } from "./review.js";
 import { WRAPPER_HEAD } from "./shape.js";
@@ -8,6 +8,8 @@ import { WRAPPER_HEAD } from "./shape.js";
 const MAX_SYNTAX_FINDINGS = 3;
 const MAX_LOOKBACK = 200;
 const UNTERMINATED = [1002, 1160];
+/** The compiler takes it for an octal escape and suggests `\x01`, which would lose the backslash. */
+const BACK_REFERENCE = /^\\[1-9]$/;
 const LAST_MATCH = /^RegExp\.(?:\$.|input|last(?:Match|Paren)|(?:left|right)Context)$/;
 const PYTHON = /^[ \t]{0,80}(?:def \w+\(.{0,200}\):|from [\w.]+ import |(?:for|if|while|with) [^({].{0,200}:[ \t]*$)/m;
 
@@ -32,6 +34,14 @@ export function syntaxFindings(diagnostics: readonly Diagnostic[], source: strin
     const follows = line <= lastLine + 1 || diagnostic.pos >= codeEnd || diagnostic.code === 1128;
     lastLine = line;
     if (findings.length > 0 && follows) continue;
+    const flagged = source.slice(diagnostic.pos, diagnostic.end);
+    if (BACK_REFERENCE.test(flagged)) {
+      findings.push({
+        offset: diagnostic.pos,
+        message: `Syntax error: ${flagged} is no valid escape. ${toKeepBackslashes([flagged])}`,
+      });
+      break;
+    }
     const advice = adviceFor(diagnostic, source);
     findings.push({ offset: diagnostic.pos, message: `Syntax error: ${diagnostic.text} ${advice}`.trim() });
     if (advice !== "" || findings.length === MAX_SYNTAX_FINDINGS) break;

@@ -70,6 +70,14 @@ export function ancestorOf(node: Node, matches: (ancestor: Node, child: Node) =>
   return undefined;
 }
 
+export function isInType(node: Node): boolean {
+  return !!ancestorOf(node, (ancestor) => {
+    if (is.isHeritageClause(ancestor))
+      return ancestor.token === SyntaxKind.ImplementsKeyword || is.isInterfaceDeclaration(ancestor.parent);
+    return is.isTypeNode(ancestor) && !is.isExpressionWithTypeArguments(ancestor);
+  });
+}
+
 export function someNode(node: Node, matches: (node: Node) => boolean): boolean {
   return matches(node) || (node.forEachChild((child) => someNode(child, matches)) ?? false);
 }
@@ -98,6 +106,10 @@ export function resultsOf({ body }: FunctionLikeDeclaration): Node[] {
 
 export function isBinary(node: Node, ...operators: SyntaxKind[]): node is BinaryExpression {
   return is.isBinaryExpression(node) && operators.includes(node.operatorToken.kind);
+}
+
+export function isLogical(node: Node): node is BinaryExpression {
+  return isBinary(node, SyntaxKind.AmpersandAmpersandToken, SyntaxKind.BarBarToken, SyntaxKind.QuestionQuestionToken);
 }
 
 export function isAssignment(node: Node): node is BinaryExpression {

@@ -3,7 +3,7 @@ import { type CallExpression, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import { paced } from "../../guest-types/pace.js";
 import { each, type Steps } from "../../guest-types/steps.js";
-import { type Finding, findingAt, type Review } from "./review.js";
+import { type Finding, findingAt, findingsFor, type Review } from "./review.js";
 import { memberOf, namesIn, unparenthesized } from "./syntax.js";
 import { COMBINATORS } from "./wrappers.js";
 
@@ -62,9 +62,8 @@ function* suspects(review: Review): Steps<Node[]> {
 }
 
 export async function findTextsAsLists(review: Review): Promise<Finding[]> {
-  const findings = (await paced(suspects(review))).map(async (list) => {
+  return findingsFor(await paced(suspects(review)), async (list) => {
     const message = await textTakenForList(list, review);
     return message ? [findingAt(list, message)] : [];
   });
-  return (await Promise.all(findings)).flat();
 }
