@@ -65,7 +65,7 @@ export class Executor {
   }
 
   async call(ref: string, args: unknown, options: ExecOptions = {}): Promise<unknown> {
-    return (await this.callForOutcome(ref, args, { ...options, textOnly: false })).value;
+    return (await this.callForOutcome(ref, args, options)).value;
   }
 
   /** One action as a run of its own. It rejects on failure. */
