@@ -109,7 +109,9 @@ for (const [label, tool, argsOf, rounds] of ROWS.filter(([label, tool]) =>
   const [ours = 0, theirs = 0] = await inTurns(2, rounds, async (contestant) => {
     const args = argsOf();
     const start = performance.now();
-    await (contestant === 0 ? fabric.call(`pi.${tool}`, args, { textOnly: true }) : TOOLS[tool].execute("call", args as never));
+    await (contestant === 0
+      ? fabric.call(`pi.${tool}`, args, { textOnly: true })
+      : TOOLS[tool].execute("call", args as never));
     return performance.now() - start;
   });
   console.log(

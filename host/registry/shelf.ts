@@ -23,7 +23,7 @@ export class Shelf {
 
   constructor(
     readonly provider: Provider,
-    readonly isBuiltIn: boolean,
+    readonly isBuiltIn = false,
   ) {
     this.path = propertyPath(provider.name);
     this.segments = this.path.split(".");

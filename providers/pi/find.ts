@@ -37,11 +37,11 @@ export const find = defineAction({
     const place = { root, asNamed: absolutePath(path, context), cwd: context.cwd };
     const ignoreCase = pattern === pattern.toLowerCase();
     const glob = await inSlices(parseGlob(pattern, place, { ignoreCase }), context.signal);
-    return listUpTo(args, SHOWN_PATHS, context, async (limit) => {
-      const listing = new Listing();
+    return listUpTo(args, SHOWN_PATHS, context, async (extent) => {
+      const listing = new Listing(extent);
       let count = 0;
       const visit = (found: string): boolean => {
-        listing.overLimit = ++count > limit;
+        listing.overLimit = ++count > extent.limit;
         if (!listing.overLimit) listing.add(listedPath(folder, found));
         return !listing.overLimit;
       };

@@ -1,4 +1,4 @@
-import { Listing } from "./listing.js";
+import { type Extent, Listing } from "./listing.js";
 
 /** A row is as ripgrep prints it: a line's number, then `:` for a match or `-` for context, then its text. */
 function markOf(row: string): number {
@@ -11,8 +11,7 @@ export function isMatch(row: string): boolean {
   return row[markOf(row)] === ":";
 }
 
-interface Options {
-  limit: number;
+interface Options extends Extent {
   /** The lines of context on each side of a match. */
   around: number;
   /** Each file has one row, and only its path is listed. */
@@ -27,7 +26,7 @@ export class GrepLines extends Listing {
   #lastMatch = { file: "", line: 0 };
 
   constructor(private readonly options: Options) {
-    super();
+    super(options);
   }
 
   /** False once it needs no more. */

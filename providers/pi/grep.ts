@@ -46,8 +46,8 @@ export const grep = defineAction({
     (args.filesOnly ? pathsView(SHOWN_PATHS, "results") : matchesView)(text, args, context),
   async run(args, context) {
     const [{ search }] = await Promise.all([searching(), pendingUnder(realPathOf(args.path ?? ".", context))]);
-    return listUpTo(args, args.filesOnly ? SHOWN_PATHS : SHOWN_MATCHES, context, (limit, isForView) =>
-      search(args, { limit, cutsLines: isForView }, context),
+    return listUpTo(args, args.filesOnly ? SHOWN_PATHS : SHOWN_MATCHES, context, (extent) =>
+      search(args, extent, context),
     );
   },
 });

@@ -7,6 +7,14 @@ import { STEP_ITEMS } from "../../guest-types/steps.js";
 import { BYTE_LIMIT_NAME, leadingLines, MAX_BYTES } from "./caps.js";
 import { recalled, remember } from "./facts.js";
 
+/** The rest of the limit on values is for what a value costs beside its characters. */
+const MAX_CHARS = LIMITS.valueBytes - 100;
+/** A listing that is only returned gives way to its view from this size on, since a larger one may not fit the sandbox. */
+const MAX_RETURNED_CHARS = 16 * MiB;
+
+/** Enough for any view, though it shortens lines. */
+const MAX_VIEW_CHARS = 8 * MAX_BYTES;
+
 export const Lines = Type.String({ "x-lines": true });
 
 /** A line feed in a name would make two lines of it, and the second could name another file. */
@@ -29,6 +37,14 @@ export class ListingTooLarge extends FabricError {
   }
 }
 
+/** How much of a listing is to be made. */
+export interface Extent {
+  limit: number;
+  /** No more is needed than the view shows. */
+  isForView: boolean;
+  isTooLarge(chars: number): boolean;
+}
+
 export class Listing {
   /** There is an item beyond the limit. */
   overLimit = false;
@@ -36,13 +52,17 @@ export class Listing {
   #lines: string[] = [];
   #chars = 0;
 
+  constructor(private readonly extent: Extent) {}
+
   get text(): string {
     return this.#text + this.#lines.join("\n");
   }
 
   add(line: string): void {
     this.#chars += line.length + 1;
-    if (this.#chars > LIMITS.valueBytes - 100) throw new ListingTooLarge();
+    if (this.extent.isTooLarge(this.#chars)) throw new ListingTooLarge();
+    // The view reads no further. Past this, lines are still counted towards the limit.
+    if (this.extent.isForView && this.#chars - line.length > MAX_VIEW_CHARS) return;
     // A few long strings are far less work for the collector than a million short ones.
     if (this.#lines.length === STEP_ITEMS) this.#text += `${this.#lines.splice(0).join("\n")}\n`;
     this.#lines.push(line);
@@ -54,20 +74,25 @@ interface ListingArgs {
   full?: boolean;
 }
 
-/** `list` makes the listing up to a limit. `isForView` tells it that no more is needed than the view shows. */
+/** Makes the whole listing, or only what the view shows of it where that is allowed and called for. */
 export async function listUpTo(
   { limit, full }: ListingArgs,
   shownLimit: number,
   context: CallContext,
-  list: (limit: number, isForView: boolean) => Promise<Listing>,
+  list: (extent: Extent) => Promise<Listing>,
 ): Promise<string> {
-  const forView = (): Promise<Listing> => list(Math.min(limit ?? shownLimit, MAX_BYTES), true);
-  const listing = await (!full && context.allowsPartial("to save time")
-    ? forView()
-    : list(limit ?? Number.POSITIVE_INFINITY, false).catch((error) => {
-        if (!full && error instanceof ListingTooLarge && context.allowsPartial("too large")) return forView();
-        throw error;
-      }));
+  const mayShorten = (): boolean => !full && context.allowsPartial("too large");
+  const whole: Extent = {
+    limit: limit ?? Number.POSITIVE_INFINITY,
+    isForView: false,
+    isTooLarge: (chars) => chars > MAX_CHARS || (chars > MAX_RETURNED_CHARS && mayShorten()),
+  };
+  // The view has no room for more items than bytes.
+  const forView: Extent = { limit: Math.min(limit ?? shownLimit, MAX_BYTES), isForView: true, isTooLarge: () => false };
+  const listing = await list(!full && context.allowsPartial("to save time") ? forView : whole).catch((error) => {
+    if (error instanceof ListingTooLarge && mayShorten()) return list(forView);
+    throw error;
+  });
   if (listing.overLimit) remember(context, { overLimit: true });
   return listing.text;
 }

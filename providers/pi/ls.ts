@@ -10,7 +10,7 @@ import { Full } from "./caps.js";
 import { remember } from "./facts.js";
 import { pendingUnder } from "./file-queue.js";
 import { entriesOf } from "./folder-entries.js";
-import { Lines, Listing, listUpTo, onOneLine, pathsView } from "./listing.js";
+import { type Extent, Lines, Listing, listUpTo, onOneLine, pathsView } from "./listing.js";
 import { PathField, realPathOf, searchRoot } from "./paths.js";
 
 const SHOWN_ENTRIES = 500;
@@ -24,13 +24,14 @@ function label(entry: Dirent, folder: string): string {
   return onOneLine(target.isDirectory() ? `${entry.name}/` : entry.name);
 }
 
-function* list(folder: string, limit: number): Steps<Listing> {
+function* list(folder: string, extent: Extent): Steps<Listing> {
+  const { limit } = extent;
   collator ??= new Intl.Collator("en");
   const { compare } = collator;
   const inOrder = ({ name: a }: Dirent, { name: b }: Dirent): number =>
     compare(a.toLowerCase(), b.toLowerCase()) || (a < b ? -1 : 1);
   const entries = yield* sorted(yield* entriesOf(folder), inOrder);
-  const listing = new Listing();
+  const listing = new Listing(extent);
   listing.overLimit = entries.length > limit;
   for (const entry of entries.slice(0, limit)) yield listing.add(label(entry, folder));
   return listing;
@@ -54,6 +55,6 @@ export const ls = defineAction({
     await pendingUnder(realPathOf(args.path ?? ".", context));
     const { root } = searchRoot(args.path, context, true);
     remember(context, { listed: root });
-    return listUpTo(args, SHOWN_ENTRIES, context, (limit) => inSlices(list(root, limit), context.signal));
+    return listUpTo(args, SHOWN_ENTRIES, context, (extent) => inSlices(list(root, extent), context.signal));
   },
 });

@@ -7,7 +7,7 @@ import { inSlices } from "../../guest-types/pace.js";
 import { STEP_ITEMS, type Steps, sorted } from "../../guest-types/steps.js";
 import { smallFolderEntries } from "./folder-entries.js";
 import { type GrepLines, isMatch } from "./grep-lines.js";
-import { ListingTooLarge } from "./listing.js";
+import { type Extent, ListingTooLarge } from "./listing.js";
 import type { OnRows, Search } from "./ripgrep.js";
 
 const SMALL_TREE_ENTRIES = 2000;
@@ -19,11 +19,10 @@ const TRIAL_MS = 2;
 const PERSISTENCE_MS = 30;
 const MAX_UNBUFFERED_MATCHES = 5000;
 
-export interface TreeSearch {
+export interface TreeSearch extends Extent {
   root: string;
   start(flags: string[], onRows: OnRows): Search;
   newLines(): GrepLines;
-  limit: number;
   signal: AbortSignal;
 }
 
@@ -74,7 +73,7 @@ function inOrder({ start, limit }: TreeSearch, lines: GrepLines): Attempt {
 }
 
 /** It gives up if matches are so many that a search in order will soon have enough. */
-function inParallel({ start, newLines, limit, signal }: TreeSearch): Attempt {
+function inParallel({ start, newLines, limit, isTooLarge, signal }: TreeSearch): Attempt {
   const files = new Map<string, string[]>();
   const startMs = performance.now();
   let [matches, chars] = [0, 0];
@@ -83,7 +82,7 @@ function inParallel({ start, newLines, limit, signal }: TreeSearch): Attempt {
     if (!files.get(file)?.push(text)) files.set(file, [text]);
     for (const row of rows) if (isMatch(row)) matches++;
     chars += text.length + rows.length * file.length;
-    if (chars > LIMITS.valueBytes && limit === Number.POSITIVE_INFINITY) throw new ListingTooLarge();
+    if (limit === Number.POSITIVE_INFINITY && isTooLarge(chars)) throw new ListingTooLarge();
     return chars <= LIMITS.valueBytes && matches <= limit * (1 + (performance.now() - startMs) / PERSISTENCE_MS);
   });
   return {

@@ -12,7 +12,7 @@ import { type Glob, parseGlob } from "./globs.js";
 import type { GrepArgs } from "./grep.js";
 import { GrepLines } from "./grep-lines.js";
 import { MAX_LINE_CHARS } from "./grep-view.js";
-import { listedPath } from "./listing.js";
+import { type Extent, listedPath } from "./listing.js";
 import { absolutePath, pathForResult, searchRoot } from "./paths.js";
 import { plainRows } from "./plain-search.js";
 import { missedByRipgrep, rulesAbove } from "./repository.js";
@@ -32,15 +32,8 @@ function hasCarriageReturn(regex: string): boolean {
   return tokens.some((token) => /^(?:\r|\\r|\\x0d|\\u000d|\\[xu]\{0*d\})$/i.test(token));
 }
 
-/** How much of the result is needed. */
-interface Extent {
-  limit: number;
-  /** No more of a line is needed than the view shows. */
-  cutsLines: boolean;
-}
-
 function matchingFlags({ pattern, ignoreCase, literal, filesOnly, context = 0 }: GrepArgs, extent: Extent): string[] {
-  const { limit, cutsLines } = extent;
+  const { limit, isForView } = extent;
   requireChars("The pattern", pattern, LIMITS.patternChars, "Search for its parts in several calls.");
   if (pattern.includes("\0"))
     throw new FabricError("invalid_arguments", "A pattern cannot hold a NUL character.", {
@@ -52,7 +45,7 @@ function matchingFlags({ pattern, ignoreCase, literal, filesOnly, context = 0 }:
     ...(seeksCr ? [] : ["--crlf"]),
     ...(ignoreCase ? ["--ignore-case"] : []),
     ...(literal ? ["--fixed-strings"] : []),
-    ...(cutsLines || filesOnly ? [`--max-columns=${MAX_LINE_CHARS * 4 + 1}`, "--max-columns-preview"] : []),
+    ...(isForView || filesOnly ? [`--max-columns=${MAX_LINE_CHARS * 4 + 1}`, "--max-columns-preview"] : []),
     // One more shows that the limit cut the result. And before its last match, ripgrep may mark context as a match.
     ...(filesOnly || limit < MAX_COUNT ? [`--max-count=${filesOnly ? 1 : limit + 2}`] : []),
     `--context=${Math.min(context, MAX_COUNT)}`,
@@ -64,7 +57,7 @@ function matchingFlags({ pattern, ignoreCase, literal, filesOnly, context = 0 }:
 interface FolderSearch extends SearchOptions {
   cwd: string;
   matching: string[];
-  limit: number;
+  extent: Extent;
   newLines(): GrepLines;
 }
 
@@ -86,7 +79,7 @@ async function searchWalkedFiles(search: FolderSearch, glob: Glob): Promise<Grep
 
 /** ripgrep's own `--glob` would override .gitignore, so files are filtered here, and a file type spares it most of them. */
 async function searchFolder(search: FolderSearch, glob: Glob | undefined): Promise<GrepLines> {
-  const { cwd: root, signal, matching, limit, newLines } = search;
+  const { cwd: root, signal, matching, extent, newLines } = search;
   if (glob && (await inSlices(namesIgnoredFolder(root, glob), signal))) return searchWalkedFiles(search, glob);
   const { ignoreRoot, ...above } = await inSlices(rulesAbove(root), signal);
   const isMissed = missedByRipgrep(root, above);
@@ -113,21 +106,20 @@ async function searchFolder(search: FolderSearch, glob: Glob | undefined): Promi
       { cwd: root, signal, onUnreadable },
       (file, rows) => !isChosen(file) || isMissed(file) || onRows(file, rows),
     );
-  return searches(() => whenFree(() => searchTree({ root, start, newLines, limit, signal })));
+  return searches(() => whenFree(() => searchTree({ ...extent, root, start, newLines, signal })));
 }
 
 export async function search(given: GrepArgs, extent: Extent, context: CallContext): Promise<GrepLines> {
   const args = given.filesOnly ? { ...given, context: 0 } : given;
   const { path = ".", filesOnly = false, context: around = 0 } = args;
   const { signal, cwd } = context;
-  const { limit } = extent;
   const matching = matchingFlags(args, extent);
   const { root, stats } = searchRoot(path, context, false);
   // ripgrep passes over what it cannot read, which for the root would look like a search without matches.
   accessSync(root, constants.R_OK);
   const place = pathForResult(path, context);
   const pathOf = (file: string): string => listedPath(place, stats.isFile() ? "" : file);
-  const newLines = (): GrepLines => new GrepLines({ limit, around, filesOnly, pathOf });
+  const newLines = (): GrepLines => new GrepLines({ ...extent, around, filesOnly, pathOf });
   const unreadable = new Set<string>();
   const options = { signal, onUnreadable: (file: string) => void unreadable.add(pathOf(file)) };
   let lines = newLines();
@@ -140,7 +132,7 @@ export async function search(given: GrepArgs, extent: Extent, context: CallConte
   } else {
     const from = { root, asNamed: absolutePath(path, context), cwd };
     const glob = args.glob ? await inSlices(parseGlob(args.glob, from, { filesOnly: true }), signal) : undefined;
-    lines = await searchFolder({ ...options, cwd: root, matching, limit, newLines }, glob);
+    lines = await searchFolder({ ...options, cwd: root, matching, extent, newLines }, glob);
   }
   if (unreadable.size > 0) remember(context, { unreadable: [...unreadable].sort() });
   return lines;
