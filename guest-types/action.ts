@@ -1,5 +1,6 @@
 import type { Static, TSchema } from "@sinclair/typebox";
 import type { JsonSchema } from "./json-schema.js";
+import type { TreeChange, TreeNode, TreeSide } from "./tree-change.js";
 
 export const RISKS = ["read", "write", "execute", "network", "agent"] as const;
 export type Risk = (typeof RISKS)[number];
@@ -15,6 +16,8 @@ export interface Footprint {
   unknown?: boolean;
   /** What it reaches beyond this workspace, other than files: another workspace's run, say. */
   outside?: readonly string[];
+  /** It reads whether its files exist and their size, but not their content. */
+  metadataOnly?: boolean;
 }
 
 export interface ImagePart {
@@ -35,11 +38,20 @@ export interface FileChange {
   shared?: [head: number, tail: number];
   /** Called once the change is written down, which may be before that is on the disk. */
   onRecorded?(): void;
+  /** Asked once the call is aborted, and the answer must be final. Without it, such a change stays in doubt. */
+  isMade?(): boolean | Promise<boolean>;
+}
+
+/** A move, copy or removal, with the way to read each of its files. */
+export interface AnnouncedTree extends TreeChange, Pick<FileChange, "isMade"> {
+  content(side: TreeSide, node: TreeNode): Iterable<Uint8Array>;
 }
 
 export interface Workspace {
   /** The real path of the folder that relative paths start from. */
   readonly cwd: string;
+  /** The run that makes the call. */
+  readonly runId?: string;
 }
 
 export interface CallContext extends Workspace {
@@ -59,6 +71,8 @@ export interface CallContext extends Workspace {
    * this call's own, and come back canonical. It rejects if they are refused.
    */
   amend(args: unknown): Promise<unknown>;
+  /** For a handler that has waited. If the footprint has changed meanwhile, the call is approved again, or this rejects. */
+  reauthorize(): Promise<void> | undefined;
   /** Adds to the footprint's `outside` what only the handler could find out. It asks nobody: `amend` does. */
   widen(outside: readonly string[]): void;
   /** Adds an image to the run's outcome. */
@@ -77,7 +91,7 @@ export interface CallContext extends Workspace {
    * Makes a file's earlier content durable, so that the change can be undone. Await it before the change.
    * `result` is what the call gives once the change is made, in case the process dies just then.
    */
-  beforeChange(change: FileChange, result: unknown): Promise<void>;
+  beforeChange(change: FileChange | AnnouncedTree, result: unknown): Promise<void>;
   /** A fresh path, private to the user, for output that is too long to return. */
   outputPath(): string;
 }
@@ -95,6 +109,8 @@ export interface Action<Args = never> {
   preview?(args: Args, workspace: Workspace): string | undefined | Promise<string | undefined>;
   /** Its only effect is the one change that it announces with `beforeChange`. */
   undoable?: boolean;
+  /** The provider's actions whose work this one does too. A rule or a list of tools that names those holds for it. */
+  countsAs?: readonly string[];
   /**
    * True for a call that has no lasting effect but through the calls that it makes. Those are asked about in its place.
    * A resumed run makes it anew, and replays them as if the program had made them.
@@ -125,6 +141,8 @@ export interface Provider {
   actions: Actions | (() => Promise<Actions>);
   /** Warnings for the reader of a completed run, given what was remembered and the text of the returned value. */
   caveats?(remembered: readonly unknown[], shown: string): string[];
+  /** What to tell a program that asks for an action by a name that the provider lacks. */
+  advice?: readonly (readonly [names: RegExp, advice: string])[];
   close?(): void | Promise<void>;
 }
 

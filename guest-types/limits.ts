@@ -22,6 +22,8 @@ export const LIMITS = {
   imageBytes: 5 * MiB,
   editsPerCall: 10_000,
   replacementsPerEdit: 2_000_000,
+  treeEntries: 20_000,
+  treeBytes: 256 * MiB,
   diffBytes: 2 * MiB,
   diffLines: 50_000,
   /** Linux takes no argument of 128 KiB or more. */

@@ -30,6 +30,8 @@ const LIMIT_MEANINGS: Record<keyof typeof LIMITS, string> = {
   imageBytes: "Size of one image",
   editsPerCall: "Edits in one `pi.edit`",
   replacementsPerEdit: "Blocks that one `pi.edit` replaces",
+  treeEntries: "Files, folders and symlinks in one `pi.move`, `pi.copy` or `pi.remove`",
+  treeBytes: "Size of the files in one of those",
   diffBytes: "Size of a diff; a larger change is made, and a notice takes the diff's place",
   diffLines: "Lines of a diff, likewise",
   patternChars: "Characters of a `pi.grep` pattern or a `tools.search` query",

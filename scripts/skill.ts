@@ -28,7 +28,7 @@ return { hits, passed: tests.ok, end: tests.output.slice(-500) };
 - Await every call. Use \`Promise.all\` for independent ones.
 - Put multi-line or quote-heavy text in \`payloads\`, and read it as \`π.key\`. Commands have no stdin: write a file and pass its path.
 - A failed call throws an error with a \`code\`. What ran before it stands: fix the program and pass \`resume\` with the run's id, and
-  finished calls are not repeated. \`runs.undo\` takes back a run's \`pi.write\` and \`pi.edit\`.
+  finished calls are not repeated. \`runs.undo\` takes back a run's changes to files, except a command's.
 - \`background: true\` returns at once, and the result arrives as a message.
 - Other extensions' tools are \`extensions.<tool>(args)\` and give \`{text, content, details}\`. MCP tools are
   \`mcp.<server>.<tool>(args)\` and give \`{text, content, structuredContent}\`. Both throw on an error result. \`tools.search\` finds

@@ -14,6 +14,16 @@ function isListed(tools: string[], { ref, path, name, provider }: Entry): boolea
   );
 }
 
+/** For each action that this one counts as, whether the list has it. */
+function siblingsListed(tools: string[], { action, provider }: Entry): boolean[] {
+  return (action.countsAs ?? []).map((name) => tools.includes(name) || tools.includes(`${provider.name}.${name}`));
+}
+
+function isAllowed(tools: string[], entry: Entry): boolean {
+  const siblings = siblingsListed(tools, entry);
+  return isListed(tools, entry) || (siblings.length > 0 && siblings.every(Boolean));
+}
+
 export function describePolicy({ readOnly, writableRoots }: WritePolicy): string {
   return readOnly ? "is read-only" : `may write only to ${writableRoots.join(", ")}`;
 }
@@ -44,7 +54,7 @@ function delegationRefusal({ agents }: Delegation, { ref, args }: Call): string 
 export function needsConfirmation({ confirm = [] }: Terms, { entry, ref, args }: Call): boolean {
   if (isLaunch(ref) && [DELEGATION_TOOL, `subagent.${Object(args).agent}`].some((name) => confirm.includes(name)))
     return true;
-  return isListed(confirm, entry as Entry);
+  return isListed(confirm, entry as Entry) || siblingsListed(confirm, entry as Entry).includes(true);
 }
 
 /** Why an agent's own terms forbid a call. */
@@ -55,6 +65,6 @@ export function refusalOf({ recursive, delegation, tools, writePolicy }: Terms, 
   if (entry.provider.name === "agents" && delegation) return delegationRefusal(delegation, call);
   // Its children inherit its terms, so starting them escapes nothing.
   if (entry.provider.name === "agents") return recursive ? undefined : "this agent was not started with `recursive`";
-  if (tools && !isListed(tools, entry)) return `it is not among this agent's tools (${tools.join(", ") || "none"})`;
+  if (tools && !isAllowed(tools, entry)) return `it is not among this agent's tools (${tools.join(", ") || "none"})`;
   return writePolicy && writeRefusal(writePolicy, call);
 }

@@ -4,7 +4,7 @@ import { FabricError } from "../../guest-types/errors.js";
 import type { RunReport } from "../../providers/runs/index.js";
 import { stopText, stopWithChildren } from "../agents/stop-run.js";
 import type { Fabric } from "../fabric.js";
-import { duration, summaryRow, undoText } from "../render/runs.js";
+import { changedText, duration, summaryRow, undoText } from "../render/runs.js";
 import type { RunDetails } from "../runs/control.js";
 import { type FabricFlags, fabricOptions, listByDefault, wholeNumber, withFabric, withJson } from "./options.js";
 import { type RunFlags, runCommand, withRunFlags } from "./run.js";
@@ -28,9 +28,10 @@ function listCommand(flags: FabricFlags & { limit: number }): Promise<void> {
   return ask(
     flags,
     (fabric) => fabric.runs.list(flags.limit),
-    (runs) => {
+    (runs, cwd) => {
+      const rows = runs.map((run) => summaryRow(run).toSpliced(-1, 0, changedText(run, cwd)));
       if (runs.length === 0) tell(NO_RUNS);
-      else show(columns([["ID", "STATUS", "STARTED", "TOOK", "PROGRAM"], ...runs.map(summaryRow)]));
+      else show(columns([["ID", "STATUS", "STARTED", "TOOK", "CHANGED", "PROGRAM"], ...rows]));
     },
   );
 }

@@ -81,6 +81,9 @@ export class Gate {
         if (approval) await approval;
         const recorded = run.recorder.starting(call);
         if (recorded) await recorded;
+        // An earlier call may have moved a symlink onto its path during that wait.
+        const renewal = recorded && this.#reauthorize(call);
+        if (renewal) await renewal;
         if (call.aborted) throw cancellation();
         this.#inFlight.enter(call);
         call.started = true;
@@ -88,6 +91,7 @@ export class Gate {
           call,
           (ref, nestedArgs) => this.call(run, ref, nestedArgs, call),
           (otherArgs) => this.#amend(call, otherArgs),
+          () => this.#reauthorize(call),
         );
         const returned = call.entry?.action.run?.(args, context);
         // With no wait in between, in which the next handler could change what this one returned.
@@ -96,8 +100,9 @@ export class Gate {
       }
     } catch (thrown) {
       const error = errorDataOf(thrown);
-      call.error = error;
-      await this.finish(call, outcomeOf(thrown, call));
+      const outcome = outcomeOf(thrown, call);
+      if (call.outcome === "running") call.error = error;
+      await (outcome === "cancelled" ? this.finishAborted(call) : this.finish(call, outcome));
       return { error };
     }
     call.result = result;
@@ -112,6 +117,24 @@ export class Gate {
     call.locate();
     await this.authority.approve(call, this.authority.needsOf(call));
     return call.amendedArgs;
+  }
+
+  #reauthorize(call: Call): Promise<void> | undefined {
+    const approved = JSON.stringify(call.footprint);
+    call.locate();
+    if (JSON.stringify(call.footprint) === approved) return undefined;
+    return this.authority.approve(call, this.authority.needsOf(call));
+  }
+
+  /** Ends an aborted call: as succeeded if the change that it announced was made all the same, and else as cancelled. */
+  finishAborted(call: Call): Promise<void> | undefined {
+    const finish = (isMade: boolean | undefined): Promise<void> | undefined => {
+      if (!isMade || call.outcome !== "running") return this.finish(call, "cancelled");
+      [call.result, call.error] = [{ value: call.change?.result }, undefined];
+      return this.finish(call, "succeeded");
+    };
+    const isMade = call.change?.isMade?.();
+    return isMade instanceof Promise ? isMade.then(finish) : finish(isMade);
   }
 
   /** Gives a promise only while the journal has yet to hold the end of an effect. */

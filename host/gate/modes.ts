@@ -12,7 +12,9 @@ export interface Ruling {
   key: string;
 }
 
-function matches(pattern: string, { ref, path }: Entry): boolean {
+type Named = Pick<Entry, "ref" | "path">;
+
+function matches(pattern: string, { ref, path }: Named): boolean {
   const regex = new RegExp(
     `^${pattern
       .split(/\*+/)
@@ -24,7 +26,7 @@ function matches(pattern: string, { ref, path }: Entry): boolean {
 }
 
 /** A denial wins; otherwise the pattern that says the most does, and of two that say as much, the stricter. */
-function byPattern(patterns: Record<string, Mode>, entry: Entry): Ruling | undefined {
+function byPattern(patterns: Record<string, Mode>, entry: Named): Ruling | undefined {
   const weight = ([pattern, mode]: [string, Mode]): number =>
     mode === "deny" ? Number.MAX_SAFE_INTEGER : pattern.replaceAll("*", "").length * 2 + MODES.indexOf(mode);
   const [best] = Object.entries(patterns)
@@ -67,13 +69,22 @@ export class Modes {
   }
 
   #rule(entry: Entry): Ruling {
-    const { risk } = entry.action;
+    const { risk, countsAs = [] } = entry.action;
     const configured = byPattern(this.approvals.refs, entry) ?? {
       mode: this.approvals[risk],
       key: `approvals.${risk}`,
     };
-    const caution = byPattern(this.cautions, entry);
-    const ruling = caution && MODES.indexOf(caution.mode) > MODES.indexOf(configured.mode) ? caution : configured;
+    // A rule against `pi.write` would mean little if `pi.copy` got round it. A rule for the very ref still wins.
+    const siblings = countsAs.map((name) => `${entry.provider.name}.${name}`).map((ref) => ({ ref, path: ref }));
+    const ruling = [
+      ...(Object.hasOwn(this.approvals.refs, entry.ref) ? [] : siblings).map((one) =>
+        byPattern(this.approvals.refs, one),
+      ),
+      ...[entry, ...siblings].map((one) => byPattern(this.cautions, one)),
+    ].reduce<Ruling>(
+      (most, next) => (next && MODES.indexOf(next.mode) > MODES.indexOf(most.mode) ? next : most),
+      configured,
+    );
     const isAllowed =
       ruling.mode === "ask" && (this.#allows(risk) || this.allowed.some((pattern) => matches(pattern, entry)));
     return isAllowed ? { ...ruling, mode: "allow" } : ruling;

@@ -1,12 +1,12 @@
-import { lstatSync, readdirSync } from "node:fs";
-import { join, normalize } from "node:path";
+import { lstatSync, readdirSync, readlinkSync } from "node:fs";
+import { basename, dirname, join, normalize, resolve } from "node:path";
 import type { Footprint } from "../../guest-types/action.js";
-import { covers, pathOfResource, treeResource } from "../../guest-types/resources.js";
+import { isProtectedName, PROTECTED_NAMES } from "../../guest-types/protected-names.js";
+import { covers, fileResource, pathOfResource, treeResource } from "../../guest-types/resources.js";
 import { realLocation } from "../../providers/pi/paths.js";
 import type { Home } from "../home.js";
 
-/** Whoever can write to these can make the user's own tools run commands. */
-const AUTHORITY_NAMES = [".git", ".pi", ".claude", ".fabric-exec", ".mcp.json"];
+const MAX_LINKS = 40;
 
 export interface Excursion {
   resource: string;
@@ -22,13 +22,13 @@ export class Boundary {
   readonly #home: string;
   readonly #outputs: string;
   readonly #authorityPlaces: string[];
-  #linkedTrees: string[] | undefined;
+  #linked: string[] | undefined;
 
   constructor(private readonly home: Home) {
     this.#workspace = treeResource(home.workspace);
     this.#home = treeResource(home.path);
     this.#outputs = treeResource(home.outputs);
-    const inWorkspace = [...AUTHORITY_NAMES, ".git/hooks"].map((name) => join(home.workspace, name));
+    const inWorkspace = [...PROTECTED_NAMES, ".git/hooks"].map((name) => join(home.workspace, name));
     this.#authorityPlaces = [...inWorkspace, home.path];
   }
 
@@ -44,8 +44,12 @@ export class Boundary {
       area: resource,
       why: "belongs to another workspace",
     }));
+    const trees = new Set(writes);
     const check = (resource: string, access: Excursion["access"]): void => {
-      const why = pathOfResource(resource) === undefined ? undefined : this.#objection(resource, access);
+      if (pathOfResource(resource) === undefined) return;
+      // A folder that is listed both as an entry and as a tree is itself moved, replaced or removed.
+      const isWhole = access === "write" && trees.has(`${resource}/**`);
+      const why = this.#objection(resource, access) ?? (isWhole ? this.#objectionToWhole(`${resource}/**`) : undefined);
       if (why)
         excursions.push({
           resource,
@@ -66,33 +70,52 @@ export class Boundary {
     return access === "write" && this.#grantsAuthority(resource) ? "grants authority" : undefined;
   }
 
+  #objectionToWhole(tree: string): string | undefined {
+    if (tree === this.#workspace) return "is the workspace itself";
+    if (covers(tree, this.#home)) return "holds Fabric's home";
+    return this.#linkedResources.some((linked) => covers(tree, linked)) ? "holds what grants authority" : undefined;
+  }
+
   #grantsAuthority(resource: string): boolean {
-    const names = resource
-      .slice(this.#workspace.length - 2)
-      .toLowerCase()
-      .split("/");
-    if (AUTHORITY_NAMES.some((name) => names.includes(name))) return true;
-    if (!this.#linkedTrees) {
+    const names = resource.slice(this.#workspace.length - 2).split("/");
+    return names.some(isProtectedName) || this.#linkedResources.some((linked) => covers(linked, resource));
+  }
+
+  get #linkedResources(): string[] {
+    if (!this.#linked) {
       // Calls that arrive together share one look at the disk. Any later call may follow a command that made a link.
-      this.#linkedTrees = this.#authorityPlaces.flatMap(linkTargets).map(treeResource);
-      queueMicrotask(() => (this.#linkedTrees = undefined));
+      this.#linked = this.#authorityPlaces.flatMap(linkedResources);
+      queueMicrotask(() => (this.#linked = undefined));
     }
-    return this.#linkedTrees.some((tree) => covers(tree, resource));
+    return this.#linked;
   }
 }
 
+function attempt<T>(find: () => T[]): T[] {
+  try {
+    return find();
+  } catch {
+    return [];
+  }
+}
+
+/** Every symlink that resolving a path follows. To replace one of them is to choose where the path leads. */
+function linksOnTheWay(path: string, found: string[] = []): string[] {
+  if (path === dirname(path) || found.length > MAX_LINKS) return found;
+  linksOnTheWay(dirname(path), found);
+  const entry = join(realLocation(dirname(path)), basename(path));
+  if (found.includes(entry) || !lstatSync(entry, { throwIfNoEntry: false })?.isSymbolicLink()) return found;
+  found.push(entry);
+  return linksOnTheWay(resolve(dirname(entry), readlinkSync(entry)), found);
+}
+
 /** Where a path leads if it is a link, and where the links directly in it lead, as when hooks are kept in the repository. */
-function linkTargets(path: string): string[] {
-  const attempt = <T>(find: () => T[]): T[] => {
-    try {
-      return find();
-    } catch {
-      return [];
-    }
-  };
+function linkedResources(path: string): string[] {
   const [stats] = attempt(() => [lstatSync(path, { throwIfNoEntry: false })]);
   if (!stats) return [];
   const inside = attempt(() => readdirSync(path, { withFileTypes: true })).filter((entry) => entry.isSymbolicLink());
   const links = [...(stats.isSymbolicLink() ? [path] : []), ...inside.map(({ name }) => join(path, name))];
-  return links.flatMap((link) => attempt(() => [realLocation(link)]));
+  return links.flatMap((link) =>
+    attempt(() => [treeResource(realLocation(link)), ...linksOnTheWay(link).map(fileResource)]),
+  );
 }

@@ -1,16 +1,30 @@
 import { existsSync } from "node:fs";
 import { FabricError } from "../../guest-types/errors.js";
 import { LIMITS, requireChars } from "../../guest-types/limits.js";
+import { fileResource } from "../../guest-types/resources.js";
 import { each, type Steps } from "../../guest-types/steps.js";
+import type { TreeNode, TreeSide } from "../../guest-types/tree-change.js";
 import { catchUp } from "./backlog.js";
 import type { Journal } from "./journal.js";
 import { isAlive } from "./owner.js";
 import { justPruned, rejoined } from "./pieces.js";
-import { type Apart, type Entries, type StoredCall, type StoredChange, type StoredRun, UNDONE } from "./records.js";
+import {
+  type Apart,
+  type Entries,
+  type StoredCall,
+  type StoredChange,
+  type StoredRun,
+  type StoredWrite,
+  treeContentName,
+  UNDONE,
+} from "./records.js";
 
 /** A row may hold most of a megabyte. */
 const PAGE_ROWS = 4;
 const PAGE_RUNS = 200;
+/** The entries of changes that were, or may have been, made. */
+const IS_MADE =
+  "kind = 'change' AND NOT EXISTS (SELECT 1 FROM unmade WHERE unmade.run = entries.run AND call = body ->> 'call')";
 
 /** Reads the journal. `refresh` comes first, so that what this process has yet to write is seen too. */
 export class History {
@@ -49,6 +63,11 @@ export class History {
     return runs;
   }
 
+  /** The runs that an undo of this one takes back: its whole chain, since their effects build on one another. */
+  notUndone(id: string): StoredRun[] {
+    return this.chain(id).filter(({ undone }) => undone !== UNDONE);
+  }
+
   /** This workspace's, newest first. */
   *latest(limit: number): Steps<StoredRun[]> {
     const older = "workspace = ? AND (started, rowid) < (?, ?) ORDER BY started DESC, rowid DESC LIMIT ?";
@@ -63,10 +82,13 @@ export class History {
     }
   }
 
-  /** This workspace's runs that are not undone and set out to change a file, by their last change, newest first. */
-  *changers(): Generator<StoredRun> {
-    const sql = `SELECT run FROM entries JOIN runs ON id = run WHERE kind = 'change' AND workspace = ? AND undone != ${UNDONE} GROUP BY run ORDER BY max(seq) DESC`;
-    for (const { run } of this.journal.all<{ run: string }>(sql, this.journal.home.workspace)) yield this.require(run);
+  /** The id of this workspace's run with the latest change to a file, among those not undone and not in `except`. */
+  lastChanger(except: readonly string[]): string | undefined {
+    if (!existsSync(this.journal.file)) return undefined;
+    const sql = `SELECT run FROM runs JOIN entries ON run = id WHERE workspace = ? AND undone != ${UNDONE}
+      AND id NOT IN (SELECT value FROM json_each(?)) AND kind = 'change' GROUP BY run ORDER BY max(seq) DESC`;
+    const runs = this.journal.all<{ run: string }>(sql, this.journal.home.workspace, JSON.stringify(except));
+    return runs.find(({ run }) => this.firstChangedFiles(run, 1).length > 0)?.run;
   }
 
   /** A run's entry of a kind that it has once, without its large fields. */
@@ -113,23 +135,48 @@ export class History {
     return ordered;
   }
 
-  /** The changes that were, or may have been, made. A call that failed made none, unless it was in doubt itself. */
-  *readChanges(id: string, calls: StoredCall[]): Steps<StoredChange[]> {
-    const failed = new Set<number>();
-    yield* each(calls, ({ outcome, undoable, index, error }) => {
-      if (undoable && outcome === "failed" && error?.code !== "indeterminate") failed.add(index);
-    });
-    return (yield* this.entries(id, "change")).filter(({ call }) => !failed.has(call));
+  /** The calls that announced a change and certainly did not make it. */
+  unmade(id: string): Set<number> {
+    const rows = this.journal.all<{ call: number }>("SELECT call FROM unmade WHERE run = ?", id);
+    return new Set(rows.map(({ call }) => call));
   }
 
-  /** The files that a run set out to change. */
-  paths(id: string): string[] {
-    const sql = "SELECT DISTINCT body -> 'path' AS json FROM entries WHERE run = ? AND kind = 'change'";
-    return this.journal.all<{ json: string }>(sql, id).map(({ json }) => JSON.parse(json));
+  /** All that a run announced, made or not, in order. */
+  *announced(id: string): Steps<StoredChange[]> {
+    const changes: StoredChange[] = [];
+    for (const entry of yield* this.entries(id, "change"))
+      changes.push("kind" in entry ? yield* this.whole(id, entry) : entry);
+    return changes;
+  }
+
+  /** The changes that were, or may have been, made. */
+  *readChanges(id: string): Steps<StoredChange[]> {
+    const unmade = this.unmade(id);
+    return (yield* this.announced(id)).filter(({ call }) => !unmade.has(call));
+  }
+
+  /** Up to `limit` of the files that a run changed, from the first of its changes. */
+  firstChangedFiles(id: string, limit: number): string[] {
+    const sql = `SELECT DISTINCT coalesce(body -> 'firstFiles', body -> 'path') AS json FROM entries WHERE run = ?1 AND ${IS_MADE} LIMIT ?2`;
+    const paths = this.journal.all<{ json: string }>(sql, id, limit).flatMap(({ json }) => JSON.parse(json));
+    return [...new Set<string>(paths)].slice(0, limit);
+  }
+
+  /** The resources that a run's changes wrote. */
+  writtenResources(id: string): string[] {
+    const sql = `SELECT DISTINCT coalesce(body -> 'writes', body -> 'path') AS json FROM entries WHERE run = ? AND ${IS_MADE}`;
+    const found = this.journal.all<{ json: string }>(sql, id).map(({ json }): string | string[] => JSON.parse(json));
+    return found.flatMap((one) => (typeof one === "string" ? fileResource(one) : one));
+  }
+
+  /** A file of a move, copy or removal. Each part is read only when it is asked for. */
+  *treeContent(id: string, key: number, side: TreeSide, { name, size }: TreeNode): Generator<Buffer> {
+    yield* this.#stored(id, treeContentName(key, side, name), 0, size);
+    this.#requireKept(id);
   }
 
   /** Each part is read only when it is asked for. */
-  *contentParts(id: string, change: StoredChange, side: "before" | "after"): Generator<Buffer> {
+  *contentParts(id: string, change: StoredWrite, side: "before" | "after"): Generator<Buffer> {
     const [head, tail] = (side === "after" && change.shared) || [0, 0];
     const before = `${change.key}.before`;
     yield* this.#stored(id, before, 0, head);

@@ -41,7 +41,7 @@ function sweep(journal: Journal): boolean {
   const shrinks = (table: string): boolean =>
     journal.run(`DELETE FROM ${table} WHERE rowid IN (SELECT rowid FROM ${table} WHERE run = ? LIMIT 4)`, pruned.run) >
     0;
-  return ["contents", "pieces", "entries", "pruned"].some(shrinks);
+  return ["contents", "pieces", "entries", "unmade", "pruned"].some(shrinks);
 }
 
 /** One that is partly undone holds the only copy of what is still to be put back. */

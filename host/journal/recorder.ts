@@ -1,4 +1,4 @@
-import type { FileChange } from "../../guest-types/action.js";
+import type { AnnouncedTree, FileChange } from "../../guest-types/action.js";
 import { KiB } from "../../guest-types/limits.js";
 import { paced } from "../../guest-types/pace.js";
 import type { Steps } from "../../guest-types/steps.js";
@@ -7,16 +7,15 @@ import { copied, copyOf } from "../large-value.js";
 import type { Outcome } from "../outcome.js";
 import { type Call, cancellation } from "../runs/call.js";
 import type { Run } from "../runs/run.js";
+import { type Announcement, announce, storeAllButLast } from "./announcement.js";
 import { discharge, enlist, type Writer } from "./backlog.js";
 import { CommitLine } from "./commit-line.js";
 import type { Journal } from "./journal.js";
 import { COURTESY_BYTES, PendingCalls } from "./pending-calls.js";
 import type { StoredEnd, StoredStart } from "./records.js";
-import { RunRows } from "./run-rows.js";
+import { RunRows, SLICE_BYTES } from "./run-rows.js";
 import { fileReadBy, stampOf } from "./stored-call.js";
 
-/** The most that one transaction writes, so that the host's thread is never held for long. */
-const SLICE_BYTES = 512 * KiB;
 /** How long the end of an effect waits for the program's next step, whose commit it can share. */
 const END_DELAY_MS = 1;
 /** Arguments below this rough size are light, whatever their shape. */
@@ -25,11 +24,6 @@ const LIGHT_BYTES = 32 * KiB;
 interface Start {
   call: Call;
   copying: Promise<unknown> | undefined;
-}
-
-interface Announcement extends FileChange {
-  call: Call;
-  result: unknown;
 }
 
 function needsRecordFirst(call: Call): boolean {
@@ -92,11 +86,10 @@ export class Recorder implements Writer {
     return undefined;
   }
 
-  beforeChange(call: Call, change: FileChange, result: unknown): Promise<void> {
+  async beforeChange(call: Call, change: FileChange | AnnouncedTree, result: unknown): Promise<void> {
     this.#changes ??= new CommitLine((changes) => paced(this.#writeChanges(changes)));
-    // By the names that the file system will give them.
-    const [path, createsFolder] = [change.path.toWellFormed(), change.createsFolder?.toWellFormed()];
-    return this.#changes.join({ ...change, path, createsFolder, call, result });
+    const announcing = paced(announce(this.#rows, { call, key: this.#changeCount++, result }, change));
+    await this.#changes.join(announcing instanceof Promise ? await announcing : announcing);
   }
 
   /** Gives a promise only for an effect that a handler made, since that goes on out of the recorder's sight. */
@@ -211,28 +204,18 @@ export class Recorder implements Writer {
     // Each group would wait for a locked journal in turn, long after its run has ended.
     if (changes.every(({ call }) => call.aborted)) throw cancellation();
     const rows = this.#rows;
-    const contents: Parameters<RunRows["addContent"]>[] = [];
-    const entries = changes.map(({ call, path, before, after, createsFolder, shared, result }) => {
-      const key = this.#changeCount++;
-      if (call.outcome === "running") this.#pending.add(call);
-      const own = shared ? after.subarray(shared[0], after.length - shared[1]) : after;
-      for (const [side, bytes] of Object.entries({ before, after: own })) {
-        for (let at = 0; bytes && at < bytes.length; at += SLICE_BYTES)
-          contents.push([`${key}.${side}`, at, bytes.subarray(at, at + SLICE_BYTES)]);
-      }
-      return { key, call: call.index, path, existed: before !== undefined, createsFolder, shared, result };
-    });
-    // The last of the content shares a commit with the entries, which is all of it for small files.
-    let [shared, bytes] = [contents.length, 0];
-    while (shared > 0 && bytes < SLICE_BYTES) bytes += contents[--shared]?.[2].length ?? 0;
-    for (const content of contents.splice(0, shared)) yield rows.write(() => rows.addContent(...content));
+    for (const { call } of changes) if (call.outcome === "running") this.#pending.add(call);
+    const contents = yield* storeAllButLast(
+      rows,
+      changes.flatMap((change) => change.contents),
+    );
     const waiting = this.flush(() => {
       for (const content of contents) rows.addContent(...content);
-      for (const entry of entries) rows.append("change", entry);
+      for (const { entry } of changes) rows.append("change", entry);
     });
     if (waiting) yield waiting;
     for (const { onRecorded } of changes) onRecorded?.();
-    if (entries.some(({ existed }) => existed)) yield this.journal.sync();
+    if (changes.some(({ needsSync }) => needsSync)) yield this.journal.sync();
   }
 
   #startEntry(): StoredStart {

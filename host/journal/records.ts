@@ -1,7 +1,8 @@
-// The stored format, version 2. A change to what old journals hold needs a new version and a migration.
+// The stored format, version 3. A change to what old journals hold needs a new version and a migration.
 
 import type { Footprint, ImagePart } from "../../guest-types/action.js";
 import type { Scope } from "../../guest-types/scope.js";
+import type { TreeChange, TreeSide } from "../../guest-types/tree-change.js";
 import type { CallRecord, Outcome, RunStatus } from "../outcome.js";
 
 // Texts from users are stored as JSON, because the driver cuts a string at its first NUL. They are read as JSON too
@@ -28,6 +29,13 @@ CREATE TABLE journal.contents (run TEXT NOT NULL, name TEXT NOT NULL, part INTEG
   `
 CREATE TABLE journal.pieces (run TEXT NOT NULL, name INTEGER NOT NULL, part INTEGER NOT NULL, json TEXT NOT NULL, PRIMARY KEY (run, name, part));
 CREATE TABLE journal.pruned (run TEXT PRIMARY KEY);`,
+  // `unmade` has the calls that announced a change and then did not make it. Version 2 left that to be read from the calls.
+  `
+CREATE TABLE journal.unmade (run TEXT NOT NULL, call INTEGER NOT NULL, PRIMARY KEY (run, call));
+INSERT OR IGNORE INTO journal.unmade
+  SELECT run, value ->> 'index' FROM journal.entries, json_each(body)
+  WHERE kind = 'calls' AND run IN (SELECT run FROM journal.entries WHERE kind = 'change') AND instr(body, '"failed"')
+    AND value ->> 'undoable' AND value ->> 'outcome' = 'failed' AND value ->> '$.error.code' IS NOT 'indeterminate';`,
 ];
 
 export const FORMAT_VERSION = MIGRATIONS.length;
@@ -78,10 +86,12 @@ export interface StoredCall extends CallRecord, Apart {
   images?: ImagePart[];
   /** The state of the file that it read. */
   stamp?: string;
+  /** It announced a change, and certainly did not make it. Not before version 3. */
+  unmade?: true;
 }
 
 /** Written before the change is made. Its bytes are in `contents`, named `<key>.before` and `<key>.after`. */
-export interface StoredChange {
+export interface StoredWrite {
   key: number;
   call: number;
   path: string;
@@ -90,6 +100,23 @@ export interface StoredChange {
   /** The bytes at each end of the new content that `<key>.after` leaves out, since `<key>.before` has them. Not in version 1. */
   shared?: [head: number, tail: number];
   result: unknown;
+}
+
+/** Written before the change is made. Each file's bytes are in `contents`, by `treeContentName`. Not before version 3. */
+export interface StoredTree extends TreeChange, Apart {
+  key: number;
+  call: number;
+  /** The resources that its call wrote, which an undo writes too. */
+  writes: readonly string[];
+  /** The first of the files that it changes, for lists that cannot afford to read all of them. */
+  firstFiles: string[];
+  result: unknown;
+}
+
+export type StoredChange = StoredWrite | StoredTree;
+
+export function treeContentName(key: number, side: TreeSide, nodeName: string): string {
+  return `${key}.${side}/${nodeName}`;
 }
 
 export type StoredEnd = Pick<Outcome, "text" | "value" | "error" | "logs" | "conflicts"> & Apart;

@@ -1,5 +1,6 @@
 import { oneLine } from "../../guest-types/clip.js";
 import { FabricError } from "../../guest-types/errors.js";
+import { KiB } from "../../guest-types/limits.js";
 import type { Steps } from "../../guest-types/steps.js";
 import { isLight } from "../large-value.js";
 import type { RunStatus } from "../outcome.js";
@@ -11,6 +12,8 @@ import type { Apart, Entries, StoredCall, StoredEnd } from "./records.js";
 import type { Bulk } from "./stored-call.js";
 
 const BRIEF_CHARS = 100;
+/** The most that one transaction writes, so that the host's thread is never held for long. */
+export const SLICE_BYTES = 512 * KiB;
 
 /** The statements that write one run. */
 export class RunRows {
@@ -18,7 +21,7 @@ export class RunRows {
   #apartCount = 0;
 
   constructor(
-    private readonly journal: Journal,
+    readonly journal: Journal,
     private readonly run: Run,
   ) {}
 
@@ -42,6 +45,7 @@ export class RunRows {
   /** Results stay out of the entry unless they are small, so that a run's calls can be listed without reading them. */
   appendCalls(calls: { stored: StoredCall; aside?: Bulk }[]): void {
     for (const { stored, aside } of calls) {
+      if (stored.unmade) this.journal.run("INSERT OR IGNORE INTO unmade VALUES (?, ?)", this.run.id, stored.index);
       if (!aside) continue;
       stored.apart = { name: this.#apartCount++, parts: 1 };
       this.#addPiece(stored.apart.name, 0, JSON.stringify([[], aside]));

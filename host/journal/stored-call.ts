@@ -58,17 +58,25 @@ export function fileReadBy({ reads, writes }: Footprint): string | undefined {
 /** Changes whenever the file does. */
 export function stampOf(file: string): string {
   try {
-    const { size, mtimeMs, ino } = statSync(file);
-    return `${size}:${mtimeMs}:${ino}`;
+    const stats = statSync(file);
+    // A folder's size and time change with its contents, which were not read.
+    return stats.isDirectory() ? "directory" : `${stats.size}:${stats.mtimeMs}:${stats.ino}`;
   } catch {
     return "";
   }
 }
 
+/** A call that failed made no change, unless it was in doubt itself. */
+function isUnmade({ change, outcome, error, entry, isSurelyUnmade }: Call): boolean {
+  if (!change || !entry?.action.undoable) return false;
+  return outcome === "failed" ? error?.code !== "indeterminate" : outcome === "cancelled" && isSurelyUnmade;
+}
+
 /** A call without its arguments and its bulk. */
 export function storedCall(call: Call): StoredCall {
   const { footprint, started, entry } = call;
-  return Object.assign(call.record, { footprint, started, undoable: entry?.action.undoable });
+  const unmade = isUnmade(call) || undefined;
+  return Object.assign(call.record, { footprint, started, undoable: entry?.action.undoable, unmade });
 }
 
 export function bulkOf({ replayed, result, facts, images }: Call): Bulk {

@@ -61,6 +61,7 @@ export function vetter(
       runId: "",
       signal,
       amend,
+      reauthorize: ignore,
       remember: ignore,
       attach: ignore,
       progress: ignore,

@@ -8,6 +8,7 @@ import { CallOrder } from "./call-order.js";
 import { placed } from "./child-calls.js";
 import type { CoreAction, CoreArgs } from "./core-results.js";
 import type { Dispatcher } from "./dispatcher.js";
+import { FileHooks } from "./file-hooks.js";
 import type { Host } from "./host.js";
 import { hostTool } from "./host-tool.js";
 import { callOverride, overriddenAction } from "./override.js";
@@ -34,6 +35,7 @@ export class CoreTools {
   /** By name, the tools on offer: the override, or undefined where Fabric's own runs. */
   offered = new Map<string, ToolInfo | undefined>();
   readonly #own: Record<string, CoreAction>;
+  readonly #files: FileHooks;
   readonly #cwd: string;
   /** Search tools that programs get although Pi leaves them inactive. */
   readonly #extra: Set<string>;
@@ -45,7 +47,6 @@ export class CoreTools {
     private readonly dispatcher: Dispatcher,
     { core, cwd, shell, refresh }: { core: Provider; cwd: string; shell: ShellSettings; refresh(): void },
   ) {
-    this.#own = core.actions as Record<string, CoreAction>;
     this.#cwd = realLocation(cwd);
     this.#extra = searchToolsLeftOn(host);
     const definitions = builtInTools(host, cwd, shell).map(standInFor);
@@ -54,6 +55,9 @@ export class CoreTools {
         .filter(({ name }) => this.offered.has(name) && !this.offered.get(name))
         .map((definition) => ({ ...definition, exposure: this.#extra.has(definition.name) ? "codemode" : "direct" }));
     this.standIns = new StandIns(host.pi, wanted, refresh);
+    const ownTool = (name: string) => (this.offered.has(name) && !this.offered.get(name) ? this.#own[name] : undefined);
+    this.#files = new FileHooks({ host, dispatcher, standIns: this.standIns, cwd: this.#cwd, ownTool });
+    this.#own = Object.fromEntries(Object.entries(core.actions).filter(([name]) => !this.#files.has(name)));
   }
 
   has(name: string): boolean {
@@ -91,7 +95,12 @@ export class CoreTools {
       const tool = override && this.#asHostTool(override, shape);
       return [name, { ...shape, run: (args: CoreArgs, context: CallContext) => this.#run(name, tool, args, context) }];
     });
-    return Object.fromEntries(actions);
+    const files = this.#files.offered().map(([name, action]) => {
+      const run = (args: CoreArgs, context: CallContext) =>
+        this.#inOrder(action, context, (started) => this.#files.run(name, args, context, started));
+      return [name, { ...action, run }];
+    });
+    return Object.fromEntries([...actions, ...files]);
   }
 
   #asHostTool(tool: ToolInfo, action: CoreAction): HostTool {
@@ -101,16 +110,20 @@ export class CoreTools {
   async #run(name: string, override: HostTool | undefined, given: CoreArgs, context: CallContext): Promise<unknown> {
     const action = this.#own[name] as CoreAction;
     const args = placed(action, given, context, this.#cwd);
+    return this.#inOrder(action, context, (started) => {
+      const call = { name, action, args, context, started };
+      if (override) return callOverride(call, override);
+      return this.standIns.during(() => callOwnTool(this.host, call, () => this.dispatcher.send(name, args, context)));
+    });
+  }
+
+  async #inOrder({ risk }: CoreAction, context: CallContext, run: (started: () => void) => Promise<unknown>) {
     const order = this.#orders.get(context.remembered) ?? new CallOrder();
     this.#orders.set(context.remembered, order);
-    const { turn, started } = order.join(action.risk !== "read");
-    const call = { name, action, args, context, started };
+    const { turn, started } = order.join(risk !== "read");
     try {
       await turn;
-      if (override) return await callOverride(call, override);
-      return await this.standIns.during(() =>
-        callOwnTool(this.host, call, () => this.dispatcher.send(name, args, context)),
-      );
+      return await run(started);
     } finally {
       started();
     }

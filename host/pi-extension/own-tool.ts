@@ -59,8 +59,12 @@ async function handle(
   images: ImagePart[],
 ) {
   const run = (): unknown => {
-    started();
-    return action.run?.(args, { ...context, attach: (image) => void images.push(image) });
+    const start = (): unknown => {
+      started();
+      return action.run?.(args, { ...context, attach: (image) => void images.push(image) });
+    };
+    // While the hooks ran, an earlier call may have moved a symlink onto the path.
+    return context.reauthorize()?.then(start) ?? start();
   };
   if (action.risk !== "write") return run();
   const file = realPathOf(args.path as string, context);

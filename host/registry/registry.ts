@@ -108,6 +108,8 @@ export class Registry implements Catalog {
     const name = ref.slice(ref.lastIndexOf(".") + 1);
     const owner = this.shelves.findLast((shelf) => path.startsWith(`${shelf.path}.`));
     if (owner?.error !== undefined) return `${owner.provider.name} is not available: ${owner.error}`;
+    const advice = owner?.provider.advice?.find(([names]) => names.test(name))?.[1];
+    if (advice) return `${lead} ${advice}`;
     const elsewhere = this.entryNamed(name);
     if (!ref.includes(".")) {
       const nearest =

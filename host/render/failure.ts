@@ -53,10 +53,24 @@ export function* renderFailure(run: Run, { status, error }: Ending): Generator<s
 /** What a run that did not complete leaves behind. */
 export function* aftermath(run: Run): Steps<string[]> {
   const done = run.calls.filter((call) => call.isEffect && call.outcome === "succeeded");
-  const cutOff = run.calls.filter(({ outcome }) => outcome === "cancelled");
+  const cancelled = run.calls.filter(({ outcome }) => outcome === "cancelled");
+  const notMade = cancelled.filter(({ isSurelyUnmade }) => isSurelyUnmade);
+  const cutOff = cancelled.filter(({ isSurelyUnmade }) => !isSurelyUnmade);
+  const groups = {
+    "Already done": done,
+    "Cancelled, and not made": notMade,
+    "Cut off, and may or may not have taken effect": cutOff.filter(({ isEffect }) => isEffect),
+    "In flight, now cancelled": cutOff.filter(({ isEffect }) => !isEffect),
+  };
+  const lines: string[] = [];
+  for (const [title, calls] of Object.entries(groups))
+    if (calls.length > 0) lines.push(`${title}: ${yield* listCalls(calls)}.`);
+  const isAbridged = notMade.length > 0 && Math.max(done.length, notMade.length) > MAX_LISTED_CALLS + 1;
   return [
-    ...(done.length > 0 ? [`Already done: ${yield* listCalls(done)}.`] : []),
-    ...(cutOff.length > 0 ? [`In flight, now cancelled: ${yield* listCalls(cutOff)}.`] : []),
+    ...lines,
+    ...(isAbridged && done.length > 0
+      ? [`runs.get("${run.id}") has every call's outcome, and the changed files.`]
+      : []),
     ...(done.length > 0 && run.input.code !== undefined
       ? [`To go on without repeating what is done, send the program with resume: "${run.id}".`]
       : []),

@@ -20,10 +20,15 @@ export function summaryRow({ id, status, undone, startedAt, durationMs, brief }:
   ];
 }
 
+export function changedText({ changedFiles, changedMore }: RunSummary, cwd: string): string {
+  const names = changedFiles.map((path) => relative(cwd, path));
+  return inert(oneLine([...names, ...(changedMore ? ["…"] : [])].join(", "), 40));
+}
+
 export function undoText({ id, restored, removed, irreversible, runs }: UndoReport, cwd: string): string {
   const lines = [
     restored.length + removed.length > 0 ? `Undid run ${id}.` : `Run ${id} left no changed file.`,
-    ...runs.filter((run) => run !== id).map((run) => `also undid ${run}, which it resumed`),
+    ...runs.filter((run) => run !== id).map((run) => `also undid ${run}, of the same resumed chain`),
     ...restored.map((path) => `restored ${relative(cwd, path)}`),
     ...removed.map((path) => `removed ${relative(cwd, path)}`),
     ...irreversible.map((effect) => `cannot be taken back: ${effect}`),

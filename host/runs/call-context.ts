@@ -1,6 +1,6 @@
 import type { CallContext } from "../../guest-types/action.js";
 import type { Entry } from "../registry/entry.js";
-import type { Call } from "./call.js";
+import { type Call, cancellation } from "./call.js";
 
 const CALL = Symbol("call");
 
@@ -12,8 +12,13 @@ const SIGNAL: PropertyDescriptor = {
   },
 };
 
-/** What a handler gets. `callNested` and `amend` are the ways back into the gate. */
-export function contextOf(call: Call, callNested: CallContext["call"], amend: CallContext["amend"]): CallContext {
+/** What a handler gets. `callNested`, `amend` and `reauthorize` are the ways back into the gate. */
+export function contextOf(
+  call: Call,
+  callNested: CallContext["call"],
+  amend: CallContext["amend"],
+  reauthorize: CallContext["reauthorize"],
+): CallContext {
   const { run } = call;
   const context: Omit<CallContext, "signal"> & { [CALL]: Call } = {
     cwd: run.workspace.cwd,
@@ -23,6 +28,7 @@ export function contextOf(call: Call, callNested: CallContext["call"], amend: Ca
     remember: (fact) => call.remember(fact),
     call: callNested,
     amend,
+    reauthorize,
     widen: (outside) => call.widen(outside),
     attach: (image) => call.attach(image),
     progress: (message, options) => {
@@ -31,7 +37,8 @@ export function contextOf(call: Call, callNested: CallContext["call"], amend: Ca
     },
     extendDeadline: (options) => call.own(run.deadline?.hold(options?.pastMaximum ?? false)),
     beforeChange: (change, result) => {
-      call.changedFile = true;
+      if (call.aborted) return Promise.reject(cancellation());
+      call.change = { result, isMade: change.isMade };
       return run.recorder.beforeChange(call, change, result);
     },
     outputPath: () => run.home.outputPath(run.id),

@@ -1,4 +1,4 @@
-import type { Footprint, ImagePart, Risk } from "../../guest-types/action.js";
+import type { FileChange, Footprint, ImagePart, Risk } from "../../guest-types/action.js";
 import { clip, oneLine } from "../../guest-types/clip.js";
 import { type ErrorData, FabricError } from "../../guest-types/errors.js";
 import { isRecord } from "../../guest-types/json-schema.js";
@@ -38,8 +38,8 @@ export class Call implements Reach {
   outcome: CallOutcome = "running";
   /** Its handler was entered, so it may have had its effect. */
   started = false;
-  /** It announced a change to a file. */
-  changedFile = false;
+  /** The change to files that it announced, and its result if that is made. */
+  change: (Pick<FileChange, "isMade"> & { result: unknown }) | undefined;
   replayed = false;
   transient = false;
   approval: CallRecord["approval"];
@@ -80,6 +80,12 @@ export class Call implements Reach {
 
   get isEffect(): boolean {
     return !this.transient && hasEffect(this);
+  }
+
+  /** For a cancelled call: it is certain that the call had no effect, and never will. */
+  get isSurelyUnmade(): boolean {
+    if (!this.started) return true;
+    return this.entry?.action.undoable === true && (!this.change || this.change.isMade !== undefined);
   }
 
   get record(): CallRecord {
@@ -153,6 +159,7 @@ export class Call implements Reach {
   /** Lets go of its data, which may be large. */
   forget(): void {
     this.args = this.amendedArgs = this.result = undefined;
+    if (this.change) this.change.result = undefined;
     this.error = this.error && this.record.error;
   }
 

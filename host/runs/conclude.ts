@@ -15,7 +15,11 @@ function* windDown(run: Run, gate: Gate): Steps {
   const effects = open.filter((call) => call.started && call.isEffect);
   const endings = effects.map((call) => new Promise<void>((resolve) => call.own(resolve)));
   if (endings.length > 0) yield within(Promise.all(endings), WIND_DOWN_MS);
-  for (const call of open) void gate.finish(call, "cancelled");
+  // The last step of a change is one rename. It is waited for however long it takes, since it decides the outcome.
+  for (const call of open) {
+    void gate.finishAborted(call);
+    if (call.outcome === "running") yield new Promise<void>((resolve) => call.own(resolve));
+  }
 }
 
 function* outcomeOf(run: Run, ending: Ending, gate: Gate, maxChars: number): Steps<Outcome> {

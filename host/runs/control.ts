@@ -1,18 +1,25 @@
-import { relative } from "node:path";
+import { relative, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { FabricError } from "../../guest-types/errors.js";
-import { inSlices, ownTurn, paced } from "../../guest-types/pace.js";
-import { fileResource, outsideGivenBy } from "../../guest-types/resources.js";
+import { breather, inSlices, ownTurn, paced } from "../../guest-types/pace.js";
+import { outsideGivenBy } from "../../guest-types/resources.js";
 import { each, type Steps } from "../../guest-types/steps.js";
-import type { Reader, RunControl, RunReport, RunSummary, UndoReport } from "../../providers/runs/index.js";
+import { isAtOrBelow } from "../../providers/pi/file-queue.js";
+import {
+  LISTED_FILES,
+  type Reader,
+  type RunControl,
+  type RunReport,
+  type RunSummary,
+  type UndoReport,
+} from "../../providers/runs/index.js";
 import { writerOf } from "../journal/backlog.js";
+import { changedPaths } from "../journal/changed-paths.js";
 import type { History } from "../journal/history.js";
 import type { StoredCall, StoredChange, StoredRun } from "../journal/records.js";
 import type { CallRecord, Conflict } from "../outcome.js";
-import { storedContent } from "./file-state.js";
 import type { Inbox } from "./inbox.js";
 import type { Run } from "./run.js";
-import { lastChanger, undo, undoneWith } from "./undo.js";
 
 const POLL_MS = 50;
 const STOP_PATIENCE_MS = 10_000;
@@ -25,7 +32,22 @@ export interface RunDetails extends RunReport {
   diff: string;
 }
 
-function summaryOf({ id, status, started, ended, brief, resumes, undone }: StoredRun): RunSummary {
+/** A program gets paths from its own folder, where they are inside it. The library gets absolute ones. */
+function spelledFrom(cwd: string | undefined, path: string): string {
+  if (cwd === undefined || !isAtOrBelow(path, cwd)) return path;
+  // A leading ~ would name the home folder.
+  return relative(cwd, path).replace(/^(?=~)/, `.${sep}`) || ".";
+}
+
+function summaryOf({
+  id,
+  status,
+  started,
+  ended,
+  brief,
+  resumes,
+  undone,
+}: StoredRun): Omit<RunSummary, "changedFiles"> {
   const optional = { ...(ended !== null && { durationMs: ended - started }), ...(resumes !== null && { resumes }) };
   return {
     id,
@@ -46,6 +68,7 @@ function recordOf({
   facts,
   images,
   stamp,
+  unmade,
   apart,
   ...record
 }: StoredCall): RunDetails["calls"][number] {
@@ -61,11 +84,20 @@ export class Runs implements RunControl {
     private readonly inbox: Inbox,
   ) {}
 
-  async list(limit = 20): Promise<RunSummary[]> {
-    await this.history.refresh();
+  /** A program that asks is left out of the list. */
+  async list(limit = 20, { runId, cwd }: Reader = {}): Promise<RunSummary[]> {
+    const { history } = this;
+    await history.refresh();
     await ownTurn();
+    const runs = await paced(history.latest(runId === undefined ? limit : limit + 1));
     const summaries: RunSummary[] = [];
-    await paced(each(await paced(this.history.latest(limit)), (run) => summaries.push(summaryOf(run))));
+    for (const run of runs.filter(({ id }) => id !== runId).slice(0, limit)) {
+      const files = history.firstChangedFiles(run.id, LISTED_FILES + 1);
+      const changedFiles = files.slice(0, LISTED_FILES).map((path) => spelledFrom(cwd, path));
+      summaries.push({ ...summaryOf(run), changedFiles, ...(files.length > LISTED_FILES && { changedMore: true }) });
+      const pause = breather();
+      if (pause) await pause;
+    }
     return summaries;
   }
 
@@ -77,20 +109,9 @@ export class Runs implements RunControl {
   /** For a person, so it leaves a background result to its reader. */
   async show(id: string): Promise<RunDetails> {
     const { history } = this;
-    const [{ diffInSteps, unifiedDiff, TOO_LARGE }] = await Promise.all([
-      import("../../guest-types/text-diff.js"),
-      history.refresh(),
-    ]);
+    const [{ runDiff }] = await Promise.all([import("./run-diff.js"), history.refresh()]);
     const [report, stored, changes] = await paced(this.#report(id));
-    const files = new Map<string, [first: StoredChange, last: StoredChange]>();
-    for (const change of changes) files.set(change.path, [files.get(change.path)?.[0] ?? change, change]);
-    let diff = "";
-    for (const [path, [first, last]] of files) {
-      const name = relative(history.journal.home.workspace, path);
-      const before = await inSlices(storedContent(history, { ...first, run: id }, "before"));
-      const after = await inSlices(storedContent(history, { ...last, run: id }, "after"));
-      diff += (await inSlices(diffInSteps(name, before, after as Buffer))) ?? `${unifiedDiff(name, [])}${TOO_LARGE}\n`;
-    }
+    const diff = await inSlices(runDiff(history, id, changes));
     const calls: RunDetails["calls"] = [];
     await paced(each(stored, (call) => calls.push(recordOf(call))));
     const conflicts = history.entry(id, "end")?.conflicts ?? [];
@@ -99,7 +120,15 @@ export class Runs implements RunControl {
 
   async wait(
     id: string,
-    { signal, agent, attach, amend, widen, timeoutMs = Number.POSITIVE_INFINITY }: Reader & { timeoutMs?: number } = {},
+    {
+      cwd,
+      signal,
+      agent,
+      attach,
+      amend,
+      widen,
+      timeoutMs = Number.POSITIVE_INFINITY,
+    }: Reader & { timeoutMs?: number } = {},
   ): Promise<RunReport> {
     return this.inbox.whileAwaited(id, async () => {
       const until = Date.now() + timeoutMs;
@@ -113,7 +142,7 @@ export class Runs implements RunControl {
         await Promise.race([pause, new Promise<void>((resolve) => (wake = resolve))]);
         if (!this.active.has(id)) await this.history.refresh();
       }
-      const [report, calls] = await paced(this.#report(id));
+      const [report, calls] = await paced(this.#report(id, cwd));
       if (report.status === "running") return report;
       // The journal has the end a moment before the inbox has the result.
       await this.active.get(id)?.finished;
@@ -146,9 +175,24 @@ export class Runs implements RunControl {
     return report;
   }
 
-  async undo(id?: string): Promise<UndoReport> {
-    await this.history.refresh();
-    return undo(this.history, id ?? (await paced(lastChanger(this.history))));
+  /** Without an id, it takes the last run that changed a file. */
+  async undo(id?: string, { runId, cwd, signal, reauthorize }: Reader = {}): Promise<UndoReport> {
+    const [{ undo }] = await Promise.all([import("./undo.js"), this.history.refresh()]);
+    const chosen = id ?? this.lastChanger(runId);
+    // Which run is the last may have changed since the call was approved.
+    await reauthorize?.();
+    if (chosen === undefined)
+      throw new FabricError("undo_failed", `No ${runId ? "other " : ""}run in this workspace has a change to undo.`);
+    if (id === undefined && chosen !== this.lastChanger(runId))
+      return this.undo(id, { runId, cwd, signal, reauthorize });
+    const report = await undo(this.history, chosen, runId, signal);
+    const spelled = (path: string): string => spelledFrom(cwd, path);
+    return { ...report, restored: report.restored.map(spelled), removed: report.removed.map(spelled) };
+  }
+
+  lastChanger(caller: string | undefined): string | undefined {
+    const isKept = caller !== undefined && this.history.find(caller);
+    return this.history.lastChanger(isKept ? this.history.lineage(caller).map(({ id }) => id) : []);
   }
 
   reach(id: string): ReturnType<RunControl["reach"]> {
@@ -158,11 +202,11 @@ export class Runs implements RunControl {
     return {
       outside: workspace === undefined || workspace === history.journal.home.workspace ? [] : [`runs:${workspace}`],
       files: () =>
-        run ? [...new Set(undoneWith(history, id).flatMap((link) => history.paths(link.id)))].map(fileResource) : [],
+        run ? [...new Set(history.notUndone(id).flatMap((link) => history.writtenResources(link.id)))] : [],
     };
   }
 
-  *#report(id: string): Steps<[RunReport, StoredCall[], StoredChange[]]> {
+  *#report(id: string, cwd?: string): Steps<[RunReport, StoredCall[], StoredChange[]]> {
     const { history } = this;
     const summary = summaryOf(history.require(id));
     const end = summary.status === "running" ? undefined : history.entry(id, "end");
@@ -170,8 +214,11 @@ export class Runs implements RunControl {
     const stored = yield* history.readCalls(id);
     const calls: RunReport["calls"] = [];
     yield* each(stored, ({ ref, outcome, summary }) => calls.push({ ref, outcome, summary }));
-    const changes = yield* history.readChanges(id, stored);
-    const changedFiles = [...new Set(changes.map(({ path }) => path))];
+    const changes = yield* history.readChanges(id);
+    const files = new Set<string>();
+    for (const change of changes) yield* each(changedPaths(change), (path) => files.add(path));
+    const changedFiles: string[] = [];
+    yield* each(files, (path) => changedFiles.push(spelledFrom(cwd, path)));
     return [{ ...summary, text, value, error, logs, calls, changedFiles }, stored, changes];
   }
 }

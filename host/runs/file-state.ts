@@ -1,31 +1,10 @@
-import { closeSync, existsSync, lstatSync, openSync, readdirSync, readSync, rmSync } from "node:fs";
+// Compares what is on the disk with what the journal recorded.
+import { closeSync, openSync, readlinkSync, readSync, type Stats } from "node:fs";
 import { dirname } from "node:path";
 import { STEP_BYTES, type Steps } from "../../guest-types/steps.js";
-import { realLocation } from "../../providers/pi/paths.js";
-import { draftPath } from "../../providers/pi/replace-file.js";
-import { joined } from "../../providers/pi/text-bytes.js";
-import type { History } from "../journal/history.js";
-import { exists, pidOf } from "../journal/owner.js";
-import { type StoredChange, type StoredRun, UNDOING } from "../journal/records.js";
-
-/** Undefined for a file that did not exist. */
-export function* storedContent(
-  history: History,
-  change: StoredChange & { run: string },
-  side: "before" | "after",
-): Steps<Buffer | undefined> {
-  if (side === "before" && !change.existed) return undefined;
-  const parts: Buffer[] = [];
-  for (const part of history.contentParts(change.run, change, side)) {
-    parts.push(part);
-    yield;
-  }
-  return yield* joined(parts);
-}
-
-export function sameContent(a: Buffer | undefined, b: Buffer | undefined): boolean {
-  return a && b ? a.equals(b) : a === b;
-}
+import { isSpelledExactly, statsAt } from "../../providers/pi/files/locations.js";
+import { typeOf } from "../../providers/pi/files/scan.js";
+import type { PathChange, Snapshot } from "./path-changes.js";
 
 function* startsWith(path: string, content: Buffer): Steps<boolean> {
   const [fd, buffer] = [openSync(path, "r"), Buffer.allocUnsafe(Math.min(content.length, STEP_BYTES))];
@@ -42,42 +21,54 @@ function* startsWith(path: string, content: Buffer): Steps<boolean> {
   }
 }
 
-/** Whether this real path is still a plain file with exactly this content, or, for undefined, is absent. */
-export function* holdsInSteps(path: string, content: Buffer | undefined): Steps<boolean> {
-  try {
-    const stats = lstatSync(path, { throwIfNoEntry: false });
-    if (realLocation(path) !== path) return false;
-    return stats && content
-      ? stats.isFile() && stats.size === content.length && (yield* startsWith(path, content))
-      : stats === content;
-  } catch {
-    return false;
+/** One look at the disk. It follows no symlink, so nothing is below a path that is not a folder. */
+export class DiskState {
+  readonly #stats = new Map<string, Stats | undefined>();
+  readonly #respelled: Set<string>;
+
+  constructor(changes: readonly PathChange[]) {
+    this.#respelled = new Set(changes.filter(({ isRespelled }) => isRespelled).map(({ path }) => path));
+  }
+
+  at(path: string): Stats | undefined {
+    if (this.#stats.has(path)) return this.#stats.get(path);
+    const parent = dirname(path);
+    const found = parent === path || this.at(parent)?.isDirectory() ? statsAt(path) : undefined;
+    const stats = found && this.#respelled.has(path) && !isSpelledExactly(path) ? undefined : found;
+    this.#stats.set(path, stats);
+    return stats;
+  }
+
+  /** The closest path above this one that exists. */
+  nearestAbove(path: string): string {
+    const parent = dirname(path);
+    return parent === path || this.at(parent) ? parent : this.nearestAbove(parent);
+  }
+
+  /** Whether a path has this type and content, or for undefined, is absent. False if it cannot be read. */
+  *holds(path: string, snapshot: Snapshot | undefined): Steps<boolean> {
+    const recorded = snapshot?.content && (yield* snapshot.content());
+    try {
+      const stats = this.at(path);
+      if (!stats || !snapshot) return !stats && !snapshot;
+      if (typeOf(stats) !== snapshot.type) return false;
+      if (recorded) return stats.size === recorded.length && (yield* startsWith(path, recorded));
+      return snapshot.type === "directory" || readlinkSync(path) === snapshot.state?.target;
+    } catch {
+      return false;
+    }
   }
 }
 
-/** The processes, now gone, that left drafts beside these files. */
-function* formerWriters(paths: readonly string[]): Steps<number[]> {
-  const pids = new Set<number>();
-  for (const folder of new Set(paths.map((path) => dirname(path)))) {
-    try {
-      for (const name of readdirSync(folder)) pids.add(Number(/^\.fabric-(\d+)-/.exec(name)?.[1]));
-    } catch {
-      // A folder that is gone holds no drafts.
-    }
+/** Whether every path of a change is as it was before it, or after it. */
+export function* holdsSide(changes: readonly PathChange[], side: "before" | "after"): Steps<boolean> {
+  const disk = new DiskState(changes);
+  for (const { path, before, after } of changes) {
+    if (!(yield* disk.holds(path, side === "before" ? before : after))) return false;
+    // A copy over a file with the same content changes only its mode.
+    const isOnlyMode = side === "before" && before?.state && after && before.type !== "symlink";
+    if (isOnlyMode && before.state?.mode !== ((disk.at(path)?.mode ?? 0) & 0o7777)) return false;
     yield;
   }
-  return [...pids].filter((pid) => pid > 0 && !exists(pid));
-}
-
-/** Removes the half-written copies of these files that were left when the run, or an undo of it, was killed. */
-export function* removeDraftsInSteps({ status, owner, undone }: StoredRun, paths: readonly string[]): Steps<void> {
-  // Which process began an undo is not recorded.
-  const pids = undone === UNDOING ? yield* formerWriters(paths) : [];
-  if (status === "interrupted" || (status !== "completed" && !exists(pidOf(owner)))) pids.push(pidOf(owner));
-  for (const pid of pids) {
-    for (const path of paths) {
-      if (existsSync(draftPath(path, pid))) rmSync(draftPath(path, pid), { force: true });
-      yield;
-    }
-  }
+  return true;
 }

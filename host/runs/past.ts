@@ -7,10 +7,12 @@ import { childNamedBy } from "../agents/past-children.js";
 import { grantBeyond } from "../agents/terms.js";
 import { ReachIndex } from "../gate/reach-index.js";
 import type { History } from "../journal/history.js";
-import type { StoredCall, StoredChange, StoredRun, StoredStart } from "../journal/records.js";
+import type { StoredCall, StoredRun, StoredStart } from "../journal/records.js";
 import type { CallOutcome } from "../outcome.js";
 import type { Call } from "./call.js";
-import { holdsInSteps, removeDraftsInSteps, storedContent } from "./file-state.js";
+import { holdsSide } from "./file-state.js";
+import { clearLeftovers } from "./leftovers.js";
+import { type PathChange, pathChangesOf } from "./path-changes.js";
 
 export interface PastCall extends StoredCall {
   /** Its place among all the calls of the chain. */
@@ -36,8 +38,8 @@ export interface Past {
   calls: Map<string, PastCall>;
   /** Those of them that were started and are effects. */
   effects: ReachIndex<PastCall>;
-  /** The content in which the chain left a file. */
-  contentOf(path: string): Steps<Buffer | undefined>;
+  /** The chain's last change to each path. */
+  lastChanges: Map<string, PathChange>;
 }
 
 /** Names calls by ref, arguments, the call that made them, and how many such came before. */
@@ -109,37 +111,28 @@ function chainOf(history: History, id: string): StoredRun[] {
   return chain;
 }
 
-/** How a call ended. An undoable one that was cut off is decided by looking at its file. */
-function* outcomeOf(
-  call: StoredCall,
-  change: StoredChange | undefined,
-  run: string,
-  history: History,
-): Steps<CallOutcome> {
+/** How a call ended. An undoable one that was cut off is decided by looking at its files. */
+function* outcomeOf(call: StoredCall, changes: readonly PathChange[] | undefined): Steps<CallOutcome> {
   // A handler says so itself when it has lost touch with its effect, as with a server that crashed.
   if (call.started && call.error?.code === "indeterminate") return "indeterminate";
   if (call.outcome !== "running" && call.outcome !== "cancelled") return call.outcome;
   if (!call.started || !hasEffect(call)) return "cancelled";
   if (!call.undoable) return "indeterminate";
-  if (!change) return "cancelled";
-  if (yield* holdsInSteps(change.path, yield* storedContent(history, { ...change, run }, "before"))) return "cancelled";
-  const isMade = yield* holdsInSteps(change.path, yield* storedContent(history, { ...change, run }, "after"));
-  return isMade ? "succeeded" : "indeterminate";
+  if (!changes || (yield* holdsSide(changes, "before"))) return "cancelled";
+  return (yield* holdsSide(changes, "after")) ? "succeeded" : "indeterminate";
 }
 
 /** One run's calls by slot, each with the change that it announced. */
-function* callsOf(history: History, run: StoredRun, firstOrder: number): Steps<[string, PastCall, StoredChange?][]> {
+function* callsOf(history: History, run: StoredRun, firstOrder: number): Steps<[string, PastCall, PathChange[]?][]> {
   const stored = (yield* history.readCalls(run.id)).filter(({ args }) => args !== undefined);
-  const changes = new Map((yield* history.readChanges(run.id, stored)).map((change) => [change.call, change]));
-  yield* removeDraftsInSteps(
-    run,
-    [...changes.values()].map(({ path }) => path),
-  );
+  const [announced, unmade] = [yield* history.announced(run.id), history.unmade(run.id)];
+  const changes = new Map(announced.filter(({ call }) => !unmade.has(call)).map((change) => [change.call, change]));
+  yield* clearLeftovers(run, announced);
   const slots = new Slots();
   const nested = stored.filter(({ parent }) => parent !== undefined);
   const parentsOf = (calls: StoredCall[]) => new Set(calls.map(({ parent }) => parent));
   const [parents, parentsOfEffects] = [parentsOf(nested), parentsOf(nested.filter(hasEffect))];
-  const found: [string, PastCall, StoredChange?][] = [];
+  const found: [string, PastCall, PathChange[]?][] = [];
   let busyUntilMs = 0;
   for (const light of stored) {
     const call = yield* history.whole(run.id, light);
@@ -147,12 +140,13 @@ function* callsOf(history: History, run: StoredRun, firstOrder: number): Steps<[
     const alone = call.startMs >= busyUntilMs;
     busyUntilMs =
       call.outcome === "running" ? Number.POSITIVE_INFINITY : Math.max(busyUntilMs, call.startMs + call.durationMs);
-    const outcome = yield* outcomeOf(call, change, run.id, history);
+    const paths = change && [...pathChangesOf(history, run.id, change)];
+    const outcome = yield* outcomeOf(call, paths);
     const result = call.result ?? (change && { value: change.result });
     const changed = call.started && (call.undoable ? change !== undefined : hasEffect(call));
     const relays = parents.has(call.index) && !hasEffect(call) && !parentsOfEffects.has(call.index);
     const order = firstOrder + found.length;
-    found.push([slots.next(call), Object.assign(call, { outcome, result, alone, changed, relays, order }), change]);
+    found.push([slots.next(call), Object.assign(call, { outcome, result, alone, changed, relays, order }), paths]);
     yield;
   }
   return found;
@@ -161,14 +155,14 @@ function* callsOf(history: History, run: StoredRun, firstOrder: number): Steps<[
 export function* loadPast(history: History, id: string): Steps<Past> {
   const chain = chainOf(history, id);
   const recorded = new Map<string, PastCall>();
-  const lastChanges = new Map<string, StoredChange & { run: string }>();
+  const lastChanges = new Map<string, PathChange>();
   let count = 0;
   for (const run of chain) {
     const reached = new Set<string>();
     const firstOrder = count;
     const effects = new ReachIndex<PastCall>();
     const providers = new ChangedProviders();
-    yield* each(yield* callsOf(history, run, count), ([slot, call, change]) => {
+    yield* each(yield* callsOf(history, run, count), ([slot, call, changes = []]) => {
       count++;
       const earlier = recorded.get(slot);
       if (call.started || !earlier) recorded.set(slot, call);
@@ -176,7 +170,7 @@ export function* loadPast(history: History, id: string): Steps<Past> {
       else if (call.replayed) earlier.outcome = "succeeded";
       else if (call.outcome === "indeterminate") earlier.retried = run.id === id && run.status !== "interrupted";
       if (earlier && call.replayed) reached.add(slot);
-      if (change && call.outcome === "succeeded") lastChanges.set(change.path, { ...change, run: run.id });
+      if (call.outcome === "succeeded") for (const change of changes) lastChanges.set(change.path, change);
       const failedAgain = call.outcome === "failed" && earlier?.outcome === "failed";
       if (!call.changed || call.outcome === "cancelled" || failedAgain) return;
       effects.add(call);
@@ -198,9 +192,6 @@ export function* loadPast(history: History, id: string): Steps<Past> {
     clock: (yield* history.entries(source.id, "clock")).flat(),
     calls: recorded,
     effects,
-    *contentOf(path) {
-      const found = lastChanges.get(path);
-      return found && (yield* storedContent(history, found, "after"));
-    },
+    lastChanges,
   };
 }

@@ -1,14 +1,21 @@
 import { FabricError } from "../../guest-types/errors.js";
 import { counted, listNames } from "../../guest-types/nearest-name.js";
 import { Lane } from "../../guest-types/pace.js";
-import { contestedResource, hasEffect, pathOfResource, type Reach } from "../../guest-types/resources.js";
+import {
+  contestedResource,
+  covers,
+  fileResource,
+  hasEffect,
+  pathOfResource,
+  type Reach,
+} from "../../guest-types/resources.js";
 import { each, type Steps } from "../../guest-types/steps.js";
 import { PastChildren } from "../agents/past-children.js";
 import { ReachIndex } from "../gate/reach-index.js";
 import { fileReadBy, stampOf, storedArguments } from "../journal/stored-call.js";
 import { listCalls } from "../render/failure.js";
 import { type Call, LostResult } from "./call.js";
-import { holdsInSteps } from "./file-state.js";
+import { holdsSide } from "./file-state.js";
 import { ChangedProviders, type Past, type PastCall, Slots } from "./past.js";
 import type { Run } from "./run.js";
 
@@ -73,8 +80,8 @@ export class Replay {
     }
     if (call.isEffect && (recorded?.outcome === "succeeded" || recorded?.retried)) this.#repeats.push(call);
     const read = fileReadBy(call.footprint);
-    if (read !== undefined) this.#stamps.delete(read);
-    for (const resource of call.footprint.writes ?? []) yield* this.#refuseIfChanged(pathOfResource(resource) ?? "");
+    if (read !== undefined && !call.footprint.metadataOnly) this.#stamps.delete(read);
+    for (const file of this.#stampedFiles(call.footprint.writes)) yield* this.#refuseIfChanged(file);
     if (call.isEffect) {
       call.own(this.#inFlight.add(call));
       this.#providers.add(call);
@@ -88,13 +95,24 @@ export class Replay {
     if (!call.isEffect || !call.started) return;
     const failedBefore = this.#failedBefore.has(call);
     // A call that fails just as it did before has done nothing that the recorded calls had not seen.
-    const changed = call.entry?.action.undoable ? call.changedFile : call.outcome === "succeeded" || !failedBefore;
+    const changed = call.entry?.action.undoable
+      ? call.change !== undefined
+      : call.outcome === "succeeded" || !failedBefore;
     if (!changed) return;
     this.children.whenHeardOf(call, call.result?.value, () => {
       this.#changes.add({ risk: call.risk, footprint: call.footprint, before: call.run.calls.length });
     });
-    for (const resource of call.footprint.unknown ? [] : (call.footprint.writes ?? []))
-      this.#stamps.delete(pathOfResource(resource) ?? "");
+    if (!call.footprint.unknown)
+      for (const file of this.#stampedFiles(call.footprint.writes)) this.#stamps.delete(file);
+  }
+
+  /** The files among these resources whose reads were replayed. */
+  #stampedFiles(resources: readonly string[] = []): string[] {
+    return resources.flatMap((resource) =>
+      resource.endsWith("*")
+        ? [...this.#stamps.keys()].filter((file) => covers(resource, fileResource(file)))
+        : (pathOfResource(resource) ?? []),
+    );
   }
 
   *describe(calls: readonly Call[]): Steps<string> {
@@ -173,8 +191,8 @@ export class Replay {
   *#refuseIfChanged(file: string): Steps {
     const stamp = this.#stamps.get(file);
     if (stamp === undefined || stamp === stampOf(file)) return;
-    const ownContent = yield* this.past.contentOf(file);
-    if (ownContent && (yield* holdsInSteps(file, ownContent))) return;
+    const own = this.past.lastChanges.get(file);
+    if (own && (yield* holdsSide([own], "after"))) return;
     throw new FabricError(
       "stale_read",
       `${file} has changed since the read of it that was replayed, so writing it could lose that change.`,

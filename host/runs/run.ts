@@ -50,7 +50,7 @@ export class Run {
     readonly listener: ((event: RunEvent) => void) | undefined,
     readonly caller?: Caller,
   ) {
-    this.workspace = { cwd: caller?.cwd ?? home.workspace };
+    this.workspace = { cwd: caller?.cwd ?? home.workspace, runId: this.id };
     this.recorder = new Recorder(journal, this);
     this.ended = new Promise((resolve) => this.onEnd(resolve));
   }

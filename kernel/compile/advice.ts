@@ -1,7 +1,8 @@
 // What to write instead. The reader has one retry and no way to change the environment.
 import { suggestName } from "../../guest-types/nearest-name.js";
 
-const FILES = "Use pi.read, pi.write, pi.edit, pi.ls, pi.find and pi.grep for files";
+const FILES =
+  "Use pi.read, pi.write, pi.edit, pi.ls, pi.find, pi.grep, pi.exists, pi.stat, pi.move, pi.copy and pi.remove for files";
 const COMMANDS = "pi.bash for commands";
 
 export const NO_MODULES = `Programs cannot import modules. ${FILES}, ${COMMANDS}, and string methods for paths.`;

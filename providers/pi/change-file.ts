@@ -7,6 +7,7 @@ import { formatBytes, LIMITS } from "../../guest-types/limits.js";
 import { inSlices } from "../../guest-types/pace.js";
 import { sharedEnds } from "../../guest-types/shared-ends.js";
 import { SMALL_FILE_BYTES } from "./caps.js";
+import { CommitPoint } from "./commit-point.js";
 import { inTurn } from "./file-queue.js";
 import { lackOfRoom } from "./lack-of-room.js";
 import { requireRegularFile } from "./paths.js";
@@ -23,15 +24,15 @@ export async function currentFile(real: string, path: string): Promise<{ bytes: 
   return { bytes: stats.size <= SMALL_FILE_BYTES ? readFileSync(real) : await readFile(real), stats };
 }
 
-function outermostMissingFolder(file: string): string | undefined {
+export function outermostMissingFolder(file: string): string | undefined {
   const folder = dirname(file);
   return existsSync(folder) ? undefined : (outermostMissingFolder(folder) ?? folder);
 }
 
-/** Removes a folder and those above it, for as long as they are empty and `wasCreated` says so. */
-export function removeEmptyFolders(innermost: string, wasCreated: (folder: string) => boolean): void {
+/** Removes a folder and those above it up to `outermost`, for as long as they are empty. */
+export function removeCreatedFolders(innermost: string, outermost: string | undefined): void {
   try {
-    for (let folder = innermost; wasCreated(folder); folder = dirname(folder))
+    for (let folder = innermost; outermost && folder.length >= outermost.length; folder = dirname(folder))
       if (existsSync(folder)) rmdirSync(folder);
   } catch {
     // A folder that holds something else stays.
@@ -67,7 +68,8 @@ export function changeFile<Result>(
     if (current?.bytes.equals(after)) return result;
     const createsFolder = current ? undefined : outermostMissingFolder(real);
     const shared = current && (await inSlices(sharedEnds(current.bytes, after), context.signal));
-    const change = { path: real, before: current?.bytes, after, createsFolder, shared };
+    const { commit, isMade } = new CommitPoint(context.signal);
+    const change = { path: real, before: current?.bytes, after, createsFolder, shared, isMade };
     // A draft may be begun as soon as the journal can lead to it. Then the two go to the disk side by side.
     let durable: Promise<void> | undefined;
     await new Promise<void>((onRecorded, reject) => {
@@ -77,9 +79,9 @@ export function changeFile<Result>(
     try {
       // Even if it was there a moment ago: a write that has failed meanwhile may have taken it back.
       if (!current) mkdirSync(dirname(real), { recursive: true });
-      await replaceFile(real, after, { replacing: current?.stats, signal: context.signal, notBefore: durable });
+      await replaceFile(real, after, { replacing: current?.stats, signal: context.signal, notBefore: durable, commit });
     } catch (error) {
-      if (createsFolder) removeEmptyFolders(dirname(real), (folder) => folder.length >= createsFolder.length);
+      removeCreatedFolders(dirname(real), createsFolder);
       throw writeFailure(error, path);
     }
     return result;

@@ -1,5 +1,6 @@
 import type { Provider } from "../../guest-types/action.js";
 import { edit } from "./edit.js";
+import { FILE_ADVICE, fileActions } from "./files/actions.js";
 import { find } from "./find.js";
 import { grep } from "./grep.js";
 import { caveats } from "./ledger.js";
@@ -23,7 +24,9 @@ export function createPiProvider(killWithHost: KillWithHost, settings: ShellSett
       find,
       ls,
       ...Object.fromEntries(shells.map((shell) => [shell.name, shellAction(shell, groups)])),
+      ...fileActions(),
     },
+    advice: FILE_ADVICE,
     caveats,
     close: () => groups.killAll(),
   };

@@ -18,6 +18,7 @@ import { basename, dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { errorCode, FabricError } from "../../guest-types/errors.js";
 import { SMALL_FILE_BYTES } from "./caps.js";
+import type { CommitPoint } from "./commit-point.js";
 
 const syncData = promisify(fdatasync);
 
@@ -27,6 +28,10 @@ export interface ReplaceOptions {
   signal?: AbortSignal;
   /** The file is not touched unless this fulfils. */
   notBefore?: Promise<void>;
+  /** Takes the step that puts the new content in place. */
+  commit?: CommitPoint["commit"];
+  /** Gets the finished draft's path, to give it another owner and mode. */
+  prepare?(draft: string): void;
 }
 
 /** Named after the file and the writer, so that what a killed writer left behind can be found. */
@@ -49,12 +54,12 @@ function openDraft(draft: string, mode: number): number {
 export async function replaceFile(
   file: string,
   bytes: Uint8Array,
-  { replacing, signal, notBefore }: ReplaceOptions,
+  { replacing, signal, notBefore, commit = async (step) => step(), prepare }: ReplaceOptions,
 ): Promise<void> {
   signal?.throwIfAborted();
   const draft = draftPath(file, process.pid);
   const isSmall = bytes.length <= SMALL_FILE_BYTES && (replacing?.size ?? 0) <= SMALL_FILE_BYTES;
-  const fd = openDraft(draft, replacing ? 0o600 : 0o666);
+  const fd = openDraft(draft, replacing || prepare ? 0o600 : 0o666);
   try {
     try {
       if (isSmall) writeFileSync(fd, bytes);
@@ -63,6 +68,7 @@ export async function replaceFile(
     } finally {
       closeSync(fd);
     }
+    prepare?.(draft);
     await notBefore;
     signal?.throwIfAborted();
     const now = statSync(file, { throwIfNoEntry: false });
@@ -72,8 +78,7 @@ export async function replaceFile(
       });
     }
     // The rename frees the old file's blocks, which takes a while for a large one.
-    if (isSmall) renameSync(draft, file);
-    else await rename(draft, file);
+    await commit(() => (isSmall ? renameSync : rename)(draft, file));
   } catch (error) {
     await rm(draft, { force: true });
     throw error;

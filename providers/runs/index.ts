@@ -4,6 +4,8 @@ import { FabricError } from "../../guest-types/errors.js";
 import { Choice, Fields, Limit } from "../../guest-types/fields.js";
 
 const DEFAULT_LIMIT = 20;
+/** How many of a run's changed files a list gives. */
+export const LISTED_FILES = 10;
 
 const summary = {
   id: Type.String(),
@@ -14,7 +16,11 @@ const summary = {
   resumes: Type.Optional(Type.String()),
   undone: Type.Boolean(),
 };
-const RunSummary = Fields(summary);
+const RunSummary = Fields({
+  ...summary,
+  changedFiles: Type.Array(Type.String(), { description: `The first ${LISTED_FILES}.` }),
+  changedMore: Type.Optional(Type.Boolean({ description: "runs.get gives them all." })),
+});
 const RunReport = Fields({
   ...summary,
   text: Type.Optional(Type.String()),
@@ -28,7 +34,7 @@ const RunReport = Fields({
 });
 const UndoReport = Fields({
   id: Type.String(),
-  runs: Type.Array(Type.String({ description: "This run, or one that it resumed." })),
+  runs: Type.Array(Type.String({ description: "This run, or another of its resumed chain." })),
   restored: Type.Array(Type.String()),
   removed: Type.Array(Type.String()),
   irreversible: Type.Array(Type.String({ description: "An effect that stands, such as a command." })),
@@ -39,14 +45,18 @@ export type RunReport = Static<typeof RunReport>;
 export type UndoReport = Static<typeof UndoReport>;
 
 /** The call that asks for a result. A child agent is not the reader for whom a late result is meant. */
-export type Reader = Partial<Pick<CallContext, "signal" | "agent" | "attach" | "amend" | "widen">>;
+export type Reader = Partial<
+  Pick<CallContext, "cwd" | "runId" | "signal" | "agent" | "attach" | "amend" | "widen" | "reauthorize">
+>;
 
 export interface RunControl {
-  list(limit: number): Promise<RunSummary[]>;
+  list(limit: number, reader: Reader): Promise<RunSummary[]>;
   get(id: string, reader: Reader): Promise<RunReport>;
   wait(id: string, options: Reader & { timeoutMs?: number }): Promise<RunReport>;
   stop(id: string, reader: Reader): Promise<RunReport>;
-  undo(id: string): Promise<UndoReport>;
+  undo(id: string | undefined, reader: Reader): Promise<UndoReport>;
+  /** The last run that changed a file and is not undone, other than the caller and the runs that it resumes. */
+  lastChanger(caller: string | undefined): string | undefined;
   /** What counts as outside about a run, and the files that it changed. */
   reach(id: string): { outside: string[]; files: () => string[] };
 }
@@ -75,12 +85,12 @@ export function createRunsProvider(control: RunControl): Provider {
     description: "This workspace's earlier and background runs.",
     actions: {
       list: defineAction({
-        description: "List this workspace's runs, newest first.",
+        description: "List this workspace's other runs, newest first.",
         risk: "read",
         input: Fields({ limit: Limit(`The most runs; ${DEFAULT_LIMIT} by default.`) }),
         output: Type.Array(RunSummary),
         footprint: () => ({ reads: ["runs:list"] }),
-        run: ({ limit = DEFAULT_LIMIT }) => control.list(limit),
+        run: ({ limit = DEFAULT_LIMIT }, context) => control.list(limit, context),
       }),
       get: defineAction({
         ...byId,
@@ -118,11 +128,15 @@ export function createRunsProvider(control: RunControl): Provider {
       undo: defineAction({
         ...byId,
         description:
-          "Put back the files that a run's pi.write and pi.edit changed. If any has changed since, nothing is done.",
+          "Put back the files that a run changed with pi.*, commands apart; by default the last run that changed any. If one has changed since, nothing is done.",
+        input: Fields({ id: Type.Optional(id) }),
         risk: "write",
         output: UndoReport,
-        footprint: footprint("writes", true),
-        run: (args) => control.undo(args.id),
+        footprint(args, { runId }) {
+          const id = args.id ?? control.lastChanger(runId);
+          return id === undefined ? { writes: ["runs:list"] } : footprint("writes", true)({ id });
+        },
+        run: (args, context) => control.undo(args.id, context),
       }),
     },
   };

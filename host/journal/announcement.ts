@@ -1,0 +1,96 @@
+// Turns a change that a handler announces into its entry and the rows of its content.
+import type { AnnouncedTree, FileChange } from "../../guest-types/action.js";
+import { FabricError } from "../../guest-types/errors.js";
+import { KiB } from "../../guest-types/limits.js";
+import type { Steps } from "../../guest-types/steps.js";
+import { isAtOrBelow } from "../../providers/pi/file-queue.js";
+import { LISTED_FILES } from "../../providers/runs/index.js";
+import { type Call, cancellation } from "../runs/call.js";
+import { changedPaths } from "./changed-paths.js";
+import { type StoredChange, type StoredTree, treeContentName } from "./records.js";
+import { type RunRows, SLICE_BYTES } from "./run-rows.js";
+
+/** Inserting a row takes about as long as writing this much content. */
+const ROW_BYTES = 2 * KiB;
+
+type Content = Parameters<RunRows["addContent"]>;
+
+export interface Announcement {
+  call: Call;
+  entry: StoredChange;
+  /** The rows that are not in the journal yet. */
+  contents: Content[];
+  /** The change destroys something, so the journal must be on the disk first. */
+  needsSync: boolean;
+  onRecorded?(): void;
+}
+
+interface Origin {
+  call: Call;
+  key: number;
+  result: unknown;
+}
+
+/** Stores content in transactions of its own, and gives the last of it, to share a commit with the entries. */
+export function* storeAllButLast(rows: RunRows, contents: Iterable<Content>): Steps<Content[]> {
+  let [batch, bytes]: [Content[], number] = [[], 0];
+  for (const content of contents) {
+    if (bytes >= SLICE_BYTES) {
+      const full = batch;
+      [batch, bytes] = [[], 0];
+      yield rows.write(() => {
+        for (const row of full) rows.addContent(...row);
+      });
+    }
+    batch.push(content);
+    bytes += ROW_BYTES + content[2].length;
+  }
+  return batch;
+}
+
+function announceWrite({ call, key, result }: Origin, change: FileChange): Announcement {
+  const { before, after, shared, onRecorded } = change;
+  const contents: Content[] = [];
+  const own = shared ? after.subarray(shared[0], after.length - shared[1]) : after;
+  for (const [side, bytes] of Object.entries({ before, after: own })) {
+    for (let at = 0; bytes && at < bytes.length; at += SLICE_BYTES)
+      contents.push([`${key}.${side}`, at, bytes.subarray(at, at + SLICE_BYTES)]);
+  }
+  // By the names that the file system will give them.
+  const [path, createsFolder] = [change.path.toWellFormed(), change.createsFolder?.toWellFormed()];
+  const existed = before !== undefined;
+  const entry = { key, call: call.index, path, existed, createsFolder, shared, result };
+  return { call, entry, contents, needsSync: existed, onRecorded };
+}
+
+function* treeContents({ call, key }: Origin, change: AnnouncedTree): Generator<Content> {
+  for (const side of ["source", "replaced"] as const) {
+    for (const node of change[side]) {
+      let at = 0;
+      for (const chunk of node.type === "file" ? change.content(side, node) : []) {
+        if (call.aborted) throw cancellation();
+        yield [treeContentName(key, side, node.name), at, chunk];
+        at += chunk.length;
+      }
+    }
+  }
+}
+
+function* announceTree(rows: RunRows, origin: Origin, change: AnnouncedTree): Steps<Announcement> {
+  const { call, key, result } = origin;
+  const { content, isMade, ...tree } = change;
+  // Even to read the database's files would be harmful: closing one drops this process's locks on it.
+  const { file } = rows.journal;
+  const holder = [tree.path, tree.to].find((root) => root && (isAtOrBelow(file, root) || root.startsWith(`${file}-`)));
+  if (holder) throw new FabricError("EBUSY", `${holder} is or holds the journal, which is in use.`);
+  const contents = yield* storeAllButLast(rows, treeContents(origin, change));
+  const firstFiles: string[] = [];
+  for (const path of changedPaths(tree)) if (firstFiles.push(path) > LISTED_FILES) break;
+  const whole: StoredTree = { ...tree, key, call: call.index, writes: call.footprint.writes ?? [], firstFiles, result };
+  const entry = yield* rows.lightened(whole, "source", "replaced");
+  return { call, entry, contents, needsSync: tree.kind !== "copy" || tree.replaced.length > 0 };
+}
+
+export function* announce(rows: RunRows, origin: Origin, change: FileChange | AnnouncedTree): Steps<Announcement> {
+  return "kind" in change ? yield* announceTree(rows, origin, change) : announceWrite(origin, change);
+}

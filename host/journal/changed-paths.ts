@@ -1,0 +1,15 @@
+import { dirname, join } from "node:path";
+import type { TreeChange } from "../../guest-types/tree-change.js";
+import type { StoredWrite } from "./records.js";
+
+/** The paths that reports list for a change: its files and symlinks, and the folders that hold nothing. */
+export function* changedPaths(change: TreeChange | StoredWrite): Generator<string> {
+  if (!("kind" in change)) return yield change.path;
+  const { kind, path, to, source } = change;
+  const parents = new Set(source.slice(1).map(({ name }) => dirname(name)));
+  for (const { name } of source) {
+    if (parents.has(name || ".")) continue;
+    if (kind !== "copy") yield join(path, name);
+    if (to !== undefined) yield join(to, name);
+  }
+}

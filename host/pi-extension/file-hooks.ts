@@ -1,0 +1,109 @@
+// `pi.exists`, `pi.stat`, `pi.move`, `pi.copy` and `pi.remove` are no tools of Pi's. So that an extension which guards
+// paths holds for them too, each path is first sent through Pi's hooks as a `read` or a `write` that does nothing.
+import { join } from "node:path";
+import type { CallContext } from "../../guest-types/action.js";
+import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
+import { breather } from "../../guest-types/pace.js";
+import type { TreeChange } from "../../guest-types/tree-change.js";
+import { fileActions } from "../../providers/pi/files/actions.js";
+import { spelledTarget, type TreeRequest } from "../../providers/pi/files/locations.js";
+import { absolutePath } from "../../providers/pi/paths.js";
+import type { CoreAction, CoreArgs } from "./core-results.js";
+import type { Dispatcher } from "./dispatcher.js";
+import type { Host } from "./host.js";
+import { callOwnTool } from "./own-tool.js";
+import type { StandIns } from "./stand-ins.js";
+
+type Access = { tool: "read" | "write"; path: string };
+
+/** Every path of a change, spelled as the program spelled its root. */
+function* accessesOf(request: TreeRequest, { source }: TreeChange): Generator<Access> {
+  const target = spelledTarget(request);
+  for (const { name } of source) {
+    const within = (root: string): string => (name === "" ? root : join(root, name));
+    if (request.kind !== "remove") yield { tool: "read", path: within(request.from) };
+    if (request.kind !== "copy") yield { tool: "write", path: within(request.from) };
+    if (target !== undefined) yield { tool: "write", path: within(target) };
+  }
+}
+
+export interface FileHookOptions {
+  host: Host;
+  dispatcher: Dispatcher;
+  standIns: StandIns;
+  /** The real path of the session's folder, from which Pi reads relative paths. */
+  cwd: string;
+  /** Fabric's own action for a core tool, while that tool is on and not overridden. */
+  ownTool(name: string): CoreAction | undefined;
+}
+
+export class FileHooks {
+  readonly #actions: Record<string, CoreAction>;
+
+  constructor(private readonly options: FileHookOptions) {
+    this.#actions = fileActions((request, context) => async (change) => {
+      for (const access of accessesOf(request, change)) await this.#pass(request.kind, access, context);
+    }) as unknown as Record<string, CoreAction>;
+  }
+
+  has(name: string): boolean {
+    return Object.hasOwn(this.#actions, name);
+  }
+
+  /** An override may guard files or lead to another machine, so an action is on offer only where the tools it counts as are Fabric's own. */
+  offered(): [name: string, action: CoreAction][] {
+    return Object.entries(this.#actions).filter(([, { countsAs = [] }]) => countsAs.every(this.options.ownTool));
+  }
+
+  /** A change takes its place in the file queue at once, and asks the hooks in its turn, when it knows all its paths. */
+  async run(name: string, args: CoreArgs, context: CallContext, started: () => void): Promise<unknown> {
+    const action = this.#actions[name] as CoreAction;
+    if (action.risk === "read") {
+      await this.#pass(name, { tool: "read", path: args.path as string }, context);
+      await context.reauthorize();
+    }
+    const result = action.run?.(args, context);
+    started();
+    return result;
+  }
+
+  async #pass(name: string, { tool, path }: Access, context: CallContext): Promise<void> {
+    const { host, dispatcher, standIns, cwd, ownTool } = this.options;
+    const denial = (reason: string): FabricError =>
+      new FabricError("denied", `pi.${name} was denied, as a ${tool} of ${path}: ${reason}`);
+    await breather();
+    context.signal.throwIfAborted();
+    const own = ownTool(tool);
+    if (!own) throw denial(`${tool} is switched off or overridden in Pi.`);
+    const sent = context.cwd === cwd ? path : absolutePath(path, context);
+    const args = { path: sent, ...(tool === "write" && { content: "" }) };
+    let reached: string | undefined;
+    // It ends as an error, so that no `tool_result` hook takes it for a finished read or write.
+    const run = (final: CoreArgs): never => {
+      reached = final.path as string;
+      throw new FabricError("cancelled", `This ${tool} only checked a path for pi.${name}, and did nothing.`);
+    };
+    const call = {
+      name: tool,
+      action: { ...own, risk: "read" as const, run },
+      args,
+      context: {
+        ...context,
+        amend: async (rewritten: unknown) => rewritten,
+        reauthorize: () => undefined,
+        remember() {},
+        attach() {},
+      },
+      started() {},
+    };
+    // Pi passes the same object to its hooks, which may change it.
+    const send = () => dispatcher.send(tool, { ...args }, context);
+    await standIns
+      .during(() => callOwnTool(host, call, send))
+      .catch((error) => {
+        if (reached === undefined) throw errorCode(error) === "denied" ? denial(errorMessage(error)) : error;
+      });
+    if (reached === undefined || absolutePath(reached, { cwd }) !== absolutePath(sent, { cwd }))
+      throw denial("an extension in Pi redirects it.");
+  }
+}

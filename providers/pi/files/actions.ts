@@ -1,0 +1,134 @@
+import type { Stats } from "node:fs";
+import { Type } from "@sinclair/typebox";
+import { type CallContext, defineAction, type Workspace } from "../../../guest-types/action.js";
+import { FabricError } from "../../../guest-types/errors.js";
+import { Choice, Fields, Flag } from "../../../guest-types/fields.js";
+import { fileResource } from "../../../guest-types/resources.js";
+import { Envelope } from "../envelope.js";
+import { hasPendingWork, inTreeTurn, pathChanged } from "../file-queue.js";
+import { onFirstUse } from "../on-first-use.js";
+import { PathField } from "../paths.js";
+import type { Inspect } from "./change-tree.js";
+import { treeFootprint } from "./footprint.js";
+import { endsInSlash, locate, statPath, statsAt, type TreeRequest } from "./locations.js";
+import { specialFile, typeOf } from "./scan.js";
+
+const changing = onFirstUse(() => import("./change-tree.js"));
+
+const spellings = (stems: string[]): string[] =>
+  stems.flatMap((stem) => ["", "Path", "File", "Dir", "Name"].map((ending) => stem + ending));
+
+const Transfer = Fields({
+  from: Type.String({
+    description: "A file, folder or symlink.",
+    "x-aliases": [...spellings(["from", "source", "src", "old"]), "path", "file"],
+  }),
+  to: Type.String({
+    description: "Its whole new path, or with a final slash the folder to put it in.",
+    "x-aliases": spellings(["to", "destination", "dest", "dst", "target", "new"]),
+  }),
+  overwrite: Flag("Replace what is at the target.", ["replace"]),
+});
+
+/** The names that other APIs have for these actions. */
+export const FILE_ADVICE: [names: RegExp, advice: string][] = [
+  [/^(?:mv$|rename|move.)/, "Use pi.move(from, to)."],
+  [/^(?:cp|copy.)/, "Use pi.copy(from, to)."],
+  [/^(?:rm|del|unlink|remove.)/, "Use pi.remove(path), with { recursive: true } for a folder."],
+  [/^(?:mk|make|create|ensure)_?(?:dir|folder)/i, "pi.write, pi.move and pi.copy create the folders that they need."],
+  [/^(?:access|(?:file|path)Exists)$/, "Use pi.exists(path)."],
+  [/^(?:lstat|isFile|isDir(?:ectory)?)$/, "Use pi.stat(path)."],
+];
+
+/** Gives what is at a path once the calls before it have changed it. */
+function statInTurn(path: string, workspace: Workspace): Promise<Stats | undefined> {
+  const location = statPath(path, workspace);
+  const look = async (): Promise<Stats | undefined> => {
+    const stats = path === "" ? undefined : statsAt(location);
+    return endsInSlash(path) && !stats?.isDirectory() ? undefined : stats;
+  };
+  if (!hasPendingWork(location)) return look();
+  return inTreeTurn([location], () => {
+    if (statPath(path, workspace) !== location) throw pathChanged(path);
+    return look();
+  });
+}
+
+const inspecting = {
+  risk: "read",
+  positional: ["path"],
+  input: Fields({ path: PathField("A file, folder or symlink.") }),
+  countsAs: ["read"],
+  footprint: ({ path }: { path: string }, workspace: Workspace) => ({
+    reads: [fileResource(statPath(path, workspace))],
+    metadataOnly: true,
+  }),
+} as const;
+
+/** Gives the check for one call's planned change. The Pi extension asks Pi's hooks in it. */
+export type Inspector = (request: TreeRequest, context: CallContext) => Inspect;
+
+function changingAction<Args>(toRequest: (args: Args) => TreeRequest, inspector: Inspector | undefined) {
+  return {
+    risk: "write",
+    output: Envelope(Type.Null()),
+    undoable: true,
+    footprint: (args: Args, workspace: Workspace) => treeFootprint(toRequest(args), workspace),
+    preview: async (args: Args, workspace: Workspace) => (await changing()).previewTree(toRequest(args), workspace),
+    run(args: Args, context: CallContext) {
+      const request = toRequest(args);
+      const locations = locate(request, context);
+      const roots = locations.to === undefined ? [locations.from] : [locations.from, locations.to];
+      return inTreeTurn(roots, async () =>
+        (await changing()).changeTree(request, locations, context, inspector?.(request, context)),
+      );
+    },
+  } as const;
+}
+
+export function fileActions(inspector?: Inspector) {
+  const transfer = (kind: "move" | "copy", description: string) =>
+    defineAction({
+      ...changingAction((args: typeof Transfer.static) => ({ kind, ...args }), inspector),
+      description,
+      positional: ["from", "to"],
+      input: Transfer,
+      countsAs: ["read", "write"],
+    });
+  return {
+    exists: defineAction({
+      ...inspecting,
+      description: "Tell whether a file, folder or symlink is at a path.",
+      output: Type.Boolean(),
+      run: async ({ path }, context) => (await statInTurn(path, context)) !== undefined,
+    }),
+    stat: defineAction({
+      ...inspecting,
+      description: "Give the type, size in bytes and time of change of a path. A symlink is not followed.",
+      output: Fields({ type: Choice(["file", "directory", "symlink"]), size: Type.Integer(), mtimeMs: Type.Number() }),
+      async run({ path }, context) {
+        const stats = await statInTurn(path, context);
+        if (!stats)
+          throw new FabricError("ENOENT", `Path not found: ${path}.`, { hint: "pi.exists tests for a path." });
+        const type = typeOf(stats);
+        if (!type) throw specialFile(path, stats);
+        return { type, size: stats.size, mtimeMs: stats.mtimeMs };
+      },
+    }),
+    move: transfer("move", "Move or rename a file, folder or symlink, creating the folders above its new path."),
+    copy: transfer("copy", "Copy a file, folder or symlink, creating the folders above its new path."),
+    remove: defineAction({
+      ...changingAction(
+        ({ path, recursive }: { path: string; recursive?: boolean }) => ({ kind: "remove", from: path, recursive }),
+        inspector,
+      ),
+      description: "Delete a file, folder or symlink.",
+      positional: ["path"],
+      input: Fields({
+        path: PathField("A file, folder or symlink."),
+        recursive: Flag("Needed for a folder.", ["recurse"]),
+      }),
+      countsAs: ["write"],
+    }),
+  };
+}

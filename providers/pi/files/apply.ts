@@ -1,0 +1,116 @@
+// Makes a planned change by renames, so that it is whole or absent at every moment. A copy is built beside its target
+// as a draft. What the change removes is first set aside under a hidden name, and deleted once the change is made.
+import { chmodSync, constants, copyFileSync, lutimesSync, mkdirSync, renameSync, symlinkSync } from "node:fs";
+import { copyFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { errorCode } from "../../../guest-types/errors.js";
+import type { Steps } from "../../../guest-types/steps.js";
+import type { TreeChange } from "../../../guest-types/tree-change.js";
+import { SMALL_FILE_BYTES } from "../caps.js";
+import type { CommitPoint } from "../commit-point.js";
+import { draftPath } from "../replace-file.js";
+import { deleteTree, modeForNewOwner, setOwnerAndMode, syncFiles } from "./disk.js";
+import { statsAt } from "./locations.js";
+import type { Plan } from "./plan.js";
+import { changedMeanwhile, requireUnchanged } from "./scan.js";
+
+const COPY_FLAGS = constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE;
+
+type Roots = Pick<TreeChange, "kind" | "path" | "to">;
+
+function asidePath(path: string, pid: number): string {
+  return draftPath(path, pid).replace(/\.tmp$/, ".old");
+}
+
+/** The paths that a change may set aside, in the order in which it does. */
+function displaced({ kind, path, to }: Roots): string[] {
+  return [...(to === undefined ? [] : [to]), ...(kind === "copy" ? [] : [path])];
+}
+
+/** A move or copy is made when its target appears. Until then, all that was set aside belongs back in its place. */
+function rollBack(roots: Roots, pid: number): void {
+  if (roots.to === undefined || statsAt(roots.to)) return;
+  for (const path of displaced(roots).reverse())
+    if (statsAt(asidePath(path, pid)) && !statsAt(path)) renameSync(asidePath(path, pid), path);
+}
+
+/** Deletes the draft, and what was set aside. */
+export function* deleteLeftovers(roots: Roots, pid: number): Steps {
+  if (roots.to !== undefined) yield* deleteTree(draftPath(roots.to, pid));
+  for (const path of displaced(roots)) yield* deleteTree(asidePath(path, pid));
+}
+
+/** Leaves a change that the process `pid` was killed in wholly made or wholly unmade. */
+export function* recover(roots: Roots, pid: number): Steps {
+  rollBack(roots, pid);
+  yield* deleteLeftovers(roots, pid);
+}
+
+/** A move to another file system keeps owners and times, as `mv` does. */
+function* buildCopy({ change: { kind, path, source }, source: { stats } }: Plan, draft: string): Steps {
+  for (const { name, type, size, target } of source) {
+    const [from, to] = [join(path, name), join(draft, name)];
+    if (type === "directory") yield mkdirSync(to, 0o700);
+    else if (type === "symlink") yield symlinkSync(target as string, to);
+    else yield (size > SMALL_FILE_BYTES ? copyFile : copyFileSync)(from, to, COPY_FLAGS);
+  }
+  // Contents come before their folder, whose mode may forbid changing them.
+  for (const [at, node] of [...source.entries()].reverse()) {
+    const [to, { atimeMs = 0, mtimeMs = 0 } = {}] = [join(draft, node.name), stats[at]];
+    if (kind === "move") {
+      setOwnerAndMode(to, node);
+      lutimesSync(to, atimeMs / 1000, mtimeMs / 1000);
+    } else if (node.type !== "symlink") chmodSync(to, modeForNewOwner(node));
+    yield;
+  }
+}
+
+/** Renames `incoming`, which is the source or a copy of it, to the target. */
+function swapIn({ change, source, replaced }: Plan, incoming: string, to: string): void {
+  const [sourceStats, targetStats] = [source.stats[0], replaced?.stats[0]];
+  const now = statsAt(to);
+  // In a rename that only changes case, the source answers to the target's name too.
+  if (now?.ino !== targetStats?.ino && now?.ino !== sourceStats?.ino) throw changedMeanwhile(to);
+  const removesSource = change.kind === "move" && incoming !== change.path;
+  // A rename replaces only a file with a file, and does nothing if the two are hard links to one.
+  const needsRoom = removesSource || sourceStats?.isDirectory() || targetStats?.ino === sourceStats?.ino;
+  try {
+    if (targetStats && needsRoom) renameSync(to, asidePath(to, process.pid));
+    if (removesSource) renameSync(change.path, asidePath(change.path, process.pid));
+    renameSync(incoming, to);
+  } catch (error) {
+    rollBack(change, process.pid);
+    throw error;
+  }
+}
+
+/** The caller deletes the leftovers afterwards, whether this succeeds or not. */
+export function* applyChange(plan: Plan, { commit }: CommitPoint): Steps {
+  const { change, source, replaced } = plan;
+  const { kind, path, to } = change;
+  function* verifyAndCommit(step: () => void): Steps {
+    yield* requireUnchanged(path, path, source);
+    if (replaced) yield* requireUnchanged(to as string, to as string, replaced);
+    yield commit(step);
+  }
+  // A killed process with the same id, as is usual in a container, may have left some.
+  yield* deleteLeftovers(change, process.pid);
+  if (to === undefined) return yield* verifyAndCommit(() => renameSync(path, asidePath(path, process.pid)));
+  const swap = (incoming: string): void => {
+    // A write that has failed meanwhile may have taken back a folder that the two share.
+    mkdirSync(dirname(to), { recursive: true });
+    swapIn(plan, incoming, to);
+  };
+  try {
+    if (kind === "move") return yield* verifyAndCommit(() => swap(path));
+  } catch (error) {
+    if (errorCode(error) !== "EXDEV") throw error;
+  }
+  const draft = draftPath(to, process.pid);
+  mkdirSync(dirname(to), { recursive: true });
+  yield* buildCopy(plan, draft);
+  // Without this, a power cut could leave empty files where whole ones were.
+  if (kind === "move" || replaced)
+    yield syncFiles(change.source.flatMap(({ name, size }) => (size > 0 ? join(draft, name) : [])));
+  yield* verifyAndCommit(() => swap(draft));
+}

@@ -1,0 +1,89 @@
+// One move, copy or removal in its turn: plan, authorize, announce, apply, clean up.
+import { dirname, join } from "node:path";
+import type { CallContext, Workspace } from "../../../guest-types/action.js";
+import { errorCode, errorMessage, FabricError } from "../../../guest-types/errors.js";
+import { counted } from "../../../guest-types/nearest-name.js";
+import { inSlices } from "../../../guest-types/pace.js";
+import type { TreeChange, TreeNode, TreeSide } from "../../../guest-types/tree-change.js";
+import { removeCreatedFolders } from "../change-file.js";
+import { CommitPoint } from "../commit-point.js";
+import { pathChanged } from "../file-queue.js";
+import { lackOfRoom } from "../lack-of-room.js";
+import { applyChange, deleteLeftovers } from "./apply.js";
+import { type Locations, locate, spelledTarget, type TreeRequest } from "./locations.js";
+import { planChange } from "./plan.js";
+import { fileChunks } from "./scan.js";
+import { treeDiff } from "./tree-diff.js";
+
+const PAST_TENSE = { move: "moved", copy: "copied", remove: "removed" };
+
+/** Gets the planned change before anything is recorded or changed, and rejects to refuse it. */
+export type Inspect = (change: TreeChange) => Promise<void>;
+
+function contentOnDisk({ path, to }: TreeChange): (side: TreeSide, node: TreeNode) => Iterable<Buffer> {
+  return (side, { name, size }) => fileChunks(join(side === "source" ? path : (to as string), name), size);
+}
+
+function outputOf(request: TreeRequest, { source, replaced }: TreeChange): string {
+  const target = request.to === undefined ? "" : ` to ${spelledTarget(request)}`;
+  const files = source.filter(({ type }) => type !== "directory").length;
+  const extent = source[0]?.type === "directory" ? ` (${counted(files, "file")})` : "";
+  return `Successfully ${PAST_TENSE[request.kind]} ${request.from}${extent}${target}${replaced.length > 0 ? ", replacing it" : ""}`;
+}
+
+function failureOf(error: unknown, { kind, from }: TreeRequest): unknown {
+  if (error instanceof FabricError) return error;
+  const [code, lack] = [errorCode(error), lackOfRoom(error)];
+  const reason = lack ? `${lack} (${code})` : errorMessage(error);
+  return new FabricError(code, `${from} could not be ${PAST_TENSE[kind]}, and nothing was changed: ${reason}.`, {
+    hint: lack && code !== "EFBIG" ? "Make room for all of it, and try again." : undefined,
+    cause: error,
+  });
+}
+
+async function change(request: TreeRequest, locations: Locations, context: CallContext, inspect?: Inspect) {
+  const { signal } = context;
+  const requireSameLocations = (): void => {
+    const { from, to } = locate(request, context);
+    if (from !== locations.from) throw pathChanged(request.from);
+    if (to !== locations.to) throw pathChanged(request.to as string);
+  };
+  signal.throwIfAborted();
+  requireSameLocations();
+  const plan = await inSlices(planChange(request, locations), signal);
+  // Earlier calls may have changed what the source holds. The plan is verified before it is applied, so this covers it.
+  await context.reauthorize();
+  requireSameLocations();
+  await inspect?.(plan.change);
+
+  const result = { ok: true, output: outputOf(request, plan.change), details: null };
+  const point = new CommitPoint(signal);
+  await context.beforeChange({ ...plan.change, content: contentOnDisk(plan.change), isMade: point.isMade }, result);
+  const cleanUp = (): Promise<void> => inSlices(deleteLeftovers(plan.change, process.pid));
+  try {
+    await inSlices(applyChange(plan, point), signal);
+  } catch (error) {
+    // The signal may have aborted just after the commit.
+    if (!(await point.isMade())) {
+      await cleanUp().catch(() => {});
+      if (locations.to) removeCreatedFolders(dirname(locations.to), plan.change.createsFolder);
+      throw error;
+    }
+  }
+  return cleanUp().then(
+    () => result,
+    (error) => ({ ...result, output: `${result.output}. Some of the old content is left: ${errorMessage(error)}` }),
+  );
+}
+
+/** The caller holds the turn for both locations. */
+export function changeTree(request: TreeRequest, locations: Locations, context: CallContext, inspect?: Inspect) {
+  return change(request, locations, context, inspect).catch((error) => {
+    throw failureOf(error, request);
+  });
+}
+
+export async function previewTree(request: TreeRequest, workspace: Workspace): Promise<string> {
+  const { change } = await inSlices(planChange(request, locate(request, workspace)));
+  return inSlices(treeDiff(change, workspace.cwd, contentOnDisk(change)));
+}

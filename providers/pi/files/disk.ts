@@ -1,0 +1,53 @@
+// File system steps that a change and its undo share.
+import { chmodSync, lchownSync, rmdirSync, unlinkSync } from "node:fs";
+import { open, unlink } from "node:fs/promises";
+import { join } from "node:path";
+import pLimit from "p-limit";
+import type { Steps } from "../../../guest-types/steps.js";
+import type { PathState } from "../../../guest-types/tree-change.js";
+import { SMALL_FILE_BYTES } from "../caps.js";
+import { entriesOf } from "../folder-entries.js";
+import { statsAt } from "./locations.js";
+
+const OWNER_ACCESS = 0o700;
+const SET_ID_BITS = 0o6000;
+const SYNCS_AT_ONCE = 16;
+
+/** Lets the owner change a folder's contents, if its mode does not. */
+export function makeWritable(folder: string, mode: number): void {
+  if ((mode & OWNER_ACCESS) !== OWNER_ACCESS) chmodSync(folder, mode | OWNER_ACCESS);
+}
+
+/** A set-ID bit would lend the rights of the file's new owner. */
+export function modeForNewOwner({ type, mode }: Pick<PathState, "type" | "mode">): number {
+  return type === "file" ? mode & ~SET_ID_BITS : mode;
+}
+
+export function setOwnerAndMode(path: string, state: Omit<PathState, "size">): void {
+  let { mode } = state;
+  try {
+    lchownSync(path, state.uid, state.gid);
+  } catch {
+    // Only root may give a file away.
+    mode = modeForNewOwner(state);
+  }
+  if (state.type !== "symlink") chmodSync(path, mode);
+}
+
+/** Deletes whatever is at a path, if anything, and follows no symlink. */
+export function* deleteTree(path: string): Steps {
+  const stats = statsAt(path);
+  if (!stats) return;
+  if (!stats.isDirectory()) return yield stats.size > SMALL_FILE_BYTES ? unlink(path) : unlinkSync(path);
+  makeWritable(path, stats.mode);
+  for (const { name } of yield* entriesOf(path)) yield* deleteTree(join(path, name));
+  rmdirSync(path);
+}
+
+/** Puts files on the disk side by side, so that the file system can serve many with one commit. */
+export async function syncFiles(paths: readonly string[]): Promise<void> {
+  await pLimit(SYNCS_AT_ONCE).map(paths, async (path) => {
+    const handle = await open(path);
+    await handle.datasync().finally(() => handle.close());
+  });
+}

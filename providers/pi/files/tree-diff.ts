@@ -1,0 +1,50 @@
+// A move, copy or removal as a diff, for an approval and for `runs show`.
+import { isUtf8 } from "node:buffer";
+import { join, relative } from "node:path";
+import { LIMITS } from "../../../guest-types/limits.js";
+import { counted } from "../../../guest-types/nearest-name.js";
+import type { Steps } from "../../../guest-types/steps.js";
+import { diffInSteps } from "../../../guest-types/text-diff.js";
+import type { TreeChange, TreeNode, TreeSide } from "../../../guest-types/tree-change.js";
+import { joined } from "../text-bytes.js";
+
+const MAX_SHOWN_FILES = 100;
+
+/**
+ * Names the source and the target, and shows the content that is lost: each removed file, and each replaced one
+ * against what takes its place. Paths are given from `base`.
+ */
+export function* treeDiff(
+  { kind, path, to, source, replaced }: TreeChange,
+  base: string,
+  content: (side: TreeSide, node: TreeNode) => Iterable<Buffer>,
+): Steps<string> {
+  const isFile = ({ type }: TreeNode): boolean => type !== "directory";
+  const extent = source[0]?.type === "directory" ? `/ (${counted(source.filter(isFile).length, "file")})` : "";
+  const subject = (relative(base, path) || ".") + extent;
+  const verb = kind === "move" ? "rename" : kind;
+  let diff = to === undefined ? `remove ${subject}\n` : `${verb} from ${subject}\n${verb} to ${relative(base, to)}\n`;
+
+  const [lost, lostSide] =
+    to === undefined ? [source.filter(isFile), "source" as const] : [replaced.filter(isFile), "replaced" as const];
+  const incoming = new Map(to === undefined ? [] : source.map((node) => [node.name, node]));
+  let bytesLeft = LIMITS.diffBytes;
+  function* textOf(side: TreeSide, node: TreeNode | undefined): Steps<Buffer | undefined> {
+    if (!node) return Buffer.alloc(0);
+    if (node.type !== "file" || node.size > bytesLeft) return undefined;
+    bytesLeft -= node.size;
+    const bytes = yield* joined(content(side, node), node.size);
+    return isUtf8(bytes) && !bytes.includes(0) ? bytes : undefined;
+  }
+  for (const node of lost.slice(0, MAX_SHOWN_FILES)) {
+    const name = relative(base, join(to ?? path, node.name));
+    const before = yield* textOf(lostSide, node);
+    const after = before && (yield* textOf("source", incoming.get(node.name)));
+    const shown = after && (yield* diffInSteps(name, before, after));
+    const what = node.type === "symlink" ? `a symlink to ${node.target}` : counted(node.size, "byte");
+    diff += shown ?? `--- ${name}\n[${to === undefined ? "Removed" : "Replaced"}: ${what}.]\n`;
+    yield;
+  }
+  const more = lost.length - MAX_SHOWN_FILES;
+  return more > 0 ? `${diff}[And ${counted(more, "more file")}.]\n` : diff;
+}
