@@ -90,6 +90,7 @@ describeWithPi("a child's authority", () => {
       call("codemode", { code: `return await tools.write({ path: "new.txt", content: "x" })` }),
       program(`return pi.write("new.txt", "x")`),
       program(`return pi.edit("a.txt", "alpha", "x")`),
+      ...['move("a.txt", "b")', 'copy("a.txt", "b")', 'remove("a.txt")'].map((one) => program(`return pi.${one}`)),
       program(`return tools.call({ ref: "pi.bash", args: { command: "touch new.txt" } })`),
       program(`return runs.undo((await runs.list({ limit: 50 })).at(-1)!.id)`),
       grandchild("readOnly: false"),
@@ -105,13 +106,28 @@ describeWithPi("a child's authority", () => {
     await project.exec(`await pi.write("a.txt", "alpha")`);
     const result = await project.agents.run({ task: "go", readOnly: true, recursive: true });
     expect(resultsOf(result)).toEqual([
-      ...Array(10).fill(denied("read-only")),
+      ...Array(13).fill(denied("read-only")),
       expect.stringContaining("may not write"),
       expect.stringContaining("may not run commands"),
       expect.stringContaining("cannot make a worktree"),
       "alpha",
     ]);
     expect(project.files()).toEqual({ "a.txt": "alpha" });
+  });
+
+  it.each([
+    [{ tools: ["read", "edit", "fabric_exec"] }, ["exists"]],
+    [{ tools: ["write", "fabric_exec"] }, ["remove"]],
+    [{ tools: ["read", "write", "fabric_exec"] }, ["exists", "copy", "move", "remove"]],
+    [{ tools: ["pi.copy", "fabric_exec"] }, ["copy"]],
+    [{ writableRoots: ["out"] }, ["exists", "copy"]],
+  ])("with %j, a child may use only %j of the file actions", async (terms, allowed) => {
+    const code = `const calls = { exists: pi.exists("a"), copy: pi.copy("a", "out/a"), move: pi.move("b", "out/b"), remove: pi.remove("c") };
+      const names = await Promise.all(Object.entries(calls).map(([name, call]) => call.then(() => [name], () => [])));
+      return names.flat().join()`;
+    const project = await agentProject({ go: [program(code), reportResults] }, { files: { a: "", b: "", c: "" } });
+    const [result] = resultsOf(await project.agents.run({ task: "go", recursive: true, ...terms }));
+    expect(result.split("\n")[0]).toBe(allowed.join());
   });
 
   it("keeps a confined child from the native runtime", async () => {

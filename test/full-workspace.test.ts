@@ -1,22 +1,12 @@
-import { spawnSync } from "node:child_process";
-import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
-import { describe, expect, it, onTestFinished } from "vitest";
+import { describe, expect, it } from "vitest";
 import { CLI, ROOT, start, tempProject } from "./support/project.js";
+import { mountDisk } from "./support/tree.js";
 
 const KB = 1024;
 const everything = (folder) => readdirSync(folder, { recursive: true }).sort();
-
-/** Puts a disk of 512 KB at `folder`. That takes root. */
-function mountSmallDisk(folder, skip) {
-  mkdirSync(folder, { recursive: true });
-  skip(
-    spawnSync("mount", ["-t", "tmpfs", "-o", "size=512k", "tmpfs", folder]).status !== 0,
-    "this user may not mount a tmpfs",
-  );
-  onTestFinished(() => void spawnSync("umount", ["--lazy", folder]));
-}
 
 function fill(path) {
   expect(() => writeFileSync(path, Buffer.alloc(1024 * KB))).toThrow("ENOSPC");
@@ -30,7 +20,7 @@ describe("on a full disk", () => {
     'pi.write("a/b/new", "new")',
   ])("%s changes nothing, and says why", async (call, { skip }) => {
     const project = tempProject();
-    mountSmallDisk(project.cwd, skip);
+    mountDisk(project.cwd, skip);
     project.write({ f: "old" });
     fill(project.path("filler"));
     expect((await project.exec(`await ${call}`)).error).toMatchObject({
@@ -44,7 +34,7 @@ describe("on a full disk", () => {
 
   it("a run that filled it can be undone", async ({ skip }) => {
     const project = tempProject();
-    mountSmallDisk(project.cwd, skip);
+    mountDisk(project.cwd, skip);
     const files = { shrunk: "s".repeat(200 * KB), grown: "g" };
     project.write(files);
     const { error, runId } = await project.exec(`
@@ -58,7 +48,7 @@ describe("on a full disk", () => {
 
   it("an undo says how far it got, and is finished once there is room", async ({ skip }) => {
     const project = tempProject();
-    mountSmallDisk(project.cwd, skip);
+    mountDisk(project.cwd, skip);
     project.write({ f: "o".repeat(100 * KB) });
     const { runId } = await project.exec('await pi.write("f", "new"); await pi.write("g", "new")');
     fill(project.path("filler"));
@@ -75,7 +65,7 @@ describe("on a full disk", () => {
   it("a command's long output keeps its ends, and leaves no part behind", async ({ skip }) => {
     const project = tempProject({}, { allow: ["execute"] });
     const outputs = join(project.home, "outputs");
-    mountSmallDisk(outputs, skip);
+    mountDisk(outputs, skip);
     const { value } = await project.exec(`const { output, details } = await pi.bash("seq 1 400000");
       return [output.replace(/(?:^\\d{2,5}\\n|^[0-3]\\d{5}\\n)+/gm, ""), details]`);
     const [output, details] = value;

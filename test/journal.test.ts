@@ -18,17 +18,14 @@ it("lists and shows runs, with code, calls, approvals and the diff", async () =>
   const code = 'await pi.read("a"); await pi.write("a", "new\\n"); return "a\\0b" // \u001b[31m';
   const { runId } = await project.exec(code);
   const [list, shown] = await Promise.all([project.cli(["runs"]), project.cli(["runs", "show", runId])]);
-  expect(list.stdout).toMatch(new RegExp(`${runId} +completed`));
+  expect(list.stdout).toMatch(new RegExp(`${runId} +completed.* a +await`));
   expect(shown.stdout).toMatch(
     /Code\n.*\\u001b.*Calls\n.*pi.read a\n.*approval: once +pi.write a\n.*--- a\n.*-old\n\+new/s,
   );
   const { value } = await project.exec("return [await runs.list(), await runs.get({ id: π.id })]", {
     payloads: { id: runId },
   });
-  expect(value).toMatchObject([
-    [{ status: "running" }, { id: runId }],
-    { value: "a\0b", changedFiles: [project.path("a")] },
-  ]);
+  expect(value).toMatchObject([[{ id: runId, changedFiles: ["a"] }], { value: "a\0b", changedFiles: ["a"] }]);
   expect((await project.exec('await runs.get({ id: "nope" })')).error.code).toBe("unknown_run");
 });
 
@@ -174,7 +171,7 @@ it("lists runs past the length of a page, each once", async () => {
   await Promise.all(Array.from({ length: 450 }, () => fabric.call("pi.read", "a")));
   expect(await fabric.runs.list(400)).toHaveLength(400);
   const all = await fabric.call("runs.list", { limit: 1e300 });
-  expect([all.length, new Set(all.map(({ id }) => id)).size]).toEqual([451, 451]);
+  expect([all.length, new Set(all.map(({ id }) => id)).size]).toEqual([450, 450]);
 });
 
 it("gives back a program and a file's name that hold half a character", async () => {
@@ -206,6 +203,37 @@ it("opens a journal of version 1, whole", async () => {
   ]);
   await fabric.undo(resumed.runId);
   expect(project.read("a")).toBe("old");
+});
+
+it("opens a journal of version 2, whole", async () => {
+  const fail = { description: "For tests.", risk: "write", input: { type: "object" }, run: () => Promise.reject(1) };
+  const project = tempProject(
+    { a: "one 2 three", "new/b": "b", c: "c", later: "found" },
+    {
+      providers: [{ name: "host", description: "For tests.", actions: { fail: { ...fail, undoable: true } } }],
+      config: { journal: { maxAgeDays: 36_500 } },
+    },
+  );
+  mkdirSync(project.home);
+  const database = new Database(journalOf(project));
+  database.exec(readFileSync(join(ROOT, "test/fixtures/journal-2.sql"), "utf8").replaceAll("/workspace", project.cwd));
+  const fabric = await project.fabric();
+  const runs = await fabric.call("runs.list");
+  expect(runs.map(({ changedFiles }) => changedFiles)).toEqual([["c"], ["a", "new/b"]]);
+  expect((await fabric.runs.show(runs[1].id)).diff).toContain("-one two three");
+  const resumed = await fabric.exec({ resume: runs[1].id });
+  expect([resumed.value, resumed.calls.filter(({ replayed }) => replayed).length]).toEqual(["found", 3]);
+  await fabric.undo(runs[1].id);
+  expect([readdirSync(project.cwd), project.read("a")]).toEqual([["a", "later"], "one two three"]);
+});
+
+it("lists the first of each run's changed files, by paths that work in any call", async () => {
+  const project = tempProject({}, { allow: ["outside"] });
+  await project.exec('await pi.write("./~/x", "1"); await pi.write("../out", "2")');
+  await project.exec('for (let i = 0; i < 12; i++) await pi.write("d/" + i, "")');
+  const { value } = await project.exec(`const [many, few] = await runs.list({ limit: 2 });
+    return [many.changedFiles.length, many.changedMore, few.changedFiles, await Promise.all(few.changedFiles.map((path) => pi.read(path)))]`);
+  expect(value).toEqual([10, true, ["./~/x", join(project.root, "out")], ["1", "2"]]);
 });
 
 describe("an effect is on record", () => {

@@ -99,12 +99,29 @@ async function resumedPair() {
   return { project, first: first.runId, second: second.runId };
 }
 
-it("takes back a resumed run together with what it replayed", async () => {
-  const { project, first, second } = await resumedPair();
-  await expect(undo(project, first)).rejects.toThrow("changed since");
-  expect(await undo(project)).toMatchObject({ id: second, runs: [first, second] });
+it.each(["first", "second"])("of the %s run of a resumed chain takes back both", async (which) => {
+  const { project, ...ids } = await resumedPair();
+  const { first, second } = ids;
+  expect(await undo(project, ids[which])).toMatchObject({ id: ids[which], runs: [first, second] });
   expect(project.files()).toEqual({ a: "0", b: "0" });
   for (const resume of [first, second]) expect((await project.exec("", { resume })).text).toContain("was undone");
+});
+
+it("as runs.undo without an id, takes the last other run that changed a file", async () => {
+  const project = tempProject({ a: "0" });
+  expect((await project.exec("await runs.undo()")).text).toContain("No other run");
+  const { runId: id } = await project.exec('await pi.write("a", "1"); await pi.write("d/b", "1")');
+  const { value } = await project.exec('await pi.write("own", ""); return runs.undo()');
+  expect(value).toMatchObject({ id, restored: ["a"], removed: ["d/b"] });
+  const { text } = await project.exec('await pi.move("own", "moved"); await runs.undo()');
+  expect(text).toMatch(/this program has itself changed .*own since/);
+  expect(project.files()).toEqual({ a: "0", moved: "" });
+});
+
+it("as runs.undo without an id, is judged by the files of that run", async () => {
+  const project = tempProject();
+  await (await project.open({ allow: ["outside"] })).exec({ code: 'await pi.write("../out", "")' });
+  expect((await project.exec("await runs.undo()")).error.code).toBe("denied");
 });
 
 it("as runs.undo, is a write of those files", async () => {

@@ -23,17 +23,26 @@ function* formerWriters(paths: readonly string[]): Steps<number[]> {
   return [...pids].filter((pid) => pid > 0 && !exists(pid));
 }
 
+function* ifPossible(clearing: Steps): Steps {
+  try {
+    yield* clearing;
+  } catch {
+    // A folder that cannot be changed keeps its leftovers. Comparing it with the journal then reports what matters.
+  }
+  yield;
+}
+
 /** `changes` are all that the run announced. Afterwards each of them is wholly made or wholly unmade. */
 export function* clearLeftovers({ status, owner, undone }: StoredRun, changes: readonly StoredChange[]): Steps {
   const pid = pidOf(owner);
   if (status === "interrupted" || !exists(pid)) {
     // Changes of one path share their hidden names, and what is found under those belongs to the latest.
     for (const change of changes.toReversed())
-      yield yield* "kind" in change ? recover(change, pid) : deleteTree(draftPath(change.path, pid));
+      yield* ifPossible("kind" in change ? recover(change, pid) : deleteTree(draftPath(change.path, pid)));
   }
   if (undone !== UNDOING) return;
   const paths = changes.flatMap((change) => [...changedPaths(change)]);
   // Which process began an undo is not recorded.
   for (const writer of yield* formerWriters(paths))
-    for (const path of paths) yield yield* deleteTree(draftPath(path, writer));
+    for (const path of paths) yield* ifPossible(deleteTree(draftPath(path, writer)));
 }

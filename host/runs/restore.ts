@@ -49,7 +49,8 @@ export class Restorer {
   *#each(restorations: readonly Restoration[], step: (this: Restorer, one: Restoration) => Steps): Steps {
     for (const one of restorations) {
       try {
-        if (!this.done.has(one)) yield yield* step.call(this, one);
+        if (!this.done.has(one)) yield* step.call(this, one);
+        yield;
       } catch (error) {
         throw writeFailure(error, one.path);
       }

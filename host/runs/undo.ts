@@ -24,16 +24,15 @@ function requireUndoable(history: History, id: string, caller: string | undefine
   if (running) throw refusal(`Run ${running.id} is still running. Stop it first.`);
 }
 
-function touchedRefusal(history: History, id: string, touched: string[], caller: string | undefined): FabricError {
-  const written = caller === undefined ? [] : history.writtenResources(caller);
+/** Refuses if the calling run has changed any of these paths. */
+function refuseOwnChanges(history: History, id: string, caller: string, paths: string[]): void {
+  const written = history.writtenResources(caller);
   const [exact, trees] = [new Set(written), written.filter((resource) => resource.endsWith("*"))];
-  const own = touched.filter(
-    (path) => exact.has(fileResource(path)) || trees.some((tree) => covers(tree, fileResource(path))),
-  );
-  if (own.length === 0)
-    return refusal(`Nothing was undone: ${listNames(touched)} changed since run ${id}, and that change would be lost.`);
-  return refusal(
-    `Nothing was undone: this program has itself changed ${listNames(own)} since run ${id}, and that change would be lost.`,
+  const isOwn = (resource: string): boolean => exact.has(resource) || trees.some((tree) => covers(tree, resource));
+  const own = paths.filter((path) => isOwn(fileResource(path)));
+  if (own.length === 0) return;
+  throw refusal(
+    `Nothing was undone: this program has itself changed ${listNames(own)} since run ${id}.`,
     `In a later program, undo run ${caller} and then run ${id}.`,
   );
 }
@@ -79,7 +78,14 @@ async function undoNow(history: History, id: string, caller?: string, signal?: A
         runs.some(({ undone }) => undone === UNDOING),
       ),
     );
-    if (plan.touched.length > 0) throw touchedRefusal(history, id, plan.touched, caller);
+    const { restorations, touched } = plan;
+    // A path that only looks undone, because the caller has moved or removed it, counts too.
+    const skipped = [...paths].filter(([path, changes]) => !restorations.has(path) && !changes[0].isImplicit);
+    if (caller) refuseOwnChanges(history, id, caller, [...new Set([...touched, ...skipped.map(([path]) => path)])]);
+    if (touched.length > 0)
+      throw refusal(
+        `Nothing was undone: ${listNames(touched)} changed since run ${id}, and that change would be lost.`,
+      );
     await inSlices(requireAccess(plan));
   } catch (error) {
     throw error instanceof FabricError ? error : refusal(`Nothing was undone: ${errorMessage(error)}.`);
