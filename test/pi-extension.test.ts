@@ -123,12 +123,12 @@ describeWithPi("fabric_exec in Pi", () => {
   });
 
   it.each([
-    [["--tools", "-grep,-write"], {}, "read edit find ls bash"],
-    [["--tools", "read,fabric_exec"], {}, "read"],
-    [["--exclude-tools", "bash,l*"], {}, "read write edit grep find"],
+    [["--tools", "-grep,-write"], {}, "read edit find ls bash exists stat"],
+    [["--tools", "read,fabric_exec"], {}, "read exists stat"],
+    [["--exclude-tools", "bash,l*"], {}, "read write edit grep find exists stat move copy remove"],
     [["--no-builtin-tools"], {}, ""],
-    [[], { defaultTools: ["-bash", "-find"] }, "read write edit grep ls"],
-    [[], { defaultTools: ["read", "ls"] }, "read ls"],
+    [[], { defaultTools: ["-bash", "-find"] }, "read write edit grep ls exists stat move copy remove"],
+    [[], { defaultTools: ["read", "ls"] }, "read ls exists stat"],
   ])("with %j and %j, programs have only: %s", async (flags, settings, names) => {
     const project = await piProject({ settings });
     const code = `await tools.call({ ref: ["pi", "read"].join("."), args: { path: "x" } }).catch(() => {});

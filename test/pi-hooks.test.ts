@@ -231,8 +231,8 @@ describeWithPi("another extension's override of a core tool", () => {
   it("of read keeps off the search tools that Pi left inactive", async () => {
     const project = await piProject({ after: READ });
     const code = 'return (await tools.list("pi")).map(({ name }) => name).join(" ")';
-    expect(await project.run(code)).toBe("read write edit bash");
-    expect(await project.run(code, ["--tools", "+grep"])).toBe("read write edit grep bash");
+    expect(await project.run(code)).toBe("read write edit bash remove");
+    expect(await project.run(code, ["--tools", "+grep"])).toBe("read write edit grep bash remove");
   });
 
   it("is used when it comes after programs have run", async () => {

@@ -100,8 +100,8 @@ export class Gate {
       }
     } catch (thrown) {
       const error = errorDataOf(thrown);
-      const outcome = outcomeOf(thrown, call);
       if (call.outcome === "running") call.error = error;
+      const outcome = outcomeOf(thrown, call);
       await (outcome === "cancelled" ? this.finishAborted(call) : this.finish(call, outcome));
       return { error };
     }

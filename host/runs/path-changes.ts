@@ -69,8 +69,7 @@ function* treeChanges(history: History, run: string, tree: StoredTree): Generato
     const [source, old] = [snapshot("source", node), replaced.get(node.name)];
     const target = to && join(to, node.name);
     const common = { run, call, isRespelled: changesOnlyCase && node.name === "" };
-    const movedTo = changesOnlyCase ? undefined : target;
-    if (kind !== "copy") yield { ...common, path: join(path, node.name), before: source, movedTo };
+    if (kind !== "copy") yield { ...common, path: join(path, node.name), before: source, movedTo: target };
     if (target) yield { ...common, path: target, before: old && snapshot("replaced", old), after: source };
   }
 }

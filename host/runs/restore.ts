@@ -1,11 +1,11 @@
 // Carries out an undo's plan on the disk. After any step, each path is as the run left it, absent, or as it was before.
 import { accessSync, chmodSync, constants, lstatSync, mkdirSync, renameSync, rmdirSync, symlinkSync } from "node:fs";
-import { dirname } from "node:path";
+import { basename, dirname } from "node:path";
 import { errorCode } from "../../guest-types/errors.js";
 import { type Steps, sorted } from "../../guest-types/steps.js";
 import { removeCreatedFolders, writeFailure } from "../../providers/pi/change-file.js";
 import { deleteTree, makeWritable, setOwnerAndMode, syncFiles } from "../../providers/pi/files/disk.js";
-import { statsAt } from "../../providers/pi/files/locations.js";
+import { areSpellingsOfOne, statsAt } from "../../providers/pi/files/locations.js";
 import { changedMeanwhile } from "../../providers/pi/files/scan.js";
 import { replaceFile } from "../../providers/pi/replace-file.js";
 import type { Restoration, UndoPlan } from "./undo-plan.js";
@@ -70,15 +70,21 @@ export class Restorer {
 
   #requireUnchanged({ path, stats }: Restoration): void {
     const now = lstatSync(path);
-    if (now.ino !== stats?.ino || now.mtimeMs !== stats.mtimeMs) throw changedMeanwhile(path);
+    if (now.size !== stats?.size || now.mtimeMs !== stats.mtimeMs) throw changedMeanwhile(path);
   }
 
   /** A rename keeps what the journal does not have, such as hard links and extended attributes. */
   *#moveBack(one: Restoration): Steps {
     const { restorations, disk } = this.plan;
     const moved = restorations.get(one.movedTo ?? "");
-    if (one.stats || one.wanted?.type === "directory" || !moved?.stats || moved.isOnlyMode) return;
+    if (one.stats || !moved?.stats || moved.isOnlyMode) return;
     if (!disk.at(disk.nearestAbove(one.path))?.isDirectory()) return;
+    if (statsAt(one.path) && areSpellingsOfOne(one.path, moved.path)) {
+      // The file system ignores case. The contents of a folder get their spelling back with it.
+      if (basename(one.path) !== basename(moved.path)) renameSync(moved.path, one.path);
+      return yield this.done.add(one).add(moved);
+    }
+    if (one.wanted?.type === "directory") return;
     this.#requireUnchanged(moved);
     try {
       this.#makeFolder(dirname(one.path));

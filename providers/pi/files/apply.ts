@@ -10,7 +10,7 @@ import { SMALL_FILE_BYTES } from "../caps.js";
 import type { CommitPoint } from "../commit-point.js";
 import { draftPath } from "../replace-file.js";
 import { deleteTree, modeForNewOwner, setOwnerAndMode, syncFiles } from "./disk.js";
-import { statsAt } from "./locations.js";
+import { areSpellingsOfOne, statsAt } from "./locations.js";
 import type { Plan } from "./plan.js";
 import { changedMeanwhile, requireUnchanged } from "./scan.js";
 
@@ -70,7 +70,7 @@ function swapIn({ change, source, replaced }: Plan, incoming: string, to: string
   const [sourceStats, targetStats] = [source.stats[0], replaced?.stats[0]];
   const now = statsAt(to);
   // In a rename that only changes case, the source answers to the target's name too.
-  if (now?.ino !== targetStats?.ino && now?.ino !== sourceStats?.ino) throw changedMeanwhile(to);
+  if (now?.ino !== targetStats?.ino && !(now && areSpellingsOfOne(change.path, to))) throw changedMeanwhile(to);
   const removesSource = change.kind === "move" && incoming !== change.path;
   // A rename replaces only a file with a file, and does nothing if the two are hard links to one.
   const needsRoom = removesSource || sourceStats?.isDirectory() || targetStats?.ino === sourceStats?.ino;

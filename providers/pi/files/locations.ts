@@ -83,3 +83,10 @@ export function differOnlyInCase(a: string, b: string): boolean {
 export function isSpelledExactly(path: string): boolean {
   return readdirSync(dirname(path)).includes(basename(path));
 }
+
+/** Whether two existing paths are spellings of one. Inode numbers cannot tell: some file systems give each spelling its own. */
+export function areSpellingsOfOne(a: string, b: string): boolean {
+  if (a === b) return true;
+  if (!differOnlyInCase(a, b) || !areSpellingsOfOne(dirname(a), dirname(b))) return false;
+  return basename(a) === basename(b) || !(isSpelledExactly(a) && isSpelledExactly(b));
+}

@@ -8,7 +8,7 @@ import type { TreeChange } from "../../../guest-types/tree-change.js";
 import { outermostMissingFolder } from "../change-file.js";
 import { isAtOrBelow } from "../file-queue.js";
 import {
-  differOnlyInCase,
+  areSpellingsOfOne,
   endsInSlash,
   isSpelledExactly,
   type Locations,
@@ -66,8 +66,8 @@ function replacesTarget(request: TreeRequest, from: string, to: string, source: 
   const target = statsAt(to);
   if (!target) return false;
   const shown = spelledTarget(request) as string;
-  if (target.ino === source.ino && differOnlyInCase(from, to) && !(isSpelledExactly(from) && isSpelledExactly(to))) {
-    if (request.kind === "move" && isSpelledExactly(from) && basename(from) !== basename(to)) return false;
+  if (areSpellingsOfOne(from, to)) {
+    if (request.kind === "move" && dirname(from) === dirname(to) && isSpelledExactly(from)) return false;
     throw new FabricError("EINVAL", `${request.from} and ${shown} are the same path on this file system.`);
   }
   const into = `To ${request.kind} ${request.from} into it, give "${join(shown, basename(from))}".`;
