@@ -17,7 +17,11 @@ function* windDown(run: Run, gate: Gate): Steps {
   const effects = open.filter((call) => call.started && call.isEffect);
   const endings = effects.map((call) => new Promise<void>((resolve) => call.own(resolve)));
   if (endings.length > 0) yield within(Promise.all(endings), WIND_DOWN_MS);
-  for (const call of open) void gate.finish(call, "cancelled");
+  // The last step of a change is one rename. It is waited for however long it takes, since it decides the outcome.
+  for (const call of open) {
+    void gate.finishAborted(call);
+    if (call.outcome === "running") yield new Promise<void>((resolve) => call.own(resolve));
+  }
 }
 
 /** The ending for the outcome, and the one for its text. A partial result must not pass for the whole in either. */

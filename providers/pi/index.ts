@@ -1,6 +1,7 @@
 import type { Provider } from "../../guest-types/action.js";
 import { edit } from "./edit.js";
 import { caveats } from "./facts.js";
+import { FILE_ADVICE, fileActions } from "./files/actions.js";
 import { find } from "./find.js";
 import { grep } from "./grep.js";
 import { ls } from "./ls.js";
@@ -23,7 +24,9 @@ export function createPiProvider(killWithHost: KillWithHost, settings: ShellSett
       find,
       ls,
       ...Object.fromEntries(shells.map((shell) => [shell.name, shellAction(shell, groups)])),
+      ...fileActions(),
     },
+    advice: FILE_ADVICE,
     caveats,
     close: () => groups.killAll(),
   };
