@@ -1,8 +1,8 @@
-import { execFileSync } from "node:child_process";
-import { readFileSync, symlinkSync } from "node:fs";
-import { describe, expect, it } from "vitest";
+import { execFileSync, spawnSync } from "node:child_process";
+import { chmodSync, readFileSync, symlinkSync } from "node:fs";
+import { describe, expect, it, onTestFinished } from "vitest";
 import { defineAction } from "../dist/index.js";
-import { tempProject } from "./support/project.js";
+import { ROOT, tempProject } from "./support/project.js";
 
 const numbered = (count, width = 0, from = 1) =>
   Array.from({ length: count }, (_, i) => `${i + from}`.padEnd(width, ".")).join("\n");
@@ -249,4 +249,29 @@ describe("a path in a result works in another call", () => {
     const { error } = await open({ "src/a.ts": "", "src/util/b.ts": "" }).exec(`return ${call}`);
     expect(error).toMatchObject({ code: "ENOENT", message: expect.stringContaining(`Did you mean "${path}"?`) });
   });
+});
+
+it("shows a run's result once", async () => {
+  const project = open();
+  const { runId } = await project.exec('await pi.ls(); return { answer: "forty" + "-two" }');
+  const { text, value } = await project.exec(`return runs.get("${runId}")`);
+  expect([text.match(/forty-two/g).length, value.value]).toEqual([1, { answer: "forty-two" }]);
+});
+
+it("names what a search could not read", async ({ skip }) => {
+  // Permissions do not bind root.
+  const user = process.getuid?.() === 0 ? { uid: 65534, gid: 65534 } : {};
+  const reach = spawnSync(process.execPath, ["-e", "fs.readdirSync(process.argv[1])", ROOT], { ...user, cwd: "/" });
+  skip(reach.status !== 0, "Node or this checkout is in a folder that only root can enter");
+  const project = open({ "open/a": "x", "shut/b": "x" });
+  chmodSync(project.root, 0o777);
+  chmodSync(project.path("shut"), 0);
+  onTestFinished(() => chmodSync(project.path("shut"), 0o700));
+  for (const [call, stdout] of [
+    ['pi.grep("x")', "open/a:1: x\n"],
+    ['pi.find("[ab]")', "open/a\n"],
+  ]) {
+    const result = await project.cli(["run", "-q", "-e", `return ${call}`], user);
+    expect(result).toMatchObject({ stdout, stderr: "These could not be read, so they were not searched: shut.\n" });
+  }
 });

@@ -84,6 +84,8 @@ export interface StoredCall extends CallRecord, Apart {
   result?: { value?: unknown };
   facts?: unknown[];
   images?: ImagePart[];
+  /** Its result holds only what its view needs. */
+  partial?: boolean;
   /** The state of the file that it read. */
   stamp?: string;
   /** It announced a change, and certainly did not make it. Not before version 3. */

@@ -79,6 +79,21 @@ export function storedCall(call: Call): StoredCall {
   return Object.assign(call.record, { footprint, started, undoable: entry?.action.undoable, unmade });
 }
 
+/** Up to journal version 2, a core tool's result could hold a notice, which the call remembered. */
+export function withoutNotice(call: StoredCall): StoredCall {
+  const fact = call.facts?.find((one) => typeof Object(one).notice === "string");
+  const { notice, warning } = Object(fact);
+  const value = call.result?.value;
+  if (!fact || !call.ref.startsWith("pi.") || notice.startsWith("[image/")) return call;
+  const end = `\n\n${notice}`;
+  // With a warning, a cap had cut the result. Without one, only the caller's own `limit` had.
+  const isWhole =
+    !warning || (/limit reached/.test(notice) && !/KB|truncated/.test(notice) && /"limit":/.test(`${call.args}`));
+  return isWhole && typeof value === "string" && value.endsWith(end)
+    ? { ...call, result: { value: value.slice(0, -end.length) } }
+    : { ...call, partial: true };
+}
+
 export function bulkOf({ replayed, result, facts, images }: Call): Bulk {
   return replayed ? {} : { result, facts, images };
 }

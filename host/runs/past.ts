@@ -8,6 +8,7 @@ import { grantBeyond } from "../agents/terms.js";
 import { ReachIndex } from "../gate/reach-index.js";
 import type { History } from "../journal/history.js";
 import type { StoredCall, StoredRun, StoredStart } from "../journal/records.js";
+import { withoutNotice } from "../journal/stored-call.js";
 import type { CallOutcome } from "../outcome.js";
 import type { Call } from "./call.js";
 import { holdsSide } from "./file-state.js";
@@ -135,7 +136,7 @@ function* callsOf(history: History, run: StoredRun, firstOrder: number): Steps<[
   const found: [string, PastCall, PathChange[]?][] = [];
   let busyUntilMs = 0;
   for (const light of stored) {
-    const call = yield* history.whole(run.id, light);
+    const call = withoutNotice(yield* history.whole(run.id, light));
     const change = changes.get(call.index);
     const alone = call.startMs >= busyUntilMs;
     busyUntilMs =

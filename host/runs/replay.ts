@@ -68,7 +68,10 @@ export class Replay {
     if (recorded) this.children.match(call, recorded);
     if (recorded?.outcome === "indeterminate" && !recorded.retried) throw indeterminate(call);
     if (recorded?.outcome === "succeeded" && !recorded.relays && !this.#isStale(call, recorded)) {
-      if (recorded.result || recorded.error) {
+      // The new program may look at a result that the earlier one only returned.
+      const isCut = recorded.partial && !call.allowsPartial(call.isEffect ? "too large" : "to save time");
+      if (isCut && call.isEffect) return this.#replay(call, recorded, true);
+      if (!isCut && (recorded.result || recorded.error)) {
         // Whoever resumes a run need not be the one who was allowed to see another project's text.
         if (recorded.footprint.outside?.length) {
           call.widen(recorded.footprint.outside);
@@ -149,7 +152,7 @@ export class Replay {
     );
   }
 
-  #replay(call: Call, recorded: PastCall): Result {
+  #replay(call: Call, recorded: PastCall, isLost = Boolean(recorded.error && !recorded.result)): Result {
     const { result, facts = [], images = [], stamp, order } = recorded;
     call.replayed = true;
     if (recorded.changed) {
@@ -162,7 +165,7 @@ export class Replay {
     for (const image of images) call.attach(image);
     const file = fileReadBy(call.footprint);
     if (file !== undefined && stamp !== undefined) this.#stamps.set(file, stamp);
-    if (recorded.error && !result) throw new LostResult(call);
+    if (isLost) throw new LostResult(call);
     return result;
   }
 

@@ -31,6 +31,7 @@ export function recalled<Kind extends keyof Fact>(
 }
 
 export function caveats(remembered: readonly unknown[]): string[] {
-  const unreadable = [...new Set(recalled({ remembered }, "unreadable").flat())];
+  const paths = recalled({ remembered }, "unreadable").flat();
+  const unreadable = [...new Set(paths.map((path) => path.replace(/(?<=.)\/$/, "")))];
   return unreadable.length > 0 ? [`These could not be read, so they were not searched: ${listNames(unreadable)}.`] : [];
 }

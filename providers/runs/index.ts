@@ -61,6 +61,28 @@ export interface RunControl {
   reach(id: string): { outside: string[]; files: () => string[] };
 }
 
+const SHOWN_CALLS = 30;
+const SHOWN_LOG_LINES = 20;
+
+/** `text` already says what `value` or `error` holds, and of many calls those that did not succeed matter most. */
+function reportView({ value: _, error, calls, logs, ...report }: RunReport): object {
+  const lines = calls.map(
+    ({ ref, summary, outcome }) => `${ref} ${summary}`.trim() + (outcome === "succeeded" ? "" : ` (${outcome})`),
+  );
+  const telling = lines.filter((_, at) => calls[at]?.outcome !== "succeeded" || at >= calls.length - SHOWN_CALLS);
+  const shown =
+    telling.length > SHOWN_CALLS ? [...telling.slice(0, SHOWN_CALLS / 2), ...telling.slice(-SHOWN_CALLS / 2)] : telling;
+  return {
+    ...report,
+    errorCode: error?.code,
+    calls: shown.length < calls.length ? [`(${shown.length} of ${calls.length})`, ...shown] : shown,
+    logs:
+      logs.length > SHOWN_LOG_LINES
+        ? [`(the last ${SHOWN_LOG_LINES} of ${logs.length})`, ...logs.slice(-SHOWN_LOG_LINES)]
+        : logs,
+  };
+}
+
 export function createRunsProvider(control: RunControl): Provider {
   const id = Type.String({ "x-aliases": ["runId", "taskId", "run"] });
   const byId = { positional: ["id"], input: Fields({ id }) };
@@ -97,6 +119,7 @@ export function createRunsProvider(control: RunControl): Provider {
         description: "Give a run's state, and its result if it has ended.",
         risk: "read",
         output: RunReport,
+        view: reportView,
         footprint: footprint("reads"),
         run: (args, context) => control.get(args.id, context),
       }),
@@ -111,6 +134,7 @@ export function createRunsProvider(control: RunControl): Provider {
           ),
         }),
         output: RunReport,
+        view: reportView,
         footprint: footprint("reads"),
         run(args, context) {
           context.extendDeadline();
@@ -122,6 +146,7 @@ export function createRunsProvider(control: RunControl): Provider {
         description: "Cancel a run, and wait for it to end.",
         risk: "write",
         output: RunReport,
+        view: reportView,
         footprint: footprint("writes"),
         run: (args, context) => control.stop(other(args.id, context.runId), context),
       }),
