@@ -227,6 +227,17 @@ it("opens a journal of version 2, whole", async () => {
   expect([readdirSync(project.cwd), project.read("a")]).toEqual([["a", "later"], "one two three"]);
 });
 
+it("resumes a version 2 run without the notices and cuts of its reads", async () => {
+  const files = { f: "A\nb\nc\n", wide: "x".repeat(60_000), later: "" };
+  const project = tempProject(files, { config: { journal: { maxAgeDays: 36_500 } } });
+  mkdirSync(project.home);
+  const dump = readFileSync(join(ROOT, "test/fixtures/journal-2-notices.sql"), "utf8");
+  new Database(journalOf(project)).exec(dump.replaceAll("/workspace", project.cwd));
+  const fabric = await project.fabric();
+  const { value, text } = await fabric.exec({ resume: (await fabric.runs.list())[0].id });
+  expect(value, text).toEqual(["a", 60_000]);
+});
+
 it("lists the first of each run's changed files, by paths that work in any call", async () => {
   const project = tempProject({}, { allow: ["outside"] });
   await project.exec('await pi.write("./~/x", "1"); await pi.write("../out", "2")');

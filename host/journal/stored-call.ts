@@ -76,7 +76,8 @@ function isUnmade({ change, outcome, error, entry, isSurelyUnmade }: Call): bool
 export function storedCall(call: Call): StoredCall {
   const { footprint, started, entry } = call;
   const unmade = isUnmade(call) || undefined;
-  return Object.assign(call.record, { footprint, started, undoable: entry?.action.undoable, unmade });
+  const partial = call.isPartial || undefined;
+  return Object.assign(call.record, { footprint, started, undoable: entry?.action.undoable, unmade, partial });
 }
 
 /** Up to journal version 2, a core tool's result could hold a notice, which the call remembered. */
