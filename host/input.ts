@@ -22,7 +22,12 @@ export const ExecInputSchema = Fields({
   ),
   timeoutMs: Type.Optional(Type.Integer({ minimum: 1, maximum: MAX_TIMER_MS })),
   background: Type.Optional(Type.Boolean({ description: "Return at once; the result comes later." })),
-  resume: Type.Optional(Type.String({ description: "A run's id. Its finished calls are not repeated." })),
+  resume: Type.Optional(
+    Type.String({
+      description:
+        "A failed run's id. Send the whole program, corrected: its finished calls are replayed, not repeated.",
+    }),
+  ),
   agentBudget: Type.Optional(Type.Integer({ minimum: 0, description: "The most child agents." })),
 });
 

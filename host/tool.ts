@@ -34,9 +34,9 @@ const USAGE: { lead?: string; phrases: Record<string, string>; end?: string }[] 
       "pi.read": "$",
       "pi.grep": "$, a regex search with lines `path:12: text`",
       "pi.find": "$, paths by glob",
-      "pi.ls": "$, names",
+      "pi.ls": "$, names, folders ending in /",
     },
-    end: ". Paths are from the workspace. Searches skip what git ignores. The program gets all of it; returned as it is, a long result is shown cut unless `full`.",
+    end: ". Paths are from the workspace. Searches skip what git ignores. The program gets all of it; returned as it is, a long result is shown cut unless you pass {full: true}.",
   },
   {
     lead: "These give {ok, output}: ",
@@ -124,7 +124,7 @@ export function toolDefinition(registry: Registry): ToolDefinition {
   const description = [
     "Run a TypeScript program: the body of an async function, with no imports, fs or fetch. You see only what it returns, never its logs, so do many steps in one program and return little. Await every call; use Promise.all for independent ones.",
     ...usageLines(entryOf),
-    "Put multi-line or quote-heavy text in `payloads` and use it as π.key. Globals: YAML, TOML, Buffer, crypto.",
+    "Put multi-line or quote-heavy text in `payloads` and use it as π.key. Globals: YAML, TOML, Buffer, crypto.subtle.",
     ...providerLine(others),
     "tools.search(query) and tools.describe(ref) give signatures; tools.call({ref, args}) calls by ref.",
   ].join("\n");

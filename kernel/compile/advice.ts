@@ -64,6 +64,7 @@ const SYNONYMS: Record<string, string[]> = {
 export function suggestMember(name: string, members: readonly string[], listThem: boolean): string {
   const synonym = Object.hasOwn(SYNONYMS, name) ? SYNONYMS[name]?.find((other) => members.includes(other)) : undefined;
   if (synonym) return `Did you mean "${synonym}"?`;
+  if (members.includes("subtle") && name === "createHash") return substituteFor(name) as string;
   const advice = suggestName(name, members, "It has");
   return listThem || !advice.startsWith("It has") ? advice : "";
 }

@@ -40,8 +40,13 @@ function shownOutput({ output, details }: ShellResult, { save }: ViewContext): s
   return `${head}\n\n[${omitted} of output omitted. ${saved} ]\n\n${tail}`;
 }
 
-export function shellView(result: ShellResult, { full }: { full?: boolean }, context: ViewContext): ShellResult {
+export function shellView(result: ShellResult, { full }: { full?: boolean }, context: ViewContext): object {
   // `error` repeats the end of the output before its last line.
   const error = result.error?.slice(result.error.lastIndexOf("\n") + 1);
-  return { ...result, output: full ? result.output : shownOutput(result, context), error };
+  return {
+    ...result,
+    output: full ? result.output : shownOutput(result, context),
+    details: result.details ?? undefined,
+    error,
+  };
 }
