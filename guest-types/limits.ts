@@ -18,7 +18,7 @@ export const LIMITS = {
   callsInFlight: 1000,
   pendingTimers: 10_000,
   imagesPerRun: 20,
-  /** Model providers refuse larger ones. */
+  /** In base64. Model providers refuse larger ones. */
   imageBytes: 5 * MiB,
   editsPerCall: 10_000,
   replacementsPerEdit: 2_000_000,

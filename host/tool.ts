@@ -24,7 +24,7 @@ export interface ToolDefinition {
 export type ToolContent = { type: "text"; text: string } | ImagePart;
 
 /** Options that few programs need, or that another sentence covers. */
-const UNLISTED_OPTIONS = ["full", "overwrite"];
+const UNLISTED_OPTIONS = ["full", "overwrite", "encoding"];
 
 /** Lines of the description. Each action's phrase is left out if that action is, and `$` stands for its signature. */
 const USAGE: { lead?: string; phrases: Record<string, string>; end?: string }[] = [
@@ -55,7 +55,7 @@ const USAGE: { lead?: string; phrases: Record<string, string>; end?: string }[] 
       "pi.exists": "$",
       "pi.stat": "$ gives {type, size, mtimeMs}",
       "store.set": "$ and store.get(key) keep JSON for later programs",
-      "runs.undo": "runs.undo() takes back the last run's file changes",
+      "runs.undo": "runs.undo() takes back the last run's file changes, not its commands'",
     },
   },
 ];

@@ -29,7 +29,7 @@ const forNode = {
   lineLimit: 200,
   legalComments: "none",
   mainFields: ["module", "main"],
-  external: ["@vscode/ripgrep", "libsql", "oxc-transform"],
+  external: ["@vscode/ripgrep", "libsql", "oxc-transform", "sharp"],
 } satisfies BuildOptions;
 
 const host = {

@@ -27,7 +27,7 @@ const LIMIT_MEANINGS: Record<keyof typeof LIMITS, string> = {
   callsInFlight: "Calls in flight for one run; further ones wait their turn",
   pendingTimers: "Timers pending at once",
   imagesPerRun: "Images in one outcome; the text says if there were more",
-  imageBytes: "Size of one image",
+  imageBytes: "Size of one attached image, in base64; `pi.read` shrinks a larger one",
   editsPerCall: "Edits in one `pi.edit`",
   replacementsPerEdit: "Blocks that one `pi.edit` replaces",
   treeEntries: "Files, folders and symlinks in one `pi.move`, `pi.copy` or `pi.remove`",

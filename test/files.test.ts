@@ -14,7 +14,7 @@ async function call(files, ref, args) {
 
 describe("pi.read", () => {
   it.each([
-    ["a small file as it is", "\ufeffa\r\nb\n", {}, "\ufeffa\r\nb\n"],
+    ["a small file as it is, but for its BOM", "\ufeffa\r\nb\n", {}, "a\r\nb\n"],
     ["an empty file", "", {}, ""],
     ["a range", "a\nb\nc\n", { offset: 2, limit: 1 }, "b"],
     ["offset 0 as 1", "a\nb", { offset: 0 }, "a\nb"],
@@ -122,7 +122,7 @@ describe("pi.edit", () => {
       "matches look-alikes and leaves the rest of the line",
       "say ‘hi’ – “ok”\n",
       one("'hi'", "'yo'"),
-      "say 'yo' – “ok”\n",
+      "say ‘yo’ – “ok”\n",
     ],
     ["prefers the exact text to a look-alike", "'a' ‘a’", one("'a'", "b"), "b ‘a’"],
     ["takes a lone space that is unique", "a b", one(" ", "_"), "a_b"],

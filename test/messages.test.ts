@@ -28,7 +28,7 @@ describe("a refusal says what to write", () => {
     [shell("{#a}"), "`payloads`"],
     ["return pi.read({ path: 'a', limt: 1 })", 'did you mean "limit"?'],
     ["return crypto.createHash('sha256')", "crypto.subtle.digest"],
-    ["return pi.read('a', 'utf8')", "{ path, offset?, limit?, lineNumbers?, full? }"],
+    ["return pi.read('a', 'utf8')", "{ path, offset?, limit?, lineNumbers?, encoding?, full? }"],
     ["return pi.grep(/a/i)", "not a regular expression"],
     ["await pi.write('a', { b: 1 })", "JSON.stringify"],
     ["for (const file of await pi.find('*')) print(file)", '.split("\\n")'],

@@ -1,7 +1,9 @@
 import type { CallContext, FileChange, Footprint, ImagePart, Risk } from "../../guest-types/action.js";
 import { clip, oneLine } from "../../guest-types/clip.js";
 import { type ErrorData, FabricError } from "../../guest-types/errors.js";
+import { isAcceptedByModels } from "../../guest-types/images.js";
 import { isRecord } from "../../guest-types/json-schema.js";
+import { formatBytes } from "../../guest-types/limits.js";
 import { keysOf } from "../../guest-types/many-keys.js";
 import { PlainCopier } from "../../guest-types/plain-value.js";
 import { hasEffect, type Reach } from "../../guest-types/resources.js";
@@ -181,7 +183,10 @@ export class Call implements Reach {
 
   attach({ ...image }: ImagePart): void {
     if (typeof image.data !== "string") throw new TypeError("An image needs its `data` as a string in base64.");
-    if (this.run.attach(image, this.index)) this.images = [...(this.images ?? []), image];
+    if (!isAcceptedByModels(image)) {
+      const what = `${oneLine(`${image.mimeType}`, 40)}, ${formatBytes(image.data.length)}`;
+      this.run.notes.add(`An image from ${this.ref} (${what}) is not attached, since models do not accept it.`);
+    } else if (this.run.attach(image, this.index)) this.images = [...(this.images ?? []), image];
   }
 }
 

@@ -1,10 +1,8 @@
 import type { CallContext } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
+import { isAcceptedByModels } from "../../guest-types/images.js";
 import { isRecord } from "../../guest-types/json-schema.js";
-import { formatBytes, LIMITS } from "../../guest-types/limits.js";
-
-/** One image that a model provider refuses would fail the model's whole request. */
-const SHOWABLE_TYPE = /^image\/(?:png|jpeg|gif|webp)$/;
+import { formatBytes } from "../../guest-types/limits.js";
 
 type Fields = Record<string, unknown>;
 type Attach = CallContext["attach"];
@@ -14,8 +12,7 @@ function binary(given: unknown, base64: unknown, attach: Attach): string {
   const mimeType = `${given ?? "binary data"}`.toLowerCase().replace("image/jpg", "image/jpeg");
   const data = typeof base64 === "string" ? base64 : "";
   const bytes = Buffer.byteLength(data, "base64");
-  const isShowable = SHOWABLE_TYPE.test(mimeType) && bytes > 0 && bytes <= LIMITS.imageBytes;
-  if (!isShowable || Buffer.from(data, "base64").toString("base64") !== data)
+  if (!isAcceptedByModels({ mimeType, data }) || Buffer.from(data, "base64").toString("base64") !== data)
     return `[${mimeType}, ${formatBytes(bytes)}, in content only]`;
   attach({ type: "image", mimeType, data });
   return `[${mimeType}]`;

@@ -5,7 +5,8 @@ import { STEP_ITEMS, type Steps } from "../../guest-types/steps.js";
 import { editDetails } from "./edit-details.js";
 import { CARRIAGE_RETURN } from "./folded-text.js";
 import { editFailure, type Match, matchEdits, type TextEdit, withoutBom } from "./match-edits.js";
-import { encoded, joined } from "./text-bytes.js";
+import { Replacement } from "./replacement.js";
+import { joined } from "./text-bytes.js";
 
 /** For rising offsets: whether the line that holds each ends in CRLF, or else the last line that has an end. */
 function lineEndings(source: Buffer): (offset: number) => boolean {
@@ -20,14 +21,18 @@ function lineEndings(source: Buffer): (offset: number) => boolean {
 /** The bytes that take each match's place, with the line ending of that place, and the size of the whole result. */
 function* newTexts(source: Buffer, matches: readonly Match[], edits: readonly TextEdit[]): Steps<[Buffer[], number]> {
   const isCrlfAt = lineEndings(source);
-  const [withLf, withCrlf]: [Buffer[], Buffer[]] = [new Array(edits.length), new Array(edits.length)];
+  const [withLf, withCrlf]: [Replacement[], Replacement[]] = [new Array(edits.length), new Array(edits.length)];
   const texts: Buffer[] = [];
   let size = source.length;
   for (const { start, end, edit } of matches) {
     const made = isCrlfAt(start) ? withCrlf : withLf;
-    made[edit] ??= yield* encoded((edits[edit] as TextEdit).newText, made === withCrlf ? "\r\n" : "\n");
-    size += made[edit].length - (end - start);
-    if (texts.push(made[edit]) % STEP_ITEMS === 0) yield;
+    made[edit] ??= yield* Replacement.of(edits[edit] as TextEdit, made === withCrlf ? "\r\n" : "\n");
+    const replacement = made[edit];
+    const text = replacement.isExactAt(source, start, end)
+      ? replacement.bytes
+      : yield* replacement.keepingContext(source.subarray(start, end));
+    size += text.length - (end - start);
+    if (texts.push(text) % STEP_ITEMS === 0) yield;
   }
   return [texts, size];
 }
@@ -42,8 +47,14 @@ function* piecesOf(source: Buffer, matches: readonly Match[], texts: readonly Bu
   yield source.subarray(copied);
 }
 
+export interface Edited {
+  after: Buffer;
+  matches: readonly Match[];
+  result: { ok: boolean; output: string; details: { diff: string; patch: string; firstChangedLine: number } };
+}
+
 /** Works out a file's content after the edits, and what the call gives. */
-export function* applyEdits(source: Buffer, given: readonly TextEdit[], path: string) {
+export function* applyEdits(source: Buffer, given: readonly TextEdit[], path: string): Steps<Edited> {
   const edits = given.map((edit) => withoutBom(source, edit));
   const matches = yield* matchEdits(source, edits, path);
   const [texts, size] = yield* newTexts(source, matches, edits);
@@ -57,6 +68,7 @@ export function* applyEdits(source: Buffer, given: readonly TextEdit[], path: st
   const details = yield* editDetails({ before: source, after, matches, texts }, path);
   return {
     after,
+    matches,
     result: { ok: true, output: `Successfully replaced ${matches.length} block(s) in ${path}.`, details },
   };
 }

@@ -42,7 +42,7 @@ export function* refuseDamagedText(
     "data_loss",
     `${source} is not UTF-8, so reading it replaced some bytes with U+FFFD, and writing that text to ${path} would lose them.`,
     {
-      hint: "Use pi.edit on the text around them, which keeps those bytes, or convert it with iconv. If they do not matter, remove the U+FFFD.",
+      hint: "Read it with its `encoding`, or copy it with pi.copy. If those bytes do not matter, remove the U+FFFD.",
     },
   );
 }

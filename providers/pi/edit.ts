@@ -5,11 +5,11 @@ import { Fields, Flag } from "../../guest-types/fields.js";
 import { LIMITS } from "../../guest-types/limits.js";
 import { inSlices } from "../../guest-types/pace.js";
 import { changeFile, currentFile } from "./change-file.js";
-import { refuseDamagedText } from "./damaged-text.js";
 import { Envelope } from "./envelope.js";
 import { missingPathHint } from "./missing-path.js";
 import { onFirstUse } from "./on-first-use.js";
 import { absolutePath, PathField, realPathOf, writesFile } from "./paths.js";
+import { EncodingField, encodingReadAs, readingCodec } from "./text/encoding.js";
 
 const spellings = (stem: string): string[] => ["", "String", "Str", "Content", "Value"].map((ending) => stem + ending);
 
@@ -27,12 +27,13 @@ const EditInput = Fields({
     { minItems: 1, description: "Each is matched against the file as it was.", "x-inline": true },
   ),
   all: Flag("Replace every occurrence, for each edit.", ["replaceAll"]),
+  encoding: EncodingField,
 });
 
-const editing = onFirstUse(() => import("./apply-edits.js"));
+const editing = onFirstUse(() => import("./edit-file.js"));
 
 async function plan(
-  { path, edits, all }: typeof EditInput.static,
+  { path, edits, all, encoding }: typeof EditInput.static,
   before: Buffer | undefined,
   context: Workspace & Partial<CallContext>,
 ) {
@@ -44,8 +45,11 @@ async function plan(
     const message = `The call has ${edits.length} edits; the limit is ${LIMITS.editsPerCall.toLocaleString("en")}.`;
     throw new FabricError("limit_exceeded", message, { hint: "Make them in several calls." });
   }
-  const { applyEdits } = await editing();
-  return inSlices(applyEdits(before, all ? edits.map((edit) => ({ ...edit, all })) : edits, path), context.signal);
+  const { remembered = [], signal } = context;
+  const label = encoding ?? encodingReadAs(realPathOf(path, context), remembered);
+  const [{ editFile }, codec] = await Promise.all([editing(), readingCodec(before, label)]);
+  const request = { path, edits: all ? edits.map((edit) => ({ ...edit, all })) : edits, remembered };
+  return inSlices(editFile(before, label !== undefined || codec?.hasBom ? codec : undefined, request), signal);
 }
 
 export const edit = defineAction({
@@ -65,9 +69,5 @@ export const edit = defineAction({
     return patch === (await import("../../guest-types/text-diff.js")).TOO_LARGE ? undefined : patch;
   },
   run: (args, context) =>
-    changeFile(realPathOf(args.path, context), args.path, context, async (before) => {
-      const texts = args.edits.map(({ newText }) => newText);
-      await inSlices(refuseDamagedText(context.remembered, texts, before, args.path), context.signal);
-      return plan(args, before, context);
-    }),
+    changeFile(realPathOf(args.path, context), args.path, context, (before) => plan(args, before, context)),
 });

@@ -13,6 +13,10 @@ export interface Fact {
   image?: string;
   /** The name of a file, or of a command's output, that was read with bytes replaced. */
   lossy?: string;
+  /** The name of a text file that was read with bytes replaced, and the encoding that it was not valid in. */
+  undecodable?: { path: string; encoding: string };
+  /** The real path of a file that was read in an encoding which the call named. */
+  readAs?: { file: string; encoding: string };
   /** Files and folders that a search could not open. */
   unreadable?: string[];
   /** A folder whose names `pi.ls` gave. */
@@ -33,5 +37,11 @@ export function recalled<Kind extends keyof Fact>(
 export function caveats(remembered: readonly unknown[]): string[] {
   const paths = recalled({ remembered }, "unreadable").flat();
   const unreadable = [...new Set(paths.map((path) => path.replace(/(?<=.)\/$/, "")))];
-  return unreadable.length > 0 ? [`These could not be read, so they were not searched: ${listNames(unreadable)}.`] : [];
+  const undecodable = recalled({ remembered }, "undecodable");
+  const names = listNames([...new Set(undecodable.map(({ path }) => path))], 5);
+  return [
+    unreadable.length > 0 && `These could not be read, so they were not searched: ${listNames(unreadable)}.`,
+    undecodable[0] &&
+      `Not valid ${undecodable[0].encoding}, so some bytes were read as U+FFFD: ${names}. Pass \`encoding\`, such as "latin1", to pi.read.`,
+  ].filter((note) => typeof note === "string");
 }

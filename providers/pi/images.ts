@@ -1,9 +1,13 @@
 import { readFile } from "node:fs/promises";
 import type { CallContext } from "../../guest-types/action.js";
-import { FabricError } from "../../guest-types/errors.js";
+import { oneLine } from "../../guest-types/clip.js";
+import { errorMessage, FabricError } from "../../guest-types/errors.js";
 import { formatBytes, LIMITS } from "../../guest-types/limits.js";
 import { imageLine } from "./damaged-text.js";
 import { remember } from "./facts.js";
+import { onFirstUse } from "./on-first-use.js";
+
+const fitting = onFirstUse(() => import("./fit-image.js"));
 
 const SIGNATURES: [RegExp, string][] = [
   [/^89504e470d0a1a0a/, "image/png"],
@@ -24,12 +28,17 @@ export async function attachImage(
   mimeType: string,
   context: CallContext,
 ): Promise<string> {
-  if (file.size > LIMITS.imageBytes) {
-    const message = `${file.path} is an image of ${formatBytes(file.size)}; the limit is ${formatBytes(LIMITS.imageBytes)}.`;
+  if (file.size > LIMITS.valueBytes) {
+    const message = `${file.path} is an image of ${formatBytes(file.size)}; the limit is ${formatBytes(LIMITS.valueBytes)}.`;
     throw new FabricError("limit_exceeded", message, { hint: "Read a smaller copy." });
   }
-  context.attach({ type: "image", mimeType, data: await readFile(file.real, "base64") });
-  const image = imageLine(file.path, mimeType);
-  remember(context, { image });
-  return image;
+  const [{ fitImage }, bytes] = await Promise.all([fitting(), readFile(file.real)]);
+  const { image, shrunk } = await fitImage(bytes, mimeType).catch((error) => {
+    const message = `${file.path} starts like ${mimeType}, but cannot be shown: ${oneLine(errorMessage(error), 200)}.`;
+    throw new FabricError("EINVAL", message, { hint: "Convert it with pi.bash." });
+  });
+  context.attach(image);
+  const line = imageLine(file.path, shrunk ? `${image.mimeType}, shrunk from ${shrunk}` : image.mimeType);
+  remember(context, { image: line });
+  return line;
 }

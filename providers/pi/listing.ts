@@ -25,8 +25,8 @@ export function onOneLine(path: string): string {
 /** A path below a searched folder as a result gives it. `folder` comes from `pathForResult`. */
 export function listedPath(folder: string, below: string): string {
   const path = folder === "" || folder.endsWith("/") || below === "" ? folder + below : `${folder}/${below}`;
-  // Without the dot, other calls would take it for the user's home.
-  return onOneLine(/^~(?:$|\/)/.test(path) ? `./${path}` : path);
+  // Without the dot, other calls would take it for the user's home, or for a URL.
+  return onOneLine(/^(?:~$|~\/|file:\/)/i.test(path) ? `./${path}` : path);
 }
 
 export class ListingTooLarge extends FabricError {

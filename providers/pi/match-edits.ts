@@ -3,7 +3,7 @@ import { FabricError } from "../../guest-types/errors.js";
 import { LIMITS } from "../../guest-types/limits.js";
 import { STEP_ITEMS, type Steps, sorted } from "../../guest-types/steps.js";
 import { describeMiss, describeOccurrences, MAX_LISTED } from "./edit-advice.js";
-import { CARRIAGE_RETURN, type FoldedText, folded } from "./folded-text.js";
+import { CARRIAGE_RETURN, type FoldedText, folded, splitsCharacter } from "./folded-text.js";
 import { findAll, type Sought } from "./occurrences.js";
 import { encoded } from "./text-bytes.js";
 
@@ -97,6 +97,7 @@ export function* matchEdits(source: Buffer, edits: readonly TextEdit[], path: st
       const { bytes: part } = yield* folded(yield* encoded(oldText), loosely);
       let [count, lastEnd] = [0, 0];
       const found = (at: number): number => {
+        if (splitsCharacter(view, at) || splitsCharacter(view, at + part.length)) return at + 1;
         const start = view.origins?.[at] ?? at;
         if (count < MAX_LISTED) starts[edit]?.push(start);
         // A second occurrence makes it ambiguous even if the two overlap. Otherwise only those that lie apart count.

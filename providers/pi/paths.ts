@@ -1,12 +1,14 @@
 import { existsSync, lstatSync, readlinkSync, realpathSync, type Stats, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
+import { fileURLToPath } from "node:url";
 import { Type } from "@sinclair/typebox";
 import type { Footprint, Workspace } from "../../guest-types/action.js";
-import { errorCode, FabricError } from "../../guest-types/errors.js";
+import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import { LIMITS, requireChars } from "../../guest-types/limits.js";
 import { fileResource, treeResource } from "../../guest-types/resources.js";
 import { isWithin, missingPathHint } from "./missing-path.js";
+import { asOnDisk } from "./spellings.js";
 
 const MAX_LINKS = 40;
 const PATH_ALIASES = [
@@ -28,14 +30,26 @@ export function PathField(description: string, without: string[] = []) {
   return Type.String({ description, "x-aliases": aliases });
 }
 
-export function absolutePath(path: string, { cwd }: Workspace): string {
-  requireChars("The path", path, LIMITS.pathChars);
+function fromUrl(url: string): string {
+  try {
+    return fileURLToPath(url);
+  } catch (error) {
+    throw new FabricError("invalid_arguments", `${url} is not the URL of a file here: ${errorMessage(error)}.`, {
+      hint: "Give a plain path, or a URL that starts with file:///.",
+    });
+  }
+}
+
+/** The path as it was written, whatever the disk holds. */
+export function writtenPath(given: string, { cwd }: Workspace): string {
+  requireChars("The path", given, LIMITS.pathChars);
+  const path = /^file:\//i.test(given) ? fromUrl(given) : given;
   if (path.includes("\0")) throw new FabricError("invalid_arguments", "A path cannot hold a NUL character.");
-  const absolute = resolve(cwd, path.replace(/^~(?=$|[\\/])/, homedir));
-  if (!absolute.includes("\\n") || existsSync(absolute)) return absolute;
-  // A listing writes a line feed in a name as a backslash and an n.
-  const withLineFeeds = absolute.replaceAll("\\n", "\n");
-  return existsSync(withLineFeeds) ? withLineFeeds : absolute;
+  return resolve(cwd, path.replace(/^~(?=$|[\\/])/, homedir));
+}
+
+export function absolutePath(path: string, workspace: Workspace): string {
+  return asOnDisk(writtenPath(path, workspace));
 }
 
 /** The way in which results name a path: from the workspace, or absolute if it lies beyond. Empty for the workspace. */

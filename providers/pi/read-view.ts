@@ -2,6 +2,7 @@ import type { ViewContext } from "../../guest-types/action.js";
 import { formatBytes } from "../../guest-types/limits.js";
 import { BYTE_LIMIT_NAME, leadingLines, MAX_LINES } from "./caps.js";
 import { recalled } from "./facts.js";
+import { binaryStart } from "./text/binary.js";
 
 /** For a result that came with no count, as a whole file does. */
 function countLines(text: string): number {
@@ -12,10 +13,12 @@ function countLines(text: string): number {
 
 export function readView(
   text: string,
-  { offset = 1, full }: { offset?: number; full?: boolean },
+  { path, offset = 1, full }: { path: string; offset?: number; full?: boolean },
   context: ViewContext,
 ): string {
   if (full) return text;
+  if (binaryStart(text))
+    return `[${path} is binary, so it is not shown. If it is text, pass its \`encoding\`, such as "utf-16le", or \`full: true\`.]`;
   const [counted] = recalled(context, "lines");
   const first = Math.max(1, offset);
   const { lines, isAll } = leadingLines(text);

@@ -17,6 +17,9 @@ import { LineWindow, type WindowRequest } from "./line-window.js";
 import { missingPathHint } from "./missing-path.js";
 import { absolutePath, PathField, realPathOf, requireRegularFile } from "./paths.js";
 import { readView } from "./read-view.js";
+import { binaryStart } from "./text/binary.js";
+import type { Codec } from "./text/codec.js";
+import { EncodingField, mayNeedCodec, readingCodec } from "./text/encoding.js";
 import { decoded, joined } from "./text-bytes.js";
 
 /** Room below the limit on values for what a value costs beside its characters. */
@@ -31,6 +34,7 @@ const ReadInput = Fields({
   ),
   limit: Limit("The most lines."),
   lineNumbers: Flag("Give each line as `12: text`.", ["numbered", "showLineNumbers", "withLineNumbers"]),
+  encoding: EncodingField,
   full: Full,
 });
 type ReadArgs = typeof ReadInput.static;
@@ -78,28 +82,46 @@ async function* chunksOf(file: string, signal: AbortSignal): AsyncGenerator<Buff
 
 interface Range {
   window: LineWindow;
+  /** In UTF-8, unless the file has bytes that are not valid in it. */
   bytes: Buffer;
-  mimeType: string | undefined;
+  mimeType?: string;
+  codec?: Codec;
   /** The file was read to its end, so `window` has counted all its lines. */
   isCounted: boolean;
 }
 
-function smallRange(real: string, request: WindowRequest): Range {
-  const [window, whole] = [new LineWindow(request), readFileSync(real)];
-  return { window, bytes: window.add(whole), mimeType: imageType(whole), isCounted: true };
+interface RangeRequest extends WindowRequest {
+  encoding: string | undefined;
+  /** The lines past the range are to be counted. */
+  counts: boolean;
 }
 
-async function largeRange(real: string, request: WindowRequest, counts: boolean, signal: AbortSignal): Promise<Range> {
-  const window = new LineWindow(request);
+async function rangeOf(chunks: AsyncIterable<Buffer> | Buffer[], request: RangeRequest, signal: AbortSignal) {
+  const range: Range = { window: new LineWindow(request), bytes: Buffer.alloc(0), isCounted: true };
+  const { window } = range;
   const pieces: Buffer[] = [];
-  let [mimeType, isCounted]: [string | undefined, boolean] = [undefined, true];
-  for await (const chunk of chunksOf(real, signal)) {
-    if (pieces.length === 0) mimeType = imageType(chunk);
-    pieces.push(Buffer.from(window.add(chunk)));
-    isCounted = !mimeType && (counts || !(window.isComplete || window.overBytes));
-    if (!isCounted) break;
+  let toUtf8: ReturnType<Codec["utf8Converter"]> | undefined;
+  for await (const chunk of chunks) {
+    if (pieces.length === 0) {
+      range.mimeType = imageType(chunk);
+      if (range.mimeType) return range;
+      range.codec = await readingCodec(chunk, request.encoding);
+      toUtf8 = range.codec?.utf8Converter();
+    }
+    pieces.push(Buffer.from(window.add(toUtf8?.(chunk) ?? chunk)));
+    range.isCounted = request.counts || !(window.isComplete || window.overBytes);
+    if (!range.isCounted) break;
   }
-  return { window, bytes: await inSlices(joined(pieces), signal), mimeType, isCounted };
+  if (toUtf8 && range.isCounted) pieces.push(window.add(toUtf8(undefined)));
+  return { ...range, bytes: await inSlices(joined(pieces), signal) };
+}
+
+/** The usual file is read with no wait and no copy. */
+function smallRange(real: string, request: RangeRequest, context: CallContext): Range | Promise<Range> {
+  const whole = readFileSync(real);
+  if (mayNeedCodec(whole, request.encoding)) return rangeOf([whole], request, context.signal);
+  const window = new LineWindow(request);
+  return { window, bytes: window.add(whole), mimeType: imageType(whole), isCounted: true };
 }
 
 /** The empty piece after a last line feed is no line, so it gets no number. */
@@ -115,7 +137,7 @@ function* numbered(text: string, first: number, endsFile: boolean): Steps<string
 }
 
 async function readFile(args: ReadArgs, real: string, context: CallContext, isForView = false): Promise<string> {
-  const { path, offset = 1, limit = Number.POSITIVE_INFINITY, lineNumbers, full } = args;
+  const { path, offset = 1, limit = Number.POSITIVE_INFINITY, lineNumbers, encoding, full } = args;
   const size = sizeOf(real, path, context);
   const pastLimit = (): Promise<string> => {
     if (full || !context.allowsPartial("too large")) throw tooLarge(path);
@@ -124,11 +146,11 @@ async function readFile(args: ReadArgs, real: string, context: CallContext, isFo
   isForView ||= !full && size > SMALL_FILE_BYTES && context.allowsPartial("to save time");
   const first = Math.max(1, offset);
   if (!isForView && size > MAX_READ_BYTES && first === 1 && args.limit === undefined) return pastLimit();
-  const request = { first, maxLines: limit, maxBytes: isForView ? MAX_BYTES : MAX_READ_BYTES };
-  const { window, bytes, mimeType, isCounted } =
-    size <= SMALL_FILE_BYTES
-      ? smallRange(real, request)
-      : await largeRange(real, request, isForView || size <= MAX_COUNTED_BYTES, context.signal);
+  const counts = isForView || size <= MAX_COUNTED_BYTES;
+  const request = { first, maxLines: limit, maxBytes: isForView ? MAX_BYTES : MAX_READ_BYTES, encoding, counts };
+  const { window, bytes, mimeType, codec, isCounted } = await (size <= SMALL_FILE_BYTES
+    ? smallRange(real, request, context)
+    : rangeOf(chunksOf(real, context.signal), request, context.signal));
   if (mimeType) return attachImage({ path, real, size }, mimeType, context);
   if (first > window.totalLines) {
     const message = `Offset ${offset} is beyond end of file (${window.totalLines} lines total)`;
@@ -140,8 +162,13 @@ async function readFile(args: ReadArgs, real: string, context: CallContext, isFo
     const total = isCounted ? window.totalLines : undefined;
     remember(context, { lines: { total, hasMore, firstBytes: window.firstLineBytes } });
   }
-  if (!window.overBytes && !isUtf8(bytes)) remember(context, { lossy: path });
   const text = bytes.length <= SMALL_FILE_BYTES ? bytes.toString() : await inSlices(decoded(bytes), context.signal);
+  const name = codec?.name ?? "utf-8";
+  // The cap may have cut the last character in two.
+  const intact = window.overBytes ? bytes.subarray(0, bytes.lastIndexOf("\n") + 1) : bytes;
+  if (name === "utf-8" ? !isUtf8(intact) : intact.includes("\ufffd"))
+    remember(context, { lossy: path, ...(!binaryStart(text) && { undecodable: { path, encoding: name } }) });
+  else if (encoding !== undefined && name !== "utf-8") remember(context, { readAs: { file: real, encoding: name } });
   if (!lineNumbers) return text;
   const result = await inSlices(numbered(text, first, window.last === window.totalLines), context.signal);
   return result.length > MAX_READ_BYTES ? pastLimit() : result;

@@ -2,6 +2,7 @@ import type { ViewContext } from "../../guest-types/action.js";
 import { formatBytes } from "../../guest-types/limits.js";
 import { MAX_BYTES, MAX_LINES } from "./caps.js";
 import { whyUnsaved } from "./shell-output.js";
+import { binaryStart } from "./text/binary.js";
 
 /** A command's verdict is mostly at its end, so that gets the larger share. Together they leave room for the notice. */
 const [HEAD_SHARE, TAIL_SHARE] = [0.25, 0.65];
@@ -28,6 +29,8 @@ function ends(output: string): [head: string, tail: string] {
 }
 
 function shownOutput({ output, details }: ShellResult, { save }: ViewContext): string {
+  // NULs alone may be separators, as after `find -print0`.
+  if (binaryStart(output)?.includes("\ufffd")) return `[${formatBytes(output.length)} of binary output, not shown]`;
   if (fits(output)) return output;
   let saved: string;
   try {

@@ -7,6 +7,7 @@ import { changeFile, currentFile } from "./change-file.js";
 import { refuseDamagedText } from "./damaged-text.js";
 import { Envelope } from "./envelope.js";
 import { PathField, realPathOf, writesFile } from "./paths.js";
+import { EncodingField, encodingReadAs, readingCodec, requireSameEncoding, writingCodec } from "./text/encoding.js";
 import { encoded } from "./text-bytes.js";
 
 export const write = defineAction({
@@ -19,24 +20,29 @@ export const write = defineAction({
       description: "All of its text.",
       "x-aliases": ["contents", "body", "text", "data", "fileContent"],
     }),
+    encoding: EncodingField,
   }),
   output: Envelope(Type.Null()),
   footprint: writesFile,
   undoable: true,
-  async preview({ path, content }, workspace) {
+  async preview({ path, content, encoding }, workspace) {
     const { diffInSteps } = await import("../../guest-types/text-diff.js");
     const current = await currentFile(realPathOf(path, workspace), path);
-    return inSlices(diffInSteps(path, current?.bytes, await inSlices(encoded(content))));
+    const codec = current && (await readingCodec(current.bytes, encoding));
+    const before = current && codec ? await inSlices(codec.toUtf8(current.bytes)) : current?.bytes;
+    return inSlices(diffInSteps(path, before, await inSlices(encoded(content))));
   },
-  run({ path, content }, context) {
+  run({ path, content, encoding }, context) {
     if (/(?:^|[\\/])$/.test(path)) throw new FabricError("EISDIR", `"${path}" names a folder, not a file.`);
     const real = realPathOf(path, context);
     return changeFile(real, path, context, async (before) => {
-      await inSlices(refuseDamagedText(context.remembered, [content], before, path), context.signal);
-      return {
-        after: await inSlices(encoded(content), context.signal),
-        result: { ok: true, output: `Successfully wrote to ${path}`, details: null },
-      };
+      const label = encoding ?? encodingReadAs(real, context.remembered);
+      const codec = await writingCodec(before, label);
+      const asText = before && codec?.hasBom ? await inSlices(codec.toUtf8(before), context.signal) : before;
+      await inSlices(refuseDamagedText(context.remembered, [content], asText, path), context.signal);
+      const after = await inSlices(codec?.encode(content, path) ?? encoded(content), context.signal);
+      if (label === undefined && !codec?.hasBom) requireSameEncoding(before, after, path);
+      return { after, result: { ok: true, output: `Successfully wrote to ${path}`, details: null } };
     });
   },
 });

@@ -3,7 +3,7 @@ import { lstatSync, readdirSync, type Stats } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Workspace } from "../../../guest-types/action.js";
 import { errorCode, FabricError } from "../../../guest-types/errors.js";
-import { absolutePath, realLocation } from "../paths.js";
+import { absolutePath, realLocation, writtenPath } from "../paths.js";
 
 /** The arguments of a move, copy or removal, with paths as the program spelled them. */
 export interface TreeRequest {
@@ -61,7 +61,14 @@ export function locate(request: TreeRequest, workspace: Workspace): Locations {
     });
   }
   const target = spelledTarget(request);
-  return { from: entryPath(from, workspace), to: target && entryPath(target, workspace) };
+  const source = entryPath(from, workspace);
+  if (target === undefined) return { from: source };
+  const found = entryPath(target, workspace);
+  // A name may be changed to another spelling of itself.
+  return {
+    from: source,
+    to: found === source ? join(dirname(found), basename(writtenPath(target, workspace))) : found,
+  };
 }
 
 /** Undefined if nothing is at the path. */

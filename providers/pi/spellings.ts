@@ -1,0 +1,31 @@
+// A model types a name otherwise than the disk may hold it: macOS decomposes accents, and puts curly apostrophes and narrow
+// spaces in the names of screenshots. A listing also writes a line feed in a name as a backslash and an n.
+import { lstatSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+
+const MAY_VARY = /[^!-~]|'|\\n/;
+const VARIATIONS: ((name: string) => string)[] = [
+  (name) => name.replace(/[\u00a0\u2000-\u200a\u202f\u205f\u3000]/g, " "),
+  (name) => name.replace(/ (?=[AP]M\b)/gi, "\u202f"),
+  (name) => (name.includes("'") ? name.replaceAll("'", "\u2019") : name.replaceAll("\u2019", "'")),
+  (name) => name.normalize("NFC"),
+  (name) => name.normalize("NFD"),
+  (name) => name.replaceAll("\\n", "\n"),
+];
+
+function isThere(path: string): boolean {
+  try {
+    return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
+  } catch {
+    return false;
+  }
+}
+
+/** An absolute path with each name that does not exist replaced by another spelling that does. */
+export function asOnDisk(path: string): string {
+  if (!MAY_VARY.test(path) || path === dirname(path) || isThere(path)) return path;
+  const [folder, name] = [asOnDisk(dirname(path)), basename(path)];
+  const names = new Set([name]);
+  for (const vary of VARIATIONS) for (const known of [...names]) names.add(vary(known));
+  return [...names].map((one) => join(folder, one)).find(isThere) ?? join(folder, name);
+}
