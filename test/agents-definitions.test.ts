@@ -290,7 +290,7 @@ describe("agents.define", () => {
     );
     expect(project.launches.at(-1).tools).toEqual(["read"]);
     expect(await project.exec("return subagent.my_bot({ subject: 1 })")).toMatchObject({ status: "rejected" });
-    expect((await project.exec(`return tools.search("bicycles")`)).text).toContain("subagent.my-bot");
+    expect((await project.exec(`return tools.search("bicycles")`)).text).toContain("subagent.my_bot({ topic");
     expect((await project.fabric()).tool()).toEqual(before);
     expect(await (await project.open()).call("agents.definitions")).toEqual([]);
     await expect(project.agents.define({ name: "my-bot", argKey: "x" })).rejects.toThrow("must have {x} in it");

@@ -1,4 +1,5 @@
-import { join } from "node:path";
+import { dirname, join } from "node:path";
+import { rgPath } from "@vscode/ripgrep";
 import { expect, it } from "vitest";
 import { awkwardServer, logged } from "./support/mcp.js";
 import { describeWithPi } from "./support/pi.js";
@@ -79,7 +80,7 @@ describeWithPi("pi.* behind Pi's hooks", () => {
       ),
     );
     expect(results).toMatchObject([
-      { code: "data_loss" },
+      { ok: true },
       LONG.length,
       true,
       true,
@@ -249,7 +250,8 @@ describeWithPi("another extension's override of a core tool", () => {
   it("keeps the contracts of pi.*, and loses no data", async () => {
     const project = await piProject({
       files: { "long.txt": LONG, "it's/a.txt": "x x" },
-      after: `for (const name of ["Bash", "Read", "Edit", "Ls"]) pi.registerTool(agent["create" + name + "ToolDefinition"](process.cwd()))`,
+      after: `process.env.PATH += ${JSON.stringify(`:${dirname(rgPath)}`)};
+        for (const name of ["Bash", "Read", "Edit", "Ls", "Grep"]) pi.registerTool(agent["create" + name + "ToolDefinition"](process.cwd()))`,
     });
     const text = await project.run(
       attempts(
@@ -257,8 +259,10 @@ describeWithPi("another extension's override of a core tool", () => {
         'pi.bash("true")',
         'pi.bash("exit 3")',
         'pi.bash("sleep 5", { timeout: 0.1, settle: true })',
-        'pi.read("long.txt").then((text) => pi.write("long.txt", text.slice(0, 9000)))',
-        'pi.read("long.txt", { full: true })',
+        `pi.read("long.txt").then((text) => pi.write("long.txt", text)).then(() => pi.grep("x", "it's"))`,
+        'pi.read("long.txt", { offset: 2, limit: 2100 }).then((text) => text.split("\\n").length)',
+        'pi.grep(".", "long.txt").then((text) => text.split("\\n").length)',
+        'pi.bash("seq 400000").then(({ output }) => output.length)',
         `pi.edit("it's/a.txt", "x", "y", { all: true })`,
         `pi.edit("it's/a.txt", "x x", "y")`,
         'pi.bash("mkdir empty").then(() => pi.ls("empty"))',
@@ -269,7 +273,9 @@ describeWithPi("another extension's override of a core tool", () => {
       { ok: true, output: "" },
       { code: "command_failed", exitCode: 3 },
       { message: expect.stringContaining("timed out") },
-      { code: "data_loss" },
+      "it's/a.txt:1: x x",
+      2100,
+      { code: "limit_exceeded" },
       { code: "limit_exceeded" },
       { code: "invalid_arguments" },
       { ok: true, details: { firstChangedLine: 1 } },
