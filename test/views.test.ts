@@ -2,6 +2,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { chmodSync, readFileSync, symlinkSync } from "node:fs";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { defineAction } from "../dist/index.js";
+import { publishedServer } from "./support/mcp.js";
 import { ROOT, tempProject } from "./support/project.js";
 
 const numbered = (count, width = 0, from = 1) =>
@@ -274,4 +275,16 @@ it("names what a search could not read", async ({ skip }) => {
     const result = await project.cli(["run", "-q", "-e", `return ${call}`], user);
     expect(result).toMatchObject({ stdout, stderr: "These could not be read, so they were not searched: shut.\n" });
   }
+});
+
+it("shows an MCP tool's reply once", async () => {
+  const project = open({ "a.txt": "unique words" }, { allow: ["network"], config: undefined });
+  const servers = { files: publishedServer("filesystem", project.cwd) };
+  const fabric = await project.open({ config: { mcp: { servers } } });
+  const path = project.path("a.txt");
+  const { text, value } = await fabric.exec({
+    code: "return mcp.files.read_text_file({ path: π.path })",
+    payloads: { path },
+  });
+  expect([text, value.content]).toEqual(['{"text":"unique words"}', [{ type: "text", text: "unique words" }]]);
 });

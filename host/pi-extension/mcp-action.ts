@@ -1,6 +1,8 @@
 // A tool of one of Pi's MCP servers, as the action that it would be outside Pi.
+
 import type { Action } from "../../guest-types/action.js";
 import { isRecord } from "../../guest-types/json-schema.js";
+import { toolReplyView } from "../../guest-types/tool-result-view.js";
 import { type HostTool, toolFailure } from "../../providers/extensions/index.js";
 import { attachImages } from "../../providers/extensions/tool-result.js";
 import { contentOf, unanswered } from "../../providers/mcp/result.js";
@@ -16,6 +18,7 @@ export function mcpAction(ref: string, { description, input, output, execute }: 
     risk: "network",
     input,
     output: resultSchema(output?.properties?.structuredContent ?? {}),
+    view: toolReplyView,
     async run(args, context) {
       const result = await execute(args, context);
       // Pi's structured content is the server's whole reply, uncut. It is absent once a hook has replaced the content.

@@ -1,8 +1,10 @@
 // The tools of a host's extensions, as actions.
+
 import { Type } from "@sinclair/typebox";
 import type { Action, CallContext } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import type { JsonSchema, SchemaObject } from "../../guest-types/json-schema.js";
+import { toolReplyView } from "../../guest-types/tool-result-view.js";
 import { attachImages, type ToolResult, textOf } from "./tool-result.js";
 
 export interface HostTool {
@@ -44,6 +46,7 @@ export function extensionAction({ description, input, readOnly, source, execute 
     risk: readOnly ? "read" : "execute",
     input,
     output: ExtensionResult,
+    view: toolReplyView,
     async run(args, context) {
       const result = await execute(args, context);
       const { content, details, structuredContent, isError, terminate } = result;

@@ -1,5 +1,6 @@
 import type { Action, CallContext } from "../../guest-types/action.js";
 import { isRecord, type JsonSchema } from "../../guest-types/json-schema.js";
+import { toolReplyView } from "../../guest-types/tool-result-view.js";
 import type { ListedTool } from "./list-tools.js";
 
 const STRING = { type: "string" };
@@ -43,6 +44,7 @@ export function toolAction(
     risk: "network",
     input: { type: "object", ...(isRecord(inputSchema) && inputSchema) },
     output: resultSchema(isRecord(outputSchema) ? embedded(outputSchema) : undefined),
+    view: toolReplyView,
     run,
   };
 }

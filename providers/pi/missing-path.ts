@@ -44,6 +44,7 @@ export function missingPathHint(
   { cwd, remembered = [] }: Workspace & { remembered?: readonly unknown[] },
 ): string | undefined {
   const given = relative(cwd, absolute);
+  if (given.includes("*")) return "A path takes no wildcards. Give them as the `glob` of pi.grep, or to pi.find.";
   const listed = recalled({ remembered }, "listed").slice(-20).reverse();
   const found = [
     ...[...withoutRepeat(absolute)].filter((path) => isWithin(cwd, path)),

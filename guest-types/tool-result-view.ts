@@ -1,0 +1,26 @@
+import { isRecord } from "./json-schema.js";
+
+interface ToolReply {
+  text: string;
+  content: { type: string }[];
+  structuredContent?: unknown;
+}
+
+function repeatsText({ text, structuredContent }: ToolReply): boolean {
+  const members = isRecord(structuredContent) ? Object.values(structuredContent) : [];
+  if (members.length === 1 && members[0] === text) return true;
+  try {
+    return JSON.stringify(JSON.parse(text)) === JSON.stringify(structuredContent);
+  } catch {
+    return false;
+  }
+}
+
+/** An MCP or extension tool's reply may say the same three times: in `text`, `content` and `structuredContent`. */
+export function toolReplyView(reply: ToolReply): object {
+  return {
+    ...reply,
+    content: reply.content.every(({ type }) => type === "text") ? undefined : reply.content,
+    structuredContent: repeatsText(reply) ? undefined : reply.structuredContent,
+  };
+}
