@@ -88,6 +88,11 @@ export interface CallContext extends Workspace {
    */
   extendDeadline(options?: { pastMaximum: boolean }): void;
   /**
+   * Runs `work` while no other call, in any process, changes anything at, above or below these real paths. Read a file
+   * and change it inside one `work`, and make no call from there that changes it too.
+   */
+  whileLocked<T>(paths: readonly string[], work: (hasWaited: boolean) => Promise<T>): Promise<T>;
+  /**
    * Makes a file's earlier content durable, so that the change can be undone. Await it before the change.
    * `result` is what the call gives once the change is made, in case the process dies just then.
    */

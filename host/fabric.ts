@@ -24,7 +24,7 @@ import { type ExecInput, parseInput } from "./input.js";
 import { catchUp } from "./journal/backlog.js";
 import { History } from "./journal/history.js";
 import { Journal } from "./journal/journal.js";
-import { pruner } from "./journal/prune.js";
+import { type PruneJob, Pruner } from "./journal/prune.js";
 import { mcpProviders } from "./mcp-servers.js";
 import { type Conversation, memoryProvider } from "./memory/provider.js";
 import type { Outcome, RunError } from "./outcome.js";
@@ -70,6 +70,8 @@ export interface FabricOptions {
   onNotice?: (message: string) => void;
   /** Makes late results wait for `takeResults`, and is called when there is one. */
   onResultWaiting?: () => void;
+  /** Set by the CLI. `close` then gives it the pruning that would take more than a moment, and does not wait. */
+  handOverPruning?: (job: PruneJob) => void;
 }
 
 export interface Fabric {
@@ -122,7 +124,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     scope,
   );
   const store = wireStore(home, config.journal);
-  const prune = pruner(journal, config.journal, store.prune);
+  const pruner = new Pruner(journal, config.journal, store.prune);
   const history = new History(journal);
   const inbox = new Inbox(options.onResultWaiting);
   const registry = new Registry();
@@ -143,7 +145,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     inbox,
     compiler,
     runtime,
-    afterRun: () => void prune(),
+    afterRun: () => void pruner.pruneIfDue(),
   });
   const runs = new Runs(history, executor.active, inbox);
   const lent = { home, config, scope, registry, authority, executor, journal, inbox };
@@ -171,9 +173,9 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   async function close(): Promise<void> {
     await executor.close();
     const providers = registry.shelves.map(async ({ provider }) => provider.close?.());
-    const written = catchUp(journal.file).then(prune);
+    const written = catchUp(journal.file).then(() => pruner.finish(options.handOverPruning));
     await Promise.allSettled([compiler.close(), runtime.close(), written, ...providers]);
-    await Promise.all([journal.close(), store.close()]);
+    await Promise.all([journal.close(), store.close()]).finally(() => home.close());
     await dismissReaper();
   }
   let isRehearsed = false;

@@ -2,10 +2,12 @@ import { createHash, randomBytes } from "node:crypto";
 import { accessSync, constants, existsSync, mkdirSync, realpathSync, statfsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { errorCode, FabricError } from "../guest-types/errors.js";
+import { errorCode, errorMessage, FabricError } from "../guest-types/errors.js";
 import { KiB } from "../guest-types/limits.js";
 import { DISK_FULL, QUOTA_USED } from "../providers/pi/lack-of-room.js";
 import { realLocation } from "../providers/pi/paths.js";
+import { Owners } from "./locks/owners.js";
+import { PathLocks } from "./locks/path-locks.js";
 
 const FULL = { reason: DISK_FULL, remedy: "make room" };
 const FAULTS: Record<string, typeof FULL> = {
@@ -28,6 +30,9 @@ export class Home {
   readonly outputs: string;
   /** The paths that `outputPath` has given out. */
   readonly ownOutputs = new Set<string>();
+  /** Who is alive among the Fabrics that share this home. */
+  readonly owners: Owners;
+  readonly locks: PathLocks;
 
   constructor({ home, cwd = "." }: { home?: string; cwd?: string }) {
     if (!existsSync(cwd) || !statSync(cwd).isDirectory()) {
@@ -42,6 +47,19 @@ export class Home {
     }
     this.workspaceKey = createHash("sha256").update(this.workspace).digest("hex").slice(0, 16);
     this.outputs = join(this.path, "outputs", this.workspaceKey);
+    this.owners = new Owners(join(this.path, "locks"));
+    this.locks = new PathLocks(this.owners, (error) => {
+      const { reason, remedy } = this.explain(error);
+      return new FabricError("journal_unavailable", `The folder ${this.owners.folder} cannot be used: ${reason}.`, {
+        hint: `Without it no file is changed. The user can ${remedy}, or choose another folder with FABRIC_EXEC_HOME.`,
+      });
+    });
+  }
+
+  /** Releases its locks. What it still owns counts as interrupted from then on. */
+  close(): void {
+    this.locks.close();
+    this.owners.close();
   }
 
   /** Makes sure of a folder in the home, and gives its path. */
@@ -63,6 +81,11 @@ export class Home {
     } catch (refusal) {
       return FAULTS[errorCode(refusal)];
     }
+  }
+
+  /** The fault, or else the error's own words. */
+  explain(error: unknown): { reason: string; remedy: string } {
+    return this.fault(error) ?? { reason: errorMessage(error), remedy: "mend this" };
   }
 
   /** Output that may hold another project's text goes beside `outputs`, where reading it counts as outside. */

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { chmodSync, lstatSync, readFileSync, statSync, symlinkSync, utimesSync, writeFileSync } from "node:fs";
+import { chmodSync, lstatSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { draftPath } from "../providers/pi/replace-file.js";
 import { tempProject } from "./support/project.js";
@@ -199,13 +199,9 @@ describe("pi.edit", () => {
   });
 });
 
-it("writes past the draft of a killed process that had the same id, but not past one in use", async () => {
-  const project = tempProject({ f: "old" });
-  const [fabric, draft] = [await project.fabric(), draftPath(project.path("f"), process.pid)];
-  const write = () => fabric.call("pi.write", { path: "f", content: "new" });
-  writeFileSync(draft, "half");
-  await expect(write()).rejects.toMatchObject({ code: "EEXIST" });
-  utimesSync(draft, 1, 1);
-  await write();
-  expect(project.files()).toEqual({ f: "new" });
+it("writes past the draft of a process that has the same pid, and leaves it alone", async () => {
+  const draft = draftPath("f", `${process.pid}`);
+  const project = tempProject({ f: "old", [draft]: "half" });
+  await (await project.fabric()).call("pi.write", { path: "f", content: "new" });
+  expect(project.files()).toEqual({ f: "new", [draft]: "half" });
 });

@@ -8,7 +8,7 @@ import { ROOT, scratchFolder, tempProject } from "./support/project.js";
 
 const WRITE = 'await pi.write("a", "new")';
 const READ = 'return pi.read("a")';
-const FULL = /journal.db cannot be used: the disk is full.*make room/;
+const FULL = /(?:journal.db|locks) cannot be used: the disk is full.*make room/;
 
 function mount(folder) {
   return spawnSync("mount", ["-t", "tmpfs", "-o", "size=4m", "tmpfs", folder]).status === 0;

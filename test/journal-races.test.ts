@@ -2,17 +2,8 @@ import { join } from "node:path";
 import Database from "libsql";
 import { describe, expect, it } from "vitest";
 import { bank } from "./support/bank.js";
-import { ROOT, start, tempProject } from "./support/project.js";
-
-/** Runs `script` in a process of its own, where `open(actions)` gives a Fabric with those as `host.*`. */
-function embedded(project, script) {
-  const source = `
-    import { createFabric } from ${JSON.stringify(join(ROOT, "dist/index.js"))};
-    const action = (risk, run) => ({ description: "For tests.", risk, input: { type: "object" }, run });
-    const open = (actions) => createFabric({ providers: [{ name: "host", description: "For tests.", actions }] });
-    ${script}`;
-  return start(process.execPath, ["--input-type=module", "-e", source], { cwd: project.cwd, env: project.env }).done;
-}
+import { embedded } from "./support/embedded.js";
+import { tempProject } from "./support/project.js";
 
 describe("an effect that a read made is not repeated", () => {
   function relaying(result) {
@@ -31,7 +22,7 @@ describe("an effect that a read made is not repeated", () => {
       project,
       `const relay = action("read", (_, { call }) => call("host.pay").then(() => process.kill(process.pid, "SIGKILL")));
       await (await open({ relay, pay: action("write", () => 1) })).exec({ code: "return host.relay({})" });`,
-    );
+    ).done;
     const fabric = await project.fabric();
     const [{ id, status }] = await fabric.runs.list();
     expect([status, (await fabric.exec({ resume: id })).value, paid]).toEqual(["interrupted", 1, []]);
@@ -55,7 +46,7 @@ it.each([
     project,
     `const fabric = await open({ look: action("read", () => 1) });
     await fabric.exec({ code: ${JSON.stringify(code)} }); ${before} process.exit();`,
-  );
+  ).done;
   const { runs } = await project.fabric();
   const { status, calls, value } = await runs.get((await runs.list())[0].id);
   expect([status, calls.length, value?.length]).toEqual(["completed", 20_000, 50_000]);

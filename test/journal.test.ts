@@ -147,7 +147,7 @@ it("lets go of its files when it is closed, in a home with any name", async () =
   const fabric = await project.open({ home });
   await fabric.exec({ code: WRITE });
   await fabric.close();
-  expect(readdirSync(home)).toEqual(["journal.db"]);
+  expect(readdirSync(home, { recursive: true })).toEqual(["journal.db", "locks"]);
   expect((await (await project.open({ home })).undo()).removed).toEqual([project.path("a")]);
 });
 
@@ -337,8 +337,8 @@ describe("pruning", () => {
     database.close();
 
     const { runId } = JSON.parse((await project.cli(["run", "--json", "-e", "return 1"])).stdout);
-    const kept = (await (await project.fabric()).runs.list()).map(({ id }) => id);
-    expect(kept.sort()).toEqual([resumed.runId, recent.runId, live.runId, runId].sort());
+    const kept = async () => (await (await project.fabric()).runs.list()).map(({ id }) => id).sort();
+    await expect.poll(kept, PATIENT).toEqual([resumed.runId, recent.runId, live.runId, runId].sort());
     expect(existsSync(output)).toBe(false);
   });
 

@@ -3,7 +3,6 @@
 import type { CallContext } from "../../guest-types/action.js";
 import { ownTurn } from "../../guest-types/pace.js";
 import type { AgentRequest } from "../../providers/agents/request.js";
-import { thisOwner } from "../journal/owner.js";
 import { Budgets, LAUNCHED } from "./account.js";
 import { requireDepth, requireRoomForMessage } from "./admission.js";
 import type { Child } from "./child.js";
@@ -12,7 +11,7 @@ import { judge } from "./judge.js";
 import type { NamedAgents } from "./named/index.js";
 import { planChild } from "./plan.js";
 import { requireCapability } from "./runner-table.js";
-import type { ChildRecord } from "./store.js";
+import { type ChildRecord, RECORD_VERSION } from "./store.js";
 
 const NO_RESULT_YET = {
   status: "queued",
@@ -66,7 +65,8 @@ export class Launcher {
     if (!asker.child) family.members.get(report.id)?.bill.presentTo(asker.run);
     const next = {
       ...record,
-      owner: thisOwner(),
+      version: RECORD_VERSION,
+      owner: family.services.home.owners.self(),
       unsent: [...unsent, message],
       report: { ...report, ...NO_RESULT_YET },
     };

@@ -12,7 +12,6 @@ import type { Runner, Settings } from "../../providers/agents/runner.js";
 import { clampThinking } from "../../providers/agents/thinking.js";
 import { planWorktree } from "../../providers/agents/worktree.js";
 import { realPathOf } from "../../providers/pi/paths.js";
-import { thisOwner } from "../journal/owner.js";
 import { TOOL_NAME } from "../tool.js";
 import { checkFields, checkRunner, invalidRequest, requireDepth } from "./admission.js";
 import { briefingFor } from "./briefing.js";
@@ -92,7 +91,7 @@ export async function planChild(
 
   const record: ChildRecord = {
     version: RECORD_VERSION,
-    owner: thisOwner(),
+    owner: family.services.home.owners.self(),
     report: {
       id,
       name: oneLine(request.name?.replaceAll("\0", "") ?? "", 100) || oneLine(task.replaceAll("\0", ""), NAME_CHARS),

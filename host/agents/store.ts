@@ -8,18 +8,18 @@ import { type AgentReport, hasEnded } from "../../providers/agents/report.js";
 import type { Presentation, Settings } from "../../providers/agents/runner.js";
 import type { Worktree } from "../../providers/agents/worktree.js";
 import type { Home } from "../home.js";
-import { isAlive } from "../journal/owner.js";
 import type { LentAction } from "./lent-actions.js";
 import type { Terms } from "./terms.js";
 
-export const RECORD_VERSION = 1;
+/** Version 1 differs only in `owner`, which was `pid:start`. */
+export const RECORD_VERSION = 2;
 const RECORD_FILE = "record.json";
 const ID = /^a[0-9a-z]{10,20}$/;
 const DAY_MS = 86_400_000;
 
 export interface ChildRecord {
   version: number;
-  /** The process that runs it, or last did. */
+  /** The Fabric that runs it, or last did. */
   owner: string;
   /** The root's run that started it, or last went on with it. */
   runId?: string;
@@ -74,7 +74,7 @@ export class Store {
     const record: ChildRecord = JSON.parse(text);
     if (record.version > RECORD_VERSION)
       throw new FabricError("unknown_agent", `A newer fabric-exec recorded agent ${id}.`);
-    if (hasEnded(record.report) || isAlive(record.owner)) return record;
+    if (hasEnded(record.report) || this.home.owners.isAlive(record.owner)) return record;
     const error = "The process that ran it died before it had finished. agents.followUp lets it go on.";
     return {
       ...record,

@@ -9,6 +9,7 @@ import { mcpCommand } from "./mcp.js";
 import { memoryCommand, withMemoryFlags } from "./memory.js";
 import { collect, withAuthority, withJson, withRecipes, withWorkspace } from "./options.js";
 import { withSource } from "./program-source.js";
+import { PRUNE_COMMAND, pruneCommand } from "./prune.js";
 import { runCommand, withRunFlags } from "./run.js";
 import { addRunCommands, undoCommand } from "./runs.js";
 import { EXIT, inert, tell } from "./terminal.js";
@@ -57,6 +58,7 @@ withAuthority(
 addAgentCommands(program.command("agents").description("list, check or run named agents"));
 withMemoryFlags(program.command("memory").description("search past conversations and runs")).action(memoryCommand);
 program.command(DETACHED_COMMAND, { hidden: true }).action(serveDetached);
+program.command(`${PRUNE_COMMAND} <job>`, { hidden: true }).action(pruneCommand);
 
 // A reader such as `head` may leave early. The run still ends in order.
 for (const stream of [process.stdout, process.stderr]) {

@@ -5,6 +5,7 @@ import { FabricError } from "../../guest-types/errors.js";
 import { MAX_TIMER_MS } from "../../guest-types/limits.js";
 import { suggestName } from "../../guest-types/nearest-name.js";
 import { createFabric, type Fabric, type FabricOptions } from "../fabric.js";
+import { pruneDetached } from "./prune.js";
 import { notify, usageError } from "./terminal.js";
 
 export interface FabricFlags {
@@ -82,7 +83,7 @@ export async function withFabric(
   options: FabricOptions,
   work: (fabric: Fabric, signal: AbortSignal) => Promise<void>,
 ): Promise<void> {
-  const fabric = await createFabric(options);
+  const fabric = await createFabric({ ...options, handOverPruning: pruneDetached });
   const interruption = new AbortController();
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(name, () => interruption.abort());
   await work(fabric, interruption.signal).finally(() => fabric.close());

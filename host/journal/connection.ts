@@ -1,10 +1,10 @@
 // The driver's `close` does nothing until every statement has been garbage collected. So the file is attached to an
 // empty database, and closed by detaching it.
-import { closeSync, existsSync, openSync, rmSync, statSync } from "node:fs";
+import { existsSync, rmSync, statSync } from "node:fs";
 import type Database from "libsql";
-import { errorCode } from "../../guest-types/errors.js";
-import { emptyDatabase } from "./driver.js";
-import { attachment, WriteAheadLog } from "./write-ahead-log.js";
+import { createPrivateFile } from "../locks/file-lock.js";
+import { attachment, emptyDatabase } from "./driver.js";
+import { WriteAheadLog } from "./write-ahead-log.js";
 
 export type Parameter = string | number | Uint8Array | null;
 
@@ -28,12 +28,8 @@ export class Connection {
     // Side files that outlive their database, while a process has them open, would be taken for the new one's.
     if (existsSync(`${file}-shm`) && !existsSync(file))
       for (const ending of ["-shm", "-wal"]) rmSync(file + ending, { force: true });
-    try {
-      // SQLite gives its side files this file's mode. Closing an existing one here would drop this process's locks on it.
-      closeSync(openSync(file, "wx", 0o600));
-    } catch (error) {
-      if (errorCode(error) !== "EEXIST") throw error;
-    }
+    // SQLite gives its side files this file's mode.
+    createPrivateFile(file);
     this.#inode = statSync(file).ino;
     this.#database = emptyDatabase();
     this.waitForLocks(patienceMs);

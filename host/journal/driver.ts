@@ -1,5 +1,7 @@
 import { createRequire } from "node:module";
+import { pathToFileURL } from "node:url";
 import type Database from "libsql";
+import { errorCode, errorMessage } from "../../guest-types/errors.js";
 
 /** It runs statements on a thread of its own. */
 export interface BackgroundDatabase {
@@ -23,6 +25,15 @@ function load<Exports>(name: string): Exports {
   } finally {
     process.report.getReport = getReport;
   }
+}
+
+/** It never creates the file, which would then be readable by all. */
+export function attachment(file: string, mode: "rw" | "ro" = "rw"): string {
+  return `ATTACH '${pathToFileURL(file).href.replaceAll("'", "%27")}?mode=${mode}' AS journal`;
+}
+
+export function isBusy(error: unknown): boolean {
+  return errorCode(error).startsWith("SQLITE_BUSY") || errorMessage(error).includes("database is locked");
 }
 
 export function emptyDatabase(): Database.Database {

@@ -6,8 +6,7 @@ import { each, type Steps } from "../../guest-types/steps.js";
 import type { TreeNode, TreeSide } from "../../guest-types/tree-change.js";
 import { catchUp } from "./backlog.js";
 import type { Journal } from "./journal.js";
-import { isAlive } from "./owner.js";
-import { justPruned, rejoined } from "./pieces.js";
+import { rejoined } from "./pieces.js";
 import {
   type Apart,
   type Entries,
@@ -18,6 +17,7 @@ import {
   treeContentName,
   UNDONE,
 } from "./records.js";
+import { prunedError, type Query, type Tombstone, tombstoneOf } from "./tombstones.js";
 
 /** A row may hold most of a megabyte. */
 const PAGE_ROWS = 4;
@@ -28,6 +28,8 @@ const IS_MADE =
 
 /** Reads the journal. `refresh` comes first, so that what this process has yet to write is seen too. */
 export class History {
+  readonly #all: Query = (sql, ...parameters) => this.journal.all(sql, ...parameters);
+
   constructor(readonly journal: Journal) {}
 
   async refresh(): Promise<void> {
@@ -43,6 +45,7 @@ export class History {
   require(id: string): StoredRun {
     const run = this.find(id);
     if (run) return run;
+    if (existsSync(this.journal.file) && tombstoneOf(this.#all, id)) throw prunedError(this.#all, id);
     throw new FabricError("unknown_run", `No run has the id ${JSON.stringify(id)}.`, {
       hint: "runs.list() and `fabric-exec runs` list the runs that are kept.",
     });
@@ -91,6 +94,27 @@ export class History {
     return runs.find(({ run }) => this.firstChangedFiles(run, 1).length > 0)?.run;
   }
 
+  /** The `seq` of a run's last announced change, which is its place in the order of `lastChanger`. Null if it made none. */
+  lastChange(id: string): number | null {
+    if (this.firstChangedFiles(id, 1).length === 0) return null;
+    const sql = "SELECT max(seq) AS seq FROM entries WHERE run = ? AND kind = 'change'";
+    return this.#all<{ seq: number }>(sql, id)[0]?.seq ?? null;
+  }
+
+  /** Whether a run of that workspace has ended, is not undone, and made a change after the entry `seq`. */
+  hasChangeAfter(workspace: string, seq: number): boolean {
+    const sql = `SELECT 1 FROM runs CROSS JOIN entries ON run = id
+      WHERE workspace = ? AND undone != ${UNDONE} AND status != 'running' AND seq > ? AND ${IS_MADE} LIMIT 1`;
+    return this.#all(sql, workspace, seq).length > 0;
+  }
+
+  /** This workspace's pruned run with the latest change, if that came after all changes of the kept run `id`. */
+  prunedChangerAfter(id: string | undefined): Tombstone | undefined {
+    if (!existsSync(this.journal.file)) return undefined;
+    const sql = "SELECT run, reason FROM tombstones WHERE workspace = ? AND changed > ? ORDER BY changed DESC LIMIT 1";
+    return this.#all<Tombstone>(sql, this.journal.home.workspace, (id && this.lastChange(id)) || 0)[0];
+  }
+
   /** A run's entry of a kind that it has once, without its large fields. */
   entry<Kind extends "start" | "end">(id: string, kind: Kind): Entries[Kind] | undefined {
     const [row] = this.journal.all<{ body: string }>("SELECT body FROM entries WHERE run = ? AND kind = ?", id, kind);
@@ -116,7 +140,7 @@ export class History {
 
   /** An entry with its large fields. */
   whole<Body extends Apart>(id: string, body: Body): Steps<Body> {
-    return rejoined((sql, ...parameters) => this.journal.all(sql, ...parameters), id, body);
+    return rejoined(this.#all, id, body);
   }
 
   /** In their order, without their large fields. */
@@ -191,7 +215,7 @@ export class History {
 
   /** Pruning removes a run's own row first. So if that is there after a read, nothing was missing from the read. */
   #requireKept(id: string): void {
-    if (this.journal.all("SELECT 1 FROM runs WHERE id = ?", id).length === 0) throw justPruned(id);
+    if (this.journal.all("SELECT 1 FROM runs WHERE id = ?", id).length === 0) throw prunedError(this.#all, id);
   }
 
   *#stored(id: string, name: string, from = 0, to = Number.MAX_SAFE_INTEGER): Generator<Buffer> {
@@ -207,7 +231,7 @@ export class History {
 
   #runs(condition: string, ...parameters: (string | number)[]): StoredRun[] {
     return this.journal.all<StoredRun>(`SELECT rowid, * FROM runs WHERE ${condition}`, ...parameters).map((run) => {
-      if (run.status !== "running" || isAlive(run.owner)) return run;
+      if (run.status !== "running" || this.journal.home.owners.isAlive(run.owner)) return run;
       // Its owner may have written its end just before leaving.
       const [last = run] = this.journal.all<StoredRun>("SELECT * FROM runs WHERE id = ?", run.id);
       return last.status === "running" ? { ...run, ...last, status: "interrupted" } : { ...run, ...last };

@@ -5,6 +5,7 @@ import type { Scope } from "../../guest-types/scope.js";
 import type { Home } from "../home.js";
 import { abandon } from "./backlog.js";
 import { Connection, NewerFormat, type Parameter } from "./connection.js";
+import { isBusy } from "./driver.js";
 import { MIGRATIONS } from "./records.js";
 
 const LOCK_PATIENCE_MS = 10_000;
@@ -22,10 +23,6 @@ export interface Format {
 }
 
 const RUNS: Format = { name: "journal", migrations: MIGRATIONS, consequence: "Without it no call with effects runs." };
-
-function isBusy(error: unknown): boolean {
-  return errorCode(error).startsWith("SQLITE_BUSY") || errorMessage(error).includes("database is locked");
-}
 
 /** The database of runs. It opens on first use, and never makes the host's thread wait for another process. */
 export class Journal {
@@ -68,13 +65,13 @@ export class Journal {
     }
   }
 
-  /** Runs `work` in a transaction, and then what it returns. Gives a promise only if it has to wait for the lock. */
-  write(work: () => (() => void) | undefined): Promise<void> | undefined {
+  /** Runs `work` in a transaction, and then what it returns. Gives a promise only for a wait, which `signal` ends. */
+  write(work: () => (() => void) | undefined, signal?: AbortSignal): Promise<void> | undefined {
     return this.#patiently((connection) => {
       const before = this.bytesWritten;
       connection.transaction(work)?.();
       connection.log.committed(this.bytesWritten - before);
-    });
+    }, signal);
   }
 
   async ready(): Promise<void> {
@@ -110,8 +107,8 @@ export class Journal {
     [this.#closing, this.#connection] = [closing, undefined];
   }
 
-  #patiently(attempt: (connection: Connection) => void): Promise<void> | undefined {
-    return this.#tryOnce(attempt) ? undefined : this.#retry(attempt);
+  #patiently(attempt: (connection: Connection) => void, signal?: AbortSignal): Promise<void> | undefined {
+    return this.#tryOnce(attempt) ? undefined : this.#retry(attempt, signal);
   }
 
   /** What must be over before the next attempt. */
@@ -131,9 +128,10 @@ export class Journal {
     }
   }
 
-  async #retry(attempt: (connection: Connection) => void): Promise<void> {
+  async #retry(attempt: (connection: Connection) => void, signal?: AbortSignal): Promise<void> {
     for (const until = Date.now() + LOCK_PATIENCE_MS; this.#upkeep || Date.now() < until; ) {
       await (this.#upkeep ?? sleep(1 + Math.random() * 4));
+      signal?.throwIfAborted();
       if (this.#tryOnce(attempt)) return;
     }
     throw this.#unavailable("another process keeps it locked", "end that process");
@@ -144,8 +142,8 @@ export class Journal {
     if (error instanceof NewerFormat) return this.#unavailable(error.message, "upgrade");
     if (/^SQLITE_(?:NOTADB|CORRUPT)/.test(errorCode(error)))
       return this.#unavailable(errorMessage(error), "move the file away to start a new one");
-    const fault = this.home.fault(error);
-    return this.#unavailable(fault?.reason ?? errorMessage(error), fault?.remedy ?? "mend this");
+    const { reason, remedy } = this.home.explain(error);
+    return this.#unavailable(reason, remedy);
   }
 
   #unavailable(reason: string, remedy: string): FabricError {

@@ -1,11 +1,11 @@
 // A field that is too large to write or read in one step is kept apart from its entry, in pieces.
 
-import { FabricError } from "../../guest-types/errors.js";
 import { setOwn } from "../../guest-types/json-schema.js";
 import { slicesOf } from "../../guest-types/slices.js";
 import type { Steps } from "../../guest-types/steps.js";
 import { isLight, partsOf } from "../large-value.js";
 import type { Apart } from "./records.js";
+import { prunedError, type Query } from "./tombstones.js";
 
 type Path = (string | number)[];
 /** What to put at a path, or to add to the string, array or record that is there. */
@@ -35,12 +35,6 @@ export function place(root: Holder, [path, content]: Piece): void {
   else for (const [name, item] of Object.entries(content as Holder)) setOwn(there as Holder, name, item);
 }
 
-export function justPruned(run: string): FabricError {
-  return new FabricError("unknown_run", `Run ${run} has just been pruned.`);
-}
-
-type Query = <Row>(sql: string, ...parameters: (string | number)[]) => Row[];
-
 /** Gives an entry its large fields back. */
 export function* rejoined<Body extends Apart>(all: Query, run: string, body: Body): Steps<Body> {
   if (body.apart === undefined) return body;
@@ -48,7 +42,7 @@ export function* rejoined<Body extends Apart>(all: Query, run: string, body: Bod
   const sql = "SELECT json FROM pieces WHERE run = ? AND name = ? AND part = ?";
   for (let part = 0; part < body.apart.parts; part++) {
     const [row] = all<{ json: string }>(sql, run, body.apart.name, part);
-    if (!row) throw justPruned(run);
+    if (!row) throw prunedError(all, run);
     place(root, JSON.parse(row.json));
     yield;
   }

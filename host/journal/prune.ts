@@ -1,10 +1,13 @@
+import { existsSync } from "node:fs";
 import { readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { KiB } from "../../guest-types/limits.js";
 import { breather } from "../../guest-types/pace.js";
 import type { Config } from "../config/schema.js";
 import { History } from "./history.js";
 import type { Journal } from "./journal.js";
-import { type StoredRun, UNDOING } from "./records.js";
+import { type StoredRun, UNDOING, UNDONE } from "./records.js";
 
 export const DAY_MS = 86_400_000;
 const INTERVAL_MS = 3_600_000;
@@ -13,6 +16,24 @@ const INTERVAL_MS = 3_600_000;
 const STEP_MS = 3;
 const VACUUM_PAGES = 128;
 const FILES_AT_ONCE = 64;
+/** How long `finish` waits before it hands over. With nothing to remove, pruning takes a few milliseconds. */
+const HANDOVER_MS = 100;
+/** The journal keeps one tombstone for each so many bytes of `maxBytes`. One takes about a twentieth of that. */
+const BYTES_PER_TOMBSTONE = 4 * KiB;
+
+export interface Pacing {
+  /** Stops the work between two transactions. */
+  signal?: AbortSignal;
+  /** The time between two transactions. */
+  pauseMs?: number;
+}
+
+/** All that another process needs to do a Fabric's pruning. */
+export interface PruneJob {
+  home: string;
+  cwd: string;
+  limits: Config["journal"];
+}
 
 function pragma(journal: Journal, name: "page_count" | "freelist_count" | "page_size"): number {
   return journal.all<Record<string, number>>(`PRAGMA journal.${name}`)[0]?.[name] ?? 0;
@@ -23,22 +44,24 @@ function usedBytes(journal: Journal): number {
 }
 
 /** Repeats `step` until it gives false, in short transactions. */
-export async function inSteps(journal: Journal, step: () => boolean): Promise<void> {
-  for (let more = true; more; await breather()) {
+export async function inSteps(journal: Journal, { signal, pauseMs }: Pacing, step: () => boolean): Promise<void> {
+  // Writing to a database that the user has removed would create it anew.
+  for (let more = true; more && existsSync(journal.file); await (pauseMs ? sleep(pauseMs) : breather())) {
+    signal?.throwIfAborted();
     await journal.write(() => {
       const until = performance.now() + STEP_MS;
       do more = step();
       while (more && performance.now() < until);
       return undefined;
-    });
+    }, signal);
   }
 }
 
 /** Gives free pages back to the file system. */
-export async function vacuum(journal: Journal): Promise<void> {
+export async function vacuum(journal: Journal, pacing: Pacing): Promise<void> {
   if (pragma(journal, "freelist_count") === 0) return;
   // It gives a row for each page that it frees.
-  await inSteps(journal, () => journal.all(`PRAGMA journal.incremental_vacuum(${VACUUM_PAGES})`).length > 0);
+  await inSteps(journal, pacing, () => journal.all(`PRAGMA journal.incremental_vacuum(${VACUUM_PAGES})`).length > 0);
 }
 
 /** Deletes a little of what a pruned run has left. False if nothing was left. */
@@ -56,49 +79,66 @@ function isInUse({ status, undone }: StoredRun): boolean {
   return status === "running" || undone === UNDOING;
 }
 
+/** What `undo` without an id would take in the chain's workspace, now or from a program that is running there. */
+function isLatestUndo(history: History, chain: StoredRun[], changes: (number | null)[]): boolean {
+  const last = Math.max(0, ...changes.map((seq) => seq ?? 0));
+  return last > 0 && !history.hasChangeAfter((chain[0] as StoredRun).workspace, last);
+}
+
+/** Deletes a few tombstones beyond the latest `count`, but none that keeps `undo` from stepping over a pruned run. */
+function trimTombstones(journal: Journal, count: number): boolean {
+  const sql = `DELETE FROM tombstones WHERE rowid IN (SELECT rowid FROM tombstones AS old
+    WHERE rowid <= (SELECT max(rowid) FROM tombstones) - ? AND (changed IS NULL
+      OR EXISTS (SELECT 1 FROM tombstones WHERE workspace = old.workspace AND changed > old.changed)
+      OR NOT EXISTS (SELECT 1 FROM runs WHERE workspace = old.workspace)) LIMIT 64)`;
+  return journal.run(sql, count) > 0;
+}
+
 /**
  * Removes the oldest first. Runs that resume one another go together, since each needs those before it.
- * Size alone never removes the newest run, or the newest that changed a file: what was just done can be undone.
+ * Size never removes the newest run, or the latest undo of any workspace.
  */
-async function pruneRuns(journal: Journal, oldest: number, maxBytes: number): Promise<void> {
+async function pruneRuns(journal: Journal, oldest: number, maxBytes: number, pacing: Pacing): Promise<void> {
   const history = new History(journal);
-  // Asked anew for each chain, since runs go on ending meanwhile.
-  const newest = (): { id: string }[] =>
-    journal.all(
-      "SELECT max(id) AS id FROM runs UNION SELECT * FROM (SELECT run FROM contents ORDER BY rowid DESC LIMIT 1)",
-    );
   const next = (after: string): { id: string; started: number } | undefined =>
     journal.all<StoredRun>("SELECT id, started FROM runs WHERE id > ? ORDER BY id LIMIT 1", after)[0];
   const first = next("");
   const isDue = (first && first.started < oldest) || usedBytes(journal) > maxBytes;
+  const wasCutShort =
+    journal.all("SELECT 1 FROM pruned LIMIT 1").length > 0 || pragma(journal, "freelist_count") > VACUUM_PAGES;
   // Most often there is nothing to do, and then no lock is taken.
-  if (!isDue && journal.all("SELECT 1 FROM pruned LIMIT 1").length === 0) return;
+  if (!isDue && !wasCutShort) return;
   let after = "";
   // A chain goes from `runs` all at once, and the rest of it over as many transactions as that takes.
-  await inSteps(journal, () => {
+  await inSteps(journal, pacing, () => {
     if (sweep(journal)) return true;
     const run = next(after);
     const isOver = usedBytes(journal) > maxBytes;
-    if (!run || !(run.started < oldest || isOver)) return false;
+    if (!run || !(run.started < oldest || isOver))
+      return trimTombstones(journal, Math.floor(maxBytes / BYTES_PER_TOMBSTONE));
     after = run.id;
     const chain = history.chain(run.id);
     const isOld = chain.every(({ started, ended }) => (ended ?? started) < oldest);
-    const makesRoom = isOver && !newest().some((kept) => chain.some((link) => link.id === kept.id));
-    if (!(isOld || makesRoom) || chain.some(isInUse)) return true;
-    for (const { id } of chain) {
+    if (!(isOld || isOver) || chain.some(isInUse)) return true;
+    const changes = chain.map(({ id, undone }) => (undone === UNDONE ? null : history.lastChange(id)));
+    if (!isOld && (chain.some(({ id }) => !next(id)) || isLatestUndo(history, chain, changes))) return true;
+    for (const [at, { id, workspace }] of chain.entries()) {
       journal.run("DELETE FROM runs WHERE id = ?", id);
       journal.run("INSERT INTO pruned VALUES (?)", id);
+      const tombstone = [id, workspace, isOld ? "age" : "size", changes[at] ?? null];
+      journal.run("INSERT OR REPLACE INTO tombstones VALUES (?, ?, ?, ?)", ...tombstone);
     }
     return true;
   });
-  await vacuum(journal);
+  await vacuum(journal, pacing);
 }
 
-async function pruneOutputs(folder: string, oldest: number, maxBytes: number): Promise<void> {
+async function pruneOutputs(folder: string, oldest: number, maxBytes: number, { signal }: Pacing): Promise<void> {
   const files: { path: string; mtimeMs: number; size: number }[] = [];
   for (const workspace of await readdir(folder).catch(() => [])) {
     const names = await readdir(join(folder, workspace)).catch(() => []);
     for (let at = 0; at < names.length; at += FILES_AT_ONCE) {
+      signal?.throwIfAborted();
       const texts = names.slice(at, at + FILES_AT_ONCE).filter((name) => name.endsWith(".txt"));
       await Promise.allSettled(
         texts.map(async (name) => {
@@ -111,30 +151,51 @@ async function pruneOutputs(folder: string, oldest: number, maxBytes: number): P
   }
   let keptBytes = 0;
   for (const { path, mtimeMs, size } of files.sort((a, b) => b.mtimeMs - a.mtimeMs)) {
+    signal?.throwIfAborted();
     if (mtimeMs < oldest || keptBytes > maxBytes) await rm(path, { force: true });
     keptBytes += size;
   }
 }
 
-/** Returns a function that prunes if it is time to: at first, then by the hour or when much has been written. */
-export function pruner(
-  journal: Journal,
-  { maxAgeDays, maxBytes }: Config["journal"],
-  pruneStore: () => Promise<void>,
-): () => Promise<void> {
-  let [last, writtenThen] = [0, 0];
-  let pruning = Promise.resolve();
-  return () => {
-    if (!journal.isOpen || (Date.now() - last < INTERVAL_MS && journal.bytesWritten - writtenThen < maxBytes / 8))
-      return pruning;
-    [last, writtenThen] = [Date.now(), journal.bytesWritten];
-    const oldest = last - maxAgeDays * DAY_MS;
-    pruning = pruning
+/** Keeps the runs, saved outputs and stored values of a home within the limits. */
+export class Pruner {
+  readonly #stopping = new AbortController();
+  #pruning = Promise.resolve();
+  #lastStart = 0;
+  #bytesAtLastStart = 0;
+
+  constructor(
+    private readonly journal: Journal,
+    private readonly limits: Config["journal"],
+    private readonly pruneStore: (pacing: Pacing) => Promise<void>,
+    private readonly pauseMs?: number,
+  ) {}
+
+  /** Pruning is due at first, and then by the hour or when much has been written. It never rejects. */
+  pruneIfDue(): Promise<void> {
+    const { journal, pauseMs } = this;
+    const { maxAgeDays, maxBytes } = this.limits;
+    const isRecent = Date.now() - this.#lastStart < INTERVAL_MS;
+    if (!journal.isOpen || (isRecent && journal.bytesWritten - this.#bytesAtLastStart < maxBytes / 8))
+      return this.#pruning;
+    [this.#lastStart, this.#bytesAtLastStart] = [Date.now(), journal.bytesWritten];
+    const oldest = this.#lastStart - maxAgeDays * DAY_MS;
+    const pacing = { signal: this.#stopping.signal, pauseMs };
+    this.#pruning = this.#pruning
       // Outputs first: removing them needs no room on the disk.
-      .then(() => pruneOutputs(join(journal.home.path, "outputs"), oldest, maxBytes))
-      .then(() => pruneRuns(journal, oldest, maxBytes))
-      .then(pruneStore)
-      .catch(journal.onTrouble);
-    return pruning;
-  };
+      .then(() => pruneOutputs(join(journal.home.path, "outputs"), oldest, maxBytes, pacing))
+      .then(() => pruneRuns(journal, oldest, maxBytes, pacing))
+      .then(() => this.pruneStore(pacing))
+      .catch((error) => (pacing.signal.aborted ? undefined : journal.onTrouble(error)));
+    return this.#pruning;
+  }
+
+  /** Prunes if that is due. With `handOver`, pruning that takes more than a moment is stopped and given to it. */
+  async finish(handOver?: (job: PruneJob) => void): Promise<void> {
+    const timer = handOver && setTimeout(() => this.#stopping.abort(), HANDOVER_MS);
+    await this.pruneIfDue();
+    clearTimeout(timer);
+    const { path, workspace } = this.journal.home;
+    if (this.#stopping.signal.aborted) handOver?.({ home: path, cwd: workspace, limits: this.limits });
+  }
 }

@@ -30,7 +30,10 @@ CREATE TABLE journal.contents (run TEXT NOT NULL, name TEXT NOT NULL, part INTEG
 CREATE TABLE journal.pieces (run TEXT NOT NULL, name INTEGER NOT NULL, part INTEGER NOT NULL, json TEXT NOT NULL, PRIMARY KEY (run, name, part));
 CREATE TABLE journal.pruned (run TEXT PRIMARY KEY);`,
   // `unmade` has the calls that announced a change and then did not make it. Version 2 left that to be read from the calls.
+  // `tombstones` has the runs that were pruned. `changed` is the `seq` of a run's last change, if undo could have taken it.
   `
+CREATE TABLE journal.tombstones (run TEXT PRIMARY KEY, workspace TEXT NOT NULL, reason TEXT NOT NULL, changed INTEGER);
+CREATE INDEX journal.tombstones_by_change ON tombstones (workspace, changed) WHERE changed IS NOT NULL;
 CREATE TABLE journal.unmade (run TEXT NOT NULL, call INTEGER NOT NULL, PRIMARY KEY (run, call));
 INSERT OR IGNORE INTO journal.unmade
   SELECT run, value ->> 'index' FROM journal.entries, json_each(body)

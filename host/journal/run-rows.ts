@@ -6,7 +6,6 @@ import { isLight } from "../large-value.js";
 import type { RunStatus } from "../outcome.js";
 import type { Run } from "../runs/run.js";
 import type { Journal } from "./journal.js";
-import { thisOwner } from "./owner.js";
 import { piecesOf } from "./pieces.js";
 import type { Apart, Entries, StoredCall, StoredEnd } from "./records.js";
 import type { Bulk } from "./stored-call.js";
@@ -117,7 +116,7 @@ export class RunRows {
     const brief = oneLine(input.code ?? (calls[0] ? `${calls[0].ref} ${calls[0].summary}` : ""), BRIEF_CHARS);
     const sql = `INSERT OR IGNORE INTO runs (id, workspace, started, status, owner, brief, resumes)
       SELECT ?, ?, ?, 'running', ?, ?, ?6 WHERE ?6 IS NULL OR EXISTS (SELECT 1 FROM runs WHERE id = ?6 AND NOT undone)`;
-    if (this.journal.run(sql, id, home.workspace, startedAt, thisOwner(), JSON.stringify(brief), resumes) === 0)
+    if (this.journal.run(sql, id, home.workspace, startedAt, home.owners.self(), JSON.stringify(brief), resumes) === 0)
       throw new FabricError("resume_failed", `Run ${resumes} has just been resumed, undone or pruned by someone else.`);
   }
 }

@@ -1,8 +1,7 @@
 import { closeSync, fdatasync, fstatSync, openSync } from "node:fs";
-import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { MiB } from "../../guest-types/limits.js";
-import { type BackgroundDatabase, emptyBackgroundDatabase } from "./driver.js";
+import { attachment, type BackgroundDatabase, emptyBackgroundDatabase } from "./driver.js";
 
 /** SQLite cuts the log back to this size when it starts it anew, so a larger one is due for a checkpoint. */
 const LOG_BYTES = 8 * MiB;
@@ -11,11 +10,6 @@ const COMMIT_BYTES = 12_500;
 const LOCK_PATIENCE_MS = 100;
 
 const syncData = promisify(fdatasync);
-
-/** It never creates the file, which would then be readable by all. */
-export function attachment(file: string): string {
-  return `ATTACH '${pathToFileURL(file).href.replaceAll("'", "%27")}?mode=rw' AS journal`;
-}
 
 /** Does all that waits for the disk, off the host's thread: syncs of the log, and checkpoints. */
 export class WriteAheadLog {
@@ -29,7 +23,8 @@ export class WriteAheadLog {
   #unmeasuredBytes = 0;
 
   constructor(private readonly file: string) {
-    this.#descriptor = openSync(`${file}-wal`, "r+");
+    // The home may be read-only. Only Windows needs write access for a sync.
+    this.#descriptor = openSync(`${file}-wal`, process.platform === "win32" ? "r+" : "r");
   }
 
   committed(bytes: number): void {

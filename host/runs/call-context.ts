@@ -36,6 +36,7 @@ export function contextOf(
       if (run.listener) run.emit({ type: "call_progress", runId: run.id, call: call.record, message });
     },
     extendDeadline: (options) => call.own(run.deadline?.hold(options?.pastMaximum ?? false)),
+    whileLocked: (paths, work) => run.home.locks.whileLocked(paths, call.signal, work),
     beforeChange: (change, result) => {
       if (call.aborted) return Promise.reject(cancellation());
       call.change = { result, isMade: change.isMade };

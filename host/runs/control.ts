@@ -17,6 +17,7 @@ import { writerOf } from "../journal/backlog.js";
 import { changedPaths } from "../journal/changed-paths.js";
 import type { History } from "../journal/history.js";
 import type { StoredCall, StoredChange, StoredRun } from "../journal/records.js";
+import { prunedText } from "../journal/tombstones.js";
 import type { CallRecord, Conflict } from "../outcome.js";
 import type { Inbox } from "./inbox.js";
 import type { Run } from "./run.js";
@@ -182,6 +183,7 @@ export class Runs implements RunControl {
     const chosen = id ?? this.lastChanger(runId);
     // Which run is the last may have changed since the call was approved.
     await reauthorize?.();
+    if (id === undefined) this.#refuseToSkipPruned(chosen);
     if (chosen === undefined)
       throw new FabricError("undo_failed", `No ${runId ? "other " : ""}run in this workspace has a change to undo.`);
     if (id === undefined && chosen !== this.lastChanger(runId))
@@ -205,6 +207,15 @@ export class Runs implements RunControl {
       files: () =>
         run ? [...new Set(history.notUndone(id).flatMap((link) => history.writtenResources(link.id)))] : [],
     };
+  }
+
+  #refuseToSkipPruned(lastKept: string | undefined): void {
+    const pruned = this.history.prunedChangerAfter(lastKept);
+    if (!pruned) return;
+    const message = `Nothing was undone: run ${pruned.run}, the last that changed a file, ${prunedText(pruned)}.`;
+    throw new FabricError("undo_failed", message, {
+      hint: lastKept && `The earlier run ${lastKept} is kept. To undo that one, give its id.`,
+    });
   }
 
   *#report(id: string, cwd?: string): Steps<[RunReport, StoredCall[], StoredChange[]]> {

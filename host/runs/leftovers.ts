@@ -6,21 +6,22 @@ import { recover } from "../../providers/pi/files/apply.js";
 import { deleteTree } from "../../providers/pi/files/disk.js";
 import { draftPath } from "../../providers/pi/replace-file.js";
 import { changedPaths } from "../journal/changed-paths.js";
-import { exists, pidOf } from "../journal/owner.js";
 import { type StoredChange, type StoredRun, UNDOING } from "../journal/records.js";
+import { type Owners, threadOf } from "../locks/owners.js";
+import { isPid } from "../locks/pid-owner.js";
 
-/** The processes, now gone, that left drafts beside these files. */
-function* formerWriters(paths: readonly string[]): Steps<number[]> {
-  const pids = new Set<number>();
+/** The threads, now gone, that left drafts beside these files. */
+function* formerWriters(owners: Owners, paths: readonly string[]): Steps<string[]> {
+  const threads = new Set<string>();
   for (const folder of new Set(paths.map((path) => dirname(path)))) {
     try {
-      for (const name of readdirSync(folder)) pids.add(Number(/^\.fabric-(\d+)-/.exec(name)?.[1]));
+      for (const name of readdirSync(folder)) threads.add(/^\.fabric-(\w+)-/.exec(name)?.[1] ?? "");
     } catch {
       // A folder that is gone holds no drafts.
     }
     yield;
   }
-  return [...pids].filter((pid) => pid > 0 && !exists(pid));
+  return [...threads].filter((thread) => thread !== "" && !owners.isThreadAlive(thread));
 }
 
 function* ifPossible(clearing: Steps): Steps {
@@ -33,16 +34,21 @@ function* ifPossible(clearing: Steps): Steps {
 }
 
 /** `changes` are all that the run announced. Afterwards each of them is wholly made or wholly unmade. */
-export function* clearLeftovers({ status, owner, undone }: StoredRun, changes: readonly StoredChange[]): Steps {
-  const pid = pidOf(owner);
-  if (status === "interrupted" || !exists(pid)) {
+export function* clearLeftovers(
+  owners: Owners,
+  { status, owner, undone }: StoredRun,
+  changes: readonly StoredChange[],
+): Steps {
+  const thread = threadOf(owner);
+  // A Fabric may be closed while another on its thread is writing under the same names. A pid may have been reused.
+  if (!owners.isThreadAlive(thread) || (status === "interrupted" && isPid(thread))) {
     // Changes of one path share their hidden names, and what is found under those belongs to the latest.
     for (const change of changes.toReversed())
-      yield* ifPossible("kind" in change ? recover(change, pid) : deleteTree(draftPath(change.path, pid)));
+      yield* ifPossible("kind" in change ? recover(change, thread) : deleteTree(draftPath(change.path, thread)));
   }
   if (undone !== UNDOING) return;
   const paths = changes.flatMap((change) => [...changedPaths(change)]);
   // Which process began an undo is not recorded.
-  for (const writer of yield* formerWriters(paths))
+  for (const writer of yield* formerWriters(owners, paths))
     for (const path of paths) yield* ifPossible(deleteTree(draftPath(path, writer)));
 }

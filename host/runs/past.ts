@@ -128,7 +128,7 @@ function* callsOf(history: History, run: StoredRun, firstOrder: number): Steps<[
   const stored = (yield* history.readCalls(run.id)).filter(({ args }) => args !== undefined);
   const [announced, unmade] = [yield* history.announced(run.id), history.unmade(run.id)];
   const changes = new Map(announced.filter(({ call }) => !unmade.has(call)).map((change) => [change.call, change]));
-  yield* clearLeftovers(run, announced);
+  yield* clearLeftovers(history.journal.home.owners, run, announced);
   const slots = new Slots();
   const nested = stored.filter(({ parent }) => parent !== undefined);
   const parentsOf = (calls: StoredCall[]) => new Set(calls.map(({ parent }) => parent));

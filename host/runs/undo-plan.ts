@@ -54,7 +54,7 @@ export function* readChangesByPath(history: History, runs: readonly StoredRun[])
       if (footprint.unknown === true && risk !== "read" && started) commandsBefore++;
     }
     const [announced, unmade] = [yield* history.announced(run.id), history.unmade(run.id)];
-    yield* clearLeftovers(run, announced);
+    yield* clearLeftovers(history.journal.home.owners, run, announced);
     for (const stored of announced) {
       // A change that was not made may still have created the folder that another one used.
       const own = unmade.has(stored.call) ? [] : pathChangesOf(history, run.id, stored);

@@ -4,12 +4,16 @@ import { errorMessage, FabricError } from "../../guest-types/errors.js";
 import { listNames } from "../../guest-types/nearest-name.js";
 import { inSlices, paced } from "../../guest-types/pace.js";
 import { covers, fileResource, pathOfResource } from "../../guest-types/resources.js";
+import { each, type Steps } from "../../guest-types/steps.js";
 import { inTreeTurn, isAtOrBelow } from "../../providers/pi/file-queue.js";
 import type { UndoReport } from "../../providers/runs/index.js";
 import type { History } from "../journal/history.js";
 import { UNDOING, UNDONE } from "../journal/records.js";
+import { isHardLinked } from "../locks/path-keys.js";
 import { Restorer, requireAccess } from "./restore.js";
 import { planUndo, type Restoration, readChangesByPath, type UndoPlan } from "./undo-plan.js";
+
+const MAX_OUTSIDE_LOCKS = 100;
 
 function refusal(message: string, hint?: string): FabricError {
   return new FabricError("undo_failed", message, { hint });
@@ -44,6 +48,20 @@ function commonFolder(paths: readonly string[]): string[] {
   return [common];
 }
 
+/** A few paths that cover these. One folder above them all could be the root, and would hold up every other project. */
+function* pathsToLock(paths: readonly string[], workspace: string): Steps<string[]> {
+  const [inside, outside, linked]: [string[], string[], string[]] = [[], [], []];
+  yield* each(paths, (path) => {
+    (isAtOrBelow(path, workspace) ? inside : outside).push(path);
+    if (isHardLinked(path)) linked.push(path);
+  });
+  return [
+    ...commonFolder(inside),
+    ...(outside.length > MAX_OUTSIDE_LOCKS ? commonFolder(outside) : outside),
+    ...linked,
+  ];
+}
+
 /** Files and symlinks, and the folders that come or go with nothing in them. */
 function reported({ restorations }: UndoPlan): Restoration[] {
   const parents = new Set([...restorations.keys()].map((path) => dirname(path)));
@@ -61,13 +79,18 @@ export function undo(history: History, id: string, caller?: string, signal?: Abo
   return oneAtATime(() => {
     requireUndoable(history, id, caller);
     const written = history.notUndone(id).flatMap((run) => history.writtenResources(run.id));
-    const root = commonFolder(written.flatMap((resource) => pathOfResource(resource) ?? []));
-    return inTreeTurn(root, () => undoNow(history, id, caller, signal));
+    const paths = written.flatMap((resource) => pathOfResource(resource) ?? []);
+    return inTreeTurn(commonFolder(paths), async () => {
+      const locked = await inSlices(pathsToLock(paths, history.require(id).workspace));
+      return history.journal.home.locks.whileLocked(locked, signal, () => undoNow(history, id, caller, signal));
+    });
   });
 }
 
 async function undoNow(history: History, id: string, caller?: string, signal?: AbortSignal): Promise<UndoReport> {
   const { journal } = history;
+  // Another process may have undone it during the wait for the lock.
+  requireUndoable(history, id, caller);
   const runs = history.notUndone(id);
   let plan: UndoPlan;
   try {

@@ -4,11 +4,12 @@ import type { Provider } from "../../guest-types/action.js";
 import { createStoreProvider } from "../../providers/store/index.js";
 import type { Config } from "../config/schema.js";
 import type { Home } from "../home.js";
+import type { Pacing } from "../journal/prune.js";
 import type { WorkspaceStore } from "./workspace-store.js";
 
 export interface StoreWiring {
   provider: Provider;
-  prune(): Promise<void>;
+  prune(pacing: Pacing): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -19,7 +20,7 @@ export function wireStore(home: Home, limits: Config["journal"]): StoreWiring {
     (store ??= import("./workspace-store.js").then(({ WorkspaceStore }) => new WorkspaceStore(home, limits)));
   return {
     provider: createStoreProvider(open),
-    prune: async () => (existsSync(join(home.path, "store.db")) ? (await open()).prune() : undefined),
+    prune: async (pacing) => (existsSync(join(home.path, "store.db")) ? (await open()).prune(pacing) : undefined),
     close: async () => (await store)?.close(),
   };
 }

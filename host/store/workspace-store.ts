@@ -9,9 +9,8 @@ import type { Store, StoreContext, StoreEntry } from "../../providers/store/inde
 import type { Config } from "../config/schema.js";
 import type { Home } from "../home.js";
 import { Journal } from "../journal/journal.js";
-import { thisOwner } from "../journal/owner.js";
 import { piecesOf, place } from "../journal/pieces.js";
-import { DAY_MS } from "../journal/prune.js";
+import { DAY_MS, type Pacing } from "../journal/prune.js";
 import { isLight } from "../large-value.js";
 import { decodeKey, encodeKey, STORE_FORMAT, type StoredValue } from "./format.js";
 import { collectGarbage, pruneStore } from "./prune.js";
@@ -68,8 +67,8 @@ export class WorkspaceStore implements Store {
     return this.#track(this.#enqueue(this.#list(prefix, context)));
   }
 
-  prune(): Promise<void> {
-    return this.#maintain(() => pruneStore(this.#database, this.#maxAgeMs));
+  prune(pacing?: Pacing): Promise<void> {
+    return this.#maintain(() => pruneStore(this.#database, this.#maxAgeMs, pacing));
   }
 
   async close(): Promise<void> {
@@ -190,7 +189,8 @@ export class WorkspaceStore implements Store {
       yield this.#write(context, () => {
         this.#requireRoom(key, stored.size);
         requireDiskSpace(database.home, stored.size);
-        if (stored.parts === 0) database.run("INSERT INTO drafts VALUES (?, ?)", stored.version, thisOwner());
+        if (stored.parts === 0)
+          database.run("INSERT INTO drafts VALUES (?, ?)", stored.version, database.home.owners.self());
         this.#requireDraft(stored.version);
         database.run("INSERT INTO pieces VALUES (?, ?, ?)", stored.version, stored.parts, json);
       });
@@ -198,7 +198,7 @@ export class WorkspaceStore implements Store {
     }
   }
 
-  /** The user may have removed the database, or a process in another PID namespace may have taken this one for dead. */
+  /** The user may have removed the database. */
   #requireDraft(version: string): void {
     if (this.#database.all("SELECT 1 FROM drafts WHERE version = ? AND owner IS NOT NULL", version).length > 0) return;
     throw new FabricError("journal_unavailable", "Part of the value was removed while it was being stored.", {

@@ -8,7 +8,7 @@ import { inSlices } from "../../guest-types/pace.js";
 import { sharedEnds } from "../../guest-types/shared-ends.js";
 import { SMALL_FILE_BYTES } from "./caps.js";
 import { CommitPoint } from "./commit-point.js";
-import { inTurn } from "./file-queue.js";
+import { inWriteTurn } from "./file-queue.js";
 import { lackOfRoom } from "./lack-of-room.js";
 import { requireRegularFile } from "./paths.js";
 import { replaceFile } from "./replace-file.js";
@@ -59,7 +59,7 @@ export function changeFile<Result>(
   context: CallContext,
   plan: (before: Buffer | undefined) => Plan<Result> | Promise<Plan<Result>>,
 ): Promise<Result> {
-  return inTurn(real, async () => {
+  return inWriteTurn(real, context, async () => {
     context.signal.throwIfAborted();
     const current = await currentFile(real, path);
     // A rename would get round the file's own permissions.

@@ -1,5 +1,6 @@
 import { sep } from "node:path";
 import pLimit from "p-limit";
+import type { CallContext } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { whenFree } from "../../guest-types/pace.js";
 import { realLocation } from "./paths.js";
@@ -63,6 +64,16 @@ export function inTurn<T>(realPath: string, work: () => Promise<T>): Promise<T> 
     if (holding.length > 0) requireStillReal(realPath);
     return work();
   });
+}
+
+/** Like `inTurn`, and also excludes the changes of other processes, and those by another name of the same file. */
+export function inWriteTurn<T>(realPath: string, context: CallContext, work: () => Promise<T>): Promise<T> {
+  return inTurn(realPath, () =>
+    context.whileLocked([realPath], (hasWaited) => {
+      if (hasWaited) requireStillReal(realPath);
+      return work();
+    }),
+  );
 }
 
 /** Runs `work` after all that was queued before it at, above or below these paths. Later work there waits for it. */

@@ -4,10 +4,8 @@ import {
   fchmodSync,
   fchownSync,
   fdatasync,
-  lstatSync,
   openSync,
   renameSync,
-  rmSync,
   type Stats,
   statSync,
   writeFile,
@@ -16,9 +14,10 @@ import {
 import { rename, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { promisify } from "node:util";
-import { errorCode, FabricError } from "../../guest-types/errors.js";
+import { FabricError } from "../../guest-types/errors.js";
 import { SMALL_FILE_BYTES } from "./caps.js";
 import type { CommitPoint } from "./commit-point.js";
+import { THREAD_ID } from "./thread-id.js";
 
 const syncData = promisify(fdatasync);
 
@@ -35,19 +34,8 @@ export interface ReplaceOptions {
 }
 
 /** Named after the file and the writer, so that what a killed writer left behind can be found. */
-export function draftPath(file: string, pid: number): string {
-  return join(dirname(file), `.fabric-${pid}-${hash("sha1", basename(file)).slice(0, 12)}.tmp`);
-}
-
-function openDraft(draft: string, mode: number): number {
-  try {
-    return openSync(draft, "wx", mode);
-  } catch (error) {
-    // One that is older than this process was left by a killed writer with the same id, as is usual in a container.
-    if (errorCode(error) !== "EEXIST" || lstatSync(draft).mtimeMs >= performance.timeOrigin) throw error;
-    rmSync(draft);
-    return openSync(draft, "wx", mode);
-  }
+export function draftPath(file: string, thread = THREAD_ID): string {
+  return join(dirname(file), `.fabric-${thread}-${hash("sha1", basename(file)).slice(0, 12)}.tmp`);
 }
 
 /** Gives a file new content by a rename, so that it is wholly old or wholly new at every moment. Its folder must exist. */
@@ -57,9 +45,9 @@ export async function replaceFile(
   { replacing, signal, notBefore, commit = async (step) => step(), prepare }: ReplaceOptions,
 ): Promise<void> {
   signal?.throwIfAborted();
-  const draft = draftPath(file, process.pid);
+  const draft = draftPath(file);
   const isSmall = bytes.length <= SMALL_FILE_BYTES && (replacing?.size ?? 0) <= SMALL_FILE_BYTES;
-  const fd = openDraft(draft, replacing || prepare ? 0o600 : 0o666);
+  const fd = openSync(draft, "wx", replacing || prepare ? 0o600 : 0o666);
   try {
     try {
       if (isSmall) writeFileSync(fd, bytes);

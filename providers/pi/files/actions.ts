@@ -10,7 +10,7 @@ import { onFirstUse } from "../on-first-use.js";
 import { PathField } from "../paths.js";
 import type { Inspect } from "./change-tree.js";
 import { treeFootprint } from "./footprint.js";
-import { endsInSlash, locate, statPath, statsAt, type TreeRequest } from "./locations.js";
+import { endsInSlash, locate, rootsOf, statPath, statsAt, type TreeRequest } from "./locations.js";
 import { specialFile, typeOf } from "./scan.js";
 
 const changing = onFirstUse(() => import("./change-tree.js"));
@@ -78,8 +78,7 @@ function changingAction<Args>(toRequest: (args: Args) => TreeRequest, inspector:
     run(args: Args, context: CallContext) {
       const request = toRequest(args);
       const locations = locate(request, context);
-      const roots = locations.to === undefined ? [locations.from] : [locations.from, locations.to];
-      return inTreeTurn(roots, async () =>
+      return inTreeTurn(rootsOf(locations), async () =>
         (await changing()).changeTree(request, locations, context, inspector?.(request, context)),
       );
     },

@@ -18,8 +18,8 @@ const COPY_FLAGS = constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE;
 
 type Roots = Pick<TreeChange, "kind" | "path" | "to">;
 
-function asidePath(path: string, pid: number): string {
-  return draftPath(path, pid).replace(/\.tmp$/, ".old");
+function asidePath(path: string, thread?: string): string {
+  return draftPath(path, thread).replace(/\.tmp$/, ".old");
 }
 
 /** The paths that a change may set aside, in the order in which it does. */
@@ -28,22 +28,22 @@ function displaced({ kind, path, to }: Roots): string[] {
 }
 
 /** A move or copy is made when its target appears. Until then, all that was set aside belongs back in its place. */
-function rollBack(roots: Roots, pid: number): void {
+function rollBack(roots: Roots, thread?: string): void {
   if (roots.to === undefined || statsAt(roots.to)) return;
   for (const path of displaced(roots).reverse())
-    if (statsAt(asidePath(path, pid)) && !statsAt(path)) renameSync(asidePath(path, pid), path);
+    if (statsAt(asidePath(path, thread)) && !statsAt(path)) renameSync(asidePath(path, thread), path);
 }
 
 /** Deletes the draft, and what was set aside. */
-export function* deleteLeftovers(roots: Roots, pid: number): Steps {
-  if (roots.to !== undefined) yield* deleteTree(draftPath(roots.to, pid));
-  for (const path of displaced(roots)) yield* deleteTree(asidePath(path, pid));
+export function* deleteLeftovers(roots: Roots, thread?: string): Steps {
+  if (roots.to !== undefined) yield* deleteTree(draftPath(roots.to, thread));
+  for (const path of displaced(roots)) yield* deleteTree(asidePath(path, thread));
 }
 
-/** Leaves a change that the process `pid` was killed in wholly made or wholly unmade. */
-export function* recover(roots: Roots, pid: number): Steps {
-  rollBack(roots, pid);
-  yield* deleteLeftovers(roots, pid);
+/** Leaves a change that `thread` was killed in wholly made or wholly unmade. */
+export function* recover(roots: Roots, thread?: string): Steps {
+  rollBack(roots, thread);
+  yield* deleteLeftovers(roots, thread);
 }
 
 /** A move to another file system keeps owners and times, as `mv` does. */
@@ -75,11 +75,11 @@ function swapIn({ change, source, replaced }: Plan, incoming: string, to: string
   // A rename replaces only a file with a file, and does nothing if the two are hard links to one.
   const needsRoom = removesSource || sourceStats?.isDirectory() || targetStats?.ino === sourceStats?.ino;
   try {
-    if (targetStats && needsRoom) renameSync(to, asidePath(to, process.pid));
-    if (removesSource) renameSync(change.path, asidePath(change.path, process.pid));
+    if (targetStats && needsRoom) renameSync(to, asidePath(to));
+    if (removesSource) renameSync(change.path, asidePath(change.path));
     renameSync(incoming, to);
   } catch (error) {
-    rollBack(change, process.pid);
+    rollBack(change);
     throw error;
   }
 }
@@ -93,9 +93,9 @@ export function* applyChange(plan: Plan, { commit }: CommitPoint): Steps {
     if (replaced) yield* requireUnchanged(to as string, to as string, replaced);
     yield commit(step);
   }
-  // A killed process with the same id, as is usual in a container, may have left some.
-  yield* deleteLeftovers(change, process.pid);
-  if (to === undefined) return yield* verifyAndCommit(() => renameSync(path, asidePath(path, process.pid)));
+  // An earlier change of these paths may have failed to delete its own.
+  yield* deleteLeftovers(change);
+  if (to === undefined) return yield* verifyAndCommit(() => renameSync(path, asidePath(path)));
   const swap = (incoming: string): void => {
     // A write that has failed meanwhile may have taken back a folder that the two share.
     mkdirSync(dirname(to), { recursive: true });
@@ -106,7 +106,7 @@ export function* applyChange(plan: Plan, { commit }: CommitPoint): Steps {
   } catch (error) {
     if (errorCode(error) !== "EXDEV") throw error;
   }
-  const draft = draftPath(to, process.pid);
+  const draft = draftPath(to);
   mkdirSync(dirname(to), { recursive: true });
   yield* buildCopy(plan, draft);
   // Without this, a power cut could leave empty files where whole ones were.

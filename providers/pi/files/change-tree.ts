@@ -10,7 +10,7 @@ import { CommitPoint } from "../commit-point.js";
 import { pathChanged } from "../file-queue.js";
 import { lackOfRoom } from "../lack-of-room.js";
 import { applyChange, deleteLeftovers } from "./apply.js";
-import { type Locations, locate, spelledTarget, type TreeRequest } from "./locations.js";
+import { type Locations, locate, rootsOf, spelledTarget, type TreeRequest } from "./locations.js";
 import { planChange } from "./plan.js";
 import { fileChunks } from "./scan.js";
 import { treeDiff } from "./tree-diff.js";
@@ -59,7 +59,7 @@ async function change(request: TreeRequest, locations: Locations, context: CallC
   const result = { ok: true, output: outputOf(request, plan.change), details: null };
   const point = new CommitPoint(signal);
   await context.beforeChange({ ...plan.change, content: contentOnDisk(plan.change), isMade: point.isMade }, result);
-  const cleanUp = (): Promise<void> => inSlices(deleteLeftovers(plan.change, process.pid));
+  const cleanUp = (): Promise<void> => inSlices(deleteLeftovers(plan.change));
   try {
     await inSlices(applyChange(plan, point), signal);
   } catch (error) {
@@ -76,11 +76,13 @@ async function change(request: TreeRequest, locations: Locations, context: CallC
   );
 }
 
-/** The caller holds the turn for both locations. */
+/** The caller holds this process's turn for both locations. */
 export function changeTree(request: TreeRequest, locations: Locations, context: CallContext, inspect?: Inspect) {
-  return change(request, locations, context, inspect).catch((error) => {
-    throw failureOf(error, request);
-  });
+  return context
+    .whileLocked(rootsOf(locations), () => change(request, locations, context, inspect))
+    .catch((error) => {
+      throw failureOf(error, request);
+    });
 }
 
 export async function previewTree(request: TreeRequest, workspace: Workspace): Promise<string> {

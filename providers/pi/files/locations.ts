@@ -90,3 +90,7 @@ export function areSpellingsOfOne(a: string, b: string): boolean {
   if (!differOnlyInCase(a, b) || !areSpellingsOfOne(dirname(a), dirname(b))) return false;
   return basename(a) === basename(b) || !(isSpelledExactly(a) && isSpelledExactly(b));
 }
+
+export function rootsOf({ from, to }: Locations): string[] {
+  return to === undefined ? [from] : [from, to];
+}

@@ -1,0 +1,30 @@
+// A pruned run leaves a row in `tombstones`, so that whoever asks for it learns what became of it.
+import { FabricError } from "../../guest-types/errors.js";
+
+export interface Tombstone {
+  run: string;
+  reason: "age" | "size";
+}
+
+export type Query = <Row>(sql: string, ...parameters: (string | number)[]) => Row[];
+
+const REASONS = {
+  age: "because of its age: it was older than journal.maxAgeDays",
+  size: "because of size: the journal had grown beyond journal.maxBytes",
+};
+
+export function prunedText({ reason }: Tombstone): string {
+  return `was pruned ${REASONS[reason]}`;
+}
+
+export function tombstoneOf(all: Query, run: string): Tombstone | undefined {
+  return all<Tombstone>("SELECT run, reason FROM tombstones WHERE run = ?", run)[0];
+}
+
+/** The error for a run that is known to have been in the journal, and is not now. */
+export function prunedError(all: Query, run: string): FabricError {
+  const tombstone = tombstoneOf(all, run);
+  return new FabricError("unknown_run", `Run ${run} ${tombstone ? prunedText(tombstone) : "has just been pruned"}.`, {
+    hint: "It can no longer be shown, resumed or undone.",
+  });
+}

@@ -1,0 +1,58 @@
+// Names for places on the disk that all processes agree on, whatever their mounts and whichever hard link they use.
+import { lstatSync, type Stats } from "node:fs";
+import { basename, dirname } from "node:path";
+
+function statsIfVisible(path: string): Stats | undefined {
+  try {
+    return lstatSync(path, { throwIfNoEntry: false });
+  } catch {
+    // The keys from the folders above still cover the path, and the change itself reports what is wrong.
+    return undefined;
+  }
+}
+
+/** A file's inode is replaced by each write, so it names the file only where hard links share it. */
+export function isHardLinked(path: string): boolean {
+  const stats = statsIfVisible(path);
+  return stats !== undefined && !stats.isDirectory() && stats.nlink > 1;
+}
+
+/** For each `device:inode`, paths from there that end in a slash. The empty path is the inode itself. */
+export type Keys = Map<string, string[]>;
+
+/**
+ * A real path has a key from each folder above it that exists. Two processes thus share a key even if one sees the
+ * folder at another mount point, or looked before a folder in between was made.
+ * Case is folded, since some file systems ignore it. Elsewhere that costs only a needless wait.
+ */
+export function keysOf(realPaths: readonly string[]): Keys {
+  const keys: Keys = new Map();
+  for (let path of realPaths) {
+    for (let rest = ""; ; path = dirname(path)) {
+      const stats = statsIfVisible(path);
+      if (stats && (stats.isDirectory() || stats.nlink > 1)) {
+        const inode = `${stats.dev}:${stats.ino}`;
+        if (!keys.get(inode)?.push(rest)) keys.set(inode, [rest]);
+      }
+      if (path === dirname(path)) break;
+      rest = `${basename(path).normalize().toLowerCase()}/${rest}`;
+    }
+  }
+  return keys;
+}
+
+/** Whether a place of either is at or below a place of the other. */
+export function keysOverlap(some: Keys, others: Keys): boolean {
+  for (const [inode, paths] of some) {
+    for (const other of others.get(inode) ?? [])
+      for (const one of paths) if (one.startsWith(other) || other.startsWith(one)) return true;
+  }
+  return false;
+}
+
+export function includesKeys(held: Keys, needed: Keys): boolean {
+  return [...needed].every(([inode, paths]) => {
+    const there = new Set(held.get(inode));
+    return paths.every((path) => there.has(path));
+  });
+}

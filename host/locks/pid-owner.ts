@@ -1,0 +1,34 @@
+// Release 0.1.0 took no lock. It stored an owner as `pid:start`, with the start time from /proc where there is one.
+import { readFileSync } from "node:fs";
+import { errorCode } from "../../guest-types/errors.js";
+
+const ZOMBIE = "zombie";
+
+function startOf(pid: number): string {
+  try {
+    const fields = readFileSync(`/proc/${pid}/stat`, "latin1")
+      .replace(/^.*\) /s, "")
+      .split(" ");
+    return fields[0] === "Z" ? ZOMBIE : (fields[19] ?? "");
+  } catch {
+    return "";
+  }
+}
+
+export function isPid(text: string): boolean {
+  return /^\d+$/.test(text);
+}
+
+export function isPidInUse(pid: number): boolean {
+  try {
+    process.kill(pid, 0);
+  } catch (error) {
+    if (errorCode(error) !== "EPERM") return false;
+  }
+  return startOf(pid) !== ZOMBIE;
+}
+
+export function isPidOwnerAlive(owner: string): boolean {
+  const pid = Number.parseInt(owner, 10);
+  return pid > 0 && isPidInUse(pid) && owner === `${pid}:${startOf(pid)}`;
+}

@@ -1,0 +1,4 @@
+import { randomBytes } from "node:crypto";
+
+/** Identifies this thread among all that ever run. A pid cannot: threads share one, and containers repeat them. */
+export const THREAD_ID = `t${randomBytes(8).toString("hex")}`;
