@@ -14,11 +14,12 @@ function faultOf(file, specifier) {
   if (!specifier.startsWith("."))
     return unitOf(file) === "guest-types" && specifier.startsWith("node:") ? "is not pure" : undefined;
   const [from, to] = [unitOf(file), unitOf(join(dirname(file), specifier))];
-  return from === to || from === "host" || to === "guest-types" ? undefined : `imports ${to}`;
+  const isShared = to === "guest-types" || (to === "platform" && from !== "guest-types");
+  return from === to || from === "host" || isShared ? undefined : `imports ${to}`;
 }
 
 it("imports go one way", () => {
-  const files = ["guest-types", "kernel", "providers", "host"].flatMap((top) =>
+  const files = ["guest-types", "platform", "kernel", "providers", "host"].flatMap((top) =>
     readdirSync(join(ROOT, top), { recursive: true })
       .filter((name) => name.endsWith(".ts"))
       .map((name) => `${top}/${name}`),
@@ -41,6 +42,7 @@ it.each([
   ["providers/pi/a.ts", "../../kernel/orphans.js"],
   ["guest-types/a.ts", "../host/fabric.js"],
   ["guest-types/a.ts", "node:fs"],
+  ["platform/fs/a.ts", "../../providers/pi/index.js"],
   ["host/fabric.ts", "@earendil-works/pi-coding-agent"],
 ])("%s may not import %s", (file, specifier) => {
   expect(faultOf(file, specifier)).toBeDefined();

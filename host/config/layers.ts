@@ -1,6 +1,6 @@
-import { readFileSync, statSync } from "node:fs";
-import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
+import { errorMessage, FabricError } from "../../guest-types/errors.js";
 import { isRecord, propertiesOf, type SchemaObject, setOwn } from "../../guest-types/json-schema.js";
+import { readSmallFile } from "../../platform/fs/small-file.js";
 import { complaintOf, pointerOf, violationsOf } from "../gate/validate.js";
 import { type Config, type ConfigLayer, ConfigSchema } from "./schema.js";
 
@@ -63,12 +63,9 @@ export function checkedLayer(layer: unknown, source: string): ConfigLayer {
 /** A file's bytes, or undefined if there is no such file. */
 export function readIfPresent(file: string): Buffer | undefined {
   try {
-    // A project can link its config to a device or a pipe, which may never end.
-    if (!statSync(file).isFile()) throw new Error("it is not a regular file.");
-    return readFileSync(file);
+    return readSmallFile(file);
   } catch (error) {
-    if (/^(?:ENOENT|ENOTDIR)$/.test(errorCode(error))) return undefined;
-    throw new FabricError("invalid_config", `${file} cannot be read: ${errorMessage(error)}`);
+    throw new FabricError("invalid_config", errorMessage(error));
   }
 }
 

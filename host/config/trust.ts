@@ -1,7 +1,7 @@
 // Trust is in a project file's exact content, so it lapses when the file changes. It is kept in the home, where
 // the project cannot reach it.
 import { createHash } from "node:crypto";
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { errorCode } from "../../guest-types/errors.js";
 import { replaceFile } from "../../providers/pi/replace-file.js";
@@ -45,7 +45,7 @@ function recordPath(home: Home): string {
 /** A record that is damaged, or of another format, trusts nothing; `fabric-exec trust` writes it anew. */
 export function isTrusted(home: Home, file: string, bytes: Buffer): boolean {
   try {
-    const { version, files } = JSON.parse(readFileSync(recordPath(home), "utf8"));
+    const { version, files } = JSON.parse(`${readIfPresent(recordPath(home))}`);
     return version === FORMAT_VERSION && files[file] === digest(bytes);
   } catch {
     return false;

@@ -1,15 +1,7 @@
 // Agent and skill files, as people save them.
-import { statSync } from "node:fs";
-import { formatBytes } from "../../guest-types/limits.js";
-import { AGENT_LIMITS } from "./limits.js";
 
 const OPENING = /^---[ \t]*(?:\n|$)/;
 const CLOSING = /\n(?:---|\.\.\.)[ \t]*(?:\n|$)/;
-
-export function requireSmallFile(path: string): void {
-  if ((statSync(path, { throwIfNoEntry: false })?.size ?? 0) > AGENT_LIMITS.fileBytes)
-    throw new Error(`${path}:1: it is over ${formatBytes(AGENT_LIMITS.fileBytes)}.`);
-}
 
 /** Without a BOM, and with line feeds for line ends. */
 export function decodeFile(bytes: Buffer, path: string): string {

@@ -1,15 +1,16 @@
-import { readFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { FabricError } from "../../guest-types/errors.js";
 import { listNames } from "../../guest-types/nearest-name.js";
+import { readSmallFile } from "../../platform/fs/small-file.js";
 import { AGENT_LIMITS, requireWithin } from "./limits.js";
-import { decodeFile, requireSmallFile, splitMarkdown } from "./markdown.js";
+import { decodeFile, splitMarkdown } from "./markdown.js";
 import type { AgentRequest } from "./request.js";
 import type { Skill } from "./runner.js";
 
-async function inFull({ name, path }: Skill): Promise<string> {
-  requireSmallFile(path);
-  const { body } = splitMarkdown(decodeFile(await readFile(path), path));
+function inFull({ name, path }: Skill): string {
+  const bytes = readSmallFile(path, AGENT_LIMITS.fileBytes);
+  if (!bytes) throw new FabricError("unknown_skill", `The file of the skill "${name}" is missing: ${path}`);
+  const { body } = splitMarkdown(decodeFile(bytes, path));
   return `<skill name=${JSON.stringify(name)} folder=${JSON.stringify(dirname(path))}>\n${body}\n</skill>`;
 }
 
@@ -32,6 +33,6 @@ export async function chooseSkills(
   }
   return {
     listed: inherit ? skills.filter(({ name }) => !preload.includes(name)) : [],
-    texts: await Promise.all(skills.filter(({ name }) => preload.includes(name)).map(inFull)),
+    texts: skills.filter(({ name }) => preload.includes(name)).map(inFull),
   };
 }

@@ -3,8 +3,9 @@ import { realpathSync } from "node:fs";
 import { basename, dirname, join, relative, sep } from "node:path";
 import { errorMessage } from "../../../guest-types/errors.js";
 import { covers, fileResource, treeResource } from "../../../guest-types/resources.js";
-import { decodeFile, requireSmallFile } from "../../../providers/agents/markdown.js";
-import { currentFile } from "../../../providers/pi/change-file.js";
+import { readSmallFile } from "../../../platform/fs/small-file.js";
+import { AGENT_LIMITS } from "../../../providers/agents/limits.js";
+import { decodeFile } from "../../../providers/agents/markdown.js";
 import { isTrusted, PROJECT_AGENTS, SHARED_PROMPT } from "../../config/trust.js";
 import type { Home } from "../../home.js";
 import { stampOf } from "../../journal/stored-call.js";
@@ -56,12 +57,12 @@ export class Files {
     );
   }
 
-  async definition(source: Source, name: string): Promise<Reading> {
+  definition(source: Source, name: string): Reading {
     const path = join(source.folder, name);
     const stem = basename(name).replace(/(?:\.chain)?\.\w+$/i, "");
     const blank = blankDefinition({ ...source, path, name: stem, kind: CHAIN_FILE.test(name) ? "chain" : "agent" });
     try {
-      const file = await this.#load(source, path);
+      const file = this.#load(source, path);
       if (!file) throw new Error(`${path}:1: it is a link that leads nowhere.`);
       file.reading ??= parseDefinition(blank, path, file.bytes);
       const { definition } = file.reading;
@@ -72,9 +73,9 @@ export class Files {
     }
   }
 
-  async sharedPrompt(source: Source): Promise<string | undefined> {
+  sharedPrompt(source: Source): string | undefined {
     const path = join(dirname(source.folder), SHARED_PROMPT);
-    const file = await this.#load(source, path);
+    const file = this.#load(source, path);
     return (file && decodeFile(file.bytes, path).trim()) || undefined;
   }
 
@@ -88,12 +89,11 @@ export class Files {
     return scope !== "project" || isTrusted(this.home, relative(this.home.workspace, path).replaceAll(sep, "/"), bytes);
   }
 
-  async #load(source: Source, path: string) {
+  #load(source: Source, path: string) {
     const stamp = stampOf(path);
     let file = this.#known.get(path);
     if (file?.stamp !== stamp) {
-      requireSmallFile(path);
-      const bytes = (await currentFile(path, path))?.bytes;
+      const bytes = readSmallFile(path, AGENT_LIMITS.fileBytes);
       if (!bytes) return undefined;
       file = { stamp, bytes };
       this.#known.set(path, file);

@@ -82,7 +82,7 @@ export class Library {
         below.toReversed().flatMap((one) => (one.definition.kind === "agent" ? [[one.definition.name, one]] : [])),
       );
       for (const reading of readings) {
-        resolved.push(await this.#resolve(reading, source, reach));
+        resolved.push(this.#resolve(reading, source, reach));
         await breather();
       }
       saved.unshift(...resolved);
@@ -106,7 +106,7 @@ export class Library {
         throw new Error(`it has over ${AGENT_LIMITS.filesInFolder.toLocaleString("en")} definitions`);
       for (const name of names) {
         if (scope === "recipe" && !YAML_FILE.test(name) && !CHAIN_FILE.test(name)) continue;
-        readings.push(await this.files.definition(source, name));
+        readings.push(this.files.definition(source, name));
         await breather();
       }
     } catch (cause) {
@@ -116,11 +116,11 @@ export class Library {
     return readings;
   }
 
-  async #resolve({ definition, recipe }: Reading, source: Source, reach: Map<string, Reading>): Promise<Definition> {
+  #resolve({ definition, recipe }: Reading, source: Source, reach: Map<string, Reading>): Definition {
     if (!recipe) return definition;
     try {
       const line = lineOf(recipe, reach);
-      const whole = inherit(definition, line, await this.files.sharedPrompt(source));
+      const whole = inherit(definition, line, this.files.sharedPrompt(source));
       const widening = wideningFields(whole.request, whole);
       const files = [definition, ...line.slice(1).map(({ name }) => (reach.get(name) as Reading).definition)];
       return widening.length === 0 || files.every((file) => this.files.trusts(file))

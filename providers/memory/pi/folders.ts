@@ -1,7 +1,9 @@
 // Where Pi keeps conversations, by its own variables and settings.
-import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
+import { errorCode } from "../../../guest-types/errors.js";
+import { readSmallFile } from "../../../platform/fs/small-file.js";
+import type { Gaps } from "../gaps.js";
 import type { Standpoint } from "../protocol.js";
 
 function withHome(path: string): string {
@@ -13,12 +15,13 @@ export function piEnvironment(): Standpoint["piEnvironment"] {
   return { agentDir: resolve(withHome(agentDir || "~/.pi/agent")), sessionDir };
 }
 
-function sessionDirSetting(folder: string): unknown {
+function sessionDirSetting(folder: string, gaps: Gaps | undefined): unknown {
   const file = join(folder, "settings.json");
   try {
-    return existsSync(file) && JSON.parse(readFileSync(file, "utf8").trimStart()).sessionDir;
-  } catch {
+    return JSON.parse(readSmallFile(file)?.toString().trimStart() ?? "{}").sessionDir;
+  } catch (error) {
     // Pi, too, goes on without settings that it cannot read.
+    if (errorCode(error) === "unreadable_file") gaps?.add("unreadable", file);
     return undefined;
   }
 }
@@ -30,15 +33,15 @@ export interface PiFolders {
   own: string[];
 }
 
-export function piFolders({ workspace, conversation, piEnvironment: { agentDir, sessionDir } }: Standpoint): PiFolders {
+export function piFolders({ workspace, conversation, piEnvironment: { agentDir, sessionDir } }: Standpoint, gaps?: Gaps): PiFolders {
   const root = join(agentDir, "sessions");
   const named = [
     join(root, `--${workspace.replace(/^[/\\]/, "").replace(/[/\\:]/g, "-")}--`),
     conversation.folder,
     conversation.file && dirname(conversation.file),
     sessionDir,
-    sessionDirSetting(join(workspace, ".pi")),
-    sessionDirSetting(agentDir),
+    sessionDirSetting(join(workspace, ".pi"), gaps),
+    sessionDirSetting(agentDir, gaps),
   ];
   const own = named.flatMap((path) => (typeof path === "string" && path ? [resolve(workspace, withHome(path))] : []));
   return { root, own: [...new Set(own)] };

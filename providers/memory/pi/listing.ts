@@ -67,7 +67,7 @@ function contentsOf(folder: string): Contents | undefined {
 }
 
 export function listFiles(standpoint: Standpoint, gaps: Gaps, isGlobal: boolean): Map<string, number> {
-  const { root, own } = piFolders(standpoint);
+  const { root, own } = piFolders(standpoint, gaps);
   const [realRoot, ownFolders] = [realPath(root), own.map(realPath)];
   const folders = new Set([realRoot, ...ownFolders]);
   const stamps = new Map<string, number>();

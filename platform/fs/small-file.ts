@@ -1,0 +1,39 @@
+import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
+import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
+import { formatBytes, KiB, MiB } from "../../guest-types/limits.js";
+
+/** Without these flags, opening a FIFO waits for a writer, and opening a terminal may make it the controlling one. */
+const FLAGS = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY;
+const CHUNK_BYTES = 8 * KiB;
+
+function readAtMost(descriptor: number, maxBytes: number): Buffer {
+  const stats = fstatSync(descriptor);
+  if (!stats.isFile()) throw new Error("it is not a regular file.");
+  const chunks: Buffer[] = [];
+  // The reported size is only a first guess: a file may grow, and those in /proc report 0.
+  for (let total = 0; Math.max(total, stats.size) <= maxBytes; ) {
+    const chunk = Buffer.allocUnsafe(Math.max(stats.size - total, CHUNK_BYTES));
+    const count = readSync(descriptor, chunk);
+    if (count === 0) return Buffer.concat(chunks);
+    chunks.push(chunk.subarray(0, count));
+    total += count;
+  }
+  throw new Error(`it is over ${formatBytes(maxBytes)}.`);
+}
+
+/**
+ * Reads a settings file or a definition, which a project may have linked to a device or a FIFO. Returns undefined if
+ * there is no such file. Anything but a regular file of at most `maxBytes` throws an error that names the path.
+ */
+export function readSmallFile(path: string, maxBytes: number = MiB): Buffer | undefined {
+  let descriptor: number | undefined;
+  try {
+    descriptor = openSync(path, FLAGS);
+    return readAtMost(descriptor, maxBytes);
+  } catch (error) {
+    if (/^(?:ENOENT|ENOTDIR)$/.test(errorCode(error))) return undefined;
+    throw new FabricError("unreadable_file", `${path} cannot be read: ${errorMessage(error)}`);
+  } finally {
+    if (descriptor !== undefined) closeSync(descriptor);
+  }
+}
