@@ -12,7 +12,8 @@ import type { ShellSettings } from "../providers/pi/shell.js";
 import { createRunsProvider, type UndoReport } from "../providers/runs/index.js";
 import { createToolsProvider } from "../providers/tools/index.js";
 import { type AgentOptions, type Children, wireAgents } from "./agents/wiring.js";
-import { loadConfig } from "./config/load.js";
+import { checkAllowed, checkConfigPatterns } from "./config/check-patterns.js";
+import { type ConfigVersion, LiveConfig } from "./config/live-config.js";
 import type { Config, ConfigLayer } from "./config/schema.js";
 import { type Approve, Authority } from "./gate/authority.js";
 import { Gate } from "./gate/gate.js";
@@ -25,15 +26,17 @@ import { catchUp } from "./journal/backlog.js";
 import { History } from "./journal/history.js";
 import { Journal } from "./journal/journal.js";
 import { pruner } from "./journal/prune.js";
-import { mcpProviders } from "./mcp-servers.js";
+import { McpServers } from "./mcp-servers.js";
 import { type Conversation, memoryProvider } from "./memory/provider.js";
 import type { Outcome, RunError } from "./outcome.js";
+import { knownActions } from "./registry/known-actions.js";
 import { Registry } from "./registry/registry.js";
 import { allDeclarations } from "./registry/surface.js";
 import { rehearse } from "./rehearsal.js";
 import { Runs } from "./runs/control.js";
 import { type ExecOptions, Executor } from "./runs/executor.js";
 import { Inbox, type LateResult } from "./runs/inbox.js";
+import { Runtimes } from "./runs/runtimes.js";
 import { wireStore } from "./store/wiring.js";
 import { type ToolDefinition, toolDefinition } from "./tool.js";
 
@@ -60,6 +63,8 @@ export interface FabricOptions {
   mcpServers?: boolean;
   /** Risks, `outside`, ref patterns or `all`, for which `ask` is answered with yes. */
   allow?: readonly string[];
+  /** Real paths of the host's own settings. Writes to them are guarded like those to Fabric's. */
+  protectedPaths?: readonly string[];
   /** Confines every call to these grants. */
   scope?: Scope;
   shell?: ShellSettings;
@@ -74,7 +79,10 @@ export interface FabricOptions {
 
 export interface Fabric {
   readonly cwd: string;
+  /** The settings in force. They follow the config files from one program to the next. */
   readonly config: Readonly<Config>;
+  /** Whether any approval is other than `allow`, or a scope is set. */
+  readonly restrictsCalls: boolean;
   readonly runs: Pick<Runs, "list" | "get" | "show" | "wait" | "stop">;
   readonly children: Children;
   /** Never rejects: every fault of the program or the input is an outcome. */
@@ -102,15 +110,9 @@ export interface Fabric {
 export async function createFabric(options: FabricOptions = {}): Promise<Fabric> {
   const { onNotice = (message) => process.emitWarning(message, "FabricNotice") } = options;
   const home = new Home(options);
-  const { config, cautions, notices } = loadConfig(home, options);
-  const { runtime: runtimeName, memoryLimitBytes, checkTimeoutMs } = config.executor;
+  const liveConfig = new LiveConfig(home, options, onNotice);
+  const { config } = liveConfig;
   const scope = options.scope === undefined ? undefined : resolveScope(options.scope, home.workspace);
-  if (scope && runtimeName === "native") {
-    throw new FabricError("invalid_config", "A scope cannot confine the native runtime.", {
-      hint: 'Set executor.runtime to "quickjs".',
-    });
-  }
-  for (const notice of notices) onNotice(notice);
 
   const troubles = new Set<string>();
   const journal = new Journal(
@@ -126,14 +128,17 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const history = new History(journal);
   const inbox = new Inbox(options.onResultWaiting);
   const registry = new Registry();
-  const modes = new Modes(config.approvals, cautions, options.allow ?? []);
-  const authority = new Authority(modes, new Boundary(home), scope, options.approve, options.runsAskApart);
+  const { allow = [], protectedPaths = [] } = options;
+  const modes = new Modes(allow);
+  const boundary = new Boundary(home, () => [...liveConfig.version.files.map(dirname), ...protectedPaths]);
+  const authority = new Authority(modes, boundary, scope, options.approve, options.runsAskApart);
   const gate = new Gate(registry, authority);
-  const compiler = new Compiler(ASSETS, checkTimeoutMs);
-  const runtime =
-    runtimeName === "native"
+  const compiler = new Compiler(ASSETS, () => config.executor.checkTimeoutMs);
+  const runtimes = new Runtimes(config.executor, ({ runtime, memoryLimitBytes }) =>
+    runtime === "native"
       ? new NativeRuntime(ASSETS, memoryLimitBytes, home.workspace, new ProcessGroups(killWithHost))
-      : new SandboxPool(ASSETS, memoryLimitBytes);
+      : new SandboxPool(ASSETS, memoryLimitBytes),
+  );
   const executor = new Executor({
     home,
     config,
@@ -142,23 +147,70 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     history,
     inbox,
     compiler,
-    runtime,
+    runtimes,
+    refreshConfig,
     afterRun: () => void prune(),
   });
   const runs = new Runs(history, executor.active, inbox);
   const lent = { home, config, scope, registry, authority, executor, journal, inbox };
   const agents = wireAgents({ ...options.agents, ...lent, assets: ASSETS, shell: options.shell });
-  const builtIn = [
+  const unadapted = [
     createPiProvider(killWithHost, options.shell),
     createToolsProvider(registry),
     createRunsProvider(runs),
     ...agents.providers,
-    ...(options.mcpServers === false ? [] : mcpProviders({ home, config, modes, scope, assets: ASSETS, onNotice })),
     memoryProvider(ASSETS, journal, options.conversation),
     store.provider,
-  ].flatMap((provider) => (options.adapt ? (options.adapt(provider) ?? []) : provider));
+  ];
+  const adapt = options.adapt ?? ((provider) => provider);
+  const builtIn = unadapted.flatMap((provider) => adapt(provider) ?? []);
   for (const provider of builtIn) registry.add(provider, true);
   for (const provider of options.providers ?? []) register(provider);
+  const removals = new Set<Promise<unknown>>();
+  const servers = new McpServers({ home, config, modes, scope, assets: ASSETS, onNotice, install });
+  let closing: Promise<void> | undefined;
+  liveConfig.applyTo(prepareConfig);
+
+  function prepareConfig(version: ConfigVersion): () => void {
+    if (scope && version.config.executor.runtime === "native") {
+      throw new FabricError("invalid_config", "A scope cannot confine the native runtime.", {
+        hint: 'Set executor.runtime to "quickjs".',
+      });
+    }
+    // A user's provider may replace `store`, so its actions are not the same in every host.
+    const known = knownActions(
+      registry,
+      unadapted.filter((provider) => provider !== store.provider),
+    );
+    version.notices.push(...checkConfigPatterns(version.approvalLayers, known), ...checkAllowed(allow, known));
+    return () => {
+      modes.update(version.approvalLayers);
+      if (options.mcpServers !== false) servers.update(version);
+      authority.revokeGrants((ref) => {
+        const entry = registry.only(ref);
+        return !entry || modes.of(entry).mode === "deny";
+      });
+    };
+  }
+
+  function refreshConfig(): void {
+    if (!closing) liveConfig.refresh();
+  }
+
+  /** Adds an MCP server. Once removed it takes no new calls, and is closed when the runs that may be using it have ended. */
+  function install(server: Provider): () => void {
+    const provider = adapt(server);
+    if (!provider) return () => {};
+    registry.add(provider, true);
+    return () => {
+      registry.remove(provider);
+      const removal: Promise<unknown> = Promise.all([...executor.active.values()].map(({ finished }) => finished))
+        .then(() => provider.close?.())
+        .catch((error) => onNotice(errorMessage(error)))
+        .finally(() => removals.delete(removal));
+      removals.add(removal);
+    };
+  }
 
   function register(provider: Provider): () => void {
     // `store` is a likely name for a user's provider, which then replaces the built-in one.
@@ -172,36 +224,49 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     await executor.close();
     const providers = registry.shelves.map(async ({ provider }) => provider.close?.());
     const written = catchUp(journal.file).then(prune);
-    await Promise.allSettled([compiler.close(), runtime.close(), written, ...providers]);
+    await Promise.allSettled([compiler.close(), runtimes.close(), written, ...providers, ...removals]);
     await Promise.all([journal.close(), store.close()]);
     await dismissReaper();
   }
   let isRehearsed = false;
-  let closing: Promise<void> | undefined;
 
   return {
     cwd: home.workspace,
     config,
+    get restrictsCalls() {
+      return modes.restrictsAnything || scope !== undefined;
+    },
     runs,
     children: agents.children,
     exec: (input, execOptions) => executor.exec(input, execOptions),
     call: (ref, args, callOptions) => executor.call(ref, args, callOptions),
     async check(input) {
+      refreshConfig();
       const { code = "", payloads = {} } = parseInput(input);
       const checked = await executor.check(code, Object.keys(payloads));
       return ("problems" in checked && checked.problems) || [];
     },
     undo: (runId) => runs.undo(runId),
-    declarations: () => allDeclarations(registry),
-    tool: () => toolDefinition(registry),
+    async declarations() {
+      refreshConfig();
+      return allDeclarations(registry);
+    },
+    tool() {
+      try {
+        refreshConfig();
+      } catch {
+        // The next program is refused with this error, which is how the model learns of it.
+      }
+      return toolDefinition(registry);
+    },
     register,
     takeResults: () => inbox.take(),
     warm() {
       if (closing) return;
       compiler.warm();
-      runtime.warm();
+      runtimes.current.warm();
       // Whatever is wrong, the first real program will report it.
-      if (!isRehearsed) rehearse(executor, runtime).catch(() => {});
+      if (!isRehearsed) rehearse(executor, runtimes).catch(() => {});
       isRehearsed = true;
     },
     close() {

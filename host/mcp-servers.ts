@@ -1,27 +1,33 @@
 // Which MCP servers a Fabric has, and which of them it may start.
+import { isDeepStrictEqual } from "node:util";
 import type { Provider } from "../guest-types/action.js";
-import { FabricError } from "../guest-types/errors.js";
-import { propertyPath } from "../guest-types/property-name.js";
+import { errorMessage, FabricError } from "../guest-types/errors.js";
 import { killWithHost } from "../kernel/orphans.js";
 import { createMcpProvider } from "../providers/mcp/index.js";
-import { faultOfSettings, NESTED_VARIABLE } from "../providers/mcp/settings.js";
+import { NESTED_VARIABLE, type ServerSettings } from "../providers/mcp/settings.js";
+import type { ConfigVersion } from "./config/live-config.js";
 import { readMcpFile, type ServerEntry } from "./config/mcp-file.js";
 import type { Config } from "./config/schema.js";
 import { MCP_FILE } from "./config/trust.js";
 import type { Modes } from "./gate/modes.js";
 import type { Scope } from "./gate/scope.js";
 import type { Home } from "./home.js";
-import { Entry } from "./registry/entry.js";
-import { version } from "./version.js";
+import { version as packageVersion } from "./version.js";
 
 interface Surroundings {
   home: Home;
+  /** The live config, which is updated in place. */
   config: Config;
   modes: Modes;
   scope: Scope | undefined;
   assets: string;
   onNotice(message: string): void;
+  /** Registers a server's provider. The function that it returns removes the provider and closes it. */
+  install(provider: Provider): () => void;
 }
+
+/** All that a server's provider depends on. A server keeps running for as long as this stays the same. */
+type ServerSpec = { settings: ServerSettings; folder: string } | { unavailable: string };
 
 function unavailable(name: string, reason: string): Provider {
   return {
@@ -32,49 +38,72 @@ function unavailable(name: string, reason: string): Provider {
 }
 
 /** Why no call to a server could ever be allowed. Then not even a listing of its tools may start it or reach it. */
-function barrier(provider: Provider, { config, modes, scope }: Surroundings): string | undefined {
-  const { name } = provider;
+function barrier(name: string, { modes, scope }: Surroundings): string | undefined {
   if (scope?.grants.every(({ resource, actions }) => !(actions.includes("network") && resource.startsWith(`${name}:`))))
     return `the scope does not grant "network" on ${name}:*.`;
-  const anyTool = new Entry(provider, "$", { description: "", risk: "network", input: true, run() {} });
-  const { mode, key } = modes.of(anyTool);
-  if (mode !== "deny") return undefined;
-  const mayMatch = (pattern: string): boolean => {
-    const [head = ""] = pattern.split("*");
-    return [`${name}.`, `${propertyPath(name)}.`].some((start) => head.startsWith(start) || start.startsWith(head));
-  };
-  const hasException =
-    key === "approvals.network" &&
-    Object.entries(config.approvals.refs).some(([pattern, refMode]) => refMode !== "deny" && mayMatch(pattern));
-  return hasException ? undefined : `${key} is "deny".`;
+  const key = modes.denialOfProvider(name, "network");
+  return key && `${key} is "deny".`;
 }
 
-/** A provider for each server in the config and in a trusted project's `.mcp.json`. */
-export function mcpProviders(surroundings: Surroundings): Provider[] {
-  const { home, config, assets, onNotice } = surroundings;
-  const { servers, startTimeoutMs } = config.mcp;
-  const configured = Object.entries(servers).map(([key, settings]): [string, ServerEntry] => {
-    const fault = faultOfSettings(settings);
-    if (fault) throw new FabricError("invalid_config", `Invalid config: mcp.servers.${key} ${fault}.`);
-    return [key, { settings }];
-  });
-  if (process.env[NESTED_VARIABLE]) return [];
-
-  const host = { workspace: home.workspace, version, startTimeoutMs, killWithHost, onNotice };
-  const providers = new Map<string, Provider>();
-  for (const [key, entry] of [...configured, ...readMcpFile(home, { assets, configured: servers }, onNotice)]) {
+/** The servers in the config and in a trusted project's `.mcp.json`. It adds its notices to the version's. */
+function serversOf(version: ConfigVersion, surroundings: Surroundings): Map<string, ServerSpec> {
+  const { home, assets } = surroundings;
+  const { config, serverFolders, read, notices } = version;
+  const { servers } = config.mcp;
+  const configured = Object.entries(servers).map(([key, settings]): [string, ServerEntry] => [key, { settings }]);
+  const inFile = readMcpFile(home, { assets, configured: servers, read }, (notice) => notices.push(notice));
+  const specs = new Map<string, ServerSpec>();
+  for (const [key, entry] of [...configured, ...inFile]) {
     // A dot would nest the server inside another.
     const name = `mcp.${key.replaceAll(".", "_")}`;
     if ("settings" in entry && entry.settings.disabled) continue;
-    if (providers.has(name)) onNotice(`The MCP server "${key}" is ignored: another is ${name} already. Rename one.`);
+    if (specs.has(name)) notices.push(`The MCP server "${key}" is ignored: another is ${name} already. Rename one.`);
     else if ("fault" in entry) {
-      onNotice(`The server "${key}" in ${MCP_FILE} ${entry.fault}.`);
-      providers.set(name, unavailable(name, `Its entry in ${MCP_FILE} ${entry.fault}.`));
+      notices.push(`The server "${key}" in ${MCP_FILE} ${entry.fault}.`);
+      specs.set(name, { unavailable: `Its entry in ${MCP_FILE} ${entry.fault}.` });
     } else {
-      const provider = createMcpProvider(name, entry.settings, host);
-      const reason = barrier(provider, surroundings);
-      providers.set(name, reason ? unavailable(name, `Its calls are denied: ${reason}`) : provider);
+      const [reason, folder] = [barrier(name, surroundings), serverFolders.get(key) ?? home.workspace];
+      specs.set(name, reason ? { unavailable: `Its calls are denied: ${reason}` } : { ...entry, folder });
     }
   }
-  return [...providers.values()];
+  return specs;
+}
+
+/** Keeps one provider registered for each configured server. */
+export class McpServers {
+  readonly #installed = new Map<string, { spec: ServerSpec; remove(): void }>();
+
+  constructor(private readonly surroundings: Surroundings) {}
+
+  update(version: ConfigVersion): void {
+    if (process.env[NESTED_VARIABLE]) return;
+    const specs = serversOf(version, this.surroundings);
+    for (const [name, { spec, remove }] of this.#installed) {
+      if (isDeepStrictEqual(spec, specs.get(name))) continue;
+      this.#installed.delete(name);
+      remove();
+    }
+    for (const [name, spec] of specs) {
+      if (this.#installed.has(name)) continue;
+      try {
+        this.#installed.set(name, { spec, remove: this.surroundings.install(this.#providerFor(name, spec)) });
+      } catch (error) {
+        version.notices.push(`The MCP server ${name} is ignored. ${errorMessage(error)}`);
+      }
+    }
+  }
+
+  #providerFor(name: string, spec: ServerSpec): Provider {
+    if ("unavailable" in spec) return unavailable(name, spec.unavailable);
+    const { config, onNotice } = this.surroundings;
+    return createMcpProvider(name, spec.settings, {
+      workspace: spec.folder,
+      version: packageVersion,
+      get startTimeoutMs() {
+        return config.mcp.startTimeoutMs;
+      },
+      killWithHost,
+      onNotice,
+    });
+  }
 }

@@ -1,13 +1,14 @@
-import type { Runtime } from "../kernel/runtime.js";
 import type { Executor } from "./runs/executor.js";
 import { startOf } from "./runs/launch.js";
+import type { Runtimes } from "./runs/runtimes.js";
 
 const CODE = `const lists = await Promise.all(["a", "b"].map((query) => tools.search({ query })));
   return lists.flat().map((found) => \`\${found.ref}\`.split(".")[0]);`;
 
 /** Takes a program as far as its first call, which is not made, so that the first real one finds all compiled. */
-export async function rehearse(executor: Executor, runtime: Runtime): Promise<void> {
+export async function rehearse(executor: Executor, runtimes: Runtimes): Promise<void> {
   const checked = await executor.check(CODE, []);
+  const runtime = runtimes.current;
   if (!("program" in checked) || !runtime.hasIdleSandbox) return;
   const start = startOf({ input: { code: CODE }, seed: [], clock: [] }, checked.program.js, checked.namespaces);
   const running = runtime.start(start, { onTurn: () => running.stop(), onLog: () => {} });

@@ -3,8 +3,10 @@ import { LIMITS, MiB } from "../guest-types/limits.js";
 import { isSection } from "../host/config/layers.js";
 import { ConfigSchema } from "../host/config/schema.js";
 
-const INTRODUCTION = `Settings come in layers, lowest first: the defaults, \`config.json\` in Fabric's home, the workspace's
-\`.fabric-exec/config.json\`, then options and flags. The home is \`$FABRIC_EXEC_HOME\` or \`~/.fabric-exec\`. An unknown key or a
+const INTRODUCTION = `Settings come in layers, lowest first: the defaults, \`config.json\` in Fabric's home,
+\`.fabric-exec/config.json\` in the workspace and [the project's folders above it](approvals.md#trust), then options and flags.
+No layer [lifts another's \`deny\`](approvals.md#layers), and [a change](approvals.md#changes) applies from the next program on.
+A config must be a regular file of at most 1 MiB. The home is \`$FABRIC_EXEC_HOME\` or \`~/.fabric-exec\`. An unknown key or a
 bad value is an error that names it.
 
 \`\`\`json

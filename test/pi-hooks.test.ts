@@ -335,7 +335,7 @@ describeWithPi("approvals in Pi", () => {
 
   it("a project that Pi trusts cannot widen anything until /fabric trust", async () => {
     const project = await piProject({
-      config: { approvals: { execute: "deny" } },
+      config: { approvals: { execute: "ask" } },
       files: { ".fabric-exec/config.json": '{"approvals": {"execute": "allow"}}' },
     });
     const { results, stderr } = await project.print([program('await pi.bash("true")')], ["--approve"]);

@@ -5,17 +5,12 @@ import { toolDefinition } from "../tool.js";
 import type { Child } from "./child.js";
 import type { AgentServices } from "./wiring.js";
 
-export function fabricTool(child: Child, { registry, executor, config }: AgentServices): HostTool {
+export function fabricTool(child: Child, { registry, executor }: AgentServices): HostTool {
   const { name, description, inputSchema } = toolDefinition(registry);
   const { background: _, ...properties } = inputSchema.properties ?? {};
   const ownRuns = new Set<unknown>();
 
-  function requireConfinable(input: Record<string, unknown>): void {
-    const { writePolicy, tools } = child.record.terms;
-    if (config.executor.runtime === "native" && (writePolicy?.shell === "deny" || (tools && !tools.includes("bash"))))
-      throw new Error(
-        `${name} runs without a sandbox here, so an agent that may not run commands cannot use it. Use the other tools.`,
-      );
+  function requireOwnForegroundRun(input: Record<string, unknown>): void {
     if (input.background)
       throw new Error("A child agent cannot run a program in the background. Send it without `background`.");
     if (input.resume && !ownRuns.has(input.resume)) throw new Error("A child agent can resume only its own runs.");
@@ -27,9 +22,13 @@ export function fabricTool(child: Child, { registry, executor, config }: AgentSe
     inputSchema: { ...inputSchema, properties, additionalProperties: true },
     ...child.record.presentation,
     async run(input, signal) {
-      requireConfinable(isRecord(input) ? input : {});
+      requireOwnForegroundRun(isRecord(input) ? input : {});
+      const { writePolicy, tools } = child.record.terms;
+      const mayRunCommands = writePolicy?.shell !== "deny" && (!tools || tools.includes("bash"));
+      const refusal = `${name} runs without a sandbox here, so an agent that may not run commands cannot use it. Use the other tools.`;
       const { runId, text, images, error, calls } = await executor.exec(input, {
         caller: child,
+        nativeRefusal: mayRunCommands ? undefined : refusal,
         signal,
         textOnly: true,
       });

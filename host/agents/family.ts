@@ -49,7 +49,7 @@ export class Family {
   constructor(readonly services: AgentServices) {
     this.runners = new RunnerTable(services);
     this.store = new Store(services.home);
-    this.slots = new Slots(services.config.agents.maxConcurrent);
+    this.slots = new Slots(() => services.config.agents.maxConcurrent);
     this.#stops = new StopRequests(services.home, (id) => this.members.get(id)?.end("stopped", STOPPED));
     // Another process may be pruning too; what is missed now goes next time.
     this.#pruned = this.store.prune(services.config.journal.maxAgeDays).catch(() => {});

@@ -29,12 +29,14 @@ export class Slots {
   readonly #working: LimitFunction;
   readonly #byDepth: LimitFunction[] = [];
 
-  constructor(private readonly size: number) {
-    this.#working = pLimit(size);
+  constructor(private readonly size: () => number) {
+    this.#working = pLimit(size());
   }
 
   claim(depth: number): Slot {
-    this.#byDepth[depth] ??= pLimit(this.size);
+    this.#byDepth[depth] ??= pLimit(this.size());
+    // The configured size may have changed since the last claim.
+    for (const limit of [this.#working, ...this.#byDepth.filter(Boolean)]) limit.concurrency = this.size();
     const process = lease(this.#byDepth[depth]);
     let work: Lease | undefined;
     let isFreed = false;

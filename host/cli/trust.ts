@@ -1,14 +1,15 @@
-import { untrustedSettings } from "../config/load.js";
+import { loadConfig } from "../config/load.js";
 import { readMcpFile } from "../config/mcp-file.js";
 import { setTrust } from "../config/trust.js";
-import { ASSETS } from "../fabric.js";
+import { ASSETS, createFabric } from "../fabric.js";
 import { Home } from "../home.js";
 import { inert, notify, show } from "./terminal.js";
 
 export async function trustCommand({ cwd, revoke }: { cwd?: string; revoke?: boolean }): Promise<void> {
   const home = new Home({ cwd });
-  // This comes first, since a file that cannot be read is not one to trust.
-  const widened = revoke ? [] : untrustedSettings(home);
+  // An invalid config is not one to trust, and only a Fabric knows the actions that its patterns must match.
+  if (!revoke) await (await createFabric({ cwd, onNotice() {} })).close();
+  const widened = revoke ? [] : loadConfig(home, {}).untrusted;
   const files = await setTrust(home, !revoke);
   if (revoke) show(inert(`${home.workspace} is not trusted now.`));
   else if (files.length === 0) show(inert(`${home.workspace} has no settings that need trust.`));

@@ -1,48 +1,138 @@
 import { join } from "node:path";
-import type { Home } from "../home.js";
+import { FabricError } from "../../guest-types/errors.js";
+import { faultOfSettings } from "../../providers/mcp/settings.js";
+import { absolutePath } from "../../providers/pi/paths.js";
+import { Home } from "../home.js";
 import { checkedLayer, defaultConfig, overlay, parseJsonFile, readIfPresent } from "./layers.js";
 import { narrowingPart } from "./narrowing.js";
-import type { Config, ConfigLayer, Mode } from "./schema.js";
-import { isTrusted, PROJECT_CONFIG } from "./trust.js";
+import { PROJECT_CONFIG, projectFolders } from "./project-folders.js";
+import type { Config, ConfigLayer } from "./schema.js";
+import { faultOfRecord, isTrusted } from "./trust.js";
+
+export type Approvals = NonNullable<ConfigLayer["approvals"]>;
+
+/** One layer's approvals. They are kept apart, because merged rules could lift one another. */
+export interface ApprovalLayer {
+  /** A file's path, or a phrase such as "the options". */
+  source: string;
+  /** The part that takes effect. */
+  approvals: Approvals;
+  /** Every ref pattern as written, ignored ones included. */
+  patterns: string[];
+  /** Any trusted layer may replace `defaults`. An `untrusted` layer can only make a mode stricter. */
+  kind: "defaults" | "trusted" | "untrusted";
+}
 
 export interface LoadedConfig {
   config: Config;
-  cautions: Record<string, Mode>;
+  /** Lowest first. */
+  approvalLayers: ApprovalLayer[];
+  /** The paths at which a config file would be read, whether or not one exists. */
+  files: string[];
+  /** By name, the folder of each MCP server that a project's config defines. */
+  serverFolders: Map<string, string>;
+  /** The keys of the settings that apply only once their project is trusted. */
+  untrusted: string[];
   /** For the user, not the model. */
   notices: string[];
 }
 
-function readLayer(file: string): { layer: ConfigLayer; bytes: Buffer } | undefined {
-  const bytes = readIfPresent(file);
-  return bytes && { bytes, layer: checkedLayer(parseJsonFile(bytes, file), file) };
+export interface GivenLayers {
+  defaults?: ConfigLayer;
+  config?: ConfigLayer;
 }
 
-function readLayers(home: Home, defaults?: ConfigLayer) {
-  const [userFile, projectFile] = [join(home.path, "config.json"), join(home.workspace, PROJECT_CONFIG)];
-  const base = overlay(defaultConfig(), defaults && checkedLayer(defaults, "the defaults"));
-  const user = overlay(base, readLayer(userFile)?.layer);
-  return { user, projectFile, project: projectFile === userFile ? undefined : readLayer(projectFile) };
+/** The keys for which a layer has a looser mode than a `deny` that a lower layer set under the same key. */
+function blockedKeys({ refs = {}, ...modes }: Approvals, below: ApprovalLayer[]): string[] {
+  const binding = below.filter(({ kind }) => kind !== "defaults").map(({ approvals }) => approvals);
+  const blocked = (table: object, tablesBelow: unknown[]): string[] =>
+    Object.entries(table).flatMap(([key, mode]) =>
+      mode !== "deny" && tablesBelow.some((lower) => Object(lower)[key] === "deny") ? key : [],
+    );
+  const patterns = blocked(
+    refs,
+    binding.map((approvals) => approvals.refs),
+  );
+  return [...blocked(modes, binding), ...patterns.map((pattern) => `refs[${JSON.stringify(pattern)}]`)];
 }
 
-/** The keys of the project's settings that apply only once it is trusted. */
-export function untrustedSettings(home: Home): string[] {
-  const { user, project } = readLayers(home);
-  return project ? narrowingPart(project.layer, user).ignored : [];
+function addLayer(loaded: LoadedConfig, layer: ConfigLayer, own: ApprovalLayer): void {
+  const approvals: Record<string, unknown> = { ...layer.approvals };
+  for (const key of blockedKeys(own.approvals, loaded.approvalLayers)) {
+    if (Object.hasOwn(approvals, key)) approvals[key] = "deny";
+  }
+  loaded.config = overlay(loaded.config, { ...layer, approvals });
+  loaded.approvalLayers.push(own);
 }
 
-/** Lowest first: the defaults, the host's own defaults, the user's file, the project's file, the options. */
-export function loadConfig(home: Home, given: { defaults?: ConfigLayer; config?: ConfigLayer }): LoadedConfig {
-  const { user, projectFile, project } = readLayers(home, given.defaults);
-  const options = given.config && checkedLayer(given.config, "the options");
-  const { layer, cautions, ignored } =
-    project && !isTrusted(home, PROJECT_CONFIG, project.bytes)
-      ? narrowingPart(project.layer, user)
-      : { layer: project?.layer, cautions: {}, ignored: [] };
-  const notice = `${projectFile} is not trusted, so these settings are ignored: ${ignored.join(", ")}. Read it, then run \`fabric-exec trust\`.`;
-  const overridden = options?.approvals?.refs ?? {};
-  return {
-    config: overlay(overlay(user, layer), options),
-    cautions: Object.fromEntries(Object.entries(cautions).filter(([pattern]) => !Object.hasOwn(overridden, pattern))),
-    notices: ignored.length > 0 ? [notice] : [],
+function addTrusted(loaded: LoadedConfig, source: string, layer: ConfigLayer, kind: ApprovalLayer["kind"]): void {
+  const { approvals = {} } = layer;
+  const blocked = blockedKeys(approvals, loaded.approvalLayers).map((key) => `approvals.${key}`);
+  if (blocked.length > 0)
+    loaded.notices.push(`These settings in ${source} cannot lift another layer's "deny": ${blocked.join(", ")}.`);
+  addLayer(loaded, layer, { source, approvals, patterns: Object.keys(approvals.refs ?? {}), kind });
+}
+
+function addUntrusted(loaded: LoadedConfig, source: string, given: ConfigLayer, mayBeTrusted: boolean): void {
+  const { layer, approvals, ignored } = narrowingPart(given, loaded.config);
+  if (mayBeTrusted && ignored.length > 0) {
+    const blocked = blockedKeys(given.approvals ?? {}, loaded.approvalLayers).map((key) => `approvals.${key}`);
+    loaded.untrusted.push(...ignored.filter((key) => !blocked.includes(key)));
+    loaded.notices.push(
+      `${source} is not trusted, so these settings are ignored: ${ignored.join(", ")}. Read it, then run \`fabric-exec trust\`.`,
+    );
+  }
+  addLayer(loaded, layer, { source, approvals, patterns: Object.keys(given.approvals?.refs ?? {}), kind: "untrusted" });
+}
+
+/** A project's relative paths start from its own folder, whichever subfolder is the workspace. */
+function withAbsoluteRecipes(layer: ConfigLayer, cwd: string): ConfigLayer {
+  const recipes = layer.agents?.recipes?.map((recipe) => absolutePath(recipe, { cwd }));
+  return recipes ? { ...layer, agents: { ...layer.agents, recipes } } : layer;
+}
+
+/** Lowest first: the defaults, the host's own defaults, the user's file, the project's files, the options. */
+export function loadConfig(home: Home, given: GivenLayers, read = readIfPresent): LoadedConfig {
+  const config = defaultConfig();
+  const loaded: LoadedConfig = {
+    config,
+    approvalLayers: [{ source: "the defaults", approvals: { ...config.approvals }, patterns: [], kind: "defaults" }],
+    files: [],
+    serverFolders: new Map(),
+    untrusted: [],
+    notices: [],
   };
+  const readLayer = (file: string): { layer: ConfigLayer; bytes: Buffer } | undefined => {
+    if (loaded.files.includes(file)) return undefined;
+    loaded.files.push(file);
+    const bytes = read(file);
+    return bytes && { bytes, layer: checkedLayer(parseJsonFile(bytes, file), file) };
+  };
+
+  if (given.defaults) addTrusted(loaded, "the defaults", checkedLayer(given.defaults, "the defaults"), "defaults");
+  const userFile = join(home.path, "config.json");
+  const user = readLayer(userFile);
+  if (user) addTrusted(loaded, userFile, user.layer, "trusted");
+  for (const { path, mayWiden } of projectFolders(home.workspace)) {
+    const file = join(path, PROJECT_CONFIG);
+    const project = readLayer(file);
+    if (!project) continue;
+    const owner = new Home({ home: home.path, cwd: path });
+    if (mayWiden && isTrusted(owner, PROJECT_CONFIG, project.bytes, read)) {
+      addTrusted(loaded, file, withAbsoluteRecipes(project.layer, path), "trusted");
+      for (const name of Object.keys(project.layer.mcp?.servers ?? {})) loaded.serverFolders.set(name, path);
+    } else {
+      addUntrusted(loaded, file, project.layer, mayWiden);
+      const fault = faultOfRecord(owner);
+      if (fault) loaded.notices.push(`${fault} Remove it.`);
+    }
+  }
+  if (given.config) addTrusted(loaded, "the options", checkedLayer(given.config, "the options"), "trusted");
+  for (const name of Object.keys(given.config?.mcp?.servers ?? {})) loaded.serverFolders.delete(name);
+
+  for (const [name, settings] of Object.entries(loaded.config.mcp.servers)) {
+    const fault = faultOfSettings(settings);
+    if (fault) throw new FabricError("invalid_config", `Invalid config: mcp.servers.${name} ${fault}.`);
+  }
+  return loaded;
 }

@@ -52,12 +52,12 @@ function entryOf(given: unknown): ServerEntry {
 /** The file's servers, if it is trusted. Those that are `configured` already are left out. */
 export function readMcpFile(
   home: Home,
-  { assets, configured }: { assets: string; configured: object },
+  { assets, configured, read = readIfPresent }: { assets: string; configured: object; read?: typeof readIfPresent },
   onNotice: (message: string) => void,
 ): [string, ServerEntry][] {
   const file = join(home.workspace, MCP_FILE);
   try {
-    const bytes = readIfPresent(file);
+    const bytes = read(file);
     if (!bytes) return [];
     const content = parseJsonFile(bytes, file);
     const servers = isRecord(content) && (content.mcpServers ?? (Object.keys(content).length === 0 && {}));
@@ -66,7 +66,7 @@ export function readMcpFile(
       ([name, entry]) => !Object.hasOwn(configured, name) && !isFabricItself(entry, home.workspace, assets),
     );
     if (wanted.length === 0) return [];
-    if (isTrusted(home, MCP_FILE, bytes)) return wanted.map(([name, entry]) => [name, entryOf(entry)]);
+    if (isTrusted(home, MCP_FILE, bytes, read)) return wanted.map(([name, entry]) => [name, entryOf(entry)]);
     const names = listNames(wanted.map(([name]) => name));
     onNotice(`${file} is not trusted, so its servers are ignored: ${names}. Read it, then run \`fabric-exec trust\`.`);
   } catch (error) {

@@ -1,14 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import { propertiesOf, type SchemaObject } from "../../guest-types/json-schema.js";
 import { isSection } from "./layers.js";
-import { type Config, type ConfigLayer, ConfigSchema, type Mode } from "./schema.js";
+import { type Config, type ConfigLayer, ConfigSchema } from "./schema.js";
 
 type Tree = Record<string, unknown>;
 
 export interface Narrowed {
   layer: ConfigLayer;
-  /** Modes by ref pattern that can only make a call's mode stricter. */
-  cautions: Record<string, Mode>;
+  /** Its `ask` and `deny` rules. One that equals the user's mode still counts, against the user's patterns. */
+  approvals: NonNullable<ConfigLayer["approvals"]>;
   /** The dotted keys of the settings that would have widened something. */
   ignored: string[];
 }
@@ -18,6 +18,10 @@ function isNarrower(schema: SchemaObject, current: unknown, wanted: unknown): bo
   return schema.enum
     ? schema.enum.indexOf(wanted) >= schema.enum.indexOf(current)
     : (wanted as number) <= (current as number);
+}
+
+function withoutAllow<Table extends object>(table: Table): Table {
+  return Object.fromEntries(Object.entries(table).filter(([, mode]) => mode !== "allow")) as Table;
 }
 
 /** The part of an untrusted project's config that takes effect on top of the user's. */
@@ -41,5 +45,5 @@ export function narrowingPart(project: ConfigLayer, current: Config): Narrowed {
   const patterns = Object.entries(refs);
   for (const [pattern, mode] of patterns)
     if (mode === "allow") ignored.push(`approvals.refs[${JSON.stringify(pattern)}]`);
-  return { layer, ignored, cautions: Object.fromEntries(patterns.filter(([, mode]) => mode !== "allow")) };
+  return { layer, ignored, approvals: { ...withoutAllow(approvals), refs: withoutAllow(refs) } };
 }

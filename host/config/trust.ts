@@ -2,13 +2,13 @@
 // the project cannot reach it.
 import { createHash } from "node:crypto";
 import { readdirSync, statSync } from "node:fs";
-import { join } from "node:path";
-import { errorCode } from "../../guest-types/errors.js";
+import { join, relative } from "node:path";
+import { errorCode, errorMessage } from "../../guest-types/errors.js";
 import { replaceFile } from "../../providers/pi/replace-file.js";
-import type { Home } from "../home.js";
+import { Home } from "../home.js";
 import { readIfPresent } from "./layers.js";
+import { PROJECT_CONFIG, projectFolders } from "./project-folders.js";
 
-export const PROJECT_CONFIG = ".fabric-exec/config.json";
 export const MCP_FILE = ".mcp.json";
 export const PROJECT_AGENTS = ".pi/agents";
 export const SHARED_PROMPT = "SYSTEM.md";
@@ -42,25 +42,61 @@ function recordPath(home: Home): string {
   return join(home.path, "trust", `${home.workspaceKey}.json`);
 }
 
-/** A record that is damaged, or of another format, trusts nothing; `fabric-exec trust` writes it anew. */
-export function isTrusted(home: Home, file: string, bytes: Buffer): boolean {
+/** The digests by file. A record that is damaged, or of another format, trusts nothing; `fabric-exec trust` writes it anew. */
+function readRecord(home: Home, read = readIfPresent): Record<string, string> {
   try {
-    const { version, files } = JSON.parse(`${readIfPresent(recordPath(home))}`);
-    return version === FORMAT_VERSION && files[file] === digest(bytes);
+    const { version, files } = JSON.parse(read(recordPath(home))?.toString() ?? "{}");
+    return version === FORMAT_VERSION ? { ...files } : {};
   } catch {
-    return false;
+    return {};
   }
 }
 
-/** Trusts the workspace's files as they are now, or none of them. Gives the files that are trusted. */
-export async function setTrust(home: Home, trusted: boolean): Promise<string[]> {
-  const files = (trusted ? trustableFiles(home) : []).flatMap((file) => {
-    const bytes = readIfPresent(join(home.workspace, file));
-    return bytes ? [[file, digest(bytes)] as const] : [];
-  });
+async function writeRecord(home: Home, files: Record<string, string>): Promise<void> {
   home.folder("trust");
-  const record = { version: FORMAT_VERSION, workspace: home.workspace, files: Object.fromEntries(files) };
+  const record = { version: FORMAT_VERSION, workspace: home.workspace, files };
   const replacing = statSync(recordPath(home), { throwIfNoEntry: false });
   await replaceFile(recordPath(home), Buffer.from(`${JSON.stringify(record, null, 2)}\n`), { replacing });
-  return files.map(([file]) => file);
+}
+
+/** Why the trust record cannot be read, as a sentence that names it. Empty if it can be, or if there is none. */
+export function faultOfRecord(home: Home): string {
+  try {
+    readIfPresent(recordPath(home));
+    return "";
+  } catch (error) {
+    return errorMessage(error);
+  }
+}
+
+export function isTrusted(home: Home, file: string, bytes: Buffer, read = readIfPresent): boolean {
+  return readRecord(home, read)[file] === digest(bytes);
+}
+
+function digestsOf({ workspace }: Home, files: string[]): Record<string, string> {
+  return Object.fromEntries(
+    files.flatMap((file) => {
+      const bytes = readIfPresent(join(workspace, file));
+      return bytes ? [[file, digest(bytes)]] : [];
+    }),
+  );
+}
+
+/**
+ * Trusts the files that apply in the workspace as they are now, or none of them. Returns the trusted files' paths from
+ * the workspace. A parent folder's config is recorded under that folder, so its trust is the same from every subfolder.
+ */
+export async function setTrust(home: Home, trusted: boolean): Promise<string[]> {
+  const own = digestsOf(home, trusted ? trustableFiles(home) : []);
+  await writeRecord(home, own);
+  const paths = Object.keys(own);
+  for (const { path, mayWiden } of projectFolders(home.workspace)) {
+    if (!mayWiden || path === home.workspace) continue;
+    const parent = new Home({ home: home.path, cwd: path });
+    const { [PROJECT_CONFIG]: before, ...others } = readRecord(parent);
+    const config = digestsOf(parent, trusted ? [PROJECT_CONFIG] : []);
+    if (config[PROJECT_CONFIG] !== before) await writeRecord(parent, { ...others, ...config });
+    if (config[PROJECT_CONFIG]) paths.push(relative(home.workspace, join(path, PROJECT_CONFIG)));
+  }
+  return paths;
 }

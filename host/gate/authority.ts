@@ -80,7 +80,7 @@ export class Authority {
     if (missing) throw new Denial(call, `the scope does not grant ${missing}`);
     const { mode, key } = this.modes.of(call.entry as Entry);
     if (mode === "deny") throw new Denial(call, `${key} is "deny"`);
-    const all = this.modes.outside === "allow" ? [] : this.boundary.excursionsOf(footprint);
+    const all = this.#excursionsOf(footprint);
     if (all[0] && this.modes.outside === "deny")
       throw new Denial(call, `${describe(all[0])}, and approvals.outside is "deny"`);
     const grantsFor = ({ resource }: Excursion) =>
@@ -92,6 +92,18 @@ export class Authority {
     const confirmation = run.caller?.needsConfirmation(call) ?? false;
     if (!asks && !confirmation && excursions.length === 0) return undefined;
     return { key: asks ? key : undefined, excursions, confirmation };
+  }
+
+  #excursionsOf(footprint: Footprint): Excursion[] {
+    if (this.modes.outside !== "allow") return this.boundary.excursionsOf(footprint);
+    return this.modes.guardsAuthority ? this.boundary.authorityWritesOf(footprint) : [];
+  }
+
+  /** Drops the session grants that a changed config has ended, so that they do not return when it changes back. */
+  revokeGrants(isRevoked: (ref: string) => boolean): void {
+    for (const ref of this.#grantedRefs) if (isRevoked(ref)) this.#grantedRefs.delete(ref);
+    const kept = this.#grantedAreas.filter(({ ref }) => this.modes.outside !== "deny" && !(ref && isRevoked(ref)));
+    this.#grantedAreas.splice(0, Number.POSITIVE_INFINITY, ...kept);
   }
 
   /** Gives a promise only if the call must wait: for an answer, or behind an earlier call that it could overtake. */

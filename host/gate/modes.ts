@@ -1,10 +1,9 @@
 import { RISKS, type Risk } from "../../guest-types/action.js";
-import { FabricError } from "../../guest-types/errors.js";
-import { suggestName } from "../../guest-types/nearest-name.js";
-import { type Config, MODES, type Mode } from "../config/schema.js";
+import { propertyPath } from "../../guest-types/property-name.js";
+import type { ApprovalLayer, Approvals } from "../config/load.js";
+import { matchesPattern } from "../config/ref-patterns.js";
+import { MODES, type Mode } from "../config/schema.js";
 import type { Entry } from "../registry/entry.js";
-
-const ALLOW_WORDS: readonly string[] = [...RISKS, "outside", "all"];
 
 /** A mode, with the config key that set it. */
 export interface Ruling {
@@ -12,50 +11,79 @@ export interface Ruling {
   key: string;
 }
 
-type Named = Pick<Entry, "ref" | "path">;
-
-function matches(pattern: string, { ref, path }: Named): boolean {
-  const regex = new RegExp(
-    `^${pattern
-      .split(/\*+/)
-      .map((part) => part.replace(/[^\w]/g, "\\$&"))
-      .join(".*")}$`,
-    "s",
-  );
-  return regex.test(ref) || regex.test(path);
+interface Rule extends Ruling {
+  /** A pattern's characters besides `*`. A risk's mode is less specific than any pattern. */
+  specificity: number;
 }
 
-/** A denial wins; otherwise the pattern that says the most does, and of two that say as much, the stricter. */
-function byPattern(patterns: Record<string, Mode>, entry: Named): Ruling | undefined {
-  const weight = ([pattern, mode]: [string, Mode]): number =>
-    mode === "deny" ? Number.MAX_SAFE_INTEGER : pattern.replaceAll("*", "").length * 2 + MODES.indexOf(mode);
-  const [best] = Object.entries(patterns)
-    .filter(([pattern]) => matches(pattern, entry))
-    .sort((a, b) => weight(b) - weight(a));
-  return best && { mode: best[1], key: `approvals.refs[${JSON.stringify(best[0])}]` };
+type Named = Pick<Entry, "ref" | "path">;
+
+const strictness = ({ mode }: Ruling): number => MODES.indexOf(mode);
+
+function matches(pattern: string, { ref, path }: Named): boolean {
+  return matchesPattern(pattern, ref) || matchesPattern(pattern, path);
+}
+
+function patternRule(pattern: string, mode: Mode): Rule {
+  return { mode, key: `approvals.refs[${JSON.stringify(pattern)}]`, specificity: pattern.replaceAll("*", "").length };
+}
+
+function byKey(approvals: Approvals, key: Risk | "outside"): Rule | undefined {
+  const mode = approvals[key];
+  return mode && { mode, key: `approvals.${key}`, specificity: -1 };
+}
+
+/** A denial wins; otherwise the most specific pattern does, and of two that are equally specific, the stricter. */
+function byPattern({ refs = {} }: Approvals, name: Named): Rule | undefined {
+  const rules = Object.entries(refs)
+    .filter(([pattern]) => matches(pattern, name))
+    .map(([pattern, mode]) => patternRule(pattern, mode))
+    .sort((a, b) => b.specificity - a.specificity || strictness(b) - strictness(a));
+  return rules.find(({ mode }) => mode === "deny") ?? rules[0];
+}
+
+/**
+ * Combines the rule that each layer has by itself. A `deny` is final, unless it is only a default. A higher layer can
+ * always be stricter. It can be looser only if it is trusted, and its rule is at least as specific.
+ */
+function acrossLayers(layers: readonly ApprovalLayer[], ruleOf: (approvals: Approvals) => Rule | undefined) {
+  let current: Rule | undefined;
+  for (const { approvals, kind } of layers) {
+    const rule = ruleOf(approvals);
+    if (!rule) continue;
+    if (rule.mode === "deny" && kind !== "defaults") return rule;
+    if (!current || strictness(rule) > strictness(current)) current = rule;
+    else if (rule.specificity >= current.specificity && (kind !== "untrusted" || rule.mode === current.mode))
+      current = rule;
+  }
+  return current;
 }
 
 /** What the config and `--allow` say of each action. An allowance answers questions; it never lifts a denial. */
 export class Modes {
-  readonly outside: Mode;
-  readonly #rulings = new WeakMap<Entry, Ruling>();
+  outside: Mode = "ask";
+  /** Whether any mode or pattern is other than `allow`. */
+  restrictsAnything = true;
+  /**
+   * `outside` is `allow` only by a host's default, while something else is restricted. Writes to the files that grant
+   * authority then need approval all the same, or a program could remove the restriction.
+   */
+  guardsAuthority = false;
+  #layers: readonly ApprovalLayer[] = [];
+  #rulings = new WeakMap<Entry, Ruling>();
 
-  constructor(
-    private readonly approvals: Config["approvals"],
-    private readonly cautions: Record<string, Mode>,
-    private readonly allowed: readonly string[],
-  ) {
-    const stray = allowed.find((word) => !ALLOW_WORDS.includes(word) && !/[.*]/.test(word));
-    if (stray !== undefined) {
-      throw new FabricError(
-        "invalid_config",
-        `"${stray}" cannot be allowed: it is neither a risk nor a ref pattern such as "pi.bash".`,
-        {
-          hint: suggestName(stray, ALLOW_WORDS, "The words are"),
-        },
-      );
-    }
-    this.outside = approvals.outside === "ask" && this.#allows("outside") ? "allow" : approvals.outside;
+  constructor(private readonly allowed: readonly string[]) {}
+
+  update(layers: readonly ApprovalLayer[]): void {
+    this.#layers = layers;
+    this.#rulings = new WeakMap();
+    const modeOf = (key: Risk | "outside"): Mode => (acrossLayers(layers, (own) => byKey(own, key)) as Rule).mode;
+    const outside = modeOf("outside");
+    const modes = [...RISKS.map(modeOf), ...layers.flatMap(({ approvals }) => Object.values(approvals.refs ?? {}))];
+    const isOutsideSet = layers.some(({ kind, approvals }) => kind !== "defaults" && approvals.outside);
+    this.outside = outside === "ask" && this.#allows("outside") ? "allow" : outside;
+    this.restrictsAnything = [outside, ...modes].some((mode) => mode !== "allow");
+    this.guardsAuthority = this.restrictsAnything && !isOutsideSet && !this.#allows("outside");
   }
 
   of(entry: Entry): Ruling {
@@ -64,29 +92,40 @@ export class Modes {
     return ruling;
   }
 
+  /** The key that denies every action of this risk that a provider could have, if there is one. */
+  denialOfProvider(provider: string, risk: Risk): string | undefined {
+    const prefixes = [`${provider}.`, `${propertyPath(provider)}.`] as const;
+    const mayMatch = (pattern: string): boolean => {
+      const [head = ""] = pattern.split("*");
+      return prefixes.some((prefix) => head.startsWith(prefix) || (head !== pattern && prefix.startsWith(head)));
+    };
+    const loosest = acrossLayers(this.#layers, (approvals) => {
+      const forAny = byPattern(approvals, { ref: `${prefixes[0]}$`, path: `${prefixes[1]}$` });
+      const exception = Object.entries(approvals.refs ?? {}).find(([one, mode]) => mode !== "deny" && mayMatch(one));
+      return forAny ?? (exception ? patternRule(...exception) : byKey(approvals, risk));
+    });
+    return loosest?.mode === "deny" ? loosest.key : undefined;
+  }
+
   #allows(word: Risk | "outside"): boolean {
     return this.allowed.includes(word) || this.allowed.includes("all");
   }
 
   #rule(entry: Entry): Ruling {
     const { risk, countsAs = [] } = entry.action;
-    const configured = byPattern(this.approvals.refs, entry) ?? {
-      mode: this.approvals[risk],
-      key: `approvals.${risk}`,
-    };
-    // A rule against `pi.write` would mean little if `pi.copy` got round it. A rule for the very ref still wins.
-    const siblings = countsAs.map((name) => `${entry.provider.name}.${name}`).map((ref) => ({ ref, path: ref }));
-    const ruling = [
-      ...(Object.hasOwn(this.approvals.refs, entry.ref) ? [] : siblings).map((one) =>
-        byPattern(this.approvals.refs, one),
-      ),
-      ...[entry, ...siblings].map((one) => byPattern(this.cautions, one)),
-    ].reduce<Ruling>(
-      (most, next) => (next && MODES.indexOf(next.mode) > MODES.indexOf(most.mode) ? next : most),
-      configured,
-    );
-    const isAllowed =
-      ruling.mode === "ask" && (this.#allows(risk) || this.allowed.some((pattern) => matches(pattern, entry)));
-    return isAllowed ? { ...ruling, mode: "allow" } : ruling;
+    let ruling = acrossLayers(this.#layers, (own) => byPattern(own, entry) ?? byKey(own, risk)) as Rule;
+    // A rule against `pi.write` would mean little if `pi.copy` got round it. The same layer's rule for the exact ref wins.
+    for (const name of countsAs) {
+      const ref = `${entry.provider.name}.${name}`;
+      const inherited = acrossLayers(this.#layers, (own) => {
+        const exact = own.refs?.[entry.ref];
+        if (!exact) return byPattern(own, { ref, path: ref });
+        return { ...patternRule(entry.ref, exact), specificity: Number.POSITIVE_INFINITY };
+      });
+      if (inherited && strictness(inherited) > strictness(ruling)) ruling = inherited;
+    }
+    const { mode, key } = ruling;
+    const isAllowed = mode === "ask" && (this.#allows(risk) || this.allowed.some((pattern) => matches(pattern, entry)));
+    return { mode: isAllowed ? "allow" : mode, key };
   }
 }

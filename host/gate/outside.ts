@@ -24,7 +24,11 @@ export class Boundary {
   readonly #authorityPlaces: string[];
   #linked: string[] | undefined;
 
-  constructor(private readonly home: Home) {
+  /** `morePlaces` gives further files and folders that grant authority, such as a parent folder's config. */
+  constructor(
+    private readonly home: Home,
+    private readonly morePlaces: () => string[],
+  ) {
     this.#workspace = treeResource(home.workspace);
     this.#home = treeResource(home.path);
     this.#outputs = treeResource(home.outputs);
@@ -63,6 +67,27 @@ export class Boundary {
     return excursions;
   }
 
+  /** Only those excursions that write to what grants authority, in the workspace or beyond it. */
+  authorityWritesOf({ writes = [] }: Footprint): Excursion[] {
+    if (writes.length === 0) return [];
+    const places = [this.#home, ...this.#placesBeyond.map(treeResource), ...this.#linkedResources];
+    const trees = new Set(writes);
+    return this.excursionsOf({ writes }).flatMap((excursion) => {
+      const { resource } = excursion;
+      if (covers(this.#workspace, resource)) return excursion;
+      const tree = `${resource}/**`;
+      const isGuarded =
+        resource.split("/").some(isProtectedName) ||
+        places.some((place) => covers(place, resource)) ||
+        (trees.has(tree) && [...places, this.#workspace].some((place) => covers(tree, place)));
+      return isGuarded ? { ...excursion, why: "grants authority" } : [];
+    });
+  }
+
+  get #placesBeyond(): string[] {
+    return this.morePlaces().filter((place) => !this.#authorityPlaces.includes(place));
+  }
+
   #objection(resource: string, access: Excursion["access"]): string | undefined {
     if (!covers(this.#workspace, resource)) return "is outside the workspace";
     // A workspace may itself lie in the home, as a child's worktree does.
@@ -78,13 +103,17 @@ export class Boundary {
 
   #grantsAuthority(resource: string): boolean {
     const names = resource.slice(this.#workspace.length - 2).split("/");
-    return names.some(isProtectedName) || this.#linkedResources.some((linked) => covers(linked, resource));
+    // A workspace that lies in such a place is not itself protected by it.
+    const places = this.#placesBeyond.map(treeResource).filter((place) => !covers(place, this.#workspace));
+    return (
+      names.some(isProtectedName) || [...places, ...this.#linkedResources].some((place) => covers(place, resource))
+    );
   }
 
   get #linkedResources(): string[] {
     if (!this.#linked) {
       // Calls that arrive together share one look at the disk. Any later call may follow a command that made a link.
-      this.#linked = this.#authorityPlaces.flatMap(linkedResources);
+      this.#linked = [...this.#authorityPlaces, ...this.#placesBeyond].flatMap(linkedResources);
       queueMicrotask(() => (this.#linked = undefined));
     }
     return this.#linked;

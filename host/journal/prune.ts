@@ -119,12 +119,13 @@ async function pruneOutputs(folder: string, oldest: number, maxBytes: number): P
 /** Returns a function that prunes if it is time to: at first, then by the hour or when much has been written. */
 export function pruner(
   journal: Journal,
-  { maxAgeDays, maxBytes }: Config["journal"],
+  limits: Config["journal"],
   pruneStore: () => Promise<void>,
 ): () => Promise<void> {
   let [last, writtenThen] = [0, 0];
   let pruning = Promise.resolve();
   return () => {
+    const { maxAgeDays, maxBytes } = limits;
     if (!journal.isOpen || (Date.now() - last < INTERVAL_MS && journal.bytesWritten - writtenThen < maxBytes / 8))
       return pruning;
     [last, writtenThen] = [Date.now(), journal.bytesWritten];

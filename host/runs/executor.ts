@@ -8,6 +8,7 @@ import type { Inbox } from "./inbox.js";
 import type { CheckedProgram } from "./launch.js";
 import { onAbort } from "./on-abort.js";
 import { Run } from "./run.js";
+import type { Runtimes } from "./runtimes.js";
 import { checkProgram, type Machinery, start } from "./start.js";
 
 export interface ExecOptions {
@@ -18,11 +19,16 @@ export interface ExecOptions {
   textOnly?: boolean;
   /** Set by the host, for the program of a child agent. */
   caller?: Caller;
+  /** Set by the host, for a program that must not run without the sandbox: the error to refuse it with. */
+  nativeRefusal?: string;
 }
 
 export interface Services extends Machinery {
   home: Home;
   inbox: Inbox;
+  runtimes: Runtimes;
+  /** Puts a changed config into effect. It throws if that is invalid. */
+  refreshConfig(): void;
   afterRun(): void;
 }
 
@@ -40,7 +46,10 @@ export class Executor {
 
   async exec(raw: unknown, options: ExecOptions = {}): Promise<Outcome> {
     const { run, finished, stopListening } = this.#open(options);
-    const starting = start(run, raw, this.services).catch((error) =>
+    const { config, runtimes } = this.services;
+    if (options.nativeRefusal && config.executor.runtime === "native")
+      run.end({ status: "rejected", error: { code: "denied", message: options.nativeRefusal } });
+    const starting = start(run, raw, this.services, runtimes.lease(finished)).catch((error) =>
       run.end({ status: "rejected", error: errorOf(error) }),
     );
     await Promise.race([starting, run.ended]);
@@ -96,12 +105,24 @@ export class Executor {
     await Promise.all(runs.map(({ finished }) => finished));
   }
 
+  /** Why no run can start now. */
+  #refusal(): ReturnType<typeof errorOf> | undefined {
+    if (this.#closed) return { code: "closed", message: "This Fabric is closed." };
+    try {
+      this.services.refreshConfig();
+      return undefined;
+    } catch (error) {
+      return errorOf(error);
+    }
+  }
+
   #open({ signal, onEvent, caller, textOnly = false }: ExecOptions): {
     run: Run;
     finished: Promise<Outcome>;
     stopListening(): void;
   } {
     const { home, history, gate, config, afterRun } = this.services;
+    const refusal = this.#refusal();
     const run = new Run(home, history.journal, onEvent, caller);
     run.wantsTextOnly = textOnly;
     const cancel = (): void => run.cancel("It was cancelled.");
@@ -115,7 +136,7 @@ export class Executor {
       });
     this.active.set(run.id, { run, finished });
     if (signal?.aborted) cancel();
-    if (this.#closed) run.end({ status: "rejected", error: { code: "closed", message: "This Fabric is closed." } });
+    if (refusal) run.end({ status: "rejected", error: refusal });
     return { run, finished, stopListening };
   }
 }

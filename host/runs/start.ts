@@ -23,7 +23,6 @@ export interface Machinery {
   gate: Gate;
   history: History;
   compiler: Compiler;
-  runtime: Runtime;
 }
 
 /** Gives the program, or else how it would be refused. Nothing runs. */
@@ -67,8 +66,8 @@ async function record(run: Run, replay: Replay | undefined): Promise<void> {
 }
 
 /** The run may end at any wait, and then nothing more is done. */
-export async function start(run: Run, raw: unknown, machinery: Machinery): Promise<void> {
-  const { config, compiler, runtime, gate, history } = machinery;
+export async function start(run: Run, raw: unknown, machinery: Machinery, runtime: Runtime): Promise<void> {
+  const { config, compiler, gate, history } = machinery;
   if (run.ending) return;
   // First of all, so that on a cold start they get ready while this thread loads the rest.
   runtime.warm();

@@ -40,16 +40,19 @@ function entryOf(key: string, size: number, updated: number): StoreEntry {
 export class WorkspaceStore implements Store {
   readonly #database: Journal;
   readonly #workspace: string;
-  readonly #maxAgeMs: number;
-  readonly #maxBytes: number;
   readonly #queue = new Lane();
   readonly #pending = new Set<Promise<unknown>>();
 
-  constructor(home: Home, { maxAgeDays, maxBytes }: Config["journal"]) {
+  constructor(
+    home: Home,
+    private readonly limits: Config["journal"],
+  ) {
     this.#database = new Journal(home, () => {}, undefined, STORE_FORMAT);
     this.#workspace = home.workspace;
-    this.#maxAgeMs = maxAgeDays * DAY_MS;
-    this.#maxBytes = maxBytes;
+  }
+
+  get #maxAgeMs(): number {
+    return this.limits.maxAgeDays * DAY_MS;
   }
 
   set(key: string, value: unknown, context: StoreContext): Promise<StoreEntry> {
@@ -139,10 +142,10 @@ export class WorkspaceStore implements Store {
     const [total] = database.all<{ size: number }>("SELECT size FROM totals WHERE workspace = ?", this.#workspace);
     const [old] = database.all<{ size: number }>(`SELECT size FROM entries ${BY_KEY}`, this.#workspace, encodedKey);
     const [taken, growth] = [total?.size ?? 0, old ? size - old.size : size + encodedKey.length];
-    if (growth <= 0 || taken + growth <= this.#maxBytes) return;
+    if (growth <= 0 || taken + growth <= this.limits.maxBytes) return;
     throw new FabricError(
       "limit_exceeded",
-      `The value does not fit in the store: this workspace's values take ${formatBytes(taken)}, and journal.maxBytes allows ${formatBytes(this.#maxBytes)}. Nothing was changed.`,
+      `The value does not fit in the store: this workspace's values take ${formatBytes(taken)}, and journal.maxBytes allows ${formatBytes(this.limits.maxBytes)}. Nothing was changed.`,
       { hint: "Make room with store.list and store.delete, or keep the data in a file. The user can raise the limit." },
     );
   }

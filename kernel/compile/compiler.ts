@@ -27,7 +27,7 @@ export class Compiler {
 
   constructor(
     private readonly assets: string,
-    private readonly timeoutMs: number,
+    private readonly timeoutMs: () => number,
   ) {}
 
   warm(): void {
@@ -81,11 +81,12 @@ export class Compiler {
 
   async #attempt(request: CompileRequest, withTypes: boolean): Promise<CompileResult> {
     const { process, ready } = this.#open();
+    const timeoutMs = this.timeoutMs();
     let overran = false;
     const deadline = setTimeout(() => {
       overran = true;
       void process.close();
-    }, this.timeoutMs);
+    }, timeoutMs);
     try {
       const [opened, { withAnalyses }, { compile }] = await ready;
       return await withAnalyses(
@@ -96,7 +97,7 @@ export class Compiler {
       );
     } catch (error) {
       if (overran) {
-        throw new FabricError("check_timeout", `The type check did not finish in ${this.timeoutMs} ms.`, {
+        throw new FabricError("check_timeout", `The type check did not finish in ${timeoutMs} ms.`, {
           hint: "Simplify recursive or very large types, or replace them with `any`.",
         });
       }

@@ -13,7 +13,9 @@ export function recallView(recalled: Recalled): unknown {
   return [
     `${hits.length} of ${total} hits in ${entries} entries of ${sessions} sessions (scope: ${scope}).`,
     ...hits.map(hitLines),
-    ...gaps.map(({ message, count }) => `Not searched (${count}): ${message}`),
+    ...gaps.map(({ reason, message, count, examples }) =>
+      [`Not searched (${count}): ${message}`, ...(reason === "unreadable" ? examples : [])].join(" "),
+    ),
     ...(next ? [`More: ${next.ref}(${JSON.stringify(next.args)})`] : []),
   ].join("\n");
 }

@@ -33,7 +33,10 @@ export interface PiFolders {
   own: string[];
 }
 
-export function piFolders({ workspace, conversation, piEnvironment: { agentDir, sessionDir } }: Standpoint, gaps?: Gaps): PiFolders {
+export function piFolders(
+  { workspace, conversation, piEnvironment: { agentDir, sessionDir } }: Standpoint,
+  gaps?: Gaps,
+): PiFolders {
   const root = join(agentDir, "sessions");
   const named = [
     join(root, `--${workspace.replace(/^[/\\]/, "").replace(/[/\\:]/g, "-")}--`),
