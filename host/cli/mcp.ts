@@ -1,21 +1,29 @@
-import { dirname } from "node:path";
 import { oneLine } from "../../guest-types/clip.js";
+import { createFabric } from "../fabric.js";
 import type { Approve } from "../gate/authority.js";
 import { type FabricFlags, fabricOptions, withFabric } from "./options.js";
-import { inert, tell, usageError } from "./terminal.js";
+import { inert, tell } from "./terminal.js";
 
 export async function mcpCommand(flags: FabricFlags): Promise<void> {
-  // Desktop clients start their servers there, and programs may write anywhere in the workspace unasked.
-  if (flags.cwd === undefined && dirname(process.cwd()) === process.cwd())
-    throw usageError("The client started this server in the root folder. Name the workspace with --cwd.");
+  const cwd = flags.cwd ?? (process.env.CLAUDE_PROJECT_DIR || undefined);
   let ask: Approve | undefined;
   const approve: Approve = (request, options) => ask?.(request, options) ?? "nobody";
-  const options = { ...fabricOptions(flags), approve, runsAskApart: true, onResultWaiting() {} };
-  await withFabric(options, async (fabric, signal) => {
-    const { ToolServer } = await import("../mcp-server/server.js");
-    const server = new ToolServer(fabric);
+  const options = { ...fabricOptions({ ...flags, cwd }), approve, runsAskApart: true, onResultWaiting() {} };
+  await withFabric(options, async (initial, signal) => {
+    const { ToolServer, Workspaces } = await import("../mcp-server/server.js");
+    const workspaces = new Workspaces({
+      initial,
+      isExplicit: flags.cwd !== undefined,
+      followsRoots: cwd === undefined,
+      open: (folder) => createFabric({ ...options, cwd: folder }),
+    });
+    const server = new ToolServer(workspaces);
     ask = server.approve;
     if (process.stdin.isTTY) tell("Serving MCP on standard input and output. An MCP client should start this command.");
-    await server.serve(signal, (error) => tell(`fabric-exec: ${inert(oneLine(error.message, 300))}`));
+    await server
+      .serve(signal, (error) => tell(`fabric-exec: ${inert(oneLine(error.message, 300))}`))
+      .finally(() => workspaces.close());
+    // A client that only lists the tools never sees this error, so it also goes to the client's log.
+    workspaces.requireUsable();
   });
 }

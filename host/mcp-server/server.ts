@@ -1,6 +1,5 @@
 // `fabric_exec` as an MCP tool. The SDK's low-level server leaves the input to Fabric, whose errors are written for a model.
 import {
-  type CallToolRequest,
   type CallToolResult,
   CLIENT_CAPABILITIES_META_KEY,
   type ClientCapabilities,
@@ -12,7 +11,9 @@ import {
   type Tool,
 } from "@modelcontextprotocol/server";
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
+import { errorMessage } from "../../guest-types/errors.js";
 import { LIMITS, MAX_TIMER_MS } from "../../guest-types/limits.js";
+import { within } from "../agents/waiting.js";
 import type { Fabric } from "../fabric.js";
 import type { Approve } from "../gate/authority.js";
 import type { Outcome } from "../outcome.js";
@@ -20,13 +21,19 @@ import { TOOL_NAME } from "../tool.js";
 import { version } from "../version.js";
 import { Answers, RESULT_CHARS } from "./answers.js";
 import { answerOf, formFor, takesForms } from "./question.js";
+import { ClientRoots, ROOTS_STATE, rootsIn, rootsRequest } from "./roots.js";
 import { RoundTrips } from "./round-trips.js";
-import { ToolCall } from "./tool-call.js";
+import type { ToolCall } from "./tool-call.js";
+import type { Workspaces } from "./workspaces.js";
+
+export { Workspaces } from "./workspaces.js";
 
 /** Room for payloads past their own limit, as JSON, so that they get an error and not a closed connection. */
 const MAX_MESSAGE_BYTES = 4 * LIMITS.valueBytes;
 /** A person takes as long as they take. */
 const NO_TIMEOUT_MS = MAX_TIMER_MS;
+/** A client may not answer for its roots before it has the list of tools. */
+const ROOTS_WAIT_MS = 1000;
 /**
  * Without these, Claude Code shows its model only the tool's name until the model searches for it, and only the first
  * lines of a result of over 50,000 characters or 25,000 tokens.
@@ -39,7 +46,10 @@ export class ToolServer {
   /** The way to ask the client that called last, if it has one. */
   #ask: Approve | undefined;
 
-  constructor(private readonly fabric: Fabric) {}
+  /** The description that the client was last given. */
+  #listed: string | undefined;
+
+  constructor(private readonly workspaces: Workspaces) {}
 
   readonly approve: Approve = (request, options) => this.#ask?.(request, options) ?? "nobody";
 
@@ -59,40 +69,75 @@ export class ToolServer {
   }
 
   #server(hasRoundTrips: boolean): Server {
-    const server = new Server({ name: "fabric-exec", version }, { capabilities: { tools: {} } });
+    const server = new Server({ name: "fabric-exec", version }, { capabilities: { tools: { listChanged: true } } });
     const push: Approve = (request, { signal }) =>
       server
         .request({ method: "elicitation/create", params: formFor(request) }, { signal, timeout: NO_TIMEOUT_MS })
         .then(answerOf);
     const carry: Approve = (request, { signal }) => this.#roundTrips.ask(request, signal);
-    server.setRequestHandler("tools/list", () => {
+    const { workspaces } = this;
+    const roots = workspaces.followsRoots && !hasRoundTrips ? new ClientRoots(server) : undefined;
+
+    server.setRequestHandler("tools/list", async () => {
+      // Whatever is wrong with the roots, the first call will report it.
+      const following = roots?.list().then((list) => workspaces.follow(list));
+      if (following)
+        await within(
+          following.catch(() => {}),
+          ROOTS_WAIT_MS,
+        );
+      const fabric = workspaces.current;
       // A client waits for the list, and then for its model, which leaves time to get ready for the first program.
-      setImmediate(() => this.fabric.warm());
-      return { tools: [{ ...this.fabric.tool(), _meta: FOR_CLAUDE_CODE } as Tool] };
+      setImmediate(() => fabric.warm());
+      const tool = fabric.tool();
+      this.#listed = tool.description;
+      return { tools: [{ ...tool, _meta: FOR_CLAUDE_CODE } as Tool] };
     });
-    server.setRequestHandler("tools/call", ({ params }, { mcpReq }) => {
+    server.setRequestHandler("tools/call", async ({ params }, { mcpReq }) => {
+      if (params.name !== TOOL_NAME)
+        throw new ProtocolError(INVALID_PARAMS, `There is no such tool. Call ${TOOL_NAME}.`);
       const declared = Object(mcpReq.envelope)[CLIENT_CAPABILITIES_META_KEY] as ClientCapabilities | undefined;
       if (hasRoundTrips) this.#ask = takesForms(declared) ? carry : undefined;
       else this.#ask = takesForms(server.getClientCapabilities()) ? push : undefined;
-      return this.#call(params, mcpReq);
+
+      const state = mcpReq.requestState<string>();
+      if (state !== undefined && state !== ROOTS_STATE) {
+        const call = this.#roundTrips.resume(state, mcpReq);
+        if (!call) throw new ProtocolError(INVALID_PARAMS, "That question was answered already, or has expired.");
+        return this.#answer(call, mcpReq);
+      }
+      // From revision 2026-07-28 on, a client cannot announce that its roots have changed, so each call asks for them.
+      const asksForRoots = hasRoundTrips && workspaces.followsRoots && declared?.roots !== undefined;
+      if (asksForRoots && state === undefined) return rootsRequest();
+      let call: ToolCall;
+      try {
+        const list = asksForRoots ? rootsIn(mcpReq) : ((await roots?.list()) ?? []);
+        call = await workspaces.start(list, params.arguments ?? {});
+      } catch (error) {
+        return { isError: true, content: [{ type: "text", text: `Refused; nothing ran.\n${errorMessage(error)}` }] };
+      }
+      // The client's limit on round trips counts that one too.
+      if (asksForRoots) call.questionsAsked++;
+      this.#announceChange(server, workspaces.current);
+      return this.#answer(call, mcpReq);
     });
     return server;
   }
 
-  async #call(
-    { name, arguments: input = {} }: CallToolRequest["params"],
-    request: ServerContext["mcpReq"],
-  ): Promise<CallToolResult | InputRequiredResult> {
-    if (name !== TOOL_NAME) throw new ProtocolError(INVALID_PARAMS, `There is no such tool. Call ${TOOL_NAME}.`);
-    const state = request.requestState<string>();
-    const call = state === undefined ? new ToolCall(this.fabric, input) : this.#roundTrips.resume(state, request);
-    if (!call) throw new ProtocolError(INVALID_PARAMS, "That question was answered already, or has expired.");
+  /** The description names the MCP servers, which follow the config and the workspace. */
+  #announceChange(server: Server, fabric: Fabric): void {
+    if (this.#listed === undefined || this.#listed === fabric.tool().description) return;
+    this.#listed = undefined;
+    server.sendToolListChanged().catch(() => {});
+  }
+
+  async #answer(call: ToolCall, request: ServerContext["mcpReq"]): Promise<CallToolResult | InputRequiredResult> {
     const { signal } = request;
     signal.addEventListener("abort", call.cancel);
     if (signal.aborted) call.cancel();
     const next = await this.#roundTrips.next(call).finally(call.activity.reportTo(request));
     if (!("status" in next)) return next;
     // Nobody reads the answer to a cancelled request, so late results wait for the next one.
-    return signal.aborted ? { content: [] } : this.#answers.to(next as Outcome, this.fabric.takeResults());
+    return signal.aborted ? { content: [] } : this.#answers.to(next as Outcome, this.workspaces.takeResults());
   }
 }

@@ -8,6 +8,8 @@ export class ToolCall {
   readonly activity = new Activity();
   runId: string | undefined;
   questionsAsked = 0;
+  /** Its run has ended, which for a background run is later than its outcome. */
+  hasEnded = false;
   readonly #cancellation = new AbortController();
 
   constructor(fabric: Fabric, input: Record<string, unknown>) {
@@ -16,6 +18,7 @@ export class ToolCall {
       signal: this.#cancellation.signal,
       onEvent: (event) => {
         this.runId ??= event.runId;
+        this.hasEnded ||= event.type === "run_ended";
         this.activity.hear(event);
       },
     });

@@ -1,0 +1,96 @@
+import { realpathSync } from "node:fs";
+import { dirname } from "node:path";
+import pLimit from "p-limit";
+import { FabricError } from "../../guest-types/errors.js";
+import type { Fabric } from "../fabric.js";
+import type { LateResult } from "../runs/inbox.js";
+import { firstFolder, type Roots } from "./roots.js";
+import { ToolCall } from "./tool-call.js";
+
+interface Workspace {
+  fabric: Fabric;
+  calls: ToolCall[];
+}
+
+export interface WorkspaceOptions {
+  /** The Fabric for the folder that applies without roots. */
+  initial: Fabric;
+  /** The user named that folder with `--cwd`. */
+  isExplicit: boolean;
+  followsRoots: boolean;
+  open(cwd: string): Promise<Fabric>;
+}
+
+/** A Fabric for each folder that the client works in. One that it has left stays open until its runs have ended. */
+export class Workspaces {
+  readonly followsRoots: boolean;
+  readonly #open = new Map<string, Workspace>();
+  readonly #closing = new Set<Promise<void>>();
+  readonly #late: LateResult[] = [];
+  /** Keeps calls in order while a Fabric opens, and keeps a switch from closing one that a call is about to use. */
+  readonly #inTurn = pLimit(1);
+  #current: Workspace;
+  #isClosed = false;
+
+  constructor(private readonly options: WorkspaceOptions) {
+    this.followsRoots = options.followsRoots;
+    this.#current = { fabric: options.initial, calls: [] };
+    this.#open.set(options.initial.cwd, this.#current);
+  }
+
+  get current(): Fabric {
+    return this.#current.fabric;
+  }
+
+  /** Throws if the current workspace is the root folder, where desktop clients start their servers, and was not named. */
+  requireUsable(): void {
+    const { cwd } = this.current;
+    if (this.options.isExplicit || dirname(cwd) !== cwd) return;
+    throw new FabricError("usage", "The client started this server in the root folder. Name the workspace with --cwd.");
+  }
+
+  follow(roots: Roots): Promise<void> {
+    return this.#inTurn(() => this.#switchTo(roots));
+  }
+
+  start(roots: Roots, input: Record<string, unknown>): Promise<ToolCall> {
+    return this.#inTurn(async () => {
+      await this.#switchTo(roots);
+      this.requireUsable();
+      const call = new ToolCall(this.current, input);
+      this.#current.calls.push(call);
+      return call;
+    });
+  }
+
+  takeResults(): LateResult[] {
+    return [...this.#late.splice(0), ...[...this.#open.values()].flatMap(({ fabric }) => fabric.takeResults())];
+  }
+
+  close(): Promise<unknown> {
+    this.#isClosed = true;
+    return this.#inTurn(() =>
+      Promise.all([...this.#closing, ...[...this.#open.values()].map(({ fabric }) => fabric.close())]),
+    );
+  }
+
+  async #switchTo(roots: Roots): Promise<void> {
+    if (this.#isClosed) return;
+    const folder = firstFolder(roots);
+    const cwd = folder === undefined ? this.options.initial.cwd : realpathSync.native(folder);
+    this.#current = this.#open.get(cwd) ?? { fabric: await this.options.open(cwd), calls: [] };
+    this.#open.set(cwd, this.#current);
+    for (const [key, workspace] of this.#open) {
+      workspace.calls = workspace.calls.filter(({ hasEnded }) => !hasEnded);
+      const { fabric, calls } = workspace;
+      if (workspace === this.#current || calls.length > 0 || fabric.children.active > 0) continue;
+      this.#open.delete(key);
+      this.#late.push(...fabric.takeResults());
+      const closed: Promise<void> = Promise.allSettled([fabric.close()]).then(() => {
+        this.#late.push(...fabric.takeResults());
+        this.#closing.delete(closed);
+      });
+      this.#closing.add(closed);
+    }
+  }
+}
