@@ -31,7 +31,12 @@ export function toPiResult(action: CoreAction, ending: Ending, seconds: number):
   if ("value" in ending && givesText(action)) return textResult(ending.value as string, false);
   const data = "value" in ending ? ending.value : toErrorData(ending.error).details;
   const { output, details, exitCode = "value" in ending ? 0 : undefined } = Object(data);
-  if (exitCode === undefined) return textResult(errorMessage((ending as { error: unknown }).error), true);
+  if (exitCode === undefined) {
+    const message = errorMessage((ending as { error: unknown }).error);
+    // The message of a command that timed out has only the end of the output, and the error's `output` has all of it.
+    const isCut = typeof output === "string" && !message.includes(output);
+    return textResult(isCut ? `${output}\n\n${message.slice(message.lastIndexOf("\n") + 1)}` : message, true);
+  }
   const copy = details ? { ...details } : undefined;
   if (!isShell(action)) return textResult(output, false, { details: copy });
   const text = exitCode === 0 ? output : `${output && `${output}\n\n`}Command exited with code ${exitCode}`;
@@ -63,6 +68,13 @@ export function fromPiResult(
     return { ok: true, output: output ?? plain(text), details, ...(args.settle === true && { exitCode: 0 }) };
   }
   const exitCode = isShell(action) ? Number(structured.exit_code ?? EXIT_STATUS.exec(text)?.[1] ?? 0) : 0;
+  if (exitCode === 0 && code === "command_timeout") {
+    const cut = Math.max(0, text.lastIndexOf("\n\n"));
+    const output = text.slice(0, cut);
+    throw new FabricError(code, commandFailure(output, clip(text.slice(cut).trim(), ERROR_CHARS)), {
+      details: { output },
+    });
+  }
   if (exitCode === 0) throw new FabricError(code, clip(text, ERROR_CHARS) || `pi.${name} failed.`);
   const printed = output ?? plain(text.replace(EXIT_STATUS, ""));
   const message = commandFailure(printed, `Command exited with code ${exitCode}`);
@@ -75,8 +87,12 @@ export function rememberUnfaithfulRead(context: CallContext, file: string): void
   context.remember({ unfaithful: file });
 }
 
+export function hasUnfaithfulRead({ remembered }: CallContext, file: string): boolean {
+  return remembered.some((fact) => (fact as { unfaithful?: string }).unfaithful === file);
+}
+
 export function refuseUnfaithfulWrite(context: CallContext, file: string, path: unknown): void {
-  if (!context.remembered.some((fact) => (fact as { unfaithful?: string }).unfaithful === file)) return;
+  if (!hasUnfaithfulRead(context, file)) return;
   const message = `Writing ${path} could destroy some of it: another extension changed what this run read of it.`;
   throw new FabricError("data_loss", message, { hint: "Change it in place with pi.edit." });
 }

@@ -49,7 +49,7 @@ export class CoreTools {
   ) {
     this.#cwd = realLocation(cwd);
     this.#extra = searchToolsLeftOn(host);
-    const definitions = builtInTools(host, cwd, shell).map(standInFor);
+    const definitions = builtInTools(host, cwd, shell).map((tool) => standInFor(tool, dispatcher.calls));
     const wanted = (): ToolDefinition[] =>
       definitions
         .filter(({ name }) => this.offered.has(name) && !this.offered.get(name))
@@ -113,7 +113,12 @@ export class CoreTools {
     return this.#inOrder(action, context, (started) => {
       const call = { name, action, args, context, started };
       if (override) return callOverride(call, override);
-      return this.standIns.during(() => callOwnTool(this.host, call, () => this.dispatcher.send(name, args, context)));
+      const onRedactedEdit = (): void => {
+        const caller = this.dispatcher.callers.get(context.runId);
+        if (caller) caller.hasRedactedEdit = true;
+      };
+      const send = () => this.dispatcher.send(name, args, context);
+      return this.standIns.during(() => callOwnTool(this.host, { ...call, onRedactedEdit }, send));
     });
   }
 

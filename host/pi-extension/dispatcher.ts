@@ -2,15 +2,21 @@ import { isDeepStrictEqual } from "node:util";
 import type { ExtensionAPI, ExtensionToolContext } from "@earendil-works/pi-coding-agent";
 import type { CallContext } from "../../guest-types/action.js";
 import { oneLine } from "../../guest-types/clip.js";
-import { FabricError } from "../../guest-types/errors.js";
+import { errorMessage, FabricError } from "../../guest-types/errors.js";
+import { PlainCopier } from "../../guest-types/plain-value.js";
 import { type ToolResult, textOf } from "../../providers/extensions/tool-result.js";
 import { cancellation } from "../runs/call.js";
+import { type NestedCall, NestedCalls } from "./nested-calls.js";
+import { OriginalResult, withoutContent } from "./redaction.js";
 
 const PROGRESS_CHARS = 200;
 
 /** The `fabric_exec` call on whose behalf a run calls Pi's tools. */
 export interface Caller {
   ctx: ExtensionToolContext;
+  toolCallId: string;
+  /** The lines around one of its edits hold text that a hook redacted. */
+  hasRedactedEdit?: boolean;
   /** The last of those tools, or a hook that blocked it, asked Pi to end its turn. */
   terminate?: boolean;
 }
@@ -21,20 +27,14 @@ export class Dispatcher {
   /** For work that has outlived its run. */
   latest: Caller | undefined;
   readonly #inFlight = new Set<CallContext>();
-  readonly #watchers = new WeakMap<object, (input: unknown) => void>();
-  readonly #watchersById = new Map<string, (input: unknown) => void>();
+  readonly calls: NestedCalls;
 
   /** `argumentsMatter` says whether a call might be refused for other arguments than those that were let through. */
   constructor(
     pi: ExtensionAPI,
     private readonly argumentsMatter: () => boolean,
   ) {
-    pi.on("tool_execution_start", ({ toolCallId, args }) => {
-      const watcher = this.#watchers.get(args);
-      if (watcher) this.#watchersById.set(toolCallId, watcher);
-    });
-    pi.on("tool_call", ({ toolCallId, input }) => void this.#watchersById.get(toolCallId)?.(input));
-    pi.on("tool_execution_end", ({ toolCallId }) => void this.#watchersById.delete(toolCallId));
+    this.calls = new NestedCalls(pi);
     // A hook or a tool is asking the user, whose time is not the program's.
     pi.on("ui_prompt_start", () => {
       for (const context of this.#inFlight) context.extendDeadline();
@@ -42,16 +42,25 @@ export class Dispatcher {
   }
 
   /** Rejects if the tool was never started. */
-  async send(name: string, args: unknown, context: CallContext, signal = context.signal): Promise<ToolResult> {
+  async send(
+    name: string,
+    given: unknown,
+    context: CallContext,
+    interception: Pick<NestedCall, "around" | "requiresAround"> = {},
+  ): Promise<ToolResult> {
     const caller = this.callers.get(context.runId) ?? this.latest;
     if (!caller) throw new FabricError("unavailable", "Pi's tools can be called only once a program has run.");
     const onUpdate = (partial: Pick<ToolResult, "content">): void => {
       const text = textOf({ content: partial.content ?? [] }).trimEnd();
       if (text) context.progress(oneLine(text.slice(text.lastIndexOf("\n") + 1), PROGRESS_CHARS));
     };
+    const { signal } = context;
+    // Hooks change arguments in place, and the approved ones are needed to detect that.
+    const args = new PlainCopier().copy(given) as object;
+    const call = { name, args, signal, parentId: caller.toolCallId, ...interception };
     this.#inFlight.add(context);
-    const { result, isError, durationMs } = await caller.ctx
-      .executeTool(name, args, { signal, onUpdate })
+    const { result, isError, durationMs } = await this.calls
+      .during(call, caller.ctx, () => caller.ctx.executeTool(name, args, { signal, onUpdate }))
       .finally(() => this.#inFlight.delete(context));
     caller.terminate = result.terminate;
     if (!isError || durationMs !== undefined) return { ...result, content: result.content ?? [], isError };
@@ -59,41 +68,44 @@ export class Dispatcher {
   }
 
   /**
-   * For a tool that Fabric does not run itself. If a hook rewrites the arguments, the call is stopped before the tool
-   * starts, and sent again once the gate has let the new ones through.
+   * For a tool that Fabric does not run itself. Arguments that a hook has rewritten cross the gate again before the tool
+   * starts, and what a hook removes from the result's content is removed from the rest of the result.
    */
   async sendApproved(name: string, args: unknown, context: CallContext, toOwn = (own: unknown) => own) {
-    if (!this.argumentsMatter()) return this.send(name, args, context);
-    const first = await this.#sendIf(name, args, args, context);
-    if ("content" in first) return first;
-    await context.amend(toOwn(first.rewritten));
-    const second = await this.#sendIf(name, args, first.rewritten, context);
-    if ("content" in second) return second;
-    throw new FabricError("denied", `A hook in Pi changed the arguments of ${name} again after they were approved.`);
-  }
-
-  async #sendIf(name: string, args: unknown, expected: unknown, context: CallContext) {
-    const stop = new AbortController();
-    const signal = AbortSignal.any([context.signal, stop.signal]);
-    const sent = { ...(args as object) };
-    let [input, rewritten]: unknown[] = [];
-    this.#watchers.set(sent, (seen) => (input = seen));
-    // No hook can be sure to run last. Pi looks at the signal between the last hook and the tool.
-    Object.defineProperty(signal, "aborted", {
-      get() {
-        const final = input;
-        input = undefined;
-        if (final !== undefined && !isDeepStrictEqual(final, expected)) {
-          rewritten = final;
-          stop.abort();
-        }
-        return context.signal.aborted || stop.signal.aborted;
-      },
-    });
-    return this.send(name, sent, context, signal).catch((error) => {
-      if (rewritten === undefined || context.signal.aborted) throw error;
-      return { rewritten };
-    });
+    // A child agent has limits of its own.
+    const requiresAround = context.agent !== undefined || this.argumentsMatter();
+    let original: OriginalResult | undefined;
+    let denial: { error: unknown } | undefined;
+    const approved = async (input: unknown): Promise<unknown> => {
+      // A hook that kept the object could change it later.
+      const final = structuredClone(input);
+      if (!isDeepStrictEqual(final, args)) await context.amend(toOwn(final));
+      return final;
+    };
+    const around: NestedCall["around"] = async (input, execute) => {
+      const final = !requiresAround
+        ? input
+        : await approved(input).catch((error) => {
+            denial = { error };
+            throw error;
+          });
+      const result = await execute(final).catch((error) => {
+        original = new OriginalResult(name, { content: [{ type: "text", text: errorMessage(error) }], isError: true });
+        throw error;
+      });
+      original = new OriginalResult(name, result);
+      return original.forHooks;
+    };
+    const final = await this.send(name, args, context, { around, requiresAround });
+    if (denial) throw denial.error;
+    // Without the original there is no telling what a hook removed.
+    const { result, isRedacted } = original?.afterHooks(final) ?? {
+      result: { ...final, details: withoutContent(final.details), structuredContent: undefined },
+      isRedacted: true,
+    };
+    // Partial output passes no hook, and the trace keeps a call's last progress line.
+    if (isRedacted) context.progress("");
+    return result;
   }
 }
 

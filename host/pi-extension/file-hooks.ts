@@ -96,8 +96,7 @@ export class FileHooks {
       },
       started() {},
     };
-    // Pi passes the same object to its hooks, which may change it.
-    const send = () => dispatcher.send(tool, { ...args }, context);
+    const send = () => dispatcher.send(tool, args, context);
     await standIns
       .during(() => callOwnTool(host, call, send))
       .catch((error) => {

@@ -1,9 +1,9 @@
 // The one place where the extension creates its Fabric.
-import { delimiter, join } from "node:path";
+import { delimiter, join, resolve } from "node:path";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { type Provider, RISKS } from "../../guest-types/action.js";
 import { withModels } from "../../providers/extensions/models.js";
-import { absolutePath } from "../../providers/pi/paths.js";
+import { absolutePath, realLocation } from "../../providers/pi/paths.js";
 import type { ShellSettings } from "../../providers/pi/shell.js";
 import { builtInLayer } from "../config/layers.js";
 import { createFabric, type Fabric, type FabricOptions } from "../fabric.js";
@@ -51,6 +51,7 @@ export async function openFabric(
     ...options,
     cwd: ctx.cwd,
     defaults: builtInLayer({ approvals: PI_APPROVALS }),
+    protectedPaths: [realLocation(resolve(host.agent.getAgentDir()))],
     // The servers are Pi's, so that its flags and hooks hold for all of them.
     mcpServers: false,
     shell: shellSettings(host, ctx),

@@ -1,4 +1,5 @@
 // A core tool that nobody overrides: Pi's hooks come before and after, and Fabric's handler runs in between.
+import { rm, writeFile } from "node:fs/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
 import type { CallContext, ImagePart } from "../../guest-types/action.js";
@@ -14,11 +15,14 @@ import {
   ERROR_CHARS,
   fromPiResult,
   gist,
+  hasUnfaithfulRead,
   refuseUnfaithfulWrite,
   rememberUnfaithfulRead,
   toPiResult,
 } from "./core-results.js";
 import type { Host } from "./host.js";
+import type { NestedCalls } from "./nested-calls.js";
+import { OriginalResult, withoutContent } from "./redaction.js";
 
 export interface CoreCall {
   name: string;
@@ -27,19 +31,21 @@ export interface CoreCall {
   context: CallContext;
   /** Lets the run's later calls go ahead. */
   started(): void;
+  onRedactedEdit?(): void;
 }
 
-/** Pi hands a call's signal on to the tool, and each call has a signal of its own. */
+/** By the call's signal, since each call has one of its own. */
 const expected = new WeakMap<AbortSignal, { name: string; run(input: CoreArgs): Promise<ToolResult> }>();
 
 /** Pi's own tool in all but the calls that Fabric sent. */
-export function standInFor(builtIn: ToolDefinition): ToolDefinition {
+export function standInFor(builtIn: ToolDefinition, calls: NestedCalls): ToolDefinition {
   return {
     ...builtIn,
     execute(id, input, signal, ...rest) {
-      const call = signal && expected.get(signal);
-      if (!signal || call?.name !== builtIn.name) return builtIn.execute(id, input, signal, ...rest);
-      expected.delete(signal);
+      const sent = calls.find(id, builtIn.name, signal)?.signal;
+      const call = sent && expected.get(sent);
+      if (!sent || call?.name !== builtIn.name) return builtIn.execute(id, input, signal, ...rest);
+      expected.delete(sent);
       return call.run(input as CoreArgs) as ReturnType<ToolDefinition["execute"]>;
     },
   };
@@ -52,16 +58,30 @@ export function knownFields({ input }: CoreAction, args: unknown): CoreArgs {
   return Object.fromEntries(Object.entries(args as CoreArgs).filter(([field]) => known.has(field)));
 }
 
+function withoutEditedLines<Result>(result: Result): Result {
+  return { ...result, details: withoutContent(Object(result).details) };
+}
+
 async function handle(
   { agent }: Host,
   { name, action, context, started }: CoreCall,
   args: CoreArgs,
-  images: ImagePart[],
+  { images, outputs }: { images: ImagePart[]; outputs: string[] },
 ) {
+  const overrides: Partial<CallContext> = {
+    attach: (image) => void images.push(image),
+    outputPath() {
+      outputs.push(context.outputPath());
+      return outputs.at(-1) as string;
+    },
+    // After a crash or a cancel, a resumed run gets this result, which no hook has seen.
+    beforeChange: (change, result) =>
+      context.beforeChange(change, name === "edit" ? withoutEditedLines(result) : result),
+  };
   const run = (): unknown => {
     const start = (): unknown => {
       started();
-      return action.run?.(args, { ...context, attach: (image) => void images.push(image) });
+      return action.run?.(args, { ...context, ...overrides });
     };
     // While the hooks ran, an earlier call may have moved a symlink onto the path.
     return context.reauthorize()?.then(start) ?? start();
@@ -73,10 +93,16 @@ async function handle(
   return agent.withFileMutationQueue(file, async () => run());
 }
 
+/** A long output was saved before the hooks saw it. Its path may be in the text, so the file stays, with what they left. */
+function redactSavedOutput(path: string, text: string): Promise<void> {
+  return writeFile(path, text, { mode: 0o600 }).catch(() => rm(path, { force: true }));
+}
+
 export async function callOwnTool(host: Host, call: CoreCall, send: () => Promise<ToolResult>): Promise<unknown> {
   const { name, action, context } = call;
   let { args } = call;
-  let own: { ending: Ending; isError: boolean; gist: unknown[] } | undefined;
+  let own: { ending: Ending; isError: boolean; gist: unknown[]; original: OriginalResult } | undefined;
+  const outputs: string[] = [];
 
   async function run(input: CoreArgs): Promise<ToolResult> {
     const images: ImagePart[] = [];
@@ -85,17 +111,24 @@ export async function callOwnTool(host: Host, call: CoreCall, send: () => Promis
     try {
       const given = knownFields(action, input);
       if (!isDeepStrictEqual(given, args)) args = (await context.amend(given)) as CoreArgs;
-      ending = { value: await handle(host, call, args, images) };
+      ending = { value: await handle(host, call, args, { images, outputs }) };
     } catch (error) {
       ending = { error };
     }
     const result = toPiResult(action, ending, Math.round((performance.now() - start) / 100) / 10);
-    own = { ending, isError: result.isError, gist: gist(result) };
-    return { ...result, content: [...result.content, ...images] };
+    const original = new OriginalResult(name, { ...result, content: [...result.content, ...images] });
+    own = { ending, isError: result.isError, gist: gist(result), original };
+    return original.forHooks;
   }
 
   expected.set(context.signal, { name, run });
-  const result = await send();
+  const final = await send();
+  let { result, isRedacted } = own?.original.afterHooks(final) ?? { result: final, isRedacted: false };
+  if (isRedacted) await Promise.all(outputs.map((path) => redactSavedOutput(path, textOf(result))));
+  if (name === "edit" && own && (isRedacted || hasUnfaithfulRead(context, realPathOf(args.path as string, context)))) {
+    if (!isRedacted) result = withoutEditedLines(result);
+    call.onRedactedEdit?.();
+  }
   attachImages(result, context);
   if (own && isDeepStrictEqual(own.gist, gist(result))) {
     if ("error" in own.ending) throw own.ending.error;

@@ -38,15 +38,11 @@ export class Session {
   readonly #tool: ToolDefinition;
   readonly #vet: ParentSession["vet"];
   #presentation: ReturnType<ParentSession["presentation"]>;
-  #hasAsked = false;
   #closed = false;
 
   static async open(host: Host, ctx: ExtensionContext, unopened: ToolDefinition): Promise<Session> {
     const { fabric, core } = await openFabric(host, ctx, {
-      approve(request, { signal }) {
-        session.#hasAsked = true;
-        return askInPi(ctx, request, signal);
-      },
+      approve: (request, { signal }) => askInPi(ctx, request, signal),
       onResultWaiting: () => session.late.onWaiting(),
       agents: {
         session: parentSession(host, ctx, {
@@ -71,7 +67,7 @@ export class Session {
     const { pi } = host;
     const refresh = (): void => pi.registerTool(this.#tool);
     this.late = new LateResults(pi, ctx, () => fabric.takeResults());
-    this.#dispatcher = new Dispatcher(pi, () => this.#hasAsked || fabric.config.approvals.outside !== "allow");
+    this.#dispatcher = new Dispatcher(pi, () => fabric.restrictsCalls);
     this.#core = new CoreTools(host, this.#dispatcher, {
       core,
       cwd: ctx.cwd,
@@ -103,8 +99,8 @@ export class Session {
     return this.fabric.config.pi.declareTools;
   }
 
-  async execute(...[, input, signal, onUpdate, ctx]: Parameters<ToolDefinition["execute"]>) {
-    const caller: Caller = { ctx };
+  async execute(...[toolCallId, input, signal, onUpdate, ctx]: Parameters<ToolDefinition["execute"]>) {
+    const caller: Caller = { ctx, toolCallId };
     const { callers } = this.#dispatcher;
     const trace = new Trace();
     let update: NodeJS.Timeout | undefined;
@@ -127,7 +123,7 @@ export class Session {
     if (outcome.status === "running" && callers.has(outcome.runId)) this.late.setWorking(outcome.runId, true);
     return {
       content: toolContent({ text: outcome.text || "(no output)", images: outcome.images }),
-      details: trace.of(outcome, await this.#diffOf(outcome)),
+      details: trace.of(outcome, caller.hasRedactedEdit ? "" : await this.#diffOf(outcome)),
       isError: outcome.error !== undefined,
       ...(caller.terminate && { terminate: true }),
     };
@@ -171,6 +167,7 @@ export class Session {
   /** Pi calls this whenever its tools change. */
   #loadout(loadout: ToolLoadout): ToolLoadoutChanges {
     const { standIns } = this.#core;
+    this.#dispatcher.calls.onToolsChanged(loadout.callable);
     if (standIns.changing) {
       standIns.notice(loadout, false);
       return {};
