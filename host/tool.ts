@@ -11,7 +11,7 @@ import { TOOL_NAME } from "./tool-name.js";
 export { TOOL_NAME };
 
 /** For the providers that `USAGE` does not cover. */
-const PROVIDER_BUDGET_CHARS = 320;
+const PROVIDER_BUDGET_CHARS = 295;
 /** A part of a long list only shows what kind of actions there are. */
 const MAX_PART_LIST_CHARS = 200;
 
