@@ -1,5 +1,7 @@
 import type { Static, TSchema } from "@sinclair/typebox";
 import type { JsonSchema } from "./json-schema.js";
+import type { BackUp } from "./overwrite.js";
+import type { SeenFiles } from "./seen-files.js";
 import type { TreeChange, TreeNode, TreeSide } from "./tree-change.js";
 
 export const RISKS = ["read", "write", "execute", "network", "agent"] as const;
@@ -32,6 +34,8 @@ export interface FileChange {
   path: string;
   before: Uint8Array | undefined;
   after: Uint8Array;
+  /** Identifies a file that has other hard links. */
+  linkId?: string;
   /** The outermost folder that the change creates. */
   createsFolder?: string;
   /** How many bytes at the start and at the end of `after` are as in `before`, and so need not be kept twice. */
@@ -52,6 +56,11 @@ export interface Workspace {
   readonly cwd: string;
   /** The run that makes the call. */
   readonly runId?: string;
+}
+
+export interface PreviewContext extends Workspace {
+  /** Names the files below a folder that the diff covers. The call is refused if one changes before it is made. */
+  noteShown(paths: readonly string[]): Promise<void>;
 }
 
 export interface CallContext extends Workspace {
@@ -92,6 +101,10 @@ export interface CallContext extends Workspace {
    * `result` is what the call gives once the change is made, in case the process dies just then.
    */
   beforeChange(change: FileChange | AnnouncedTree, result: unknown): Promise<void>;
+  /** For a write in place, which a crash could leave half made. */
+  readonly backUp: BackUp;
+  /** Guards against writes that would replace someone else's change. */
+  readonly seen: SeenFiles;
   /** A fresh path, private to the user, for output that is too long to return. */
   outputPath(): string;
   /**
@@ -118,7 +131,7 @@ export interface Action<Args = never> {
   /** Without it, the call may touch anything. */
   footprint?(args: Args, workspace: Workspace): Footprint;
   /** A unified diff of what the call would change, for whoever is asked to approve it. */
-  preview?(args: Args, workspace: Workspace): string | undefined | Promise<string | undefined>;
+  preview?(args: Args, context: PreviewContext): string | undefined | Promise<string | undefined>;
   /**
    * What the model is shown in place of a result that a program returns as it came. If both are records, a field that is
    * returned alone is shown as the same field of the view. It must not change the result.

@@ -1,5 +1,8 @@
 // A move, copy or removal, as the `pi` provider announces it and the journal stores it.
 
+/** Extended attributes by name, with their values in base64. */
+export type Attributes = Record<string, string>;
+
 /** What is at a path. A symlink is never followed. */
 export interface PathState {
   type: "file" | "directory" | "symlink";
@@ -11,6 +14,11 @@ export interface PathState {
   size: number;
   /** The text of a symlink. */
   target?: string;
+  /** Absent if it has none. */
+  attributes?: Attributes;
+  /** For a file: what all hard links to it have in common, and whether it has others. */
+  linkId?: string;
+  hasOtherLinks?: true;
 }
 
 export interface TreeNode extends PathState {

@@ -29,7 +29,7 @@ const forNode = {
   lineLimit: 200,
   legalComments: "none",
   mainFields: ["module", "main"],
-  external: ["@vscode/ripgrep", "libsql", "oxc-transform"],
+  external: ["@napi-rs/xattr", "@vscode/ripgrep", "libsql", "oxc-transform"],
 } satisfies BuildOptions;
 
 const host = {

@@ -101,7 +101,7 @@ it("under that limit, a file is not replaced, and no draft is left", async () =>
   const project = tempProject({ f: "old" });
   const script = join(project.root, "replace.mjs");
   const contents = `import { changeFile } from "./providers/pi/change-file.js";
-    const context = { signal: new AbortController().signal, async beforeChange() {} };
+    const context = { signal: new AbortController().signal, async beforeChange() {}, seen: { beginWrite: () => () => {} } };
     for (const path of ["f", "a/b/new"])
       await changeFile(process.cwd() + "/" + path, path, context, () => ({ after: Buffer.alloc(5000) })).catch((error) => console.log(error.message));`;
   await build({

@@ -40,6 +40,19 @@ async function connect(kind, { files, flags = [], elicit } = {}) {
   return { project, client, call, text, questions };
 }
 
+it("refuses to write a file that a person changed since an earlier program read it", async () => {
+  const { project, text } = await connect(MODERN, { files: { f: "old" } });
+  await text('return pi.read("f")');
+  project.write({ f: "theirs" });
+  expect([await text('await pi.write("f", "mine")'), project.read("f")]).toEqual([
+    expect.stringContaining("Someone else changed"),
+    "theirs",
+  ]);
+  await text('return pi.read("f")');
+  await text('await pi.write("f", "mine")');
+  expect(project.read("f")).toBe("mine");
+});
+
 describe.each([OLD, HANDSHAKE, MODERN])("fabric-exec mcp with %s", (kind) => {
   it("lists the one tool, runs programs, passes images and sets isError", async () => {
     const { project, client, call } = await connect(kind, { files: { "dot.png": Buffer.from(PNG, "base64") } });

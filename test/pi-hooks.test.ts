@@ -195,6 +195,32 @@ describeWithPi("pi.* behind Pi's hooks", () => {
   });
 });
 
+describeWithPi("a file that a person changed since an earlier program read it", () => {
+  const OVERRIDES = `for (const name of ["Bash", "Read", "Write"]) pi.registerTool(agent["create" + name + "ToolDefinition"](process.cwd()))`;
+
+  it.each([undefined, OVERRIDES])("is written only after another read, with the overrides %s", async (after) => {
+    const project = await piProject({ files: { f: "old" }, after });
+    const pi = project.rpc();
+    await pi.prompt(program('return pi.read("f")'));
+    project.write({ f: "theirs" });
+    expect(await pi.prompt(program('await pi.bash("true"); await pi.write("f", "mine")'))).toContain("Someone else");
+    expect(project.read("f")).toBe("theirs");
+    await pi.prompt(
+      program('return pi.read("f")'),
+      program('await pi.bash("echo formatted > f")'),
+      program('await pi.write("f", "one"); await pi.write("f", "mine")'),
+    );
+    expect(project.read("f")).toBe("mine");
+  });
+
+  it("is not taken for the work of a command that a hook held up", async () => {
+    const after = `pi.on("tool_call", ({ toolName }) => { if (toolName === "bash") writeFileSync("f", "theirs") })`;
+    const project = await piProject({ files: { f: "old" }, after });
+    await project.run('await pi.read("f"); await pi.bash("true"); await pi.write("f", "mine")');
+    expect(project.read("f")).toBe("theirs");
+  });
+});
+
 describeWithPi("another extension's override of a core tool", () => {
   const READ = `pi.registerTool({
     name: "read", label: "read", description: "Reads aloud.", promptGuidelines: ["Pass loud to shout."],

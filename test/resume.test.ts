@@ -136,6 +136,28 @@ describe("is never stale", () => {
     expect(project.read("a")).toBe("theirs!");
   });
 
+  it("takes the run's own command for its own, but not someone else's change that the run then edited", async () => {
+    const project = tempProject({ a: "1", b: "1 2" }, { allow: ["execute"] });
+    const conversation = {};
+    const start = 'await pi.read("a"); await pi.read("b"); await pi.bash("echo formatted > a");';
+    const first = await project.exec(`${start} throw 1`, {}, { conversation });
+    project.write({ b: "1 theirs" });
+    const second = await project.exec(`${start} await pi.edit("b", "1", "one"); throw 1`, { resume: first.runId });
+    const writes = 'await pi.write("a", "mine"); await pi.write("b", "mine")';
+    expect((await project.exec(start + writes, { resume: second.runId })).error.code).toBe("stale_read");
+    expect(project.files()).toEqual({ a: "mine", b: "one theirs" });
+  });
+
+  it("replays calls on a folder that a later call replaced with a file", async () => {
+    const project = tempProject();
+    const start = `await pi.write("d/e/f", "x"); await pi.read("d/e/f"); await pi.ls("d/e"); await pi.grep("x", "d/e");
+      await pi.remove("d", { recursive: true }); await pi.write("d", "file");`;
+    const { runId: resume } = await project.exec(`${start} throw 1`);
+    const { error, calls } = await project.exec(`${start} await pi.write("d/e/f", "y")`, { resume });
+    expect(calls.map(({ replayed }) => replayed)).toEqual([...Array(6).fill(true), undefined]);
+    expect([error.code, project.files()]).toEqual(["ENOTDIR", { d: "file" }]);
+  });
+
   it("lets it write again a file that only it has changed", async () => {
     const { project, resume } = setUp({ a: "1" });
     const start = 'const text = await pi.read("a"); await pi.write("a", text + "2");';

@@ -8,6 +8,8 @@ export interface Caller {
   /** The root's run that it works for, which is the one that an approver knows. */
   readonly runId: string;
   readonly cwd: string;
+  /** Stands for its conversation, which goes on through follow-ups. */
+  readonly conversation: object;
   /** Laid over the environment of its commands. */
   readonly env: Record<string, string | undefined>;
   readonly scope: Scope | undefined;

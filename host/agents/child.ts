@@ -83,6 +83,11 @@ export class Child implements Caller {
     return this.record.report.cwd;
   }
 
+  /** A follow-up copies the record, and keeps this part of it. */
+  get conversation(): object {
+    return this.record.terms;
+  }
+
   get env(): Caller["env"] {
     const place = fileResource(this.cwd);
     const isInWorktree = this.family.services.authority.standIns.original(place) !== place;

@@ -141,7 +141,7 @@ export class Authority {
     const { ref, risk, footprint, run, signal } = call;
     const args = call.amendedArgs ?? call.args;
     // A change that cannot be worked out now is still put to the approver: an earlier call may yet make it possible.
-    const diff = await (async () => call.entry?.action.preview?.(args, run.workspace))().catch(() => undefined);
+    const diff = await run.reads.preview(call, args).catch(() => undefined);
     const resources = [...(footprint.reads ?? []), ...(footprint.writes ?? []), ...(footprint.unknown ? ["*"] : [])];
     const outside = needs.excursions.map(({ resource }) => resource);
     const request = structuredClone({

@@ -82,8 +82,10 @@ export class Gate {
         if (approval) await approval;
         const recorded = run.recorder.starting(call);
         if (recorded) await recorded;
-        // An earlier call may have moved a symlink onto its path during that wait.
-        const renewal = recorded && this.#reauthorize(call);
+        const compared = run.reads.effects.starting(call);
+        if (compared) await compared;
+        // An earlier call may have moved a symlink onto its path during those waits.
+        const renewal = (recorded || compared) && this.#reauthorize(call);
         if (renewal) await renewal;
         if (call.aborted) throw cancellation();
         this.#inFlight.enter(call);
@@ -92,7 +94,7 @@ export class Gate {
           call,
           (ref, nestedArgs) => this.call(run, ref, nestedArgs, call),
           (otherArgs) => this.#amend(call, otherArgs),
-          () => this.#reauthorize(call),
+          () => run.reads.effects.restarting(call)?.then(() => this.#reauthorize(call)) ?? this.#reauthorize(call),
         );
         const returned = call.entry?.action.run?.(args, context);
         // With no wait in between, in which the next handler could change what this one returned.
@@ -103,9 +105,13 @@ export class Gate {
       const error = errorDataOf(thrown);
       if (call.outcome === "running") call.error = error;
       const outcome = outcomeOf(thrown, call);
+      const comparing = run.reads.effects.ended(call);
+      if (comparing) await comparing;
       await (outcome === "cancelled" ? this.finishAborted(call) : this.finish(call, outcome));
       return { error };
     }
+    const comparing = run.reads.effects.ended(call);
+    if (comparing) await comparing;
     call.result = result;
     run.viewable.add(call, result.value);
     if (failure !== undefined) call.error = { code: "unsuccessful", message: failure };

@@ -49,7 +49,7 @@ export function* storeAllButLast(rows: RunRows, contents: Iterable<Content>): St
 }
 
 function announceWrite({ call, key, result }: Origin, change: FileChange): Announcement {
-  const { before, after, shared, onRecorded } = change;
+  const { before, after, shared, linkId, onRecorded } = change;
   const contents: Content[] = [];
   const own = shared ? after.subarray(shared[0], after.length - shared[1]) : after;
   for (const [side, bytes] of Object.entries({ before, after: own })) {
@@ -59,7 +59,7 @@ function announceWrite({ call, key, result }: Origin, change: FileChange): Annou
   // By the names that the file system will give them.
   const [path, createsFolder] = [change.path.toWellFormed(), change.createsFolder?.toWellFormed()];
   const existed = before !== undefined;
-  const entry = { key, call: call.index, path, existed, createsFolder, shared, result };
+  const entry = { key, call: call.index, path, existed, linkId, createsFolder, shared, result };
   return { call, entry, contents, needsSync: existed, onRecorded };
 }
 

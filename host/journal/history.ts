@@ -5,6 +5,7 @@ import { fileResource } from "../../guest-types/resources.js";
 import { each, type Steps } from "../../guest-types/steps.js";
 import type { TreeNode, TreeSide } from "../../guest-types/tree-change.js";
 import { catchUp } from "./backlog.js";
+import { recoverOverwrites } from "./backups.js";
 import type { Journal } from "./journal.js";
 import { isAlive } from "./owner.js";
 import { justPruned, rejoined } from "./pieces.js";
@@ -31,6 +32,7 @@ export class History {
   constructor(readonly journal: Journal) {}
 
   async refresh(): Promise<void> {
+    recoverOverwrites(this.journal.home, this.journal.onTrouble);
     await catchUp(this.journal.file);
     await this.journal.ready();
   }
@@ -164,8 +166,23 @@ export class History {
 
   /** The resources that a run's changes wrote. */
   writtenResources(id: string): string[] {
-    const sql = `SELECT DISTINCT coalesce(body -> 'writes', body -> 'path') AS json FROM entries WHERE run = ? AND ${IS_MADE}`;
-    const found = this.journal.all<{ json: string }>(sql, id).map(({ json }): string | string[] => JSON.parse(json));
+    return this.#written("run = ?", id);
+  }
+
+  /** A number that only grows as entries are added. */
+  position(): number {
+    return this.journal.all<{ seq: number | null }>("SELECT max(seq) AS seq FROM entries")[0]?.seq ?? 0;
+  }
+
+  /** The resources that the changes of all other runs have written since `position`. */
+  writtenByOthers(id: string, position: number): string[] {
+    return this.#written("seq > ? AND run != ?", position, id);
+  }
+
+  #written(condition: string, ...parameters: (string | number)[]): string[] {
+    const sql = `SELECT DISTINCT coalesce(body -> 'writes', body -> 'path') AS json FROM entries WHERE ${condition} AND ${IS_MADE}`;
+    const rows = this.journal.all<{ json: string }>(sql, ...parameters);
+    const found = rows.map(({ json }): string | string[] => JSON.parse(json));
     return found.flatMap((one) => (typeof one === "string" ? fileResource(one) : one));
   }
 

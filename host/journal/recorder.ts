@@ -14,7 +14,6 @@ import type { Journal } from "./journal.js";
 import { COURTESY_BYTES, PendingCalls } from "./pending-calls.js";
 import type { StoredEnd, StoredStart } from "./records.js";
 import { RunRows, SLICE_BYTES } from "./run-rows.js";
-import { fileReadBy, stampOf } from "./stored-call.js";
 
 /** How long the end of an effect waits for the program's next step, whose commit it can share. */
 const END_DELAY_MS = 1;
@@ -95,8 +94,7 @@ export class Recorder implements Writer {
   /** Gives a promise only for an effect that a handler made, since that goes on out of the recorder's sight. */
   ended(call: Call): Promise<void> | undefined {
     if (this.#stored === "end") return undefined;
-    const file = call.outcome === "succeeded" && !call.replayed ? fileReadBy(call.footprint) : undefined;
-    this.#pending.add(call, file === undefined ? {} : { stamp: stampOf(file) });
+    this.#pending.add(call);
     if (!call.isEffect || !call.started) return undefined;
     this.#hasEffects = this.#pending.needed = true;
     if (call.parent) return this.#quietly(() => this.#write());

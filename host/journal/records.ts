@@ -73,6 +73,16 @@ export interface StoredStart extends Apart {
   scope?: Scope;
 }
 
+/** A file's content at one moment. */
+export interface FileVersion {
+  path: string;
+  /** Of the content, or a word for a path that holds no file. Absent if the file was too large to hash. */
+  hash?: string;
+  size?: number;
+  /** Size, times and inode number. While they are the same, so is the content. */
+  stamp?: string;
+}
+
 /** A later one with the same index takes its place. */
 export interface StoredCall extends CallRecord, Apart {
   /** As JSON with sorted keys; only the start, if there is a `digest` of the whole. Absent if they were never valid, or not kept. */
@@ -86,8 +96,10 @@ export interface StoredCall extends CallRecord, Apart {
   images?: ImagePart[];
   /** Its result holds only what its view needs. */
   partial?: boolean;
-  /** The state of the file that it read. */
+  /** The stamp of the file that it read. Only up to version 2. */
   stamp?: string;
+  /** The file that it read, and the files read earlier that it changed without announcing it. Not before version 3. */
+  versions?: { read?: FileVersion[]; changed?: FileVersion[] };
   /** It announced a change, and certainly did not make it. Not before version 3. */
   unmade?: true;
 }
@@ -98,6 +110,8 @@ export interface StoredWrite {
   call: number;
   path: string;
   existed: boolean;
+  /** Identifies a file that has other hard links. Not before version 3. */
+  linkId?: string;
   createsFolder?: string;
   /** The bytes at each end of the new content that `<key>.after` leaves out, since `<key>.before` has them. Not in version 1. */
   shared?: [head: number, tail: number];

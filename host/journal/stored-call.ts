@@ -1,5 +1,4 @@
 import { createHash } from "node:crypto";
-import { statSync } from "node:fs";
 import type { Footprint } from "../../guest-types/action.js";
 import { clip } from "../../guest-types/clip.js";
 import { isRecord } from "../../guest-types/json-schema.js";
@@ -55,17 +54,6 @@ export function fileReadBy({ reads, writes }: Footprint): string | undefined {
   return only === undefined || only.endsWith("*") ? undefined : pathOfResource(only);
 }
 
-/** Changes whenever the file does. */
-export function stampOf(file: string): string {
-  try {
-    const stats = statSync(file);
-    // A folder's size and time change with its contents, which were not read.
-    return stats.isDirectory() ? "directory" : `${stats.size}:${stats.mtimeMs}:${stats.ino}`;
-  } catch {
-    return "";
-  }
-}
-
 /** A call that failed made no change, unless it was in doubt itself. */
 function isUnmade({ change, outcome, error, entry, isSurelyUnmade }: Call): boolean {
   if (!change || !entry?.action.undoable) return false;
@@ -74,10 +62,11 @@ function isUnmade({ change, outcome, error, entry, isSurelyUnmade }: Call): bool
 
 /** A call without its arguments and its bulk. */
 export function storedCall(call: Call): StoredCall {
-  const { footprint, started, entry } = call;
+  const { footprint, started, entry, versions } = call;
   const unmade = isUnmade(call) || undefined;
   const partial = call.isPartial || undefined;
-  return Object.assign(call.record, { footprint, started, undoable: entry?.action.undoable, unmade, partial });
+  const undoable = entry?.action.undoable;
+  return Object.assign(call.record, { footprint, started, undoable, unmade, partial, versions });
 }
 
 /** Up to journal version 2, a core tool's result could hold a notice, which the call remembered. */

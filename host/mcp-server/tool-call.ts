@@ -13,6 +13,8 @@ export class ToolCall {
   constructor(fabric: Fabric, input: Record<string, unknown>) {
     this.outcome = fabric.exec(input, {
       textOnly: true,
+      // A server has one client, and the protocol does not tell that client's conversations apart.
+      conversation: fabric,
       signal: this.#cancellation.signal,
       onEvent: (event) => {
         this.runId ??= event.runId;

@@ -2,6 +2,7 @@
 import type { Footprint, Workspace } from "../../guest-types/action.js";
 import { FabricError, ResultTooLarge } from "../../guest-types/errors.js";
 import { isRecord, type JsonSchema, propertiesOf, type SchemaObject } from "../../guest-types/json-schema.js";
+import type { FileRead } from "../../guest-types/seen-files.js";
 import { atOnce } from "../../guest-types/steps.js";
 import type { HostTool } from "../../providers/extensions/index.js";
 import { attachImages, type ToolResult } from "../../providers/extensions/tool-result.js";
@@ -98,11 +99,19 @@ function requireWholeOutput({ name, context }: CoreCall, { structuredContent, de
   });
 }
 
+/** Fewer lines than the limit mean that the range has reached the end of the file. */
+function linesRead({ offset, limit }: CoreArgs, text: string): FileRead["lines"] {
+  const first = Math.max(1, Number(offset ?? 1));
+  const isFull = typeof limit === "number" && text.split("\n", limit).length === limit;
+  return { first, last: isFull ? first + limit - 1 : Number.POSITIVE_INFINITY };
+}
+
 export async function callOverride(call: CoreCall, tool: HostTool): Promise<unknown> {
   const { name, action, args, context } = call;
   if (name === "write" && typeof args.path === "string" && typeof args.content === "string") {
     refuseUnfaithfulWrite(context, realPathOf(args.path, context), args.path);
     atOnce(refuseDamagedText(context.remembered, [args.content], undefined, args.path));
+    await context.seen.requireFresh(realPathOf(args.path, context));
   }
   if (isShell(action)) {
     if (args.timeout !== undefined) context.extendDeadline();
@@ -116,7 +125,11 @@ export async function callOverride(call: CoreCall, tool: HostTool): Promise<unkn
   }
   if (givesText(action)) {
     const hasField = (field: string): boolean => propertiesOf(tool.input).some(([known]) => known === field);
-    return wholeText(call, { hasField, send });
+    const isRead = name === "read" && typeof args.path === "string";
+    const endRead = isRead ? context.seen.beginRead(realPathOf(args.path as string, context)) : undefined;
+    const text = await wholeText(call, { hasField, send });
+    await endRead?.({ lines: linesRead(args, text) });
+    return text;
   }
   const { value, result } = await send(args);
   if (isShell(action)) requireWholeOutput(call, result);

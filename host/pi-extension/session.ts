@@ -121,7 +121,8 @@ export class Session {
     };
     this.#dispatcher.latest = caller;
     this.#core.standIns.review();
-    const outcome = await this.fabric.exec(input as Record<string, unknown>, { signal, onEvent, textOnly: true });
+    const options = { signal, onEvent, textOnly: true, conversation: this };
+    const outcome = await this.fabric.exec(input as Record<string, unknown>, options);
     isShown = false;
     clearTimeout(update);
     if (outcome.status === "running" && callers.has(outcome.runId)) this.late.setWorking(outcome.runId, true);

@@ -1,4 +1,5 @@
 import type { CallContext } from "../../guest-types/action.js";
+import { backUp } from "../journal/backups.js";
 import type { Entry } from "../registry/entry.js";
 import { type Call, cancellation } from "./call.js";
 
@@ -41,6 +42,8 @@ export function contextOf(
       call.change = { result, isMade: change.isMade };
       return run.recorder.beforeChange(call, change, result);
     },
+    backUp: (overwrite) => backUp(run.home, overwrite),
+    seen: run.reads.of(call),
     outputPath: () => run.home.outputPath(run.id),
     allowsPartial: (reason) => call.allowsPartial(reason),
     [CALL]: call,

@@ -5,6 +5,7 @@ import { isRecord } from "../../guest-types/json-schema.js";
 import { keysOf } from "../../guest-types/many-keys.js";
 import { PlainCopier } from "../../guest-types/plain-value.js";
 import { hasEffect, type Reach } from "../../guest-types/resources.js";
+import type { FileVersion, StoredCall } from "../journal/records.js";
 import type { CallOutcome, CallRecord } from "../outcome.js";
 import type { Entry } from "../registry/entry.js";
 import type { Run } from "./run.js";
@@ -52,6 +53,7 @@ export class Call implements Reach {
   result: { value?: unknown } | undefined;
   facts: unknown[] | undefined;
   images: ImagePart[] | undefined;
+  versions: StoredCall["versions"];
   readonly index: number;
   readonly #startMs: number;
   #durationMs = 0;
@@ -177,6 +179,13 @@ export class Call implements Reach {
     this.facts ??= [];
     this.facts.push(new PlainCopier().copy(fact));
     this.run.rememberedBy((this.entry as Entry).provider).push(fact);
+  }
+
+  /** The journal keeps these, so that a resumed run knows what this one had seen. */
+  noteVersion(version: FileVersion, how: "read" | "changed"): void {
+    this.versions ??= {};
+    this.versions[how] ??= [];
+    this.versions[how].push(version);
   }
 
   attach({ ...image }: ImagePart): void {

@@ -68,6 +68,7 @@ function recordOf({
   facts,
   images,
   stamp,
+  versions,
   partial,
   unmade,
   apart,

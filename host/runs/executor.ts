@@ -1,6 +1,7 @@
 import { FabricError, toErrorData } from "../../guest-types/errors.js";
 import type { Caller } from "../agents/caller.js";
 import type { Home } from "../home.js";
+import { recoverOverwrites } from "../journal/backups.js";
 import type { Ending, Outcome, RunEvent } from "../outcome.js";
 import { backgroundResultText, backgroundStartText } from "../render/text.js";
 import { conclude } from "./conclude.js";
@@ -9,6 +10,7 @@ import type { CheckedProgram } from "./launch.js";
 import { onAbort } from "./on-abort.js";
 import { Run } from "./run.js";
 import { checkProgram, type Machinery, start } from "./start.js";
+import { tableOf } from "./version-table.js";
 
 export interface ExecOptions {
   /** Cancels the run. A background run heeds it only until it has started. */
@@ -16,6 +18,8 @@ export interface ExecOptions {
   onEvent?: (event: RunEvent) => void;
   /** Only the outcome's `text` will be used, so a read or search that is only returned may stop where its view does. */
   textOnly?: boolean;
+  /** Any object that stands for a conversation. Runs that are given the same one share what they have read of files. */
+  conversation?: object;
   /** Set by the host, for the program of a child agent. */
   caller?: Caller;
 }
@@ -96,12 +100,13 @@ export class Executor {
     await Promise.all(runs.map(({ finished }) => finished));
   }
 
-  #open({ signal, onEvent, caller, textOnly = false }: ExecOptions): {
+  #open({ signal, onEvent, caller, conversation = caller?.conversation, textOnly = false }: ExecOptions): {
     run: Run;
     finished: Promise<Outcome>;
     stopListening(): void;
   } {
     const { home, history, gate, config, afterRun } = this.services;
+    recoverOverwrites(home, history.journal.onTrouble);
     const run = new Run(home, history.journal, onEvent, caller);
     run.wantsTextOnly = textOnly;
     const cancel = (): void => run.cancel("It was cancelled.");
@@ -116,6 +121,12 @@ export class Executor {
     this.active.set(run.id, { run, finished });
     if (signal?.aborted) cancel();
     if (this.#closed) run.end({ status: "rejected", error: { code: "closed", message: "This Fabric is closed." } });
+    if (Object(conversation) === conversation) run.reads.conversation = tableOf(conversation as object);
+    else if (conversation !== undefined) {
+      const message =
+        "The option `conversation` must be an object. Pass the same one for each program of a conversation.";
+      run.end({ status: "rejected", error: { code: "invalid_input", message } });
+    }
     return { run, finished, stopListening };
   }
 }

@@ -13,6 +13,7 @@ import type { CallOutcome } from "../outcome.js";
 import type { Call } from "./call.js";
 import { holdsSide } from "./file-state.js";
 import { clearLeftovers } from "./leftovers.js";
+import { type ExpectedVersion, PastReads } from "./past-reads.js";
 import { type PathChange, pathChangesOf } from "./path-changes.js";
 
 export interface PastCall extends StoredCall {
@@ -28,6 +29,8 @@ export interface PastCall extends StoredCall {
   retried?: boolean;
   /** A later run of the chain changed what it touches, and did not get as far as it. */
   stale?: boolean;
+  /** For a read of a file. */
+  expected?: ExpectedVersion;
 }
 
 export interface Past {
@@ -39,8 +42,6 @@ export interface Past {
   calls: Map<string, PastCall>;
   /** Those of them that were started and are effects. */
   effects: ReachIndex<PastCall>;
-  /** The chain's last change to each path. */
-  lastChanges: Map<string, PathChange>;
 }
 
 /** Names calls by ref, arguments, the call that made them, and how many such came before. */
@@ -156,14 +157,19 @@ function* callsOf(history: History, run: StoredRun, firstOrder: number): Steps<[
 export function* loadPast(history: History, id: string): Steps<Past> {
   const chain = chainOf(history, id);
   const recorded = new Map<string, PastCall>();
-  const lastChanges = new Map<string, PathChange>();
+  const reads = new PastReads();
   let count = 0;
   for (const run of chain) {
     const reached = new Set<string>();
     const firstOrder = count;
     const effects = new ReachIndex<PastCall>();
     const providers = new ChangedProviders();
-    yield* each(yield* callsOf(history, run, count), ([slot, call, changes = []]) => {
+    const calls = yield* callsOf(history, run, count);
+    for (const [, call, changes = []] of calls) {
+      call.expected = yield* reads.add(call, call.outcome === "succeeded" ? changes : []);
+      yield;
+    }
+    yield* each(calls, ([slot, call]) => {
       count++;
       const earlier = recorded.get(slot);
       if (call.started || !earlier) recorded.set(slot, call);
@@ -171,7 +177,6 @@ export function* loadPast(history: History, id: string): Steps<Past> {
       else if (call.replayed) earlier.outcome = "succeeded";
       else if (call.outcome === "indeterminate") earlier.retried = run.id === id && run.status !== "interrupted";
       if (earlier && call.replayed) reached.add(slot);
-      if (call.outcome === "succeeded") for (const change of changes) lastChanges.set(change.path, change);
       const failedAgain = call.outcome === "failed" && earlier?.outcome === "failed";
       if (!call.changed || call.outcome === "cancelled" || failedAgain) return;
       effects.add(call);
@@ -193,6 +198,5 @@ export function* loadPast(history: History, id: string): Steps<Past> {
     clock: (yield* history.entries(source.id, "clock")).flat(),
     calls: recorded,
     effects,
-    lastChanges,
   };
 }

@@ -12,6 +12,8 @@ export interface Snapshot {
   type: PathState["type"];
   /** Absent for a write, which changes neither owner nor mode, and for a folder that was made to hold something. */
   state?: PathState;
+  /** What all hard links to a file have in common. A write records it only if there are others. */
+  linkId?: string;
   /** For a file. */
   content?(): Steps<Buffer>;
 }
@@ -61,6 +63,7 @@ function* treeChanges(history: History, run: string, tree: StoredTree): Generato
   const snapshot = (side: TreeSide, node: TreeNode): Snapshot => ({
     type: node.type,
     state: node,
+    linkId: node.linkId,
     content: node.type === "file" ? () => gathered(history.treeContent(run, key, side, node)) : undefined,
   });
   const replaced = new Map(tree.replaced.map((node) => [node.name, node]));
@@ -69,8 +72,9 @@ function* treeChanges(history: History, run: string, tree: StoredTree): Generato
     const [source, old] = [snapshot("source", node), replaced.get(node.name)];
     const target = to && join(to, node.name);
     const common = { run, call, isRespelled: changesOnlyCase && node.name === "" };
+    const arrived = kind === "copy" ? { ...source, linkId: undefined } : source;
     if (kind !== "copy") yield { ...common, path: join(path, node.name), before: source, movedTo: target };
-    if (target) yield { ...common, path: target, before: old && snapshot("replaced", old), after: source };
+    if (target) yield { ...common, path: target, before: old && snapshot("replaced", old), after: arrived };
   }
 }
 
@@ -79,6 +83,7 @@ export function pathChangesOf(history: History, run: string, change: StoredChang
   if ("kind" in change) return treeChanges(history, run, change);
   const file = (side: "before" | "after"): Snapshot => ({
     type: "file",
+    linkId: change.linkId,
     content: () => writtenContent(history, run, change, side),
   });
   const { call, path, existed } = change;

@@ -1,21 +1,13 @@
 import { FabricError } from "../../guest-types/errors.js";
 import { counted, listNames } from "../../guest-types/nearest-name.js";
 import { Lane } from "../../guest-types/pace.js";
-import {
-  contestedResource,
-  covers,
-  fileResource,
-  hasEffect,
-  pathOfResource,
-  type Reach,
-} from "../../guest-types/resources.js";
+import { contestedResource, hasEffect, type Reach } from "../../guest-types/resources.js";
 import { each, type Steps } from "../../guest-types/steps.js";
 import { PastChildren } from "../agents/past-children.js";
 import { ReachIndex } from "../gate/reach-index.js";
-import { fileReadBy, stampOf, storedArguments } from "../journal/stored-call.js";
+import { storedArguments } from "../journal/stored-call.js";
 import { listCalls } from "../render/failure.js";
 import { type Call, LostResult } from "./call.js";
-import { holdsSide } from "./file-state.js";
 import { ChangedProviders, type Past, type PastCall, Slots } from "./past.js";
 import type { Run } from "./run.js";
 
@@ -31,8 +23,6 @@ export class Replay {
   readonly #inFlight = new ReachIndex<Call>();
   readonly #providers = new ChangedProviders();
   readonly #failedBefore = new WeakSet<Call>();
-  /** The state in which each file was when the read that was replayed was made. */
-  readonly #stamps = new Map<string, string>();
   /** The recorded effects that were replayed, and the highest `order` among them. */
   readonly #replayed = new ReachIndex<PastCall>();
   #furthest = -1;
@@ -82,9 +72,6 @@ export class Replay {
       this.#refuseIfOvertaken(call, recorded);
     }
     if (call.isEffect && (recorded?.outcome === "succeeded" || recorded?.retried)) this.#repeats.push(call);
-    const read = fileReadBy(call.footprint);
-    if (read !== undefined && !call.footprint.metadataOnly) this.#stamps.delete(read);
-    for (const file of this.#stampedFiles(call.footprint.writes)) yield* this.#refuseIfChanged(file);
     if (call.isEffect) {
       call.own(this.#inFlight.add(call));
       this.#providers.add(call);
@@ -105,17 +92,6 @@ export class Replay {
     this.children.whenHeardOf(call, call.result?.value, () => {
       this.#changes.add({ risk: call.risk, footprint: call.footprint, before: call.run.calls.length });
     });
-    if (!call.footprint.unknown)
-      for (const file of this.#stampedFiles(call.footprint.writes)) this.#stamps.delete(file);
-  }
-
-  /** The files among these resources whose reads were replayed. */
-  #stampedFiles(resources: readonly string[] = []): string[] {
-    return resources.flatMap((resource) =>
-      resource.endsWith("*")
-        ? [...this.#stamps.keys()].filter((file) => covers(resource, fileResource(file)))
-        : (pathOfResource(resource) ?? []),
-    );
   }
 
   *describe(calls: readonly Call[]): Steps<string> {
@@ -153,7 +129,7 @@ export class Replay {
   }
 
   #replay(call: Call, recorded: PastCall, isLost = Boolean(recorded.error && !recorded.result)): Result {
-    const { result, facts = [], images = [], stamp, order } = recorded;
+    const { result, facts = [], images = [], expected, order } = recorded;
     call.replayed = true;
     if (recorded.changed) {
       this.children.whenHeardOf(call, result?.value, () => {
@@ -163,8 +139,7 @@ export class Replay {
     }
     for (const fact of facts) call.remember(fact);
     for (const image of images) call.attach(image);
-    const file = fileReadBy(call.footprint);
-    if (file !== undefined && stamp !== undefined) this.#stamps.set(file, stamp);
+    if (expected) this.run.reads.replay(expected.version);
     if (isLost) throw new LostResult(call);
     return result;
   }
@@ -189,20 +164,6 @@ export class Replay {
       return found !== undefined;
     });
     return found;
-  }
-
-  *#refuseIfChanged(file: string): Steps {
-    const stamp = this.#stamps.get(file);
-    if (stamp === undefined || stamp === stampOf(file)) return;
-    const own = this.past.lastChanges.get(file);
-    if (own && (yield* holdsSide([own], "after"))) return;
-    throw new FabricError(
-      "stale_read",
-      `${file} has changed since the read of it that was replayed, so writing it could lose that change.`,
-      {
-        hint: "Add a second read of it before this call, which will run live, and resume again.",
-      },
-    );
   }
 }
 

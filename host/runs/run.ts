@@ -5,11 +5,13 @@ import type { Usage } from "../../guest-types/usage.js";
 import type { Caller } from "../agents/caller.js";
 import type { Home } from "../home.js";
 import type { ExecInput } from "../input.js";
+import { History } from "../journal/history.js";
 import type { Journal } from "../journal/journal.js";
 import { Recorder } from "../journal/recorder.js";
 import type { Conflict, Ending, RunEvent } from "../outcome.js";
 import type { Call } from "./call.js";
 import type { Deadline } from "./deadline.js";
+import { ReadTracker } from "./read-tracker.js";
 import type { Replay } from "./replay.js";
 import { ViewableResults } from "./viewable-results.js";
 
@@ -24,6 +26,7 @@ export class Run {
       .padStart(5, "0");
   readonly workspace: Workspace;
   readonly recorder: Recorder;
+  readonly reads: ReadTracker;
   readonly ended: Promise<Ending>;
   readonly calls: Call[] = [];
   readonly logs: string[] = [];
@@ -56,6 +59,7 @@ export class Run {
   ) {
     this.workspace = { cwd: caller?.cwd ?? home.workspace, runId: this.id };
     this.recorder = new Recorder(journal, this);
+    this.reads = new ReadTracker(this, new History(journal));
     this.ended = new Promise((resolve) => this.onEnd(resolve));
   }
 

@@ -3,13 +3,15 @@ import { readdirSync, type Stats } from "node:fs";
 import { dirname, join } from "node:path";
 import { type Steps, sorted } from "../../guest-types/steps.js";
 import type { PathState } from "../../guest-types/tree-change.js";
+import { linkIdOf } from "../../providers/pi/files/scan.js";
 import type { History } from "../journal/history.js";
 import type { StoredRun } from "../journal/records.js";
 import { DiskState } from "./file-state.js";
+import { hasLinkId, joinLinkedChanges, type LinkedChange } from "./hard-links.js";
 import { clearLeftovers } from "./leftovers.js";
-import { areSame, createdFolders, type PathChange, pathChangesOf, type Snapshot } from "./path-changes.js";
+import { areSame, createdFolders, pathChangesOf, type Snapshot } from "./path-changes.js";
 
-interface Change extends PathChange {
+interface Change extends LinkedChange {
   /** False if it was cut off, and so may or may not have been made. */
   wasMade: boolean;
   /** How many calls that may change any file, such as commands, its run had made before it. */
@@ -34,6 +36,8 @@ export interface Restoration {
   isImplicit?: boolean;
   /** The same file is at this path, where a move took it. */
   movedTo?: string;
+  /** For a file with other hard links: its content as the runs left it, under whatever name. */
+  linked?: Snapshot;
 }
 
 export interface UndoPlan {
@@ -45,7 +49,7 @@ export interface UndoPlan {
 }
 
 export function* readChangesByPath(history: History, runs: readonly StoredRun[]): Steps<ChangesByPath> {
-  const paths: ChangesByPath = new Map();
+  const all: Change[] = [];
   for (const run of runs) {
     const facts = new Map<number, Pick<Change, "wasMade" | "commandsBefore">>();
     let commandsBefore = 0;
@@ -60,13 +64,18 @@ export function* readChangesByPath(history: History, runs: readonly StoredRun[])
       const own = unmade.has(stored.call) ? [] : pathChangesOf(history, run.id, stored);
       for (const changes of [createdFolders(run.id, stored), own]) {
         for (const found of changes) {
-          const change = { ...found, wasMade: false, commandsBefore, ...facts.get(stored.call) };
-          if (!paths.get(change.path)?.push(change)) paths.set(change.path, [change]);
-          yield;
+          yield all.push({ ...found, wasMade: false, commandsBefore, ...facts.get(stored.call) });
         }
       }
     }
   }
+  return yield* byPath(all);
+}
+
+function* byPath(changes: readonly Change[]): Steps<ChangesByPath> {
+  const paths: ChangesByPath = new Map();
+  yield* joinLinkedChanges(changes);
+  for (const change of changes) yield paths.get(change.path)?.push(change) ?? paths.set(change.path, [change]);
   return paths;
 }
 
@@ -112,7 +121,7 @@ function* judge(path: string, paths: ChangesByPath, disk: DiskState, isRetry: bo
   const [stats, wanted] = [disk.at(path), first.before];
   // A write records no mode, but a move or removal after it does.
   const state = wanted && changes.find(({ before }) => before?.state)?.before?.state;
-  const restoration: Restoration = { path, stats, wanted, state, size: 0 };
+  const restoration: Restoration = { path, stats, wanted, state, size: 0, linked: first.linked };
   if (!wanted && stats?.isDirectory() && (first.isImplicit || last.isImplicit))
     return { ...restoration, isImplicit: true };
   if (changes.every(({ isImplicit }) => isImplicit)) return undefined;
@@ -120,7 +129,9 @@ function* judge(path: string, paths: ChangesByPath, disk: DiskState, isRetry: bo
   // A path that is as it was needs nothing, which also lets an undo that was cut off be finished.
   if (yield* disk.holds(path, wanted))
     return needsModeBack(restoration, last, isRetry) ? { ...restoration, isOnlyMode: true } : undefined;
-  if (!(yield* isUntouched(changes, disk, isRetry))) return "touched";
+  // An undo that was cut off may have put a linked file back, and not yet its content.
+  const isRelinked = isRetry && hasLinkId(stats, wanted) && (yield* disk.holds(path, first.linked));
+  if (!isRelinked && !(yield* isUntouched(changes, disk, isRetry))) return "touched";
   const atTarget = first.movedTo === undefined ? undefined : paths.get(first.movedTo)?.at(-1);
   const isStillThere = first.wasMade && atTarget?.run === first.run && atTarget.call === first.call;
   const size = wanted?.state?.size ?? (wanted?.content ? (yield* wanted.content()).length : 0);
@@ -141,6 +152,14 @@ function* additions(restorations: UndoPlan["restorations"], paths: ChangesByPath
   return found;
 }
 
+/** A file with other hard links goes back by a rename also if it was written or moved again, since its links share it. */
+function followLinkedFiles(restorations: UndoPlan["restorations"]): void {
+  const displaced = new Map<string, string>();
+  for (const { path, stats, wanted } of restorations.values())
+    if (stats?.isFile() && !hasLinkId(stats, wanted)) displaced.set(linkIdOf(stats), path);
+  for (const one of restorations.values()) if (one.linked) one.movedTo ??= displaced.get(one.wanted?.linkId ?? "");
+}
+
 /** `isRetry` says that an earlier undo of these runs was cut off. */
 export function* planUndo(paths: ChangesByPath, isRetry: boolean): Steps<UndoPlan> {
   const disk = new DiskState([...paths.values()].flat());
@@ -151,6 +170,7 @@ export function* planUndo(paths: ChangesByPath, isRetry: boolean): Steps<UndoPla
     else if (verdict) plan.restorations.set(path, verdict);
     yield;
   }
+  followLinkedFiles(plan.restorations);
   plan.touched = plan.touched.concat(yield* additions(plan.restorations, paths));
   return plan;
 }

@@ -6,6 +6,7 @@ import { inSlices, paced } from "../../guest-types/pace.js";
 import { covers, fileResource, pathOfResource } from "../../guest-types/resources.js";
 import { inTreeTurn, isAtOrBelow } from "../../providers/pi/file-queue.js";
 import type { UndoReport } from "../../providers/runs/index.js";
+import { backUp } from "../journal/backups.js";
 import type { History } from "../journal/history.js";
 import { UNDOING, UNDONE } from "../journal/records.js";
 import { Restorer, requireAccess } from "./restore.js";
@@ -101,7 +102,8 @@ async function undoNow(history: History, id: string, caller?: string, signal?: A
     });
   // First, so that a run which is partly undone can never be resumed as if its changes stood.
   await mark(UNDOING);
-  const [restorer, files] = [new Restorer(plan), reported(plan)];
+  const restorer = new Restorer(plan, journal.home.workspace, (overwrite) => backUp(journal.home, overwrite));
+  const files = reported(plan);
   await inSlices(restorer.restoreAll()).catch((error) => {
     const count = files.filter((one) => restorer.done.has(one)).length;
     throw refusal(

@@ -5,10 +5,12 @@ import type { CallContext } from "../../guest-types/action.js";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import { formatBytes, LIMITS } from "../../guest-types/limits.js";
 import { inSlices } from "../../guest-types/pace.js";
+import type { ContentChange } from "../../guest-types/seen-files.js";
 import { sharedEnds } from "../../guest-types/shared-ends.js";
 import { SMALL_FILE_BYTES } from "./caps.js";
 import { CommitPoint } from "./commit-point.js";
 import { inTurn } from "./file-queue.js";
+import { linkIdOf } from "./files/scan.js";
 import { lackOfRoom } from "./lack-of-room.js";
 import { requireRegularFile } from "./paths.js";
 import { replaceFile } from "./replace-file.js";
@@ -50,7 +52,7 @@ export function writeFailure(error: unknown, path: string): unknown {
   });
 }
 
-type Plan<Result> = { after: Buffer; result: Result };
+type Plan<Result> = { after: Buffer; result: Result } & Pick<ContentChange, "isEdit">;
 
 /** Works out a file's new content from its present one, and applies it in its turn, journaled and atomically. */
 export function changeFile<Result>(
@@ -64,12 +66,17 @@ export function changeFile<Result>(
     const current = await currentFile(real, path);
     // A rename would get round the file's own permissions.
     if (current) accessSync(real, constants.W_OK);
-    const { after, result } = await plan(current?.bytes);
-    if (current?.bytes.equals(after)) return result;
+    const { after, result, isEdit } = await plan(current?.bytes);
+    const endWrite = await context.seen.beginWrite({ path: real, before: current?.bytes, after, isEdit });
+    if (current?.bytes.equals(after)) {
+      endWrite();
+      return result;
+    }
     const createsFolder = current ? undefined : outermostMissingFolder(real);
     const shared = current && (await inSlices(sharedEnds(current.bytes, after), context.signal));
     const { commit, isMade } = new CommitPoint(context.signal);
-    const change = { path: real, before: current?.bytes, after, createsFolder, shared, isMade };
+    const linkId = current && current.stats.nlink > 1 ? linkIdOf(current.stats) : undefined;
+    const change = { path: real, before: current?.bytes, after, linkId, createsFolder, shared, isMade };
     // A draft may be begun as soon as the journal can lead to it. Then the two go to the disk side by side.
     let durable: Promise<void> | undefined;
     await new Promise<void>((onRecorded, reject) => {
@@ -79,11 +86,13 @@ export function changeFile<Result>(
     try {
       // Even if it was there a moment ago: a write that has failed meanwhile may have taken it back.
       if (!current) mkdirSync(dirname(real), { recursive: true });
-      await replaceFile(real, after, { replacing: current?.stats, signal: context.signal, notBefore: durable, commit });
+      const { signal, backUp } = context;
+      await replaceFile(real, after, { replacing: current?.stats, signal, notBefore: durable, commit, backUp });
     } catch (error) {
       removeCreatedFolders(dirname(real), createsFolder);
       throw writeFailure(error, path);
     }
+    endWrite();
     return result;
   });
 }

@@ -68,6 +68,6 @@ export const edit = defineAction({
     changeFile(realPathOf(args.path, context), args.path, context, async (before) => {
       const texts = args.edits.map(({ newText }) => newText);
       await inSlices(refuseDamagedText(context.remembered, texts, before, args.path), context.signal);
-      return plan(args, before, context);
+      return { ...(await plan(args, before, context)), isEdit: true };
     }),
 });

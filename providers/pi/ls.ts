@@ -11,7 +11,7 @@ import { remember } from "./facts.js";
 import { pendingUnder } from "./file-queue.js";
 import { entriesOf } from "./folder-entries.js";
 import { type Extent, Lines, Listing, listUpTo, onOneLine, pathsView } from "./listing.js";
-import { PathField, realPathOf, searchRoot } from "./paths.js";
+import { absolutePath, lenientLocation, PathField, realPathOf, searchRoot } from "./paths.js";
 
 const SHOWN_ENTRIES = 500;
 
@@ -48,7 +48,7 @@ export const ls = defineAction({
   }),
   output: Lines,
   footprint: ({ path = "." }, workspace) => ({
-    reads: [`${fileResource(realPathOf(path, workspace)).replace(/\/$/, "")}/*`],
+    reads: [`${fileResource(lenientLocation(absolutePath(path, workspace))).replace(/\/$/, "")}/*`],
   }),
   view: pathsView(SHOWN_ENTRIES, "entries"),
   async run(args, context) {

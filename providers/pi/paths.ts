@@ -66,13 +66,28 @@ export function realPathOf(path: string, workspace: Workspace): string {
   return realLocation(absolutePath(path, workspace));
 }
 
+/** Like `realLocation`, but a path below a file is a missing path and no error. */
+export function lenientLocation(absolute: string): string {
+  try {
+    return realLocation(absolute);
+  } catch (error) {
+    if (errorCode(error) !== "ENOTDIR") throw error;
+    return join(lenientLocation(dirname(absolute)), basename(absolute));
+  }
+}
+
+// A footprint must not fail where a folder has become a file: a resumed run may still replay the call.
 export function writesFile({ path }: { path: string }, workspace: Workspace): Footprint {
-  return { writes: [fileResource(realPathOf(path, workspace))] };
+  return { writes: [fileResource(lenientLocation(absolutePath(path, workspace)))] };
+}
+
+export function readsFile({ path }: { path: string }, workspace: Workspace): Footprint {
+  return { reads: [fileResource(lenientLocation(absolutePath(path, workspace)))] };
 }
 
 export function readsTree({ path = "." }: { path?: string }, workspace: Workspace): Footprint {
-  const real = realPathOf(path, workspace);
-  return { reads: [statSync(real, { throwIfNoEntry: false })?.isFile() ? fileResource(real) : treeResource(real)] };
+  const real = lenientLocation(absolutePath(path, workspace));
+  return { reads: [existsSync(real) && statSync(real).isFile() ? fileResource(real) : treeResource(real)] };
 }
 
 /** The place that a search or listing starts from. */

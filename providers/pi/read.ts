@@ -7,7 +7,6 @@ import { FabricError } from "../../guest-types/errors.js";
 import { Fields, Flag, Limit } from "../../guest-types/fields.js";
 import { formatBytes, LIMITS, MiB } from "../../guest-types/limits.js";
 import { inSlices, isBusy } from "../../guest-types/pace.js";
-import { fileResource } from "../../guest-types/resources.js";
 import { STEP_ITEMS, type Steps } from "../../guest-types/steps.js";
 import { Full, MAX_BYTES, MAX_LINES, SMALL_FILE_BYTES } from "./caps.js";
 import { remember } from "./facts.js";
@@ -15,7 +14,7 @@ import { inTurn, isQueued } from "./file-queue.js";
 import { attachImage, imageType } from "./images.js";
 import { LineWindow, type WindowRequest } from "./line-window.js";
 import { missingPathHint } from "./missing-path.js";
-import { absolutePath, PathField, realPathOf, requireRegularFile } from "./paths.js";
+import { absolutePath, PathField, readsFile, realPathOf, requireRegularFile } from "./paths.js";
 import { readView } from "./read-view.js";
 import { decoded, joined } from "./text-bytes.js";
 
@@ -41,7 +40,7 @@ export const read = defineAction({
   positional: ["path"],
   input: ReadInput,
   output: Type.String(),
-  footprint: ({ path }, workspace) => ({ reads: [fileResource(realPathOf(path, workspace))] }),
+  footprint: readsFile,
   view: readView,
   run(args, context) {
     const real = realPathOf(args.path, context);
@@ -53,6 +52,7 @@ export const read = defineAction({
 function sizeOf(real: string, path: string, context: CallContext): number {
   const stats = statSync(real, { throwIfNoEntry: false });
   if (!stats) {
+    context.seen.noteAbsent(real);
     const hint = missingPathHint(absolutePath(path, context), context);
     throw new FabricError("ENOENT", `ENOENT: no such file or directory: ${path}${hint ? "." : ""}`, { hint });
   }
@@ -124,18 +124,20 @@ async function readFile(args: ReadArgs, real: string, context: CallContext, isFo
   isForView ||= !full && size > SMALL_FILE_BYTES && context.allowsPartial("to save time");
   const first = Math.max(1, offset);
   if (!isForView && size > MAX_READ_BYTES && first === 1 && args.limit === undefined) return pastLimit();
+  const endRead = context.seen.beginRead(real);
   const request = { first, maxLines: limit, maxBytes: isForView ? MAX_BYTES : MAX_READ_BYTES };
   const { window, bytes, mimeType, isCounted } =
     size <= SMALL_FILE_BYTES
       ? smallRange(real, request)
       : await largeRange(real, request, isForView || size <= MAX_COUNTED_BYTES, context.signal);
+  const hasMore = window.overBytes || window.last < window.totalLines - (isCounted && window.endsInLineFeed ? 1 : 0);
+  await endRead({ bytes, lines: { first, last: hasMore && args.limit ? window.last : Number.POSITIVE_INFINITY } });
   if (mimeType) return attachImage({ path, real, size }, mimeType, context);
   if (first > window.totalLines) {
     const message = `Offset ${offset} is beyond end of file (${window.totalLines} lines total)`;
     throw new FabricError("invalid_arguments", message);
   }
   if (window.overBytes && !isForView) return pastLimit();
-  const hasMore = window.overBytes || window.last < window.totalLines - (isCounted && window.endsInLineFeed ? 1 : 0);
   if (hasMore || size > SMALL_FILE_BYTES) {
     const total = isCounted ? window.totalLines : undefined;
     remember(context, { lines: { total, hasMore, firstBytes: window.firstLineBytes } });

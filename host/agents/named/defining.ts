@@ -75,7 +75,7 @@ export class Definer {
       const after = revised(path, before, name, this.#traits(name, given));
       const { definition } = parseDefinition(blankDefinition({ name, scope, path }), path, after);
       if (definition.error !== undefined) throw invalidRequest(`Nothing was saved, since ${definition.error}`);
-      return { after, result: infoOf(definition, []) };
+      return { after, result: infoOf(definition, []), isEdit: true };
     };
     return { path, real, plan };
   }

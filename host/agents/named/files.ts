@@ -1,5 +1,5 @@
 // Reads the files of an `agents` folder, each only when it has changed.
-import { realpathSync } from "node:fs";
+import { existsSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, relative, sep } from "node:path";
 import { errorMessage } from "../../../guest-types/errors.js";
 import { covers, fileResource, treeResource } from "../../../guest-types/resources.js";
@@ -7,7 +7,7 @@ import { decodeFile, requireSmallFile } from "../../../providers/agents/markdown
 import { currentFile } from "../../../providers/pi/change-file.js";
 import { isTrusted, PROJECT_AGENTS, SHARED_PROMPT } from "../../config/trust.js";
 import type { Home } from "../../home.js";
-import { stampOf } from "../../journal/stored-call.js";
+import { stampOf } from "../../runs/file-version.js";
 import { readChainFile } from "./chain-file.js";
 import { blankDefinition, type Definition, wideningFields } from "./definition.js";
 import type { Source } from "./folders.js";
@@ -89,7 +89,7 @@ export class Files {
   }
 
   async #load(source: Source, path: string) {
-    const stamp = stampOf(path);
+    const stamp = existsSync(path) ? stampOf(statSync(path)) : "";
     let file = this.#known.get(path);
     if (file?.stamp !== stamp) {
       requireSmallFile(path);

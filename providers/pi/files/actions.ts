@@ -1,6 +1,6 @@
 import type { Stats } from "node:fs";
 import { Type } from "@sinclair/typebox";
-import { type CallContext, defineAction, type Workspace } from "../../../guest-types/action.js";
+import { type CallContext, defineAction, type PreviewContext, type Workspace } from "../../../guest-types/action.js";
 import { FabricError } from "../../../guest-types/errors.js";
 import { Choice, Fields, Flag } from "../../../guest-types/fields.js";
 import { fileResource } from "../../../guest-types/resources.js";
@@ -41,15 +41,16 @@ export const FILE_ADVICE: [names: RegExp, advice: string][] = [
 ];
 
 /** Gives what is at a path once the calls before it have changed it. */
-function statInTurn(path: string, workspace: Workspace): Promise<Stats | undefined> {
-  const location = statPath(path, workspace);
+function statInTurn(path: string, context: CallContext): Promise<Stats | undefined> {
+  const location = statPath(path, context);
   const look = async (): Promise<Stats | undefined> => {
     const stats = path === "" ? undefined : statsAt(location);
+    if (!stats && path !== "") context.seen.noteAbsent(location);
     return endsInSlash(path) && !stats?.isDirectory() ? undefined : stats;
   };
   if (!hasPendingWork(location)) return look();
   return inTreeTurn([location], () => {
-    if (statPath(path, workspace) !== location) throw pathChanged(path);
+    if (statPath(path, context) !== location) throw pathChanged(path);
     return look();
   });
 }
@@ -74,7 +75,7 @@ function changingAction<Args>(toRequest: (args: Args) => TreeRequest, inspector:
     output: Envelope(Type.Null()),
     undoable: true,
     footprint: (args: Args, workspace: Workspace) => treeFootprint(toRequest(args), workspace),
-    preview: async (args: Args, workspace: Workspace) => (await changing()).previewTree(toRequest(args), workspace),
+    preview: async (args: Args, context: PreviewContext) => (await changing()).previewTree(toRequest(args), context),
     run(args: Args, context: CallContext) {
       const request = toRequest(args);
       const locations = locate(request, context);

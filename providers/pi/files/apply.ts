@@ -9,7 +9,7 @@ import type { TreeChange } from "../../../guest-types/tree-change.js";
 import { SMALL_FILE_BYTES } from "../caps.js";
 import type { CommitPoint } from "../commit-point.js";
 import { draftPath } from "../replace-file.js";
-import { deleteTree, modeForNewOwner, setOwnerAndMode, syncFiles } from "./disk.js";
+import { deleteTree, modeForNewOwner, setMetadata, syncFiles } from "./disk.js";
 import { areSpellingsOfOne, statsAt } from "./locations.js";
 import type { Plan } from "./plan.js";
 import { changedMeanwhile, requireUnchanged } from "./scan.js";
@@ -58,7 +58,7 @@ function* buildCopy({ change: { kind, path, source }, source: { stats } }: Plan,
   for (const [at, node] of [...source.entries()].reverse()) {
     const [to, { atimeMs = 0, mtimeMs = 0 } = {}] = [join(draft, node.name), stats[at]];
     if (kind === "move") {
-      setOwnerAndMode(to, node);
+      setMetadata(to, node);
       lutimesSync(to, atimeMs / 1000, mtimeMs / 1000);
     } else if (node.type !== "symlink") chmodSync(to, modeForNewOwner(node));
     yield;

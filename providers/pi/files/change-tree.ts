@@ -1,6 +1,6 @@
 // One move, copy or removal in its turn: plan, authorize, announce, apply, clean up.
 import { dirname, join } from "node:path";
-import type { CallContext, Workspace } from "../../../guest-types/action.js";
+import type { CallContext, PreviewContext } from "../../../guest-types/action.js";
 import { errorCode, errorMessage, FabricError } from "../../../guest-types/errors.js";
 import { counted } from "../../../guest-types/nearest-name.js";
 import { inSlices } from "../../../guest-types/pace.js";
@@ -10,6 +10,7 @@ import { CommitPoint } from "../commit-point.js";
 import { pathChanged } from "../file-queue.js";
 import { lackOfRoom } from "../lack-of-room.js";
 import { applyChange, deleteLeftovers } from "./apply.js";
+import { destroyedFiles } from "./destroyed-files.js";
 import { type Locations, locate, spelledTarget, type TreeRequest } from "./locations.js";
 import { planChange } from "./plan.js";
 import { fileChunks } from "./scan.js";
@@ -55,6 +56,7 @@ async function change(request: TreeRequest, locations: Locations, context: CallC
   await context.reauthorize();
   requireSameLocations();
   await inspect?.(plan.change);
+  const endChange = await context.seen.beginTreeChange(plan.change);
 
   const result = { ok: true, output: outputOf(request, plan.change), details: null };
   const point = new CommitPoint(signal);
@@ -70,6 +72,7 @@ async function change(request: TreeRequest, locations: Locations, context: CallC
       throw error;
     }
   }
+  await endChange();
   return cleanUp().then(
     () => result,
     (error) => ({ ...result, output: `${result.output}. Some of the old content is left: ${errorMessage(error)}` }),
@@ -83,7 +86,8 @@ export function changeTree(request: TreeRequest, locations: Locations, context: 
   });
 }
 
-export async function previewTree(request: TreeRequest, workspace: Workspace): Promise<string> {
-  const { change } = await inSlices(planChange(request, locate(request, workspace)));
-  return inSlices(treeDiff(change, workspace.cwd, contentOnDisk(change)));
+export async function previewTree(request: TreeRequest, context: PreviewContext): Promise<string> {
+  const { change } = await inSlices(planChange(request, locate(request, context)));
+  await context.noteShown(destroyedFiles(change));
+  return inSlices(treeDiff(change, context.cwd, contentOnDisk(change)));
 }

@@ -6,6 +6,7 @@ import pLimit from "p-limit";
 import type { Steps } from "../../../guest-types/steps.js";
 import type { PathState } from "../../../guest-types/tree-change.js";
 import { SMALL_FILE_BYTES } from "../caps.js";
+import { setAttributes } from "../file-attributes.js";
 import { entriesOf } from "../folder-entries.js";
 import { statsAt } from "./locations.js";
 
@@ -23,7 +24,8 @@ export function modeForNewOwner({ type, mode }: Pick<PathState, "type" | "mode">
   return type === "file" ? mode & ~SET_ID_BITS : mode;
 }
 
-export function setOwnerAndMode(path: string, state: Omit<PathState, "size">): void {
+/** Sets the owner, the extended attributes and the mode, as far as this user may. */
+export function setMetadata(path: string, state: Omit<PathState, "size">): void {
   let { mode } = state;
   try {
     lchownSync(path, state.uid, state.gid);
@@ -31,6 +33,9 @@ export function setOwnerAndMode(path: string, state: Omit<PathState, "size">): v
     // Only root may give a file away.
     mode = modeForNewOwner(state);
   }
+  // Setting an attribute needs write access.
+  if (state.attributes && state.type !== "symlink") chmodSync(path, OWNER_ACCESS);
+  setAttributes(path, state.attributes ?? {});
   if (state.type !== "symlink") chmodSync(path, mode);
 }
 

@@ -3,7 +3,7 @@ import { lstatSync, readdirSync, type Stats } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Workspace } from "../../../guest-types/action.js";
 import { errorCode, FabricError } from "../../../guest-types/errors.js";
-import { absolutePath, realLocation } from "../paths.js";
+import { absolutePath, lenientLocation } from "../paths.js";
 
 /** The arguments of a move, copy or removal, with paths as the program spelled them. */
 export interface TreeRequest {
@@ -23,18 +23,8 @@ export function endsInSlash(path: string): boolean {
   return path.endsWith("/") || (process.platform === "win32" && path.endsWith("\\"));
 }
 
-/** Like `realLocation`, but a path below a file is a missing path and no error. */
-function followed(absolute: string): string {
-  try {
-    return realLocation(absolute);
-  } catch (error) {
-    if (errorCode(error) !== "ENOTDIR") throw error;
-    return unfollowed(absolute);
-  }
-}
-
 function unfollowed(absolute: string): string {
-  return join(followed(dirname(absolute)), basename(absolute));
+  return join(lenientLocation(dirname(absolute)), basename(absolute));
 }
 
 /** The path with a real parent folder, in the spelling that the file system will give it. */
@@ -44,7 +34,7 @@ export function entryPath(path: string, workspace: Workspace): string {
 
 /** Like `entryPath`, except that a final slash follows a symlink, as in POSIX. */
 export function statPath(path: string, workspace: Workspace): string {
-  return endsInSlash(path) ? followed(absolutePath(path, workspace)) : entryPath(path, workspace);
+  return endsInSlash(path) ? lenientLocation(absolutePath(path, workspace)) : entryPath(path, workspace);
 }
 
 /** A target that ends in a slash is the folder to put the source in. */

@@ -6,6 +6,7 @@ import { FabricError } from "../../../guest-types/errors.js";
 import { formatBytes, LIMITS } from "../../../guest-types/limits.js";
 import { STEP_BYTES, type Steps } from "../../../guest-types/steps.js";
 import type { PathState, TreeNode } from "../../../guest-types/tree-change.js";
+import { readAttributes } from "../file-attributes.js";
 import { folderEntries } from "./footprint.js";
 import { statsAt } from "./locations.js";
 
@@ -20,6 +21,11 @@ export interface Scan {
 /** Undefined for a FIFO, a socket or a device. */
 export function typeOf(stats: Stats): PathState["type"] | undefined {
   return stats.isFile() ? "file" : stats.isDirectory() ? "directory" : stats.isSymbolicLink() ? "symlink" : undefined;
+}
+
+/** The same for all hard links to one file. The time of birth tells it from a later file with the same inode number. */
+export function linkIdOf({ dev, ino, birthtimeMs }: Stats): string {
+  return `${dev}:${ino}:${birthtimeMs}`;
 }
 
 export function specialFile(path: string, stats: Stats): FabricError {
@@ -37,6 +43,10 @@ function nodeOf(root: string, name: string, shownRoot: string): [TreeNode, Stats
   if (!type) throw specialFile(join(shownRoot, name), stats);
   const { mode, uid, gid } = stats;
   const node: TreeNode = { name, type, mode: mode & 0o7777, uid, gid, size: type === "file" ? stats.size : 0 };
+  const attributes = readAttributes(path) ?? {};
+  if (Object.keys(attributes).length > 0) node.attributes = attributes;
+  if (type === "file") node.linkId = linkIdOf(stats);
+  if (type === "file" && stats.nlink > 1) node.hasOtherLinks = true;
   if (type !== "symlink") return [node, stats];
   const target = readlinkSync(path, "buffer");
   if (!isUtf8(target)) throw notUtf8("target");
