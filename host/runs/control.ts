@@ -69,6 +69,7 @@ function recordOf({
   facts,
   images,
   stamp,
+  versions,
   partial,
   unmade,
   apart,

@@ -69,5 +69,8 @@ export const edit = defineAction({
     return patch === (await import("../../guest-types/text-diff.js")).TOO_LARGE ? undefined : patch;
   },
   run: (args, context) =>
-    changeFile(realPathOf(args.path, context), args.path, context, (before) => plan(args, before, context)),
+    changeFile(realPathOf(args.path, context), args.path, context, async (before) => ({
+      ...(await plan(args, before, context)),
+      isEdit: true,
+    })),
 });
