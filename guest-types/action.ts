@@ -1,4 +1,5 @@
 import type { Static, TSchema } from "@sinclair/typebox";
+import type { Disclosure, SearchFilter } from "./disclosure.js";
 import type { JsonSchema } from "./json-schema.js";
 import type { TreeChange, TreeNode, TreeSide } from "./tree-change.js";
 
@@ -18,6 +19,8 @@ export interface Footprint {
   outside?: readonly string[];
   /** It reads whether its files exist and their size, but not their content. */
   metadataOnly?: boolean;
+  /** Those of `reads` that are secret files although their own paths do not say so, as the target of a `.env` link is. */
+  secrets?: readonly string[];
 }
 
 export interface ImagePart {
@@ -75,6 +78,15 @@ export interface CallContext extends Workspace {
   reauthorize(): Promise<void> | undefined;
   /** Adds to the footprint's `outside` what only the handler could find out. It asks nobody: `amend` does. */
   widen(outside: readonly string[]): void;
+  /**
+   * Records that the result holds this content, and gets the approval that it needs, or rejects. With `isApproved` it
+   * asks nobody.
+   */
+  disclose(content: readonly Disclosure[], options?: { isApproved: boolean }): Promise<void> | undefined;
+  /** Whether `disclose` would need no approval for this content. */
+  mayDisclose(content: Disclosure): boolean;
+  /** What a search of this folder, given by its real path, must leave out. It throws if no search may enter the folder. */
+  searchFilter(root: string): SearchFilter;
   /** Adds an image to the run's outcome. */
   attach(image: ImagePart): void;
   /**
@@ -117,6 +129,8 @@ export interface Action<Args = never> {
   positional?: readonly string[];
   /** Without it, the call may touch anything. */
   footprint?(args: Args, workspace: Workspace): Footprint;
+  /** The footprint's paths are real and absolute, or name a symlink that the action itself acts on. The gate then resolves none. */
+  hasRealPaths?: boolean;
   /** A unified diff of what the call would change, for whoever is asked to approve it. */
   preview?(args: Args, workspace: Workspace): string | undefined | Promise<string | undefined>;
   /**

@@ -15,6 +15,7 @@ import { type AgentOptions, type Children, wireAgents } from "./agents/wiring.js
 import { loadConfig } from "./config/load.js";
 import type { Config, ConfigLayer } from "./config/schema.js";
 import { type Approve, Authority } from "./gate/authority.js";
+import { Disclosures } from "./gate/disclosures.js";
 import { Gate } from "./gate/gate.js";
 import { Modes } from "./gate/modes.js";
 import { Boundary } from "./gate/outside.js";
@@ -34,6 +35,7 @@ import { rehearse } from "./rehearsal.js";
 import { Runs } from "./runs/control.js";
 import { type ExecOptions, Executor } from "./runs/executor.js";
 import { Inbox, type LateResult } from "./runs/inbox.js";
+import { runRecords } from "./runs/run-records.js";
 import { wireStore } from "./store/wiring.js";
 import { type ToolDefinition, toolDefinition } from "./tool.js";
 
@@ -127,7 +129,8 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const inbox = new Inbox(options.onResultWaiting);
   const registry = new Registry();
   const modes = new Modes(config.approvals, cautions, options.allow ?? []);
-  const authority = new Authority(modes, new Boundary(home), scope, options.approve, options.runsAskApart);
+  const disclosures = new Disclosures(home.path, runRecords(history));
+  const authority = new Authority(modes, new Boundary(home), disclosures, scope, options.approve, options.runsAskApart);
   const gate = new Gate(registry, authority);
   const compiler = new Compiler(ASSETS, checkTimeoutMs);
   const runtime =
@@ -145,7 +148,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     runtime,
     afterRun: () => void prune(),
   });
-  const runs = new Runs(history, executor.active, inbox);
+  const runs = new Runs(history, executor.active, inbox, disclosures);
   const lent = { home, config, scope, registry, authority, executor, journal, inbox };
   const agents = wireAgents({ ...options.agents, ...lent, assets: ASSETS, shell: options.shell });
   const builtIn = [

@@ -18,13 +18,24 @@ const FAULTS: Record<string, typeof FULL> = {
 /** SQLite needs this much before it can even read. */
 const LEAST_ROOM_BYTES = 64 * KiB;
 
+/** The ending of the folder beside `outputs` for output that may hold another project's text. */
+export const FOREIGN_OUTPUTS = "-outside";
+
+function keyOf(workspace: string): string {
+  return createHash("sha256").update(workspace).digest("hex").slice(0, 16);
+}
+
+export function outputsFolder(home: string, workspace: string): string {
+  return join(home, "outputs", keyOf(workspace));
+}
+
 /** Fabric's private folder, as seen from one workspace. Nothing is created until it is needed. */
 export class Home {
   readonly path: string;
   /** The workspace's real path. */
   readonly workspace: string;
   readonly workspaceKey: string;
-  /** Where this workspace's runs save output that is too long to return. Its runs may read it unasked. */
+  /** Where this workspace's runs save output that is too long to return. Reading it needs what its run's result needs. */
   readonly outputs: string;
   /** The paths that `outputPath` has given out. */
   readonly ownOutputs = new Set<string>();
@@ -40,8 +51,8 @@ export class Home {
     } catch {
       // Reads need no home. Whatever does need it says what is wrong with it.
     }
-    this.workspaceKey = createHash("sha256").update(this.workspace).digest("hex").slice(0, 16);
-    this.outputs = join(this.path, "outputs", this.workspaceKey);
+    this.workspaceKey = keyOf(this.workspace);
+    this.outputs = outputsFolder(this.path, this.workspace);
   }
 
   /** Makes sure of a folder in the home, and gives its path. */
@@ -67,7 +78,7 @@ export class Home {
 
   /** Output that may hold another project's text goes beside `outputs`, where reading it counts as outside. */
   outputPath(runId: string, isForeign = false): string {
-    const folder = this.folder("outputs", this.workspaceKey + (isForeign ? "-outside" : ""));
+    const folder = this.folder("outputs", this.workspaceKey + (isForeign ? FOREIGN_OUTPUTS : ""));
     const path = join(folder, `${runId}-${randomBytes(3).toString("hex")}.txt`);
     this.ownOutputs.add(path);
     return path;

@@ -212,7 +212,7 @@ describe.each([
   it.each([
     ["a name with a line feed", { "a\nb": "hit", c: "hit" }, {}, "a\\nb:1: hit\nc:1: hit"],
     ["a name like a row", { "1:a": "hit" }, {}, "1:a:1: hit"],
-    ["a file that turns binary", { a: lateNul, b: "hit" }, {}, "a:1: hit\nb:1: hit"],
+    ["a file with a late NUL", { a: lateNul, b: "hit" }, {}, "a:1: hit\na:20002: \0hit\nb:1: hit"],
     ["UTF-16 and a BOM", { a: utf16, b: "\ufeffhit" }, { pattern: "^hit$" }, "a:1: hit\nb:1: hit"],
     ["bytes that are not UTF-8", { a: Buffer.from("\xe9 hit", "latin1") }, {}, "a:1: \ufffd hit"],
     ["a carriage return", { a: "x\r\n", b: "x\n" }, { pattern: "\\r$" }, "a:1: x"],

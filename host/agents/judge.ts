@@ -35,6 +35,12 @@ export async function judge(
   const call = new Call(maker instanceof Run ? Object.assign(run, { id: maker.id }) : run, ref, 0);
   call.identify(await entryFor(ref, services));
   call.take(args);
+  if (ref === "pi.grep" || ref === "pi.find") {
+    const { disclosedByOwnSearch } = await import("./own-search.js");
+    // A call that is denied outright costs no walk.
+    authority.needsOf(call);
+    call.undisclosed = { content: await disclosedByOwnSearch(authority, call, signal), isAlone: false };
+  }
   signal.throwIfAborted();
   const abort = (): void => call.abort();
   signal.addEventListener("abort", abort);

@@ -98,6 +98,8 @@ export async function memoryCommand(words: string[], flags: MemoryFlags & Record
     signal: new AbortController().signal,
     progress: showProgress,
     extendDeadline() {},
+    disclose: () => undefined,
+    mayDisclose: () => true,
     call: (_, args) => recall(args),
   };
   const recall = async (args: unknown): Promise<Recalled> =>

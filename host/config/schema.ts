@@ -56,7 +56,7 @@ export const ConfigSchema = Fields({
     agent: Approval("ask", "Child agents."),
     outside: Approval(
       "ask",
-      "Paths beyond the workspace, and writes to files that grant authority. It applies on top of the risk's mode.",
+      "Paths beyond the workspace, reads of secret files, and writes to files that grant authority. It applies on top of the risk's mode.",
     ),
     refs: Type.Record(Type.String(), Choice(MODES), {
       default: {},

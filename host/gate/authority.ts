@@ -1,12 +1,17 @@
 import type { Footprint, Risk } from "../../guest-types/action.js";
-import { errorMessage, FabricError } from "../../guest-types/errors.js";
+import type { Disclosure } from "../../guest-types/disclosure.js";
+import { errorMessage } from "../../guest-types/errors.js";
 import { whenFree } from "../../guest-types/pace.js";
-import { covers, mayOverlap, pathOfResource } from "../../guest-types/resources.js";
+import { mayOverlap } from "../../guest-types/resources.js";
+import { atOnce } from "../../guest-types/steps.js";
 import { StandIns } from "../agents/stand-ins.js";
 import type { Entry } from "../registry/entry.js";
 import { type Call, cancellation } from "../runs/call.js";
-import type { Modes } from "./modes.js";
-import type { Boundary, Excursion } from "./outside.js";
+import { Denial, describe, type Needs, nobodyToAsk } from "./denial.js";
+import type { Disclosures, RecordedCall, RecordedRun } from "./disclosures.js";
+import { Grants } from "./grants.js";
+import type { Modes, Ruling } from "./modes.js";
+import { type Boundary, type Excursion, excursion } from "./outside.js";
 import { beyondScope, type Scope } from "./scope.js";
 
 export interface ApprovalRequest {
@@ -19,6 +24,8 @@ export interface ApprovalRequest {
   footprint: Footprint;
   /** Those of the resources that count as outside. */
   outside: string[];
+  /** The refs of earlier calls whose results this call would show, and that need approval. */
+  results?: string[];
   /** For a change to a file. */
   diff?: string;
   runId: string;
@@ -33,36 +40,17 @@ export type Approve = (
   options: { signal: AbortSignal },
 ) => ApprovalAnswer | "nobody" | Promise<ApprovalAnswer | "nobody">;
 
-/** What somebody must still agree to. `key` is the setting that asks about the action itself. */
-interface Needs {
-  key: string | undefined;
-  excursions: Excursion[];
-  /** The calling agent's definition wants each such call confirmed, whatever is allowed. */
-  confirmation: boolean;
-}
-
-export class Denial extends FabricError {
-  constructor({ ref, summary }: Call, reason: string, hint?: string) {
-    super("denied", `${ref}${summary && ` (${summary})`} was denied: ${reason}.`, { hint });
-  }
-}
-
-function describe({ resource, why }: Excursion): string {
-  return `${pathOfResource(resource) ?? resource} ${why}`;
-}
-
 /** Decides whether a call may run, and asks where the config says so: one question at a time, in the order of the calls. */
 export class Authority {
   readonly standIns = new StandIns();
-  readonly #grantedRefs = new Set<string>();
-  /** With `ref`, the action itself was agreed to as well, but only there. */
-  readonly #grantedAreas: { risk: Risk; area: string; ref: string | undefined }[] = [];
+  readonly #grants = new Grants();
   readonly #waiting = new Set<Call>();
   readonly #queues = new WeakMap<object, Promise<unknown>>();
 
   constructor(
     private readonly modes: Modes,
-    private readonly boundary: Boundary,
+    readonly boundary: Boundary,
+    readonly disclosures: Disclosures,
     private readonly scope: Scope | undefined,
     private readonly approver: Approve | undefined,
     private readonly runsAskApart = false,
@@ -80,18 +68,83 @@ export class Authority {
     if (missing) throw new Denial(call, `the scope does not grant ${missing}`);
     const { mode, key } = this.modes.of(call.entry as Entry);
     if (mode === "deny") throw new Denial(call, `${key} is "deny"`);
-    const all = this.modes.outside === "allow" ? [] : this.boundary.excursionsOf(footprint);
+    const { content = [], isAlone = false } = call.undisclosed ?? {};
+    const shown = isAlone ? content : [...content, ...this.#savedOutputsIn(footprint, call)];
+    const all = this.#excursionsOf(isAlone ? { outside: call.started ? [] : footprint.outside } : footprint, shown);
     if (all[0] && this.modes.outside === "deny")
       throw new Denial(call, `${describe(all[0])}, and approvals.outside is "deny"`);
-    const grantsFor = ({ resource }: Excursion) =>
-      this.#grantedAreas.filter(({ risk, area }) => risk === call.risk && covers(area, resource));
-    const isAgreedThere = all.length > 0 && all.every((trip) => grantsFor(trip).some(({ ref }) => ref === call.ref));
-    const leavesAsking = call.transient && key === `approvals.${risk}`;
-    const asks = mode === "ask" && !leavesAsking && !this.#grantedRefs.has(call.ref) && !isAgreedThere;
-    const excursions = all.filter((trip) => grantsFor(trip).length === 0);
-    const confirmation = run.caller?.needsConfirmation(call) ?? false;
-    if (!asks && !confirmation && excursions.length === 0) return undefined;
-    return { key: asks ? key : undefined, excursions, confirmation };
+    const isAgreedThere = all.length > 0 && all.every((one) => this.#grants.coversArea(one, risk, call.ref));
+    const leavesAsking = isAlone || (call.transient && key === `approvals.${risk}`);
+    const asks = mode === "ask" && !leavesAsking && !this.#grants.refs.has(call.ref) && !isAgreedThere;
+    const excursions = all.filter((one) => !this.#grants.coversArea(one, risk));
+    // One answer under a setting serves for the call and for the results that the same setting guards.
+    const answered = asks || (isAlone && call.approval === "once") ? key : undefined;
+    const results = shown.flatMap((one) => this.#guardOf(one) ?? []).filter((guard) => guard.key !== answered);
+    const denied = results.find((guard) => guard.mode === "deny");
+    if (denied) throw new Denial(call, `it would show a result of ${denied.ref}, and ${denied.key} is "deny"`);
+    const confirmation = !isAlone && (run.caller?.needsConfirmation(call) ?? false);
+    if (!asks && !confirmation && excursions.length + results.length === 0) return undefined;
+    return { key: asks ? key : undefined, excursions, results, confirmation };
+  }
+
+  /** Whether content may be shown with no question. */
+  mayDisclose(content: Disclosure): boolean {
+    if (content.kind === "result") return this.#guardOf(content) === undefined;
+    return this.#excursionsOf({}, [content]).every((one) => this.#grants.coversArea(one, "read"));
+  }
+
+  /** What a call would disclose by reading a file. */
+  disclosedByReading(file: string, call: Call): Disclosure[] {
+    const footprint = this.standIns.asJudged({ reads: [file] });
+    const excursions = this.boundary.excursionsOf(footprint).map(({ kind, resource }) => ({ kind, resource }));
+    return [...excursions, ...this.#savedOutputsIn(footprint, call)];
+  }
+
+  /** Gets the approval for content that a call is about to show. Without `isAlone`, also that for the call itself. */
+  approveDisclosure(call: Call, content: readonly Disclosure[], isAlone = true): Promise<void> | undefined {
+    call.undisclosed = { content, isAlone };
+    const record = (): undefined => {
+      call.undisclosed = undefined;
+      call.disclose(content);
+    };
+    const needs = this.needsOf(call);
+    return needs ? this.approve(call, needs)?.then(record) : record();
+  }
+
+  /** A replayed read needs what a live one would. A replayed effect is not made again, so only the files that it shows count. */
+  approveReplay(call: Call, run: RecordedRun, recorded: readonly RecordedCall[]): Promise<void> | undefined {
+    const content = recorded.flatMap((one) => this.disclosures.ofCall(run, one));
+    if (call.isEffect)
+      for (const one of content) if (one.kind === "result" && one.runId) this.#grants.runs.add(one.runId);
+    const isOwn = (one: Disclosure): boolean => one.kind === "result" && one.ref === call.ref && !one.runId;
+    return this.approveDisclosure(
+      call,
+      content.filter((one) => !isOwn(one)),
+      call.isEffect,
+    );
+  }
+
+  #excursionsOf(footprint: Footprint, shown: readonly Disclosure[]): Excursion[] {
+    if (this.modes.outside === "allow") return [];
+    const disclosed = shown.flatMap((one) => (one.kind === "result" ? [] : excursion(one.resource, "read", one)));
+    return [...this.boundary.excursionsOf(footprint), ...disclosed];
+  }
+
+  /** The setting that keeps an earlier call's result from being shown unasked, if one does. */
+  #guardOf(content: Disclosure): (Ruling & { ref: string; risk: Risk }) | undefined {
+    if (content.kind !== "result") return undefined;
+    const { ref, risk, runId } = content;
+    const ruling = this.modes.ofRecorded(ref, risk);
+    const isOpen = ruling.mode === "allow" || (ruling.mode === "ask" && this.#grants.coversResult(ref, runId));
+    return isOpen ? undefined : { ...ruling, ref, risk };
+  }
+
+  /** A run's saved output is part of its result. */
+  #savedOutputsIn({ reads = [], metadataOnly }: Footprint, { run }: Call): Disclosure[] {
+    return reads.flatMap((resource) => {
+      const id = metadataOnly ? undefined : this.boundary.runOfOutput(resource);
+      return id === undefined || id === run.id ? [] : atOnce(this.disclosures.ofRun(id));
+    });
   }
 
   /** Gives a promise only if the call must wait: for an answer, or behind an earlier call that it could overtake. */
@@ -130,10 +183,8 @@ export class Authority {
       call.approval = await this.#ask(call, needs);
       if (call.approval === "deny") throw new Denial(call, "the user did not approve it", "Do not try it another way.");
       agreed = JSON.stringify(call.footprint);
-      if (call.approval === "once") continue;
-      if (needs.excursions.length === 0) this.#grantedRefs.add(call.ref);
-      const ref = needs.key && call.ref;
-      for (const { area } of needs.excursions) this.#grantedAreas.push({ risk: call.risk, area, ref });
+      if (call.approval === "session") this.#grants.add(call, needs);
+      else if (call.isEffect) this.#grants.runs.add(call.run.id);
     }
   }
 
@@ -142,8 +193,11 @@ export class Authority {
     const args = call.amendedArgs ?? call.args;
     // A change that cannot be worked out now is still put to the approver: an earlier call may yet make it possible.
     const diff = await (async () => call.entry?.action.preview?.(args, run.workspace))().catch(() => undefined);
-    const resources = [...(footprint.reads ?? []), ...(footprint.writes ?? []), ...(footprint.unknown ? ["*"] : [])];
-    const outside = needs.excursions.map(({ resource }) => resource);
+    const resources = [
+      ...new Set([...(footprint.reads ?? []), ...(footprint.writes ?? []), ...(footprint.unknown ? ["*"] : [])]),
+    ];
+    const outside = [...new Set(needs.excursions.map(({ resource }) => resource))];
+    const results = [...new Set(needs.results.map(({ ref }) => ref))];
     const request = structuredClone({
       ref,
       args,
@@ -151,6 +205,7 @@ export class Authority {
       resources,
       footprint,
       outside,
+      ...(results.length > 0 && { results }),
       ...(diff !== undefined && { diff }),
       runId: run.caller?.runId ?? run.id,
       ...(run.caller && { agent: { id: run.caller.id, name: run.caller.name } }),
@@ -165,18 +220,4 @@ export class Authority {
     if (answer === "nobody") throw nobodyToAsk(call, needs);
     return answer === "once" || answer === "session" ? answer : "deny";
   }
-}
-
-function nobodyToAsk(call: Call, { key, excursions: [excursion], confirmation }: Needs): Denial {
-  if (confirmation) return new Denial(call, "this agent's definition wants it confirmed, and there is nobody to ask");
-  const words = [key && (key === `approvals.${call.risk}` ? call.risk : call.ref), excursion && "outside"].filter(
-    Boolean,
-  );
-  const keys = [key, excursion && "approvals.outside"].filter(Boolean);
-  const reason = `${excursion ? `${describe(excursion)}, so ` : ""}it needs approval, and there is nobody to ask`;
-  return new Denial(
-    call,
-    reason,
-    `The user can allow it with --allow ${words.join(",")}, or by setting ${keys.join(" and ")} to "allow".`,
-  );
 }

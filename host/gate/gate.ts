@@ -10,8 +10,9 @@ import { contextOf } from "../runs/call-context.js";
 import { onAbort } from "../runs/on-abort.js";
 import type { Run } from "../runs/run.js";
 import { canonicalArguments } from "./arguments.js";
-import { type Authority, Denial } from "./authority.js";
+import type { Authority } from "./authority.js";
 import { InFlight } from "./conflicts.js";
+import { Denial } from "./denial.js";
 
 const MAX_NESTING = 16;
 
@@ -75,7 +76,7 @@ export class Gate {
       if (run.listener) run.emit({ type: "call_started", runId: run.id, call: call.record });
 
       const needs = this.authority.needsOf(call);
-      const replaying = run.replay?.answer(call, () => this.authority.approve(call, this.authority.needsOf(call)));
+      const replaying = run.replay?.answer(call, (past, calls) => this.authority.approveReplay(call, past, calls));
       result = replaying instanceof Promise ? await replaying : replaying;
       if (!result) {
         const approval = this.authority.approve(call, needs);
@@ -90,6 +91,7 @@ export class Gate {
         call.started = true;
         const context = contextOf(
           call,
+          this.authority,
           (ref, nestedArgs) => this.call(run, ref, nestedArgs, call),
           (otherArgs) => this.#amend(call, otherArgs),
           () => this.#reauthorize(call),

@@ -1,6 +1,7 @@
 import { RISKS, type Risk } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { suggestName } from "../../guest-types/nearest-name.js";
+import { propertyPath } from "../../guest-types/property-name.js";
 import { type Config, MODES, type Mode } from "../config/schema.js";
 import type { Entry } from "../registry/entry.js";
 
@@ -13,6 +14,7 @@ export interface Ruling {
 }
 
 type Named = Pick<Entry, "ref" | "path">;
+type Ruled = Named & { action: Pick<Entry["action"], "risk" | "countsAs">; provider: { name: string } };
 
 function matches(pattern: string, { ref, path }: Named): boolean {
   const regex = new RegExp(
@@ -64,11 +66,16 @@ export class Modes {
     return ruling;
   }
 
+  /** For a call in the journal, whose provider may be gone. */
+  ofRecorded(ref: string, risk: Risk): Ruling {
+    return this.#rule({ ref, path: propertyPath(ref), action: { risk }, provider: { name: "" } });
+  }
+
   #allows(word: Risk | "outside"): boolean {
     return this.allowed.includes(word) || this.allowed.includes("all");
   }
 
-  #rule(entry: Entry): Ruling {
+  #rule(entry: Ruled): Ruling {
     const { risk, countsAs = [] } = entry.action;
     const configured = byPattern(this.approvals.refs, entry) ?? {
       mode: this.approvals[risk],

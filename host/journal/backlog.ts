@@ -1,12 +1,13 @@
 // What need not be on the disk at once is written a little later, so that a run which only reads never waits for it.
 import { breather, unpaced } from "../../guest-types/pace.js";
+import type { RecordedCall } from "../gate/disclosures.js";
 import type { Journal } from "./journal.js";
 
 const INTERVAL_MS = 200;
 
 export interface Writer {
   readonly journal: Journal;
-  readonly run: { id: string };
+  readonly run: { id: string; calls: readonly RecordedCall[] };
   /** Why its run's end could not be written, for as long as that is so. */
   readonly failure: unknown;
   /** Writes what is due. It never fails, and gives a promise only if it could not finish at once. */

@@ -1,6 +1,7 @@
 // The stored format, version 3. A change to what old journals hold needs a new version and a migration.
 
 import type { Footprint, ImagePart } from "../../guest-types/action.js";
+import type { Disclosure } from "../../guest-types/disclosure.js";
 import type { Scope } from "../../guest-types/scope.js";
 import type { TreeChange, TreeSide } from "../../guest-types/tree-change.js";
 import type { CallRecord, Outcome, RunStatus } from "../outcome.js";
@@ -86,6 +87,8 @@ export interface StoredCall extends CallRecord, Apart {
   images?: ImagePart[];
   /** Its result holds only what its view needs. */
   partial?: boolean;
+  /** What its result holds beyond its footprint. Absent if its handler did not say, as before version 3. */
+  discloses?: Disclosure[];
   /** The state of the file that it read. */
   stamp?: string;
   /** It announced a change, and certainly did not make it. Not before version 3. */

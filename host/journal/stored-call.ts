@@ -74,10 +74,17 @@ function isUnmade({ change, outcome, error, entry, isSurelyUnmade }: Call): bool
 
 /** A call without its arguments and its bulk. */
 export function storedCall(call: Call): StoredCall {
-  const { footprint, started, entry } = call;
+  const { footprint, started, entry, discloses } = call;
   const unmade = isUnmade(call) || undefined;
   const partial = call.isPartial || undefined;
-  return Object.assign(call.record, { footprint, started, undoable: entry?.action.undoable, unmade, partial });
+  return Object.assign(call.record, {
+    footprint,
+    started,
+    undoable: entry?.action.undoable,
+    unmade,
+    partial,
+    discloses,
+  });
 }
 
 /** Up to journal version 2, a core tool's result could hold a notice, which the call remembered. */

@@ -1,14 +1,18 @@
 import { statSync } from "node:fs";
+import { dirname } from "node:path";
 import { pathToFileURL } from "node:url";
 import Database from "libsql";
 import { errorMessage } from "../../guest-types/errors.js";
 import { atOnce } from "../../guest-types/steps.js";
 import type { Gaps } from "../../providers/memory/gaps.js";
+import { SECRET } from "../../providers/memory/guards.js";
 import { consultsMemory, type Entry, type Finding, type Origin, type Reader } from "../../providers/memory/origin.js";
 import type { Standpoint } from "../../providers/memory/protocol.js";
+import { Disclosures, type RunRecords } from "../gate/disclosures.js";
 import { rejoined } from "../journal/pieces.js";
-import { FORMAT_VERSION, type StoredRun } from "../journal/records.js";
+import { type Apart, FORMAT_VERSION, type StoredCall, type StoredRun } from "../journal/records.js";
 import { entriesOf } from "./run-entries.js";
+import { RunGuards } from "./run-guards.js";
 
 const SHOWN = "kind IN ('start', 'calls', 'end')";
 
@@ -23,7 +27,22 @@ export class JournalOrigin implements Origin {
   #seen = 0;
   #isFaulty = false;
 
-  constructor(private readonly file: string) {}
+  readonly #disclosures: Disclosures;
+
+  constructor(private readonly file: string) {
+    this.#disclosures = new Disclosures(dirname(file), {
+      find: (id) => this.#recordOf(id),
+      whole: (id, call) => this.#whole(id, call),
+    });
+  }
+
+  guardsOfRun(id: string): string[] {
+    const [run] = this.#stamps.has(id) ? this.#all<StoredRun>("SELECT * FROM runs WHERE id = ?", id) : [];
+    if (!run) return [];
+    const guards = new RunGuards(this.#disclosures, run);
+    this.#takeIn(guards, id, 0);
+    return [...guards.all];
+  }
 
   list(_: Standpoint, gaps: Gaps): ReadonlyMap<string, number> {
     try {
@@ -60,6 +79,13 @@ export class JournalOrigin implements Origin {
         seq,
         run.last,
       );
+    const guards = new RunGuards(this.#disclosures, run);
+    let guardedUpTo = 0;
+    const guardedEntriesAt = (seq: number): Entry[] | undefined => {
+      this.#takeIn(guards, id, guardedUpTo, seq);
+      guardedUpTo = Math.max(guardedUpTo, seq);
+      return this.#entriesAt(run, seq, guards);
+    };
     return {
       header: { session: id, cwd: run.workspace, created: run.started, file: this.file },
       mtime: run.ended ?? run.started,
@@ -67,7 +93,7 @@ export class JournalOrigin implements Origin {
       seal: () => id,
       *from(after): Generator<Finding> {
         for (const { seq } of rowsAfter(after)) {
-          const entries = entriesAt(seq) ?? (["damaged"] as const);
+          const entries = guardedEntriesAt(seq) ?? (["damaged"] as const);
           for (const [index, entry] of entries.entries()) {
             const resume = index === entries.length - 1 ? seq : undefined;
             yield { offset: seq, length: index, entry, resume, bytes: entry === "damaged" ? 0 : entry.text.length };
@@ -79,7 +105,34 @@ export class JournalOrigin implements Origin {
     };
   }
 
-  #entriesAt(run: StoredRun, seq: number): Entry[] | undefined {
+  #whole<Body extends Apart>(id: string, body: Body): Body {
+    return atOnce(rejoined((sql, ...parameters) => this.#all(sql, ...parameters), id, body));
+  }
+
+  /** The calls that ended in the rows after `after` and up to `last`. */
+  *#callsOf(id: string, after = 0, last = Number.MAX_SAFE_INTEGER): Generator<StoredCall> {
+    const sql = "SELECT body FROM entries WHERE run = ? AND kind = 'calls' AND seq > ? AND seq <= ? ORDER BY seq";
+    for (const { body } of this.#all<{ body: string }>(sql, id, after, last))
+      yield* (JSON.parse(body) as StoredCall[]).filter(({ outcome }) => outcome !== "running");
+  }
+
+  /** A run with a damaged row may have read anything. */
+  #takeIn(guards: RunGuards, id: string, after: number, last?: number): void {
+    try {
+      for (const call of this.#callsOf(id, after, last))
+        guards.add(call.ref === "pi.bash" ? this.#whole(id, call) : call);
+    } catch {
+      guards.all.add(SECRET);
+    }
+  }
+
+  *#recordOf(id: string): ReturnType<RunRecords["find"]> {
+    const [run] = this.#all<StoredRun>("SELECT * FROM runs WHERE id = ?", id);
+    yield;
+    return run && { ...run, calls: [...this.#callsOf(id)] };
+  }
+
+  #entriesAt(run: StoredRun, seq: number, guards?: RunGuards): Entry[] | undefined {
     const code = (): unknown => {
       const sql = "SELECT body -> 'code' AS json FROM entries WHERE run = ? AND kind = 'start'";
       const [start] = this.#all<{ json: string | null }>(sql, run.id);
@@ -97,7 +150,8 @@ export class JournalOrigin implements Origin {
       // The result of a direct call only repeats the call.
       if (!row || (row.kind === "end" && code() === null)) return [];
       return entriesOf(run, row.kind, row.body, {
-        whole: (body) => atOnce(rejoined((sql, ...parameters) => this.#all(sql, ...parameters), run.id, body)),
+        whole: (body) => this.#whole(run.id, body),
+        guards,
         isEcho: () => consultsMemory(code()) || callsHold('"ref":"memory.'),
         isForeign: () => callsHold('"outside":["'),
       });

@@ -1,9 +1,12 @@
 // A run as memory shows it: its program, each call that has ended, and its result.
+import { type Guard, SECRET } from "../../providers/memory/guards.js";
 import { consultsMemory, type Entry, operationOf, plainText } from "../../providers/memory/origin.js";
+import { programWritesSecret } from "../../providers/memory/secret-text.js";
 import type { Apart, Entries, StoredCall, StoredRun } from "../journal/records.js";
 import { TOOL_NAME } from "../tool-name.js";
+import type { RunGuards } from "./run-guards.js";
 
-function callEntry(call: StoredCall, run: StoredRun): Entry {
+function callEntry(call: StoredCall, run: StoredRun, guards: Guard[] | undefined): Entry {
   const { index, ref, outcome, summary, args, digest, result, error, startMs, footprint } = call;
   const operation = operationOf({ ref, outcome, summary });
   // Arguments that were too long are kept only as the start of their JSON.
@@ -21,6 +24,7 @@ function callEntry(call: StoredCall, run: StoredRun): Entry {
     text: [`[call ${ref}]`, given, `[${outcome}]`, ending].filter(Boolean).join("\n"),
     searchText: consultsMemory(ref) ? "" : undefined,
     operations: [operation],
+    guards,
   };
 }
 
@@ -32,6 +36,8 @@ export interface RunContext {
   isEcho(): boolean;
   /** Whether it was given other projects' text. */
   isForeign(): boolean;
+  /** The guards of its calls up to this row. Undefined if the entries are only read, and not indexed. */
+  guards: RunGuards | undefined;
 }
 
 /** The entries that one row of the journal stands for. */
@@ -39,11 +45,13 @@ export function entriesOf(
   run: StoredRun,
   kind: string,
   body: string,
-  { whole, isEcho, isForeign }: RunContext,
+  { whole, isEcho, isForeign, guards }: RunContext,
 ): Entry[] {
   if (kind === "calls") {
     const calls: Entries["calls"] = JSON.parse(body);
-    return calls.filter(({ outcome }) => outcome !== "running").map((call) => callEntry(whole(call), run));
+    return calls
+      .filter(({ outcome }) => outcome !== "running")
+      .map((call) => callEntry(whole(call), run, guards?.of(call)));
   }
   const tool = TOOL_NAME;
   if (kind === "start") {
@@ -51,9 +59,8 @@ export function entriesOf(
     if (code === undefined) return [];
     const text = [code, plainText(payloads, "π")].filter(Boolean).join("\n");
     const searchText = consultsMemory(code) ? "" : undefined;
-    return [
-      { id: "program", type: kind, role: "program", tool, time: run.started, text, searchText, operations: [{ tool }] },
-    ];
+    const own = { operations: [{ tool }], guards: programWritesSecret(code) ? [SECRET] : undefined };
+    return [{ id: "program", type: kind, role: "program", tool, time: run.started, text, searchText, ...own }];
   }
   const end: Entries["end"] = JSON.parse(body);
   const text = isForeign()
@@ -61,7 +68,18 @@ export function entriesOf(
     : (end.text ?? whole(end).text);
   const operations = [{ tool, outcome: run.status === "completed" ? "succeeded" : run.status }];
   const time = run.ended ?? run.started;
+  const searchText = isEcho() ? "" : undefined;
   return [
-    { id: "result", type: kind, role: "result", tool, time, text, searchText: isEcho() ? "" : undefined, operations },
+    {
+      id: "result",
+      type: kind,
+      role: "result",
+      tool,
+      time,
+      text,
+      searchText,
+      operations,
+      guards: guards && [...guards.all],
+    },
   ];
 }

@@ -63,7 +63,8 @@ function footprintOf(own: CoreAction, args: CoreArgs, workspace: Workspace): Foo
   const paths = [args.path ?? (own.risk === "read" ? "." : undefined)].flat();
   if (!paths.every((path) => typeof path === "string")) return { unknown: true };
   const each = paths.map((path) => own.footprint?.({ ...args, path }, workspace) ?? {});
-  return { reads: each.flatMap(({ reads = [] }) => reads), writes: each.flatMap(({ writes = [] }) => writes) };
+  const all = (field: "reads" | "writes" | "secrets"): string[] => each.flatMap((one) => one[field] ?? []);
+  return { reads: all("reads"), writes: all("writes"), secrets: all("secrets") };
 }
 
 /** The arguments in the override's terms. A field that it would pass over in silence is refused. */

@@ -1,9 +1,10 @@
 import { isRecord } from "../../guest-types/json-schema.js";
+import { secrecyOf } from "../../guest-types/protected-names.js";
 import { pathOfResource } from "../../guest-types/resources.js";
 import type { ApprovalRequest } from "../gate/authority.js";
 
 /** An approval request in words for a person. Nothing of the arguments is left out, since any part may be what matters. */
-export function describeRequest({ ref, risk, args, footprint, outside, diff, agent }: ApprovalRequest): {
+export function describeRequest({ ref, risk, args, footprint, outside, results = [], diff, agent }: ApprovalRequest): {
   title: string;
   lines: string[];
   session: string;
@@ -16,12 +17,19 @@ export function describeRequest({ ref, risk, args, footprint, outside, diff, age
       `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`.replaceAll("\n", "\n  | "),
     );
   const beyond = outside.map((resource) => `outside: ${JSON.stringify(pathOfResource(resource) ?? resource)}`);
-  const areas = new Set(
-    outside.map((resource) => (pathOfResource(resource) ? "that folder" : JSON.stringify(resource))),
-  );
+  const areaOf = (resource: string): string => {
+    const path = pathOfResource(resource);
+    if (path === undefined) return JSON.stringify(resource);
+    return footprint.secrets?.includes(resource) || secrecyOf(path) ? "that file" : "that folder";
+  };
+  const areas = new Set(outside.map(areaOf));
+  const covered = [
+    ...(areas.size > 0 ? [`every ${risk} in ${[...areas].join(" and ")}`] : []),
+    ...results.map((earlier) => `every earlier result of ${earlier}`),
+  ];
   return {
     title: `Allow ${ref} (${risk})${agent ? ` for the agent ${JSON.stringify(agent.name)}` : ""}?`,
-    lines: [...lines, ...beyond],
-    session: areas.size > 0 ? `every ${risk} in ${[...areas].join(" and ")}` : `every ${ref}`,
+    lines: [...lines, ...beyond, ...results.map((earlier) => `shows an earlier result of: ${earlier}`)],
+    session: covered.join(" and ") || `every ${ref}`,
   };
 }

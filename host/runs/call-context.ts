@@ -1,4 +1,6 @@
 import type { CallContext } from "../../guest-types/action.js";
+import type { Authority } from "../gate/authority.js";
+import { searchFilter } from "../gate/search-filter.js";
 import type { Entry } from "../registry/entry.js";
 import { type Call, cancellation } from "./call.js";
 
@@ -15,6 +17,7 @@ const SIGNAL: PropertyDescriptor = {
 /** What a handler gets. `callNested`, `amend` and `reauthorize` are the ways back into the gate. */
 export function contextOf(
   call: Call,
+  authority: Authority,
   callNested: CallContext["call"],
   amend: CallContext["amend"],
   reauthorize: CallContext["reauthorize"],
@@ -30,6 +33,10 @@ export function contextOf(
     amend,
     reauthorize,
     widen: (outside) => call.widen(outside),
+    disclose: (content, options) =>
+      options?.isApproved ? void call.disclose(content) : authority.approveDisclosure(call, content),
+    mayDisclose: (content) => authority.mayDisclose(content),
+    searchFilter: (root) => searchFilter(authority, call, root),
     attach: (image) => call.attach(image),
     progress: (message, options) => {
       if (options?.renewsDeadline) run.deadline?.renew();

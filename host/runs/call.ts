@@ -1,10 +1,12 @@
 import type { CallContext, FileChange, Footprint, ImagePart, Risk } from "../../guest-types/action.js";
 import { clip, oneLine } from "../../guest-types/clip.js";
+import type { Disclosure } from "../../guest-types/disclosure.js";
 import { type ErrorData, FabricError } from "../../guest-types/errors.js";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { keysOf } from "../../guest-types/many-keys.js";
 import { PlainCopier } from "../../guest-types/plain-value.js";
 import { hasEffect, type Reach } from "../../guest-types/resources.js";
+import { realFootprint } from "../gate/real-footprint.js";
 import type { CallOutcome, CallRecord } from "../outcome.js";
 import type { Entry } from "../registry/entry.js";
 import type { Run } from "./run.js";
@@ -47,6 +49,10 @@ export class Call implements Reach {
   /** Its result may hold only what its view needs. */
   isPartial = false;
   approval: CallRecord["approval"];
+  /** What its result holds beyond its footprint. */
+  discloses: Disclosure[] | undefined;
+  /** Content that awaits approval. With `isAlone`, the call itself needs none any more. */
+  undisclosed: { content: readonly Disclosure[]; isAlone: boolean } | undefined;
   error: ErrorData | undefined;
   /** Held, like `args`, only until the journal has it. */
   result: { value?: unknown } | undefined;
@@ -129,7 +135,9 @@ export class Call implements Reach {
 
   /** Works out the footprint from the file system as it is now. */
   locate(): void {
-    this.footprint = this.entry?.action.footprint?.(this.amendedArgs ?? this.args, this.run.workspace) ?? UNKNOWN;
+    const { workspace } = this.run;
+    const declared = this.entry?.action.footprint?.(this.amendedArgs ?? this.args, workspace) ?? UNKNOWN;
+    this.footprint = this.entry?.action.hasRealPaths ? declared : realFootprint(declared, workspace);
     if (this.#outside) this.widen(this.#outside);
   }
 
@@ -142,6 +150,11 @@ export class Call implements Reach {
   widen(outside: readonly string[]): void {
     this.#outside = [...new Set([...(this.footprint.outside ?? []), ...outside])];
     this.footprint = { ...this.footprint, outside: this.#outside };
+  }
+
+  disclose(content: readonly Disclosure[]): void {
+    this.discloses ??= [];
+    for (const one of content) this.discloses.push(one);
   }
 
   abort(): void {

@@ -13,6 +13,7 @@ import {
   type RunSummary,
   type UndoReport,
 } from "../../providers/runs/index.js";
+import type { Disclosures } from "../gate/disclosures.js";
 import { writerOf } from "../journal/backlog.js";
 import { changedPaths } from "../journal/changed-paths.js";
 import type { History } from "../journal/history.js";
@@ -71,6 +72,7 @@ function recordOf({
   partial,
   unmade,
   apart,
+  discloses,
   ...record
 }: StoredCall): RunDetails["calls"][number] {
   return record;
@@ -83,6 +85,7 @@ export class Runs implements RunControl {
     private readonly history: History,
     private readonly active: Map<string, { run: Run; finished: Promise<unknown> }>,
     private readonly inbox: Inbox,
+    private readonly disclosures: Disclosures,
   ) {}
 
   /** A program that asks is left out of the list. */
@@ -128,6 +131,8 @@ export class Runs implements RunControl {
       attach,
       amend,
       widen,
+      disclose,
+      mayDisclose,
       timeoutMs = Number.POSITIVE_INFINITY,
     }: Reader & { timeoutMs?: number } = {},
   ): Promise<RunReport> {
@@ -144,15 +149,23 @@ export class Runs implements RunControl {
         if (!this.active.has(id)) await this.history.refresh();
       }
       const [report, calls] = await paced(this.#report(id, cwd));
-      if (report.status === "running") return report;
+      const content = disclose ? await paced(this.disclosures.ofCalls(this.history.require(id), calls)) : [];
+      if (report.status === "running") {
+        // A call's summary may quote an earlier result. Looking at a run's progress is not worth a question.
+        const isOpen = content.every((one) => mayDisclose?.(one));
+        await disclose?.(isOpen ? content : []);
+        return isOpen ? report : { ...report, calls: report.calls.map((call) => ({ ...call, summary: "" })) };
+      }
       // The journal has the end a moment before the inbox has the result.
       await this.active.get(id)?.finished;
       const outside = outsideGivenBy(calls);
+      // A late result that its reader has yet to get was approved when it was made.
+      const isApproved = !agent && this.inbox.has(id);
       if (outside.length > 0) {
         widen?.(outside);
-        // A late result that its reader has yet to get was approved when it was made.
-        if (agent || !this.inbox.has(id)) await amend?.({ id });
+        if (!isApproved) await amend?.({ id });
       }
+      await disclose?.(content, { isApproved });
       if (agent) return report;
       signal?.throwIfAborted();
       for (const image of this.inbox.withdraw(id)?.images ?? []) attach?.(image);

@@ -18,6 +18,9 @@ import { type PathChange, pathChangesOf } from "./path-changes.js";
 export interface PastCall extends StoredCall {
   /** Its place among all the calls of the chain. */
   order: number;
+  madeIn: StoredRun;
+  /** The calls that it made, at any depth. Its result may hold theirs. */
+  nested: StoredCall[];
   /** No other call was in flight when it began, so it came before all later ones by design and not by chance. */
   alone: boolean;
   /** It changed something, or may have. */
@@ -134,6 +137,12 @@ function* callsOf(history: History, run: StoredRun, firstOrder: number): Steps<[
   const parentsOf = (calls: StoredCall[]) => new Set(calls.map(({ parent }) => parent));
   const [parents, parentsOfEffects] = [parentsOf(nested), parentsOf(nested.filter(hasEffect))];
   const found: [string, PastCall, PathChange[]?][] = [];
+  const below = new Map<number | undefined, StoredCall[]>();
+  for (const call of nested.toReversed()) {
+    const siblings = below.get(call.parent) ?? [];
+    for (const one of [call, ...(below.get(call.index) ?? [])]) siblings.push(one);
+    below.set(call.parent, siblings);
+  }
   let busyUntilMs = 0;
   for (const light of stored) {
     const call = withoutNotice(yield* history.whole(run.id, light));
@@ -147,7 +156,12 @@ function* callsOf(history: History, run: StoredRun, firstOrder: number): Steps<[
     const changed = call.started && (call.undoable ? change !== undefined : hasEffect(call));
     const relays = parents.has(call.index) && !hasEffect(call) && !parentsOfEffects.has(call.index);
     const order = firstOrder + found.length;
-    found.push([slots.next(call), Object.assign(call, { outcome, result, alone, changed, relays, order }), paths]);
+    const origin = { madeIn: run, nested: below.get(call.index) ?? [] };
+    found.push([
+      slots.next(call),
+      Object.assign(call, origin, { outcome, result, alone, changed, relays, order }),
+      paths,
+    ]);
     yield;
   }
   return found;

@@ -11,6 +11,7 @@ import {
 } from "../../guest-types/resources.js";
 import { each, type Steps } from "../../guest-types/steps.js";
 import { PastChildren } from "../agents/past-children.js";
+import type { RecordedCall, RecordedRun } from "../gate/disclosures.js";
 import { ReachIndex } from "../gate/reach-index.js";
 import { fileReadBy, stampOf, storedArguments } from "../journal/stored-call.js";
 import { listCalls } from "../render/failure.js";
@@ -20,7 +21,7 @@ import { ChangedProviders, type Past, type PastCall, Slots } from "./past.js";
 import type { Run } from "./run.js";
 
 type Result = { value?: unknown } | undefined;
-type Approval = () => Promise<void> | undefined;
+type Approval = (run: RecordedRun, calls: RecordedCall[]) => Promise<void> | undefined;
 
 /** Answers a resumed run's calls from its past, for as long as those answers still hold. */
 export class Replay {
@@ -72,11 +73,10 @@ export class Replay {
       const isCut = recorded.partial && !call.allowsPartial(call.isEffect ? "too large" : "to save time");
       if (isCut && call.isEffect) return this.#replay(call, recorded, true);
       if (!isCut && (recorded.result || recorded.error)) {
-        // Whoever resumes a run need not be the one who was allowed to see another project's text.
-        if (recorded.footprint.outside?.length) {
-          call.widen(recorded.footprint.outside);
-          yield approve();
-        }
+        // Whoever resumes a run need not be the one who was allowed to see this result.
+        if (recorded.footprint.outside?.length) call.widen(recorded.footprint.outside);
+        const approval = approve(recorded.madeIn, [recorded, ...recorded.nested]);
+        if (approval) yield approval;
         return this.#replay(call, recorded);
       }
       this.#refuseIfOvertaken(call, recorded);

@@ -1,4 +1,5 @@
 import { errorCode, FabricError } from "../../guest-types/errors.js";
+import type { Clearance } from "./guards.js";
 import { type ExpandArgs, PAGE } from "./inputs.js";
 import type { Entry } from "./origin.js";
 import type { Expanded, ExpandedEntry } from "./outputs.js";
@@ -12,6 +13,13 @@ import type { Row, Source } from "./store/sources.js";
 
 /** What an entry's other fields, and each operation, are taken to cost of a page. */
 const OVERHEAD_CHARS = 200;
+
+const WITHHELD = "[Withheld: this entry needs approval. Pass `withheld: true` to ask for it.]";
+
+/** A call's summary may quote what an earlier call gave. */
+function withoutText(entry: Entry): Entry {
+  return { ...entry, text: WITHHELD, operations: entry.operations.map(({ summary: _, ...call }) => call) };
+}
 
 function stale(session: string): FabricError {
   return new FabricError(
@@ -53,7 +61,7 @@ function chunkOf(row: Row, entry: Entry, start: number, end: number): ExpandedEn
   return { ...placeOf(row, entry), parentId: row.parent, type, active, runId, text: text.slice(start, end), textRange };
 }
 
-export function expand(library: Library, standpoint: Standpoint, args: ExpandArgs): Expanded {
+export function expand(library: Library, standpoint: Standpoint, args: ExpandArgs, clearance: Clearance): Expanded {
   if (!hasSelector(args)) {
     throw new FabricError(
       "invalid_arguments",
@@ -75,6 +83,8 @@ export function expand(library: Library, standpoint: Standpoint, args: ExpandArg
     limit,
   });
 
+  clearance.requireVerdicts(rows.map(({ guards }) => guards));
+
   const entries: ExpandedEntry[] = [];
   const page = (rest?: Row, offset?: number): Expanded => ({
     session: source.session,
@@ -85,7 +95,9 @@ export function expand(library: Library, standpoint: Standpoint, args: ExpandArg
       : null,
   });
   let room = maxChars;
-  for (const [row, entry] of library.read(source, rows)) {
+  for (const [row, whole] of library.read(source, rows)) {
+    const isOpen = clearance.opens(row.guards);
+    const entry = isOpen ? whole : withoutText(whole);
     const { text } = entry;
     const isFirst = entries.length === 0;
     // An entry is cut only if it is too long for a page of its own.
@@ -94,7 +106,8 @@ export function expand(library: Library, standpoint: Standpoint, args: ExpandArg
     const end = wholeCharacterAt(text, Math.min(text.length, start + room));
     if (end === start && end < text.length) return page(row);
     const calls = start === 0 ? operationsOf(source, row, entry, args) : {};
-    entries.push({ ...chunkOf(row, entry, start, end), ...calls });
+    if (isOpen) clearance.use(row.guards);
+    entries.push({ ...chunkOf(row, entry, start, end), ...calls, ...(!isOpen && { withheld: true }) });
     if (end < text.length) return page(row, end);
     room -= end - start + OVERHEAD_CHARS * (1 + (calls.operations?.length ?? 0));
   }
@@ -102,7 +115,7 @@ export function expand(library: Library, standpoint: Standpoint, args: ExpandArg
 }
 
 /** The first page of a walk. Its pages are large, since only the program sees them, and it starts no entry midway. */
-export function startWalk(library: Library, standpoint: Standpoint, args: ExpandArgs): Expanded {
+export function startWalk(library: Library, standpoint: Standpoint, args: ExpandArgs, clearance: Clearance): Expanded {
   const everything = hasSelector(args) ? {} : { entryRange: {} };
-  return expand(library, standpoint, { maxChars: PAGE.mostChars, ...args, ...everything, textOffset: 0 });
+  return expand(library, standpoint, { maxChars: PAGE.mostChars, ...args, ...everything, textOffset: 0 }, clearance);
 }

@@ -11,6 +11,9 @@ const MESSAGES = {
   cut_traces: "Results list only some of their calls. The scope `project` has the rest while their runs are kept.",
   slow_entries: "Entries are too long for this pattern to finish on.",
   too_many_hits: "At least this many more entries match than are kept. Narrow the query to reach them.",
+  withheld: "Entries hold results that need approval. Pass `withheld: true` to ask for it, and to search them too.",
+  secret_files:
+    "Entries may hold a secret file's content, which is never indexed. To read one, with approval, pass `withheld: true` to memory.expand.",
   changed_since: "Hits have left their sources since they were ranked.",
 } as const;
 

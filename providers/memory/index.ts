@@ -4,13 +4,16 @@ import { IndexProcess } from "./index-process.js";
 import { ExpandInput, RecallInput, SessionsInput } from "./inputs.js";
 import { ExpandedEntry, ExpandOutput, RecallOutput, SessionsOutput, WalkOutput } from "./outputs.js";
 import { piEnvironment } from "./pi/folders.js";
-import { type Conversation, ELSEWHERE, EVERY_PROJECT, type Question } from "./protocol.js";
+import { type Answer, type Conversation, ELSEWHERE, EVERY_PROJECT, type Question, UNJUDGED } from "./protocol.js";
 import { recallView } from "./recall-view.js";
 
 const SYSTEM_ERROR = /^E[A-Z]+$/;
 
 /** All that these actions use of their context. */
-export type Asker = Pick<CallContext, "runId" | "signal" | "progress" | "extendDeadline" | "call">;
+export type Asker = Pick<
+  CallContext,
+  "runId" | "signal" | "progress" | "extendDeadline" | "call" | "disclose" | "mayDisclose"
+>;
 
 export interface MemoryHost {
   /** The project. A child agent's folder may be a part of it, a worktree, or another project altogether. */
@@ -32,6 +35,7 @@ function footprint({ scope }: { scope?: string }): Footprint {
 
 export function createMemoryProvider(host: MemoryHost): Provider {
   const index = new IndexProcess(host.script, host.args);
+  const knownGuards = new Set<string>();
 
   /** A failure comes as `error` beside the fields of an empty answer. */
   async function answer(question: Question, context: Asker, empty: object): Promise<unknown> {
@@ -44,19 +48,36 @@ export function createMemoryProvider(host: MemoryHost): Provider {
       isHeld = true;
       context.progress(message);
     };
+    let given: Answer;
     try {
       await host.flush();
-      const standpoint = { workspace, runId, conversation: host.conversation(), piEnvironment: piEnvironment() };
-      return await index.ask({ ...question, standpoint }, { signal, progress });
+      const verdicts = Object.fromEntries(
+        [...knownGuards].map((guard) => [guard, context.mayDisclose(JSON.parse(guard))]),
+      );
+      const standpoint = {
+        workspace,
+        runId,
+        conversation: host.conversation(),
+        piEnvironment: piEnvironment(),
+        verdicts,
+      };
+      given = (await index.ask({ ...question, standpoint }, { signal, progress })) as Answer;
     } catch (thrown) {
       signal.throwIfAborted();
       const { code, message, details } = toErrorData(thrown);
+      if (code === UNJUDGED) {
+        for (const guard of (details as Pick<Answer, "guards">).guards) knownGuards.add(guard);
+        return answer(question, context, empty);
+      }
+      await context.disclose([]);
       const fault = code === "index_unavailable" || SYSTEM_ERROR.test(code) ? host.fault() : undefined;
       if (fault) return { ...empty, error: { code: "index_unavailable", message: fault } };
       if (code !== ELSEWHERE) return { ...empty, error: { code, message, ...details } };
       // Only the index knows whose a session is. Asking again in the wider scope puts the call to the gate as it is.
       return context.call(`memory.${question.action}`, { ...question.args, ...details, scope: "global" });
     }
+    await context.disclose(given.guards.map((guard) => JSON.parse(guard)));
+    return given.result;
   }
 
   const reading = { risk: "read", footprint } as const;

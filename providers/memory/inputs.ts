@@ -1,5 +1,5 @@
 import { type Static, type TSchema, Type } from "@sinclair/typebox";
-import { Choice, Fields, Limit } from "../../guest-types/fields.js";
+import { Choice, Fields, Flag, Limit } from "../../guest-types/fields.js";
 
 export const PAGE = { hits: 10, mostHits: 100, sessions: 20, chars: 20_000, mostChars: 1_000_000 } as const;
 
@@ -59,6 +59,8 @@ const Scope = Type.Optional(
   }),
 );
 
+const Withheld = Flag("Ask for approval of the entries that are otherwise withheld.");
+
 export const RecallInput = Fields({
   query: Text("Without it, the newest entries that pass the filters.", ["q", "text", "search", "pattern"]),
   queryMode: Type.Optional(
@@ -93,6 +95,7 @@ export const RecallInput = Fields({
     minimum: 1,
     "x-aliases": ["limit", "max", "maxResults"],
   }),
+  withheld: Withheld,
   cursor: Text("Set by `next`."),
 });
 
@@ -117,6 +120,7 @@ export const ExpandInput = Fields({
   textOffset: Count("Where to start in the first entry's text, as a hit gives it."),
   maxChars: Count(`The most text in a page; ${PAGE.chars} by default.`, { minimum: 2, maximum: PAGE.mostChars }),
   scope: Type.Optional(Choice(["project", "global"], { description: "Set by `follow`.", ...spelled(WIDE_SCOPES) })),
+  withheld: Withheld,
   pin: Text("Set by `follow` and `next`."),
   cursor: Text("Set by `next`."),
 });

@@ -1,6 +1,7 @@
 // What the index needs from a kind of history: Pi's files, or Fabric's journal.
 import { isRecord } from "../../guest-types/json-schema.js";
 import type { Gaps } from "./gaps.js";
+import type { Guard } from "./guards.js";
 import type { Role } from "./inputs.js";
 import type { Standpoint } from "./protocol.js";
 
@@ -30,6 +31,14 @@ export interface Entry {
   isTraceCut?: boolean;
   /** The run whose result it reports. */
   runId?: string;
+  /** The approvals that its text needs. */
+  guards?: Guard[];
+  /** The ids of its tool calls whose results may hold a secret file's content. */
+  secretCalls?: string[];
+  /** The id of the tool call whose result it is. */
+  answers?: string;
+  /** A run that it reports on, whose guards are therefore its own. */
+  guardedLike?: string;
 }
 
 /** Where an entry lies in its source. The numbers mean something only to the origin. */
@@ -66,6 +75,8 @@ export interface Origin {
   /** Whether a source that was not listed, since another host found it, is still as it was. */
   isIntact(key: string, stamp: number): boolean;
   open(key: string): Reader;
+  /** The guards of a run's result. There are none if this origin does not have the run. */
+  guardsOfRun?(id: string): Guard[];
 }
 
 /** A search of memory would otherwise find itself, and keep alive the text that it once returned. */

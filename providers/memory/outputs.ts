@@ -71,6 +71,7 @@ export const ExpandedEntry = Fields({
   text: Type.String(),
   textRange: Fields({ start: Type.Integer(), end: Type.Integer(), total: Type.Integer(), complete: Type.Boolean() }),
   runId: Type.Optional(Type.String()),
+  withheld: Type.Optional(Type.Boolean({ description: "Its text needs approval, and `text` says how to ask." })),
   operations: Type.Optional(Type.Array(Operation)),
   operationCount: Type.Optional(Type.Integer()),
 });

@@ -16,6 +16,8 @@ export interface Standpoint {
   runId: string;
   conversation: Conversation;
   piEnvironment: { agentDir: string; sessionDir: string | undefined };
+  /** For each guard that the host knows of, whether its entries may be shown unasked. */
+  verdicts: Record<string, boolean>;
 }
 
 export type Question =
@@ -29,6 +31,16 @@ export type Response = { progress: string } | { value: unknown } | { error: Erro
 
 /** The code of the answer to a request that names another project's session without the scope `global`. */
 export const ELSEWHERE = "elsewhere";
+
+/** The code of the answer to a request that meets guards for which it has no verdict. */
+export const UNJUDGED = "unjudged";
+
+/** The `value` of a response. */
+export interface Answer {
+  result: unknown;
+  /** The guards of the entries that the result depends on. */
+  guards: string[];
+}
 
 export const SESSION_SCOPE = "session:";
 

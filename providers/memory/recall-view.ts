@@ -1,8 +1,13 @@
-import type { Hit, Recalled } from "./outputs.js";
+import type { Gap, Hit, Recalled } from "./outputs.js";
 
 function hitLines({ role, tool, timestamp, cwd, snippet, operationAddresses, follow }: Hit): string {
   const about = [timestamp.slice(0, 16), role, tool, cwd && `in ${cwd}`, ...(operationAddresses ?? [])].filter(Boolean);
   return `${about.join(" ")}: ${snippet.replace(/\s+/g, " ")}\n  ${follow.ref}(${JSON.stringify(follow.args)})`;
+}
+
+function gapLine({ reason, message, count, examples }: Gap): string {
+  const places = reason === "secret_files" ? ` Sessions and entry ids: ${examples.join(", ")}` : "";
+  return `Not searched (${count}): ${message}${places}`;
 }
 
 /** Each hit with the call that reads it. The model's next program cannot reach this result, so the calls are whole. */
@@ -13,7 +18,7 @@ export function recallView(recalled: Recalled): unknown {
   return [
     `${hits.length} of ${total} hits in ${entries} entries of ${sessions} sessions (scope: ${scope}).`,
     ...hits.map(hitLines),
-    ...gaps.map(({ message, count }) => `Not searched (${count}): ${message}`),
+    ...gaps.map(gapLine),
     ...(next ? [`More: ${next.ref}(${JSON.stringify(next.args)})`] : []),
   ].join("\n");
 }

@@ -1,4 +1,5 @@
 import { Gaps } from "./gaps.js";
+import type { Clearance } from "./guards.js";
 import { PAGE, type RecallArgs } from "./inputs.js";
 import type { Entry } from "./origin.js";
 import type { Hit, Recalled } from "./outputs.js";
@@ -10,6 +11,7 @@ import { parseQuery, type Query } from "./search/query.js";
 import { rank } from "./search/rank.js";
 import { hashOf, keepRanking, keptRanking, type Ranking } from "./search/rankings.js";
 import { snippetOf } from "./search/snippet.js";
+import { withheldGuards } from "./search/withheld.js";
 import { addressOf, placeOf } from "./selection.js";
 import type { Library } from "./store/library.js";
 import type { Row, Source } from "./store/sources.js";
@@ -29,6 +31,7 @@ function hitOf(
     entryIds: [row.name],
     pin: pinOf(source),
     ...(!isOwn && { scope: "global" }),
+    ...(args.withheld && { withheld: true }),
   };
   const addresses = entry.operations.flatMap((call, index) =>
     passesFilters(call, entry, args) ? [addressOf(row, index)] : [],
@@ -43,7 +46,7 @@ function hitOf(
   };
 }
 
-export function recall(library: Library, standpoint: Standpoint, args: RecallArgs): Recalled {
+export function recall(library: Library, standpoint: Standpoint, args: RecallArgs, clearance: Clearance): Recalled {
   const { database } = library;
   const { cursor, pageSize = PAGE.hits, ...given } = args;
   const asked = { ...given, scope: args.scope ?? (standpoint.conversation.file ? "session" : "project") };
@@ -51,9 +54,10 @@ export function recall(library: Library, standpoint: Standpoint, args: RecallArg
   const view = viewOf(library, standpoint, asked);
   const question = hashOf([standpoint.workspace, Object.entries(asked).sort()]);
   const [token, offset] = cursor?.split(".") ?? [];
+  const closed = withheldGuards(database, view, clearance, args.withheld === true);
   const ranking: Ranking = token
     ? keptRanking(database, token, question)
-    : { question, hits: rank(library, view, query, args), gaps: view.gaps.list };
+    : { question, hits: rank(library, view, query, args, closed), gaps: view.gaps.list };
 
   const gaps = new Gaps(structuredClone(ranking.gaps));
   const hits: Hit[] = [];
@@ -64,8 +68,12 @@ export function recall(library: Library, standpoint: Standpoint, args: RecallArg
     // Whatever a cursor says, a hit comes only from a source in this request's scope.
     const source = row && view.sources.find((candidate) => candidate.id === row.source);
     if (!source) gaps.add("changed_since", undefined);
-    else
+    // The ranking may have been made under an approval that this request lacks.
+    else if (!clearance.opens(row.guards)) gaps.add("withheld", undefined);
+    else {
+      clearance.use(row.guards);
       for (const read of library.read(source, [row])) hits.push({ ...hitOf(read, source, view, query, args), score });
+    }
   }
   const nextCursor = position < ranking.hits.length && `${token || keepRanking(database, ranking)}.${position}`;
   return {

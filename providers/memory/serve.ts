@@ -1,8 +1,9 @@
 // The index's process. It is synchronous throughout: the host asks one thing at a time, and cancels by killing it.
 import { errorCode, errorMessage, FabricError, toErrorData } from "../../guest-types/errors.js";
 import { expand, startWalk } from "./expand.js";
+import { Clearance } from "./guards.js";
 import type { Origin } from "./origin.js";
-import type { Request, Response } from "./protocol.js";
+import type { Answer, Request, Response } from "./protocol.js";
 import { recall } from "./recall.js";
 import { listSessions } from "./sessions.js";
 import { IndexDatabase, OutdatedIndex } from "./store/database.js";
@@ -23,10 +24,14 @@ function isDamage(error: unknown): boolean {
   );
 }
 
-function dispatch(library: Library, { standpoint, ...question }: Request): unknown {
-  if (question.action === "recall") return recall(library, standpoint, question.args);
-  if (question.action === "sessions") return listSessions(library, standpoint, question.args);
-  return (question.action === "walk" ? startWalk : expand)(library, standpoint, question.args);
+function dispatch(library: Library, { standpoint, ...question }: Request): Answer {
+  if (question.action === "sessions") return { result: listSessions(library, standpoint, question.args), guards: [] };
+  const clearance = new Clearance(standpoint.verdicts, question.args.withheld === true);
+  const result =
+    question.action === "recall"
+      ? recall(library, standpoint, question.args, clearance)
+      : (question.action === "walk" ? startWalk : expand)(library, standpoint, question.args, clearance);
+  return { result, guards: [...clearance.used] };
 }
 
 export function serve(indexFile: string, origins: Origin[]): void {

@@ -9,7 +9,8 @@ import { refuseDamagedText } from "./damaged-text.js";
 import { Envelope } from "./envelope.js";
 import { missingPathHint } from "./missing-path.js";
 import { onFirstUse } from "./on-first-use.js";
-import { absolutePath, PathField, realPathOf, writesFile } from "./paths.js";
+import { absolutePath, PathField, realPathOf } from "./paths.js";
+import { readsFile } from "./secret-files.js";
 
 const spellings = (stem: string): string[] => ["", "String", "Str", "Content", "Value"].map((ending) => stem + ending);
 
@@ -54,7 +55,12 @@ export const edit = defineAction({
   positional: ["path", "oldText", "newText"],
   input: EditInput,
   output: Envelope(Fields({ diff: Type.String(), patch: Type.String(), firstChangedLine: Type.Integer() })),
-  footprint: writesFile,
+  // Its diff, and the advice when it fails, show the file's content.
+  footprint(args, workspace) {
+    const footprint = readsFile(args, workspace);
+    return { ...footprint, writes: footprint.reads };
+  },
+  hasRealPaths: true,
   undoable: true,
   // `patch` and `diff` say the same.
   view: (result) => ({ ...result, details: result.details && { ...result.details, patch: undefined } }),

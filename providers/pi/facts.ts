@@ -15,6 +15,8 @@ export interface Fact {
   lossy?: string;
   /** Files and folders that a search could not open. */
   unreadable?: string[];
+  /** Files and folders that a search left out, because reading them needs approval. */
+  withheld?: string[];
   /** A folder whose names `pi.ls` gave. */
   listed?: string;
 }
@@ -30,8 +32,15 @@ export function recalled<Kind extends keyof Fact>(
   return (remembered as Fact[]).flatMap((fact) => (fact[kind] === undefined ? [] : [fact[kind]])) as never;
 }
 
+const SKIPPED = {
+  unreadable: "These could not be read, so they were not searched",
+  withheld: "These may hold secrets, so they were not searched. To ask for approval, give one as the `path`",
+};
+
 export function caveats(remembered: readonly unknown[]): string[] {
-  const paths = recalled({ remembered }, "unreadable").flat();
-  const unreadable = [...new Set(paths.map((path) => path.replace(/(?<=.)\/$/, "")))];
-  return unreadable.length > 0 ? [`These could not be read, so they were not searched: ${listNames(unreadable)}.`] : [];
+  return (["unreadable", "withheld"] as const).flatMap((kind) => {
+    const paths = recalled({ remembered }, kind).flat();
+    const names = [...new Set(paths.map((path) => path.replace(/(?<=.)\/$/, "")))];
+    return names.length > 0 ? `${SKIPPED[kind]}: ${listNames(names)}.` : [];
+  });
 }

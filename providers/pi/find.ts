@@ -11,7 +11,9 @@ import { absolutePath, PathField, pathForResult, readsTree, realPathOf, searchRo
 
 export const SHOWN_PATHS = 1000;
 export const PATTERN_ALIASES = ["query", "regex", "search", "q", "expression", "text"];
-const walking = onFirstUse(() => Promise.all([import("./walk.js"), import("./globs.js")]));
+const walking = onFirstUse(() =>
+  Promise.all([import("./walk.js"), import("./globs.js"), import("./search-bounds.js")]),
+);
 
 export const find = defineAction({
   description: `Find files and folders by glob, one path on each line. Folders end in a slash. Skips what .gitignore names. Returned as it is, ${SHOWN_PATHS} paths are shown.`,
@@ -28,15 +30,22 @@ export const find = defineAction({
   }),
   output: Lines,
   footprint: readsTree,
+  hasRealPaths: true,
   view: pathsView(SHOWN_PATHS, "results"),
   async run(args, context) {
     const { pattern, path = "." } = args;
-    const [[{ walk }, { parseGlob }]] = await Promise.all([walking(), pendingUnder(realPathOf(path, context))]);
+    const [[{ walk }, { parseGlob }, { SearchBounds }]] = await Promise.all([
+      walking(),
+      pendingUnder(realPathOf(path, context)),
+    ]);
     const { root } = searchRoot(path, context, true);
     const folder = pathForResult(path, context);
     const place = { root, asNamed: absolutePath(path, context), cwd: context.cwd };
     const ignoreCase = pattern === pattern.toLowerCase();
     const glob = await inSlices(parseGlob(pattern, place, { ignoreCase }), context.signal);
+    const bounds = new SearchBounds(root, context.searchFilter(root), glob);
+    const withheld = [...bounds.withheld].map((one) => listedPath(folder, one));
+    if (withheld.length > 0) remember(context, { withheld });
     return listUpTo(args, SHOWN_PATHS, context, async (extent) => {
       const listing = new Listing(extent);
       let count = 0;
@@ -45,7 +54,7 @@ export const find = defineAction({
         if (!listing.overLimit) listing.add(listedPath(folder, found));
         return !listing.overLimit;
       };
-      const unreadable = await inSlices(walk(root, glob, visit), context.signal);
+      const unreadable = await inSlices(walk(root, bounds.narrowed(glob), visit), context.signal);
       if (unreadable.length > 0) remember(context, { unreadable: unreadable.map((one) => listedPath(folder, one)) });
       return listing;
     });

@@ -19,6 +19,14 @@ export interface Glob {
   mayNameFolderIn(folders: readonly string[]): boolean;
 }
 
+export const EVERYTHING: Glob = {
+  matches: () => true,
+  mayLieIn: () => true,
+  baseNames: [],
+  namesFolder: () => false,
+  mayNameFolderIn: () => false,
+};
+
 /** The folder that is searched: its real path, its path as the call gave it, and the workspace. */
 export interface SearchPlace {
   root: string;

@@ -23,6 +23,8 @@ interface Options extends Extent {
 /** Makes a search's result from its rows, which must come in order. */
 export class GrepLines extends Listing {
   matches = 0;
+  /** The files that had rows, as ripgrep named them. The last may be the one that went over the limit. */
+  readonly files: string[] = [];
   #lastMatch = { file: "", line: 0 };
 
   constructor(private readonly options: Options) {
@@ -33,6 +35,7 @@ export class GrepLines extends Listing {
   addRows(file: string, rows: readonly string[]): boolean {
     const { limit, around, filesOnly, pathOf } = this.options;
     const name = pathOf(file);
+    if (this.files.at(-1) !== file) this.files.push(file);
     for (const row of filesOnly ? rows.slice(0, 1) : rows) {
       const at = markOf(row);
       const mark = row[at];

@@ -8,6 +8,7 @@ import { matchesView, SHOWN_MATCHES } from "./grep-view.js";
 import { Lines, listUpTo, pathsView } from "./listing.js";
 import { onFirstUse } from "./on-first-use.js";
 import { PathField, readsTree, realPathOf } from "./paths.js";
+import { readsFile } from "./secret-files.js";
 
 const searching = onFirstUse(() => import("./search.js"));
 
@@ -41,7 +42,11 @@ export const grep = defineAction({
   positional: ["pattern", "path", "limit"],
   input: GrepInput,
   output: Lines,
-  footprint: readsTree,
+  footprint({ path = "." }, workspace) {
+    const footprint = readsTree({ path }, workspace);
+    return footprint.reads?.[0]?.endsWith("/**") ? footprint : readsFile({ path }, workspace);
+  },
+  hasRealPaths: true,
   view: (text, args, context) =>
     (args.filesOnly ? pathsView(SHOWN_PATHS, "results") : matchesView)(text, args, context),
   async run(args, context) {

@@ -1,12 +1,10 @@
-import { readFileSync, statSync } from "node:fs";
 import { LIMITS, MiB } from "../../guest-types/limits.js";
 import type { Steps } from "../../guest-types/steps.js";
+import { textOfFile } from "./small-file.js";
 import { anyLastName, PathPattern } from "./wildcards.js";
 
 const RULES_IN_BLOCK = 32;
-const MAX_FILE_BYTES = 16 * MiB;
 const MAX_REMEMBERED_CHARS = MiB;
-const NOTHING = Buffer.alloc(0);
 
 interface Rule {
   pattern: PathPattern;
@@ -25,20 +23,6 @@ function ruleOf(line: string): Rule[] {
   // For git, nothing matches a rule with an empty name in it, such as `//dist`, or one that ends in a lone backslash.
   if (pattern === "" || text.includes("//") || line.slice(text.length).trim() === "\\") return [];
   return [{ pattern: new PathPattern(pattern), ignores: !text.startsWith("!"), foldersOnly: text.endsWith("/") }];
-}
-
-/** Empty unless it is a plain file that can be read: opening a pipe could block for ever. */
-export function bytesOfFile(path: string): Buffer {
-  try {
-    const stats = statSync(path, { throwIfNoEntry: false });
-    return stats?.isFile() && stats.size <= MAX_FILE_BYTES ? readFileSync(path) : NOTHING;
-  } catch {
-    return NOTHING;
-  }
-}
-
-export function textOfFile(path: string): string {
-  return bytesOfFile(path).toString();
 }
 
 const byText = new Map<string, IgnoreFile>();

@@ -50,6 +50,7 @@ export const ls = defineAction({
   footprint: ({ path = "." }, workspace) => ({
     reads: [`${fileResource(realPathOf(path, workspace)).replace(/\/$/, "")}/*`],
   }),
+  hasRealPaths: true,
   view: pathsView(SHOWN_ENTRIES, "entries"),
   async run(args, context) {
     await pendingUnder(realPathOf(args.path ?? ".", context));

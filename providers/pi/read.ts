@@ -7,7 +7,6 @@ import { FabricError } from "../../guest-types/errors.js";
 import { Fields, Flag, Limit } from "../../guest-types/fields.js";
 import { formatBytes, LIMITS, MiB } from "../../guest-types/limits.js";
 import { inSlices, isBusy } from "../../guest-types/pace.js";
-import { fileResource } from "../../guest-types/resources.js";
 import { STEP_ITEMS, type Steps } from "../../guest-types/steps.js";
 import { Full, MAX_BYTES, MAX_LINES, SMALL_FILE_BYTES } from "./caps.js";
 import { remember } from "./facts.js";
@@ -17,6 +16,7 @@ import { LineWindow, type WindowRequest } from "./line-window.js";
 import { missingPathHint } from "./missing-path.js";
 import { absolutePath, PathField, realPathOf, requireRegularFile } from "./paths.js";
 import { readView } from "./read-view.js";
+import { readsFile } from "./secret-files.js";
 import { decoded, joined } from "./text-bytes.js";
 
 /** Room below the limit on values for what a value costs beside its characters. */
@@ -41,7 +41,8 @@ export const read = defineAction({
   positional: ["path"],
   input: ReadInput,
   output: Type.String(),
-  footprint: ({ path }, workspace) => ({ reads: [fileResource(realPathOf(path, workspace))] }),
+  footprint: readsFile,
+  hasRealPaths: true,
   view: readView,
   run(args, context) {
     const real = realPathOf(args.path, context);

@@ -1,12 +1,14 @@
 // Which of git's ignore rules hold in a folder. `find` applies them itself, and `grep` has ripgrep apply the same.
 import { isUtf8 } from "node:buffer";
 import { existsSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { atOnce, type Steps } from "../../guest-types/steps.js";
-import { bytesOfFile, type IgnoreFile, readIgnoreFile, textOfFile, verdictOf } from "./ignore-file.js";
+import { gitFoldersOf } from "./git-folders.js";
+import { type IgnoreFile, readIgnoreFile, verdictOf } from "./ignore-file.js";
+import { bytesOfFile } from "./small-file.js";
 
 /** ripgrep takes either for the top of a repository. */
-const MARKS = [".git", ".jj"];
+export const MARKS = [".git", ".jj"];
 
 /** The rules that hold in a folder, strongest first. Each file counts paths from its `start` among the `folders`. */
 export interface IgnoreRules {
@@ -17,12 +19,7 @@ export interface IgnoreRules {
 
 const holds = (folder: string) => (name: string) => existsSync(join(folder, name));
 
-/** In a linked worktree or a submodule, `.git` is a file that names the real folder. */
-function excludeFile(top: string): string {
-  const named = /^gitdir: (.*)/.exec(textOfFile(join(top, ".git")))?.[1];
-  const own = resolve(top, named ?? ".git");
-  return resolve(own, named ? textOfFile(join(own, "commondir")).trim() : "", "info/exclude");
-}
+const excludeFile = (top: string): string => join(gitFoldersOf(top).common, "info/exclude");
 
 export function isIgnored({ folders, files }: IgnoreRules, name: string, isFolder: boolean): boolean {
   for (const { file, start } of files) {

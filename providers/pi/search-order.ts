@@ -26,11 +26,15 @@ export interface TreeSearch extends Extent {
   signal: AbortSignal;
 }
 
-/** In the order of `--sort=path`: a name at a time, by its bytes. */
+/** Sorts as `--sort=path` does: a name at a time, by its bytes. */
+export function pathKey(path: string): string {
+  return Buffer.from(path.replaceAll("/", "\0")).toString("latin1");
+}
+
 function* inPathOrder(files: Map<string, string[]>, lines: GrepLines): Steps<GrepLines> {
   const keyed: { key: string; file: string }[] = [];
   for (const file of files.keys()) {
-    if (keyed.push({ file, key: Buffer.from(file.replaceAll("/", "\0")).toString("latin1") }) % STEP_ITEMS === 0) yield;
+    if (keyed.push({ file, key: pathKey(file) }) % STEP_ITEMS === 0) yield;
   }
   for (const { file } of yield* sorted(keyed, (a, b) => (a.key < b.key ? -1 : 1))) {
     for (const rows of files.get(file) as string[]) {

@@ -22,6 +22,7 @@ export const write = defineAction({
   }),
   output: Envelope(Type.Null()),
   footprint: writesFile,
+  hasRealPaths: true,
   undoable: true,
   async preview({ path, content }, workspace) {
     const { diffInSteps } = await import("../../guest-types/text-diff.js");

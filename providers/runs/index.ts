@@ -46,7 +46,10 @@ export type UndoReport = Static<typeof UndoReport>;
 
 /** The call that asks for a result. A child agent is not the reader for whom a late result is meant. */
 export type Reader = Partial<
-  Pick<CallContext, "cwd" | "runId" | "signal" | "agent" | "attach" | "amend" | "widen" | "reauthorize">
+  Pick<
+    CallContext,
+    "cwd" | "runId" | "signal" | "agent" | "attach" | "amend" | "widen" | "reauthorize" | "disclose" | "mayDisclose"
+  >
 >;
 
 export interface RunControl {
@@ -157,6 +160,7 @@ export function createRunsProvider(control: RunControl): Provider {
         input: Fields({ id: Type.Optional(id) }),
         risk: "write",
         output: UndoReport,
+        hasRealPaths: true,
         footprint(args, { runId }) {
           const id = args.id ?? control.lastChanger(runId);
           return id === undefined ? { writes: ["runs:list"] } : footprint("writes", true)({ id });

@@ -32,14 +32,14 @@ export async function judged(
     cwd,
     `${input[field] || "."}`.trim().replace(/^~(?=$|\/)/, () => env.HOME ?? "~"),
   ).trim();
-  const { pattern, content, old_string: oldText, new_string: newText, replace_all: all } = input;
+  const { pattern, glob, content, old_string: oldText, new_string: newText, replace_all: all } = input;
   const rest =
     tool === "Write"
       ? { content }
       : tool === "Edit"
         ? { edits: [{ oldText, newText, all }] }
         : pattern
-          ? { pattern }
+          ? { pattern, ...(glob !== undefined && { glob }) }
           : {};
   await judge(`pi.${name}`, { path, ...rest }, signal);
   return { ...input, [field]: path };

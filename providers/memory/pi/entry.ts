@@ -1,6 +1,9 @@
 // Turns a line of Pi's session format into an entry. Any field may be missing or of another type.
 import { isRecord } from "../../../guest-types/json-schema.js";
+import { SECRET } from "../guards.js";
 import { consultsMemory, type Entry, type Operation, operationOf, plainText } from "../origin.js";
+import { commandNamesSecret, showsSecret } from "../secret-text.js";
+import { guardsOfTraced, readsSecret, writesSecret } from "./guards.js";
 
 type Fields = Record<string, unknown>;
 type Content = Omit<Entry, "id" | "parentId" | "type" | "time" | "operations"> & { operations?: Operation[] };
@@ -27,23 +30,35 @@ function assistant({ content, errorMessage }: Fields): Content {
   const withError = (shown: unknown): string => [contentText(shown), textOf(errorMessage)].filter(Boolean).join("\n");
   const searched = blocks.filter((block) => !consultsMemory(fieldsOf(block.arguments).code));
   const searchText = searched.length < blocks.length ? withError(searched) : undefined;
-  return { role: "assistant", tool: operations[0]?.tool, text: withError(content), searchText, operations };
+  const calls = blocks.filter(({ type }) => type === "toolCall");
+  return {
+    role: "assistant",
+    tool: operations[0]?.tool,
+    text: withError(content),
+    searchText,
+    operations,
+    guards: calls.some(writesSecret) ? [SECRET] : undefined,
+    secretCalls: calls.filter(readsSecret).map(({ id }) => textOf(id)),
+  };
 }
 
 /** What `fabric_exec` records of a run, in a tool's result or in the message that brings a late one. */
 function traced(content: Content, details: unknown): Content {
-  const { runId, calls, callCount } = fieldsOf(details);
+  const { runId, id, calls, callCount } = fieldsOf(details);
   const nested = recordsOf(calls).flatMap(({ ref, ...call }) =>
     typeof ref === "string" ? [operationOf({ ref, ...call })] : [],
   );
   if (typeof runId === "string") content.runId = runId;
+  // The message that brings a late result has the run's id as `id`.
+  content.guardedLike = textOf(runId ?? id) || undefined;
+  content.guards = [...recordsOf(calls).flatMap(guardsOfTraced), ...(showsSecret(content.text) ? [SECRET] : [])];
   if (nested.length > 0) content.isTraceCut = Number(callCount) > nested.length;
   if (nested.some(({ ref }) => consultsMemory(ref))) content.searchText = "";
   content.operations = [...nested, ...(content.operations ?? [])];
   return content;
 }
 
-function toolResult({ toolName, content, details, nestedCalls, isError }: Fields): Content {
+function toolResult({ toolName, toolCallId, content, details, nestedCalls, isError }: Fields): Content {
   const tool = textOf(toolName);
   const { calls, status } = fieldsOf(details);
   // Pi's own list repeats the calls that Fabric recorded.
@@ -54,7 +69,10 @@ function toolResult({ toolName, content, details, nestedCalls, isError }: Fields
     { tool, outcome: isError ? failure : "succeeded" },
   ];
   const isTraceCut = fieldsOf(nestedCalls).complete === false;
-  return traced({ role: "toolResult", tool, text: contentText(content), operations, isTraceCut }, details);
+  return traced(
+    { role: "toolResult", tool, text: contentText(content), operations, isTraceCut, answers: textOf(toolCallId) },
+    details,
+  );
 }
 
 function bashExecution({ command, output, exitCode, cancelled, excludeFromContext }: Fields): Content {
@@ -62,7 +80,8 @@ function bashExecution({ command, output, exitCode, cancelled, excludeFromContex
   if (excludeFromContext) return { role: "bashExecution", text: "" };
   const outcome = cancelled ? "cancelled" : exitCode === 0 ? "succeeded" : "failed";
   const text = `$ ${textOf(command)}\n${textOf(output)}`;
-  return { role: "bashExecution", tool: "bash", text, operations: [{ tool: "bash", outcome }] };
+  const guards = commandNamesSecret(command, text) || showsSecret(text) ? [SECRET] : undefined;
+  return { role: "bashExecution", tool: "bash", text, operations: [{ tool: "bash", outcome }], guards };
 }
 
 function contentOf(kind: unknown, fields: Fields): Content {
@@ -108,19 +127,11 @@ export function entryOf(line: Fields | undefined): Entry | undefined {
   if (!line || (line.type === "message" && !isRecord(line.message))) return undefined;
   const fields = line.type === "message" ? fieldsOf(line.message) : line;
   try {
-    const {
-      role,
-      tool,
-      text,
-      searchText,
-      operations = [],
-      isTraceCut,
-      runId,
-    } = contentOf(fields.role ?? line.type, fields);
+    const { operations = [], ...content } = contentOf(fields.role ?? line.type, fields);
     const id = textOf(line.id) || undefined;
     const parentId = line.parentId === null ? null : textOf(line.parentId) || undefined;
     const time = timeOf(line) || timeOf(fields);
-    return { id, parentId, type: textOf(line.type), role, tool, time, text, searchText, operations, isTraceCut, runId };
+    return Object.assign(content, { id, parentId, type: textOf(line.type), time, operations });
   } catch {
     // Arguments may be nested deeper than the stack allows.
     return undefined;

@@ -26,7 +26,7 @@ export function filtersCalls(args: RecallArgs): boolean {
 }
 
 /** Conditions on `entries`. Those about calls must all hold for one and the same call. */
-export function conditionsOf(args: RecallArgs): { sql: string; parameters: Parameter[] } {
+export function conditionsOf(args: RecallArgs, closedGuards: string[]): { sql: string; parameters: Parameter[] } {
   const parameters: Parameter[] = [];
   const condition = (sql: string, value: Parameter | undefined): string => {
     if (value === undefined) return "";
@@ -36,6 +36,10 @@ export function conditionsOf(args: RecallArgs): { sql: string; parameters: Param
   const { role, since, until, tool } = args;
   const onEntry = [
     condition("role = ?", role),
+    condition(
+      "(guards IS NULL OR guards NOT IN (SELECT value FROM json_each(?)))",
+      closedGuards.length > 0 ? JSON.stringify(closedGuards) : undefined,
+    ),
     condition("time >= ?", since === undefined ? undefined : timeOf(since, "since")),
     condition("time <= ?", until === undefined ? undefined : timeOf(until, "until")),
   ].join("");

@@ -24,9 +24,9 @@ type Match = [
   isProgram: number,
 ];
 
-function matchesOf(library: Library, view: View, query: Query, args: RecallArgs): Match[] {
+function matchesOf(library: Library, view: View, query: Query, args: RecallArgs, closed: string[]): Match[] {
   const { database } = library;
-  const { sql, parameters } = conditionsOf(args);
+  const { sql, parameters } = conditionsOf(args, closed);
   const columns = (score: string) => `json_array(id, ${score}, source, time, digest, active, run, role = 'program')`;
   if (query.kind === "scan") {
     const select = `SELECT id, name, offset, length, digest, ${columns("0")} AS found FROM entries WHERE source = ? AND searched${sql} ORDER BY position`;
@@ -69,11 +69,17 @@ function withoutRetold(library: Library, matches: Match[], sources: Map<number, 
   });
 }
 
-/** The entries that match, as `[id, score]`: the best first, and of equals the newest. */
-export function rank(library: Library, view: View, query: Query, args: RecallArgs): [number, number][] {
+/** The entries that match, as `[id, score]`: the best first, and of equals the newest. Those with `closed` guards are left out. */
+export function rank(
+  library: Library,
+  view: View,
+  query: Query,
+  args: RecallArgs,
+  closed: string[],
+): [number, number][] {
   const sources = new Map<number, Source>();
   for (const source of view.sources) sources.set(source.id, source);
-  const matches = matchesOf(library, view, query, args);
+  const matches = matchesOf(library, view, query, args, closed);
   const inView = matches.filter(([, , source]) => sources.has(source));
   const isShown = (match: Match): boolean => args.branches === "all" || match[5] === 1;
   const sourceOf = (match: Match): Source => sources.get(match[2]) as Source;

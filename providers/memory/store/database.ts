@@ -5,7 +5,7 @@ import { errorMessage, FabricError } from "../../../guest-types/errors.js";
 import { MiB } from "../../../guest-types/limits.js";
 
 /** Raise it with any change to the tables, to how entries become text, or to how text becomes words. */
-const VERSION = 2;
+const VERSION = 3;
 const LOCK_PATIENCE_MS = 30_000;
 const LOG_BYTES = 8 * MiB;
 
@@ -28,10 +28,12 @@ CREATE TABLE entries (
   searched INTEGER NOT NULL,
   run TEXT,
   trace TEXT,
+  guards TEXT,
   active INTEGER NOT NULL DEFAULT 1
 );
 CREATE UNIQUE INDEX entries_by_source ON entries (source, position);
 CREATE INDEX entries_by_run ON entries (run) WHERE run IS NOT NULL;
+CREATE INDEX entries_by_guards ON entries (guards, source) WHERE guards IS NOT NULL;
 CREATE VIRTUAL TABLE words USING fts5 (whole, parts, tokenize = ascii, content = '', contentless_delete = 1);
 INSERT INTO words (words, rank) VALUES ('hashsize', ${32 * MiB}), ('automerge', 16), ('crisismerge', 64);
 CREATE TABLE rankings (id INTEGER PRIMARY KEY, token TEXT NOT NULL UNIQUE, body TEXT NOT NULL);

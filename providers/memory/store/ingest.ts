@@ -1,11 +1,14 @@
 // Brings the index up to date with one source. All of it runs inside a transaction.
 import { isAbsolute } from "node:path";
+import { joinGuards, SECRET } from "../guards.js";
 import type { Finding, Origin, Reader } from "../origin.js";
 import { isMissing, realPath } from "../pi/listing.js";
 import { extendChain } from "./digest.js";
 import { markActiveBranch } from "./lineage.js";
 import { type Digested, digested, mapEntries, type Prepared, prepared } from "./prepare.js";
 import { type Progress, type Row, type Source, type Sources, UNREAD } from "./sources.js";
+
+const MOST_SECRET_CALLS = 200;
 
 function parentOf({ parentId }: Digested, { leaf }: Progress): string | null {
   return parentId === undefined ? leaf : parentId;
@@ -19,22 +22,32 @@ function advance(progress: Progress, { entry, resume }: Finding<Digested>): void
   progress.leaf = entry.id ?? `#${progress.count}`;
   progress.count++;
   if (entry.isTraceCut) progress.cutTraces++;
+  if (entry.secretCalls?.length)
+    progress.secretCalls = [...progress.secretCalls, ...entry.secretCalls].slice(-MOST_SECRET_CALLS);
   progress.chain = extendChain(progress.chain, entry.digest);
 }
 
-function append({ database }: Sources, source: Source, finding: Finding<Prepared>): void {
+function append({ database }: Sources, source: Source, finding: Finding<Prepared>, task: Task): void {
   const { entry, offset, length } = finding;
   const parent = typeof entry === "string" ? source.leaf : parentOf(entry, source);
   if (parent !== source.leaf) source.isBranched = true;
   advance(source, finding);
   if (typeof entry === "string") return;
-  const { role, tool, time, digest, whole, parts, runId, trace } = entry;
+  const { role, tool, time, digest, parts, runId, trace, answers, guardedLike } = entry;
+  const guards = [
+    ...(entry.guards ?? []),
+    ...(answers && source.secretCalls.includes(answers) ? [SECRET] : []),
+    ...(guardedLike ? task.guardsOfRun(guardedLike) : []),
+  ];
+  const whole = guards.includes(SECRET) ? "" : entry.whole;
+  const joined = joinGuards(guards);
+  if (joined && !source.guards.includes(joined)) source.guards.push(joined);
   const place = [source.id, source.count - 1, source.leaf, parent, offset, length, digest, source.chain];
   const id = database.run(
-    `INSERT INTO entries (source, position, name, parent, offset, length, digest, chain, role, tool, time, searched, run, trace)
-     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+    `INSERT INTO entries (source, position, name, parent, offset, length, digest, chain, role, tool, time, searched, run, trace, guards)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
     ...place,
-    ...[role, tool, time, Number(whole !== ""), runId, trace],
+    ...[role, tool, time, Number(whole !== ""), runId, trace, joined],
   );
   if (whole !== "") database.run("INSERT INTO words (rowid, whole, parts) VALUES (?, ?, ?)", id, whole, parts);
 }
@@ -64,6 +77,7 @@ export interface Task {
   origin: Origin;
   key: string;
   stamp: number;
+  guardsOfRun(id: string): string[];
   /** All its entries as of `stamp`, if another thread has read them. */
   readAhead?(): Finding<Prepared>[] | undefined;
 }
@@ -77,7 +91,16 @@ function identify(sources: Sources, { origin, key, stamp }: Task, reader: Reader
   sources.remove(key);
   const workspace = isAbsolute(cwd) ? realPath(cwd) : "";
   const header = { key, kind: origin.kind, fault, session, file, cwd, workspace, created } as const;
-  return sources.add({ ...header, ...UNREAD, mtime: 0, stamp, isWhole: false, isBranched: false, branches: 0 });
+  return sources.add({
+    ...header,
+    ...UNREAD,
+    mtime: 0,
+    stamp,
+    isWhole: false,
+    isBranched: false,
+    branches: 0,
+    guards: [],
+  });
 }
 
 function readOn(sources: Sources, source: Source, reader: Reader, task: Task, budgetBytes: number): number {
@@ -87,7 +110,7 @@ function readOn(sources: Sources, source: Source, reader: Reader, task: Task, bu
   Object.assign(source, { isWhole: true, isUnfinished: false });
   const ready = source.offset === 0 && task.origin.isIntact(task.key, task.stamp) ? task.readAhead?.() : undefined;
   for (const finding of ready ?? mapEntries(reader.from(source.offset), prepared)) {
-    append(sources, source, finding);
+    append(sources, source, finding, task);
     bytes += finding.bytes;
     if (ready || bytes < budgetBytes || finding.resume === undefined || source.isUnfinished) continue;
     source.isWhole = false;

@@ -24,6 +24,7 @@ export class Library {
   #listings: [Origin, ReadonlyMap<string, number>][] = [];
   /** The entry read last, since a long one is asked for again with each chunk. */
   #last: { row: number; stamp: number; entry: Entry } | undefined;
+  readonly #guardsOfRun = (id: string): string[] => this.origins.flatMap((origin) => origin.guardsOfRun?.(id) ?? []);
 
   constructor(
     readonly database: IndexDatabase,
@@ -48,7 +49,7 @@ export class Library {
         if (source?.fault === "unreadable") this.#sources.write(() => this.#sources.remove(key));
         if (byKey.has(key)) known++;
         if (source && source.fault !== "unreadable" && isSettled(source, stamp, isWanted)) found.push(source);
-        else due.push({ origin, key, stamp });
+        else due.push({ origin, key, stamp, guardsOfRun: this.#guardsOfRun });
       });
     }
     const gone = known === byKey.size ? [] : [...byKey.values()].filter((source) => this.#isGone(source));
@@ -69,7 +70,8 @@ export class Library {
   /** Indexes a source of which only the header was read. */
   complete(source: Source): Source {
     const { key, stamp, kind, id } = source;
-    if (!source.isWhole) this.#work([{ origin: this.#origin(kind), key, stamp }], () => true);
+    if (!source.isWhole)
+      this.#work([{ origin: this.#origin(kind), key, stamp, guardsOfRun: this.#guardsOfRun }], () => true);
     const whole = this.#sources.byKey.get(key);
     if (whole?.id !== id) throw new SourceChanged();
     return whole;

@@ -3,11 +3,11 @@ import type { Entry, Finding } from "../origin.js";
 import { fold, partsOf } from "../search/words.js";
 import { digestOf } from "./digest.js";
 
-export interface Digested extends Pick<Entry, "id" | "parentId" | "isTraceCut"> {
+export interface Digested extends Pick<Entry, "id" | "parentId" | "isTraceCut" | "secretCalls" | "answers"> {
   digest: number;
 }
 
-export interface Prepared extends Digested, Pick<Entry, "role" | "time"> {
+export interface Prepared extends Digested, Pick<Entry, "role" | "time" | "guards" | "guardedLike"> {
   tool: string | null;
   runId: string | null;
   /** Each distinct call once, as the filters read it. */
@@ -17,11 +17,13 @@ export interface Prepared extends Digested, Pick<Entry, "role" | "time"> {
 }
 
 export function digested(entry: Entry): Digested {
-  return { id: entry.id, parentId: entry.parentId, isTraceCut: entry.isTraceCut, digest: digestOf(entry) };
+  const { id, parentId, isTraceCut, secretCalls, answers } = entry;
+  return { id, parentId, isTraceCut, secretCalls, answers, digest: digestOf(entry) };
 }
 
 export function prepared(entry: Entry): Prepared {
   const { id, parentId, isTraceCut, role, time, tool = null, runId = null, operations } = entry;
+  const { secretCalls, answers, guards, guardedLike } = entry;
   const calls = operations.map((call) =>
     JSON.stringify([call.tool, call.ref, call.provider, call.action, call.outcome]),
   );
@@ -37,6 +39,10 @@ export function prepared(entry: Entry): Prepared {
     tool,
     runId,
     trace,
+    secretCalls,
+    answers,
+    guards,
+    guardedLike,
     whole,
     parts: partsOf(whole),
   };

@@ -12,6 +12,8 @@ export interface Progress {
   damaged: number;
   cutTraces: number;
   isUnfinished: boolean;
+  /** The latest tool calls whose results may hold a secret file's content. */
+  secretCalls: string[];
   /** The source's size when it was last read, and its seal at `offset`. */
   size: number;
   seal: string;
@@ -37,6 +39,8 @@ export interface Source extends Progress {
   /** Some entry does not follow the one before it. */
   isBranched: boolean;
   branches: number;
+  /** The distinct values of its rows' `guards`, and perhaps some of rows that are gone. */
+  guards: string[];
 }
 
 /** A row of `entries`. */
@@ -49,6 +53,7 @@ export interface Row extends Place {
   digest: number;
   chain: number;
   active: number;
+  guards: string | null;
 }
 
 export const UNREAD: Progress = {
@@ -59,6 +64,7 @@ export const UNREAD: Progress = {
   damaged: 0,
   cutTraces: 0,
   isUnfinished: false,
+  secretCalls: [],
   size: 0,
   seal: "",
 };

@@ -59,6 +59,7 @@ const inspecting = {
   positional: ["path"],
   input: Fields({ path: PathField("A file, folder or symlink.") }),
   countsAs: ["read"],
+  hasRealPaths: true,
   footprint: ({ path }: { path: string }, workspace: Workspace) => ({
     reads: [fileResource(statPath(path, workspace))],
     metadataOnly: true,
@@ -73,6 +74,7 @@ function changingAction<Args>(toRequest: (args: Args) => TreeRequest, inspector:
     risk: "write",
     output: Envelope(Type.Null()),
     undoable: true,
+    hasRealPaths: true,
     footprint: (args: Args, workspace: Workspace) => treeFootprint(toRequest(args), workspace),
     preview: async (args: Args, workspace: Workspace) => (await changing()).previewTree(toRequest(args), workspace),
     run(args: Args, context: CallContext) {

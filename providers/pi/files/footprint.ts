@@ -1,10 +1,11 @@
 import { type Dirent, opendirSync } from "node:fs";
-import { join } from "node:path";
+import { join, sep } from "node:path";
 import type { Footprint, Workspace } from "../../../guest-types/action.js";
 import { LIMITS } from "../../../guest-types/limits.js";
 import { isProtectedName } from "../../../guest-types/protected-names.js";
 import { fileResource, treeResource } from "../../../guest-types/resources.js";
 import { smallFolderEntries } from "../folder-entries.js";
+import { isSecretFile } from "../secret-files.js";
 import { locate, statsAt, type TreeRequest } from "./locations.js";
 
 /** Reads a large folder lazily, so that the caller can stop at a limit. */
@@ -19,17 +20,26 @@ export function* folderEntries(folder: string): Generator<Dirent> {
   }
 }
 
-/** The protected paths in a folder, from its root. The search ends at the limit, past which the call is refused anyway. */
-function protectedPaths(root: string): { name: string; isFolder: boolean }[] {
-  const found: { name: string; isFolder: boolean }[] = [];
-  const folders = [""];
+interface Contents {
+  /** The outermost protected paths, from the folder's root. */
+  protectedPaths: { name: string; isFolder: boolean }[];
+  secrets: string[];
+}
+
+/** The search ends at the limit, past which the call is refused anyway. */
+function contentsOf(root: string): Contents {
+  const found: Contents = { protectedPaths: [], secrets: [] };
+  const folders = [{ folder: "", isProtected: false }];
   let count = 0;
-  for (const folder of folders) {
+  for (const { folder, isProtected } of folders) {
     try {
       for (const entry of folderEntries(join(root, folder))) {
         if (++count > LIMITS.treeEntries) return found;
-        if (isProtectedName(entry.name)) found.push({ name: join(folder, entry.name), isFolder: entry.isDirectory() });
-        else if (entry.isDirectory()) folders.push(join(folder, entry.name));
+        const [name, isFolder] = [folder + entry.name, entry.isDirectory()];
+        const isOutermost = !isProtected && isProtectedName(entry.name);
+        if (isOutermost) found.protectedPaths.push({ name, isFolder });
+        if (isFolder) folders.push({ folder: name + sep, isProtected: isProtected || isOutermost });
+        else if (isSecretFile(root + sep + name)) found.secrets.push(fileResource(join(root, name)));
       }
     } catch {
       // The handler refuses a folder that cannot be read, and says why.
@@ -40,12 +50,13 @@ function protectedPaths(root: string): { name: string; isFolder: boolean }[] {
 
 /**
  * A folder is listed twice, as the entry in its parent and as all that it holds, which tells the gate that the folder
- * itself goes or comes. Protected paths inside it are listed too, at the source and as they would be at the target.
+ * itself goes or comes. Protected paths inside it are listed too, at the source and as they would be at the target,
+ * and so are the secret files that it reads.
  */
 export function treeFootprint(request: TreeRequest, workspace: Workspace): Footprint {
   const { from, to } = locate(request, workspace);
   const isFolder = statsAt(from)?.isDirectory() === true;
-  const inside = isFolder ? protectedPaths(from) : [];
+  const { protectedPaths: inside = [], secrets = [] } = isFolder ? contentsOf(from) : {};
   const written = (root: string): string[] => [
     fileResource(root),
     ...(isFolder ? [treeResource(root)] : []),
@@ -53,6 +64,6 @@ export function treeFootprint(request: TreeRequest, workspace: Workspace): Footp
   ];
   if (to === undefined) return { writes: written(from) };
   // A move reads its source too, since the content becomes readable at the target.
-  const reads = [(isFolder ? treeResource : fileResource)(from)];
+  const reads = [(isFolder ? treeResource : fileResource)(from), ...secrets];
   return { reads, writes: request.kind === "move" ? [...written(from), ...written(to)] : written(to) };
 }

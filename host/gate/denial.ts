@@ -1,0 +1,45 @@
+import type { Risk } from "../../guest-types/action.js";
+import { FabricError } from "../../guest-types/errors.js";
+import { pathOfResource } from "../../guest-types/resources.js";
+import type { Call } from "../runs/call.js";
+import type { Excursion } from "./outside.js";
+
+/** What somebody must still agree to. `key` is the setting that asks about the action itself. */
+export interface Needs {
+  key: string | undefined;
+  excursions: Excursion[];
+  /** The earlier calls whose results would be shown, each with the setting that asks about it. */
+  results: { ref: string; risk: Risk; key: string }[];
+  /** The calling agent's definition wants each such call confirmed, whatever is allowed. */
+  confirmation: boolean;
+}
+
+export class Denial extends FabricError {
+  constructor({ ref, summary }: Call, reason: string, hint?: string) {
+    super("denied", `${ref}${summary && ` (${summary})`} was denied: ${reason}.`, { hint });
+  }
+}
+
+export function describe({ resource, why }: Excursion): string {
+  return `${pathOfResource(resource) ?? resource} ${why}`;
+}
+
+export function nobodyToAsk(call: Call, { key, excursions: [excursion], results, confirmation }: Needs): Denial {
+  if (confirmation) return new Denial(call, "this agent's definition wants it confirmed, and there is nobody to ask");
+  const asking = [...(key ? [{ key, ref: call.ref, risk: call.risk }] : []), ...results];
+  const words = new Set(asking.map(({ key, ref, risk }) => (key === `approvals.${risk}` ? risk : ref)));
+  const keys = new Set(asking.map(({ key }) => key));
+  if (excursion) {
+    words.add("outside");
+    keys.add("approvals.outside");
+  }
+  const cause = excursion ? describe(excursion) : results[0] && `it would show a result of ${results[0].ref}`;
+  const isForSearch =
+    call.run.caller && call.ref === "pi.grep" && excursion && !call.footprint.reads?.includes(excursion.resource);
+  const narrower = isForSearch ? " Or search with a `path` or `glob` that leaves it out." : "";
+  return new Denial(
+    call,
+    `${cause ? `${cause}, so ` : ""}it needs approval, and there is nobody to ask`,
+    `The user can allow it with --allow ${[...words].join(",")}, or by setting ${[...keys].join(" and ")} to "allow".${narrower}`,
+  );
+}

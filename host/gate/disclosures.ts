@@ -1,0 +1,123 @@
+// What the results of recorded calls disclose. It is worked out from the record, so it also holds for runs of release 0.1.0.
+import { join, resolve } from "node:path";
+import { type Disclosure, distinct } from "../../guest-types/disclosure.js";
+import { covers, fileResource, pathOfResource, treeResource } from "../../guest-types/resources.js";
+import { atOnce, each, type Steps } from "../../guest-types/steps.js";
+import { outputsFolder } from "../home.js";
+import type { StoredCall } from "../journal/records.js";
+import { Boundary } from "./outside.js";
+
+type Optional = "approval" | "error" | "replayed" | "result" | "apart" | "discloses";
+export type RecordedCall = Pick<StoredCall, "ref" | "risk" | "outcome" | "footprint" | "started" | Optional>;
+
+export interface RecordedRun {
+  id: string;
+  workspace: string;
+}
+
+export interface RunRecords {
+  /** Undefined if the run is not kept. */
+  find(id: string): Steps<(RecordedRun & { calls: readonly RecordedCall[] }) | undefined>;
+  /** A call with its large fields. */
+  whole(id: string, call: RecordedCall): RecordedCall;
+}
+
+/** Stands for content of which the record does not say where it came from. */
+const unrecorded = (id: string): Disclosure => ({ kind: "secret", resource: `run:${id}` });
+const MATCH_PLACE = /^(.{1,4096}?):\d+: /gm;
+
+export class Disclosures {
+  readonly #boundaries = new Map<string, Boundary>();
+
+  constructor(
+    private readonly home: string,
+    private readonly records: RunRecords,
+  ) {}
+
+  /** `seen` holds the runs that are being looked at, since two runs may have read each other. */
+  *ofRun(id: string, seen: ReadonlySet<string> = new Set()): Steps<Disclosure[]> {
+    if (seen.has(id)) return [];
+    const run = yield* this.records.find(id);
+    return run ? yield* this.ofCalls(run, run.calls, seen) : [unrecorded(id)];
+  }
+
+  *ofCalls(
+    run: RecordedRun,
+    calls: readonly RecordedCall[],
+    seen: ReadonlySet<string> = new Set(),
+  ): Steps<Disclosure[]> {
+    const found = new Map<string, Disclosure>();
+    const path = new Set([...seen, run.id]);
+    yield* each(calls, (call) => {
+      for (const one of this.ofCall(run, call, path)) found.set(JSON.stringify(one), one);
+    });
+    return [...found.values()];
+  }
+
+  ofCall(run: RecordedRun, call: RecordedCall, seen: ReadonlySet<string> = new Set([run.id])): Disclosure[] {
+    const { ref, risk, approval, footprint, discloses = [] } = call;
+    if (!(call.started || call.replayed) || call.error?.code === "denied") return [];
+    // The approval of an effect is mainly about making it. Its result is guarded only if the answer was for that one call.
+    const isOnce = approval === "once" && (risk === "execute" || risk === "network");
+    const own: Disclosure[] = isOnce ? [{ kind: "result", ref, risk, runId: run.id }] : [];
+    if (risk === "read") own.push({ kind: "result", ref, risk });
+    const reads = this.#readsOf(run, call);
+    if (!reads) return [...own, unrecorded(run.id)];
+    const boundary = this.#boundaryOf(run.workspace);
+    const { secrets, metadataOnly } = footprint;
+    const excursions = boundary.excursionsOf({
+      reads: reads.map((one) => this.#inCheckout(run, one)),
+      secrets,
+      metadataOnly,
+    });
+    const otherRuns = reads.flatMap((resource) => {
+      const named = !call.discloses && resource.startsWith("run:") ? resource.slice("run:".length) : undefined;
+      return (call.outcome === "succeeded" && (named ?? boundary.runOfOutput(resource))) || [];
+    });
+    return distinct([
+      ...own,
+      ...discloses,
+      ...excursions.map(({ kind, resource }) => ({ kind, resource })),
+      ...otherRuns.flatMap((id) => atOnce(this.ofRun(id, seen))),
+    ]);
+  }
+
+  /** The resources whose content a call's result may show. Undefined if the record cannot tell. */
+  #readsOf(run: RecordedRun, call: RecordedCall): readonly string[] | undefined {
+    const { ref, outcome, footprint, discloses, replayed } = call;
+    const { reads = [], writes = [], unknown } = footprint;
+    // These show what they write, and release 0.1.0 recorded no read for them.
+    if (ref === "pi.edit" || ref === "runs.stop") return writes;
+    // Such a footprint names the folder of a command or a child. A move or a copy shows nothing of what it read.
+    if (unknown || ref === "pi.move" || ref === "pi.copy") return [];
+    if (discloses || outcome !== "succeeded") return reads;
+    // The rest is for calls that did not record what they disclosed: those of release 0.1.0, and overrides in Pi.
+    if (ref.startsWith("memory.") && ref !== "memory.sessions") return undefined;
+    if (ref !== "pi.grep" || !reads.some((resource) => resource.endsWith("/**"))) return reads;
+    const text = replayed ? undefined : this.records.whole(run.id, call).result?.value;
+    if (typeof text !== "string") return undefined;
+    const names = new Set(Array.from(text.matchAll(MATCH_PLACE), ([, name]) => name as string));
+    // Release 0.1.0 named the files from the folder that was searched.
+    const root = pathOfResource(reads[0] as string) ?? run.workspace;
+    return [...reads, ...[...names].map((name) => fileResource(resolve(root, name)))];
+  }
+
+  /** A child's worktree is judged as the checkout that it copies. */
+  #inCheckout({ workspace }: RecordedRun, resource: string): string {
+    const worktrees = treeResource(join(this.home, "worktrees"));
+    if (!covers(worktrees, resource) || covers(treeResource(workspace), resource)) return resource;
+    return fileResource(workspace) + resource.slice(worktrees.length - "**".length).replace(/^[^/]*/, "");
+  }
+
+  #boundaryOf(workspace: string): Boundary {
+    const home = {
+      path: this.home,
+      workspace,
+      outputs: outputsFolder(this.home, workspace),
+      ownOutputs: new Set<string>(),
+    };
+    const boundary = this.#boundaries.get(workspace) ?? new Boundary(home, true);
+    this.#boundaries.set(workspace, boundary);
+    return boundary;
+  }
+}

@@ -1,0 +1,32 @@
+import type { Risk } from "../../guest-types/action.js";
+import { covers } from "../../guest-types/resources.js";
+import type { Call } from "../runs/call.js";
+import type { Needs } from "./denial.js";
+import type { Excursion } from "./outside.js";
+
+/** What earlier answers cover until the Fabric closes. */
+export class Grants {
+  readonly refs = new Set<string>();
+  /** The runs whose effects were approved or replayed in this Fabric, which has therefore seen their results. */
+  readonly runs = new Set<string>();
+  readonly #results = new Set<string>();
+  /** With `ref`, the action itself was agreed to as well, but only there. */
+  readonly #areas: { risk: Risk; area: string; ref: string | undefined }[] = [];
+
+  /** Takes in a `session` answer. */
+  add({ ref, risk }: Call, { key, excursions, results }: Needs): void {
+    if (excursions.length + results.length === 0) this.refs.add(ref);
+    for (const { area } of excursions) this.#areas.push({ risk, area, ref: key && ref });
+    for (const result of results) this.#results.add(result.ref);
+  }
+
+  /** With `ref`, whether the answer was also for that action. An answer for a folder does not cover a secret file in it. */
+  coversArea({ kind, resource }: Excursion, risk: Risk, ref?: string): boolean {
+    const isThere = (area: string): boolean => (kind === "secret" ? area === resource : covers(area, resource));
+    return this.#areas.some((one) => one.risk === risk && isThere(one.area) && (ref === undefined || one.ref === ref));
+  }
+
+  coversResult(ref: string, runId = ""): boolean {
+    return this.refs.has(ref) || this.#results.has(ref) || this.runs.has(runId);
+  }
+}

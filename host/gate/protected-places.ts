@@ -1,0 +1,106 @@
+// The paths that are protected or secret although their own names do not say so: targets of symlinks, and git's hook folders.
+import { existsSync, lstatSync, readdirSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { isProtectedName, secrecyOf } from "../../guest-types/protected-names.js";
+import { fileResource, treeResource } from "../../guest-types/resources.js";
+import { cachedByFolder } from "../../providers/pi/folder-cache.js";
+import { realLocation } from "../../providers/pi/paths.js";
+import { isSecretByLink, linksOnTheWay } from "../../providers/pi/secret-files.js";
+import { gitAuthorityOf } from "./git-config.js";
+
+const HOOKS = `applypatch-msg commit-msg fsmonitor-watchman post-applypatch post-checkout post-commit post-index-change
+  post-merge post-rewrite pre-applypatch pre-auto-gc pre-commit pre-merge-commit pre-push pre-rebase prepare-commit-msg
+  reference-transaction sendemail-validate`.split(/\s+/);
+
+function attempt<T>(find: () => T[]): T[] {
+  try {
+    return find();
+  } catch {
+    return [];
+  }
+}
+
+/** The names of a folder's symlinks, and of its protected entries. */
+const namesIn = cachedByFolder((folder) => {
+  const entries = readdirSync(folder, { withFileTypes: true });
+  return {
+    links: entries.filter((entry) => entry.isSymbolicLink()).map(({ name }) => name),
+    protectedNames: entries.map(({ name }) => name).filter(isProtectedName),
+  };
+});
+
+function linksIn(folder: string): string[] {
+  return attempt(() => namesIn(folder)?.links ?? []);
+}
+
+/** Where a path leads, and the symlinks on the way there: to replace one of those is to choose where it leads. */
+function destinationOf(path: string): string[] {
+  return attempt(() => [treeResource(realLocation(path)), ...linksOnTheWay(path).map(fileResource)]);
+}
+
+/** Where a path leads if it is a link, and where the links directly in it lead, as when hooks are kept in the repository. */
+function linkedResources(path: string): string[] {
+  const [stats] = attempt(() => [lstatSync(path, { throwIfNoEntry: false })]);
+  if (!stats || stats.isFile()) return [];
+  const inside = linksIn(path).map((name) => join(path, name));
+  return [...(stats.isSymbolicLink() ? [path] : []), ...inside].flatMap(destinationOf);
+}
+
+function gitResources(top: string): string[] {
+  const { hookFolders, includes } = gitAuthorityOf(top);
+  // A hook folder that holds the whole checkout would make every write ask, so only the hooks in it count.
+  const hooks = hookFolders.flatMap((folder) =>
+    join(top, "/").startsWith(join(folder, "/")) ? HOOKS.map((name) => join(folder, name)) : folder,
+  );
+  return [...hooks, ...includes].flatMap((path) => [...destinationOf(path), ...linkedResources(path)]);
+}
+
+export class ProtectedPlaces {
+  #found: Map<string, string[]> | undefined;
+
+  constructor(
+    private readonly workspace: string,
+    private readonly home: string,
+  ) {}
+
+  /** The resources that grant authority, as far as they can matter to a write of `path`. */
+  authorityNear(path: string): string[] {
+    const { workspace, home } = this;
+    const linked = this.#once("linked", () => {
+      const names = attempt(() => namesIn(workspace)?.protectedNames ?? []);
+      return [...[...names, ".git/hooks"].map((name) => join(workspace, name)), home].flatMap(linkedResources);
+    });
+    return [...linked, ...this.#gitResourcesFrom(dirname(path))];
+  }
+
+  /** The files that symlinks with secret names lead to, of those links that are in `folder` or at the workspace's top. */
+  secretsNear(folder: string): string[] {
+    return [this.workspace, folder].flatMap((place) =>
+      this.#once(`secrets ${place}`, () =>
+        linksIn(place)
+          .map((name) => join(place, name))
+          .filter((link) => secrecyOf(link) !== false)
+          .flatMap((link) => attempt(() => [realLocation(link)].filter((real) => isSecretByLink(link, real))))
+          .map(fileResource),
+      ),
+    );
+  }
+
+  #gitResourcesFrom(folder: string): string[] {
+    return this.#once(`git ${folder}`, () => [
+      ...(existsSync(join(folder, ".git")) ? gitResources(folder) : []),
+      ...(folder === dirname(folder) ? [] : this.#gitResourcesFrom(dirname(folder))),
+    ]);
+  }
+
+  /** Calls that arrive together share one look at the disk. Any later call may follow a command that made a link. */
+  #once(key: string, find: () => string[]): string[] {
+    if (!this.#found) {
+      this.#found = new Map();
+      queueMicrotask(() => (this.#found = undefined));
+    }
+    const found = this.#found.get(key) ?? find();
+    this.#found.set(key, found);
+    return found;
+  }
+}

@@ -1,0 +1,49 @@
+import { lstatSync } from "node:fs";
+import { basename, dirname, isAbsolute, join, sep } from "node:path";
+import type { Footprint, Workspace } from "../../guest-types/action.js";
+import { errorCode } from "../../guest-types/errors.js";
+import { fileResource, pathOfResource } from "../../guest-types/resources.js";
+import { absolutePath, realLocation } from "../../providers/pi/paths.js";
+import { isSecretByLink } from "../../providers/pi/secret-files.js";
+
+/** A path below a file leads nowhere. Whether that is an error is for the handler to say. */
+function located(path: string): { real: string; entry: string } {
+  try {
+    const real = realLocation(path);
+    const isLink = real !== path && lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink();
+    return { real, entry: isLink ? join(realLocation(dirname(path)), basename(path)) : real };
+  } catch (error) {
+    if (errorCode(error) !== "ENOTDIR") throw error;
+    const real = join(located(dirname(path)).real, basename(path));
+    return { real, entry: real };
+  }
+}
+
+/** After a symlink, `..` means one folder to `path.resolve` and another to the system. A handler may use either. */
+function readingsOf(path: string, workspace: Workspace): string[] {
+  const asGiven = isAbsolute(path) ? path : workspace.cwd + sep + path;
+  return [absolutePath(path, workspace), ...(path.split(/[\\/]/).includes("..") ? [asGiven] : [])];
+}
+
+/** A provider's footprint with real, absolute paths. A write to a symlink counts for the link and for its target. */
+export function realFootprint(footprint: Footprint, workspace: Workspace): Footprint {
+  const secrets = [...(footprint.secrets ?? [])];
+  const resolved = (resource: string, isWrite: boolean): string[] => {
+    const path = resource === "fs:*" ? undefined : pathOfResource(resource);
+    if (path === undefined) return [resource];
+    const depth = /\/\*\*?$/.exec(resource)?.[0] ?? "";
+    const spelled = (real: string): string =>
+      depth ? fileResource(real).replace(/\/$/, "") + depth : fileResource(real);
+    return readingsOf(path, workspace).flatMap((reading) => {
+      const { real, entry } = located(reading);
+      if (!isWrite && !depth && isSecretByLink(reading, real)) secrets.push(fileResource(real));
+      return isWrite && !depth ? [spelled(real), spelled(entry)] : spelled(real);
+    });
+  };
+  const result = { ...footprint };
+  for (const access of ["reads", "writes"] as const) {
+    const given = footprint[access];
+    if (given) result[access] = [...new Set(given.flatMap((resource) => resolved(resource, access === "writes")))];
+  }
+  return secrets.length > 0 ? { ...result, secrets } : result;
+}

@@ -1,0 +1,33 @@
+import type { Disclosure, SearchFilter } from "../../guest-types/disclosure.js";
+import { FabricError } from "../../guest-types/errors.js";
+import { fileResource } from "../../guest-types/resources.js";
+import type { Call } from "../runs/call.js";
+import type { Authority } from "./authority.js";
+
+/** The search itself was approved, so only what needs more than its root does is left out. */
+export function searchFilter(authority: Authority, call: Call, root: string): SearchFilter {
+  if (authority.boundary.isClosedToSearch(root)) {
+    throw new FabricError("denied", `${call.ref} was denied: no search enters Fabric's home, and ${root} is in it.`, {
+      hint: "Use memory.recall or runs.list for past runs, and pi.ls or pi.read for a file there.",
+    });
+  }
+  const disclosedBy = (path: string): Disclosure[] => authority.disclosedByReading(fileResource(path), call);
+  const approved = new Set(disclosedBy(root).map(({ kind }) => kind));
+  approved.delete("secret");
+  const needsOf = (path: string): Disclosure[] => disclosedBy(path).filter(({ kind }) => !approved.has(kind));
+  const areMet = (needs: Disclosure[]): boolean => needs.every((one) => authority.mayDisclose(one));
+  const withholds = (path: string): boolean => !areMet(needsOf(path));
+  const { closed, guarded } = authority.boundary.placesBelow(root);
+  call.disclose([]);
+  return {
+    closed,
+    unapproved: guarded.filter(withholds),
+    withholds,
+    admits(file) {
+      const needs = needsOf(file);
+      if (!areMet(needs)) return false;
+      call.disclose(needs);
+      return true;
+    },
+  };
+}

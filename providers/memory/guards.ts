@@ -1,0 +1,51 @@
+// Which entries a request may see. An entry's guards name the approvals that its text needs.
+import type { Disclosure } from "../../guest-types/disclosure.js";
+import { FabricError } from "../../guest-types/errors.js";
+import { type Standpoint, UNJUDGED } from "./protocol.js";
+
+/** A `Disclosure` as JSON. It keeps no path and no run, so that a history of any size has few different guards. */
+export type Guard = string;
+
+export function guardOf(content: Disclosure): Guard {
+  const { kind } = content;
+  return JSON.stringify(
+    kind === "result" ? { kind, ref: content.ref, risk: content.risk } : { kind, resource: `memory:${kind}` },
+  );
+}
+
+/** The text of an entry with this guard never enters the index. */
+export const SECRET = guardOf({ kind: "secret", resource: "" });
+
+/** The form in which a row holds its guards. */
+export function joinGuards(guards: readonly Guard[]): string | null {
+  return guards.length > 0 ? [...new Set(guards)].sort().join("\n") : null;
+}
+
+export function splitGuards(joined: string | null): Guard[] {
+  return joined?.split("\n") ?? [];
+}
+
+export class Clearance {
+  /** The guards that the answer depends on. The host has them approved before it passes the answer on. */
+  readonly used = new Set<Guard>();
+
+  /** With `asks`, every entry is given, for the host to ask about. */
+  constructor(
+    private readonly verdicts: Standpoint["verdicts"],
+    private readonly asks: boolean,
+  ) {}
+
+  /** Only the host knows the policy. It is asked about guards that are new to it, and sends the request again. */
+  requireVerdicts(joined: readonly (string | null)[]): void {
+    const guards = [...new Set(joined.flatMap(splitGuards))].filter((guard) => !(guard in this.verdicts));
+    if (guards.length > 0 && !this.asks) throw new FabricError(UNJUDGED, "New guards.", { details: { guards } });
+  }
+
+  opens(joined: string | null): boolean {
+    return this.asks || splitGuards(joined).every((guard) => this.verdicts[guard]);
+  }
+
+  use(joined: string | null): void {
+    for (const guard of splitGuards(joined)) this.used.add(guard);
+  }
+}
