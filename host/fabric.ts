@@ -16,6 +16,7 @@ import { checkAllowed, checkConfigPatterns } from "./config/check-patterns.js";
 import { type ConfigVersion, LiveConfig } from "./config/live-config.js";
 import type { Config, ConfigLayer } from "./config/schema.js";
 import { type Approve, Authority } from "./gate/authority.js";
+import { Disclosures } from "./gate/disclosures.js";
 import { Gate } from "./gate/gate.js";
 import { Modes } from "./gate/modes.js";
 import { Boundary } from "./gate/outside.js";
@@ -36,6 +37,7 @@ import { rehearse } from "./rehearsal.js";
 import { Runs } from "./runs/control.js";
 import { type ExecOptions, Executor } from "./runs/executor.js";
 import { Inbox, type LateResult } from "./runs/inbox.js";
+import { runRecords } from "./runs/run-records.js";
 import { Runtimes } from "./runs/runtimes.js";
 import { wireStore } from "./store/wiring.js";
 import { type ToolDefinition, toolDefinition } from "./tool.js";
@@ -132,8 +134,11 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const registry = new Registry();
   const { allow = [], protectedPaths = [] } = options;
   const modes = new Modes(allow);
-  const boundary = new Boundary(home, () => [...liveConfig.version.files.map(dirname), ...protectedPaths]);
-  const authority = new Authority(modes, boundary, scope, options.approve, options.runsAskApart);
+  const boundary = new Boundary(home, {
+    morePlaces: () => [...liveConfig.version.files.map(dirname), ...protectedPaths],
+  });
+  const disclosures = new Disclosures(home.path, runRecords(history));
+  const authority = new Authority(modes, boundary, disclosures, scope, options.approve, options.runsAskApart);
   const gate = new Gate(registry, authority);
   const compiler = new Compiler(ASSETS, () => config.executor.checkTimeoutMs);
   const runtimes = new Runtimes(config.executor, ({ runtime, memoryLimitBytes }) =>
@@ -153,7 +158,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     refreshConfig,
     afterRun: () => void pruner.pruneIfDue(),
   });
-  const runs = new Runs(history, executor.active, inbox);
+  const runs = new Runs(history, executor.active, inbox, disclosures);
   const lent = { home, config, scope, registry, authority, executor, journal, inbox };
   const agents = wireAgents({ ...options.agents, ...lent, assets: ASSETS, shell: options.shell });
   const unadapted = [

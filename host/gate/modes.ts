@@ -11,6 +11,11 @@ export interface Ruling {
   key: string;
 }
 
+type Ruled = Pick<Entry, "ref" | "path"> & {
+  action: Pick<Entry["action"], "risk" | "countsAs">;
+  provider: { name: string };
+};
+
 interface Rule extends Ruling {
   /** A pattern's characters besides `*`. A risk's mode is less specific than any pattern. */
   specificity: number;
@@ -107,11 +112,16 @@ export class Modes {
     return loosest?.mode === "deny" ? loosest.key : undefined;
   }
 
+  /** For a call in the journal, whose provider may be gone. */
+  ofRecorded(ref: string, risk: Risk): Ruling {
+    return this.#rule({ ref, path: propertyPath(ref), action: { risk }, provider: { name: "" } });
+  }
+
   #allows(word: Risk | "outside"): boolean {
     return this.allowed.includes(word) || this.allowed.includes("all");
   }
 
-  #rule(entry: Entry): Ruling {
+  #rule(entry: Ruled): Ruling {
     const { risk, countsAs = [] } = entry.action;
     let ruling = acrossLayers(this.#layers, (own) => byPattern(own, entry) ?? byKey(own, risk)) as Rule;
     // A rule against `pi.write` would mean little if `pi.copy` got round it. The same layer's rule for the exact ref wins.

@@ -1,6 +1,7 @@
 // The stored format, version 3. A change to what old journals hold needs a new version and a migration.
 
 import type { Footprint, ImagePart } from "../../guest-types/action.js";
+import type { Disclosure } from "../../guest-types/disclosure.js";
 import type { Scope } from "../../guest-types/scope.js";
 import type { TreeChange, TreeSide } from "../../guest-types/tree-change.js";
 import type { CallRecord, Outcome, RunStatus } from "../outcome.js";
@@ -99,6 +100,8 @@ export interface StoredCall extends CallRecord, Apart {
   images?: ImagePart[];
   /** Its result holds only what its view needs. */
   partial?: boolean;
+  /** What its result holds beyond its footprint. Absent if its handler did not say, as before version 3. */
+  discloses?: Disclosure[];
   /** The stamp of the file that it read. Only up to version 2. */
   stamp?: string;
   /** The file that it read, and the files read earlier that it changed without announcing it. Not before version 3. */

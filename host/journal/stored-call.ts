@@ -62,11 +62,11 @@ function isUnmade({ change, outcome, error, entry, isSurelyUnmade }: Call): bool
 
 /** A call without its arguments and its bulk. */
 export function storedCall(call: Call): StoredCall {
-  const { footprint, started, entry, versions } = call;
+  const { footprint, started, entry, versions, discloses } = call;
   const unmade = isUnmade(call) || undefined;
   const partial = call.isPartial || undefined;
   const undoable = entry?.action.undoable;
-  return Object.assign(call.record, { footprint, started, undoable, unmade, partial, versions });
+  return Object.assign(call.record, { footprint, started, undoable, unmade, partial, versions, discloses });
 }
 
 /** Up to journal version 2, a core tool's result could hold a notice, which the call remembered. */

@@ -19,6 +19,8 @@ export interface Fact {
   readAs?: { file: string; encoding: string };
   /** Files and folders that a search could not open. */
   unreadable?: string[];
+  /** Files and folders that a search left out, because reading them needs approval. */
+  withheld?: string[];
   /** A folder whose names `pi.ls` gave. */
   listed?: string;
 }
@@ -34,14 +36,20 @@ export function recalled<Kind extends keyof Fact>(
   return (remembered as Fact[]).flatMap((fact) => (fact[kind] === undefined ? [] : [fact[kind]])) as never;
 }
 
+const SKIPPED = {
+  unreadable: "These could not be read, so they were not searched",
+  withheld: "These may hold secrets, so they were not searched. To ask for approval, give one as the `path`",
+};
+
 export function caveats(remembered: readonly unknown[]): string[] {
-  const paths = recalled({ remembered }, "unreadable").flat();
-  const unreadable = [...new Set(paths.map((path) => path.replace(/(?<=.)\/$/, "")))];
+  const skipped = (["unreadable", "withheld"] as const).flatMap((kind) => {
+    const paths = recalled({ remembered }, kind).flat();
+    const names = [...new Set(paths.map((path) => path.replace(/(?<=.)\/$/, "")))];
+    return names.length > 0 ? `${SKIPPED[kind]}: ${listNames(names)}.` : [];
+  });
   const undecodable = recalled({ remembered }, "undecodable");
+  if (!undecodable[0]) return skipped;
   const names = listNames([...new Set(undecodable.map(({ path }) => path))], 5);
-  return [
-    unreadable.length > 0 && `These could not be read, so they were not searched: ${listNames(unreadable)}.`,
-    undecodable[0] &&
-      `Not valid ${undecodable[0].encoding}, so some bytes were read as U+FFFD: ${names}. Pass \`encoding\`, such as "latin1", to pi.read.`,
-  ].filter((note) => typeof note === "string");
+  const advice = 'Pass `encoding`, such as "latin1", to pi.read.';
+  return [...skipped, `Not valid ${undecodable[0].encoding}, so some bytes were read as U+FFFD: ${names}. ${advice}`];
 }

@@ -95,10 +95,6 @@ export function writesFile({ path }: { path: string }, workspace: Workspace): Fo
   return { writes: [fileResource(lenientLocation(absolutePath(path, workspace)))] };
 }
 
-export function readsFile({ path }: { path: string }, workspace: Workspace): Footprint {
-  return { reads: [fileResource(lenientLocation(absolutePath(path, workspace)))] };
-}
-
 export function readsTree({ path = "." }: { path?: string }, workspace: Workspace): Footprint {
   const real = lenientLocation(absolutePath(path, workspace));
   return { reads: [existsSync(real) && statSync(real).isFile() ? fileResource(real) : treeResource(real)] };

@@ -14,8 +14,9 @@ import { inTurn, isQueued } from "./file-queue.js";
 import { attachImage, imageType } from "./images.js";
 import { LineWindow, type WindowRequest } from "./line-window.js";
 import { missingPathHint } from "./missing-path.js";
-import { absolutePath, PathField, readsFile, realPathOf, requireRegularFile } from "./paths.js";
+import { absolutePath, PathField, realPathOf, requireRegularFile } from "./paths.js";
 import { readView } from "./read-view.js";
+import { readsFile } from "./secret-files.js";
 import { binaryStart } from "./text/binary.js";
 import type { Codec } from "./text/codec.js";
 import { EncodingField, mayNeedCodec, readingCodec } from "./text/encoding.js";
@@ -45,6 +46,7 @@ export const read = defineAction({
   input: ReadInput,
   output: Type.String(),
   footprint: readsFile,
+  hasRealPaths: true,
   view: readView,
   run(args, context) {
     const real = realPathOf(args.path, context);
