@@ -1,9 +1,9 @@
 import type { Static, TSchema } from "@sinclair/typebox";
-import type { Disclosure, SearchFilter } from "./disclosure.js";
+import type { Disclosure, SearchFilter } from "./files/disclosure.js";
+import type { BackUp } from "./files/overwrite.js";
+import type { SeenFiles } from "./files/seen-files.js";
+import type { TreeChange, TreeNode, TreeSide } from "./files/tree-change.js";
 import type { JsonSchema } from "./json-schema.js";
-import type { BackUp } from "./overwrite.js";
-import type { SeenFiles } from "./seen-files.js";
-import type { TreeChange, TreeNode, TreeSide } from "./tree-change.js";
 
 export const RISKS = ["read", "write", "execute", "network", "agent"] as const;
 export type Risk = (typeof RISKS)[number];

@@ -63,7 +63,7 @@ const threadsAndChildren = {
     expressions: "kernel/sandbox/lazy/expressions.ts",
     toml: "kernel/sandbox/lazy/toml.ts",
     yaml: "kernel/sandbox/lazy/yaml.ts",
-    memory: "host/memory/process.ts",
+    memory: "host/wiring/memory/process.ts",
   },
   format: "cjs",
   outExtension: { ".js": ".cjs" },
@@ -77,7 +77,7 @@ const threadsAndChildren = {
 // One small file, since every Pi child loads it.
 const guard = {
   ...forNode,
-  entryPoints: { guard: "providers/agents/pi/guard.ts" },
+  entryPoints: { guard: "providers/agents/runners/pi/guard.ts" },
   format: "esm",
 } satisfies BuildOptions;
 

@@ -2,9 +2,9 @@ import { resolve, sep } from "node:path";
 import type { Command } from "commander";
 import { oneLine } from "../../guest-types/clip.js";
 import { counted, listNames } from "../../guest-types/nearest-name.js";
-import type { DefinitionInfo } from "../../providers/agents/named.js";
-import type { AgentReport } from "../../providers/agents/report.js";
-import type { Fabric } from "../fabric.js";
+import type { DefinitionInfo } from "../../providers/agents/model/named.js";
+import type { AgentReport } from "../../providers/agents/model/report.js";
+import type { Fabric } from "../wiring/fabric.js";
 import { attended } from "./attended.js";
 import {
   type FabricFlags,

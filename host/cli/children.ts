@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { counted } from "../../guest-types/nearest-name.js";
-import type { Fabric } from "../fabric.js";
+import type { Fabric } from "../wiring/fabric.js";
 import { inert, tell } from "./terminal.js";
 
 /** Detached children cannot outlive the command, so it waits for them and shows the results that nobody took. */

@@ -1,6 +1,6 @@
 import { clip } from "../../guest-types/clip.js";
 import { lineAt } from "../../kernel/compile/edits.js";
-import type { RunError } from "../outcome.js";
+import type { RunError } from "../model/outcome.js";
 import { inert, paint } from "./terminal.js";
 
 /** An error with the lines around it and a mark under its column. */

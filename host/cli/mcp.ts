@@ -1,6 +1,6 @@
 import { oneLine } from "../../guest-types/clip.js";
-import { createFabric } from "../fabric.js";
-import type { Approve } from "../gate/authority.js";
+import type { Approve } from "../gate/authorizer.js";
+import { createFabric } from "../wiring/fabric.js";
 import { type FabricFlags, fabricOptions, withFabric } from "./options.js";
 import { inert, tell } from "./terminal.js";
 

@@ -1,5 +1,5 @@
 import { clip, oneLine } from "../../guest-types/clip.js";
-import type { CallRecord, RunEvent } from "../outcome.js";
+import type { CallRecord, RunEvent } from "../model/outcome.js";
 import { inert, paint, tell } from "./terminal.js";
 
 const REDRAW_MS = 80;

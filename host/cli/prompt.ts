@@ -1,7 +1,7 @@
 import { openSync } from "node:fs";
 import { createInterface } from "node:readline/promises";
 import { ReadStream } from "node:tty";
-import type { ApprovalAnswer, ApprovalRequest } from "../gate/authority.js";
+import type { ApprovalAnswer, ApprovalRequest } from "../gate/authorizer.js";
 import { describeRequest } from "../render/approval.js";
 import { inert, paint, paintDiff, tell } from "./terminal.js";
 

@@ -1,12 +1,12 @@
 // A command does not wait for pruning that takes long. A detached process finishes it.
 import { spawn } from "node:child_process";
 import { join } from "node:path";
-import { ASSETS } from "../fabric.js";
-import { Home } from "../home.js";
+import { tryLock } from "../../platform/locks/file-lock.js";
+import { Home } from "../config/home.js";
 import { Journal } from "../journal/journal.js";
 import { type PruneJob, Pruner } from "../journal/prune.js";
-import { tryLock } from "../locks/file-lock.js";
-import { wireStore } from "../store/wiring.js";
+import { ASSETS } from "../wiring/fabric.js";
+import { wireStore } from "../wiring/store/wiring.js";
 
 export const PRUNE_COMMAND = "finish-pruning";
 /** Between transactions, so that the user's next command gets the journal's lock. */

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import type { ExecInput } from "../input.js";
-import type { Outcome } from "../outcome.js";
+import type { ExecInput } from "../model/input.js";
+import type { Outcome } from "../model/outcome.js";
 import { bodyOf } from "../render/text.js";
 import { attended } from "./attended.js";
 import { codeFrame } from "./code-frame.js";

@@ -1,8 +1,8 @@
+import { Home } from "../config/home.js";
 import { loadConfig } from "../config/load.js";
 import { readMcpFile } from "../config/mcp-file.js";
 import { setTrust } from "../config/trust.js";
-import { ASSETS, createFabric } from "../fabric.js";
-import { Home } from "../home.js";
+import { ASSETS, createFabric } from "../wiring/fabric.js";
 import { inert, notify, show } from "./terminal.js";
 
 export async function trustCommand({ cwd, revoke }: { cwd?: string; revoke?: boolean }): Promise<void> {

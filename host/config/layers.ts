@@ -1,7 +1,7 @@
 import { errorMessage, FabricError } from "../../guest-types/errors.js";
 import { isRecord, propertiesOf, type SchemaObject, setOwn } from "../../guest-types/json-schema.js";
 import { readSmallFile } from "../../platform/fs/small-file.js";
-import { complaintOf, pointerOf, violationsOf } from "../gate/validate.js";
+import { complaintOf, pointerOf, violationsOf } from "../../platform/schema/validate.js";
 import { type Config, type ConfigLayer, ConfigSchema } from "./schema.js";
 
 type Tree = Record<string, unknown>;

@@ -1,4 +1,4 @@
-import type { Home } from "../home.js";
+import type { Home } from "./home.js";
 import { type GivenLayers, type LoadedConfig, loadConfig } from "./load.js";
 import type { Config } from "./schema.js";
 import { WatchedFiles } from "./watched-files.js";

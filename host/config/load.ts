@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { FabricError } from "../../guest-types/errors.js";
+import { absolutePath } from "../../platform/fs/paths.js";
 import { faultOfSettings } from "../../providers/mcp/settings.js";
-import { absolutePath } from "../../providers/pi/paths.js";
-import { Home } from "../home.js";
+import { Home } from "./home.js";
 import { checkedLayer, defaultConfig, overlay, parseJsonFile, readIfPresent } from "./layers.js";
 import { narrowingPart } from "./narrowing.js";
 import { PROJECT_CONFIG, projectFolders } from "./project-folders.js";

@@ -4,11 +4,11 @@ import { basename, dirname, join, resolve } from "node:path";
 import { errorMessage } from "../../guest-types/errors.js";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { listNames } from "../../guest-types/nearest-name.js";
-import { atOnce } from "../../guest-types/steps.js";
+import { atOnce } from "../../platform/scheduler/steps.js";
+import { describeViolations } from "../../platform/schema/validate.js";
 import { faultOfSettings, ServerSettings } from "../../providers/mcp/settings.js";
 import { conform } from "../gate/arguments.js";
-import { describeViolations } from "../gate/validate.js";
-import type { Home } from "../home.js";
+import type { Home } from "./home.js";
 import { parseJsonFile, readIfPresent } from "./layers.js";
 import { isTrusted, MCP_FILE } from "./trust.js";
 

@@ -1,8 +1,8 @@
 import { type Stats, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
+import { realLocation } from "../../platform/fs/paths.js";
 import { readSmallFile } from "../../platform/fs/small-file.js";
-import { realLocation } from "../../providers/pi/paths.js";
 
 export const PROJECT_CONFIG = ".fabric-exec/config.json";
 

@@ -4,8 +4,8 @@ import { createHash } from "node:crypto";
 import { readdirSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
 import { errorCode, errorMessage } from "../../guest-types/errors.js";
-import { replaceFile } from "../../providers/pi/replace-file.js";
-import { Home } from "../home.js";
+import { replaceFile } from "../../platform/fs/replace-file.js";
+import { Home } from "./home.js";
 import { readIfPresent } from "./layers.js";
 import { PROJECT_CONFIG, projectFolders } from "./project-folders.js";
 

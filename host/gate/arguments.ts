@@ -1,10 +1,10 @@
 import { FabricError } from "../../guest-types/errors.js";
 import { type JsonSchema, propertiesOf } from "../../guest-types/json-schema.js";
-import type { Steps } from "../../guest-types/steps.js";
-import type { Entry } from "../registry/entry.js";
+import type { Steps } from "../../platform/scheduler/steps.js";
+import { normalize } from "../../platform/schema/normalize.js";
+import { describeViolations, type Violation, violationsOf } from "../../platform/schema/validate.js";
+import type { Entry } from "../registry/registered-action.js";
 import { fieldList, joinArguments } from "./call-forms.js";
-import { normalize } from "./normalize.js";
-import { describeViolations, type Violation, violationsOf } from "./validate.js";
 
 /** The value as it is if that is valid, or else as repaired, with what is still wrong. */
 export function* conform(schema: JsonSchema, value: unknown): Steps<{ value: unknown; violations?: Violation[] }> {

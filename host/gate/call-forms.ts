@@ -1,7 +1,7 @@
 import type { Action } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { inlineArrayOf, isRecord, propertiesOf, type SchemaObject } from "../../guest-types/json-schema.js";
-import { admits } from "./schema-kinds.js";
+import { admits } from "../../platform/schema/schema-kinds.js";
 
 /** The fields of an action's input, as in `{ path, limit? }`. */
 export function fieldList({ input }: Action<unknown>): string {

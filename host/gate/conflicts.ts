@@ -1,7 +1,7 @@
 import { contestedResource, touchesAnything } from "../../guest-types/resources.js";
-import type { Call } from "../runs/call.js";
-import type { Run } from "../runs/run.js";
-import { ReachIndex } from "./reach-index.js";
+import type { Call } from "../model/call.js";
+import { ReachIndex } from "../model/footprint-index.js";
+import type { Run } from "../model/run.js";
 
 /** For each run, and apart for known and unknown footprints, so that a thousand calls at once list no half million pairs. */
 const MAX_CONFLICTS = 100;

@@ -1,8 +1,8 @@
 import type { Risk } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { pathOfResource } from "../../guest-types/resources.js";
-import type { Call } from "../runs/call.js";
-import type { Excursion } from "./outside.js";
+import type { Call } from "../model/call.js";
+import type { Excursion } from "./workspace-boundary.js";
 
 /** What somebody must still agree to. `key` is the setting that asks about the action itself. */
 export interface Needs {

@@ -1,11 +1,11 @@
 // What the results of recorded calls disclose. It is worked out from the record, so it also holds for runs of release 0.1.0.
 import { join, resolve } from "node:path";
-import { type Disclosure, distinct } from "../../guest-types/disclosure.js";
+import { type Disclosure, distinct } from "../../guest-types/files/disclosure.js";
 import { covers, fileResource, pathOfResource, treeResource } from "../../guest-types/resources.js";
-import { atOnce, each, type Steps } from "../../guest-types/steps.js";
-import { outputsFolder } from "../home.js";
+import { atOnce, each, type Steps } from "../../platform/scheduler/steps.js";
+import { outputsFolder } from "../config/home.js";
 import type { StoredCall } from "../journal/records.js";
-import { Boundary } from "./outside.js";
+import { Boundary } from "./workspace-boundary.js";
 
 type Optional = "approval" | "error" | "replayed" | "result" | "apart" | "discloses";
 export type RecordedCall = Pick<StoredCall, "ref" | "risk" | "outcome" | "footprint" | "started" | Optional>;

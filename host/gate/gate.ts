@@ -1,16 +1,16 @@
 import { type ErrorData, errorMessage, FabricError, ResultTooLarge, toErrorData } from "../../guest-types/errors.js";
-import { paced } from "../../guest-types/pace.js";
 import { PlainCopier, settledCopy } from "../../guest-types/plain-value.js";
-import { copied } from "../large-value.js";
-import type { CallOutcome } from "../outcome.js";
-import type { Entry } from "../registry/entry.js";
+import { copied } from "../../platform/scheduler/large-value.js";
+import { paced } from "../../platform/scheduler/pace.js";
+import { Call, cancellation, LostResult } from "../model/call.js";
+import type { CallOutcome } from "../model/outcome.js";
+import type { Run } from "../model/run.js";
+import type { Entry } from "../registry/registered-action.js";
 import type { Registry } from "../registry/registry.js";
-import { Call, cancellation, LostResult } from "../runs/call.js";
-import { contextOf } from "../runs/call-context.js";
 import { onAbort } from "../runs/on-abort.js";
-import type { Run } from "../runs/run.js";
 import { canonicalArguments } from "./arguments.js";
-import type { Authority } from "./authority.js";
+import type { Authority } from "./authorizer.js";
+import { contextOf } from "./call-context.js";
 import { InFlight } from "./conflicts.js";
 import { Denial } from "./denial.js";
 

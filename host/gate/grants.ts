@@ -1,8 +1,8 @@
 import type { Risk } from "../../guest-types/action.js";
 import { covers } from "../../guest-types/resources.js";
-import type { Call } from "../runs/call.js";
+import type { Call } from "../model/call.js";
 import type { Needs } from "./denial.js";
-import type { Excursion } from "./outside.js";
+import type { Excursion } from "./workspace-boundary.js";
 
 /** What earlier answers cover until the Fabric closes. */
 export class Grants {

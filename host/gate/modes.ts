@@ -1,9 +1,9 @@
 import { RISKS, type Risk } from "../../guest-types/action.js";
-import { propertyPath } from "../../guest-types/property-name.js";
+import { propertyPath } from "../../guest-types/declarations/property-name.js";
 import type { ApprovalLayer, Approvals } from "../config/load.js";
 import { matchesPattern } from "../config/ref-patterns.js";
 import { MODES, type Mode } from "../config/schema.js";
-import type { Entry } from "../registry/entry.js";
+import type { Entry } from "../registry/registered-action.js";
 
 /** A mode, with the config key that set it. */
 export interface Ruling {

@@ -3,8 +3,8 @@ import { basename, dirname, isAbsolute, join, sep } from "node:path";
 import type { Footprint, Workspace } from "../../guest-types/action.js";
 import { errorCode } from "../../guest-types/errors.js";
 import { fileResource, pathOfResource } from "../../guest-types/resources.js";
-import { absolutePath, realLocation } from "../../providers/pi/paths.js";
-import { isSecretByLink } from "../../providers/pi/secret-files.js";
+import { absolutePath, realLocation } from "../../platform/fs/paths.js";
+import { isSecretByLink } from "../../platform/fs/secret-files.js";
 
 /** A path below a file leads nowhere. Whether that is an error is for the handler to say. */
 function located(path: string): { real: string; entry: string } {

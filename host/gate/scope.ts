@@ -2,9 +2,9 @@ import type { Risk } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { covers, fileResource, pathOfResource } from "../../guest-types/resources.js";
 import { type Scope, ScopeSchema } from "../../guest-types/scope.js";
-import { realPathOf } from "../../providers/pi/paths.js";
-import type { Call } from "../runs/call.js";
-import { describeViolations, violationsOf } from "./validate.js";
+import { realPathOf } from "../../platform/fs/paths.js";
+import { describeViolations, violationsOf } from "../../platform/schema/validate.js";
+import type { Call } from "../model/call.js";
 
 export type { Scope };
 

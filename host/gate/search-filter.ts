@@ -1,8 +1,8 @@
-import type { Disclosure, SearchFilter } from "../../guest-types/disclosure.js";
 import { FabricError } from "../../guest-types/errors.js";
+import type { Disclosure, SearchFilter } from "../../guest-types/files/disclosure.js";
 import { fileResource } from "../../guest-types/resources.js";
-import type { Call } from "../runs/call.js";
-import type { Authority } from "./authority.js";
+import type { Call } from "../model/call.js";
+import type { Authority } from "./authorizer.js";
 
 /** The search itself was approved, so only what needs more than its root does is left out. */
 export function searchFilter(authority: Authority, call: Call, root: string): SearchFilter {

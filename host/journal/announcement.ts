@@ -2,10 +2,10 @@
 import type { AnnouncedTree, FileChange } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { KiB } from "../../guest-types/limits.js";
-import type { Steps } from "../../guest-types/steps.js";
-import { isAtOrBelow } from "../../providers/pi/file-queue.js";
+import { isAtOrBelow } from "../../platform/fs/file-queue.js";
+import type { Steps } from "../../platform/scheduler/steps.js";
 import { LISTED_FILES } from "../../providers/runs/index.js";
-import { type Call, cancellation } from "../runs/call.js";
+import { type Call, cancellation } from "../model/call.js";
 import { changedPaths } from "./changed-paths.js";
 import { type StoredChange, type StoredTree, treeContentName } from "./records.js";
 import { type RunRows, SLICE_BYTES } from "./run-rows.js";

@@ -1,5 +1,5 @@
 // What need not be on the disk at once is written a little later, so that a run which only reads never waits for it.
-import { breather, unpaced } from "../../guest-types/pace.js";
+import { breather, unpaced } from "../../platform/scheduler/pace.js";
 import type { RecordedCall } from "../gate/disclosures.js";
 import type { Journal } from "./journal.js";
 

@@ -5,9 +5,9 @@ import { existsSync, readdirSync, readFileSync, renameSync, rmSync } from "node:
 import { open, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
-import type { Backup, Overwrite } from "../../guest-types/overwrite.js";
-import { repair } from "../../providers/pi/overwrite-file.js";
-import type { Home } from "../home.js";
+import type { Backup, Overwrite } from "../../guest-types/files/overwrite.js";
+import { repair } from "../../platform/fs/overwrite-file.js";
+import type { Home } from "../config/home.js";
 
 const FOLDER = "backups";
 const FORMAT_VERSION = 1;

@@ -1,5 +1,5 @@
 import { dirname, join } from "node:path";
-import type { TreeChange } from "../../guest-types/tree-change.js";
+import type { TreeChange } from "../../guest-types/files/tree-change.js";
 import type { StoredWrite } from "./records.js";
 
 /** The paths that reports list for a change: its files and symlinks, and the folders that hold nothing. */

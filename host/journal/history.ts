@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { FabricError } from "../../guest-types/errors.js";
+import type { TreeNode, TreeSide } from "../../guest-types/files/tree-change.js";
 import { LIMITS, requireChars } from "../../guest-types/limits.js";
 import { fileResource } from "../../guest-types/resources.js";
-import { each, type Steps } from "../../guest-types/steps.js";
-import type { TreeNode, TreeSide } from "../../guest-types/tree-change.js";
+import { each, type Steps } from "../../platform/scheduler/steps.js";
 import { catchUp } from "./backlog.js";
 import { recoverOverwrites } from "./backups.js";
 import type { Journal } from "./journal.js";

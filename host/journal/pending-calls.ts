@@ -1,7 +1,7 @@
 import { KiB, LIMITS } from "../../guest-types/limits.js";
-import { paced } from "../../guest-types/pace.js";
-import { LIGHT_WEIGHT, weightOf } from "../large-value.js";
-import type { Call } from "../runs/call.js";
+import { LIGHT_WEIGHT, weightOf } from "../../platform/scheduler/large-value.js";
+import { paced } from "../../platform/scheduler/pace.js";
+import type { Call } from "../model/call.js";
 import type { StoredCall } from "./records.js";
 import { type Bulk, bulkOf, type StoredArguments, storedArguments, storedCall } from "./stored-call.js";
 

@@ -1,9 +1,9 @@
 // A field that is too large to write or read in one step is kept apart from its entry, in pieces.
 
 import { setOwn } from "../../guest-types/json-schema.js";
-import { slicesOf } from "../../guest-types/slices.js";
-import type { Steps } from "../../guest-types/steps.js";
-import { isLight, partsOf } from "../large-value.js";
+import { isLight, partsOf } from "../../platform/scheduler/large-value.js";
+import { slicesOf } from "../../platform/scheduler/slices.js";
+import type { Steps } from "../../platform/scheduler/steps.js";
 import type { Apart } from "./records.js";
 import { prunedError, type Query } from "./tombstones.js";
 

@@ -3,7 +3,7 @@ import { readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { KiB } from "../../guest-types/limits.js";
-import { breather } from "../../guest-types/pace.js";
+import { breather } from "../../platform/scheduler/pace.js";
 import type { Config } from "../config/schema.js";
 import { History } from "./history.js";
 import type { Journal } from "./journal.js";

@@ -1,10 +1,10 @@
 // The stored format, version 3. A change to what old journals hold needs a new version and a migration.
 
 import type { Footprint, ImagePart } from "../../guest-types/action.js";
-import type { Disclosure } from "../../guest-types/disclosure.js";
+import type { Disclosure } from "../../guest-types/files/disclosure.js";
+import type { TreeChange, TreeSide } from "../../guest-types/files/tree-change.js";
 import type { Scope } from "../../guest-types/scope.js";
-import type { TreeChange, TreeSide } from "../../guest-types/tree-change.js";
-import type { CallRecord, Outcome, RunStatus } from "../outcome.js";
+import type { CallRecord, Outcome, RunStatus } from "../model/outcome.js";
 
 // Texts from users are stored as JSON, because the driver cuts a string at its first NUL. They are read as JSON too
 // (`->`, never `->>`), because it aborts the process on a lone surrogate.

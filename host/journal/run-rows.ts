@@ -1,10 +1,10 @@
 import { oneLine } from "../../guest-types/clip.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { KiB } from "../../guest-types/limits.js";
-import type { Steps } from "../../guest-types/steps.js";
-import { isLight } from "../large-value.js";
-import type { RunStatus } from "../outcome.js";
-import type { Run } from "../runs/run.js";
+import { isLight } from "../../platform/scheduler/large-value.js";
+import type { Steps } from "../../platform/scheduler/steps.js";
+import type { RunStatus } from "../model/outcome.js";
+import type { Run } from "../model/run.js";
 import type { Journal } from "./journal.js";
 import { piecesOf } from "./pieces.js";
 import type { Apart, Entries, StoredCall, StoredEnd } from "./records.js";

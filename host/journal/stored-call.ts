@@ -3,9 +3,9 @@ import type { Footprint } from "../../guest-types/action.js";
 import { clip } from "../../guest-types/clip.js";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { pathOfResource } from "../../guest-types/resources.js";
-import { type Steps, sorted } from "../../guest-types/steps.js";
-import { isLight, type Notation, quotedSlicesOf, textOf } from "../large-value.js";
-import type { Call } from "../runs/call.js";
+import { isLight, type Notation, quotedSlicesOf, textOf } from "../../platform/scheduler/large-value.js";
+import { type Steps, sorted } from "../../platform/scheduler/steps.js";
+import type { Call } from "../model/call.js";
 import type { StoredCall } from "./records.js";
 
 /** Part of the format. Longer arguments are known by their digest, and memory searches this much of them. */

@@ -1,9 +1,9 @@
 // Clients cut or refuse an answer that is too large, so what does not fit waits for the next one or is named as left out.
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import { formatBytes, KiB, MiB } from "../../guest-types/limits.js";
-import type { Outcome } from "../outcome.js";
-import type { LateResult } from "../runs/inbox.js";
-import { type ToolContent, toolContent } from "../tool.js";
+import type { LateResult } from "../model/inbox.js";
+import type { Outcome } from "../model/outcome.js";
+import { type ToolContent, toolContent } from "../wiring/tool.js";
 
 /** The most text that a tool can ask Claude Code to show its model. */
 export const RESULT_CHARS = 500_000;

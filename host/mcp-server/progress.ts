@@ -1,6 +1,6 @@
 import type { ServerContext } from "@modelcontextprotocol/server";
 import { oneLine } from "../../guest-types/clip.js";
-import type { RunEvent } from "../outcome.js";
+import type { RunEvent } from "../model/outcome.js";
 
 /** At most one notification for each tick, so a quick program costs none and a busy one cannot flood the client. */
 const TICK_MS = 100;

@@ -2,7 +2,7 @@
 import type { ClientCapabilities, ElicitRequestFormParams } from "@modelcontextprotocol/server";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { inert } from "../cli/terminal.js";
-import type { ApprovalAnswer, ApprovalRequest } from "../gate/authority.js";
+import type { ApprovalAnswer, ApprovalRequest } from "../gate/authorizer.js";
 import { describeRequest } from "../render/approval.js";
 
 /** An empty `elicitation` means forms, from the time when there was nothing else. */

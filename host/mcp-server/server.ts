@@ -13,12 +13,12 @@ import {
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
 import { errorMessage } from "../../guest-types/errors.js";
 import { LIMITS, MAX_TIMER_MS } from "../../guest-types/limits.js";
-import { within } from "../agents/waiting.js";
-import type { Fabric } from "../fabric.js";
-import type { Approve } from "../gate/authority.js";
-import type { Outcome } from "../outcome.js";
-import { TOOL_NAME } from "../tool.js";
+import { within } from "../../platform/async.js";
+import type { Approve } from "../gate/authorizer.js";
+import type { Outcome } from "../model/outcome.js";
 import { version } from "../version.js";
+import type { Fabric } from "../wiring/fabric.js";
+import { TOOL_NAME } from "../wiring/tool.js";
 import { Answers, RESULT_CHARS } from "./answers.js";
 import { answerOf, formFor, takesForms } from "./question.js";
 import { ClientRoots, ROOTS_STATE, rootsIn, rootsRequest } from "./roots.js";

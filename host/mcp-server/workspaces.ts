@@ -2,8 +2,8 @@ import { realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import pLimit from "p-limit";
 import { FabricError } from "../../guest-types/errors.js";
-import type { Fabric } from "../fabric.js";
-import type { LateResult } from "../runs/inbox.js";
+import type { LateResult } from "../model/inbox.js";
+import type { Fabric } from "../wiring/fabric.js";
 import { firstFolder, type Roots } from "./roots.js";
 import { ToolCall } from "./tool-call.js";
 

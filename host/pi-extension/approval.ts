@@ -1,6 +1,6 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { inert } from "../cli/terminal.js";
-import type { ApprovalAnswer, ApprovalRequest } from "../gate/authority.js";
+import type { ApprovalAnswer, ApprovalRequest } from "../gate/authorizer.js";
 import { describeRequest } from "../render/approval.js";
 import { paintDiff } from "./card.js";
 

@@ -2,9 +2,9 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { CallContext, Provider } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
-import { loadsProjectExtensions } from "../../providers/agents/pi/project-extensions.js";
-import { absolutePath } from "../../providers/pi/paths.js";
-import type { ParentSession } from "../agents/wiring.js";
+import { absolutePath } from "../../platform/fs/paths.js";
+import { loadsProjectExtensions } from "../../providers/agents/runners/pi/project-extensions.js";
+import type { ParentSession } from "../wiring/agents.js";
 import { type CoreAction, type CoreArgs, isShell } from "./core-results.js";
 import type { CoreTools } from "./core-tools.js";
 import type { Dispatcher } from "./dispatcher.js";

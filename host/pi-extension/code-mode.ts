@@ -1,6 +1,6 @@
 // Full code mode: the model sees `fabric_exec`, and besides it only the tools that a program cannot call.
 import type { ExtensionAPI, ToolLoadout } from "@earendil-works/pi-coding-agent";
-import { TOOL_NAME } from "../tool-name.js";
+import { TOOL_NAME } from "../../guest-types/tool-name.js";
 
 /** Pi turns these on for its MCP servers. Programs do their job, and they would be a way round the gate. */
 export const SUPERSEDED_TOOLS = ["codemode", "tool_search"];

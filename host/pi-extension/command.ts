@@ -3,12 +3,12 @@ import type { ExtensionAPI, ExtensionCommandContext } from "@earendil-works/pi-c
 import { clip } from "../../guest-types/clip.js";
 import { FabricError } from "../../guest-types/errors.js";
 import type { RunSummary } from "../../providers/runs/index.js";
-import { stoppedChildrenText, stopText, stopWithChildren } from "../agents/stop-run.js";
 import { columns } from "../cli/terminal.js";
+import { Home } from "../config/home.js";
 import { setTrust } from "../config/trust.js";
-import type { Fabric } from "../fabric.js";
-import { Home } from "../home.js";
 import { summaryRow, undoText } from "../render/runs.js";
+import type { Fabric } from "../wiring/fabric.js";
+import { stoppedChildrenText, stopText, stopWithChildren } from "../wiring/stop-run.js";
 import { notify } from "./host.js";
 
 const PICKER_BRIEF_CHARS = 40;

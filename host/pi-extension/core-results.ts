@@ -4,7 +4,7 @@ import { clip } from "../../guest-types/clip.js";
 import { errorMessage, FabricError, toErrorData } from "../../guest-types/errors.js";
 import { isRecord, type SchemaObject } from "../../guest-types/json-schema.js";
 import { type ToolResult, textOf } from "../../providers/extensions/tool-result.js";
-import { commandFailure } from "../../providers/pi/shell.js";
+import { commandFailure } from "../../providers/pi/bash.js";
 
 export type CoreAction = Action<CoreArgs>;
 export type CoreArgs = Record<string, unknown>;

@@ -1,9 +1,9 @@
 import type { ToolDefinition, ToolInfo, ToolLoadout } from "@earendil-works/pi-coding-agent";
 import type { Actions, CallContext, Provider } from "../../guest-types/action.js";
+import { TOOL_NAME } from "../../guest-types/tool-name.js";
+import { realLocation } from "../../platform/fs/paths.js";
 import type { HostTool } from "../../providers/extensions/index.js";
-import { realLocation } from "../../providers/pi/paths.js";
-import type { ShellSettings } from "../../providers/pi/shell.js";
-import { TOOL_NAME } from "../tool-name.js";
+import type { ShellSettings } from "../../providers/pi/bash.js";
 import { CallOrder } from "./call-order.js";
 import { placed } from "./child-calls.js";
 import type { CoreAction, CoreArgs } from "./core-results.js";
@@ -14,7 +14,7 @@ import { hostTool } from "./host-tool.js";
 import { callOverride, overriddenAction } from "./override.js";
 import { callOwnTool, knownFields, standInFor } from "./own-tool.js";
 import { searchToolsLeftOn } from "./search-tools.js";
-import { StandIns } from "./stand-ins.js";
+import { StandIns } from "./tool-proxies.js";
 
 function builtInTools({ pi, agent }: Host, cwd: string, { shellPath, commandPrefix }: ShellSettings): ToolDefinition[] {
   return [

@@ -5,7 +5,7 @@ import { oneLine } from "../../guest-types/clip.js";
 import { errorMessage, FabricError } from "../../guest-types/errors.js";
 import { PlainCopier } from "../../guest-types/plain-value.js";
 import { type ToolResult, textOf } from "../../providers/extensions/tool-result.js";
-import { cancellation } from "../runs/call.js";
+import { cancellation } from "../model/call.js";
 import { type NestedCall, NestedCalls } from "./nested-calls.js";
 import { OriginalResult, withoutContent } from "./redaction.js";
 

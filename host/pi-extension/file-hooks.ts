@@ -3,16 +3,16 @@
 import { join } from "node:path";
 import type { CallContext } from "../../guest-types/action.js";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
-import { breather } from "../../guest-types/pace.js";
-import type { TreeChange } from "../../guest-types/tree-change.js";
+import type { TreeChange } from "../../guest-types/files/tree-change.js";
+import { absolutePath } from "../../platform/fs/paths.js";
+import { breather } from "../../platform/scheduler/pace.js";
 import { fileActions } from "../../providers/pi/files/actions.js";
 import { spelledTarget, type TreeRequest } from "../../providers/pi/files/locations.js";
-import { absolutePath } from "../../providers/pi/paths.js";
 import type { CoreAction, CoreArgs } from "./core-results.js";
 import type { Dispatcher } from "./dispatcher.js";
 import type { Host } from "./host.js";
 import { callOwnTool } from "./own-tool.js";
-import type { StandIns } from "./stand-ins.js";
+import type { StandIns } from "./tool-proxies.js";
 
 type Access = { tool: "read" | "write"; path: string };
 

@@ -1,8 +1,8 @@
 // All that Pi's start waits for. The Fabric, with its schemas and validators, loads behind it.
 import type { ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { errorMessage } from "../../guest-types/errors.js";
-import { BRIEF_VARIABLE } from "../../providers/agents/pi/guard-protocol.js";
-import { TOOL_NAME } from "../tool-name.js";
+import { TOOL_NAME } from "../../guest-types/tool-name.js";
+import { BRIEF_VARIABLE } from "../../providers/agents/runners/pi/guard-protocol.js";
 import { cardRenderers, LATE_RESULT, lateResultRenderer } from "./card.js";
 import { hiddenTools, keepCodeMode } from "./code-mode.js";
 import { type Host, notify } from "./host.js";

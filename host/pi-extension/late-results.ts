@@ -1,6 +1,6 @@
 import type { BoundaryResult, BoundaryState, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { LateResult } from "../runs/inbox.js";
-import { toolContent } from "../tool.js";
+import type { LateResult } from "../model/inbox.js";
+import { toolContent } from "../wiring/tool.js";
 import { LATE_RESULT } from "./card.js";
 
 const RETRY_MS = 200;

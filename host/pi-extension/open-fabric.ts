@@ -2,11 +2,11 @@
 import { delimiter, join, resolve } from "node:path";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { type Provider, RISKS } from "../../guest-types/action.js";
+import { absolutePath, realLocation } from "../../platform/fs/paths.js";
 import { withModels } from "../../providers/extensions/models.js";
-import { absolutePath, realLocation } from "../../providers/pi/paths.js";
-import type { ShellSettings } from "../../providers/pi/shell.js";
+import type { ShellSettings } from "../../providers/pi/bash.js";
 import { builtInLayer } from "../config/layers.js";
-import { createFabric, type Fabric, type FabricOptions } from "../fabric.js";
+import { createFabric, type Fabric, type FabricOptions } from "../wiring/fabric.js";
 import { type Host, notify } from "./host.js";
 
 /** Pi itself asks about nothing. */

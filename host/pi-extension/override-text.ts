@@ -5,11 +5,11 @@ import { join } from "node:path";
 import type { CallContext } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { LIMITS } from "../../guest-types/limits.js";
+import { absolutePath, pathForResult } from "../../platform/fs/paths.js";
 import type { ToolResult } from "../../providers/extensions/tool-result.js";
 import { remember } from "../../providers/pi/facts.js";
-import { PLACE } from "../../providers/pi/grep-view.js";
-import { listedPath } from "../../providers/pi/listing.js";
-import { absolutePath, pathForResult } from "../../providers/pi/paths.js";
+import { PLACE } from "../../providers/pi/search/grep-view.js";
+import { listedPath } from "../../providers/pi/search/listing.js";
 import type { CoreArgs } from "./core-results.js";
 import type { CoreCall } from "./own-tool.js";
 

@@ -1,13 +1,13 @@
 // A core tool that another extension overrides. Its call forms, aliases and result stay those of `pi.*`.
 import type { Footprint, Workspace } from "../../guest-types/action.js";
 import { FabricError, ResultTooLarge } from "../../guest-types/errors.js";
+import type { FileRead } from "../../guest-types/files/seen-files.js";
 import { isRecord, type JsonSchema, propertiesOf, type SchemaObject } from "../../guest-types/json-schema.js";
-import type { FileRead } from "../../guest-types/seen-files.js";
-import { atOnce } from "../../guest-types/steps.js";
+import { realPathOf } from "../../platform/fs/paths.js";
+import { atOnce } from "../../platform/scheduler/steps.js";
 import type { HostTool } from "../../providers/extensions/index.js";
 import { attachImages, type ToolResult } from "../../providers/extensions/tool-result.js";
-import { refuseDamagedText } from "../../providers/pi/damaged-text.js";
-import { realPathOf } from "../../providers/pi/paths.js";
+import { refuseDamagedText } from "../../providers/pi/text/damaged-text.js";
 import {
   type CoreAction,
   type CoreArgs,

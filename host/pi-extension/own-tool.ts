@@ -6,8 +6,8 @@ import type { CallContext, ImagePart } from "../../guest-types/action.js";
 import { clip } from "../../guest-types/clip.js";
 import { errorCode, FabricError } from "../../guest-types/errors.js";
 import { propertiesOf, type SchemaObject } from "../../guest-types/json-schema.js";
+import { realPathOf } from "../../platform/fs/paths.js";
 import { attachImages, type ToolResult, textOf } from "../../providers/extensions/tool-result.js";
-import { realPathOf } from "../../providers/pi/paths.js";
 import {
   type CoreAction,
   type CoreArgs,

@@ -2,11 +2,11 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { modelsOf, skillsOf } from "../../providers/agents/pi/catalog.js";
-import type { SessionEntry } from "../../providers/agents/pi/transcript.js";
-import { realLocation } from "../../providers/pi/paths.js";
-import type { ParentSession } from "../agents/wiring.js";
+import { realLocation } from "../../platform/fs/paths.js";
+import { modelsOf, skillsOf } from "../../providers/agents/runners/pi/catalog.js";
+import type { SessionEntry } from "../../providers/agents/runners/pi/transcript.js";
 import { inert } from "../cli/terminal.js";
+import type { ParentSession } from "../wiring/agents.js";
 import type { Host } from "./host.js";
 
 /** A child runs behind the same extensions, since one of them may be a sandbox or supply the model. */

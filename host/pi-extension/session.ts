@@ -6,11 +6,11 @@ import type {
   ToolLoadoutChanges,
 } from "@earendil-works/pi-coding-agent";
 import type { Provider } from "../../guest-types/action.js";
-import type { ParentSession } from "../agents/wiring.js";
-import type { Fabric } from "../fabric.js";
-import { parseInput } from "../input.js";
-import type { Outcome, RunEvent } from "../outcome.js";
-import { TOOL_NAME, toolContent } from "../tool.js";
+import { parseInput } from "../model/input.js";
+import type { Outcome, RunEvent } from "../model/outcome.js";
+import type { ParentSession } from "../wiring/agents.js";
+import type { Fabric } from "../wiring/fabric.js";
+import { TOOL_NAME, toolContent } from "../wiring/tool.js";
 import { askInPi } from "./approval.js";
 import { vetter } from "./child-calls.js";
 import { hiddenTools } from "./code-mode.js";

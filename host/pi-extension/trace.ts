@@ -1,6 +1,6 @@
 // A run's `details`: saved in Pi's session and drawn as the card, never sent to the model. Plain JSON, and bounded.
 import { clip, oneLine } from "../../guest-types/clip.js";
-import type { CallRecord, Outcome, RunEvent, RunStatus } from "../outcome.js";
+import type { CallRecord, Outcome, RunEvent, RunStatus } from "../model/outcome.js";
 
 const FORMAT_VERSION = 1;
 const MAX_CALLS = 200;

@@ -3,8 +3,8 @@
 import { readFileSync } from "node:fs";
 import { AgentSession, type ExtensionAPI, SettingsManager } from "@earendil-works/pi-coding-agent";
 import { isRecord } from "../../guest-types/json-schema.js";
-import { BRIEF_VARIABLE, type Brief, CHANNEL, type Notice } from "../../providers/agents/pi/guard-protocol.js";
-import type { Tuning } from "../../providers/agents/tuning.js";
+import type { Tuning } from "../../providers/agents/model/tuning.js";
+import { BRIEF_VARIABLE, type Brief, CHANNEL, type Notice } from "../../providers/agents/runners/pi/guard-protocol.js";
 
 type Tree = Record<string, unknown>;
 

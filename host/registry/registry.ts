@@ -1,14 +1,14 @@
 import type { ActionInfo, Provider } from "../../guest-types/action.js";
+import { isReservedWord, propertyPath } from "../../guest-types/declarations/property-name.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { LIMITS, requireChars } from "../../guest-types/limits.js";
 import { listNames, nearestName, suggestName } from "../../guest-types/nearest-name.js";
-import { inSlices } from "../../guest-types/pace.js";
-import { isReservedWord, propertyPath } from "../../guest-types/property-name.js";
-import { each } from "../../guest-types/steps.js";
+import { inSlices } from "../../platform/scheduler/pace.js";
+import { each } from "../../platform/scheduler/steps.js";
 import type { Catalog, ProviderListing } from "../../providers/tools/index.js";
-import type { Entry } from "./entry.js";
-import { Shelf } from "./shelf.js";
+import { Shelf } from "./provider-entry.js";
+import type { Entry } from "./registered-action.js";
 
 const GUEST_GLOBALS =
   /^(?:π|YAML|TOML|print|console|crypto|performance|undefined|globalThis|atob|btoa|structuredClone|queueMicrotask|(?:set|clear)(?:Timeout|Interval|Immediate)|parse(?:Int|Float)|is(?:NaN|Finite)|(?:en|de)codeURI(?:Component)?|(?:un)?escape)$/;

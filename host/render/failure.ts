@@ -1,11 +1,11 @@
 import { clip } from "../../guest-types/clip.js";
 import { counted } from "../../guest-types/nearest-name.js";
-import { slicesOf } from "../../guest-types/slices.js";
-import { each, type Steps } from "../../guest-types/steps.js";
 import { lineAt } from "../../kernel/compile/edits.js";
-import type { Ending, RunError } from "../outcome.js";
-import type { Call } from "../runs/call.js";
-import type { Run } from "../runs/run.js";
+import { slicesOf } from "../../platform/scheduler/slices.js";
+import { each, type Steps } from "../../platform/scheduler/steps.js";
+import type { Call } from "../model/call.js";
+import type { Ending, RunError } from "../model/outcome.js";
+import type { Run } from "../model/run.js";
 
 const MAX_PROBLEMS = 12;
 const MAX_LISTED_CALLS = 20;

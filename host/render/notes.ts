@@ -5,9 +5,9 @@ import type { Provider } from "../../guest-types/action.js";
 import { errorMessage } from "../../guest-types/errors.js";
 import { listNames } from "../../guest-types/nearest-name.js";
 import { pathOfResource } from "../../guest-types/resources.js";
-import type { Steps } from "../../guest-types/steps.js";
-import type { Ending } from "../outcome.js";
-import type { Run } from "../runs/run.js";
+import type { Steps } from "../../platform/scheduler/steps.js";
+import type { Ending } from "../model/outcome.js";
+import type { Run } from "../model/run.js";
 import { aftermath, listCalls } from "./failure.js";
 
 function conflictNotes({ conflicts, id, workspace }: Run): string[] {

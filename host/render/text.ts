@@ -1,7 +1,7 @@
-import { slicesOf } from "../../guest-types/slices.js";
-import type { Steps } from "../../guest-types/steps.js";
-import type { Ending, Outcome } from "../outcome.js";
-import type { Run } from "../runs/run.js";
+import { slicesOf } from "../../platform/scheduler/slices.js";
+import type { Steps } from "../../platform/scheduler/steps.js";
+import type { Ending, Outcome } from "../model/outcome.js";
+import type { Run } from "../model/run.js";
 import { renderFailure, renderRefusal } from "./failure.js";
 import { LongText } from "./long-text.js";
 import { notesOf } from "./notes.js";

@@ -1,5 +1,5 @@
-import { slicesOf } from "../../guest-types/slices.js";
-import { quotedSlicesOf, textOf } from "../large-value.js";
+import { quotedSlicesOf, textOf } from "../../platform/scheduler/large-value.js";
+import { slicesOf } from "../../platform/scheduler/slices.js";
 
 const FENCE = '"""';
 

@@ -6,9 +6,9 @@ import { isRecord } from "../../guest-types/json-schema.js";
 import { keysOf } from "../../guest-types/many-keys.js";
 import { PlainCopier } from "../../guest-types/plain-value.js";
 import { outsideGivenBy } from "../../guest-types/resources.js";
-import { each, type Steps } from "../../guest-types/steps.js";
-import type { Run } from "../runs/run.js";
-import type { ViewableResult } from "../runs/viewable-results.js";
+import { each, type Steps } from "../../platform/scheduler/steps.js";
+import type { Run } from "../model/run.js";
+import type { ViewableResult } from "../model/viewable-results.js";
 
 /** No text has room for more values than this, so a larger one is not searched to its end. */
 const MAX_VISITED_NODES = 20_000;

@@ -1,13 +1,13 @@
 import { errorMessage } from "../../guest-types/errors.js";
-import { paced } from "../../guest-types/pace.js";
-import { each, type Steps } from "../../guest-types/steps.js";
-import { within } from "../agents/waiting.js";
+import { within } from "../../platform/async.js";
+import { weightOf } from "../../platform/scheduler/large-value.js";
+import { paced } from "../../platform/scheduler/pace.js";
+import { each, type Steps } from "../../platform/scheduler/steps.js";
 import type { Gate } from "../gate/gate.js";
-import { weightOf } from "../large-value.js";
-import type { CallRecord, Ending, Outcome } from "../outcome.js";
+import type { CallRecord, Ending, Outcome } from "../model/outcome.js";
+import type { Run } from "../model/run.js";
 import { renderBody, renderText } from "../render/text.js";
 import { withViews } from "../render/views.js";
-import type { Run } from "./run.js";
 
 /** How long an aborted effect has to say how it ended, so that the outcome tells the truth about it. */
 const WIND_DOWN_MS = 500;

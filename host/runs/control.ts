@@ -1,10 +1,10 @@
 import { relative, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { FabricError } from "../../guest-types/errors.js";
-import { breather, inSlices, ownTurn, paced } from "../../guest-types/pace.js";
 import { outsideGivenBy } from "../../guest-types/resources.js";
-import { each, type Steps } from "../../guest-types/steps.js";
-import { isAtOrBelow } from "../../providers/pi/file-queue.js";
+import { isAtOrBelow } from "../../platform/fs/file-queue.js";
+import { breather, inSlices, ownTurn, paced } from "../../platform/scheduler/pace.js";
+import { each, type Steps } from "../../platform/scheduler/steps.js";
 import {
   LISTED_FILES,
   type Reader,
@@ -19,9 +19,9 @@ import { changedPaths } from "../journal/changed-paths.js";
 import type { History } from "../journal/history.js";
 import type { StoredCall, StoredChange, StoredRun } from "../journal/records.js";
 import { prunedText } from "../journal/tombstones.js";
-import type { CallRecord, Conflict } from "../outcome.js";
-import type { Inbox } from "./inbox.js";
-import type { Run } from "./run.js";
+import type { Inbox } from "../model/inbox.js";
+import type { CallRecord, Conflict } from "../model/outcome.js";
+import type { Run } from "../model/run.js";
 
 const POLL_MS = 50;
 const STOP_PATIENCE_MS = 10_000;
@@ -115,7 +115,7 @@ export class Runs implements RunControl {
   /** For a person, so it leaves a background result to its reader. */
   async show(id: string): Promise<RunDetails> {
     const { history } = this;
-    const [{ runDiff }] = await Promise.all([import("./run-diff.js"), history.refresh()]);
+    const [{ runDiff }] = await Promise.all([import("../recovery/run-diff.js"), history.refresh()]);
     const [report, stored, changes] = await paced(this.#report(id));
     const diff = await inSlices(runDiff(history, id, changes));
     const calls: RunDetails["calls"] = [];
@@ -193,7 +193,7 @@ export class Runs implements RunControl {
 
   /** Without an id, it takes the last run that changed a file. */
   async undo(id?: string, { runId, cwd, signal, reauthorize }: Reader = {}): Promise<UndoReport> {
-    const [{ undo }] = await Promise.all([import("./undo.js"), this.history.refresh()]);
+    const [{ undo }] = await Promise.all([import("../recovery/undo.js"), this.history.refresh()]);
     const chosen = id ?? this.lastChanger(runId);
     // Which run is the last may have changed since the call was approved.
     await reauthorize?.();

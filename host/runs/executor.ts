@@ -1,17 +1,17 @@
 import { FabricError, toErrorData } from "../../guest-types/errors.js";
-import type { Caller } from "../agents/caller.js";
-import type { Home } from "../home.js";
+import type { Caller } from "../../guest-types/principal.js";
+import type { Home } from "../config/home.js";
 import { recoverOverwrites } from "../journal/backups.js";
-import type { Ending, Outcome, RunEvent } from "../outcome.js";
+import type { Inbox } from "../model/inbox.js";
+import type { Ending, Outcome, RunEvent } from "../model/outcome.js";
+import { Run } from "../model/run.js";
+import { tableOf } from "../model/version-table.js";
 import { backgroundResultText, backgroundStartText } from "../render/text.js";
 import { conclude } from "./conclude.js";
-import type { Inbox } from "./inbox.js";
 import type { CheckedProgram } from "./launch.js";
 import { onAbort } from "./on-abort.js";
-import { Run } from "./run.js";
 import type { Runtimes } from "./runtimes.js";
 import { checkProgram, type Machinery, start } from "./start.js";
-import { tableOf } from "./version-table.js";
 
 export interface ExecOptions {
   /** Cancels the run. A background run heeds it only until it has started. */

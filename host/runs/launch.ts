@@ -1,15 +1,15 @@
 // Starts a checked program, and carries its calls to the gate and the answers back.
 
 import { KiB, MiB } from "../../guest-types/limits.js";
-import { breather, fullTurn } from "../../guest-types/pace.js";
 import type { Compiled } from "../../kernel/compile/contract.js";
 import { Execution } from "../../kernel/execution.js";
 import type { Namespace, ProgramStart } from "../../kernel/protocol.js";
 import type { ProgramListener, RunningProgram } from "../../kernel/runtime.js";
+import { weightOf } from "../../platform/scheduler/large-value.js";
+import { breather, fullTurn } from "../../platform/scheduler/pace.js";
 import type { Gate } from "../gate/gate.js";
-import { weightOf } from "../large-value.js";
-import { Call } from "./call.js";
-import type { Run } from "./run.js";
+import { Call } from "../model/call.js";
+import type { Run } from "../model/run.js";
 
 /** A long batch of calls may give way to the host's other work after this many. */
 const CALLS_PER_STEP = 16;

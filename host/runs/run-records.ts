@@ -1,4 +1,4 @@
-import { atOnce } from "../../guest-types/steps.js";
+import { atOnce } from "../../platform/scheduler/steps.js";
 import type { RunRecords } from "../gate/disclosures.js";
 import { writerOf } from "../journal/backlog.js";
 import type { History } from "../journal/history.js";

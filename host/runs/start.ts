@@ -4,18 +4,18 @@ import type { Compiler } from "../../kernel/compile/compiler.js";
 import { HeadStart } from "../../kernel/head-start.js";
 import type { Namespace } from "../../kernel/protocol.js";
 import type { Runtime } from "../../kernel/runtime.js";
+import { copyOf } from "../../platform/scheduler/large-value.js";
 import type { Config } from "../config/schema.js";
 import type { Gate } from "../gate/gate.js";
-import { parseInput, timeLimits } from "../input.js";
 import type { History } from "../journal/history.js";
-import { copyOf } from "../large-value.js";
-import type { Ending } from "../outcome.js";
+import { Deadline, type TimeLimits } from "../model/deadline.js";
+import { parseInput, timeLimits } from "../model/input.js";
+import type { Ending } from "../model/outcome.js";
+import type { Run } from "../model/run.js";
+import type { Replay } from "../recovery/replay.js";
 import type { Registry } from "../registry/registry.js";
-import { surfaceFor } from "../registry/surface.js";
-import { Deadline, type TimeLimits } from "./deadline.js";
 import { type CheckedProgram, launch, startOf } from "./launch.js";
-import type { Replay } from "./replay.js";
-import type { Run } from "./run.js";
+import { surfaceFor } from "./surface.js";
 
 export interface Machinery {
   config: Config;
@@ -74,7 +74,8 @@ export async function start(run: Run, raw: unknown, machinery: Machinery, runtim
   compiler.warm();
   run.input = copyOf(parseInput(raw));
   const limits = timeLimits(run.input, config);
-  const replay = run.input.resume === undefined ? undefined : await (await import("./resume.js")).resume(run, history);
+  const replay =
+    run.input.resume === undefined ? undefined : await (await import("../recovery/resume.js")).resume(run, history);
   // Math.random gives away the first four words, so crypto.getRandomValues needs as many again.
   if (!replay) run.seed = [...getRandomValues(new Int32Array(8))];
   if (run.ending) return;

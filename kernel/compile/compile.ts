@@ -1,8 +1,8 @@
 // A program's way from text to JavaScript: repair its shape, check it, instrument it, strip its types.
 import { setImmediate } from "node:timers/promises";
 import type { Block, FunctionDeclaration } from "typescript/ast";
-import { declarePayloads } from "../../guest-types/declarations.js";
-import { fullTurn, inSlices, ownTurn, paced } from "../../guest-types/pace.js";
+import { declarePayloads } from "../../guest-types/declarations/declarations.js";
+import { fullTurn, inSlices, ownTurn, paced } from "../../platform/scheduler/pace.js";
 import { type GuestFailure, PROGRAM_FILE } from "../protocol.js";
 import type { Analyser, Parsed } from "./compiler-session.js";
 import type { CompileRequest, CompileResult, Problem } from "./contract.js";

@@ -4,7 +4,7 @@ import type { Socket } from "node:net";
 import { dirname, join } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import type { AsyncTransport, AsyncTransportResponse } from "typescript/async/transport";
-import { rankBelowHost } from "../priority.js";
+import { rankBelowHost } from "../../platform/process/priority.js";
 import { CompilerStopped } from "./internal-errors.js";
 
 const HEADER_END = "\r\n\r\n";

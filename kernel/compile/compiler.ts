@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import pLimit from "p-limit";
 import { errorMessage, FabricError } from "../../guest-types/errors.js";
-import { killWithHost } from "../orphans.js";
+import { killWithHost } from "../../platform/process/orphans.js";
 import { CompilerProcess } from "./compiler-process.js";
 import type { Session } from "./compiler-session.js";
 import type { CompileRequest, CompileResult } from "./contract.js";

@@ -1,10 +1,10 @@
 // Tries each host call on the real normalizer and validator, with a sample of its arguments.
 import { type CallExpression, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
+import { opaque } from "../../guest-types/declarations/sample.js";
 import { setOwn } from "../../guest-types/json-schema.js";
-import { paced, whenFree } from "../../guest-types/pace.js";
-import { opaque } from "../../guest-types/sample.js";
-import type { Steps } from "../../guest-types/steps.js";
+import { paced, whenFree } from "../../platform/scheduler/pace.js";
+import type { Steps } from "../../platform/scheduler/steps.js";
 import { AWAIT_IT, missingPayload } from "./advice.js";
 import { type Finding, findingAt, findingsFor, MAX_PROBLEMS, type Review } from "./review.js";
 import { ancestorOf, excerpt, keyOf, literalText, memberOf, unparenthesized } from "./syntax.js";

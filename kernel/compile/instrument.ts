@@ -10,8 +10,8 @@ import {
   SyntaxKind,
 } from "typescript/ast";
 import * as is from "typescript/ast/is";
-import type { Surface } from "../../guest-types/sample.js";
-import type { Steps } from "../../guest-types/steps.js";
+import type { Surface } from "../../guest-types/declarations/sample.js";
+import type { Steps } from "../../platform/scheduler/steps.js";
 import type { Edit } from "./edits.js";
 import { implicitResult } from "./implicit-result.js";
 import type { Outline } from "./outline.js";

@@ -1,7 +1,7 @@
 // The compiler sends each diagnostic with the whole of its line, also those that the policy ignores. On one long line
 // that cost grows with the square of the length, so such lines are broken up before they are checked.
 import type { Node, SourceFile } from "typescript/ast";
-import { STEP_ITEMS, type Steps } from "../../guest-types/steps.js";
+import { STEP_ITEMS, type Steps } from "../../platform/scheduler/steps.js";
 import type { Edit } from "./edits.js";
 import { childrenOf } from "./syntax.js";
 

@@ -2,8 +2,8 @@
 import { type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import { listNames } from "../../guest-types/nearest-name.js";
-import { paced } from "../../guest-types/pace.js";
-import { each, STEP_ITEMS, type Steps } from "../../guest-types/steps.js";
+import { paced } from "../../platform/scheduler/pace.js";
+import { each, STEP_ITEMS, type Steps } from "../../platform/scheduler/steps.js";
 import { toKeepBackslashes } from "./advice.js";
 import type { Outline } from "./outline.js";
 import { type Finding, MAX_PROBLEMS, type Review } from "./review.js";

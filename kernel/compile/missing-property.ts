@@ -3,7 +3,7 @@ import { type BinaryExpression, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import { TypeFlags } from "typescript/async";
 import { nearestName } from "../../guest-types/nearest-name.js";
-import { whenFree } from "../../guest-types/pace.js";
+import { whenFree } from "../../platform/scheduler/pace.js";
 import { AWAIT_IT, missingPayload, suggestMember } from "./advice.js";
 import { type Access, gainsKeys, hasPartialType, hasUndeclaredMember, mayLackKey } from "./incomplete-types.js";
 import type { Review, ValueKind } from "./review.js";

@@ -10,7 +10,7 @@ import {
 import * as is from "typescript/ast/is";
 import { FabricError } from "../../guest-types/errors.js";
 import { LIMITS } from "../../guest-types/limits.js";
-import type { Steps } from "../../guest-types/steps.js";
+import type { Steps } from "../../platform/scheduler/steps.js";
 import { OwnKeys } from "./own-keys.js";
 import {
   ancestorOf,

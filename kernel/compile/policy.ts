@@ -4,7 +4,7 @@ import type { Node } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import type { Diagnostic } from "typescript/async";
 import { nearestName } from "../../guest-types/nearest-name.js";
-import { whenFree } from "../../guest-types/pace.js";
+import { whenFree } from "../../platform/scheduler/pace.js";
 import { SHELL_IN_TEMPLATE, substituteFor } from "./advice.js";
 import { missingProperty } from "./missing-property.js";
 import { misusedWrapper } from "./misuse.js";

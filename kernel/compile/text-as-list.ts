@@ -1,8 +1,8 @@
 // A host call's text taken for a list of its lines. The compiler lets that pass, since a string is a list of characters.
 import { type CallExpression, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
-import { paced } from "../../guest-types/pace.js";
-import { each, type Steps } from "../../guest-types/steps.js";
+import { paced } from "../../platform/scheduler/pace.js";
+import { each, type Steps } from "../../platform/scheduler/steps.js";
 import { type Finding, findingAt, findingsFor, type Review } from "./review.js";
 import { memberOf, namesIn, unparenthesized } from "./syntax.js";
 import { COMBINATORS } from "./wrappers.js";

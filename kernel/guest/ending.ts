@@ -3,11 +3,11 @@ import { LIMITS } from "../../guest-types/limits.js";
 import { settledCopy } from "../../guest-types/plain-value.js";
 import type { GuestFailure, GuestOutput } from "../protocol.js";
 import { calls, cancelCall } from "./calls.js";
-import { reportClock } from "./chance.js";
 import { show } from "./console.js";
 import { link, send } from "./link.js";
 import { throwOffset } from "./origins.js";
 import { abandonLosers, firstUnhandled, stuckOffset, type Watch, watchOf, work } from "./promises.js";
+import { reportClock } from "./replay-inputs.js";
 import { clearIntervals, findTimer, startTimer, timers } from "./timers.js";
 
 /** How long un-awaited work that only sleeps may hold a finished program. */

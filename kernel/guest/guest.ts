@@ -1,6 +1,5 @@
 import type { Bridge, Guest, Reply } from "../protocol.js";
 import { settleCall, unexamined } from "./calls.js";
-import { installChance, useChance } from "./chance.js";
 import { installConsole } from "./console.js";
 import { atRest, fail, runToEnd } from "./ending.js";
 import { guardPromises } from "./guards.js";
@@ -9,6 +8,7 @@ import { installNamespaces } from "./namespaces.js";
 import { calling, thrown } from "./origins.js";
 import { watchGenerators, watchPromises } from "./promise-patches.js";
 import { task, track } from "./promises.js";
+import { installChance, useChance } from "./replay-inputs.js";
 import { withHeading } from "./stack-heading.js";
 import { fireTimer, installTimers } from "./timers.js";
 

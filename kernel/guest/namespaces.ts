@@ -1,4 +1,4 @@
-import { propertyName } from "../../guest-types/property-name.js";
+import { propertyName } from "../../guest-types/declarations/property-name.js";
 import type { Namespace } from "../protocol.js";
 import { callAction } from "./calls.js";
 import { defineHidden } from "./link.js";

@@ -26,7 +26,7 @@ import {
 } from "../protocol.js";
 import { decodeBinary } from "../sandbox/binary-reader.js";
 import { BinaryWriter } from "../sandbox/binary-writer.js";
-import { createLoans, lend } from "../sandbox/loans.js";
+import { createLoans, lend } from "../sandbox/host-builtins.js";
 
 /** How long Node's own un-awaited work, such as a file write, may hold a program that has returned. */
 const LINGER_MS = 1000;

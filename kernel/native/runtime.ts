@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { KiB, LIMITS, MiB } from "../../guest-types/limits.js";
 import { type FromRuntime, type GuestFailure, outOfMemory, type ProgramStart, type ToRuntime } from "../protocol.js";
 import type { ProgramListener, RunningProgram, Runtime } from "../runtime.js";
-import { Crossing } from "../sandbox/crossing.js";
+import { Crossing } from "../sandbox/value-channel.js";
 
 const DRAIN_MS = 500;
 const STDERR_TAIL_CHARS = 2 * KiB;

@@ -1,9 +1,9 @@
 import { availableParallelism } from "node:os";
 import type { ProgramStart } from "../protocol.js";
 import type { ProgramListener, RunningProgram, Runtime } from "../runtime.js";
-import { Crossing } from "./crossing.js";
-import { Tenant } from "./tenant.js";
+import { Tenant } from "./pooled-program.js";
 import { Thread } from "./thread.js";
+import { Crossing } from "./value-channel.js";
 
 const SHARED_THREADS = Math.min(4, Math.max(2, availableParallelism()));
 /** A program whose turn spans two of these gets its worker to itself. */

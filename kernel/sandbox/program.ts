@@ -11,8 +11,8 @@ import {
   type RuntimeInput,
 } from "../protocol.js";
 import { type Engine, GuestException, type HostFunction, OutOfMemory, type Value } from "./engine.js";
+import { createLoans, type Loans, lend } from "./host-builtins.js";
 import { HOST_FUNCTIONS, type Image } from "./image.js";
-import { createLoans, type Loans, lend } from "./loans.js";
 
 /** One program in an engine of its own, from its start to its last turn. */
 export class Program {

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type MessagePort, parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
 import { MiB } from "../../guest-types/limits.js";
-import { rankBelowHost } from "../priority.js";
+import { rankBelowHost } from "../../platform/process/priority.js";
 import type { FromRuntime, GuestOutput, ToRuntime } from "../protocol.js";
 import { Engine } from "./engine.js";
 import { IMAGE_FILE, parseImage, WASM_FILE } from "./image.js";

@@ -18,10 +18,10 @@ import {
   Reading,
   Spawning,
   Waiting,
-} from "./control.js";
-import { type NamedSupport, namedActions } from "./named.js";
-import { AgentReport, failureOf, Identity, LogPage, ModelInfo } from "./report.js";
-import { AgentRequest, REQUEST_FIELDS } from "./request.js";
+} from "./model/control.js";
+import { type NamedSupport, namedActions } from "./model/named.js";
+import { AgentReport, failureOf, Identity, LogPage, ModelInfo } from "./model/report.js";
+import { AgentRequest, REQUEST_FIELDS } from "./model/request.js";
 
 /** `control` loads the machinery. `readsFolder` gives the footprint of looking into a folder. */
 export function createAgentProviders(

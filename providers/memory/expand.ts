@@ -8,7 +8,7 @@ import type { Standpoint } from "./protocol.js";
 import { viewOf } from "./scope.js";
 import { wholeCharacterAt } from "./search/snippet.js";
 import { addressed, addressOf, hasSelector, placeOf, selectRows, unknownEntry } from "./selection.js";
-import type { Library } from "./store/library.js";
+import type { Library } from "./store/memory-index.js";
 import type { Row, Source } from "./store/sources.js";
 
 /** What an entry's other fields, and each operation, are taken to cost of a page. */

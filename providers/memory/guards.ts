@@ -1,6 +1,7 @@
 // Which entries a request may see. An entry's guards name the approvals that its text needs.
-import type { Disclosure } from "../../guest-types/disclosure.js";
+
 import { FabricError } from "../../guest-types/errors.js";
+import type { Disclosure } from "../../guest-types/files/disclosure.js";
 import { type Standpoint, UNJUDGED } from "./protocol.js";
 
 /** A `Disclosure` as JSON. It keeps no path and no run, so that a history of any size has few different guards. */

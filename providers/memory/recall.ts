@@ -13,7 +13,7 @@ import { hashOf, keepRanking, keptRanking, type Ranking } from "./search/ranking
 import { snippetOf } from "./search/snippet.js";
 import { withheldGuards } from "./search/withheld.js";
 import { addressOf, placeOf } from "./selection.js";
-import type { Library } from "./store/library.js";
+import type { Library } from "./store/memory-index.js";
 import type { Row, Source } from "./store/sources.js";
 
 const MOST_ADDRESSES = 10;

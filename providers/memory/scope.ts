@@ -5,7 +5,7 @@ import { Gaps } from "./gaps.js";
 import { piFolders } from "./pi/folders.js";
 import { keyOfFile, realPath } from "./pi/listing.js";
 import { ELSEWHERE, SESSION_SCOPE, type Standpoint } from "./protocol.js";
-import type { Library } from "./store/library.js";
+import type { Library } from "./store/memory-index.js";
 import type { Source } from "./store/sources.js";
 
 const MOST_CANDIDATES = 10;

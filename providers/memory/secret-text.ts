@@ -1,5 +1,5 @@
 // Signs that a text holds a secret file's content, for sources that do not record what a call read.
-import { secrecyOf } from "../../guest-types/protected-names.js";
+import { secrecyOf } from "../../guest-types/files/protected-names.js";
 
 /** Longer words are no paths, and are not worth testing. */
 const WORD = /[^\s"'`=<>|;&(),:]{3,4096}/g;

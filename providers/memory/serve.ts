@@ -7,7 +7,7 @@ import type { Answer, Request, Response } from "./protocol.js";
 import { recall } from "./recall.js";
 import { listSessions } from "./sessions.js";
 import { IndexDatabase, OutdatedIndex } from "./store/database.js";
-import { Library, SourceChanged } from "./store/library.js";
+import { Library, SourceChanged } from "./store/memory-index.js";
 import { scrubStep } from "./store/merging.js";
 
 const MOST_REREADS = 20;

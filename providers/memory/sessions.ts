@@ -3,7 +3,7 @@ import type { Sessions } from "./outputs.js";
 import { pinOf } from "./pin.js";
 import { SESSION_SCOPE, type Standpoint } from "./protocol.js";
 import { viewOf } from "./scope.js";
-import type { Library } from "./store/library.js";
+import type { Library } from "./store/memory-index.js";
 
 const HOT_MS = 7 * 86_400_000;
 

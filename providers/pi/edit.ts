@@ -3,13 +3,13 @@ import { type CallContext, defineAction, type Workspace } from "../../guest-type
 import { FabricError } from "../../guest-types/errors.js";
 import { Fields, Flag } from "../../guest-types/fields.js";
 import { LIMITS } from "../../guest-types/limits.js";
-import { inSlices } from "../../guest-types/pace.js";
-import { changeFile, currentFile } from "./change-file.js";
+import { changeFile, currentFile } from "../../platform/fs/change-file.js";
+import { absolutePath, PathField, realPathOf } from "../../platform/fs/paths.js";
+import { readsFile } from "../../platform/fs/secret-files.js";
+import { inSlices } from "../../platform/scheduler/pace.js";
 import { Envelope } from "./envelope.js";
 import { missingPathHint } from "./missing-path.js";
 import { onFirstUse } from "./on-first-use.js";
-import { absolutePath, PathField, realPathOf } from "./paths.js";
-import { readsFile } from "./secret-files.js";
 import { EncodingField, encodingReadAs, readingCodec } from "./text/encoding.js";
 
 const spellings = (stem: string): string[] => ["", "String", "Str", "Content", "Value"].map((ending) => stem + ending);
@@ -31,7 +31,7 @@ const EditInput = Fields({
   encoding: EncodingField,
 });
 
-const editing = onFirstUse(() => import("./edit-file.js"));
+const editing = onFirstUse(() => import("./edits/edit-file.js"));
 
 async function plan(
   { path, edits, all, encoding }: typeof EditInput.static,
@@ -72,7 +72,7 @@ export const edit = defineAction({
     const current = await currentFile(realPathOf(args.path, workspace), args.path);
     const { patch } = (await plan(args, current?.bytes, workspace)).result.details;
     // With no diff, the approver is shown the arguments instead.
-    return patch === (await import("../../guest-types/text-diff.js")).TOO_LARGE ? undefined : patch;
+    return patch === (await import("../../platform/diff/text-diff.js")).TOO_LARGE ? undefined : patch;
   },
   run: (args, context) =>
     changeFile(realPathOf(args.path, context), args.path, context, async (before) => ({

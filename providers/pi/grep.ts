@@ -1,16 +1,16 @@
 import { Type } from "@sinclair/typebox";
 import { defineAction } from "../../guest-types/action.js";
 import { Fields, Flag, Limit } from "../../guest-types/fields.js";
+import { pendingUnder } from "../../platform/fs/file-queue.js";
+import { PathField, readsTree, realPathOf } from "../../platform/fs/paths.js";
+import { readsFile } from "../../platform/fs/secret-files.js";
 import { Full } from "./caps.js";
-import { pendingUnder } from "./file-queue.js";
 import { PATTERN_ALIASES, SHOWN_PATHS } from "./find.js";
-import { matchesView, SHOWN_MATCHES } from "./grep-view.js";
-import { Lines, listUpTo, pathsView } from "./listing.js";
 import { onFirstUse } from "./on-first-use.js";
-import { PathField, readsTree, realPathOf } from "./paths.js";
-import { readsFile } from "./secret-files.js";
+import { matchesView, SHOWN_MATCHES } from "./search/grep-view.js";
+import { Lines, listUpTo, pathsView } from "./search/listing.js";
 
-const searching = onFirstUse(() => import("./search.js"));
+const searching = onFirstUse(() => import("./search/search.js"));
 
 const GrepInput = Fields({
   pattern: Type.String({

@@ -1,13 +1,13 @@
 import type { Provider } from "../../guest-types/action.js";
+import { type KillWithHost, ProcessGroups } from "../../platform/process/process-groups.js";
+import { bashShell, powerShell, type ShellSettings, shellAction } from "./bash.js";
 import { edit } from "./edit.js";
 import { caveats } from "./facts.js";
 import { FILE_ADVICE, fileActions } from "./files/actions.js";
 import { find } from "./find.js";
 import { grep } from "./grep.js";
 import { ls } from "./ls.js";
-import { type KillWithHost, ProcessGroups } from "./process-groups.js";
 import { read } from "./read.js";
-import { bashShell, powerShell, type ShellSettings, shellAction } from "./shell.js";
 import { write } from "./write.js";
 
 export function createPiProvider(killWithHost: KillWithHost, settings: ShellSettings = {}): Provider {

@@ -3,15 +3,15 @@ import { join } from "node:path";
 import { Type } from "@sinclair/typebox";
 import { defineAction } from "../../guest-types/action.js";
 import { Fields, Limit } from "../../guest-types/fields.js";
-import { inSlices } from "../../guest-types/pace.js";
 import { fileResource } from "../../guest-types/resources.js";
-import { type Steps, sorted } from "../../guest-types/steps.js";
+import { pendingUnder } from "../../platform/fs/file-queue.js";
+import { entriesOf } from "../../platform/fs/folder-entries.js";
+import { absolutePath, lenientLocation, PathField, realPathOf, searchRoot } from "../../platform/fs/paths.js";
+import { inSlices } from "../../platform/scheduler/pace.js";
+import { type Steps, sorted } from "../../platform/scheduler/steps.js";
 import { Full } from "./caps.js";
 import { remember } from "./facts.js";
-import { pendingUnder } from "./file-queue.js";
-import { entriesOf } from "./folder-entries.js";
-import { type Extent, Lines, Listing, listUpTo, onOneLine, pathsView } from "./listing.js";
-import { absolutePath, lenientLocation, PathField, realPathOf, searchRoot } from "./paths.js";
+import { type Extent, Lines, Listing, listUpTo, onOneLine, pathsView } from "./search/listing.js";
 
 const SHOWN_ENTRIES = 500;
 

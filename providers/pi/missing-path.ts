@@ -2,8 +2,8 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, parse, relative, resolve, sep } from "node:path";
 import type { Workspace } from "../../guest-types/action.js";
+import { smallFolderEntries } from "../../platform/fs/folder-entries.js";
 import { recalled } from "./facts.js";
-import { smallFolderEntries } from "./folder-entries.js";
 
 const MAX_SEGMENTS = 40;
 

@@ -2,13 +2,13 @@ import { Type } from "@sinclair/typebox";
 import { defineAction } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { Fields } from "../../guest-types/fields.js";
-import { inSlices } from "../../guest-types/pace.js";
-import { changeFile, currentFile } from "./change-file.js";
-import { refuseDamagedText } from "./damaged-text.js";
+import { changeFile, currentFile } from "../../platform/fs/change-file.js";
+import { PathField, realPathOf, writesFile } from "../../platform/fs/paths.js";
+import { encoded } from "../../platform/fs/text-bytes.js";
+import { inSlices } from "../../platform/scheduler/pace.js";
 import { Envelope } from "./envelope.js";
-import { PathField, realPathOf, writesFile } from "./paths.js";
+import { refuseDamagedText } from "./text/damaged-text.js";
 import { EncodingField, encodingReadAs, readingCodec, requireSameEncoding, writingCodec } from "./text/encoding.js";
-import { encoded } from "./text-bytes.js";
 
 export const write = defineAction({
   description: "Create or replace a file, and the folders above it.",
@@ -27,7 +27,7 @@ export const write = defineAction({
   hasRealPaths: true,
   undoable: true,
   async preview({ path, content, encoding }, workspace) {
-    const { diffInSteps } = await import("../../guest-types/text-diff.js");
+    const { diffInSteps } = await import("../../platform/diff/text-diff.js");
     const current = await currentFile(realPathOf(path, workspace), path);
     const codec = current && (await readingCodec(current.bytes, encoding));
     const before = current && codec ? await inSlices(codec.toUtf8(current.bytes)) : current?.bytes;

@@ -9,7 +9,7 @@ import {
 } from "../../guest-types/action.js";
 import { oneLine } from "../../guest-types/clip.js";
 import { Choice, Fields, Limit } from "../../guest-types/fields.js";
-import { ownTurn, paced } from "../../guest-types/pace.js";
+import { ownTurn, paced } from "../../platform/scheduler/pace.js";
 import { rank } from "./rank.js";
 import { fullSignature } from "./signatures.js";
 import { listView, namesByProvider, searchView } from "./views.js";

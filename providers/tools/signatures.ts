@@ -1,9 +1,9 @@
 // Actions as TypeScript signatures, which take a model far fewer tokens than their schemas.
 import type { ActionInfo } from "../../guest-types/action.js";
 import { oneLine } from "../../guest-types/clip.js";
+import { propertyPath } from "../../guest-types/declarations/property-name.js";
+import { propertyKey, TypeWriter } from "../../guest-types/declarations/schema-to-type.js";
 import { isRecord, type JsonSchema, propertiesOf, type SchemaObject } from "../../guest-types/json-schema.js";
-import { propertyPath } from "../../guest-types/property-name.js";
-import { propertyKey, TypeWriter } from "../../guest-types/schema-to-type.js";
 
 /** What a schema may say of a field that its type cannot. */
 const CONSTRAINTS = [

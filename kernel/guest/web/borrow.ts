@@ -1,4 +1,4 @@
-import type { Loans } from "../../sandbox/loans.js";
+import type { Loans } from "../../sandbox/host-builtins.js";
 
 export interface LoanResult {
   value?: unknown;

@@ -1,7 +1,7 @@
 import type { RecallArgs } from "../inputs.js";
 import type { View } from "../scope.js";
 import type { Parameter } from "../store/database.js";
-import type { Library } from "../store/library.js";
+import type { Library } from "../store/memory-index.js";
 import type { Row, Source } from "../store/sources.js";
 import { conditionsOf, filtersCalls } from "./filters.js";
 import type { Query } from "./query.js";

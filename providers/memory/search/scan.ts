@@ -3,7 +3,7 @@ import { createContext, Script } from "node:vm";
 import { errorCode, FabricError } from "../../../guest-types/errors.js";
 import { formatBytes, MiB } from "../../../guest-types/limits.js";
 import type { View } from "../scope.js";
-import type { Library } from "../store/library.js";
+import type { Library } from "../store/memory-index.js";
 import type { Row } from "../store/sources.js";
 
 const PATIENCE_MS = 2000;

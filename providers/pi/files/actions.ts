@@ -4,10 +4,10 @@ import { type CallContext, defineAction, type PreviewContext, type Workspace } f
 import { FabricError } from "../../../guest-types/errors.js";
 import { Choice, Fields, Flag } from "../../../guest-types/fields.js";
 import { fileResource } from "../../../guest-types/resources.js";
+import { hasPendingWork, inTreeTurn, pathChanged } from "../../../platform/fs/file-queue.js";
+import { PathField } from "../../../platform/fs/paths.js";
 import { Envelope } from "../envelope.js";
-import { hasPendingWork, inTreeTurn, pathChanged } from "../file-queue.js";
 import { onFirstUse } from "../on-first-use.js";
-import { PathField } from "../paths.js";
 import type { Inspect } from "./change-tree.js";
 import { treeFootprint } from "./footprint.js";
 import { endsInSlash, locate, rootsOf, statPath, statsAt, type TreeRequest } from "./locations.js";

@@ -4,11 +4,11 @@ import { chmodSync, constants, copyFileSync, lutimesSync, mkdirSync, renameSync,
 import { copyFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { errorCode } from "../../../guest-types/errors.js";
-import type { Steps } from "../../../guest-types/steps.js";
-import type { TreeChange } from "../../../guest-types/tree-change.js";
+import type { TreeChange } from "../../../guest-types/files/tree-change.js";
+import type { CommitPoint } from "../../../platform/fs/commit-point.js";
+import { draftPath } from "../../../platform/fs/replace-file.js";
+import type { Steps } from "../../../platform/scheduler/steps.js";
 import { SMALL_FILE_BYTES } from "../caps.js";
-import type { CommitPoint } from "../commit-point.js";
-import { draftPath } from "../replace-file.js";
 import { deleteTree, modeForNewOwner, setMetadata, syncFiles } from "./disk.js";
 import { areSpellingsOfOne, statsAt } from "./locations.js";
 import type { Plan } from "./plan.js";

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import type { TreeChange, TreeNode } from "../../../guest-types/tree-change.js";
+import type { TreeChange, TreeNode } from "../../../guest-types/files/tree-change.js";
 
 /** The paths of a tree's files and symlinks. */
 export function filesOf(root: string, nodes: readonly TreeNode[]): string[] {

@@ -3,11 +3,11 @@ import { chmodSync, lchownSync, rmdirSync, unlinkSync } from "node:fs";
 import { open, unlink } from "node:fs/promises";
 import { join } from "node:path";
 import pLimit from "p-limit";
-import type { Steps } from "../../../guest-types/steps.js";
-import type { PathState } from "../../../guest-types/tree-change.js";
+import type { PathState } from "../../../guest-types/files/tree-change.js";
+import { setAttributes } from "../../../platform/fs/file-attributes.js";
+import { entriesOf } from "../../../platform/fs/folder-entries.js";
+import type { Steps } from "../../../platform/scheduler/steps.js";
 import { SMALL_FILE_BYTES } from "../caps.js";
-import { setAttributes } from "../file-attributes.js";
-import { entriesOf } from "../folder-entries.js";
 import { statsAt } from "./locations.js";
 
 const OWNER_ACCESS = 0o700;

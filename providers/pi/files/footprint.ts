@@ -1,11 +1,11 @@
 import { type Dirent, opendirSync } from "node:fs";
 import { join, sep } from "node:path";
 import type { Footprint, Workspace } from "../../../guest-types/action.js";
+import { isProtectedName } from "../../../guest-types/files/protected-names.js";
 import { LIMITS } from "../../../guest-types/limits.js";
-import { isProtectedName } from "../../../guest-types/protected-names.js";
 import { fileResource, treeResource } from "../../../guest-types/resources.js";
-import { smallFolderEntries } from "../folder-entries.js";
-import { isSecretFile } from "../secret-files.js";
+import { smallFolderEntries } from "../../../platform/fs/folder-entries.js";
+import { isSecretFile } from "../../../platform/fs/secret-files.js";
 import { locate, statsAt, type TreeRequest } from "./locations.js";
 
 /** Reads a large folder lazily, so that the caller can stop at a limit. */

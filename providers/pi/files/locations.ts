@@ -3,7 +3,7 @@ import { lstatSync, readdirSync, type Stats } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Workspace } from "../../../guest-types/action.js";
 import { errorCode, FabricError } from "../../../guest-types/errors.js";
-import { absolutePath, lenientLocation, writtenPath } from "../paths.js";
+import { absolutePath, lenientLocation, writtenPath } from "../../../platform/fs/paths.js";
 
 /** The arguments of a move, copy or removal, with paths as the program spelled them. */
 export interface TreeRequest {

@@ -2,11 +2,11 @@
 import { accessSync, constants, lstatSync, type Stats } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { FabricError } from "../../../guest-types/errors.js";
+import type { TreeChange } from "../../../guest-types/files/tree-change.js";
 import { listNames } from "../../../guest-types/nearest-name.js";
-import type { Steps } from "../../../guest-types/steps.js";
-import type { TreeChange } from "../../../guest-types/tree-change.js";
-import { outermostMissingFolder } from "../change-file.js";
-import { isAtOrBelow } from "../file-queue.js";
+import { outermostMissingFolder } from "../../../platform/fs/change-file.js";
+import { isAtOrBelow } from "../../../platform/fs/file-queue.js";
+import type { Steps } from "../../../platform/scheduler/steps.js";
 import {
   areSpellingsOfOne,
   endsInSlash,

@@ -3,10 +3,10 @@ import { isUtf8 } from "node:buffer";
 import { closeSync, lstatSync, openSync, readlinkSync, readSync, type Stats } from "node:fs";
 import { join } from "node:path";
 import { FabricError } from "../../../guest-types/errors.js";
+import type { PathState, TreeNode } from "../../../guest-types/files/tree-change.js";
 import { formatBytes, LIMITS } from "../../../guest-types/limits.js";
-import { STEP_BYTES, type Steps } from "../../../guest-types/steps.js";
-import type { PathState, TreeNode } from "../../../guest-types/tree-change.js";
-import { readAttributes } from "../file-attributes.js";
+import { readAttributes } from "../../../platform/fs/file-attributes.js";
+import { STEP_BYTES, type Steps } from "../../../platform/scheduler/steps.js";
 import { folderEntries } from "./footprint.js";
 import { statsAt } from "./locations.js";
 

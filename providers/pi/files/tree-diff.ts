@@ -1,12 +1,12 @@
 // A move, copy or removal as a diff, for an approval and for `runs show`.
 import { isUtf8 } from "node:buffer";
 import { join, relative } from "node:path";
+import type { TreeChange, TreeNode, TreeSide } from "../../../guest-types/files/tree-change.js";
 import { LIMITS } from "../../../guest-types/limits.js";
 import { counted } from "../../../guest-types/nearest-name.js";
-import type { Steps } from "../../../guest-types/steps.js";
-import { diffInSteps } from "../../../guest-types/text-diff.js";
-import type { TreeChange, TreeNode, TreeSide } from "../../../guest-types/tree-change.js";
-import { joined } from "../text-bytes.js";
+import { diffInSteps } from "../../../platform/diff/text-diff.js";
+import { joined } from "../../../platform/fs/text-bytes.js";
+import type { Steps } from "../../../platform/scheduler/steps.js";
 
 const MAX_SHOWN_FILES = 100;
 

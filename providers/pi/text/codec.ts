@@ -5,9 +5,9 @@ import { createSinglebyteEncoder } from "@exodus/bytes/single-byte.js";
 import { utf16fromString } from "@exodus/bytes/utf16.js";
 import { clip } from "../../../guest-types/clip.js";
 import { FabricError } from "../../../guest-types/errors.js";
-import { slicesOf } from "../../../guest-types/slices.js";
-import { STEP_BYTES, type Steps } from "../../../guest-types/steps.js";
-import { joined } from "../text-bytes.js";
+import { joined } from "../../../platform/fs/text-bytes.js";
+import { slicesOf } from "../../../platform/scheduler/slices.js";
+import { STEP_BYTES, type Steps } from "../../../platform/scheduler/steps.js";
 
 const MULTI_BYTE = ["big5", "euc-jp", "euc-kr", "gb18030", "gbk", "iso-2022-jp", "shift_jis"];
 /** Names from Node, Python and Windows that the Encoding Standard lacks. */

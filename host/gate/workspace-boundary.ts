@@ -1,0 +1,186 @@
+import { readdirSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname, join, normalize } from "node:path";
+import type { Footprint } from "../../guest-types/action.js";
+import type { ExcursionKind } from "../../guest-types/files/disclosure.js";
+import { isProtectedName } from "../../guest-types/files/protected-names.js";
+import { covers, fileResource, pathOfResource, treeResource } from "../../guest-types/resources.js";
+import { realLocation } from "../../platform/fs/paths.js";
+import { isSecretFile } from "../../platform/fs/secret-files.js";
+import { FOREIGN_OUTPUTS, type Home } from "../config/home.js";
+import { ProtectedPlaces } from "./protected-places.js";
+
+export interface Excursion {
+  kind: ExcursionKind;
+  resource: string;
+  access: "read" | "write";
+  /** What a `session` answer goes on to cover. */
+  area: string;
+  why: string;
+}
+
+type Objection = Pick<Excursion, "kind"> & Partial<Pick<Excursion, "why">>;
+
+const REASONS: Record<ExcursionKind, string> = {
+  beyond: "is outside the workspace",
+  "other-workspace": "belongs to another workspace",
+  "fabric-home": "is in Fabric's home",
+  dotfile: "is among the dot-files of the user's home",
+  authority: "grants authority",
+  secret: "may hold secrets",
+};
+
+export function excursion(resource: string, access: Excursion["access"], { kind, why }: Objection): Excursion {
+  const isFile = pathOfResource(resource) !== undefined && !resource.endsWith("*");
+  const area = isFile && kind !== "secret" ? resource.replace(/[^/]*$/, "*") : resource;
+  return { kind, resource, access, area, why: why ?? REASONS[kind] };
+}
+
+function userHome(): string {
+  try {
+    return realLocation(homedir());
+  } catch {
+    return homedir();
+  }
+}
+
+interface BoundaryOptions {
+  /** It judges calls in the journal, whose files may be gone by now. */
+  isPast?: boolean;
+  /** Further files and folders that grant authority, such as a parent folder's config. */
+  morePlaces?(): string[];
+}
+
+/** Tells which of a call's resources lie beyond what the workspace's own modes cover. */
+export class Boundary {
+  readonly #workspace: string;
+  readonly #home: string;
+  readonly #outputs: string;
+  /** Set if the workspace is the user's home or above it. */
+  readonly #userHome: string | undefined;
+  readonly #places: ProtectedPlaces;
+
+  constructor(
+    private readonly home: Pick<Home, "path" | "workspace" | "outputs" | "ownOutputs">,
+    private readonly options: BoundaryOptions = {},
+  ) {
+    this.#workspace = treeResource(home.workspace);
+    this.#home = treeResource(home.path);
+    this.#outputs = treeResource(home.outputs);
+    this.#userHome = [userHome()].find((path) => covers(this.#workspace, fileResource(path)));
+    this.#places = new ProtectedPlaces(home.workspace, home.path, options.morePlaces);
+  }
+
+  /** Other Fabrics' output may hold what this one's scope does not grant. */
+  isOwnOutput(resource: string): boolean {
+    return this.home.ownOutputs.has(normalize(pathOfResource(resource) ?? ""));
+  }
+
+  /** The id of the run that saved a file of this workspace's outputs. */
+  runOfOutput(resource: string): string | undefined {
+    return covers(this.#outputs, resource) ? /^(\w+)-\w+\.txt$/.exec(basename(resource))?.[1] : undefined;
+  }
+
+  excursionsOf({ reads = [], writes = [], outside = [], secrets = [], metadataOnly }: Footprint): Excursion[] {
+    const excursions = outside.map((resource) => excursion(resource, "read", { kind: "other-workspace" }));
+    const check = (resource: string, access: Excursion["access"], object: (path: string) => Objection | undefined) => {
+      const path = pathOfResource(resource);
+      const objection = path === undefined ? undefined : object(path);
+      if (objection) excursions.push(excursion(resource, access, objection));
+    };
+    for (const resource of reads) {
+      // A call that reads a tree and writes, as a copy does, takes all of the tree. A search leaves out what it must.
+      const isWhole = writes.length > 0 && resource.endsWith("/**");
+      if (covers(this.#outputs, resource) && !isWhole) continue;
+      check(resource, "read", (path) => {
+        if (!metadataOnly && (secrets.includes(resource) || this.#isSecret(resource, path))) return { kind: "secret" };
+        return this.#objection(resource) ?? (isWhole ? this.#objectionToCopy(resource, path) : undefined);
+      });
+    }
+    const trees = new Set(writes);
+    for (const resource of writes)
+      check(resource, "write", (path) => this.#objectionToWrite(resource, path, trees.has(`${resource}/**`)));
+    return excursions;
+  }
+
+  /** Only those excursions that write to what grants authority, in the workspace or beyond it. */
+  authorityWritesOf({ writes }: Footprint): Excursion[] {
+    return this.excursionsOf({ writes }).filter(({ kind }) => kind !== "beyond");
+  }
+
+  /** Whether a folder is in Fabric's home, and is neither in the workspace, a worktree nor this workspace's outputs. */
+  isClosedToSearch(folder: string): boolean {
+    const resource = fileResource(folder);
+    const { path, outputs } = this.home;
+    const open = [outputs, outputs + FOREIGN_OUTPUTS, join(path, "worktrees")].map(treeResource);
+    return this.#isInFabricHome(resource) && !open.some((tree) => covers(tree, resource));
+  }
+
+  /** The places below a folder that need approval whatever their names are. */
+  placesBelow(root: string): { closed: string[]; guarded: string[] } {
+    const isBelow = (path: string): boolean => covers(treeResource(root), fileResource(path));
+    const closed = [this.home.path].filter(isBelow);
+    const listed = (folder: string | undefined): string[] =>
+      folder !== undefined && isBelow(folder) ? namesOrNone(folder).map((name) => join(folder, name)) : [];
+    const dotfiles = listed(this.#userHome).filter((path) => basename(path)[0] === "." && !closed.includes(path));
+    return { closed, guarded: [...dotfiles, ...(closed.length > 0 ? [] : listed(this.home.outputs))].sort() };
+  }
+
+  #isSecret(resource: string, path: string): boolean {
+    if (resource.endsWith("/*") || resource.endsWith("/**")) return false;
+    return (
+      isSecretFile(path, this.options.isPast ?? false) || this.#places.secretsNear(dirname(path)).includes(resource)
+    );
+  }
+
+  /** A workspace may itself lie in the home, as a child's worktree does. */
+  #isInFabricHome(resource: string): boolean {
+    return covers(this.#home, resource) && (!covers(this.#workspace, resource) || covers(this.#workspace, this.#home));
+  }
+
+  #objection(resource: string): Objection | undefined {
+    const isInside = covers(this.#workspace, resource);
+    if (this.#isInFabricHome(resource)) return { kind: "fabric-home", why: isInside ? undefined : REASONS.beyond };
+    if (!isInside) return { kind: "beyond" };
+    const isDotfile = this.#userHome && resource.startsWith(treeResource(this.#userHome).replace(/\*\*$/, "."));
+    return isDotfile ? { kind: "dotfile" } : undefined;
+  }
+
+  #objectionToCopy(tree: string, path: string): Objection | undefined {
+    const holdsSecret = this.#places.secretsNear(path).some((secret) => covers(tree, secret));
+    return holdsSecret ? { kind: "secret" } : this.#objectionToHolding(tree);
+  }
+
+  #objectionToHolding(tree: string): Objection | undefined {
+    if (covers(tree, this.#home)) return { kind: "fabric-home", why: "holds Fabric's home" };
+    const holdsDotfiles = this.#userHome && covers(tree, fileResource(this.#userHome));
+    return holdsDotfiles ? { kind: "dotfile", why: "holds the dot-files of the user's home" } : undefined;
+  }
+
+  /** A folder that is listed both as an entry and as a tree (`isWhole`) is itself moved, replaced or removed. */
+  #objectionToWrite(resource: string, path: string, isWhole: boolean): Objection | undefined {
+    const objection = this.#objection(resource);
+    if (objection && objection.kind !== "beyond") return objection;
+    const names = (objection ? resource : resource.slice(this.#workspace.length - 2)).split("/");
+    const places = this.#places.authorityNear(path);
+    if (names.some(isProtectedName) || places.some((place) => covers(place, resource)))
+      return { kind: "authority", why: objection && REASONS.beyond };
+    const tree = `${resource}/**`;
+    if (isWhole && tree === this.#workspace) return { kind: "authority", why: "is the workspace itself" };
+    const holding = isWhole ? this.#objectionToHolding(tree) : undefined;
+    // Also for a single entry, since a symlink that is moved there decides where the paths below it lead.
+    const holdsAuthority = tree !== this.#workspace && places.some((place) => covers(tree, place));
+    const holdsWorkspace = isWhole && covers(tree, this.#workspace);
+    if (objection)
+      return holding || holdsAuthority || holdsWorkspace ? { kind: "authority", why: REASONS.beyond } : objection;
+    return holding ?? (holdsAuthority ? { kind: "authority", why: "holds what grants authority" } : undefined);
+  }
+}
+
+function namesOrNone(folder: string): string[] {
+  try {
+    return readdirSync(folder);
+  } catch {
+    return [];
+  }
+}

@@ -1,0 +1,74 @@
+// Compares what is on the disk with what the journal recorded.
+import { closeSync, openSync, readlinkSync, readSync, type Stats } from "node:fs";
+import { dirname } from "node:path";
+import { STEP_BYTES, type Steps } from "../../platform/scheduler/steps.js";
+import { isSpelledExactly, statsAt } from "../../providers/pi/files/locations.js";
+import { typeOf } from "../../providers/pi/files/scan.js";
+import type { PathChange, Snapshot } from "./path-changes.js";
+
+function* startsWith(path: string, content: Buffer): Steps<boolean> {
+  const [fd, buffer] = [openSync(path, "r"), Buffer.allocUnsafe(Math.min(content.length, STEP_BYTES))];
+  try {
+    for (let at = 0; at < content.length; ) {
+      const count = readSync(fd, buffer);
+      if (count === 0 || !buffer.subarray(0, count).equals(content.subarray(at, at + count))) return false;
+      at += count;
+      yield;
+    }
+    return true;
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/** One look at the disk. It follows no symlink, so nothing is below a path that is not a folder. */
+export class DiskState {
+  readonly #stats = new Map<string, Stats | undefined>();
+  readonly #respelled: Set<string>;
+
+  constructor(changes: readonly PathChange[]) {
+    this.#respelled = new Set(changes.filter(({ isRespelled }) => isRespelled).map(({ path }) => path));
+  }
+
+  at(path: string): Stats | undefined {
+    if (this.#stats.has(path)) return this.#stats.get(path);
+    const parent = dirname(path);
+    const found = parent === path || this.at(parent)?.isDirectory() ? statsAt(path) : undefined;
+    const stats = found && this.#respelled.has(path) && !isSpelledExactly(path) ? undefined : found;
+    this.#stats.set(path, stats);
+    return stats;
+  }
+
+  /** The closest path above this one that exists. */
+  nearestAbove(path: string): string {
+    const parent = dirname(path);
+    return parent === path || this.at(parent) ? parent : this.nearestAbove(parent);
+  }
+
+  /** Whether a path has this type and content, or for undefined, is absent. False if it cannot be read. */
+  *holds(path: string, snapshot: Snapshot | undefined): Steps<boolean> {
+    const recorded = snapshot?.content && (yield* snapshot.content());
+    try {
+      const stats = this.at(path);
+      if (!stats || !snapshot) return !stats && !snapshot;
+      if (typeOf(stats) !== snapshot.type) return false;
+      if (recorded) return stats.size === recorded.length && (yield* startsWith(path, recorded));
+      return snapshot.type === "directory" || readlinkSync(path) === snapshot.state?.target;
+    } catch {
+      return false;
+    }
+  }
+}
+
+/** Whether every path of a change is as it was before it, or after it. */
+export function* holdsSide(changes: readonly PathChange[], side: "before" | "after"): Steps<boolean> {
+  const disk = new DiskState(changes);
+  for (const { path, before, after } of changes) {
+    if (!(yield* disk.holds(path, side === "before" ? before : after))) return false;
+    // A copy over a file with the same content changes only its mode.
+    const isOnlyMode = side === "before" && before?.state && after && before.type !== "symlink";
+    if (isOnlyMode && before.state?.mode !== ((disk.at(path)?.mode ?? 0) & 0o7777)) return false;
+    yield;
+  }
+  return true;
+}

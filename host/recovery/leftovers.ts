@@ -1,0 +1,54 @@
+// Clears up after a process that was killed in the middle of a change, or of an undo.
+import { readdirSync } from "node:fs";
+import { dirname } from "node:path";
+import { draftPath } from "../../platform/fs/replace-file.js";
+import { type Owners, threadOf } from "../../platform/locks/owners.js";
+import { isPid } from "../../platform/locks/pid-owner.js";
+import type { Steps } from "../../platform/scheduler/steps.js";
+import { recover } from "../../providers/pi/files/apply.js";
+import { deleteTree } from "../../providers/pi/files/disk.js";
+import { changedPaths } from "../journal/changed-paths.js";
+import { type StoredChange, type StoredRun, UNDOING } from "../journal/records.js";
+
+/** The threads, now gone, that left drafts beside these files. */
+function* formerWriters(owners: Owners, paths: readonly string[]): Steps<string[]> {
+  const threads = new Set<string>();
+  for (const folder of new Set(paths.map((path) => dirname(path)))) {
+    try {
+      for (const name of readdirSync(folder)) threads.add(/^\.fabric-(\w+)-/.exec(name)?.[1] ?? "");
+    } catch {
+      // A folder that is gone holds no drafts.
+    }
+    yield;
+  }
+  return [...threads].filter((thread) => thread !== "" && !owners.isThreadAlive(thread));
+}
+
+function* ifPossible(clearing: Steps): Steps {
+  try {
+    yield* clearing;
+  } catch {
+    // A folder that cannot be changed keeps its leftovers. Comparing it with the journal then reports what matters.
+  }
+  yield;
+}
+
+/** `changes` are all that the run announced. Afterwards each of them is wholly made or wholly unmade. */
+export function* clearLeftovers(
+  owners: Owners,
+  { status, owner, undone }: StoredRun,
+  changes: readonly StoredChange[],
+): Steps {
+  const thread = threadOf(owner);
+  // A Fabric may be closed while another on its thread is writing under the same names. A pid may have been reused.
+  if (!owners.isThreadAlive(thread) || (status === "interrupted" && isPid(thread))) {
+    // Changes of one path share their hidden names, and what is found under those belongs to the latest.
+    for (const change of changes.toReversed())
+      yield* ifPossible("kind" in change ? recover(change, thread) : deleteTree(draftPath(change.path, thread)));
+  }
+  if (undone !== UNDOING) return;
+  const paths = changes.flatMap((change) => [...changedPaths(change)]);
+  // Which process began an undo is not recorded.
+  for (const writer of yield* formerWriters(owners, paths))
+    for (const path of paths) yield* ifPossible(deleteTree(draftPath(path, writer)));
+}

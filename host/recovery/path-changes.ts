@@ -1,0 +1,97 @@
+// Reads the journal's changes as one kind of record: a path, with what was there before and after.
+import { dirname, join } from "node:path";
+import type { PathState, TreeNode, TreeSide } from "../../guest-types/files/tree-change.js";
+import { joined } from "../../platform/fs/text-bytes.js";
+import type { Steps } from "../../platform/scheduler/steps.js";
+import { differOnlyInCase } from "../../providers/pi/files/locations.js";
+import type { History } from "../journal/history.js";
+import type { StoredChange, StoredTree, StoredWrite } from "../journal/records.js";
+
+/** What was at a path at one moment. */
+export interface Snapshot {
+  type: PathState["type"];
+  /** Absent for a write, which changes neither owner nor mode, and for a folder that was made to hold something. */
+  state?: PathState;
+  /** What all hard links to a file have in common. A write records it only if there are others. */
+  linkId?: string;
+  /** For a file. */
+  content?(): Steps<Buffer>;
+}
+
+export interface PathChange {
+  run: string;
+  call: number;
+  path: string;
+  /** Undefined means that nothing was there. */
+  before?: Snapshot;
+  after?: Snapshot;
+  /** The path is a folder that was made only to hold something else. */
+  isImplicit?: boolean;
+  /** Where a move took what was at the path. */
+  movedTo?: string;
+  /** The path is one end of a rename that changed only case, so a file system may answer to either spelling. */
+  isRespelled?: boolean;
+}
+
+function* gathered(parts: Iterable<Buffer>): Steps<Buffer> {
+  const all: Buffer[] = [];
+  for (const part of parts) yield all.push(part);
+  return yield* joined(all);
+}
+
+export function writtenContent(
+  history: History,
+  run: string,
+  write: StoredWrite,
+  side: "before" | "after",
+): Steps<Buffer> {
+  return gathered(history.contentParts(run, write, side));
+}
+
+/** The folders that a change made to hold its target, outermost first. */
+export function createdFolders(run: string, change: StoredChange): PathChange[] {
+  const { call, createsFolder } = change;
+  const folders: PathChange[] = [];
+  const target = ("kind" in change && change.to) || change.path;
+  for (let path = dirname(target); createsFolder && path.length >= createsFolder.length; path = dirname(path))
+    folders.unshift({ run, call, path, after: { type: "directory" }, isImplicit: true });
+  return folders;
+}
+
+function* treeChanges(history: History, run: string, tree: StoredTree): Generator<PathChange> {
+  const { kind, key, call, path, to } = tree;
+  const snapshot = (side: TreeSide, node: TreeNode): Snapshot => ({
+    type: node.type,
+    state: node,
+    linkId: node.linkId,
+    content: node.type === "file" ? () => gathered(history.treeContent(run, key, side, node)) : undefined,
+  });
+  const replaced = new Map(tree.replaced.map((node) => [node.name, node]));
+  const changesOnlyCase = to !== undefined && differOnlyInCase(path, to);
+  for (const node of tree.source) {
+    const [source, old] = [snapshot("source", node), replaced.get(node.name)];
+    const target = to && join(to, node.name);
+    const common = { run, call, isRespelled: changesOnlyCase && node.name === "" };
+    const arrived = kind === "copy" ? { ...source, linkId: undefined } : source;
+    if (kind !== "copy") yield { ...common, path: join(path, node.name), before: source, movedTo: target };
+    if (target) yield { ...common, path: target, before: old && snapshot("replaced", old), after: arrived };
+  }
+}
+
+/** Without the folders of `createdFolders`. A folder comes before its contents. */
+export function pathChangesOf(history: History, run: string, change: StoredChange): Iterable<PathChange> {
+  if ("kind" in change) return treeChanges(history, run, change);
+  const file = (side: "before" | "after"): Snapshot => ({
+    type: "file",
+    linkId: change.linkId,
+    content: () => writtenContent(history, run, change, side),
+  });
+  const { call, path, existed } = change;
+  return [{ run, call, path, before: existed ? file("before") : undefined, after: file("after") }];
+}
+
+/** Owners and modes are not compared. */
+export function* areSame(a: Snapshot | undefined, b: Snapshot | undefined): Steps<boolean> {
+  if (a?.type !== b?.type || a?.state?.target !== b?.state?.target) return false;
+  return !a?.content || !b?.content || (yield* a.content()).equals(yield* b.content());
+}

@@ -1,0 +1,216 @@
+// Gathers what a run and those that resumed it have done, as one set of recorded calls.
+
+import { FabricError } from "../../guest-types/errors.js";
+import { hasEffect, touchesAnything } from "../../guest-types/resources.js";
+import { each, type Steps } from "../../platform/scheduler/steps.js";
+import { grantBeyond } from "../../providers/agents/policy/policy.js";
+import { childNamedBy } from "../../providers/agents/resume.js";
+import type { History } from "../journal/history.js";
+import type { StoredCall, StoredRun, StoredStart } from "../journal/records.js";
+import { withoutNotice } from "../journal/stored-call.js";
+import type { Call } from "../model/call.js";
+import { ReachIndex } from "../model/footprint-index.js";
+import type { CallOutcome } from "../model/outcome.js";
+import { holdsSide } from "./file-state.js";
+import { clearLeftovers } from "./leftovers.js";
+import { type ExpectedVersion, PastReads } from "./past-reads.js";
+import { type PathChange, pathChangesOf } from "./path-changes.js";
+
+export interface PastCall extends StoredCall {
+  /** Its place among all the calls of the chain. */
+  order: number;
+  madeIn: StoredRun;
+  /** The calls that it made, at any depth. Its result may hold theirs. */
+  nested: StoredCall[];
+  /** No other call was in flight when it began, so it came before all later ones by design and not by chance. */
+  alone: boolean;
+  /** It changed something, or may have. */
+  changed: boolean;
+  /** It only read, through other calls. Those are replayed in its place, so that each is judged again. */
+  relays: boolean;
+  /** It was reported as indeterminate by the very run that is now resumed, which is the decision to run it again. */
+  retried?: boolean;
+  /** A later run of the chain changed what it touches, and did not get as far as it. */
+  stale?: boolean;
+  /** For a read of a file. */
+  expected?: ExpectedVersion;
+}
+
+export interface Past {
+  /** The latest run of the chain. */
+  last: StoredRun;
+  start: StoredStart;
+  clock: number[];
+  /** By slot. */
+  calls: Map<string, PastCall>;
+  /** Those of them that were started and are effects. */
+  effects: ReachIndex<PastCall>;
+}
+
+/** Names calls by ref, arguments, the call that made them, and how many such came before. */
+export class Slots {
+  readonly #counts = new Map<string, number>();
+  readonly #byIndex = new Map<number, string>();
+
+  next(call: { index: number; ref: string; parent?: number } & Pick<StoredCall, "args" | "digest">): string {
+    const kind = `${this.#byIndex.get(call.parent ?? -1) ?? ""} ${call.ref} ${call.digest ?? call.args}`;
+    const occurrence = (this.#counts.get(kind) ?? 0) + 1;
+    this.#counts.set(kind, occurrence);
+    this.#byIndex.set(call.index, `${kind} ${occurrence}`);
+    return `${kind} ${occurrence}`;
+  }
+}
+
+/**
+ * A call that names no resource, as `agents.list` does, can still see what its provider's other calls have done.
+ * One that names a child depends on all that this child was told, and on nothing that others were.
+ */
+export class ChangedProviders {
+  readonly #names = new Set<string>();
+  readonly #byChild = new Map<string, (Call | PastCall)[]>();
+
+  add(call: Call | PastCall): void {
+    this.#names.add(providerOf(call.ref));
+    const child = childNamedBy(call);
+    if (!child) return;
+    if (!this.#byChild.has(child)) this.#byChild.set(child, []);
+    this.#byChild.get(child)?.push(call);
+  }
+
+  affect(call: Call | PastCall): boolean {
+    const child = childNamedBy(call);
+    if (child)
+      return (this.#byChild.get(child) ?? []).some(({ outcome }) => outcome !== "failed" && outcome !== "denied");
+    return !hasEffect(call) && !touchesAnything(call.footprint) && this.#names.has(providerOf(call.ref));
+  }
+}
+
+function providerOf(ref: string): string {
+  return ref.slice(0, ref.lastIndexOf("."));
+}
+
+function refusal(message: string, hint = "Run the program without `resume`."): FabricError {
+  return new FabricError("resume_failed", message, { hint });
+}
+
+/** To resume a run is to get its code, payloads and results. */
+function isBeyondScope(history: History, id: string): boolean {
+  const { scope } = history.journal;
+  const had = scope && history.entry(id, "start")?.scope;
+  return scope !== undefined && (!had || grantBeyond(scope, had) !== undefined);
+}
+
+/** From the first run to the latest, so that resuming any of them again repeats nothing that a later one did. */
+function chainOf(history: History, id: string): StoredRun[] {
+  const chain = history.chain(id);
+  if (chain[0]?.resumes) throw refusal(`Run ${id} goes on from ${chain[0].resumes}, which is no longer kept.`);
+  for (const { id: link, status, undone, workspace } of chain) {
+    if (workspace !== history.journal.home.workspace)
+      throw refusal(`Run ${link} belongs to another workspace.`, "Resume it from there.");
+    if (isBeyondScope(history, link)) throw refusal(`Run ${link} had more than this scope grants.`);
+    if (undone) throw refusal(`Run ${link} was undone, so it cannot be resumed.`);
+    if (status === "running") throw refusal(`Run ${link} is still running.`, "Wait for it, or stop it first.");
+    if (status === "rejected" && chain.length === 1)
+      throw refusal(`Run ${link} was refused, so nothing of it ran.`, "Resume the run before it, if there was one.");
+  }
+  return chain;
+}
+
+/** How a call ended. An undoable one that was cut off is decided by looking at its files. */
+function* outcomeOf(call: StoredCall, changes: readonly PathChange[] | undefined): Steps<CallOutcome> {
+  // A handler says so itself when it has lost touch with its effect, as with a server that crashed.
+  if (call.started && call.error?.code === "indeterminate") return "indeterminate";
+  if (call.outcome !== "running" && call.outcome !== "cancelled") return call.outcome;
+  if (!call.started || !hasEffect(call)) return "cancelled";
+  if (!call.undoable) return "indeterminate";
+  if (!changes || (yield* holdsSide(changes, "before"))) return "cancelled";
+  return (yield* holdsSide(changes, "after")) ? "succeeded" : "indeterminate";
+}
+
+/** One run's calls by slot, each with the change that it announced. */
+function* callsOf(history: History, run: StoredRun, firstOrder: number): Steps<[string, PastCall, PathChange[]?][]> {
+  const stored = (yield* history.readCalls(run.id)).filter(({ args }) => args !== undefined);
+  const [announced, unmade] = [yield* history.announced(run.id), history.unmade(run.id)];
+  const changes = new Map(announced.filter(({ call }) => !unmade.has(call)).map((change) => [change.call, change]));
+  yield* clearLeftovers(history.journal.home.owners, run, announced);
+  const slots = new Slots();
+  const nested = stored.filter(({ parent }) => parent !== undefined);
+  const parentsOf = (calls: StoredCall[]) => new Set(calls.map(({ parent }) => parent));
+  const [parents, parentsOfEffects] = [parentsOf(nested), parentsOf(nested.filter(hasEffect))];
+  const found: [string, PastCall, PathChange[]?][] = [];
+  const below = new Map<number | undefined, StoredCall[]>();
+  for (const call of nested.toReversed()) {
+    const siblings = below.get(call.parent) ?? [];
+    for (const one of [call, ...(below.get(call.index) ?? [])]) siblings.push(one);
+    below.set(call.parent, siblings);
+  }
+  let busyUntilMs = 0;
+  for (const light of stored) {
+    const call = withoutNotice(yield* history.whole(run.id, light));
+    const change = changes.get(call.index);
+    const alone = call.startMs >= busyUntilMs;
+    busyUntilMs =
+      call.outcome === "running" ? Number.POSITIVE_INFINITY : Math.max(busyUntilMs, call.startMs + call.durationMs);
+    const paths = change && [...pathChangesOf(history, run.id, change)];
+    const outcome = yield* outcomeOf(call, paths);
+    const result = call.result ?? (change && { value: change.result });
+    const changed = call.started && (call.undoable ? change !== undefined : hasEffect(call));
+    const relays = parents.has(call.index) && !hasEffect(call) && !parentsOfEffects.has(call.index);
+    const order = firstOrder + found.length;
+    const origin = { madeIn: run, nested: below.get(call.index) ?? [] };
+    found.push([
+      slots.next(call),
+      Object.assign(call, origin, { outcome, result, alone, changed, relays, order }),
+      paths,
+    ]);
+    yield;
+  }
+  return found;
+}
+
+export function* loadPast(history: History, id: string): Steps<Past> {
+  const chain = chainOf(history, id);
+  const recorded = new Map<string, PastCall>();
+  const reads = new PastReads();
+  let count = 0;
+  for (const run of chain) {
+    const reached = new Set<string>();
+    const firstOrder = count;
+    const effects = new ReachIndex<PastCall>();
+    const providers = new ChangedProviders();
+    const calls = yield* callsOf(history, run, count);
+    for (const [, call, changes = []] of calls) {
+      call.expected = yield* reads.add(call, call.outcome === "succeeded" ? changes : []);
+      yield;
+    }
+    yield* each(calls, ([slot, call]) => {
+      count++;
+      const earlier = recorded.get(slot);
+      if (call.started || !earlier) recorded.set(slot, call);
+      // A change that was cut off was found to be made when it was replayed, whatever has become of its file since.
+      else if (call.replayed) earlier.outcome = "succeeded";
+      else if (call.outcome === "indeterminate") earlier.retried = run.id === id && run.status !== "interrupted";
+      if (earlier && call.replayed) reached.add(slot);
+      const failedAgain = call.outcome === "failed" && earlier?.outcome === "failed";
+      if (!call.changed || call.outcome === "cancelled" || failedAgain) return;
+      effects.add(call);
+      providers.add(call);
+    });
+    // What this run changed makes stale the earlier calls that it did not get as far as.
+    yield* each(recorded, ([slot, call]) => {
+      if (call.order < firstOrder && !reached.has(slot)) call.stale ||= effects.some(call) || providers.affect(call);
+    });
+  }
+  const effects = new ReachIndex<PastCall>();
+  yield* each(recorded.values(), (call) => call.started && hasEffect(call) && effects.add(call));
+  // A run that was killed while its large payloads were being written has no start, and had done nothing.
+  const source = chain.findLast((run) => history.entry(run.id, "start"));
+  if (!source) throw refusal(`Run ${id} was cut off before it had begun.`);
+  return {
+    last: chain.at(-1) as StoredRun,
+    start: yield* history.whole(source.id, history.entry(source.id, "start") as StoredStart),
+    clock: (yield* history.entries(source.id, "clock")).flat(),
+    calls: recorded,
+    effects,
+  };
+}

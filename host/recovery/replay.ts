@@ -1,0 +1,179 @@
+import { FabricError } from "../../guest-types/errors.js";
+import { counted, listNames } from "../../guest-types/nearest-name.js";
+import { contestedResource, hasEffect, type Reach } from "../../guest-types/resources.js";
+import { Lane } from "../../platform/scheduler/pace.js";
+import { each, type Steps } from "../../platform/scheduler/steps.js";
+import { PastChildren } from "../../providers/agents/resume.js";
+import type { RecordedCall, RecordedRun } from "../gate/disclosures.js";
+import { storedArguments } from "../journal/stored-call.js";
+import { type Call, LostResult } from "../model/call.js";
+import { ReachIndex } from "../model/footprint-index.js";
+import type { Run } from "../model/run.js";
+import { listCalls } from "../render/failure.js";
+import { ChangedProviders, type Past, type PastCall, Slots } from "./recorded-chain.js";
+
+type Result = { value?: unknown } | undefined;
+type Approval = (run: RecordedRun, calls: RecordedCall[]) => Promise<void> | undefined;
+
+/** Answers a resumed run's calls from its past, for as long as those answers still hold. */
+export class Replay {
+  readonly children = new PastChildren();
+  readonly #slots = new Slots();
+  /** Live calls that have changed something, each with the index of the first call that arrived after it. */
+  readonly #changes = new ReachIndex<Reach & { before: number }>();
+  readonly #inFlight = new ReachIndex<Call>();
+  readonly #providers = new ChangedProviders();
+  readonly #failedBefore = new WeakSet<Call>();
+  /** The recorded effects that were replayed, and the highest `order` among them. */
+  readonly #replayed = new ReachIndex<PastCall>();
+  #furthest = -1;
+  readonly #reached = new Set<PastCall>();
+  /** Effects that run although they had, or may have had, their effect before. */
+  readonly #repeats: Call[] = [];
+  readonly #lane = new Lane();
+
+  constructor(
+    private readonly past: Past,
+    private readonly run: Run,
+  ) {}
+
+  get continues(): string {
+    return this.past.last.id;
+  }
+
+  /** Gives undefined for a call that must run live. Calls behind one that takes long wait too, to keep their order. */
+  answer(call: Call, approve: Approval): Result | Promise<Result> {
+    return this.#lane.add(this.#answer(call, approve));
+  }
+
+  *#answer(call: Call, approve: Approval): Steps<Result> {
+    if (call.transient) return undefined;
+    const slot = this.#slots.next({
+      index: call.index,
+      ref: call.ref,
+      parent: call.parent?.index,
+      ...(yield* storedArguments(call.args)),
+    });
+    const recorded = this.past.calls.get(slot);
+    if (recorded) this.#reached.add(recorded);
+    if (recorded) this.children.match(call, recorded);
+    if (recorded?.outcome === "indeterminate" && !recorded.retried) throw indeterminate(call);
+    if (recorded?.outcome === "succeeded" && !recorded.relays && !this.#isStale(call, recorded)) {
+      // The new program may look at a result that the earlier one only returned.
+      const isCut = recorded.partial && !call.allowsPartial(call.isEffect ? "too large" : "to save time");
+      if (isCut && call.isEffect) return this.#replay(call, recorded, true);
+      if (!isCut && (recorded.result || recorded.error)) {
+        // Whoever resumes a run need not be the one who was allowed to see this result.
+        if (recorded.footprint.outside?.length) call.widen(recorded.footprint.outside);
+        const approval = approve(recorded.madeIn, [recorded, ...recorded.nested]);
+        if (approval) yield approval;
+        return this.#replay(call, recorded);
+      }
+      this.#refuseIfOvertaken(call, recorded);
+    }
+    if (call.isEffect && (recorded?.outcome === "succeeded" || recorded?.retried)) this.#repeats.push(call);
+    if (call.isEffect) {
+      call.own(this.#inFlight.add(call));
+      this.#providers.add(call);
+    }
+    if (recorded?.outcome === "failed") this.#failedBefore.add(call);
+    return undefined;
+  }
+
+  noteEnd(call: Call): void {
+    this.children.noteEnd(call);
+    if (!call.isEffect || !call.started) return;
+    const failedBefore = this.#failedBefore.has(call);
+    // A call that fails just as it did before has done nothing that the recorded calls had not seen.
+    const changed = call.entry?.action.undoable
+      ? call.change !== undefined
+      : call.outcome === "succeeded" || !failedBefore;
+    if (!changed) return;
+    this.children.whenHeardOf(call, call.result?.value, () => {
+      this.#changes.add({ risk: call.risk, footprint: call.footprint, before: call.run.calls.length });
+    });
+  }
+
+  *describe(calls: readonly Call[]): Steps<string> {
+    const replayed = calls.filter((call) => call.replayed);
+    const refs = [...new Set(replayed.map(({ ref }) => ref))];
+    const what = `${counted(replayed.length, "call")} replayed from the journal${refs.length > 0 ? ` (${listNames(refs, 5)})` : ""}`;
+    const repeats = this.#repeats.filter(({ started }) => started);
+    const dropped: PastCall[] = [];
+    yield* each(this.past.calls.values(), (call) => {
+      if (call.outcome === "succeeded" && call.parent === undefined && hasEffect(call) && !this.#reached.has(call))
+        dropped.push(call);
+    });
+    return [
+      `Resumed run ${this.continues}: ${what}, ${calls.filter(({ started }) => started).length} run live.`,
+      repeats.length > 0 && `Run again, since the earlier result was stale or unknown: ${yield* listCalls(repeats)}.`,
+      dropped.length > 0 &&
+        this.run.ending?.status === "completed" &&
+        `Done earlier and not taken back, though this program did not ask for it: ${yield* listCalls(dropped)}.`,
+    ]
+      .filter(Boolean)
+      .join(" ");
+  }
+
+  #isStale(call: Call, { stale, alone, order }: PastCall): boolean {
+    if (this.children.isAboutRemoved(call)) return false;
+    if (stale || this.#providers.affect(call)) return true;
+    // The program has moved it to after an effect that it used to come before, as with a test and its fix.
+    if (alone && order < this.#furthest && this.#replayed.some(call, (effect) => effect.order > order)) return true;
+    if (this.#changes.some(call, ({ before }) => before <= call.index)) return true;
+    // A read waits for a write of its file that was called before it.
+    return (
+      !call.isEffect &&
+      this.#inFlight.some(call, (live) => contestedResource(live.footprint, call.footprint) !== undefined)
+    );
+  }
+
+  #replay(call: Call, recorded: PastCall, isLost = Boolean(recorded.error && !recorded.result)): Result {
+    const { result, facts = [], images = [], expected, order } = recorded;
+    call.replayed = true;
+    if (recorded.changed) {
+      this.children.whenHeardOf(call, result?.value, () => {
+        this.#replayed.add(recorded);
+        this.#furthest = Math.max(this.#furthest, order);
+      });
+    }
+    for (const fact of facts) call.remember(fact);
+    for (const image of images) call.attach(image);
+    if (expected) this.run.reads.replay(expected.version);
+    if (isLost) throw new LostResult(call);
+    return result;
+  }
+
+  /** Made again after the effects that followed it, the read would lead the program to repeat them. */
+  #refuseIfOvertaken(call: Call, { order }: PastCall): void {
+    const later = this.#effectAfter(order, call);
+    if (!later) return;
+    throw new FabricError(
+      "resume_failed",
+      `The result of this ${call.ref} was too large to keep, and ${later.ref} may have changed it since.`,
+      {
+        hint: "Send a program that does only the remaining work, without `resume`.",
+      },
+    );
+  }
+
+  #effectAfter(order: number, call: Call): PastCall | undefined {
+    let found: PastCall | undefined;
+    this.past.effects.some(call, (other) => {
+      if (other.order > order) found = other;
+      return found !== undefined;
+    });
+    return found;
+  }
+}
+
+function indeterminate(call: Call): FabricError {
+  const { ref, summary, run } = call;
+  const message = `${ref}${summary && ` (${summary})`} is indeterminate: it was cut off, so it may or may not have had its effect. It was not run again.`;
+  const error = new FabricError("indeterminate", message, {
+    hint: `Check, then take it out of the program, or resume run ${run.id} to run it again.`,
+  });
+  // The program may catch the error; its reader must still hear of it.
+  run.notes.add(error.message);
+  return error;
+}

@@ -1,0 +1,213 @@
+// Carries out an undo's plan on the disk. After any step, each path is as the run left it, absent, or as it was before.
+import {
+  accessSync,
+  chmodSync,
+  constants,
+  linkSync,
+  lstatSync,
+  mkdirSync,
+  renameSync,
+  rmdirSync,
+  symlinkSync,
+} from "node:fs";
+import { basename, dirname } from "node:path";
+import { errorCode } from "../../guest-types/errors.js";
+import type { BackUp } from "../../guest-types/files/overwrite.js";
+import { removeCreatedFolders, writeFailure } from "../../platform/fs/change-file.js";
+import { findLinks, hasLinkId } from "../../platform/fs/hard-links.js";
+import { replaceFile } from "../../platform/fs/replace-file.js";
+import { type Steps, sorted } from "../../platform/scheduler/steps.js";
+import { deleteTree, makeWritable, setMetadata, syncFiles } from "../../providers/pi/files/disk.js";
+import { areSpellingsOfOne, statsAt } from "../../providers/pi/files/locations.js";
+import { changedMeanwhile } from "../../providers/pi/files/scan.js";
+import { DiskState } from "./file-state.js";
+import type { Restoration, UndoPlan } from "./undo-plan.js";
+
+/** Whether the file at the path is the one that was there before, so that only its content must change. */
+function isSameFile({ stats, wanted, state }: Restoration): boolean {
+  return hasLinkId(stats, wanted) || (stats?.isFile() === true && wanted?.type === "file" && !state);
+}
+
+function isWritable(path: string): boolean {
+  try {
+    accessSync(path, constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** Throws unless each path, or its folder, can be changed. A folder that the plan itself restores is made writable when it must be. */
+export function* requireAccess({ restorations, disk }: UndoPlan): Steps {
+  const folders = new Set<string>();
+  for (const one of restorations.values()) {
+    const needsFolder = !one.isImplicit && !one.isOnlyMode && !(isSameFile(one) && isWritable(one.path));
+    yield needsFolder && folders.add(disk.nearestAbove(one.path));
+  }
+  for (const folder of folders) if (!restorations.has(folder)) yield accessSync(folder, constants.W_OK);
+}
+
+/** What frees room comes first, and then what needs least, so that a run which filled the disk can be undone. */
+function byRoomNeeded(a: Restoration, b: Restoration): number {
+  const grows = ({ size, stats }: Restoration): number => Number(size > (stats?.size ?? 0));
+  return grows(a) - grows(b) || a.size - b.size;
+}
+
+export class Restorer {
+  /** The paths that are as they were again. */
+  readonly done = new Set<Restoration>();
+  /** The paths that had something, and have nothing now. */
+  readonly #cleared = new Set<Restoration>();
+  /** The files that were written from the journal, and are not on the disk yet. */
+  readonly #unsynced: string[] = [];
+
+  /** For each file with other hard links that must come back: a path that it still has. */
+  #links = new Map<string, string>();
+
+  /** Other hard links to a removed file are looked for below `workspace`. */
+  constructor(
+    private readonly plan: UndoPlan,
+    private readonly workspace: string,
+    private readonly backUp: BackUp,
+  ) {}
+
+  *restoreAll(): Steps {
+    const all = [...this.plan.restorations.values()];
+    const deepestFirst = yield* sorted([...all], (a, b) => b.path.length - a.path.length);
+    yield* this.#each(all, this.#unlock);
+    yield* this.#each(all, this.#moveBack);
+    yield* this.#each(deepestFirst, this.#clear);
+    const unlinked = all.filter(
+      (one) => one.linked && !this.done.has(one) && !hasLinkId(statsAt(one.path), one.wanted),
+    );
+    this.#links = yield* findLinks(this.workspace, new Set(unlinked.flatMap(({ wanted }) => wanted?.linkId ?? [])));
+    yield* this.#each(yield* sorted(all, byRoomNeeded), this.#fill);
+    // Before the modes, which may forbid opening the files.
+    yield syncFiles(this.#unsynced);
+    yield* this.#each(deepestFirst, this.#setMode);
+  }
+
+  *#each(restorations: readonly Restoration[], step: (this: Restorer, one: Restoration) => Steps): Steps {
+    for (const one of restorations) {
+      try {
+        if (!this.done.has(one)) yield* step.call(this, one);
+        yield;
+      } catch (error) {
+        throw writeFailure(error, one.path);
+      }
+    }
+  }
+
+  *#unlock({ path, stats, isImplicit }: Restoration): Steps {
+    if (stats?.isDirectory() && !isImplicit) yield makeWritable(path, stats.mode);
+  }
+
+  /** A folder whose mode is known stays private until it gets that mode. */
+  #makeFolder(path: string): void {
+    if (statsAt(path)?.isDirectory()) return;
+    this.#makeFolder(dirname(path));
+    mkdirSync(path, this.plan.restorations.get(path)?.state ? 0o700 : 0o777);
+  }
+
+  #requireUnchanged({ path, stats }: Restoration): void {
+    const now = lstatSync(path);
+    if (now.size !== stats?.size || now.mtimeMs !== stats.mtimeMs) throw changedMeanwhile(path);
+  }
+
+  /** A rename keeps what the journal does not have, such as hard links and extended attributes. */
+  *#moveBack(one: Restoration): Steps {
+    const { restorations, disk } = this.plan;
+    const moved = restorations.get(one.movedTo ?? "");
+    if (one.stats || !moved?.stats || moved.isOnlyMode || this.done.has(moved) || this.#cleared.has(moved)) return;
+    if (!disk.at(disk.nearestAbove(one.path))?.isDirectory()) return;
+    if (statsAt(one.path) && areSpellingsOfOne(one.path, moved.path)) {
+      // The file system ignores case. The contents of a folder get their spelling back with it.
+      if (basename(one.path) !== basename(moved.path)) renameSync(moved.path, one.path);
+      return yield this.done.add(one).add(moved);
+    }
+    if (one.wanted?.type === "directory") return;
+    this.#requireUnchanged(moved);
+    try {
+      this.#makeFolder(dirname(one.path));
+      if (statsAt(one.path)) throw changedMeanwhile(one.path);
+      renameSync(moved.path, one.path);
+    } catch (error) {
+      // Then it is written from the journal, once other paths have made room.
+      if (["EXDEV", "ENOSPC", "EDQUOT"].includes(errorCode(error))) return;
+      throw error;
+    }
+    // A linked file may have been written under another name, which `#fill` takes back.
+    if (!one.linked || !hasLinkId(moved.stats, one.wanted)) this.done.add(one);
+    (moved.wanted ? this.#cleared : this.done).add(moved);
+    yield;
+  }
+
+  *#clear(one: Restoration): Steps {
+    const { path, stats, wanted } = one;
+    if (!stats || one.isOnlyMode || this.#cleared.has(one) || (stats.isFile() && wanted?.type === "file")) return;
+    if (one.isImplicit) removeCreatedFolders(path, path);
+    else if (stats.isDirectory()) rmdirSync(path);
+    else {
+      this.#requireUnchanged(one);
+      yield* deleteTree(path);
+    }
+    (wanted ? this.#cleared : this.done).add(one);
+  }
+
+  *#fill(one: Restoration): Steps {
+    const { path, wanted, state } = one;
+    if (one.isOnlyMode || !wanted) return;
+    if (wanted.type === "directory") return this.#makeFolder(path);
+    this.#makeFolder(dirname(path));
+    if (wanted.content) {
+      if (yield* this.#relink(one)) yield* this.#restoreLinked(one, yield* wanted.content());
+      else yield* this.#restoreContent(one, yield* wanted.content());
+    } else if (state) {
+      symlinkSync(state.target as string, path);
+      setMetadata(path, state);
+    }
+    this.done.add(one);
+  }
+
+  *#restoreContent(one: Restoration, content: Buffer): Steps {
+    const { path, state, wanted } = one;
+    const replacing = this.#cleared.has(one) ? undefined : one.stats;
+    const prepare = state && ((draft: string): void => setMetadata(draft, state));
+    yield replaceFile(path, content, { replacing, prepare, backUp: isSameFile(one) ? this.backUp : undefined });
+    if (!replacing) this.#unsynced.push(path);
+    // If all its links were removed, the others become links to this one.
+    if (wanted?.linkId) this.#links.set(wanted.linkId, path);
+  }
+
+  /** Makes the path a link to the file that it was, unless that is gone or someone else has changed it. */
+  *#relink(one: Restoration): Steps<boolean> {
+    const { path, wanted, linked } = one;
+    if (!linked || !wanted?.linkId || isSameFile(one)) return false;
+    if (hasLinkId(statsAt(path), wanted)) return true;
+    const [link, disk] = [this.#links.get(wanted.linkId), new DiskState([])];
+    if (!link || !((yield* disk.holds(link, wanted)) || (yield* disk.holds(link, linked)))) return false;
+    if (one.stats && !this.#cleared.has(one)) {
+      this.#requireUnchanged(one);
+      yield* deleteTree(path);
+      this.#cleared.add(one);
+    }
+    try {
+      linkSync(link, path);
+      return true;
+    } catch {
+      // Linux may forbid a link to another user's file. Then it is written from the journal.
+      return false;
+    }
+  }
+
+  *#restoreLinked({ path, wanted }: Restoration, content: Buffer): Steps {
+    const disk = new DiskState([]);
+    if (!(yield* disk.holds(path, wanted)))
+      yield replaceFile(path, content, { replacing: disk.at(path), backUp: this.backUp });
+  }
+
+  *#setMode(one: Restoration): Steps {
+    if (one.state) yield one.isOnlyMode ? chmodSync(one.path, one.state.mode) : setMetadata(one.path, one.state);
+    this.done.add(one);
+  }
+}

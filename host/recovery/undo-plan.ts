@@ -1,0 +1,176 @@
+// Decides, from the journal and the disk, what an undo has to put back and what stands in its way.
+import { readdirSync, type Stats } from "node:fs";
+import { dirname, join } from "node:path";
+import type { PathState } from "../../guest-types/files/tree-change.js";
+import { hasLinkId, joinLinkedChanges, type LinkedChange } from "../../platform/fs/hard-links.js";
+import { type Steps, sorted } from "../../platform/scheduler/steps.js";
+import { linkIdOf } from "../../providers/pi/files/scan.js";
+import type { History } from "../journal/history.js";
+import type { StoredRun } from "../journal/records.js";
+import { DiskState } from "./file-state.js";
+import { clearLeftovers } from "./leftovers.js";
+import { areSame, createdFolders, pathChangesOf, type Snapshot } from "./path-changes.js";
+
+interface Change extends LinkedChange {
+  /** False if it was cut off, and so may or may not have been made. */
+  wasMade: boolean;
+  /** How many calls that may change any file, such as commands, its run had made before it. */
+  commandsBefore: number;
+}
+
+/** Each path's changes, in order. */
+export type ChangesByPath = Map<string, [Change, ...Change[]]>;
+
+/** A path that is not as it was. */
+export interface Restoration {
+  path: string;
+  /** What is there now. */
+  stats: Stats | undefined;
+  /** What must be there, and its owner and mode if those are known. */
+  wanted: Snapshot | undefined;
+  state: PathState | undefined;
+  size: number;
+  /** Only the mode differs. */
+  isOnlyMode?: boolean;
+  /** A folder that was made to hold something. It stays if it holds something else by now. */
+  isImplicit?: boolean;
+  /** The same file is at this path, where a move took it. */
+  movedTo?: string;
+  /** For a file with other hard links: its content as the runs left it, under whatever name. */
+  linked?: Snapshot;
+}
+
+export interface UndoPlan {
+  /** In the order of each path's first change. */
+  restorations: Map<string, Restoration>;
+  /** The paths where an undo would destroy something that the runs did not do. */
+  touched: string[];
+  disk: DiskState;
+}
+
+export function* readChangesByPath(history: History, runs: readonly StoredRun[]): Steps<ChangesByPath> {
+  const all: Change[] = [];
+  for (const run of runs) {
+    const facts = new Map<number, Pick<Change, "wasMade" | "commandsBefore">>();
+    let commandsBefore = 0;
+    for (const { index, outcome, footprint, risk, started } of yield* history.readCalls(run.id)) {
+      facts.set(index, { wasMade: outcome === "succeeded", commandsBefore });
+      if (footprint.unknown === true && risk !== "read" && started) commandsBefore++;
+    }
+    const [announced, unmade] = [yield* history.announced(run.id), history.unmade(run.id)];
+    yield* clearLeftovers(history.journal.home.owners, run, announced);
+    for (const stored of announced) {
+      // A change that was not made may still have created the folder that another one used.
+      const own = unmade.has(stored.call) ? [] : pathChangesOf(history, run.id, stored);
+      for (const changes of [createdFolders(run.id, stored), own]) {
+        for (const found of changes) {
+          yield all.push({ ...found, wasMade: false, commandsBefore, ...facts.get(stored.call) });
+        }
+      }
+    }
+  }
+  return yield* byPath(all);
+}
+
+function* byPath(changes: readonly Change[]): Steps<ChangesByPath> {
+  const paths: ChangesByPath = new Map();
+  yield* joinLinkedChanges(changes);
+  for (const change of changes) yield paths.get(change.path)?.push(change) ?? paths.set(change.path, [change]);
+  return paths;
+}
+
+/** Whether all that happened to a path since the first of these changes is the runs' own doing. */
+function* isUntouched(changes: readonly Change[], disk: DiskState, isRetry: boolean): Steps<boolean> {
+  for (const [position, change] of changes.entries()) {
+    const next = changes[position + 1];
+    if (next && (change.isImplicit || next.isImplicit)) continue;
+    // The run's own command, such as a formatter, may come between two of its changes.
+    if (next?.run === change.run && next.commandsBefore > change.commandsBefore) continue;
+    // An undo that was cut off may have cleared the path, and not yet filled it.
+    if (!next && isRetry && (yield* disk.holds(change.path, undefined))) continue;
+    const leftAs = (snapshot: Snapshot | undefined): Steps<boolean> =>
+      next ? areSame(snapshot, next.before) : disk.holds(change.path, snapshot);
+    if (!(yield* leftAs(change.after)) && (change.wasMade || !(yield* leftAs(change.before)))) return false;
+    yield;
+  }
+  return true;
+}
+
+/** Whether the folders above a path are, or will again be, real folders. */
+function hasPlace(path: string, paths: ChangesByPath, disk: DiskState): boolean {
+  const nearest = disk.nearestAbove(path);
+  if (!disk.at(nearest)?.isDirectory() && !paths.get(nearest)?.some(({ isImplicit }) => !isImplicit)) return false;
+  if (!paths.get(path)?.[0].before) return true;
+  for (let above = dirname(path); above !== dirname(above); above = dirname(above)) {
+    const first = paths.get(above)?.[0];
+    if (first && !first.isImplicit && first.before?.type !== "directory") return false;
+  }
+  return true;
+}
+
+/** A mode that is no longer as the runs left it is someone else's choice. */
+function needsModeBack({ stats, state }: Restoration, last: Change, isRetry: boolean): boolean {
+  if (!stats || !state || state.type === "symlink" || (stats.mode & 0o7777) === state.mode) return false;
+  const left = last.after && (last.after.state?.mode ?? stats.mode);
+  return isRetry || (left !== undefined && (left & 0o777) === (stats.mode & 0o777));
+}
+
+function* judge(path: string, paths: ChangesByPath, disk: DiskState, isRetry: boolean) {
+  const changes = paths.get(path) as [Change, ...Change[]];
+  const [first, last] = [changes[0], changes.at(-1) as Change];
+  const [stats, wanted] = [disk.at(path), first.before];
+  // A write records no mode, but a move or removal after it does.
+  const state = wanted && changes.find(({ before }) => before?.state)?.before?.state;
+  const restoration: Restoration = { path, stats, wanted, state, size: 0, linked: first.linked };
+  if (!wanted && stats?.isDirectory() && (first.isImplicit || last.isImplicit))
+    return { ...restoration, isImplicit: true };
+  if (changes.every(({ isImplicit }) => isImplicit)) return undefined;
+  if (!hasPlace(path, paths, disk)) return "touched";
+  // A path that is as it was needs nothing, which also lets an undo that was cut off be finished.
+  if (yield* disk.holds(path, wanted))
+    return needsModeBack(restoration, last, isRetry) ? { ...restoration, isOnlyMode: true } : undefined;
+  // An undo that was cut off may have put a linked file back, and not yet its content.
+  const isRelinked = isRetry && hasLinkId(stats, wanted) && (yield* disk.holds(path, first.linked));
+  if (!isRelinked && !(yield* isUntouched(changes, disk, isRetry))) return "touched";
+  const atTarget = first.movedTo === undefined ? undefined : paths.get(first.movedTo)?.at(-1);
+  const isStillThere = first.wasMade && atTarget?.run === first.run && atTarget.call === first.call;
+  const size = wanted?.state?.size ?? (wanted?.content ? (yield* wanted.content()).length : 0);
+  return { ...restoration, size, movedTo: isStillThere ? first.movedTo : undefined };
+}
+
+/** What others have put in the folders that must go. */
+function* additions(restorations: UndoPlan["restorations"], paths: ChangesByPath): Steps<string[]> {
+  const mustGo = new Set<string>();
+  const found: string[] = [];
+  for (const path of yield* sorted([...restorations.keys()], (a, b) => a.length - b.length)) {
+    const { stats, isOnlyMode, isImplicit } = restorations.get(path) as Restoration;
+    if (!stats?.isDirectory() || isOnlyMode || (isImplicit && !mustGo.has(dirname(path)))) continue;
+    mustGo.add(path);
+    for (const name of readdirSync(path)) if (!paths.has(join(path, name))) found.push(join(path, name));
+    yield;
+  }
+  return found;
+}
+
+/** A file with other hard links goes back by a rename also if it was written or moved again, since its links share it. */
+function followLinkedFiles(restorations: UndoPlan["restorations"]): void {
+  const displaced = new Map<string, string>();
+  for (const { path, stats, wanted } of restorations.values())
+    if (stats?.isFile() && !hasLinkId(stats, wanted)) displaced.set(linkIdOf(stats), path);
+  for (const one of restorations.values()) if (one.linked) one.movedTo ??= displaced.get(one.wanted?.linkId ?? "");
+}
+
+/** `isRetry` says that an earlier undo of these runs was cut off. */
+export function* planUndo(paths: ChangesByPath, isRetry: boolean): Steps<UndoPlan> {
+  const disk = new DiskState([...paths.values()].flat());
+  const plan: UndoPlan = { restorations: new Map(), touched: [], disk };
+  for (const path of paths.keys()) {
+    const verdict = yield* judge(path, paths, disk, isRetry);
+    if (verdict === "touched") plan.touched.push(path);
+    else if (verdict) plan.restorations.set(path, verdict);
+    yield;
+  }
+  followLinkedFiles(plan.restorations);
+  plan.touched = plan.touched.concat(yield* additions(plan.restorations, paths));
+  return plan;
+}

@@ -1,0 +1,143 @@
+import { dirname } from "node:path";
+import pLimit from "p-limit";
+import { errorMessage, FabricError } from "../../guest-types/errors.js";
+import { listNames } from "../../guest-types/nearest-name.js";
+import { covers, fileResource, pathOfResource } from "../../guest-types/resources.js";
+import { inTreeTurn, isAtOrBelow } from "../../platform/fs/file-queue.js";
+import { isHardLinked } from "../../platform/locks/path-keys.js";
+import { inSlices, paced } from "../../platform/scheduler/pace.js";
+import { each, type Steps } from "../../platform/scheduler/steps.js";
+import type { UndoReport } from "../../providers/runs/index.js";
+import { backUp } from "../journal/backups.js";
+import type { History } from "../journal/history.js";
+import { UNDOING, UNDONE } from "../journal/records.js";
+import { Restorer, requireAccess } from "./restore.js";
+import { planUndo, type Restoration, readChangesByPath, type UndoPlan } from "./undo-plan.js";
+
+const MAX_OUTSIDE_LOCKS = 100;
+
+function refusal(message: string, hint?: string): FabricError {
+  return new FabricError("undo_failed", message, { hint });
+}
+
+function requireUndoable(history: History, id: string, caller: string | undefined): void {
+  const runs = history.notUndone(id);
+  if (runs.length === 0) throw refusal(`Run ${id} is undone already.`);
+  if (runs.some((run) => run.id === caller))
+    throw refusal("A run cannot undo itself, or a run that it resumes.", `Undo run ${caller} from a later program.`);
+  const running = runs.find(({ status }) => status === "running");
+  if (running) throw refusal(`Run ${running.id} is still running. Stop it first.`);
+}
+
+/** Refuses if the calling run has changed any of these paths. */
+function refuseOwnChanges(history: History, id: string, caller: string, paths: string[]): void {
+  const written = history.writtenResources(caller);
+  const [exact, trees] = [new Set(written), written.filter((resource) => resource.endsWith("*"))];
+  const isOwn = (resource: string): boolean => exact.has(resource) || trees.some((tree) => covers(tree, resource));
+  const own = paths.filter((path) => isOwn(fileResource(path)));
+  if (own.length === 0) return;
+  throw refusal(
+    `Nothing was undone: this program has itself changed ${listNames(own)} since run ${id}.`,
+    `In a later program, undo run ${caller} and then run ${id}.`,
+  );
+}
+
+function commonFolder(paths: readonly string[]): string[] {
+  let [common] = paths;
+  if (common === undefined) return [];
+  for (const path of paths) while (!isAtOrBelow(path, common) && common !== dirname(common)) common = dirname(common);
+  return [common];
+}
+
+/** A few paths that cover these. One folder above them all could be the root, and would hold up every other project. */
+function* pathsToLock(paths: readonly string[], workspace: string): Steps<string[]> {
+  const [inside, outside, linked]: [string[], string[], string[]] = [[], [], []];
+  yield* each(paths, (path) => {
+    (isAtOrBelow(path, workspace) ? inside : outside).push(path);
+    if (isHardLinked(path)) linked.push(path);
+  });
+  return [
+    ...commonFolder(inside),
+    ...(outside.length > MAX_OUTSIDE_LOCKS ? commonFolder(outside) : outside),
+    ...linked,
+  ];
+}
+
+/** Files and symlinks, and the folders that come or go with nothing in them. */
+function reported({ restorations }: UndoPlan): Restoration[] {
+  const parents = new Set([...restorations.keys()].map((path) => dirname(path)));
+  return [...restorations.values()].filter(({ path, wanted, stats, isImplicit }) => {
+    const isFolder = wanted ? wanted.type === "directory" : stats?.isDirectory();
+    return !isImplicit && !(isFolder && parents.has(path));
+  });
+}
+
+/** Each plans by the files as they are, so one that began during another would fail halfway. */
+const oneAtATime = pLimit(1);
+
+/** Puts back every file that a run's chain changed, or none. `caller` is the run that asks for it, if one does. */
+export function undo(history: History, id: string, caller?: string, signal?: AbortSignal): Promise<UndoReport> {
+  return oneAtATime(() => {
+    requireUndoable(history, id, caller);
+    const written = history.notUndone(id).flatMap((run) => history.writtenResources(run.id));
+    const paths = written.flatMap((resource) => pathOfResource(resource) ?? []);
+    return inTreeTurn(commonFolder(paths), async () => {
+      const locked = await inSlices(pathsToLock(paths, history.require(id).workspace));
+      return history.journal.home.locks.whileLocked(locked, signal, () => undoNow(history, id, caller, signal));
+    });
+  });
+}
+
+async function undoNow(history: History, id: string, caller?: string, signal?: AbortSignal): Promise<UndoReport> {
+  const { journal } = history;
+  // Another process may have undone it during the wait for the lock.
+  requireUndoable(history, id, caller);
+  const runs = history.notUndone(id);
+  let plan: UndoPlan;
+  try {
+    const paths = await inSlices(readChangesByPath(history, runs));
+    plan = await inSlices(
+      planUndo(
+        paths,
+        runs.some(({ undone }) => undone === UNDOING),
+      ),
+    );
+    const { restorations, touched } = plan;
+    // A path that only looks undone, because the caller has moved or removed it, counts too.
+    const skipped = [...paths].filter(([path, changes]) => !restorations.has(path) && !changes[0].isImplicit);
+    if (caller) refuseOwnChanges(history, id, caller, [...new Set([...touched, ...skipped.map(([path]) => path)])]);
+    if (touched.length > 0)
+      throw refusal(
+        `Nothing was undone: ${listNames(touched)} changed since run ${id}, and that change would be lost.`,
+      );
+    await inSlices(requireAccess(plan));
+  } catch (error) {
+    throw error instanceof FabricError ? error : refusal(`Nothing was undone: ${errorMessage(error)}.`);
+  }
+  signal?.throwIfAborted();
+
+  const mark = (state: number): Promise<void> | undefined =>
+    journal.write(() => {
+      if (state === UNDOING) requireUndoable(history, id, caller);
+      if (state === UNDOING && history.notUndone(id).length !== runs.length)
+        throw refusal(`Nothing was undone: another process has just resumed run ${id}.`);
+      for (const run of runs) journal.run("UPDATE runs SET undone = ? WHERE id = ?", state, run.id);
+    });
+  // First, so that a run which is partly undone can never be resumed as if its changes stood.
+  await mark(UNDOING);
+  const restorer = new Restorer(plan, journal.home.workspace, (overwrite) => backUp(journal.home, overwrite));
+  const files = reported(plan);
+  await inSlices(restorer.restoreAll()).catch((error) => {
+    const count = files.filter((one) => restorer.done.has(one)).length;
+    throw refusal(
+      `Run ${id} is only partly undone (${count} of ${files.length} files); undo it again to finish. ${errorMessage(error)}`,
+    );
+  });
+  await mark(UNDONE);
+  const report: UndoReport = { id, runs: runs.map((run) => run.id), restored: [], removed: [], irreversible: [] };
+  for (const { path, wanted } of files) (wanted ? report.restored : report.removed).push(path);
+  for (const run of runs)
+    for (const { ref, summary, risk, started, undoable } of await paced(history.readCalls(run.id)))
+      if (started && !undoable && risk !== "read") report.irreversible.push(`${ref} ${summary}`.trim());
+  return report;
+}

@@ -1,0 +1,65 @@
+import { type Action, type ActionInfo, type Provider, RISKS } from "../../guest-types/action.js";
+import { type ActionDeclaration, declareAction } from "../../guest-types/declarations/declarations.js";
+import { propertyName, propertyPath } from "../../guest-types/declarations/property-name.js";
+import { FabricError } from "../../guest-types/errors.js";
+import { isRecord, withoutAnnotations } from "../../guest-types/json-schema.js";
+import { readableSchema } from "./readable-schema.js";
+
+/** One registered action, and what is derived from its definition on first use. */
+export class Entry {
+  /** Its exact name, which `tools.call` and approval patterns take. */
+  readonly ref: string;
+  /** The last step of the way by which programs reach it. */
+  readonly property: string;
+  readonly path: string;
+  #action: Action<unknown> | undefined;
+  #declaration: ActionDeclaration | undefined;
+  #info: ActionInfo | undefined;
+
+  constructor(
+    readonly provider: Provider,
+    readonly name: string,
+    private readonly given: Action<unknown>,
+  ) {
+    this.ref = `${provider.name}.${name}`;
+    this.property = propertyName(name);
+    this.path = `${propertyPath(provider.name)}.${this.property}`;
+    const fault = faultOf(given);
+    if (fault) throw new FabricError("invalid_provider", `The action ${this.ref} ${fault}.`);
+  }
+
+  get action(): Action<unknown> {
+    if (this.#action) return this.#action;
+    const { given } = this;
+    const [input, output] = [readableSchema(given.input), given.output && readableSchema(given.output)];
+    const isAsGiven = input === given.input && output === given.output;
+    this.#action = isAsGiven ? given : { ...given, input, output };
+    return this.#action;
+  }
+
+  get declaration(): ActionDeclaration {
+    this.#declaration ??= declareAction(this.path, this.action);
+    return this.#declaration;
+  }
+
+  get info(): ActionInfo {
+    const { description, risk, input, output } = this.action;
+    this.#info ??= {
+      ref: this.ref,
+      provider: this.provider.name,
+      name: this.name,
+      description,
+      risk,
+      inputSchema: withoutAnnotations(input),
+      ...(output !== undefined && { outputSchema: withoutAnnotations(output) }),
+    };
+    return this.#info;
+  }
+}
+
+function faultOf(action: Action<unknown>): string | undefined {
+  if (typeof (action?.run ?? action?.forward) !== "function") return "needs a `run` function";
+  if (!RISKS.includes(action.risk)) return `needs a \`risk\`: one of ${RISKS.join(", ")}`;
+  if (typeof action.description !== "string") return "needs a `description`";
+  return isRecord(action.input) || typeof action.input === "boolean" ? undefined : "needs a JSON Schema as its `input`";
+}

@@ -1,0 +1,83 @@
+// Tries a call's sampled arguments on the same steps that the real ones will meet, and keeps only the faults
+// that no value of the unknown parts could cure.
+
+import { propertyPath } from "../../guest-types/declarations/property-name.js";
+import { type CallSample, opaqueKind } from "../../guest-types/declarations/sample.js";
+import { errorMessage } from "../../guest-types/errors.js";
+import { isRecord, propertiesOf } from "../../guest-types/json-schema.js";
+import { LIMITS, requireChars } from "../../guest-types/limits.js";
+import { atOnce } from "../../platform/scheduler/steps.js";
+import type { Violation } from "../../platform/schema/validate.js";
+import { conform, invalidArguments } from "../gate/arguments.js";
+import { joinArguments } from "../gate/call-forms.js";
+import type { Entry } from "../registry/registered-action.js";
+import type { Registry } from "../registry/registry.js";
+
+const ABOUT_SHAPE = /^(?:type|required|additionalProperties)$/;
+const CONDITIONAL = /^(?:anyOf|oneOf|if|not|contains|unevaluated\w+)$/;
+
+function hasOpaque(value: unknown): boolean {
+  return (
+    typeof value === "symbol" || (typeof value === "object" && value !== null && Object.values(value).some(hasOpaque))
+  );
+}
+
+function isSure(violation: Violation, { partial, guarded }: CallSample): boolean {
+  const { keyword, data, params, parentSchema } = violation;
+  if (guarded && !ABOUT_SHAPE.test(keyword)) return false;
+  const kind = opaqueKind(data);
+  if (kind === undefined) {
+    if (partial && keyword !== "additionalProperties" && (keyword !== "type" || data === null)) return false;
+    return ABOUT_SHAPE.test(keyword) || !hasOpaque(data);
+  }
+  // Text may spell a value of any kind.
+  if (keyword !== "type" || kind === "any" || kind === "string" || parentSchema?.["x-inline"]) return false;
+  const types = [params.type].flat().map((type) => (type === "integer" ? "number" : type));
+  return !types.includes(kind === "envelope" ? "object" : kind);
+}
+
+function faultOfArguments(entry: Entry, sample: CallSample, registry: Registry): string | undefined {
+  const { value, violations = [] } = atOnce(
+    conform(entry.action.input, joinArguments(entry.ref, entry.action, sample.args)),
+  );
+  // Which branch of a union applies may rest on a part that is unknown.
+  const undecided = violations.filter(
+    ({ keyword, data }) => CONDITIONAL.test(keyword) && (sample.partial || hasOpaque(data)),
+  );
+  const sure = violations.filter(
+    (violation) =>
+      isSure(violation, sample) &&
+      !undecided.some(({ instancePath }) => `${violation.instancePath}/`.startsWith(`${instancePath}/`)),
+  );
+  if (sure.length > 0) return invalidArguments(entry, sure).message;
+
+  const refField = propertiesOf(entry.action.input).find(([, field]) => field["x-action-ref"])?.[0];
+  const ref = refField !== undefined && isRecord(value) ? value[refField] : undefined;
+  if (typeof ref !== "string" || sample.guarded) return undefined;
+  requireChars("The ref", ref, LIMITS.nameChars);
+  const target = registry.only(ref);
+  if (!target) {
+    const mayLoad = registry.shelves.some(
+      ({ lazy, path, byName }) => lazy && byName.size === 0 && propertyPath(ref).startsWith(`${path}.`),
+    );
+    return mayLoad ? undefined : registry.explainUnknown(ref);
+  }
+  const forwarded = entry.action.forward?.(value);
+  return forwarded && faultOfSample(target, { ...sample, args: [forwarded.args] }, registry);
+}
+
+export function faultOfSample(entry: Entry, sample: CallSample, registry: Registry): string | undefined {
+  const attempt = (reading: CallSample): string | undefined => {
+    try {
+      return faultOfArguments(entry, reading, registry);
+    } catch (error) {
+      return errorMessage(error);
+    }
+  };
+  const fault = attempt(sample);
+  const kind = opaqueKind(sample.args.at(-1));
+  if (fault === undefined || (kind !== "any" && kind !== "object" && kind !== "array")) return fault;
+  // The last argument may be an object of fields, or a list of them, whose keys are unknown.
+  const asFields = attempt({ ...sample, args: sample.args.with(-1, kind === "array" ? [{}] : {}), partial: true });
+  return asFields === undefined ? undefined : fault;
+}

@@ -1,0 +1,104 @@
+// What one program can see of the registry. Only what its text names is declared, so that thousands of other
+// actions cost it nothing, and a slow provider holds up only the programs that use it.
+import { declareNamespaces } from "../../guest-types/declarations/declarations.js";
+import { propertyPath } from "../../guest-types/declarations/property-name.js";
+import type { Surface } from "../../guest-types/declarations/sample.js";
+import type { Namespace } from "../../kernel/protocol.js";
+import type { Shelf } from "../registry/provider-entry.js";
+import type { Entry } from "../registry/registered-action.js";
+import type { Registry } from "../registry/registry.js";
+import { faultOfSample } from "./sample-check.js";
+
+export async function surfaceFor(
+  code: string,
+  registry: Registry,
+  native: boolean,
+): Promise<{ surface: Surface; namespaces: Namespace[] }> {
+  const words = new Set(code.match(/[\p{ID_Continue}$]+/gu));
+  const { shelves } = registry;
+  const isNamed = ({ path, provider }: Shelf): boolean =>
+    path.split(".").every((word, index) => {
+      const name = provider.name.split(".")[index] as string;
+      return words.has(word) || (name !== word && code.includes(name));
+    });
+  const lazy = shelves.filter(
+    (shelf) => shelf.lazy && words.has(shelf.root) && isNamed(shelf) && mayReach(code, shelf),
+  );
+  if (lazy.length > 0) await Promise.all(lazy.map((shelf) => shelf.refresh()));
+
+  const named = shelves.filter(({ segments }) => segments.length === 1 || segments.every((word) => words.has(word)));
+  const declared = (shelf: Shelf): Entry[] =>
+    words.has(shelf.root) ? [...words].flatMap((word) => shelf.byProperty.get(word) ?? []) : [];
+  const entryAt = (path: string): Entry | undefined => registry.only(path, true);
+  const namespaces = namespacesOf(shelves, words);
+  const surface: Surface = {
+    native,
+    declarations: declarationsOf(registry, named, declared),
+    roots: namespaces.map(({ name }) => name),
+    isAction: (path) => entryAt(path) !== undefined,
+    isFullyTyped(path) {
+      const entry = entryAt(path);
+      return entry?.path === path && entry.declaration.isFullyTyped;
+    },
+    givesLines: (path) => Object(entryAt(path)?.action.output)["x-lines"] === true,
+    hasView: (path) => entryAt(path)?.action.view !== undefined,
+    isNamespace: (path) => leadsToShelf(propertyPath(path), shelves),
+    explainUnknown: (path) => registry.explainUnknown(path),
+    pathOfBareName: (name) => registry.entryNamed(name)?.path,
+    faultOfCall(path, sample) {
+      const entry = entryAt(path) as Entry;
+      if (!entry.action.visitor) return faultOfSample(entry, sample, registry);
+      if (sample.args.length < 2) return `${path} takes its arguments and then a function: (item, index) => { … }.`;
+      return faultOfSample(entry, { ...sample, args: sample.args.slice(0, -1) }, registry);
+    },
+  };
+  return { surface, namespaces };
+}
+
+/** False if the root is only ever followed by other names, as `mcp.git` is in a program that uses `mcp.github`. */
+function mayReach(code: string, { root, path }: Shelf): boolean {
+  const [, inner] = path.split(".");
+  if (inner === undefined) return true;
+  const uses = code.matchAll(/([\p{ID_Continue}$]+)(?=(?:\s*\??\.\s*([\p{ID_Continue}$]+))?)/gu);
+  return [...uses].some(([, word, next = inner]) => word === root && next === inner);
+}
+
+function leadsToShelf(path: string, shelves: Shelf[]): boolean {
+  const prefix = `${path}.`;
+  return shelves.some((shelf) => shelf.path === path || shelf.path.startsWith(prefix));
+}
+
+/** Every global is declared, and below them these shelves, less what collides. */
+function declarationsOf(registry: Registry, shelves: Shelf[], declared: (shelf: Shelf) => Entry[]): string {
+  const roots = new Set<string>();
+  for (const { root } of registry.shelves) roots.add(root);
+  const reachable = (shelf: Shelf): Entry[] => declared(shelf).filter(({ path }) => registry.only(path, true));
+  return declareNamespaces([
+    ...[...roots].map((root) => [root, []] as const),
+    ...shelves
+      .filter((shelf) => !registry.isHidden(shelf))
+      .map((shelf) => [shelf.path, reachable(shelf).map((entry) => entry.declaration)] as const),
+  ]);
+}
+
+/** The declarations of every action, for people and their editors. */
+export async function allDeclarations(registry: Registry): Promise<string> {
+  await Promise.all(registry.shelves.map((shelf) => shelf.refresh()));
+  return declarationsOf(registry, registry.shelves, (shelf) => [...shelf.byName.values()]);
+}
+
+function namespacesOf(shelves: Shelf[], words: Set<string>): Namespace[] {
+  const namespaces = new Map<string, Namespace>();
+  for (const { root, members } of shelves) {
+    const namespace = namespaces.get(root) ?? { name: root, members: "\n" };
+    if (words.has(root)) namespace.members += members;
+    namespaces.set(root, namespace);
+  }
+  const tools = words.has("tools") ? namespaces.get("tools") : undefined;
+  const core = shelves.find(({ path }) => path === "pi")?.byName.keys() ?? [];
+  if (tools)
+    tools.traps = Object.fromEntries(
+      [...core].map((name) => [name, `tools.${name} does not exist. Use pi.${name}(…).`]),
+    );
+  return [...namespaces.values()];
+}

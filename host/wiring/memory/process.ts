@@ -1,0 +1,11 @@
+// The entry point of the process that keeps the memory index, and of its second thread.
+import { isMainThread } from "node:worker_threads";
+import { piFiles } from "../../../providers/memory/pi/files.js";
+import { serve } from "../../../providers/memory/serve.js";
+import { serveReadAhead } from "../../../providers/memory/store/read-ahead.js";
+import { JournalOrigin } from "./journal-origin.js";
+
+if (isMainThread) {
+  const [indexFile, journalFile] = process.argv.slice(2) as [string, string];
+  serve(indexFile, [piFiles, new JournalOrigin(journalFile)]);
+} else serveReadAhead(piFiles);

@@ -1,0 +1,86 @@
+// A run as memory shows it: its program, each call that has ended, and its result.
+
+import { TOOL_NAME } from "../../../guest-types/tool-name.js";
+import { type Guard, SECRET } from "../../../providers/memory/guards.js";
+import { consultsMemory, type Entry, operationOf, plainText } from "../../../providers/memory/origin.js";
+import { programWritesSecret } from "../../../providers/memory/secret-text.js";
+import type { Apart, Entries, StoredCall, StoredRun } from "../../journal/records.js";
+import type { RunGuards } from "./run-guards.js";
+
+function callEntry(call: StoredCall, run: StoredRun, guards: Guard[] | undefined): Entry {
+  const { index, ref, outcome, summary, args, digest, result, error, startMs, footprint } = call;
+  const operation = operationOf({ ref, outcome, summary });
+  // Arguments that were too long are kept only as the start of their JSON.
+  const given = args === undefined ? summary : digest ? args : plainText(JSON.parse(args));
+  // What it gave may be another project's, shown under an approval for that one call.
+  const isForeign = outcome !== "denied" && footprint.outside?.length;
+  const value = consultsMemory(ref) || isForeign ? "" : plainText(result?.value);
+  const ending = error ? (isForeign ? error.code : `${error.code}: ${error.message}`) : value;
+  return {
+    id: `call-${index}`,
+    type: "call",
+    role: "call",
+    tool: operation.tool,
+    time: Math.round(run.started + startMs),
+    text: [`[call ${ref}]`, given, `[${outcome}]`, ending].filter(Boolean).join("\n"),
+    searchText: consultsMemory(ref) ? "" : undefined,
+    operations: [operation],
+    guards,
+  };
+}
+
+/** What `entriesOf` needs from the rest of a run. */
+export interface RunContext {
+  /** An entry with its large fields. */
+  whole<Body extends Apart>(body: Body): Body;
+  /** Whether it consulted memory. */
+  isEcho(): boolean;
+  /** Whether it was given other projects' text. */
+  isForeign(): boolean;
+  /** The guards of its calls up to this row. Undefined if the entries are only read, and not indexed. */
+  guards: RunGuards | undefined;
+}
+
+/** The entries that one row of the journal stands for. */
+export function entriesOf(
+  run: StoredRun,
+  kind: string,
+  body: string,
+  { whole, isEcho, isForeign, guards }: RunContext,
+): Entry[] {
+  if (kind === "calls") {
+    const calls: Entries["calls"] = JSON.parse(body);
+    return calls
+      .filter(({ outcome }) => outcome !== "running")
+      .map((call) => callEntry(whole(call), run, guards?.of(call)));
+  }
+  const tool = TOOL_NAME;
+  if (kind === "start") {
+    const { code, payloads } = whole<Entries["start"]>(JSON.parse(body));
+    if (code === undefined) return [];
+    const text = [code, plainText(payloads, "π")].filter(Boolean).join("\n");
+    const searchText = consultsMemory(code) ? "" : undefined;
+    const own = { operations: [{ tool }], guards: programWritesSecret(code) ? [SECRET] : undefined };
+    return [{ id: "program", type: kind, role: "program", tool, time: run.started, text, searchText, ...own }];
+  }
+  const end: Entries["end"] = JSON.parse(body);
+  const text = isForeign()
+    ? "[It read from other projects. runs.get gives its result, with approval.]"
+    : (end.text ?? whole(end).text);
+  const operations = [{ tool, outcome: run.status === "completed" ? "succeeded" : run.status }];
+  const time = run.ended ?? run.started;
+  const searchText = isEcho() ? "" : undefined;
+  return [
+    {
+      id: "result",
+      type: kind,
+      role: "result",
+      tool,
+      time,
+      text,
+      searchText,
+      operations,
+      guards: guards && [...guards.all],
+    },
+  ];
+}

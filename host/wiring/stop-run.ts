@@ -1,0 +1,19 @@
+// What a person means by stopping a run: the children that it left at work end too, even if it has completed.
+import { counted } from "../../guest-types/nearest-name.js";
+import type { RunReport } from "../../providers/runs/index.js";
+import type { Fabric } from "./fabric.js";
+
+export type StopReport = RunReport & { stoppedChildren: number };
+
+export async function stopWithChildren({ runs, children }: Fabric, id: string): Promise<StopReport> {
+  const report = await runs.stop(id);
+  return { ...report, stoppedChildren: await children.stop(report.id) };
+}
+
+export function stoppedChildrenText(count: number): string {
+  return `Stopped ${counted(count, "child agent")}.`;
+}
+
+export function stopText({ id, status, stoppedChildren }: StopReport): string {
+  return `Run ${id}: ${status}.${stoppedChildren > 0 ? ` ${stoppedChildrenText(stoppedChildren)}` : ""}`;
+}

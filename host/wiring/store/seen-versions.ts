@@ -1,0 +1,38 @@
+// A resumed run gets its earlier reads from the journal. A write that follows from one could overwrite a newer value.
+import { FabricError } from "../../../guest-types/errors.js";
+import type { StoreContext } from "../../../providers/store/index.js";
+
+/** The version of a key that a call read or wrote; null for no value. */
+interface Sighting {
+  key: string;
+  version: string | null;
+  runId: string;
+  isRead: boolean;
+}
+
+/** For each run: how many of its sightings are indexed, and the last one of each key that it has read. */
+const indexes = new WeakMap<object, { count: number; byKey: Map<string, Sighting> }>();
+
+function lastSighting({ remembered }: StoreContext, key: string): Sighting | undefined {
+  const index = indexes.get(remembered) ?? { count: 0, byKey: new Map() };
+  indexes.set(remembered, index);
+  for (const sighting of remembered.slice(index.count) as Sighting[])
+    if (sighting.isRead || index.byKey.has(sighting.key)) index.byKey.set(sighting.key, sighting);
+  index.count = remembered.length;
+  return index.byKey.get(key);
+}
+
+export function noteVersion(context: StoreContext, sighting: Omit<Sighting, "runId">): void {
+  context.remember({ ...sighting, runId: context.runId });
+}
+
+/** Refuses a write if all that the run knows of the key was replayed, and `version` is not the one that it saw. */
+export function requireFresh(context: StoreContext, key: string, version: string | null): void {
+  const seen = lastSighting(context, key);
+  if (!seen || seen.runId === context.runId || seen.version === version) return;
+  throw new FabricError(
+    "stale_read",
+    `The value of ${JSON.stringify(key)} has changed since the store.get that was replayed, so writing it could lose that change.`,
+    { hint: "Add a second store.get of it before this call, which will run live, and resume again." },
+  );
+}

@@ -1,0 +1,285 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, statfsSync } from "node:fs";
+import { FabricError } from "../../../guest-types/errors.js";
+import { formatBytes, MiB } from "../../../guest-types/limits.js";
+import { PlainCopier } from "../../../guest-types/plain-value.js";
+import { isLight } from "../../../platform/scheduler/large-value.js";
+import { Lane } from "../../../platform/scheduler/pace.js";
+import type { Steps } from "../../../platform/scheduler/steps.js";
+import type { Store, StoreContext, StoreEntry } from "../../../providers/store/index.js";
+import type { Home } from "../../config/home.js";
+import type { Config } from "../../config/schema.js";
+import { Journal } from "../../journal/journal.js";
+import { piecesOf, place } from "../../journal/pieces.js";
+import { DAY_MS, type Pacing } from "../../journal/prune.js";
+import { decodeKey, encodeKey, STORE_FORMAT, type StoredValue } from "./format.js";
+import { collectGarbage, pruneStore } from "./prune.js";
+import { noteVersion, requireFresh } from "./seen-versions.js";
+
+/** A read renews a value's age at most this often, so that a loop of reads writes little. */
+const RENEWAL_MS = 1000;
+const KEYS_PER_STEP = 256;
+const BY_KEY = "WHERE workspace = ? AND key = ?";
+
+/**
+ * On a full disk SQLite can neither delete nor checkpoint, so a large value that filled it would block the journal too.
+ * Its writing therefore stops while there is still room to checkpoint the log, which stays under 16 MiB.
+ */
+function requireDiskSpace(home: Home, writtenBytes: number): void {
+  const { bavail, bsize, blocks } = statfsSync(home.path);
+  if (blocks > 0 && bavail * bsize < Math.min(writtenBytes, 16 * MiB) + MiB)
+    throw Object.assign(new Error("No space left on device"), { code: "ENOSPC" });
+}
+
+function entryOf(key: string, size: number, updated: number): StoreEntry {
+  return { key, size, updatedAt: new Date(updated).toISOString() };
+}
+
+/** One workspace's values in `<home>/store.db`. */
+export class WorkspaceStore implements Store {
+  readonly #database: Journal;
+  readonly #workspace: string;
+  readonly #queue = new Lane();
+  readonly #pending = new Set<Promise<unknown>>();
+
+  constructor(
+    home: Home,
+    private readonly limits: Config["journal"],
+  ) {
+    this.#database = new Journal(home, () => {}, undefined, STORE_FORMAT);
+    this.#workspace = home.workspace;
+  }
+
+  get #maxAgeMs(): number {
+    return this.limits.maxAgeDays * DAY_MS;
+  }
+
+  set(key: string, value: unknown, context: StoreContext): Promise<StoreEntry> {
+    return this.#track(this.#change(this.#set(key, value, context)));
+  }
+
+  get(key: string, context: StoreContext): Promise<unknown> {
+    return this.#track(this.#enqueue(this.#get(key, context)));
+  }
+
+  delete(key: string, context: StoreContext): Promise<boolean> {
+    return this.#track(this.#change(this.#delete(key, context)));
+  }
+
+  list(prefix: string, context: StoreContext): Promise<StoreEntry[]> {
+    return this.#track(this.#enqueue(this.#list(prefix, context)));
+  }
+
+  prune(pacing?: Pacing): Promise<void> {
+    return this.#maintain(() => pruneStore(this.#database, this.#maxAgeMs, pacing));
+  }
+
+  async close(): Promise<void> {
+    while (this.#pending.size > 0) await Promise.allSettled(this.#pending);
+    await this.#database.close();
+  }
+
+  /** Makes `close` wait for this work. */
+  #track<Result>(work: Promise<Result>): Promise<Result> {
+    this.#pending.add(work);
+    return work.finally(() => this.#pending.delete(work));
+  }
+
+  /** Maintenance fails no call. A lasting fault is reported by the next call that it affects. */
+  #maintain(work: () => Promise<void> | undefined): Promise<void> {
+    return this.#track((async () => work())()).catch(() => {});
+  }
+
+  async #enqueue<Result>(job: Steps<Result>): Promise<Result> {
+    return this.#queue.add(job);
+  }
+
+  /** The sync is outside the queue, so that the next call need not wait for the disk. */
+  async #change<Result>(job: Steps<Result>): Promise<Result> {
+    try {
+      const result = await this.#enqueue(job);
+      if (this.#database.isOpen) await this.#database.sync();
+      return result;
+    } finally {
+      if (this.#database.isOpen) void this.#maintain(() => collectGarbage(this.#database));
+    }
+  }
+
+  /** False if there is no database yet, since only `set` creates one. */
+  *#open({ signal }: StoreContext): Steps<boolean> {
+    signal.throwIfAborted();
+    if (!existsSync(this.#database.file)) return false;
+    yield this.#database.ready();
+    return true;
+  }
+
+  /** One transaction. A call that was cancelled while it waited for the lock changes nothing. */
+  #write({ signal }: StoreContext, work: () => void): Promise<void> | undefined {
+    return this.#database.write(() => {
+      signal.throwIfAborted();
+      work();
+      return undefined;
+    });
+  }
+
+  #find(key: string): (StoredValue & { used: number }) | undefined {
+    const sql = `SELECT version, size, parts, json, used FROM entries ${BY_KEY}`;
+    return this.#database.all<StoredValue & { used: number }>(sql, this.#workspace, encodeKey(key))[0];
+  }
+
+  /** Only inside a transaction. False if the key had no value. */
+  #remove(key: string, context: StoreContext): boolean {
+    const sql = `DELETE FROM entries ${BY_KEY} RETURNING version`;
+    const [removed] = this.#database.all<{ version: string }>(sql, this.#workspace, encodeKey(key));
+    requireFresh(context, key, removed?.version ?? null);
+    return removed !== undefined;
+  }
+
+  /** A value that is no larger than the one it replaces always fits, even if the limit has been lowered since. */
+  #requireRoom(key: string, size: number): void {
+    const [database, encodedKey] = [this.#database, encodeKey(key)];
+    const [total] = database.all<{ size: number }>("SELECT size FROM totals WHERE workspace = ?", this.#workspace);
+    const [old] = database.all<{ size: number }>(`SELECT size FROM entries ${BY_KEY}`, this.#workspace, encodedKey);
+    const [taken, growth] = [total?.size ?? 0, old ? size - old.size : size + encodedKey.length];
+    if (growth <= 0 || taken + growth <= this.limits.maxBytes) return;
+    throw new FabricError(
+      "limit_exceeded",
+      `The value does not fit in the store: this workspace's values take ${formatBytes(taken)}, and journal.maxBytes allows ${formatBytes(this.limits.maxBytes)}. Nothing was changed.`,
+      { hint: "Make room with store.list and store.delete, or keep the data in a file. The user can raise the limit." },
+    );
+  }
+
+  *#set(key: string, value: unknown, context: StoreContext): Steps<StoreEntry> {
+    const database = this.#database;
+    // Arguments get slightly more room than results, and a value that `get` could not return must not be stored.
+    if (isLight(value) || typeof value === "string") new PlainCopier().copy({ value });
+    const json = isLight(value) ? JSON.stringify(value) : null;
+    const stored: StoredValue = { version: randomUUID(), size: Buffer.byteLength(json ?? ""), parts: 0, json };
+    let now = 0;
+    try {
+      if (json === null) yield* this.#writePieces(key, value, stored, context);
+      const { version, size, parts } = stored;
+      yield this.#write(context, () => {
+        this.#requireRoom(key, size);
+        this.#remove(key, context);
+        if (parts > 0) {
+          this.#requireDraft(version);
+          database.run("DELETE FROM drafts WHERE version = ?", version);
+        }
+        now = Date.now();
+        const row = [this.#workspace, encodeKey(key), version, size, parts, now, now, now + this.#maxAgeMs, json];
+        database.run("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", ...row);
+      });
+    } catch (error) {
+      const discard = (): undefined =>
+        void database.run("UPDATE drafts SET owner = NULL WHERE version = ?", stored.version);
+      if (stored.parts > 0) yield this.#maintain(() => database.write(discard)).then(() => this.prune());
+      throw error;
+    }
+    noteVersion(context, { key, version: stored.version, isRead: false });
+    return entryOf(key, stored.size, now);
+  }
+
+  /** Each piece has a transaction of its own, so that neither the thread nor the lock is held for long. */
+  *#writePieces(key: string, value: unknown, stored: StoredValue, context: StoreContext): Steps {
+    const database = this.#database;
+    const copier = typeof value === "string" ? undefined : new PlainCopier();
+    for (const piece of piecesOf(value)) {
+      // The same test of size and depth as in `#set`, a piece at a time.
+      copier?.copy({ value: piece[0].reduceRight((inner, name) => ({ [name]: inner }), piece[1]) });
+      const json = JSON.stringify(piece);
+      stored.size += Buffer.byteLength(json);
+      yield this.#write(context, () => {
+        this.#requireRoom(key, stored.size);
+        requireDiskSpace(database.home, stored.size);
+        if (stored.parts === 0)
+          database.run("INSERT INTO drafts VALUES (?, ?)", stored.version, database.home.owners.self());
+        this.#requireDraft(stored.version);
+        database.run("INSERT INTO pieces VALUES (?, ?, ?)", stored.version, stored.parts, json);
+      });
+      stored.parts++;
+    }
+  }
+
+  /** The user may have removed the database. */
+  #requireDraft(version: string): void {
+    if (this.#database.all("SELECT 1 FROM drafts WHERE version = ? AND owner IS NOT NULL", version).length > 0) return;
+    throw new FabricError("journal_unavailable", "Part of the value was removed while it was being stored.", {
+      hint: "Set it again.",
+    });
+  }
+
+  *#get(key: string, context: StoreContext): Steps<unknown> {
+    let stored = (yield* this.#open(context)) ? this.#find(key) : undefined;
+    let value: unknown = null;
+    while (stored) {
+      if (Date.now() - stored.used >= RENEWAL_MS) this.#renew(key);
+      value = stored.json === null ? yield* this.#readPieces(stored, context) : JSON.parse(stored.json);
+      if (value !== undefined) break;
+      // Another process has replaced or removed the value during the read.
+      const { version } = stored;
+      [stored, value] = [this.#find(key), null];
+      if (stored?.version === version) {
+        throw new FabricError(
+          "journal_unavailable",
+          `The value of ${JSON.stringify(key)} in ${this.#database.file} is damaged.`,
+          {
+            hint: "Set it again, or delete it.",
+          },
+        );
+      }
+    }
+    noteVersion(context, { key, version: stored?.version ?? null, isRead: true });
+    return value;
+  }
+
+  /** Gives undefined if a piece is missing. */
+  *#readPieces({ version, parts }: StoredValue, { signal }: StoreContext): Steps<unknown> {
+    const root: { fields?: unknown } = {};
+    for (let part = 0; part < parts; part++) {
+      signal.throwIfAborted();
+      const sql = "SELECT json FROM pieces WHERE version = ? AND part = ?";
+      const [row] = this.#database.all<{ json: string }>(sql, version, part);
+      if (!row) return undefined;
+      place(root, JSON.parse(row.json));
+      yield;
+    }
+    return root.fields;
+  }
+
+  /** The read does not wait for this, so it also works while the disk is full or another process has the lock. */
+  #renew(key: string): void {
+    const [database, now] = [this.#database, Date.now()];
+    const sql = `UPDATE entries SET used = ?, expires = ? ${BY_KEY}`;
+    void this.#maintain(() =>
+      database.write(() => void database.run(sql, now, now + this.#maxAgeMs, this.#workspace, encodeKey(key))),
+    );
+  }
+
+  *#delete(key: string, context: StoreContext): Steps<boolean> {
+    let existed = false;
+    if (yield* this.#open(context)) yield this.#write(context, () => (existed = this.#remove(key, context)));
+    noteVersion(context, { key, version: null, isRead: false });
+    return existed;
+  }
+
+  *#list(prefix: string, context: StoreContext): Steps<StoreEntry[]> {
+    const entries: StoreEntry[] = [];
+    const sql = `SELECT key, size, updated FROM entries WHERE workspace = ? AND key >= ? ORDER BY key LIMIT ${KEYS_PER_STEP}`;
+    // A key followed by NUL is the next possible key.
+    for (let from = prefix; yield* this.#open(context); from = `${entries.at(-1)?.key}\0`) {
+      const rows = this.#database.all<{ key: ArrayBuffer; size: number; updated: number }>(
+        sql,
+        this.#workspace,
+        encodeKey(from),
+      );
+      const page = rows
+        .map(({ key, size, updated }) => entryOf(decodeKey(key), size, updated))
+        .filter(({ key }) => key.startsWith(prefix));
+      entries.push(...page);
+      if (page.length < KEYS_PER_STEP) break;
+      yield;
+    }
+    return entries;
+  }
+}

@@ -1,0 +1,137 @@
+// `fabric_exec` as a model sees it, defined once for every adapter. Each character here is sent on every turn.
+import type { ImagePart } from "../../guest-types/action.js";
+import { oneLine } from "../../guest-types/clip.js";
+import { inlineArrayOf, propertiesOf, type SchemaObject, withoutAnnotations } from "../../guest-types/json-schema.js";
+import { TOOL_NAME } from "../../guest-types/tool-name.js";
+import { ExecInputSchema } from "../model/input.js";
+import type { Shelf } from "../registry/provider-entry.js";
+import type { Entry } from "../registry/registered-action.js";
+import type { Registry } from "../registry/registry.js";
+
+export { TOOL_NAME };
+
+/** For the providers that `USAGE` does not cover. */
+const PROVIDER_BUDGET_CHARS = 295;
+/** A part of a long list only shows what kind of actions there are. */
+const MAX_PART_LIST_CHARS = 200;
+
+export interface ToolDefinition {
+  name: string;
+  description: string;
+  inputSchema: SchemaObject;
+}
+
+export type ToolContent = { type: "text"; text: string } | ImagePart;
+
+/** Options that few programs need, or that another sentence covers. */
+const UNLISTED_OPTIONS = ["full", "overwrite", "encoding"];
+
+/** Lines of the description. Each action's phrase is left out if that action is, and `$` stands for its signature. */
+const USAGE: { lead?: string; phrases: Record<string, string>; end?: string }[] = [
+  {
+    lead: 'These give one string, "" if nothing matches: ',
+    phrases: {
+      "pi.read": "$",
+      "pi.grep": "$, a regex search with lines `path:12: text`",
+      "pi.find": "$, paths by glob",
+      "pi.ls": "$, names, folders ending in /",
+    },
+    end: ". Paths are from the workspace. Searches skip what git ignores. The program gets all of it; returned as it is, a long result is shown cut unless you pass {full: true}.",
+  },
+  {
+    lead: "These give {ok, output}: ",
+    phrases: {
+      "pi.write": "$",
+      "pi.edit": "$ or pi.edit({path, edits: [{oldText, newText}]}), where oldText must occur once unless `all`",
+      "pi.bash": "$, which throws on a nonzero exit unless `settle`, with `timeout` in seconds",
+      "pi.powershell": "$",
+      "pi.move": "$",
+      "pi.copy": "$",
+      "pi.remove": "$",
+    },
+  },
+  {
+    phrases: {
+      "pi.exists": "$",
+      "pi.stat": "$ gives {type, size, mtimeMs}",
+      "store.set": "$ and store.get(key) keep JSON for later programs",
+      "runs.undo": "runs.undo() takes back the last run's file changes, not its commands'",
+    },
+  },
+];
+
+/** As in `grep(pattern, path?, {glob, limit})`, where all within the braces is optional. */
+function signature({ path, action: { input, positional = [] } }: Entry): string {
+  const { required = [] } = input as SchemaObject;
+  const inline = inlineArrayOf(input);
+  const bare = positional.filter((field) => field !== "limit");
+  const isRequired = (field: string): boolean =>
+    required.includes(field) || (inline?.item.required ?? []).includes(field);
+  const options = propertiesOf(input)
+    .map(([field]) => field)
+    .filter((field) => !bare.includes(field) && field !== inline?.key && !UNLISTED_OPTIONS.includes(field));
+  const fields = bare.map((field) => (isRequired(field) ? field : `${field}?`));
+  return `${path}(${[...fields, ...(options.length > 0 ? [`{${options.join(",")}}`] : [])].join(", ")})`;
+}
+
+function usageLines(entryOf: (ref: string) => Entry | undefined): string[] {
+  return USAGE.flatMap(({ lead = "", phrases, end = "." }) => {
+    const present = Object.entries(phrases).flatMap(([ref, phrase]) => {
+      const entry = entryOf(ref);
+      return entry ? phrase.replace("$", () => signature(entry)) : [];
+    });
+    return present.length > 0 ? lead + present.join("; ") + end : [];
+  });
+}
+
+/** As many of the names as there is room for. */
+function nameList(names: string[], room: number): string {
+  const whole = `.{${names.join(",")}}`;
+  if (whole.length <= room) return whole;
+  const count = ` (${names.length} actions)`;
+  const cut = whole.lastIndexOf(",", Math.min(room, MAX_PART_LIST_CHARS) - count.length - ",…}".length);
+  return cut > 0 ? `${whole.slice(0, cut)},…}${count}` : count;
+}
+
+/** A provider that lists its actions on demand is only named, so that the text never changes when it connects. */
+function providerLine(shelves: Shelf[]): string[] {
+  let room = PROVIDER_BUDGET_CHARS;
+  const named = shelves.filter(({ path }) => {
+    const fits = path.length + ", ".length <= room;
+    if (fits) room -= path.length + ", ".length;
+    return fits;
+  });
+  const labels = named.map(({ path, lazy, isBuiltIn, byProperty, provider: { description } }, index) => {
+    // Few programs use the built-in ones, and `tools.search` finds their actions.
+    if (isBuiltIn && !path.includes(".")) return path;
+    const names = lazy ? [] : [...byProperty.keys()];
+    const share = Math.floor(room / Math.min(2, named.length - index));
+    const detail = names.length > 0 ? nameList(names, share) : description ? ` (${oneLine(description, 50)})` : "";
+    if (detail.length > share) return path;
+    room -= detail.length;
+    return path + detail;
+  });
+  return shelves.length > 0 ? [`Also: ${labels.join(", ")}${named.length < shelves.length ? " and more" : ""}.`] : [];
+}
+
+export function toolDefinition(registry: Registry): ToolDefinition {
+  const isCovered = ({ path, isBuiltIn }: Shelf): boolean =>
+    ["pi", "tools"].includes(path) || (isBuiltIn && path === "store");
+  const others = registry.shelves.filter((shelf) => !isCovered(shelf));
+  // A host's own `store` has actions of its own.
+  const entryOf = (ref: string): Entry | undefined =>
+    others.some(({ path, isBuiltIn }) => !isBuiltIn && ref.startsWith(`${path}.`)) ? undefined : registry.only(ref);
+  const description = [
+    "Run a TypeScript program: the body of an async function, with no imports, fs or fetch. You see only what it returns, never its logs, so do many steps in one program and return little. Await every call; use Promise.all for independent ones.",
+    ...usageLines(entryOf),
+    "Put multi-line or quote-heavy text in `payloads` and use it as π.key. Globals: YAML, TOML, Buffer, crypto.subtle.",
+    ...providerLine(others),
+    "tools.search(query) and tools.describe(ref) give signatures; tools.call({ref, args}) calls by ref.",
+  ].join("\n");
+  return { name: TOOL_NAME, description, inputSchema: withoutAnnotations(ExecInputSchema) as SchemaObject };
+}
+
+/** An outcome or a late result, as the parts of a tool's answer. */
+export function toolContent({ text, images }: { text: string; images: ImagePart[] }): ToolContent[] {
+  return [{ type: "text", text }, ...images];
+}

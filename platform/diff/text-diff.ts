@@ -1,0 +1,97 @@
+import { LIMITS } from "../../guest-types/limits.js";
+import { atOnce, STEP_BYTES, type Steps } from "../scheduler/steps.js";
+import { countLineFeeds, lineStart, pastLineFeeds } from "./byte-lines.js";
+import { changesIn, type Stretch } from "./diff-stretches.js";
+
+export const TOO_LARGE = "[The change is too large to show as a diff.]";
+const CONTEXT_LINES = 4;
+const NO_NEWLINE = "\\ No newline at end of file";
+
+export interface Hunk {
+  oldStart: number;
+  oldLines: number;
+  newStart: number;
+  newLines: number;
+  lines: string[];
+}
+
+export function* linesBetween(bytes: Buffer, from: number, to: number): Steps<number> {
+  let count = 0;
+  for (let at = from; at < to; at += STEP_BYTES) {
+    count += countLineFeeds(bytes, at, Math.min(to, at + STEP_BYTES));
+    yield;
+  }
+  return count;
+}
+
+function addLines(hunk: Hunk, sign: string, bytes: Buffer): void {
+  if (bytes.length === 0) return;
+  const lines = bytes.toString().split("\n");
+  const isEnded = lines.at(-1) === "";
+  if (isEnded) lines.pop();
+  for (const line of lines) hunk.lines.push(sign + line);
+  if (!isEnded) hunk.lines.push(NO_NEWLINE);
+  if (sign !== "+") hunk.oldLines += lines.length;
+  if (sign !== "-") hunk.newLines += lines.length;
+}
+
+/**
+ * The hunks of a change to `source` that lies within these stretches, in order. Undefined if it is too large to show.
+ * Context comes from the whole source, since git takes a hunk that has none after it to end the file.
+ */
+export function* hunksOf(source: Buffer, stretches: readonly Stretch[]): Steps<Hunk[] | undefined> {
+  const changes = yield* changesIn(stretches);
+  if (!changes) return undefined;
+  const hunks: Hunk[] = [];
+  let [shownTo, oldLine, newLine, bytesShown, linesShown] = [0, 1, 1, 0, 0];
+  let hunk: Hunk | undefined;
+  for (const [index, { from, before, after }] of changes.entries()) {
+    if (!hunk) {
+      const start = lineStart(source, from, CONTEXT_LINES);
+      const skipped = yield* linesBetween(source, shownTo, start);
+      hunk = { oldStart: oldLine + skipped, oldLines: 0, newStart: newLine + skipped, newLines: 0, lines: [] };
+      hunks.push(hunk);
+      shownTo = start;
+    }
+    const [end, next] = [from + before.length, changes[index + 1]];
+    const contextEnd = pastLineFeeds(source, end, CONTEXT_LINES);
+    const isLast = !next || next.from > pastLineFeeds(source, contextEnd, CONTEXT_LINES);
+    const pieces = [
+      [" ", source.subarray(shownTo, from)],
+      ["-", before],
+      ["+", after],
+      [" ", source.subarray(end, isLast ? contextEnd : end)],
+    ] as const;
+    for (const [sign, bytes] of pieces) {
+      bytesShown += bytes.length;
+      if (bytesShown > LIMITS.diffBytes) return undefined;
+      linesShown += countLineFeeds(bytes);
+      if (linesShown > LIMITS.diffLines) return undefined;
+      addLines(hunk, sign, bytes);
+    }
+    shownTo = isLast ? contextEnd : end;
+    [oldLine, newLine] = [hunk.oldStart + hunk.oldLines, hunk.newStart + hunk.newLines];
+    if (isLast) hunk = undefined;
+    yield;
+  }
+  return hunks;
+}
+
+export function unifiedDiff(name: string, hunks: readonly Hunk[]): string {
+  const range = (start: number, count: number): string => `${count === 0 ? start - 1 : start},${count}`;
+  const blocks = hunks.map(
+    (hunk) =>
+      `@@ -${range(hunk.oldStart, hunk.oldLines)} +${range(hunk.newStart, hunk.newLines)} @@\n${hunk.lines.join("\n")}\n`,
+  );
+  return `--- ${name}\n+++ ${name}\n${blocks.join("")}`;
+}
+
+/** Undefined if the change is too large to show. */
+export function* diffInSteps(name: string, before: Buffer = Buffer.alloc(0), after: Buffer): Steps<string | undefined> {
+  const hunks = yield* hunksOf(before, [{ from: 0, before, after }]);
+  return hunks && unifiedDiff(name, hunks);
+}
+
+export function diffBytes(name: string, before: Buffer | undefined, after: Buffer): string {
+  return atOnce(diffInSteps(name, before, after)) ?? `${unifiedDiff(name, [])}${TOO_LARGE}\n`;
+}

@@ -1,0 +1,98 @@
+import { sep } from "node:path";
+import pLimit from "p-limit";
+import type { CallContext } from "../../guest-types/action.js";
+import { FabricError } from "../../guest-types/errors.js";
+import { whenFree } from "../scheduler/pace.js";
+import { realLocation } from "./paths.js";
+
+/** The end of the last work that was queued for each real path. These promises never reject. */
+type Queue = Map<string, Promise<unknown>>;
+
+/** Keeps a thousand calls at once from using up the process's file handles. */
+const openFiles = pLimit(32);
+const files: Queue = new Map();
+/** Work on a path and all below it. */
+const trees: Queue = new Map();
+
+export function isAtOrBelow(path: string, root: string): boolean {
+  return path.startsWith(root) && (path.length === root.length || path[root.length] === sep || root.endsWith(sep));
+}
+
+function pendingIn(queue: Queue, matches: (path: string) => boolean): Promise<unknown>[] {
+  const pending: Promise<unknown>[] = [];
+  for (const [path, done] of queue) if (matches(path)) pending.push(done);
+  return pending;
+}
+
+function enqueue<T>(queue: Queue, paths: readonly string[], earlier: Promise<unknown>[], work: () => Promise<T>) {
+  const start = (): Promise<T> => openFiles(whenFree, work) as Promise<T>;
+  const result = earlier.length > 0 ? Promise.all(earlier).then(start) : start();
+  const leave = (): void => {
+    for (const path of paths) if (queue.get(path) === done) queue.delete(path);
+  };
+  const done = result.then(leave, leave);
+  for (const path of paths) queue.set(path, done);
+  return result;
+}
+
+function treesHolding(realPath: string): Promise<unknown>[] {
+  return pendingIn(trees, (root) => isAtOrBelow(realPath, root));
+}
+
+function overlapping(root: string): Promise<unknown>[] {
+  return [
+    ...pendingIn(files, (path) => isAtOrBelow(path, root)),
+    ...pendingIn(trees, (path) => isAtOrBelow(path, root) || isAtOrBelow(root, path)),
+  ];
+}
+
+export function pathChanged(path: string): FabricError {
+  return new FabricError("file_changed", `An earlier call changed a symlink on the way to ${path}.`, {
+    hint: "Await that call before making this one.",
+  });
+}
+
+/** A move or copy can put a symlink on a path that was approved while it led elsewhere. */
+function requireStillReal(realPath: string): void {
+  if (realLocation(realPath) !== realPath) throw pathChanged(realPath);
+}
+
+/** Runs `work` after all that was queued before it for this file, or for a folder that holds it. */
+export function inTurn<T>(realPath: string, work: () => Promise<T>): Promise<T> {
+  const [last, holding] = [files.get(realPath), treesHolding(realPath)];
+  return enqueue(files, [realPath], last ? [last, ...holding] : holding, () => {
+    if (holding.length > 0) requireStillReal(realPath);
+    return work();
+  });
+}
+
+/** Like `inTurn`, and also excludes the changes of other processes, and those by another name of the same file. */
+export function inWriteTurn<T>(realPath: string, context: CallContext, work: () => Promise<T>): Promise<T> {
+  return inTurn(realPath, () =>
+    context.whileLocked([realPath], (hasWaited) => {
+      if (hasWaited) requireStillReal(realPath);
+      return work();
+    }),
+  );
+}
+
+/** Runs `work` after all that was queued before it at, above or below these paths. Later work there waits for it. */
+export function inTreeTurn<T>(roots: readonly string[], work: () => Promise<T>): Promise<T> {
+  return enqueue(trees, roots, roots.flatMap(overlapping), work);
+}
+
+/** Settles when all queued work that can change what is at or below this real path is done; undefined if there is none. */
+export function pendingUnder(realPath: string): Promise<unknown> | undefined {
+  const pending = overlapping(realPath);
+  if (pending.length === 0) return undefined;
+  const all = Promise.all(pending);
+  return treesHolding(realPath).length > 0 ? all.then(() => requireStillReal(realPath)) : all;
+}
+
+export function hasPendingWork(root: string): boolean {
+  return overlapping(root).length > 0;
+}
+
+export function isQueued(realPath: string): boolean {
+  return files.has(realPath) || treesHolding(realPath).length > 0;
+}

@@ -1,0 +1,26 @@
+import { type Dirent, opendirSync, readdirSync, statSync } from "node:fs";
+import { KiB } from "../../guest-types/limits.js";
+import { STEP_ITEMS, type Steps } from "../scheduler/steps.js";
+
+/** A folder's own size grows with its entries. On most file systems this is some five thousand of them. */
+const LARGE_FOLDER_BYTES = 128 * KiB;
+
+/** Undefined for a large folder: `readdir` takes under half the time of `opendir`, but cannot pause. */
+export function smallFolderEntries(folder: string): Dirent[] | undefined {
+  return statSync(folder).size <= LARGE_FOLDER_BYTES ? readdirSync(folder, { withFileTypes: true }) : undefined;
+}
+
+/** In no particular order. */
+export function* entriesOf(folder: string): Steps<Dirent[]> {
+  const few = smallFolderEntries(folder);
+  if (few) return few;
+  const entries: Dirent[] = [];
+  const handle = opendirSync(folder, { bufferSize: STEP_ITEMS });
+  try {
+    for (let entry = handle.readSync(); entry; entry = handle.readSync())
+      if (entries.push(entry) % STEP_ITEMS === 0) yield;
+  } finally {
+    handle.closeSync();
+  }
+  return entries;
+}

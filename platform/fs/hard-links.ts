@@ -1,0 +1,73 @@
+// Lets an undo put back a file with several names as that same file, and not as a copy of it.
+import { readdirSync, type Stats } from "node:fs";
+import { join } from "node:path";
+import type { PathChange, Snapshot } from "../../host/recovery/path-changes.js";
+import { linkIdOf } from "../../providers/pi/files/scan.js";
+import type { Steps } from "../scheduler/steps.js";
+import { statsOf } from "./file-version.js";
+
+const MAX_SEARCHED_ENTRIES = 200_000;
+
+export interface LinkedChange extends PathChange {
+  /** If the file before it had other hard links: the content that the runs left that file with. */
+  linked?: Snapshot;
+}
+
+export function hasLinkId(stats: Stats | undefined, snapshot: Snapshot | undefined): boolean {
+  return stats !== undefined && linkIdOf(stats) === snapshot?.linkId;
+}
+
+/**
+ * Adjusts changes that reached one file by several names. Each name gets the file's first content to go back to, and
+ * writes through names that still exist count as changes of the name that was written first.
+ */
+export function* joinLinkedChanges(changes: readonly LinkedChange[]): Steps {
+  const files = new Map<string, { first: Snapshot; last: Snapshot; writtenAs?: string }>();
+  const changedPaths = new Set<string>();
+  const firstOfPath: LinkedChange[] = [];
+  for (const change of changes) {
+    const { before, after, path } = change;
+    const isWrite = !before?.state;
+    if (before?.linkId && (isWrite || before.state?.hasOtherLinks || files.has(before.linkId))) {
+      const file = files.get(before.linkId) ?? { first: before, last: before };
+      files.set(before.linkId, file);
+      file.last = (isWrite && after) || before;
+      const isJoined = [file.writtenAs, path].every((name) => isWrite && name && hasLinkId(statsOf(name), before));
+      if (isJoined) change.path = file.writtenAs as string;
+      else if (isWrite) file.writtenAs = path;
+    }
+    if (!changedPaths.has(change.path)) firstOfPath.push(change);
+    yield changedPaths.add(change.path);
+  }
+  for (const change of firstOfPath) {
+    const file = files.get(change.before?.linkId ?? "");
+    if (!file || !change.before) continue;
+    change.before = { ...change.before, content: file.first.content };
+    change.linked = file.last;
+  }
+}
+
+/** A path below `root` for each of these files that has one. The system keeps no list of a file's names. */
+export function* findLinks(root: string, linkIds: ReadonlySet<string>): Steps<Map<string, string>> {
+  const found = new Map<string, string>();
+  const folders = [root];
+  let count = 0;
+  for (const folder of folders) {
+    if (found.size === linkIds.size || count > MAX_SEARCHED_ENTRIES) break;
+    for (const name of namesIn(folder)) {
+      const [path, stats] = [join(folder, name), statsOf(join(folder, name))];
+      if (stats?.isDirectory()) folders.push(path);
+      else if (stats && linkIds.has(linkIdOf(stats))) found.set(linkIdOf(stats), path);
+      yield count++;
+    }
+  }
+  return found;
+}
+
+function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder);
+  } catch {
+    return [];
+  }
+}

@@ -1,0 +1,127 @@
+import { existsSync, lstatSync, readlinkSync, realpathSync, type Stats, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname, join, relative, resolve, sep } from "node:path";
+import { fileURLToPath } from "node:url";
+import { Type } from "@sinclair/typebox";
+import type { Footprint, Workspace } from "../../guest-types/action.js";
+import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
+import { LIMITS, requireChars } from "../../guest-types/limits.js";
+import { fileResource, treeResource } from "../../guest-types/resources.js";
+import { isWithin, missingPathHint } from "../../providers/pi/missing-path.js";
+import { asOnDisk } from "./spellings.js";
+
+const MAX_LINKS = 40;
+const PATH_ALIASES = [
+  "file",
+  "filePath",
+  "fileName",
+  "pathName",
+  "absolutePath",
+  "fileAbsolutePath",
+  "relativePath",
+  "targetFile",
+  "targetPath",
+  "target",
+];
+const FOLDER_ALIASES = ["dir", "folder", "directory", "dirPath", "folderPath", "directoryPath", "targetDirectory"];
+
+export function PathField(description: string, without: string[] = []) {
+  const aliases = [...PATH_ALIASES, ...FOLDER_ALIASES].filter((alias) => !without.includes(alias));
+  return Type.String({ description, "x-aliases": aliases });
+}
+
+function fromUrl(url: string): string {
+  try {
+    return fileURLToPath(url);
+  } catch (error) {
+    throw new FabricError("invalid_arguments", `${url} is not the URL of a file here: ${errorMessage(error)}.`, {
+      hint: "Give a plain path, or a URL that starts with file:///.",
+    });
+  }
+}
+
+/** The path as it was written, whatever the disk holds. */
+export function writtenPath(given: string, { cwd }: Workspace): string {
+  requireChars("The path", given, LIMITS.pathChars);
+  const path = /^file:\//i.test(given) ? fromUrl(given) : given;
+  if (path.includes("\0")) throw new FabricError("invalid_arguments", "A path cannot hold a NUL character.");
+  return resolve(cwd, path.replace(/^~(?=$|[\\/])/, homedir));
+}
+
+export function absolutePath(path: string, workspace: Workspace): string {
+  return asOnDisk(writtenPath(path, workspace));
+}
+
+/** The way in which results name a path: from the workspace, or absolute if it lies beyond. Empty for the workspace. */
+export function pathForResult(path: string, workspace: Workspace): string {
+  const absolute = absolutePath(path, workspace);
+  const inside = isWithin(workspace.cwd, absolute)
+    ? absolute
+    : [realLocation(absolute)].find((real) => isWithin(workspace.cwd, real));
+  return (inside === undefined ? absolute : relative(workspace.cwd, inside)).replaceAll(sep, "/");
+}
+
+/** Where a path really leads, also when it or a link's target does not exist yet. */
+export function realLocation(absolute: string, links = 0): string {
+  try {
+    // For a new file in a folder that exists, a thrown error would cost more than all the rest.
+    const isNew = !existsSync(absolute) && existsSync(dirname(absolute) + sep) && absolute !== dirname(absolute);
+    if (!isNew || links > MAX_LINKS) return realpathSync.native(absolute);
+  } catch (error) {
+    if (errorCode(error) !== "ENOENT" || dirname(absolute) === absolute || links > MAX_LINKS) throw error;
+  }
+  const folder = realLocation(dirname(absolute), links);
+  const location = join(folder, basename(absolute));
+  const isLink = lstatSync(location, { throwIfNoEntry: false })?.isSymbolicLink();
+  return isLink ? realLocation(resolve(folder, readlinkSync(location)), links + 1) : location;
+}
+
+export function realPathOf(path: string, workspace: Workspace): string {
+  return realLocation(absolutePath(path, workspace));
+}
+
+/** Like `realLocation`, but a path below a file is a missing path and no error. */
+export function lenientLocation(absolute: string): string {
+  try {
+    return realLocation(absolute);
+  } catch (error) {
+    if (errorCode(error) !== "ENOTDIR") throw error;
+    return join(lenientLocation(dirname(absolute)), basename(absolute));
+  }
+}
+
+// A footprint must not fail where a folder has become a file: a resumed run may still replay the call.
+export function writesFile({ path }: { path: string }, workspace: Workspace): Footprint {
+  return { writes: [fileResource(lenientLocation(absolutePath(path, workspace)))] };
+}
+
+export function readsTree({ path = "." }: { path?: string }, workspace: Workspace): Footprint {
+  const real = lenientLocation(absolutePath(path, workspace));
+  return { reads: [existsSync(real) && statSync(real).isFile() ? fileResource(real) : treeResource(real)] };
+}
+
+/** The place that a search or listing starts from. */
+export function searchRoot(
+  path: string | undefined,
+  workspace: Workspace,
+  mustBeFolder: boolean,
+): { root: string; stats: Stats } {
+  const absolute = absolutePath(path ?? ".", workspace);
+  const root = realLocation(absolute);
+  const stats = statSync(root, { throwIfNoEntry: false });
+  if (!stats) {
+    const hint = missingPathHint(absolute, workspace);
+    throw new FabricError("ENOENT", `Path not found: ${absolute}${hint ? "." : ""}`, { hint });
+  }
+  if (!stats.isDirectory() && (mustBeFolder || !stats.isFile()))
+    throw new FabricError("ENOTDIR", `Not a directory: ${absolute}`);
+  return { root, stats };
+}
+
+/** Opening a pipe or a device could block for ever, or never reach an end. */
+export function requireRegularFile(stats: Stats, path: string): void {
+  if (stats.isFile()) return;
+  if (!stats.isDirectory())
+    throw new FabricError("EINVAL", `${path} is not a regular file.`, { hint: "Use pi.bash for pipes and devices." });
+  throw new FabricError("EISDIR", `EISDIR: ${path} is a folder, not a file.`, { hint: "Use pi.ls to list it." });
+}

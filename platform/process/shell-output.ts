@@ -1,0 +1,103 @@
+import { isUtf8 } from "node:buffer";
+import { close, closeSync, openSync, rm, writeFileSync } from "node:fs";
+import { oneLine } from "../../guest-types/clip.js";
+import { errorMessage } from "../../guest-types/errors.js";
+import { formatBytes, KiB, LIMITS, MiB } from "../../guest-types/limits.js";
+import { lackOfRoom } from "../fs/lack-of-room.js";
+import { decoded } from "../fs/text-bytes.js";
+import type { Steps } from "../scheduler/steps.js";
+
+/** Output past this size is also written to a file as it comes. */
+const SAVED_FROM_BYTES = MiB;
+/** The rest of the limit on values is for the other fields of the result. */
+const MAX_OUTPUT_BYTES = LIMITS.valueBytes - 64 * KiB;
+/** What is kept of each end of output that passes the limit. Both together fit in a command's view. */
+const END_BYTES = 8 * KiB;
+
+export interface CollectedOutput {
+  /** Only both ends, around a notice, unless `isWhole`. */
+  text: string;
+  isWhole: boolean;
+  /** Bytes that are not UTF-8 were replaced. */
+  isLossy: boolean;
+  fullOutputPath: string | undefined;
+  /** Where the output was saved, or why it was not, in words. */
+  saved: string;
+}
+
+/** Collects a command's output. Past the limit on values it keeps only both ends in memory. */
+export class ShellOutput {
+  /** One buffer, since a command may write its output a byte at a time. */
+  #held = Buffer.alloc(0);
+  #heldBytes = 0;
+  #totalBytes = 0;
+  #head: string | undefined;
+  #file: { path: string; fd: number } | undefined;
+  #whyUnsaved = "";
+
+  constructor(private readonly outputPath: () => string) {}
+
+  add(chunk: Buffer): void {
+    const isFirstSaved = this.#totalBytes <= SAVED_FROM_BYTES;
+    if (this.#totalBytes + chunk.length > MAX_OUTPUT_BYTES)
+      this.#head ??= this.#held.toString("utf8", 0, END_BYTES).replace(/\ufffd$/, "");
+    if (this.#heldBytes + chunk.length > this.#held.length) this.#makeRoom(chunk.length);
+    this.#heldBytes += chunk.copy(this.#held, this.#heldBytes);
+    this.#totalBytes += chunk.length;
+    if (this.#totalBytes > SAVED_FROM_BYTES)
+      this.#save(isFirstSaved ? this.#held.subarray(0, this.#heldBytes) : chunk, isFirstSaved);
+  }
+
+  *finish(): Steps<CollectedOutput> {
+    const held = this.#held.subarray(0, this.#heldBytes);
+    try {
+      if (this.#file) closeSync(this.#file.fd);
+    } catch (error) {
+      // A network's file system may report a failed write only now.
+      this.#discard(error);
+    }
+    const fullOutputPath = this.#file?.path;
+    const part =
+      this.#totalBytes <= LIMITS.savedOutputBytes ? "Full" : `First ${formatBytes(LIMITS.savedOutputBytes)} of`;
+    const saved = this.#file
+      ? `${part} output: ${fullOutputPath}`
+      : `The full output could not be saved: ${this.#whyUnsaved}`;
+    if (this.#head === undefined)
+      return { text: yield* decoded(held), isWhole: true, isLossy: !isUtf8(held), fullOutputPath, saved };
+    const notice = `[${formatBytes(this.#totalBytes - 2 * END_BYTES)} of output omitted. ${saved}]`;
+    const tail = held.toString("utf8", held.length - END_BYTES).replace(/^\ufffd{1,3}/, "");
+    return { text: `${this.#head}\n\n${notice}\n\n${tail}`, isWhole: false, isLossy: false, fullOutputPath, saved };
+  }
+
+  #makeRoom(bytes: number): void {
+    const kept = this.#held.subarray(this.#head === undefined ? 0 : this.#heldBytes - END_BYTES, this.#heldBytes);
+    const needed = kept.length + bytes;
+    if (2 * needed > this.#held.length) this.#held = Buffer.allocUnsafe(Math.min(4 * needed, MAX_OUTPUT_BYTES));
+    this.#heldBytes = kept.copy(this.#held);
+  }
+
+  #save(bytes: Buffer, isFirst: boolean): void {
+    try {
+      if (isFirst) {
+        const path = this.outputPath();
+        this.#file = { path, fd: openSync(path, "wx", 0o600) };
+      }
+      const room = LIMITS.savedOutputBytes - (this.#totalBytes - bytes.length);
+      if (this.#file && room > 0) writeFileSync(this.#file.fd, bytes.subarray(0, room));
+    } catch (error) {
+      if (this.#file) close(this.#file.fd, () => {});
+      this.#discard(error);
+    }
+  }
+
+  /** A part of the output would only keep a full disk full. */
+  #discard(error: unknown): void {
+    this.#whyUnsaved = whyUnsaved(error);
+    if (this.#file) rm(this.#file.path, () => {});
+    this.#file = undefined;
+  }
+}
+
+export function whyUnsaved(error: unknown): string {
+  return lackOfRoom(error) ?? oneLine(errorMessage(error), 300);
+}

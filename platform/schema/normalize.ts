@@ -1,0 +1,182 @@
+// Repairs near misses in arguments that failed validation. Each rule acts only on a part that cannot be valid as
+// it stands, and whatever has no sure repair is left for the validator to name.
+import {
+  inlineArrayOf,
+  isRecord,
+  type JsonSchema,
+  propertiesOf,
+  type SchemaObject,
+  setOwn,
+} from "../../guest-types/json-schema.js";
+import { foldName } from "../../guest-types/nearest-name.js";
+import { STEP_ITEMS, type Steps } from "../scheduler/steps.js";
+import { admits, kindOf, shapeFor } from "./schema-kinds.js";
+
+const MAX_DEPTH = 64;
+const DECIMAL = /^\s*[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?\s*$/i;
+
+interface Spelling {
+  name: string;
+  /** Converts the value, for a spelling in another unit. */
+  factor?: number;
+  /** It names one item of the list. */
+  singular?: boolean;
+}
+
+const spellingTables = new WeakMap<SchemaObject, Map<string, Spelling | undefined>>();
+
+/** Folded spellings of a shape's properties. Closer spellings win; one that two properties share means neither. */
+function spellingsOf(shape: SchemaObject): Map<string, Spelling | undefined> {
+  const known = spellingTables.get(shape);
+  if (known) return known;
+  const properties = propertiesOf(shape);
+  const tiers: [string, Spelling][][] = [
+    properties.map(([name]) => [name, { name }]),
+    properties.flatMap(([name, property]): [string, Spelling][] => [
+      ...(property["x-aliases"] ?? []).map((alias): [string, Spelling] => [alias, { name }]),
+      ...Object.entries(property["x-units"] ?? {}).map(([alias, factor]): [string, Spelling] => [
+        alias,
+        { name, factor },
+      ]),
+    ]),
+    properties.map(([name]) =>
+      name.endsWith("s") ? [name.slice(0, -1), { name, singular: true }] : [`${name}s`, { name }],
+    ),
+  ];
+  const table = new Map<string, Spelling | undefined>();
+  for (const tier of tiers) {
+    const taken = new Set(table.keys());
+    for (const [text, spelling] of tier) {
+      const key = foldName(text);
+      if (!taken.has(key))
+        table.set(key, table.has(key) && table.get(key)?.name !== spelling.name ? undefined : spelling);
+    }
+  }
+  spellingTables.set(shape, table);
+  return table;
+}
+
+/** The property that a key is another spelling of. */
+export function fieldSpelled(shape: SchemaObject, key: string): string | undefined {
+  return spellingsOf(shape).get(foldName(key))?.name;
+}
+
+export function* normalize(root: JsonSchema, args: unknown): Steps<unknown> {
+  let count = 0;
+
+  function* repair(schema: JsonSchema | undefined, given: unknown, depth: number): Steps<unknown> {
+    if (++count % STEP_ITEMS === 0) yield;
+    if (!isRecord(schema) || depth > MAX_DEPTH) return given;
+    const value = typeof given === "string" ? fromText(schema, given) : given;
+    if (typeof value !== "object" || value === null) return value;
+    if (schema["x-inline"] && isRecord(value)) return yield* repair(schema, [value], depth);
+    const shape = shapeFor(schema, root, kindOf(value));
+    if (!shape) return value;
+    if (!Array.isArray(value)) return yield* repairRecord(shape, value as Record<string, unknown>, depth);
+    const { items } = shape;
+    if (!isRecord(items) || shape.prefixItems) return value;
+    const repaired: unknown[] = [];
+    for (const item of value) repaired.push(yield* repair(items, item, depth + 1));
+    return repaired;
+  }
+
+  function fromText(schema: SchemaObject, text: string): unknown {
+    if (admits(schema, root, "string")) return nearestValue(shapeFor(schema, root, "string"), text);
+    if (DECIMAL.test(text) && admits(schema, root, "number")) return exactNumber(text);
+    if (/^(?:true|false)$/i.test(text) && admits(schema, root, "boolean")) return text.toLowerCase() === "true";
+    const opening = text.trimStart()[0];
+    if (!(opening === "[" ? admits(schema, root, "array") : opening === "{" && admits(schema, root, "object")))
+      return text;
+    try {
+      return JSON.parse(text);
+    } catch {
+      return text;
+    }
+  }
+
+  function* repairRecord(shape: SchemaObject, given: Record<string, unknown>, depth: number): Steps<object> {
+    const record = gatherInline(shape, respell(shape, given));
+    const repaired = {};
+    for (const [key, value] of Object.entries(record)) {
+      const declared = shape.properties && Object.hasOwn(shape.properties, key);
+      const field = declared
+        ? shape.properties?.[key]
+        : shape.patternProperties
+          ? undefined
+          : shape.additionalProperties;
+      if (value === null && declared && !shape.required?.includes(key) && !admits(field, root, "null")) continue;
+      setOwn(repaired, key, yield* repair(field, value, depth + 1));
+    }
+    return repaired;
+  }
+
+  function respell(shape: SchemaObject, given: Record<string, unknown>): Record<string, unknown> {
+    const { properties = {}, required = [] } = shape;
+    const isClosed = (shape.additionalProperties ?? shape.unevaluatedProperties) === false && !shape.patternProperties;
+    const isSet = (from: Record<string, unknown>, name: string): boolean =>
+      Object.hasOwn(from, name) && from[name] !== null;
+    const record = { ...given };
+    const aliases = Object.entries(given).flatMap(([key, value]) => {
+      const spelling = Object.hasOwn(properties, key) ? undefined : spellingsOf(shape).get(foldName(key));
+      return spelling ? [{ key, value, ...spelling }] : [];
+    });
+    // Of two aliases that disagree neither has a claim, so both stay and are refused.
+    const claims = new Map<string, Set<unknown>>();
+    for (const { name, value } of aliases)
+      if (value !== null) claims.set(name, (claims.get(name) ?? new Set()).add(value));
+    for (const { key, value, name, factor, singular } of aliases) {
+      if (!isClosed && (!required.includes(name) || Object.hasOwn(record, name))) continue;
+      if (!isSet(given, name) && (claims.get(name)?.size ?? 0) > 1) continue;
+      delete record[key];
+      if (isSet(record, name)) continue;
+      const needsList =
+        singular &&
+        value !== null &&
+        typeof value !== "symbol" &&
+        !admits(properties[name], root, kindOf(value)) &&
+        admits(properties[name], root, "array");
+      const isScaled =
+        factor !== undefined && (typeof value === "number" || (typeof value === "string" && DECIMAL.test(value)));
+      setOwn(record, name, needsList ? [value] : isScaled ? Number(value) / (1 / factor) : value);
+    }
+    return record;
+  }
+
+  return yield* repair(root, args, 0);
+}
+
+/** Moves the fields of an inline array's one item from beside the array into it. */
+function gatherInline(shape: SchemaObject, record: Record<string, unknown>): Record<string, unknown> {
+  const inline = inlineArrayOf(shape);
+  if (!inline || (record[inline.key] ?? null) !== null) return record;
+  const belongs = (key: string): boolean =>
+    !Object.hasOwn(shape.properties ?? {}, key) && spellingsOf(inline.item).has(foldName(key));
+  const entries = Object.entries(record);
+  const item = entries.filter(([key]) => belongs(key));
+  const isDisputed = entries.some(
+    ([key]) => key !== inline.key && spellingsOf(shape).get(foldName(key))?.name === inline.key,
+  );
+  if (item.length === 0 || isDisputed) return record;
+  return { ...Object.fromEntries(entries.filter(([key]) => !belongs(key))), [inline.key]: [Object.fromEntries(item)] };
+}
+
+/** An id too long for a number stays text, and is refused, sooner than turn into another id. */
+function exactNumber(text: string): number | string {
+  const number = Number(text);
+  return Math.abs(number) <= Number.MAX_SAFE_INTEGER ? number : text;
+}
+
+function nearestValue(shape: SchemaObject | undefined, text: string): unknown {
+  const aliases = Object.entries(shape?.["x-value-aliases"] ?? {});
+  const values = shape?.enum ?? [...new Set(aliases.map(([, value]) => value))];
+  if (!Array.isArray(values) || values.includes(text)) return text;
+  const spellings = [
+    ...values.filter((value) => typeof value === "string").map((value) => [value, value] as const),
+    ...aliases,
+  ];
+  // A sign can be the whole meaning, as in "-date" against "date".
+  const matches = spellings.filter(
+    ([spelling]) => foldName(spelling) === foldName(text) && spelling.startsWith("-") === text.startsWith("-"),
+  );
+  return matches.length === 1 ? matches[0]?.[1] : text;
+}

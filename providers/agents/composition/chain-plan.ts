@@ -1,0 +1,91 @@
+// A composition in its one form, checked as far as it can be before anything is launched.
+
+import type { KeyPath } from "../definitions/yaml-source.js";
+import { requireShortText } from "../model/limits.js";
+import type { AgentRequest } from "../model/request.js";
+import type { Chain, Stage } from "../model/steps.js";
+
+const PLACEHOLDER = /\{([\p{L}_][\p{L}\d_-]*)\}/gu;
+const DEFAULT_SYNTHESIS = "Merge these results into one answer.";
+
+export interface PlacedStep {
+  request: Partial<AgentRequest>;
+  /** Where it is in the arguments or the file. */
+  keys: KeyPath;
+}
+
+export interface Score {
+  stages: { steps: PlacedStep[]; isGroup: boolean; as?: string }[];
+  synthesis?: PlacedStep;
+  input?: string;
+}
+
+function fieldsOf(stage: Stage | string): Exclude<Stage, string[]> {
+  if (typeof stage === "string") return { agent: stage };
+  return Array.isArray(stage) ? { agent: stage[0], task: stage[1] } : stage;
+}
+
+function synthesisOf(synthesize: Chain["synthesize"]): PlacedStep | undefined {
+  return synthesize === undefined
+    ? undefined
+    : { request: { task: DEFAULT_SYNTHESIS, ...fieldsOf(synthesize) }, keys: ["synthesize"] };
+}
+
+export function stepsOf({ stages, synthesis }: Score): PlacedStep[] {
+  return [...stages.flatMap(({ steps }) => steps), ...(synthesis ? [synthesis] : [])];
+}
+
+export function arrange(
+  { steps, input, synthesize }: Chain,
+  fault: (keys: KeyPath, complaint: string) => Error,
+): Score {
+  const stages = steps.map((stage, at) => {
+    const keys = ["steps", at];
+    const { parallel, as, ...request } = fieldsOf(stage);
+    const [stray] = parallel ? Object.keys(request) : [];
+    if (stray) throw fault([...keys, stray], "belongs in one of the group's steps");
+    const group = parallel?.map((step, index) => ({ request: fieldsOf(step), keys: [...keys, "parallel", index] }));
+    return { steps: group ?? [{ request, keys }], isGroup: group !== undefined, as };
+  });
+  const score = { stages, synthesis: synthesisOf(synthesize), input };
+
+  const missing = new Map(
+    input === undefined ? ["input", "previous"].map((name) => [name, "`input` is not given"]) : [],
+  );
+  for (const [at, { as }] of stages.entries()) {
+    if (as === undefined) continue;
+    if (as === "input" || as === "previous" || missing.has(as)) throw fault(["steps", at, "as"], `"${as}" is taken`);
+    missing.set(as, "that step has not run by then");
+  }
+  for (const { steps, as = "" } of [...stages, { steps: score.synthesis ? [score.synthesis] : [], as: "" }]) {
+    for (const { request, keys } of steps) {
+      if (!request.task?.trim() && missing.has("previous")) throw fault([...keys, "task"], "is required");
+      for (const [, name = ""] of (request.task ?? "").matchAll(PLACEHOLDER))
+        if (missing.has(name)) throw fault([...keys, "task"], `uses {${name}}, but ${missing.get(name)}`);
+    }
+    missing.delete(as);
+    missing.delete("previous");
+  }
+  return score;
+}
+
+/** Tasks side by side have no earlier output, so without an input their braces are just text. */
+export function arrangeGroup(tasks: Chain["steps"], { input, synthesize }: Omit<Chain, "steps">): Score {
+  const steps = tasks.map((task, at) => ({ request: fieldsOf(task), keys: ["tasks", at] }));
+  return { stages: [{ steps, isGroup: true }], synthesis: synthesisOf(synthesize), input };
+}
+
+/** One pass, so that what is put in is never expanded. With no placeholder but `aside`, `otherwise` is appended. */
+export function fillIn(task: string, texts: ReadonlyMap<string, string>, otherwise = "", aside?: string): string {
+  let isFilled = false;
+  let chars = 0;
+  const filled = task.replace(PLACEHOLDER, (whole, name: string) => {
+    isFilled ||= texts.has(name) && name !== aside;
+    const text = texts.get(name) ?? whole;
+    chars += text.length;
+    requireShortText("What is put into the task", chars);
+    return text;
+  });
+  if (!isFilled) requireShortText("What is put into the task", chars + otherwise.length);
+  return isFilled ? filled : [filled, otherwise].filter(Boolean).join("\n\n");
+}

@@ -1,0 +1,71 @@
+// Each step is an agents.run of its own through the gate, so it is approved, bounded, journaled and cancelled as one.
+
+import { setMaxListeners } from "node:events";
+import type { CallContext } from "../../../guest-types/action.js";
+import { errorCode, errorMessage } from "../../../guest-types/errors.js";
+import { addUsage } from "../../../guest-types/usage.js";
+import { ownTurn } from "../../../platform/scheduler/pace.js";
+import type { AgentReport } from "../model/report.js";
+import type { Composed } from "../model/steps.js";
+import { fillIn, type PlacedStep, type Score } from "./chain-plan.js";
+
+/** These are about the run, not about one step. */
+const ENDING_CODES = ["cancelled", "indeterminate", "resume_failed"];
+
+function sections(reports: AgentReport[]): string {
+  return reports.map(({ name, text }, at) => `## ${at + 1}. ${name}\n\n${text}`).join("\n\n");
+}
+
+function neverLaunched({ request, keys }: PlacedStep, error: unknown, cwd: string): AgentReport {
+  const { agent, name = agent ?? keys.join("."), runner = "" } = request;
+  const nothing = { id: "", text: "", usage: addUsage(), turns: 0, toolCalls: 0, depth: 0 };
+  return { ...nothing, name, agent, runner, cwd, status: "failed", error: errorMessage(error) };
+}
+
+export async function perform({ stages, synthesis, input }: Score, context: CallContext): Promise<Composed> {
+  // Each step of a group listens to it.
+  setMaxListeners(0, context.signal);
+  const results: AgentReport[] = [];
+  const texts = new Map(input === undefined ? [] : ["input", "previous"].map((name) => [name, input]));
+
+  /** All of them end before it does, either way. */
+  async function together(steps: PlacedStep[], appended?: string): Promise<{ reports: AgentReport[]; error?: string }> {
+    // A synthesis that names only the input still needs the outputs.
+    const aside = steps[0] === synthesis ? "input" : undefined;
+    const settled = await Promise.allSettled(
+      // Their turns come before those of their launches, so on resume all are replayed before one can end and make them stale.
+      steps.map(async ({ request }) => {
+        await ownTurn();
+        return context.call("agents.run", { ...request, task: fillIn(request.task ?? "", texts, appended, aside) });
+      }),
+    );
+    const refusals = settled.flatMap((one) => (one.status === "rejected" ? [one.reason] : []));
+    const ending = refusals.find((error) => ENDING_CODES.includes(errorCode(error)));
+    // With no result to keep, it rejects as agents.run does.
+    if (ending || (results.length === 0 && refusals.length === steps.length)) throw ending ?? refusals[0];
+    const reports = settled.map((one, at) =>
+      one.status === "fulfilled"
+        ? (one.value as AgentReport)
+        : neverLaunched(steps[at] as PlacedStep, one.reason, context.cwd),
+    );
+    const at = reports.findIndex(({ status }) => status !== "completed");
+    const failed = reports[at];
+    const error = failed && `${steps[at]?.keys.join(".")} (${failed.name}) ended as ${failed.status}: ${failed.error}`;
+    return { reports, error };
+  }
+
+  for (const { steps, isGroup, as } of stages) {
+    const { reports, error } = await together(steps, texts.get("previous"));
+    results.push(...reports);
+    if (error) return { status: "failed", error, results };
+    const output = isGroup ? sections(reports) : (reports[0] as AgentReport).text;
+    texts.set("previous", output);
+    if (as !== undefined) texts.set(as, output);
+  }
+  if (!synthesis) return { status: "completed", final: texts.get("previous"), results };
+  const { reports, error } = await together([synthesis], sections(results));
+  const ending = error
+    ? { status: "failed" as const, error }
+    : { status: "completed" as const, final: reports[0]?.text };
+  return { ...ending, results, synthesis: reports[0] };
+}

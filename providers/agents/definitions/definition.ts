@@ -1,0 +1,117 @@
+// The one form that every kind of agent file, and agents.define, comes to.
+import type { DefinitionInfo, Traits } from "../model/named.js";
+import { type AgentRequest, coreToolMeant } from "../model/request.js";
+import type { Skill } from "../model/runner.js";
+import type { Chain } from "../model/steps.js";
+import type { Tuning } from "../model/tuning.js";
+import type { Delegation } from "../policy/policy.js";
+
+/** By server, the patterns of the tools that an agent gets. */
+export type McpShare = Record<string, { include: string[]; exclude?: string[] }>;
+
+export interface Definition extends Pick<Traits, "subagents" | "argKey" | "promptTemplate"> {
+  name: string;
+  kind: DefinitionInfo["kind"];
+  scope: DefinitionInfo["scope"];
+  description: string;
+  path?: string;
+  /** The `agents` folder that it is from. */
+  folder?: string;
+  warnings: string[];
+  /** Why it cannot be used, with the path, line and key. */
+  error?: string;
+  /** The defaults of a request. */
+  request: Partial<AgentRequest>;
+  /** The fields that it may not set until its project is trusted. */
+  untrusted: string[];
+  /** The other agents that it needs, each with the place that names it. */
+  uses: { name: string; place: string }[];
+  confirm?: string[];
+  basePrompt?: string;
+  tuning?: Tuning;
+  mcp?: McpShare;
+  chain?: Chain;
+}
+
+/** What a definition gives a child that no request can. */
+export interface Role extends Pick<Definition, "confirm" | "basePrompt" | "tuning"> {
+  delegation?: Delegation;
+  /** Its tools are the definition's choice, not the caller's. */
+  ownsTools: boolean;
+  /** Those that come with the definition. */
+  skills: Skill[];
+}
+
+/** A request with its definition filled in. */
+export interface Casting {
+  request: AgentRequest;
+  role?: Role;
+}
+
+export function blankDefinition(known: Pick<Definition, "name" | "scope"> & Partial<Definition>): Definition {
+  return { kind: "agent", description: "", warnings: [], request: {}, untrusted: [], uses: [], ...known };
+}
+
+export function withTraits(definition: Definition, traits: Traits): Definition {
+  const { description = definition.description, permissions, subagents, argKey, promptTemplate, ...request } = traits;
+  return {
+    ...definition,
+    description,
+    request: { ...definition.request, ...request },
+    subagents: subagents ?? definition.subagents,
+    uses: subagents ? [] : definition.uses,
+    argKey: argKey ?? definition.argKey,
+    promptTemplate: promptTemplate ?? definition.promptTemplate,
+    confirm:
+      permissions?.flatMap((item) =>
+        typeof item === "object" && item.requiresConfirmation ? (coreToolMeant(item.tool) ?? item.tool) : [],
+      ) ?? definition.confirm,
+  };
+}
+
+export function argKeyOf({ argKey = "text" }: Definition): string {
+  return argKey;
+}
+
+/** A template without its placeholder would drop the caller's text. */
+export function faultOfTemplate(definition: Definition): string | undefined {
+  const placeholder = `{${argKeyOf(definition)}}`;
+  return definition.promptTemplate?.includes(placeholder) === false ? `must have ${placeholder} in it` : undefined;
+}
+
+/** The fields that start a command, or give a child more than it has by default. */
+export function wideningFields(
+  request: Partial<AgentRequest>,
+  { mcp = {}, confirm = [] }: Pick<Definition, "mcp" | "confirm"> = {},
+): string[] {
+  const isMcp = (ref: string): boolean => ref.startsWith("mcp.");
+  const {
+    worktree,
+    worktreeSetup,
+    extensions,
+    shell,
+    runner = "pi",
+    recursive,
+    timeoutMs,
+    cwd,
+    seed = "task",
+  } = request;
+  const widens = {
+    // It runs the configured setup command, unasked.
+    worktree,
+    worktreeSetup: worktreeSetup?.trim(),
+    // One of the user's extensions may be a guard.
+    extensions: extensions === false,
+    shell: shell === "unconfined",
+    runner: runner !== "pi",
+    recursive,
+    timeoutMs,
+    cwd,
+    seed: seed !== "task",
+    // To look up a server's tools starts it, in the project's folder and with the user's credentials.
+    mcp: Object.values(mcp).some(({ include }) => include.length > 0),
+    tools: request.tools?.some(isMcp),
+    permissions: confirm.some(isMcp),
+  };
+  return Object.entries(widens).flatMap(([field, isWider]) => (isWider ? field : []));
+}

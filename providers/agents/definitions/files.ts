@@ -1,0 +1,105 @@
+// Reads the files of an `agents` folder, each only when it has changed.
+import { existsSync, realpathSync, statSync } from "node:fs";
+import { basename, dirname, join, relative, sep } from "node:path";
+import { errorMessage } from "../../../guest-types/errors.js";
+import { covers, fileResource, treeResource } from "../../../guest-types/resources.js";
+import type { Home } from "../../../host/config/home.js";
+import { isTrusted, PROJECT_AGENTS, SHARED_PROMPT } from "../../../host/config/trust.js";
+import { stampOf } from "../../../platform/fs/file-version.js";
+import { readSmallFile } from "../../../platform/fs/small-file.js";
+import { AGENT_LIMITS } from "../model/limits.js";
+import { readChainFile } from "./chain-file.js";
+import { blankDefinition, type Definition, wideningFields } from "./definition.js";
+import type { Source } from "./folders.js";
+import { decodeFile } from "./markdown.js";
+import { partsOf, readMarkdownAgent } from "./markdown-agent.js";
+import { type RecipeAgent, readRecipeAgent } from "./recipe-agent.js";
+import { Sheet } from "./yaml-source.js";
+
+export const CHAIN_FILE = /\.chain\.md$/i;
+export const YAML_FILE = /\.ya?ml$/i;
+
+/** With `recipe`, the definition is blank until its inheritance is worked out. */
+export interface Reading {
+  definition: Definition;
+  recipe?: RecipeAgent;
+}
+
+export function parseDefinition(blank: Definition, path: string, bytes: Buffer): Reading {
+  let definition = blank;
+  try {
+    const text = decodeFile(bytes, path);
+    if (text.trim() === "") throw new Error(`${path}:1: it is empty.`);
+    if (/^\s*```\w*\n(?:---|\w+:)/.test(text)) throw new Error(`${path}:1: take away the \`\`\` lines round it.`);
+    const isYaml = YAML_FILE.test(path);
+    const { head, body } = isYaml ? { head: text, body: "" } : partsOf(path, text);
+    const sheet = new Sheet(path, head);
+    definition = { ...blank, name: sheet.name || blank.name };
+    if (isYaml) return { definition, recipe: readRecipeAgent(sheet) };
+    if (definition.kind === "chain") return { definition: readChainFile(definition, sheet) };
+    const agent = readMarkdownAgent(definition, sheet, body);
+    return { definition: { ...agent, untrusted: wideningFields(agent.request, agent) } };
+  } catch (error) {
+    return { definition: { ...definition, error: errorMessage(error) } };
+  }
+}
+
+export class Files {
+  readonly #known = new Map<string, { stamp: string; bytes: Buffer; reading?: Reading }>();
+
+  constructor(private readonly home: Home) {}
+
+  /** Through a link, a project could have any of the user's files sent to a model. */
+  strays(folder: string, path: string): boolean {
+    return (
+      folder === join(this.home.workspace, PROJECT_AGENTS) &&
+      !covers(treeResource(this.home.workspace), fileResource(realpathSync.native(path)))
+    );
+  }
+
+  definition(source: Source, name: string): Reading {
+    const path = join(source.folder, name);
+    const stem = basename(name).replace(/(?:\.chain)?\.\w+$/i, "");
+    const blank = blankDefinition({ ...source, path, name: stem, kind: CHAIN_FILE.test(name) ? "chain" : "agent" });
+    try {
+      const file = this.#load(source, path);
+      if (!file) throw new Error(`${path}:1: it is a link that leads nowhere.`);
+      file.reading ??= parseDefinition(blank, path, file.bytes);
+      const { definition } = file.reading;
+      const isFree = definition.untrusted.length > 0 && this.#isTrusted(source, path, file.bytes);
+      return isFree ? { definition: { ...definition, untrusted: [] } } : file.reading;
+    } catch (error) {
+      return { definition: { ...blank, error: errorMessage(error) } };
+    }
+  }
+
+  sharedPrompt(source: Source): string | undefined {
+    const path = join(dirname(source.folder), SHARED_PROMPT);
+    const file = this.#load(source, path);
+    return (file && decodeFile(file.bytes, path).trim()) || undefined;
+  }
+
+  /** Whether a file that has been read may set anything. */
+  trusts({ scope, path = "" }: Definition): boolean {
+    const file = this.#known.get(path);
+    return file !== undefined && this.#isTrusted({ scope }, path, file.bytes);
+  }
+
+  #isTrusted({ scope }: Pick<Definition, "scope">, path: string, bytes: Buffer): boolean {
+    return scope !== "project" || isTrusted(this.home, relative(this.home.workspace, path).replaceAll(sep, "/"), bytes);
+  }
+
+  #load(source: Source, path: string) {
+    const stamp = existsSync(path) ? stampOf(statSync(path)) : "";
+    let file = this.#known.get(path);
+    if (file?.stamp !== stamp) {
+      const bytes = readSmallFile(path, AGENT_LIMITS.fileBytes);
+      if (!bytes) return undefined;
+      file = { stamp, bytes };
+      this.#known.set(path, file);
+    }
+    if (this.strays(source.folder, path) && !this.#isTrusted(source, path, file.bytes))
+      throw new Error(`${path}:1: it links out of the project. Read it, then run \`fabric-exec trust\`.`);
+    return file;
+  }
+}

@@ -1,0 +1,40 @@
+import { homedir } from "node:os";
+import { join } from "node:path";
+import type { Footprint } from "../../../guest-types/action.js";
+import { fileResource, treeResource } from "../../../guest-types/resources.js";
+import { PROJECT_AGENTS } from "../../../host/config/trust.js";
+import type { AgentServices } from "../../../host/wiring/agents.js";
+import { absolutePath, realLocation } from "../../../platform/fs/paths.js";
+import type { FileScope } from "../model/named.js";
+
+/** An `agents` folder. `SYSTEM.md` and `skills` are beside it. */
+export interface Source {
+  scope: FileScope | "recipe";
+  folder: string;
+}
+
+export function folderOf({ home, env = process.env }: AgentServices, scope: FileScope): string {
+  if (scope === "project") return join(home.workspace, PROJECT_AGENTS);
+  const piHome = env.PI_CODING_AGENT_DIR || join(env.HOME || homedir(), ".pi/agent");
+  return join(absolutePath(piHome, { cwd: home.workspace }), "agents");
+}
+
+/** The one that wins comes first. */
+export function sourcesOf(services: AgentServices): Source[] {
+  const recipes = [...services.config.agents.recipes, ...(services.recipes ?? [])].reverse();
+  const sources: Source[] = [
+    ...recipes.map((recipe) => ({
+      scope: "recipe" as const,
+      folder: join(absolutePath(recipe, { cwd: services.home.workspace }), "agents"),
+    })),
+    ...(["project", "user"] as const).map((scope) => ({ scope, folder: folderOf(services, scope) })),
+  ];
+  // A folder that is named twice is read once, in its lower place.
+  return sources.filter(({ folder }, at) => sources.findLastIndex((other) => other.folder === folder) === at);
+}
+
+/** A new definition goes to `<name>.md`, but an old one may be in any file of the folder. */
+export function writesDefinition(services: AgentServices, scope: FileScope, name: string): Footprint {
+  const folder = folderOf(services, scope);
+  return { writes: [fileResource(realLocation(join(folder, `${name}.md`))), treeResource(realLocation(folder))] };
+}

@@ -1,0 +1,33 @@
+import type { DefinitionInfo } from "../model/named.js";
+import { DELEGATION_TOOL } from "../tools/delegation-tool.js";
+import type { Definition } from "./definition.js";
+import { lookUp, namesakes } from "./look-up.js";
+import { trustAdvice } from "./resolve-request.js";
+
+export function infoOf(definition: Definition, all: Definition[]): DefinitionInfo {
+  const { name, kind, description, scope, path, error, request, subagents, untrusted, confirm = [] } = definition;
+  const { model, tools } = request;
+  const rivals = namesakes(all, name, kind);
+  const at = rivals.indexOf(definition);
+  const [winner] = rivals;
+  const warnings = [
+    ...definition.warnings,
+    ...(untrusted.length > 0 ? [trustAdvice(untrusted, definition)] : []),
+    ...(winner && at > 0 ? [`It is hidden by ${winner.path ?? "the session's"}.`] : []),
+    ...confirm.flatMap((tool) =>
+      tool !== DELEGATION_TOOL && tools?.includes(tool) === false
+        ? `permissions names ${tool}, which is not in tools.`
+        : [],
+    ),
+  ];
+  const shadows = rivals.slice(at + 1).flatMap((other) => other.path ?? []);
+  const own = scope === "session" ? undefined : path;
+  return { name, kind, description, scope, path: own, shadows, warnings, error, model, tools, subagents };
+}
+
+/** Those in force, and every broken file. */
+export function listed(all: Definition[]): Definition[] {
+  return all
+    .filter((one) => one.error !== undefined || lookUp(all, one.name, one.kind) === one)
+    .sort((a, b) => a.kind.localeCompare(b.kind) || a.name.localeCompare(b.name));
+}

@@ -1,0 +1,144 @@
+// A Markdown agent file. Other programs read these too, so a key that only they know is a warning.
+import { Type } from "@sinclair/typebox";
+import { Fields } from "../../../guest-types/fields.js";
+import { isRecord, setOwn } from "../../../guest-types/json-schema.js";
+import { foldName, nearestName } from "../../../guest-types/nearest-name.js";
+import { atOnce } from "../../../platform/scheduler/steps.js";
+import { normalize } from "../../../platform/schema/normalize.js";
+import { Traits } from "../model/named.js";
+import { CORE_TOOLS, coreToolMeant, REQUEST_FIELDS } from "../model/request.js";
+import { type Definition, faultOfTemplate, withTraits } from "./definition.js";
+import { splitMarkdown } from "./markdown.js";
+import type { Sheet } from "./yaml-source.js";
+
+const MAX_WARNINGS = 50;
+
+const Names = Type.Optional(Type.Array(Type.String()));
+const { task: _task, agent: _agent, cwd: _cwd, ...DEFAULTABLE } = REQUEST_FIELDS;
+const { systemPrompt: _prompt, ...TRAITS } = Traits.properties;
+const { skills, readOnly, writableRoots, thinking } = REQUEST_FIELDS;
+
+const Header = Fields({
+  name: Type.Optional(Type.String({ pattern: "^\\S(.{0,98}\\S)?$" })),
+  ...TRAITS,
+  effort: thinking,
+  disallowedTools: Names,
+  skills,
+  readOnly,
+  writableRoots,
+  context: Type.Optional(Type.Object({ skills: Type.Optional(Type.Union([Type.Boolean(), Names])) })),
+  runtimes: Type.Optional(Type.Object({ fabric: Type.Optional(Fields(DEFAULTABLE)) })),
+});
+const SPELLINGS = new Map<string, string>(
+  Object.entries(Header.properties).flatMap(([key, schema]) =>
+    [key, ...(schema["x-aliases"] ?? [])].map((name) => [foldName(name), key] as const),
+  ),
+);
+const TOOL_LISTS = ["tools", "disallowedTools"];
+const LISTS = [...TOOL_LISTS, "skills", "subagents", "writableRoots"];
+/** To pass over a slip for one of these would leave the agent with more than its author meant. */
+const LIMITING = [...TOOL_LISTS, "readOnly", "writableRoots", "permissions", "maxTurns", "runtimes"];
+
+const slipFor = (key: string): string => `is not a supported key (did you mean "${key}"?)`;
+
+/** The key of the front matter that one is a spelling of. */
+export function headerKey(given: string): string | undefined {
+  return SPELLINGS.get(foldName(given));
+}
+
+/** Refuses a text whose keys would be taken for a part of the prompt. */
+export function partsOf(path: string, text: string): { head: string; body: string } {
+  const { head, body, isUnclosed } = splitMarkdown(text);
+  if (isUnclosed) throw new Error(`${path}:1: its front matter has no closing --- line.`);
+  if (head !== undefined) return { head, body };
+  // Without such a line, "Tools:" is more likely prose.
+  const hasDashes = /^---/m.test(body);
+  for (const [, given = ""] of body.matchAll(/^([\w-]+):/gm)) {
+    if (["name", "model", ...LIMITING].includes((hasDashes && headerKey(given)) || given))
+      throw new Error(`${path}:1: its keys must come first, between two --- lines.`);
+  }
+  return { head: "", body };
+}
+
+function tidied(key: string, value: unknown): unknown {
+  if (typeof value === "number" && (key === "name" || key === "description")) return `${value}`;
+  if (!LISTS.includes(key)) return typeof value === "string" ? value.trim() : (value ?? undefined);
+  const list = typeof value === "string" ? value.split(",").flatMap((item) => item.trim() || []) : (value ?? []);
+  if (!TOOL_LISTS.includes(key) || !Array.isArray(list)) return list;
+  return list.flatMap((item) =>
+    typeof item === "string"
+      ? (item.match(/(?:\([^()]*\)|[^\s,])+/g) ?? []).map((name) => coreToolMeant(name) ?? name)
+      : [item],
+  );
+}
+
+/** Other programs' blocks are passed over, but not what was meant for ours. */
+function checkRuntimes(runtimes: Record<string, unknown>, sheet: Sheet): void {
+  for (const key in runtimes) {
+    if (Object.hasOwn(DEFAULTABLE, key)) throw sheet.fault(["runtimes", key], "belongs under runtimes.fabric");
+    if (key !== "fabric" && nearestName(key, ["fabric"])) throw sheet.fault(["runtimes", key], slipFor("fabric"));
+  }
+}
+
+/** A name of another program's tool is passed over, but not a slip for one of `tools`, or a pattern for it. */
+function without(tools: string[], disallowed: string[], sheet: Sheet): string[] {
+  const kept = tools.filter((tool) => !disallowed.includes(tool));
+  for (const [at, name] of disallowed.entries()) {
+    const folded = foldName(name);
+    const stem = folded.replace(/[(*].*/, "");
+    // The first letter tells Claude Code's `Task` from a slip for `bash`.
+    const alike = CORE_TOOLS.filter((tool) => tool[0] === folded[0] && kept.includes(tool));
+    const meant = stem === folded ? nearestName(name, alike) : kept.find((tool) => foldName(tool).startsWith(stem));
+    if (meant) throw sheet.fault(["disallowedTools", at], `takes nothing away. Name a whole tool, such as "${meant}"`);
+  }
+  return kept;
+}
+
+function headerOf(sheet: Sheet, warn: (keys: string[]) => void) {
+  const header: Record<string, unknown> = {};
+  for (const [given, value] of Object.entries(sheet.read())) {
+    const key = headerKey(given);
+    const meant = key ? undefined : nearestName(given, LIMITING);
+    if (meant) throw sheet.fault([given], slipFor(meant));
+    if (key && key in header) throw sheet.fault([given], `repeats ${key}`);
+    if (key) setOwn(header, key, tidied(key, value));
+    else warn([given]);
+  }
+  if (isRecord(header.context)) for (const key in header.context) if (key !== "skills") warn(["context", key]);
+  if (isRecord(header.runtimes)) checkRuntimes(header.runtimes, sheet);
+  return sheet.checked(Header, atOnce(normalize(Header, JSON.parse(JSON.stringify(header)))));
+}
+
+export function readMarkdownAgent(blank: Definition, sheet: Sheet, body: string): Definition {
+  const warnings: string[] = [];
+  const header = headerOf(sheet, (keys) => {
+    if (warnings.length < MAX_WARNINGS) warnings.push(`${sheet.placeOf(keys)} is ignored.`);
+  });
+  const {
+    name = blank.name,
+    effort,
+    disallowedTools,
+    context,
+    runtimes,
+    skills,
+    readOnly,
+    writableRoots,
+    ...traits
+  } = header;
+  if (effort && traits.thinking && effort !== traits.thinking) throw sheet.fault(["effort"], "contradicts thinking");
+  if (/^(?:inherit)?$/i.test(traits.model ?? "")) traits.model = undefined;
+  const definition = withTraits({ ...blank, name, warnings }, { ...traits, thinking: traits.thinking ?? effort });
+  const fault = faultOfTemplate(definition);
+  if (fault) throw sheet.fault(["promptTemplate"], fault);
+
+  const request = { ...definition.request, systemPrompt: body, skills, readOnly, writableRoots };
+  if (context?.skills !== undefined) {
+    const own = Array.isArray(skills) ? skills : typeof skills === "object" ? (skills.preload ?? []) : [];
+    const preload = [...own, ...(Array.isArray(context.skills) ? context.skills : [])];
+    request.skills = { preload, inherit: context.skills !== false };
+  }
+  Object.assign(request, runtimes?.fabric);
+  if (disallowedTools?.length) request.tools = without(request.tools ?? CORE_TOOLS, disallowedTools, sheet);
+  const uses = (traits.subagents ?? []).map((name, at) => ({ name, place: sheet.placeOf(["subagents", at]) }));
+  return { ...definition, request, uses };
+}

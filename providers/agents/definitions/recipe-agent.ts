@@ -1,0 +1,85 @@
+// A YAML agent file, as it is before inheritance.
+import { type Static, Type } from "@sinclair/typebox";
+import { Choice, Fields } from "../../../guest-types/fields.js";
+import { isRecord } from "../../../guest-types/json-schema.js";
+import { foldName } from "../../../guest-types/nearest-name.js";
+import { coreToolMeant, REQUEST_FIELDS } from "../model/request.js";
+import { Tuning } from "../model/tuning.js";
+import { DELEGATION_TOOL } from "../tools/delegation-tool.js";
+import type { KeyPath, Sheet } from "./yaml-source.js";
+
+const HOST_OWNED =
+  /^(?:.*apikey|.*credentials?|.*secret|password|(?:auth|access|bearer)?token|auth(?:orization)?|byok|.*headers?|env|baseurl|url|endpoint|.*proxy|fetch|transport|websocket.*|httpidle.*|command)$/;
+
+const BLOCKS = "description ai options providers session retry compaction images servers system_instructions".split(
+  " ",
+);
+
+const Names = Type.Array(Type.String({ pattern: "\\S" }));
+const Model = Type.Optional(Type.String());
+const { options, providers, session } = Tuning.properties;
+const AI_FIELDS = { thinking_level: REQUEST_FIELDS.thinking, options, providers };
+const Servers = Type.Record(Type.String(), Fields({ include: Names, exclude: Type.Optional(Names) }));
+const Mcp = Fields({ mode: Type.Optional(Choice(["tools"])), servers: Type.Optional(Servers) });
+
+const RecipeFile = Fields({
+  name: Type.String(),
+  description: Type.Optional(Type.String()),
+  from: Type.Optional(Type.String()),
+  ai: Type.Optional(Fields({ model: Model, ...AI_FIELDS })),
+  model: Type.Optional(Fields({ name: Model, ...AI_FIELDS })),
+  session,
+  tools: REQUEST_FIELDS.tools,
+  skills: Type.Optional(Names),
+  subagents: Type.Optional(Names),
+  mcp: Type.Optional(Mcp),
+  system_instructions: Type.Optional(
+    Fields({ mode: Type.Optional(Choice(["append", "replace"])), content: Type.String() }),
+  ),
+});
+
+export type RecipeAgent = Omit<Static<typeof RecipeFile>, "model"> & { sheet: Sheet };
+
+/** Also within what goes to a provider as it is. */
+function hostOwnedKey(value: unknown, keys: KeyPath): KeyPath | undefined {
+  if (typeof value !== "object" || value === null) return undefined;
+  for (const [key, inner] of Object.entries(value)) {
+    const isServer = keys.join() === "mcp,servers";
+    const found = !isServer && HOST_OWNED.test(foldName(key)) ? [...keys, key] : hostOwnedKey(inner, [...keys, key]);
+    if (found) return found;
+  }
+  return undefined;
+}
+
+export function readRecipeAgent(sheet: Sheet): RecipeAgent {
+  const data = sheet.read();
+  const owned = hostOwnedKey(data, []);
+  if (owned) throw sheet.fault(owned, "is refused: credentials, headers, commands and networking belong to the host");
+  // A list whose items are all commented out is an empty one, and such a block is absent.
+  for (const key of ["tools", "skills", "subagents", "mcp"]) if (data[key] === null) data[key] = [];
+  for (const block of [data, data.ai, data.model, data.session, data.mcp].filter(isRecord))
+    for (const key of BLOCKS) if (block[key] === null) delete block[key];
+  if (Array.isArray(data.mcp)) {
+    const names = sheet.checked(Names, data.mcp, ["mcp"]);
+    data.mcp = { servers: Object.fromEntries(names.map((name) => [name, { include: ["*"] }])) };
+  }
+  if (typeof data.model === "string") throw sheet.fault(["model"], "goes under `ai`, as ai.model");
+  const { model: legacy, ...agent } = sheet.checked(RecipeFile, data);
+
+  if (!/^[a-z0-9]+(?:-[a-z0-9]+)*$/.test(agent.name))
+    throw sheet.fault(["name"], "must be lowercase kebab-case, such as refund-reviewer");
+  if (legacy && agent.ai) throw sheet.fault(["model"], "is the older form of `ai`; keep only one of them");
+  if (legacy) {
+    const { name, ...rest } = legacy;
+    agent.ai = { ...rest, ...(name !== undefined && { model: name }) };
+  }
+  if (agent.ai?.model !== undefined && !/^[^\s/]+\/\S+$/.test(agent.ai.model))
+    throw sheet.fault(legacy ? ["model", "name"] : ["ai", "model"], "must be <provider>/<model_id>");
+  const sampling = agent.ai?.options?.sampling_params;
+  const taken = isRecord(sampling) && ["model", "messages", "input", "tools", "stream"].find((key) => key in sampling);
+  if (taken) throw sheet.fault([legacy ? "model" : "ai", "options", "sampling_params", taken], "is Pi's to set");
+  const at = agent.tools?.indexOf(DELEGATION_TOOL) ?? -1;
+  if (at >= 0) throw sheet.fault(["tools", at], `must not be "${DELEGATION_TOOL}": \`subagents\` adds that tool`);
+  if (agent.tools) agent.tools = agent.tools.map((name) => coreToolMeant(name) ?? name);
+  return { ...agent, sheet };
+}

@@ -1,0 +1,107 @@
+// Fills a request in from its definition.
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { propertyPath } from "../../../guest-types/declarations/property-name.js";
+import { FabricError } from "../../../guest-types/errors.js";
+import { listNames, suggestName } from "../../../guest-types/nearest-name.js";
+import { TOOL_NAME } from "../../../guest-types/tool-name.js";
+import type { Registry } from "../../../host/registry/registry.js";
+import { type AgentRequest, CORE_TOOLS } from "../model/request.js";
+import type { Skill } from "../model/runner.js";
+import { invalidRequest } from "../policy/validate-request.js";
+import { DELEGATION_TOOL } from "../tools/delegation-tool.js";
+import type { Casting, Definition, McpShare } from "./definition.js";
+import type { Files } from "./files.js";
+import { lookUp } from "./look-up.js";
+
+const SUBAGENT_REF = "subagent.";
+
+export function trustAdvice(fields: string[], { path }: Definition): string {
+  const named = fields.map((field) => (field === "tools" || field === "permissions" ? `MCP ${field}` : field));
+  return `${path} sets ${listNames(named)}, which needs a trusted project. Read it, then run \`fabric-exec trust\`.`;
+}
+
+/** What `given` has is the caller's own choice. */
+export function requireTrust(definition: Definition, given: object = {}): void {
+  const isChosen = (field: string): boolean => Reflect.get(given, field === "mcp" ? "tools" : field) !== undefined;
+  const fields = definition.untrusted.filter((field) => !isChosen(field));
+  if (fields.length > 0) throw new FabricError("untrusted_definition", trustAdvice(fields, definition));
+}
+
+async function mcpRefs(share: McpShare, { name: agent }: Definition, registry: Registry): Promise<string[]> {
+  const refs: string[] = [];
+  const refuse = (message: string, hint?: string) =>
+    new FabricError("mcp_unavailable", `The agent "${agent}" needs ${message}`, { hint });
+  for (const [server, { include, exclude = [] }] of Object.entries(share)) {
+    if (include.length === 0) continue;
+    const servers = registry.shelves.filter(({ root }) => root === "mcp");
+    const shelf = servers.find(({ path }) => path === propertyPath(`mcp.${server.replaceAll(".", "_")}`));
+    if (!shelf) {
+      const names = servers.map(({ provider }) => provider.name.slice("mcp.".length));
+      throw refuse(`the MCP server "${server}", and there is none.`, suggestName(server, names, "The servers are"));
+    }
+    await shelf.refresh();
+    if (shelf.error !== undefined) throw refuse(`the MCP server "${server}": ${shelf.error}`);
+    const names = [...shelf.byName.keys()];
+    const matching = (pattern: string): string[] => {
+      const found = names.filter((name) =>
+        pattern.endsWith("*") ? name.startsWith(pattern.slice(0, -1)) : name === pattern,
+      );
+      // A slip in `exclude` would let the tool through.
+      if (found.length > 0 || pattern === "*") return found;
+      throw refuse(`"${server}" to have a tool "${pattern}".`, suggestName(pattern, names, "It has"));
+    };
+    const excluded = exclude.flatMap(matching);
+    for (const name of include.flatMap(matching))
+      if (!excluded.includes(name)) refs.push(`${shelf.provider.name}.${name}`);
+  }
+  return refs;
+}
+
+/** Those of the wanted skills that lie beside the definition's folder. */
+function ownSkills({ folder }: Definition, wanted: AgentRequest["skills"], files: Files): Skill[] {
+  if (folder === undefined || typeof wanted !== "object") return [];
+  return (Array.isArray(wanted) ? wanted : (wanted.preload ?? []))
+    .filter((name) => /^\w[\w.-]*$/.test(name))
+    .map((name) => ({ name, path: join(dirname(folder), "skills", name, "SKILL.md") }))
+    .filter(({ path }) => existsSync(path) && !files.strays(folder, path));
+}
+
+export async function cast(
+  given: AgentRequest,
+  definition: Definition,
+  { all, files, registry }: { all: Definition[]; files: Files; registry: Registry },
+): Promise<Casting> {
+  requireTrust(definition, given);
+  const { name, folder, mcp = {}, confirm, basePrompt, tuning } = definition;
+  // A slip here would let the tool run unasked.
+  for (const tool of confirm ?? []) {
+    if (tool.includes(".")) await registry.describe(tool);
+    else if (
+      tool === TOOL_NAME ||
+      ![...CORE_TOOLS, DELEGATION_TOOL, ...(definition.request.tools ?? [])].includes(tool)
+    )
+      throw invalidRequest(
+        `The agent "${name}" wants "${tool}" confirmed, which is no core tool, ref or other tool that it lists.`,
+      );
+  }
+  const chosen = Object.entries(given).filter(([, value]) => value !== undefined);
+  const request: AgentRequest = { name, task: given.task, ...definition.request, ...Object.fromEntries(chosen) };
+  if (given.worktree === false) request.worktreeSetup = given.worktreeSetup;
+
+  const ownsTools = given.tools === undefined;
+  const doors = ownsTools ? (request.tools?.filter((tool) => tool.startsWith(SUBAGENT_REF)) ?? []) : [];
+  if (ownsTools && request.tools)
+    request.tools = [
+      ...request.tools.filter((tool) => !doors.includes(tool)),
+      ...(await mcpRefs(mcp, definition, registry)),
+    ];
+  const names = [...(definition.subagents ?? []), ...doors.map((ref) => ref.slice(SUBAGENT_REF.length))];
+  const agents = [...new Set(names)].map((name) => ({
+    name,
+    description: lookUp(all, name, "agent", folder)?.description ?? "",
+  }));
+  const delegation = definition.subagents || doors.length > 0 ? { agents, folder } : undefined;
+  const skills = ownSkills(definition, request.skills, files);
+  return { request, role: { ownsTools, delegation, skills, confirm, basePrompt, tuning } };
+}

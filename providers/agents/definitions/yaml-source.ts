@@ -1,0 +1,119 @@
+// A YAML text, or a Markdown file's front matter, that knows the line of each of its keys.
+import type { Static, TSchema } from "@sinclair/typebox";
+import { type Document, isMap, isNode, isScalar, isSeq, Lexer, LineCounter, parseDocument, type YAMLError } from "yaml";
+import { errorMessage } from "../../../guest-types/errors.js";
+import { isRecord } from "../../../guest-types/json-schema.js";
+import { formatBytes } from "../../../guest-types/limits.js";
+import { foldName } from "../../../guest-types/nearest-name.js";
+import { complaintOf, pointerOf, type Violation, violationsOf } from "../../../platform/schema/validate.js";
+import { AGENT_LIMITS } from "../model/limits.js";
+import { REQUEST_FIELDS } from "../model/request.js";
+
+export type KeyPath = readonly (string | number)[];
+
+/** The parser holds the thread for each token. A text of any length in quotes or in a block is one. */
+function requireSmall(path: string, text: string): void {
+  const { yamlChars, yamlTokens } = AGENT_LIMITS;
+  if (text.length > yamlChars) throw new Error(`${path}:1: its YAML is over ${formatBytes(yamlChars)}.`);
+  let tokens = 0;
+  for (const _ of text.length > yamlTokens / 2 ? new Lexer().lex(text) : [])
+    if (++tokens > yamlTokens)
+      throw new Error(
+        `${path}:1: its YAML has over ${yamlTokens.toLocaleString("en")} tokens, which is about 1,000 keys.`,
+      );
+}
+
+/** Text copied from a web page has no-break spaces in its indentation and after its keys. */
+function withPlainSpaces(text: string): string {
+  return text.replace(/^[- \u00a0]*(?:\w[\w.-]*:[ \u00a0]+)?/gm, (lead) => lead.replaceAll("\u00a0", " "));
+}
+
+/** Of a union's branches, the one that got furthest says the most. */
+function mostTelling(violations: Violation[]): Violation {
+  const weight = (violation: Violation): number =>
+    (violation.keyword === "additionalProperties" ? 100 : 0) + pointerOf(violation).split("/").length;
+  return violations.reduce((best, next) => (weight(next) > weight(best) ? next : best));
+}
+
+/** The validator's advice is for whoever writes a program. */
+function fileComplaintOf(violation: Violation): string {
+  const { keyword, params, data } = violation;
+  if (keyword === "type" && params.type === "string" && data !== null) return "must be text. Put quotes round it";
+  if (keyword === "pattern" && params.pattern === REQUEST_FIELDS.tools.items.pattern)
+    return "must be the whole name of one tool, such as bash or mcp.github.get_issue";
+  return complaintOf(violation).replace("must NOT have additional properties", "is not a supported key");
+}
+
+function syntaxComplaintOf({ code, message }: YAMLError): string {
+  if (code === "MULTIPLE_DOCS") return "A file holds one agent. Take away this --- line";
+  const complaint = message.replace(/\.$/, "");
+  if (code === "BLOCK_AS_IMPLICIT_KEY") return `${complaint}. Put quotes round a value that has ": " in it`;
+  return complaint.includes("between flow") ? `${complaint}. Put quotes round a value that has "{" in it` : complaint;
+}
+
+function pairOf(node: unknown, wanted: string | number) {
+  const isWanted = (key: unknown): boolean => isScalar(key) && foldName(key.source ?? "") === foldName(`${wanted}`);
+  return isMap(node) ? node.items.find(({ key }) => isWanted(key)) : undefined;
+}
+
+export class Sheet {
+  readonly document: Document;
+  readonly #lines = new LineCounter();
+
+  constructor(
+    readonly path: string,
+    private readonly text: string,
+  ) {
+    requireSmall(path, text);
+    const options = { lineCounter: this.#lines, prettyErrors: false, merge: true, logLevel: "error" } as const;
+    this.document = parseDocument(withPlainSpaces(text), options);
+  }
+
+  /** Also known when the rest is broken. */
+  get name(): string | undefined {
+    const name = pairOf(this.document.contents, "name")?.value;
+    return isScalar(name) && typeof name.value === "string" ? name.value.trim() : undefined;
+  }
+
+  /** Its content. Throws unless it is a mapping. */
+  read(): Record<string, unknown> {
+    const [broken] = this.document.errors;
+    if (broken) {
+      const { line } = this.#lines.linePos(broken.pos[0]);
+      const key = /^\s*([\w.-]+)\s*:/.exec(this.text.split("\n")[line - 1] ?? "")?.[1];
+      throw new Error(`${this.path}:${line}: ${key ? `${key}: ` : ""}${syntaxComplaintOf(broken)}.`);
+    }
+    let data: unknown;
+    try {
+      data = JSON.parse(JSON.stringify(this.document.toJS() ?? {}));
+    } catch (error) {
+      throw this.fault([], `its aliases cannot be resolved: ${errorMessage(error).split("\n")[0]}`);
+    }
+    if (!isRecord(data)) throw this.fault([], "it must have keys and values, such as `name: reviewer`");
+    return data;
+  }
+
+  /** As in `agents/a.yaml:4: ai.model`. A key that is missing has the line of the one above it. */
+  placeOf(keys: KeyPath): string {
+    let [node, offset]: [unknown, number] = [this.document.contents, 0];
+    for (const key of keys) {
+      const pair = pairOf(node, key);
+      const start = isSeq(node) ? node.items[Number(key)] : pair?.key;
+      if (!isNode(start)) break;
+      [node, offset] = [pair ? pair.value : start, start.range?.[0] ?? offset];
+    }
+    return `${this.path}:${this.#lines.linePos(offset).line || 1}:${keys.length > 0 ? ` ${keys.join(".")}` : ""}`;
+  }
+
+  fault(keys: KeyPath, complaint: string): Error {
+    return new Error(`${this.placeOf(keys)} ${complaint}.`);
+  }
+
+  /** `keys` lead to `value`. */
+  checked<Schema extends TSchema>(schema: Schema, value: unknown, keys: KeyPath = []): Static<Schema> {
+    const violations = violationsOf(schema, value);
+    if (!violations) return value;
+    const violation = mostTelling(violations);
+    throw this.fault([...keys, ...pointerOf(violation).split("/").slice(1)], fileComplaintOf(violation));
+  }
+}

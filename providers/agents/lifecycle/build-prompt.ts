@@ -1,0 +1,77 @@
+// All that a child is told at its start: its system prompt, its skills, its seed and its task.
+
+import { TOOL_NAME } from "../../../guest-types/tool-name.js";
+import { chooseSkills } from "../definitions/skills.js";
+import { requireShortText } from "../model/limits.js";
+import type { AgentRequest } from "../model/request.js";
+import type { Runner, Skill } from "../model/runner.js";
+import { describePolicy } from "../policy/denial.js";
+import type { Terms } from "../policy/policy.js";
+import { invalidRequest } from "../policy/validate-request.js";
+import { completedTurns, readBranch, type SessionEntry, sessionFile, withSnippet } from "../runners/pi/transcript.js";
+import type { Planning } from "./plan.js";
+import { schemaInstruction } from "./structured.js";
+
+const SEED_MESSAGES = 12;
+
+interface Briefing {
+  systemPrompt: string;
+  /** Those to list. Without it, the runner finds its own. */
+  skills: Skill[] | undefined;
+  message: string;
+  /** The conversation that it goes on from. */
+  fork: SessionEntry[] | undefined;
+}
+
+async function conversationOf({ family: { services, store, runners }, parent }: Planning): Promise<SessionEntry[]> {
+  if (parent) return readBranch(sessionFile(store.pathOf(parent.report.id)));
+  if (services.session) return services.session.branch();
+  // Pi sets this for the commands that it runs.
+  const file = runners.env.PI_SESSION_FILE;
+  if (file) return readBranch(file);
+  throw invalidRequest(
+    "`seed` needs a Pi conversation, and this caller is not in one.",
+    "Put what the child must know in `task`.",
+  );
+}
+
+function instructions(
+  { seed, systemPrompt, schema }: AgentRequest,
+  { writePolicy, recursive, delegation, depth }: Terms,
+  maxDepth: number,
+): (string | false | undefined)[] {
+  return [
+    // A fork's prompt is left alone where it can be, since its cached prefix is the point of forking.
+    seed !== "branch" &&
+      "Another agent gave you this task. Nobody can answer questions. It gets only your last message, so make that complete.",
+    seed !== "branch" &&
+      recursive &&
+      !delegation &&
+      depth < maxDepth &&
+      `To hand on a part of the work, call agents.run({task}) in ${TOOL_NAME}.`,
+    writePolicy &&
+      `This agent ${describePolicy(writePolicy)}${writePolicy.shell === "deny" ? ", and cannot run commands" : ""}.`,
+    systemPrompt?.trim() && systemPrompt,
+    schema && schemaInstruction(schema),
+  ];
+}
+
+async function skillsOnOffer({ family, role, parent }: Planning, runner: Runner): Promise<Skill[]> {
+  const inherited = role && parent?.terms.delegation ? undefined : parent?.settings.skills;
+  const own = role?.skills ?? [];
+  const others = inherited ?? (await family.runners.catalog(runner)).skills ?? [];
+  return [...own, ...others.filter(({ name }) => !own.some((skill) => skill.name === name))];
+}
+
+export async function briefingFor(planning: Planning, runner: Runner, terms: Terms): Promise<Briefing> {
+  const { request, family } = planning;
+  const { task, seed = "task", seedMessages = SEED_MESSAGES } = request;
+  const { listed, texts } = await chooseSkills(request.skills, () => skillsOnOffer(planning, runner));
+  const parts = [...instructions(request, terms, family.services.config.agents.maxDepth), ...texts];
+  const systemPrompt = parts.filter(Boolean).join("\n\n");
+  requireShortText("The system prompt", systemPrompt.length);
+  const conversation = seed === "task" ? [] : await conversationOf(planning);
+  const message = seed === "snippet" ? withSnippet(task, conversation, seedMessages) : task;
+  requireShortText("`task` with its snippet", message.length);
+  return { systemPrompt, skills: listed, message, fork: seed === "branch" ? completedTurns(conversation) : undefined };
+}

@@ -1,0 +1,231 @@
+import { setMaxListeners } from "node:events";
+import { clip } from "../../../guest-types/clip.js";
+import { errorMessage } from "../../../guest-types/errors.js";
+import type { Caller } from "../../../guest-types/principal.js";
+import { fileResource } from "../../../guest-types/resources.js";
+import type { Scope } from "../../../guest-types/scope.js";
+import { addUsage, type Usage } from "../../../guest-types/usage.js";
+import type { Call } from "../../../host/model/call.js";
+import { Inbox } from "../../../host/model/inbox.js";
+import type { Run } from "../../../host/model/run.js";
+import { unlessAborted, within } from "../../../platform/async.js";
+import { ownTurn } from "../../../platform/scheduler/pace.js";
+import { type AgentReport, hasEnded } from "../model/report.js";
+import type { Conversation, Runner } from "../model/runner.js";
+import { needsConfirmation, refusalOf } from "../policy/denial.js";
+import { variablesOf } from "../policy/policy.js";
+import { Processes } from "../runners/processes.js";
+import { gitWith, NO_REPOSITORY } from "../worktree/git.js";
+import { prepareWorktree } from "../worktree/setup.js";
+import { describeWorktree } from "../worktree/worktree-changes.js";
+import { approveAtLaunch, launchOf } from "./launch.js";
+import { Log } from "./log.js";
+import { Dialogue, Ended } from "./message-loop.js";
+import type { Slot } from "./slots.js";
+import type { ChildRecord } from "./store.js";
+import type { Family } from "./supervisor.js";
+import { Bill } from "./usage-account.js";
+
+const MAX_DENIALS = 10;
+const DENIAL_CHARS = 400;
+const CLOSE_PATIENCE_MS = 1000;
+
+/** A child from its place in the queue to its result. A follow-up after that is a new one with the same record. */
+export class Child implements Caller {
+  readonly dialogue: Dialogue;
+  readonly processes = new Processes();
+  readonly slot: Slot;
+  readonly bill: Bill;
+  /** The results of its detached children. */
+  readonly inbox = new Inbox(() => {});
+  /** Those that are queued or running. */
+  readonly children = new Set<Child>();
+  readonly watchers = new Set<() => void>();
+  /** Resolves once it has been launched or never will be, with the error if the launch failed. */
+  readonly launched: Promise<unknown>;
+  /** Resolves once its processes are gone and its result is recorded. */
+  readonly finished: Promise<void>;
+  readonly #ending = new AbortController();
+  readonly #log: Log;
+  #conversation: Conversation | undefined;
+
+  /** `programs` are the run that starts it and those above that one. */
+  constructor(
+    private readonly family: Family,
+    readonly record: ChildRecord,
+    readonly runner: Runner,
+    readonly parent: Child | undefined,
+    readonly programs: [Run, ...Run[]],
+  ) {
+    setMaxListeners(0, this.signal);
+    this.dialogue = new Dialogue(record, () => this.save());
+    this.#log = new Log(family.store.pathOf(this.id));
+    this.bill = new Bill(programs[0]);
+    this.slot = family.slots.claim(record.terms.depth);
+    const launching = this.#launch();
+    this.launched = launching.catch((error) => (this.signal.aborted ? undefined : error));
+    this.finished = this.#live(launching);
+  }
+
+  get id(): string {
+    return this.record.report.id;
+  }
+
+  get name(): string {
+    return this.record.report.name;
+  }
+
+  get runId(): string {
+    return this.parent?.runId ?? this.bill.payer.id;
+  }
+
+  get cwd(): string {
+    return this.record.report.cwd;
+  }
+
+  /** A follow-up copies the record, and keeps this part of it. */
+  get conversation(): object {
+    return this.record.terms;
+  }
+
+  get env(): Caller["env"] {
+    const place = fileResource(this.cwd);
+    const isInWorktree = this.family.services.authority.standIns.original(place) !== place;
+    return { ...(isInWorktree && NO_REPOSITORY), ...variablesOf(this.name, this.record.terms) };
+  }
+
+  get scope(): Scope | undefined {
+    return this.record.terms.scope;
+  }
+
+  get signal(): AbortSignal {
+    return this.#ending.signal;
+  }
+
+  get hasEnded(): boolean {
+    return hasEnded(this.record.report);
+  }
+
+  adopt(groupId: number): void {
+    this.processes.adopt(groupId);
+  }
+
+  refusal(call: Call): string | undefined {
+    return refusalOf(this.record.terms, call);
+  }
+
+  needsConfirmation(call: Call): boolean {
+    return needsConfirmation(this.record.terms, call);
+  }
+
+  /** The first cause wins. */
+  end(status: Ended["status"], reason: string): void {
+    this.dialogue.isOver = true;
+    this.#ending.abort(new Ended(status, reason));
+  }
+
+  update(change: Partial<AgentReport>): void {
+    Object.assign(this.record.report, change);
+    for (const watcher of this.watchers) watcher();
+  }
+
+  save(): void {
+    this.#quietly(() => this.family.store.save(this.record));
+  }
+
+  log(text: string): void {
+    this.#quietly(() => this.#log.append(text));
+  }
+
+  noteDenial(message: string): void {
+    this.update({
+      denied: [...new Set([...(this.record.report.denied ?? []), clip(message, DENIAL_CHARS)])].slice(0, MAX_DENIALS),
+    });
+  }
+
+  spend(part: Partial<Usage>): void {
+    const usage = addUsage(part);
+    if (usage.totalTokens + usage.cost === 0) return;
+    const { name, model = this.runner.name } = this.record.report;
+    this.#quietly(() => this.family.services.session?.addUsage(usage, { name, model }));
+    for (let child: Child | undefined = this; child; child = child.parent) {
+      child.update({ usage: addUsage(child.record.report.usage, usage) });
+      if (!child.parent) child.bill.add(usage);
+    }
+  }
+
+  /** A full disk must not cost the result that is in memory. */
+  #quietly(work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      this.family.services.journal.onTrouble(error);
+    }
+  }
+
+  async #launch(): Promise<void> {
+    await approveAtLaunch(this, this.runner, this.family);
+    await unlessAborted(this.slot.take(), this.signal);
+    this.update({ status: "running" });
+    const { timeoutMs } = this.record;
+    const timer = setTimeout(() => this.end("timed_out", `It did not finish in ${timeoutMs} ms.`), timeoutMs);
+    this.signal.addEventListener("abort", () => clearTimeout(timer));
+    await prepareWorktree(this, this.family);
+    this.signal.throwIfAborted();
+  }
+
+  async #live(launching: Promise<void>): Promise<void> {
+    let result: Partial<AgentReport>;
+    try {
+      await launching;
+      result = { status: "completed", ...(await unlessAborted(this.#converse(), this.signal)) };
+    } catch (error) {
+      const cause = this.signal.aborted ? this.signal.reason : error;
+      result = { status: cause instanceof Ended ? cause.status : "failed", error: errorMessage(cause) };
+    }
+    this.end("stopped", "Its parent has ended.");
+    const children = [...this.children];
+    for (const child of children) child.end("stopped", "Its parent has ended.");
+    await within(
+      (async () => this.#conversation?.close?.())().catch(() => {}),
+      CLOSE_PATIENCE_MS,
+    );
+    await Promise.all([this.processes.end(result.status === "completed"), ...children.map(({ finished }) => finished)]);
+    this.slot.free();
+    this.#conversation = undefined;
+    const { worktree } = this.record;
+    if (worktree?.isReady) result.worktreeResult = await describeWorktree(gitWith(this.family.runners.env), worktree);
+    // A whole queue may be ending at once.
+    await ownTurn();
+    if (result.error !== undefined) this.log(`[${result.status}] ${result.error}`);
+    this.update({ ...result, currentTool: undefined });
+    this.save();
+    // Its caller goes on to record the same answer.
+    await ownTurn();
+  }
+
+  async #converse(): Promise<{ text: string; value?: unknown }> {
+    const conversation = await this.runner.start(launchOf(this, this.runner, this.family));
+    this.#conversation = conversation;
+    if (this.signal.aborted) await conversation.close?.();
+    this.signal.throwIfAborted();
+    return this.dialogue.hold(conversation, (wake) => this.#news(wake));
+  }
+
+  /** An agent that has answered while its detached children work is told their results, and answers again. */
+  async #news(wake: Promise<void>): Promise<string | undefined> {
+    const working = [...this.children];
+    if (working.length > 0) {
+      this.slot.lend();
+      await Promise.race([wake, Promise.all(working.map(({ finished }) => finished))]);
+      await this.slot.take();
+    }
+    this.signal.throwIfAborted();
+    return (
+      this.inbox
+        .take()
+        .map(({ text }) => text)
+        .join("\n\n") || undefined
+    );
+  }
+}

@@ -1,0 +1,98 @@
+// What a child's runner is lent.
+import { clip, oneLine } from "../../../guest-types/clip.js";
+import { errorCode, errorMessage, FabricError } from "../../../guest-types/errors.js";
+import { TOOL_NAME } from "../../../host/wiring/tool.js";
+import { requireShortText } from "../model/limits.js";
+import type { Launch, Runner } from "../model/runner.js";
+import { judge } from "../policy/judge.js";
+import { hostToolsOf } from "../tools/host-tools.js";
+import type { Child } from "./child.js";
+import type { Family } from "./supervisor.js";
+
+const LOGGED_INPUT_CHARS = 300;
+const LOGGED_OUTPUT_CHARS = 4000;
+
+function toolsOf({ record: { terms } }: Child, runner: Runner): string[] | undefined {
+  return terms.tools?.filter((name) => name !== TOOL_NAME && (runner.tools?.includes(name) ?? true));
+}
+
+/** A runner that cannot ask may use each of its tools on anything, so that is what must be allowed. */
+export async function approveAtLaunch(child: Child, runner: Runner, { services }: Family): Promise<void> {
+  if (runner.capabilities.includes("approvals")) return;
+  for (const tool of toolsOf(child, runner) ?? runner.tools ?? []) {
+    const ref = services.registry.candidates(`pi.${tool}`).length > 0 ? `pi.${tool}` : `extensions.${tool}`;
+    const args = tool === "bash" ? { command: "(any command)" } : { path: "/" };
+    await judge(services, child, ref, args, child.signal).catch((error) => {
+      throw new FabricError(
+        errorCode(error),
+        `The runner "${runner.name}" cannot ask before it uses "${tool}". ${errorMessage(error)}`,
+        {
+          hint: "Or leave it out of `tools`.",
+        },
+      );
+    });
+  }
+}
+
+export function launchOf(child: Child, runner: Runner, { services, runners, store }: Family): Launch {
+  const { report, settings, terms, maxTurns } = child.record;
+  let openTools = 0;
+  /** The turns of this launch that asked for tools. */
+  const toolTurns = new Set<number>();
+  return {
+    ...settings,
+    ...child.processes.placeFor(runner, report.cwd, { ...runners.env, ...child.env }),
+    id: report.id,
+    name: report.name,
+    folder: store.pathOf(report.id),
+    tools: toolsOf(child, runner),
+    thinkingBounds: terms.thinkingBounds,
+    hostTools: hostToolsOf(child, services),
+    runnerSessionId: report.runnerSessionId,
+    earlierUsage: report.usage,
+    signal: child.signal,
+    async judge(ref, args, withdrawn = child.signal, extended = undefined) {
+      const signal = AbortSignal.any([withdrawn, child.signal]);
+      try {
+        await judge(services, child, ref, args, signal);
+        await services.session?.vet(ref, args, { extended: settings.extensions ? extended : undefined, signal });
+      } catch (error) {
+        if (errorCode(error) === "denied") child.noteDenial(errorMessage(error));
+        throw error;
+      }
+    },
+    refused: (reason) => child.noteDenial(reason),
+    relay: async (dialog) =>
+      services.session?.relay(
+        { ...dialog, title: `Agent ${JSON.stringify(report.name)}: ${dialog.title}` },
+        child.signal,
+      ),
+    log: (text) => child.log(text),
+    toolStarted(name, input) {
+      if (toolTurns.add(report.turns).size === maxTurns)
+        return child.end("failed", `It had no answer after maxTurns (${maxTurns}). agents.followUp lets it go on.`);
+      openTools++;
+      child.log(`> ${name} ${oneLine(JSON.stringify(input ?? {}), LOGGED_INPUT_CHARS)}`);
+      child.update({ currentTool: name, toolCalls: report.toolCalls + 1 });
+    },
+    toolEnded(output) {
+      child.log(clip(output, LOGGED_OUTPUT_CHARS));
+      if (--openTools <= 0) child.update({ currentTool: undefined });
+    },
+    said(text) {
+      requireShortText("Its message", text.length);
+      child.log(text);
+      child.update({ turns: report.turns + 1, text: text || report.text });
+    },
+    spent: (usage) => child.spend(usage),
+    learned(facts) {
+      const isChanged = settings.thinking && facts.thinking && facts.thinking !== settings.thinking;
+      child.update({
+        ...facts,
+        requestedThinking: report.requestedThinking ?? (isChanged ? settings.thinking : undefined),
+      });
+      child.save();
+    },
+    fail: (error) => child.end("failed", error),
+  };
+}

@@ -1,0 +1,115 @@
+import { appendFileSync, statSync } from "node:fs";
+import { open } from "node:fs/promises";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Context, createContext, Script } from "node:vm";
+import { clip } from "../../../guest-types/clip.js";
+import { errorCode, errorMessage, FabricError } from "../../../guest-types/errors.js";
+import { formatBytes, KiB } from "../../../guest-types/limits.js";
+import { POLL_MS } from "../../../platform/async.js";
+import { AGENT_LIMITS } from "../model/limits.js";
+import { type AgentReport, hasEnded, type LogPage } from "../model/report.js";
+
+const PAGE_BYTES = 64 * KiB;
+/** So that a page always holds a whole line. */
+const LINE_CHARS = 16 * KiB;
+const MATCH_PATIENCE_MS = 20;
+const MATCH_ATTEMPTS = 15;
+
+const fileIn = (folder: string): string => join(folder, "log");
+
+/** Ends each line with a line feed alone, and cuts long ones. */
+function asLines(text: string): string {
+  const whole = `${text.trimEnd()}\n`;
+  let [done, from] = ["", 0];
+  // It jumps by the longest line allowed, since a text may have millions of short ones.
+  for (let start = 0; whole.length - start > LINE_CHARS; ) {
+    const last = whole.lastIndexOf("\n", start + LINE_CHARS);
+    const end = last >= start ? last : whole.indexOf("\n", start);
+    if (last < start) [done, from] = [done + whole.slice(from, start) + clip(whole.slice(start, end), LINE_CHARS), end];
+    start = end + 1;
+  }
+  return (done + whole.slice(from)).replaceAll("\r\n", "\n");
+}
+
+export class Log {
+  readonly #file: string;
+  #bytes: number | undefined;
+
+  constructor(folder: string) {
+    this.#file = fileIn(folder);
+  }
+
+  /** Once it is full, the child goes on without it. */
+  append(text: string): void {
+    const { logBytes } = AGENT_LIMITS;
+    this.#bytes ??= statSync(this.#file, { throwIfNoEntry: false })?.size ?? 0;
+    if (this.#bytes >= logBytes || text.trim() === "") return;
+    const lines = Buffer.from(asLines(text));
+    this.#bytes += lines.length;
+    appendFileSync(this.#file, lines, { mode: 0o600 });
+    if (this.#bytes >= logBytes)
+      appendFileSync(this.#file, `[The log ends here, at its limit of ${formatBytes(logBytes)}.]\n`);
+  }
+}
+
+async function linesAfter(folder: string, cursor: number): Promise<{ lines: string[]; size: number }> {
+  const file = await open(fileIn(folder)).catch((error) => {
+    if (errorCode(error) !== "ENOENT") throw error;
+  });
+  try {
+    const size = (await file?.stat())?.size ?? 0;
+    const { buffer, bytesRead } = (await file?.read(Buffer.alloc(PAGE_BYTES), 0, PAGE_BYTES, cursor)) ?? {};
+    return { lines: buffer?.toString("utf8", 0, bytesRead).split("\n").slice(0, -1) ?? [], size };
+  } finally {
+    await file?.close();
+  }
+}
+
+const SEARCH = new Script("while (job.at < job.lines.length && !job.regex.test(job.lines[job.at])) job.at++");
+let searching: Context | undefined;
+
+/** The pattern is a program's, so it gets only moments of the host's thread. Each goes on from the line that the last had reached. */
+async function indexOfMatch(lines: string[], pattern: string): Promise<number> {
+  const job = { lines, at: 0, regex: undefined as RegExp | undefined };
+  for (let attempt = 1; ; attempt++) {
+    try {
+      job.regex ??= new RegExp(pattern);
+      if (lines.length === 0) return -1;
+      searching ??= createContext();
+      SEARCH.runInContext(Object.assign(searching, { job }), { timeout: MATCH_PATIENCE_MS });
+      return job.at < lines.length ? job.at : -1;
+    } catch (error) {
+      if (errorCode(error) !== "ERR_SCRIPT_EXECUTION_TIMEOUT" || attempt === MATCH_ATTEMPTS) {
+        throw new FabricError("invalid_arguments", `\`match\` cannot be used: ${errorMessage(error)}.`, {
+          hint: "Give a simple regular expression, with a backslash before characters such as ( and [.",
+        });
+      }
+    }
+    await sleep(MATCH_PATIENCE_MS);
+  }
+}
+
+/** Waits for a match if there is a pattern, or else for any line if there is a timeout. */
+export async function readLog(
+  folder: string,
+  { cursor = 0, match, timeoutMs }: { cursor?: number; match?: string; timeoutMs?: number },
+  current: () => Promise<AgentReport>,
+  signal: AbortSignal,
+): Promise<LogPage> {
+  const until = Date.now() + (timeoutMs ?? (match === undefined ? 0 : Number.POSITIVE_INFINITY));
+  for (let text = ""; ; signal.throwIfAborted()) {
+    const { status } = await current();
+    const { lines, size } = await linesAfter(folder, cursor);
+    const at = match === undefined ? -1 : await indexOfMatch(lines, match);
+    const taken = (at < 0 ? lines : lines.slice(0, at + 1)).map((line) => `${line}\n`).join("");
+    cursor += Buffer.byteLength(taken);
+    text = (text + taken).slice(-PAGE_BYTES).toWellFormed();
+    const more = cursor < size;
+    const isFound = match === undefined ? taken !== "" : at >= 0;
+    const canGoOn = more && taken !== "";
+    if (isFound || (!canGoOn && (hasEnded({ status }) || Date.now() >= until)))
+      return { text, cursor, more, matched: lines[at], status };
+    if (!canGoOn) await sleep(POLL_MS, undefined, { signal });
+  }
+}

@@ -1,0 +1,140 @@
+// Turns a request into a child's record. All that can be refused is refused here, before anything is launched.
+import { statSync } from "node:fs";
+import { join, relative } from "node:path";
+import type { CallContext } from "../../../guest-types/action.js";
+import { oneLine } from "../../../guest-types/clip.js";
+import { FabricError } from "../../../guest-types/errors.js";
+import { addUsage } from "../../../guest-types/usage.js";
+import { TOOL_NAME } from "../../../host/wiring/tool.js";
+import { realPathOf } from "../../../platform/fs/paths.js";
+import type { Casting } from "../definitions/definition.js";
+import type { Runner, Settings } from "../model/runner.js";
+import { clampThinking } from "../model/thinking.js";
+import { narrowTerms, rootTerms } from "../policy/policy.js";
+import { checkFields, checkRunner, invalidRequest, requireDepth } from "../policy/validate-request.js";
+import { resolveModel } from "../runners/models.js";
+import { writeFork } from "../runners/pi/transcript.js";
+import { lendActions } from "../tools/forwarded-actions.js";
+import { gitWith } from "../worktree/git.js";
+import { planWorktree } from "../worktree/worktree.js";
+import { briefingFor } from "./build-prompt.js";
+import { type ChildRecord, newChildId, RECORD_VERSION } from "./store.js";
+import type { Family } from "./supervisor.js";
+
+const NAME_CHARS = 30;
+
+/** `parent` is absent for the root's own children. */
+export interface Planning extends Casting {
+  family: Family;
+  parent: ChildRecord | undefined;
+}
+
+async function worktreeFor(
+  { family, request, parent }: Planning,
+  id: string,
+  cwd: string,
+): Promise<ChildRecord["worktree"]> {
+  if (!request.worktree) return undefined;
+  if (parent?.terms.writePolicy)
+    throw new FabricError(
+      "denied",
+      "An agent under a write policy cannot make a worktree, which writes to the repository.",
+    );
+  const { home, config, authority } = family.services;
+  const worktree = await planWorktree(gitWith(family.runners.env), cwd, join(home.folder("worktrees"), id), id);
+  authority.standIns.add(worktree.path, worktree.origin);
+  return { ...worktree, setup: request.worktreeSetup ?? config.agents.worktree.setup, isReady: false };
+}
+
+/** A Pi child thinks as its parent does, unless the request says otherwise. */
+async function modelFor(
+  { family, request, parent }: Planning,
+  runner: Runner,
+): Promise<Pick<Settings, "model" | "thinking">> {
+  const inherited = runner.name !== "pi" ? undefined : (parent?.report ?? family.services.session?.current());
+  const { model = inherited?.model, modelMatch } = request;
+  const isListed = request.model !== undefined && runner.capabilities.includes("exactModel");
+  const resolved = isListed
+    ? resolveModel(model as string, (await family.runners.catalog(runner)).models, modelMatch === "exact")
+    : { model, thinking: undefined };
+  return { model: resolved.model, thinking: request.thinking ?? resolved.thinking ?? inherited?.thinking };
+}
+
+/** `prepare` leaves the first trace on disk, so it is called only once the child is sure to be queued. */
+export async function planChild(
+  planning: Planning,
+  context: CallContext,
+): Promise<{ record: ChildRecord; prepare(): Promise<void> }> {
+  const { family, request, role, parent } = planning;
+  const { config, authority, session } = family.services;
+  const outer = parent?.terms ?? rootTerms(family.services);
+  requireDepth(outer.depth + 1, config.agents.maxDepth);
+  checkFields(request);
+  const runner = family.runners.require(request.runner);
+  await family.runners.requireVersion(runner);
+  const given = realPathOf(request.cwd ?? ".", context);
+  if (!statSync(given, { throwIfNoEntry: false })?.isDirectory())
+    throw invalidRequest(`\`cwd\` is not a folder: ${given}`);
+
+  const id = newChildId();
+  const worktree = await worktreeFor(planning, id, given);
+  const cwd = worktree ? join(worktree.path, relative(worktree.origin, given)) : given;
+  const terms = narrowTerms(outer, planning, { id, cwd }, authority.standIns);
+  checkRunner(runner, planning, terms);
+  const lent = runner.capabilities.includes("hostTools")
+    ? await lendActions(terms, request, family.services.registry)
+    : [];
+  const { model, thinking: wanted } = await modelFor(planning, runner);
+  const thinking = wanted && clampThinking(wanted, terms.thinkingBounds);
+  const { task, seed = "task", extensions = true, tools } = request;
+  const { systemPrompt, skills, message, fork } = await briefingFor(planning, runner, terms);
+
+  const record: ChildRecord = {
+    version: RECORD_VERSION,
+    owner: family.services.home.owners.self(),
+    report: {
+      id,
+      name: oneLine(request.name?.replaceAll("\0", "") ?? "", 100) || oneLine(task.replaceAll("\0", ""), NAME_CHARS),
+      agent: request.agent,
+      runner: runner.name,
+      status: "queued",
+      text: "",
+      usage: addUsage(),
+      turns: 0,
+      toolCalls: 0,
+      model,
+      thinking,
+      requestedThinking: thinking === wanted ? undefined : wanted,
+      cwd,
+      depth: terms.depth,
+      parentId: parent?.report.id,
+    },
+    terms,
+    settings: {
+      model,
+      exactModel: request.modelMatch === "exact",
+      thinking,
+      systemPrompt,
+      basePrompt: role?.basePrompt,
+      tuning: role?.tuning,
+      skills,
+      extensions,
+      extensionFlags: session?.extensionFlags(cwd),
+    },
+    timeoutMs: Math.max(request.timeoutMs ?? 0, config.agents.timeoutMs),
+    schema: request.schema,
+    maxTurns: request.maxTurns,
+    lent,
+    offersFabric:
+      runner.capabilities.includes("hostTools") &&
+      extensions &&
+      (terms.recursive || (tools?.includes(TOOL_NAME) ?? session !== undefined)),
+    presentation: seed === "branch" && !parent && !tools ? session?.presentation() : undefined,
+    worktree,
+    unsent: [message],
+  };
+  return {
+    record,
+    prepare: async () => fork && writeFork(family.store.create(id), cwd, fork),
+  };
+}

@@ -1,0 +1,37 @@
+// Only the process that runs a child can end it, so any other asks, by an empty file that has the child's id for a name.
+import { rmSync, writeFileSync } from "node:fs";
+import { readdir } from "node:fs/promises";
+import { join } from "node:path";
+import type { Home } from "../../../host/config/home.js";
+
+const FOLDER = "stopping";
+const POLL_MS = 250;
+
+export class StopRequests {
+  #polling: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly home: Home,
+    private readonly onRequest: (id: string) => void,
+  ) {}
+
+  post(id: string): void {
+    writeFileSync(join(this.home.folder(FOLDER), id), "", { mode: 0o600 });
+  }
+
+  withdraw(id: string): void {
+    rmSync(join(this.home.path, FOLDER, id), { force: true });
+  }
+
+  listen(isOn: boolean): void {
+    if (isOn) this.#polling ??= setInterval(() => this.#look(), POLL_MS).unref();
+    else {
+      clearInterval(this.#polling);
+      this.#polling = undefined;
+    }
+  }
+
+  async #look(): Promise<void> {
+    for (const id of await readdir(join(this.home.path, FOLDER)).catch(() => [])) this.onRequest(id);
+  }
+}

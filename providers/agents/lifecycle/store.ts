@@ -1,0 +1,106 @@
+// Each child has a folder in the home, with its record, log and conversation, so that any later process can take it up.
+import { randomBytes } from "node:crypto";
+import { renameSync, writeFileSync } from "node:fs";
+import { readdir, readFile, rm, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { errorCode, FabricError } from "../../../guest-types/errors.js";
+import type { Home } from "../../../host/config/home.js";
+import { type AgentReport, hasEnded } from "../model/report.js";
+import type { Presentation, Settings } from "../model/runner.js";
+import type { Terms } from "../policy/policy.js";
+import type { LentAction } from "../tools/forwarded-actions.js";
+import type { Worktree } from "../worktree/worktree.js";
+
+/** Version 1 differs only in `owner`, which was `pid:start`. */
+export const RECORD_VERSION = 2;
+const RECORD_FILE = "record.json";
+const ID = /^a[0-9a-z]{10,20}$/;
+const DAY_MS = 86_400_000;
+
+export interface ChildRecord {
+  version: number;
+  /** The Fabric that runs it, or last did. */
+  owner: string;
+  /** The root's run that started it, or last went on with it. */
+  runId?: string;
+  report: AgentReport;
+  terms: Terms;
+  settings: Settings;
+  timeoutMs: number;
+  schema?: Record<string, unknown>;
+  maxTurns?: number;
+  offersFabric: boolean;
+  /** The parent's actions that its model sees as tools. */
+  lent?: LentAction[];
+  /** A fork sees its tools as its parent did, so that the provider's cache of the conversation still holds. */
+  presentation?: Presentation;
+  worktree?: Worktree & { setup: string; isReady: boolean };
+  /** Messages that it has yet to be given, the task first. */
+  unsent: string[];
+}
+
+/** Sorts by time. */
+export function newChildId(): string {
+  return `a${Date.now().toString(36)}${randomBytes(3).toString("hex")}`;
+}
+
+export class Store {
+  readonly #root: string;
+
+  constructor(private readonly home: Home) {
+    this.#root = join(home.path, "agents", home.workspaceKey);
+  }
+
+  pathOf(id: string): string {
+    return join(this.#root, id);
+  }
+
+  create(id: string): string {
+    return this.home.folder("agents", this.home.workspaceKey, id);
+  }
+
+  save(record: ChildRecord): void {
+    const file = join(this.create(record.report.id), RECORD_FILE);
+    writeFileSync(`${file}.draft`, JSON.stringify(record), { mode: 0o600 });
+    renameSync(`${file}.draft`, file);
+  }
+
+  async read(id: string): Promise<ChildRecord | undefined> {
+    if (!ID.test(id)) return undefined;
+    const text = await readFile(join(this.pathOf(id), RECORD_FILE), "utf8").catch((error) => {
+      if (errorCode(error) !== "ENOENT") throw error;
+    });
+    if (text === undefined) return undefined;
+    const record: ChildRecord = JSON.parse(text);
+    if (record.version > RECORD_VERSION)
+      throw new FabricError("unknown_agent", `A newer fabric-exec recorded agent ${id}.`);
+    if (hasEnded(record.report) || this.home.owners.isAlive(record.owner)) return record;
+    const error = "The process that ran it died before it had finished. agents.followUp lets it go on.";
+    return {
+      ...record,
+      report: { ...record.report, status: "failed", outcome: "indeterminate", error, currentTool: undefined },
+    };
+  }
+
+  async all(): Promise<ChildRecord[]> {
+    const records: ChildRecord[] = [];
+    for (const id of (await readdir(this.#root).catch(() => [])).sort()) {
+      const record = await this.read(id).catch(() => undefined);
+      if (record) records.push(record);
+    }
+    return records;
+  }
+
+  remove(id: string): Promise<void> {
+    return rm(this.pathOf(id), { recursive: true, force: true });
+  }
+
+  /** One with a worktree stays until it is cleaned up, since nothing else knows of that worktree. */
+  async prune(maxAgeDays: number): Promise<void> {
+    for (const id of await readdir(this.#root).catch(() => [])) {
+      if ((await stat(this.pathOf(id))).mtimeMs > Date.now() - maxAgeDays * DAY_MS) continue;
+      const record = await this.read(id);
+      if (!record || (hasEnded(record.report) && !record.report.worktree)) await this.remove(id);
+    }
+  }
+}

@@ -1,0 +1,194 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { clip } from "../../../guest-types/clip.js";
+import { FabricError } from "../../../guest-types/errors.js";
+import { listNames } from "../../../guest-types/nearest-name.js";
+import { History } from "../../../host/journal/history.js";
+import { cancellation } from "../../../host/model/call.js";
+import type { Inbox } from "../../../host/model/inbox.js";
+import type { Run } from "../../../host/model/run.js";
+import type { AgentServices } from "../../../host/wiring/agents.js";
+import { POLL_MS } from "../../../platform/async.js";
+import { AGENT_LIMITS } from "../model/limits.js";
+import { hasEnded, lateResultText } from "../model/report.js";
+import { grantBeyond } from "../policy/policy.js";
+import { RunnerTable } from "../runners/runner-table.js";
+import { Child } from "./child.js";
+import { Slots } from "./slots.js";
+import { StopRequests } from "./stop-requests.js";
+import { type ChildRecord, Store } from "./store.js";
+
+const STOP_PATIENCE_MS = 10_000;
+const STOPPED = "It was stopped.";
+
+/** Whoever makes a call: the root, or a child through its own fabric_exec. */
+export interface Asker {
+  run: Run;
+  child: Child | undefined;
+  inbox: Inbox;
+  /** This run and those above it. */
+  programs: [Run, ...Run[]];
+}
+
+function isLater(stored: ChildRecord, own: ChildRecord): boolean {
+  return (
+    stored.report.turns > own.report.turns || (stored.owner !== own.owner && stored.report.turns === own.report.turns)
+  );
+}
+
+/** Every child of one Fabric, at any depth. */
+export class Family {
+  readonly runners: RunnerTable;
+  readonly store: Store;
+  readonly slots: Slots;
+  readonly members = new Map<string, Child>();
+  readonly #active = new Set<Child>();
+  readonly #stops: StopRequests;
+  readonly #pruned: Promise<void>;
+  #isClosed = false;
+
+  constructor(readonly services: AgentServices) {
+    this.runners = new RunnerTable(services);
+    this.store = new Store(services.home);
+    this.slots = new Slots(() => services.config.agents.maxConcurrent);
+    this.#stops = new StopRequests(services.home, (id) => this.members.get(id)?.end("stopped", STOPPED));
+    // Another process may be pruning too; what is missed now goes next time.
+    this.#pruned = this.store.prune(services.config.journal.maxAgeDays).catch(() => {});
+  }
+
+  get active(): Child[] {
+    return [...this.#active];
+  }
+
+  askerOf(runId: string): Asker {
+    const run = this.services.executor.active.get(runId)?.run;
+    if (!run || run.ending) throw cancellation();
+    const child = run.caller as Child | undefined;
+    return { run, child, inbox: child?.inbox ?? this.services.inbox, programs: [run, ...(child?.programs ?? [])] };
+  }
+
+  /** An agent sees only its descendants, and a scoped Fabric only children within its scope: others may know or do more. */
+  canSee({ child }: Asker, { terms }: ChildRecord): boolean {
+    const { scope } = this.services;
+    if (scope && (!terms.scope || grantBeyond(scope, terms.scope))) return false;
+    return !child || terms.lineage.slice(0, -1).includes(child.id);
+  }
+
+  /** Also finds the children of earlier and other processes. */
+  async find(id: string, asker: Asker): Promise<ChildRecord> {
+    const known = this.members.get(id);
+    const stored = known?.hasEnded === false ? undefined : await this.#stored(id, known !== undefined);
+    // Another process has gone on with it.
+    if (stored && known && known === this.members.get(id) && isLater(stored, known.record)) this.members.delete(id);
+    const record = this.members.get(id)?.record ?? stored;
+    if (record && this.canSee(asker, record)) {
+      if (record.worktree) this.services.authority.standIns.add(record.worktree.path, record.worktree.origin);
+      return record;
+    }
+    const seen = [...this.members.values()].filter((child) => this.canSee(asker, child.record));
+    const names = seen.toReversed().map((child) => `${child.id} (${child.name})`);
+    throw new FabricError("unknown_agent", `No child has the id ${JSON.stringify(clip(id, 100))}.`, {
+      hint: names.length > 0 ? `There are ${listNames(names, 5)}.` : "Use the `id` that agents.spawn gave.",
+    });
+  }
+
+  /** A record that cannot be read must not cost the result that is in memory. */
+  #stored(id: string, isInMemory: boolean): Promise<ChildRecord | undefined> {
+    const reading = this.store.read(id);
+    return isInMemory ? reading.catch(() => undefined) : reading;
+  }
+
+  /** Undefined for a child that has ended. */
+  own({ report }: ChildRecord): Child | undefined {
+    if (hasEnded(report)) return undefined;
+    const child = this.members.get(report.id);
+    if (child) return child;
+    const message = `Agent ${report.id} is being run by another Fabric, and only that one can direct it.`;
+    throw new FabricError("agent_running", message, { hint: "agents.wait, log and stop work from here." });
+  }
+
+  requireRoom(): void {
+    if (this.#active.size < AGENT_LIMITS.children) return;
+    const message = `${AGENT_LIMITS.children.toLocaleString("en")} children are queued or running, which is the limit.`;
+    throw new FabricError("limit_exceeded", message, { hint: "Wait for some of them first." });
+  }
+
+  start(record: ChildRecord, asker: Asker): Child {
+    if (this.#isClosed || asker.run.ending) throw cancellation();
+    const runner = this.runners.require(record.report.runner);
+    record.runId = (asker.programs.at(-1) as Run).id;
+    this.#stops.withdraw(record.report.id);
+    this.store.save(record);
+    const child = new Child(this, record, runner, asker.child, asker.programs);
+    this.members.set(child.id, child);
+    this.#active.add(child);
+    asker.child?.children.add(child);
+    this.#stops.listen(true);
+    child.watchers.add(() => {
+      if (!child.hasEnded) return;
+      this.#active.delete(child);
+      asker.child?.children.delete(child);
+      this.#stops.listen(this.#active.size > 0);
+    });
+    return child;
+  }
+
+  /** Resolves once the child has ended, whichever process runs it. */
+  async stop({ report }: ChildRecord): Promise<void> {
+    const { id } = report;
+    const child = this.members.get(id);
+    child?.end("stopped", STOPPED);
+    if (child || hasEnded(report)) return child?.finished;
+    this.#stops.post(id);
+    for (const until = Date.now() + STOP_PATIENCE_MS; Date.now() < until; await sleep(POLL_MS)) {
+      const record = await this.store.read(id);
+      if (!record || hasEnded(record.report)) return this.#stops.withdraw(id);
+    }
+    throw new FabricError("stop_failed", `Agent ${id} was told to stop, and its process has not answered yet.`);
+  }
+
+  async stopLeftBy(runId: string | undefined): Promise<number> {
+    const records = runId === undefined ? this.active.map(({ record }) => record) : await this.#leftBy(runId);
+    await Promise.all(records.map((record) => this.stop(record)));
+    return records.length;
+  }
+
+  /** A resumed run has taken over the children of those that it goes on from. */
+  async #leftBy(runId: string): Promise<ChildRecord[]> {
+    const history = new History(this.services.journal);
+    await history.refresh();
+    const runs: unknown[] = history.find(runId) ? history.lineage(runId).map(({ id }) => id) : [runId];
+    return (await this.store.all()).filter((record) => runs.includes(record.runId) && !hasEnded(record.report));
+  }
+
+  /** Has the result delivered late, unless somebody takes it. The program that starts a child has the first chance. */
+  detach(child: Child, { run, inbox }: Asker): void {
+    void inbox.whileAwaited(child.id, () => run.ended);
+    const post = (): void => {
+      if (!child.hasEnded || !child.watchers.delete(post) || this.#isClosed) return;
+      session?.setWorking(child.id, false);
+      const { maxOutputChars } = this.services.config.executor;
+      const whole = lateResultText(child.record.report);
+      const rest = whole.length > maxOutputChars ? "\n[agents.status gives all of it.]" : "";
+      const result = {
+        id: child.id,
+        text: clip(whole, maxOutputChars - rest.length).toWellFormed() + rest,
+        images: [],
+      };
+      inbox.post(result, run.listener && (() => run.emit({ type: "agent_result", runId: run.id, result })));
+    };
+    const { session } = this.services;
+    if (!child.parent) session?.setWorking(child.id, true);
+    child.watchers.add(post);
+    post();
+  }
+
+  async settled(): Promise<void> {
+    while (this.active.length > 0) await Promise.all(this.active.map(({ finished }) => finished));
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    for (const child of this.active) child.end("stopped", "Its Fabric was closed. agents.followUp lets it go on.");
+    await Promise.all([this.settled(), this.runners.close(), this.#pruned]);
+  }
+}

@@ -1,0 +1,51 @@
+import { FabricError } from "../../../guest-types/errors.js";
+import { addUsage, type Usage } from "../../../guest-types/usage.js";
+import type { Run } from "../../../host/model/run.js";
+
+/** Each launch counts against the `agentBudget` of its program, and of every program above that. */
+export class Budgets {
+  readonly #launches = new WeakMap<Run, number>();
+
+  /** `programs` are the launching one and those above it. */
+  charge(programs: Run[]): void {
+    for (const run of programs) {
+      const { agentBudget } = run.input;
+      if (agentBudget === undefined || this.#launched(run) < agentBudget) continue;
+      throw new FabricError("limit_exceeded", `This would be more children than the agentBudget of ${agentBudget}.`, {
+        hint: "Go on with the results so far.",
+      });
+    }
+    for (const run of programs) this.#launches.set(run, (this.#launches.get(run) ?? 0) + 1);
+  }
+
+  /** A resumed program has already had the children that are replayed. */
+  #launched(run: Run): number {
+    const replayed = run.replay
+      ? run.calls.filter(({ replayed, facts }) => replayed && facts?.includes(LAUNCHED)).length
+      : 0;
+    return (this.#launches.get(run) ?? 0) + replayed;
+  }
+}
+
+/** What a call remembers of a launch. */
+export const LAUNCHED = "agent launched";
+
+/** Gets a child's usage into exactly one outcome: that of the run that started it, and after that of the next to ask for it. */
+export class Bill {
+  #unpaid: Usage | undefined;
+
+  constructor(public payer: Run) {}
+
+  add(usage: Usage | undefined): void {
+    if (!usage) return;
+    if (this.payer.ending) this.#unpaid = addUsage(this.#unpaid, usage);
+    else this.payer.usage = addUsage(this.payer.usage, usage);
+  }
+
+  presentTo(run: Run): void {
+    if (this.payer.ending) this.payer = run;
+    const unpaid = this.#unpaid;
+    this.#unpaid = undefined;
+    this.add(unpaid);
+  }
+}

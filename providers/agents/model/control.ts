@@ -1,0 +1,65 @@
+// What the `agents.*` actions take, and what the host must do for them.
+import { type Static, Type } from "@sinclair/typebox";
+import type { CallContext } from "../../../guest-types/action.js";
+import { Choice, Fields, Flag } from "../../../guest-types/fields.js";
+import { MAX_TIMER_MS } from "../../../guest-types/limits.js";
+import type { AgentReport, Identity, LogPage, ModelInfo } from "./report.js";
+import { type AgentRequest, REQUEST_FIELDS } from "./request.js";
+
+const id = Type.String({ "x-aliases": ["agentId"] });
+const message = Type.String({ pattern: "\\S", "x-aliases": ["text", "task", "prompt"] });
+export const ById = Fields({ id });
+export const Addressed = Fields({ id, message });
+export const Interruption = Fields({ id, message: Type.Optional(message) });
+export const Spawning = Fields({ ...REQUEST_FIELDS, queue: Flag("Return at once, also when no slot is free.") });
+export const Waiting = Fields({
+  id,
+  timeoutMs: Type.Optional(
+    Type.Integer({
+      minimum: 0,
+      maximum: MAX_TIMER_MS,
+      description: "After this long, return with things as they are.",
+    }),
+  ),
+});
+export const Listing = Fields({
+  scope: Type.Optional(
+    Choice(["local", "workspace"], { description: "`workspace` adds those of earlier and other processes." }),
+  ),
+});
+export const Cleaning = Fields({ id, force: Flag("Discard uncommitted work and unmerged commits.", ["discard"]) });
+export const Reading = Fields({
+  ...Waiting.properties,
+  cursor: Type.Optional(Type.Integer({ minimum: 0, description: "From the page before." })),
+  match: Type.Optional(
+    Type.String({
+      description: "A regular expression. Waits for a line that matches, or the end.",
+      "x-aliases": ["pattern", "until"],
+    }),
+  ),
+});
+export const ModelQuery = Fields({
+  runner: REQUEST_FIELDS.runner,
+  model: Type.Optional(Type.String({ description: "Only the one with exactly this key." })),
+});
+
+type Handler<Input extends { static: unknown }, Result = AgentReport> = (
+  args: Input["static"],
+  context: CallContext,
+) => Promise<Result>;
+
+export interface AgentControl {
+  run: Handler<typeof AgentRequest>;
+  spawn: Handler<typeof Spawning>;
+  wait: Handler<typeof Waiting>;
+  status: Handler<typeof ById>;
+  list: Handler<typeof Listing, AgentReport[]>;
+  steer: Handler<typeof Addressed>;
+  followUp: Handler<typeof Addressed>;
+  interrupt: Handler<typeof Interruption>;
+  stop: Handler<typeof ById>;
+  cleanup: Handler<typeof Cleaning>;
+  log: Handler<typeof Reading, LogPage>;
+  models: Handler<typeof ModelQuery, ModelInfo[]>;
+  self: Handler<{ static: object }, Static<typeof Identity>>;
+}

@@ -1,0 +1,101 @@
+import { type Static, Type } from "@sinclair/typebox";
+import { Choice, Fields } from "../../../guest-types/fields.js";
+import { Usage } from "../../../guest-types/usage.js";
+import { THINKING_LEVELS } from "./thinking.js";
+
+const OptionalText = Type.Optional(Type.String());
+const Level = Type.Optional(Choice(THINKING_LEVELS));
+const AgentStatus = Choice(["queued", "running", "completed", "failed", "stopped", "timed_out"]);
+
+const WorktreeResult = Fields({
+  path: Type.String(),
+  branch: Type.String(),
+  baseRef: Type.String(),
+  changedFiles: Type.Array(Type.String()),
+  diffstat: Fields({ files: Type.Integer(), insertions: Type.Integer(), deletions: Type.Integer() }),
+  kept: Type.Boolean(),
+  diffError: OptionalText,
+});
+
+export const AgentReport = Fields({
+  id: Type.String(),
+  name: Type.String(),
+  agent: Type.Optional(Type.String({ description: "The definition that it was started from." })),
+  runner: Type.String(),
+  status: AgentStatus,
+  text: Type.String({ description: 'Its last message. Rely on it only if `status` is "completed".' }),
+  value: Type.Optional(Type.Any()),
+  error: OptionalText,
+  outcome: Type.Optional(Choice(["indeterminate"], { description: "Its host died, so how far it got is unknown." })),
+  denied: Type.Optional(Type.Array(Type.String(), { description: "Its calls that were refused." })),
+  usage: Usage,
+  turns: Type.Integer(),
+  toolCalls: Type.Integer(),
+  currentTool: OptionalText,
+  model: OptionalText,
+  thinking: Level,
+  requestedThinking: Level,
+  runnerSessionId: OptionalText,
+  cwd: Type.String(),
+  depth: Type.Integer(),
+  parentId: OptionalText,
+  worktree: OptionalText,
+  worktreeResult: Type.Optional(WorktreeResult),
+});
+
+export const LogPage = Fields({
+  text: Type.String(),
+  cursor: Type.Integer({ description: "Pass it to get what follows." }),
+  more: Type.Boolean({ description: "More is there already." }),
+  matched: Type.Optional(Type.String({ description: "The line that matched. `text` ends with it." })),
+  status: AgentStatus,
+});
+
+export const ModelInfo = Fields({
+  key: Type.String(),
+  provider: Type.String(),
+  id: Type.String(),
+  name: Type.String(),
+});
+
+export const Identity = Fields({
+  id: Type.String(),
+  name: Type.String(),
+  kind: Choice(["root", "agent"]),
+  depth: Type.Integer(),
+  maxDepth: Type.Integer(),
+  lineage: Type.Array(Type.String(), { description: "The ids from the root's child down to this agent." }),
+  cwd: Type.String(),
+});
+
+export type AgentReport = Static<typeof AgentReport>;
+export type WorktreeResult = Static<typeof WorktreeResult>;
+export type LogPage = Static<typeof LogPage>;
+export type ModelInfo = Static<typeof ModelInfo>;
+export type Identity = Static<typeof Identity>;
+
+export function hasEnded({ status }: Pick<AgentReport, "status">): boolean {
+  return status !== "queued" && status !== "running";
+}
+
+export function failureOf(report: AgentReport): string | undefined {
+  const { name, status, error } = report;
+  return hasEnded(report) && status !== "completed" ? `${name} ended as ${status}: ${error}` : undefined;
+}
+
+export function progressLine({ name, status, currentTool, usage }: AgentReport): string {
+  return [name, status, currentTool, `$${usage.cost.toFixed(4)}`].filter(Boolean).join(" · ");
+}
+
+/** A detached child's result, for a model that did not wait for it. */
+export function lateResultText({ id, name, status, text, error, denied, worktree }: AgentReport): string {
+  return [
+    `Agent ${JSON.stringify(name)} (${id}) ended as ${status}.`,
+    error,
+    worktree && `Its worktree is ${worktree}.`,
+    denied && `Some of its calls were refused, first: ${denied[0]}`,
+    text,
+  ]
+    .filter(Boolean)
+    .join("\n");
+}

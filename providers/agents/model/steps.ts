@@ -1,0 +1,62 @@
+// What agents.parallel and agents.chain take and give.
+import { type Static, Type } from "@sinclair/typebox";
+import { Choice, Fields } from "../../../guest-types/fields.js";
+import { AgentReport } from "./report.js";
+import { REQUEST_FIELDS } from "./request.js";
+
+const STEP_COUNT = { minItems: 1, maxItems: 1000 };
+
+const Pair = Type.Array(Type.String(), { minItems: 2, maxItems: 2, description: "[agent, task]" });
+const STEP_FIELDS = {
+  ...REQUEST_FIELDS,
+  task: Type.Optional(
+    Type.String({
+      ...REQUEST_FIELDS.task,
+      description: "May use {input}, {previous} and {<as>}. With none of them, the previous output is appended.",
+    }),
+  ),
+};
+const StepForms = Type.Union([Pair, Fields(STEP_FIELDS)]);
+/** For a schema that holds steps, so that their many fields are spelled out once. */
+export const WITH_STEP = { $defs: { Step: StepForms } };
+const Step = Type.Unsafe<Static<typeof StepForms>>({ $ref: "#/$defs/Step" });
+const Steps = Type.Array(Step, STEP_COUNT);
+const Stage = Type.Union([
+  Pair,
+  Fields({
+    ...STEP_FIELDS,
+    parallel: Type.Optional(Steps),
+    as: Type.Optional(Type.String({ pattern: "^[\\p{L}_][\\p{L}\\d_-]*$", description: "Names its output." })),
+  }),
+]);
+
+const input = Type.Optional(Type.String({ description: "The text for {input}." }));
+const synthesize = Type.Optional(
+  Type.Union([Type.String(), Step], { description: "An agent that gets all outputs, and gives `final`." }),
+);
+
+export const Parallel = Fields(
+  {
+    tasks: Type.Array(Step, { ...STEP_COUNT, "x-aliases": ["steps"] }),
+    input,
+    synthesize,
+  },
+  WITH_STEP,
+);
+export const Chain = Fields(
+  { steps: Type.Array(Stage, { ...STEP_COUNT, "x-aliases": ["tasks"] }), input, synthesize },
+  WITH_STEP,
+);
+export const Preset = Fields({ name: Type.String({ "x-aliases": ["chain", "preset"] }), input });
+
+export const Composed = Fields({
+  status: Choice(["completed", "failed"]),
+  results: Type.Array(AgentReport, { description: "One for each step that was tried, in order." }),
+  final: Type.Optional(Type.String({ description: "The synthesis, or else the last output. Absent after a failure." })),
+  synthesis: Type.Optional(AgentReport),
+  error: Type.Optional(Type.String()),
+});
+
+export type Stage = Static<typeof Stage>;
+export type Chain = Static<typeof Chain>;
+export type Composed = Static<typeof Composed>;

@@ -1,0 +1,27 @@
+import { FabricError } from "../../../guest-types/errors.js";
+
+export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
+export type ThinkingLevel = (typeof THINKING_LEVELS)[number];
+
+export interface ThinkingBounds {
+  min: ThinkingLevel;
+  max: ThinkingLevel;
+}
+
+const isBelow = (a: ThinkingLevel, b: ThinkingLevel): boolean =>
+  THINKING_LEVELS.indexOf(a) < THINKING_LEVELS.indexOf(b);
+
+export function clampThinking(level: ThinkingLevel, { min, max }: ThinkingBounds): ThinkingLevel {
+  return isBelow(max, level) ? max : isBelow(level, min) ? min : level;
+}
+
+export function narrowBounds(outer: ThinkingBounds, wanted: Partial<ThinkingBounds> = {}): ThinkingBounds {
+  const { min = outer.min, max = outer.max } = wanted;
+  if (isBelow(max, min) || isBelow(min, outer.min) || isBelow(outer.max, max)) {
+    throw new FabricError(
+      "invalid_arguments",
+      `The thinking bounds ${min} to ${max} are not a range inside the caller's, ${outer.min} to ${outer.max}.`,
+    );
+  }
+  return { min, max };
+}

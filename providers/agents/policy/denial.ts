@@ -1,0 +1,70 @@
+import { propertyPath } from "../../../guest-types/declarations/property-name.js";
+import { pathOfResource } from "../../../guest-types/resources.js";
+import type { Call } from "../../../host/model/call.js";
+import type { Entry } from "../../../host/registry/registered-action.js";
+import { DELEGATION_TOOL } from "../tools/delegation-tool.js";
+import { type Delegation, isWritable, type Terms, type WritePolicy } from "./policy.js";
+
+/** A tool list holds Pi's names, and for a program's calls also refs. */
+function isListed(tools: string[], { ref, path, name, provider }: Entry): boolean {
+  if (tools.includes(ref) || tools.includes(path)) return true;
+  if (provider.name === "pi" || provider.name === "extensions") return tools.includes(name);
+  return tools.some(
+    (tool) => tool.startsWith("mcp__") && propertyPath(tool.replace(/^mcp__(.+?)__/, "mcp.$1.")) === path,
+  );
+}
+
+/** For each action that this one counts as, whether the list has it. */
+function siblingsListed(tools: string[], { action, provider }: Entry): boolean[] {
+  return (action.countsAs ?? []).map((name) => tools.includes(name) || tools.includes(`${provider.name}.${name}`));
+}
+
+function isAllowed(tools: string[], entry: Entry): boolean {
+  const siblings = siblingsListed(tools, entry);
+  return isListed(tools, entry) || (siblings.length > 0 && siblings.every(Boolean));
+}
+
+export function describePolicy({ readOnly, writableRoots }: WritePolicy): string {
+  return readOnly ? "is read-only" : `may write only to ${writableRoots.join(", ")}`;
+}
+
+function writeRefusal(policy: WritePolicy, { risk, footprint: { writes = [], unknown } }: Call): string | undefined {
+  const beyond = writes.find((resource) => !isWritable(policy, resource));
+  if (beyond !== undefined)
+    return `this agent ${describePolicy(policy)}, and the call writes ${pathOfResource(beyond) ?? beyond}`;
+  const isAccountedFor = risk === "read" || (risk === "write" && !unknown && writes.length > 0);
+  if (isAccountedFor || (policy.shell === "unconfined" && risk !== "write")) return undefined;
+  return `this agent ${describePolicy(policy)}, and the call could write anywhere`;
+}
+
+const isLaunch = (ref: string): boolean => ref === "agents.run" || ref === "agents.spawn";
+
+/** Any other field could give a subagent more than its definition does. */
+const DELEGATED_FIELDS = ["agent", "task", "name", "schema", "queue"];
+
+function delegationRefusal({ agents }: Delegation, { ref, args }: Call): string | undefined {
+  if (!isLaunch(ref)) return undefined;
+  const names = agents.map(({ name }) => name);
+  if (!names.includes(`${Object(args).agent}`))
+    return `this agent may delegate only to its subagents (${names.join(", ") || "none"})`;
+  const extra = Object.keys(args as object).find((field) => !DELEGATED_FIELDS.includes(field));
+  return extra && `a subagent runs as it is defined, so \`${extra}\` cannot be given`;
+}
+
+export function needsConfirmation({ confirm = [] }: Terms, { entry, ref, args }: Call): boolean {
+  if (isLaunch(ref) && [DELEGATION_TOOL, `subagent.${Object(args).agent}`].some((name) => confirm.includes(name)))
+    return true;
+  return isListed(confirm, entry as Entry) || siblingsListed(confirm, entry as Entry).includes(true);
+}
+
+/** Why an agent's own terms forbid a call. */
+export function refusalOf({ recursive, delegation, tools, writePolicy }: Terms, call: Call): string | undefined {
+  const entry = call.entry as Entry;
+  if (entry.provider.name === "tools" || entry.ref === "agents.self") return undefined;
+  if (entry.ref === "agents.define") return "a child cannot define agents, since its parent would run them";
+  if (entry.provider.name === "agents" && delegation) return delegationRefusal(delegation, call);
+  // Its children inherit its terms, so starting them escapes nothing.
+  if (entry.provider.name === "agents") return recursive ? undefined : "this agent was not started with `recursive`";
+  if (tools && !isAllowed(tools, entry)) return `it is not among this agent's tools (${tools.join(", ") || "none"})`;
+  return writePolicy && writeRefusal(writePolicy, call);
+}

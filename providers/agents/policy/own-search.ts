@@ -1,0 +1,28 @@
+import { statSync } from "node:fs";
+import type { Disclosure } from "../../../guest-types/files/disclosure.js";
+import { fileResource, pathOfResource } from "../../../guest-types/resources.js";
+import type { Authority } from "../../../host/gate/authorizer.js";
+import { searchFilter } from "../../../host/gate/search-filter.js";
+import type { Call } from "../../../host/model/call.js";
+import { inSlices } from "../../../platform/scheduler/pace.js";
+import { secretsInReach } from "../../pi/search/foreign-search.js";
+
+/** A child's own search tool cannot be made to skip files, so it needs approval for all that Fabric's would skip. */
+export async function disclosedByOwnSearch(
+  authority: Authority,
+  call: Call,
+  signal: AbortSignal,
+): Promise<Disclosure[]> {
+  const { pattern, glob } = Object(call.args);
+  const root = pathOfResource(call.footprint.reads?.[0] ?? "");
+  if (pattern === undefined || !root || !statSync(root, { throwIfNoEntry: false })?.isDirectory()) return [];
+  const { closed, unapproved, withholds } = searchFilter(authority, call, root);
+  const places = [...closed, ...unapproved];
+  const mayReadSecrets = call.ref === "pi.find" || authority.mayDisclose({ kind: "secret", resource: "" });
+  const secrets = mayReadSecrets
+    ? []
+    : await inSlices(secretsInReach(root, glob ? `${glob}` : undefined, places), signal);
+  return [...secrets.filter(withholds), ...places].flatMap((path) =>
+    authority.disclosedByReading(fileResource(path), call),
+  );
+}

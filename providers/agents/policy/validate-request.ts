@@ -1,0 +1,76 @@
+// The checks of a request that need nothing but the request, its runner and its terms.
+import { FabricError } from "../../../guest-types/errors.js";
+import { listNames } from "../../../guest-types/nearest-name.js";
+import { TOOL_NAME } from "../../../host/wiring/tool.js";
+import type { Casting } from "../definitions/definition.js";
+import { requireUsableSchema } from "../lifecycle/answer-schema.js";
+import { AGENT_LIMITS, requireShortText, requireWithin } from "../model/limits.js";
+import { type AgentRequest, coreToolMeant } from "../model/request.js";
+import type { Capability, Runner } from "../model/runner.js";
+import { requireCapability } from "../runners/runner-table.js";
+import type { Terms } from "./policy.js";
+
+export function invalidRequest(message: string, hint?: string): FabricError {
+  return new FabricError("invalid_arguments", message, { hint });
+}
+
+export function requireDepth(depth: number, maxDepth: number): void {
+  if (depth <= maxDepth) return;
+  throw new FabricError("limit_exceeded", `A child would be at depth ${depth}, and agents.maxDepth is ${maxDepth}.`, {
+    hint: "Do the work without a child.",
+  });
+}
+
+/** `waiting` are the messages that the child has yet to be given. */
+export function requireRoomForMessage(waiting: string[], message: string): void {
+  requireShortText("`message`", message.length);
+  const [what, hint] = ["With this message, the child's queue", "Wait for its answer first."];
+  requireWithin(what, waiting.length + 1, "messages", AGENT_LIMITS.waitingMessages, hint);
+  const chars = waiting.reduce((sum, { length }) => sum + length, message.length);
+  requireWithin(what, chars, "characters", AGENT_LIMITS.textChars, hint);
+}
+
+export function checkFields(request: AgentRequest): void {
+  const { recursive, extensions, tools, worktree, worktreeSetup, seed, seedMessages, model, modelMatch, schema } =
+    request;
+  if (extensions === false && (recursive || tools?.includes(TOOL_NAME)))
+    throw invalidRequest(`\`extensions: false\` takes away ${TOOL_NAME}, which this request needs.`);
+  if (worktreeSetup?.trim() && !worktree) throw invalidRequest("`worktreeSetup` needs `worktree: true`.");
+  if (seedMessages !== undefined && seed !== "snippet") throw invalidRequest('`seedMessages` needs `seed: "snippet"`.');
+  if (modelMatch && model === undefined) throw invalidRequest('`modelMatch: "exact"` needs a `model`.');
+  requireShortText("`task`", request.task.length);
+  requireWithin("`tools`", tools?.length ?? 0, "names", AGENT_LIMITS.names);
+  if (schema) requireUsableSchema(schema);
+  for (const name of tools ?? []) {
+    // Pi ignores a name that it does not know, which would leave the child without the tool.
+    const meant = coreToolMeant(name);
+    if (meant && meant !== name) throw invalidRequest(`No tool is named "${name}".`, `Write "${meant}".`);
+  }
+}
+
+export function checkRunner(runner: Runner, { request, role }: Casting, terms: Terms): void {
+  const { writePolicy, scope, tools, confirm, delegation } = terms;
+  const needs: [unknown, Capability, string][] = [
+    [request.recursive, "hostTools", "`recursive`"],
+    [request.modelMatch, "exactModel", "`modelMatch`"],
+    [request.skills !== undefined, "skills", "`skills`"],
+    [request.seed && request.seed !== "task", "seed", "`seed`"],
+    [request.thinking ?? request.thinkingBounds, "thinking", "`thinking`"],
+    [writePolicy, "confinement", "a write policy (`readOnly`, `writableRoots` or `shell`, also when inherited)"],
+    [scope, "approvals", "a scope"],
+    [request.maxTurns, "approvals", "`maxTurns`"],
+    [confirm?.length, "approvals", "`permissions` that need confirmation"],
+    [delegation?.agents.length, "hostTools", "`subagents`"],
+    [role?.tuning, "tuning", "`ai.options`, `ai.providers` and `session`"],
+    [role?.basePrompt !== undefined, "tuning", "a system prompt in place of its own"],
+    [request.tools?.includes(TOOL_NAME), "hostTools", TOOL_NAME],
+  ];
+  for (const [isNeeded, capability, need] of needs) if (isNeeded) requireCapability(runner, capability, need);
+  const foreign =
+    runner.tools && request.tools && tools?.find((name) => name !== TOOL_NAME && !runner.tools?.includes(name));
+  if (foreign) {
+    throw new FabricError("unsupported", `The runner "${runner.name}" has no tool "${foreign}".`, {
+      hint: `It has ${listNames(runner.tools ?? []) || "none"}.`,
+    });
+  }
+}

@@ -1,0 +1,26 @@
+import { CORE_TOOLS } from "../model/request.js";
+import type { Runner } from "../model/runner.js";
+
+const COMMON = ["approvals", "steer", "interrupt", "resume", "thinking"] as const;
+
+/** `assets` is the folder with the built extensions that Pi children load. */
+export function builtInRunners(assets: string): Runner[] {
+  return [
+    {
+      name: "pi",
+      capabilities: [...COMMON, "confinement", "exactModel", "skills", "seed", "tuning", "hostTools"],
+      program: { name: "pi", install: "npm install -g @earendil-works/pi-coding-agent" },
+      catalog: async (place) => (await import("./pi/catalog.js")).piCatalog(place),
+      start: async (launch) => (await import("./pi/start.js")).startPi(launch, assets),
+    },
+    {
+      name: "claude",
+      capabilities: COMMON,
+      // An older one attaches the file of an `@path` in a task, which nobody has judged.
+      program: { name: "claude", install: "npm install -g @anthropic-ai/claude-code", minimumVersion: "2.1.248" },
+      tools: CORE_TOOLS,
+      catalog: async (place) => (await import("./claude/control.js")).claudeCatalog(place),
+      start: async (launch) => (await import("./claude/start.js")).startClaude(launch),
+    },
+  ];
+}

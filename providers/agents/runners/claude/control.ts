@@ -1,0 +1,88 @@
+import type { Content } from "../../model/content.js";
+import type { ModelInfo } from "../../model/report.js";
+import type { Place, Program } from "../../model/runner.js";
+import { Replies } from "../replies.js";
+
+export const KEY_PREFIX = "claude/";
+
+// `-p` trusts any folder, so a project's settings, with their hooks and servers, are left out.
+const FLAGS = [
+  ...["-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"],
+  ...["--setting-sources", "user", "--strict-mcp-config", "--disable-slash-commands", "--permission-mode", "dontAsk"],
+];
+
+const ENVIRONMENT = {
+  // Bare mode, which a parent Claude Code hands down, skips the hook that puts each call to the parent.
+  CLAUDE_CODE_SIMPLE: undefined,
+  // Its model would answer and wait to be told of the command's end, but its answer ends the child.
+  CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: "1",
+};
+
+export interface HookInput {
+  tool_name: string;
+  tool_input: Record<string, unknown>;
+  tool_use_id: string;
+}
+
+type Block = { name?: string; input?: unknown; tool_use_id?: string; content?: Content; is_error?: boolean };
+
+export interface ClaudeResult {
+  type: "result";
+  is_error: boolean;
+  result?: string;
+  errors?: string[];
+  stop_reason?: string;
+  permission_denials?: { tool_name: string; tool_use_id: string }[];
+  /** Since the conversation began. */
+  total_cost_usd: number;
+  usage: Record<string, number>;
+}
+
+export type ClaudeEvent =
+  | { type: "control_response"; response: { request_id: string; subtype: string; response?: unknown; error?: string } }
+  | { type: "control_request"; request_id: string; request: { subtype: string; input: HookInput } }
+  | { type: "control_cancel_request"; request_id: string }
+  | { type: "system"; subtype: string; session_id: string; model: string }
+  | { type: "assistant" | "user"; uuid: string; message: { id?: string; content: Content<Block> } }
+  | ClaudeResult;
+
+/** Claude Code with JSON lines both ways, as its own SDK drives it. */
+export class ClaudeControl {
+  readonly program: Program;
+  readonly #replies = new Replies();
+
+  constructor(place: Place, args: string[], onEvent?: (event: ClaudeEvent) => void) {
+    const receive = (event: ClaudeEvent): void => {
+      if (event.type !== "control_response") onEvent?.(event);
+      else {
+        const { request_id, subtype, response, error } = event.response;
+        this.#replies.settle(request_id, response, subtype === "success" ? undefined : `${error}`);
+      }
+    };
+    this.program = place.spawn([...FLAGS, ...args], receive, ENVIRONMENT);
+  }
+
+  request<Data>(request: object): Promise<Data> {
+    const send = (id: string): void => this.program.send({ type: "control_request", request_id: id, request });
+    return this.program.whileAlive(this.#replies.expect<Data>(send));
+  }
+
+  respond(id: string, response: object): void {
+    this.program.send({ type: "control_response", response: { subtype: "success", request_id: id, response } });
+  }
+}
+
+export async function claudeCatalog(place: Place): Promise<{ models: ModelInfo[] }> {
+  const claude = new ClaudeControl(place, ["--no-session-persistence"]);
+  const { models } = await claude.request<{ models: { value: string; displayName?: string }[] }>({
+    subtype: "initialize",
+  });
+  return {
+    models: models.map(({ value, displayName = value }) => ({
+      key: KEY_PREFIX + value,
+      provider: "claude",
+      id: value,
+      name: displayName,
+    })),
+  };
+}

@@ -1,0 +1,157 @@
+import { randomUUID } from "node:crypto";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { errorMessage } from "../../../../guest-types/errors.js";
+import { textOf } from "../../model/content.js";
+import type { Conversation, Launch } from "../../model/runner.js";
+import { clampThinking, type ThinkingLevel } from "../../model/thinking.js";
+import { ClaudeControl, type ClaudeEvent, type ClaudeResult, type HookInput, KEY_PREFIX } from "./control.js";
+import { ShellGroups } from "./shell-groups.js";
+import { judged, NATIVE_TOOLS } from "./tool-calls.js";
+
+/** A person may take long to approve. The child's own timeout still holds. */
+const HOOK_TIMEOUT_SECONDS = 2_000_000;
+
+/** Claude Code has no level below `low`, and does not tell its default, so narrowed bounds need an explicit one. */
+function effortOf({ thinking, thinkingBounds: bounds }: Launch): ThinkingLevel | undefined {
+  const level =
+    thinking ?? (bounds.min === "off" && bounds.max === "max" ? undefined : clampThinking("medium", bounds));
+  return level && clampThinking(level, { min: "low", max: "max" });
+}
+
+export async function startClaude(launch: Launch): Promise<Conversation> {
+  const { folder, model, systemPrompt, runnerSessionId, tools = Object.keys(NATIVE_TOOLS) } = launch;
+  const promptFile = join(folder, "system-prompt.md");
+  await writeFile(promptFile, systemPrompt, { mode: 0o600 });
+  const effort = effortOf(launch);
+  launch.learned({ thinking: effort });
+  const conversation = new ClaudeConversation(launch, [
+    ...["--replay-user-messages", "--append-system-prompt-file", promptFile],
+    `--tools=${[...new Set(tools.map((name) => NATIVE_TOOLS[name]))].join()}`,
+    ...(model === undefined
+      ? []
+      : [`--model=${model.startsWith(KEY_PREFIX) ? model.slice(KEY_PREFIX.length) : model}`]),
+    ...(effort === undefined ? [] : ["--effort", effort]),
+    ...(runnerSessionId === undefined ? [] : ["--resume", runnerSessionId]),
+  ]);
+  await conversation.open();
+  return conversation;
+}
+
+class ClaudeConversation implements Conversation {
+  readonly #claude: ClaudeControl;
+  readonly #groups: ShellGroups;
+  /** Messages that were sent and not yet echoed, which Claude Code does once the model has them. */
+  readonly #unread = new Map<string, string>();
+  /** Those that an interruption took out of its queue. They go before the next message. */
+  readonly #withdrawn: string[] = [];
+  /** By tool call, the main argument of each that the parent has allowed. */
+  readonly #allowed = new Map<string, string>();
+  readonly #questions = new Map<string, AbortController>();
+  #lastMessageId: string | undefined;
+  /** A resumed conversation goes on counting, unless it was killed before it could save its total. */
+  #costSoFar: number;
+  #onResult: ((result: ClaudeResult) => void) | undefined;
+
+  constructor(
+    private readonly launch: Launch,
+    args: string[],
+  ) {
+    this.#costSoFar = launch.earlierUsage.cost;
+    this.#claude = new ClaudeControl(launch, args, (event) => this.#receive(event));
+    this.#groups = new ShellGroups(launch.folder, (id) => this.#claude.program.adopt(id), launch.signal);
+  }
+
+  async open(): Promise<void> {
+    const hooks = { PreToolUse: [{ hookCallbackIds: ["judge"], timeout: HOOK_TIMEOUT_SECONDS }] };
+    await this.#claude.request({ subtype: "initialize", hooks });
+  }
+
+  async ask(message: string): Promise<string> {
+    const answered = new Promise<ClaudeResult>((resolve) => (this.#onResult = resolve));
+    this.steer([...this.#withdrawn.splice(0), message].join("\n\n"));
+    // After a model's error `subtype` is still "success".
+    const { is_error, result = "", errors = [], stop_reason } = await this.#claude.program.whileAlive(answered);
+    if (is_error) throw new Error(result || errors.join("\n") || "Claude Code reported an error.");
+    if (stop_reason === "max_tokens") throw new Error("Its answer was cut off at the model's output limit.");
+    return result;
+  }
+
+  steer(content: string): void {
+    const uuid = randomUUID();
+    this.#unread.set(uuid, content);
+    // `client_composed` keeps it text: otherwise `/name` is a command, and `@path` attaches a file that nobody judged.
+    this.#claude.program.send({ type: "user", uuid, client_composed: true, message: { role: "user", content } });
+  }
+
+  interrupt(): void {
+    this.#claude.request({ subtype: "interrupt", cancel_queued: true }).catch(() => {});
+  }
+
+  close(): void {
+    this.#groups.collect();
+  }
+
+  #receive(event: ClaudeEvent): void {
+    const { launch } = this;
+    if (event.type === "control_request") void this.#answer(event.request_id, event.request.input);
+    else if (event.type === "control_cancel_request") this.#questions.get(event.request_id)?.abort();
+    else if (event.type === "system" && event.subtype === "init")
+      launch.learned({ runnerSessionId: event.session_id, model: KEY_PREFIX + event.model });
+    else if (event.type === "result") this.#finish(event);
+    else if (event.type === "assistant" || event.type === "user") {
+      const { id, content } = event.message;
+      this.#unread.delete(event.uuid);
+      // Each block of a message is an event of its own.
+      if (event.type === "assistant") (id === this.#lastMessageId ? launch.log : launch.said)(textOf(content));
+      this.#lastMessageId = id ?? this.#lastMessageId;
+      for (const block of Array.isArray(content) ? content : []) {
+        if (block.type === "tool_use") launch.toolStarted(`${block.name}`, block.input);
+        if (block.type !== "tool_result") continue;
+        if (!this.#allowed.has(`${block.tool_use_id}`) && !block.is_error)
+          throw new Error("Claude Code ran a tool without asking its parent. Its settings may forbid hooks.");
+        launch.toolEnded(textOf(block.content));
+      }
+    }
+  }
+
+  #finish(result: ClaudeResult): void {
+    const { usage, total_cost_usd: cost, is_error, permission_denials = [] } = result;
+    for (const { tool_name, tool_use_id } of permission_denials) {
+      const subject = this.#allowed.get(tool_use_id);
+      if (subject !== undefined)
+        this.launch.refused(`${tool_name} (${subject}) was denied by Claude Code's own settings.`);
+    }
+    this.#allowed.clear();
+    this.launch.spent({
+      input: usage.input_tokens,
+      output: usage.output_tokens,
+      cacheRead: usage.cache_read_input_tokens,
+      cacheWrite: usage.cache_creation_input_tokens,
+      cost: cost < this.#costSoFar ? cost : cost - this.#costSoFar,
+    });
+    this.#costSoFar = cost;
+    if (is_error) {
+      this.#withdrawn.push(...this.#unread.values());
+      this.#unread.clear();
+    }
+    if (this.#unread.size === 0) this.#onResult?.(result);
+  }
+
+  async #answer(id: string, call: HookInput): Promise<void> {
+    const withdrawn = new AbortController();
+    this.#questions.set(id, withdrawn);
+    let decision: object;
+    try {
+      const input = await judged(call, this.launch, withdrawn.signal);
+      const updatedInput =
+        call.tool_name === "Bash" ? { ...input, command: this.#groups.announcing(input.command) } : input;
+      this.#allowed.set(call.tool_use_id, `${input.command ?? input.file_path ?? input.path}`);
+      decision = { permissionDecision: "allow", updatedInput };
+    } catch (error) {
+      decision = { permissionDecision: "deny", permissionDecisionReason: errorMessage(error) };
+    }
+    this.#questions.delete(id);
+    this.#claude.respond(id, { hookSpecificOutput: { hookEventName: "PreToolUse", ...decision } });
+  }
+}

@@ -1,0 +1,176 @@
+import { errorMessage } from "../../../../guest-types/errors.js";
+import { textOf } from "../../model/content.js";
+import type { Conversation, Dialog, Launch } from "../../model/runner.js";
+import { clampThinking, type ThinkingLevel } from "../../model/thinking.js";
+import { CHANNEL, type Notice, type Question, shielded, unshielded, type Verdict } from "./guard-protocol.js";
+import { type PiEvent, type PiMessage, PiRpc, type PiUsage } from "./rpc.js";
+
+const RELAYED = ["select", "confirm", "input"];
+
+interface State {
+  model?: { provider: string; id: string };
+  thinkingLevel: ThinkingLevel;
+  sessionId: string;
+}
+
+export class PiConversation implements Conversation {
+  readonly #pi: PiRpc;
+  /** The guard's open questions, by tool call. */
+  readonly #questions = new Map<string, AbortController>();
+  /** Known once the guard has reported. */
+  #tools: string[] | undefined;
+  #last: PiMessage | undefined;
+  #steering: Promise<unknown>[] = [];
+  /** Steering that Pi has given back unread. After an interruption it goes before the next message. */
+  readonly #unread: string[] = [];
+  #isInterrupted = false;
+  #isTuned = false;
+  #onSettled: ((aborted: boolean) => void) | undefined;
+
+  constructor(
+    private readonly launch: Launch,
+    args: string[],
+    env: NodeJS.ProcessEnv,
+  ) {
+    this.#pi = new PiRpc(launch, args, (event) => this.#receive(event), env);
+  }
+
+  async open(): Promise<void> {
+    const { launch } = this;
+    let state = await this.#pi.command<State>("get_state");
+    if (!this.#tools)
+      throw new Error(
+        "Pi did not load the guard that confines a child, so it was given no task. Pi 1.11 or later is needed.",
+      );
+    if (launch.tuning && !this.#isTuned)
+      throw new Error("This Pi cannot take the agent's `ai` and `session` settings, so the child was given no task.");
+    // Pi passes over a name that it does not know. MCP tools come later, and refs are the host's.
+    const missing = launch.tools?.find((name) => !/^mcp__|\./.test(name) && !this.#tools?.includes(name));
+    if (missing)
+      throw new Error(`Pi has no tool "${missing}", so the child was given no task. Take it out of \`tools\`.`);
+    const level = clampThinking(state.thinkingLevel, launch.thinkingBounds);
+    if (level !== state.thinkingLevel) {
+      await this.#pi.command("set_thinking_level", { level });
+      state = await this.#pi.command<State>("get_state");
+    }
+    const model = state.model && `${state.model.provider}/${state.model.id}`;
+    this.#requireExact(model);
+    launch.learned({ model, thinking: state.thinkingLevel, runnerSessionId: state.sessionId });
+  }
+
+  async ask(message: string): Promise<string> {
+    this.#isInterrupted = false;
+    for (this.#unread.push(message); this.#unread.length > 0; ) {
+      const aborted = await this.#prompt(shielded(this.#unread.splice(0).join("\n\n")));
+      // Pi leaves in its queue the steering that came too late for a run.
+      while (this.#steering.length > 0) {
+        await Promise.all(this.#steering.splice(0));
+        await this.#takeQueueBack();
+      }
+      if (this.#isInterrupted || aborted) throw new Error("Its turn was aborted.");
+      // RPC mode settles as usual after a model's error.
+      const { stopReason, errorMessage: error } = this.#last ?? { stopReason: "error" };
+      if (stopReason === "error" || stopReason === "aborted") throw new Error(error ?? "The model gave no answer.");
+      if (stopReason === "length") throw new Error("Its answer was cut off at the model's output limit.");
+    }
+    return textOf(this.#last?.content);
+  }
+
+  steer(message: string): void {
+    this.#steering.push(this.#pi.command("steer", { message: shielded(message) }).catch(() => {}));
+  }
+
+  interrupt(): void {
+    this.#isInterrupted = true;
+    // An abort alone would go on with the queue.
+    this.#steering.push(this.#takeQueueBack().catch(() => {}));
+    this.#pi.program.send({ type: "abort" });
+  }
+
+  async #takeQueueBack(): Promise<void> {
+    this.#unread.push(...(await this.#pi.command<{ steering: string[] }>("clear_queue")).steering.map(unshielded));
+  }
+
+  async #prompt(message: string): Promise<boolean> {
+    this.#last = undefined;
+    const settled = new Promise<boolean>((resolve) => (this.#onSettled = resolve));
+    const { disposition } = await this.#pi.command<{ disposition: string }>("prompt", {
+      message,
+      streamingBehavior: "followUp",
+    });
+    if (disposition === "handled")
+      throw new Error("One of Pi's extensions took the message, so the model never saw it.");
+    // An abort that arrived before the run had started did nothing.
+    if (this.#isInterrupted) this.interrupt();
+    return this.#pi.program.whileAlive(settled);
+  }
+
+  #receive(event: PiEvent): boolean {
+    const { launch } = this;
+    if (event.type === "extension_ui_request") {
+      if (event.title === CHANNEL) void this.#answer(event.id, JSON.parse(`${event.placeholder}`));
+      else if (event.message?.startsWith(CHANNEL)) this.#note(JSON.parse(event.message.slice(CHANNEL.length)));
+      else if (RELAYED.includes(event.method)) void this.#relay(event.id, event as Dialog);
+      return RELAYED.includes(event.method);
+    }
+    if (event.type === "message_end") this.#record(event.message);
+    else if (event.type === "tool_execution_start") launch.toolStarted(event.toolName, event.args);
+    else if (event.type === "tool_execution_end") {
+      this.#questions.get(event.toolCallId)?.abort();
+      launch.toolEnded(textOf(event.result?.content));
+    } else if (event.type === "compaction_end") this.#spend(event.result?.usage);
+    else if (event.type === "auto_retry_start") launch.log(`Retrying after: ${event.errorMessage}`);
+    else if (event.type === "extension_error") launch.log(`${event.extensionPath}: ${event.error}`);
+    else if (event.type === "agent_settled") this.#onSettled?.(event.aborted);
+    return false;
+  }
+
+  #record(message: PiMessage): void {
+    this.#spend(message.usage);
+    if (message.role !== "assistant") return;
+    this.#last = message;
+    this.launch.said(textOf(message.content));
+    this.#requireExact(`${message.provider}/${message.model}`);
+  }
+
+  #spend(usage: PiUsage | undefined): void {
+    if (usage) this.launch.spent({ ...usage, cost: usage.cost?.total });
+  }
+
+  #requireExact(actual: string | undefined): void {
+    const { exactModel, model } = this.launch;
+    if (exactModel && actual !== model) throw new Error(`Its model is ${actual} instead of ${model}.`);
+  }
+
+  #note(notice: Notice): void {
+    if (notice.kind === "ready") this.#tools = notice.tools;
+    else if (notice.kind === "tuned") this.#isTuned = true;
+    else if (notice.kind === "process") this.#pi.program.adopt(notice.pid);
+    else this.launch.fail(notice.error);
+  }
+
+  async #relay(id: string, dialog: Dialog): Promise<void> {
+    const answer = await this.launch.relay(dialog).catch(() => undefined);
+    if (answer === undefined) this.launch.log(`Nobody answered an extension's question: ${dialog.title}`);
+    this.#pi.answer(
+      id,
+      answer === undefined ? { cancelled: true } : { [dialog.method === "confirm" ? "confirmed" : "value"]: answer },
+    );
+  }
+
+  async #answer(id: string, { kind, toolCallId, name, input, extended }: Question): Promise<void> {
+    const { judge, hostTools } = this.launch;
+    const withdrawn = new AbortController();
+    this.#questions.set(toolCallId, withdrawn);
+    let verdict: Verdict = {};
+    try {
+      if (kind === "judge") await judge(name, input, withdrawn.signal, extended);
+      else verdict = { result: await hostTools.find((tool) => tool.name === name)?.run(input, withdrawn.signal) };
+    } catch (error) {
+      verdict = { error: errorMessage(error) };
+    }
+    this.#questions.delete(toolCallId);
+    // With an answer, a child that is being ended would call its model once more.
+    if (!this.launch.signal.aborted) this.#pi.answer(id, { value: JSON.stringify(verdict) });
+  }
+}

@@ -1,0 +1,143 @@
+// The extension that every Pi child loads. It decides nothing: each tool call goes to the parent, and no answer means no.
+import type { ChildProcess } from "node:child_process";
+import { subscribe } from "node:diagnostics_channel";
+import { readFileSync } from "node:fs";
+import { errorMessage } from "../../../../guest-types/errors.js";
+import type { Content } from "../../model/content.js";
+import {
+  BRIEF_VARIABLE,
+  type Brief,
+  CHANNEL,
+  type Notice,
+  type Question,
+  unshielded,
+  type Verdict,
+} from "./guard-protocol.js";
+import { loadsProjectExtensions } from "./project-extensions.js";
+import { asFabricCall } from "./tool-calls.js";
+
+interface Context {
+  cwd: string;
+  model?: { provider: string; id: string };
+  signal?: AbortSignal;
+  abort(): void;
+  isProjectTrusted(): boolean;
+  ui: {
+    notify(message: string): void;
+    input(title: string, placeholder: string, options: { signal?: AbortSignal }): Promise<string | undefined>;
+  };
+}
+
+interface Events {
+  session_start: unknown;
+  resources_discover: unknown;
+  before_agent_start: { systemPromptOptions: { customPrompt?: string; appendSystemPrompt?: string } };
+  before_provider_request: { payload?: { model?: unknown } };
+  message_end: { message: { role: string; content: Content } };
+  tool_call: { toolName: string; toolCallId: string; input: Record<string, unknown> };
+}
+
+interface Pi {
+  on<Name extends keyof Events>(name: Name, handler: (event: Events[Name], context: Context) => unknown): void;
+  registerTool(tool: object): void;
+  getAllTools(): { name: string; sourceInfo: { path: string } }[];
+}
+
+function tell({ ui }: Context, notice: Notice): void {
+  ui.notify(CHANNEL + JSON.stringify(notice));
+}
+
+async function ask({ ui }: Context, question: Question, signal: AbortSignal | undefined) {
+  const answer = await ui.input(CHANNEL, JSON.stringify(question), { signal });
+  const verdict: Verdict = answer === undefined ? { error: "The parent did not answer." } : JSON.parse(answer);
+  if ("error" in verdict) throw new Error(verdict.error);
+  return verdict.result;
+}
+
+function asSent(content: Content): Content {
+  if (typeof content === "string") return unshielded(content);
+  return content.map((block, index) =>
+    index === 0 && block.type === "text" ? { ...block, text: unshielded(block.text ?? "") } : block,
+  );
+}
+
+export default function guard(pi: Pi): void {
+  const brief: Brief = JSON.parse(readFileSync(process.env[BRIEF_VARIABLE] as string, "utf8"));
+  let hasProjectExtensions = false;
+
+  for (const { name, description, inputSchema, promptSnippet, hides = [] } of brief.hostTools) {
+    pi.registerTool({
+      name,
+      label: name,
+      description,
+      promptSnippet,
+      parameters: inputSchema,
+      exposure: "model-only",
+      prepareLoadout: () => ({ hiddenDeclarations: hides }),
+      async execute(toolCallId: string, input: unknown, signal: AbortSignal, _: unknown, context: Context) {
+        const {
+          text,
+          images = [],
+          isError,
+        } = (await ask(context, { kind: "run", toolCallId, name, input }, signal)) ?? {};
+        if (isError) throw new Error(text);
+        return { content: [{ type: "text", text }, ...images], details: {} };
+      },
+    });
+  }
+
+  pi.on("tool_call", async ({ toolName, toolCallId, input }, context) => {
+    if (brief.hostTools.some(({ name }) => name === toolName)) return undefined;
+    const source = pi.getAllTools().find(({ name }) => name === toolName)?.sourceInfo.path;
+    // Each call that a codemode script makes comes through here itself.
+    if (toolName === "codemode" && source === "builtin:codemode") return undefined;
+    const extended = { isOverridden: source?.startsWith("builtin:") === false, hasProjectExtensions };
+    try {
+      await ask(
+        context,
+        { kind: "judge", toolCallId, extended, ...asFabricCall(toolName, input, context.cwd) },
+        context.signal,
+      );
+      return undefined;
+    } catch (error) {
+      return { block: true, reason: errorMessage(error) };
+    }
+  });
+
+  pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
+    // Pi takes an empty one for none.
+    if (brief.basePrompt !== undefined) options.customPrompt = brief.basePrompt || " ";
+    options.appendSystemPrompt = [options.appendSystemPrompt, brief.systemPrompt].filter(Boolean).join("\n\n");
+  });
+
+  pi.on("message_end", ({ message }) =>
+    message.role === "user" ? { message: { ...message, content: asSent(message.content) } } : undefined,
+  );
+
+  pi.on("before_provider_request", ({ payload }, context) => {
+    const actual = `${context.model?.provider}/${context.model?.id}`;
+    if (
+      brief.exactModel === undefined ||
+      (actual === brief.exactModel && (payload?.model ?? context.model?.id) === context.model?.id)
+    )
+      return;
+    const other = actual === brief.exactModel ? payload?.model : actual;
+    tell(context, { kind: "failure", error: `It was about to call ${other} instead of ${brief.exactModel}.` });
+    context.abort();
+  });
+
+  pi.on("session_start", (_, context) => {
+    delete process.env[BRIEF_VARIABLE];
+    hasProjectExtensions = loadsProjectExtensions(context);
+    // Pi gives each command a process group of its own, which would outlive Pi's.
+    subscribe("child_process", (event) => {
+      const child = (event as { process: ChildProcess }).process;
+      child.once("spawn", () => tell(context, { kind: "process", pid: child.pid as number }));
+    });
+  });
+
+  // By now every extension has seen the session start.
+  pi.on("resources_discover", (_, context) =>
+    tell(context, { kind: "ready", tools: pi.getAllTools().map(({ name }) => name) }),
+  );
+}

@@ -1,0 +1,55 @@
+import type { Usage } from "../../../../guest-types/usage.js";
+import type { Content } from "../../model/content.js";
+import type { Place, Program } from "../../model/runner.js";
+import { Replies } from "../replies.js";
+
+export type PiUsage = Omit<Usage, "cost"> & { cost?: { total: number } };
+
+export interface PiMessage {
+  role: string;
+  content: Content;
+  provider?: string;
+  model?: string;
+  usage?: PiUsage;
+  stopReason?: string;
+  errorMessage?: string;
+}
+
+export type PiEvent =
+  | { type: "response"; id: string; success: boolean; data?: unknown; error?: string }
+  | { type: "extension_ui_request"; id: string; method: string; title?: string; placeholder?: string; message?: string }
+  | { type: "extension_error"; extensionPath: string; error: string }
+  | { type: "message_end"; message: PiMessage }
+  | { type: "tool_execution_start"; toolName: string; args: unknown }
+  | { type: "tool_execution_end"; toolCallId: string; result?: { content: Content } }
+  | { type: "compaction_end"; result?: { usage?: PiUsage } }
+  | { type: "auto_retry_start"; errorMessage: string }
+  | { type: "agent_settled"; aborted: boolean };
+
+const DIALOGS = ["select", "confirm", "input", "editor"];
+/** These only repeat what other events hold, and `agent_end` repeats a whole run. */
+const REPEATS = /^\{"type":"(?:agent_end|turn_end|message_start|message_update|tool_execution_update)"/;
+
+/** Pi in RPC mode. `onEvent` gives true for a dialog that it will answer; all others are declined. */
+export class PiRpc {
+  readonly program: Program;
+  readonly #replies = new Replies();
+
+  constructor(place: Place, args: string[], onEvent?: (event: PiEvent) => unknown, env?: NodeJS.ProcessEnv) {
+    const receive = (event: PiEvent): void => {
+      if (event.type === "response")
+        this.#replies.settle(event.id, event.data, event.success ? undefined : `${event.error}`);
+      else if (onEvent?.(event) !== true && event.type === "extension_ui_request" && DIALOGS.includes(event.method))
+        this.answer(event.id, { cancelled: true });
+    };
+    this.program = place.spawn(["--mode", "rpc", ...args], receive, env, REPEATS);
+  }
+
+  command<Data>(type: string, fields: object = {}): Promise<Data> {
+    return this.program.whileAlive(this.#replies.expect<Data>((id) => this.program.send({ id, type, ...fields })));
+  }
+
+  answer(id: string, fields: object): void {
+    this.program.send({ type: "extension_ui_response", id, ...fields });
+  }
+}

@@ -1,0 +1,38 @@
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { Conversation, Launch } from "../../model/runner.js";
+import { PiConversation } from "./conversation.js";
+import { BRIEF_VARIABLE, type Brief } from "./guard-protocol.js";
+import { sessionFile } from "./transcript.js";
+
+function toolFlags({ tools, hostTools }: Launch): string[] {
+  // A fork goes on with the tools of the conversation that it copies.
+  if (!tools && hostTools.some(({ hides }) => hides)) return [];
+  // Without these, a child that may not run commands could not search.
+  if (!tools)
+    return ["--tools", ["grep", "find", "ls", ...hostTools.map(({ name }) => name)].map((name) => `+${name}`).join()];
+  const own = tools.filter((name) => !name.includes("."));
+  const names = [...new Set([...own, ...hostTools.map(({ name }) => name)])];
+  const mcp = own.some((name) => name.startsWith("mcp__")) ? [] : ["--no-mcp"];
+  return [...(names.length > 0 ? ["--tools", names.join()] : ["--no-tools"]), ...mcp];
+}
+
+export async function startPi(launch: Launch, assets: string): Promise<Conversation> {
+  const { folder, model, thinking, skills, extensions, systemPrompt, basePrompt, tuning, hostTools, exactModel } =
+    launch;
+  const briefFile = join(folder, "brief.json");
+  const brief: Brief = { systemPrompt, basePrompt, tuning, hostTools, exactModel: exactModel ? model : undefined };
+  await writeFile(briefFile, JSON.stringify(brief), { mode: 0o600 });
+  const args = [
+    ...["--extension", join(assets, "guard.js"), "--session", sessionFile(folder)],
+    ...(tuning ? ["--extension", join(assets, "tuning.ts")] : []),
+    ...(model === undefined ? [] : ["--model", model]),
+    ...(thinking === undefined ? [] : ["--thinking", thinking]),
+    ...(skills ? ["--no-skills", ...skills.flatMap(({ path }) => ["--skill", path])] : []),
+    ...(extensions ? (launch.extensionFlags ?? []) : ["--no-extensions"]),
+    ...toolFlags(launch),
+  ];
+  const conversation = new PiConversation(launch, args, { [BRIEF_VARIABLE]: briefFile });
+  await conversation.open();
+  return conversation;
+}

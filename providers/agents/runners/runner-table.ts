@@ -1,0 +1,87 @@
+import { FabricError } from "../../../guest-types/errors.js";
+import { suggestName } from "../../../guest-types/nearest-name.js";
+import type { AgentServices } from "../../../host/wiring/agents.js";
+import { unlessAborted } from "../../../platform/async.js";
+import type { Capability, Runner } from "../model/runner.js";
+import { builtInRunners } from "./built-in.js";
+import { locate, requireVersion } from "./executable.js";
+import { Processes } from "./processes.js";
+
+const CATALOG_LIFE_MS = 30_000;
+const CATALOG_PATIENCE_MS = 60_000;
+
+type Catalog = Awaited<ReturnType<NonNullable<Runner["catalog"]>>>;
+
+export function requireCapability(runner: Runner, capability: Capability, need: string): void {
+  if (runner.capabilities.includes(capability)) return;
+  throw new FabricError("unsupported", `The runner "${runner.name}" does not support ${need}.`, {
+    hint: 'Do without it, or use runner: "pi".',
+  });
+}
+
+/** The runners, and what each offers. */
+export class RunnerTable {
+  readonly #runners: Map<string, Runner>;
+  readonly #catalogs = new Map<Runner, { catalog: Promise<Catalog>; until: number }>();
+  readonly #versionChecks = new Map<Runner, Promise<void>>();
+  readonly #closing = new AbortController();
+
+  constructor(private readonly services: AgentServices) {
+    const all = [...builtInRunners(services.assets), ...(services.runners ?? [])];
+    this.#runners = new Map(all.map((runner) => [runner.name, runner]));
+  }
+
+  /** Without the variables that describe this process as somebody's child. */
+  get env(): NodeJS.ProcessEnv {
+    return Object.fromEntries(
+      Object.entries(this.services.env ?? process.env).filter(([name]) => !name.startsWith("PI_FABRIC_")),
+    );
+  }
+
+  /** Throws unless it is ready to launch. */
+  require(name = this.services.config.agents.runner): Runner {
+    const runner = this.#runners.get(name);
+    if (!runner) {
+      const hint = suggestName(name, [...this.#runners.keys()], "The runners are");
+      throw new FabricError("runner_unavailable", `No runner is named "${name}".`, { hint });
+    }
+    locate(runner, this.services.env ?? process.env);
+    return runner;
+  }
+
+  /** Only a refusal is asked about again, since the user may have updated the program. */
+  requireVersion(runner: Runner): Promise<void> {
+    const check = this.#versionChecks.get(runner) ?? requireVersion(runner, this.env);
+    this.#versionChecks.set(runner, check);
+    check.catch(() => this.#versionChecks.delete(runner));
+    return check;
+  }
+
+  /** Asking a runner costs a process, so a batch of requests shares one answer. */
+  async catalog(runner: Runner): Promise<Catalog> {
+    const { session } = this.services;
+    if (session && runner.name === "pi") return session.catalog();
+    const known = this.#catalogs.get(runner);
+    if (known && known.until > Date.now()) return known.catalog;
+    const catalog = this.#ask(runner);
+    this.#catalogs.set(runner, { catalog, until: Date.now() + CATALOG_LIFE_MS });
+    catalog.catch(() => this.#catalogs.delete(runner));
+    return catalog;
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort();
+    await Promise.allSettled([...this.#catalogs.values()].map(({ catalog }) => catalog));
+  }
+
+  async #ask(runner: Runner): Promise<Catalog> {
+    if (!runner.catalog) return { models: [] };
+    const processes = new Processes();
+    try {
+      const asked = runner.catalog(processes.placeFor(runner, this.services.home.workspace, this.env));
+      return await unlessAborted(unlessAborted(asked, AbortSignal.timeout(CATALOG_PATIENCE_MS)), this.#closing.signal);
+    } finally {
+      await processes.end(false);
+    }
+  }
+}

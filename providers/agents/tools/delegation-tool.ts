@@ -1,0 +1,50 @@
+// The tool by which an agent with `subagents` directs them. It only makes `agents.*` calls, which the gate judges.
+import { type Static, Type } from "@sinclair/typebox";
+import { Choice, Fields } from "../../../guest-types/fields.js";
+import type { AgentServices } from "../../../host/wiring/agents.js";
+import type { Child } from "../lifecycle/child.js";
+import { type AgentReport, hasEnded, lateResultText } from "../model/report.js";
+import type { HostTool } from "../model/runner.js";
+import type { Delegation } from "../policy/policy.js";
+
+export const DELEGATION_TOOL = "agent";
+
+const Text = (description: string) => Type.Optional(Type.String({ description }));
+const Input = Fields({
+  action: Choice(["start", "status", "wait", "message", "interrupt", "close"]),
+  agent: Text("For start: the subagent's name."),
+  task: Text("For start: all that it needs to know."),
+  id: Text("For every other action: the id that start gave."),
+  message: Text("For message, and for interrupt if it is to go on."),
+});
+
+const DESCRIPTION = [
+  "Delegate to a subagent. start gives a run's id at once, and wait its result. status does not wait.",
+  "message tells a run more, also after it has ended. interrupt cuts its turn short. close stops it. The subagents:",
+].join(" ");
+
+export function delegationTool(child: Child, { agents }: Delegation, { executor }: AgentServices): HostTool {
+  async function act({ action, agent, task, id, message }: Static<typeof Input>, signal: AbortSignal) {
+    const call = (name: string, args: object) =>
+      executor.call(`agents.${name}`, args, { caller: child, signal }) as Promise<AgentReport>;
+    if (action === "start") return call("spawn", { agent, task, queue: true });
+    if (action === "interrupt") return call(action, { id, message });
+    if (action !== "message") return call(action === "close" ? "stop" : action, { id });
+    // A listing, unlike a status, does not use up the result of a run that has ended.
+    const runs = (await executor.call("agents.list", {}, { caller: child, signal })) as AgentReport[];
+    return call(runs.some((run) => run.id === id && !hasEnded(run)) ? "steer" : "followUp", { id, message });
+  }
+
+  const roster = agents.map(({ name, description }) => `- ${name}${description && `: ${description}`}`);
+  return {
+    name: DELEGATION_TOOL,
+    description: [DESCRIPTION, ...roster].join("\n"),
+    inputSchema: Input,
+    async run(input, signal) {
+      const report = await act(input as Static<typeof Input>, signal);
+      const { id, name, status } = report;
+      const text = hasEnded(report) ? lateResultText(report) : JSON.stringify({ id, name, status });
+      return { text, images: [], isError: false };
+    },
+  };
+}

@@ -1,0 +1,40 @@
+// A child's fabric_exec runs in the root's Fabric, so one gate, one journal and one set of slots hold for every level.
+import { isRecord } from "../../../guest-types/json-schema.js";
+import type { AgentServices } from "../../../host/wiring/agents.js";
+import { toolDefinition } from "../../../host/wiring/tool.js";
+import type { Child } from "../lifecycle/child.js";
+import type { HostTool } from "../model/runner.js";
+
+export function fabricTool(child: Child, { registry, executor }: AgentServices): HostTool {
+  const { name, description, inputSchema } = toolDefinition(registry);
+  const { background: _, ...properties } = inputSchema.properties ?? {};
+  const ownRuns = new Set<unknown>();
+
+  function requireOwnForegroundRun(input: Record<string, unknown>): void {
+    if (input.background)
+      throw new Error("A child agent cannot run a program in the background. Send it without `background`.");
+    if (input.resume && !ownRuns.has(input.resume)) throw new Error("A child agent can resume only its own runs.");
+  }
+
+  return {
+    name,
+    description,
+    inputSchema: { ...inputSchema, properties, additionalProperties: true },
+    ...child.record.presentation,
+    async run(input, signal) {
+      requireOwnForegroundRun(isRecord(input) ? input : {});
+      const { writePolicy, tools } = child.record.terms;
+      const mayRunCommands = writePolicy?.shell !== "deny" && (!tools || tools.includes("bash"));
+      const refusal = `${name} runs without a sandbox here, so an agent that may not run commands cannot use it. Use the other tools.`;
+      const { runId, text, images, error, calls } = await executor.exec(input, {
+        caller: child,
+        nativeRefusal: mayRunCommands ? undefined : refusal,
+        signal,
+        textOnly: true,
+      });
+      ownRuns.add(runId);
+      for (const call of calls) if (call.outcome === "denied") child.noteDenial(`${call.error?.message}`);
+      return { text, images, isError: error !== undefined };
+    },
+  };
+}

@@ -1,0 +1,33 @@
+// The tools that a child's model sees and the host runs. Each call passes the gate as the child's.
+import { errorCode, errorMessage } from "../../../guest-types/errors.js";
+import type { AgentServices } from "../../../host/wiring/agents.js";
+import type { Child } from "../lifecycle/child.js";
+import type { HostTool } from "../model/runner.js";
+import { delegationTool } from "./delegation-tool.js";
+import { fabricTool } from "./fabric-tool.js";
+import { lentTool } from "./forwarded-actions.js";
+
+export function hostToolsOf(child: Child, services: AgentServices): HostTool[] {
+  const { offersFabric, lent = [], terms } = child.record;
+  const tools = [
+    ...(offersFabric ? [fabricTool(child, services)] : []),
+    ...(terms.delegation?.agents.length ? [delegationTool(child, terms.delegation, services)] : []),
+    ...lent.map((action) => lentTool(child, action, services)),
+  ];
+  let open = 0;
+  return tools.map((tool) => ({
+    ...tool,
+    async run(input, signal) {
+      open++;
+      try {
+        return await tool.run(input, AbortSignal.any([signal, child.signal]));
+      } catch (error) {
+        if (errorCode(error) === "denied") child.noteDenial(errorMessage(error));
+        throw error;
+      } finally {
+        // The call may have lent the child's slot to its children. The model goes on only with a slot.
+        if (--open === 0) await child.slot.take();
+      }
+    },
+  }));
+}

@@ -1,0 +1,63 @@
+// Gets a child's worktree ready, between its getting a slot and its first message.
+import { mkdir } from "node:fs/promises";
+import { FabricError } from "../../../guest-types/errors.js";
+import { runCommand } from "../../../platform/process/run-command.js";
+import { ShellOutput } from "../../../platform/process/shell-output.js";
+import { inSlices } from "../../../platform/scheduler/pace.js";
+import { bashShell } from "../../pi/bash.js";
+import type { Child } from "../lifecycle/child.js";
+import type { Family } from "../lifecycle/supervisor.js";
+import { gitWith, NO_REPOSITORY } from "./git.js";
+import { addWorktree, removeWorktree } from "./worktree.js";
+
+const SETUP_TAIL_CHARS = 2000;
+
+/** Kills a process group as soon as the child is to end. */
+function supervise({ processes: { groups }, signal }: Child, groupId: number): () => void {
+  const kill = (): void => groups.kill(groupId);
+  groups.add(groupId);
+  signal.addEventListener("abort", kill);
+  if (signal.aborted) kill();
+  return () => {
+    signal.removeEventListener("abort", kill);
+    groups.release(groupId);
+  };
+}
+
+async function runSetup(child: Child, setup: string, cwd: string, { services, runners }: Family): Promise<void> {
+  const output = new ShellOutput(() => services.home.outputPath(child.runId));
+  const argv = bashShell(services.shell ?? {}).argv(setup);
+  const env = { ...runners.env, ...NO_REPOSITORY };
+  const command = { argv, cwd, env, timeoutSeconds: undefined, signal: child.signal, output };
+  const ending = await runCommand(command, child.processes.groups);
+  const tail = (await inSlices(output.finish())).text.slice(-SETUP_TAIL_CHARS).toWellFormed();
+  child.log(tail);
+  if (ending === 0) return;
+  const message = `The worktree's setup ended with ${ending}, so the child was not started.\n${tail}`;
+  throw new FabricError("worktree_failed", message.trim());
+}
+
+/** A worktree whose setup fails holds nobody's work yet, so it is removed. */
+export async function prepareWorktree(child: Child, family: Family): Promise<void> {
+  const { worktree, report } = child.record;
+  if (!worktree || worktree.isReady) return;
+  const git = gitWith(family.runners.env);
+  try {
+    // An earlier attempt died half way.
+    if (report.worktree) await removeWorktree(git, worktree, true);
+    report.worktree = worktree.path;
+    child.save();
+    await addWorktree(git, worktree, (groupId) => supervise(child, groupId));
+    await mkdir(report.cwd, { recursive: true });
+    if (worktree.setup.trim() !== "") await runSetup(child, worktree.setup, worktree.path, family);
+    // Recorded first, since from here on it may hold work.
+    family.store.save({ ...child.record, worktree: { ...worktree, isReady: true } });
+    worktree.isReady = true;
+  } catch (error) {
+    await removeWorktree(git, worktree, true).then(
+      () => (report.worktree = undefined),
+      () => {},
+    );
+    throw error;
+  }
+}

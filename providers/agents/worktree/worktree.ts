@@ -1,0 +1,87 @@
+// Makes and removes a child's worktree.
+import { existsSync } from "node:fs";
+import { realpath, rm } from "node:fs/promises";
+import { resolve } from "node:path";
+import pLimit from "p-limit";
+import { errorMessage, FabricError } from "../../../guest-types/errors.js";
+import { type Git, type GitOptions, inGitFolder } from "./git.js";
+import { submoduleFolders, workAtRisk } from "./work-at-risk.js";
+
+const BRANCH_PREFIX = "fabric";
+/** Git trips over a worktree that another of its processes has half made. */
+const inTurn = pLimit(1);
+
+export interface Worktree {
+  path: string;
+  branch: string;
+  baseRef: string;
+  /** The checkout that it is a copy of. */
+  origin: string;
+  /** The repository's identity: its common Git folder. */
+  repository: string;
+}
+
+async function repositoryOf(git: Git, folder: string): Promise<string> {
+  return realpath(resolve(folder, await git(folder, ["rev-parse", "--git-common-dir"])));
+}
+
+export async function requireSameRepository(git: Git, { path, repository }: Worktree): Promise<void> {
+  if ((await repositoryOf(git, path)) !== repository)
+    throw new FabricError("worktree_failed", `${path} is no longer a worktree of ${repository}, so it was left alone.`);
+}
+
+/** Empty if there is no such branch. */
+function tipOf(git: Git, repository: string, branch: string): Promise<string> {
+  return inGitFolder(git, repository, ["rev-parse", "--revs-only", `refs/heads/${branch}`]);
+}
+
+export async function planWorktree(git: Git, cwd: string, path: string, id: string): Promise<Worktree> {
+  const top = await git(cwd, ["rev-parse", "--show-toplevel"]).catch((error) => {
+    throw new FabricError("worktree_failed", `\`worktree\` needs a Git checkout. ${errorMessage(error)}`);
+  });
+  const origin = await realpath(top);
+  const baseRef = await git(cwd, ["rev-parse", "--verify", "HEAD"]).catch(() => {
+    throw new FabricError("worktree_failed", `${origin} has no commit to make a worktree of.`, {
+      hint: "Commit first.",
+    });
+  });
+  const repository = await repositoryOf(git, cwd);
+  // A name cannot be both a branch and a folder of branches.
+  const separator = (await tipOf(git, repository, BRANCH_PREFIX)) === "" ? "/" : "-";
+  return { path, branch: BRANCH_PREFIX + separator + id, baseRef, origin, repository };
+}
+
+/** The checkout is a step of its own, since it may take long: others need not wait for it, and it can be stopped. */
+export async function addWorktree(git: Git, worktree: Worktree, supervise: GitOptions["supervise"]): Promise<void> {
+  const { path, branch, baseRef, repository } = worktree;
+  const adding = ["worktree", "add", "--quiet", "--no-checkout", "-b", branch, path, baseRef];
+  await inTurn(() => inGitFolder(git, repository, adding));
+  await git(path, ["reset", "--quiet", "--hard", "--no-recurse-submodules"], { supervise });
+}
+
+function refusal(what: string, advice: string): FabricError {
+  return new FabricError("work_at_risk", `The worktree ${what}, so nothing was removed.`, {
+    hint: `${advice} first, or pass \`force: true\` to discard that work.`,
+  });
+}
+
+export function removeWorktree(git: Git, worktree: Worktree, force: boolean): Promise<void> {
+  const { path, branch, repository } = worktree;
+  const inRepository = (args: string[]): Promise<string> => inGitFolder(git, repository, args);
+  return inTurn(async () => {
+    if (!existsSync(repository)) {
+      if (!force && existsSync(path)) throw refusal(`${path} has lost ${repository}`, "Copy what you need");
+      return rm(path, { recursive: true, force: true });
+    }
+    if (existsSync(path)) await requireSameRepository(git, worktree);
+    const tip = await tipOf(git, repository, branch);
+    const submodules = force ? [] : await submoduleFolders(git, worktree);
+    const atRisk = force ? [] : await workAtRisk(git, worktree, tip, submodules);
+    if (atRisk.length > 0) throw refusal(`${path} has ${atRisk.join(" and ")}`, `Commit and merge ${branch}`);
+    // Git wants to be told once for a worktree with submodules, and twice for a locked one.
+    const insistence = force ? ["--force", "--force"] : submodules.length > 0 ? ["--force"] : [];
+    if (existsSync(path) || (await inRepository(["worktree", "list", "--porcelain"])).includes(`worktree ${path}\n`))
+      await inRepository(["worktree", "remove", ...insistence, path]);
+    if (tip !== "") await inRepository(["branch", "--delete", "--force", branch]);
+  });
+}

@@ -1,0 +1,105 @@
+import { STEP_BYTES, STEP_ITEMS, type Steps } from "../../../platform/scheduler/steps.js";
+
+/** The native search is linear only for a text that is short enough for its tables. */
+const PROBE_BYTES = 200;
+const MAX_FALSE_STARTS = 100;
+/** From this many texts of one length, one pass with a rolling hash beats a native search for each. */
+const MANY = 24;
+const FILTER_BITS = 16;
+
+/** One text to look for. */
+export interface Sought {
+  part: Buffer;
+  /** Hears of each occurrence in turn, and gives the offset from which to look for the next. */
+  found(at: number): number;
+}
+
+interface Search extends Sought {
+  from: number;
+}
+
+function isAt(text: Buffer, part: Buffer, at: number): boolean {
+  return at + part.length <= text.length && part.compare(text, at, at + part.length) === 0;
+}
+
+/** It gives up, and returns false, on a long text whose start is all over the file. */
+function* findOne(text: Buffer, search: Search): Steps<boolean> {
+  const { part } = search;
+  const probe = part.subarray(0, PROBE_BYTES);
+  let [count, falseStarts] = [0, 0];
+  while (search.from < text.length) {
+    const end = search.from + STEP_BYTES;
+    const reach = text.subarray(0, end + probe.length - 1);
+    for (
+      let at = reach.indexOf(probe, search.from);
+      at >= 0;
+      at = search.from < end ? reach.indexOf(probe, search.from) : -1
+    ) {
+      const isWhole = part.length === probe.length || isAt(text, part, at);
+      search.from = isWhole ? search.found(at) : at + 1;
+      if (!isWhole && ++falseStarts > MAX_FALSE_STARTS) return false;
+      if (!isWhole || ++count % STEP_ITEMS === 0) yield;
+    }
+    search.from = Math.max(search.from, end);
+    yield;
+  }
+  return true;
+}
+
+const BASE = 0x01000193;
+
+function* hashOf(bytes: Buffer): Steps<number> {
+  let hash = 0;
+  for (let at = 0; at < bytes.length; at++) {
+    hash = (Math.imul(hash, BASE) + (bytes[at] as number)) | 0;
+    if (at % STEP_BYTES === 0) yield;
+  }
+  return hash;
+}
+
+/** Rabin and Karp's search, for texts of one length. */
+function* findMany(text: Buffer, searches: readonly Search[], length: number): Steps<void> {
+  const byHash = new Map<number, Search[]>();
+  const filter = new Uint8Array(1 << FILTER_BITS);
+  const slotOf = (hash: number): number => Math.imul(hash, BASE) >>> (32 - FILTER_BITS);
+  for (const search of searches) {
+    const hash = yield* hashOf(search.part);
+    if (!byHash.get(hash)?.push(search)) byHash.set(hash, [search]);
+    filter[slotOf(hash)] = 1;
+  }
+  let weight = 1;
+  for (let power = BASE, rest = length; rest > 0; rest >>= 1, power = Math.imul(power, power))
+    if (rest & 1) weight = Math.imul(weight, power);
+  let hashSoFar = yield* hashOf(text.subarray(0, length));
+  /** It stops early once it has done a step's work, and gives the offset to go on from. */
+  const scan = (from: number, to: number): number => {
+    let [at, hash, work] = [from, hashSoFar, 0];
+    for (; at < to && work < STEP_ITEMS; at++) {
+      const candidates = filter[slotOf(hash)] === 1 ? byHash.get(hash) : undefined;
+      if (candidates) {
+        work += candidates.length;
+        for (const search of candidates)
+          if (at >= search.from && isAt(text, search.part, at)) search.from = search.found(at);
+      }
+      hash = (Math.imul(hash, BASE) - Math.imul(text[at] as number, weight) + (text[at + length] ?? 0)) | 0;
+    }
+    hashSoFar = hash;
+    return at;
+  };
+  const end = text.length - length + 1;
+  for (let at = 0; at < end; at = scan(at, Math.min(end, at + STEP_BYTES))) yield;
+}
+
+/** Finds every one of the texts, in a time that does not grow with their number. */
+export function* findAll(text: Buffer, sought: readonly Sought[]): Steps<void> {
+  const byLength = new Map<number, Search[]>();
+  for (const { part, found } of sought) {
+    const search = { part, found, from: 0 };
+    if (!byLength.get(part.length)?.push(search)) byLength.set(part.length, [search]);
+  }
+  for (const [length, searches] of byLength) {
+    const left: Search[] = [];
+    for (const search of searches) if (searches.length >= MANY || !(yield* findOne(text, search))) left.push(search);
+    if (left.length > 0) yield* findMany(text, left, length);
+  }
+}

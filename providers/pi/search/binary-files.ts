@@ -1,0 +1,47 @@
+// Tells binary files from text that has a NUL far in, as the log of a crashed program may.
+import { closeSync, createReadStream, lstatSync, openSync, readSync } from "node:fs";
+import { KiB, MiB } from "../../../guest-types/limits.js";
+
+/** As for git, a file is binary if this much of its start has a NUL. */
+const HEAD_BYTES = 8000;
+const CHUNK_BYTES = 64 * KiB;
+const UTF16_BOMS = [0xfffe, 0xfeff];
+const LARGE_FILE_BYTES = MiB;
+/** These are not worth a look at their size. A wrong guess costs only time. */
+const SOURCE_FILE = /\.(?:[cm]?[jt]sx?|map|md|html|s?css|ya?ml|toml|svg|py|rb|go|rs|java|php|[ch](?:pp)?|cc|cs|sh)$/;
+
+/** ripgrep reads a binary file to its end, so large ones are worth finding beforehand. */
+export function mayBeLargeBinary(path: string): boolean {
+  try {
+    return !SOURCE_FILE.test(path.slice(-6)) && lstatSync(path).size > LARGE_FILE_BYTES;
+  } catch {
+    return false;
+  }
+}
+
+/** False for a file that cannot be read. */
+export function isBinaryFile(path: string): boolean {
+  let descriptor: number | undefined;
+  try {
+    descriptor = openSync(path, "r");
+    const buffer = Buffer.allocUnsafe(HEAD_BYTES);
+    const head = buffer.subarray(0, readSync(descriptor, buffer, 0, HEAD_BYTES, 0));
+    const isUtf16 = head.length >= 2 && UTF16_BOMS.includes(head.readUInt16BE());
+    return isUtf16 ? head.toString("utf16le").includes("\0") : head.includes(0);
+  } catch {
+    return false;
+  } finally {
+    if (descriptor !== undefined) closeSync(descriptor);
+  }
+}
+
+/** A file's bytes with each long run of NULs shortened. ripgrep holds a whole line in memory, and a hole may be gigabytes long. */
+export async function* withoutHoles(path: string, signal: AbortSignal): AsyncGenerator<Buffer> {
+  const zeros = Buffer.alloc(CHUNK_BYTES);
+  let isInHole = false;
+  for await (const chunk of createReadStream(path, { highWaterMark: CHUNK_BYTES, signal })) {
+    const isZeros = zeros.equals(chunk);
+    if (!(isZeros && isInHole)) yield chunk;
+    isInHole = isZeros;
+  }
+}

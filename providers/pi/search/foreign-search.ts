@@ -1,0 +1,70 @@
+// What a search by another program's ripgrep would read, as when a child agent uses its own grep tool.
+import { existsSync, lstatSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { secrecyOf } from "../../../guest-types/files/protected-names.js";
+import { entriesOf } from "../../../platform/fs/folder-entries.js";
+import { realLocation } from "../../../platform/fs/paths.js";
+import type { Steps } from "../../../platform/scheduler/steps.js";
+import { EVERYTHING, type Glob, parseGlob } from "./globs.js";
+import { type IgnoreRules, isIgnored, rulesAbove, rulesIn } from "./repository.js";
+
+/** ripgrep reads these too, and they can undo git's rules. */
+const OTHER_RULES = [".ignore", ".rgignore"];
+
+function hasOtherRules(folder: string): boolean {
+  const isHere = OTHER_RULES.some((name) => existsSync(join(folder, name)));
+  return isHere || (folder !== dirname(folder) && hasOtherRules(dirname(folder)));
+}
+
+/** A glob that the other program may read differently, or split into several, is taken to match everything. */
+function* globOf(text: string, root: string): Steps<Glob> {
+  try {
+    const isPlain = !/[\s,\\[]/.test(text.replace(/\{[^{}\s]*\}/g, "")) && !text.startsWith("!");
+    return isPlain ? yield* parseGlob(text, { root, asNamed: root, cwd: root }, { ignoreCase: true }) : EVERYTHING;
+  } catch {
+    return EVERYTHING;
+  }
+}
+
+/** The files with secret names that such a search may open. For ripgrep, what a glob matches is not ignored. */
+export function* secretsInReach(root: string, globText: string | undefined, excluded: string[]): Steps<string[]> {
+  const isNegated = globText !== undefined && /^![^\s,]*$/.test(globText);
+  const glob = globText && !isNegated ? yield* globOf(globText, root) : undefined;
+  // The other program may anchor a glob elsewhere, so only its last name is relied on.
+  const byName = glob && globText?.includes("/") ? yield* globOf(globText.replace(/^[^{]*\//, ""), root) : glob;
+  const above = yield* rulesAbove(root);
+  const found: string[] = [];
+  const places: { folder: string; names: string[]; rules: IgnoreRules; isTrusted: boolean }[] = [
+    { folder: root, names: [], rules: above, isTrusted: above.inRepository && !hasOtherRules(root) },
+  ];
+  for (const { folder, names, ...place } of places) {
+    const entries = yield* entriesOrNone(folder);
+    const has = (name: string): boolean => entries.some((entry) => entry.name === name);
+    const rules = yield* rulesIn(folder, place.rules, has);
+    const isTrusted = (place.isTrusted || (has(".git") && !hasOtherRules(folder))) && !OTHER_RULES.some(has);
+    for (const entry of entries) {
+      const [path, isFolder] = [join(folder, entry.name), entry.isDirectory()];
+      yield;
+      if (isFolder ? excluded.includes(path) : !secrecyOf(path)) continue;
+      const isMatch = byName?.matches(names, entry.name, isFolder) ?? false;
+      const isSkipped = !isMatch && ((glob && !isFolder) || (isTrusted && isIgnored(rules, entry.name, isFolder)));
+      if (isFolder && !isSkipped) places.push({ folder: path, names: [...names, entry.name], rules, isTrusted });
+      else if (!isFolder && entry.isSymbolicLink()) found.push(...targetBelow(root, path));
+      else if (!isSkipped) found.push(path);
+    }
+  }
+  return found.sort();
+}
+
+function* entriesOrNone(folder: string): ReturnType<typeof entriesOf> {
+  try {
+    return yield* entriesOf(folder);
+  } catch {
+    return [];
+  }
+}
+
+function targetBelow(root: string, link: string): string[] {
+  const target = existsSync(link) ? realLocation(link) : undefined;
+  return target?.startsWith(join(root, "/")) && lstatSync(target).isFile() ? [target] : [];
+}

@@ -1,0 +1,141 @@
+import { existsSync } from "node:fs";
+import { isAbsolute, join, relative, sep } from "node:path";
+import { FabricError } from "../../../guest-types/errors.js";
+import { LIMITS, requireChars } from "../../../guest-types/limits.js";
+import type { Steps } from "../../../platform/scheduler/steps.js";
+import { expandBraces } from "./braces.js";
+import { PathPattern } from "./wildcards.js";
+
+/** Paths are relative to the folder that is searched. */
+export interface Glob {
+  matches(folders: readonly string[], name: string, isFolder?: boolean): boolean;
+  /** False if nothing in or below this folder can match. */
+  mayLieIn(folders: readonly string[]): boolean;
+  /** Simpler globs, one of which the base name of every match has. Empty if there are no such. */
+  baseNames: string[];
+  /** Whether the glob spells this folder's name out, and so asks for its files even if they are ignored. */
+  namesFolder(folders: readonly string[]): boolean;
+  /** False if no folder in or below this one can be one that it names. */
+  mayNameFolderIn(folders: readonly string[]): boolean;
+}
+
+export const EVERYTHING: Glob = {
+  matches: () => true,
+  mayLieIn: () => true,
+  baseNames: [],
+  namesFolder: () => false,
+  mayNameFolderIn: () => false,
+};
+
+/** The folder that is searched: its real path, its path as the call gave it, and the workspace. */
+export interface SearchPlace {
+  root: string;
+  asNamed: string;
+  cwd: string;
+}
+
+export interface GlobOptions {
+  ignoreCase?: boolean;
+  /** Only files will be tested, so `src/` stands for those in that folder. */
+  filesOnly?: boolean;
+}
+
+/** Taken for plain text, these would match nothing, or behind a `!` everything, and the result would look right. */
+function refuseOtherSyntax(glob: string, fromRoot: string, isElsewhere: boolean): void {
+  const unescaped = glob.replace(/\\./gs, "_").replace(/\[[^[\]/]*\]/g, "_");
+  if (/\||[?+@!]\(/.test(unescaped)) {
+    throw new FabricError("invalid_arguments", `The glob ${glob} has a group or a |, which globs here lack.`, {
+      hint: "Write choices as *.{js,ts}, and leave files out with a leading !, as in !*.test.ts. Put \\ before a ( or | that is part of a name.",
+    });
+  }
+  if (/\.\w+[,; ] ?\*/.test(unescaped.replace(/\{.*\}/s, "_"))) {
+    throw new FabricError("invalid_arguments", `The glob ${glob} looks like a list of globs.`, {
+      hint: "Write choices as *.{js,ts}, or put \\ before a separator that is part of a name.",
+    });
+  }
+  if (isElsewhere || /(?:^|\/)\.\.\/|^~\//.test(fromRoot)) {
+    throw new FabricError("invalid_arguments", `The glob ${glob} leads out of the folder that is searched.`, {
+      hint: "Give the folder as `path`, and the glob from there on.",
+    });
+  }
+}
+
+/** A leading slash anchors a glob at the folder that is searched, unless it plainly starts a path of the system's. */
+function isAbsoluteElsewhere(glob: string, roots: readonly string[]): boolean {
+  const top = /^\/[\w.-]+\//.exec(glob)?.[0];
+  return top !== undefined && existsSync(top) && !roots.some((root) => isAbsolute(root) && existsSync(join(root, top)));
+}
+
+/** Paths by which a glob may lead to the searched folder, and which are therefore dropped from its start. */
+function prefixesOf({ root, asNamed, cwd }: SearchPlace): string[] {
+  const fromWorkspace = relative(cwd, asNamed);
+  return [root, asNamed, ...(fromWorkspace.startsWith("..") ? [fromWorkspace] : [])];
+}
+
+/** `above` holds the folders that lie between where the pattern starts and the searched folder. */
+interface Choice {
+  pattern: PathPattern;
+  foldersOnly: boolean;
+  above: string[];
+}
+
+/** A glob is read from the searched folder. If it has a slash, it is also read from the workspace, as results are. */
+export function* parseGlob(glob: string, place: SearchPlace, { ignoreCase, filesOnly }: GlobOptions): Steps<Glob> {
+  requireChars("The glob", glob, LIMITS.globChars);
+  const isNegated = glob.startsWith("!");
+  const given = glob.slice(isNegated ? 1 : 0);
+  const roots = prefixesOf(place);
+  const root = roots.map((one) => one.replaceAll(sep, "/")).find((one) => given.startsWith(`${one}/`)) ?? "";
+  refuseOtherSyntax(
+    root ? given.slice(root.length) : glob,
+    given.slice(root.length),
+    !root && isAbsoluteElsewhere(glob, roots),
+  );
+  const fromWorkspace = root === "" && roots.length === 2 ? relative(place.cwd, place.asNamed) : "";
+  const choices: Choice[] = [];
+  const names = new Set<string>();
+  for (const choice of yield* expandBraces(given.slice(root.length))) {
+    const anchored = choice.replace(/^(?:\.\/)+/, "/");
+    const endsInSlash = /.\/$/s.test(anchored);
+    let text = anchored.replace(/\/$/, "") || "*";
+    if (endsInSlash && filesOnly) text = `${text.includes("/") ? "" : "**/"}${text}/**`;
+    const pattern = new PathPattern(text, { ignoreCase, plainBrackets: true });
+    // A regular expression is compiled on its first use, which had better be now.
+    pattern.matches([], "");
+    const foldersOnly = endsInSlash && !filesOnly;
+    choices.push({ pattern, foldersOnly, above: [] });
+    // `*/a.ts` starts with no name of the path, and `!**/test/**` must not exclude all of a search in `test`.
+    const repeatsPath = fromWorkspace !== "" && text.includes("/") && !(isNegated ? /^\/?\*/ : /^\/?\*\//).test(text);
+    if (repeatsPath) choices.push({ pattern, foldersOnly, above: fromWorkspace.split(sep) });
+    names.add(text.slice(text.lastIndexOf("/") + 1).replace(/[*?]+/g, "*"));
+    yield;
+  }
+  const from = (above: string[], folders: readonly string[]) => (above.length > 0 ? [...above, ...folders] : folders);
+  const anyChoice = (test: "mayLieIn" | "namesFolder" | "mayNameFolderIn") => (folders: readonly string[]) =>
+    choices.some(({ pattern, above }) => pattern[test](from(above, folders)));
+  const matches: Glob["matches"] = (folders, name, isFolder) => {
+    for (const { pattern, foldersOnly, above } of choices)
+      if ((isFolder || !foldersOnly) && pattern.matches(from(above, folders), name)) return true;
+    return false;
+  };
+  if (isNegated) {
+    const mayLieIn: Glob["mayLieIn"] = (folders) =>
+      !folders.some((name, depth) => matches(folders.slice(0, depth), name, true));
+    return {
+      matches: (folders, name, isFolder) => !matches(folders, name, isFolder) && mayLieIn(folders),
+      mayLieIn,
+      baseNames: [],
+      namesFolder: () => false,
+      mayNameFolderIn: () => false,
+    };
+  }
+  // No file type of ripgrep's takes a name that ends in a dot.
+  const areSimple = [...names].every((name) => /^[\w.*-]+$/.test(name) && !/^\*$|\.$/.test(name));
+  return {
+    matches,
+    mayLieIn: anyChoice("mayLieIn"),
+    baseNames: areSimple ? [...names] : [],
+    namesFolder: anyChoice("namesFolder"),
+    mayNameFolderIn: anyChoice("mayNameFolderIn"),
+  };
+}

@@ -1,0 +1,69 @@
+import { LIMITS, MiB } from "../../../guest-types/limits.js";
+import { textOfFile } from "../../../platform/fs/optional-file.js";
+import type { Steps } from "../../../platform/scheduler/steps.js";
+import { anyLastName, PathPattern } from "./wildcards.js";
+
+const RULES_IN_BLOCK = 32;
+const MAX_REMEMBERED_CHARS = MiB;
+
+interface Rule {
+  pattern: PathPattern;
+  ignores: boolean;
+  foldersOnly: boolean;
+}
+
+/** The rules of one file, last first, in blocks that one test can rule out. */
+export type IgnoreFile = { names: RegExp; rules: Rule[] }[];
+
+function ruleOf(line: string): Rule[] {
+  if (line.startsWith("#") || line.length > LIMITS.globChars) return [];
+  // Spaces at the end count only behind a backslash.
+  const text = /^(?:\\.| *[^ \\]| +\\.)*/s.exec(line)?.[0] ?? "";
+  const pattern = text.replace(/^!/, "").replace(/\/$/, "");
+  // For git, nothing matches a rule with an empty name in it, such as `//dist`, or one that ends in a lone backslash.
+  if (pattern === "" || text.includes("//") || line.slice(text.length).trim() === "\\") return [];
+  return [{ pattern: new PathPattern(pattern), ignores: !text.startsWith("!"), foldersOnly: text.endsWith("/") }];
+}
+
+const byText = new Map<string, IgnoreFile>();
+let rememberedChars = 0;
+
+export function* readIgnoreFile(path: string): Steps<IgnoreFile> {
+  const text = textOfFile(path);
+  const known = byText.get(text);
+  if (known) return known;
+  const lines = text
+    .replace(/^\ufeff/, "")
+    .split(/\r?\n/)
+    .reverse();
+  const blocks: IgnoreFile = [];
+  for (let at = 0; at < lines.length; at += RULES_IN_BLOCK) {
+    const rules = lines.slice(at, at + RULES_IN_BLOCK).flatMap(ruleOf);
+    if (rules.length === 0) continue;
+    const names = anyLastName(rules.map(({ pattern }) => pattern));
+    // The engine compiles it to bytecode on its first use and to machine code on its second, which had better be now.
+    for (const name of ["", ""]) names.test(name);
+    blocks.push({ names, rules });
+    yield;
+  }
+  rememberedChars += text.length;
+  if (rememberedChars > MAX_REMEMBERED_CHARS) [rememberedChars] = [0, byText.clear()];
+  else byText.set(text, blocks);
+  return blocks;
+}
+
+/** Undefined if no rule speaks of the path, which is the folders from `start` on and then the name. */
+export function verdictOf(
+  file: IgnoreFile,
+  folders: readonly string[],
+  start: number,
+  name: string,
+  isFolder: boolean,
+): boolean | undefined {
+  for (const { names, rules } of file) {
+    if (!names.test(name)) continue;
+    for (const { pattern, ignores, foldersOnly } of rules)
+      if ((isFolder || !foldersOnly) && pattern.matches(folders, name, start)) return ignores;
+  }
+  return undefined;
+}

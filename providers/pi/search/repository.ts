@@ -1,0 +1,88 @@
+// Which of git's ignore rules hold in a folder. `find` applies them itself, and `grep` has ripgrep apply the same.
+import { isUtf8 } from "node:buffer";
+import { existsSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { gitFoldersOf } from "../../../platform/fs/git-folders.js";
+import { bytesOfFile } from "../../../platform/fs/optional-file.js";
+import { atOnce, type Steps } from "../../../platform/scheduler/steps.js";
+import { type IgnoreFile, readIgnoreFile, verdictOf } from "./ignore-file.js";
+
+/** ripgrep takes either for the top of a repository. */
+export const MARKS = [".git", ".jj"];
+
+/** The rules that hold in a folder, strongest first. Each file counts paths from its `start` among the `folders`. */
+export interface IgnoreRules {
+  folders: string[];
+  files: { file: IgnoreFile; start: number }[];
+  inRepository: boolean;
+}
+
+const holds = (folder: string) => (name: string) => existsSync(join(folder, name));
+
+const excludeFile = (top: string): string => join(gitFoldersOf(top).common, "info/exclude");
+
+export function isIgnored({ folders, files }: IgnoreRules, name: string, isFolder: boolean): boolean {
+  for (const { file, start } of files) {
+    const verdict = verdictOf(file, folders, start, name, isFolder);
+    if (verdict !== undefined) return verdict;
+  }
+  return false;
+}
+
+/** The rules in `folder`, given those in the one above. `has` tells which names it holds. */
+export function* rulesIn(folder: string, above: IgnoreRules, has: (name: string) => boolean): Steps<IgnoreRules> {
+  const folders = above.files.length > 0 ? [...above.folders, basename(folder)] : [];
+  const start = folders.length;
+  let { files } = above;
+  if (above.inRepository && MARKS.some(has)) files = [];
+  if (has(".git")) files = [...files, { file: yield* readIgnoreFile(excludeFile(folder)), start }];
+  if (has(".gitignore")) files = [{ file: yield* readIgnoreFile(join(folder, ".gitignore")), start }, ...files];
+  return { folders, files, inRepository: above.inRepository };
+}
+
+/** The rules that a search of `root` inherits. If they ignore the root itself they are left out, since it was asked for. */
+export function* rulesAbove(root: string): Steps<IgnoreRules & { ignoreRoot: boolean }> {
+  const chain = [root];
+  let inRepository = MARKS.some(holds(root));
+  for (let folder = root; !inRepository && folder !== dirname(folder); inRepository = MARKS.some(holds(folder))) {
+    folder = dirname(folder);
+    chain.unshift(folder);
+    yield;
+  }
+  let rules: IgnoreRules = { folders: [], files: [], inRepository };
+  for (const [depth, folder] of chain.slice(0, -1).entries()) {
+    rules = yield* rulesIn(folder, rules, holds(folder));
+    yield;
+    if (isIgnored(rules, basename(chain[depth + 1] as string), true))
+      return { folders: [], files: [], inRepository, ignoreRoot: true };
+  }
+  return { ...rules, ignoreRoot: false };
+}
+
+function onceForEach<Value>(work: (folder: string) => Value): (folder: string) => Value {
+  const known = new Map<string, Value>();
+  return (folder) => (known.has(folder) ? known : known.set(folder, work(folder))).get(folder) as Value;
+}
+
+/**
+ * ripgrep stops reading an ignore file at a line that is not UTF-8, such as a comment in Latin-1. This tells whether a
+ * file that it has searched, given by its path from `root`, is one that it would have skipped had it read on.
+ */
+export function missedByRipgrep(root: string, above: IgnoreRules): (file: string) => boolean {
+  const isMisread: (folder: string) => boolean = onceForEach(
+    (folder) =>
+      !isUtf8(bytesOfFile(join(folder, ".gitignore"))) || (folder !== dirname(folder) && isMisread(dirname(folder))),
+  );
+  /** Undefined in a folder that is ignored. */
+  const rulesOf: (folder: string) => IgnoreRules | undefined = onceForEach((folder) => {
+    const outer = folder === root ? above : rulesOf(dirname(folder));
+    if (!outer || (folder !== root && isIgnored(outer, basename(folder), true))) return undefined;
+    return atOnce(rulesIn(folder, outer, holds(folder)));
+  });
+  return (file) => {
+    const folder = dirname(join(root, file));
+    if (!isMisread(folder)) return false;
+    const rules = rulesOf(folder);
+    return !rules || isIgnored(rules, basename(file), false);
+  };
+}

@@ -1,0 +1,152 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { constants } from "node:os";
+import { join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { rgPath } from "@vscode/ripgrep";
+import { errorCode, FabricError } from "../../../guest-types/errors.js";
+import { breather } from "../../../platform/scheduler/pace.js";
+import { isBinaryFile, withoutHoles } from "./binary-files.js";
+import { type Finding, OutputReader } from "./ripgrep-output.js";
+
+const FIXED_FLAGS = [
+  "--no-config",
+  "--no-ignore-messages",
+  "--color=never",
+  "--heading",
+  "--with-filename",
+  "--null",
+  "--line-number",
+  "--no-context-separator",
+  "--path-separator=/",
+  // With a memory map, ripgrep dies if the file is cut short meanwhile.
+  "--no-mmap",
+];
+
+const INPUT_CLOSED = ["EPIPE", "ECONNRESET", "EOF", "ERR_STREAM_PREMATURE_CLOSE", "ERR_STREAM_DESTROYED"];
+
+/** Hears of some of a file's rows, and returns false to end the search. */
+export type OnRows = (file: string, rows: string[]) => boolean;
+
+function failure(complaint: string): FabricError {
+  const hint = complaint.includes('"\\n" is not allowed')
+    ? "Each line is matched by itself. To match across lines, read the file."
+    : complaint.includes("regex")
+      ? "For plain text, pass `literal: true`."
+      : undefined;
+  const [cause = ""] = complaint.split(/\n\n(?:Consider|Binary detection)/);
+  return new FabricError("search_failed", cause.trim() || "ripgrep was killed.", { hint });
+}
+
+export interface Search {
+  /** Whether it got to its end. */
+  finished: Promise<boolean>;
+  stop(): void;
+}
+
+/** How ripgrep reports a file or folder that it could not open. */
+const IO_FAILURE = /^rg: (?:\.\/)?(.*?): (?:IO error for operation on .*: )?[^:\n]* \(os error (\d+)\)\n/gm;
+
+export interface SearchOptions {
+  cwd: string;
+  signal: AbortSignal;
+  /** The flags that say what matches, and what is printed of it. */
+  matching: readonly string[];
+  isWanted(file: string): boolean;
+  onUnreadable(path: string): void;
+  /** Hears of a text file with a match at or after a NUL. */
+  onLateNul?(file: string): void;
+}
+
+/** `take` gets each finding in turn, with a signal that aborts when the search ends, and gives false to end it. */
+function start(
+  args: readonly string[],
+  { cwd, signal, onUnreadable }: SearchOptions,
+  take: (finding: Finding, ended: () => AbortSignal) => boolean | Promise<boolean>,
+  input?: (ended: AbortSignal) => AsyncIterable<Buffer>,
+): Search {
+  signal.throwIfAborted();
+  const child: ChildProcess = spawn(rgPath, [...FIXED_FLAGS, ...args], {
+    cwd,
+    env: {},
+    stdio: [input ? "pipe" : "ignore", "pipe", "pipe"],
+    windowsHide: true,
+  });
+  let complaint = "";
+  let controller: AbortController | undefined;
+  const ended = (): AbortSignal => {
+    controller ??= new AbortController();
+    return controller.signal;
+  };
+  let isOver = false;
+  let end: (error?: unknown, isWhole?: boolean) => void = () => {};
+  const onAbort = (): void => end(signal.reason);
+  const finished = new Promise<boolean>((resolve, reject) => {
+    end = (error, isWhole = false) => {
+      if (isOver) return;
+      isOver = true;
+      signal.removeEventListener("abort", onAbort);
+      controller?.abort();
+      // A process that could not be started has neither an id nor, if descriptors ran out, any streams.
+      if (child.pid !== undefined) child.kill("SIGKILL");
+      child.stdout?.destroy();
+      for (const [, path, errno] of complaint.matchAll(IO_FAILURE))
+        if (Number(errno) !== constants.errno.ENOENT) onUnreadable(path as string);
+      if (error) reject(error);
+      else resolve(isWhole);
+    };
+  });
+  signal.addEventListener("abort", onAbort);
+  child.stderr?.setEncoding("utf8").on("data", (text: string) => {
+    complaint += text;
+  });
+  child.on("error", (error) => end(error));
+  // ripgrep closes its input once it has enough matches.
+  const onInputError = (error: unknown): unknown => INPUT_CLOSED.includes(errorCode(error)) || end(error);
+  if (input && child.stdin) pipeline(input(ended()), child.stdin).catch(onInputError);
+  const closed = new Promise<number | null>((resolve) => child.on("close", resolve));
+
+  async function read(): Promise<void> {
+    const reader = new OutputReader();
+    for await (const text of child.stdout?.setEncoding("utf8") ?? []) {
+      for (const finding of reader.add(text)) {
+        const taking = !isOver && take(finding, ended);
+        if (!(taking instanceof Promise ? await taking : taking)) return end();
+      }
+      await breather();
+    }
+    const code = await closed;
+    // Status 2 may mean only that some file could not be read.
+    const hasFailed = code === null || (code > 1 && complaint !== "" && !complaint.includes("(os error "));
+    end(hasFailed ? failure(complaint) : undefined, true);
+  }
+  read().catch((error) => end(error));
+  return { finished, stop: () => end() };
+}
+
+/** Searches one file whatever its bytes are, and gives its rows after `afterLine`. False if `onRows` ended it. */
+export function ripgrepAsText(file: string, options: SearchOptions, onRows: OnRows, afterLine = 0): Promise<boolean> {
+  const take = (finding: Finding): boolean => {
+    const rows = "rows" in finding ? finding.rows.filter((row) => Number.parseInt(row, 10) > afterLine) : [];
+    return rows.length === 0 || onRows(file, rows);
+  };
+  const args = ["--text", "--no-ignore", ...options.matching, "--", "-"];
+  return start(args, options, take, (ended) => withoutHoles(join(options.cwd, file), ended)).finished;
+}
+
+/**
+ * Searches paths that start with a dot. By default ripgrep leaves a file at its first NUL in silence. With `--binary` it
+ * reports that the rest matches, and the rest is then searched as text unless the file is binary from its start.
+ */
+export function ripgrep(flags: string[], paths: string[], options: SearchOptions, onRows: OnRows): Search {
+  return start(["--binary", ...flags, ...options.matching, "--", ...paths], options, (finding, ended) => {
+    const { file } = finding;
+    if (!options.isWanted(file)) return true;
+    if ("rows" in finding) return onRows(file, finding.rows);
+    if (isBinaryFile(join(options.cwd, file))) return true;
+    options.onLateNul?.(file);
+    return ripgrepAsText(file, { ...options, signal: ended() }, onRows, finding.afterLine).catch((error) => {
+      if (errorCode(error) !== "ENOENT") throw error;
+      return true;
+    });
+  });
+}

@@ -1,0 +1,161 @@
+// Looks through a tree's folders while ripgrep searches it, for what ripgrep cannot report or must not open.
+import { lstatSync, statSync } from "node:fs";
+import { dirname, join, sep } from "node:path";
+import { secrecyOf } from "../../../guest-types/files/protected-names.js";
+import { MiB } from "../../../guest-types/limits.js";
+import { cachedByFolder } from "../../../platform/fs/folder-cache.js";
+import { entriesOf } from "../../../platform/fs/folder-entries.js";
+import { gitFoldersOf } from "../../../platform/fs/git-folders.js";
+import { textOfFile } from "../../../platform/fs/optional-file.js";
+import type { Steps } from "../../../platform/scheduler/steps.js";
+import { isBinaryFile, mayBeLargeBinary } from "./binary-files.js";
+import { type IgnoreRules, isIgnored, MARKS, rulesIn } from "./repository.js";
+import { pathKey } from "./search-order.js";
+
+/** ripgrep needs many times an ignore file's size in memory. */
+const MAX_IGNORE_FILE_BYTES = MiB;
+const ENTRIES_IN_STEP = 64;
+const RULE_NAMES = [".gitignore", ...MARKS];
+/** ripgrep reads rules with these otherwise than git does, and may then enter a folder that git ignores. */
+const READ_DIFFERENTLY = /[{\t\ufffd]|\[\[:/;
+
+/** Whether ripgrep, which opens whatever has this name and reads it to its end, would come to no harm. */
+function isSafeToRead(path: string): boolean {
+  try {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (!stats || stats.isDirectory()) return true;
+    // A file in /proc has the size 0, and may have no end.
+    return stats.isFile() && stats.size <= MAX_IGNORE_FILE_BYTES && (stats.size > 0 || lstatSync(path).isFile());
+  } catch {
+    return true;
+  }
+}
+
+/** ripgrep reads a relative `gitdir:` from the folder that it runs in, which is `root`. */
+function ruleFilesOf(folder: string, root: string, hasGit: boolean): string[] {
+  const gitFolders = hasGit ? [gitFoldersOf(folder), gitFoldersOf(folder, root)] : [];
+  const gitFiles = gitFolders.flatMap(({ own, common }) => [join(own, "commondir"), join(common, "info/exclude")]);
+  return [join(folder, ".gitignore"), ...(hasGit ? [join(folder, ".git")] : []), ...new Set(gitFiles)];
+}
+
+const foldersUpFrom = (folder: string): string[] =>
+  folder === dirname(folder) ? [folder] : [folder, ...foldersUpFrom(dirname(folder))];
+
+interface Listing {
+  /** Last first. */
+  folders: string[];
+  ruleNames: string[];
+  secretNames: string[];
+  largeFiles: string[];
+}
+
+function* listingOf(folder: string): Steps<Listing> {
+  const listing: Listing = { folders: [], ruleNames: [], secretNames: [], largeFiles: [] };
+  let count = 0;
+  for (const entry of yield* entriesOf(folder)) {
+    const { name } = entry;
+    if (RULE_NAMES.includes(name)) listing.ruleNames.push(name);
+    else if (entry.isDirectory()) listing.folders.push(name);
+    else if (secrecyOf(folder + sep + name)) listing.secretNames.push(name);
+    else if (entry.isFile() && mayBeLargeBinary(folder + sep + name)) listing.largeFiles.push(name);
+    if (++count % ENTRIES_IN_STEP === 0) yield;
+  }
+  listing.folders.sort().reverse();
+  return listing;
+}
+
+/** Filled in by the first survey that gets through the folder. */
+const slotOf = cachedByFolder((): { listing?: Listing } => ({}));
+
+interface Place {
+  /** From the root, with a final slash unless it is empty. */
+  base: string;
+  rules: IgnoreRules;
+  isReadDifferently: boolean;
+}
+
+/** Paths are from the root. */
+export class Survey {
+  /** Some ignore file is one that ripgrep must not open. */
+  isUnsafe = false;
+  /** The files that have a secret file's name, and are not ignored. */
+  readonly secretNames: string[] = [];
+  readonly largeBinaries: { file: string; size: number }[] = [];
+  readonly #places: Place[];
+  /** Ignored folders that ripgrep may enter all the same. They matter only while it runs. */
+  readonly #doubtful: Place[] = [];
+  #isSearchOver = false;
+  #lastKey: string | undefined;
+
+  /** It checks the root and the folders above it at once, since ripgrep reads their ignore files first. */
+  constructor(
+    private readonly root: string,
+    above: IgnoreRules,
+    private readonly excluded: ReadonlySet<string>,
+  ) {
+    const hasGit = (folder: string): boolean =>
+      lstatSync(join(folder, ".git"), { throwIfNoEntry: false }) !== undefined;
+    const files = foldersUpFrom(root).flatMap((folder) => ruleFilesOf(folder, root, hasGit(folder)));
+    this.#places = [{ base: "", rules: above, isReadDifferently: this.#inspect(files) }];
+  }
+
+  /** The search has ended. If it ended early, at `lastFile`, what comes after that file is of no interest. */
+  endAt(lastFile: string | undefined): void {
+    this.#isSearchOver = true;
+    this.#lastKey = lastFile === undefined ? undefined : pathKey(lastFile);
+  }
+
+  *run(): Steps {
+    while (!this.isUnsafe) {
+      const isDoubtful = this.#places.length === 0;
+      const place = isDoubtful && !this.#isSearchOver ? this.#doubtful.pop() : this.#places.pop();
+      if (!place) return;
+      if (this.#lastKey === undefined || pathKey(place.base) <= this.#lastKey) yield* this.#visit(place, isDoubtful);
+      yield;
+    }
+  }
+
+  /** Gives whether ripgrep reads any of them differently. */
+  #inspect(ruleFiles: string[]): boolean {
+    this.isUnsafe ||= !ruleFiles.every(isSafeToRead);
+    return !this.isUnsafe && ruleFiles.some((file) => READ_DIFFERENTLY.test(textOfFile(file)));
+  }
+
+  *#visit(place: Place, isDoubtful: boolean): Steps {
+    const { root, excluded } = this;
+    const { base } = place;
+    const folder = base === "" ? root : root + sep + base.slice(0, -1);
+    let listing: Listing;
+    try {
+      const slot = slotOf(folder) ?? {};
+      slot.listing ??= yield* listingOf(folder);
+      listing = slot.listing;
+    } catch {
+      // ripgrep reports a folder that cannot be read.
+      return;
+    }
+    const has = (name: string): boolean => listing.ruleNames.includes(name);
+    const hasRules = base !== "" && listing.ruleNames.length > 0;
+    const isReadDifferently =
+      (hasRules && this.#inspect(ruleFilesOf(folder, root, has(".git")))) || place.isReadDifferently;
+    if (this.isUnsafe) return;
+    const rules = yield* rulesIn(folder, place.rules, has);
+    for (const name of listing.folders) {
+      if (excluded.has(base + name)) continue;
+      const inner = { base: `${base}${name}/`, rules, isReadDifferently };
+      if (!isDoubtful && !isIgnored(rules, name, true)) this.#places.push(inner);
+      else if (isReadDifferently) this.#doubtful.push(inner);
+      yield;
+    }
+    if (isDoubtful) return;
+    for (const name of listing.secretNames) if (!isIgnored(rules, name, false)) this.secretNames.push(base + name);
+    for (const name of listing.largeFiles) {
+      const stats = isIgnored(rules, name, false)
+        ? undefined
+        : lstatSync(join(folder, name), { throwIfNoEntry: false });
+      if (stats?.isFile() && isBinaryFile(join(folder, name)))
+        this.largeBinaries.push({ file: base + name, size: stats.size });
+      yield;
+    }
+  }
+}

@@ -1,0 +1,149 @@
+// Turns the arguments of `pi.grep` into ripgrep's.
+
+import { accessSync, constants } from "node:fs";
+import { availableParallelism } from "node:os";
+import { basename, dirname } from "node:path";
+import pLimit from "p-limit";
+import type { CallContext } from "../../../guest-types/action.js";
+import { FabricError } from "../../../guest-types/errors.js";
+import { LIMITS, MiB, requireChars } from "../../../guest-types/limits.js";
+import { absolutePath, pathForResult, searchRoot } from "../../../platform/fs/paths.js";
+import { inSlices, whenFree } from "../../../platform/scheduler/pace.js";
+import { remember } from "../facts.js";
+import type { GrepArgs } from "../grep.js";
+import { isBinaryFile } from "./binary-files.js";
+import { type Glob, parseGlob } from "./globs.js";
+import { GrepLines } from "./grep-lines.js";
+import { MAX_LINE_CHARS } from "./grep-view.js";
+import { type Extent, listedPath } from "./listing.js";
+import { plainRows } from "./plain-search.js";
+import { ripgrep, ripgrepAsText, type SearchOptions } from "./ripgrep.js";
+import { SearchBounds } from "./search-bounds.js";
+import { searchFiles, searchFolder } from "./search-folder.js";
+import { pathKey } from "./search-order.js";
+
+/** A named file up to this size is read as text at once, since even a line of that length is no burden. */
+const MAX_PLAIN_TEXT_BYTES = 16 * MiB;
+/** Past any real count, and still printed without an exponent. */
+const MAX_COUNT = 2 ** 31;
+const searches = pLimit(availableParallelism() * 2);
+const inTurn = <Result>(work: () => Promise<Result>): Promise<Result> => searches(() => whenFree(work));
+
+/** Outside a negated class: `[^\r\n]*$` needs `$` to match before the CR. */
+function hasCarriageReturn(regex: string): boolean {
+  const tokens = regex.match(/\[\^(?:\\.|[^\\\]])*\]?|\\[xu]\{?0*[dD]\}?|\\.|\r/gs) ?? [];
+  return tokens.some((token) => /^(?:\r|\\r|\\x0d|\\u000d|\\[xu]\{0*d\})$/i.test(token));
+}
+
+function requireValidPattern(pattern: string): void {
+  requireChars("The pattern", pattern, LIMITS.patternChars, "Search for its parts in several calls.");
+  if (pattern.includes("\0"))
+    throw new FabricError("invalid_arguments", "A pattern cannot hold a NUL character.", {
+      hint: "Write it as \\x00.",
+    });
+}
+
+function matchingFlags({ pattern, ignoreCase, literal, filesOnly, context = 0 }: GrepArgs, extent: Extent): string[] {
+  const { limit, isForView } = extent;
+  // With --crlf, `$` matches before a CRLF, but no pattern can match the CR.
+  const seeksCr = literal ? pattern.includes("\r") : hasCarriageReturn(pattern);
+  return [
+    ...(seeksCr ? [] : ["--crlf"]),
+    ...(ignoreCase ? ["--ignore-case"] : []),
+    ...(literal ? ["--fixed-strings"] : []),
+    ...(isForView || filesOnly ? [`--max-columns=${MAX_LINE_CHARS * 4 + 1}`, "--max-columns-preview"] : []),
+    // One more shows that the limit cut the result. And before its last match, ripgrep may mark context as a match.
+    ...(filesOnly || limit < MAX_COUNT ? [`--max-count=${filesOnly ? 1 : limit + 2}`] : []),
+    `--context=${Math.min(context, MAX_COUNT)}`,
+    "--regexp",
+    pattern,
+  ];
+}
+
+interface Request {
+  args: GrepArgs;
+  extent: Extent;
+  options: Pick<SearchOptions, "signal" | "onUnreadable">;
+  newLines(around: number): GrepLines;
+}
+
+async function searchFile(
+  path: string,
+  size: number,
+  { args, extent, options, newLines }: Request,
+): Promise<GrepLines> {
+  const around = args.context ?? 0;
+  const lines = newLines(around);
+  const file = basename(path);
+  const add = (_: string, rows: string[]): boolean => lines.addRows(file, rows);
+  const own = { ...options, cwd: dirname(path), matching: matchingFlags(args, extent), isWanted: () => true };
+  const found = await whenFree(() => plainRows(path, size, args));
+  if (found) add(file, found);
+  else {
+    const isSmall = size <= MAX_PLAIN_TEXT_BYTES;
+    // With `--binary`, ripgrep refuses a pattern for NUL, and with context it may not report a match after one.
+    const needsText = !isSmall && (around > 0 || /\\[xu]\{?00?/.test(args.pattern) || isBinaryFile(path));
+    const flags = ["--no-ignore", "--threads=1", ...(isSmall ? ["--text"] : [])];
+    await inTurn(() => (needsText ? ripgrepAsText(file, own, add) : ripgrep(flags, [`./${file}`], own, add).finished));
+  }
+  return lines;
+}
+
+/**
+ * With context, ripgrep 15 does not report a file whose first match follows a NUL: the line before the match ends the
+ * search of that file. So the files are found without context, and only they are searched again with it.
+ */
+async function searchBelow(
+  root: string,
+  bounds: SearchBounds,
+  glob: Glob | undefined,
+  request: Request,
+): Promise<GrepLines> {
+  const { args, extent, options, newLines } = request;
+  const withNul = new Set<string>();
+  const withContext = (context: number) => ({
+    ...options,
+    cwd: root,
+    bounds,
+    extent,
+    matching: matchingFlags({ ...args, context }, extent),
+    isWanted: (file: string) => bounds.admits(file),
+    onLateNul: (file: string) => void withNul.add(file),
+    newLines: () => newLines(context),
+  });
+  const lines = await searchFolder(withContext(0), glob);
+  return args.context ? searchFiles(withContext(args.context), lines.files, withNul) : lines;
+}
+
+export async function search(given: GrepArgs, extent: Extent, context: CallContext): Promise<GrepLines> {
+  const args = given.filesOnly ? { ...given, context: 0 } : given;
+  const { path = ".", filesOnly = false } = args;
+  const { signal, cwd } = context;
+  requireValidPattern(args.pattern);
+  const { root, stats } = searchRoot(path, context, false);
+  // ripgrep passes over what it cannot read, which for the root would look like a search without matches.
+  accessSync(root, constants.R_OK);
+  const place = pathForResult(path, context);
+  const pathOf = (file: string): string => listedPath(place, stats.isFile() ? "" : file);
+  const unreadable = new Set<string>();
+  const request: Request = {
+    args,
+    extent,
+    options: { signal, onUnreadable: (file) => void unreadable.add(pathOf(file)) },
+    newLines: (around) => new GrepLines({ ...extent, around, filesOnly, pathOf }),
+  };
+  let lines: GrepLines;
+  if (stats.isFile()) lines = await searchFile(root, stats.size, request);
+  else {
+    const from = { root, asNamed: absolutePath(path, context), cwd };
+    const glob = args.glob ? await inSlices(parseGlob(args.glob, from, { filesOnly: true }), signal) : undefined;
+    const bounds = new SearchBounds(root, context.searchFilter(root), glob);
+    lines = await inTurn(() => searchBelow(root, bounds, glob, request));
+    // A search that stopped at its limit says nothing about the files after the last one that it reached.
+    const lastKey = lines.overLimit ? pathKey(lines.files.at(-1) ?? "") : undefined;
+    const withheld = [...bounds.withheld].filter((file) => lastKey === undefined || pathKey(file) < lastKey);
+    if (withheld.length > 0) remember(context, { withheld: withheld.map(pathOf).sort() });
+  }
+  if (unreadable.size > 0) remember(context, { unreadable: [...unreadable].sort() });
+  return lines;
+}

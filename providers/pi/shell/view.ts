@@ -1,0 +1,55 @@
+import type { ViewContext } from "../../../guest-types/action.js";
+import { formatBytes } from "../../../guest-types/limits.js";
+import { whyUnsaved } from "../../../platform/process/shell-output.js";
+import { MAX_BYTES, MAX_LINES } from "../caps.js";
+import { binaryStart } from "../text/binary.js";
+
+/** A command's verdict is mostly at its end, so that gets the larger share. Together they leave room for the notice. */
+const [HEAD_SHARE, TAIL_SHARE] = [0.25, 0.65];
+
+interface ShellResult {
+  output: string;
+  details: { fullOutputPath?: string } | null;
+  error?: string;
+}
+
+function fits(output: string): boolean {
+  return (
+    output.length <= MAX_BYTES && Buffer.byteLength(output) <= MAX_BYTES && output.split("\n").length <= MAX_LINES + 1
+  );
+}
+
+/** A line at the cut is dropped, unless it is all there is. */
+function ends(output: string): [head: string, tail: string] {
+  const start = output.slice(0, MAX_BYTES * HEAD_SHARE).split("\n");
+  const head = start.slice(0, Math.min(MAX_LINES * HEAD_SHARE, Math.max(1, start.length - 1))).join("\n");
+  const end = output.slice(Math.max(head.length, output.length - MAX_BYTES * TAIL_SHARE)).split("\n");
+  const tail = end.slice(-Math.min(MAX_LINES * TAIL_SHARE, end.length > 2 ? end.length - 1 : 2)).join("\n");
+  return [head, tail];
+}
+
+function shownOutput({ output, details }: ShellResult, { save }: ViewContext): string {
+  // NULs alone may be separators, as after `find -print0`.
+  if (binaryStart(output)?.includes("\ufffd")) return `[${formatBytes(output.length)} of binary output, not shown]`;
+  if (fits(output)) return output;
+  let saved: string;
+  try {
+    saved = `Full output: ${details?.fullOutputPath ?? save(output)}`;
+  } catch (error) {
+    saved = `The full output could not be saved: ${whyUnsaved(error)}`;
+  }
+  const [head, tail] = ends(output);
+  const omitted = formatBytes(output.length - head.length - tail.length);
+  return `${head}\n\n[${omitted} of output omitted. ${saved} ]\n\n${tail}`;
+}
+
+export function shellView(result: ShellResult, { full }: { full?: boolean }, context: ViewContext): object {
+  // `error` repeats the end of the output before its last line.
+  const error = result.error?.slice(result.error.lastIndexOf("\n") + 1);
+  return {
+    ...result,
+    output: full ? result.output : shownOutput(result, context),
+    details: result.details ?? undefined,
+    error,
+  };
+}

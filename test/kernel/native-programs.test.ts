@@ -1,0 +1,3 @@
+import { describeTable } from "../support/table.js";
+
+describeTable("works", { runtime: "native" });

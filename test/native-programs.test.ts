@@ -1,3 +1,0 @@
-import { describeTable } from "./support/table.js";
-
-describeTable("works", { runtime: "native" });
