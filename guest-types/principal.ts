@@ -2,7 +2,7 @@ import type { Call } from "../host/model/call.js";
 import type { Scope } from "./scope.js";
 
 /** A child agent as the maker of calls. The Fabric's own policy holds for it too; this only takes away. */
-export interface Caller {
+export interface Principal {
   readonly id: string;
   readonly name: string;
   /** The root's run that it works for, which is the one that an approver knows. */

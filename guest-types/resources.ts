@@ -1,7 +1,7 @@
 import type { Footprint, Risk } from "./action.js";
 
 /** What a call may touch. With an unknown footprint, only a call of risk `read` is sure to change nothing. */
-export interface Reach {
+export interface Access {
   readonly risk: Risk;
   readonly footprint: Footprint;
 }
@@ -36,7 +36,7 @@ export function covers(pattern: string, resource: string): boolean {
   return prefix.endsWith(":") || (prefix.endsWith("/") && !isTree(resource) && !resource.includes("/", prefix.length));
 }
 
-export function hasEffect({ risk, footprint }: Reach): boolean {
+export function hasEffect({ risk, footprint }: Access): boolean {
   return risk !== "read" || (footprint.writes?.length ?? 0) > 0;
 }
 
@@ -46,8 +46,8 @@ export function outsideGivenBy(calls: readonly { outcome: string; footprint: Foo
 }
 
 /** Whether the order of two calls could matter, as far as anything is known of them. */
-export function mayOverlap(a: Reach, b: Reach): boolean {
-  const blindTo = (writer: Reach, other: Reach): boolean =>
+export function mayOverlap(a: Access, b: Access): boolean {
+  const blindTo = (writer: Access, other: Access): boolean =>
     (writer.footprint.unknown === true && writer.risk !== "read" && touchesAnything(other.footprint)) ||
     (other.footprint.unknown === true && (writer.footprint.writes?.length ?? 0) > 0);
   return blindTo(a, b) || blindTo(b, a) || contestedResource(a.footprint, b.footprint) !== undefined;

@@ -16,12 +16,12 @@ export interface Namespace {
 }
 
 /** What makes a program's run repeatable: its random seed and the times it has read, as (time, count) pairs. */
-export interface Chance {
+export interface ReplayInputs {
   seed: number[];
   clock: number[];
 }
 
-export interface ProgramStart extends Chance {
+export interface ProgramStart extends ReplayInputs {
   /** An expression for a function that takes the guest's hooks and starts the program. */
   js: string;
   namespaces: Namespace[];

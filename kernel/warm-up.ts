@@ -6,7 +6,7 @@ const CODE = `const lists = await Promise.all(["a", "b"].map((query) => tools.se
   return lists.flat().map((found) => \`\${found.ref}\`.split(".")[0]);`;
 
 /** Takes a program as far as its first call, which is not made, so that the first real one finds all compiled. */
-export async function rehearse(executor: Executor, runtimes: Runtimes): Promise<void> {
+export async function warmUp(executor: Executor, runtimes: Runtimes): Promise<void> {
   const checked = await executor.check(CODE, []);
   const runtime = runtimes.current;
   if (!("program" in checked) || !runtime.hasIdleSandbox) return;

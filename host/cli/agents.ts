@@ -16,7 +16,7 @@ import {
   withRecipes,
 } from "./options.js";
 import { readText } from "./program-source.js";
-import { columns, EXIT, inert, paint, show, showJson, showResult, tell, usageError } from "./terminal.js";
+import { columns, EXIT, escapeControls, paint, show, showJson, showResult, tell, usageError } from "./terminal.js";
 
 const DEFAULT_AGENT = "agent";
 const DESCRIPTION_CHARS = 80;
@@ -25,8 +25,8 @@ const definitionsOf = (fabric: Fabric) => fabric.call("agents.definitions") as P
 
 function tellFaults(definitions: DefinitionInfo[]): void {
   for (const { error, warnings } of definitions) {
-    if (error !== undefined) tell(`${paint("red", "error")}: ${inert(error)}`);
-    for (const warning of warnings) tell(`${paint("yellow", "warning")}: ${inert(warning)}`);
+    if (error !== undefined) tell(`${paint("red", "error")}: ${escapeControls(error)}`);
+    for (const warning of warnings) tell(`${paint("yellow", "warning")}: ${escapeControls(warning)}`);
   }
 }
 
@@ -37,7 +37,7 @@ function listCommand(flags: FabricFlags): Promise<void> {
     const rows = definitions
       .filter(({ error }) => error === undefined)
       .map(({ name, kind, scope, model = "", description }) =>
-        [name, kind, scope, model, oneLine(description, DESCRIPTION_CHARS)].map(inert),
+        [name, kind, scope, model, oneLine(description, DESCRIPTION_CHARS)].map(escapeControls),
       );
     if (rows.length > 0) show(columns([["NAME", "KIND", "SCOPE", "MODEL", "DESCRIPTION"], ...rows]));
     else tell("There are no agents. Put one in .pi/agents, or name a recipe with --recipe.");
@@ -87,8 +87,8 @@ async function runCommand(words: string[], flags: FabricFlags & { agent?: string
       process.exitCode = status === "completed" ? EXIT.completed : EXIT.other;
       if (flags.json) return showJson(report);
       if (status === "completed") showResult(text);
-      else tell(inert(`${name} ended as ${status}: ${error}`));
-      for (const denial of denied) tell(paint("yellow", inert(denial)));
+      else tell(escapeControls(`${name} ended as ${status}: ${error}`));
+      for (const denial of denied) tell(paint("yellow", escapeControls(denial)));
     },
   );
 }

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { counted } from "../../guest-types/nearest-name.js";
 import type { Fabric } from "../wiring/fabric.js";
-import { inert, tell } from "./terminal.js";
+import { escapeControls, tell } from "./terminal.js";
 
 /** Detached children cannot outlive the command, so it waits for them and shows the results that nobody took. */
 export async function seeChildrenOut(fabric: Fabric, signal: AbortSignal): Promise<void> {
@@ -10,5 +10,5 @@ export async function seeChildrenOut(fabric: Fabric, signal: AbortSignal): Promi
     tell(`Waiting for ${counted(active, "child agent")}. Ctrl-C stops them.`);
     await Promise.race([fabric.children.settled(), once(signal, "abort")]);
   }
-  for (const { text } of fabric.takeResults()) tell(inert(text));
+  for (const { text } of fabric.takeResults()) tell(escapeControls(text));
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
 import { errorCode, errorMessage } from "../../guest-types/errors.js";
-import { version } from "../version.js";
+import { version } from "../config/version.js";
 import { addAgentCommands } from "./agents.js";
 import { checkCommand, typesCommand } from "./check.js";
 import { DETACHED_COMMAND, serveDetached } from "./detach.js";
@@ -12,7 +12,7 @@ import { withSource } from "./program-source.js";
 import { PRUNE_COMMAND, pruneCommand } from "./prune.js";
 import { runCommand, withRunFlags } from "./run.js";
 import { addRunCommands, undoCommand } from "./runs.js";
-import { EXIT, inert, tell } from "./terminal.js";
+import { EXIT, escapeControls, tell } from "./terminal.js";
 import { trustCommand } from "./trust.js";
 
 const RUN_EXAMPLES = `
@@ -74,7 +74,7 @@ try {
 } catch (error) {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : EXIT.usage;
   else {
-    tell(`fabric-exec: ${inert(errorMessage(error))}`);
+    tell(`fabric-exec: ${escapeControls(errorMessage(error))}`);
     process.exitCode = /^(?:usage|invalid_config)$/.test(errorCode(error)) ? EXIT.usage : EXIT.other;
   }
 }

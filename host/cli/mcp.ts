@@ -2,7 +2,7 @@ import { oneLine } from "../../guest-types/clip.js";
 import type { Approve } from "../gate/authorizer.js";
 import { createFabric } from "../wiring/fabric.js";
 import { type FabricFlags, fabricOptions, withFabric } from "./options.js";
-import { inert, tell } from "./terminal.js";
+import { escapeControls, tell } from "./terminal.js";
 
 export async function mcpCommand(flags: FabricFlags): Promise<void> {
   const cwd = flags.cwd ?? (process.env.CLAUDE_PROJECT_DIR || undefined);
@@ -21,7 +21,7 @@ export async function mcpCommand(flags: FabricFlags): Promise<void> {
     ask = server.approve;
     if (process.stdin.isTTY) tell("Serving MCP on standard input and output. An MCP client should start this command.");
     await server
-      .serve(signal, (error) => tell(`fabric-exec: ${inert(oneLine(error.message, 300))}`))
+      .serve(signal, (error) => tell(`fabric-exec: ${escapeControls(oneLine(error.message, 300))}`))
       .finally(() => workspaces.close());
     // A client that only lists the tools never sees this error, so it also goes to the client's log.
     workspaces.requireUsable();

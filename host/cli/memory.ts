@@ -8,12 +8,12 @@ import type { Hit, Recalled } from "../../providers/memory/outputs.js";
 import { Home } from "../config/home.js";
 import { canonicalArguments } from "../gate/arguments.js";
 import { Journal } from "../journal/journal.js";
-import { Shelf } from "../registry/provider-entry.js";
-import type { Entry } from "../registry/registered-action.js";
+import { ProviderEntry } from "../registry/provider-entry.js";
+import type { RegisteredAction } from "../registry/registered-action.js";
 import { ASSETS } from "../wiring/fabric.js";
 import { memoryProvider } from "../wiring/memory/provider.js";
 import { type FabricFlags, wholeNumber, withJson } from "./options.js";
-import { inert, paint, show, showJson, tell, usageError } from "./terminal.js";
+import { escapeControls, paint, show, showJson, tell, usageError } from "./terminal.js";
 
 interface MemoryFlags extends FabricFlags {
   phrase?: boolean;
@@ -49,12 +49,12 @@ export function withMemoryFlags(command: Command): Command {
 function hitText({ sessionId, entryId, timestamp, role, tool, cwd, snippet, highlights }: Hit): string {
   const edges = [0, ...highlights.flat(), snippet.length];
   const pieces = edges.slice(1).map((end, index) => {
-    const piece = inert(snippet.slice(edges[index], end).replace(/\s+/g, " "));
+    const piece = escapeControls(snippet.slice(edges[index], end).replace(/\s+/g, " "));
     return index % 2 === 1 ? paint(["bold", "red"], piece, process.stdout) : piece;
   });
   // The Swedish format is ISO 8601 in local time.
   const head = [new Date(timestamp).toLocaleString("sv-SE"), role, tool, sessionId, entryId, cwd].filter(Boolean);
-  const label = head.map((part) => inert(oneLine(`${part}`, 200))).join("  ");
+  const label = head.map((part) => escapeControls(oneLine(`${part}`, 200))).join("  ");
   return `${paint("dim", label, process.stdout)}\n  ${pieces.join("").trim()}`;
 }
 
@@ -77,7 +77,7 @@ function present({ hits, total, coverage }: Recalled): void {
   for (const { message, count, examples } of coverage.gaps) {
     const advice = message.replace('branches: "all"', "--branches all");
     tell(
-      `${paint("yellow", "not searched")}: ${advice} (${inert([count, examples.join(", ")].filter(Boolean).join(": "))})`,
+      `${paint("yellow", "not searched")}: ${advice} (${escapeControls([count, examples.join(", ")].filter(Boolean).join(": "))})`,
     );
   }
 }
@@ -92,7 +92,7 @@ function showProgress(message: string): void {
 export async function memoryCommand(words: string[], flags: MemoryFlags & Record<string, unknown>): Promise<void> {
   const home = new Home(flags);
   const provider = memoryProvider(ASSETS, new Journal(home, fail));
-  const entry = new Shelf(provider).byName.get("recall") as Entry;
+  const entry = new ProviderEntry(provider).byName.get("recall") as RegisteredAction;
   const context: Asker = {
     runId: "",
     signal: new AbortController().signal,

@@ -1,13 +1,13 @@
 import { clip, oneLine } from "../../guest-types/clip.js";
 import type { CallRecord, RunEvent } from "../model/outcome.js";
-import { inert, paint, tell } from "./terminal.js";
+import { escapeControls, paint, tell } from "./terminal.js";
 
 const REDRAW_MS = 80;
 const MAX_LINES = 50;
 const MAX_REPORTING = 8;
 
 function label({ ref, summary }: CallRecord): string {
-  return inert(`${ref} ${summary}`.trim());
+  return escapeControls(`${ref} ${summary}`.trim());
 }
 
 /**
@@ -27,10 +27,10 @@ export class Progress {
   readonly #redraw = process.stderr.isTTY ? setInterval(() => this.#draw(), REDRAW_MS).unref() : undefined;
 
   readonly onEvent = (event: RunEvent): void => {
-    if (event.type === "log") this.#print(inert(event.line) || "\n");
+    if (event.type === "log") this.#print(escapeControls(event.line) || "\n");
     else if (event.type === "call_started" || event.type === "call_progress") {
-      const text = label(event.call) + ("message" in event ? `: ${inert(oneLine(event.message, 200))}` : "");
-      if ("message" in event) this.#reports.set(event.call.index, inert(oneLine(event.message, 200)));
+      const text = label(event.call) + ("message" in event ? `: ${escapeControls(oneLine(event.message, 200))}` : "");
+      if ("message" in event) this.#reports.set(event.call.index, escapeControls(oneLine(event.message, 200)));
       else this.#inFlight.set(event.call.index, text);
       if (!this.#redraw) this.#printCall(`> ${text}`);
     } else if (event.type === "call_ended") {

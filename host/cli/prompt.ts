@@ -3,7 +3,7 @@ import { createInterface } from "node:readline/promises";
 import { ReadStream } from "node:tty";
 import type { ApprovalAnswer, ApprovalRequest } from "../gate/authorizer.js";
 import { describeRequest } from "../render/approval.js";
-import { inert, paint, paintDiff, tell } from "./terminal.js";
+import { escapeControls, paint, paintDiff, tell } from "./terminal.js";
 
 /** The terminal itself, since stdin may have carried the program, or been ended by Ctrl-D at an earlier prompt. */
 function openKeyboard(): ReadStream | undefined {
@@ -21,7 +21,11 @@ export function canAsk(): boolean {
 export async function askOnTerminal(request: ApprovalRequest, signal: AbortSignal): Promise<ApprovalAnswer> {
   const { title, lines, session } = describeRequest(request);
   tell(
-    [paint("bold", inert(title)), ...lines.map((line) => `  ${inert(line)}`), paintDiff(request.diff ?? "")].join("\n"),
+    [
+      paint("bold", escapeControls(title)),
+      ...lines.map((line) => `  ${escapeControls(line)}`),
+      paintDiff(request.diff ?? ""),
+    ].join("\n"),
   );
   const keyboard = openKeyboard();
   if (!keyboard && process.stdin.readableEnded) return "deny";
@@ -30,7 +34,7 @@ export async function askOnTerminal(request: ApprovalRequest, signal: AbortSigna
   const closed = new Promise<undefined>((resolve) => reader.once("close", () => resolve(undefined)));
   let answer: string | undefined;
   try {
-    const question = `[y] once, [a] ${inert(session)} for this run, [n] no: `;
+    const question = `[y] once, [a] ${escapeControls(session)} for this run, [n] no: `;
     answer = (await Promise.race([reader.question(question, { signal }), closed]))?.trim();
   } finally {
     reader.close();

@@ -7,7 +7,7 @@ import { codeFrame } from "./code-frame.js";
 import { startDetached } from "./detach.js";
 import { type FabricFlags, wholeNumber, withAuthority, withJson } from "./options.js";
 import { readSource, type SourceFlags, withSource } from "./program-source.js";
-import { EXIT, inert, paint, show, showJson, showResult, tell } from "./terminal.js";
+import { EXIT, escapeControls, paint, show, showJson, showResult, tell } from "./terminal.js";
 
 export interface RunFlags extends FabricFlags, SourceFlags {
   timeoutMs?: number;
@@ -42,9 +42,9 @@ function report(outcome: Outcome, source: { code?: string; name: string }, json:
     const body = bodyOf(outcome);
     const complain = (text: string): void => tell(forPeople(text, runId));
     if (status === "completed") showResult(body);
-    else if (!process.stderr.isTTY || code === undefined) complain(inert(body));
+    else if (!process.stderr.isTTY || code === undefined) complain(escapeControls(body));
     else complain([...problems.map((problem) => codeFrame(problem, code, name)), body.split("\n", 1)[0]].join("\n\n"));
-    for (const note of outcome.notes) tell(paint("yellow", inert(forPeople(note, runId))));
+    for (const note of outcome.notes) tell(paint("yellow", escapeControls(forPeople(note, runId))));
   }
 }
 

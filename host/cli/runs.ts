@@ -8,7 +8,7 @@ import type { Fabric } from "../wiring/fabric.js";
 import { stopText, stopWithChildren } from "../wiring/stop-run.js";
 import { type FabricFlags, fabricOptions, listByDefault, wholeNumber, withFabric, withJson } from "./options.js";
 import { type RunFlags, runCommand, withRunFlags } from "./run.js";
-import { columns, EXIT, inert, paint, paintDiff, show, showJson, showResult, tell } from "./terminal.js";
+import { columns, EXIT, escapeControls, paint, paintDiff, show, showJson, showResult, tell } from "./terminal.js";
 
 const NO_RUNS = "This workspace has no runs yet.";
 
@@ -41,7 +41,7 @@ function detailsText(run: RunDetails): string {
     `+${duration(startMs)}`,
     duration(durationMs),
     [replayed ? "replayed" : outcome, approval && `approval: ${approval}`].filter(Boolean).join(", "),
-    inert(`${ref} ${summary}${error ? ` -> ${oneLine(error.message, 120)}` : ""}`),
+    escapeControls(`${ref} ${summary}${error ? ` -> ${oneLine(error.message, 120)}` : ""}`),
   ]);
   const conflicts = run.conflicts.map(({ calls, resource }) => {
     const names = calls.map(
@@ -49,7 +49,7 @@ function detailsText(run: RunDetails): string {
     );
     return `${names.join(" and ")}: ${resource === "*" ? "a footprint is unknown" : resource}`;
   });
-  const plain = (text = ""): string => inert(text.replaceAll("\r\n", "\n"));
+  const plain = (text = ""): string => escapeControls(text.replaceAll("\r\n", "\n"));
   const sections = {
     Code: plain(run.code),
     Calls: columns(timeline),
@@ -86,7 +86,7 @@ function waitCommand(id: string, flags: FabricFlags & { timeoutMs?: number }): P
     if (status === "completed") showResult(text);
     else if (status === "interrupted")
       tell(`Run ${id} was interrupted. \`fabric-exec runs resume ${id}\` goes on with it.`);
-    else tell(status === "running" ? `Run ${id} is still running.` : inert(text));
+    else tell(status === "running" ? `Run ${id} is still running.` : escapeControls(text));
   });
 }
 

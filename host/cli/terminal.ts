@@ -10,7 +10,7 @@ export function usageError(message: string): FabricError {
 }
 
 /** Spells out the characters that a terminal would obey, or that would reorder or hide what is shown. */
-export function inert(text: string): string {
+export function escapeControls(text: string): string {
   const spelled = (character: string): string =>
     `\\u${(character.codePointAt(0) as number).toString(16).padStart(4, "0")}`;
   return text.replace(/[^\P{Cc}\n\t]|[\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]/gu, spelled);
@@ -22,7 +22,7 @@ export function paint(style: Style, text: string, stream: NodeJS.WriteStream = p
 
 export function paintDiff(diff: string, stream?: NodeJS.WriteStream): string {
   const styles: Record<string, Style> = { "+": "green", "-": "red", "@": "cyan" };
-  return inert(diff).replace(/^[-+@].*/gm, (line) => paint(styles[line[0] as string] as Style, line, stream));
+  return escapeControls(diff).replace(/^[-+@].*/gm, (line) => paint(styles[line[0] as string] as Style, line, stream));
 }
 
 function withLineEnd(text: string): string {
@@ -35,7 +35,7 @@ export function tell(text: string): void {
 }
 
 export function notify(message: string): void {
-  tell(`${paint("yellow", "notice")}: ${inert(message)}`);
+  tell(`${paint("yellow", "notice")}: ${escapeControls(message)}`);
 }
 
 /** Writes to stdout, as it is. */
@@ -45,7 +45,7 @@ export function show(text: string): void {
 
 /** A pipe gets a result exactly; a terminal gets it inert. */
 export function showResult(text: string): void {
-  show(process.stdout.isTTY ? inert(text.replaceAll("\r\n", "\n")) : text);
+  show(process.stdout.isTTY ? escapeControls(text.replaceAll("\r\n", "\n")) : text);
 }
 
 export function showJson(value: unknown): void {

@@ -3,7 +3,7 @@ import { loadConfig } from "../config/load.js";
 import { readMcpFile } from "../config/mcp-file.js";
 import { setTrust } from "../config/trust.js";
 import { ASSETS, createFabric } from "../wiring/fabric.js";
-import { inert, notify, show } from "./terminal.js";
+import { escapeControls, notify, show } from "./terminal.js";
 
 export async function trustCommand({ cwd, revoke }: { cwd?: string; revoke?: boolean }): Promise<void> {
   const home = new Home({ cwd });
@@ -11,10 +11,10 @@ export async function trustCommand({ cwd, revoke }: { cwd?: string; revoke?: boo
   if (!revoke) await (await createFabric({ cwd, onNotice() {} })).close();
   const widened = revoke ? [] : loadConfig(home, {}).untrusted;
   const files = await setTrust(home, !revoke);
-  if (revoke) show(inert(`${home.workspace} is not trusted now.`));
-  else if (files.length === 0) show(inert(`${home.workspace} has no settings that need trust.`));
-  else show(inert(`Trusted in ${home.workspace}, until they change: ${files.join(", ")}`));
-  if (widened.length > 0) show(inert(`These settings now apply: ${widened.join(", ")}`));
+  if (revoke) show(escapeControls(`${home.workspace} is not trusted now.`));
+  else if (files.length === 0) show(escapeControls(`${home.workspace} has no settings that need trust.`));
+  else show(escapeControls(`Trusted in ${home.workspace}, until they change: ${files.join(", ")}`));
+  if (widened.length > 0) show(escapeControls(`These settings now apply: ${widened.join(", ")}`));
   const servers = revoke ? [] : readMcpFile(home, { assets: ASSETS, configured: {} }, notify).map(([name]) => name);
-  if (servers.length > 0) show(inert(`These MCP servers are now trusted: ${servers.join(", ")}`));
+  if (servers.length > 0) show(escapeControls(`These MCP servers are now trusted: ${servers.join(", ")}`));
 }

@@ -5,14 +5,14 @@ import { mayOverlap } from "../../guest-types/resources.js";
 import { whenFree } from "../../platform/scheduler/pace.js";
 import { atOnce } from "../../platform/scheduler/steps.js";
 import { type Call, cancellation } from "../model/call.js";
-import type { Entry } from "../registry/registered-action.js";
+import type { RegisteredAction } from "../registry/registered-action.js";
 import { Denial, describe, type Needs, nobodyToAsk } from "./denial.js";
 import type { Disclosures, RecordedCall, RecordedRun } from "./disclosures.js";
 import { Grants } from "./grants.js";
 import type { Modes, Ruling } from "./modes.js";
-import { StandIns } from "./path-aliases.js";
+import { PathAliases } from "./path-aliases.js";
 import { beyondScope, type Scope } from "./scope.js";
-import { type Boundary, type Excursion, excursion } from "./workspace-boundary.js";
+import { type OutsideAccess, outsideAccess, type WorkspaceBoundary } from "./workspace-boundary.js";
 
 export interface ApprovalRequest {
   ref: string;
@@ -41,15 +41,15 @@ export type Approve = (
 ) => ApprovalAnswer | "nobody" | Promise<ApprovalAnswer | "nobody">;
 
 /** Decides whether a call may run, and asks where the config says so: one question at a time, in the order of the calls. */
-export class Authority {
-  readonly standIns = new StandIns();
+export class Authorizer {
+  readonly standIns = new PathAliases();
   readonly #grants = new Grants();
   readonly #waiting = new Set<Call>();
   readonly #queues = new WeakMap<object, Promise<unknown>>();
 
   constructor(
     private readonly modes: Modes,
-    readonly boundary: Boundary,
+    readonly boundary: WorkspaceBoundary,
     readonly disclosures: Disclosures,
     private readonly scope: Scope | undefined,
     private readonly approver: Approve | undefined,
@@ -57,7 +57,7 @@ export class Authority {
   ) {}
 
   /** Throws if no answer could allow the call. Gives undefined if it needs none. */
-  needsOf(call: Call): Needs | undefined {
+  requiredApprovals(call: Call): Needs | undefined {
     const { entry, risk, run } = call;
     const refusal = run.caller?.refusal(call);
     if (refusal) throw new Denial(call, refusal);
@@ -66,7 +66,7 @@ export class Authority {
       scope && beyondScope(scope, { entry, risk, footprint }, (resource) => this.boundary.isOwnOutput(resource));
     const missing = beyond(this.scope) ?? beyond(run.caller?.scope);
     if (missing) throw new Denial(call, `the scope does not grant ${missing}`);
-    const { mode, key } = this.modes.of(call.entry as Entry);
+    const { mode, key } = this.modes.of(call.entry as RegisteredAction);
     if (mode === "deny") throw new Denial(call, `${key} is "deny"`);
     const { content = [], isAlone = false } = call.undisclosed ?? {};
     const shown = isAlone ? content : [...content, ...this.#savedOutputsIn(footprint, call)];
@@ -96,7 +96,7 @@ export class Authority {
   /** What a call would disclose by reading a file. */
   disclosedByReading(file: string, call: Call): Disclosure[] {
     const footprint = this.standIns.asJudged({ reads: [file] });
-    const excursions = this.boundary.excursionsOf(footprint).map(({ kind, resource }) => ({ kind, resource }));
+    const excursions = this.boundary.outsideAccessesOf(footprint).map(({ kind, resource }) => ({ kind, resource }));
     return [...excursions, ...this.#savedOutputsIn(footprint, call)];
   }
 
@@ -107,7 +107,7 @@ export class Authority {
       call.undisclosed = undefined;
       call.disclose(content);
     };
-    const needs = this.needsOf(call);
+    const needs = this.requiredApprovals(call);
     return needs ? this.approve(call, needs)?.then(record) : record();
   }
 
@@ -124,11 +124,11 @@ export class Authority {
     );
   }
 
-  #excursionsOf(footprint: Footprint, shown: readonly Disclosure[]): Excursion[] {
+  #excursionsOf(footprint: Footprint, shown: readonly Disclosure[]): OutsideAccess[] {
     if (this.modes.outside === "allow")
       return this.modes.guardsAuthority ? this.boundary.authorityWritesOf(footprint) : [];
-    const disclosed = shown.flatMap((one) => (one.kind === "result" ? [] : excursion(one.resource, "read", one)));
-    return [...this.boundary.excursionsOf(footprint), ...disclosed];
+    const disclosed = shown.flatMap((one) => (one.kind === "result" ? [] : outsideAccess(one.resource, "read", one)));
+    return [...this.boundary.outsideAccessesOf(footprint), ...disclosed];
   }
 
   /** The setting that keeps an earlier call's result from being shown unasked, if one does. */
@@ -183,8 +183,8 @@ export class Authority {
     // Links may change while a person decides, so an answer holds only for the footprint that was shown.
     for (let agreed: string | undefined; ; ) {
       if (call.aborted) throw cancellation();
-      call.locate();
-      const needs = this.needsOf(call);
+      call.updateFootprint();
+      const needs = this.requiredApprovals(call);
       if (!needs || agreed === JSON.stringify(call.footprint)) return;
       call.approval = await this.#ask(call, needs);
       if (call.approval === "deny") throw new Denial(call, "the user did not approve it", "Do not try it another way.");

@@ -1,8 +1,8 @@
 import type { CallContext } from "../../guest-types/action.js";
 import { backUp } from "../journal/backups.js";
 import { type Call, cancellation } from "../model/call.js";
-import type { Entry } from "../registry/registered-action.js";
-import type { Authority } from "./authorizer.js";
+import type { RegisteredAction } from "../registry/registered-action.js";
+import type { Authorizer } from "./authorizer.js";
 import { searchFilter } from "./search-filter.js";
 
 const CALL = Symbol("call");
@@ -18,7 +18,7 @@ const SIGNAL: PropertyDescriptor = {
 /** What a handler gets. `callNested`, `amend` and `reauthorize` are the ways back into the gate. */
 export function contextOf(
   call: Call,
-  authority: Authority,
+  authority: Authorizer,
   callNested: CallContext["call"],
   amend: CallContext["amend"],
   reauthorize: CallContext["reauthorize"],
@@ -28,7 +28,7 @@ export function contextOf(
     cwd: run.workspace.cwd,
     agent: run.caller,
     runId: run.id,
-    remembered: run.rememberedBy((call.entry as Entry).provider),
+    remembered: run.rememberedBy((call.entry as RegisteredAction).provider),
     remember: (fact) => call.remember(fact),
     call: callNested,
     amend,

@@ -1,6 +1,6 @@
 import { contestedResource, touchesAnything } from "../../guest-types/resources.js";
 import type { Call } from "../model/call.js";
-import { ReachIndex } from "../model/footprint-index.js";
+import { FootprintIndex } from "../model/footprint-index.js";
 import type { Run } from "../model/run.js";
 
 /** For each run, and apart for known and unknown footprints, so that a thousand calls at once list no half million pairs. */
@@ -12,8 +12,8 @@ function isAncestor(call: Call, of: Call): boolean {
   return of.parent !== undefined && (of.parent === call || isAncestor(call, of.parent));
 }
 
-function crowd(): Record<Certainty, ReachIndex<Call>> {
-  return { known: new ReachIndex(), unknown: new ReachIndex() };
+function crowd(): Record<Certainty, FootprintIndex<Call>> {
+  return { known: new FootprintIndex(), unknown: new FootprintIndex() };
 }
 
 /** The calls in flight in all of a Fabric's runs. Overlaps are recorded, and never change the order. */
@@ -38,7 +38,7 @@ export class InFlight {
     return counts;
   }
 
-  #compare(call: Call, others: ReachIndex<Call>, certainty: Certainty): void {
+  #compare(call: Call, others: FootprintIndex<Call>, certainty: Certainty): void {
     const isFull = (): boolean => this.#countsOf(call.run)[certainty] >= MAX_CONFLICTS;
     if (isFull()) return;
     others.some(call, (other) => {

@@ -2,12 +2,12 @@ import type { Risk } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { pathOfResource } from "../../guest-types/resources.js";
 import type { Call } from "../model/call.js";
-import type { Excursion } from "./workspace-boundary.js";
+import type { OutsideAccess } from "./workspace-boundary.js";
 
 /** What somebody must still agree to. `key` is the setting that asks about the action itself. */
 export interface Needs {
   key: string | undefined;
-  excursions: Excursion[];
+  excursions: OutsideAccess[];
   /** The earlier calls whose results would be shown, each with the setting that asks about it. */
   results: { ref: string; risk: Risk; key: string }[];
   /** The calling agent's definition wants each such call confirmed, whatever is allowed. */
@@ -20,7 +20,7 @@ export class Denial extends FabricError {
   }
 }
 
-export function describe({ resource, why }: Excursion): string {
+export function describe({ resource, why }: OutsideAccess): string {
   return `${pathOfResource(resource) ?? resource} ${why}`;
 }
 

@@ -5,7 +5,7 @@ import { covers, fileResource, pathOfResource, treeResource } from "../../guest-
 import { atOnce, each, type Steps } from "../../platform/scheduler/steps.js";
 import { outputsFolder } from "../config/home.js";
 import type { StoredCall } from "../journal/records.js";
-import { Boundary } from "./workspace-boundary.js";
+import { WorkspaceBoundary } from "./workspace-boundary.js";
 
 type Optional = "approval" | "error" | "replayed" | "result" | "apart" | "discloses";
 export type RecordedCall = Pick<StoredCall, "ref" | "risk" | "outcome" | "footprint" | "started" | Optional>;
@@ -27,7 +27,7 @@ const unrecorded = (id: string): Disclosure => ({ kind: "secret", resource: `run
 const MATCH_PLACE = /^(.{1,4096}?):\d+: /gm;
 
 export class Disclosures {
-  readonly #boundaries = new Map<string, Boundary>();
+  readonly #boundaries = new Map<string, WorkspaceBoundary>();
 
   constructor(
     private readonly home: string,
@@ -65,7 +65,7 @@ export class Disclosures {
     if (!reads) return [...own, unrecorded(run.id)];
     const boundary = this.#boundaryOf(run.workspace);
     const { secrets, metadataOnly } = footprint;
-    const excursions = boundary.excursionsOf({
+    const excursions = boundary.outsideAccessesOf({
       reads: reads.map((one) => this.#inCheckout(run, one)),
       secrets,
       metadataOnly,
@@ -109,14 +109,14 @@ export class Disclosures {
     return fileResource(workspace) + resource.slice(worktrees.length - "**".length).replace(/^[^/]*/, "");
   }
 
-  #boundaryOf(workspace: string): Boundary {
+  #boundaryOf(workspace: string): WorkspaceBoundary {
     const home = {
       path: this.home,
       workspace,
       outputs: outputsFolder(this.home, workspace),
       ownOutputs: new Set<string>(),
     };
-    const boundary = this.#boundaries.get(workspace) ?? new Boundary(home, { isPast: true });
+    const boundary = this.#boundaries.get(workspace) ?? new WorkspaceBoundary(home, { isPast: true });
     this.#boundaries.set(workspace, boundary);
     return boundary;
   }

@@ -5,11 +5,11 @@ import { paced } from "../../platform/scheduler/pace.js";
 import { Call, cancellation, LostResult } from "../model/call.js";
 import type { CallOutcome } from "../model/outcome.js";
 import type { Run } from "../model/run.js";
-import type { Entry } from "../registry/registered-action.js";
+import type { RegisteredAction } from "../registry/registered-action.js";
 import type { Registry } from "../registry/registry.js";
 import { onAbort } from "../runs/on-abort.js";
 import { canonicalArguments } from "./arguments.js";
-import type { Authority } from "./authorizer.js";
+import type { Authorizer } from "./authorizer.js";
 import { contextOf } from "./call-context.js";
 import { InFlight } from "./conflicts.js";
 import { Denial } from "./denial.js";
@@ -27,7 +27,7 @@ export class Gate {
 
   constructor(
     private readonly registry: Registry,
-    private readonly authority: Authority,
+    private readonly authority: Authorizer,
   ) {}
 
   /** A call by ref from the host's side. It rejects on failure. */
@@ -62,7 +62,7 @@ export class Gate {
       for (let next = { ref: call.ref, given, asProperty }; ; ) {
         const found = this.registry.resolve(next.ref, next.asProperty);
         const entry = found instanceof Promise ? await found : found;
-        call.identify(entry);
+        call.setAction(entry);
         args = paced(canonicalArguments(entry, next.given));
         if (args instanceof Promise) {
           run.repairs.push(args.catch(() => {}));
@@ -72,10 +72,10 @@ export class Gate {
         if (!forwarded) break;
         next = { ref: forwarded.ref, given: [forwarded.args], asProperty: false };
       }
-      call.take(args);
+      call.setArguments(args);
       if (run.listener) run.emit({ type: "call_started", runId: run.id, call: call.record });
 
-      const needs = this.authority.needsOf(call);
+      const needs = this.authority.requiredApprovals(call);
       const replaying = run.replay?.answer(call, (past, calls) => this.authority.approveReplay(call, past, calls));
       result = replaying instanceof Promise ? await replaying : replaying;
       if (!result) {
@@ -123,17 +123,17 @@ export class Gate {
   }
 
   async #amend(call: Call, args: unknown): Promise<unknown> {
-    call.amendedArgs = await paced(canonicalArguments(call.entry as Entry, [args]));
-    call.locate();
-    await this.authority.approve(call, this.authority.needsOf(call));
+    call.amendedArgs = await paced(canonicalArguments(call.entry as RegisteredAction, [args]));
+    call.updateFootprint();
+    await this.authority.approve(call, this.authority.requiredApprovals(call));
     return call.amendedArgs;
   }
 
   #reauthorize(call: Call): Promise<void> | undefined {
     const approved = JSON.stringify(call.footprint);
-    call.locate();
+    call.updateFootprint();
     if (JSON.stringify(call.footprint) === approved) return undefined;
-    return this.authority.approve(call, this.authority.needsOf(call));
+    return this.authority.approve(call, this.authority.requiredApprovals(call));
   }
 
   /** Ends an aborted call: as succeeded if the change that it announced was made all the same, and else as cancelled. */

@@ -2,7 +2,7 @@ import type { Risk } from "../../guest-types/action.js";
 import { covers } from "../../guest-types/resources.js";
 import type { Call } from "../model/call.js";
 import type { Needs } from "./denial.js";
-import type { Excursion } from "./workspace-boundary.js";
+import type { OutsideAccess } from "./workspace-boundary.js";
 
 /** What earlier answers cover until the Fabric closes. */
 export class Grants {
@@ -26,7 +26,7 @@ export class Grants {
   }
 
   /** With `ref`, whether the answer was also for that action. An answer for a folder does not cover a secret file in it. */
-  coversArea({ kind, resource }: Excursion, risk: Risk, ref?: string): boolean {
+  coversArea({ kind, resource }: OutsideAccess, risk: Risk, ref?: string): boolean {
     const isThere = (area: string): boolean => (kind === "secret" ? area === resource : covers(area, resource));
     return this.#areas.some((one) => one.risk === risk && isThere(one.area) && (ref === undefined || one.ref === ref));
   }

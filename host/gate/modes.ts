@@ -3,7 +3,7 @@ import { propertyPath } from "../../guest-types/declarations/property-name.js";
 import type { ApprovalLayer, Approvals } from "../config/load.js";
 import { matchesPattern } from "../config/ref-patterns.js";
 import { MODES, type Mode } from "../config/schema.js";
-import type { Entry } from "../registry/registered-action.js";
+import type { RegisteredAction } from "../registry/registered-action.js";
 
 /** A mode, with the config key that set it. */
 export interface Ruling {
@@ -11,8 +11,8 @@ export interface Ruling {
   key: string;
 }
 
-type Ruled = Pick<Entry, "ref" | "path"> & {
-  action: Pick<Entry["action"], "risk" | "countsAs">;
+type Ruled = Pick<RegisteredAction, "ref" | "path"> & {
+  action: Pick<RegisteredAction["action"], "risk" | "countsAs">;
   provider: { name: string };
 };
 
@@ -21,7 +21,7 @@ interface Rule extends Ruling {
   specificity: number;
 }
 
-type Named = Pick<Entry, "ref" | "path">;
+type Named = Pick<RegisteredAction, "ref" | "path">;
 
 const strictness = ({ mode }: Ruling): number => MODES.indexOf(mode);
 
@@ -75,7 +75,7 @@ export class Modes {
    */
   guardsAuthority = false;
   #layers: readonly ApprovalLayer[] = [];
-  #rulings = new WeakMap<Entry, Ruling>();
+  #rulings = new WeakMap<RegisteredAction, Ruling>();
 
   constructor(private readonly allowed: readonly string[]) {}
 
@@ -91,7 +91,7 @@ export class Modes {
     this.guardsAuthority = this.restrictsAnything && !isOutsideSet && !this.#allows("outside");
   }
 
-  of(entry: Entry): Ruling {
+  of(entry: RegisteredAction): Ruling {
     const ruling = this.#rulings.get(entry) ?? this.#rule(entry);
     this.#rulings.set(entry, ruling);
     return ruling;

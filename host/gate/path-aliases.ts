@@ -2,7 +2,7 @@ import type { Footprint } from "../../guest-types/action.js";
 import { covers, fileResource, treeResource } from "../../guest-types/resources.js";
 
 /** A child's worktree is judged as the checkout that it copies, so it is no more and no less open than that. */
-export class StandIns {
+export class PathAliases {
   readonly #origins = new Map<string, string>();
 
   add(worktree: string, origin: string): void {

@@ -2,10 +2,10 @@ import { FabricError } from "../../guest-types/errors.js";
 import type { Disclosure, SearchFilter } from "../../guest-types/files/disclosure.js";
 import { fileResource } from "../../guest-types/resources.js";
 import type { Call } from "../model/call.js";
-import type { Authority } from "./authorizer.js";
+import type { Authorizer } from "./authorizer.js";
 
 /** The search itself was approved, so only what needs more than its root does is left out. */
-export function searchFilter(authority: Authority, call: Call, root: string): SearchFilter {
+export function searchFilter(authority: Authorizer, call: Call, root: string): SearchFilter {
   if (authority.boundary.isClosedToSearch(root)) {
     throw new FabricError("denied", `${call.ref} was denied: no search enters Fabric's home, and ${root} is in it.`, {
       hint: "Use memory.recall or runs.list for past runs, and pi.ls or pi.read for a file there.",

@@ -10,7 +10,7 @@ import { isSecretFile } from "../../platform/fs/secret-files.js";
 import { FOREIGN_OUTPUTS, type Home } from "../config/home.js";
 import { ProtectedPlaces } from "./protected-places.js";
 
-export interface Excursion {
+export interface OutsideAccess {
   kind: ExcursionKind;
   resource: string;
   access: "read" | "write";
@@ -19,7 +19,7 @@ export interface Excursion {
   why: string;
 }
 
-type Objection = Pick<Excursion, "kind"> & Partial<Pick<Excursion, "why">>;
+type Objection = Pick<OutsideAccess, "kind"> & Partial<Pick<OutsideAccess, "why">>;
 
 const REASONS: Record<ExcursionKind, string> = {
   beyond: "is outside the workspace",
@@ -30,7 +30,11 @@ const REASONS: Record<ExcursionKind, string> = {
   secret: "may hold secrets",
 };
 
-export function excursion(resource: string, access: Excursion["access"], { kind, why }: Objection): Excursion {
+export function outsideAccess(
+  resource: string,
+  access: OutsideAccess["access"],
+  { kind, why }: Objection,
+): OutsideAccess {
   const isFile = pathOfResource(resource) !== undefined && !resource.endsWith("*");
   const area = isFile && kind !== "secret" ? resource.replace(/[^/]*$/, "*") : resource;
   return { kind, resource, access, area, why: why ?? REASONS[kind] };
@@ -52,7 +56,7 @@ interface BoundaryOptions {
 }
 
 /** Tells which of a call's resources lie beyond what the workspace's own modes cover. */
-export class Boundary {
+export class WorkspaceBoundary {
   readonly #workspace: string;
   readonly #home: string;
   readonly #outputs: string;
@@ -81,12 +85,16 @@ export class Boundary {
     return covers(this.#outputs, resource) ? /^(\w+)-\w+\.txt$/.exec(basename(resource))?.[1] : undefined;
   }
 
-  excursionsOf({ reads = [], writes = [], outside = [], secrets = [], metadataOnly }: Footprint): Excursion[] {
-    const excursions = outside.map((resource) => excursion(resource, "read", { kind: "other-workspace" }));
-    const check = (resource: string, access: Excursion["access"], object: (path: string) => Objection | undefined) => {
+  outsideAccessesOf({ reads = [], writes = [], outside = [], secrets = [], metadataOnly }: Footprint): OutsideAccess[] {
+    const excursions = outside.map((resource) => outsideAccess(resource, "read", { kind: "other-workspace" }));
+    const check = (
+      resource: string,
+      access: OutsideAccess["access"],
+      object: (path: string) => Objection | undefined,
+    ) => {
       const path = pathOfResource(resource);
       const objection = path === undefined ? undefined : object(path);
-      if (objection) excursions.push(excursion(resource, access, objection));
+      if (objection) excursions.push(outsideAccess(resource, access, objection));
     };
     for (const resource of reads) {
       // A call that reads a tree and writes, as a copy does, takes all of the tree. A search leaves out what it must.
@@ -104,8 +112,8 @@ export class Boundary {
   }
 
   /** Only those excursions that write to what grants authority, in the workspace or beyond it. */
-  authorityWritesOf({ writes }: Footprint): Excursion[] {
-    return this.excursionsOf({ writes }).filter(({ kind }) => kind !== "beyond");
+  authorityWritesOf({ writes }: Footprint): OutsideAccess[] {
+    return this.outsideAccessesOf({ writes }).filter(({ kind }) => kind !== "beyond");
   }
 
   /** Whether a folder is in Fabric's home, and is neither in the workspace, a worktree nor this workspace's outputs. */

@@ -87,7 +87,7 @@ function* announceTree(rows: RunRows, origin: Origin, change: AnnouncedTree): St
   const firstFiles: string[] = [];
   for (const path of changedPaths(tree)) if (firstFiles.push(path) > LISTED_FILES) break;
   const whole: StoredTree = { ...tree, key, call: call.index, writes: call.footprint.writes ?? [], firstFiles, result };
-  const entry = yield* rows.lightened(whole, "source", "replaced");
+  const entry = yield* rows.spillLargeFields(whole, "source", "replaced");
   return { call, entry, contents, needsSync: tree.kind !== "copy" || tree.replaced.length > 0 };
 }
 

@@ -1,5 +1,5 @@
 // What need not be on the disk at once is written a little later, so that a run which only reads never waits for it.
-import { breather, unpaced } from "../../platform/scheduler/pace.js";
+import { unpaced, yieldIfBusy } from "../../platform/scheduler/pace.js";
 import type { RecordedCall } from "../gate/disclosures.js";
 import type { Journal } from "./journal.js";
 
@@ -26,14 +26,14 @@ function onExit(): void {
   });
 }
 
-export function enlist(writer: Writer): void {
+export function register(writer: Writer): void {
   writers.add(writer);
   if (timer) return;
   timer = setInterval(() => (round ??= catchUp().finally(() => (round = undefined))), INTERVAL_MS).unref();
   process.on("exit", onExit);
 }
 
-export function discharge(writer: Writer): void {
+export function unregister(writer: Writer): void {
   writers.delete(writer);
   if (writers.size > 0) return;
   clearInterval(timer);
@@ -43,7 +43,7 @@ export function discharge(writer: Writer): void {
 
 /** Gives up on what could not be written before the journal was closed. */
 export function abandon(journal: Journal): void {
-  for (const writer of writers) if (writer.journal === journal) discharge(writer);
+  for (const writer of writers) if (writer.journal === journal) unregister(writer);
 }
 
 /** The writer of a run of this process that the journal may not have yet. */
@@ -55,6 +55,6 @@ export function writerOf(id: string): Writer | undefined {
 export async function catchUp(file?: string): Promise<void> {
   for (const writer of [...writers]) {
     if (writers.has(writer) && (file === undefined || writer.journal.file === file))
-      await (writer.catchUp() ?? breather());
+      await (writer.catchUp() ?? yieldIfBusy());
   }
 }

@@ -1,11 +1,11 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { breather } from "../../platform/scheduler/pace.js";
+import { yieldIfBusy } from "../../platform/scheduler/pace.js";
 
 /** Enough to make a commit's cost slight. A killed process leaves at most this many written down that never began. */
 const GROUP_SIZE = 32;
 
 /** Lets what arrives together share a commit, and then go on in the order of arrival. */
-export class CommitLine<Item> {
+export class GroupCommit<Item> {
   readonly #waiting: { item: Item; resolve(): void; reject(error: unknown): void }[] = [];
 
   constructor(private readonly commit: (items: Item[]) => Promise<void> | void) {}
@@ -38,7 +38,7 @@ export class CommitLine<Item> {
         else resolve();
         if (this.isEmpty) return;
         // The wait also lets it begin, so that its time counts before the next is let go.
-        await breather();
+        await yieldIfBusy();
       }
       await nextTurn();
     }

@@ -9,7 +9,7 @@ import { recoverOverwrites } from "./backups.js";
 import type { Journal } from "./journal.js";
 import { rejoined } from "./pieces.js";
 import {
-  type Apart,
+  type Chunked,
   type Entries,
   type StoredCall,
   type StoredChange,
@@ -141,7 +141,7 @@ export class History {
   }
 
   /** An entry with its large fields. */
-  whole<Body extends Apart>(id: string, body: Body): Steps<Body> {
+  whole<Body extends Chunked>(id: string, body: Body): Steps<Body> {
     return rejoined(this.#all, id, body);
   }
 

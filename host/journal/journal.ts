@@ -8,10 +8,10 @@ import { abandon } from "./backlog.js";
 import { Connection, NewerFormat, type Parameter } from "./connection.js";
 import { MIGRATIONS } from "./records.js";
 
-const LOCK_PATIENCE_MS = 10_000;
+const LOCK_TIMEOUT_MS = 10_000;
 /** For a reader that cannot give way. Only opening the file can make it wait, while another process closes it. */
-const READ_PATIENCE_MS = 25;
-const EXIT_PATIENCE_MS = 200;
+const READ_TIMEOUT_MS = 25;
+const EXIT_TIMEOUT_MS = 200;
 
 /** A database in the home, `<name>.db`. Its statements always call it `journal`. */
 export interface Format {
@@ -59,7 +59,7 @@ export class Journal {
 
   all<Row>(sql: string, ...parameters: Parameter[]): Row[] {
     try {
-      return this.#open(READ_PATIENCE_MS).all(sql, parameters);
+      return this.#open(READ_TIMEOUT_MS).all(sql, parameters);
     } catch (error) {
       throw this.#explained(error);
     }
@@ -90,7 +90,7 @@ export class Journal {
   /** The process is about to end, so there is no later moment to try again in. */
   noteExit(): void {
     this.#isExiting = true;
-    this.#connection?.waitForLocks(EXIT_PATIENCE_MS);
+    this.#connection?.waitForLocks(EXIT_TIMEOUT_MS);
   }
 
   async close(): Promise<void> {
@@ -120,7 +120,7 @@ export class Journal {
     try {
       if (this.#connection?.isCurrent === false) this.#disconnect();
       if (this.#upkeep) return false;
-      attempt(this.#open(this.#isExiting ? EXIT_PATIENCE_MS : 0));
+      attempt(this.#open(this.#isExiting ? EXIT_TIMEOUT_MS : 0));
       return true;
     } catch (error) {
       if (isBusy(error)) return false;
@@ -129,7 +129,7 @@ export class Journal {
   }
 
   async #retry(attempt: (connection: Connection) => void, signal?: AbortSignal): Promise<void> {
-    for (const until = Date.now() + LOCK_PATIENCE_MS; this.#upkeep || Date.now() < until; ) {
+    for (const until = Date.now() + LOCK_TIMEOUT_MS; this.#upkeep || Date.now() < until; ) {
       await (this.#upkeep ?? sleep(1 + Math.random() * 4));
       signal?.throwIfAborted();
       if (this.#tryOnce(attempt)) return;

@@ -6,7 +6,7 @@ import type { StoredCall } from "./records.js";
 import { type Bulk, bulkOf, type StoredArguments, storedArguments, storedCall } from "./stored-call.js";
 
 /** What is kept of reads that no effect follows. Those can be made again, so keeping them is only a courtesy. */
-export const COURTESY_BYTES = 256 * KiB;
+export const READ_CACHE_BYTES = 256 * KiB;
 const BYTES_PER_CALL = 800;
 /** The most that a call's entry holds of its bulk. */
 const INLINE_WEIGHT = 4 * KiB;
@@ -30,7 +30,7 @@ export class PendingCalls {
   /** The calls that an effect was made through. A later run knows the effect by them, so they are kept as it is. */
   readonly #relays = new Set<Call>();
   #heldBytes = 0;
-  #courtesyLeft = COURTESY_BYTES;
+  #courtesyLeft = READ_CACHE_BYTES;
   #closed = false;
 
   /** Large reads wait until it is known whether an effect follows them. */

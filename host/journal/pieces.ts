@@ -4,7 +4,7 @@ import { setOwn } from "../../guest-types/json-schema.js";
 import { isLight, partsOf } from "../../platform/scheduler/large-value.js";
 import { slicesOf } from "../../platform/scheduler/slices.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
-import type { Apart } from "./records.js";
+import type { Chunked } from "./records.js";
 import { prunedError, type Query } from "./tombstones.js";
 
 type Path = (string | number)[];
@@ -36,7 +36,7 @@ export function place(root: Holder, [path, content]: Piece): void {
 }
 
 /** Gives an entry its large fields back. */
-export function* rejoined<Body extends Apart>(all: Query, run: string, body: Body): Steps<Body> {
+export function* rejoined<Body extends Chunked>(all: Query, run: string, body: Body): Steps<Body> {
   if (body.apart === undefined) return body;
   const root: Holder = {};
   const sql = "SELECT json FROM pieces WHERE run = ? AND name = ? AND part = ?";

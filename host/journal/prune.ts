@@ -3,7 +3,7 @@ import { readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { KiB } from "../../guest-types/limits.js";
-import { breather } from "../../platform/scheduler/pace.js";
+import { yieldIfBusy } from "../../platform/scheduler/pace.js";
 import type { Config } from "../config/schema.js";
 import { History } from "./history.js";
 import type { Journal } from "./journal.js";
@@ -46,7 +46,7 @@ function usedBytes(journal: Journal): number {
 /** Repeats `step` until it gives false, in short transactions. */
 export async function inSteps(journal: Journal, { signal, pauseMs }: Pacing, step: () => boolean): Promise<void> {
   // Writing to a database that the user has removed would create it anew.
-  for (let more = true; more && existsSync(journal.file); await (pauseMs ? sleep(pauseMs) : breather())) {
+  for (let more = true; more && existsSync(journal.file); await (pauseMs ? sleep(pauseMs) : yieldIfBusy())) {
     signal?.throwIfAborted();
     await journal.write(() => {
       const until = performance.now() + STEP_MS;

@@ -8,10 +8,10 @@ import { payloadChars } from "../model/input.js";
 import type { Outcome } from "../model/outcome.js";
 import type { Run } from "../model/run.js";
 import { type Announcement, announce, storeAllButLast } from "./announcement.js";
-import { discharge, enlist, type Writer } from "./backlog.js";
-import { CommitLine } from "./group-commit.js";
+import { register, unregister, type Writer } from "./backlog.js";
+import { GroupCommit } from "./group-commit.js";
 import type { Journal } from "./journal.js";
-import { COURTESY_BYTES, PendingCalls } from "./pending-calls.js";
+import { PendingCalls, READ_CACHE_BYTES } from "./pending-calls.js";
 import type { StoredEnd, StoredStart } from "./records.js";
 import { RunRows, SLICE_BYTES } from "./run-rows.js";
 
@@ -44,8 +44,8 @@ export class Recorder implements Writer {
   failure: unknown;
   readonly #rows: RunRows;
   readonly #pending = new PendingCalls();
-  #starts: CommitLine<Start> | undefined;
-  #changes: CommitLine<Announcement> | undefined;
+  #starts: GroupCommit<Start> | undefined;
+  #changes: GroupCommit<Announcement> | undefined;
   #stored: "nothing" | "start" | "end" = "nothing";
   #end: { status: Outcome["status"]; at: number; entry: StoredEnd } | undefined;
   #clockWritten = 0;
@@ -64,7 +64,7 @@ export class Recorder implements Writer {
 
   /** From now on, other processes come to see the run. */
   begin(): void {
-    enlist(this);
+    register(this);
   }
 
   /** Writes all that is pending, whole, and `more` in the same commit as the last of it. */
@@ -78,7 +78,7 @@ export class Recorder implements Writer {
     const isRecordedFirst = needsRecordFirst(call);
     const copying = isRecordedFirst ? undefined : keepArguments(call);
     if (isRecordedFirst || copying || this.#starts?.isEmpty === false) {
-      this.#starts ??= new CommitLine((starts) => paced(this.#writeStarts(starts)));
+      this.#starts ??= new GroupCommit((starts) => paced(this.#writeStarts(starts)));
       return this.#starts.join({ call, copying }, !isRecordedFirst);
     }
     if (!call.isEffect) this.settle();
@@ -86,7 +86,7 @@ export class Recorder implements Writer {
   }
 
   async beforeChange(call: Call, change: FileChange | AnnouncedTree, result: unknown): Promise<void> {
-    this.#changes ??= new CommitLine((changes) => paced(this.#writeChanges(changes)));
+    this.#changes ??= new GroupCommit((changes) => paced(this.#writeChanges(changes)));
     const announcing = paced(announce(this.#rows, { call, key: this.#changeCount++, result }, change));
     await this.#changes.join(announcing instanceof Promise ? await announcing : announcing);
   }
@@ -111,10 +111,10 @@ export class Recorder implements Writer {
   finish({ status, text, value, error, logs, conflicts }: Outcome, valueChars: number): Promise<void> | undefined {
     const { input, replay } = this.run;
     // The caller may change the outcome before it is written, except in the background, where it comes after.
-    const kept = valueChars <= COURTESY_BYTES ? copyOf(value) : input.background ? value : undefined;
+    const kept = valueChars <= READ_CACHE_BYTES ? copyOf(value) : input.background ? value : undefined;
     this.#end = { status, at: Date.now(), entry: { text, value: kept, ...copyOf({ error, logs, conflicts }) } };
     this.#pending.close();
-    enlist(this);
+    register(this);
     return input.background || replay || this.#hasEffects ? this.catchUp() : undefined;
   }
 
@@ -132,7 +132,7 @@ export class Recorder implements Writer {
       if (!this.#end) return;
       // One that the journal shows as running is tried again, since it can be neither undone nor resumed until it ends.
       if (this.#rows.isOpen) this.failure = error;
-      else discharge(this);
+      else unregister(this);
     };
     try {
       return work()?.catch(onError);
@@ -157,10 +157,11 @@ export class Recorder implements Writer {
     if (this.#stored === "end") return more && (yield this.journal.write(() => void more()));
     const rows = this.#rows;
     for (;;) {
-      const start = this.#stored === "nothing" ? yield* rows.lightened(this.#startEntry(), "payloads") : undefined;
+      const start =
+        this.#stored === "nothing" ? yield* rows.spillLargeFields(this.#startEntry(), "payloads") : undefined;
       const { calls, isLast, written } = this.#pending.slice(SLICE_BYTES);
       const end = isLast ? this.#end : undefined;
-      const endEntry = end && (yield* rows.lightened(end.entry, "value", "error", "text"));
+      const endEntry = end && (yield* rows.spillLargeFields(end.entry, "value", "error", "text"));
       for (const { stored, heavy, digesting } of calls) {
         if (digesting) yield digesting.then((args) => Object.assign(stored, args));
         if (heavy) stored.apart = yield* rows.setApart(heavy);
@@ -180,7 +181,7 @@ export class Recorder implements Writer {
         this.#stored = end ? "end" : "start";
         if (!end) return;
         this.failure = undefined;
-        discharge(this);
+        unregister(this);
       });
       if (waiting) yield waiting;
       if (isLast || calls.length === 0) return;
@@ -218,7 +219,7 @@ export class Recorder implements Writer {
 
   #startEntry(): StoredStart {
     const { code, payloads = {}, background } = this.run.input;
-    const keepsPayloads = this.#pending.needed || !this.#end || payloadChars(payloads) <= COURTESY_BYTES;
+    const keepsPayloads = this.#pending.needed || !this.#end || payloadChars(payloads) <= READ_CACHE_BYTES;
     const { scope } = this.journal;
     return { code, payloads: keepsPayloads ? payloads : undefined, background, seed: this.run.seed, scope };
   }

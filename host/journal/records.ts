@@ -45,7 +45,7 @@ INSERT OR IGNORE INTO journal.unmade
 export const FORMAT_VERSION = MIGRATIONS.length;
 
 /** An entry whose large fields are in `pieces`. */
-export interface Apart {
+export interface Chunked {
   apart?: { name: number; parts: number };
 }
 
@@ -67,7 +67,7 @@ export interface StoredRun {
   undone: number;
 }
 
-export interface StoredStart extends Apart {
+export interface StoredStart extends Chunked {
   /** Absent for a direct call. */
   code?: string;
   /** Absent if they were large and the run changed nothing. */
@@ -88,7 +88,7 @@ export interface FileVersion {
 }
 
 /** A later one with the same index takes its place. */
-export interface StoredCall extends CallRecord, Apart {
+export interface StoredCall extends CallRecord, Chunked {
   /** As JSON with sorted keys; only the start, if there is a `digest` of the whole. Absent if they were never valid, or not kept. */
   args?: string;
   digest?: string;
@@ -125,7 +125,7 @@ export interface StoredWrite {
 }
 
 /** Written before the change is made. Each file's bytes are in `contents`, by `treeContentName`. Not before version 3. */
-export interface StoredTree extends TreeChange, Apart {
+export interface StoredTree extends TreeChange, Chunked {
   key: number;
   call: number;
   /** The resources that its call wrote, which an undo writes too. */
@@ -141,7 +141,7 @@ export function treeContentName(key: number, side: TreeSide, nodeName: string): 
   return `${key}.${side}/${nodeName}`;
 }
 
-export type StoredEnd = Pick<Outcome, "text" | "value" | "error" | "logs" | "conflicts"> & Apart;
+export type StoredEnd = Pick<Outcome, "text" | "value" | "error" | "logs" | "conflicts"> & Chunked;
 
 /** The bodies of `entries`, by kind. They are only ever appended. */
 export interface Entries {

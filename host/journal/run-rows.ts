@@ -7,7 +7,7 @@ import type { RunStatus } from "../model/outcome.js";
 import type { Run } from "../model/run.js";
 import type { Journal } from "./journal.js";
 import { piecesOf } from "./pieces.js";
-import type { Apart, Entries, StoredCall, StoredEnd } from "./records.js";
+import type { Chunked, Entries, StoredCall, StoredEnd } from "./records.js";
 import type { Bulk } from "./stored-call.js";
 
 const BRIEF_CHARS = 100;
@@ -73,7 +73,7 @@ export class RunRows {
   }
 
   /** Stores large fields, in transactions of its own. */
-  *setApart(fields: object): Steps<Apart["apart"]> {
+  *setApart(fields: object): Steps<Chunked["apart"]> {
     const apart = { name: this.#apartCount++, parts: 0 };
     try {
       for (const piece of piecesOf(fields)) {
@@ -90,7 +90,7 @@ export class RunRows {
   }
 
   /** The entry with those of these fields that are large set apart. */
-  *lightened<Body extends Apart>(body: Body, ...fields: (keyof Body)[]): Steps<Body> {
+  *spillLargeFields<Body extends Chunked>(body: Body, ...fields: (keyof Body)[]): Steps<Body> {
     const heavy = fields.filter((field) => !isLight(body[field]));
     if (heavy.length === 0) return body;
     const lighter = {

@@ -7,7 +7,7 @@ import { attachment, type BackgroundDatabase, emptyBackgroundDatabase } from "..
 const LOG_BYTES = 8 * MiB;
 /** A commit writes about three pages besides its data. */
 const COMMIT_BYTES = 12_500;
-const LOCK_PATIENCE_MS = 100;
+const LOCK_TIMEOUT_MS = 100;
 
 const syncData = promisify(fdatasync);
 
@@ -61,7 +61,7 @@ export class WriteAheadLog {
   #connect(): Promise<BackgroundDatabase> {
     this.#background ??= (async () => {
       const database = emptyBackgroundDatabase();
-      await database.exec(`PRAGMA busy_timeout = ${LOCK_PATIENCE_MS}; PRAGMA wal_autocheckpoint = 0; ${attachment(this.file)};
+      await database.exec(`PRAGMA busy_timeout = ${LOCK_TIMEOUT_MS}; PRAGMA wal_autocheckpoint = 0; ${attachment(this.file)};
         PRAGMA journal.synchronous = NORMAL; PRAGMA journal.journal_size_limit = ${LOG_BYTES}`);
       return database;
     })();

@@ -1,7 +1,7 @@
 // An approval request as an elicitation, and the client's reply as an answer.
 import type { ClientCapabilities, ElicitRequestFormParams } from "@modelcontextprotocol/server";
 import { isRecord } from "../../guest-types/json-schema.js";
-import { inert } from "../cli/terminal.js";
+import { escapeControls } from "../cli/terminal.js";
 import type { ApprovalAnswer, ApprovalRequest } from "../gate/authorizer.js";
 import { describeRequest } from "../render/approval.js";
 
@@ -13,9 +13,13 @@ export function takesForms(capabilities: ClientCapabilities | undefined): boolea
 
 export function formFor(request: ApprovalRequest): ElicitRequestFormParams {
   const { title, lines, session } = describeRequest(request);
-  const always = { type: "boolean", title: inert(`Also allow ${session} in this session`), default: false } as const;
+  const always = {
+    type: "boolean",
+    title: escapeControls(`Also allow ${session} in this session`),
+    default: false,
+  } as const;
   return {
-    message: inert([title, ...lines, ...(request.diff ? [request.diff] : [])].join("\n")),
+    message: escapeControls([title, ...lines, ...(request.diff ? [request.diff] : [])].join("\n")),
     requestedSchema: { type: "object", properties: { always } },
   };
 }

@@ -14,9 +14,9 @@ import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/s
 import { errorMessage } from "../../guest-types/errors.js";
 import { LIMITS, MAX_TIMER_MS } from "../../guest-types/limits.js";
 import { within } from "../../platform/async.js";
+import { version } from "../config/version.js";
 import type { Approve } from "../gate/authorizer.js";
 import type { Outcome } from "../model/outcome.js";
-import { version } from "../version.js";
 import type { Fabric } from "../wiring/fabric.js";
 import { TOOL_NAME } from "../wiring/tool.js";
 import { Answers, RESULT_CHARS } from "./answers.js";

@@ -7,10 +7,10 @@ import { isRecord } from "../../guest-types/json-schema.js";
 import { formatBytes } from "../../guest-types/limits.js";
 import { keysOf } from "../../guest-types/many-keys.js";
 import { PlainCopier } from "../../guest-types/plain-value.js";
-import { hasEffect, type Reach } from "../../guest-types/resources.js";
+import { type Access, hasEffect } from "../../guest-types/resources.js";
 import { realFootprint } from "../gate/real-footprint.js";
 import type { FileVersion, StoredCall } from "../journal/records.js";
-import type { Entry } from "../registry/registered-action.js";
+import type { RegisteredAction } from "../registry/registered-action.js";
 import type { CallOutcome, CallRecord } from "./outcome.js";
 import type { Run } from "./run.js";
 
@@ -32,8 +32,8 @@ export class LostResult extends FabricError {
 }
 
 /** One call, from its arrival to its end. The gate fills it in stage by stage. */
-export class Call implements Reach {
-  entry: Entry | undefined;
+export class Call implements Access {
+  entry: RegisteredAction | undefined;
   risk: Risk = "read";
   args: unknown;
   /** What its handler acts on in place of `args`, by which a resumed run still knows the call. */
@@ -120,13 +120,13 @@ export class Call implements Reach {
     return record;
   }
 
-  identify(entry: Entry): void {
+  setAction(entry: RegisteredAction): void {
     this.entry = entry;
     this.ref = entry.ref;
     this.risk = entry.action.risk;
   }
 
-  take(args: unknown): void {
+  setArguments(args: unknown): void {
     this.args = args;
     const fields = isRecord(args) ? args : { args };
     const main =
@@ -134,11 +134,11 @@ export class Call implements Reach {
       fields[keysOf(fields).find((key) => typeof fields[key] !== "object") ?? ""];
     if (main !== undefined && typeof main !== "object") this.summary = oneLine(`${main}`, SUMMARY_CHARS);
     this.transient = this.entry?.action.transient?.(args) ?? false;
-    this.locate();
+    this.updateFootprint();
   }
 
   /** Works out the footprint from the file system as it is now. */
-  locate(): void {
+  updateFootprint(): void {
     const { workspace } = this.run;
     const declared = this.entry?.action.footprint?.(this.amendedArgs ?? this.args, workspace) ?? UNKNOWN;
     this.footprint = this.entry?.action.hasRealPaths ? declared : realFootprint(declared, workspace);
@@ -193,7 +193,7 @@ export class Call implements Reach {
   remember(fact: unknown): void {
     this.facts ??= [];
     this.facts.push(new PlainCopier().copy(fact));
-    this.run.rememberedBy((this.entry as Entry).provider).push(fact);
+    this.run.rememberedBy((this.entry as RegisteredAction).provider).push(fact);
   }
 
   /** The journal keeps these, so that a resumed run knows what this one had seen. */

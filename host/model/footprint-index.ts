@@ -1,15 +1,15 @@
-import { mayOverlap, type Reach } from "../../guest-types/resources.js";
+import { type Access, mayOverlap } from "../../guest-types/resources.js";
 
 const WIDE = "*";
 
 /** Most calls touch one resource, and can only meet those that touch the same, or that reach wider. */
-function keyOf({ footprint: { reads = [], writes = [], unknown } }: Reach): string {
+function keyOf({ footprint: { reads = [], writes = [], unknown } }: Access): string {
   const only = !unknown && reads.length + writes.length === 1 ? (reads[0] ?? writes[0]) : undefined;
   return only === undefined || only.endsWith("*") ? WIDE : only;
 }
 
 /** A set of calls in which overlaps are found without comparing a thousand files pair by pair. */
-export class ReachIndex<Item extends Reach> {
+export class FootprintIndex<Item extends Access> {
   readonly #byKey = new Map<string, Set<Item>>();
 
   get isEmpty(): boolean {
@@ -25,7 +25,7 @@ export class ReachIndex<Item extends Reach> {
   }
 
   /** Whether `test` holds for an item that may overlap `reach`. */
-  some(reach: Reach, test: (item: Item) => boolean = () => true): boolean {
+  some(reach: Access, test: (item: Item) => boolean = () => true): boolean {
     if (this.isEmpty) return false;
     const key = keyOf(reach);
     for (const peers of key === WIDE ? this.#byKey.values() : [this.#byKey.get(key), this.#byKey.get(WIDE)])

@@ -4,7 +4,7 @@
 import { covers, fileResource, pathOfResource } from "../../guest-types/resources.js";
 import { isQueued } from "../../platform/fs/file-queue.js";
 import { isCurrent, versionOnDisk } from "../../platform/fs/file-version.js";
-import { Lane } from "../../platform/scheduler/pace.js";
+import { StepQueue } from "../../platform/scheduler/pace.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
 import type { History } from "../journal/history.js";
 import type { FileVersion } from "../journal/records.js";
@@ -30,7 +30,7 @@ export class OwnEffects {
   readonly #running = new Set<Call>();
   /** The versions that were current when one of those calls began. */
   readonly #watched = new Set<FileVersion>();
-  readonly #lane = new Lane();
+  readonly #lane = new StepQueue();
   #journalPosition = 0;
   /** The programs of a child agent are runs of their own, yet their changes are the work of this run's call. */
   #hasChild = false;

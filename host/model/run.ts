@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
 import type { ImagePart, Provider, Workspace } from "../../guest-types/action.js";
 import { LIMITS } from "../../guest-types/limits.js";
-import type { Caller } from "../../guest-types/principal.js";
+import type { Principal } from "../../guest-types/principal.js";
 import type { Usage } from "../../guest-types/usage.js";
 import type { Home } from "../config/home.js";
 import { History } from "../journal/history.js";
@@ -55,7 +55,7 @@ export class Run {
     readonly home: Home,
     journal: Journal,
     readonly listener: ((event: RunEvent) => void) | undefined,
-    readonly caller?: Caller,
+    readonly caller?: Principal,
   ) {
     this.workspace = { cwd: caller?.cwd ?? home.workspace, runId: this.id };
     this.recorder = new Recorder(journal, this);

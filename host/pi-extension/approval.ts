@@ -1,5 +1,5 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { inert } from "../cli/terminal.js";
+import { escapeControls } from "../cli/terminal.js";
 import type { ApprovalAnswer, ApprovalRequest } from "../gate/authorizer.js";
 import { describeRequest } from "../render/approval.js";
 import { paintDiff } from "./card.js";
@@ -13,12 +13,12 @@ export async function askInPi(
     throw new Error(`Fabric's config says to ask, and Pi has no dialogs in ${ctx.mode} mode`);
   }
   const { title, lines, session } = describeRequest(request);
-  const diff = inert(request.diff?.replaceAll("\r\n", "\n").trimEnd() ?? "");
+  const diff = escapeControls(request.diff?.replaceAll("\r\n", "\n").trimEnd() ?? "");
   const shownDiff = ctx.mode === "tui" ? paintDiff(diff, ctx.ui.theme) : diff;
-  const question = [...[title, ...lines].map(inert), ...(diff ? [shownDiff] : [])].join("\n");
+  const question = [...[title, ...lines].map(escapeControls), ...(diff ? [shownDiff] : [])].join("\n");
   const answers = new Map<string | undefined, ApprovalAnswer>([
     ["Allow once", "once"],
-    [`Allow ${inert(session)} in this session`, "session"],
+    [`Allow ${escapeControls(session)} in this session`, "session"],
     ["Deny", "deny"],
   ]);
   const choice = await ctx.ui.select(question, [...answers.keys()] as string[], { signal, blockedKind: "permission" });

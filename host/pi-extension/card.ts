@@ -3,7 +3,7 @@ import type { Component } from "@earendil-works/pi-tui";
 import { oneLine } from "../../guest-types/clip.js";
 import { TOOL_NAME } from "../../guest-types/tool-name.js";
 import { type ToolResult, textOf } from "../../providers/extensions/tool-result.js";
-import { inert } from "../cli/terminal.js";
+import { escapeControls } from "../cli/terminal.js";
 import { duration } from "../render/runs.js";
 import type { Host } from "./host.js";
 import { type Details, mostTelling, type TracedCall } from "./trace.js";
@@ -24,7 +24,7 @@ const MARKS = {
 } as const;
 
 function printable(text: string): string {
-  return inert(text.replaceAll("\r\n", "\n")).replaceAll("\t", "  ").trimEnd();
+  return escapeControls(text.replaceAll("\r\n", "\n")).replaceAll("\t", "  ").trimEnd();
 }
 
 export function paintDiff(diff: string, theme: Theme): string {

@@ -14,7 +14,7 @@ import { hostTool } from "./host-tool.js";
 import { callOverride, overriddenAction } from "./override.js";
 import { callOwnTool, knownFields, standInFor } from "./own-tool.js";
 import { searchToolsLeftOn } from "./search-tools.js";
-import { StandIns } from "./tool-proxies.js";
+import { ToolProxies } from "./tool-proxies.js";
 
 function builtInTools({ pi, agent }: Host, cwd: string, { shellPath, commandPrefix }: ShellSettings): ToolDefinition[] {
   return [
@@ -31,7 +31,7 @@ function builtInTools({ pi, agent }: Host, cwd: string, { shellPath, commandPref
 
 /** `pi.*` inside Pi: those core tools that Pi has switched on, each through Pi's hooks. */
 export class CoreTools {
-  readonly standIns: StandIns;
+  readonly standIns: ToolProxies;
   /** By name, the tools on offer: the override, or undefined where Fabric's own runs. */
   offered = new Map<string, ToolInfo | undefined>();
   readonly #own: Record<string, CoreAction>;
@@ -54,7 +54,7 @@ export class CoreTools {
       definitions
         .filter(({ name }) => this.offered.has(name) && !this.offered.get(name))
         .map((definition) => ({ ...definition, exposure: this.#extra.has(definition.name) ? "codemode" : "direct" }));
-    this.standIns = new StandIns(host.pi, wanted, refresh);
+    this.standIns = new ToolProxies(host.pi, wanted, refresh);
     const ownTool = (name: string) => (this.offered.has(name) && !this.offered.get(name) ? this.#own[name] : undefined);
     this.#files = new FileHooks({ host, dispatcher, standIns: this.standIns, cwd: this.#cwd, ownTool });
     this.#own = Object.fromEntries(Object.entries(core.actions).filter(([name]) => !this.#files.has(name)));

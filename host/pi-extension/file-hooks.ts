@@ -5,14 +5,14 @@ import type { CallContext } from "../../guest-types/action.js";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import type { TreeChange } from "../../guest-types/files/tree-change.js";
 import { absolutePath } from "../../platform/fs/paths.js";
-import { breather } from "../../platform/scheduler/pace.js";
+import { yieldIfBusy } from "../../platform/scheduler/pace.js";
 import { fileActions } from "../../providers/pi/files/actions.js";
 import { spelledTarget, type TreeRequest } from "../../providers/pi/files/locations.js";
 import type { CoreAction, CoreArgs } from "./core-results.js";
 import type { Dispatcher } from "./dispatcher.js";
 import type { Host } from "./host.js";
 import { callOwnTool } from "./own-tool.js";
-import type { StandIns } from "./tool-proxies.js";
+import type { ToolProxies } from "./tool-proxies.js";
 
 type Access = { tool: "read" | "write"; path: string };
 
@@ -30,7 +30,7 @@ function* accessesOf(request: TreeRequest, { source }: TreeChange): Generator<Ac
 export interface FileHookOptions {
   host: Host;
   dispatcher: Dispatcher;
-  standIns: StandIns;
+  standIns: ToolProxies;
   /** The real path of the session's folder, from which Pi reads relative paths. */
   cwd: string;
   /** Fabric's own action for a core tool, while that tool is on and not overridden. */
@@ -71,7 +71,7 @@ export class FileHooks {
     const { host, dispatcher, standIns, cwd, ownTool } = this.options;
     const denial = (reason: string): FabricError =>
       new FabricError("denied", `pi.${name} was denied, as a ${tool} of ${path}: ${reason}`);
-    await breather();
+    await yieldIfBusy();
     context.signal.throwIfAborted();
     const own = ownTool(tool);
     if (!own) throw denial(`${tool} is switched off or overridden in Pi.`);

@@ -1,6 +1,6 @@
 import type * as agent from "@earendil-works/pi-coding-agent";
 import type * as tui from "@earendil-works/pi-tui";
-import { inert } from "../cli/terminal.js";
+import { escapeControls } from "../cli/terminal.js";
 
 /** The running Pi. The bundle imports only its types: importing its code would load a second Pi, or none. */
 export interface Host {
@@ -10,8 +10,8 @@ export interface Host {
 }
 
 export function notify(ctx: agent.ExtensionContext, message: string, level: "info" | "warning" | "error"): void {
-  if (ctx.hasUI) ctx.ui.notify(inert(message), level);
-  else console.error(inert(message));
+  if (ctx.hasUI) ctx.ui.notify(escapeControls(message), level);
+  else console.error(escapeControls(message));
 }
 
 /** Registering a tool can activate others that somebody switched off. */

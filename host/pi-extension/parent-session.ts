@@ -5,7 +5,7 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { realLocation } from "../../platform/fs/paths.js";
 import { modelsOf, skillsOf } from "../../providers/agents/runners/pi/catalog.js";
 import type { SessionEntry } from "../../providers/agents/runners/pi/transcript.js";
-import { inert } from "../cli/terminal.js";
+import { escapeControls } from "../cli/terminal.js";
 import type { ParentSession } from "../wiring/agents.js";
 import type { Host } from "./host.js";
 
@@ -43,10 +43,11 @@ export function parentSession(
     extensionFlags: (cwd) => extensionFlags(host, cwd === realLocation(ctx.cwd)),
     async relay({ method, title, message = "", options = [], timeout }, signal) {
       if (!ctx.hasUI) return undefined;
-      if (method === "confirm") return ctx.ui.confirm(inert(title), inert(message), { signal, timeout });
-      if (method === "input") return ctx.ui.input(inert(title), undefined, { signal, timeout });
-      const shown = options.map(inert);
-      return options[shown.indexOf((await ctx.ui.select(inert(title), shown, { signal, timeout })) as string)];
+      if (method === "confirm")
+        return ctx.ui.confirm(escapeControls(title), escapeControls(message), { signal, timeout });
+      if (method === "input") return ctx.ui.input(escapeControls(title), undefined, { signal, timeout });
+      const shown = options.map(escapeControls);
+      return options[shown.indexOf((await ctx.ui.select(escapeControls(title), shown, { signal, timeout })) as string)];
     },
     addUsage({ cost, ...tokens }, { name, model }) {
       const [provider = "", ...id] = model.split("/");

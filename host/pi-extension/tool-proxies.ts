@@ -7,7 +7,7 @@ import { keepingActiveTools } from "./host.js";
  * so they would silently shadow an override that is registered later: they step aside whenever Pi's tools have changed.
  * They do not do so after every program, since each step makes Pi rebuild all its tools.
  */
-export class StandIns {
+export class ToolProxies {
   /** While true, Pi's list of tools is passing through states that mean nothing. */
   changing = false;
   #standing = false;

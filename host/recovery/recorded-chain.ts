@@ -9,7 +9,7 @@ import type { History } from "../journal/history.js";
 import type { StoredCall, StoredRun, StoredStart } from "../journal/records.js";
 import { withoutNotice } from "../journal/stored-call.js";
 import type { Call } from "../model/call.js";
-import { ReachIndex } from "../model/footprint-index.js";
+import { FootprintIndex } from "../model/footprint-index.js";
 import type { CallOutcome } from "../model/outcome.js";
 import { holdsSide } from "./file-state.js";
 import { clearLeftovers } from "./leftovers.js";
@@ -36,7 +36,7 @@ export interface PastCall extends StoredCall {
   expected?: ExpectedVersion;
 }
 
-export interface Past {
+export interface RecordedChain {
   /** The latest run of the chain. */
   last: StoredRun;
   start: StoredStart;
@@ -44,11 +44,11 @@ export interface Past {
   /** By slot. */
   calls: Map<string, PastCall>;
   /** Those of them that were started and are effects. */
-  effects: ReachIndex<PastCall>;
+  effects: FootprintIndex<PastCall>;
 }
 
 /** Names calls by ref, arguments, the call that made them, and how many such came before. */
-export class Slots {
+export class ReplayKeys {
   readonly #counts = new Map<string, number>();
   readonly #byIndex = new Map<number, string>();
 
@@ -133,7 +133,7 @@ function* callsOf(history: History, run: StoredRun, firstOrder: number): Steps<[
   const [announced, unmade] = [yield* history.announced(run.id), history.unmade(run.id)];
   const changes = new Map(announced.filter(({ call }) => !unmade.has(call)).map((change) => [change.call, change]));
   yield* clearLeftovers(history.journal.home.owners, run, announced);
-  const slots = new Slots();
+  const slots = new ReplayKeys();
   const nested = stored.filter(({ parent }) => parent !== undefined);
   const parentsOf = (calls: StoredCall[]) => new Set(calls.map(({ parent }) => parent));
   const [parents, parentsOfEffects] = [parentsOf(nested), parentsOf(nested.filter(hasEffect))];
@@ -168,7 +168,7 @@ function* callsOf(history: History, run: StoredRun, firstOrder: number): Steps<[
   return found;
 }
 
-export function* loadPast(history: History, id: string): Steps<Past> {
+export function* loadChain(history: History, id: string): Steps<RecordedChain> {
   const chain = chainOf(history, id);
   const recorded = new Map<string, PastCall>();
   const reads = new PastReads();
@@ -176,7 +176,7 @@ export function* loadPast(history: History, id: string): Steps<Past> {
   for (const run of chain) {
     const reached = new Set<string>();
     const firstOrder = count;
-    const effects = new ReachIndex<PastCall>();
+    const effects = new FootprintIndex<PastCall>();
     const providers = new ChangedProviders();
     const calls = yield* callsOf(history, run, count);
     for (const [, call, changes = []] of calls) {
@@ -201,7 +201,7 @@ export function* loadPast(history: History, id: string): Steps<Past> {
       if (call.order < firstOrder && !reached.has(slot)) call.stale ||= effects.some(call) || providers.affect(call);
     });
   }
-  const effects = new ReachIndex<PastCall>();
+  const effects = new FootprintIndex<PastCall>();
   yield* each(recorded.values(), (call) => call.started && hasEffect(call) && effects.add(call));
   // A run that was killed while its large payloads were being written has no start, and had done nothing.
   const source = chain.findLast((run) => history.entry(run.id, "start"));

@@ -1,16 +1,16 @@
 import { FabricError } from "../../guest-types/errors.js";
 import { counted, listNames } from "../../guest-types/nearest-name.js";
-import { contestedResource, hasEffect, type Reach } from "../../guest-types/resources.js";
-import { Lane } from "../../platform/scheduler/pace.js";
+import { type Access, contestedResource, hasEffect } from "../../guest-types/resources.js";
+import { StepQueue } from "../../platform/scheduler/pace.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
 import { PastChildren } from "../../providers/agents/resume.js";
 import type { RecordedCall, RecordedRun } from "../gate/disclosures.js";
 import { storedArguments } from "../journal/stored-call.js";
 import { type Call, LostResult } from "../model/call.js";
-import { ReachIndex } from "../model/footprint-index.js";
+import { FootprintIndex } from "../model/footprint-index.js";
 import type { Run } from "../model/run.js";
 import { listCalls } from "../render/failure.js";
-import { ChangedProviders, type Past, type PastCall, Slots } from "./recorded-chain.js";
+import { ChangedProviders, type PastCall, type RecordedChain, ReplayKeys } from "./recorded-chain.js";
 
 type Result = { value?: unknown } | undefined;
 type Approval = (run: RecordedRun, calls: RecordedCall[]) => Promise<void> | undefined;
@@ -18,22 +18,22 @@ type Approval = (run: RecordedRun, calls: RecordedCall[]) => Promise<void> | und
 /** Answers a resumed run's calls from its past, for as long as those answers still hold. */
 export class Replay {
   readonly children = new PastChildren();
-  readonly #slots = new Slots();
+  readonly #slots = new ReplayKeys();
   /** Live calls that have changed something, each with the index of the first call that arrived after it. */
-  readonly #changes = new ReachIndex<Reach & { before: number }>();
-  readonly #inFlight = new ReachIndex<Call>();
+  readonly #changes = new FootprintIndex<Access & { before: number }>();
+  readonly #inFlight = new FootprintIndex<Call>();
   readonly #providers = new ChangedProviders();
   readonly #failedBefore = new WeakSet<Call>();
   /** The recorded effects that were replayed, and the highest `order` among them. */
-  readonly #replayed = new ReachIndex<PastCall>();
+  readonly #replayed = new FootprintIndex<PastCall>();
   #furthest = -1;
   readonly #reached = new Set<PastCall>();
   /** Effects that run although they had, or may have had, their effect before. */
   readonly #repeats: Call[] = [];
-  readonly #lane = new Lane();
+  readonly #lane = new StepQueue();
 
   constructor(
-    private readonly past: Past,
+    private readonly past: RecordedChain,
     private readonly run: Run,
   ) {}
 

@@ -1,19 +1,19 @@
 import type { Action, Actions, Provider } from "../../guest-types/action.js";
 import { propertyPath } from "../../guest-types/declarations/property-name.js";
 import { errorMessage } from "../../guest-types/errors.js";
-import { Entry } from "./registered-action.js";
+import { RegisteredAction } from "./registered-action.js";
 
 const GLANCE_MS = 5000;
 
 /** One provider's actions, as last listed. */
-export class Shelf {
+export class ProviderEntry {
   readonly path: string;
   readonly segments: readonly string[];
   /** The global that it is reached through. */
   readonly root: string;
-  byName = new Map<string, Entry>();
+  byName = new Map<string, RegisteredAction>();
   /** More than one entry means that their names collide. */
-  byProperty = new Map<string, Entry[]>();
+  byProperty = new Map<string, RegisteredAction[]>();
   /** Its actions' paths below the root, each followed by a line feed. */
   members = "";
   /** Why its actions could not be listed. */
@@ -48,7 +48,7 @@ export class Shelf {
   }
 
   /** A refresh for those who can do without this provider. They wait a short time for it, and only once. */
-  glance(): Promise<void> {
+  tryRefresh(): Promise<void> {
     this.#glance ??= new Promise((resolve) => {
       const timer = setTimeout(() => {
         this.error = "It is still starting. Name it in a call to wait for it.";
@@ -65,7 +65,7 @@ export class Shelf {
   #stock(actions: Actions): void {
     if (actions === this.#actions) return;
     const entries = Object.entries(actions).map(
-      ([name, action]) => new Entry(this.provider, name, action as Action<unknown>),
+      ([name, action]) => new RegisteredAction(this.provider, name, action as Action<unknown>),
     );
     this.#actions = actions;
     this.byName = new Map(entries.map((entry) => [entry.name, entry]));

@@ -6,7 +6,7 @@ import { isRecord, withoutAnnotations } from "../../guest-types/json-schema.js";
 import { readableSchema } from "./readable-schema.js";
 
 /** One registered action, and what is derived from its definition on first use. */
-export class Entry {
+export class RegisteredAction {
   /** Its exact name, which `tools.call` and approval patterns take. */
   readonly ref: string;
   /** The last step of the way by which programs reach it. */

@@ -7,8 +7,8 @@ import { listNames, nearestName, suggestName } from "../../guest-types/nearest-n
 import { inSlices } from "../../platform/scheduler/pace.js";
 import { each } from "../../platform/scheduler/steps.js";
 import type { Catalog, ProviderListing } from "../../providers/tools/index.js";
-import { Shelf } from "./provider-entry.js";
-import type { Entry } from "./registered-action.js";
+import { ProviderEntry } from "./provider-entry.js";
+import type { RegisteredAction } from "./registered-action.js";
 
 const GUEST_GLOBALS =
   /^(?:π|YAML|TOML|print|console|crypto|performance|undefined|globalThis|atob|btoa|structuredClone|queueMicrotask|(?:set|clear)(?:Timeout|Interval|Immediate)|parse(?:Int|Float)|is(?:NaN|Finite)|(?:en|de)codeURI(?:Component)?|(?:un)?escape)$/;
@@ -20,11 +20,11 @@ function isTaken(name: string): boolean {
 
 /** The providers, and the ways to find an action among them. */
 export class Registry implements Catalog {
-  readonly #shelves = new Map<string, Shelf>();
+  readonly #shelves = new Map<string, ProviderEntry>();
   /** More than one means that their names collide. */
-  readonly #byPath = new Map<string, Shelf[]>();
+  readonly #byPath = new Map<string, ProviderEntry[]>();
 
-  get shelves(): Shelf[] {
+  get shelves(): ProviderEntry[] {
     return [...this.#shelves.values()];
   }
 
@@ -35,7 +35,7 @@ export class Registry implements Catalog {
     }
     if (this.#shelves.has(name))
       throw new FabricError("invalid_provider", `There already is a provider named "${name}".`);
-    const shelf = new Shelf(provider, isBuiltIn);
+    const shelf = new ProviderEntry(provider, isBuiltIn);
     if (isTaken(shelf.root)) {
       throw new FabricError("invalid_provider", `"${shelf.root}" has a meaning in programs already.`, {
         hint: "Give the provider another name.",
@@ -53,35 +53,35 @@ export class Registry implements Catalog {
   }
 
   /** The actions that a ref could mean. An exact ref means one. So does a property path, unless names collide. */
-  candidates(ref: string, asProperty = false): readonly Entry[] {
+  candidates(ref: string, asProperty = false): readonly RegisteredAction[] {
     // As a property, `a_b` stands for `a-b` too, so there it may not count as an exact ref.
     const exact = this.#exact(ref);
     const path = exact?.path === ref ? ref : propertyPath(ref);
     if (exact && !(asProperty && path === ref)) return [exact];
     const cut = path.lastIndexOf(".");
     const owners = this.#byPath.get(path.slice(0, cut)) ?? [];
-    const entriesOf = (shelf: Shelf): Entry[] => shelf.byProperty.get(path.slice(cut + 1)) ?? [];
-    return owners.length === 1 ? entriesOf(owners[0] as Shelf) : owners.flatMap(entriesOf);
+    const entriesOf = (shelf: ProviderEntry): RegisteredAction[] => shelf.byProperty.get(path.slice(cut + 1)) ?? [];
+    return owners.length === 1 ? entriesOf(owners[0] as ProviderEntry) : owners.flatMap(entriesOf);
   }
 
   /** The action that a ref means, unless it means none or several. */
-  only(ref: string, asProperty = false): Entry | undefined {
+  only(ref: string, asProperty = false): RegisteredAction | undefined {
     const found = this.candidates(ref, asProperty);
     return found.length === 1 ? found[0] : undefined;
   }
 
   /** An action has the path by which programs would reach this provider. */
-  isHidden({ path, segments }: Shelf): boolean {
+  isHidden({ path, segments }: ProviderEntry): boolean {
     return segments.length > 1 && this.candidates(path, true).length > 0;
   }
 
   /** Lists a lazy provider's actions first if it must, and only then gives a promise. */
-  resolve(ref: string, asProperty = false): Entry | Promise<Entry> {
+  resolve(ref: string, asProperty = false): RegisteredAction | Promise<RegisteredAction> {
     requireChars("The ref", ref, LIMITS.nameChars);
     const found = this.only(ref, asProperty);
     if (found) return found;
     const owners = this.shelves.filter(({ lazy, path }) => lazy && propertyPath(ref).startsWith(`${path}.`));
-    const again = (): Entry => {
+    const again = (): RegisteredAction => {
       const entry = this.only(ref, asProperty);
       if (entry) return entry;
       throw new FabricError("unknown_ref", this.explainUnknown(ref));
@@ -89,7 +89,7 @@ export class Registry implements Catalog {
     return owners.length === 0 ? again() : Promise.all(owners.map((shelf) => shelf.refresh())).then(again);
   }
 
-  entryNamed(name: string): Entry | undefined {
+  entryNamed(name: string): RegisteredAction | undefined {
     for (const shelf of this.#shelves.values()) {
       const entry = shelf.byName.get(name);
       if (entry) return entry;
@@ -142,7 +142,7 @@ export class Registry implements Catalog {
       const hint = suggestName(provider as string, [...this.#shelves.keys()], "The providers are");
       throw new FabricError("unknown_ref", `No provider is named "${provider}".`, { hint });
     }
-    await Promise.all(shelves.map((shelf) => (shelves.length > 1 ? shelf.glance() : shelf.refresh())));
+    await Promise.all(shelves.map((shelf) => (shelves.length > 1 ? shelf.tryRefresh() : shelf.refresh())));
     const listings: ProviderListing[] = [];
     for (const { provider, byName, error } of shelves) {
       const actions: ActionInfo[] = [];
@@ -156,7 +156,7 @@ export class Registry implements Catalog {
     return (await this.resolve(ref)).info;
   }
 
-  #exact(ref: string): Entry | undefined {
+  #exact(ref: string): RegisteredAction | undefined {
     for (let cut = ref.lastIndexOf("."); cut > 0; cut = ref.lastIndexOf(".", cut - 1)) {
       const entry = this.#shelves.get(ref.slice(0, cut))?.byName.get(ref.slice(cut + 1));
       if (entry) return entry;
@@ -165,7 +165,7 @@ export class Registry implements Catalog {
   }
 }
 
-function suggestAction(name: string, { path, byProperty }: Shelf): string {
+function suggestAction(name: string, { path, byProperty }: ProviderEntry): string {
   const names = [...byProperty.keys()];
   const nearest = nearestName(name, names) ?? names.find((known) => name.toLowerCase().startsWith(known.toLowerCase()));
   const all = names.length > 0 ? `${path} has ${listNames(names)}.` : `${path} has no actions.`;

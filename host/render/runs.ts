@@ -2,7 +2,7 @@
 import { relative } from "node:path";
 import { oneLine } from "../../guest-types/clip.js";
 import type { RunSummary, UndoReport } from "../../providers/runs/index.js";
-import { inert } from "../cli/terminal.js";
+import { escapeControls } from "../cli/terminal.js";
 
 export function duration(milliseconds: number | undefined): string {
   if (milliseconds === undefined) return "";
@@ -16,13 +16,13 @@ export function summaryRow({ id, status, undone, startedAt, durationMs, brief }:
     undone ? `${status}, undone` : status,
     new Date(startedAt).toLocaleString("sv-SE"),
     duration(durationMs),
-    inert(oneLine(brief, 60)),
+    escapeControls(oneLine(brief, 60)),
   ];
 }
 
 export function changedText({ changedFiles, changedMore }: RunSummary, cwd: string): string {
   const names = changedFiles.map((path) => relative(cwd, path));
-  return inert(oneLine([...names, ...(changedMore ? ["…"] : [])].join(", "), 40));
+  return escapeControls(oneLine([...names, ...(changedMore ? ["…"] : [])].join(", "), 40));
 }
 
 export function undoText({ id, restored, removed, irreversible, runs }: UndoReport, cwd: string): string {
@@ -33,5 +33,5 @@ export function undoText({ id, restored, removed, irreversible, runs }: UndoRepo
     ...removed.map((path) => `removed ${relative(cwd, path)}`),
     ...irreversible.map((effect) => `cannot be taken back: ${effect}`),
   ];
-  return inert(lines.join("\n"));
+  return escapeControls(lines.join("\n"));
 }

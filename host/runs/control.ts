@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { FabricError } from "../../guest-types/errors.js";
 import { outsideGivenBy } from "../../guest-types/resources.js";
 import { isAtOrBelow } from "../../platform/fs/file-queue.js";
-import { breather, inSlices, ownTurn, paced } from "../../platform/scheduler/pace.js";
+import { inSlices, ownTurn, paced, yieldIfBusy } from "../../platform/scheduler/pace.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
 import {
   LISTED_FILES,
@@ -24,7 +24,7 @@ import type { CallRecord, Conflict } from "../model/outcome.js";
 import type { Run } from "../model/run.js";
 
 const POLL_MS = 50;
-const STOP_PATIENCE_MS = 10_000;
+const STOP_TIMEOUT_MS = 10_000;
 
 export interface RunDetails extends RunReport {
   code?: string;
@@ -101,7 +101,7 @@ export class Runs implements RunControl {
       const files = history.firstChangedFiles(run.id, LISTED_FILES + 1);
       const changedFiles = files.slice(0, LISTED_FILES).map((path) => spelledFrom(cwd, path));
       summaries.push({ ...summaryOf(run), changedFiles, ...(files.length > LISTED_FILES && { changedMore: true }) });
-      const pause = breather();
+      const pause = yieldIfBusy();
       if (pause) await pause;
     }
     return summaries;
@@ -177,7 +177,7 @@ export class Runs implements RunControl {
 
   async stop(id: string, reader?: Reader): Promise<RunReport> {
     const { journal } = this.history;
-    const stopped = this.wait(id, { ...reader, timeoutMs: STOP_PATIENCE_MS });
+    const stopped = this.wait(id, { ...reader, timeoutMs: STOP_TIMEOUT_MS });
     stopped.catch(() => {});
     const own = this.active.get(id);
     if (own) own.run.cancel("It was stopped.");

@@ -1,5 +1,5 @@
 import { FabricError, toErrorData } from "../../guest-types/errors.js";
-import type { Caller } from "../../guest-types/principal.js";
+import type { Principal } from "../../guest-types/principal.js";
 import type { Home } from "../config/home.js";
 import { recoverOverwrites } from "../journal/backups.js";
 import type { Inbox } from "../model/inbox.js";
@@ -11,7 +11,7 @@ import { conclude } from "./conclude.js";
 import type { CheckedProgram } from "./launch.js";
 import { onAbort } from "./on-abort.js";
 import type { Runtimes } from "./runtimes.js";
-import { checkProgram, type Machinery, start } from "./start.js";
+import { checkProgram, type RunDependencies, start } from "./start.js";
 
 export interface ExecOptions {
   /** Cancels the run. A background run heeds it only until it has started. */
@@ -22,12 +22,12 @@ export interface ExecOptions {
   /** Any object that stands for a conversation. Runs that are given the same one share what they have read of files. */
   conversation?: object;
   /** Set by the host, for the program of a child agent. */
-  caller?: Caller;
+  caller?: Principal;
   /** Set by the host, for a program that must not run without the sandbox: the error to refuse it with. */
   nativeRefusal?: string;
 }
 
-export interface Services extends Machinery {
+export interface Services extends RunDependencies {
   home: Home;
   inbox: Inbox;
   runtimes: Runtimes;

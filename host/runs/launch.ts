@@ -6,7 +6,7 @@ import { Execution } from "../../kernel/execution.js";
 import type { Namespace, ProgramStart } from "../../kernel/protocol.js";
 import type { ProgramListener, RunningProgram } from "../../kernel/runtime.js";
 import { weightOf } from "../../platform/scheduler/large-value.js";
-import { breather, fullTurn } from "../../platform/scheduler/pace.js";
+import { fullTurn, yieldIfBusy } from "../../platform/scheduler/pace.js";
 import type { Gate } from "../gate/gate.js";
 import { Call } from "../model/call.js";
 import type { Run } from "../model/run.js";
@@ -34,8 +34,8 @@ export function startOf(
 
 /** Handing an answer over copies it, so large ones take turns. The largest have just held the thread for a first copy. */
 function turnToHandOver(bytes: number): Promise<void> | undefined {
-  if (bytes > SLOW_ANSWER_BYTES) return fullTurn().then(breather);
-  return bytes > QUICK_ANSWER_BYTES ? breather() : undefined;
+  if (bytes > SLOW_ANSWER_BYTES) return fullTurn().then(yieldIfBusy);
+  return bytes > QUICK_ANSWER_BYTES ? yieldIfBusy() : undefined;
 }
 
 export function launch(
@@ -50,7 +50,7 @@ export function launch(
 
   async function dispatch(): Promise<void> {
     for (const [index, { id, call, args }] of arrivals.entries()) {
-      const turn = index % CALLS_PER_STEP === CALLS_PER_STEP - 1 ? breather() : undefined;
+      const turn = index % CALLS_PER_STEP === CALLS_PER_STEP - 1 ? yieldIfBusy() : undefined;
       if (turn) await turn;
       while (run.repairs.length > 0) await run.repairs.shift();
       if (run.ending) break;

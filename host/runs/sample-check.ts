@@ -10,7 +10,7 @@ import { atOnce } from "../../platform/scheduler/steps.js";
 import type { Violation } from "../../platform/schema/validate.js";
 import { conform, invalidArguments } from "../gate/arguments.js";
 import { joinArguments } from "../gate/call-forms.js";
-import type { Entry } from "../registry/registered-action.js";
+import type { RegisteredAction } from "../registry/registered-action.js";
 import type { Registry } from "../registry/registry.js";
 
 const ABOUT_SHAPE = /^(?:type|required|additionalProperties)$/;
@@ -36,7 +36,7 @@ function isSure(violation: Violation, { partial, guarded }: CallSample): boolean
   return !types.includes(kind === "envelope" ? "object" : kind);
 }
 
-function faultOfArguments(entry: Entry, sample: CallSample, registry: Registry): string | undefined {
+function faultOfArguments(entry: RegisteredAction, sample: CallSample, registry: Registry): string | undefined {
   const { value, violations = [] } = atOnce(
     conform(entry.action.input, joinArguments(entry.ref, entry.action, sample.args)),
   );
@@ -66,7 +66,7 @@ function faultOfArguments(entry: Entry, sample: CallSample, registry: Registry):
   return forwarded && faultOfSample(target, { ...sample, args: [forwarded.args] }, registry);
 }
 
-export function faultOfSample(entry: Entry, sample: CallSample, registry: Registry): string | undefined {
+export function faultOfSample(entry: RegisteredAction, sample: CallSample, registry: Registry): string | undefined {
   const attempt = (reading: CallSample): string | undefined => {
     try {
       return faultOfArguments(entry, reading, registry);

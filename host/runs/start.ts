@@ -17,7 +17,7 @@ import type { Registry } from "../registry/registry.js";
 import { type CheckedProgram, launch, startOf } from "./launch.js";
 import { surfaceFor } from "./surface.js";
 
-export interface Machinery {
+export interface RunDependencies {
   config: Config;
   registry: Registry;
   gate: Gate;
@@ -27,7 +27,7 @@ export interface Machinery {
 
 /** Gives the program, or else how it would be refused. Nothing runs. */
 export async function checkProgram(
-  { compiler, registry, config }: Machinery,
+  { compiler, registry, config }: RunDependencies,
   code: string,
   payloadKeys: string[],
   onTranslated?: (js: string, namespaces: Namespace[]) => void,
@@ -66,7 +66,7 @@ async function record(run: Run, replay: Replay | undefined): Promise<void> {
 }
 
 /** The run may end at any wait, and then nothing more is done. */
-export async function start(run: Run, raw: unknown, machinery: Machinery, runtime: Runtime): Promise<void> {
+export async function start(run: Run, raw: unknown, machinery: RunDependencies, runtime: Runtime): Promise<void> {
   const { config, compiler, gate, history } = machinery;
   if (run.ending) return;
   // First of all, so that on a cold start they get ready while this thread loads the rest.

@@ -4,8 +4,8 @@ import { declareNamespaces } from "../../guest-types/declarations/declarations.j
 import { propertyPath } from "../../guest-types/declarations/property-name.js";
 import type { Surface } from "../../guest-types/declarations/sample.js";
 import type { Namespace } from "../../kernel/protocol.js";
-import type { Shelf } from "../registry/provider-entry.js";
-import type { Entry } from "../registry/registered-action.js";
+import type { ProviderEntry } from "../registry/provider-entry.js";
+import type { RegisteredAction } from "../registry/registered-action.js";
 import type { Registry } from "../registry/registry.js";
 import { faultOfSample } from "./sample-check.js";
 
@@ -16,7 +16,7 @@ export async function surfaceFor(
 ): Promise<{ surface: Surface; namespaces: Namespace[] }> {
   const words = new Set(code.match(/[\p{ID_Continue}$]+/gu));
   const { shelves } = registry;
-  const isNamed = ({ path, provider }: Shelf): boolean =>
+  const isNamed = ({ path, provider }: ProviderEntry): boolean =>
     path.split(".").every((word, index) => {
       const name = provider.name.split(".")[index] as string;
       return words.has(word) || (name !== word && code.includes(name));
@@ -27,9 +27,9 @@ export async function surfaceFor(
   if (lazy.length > 0) await Promise.all(lazy.map((shelf) => shelf.refresh()));
 
   const named = shelves.filter(({ segments }) => segments.length === 1 || segments.every((word) => words.has(word)));
-  const declared = (shelf: Shelf): Entry[] =>
+  const declared = (shelf: ProviderEntry): RegisteredAction[] =>
     words.has(shelf.root) ? [...words].flatMap((word) => shelf.byProperty.get(word) ?? []) : [];
-  const entryAt = (path: string): Entry | undefined => registry.only(path, true);
+  const entryAt = (path: string): RegisteredAction | undefined => registry.only(path, true);
   const namespaces = namespacesOf(shelves, words);
   const surface: Surface = {
     native,
@@ -46,7 +46,7 @@ export async function surfaceFor(
     explainUnknown: (path) => registry.explainUnknown(path),
     pathOfBareName: (name) => registry.entryNamed(name)?.path,
     faultOfCall(path, sample) {
-      const entry = entryAt(path) as Entry;
+      const entry = entryAt(path) as RegisteredAction;
       if (!entry.action.visitor) return faultOfSample(entry, sample, registry);
       if (sample.args.length < 2) return `${path} takes its arguments and then a function: (item, index) => { … }.`;
       return faultOfSample(entry, { ...sample, args: sample.args.slice(0, -1) }, registry);
@@ -56,23 +56,28 @@ export async function surfaceFor(
 }
 
 /** False if the root is only ever followed by other names, as `mcp.git` is in a program that uses `mcp.github`. */
-function mayReach(code: string, { root, path }: Shelf): boolean {
+function mayReach(code: string, { root, path }: ProviderEntry): boolean {
   const [, inner] = path.split(".");
   if (inner === undefined) return true;
   const uses = code.matchAll(/([\p{ID_Continue}$]+)(?=(?:\s*\??\.\s*([\p{ID_Continue}$]+))?)/gu);
   return [...uses].some(([, word, next = inner]) => word === root && next === inner);
 }
 
-function leadsToShelf(path: string, shelves: Shelf[]): boolean {
+function leadsToShelf(path: string, shelves: ProviderEntry[]): boolean {
   const prefix = `${path}.`;
   return shelves.some((shelf) => shelf.path === path || shelf.path.startsWith(prefix));
 }
 
 /** Every global is declared, and below them these shelves, less what collides. */
-function declarationsOf(registry: Registry, shelves: Shelf[], declared: (shelf: Shelf) => Entry[]): string {
+function declarationsOf(
+  registry: Registry,
+  shelves: ProviderEntry[],
+  declared: (shelf: ProviderEntry) => RegisteredAction[],
+): string {
   const roots = new Set<string>();
   for (const { root } of registry.shelves) roots.add(root);
-  const reachable = (shelf: Shelf): Entry[] => declared(shelf).filter(({ path }) => registry.only(path, true));
+  const reachable = (shelf: ProviderEntry): RegisteredAction[] =>
+    declared(shelf).filter(({ path }) => registry.only(path, true));
   return declareNamespaces([
     ...[...roots].map((root) => [root, []] as const),
     ...shelves
@@ -87,7 +92,7 @@ export async function allDeclarations(registry: Registry): Promise<string> {
   return declarationsOf(registry, registry.shelves, (shelf) => [...shelf.byName.values()]);
 }
 
-function namespacesOf(shelves: Shelf[], words: Set<string>): Namespace[] {
+function namespacesOf(shelves: ProviderEntry[], words: Set<string>): Namespace[] {
   const namespaces = new Map<string, Namespace>();
   for (const { root, members } of shelves) {
     const namespace = namespaces.get(root) ?? { name: root, members: "\n" };

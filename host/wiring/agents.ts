@@ -14,7 +14,7 @@ import type { SessionEntry } from "../../providers/agents/runners/pi/transcript.
 import type { ShellSettings } from "../../providers/pi/bash.js";
 import type { Home } from "../config/home.js";
 import type { Config } from "../config/schema.js";
-import type { Authority } from "../gate/authorizer.js";
+import type { Authorizer } from "../gate/authorizer.js";
 import type { Journal } from "../journal/journal.js";
 import type { Inbox } from "../model/inbox.js";
 import type { Registry } from "../registry/registry.js";
@@ -54,7 +54,7 @@ export interface AgentServices extends AgentOptions {
   scope: Scope | undefined;
   shell: ShellSettings | undefined;
   registry: Registry;
-  authority: Authority;
+  authority: Authorizer;
   executor: Executor;
   journal: Journal;
   inbox: Inbox;

@@ -5,7 +5,7 @@ import { errorMessage, FabricError } from "../../guest-types/errors.js";
 import { Compiler } from "../../kernel/compile/compiler.js";
 import { NativeRuntime } from "../../kernel/native/runtime.js";
 import { SandboxPool } from "../../kernel/sandbox/pool.js";
-import { rehearse } from "../../kernel/warm-up.js";
+import { warmUp } from "../../kernel/warm-up.js";
 import { dismissReaper, killWithHost } from "../../platform/process/orphans.js";
 import { ProcessGroups } from "../../platform/process/process-groups.js";
 import type { ShellSettings } from "../../providers/pi/bash.js";
@@ -16,12 +16,12 @@ import { checkAllowed, checkConfigPatterns } from "../config/check-patterns.js";
 import { Home } from "../config/home.js";
 import { type ConfigVersion, LiveConfig } from "../config/live-config.js";
 import type { Config, ConfigLayer } from "../config/schema.js";
-import { type Approve, Authority } from "../gate/authorizer.js";
+import { type Approve, Authorizer } from "../gate/authorizer.js";
 import { Disclosures } from "../gate/disclosures.js";
 import { Gate } from "../gate/gate.js";
 import { Modes } from "../gate/modes.js";
 import { resolveScope, type Scope } from "../gate/scope.js";
-import { Boundary } from "../gate/workspace-boundary.js";
+import { WorkspaceBoundary } from "../gate/workspace-boundary.js";
 import { catchUp } from "../journal/backlog.js";
 import { History } from "../journal/history.js";
 import { Journal } from "../journal/journal.js";
@@ -134,11 +134,11 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const registry = new Registry();
   const { allow = [], protectedPaths = [] } = options;
   const modes = new Modes(allow);
-  const boundary = new Boundary(home, {
+  const boundary = new WorkspaceBoundary(home, {
     morePlaces: () => [...liveConfig.version.files.map(dirname), ...protectedPaths],
   });
   const disclosures = new Disclosures(home.path, runRecords(history));
-  const authority = new Authority(modes, boundary, disclosures, scope, options.approve, options.runsAskApart);
+  const authority = new Authorizer(modes, boundary, disclosures, scope, options.approve, options.runsAskApart);
   const gate = new Gate(registry, authority);
   const compiler = new Compiler(ASSETS, () => config.executor.checkTimeoutMs);
   const runtimes = new Runtimes(config.executor, ({ runtime, memoryLimitBytes }) =>
@@ -273,7 +273,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
       compiler.warm();
       runtimes.current.warm();
       // Whatever is wrong, the first real program will report it.
-      if (!isRehearsed) rehearse(executor, runtimes).catch(() => {});
+      if (!isRehearsed) warmUp(executor, runtimes).catch(() => {});
       isRehearsed = true;
     },
     close() {

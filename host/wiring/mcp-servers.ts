@@ -10,9 +10,9 @@ import type { ConfigVersion } from "../config/live-config.js";
 import { readMcpFile, type ServerEntry } from "../config/mcp-file.js";
 import type { Config } from "../config/schema.js";
 import { MCP_FILE } from "../config/trust.js";
+import { version as packageVersion } from "../config/version.js";
 import type { Modes } from "../gate/modes.js";
 import type { Scope } from "../gate/scope.js";
-import { version as packageVersion } from "../version.js";
 
 interface Surroundings {
   home: Home;

@@ -4,8 +4,8 @@ import { oneLine } from "../../guest-types/clip.js";
 import { inlineArrayOf, propertiesOf, type SchemaObject, withoutAnnotations } from "../../guest-types/json-schema.js";
 import { TOOL_NAME } from "../../guest-types/tool-name.js";
 import { ExecInputSchema } from "../model/input.js";
-import type { Shelf } from "../registry/provider-entry.js";
-import type { Entry } from "../registry/registered-action.js";
+import type { ProviderEntry } from "../registry/provider-entry.js";
+import type { RegisteredAction } from "../registry/registered-action.js";
 import type { Registry } from "../registry/registry.js";
 
 export { TOOL_NAME };
@@ -61,7 +61,7 @@ const USAGE: { lead?: string; phrases: Record<string, string>; end?: string }[] 
 ];
 
 /** As in `grep(pattern, path?, {glob, limit})`, where all within the braces is optional. */
-function signature({ path, action: { input, positional = [] } }: Entry): string {
+function signature({ path, action: { input, positional = [] } }: RegisteredAction): string {
   const { required = [] } = input as SchemaObject;
   const inline = inlineArrayOf(input);
   const bare = positional.filter((field) => field !== "limit");
@@ -74,7 +74,7 @@ function signature({ path, action: { input, positional = [] } }: Entry): string 
   return `${path}(${[...fields, ...(options.length > 0 ? [`{${options.join(",")}}`] : [])].join(", ")})`;
 }
 
-function usageLines(entryOf: (ref: string) => Entry | undefined): string[] {
+function usageLines(entryOf: (ref: string) => RegisteredAction | undefined): string[] {
   return USAGE.flatMap(({ lead = "", phrases, end = "." }) => {
     const present = Object.entries(phrases).flatMap(([ref, phrase]) => {
       const entry = entryOf(ref);
@@ -94,7 +94,7 @@ function nameList(names: string[], room: number): string {
 }
 
 /** A provider that lists its actions on demand is only named, so that the text never changes when it connects. */
-function providerLine(shelves: Shelf[]): string[] {
+function providerLine(shelves: ProviderEntry[]): string[] {
   let room = PROVIDER_BUDGET_CHARS;
   const named = shelves.filter(({ path }) => {
     const fits = path.length + ", ".length <= room;
@@ -115,11 +115,11 @@ function providerLine(shelves: Shelf[]): string[] {
 }
 
 export function toolDefinition(registry: Registry): ToolDefinition {
-  const isCovered = ({ path, isBuiltIn }: Shelf): boolean =>
+  const isCovered = ({ path, isBuiltIn }: ProviderEntry): boolean =>
     ["pi", "tools"].includes(path) || (isBuiltIn && path === "store");
   const others = registry.shelves.filter((shelf) => !isCovered(shelf));
   // A host's own `store` has actions of its own.
-  const entryOf = (ref: string): Entry | undefined =>
+  const entryOf = (ref: string): RegisteredAction | undefined =>
     others.some(({ path, isBuiltIn }) => !isBuiltIn && ref.startsWith(`${path}.`)) ? undefined : registry.only(ref);
   const description = [
     "Run a TypeScript program: the body of an async function, with no imports, fs or fetch. You see only what it returns, never its logs, so do many steps in one program and return little. Await every call; use Promise.all for independent ones.",

@@ -1,6 +1,6 @@
 // Time and randomness. Random values come from the run's seed and clock readings are reported to the host, so
 // a run that is given both again sees the same values.
-import type { Chance } from "../protocol.js";
+import type { ReplayInputs } from "../protocol.js";
 import { defineHidden, send } from "./link.js";
 import { fillRandomly } from "./web/random-values.js";
 
@@ -14,7 +14,7 @@ let tape: number[] = [];
 let tapeIndex = 0;
 let readings: number[] = [];
 
-export function useChance({ seed, clock }: Chance): void {
+export function useChance({ seed, clock }: ReplayInputs): void {
   [a = 0, b = 0, c = 0, counter = 0] = seed;
   wholeSeed = seed;
   tape = clock;

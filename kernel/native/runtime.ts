@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { KiB, LIMITS, MiB } from "../../guest-types/limits.js";
 import { type FromRuntime, type GuestFailure, outOfMemory, type ProgramStart, type ToRuntime } from "../protocol.js";
 import type { ProgramListener, RunningProgram, Runtime } from "../runtime.js";
-import { Crossing } from "../sandbox/value-channel.js";
+import { ValueChannel } from "../sandbox/value-channel.js";
 
 const DRAIN_MS = 500;
 const STDERR_TAIL_CHARS = 2 * KiB;
@@ -34,7 +34,7 @@ export class NativeRuntime implements Runtime {
   }
 
   start(start: ProgramStart, receiver: ProgramListener): RunningProgram {
-    const crossing = new Crossing();
+    const crossing = new ValueChannel();
     const listener = crossing.outward(receiver);
     this.warm();
     const child = this.#spare as ChildProcess;

@@ -1,9 +1,9 @@
 import { availableParallelism } from "node:os";
 import type { ProgramStart } from "../protocol.js";
 import type { ProgramListener, RunningProgram, Runtime } from "../runtime.js";
-import { Tenant } from "./pooled-program.js";
+import { PooledProgram } from "./pooled-program.js";
 import { Thread } from "./thread.js";
-import { Crossing } from "./value-channel.js";
+import { ValueChannel } from "./value-channel.js";
 
 const SHARED_THREADS = Math.min(4, Math.max(2, availableParallelism()));
 /** A program whose turn spans two of these gets its worker to itself. */
@@ -15,8 +15,8 @@ const WATCH_INTERVAL_MS = 100;
  * stop a program that loops inside a built-in, never ends another program.
  */
 export class SandboxPool implements Runtime {
-  readonly #threads = new Map<Thread, Set<Tenant>>();
-  readonly #tenants = new Map<number, Tenant>();
+  readonly #threads = new Map<Thread, Set<PooledProgram>>();
+  readonly #tenants = new Map<number, PooledProgram>();
   readonly #exits = new Set<Promise<void>>();
   #watch: NodeJS.Timeout | undefined;
   #lastRun = 0;
@@ -36,8 +36,8 @@ export class SandboxPool implements Runtime {
   }
 
   start(start: ProgramStart, listener: ProgramListener): RunningProgram {
-    const crossing = new Crossing();
-    const tenant = new Tenant(++this.#lastRun, start, crossing.outward(listener));
+    const crossing = new ValueChannel();
+    const tenant = new PooledProgram(++this.#lastRun, start, crossing.outward(listener));
     this.#tenants.set(tenant.run, tenant);
     this.#place(tenant);
     this.#watch ??= setInterval(() => this.#checkThreads(), WATCH_INTERVAL_MS).unref();
@@ -69,11 +69,11 @@ export class SandboxPool implements Runtime {
     return thread;
   }
 
-  #sharable(): [Thread, Set<Tenant>][] {
+  #sharable(): [Thread, Set<PooledProgram>][] {
     return [...this.#threads].filter(([thread]) => thread.reservedFor === 0);
   }
 
-  #place(tenant: Tenant): void {
+  #place(tenant: PooledProgram): void {
     const candidates = this.#sharable();
     const [emptiest, neighbours] = candidates.sort((a, b) => a[1].size - b[1].size)[0] ?? [];
     const thread =
@@ -82,14 +82,14 @@ export class SandboxPool implements Runtime {
     tenant.moveTo(thread);
   }
 
-  #leave(tenant: Tenant): void {
+  #leave(tenant: PooledProgram): void {
     if (!tenant.thread) return;
     this.#threads.get(tenant.thread)?.delete(tenant);
     tenant.thread.post({ kind: "drop", run: tenant.run });
     tenant.thread = undefined;
   }
 
-  #isolate(tenant: Tenant): void {
+  #isolate(tenant: PooledProgram): void {
     const { thread } = tenant;
     if (!thread) return;
     thread.reservedFor = tenant.run;
@@ -102,7 +102,7 @@ export class SandboxPool implements Runtime {
     }
   }
 
-  #stop(tenant: Tenant): void {
+  #stop(tenant: PooledProgram): void {
     const { thread } = tenant;
     if (!this.#tenants.delete(tenant.run) || !thread) return;
     this.#leave(tenant);
@@ -123,7 +123,7 @@ export class SandboxPool implements Runtime {
     this.#watch = undefined;
   }
 
-  #retire(thread: Thread): Set<Tenant> {
+  #retire(thread: Thread): Set<PooledProgram> {
     const tenants = this.#threads.get(thread) ?? new Set();
     this.#threads.delete(thread);
     const exit: Promise<void> = thread.terminate().then(() => void this.#exits.delete(exit));

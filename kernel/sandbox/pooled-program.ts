@@ -11,7 +11,7 @@ const BYTES_PER_INPUT = 1000;
  * A program's place on a worker. A guest's course depends only on its start, its inputs and the times it read,
  * so it can move: the same are fed to it on another worker, and what it repeats is not passed on.
  */
-export class Tenant {
+export class PooledProgram {
   thread: Thread | undefined;
   /** How many workers have died under it. */
   deaths = 0;

@@ -2,7 +2,7 @@
 // the engine's format, which the host writes and reads in steps.
 
 import { KiB } from "../../guest-types/limits.js";
-import { Lane } from "../../platform/scheduler/pace.js";
+import { StepQueue } from "../../platform/scheduler/pace.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
 import type { CallTuple, EncodedReplies, GuestInput, GuestOutput } from "../protocol.js";
 import type { ProgramListener, RunningProgram } from "../runtime.js";
@@ -30,9 +30,9 @@ function* decode(outputs: GuestOutput[]): Steps {
 }
 
 /** One program's traffic with its worker or process. In each direction it keeps its order. */
-export class Crossing {
-  readonly #in = new Lane();
-  readonly #out = new Lane();
+export class ValueChannel {
+  readonly #in = new StepQueue();
+  readonly #out = new StepQueue();
 
   inward(send: (input: GuestInput, bytes: number, encoded?: EncodedReplies) => void): RunningProgram["send"] {
     function* sendInSteps(input: GuestInput, bytes: number): Steps {

@@ -78,7 +78,7 @@ async function serve(): Promise<void> {
  * The engine's functions are compiled on first use, and this has the largest done while the first program is checked.
  * It runs next to nothing, since that would set the optimizing compiler going on a core that the check needs.
  */
-function rehearse(engine: Engine): void {
+function warmUp(engine: Engine): void {
   engine.restore(image);
   engine.evaluate("async (a) => { const b = await a.b({ c: [1, `d` + a] }); for (const e of b) return e; }", "");
   engine.read(engine.write([{ a: "b", c: 1 }]), true);
@@ -92,6 +92,6 @@ port.on("message", (message: ToRuntime) => {
 
 void Engine.create(wasm, memoryLimitBytes).then((engine) => {
   spare = engine;
-  if (backlog.length === 0) rehearse(engine);
+  if (backlog.length === 0) warmUp(engine);
   return serve();
 });

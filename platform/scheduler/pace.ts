@@ -20,7 +20,7 @@ export function isBusy(): boolean {
 }
 
 /** A promise of a later slice, if this one is used up. Those who wait take turns, so a long job holds up no short one. */
-export function breather(): Promise<void> | undefined {
+export function yieldIfBusy(): Promise<void> | undefined {
   if (!isBusy()) return undefined;
   lastInLine = lastInLine.then(async () => {
     while (isBusy()) await nextTurn();
@@ -30,7 +30,7 @@ export function breather(): Promise<void> | undefined {
 
 /** Starts `work` once the host's thread can spare it. A hundred processes started in one go would hold it for most of a second. */
 export async function whenFree<T>(work: () => T | Promise<T>): Promise<T> {
-  const pause = breather();
+  const pause = yieldIfBusy();
   if (pause) await pause;
   return work();
 }
@@ -54,7 +54,7 @@ export function paced<Result>(steps: Steps<Result>): Result | Promise<Result> {
 
 /** Waits for a slice before the first step too. */
 export async function inSlices<Result>(steps: Steps<Result>, signal?: AbortSignal): Promise<Result> {
-  const reached = breather() ?? advance(steps, steps.next());
+  const reached = yieldIfBusy() ?? advance(steps, steps.next());
   return reached instanceof Promise ? finish(steps, reached, signal) : reached.value;
 }
 
@@ -69,7 +69,7 @@ export function unpaced(work: () => void): void {
 }
 
 /** Does jobs one after another. A short one with none before it is done at once. */
-export class Lane {
+export class StepQueue {
   #last: Promise<void> | undefined;
 
   get isEmpty(): boolean {
@@ -94,7 +94,7 @@ type Reached<Result> = { value: Result } | Promise<unknown>;
 function advance<Result>(steps: Steps<Result>, first: IteratorResult<unknown, Result>): Reached<Result> {
   for (let step = first; ; step = steps.next()) {
     if (step.done) return step;
-    const pause = step.value instanceof Promise ? step.value : breather();
+    const pause = step.value instanceof Promise ? step.value : yieldIfBusy();
     if (pause) return pause;
   }
 }

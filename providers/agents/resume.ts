@@ -3,7 +3,7 @@
 import { listNames } from "../../guest-types/nearest-name.js";
 import type { Call } from "../../host/model/call.js";
 import type { Run } from "../../host/model/run.js";
-import type { Past, PastCall } from "../../host/recovery/recorded-chain.js";
+import type { PastCall, RecordedChain } from "../../host/recovery/recorded-chain.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
 import { type ChildRecord, Store } from "./lifecycle/store.js";
 import { LAUNCHED } from "./lifecycle/usage-account.js";
@@ -45,7 +45,7 @@ export class PastChildren {
   readonly #unheard = new Map<string | undefined, () => void>();
 
   /** Marks the launches that must not be replayed, and the failures that must. */
-  *review({ calls }: Past, run: Run): Steps {
+  *review({ calls }: RecordedChain, run: Run): Steps {
     const byChild = new Map<string, PastCall[]>();
     yield* each(calls.values(), (call) => {
       const { id } = reportOf(call);

@@ -4,11 +4,11 @@ import { type ExpandArgs, PAGE } from "./inputs.js";
 import type { Entry } from "./origin.js";
 import type { Expanded, ExpandedEntry } from "./outputs.js";
 import { pinHolds, pinnedCount, pinOf } from "./pin.js";
-import type { Standpoint } from "./protocol.js";
+import type { RequestContext } from "./protocol.js";
 import { viewOf } from "./scope.js";
 import { wholeCharacterAt } from "./search/snippet.js";
 import { addressed, addressOf, hasSelector, placeOf, selectRows, unknownEntry } from "./selection.js";
-import type { Library } from "./store/memory-index.js";
+import type { MemoryIndex } from "./store/memory-index.js";
 import type { Row, Source } from "./store/sources.js";
 
 /** What an entry's other fields, and each operation, are taken to cost of a page. */
@@ -31,7 +31,11 @@ function stale(session: string): FabricError {
   );
 }
 
-function sourceOf(library: Library, standpoint: Standpoint, { session, scope = "project", pin }: ExpandArgs): Source {
+function sourceOf(
+  library: MemoryIndex,
+  standpoint: RequestContext,
+  { session, scope = "project", pin }: ExpandArgs,
+): Source {
   const holds = (source: Source): boolean => pin !== undefined && pinHolds(library.database, source, pin);
   try {
     const source = viewOf(library, standpoint, { scope, session, prefer: holds }).sources[0] as Source;
@@ -61,7 +65,12 @@ function chunkOf(row: Row, entry: Entry, start: number, end: number): ExpandedEn
   return { ...placeOf(row, entry), parentId: row.parent, type, active, runId, text: text.slice(start, end), textRange };
 }
 
-export function expand(library: Library, standpoint: Standpoint, args: ExpandArgs, clearance: Clearance): Expanded {
+export function expand(
+  library: MemoryIndex,
+  standpoint: RequestContext,
+  args: ExpandArgs,
+  clearance: Clearance,
+): Expanded {
   if (!hasSelector(args)) {
     throw new FabricError(
       "invalid_arguments",
@@ -115,7 +124,12 @@ export function expand(library: Library, standpoint: Standpoint, args: ExpandArg
 }
 
 /** The first page of a walk. Its pages are large, since only the program sees them, and it starts no entry midway. */
-export function startWalk(library: Library, standpoint: Standpoint, args: ExpandArgs, clearance: Clearance): Expanded {
+export function startWalk(
+  library: MemoryIndex,
+  standpoint: RequestContext,
+  args: ExpandArgs,
+  clearance: Clearance,
+): Expanded {
   const everything = hasSelector(args) ? {} : { entryRange: {} };
   return expand(library, standpoint, { maxChars: PAGE.mostChars, ...args, ...everything, textOffset: 0 }, clearance);
 }

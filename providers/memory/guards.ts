@@ -2,7 +2,7 @@
 
 import { FabricError } from "../../guest-types/errors.js";
 import type { Disclosure } from "../../guest-types/files/disclosure.js";
-import { type Standpoint, UNJUDGED } from "./protocol.js";
+import { type RequestContext, UNJUDGED } from "./protocol.js";
 
 /** A `Disclosure` as JSON. It keeps no path and no run, so that a history of any size has few different guards. */
 export type Guard = string;
@@ -32,7 +32,7 @@ export class Clearance {
 
   /** With `asks`, every entry is given, for the host to ask about. */
   constructor(
-    private readonly verdicts: Standpoint["verdicts"],
+    private readonly verdicts: RequestContext["verdicts"],
     private readonly asks: boolean,
   ) {}
 

@@ -3,7 +3,7 @@ import { isRecord } from "../../guest-types/json-schema.js";
 import type { Gaps } from "./gaps.js";
 import type { Guard } from "./guards.js";
 import type { Role } from "./inputs.js";
-import type { Standpoint } from "./protocol.js";
+import type { RequestContext } from "./protocol.js";
 
 /** A call of a tool or an action. */
 export interface Operation {
@@ -71,7 +71,7 @@ export interface Reader {
 export interface Origin {
   kind: "conversation" | "run";
   /** The key of each source, with a stamp that changes whenever the source does. */
-  list(standpoint: Standpoint, gaps: Gaps, isGlobal: boolean): ReadonlyMap<string, number>;
+  list(standpoint: RequestContext, gaps: Gaps, isGlobal: boolean): ReadonlyMap<string, number>;
   /** Whether a source that was not listed, since another host found it, is still as it was. */
   isIntact(key: string, stamp: number): boolean;
   open(key: string): Reader;

@@ -10,7 +10,7 @@ export interface Conversation {
 }
 
 /** Who asks, and from where. */
-export interface Standpoint {
+export interface RequestContext {
   /** A real path. */
   workspace: string;
   runId: string;
@@ -25,7 +25,7 @@ export type Question =
   | { action: "expand" | "walk"; args: ExpandArgs }
   | { action: "sessions"; args: SessionsArgs };
 
-export type Request = Question & { standpoint: Standpoint };
+export type Request = Question & { standpoint: RequestContext };
 
 export type Response = { progress: string } | { value: unknown } | { error: ErrorData };
 

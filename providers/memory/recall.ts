@@ -4,7 +4,7 @@ import { PAGE, type RecallArgs } from "./inputs.js";
 import type { Entry } from "./origin.js";
 import type { Hit, Recalled } from "./outputs.js";
 import { pinOf } from "./pin.js";
-import type { Standpoint } from "./protocol.js";
+import type { RequestContext } from "./protocol.js";
 import { type View, viewOf } from "./scope.js";
 import { filtersCalls, passesFilters } from "./search/filters.js";
 import { parseQuery, type Query } from "./search/query.js";
@@ -13,7 +13,7 @@ import { hashOf, keepRanking, keptRanking, type Ranking } from "./search/ranking
 import { snippetOf } from "./search/snippet.js";
 import { withheldGuards } from "./search/withheld.js";
 import { addressOf, placeOf } from "./selection.js";
-import type { Library } from "./store/memory-index.js";
+import type { MemoryIndex } from "./store/memory-index.js";
 import type { Row, Source } from "./store/sources.js";
 
 const MOST_ADDRESSES = 10;
@@ -46,7 +46,12 @@ function hitOf(
   };
 }
 
-export function recall(library: Library, standpoint: Standpoint, args: RecallArgs, clearance: Clearance): Recalled {
+export function recall(
+  library: MemoryIndex,
+  standpoint: RequestContext,
+  args: RecallArgs,
+  clearance: Clearance,
+): Recalled {
   const { database } = library;
   const { cursor, pageSize = PAGE.hits, ...given } = args;
   const asked = { ...given, scope: args.scope ?? (standpoint.conversation.file ? "session" : "project") };

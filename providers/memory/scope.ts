@@ -4,8 +4,8 @@ import { FabricError } from "../../guest-types/errors.js";
 import { Gaps } from "./gaps.js";
 import { piFolders } from "./pi/folders.js";
 import { keyOfFile, realPath } from "./pi/listing.js";
-import { ELSEWHERE, SESSION_SCOPE, type Standpoint } from "./protocol.js";
-import type { Library } from "./store/memory-index.js";
+import { ELSEWHERE, type RequestContext, SESSION_SCOPE } from "./protocol.js";
+import type { MemoryIndex } from "./store/memory-index.js";
 import type { Source } from "./store/sources.js";
 
 const MOST_CANDIDATES = 10;
@@ -47,14 +47,14 @@ function only(matches: Source[], name: string, prefer: Choice["prefer"]): Source
   });
 }
 
-function noteFaults(faulty: Source[], standpoint: Standpoint, isGlobal: boolean, gaps: Gaps): void {
+function noteFaults(faulty: Source[], standpoint: RequestContext, isGlobal: boolean, gaps: Gaps): void {
   if (faulty.length === 0) return;
   const own = piFolders(standpoint).own.map(realPath);
   for (const { fault, key } of faulty) if (fault && (isGlobal || own.includes(dirname(key)))) gaps.add(fault, key);
 }
 
 /** Brings the sources in a scope up to date, and gives them. */
-export function viewOf(library: Library, standpoint: Standpoint, { scope, session, prefer }: Choice): View {
+export function viewOf(library: MemoryIndex, standpoint: RequestContext, { scope, session, prefer }: Choice): View {
   const { workspace, conversation, runId } = standpoint;
   const current = conversation.file && keyOfFile(workspace, conversation.file);
   const isGlobal = scope === "global";

@@ -7,7 +7,7 @@ import type { Answer, Request, Response } from "./protocol.js";
 import { recall } from "./recall.js";
 import { listSessions } from "./sessions.js";
 import { IndexDatabase, OutdatedIndex } from "./store/database.js";
-import { Library, SourceChanged } from "./store/memory-index.js";
+import { MemoryIndex, SourceChanged } from "./store/memory-index.js";
 import { scrubStep } from "./store/merging.js";
 
 const MOST_REREADS = 20;
@@ -24,7 +24,7 @@ function isDamage(error: unknown): boolean {
   );
 }
 
-function dispatch(library: Library, { standpoint, ...question }: Request): Answer {
+function dispatch(library: MemoryIndex, { standpoint, ...question }: Request): Answer {
   if (question.action === "sessions") return { result: listSessions(library, standpoint, question.args), guards: [] };
   const clearance = new Clearance(standpoint.verdicts, question.args.withheld === true);
   const result =
@@ -36,7 +36,7 @@ function dispatch(library: Library, { standpoint, ...question }: Request): Answe
 
 export function serve(indexFile: string, origins: Origin[]): void {
   const host = process.ppid;
-  let library: Library | undefined;
+  let library: MemoryIndex | undefined;
 
   const send = (response: Response): void => {
     if (process.ppid !== host) process.exit();
@@ -46,7 +46,7 @@ export function serve(indexFile: string, origins: Origin[]): void {
   function attempt(request: Request): unknown {
     if (!library?.database.isCurrent) {
       library?.database.close();
-      library = new Library(new IndexDatabase(indexFile), origins, (progress) => send({ progress }));
+      library = new MemoryIndex(new IndexDatabase(indexFile), origins, (progress) => send({ progress }));
       library.database.prepare();
     }
     const value = dispatch(library, request);

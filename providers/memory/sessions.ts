@@ -1,9 +1,9 @@
 import { PAGE, type SessionsArgs } from "./inputs.js";
 import type { Sessions } from "./outputs.js";
 import { pinOf } from "./pin.js";
-import { SESSION_SCOPE, type Standpoint } from "./protocol.js";
+import { type RequestContext, SESSION_SCOPE } from "./protocol.js";
 import { viewOf } from "./scope.js";
-import type { Library } from "./store/memory-index.js";
+import type { MemoryIndex } from "./store/memory-index.js";
 
 const HOT_MS = 7 * 86_400_000;
 
@@ -11,7 +11,7 @@ const HOT_MS = 7 * 86_400_000;
 const IS_OF_NOTE = `SELECT EXISTS (SELECT 1 FROM entries WHERE source = ? AND searched)
   AND NOT EXISTS (SELECT 1 FROM entries WHERE run = ?)`;
 
-export function listSessions(library: Library, standpoint: Standpoint, args: SessionsArgs): Sessions {
+export function listSessions(library: MemoryIndex, standpoint: RequestContext, args: SessionsArgs): Sessions {
   const { scope = "project", session, limit = PAGE.sessions } = args;
   const view = viewOf(library, standpoint, { scope, session });
   const isNamed = view.scope.startsWith(SESSION_SCOPE);

@@ -100,7 +100,7 @@ it("under a limit on the size of files, a long output keeps its ends and says wh
 it("under that limit, a file is not replaced, and no draft is left", async () => {
   const project = tempProject({ f: "old" });
   const script = join(project.root, "replace.mjs");
-  const contents = `import { changeFile } from "./providers/pi/change-file.js";
+  const contents = `import { changeFile } from "./platform/fs/change-file.js";
     const context = { signal: new AbortController().signal, whileLocked: (_, work) => work(), async beforeChange() {}, seen: { beginWrite: () => () => {} } };
     for (const path of ["f", "a/b/new"])
       await changeFile(process.cwd() + "/" + path, path, context, () => ({ after: Buffer.alloc(5000) })).catch((error) => console.log(error.message));`;

@@ -13,10 +13,10 @@ import {
   type Origin,
   type Reader,
 } from "../../../providers/memory/origin.js";
-import type { Standpoint } from "../../../providers/memory/protocol.js";
+import type { RequestContext } from "../../../providers/memory/protocol.js";
 import { Disclosures, type RunRecords } from "../../gate/disclosures.js";
 import { rejoined } from "../../journal/pieces.js";
-import { type Apart, FORMAT_VERSION, type StoredCall, type StoredRun } from "../../journal/records.js";
+import { type Chunked, FORMAT_VERSION, type StoredCall, type StoredRun } from "../../journal/records.js";
 import { entriesOf } from "./run-entries.js";
 import { RunGuards } from "./run-guards.js";
 
@@ -50,7 +50,7 @@ export class JournalOrigin implements Origin {
     return [...guards.all];
   }
 
-  list(_: Standpoint, gaps: Gaps): ReadonlyMap<string, number> {
+  list(_: RequestContext, gaps: Gaps): ReadonlyMap<string, number> {
     try {
       this.#isFaulty = false;
       if (this.#connect()) this.#catchUp();
@@ -111,7 +111,7 @@ export class JournalOrigin implements Origin {
     };
   }
 
-  #whole<Body extends Apart>(id: string, body: Body): Body {
+  #whole<Body extends Chunked>(id: string, body: Body): Body {
     return atOnce(rejoined((sql, ...parameters) => this.#all(sql, ...parameters), id, body));
   }
 

@@ -4,7 +4,7 @@ import { TOOL_NAME } from "../../../guest-types/tool-name.js";
 import { type Guard, SECRET } from "../../../providers/memory/guards.js";
 import { consultsMemory, type Entry, operationOf, plainText } from "../../../providers/memory/origin.js";
 import { programWritesSecret } from "../../../providers/memory/secret-text.js";
-import type { Apart, Entries, StoredCall, StoredRun } from "../../journal/records.js";
+import type { Chunked, Entries, StoredCall, StoredRun } from "../../journal/records.js";
 import type { RunGuards } from "./run-guards.js";
 
 function callEntry(call: StoredCall, run: StoredRun, guards: Guard[] | undefined): Entry {
@@ -32,7 +32,7 @@ function callEntry(call: StoredCall, run: StoredRun, guards: Guard[] | undefined
 /** What `entriesOf` needs from the rest of a run. */
 export interface RunContext {
   /** An entry with its large fields. */
-  whole<Body extends Apart>(body: Body): Body;
+  whole<Body extends Chunked>(body: Body): Body;
   /** Whether it consulted memory. */
   isEcho(): boolean;
   /** Whether it was given other projects' text. */

@@ -4,7 +4,7 @@ import { FabricError } from "../../../guest-types/errors.js";
 import { formatBytes, MiB } from "../../../guest-types/limits.js";
 import { PlainCopier } from "../../../guest-types/plain-value.js";
 import { isLight } from "../../../platform/scheduler/large-value.js";
-import { Lane } from "../../../platform/scheduler/pace.js";
+import { StepQueue } from "../../../platform/scheduler/pace.js";
 import type { Steps } from "../../../platform/scheduler/steps.js";
 import type { Store, StoreContext, StoreEntry } from "../../../providers/store/index.js";
 import type { Home } from "../../config/home.js";
@@ -39,7 +39,7 @@ function entryOf(key: string, size: number, updated: number): StoreEntry {
 export class WorkspaceStore implements Store {
   readonly #database: Journal;
   readonly #workspace: string;
-  readonly #queue = new Lane();
+  readonly #queue = new StepQueue();
   readonly #pending = new Set<Promise<unknown>>();
 
   constructor(

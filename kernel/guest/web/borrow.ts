@@ -15,7 +15,7 @@ export function borrowFrom(lender: Lend): void {
 }
 
 /** Runs one of the worker's pure functions, so that the result is Node's own. */
-export function borrow<Name extends keyof Loans>(
+export function callBuiltin<Name extends keyof Loans>(
   name: Name,
   ...args: Parameters<Loans[Name]>
 ): ReturnType<Loans[Name]> {

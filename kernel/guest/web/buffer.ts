@@ -1,5 +1,5 @@
 // Node's `Buffer`. Text is encoded and decoded by the worker, so those results are Node's own.
-import { borrow } from "./borrow.js";
+import { callBuiltin } from "./borrow.js";
 import { addNumberMethods, requireInteger } from "./buffer-numbers.js";
 import { isBytes, stageBytes, stageText } from "./bytes.js";
 
@@ -14,7 +14,7 @@ function requireBytes(name: string, value: unknown): asserts value is Uint8Array
 
 /** As with `Buffer.from(text, index)` under `map`, an encoding that is no string means UTF-8. */
 function encode(text: string, encoding: unknown): ArrayBuffer {
-  return borrow("textToBytes", stageText(text), typeof encoding === "string" ? (encoding as Encoding) : undefined);
+  return callBuiltin("textToBytes", stageText(text), typeof encoding === "string" ? (encoding as Encoding) : undefined);
 }
 
 function bytesOf(pattern: Pattern, encoding: Encoding): Uint8Array {
@@ -88,7 +88,7 @@ export class Buffer extends Uint8Array<ArrayBuffer> {
   static byteLength(source: unknown, encoding?: Encoding): number {
     if (isBytes(source)) return source.byteLength;
     if (typeof source !== "string") throw new TypeError("Buffer.byteLength takes a string or bytes.");
-    return borrow("byteLength", stageText(source), encoding);
+    return callBuiltin("byteLength", stageText(source), encoding);
   }
 
   static isBuffer(value: unknown): boolean {
@@ -96,7 +96,7 @@ export class Buffer extends Uint8Array<ArrayBuffer> {
   }
 
   static isEncoding(name: unknown): boolean {
-    return typeof name === "string" && borrow("isEncoding", name);
+    return typeof name === "string" && callBuiltin("isEncoding", name);
   }
 
   static compare(left: Uint8Array, right: Uint8Array): number {
@@ -109,7 +109,7 @@ export class Buffer extends Uint8Array<ArrayBuffer> {
   }
 
   override toString(encoding?: Encoding, start = 0, end = this.length): string {
-    return borrow("bytesToText", stageBytes(this.subarray(Math.max(start, 0), Math.max(end, 0))), encoding);
+    return callBuiltin("bytesToText", stageBytes(this.subarray(Math.max(start, 0), Math.max(end, 0))), encoding);
   }
 
   toJSON(): { type: "Buffer"; data: number[] } {
@@ -149,7 +149,7 @@ export class Buffer extends Uint8Array<ArrayBuffer> {
     requireInteger("offset", offset, 0, this.length);
     requireInteger("length", length, 0, this.length);
     if (typeof text !== "string") throw new TypeError("Buffer's write takes a string.");
-    const bytes = borrow("fitText", stageText(text), Math.min(length, this.length - offset), encoding);
+    const bytes = callBuiltin("fitText", stageText(text), Math.min(length, this.length - offset), encoding);
     this.set(new Uint8Array(bytes), offset);
     return bytes.byteLength;
   }

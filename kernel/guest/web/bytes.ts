@@ -1,6 +1,6 @@
 // Hands bytes and text to the worker. A value is copied three times on its way out of the engine, so a large one goes in pieces.
 import { MiB } from "../../../guest-types/limits.js";
-import { borrow } from "./borrow.js";
+import { callBuiltin } from "./borrow.js";
 
 const PIECE_LENGTH = MiB;
 
@@ -13,7 +13,7 @@ function stage<Piece extends string | ArrayBuffer>(
 ): Staged<Piece> {
   let index = 0;
   for (; (index + 1) * PIECE_LENGTH < length; index++)
-    borrow("stage", index, cut(index * PIECE_LENGTH, (index + 1) * PIECE_LENGTH));
+    callBuiltin("stage", index, cut(index * PIECE_LENGTH, (index + 1) * PIECE_LENGTH));
   return [cut(index * PIECE_LENGTH, length), index];
 }
 

@@ -1,7 +1,7 @@
 // QuickJS takes a local time's offset from the wrong instant, so in the hours around a clock change it is an hour
 // out. Whatever turns a local time into an instant is therefore left to Node.
 import { defineHidden } from "../link.js";
-import { borrow } from "./borrow.js";
+import { callBuiltin } from "./borrow.js";
 
 const NativeDate = Date;
 const { parse: nativeParse } = Date;
@@ -13,11 +13,11 @@ const SETTERS = ["Year", "FullYear", "Month", "Date", "Hours", "Minutes", "Secon
 function parse(given: unknown): number {
   const text = `${given}`;
   // The commonest form is in UTC.
-  return text[10] === "T" && text[text.length - 1] === "Z" ? nativeParse(text) : borrow("parseDate", text);
+  return text[10] === "T" && text[text.length - 1] === "Z" ? nativeParse(text) : callBuiltin("parseDate", text);
 }
 
 function timeOf(args: unknown[]): unknown[] {
-  if (args.length > 1) return [borrow("localTime", args.map(Number))];
+  if (args.length > 1) return [callBuiltin("localTime", args.map(Number))];
   return typeof args[0] === "string" ? [parse(args[0])] : args;
 }
 
@@ -30,7 +30,7 @@ export function repairDates(): void {
   for (const part of SETTERS) {
     defineHidden(NativeDate.prototype, {
       [`set${part}`](this: Date, ...args: unknown[]) {
-        return setTime.call(this, borrow("setLocal", getTime.call(this), part, args.map(Number)));
+        return setTime.call(this, callBuiltin("setLocal", getTime.call(this), part, args.map(Number)));
       },
     });
   }

@@ -1,12 +1,12 @@
 import { task } from "../promises.js";
-import { borrow } from "./borrow.js";
+import { callBuiltin } from "./borrow.js";
 import { isBytes, stageBytes } from "./bytes.js";
 
 export function digest(algorithm: string | { name: string }, data: unknown): Promise<ArrayBuffer> {
   return task(async () => {
     if (!isBytes(data)) throw new TypeError("crypto.subtle.digest takes bytes. For text, pass Buffer.from(text).");
     const name = `${typeof algorithm === "object" ? algorithm.name : algorithm}`;
-    if (/^SHA-(?:1|256|384|512)$/i.test(name)) return borrow("digest", name.replace("-", ""), stageBytes(data));
+    if (/^SHA-(?:1|256|384|512)$/i.test(name)) return callBuiltin("digest", name.replace("-", ""), stageBytes(data));
     const message = `There is no digest "${name}". Use SHA-1, SHA-256, SHA-384 or SHA-512.`;
     throw Object.assign(new Error(message), { name: "NotSupportedError" });
   });

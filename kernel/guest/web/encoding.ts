@@ -1,4 +1,4 @@
-import { borrow } from "./borrow.js";
+import { callBuiltin } from "./borrow.js";
 
 let decoderCount = 0;
 
@@ -6,11 +6,11 @@ export class TextEncoder {
   readonly encoding = "utf-8";
 
   encode(text: unknown = ""): Uint8Array {
-    return new Uint8Array(borrow("encode", `${text}`));
+    return new Uint8Array(callBuiltin("encode", `${text}`));
   }
 
   encodeInto(text: string, target: Uint8Array): { read: number; written: number } {
-    const { read, bytes } = borrow("encodeInto", `${text}`, target.length);
+    const { read, bytes } = callBuiltin("encodeInto", `${text}`, target.length);
     target.set(new Uint8Array(bytes));
     return { read, written: bytes.byteLength };
   }
@@ -23,7 +23,7 @@ export class TextDecoder {
   readonly #id = ++decoderCount;
 
   constructor(label: unknown = "utf-8", options: TextDecoderOptions = {}) {
-    this.encoding = borrow("encodingOf", `${label}`);
+    this.encoding = callBuiltin("encodingOf", `${label}`);
     this.fatal = !!options.fatal;
     this.ignoreBOM = !!options.ignoreBOM;
   }
@@ -33,9 +33,9 @@ export class TextDecoder {
       ? input.buffer.slice(input.byteOffset, input.byteOffset + input.byteLength)
       : input;
     const { encoding, fatal, ignoreBOM } = this;
-    return borrow("decode", { id: this.#id, encoding, fatal, ignoreBOM }, bytes as ArrayBuffer, !!options.stream);
+    return callBuiltin("decode", { id: this.#id, encoding, fatal, ignoreBOM }, bytes as ArrayBuffer, !!options.stream);
   }
 }
 
-export const atob = (base64: unknown): string => borrow("atob", `${base64}`);
-export const btoa = (binary: unknown): string => borrow("btoa", `${binary}`);
+export const atob = (base64: unknown): string => callBuiltin("atob", `${base64}`);
+export const btoa = (binary: unknown): string => callBuiltin("btoa", `${binary}`);

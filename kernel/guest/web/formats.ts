@@ -1,6 +1,6 @@
 // The globals `YAML` and `TOML`. The parsers run outside the guest, where they are many times faster.
 import { MiB } from "../../../guest-types/limits.js";
-import { borrow } from "./borrow.js";
+import { callBuiltin } from "./borrow.js";
 import { pack, unpack } from "./packed-value.js";
 
 /** Even one string can cost a parser many times its length, in memory that the guest's own limit does not cover. */
@@ -22,7 +22,7 @@ function optionsOf(given: unknown): object {
 }
 
 function parseAll(text: unknown, options?: unknown): unknown[] {
-  return unpack(borrow("parseAllYaml", textFor("YAML.parseAll", text), optionsOf(options))) as unknown[];
+  return unpack(callBuiltin("parseAllYaml", textFor("YAML.parseAll", text), optionsOf(options))) as unknown[];
 }
 
 function stringify(value: unknown, options?: unknown, layout?: unknown): string | undefined {
@@ -31,12 +31,12 @@ function stringify(value: unknown, options?: unknown, layout?: unknown): string 
     typeof given === "number" ? { indent: given } : optionsOf(given),
   );
   const packed = pack(value);
-  return packed.value === undefined ? undefined : borrow("stringifyYaml", packed, Object.assign({}, ...settings));
+  return packed.value === undefined ? undefined : callBuiltin("stringifyYaml", packed, Object.assign({}, ...settings));
 }
 
 export const YAML = {
   parse: (text: unknown, options?: unknown): unknown =>
-    unpack(borrow("parseYaml", textFor("YAML.parse", text), optionsOf(options))),
+    unpack(callBuiltin("parseYaml", textFor("YAML.parse", text), optionsOf(options))),
   parseAll,
   /** The form that the `yaml` package has. */
   parseAllDocuments: (text: unknown, options?: unknown): object[] =>
@@ -51,6 +51,7 @@ export const YAML = {
 
 export const TOML = {
   parse: (text: unknown, options?: unknown): unknown =>
-    unpack(borrow("parseToml", textFor("TOML.parse", text), optionsOf(options))),
-  stringify: (value: unknown, options?: unknown): string => borrow("stringifyToml", pack(value), optionsOf(options)),
+    unpack(callBuiltin("parseToml", textFor("TOML.parse", text), optionsOf(options))),
+  stringify: (value: unknown, options?: unknown): string =>
+    callBuiltin("stringifyToml", pack(value), optionsOf(options)),
 };

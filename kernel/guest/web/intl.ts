@@ -1,6 +1,6 @@
 // QuickJS has no Intl, and its locale methods silently ignore the locale.
 import { defineHidden } from "../link.js";
-import { borrow } from "./borrow.js";
+import { callBuiltin } from "./borrow.js";
 
 const FORMATS = ["format", "formatToParts"];
 const RANGES = [...FORMATS, "formatRange", "formatRangeToParts"];
@@ -31,21 +31,21 @@ function localesOf(locales: unknown): string[] | undefined {
 function service(name: string, methods: string[]): unknown {
   function Service(locales?: unknown, options?: object): object {
     const request = { name, locales: localesOf(locales), options: options && { ...options } };
-    const resolved = borrow("intl", request, "resolvedOptions", []) as object;
+    const resolved = callBuiltin("intl", request, "resolvedOptions", []) as object;
     const instance = Object.create(Service.prototype);
     defineHidden(instance, { resolvedOptions: () => ({ ...resolved }) });
     for (const method of methods) {
       const call = (...args: unknown[]): unknown => {
         if (name === "DateTimeFormat" && args[0] === undefined) args[0] = Date.now();
         // Cut to two, as `format` is often handed to `map`.
-        return borrow("intl", request, method, args.slice(0, 2).map(portable));
+        return callBuiltin("intl", request, method, args.slice(0, 2).map(portable));
       };
       defineHidden(instance, { [method]: call });
     }
     return instance;
   }
   defineHidden(Service, {
-    supportedLocalesOf: (locales: unknown) => borrow("supportedLocales", name, localesOf(locales)),
+    supportedLocalesOf: (locales: unknown) => callBuiltin("supportedLocales", name, localesOf(locales)),
   });
   return Service;
 }
@@ -53,15 +53,15 @@ function service(name: string, methods: string[]): unknown {
 class Locale {
   readonly #tag: string;
   constructor(tag: unknown, options?: object) {
-    const { text, ...fields } = borrow("locale", `${tag}`, options);
+    const { text, ...fields } = callBuiltin("locale", `${tag}`, options);
     this.#tag = text;
     Object.assign(this, fields);
   }
   maximize(): Locale {
-    return new Locale(borrow("locale", this.#tag, undefined, "maximize").text);
+    return new Locale(callBuiltin("locale", this.#tag, undefined, "maximize").text);
   }
   minimize(): Locale {
-    return new Locale(borrow("locale", this.#tag, undefined, "minimize").text);
+    return new Locale(callBuiltin("locale", this.#tag, undefined, "minimize").text);
   }
   toString(): string {
     return this.#tag;
@@ -73,7 +73,7 @@ function borrowMethods(prototype: object, ...methods: string[]): void {
     defineHidden(prototype, {
       [method](this: object, locales?: unknown, options?: object) {
         const value = portable(this instanceof Date ? this : this.valueOf());
-        return borrow("localize", value, method, localesOf(locales), options && { ...options });
+        return callBuiltin("localize", value, method, localesOf(locales), options && { ...options });
       },
     });
   }
@@ -84,8 +84,8 @@ export function installIntl(): void {
   for (const [name, methods] of Object.entries(METHODS)) defineHidden(intl, { [name]: service(name, methods) });
   defineHidden(intl, {
     Locale,
-    getCanonicalLocales: (locales: unknown) => borrow("canonicalLocales", localesOf(locales)),
-    supportedValuesOf: (key: "unit") => borrow("supportedValues", key),
+    getCanonicalLocales: (locales: unknown) => callBuiltin("canonicalLocales", localesOf(locales)),
+    supportedValuesOf: (key: "unit") => callBuiltin("supportedValues", key),
   });
   defineHidden(globalThis, { Intl: intl });
   borrowMethods(Number.prototype, "toLocaleString");
@@ -94,9 +94,9 @@ export function installIntl(): void {
   borrowMethods(String.prototype, "toLocaleLowerCase", "toLocaleUpperCase");
   defineHidden(String.prototype, {
     localeCompare(this: string, other: unknown, locales?: unknown, options?: object): number {
-      if (locales === undefined && options === undefined) return borrow("compare", `${this}`, `${other}`);
+      if (locales === undefined && options === undefined) return callBuiltin("compare", `${this}`, `${other}`);
       const request = { name: "Collator", locales: localesOf(locales), options: options && { ...options } };
-      return borrow("intl", request, "compare", [`${this}`, `${other}`]) as number;
+      return callBuiltin("intl", request, "compare", [`${this}`, `${other}`]) as number;
     },
   });
   function localeList(this: ArrayLike<number | null>, locales?: string, options?: object): string {

@@ -1,5 +1,5 @@
 import { defineHidden } from "../link.js";
-import { borrow } from "./borrow.js";
+import { callBuiltin } from "./borrow.js";
 
 const { defineProperty } = Object;
 
@@ -8,7 +8,7 @@ function addPlace(error: SyntaxError, text: string): void {
   const { message: plain } = error;
   let message: string | undefined;
   defineProperty(error, "message", {
-    get: () => (message ??= borrow("faultOfJson", `${text}`) ?? plain),
+    get: () => (message ??= callBuiltin("faultOfJson", `${text}`) ?? plain),
     set: (given) => (message = given),
   });
 }

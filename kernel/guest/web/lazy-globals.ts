@@ -1,7 +1,7 @@
 // Every program starts from a copy of the guest's memory, so the larger globals are compiled only when one is used.
 
 import { defineHidden } from "../link.js";
-import { borrow, type borrowFrom, type Lend } from "./borrow.js";
+import { type borrowFrom, callBuiltin, type Lend } from "./borrow.js";
 import { LAZY_MODULES } from "./lazy-modules.js";
 
 const { defineProperty } = Object;
@@ -17,7 +17,7 @@ export function installLazyGlobals(lend: Lend): void {
     for (const name of names) {
       const set = (value: unknown): void => defineHidden(globalThis, { [name]: value });
       const get = (): unknown => {
-        bundle ??= evaluate(borrow("guestSource", module)) as Bundle;
+        bundle ??= evaluate(callBuiltin("guestSource", module)) as Bundle;
         bundle.borrowFrom(lend);
         set(bundle[name]);
         return bundle[name];

@@ -1,4 +1,4 @@
-import { borrow } from "./borrow.js";
+import { callBuiltin } from "./borrow.js";
 
 const MAX_BYTES = 65_536;
 const INTEGER_ARRAY = /^(?:Big)?(?:Int|Uint)\d+(?:Clamped)?Array$/;
@@ -16,6 +16,9 @@ export function fillRandomly(array: Uint8Array, seed: number[]): Uint8Array {
   const { buffer, byteOffset, byteLength } = array;
   if (byteLength > MAX_BYTES)
     throw refusal("QuotaExceededError", `crypto.getRandomValues fills up to ${MAX_BYTES} bytes at a time.`);
-  new Uint8Array(buffer).set(new Uint8Array(borrow("expandSeed", `${seed}/${callCount++}`, byteLength)), byteOffset);
+  new Uint8Array(buffer).set(
+    new Uint8Array(callBuiltin("expandSeed", `${seed}/${callCount++}`, byteLength)),
+    byteOffset,
+  );
   return array;
 }

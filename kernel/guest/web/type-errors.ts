@@ -1,4 +1,4 @@
-import { borrow } from "./borrow.js";
+import { callBuiltin } from "./borrow.js";
 
 const { getPrototypeOf } = Object;
 const typeErrorPrototype = TypeError.prototype;
@@ -13,7 +13,7 @@ export function nameExpression(thrown: unknown): void {
     const error = thrown as TypeError;
     if (!UNNAMED.test(error.message) || reworded.has(error)) return;
     reworded.add(error);
-    error.message = borrow("reword", error.message, `${error.stack}`) ?? error.message;
+    error.message = callBuiltin("reword", error.message, `${error.stack}`) ?? error.message;
   } catch {
     // The program's own error matters more than its wording.
   }

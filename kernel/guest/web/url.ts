@@ -1,5 +1,5 @@
 import { link } from "../link.js";
-import { borrow } from "./borrow.js";
+import { callBuiltin } from "./borrow.js";
 
 type Pair = [string, string];
 type Parts = Record<string, string>;
@@ -13,14 +13,14 @@ export class URLSearchParams {
 
   static {
     bindToUrl = (params, query, onChange) => {
-      params.#pairs = borrow("parseQuery", query);
+      params.#pairs = callBuiltin("parseQuery", query);
       params.#onChange = onChange;
     };
   }
 
   constructor(init: unknown = "") {
     link.customJson = true;
-    if (typeof init !== "object" || init === null) this.#pairs = borrow("parseQuery", text(init));
+    if (typeof init !== "object" || init === null) this.#pairs = callBuiltin("parseQuery", text(init));
     else {
       const entries = Symbol.iterator in init ? Array.from(init as Iterable<unknown[]>) : Object.entries(init);
       if (entries.some((entry) => entry.length !== 2)) throw new TypeError("Each query pair must be [name, value].");
@@ -85,7 +85,7 @@ export class URLSearchParams {
     return this.entries();
   }
   toString(): string {
-    return borrow("formatQuery", this.#pairs);
+    return callBuiltin("formatQuery", this.#pairs);
   }
   /** Node has none, but without it a returned query would arrive as `{}`. */
   toJSON(): string {
@@ -115,7 +115,7 @@ export class URL {
 
   constructor(url: unknown, base?: unknown) {
     link.customJson = true;
-    this.#parts = borrow("parseUrl", `${url}`, base === undefined ? undefined : `${base}`);
+    this.#parts = callBuiltin("parseUrl", `${url}`, base === undefined ? undefined : `${base}`);
   }
 
   static parse(url: unknown, base?: unknown): URL | null {
@@ -130,7 +130,7 @@ export class URL {
   }
 
   #set(name: string, value: unknown): void {
-    this.#parts = borrow("changeUrl", this.toString(), name, `${value}`);
+    this.#parts = callBuiltin("changeUrl", this.toString(), name, `${value}`);
   }
   #bindParams(): void {
     if (this.#params) bindToUrl(this.#params, this.#parts.search as string, (query) => this.#set("search", query));

@@ -14,7 +14,7 @@ export interface PlacedStep {
   keys: KeyPath;
 }
 
-export interface Score {
+export interface ChainPlan {
   stages: { steps: PlacedStep[]; isGroup: boolean; as?: string }[];
   synthesis?: PlacedStep;
   input?: string;
@@ -31,14 +31,14 @@ function synthesisOf(synthesize: Chain["synthesize"]): PlacedStep | undefined {
     : { request: { task: DEFAULT_SYNTHESIS, ...fieldsOf(synthesize) }, keys: ["synthesize"] };
 }
 
-export function stepsOf({ stages, synthesis }: Score): PlacedStep[] {
+export function stepsOf({ stages, synthesis }: ChainPlan): PlacedStep[] {
   return [...stages.flatMap(({ steps }) => steps), ...(synthesis ? [synthesis] : [])];
 }
 
-export function arrange(
+export function planChain(
   { steps, input, synthesize }: Chain,
   fault: (keys: KeyPath, complaint: string) => Error,
-): Score {
+): ChainPlan {
   const stages = steps.map((stage, at) => {
     const keys = ["steps", at];
     const { parallel, as, ...request } = fieldsOf(stage);
@@ -70,7 +70,7 @@ export function arrange(
 }
 
 /** Tasks side by side have no earlier output, so without an input their braces are just text. */
-export function arrangeGroup(tasks: Chain["steps"], { input, synthesize }: Omit<Chain, "steps">): Score {
+export function planGroup(tasks: Chain["steps"], { input, synthesize }: Omit<Chain, "steps">): ChainPlan {
   const steps = tasks.map((task, at) => ({ request: fieldsOf(task), keys: ["tasks", at] }));
   return { stages: [{ steps, isGroup: true }], synthesis: synthesisOf(synthesize), input };
 }

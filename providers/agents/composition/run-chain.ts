@@ -7,7 +7,7 @@ import { addUsage } from "../../../guest-types/usage.js";
 import { ownTurn } from "../../../platform/scheduler/pace.js";
 import type { AgentReport } from "../model/report.js";
 import type { Composed } from "../model/steps.js";
-import { fillIn, type PlacedStep, type Score } from "./chain-plan.js";
+import { type ChainPlan, fillIn, type PlacedStep } from "./chain-plan.js";
 
 /** These are about the run, not about one step. */
 const ENDING_CODES = ["cancelled", "indeterminate", "resume_failed"];
@@ -22,7 +22,7 @@ function neverLaunched({ request, keys }: PlacedStep, error: unknown, cwd: strin
   return { ...nothing, name, agent, runner, cwd, status: "failed", error: errorMessage(error) };
 }
 
-export async function perform({ stages, synthesis, input }: Score, context: CallContext): Promise<Composed> {
+export async function runChain({ stages, synthesis, input }: ChainPlan, context: CallContext): Promise<Composed> {
   // Each step of a group listens to it.
   setMaxListeners(0, context.signal);
   const results: AgentReport[] = [];

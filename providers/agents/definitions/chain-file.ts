@@ -1,18 +1,18 @@
 // A `*.chain.md` preset. Its body is notes for people.
 import { Type } from "@sinclair/typebox";
 import { Fields } from "../../../guest-types/fields.js";
-import { arrange, stepsOf } from "../composition/chain-plan.js";
+import { planChain, stepsOf } from "../composition/chain-plan.js";
 import { Chain, WITH_STEP } from "../model/steps.js";
 import { type Definition, wideningFields } from "./definition.js";
-import type { Sheet } from "./yaml-source.js";
+import type { YamlSource } from "./yaml-source.js";
 
 const { steps, synthesize } = Chain.properties;
 const Text = Type.Optional(Type.String());
 const Header = Fields({ name: Text, description: Text, steps, synthesize }, WITH_STEP);
 
-export function readChainFile(blank: Definition, sheet: Sheet): Definition {
+export function readChainFile(blank: Definition, sheet: YamlSource): Definition {
   const { name = blank.name, description = "", ...chain } = sheet.checked(Header, sheet.read());
-  const all = stepsOf(arrange({ ...chain, input: "" }, (keys, complaint) => sheet.fault(keys, complaint)));
+  const all = stepsOf(planChain({ ...chain, input: "" }, (keys, complaint) => sheet.fault(keys, complaint)));
   return {
     ...blank,
     name,

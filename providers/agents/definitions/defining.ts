@@ -11,7 +11,7 @@ import type { Defining, DefinitionInfo, FileScope, Traits } from "../model/named
 import { coreToolMeant } from "../model/request.js";
 import { invalidRequest } from "../policy/validate-request.js";
 import { blankDefinition, faultOfTemplate, withTraits } from "./definition.js";
-import type { Library } from "./definition-store.js";
+import type { DefinitionStore } from "./definition-store.js";
 import { parseDefinition } from "./files.js";
 import { folderOf, writesDefinition } from "./folders.js";
 import { infoOf } from "./listing.js";
@@ -20,7 +20,7 @@ import { revised } from "./save.js";
 
 export class Definer {
   constructor(
-    private readonly library: Library,
+    private readonly library: DefinitionStore,
     private readonly services: AgentServices,
   ) {}
 

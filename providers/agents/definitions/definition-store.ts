@@ -6,7 +6,7 @@ import { errorMessage } from "../../../guest-types/errors.js";
 import { suggestName } from "../../../guest-types/nearest-name.js";
 import { definitionFiles } from "../../../host/config/trust.js";
 import type { AgentServices } from "../../../host/wiring/agents.js";
-import { breather } from "../../../platform/scheduler/pace.js";
+import { yieldIfBusy } from "../../../platform/scheduler/pace.js";
 import { AGENT_LIMITS } from "../model/limits.js";
 import type { Traits } from "../model/named.js";
 import { blankDefinition, type Definition, wideningFields, withTraits } from "./definition.js";
@@ -52,7 +52,7 @@ function withReferencesChecked(definition: Definition, all: Definition[]): Defin
     : definition;
 }
 
-export class Library {
+export class DefinitionStore {
   /** What agents.define has set, on top of any file of that name. */
   readonly session = new Map<string, Traits>();
   readonly files: Files;
@@ -83,7 +83,7 @@ export class Library {
       );
       for (const reading of readings) {
         resolved.push(this.#resolve(reading, source, reach));
-        await breather();
+        await yieldIfBusy();
       }
       saved.unshift(...resolved);
     }
@@ -107,7 +107,7 @@ export class Library {
       for (const name of names) {
         if (scope === "recipe" && !YAML_FILE.test(name) && !CHAIN_FILE.test(name)) continue;
         readings.push(this.files.definition(source, name));
-        await breather();
+        await yieldIfBusy();
       }
     } catch (cause) {
       const error = `${folder} cannot be read: ${errorMessage(cause)}.`;

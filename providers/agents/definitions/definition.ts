@@ -34,7 +34,7 @@ export interface Definition extends Pick<Traits, "subagents" | "argKey" | "promp
 }
 
 /** What a definition gives a child that no request can. */
-export interface Role extends Pick<Definition, "confirm" | "basePrompt" | "tuning"> {
+export interface DefinitionExtras extends Pick<Definition, "confirm" | "basePrompt" | "tuning"> {
   delegation?: Delegation;
   /** Its tools are the definition's choice, not the caller's. */
   ownsTools: boolean;
@@ -43,9 +43,9 @@ export interface Role extends Pick<Definition, "confirm" | "basePrompt" | "tunin
 }
 
 /** A request with its definition filled in. */
-export interface Casting {
+export interface ResolvedRequest {
   request: AgentRequest;
-  role?: Role;
+  role?: DefinitionExtras;
 }
 
 export function blankDefinition(known: Pick<Definition, "name" | "scope"> & Partial<Definition>): Definition {

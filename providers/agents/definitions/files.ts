@@ -14,7 +14,7 @@ import type { Source } from "./folders.js";
 import { decodeFile } from "./markdown.js";
 import { partsOf, readMarkdownAgent } from "./markdown-agent.js";
 import { type RecipeAgent, readRecipeAgent } from "./recipe-agent.js";
-import { Sheet } from "./yaml-source.js";
+import { YamlSource } from "./yaml-source.js";
 
 export const CHAIN_FILE = /\.chain\.md$/i;
 export const YAML_FILE = /\.ya?ml$/i;
@@ -33,7 +33,7 @@ export function parseDefinition(blank: Definition, path: string, bytes: Buffer):
     if (/^\s*```\w*\n(?:---|\w+:)/.test(text)) throw new Error(`${path}:1: take away the \`\`\` lines round it.`);
     const isYaml = YAML_FILE.test(path);
     const { head, body } = isYaml ? { head: text, body: "" } : partsOf(path, text);
-    const sheet = new Sheet(path, head);
+    const sheet = new YamlSource(path, head);
     definition = { ...blank, name: sheet.name || blank.name };
     if (isYaml) return { definition, recipe: readRecipeAgent(sheet) };
     if (definition.kind === "chain") return { definition: readChainFile(definition, sheet) };

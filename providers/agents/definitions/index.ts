@@ -2,22 +2,22 @@ import { Type } from "@sinclair/typebox";
 import { type Actions, type CallContext, defineAction } from "../../../guest-types/action.js";
 import { Fields } from "../../../guest-types/fields.js";
 import type { AgentServices } from "../../../host/wiring/agents.js";
-import { arrange, arrangeGroup, fillIn, type Score, stepsOf } from "../composition/chain-plan.js";
-import { perform } from "../composition/run-chain.js";
+import { type ChainPlan, fillIn, planChain, planGroup, stepsOf } from "../composition/chain-plan.js";
+import { runChain } from "../composition/run-chain.js";
 import type { Child } from "../lifecycle/child.js";
 import { AGENT_LIMITS, requireWithin } from "../model/limits.js";
 import type { NamedControl } from "../model/named.js";
 import { AgentReport } from "../model/report.js";
 import type { AgentRequest } from "../model/request.js";
 import type { Composed } from "../model/steps.js";
-import type { Terms } from "../policy/policy.js";
+import type { AgentPolicy } from "../policy/policy.js";
 import { invalidRequest } from "../policy/validate-request.js";
 import { Definer } from "./defining.js";
-import { argKeyOf, type Casting, type Definition } from "./definition.js";
-import { Library } from "./definition-store.js";
+import { argKeyOf, type Definition, type ResolvedRequest } from "./definition.js";
+import { DefinitionStore } from "./definition-store.js";
 import { infoOf, listed } from "./listing.js";
 import { requireDefinition } from "./look-up.js";
-import { cast, requireTrust } from "./resolve-request.js";
+import { requireTrust, resolveRequest } from "./resolve-request.js";
 import type { KeyPath } from "./yaml-source.js";
 
 function subagentAction(definition: Definition) {
@@ -40,20 +40,20 @@ const badArgument = (keys: KeyPath, complaint: string): Error => invalidRequest(
 
 /** Definitions, and the actions that use them. */
 export class NamedAgents implements NamedControl {
-  readonly #library: Library;
+  readonly #library: DefinitionStore;
   readonly #definer: Definer;
   #subagents = { key: "", actions: {} as Actions };
 
   constructor(private readonly services: AgentServices) {
-    this.#library = new Library(services);
+    this.#library = new DefinitionStore(services);
     this.#definer = new Definer(this.#library, services);
   }
 
   /** `caller` is absent for the root. */
-  async cast(request: AgentRequest, caller: Terms | undefined): Promise<Casting> {
+  async cast(request: AgentRequest, caller: AgentPolicy | undefined): Promise<ResolvedRequest> {
     const all = await this.#library.all();
     const definition = requireDefinition(all, `${request.agent}`, "agent", caller?.delegation?.folder);
-    return cast(request, definition, { all, files: this.#library.files, registry: this.services.registry });
+    return resolveRequest(request, definition, { all, files: this.#library.files, registry: this.services.registry });
   }
 
   definitions: NamedControl["definitions"] = async (name) => {
@@ -75,10 +75,9 @@ export class NamedAgents implements NamedControl {
 
   previewDefine: NamedControl["previewDefine"] = (args) => this.#definer.preview(args);
 
-  parallel: NamedControl["parallel"] = ({ tasks, ...rest }, context) =>
-    this.#perform(arrangeGroup(tasks, rest), context);
+  parallel: NamedControl["parallel"] = ({ tasks, ...rest }, context) => this.#perform(planGroup(tasks, rest), context);
 
-  chain: NamedControl["chain"] = (chain, context) => this.#perform(arrange(chain, badArgument), context);
+  chain: NamedControl["chain"] = (chain, context) => this.#perform(planChain(chain, badArgument), context);
 
   runChain: NamedControl["runChain"] = async ({ name, input }, context) => {
     const preset = requireDefinition(await this.#library.all(), name, "chain");
@@ -98,7 +97,7 @@ export class NamedAgents implements NamedControl {
     return this.#subagents.actions;
   }
 
-  async #perform(score: Score, context: CallContext): Promise<Composed> {
+  async #perform(score: ChainPlan, context: CallContext): Promise<Composed> {
     const all = await this.#library.all();
     const folder = (context.agent as Child | undefined)?.record.terms.delegation?.folder;
     const steps = stepsOf(score);
@@ -107,6 +106,6 @@ export class NamedAgents implements NamedControl {
       if (request.agent !== undefined) requireTrust(requireDefinition(all, request.agent, "agent", folder), request);
       else if (request.task === undefined) throw badArgument(keys, "needs an `agent` or a `task`");
     }
-    return perform(score, context);
+    return runChain(score, context);
   }
 }

@@ -9,7 +9,7 @@ import { Traits } from "../model/named.js";
 import { CORE_TOOLS, coreToolMeant, REQUEST_FIELDS } from "../model/request.js";
 import { type Definition, faultOfTemplate, withTraits } from "./definition.js";
 import { splitMarkdown } from "./markdown.js";
-import type { Sheet } from "./yaml-source.js";
+import type { YamlSource } from "./yaml-source.js";
 
 const MAX_WARNINGS = 50;
 
@@ -73,7 +73,7 @@ function tidied(key: string, value: unknown): unknown {
 }
 
 /** Other programs' blocks are passed over, but not what was meant for ours. */
-function checkRuntimes(runtimes: Record<string, unknown>, sheet: Sheet): void {
+function checkRuntimes(runtimes: Record<string, unknown>, sheet: YamlSource): void {
   for (const key in runtimes) {
     if (Object.hasOwn(DEFAULTABLE, key)) throw sheet.fault(["runtimes", key], "belongs under runtimes.fabric");
     if (key !== "fabric" && nearestName(key, ["fabric"])) throw sheet.fault(["runtimes", key], slipFor("fabric"));
@@ -81,7 +81,7 @@ function checkRuntimes(runtimes: Record<string, unknown>, sheet: Sheet): void {
 }
 
 /** A name of another program's tool is passed over, but not a slip for one of `tools`, or a pattern for it. */
-function without(tools: string[], disallowed: string[], sheet: Sheet): string[] {
+function without(tools: string[], disallowed: string[], sheet: YamlSource): string[] {
   const kept = tools.filter((tool) => !disallowed.includes(tool));
   for (const [at, name] of disallowed.entries()) {
     const folded = foldName(name);
@@ -94,7 +94,7 @@ function without(tools: string[], disallowed: string[], sheet: Sheet): string[] 
   return kept;
 }
 
-function headerOf(sheet: Sheet, warn: (keys: string[]) => void) {
+function headerOf(sheet: YamlSource, warn: (keys: string[]) => void) {
   const header: Record<string, unknown> = {};
   for (const [given, value] of Object.entries(sheet.read())) {
     const key = headerKey(given);
@@ -109,7 +109,7 @@ function headerOf(sheet: Sheet, warn: (keys: string[]) => void) {
   return sheet.checked(Header, atOnce(normalize(Header, JSON.parse(JSON.stringify(header)))));
 }
 
-export function readMarkdownAgent(blank: Definition, sheet: Sheet, body: string): Definition {
+export function readMarkdownAgent(blank: Definition, sheet: YamlSource, body: string): Definition {
   const warnings: string[] = [];
   const header = headerOf(sheet, (keys) => {
     if (warnings.length < MAX_WARNINGS) warnings.push(`${sheet.placeOf(keys)} is ignored.`);

@@ -6,7 +6,7 @@ import { foldName } from "../../../guest-types/nearest-name.js";
 import { coreToolMeant, REQUEST_FIELDS } from "../model/request.js";
 import { Tuning } from "../model/tuning.js";
 import { DELEGATION_TOOL } from "../tools/delegation-tool.js";
-import type { KeyPath, Sheet } from "./yaml-source.js";
+import type { KeyPath, YamlSource } from "./yaml-source.js";
 
 const HOST_OWNED =
   /^(?:.*apikey|.*credentials?|.*secret|password|(?:auth|access|bearer)?token|auth(?:orization)?|byok|.*headers?|env|baseurl|url|endpoint|.*proxy|fetch|transport|websocket.*|httpidle.*|command)$/;
@@ -38,7 +38,7 @@ const RecipeFile = Fields({
   ),
 });
 
-export type RecipeAgent = Omit<Static<typeof RecipeFile>, "model"> & { sheet: Sheet };
+export type RecipeAgent = Omit<Static<typeof RecipeFile>, "model"> & { sheet: YamlSource };
 
 /** Also within what goes to a provider as it is. */
 function hostOwnedKey(value: unknown, keys: KeyPath): KeyPath | undefined {
@@ -51,7 +51,7 @@ function hostOwnedKey(value: unknown, keys: KeyPath): KeyPath | undefined {
   return undefined;
 }
 
-export function readRecipeAgent(sheet: Sheet): RecipeAgent {
+export function readRecipeAgent(sheet: YamlSource): RecipeAgent {
   const data = sheet.read();
   const owned = hostOwnedKey(data, []);
   if (owned) throw sheet.fault(owned, "is refused: credentials, headers, commands and networking belong to the host");

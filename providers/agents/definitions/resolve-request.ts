@@ -10,7 +10,7 @@ import { type AgentRequest, CORE_TOOLS } from "../model/request.js";
 import type { Skill } from "../model/runner.js";
 import { invalidRequest } from "../policy/validate-request.js";
 import { DELEGATION_TOOL } from "../tools/delegation-tool.js";
-import type { Casting, Definition, McpShare } from "./definition.js";
+import type { Definition, McpShare, ResolvedRequest } from "./definition.js";
 import type { Files } from "./files.js";
 import { lookUp } from "./look-up.js";
 
@@ -67,11 +67,11 @@ function ownSkills({ folder }: Definition, wanted: AgentRequest["skills"], files
     .filter(({ path }) => existsSync(path) && !files.strays(folder, path));
 }
 
-export async function cast(
+export async function resolveRequest(
   given: AgentRequest,
   definition: Definition,
   { all, files, registry }: { all: Definition[]; files: Files; registry: Registry },
-): Promise<Casting> {
+): Promise<ResolvedRequest> {
   requireTrust(definition, given);
   const { name, folder, mcp = {}, confirm, basePrompt, tuning } = definition;
   // A slip here would let the tool run unasked.

@@ -5,12 +5,12 @@ import { invalidRequest } from "../policy/validate-request.js";
 import { YAML_FILE } from "./files.js";
 import { decodeFile } from "./markdown.js";
 import { headerKey, partsOf } from "./markdown-agent.js";
-import { Sheet } from "./yaml-source.js";
+import { YamlSource } from "./yaml-source.js";
 
 const LAYOUT = { lineWidth: 0, flowCollectionPadding: false };
 
 function documentOf(path: string, text: string): Document {
-  const sheet = new Sheet(path, text.trimStart());
+  const sheet = new YamlSource(path, text.trimStart());
   // A file that cannot be read may hold what its author wants to keep.
   sheet.read();
   return sheet.document;

@@ -56,7 +56,7 @@ function pairOf(node: unknown, wanted: string | number) {
   return isMap(node) ? node.items.find(({ key }) => isWanted(key)) : undefined;
 }
 
-export class Sheet {
+export class YamlSource {
   readonly document: Document;
   readonly #lines = new LineCounter();
 

@@ -8,42 +8,42 @@ import { ownTurn } from "../../../platform/scheduler/pace.js";
 import type { NamedAgents } from "../definitions/index.js";
 import type { AgentControl } from "../model/control.js";
 import { type AgentReport, hasEnded } from "../model/report.js";
-import { rootTerms } from "../policy/policy.js";
+import { rootPolicy } from "../policy/policy.js";
 import { requireCapability } from "../runners/runner-table.js";
 import { gitWith } from "../worktree/git.js";
 import { removeWorktree } from "../worktree/worktree.js";
-import { attend, watching } from "./await-child.js";
+import { awaitChild, watching } from "./await-child.js";
 import type { Child } from "./child.js";
 import { Launcher } from "./launcher.js";
 import { readLog } from "./log.js";
 import type { ChildRecord } from "./store.js";
-import { type Asker, Family } from "./supervisor.js";
+import { AgentSupervisor, type Requester } from "./supervisor.js";
 
 const LISTED_TEXT_CHARS = 200;
 
 /** The `agents.*` actions. */
 export class Agents implements AgentControl {
-  readonly family: Family;
+  readonly family: AgentSupervisor;
   readonly #launcher: Launcher;
 
   constructor(
     private readonly services: AgentServices,
     named: () => Promise<NamedAgents>,
   ) {
-    this.family = new Family(services);
+    this.family = new AgentSupervisor(services);
     this.#launcher = new Launcher(this.family, named);
   }
 
   run: AgentControl["run"] = async (request, context) => {
     const child = await this.#launcher.launch(request, context, this.#waiter(context));
-    await attend(child, context, child.finished);
+    await awaitChild(child, context, child.finished);
     return child.record.report;
   };
 
   spawn: AgentControl["spawn"] = async ({ queue, ...request }, context) => {
     const asker = this.#waiter(context);
     const child = await this.#launcher.launch(request, context, asker);
-    if (!queue) await attend(child, context, child.launched);
+    if (!queue) await awaitChild(child, context, child.launched);
     this.family.detach(child, asker);
     return child.record.report;
   };
@@ -149,7 +149,7 @@ export class Agents implements AgentControl {
 
   self: AgentControl["self"] = async (_, { runId, cwd }) => {
     const { child } = this.family.askerOf(runId);
-    const { depth, lineage } = child?.record.terms ?? rootTerms(this.services);
+    const { depth, lineage } = child?.record.terms ?? rootPolicy(this.services);
     const { maxDepth } = this.services.config.agents;
     return {
       id: child?.id ?? "main",
@@ -167,26 +167,26 @@ export class Agents implements AgentControl {
   }
 
   /** A child whose program deals with children lends them its slot, since it may go on to wait, if only by polling. */
-  #asker({ runId }: CallContext): Asker {
+  #asker({ runId }: CallContext): Requester {
     const asker = this.family.askerOf(runId);
     asker.child?.slot.lend();
     return asker;
   }
 
-  #waiter(context: CallContext): Asker {
+  #waiter(context: CallContext): Requester {
     context.extendDeadline({ pastMaximum: true });
     return this.#asker(context);
   }
 
   /** To see a child's end is to have had its result. */
-  async #look(id: string, asker: Asker): Promise<ChildRecord> {
+  async #look(id: string, asker: Requester): Promise<ChildRecord> {
     const record = await this.family.find(id, asker);
-    if (!asker.child) this.family.members.get(id)?.bill.presentTo(asker.run);
+    if (!asker.child) this.family.members.get(id)?.bill.chargeTo(asker.run);
     if (hasEnded(record.report)) asker.inbox.withdraw(id);
     return record;
   }
 
-  async #listening(id: string, asker: Asker): Promise<Child> {
+  async #listening(id: string, asker: Requester): Promise<Child> {
     const child = this.family.own(await this.family.find(id, asker));
     if (child && !child.dialogue.isOver) return child;
     throw new FabricError("agent_ended", `Agent ${id} has ended.`, {

@@ -21,7 +21,7 @@ export function watching<T>(child: Child, context: CallContext, work: Promise<T>
 }
 
 /** Until `work` is done the child belongs to the call: it is stopped with it, and a failed launch is the call's failure. */
-export function attend(child: Child, context: CallContext, work: Promise<unknown>): Promise<void> {
+export function awaitChild(child: Child, context: CallContext, work: Promise<unknown>): Promise<void> {
   const cancel = (): void => child.end("stopped", "The call that started it was cancelled.");
   context.signal.addEventListener("abort", cancel);
   if (context.signal.aborted) cancel();

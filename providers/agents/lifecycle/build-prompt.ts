@@ -6,7 +6,7 @@ import { requireShortText } from "../model/limits.js";
 import type { AgentRequest } from "../model/request.js";
 import type { Runner, Skill } from "../model/runner.js";
 import { describePolicy } from "../policy/denial.js";
-import type { Terms } from "../policy/policy.js";
+import type { AgentPolicy } from "../policy/policy.js";
 import { invalidRequest } from "../policy/validate-request.js";
 import { completedTurns, readBranch, type SessionEntry, sessionFile, withSnippet } from "../runners/pi/transcript.js";
 import type { Planning } from "./plan.js";
@@ -37,7 +37,7 @@ async function conversationOf({ family: { services, store, runners }, parent }: 
 
 function instructions(
   { seed, systemPrompt, schema }: AgentRequest,
-  { writePolicy, recursive, delegation, depth }: Terms,
+  { writePolicy, recursive, delegation, depth }: AgentPolicy,
   maxDepth: number,
 ): (string | false | undefined)[] {
   return [
@@ -63,7 +63,7 @@ async function skillsOnOffer({ family, role, parent }: Planning, runner: Runner)
   return [...own, ...others.filter(({ name }) => !own.some((skill) => skill.name === name))];
 }
 
-export async function briefingFor(planning: Planning, runner: Runner, terms: Terms): Promise<Briefing> {
+export async function buildPrompt(planning: Planning, runner: Runner, terms: AgentPolicy): Promise<Briefing> {
   const { request, family } = planning;
   const { task, seed = "task", seedMessages = SEED_MESSAGES } = request;
   const { listed, texts } = await chooseSkills(request.skills, () => skillsOnOffer(planning, runner));

@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { clip } from "../../../guest-types/clip.js";
 import { errorMessage } from "../../../guest-types/errors.js";
-import type { Caller } from "../../../guest-types/principal.js";
+import type { Principal } from "../../../guest-types/principal.js";
 import { fileResource } from "../../../guest-types/resources.js";
 import type { Scope } from "../../../guest-types/scope.js";
 import { addUsage, type Usage } from "../../../guest-types/usage.js";
@@ -12,7 +12,7 @@ import { unlessAborted, within } from "../../../platform/async.js";
 import { ownTurn } from "../../../platform/scheduler/pace.js";
 import { type AgentReport, hasEnded } from "../model/report.js";
 import type { Conversation, Runner } from "../model/runner.js";
-import { needsConfirmation, refusalOf } from "../policy/denial.js";
+import { needsConfirmation, policyDenial } from "../policy/denial.js";
 import { variablesOf } from "../policy/policy.js";
 import { Processes } from "../runners/processes.js";
 import { gitWith, NO_REPOSITORY } from "../worktree/git.js";
@@ -20,22 +20,22 @@ import { prepareWorktree } from "../worktree/setup.js";
 import { describeWorktree } from "../worktree/worktree-changes.js";
 import { approveAtLaunch, launchOf } from "./launch.js";
 import { Log } from "./log.js";
-import { Dialogue, Ended } from "./message-loop.js";
+import { Ended, MessageLoop } from "./message-loop.js";
 import type { Slot } from "./slots.js";
 import type { ChildRecord } from "./store.js";
-import type { Family } from "./supervisor.js";
-import { Bill } from "./usage-account.js";
+import type { AgentSupervisor } from "./supervisor.js";
+import { UsageAccount } from "./usage-account.js";
 
 const MAX_DENIALS = 10;
 const DENIAL_CHARS = 400;
-const CLOSE_PATIENCE_MS = 1000;
+const CLOSE_TIMEOUT_MS = 1000;
 
 /** A child from its place in the queue to its result. A follow-up after that is a new one with the same record. */
-export class Child implements Caller {
-  readonly dialogue: Dialogue;
+export class Child implements Principal {
+  readonly dialogue: MessageLoop;
   readonly processes = new Processes();
   readonly slot: Slot;
-  readonly bill: Bill;
+  readonly bill: UsageAccount;
   /** The results of its detached children. */
   readonly inbox = new Inbox(() => {});
   /** Those that are queued or running. */
@@ -51,16 +51,16 @@ export class Child implements Caller {
 
   /** `programs` are the run that starts it and those above that one. */
   constructor(
-    private readonly family: Family,
+    private readonly family: AgentSupervisor,
     readonly record: ChildRecord,
     readonly runner: Runner,
     readonly parent: Child | undefined,
     readonly programs: [Run, ...Run[]],
   ) {
     setMaxListeners(0, this.signal);
-    this.dialogue = new Dialogue(record, () => this.save());
+    this.dialogue = new MessageLoop(record, () => this.save());
     this.#log = new Log(family.store.pathOf(this.id));
-    this.bill = new Bill(programs[0]);
+    this.bill = new UsageAccount(programs[0]);
     this.slot = family.slots.claim(record.terms.depth);
     const launching = this.#launch();
     this.launched = launching.catch((error) => (this.signal.aborted ? undefined : error));
@@ -88,7 +88,7 @@ export class Child implements Caller {
     return this.record.terms;
   }
 
-  get env(): Caller["env"] {
+  get env(): Principal["env"] {
     const place = fileResource(this.cwd);
     const isInWorktree = this.family.services.authority.standIns.original(place) !== place;
     return { ...(isInWorktree && NO_REPOSITORY), ...variablesOf(this.name, this.record.terms) };
@@ -111,7 +111,7 @@ export class Child implements Caller {
   }
 
   refusal(call: Call): string | undefined {
-    return refusalOf(this.record.terms, call);
+    return policyDenial(this.record.terms, call);
   }
 
   needsConfirmation(call: Call): boolean {
@@ -188,7 +188,7 @@ export class Child implements Caller {
     for (const child of children) child.end("stopped", "Its parent has ended.");
     await within(
       (async () => this.#conversation?.close?.())().catch(() => {}),
-      CLOSE_PATIENCE_MS,
+      CLOSE_TIMEOUT_MS,
     );
     await Promise.all([this.processes.end(result.status === "completed"), ...children.map(({ finished }) => finished)]);
     this.slot.free();
@@ -209,7 +209,7 @@ export class Child implements Caller {
     this.#conversation = conversation;
     if (this.signal.aborted) await conversation.close?.();
     this.signal.throwIfAborted();
-    return this.dialogue.hold(conversation, (wake) => this.#news(wake));
+    return this.dialogue.run(conversation, (wake) => this.#news(wake));
   }
 
   /** An agent that has answered while its detached children work is told their results, and answers again. */

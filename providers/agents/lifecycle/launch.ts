@@ -7,7 +7,7 @@ import type { Launch, Runner } from "../model/runner.js";
 import { judge } from "../policy/judge.js";
 import { hostToolsOf } from "../tools/host-tools.js";
 import type { Child } from "./child.js";
-import type { Family } from "./supervisor.js";
+import type { AgentSupervisor } from "./supervisor.js";
 
 const LOGGED_INPUT_CHARS = 300;
 const LOGGED_OUTPUT_CHARS = 4000;
@@ -17,7 +17,7 @@ function toolsOf({ record: { terms } }: Child, runner: Runner): string[] | undef
 }
 
 /** A runner that cannot ask may use each of its tools on anything, so that is what must be allowed. */
-export async function approveAtLaunch(child: Child, runner: Runner, { services }: Family): Promise<void> {
+export async function approveAtLaunch(child: Child, runner: Runner, { services }: AgentSupervisor): Promise<void> {
   if (runner.capabilities.includes("approvals")) return;
   for (const tool of toolsOf(child, runner) ?? runner.tools ?? []) {
     const ref = services.registry.candidates(`pi.${tool}`).length > 0 ? `pi.${tool}` : `extensions.${tool}`;
@@ -34,7 +34,7 @@ export async function approveAtLaunch(child: Child, runner: Runner, { services }
   }
 }
 
-export function launchOf(child: Child, runner: Runner, { services, runners, store }: Family): Launch {
+export function launchOf(child: Child, runner: Runner, { services, runners, store }: AgentSupervisor): Launch {
   const { report, settings, terms, maxTurns } = child.record;
   let openTools = 0;
   /** The turns of this launch that asked for tools. */

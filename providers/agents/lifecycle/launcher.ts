@@ -10,7 +10,7 @@ import { requireCapability } from "../runners/runner-table.js";
 import type { Child } from "./child.js";
 import { planChild } from "./plan.js";
 import { type ChildRecord, RECORD_VERSION } from "./store.js";
-import type { Asker, Family } from "./supervisor.js";
+import type { AgentSupervisor, Requester } from "./supervisor.js";
 import { Budgets, LAUNCHED } from "./usage-account.js";
 
 const NO_RESULT_YET = {
@@ -27,11 +27,11 @@ export class Launcher {
   readonly #budgets = new Budgets();
 
   constructor(
-    private readonly family: Family,
+    private readonly family: AgentSupervisor,
     private readonly named: () => Promise<NamedAgents>,
   ) {}
 
-  async launch(request: AgentRequest, context: CallContext, asker: Asker): Promise<Child> {
+  async launch(request: AgentRequest, context: CallContext, asker: Requester): Promise<Child> {
     const { family } = this;
     const { services } = family;
     const parent = asker.child?.record;
@@ -53,7 +53,7 @@ export class Launcher {
   }
 
   /** Goes on with the conversation of a child that has ended. */
-  resume(record: ChildRecord, message: string, context: CallContext, asker: Asker): Child {
+  resume(record: ChildRecord, message: string, context: CallContext, asker: Requester): Child {
     const { family } = this;
     const { report, terms, unsent } = record;
     family.own(record);
@@ -62,7 +62,7 @@ export class Launcher {
     // What is unsent may fill the queue, and only a launch can empty it.
     requireRoomForMessage([], message);
     this.#charge(context, asker);
-    if (!asker.child) family.members.get(report.id)?.bill.presentTo(asker.run);
+    if (!asker.child) family.members.get(report.id)?.bill.chargeTo(asker.run);
     const next = {
       ...record,
       version: RECORD_VERSION,
@@ -75,7 +75,7 @@ export class Launcher {
     return child;
   }
 
-  #charge(context: CallContext, asker: Asker): void {
+  #charge(context: CallContext, asker: Requester): void {
     context.signal.throwIfAborted();
     this.family.requireRoom();
     this.#budgets.charge(asker.programs);

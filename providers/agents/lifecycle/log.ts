@@ -13,7 +13,7 @@ import { type AgentReport, hasEnded, type LogPage } from "../model/report.js";
 const PAGE_BYTES = 64 * KiB;
 /** So that a page always holds a whole line. */
 const LINE_CHARS = 16 * KiB;
-const MATCH_PATIENCE_MS = 20;
+const MATCH_TIMEOUT_MS = 20;
 const MATCH_ATTEMPTS = 15;
 
 const fileIn = (folder: string): string => join(folder, "log");
@@ -77,7 +77,7 @@ async function indexOfMatch(lines: string[], pattern: string): Promise<number> {
       job.regex ??= new RegExp(pattern);
       if (lines.length === 0) return -1;
       searching ??= createContext();
-      SEARCH.runInContext(Object.assign(searching, { job }), { timeout: MATCH_PATIENCE_MS });
+      SEARCH.runInContext(Object.assign(searching, { job }), { timeout: MATCH_TIMEOUT_MS });
       return job.at < lines.length ? job.at : -1;
     } catch (error) {
       if (errorCode(error) !== "ERR_SCRIPT_EXECUTION_TIMEOUT" || attempt === MATCH_ATTEMPTS) {
@@ -86,7 +86,7 @@ async function indexOfMatch(lines: string[], pattern: string): Promise<number> {
         });
       }
     }
-    await sleep(MATCH_PATIENCE_MS);
+    await sleep(MATCH_TIMEOUT_MS);
   }
 }
 

@@ -16,7 +16,7 @@ export class Ended extends Error {
 }
 
 /** What is said to one child, and in which order. */
-export class Dialogue {
+export class MessageLoop {
   /** Set while the child is answering. */
   #speaker: Conversation | undefined;
   /** Steering that came while it was not. */
@@ -59,7 +59,7 @@ export class Dialogue {
   }
 
   /** `news` gives what the child has still to hear of its own children. It may wait for them, or until `wake`. */
-  async hold(
+  async run(
     conversation: Conversation,
     news: (wake: Promise<void>) => Promise<string | undefined>,
   ): Promise<{ text: string; value?: unknown }> {

@@ -7,25 +7,25 @@ import { FabricError } from "../../../guest-types/errors.js";
 import { addUsage } from "../../../guest-types/usage.js";
 import { TOOL_NAME } from "../../../host/wiring/tool.js";
 import { realPathOf } from "../../../platform/fs/paths.js";
-import type { Casting } from "../definitions/definition.js";
+import type { ResolvedRequest } from "../definitions/definition.js";
 import type { Runner, Settings } from "../model/runner.js";
 import { clampThinking } from "../model/thinking.js";
-import { narrowTerms, rootTerms } from "../policy/policy.js";
+import { narrowTerms, rootPolicy } from "../policy/policy.js";
 import { checkFields, checkRunner, invalidRequest, requireDepth } from "../policy/validate-request.js";
 import { resolveModel } from "../runners/models.js";
 import { writeFork } from "../runners/pi/transcript.js";
-import { lendActions } from "../tools/forwarded-actions.js";
+import { forwardedActions } from "../tools/forwarded-actions.js";
 import { gitWith } from "../worktree/git.js";
 import { planWorktree } from "../worktree/worktree.js";
-import { briefingFor } from "./build-prompt.js";
+import { buildPrompt } from "./build-prompt.js";
 import { type ChildRecord, newChildId, RECORD_VERSION } from "./store.js";
-import type { Family } from "./supervisor.js";
+import type { AgentSupervisor } from "./supervisor.js";
 
 const NAME_CHARS = 30;
 
 /** `parent` is absent for the root's own children. */
-export interface Planning extends Casting {
-  family: Family;
+export interface Planning extends ResolvedRequest {
+  family: AgentSupervisor;
   parent: ChildRecord | undefined;
 }
 
@@ -67,7 +67,7 @@ export async function planChild(
 ): Promise<{ record: ChildRecord; prepare(): Promise<void> }> {
   const { family, request, role, parent } = planning;
   const { config, authority, session } = family.services;
-  const outer = parent?.terms ?? rootTerms(family.services);
+  const outer = parent?.terms ?? rootPolicy(family.services);
   requireDepth(outer.depth + 1, config.agents.maxDepth);
   checkFields(request);
   const runner = family.runners.require(request.runner);
@@ -82,12 +82,12 @@ export async function planChild(
   const terms = narrowTerms(outer, planning, { id, cwd }, authority.standIns);
   checkRunner(runner, planning, terms);
   const lent = runner.capabilities.includes("hostTools")
-    ? await lendActions(terms, request, family.services.registry)
+    ? await forwardedActions(terms, request, family.services.registry)
     : [];
   const { model, thinking: wanted } = await modelFor(planning, runner);
   const thinking = wanted && clampThinking(wanted, terms.thinkingBounds);
   const { task, seed = "task", extensions = true, tools } = request;
-  const { systemPrompt, skills, message, fork } = await briefingFor(planning, runner, terms);
+  const { systemPrompt, skills, message, fork } = await buildPrompt(planning, runner, terms);
 
   const record: ChildRecord = {
     version: RECORD_VERSION,

@@ -7,8 +7,8 @@ import { errorCode, FabricError } from "../../../guest-types/errors.js";
 import type { Home } from "../../../host/config/home.js";
 import { type AgentReport, hasEnded } from "../model/report.js";
 import type { Presentation, Settings } from "../model/runner.js";
-import type { Terms } from "../policy/policy.js";
-import type { LentAction } from "../tools/forwarded-actions.js";
+import type { AgentPolicy } from "../policy/policy.js";
+import type { ForwardedAction } from "../tools/forwarded-actions.js";
 import type { Worktree } from "../worktree/worktree.js";
 
 /** Version 1 differs only in `owner`, which was `pid:start`. */
@@ -24,14 +24,14 @@ export interface ChildRecord {
   /** The root's run that started it, or last went on with it. */
   runId?: string;
   report: AgentReport;
-  terms: Terms;
+  terms: AgentPolicy;
   settings: Settings;
   timeoutMs: number;
   schema?: Record<string, unknown>;
   maxTurns?: number;
   offersFabric: boolean;
   /** The parent's actions that its model sees as tools. */
-  lent?: LentAction[];
+  lent?: ForwardedAction[];
   /** A fork sees its tools as its parent did, so that the provider's cache of the conversation still holds. */
   presentation?: Presentation;
   worktree?: Worktree & { setup: string; isReady: boolean };

@@ -17,11 +17,11 @@ import { Slots } from "./slots.js";
 import { StopRequests } from "./stop-requests.js";
 import { type ChildRecord, Store } from "./store.js";
 
-const STOP_PATIENCE_MS = 10_000;
+const STOP_TIMEOUT_MS = 10_000;
 const STOPPED = "It was stopped.";
 
 /** Whoever makes a call: the root, or a child through its own fabric_exec. */
-export interface Asker {
+export interface Requester {
   run: Run;
   child: Child | undefined;
   inbox: Inbox;
@@ -36,7 +36,7 @@ function isLater(stored: ChildRecord, own: ChildRecord): boolean {
 }
 
 /** Every child of one Fabric, at any depth. */
-export class Family {
+export class AgentSupervisor {
   readonly runners: RunnerTable;
   readonly store: Store;
   readonly slots: Slots;
@@ -59,7 +59,7 @@ export class Family {
     return [...this.#active];
   }
 
-  askerOf(runId: string): Asker {
+  askerOf(runId: string): Requester {
     const run = this.services.executor.active.get(runId)?.run;
     if (!run || run.ending) throw cancellation();
     const child = run.caller as Child | undefined;
@@ -67,14 +67,14 @@ export class Family {
   }
 
   /** An agent sees only its descendants, and a scoped Fabric only children within its scope: others may know or do more. */
-  canSee({ child }: Asker, { terms }: ChildRecord): boolean {
+  canSee({ child }: Requester, { terms }: ChildRecord): boolean {
     const { scope } = this.services;
     if (scope && (!terms.scope || grantBeyond(scope, terms.scope))) return false;
     return !child || terms.lineage.slice(0, -1).includes(child.id);
   }
 
   /** Also finds the children of earlier and other processes. */
-  async find(id: string, asker: Asker): Promise<ChildRecord> {
+  async find(id: string, asker: Requester): Promise<ChildRecord> {
     const known = this.members.get(id);
     const stored = known?.hasEnded === false ? undefined : await this.#stored(id, known !== undefined);
     // Another process has gone on with it.
@@ -112,7 +112,7 @@ export class Family {
     throw new FabricError("limit_exceeded", message, { hint: "Wait for some of them first." });
   }
 
-  start(record: ChildRecord, asker: Asker): Child {
+  start(record: ChildRecord, asker: Requester): Child {
     if (this.#isClosed || asker.run.ending) throw cancellation();
     const runner = this.runners.require(record.report.runner);
     record.runId = (asker.programs.at(-1) as Run).id;
@@ -139,7 +139,7 @@ export class Family {
     child?.end("stopped", STOPPED);
     if (child || hasEnded(report)) return child?.finished;
     this.#stops.post(id);
-    for (const until = Date.now() + STOP_PATIENCE_MS; Date.now() < until; await sleep(POLL_MS)) {
+    for (const until = Date.now() + STOP_TIMEOUT_MS; Date.now() < until; await sleep(POLL_MS)) {
       const record = await this.store.read(id);
       if (!record || hasEnded(record.report)) return this.#stops.withdraw(id);
     }
@@ -161,7 +161,7 @@ export class Family {
   }
 
   /** Has the result delivered late, unless somebody takes it. The program that starts a child has the first chance. */
-  detach(child: Child, { run, inbox }: Asker): void {
+  detach(child: Child, { run, inbox }: Requester): void {
     void inbox.whileAwaited(child.id, () => run.ended);
     const post = (): void => {
       if (!child.hasEnded || !child.watchers.delete(post) || this.#isClosed) return;

@@ -31,7 +31,7 @@ export class Budgets {
 export const LAUNCHED = "agent launched";
 
 /** Gets a child's usage into exactly one outcome: that of the run that started it, and after that of the next to ask for it. */
-export class Bill {
+export class UsageAccount {
   #unpaid: Usage | undefined;
 
   constructor(public payer: Run) {}
@@ -42,7 +42,7 @@ export class Bill {
     else this.payer.usage = addUsage(this.payer.usage, usage);
   }
 
-  presentTo(run: Run): void {
+  chargeTo(run: Run): void {
     if (this.payer.ending) this.payer = run;
     const unpaid = this.#unpaid;
     this.#unpaid = undefined;

@@ -31,7 +31,7 @@ export interface Skill {
 }
 
 /** A process that speaks JSON lines. The host ends it, with its group, when the child ends. */
-export interface Program {
+export interface RunnerProcess {
   send(message: unknown): void;
   /** Settles as `work` does, or rejects with the tail of stderr if the process ends first. */
   whileAlive<T>(work: Promise<T>): Promise<T>;
@@ -48,7 +48,7 @@ export interface Place {
     onMessage: (message: Message) => void,
     env?: NodeJS.ProcessEnv,
     ignored?: RegExp,
-  ): Program;
+  ): RunnerProcess;
 }
 
 /** A tool that the child's model sees and the host runs. */

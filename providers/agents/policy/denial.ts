@@ -1,12 +1,12 @@
 import { propertyPath } from "../../../guest-types/declarations/property-name.js";
 import { pathOfResource } from "../../../guest-types/resources.js";
 import type { Call } from "../../../host/model/call.js";
-import type { Entry } from "../../../host/registry/registered-action.js";
+import type { RegisteredAction } from "../../../host/registry/registered-action.js";
 import { DELEGATION_TOOL } from "../tools/delegation-tool.js";
-import { type Delegation, isWritable, type Terms, type WritePolicy } from "./policy.js";
+import { type AgentPolicy, type Delegation, isWritable, type WritePolicy } from "./policy.js";
 
 /** A tool list holds Pi's names, and for a program's calls also refs. */
-function isListed(tools: string[], { ref, path, name, provider }: Entry): boolean {
+function isListed(tools: string[], { ref, path, name, provider }: RegisteredAction): boolean {
   if (tools.includes(ref) || tools.includes(path)) return true;
   if (provider.name === "pi" || provider.name === "extensions") return tools.includes(name);
   return tools.some(
@@ -15,11 +15,11 @@ function isListed(tools: string[], { ref, path, name, provider }: Entry): boolea
 }
 
 /** For each action that this one counts as, whether the list has it. */
-function siblingsListed(tools: string[], { action, provider }: Entry): boolean[] {
+function siblingsListed(tools: string[], { action, provider }: RegisteredAction): boolean[] {
   return (action.countsAs ?? []).map((name) => tools.includes(name) || tools.includes(`${provider.name}.${name}`));
 }
 
-function isAllowed(tools: string[], entry: Entry): boolean {
+function isAllowed(tools: string[], entry: RegisteredAction): boolean {
   const siblings = siblingsListed(tools, entry);
   return isListed(tools, entry) || (siblings.length > 0 && siblings.every(Boolean));
 }
@@ -51,15 +51,20 @@ function delegationRefusal({ agents }: Delegation, { ref, args }: Call): string 
   return extra && `a subagent runs as it is defined, so \`${extra}\` cannot be given`;
 }
 
-export function needsConfirmation({ confirm = [] }: Terms, { entry, ref, args }: Call): boolean {
+export function needsConfirmation({ confirm = [] }: AgentPolicy, { entry, ref, args }: Call): boolean {
   if (isLaunch(ref) && [DELEGATION_TOOL, `subagent.${Object(args).agent}`].some((name) => confirm.includes(name)))
     return true;
-  return isListed(confirm, entry as Entry) || siblingsListed(confirm, entry as Entry).includes(true);
+  return (
+    isListed(confirm, entry as RegisteredAction) || siblingsListed(confirm, entry as RegisteredAction).includes(true)
+  );
 }
 
 /** Why an agent's own terms forbid a call. */
-export function refusalOf({ recursive, delegation, tools, writePolicy }: Terms, call: Call): string | undefined {
-  const entry = call.entry as Entry;
+export function policyDenial(
+  { recursive, delegation, tools, writePolicy }: AgentPolicy,
+  call: Call,
+): string | undefined {
+  const entry = call.entry as RegisteredAction;
   if (entry.provider.name === "tools" || entry.ref === "agents.self") return undefined;
   if (entry.ref === "agents.define") return "a child cannot define agents, since its parent would run them";
   if (entry.provider.name === "agents" && delegation) return delegationRefusal(delegation, call);

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import type { Disclosure } from "../../../guest-types/files/disclosure.js";
 import { fileResource, pathOfResource } from "../../../guest-types/resources.js";
-import type { Authority } from "../../../host/gate/authorizer.js";
+import type { Authorizer } from "../../../host/gate/authorizer.js";
 import { searchFilter } from "../../../host/gate/search-filter.js";
 import type { Call } from "../../../host/model/call.js";
 import { inSlices } from "../../../platform/scheduler/pace.js";
@@ -9,7 +9,7 @@ import { secretsInReach } from "../../pi/search/foreign-search.js";
 
 /** A child's own search tool cannot be made to skip files, so it needs approval for all that Fabric's would skip. */
 export async function disclosedByOwnSearch(
-  authority: Authority,
+  authority: Authorizer,
   call: Call,
   signal: AbortSignal,
 ): Promise<Disclosure[]> {

@@ -2,11 +2,11 @@
 import { FabricError } from "../../../guest-types/errors.js";
 import { covers, fileResource, pathOfResource, treeResource } from "../../../guest-types/resources.js";
 import type { Scope } from "../../../guest-types/scope.js";
-import type { StandIns } from "../../../host/gate/path-aliases.js";
+import type { PathAliases } from "../../../host/gate/path-aliases.js";
 import { resolveScope } from "../../../host/gate/scope.js";
 import type { AgentServices } from "../../../host/wiring/agents.js";
 import { realPathOf } from "../../../platform/fs/paths.js";
-import type { Casting } from "../definitions/definition.js";
+import type { ResolvedRequest } from "../definitions/definition.js";
 import type { AgentRequest } from "../model/request.js";
 import { narrowBounds, type ThinkingBounds } from "../model/thinking.js";
 
@@ -26,7 +26,7 @@ export interface Delegation {
   tools?: string[];
 }
 
-export interface Terms {
+export interface AgentPolicy {
   /** The ids from the root's child down to this agent. */
   lineage: string[];
   depth: number;
@@ -45,7 +45,7 @@ function widening(message: string): FabricError {
 }
 
 /** A Fabric that a child's command starts goes on counting that child's depth. */
-export function rootTerms({ config, scope, env = process.env }: AgentServices): Terms {
+export function rootPolicy({ config, scope, env = process.env }: AgentServices): AgentPolicy {
   const depth = Math.max(0, Number.parseInt(`${env.PI_FABRIC_DEPTH}`, 10) || 0);
   return { lineage: [], depth, recursive: true, scope, thinkingBounds: config.thinking.bounds };
 }
@@ -79,7 +79,7 @@ function narrowScope(
   outer: Scope | undefined,
   wanted: Scope | undefined,
   cwd: string,
-  standIns: StandIns,
+  standIns: PathAliases,
 ): Scope | undefined {
   if (!wanted) return outer;
   if (!outer) {
@@ -98,11 +98,11 @@ function narrowScope(
 }
 
 export function narrowTerms(
-  outer: Terms,
-  { request, role }: Casting,
+  outer: AgentPolicy,
+  { request, role }: ResolvedRequest,
   child: { id: string; cwd: string },
-  standIns: StandIns,
-): Terms {
+  standIns: PathAliases,
+): AgentPolicy {
   const bound = outer.delegation ? outer.delegation.tools : outer.tools;
   const tools = request.tools?.filter((name) => bound?.includes(name) ?? true) ?? bound;
   return {
@@ -121,7 +121,7 @@ export function narrowTerms(
 /** For the child to read. Nothing is enforced through them. */
 export function variablesOf(
   name: string,
-  { lineage, depth, writePolicy, scope, thinkingBounds }: Terms,
+  { lineage, depth, writePolicy, scope, thinkingBounds }: AgentPolicy,
 ): Record<string, string> {
   return {
     PI_FABRIC_AGENT_NAME: name,

@@ -2,13 +2,13 @@
 import { FabricError } from "../../../guest-types/errors.js";
 import { listNames } from "../../../guest-types/nearest-name.js";
 import { TOOL_NAME } from "../../../host/wiring/tool.js";
-import type { Casting } from "../definitions/definition.js";
+import type { ResolvedRequest } from "../definitions/definition.js";
 import { requireUsableSchema } from "../lifecycle/answer-schema.js";
 import { AGENT_LIMITS, requireShortText, requireWithin } from "../model/limits.js";
 import { type AgentRequest, coreToolMeant } from "../model/request.js";
 import type { Capability, Runner } from "../model/runner.js";
 import { requireCapability } from "../runners/runner-table.js";
-import type { Terms } from "./policy.js";
+import type { AgentPolicy } from "./policy.js";
 
 export function invalidRequest(message: string, hint?: string): FabricError {
   return new FabricError("invalid_arguments", message, { hint });
@@ -48,7 +48,7 @@ export function checkFields(request: AgentRequest): void {
   }
 }
 
-export function checkRunner(runner: Runner, { request, role }: Casting, terms: Terms): void {
+export function checkRunner(runner: Runner, { request, role }: ResolvedRequest, terms: AgentPolicy): void {
   const { writePolicy, scope, tools, confirm, delegation } = terms;
   const needs: [unknown, Capability, string][] = [
     [request.recursive, "hostTools", "`recursive`"],

@@ -6,7 +6,7 @@ import { promisify } from "node:util";
 import { FabricError } from "../../../guest-types/errors.js";
 import type { Runner } from "../model/runner.js";
 
-const VERSION_PATIENCE_MS = 30_000;
+const VERSION_TIMEOUT_MS = 30_000;
 
 function isExecutable(file: string): boolean {
   try {
@@ -42,7 +42,7 @@ export async function requireVersion(runner: Runner, env: NodeJS.ProcessEnv): Pr
   if (minimumVersion === undefined) return;
   const asking = promisify(execFile)(locate(runner, env) as string, ["--version"], {
     env,
-    timeout: VERSION_PATIENCE_MS,
+    timeout: VERSION_TIMEOUT_MS,
   });
   asking.child.stdin?.end();
   const version = /\d+(?:\.\d+)+/.exec((await asking.catch(() => undefined))?.stdout ?? "")?.[0];

@@ -1,7 +1,7 @@
 import type { Readable } from "node:stream";
 import { FabricError } from "../../../guest-types/errors.js";
 import { isRecord } from "../../../guest-types/json-schema.js";
-import { breather } from "../../../platform/scheduler/pace.js";
+import { yieldIfBusy } from "../../../platform/scheduler/pace.js";
 import { AGENT_LIMITS } from "../model/limits.js";
 
 /** Enough of a line to tell its kind. */
@@ -53,7 +53,7 @@ export async function readJsonLines(stream: Readable, { receive, refuse, onPause
         [line, head, isDropped] = ["", "", false];
         if (isRecord(value)) receive(value);
       }
-      const pause = breather();
+      const pause = yieldIfBusy();
       if (!pause) continue;
       onPause?.();
       await pause;

@@ -3,7 +3,7 @@ import { errorMessage } from "../../../guest-types/errors.js";
 import { within } from "../../../platform/async.js";
 import { killWithHost } from "../../../platform/process/orphans.js";
 import { ProcessGroups } from "../../../platform/process/process-groups.js";
-import type { Place, Program, Runner } from "../model/runner.js";
+import type { Place, Runner, RunnerProcess } from "../model/runner.js";
 import { locate } from "./executable.js";
 import { readJsonLines } from "./json-lines.js";
 
@@ -65,7 +65,7 @@ export class Processes {
     child: ChildProcessWithoutNullStreams,
     onMessage: (message: unknown) => void,
     ignored?: RegExp,
-  ): Program {
+  ): RunnerProcess {
     let stderr = "";
     let isReading = true;
     let fail: (error: unknown) => void;

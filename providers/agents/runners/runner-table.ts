@@ -8,7 +8,7 @@ import { locate, requireVersion } from "./executable.js";
 import { Processes } from "./processes.js";
 
 const CATALOG_LIFE_MS = 30_000;
-const CATALOG_PATIENCE_MS = 60_000;
+const CATALOG_TIMEOUT_MS = 60_000;
 
 type Catalog = Awaited<ReturnType<NonNullable<Runner["catalog"]>>>;
 
@@ -79,7 +79,7 @@ export class RunnerTable {
     const processes = new Processes();
     try {
       const asked = runner.catalog(processes.placeFor(runner, this.services.home.workspace, this.env));
-      return await unlessAborted(unlessAborted(asked, AbortSignal.timeout(CATALOG_PATIENCE_MS)), this.#closing.signal);
+      return await unlessAborted(unlessAborted(asked, AbortSignal.timeout(CATALOG_TIMEOUT_MS)), this.#closing.signal);
     } finally {
       await processes.end(false);
     }

@@ -8,25 +8,25 @@ import type { AgentServices } from "../../../host/wiring/agents.js";
 import type { Child } from "../lifecycle/child.js";
 import type { AgentRequest } from "../model/request.js";
 import type { HostTool, Presentation } from "../model/runner.js";
-import type { Terms } from "../policy/policy.js";
+import type { AgentPolicy } from "../policy/policy.js";
 import { DELEGATION_TOOL } from "./delegation-tool.js";
 
 /** Model providers take no longer a name; the rest is room for a number. */
 const NAME_CHARS = 60;
 
-export interface LentAction extends Presentation {
+export interface ForwardedAction extends Presentation {
   ref: string;
   /** Its input is no object, so the model gives it as `value`. */
   isWrapped: boolean;
 }
 
-export async function lendActions(
-  { tools = [] }: Terms,
+export async function forwardedActions(
+  { tools = [] }: AgentPolicy,
   request: AgentRequest,
   registry: Registry,
-): Promise<LentAction[]> {
+): Promise<ForwardedAction[]> {
   const taken = new Set([...tools, DELEGATION_TOOL, TOOL_NAME]);
-  const lent = new Map<string, LentAction>();
+  const lent = new Map<string, ForwardedAction>();
   for (const given of tools.filter((name) => name.includes("."))) {
     const { ref, description, inputSchema } = await registry.describe(given);
     if (/^(?:agents|rlm|subagent)\./.test(ref)) {
@@ -47,7 +47,11 @@ export async function lendActions(
   return [...lent.values()];
 }
 
-export function lentTool(child: Child, { ref, isWrapped, ...shown }: LentAction, services: AgentServices): HostTool {
+export function forwardedTool(
+  child: Child,
+  { ref, isWrapped, ...shown }: ForwardedAction,
+  services: AgentServices,
+): HostTool {
   return {
     ...shown,
     async run(input, signal) {

@@ -5,14 +5,14 @@ import type { Child } from "../lifecycle/child.js";
 import type { HostTool } from "../model/runner.js";
 import { delegationTool } from "./delegation-tool.js";
 import { fabricTool } from "./fabric-tool.js";
-import { lentTool } from "./forwarded-actions.js";
+import { forwardedTool } from "./forwarded-actions.js";
 
 export function hostToolsOf(child: Child, services: AgentServices): HostTool[] {
   const { offersFabric, lent = [], terms } = child.record;
   const tools = [
     ...(offersFabric ? [fabricTool(child, services)] : []),
     ...(terms.delegation?.agents.length ? [delegationTool(child, terms.delegation, services)] : []),
-    ...lent.map((action) => lentTool(child, action, services)),
+    ...lent.map((action) => forwardedTool(child, action, services)),
   ];
   let open = 0;
   return tools.map((tool) => ({

@@ -6,7 +6,7 @@ import { ShellOutput } from "../../../platform/process/shell-output.js";
 import { inSlices } from "../../../platform/scheduler/pace.js";
 import { bashShell } from "../../pi/bash.js";
 import type { Child } from "../lifecycle/child.js";
-import type { Family } from "../lifecycle/supervisor.js";
+import type { AgentSupervisor } from "../lifecycle/supervisor.js";
 import { gitWith, NO_REPOSITORY } from "./git.js";
 import { addWorktree, removeWorktree } from "./worktree.js";
 
@@ -24,7 +24,12 @@ function supervise({ processes: { groups }, signal }: Child, groupId: number): (
   };
 }
 
-async function runSetup(child: Child, setup: string, cwd: string, { services, runners }: Family): Promise<void> {
+async function runSetup(
+  child: Child,
+  setup: string,
+  cwd: string,
+  { services, runners }: AgentSupervisor,
+): Promise<void> {
   const output = new ShellOutput(() => services.home.outputPath(child.runId));
   const argv = bashShell(services.shell ?? {}).argv(setup);
   const env = { ...runners.env, ...NO_REPOSITORY };
@@ -38,7 +43,7 @@ async function runSetup(child: Child, setup: string, cwd: string, { services, ru
 }
 
 /** A worktree whose setup fails holds nobody's work yet, so it is removed. */
-export async function prepareWorktree(child: Child, family: Family): Promise<void> {
+export async function prepareWorktree(child: Child, family: AgentSupervisor): Promise<void> {
   const { worktree, report } = child.record;
   if (!worktree || worktree.isReady) return;
   const git = gitWith(family.runners.env);

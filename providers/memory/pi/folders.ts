@@ -4,13 +4,13 @@ import { dirname, join, resolve } from "node:path";
 import { errorCode } from "../../../guest-types/errors.js";
 import { readSmallFile } from "../../../platform/fs/small-file.js";
 import type { Gaps } from "../gaps.js";
-import type { Standpoint } from "../protocol.js";
+import type { RequestContext } from "../protocol.js";
 
 function withHome(path: string): string {
   return path.replace(/^~(?=$|[/\\])/, homedir);
 }
 
-export function piEnvironment(): Standpoint["piEnvironment"] {
+export function piEnvironment(): RequestContext["piEnvironment"] {
   const { PI_CODING_AGENT_DIR: agentDir, PI_CODING_AGENT_SESSION_DIR: sessionDir } = process.env;
   return { agentDir: resolve(withHome(agentDir || "~/.pi/agent")), sessionDir };
 }
@@ -34,7 +34,7 @@ export interface PiFolders {
 }
 
 export function piFolders(
-  { workspace, conversation, piEnvironment: { agentDir, sessionDir } }: Standpoint,
+  { workspace, conversation, piEnvironment: { agentDir, sessionDir } }: RequestContext,
   gaps?: Gaps,
 ): PiFolders {
   const root = join(agentDir, "sessions");

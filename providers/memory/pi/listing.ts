@@ -3,7 +3,7 @@ import { readdirSync, realpathSync, type Stats, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { errorCode } from "../../../guest-types/errors.js";
 import type { Gaps } from "../gaps.js";
-import type { Standpoint } from "../protocol.js";
+import type { RequestContext } from "../protocol.js";
 import { piFolders } from "./folders.js";
 
 const UNREADABLE = -1;
@@ -66,7 +66,7 @@ function contentsOf(folder: string): Contents | undefined {
   return contents;
 }
 
-export function listFiles(standpoint: Standpoint, gaps: Gaps, isGlobal: boolean): Map<string, number> {
+export function listFiles(standpoint: RequestContext, gaps: Gaps, isGlobal: boolean): Map<string, number> {
   const { root, own } = piFolders(standpoint, gaps);
   const [realRoot, ownFolders] = [realPath(root), own.map(realPath)];
   const folders = new Set([realRoot, ...ownFolders]);

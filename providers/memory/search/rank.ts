@@ -1,7 +1,7 @@
 import type { RecallArgs } from "../inputs.js";
 import type { View } from "../scope.js";
 import type { Parameter } from "../store/database.js";
-import type { Library } from "../store/memory-index.js";
+import type { MemoryIndex } from "../store/memory-index.js";
 import type { Row, Source } from "../store/sources.js";
 import { conditionsOf, filtersCalls } from "./filters.js";
 import type { Query } from "./query.js";
@@ -24,7 +24,7 @@ type Match = [
   isProgram: number,
 ];
 
-function matchesOf(library: Library, view: View, query: Query, args: RecallArgs, closed: string[]): Match[] {
+function matchesOf(library: MemoryIndex, view: View, query: Query, args: RecallArgs, closed: string[]): Match[] {
   const { database } = library;
   const { sql, parameters } = conditionsOf(args, closed);
   const columns = (score: string) => `json_array(id, ${score}, source, time, digest, active, run, role = 'program')`;
@@ -57,7 +57,7 @@ function matchesOf(library: Library, view: View, query: Query, args: RecallArgs,
 }
 
 /** Leaves out what a run's record only repeats from the conversation that made the run. */
-function withoutRetold(library: Library, matches: Match[], sources: Map<number, Source>): Match[] {
+function withoutRetold(library: MemoryIndex, matches: Match[], sources: Map<number, Source>): Match[] {
   const reported = new Set(matches.map((match) => match[6]));
   const isInConversation = (run: string): boolean =>
     library.database
@@ -71,7 +71,7 @@ function withoutRetold(library: Library, matches: Match[], sources: Map<number, 
 
 /** The entries that match, as `[id, score]`: the best first, and of equals the newest. Those with `closed` guards are left out. */
 export function rank(
-  library: Library,
+  library: MemoryIndex,
   view: View,
   query: Query,
   args: RecallArgs,

@@ -3,7 +3,7 @@ import { createContext, Script } from "node:vm";
 import { errorCode, FabricError } from "../../../guest-types/errors.js";
 import { formatBytes, MiB } from "../../../guest-types/limits.js";
 import type { View } from "../scope.js";
-import type { Library } from "../store/memory-index.js";
+import type { MemoryIndex } from "../store/memory-index.js";
 import type { Row } from "../store/sources.js";
 
 const PATIENCE_MS = 2000;
@@ -35,7 +35,7 @@ function runaway(): FabricError {
 
 /** The rows, of those that `rowsOf` gives for each source, whose text passes the test. */
 export function scan<Given extends Row>(
-  library: Library,
+  library: MemoryIndex,
   { sources, gaps }: View,
   rowsOf: (source: number) => Given[],
   test: (text: string) => boolean,

@@ -6,7 +6,7 @@ import { MiB } from "../../../guest-types/limits.js";
 
 /** Raise it with any change to the tables, to how entries become text, or to how text becomes words. */
 const VERSION = 3;
-const LOCK_PATIENCE_MS = 30_000;
+const LOCK_TIMEOUT_MS = 30_000;
 const LOG_BYTES = 8 * MiB;
 
 // Names from sources are compared in SQL, where the driver would cut them at a NUL. No real name has one.
@@ -70,7 +70,7 @@ export class IndexDatabase {
   /** Throws if the file is of no use. */
   prepare(): void {
     const version = (): number | undefined => this.value("PRAGMA user_version");
-    this.#database.exec(`PRAGMA busy_timeout = ${LOCK_PATIENCE_MS}`);
+    this.#database.exec(`PRAGMA busy_timeout = ${LOCK_TIMEOUT_MS}`);
     if (version() === 0) {
       this.#whenFree("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL");
       this.write(() => version() === 0 && this.#database.exec(TABLES));
@@ -118,7 +118,7 @@ export class IndexDatabase {
   emptyLog(mode: "RESTART" | "TRUNCATE" = "TRUNCATE"): void {
     this.#database.exec("PRAGMA busy_timeout = 200");
     this.all(`PRAGMA wal_checkpoint(${mode})`);
-    this.#database.exec(`PRAGMA busy_timeout = ${LOCK_PATIENCE_MS}`);
+    this.#database.exec(`PRAGMA busy_timeout = ${LOCK_TIMEOUT_MS}`);
   }
 
   close(): void {
@@ -136,7 +136,7 @@ export class IndexDatabase {
   #whenFree(sql: string): void {
     this.#database.exec("PRAGMA busy_timeout = 0");
     try {
-      for (const until = Date.now() + LOCK_PATIENCE_MS; Date.now() < until; pause(1)) {
+      for (const until = Date.now() + LOCK_TIMEOUT_MS; Date.now() < until; pause(1)) {
         try {
           this.#database.exec(sql);
           return;
@@ -146,7 +146,7 @@ export class IndexDatabase {
       }
       throw new FabricError("index_unavailable", `Another process keeps ${this.file} locked.`);
     } finally {
-      this.#database.exec(`PRAGMA busy_timeout = ${LOCK_PATIENCE_MS}`);
+      this.#database.exec(`PRAGMA busy_timeout = ${LOCK_TIMEOUT_MS}`);
     }
   }
 

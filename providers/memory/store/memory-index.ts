@@ -1,7 +1,7 @@
 import { formatBytes, MiB } from "../../../guest-types/limits.js";
 import type { Gaps } from "../gaps.js";
 import type { Entry, Origin, Reader } from "../origin.js";
-import type { Standpoint } from "../protocol.js";
+import type { RequestContext } from "../protocol.js";
 import { type IndexDatabase, pause } from "./database.js";
 import { digestOf } from "./digest.js";
 import { ingest, type Task } from "./ingest.js";
@@ -19,7 +19,7 @@ const FILES_WORTH_A_THREAD = 32;
 export class SourceChanged extends Error {}
 
 /** The index, together with the sources that it follows. */
-export class Library {
+export class MemoryIndex {
   readonly #sources: Sources;
   #listings: [Origin, ReadonlyMap<string, number>][] = [];
   /** The entry read last, since a long one is asked for again with each chunk. */
@@ -35,7 +35,7 @@ export class Library {
   }
 
   /** Looks at every source, reads the headers of new ones, forgets those that are gone, and gives those in sight. */
-  survey(standpoint: Standpoint, gaps: Gaps, isGlobal: boolean, isWanted: (source: Source) => boolean): Source[] {
+  survey(standpoint: RequestContext, gaps: Gaps, isGlobal: boolean, isWanted: (source: Source) => boolean): Source[] {
     const { byKey } = this.#sources;
     this.#sources.refresh();
     this.#listings = this.origins.map((origin) => [origin, origin.list(standpoint, gaps, isGlobal)]);

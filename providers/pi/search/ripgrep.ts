@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { rgPath } from "@vscode/ripgrep";
 import { errorCode, FabricError } from "../../../guest-types/errors.js";
-import { breather } from "../../../platform/scheduler/pace.js";
+import { yieldIfBusy } from "../../../platform/scheduler/pace.js";
 import { isBinaryFile, withoutHoles } from "./binary-files.js";
 import { type Finding, OutputReader } from "./ripgrep-output.js";
 
@@ -112,7 +112,7 @@ function start(
         const taking = !isOver && take(finding, ended);
         if (!(taking instanceof Promise ? await taking : taking)) return end();
       }
-      await breather();
+      await yieldIfBusy();
     }
     const code = await closed;
     // Status 2 may mean only that some file could not be read.

@@ -1,6 +1,6 @@
 import type { Content } from "../../model/content.js";
 import type { ModelInfo } from "../../model/report.js";
-import type { Place, Program } from "../../model/runner.js";
+import type { Place, RunnerProcess } from "../../model/runner.js";
 import { Replies } from "../replies.js";
 
 export const KEY_PREFIX = "claude/";
@@ -48,7 +48,7 @@ export type ClaudeEvent =
 
 /** Claude Code with JSON lines both ways, as its own SDK drives it. */
 export class ClaudeControl {
-  readonly program: Program;
+  readonly program: RunnerProcess;
   readonly #replies = new Replies();
 
   constructor(place: Place, args: string[], onEvent?: (event: ClaudeEvent) => void) {

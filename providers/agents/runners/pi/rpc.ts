@@ -1,6 +1,6 @@
 import type { Usage } from "../../../../guest-types/usage.js";
 import type { Content } from "../../model/content.js";
-import type { Place, Program } from "../../model/runner.js";
+import type { Place, RunnerProcess } from "../../model/runner.js";
 import { Replies } from "../replies.js";
 
 export type PiUsage = Omit<Usage, "cost"> & { cost?: { total: number } };
@@ -32,7 +32,7 @@ const REPEATS = /^\{"type":"(?:agent_end|turn_end|message_start|message_update|t
 
 /** Pi in RPC mode. `onEvent` gives true for a dialog that it will answer; all others are declined. */
 export class PiRpc {
-  readonly program: Program;
+  readonly program: RunnerProcess;
   readonly #replies = new Replies();
 
   constructor(place: Place, args: string[], onEvent?: (event: PiEvent) => unknown, env?: NodeJS.ProcessEnv) {
