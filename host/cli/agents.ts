@@ -2,6 +2,7 @@ import { resolve, sep } from "node:path";
 import type { Command } from "commander";
 import { oneLine } from "../../guest-types/clip.js";
 import { counted, listNames } from "../../guest-types/nearest-name.js";
+import { columns, escapeControls } from "../../platform/terminal.js";
 import type { DefinitionInfo } from "../../providers/agents/model/named.js";
 import type { AgentReport } from "../../providers/agents/model/report.js";
 import type { Fabric } from "../wiring/fabric.js";
@@ -16,7 +17,7 @@ import {
   withRecipes,
 } from "./options.js";
 import { readText } from "./program-source.js";
-import { columns, EXIT, escapeControls, paint, show, showJson, showResult, tell, usageError } from "./terminal.js";
+import { EXIT, paint, show, showJson, showResult, tell, usageError } from "./terminal.js";
 
 const DEFAULT_AGENT = "agent";
 const DESCRIPTION_CHARS = 80;

@@ -1,7 +1,8 @@
 import { clip } from "../../guest-types/clip.js";
 import { lineAt } from "../../kernel/compile/edits.js";
+import { escapeControls } from "../../platform/terminal.js";
 import type { RunError } from "../model/outcome.js";
-import { escapeControls, paint } from "./terminal.js";
+import { paint } from "./terminal.js";
 
 /** An error with the lines around it and a mark under its column. */
 export function codeFrame({ message, line, column = 1 }: RunError, code: string, fileName: string): string {

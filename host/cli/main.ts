@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
 import { errorCode, errorMessage } from "../../guest-types/errors.js";
+import { escapeControls } from "../../platform/terminal.js";
 import { version } from "../config/version.js";
 import { addAgentCommands } from "./agents.js";
 import { checkCommand, typesCommand } from "./check.js";
@@ -12,7 +13,7 @@ import { withSource } from "./program-source.js";
 import { PRUNE_COMMAND, pruneCommand } from "./prune.js";
 import { runCommand, withRunFlags } from "./run.js";
 import { addRunCommands, undoCommand } from "./runs.js";
-import { EXIT, escapeControls, tell } from "./terminal.js";
+import { EXIT, tell } from "./terminal.js";
 import { trustCommand } from "./trust.js";
 
 const RUN_EXAMPLES = `

@@ -1,8 +1,9 @@
 import { oneLine } from "../../guest-types/clip.js";
+import { escapeControls } from "../../platform/terminal.js";
 import type { Approve } from "../gate/authorizer.js";
 import { createFabric } from "../wiring/fabric.js";
 import { type FabricFlags, fabricOptions, withFabric } from "./options.js";
-import { escapeControls, tell } from "./terminal.js";
+import { tell } from "./terminal.js";
 
 export async function mcpCommand(flags: FabricFlags): Promise<void> {
   const cwd = flags.cwd ?? (process.env.CLAUDE_PROJECT_DIR || undefined);

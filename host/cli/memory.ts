@@ -3,6 +3,7 @@ import type { CallContext } from "../../guest-types/action.js";
 import { oneLine } from "../../guest-types/clip.js";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import { atOnce } from "../../platform/scheduler/steps.js";
+import { escapeControls } from "../../platform/terminal.js";
 import type { Asker } from "../../providers/memory/index.js";
 import type { Hit, Recalled } from "../../providers/memory/outputs.js";
 import { Home } from "../config/home.js";
@@ -13,7 +14,7 @@ import type { RegisteredAction } from "../registry/registered-action.js";
 import { ASSETS } from "../wiring/fabric.js";
 import { memoryProvider } from "../wiring/memory/provider.js";
 import { type FabricFlags, wholeNumber, withJson } from "./options.js";
-import { escapeControls, paint, show, showJson, tell, usageError } from "./terminal.js";
+import { paint, show, showJson, tell, usageError } from "./terminal.js";
 
 interface MemoryFlags extends FabricFlags {
   phrase?: boolean;

@@ -1,6 +1,7 @@
 import { clip, oneLine } from "../../guest-types/clip.js";
+import { escapeControls } from "../../platform/terminal.js";
 import type { CallRecord, RunEvent } from "../model/outcome.js";
-import { escapeControls, paint, tell } from "./terminal.js";
+import { paint, tell } from "./terminal.js";
 
 const REDRAW_MS = 80;
 const MAX_LINES = 50;

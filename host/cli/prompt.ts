@@ -1,9 +1,10 @@
 import { openSync } from "node:fs";
 import { createInterface } from "node:readline/promises";
 import { ReadStream } from "node:tty";
+import { escapeControls } from "../../platform/terminal.js";
 import type { ApprovalAnswer, ApprovalRequest } from "../gate/authorizer.js";
 import { describeRequest } from "../render/approval.js";
-import { escapeControls, paint, paintDiff, tell } from "./terminal.js";
+import { paint, paintDiff, tell } from "./terminal.js";
 
 /** The terminal itself, since stdin may have carried the program, or been ended by Ctrl-D at an earlier prompt. */
 function openKeyboard(): ReadStream | undefined {

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { escapeControls } from "../../platform/terminal.js";
 import type { ExecInput } from "../model/input.js";
 import type { Outcome } from "../model/outcome.js";
 import { bodyOf } from "../render/text.js";
@@ -7,7 +8,7 @@ import { codeFrame } from "./code-frame.js";
 import { startDetached } from "./detach.js";
 import { type FabricFlags, wholeNumber, withAuthority, withJson } from "./options.js";
 import { readSource, type SourceFlags, withSource } from "./program-source.js";
-import { EXIT, escapeControls, paint, show, showJson, showResult, tell } from "./terminal.js";
+import { EXIT, paint, show, showJson, showResult, tell } from "./terminal.js";
 
 export interface RunFlags extends FabricFlags, SourceFlags {
   timeoutMs?: number;

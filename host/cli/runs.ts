@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { oneLine } from "../../guest-types/clip.js";
 import { FabricError } from "../../guest-types/errors.js";
+import { columns, escapeControls } from "../../platform/terminal.js";
 import type { RunReport } from "../../providers/runs/index.js";
 import { changedText, duration, summaryRow, undoText } from "../render/runs.js";
 import type { RunDetails } from "../runs/control.js";
@@ -8,7 +9,7 @@ import type { Fabric } from "../wiring/fabric.js";
 import { stopText, stopWithChildren } from "../wiring/stop-run.js";
 import { type FabricFlags, fabricOptions, listByDefault, wholeNumber, withFabric, withJson } from "./options.js";
 import { type RunFlags, runCommand, withRunFlags } from "./run.js";
-import { columns, EXIT, escapeControls, paint, paintDiff, show, showJson, showResult, tell } from "./terminal.js";
+import { EXIT, paint, paintDiff, show, showJson, showResult, tell } from "./terminal.js";
 
 const NO_RUNS = "This workspace has no runs yet.";
 

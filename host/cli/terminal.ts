@@ -1,5 +1,6 @@
 import { styleText } from "node:util";
 import { FabricError } from "../../guest-types/errors.js";
+import { escapeControls } from "../../platform/terminal.js";
 
 type Style = Parameters<typeof styleText>[0];
 
@@ -7,13 +8,6 @@ export const EXIT = { completed: 0, other: 1, usage: 2 } as const;
 
 export function usageError(message: string): FabricError {
   return new FabricError("usage", message);
-}
-
-/** Spells out the characters that a terminal would obey, or that would reorder or hide what is shown. */
-export function escapeControls(text: string): string {
-  const spelled = (character: string): string =>
-    `\\u${(character.codePointAt(0) as number).toString(16).padStart(4, "0")}`;
-  return text.replace(/[^\P{Cc}\n\t]|[\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]/gu, spelled);
 }
 
 export function paint(style: Style, text: string, stream: NodeJS.WriteStream = process.stderr): string {
@@ -50,19 +44,4 @@ export function showResult(text: string): void {
 
 export function showJson(value: unknown): void {
   showResult(JSON.stringify(value, null, process.stdout.isTTY ? 2 : 0));
-}
-
-export function columns(rows: string[][]): string {
-  const widths = rows.reduce<number[]>(
-    (most, row) => row.map((cell, index) => Math.max(cell.length, most[index] ?? 0)),
-    [],
-  );
-  return rows
-    .map((row) =>
-      row
-        .map((cell, index) => cell.padEnd(widths[index] as number))
-        .join("  ")
-        .trimEnd(),
-    )
-    .join("\n");
 }

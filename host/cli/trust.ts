@@ -1,9 +1,10 @@
+import { escapeControls } from "../../platform/terminal.js";
 import { Home } from "../config/home.js";
 import { loadConfig } from "../config/load.js";
 import { readMcpFile } from "../config/mcp-file.js";
 import { setTrust } from "../config/trust.js";
 import { ASSETS, createFabric } from "../wiring/fabric.js";
-import { escapeControls, notify, show } from "./terminal.js";
+import { notify, show } from "./terminal.js";
 
 export async function trustCommand({ cwd, revoke }: { cwd?: string; revoke?: boolean }): Promise<void> {
   const home = new Home({ cwd });

@@ -1,7 +1,7 @@
 // An approval request as an elicitation, and the client's reply as an answer.
 import type { ClientCapabilities, ElicitRequestFormParams } from "@modelcontextprotocol/server";
 import { isRecord } from "../../guest-types/json-schema.js";
-import { escapeControls } from "../cli/terminal.js";
+import { escapeControls } from "../../platform/terminal.js";
 import type { ApprovalAnswer, ApprovalRequest } from "../gate/authorizer.js";
 import { describeRequest } from "../render/approval.js";
 

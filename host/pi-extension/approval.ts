@@ -1,5 +1,5 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { escapeControls } from "../cli/terminal.js";
+import { escapeControls } from "../../platform/terminal.js";
 import type { ApprovalAnswer, ApprovalRequest } from "../gate/authorizer.js";
 import { describeRequest } from "../render/approval.js";
 import { paintDiff } from "./card.js";

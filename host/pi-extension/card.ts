@@ -2,8 +2,8 @@ import type { MessageRenderer, Theme, ToolDefinition } from "@earendil-works/pi-
 import type { Component } from "@earendil-works/pi-tui";
 import { oneLine } from "../../guest-types/clip.js";
 import { TOOL_NAME } from "../../guest-types/tool-name.js";
+import { escapeControls } from "../../platform/terminal.js";
 import { type ToolResult, textOf } from "../../providers/extensions/tool-result.js";
-import { escapeControls } from "../cli/terminal.js";
 import { duration } from "../render/runs.js";
 import type { Host } from "./host.js";
 import { type Details, mostTelling, type TracedCall } from "./trace.js";

@@ -1,6 +1,6 @@
 import type * as agent from "@earendil-works/pi-coding-agent";
 import type * as tui from "@earendil-works/pi-tui";
-import { escapeControls } from "../cli/terminal.js";
+import { escapeControls } from "../../platform/terminal.js";
 
 /** The running Pi. The bundle imports only its types: importing its code would load a second Pi, or none. */
 export interface Host {

@@ -3,9 +3,9 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { realLocation } from "../../platform/fs/paths.js";
+import { escapeControls } from "../../platform/terminal.js";
 import { modelsOf, skillsOf } from "../../providers/agents/runners/pi/catalog.js";
 import type { SessionEntry } from "../../providers/agents/runners/pi/transcript.js";
-import { escapeControls } from "../cli/terminal.js";
 import type { ParentSession } from "../wiring/agents.js";
 import type { Host } from "./host.js";
 
