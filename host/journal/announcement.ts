@@ -2,7 +2,7 @@
 import type { AnnouncedTree, FileChange } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { KiB } from "../../guest-types/limits.js";
-import { isAtOrBelow } from "../../platform/fs/file-queue.js";
+import { isAtOrBelow } from "../../platform/fs/paths.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
 import { LISTED_FILES } from "../../providers/runs/index.js";
 import { type Call, cancellation } from "../model/call.js";

@@ -4,6 +4,7 @@ import type { Footprint, ImagePart } from "../../guest-types/action.js";
 import type { Disclosure } from "../../guest-types/files/disclosure.js";
 import type { TreeChange, TreeSide } from "../../guest-types/files/tree-change.js";
 import type { Scope } from "../../guest-types/scope.js";
+import type { FileVersion } from "../../platform/fs/file-version.js";
 import type { CallRecord, Outcome, RunStatus } from "../model/outcome.js";
 
 // Texts from users are stored as JSON, because the driver cuts a string at its first NUL. They are read as JSON too
@@ -75,16 +76,6 @@ export interface StoredStart extends Chunked {
   background?: boolean;
   seed: number[];
   scope?: Scope;
-}
-
-/** A file's content at one moment. */
-export interface FileVersion {
-  path: string;
-  /** Of the content, or a word for a path that holds no file. Absent if the file was too large to hash. */
-  hash?: string;
-  size?: number;
-  /** Size, times and inode number. While they are the same, so is the content. */
-  stamp?: string;
 }
 
 /** A later one with the same index takes its place. */

@@ -3,11 +3,11 @@
 
 import { covers, fileResource, pathOfResource } from "../../guest-types/resources.js";
 import { isQueued } from "../../platform/fs/file-queue.js";
+import type { FileVersion } from "../../platform/fs/file-version.js";
 import { isCurrent, versionOnDisk } from "../../platform/fs/file-version.js";
 import { StepQueue } from "../../platform/scheduler/pace.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
 import type { History } from "../journal/history.js";
-import type { FileVersion } from "../journal/records.js";
 import type { Call } from "./call.js";
 import type { VersionTable } from "./version-table.js";
 

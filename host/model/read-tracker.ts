@@ -5,20 +5,20 @@ import { FabricError } from "../../guest-types/errors.js";
 import type { ContentChange, FileRead, SeenFiles } from "../../guest-types/files/seen-files.js";
 import type { TreeChange } from "../../guest-types/files/tree-change.js";
 import { pathOfResource } from "../../guest-types/resources.js";
+import type { FileVersion } from "../../platform/fs/file-version.js";
 import {
   ABSENT,
   isCurrent,
   isSameContent,
   reliableStamp,
-  statsOf,
   versionOfBytes,
   versionOnDisk,
 } from "../../platform/fs/file-version.js";
+import { statsOf } from "../../platform/fs/stats.js";
+import { destroyedFiles, filesOf } from "../../platform/fs/tree/destroyed-files.js";
 import { inSlices, paced } from "../../platform/scheduler/pace.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
-import { destroyedFiles, filesOf } from "../../providers/pi/files/destroyed-files.js";
 import type { History } from "../journal/history.js";
-import type { FileVersion } from "../journal/records.js";
 import type { Call } from "./call.js";
 import { OwnEffects } from "./own-effects.js";
 import type { Run } from "./run.js";

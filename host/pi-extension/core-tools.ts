@@ -2,8 +2,8 @@ import type { ToolDefinition, ToolInfo, ToolLoadout } from "@earendil-works/pi-c
 import type { Actions, CallContext, Provider } from "../../guest-types/action.js";
 import { TOOL_NAME } from "../../guest-types/tool-name.js";
 import { realLocation } from "../../platform/fs/paths.js";
+import type { ShellSettings } from "../../platform/process/shell.js";
 import type { HostTool } from "../../providers/extensions/index.js";
-import type { ShellSettings } from "../../providers/pi/bash.js";
 import { CallOrder } from "./call-order.js";
 import { placed } from "./child-calls.js";
 import type { CoreAction, CoreArgs } from "./core-results.js";

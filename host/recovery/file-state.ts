@@ -1,9 +1,9 @@
 // Compares what is on the disk with what the journal recorded.
 import { closeSync, openSync, readlinkSync, readSync, type Stats } from "node:fs";
 import { dirname } from "node:path";
+import { isSpelledExactly } from "../../platform/fs/spellings.js";
+import { statsAt, typeOf } from "../../platform/fs/stats.js";
 import { STEP_BYTES, type Steps } from "../../platform/scheduler/steps.js";
-import { isSpelledExactly, statsAt } from "../../providers/pi/files/locations.js";
-import { typeOf } from "../../providers/pi/files/scan.js";
 import type { PathChange, Snapshot } from "./path-changes.js";
 
 function* startsWith(path: string, content: Buffer): Steps<boolean> {

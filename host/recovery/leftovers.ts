@@ -2,11 +2,11 @@
 import { readdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { draftPath } from "../../platform/fs/replace-file.js";
+import { recover } from "../../platform/fs/tree/apply.js";
+import { deleteTree } from "../../platform/fs/tree/disk.js";
 import { type Owners, threadOf } from "../../platform/locks/owners.js";
 import { isPid } from "../../platform/locks/pid-owner.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
-import { recover } from "../../providers/pi/files/apply.js";
-import { deleteTree } from "../../providers/pi/files/disk.js";
 import { changedPaths } from "../journal/changed-paths.js";
 import { type StoredChange, type StoredRun, UNDOING } from "../journal/records.js";
 

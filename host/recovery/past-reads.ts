@@ -1,6 +1,7 @@
+import type { FileVersion } from "../../platform/fs/file-version.js";
 import { versionOfBytes } from "../../platform/fs/file-version.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
-import type { FileVersion, StoredCall } from "../journal/records.js";
+import type { StoredCall } from "../journal/records.js";
 import { fileReadBy } from "../journal/stored-call.js";
 import type { PathChange, Snapshot } from "./path-changes.js";
 

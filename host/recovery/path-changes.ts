@@ -1,9 +1,9 @@
 // Reads the journal's changes as one kind of record: a path, with what was there before and after.
 import { dirname, join } from "node:path";
 import type { PathState, TreeNode, TreeSide } from "../../guest-types/files/tree-change.js";
+import { differOnlyInCase } from "../../platform/fs/spellings.js";
 import { joined } from "../../platform/fs/text-bytes.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
-import { differOnlyInCase } from "../../providers/pi/files/locations.js";
 import type { History } from "../journal/history.js";
 import type { StoredChange, StoredTree, StoredWrite } from "../journal/records.js";
 

@@ -14,13 +14,14 @@ import { basename, dirname } from "node:path";
 import { errorCode } from "../../guest-types/errors.js";
 import type { BackUp } from "../../guest-types/files/overwrite.js";
 import { removeCreatedFolders, writeFailure } from "../../platform/fs/change-file.js";
-import { findLinks, hasLinkId } from "../../platform/fs/hard-links.js";
 import { replaceFile } from "../../platform/fs/replace-file.js";
+import { areSpellingsOfOne } from "../../platform/fs/spellings.js";
+import { statsAt } from "../../platform/fs/stats.js";
+import { deleteTree, makeWritable, setMetadata, syncFiles } from "../../platform/fs/tree/disk.js";
+import { changedMeanwhile } from "../../platform/fs/tree/scan.js";
 import { type Steps, sorted } from "../../platform/scheduler/steps.js";
-import { deleteTree, makeWritable, setMetadata, syncFiles } from "../../providers/pi/files/disk.js";
-import { areSpellingsOfOne, statsAt } from "../../providers/pi/files/locations.js";
-import { changedMeanwhile } from "../../providers/pi/files/scan.js";
 import { DiskState } from "./file-state.js";
+import { findLinks, hasLinkId } from "./hard-links.js";
 import type { Restoration, UndoPlan } from "./undo-plan.js";
 
 /** Whether the file at the path is the one that was there before, so that only its content must change. */

@@ -1,7 +1,7 @@
 import { relative } from "node:path";
 import { diffInSteps, TOO_LARGE, unifiedDiff } from "../../platform/diff/text-diff.js";
+import { treeDiff } from "../../platform/fs/tree/tree-diff.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
-import { treeDiff } from "../../providers/pi/files/tree-diff.js";
 import type { History } from "../journal/history.js";
 import type { StoredChange, StoredWrite } from "../journal/records.js";
 import { writtenContent } from "./path-changes.js";

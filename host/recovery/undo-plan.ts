@@ -2,12 +2,12 @@
 import { readdirSync, type Stats } from "node:fs";
 import { dirname, join } from "node:path";
 import type { PathState } from "../../guest-types/files/tree-change.js";
-import { hasLinkId, joinLinkedChanges, type LinkedChange } from "../../platform/fs/hard-links.js";
+import { linkIdOf } from "../../platform/fs/stats.js";
 import { type Steps, sorted } from "../../platform/scheduler/steps.js";
-import { linkIdOf } from "../../providers/pi/files/scan.js";
 import type { History } from "../journal/history.js";
 import type { StoredRun } from "../journal/records.js";
 import { DiskState } from "./file-state.js";
+import { hasLinkId, joinLinkedChanges, type LinkedChange } from "./hard-links.js";
 import { clearLeftovers } from "./leftovers.js";
 import { areSame, createdFolders, pathChangesOf, type Snapshot } from "./path-changes.js";
 

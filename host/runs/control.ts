@@ -2,7 +2,7 @@ import { relative, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { FabricError } from "../../guest-types/errors.js";
 import { outsideGivenBy } from "../../guest-types/resources.js";
-import { isAtOrBelow } from "../../platform/fs/file-queue.js";
+import { isAtOrBelow } from "../../platform/fs/paths.js";
 import { inSlices, ownTurn, paced, yieldIfBusy } from "../../platform/scheduler/pace.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
 import {

@@ -8,7 +8,7 @@ import { SandboxPool } from "../../kernel/sandbox/pool.js";
 import { warmUp } from "../../kernel/warm-up.js";
 import { dismissReaper, killWithHost } from "../../platform/process/orphans.js";
 import { ProcessGroups } from "../../platform/process/process-groups.js";
-import type { ShellSettings } from "../../providers/pi/bash.js";
+import type { ShellSettings } from "../../platform/process/shell.js";
 import { createPiProvider } from "../../providers/pi/index.js";
 import { createRunsProvider, type UndoReport } from "../../providers/runs/index.js";
 import { createToolsProvider } from "../../providers/tools/index.js";

@@ -5,8 +5,6 @@ import type { CallContext } from "../../guest-types/action.js";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import type { ContentChange } from "../../guest-types/files/seen-files.js";
 import { formatBytes, LIMITS } from "../../guest-types/limits.js";
-import { SMALL_FILE_BYTES } from "../../providers/pi/caps.js";
-import { linkIdOf } from "../../providers/pi/files/scan.js";
 import { sharedEnds } from "../diff/shared-ends.js";
 import { inSlices } from "../scheduler/pace.js";
 import { CommitPoint } from "./commit-point.js";
@@ -14,6 +12,8 @@ import { inWriteTurn } from "./file-queue.js";
 import { lackOfRoom } from "./lack-of-room.js";
 import { requireRegularFile } from "./paths.js";
 import { replaceFile } from "./replace-file.js";
+import { SMALL_FILE_BYTES } from "./small-file.js";
+import { linkIdOf } from "./stats.js";
 
 export async function currentFile(real: string, path: string): Promise<{ bytes: Buffer; stats: Stats } | undefined> {
   const stats = statSync(real, { throwIfNoEntry: false });

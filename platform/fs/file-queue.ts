@@ -1,9 +1,8 @@
-import { sep } from "node:path";
 import pLimit from "p-limit";
 import type { CallContext } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { whenFree } from "../scheduler/pace.js";
-import { realLocation } from "./paths.js";
+import { isAtOrBelow, realLocation } from "./paths.js";
 
 /** The end of the last work that was queued for each real path. These promises never reject. */
 type Queue = Map<string, Promise<unknown>>;
@@ -13,10 +12,6 @@ const openFiles = pLimit(32);
 const files: Queue = new Map();
 /** Work on a path and all below it. */
 const trees: Queue = new Map();
-
-export function isAtOrBelow(path: string, root: string): boolean {
-  return path.startsWith(root) && (path.length === root.length || path[root.length] === sep || root.endsWith(sep));
-}
 
 function pendingIn(queue: Queue, matches: (path: string) => boolean): Promise<unknown>[] {
   const pending: Promise<unknown>[] = [];

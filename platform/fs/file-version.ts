@@ -1,11 +1,11 @@
 // Identifies a file's content at one moment, and tells later whether the file still has it.
+
 import { createHash, hash } from "node:crypto";
 import { readlinkSync, type Stats } from "node:fs";
 import { MiB } from "../../guest-types/limits.js";
-import type { FileVersion } from "../../host/journal/records.js";
-import { statsAt } from "../../providers/pi/files/locations.js";
-import { fileChunks } from "../../providers/pi/files/scan.js";
 import { STEP_BYTES, type Steps } from "../scheduler/steps.js";
+import { statsOf } from "./stats.js";
+import { fileChunks } from "./tree/scan.js";
 
 export const ABSENT = "absent";
 /** A larger file is hashed only if all its bytes are at hand. Otherwise its stamp alone identifies it. */
@@ -14,13 +14,14 @@ const ALGORITHM = "sha256";
 /** How long two saves may get the same times: on a file system that keeps fractions of a second, and on one that does not. */
 const [FINE_TICK_MS, COARSE_TICK_MS] = [50, 2000];
 
-/** Undefined also for a path that cannot be reached. */
-export function statsOf(path: string): Stats | undefined {
-  try {
-    return statsAt(path);
-  } catch {
-    return undefined;
-  }
+/** A file's content at one moment. */
+export interface FileVersion {
+  path: string;
+  /** Of the content, or a word for a path that holds no file. Absent if the file was too large to hash. */
+  hash?: string;
+  size?: number;
+  /** Size, times and inode number. While they are the same, so is the content. */
+  stamp?: string;
 }
 
 export function stampOf({ size, mtimeMs, ino, ctimeMs }: Stats): string {

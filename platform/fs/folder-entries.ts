@@ -24,3 +24,15 @@ export function* entriesOf(folder: string): Steps<Dirent[]> {
   }
   return entries;
 }
+
+/** Reads a large folder lazily, so that the caller can stop at a limit. */
+export function* folderEntries(folder: string): Generator<Dirent> {
+  const few = smallFolderEntries(folder);
+  if (few) return yield* few;
+  const handle = opendirSync(folder, { bufferSize: 1024 });
+  try {
+    for (let entry = handle.readSync(); entry; entry = handle.readSync()) yield entry;
+  } finally {
+    handle.closeSync();
+  }
+}

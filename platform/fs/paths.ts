@@ -1,35 +1,14 @@
 import { existsSync, lstatSync, readlinkSync, realpathSync, type Stats, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, join, relative, resolve, sep } from "node:path";
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
-import { Type } from "@sinclair/typebox";
 import type { Footprint, Workspace } from "../../guest-types/action.js";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import { LIMITS, requireChars } from "../../guest-types/limits.js";
 import { fileResource, treeResource } from "../../guest-types/resources.js";
-import { isWithin, missingPathHint } from "../../providers/pi/missing-path.js";
 import { asOnDisk } from "./spellings.js";
 
 const MAX_LINKS = 40;
-const PATH_ALIASES = [
-  "file",
-  "filePath",
-  "fileName",
-  "pathName",
-  "absolutePath",
-  "fileAbsolutePath",
-  "relativePath",
-  "targetFile",
-  "targetPath",
-  "target",
-];
-const FOLDER_ALIASES = ["dir", "folder", "directory", "dirPath", "folderPath", "directoryPath", "targetDirectory"];
-
-export function PathField(description: string, without: string[] = []) {
-  const aliases = [...PATH_ALIASES, ...FOLDER_ALIASES].filter((alias) => !without.includes(alias));
-  return Type.String({ description, "x-aliases": aliases });
-}
-
 function fromUrl(url: string): string {
   try {
     return fileURLToPath(url);
@@ -90,32 +69,9 @@ export function lenientLocation(absolute: string): string {
   }
 }
 
-// A footprint must not fail where a folder has become a file: a resumed run may still replay the call.
-export function writesFile({ path }: { path: string }, workspace: Workspace): Footprint {
-  return { writes: [fileResource(lenientLocation(absolutePath(path, workspace)))] };
-}
-
 export function readsTree({ path = "." }: { path?: string }, workspace: Workspace): Footprint {
   const real = lenientLocation(absolutePath(path, workspace));
   return { reads: [existsSync(real) && statSync(real).isFile() ? fileResource(real) : treeResource(real)] };
-}
-
-/** The place that a search or listing starts from. */
-export function searchRoot(
-  path: string | undefined,
-  workspace: Workspace,
-  mustBeFolder: boolean,
-): { root: string; stats: Stats } {
-  const absolute = absolutePath(path ?? ".", workspace);
-  const root = realLocation(absolute);
-  const stats = statSync(root, { throwIfNoEntry: false });
-  if (!stats) {
-    const hint = missingPathHint(absolute, workspace);
-    throw new FabricError("ENOENT", `Path not found: ${absolute}${hint ? "." : ""}`, { hint });
-  }
-  if (!stats.isDirectory() && (mustBeFolder || !stats.isFile()))
-    throw new FabricError("ENOTDIR", `Not a directory: ${absolute}`);
-  return { root, stats };
 }
 
 /** Opening a pipe or a device could block for ever, or never reach an end. */
@@ -124,4 +80,13 @@ export function requireRegularFile(stats: Stats, path: string): void {
   if (!stats.isDirectory())
     throw new FabricError("EINVAL", `${path} is not a regular file.`, { hint: "Use pi.bash for pipes and devices." });
   throw new FabricError("EISDIR", `EISDIR: ${path} is a folder, not a file.`, { hint: "Use pi.ls to list it." });
+}
+
+export function isWithin(folder: string, path: string): boolean {
+  const steps = relative(folder, path);
+  return steps.split(sep)[0] !== ".." && !isAbsolute(steps);
+}
+
+export function isAtOrBelow(path: string, root: string): boolean {
+  return path.startsWith(root) && (path.length === root.length || path[root.length] === sep || root.endsWith(sep));
 }

@@ -17,11 +17,11 @@ import { basename, dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { errorCode, FabricError } from "../../guest-types/errors.js";
 import type { BackUp } from "../../guest-types/files/overwrite.js";
-import { SMALL_FILE_BYTES } from "../../providers/pi/caps.js";
 import { THREAD_ID } from "../process/thread-id.js";
 import type { CommitPoint } from "./commit-point.js";
 import { readAttributes, setAttributes } from "./file-attributes.js";
 import { overwriteFile } from "./overwrite-file.js";
+import { SMALL_FILE_BYTES } from "./small-file.js";
 
 const syncData = promisify(fdatasync);
 /** With these a draft cannot be made or renamed, yet the file may be writable: a read-only or sticky folder, or a bind mount. */

@@ -1,10 +1,8 @@
 import { lstatSync, readlinkSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import type { Footprint, Workspace } from "../../guest-types/action.js";
 import { secrecyOf } from "../../guest-types/files/protected-names.js";
-import { fileResource } from "../../guest-types/resources.js";
 import { textOfFile } from "./optional-file.js";
-import { absolutePath, lenientLocation, realLocation } from "./paths.js";
+import { realLocation } from "./paths.js";
 
 const MAX_LINKS = 40;
 
@@ -34,11 +32,4 @@ export function linksOnTheWay(path: string, found: string[] = []): string[] {
 export function isSecretByLink(absolute: string, real: string): boolean {
   if (absolute === real || /example|sample|template/i.test(basename(real))) return false;
   return [absolute, ...linksOnTheWay(absolute)].some((path) => isSecretFile(path));
-}
-
-export function readsFile({ path }: { path: string }, workspace: Workspace): Footprint {
-  const absolute = absolutePath(path, workspace);
-  const real = lenientLocation(absolute);
-  const reads = [fileResource(real)];
-  return isSecretByLink(absolute, real) ? { reads, secrets: reads } : { reads };
 }

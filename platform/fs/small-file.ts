@@ -37,3 +37,6 @@ export function readSmallFile(path: string, maxBytes: number = MiB): Buffer | un
     if (descriptor !== undefined) closeSync(descriptor);
   }
 }
+
+/** Up to this size a file is read or written at once: that is over sooner than a trip to the thread pool. */
+export const SMALL_FILE_BYTES = 256 * KiB;

@@ -1,6 +1,6 @@
 // A model types a name otherwise than the disk may hold it: macOS decomposes accents, and puts curly apostrophes and narrow
 // spaces in the names of screenshots. A listing also writes a line feed in a name as a backslash and an n.
-import { lstatSync } from "node:fs";
+import { lstatSync, readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 
 const MAY_VARY = /[^!-~]|'|\\n/;
@@ -28,4 +28,21 @@ export function asOnDisk(path: string): string {
   const names = new Set([name]);
   for (const vary of VARIATIONS) for (const known of [...names]) names.add(vary(known));
   return [...names].map((one) => join(folder, one)).find(isThere) ?? join(folder, name);
+}
+
+/** Whether a file system that ignores case or Unicode normalization would take two paths for one. */
+export function differOnlyInCase(a: string, b: string): boolean {
+  return a.normalize().toLowerCase() === b.normalize().toLowerCase();
+}
+
+/** Whether its folder lists an existing path in this very spelling. */
+export function isSpelledExactly(path: string): boolean {
+  return readdirSync(dirname(path)).includes(basename(path));
+}
+
+/** Whether two existing paths are spellings of one. Inode numbers cannot tell: some file systems give each spelling its own. */
+export function areSpellingsOfOne(a: string, b: string): boolean {
+  if (a === b) return true;
+  if (!differOnlyInCase(a, b) || !areSpellingsOfOne(dirname(a), dirname(b))) return false;
+  return basename(a) === basename(b) || !(isSpelledExactly(a) && isSpelledExactly(b));
 }

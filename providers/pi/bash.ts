@@ -1,5 +1,3 @@
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
 import { Type } from "@sinclair/typebox";
 import pLimit from "p-limit";
 import { type Action, type CallContext, defineAction } from "../../guest-types/action.js";
@@ -7,14 +5,16 @@ import { errorCode, FabricError, ResultTooLarge } from "../../guest-types/errors
 import { Fields, Flag } from "../../guest-types/fields.js";
 import { formatBytes, KiB, LIMITS } from "../../guest-types/limits.js";
 import { pendingUnder } from "../../platform/fs/file-queue.js";
-import { readsTree, searchRoot } from "../../platform/fs/paths.js";
+import { readsTree } from "../../platform/fs/paths.js";
 import type { ProcessGroups } from "../../platform/process/process-groups.js";
 import { runCommand } from "../../platform/process/run-command.js";
+import type { Shell } from "../../platform/process/shell.js";
 import { ShellOutput } from "../../platform/process/shell-output.js";
 import { inSlices } from "../../platform/scheduler/pace.js";
 import { Full } from "./caps.js";
 import { Envelope } from "./envelope.js";
 import { remember } from "./facts.js";
+import { searchRoot } from "./paths.js";
 import { shellView } from "./shell/view.js";
 
 const MAX_RUNNING_COMMANDS = 128;
@@ -42,46 +42,6 @@ const ShellInput = Fields({
   settle: Flag("On a nonzero exit, resolve with `ok: false` instead of rejecting."),
   full: Full,
 });
-
-export interface ShellSettings {
-  /** The shell for `pi.bash`. */
-  shellPath?: string;
-  /** Runs before each `pi.bash` command. */
-  commandPrefix?: string;
-  env?(): NodeJS.ProcessEnv;
-}
-
-export interface Shell {
-  name: string;
-  argv(command: string): [string, ...string[]];
-  env?: ShellSettings["env"];
-}
-
-function onPath(name: string): string | undefined {
-  const file = process.platform === "win32" ? `${name}.exe` : name;
-  return (process.env.PATH ?? "")
-    .split(delimiter)
-    .filter(Boolean)
-    .map((folder) => join(folder, file))
-    .find(existsSync);
-}
-
-export function bashShell({ shellPath, commandPrefix, env }: ShellSettings): Shell {
-  const path = shellPath ?? (existsSync("/bin/bash") ? "/bin/bash" : (onPath("bash") ?? "sh"));
-  // One pipe for both streams keeps their lines in order. On the first line, it leaves line numbers as they are.
-  return {
-    name: "bash",
-    env,
-    argv: (command) => [path, "-c", `exec 2>&1; ${commandPrefix ? `${commandPrefix}\n` : ""}${command}`],
-  };
-}
-
-export function powerShell({ env }: ShellSettings): Shell | undefined {
-  const path = onPath("pwsh") ?? onPath("powershell");
-  return path
-    ? { name: "powershell", env, argv: (command) => [path, "-NoProfile", "-NonInteractive", "-Command", command] }
-    : undefined;
-}
 
 export function shellAction(shell: Shell, groups: ProcessGroups): Action<typeof ShellInput.static> {
   return defineAction({

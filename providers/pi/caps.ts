@@ -4,8 +4,6 @@ import { formatBytes, KiB } from "../../guest-types/limits.js";
 
 export const MAX_LINES = 2000;
 export const MAX_BYTES = 50 * KiB;
-/** Up to this size a file is read or written at once: that is over sooner than a trip to the thread pool. */
-export const SMALL_FILE_BYTES = 256 * KiB;
 export const BYTE_LIMIT_NAME = `${formatBytes(MAX_BYTES)} limit`;
 
 export const Full = Flag("If the result is returned as it is, show it without the cap.");

@@ -2,17 +2,22 @@ import { Type } from "@sinclair/typebox";
 import { defineAction } from "../../guest-types/action.js";
 import { Fields, Limit } from "../../guest-types/fields.js";
 import { pendingUnder } from "../../platform/fs/file-queue.js";
-import { absolutePath, PathField, pathForResult, readsTree, realPathOf, searchRoot } from "../../platform/fs/paths.js";
+import { absolutePath, pathForResult, readsTree, realPathOf } from "../../platform/fs/paths.js";
 import { inSlices } from "../../platform/scheduler/pace.js";
 import { Full } from "./caps.js";
 import { remember } from "./facts.js";
 import { onFirstUse } from "./on-first-use.js";
+import { PathField, searchRoot } from "./paths.js";
 import { Lines, Listing, listedPath, listUpTo, pathsView } from "./search/listing.js";
 
 export const SHOWN_PATHS = 1000;
 export const PATTERN_ALIASES = ["query", "regex", "search", "q", "expression", "text"];
 const walking = onFirstUse(() =>
-  Promise.all([import("./search/walk.js"), import("./search/globs.js"), import("./search/search-bounds.js")]),
+  Promise.all([
+    import("./search/walk.js"),
+    import("../../platform/fs/glob/globs.js"),
+    import("./search/search-bounds.js"),
+  ]),
 );
 
 export const find = defineAction({

@@ -1,6 +1,7 @@
 import type { Provider } from "../../guest-types/action.js";
 import { type KillWithHost, ProcessGroups } from "../../platform/process/process-groups.js";
-import { bashShell, powerShell, type ShellSettings, shellAction } from "./bash.js";
+import { bashShell, powerShell, type ShellSettings } from "../../platform/process/shell.js";
+import { shellAction } from "./bash.js";
 import { edit } from "./edit.js";
 import { caveats } from "./facts.js";
 import { FILE_ADVICE, fileActions } from "./files/actions.js";

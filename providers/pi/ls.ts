@@ -6,11 +6,12 @@ import { Fields, Limit } from "../../guest-types/fields.js";
 import { fileResource } from "../../guest-types/resources.js";
 import { pendingUnder } from "../../platform/fs/file-queue.js";
 import { entriesOf } from "../../platform/fs/folder-entries.js";
-import { absolutePath, lenientLocation, PathField, realPathOf, searchRoot } from "../../platform/fs/paths.js";
+import { absolutePath, lenientLocation, realPathOf } from "../../platform/fs/paths.js";
 import { inSlices } from "../../platform/scheduler/pace.js";
 import { type Steps, sorted } from "../../platform/scheduler/steps.js";
 import { Full } from "./caps.js";
 import { remember } from "./facts.js";
+import { PathField, searchRoot } from "./paths.js";
 import { type Extent, Lines, Listing, listUpTo, onOneLine, pathsView } from "./search/listing.js";
 
 const SHOWN_ENTRIES = 500;

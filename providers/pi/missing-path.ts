@@ -1,8 +1,10 @@
 // Suggests the path that was probably meant by one that does not exist.
+
 import { existsSync } from "node:fs";
-import { basename, dirname, isAbsolute, join, parse, relative, resolve, sep } from "node:path";
+import { basename, dirname, join, parse, relative, resolve, sep } from "node:path";
 import type { Workspace } from "../../guest-types/action.js";
 import { smallFolderEntries } from "../../platform/fs/folder-entries.js";
+import { isWithin } from "../../platform/fs/paths.js";
 import { recalled } from "./facts.js";
 
 const MAX_SEGMENTS = 40;
@@ -31,11 +33,6 @@ function namesakes(path: string): string[] {
   } catch {
     return [];
   }
-}
-
-export function isWithin(folder: string, path: string): boolean {
-  const steps = relative(folder, path);
-  return steps.split(sep)[0] !== ".." && !isAbsolute(steps);
 }
 
 /** It names only paths in the workspace or in a folder that the run has listed, which need no further approval. */

@@ -3,10 +3,11 @@ import { defineAction } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { Fields } from "../../guest-types/fields.js";
 import { changeFile, currentFile } from "../../platform/fs/change-file.js";
-import { PathField, realPathOf, writesFile } from "../../platform/fs/paths.js";
+import { realPathOf } from "../../platform/fs/paths.js";
 import { encoded } from "../../platform/fs/text-bytes.js";
 import { inSlices } from "../../platform/scheduler/pace.js";
 import { Envelope } from "./envelope.js";
+import { PathField, writesFile } from "./paths.js";
 import { refuseDamagedText } from "./text/damaged-text.js";
 import { EncodingField, encodingReadAs, readingCodec, requireSameEncoding, writingCodec } from "./text/encoding.js";
 

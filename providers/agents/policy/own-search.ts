@@ -4,8 +4,8 @@ import { fileResource, pathOfResource } from "../../../guest-types/resources.js"
 import type { Authorizer } from "../../../host/gate/authorizer.js";
 import { searchFilter } from "../../../host/gate/search-filter.js";
 import type { Call } from "../../../host/model/call.js";
+import { secretsInReach } from "../../../platform/fs/glob/searched-secrets.js";
 import { inSlices } from "../../../platform/scheduler/pace.js";
-import { secretsInReach } from "../../pi/search/foreign-search.js";
 
 /** A child's own search tool cannot be made to skip files, so it needs approval for all that Fabric's would skip. */
 export async function disclosedByOwnSearch(

@@ -5,13 +5,14 @@ import { FabricError } from "../../../guest-types/errors.js";
 import { Choice, Fields, Flag } from "../../../guest-types/fields.js";
 import { fileResource } from "../../../guest-types/resources.js";
 import { hasPendingWork, inTreeTurn, pathChanged } from "../../../platform/fs/file-queue.js";
-import { PathField } from "../../../platform/fs/paths.js";
+import { statsAt, typeOf } from "../../../platform/fs/stats.js";
+import { specialFile } from "../../../platform/fs/tree/scan.js";
 import { Envelope } from "../envelope.js";
 import { onFirstUse } from "../on-first-use.js";
+import { PathField } from "../paths.js";
 import type { Inspect } from "./change-tree.js";
 import { treeFootprint } from "./footprint.js";
-import { endsInSlash, locate, rootsOf, statPath, statsAt, type TreeRequest } from "./locations.js";
-import { specialFile, typeOf } from "./scan.js";
+import { endsInSlash, locate, rootsOf, statPath, type TreeRequest } from "./locations.js";
 
 const changing = onFirstUse(() => import("./change-tree.js"));
 

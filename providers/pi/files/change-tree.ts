@@ -8,13 +8,13 @@ import { removeCreatedFolders } from "../../../platform/fs/change-file.js";
 import { CommitPoint } from "../../../platform/fs/commit-point.js";
 import { pathChanged } from "../../../platform/fs/file-queue.js";
 import { lackOfRoom } from "../../../platform/fs/lack-of-room.js";
+import { applyChange, deleteLeftovers } from "../../../platform/fs/tree/apply.js";
+import { destroyedFiles } from "../../../platform/fs/tree/destroyed-files.js";
+import { fileChunks } from "../../../platform/fs/tree/scan.js";
+import { treeDiff } from "../../../platform/fs/tree/tree-diff.js";
 import { inSlices } from "../../../platform/scheduler/pace.js";
-import { applyChange, deleteLeftovers } from "./apply.js";
-import { destroyedFiles } from "./destroyed-files.js";
 import { type Locations, locate, rootsOf, spelledTarget, type TreeRequest } from "./locations.js";
 import { planChange } from "./plan.js";
-import { fileChunks } from "./scan.js";
-import { treeDiff } from "./tree-diff.js";
 
 const PAST_TENSE = { move: "moved", copy: "copied", remove: "removed" };
 

@@ -1,24 +1,12 @@
-import { type Dirent, opendirSync } from "node:fs";
 import { join, sep } from "node:path";
 import type { Footprint, Workspace } from "../../../guest-types/action.js";
 import { isProtectedName } from "../../../guest-types/files/protected-names.js";
 import { LIMITS } from "../../../guest-types/limits.js";
 import { fileResource, treeResource } from "../../../guest-types/resources.js";
-import { smallFolderEntries } from "../../../platform/fs/folder-entries.js";
+import { folderEntries } from "../../../platform/fs/folder-entries.js";
 import { isSecretFile } from "../../../platform/fs/secret-files.js";
-import { locate, statsAt, type TreeRequest } from "./locations.js";
-
-/** Reads a large folder lazily, so that the caller can stop at a limit. */
-export function* folderEntries(folder: string): Generator<Dirent> {
-  const few = smallFolderEntries(folder);
-  if (few) return yield* few;
-  const handle = opendirSync(folder, { bufferSize: 1024 });
-  try {
-    for (let entry = handle.readSync(); entry; entry = handle.readSync()) yield entry;
-  } finally {
-    handle.closeSync();
-  }
-}
+import { statsAt } from "../../../platform/fs/stats.js";
+import { locate, type TreeRequest } from "./locations.js";
 
 interface Contents {
   /** The outermost protected paths, from the folder's root. */

@@ -1,8 +1,6 @@
-// Where the paths of `pi.stat`, `pi.move`, `pi.copy` and `pi.remove` lead. Their last component is never followed.
-import { lstatSync, readdirSync, type Stats } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Workspace } from "../../../guest-types/action.js";
-import { errorCode, FabricError } from "../../../guest-types/errors.js";
+import { FabricError } from "../../../guest-types/errors.js";
 import { absolutePath, lenientLocation, writtenPath } from "../../../platform/fs/paths.js";
 
 /** The arguments of a move, copy or removal, with paths as the program spelled them. */
@@ -59,33 +57,6 @@ export function locate(request: TreeRequest, workspace: Workspace): Locations {
     from: source,
     to: found === source ? join(dirname(found), basename(writtenPath(target, workspace))) : found,
   };
-}
-
-/** Undefined if nothing is at the path. */
-export function statsAt(path: string): Stats | undefined {
-  try {
-    return lstatSync(path, { throwIfNoEntry: false });
-  } catch (error) {
-    if (errorCode(error) === "ENOTDIR") return undefined;
-    throw error;
-  }
-}
-
-/** Whether a file system that ignores case or Unicode normalization would take two paths for one. */
-export function differOnlyInCase(a: string, b: string): boolean {
-  return a.normalize().toLowerCase() === b.normalize().toLowerCase();
-}
-
-/** Whether its folder lists an existing path in this very spelling. */
-export function isSpelledExactly(path: string): boolean {
-  return readdirSync(dirname(path)).includes(basename(path));
-}
-
-/** Whether two existing paths are spellings of one. Inode numbers cannot tell: some file systems give each spelling its own. */
-export function areSpellingsOfOne(a: string, b: string): boolean {
-  if (a === b) return true;
-  if (!differOnlyInCase(a, b) || !areSpellingsOfOne(dirname(a), dirname(b))) return false;
-  return basename(a) === basename(b) || !(isSpelledExactly(a) && isSpelledExactly(b));
 }
 
 export function rootsOf({ from, to }: Locations): string[] {

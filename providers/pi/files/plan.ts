@@ -1,29 +1,17 @@
 // Works out what a move, copy or removal would change, or why it is refused. Nothing is changed here.
+
 import { accessSync, constants, lstatSync, type Stats } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { FabricError } from "../../../guest-types/errors.js";
-import type { TreeChange } from "../../../guest-types/files/tree-change.js";
 import { listNames } from "../../../guest-types/nearest-name.js";
 import { outermostMissingFolder } from "../../../platform/fs/change-file.js";
-import { isAtOrBelow } from "../../../platform/fs/file-queue.js";
+import { isAtOrBelow } from "../../../platform/fs/paths.js";
+import { areSpellingsOfOne, isSpelledExactly } from "../../../platform/fs/spellings.js";
+import { statsAt } from "../../../platform/fs/stats.js";
+import type { Plan } from "../../../platform/fs/tree/apply.js";
+import { type Scan, scanTree } from "../../../platform/fs/tree/scan.js";
 import type { Steps } from "../../../platform/scheduler/steps.js";
-import {
-  areSpellingsOfOne,
-  endsInSlash,
-  isSpelledExactly,
-  type Locations,
-  spelledTarget,
-  statsAt,
-  type TreeRequest,
-} from "./locations.js";
-import { type Scan, scanTree } from "./scan.js";
-
-export interface Plan {
-  change: TreeChange;
-  source: Scan;
-  /** Absent if nothing is at the target. */
-  replaced?: Scan;
-}
+import { endsInSlash, type Locations, spelledTarget, type TreeRequest } from "./locations.js";
 
 function sourceStats({ kind, from, recursive }: TreeRequest, path: string): Stats {
   const stats = statsAt(path);

@@ -1,9 +1,8 @@
 import { lstatSync } from "node:fs";
 import { join, relative, sep } from "node:path";
 import type { SearchFilter } from "../../../guest-types/files/disclosure.js";
-import { realLocation } from "../../../platform/fs/paths.js";
-import { isWithin } from "../missing-path.js";
-import type { Glob } from "./globs.js";
+import type { Glob } from "../../../platform/fs/glob/globs.js";
+import { isWithin, realLocation } from "../../../platform/fs/paths.js";
 
 /** The gate's filter for one search, with paths from the search's root. */
 export class SearchBounds {

@@ -1,11 +1,11 @@
 import { secrecyOf } from "../../../guest-types/files/protected-names.js";
 import { MiB } from "../../../guest-types/limits.js";
+import { EVERYTHING, type Glob } from "../../../platform/fs/glob/globs.js";
+import { missedByRipgrep, rulesAbove } from "../../../platform/fs/glob/ignore-rules.js";
 import { inSlices } from "../../../platform/scheduler/pace.js";
 import { isBinaryFile, mayBeLargeBinary } from "./binary-files.js";
-import { EVERYTHING, type Glob } from "./globs.js";
 import type { GrepLines } from "./grep-lines.js";
 import type { Extent } from "./listing.js";
-import { missedByRipgrep, rulesAbove } from "./repository.js";
 import { ripgrep, ripgrepAsText, type SearchOptions } from "./ripgrep.js";
 import type { SearchBounds } from "./search-bounds.js";
 import { searchTree, type TreeSearch } from "./search-order.js";

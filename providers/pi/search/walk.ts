@@ -3,9 +3,9 @@ import type { Dirent } from "node:fs";
 import { sep } from "node:path";
 import { errorCode } from "../../../guest-types/errors.js";
 import { entriesOf } from "../../../platform/fs/folder-entries.js";
+import type { Glob } from "../../../platform/fs/glob/globs.js";
+import { type IgnoreRules, isIgnored, rulesAbove, rulesIn } from "../../../platform/fs/glob/ignore-rules.js";
 import { type Steps, sorted } from "../../../platform/scheduler/steps.js";
-import type { Glob } from "./globs.js";
-import { type IgnoreRules, isIgnored, rulesAbove, rulesIn } from "./repository.js";
 
 /** The folder was removed or replaced since it was listed. */
 const GONE = ["ENOENT", "ENOTDIR", "ELOOP"];

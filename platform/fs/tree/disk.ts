@@ -4,11 +4,11 @@ import { open, unlink } from "node:fs/promises";
 import { join } from "node:path";
 import pLimit from "p-limit";
 import type { PathState } from "../../../guest-types/files/tree-change.js";
-import { setAttributes } from "../../../platform/fs/file-attributes.js";
-import { entriesOf } from "../../../platform/fs/folder-entries.js";
-import type { Steps } from "../../../platform/scheduler/steps.js";
-import { SMALL_FILE_BYTES } from "../caps.js";
-import { statsAt } from "./locations.js";
+import type { Steps } from "../../scheduler/steps.js";
+import { setAttributes } from "../file-attributes.js";
+import { entriesOf } from "../folder-entries.js";
+import { SMALL_FILE_BYTES } from "../small-file.js";
+import { statsAt } from "../stats.js";
 
 const OWNER_ACCESS = 0o700;
 const SET_ID_BITS = 0o6000;

@@ -2,9 +2,9 @@
 import { isUtf8 } from "node:buffer";
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { gitFoldersOf } from "../../../platform/fs/git-folders.js";
-import { bytesOfFile } from "../../../platform/fs/optional-file.js";
-import { atOnce, type Steps } from "../../../platform/scheduler/steps.js";
+import { atOnce, type Steps } from "../../scheduler/steps.js";
+import { gitFoldersOf } from "../git-folders.js";
+import { bytesOfFile } from "../optional-file.js";
 import { type IgnoreFile, readIgnoreFile, verdictOf } from "./ignore-file.js";
 
 /** ripgrep takes either for the top of a repository. */

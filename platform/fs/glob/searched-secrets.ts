@@ -2,11 +2,11 @@
 import { existsSync, lstatSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { secrecyOf } from "../../../guest-types/files/protected-names.js";
-import { entriesOf } from "../../../platform/fs/folder-entries.js";
-import { realLocation } from "../../../platform/fs/paths.js";
-import type { Steps } from "../../../platform/scheduler/steps.js";
+import type { Steps } from "../../scheduler/steps.js";
+import { entriesOf } from "../folder-entries.js";
+import { realLocation } from "../paths.js";
 import { EVERYTHING, type Glob, parseGlob } from "./globs.js";
-import { type IgnoreRules, isIgnored, rulesAbove, rulesIn } from "./repository.js";
+import { type IgnoreRules, isIgnored, rulesAbove, rulesIn } from "./ignore-rules.js";
 
 /** ripgrep reads these too, and they can undo git's rules. */
 const OTHER_RULES = [".ignore", ".rgignore"];

@@ -1,10 +1,9 @@
 // Lets an undo put back a file with several names as that same file, and not as a copy of it.
 import { readdirSync, type Stats } from "node:fs";
 import { join } from "node:path";
-import type { PathChange, Snapshot } from "../../host/recovery/path-changes.js";
-import { linkIdOf } from "../../providers/pi/files/scan.js";
-import type { Steps } from "../scheduler/steps.js";
-import { statsOf } from "./file-version.js";
+import { linkIdOf, statsOf } from "../../platform/fs/stats.js";
+import type { Steps } from "../../platform/scheduler/steps.js";
+import type { PathChange, Snapshot } from "./path-changes.js";
 
 const MAX_SEARCHED_ENTRIES = 200_000;
 

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { isAbsolute, join, relative, sep } from "node:path";
 import { FabricError } from "../../../guest-types/errors.js";
 import { LIMITS, requireChars } from "../../../guest-types/limits.js";
-import type { Steps } from "../../../platform/scheduler/steps.js";
+import type { Steps } from "../../scheduler/steps.js";
 import { expandBraces } from "./braces.js";
 import { PathPattern } from "./wildcards.js";
 

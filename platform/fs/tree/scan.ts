@@ -1,14 +1,15 @@
 // Lists a file or folder with all that undo needs, and refuses what could not be put back.
+
 import { isUtf8 } from "node:buffer";
 import { closeSync, lstatSync, openSync, readlinkSync, readSync, type Stats } from "node:fs";
 import { join } from "node:path";
 import { FabricError } from "../../../guest-types/errors.js";
-import type { PathState, TreeNode } from "../../../guest-types/files/tree-change.js";
+import type { TreeNode } from "../../../guest-types/files/tree-change.js";
 import { formatBytes, LIMITS } from "../../../guest-types/limits.js";
-import { readAttributes } from "../../../platform/fs/file-attributes.js";
-import { STEP_BYTES, type Steps } from "../../../platform/scheduler/steps.js";
-import { folderEntries } from "./footprint.js";
-import { statsAt } from "./locations.js";
+import { STEP_BYTES, type Steps } from "../../scheduler/steps.js";
+import { readAttributes } from "../file-attributes.js";
+import { folderEntries } from "../folder-entries.js";
+import { linkIdOf, statsAt, typeOf } from "../stats.js";
 
 const USE_BASH = "Use pi.bash, whose changes cannot be undone.";
 
@@ -16,16 +17,6 @@ export interface Scan {
   nodes: TreeNode[];
   /** For each node. */
   stats: Stats[];
-}
-
-/** Undefined for a FIFO, a socket or a device. */
-export function typeOf(stats: Stats): PathState["type"] | undefined {
-  return stats.isFile() ? "file" : stats.isDirectory() ? "directory" : stats.isSymbolicLink() ? "symlink" : undefined;
-}
-
-/** The same for all hard links to one file. The time of birth tells it from a later file with the same inode number. */
-export function linkIdOf({ dev, ino, birthtimeMs }: Stats): string {
-  return `${dev}:${ino}:${birthtimeMs}`;
 }
 
 export function specialFile(path: string, stats: Stats): FabricError {

@@ -1,6 +1,6 @@
 import { FabricError } from "../../../guest-types/errors.js";
 import { LIMITS } from "../../../guest-types/limits.js";
-import type { Steps } from "../../../platform/scheduler/steps.js";
+import type { Steps } from "../../scheduler/steps.js";
 
 function tooMany(): FabricError {
   const message = `The glob's braces stand for more than the limit of ${LIMITS.globAlternatives.toLocaleString("en")} globs.`;

@@ -4,9 +4,9 @@ import { join, relative } from "node:path";
 import type { TreeChange, TreeNode, TreeSide } from "../../../guest-types/files/tree-change.js";
 import { LIMITS } from "../../../guest-types/limits.js";
 import { counted } from "../../../guest-types/nearest-name.js";
-import { diffInSteps } from "../../../platform/diff/text-diff.js";
-import { joined } from "../../../platform/fs/text-bytes.js";
-import type { Steps } from "../../../platform/scheduler/steps.js";
+import { diffInSteps } from "../../diff/text-diff.js";
+import type { Steps } from "../../scheduler/steps.js";
+import { joined } from "../text-bytes.js";
 
 const MAX_SHOWN_FILES = 100;
 

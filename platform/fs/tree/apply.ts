@@ -1,20 +1,28 @@
 // Makes a planned change by renames, so that it is whole or absent at every moment. A copy is built beside its target
 // as a draft. What the change removes is first set aside under a hidden name, and deleted once the change is made.
+
 import { chmodSync, constants, copyFileSync, lutimesSync, mkdirSync, renameSync, symlinkSync } from "node:fs";
 import { copyFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { errorCode } from "../../../guest-types/errors.js";
 import type { TreeChange } from "../../../guest-types/files/tree-change.js";
-import type { CommitPoint } from "../../../platform/fs/commit-point.js";
-import { draftPath } from "../../../platform/fs/replace-file.js";
-import type { Steps } from "../../../platform/scheduler/steps.js";
-import { SMALL_FILE_BYTES } from "../caps.js";
+import type { Steps } from "../../scheduler/steps.js";
+import type { CommitPoint } from "../commit-point.js";
+import { draftPath } from "../replace-file.js";
+import { SMALL_FILE_BYTES } from "../small-file.js";
+import { areSpellingsOfOne } from "../spellings.js";
+import { statsAt } from "../stats.js";
 import { deleteTree, modeForNewOwner, setMetadata, syncFiles } from "./disk.js";
-import { areSpellingsOfOne, statsAt } from "./locations.js";
-import type { Plan } from "./plan.js";
-import { changedMeanwhile, requireUnchanged } from "./scan.js";
+import { changedMeanwhile, requireUnchanged, type Scan } from "./scan.js";
 
 const COPY_FLAGS = constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE;
+
+export interface Plan {
+  change: TreeChange;
+  source: Scan;
+  /** Absent if nothing is at the target. */
+  replaced?: Scan;
+}
 
 type Roots = Pick<TreeChange, "kind" | "path" | "to">;
 

@@ -1,0 +1,42 @@
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+
+export interface ShellSettings {
+  /** The shell for `pi.bash`. */
+  shellPath?: string;
+  /** Runs before each `pi.bash` command. */
+  commandPrefix?: string;
+  env?(): NodeJS.ProcessEnv;
+}
+
+export interface Shell {
+  name: string;
+  argv(command: string): [string, ...string[]];
+  env?: ShellSettings["env"];
+}
+
+function onPath(name: string): string | undefined {
+  const file = process.platform === "win32" ? `${name}.exe` : name;
+  return (process.env.PATH ?? "")
+    .split(delimiter)
+    .filter(Boolean)
+    .map((folder) => join(folder, file))
+    .find(existsSync);
+}
+
+export function bashShell({ shellPath, commandPrefix, env }: ShellSettings): Shell {
+  const path = shellPath ?? (existsSync("/bin/bash") ? "/bin/bash" : (onPath("bash") ?? "sh"));
+  // One pipe for both streams keeps their lines in order. On the first line, it leaves line numbers as they are.
+  return {
+    name: "bash",
+    env,
+    argv: (command) => [path, "-c", `exec 2>&1; ${commandPrefix ? `${commandPrefix}\n` : ""}${command}`],
+  };
+}
+
+export function powerShell({ env }: ShellSettings): Shell | undefined {
+  const path = onPath("pwsh") ?? onPath("powershell");
+  return path
+    ? { name: "powershell", env, argv: (command) => [path, "-NoProfile", "-NonInteractive", "-Command", command] }
+    : undefined;
+}
