@@ -109,7 +109,7 @@ async function writeGuestImage(): Promise<void> {
 }
 
 async function writeLazyModule(module: string): Promise<void> {
-  const contents = `export * from "./${module}.js"; export { borrowFrom } from "./borrow.js";`;
+  const contents = `export * from "./${module}.js"; export { connectBuiltins } from "./call-builtin.js";`;
   const source = await guestBundle({ stdin: { contents, resolveDir: "kernel/guest/web" } });
   await writeFile(join(DIST, lazyModuleFile(module)), source);
 }

@@ -40,7 +40,7 @@ export class Run {
   input: ExecInput = {};
   /** Whoever started it uses the outcome's text and not its value. */
   wantsTextOnly = false;
-  /** The seed of its random values and the times that it read, as in `Chance`. */
+  /** The seed of its random values and the times that it read, as in `ReplayInputs`. */
   seed: number[] = [];
   clock: number[] = [];
   deadline: Deadline | undefined;

@@ -5,7 +5,6 @@ import { errorMessage, FabricError } from "../../guest-types/errors.js";
 import { Compiler } from "../../kernel/compile/compiler.js";
 import { NativeRuntime } from "../../kernel/native/runtime.js";
 import { SandboxPool } from "../../kernel/sandbox/pool.js";
-import { warmUp } from "../../kernel/warm-up.js";
 import { dismissReaper, killWithHost } from "../../platform/process/orphans.js";
 import { ProcessGroups } from "../../platform/process/process-groups.js";
 import type { ShellSettings } from "../../platform/process/shell.js";
@@ -36,6 +35,7 @@ import { type ExecOptions, Executor } from "../runs/executor.js";
 import { runRecords } from "../runs/run-records.js";
 import { Runtimes } from "../runs/runtimes.js";
 import { allDeclarations } from "../runs/surface.js";
+import { warmUp } from "../runs/warm-up.js";
 import { type AgentOptions, type Children, wireAgents } from "./agents.js";
 import { McpServers } from "./mcp-servers.js";
 import { type Conversation, memoryProvider } from "./memory/provider.js";
@@ -235,7 +235,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     await Promise.all([journal.close(), store.close()]).finally(() => home.close());
     await dismissReaper();
   }
-  let isRehearsed = false;
+  let isWarmedUp = false;
 
   return {
     cwd: home.workspace,
@@ -273,8 +273,8 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
       compiler.warm();
       runtimes.current.warm();
       // Whatever is wrong, the first real program will report it.
-      if (!isRehearsed) warmUp(executor, runtimes).catch(() => {});
-      isRehearsed = true;
+      if (!isWarmedUp) warmUp(executor, runtimes).catch(() => {});
+      isWarmedUp = true;
     },
     close() {
       closing ??= close();

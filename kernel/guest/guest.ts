@@ -8,7 +8,7 @@ import { installNamespaces } from "./namespaces.js";
 import { calling, thrown } from "./origins.js";
 import { watchGenerators, watchPromises } from "./promise-patches.js";
 import { task, track } from "./promises.js";
-import { installChance, useChance } from "./replay-inputs.js";
+import { installClockAndRandom, setReplayInputs } from "./replay-inputs.js";
 import { withHeading } from "./stack-heading.js";
 import { fireTimer, installTimers } from "./timers.js";
 
@@ -26,12 +26,12 @@ export function createGuest(bridge: Bridge, mayWake: () => boolean): Guest {
   watchPromises();
   guardPromises();
   installTimers();
-  installChance();
+  installClockAndRandom();
   installConsole();
   return {
     start(start, program) {
       link.customJson = start.customJson;
-      useChance(start);
+      setReplayInputs(start);
       installNamespaces(start.namespaces);
       defineHidden(globalThis, { π: Object.freeze(start.payloads) });
       const names = start.namespaces.map(({ name }) => name);

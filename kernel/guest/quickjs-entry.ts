@@ -5,7 +5,7 @@ import { createGuest } from "./guest.js";
 import { defineHidden, link } from "./link.js";
 import { task } from "./promises.js";
 import { repairBigInt } from "./web/big-int.js";
-import { borrowFrom, type LoanResult } from "./web/borrow.js";
+import { type BuiltinBridge, connectBuiltins } from "./web/call-builtin.js";
 import { repairDates } from "./web/dates.js";
 import { digest } from "./web/digest.js";
 import { atob, btoa, TextDecoder, TextEncoder } from "./web/encoding.js";
@@ -42,15 +42,10 @@ function fromAsync(
   });
 }
 
-export function boot(
-  send: Bridge["send"],
-  call: Bridge["call"],
-  log: Bridge["log"],
-  lend: (request: unknown[]) => LoanResult,
-): Guest {
-  borrowFrom(lend);
+export function boot(send: Bridge["send"], call: Bridge["call"], log: Bridge["log"], builtin: BuiltinBridge): Guest {
+  connectBuiltins(builtin);
   link.reword = nameExpression;
-  installLazyGlobals(lend);
+  installLazyGlobals(builtin);
   installIntl();
   repairBigInt();
   repairDates();

@@ -14,7 +14,7 @@ let tape: number[] = [];
 let tapeIndex = 0;
 let readings: number[] = [];
 
-export function useChance({ seed, clock }: ReplayInputs): void {
+export function setReplayInputs({ seed, clock }: ReplayInputs): void {
   [a = 0, b = 0, c = 0, counter = 0] = seed;
   wholeSeed = seed;
   tape = clock;
@@ -69,7 +69,7 @@ function elapsed(): number {
   return lastElapsed;
 }
 
-export function installChance(): void {
+export function installClockAndRandom(): void {
   const RecordedDate = new Proxy(globalThis.Date, {
     construct: (target, args, newTarget) => construct(target, args.length === 0 ? [now()] : args, newTarget),
     apply: () => new NativeDate(now()).toString(),

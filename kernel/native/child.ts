@@ -10,7 +10,7 @@ import { BYTES_PER_NODE, PlainCopier } from "../../guest-types/plain-value.js";
 import { fail, failureOf } from "../guest/ending.js";
 import { createGuest } from "../guest/guest.js";
 import { defineHidden } from "../guest/link.js";
-import { borrowFrom } from "../guest/web/borrow.js";
+import { connectBuiltins } from "../guest/web/call-builtin.js";
 import { TOML, YAML } from "../guest/web/formats.js";
 import { Outbox } from "../outbox.js";
 import {
@@ -26,7 +26,7 @@ import {
 } from "../protocol.js";
 import { decodeBinary } from "../sandbox/binary-reader.js";
 import { BinaryWriter } from "../sandbox/binary-writer.js";
-import { createLoans, lend } from "../sandbox/host-builtins.js";
+import { createBuiltins, runBuiltin } from "../sandbox/host-builtins.js";
 
 /** How long Node's own un-awaited work, such as a file write, may hold a program that has returned. */
 const LINGER_MS = 1000;
@@ -100,8 +100,8 @@ function send(output: GuestOutput): boolean {
 
 function start({ js, ...settings }: ProgramStart): void {
   // This process has a heap limit of its own, and reaching it harms no other.
-  const loans = createLoans(js, Number.POSITIVE_INFINITY);
-  borrowFrom((request) => lend(loans, request));
+  const builtins = createBuiltins(js, Number.POSITIVE_INFINITY);
+  connectBuiltins((request) => runBuiltin(builtins, request));
   try {
     const prefix = `"use strict";({ ${TIMERS.join()} }) => `;
     const program = runInThisContext(prefix + js, {

@@ -34,8 +34,8 @@ export class NativeRuntime implements Runtime {
   }
 
   start(start: ProgramStart, receiver: ProgramListener): RunningProgram {
-    const crossing = new ValueChannel();
-    const listener = crossing.outward(receiver);
+    const channel = new ValueChannel();
+    const listener = channel.outward(receiver);
     this.warm();
     const child = this.#spare as ChildProcess;
     this.#spare = undefined;
@@ -61,7 +61,7 @@ export class NativeRuntime implements Runtime {
     const post = (message: ToRuntime): void => void child.send(message, () => {});
     post({ kind: "start", run: 0, start });
     return {
-      send: crossing.inward((input, _, encoded) => post({ kind: "input", run: 0, input: encoded ?? input })),
+      send: channel.inward((input, _, encoded) => post({ kind: "input", run: 0, input: encoded ?? input })),
       stop: () => this.#kill(child),
     };
   }

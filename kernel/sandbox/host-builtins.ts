@@ -1,7 +1,6 @@
-// The pure functions that a guest may borrow from its worker. None changes anything, or reads beyond this package.
-import type { LoanResult } from "../guest/web/borrow.js";
-import { createByteLoans } from "./byte-loans.js";
-import { createLazyLoans } from "./lazy-loans.js";
+// The built-ins that run in Node for a guest. None changes anything, or reads beyond this package.
+import { createByteBuiltins } from "./byte-builtins.js";
+import { createLazyBuiltins } from "./lazy-builtins.js";
 
 const URL_PARTS = "href origin protocol username password host hostname port pathname search hash".split(" ");
 const LOCALE_FIELDS = "baseName language script region calendar caseFirst collation hourCycle numberingSystem numeric";
@@ -58,12 +57,12 @@ function invoke(target: unknown, method: string, args: unknown[]): unknown {
   return (target as Methods)[method]?.(...args);
 }
 
-/** One program's loans. They are made afresh for each, as a decoder in mid-stream has state. */
-export function createLoans(js: string, limitBytes: number) {
+/** One program's built-ins. They are made afresh for each, as a decoder in mid-stream has state. */
+export function createBuiltins(js: string, limitBytes: number) {
   const streams = new Map<number, TextDecoder>();
   return {
-    ...createByteLoans(),
-    ...createLazyLoans(js, limitBytes),
+    ...createByteBuiltins(),
+    ...createLazyBuiltins(js, limitBytes),
     atob: (base64: string): string => atob(base64),
     btoa: (binary: string): string => btoa(binary),
     encode: (text: string): ArrayBuffer => new TextEncoder().encode(text).buffer,
@@ -122,14 +121,19 @@ export function createLoans(js: string, limitBytes: number) {
   };
 }
 
-export type Loans = ReturnType<typeof createLoans>;
+export type HostBuiltins = ReturnType<typeof createBuiltins>;
+
+export interface BuiltinResult {
+  value?: unknown;
+  error?: { name: string; message: string; code?: string };
+}
 
 /** Answers a guest's `[name, args]`. A failure goes back as data, for the guest to throw. */
-export function lend(loans: Loans, request: unknown): LoanResult {
+export function runBuiltin(builtins: HostBuiltins, request: unknown): BuiltinResult {
   try {
-    const [name, args] = request as [keyof Loans, unknown[]];
-    if (!Object.hasOwn(loans, name)) throw new TypeError(`${name} is not available.`);
-    return { value: Reflect.apply(loans[name], undefined, args) };
+    const [name, args] = request as [keyof HostBuiltins, unknown[]];
+    if (!Object.hasOwn(builtins, name)) throw new TypeError(`${name} is not available.`);
+    return { value: Reflect.apply(builtins[name], undefined, args) };
   } catch (error) {
     const { name, message, code } = error as NodeJS.ErrnoException;
     return { error: { name, message, code: typeof code === "string" ? code : undefined } };

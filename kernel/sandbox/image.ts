@@ -7,7 +7,7 @@ export const IMAGE_FILE = "guest.image";
 export const WASM_FILE = "quickjs.wasm";
 
 /** The host functions, in the order in which the guest's `boot` takes them. */
-export const HOST_FUNCTIONS = ["send", "call", "log", "lend"] as const;
+export const HOST_FUNCTIONS = ["send", "call", "log", "builtin"] as const;
 
 export interface Image extends EngineState {
   guest: Record<keyof Guest, Value>;

@@ -16,7 +16,7 @@ const WATCH_INTERVAL_MS = 100;
  */
 export class SandboxPool implements Runtime {
   readonly #threads = new Map<Thread, Set<PooledProgram>>();
-  readonly #tenants = new Map<number, PooledProgram>();
+  readonly #programs = new Map<number, PooledProgram>();
   readonly #exits = new Set<Promise<void>>();
   #watch: NodeJS.Timeout | undefined;
   #lastRun = 0;
@@ -28,7 +28,7 @@ export class SandboxPool implements Runtime {
   ) {}
 
   get hasIdleSandbox(): boolean {
-    return this.#tenants.size === 0 && this.#threads.size > 0;
+    return this.#programs.size === 0 && this.#threads.size > 0;
   }
 
   warm(): void {
@@ -36,17 +36,17 @@ export class SandboxPool implements Runtime {
   }
 
   start(start: ProgramStart, listener: ProgramListener): RunningProgram {
-    const crossing = new ValueChannel();
-    const tenant = new PooledProgram(++this.#lastRun, start, crossing.outward(listener));
-    this.#tenants.set(tenant.run, tenant);
-    this.#place(tenant);
+    const channel = new ValueChannel();
+    const program = new PooledProgram(++this.#lastRun, start, channel.outward(listener));
+    this.#programs.set(program.run, program);
+    this.#place(program);
     this.#watch ??= setInterval(() => this.#checkThreads(), WATCH_INTERVAL_MS).unref();
     return {
-      send: crossing.inward((input, bytes, encoded) => {
-        tenant.send(input, bytes, encoded);
-        if (tenant.outgrown) this.#isolate(tenant);
+      send: channel.inward((input, bytes, encoded) => {
+        program.send(input, bytes, encoded);
+        if (program.outgrown) this.#isolate(program);
       }),
-      stop: () => this.#stop(tenant),
+      stop: () => this.#stop(program),
     };
   }
 
@@ -60,10 +60,10 @@ export class SandboxPool implements Runtime {
   #spawn(): Thread {
     const thread: Thread = new Thread(this.assets, this.memoryLimitBytes, {
       onMessage: (message) => {
-        const tenant = this.#tenants.get(message.run);
-        if (tenant?.thread === thread) tenant.receive(message);
+        const program = this.#programs.get(message.run);
+        if (program?.thread === thread) program.receive(message);
       },
-      onDeath: (reason) => this.#bury(thread, reason),
+      onDeath: (reason) => this.#onWorkerDeath(thread, reason),
     });
     this.#threads.set(thread, new Set());
     return thread;
@@ -73,79 +73,79 @@ export class SandboxPool implements Runtime {
     return [...this.#threads].filter(([thread]) => thread.reservedFor === 0);
   }
 
-  #place(tenant: PooledProgram): void {
+  #place(program: PooledProgram): void {
     const candidates = this.#sharable();
     const [emptiest, neighbours] = candidates.sort((a, b) => a[1].size - b[1].size)[0] ?? [];
     const thread =
       emptiest && (neighbours?.size === 0 || candidates.length >= SHARED_THREADS) ? emptiest : this.#spawn();
-    this.#threads.get(thread)?.add(tenant);
-    tenant.moveTo(thread);
+    this.#threads.get(thread)?.add(program);
+    program.moveTo(thread);
   }
 
-  #leave(tenant: PooledProgram): void {
-    if (!tenant.thread) return;
-    this.#threads.get(tenant.thread)?.delete(tenant);
-    tenant.thread.post({ kind: "drop", run: tenant.run });
-    tenant.thread = undefined;
+  #leave(program: PooledProgram): void {
+    if (!program.thread) return;
+    this.#threads.get(program.thread)?.delete(program);
+    program.thread.post({ kind: "drop", run: program.run });
+    program.thread = undefined;
   }
 
-  #isolate(tenant: PooledProgram): void {
-    const { thread } = tenant;
+  #isolate(program: PooledProgram): void {
+    const { thread } = program;
     if (!thread) return;
-    thread.reservedFor = tenant.run;
+    thread.reservedFor = program.run;
     // While a neighbour is in mid-turn, this worker may yet have to be ended.
-    if (thread.running === 0 || thread.running === tenant.run) tenant.pin();
+    if (thread.running === 0 || thread.running === program.run) program.pin();
     for (const neighbour of [...(this.#threads.get(thread) ?? [])]) {
-      if (neighbour === tenant) continue;
+      if (neighbour === program) continue;
       this.#leave(neighbour);
       this.#place(neighbour);
     }
   }
 
-  #stop(tenant: PooledProgram): void {
-    const { thread } = tenant;
-    if (!this.#tenants.delete(tenant.run) || !thread) return;
-    this.#leave(tenant);
-    if (thread.reservedFor === tenant.run) thread.reservedFor = 0;
+  #stop(program: PooledProgram): void {
+    const { thread } = program;
+    if (!this.#programs.delete(program.run) || !thread) return;
+    this.#leave(program);
+    if (thread.reservedFor === program.run) thread.reservedFor = 0;
     const surplus = this.#threads.get(thread)?.size === 0 && this.#sharable().length > SHARED_THREADS;
-    if (thread.running === tenant.run || surplus) this.#replace(thread);
+    if (thread.running === program.run || surplus) this.#replace(thread);
   }
 
   #checkThreads(): void {
     for (const thread of [...this.#threads.keys()]) {
       const run = thread.lingering();
-      const tenant = this.#tenants.get(run);
-      if (tenant?.thread === thread) this.#isolate(tenant);
+      const program = this.#programs.get(run);
+      if (program?.thread === thread) this.#isolate(program);
       else if (run !== 0) this.#replace(thread);
     }
-    if (this.#tenants.size > 0 || [...this.#threads.keys()].some((thread) => thread.running !== 0)) return;
+    if (this.#programs.size > 0 || [...this.#threads.keys()].some((thread) => thread.running !== 0)) return;
     clearInterval(this.#watch);
     this.#watch = undefined;
   }
 
   #retire(thread: Thread): Set<PooledProgram> {
-    const tenants = this.#threads.get(thread) ?? new Set();
+    const programs = this.#threads.get(thread) ?? new Set();
     this.#threads.delete(thread);
     const exit: Promise<void> = thread.terminate().then(() => void this.#exits.delete(exit));
     this.#exits.add(exit);
-    return tenants;
+    return programs;
   }
 
   #replace(thread: Thread): void {
-    for (const tenant of this.#retire(thread)) this.#place(tenant);
+    for (const program of this.#retire(thread)) this.#place(program);
     this.warm();
   }
 
   /** A worker died by itself. The program whose turn it was is the likely cause; the others move. */
-  #bury(thread: Thread, reason: string): void {
+  #onWorkerDeath(thread: Thread, reason: string): void {
     if (!this.#threads.has(thread)) return;
     const culprit = thread.running;
-    for (const tenant of this.#retire(thread)) {
-      tenant.thread = undefined;
-      if (tenant.movable && tenant.run !== culprit && tenant.deaths++ === 0) this.#place(tenant);
+    for (const program of this.#retire(thread)) {
+      program.thread = undefined;
+      if (program.movable && program.run !== culprit && program.deaths++ === 0) this.#place(program);
       else {
         const failure = { code: "runtime_crashed", message: `The program's worker stopped: ${reason}.` };
-        tenant.listener.onTurn([{ kind: "fail", failure }]);
+        program.listener.onTurn([{ kind: "fail", failure }]);
       }
     }
   }

@@ -11,7 +11,7 @@ import {
   type RuntimeInput,
 } from "../protocol.js";
 import { type Engine, GuestException, type HostFunction, OutOfMemory, type Value } from "./engine.js";
-import { createLoans, type Loans, lend } from "./host-builtins.js";
+import { createBuiltins, type HostBuiltins, runBuiltin } from "./host-builtins.js";
 import { HOST_FUNCTIONS, type Image } from "./image.js";
 
 /** One program in an engine of its own, from its start to its last turn. */
@@ -20,7 +20,7 @@ export class Program {
   broken = false;
   readonly #outbox = new Outbox();
   #js = "";
-  #loans: Loans | undefined;
+  #builtins: HostBuiltins | undefined;
 
   constructor(
     readonly engine: Engine,
@@ -32,10 +32,10 @@ export class Program {
       send: (output) => this.#take(output, (copy) => copy as GuestOutput),
       call: (call) => this.#take(call, (copy) => callOutput(copy as CallTuple)),
       log: (line) => void onLog(String(engine.read(line, true)?.value)),
-      lend: (request) => {
+      builtin: (request) => {
         const copy = engine.read(request, false);
-        this.#loans ??= createLoans(this.#js, engine.limitBytes);
-        return copy && engine.write(lend(this.#loans, copy.value));
+        this.#builtins ??= createBuiltins(this.#js, engine.limitBytes);
+        return copy && engine.write(runBuiltin(this.#builtins, copy.value));
       },
     };
     engine.hostFunctions = HOST_FUNCTIONS.map((name) => functions[name]);

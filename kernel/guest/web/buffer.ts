@@ -1,7 +1,8 @@
 // Node's `Buffer`. Text is encoded and decoded by the worker, so those results are Node's own.
-import { callBuiltin } from "./borrow.js";
+
 import { addNumberMethods, requireInteger } from "./buffer-numbers.js";
 import { isBytes, stageBytes, stageText } from "./bytes.js";
+import { callBuiltin } from "./call-builtin.js";
 
 type Encoding = BufferEncoding | undefined;
 type Pattern = string | number | Uint8Array;

@@ -1,11 +1,9 @@
 // Hands bytes and text to the worker. A value is copied three times on its way out of the engine, so a large one goes in pieces.
 import { MiB } from "../../../guest-types/limits.js";
-import { callBuiltin } from "./borrow.js";
+import type { Staged } from "../../sandbox/byte-builtins.js";
+import { callBuiltin } from "./call-builtin.js";
 
 const PIECE_LENGTH = MiB;
-
-/** The last piece of a value, and how many went ahead of it. */
-export type Staged<Piece> = [last: Piece, ahead: number];
 
 function stage<Piece extends string | ArrayBuffer>(
   length: number,

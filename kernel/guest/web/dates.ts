@@ -1,7 +1,7 @@
 // QuickJS takes a local time's offset from the wrong instant, so in the hours around a clock change it is an hour
 // out. Whatever turns a local time into an instant is therefore left to Node.
 import { defineHidden } from "../link.js";
-import { callBuiltin } from "./borrow.js";
+import { callBuiltin } from "./call-builtin.js";
 
 const NativeDate = Date;
 const { parse: nativeParse } = Date;

@@ -1,6 +1,6 @@
 import { task } from "../promises.js";
-import { callBuiltin } from "./borrow.js";
 import { isBytes, stageBytes } from "./bytes.js";
+import { callBuiltin } from "./call-builtin.js";
 
 export function digest(algorithm: string | { name: string }, data: unknown): Promise<ArrayBuffer> {
   return task(async () => {

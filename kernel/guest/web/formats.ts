@@ -1,6 +1,6 @@
 // The globals `YAML` and `TOML`. The parsers run outside the guest, where they are many times faster.
 import { MiB } from "../../../guest-types/limits.js";
-import { callBuiltin } from "./borrow.js";
+import { callBuiltin } from "./call-builtin.js";
 import { pack, unpack } from "./packed-value.js";
 
 /** Even one string can cost a parser many times its length, in memory that the guest's own limit does not cover. */

@@ -1,6 +1,6 @@
 // QuickJS has no Intl, and its locale methods silently ignore the locale.
 import { defineHidden } from "../link.js";
-import { callBuiltin } from "./borrow.js";
+import { callBuiltin } from "./call-builtin.js";
 
 const FORMATS = ["format", "formatToParts"];
 const RANGES = [...FORMATS, "formatRange", "formatRangeToParts"];
@@ -68,7 +68,7 @@ class Locale {
   }
 }
 
-function borrowMethods(prototype: object, ...methods: string[]): void {
+function delegateToHost(prototype: object, ...methods: string[]): void {
   for (const method of methods) {
     defineHidden(prototype, {
       [method](this: object, locales?: unknown, options?: object) {
@@ -88,10 +88,10 @@ export function installIntl(): void {
     supportedValuesOf: (key: "unit") => callBuiltin("supportedValues", key),
   });
   defineHidden(globalThis, { Intl: intl });
-  borrowMethods(Number.prototype, "toLocaleString");
-  borrowMethods(BigInt.prototype, "toLocaleString");
-  borrowMethods(Date.prototype, "toLocaleString", "toLocaleDateString", "toLocaleTimeString");
-  borrowMethods(String.prototype, "toLocaleLowerCase", "toLocaleUpperCase");
+  delegateToHost(Number.prototype, "toLocaleString");
+  delegateToHost(BigInt.prototype, "toLocaleString");
+  delegateToHost(Date.prototype, "toLocaleString", "toLocaleDateString", "toLocaleTimeString");
+  delegateToHost(String.prototype, "toLocaleLowerCase", "toLocaleUpperCase");
   defineHidden(String.prototype, {
     localeCompare(this: string, other: unknown, locales?: unknown, options?: object): number {
       if (locales === undefined && options === undefined) return callBuiltin("compare", `${this}`, `${other}`);

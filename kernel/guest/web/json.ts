@@ -1,5 +1,5 @@
 import { defineHidden } from "../link.js";
-import { callBuiltin } from "./borrow.js";
+import { callBuiltin } from "./call-builtin.js";
 
 const { defineProperty } = Object;
 

@@ -1,4 +1,4 @@
-import { callBuiltin } from "./borrow.js";
+import { callBuiltin } from "./call-builtin.js";
 
 const MAX_BYTES = 65_536;
 const INTEGER_ARRAY = /^(?:Big)?(?:Int|Uint)\d+(?:Clamped)?Array$/;

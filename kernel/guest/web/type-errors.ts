@@ -1,4 +1,4 @@
-import { callBuiltin } from "./borrow.js";
+import { callBuiltin } from "./call-builtin.js";
 
 const { getPrototypeOf } = Object;
 const typeErrorPrototype = TypeError.prototype;

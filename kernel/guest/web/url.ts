@@ -1,5 +1,5 @@
 import { link } from "../link.js";
-import { callBuiltin } from "./borrow.js";
+import { callBuiltin } from "./call-builtin.js";
 
 type Pair = [string, string];
 type Parts = Record<string, string>;

@@ -1,4 +1,4 @@
-// The loans that load a file of the package on first use: a bundle made from `lazy/`, or more of the guest's code.
+// The host built-ins that load a file of the package on first use: a bundle made from `lazy/`, or more of the guest's code.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { LAZY_MODULES, lazyModuleFile } from "../guest/web/lazy-modules.js";
@@ -12,14 +12,14 @@ interface Bundles {
 
 const loaded: Partial<Bundles> = {};
 
-/** A loan is synchronous, so it cannot use `import`. The worker and the native child are both CommonJS. */
+/** A built-in is synchronous, so it cannot use `import`. The worker and the native child are both CommonJS. */
 function bundle<Name extends keyof Bundles>(name: Name): Bundles[Name] {
   loaded[name] ??= require(join(__dirname, `${name}.cjs`));
   return loaded[name] as Bundles[Name];
 }
 
 /** `js` is the program as it runs, and `limitBytes` its memory limit. */
-export function createLazyLoans(js: string, limitBytes: number) {
+export function createLazyBuiltins(js: string, limitBytes: number) {
   let reword: ReturnType<Bundles["expressions"]["errorWording"]> | undefined;
   return {
     guestSource(module: string): string {

@@ -1,6 +1,7 @@
-// The loans behind `Buffer` and `crypto`.
-import type { Staged } from "../guest/web/bytes.js";
+// The host built-ins behind `Buffer` and `crypto`.
 
+/** The last piece of a large value, and how many pieces were sent to `stage` before it. */
+export type Staged<Piece> = [last: Piece, ahead: number];
 type Encoding = BufferEncoding | undefined;
 
 /** Node's small buffers share one pool, of which a guest must see only its own part. */
@@ -14,7 +15,7 @@ function hash(algorithm: string, data: string | Buffer, outputLength?: number): 
   return ownBytes(createHash(algorithm, { outputLength }).update(data).digest());
 }
 
-export function createByteLoans() {
+export function createByteBuiltins() {
   const staged: (string | ArrayBuffer)[] = [];
   const piecesOf = <Piece>([last, ahead]: Staged<Piece>): Piece[] => [
     ...(staged.splice(0).slice(0, ahead) as Piece[]),

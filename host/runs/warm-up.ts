@@ -1,6 +1,6 @@
-import type { Executor } from "../host/runs/executor.js";
-import { startOf } from "../host/runs/launch.js";
-import type { Runtimes } from "../host/runs/runtimes.js";
+import type { Executor } from "./executor.js";
+import { startOf } from "./launch.js";
+import type { Runtimes } from "./runtimes.js";
 
 const CODE = `const lists = await Promise.all(["a", "b"].map((query) => tools.search({ query })));
   return lists.flat().map((found) => \`\${found.ref}\`.split(".")[0]);`;
