@@ -25,5 +25,6 @@ export type { ExecInput } from "./model/input.js";
 export type { CallRecord, Conflict, Outcome, RunError, RunEvent, RunStatus } from "./model/outcome.js";
 export type { RunDetails } from "./runs/control.js";
 export type { ExecOptions } from "./runs/executor.js";
-export { createFabric, type Fabric, type FabricOptions } from "./wiring/fabric.js";
+export { createFabric } from "./wiring/fabric.js";
+export type { Fabric, FabricOptions } from "./wiring/fabric-types.js";
 export { type ToolContent, type ToolDefinition, toolContent } from "./wiring/tool.js";

@@ -1,6 +1,6 @@
 import type { ActionInfo } from "../guest-types/action.js";
 import { propertyPath } from "../guest-types/declarations/property-name.js";
-import type { Fabric } from "../host/wiring/fabric.js";
+import type { Fabric } from "../host/wiring/fabric-types.js";
 
 /** A Fabric's actions as Markdown: a section for each global, with a table of its actions and their declarations. */
 export async function actionReference(fabric: Fabric): Promise<string> {

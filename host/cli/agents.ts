@@ -5,7 +5,7 @@ import { counted, listNames } from "../../guest-types/nearest-name.js";
 import { columns, escapeControls } from "../../platform/terminal.js";
 import type { DefinitionInfo } from "../../providers/agents/model/named.js";
 import type { AgentReport } from "../../providers/agents/model/report.js";
-import type { Fabric } from "../wiring/fabric.js";
+import type { Fabric } from "../wiring/fabric-types.js";
 import { attended } from "./attended.js";
 import {
   type FabricFlags,

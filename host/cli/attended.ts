@@ -1,6 +1,6 @@
 import type { Approve } from "../gate/authorizer.js";
 import type { ExecOptions } from "../runs/executor.js";
-import type { Fabric } from "../wiring/fabric.js";
+import type { Fabric } from "../wiring/fabric-types.js";
 import { seeChildrenOut } from "./children.js";
 import { type FabricFlags, fabricOptions, withFabric } from "./options.js";
 import { Progress } from "./progress.js";

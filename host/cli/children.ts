@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { counted } from "../../guest-types/nearest-name.js";
 import { escapeControls } from "../../platform/terminal.js";
-import type { Fabric } from "../wiring/fabric.js";
+import type { Fabric } from "../wiring/fabric-types.js";
 import { tell } from "./terminal.js";
 
 /** Detached children cannot outlive the command, so it waits for them and shows the results that nobody took. */

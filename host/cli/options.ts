@@ -4,7 +4,8 @@ import { RISKS } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { MAX_TIMER_MS } from "../../guest-types/limits.js";
 import { suggestName } from "../../guest-types/nearest-name.js";
-import { createFabric, type Fabric, type FabricOptions } from "../wiring/fabric.js";
+import { createFabric } from "../wiring/fabric.js";
+import type { Fabric, FabricOptions } from "../wiring/fabric-types.js";
 import { pruneDetached } from "./prune.js";
 import { notify, usageError } from "./terminal.js";
 

@@ -5,7 +5,7 @@ import { columns, escapeControls } from "../../platform/terminal.js";
 import type { RunReport } from "../../providers/runs/index.js";
 import { changedText, duration, summaryRow, undoText } from "../render/runs.js";
 import type { RunDetails } from "../runs/control.js";
-import type { Fabric } from "../wiring/fabric.js";
+import type { Fabric } from "../wiring/fabric-types.js";
 import { stopText, stopWithChildren } from "../wiring/stop-run.js";
 import { type FabricFlags, fabricOptions, listByDefault, wholeNumber, withFabric, withJson } from "./options.js";
 import { type RunFlags, runCommand, withRunFlags } from "./run.js";

@@ -17,7 +17,7 @@ import { within } from "../../platform/async.js";
 import { version } from "../config/version.js";
 import type { Approve } from "../gate/authorizer.js";
 import type { Outcome } from "../model/outcome.js";
-import type { Fabric } from "../wiring/fabric.js";
+import type { Fabric } from "../wiring/fabric-types.js";
 import { TOOL_NAME } from "../wiring/tool.js";
 import { Answers, RESULT_CHARS } from "./answers.js";
 import { answerOf, formFor, takesForms } from "./question.js";

@@ -1,5 +1,5 @@
 import type { Outcome } from "../model/outcome.js";
-import type { Fabric } from "../wiring/fabric.js";
+import type { Fabric } from "../wiring/fabric-types.js";
 import { Activity } from "./progress.js";
 
 /** One use of the tool. From revision 2026-07-28 on it may span several requests, with a question between each two. */

@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import pLimit from "p-limit";
 import { FabricError } from "../../guest-types/errors.js";
 import type { LateResult } from "../model/inbox.js";
-import type { Fabric } from "../wiring/fabric.js";
+import type { Fabric } from "../wiring/fabric-types.js";
 import { firstFolder, type Roots } from "./roots.js";
 import { ToolCall } from "./tool-call.js";
 

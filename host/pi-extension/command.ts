@@ -7,7 +7,7 @@ import type { RunSummary } from "../../providers/runs/index.js";
 import { Home } from "../config/home.js";
 import { setTrust } from "../config/trust.js";
 import { summaryRow, undoText } from "../render/runs.js";
-import type { Fabric } from "../wiring/fabric.js";
+import type { Fabric } from "../wiring/fabric-types.js";
 import { stoppedChildrenText, stopText, stopWithChildren } from "../wiring/stop-run.js";
 import { notify } from "./host.js";
 

@@ -3,7 +3,7 @@ import type { Action, Actions, Provider } from "../../guest-types/action.js";
 import { oneLine } from "../../guest-types/clip.js";
 import { errorMessage } from "../../guest-types/errors.js";
 import { extensionAction } from "../../providers/extensions/index.js";
-import type { Fabric } from "../wiring/fabric.js";
+import type { Fabric } from "../wiring/fabric-types.js";
 import { SUPERSEDED_TOOLS } from "./code-mode.js";
 import type { CoreTools } from "./core-tools.js";
 import type { Dispatcher } from "./dispatcher.js";

@@ -6,7 +6,8 @@ import { absolutePath, realLocation } from "../../platform/fs/paths.js";
 import type { ShellSettings } from "../../platform/process/shell.js";
 import { withModels } from "../../providers/extensions/models.js";
 import { builtInLayer } from "../config/layers.js";
-import { createFabric, type Fabric, type FabricOptions } from "../wiring/fabric.js";
+import { createFabric } from "../wiring/fabric.js";
+import type { Fabric, FabricOptions } from "../wiring/fabric-types.js";
 import { type Host, notify } from "./host.js";
 
 /** Pi itself asks about nothing. */

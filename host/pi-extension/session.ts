@@ -9,7 +9,7 @@ import type { Provider } from "../../guest-types/action.js";
 import { parseInput } from "../model/input.js";
 import type { Outcome, RunEvent } from "../model/outcome.js";
 import type { ParentSession } from "../wiring/agents.js";
-import type { Fabric } from "../wiring/fabric.js";
+import type { Fabric } from "../wiring/fabric-types.js";
 import { TOOL_NAME, toolContent } from "../wiring/tool.js";
 import { askInPi } from "./approval.js";
 import { vetter } from "./child-calls.js";

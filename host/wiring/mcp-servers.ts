@@ -13,8 +13,9 @@ import { MCP_FILE } from "../config/trust.js";
 import { version as packageVersion } from "../config/version.js";
 import type { Modes } from "../gate/modes.js";
 import type { Scope } from "../gate/scope.js";
+import type { Registry } from "../registry/registry.js";
 
-interface Surroundings {
+interface McpServersOptions {
   home: Home;
   /** The live config, which is updated in place. */
   config: Config;
@@ -22,8 +23,10 @@ interface Surroundings {
   scope: Scope | undefined;
   assets: string;
   onNotice(message: string): void;
-  /** Registers a server's provider. The function that it returns removes the provider and closes it. */
-  install(provider: Provider): () => void;
+  registry: Registry;
+  adapt(provider: Provider): Provider | undefined;
+  /** Resolves when the runs that are active now have ended. */
+  runsEnded(): Promise<unknown>;
 }
 
 /** All that a server's provider depends on. A server keeps running for as long as this stays the same. */
@@ -37,8 +40,8 @@ function unavailable(name: string, reason: string): Provider {
   };
 }
 
-/** Why no call to a server could ever be allowed. Then not even a listing of its tools may start it or reach it. */
-function barrier(name: string, { modes, scope }: Surroundings): string | undefined {
+/** Why every call to a server would be denied. Such a server is never started or contacted, even to list its tools. */
+function denialOfServer(name: string, { modes, scope }: McpServersOptions): string | undefined {
   if (scope?.grants.every(({ resource, actions }) => !(actions.includes("network") && resource.startsWith(`${name}:`))))
     return `the scope does not grant "network" on ${name}:*.`;
   const key = modes.denialOfProvider(name, "network");
@@ -46,8 +49,8 @@ function barrier(name: string, { modes, scope }: Surroundings): string | undefin
 }
 
 /** The servers in the config and in a trusted project's `.mcp.json`. It adds its notices to the version's. */
-function serversOf(version: ConfigVersion, surroundings: Surroundings): Map<string, ServerSpec> {
-  const { home, assets } = surroundings;
+function serversOf(version: ConfigVersion, options: McpServersOptions): Map<string, ServerSpec> {
+  const { home, assets } = options;
   const { config, serverFolders, read, notices } = version;
   const { servers } = config.mcp;
   const configured = Object.entries(servers).map(([key, settings]): [string, ServerEntry] => [key, { settings }]);
@@ -62,7 +65,8 @@ function serversOf(version: ConfigVersion, surroundings: Surroundings): Map<stri
       notices.push(`The server "${key}" in ${MCP_FILE} ${entry.fault}.`);
       specs.set(name, { unavailable: `Its entry in ${MCP_FILE} ${entry.fault}.` });
     } else {
-      const [reason, folder] = [barrier(name, surroundings), serverFolders.get(key) ?? home.workspace];
+      const reason = denialOfServer(name, options);
+      const folder = serverFolders.get(key) ?? home.workspace;
       specs.set(name, reason ? { unavailable: `Its calls are denied: ${reason}` } : { ...entry, folder });
     }
   }
@@ -72,12 +76,13 @@ function serversOf(version: ConfigVersion, surroundings: Surroundings): Map<stri
 /** Keeps one provider registered for each configured server. */
 export class McpServers {
   readonly #installed = new Map<string, { spec: ServerSpec; remove(): void }>();
+  readonly #removals = new Set<Promise<unknown>>();
 
-  constructor(private readonly surroundings: Surroundings) {}
+  constructor(private readonly options: McpServersOptions) {}
 
   update(version: ConfigVersion): void {
     if (process.env[NESTED_VARIABLE]) return;
-    const specs = serversOf(version, this.surroundings);
+    const specs = serversOf(version, this.options);
     for (const [name, { spec, remove }] of this.#installed) {
       if (isDeepStrictEqual(spec, specs.get(name))) continue;
       this.#installed.delete(name);
@@ -86,16 +91,37 @@ export class McpServers {
     for (const [name, spec] of specs) {
       if (this.#installed.has(name)) continue;
       try {
-        this.#installed.set(name, { spec, remove: this.surroundings.install(this.#providerFor(name, spec)) });
+        this.#installed.set(name, { spec, remove: this.#install(this.#providerFor(name, spec)) });
       } catch (error) {
         version.notices.push(`The MCP server ${name} is ignored. ${errorMessage(error)}`);
       }
     }
   }
 
+  /** Resolves when the servers that were removed so far have closed. */
+  removed(): Promise<unknown> {
+    return Promise.allSettled(this.#removals);
+  }
+
+  /** Returns the function that removes the server. It then takes no new calls, and closes after the active runs. */
+  #install(server: Provider): () => void {
+    const { registry, adapt, runsEnded, onNotice } = this.options;
+    const provider = adapt(server);
+    if (!provider) return () => {};
+    registry.add(provider, true);
+    return () => {
+      registry.remove(provider);
+      const removal: Promise<unknown> = runsEnded()
+        .then(() => provider.close?.())
+        .catch((error) => onNotice(errorMessage(error)))
+        .finally(() => this.#removals.delete(removal));
+      this.#removals.add(removal);
+    };
+  }
+
   #providerFor(name: string, spec: ServerSpec): Provider {
     if ("unavailable" in spec) return unavailable(name, spec.unavailable);
-    const { config, onNotice } = this.surroundings;
+    const { config, onNotice } = this.options;
     return createMcpProvider(name, spec.settings, {
       workspace: spec.folder,
       version: packageVersion,

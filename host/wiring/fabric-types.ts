@@ -1,0 +1,81 @@
+import type { Provider } from "../../guest-types/action.js";
+import type { ShellSettings } from "../../platform/process/shell.js";
+import type { UndoReport } from "../../providers/runs/index.js";
+import type { Config, ConfigLayer } from "../config/schema.js";
+import type { Approve } from "../gate/authorizer.js";
+import type { Scope } from "../gate/scope.js";
+import type { PruneJob } from "../journal/prune.js";
+import type { LateResult } from "../model/inbox.js";
+import type { ExecInput } from "../model/input.js";
+import type { Outcome, RunError } from "../model/outcome.js";
+import type { Runs } from "../runs/control.js";
+import type { ExecOptions } from "../runs/executor.js";
+import type { AgentOptions, Children } from "./agents.js";
+import type { Conversation } from "./memory/provider.js";
+import type { ToolDefinition } from "./tool.js";
+
+export interface FabricOptions {
+  /** The workspace. The default is the current folder. */
+  cwd?: string;
+  /** The default is `$FABRIC_EXEC_HOME`, or `~/.fabric-exec`. */
+  home?: string;
+  /** Above every config file. */
+  config?: ConfigLayer;
+  /** Below every config file. */
+  defaults?: ConfigLayer;
+  providers?: readonly Provider[];
+  /** Gets each built-in provider, and gives the one to use in its place, or undefined for none. */
+  adapt?: (builtIn: Provider) => Provider | undefined;
+  /** Answers for the calls whose mode is `ask`. Without it they are denied. */
+  approve?: Approve;
+  /** Lets `approve` have a question open for each run. By default it has one at a time. */
+  runsAskApart?: boolean;
+  /** False leaves `mcp.*` to the host: neither `mcp.servers` nor `.mcp.json` is used. */
+  mcpServers?: boolean;
+  /** Risks, `outside`, ref patterns or `all`, for which `ask` is answered with yes. */
+  allow?: readonly string[];
+  /** Real paths of the host's own settings. Writes to them are guarded like those to Fabric's. */
+  protectedPaths?: readonly string[];
+  /** Confines every call to these grants. */
+  scope?: Scope;
+  shell?: ShellSettings;
+  /** The conversation that is going on, for `memory.*`. It is asked at each call. */
+  conversation?: () => Conversation | undefined;
+  agents?: AgentOptions;
+  /** Hears what the user should know, such as settings that are ignored. The default is a process warning. */
+  onNotice?: (message: string) => void;
+  /** Makes late results wait for `takeResults`, and is called when there is one. */
+  onResultWaiting?: () => void;
+  /** Set by the CLI. `close` then gives it the pruning that would take more than a moment, and does not wait. */
+  handOverPruning?: (job: PruneJob) => void;
+}
+
+export interface Fabric {
+  readonly cwd: string;
+  /** The settings in force. They follow the config files from one program to the next. */
+  readonly config: Readonly<Config>;
+  /** Whether any approval is other than `allow`, or a scope is set. */
+  readonly restrictsCalls: boolean;
+  readonly runs: Pick<Runs, "list" | "get" | "show" | "wait" | "stop">;
+  readonly children: Children;
+  /** Never rejects: every fault of the program or the input is an outcome. */
+  exec(input: ExecInput | Record<string, unknown>, options?: ExecOptions): Promise<Outcome>;
+  /** One action, through the same gate. Rejects on failure. */
+  call(ref: string, args?: unknown, options?: ExecOptions): Promise<unknown>;
+  /** What `exec` would refuse this input for. Nothing runs. */
+  check(input: ExecInput): Promise<RunError[]>;
+  /** Takes back a run's changes to files; by default those of the last run that made any. */
+  undo(runId?: string): Promise<UndoReport>;
+  /** The TypeScript declarations of every action. */
+  declarations(): Promise<string>;
+  /** `fabric_exec` as a tool for a model. Its text changes only when the providers do. */
+  tool(): ToolDefinition;
+  /** Adds a provider, and returns the way to remove it. */
+  register(provider: Provider): () => void;
+  /** The late results that nobody has had yet. */
+  takeResults(): LateResult[];
+  /** Starts the checker and the runtime ahead of the first program. */
+  warm(): void;
+  /** Cancels what runs, and leaves no process behind. */
+  close(): Promise<void>;
+}

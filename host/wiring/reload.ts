@@ -1,0 +1,43 @@
+import type { Provider } from "../../guest-types/action.js";
+import { FabricError } from "../../guest-types/errors.js";
+import { checkAllowed, checkConfigPatterns } from "../config/check-patterns.js";
+import type { ConfigConsumer } from "../config/live-config.js";
+import type { Authorizer } from "../gate/authorizer.js";
+import type { Modes } from "../gate/modes.js";
+import type { Scope } from "../gate/scope.js";
+import { knownActions } from "../registry/known-actions.js";
+import type { Registry } from "../registry/registry.js";
+import type { McpServers } from "./mcp-servers.js";
+
+interface ReloadOptions {
+  registry: Registry;
+  /** The built-in providers whose actions are the same in every host. */
+  fixedProviders: Provider[];
+  modes: Modes;
+  authorizer: Authorizer;
+  servers: McpServers | undefined;
+  scope: Scope | undefined;
+  allow: readonly string[];
+}
+
+/** Validates each version of the config, and applies it to the approval modes, the MCP servers and the grants. */
+export function configConsumer(options: ReloadOptions): ConfigConsumer {
+  const { registry, fixedProviders, modes, authorizer, servers, scope, allow } = options;
+  return (version) => {
+    if (scope && version.config.executor.runtime === "native") {
+      throw new FabricError("invalid_config", "A scope cannot confine the native runtime.", {
+        hint: 'Set executor.runtime to "quickjs".',
+      });
+    }
+    const known = knownActions(registry, fixedProviders);
+    version.notices.push(...checkConfigPatterns(version.approvalLayers, known), ...checkAllowed(allow, known));
+    return () => {
+      modes.update(version.approvalLayers);
+      servers?.update(version);
+      authorizer.revokeGrants((ref) => {
+        const action = registry.only(ref);
+        return !action || modes.of(action).mode === "deny";
+      });
+    };
+  };
+}
