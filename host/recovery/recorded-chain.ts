@@ -2,9 +2,8 @@
 
 import { FabricError } from "../../guest-types/errors.js";
 import { hasEffect, touchesAnything } from "../../guest-types/resources.js";
+import { grantBeyond } from "../../guest-types/scope.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
-import { grantBeyond } from "../../providers/agents/policy/policy.js";
-import { childNamedBy } from "../../providers/agents/resume.js";
 import type { History } from "../journal/history.js";
 import type { StoredCall, StoredRun, StoredStart } from "../journal/records.js";
 import { withoutNotice } from "../journal/stored-call.js";
@@ -15,6 +14,7 @@ import { holdsSide } from "./file-state.js";
 import { clearLeftovers } from "./leftovers.js";
 import { type ExpectedVersion, PastReads } from "./past-reads.js";
 import { type PathChange, pathChangesOf } from "./path-changes.js";
+import { providerOf, type Subjects } from "./subjects.js";
 
 export interface PastCall extends StoredCall {
   /** Its place among all the calls of the chain. */
@@ -62,31 +62,29 @@ export class ReplayKeys {
 }
 
 /**
- * A call that names no resource, as `agents.list` does, can still see what its provider's other calls have done.
- * One that names a child depends on all that this child was told, and on nothing that others were.
+ * A call that names no resource, such as a listing, can still see what its provider's other calls have done.
+ * A call that names a subject depends only on the other calls to that subject.
  */
 export class ChangedProviders {
   readonly #names = new Set<string>();
-  readonly #byChild = new Map<string, (Call | PastCall)[]>();
+  readonly #bySubject = new Map<string, (Call | PastCall)[]>();
+
+  constructor(private readonly subjects: Subjects) {}
 
   add(call: Call | PastCall): void {
     this.#names.add(providerOf(call.ref));
-    const child = childNamedBy(call);
-    if (!child) return;
-    if (!this.#byChild.has(child)) this.#byChild.set(child, []);
-    this.#byChild.get(child)?.push(call);
+    const subject = this.subjects.of(call);
+    if (!subject) return;
+    if (!this.#bySubject.has(subject)) this.#bySubject.set(subject, []);
+    this.#bySubject.get(subject)?.push(call);
   }
 
   affect(call: Call | PastCall): boolean {
-    const child = childNamedBy(call);
-    if (child)
-      return (this.#byChild.get(child) ?? []).some(({ outcome }) => outcome !== "failed" && outcome !== "denied");
+    const subject = this.subjects.of(call);
+    if (subject)
+      return (this.#bySubject.get(subject) ?? []).some(({ outcome }) => outcome !== "failed" && outcome !== "denied");
     return !hasEffect(call) && !touchesAnything(call.footprint) && this.#names.has(providerOf(call.ref));
   }
-}
-
-function providerOf(ref: string): string {
-  return ref.slice(0, ref.lastIndexOf("."));
 }
 
 function refusal(message: string, hint = "Run the program without `resume`."): FabricError {
@@ -168,7 +166,7 @@ function* callsOf(history: History, run: StoredRun, firstOrder: number): Steps<[
   return found;
 }
 
-export function* loadChain(history: History, id: string): Steps<RecordedChain> {
+export function* loadChain(history: History, id: string, subjects: Subjects): Steps<RecordedChain> {
   const chain = chainOf(history, id);
   const recorded = new Map<string, PastCall>();
   const reads = new PastReads();
@@ -177,7 +175,7 @@ export function* loadChain(history: History, id: string): Steps<RecordedChain> {
     const reached = new Set<string>();
     const firstOrder = count;
     const effects = new FootprintIndex<PastCall>();
-    const providers = new ChangedProviders();
+    const providers = new ChangedProviders(subjects);
     const calls = yield* callsOf(history, run, count);
     for (const [, call, changes = []] of calls) {
       call.expected = yield* reads.add(call, call.outcome === "succeeded" ? changes : []);

@@ -3,7 +3,6 @@ import { counted, listNames } from "../../guest-types/nearest-name.js";
 import { type Access, contestedResource, hasEffect } from "../../guest-types/resources.js";
 import { StepQueue } from "../../platform/scheduler/pace.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
-import { PastChildren } from "../../providers/agents/resume.js";
 import type { RecordedCall, RecordedRun } from "../gate/disclosures.js";
 import { storedArguments } from "../journal/stored-call.js";
 import { type Call, LostResult } from "../model/call.js";
@@ -11,18 +10,18 @@ import { FootprintIndex } from "../model/footprint-index.js";
 import type { Run } from "../model/run.js";
 import { listCalls } from "../render/failure.js";
 import { ChangedProviders, type PastCall, type RecordedChain, ReplayKeys } from "./recorded-chain.js";
+import type { Subjects } from "./subjects.js";
 
 type Result = { value?: unknown } | undefined;
 type Approval = (run: RecordedRun, calls: RecordedCall[]) => Promise<void> | undefined;
 
 /** Answers a resumed run's calls from its past, for as long as those answers still hold. */
 export class Replay {
-  readonly children = new PastChildren();
   readonly #slots = new ReplayKeys();
   /** Live calls that have changed something, each with the index of the first call that arrived after it. */
   readonly #changes = new FootprintIndex<Access & { before: number }>();
   readonly #inFlight = new FootprintIndex<Call>();
-  readonly #providers = new ChangedProviders();
+  readonly #providers: ChangedProviders;
   readonly #failedBefore = new WeakSet<Call>();
   /** The recorded effects that were replayed, and the highest `order` among them. */
   readonly #replayed = new FootprintIndex<PastCall>();
@@ -35,7 +34,10 @@ export class Replay {
   constructor(
     private readonly past: RecordedChain,
     private readonly run: Run,
-  ) {}
+    private readonly subjects: Subjects,
+  ) {
+    this.#providers = new ChangedProviders(subjects);
+  }
 
   get continues(): string {
     return this.past.last.id;
@@ -56,7 +58,7 @@ export class Replay {
     });
     const recorded = this.past.calls.get(slot);
     if (recorded) this.#reached.add(recorded);
-    if (recorded) this.children.match(call, recorded);
+    if (recorded) this.subjects.match(call, recorded);
     if (recorded?.outcome === "indeterminate" && !recorded.retried) throw indeterminate(call);
     if (recorded?.outcome === "succeeded" && !recorded.relays && !this.#isStale(call, recorded)) {
       // The new program may look at a result that the earlier one only returned.
@@ -81,7 +83,7 @@ export class Replay {
   }
 
   noteEnd(call: Call): void {
-    this.children.noteEnd(call);
+    this.subjects.noteEnd(call);
     if (!call.isEffect || !call.started) return;
     const failedBefore = this.#failedBefore.has(call);
     // A call that fails just as it did before has done nothing that the recorded calls had not seen.
@@ -89,7 +91,7 @@ export class Replay {
       ? call.change !== undefined
       : call.outcome === "succeeded" || !failedBefore;
     if (!changed) return;
-    this.children.whenHeardOf(call, call.result?.value, () => {
+    this.subjects.whenObserved(call, call.result?.value, () => {
       this.#changes.add({ risk: call.risk, footprint: call.footprint, before: call.run.calls.length });
     });
   }
@@ -116,7 +118,7 @@ export class Replay {
   }
 
   #isStale(call: Call, { stale, alone, order }: PastCall): boolean {
-    if (this.children.isAboutRemoved(call)) return false;
+    if (this.subjects.isGone(call)) return false;
     if (stale || this.#providers.affect(call)) return true;
     // The program has moved it to after an effect that it used to come before, as with a test and its fix.
     if (alone && order < this.#furthest && this.#replayed.some(call, (effect) => effect.order > order)) return true;
@@ -132,7 +134,7 @@ export class Replay {
     const { result, facts = [], images = [], expected, order } = recorded;
     call.replayed = true;
     if (recorded.changed) {
-      this.children.whenHeardOf(call, result?.value, () => {
+      this.subjects.whenObserved(call, result?.value, () => {
         this.#replayed.add(recorded);
         this.#furthest = Math.max(this.#furthest, order);
       });

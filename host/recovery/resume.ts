@@ -1,15 +1,20 @@
 import { FabricError } from "../../guest-types/errors.js";
+import type { BuiltInProvider, ResumeRules } from "../../guest-types/resume-rules.js";
 import { paced } from "../../platform/scheduler/pace.js";
 import type { History } from "../journal/history.js";
 import { requirePayloadsFit } from "../model/input.js";
 import type { Run } from "../model/run.js";
 import { loadChain } from "./recorded-chain.js";
 import { Replay } from "./replay.js";
+import { Subjects } from "./subjects.js";
 
 /** Gives a run the seed and clock of the one that it resumes, and that one's code and payloads where it brings none. */
-export async function resume(run: Run, history: History): Promise<Replay> {
+export async function resume(run: Run, history: History, builtIns: readonly BuiltInProvider[]): Promise<Replay> {
+  const rules = new Map<string, ResumeRules>();
+  for (const { name, loadResumeRules } of builtIns) if (loadResumeRules) rules.set(name, await loadResumeRules());
+  const subjects = new Subjects(rules);
   await history.refresh();
-  const past = await paced(loadChain(history, run.input.resume as string));
+  const past = await paced(loadChain(history, run.input.resume as string, subjects));
   const code = run.input.code?.trim() ? run.input.code : past.start.code;
   if (code === undefined)
     throw new FabricError("resume_failed", `Run ${past.last.id} was a single call, not a program.`, {
@@ -19,7 +24,6 @@ export async function resume(run: Run, history: History): Promise<Replay> {
   requirePayloadsFit(run.input);
   run.seed = past.start.seed;
   run.clock = past.clock;
-  const replay = new Replay(past, run);
-  await paced(replay.children.review(past, run));
-  return replay;
+  for (const note of await subjects.review([...past.calls.values()])) run.notes.add(note);
+  return new Replay(past, run, subjects);
 }

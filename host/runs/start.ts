@@ -1,5 +1,6 @@
 // A program's way from its input to its first step: resume, check, record, launch.
 import { getRandomValues } from "node:crypto";
+import type { BuiltInProvider } from "../../guest-types/resume-rules.js";
 import type { Compiler } from "../../kernel/compile/compiler.js";
 import { HeadStart } from "../../kernel/head-start.js";
 import type { Namespace } from "../../kernel/protocol.js";
@@ -23,6 +24,8 @@ export interface RunDependencies {
   gate: Gate;
   history: History;
   compiler: Compiler;
+  /** The built-in providers, before `adapt` has replaced any. */
+  builtIns(): readonly BuiltInProvider[];
 }
 
 /** Gives the program, or else how it would be refused. Nothing runs. */
@@ -67,7 +70,7 @@ async function record(run: Run, replay: Replay | undefined): Promise<void> {
 
 /** The run may end at any wait, and then nothing more is done. */
 export async function start(run: Run, raw: unknown, machinery: RunDependencies, runtime: Runtime): Promise<void> {
-  const { config, compiler, gate, history } = machinery;
+  const { config, compiler, gate, history, builtIns } = machinery;
   if (run.ending) return;
   // First of all, so that on a cold start they get ready while this thread loads the rest.
   runtime.warm();
@@ -75,7 +78,9 @@ export async function start(run: Run, raw: unknown, machinery: RunDependencies, 
   run.input = copyOf(parseInput(raw));
   const limits = timeLimits(run.input, config);
   const replay =
-    run.input.resume === undefined ? undefined : await (await import("../recovery/resume.js")).resume(run, history);
+    run.input.resume === undefined
+      ? undefined
+      : await (await import("../recovery/resume.js")).resume(run, history, builtIns());
   // Math.random gives away the first four words, so crypto.getRandomValues needs as many again.
   if (!replay) run.seed = [...getRandomValues(new Int32Array(8))];
   if (run.ending) return;

@@ -90,7 +90,13 @@ export function wireAgents(services: AgentServices): { providers: Provider[]; ch
     return loading;
   };
   return {
-    providers: createAgentProviders(load, readsTree, named, async () => (await loading)?.close()),
+    providers: createAgentProviders(
+      load,
+      readsTree,
+      named,
+      async () => (await loading)?.close(),
+      async () => (await import("../../providers/agents/resume.js")).childResumeRules(services.home),
+    ),
     children: {
       get active() {
         return agents?.family.active.length ?? 0;

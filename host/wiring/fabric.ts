@@ -86,13 +86,14 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     inbox,
     compiler,
     runtimes,
+    builtIns: () => unadapted,
     refreshConfig,
     afterRun: () => void pruner.pruneIfDue(),
   });
   const runs = new Runs(history, executor.active, inbox, disclosures);
   const lent = { home, config, scope, registry, authority: authorizer, executor, journal, inbox };
   const agents = wireAgents({ ...options.agents, ...lent, assets: ASSETS, shell: options.shell });
-  const unadapted = [
+  const unadapted: Provider[] = [
     createPiProvider(killWithHost, options.shell),
     createToolsProvider(registry),
     createRunsProvider(runs),

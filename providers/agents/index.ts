@@ -1,12 +1,7 @@
 import { Type } from "@sinclair/typebox";
-import {
-  type CallContext,
-  defineAction,
-  type Footprint,
-  type Provider,
-  type Workspace,
-} from "../../guest-types/action.js";
+import { type CallContext, defineAction, type Footprint, type Workspace } from "../../guest-types/action.js";
 import { Fields } from "../../guest-types/fields.js";
+import type { BuiltInProvider } from "../../guest-types/resume-rules.js";
 import {
   Addressed,
   type AgentControl,
@@ -29,7 +24,8 @@ export function createAgentProviders(
   readsFolder: (args: { path: string }, workspace: Workspace) => Footprint,
   named: NamedSupport,
   close: () => Promise<void>,
-): Provider[] {
+  loadResumeRules: BuiltInProvider["loadResumeRules"],
+): BuiltInProvider[] {
   const handler =
     <Name extends keyof AgentControl>(name: Name) =>
     async (args: Parameters<AgentControl[Name]>[0], context: CallContext) =>
@@ -157,7 +153,13 @@ export function createAgentProviders(
     forward: (args) => ({ ref: "agents.run", args: { ...args, runner: "pi", recursive: true } }),
   });
   return [
-    { name: "agents", description: "Child agents.", actions: { ...actions, ...namedActions(named) }, close },
+    {
+      name: "agents",
+      description: "Child agents.",
+      actions: { ...actions, ...namedActions(named) },
+      close,
+      loadResumeRules,
+    },
     { name: "subagent", description: "each named agent", actions: subagents },
     { name: "rlm", description: "Recursive queries.", actions: { query } },
   ];

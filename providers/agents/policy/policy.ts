@@ -1,7 +1,7 @@
 // All that bounds one agent. A child's terms are made from its parent's, and can only be narrower.
 import { FabricError } from "../../../guest-types/errors.js";
 import { covers, fileResource, pathOfResource, treeResource } from "../../../guest-types/resources.js";
-import type { Scope } from "../../../guest-types/scope.js";
+import { grantBeyond, type Scope } from "../../../guest-types/scope.js";
 import type { PathAliases } from "../../../host/gate/path-aliases.js";
 import { resolveScope } from "../../../host/gate/scope.js";
 import type { AgentServices } from "../../../host/wiring/agents.js";
@@ -63,16 +63,6 @@ function narrowWrites(outer: WritePolicy | undefined, request: AgentRequest, cwd
   const beyond = outer && writableRoots.find((root) => !isWritable(outer, fileResource(root)));
   if (beyond !== undefined) throw widening(`The caller may not write to ${beyond}.`);
   return { readOnly: writableRoots.length === 0, writableRoots, shell };
-}
-
-/** The first grant of `inner` that no one grant of `outer` covers. */
-export function grantBeyond(outer: Scope, inner: Scope): Scope["grants"][number] | undefined {
-  return inner.grants.find(
-    ({ resource, actions }) =>
-      !outer.grants.some(
-        (grant) => covers(grant.resource, resource) && actions.every((action) => grant.actions.includes(action)),
-      ),
-  );
 }
 
 function narrowScope(
