@@ -6,7 +6,7 @@ import type { ShellSettings } from "../../platform/process/shell.js";
 import { writesDefinition } from "../../providers/agents/definitions/folders.js";
 import type { NamedAgents } from "../../providers/agents/definitions/index.js";
 import { createAgentProviders } from "../../providers/agents/index.js";
-import type { Agents } from "../../providers/agents/lifecycle/agents.js";
+import type { ChildActions } from "../../providers/agents/lifecycle/child-actions.js";
 import type { NamedSupport } from "../../providers/agents/model/named.js";
 import type { ModelInfo } from "../../providers/agents/model/report.js";
 import type { Dialog, Extended, Presentation, Runner, Skill } from "../../providers/agents/model/runner.js";
@@ -71,8 +71,8 @@ export interface Children {
 
 /** Nothing but the actions' definitions loads before the first call. */
 export function wireAgents(services: AgentServices): { providers: Provider[]; children: Children } {
-  let loading: Promise<Agents> | undefined;
-  let agents: Agents | undefined;
+  let loading: Promise<ChildActions> | undefined;
+  let agents: ChildActions | undefined;
   let naming: Promise<NamedAgents> | undefined;
   const named: NamedSupport & { load(): Promise<NamedAgents> } = {
     load() {
@@ -83,9 +83,9 @@ export function wireAgents(services: AgentServices): { providers: Provider[]; ch
     },
     writesDefinition: (scope, name) => writesDefinition(services, scope, name),
   };
-  const load = (): Promise<Agents> => {
-    loading ??= import("../../providers/agents/lifecycle/agents.js").then(
-      ({ Agents }) => (agents = new Agents(services, named.load)),
+  const load = (): Promise<ChildActions> => {
+    loading ??= import("../../providers/agents/lifecycle/child-actions.js").then(
+      ({ ChildActions }) => (agents = new ChildActions(services, named.load)),
     );
     return loading;
   };
@@ -99,10 +99,10 @@ export function wireAgents(services: AgentServices): { providers: Provider[]; ch
     ),
     children: {
       get active() {
-        return agents?.family.active.length ?? 0;
+        return agents?.supervisor.active.length ?? 0;
       },
-      settled: async () => (await loading)?.family.settled(),
-      stop: async (runId) => (await load()).family.stopLeftBy(runId),
+      settled: async () => (await loading)?.supervisor.settled(),
+      stop: async (runId) => (await load()).supervisor.stopChildrenOf(runId),
     },
   };
 }

@@ -31,7 +31,7 @@ export function requireUsableSchema(schema: Schema): void {
   });
 }
 
-export function faultOfAnswer(schema: Schema, value: unknown): string | undefined {
+export function schemaViolations(schema: Schema, value: unknown): string | undefined {
   const violations = violationsOf(withProbe(schema), value);
   return violations && describeViolations(violations);
 }

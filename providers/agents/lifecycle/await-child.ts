@@ -4,7 +4,7 @@ import { progressLine } from "../model/report.js";
 import type { Child } from "./child.js";
 
 /** Shows a child's state as the call's progress for as long as `work` takes. */
-export function watching<T>(child: Child, context: CallContext, work: Promise<T>): Promise<T> {
+export function withProgress<T>(child: Child, context: CallContext, work: Promise<T>): Promise<T> {
   let shown = "";
   const show = (): void => {
     const line = progressLine(child.record.report);
@@ -32,5 +32,5 @@ export function awaitChild(child: Child, context: CallContext, work: Promise<unk
     await child.finished;
     throw failure ?? context.signal.reason;
   };
-  return watching(child, context, work.then(settle));
+  return withProgress(child, context, work.then(settle));
 }

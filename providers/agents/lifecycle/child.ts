@@ -13,14 +13,14 @@ import { ownTurn } from "../../../platform/scheduler/pace.js";
 import { type AgentReport, hasEnded } from "../model/report.js";
 import type { Conversation, Runner } from "../model/runner.js";
 import { needsConfirmation, policyDenial } from "../policy/denial.js";
-import { variablesOf } from "../policy/policy.js";
+import { policyVariables } from "../policy/policy.js";
 import { Processes } from "../runners/processes.js";
 import { gitWith, NO_REPOSITORY } from "../worktree/git.js";
 import { prepareWorktree } from "../worktree/setup.js";
 import { describeWorktree } from "../worktree/worktree-changes.js";
-import { approveAtLaunch, launchOf } from "./launch.js";
 import { Log } from "./log.js";
 import { Ended, MessageLoop } from "./message-loop.js";
+import { approveAtLaunch, createLaunch } from "./runner-launch.js";
 import type { Slot } from "./slots.js";
 import type { ChildRecord } from "./store.js";
 import type { AgentSupervisor } from "./supervisor.js";
@@ -32,10 +32,10 @@ const CLOSE_TIMEOUT_MS = 1000;
 
 /** A child from its place in the queue to its result. A follow-up after that is a new one with the same record. */
 export class Child implements Principal {
-  readonly dialogue: MessageLoop;
+  readonly messages: MessageLoop;
   readonly processes = new Processes();
   readonly slot: Slot;
-  readonly bill: UsageAccount;
+  readonly usageAccount: UsageAccount;
   /** The results of its detached children. */
   readonly inbox = new Inbox(() => {});
   /** Those that are queued or running. */
@@ -51,20 +51,20 @@ export class Child implements Principal {
 
   /** `programs` are the run that starts it and those above that one. */
   constructor(
-    private readonly family: AgentSupervisor,
+    private readonly supervisor: AgentSupervisor,
     readonly record: ChildRecord,
     readonly runner: Runner,
     readonly parent: Child | undefined,
-    readonly programs: [Run, ...Run[]],
+    readonly runs: [Run, ...Run[]],
   ) {
     setMaxListeners(0, this.signal);
-    this.dialogue = new MessageLoop(record, () => this.save());
-    this.#log = new Log(family.store.pathOf(this.id));
-    this.bill = new UsageAccount(programs[0]);
-    this.slot = family.slots.claim(record.terms.depth);
+    this.messages = new MessageLoop(record, () => this.save());
+    this.#log = new Log(supervisor.store.pathOf(this.id));
+    this.usageAccount = new UsageAccount(runs[0]);
+    this.slot = supervisor.slots.claim(record.terms.depth);
     const launching = this.#launch();
     this.launched = launching.catch((error) => (this.signal.aborted ? undefined : error));
-    this.finished = this.#live(launching);
+    this.finished = this.#runToEnd(launching);
   }
 
   get id(): string {
@@ -76,7 +76,7 @@ export class Child implements Principal {
   }
 
   get runId(): string {
-    return this.parent?.runId ?? this.bill.payer.id;
+    return this.parent?.runId ?? this.usageAccount.payer.id;
   }
 
   get cwd(): string {
@@ -90,8 +90,8 @@ export class Child implements Principal {
 
   get env(): Principal["env"] {
     const place = fileResource(this.cwd);
-    const isInWorktree = this.family.services.authority.standIns.original(place) !== place;
-    return { ...(isInWorktree && NO_REPOSITORY), ...variablesOf(this.name, this.record.terms) };
+    const isInWorktree = this.supervisor.services.authority.standIns.original(place) !== place;
+    return { ...(isInWorktree && NO_REPOSITORY), ...policyVariables(this.name, this.record.terms) };
   }
 
   get scope(): Scope | undefined {
@@ -120,7 +120,7 @@ export class Child implements Principal {
 
   /** The first cause wins. */
   end(status: Ended["status"], reason: string): void {
-    this.dialogue.isOver = true;
+    this.messages.isOver = true;
     this.#ending.abort(new Ended(status, reason));
   }
 
@@ -130,11 +130,11 @@ export class Child implements Principal {
   }
 
   save(): void {
-    this.#quietly(() => this.family.store.save(this.record));
+    this.#orWarn(() => this.supervisor.store.save(this.record));
   }
 
   log(text: string): void {
-    this.#quietly(() => this.#log.append(text));
+    this.#orWarn(() => this.#log.append(text));
   }
 
   noteDenial(message: string): void {
@@ -147,38 +147,38 @@ export class Child implements Principal {
     const usage = addUsage(part);
     if (usage.totalTokens + usage.cost === 0) return;
     const { name, model = this.runner.name } = this.record.report;
-    this.#quietly(() => this.family.services.session?.addUsage(usage, { name, model }));
+    this.#orWarn(() => this.supervisor.services.session?.addUsage(usage, { name, model }));
     for (let child: Child | undefined = this; child; child = child.parent) {
       child.update({ usage: addUsage(child.record.report.usage, usage) });
-      if (!child.parent) child.bill.add(usage);
+      if (!child.parent) child.usageAccount.add(usage);
     }
   }
 
   /** A full disk must not cost the result that is in memory. */
-  #quietly(work: () => void): void {
+  #orWarn(work: () => void): void {
     try {
       work();
     } catch (error) {
-      this.family.services.journal.onTrouble(error);
+      this.supervisor.services.journal.onTrouble(error);
     }
   }
 
   async #launch(): Promise<void> {
-    await approveAtLaunch(this, this.runner, this.family);
-    await unlessAborted(this.slot.take(), this.signal);
+    await approveAtLaunch(this, this.runner, this.supervisor);
+    await unlessAborted(this.slot.acquire(), this.signal);
     this.update({ status: "running" });
     const { timeoutMs } = this.record;
     const timer = setTimeout(() => this.end("timed_out", `It did not finish in ${timeoutMs} ms.`), timeoutMs);
     this.signal.addEventListener("abort", () => clearTimeout(timer));
-    await prepareWorktree(this, this.family);
+    await prepareWorktree(this, this.supervisor);
     this.signal.throwIfAborted();
   }
 
-  async #live(launching: Promise<void>): Promise<void> {
+  async #runToEnd(launching: Promise<void>): Promise<void> {
     let result: Partial<AgentReport>;
     try {
       await launching;
-      result = { status: "completed", ...(await unlessAborted(this.#converse(), this.signal)) };
+      result = { status: "completed", ...(await unlessAborted(this.#runConversation(), this.signal)) };
     } catch (error) {
       const cause = this.signal.aborted ? this.signal.reason : error;
       result = { status: cause instanceof Ended ? cause.status : "failed", error: errorMessage(cause) };
@@ -191,10 +191,11 @@ export class Child implements Principal {
       CLOSE_TIMEOUT_MS,
     );
     await Promise.all([this.processes.end(result.status === "completed"), ...children.map(({ finished }) => finished)]);
-    this.slot.free();
+    this.slot.dispose();
     this.#conversation = undefined;
     const { worktree } = this.record;
-    if (worktree?.isReady) result.worktreeResult = await describeWorktree(gitWith(this.family.runners.env), worktree);
+    if (worktree?.isReady)
+      result.worktreeResult = await describeWorktree(gitWith(this.supervisor.runners.env), worktree);
     // A whole queue may be ending at once.
     await ownTurn();
     if (result.error !== undefined) this.log(`[${result.status}] ${result.error}`);
@@ -204,21 +205,21 @@ export class Child implements Principal {
     await ownTurn();
   }
 
-  async #converse(): Promise<{ text: string; value?: unknown }> {
-    const conversation = await this.runner.start(launchOf(this, this.runner, this.family));
+  async #runConversation(): Promise<{ text: string; value?: unknown }> {
+    const conversation = await this.runner.start(createLaunch(this, this.runner, this.supervisor));
     this.#conversation = conversation;
     if (this.signal.aborted) await conversation.close?.();
     this.signal.throwIfAborted();
-    return this.dialogue.run(conversation, (wake) => this.#news(wake));
+    return this.messages.run(conversation, (wake) => this.#childResults(wake));
   }
 
   /** An agent that has answered while its detached children work is told their results, and answers again. */
-  async #news(wake: Promise<void>): Promise<string | undefined> {
+  async #childResults(wake: Promise<void>): Promise<string | undefined> {
     const working = [...this.children];
     if (working.length > 0) {
-      this.slot.lend();
+      this.slot.release();
       await Promise.race([wake, Promise.all(working.map(({ finished }) => finished))]);
-      await this.slot.take();
+      await this.slot.acquire();
     }
     this.signal.throwIfAborted();
     return (

@@ -27,58 +27,59 @@ export class Launcher {
   readonly #budgets = new Budgets();
 
   constructor(
-    private readonly family: AgentSupervisor,
+    private readonly supervisor: AgentSupervisor,
     private readonly named: () => Promise<NamedAgents>,
   ) {}
 
-  async launch(request: AgentRequest, context: CallContext, asker: Requester): Promise<Child> {
-    const { family } = this;
-    const { services } = family;
-    const parent = asker.child?.record;
-    const casting = request.agent === undefined ? { request } : await (await this.named()).cast(request, parent?.terms);
+  async launch(request: AgentRequest, context: CallContext, requester: Requester): Promise<Child> {
+    const { supervisor } = this;
+    const { services } = supervisor;
+    const parent = requester.child?.record;
+    const resolved =
+      request.agent === undefined ? { request } : await (await this.named()).cast(request, parent?.terms);
     await ownTurn();
     context.signal.throwIfAborted();
-    const { record, prepare } = await planChild({ family, ...casting, parent }, context);
-    const { worktreeSetup: command } = casting.request;
+    const { record, prepare } = await planChild({ supervisor, ...resolved, parent }, context);
+    const { worktreeSetup: command } = resolved.request;
     if (command?.trim()) {
       const { signal } = context;
-      await judge(services, asker.child ?? asker.run, "pi.bash", { command }, signal);
+      await judge(services, requester.child ?? requester.run, "pi.bash", { command }, signal);
       await services.session?.vet("pi.bash", { command }, { signal });
     }
     // A crowd of requests may have waited for one answer from their runner.
     await ownTurn();
-    this.#charge(context, asker);
+    this.#charge(context, requester);
     await prepare();
-    return family.start(record, asker);
+    return supervisor.start(record, requester);
   }
 
   /** Goes on with the conversation of a child that has ended. */
-  resume(record: ChildRecord, message: string, context: CallContext, asker: Requester): Child {
-    const { family } = this;
+  resume(record: ChildRecord, message: string, context: CallContext, requester: Requester): Child {
+    const { supervisor } = this;
     const { report, terms, unsent } = record;
-    family.own(record);
-    requireCapability(family.runners.require(report.runner), "resume", "agents.followUp after a child has ended");
-    requireDepth(terms.depth, family.services.config.agents.maxDepth);
+    supervisor.runningHere(record);
+    requireCapability(supervisor.runners.require(report.runner), "resume", "agents.followUp after a child has ended");
+    requireDepth(terms.depth, supervisor.services.config.agents.maxDepth);
     // What is unsent may fill the queue, and only a launch can empty it.
     requireRoomForMessage([], message);
-    this.#charge(context, asker);
-    if (!asker.child) family.members.get(report.id)?.bill.chargeTo(asker.run);
+    this.#charge(context, requester);
+    if (!requester.child) supervisor.children.get(report.id)?.usageAccount.chargeTo(requester.run);
     const next = {
       ...record,
       version: RECORD_VERSION,
-      owner: family.services.home.owners.self(),
+      owner: supervisor.services.home.owners.self(),
       unsent: [...unsent, message],
       report: { ...report, ...NO_RESULT_YET },
     };
-    const child = family.start(next, asker);
-    family.detach(child, asker);
+    const child = supervisor.start(next, requester);
+    supervisor.detach(child, requester);
     return child;
   }
 
-  #charge(context: CallContext, asker: Requester): void {
+  #charge(context: CallContext, requester: Requester): void {
     context.signal.throwIfAborted();
-    this.family.requireRoom();
-    this.#budgets.charge(asker.programs);
+    this.supervisor.requireRoom();
+    this.#budgets.charge(requester.runs);
     context.remember(LAUNCHED);
   }
 }

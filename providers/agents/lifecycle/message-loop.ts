@@ -1,9 +1,9 @@
 import { requireShortText } from "../model/limits.js";
 import type { Conversation } from "../model/runner.js";
 import { requireRoomForMessage } from "../policy/validate-request.js";
-import { faultOfAnswer } from "./answer-schema.js";
+import { schemaViolations } from "./answer-schema.js";
 import type { ChildRecord } from "./store.js";
-import { correction, readAnswer } from "./structured.js";
+import { correction, readAnswer } from "./structured-answer.js";
 
 /** Thrown to end a child with a status other than `failed`. */
 export class Ended extends Error {
@@ -18,7 +18,7 @@ export class Ended extends Error {
 /** What is said to one child, and in which order. */
 export class MessageLoop {
   /** Set while the child is answering. */
-  #speaker: Conversation | undefined;
+  #answering: Conversation | undefined;
   /** Steering that came while it was not. */
   readonly #steering: string[] = [];
   #isInterrupted = false;
@@ -41,27 +41,27 @@ export class MessageLoop {
 
   steer(message: string): void {
     this.#requireRoom(message);
-    if (this.#speaker) this.#speaker.steer?.(message);
+    if (this.#answering) this.#answering.steer?.(message);
     else this.#steering.push(message);
     this.#onMessage?.();
   }
 
   /** False if the child is not answering. */
   interrupt(message: string | undefined): boolean {
-    if (!this.#speaker) return false;
+    if (!this.#answering) return false;
     if (message !== undefined) {
       requireRoomForMessage([], message);
       this.record.unsent.unshift(message);
     }
     this.#isInterrupted = true;
-    this.#speaker.interrupt?.();
+    this.#answering.interrupt?.();
     return true;
   }
 
   /** `news` gives what the child has still to hear of its own children. It may wait for them, or until `wake`. */
   async run(
     conversation: Conversation,
-    news: (wake: Promise<void>) => Promise<string | undefined>,
+    childResults: (wake: Promise<void>) => Promise<string | undefined>,
   ): Promise<{ text: string; value?: unknown }> {
     const { unsent, schema } = this.record;
     const isBatched = this.record.settings.tuning?.session?.follow_up_mode === "all";
@@ -69,15 +69,15 @@ export class MessageLoop {
     try {
       for (;;) {
         const text = await this.#ask(conversation, unsent.shift() ?? (this.#steering.shift() as string));
-        const isWaitedOn = (): boolean => unsent.length + this.#steering.length > 0;
+        const hasQueued = (): boolean => unsent.length + this.#steering.length > 0;
         if (isBatched && unsent.length > 1) unsent.push(unsent.splice(0).join("\n\n"));
-        if (isWaitedOn()) continue;
+        if (hasQueued()) continue;
         if (text === undefined) throw new Ended("stopped", "It was interrupted. agents.followUp lets it go on.");
-        const late = await news(new Promise((resolve) => (this.#onMessage = resolve)));
+        const late = await childResults(new Promise((resolve) => (this.#onMessage = resolve)));
         if (late !== undefined) unsent.push(late);
-        if (isWaitedOn()) continue;
+        if (hasQueued()) continue;
         if (!schema) return { text };
-        const answer = readAnswer(text, (value) => faultOfAnswer(schema, value));
+        const answer = readAnswer(text, (value) => schemaViolations(schema, value));
         if ("value" in answer) return { text, ...answer };
         if (wasCorrected)
           throw new Error(`Its answer does not fit \`schema\`, also after a correction: ${answer.fault}.`);
@@ -98,7 +98,7 @@ export class MessageLoop {
     this.#isInterrupted = false;
     this.save();
     const answer = conversation.ask(message);
-    this.#speaker = conversation;
+    this.#answering = conversation;
     for (const steering of this.#steering.splice(0)) conversation.steer?.(steering);
     try {
       const text = await answer;
@@ -109,7 +109,7 @@ export class MessageLoop {
       if (this.#isInterrupted) return undefined;
       throw error;
     } finally {
-      this.#speaker = undefined;
+      this.#answering = undefined;
     }
   }
 }

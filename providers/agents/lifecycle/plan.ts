@@ -10,8 +10,8 @@ import { realPathOf } from "../../../platform/fs/paths.js";
 import type { ResolvedRequest } from "../definitions/definition.js";
 import type { Runner, Settings } from "../model/runner.js";
 import { clampThinking } from "../model/thinking.js";
-import { narrowTerms, rootPolicy } from "../policy/policy.js";
-import { checkFields, checkRunner, invalidRequest, requireDepth } from "../policy/validate-request.js";
+import { narrowPolicy, rootPolicy } from "../policy/policy.js";
+import { invalidRequest, requireDepth, validateFields, validateRunner } from "../policy/validate-request.js";
 import { resolveModel } from "../runners/models.js";
 import { writeFork } from "../runners/pi/transcript.js";
 import { forwardedActions } from "../tools/forwarded-actions.js";
@@ -25,12 +25,12 @@ const NAME_CHARS = 30;
 
 /** `parent` is absent for the root's own children. */
 export interface Planning extends ResolvedRequest {
-  family: AgentSupervisor;
+  supervisor: AgentSupervisor;
   parent: ChildRecord | undefined;
 }
 
 async function worktreeFor(
-  { family, request, parent }: Planning,
+  { supervisor, request, parent }: Planning,
   id: string,
   cwd: string,
 ): Promise<ChildRecord["worktree"]> {
@@ -40,22 +40,22 @@ async function worktreeFor(
       "denied",
       "An agent under a write policy cannot make a worktree, which writes to the repository.",
     );
-  const { home, config, authority } = family.services;
-  const worktree = await planWorktree(gitWith(family.runners.env), cwd, join(home.folder("worktrees"), id), id);
+  const { home, config, authority } = supervisor.services;
+  const worktree = await planWorktree(gitWith(supervisor.runners.env), cwd, join(home.folder("worktrees"), id), id);
   authority.standIns.add(worktree.path, worktree.origin);
   return { ...worktree, setup: request.worktreeSetup ?? config.agents.worktree.setup, isReady: false };
 }
 
 /** A Pi child thinks as its parent does, unless the request says otherwise. */
 async function modelFor(
-  { family, request, parent }: Planning,
+  { supervisor, request, parent }: Planning,
   runner: Runner,
 ): Promise<Pick<Settings, "model" | "thinking">> {
-  const inherited = runner.name !== "pi" ? undefined : (parent?.report ?? family.services.session?.current());
+  const inherited = runner.name !== "pi" ? undefined : (parent?.report ?? supervisor.services.session?.current());
   const { model = inherited?.model, modelMatch } = request;
   const isListed = request.model !== undefined && runner.capabilities.includes("exactModel");
   const resolved = isListed
-    ? resolveModel(model as string, (await family.runners.catalog(runner)).models, modelMatch === "exact")
+    ? resolveModel(model as string, (await supervisor.runners.catalog(runner)).models, modelMatch === "exact")
     : { model, thinking: undefined };
   return { model: resolved.model, thinking: request.thinking ?? resolved.thinking ?? inherited?.thinking };
 }
@@ -65,13 +65,13 @@ export async function planChild(
   planning: Planning,
   context: CallContext,
 ): Promise<{ record: ChildRecord; prepare(): Promise<void> }> {
-  const { family, request, role, parent } = planning;
-  const { config, authority, session } = family.services;
-  const outer = parent?.terms ?? rootPolicy(family.services);
+  const { supervisor, request, role, parent } = planning;
+  const { config, authority, session } = supervisor.services;
+  const outer = parent?.terms ?? rootPolicy(supervisor.services);
   requireDepth(outer.depth + 1, config.agents.maxDepth);
-  checkFields(request);
-  const runner = family.runners.require(request.runner);
-  await family.runners.requireVersion(runner);
+  validateFields(request);
+  const runner = supervisor.runners.require(request.runner);
+  await supervisor.runners.requireVersion(runner);
   const given = realPathOf(request.cwd ?? ".", context);
   if (!statSync(given, { throwIfNoEntry: false })?.isDirectory())
     throw invalidRequest(`\`cwd\` is not a folder: ${given}`);
@@ -79,10 +79,10 @@ export async function planChild(
   const id = newChildId();
   const worktree = await worktreeFor(planning, id, given);
   const cwd = worktree ? join(worktree.path, relative(worktree.origin, given)) : given;
-  const terms = narrowTerms(outer, planning, { id, cwd }, authority.standIns);
-  checkRunner(runner, planning, terms);
+  const terms = narrowPolicy(outer, planning, { id, cwd }, authority.standIns);
+  validateRunner(runner, planning, terms);
   const lent = runner.capabilities.includes("hostTools")
-    ? await forwardedActions(terms, request, family.services.registry)
+    ? await forwardedActions(terms, request, supervisor.services.registry)
     : [];
   const { model, thinking: wanted } = await modelFor(planning, runner);
   const thinking = wanted && clampThinking(wanted, terms.thinkingBounds);
@@ -91,7 +91,7 @@ export async function planChild(
 
   const record: ChildRecord = {
     version: RECORD_VERSION,
-    owner: family.services.home.owners.self(),
+    owner: supervisor.services.home.owners.self(),
     report: {
       id,
       name: oneLine(request.name?.replaceAll("\0", "") ?? "", 100) || oneLine(task.replaceAll("\0", ""), NAME_CHARS),
@@ -135,6 +135,6 @@ export async function planChild(
   };
   return {
     record,
-    prepare: async () => fork && writeFork(family.store.create(id), cwd, fork),
+    prepare: async () => fork && writeFork(supervisor.store.create(id), cwd, fork),
   };
 }

@@ -15,10 +15,10 @@ function lease(limit: LimitFunction): Lease {
 
 /** One child's claim on the slots. */
 export interface Slot {
-  take(): Promise<void>;
-  /** Lets others work until the next `take`. */
-  lend(): void;
-  free(): void;
+  acquire(): Promise<void>;
+  /** Lets others work until the next `acquire`. */
+  release(): void;
+  dispose(): void;
 }
 
 /**
@@ -39,21 +39,21 @@ export class Slots {
     for (const limit of [this.#working, ...this.#byDepth.filter(Boolean)]) limit.concurrency = this.size();
     const process = lease(this.#byDepth[depth]);
     let work: Lease | undefined;
-    let isFreed = false;
-    const lend = (): void => {
+    let isDisposed = false;
+    const release = (): void => {
       work?.release();
       work = undefined;
     };
     return {
-      take: async () => {
+      acquire: async () => {
         await process.granted;
-        if (!isFreed) work ??= lease(this.#working);
+        if (!isDisposed) work ??= lease(this.#working);
         await work?.granted;
       },
-      lend,
-      free() {
-        isFreed = true;
-        lend();
+      release,
+      dispose() {
+        isDisposed = true;
+        release();
         process.release();
       },
     };

@@ -24,14 +24,14 @@ export class StopRequests {
   }
 
   listen(isOn: boolean): void {
-    if (isOn) this.#polling ??= setInterval(() => this.#look(), POLL_MS).unref();
+    if (isOn) this.#polling ??= setInterval(() => this.#poll(), POLL_MS).unref();
     else {
       clearInterval(this.#polling);
       this.#polling = undefined;
     }
   }
 
-  async #look(): Promise<void> {
+  async #poll(): Promise<void> {
     for (const id of await readdir(join(this.home.path, FOLDER)).catch(() => [])) this.onRequest(id);
   }
 }

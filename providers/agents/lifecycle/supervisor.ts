@@ -26,7 +26,7 @@ export interface Requester {
   child: Child | undefined;
   inbox: Inbox;
   /** This run and those above it. */
-  programs: [Run, ...Run[]];
+  runs: [Run, ...Run[]];
 }
 
 function isLater(stored: ChildRecord, own: ChildRecord): boolean {
@@ -40,7 +40,7 @@ export class AgentSupervisor {
   readonly runners: RunnerTable;
   readonly store: Store;
   readonly slots: Slots;
-  readonly members = new Map<string, Child>();
+  readonly children = new Map<string, Child>();
   readonly #active = new Set<Child>();
   readonly #stops: StopRequests;
   readonly #pruned: Promise<void>;
@@ -50,7 +50,7 @@ export class AgentSupervisor {
     this.runners = new RunnerTable(services);
     this.store = new Store(services.home);
     this.slots = new Slots(() => services.config.agents.maxConcurrent);
-    this.#stops = new StopRequests(services.home, (id) => this.members.get(id)?.end("stopped", STOPPED));
+    this.#stops = new StopRequests(services.home, (id) => this.children.get(id)?.end("stopped", STOPPED));
     // Another process may be pruning too; what is missed now goes next time.
     this.#pruned = this.store.prune(services.config.journal.maxAgeDays).catch(() => {});
   }
@@ -59,11 +59,11 @@ export class AgentSupervisor {
     return [...this.#active];
   }
 
-  askerOf(runId: string): Requester {
+  requesterOf(runId: string): Requester {
     const run = this.services.executor.active.get(runId)?.run;
     if (!run || run.ending) throw cancellation();
     const child = run.caller as Child | undefined;
-    return { run, child, inbox: child?.inbox ?? this.services.inbox, programs: [run, ...(child?.programs ?? [])] };
+    return { run, child, inbox: child?.inbox ?? this.services.inbox, runs: [run, ...(child?.runs ?? [])] };
   }
 
   /** An agent sees only its descendants, and a scoped Fabric only children within its scope: others may know or do more. */
@@ -74,17 +74,17 @@ export class AgentSupervisor {
   }
 
   /** Also finds the children of earlier and other processes. */
-  async find(id: string, asker: Requester): Promise<ChildRecord> {
-    const known = this.members.get(id);
+  async find(id: string, requester: Requester): Promise<ChildRecord> {
+    const known = this.children.get(id);
     const stored = known?.hasEnded === false ? undefined : await this.#stored(id, known !== undefined);
     // Another process has gone on with it.
-    if (stored && known && known === this.members.get(id) && isLater(stored, known.record)) this.members.delete(id);
-    const record = this.members.get(id)?.record ?? stored;
-    if (record && this.canSee(asker, record)) {
+    if (stored && known && known === this.children.get(id) && isLater(stored, known.record)) this.children.delete(id);
+    const record = this.children.get(id)?.record ?? stored;
+    if (record && this.canSee(requester, record)) {
       if (record.worktree) this.services.authority.standIns.add(record.worktree.path, record.worktree.origin);
       return record;
     }
-    const seen = [...this.members.values()].filter((child) => this.canSee(asker, child.record));
+    const seen = [...this.children.values()].filter((child) => this.canSee(requester, child.record));
     const names = seen.toReversed().map((child) => `${child.id} (${child.name})`);
     throw new FabricError("unknown_agent", `No child has the id ${JSON.stringify(clip(id, 100))}.`, {
       hint: names.length > 0 ? `There are ${listNames(names, 5)}.` : "Use the `id` that agents.spawn gave.",
@@ -98,9 +98,9 @@ export class AgentSupervisor {
   }
 
   /** Undefined for a child that has ended. */
-  own({ report }: ChildRecord): Child | undefined {
+  runningHere({ report }: ChildRecord): Child | undefined {
     if (hasEnded(report)) return undefined;
-    const child = this.members.get(report.id);
+    const child = this.children.get(report.id);
     if (child) return child;
     const message = `Agent ${report.id} is being run by another Fabric, and only that one can direct it.`;
     throw new FabricError("agent_running", message, { hint: "agents.wait, log and stop work from here." });
@@ -112,21 +112,21 @@ export class AgentSupervisor {
     throw new FabricError("limit_exceeded", message, { hint: "Wait for some of them first." });
   }
 
-  start(record: ChildRecord, asker: Requester): Child {
-    if (this.#isClosed || asker.run.ending) throw cancellation();
+  start(record: ChildRecord, requester: Requester): Child {
+    if (this.#isClosed || requester.run.ending) throw cancellation();
     const runner = this.runners.require(record.report.runner);
-    record.runId = (asker.programs.at(-1) as Run).id;
+    record.runId = (requester.runs.at(-1) as Run).id;
     this.#stops.withdraw(record.report.id);
     this.store.save(record);
-    const child = new Child(this, record, runner, asker.child, asker.programs);
-    this.members.set(child.id, child);
+    const child = new Child(this, record, runner, requester.child, requester.runs);
+    this.children.set(child.id, child);
     this.#active.add(child);
-    asker.child?.children.add(child);
+    requester.child?.children.add(child);
     this.#stops.listen(true);
     child.watchers.add(() => {
       if (!child.hasEnded) return;
       this.#active.delete(child);
-      asker.child?.children.delete(child);
+      requester.child?.children.delete(child);
       this.#stops.listen(this.#active.size > 0);
     });
     return child;
@@ -135,7 +135,7 @@ export class AgentSupervisor {
   /** Resolves once the child has ended, whichever process runs it. */
   async stop({ report }: ChildRecord): Promise<void> {
     const { id } = report;
-    const child = this.members.get(id);
+    const child = this.children.get(id);
     child?.end("stopped", STOPPED);
     if (child || hasEnded(report)) return child?.finished;
     this.#stops.post(id);
@@ -146,14 +146,15 @@ export class AgentSupervisor {
     throw new FabricError("stop_failed", `Agent ${id} was told to stop, and its process has not answered yet.`);
   }
 
-  async stopLeftBy(runId: string | undefined): Promise<number> {
-    const records = runId === undefined ? this.active.map(({ record }) => record) : await this.#leftBy(runId);
+  async stopChildrenOf(runId: string | undefined): Promise<number> {
+    const records =
+      runId === undefined ? this.active.map(({ record }) => record) : await this.#runningChildrenOf(runId);
     await Promise.all(records.map((record) => this.stop(record)));
     return records.length;
   }
 
   /** A resumed run has taken over the children of those that it goes on from. */
-  async #leftBy(runId: string): Promise<ChildRecord[]> {
+  async #runningChildrenOf(runId: string): Promise<ChildRecord[]> {
     const history = new History(this.services.journal);
     await history.refresh();
     const runs: unknown[] = history.find(runId) ? history.lineage(runId).map(({ id }) => id) : [runId];

@@ -7,15 +7,15 @@ export class Budgets {
   readonly #launches = new WeakMap<Run, number>();
 
   /** `programs` are the launching one and those above it. */
-  charge(programs: Run[]): void {
-    for (const run of programs) {
+  charge(runs: Run[]): void {
+    for (const run of runs) {
       const { agentBudget } = run.input;
       if (agentBudget === undefined || this.#launched(run) < agentBudget) continue;
       throw new FabricError("limit_exceeded", `This would be more children than the agentBudget of ${agentBudget}.`, {
         hint: "Go on with the results so far.",
       });
     }
-    for (const run of programs) this.#launches.set(run, (this.#launches.get(run) ?? 0) + 1);
+    for (const run of runs) this.#launches.set(run, (this.#launches.get(run) ?? 0) + 1);
   }
 
   /** A resumed program has already had the children that are replayed. */
@@ -32,20 +32,20 @@ export const LAUNCHED = "agent launched";
 
 /** Gets a child's usage into exactly one outcome: that of the run that started it, and after that of the next to ask for it. */
 export class UsageAccount {
-  #unpaid: Usage | undefined;
+  #uncharged: Usage | undefined;
 
   constructor(public payer: Run) {}
 
   add(usage: Usage | undefined): void {
     if (!usage) return;
-    if (this.payer.ending) this.#unpaid = addUsage(this.#unpaid, usage);
+    if (this.payer.ending) this.#uncharged = addUsage(this.#uncharged, usage);
     else this.payer.usage = addUsage(this.payer.usage, usage);
   }
 
   chargeTo(run: Run): void {
     if (this.payer.ending) this.payer = run;
-    const unpaid = this.#unpaid;
-    this.#unpaid = undefined;
-    this.add(unpaid);
+    const uncharged = this.#uncharged;
+    this.#uncharged = undefined;
+    this.add(uncharged);
   }
 }

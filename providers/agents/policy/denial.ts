@@ -28,7 +28,7 @@ export function describePolicy({ readOnly, writableRoots }: WritePolicy): string
   return readOnly ? "is read-only" : `may write only to ${writableRoots.join(", ")}`;
 }
 
-function writeRefusal(policy: WritePolicy, { risk, footprint: { writes = [], unknown } }: Call): string | undefined {
+function writeDenial(policy: WritePolicy, { risk, footprint: { writes = [], unknown } }: Call): string | undefined {
   const beyond = writes.find((resource) => !isWritable(policy, resource));
   if (beyond !== undefined)
     return `this agent ${describePolicy(policy)}, and the call writes ${pathOfResource(beyond) ?? beyond}`;
@@ -42,7 +42,7 @@ const isLaunch = (ref: string): boolean => ref === "agents.run" || ref === "agen
 /** Any other field could give a subagent more than its definition does. */
 const DELEGATED_FIELDS = ["agent", "task", "name", "schema", "queue"];
 
-function delegationRefusal({ agents }: Delegation, { ref, args }: Call): string | undefined {
+function delegationDenial({ agents }: Delegation, { ref, args }: Call): string | undefined {
   if (!isLaunch(ref)) return undefined;
   const names = agents.map(({ name }) => name);
   if (!names.includes(`${Object(args).agent}`))
@@ -67,9 +67,9 @@ export function policyDenial(
   const entry = call.entry as RegisteredAction;
   if (entry.provider.name === "tools" || entry.ref === "agents.self") return undefined;
   if (entry.ref === "agents.define") return "a child cannot define agents, since its parent would run them";
-  if (entry.provider.name === "agents" && delegation) return delegationRefusal(delegation, call);
+  if (entry.provider.name === "agents" && delegation) return delegationDenial(delegation, call);
   // Its children inherit its terms, so starting them escapes nothing.
   if (entry.provider.name === "agents") return recursive ? undefined : "this agent was not started with `recursive`";
   if (tools && !isAllowed(tools, entry)) return `it is not among this agent's tools (${tools.join(", ") || "none"})`;
-  return writePolicy && writeRefusal(writePolicy, call);
+  return writePolicy && writeDenial(writePolicy, call);
 }

@@ -40,7 +40,7 @@ export interface AgentPolicy {
   thinkingBounds: ThinkingBounds;
 }
 
-function widening(message: string): FabricError {
+function wideningError(message: string): FabricError {
   return new FabricError("denied", `${message} A child can only have less than its parent.`);
 }
 
@@ -57,11 +57,11 @@ export function isWritable({ writableRoots }: WritePolicy, resource: string): bo
 function narrowWrites(outer: WritePolicy | undefined, request: AgentRequest, cwd: string): WritePolicy | undefined {
   if (!request.readOnly && !request.writableRoots && !request.shell) return outer;
   const { shell = "deny" } = request;
-  if (shell === "unconfined" && outer?.shell === "deny") throw widening("The caller may not run commands.");
+  if (shell === "unconfined" && outer?.shell === "deny") throw wideningError("The caller may not run commands.");
   const roots = request.writableRoots?.map((root) => realPathOf(root, { cwd })) ?? outer?.writableRoots ?? [cwd];
   const writableRoots = request.readOnly ? [] : roots;
   const beyond = outer && writableRoots.find((root) => !isWritable(outer, fileResource(root)));
-  if (beyond !== undefined) throw widening(`The caller may not write to ${beyond}.`);
+  if (beyond !== undefined) throw wideningError(`The caller may not write to ${beyond}.`);
   return { readOnly: writableRoots.length === 0, writableRoots, shell };
 }
 
@@ -83,11 +83,12 @@ function narrowScope(
     resource: standIns.original(grant.resource),
   }));
   const beyond = grantBeyond(outer, { grants });
-  if (beyond) throw widening(`No grant of the caller's covers ${beyond.actions.join(" and ")} on ${beyond.resource}.`);
+  if (beyond)
+    throw wideningError(`No grant of the caller's covers ${beyond.actions.join(" and ")} on ${beyond.resource}.`);
   return { grants };
 }
 
-export function narrowTerms(
+export function narrowPolicy(
   outer: AgentPolicy,
   { request, role }: ResolvedRequest,
   child: { id: string; cwd: string },
@@ -109,7 +110,7 @@ export function narrowTerms(
 }
 
 /** For the child to read. Nothing is enforced through them. */
-export function variablesOf(
+export function policyVariables(
   name: string,
   { lineage, depth, writePolicy, scope, thinkingBounds }: AgentPolicy,
 ): Record<string, string> {

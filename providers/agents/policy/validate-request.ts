@@ -30,7 +30,7 @@ export function requireRoomForMessage(waiting: string[], message: string): void 
   requireWithin(what, chars, "characters", AGENT_LIMITS.textChars, hint);
 }
 
-export function checkFields(request: AgentRequest): void {
+export function validateFields(request: AgentRequest): void {
   const { recursive, extensions, tools, worktree, worktreeSetup, seed, seedMessages, model, modelMatch, schema } =
     request;
   if (extensions === false && (recursive || tools?.includes(TOOL_NAME)))
@@ -48,7 +48,7 @@ export function checkFields(request: AgentRequest): void {
   }
 }
 
-export function checkRunner(runner: Runner, { request, role }: ResolvedRequest, terms: AgentPolicy): void {
+export function validateRunner(runner: Runner, { request, role }: ResolvedRequest, terms: AgentPolicy): void {
   const { writePolicy, scope, tools, confirm, delegation } = terms;
   const needs: [unknown, Capability, string][] = [
     [request.recursive, "hostTools", "`recursive`"],

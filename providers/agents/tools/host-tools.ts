@@ -26,7 +26,7 @@ export function hostToolsOf(child: Child, services: AgentServices): HostTool[] {
         throw error;
       } finally {
         // The call may have lent the child's slot to its children. The model goes on only with a slot.
-        if (--open === 0) await child.slot.take();
+        if (--open === 0) await child.slot.acquire();
       }
     },
   }));

@@ -43,10 +43,10 @@ async function runSetup(
 }
 
 /** A worktree whose setup fails holds nobody's work yet, so it is removed. */
-export async function prepareWorktree(child: Child, family: AgentSupervisor): Promise<void> {
+export async function prepareWorktree(child: Child, supervisor: AgentSupervisor): Promise<void> {
   const { worktree, report } = child.record;
   if (!worktree || worktree.isReady) return;
-  const git = gitWith(family.runners.env);
+  const git = gitWith(supervisor.runners.env);
   try {
     // An earlier attempt died half way.
     if (report.worktree) await removeWorktree(git, worktree, true);
@@ -54,9 +54,9 @@ export async function prepareWorktree(child: Child, family: AgentSupervisor): Pr
     child.save();
     await addWorktree(git, worktree, (groupId) => supervise(child, groupId));
     await mkdir(report.cwd, { recursive: true });
-    if (worktree.setup.trim() !== "") await runSetup(child, worktree.setup, worktree.path, family);
+    if (worktree.setup.trim() !== "") await runSetup(child, worktree.setup, worktree.path, supervisor);
     // Recorded first, since from here on it may hold work.
-    family.store.save({ ...child.record, worktree: { ...worktree, isReady: true } });
+    supervisor.store.save({ ...child.record, worktree: { ...worktree, isReady: true } });
     worktree.isReady = true;
   } catch (error) {
     await removeWorktree(git, worktree, true).then(

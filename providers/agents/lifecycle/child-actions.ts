@@ -12,7 +12,7 @@ import { rootPolicy } from "../policy/policy.js";
 import { requireCapability } from "../runners/runner-table.js";
 import { gitWith } from "../worktree/git.js";
 import { removeWorktree } from "../worktree/worktree.js";
-import { awaitChild, watching } from "./await-child.js";
+import { awaitChild, withProgress } from "./await-child.js";
 import type { Child } from "./child.js";
 import { Launcher } from "./launcher.js";
 import { readLog } from "./log.js";
@@ -22,43 +22,43 @@ import { AgentSupervisor, type Requester } from "./supervisor.js";
 const LISTED_TEXT_CHARS = 200;
 
 /** The `agents.*` actions. */
-export class Agents implements AgentControl {
-  readonly family: AgentSupervisor;
+export class ChildActions implements AgentControl {
+  readonly supervisor: AgentSupervisor;
   readonly #launcher: Launcher;
 
   constructor(
     private readonly services: AgentServices,
     named: () => Promise<NamedAgents>,
   ) {
-    this.family = new AgentSupervisor(services);
-    this.#launcher = new Launcher(this.family, named);
+    this.supervisor = new AgentSupervisor(services);
+    this.#launcher = new Launcher(this.supervisor, named);
   }
 
   run: AgentControl["run"] = async (request, context) => {
-    const child = await this.#launcher.launch(request, context, this.#waiter(context));
+    const child = await this.#launcher.launch(request, context, this.#waitingRequester(context));
     await awaitChild(child, context, child.finished);
     return child.record.report;
   };
 
   spawn: AgentControl["spawn"] = async ({ queue, ...request }, context) => {
-    const asker = this.#waiter(context);
-    const child = await this.#launcher.launch(request, context, asker);
+    const requester = this.#waitingRequester(context);
+    const child = await this.#launcher.launch(request, context, requester);
     if (!queue) await awaitChild(child, context, child.launched);
-    this.family.detach(child, asker);
+    this.supervisor.detach(child, requester);
     return child.record.report;
   };
 
   wait: AgentControl["wait"] = async ({ id, timeoutMs }, context) => {
-    const asker = this.#waiter(context);
+    const requester = this.#waitingRequester(context);
     const until = Date.now() + (timeoutMs ?? Number.POSITIVE_INFINITY);
-    return asker.inbox.whileAwaited(id, async () => {
+    return requester.inbox.whileAwaited(id, async () => {
       for (;;) {
-        const { report } = await this.#look(id, asker);
+        const { report } = await this.#observe(id, requester);
         if (hasEnded(report) || Date.now() >= until) return report;
-        const child = this.family.members.get(id);
+        const child = this.supervisor.children.get(id);
         if (!child) await sleep(POLL_MS, undefined, { signal: context.signal });
         else
-          await watching(
+          await withProgress(
             child,
             context,
             within(unlessAborted(child.finished, context.signal), timeoutMs && until - Date.now()),
@@ -67,33 +67,34 @@ export class Agents implements AgentControl {
     });
   };
 
-  status: AgentControl["status"] = async ({ id }, context) => (await this.#look(id, this.#asker(context))).report;
+  status: AgentControl["status"] = async ({ id }, context) =>
+    (await this.#observe(id, this.#requester(context))).report;
 
   list: AgentControl["list"] = async ({ scope }, context) => {
-    const asker = this.#asker(context);
-    const own = [...this.family.members.values()].map(({ record }) => record);
-    const stored = scope === "workspace" ? await this.family.store.all() : [];
+    const requester = this.#requester(context);
+    const own = [...this.supervisor.children.values()].map(({ record }) => record);
+    const stored = scope === "workspace" ? await this.supervisor.store.all() : [];
     return [...new Map([...stored, ...own].map((record) => [record.report.id, record])).values()]
-      .filter((record) => this.family.canSee(asker, record))
+      .filter((record) => this.supervisor.canSee(requester, record))
       .map(({ report }) => ({ ...report, text: clip(report.text, LISTED_TEXT_CHARS), value: undefined }));
   };
 
   steer: AgentControl["steer"] = async ({ id, message }, context) => {
-    const child = await this.#listening(id, this.#asker(context));
+    const child = await this.#requireRunning(id, this.#requester(context));
     requireCapability(child.runner, "steer", "agents.steer");
-    child.dialogue.steer(message);
+    child.messages.steer(message);
     return child.record.report;
   };
 
   followUp: AgentControl["followUp"] = async ({ id, message }, context) => {
-    const asker = this.#waiter(context);
+    const requester = this.#waitingRequester(context);
     for (;;) {
-      const found = await this.family.find(id, asker);
-      const child = this.family.members.get(id);
+      const found = await this.supervisor.find(id, requester);
+      const child = this.supervisor.children.get(id);
       if (!child || child.hasEnded)
-        return this.#launcher.resume(child?.record ?? found, message, context, asker).record.report;
-      if (!child.dialogue.isOver) {
-        child.dialogue.followUp(message);
+        return this.#launcher.resume(child?.record ?? found, message, context, requester).record.report;
+      if (!child.messages.isOver) {
+        child.messages.followUp(message);
         const report = { ...child.record.report };
         // That has saved the whole queue.
         await ownTurn();
@@ -104,51 +105,51 @@ export class Agents implements AgentControl {
   };
 
   interrupt: AgentControl["interrupt"] = async ({ id, message }, context) => {
-    const child = await this.#listening(id, this.#asker(context));
+    const child = await this.#requireRunning(id, this.#requester(context));
     requireCapability(child.runner, "interrupt", "agents.interrupt");
-    if (child.dialogue.interrupt(message)) return child.record.report;
+    if (child.messages.interrupt(message)) return child.record.report;
     if (message === undefined) child.end("stopped", "It was interrupted. agents.followUp lets it go on.");
-    else child.dialogue.steer(message);
+    else child.messages.steer(message);
     return child.record.report;
   };
 
   stop: AgentControl["stop"] = async ({ id }, context) => {
-    const asker = this.#asker(context);
-    return asker.inbox.whileAwaited(id, async () => {
-      await this.family.stop(await this.family.find(id, asker));
-      return (await this.#look(id, asker)).report;
+    const requester = this.#requester(context);
+    return requester.inbox.whileAwaited(id, async () => {
+      await this.supervisor.stop(await this.supervisor.find(id, requester));
+      return (await this.#observe(id, requester)).report;
     });
   };
 
   cleanup: AgentControl["cleanup"] = async ({ id, force = false }, context) => {
-    const asker = this.#waiter(context);
-    const { report, worktree } = await this.family.find(id, asker);
+    const requester = this.#waitingRequester(context);
+    const { report, worktree } = await this.supervisor.find(id, requester);
     const inside = (path: string): boolean => `${path}/`.startsWith(`${worktree?.path}/`);
-    const busy = hasEnded(report) ? this.family.active.find(({ cwd }) => inside(cwd))?.id : id;
+    const busy = hasEnded(report) ? this.supervisor.active.find(({ cwd }) => inside(cwd))?.id : id;
     if (busy !== undefined)
       throw new FabricError("agent_running", `Agent ${busy} is still at work there.`, {
         hint: "Wait for it, or stop it first.",
       });
-    if (worktree) await removeWorktree(gitWith(this.family.runners.env), worktree, force || !worktree.isReady);
-    await this.#look(id, asker);
-    this.family.members.delete(id);
-    await this.family.store.remove(id);
+    if (worktree) await removeWorktree(gitWith(this.supervisor.runners.env), worktree, force || !worktree.isReady);
+    await this.#observe(id, requester);
+    this.supervisor.children.delete(id);
+    await this.supervisor.store.remove(id);
     return { ...report, worktreeResult: report.worktreeResult && { ...report.worktreeResult, kept: false } };
   };
 
   log: AgentControl["log"] = async ({ id, ...query }, context) => {
-    const asker = this.#waiter(context);
-    const current = async (): Promise<AgentReport> => (await this.family.find(id, asker)).report;
-    return readLog(this.family.store.pathOf(id), query, current, context.signal);
+    const requester = this.#waitingRequester(context);
+    const current = async (): Promise<AgentReport> => (await this.supervisor.find(id, requester)).report;
+    return readLog(this.supervisor.store.pathOf(id), query, current, context.signal);
   };
 
   models: AgentControl["models"] = async ({ runner, model }) => {
-    const { models } = await this.family.runners.catalog(this.family.runners.require(runner));
+    const { models } = await this.supervisor.runners.catalog(this.supervisor.runners.require(runner));
     return models.filter(({ key }) => model === undefined || key === model);
   };
 
   self: AgentControl["self"] = async (_, { runId, cwd }) => {
-    const { child } = this.family.askerOf(runId);
+    const { child } = this.supervisor.requesterOf(runId);
     const { depth, lineage } = child?.record.terms ?? rootPolicy(this.services);
     const { maxDepth } = this.services.config.agents;
     return {
@@ -163,32 +164,32 @@ export class Agents implements AgentControl {
   };
 
   close(): Promise<void> {
-    return this.family.close();
+    return this.supervisor.close();
   }
 
   /** A child whose program deals with children lends them its slot, since it may go on to wait, if only by polling. */
-  #asker({ runId }: CallContext): Requester {
-    const asker = this.family.askerOf(runId);
-    asker.child?.slot.lend();
-    return asker;
+  #requester({ runId }: CallContext): Requester {
+    const requester = this.supervisor.requesterOf(runId);
+    requester.child?.slot.release();
+    return requester;
   }
 
-  #waiter(context: CallContext): Requester {
+  #waitingRequester(context: CallContext): Requester {
     context.extendDeadline({ pastMaximum: true });
-    return this.#asker(context);
+    return this.#requester(context);
   }
 
   /** To see a child's end is to have had its result. */
-  async #look(id: string, asker: Requester): Promise<ChildRecord> {
-    const record = await this.family.find(id, asker);
-    if (!asker.child) this.family.members.get(id)?.bill.chargeTo(asker.run);
-    if (hasEnded(record.report)) asker.inbox.withdraw(id);
+  async #observe(id: string, requester: Requester): Promise<ChildRecord> {
+    const record = await this.supervisor.find(id, requester);
+    if (!requester.child) this.supervisor.children.get(id)?.usageAccount.chargeTo(requester.run);
+    if (hasEnded(record.report)) requester.inbox.withdraw(id);
     return record;
   }
 
-  async #listening(id: string, asker: Requester): Promise<Child> {
-    const child = this.family.own(await this.family.find(id, asker));
-    if (child && !child.dialogue.isOver) return child;
+  async #requireRunning(id: string, requester: Requester): Promise<Child> {
+    const child = this.supervisor.runningHere(await this.supervisor.find(id, requester));
+    if (child && !child.messages.isOver) return child;
     throw new FabricError("agent_ended", `Agent ${id} has ended.`, {
       hint: "agents.followUp continues its conversation.",
     });

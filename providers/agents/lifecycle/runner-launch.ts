@@ -34,7 +34,7 @@ export async function approveAtLaunch(child: Child, runner: Runner, { services }
   }
 }
 
-export function launchOf(child: Child, runner: Runner, { services, runners, store }: AgentSupervisor): Launch {
+export function createLaunch(child: Child, runner: Runner, { services, runners, store }: AgentSupervisor): Launch {
   const { report, settings, terms, maxTurns } = child.record;
   let openTools = 0;
   /** The turns of this launch that asked for tools. */
