@@ -12,14 +12,14 @@ export type {
 export { defineAction } from "../guest-types/action.js";
 export { FabricError } from "../guest-types/errors.js";
 export type { JsonSchema } from "../guest-types/json-schema.js";
+export type { RunReport, RunSummary, UndoReport } from "../guest-types/run-control.js";
 export type { Usage } from "../guest-types/usage.js";
 export type { AgentReport } from "../providers/agents/model/report.js";
 export type { AgentRequest } from "../providers/agents/model/request.js";
 export type { Capability, Conversation, Launch, Runner } from "../providers/agents/model/runner.js";
-export type { RunReport, RunSummary, UndoReport } from "../providers/runs/index.js";
 export type { Config, ConfigLayer } from "./config/schema.js";
-export type { ApprovalAnswer, ApprovalRequest, Approve } from "./gate/authorizer.js";
-export type { Scope } from "./gate/scope.js";
+export type { Scope } from "./gate/approval/scope.js";
+export type { ApprovalAnswer, ApprovalRequest, Approve } from "./model/approval.js";
 export type { LateResult } from "./model/inbox.js";
 export type { ExecInput } from "./model/input.js";
 export type { CallRecord, Conflict, Outcome, RunError, RunEvent, RunStatus } from "./model/outcome.js";

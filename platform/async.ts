@@ -18,3 +18,19 @@ export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise
     work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
   });
 }
+
+const listeners = new WeakMap<AbortSignal, Set<() => void>>();
+
+/** Returns a function that removes the listener. Listeners share one handler, since Node warns of a leak at the eleventh. */
+export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
+  if (!signal) return () => {};
+  const own = listeners.get(signal) ?? new Set();
+  if (!listeners.has(signal)) {
+    listeners.set(signal, own);
+    signal.addEventListener("abort", () => {
+      for (const each of own) each();
+    });
+  }
+  own.add(listener);
+  return () => void own.delete(listener);
+}

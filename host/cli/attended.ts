@@ -1,4 +1,4 @@
-import type { Approve } from "../gate/authorizer.js";
+import type { Approve } from "../model/approval.js";
 import type { ExecOptions } from "../runs/executor.js";
 import type { Fabric } from "../wiring/fabric-types.js";
 import { seeChildrenOut } from "./children.js";

@@ -1,6 +1,6 @@
 import { oneLine } from "../../guest-types/clip.js";
 import { escapeControls } from "../../platform/terminal.js";
-import type { Approve } from "../gate/authorizer.js";
+import type { Approve } from "../model/approval.js";
 import { createFabric } from "../wiring/fabric.js";
 import { type FabricFlags, fabricOptions, withFabric } from "./options.js";
 import { tell } from "./terminal.js";

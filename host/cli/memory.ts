@@ -104,7 +104,7 @@ export async function memoryCommand(words: string[], flags: MemoryFlags & Record
     call: (_, args) => recall(args),
   };
   const recall = async (args: unknown): Promise<Recalled> =>
-    (await entry.action.run?.(atOnce(canonicalArguments(entry, [args])), context as CallContext)) as Recalled;
+    (await entry.definition.run?.(atOnce(canonicalArguments(entry, [args])), context as CallContext)) as Recalled;
 
   const given = Object.keys(FILTERS).flatMap((name) => (flags[name] === undefined ? [] : [[name, flags[name]]]));
   const found = await recall({

@@ -2,7 +2,7 @@ import { openSync } from "node:fs";
 import { createInterface } from "node:readline/promises";
 import { ReadStream } from "node:tty";
 import { escapeControls } from "../../platform/terminal.js";
-import type { ApprovalAnswer, ApprovalRequest } from "../gate/authorizer.js";
+import type { ApprovalAnswer, ApprovalRequest } from "../model/approval.js";
 import { describeRequest } from "../render/approval.js";
 import { paint, paintDiff, tell } from "./terminal.js";
 

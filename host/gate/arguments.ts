@@ -1,19 +1,14 @@
 import { FabricError } from "../../guest-types/errors.js";
-import { type JsonSchema, propertiesOf } from "../../guest-types/json-schema.js";
+import { propertiesOf } from "../../guest-types/json-schema.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
-import { normalize } from "../../platform/schema/normalize.js";
-import { describeViolations, type Violation, violationsOf } from "../../platform/schema/validate.js";
+import { conform, describeViolations, type Violation } from "../../platform/schema/validate.js";
 import type { RegisteredAction } from "../registry/registered-action.js";
 import { fieldList, joinArguments } from "./call-forms.js";
 
-/** The value as it is if that is valid, or else as repaired, with what is still wrong. */
-export function* conform(schema: JsonSchema, value: unknown): Steps<{ value: unknown; violations?: Violation[] }> {
-  if (!violationsOf(schema, value)) return { value };
-  const repaired = yield* normalize(schema, value);
-  return { value: repaired, violations: violationsOf(schema, repaired) };
-}
-
-export function invalidArguments({ ref, action }: RegisteredAction, violations: readonly Violation[]): FabricError {
+export function invalidArguments(
+  { ref, definition: action }: RegisteredAction,
+  violations: readonly Violation[],
+): FabricError {
   const isAboutKeys = violations.some(
     ({ keyword, instancePath }) => keyword === "required" || keyword.endsWith("Properties") || !instancePath,
   );
@@ -25,7 +20,10 @@ export function invalidArguments({ ref, action }: RegisteredAction, violations: 
 
 /** A call's arguments in the one form that its action's schema describes. */
 export function* canonicalArguments(entry: RegisteredAction, given: readonly unknown[]): Steps<unknown> {
-  const { value, violations } = yield* conform(entry.action.input, joinArguments(entry.ref, entry.action, given));
+  const { value, violations } = yield* conform(
+    entry.definition.input,
+    joinArguments(entry.ref, entry.definition, given),
+  );
   if (violations) throw invalidArguments(entry, violations);
   return value;
 }

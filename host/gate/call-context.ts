@@ -2,8 +2,8 @@ import type { CallContext } from "../../guest-types/action.js";
 import { backUp } from "../journal/backups.js";
 import { type Call, cancellation } from "../model/call.js";
 import type { RegisteredAction } from "../registry/registered-action.js";
-import type { Authorizer } from "./authorizer.js";
-import { searchFilter } from "./search-filter.js";
+import type { Authorizer } from "./approval/authorizer.js";
+import { searchFilter } from "./approval/search-filter.js";
 
 const CALL = Symbol("call");
 
@@ -26,9 +26,9 @@ export function contextOf(
   const { run } = call;
   const context: Omit<CallContext, "signal"> & { [CALL]: Call } = {
     cwd: run.workspace.cwd,
-    agent: run.caller,
+    agent: run.principal,
     runId: run.id,
-    remembered: run.rememberedBy((call.entry as RegisteredAction).provider),
+    remembered: run.rememberedBy((call.action as RegisteredAction).provider),
     remember: (fact) => call.remember(fact),
     call: callNested,
     amend,
@@ -43,7 +43,7 @@ export function contextOf(
       if (options?.renewsDeadline) run.deadline?.renew();
       if (run.listener) run.emit({ type: "call_progress", runId: run.id, call: call.record, message });
     },
-    extendDeadline: (options) => call.own(run.deadline?.hold(options?.pastMaximum ?? false)),
+    extendDeadline: (options) => call.onEnd(run.deadline?.hold(options?.pastMaximum ?? false)),
     whileLocked: (paths, work) => run.home.locks.whileLocked(paths, call.signal, work),
     beforeChange: (change, result) => {
       if (call.aborted) return Promise.reject(cancellation());

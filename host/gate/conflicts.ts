@@ -29,7 +29,7 @@ export class InFlight {
       if (!known.isEmpty) this.#compare(call, known, own);
       if (!unknown.isEmpty) this.#compare(call, unknown, "unknown");
     }
-    call.own((call.isEffect ? this.#writers : this.#readers)[own].add(call));
+    call.onEnd((call.isEffect ? this.#writers : this.#readers)[own].add(call));
   }
 
   #countsOf(run: Run): Record<Certainty, number> {

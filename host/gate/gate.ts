@@ -1,5 +1,6 @@
 import { type ErrorData, errorMessage, FabricError, ResultTooLarge, toErrorData } from "../../guest-types/errors.js";
 import { PlainCopier, settledCopy } from "../../guest-types/plain-value.js";
+import { onAbort } from "../../platform/async.js";
 import { copied } from "../../platform/scheduler/large-value.js";
 import { paced } from "../../platform/scheduler/pace.js";
 import { Call, cancellation, LostResult } from "../model/call.js";
@@ -7,12 +8,11 @@ import type { CallOutcome } from "../model/outcome.js";
 import type { Run } from "../model/run.js";
 import type { RegisteredAction } from "../registry/registered-action.js";
 import type { Registry } from "../registry/registry.js";
-import { onAbort } from "../runs/on-abort.js";
+import type { Authorizer } from "./approval/authorizer.js";
+import { Denial } from "./approval/denial.js";
 import { canonicalArguments } from "./arguments.js";
-import type { Authorizer } from "./authorizer.js";
 import { contextOf } from "./call-context.js";
 import { InFlight } from "./conflicts.js";
-import { Denial } from "./denial.js";
 
 const MAX_NESTING = 16;
 
@@ -40,7 +40,7 @@ export class Gate {
     const copier = new PlainCopier();
     const given = [copier.copy(args)];
     const call = new Call(run, String(ref), copier.bytes, parent);
-    call.isUnexamined = !parent && run.isTextOnly;
+    call.isOnlyReturned = !parent && run.isTextOnly;
     const stopListening = onAbort(parent?.signal, () => call.abort());
     const { value, error } = await this.pass(call, given, false);
     stopListening();
@@ -68,7 +68,7 @@ export class Gate {
           run.repairs.push(args.catch(() => {}));
           args = await args;
         }
-        const forwarded = entry.action.forward?.(args);
+        const forwarded = entry.definition.forward?.(args);
         if (!forwarded) break;
         next = { ref: forwarded.ref, given: [forwarded.args], asProperty: false };
       }
@@ -98,10 +98,10 @@ export class Gate {
           (otherArgs) => this.#amend(call, otherArgs),
           () => run.reads.effects.restarting(call)?.then(() => this.#reauthorize(call)) ?? this.#reauthorize(call),
         );
-        const returned = call.entry?.action.run?.(args, context);
+        const returned = call.action?.definition.run?.(args, context);
         // With no wait in between, in which the next handler could change what this one returned.
         result = await resultOf(call, isThenable(returned) ? await returned : returned);
-        if (call.entry?.action.failure) failure = await failureOf(call, result.value);
+        if (call.action?.definition.failure) failure = await failureOf(call, result.value);
       }
     } catch (thrown) {
       const error = errorDataOf(thrown);
@@ -123,7 +123,7 @@ export class Gate {
   }
 
   async #amend(call: Call, args: unknown): Promise<unknown> {
-    call.amendedArgs = await paced(canonicalArguments(call.entry as RegisteredAction, [args]));
+    call.amendedArgs = await paced(canonicalArguments(call.action as RegisteredAction, [args]));
     call.updateFootprint();
     await this.authority.approve(call, this.authority.requiredApprovals(call));
     return call.amendedArgs;
@@ -184,9 +184,9 @@ async function resultOf(call: Call, value: unknown): Promise<{ value?: unknown }
 }
 
 /** Code without types says "none" with any falsy value, and may give a promise, or an error for its message. */
-async function failureOf({ entry, ref, run }: Call, value: unknown): Promise<string | undefined> {
+async function failureOf({ action: entry, ref, run }: Call, value: unknown): Promise<string | undefined> {
   try {
-    const failure: unknown = await entry?.action.failure?.(value as never);
+    const failure: unknown = await entry?.definition.failure?.(value as never);
     return failure ? errorMessage(failure) : undefined;
   } catch (error) {
     // To count it as failed would have a resumed run repeat it.

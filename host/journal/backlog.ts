@@ -1,6 +1,6 @@
 // What need not be on the disk at once is written a little later, so that a run which only reads never waits for it.
 import { unpaced, yieldIfBusy } from "../../platform/scheduler/pace.js";
-import type { RecordedCall } from "../gate/disclosures.js";
+import type { RecordedCall } from "../runs/disclosures.js";
 import type { Journal } from "./journal.js";
 
 const INTERVAL_MS = 200;

@@ -48,7 +48,7 @@ export class PendingCalls {
     if (this.#heldBytes + call.bytes <= LIMITS.valueBytes) this.#heldBytes += call.bytes;
     else {
       this.#argumentsOf(call);
-      call.forget();
+      call.releaseData();
     }
   }
 
@@ -56,7 +56,7 @@ export class PendingCalls {
   close(): void {
     this.#closed = true;
     if (this.needed || this.#heldBytes <= this.#courtesyLeft) return;
-    for (const call of this.#calls.keys()) if (call.bytes > KiB && !this.#relays.has(call)) call.forget();
+    for (const call of this.#calls.keys()) if (call.bytes > KiB && !this.#relays.has(call)) call.releaseData();
   }
 
   slice(maxBytes: number): Slice {
@@ -80,7 +80,7 @@ export class PendingCalls {
         this.#calls.delete(call);
         if (call.outcome === "running") continue;
         this.#arguments.delete(call);
-        call.forget();
+        call.releaseData();
       }
       if (this.#calls.size === 0) [this.#heldBytes, this.needed] = [0, false];
     };

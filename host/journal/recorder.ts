@@ -27,7 +27,7 @@ interface Start {
 
 function needsRecordFirst(call: Call): boolean {
   // An undoable call does nothing before `beforeChange`, which writes it.
-  return call.isEffect && !call.entry?.action.undoable;
+  return call.isEffect && !call.action?.definition.undoable;
 }
 
 /** A handler may change its arguments, so a call that is written after it starts keeps a copy. */

@@ -55,17 +55,17 @@ export function fileReadBy({ reads, writes }: Footprint): string | undefined {
 }
 
 /** A call that failed made no change, unless it was in doubt itself. */
-function isUnmade({ change, outcome, error, entry, isSurelyUnmade }: Call): boolean {
-  if (!change || !entry?.action.undoable) return false;
+function isUnmade({ change, outcome, error, action: entry, hadNoEffect: isSurelyUnmade }: Call): boolean {
+  if (!change || !entry?.definition.undoable) return false;
   return outcome === "failed" ? error?.code !== "indeterminate" : outcome === "cancelled" && isSurelyUnmade;
 }
 
 /** A call without its arguments and its bulk. */
 export function storedCall(call: Call): StoredCall {
-  const { footprint, started, entry, versions, discloses } = call;
+  const { footprint, started, action: entry, versions, discloses } = call;
   const unmade = isUnmade(call) || undefined;
   const partial = call.isPartial || undefined;
-  const undoable = entry?.action.undoable;
+  const undoable = entry?.definition.undoable;
   return Object.assign(call.record, { footprint, started, undoable, unmade, partial, versions, discloses });
 }
 

@@ -2,7 +2,7 @@
 import type { ClientCapabilities, ElicitRequestFormParams } from "@modelcontextprotocol/server";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { escapeControls } from "../../platform/terminal.js";
-import type { ApprovalAnswer, ApprovalRequest } from "../gate/authorizer.js";
+import type { ApprovalAnswer, ApprovalRequest } from "../model/approval.js";
 import { describeRequest } from "../render/approval.js";
 
 /** An empty `elicitation` means forms, from the time when there was nothing else. */

@@ -2,7 +2,7 @@
 // the call again with the reply. The program waits here meanwhile: it is not run a second time.
 import { randomUUID } from "node:crypto";
 import { type InputRequiredResult, inputRequired, type ServerContext } from "@modelcontextprotocol/server";
-import type { ApprovalRequest } from "../gate/authorizer.js";
+import type { ApprovalRequest } from "../model/approval.js";
 import type { Outcome } from "../model/outcome.js";
 import { type Answer, answerOf, formFor } from "./question.js";
 import type { ToolCall } from "./tool-call.js";

@@ -15,7 +15,7 @@ import { errorMessage } from "../../guest-types/errors.js";
 import { LIMITS, MAX_TIMER_MS } from "../../guest-types/limits.js";
 import { within } from "../../platform/async.js";
 import { version } from "../config/version.js";
-import type { Approve } from "../gate/authorizer.js";
+import type { Approve } from "../model/approval.js";
 import type { Outcome } from "../model/outcome.js";
 import type { Fabric } from "../wiring/fabric-types.js";
 import { TOOL_NAME } from "../wiring/tool.js";

@@ -34,7 +34,7 @@ export class LostResult extends FabricError {
 
 /** One call, from its arrival to its end. The gate fills it in stage by stage. */
 export class Call implements Access {
-  entry: RegisteredAction | undefined;
+  action: RegisteredAction | undefined;
   risk: Risk = "read";
   args: unknown;
   /** What its handler acts on in place of `args`, by which a resumed run still knows the call. */
@@ -49,7 +49,7 @@ export class Call implements Access {
   replayed = false;
   transient = false;
   /** Its result is at most passed on as the run's value. */
-  isUnexamined = false;
+  isOnlyReturned = false;
   /** Its result may hold only what its view needs. */
   isPartial = false;
   approval: CallRecord["approval"];
@@ -98,9 +98,9 @@ export class Call implements Access {
   }
 
   /** For a cancelled call: it is certain that the call had no effect, and never will. */
-  get isSurelyUnmade(): boolean {
+  get hadNoEffect(): boolean {
     if (!this.started) return true;
-    return this.entry?.action.undoable === true && (!this.change || this.change.isMade !== undefined);
+    return this.action?.definition.undoable === true && (!this.change || this.change.isMade !== undefined);
   }
 
   get record(): CallRecord {
@@ -122,32 +122,32 @@ export class Call implements Access {
   }
 
   setAction(entry: RegisteredAction): void {
-    this.entry = entry;
+    this.action = entry;
     this.ref = entry.ref;
-    this.risk = entry.action.risk;
+    this.risk = entry.definition.risk;
   }
 
   setArguments(args: unknown): void {
     this.args = args;
     const fields = isRecord(args) ? args : { args };
     const main =
-      fields[this.entry?.action.positional?.[0] ?? ""] ??
+      fields[this.action?.definition.positional?.[0] ?? ""] ??
       fields[keysOf(fields).find((key) => typeof fields[key] !== "object") ?? ""];
     if (main !== undefined && typeof main !== "object") this.summary = oneLine(`${main}`, SUMMARY_CHARS);
-    this.transient = this.entry?.action.transient?.(args) ?? false;
+    this.transient = this.action?.definition.transient?.(args) ?? false;
     this.updateFootprint();
   }
 
   /** Works out the footprint from the file system as it is now. */
   updateFootprint(): void {
     const { workspace } = this.run;
-    const declared = this.entry?.action.footprint?.(this.amendedArgs ?? this.args, workspace) ?? UNKNOWN;
-    this.footprint = this.entry?.action.hasRealPaths ? declared : realFootprint(declared, workspace);
+    const declared = this.action?.definition.footprint?.(this.amendedArgs ?? this.args, workspace) ?? UNKNOWN;
+    this.footprint = this.action?.definition.hasRealPaths ? declared : realFootprint(declared, workspace);
     if (this.#outside) this.widen(this.#outside);
   }
 
   allowsPartial(reason: Parameters<CallContext["allowsPartial"]>[0]): boolean {
-    const isAllowed = this.isUnexamined && (reason === "too large" || this.run.isTextOnly);
+    const isAllowed = this.isOnlyReturned && (reason === "too large" || this.run.isTextOnly);
     this.isPartial ||= isAllowed;
     return isAllowed;
   }
@@ -169,7 +169,7 @@ export class Call implements Access {
   }
 
   /** Has `release` called when this call ends. */
-  own(release: (() => void) | undefined): void {
+  onEnd(release: (() => void) | undefined): void {
     if (!release) return;
     if (this.outcome === "running") this.#releases = [...(this.#releases ?? []), release];
     else release();
@@ -185,7 +185,7 @@ export class Call implements Access {
   }
 
   /** Lets go of its data, which may be large. */
-  forget(): void {
+  releaseData(): void {
     this.args = this.amendedArgs = this.result = undefined;
     if (this.change) this.change.result = undefined;
     this.error = this.error && this.record.error;
@@ -194,7 +194,7 @@ export class Call implements Access {
   remember(fact: unknown): void {
     this.facts ??= [];
     this.facts.push(new PlainCopier().copy(fact));
-    this.run.rememberedBy((this.entry as RegisteredAction).provider).push(fact);
+    this.run.rememberedBy((this.action as RegisteredAction).provider).push(fact);
   }
 
   /** The journal keeps these, so that a resumed run knows what this one had seen. */

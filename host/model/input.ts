@@ -4,9 +4,8 @@ import { Fields } from "../../guest-types/fields.js";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { LIMITS, MAX_TIMER_MS, MiB, requireChars } from "../../guest-types/limits.js";
 import { atOnce } from "../../platform/scheduler/steps.js";
-import { describeViolations } from "../../platform/schema/validate.js";
+import { conform, describeViolations } from "../../platform/schema/validate.js";
 import type { Config } from "../config/schema.js";
-import { conform } from "../gate/arguments.js";
 import type { TimeLimits } from "./deadline.js";
 
 /** The input of `fabric_exec` and of `fabric.exec`. */

@@ -8,11 +8,11 @@ import { History } from "../journal/history.js";
 import type { Journal } from "../journal/journal.js";
 import { Recorder } from "../journal/recorder.js";
 import type { Replay } from "../recovery/replay.js";
+import { ReadTracker } from "../runs/stale-reads/read-tracker.js";
 import type { Call } from "./call.js";
 import type { Deadline } from "./deadline.js";
 import type { ExecInput } from "./input.js";
 import type { Conflict, Ending, RunEvent } from "./outcome.js";
-import { ReadTracker } from "./read-tracker.js";
 import { ViewableResults } from "./viewable-results.js";
 
 /** The state of one program, or of one direct call. It ends once: the first cause wins. */
@@ -55,9 +55,9 @@ export class Run {
     readonly home: Home,
     journal: Journal,
     readonly listener: ((event: RunEvent) => void) | undefined,
-    readonly caller?: Principal,
+    readonly principal?: Principal,
   ) {
-    this.workspace = { cwd: caller?.cwd ?? home.workspace, runId: this.id };
+    this.workspace = { cwd: principal?.cwd ?? home.workspace, runId: this.id };
     this.recorder = new Recorder(journal, this);
     this.reads = new ReadTracker(this, new History(journal));
     this.ended = new Promise((resolve) => this.onEnd(resolve));

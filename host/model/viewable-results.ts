@@ -26,7 +26,7 @@ export class ViewableResults {
   }
 
   add(call: Call, value: unknown): void {
-    const view = call.entry?.action.view;
+    const view = call.action?.definition.view;
     if (!view || call.parent) return;
     const { ref, isPartial, facts: remembered = [] } = call;
     const bytes = call.replayed ? weightOf(value, LIMITS.valueBytes) : call.bytes;

@@ -1,6 +1,6 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { escapeControls } from "../../platform/terminal.js";
-import type { ApprovalAnswer, ApprovalRequest } from "../gate/authorizer.js";
+import type { ApprovalAnswer, ApprovalRequest } from "../model/approval.js";
 import { describeRequest } from "../render/approval.js";
 import { paintDiff } from "./card.js";
 

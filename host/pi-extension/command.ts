@@ -2,8 +2,8 @@
 import type { ExtensionAPI, ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import { clip } from "../../guest-types/clip.js";
 import { FabricError } from "../../guest-types/errors.js";
+import type { RunSummary } from "../../guest-types/run-control.js";
 import { columns } from "../../platform/terminal.js";
-import type { RunSummary } from "../../providers/runs/index.js";
 import { Home } from "../config/home.js";
 import { setTrust } from "../config/trust.js";
 import { summaryRow, undoText } from "../render/runs.js";

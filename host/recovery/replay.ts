@@ -3,12 +3,12 @@ import { counted, listNames } from "../../guest-types/nearest-name.js";
 import { type Access, contestedResource, hasEffect } from "../../guest-types/resources.js";
 import { StepQueue } from "../../platform/scheduler/pace.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
-import type { RecordedCall, RecordedRun } from "../gate/disclosures.js";
 import { storedArguments } from "../journal/stored-call.js";
 import { type Call, LostResult } from "../model/call.js";
 import { FootprintIndex } from "../model/footprint-index.js";
 import type { Run } from "../model/run.js";
 import { listCalls } from "../render/failure.js";
+import type { RecordedCall, RecordedRun } from "../runs/disclosures.js";
 import { ChangedProviders, type PastCall, type RecordedChain, ReplayKeys } from "./recorded-chain.js";
 import type { Subjects } from "./subjects.js";
 
@@ -75,7 +75,7 @@ export class Replay {
     }
     if (call.isEffect && (recorded?.outcome === "succeeded" || recorded?.retried)) this.#repeats.push(call);
     if (call.isEffect) {
-      call.own(this.#inFlight.add(call));
+      call.onEnd(this.#inFlight.add(call));
       this.#providers.add(call);
     }
     if (recorded?.outcome === "failed") this.#failedBefore.add(call);
@@ -87,7 +87,7 @@ export class Replay {
     if (!call.isEffect || !call.started) return;
     const failedBefore = this.#failedBefore.has(call);
     // A call that fails just as it did before has done nothing that the recorded calls had not seen.
-    const changed = call.entry?.action.undoable
+    const changed = call.action?.definition.undoable
       ? call.change !== undefined
       : call.outcome === "succeeded" || !failedBefore;
     if (!changed) return;

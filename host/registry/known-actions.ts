@@ -3,7 +3,7 @@ import type { KnownActions } from "../config/ref-patterns.js";
 import type { Registry } from "./registry.js";
 
 /** What approval patterns are checked against. `builtIn` is taken before a host has adapted or removed any of it. */
-export function knownActions({ shelves }: Registry, builtIn: readonly Provider[]): KnownActions {
+export function knownActions({ entries: shelves }: Registry, builtIn: readonly Provider[]): KnownActions {
   const fixed = builtIn.filter(({ actions }) => typeof actions !== "function");
   const listed = shelves.filter(({ lazy }) => !lazy).flatMap(({ byName }) => [...byName.values()]);
   const refs = [

@@ -28,7 +28,7 @@ export class RegisteredAction {
     if (fault) throw new FabricError("invalid_provider", `The action ${this.ref} ${fault}.`);
   }
 
-  get action(): Action<unknown> {
+  get definition(): Action<unknown> {
     if (this.#action) return this.#action;
     const { given } = this;
     const [input, output] = [readableSchema(given.input), given.output && readableSchema(given.output)];
@@ -38,12 +38,12 @@ export class RegisteredAction {
   }
 
   get declaration(): ActionDeclaration {
-    this.#declaration ??= declareAction(this.path, this.action);
+    this.#declaration ??= declareAction(this.path, this.definition);
     return this.#declaration;
   }
 
   get info(): ActionInfo {
-    const { description, risk, input, output } = this.action;
+    const { description, risk, input, output } = this.definition;
     this.#info ??= {
       ref: this.ref,
       provider: this.provider.name,

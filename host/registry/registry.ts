@@ -1,4 +1,5 @@
 import type { ActionInfo, Provider } from "../../guest-types/action.js";
+import type { Catalog, ProviderListing } from "../../guest-types/catalog.js";
 import { isReservedWord, propertyPath } from "../../guest-types/declarations/property-name.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { isRecord } from "../../guest-types/json-schema.js";
@@ -6,7 +7,6 @@ import { LIMITS, requireChars } from "../../guest-types/limits.js";
 import { listNames, nearestName, suggestName } from "../../guest-types/nearest-name.js";
 import { inSlices } from "../../platform/scheduler/pace.js";
 import { each } from "../../platform/scheduler/steps.js";
-import type { Catalog, ProviderListing } from "../../providers/tools/index.js";
 import { ProviderEntry } from "./provider-entry.js";
 import type { RegisteredAction } from "./registered-action.js";
 
@@ -24,7 +24,7 @@ export class Registry implements Catalog {
   /** More than one means that their names collide. */
   readonly #byPath = new Map<string, ProviderEntry[]>();
 
-  get shelves(): ProviderEntry[] {
+  get entries(): ProviderEntry[] {
     return [...this.#shelves.values()];
   }
 
@@ -80,7 +80,7 @@ export class Registry implements Catalog {
     requireChars("The ref", ref, LIMITS.nameChars);
     const found = this.only(ref, asProperty);
     if (found) return found;
-    const owners = this.shelves.filter(({ lazy, path }) => lazy && propertyPath(ref).startsWith(`${path}.`));
+    const owners = this.entries.filter(({ lazy, path }) => lazy && propertyPath(ref).startsWith(`${path}.`));
     const again = (): RegisteredAction => {
       const entry = this.only(ref, asProperty);
       if (entry) return entry;
@@ -89,7 +89,7 @@ export class Registry implements Catalog {
     return owners.length === 0 ? again() : Promise.all(owners.map((shelf) => shelf.refresh())).then(again);
   }
 
-  entryNamed(name: string): RegisteredAction | undefined {
+  actionNamed(name: string): RegisteredAction | undefined {
     for (const shelf of this.#shelves.values()) {
       const entry = shelf.byName.get(name);
       if (entry) return entry;
@@ -106,36 +106,36 @@ export class Registry implements Catalog {
     const lead = `No action is named ${JSON.stringify(ref.slice(0, 200))}.`;
     const path = propertyPath(ref);
     const name = ref.slice(ref.lastIndexOf(".") + 1);
-    const owner = this.shelves.findLast((shelf) => path.startsWith(`${shelf.path}.`));
+    const owner = this.entries.findLast((shelf) => path.startsWith(`${shelf.path}.`));
     if (owner?.error !== undefined) return `${owner.provider.name} is not available: ${owner.error}`;
     const advice = owner?.provider.advice?.find(([names]) => names.test(name))?.[1];
     if (advice) return `${lead} ${advice}`;
-    const elsewhere = this.entryNamed(name);
+    const elsewhere = this.actionNamed(name);
     if (!ref.includes(".")) {
       const nearest =
         elsewhere ??
-        this.entryNamed(
+        this.actionNamed(
           nearestName(
             name,
-            this.shelves.flatMap((shelf) => [...shelf.byName.keys()]),
+            this.entries.flatMap((shelf) => [...shelf.byName.keys()]),
           ) ?? "",
         );
       return `${lead} Refs include their provider${nearest ? `: use "${nearest.ref}"` : ', as in "pi.read"; find one with tools.search'}.`;
     }
     if (elsewhere) return `${lead} Use ${elsewhere.path}.`;
     if (owner) return `${lead} ${suggestAction(name, owner)}`;
-    const paths = this.shelves.map((shelf) => shelf.path);
+    const paths = this.entries.map((shelf) => shelf.path);
     const nearest = nearestName(path, paths) ?? nearestName(path.slice(0, path.lastIndexOf(".")), paths);
     return `${lead} ${nearest ? `Did you mean the provider ${nearest}?` : `The providers are ${listNames(paths)}.`}`;
   }
 
   providers(): { name: string; description: string }[] {
-    return this.shelves.map(({ provider: { name, description = "" } }) => ({ name, description }));
+    return this.entries.map(({ provider: { name, description = "" } }) => ({ name, description }));
   }
 
   async list(provider: string | undefined): Promise<ProviderListing[]> {
     requireChars("The provider's name", provider ?? "", LIMITS.nameChars);
-    const shelves = this.shelves.filter(
+    const shelves = this.entries.filter(
       ({ path }) => provider === undefined || `${path}.`.startsWith(`${propertyPath(provider)}.`),
     );
     if (shelves.length === 0) {

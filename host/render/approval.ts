@@ -1,7 +1,7 @@
 import { secrecyOf } from "../../guest-types/files/protected-names.js";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { pathOfResource } from "../../guest-types/resources.js";
-import type { ApprovalRequest } from "../gate/authorizer.js";
+import type { ApprovalRequest } from "../model/approval.js";
 
 /** An approval request in words for a person. Nothing of the arguments is left out, since any part may be what matters. */
 export function describeRequest({ ref, risk, args, footprint, outside, results = [], diff, agent }: ApprovalRequest): {

@@ -54,8 +54,8 @@ export function* renderFailure(run: Run, { status, error }: Ending): Generator<s
 export function* aftermath(run: Run): Steps<string[]> {
   const done = run.calls.filter((call) => call.isEffect && call.outcome === "succeeded");
   const cancelled = run.calls.filter(({ outcome }) => outcome === "cancelled");
-  const notMade = cancelled.filter(({ isSurelyUnmade }) => isSurelyUnmade);
-  const cutOff = cancelled.filter(({ isSurelyUnmade }) => !isSurelyUnmade);
+  const notMade = cancelled.filter(({ hadNoEffect: isSurelyUnmade }) => isSurelyUnmade);
+  const cutOff = cancelled.filter(({ hadNoEffect: isSurelyUnmade }) => !isSurelyUnmade);
   const groups = {
     "Already done": done,
     "Cancelled, and not made": notMade,

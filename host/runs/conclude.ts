@@ -15,12 +15,12 @@ const WIND_DOWN_MS = 500;
 function* windDown(run: Run, gate: Gate): Steps {
   const open = run.calls.filter(({ outcome }) => outcome === "running");
   const effects = open.filter((call) => call.started && call.isEffect);
-  const endings = effects.map((call) => new Promise<void>((resolve) => call.own(resolve)));
+  const endings = effects.map((call) => new Promise<void>((resolve) => call.onEnd(resolve)));
   if (endings.length > 0) yield within(Promise.all(endings), WIND_DOWN_MS);
   // The last step of a change is one rename. It is waited for however long it takes, since it decides the outcome.
   for (const call of open) {
     void gate.finishAborted(call);
-    if (call.outcome === "running") yield new Promise<void>((resolve) => call.own(resolve));
+    if (call.outcome === "running") yield new Promise<void>((resolve) => call.onEnd(resolve));
   }
 }
 

@@ -2,9 +2,6 @@ import { relative, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { FabricError } from "../../guest-types/errors.js";
 import { outsideGivenBy } from "../../guest-types/resources.js";
-import { isAtOrBelow } from "../../platform/fs/paths.js";
-import { inSlices, ownTurn, paced, yieldIfBusy } from "../../platform/scheduler/pace.js";
-import { each, type Steps } from "../../platform/scheduler/steps.js";
 import {
   LISTED_FILES,
   type Reader,
@@ -12,8 +9,10 @@ import {
   type RunReport,
   type RunSummary,
   type UndoReport,
-} from "../../providers/runs/index.js";
-import type { Disclosures } from "../gate/disclosures.js";
+} from "../../guest-types/run-control.js";
+import { isAtOrBelow } from "../../platform/fs/paths.js";
+import { inSlices, ownTurn, paced, yieldIfBusy } from "../../platform/scheduler/pace.js";
+import { each, type Steps } from "../../platform/scheduler/steps.js";
 import { writerOf } from "../journal/backlog.js";
 import { changedPaths } from "../journal/changed-paths.js";
 import type { History } from "../journal/history.js";
@@ -22,6 +21,7 @@ import { prunedText } from "../journal/tombstones.js";
 import type { Inbox } from "../model/inbox.js";
 import type { CallRecord, Conflict } from "../model/outcome.js";
 import type { Run } from "../model/run.js";
+import type { Disclosures } from "./disclosures.js";
 
 const POLL_MS = 50;
 const STOP_TIMEOUT_MS = 10_000;

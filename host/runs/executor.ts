@@ -1,16 +1,16 @@
 import { FabricError, toErrorData } from "../../guest-types/errors.js";
 import type { Principal } from "../../guest-types/principal.js";
+import { onAbort } from "../../platform/async.js";
 import type { Home } from "../config/home.js";
 import { recoverOverwrites } from "../journal/backups.js";
 import type { Inbox } from "../model/inbox.js";
 import type { Ending, Outcome, RunEvent } from "../model/outcome.js";
 import { Run } from "../model/run.js";
-import { tableOf } from "../model/version-table.js";
 import { backgroundResultText, backgroundStartText } from "../render/text.js";
 import { conclude } from "./conclude.js";
 import type { CheckedProgram } from "./launch.js";
-import { onAbort } from "./on-abort.js";
 import type { Runtimes } from "./runtimes.js";
+import { tableOf } from "./stale-reads/version-table.js";
 import { checkProgram, type RunDependencies, start } from "./start.js";
 
 export interface ExecOptions {

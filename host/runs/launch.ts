@@ -54,7 +54,7 @@ export function launch(
       if (turn) await turn;
       while (run.repairs.length > 0) await run.repairs.shift();
       if (run.ending) break;
-      call.isUnexamined = unexamined.delete(id);
+      call.isOnlyReturned = unexamined.delete(id);
       void gate.pass(call, args, true).then((answer) => {
         // Only a result that is copied from its handler has been measured.
         const bytes = call.replayed || answer.error ? call.bytes + weightOf(answer) : call.bytes;

@@ -1,7 +1,7 @@
 import { atOnce } from "../../platform/scheduler/steps.js";
-import type { RunRecords } from "../gate/disclosures.js";
 import { writerOf } from "../journal/backlog.js";
 import type { History } from "../journal/history.js";
+import type { RunRecords } from "./disclosures.js";
 
 /** The runs in the journal, and those of this process that are not written yet. */
 export function runRecords(history: History): RunRecords {

@@ -8,7 +8,8 @@ import { isRecord, propertiesOf } from "../../guest-types/json-schema.js";
 import { LIMITS, requireChars } from "../../guest-types/limits.js";
 import { atOnce } from "../../platform/scheduler/steps.js";
 import type { Violation } from "../../platform/schema/validate.js";
-import { conform, invalidArguments } from "../gate/arguments.js";
+import { conform } from "../../platform/schema/validate.js";
+import { invalidArguments } from "../gate/arguments.js";
 import { joinArguments } from "../gate/call-forms.js";
 import type { RegisteredAction } from "../registry/registered-action.js";
 import type { Registry } from "../registry/registry.js";
@@ -38,7 +39,7 @@ function isSure(violation: Violation, { partial, guarded }: CallSample): boolean
 
 function faultOfArguments(entry: RegisteredAction, sample: CallSample, registry: Registry): string | undefined {
   const { value, violations = [] } = atOnce(
-    conform(entry.action.input, joinArguments(entry.ref, entry.action, sample.args)),
+    conform(entry.definition.input, joinArguments(entry.ref, entry.definition, sample.args)),
   );
   // Which branch of a union applies may rest on a part that is unknown.
   const undecided = violations.filter(
@@ -51,18 +52,18 @@ function faultOfArguments(entry: RegisteredAction, sample: CallSample, registry:
   );
   if (sure.length > 0) return invalidArguments(entry, sure).message;
 
-  const refField = propertiesOf(entry.action.input).find(([, field]) => field["x-action-ref"])?.[0];
+  const refField = propertiesOf(entry.definition.input).find(([, field]) => field["x-action-ref"])?.[0];
   const ref = refField !== undefined && isRecord(value) ? value[refField] : undefined;
   if (typeof ref !== "string" || sample.guarded) return undefined;
   requireChars("The ref", ref, LIMITS.nameChars);
   const target = registry.only(ref);
   if (!target) {
-    const mayLoad = registry.shelves.some(
+    const mayLoad = registry.entries.some(
       ({ lazy, path, byName }) => lazy && byName.size === 0 && propertyPath(ref).startsWith(`${path}.`),
     );
     return mayLoad ? undefined : registry.explainUnknown(ref);
   }
-  const forwarded = entry.action.forward?.(value);
+  const forwarded = entry.definition.forward?.(value);
   return forwarded && faultOfSample(target, { ...sample, args: [forwarded.args] }, registry);
 }
 

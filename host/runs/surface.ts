@@ -15,7 +15,7 @@ export async function surfaceFor(
   native: boolean,
 ): Promise<{ surface: Surface; namespaces: Namespace[] }> {
   const words = new Set(code.match(/[\p{ID_Continue}$]+/gu));
-  const { shelves } = registry;
+  const { entries: shelves } = registry;
   const isNamed = ({ path, provider }: ProviderEntry): boolean =>
     path.split(".").every((word, index) => {
       const name = provider.name.split(".")[index] as string;
@@ -40,14 +40,14 @@ export async function surfaceFor(
       const entry = entryAt(path);
       return entry?.path === path && entry.declaration.isFullyTyped;
     },
-    givesLines: (path) => Object(entryAt(path)?.action.output)["x-lines"] === true,
-    hasView: (path) => entryAt(path)?.action.view !== undefined,
+    givesLines: (path) => Object(entryAt(path)?.definition.output)["x-lines"] === true,
+    hasView: (path) => entryAt(path)?.definition.view !== undefined,
     isNamespace: (path) => leadsToShelf(propertyPath(path), shelves),
     explainUnknown: (path) => registry.explainUnknown(path),
-    pathOfBareName: (name) => registry.entryNamed(name)?.path,
+    pathOfBareName: (name) => registry.actionNamed(name)?.path,
     faultOfCall(path, sample) {
       const entry = entryAt(path) as RegisteredAction;
-      if (!entry.action.visitor) return faultOfSample(entry, sample, registry);
+      if (!entry.definition.visitor) return faultOfSample(entry, sample, registry);
       if (sample.args.length < 2) return `${path} takes its arguments and then a function: (item, index) => { … }.`;
       return faultOfSample(entry, { ...sample, args: sample.args.slice(0, -1) }, registry);
     },
@@ -75,7 +75,7 @@ function declarationsOf(
   declared: (shelf: ProviderEntry) => RegisteredAction[],
 ): string {
   const roots = new Set<string>();
-  for (const { root } of registry.shelves) roots.add(root);
+  for (const { root } of registry.entries) roots.add(root);
   const reachable = (shelf: ProviderEntry): RegisteredAction[] =>
     declared(shelf).filter(({ path }) => registry.only(path, true));
   return declareNamespaces([
@@ -88,8 +88,8 @@ function declarationsOf(
 
 /** The declarations of every action, for people and their editors. */
 export async function allDeclarations(registry: Registry): Promise<string> {
-  await Promise.all(registry.shelves.map((shelf) => shelf.refresh()));
-  return declarationsOf(registry, registry.shelves, (shelf) => [...shelf.byName.values()]);
+  await Promise.all(registry.entries.map((shelf) => shelf.refresh()));
+  return declarationsOf(registry, registry.entries, (shelf) => [...shelf.byName.values()]);
 }
 
 function namespacesOf(shelves: ProviderEntry[], words: Set<string>): Namespace[] {

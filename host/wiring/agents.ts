@@ -14,7 +14,7 @@ import type { ThinkingLevel } from "../../providers/agents/model/thinking.js";
 import type { SessionEntry } from "../../providers/agents/runners/pi/transcript.js";
 import type { Home } from "../config/home.js";
 import type { Config } from "../config/schema.js";
-import type { Authorizer } from "../gate/authorizer.js";
+import type { Authorizer } from "../gate/approval/authorizer.js";
 import type { Journal } from "../journal/journal.js";
 import type { Inbox } from "../model/inbox.js";
 import type { Registry } from "../registry/registry.js";

@@ -12,12 +12,11 @@ import { createRunsProvider } from "../../providers/runs/index.js";
 import { createToolsProvider } from "../../providers/tools/index.js";
 import { Home } from "../config/home.js";
 import { LiveConfig } from "../config/live-config.js";
-import { Authorizer } from "../gate/authorizer.js";
-import { Disclosures } from "../gate/disclosures.js";
+import { Authorizer } from "../gate/approval/authorizer.js";
+import { Modes } from "../gate/approval/modes.js";
+import { resolveScope } from "../gate/approval/scope.js";
+import { WorkspaceBoundary } from "../gate/approval/workspace-boundary.js";
 import { Gate } from "../gate/gate.js";
-import { Modes } from "../gate/modes.js";
-import { resolveScope } from "../gate/scope.js";
-import { WorkspaceBoundary } from "../gate/workspace-boundary.js";
 import { catchUp } from "../journal/backlog.js";
 import { History } from "../journal/history.js";
 import { Journal } from "../journal/journal.js";
@@ -26,6 +25,7 @@ import { Inbox } from "../model/inbox.js";
 import { parseInput } from "../model/input.js";
 import { Registry } from "../registry/registry.js";
 import { Runs } from "../runs/control.js";
+import { Disclosures } from "../runs/disclosures.js";
 import { Executor } from "../runs/executor.js";
 import { runRecords } from "../runs/run-records.js";
 import { Runtimes } from "../runs/runtimes.js";
@@ -129,7 +129,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
 
   async function close(): Promise<void> {
     await executor.close();
-    const providers = registry.shelves.map(async ({ provider }) => provider.close?.());
+    const providers = registry.entries.map(async ({ provider }) => provider.close?.());
     const written = catchUp(journal.file).then(() => pruner.finish(options.handOverPruning));
     await Promise.allSettled([compiler.close(), runtimes.close(), written, ...providers, servers?.removed()]);
     await Promise.all([journal.close(), store.close()]).finally(() => home.close());

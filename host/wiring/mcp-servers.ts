@@ -11,8 +11,8 @@ import { readMcpFile, type ServerEntry } from "../config/mcp-file.js";
 import type { Config } from "../config/schema.js";
 import { MCP_FILE } from "../config/trust.js";
 import { version as packageVersion } from "../config/version.js";
-import type { Modes } from "../gate/modes.js";
-import type { Scope } from "../gate/scope.js";
+import type { Modes } from "../gate/approval/modes.js";
+import type { Scope } from "../gate/approval/scope.js";
 import type { Registry } from "../registry/registry.js";
 
 interface McpServersOptions {

@@ -1,6 +1,6 @@
 // What a person means by stopping a run: the children that it left at work end too, even if it has completed.
 import { counted } from "../../guest-types/nearest-name.js";
-import type { RunReport } from "../../providers/runs/index.js";
+import type { RunReport } from "../../guest-types/run-control.js";
 import type { Fabric } from "./fabric-types.js";
 
 export type StopReport = RunReport & { stoppedChildren: number };

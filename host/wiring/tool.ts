@@ -61,7 +61,7 @@ const USAGE: { lead?: string; phrases: Record<string, string>; end?: string }[] 
 ];
 
 /** As in `grep(pattern, path?, {glob, limit})`, where all within the braces is optional. */
-function signature({ path, action: { input, positional = [] } }: RegisteredAction): string {
+function signature({ path, definition: { input, positional = [] } }: RegisteredAction): string {
   const { required = [] } = input as SchemaObject;
   const inline = inlineArrayOf(input);
   const bare = positional.filter((field) => field !== "limit");
@@ -117,7 +117,7 @@ function providerLine(shelves: ProviderEntry[]): string[] {
 export function toolDefinition(registry: Registry): ToolDefinition {
   const isCovered = ({ path, isBuiltIn }: ProviderEntry): boolean =>
     ["pi", "tools"].includes(path) || (isBuiltIn && path === "store");
-  const others = registry.shelves.filter((shelf) => !isCovered(shelf));
+  const others = registry.entries.filter((shelf) => !isCovered(shelf));
   // A host's own `store` has actions of its own.
   const entryOf = (ref: string): RegisteredAction | undefined =>
     others.some(({ path, isBuiltIn }) => !isBuiltIn && ref.startsWith(`${path}.`)) ? undefined : registry.only(ref);

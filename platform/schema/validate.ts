@@ -3,8 +3,9 @@ import { Ajv2020 } from "ajv/dist/2020.js";
 import { opaqueKind } from "../../guest-types/declarations/sample.js";
 import { isRecord, type JsonSchema, propertiesOf } from "../../guest-types/json-schema.js";
 import { listNames, nearestName } from "../../guest-types/nearest-name.js";
+import type { Steps } from "../scheduler/steps.js";
 import { withOwnKeywords, withoutStrayKeywords } from "./keywords.js";
-import { fieldSpelled } from "./normalize.js";
+import { fieldSpelled, normalize } from "./normalize.js";
 import { lenientRegExp, mayBacktrack, withinMatchLimit } from "./patterns.js";
 
 export type Violation = ErrorObject;
@@ -100,4 +101,11 @@ export function describeViolations(violations: readonly Violation[]): string {
     ...new Set(violations.slice(0, 50).map((violation) => `${pointerOf(violation) || "/"}: ${complaintOf(violation)}`)),
   ];
   return lines.slice(0, MAX_DESCRIBED).join("; ") + (lines.length > MAX_DESCRIBED ? "; and more" : "");
+}
+
+/** The value as it is if that is valid, or else as repaired, with what is still wrong. */
+export function* conform(schema: JsonSchema, value: unknown): Steps<{ value: unknown; violations?: Violation[] }> {
+  if (!violationsOf(schema, value)) return { value };
+  const repaired = yield* normalize(schema, value);
+  return { value: repaired, violations: violationsOf(schema, repaired) };
 }

@@ -7,6 +7,7 @@ import {
   type Provider,
   RISKS,
 } from "../../guest-types/action.js";
+import type { Catalog } from "../../guest-types/catalog.js";
 import { oneLine } from "../../guest-types/clip.js";
 import { Choice, Fields, Limit } from "../../guest-types/fields.js";
 import { ownTurn, paced } from "../../platform/scheduler/pace.js";
@@ -15,21 +16,6 @@ import { fullSignature } from "./signatures.js";
 import { listView, namesByProvider, searchView } from "./views.js";
 
 const SEARCH_LIMIT = 10;
-
-export interface ProviderListing {
-  name: string;
-  description: string;
-  actions: ActionInfo[];
-  /** Why its actions could not be listed. */
-  error?: string;
-}
-
-export interface Catalog {
-  providers(): { name: string; description: string }[];
-  /** All providers, or those at or below a name. */
-  list(provider: string | undefined): Promise<ProviderListing[]>;
-  describe(ref: string): Promise<ActionInfo>;
-}
 
 const Ref = Type.String({
   description: "With its provider, as in `pi.read`.",

@@ -1,10 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { defineAction } from "../../dist/index.js";
-import { conform } from "../../host/gate/arguments.js";
 import { atOnce } from "../../platform/scheduler/steps.js";
 import { normalize } from "../../platform/schema/normalize.js";
-import { violationsOf } from "../../platform/schema/validate.js";
+import { conform, violationsOf } from "../../platform/schema/validate.js";
 import { createPiProvider } from "../../providers/pi/index.js";
 import { sharedProject } from "../support/shared-project.js";
 

@@ -14,9 +14,9 @@ import {
   type Reader,
 } from "../../../providers/memory/origin.js";
 import type { RequestContext } from "../../../providers/memory/protocol.js";
-import { Disclosures, type RunRecords } from "../../gate/disclosures.js";
 import { rejoined } from "../../journal/pieces.js";
 import { type Chunked, FORMAT_VERSION, type StoredCall, type StoredRun } from "../../journal/records.js";
+import { Disclosures, type RunRecords } from "../../runs/disclosures.js";
 import { entriesOf } from "./run-entries.js";
 import { RunGuards } from "./run-guards.js";
 

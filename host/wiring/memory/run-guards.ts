@@ -3,8 +3,8 @@ import { pathOfResource } from "../../../guest-types/resources.js";
 import { isSecretFile } from "../../../platform/fs/secret-files.js";
 import { type Guard, guardOf, SECRET } from "../../../providers/memory/guards.js";
 import { commandNamesSecret, showsSecret } from "../../../providers/memory/secret-text.js";
-import type { Disclosures, RecordedRun } from "../../gate/disclosures.js";
 import type { StoredCall } from "../../journal/records.js";
+import type { Disclosures, RecordedRun } from "../../runs/disclosures.js";
 
 /** Beyond what the gate knows, memory also keeps out what was written to a secret file, and commands that name one. */
 function handlesSecret({ ref, outcome, footprint, args, summary, result }: StoredCall): boolean {

@@ -69,7 +69,7 @@ export class NamedAgents implements NamedControl {
   define: NamedControl["define"] = async (args, context) => {
     const info = await this.#definer.define(args, context);
     // A call by ref lists a provider anew only if it finds no action.
-    await this.services.registry.shelves.find(({ path }) => path === "subagent")?.refresh();
+    await this.services.registry.entries.find(({ path }) => path === "subagent")?.refresh();
     return info;
   };
 

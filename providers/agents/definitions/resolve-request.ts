@@ -34,7 +34,7 @@ async function mcpRefs(share: McpShare, { name: agent }: Definition, registry: R
     new FabricError("mcp_unavailable", `The agent "${agent}" needs ${message}`, { hint });
   for (const [server, { include, exclude = [] }] of Object.entries(share)) {
     if (include.length === 0) continue;
-    const servers = registry.shelves.filter(({ root }) => root === "mcp");
+    const servers = registry.entries.filter(({ root }) => root === "mcp");
     const shelf = servers.find(({ path }) => path === propertyPath(`mcp.${server.replaceAll(".", "_")}`));
     if (!shelf) {
       const names = servers.map(({ provider }) => provider.name.slice("mcp.".length));

@@ -90,7 +90,7 @@ export class Child implements Principal {
 
   get env(): Principal["env"] {
     const place = fileResource(this.cwd);
-    const isInWorktree = this.supervisor.services.authority.standIns.original(place) !== place;
+    const isInWorktree = this.supervisor.services.authority.pathAliases.original(place) !== place;
     return { ...(isInWorktree && NO_REPOSITORY), ...policyVariables(this.name, this.record.terms) };
   }
 

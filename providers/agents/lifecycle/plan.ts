@@ -42,7 +42,7 @@ async function worktreeFor(
     );
   const { home, config, authority } = supervisor.services;
   const worktree = await planWorktree(gitWith(supervisor.runners.env), cwd, join(home.folder("worktrees"), id), id);
-  authority.standIns.add(worktree.path, worktree.origin);
+  authority.pathAliases.add(worktree.path, worktree.origin);
   return { ...worktree, setup: request.worktreeSetup ?? config.agents.worktree.setup, isReady: false };
 }
 
@@ -79,7 +79,7 @@ export async function planChild(
   const id = newChildId();
   const worktree = await worktreeFor(planning, id, given);
   const cwd = worktree ? join(worktree.path, relative(worktree.origin, given)) : given;
-  const terms = narrowPolicy(outer, planning, { id, cwd }, authority.standIns);
+  const terms = narrowPolicy(outer, planning, { id, cwd }, authority.pathAliases);
   validateRunner(runner, planning, terms);
   const lent = runner.capabilities.includes("hostTools")
     ? await forwardedActions(terms, request, supervisor.services.registry)

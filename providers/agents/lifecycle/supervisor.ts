@@ -62,7 +62,7 @@ export class AgentSupervisor {
   requesterOf(runId: string): Requester {
     const run = this.services.executor.active.get(runId)?.run;
     if (!run || run.ending) throw cancellation();
-    const child = run.caller as Child | undefined;
+    const child = run.principal as Child | undefined;
     return { run, child, inbox: child?.inbox ?? this.services.inbox, runs: [run, ...(child?.runs ?? [])] };
   }
 
@@ -81,7 +81,7 @@ export class AgentSupervisor {
     if (stored && known && known === this.children.get(id) && isLater(stored, known.record)) this.children.delete(id);
     const record = this.children.get(id)?.record ?? stored;
     if (record && this.canSee(requester, record)) {
-      if (record.worktree) this.services.authority.standIns.add(record.worktree.path, record.worktree.origin);
+      if (record.worktree) this.services.authority.pathAliases.add(record.worktree.path, record.worktree.origin);
       return record;
     }
     const seen = [...this.children.values()].filter((child) => this.canSee(requester, child.record));

@@ -15,7 +15,7 @@ function isListed(tools: string[], { ref, path, name, provider }: RegisteredActi
 }
 
 /** For each action that this one counts as, whether the list has it. */
-function siblingsListed(tools: string[], { action, provider }: RegisteredAction): boolean[] {
+function siblingsListed(tools: string[], { definition: action, provider }: RegisteredAction): boolean[] {
   return (action.countsAs ?? []).map((name) => tools.includes(name) || tools.includes(`${provider.name}.${name}`));
 }
 
@@ -51,7 +51,7 @@ function delegationDenial({ agents }: Delegation, { ref, args }: Call): string |
   return extra && `a subagent runs as it is defined, so \`${extra}\` cannot be given`;
 }
 
-export function needsConfirmation({ confirm = [] }: AgentPolicy, { entry, ref, args }: Call): boolean {
+export function needsConfirmation({ confirm = [] }: AgentPolicy, { action: entry, ref, args }: Call): boolean {
   if (isLaunch(ref) && [DELEGATION_TOOL, `subagent.${Object(args).agent}`].some((name) => confirm.includes(name)))
     return true;
   return (
@@ -64,7 +64,7 @@ export function policyDenial(
   { recursive, delegation, tools, writePolicy }: AgentPolicy,
   call: Call,
 ): string | undefined {
-  const entry = call.entry as RegisteredAction;
+  const entry = call.action as RegisteredAction;
   if (entry.provider.name === "tools" || entry.ref === "agents.self") return undefined;
   if (entry.ref === "agents.define") return "a child cannot define agents, since its parent would run them";
   if (entry.provider.name === "agents" && delegation) return delegationDenial(delegation, call);

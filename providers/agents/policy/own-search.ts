@@ -1,8 +1,8 @@
 import { statSync } from "node:fs";
 import type { Disclosure } from "../../../guest-types/files/disclosure.js";
 import { fileResource, pathOfResource } from "../../../guest-types/resources.js";
-import type { Authorizer } from "../../../host/gate/authorizer.js";
-import { searchFilter } from "../../../host/gate/search-filter.js";
+import type { Authorizer } from "../../../host/gate/approval/authorizer.js";
+import { searchFilter } from "../../../host/gate/approval/search-filter.js";
 import type { Call } from "../../../host/model/call.js";
 import { secretsInReach } from "../../../platform/fs/glob/searched-secrets.js";
 import { inSlices } from "../../../platform/scheduler/pace.js";

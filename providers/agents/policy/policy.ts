@@ -2,8 +2,8 @@
 import { FabricError } from "../../../guest-types/errors.js";
 import { covers, fileResource, pathOfResource, treeResource } from "../../../guest-types/resources.js";
 import { grantBeyond, type Scope } from "../../../guest-types/scope.js";
-import type { PathAliases } from "../../../host/gate/path-aliases.js";
-import { resolveScope } from "../../../host/gate/scope.js";
+import type { PathAliases } from "../../../host/gate/approval/path-aliases.js";
+import { resolveScope } from "../../../host/gate/approval/scope.js";
 import type { AgentServices } from "../../../host/wiring/agents.js";
 import { realPathOf } from "../../../platform/fs/paths.js";
 import type { ResolvedRequest } from "../definitions/definition.js";

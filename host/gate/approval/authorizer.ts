@@ -1,48 +1,23 @@
-import type { Footprint, Risk } from "../../guest-types/action.js";
-import { errorMessage } from "../../guest-types/errors.js";
-import type { Disclosure } from "../../guest-types/files/disclosure.js";
-import { mayOverlap } from "../../guest-types/resources.js";
-import { whenFree } from "../../platform/scheduler/pace.js";
-import { atOnce } from "../../platform/scheduler/steps.js";
-import { type Call, cancellation } from "../model/call.js";
-import type { RegisteredAction } from "../registry/registered-action.js";
-import { Denial, describe, type Needs, nobodyToAsk } from "./denial.js";
-import type { Disclosures, RecordedCall, RecordedRun } from "./disclosures.js";
+import type { Footprint, Risk } from "../../../guest-types/action.js";
+import { errorMessage } from "../../../guest-types/errors.js";
+import type { Disclosure } from "../../../guest-types/files/disclosure.js";
+import { mayOverlap } from "../../../guest-types/resources.js";
+import { whenFree } from "../../../platform/scheduler/pace.js";
+import { atOnce } from "../../../platform/scheduler/steps.js";
+import type { ApprovalAnswer, Approve } from "../../model/approval.js";
+import { type Call, cancellation } from "../../model/call.js";
+import type { RegisteredAction } from "../../registry/registered-action.js";
+import type { Disclosures, RecordedCall, RecordedRun } from "../../runs/disclosures.js";
+import { Denial, describe, nobodyToAsk, type RequiredApprovals } from "./denial.js";
 import { Grants } from "./grants.js";
-import type { Modes, Ruling } from "./modes.js";
+import type { ModeSetting, Modes } from "./modes.js";
 import { PathAliases } from "./path-aliases.js";
 import { beyondScope, type Scope } from "./scope.js";
 import { type OutsideAccess, outsideAccess, type WorkspaceBoundary } from "./workspace-boundary.js";
 
-export interface ApprovalRequest {
-  ref: string;
-  /** Canonical, and a copy. */
-  args: unknown;
-  risk: Risk;
-  /** All that the call reads or writes. `*` stands for anything. */
-  resources: string[];
-  footprint: Footprint;
-  /** Those of the resources that count as outside. */
-  outside: string[];
-  /** The refs of earlier calls whose results this call would show, and that need approval. */
-  results?: string[];
-  /** For a change to a file. */
-  diff?: string;
-  runId: string;
-  /** The child agent that wants to make the call. */
-  agent?: { id: string; name: string };
-}
-
-export type ApprovalAnswer = "once" | "session" | "deny";
-/** `nobody` is for an approver that finds it has no one to ask. */
-export type Approve = (
-  request: ApprovalRequest,
-  options: { signal: AbortSignal },
-) => ApprovalAnswer | "nobody" | Promise<ApprovalAnswer | "nobody">;
-
 /** Decides whether a call may run, and asks where the config says so: one question at a time, in the order of the calls. */
 export class Authorizer {
-  readonly standIns = new PathAliases();
+  readonly pathAliases = new PathAliases();
   readonly #grants = new Grants();
   readonly #waiting = new Set<Call>();
   readonly #queues = new WeakMap<object, Promise<unknown>>();
@@ -57,16 +32,17 @@ export class Authorizer {
   ) {}
 
   /** Throws if no answer could allow the call. Gives undefined if it needs none. */
-  requiredApprovals(call: Call): Needs | undefined {
-    const { entry, risk, run } = call;
-    const refusal = run.caller?.refusal(call);
+  requiredApprovals(call: Call): RequiredApprovals | undefined {
+    const { action: entry, risk, run } = call;
+    const refusal = run.principal?.refusal(call);
     if (refusal) throw new Denial(call, refusal);
-    const footprint = this.standIns.asJudged(call.footprint);
+    const footprint = this.pathAliases.asJudged(call.footprint);
     const beyond = (scope: Scope | undefined): string | undefined =>
-      scope && beyondScope(scope, { entry, risk, footprint }, (resource) => this.boundary.isOwnOutput(resource));
-    const missing = beyond(this.scope) ?? beyond(run.caller?.scope);
+      scope &&
+      beyondScope(scope, { action: entry, risk, footprint }, (resource) => this.boundary.isOwnOutput(resource));
+    const missing = beyond(this.scope) ?? beyond(run.principal?.scope);
     if (missing) throw new Denial(call, `the scope does not grant ${missing}`);
-    const { mode, key } = this.modes.of(call.entry as RegisteredAction);
+    const { mode, key } = this.modes.of(call.action as RegisteredAction);
     if (mode === "deny") throw new Denial(call, `${key} is "deny"`);
     const { content = [], isAlone = false } = call.undisclosed ?? {};
     const shown = isAlone ? content : [...content, ...this.#savedOutputsIn(footprint, call)];
@@ -82,7 +58,7 @@ export class Authorizer {
     const results = shown.flatMap((one) => this.#guardOf(one) ?? []).filter((guard) => guard.key !== answered);
     const denied = results.find((guard) => guard.mode === "deny");
     if (denied) throw new Denial(call, `it would show a result of ${denied.ref}, and ${denied.key} is "deny"`);
-    const confirmation = !isAlone && (run.caller?.needsConfirmation(call) ?? false);
+    const confirmation = !isAlone && (run.principal?.needsConfirmation(call) ?? false);
     if (!asks && !confirmation && excursions.length + results.length === 0) return undefined;
     return { key: asks ? key : undefined, excursions, results, confirmation };
   }
@@ -95,7 +71,7 @@ export class Authorizer {
 
   /** What a call would disclose by reading a file. */
   disclosedByReading(file: string, call: Call): Disclosure[] {
-    const footprint = this.standIns.asJudged({ reads: [file] });
+    const footprint = this.pathAliases.asJudged({ reads: [file] });
     const excursions = this.boundary.outsideAccessesOf(footprint).map(({ kind, resource }) => ({ kind, resource }));
     return [...excursions, ...this.#savedOutputsIn(footprint, call)];
   }
@@ -126,13 +102,13 @@ export class Authorizer {
 
   #excursionsOf(footprint: Footprint, shown: readonly Disclosure[]): OutsideAccess[] {
     if (this.modes.outside === "allow")
-      return this.modes.guardsAuthority ? this.boundary.authorityWritesOf(footprint) : [];
+      return this.modes.guardsProtectedFiles ? this.boundary.authorityWritesOf(footprint) : [];
     const disclosed = shown.flatMap((one) => (one.kind === "result" ? [] : outsideAccess(one.resource, "read", one)));
     return [...this.boundary.outsideAccessesOf(footprint), ...disclosed];
   }
 
   /** The setting that keeps an earlier call's result from being shown unasked, if one does. */
-  #guardOf(content: Disclosure): (Ruling & { ref: string; risk: Risk }) | undefined {
+  #guardOf(content: Disclosure): (ModeSetting & { ref: string; risk: Risk }) | undefined {
     if (content.kind !== "result") return undefined;
     const { ref, risk, runId } = content;
     const ruling = this.modes.ofRecorded(ref, risk);
@@ -154,7 +130,7 @@ export class Authorizer {
   }
 
   /** Gives a promise only if the call must wait: for an answer, or behind an earlier call that it could overtake. */
-  approve(call: Call, needs: Needs | undefined): Promise<void> | undefined {
+  approve(call: Call, needs: RequiredApprovals | undefined): Promise<void> | undefined {
     if (needs && !this.approver) throw nobodyToAsk(call, needs);
     if (
       !needs &&
@@ -194,7 +170,7 @@ export class Authorizer {
     }
   }
 
-  async #ask(call: Call, needs: Needs): Promise<ApprovalAnswer> {
+  async #ask(call: Call, needs: RequiredApprovals): Promise<ApprovalAnswer> {
     const { ref, risk, footprint, run, signal } = call;
     const args = call.amendedArgs ?? call.args;
     // A change that cannot be worked out now is still put to the approver: an earlier call may yet make it possible.
@@ -213,8 +189,8 @@ export class Authorizer {
       outside,
       ...(results.length > 0 && { results }),
       ...(diff !== undefined && { diff }),
-      runId: run.caller?.runId ?? run.id,
-      ...(run.caller && { agent: { id: run.caller.id, name: run.caller.name } }),
+      runId: run.principal?.runId ?? run.id,
+      ...(run.principal && { agent: { id: run.principal.id, name: run.principal.name } }),
     });
     signal.throwIfAborted();
     const answer = await new Promise((resolve, reject) => {

@@ -1,11 +1,11 @@
-import type { Risk } from "../../guest-types/action.js";
-import { FabricError } from "../../guest-types/errors.js";
-import { pathOfResource } from "../../guest-types/resources.js";
-import type { Call } from "../model/call.js";
+import type { Risk } from "../../../guest-types/action.js";
+import { FabricError } from "../../../guest-types/errors.js";
+import { pathOfResource } from "../../../guest-types/resources.js";
+import type { Call } from "../../model/call.js";
 import type { OutsideAccess } from "./workspace-boundary.js";
 
 /** What somebody must still agree to. `key` is the setting that asks about the action itself. */
-export interface Needs {
+export interface RequiredApprovals {
   key: string | undefined;
   excursions: OutsideAccess[];
   /** The earlier calls whose results would be shown, each with the setting that asks about it. */
@@ -24,7 +24,10 @@ export function describe({ resource, why }: OutsideAccess): string {
   return `${pathOfResource(resource) ?? resource} ${why}`;
 }
 
-export function nobodyToAsk(call: Call, { key, excursions: [excursion], results, confirmation }: Needs): Denial {
+export function nobodyToAsk(
+  call: Call,
+  { key, excursions: [excursion], results, confirmation }: RequiredApprovals,
+): Denial {
   if (confirmation) return new Denial(call, "this agent's definition wants it confirmed, and there is nobody to ask");
   const asking = [...(key ? [{ key, ref: call.ref, risk: call.risk }] : []), ...results];
   const words = new Set(asking.map(({ key, ref, risk }) => (key === `approvals.${risk}` ? risk : ref)));
@@ -35,7 +38,7 @@ export function nobodyToAsk(call: Call, { key, excursions: [excursion], results,
   }
   const cause = excursion ? describe(excursion) : results[0] && `it would show a result of ${results[0].ref}`;
   const isForSearch =
-    call.run.caller && call.ref === "pi.grep" && excursion && !call.footprint.reads?.includes(excursion.resource);
+    call.run.principal && call.ref === "pi.grep" && excursion && !call.footprint.reads?.includes(excursion.resource);
   const narrower = isForSearch ? " Or search with a `path` or `glob` that leaves it out." : "";
   return new Denial(
     call,

@@ -1,7 +1,7 @@
-import { FabricError } from "../../guest-types/errors.js";
-import type { Disclosure, SearchFilter } from "../../guest-types/files/disclosure.js";
-import { fileResource } from "../../guest-types/resources.js";
-import type { Call } from "../model/call.js";
+import { FabricError } from "../../../guest-types/errors.js";
+import type { Disclosure, SearchFilter } from "../../../guest-types/files/disclosure.js";
+import { fileResource } from "../../../guest-types/resources.js";
+import type { Call } from "../../model/call.js";
 import type { Authorizer } from "./authorizer.js";
 
 /** The search itself was approved, so only what needs more than its root does is left out. */

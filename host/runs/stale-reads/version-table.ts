@@ -1,4 +1,4 @@
-import type { FileVersion } from "../../platform/fs/file-version.js";
+import type { FileVersion } from "../../../platform/fs/file-version.js";
 
 const MAX_FILES = 100_000;
 /** Dropping many at once keeps the cost for each constant. */

@@ -1,10 +1,10 @@
-import type { Risk } from "../../guest-types/action.js";
-import { FabricError } from "../../guest-types/errors.js";
-import { covers, fileResource, pathOfResource } from "../../guest-types/resources.js";
-import { type Scope, ScopeSchema } from "../../guest-types/scope.js";
-import { realPathOf } from "../../platform/fs/paths.js";
-import { describeViolations, violationsOf } from "../../platform/schema/validate.js";
-import type { Call } from "../model/call.js";
+import type { Risk } from "../../../guest-types/action.js";
+import { FabricError } from "../../../guest-types/errors.js";
+import { covers, fileResource, pathOfResource } from "../../../guest-types/resources.js";
+import { type Scope, ScopeSchema } from "../../../guest-types/scope.js";
+import { realPathOf } from "../../../platform/fs/paths.js";
+import { describeViolations, violationsOf } from "../../../platform/schema/validate.js";
+import type { Call } from "../../model/call.js";
 
 export type { Scope };
 
@@ -29,7 +29,7 @@ export function resolveScope(scope: unknown, cwd: string): Scope {
 /** The first thing that a call needs and no grant gives. With an unknown footprint, it needs a grant for the action itself. */
 export function beyondScope(
   { grants }: Scope,
-  { footprint, entry, risk }: Pick<Call, "footprint" | "entry" | "risk">,
+  { footprint, action: entry, risk }: Pick<Call, "footprint" | "action" | "risk">,
   isFree: (resource: string) => boolean,
 ): string | undefined {
   const needs: (readonly [Risk, string])[] = [

@@ -4,8 +4,8 @@ import { type Disclosure, distinct } from "../../guest-types/files/disclosure.js
 import { covers, fileResource, pathOfResource, treeResource } from "../../guest-types/resources.js";
 import { atOnce, each, type Steps } from "../../platform/scheduler/steps.js";
 import { outputsFolder } from "../config/home.js";
+import { WorkspaceBoundary } from "../gate/approval/workspace-boundary.js";
 import type { StoredCall } from "../journal/records.js";
-import { WorkspaceBoundary } from "./workspace-boundary.js";
 
 type Optional = "approval" | "error" | "replayed" | "result" | "apart" | "discloses";
 export type RecordedCall = Pick<StoredCall, "ref" | "risk" | "outcome" | "footprint" | "started" | Optional>;

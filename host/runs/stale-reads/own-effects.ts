@@ -1,19 +1,19 @@
 // A command does not say which files it changes. So the files that its run has seen are compared before and after it:
 // one that was fresh before, and differs after, is taken to be the command's work.
 
-import { covers, fileResource, pathOfResource } from "../../guest-types/resources.js";
-import { isQueued } from "../../platform/fs/file-queue.js";
-import type { FileVersion } from "../../platform/fs/file-version.js";
-import { isCurrent, versionOnDisk } from "../../platform/fs/file-version.js";
-import { StepQueue } from "../../platform/scheduler/pace.js";
-import type { Steps } from "../../platform/scheduler/steps.js";
-import type { History } from "../journal/history.js";
-import type { Call } from "./call.js";
+import { covers, fileResource, pathOfResource } from "../../../guest-types/resources.js";
+import { isQueued } from "../../../platform/fs/file-queue.js";
+import type { FileVersion } from "../../../platform/fs/file-version.js";
+import { isCurrent, versionOnDisk } from "../../../platform/fs/file-version.js";
+import { StepQueue } from "../../../platform/scheduler/pace.js";
+import type { Steps } from "../../../platform/scheduler/steps.js";
+import type { History } from "../../journal/history.js";
+import type { Call } from "../../model/call.js";
 import type { VersionTable } from "./version-table.js";
 
 /** An undoable action reports its change itself. */
-function mayChangeFilesUnreported({ isEffect, entry, footprint }: Call): boolean {
-  if (!isEffect || entry?.action.undoable) return false;
+function mayChangeFilesUnreported({ isEffect, action: entry, footprint }: Call): boolean {
+  if (!isEffect || entry?.definition.undoable) return false;
   return footprint.unknown === true || (footprint.writes ?? []).some((resource) => pathOfResource(resource));
 }
 

@@ -1,7 +1,7 @@
-import type { Risk } from "../../guest-types/action.js";
-import { covers } from "../../guest-types/resources.js";
-import type { Call } from "../model/call.js";
-import type { Needs } from "./denial.js";
+import type { Risk } from "../../../guest-types/action.js";
+import { covers } from "../../../guest-types/resources.js";
+import type { Call } from "../../model/call.js";
+import type { RequiredApprovals } from "./denial.js";
 import type { OutsideAccess } from "./workspace-boundary.js";
 
 /** What earlier answers cover until the Fabric closes. */
@@ -14,7 +14,7 @@ export class Grants {
   #areas: { risk: Risk; area: string; ref: string | undefined }[] = [];
 
   /** Takes in a `session` answer. */
-  add({ ref, risk }: Call, { key, excursions, results }: Needs): void {
+  add({ ref, risk }: Call, { key, excursions, results }: RequiredApprovals): void {
     if (excursions.length + results.length === 0) this.refs.add(ref);
     for (const { area } of excursions) this.#areas.push({ risk, area, ref: key && ref });
     for (const result of results) this.#results.add(result.ref);

@@ -1,29 +1,29 @@
-import { RISKS, type Risk } from "../../guest-types/action.js";
-import { propertyPath } from "../../guest-types/declarations/property-name.js";
-import type { ApprovalLayer, Approvals } from "../config/load.js";
-import { matchesPattern } from "../config/ref-patterns.js";
-import { MODES, type Mode } from "../config/schema.js";
-import type { RegisteredAction } from "../registry/registered-action.js";
+import { RISKS, type Risk } from "../../../guest-types/action.js";
+import { propertyPath } from "../../../guest-types/declarations/property-name.js";
+import type { ApprovalLayer, Approvals } from "../../config/load.js";
+import { matchesPattern } from "../../config/ref-patterns.js";
+import { MODES, type Mode } from "../../config/schema.js";
+import type { RegisteredAction } from "../../registry/registered-action.js";
 
 /** A mode, with the config key that set it. */
-export interface Ruling {
+export interface ModeSetting {
   mode: Mode;
   key: string;
 }
 
 type Ruled = Pick<RegisteredAction, "ref" | "path"> & {
-  action: Pick<RegisteredAction["action"], "risk" | "countsAs">;
+  definition: Pick<RegisteredAction["definition"], "risk" | "countsAs">;
   provider: { name: string };
 };
 
-interface Rule extends Ruling {
+interface Rule extends ModeSetting {
   /** A pattern's characters besides `*`. A risk's mode is less specific than any pattern. */
   specificity: number;
 }
 
 type Named = Pick<RegisteredAction, "ref" | "path">;
 
-const strictness = ({ mode }: Ruling): number => MODES.indexOf(mode);
+const strictness = ({ mode }: ModeSetting): number => MODES.indexOf(mode);
 
 function matches(pattern: string, { ref, path }: Named): boolean {
   return matchesPattern(pattern, ref) || matchesPattern(pattern, path);
@@ -73,9 +73,9 @@ export class Modes {
    * `outside` is `allow` only by a host's default, while something else is restricted. Writes to the files that grant
    * authority then need approval all the same, or a program could remove the restriction.
    */
-  guardsAuthority = false;
+  guardsProtectedFiles = false;
   #layers: readonly ApprovalLayer[] = [];
-  #rulings = new WeakMap<RegisteredAction, Ruling>();
+  #rulings = new WeakMap<RegisteredAction, ModeSetting>();
 
   constructor(private readonly allowed: readonly string[]) {}
 
@@ -88,10 +88,10 @@ export class Modes {
     const isOutsideSet = layers.some(({ kind, approvals }) => kind !== "defaults" && approvals.outside);
     this.outside = outside === "ask" && this.#allows("outside") ? "allow" : outside;
     this.restrictsAnything = [outside, ...modes].some((mode) => mode !== "allow");
-    this.guardsAuthority = this.restrictsAnything && !isOutsideSet && !this.#allows("outside");
+    this.guardsProtectedFiles = this.restrictsAnything && !isOutsideSet && !this.#allows("outside");
   }
 
-  of(entry: RegisteredAction): Ruling {
+  of(entry: RegisteredAction): ModeSetting {
     const ruling = this.#rulings.get(entry) ?? this.#rule(entry);
     this.#rulings.set(entry, ruling);
     return ruling;
@@ -113,16 +113,16 @@ export class Modes {
   }
 
   /** For a call in the journal, whose provider may be gone. */
-  ofRecorded(ref: string, risk: Risk): Ruling {
-    return this.#rule({ ref, path: propertyPath(ref), action: { risk }, provider: { name: "" } });
+  ofRecorded(ref: string, risk: Risk): ModeSetting {
+    return this.#rule({ ref, path: propertyPath(ref), definition: { risk }, provider: { name: "" } });
   }
 
   #allows(word: Risk | "outside"): boolean {
     return this.allowed.includes(word) || this.allowed.includes("all");
   }
 
-  #rule(entry: Ruled): Ruling {
-    const { risk, countsAs = [] } = entry.action;
+  #rule(entry: Ruled): ModeSetting {
+    const { risk, countsAs = [] } = entry.definition;
     let ruling = acrossLayers(this.#layers, (own) => byPattern(own, entry) ?? byKey(own, risk)) as Rule;
     // A rule against `pi.write` would mean little if `pi.copy` got round it. The same layer's rule for the exact ref wins.
     for (const name of countsAs) {

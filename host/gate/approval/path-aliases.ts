@@ -1,5 +1,5 @@
-import type { Footprint } from "../../guest-types/action.js";
-import { covers, fileResource, treeResource } from "../../guest-types/resources.js";
+import type { Footprint } from "../../../guest-types/action.js";
+import { covers, fileResource, treeResource } from "../../../guest-types/resources.js";
 
 /** A child's worktree is judged as the checkout that it copies, so it is no more and no less open than that. */
 export class PathAliases {

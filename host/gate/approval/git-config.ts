@@ -1,8 +1,8 @@
 // Reads `core.hooksPath` from git's config files, because starting git would cost each write several milliseconds.
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { gitFoldersOf } from "../../platform/fs/git-folders.js";
-import { textOfFile } from "../../platform/fs/optional-file.js";
+import { gitFoldersOf } from "../../../platform/fs/git-folders.js";
+import { textOfFile } from "../../../platform/fs/optional-file.js";
 
 const MAX_FILES = 50;
 const SETTING = /^\s*(?:\[\s*([\w.-]+)(?:"(?:\\.|[^"\\])*"|[^\]"])*\]\s*)?(?:([\w-]+)\s*=(.*))?/;

@@ -1,11 +1,11 @@
 // Keeps what a run and its conversation have seen of each file, and refuses a write that would replace anything else.
 import type { Stats } from "node:fs";
 import { join } from "node:path";
-import { FabricError } from "../../guest-types/errors.js";
-import type { ContentChange, FileRead, SeenFiles } from "../../guest-types/files/seen-files.js";
-import type { TreeChange } from "../../guest-types/files/tree-change.js";
-import { pathOfResource } from "../../guest-types/resources.js";
-import type { FileVersion } from "../../platform/fs/file-version.js";
+import { FabricError } from "../../../guest-types/errors.js";
+import type { ContentChange, FileRead, SeenFiles } from "../../../guest-types/files/seen-files.js";
+import type { TreeChange } from "../../../guest-types/files/tree-change.js";
+import { pathOfResource } from "../../../guest-types/resources.js";
+import type { FileVersion } from "../../../platform/fs/file-version.js";
 import {
   ABSENT,
   isCurrent,
@@ -13,15 +13,15 @@ import {
   reliableStamp,
   versionOfBytes,
   versionOnDisk,
-} from "../../platform/fs/file-version.js";
-import { statsOf } from "../../platform/fs/stats.js";
-import { destroyedFiles, filesOf } from "../../platform/fs/tree/destroyed-files.js";
-import { inSlices, paced } from "../../platform/scheduler/pace.js";
-import type { Steps } from "../../platform/scheduler/steps.js";
-import type { History } from "../journal/history.js";
-import type { Call } from "./call.js";
+} from "../../../platform/fs/file-version.js";
+import { statsOf } from "../../../platform/fs/stats.js";
+import { destroyedFiles, filesOf } from "../../../platform/fs/tree/destroyed-files.js";
+import { inSlices, paced } from "../../../platform/scheduler/pace.js";
+import type { Steps } from "../../../platform/scheduler/steps.js";
+import type { History } from "../../journal/history.js";
+import type { Call } from "../../model/call.js";
+import type { Run } from "../../model/run.js";
 import { OwnEffects } from "./own-effects.js";
-import type { Run } from "./run.js";
 import { VersionTable } from "./version-table.js";
 
 /** For a stale version: the content that is being read again in ranges, and the last line up to which it has been. */
@@ -90,7 +90,7 @@ export class ReadTracker {
 
   /** Gives the diff for an approver, and notes the content that it was made against. */
   async preview(call: Call, args: unknown): Promise<string | undefined> {
-    const { action } = call.entry ?? {};
+    const { definition: action } = call.action ?? {};
     const noteShown = (paths: readonly string[]): Promise<void> => inSlices(this.#noteShown(paths));
     const files = (call.footprint.writes ?? []).flatMap((resource) => pathOfResource(resource) ?? []);
     if (action?.preview && files.length > 0) await noteShown(files);
@@ -150,7 +150,7 @@ export class ReadTracker {
     const since = seen ? undefined : (this.conversation?.incompleteSince ?? this.#own.incompleteSince);
     if (since !== undefined && (statsOf(path)?.ctimeMs ?? 0) >= since)
       throw staleRead(path, "it may have been read (too many files were read to remember all)");
-    if (!call.approval || !call.entry?.action.preview || !this.#shown) return;
+    if (!call.approval || !call.action?.definition.preview || !this.#shown) return;
     if (!(yield* holds(this.#shown.get(path) ?? { path, hash: ABSENT })))
       throw staleRead(path, "the diff was shown for approval");
   }

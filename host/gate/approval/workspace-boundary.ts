@@ -1,13 +1,13 @@
 import { readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, normalize } from "node:path";
-import type { Footprint } from "../../guest-types/action.js";
-import type { ExcursionKind } from "../../guest-types/files/disclosure.js";
-import { isProtectedName } from "../../guest-types/files/protected-names.js";
-import { covers, fileResource, pathOfResource, treeResource } from "../../guest-types/resources.js";
-import { realLocation } from "../../platform/fs/paths.js";
-import { isSecretFile } from "../../platform/fs/secret-files.js";
-import { FOREIGN_OUTPUTS, type Home } from "../config/home.js";
+import type { Footprint } from "../../../guest-types/action.js";
+import type { ExcursionKind } from "../../../guest-types/files/disclosure.js";
+import { isProtectedName } from "../../../guest-types/files/protected-names.js";
+import { covers, fileResource, pathOfResource, treeResource } from "../../../guest-types/resources.js";
+import { realLocation } from "../../../platform/fs/paths.js";
+import { isSecretFile } from "../../../platform/fs/secret-files.js";
+import { FOREIGN_OUTPUTS, type Home } from "../../config/home.js";
 import { ProtectedPlaces } from "./protected-places.js";
 
 export interface OutsideAccess {
