@@ -34,3 +34,12 @@ export function onAbort(signal: AbortSignal | undefined, listener: () => void): 
   own.add(listener);
   return () => void own.delete(listener);
 }
+
+/** Loads a module when it is first needed. `import()` alone would resolve its name again on every call. */
+export function onFirstUse<Module>(load: () => Promise<Module>): () => Promise<Module> {
+  let loaded: Promise<Module> | undefined;
+  return () => {
+    loaded ??= load();
+    return loaded;
+  };
+}

@@ -3,12 +3,12 @@ import { type CallContext, defineAction, type Workspace } from "../../guest-type
 import { FabricError } from "../../guest-types/errors.js";
 import { Fields, Flag } from "../../guest-types/fields.js";
 import { LIMITS } from "../../guest-types/limits.js";
+import { onFirstUse } from "../../platform/async.js";
 import { changeFile, currentFile } from "../../platform/fs/change-file.js";
 import { absolutePath, realPathOf } from "../../platform/fs/paths.js";
 import { inSlices } from "../../platform/scheduler/pace.js";
 import { Envelope } from "./envelope.js";
 import { missingPathHint } from "./missing-path.js";
-import { onFirstUse } from "./on-first-use.js";
 import { PathField, readsFile } from "./paths.js";
 import { EncodingField, encodingReadAs, readingCodec } from "./text/encoding.js";
 

@@ -1,12 +1,12 @@
 import { Type } from "@sinclair/typebox";
 import { defineAction } from "../../guest-types/action.js";
 import { Fields, Limit } from "../../guest-types/fields.js";
+import { onFirstUse } from "../../platform/async.js";
 import { pendingUnder } from "../../platform/fs/file-queue.js";
 import { absolutePath, pathForResult, readsTree, realPathOf } from "../../platform/fs/paths.js";
 import { inSlices } from "../../platform/scheduler/pace.js";
 import { Full } from "./caps.js";
 import { remember } from "./facts.js";
-import { onFirstUse } from "./on-first-use.js";
 import { PathField, searchRoot } from "./paths.js";
 import { Lines, Listing, listedPath, listUpTo, pathsView } from "./search/listing.js";
 

@@ -1,11 +1,11 @@
 import { Type } from "@sinclair/typebox";
 import { defineAction } from "../../guest-types/action.js";
 import { Fields, Flag, Limit } from "../../guest-types/fields.js";
+import { onFirstUse } from "../../platform/async.js";
 import { pendingUnder } from "../../platform/fs/file-queue.js";
 import { readsTree, realPathOf } from "../../platform/fs/paths.js";
 import { Full } from "./caps.js";
 import { PATTERN_ALIASES, SHOWN_PATHS } from "./find.js";
-import { onFirstUse } from "./on-first-use.js";
 import { PathField, readsFile } from "./paths.js";
 import { matchesView, SHOWN_MATCHES } from "./search/grep-view.js";
 import { Lines, listUpTo, pathsView } from "./search/listing.js";

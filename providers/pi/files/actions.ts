@@ -4,11 +4,11 @@ import { type CallContext, defineAction, type PreviewContext, type Workspace } f
 import { FabricError } from "../../../guest-types/errors.js";
 import { Choice, Fields, Flag } from "../../../guest-types/fields.js";
 import { fileResource } from "../../../guest-types/resources.js";
+import { onFirstUse } from "../../../platform/async.js";
 import { hasPendingWork, inTreeTurn, pathChanged } from "../../../platform/fs/file-queue.js";
 import { statsAt, typeOf } from "../../../platform/fs/stats.js";
 import { specialFile } from "../../../platform/fs/tree/scan.js";
 import { Envelope } from "../envelope.js";
-import { onFirstUse } from "../on-first-use.js";
 import { PathField } from "../paths.js";
 import type { Inspect } from "./change-tree.js";
 import { treeFootprint } from "./footprint.js";

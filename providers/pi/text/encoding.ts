@@ -2,8 +2,8 @@
 import { isAscii, isUtf8 } from "node:buffer";
 import { Type } from "@sinclair/typebox";
 import { FabricError } from "../../../guest-types/errors.js";
+import { onFirstUse } from "../../../platform/async.js";
 import type { Fact } from "../facts.js";
-import { onFirstUse } from "../on-first-use.js";
 import type { Codec } from "./codec.js";
 
 /** No byte order mark starts with a lower byte. */

@@ -3,8 +3,8 @@ import type { CallContext } from "../../../guest-types/action.js";
 import { oneLine } from "../../../guest-types/clip.js";
 import { errorMessage, FabricError } from "../../../guest-types/errors.js";
 import { formatBytes, LIMITS } from "../../../guest-types/limits.js";
+import { onFirstUse } from "../../../platform/async.js";
 import { remember } from "../facts.js";
-import { onFirstUse } from "../on-first-use.js";
 import { imageLine } from "./damaged-text.js";
 
 const fitting = onFirstUse(() => import("./fit-image.js"));
