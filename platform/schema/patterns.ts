@@ -1,6 +1,6 @@
 // The patterns in a schema come from outside, and one that backtracks without end would hold the host's thread.
-import { createContext, Script } from "node:vm";
-import { errorCode, FabricError } from "../../guest-types/errors.js";
+import { FabricError } from "../../guest-types/errors.js";
+import { isMatchTimeout, matchWithTimeout } from "../timed-regex.js";
 
 const MAX_MATCH_MS = 500;
 
@@ -31,24 +31,14 @@ export function mayBacktrack(pattern: string): boolean {
   return /\)[*+{]/.test(pattern) || pattern.split(/[*+]|,\}/).length > 3;
 }
 
-let runner: { script: Script; context: { work?: () => unknown } } | undefined;
-
-/** A script's timeout is the only way to stop a match that is under way. */
 export function withinMatchLimit<T>(work: () => T): T {
-  runner ??= { script: new Script("work()"), context: createContext({}) };
-  runner.context.work = work;
   try {
-    return runner.script.runInContext(runner.context, { timeout: MAX_MATCH_MS });
+    return matchWithTimeout(work, MAX_MATCH_MS);
   } catch (error) {
-    if (errorCode(error) !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
-    throw new FabricError(
-      "invalid_arguments",
-      `A text took more than ${MAX_MATCH_MS} ms to test against its pattern.`,
-      {
-        hint: "It most likely does not match. See the pattern with tools.describe.",
-      },
-    );
-  } finally {
-    runner.context.work = undefined;
+    if (!isMatchTimeout(error)) throw error;
+    const message = `A text took more than ${MAX_MATCH_MS} ms to test against its pattern.`;
+    throw new FabricError("invalid_arguments", message, {
+      hint: "It most likely does not match. See the pattern with tools.describe.",
+    });
   }
 }

@@ -1,6 +1,7 @@
 import { INTERNAL_ERROR, type JSONRPCMessage, serializeMessage, type Transport } from "@modelcontextprotocol/client";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { LIMITS } from "../../guest-types/limits.js";
+import { LineSplitter } from "../../platform/line-splitter.js";
 import { TOO_LARGE } from "./oversize.js";
 import type { ServerProcess } from "./server-process.js";
 
@@ -35,7 +36,7 @@ function messagesIn(line: string): JSONRPCMessage[] {
 export class StdioTransport implements Transport {
   onclose?: () => void;
   onmessage?: (message: JSONRPCMessage) => void;
-  #line = "";
+  readonly #lines = new LineSplitter(LIMITS.valueBytes, () => void this.server.stop(TOO_LARGE));
 
   constructor(private readonly server: ServerProcess) {}
 
@@ -57,13 +58,6 @@ export class StdioTransport implements Transport {
   }
 
   #receive(text: string): void {
-    const lines = text.split("\n");
-    lines[0] = this.#line + lines[0];
-    if (lines[0].length > LIMITS.valueBytes) {
-      lines[0] = "";
-      void this.server.stop(TOO_LARGE);
-    }
-    this.#line = lines.pop() as string;
-    for (const message of lines.flatMap(messagesIn)) this.onmessage?.(message);
+    for (const line of this.#lines.add(text)) for (const message of messagesIn(line)) this.onmessage?.(message);
   }
 }

@@ -2,11 +2,11 @@ import { appendFileSync, statSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Context, createContext, Script } from "node:vm";
 import { clip } from "../../../guest-types/clip.js";
 import { errorCode, errorMessage, FabricError } from "../../../guest-types/errors.js";
 import { formatBytes, KiB } from "../../../guest-types/limits.js";
 import { POLL_MS } from "../../../platform/async.js";
+import { isMatchTimeout, matchWithTimeout } from "../../../platform/timed-regex.js";
 import { AGENT_LIMITS } from "../model/limits.js";
 import { type AgentReport, hasEnded, type LogPage } from "../model/report.js";
 
@@ -66,21 +66,19 @@ async function linesAfter(folder: string, cursor: number): Promise<{ lines: stri
   }
 }
 
-const SEARCH = new Script("while (job.at < job.lines.length && !job.regex.test(job.lines[job.at])) job.at++");
-let searching: Context | undefined;
-
 /** The pattern is a program's, so it gets only moments of the host's thread. Each goes on from the line that the last had reached. */
 async function indexOfMatch(lines: string[], pattern: string): Promise<number> {
-  const job = { lines, at: 0, regex: undefined as RegExp | undefined };
+  let at = 0;
   for (let attempt = 1; ; attempt++) {
     try {
-      job.regex ??= new RegExp(pattern);
+      const regex = new RegExp(pattern);
       if (lines.length === 0) return -1;
-      searching ??= createContext();
-      SEARCH.runInContext(Object.assign(searching, { job }), { timeout: MATCH_TIMEOUT_MS });
-      return job.at < lines.length ? job.at : -1;
+      matchWithTimeout(() => {
+        while (at < lines.length && !regex.test(lines[at] as string)) at++;
+      }, MATCH_TIMEOUT_MS);
+      return at < lines.length ? at : -1;
     } catch (error) {
-      if (errorCode(error) !== "ERR_SCRIPT_EXECUTION_TIMEOUT" || attempt === MATCH_ATTEMPTS) {
+      if (!isMatchTimeout(error) || attempt === MATCH_ATTEMPTS) {
         throw new FabricError("invalid_arguments", `\`match\` cannot be used: ${errorMessage(error)}.`, {
           hint: "Give a simple regular expression, with a backslash before characters such as ( and [.",
         });

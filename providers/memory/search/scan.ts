@@ -1,7 +1,7 @@
 // Runs patterns over the entries themselves, under a time limit.
-import { createContext, Script } from "node:vm";
-import { errorCode, FabricError } from "../../../guest-types/errors.js";
+import { FabricError } from "../../../guest-types/errors.js";
 import { formatBytes, MiB } from "../../../guest-types/limits.js";
+import { isMatchTimeout, matchWithTimeout } from "../../../platform/timed-regex.js";
 import type { View } from "../scope.js";
 import type { MemoryIndex } from "../store/memory-index.js";
 import type { Row } from "../store/sources.js";
@@ -13,16 +13,12 @@ const BATCH_CHARS = MiB;
 const REPORT_CHARS = 64 * MiB;
 const MOST_SLOW_ENTRIES = 2;
 
-let timed: { script: Script; context: { work?: () => unknown } } | undefined;
-
-/** Undefined if it ran out of time or of stack. Only a script's time limit can stop a pattern in mid-match. */
+/** Undefined if it ran out of time or of stack. */
 export function within<Result>(work: () => Result, milliseconds = PATIENCE_MS): Result | undefined {
-  timed ??= { script: new Script("work()"), context: createContext({}) };
-  timed.context.work = work;
   try {
-    return timed.script.runInContext(timed.context, { timeout: Math.max(1, Math.ceil(milliseconds)) });
+    return matchWithTimeout(work, milliseconds);
   } catch (error) {
-    if (error instanceof RangeError || errorCode(error) === "ERR_SCRIPT_EXECUTION_TIMEOUT") return undefined;
+    if (error instanceof RangeError || isMatchTimeout(error)) return undefined;
     throw error;
   }
 }
