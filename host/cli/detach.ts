@@ -1,8 +1,8 @@
 // A background run belongs to a process of its own, which outlives the command that started it.
-import { fork } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { type ErrorData, FabricError, toErrorData } from "../../guest-types/errors.js";
+import { forkScript } from "../../platform/process/spawn.js";
 import type { ExecInput } from "../model/input.js";
 import type { Outcome } from "../model/outcome.js";
 import { ASSETS } from "../wiring/fabric.js";
@@ -16,11 +16,7 @@ type Report = { notice: string } | { outcome: Outcome } | { error: ErrorData };
 
 /** Resolves once the program has been refused or has started. */
 export function startDetached(input: ExecInput, flags: FabricFlags): Promise<Outcome> {
-  const child = fork(join(ASSETS, "cli.js"), [DETACHED_COMMAND], {
-    detached: true,
-    stdio: ["ignore", "ignore", "ignore", "ipc"],
-    execArgv: [],
-  });
+  const child = forkScript(join(ASSETS, "cli.js"), [DETACHED_COMMAND], { detached: true });
   child.send({ input, flags });
   return new Promise<Outcome>((resolve, reject) => {
     child

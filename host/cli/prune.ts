@@ -1,7 +1,7 @@
 // A command does not wait for pruning that takes long. A detached process finishes it.
-import { spawn } from "node:child_process";
 import { join } from "node:path";
 import { tryLock } from "../../platform/locks/file-lock.js";
+import { spawnProcess } from "../../platform/process/spawn.js";
 import { Home } from "../config/home.js";
 import { Journal } from "../journal/journal.js";
 import { type PruneJob, Pruner } from "../journal/prune.js";
@@ -14,7 +14,7 @@ const PAUSE_MS = 5;
 
 export function pruneDetached(job: PruneJob): void {
   const args = [join(ASSETS, "cli.js"), PRUNE_COMMAND, JSON.stringify(job)];
-  spawn(process.execPath, args, { cwd: job.home, detached: true, stdio: "ignore", windowsHide: true })
+  spawnProcess(process.execPath, args, { cwd: job.home, detached: true, stdio: "ignore" })
     // The next command finds the same pruning due.
     .on("error", () => {})
     .unref();

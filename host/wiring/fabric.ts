@@ -5,8 +5,7 @@ import { errorMessage } from "../../guest-types/errors.js";
 import { Compiler } from "../../kernel/compile/compiler.js";
 import { NativeRuntime } from "../../kernel/native/runtime.js";
 import { SandboxPool } from "../../kernel/sandbox/pool.js";
-import { dismissReaper, killWithHost } from "../../platform/process/orphans.js";
-import { ProcessGroups } from "../../platform/process/process-groups.js";
+import { dismissReaper } from "../../platform/process/orphans.js";
 import { createPiProvider } from "../../providers/pi/index.js";
 import { createRunsProvider } from "../../providers/runs/index.js";
 import { createToolsProvider } from "../../providers/tools/index.js";
@@ -74,7 +73,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const compiler = new Compiler(ASSETS, () => config.executor.checkTimeoutMs);
   const runtimes = new Runtimes(config.executor, ({ runtime, memoryLimitBytes }) =>
     runtime === "native"
-      ? new NativeRuntime(ASSETS, memoryLimitBytes, home.workspace, new ProcessGroups(killWithHost))
+      ? new NativeRuntime(ASSETS, memoryLimitBytes, home.workspace)
       : new SandboxPool(ASSETS, memoryLimitBytes),
   );
   const executor = new Executor({
@@ -94,7 +93,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const lent = { home, config, scope, registry, authority: authorizer, executor, journal, inbox };
   const agents = wireAgents({ ...options.agents, ...lent, assets: ASSETS, shell: options.shell });
   const unadapted: Provider[] = [
-    createPiProvider(killWithHost, options.shell),
+    createPiProvider(options.shell),
     createToolsProvider(registry),
     createRunsProvider(runs),
     ...agents.providers,

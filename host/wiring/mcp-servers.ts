@@ -2,7 +2,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Provider } from "../../guest-types/action.js";
 import { errorMessage, FabricError } from "../../guest-types/errors.js";
-import { killWithHost } from "../../platform/process/orphans.js";
 import { createMcpProvider } from "../../providers/mcp/index.js";
 import { NESTED_VARIABLE, type ServerSettings } from "../../providers/mcp/settings.js";
 import type { Home } from "../config/home.js";
@@ -128,7 +127,6 @@ export class McpServers {
       get startTimeoutMs() {
         return config.mcp.startTimeoutMs;
       },
-      killWithHost,
       onNotice,
     });
   }

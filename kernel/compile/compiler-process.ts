@@ -1,10 +1,11 @@
-import { type ChildProcessByStdio, spawn } from "node:child_process";
+import type { ChildProcessByStdio } from "node:child_process";
 import { createRequire } from "node:module";
 import type { Socket } from "node:net";
 import { dirname, join } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import type { AsyncTransport, AsyncTransportResponse } from "typescript/async/transport";
 import { rankBelowHost } from "../../platform/process/priority.js";
+import { OWN_GROUP, spawnProcess } from "../../platform/process/spawn.js";
 import { CompilerStopped } from "./internal-errors.js";
 
 const HEADER_END = "\r\n\r\n";
@@ -40,12 +41,11 @@ export class CompilerProcess implements AsyncTransport {
 
   constructor() {
     // Detached, so that Ctrl-C reaches only the host. An idle compiler exits when its stdin closes.
-    this.#child = spawn(compilerPath(), ["--api", "--async", "--cwd", "/"], {
+    this.#child = spawnProcess(compilerPath(), ["--api", "--async", "--cwd", "/"], {
       stdio: ["pipe", "pipe", "ignore"],
       env: { GOGC: "400", GOMEMLIMIT: "1GiB", SystemRoot: process.env.SystemRoot },
-      detached: process.platform !== "win32",
-      windowsHide: true,
-    });
+      detached: OWN_GROUP,
+    }) as ChildProcessByStdio<Writable, Readable, null>;
     if (this.#child.pid) rankBelowHost(this.#child.pid);
     this.#child.stdout.on("data", (chunk: Buffer) => this.#read(chunk));
     this.answered = new Promise((resolve) => this.#child.stdout.once("data", resolve));

@@ -1,13 +1,11 @@
-import { spawn } from "node:child_process";
+import { killWithHost } from "./orphans.js";
+import { spawnProcess } from "./spawn.js";
 
 const PRUNE_INTERVAL_MS = 1000;
 
-/** Ties a process group's life to the host's, and returns the way to untie it. */
-export type KillWithHost = (groupId: number | undefined) => () => void;
-
-function signalGroup(groupId: number, signal: "SIGKILL" | 0): boolean {
+function signalGroup(groupId: number, signal: NodeJS.Signals | 0): boolean {
   try {
-    return process.kill(-groupId, signal);
+    return process.kill(process.platform === "win32" ? groupId : -groupId, signal);
   } catch {
     return false;
   }
@@ -18,10 +16,8 @@ export class ProcessGroups {
   readonly #groups = new Map<number, () => void>();
   #pruning: NodeJS.Timeout | undefined;
 
-  constructor(private readonly killWithHost: KillWithHost) {}
-
   add(groupId: number): void {
-    this.#groups.set(groupId, this.killWithHost(groupId));
+    this.#groups.set(groupId, killWithHost(groupId));
   }
 
   /** Forgets a group that is empty, before its id can come to mean another. */
@@ -31,13 +27,13 @@ export class ProcessGroups {
     else this.#forget(groupId);
   }
 
+  terminate(groupId: number): void {
+    signalGroup(groupId, "SIGTERM");
+  }
+
   kill(groupId: number): void {
     if (process.platform !== "win32") signalGroup(groupId, "SIGKILL");
-    else
-      spawn("taskkill", ["/pid", `${groupId}`, "/t", "/f"], { stdio: "ignore", windowsHide: true }).on(
-        "error",
-        () => {},
-      );
+    else spawnProcess("taskkill", ["/pid", `${groupId}`, "/t", "/f"], { stdio: "ignore" }).on("error", () => {});
     this.#forget(groupId);
   }
 

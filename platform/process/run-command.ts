@@ -1,4 +1,3 @@
-import { spawn } from "node:child_process";
 import { closeSync } from "node:fs";
 import type { Socket } from "node:net";
 import { constants } from "node:os";
@@ -7,9 +6,7 @@ import { whenFree } from "../scheduler/pace.js";
 import { type OutputPipe, outputPipe } from "./output-pipe.js";
 import type { ProcessGroups } from "./process-groups.js";
 import type { ShellOutput } from "./shell-output.js";
-
-/** A background job may hold the pipes open for ever, so after the shell's exit they get only this long. */
-const DRAIN_MS = 50;
+import { SupervisedProcess } from "./supervise.js";
 
 export interface Command {
   argv: [string, ...string[]];
@@ -33,60 +30,45 @@ export async function runCommand(command: Command, groups: ProcessGroups): Promi
   });
 }
 
-function start(
-  { argv, cwd, env, timeoutSeconds, signal, output, onStart }: Command,
-  shared: OutputPipe | undefined,
+async function start(
+  { argv: [file, ...args], cwd, env, timeoutSeconds, signal, output, onStart }: Command,
+  fifo: OutputPipe | undefined,
   groups: ProcessGroups,
 ): Promise<Ending> {
-  // Whatever becomes of the command, the pipe is read to its end.
-  shared?.reader.on("error", () => {}).resume();
-  return new Promise((resolve, reject) => {
-    if (signal.aborted) return resolve("aborted");
-    const child = spawn(argv[0], argv.slice(1), {
-      cwd,
-      env,
-      stdio: ["ignore", shared?.writeEnd ?? "pipe", shared?.writeEnd ?? "pipe"],
-      detached: process.platform !== "win32",
-      windowsHide: true,
-    });
-    child.on("error", reject);
-    const { pid } = child;
-    if (pid === undefined) return;
-    groups.add(pid);
-    onStart?.(pid);
+  // The FIFO is read to its end even if the command never starts, so that it can be reused.
+  fifo?.reader.on("error", () => {}).resume();
+  if (signal.aborted) return "aborted";
+  const sink = fifo?.writeEnd ?? "pipe";
+  const shell = new SupervisedProcess(file, args, { cwd, env, stdio: ["ignore", sink, sink] }, groups);
+  const { pid, stdout, stderr } = shell.child;
+  if (pid === undefined) throw (await shell.exited).error;
+  onStart?.(pid);
 
-    let verdict: "timeout" | "aborted" | undefined;
-    const kill = (cause: typeof verdict): void => {
-      verdict ??= cause;
-      groups.kill(pid);
-    };
-    const onAbort = (): void => kill("aborted");
-    signal.addEventListener("abort", onAbort);
-    const timer =
-      timeoutSeconds === undefined
-        ? undefined
-        : setTimeout(kill, Math.min(timeoutSeconds * 1000, MAX_TIMER_MS), "timeout");
-    const pipes = shared ? [shared.reader] : ([child.stdout, child.stderr] as Socket[]);
-    const collect = (chunk: Buffer): void => output.add(chunk);
-    for (const pipe of pipes) pipe.on("data", collect);
+  let killedFor: "timeout" | "aborted" | undefined;
+  const kill = (cause: typeof killedFor): void => {
+    killedFor ??= cause;
+    shell.kill();
+  };
+  const onAbort = (): void => kill("aborted");
+  signal.addEventListener("abort", onAbort);
+  const timer =
+    timeoutSeconds === undefined
+      ? undefined
+      : setTimeout(kill, Math.min(timeoutSeconds * 1000, MAX_TIMER_MS), "timeout");
+  const pipes = fifo ? [fifo.reader] : ([stdout, stderr] as Socket[]);
+  const collect = (chunk: Buffer): void => output.add(chunk);
+  for (const pipe of pipes) pipe.on("data", collect);
+  const fifoEnded = fifo && new Promise((resolve) => fifo.reader.once("end", resolve));
 
-    child.once("exit", (code, killedBy) => {
-      clearTimeout(timer);
-      const finish = (): void => {
-        clearTimeout(drain);
-        signal.removeEventListener("abort", onAbort);
-        // Still read and dropped, so that a background job is not killed by a closed pipe.
-        for (const pipe of pipes)
-          if (!pipe.off("data", collect).off("end", finishIfDrained).destroyed) pipe.resume().unref();
-        if (verdict === undefined) groups.release(pid);
-        resolve(verdict ?? code ?? 128 + constants.signals[killedBy as NodeJS.Signals]);
-      };
-      const finishIfDrained = (): void => {
-        if (pipes.every((pipe) => pipe.readableEnded)) finish();
-      };
-      const drain = setTimeout(() => setImmediate(finish), DRAIN_MS);
-      for (const pipe of pipes) pipe.on("end", finishIfDrained);
-      finishIfDrained();
-    });
-  });
+  const exit = await shell.exited;
+  clearTimeout(timer);
+  await shell.drain(fifoEnded);
+  signal.removeEventListener("abort", onAbort);
+  for (const pipe of pipes) {
+    pipe.off("data", collect);
+    // Later output is read and dropped, so that a closed pipe does not kill a background job.
+    if (!pipe.destroyed) pipe.resume().unref();
+  }
+  if (killedFor === undefined) groups.release(pid);
+  return killedFor ?? exit.code ?? 128 + constants.signals[exit.signal as NodeJS.Signals];
 }

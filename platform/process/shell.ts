@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { findExecutable } from "./find-executable.js";
 
 export interface ShellSettings {
   /** The shell for `pi.bash`. */
@@ -15,17 +15,8 @@ export interface Shell {
   env?: ShellSettings["env"];
 }
 
-function onPath(name: string): string | undefined {
-  const file = process.platform === "win32" ? `${name}.exe` : name;
-  return (process.env.PATH ?? "")
-    .split(delimiter)
-    .filter(Boolean)
-    .map((folder) => join(folder, file))
-    .find(existsSync);
-}
-
 export function bashShell({ shellPath, commandPrefix, env }: ShellSettings): Shell {
-  const path = shellPath ?? (existsSync("/bin/bash") ? "/bin/bash" : (onPath("bash") ?? "sh"));
+  const path = shellPath ?? (existsSync("/bin/bash") ? "/bin/bash" : (findExecutable("bash") ?? "sh"));
   // One pipe for both streams keeps their lines in order. On the first line, it leaves line numbers as they are.
   return {
     name: "bash",
@@ -35,7 +26,7 @@ export function bashShell({ shellPath, commandPrefix, env }: ShellSettings): She
 }
 
 export function powerShell({ env }: ShellSettings): Shell | undefined {
-  const path = onPath("pwsh") ?? onPath("powershell");
+  const path = findExecutable("pwsh") ?? findExecutable("powershell");
   return path
     ? { name: "powershell", env, argv: (command) => [path, "-NoProfile", "-NonInteractive", "-Command", command] }
     : undefined;

@@ -1,7 +1,7 @@
 import { oneLine } from "../../guest-types/clip.js";
 import { errorMessage, FabricError } from "../../guest-types/errors.js";
 import type { Endpoint } from "./endpoint.js";
-import { type KillWithHost, ServerProcess } from "./server-process.js";
+import { ServerProcess } from "./server-process.js";
 import type { Dialect, Session } from "./session.js";
 
 const REASON_CHARS = 500;
@@ -11,7 +11,6 @@ export interface Host {
   workspace: string;
   version: string;
   startTimeoutMs: number;
-  killWithHost: KillWithHost;
   onNotice(message: string): void;
 }
 
@@ -95,7 +94,7 @@ export class Connection {
   async #open(signal: AbortSignal, dialect: Dialect): Promise<Session> {
     const { target } = this.endpoint;
     // The server starts up while the SDK loads.
-    const peer = "url" in target ? target : new ServerProcess(target, this.host.killWithHost);
+    const peer = "url" in target ? target : new ServerProcess(target);
     if (peer instanceof ServerProcess) this.#process = peer;
     const { Session } = await import("./session.js");
     if (this.#closing) throw new FabricError("closed", "It was stopped.");

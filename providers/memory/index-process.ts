@@ -1,8 +1,9 @@
-import { type ChildProcess, fork } from "node:child_process";
+import type { ChildProcess } from "node:child_process";
 import { on, once } from "node:events";
 import pLimit from "p-limit";
 import type { CallContext } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
+import { forkScript } from "../../platform/process/spawn.js";
 import type { Request, Response } from "./protocol.js";
 
 const IDLE_MS = 300_000;
@@ -49,7 +50,7 @@ export class IndexProcess {
   }
 
   #start(): ChildProcess {
-    const child = fork(this.script, this.args(), { execArgv: [], stdio: ["ignore", "ignore", "ignore", "ipc"] });
+    const child = forkScript(this.script, this.args());
     const forget = (): void => {
       if (this.#child === child) this.#child = undefined;
     };

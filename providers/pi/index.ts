@@ -1,5 +1,5 @@
 import type { Provider } from "../../guest-types/action.js";
-import { type KillWithHost, ProcessGroups } from "../../platform/process/process-groups.js";
+import { ProcessGroups } from "../../platform/process/process-groups.js";
 import { bashShell, powerShell, type ShellSettings } from "../../platform/process/shell.js";
 import { shellAction } from "./bash.js";
 import { edit } from "./edit.js";
@@ -11,8 +11,8 @@ import { ls } from "./ls.js";
 import { read } from "./read.js";
 import { write } from "./write.js";
 
-export function createPiProvider(killWithHost: KillWithHost, settings: ShellSettings = {}): Provider {
-  const groups = new ProcessGroups(killWithHost);
+export function createPiProvider(settings: ShellSettings = {}): Provider {
+  const groups = new ProcessGroups();
   const shells = [bashShell(settings), powerShell(settings) ?? []].flat();
   return {
     name: "pi",

@@ -1,9 +1,9 @@
-import { type ChildProcess, spawn } from "node:child_process";
 import { constants } from "node:os";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { rgPath } from "@vscode/ripgrep";
 import { errorCode, FabricError } from "../../../guest-types/errors.js";
+import { spawnProcess } from "../../../platform/process/spawn.js";
 import { yieldIfBusy } from "../../../platform/scheduler/pace.js";
 import { isBinaryFile, withoutHoles } from "./binary-files.js";
 import { type Finding, OutputReader } from "./ripgrep-output.js";
@@ -65,11 +65,10 @@ function start(
   input?: (ended: AbortSignal) => AsyncIterable<Buffer>,
 ): Search {
   signal.throwIfAborted();
-  const child: ChildProcess = spawn(rgPath, [...FIXED_FLAGS, ...args], {
+  const child = spawnProcess(rgPath, [...FIXED_FLAGS, ...args], {
     cwd,
     env: {},
     stdio: [input ? "pipe" : "ignore", "pipe", "pipe"],
-    windowsHide: true,
   });
   let complaint = "";
   let controller: AbortController | undefined;

@@ -1,0 +1,14 @@
+// Starts helper processes whose owner stops them itself. A process that may start others belongs in supervise.ts.
+import { type ChildProcess, fork, type SpawnOptions, spawn } from "node:child_process";
+
+/** The value of `detached` that gives a process its own group. On Windows the option would open a console instead. */
+export const OWN_GROUP = process.platform !== "win32";
+
+export function spawnProcess(file: string, args: readonly string[], options: SpawnOptions): ChildProcess {
+  return spawn(file, args, { windowsHide: true, ...options });
+}
+
+/** Runs a script with an IPC channel and no other streams. The host's own Node flags, such as `--inspect`, are not passed on. */
+export function forkScript(script: string, args: readonly string[], { detached = false } = {}): ChildProcess {
+  return fork(script, args, { detached, execArgv: [], stdio: ["ignore", "ignore", "ignore", "ipc"] });
+}
