@@ -8,8 +8,8 @@ import type { ParentSession } from "../wiring/agents.js";
 import { type CoreAction, type CoreArgs, isShell } from "./core-results.js";
 import type { CoreTools } from "./core-tools.js";
 import type { Dispatcher } from "./dispatcher.js";
-import type { Host } from "./host.js";
-import { callOwnTool, knownFields } from "./own-tool.js";
+import { probeHooks } from "./hook-probe.js";
+import { knownFields } from "./own-tool.js";
 
 /** Pi reads a relative path from the session's folder, which a child's program may not be in. */
 export function placed(action: CoreAction, args: CoreArgs, context: CallContext, sessionCwd: string): CoreArgs {
@@ -29,7 +29,6 @@ function escapes(ref: string, what: string): FabricError {
 
 /** Sends a child's own core call through Pi's hooks to a stand-in that does nothing, since a hook may know of a mode that only this session is in. */
 export function vetter(
-  host: Host,
   ctx: ExtensionContext,
   core: Provider,
   tools: CoreTools,
@@ -44,37 +43,12 @@ export function vetter(
       if (!extended?.isOverridden) throw escapes(ref, "replaces that tool");
       return;
     }
-    const own = (core.actions as Record<string, CoreAction>)[name] as CoreAction;
-    const args = knownFields(own, given);
-    let [hasPassed, isRewritten] = [false, false];
-    const run = (): never => {
-      hasPassed = true;
-      throw new FabricError("cancelled", "A child agent makes this call itself.");
-    };
-    const amend = async (rewritten: unknown): Promise<unknown> => {
-      isRewritten = true;
-      return rewritten;
-    };
-    const ignore = (): void => {};
-    const context = {
-      cwd: "/",
-      runId: "",
-      signal,
-      amend,
-      reauthorize: ignore,
-      remember: ignore,
-      attach: ignore,
-      progress: ignore,
-      extendDeadline: ignore,
-    } as unknown as CallContext;
-    const call = { name, action: { ...own, risk: "read" as const, run }, args, context, started: ignore };
-    await tools.standIns
-      .during(() => callOwnTool(host, call, () => dispatcher.send(name, args, context)))
-      .catch((error) => {
-        if (!hasPassed) throw error;
-      });
+    const action = (core.actions as Record<string, CoreAction>)[name] as CoreAction;
+    const probe = { name, action, args: knownFields(action, given), message: "A child agent makes this call itself." };
+    const context = { runId: "", signal, progress() {}, extendDeadline() {} };
+    const received = await probeHooks({ dispatcher, proxies: tools.standIns }, probe, context);
     // Pi does not say which hook it was.
     const hasAll = extended && (extended.hasProjectExtensions || !hasProjectExtensions);
-    if (isRewritten && !hasAll) throw escapes(ref, "rewrites that call");
+    if (received?.isRewritten && !hasAll) throw escapes(ref, "rewrites that call");
   };
 }

@@ -22,7 +22,7 @@ export function givesText({ output }: CoreAction): boolean {
   return (output as SchemaObject).type === "string";
 }
 
-function textResult(text: string, isError: boolean, more?: Partial<ToolResult>): ToolResult {
+export function textResult(text: string, isError: boolean, more?: Partial<ToolResult>): ToolResult {
   return { content: [{ type: "text", text }], details: undefined, isError, ...more };
 }
 

@@ -56,7 +56,7 @@ export class CoreTools {
         .map((definition) => ({ ...definition, exposure: this.#extra.has(definition.name) ? "codemode" : "direct" }));
     this.standIns = new ToolProxies(host.pi, wanted, refresh);
     const ownTool = (name: string) => (this.offered.has(name) && !this.offered.get(name) ? this.#own[name] : undefined);
-    this.#files = new FileHooks({ host, dispatcher, standIns: this.standIns, cwd: this.#cwd, ownTool });
+    this.#files = new FileHooks({ dispatcher, standIns: this.standIns, cwd: this.#cwd, ownTool });
     this.#own = Object.fromEntries(Object.entries(core.actions).filter(([name]) => !this.#files.has(name)));
   }
 

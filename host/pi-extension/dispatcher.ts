@@ -21,12 +21,14 @@ export interface Caller {
   terminate?: boolean;
 }
 
+export type DispatchContext = Pick<CallContext, "runId" | "signal" | "progress" | "extendDeadline">;
+
 /** Hands calls to Pi's `executeTool`, where other extensions' hooks see them. */
 export class Dispatcher {
   readonly callers = new Map<string, Caller>();
   /** For work that has outlived its run. */
   latest: Caller | undefined;
-  readonly #inFlight = new Set<CallContext>();
+  readonly #inFlight = new Set<DispatchContext>();
   readonly calls: NestedCalls;
 
   /** `argumentsMatter` says whether a call might be refused for other arguments than those that were let through. */
@@ -45,7 +47,7 @@ export class Dispatcher {
   async send(
     name: string,
     given: unknown,
-    context: CallContext,
+    context: DispatchContext,
     interception: Pick<NestedCall, "around" | "requiresAround"> = {},
   ): Promise<ToolResult> {
     const caller = this.callers.get(context.runId) ?? this.latest;

@@ -1,7 +1,7 @@
 // `pi.exists`, `pi.stat`, `pi.move`, `pi.copy` and `pi.remove` are no tools of Pi's. So that an extension which guards
 // paths holds for them too, each path is first sent through Pi's hooks as a `read` or a `write` that does nothing.
 import { join } from "node:path";
-import type { CallContext } from "../../guest-types/action.js";
+import type { Actions, CallContext } from "../../guest-types/action.js";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import type { TreeChange } from "../../guest-types/files/tree-change.js";
 import { absolutePath } from "../../platform/fs/paths.js";
@@ -10,8 +10,7 @@ import { fileActions } from "../../providers/pi/files/actions.js";
 import { spelledTarget, type TreeRequest } from "../../providers/pi/files/locations.js";
 import type { CoreAction, CoreArgs } from "./core-results.js";
 import type { Dispatcher } from "./dispatcher.js";
-import type { Host } from "./host.js";
-import { callOwnTool } from "./own-tool.js";
+import { probeHooks } from "./hook-probe.js";
 import type { ToolProxies } from "./tool-proxies.js";
 
 type Access = { tool: "read" | "write"; path: string };
@@ -28,7 +27,6 @@ function* accessesOf(request: TreeRequest, { source }: TreeChange): Generator<Ac
 }
 
 export interface FileHookOptions {
-  host: Host;
   dispatcher: Dispatcher;
   standIns: ToolProxies;
   /** The real path of the session's folder, from which Pi reads relative paths. */
@@ -41,9 +39,10 @@ export class FileHooks {
   readonly #actions: Record<string, CoreAction>;
 
   constructor(private readonly options: FileHookOptions) {
-    this.#actions = fileActions((request, context) => async (change) => {
+    const actions: Actions = fileActions((request, context) => async (change) => {
       for (const access of accessesOf(request, change)) await this.#pass(request.kind, access, context);
-    }) as unknown as Record<string, CoreAction>;
+    });
+    this.#actions = actions as Record<string, CoreAction>;
   }
 
   has(name: string): boolean {
@@ -68,41 +67,21 @@ export class FileHooks {
   }
 
   async #pass(name: string, { tool, path }: Access, context: CallContext): Promise<void> {
-    const { host, dispatcher, standIns, cwd, ownTool } = this.options;
+    const { dispatcher, standIns, cwd, ownTool } = this.options;
     const denial = (reason: string): FabricError =>
       new FabricError("denied", `pi.${name} was denied, as a ${tool} of ${path}: ${reason}`);
     await yieldIfBusy();
     context.signal.throwIfAborted();
-    const own = ownTool(tool);
-    if (!own) throw denial(`${tool} is switched off or overridden in Pi.`);
+    const action = ownTool(tool);
+    if (!action) throw denial(`${tool} is switched off or overridden in Pi.`);
     const sent = context.cwd === cwd ? path : absolutePath(path, context);
     const args = { path: sent, ...(tool === "write" && { content: "" }) };
-    let reached: string | undefined;
-    // It ends as an error, so that no `tool_result` hook takes it for a finished read or write.
-    const run = (final: CoreArgs): never => {
-      reached = final.path as string;
-      throw new FabricError("cancelled", `This ${tool} only checked a path for pi.${name}, and did nothing.`);
-    };
-    const call = {
-      name: tool,
-      action: { ...own, risk: "read" as const, run },
-      args,
-      context: {
-        ...context,
-        amend: async (rewritten: unknown) => rewritten,
-        reauthorize: () => undefined,
-        remember() {},
-        attach() {},
-      },
-      started() {},
-    };
-    const send = () => dispatcher.send(tool, args, context);
-    await standIns
-      .during(() => callOwnTool(host, call, send))
-      .catch((error) => {
-        if (reached === undefined) throw errorCode(error) === "denied" ? denial(errorMessage(error)) : error;
-      });
-    if (reached === undefined || absolutePath(reached, { cwd }) !== absolutePath(sent, { cwd }))
+    const message = `This ${tool} only checked a path for pi.${name}, and did nothing.`;
+    const probe = { name: tool, action, args, message };
+    const received = await probeHooks({ dispatcher, proxies: standIns }, probe, context).catch((error) => {
+      throw errorCode(error) === "denied" ? denial(errorMessage(error)) : error;
+    });
+    if (!received || absolutePath(received.args.path as string, { cwd }) !== absolutePath(sent, { cwd }))
       throw denial("an extension in Pi redirects it.");
   }
 }

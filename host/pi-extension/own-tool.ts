@@ -35,7 +35,7 @@ export interface CoreCall {
 }
 
 /** By the call's signal, since each call has one of its own. */
-const expected = new WeakMap<AbortSignal, { name: string; run(input: CoreArgs): Promise<ToolResult> }>();
+export const expectedCalls = new WeakMap<AbortSignal, { name: string; run(input: CoreArgs): Promise<ToolResult> }>();
 
 /** Pi's own tool in all but the calls that Fabric sent. */
 export function standInFor(builtIn: ToolDefinition, calls: NestedCalls): ToolDefinition {
@@ -43,9 +43,9 @@ export function standInFor(builtIn: ToolDefinition, calls: NestedCalls): ToolDef
     ...builtIn,
     execute(id, input, signal, ...rest) {
       const sent = calls.find(id, builtIn.name, signal)?.signal;
-      const call = sent && expected.get(sent);
+      const call = sent && expectedCalls.get(sent);
       if (!sent || call?.name !== builtIn.name) return builtIn.execute(id, input, signal, ...rest);
-      expected.delete(sent);
+      expectedCalls.delete(sent);
       return call.run(input as CoreArgs) as ReturnType<ToolDefinition["execute"]>;
     },
   };
@@ -121,7 +121,7 @@ export async function callOwnTool(host: Host, call: CoreCall, send: () => Promis
     return original.forHooks;
   }
 
-  expected.set(context.signal, { name, run });
+  expectedCalls.set(context.signal, { name, run });
   const final = await send();
   let { result, isRedacted } = own?.original.afterHooks(final) ?? { result: final, isRedacted: false };
   if (isRedacted) await Promise.all(outputs.map((path) => redactSavedOutput(path, textOf(result))));

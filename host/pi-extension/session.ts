@@ -74,7 +74,7 @@ export class Session {
       shell: shellSettings(host, ctx),
       refresh,
     });
-    this.#vet = vetter(host, ctx, core, this.#core, this.#dispatcher);
+    this.#vet = vetter(ctx, core, this.#core, this.#dispatcher);
     this.#mirror = new Mirror(pi, fabric, this.#dispatcher, { tools: this.#core, provider: { ...core } }, (message) =>
       notify(ctx, message, "warning"),
     );
