@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import { oneLine } from "../../guest-types/clip.js";
 import { counted, listNames } from "../../guest-types/nearest-name.js";
 import { columns, escapeControls } from "../../platform/terminal.js";
-import type { DefinitionInfo } from "../../providers/agents/model/named.js";
+import type { DefinitionInfo } from "../../providers/agents/model/definitions.js";
 import type { AgentReport } from "../../providers/agents/model/report.js";
 import type { Fabric } from "../wiring/fabric-types.js";
 import { attended } from "./attended.js";

@@ -2,7 +2,7 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { Choice, Fields } from "../../guest-types/fields.js";
 import { MAX_TIMER_MS, MiB } from "../../guest-types/limits.js";
-import { AGENT_SETTINGS, ThinkingSection } from "./agents.js";
+import { AGENT_SETTINGS, ThinkingSection } from "../../providers/agents/settings.js";
 import { McpSection } from "./mcp.js";
 import { PiSettings } from "./pi.js";
 

@@ -7,7 +7,7 @@ import { writesDefinition } from "../../providers/agents/definitions/folders.js"
 import type { NamedAgents } from "../../providers/agents/definitions/index.js";
 import { createAgentProviders } from "../../providers/agents/index.js";
 import type { ChildActions } from "../../providers/agents/lifecycle/child-actions.js";
-import type { NamedSupport } from "../../providers/agents/model/named.js";
+import type { NamedSupport } from "../../providers/agents/model/definitions.js";
 import type { ModelInfo } from "../../providers/agents/model/report.js";
 import type { Dialog, Extended, Presentation, Runner, Skill } from "../../providers/agents/model/runner.js";
 import type { ThinkingLevel } from "../../providers/agents/model/thinking.js";

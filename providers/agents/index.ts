@@ -14,7 +14,7 @@ import {
   Spawning,
   Waiting,
 } from "./model/control.js";
-import { type NamedSupport, namedActions } from "./model/named.js";
+import { type NamedSupport, namedActions } from "./model/definitions.js";
 import { AgentReport, failureOf, Identity, LogPage, ModelInfo } from "./model/report.js";
 import { AgentRequest, REQUEST_FIELDS } from "./model/request.js";
 

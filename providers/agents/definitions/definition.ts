@@ -1,5 +1,5 @@
 // The one form that every kind of agent file, and agents.define, comes to.
-import type { DefinitionInfo, Traits } from "../model/named.js";
+import type { DefinitionInfo, Traits } from "../model/definitions.js";
 import { type AgentRequest, coreToolMeant } from "../model/request.js";
 import type { Skill } from "../model/runner.js";
 import type { Chain } from "../model/steps.js";

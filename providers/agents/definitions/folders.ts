@@ -5,7 +5,7 @@ import { fileResource, treeResource } from "../../../guest-types/resources.js";
 import { PROJECT_AGENTS } from "../../../host/config/trust.js";
 import type { AgentServices } from "../../../host/wiring/agents.js";
 import { absolutePath, realLocation } from "../../../platform/fs/paths.js";
-import type { FileScope } from "../model/named.js";
+import type { FileScope } from "../model/definitions.js";
 
 /** An `agents` folder. `SYSTEM.md` and `skills` are beside it. */
 export interface Source {

@@ -1,4 +1,4 @@
-import type { DefinitionInfo } from "../model/named.js";
+import type { DefinitionInfo } from "../model/definitions.js";
 import { DELEGATION_TOOL } from "../tools/delegation-tool.js";
 import type { Definition } from "./definition.js";
 import { lookUp, namesakes } from "./look-up.js";

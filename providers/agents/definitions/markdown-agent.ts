@@ -5,7 +5,7 @@ import { isRecord, setOwn } from "../../../guest-types/json-schema.js";
 import { foldName, nearestName } from "../../../guest-types/nearest-name.js";
 import { atOnce } from "../../../platform/scheduler/steps.js";
 import { normalize } from "../../../platform/schema/normalize.js";
-import { Traits } from "../model/named.js";
+import { Traits } from "../model/definitions.js";
 import { CORE_TOOLS, coreToolMeant, REQUEST_FIELDS } from "../model/request.js";
 import { type Definition, faultOfTemplate, withTraits } from "./definition.js";
 import { splitMarkdown } from "./markdown.js";

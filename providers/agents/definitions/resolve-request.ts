@@ -11,7 +11,7 @@ import type { Skill } from "../model/runner.js";
 import { invalidRequest } from "../policy/validate-request.js";
 import { DELEGATION_TOOL } from "../tools/delegation-tool.js";
 import type { Definition, McpShare, ResolvedRequest } from "./definition.js";
-import type { Files } from "./files.js";
+import type { Files } from "./file-cache.js";
 import { lookUp } from "./look-up.js";
 
 const SUBAGENT_REF = "subagent.";

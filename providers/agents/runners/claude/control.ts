@@ -1,7 +1,7 @@
 import type { Content } from "../../model/content.js";
 import type { ModelInfo } from "../../model/report.js";
 import type { Place, RunnerProcess } from "../../model/runner.js";
-import { Replies } from "../replies.js";
+import { Replies } from "../pending-requests.js";
 
 export const KEY_PREFIX = "claude/";
 

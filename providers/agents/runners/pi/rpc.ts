@@ -1,7 +1,7 @@
 import type { Usage } from "../../../../guest-types/usage.js";
 import type { Content } from "../../model/content.js";
 import type { Place, RunnerProcess } from "../../model/runner.js";
-import { Replies } from "../replies.js";
+import { Replies } from "../pending-requests.js";
 
 export type PiUsage = Omit<Usage, "cost"> & { cost?: { total: number } };
 

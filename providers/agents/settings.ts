@@ -1,6 +1,6 @@
 import { Type } from "@sinclair/typebox";
 import { Choice, Fields } from "../../guest-types/fields.js";
-import { THINKING_LEVELS } from "../../providers/agents/model/thinking.js";
+import { THINKING_LEVELS } from "./model/thinking.js";
 
 const narrows = { "x-narrows": true };
 

@@ -7,16 +7,16 @@ import type { AgentServices } from "../../../host/wiring/agents.js";
 import { diffBytes } from "../../../platform/diff/text-diff.js";
 import { changeFile, currentFile } from "../../../platform/fs/change-file.js";
 import { realLocation } from "../../../platform/fs/paths.js";
-import type { Defining, DefinitionInfo, FileScope, Traits } from "../model/named.js";
+import type { Defining, DefinitionInfo, FileScope, Traits } from "../model/definitions.js";
 import { coreToolMeant } from "../model/request.js";
 import { invalidRequest } from "../policy/validate-request.js";
 import { blankDefinition, faultOfTemplate, withTraits } from "./definition.js";
 import type { DefinitionStore } from "./definition-store.js";
-import { parseDefinition } from "./files.js";
+import { parseDefinition } from "./file-cache.js";
 import { folderOf, writesDefinition } from "./folders.js";
 import { infoOf } from "./listing.js";
 import { lookUp, requireDefinition } from "./look-up.js";
-import { revised } from "./save.js";
+import { revised } from "./update-file.js";
 
 export class Definer {
   constructor(

@@ -1,8 +1,8 @@
 // A definition's file with some traits changed. Its comments and other keys stay.
 import { type Document, isMap } from "yaml";
-import type { Traits } from "../model/named.js";
+import type { Traits } from "../model/definitions.js";
 import { invalidRequest } from "../policy/validate-request.js";
-import { YAML_FILE } from "./files.js";
+import { YAML_FILE } from "./file-cache.js";
 import { decodeFile } from "./markdown.js";
 import { headerKey, partsOf } from "./markdown-agent.js";
 import { YamlSource } from "./yaml-source.js";
