@@ -3,11 +3,9 @@ import type { Scope } from "../../guest-types/scope.js";
 import type { Usage } from "../../guest-types/usage.js";
 import { readsTree } from "../../platform/fs/paths.js";
 import type { ShellSettings } from "../../platform/process/shell.js";
-import { writesDefinition } from "../../providers/agents/definitions/folders.js";
-import type { NamedAgents } from "../../providers/agents/definitions/index.js";
+import { createNamedAgents } from "../../providers/agents/definitions/index.js";
 import { createAgentProviders } from "../../providers/agents/index.js";
 import type { ChildActions } from "../../providers/agents/lifecycle/child-actions.js";
-import type { NamedSupport } from "../../providers/agents/model/definitions.js";
 import type { ModelInfo } from "../../providers/agents/model/report.js";
 import type { Dialog, Extended, Presentation, Runner, Skill } from "../../providers/agents/model/runner.js";
 import type { ThinkingLevel } from "../../providers/agents/model/thinking.js";
@@ -73,19 +71,10 @@ export interface Children {
 export function wireAgents(services: AgentServices): { providers: Provider[]; children: Children } {
   let loading: Promise<ChildActions> | undefined;
   let agents: ChildActions | undefined;
-  let naming: Promise<NamedAgents> | undefined;
-  const named: NamedSupport & { load(): Promise<NamedAgents> } = {
-    load() {
-      naming ??= import("../../providers/agents/definitions/index.js").then(
-        ({ NamedAgents }) => new NamedAgents(services),
-      );
-      return naming;
-    },
-    writesDefinition: (scope, name) => writesDefinition(services, scope, name),
-  };
+  const named = createNamedAgents(services, ({ runId }) => agents?.supervisor.requesterOf(runId).child?.record.terms);
   const load = (): Promise<ChildActions> => {
     loading ??= import("../../providers/agents/lifecycle/child-actions.js").then(
-      ({ ChildActions }) => (agents = new ChildActions(services, named.load)),
+      ({ ChildActions }) => (agents = new ChildActions(services, named)),
     );
     return loading;
   };

@@ -2,6 +2,7 @@ import { Type } from "@sinclair/typebox";
 import { type CallContext, defineAction, type Footprint, type Workspace } from "../../guest-types/action.js";
 import { Fields } from "../../guest-types/fields.js";
 import type { BuiltInProvider } from "../../guest-types/resume-rules.js";
+import type { NamedAgents } from "./definitions/index.js";
 import {
   Addressed,
   type AgentControl,
@@ -14,7 +15,6 @@ import {
   Spawning,
   Waiting,
 } from "./model/control.js";
-import { type NamedSupport, namedActions } from "./model/definitions.js";
 import { AgentReport, failureOf, Identity, LogPage, ModelInfo } from "./model/report.js";
 import { AgentRequest, REQUEST_FIELDS } from "./model/request.js";
 
@@ -22,7 +22,7 @@ import { AgentRequest, REQUEST_FIELDS } from "./model/request.js";
 export function createAgentProviders(
   control: () => Promise<AgentControl>,
   readsFolder: (args: { path: string }, workspace: Workspace) => Footprint,
-  named: NamedSupport,
+  named: NamedAgents,
   close: () => Promise<void>,
   loadResumeRules: BuiltInProvider["loadResumeRules"],
 ): BuiltInProvider[] {
@@ -144,7 +144,6 @@ export function createAgentProviders(
       run: handler("self"),
     }),
   };
-  const subagents = async () => (await named.load()).subagents();
   const { runner: _, recursive: __, ...queryFields } = REQUEST_FIELDS;
   const query = defineAction({
     ...launching,
@@ -156,11 +155,11 @@ export function createAgentProviders(
     {
       name: "agents",
       description: "Child agents.",
-      actions: { ...actions, ...namedActions(named) },
+      actions: { ...actions, ...named.actions },
       close,
       loadResumeRules,
     },
-    { name: "subagent", description: "each named agent", actions: subagents },
+    { name: "subagent", description: "each named agent", actions: named.subagents },
     { name: "rlm", description: "Recursive queries.", actions: { query } },
   ];
 }

@@ -70,7 +70,7 @@ export function planChain(
 }
 
 /** Tasks side by side have no earlier output, so without an input their braces are just text. */
-export function planGroup(tasks: Chain["steps"], { input, synthesize }: Omit<Chain, "steps">): ChainPlan {
+export function planGroup({ steps: tasks, input, synthesize }: Chain): ChainPlan {
   const steps = tasks.map((task, at) => ({ request: fieldsOf(task), keys: ["tasks", at] }));
   return { stages: [{ steps, isGroup: true }], synthesis: synthesisOf(synthesize), input };
 }

@@ -1,7 +1,7 @@
 import type { DefinitionInfo } from "../model/definitions.js";
 import { DELEGATION_TOOL } from "../tools/delegation-tool.js";
 import type { Definition } from "./definition.js";
-import { lookUp, namesakes } from "./look-up.js";
+import { listed, namesakes } from "./look-up.js";
 import { trustAdvice } from "./resolve-request.js";
 
 export function infoOf(definition: Definition, all: Definition[]): DefinitionInfo {
@@ -25,9 +25,12 @@ export function infoOf(definition: Definition, all: Definition[]): DefinitionInf
   return { name, kind, description, scope, path: own, shadows, warnings, error, model, tools, subagents };
 }
 
-/** Those in force, and every broken file. */
-export function listed(all: Definition[]): Definition[] {
-  return all
-    .filter((one) => one.error !== undefined || lookUp(all, one.name, one.kind) === one)
-    .sort((a, b) => a.kind.localeCompare(b.kind) || a.name.localeCompare(b.name));
+/** The system prompt is included only when a `name` is given. */
+export function listDefinitions(all: Definition[], name: string | undefined): DefinitionInfo[] {
+  return listed(all)
+    .filter((one) => name === undefined || one.name === name)
+    .map((one) => {
+      const prompt = [one.basePrompt, one.request.systemPrompt].filter(Boolean).join("\n\n");
+      return { ...infoOf(one, all), systemPrompt: name === undefined ? undefined : prompt };
+    });
 }

@@ -47,3 +47,10 @@ export function requireDefinition(
       (broken ? ` A file is broken: ${broken.error}` : ""),
   });
 }
+
+/** Those in force, and every broken file. */
+export function listed(all: Definition[]): Definition[] {
+  return all
+    .filter((one) => one.error !== undefined || lookUp(all, one.name, one.kind) === one)
+    .sort((a, b) => a.kind.localeCompare(b.kind) || a.name.localeCompare(b.name));
+}

@@ -8,11 +8,13 @@ import { TOOL_NAME } from "../../../guest-types/tool-name.js";
 import type { Registry } from "../../../host/registry/registry.js";
 import { type AgentRequest, CORE_TOOLS } from "../model/request.js";
 import type { Skill } from "../model/runner.js";
+import type { AgentPolicy } from "../policy/policy.js";
 import { invalidRequest } from "../policy/validate-request.js";
 import { DELEGATION_TOOL } from "../tools/delegation-tool.js";
 import type { Definition, McpShare, ResolvedRequest } from "./definition.js";
+import type { DefinitionStore } from "./definition-store.js";
 import type { Files } from "./file-cache.js";
-import { lookUp } from "./look-up.js";
+import { lookUp, requireDefinition } from "./look-up.js";
 
 const SUBAGENT_REF = "subagent.";
 
@@ -69,9 +71,12 @@ function ownSkills({ folder }: Definition, wanted: AgentRequest["skills"], files
 
 export async function resolveRequest(
   given: AgentRequest,
-  definition: Definition,
-  { all, files, registry }: { all: Definition[]; files: Files; registry: Registry },
+  parent: AgentPolicy | undefined,
+  store: DefinitionStore,
+  registry: Registry,
 ): Promise<ResolvedRequest> {
+  const all = await store.all();
+  const definition = requireDefinition(all, `${given.agent}`, "agent", parent?.delegation?.folder);
   requireTrust(definition, given);
   const { name, folder, mcp = {}, confirm, basePrompt, tuning } = definition;
   // A slip here would let the tool run unasked.
@@ -102,6 +107,6 @@ export async function resolveRequest(
     description: lookUp(all, name, "agent", folder)?.description ?? "",
   }));
   const delegation = definition.subagents || doors.length > 0 ? { agents, folder } : undefined;
-  const skills = ownSkills(definition, request.skills, files);
+  const skills = ownSkills(definition, request.skills, store.files);
   return { request, role: { ownsTools, delegation, skills, confirm, basePrompt, tuning } };
 }

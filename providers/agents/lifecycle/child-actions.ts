@@ -28,7 +28,7 @@ export class ChildActions implements AgentControl {
 
   constructor(
     private readonly services: AgentServices,
-    named: () => Promise<NamedAgents>,
+    named: NamedAgents,
   ) {
     this.supervisor = new AgentSupervisor(services);
     this.#launcher = new Launcher(this.supervisor, named);

@@ -28,15 +28,14 @@ export class Launcher {
 
   constructor(
     private readonly supervisor: AgentSupervisor,
-    private readonly named: () => Promise<NamedAgents>,
+    private readonly named: NamedAgents,
   ) {}
 
   async launch(request: AgentRequest, context: CallContext, requester: Requester): Promise<Child> {
     const { supervisor } = this;
     const { services } = supervisor;
     const parent = requester.child?.record;
-    const resolved =
-      request.agent === undefined ? { request } : await (await this.named()).cast(request, parent?.terms);
+    const resolved = request.agent === undefined ? { request } : await this.named.resolve(request, parent?.terms);
     await ownTurn();
     context.signal.throwIfAborted();
     const { record, prepare } = await planChild({ supervisor, ...resolved, parent }, context);

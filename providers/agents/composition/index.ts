@@ -1,0 +1,45 @@
+// The actions that combine agents. Their handlers load on first use.
+import { type Actions, type CallContext, defineAction } from "../../../guest-types/action.js";
+import { onFirstUse } from "../../../platform/async.js";
+import type { Definition } from "../definitions/definition.js";
+import { Chain, Composed, Parallel, Preset } from "../model/steps.js";
+import type { AgentPolicy } from "../policy/policy.js";
+
+/** Gives the policy of the child that makes a call, or undefined for the root. */
+export type PolicyLookup = (context: CallContext) => AgentPolicy | undefined;
+
+const COMMON = {
+  risk: "agent",
+  output: Composed,
+  footprint: () => ({}),
+  transient: () => true,
+  failure: ({ error }: Composed) => error,
+} as const;
+
+export function compositionActions(definitions: () => Promise<Definition[]>, policyOf: PolicyLookup): Actions {
+  const composer = onFirstUse(async () => new (await import("./composer.js")).Composer(definitions, policyOf));
+  return {
+    parallel: defineAction({
+      ...COMMON,
+      description: "Run agents side by side, and have another merge their answers. A failure resolves: check `status`.",
+      positional: ["tasks"],
+      input: Parallel,
+      run: async ({ tasks, ...rest }, context) => (await composer()).parallel({ ...rest, steps: tasks }, context),
+    }),
+    chain: defineAction({
+      ...COMMON,
+      description:
+        "Run agents in turn, each on the output of the last. A failure stops it and resolves: check `status`.",
+      positional: ["steps"],
+      input: Chain,
+      run: async (chain, context) => (await composer()).chain(chain, context),
+    }),
+    runChain: defineAction({
+      ...COMMON,
+      description: "Run a saved chain from agents.definitions.",
+      positional: ["name", "input"],
+      input: Preset,
+      run: async ({ name, input }, context) => (await composer()).savedChain(name, input, context),
+    }),
+  };
+}
