@@ -141,6 +141,7 @@ describe("globs", () => {
   it.each([
     ["a.ts{,x}", ["a.ts", "a.tsx"]],
     ["*.{tsx}", ["a.tsx"]],
+    ["*.{{tsx,md}}", ["a.tsx", "src/x/y.md", "src/z.md"]],
     ["{{name}}/*", ["{{name}}/n."]],
     ["{{name}}/**", ["{{name}}/n."]],
     ["*.", ["{{name}}/n."]],
@@ -194,6 +195,15 @@ describe("globs", () => {
     const fabric = await tempProject(holding("x", ...FILES)).fabric();
     await expect(fabric.call("pi.find", { pattern: glob })).rejects.toThrow(words);
     await expect(fabric.call("pi.grep", { pattern: "x", glob })).rejects.toThrow(words);
+  });
+
+  it.each([
+    ["$" + "{id,slug}.ts", "$id.ts"],
+    ["a\\\\{b,c}", "a\\b"],
+    ["\\{a,b\\}", "{a,b}"],
+  ])("%s keeps its escapes and dollar signs", async (pattern, file) => {
+    const fabric = await tempProject(holding("x", "$id.ts", "a\\b", "{a,b}", "a", "ab")).fabric();
+    expect(await fabric.call("pi.find", { pattern })).toBe(file);
   });
 
   it("may start from the workspace when grep searches outside it", async () => {
