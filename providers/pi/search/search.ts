@@ -17,7 +17,6 @@ import { isBinaryFile } from "./binary-files.js";
 import { GrepLines } from "./grep-lines.js";
 import { MAX_LINE_CHARS } from "./grep-view.js";
 import { type Extent, listedPath } from "./listing.js";
-import { plainRows } from "./plain-search.js";
 import { ripgrep, ripgrepAsText, type SearchOptions } from "./ripgrep.js";
 import { SearchBounds } from "./search-bounds.js";
 import { searchFiles, searchFolder } from "./search-folder.js";
@@ -78,15 +77,11 @@ async function searchFile(
   const file = basename(path);
   const add = (_: string, rows: string[]): boolean => lines.addRows(file, rows);
   const own = { ...options, cwd: dirname(path), matching: matchingFlags(args, extent), isWanted: () => true };
-  const found = await whenFree(() => plainRows(path, size, args));
-  if (found) add(file, found);
-  else {
-    const isSmall = size <= MAX_PLAIN_TEXT_BYTES;
-    // With `--binary`, ripgrep refuses a pattern for NUL, and with context it may not report a match after one.
-    const needsText = !isSmall && (around > 0 || /\\[xu]\{?00?/.test(args.pattern) || isBinaryFile(path));
-    const flags = ["--no-ignore", "--threads=1", ...(isSmall ? ["--text"] : [])];
-    await inTurn(() => (needsText ? ripgrepAsText(file, own, add) : ripgrep(flags, [`./${file}`], own, add).finished));
-  }
+  const isSmall = size <= MAX_PLAIN_TEXT_BYTES;
+  // With `--binary`, ripgrep refuses a pattern for NUL, and with context it may not report a match after one.
+  const needsText = !isSmall && (around > 0 || /\\[xu]\{?00?/.test(args.pattern) || isBinaryFile(path));
+  const flags = ["--no-ignore", "--threads=1", ...(isSmall ? ["--text"] : [])];
+  await inTurn(() => (needsText ? ripgrepAsText(file, own, add) : ripgrep(flags, [`./${file}`], own, add).finished));
   return lines;
 }
 
