@@ -15,6 +15,8 @@ export interface Glob {
   baseNames: string[];
   /** Whether the glob spells this folder's name out, and so asks for its files even if they are ignored. */
   namesFolder(folders: readonly string[]): boolean;
+  /** Whether the glob ends in this folder's name, and so asks for the folder itself even if it is ignored. */
+  endsInFolder(folders: readonly string[], name: string): boolean;
   /** False if no folder in or below this one can be one that it names. */
   mayNameFolderIn(folders: readonly string[]): boolean;
 }
@@ -24,6 +26,7 @@ export const EVERYTHING: Glob = {
   mayLieIn: () => true,
   baseNames: [],
   namesFolder: () => false,
+  endsInFolder: () => false,
   mayNameFolderIn: () => false,
 };
 
@@ -122,11 +125,9 @@ export function* parseGlob(glob: string, place: SearchPlace, { ignoreCase, files
     const mayLieIn: Glob["mayLieIn"] = (folders) =>
       !folders.some((name, depth) => matches(folders.slice(0, depth), name, true));
     return {
+      ...EVERYTHING,
       matches: (folders, name, isFolder) => !matches(folders, name, isFolder) && mayLieIn(folders),
       mayLieIn,
-      baseNames: [],
-      namesFolder: () => false,
-      mayNameFolderIn: () => false,
     };
   }
   // No file type of ripgrep's takes a name that ends in a dot.
@@ -136,6 +137,9 @@ export function* parseGlob(glob: string, place: SearchPlace, { ignoreCase, files
     mayLieIn: anyChoice("mayLieIn"),
     baseNames: areSimple ? [...names] : [],
     namesFolder: anyChoice("namesFolder"),
+    endsInFolder: (folders, name) =>
+      !filesOnly &&
+      choices.some(({ pattern, above }) => pattern.isLastLiteral && pattern.matches(from(above, folders), name)),
     mayNameFolderIn: anyChoice("mayNameFolderIn"),
   };
 }

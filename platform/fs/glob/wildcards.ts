@@ -73,6 +73,8 @@ function whole(source: string, ignoreCase: boolean | undefined): RegExp {
 /** With a slash it is anchored at the start of a path, and without one it is for the base name. */
 export class PathPattern {
   readonly lastSource: string;
+  /** The last name has no wildcard. */
+  readonly isLastLiteral: boolean;
   readonly #last: RegExp;
   /** One for each folder. Undefined stands for any number of them. */
   readonly #folders: (RegExp | undefined)[];
@@ -82,7 +84,9 @@ export class PathPattern {
   constructor(pattern: string, dialect: Dialect = {}) {
     const parts = pattern.includes("/") ? pattern.split("/").filter(Boolean) : ["**", pattern];
     const isAnyDepth = (part: string | undefined): boolean => /^\*{2,}$/.test(part ?? "");
-    this.lastSource = nameSource(isAnyDepth(parts.at(-1)) ? "*" : (parts.pop() ?? ""), dialect);
+    const last = isAnyDepth(parts.at(-1)) ? "*" : (parts.pop() ?? "");
+    this.isLastLiteral = !/[*?]/.test(last);
+    this.lastSource = nameSource(last, dialect);
     this.#last = whole(this.lastSource, dialect.ignoreCase);
     this.#folders = parts.map((part) =>
       isAnyDepth(part) ? undefined : whole(nameSource(part, dialect), dialect.ignoreCase),

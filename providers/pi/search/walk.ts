@@ -75,11 +75,12 @@ export function* walk(root: string, glob: Glob, visit: Visit): Steps<string[]> {
     const { entry, isMatch } = item;
     const names = entry.isDirectory() ? [...level.names, entry.name] : undefined;
     const isRuledOut = isIgnored(level.rules, entry.name, names !== undefined);
-    if (isRuledOut && !(names && glob.namesFolder(names))) continue;
+    const mayEnter = names && (!isRuledOut || glob.namesFolder(names));
+    if (isRuledOut && !mayEnter && !(names && glob.endsInFolder(level.names, entry.name))) continue;
     const path = level.base + entry.name + (names ? "/" : "");
     const isInIgnored = isRuledOut || level.isIgnored;
     if (isMatch && !visit(path, { entry, isIgnored: isInIgnored })) break;
-    if (!names || !glob.mayLieIn(names)) continue;
+    if (!mayEnter || !glob.mayLieIn(names)) continue;
     const rules = isRuledOut ? { ...level.rules, folders: [], files: [] } : level.rules;
     levels.push(yield* enter(root, glob, { base: path, names, rules, isIgnored: isInIgnored }, unreadable));
   }

@@ -206,6 +206,20 @@ describe("globs", () => {
     expect(await fabric.call("pi.find", { pattern })).toBe(file);
   });
 
+  it.each([
+    ["dist", ["dist/", "pkg/dist/"]],
+    ["dist/", ["dist/", "pkg/dist/"]],
+    ["pkg/dist", ["pkg/dist/"]],
+    ["{dist,*.js}", ["dist/", "pkg/b.js", "pkg/dist/"]],
+    ["dis*", []],
+    ["!pkg", [".gitignore"]],
+    ["a.log", []],
+  ])("%s lists an ignored folder only if it ends in that name, and does not enter it", async (pattern, expected) => {
+    const files = holding("x", "dist/a.js", "dist/dist/a.js", "pkg/dist/a.js", "pkg/b.js", "deps/dist/a.js", "a.log");
+    const fabric = await tempProject({ ".gitignore": "dist/\ndeps/\n*.log", ...files }).fabric();
+    expect(linesOf(await fabric.call("pi.find", { pattern }))).toEqual(expected);
+  });
+
   it("may start from the workspace when grep searches outside it", async () => {
     const project = tempProject({ "../other/a.ts": "x" }, { allow: ["outside"] });
     const args = { pattern: "x", path: "../other", glob: "../other/*.ts" };
