@@ -5,34 +5,28 @@ import { STEP_ITEMS, type Steps } from "../scheduler/steps.js";
 /** A folder's own size grows with its entries. On most file systems this is some five thousand of them. */
 const LARGE_FOLDER_BYTES = 128 * KiB;
 
-/** Undefined for a large folder: `readdir` takes under half the time of `opendir`, but cannot pause. */
+/** Gives undefined for a large folder. `readdir` takes under half the time of `opendir`, but cannot pause. */
 export function smallFolderEntries(folder: string): Dirent[] | undefined {
   return statSync(folder).size <= LARGE_FOLDER_BYTES ? readdirSync(folder, { withFileTypes: true }) : undefined;
-}
-
-/** In no particular order. */
-export function* entriesOf(folder: string): Steps<Dirent[]> {
-  const few = smallFolderEntries(folder);
-  if (few) return few;
-  const entries: Dirent[] = [];
-  const handle = opendirSync(folder, { bufferSize: STEP_ITEMS });
-  try {
-    for (let entry = handle.readSync(); entry; entry = handle.readSync())
-      if (entries.push(entry) % STEP_ITEMS === 0) yield;
-  } finally {
-    handle.closeSync();
-  }
-  return entries;
 }
 
 /** Reads a large folder lazily, so that the caller can stop at a limit. */
 export function* folderEntries(folder: string): Generator<Dirent> {
   const few = smallFolderEntries(folder);
   if (few) return yield* few;
-  const handle = opendirSync(folder, { bufferSize: 1024 });
+  const handle = opendirSync(folder, { bufferSize: STEP_ITEMS });
   try {
     for (let entry = handle.readSync(); entry; entry = handle.readSync()) yield entry;
   } finally {
     handle.closeSync();
   }
+}
+
+/** Reads all of a folder's entries, in no particular order. */
+export function* entriesOf(folder: string): Steps<Dirent[]> {
+  const few = smallFolderEntries(folder);
+  if (few) return few;
+  const entries: Dirent[] = [];
+  for (const entry of folderEntries(folder)) if (entries.push(entry) % STEP_ITEMS === 0) yield;
+  return entries;
 }

@@ -1,5 +1,5 @@
 import { join, resolve } from "node:path";
-import { textOfFile } from "./optional-file.js";
+import { textOfFile } from "./small-file.js";
 
 /** In a linked worktree or a submodule, `.git` is a file that names the real folder. A relative name starts from `base`. */
 export function gitFoldersOf(top: string, base = top): { own: string; common: string } {

@@ -1,6 +1,6 @@
 import { existsSync, lstatSync, readlinkSync, realpathSync, type Stats, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Footprint, Workspace } from "../../guest-types/action.js";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
@@ -34,9 +34,9 @@ export function absolutePath(path: string, workspace: Workspace): string {
 /** The way in which results name a path: from the workspace, or absolute if it lies beyond. Empty for the workspace. */
 export function pathForResult(path: string, workspace: Workspace): string {
   const absolute = absolutePath(path, workspace);
-  const inside = isWithin(workspace.cwd, absolute)
+  const inside = isAtOrBelow(absolute, workspace.cwd)
     ? absolute
-    : [realLocation(absolute)].find((real) => isWithin(workspace.cwd, real));
+    : [realLocation(absolute)].find((real) => isAtOrBelow(real, workspace.cwd));
   return (inside === undefined ? absolute : relative(workspace.cwd, inside)).replaceAll(sep, "/");
 }
 
@@ -82,11 +82,16 @@ export function requireRegularFile(stats: Stats, path: string): void {
   throw new FabricError("EISDIR", `EISDIR: ${path} is a folder, not a file.`, { hint: "Use pi.ls to list it." });
 }
 
-export function isWithin(folder: string, path: string): boolean {
-  const steps = relative(folder, path);
-  return steps.split(sep)[0] !== ".." && !isAbsolute(steps);
-}
-
 export function isAtOrBelow(path: string, root: string): boolean {
   return path.startsWith(root) && (path.length === root.length || path[root.length] === sep || root.endsWith(sep));
+}
+
+/** Every symlink that resolving a path follows. */
+export function linksOnTheWay(path: string, found: string[] = []): string[] {
+  if (path === dirname(path) || found.length > MAX_LINKS) return found;
+  linksOnTheWay(dirname(path), found);
+  const entry = join(realLocation(dirname(path)), basename(path));
+  if (found.includes(entry) || !lstatSync(entry, { throwIfNoEntry: false })?.isSymbolicLink()) return found;
+  found.push(entry);
+  return linksOnTheWay(resolve(dirname(entry), readlinkSync(entry)), found);
 }

@@ -1,7 +1,10 @@
-import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
+import { closeSync, constants, fstatSync, openSync, readSync, statSync } from "node:fs";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import { formatBytes, KiB, MiB } from "../../guest-types/limits.js";
 
+/** Up to this size a file is read or written at once: that is over sooner than a trip to the thread pool. */
+export const SMALL_FILE_BYTES = 256 * KiB;
+const MAX_OPTIONAL_FILE_BYTES = 16 * MiB;
 /** Without these flags, opening a FIFO waits for a writer, and opening a terminal may make it the controlling one. */
 const FLAGS = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY;
 const CHUNK_BYTES = 8 * KiB;
@@ -38,5 +41,17 @@ export function readSmallFile(path: string, maxBytes: number = MiB): Buffer | un
   }
 }
 
-/** Up to this size a file is read or written at once: that is over sooner than a trip to the thread pool. */
-export const SMALL_FILE_BYTES = 256 * KiB;
+/** Reads a file such as .gitignore, which counts as empty if it cannot be read. So does a file in /proc, whose size is 0. */
+export function bytesOfFile(path: string): Buffer {
+  try {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (stats?.isFile() && stats.size > 0) return readSmallFile(path, MAX_OPTIONAL_FILE_BYTES) ?? Buffer.alloc(0);
+  } catch {
+    // The file is unreadable or too large.
+  }
+  return Buffer.alloc(0);
+}
+
+export function textOfFile(path: string): string {
+  return bytesOfFile(path).toString();
+}

@@ -1,7 +1,9 @@
 // A model types a name otherwise than the disk may hold it: macOS decomposes accents, and puts curly apostrophes and narrow
 // spaces in the names of screenshots. A listing also writes a line feed in a name as a backslash and an n.
-import { lstatSync, readdirSync } from "node:fs";
+
+import { readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { statsOf } from "./stats.js";
 
 const MAY_VARY = /[^!-~]|'|\\n/;
 const VARIATIONS: ((name: string) => string)[] = [
@@ -13,21 +15,13 @@ const VARIATIONS: ((name: string) => string)[] = [
   (name) => name.replaceAll("\\n", "\n"),
 ];
 
-function isThere(path: string): boolean {
-  try {
-    return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
-  } catch {
-    return false;
-  }
-}
-
 /** An absolute path with each name that does not exist replaced by another spelling that does. */
 export function asOnDisk(path: string): string {
-  if (!MAY_VARY.test(path) || path === dirname(path) || isThere(path)) return path;
+  if (!MAY_VARY.test(path) || path === dirname(path) || statsOf(path)) return path;
   const [folder, name] = [asOnDisk(dirname(path)), basename(path)];
   const names = new Set([name]);
   for (const vary of VARIATIONS) for (const known of [...names]) names.add(vary(known));
-  return [...names].map((one) => join(folder, one)).find(isThere) ?? join(folder, name);
+  return [...names].map((one) => join(folder, one)).find(statsOf) ?? join(folder, name);
 }
 
 /** Whether a file system that ignores case or Unicode normalization would take two paths for one. */

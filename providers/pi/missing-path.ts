@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { basename, dirname, join, parse, relative, resolve, sep } from "node:path";
 import type { Workspace } from "../../guest-types/action.js";
 import { smallFolderEntries } from "../../platform/fs/folder-entries.js";
-import { isWithin } from "../../platform/fs/paths.js";
+import { isAtOrBelow } from "../../platform/fs/paths.js";
 import { recalled } from "./facts.js";
 
 const MAX_SEGMENTS = 40;
@@ -44,8 +44,8 @@ export function missingPathHint(
   if (given.includes("*")) return "A path takes no wildcards. Give them as the `glob` of pi.grep, or to pi.find.";
   const listed = recalled({ remembered }, "listed").slice(-20).reverse();
   const found = [
-    ...[...withoutRepeat(absolute)].filter((path) => isWithin(cwd, path)),
-    ...(isWithin(cwd, absolute) ? [...listed.map((folder) => resolve(folder, given)), ...namesakes(absolute)] : []),
+    ...[...withoutRepeat(absolute)].filter((path) => isAtOrBelow(path, cwd)),
+    ...(isAtOrBelow(absolute, cwd) ? [...listed.map((folder) => resolve(folder, given)), ...namesakes(absolute)] : []),
   ].find((path) => existsSync(path));
-  return found && `Did you mean ${JSON.stringify(isWithin(cwd, found) ? relative(cwd, found) || "." : found)}?`;
+  return found && `Did you mean ${JSON.stringify(isAtOrBelow(found, cwd) ? relative(cwd, found) || "." : found)}?`;
 }

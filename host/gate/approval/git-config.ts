@@ -2,7 +2,7 @@
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { gitFoldersOf } from "../../../platform/fs/git-folders.js";
-import { textOfFile } from "../../../platform/fs/optional-file.js";
+import { textOfFile } from "../../../platform/fs/small-file.js";
 
 const MAX_FILES = 50;
 const SETTING = /^\s*(?:\[\s*([\w.-]+)(?:"(?:\\.|[^"\\])*"|[^\]"])*\]\s*)?(?:([\w-]+)\s*=(.*))?/;

@@ -4,8 +4,8 @@ import { dirname, join } from "node:path";
 import { isProtectedName, secrecyOf } from "../../../guest-types/files/protected-names.js";
 import { covers, fileResource, treeResource } from "../../../guest-types/resources.js";
 import { cachedByFolder } from "../../../platform/fs/folder-cache.js";
-import { realLocation } from "../../../platform/fs/paths.js";
-import { isSecretByLink, linksOnTheWay } from "../../../platform/fs/secret-files.js";
+import { linksOnTheWay, realLocation } from "../../../platform/fs/paths.js";
+import { isSecretByLink } from "../../../platform/fs/secret-files.js";
 import { gitAuthorityOf } from "./git-config.js";
 
 const HOOKS = `applypatch-msg commit-msg fsmonitor-watchman post-applypatch post-checkout post-commit post-index-change

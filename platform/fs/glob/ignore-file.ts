@@ -1,6 +1,6 @@
 import { LIMITS, MiB } from "../../../guest-types/limits.js";
 import type { Steps } from "../../scheduler/steps.js";
-import { textOfFile } from "../optional-file.js";
+import { textOfFile } from "../small-file.js";
 import { anyLastName, PathPattern } from "./wildcards.js";
 
 const RULES_IN_BLOCK = 32;

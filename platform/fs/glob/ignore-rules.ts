@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { atOnce, type Steps } from "../../scheduler/steps.js";
 import { gitFoldersOf } from "../git-folders.js";
-import { bytesOfFile } from "../optional-file.js";
+import { bytesOfFile } from "../small-file.js";
 import { type IgnoreFile, readIgnoreFile, verdictOf } from "./ignore-file.js";
 
 /** ripgrep takes either for the top of a repository. */

@@ -2,7 +2,7 @@ import { lstatSync } from "node:fs";
 import { join, relative, sep } from "node:path";
 import type { SearchFilter } from "../../../guest-types/files/disclosure.js";
 import type { Glob } from "../../../platform/fs/glob/globs.js";
-import { isWithin, realLocation } from "../../../platform/fs/paths.js";
+import { isAtOrBelow, realLocation } from "../../../platform/fs/paths.js";
 
 /** The gate's filter for one search, with paths from the search's root. */
 export class SearchBounds {
@@ -44,7 +44,7 @@ export class SearchBounds {
     try {
       const real = realLocation(join(this.root, file));
       const name = this.#fromRoot(real);
-      if (isWithin(this.root, real) && this.isChosen(name) && this.filter.withholds(real)) this.withheld.add(name);
+      if (isAtOrBelow(real, this.root) && this.isChosen(name) && this.filter.withholds(real)) this.withheld.add(name);
     } catch {
       // A link that loops leads to no file.
     }

@@ -7,7 +7,7 @@ import { cachedByFolder } from "../../../platform/fs/folder-cache.js";
 import { entriesOf } from "../../../platform/fs/folder-entries.js";
 import { gitFoldersOf } from "../../../platform/fs/git-folders.js";
 import { type IgnoreRules, isIgnored, MARKS, rulesIn } from "../../../platform/fs/glob/ignore-rules.js";
-import { textOfFile } from "../../../platform/fs/optional-file.js";
+import { textOfFile } from "../../../platform/fs/small-file.js";
 import type { Steps } from "../../../platform/scheduler/steps.js";
 import { isBinaryFile, mayBeLargeBinary } from "./binary-files.js";
 import { pathKey } from "./search-order.js";
