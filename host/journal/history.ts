@@ -4,10 +4,10 @@ import type { TreeNode, TreeSide } from "../../guest-types/files/tree-change.js"
 import { LIMITS, requireChars } from "../../guest-types/limits.js";
 import { fileResource } from "../../guest-types/resources.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
+import { rejoined } from "../../platform/sqlite/pieces.js";
 import { catchUp } from "./backlog.js";
 import { recoverOverwrites } from "./backups.js";
 import type { Journal } from "./journal.js";
-import { rejoined } from "./pieces.js";
 import {
   type Chunked,
   type Entries,

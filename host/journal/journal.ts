@@ -2,10 +2,10 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import type { Scope } from "../../guest-types/scope.js";
+import { Connection, NewerFormat, type Parameter } from "../../platform/sqlite/attached-file.js";
 import { isBusy } from "../../platform/sqlite/driver.js";
 import type { Home } from "../config/home.js";
 import { abandon } from "./backlog.js";
-import { Connection, NewerFormat, type Parameter } from "./connection.js";
 import { MIGRATIONS } from "./records.js";
 
 const LOCK_TIMEOUT_MS = 10_000;

@@ -3,10 +3,10 @@ import { FabricError } from "../../guest-types/errors.js";
 import { KiB } from "../../guest-types/limits.js";
 import { isLight } from "../../platform/scheduler/large-value.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
+import { piecesOf } from "../../platform/sqlite/pieces.js";
 import type { RunStatus } from "../model/outcome.js";
 import type { Run } from "../model/run.js";
 import type { Journal } from "./journal.js";
-import { piecesOf } from "./pieces.js";
 import type { Chunked, Entries, StoredCall, StoredEnd } from "./records.js";
 import type { Bulk } from "./stored-call.js";
 

@@ -2,12 +2,12 @@ import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { piecesOf, rejoined } from "../../host/journal/pieces.js";
 import { storedArguments } from "../../host/journal/stored-call.js";
 import { stretchesOf } from "../../host/render/value.js";
 import { copied, LIGHT_WEIGHT } from "../../platform/scheduler/large-value.js";
 import { slicesOf } from "../../platform/scheduler/slices.js";
 import { atOnce } from "../../platform/scheduler/steps.js";
+import { piecesOf, rejoined } from "../../platform/sqlite/pieces.js";
 import { tempProject } from "../support/project.js";
 
 const renderValue = (value) => [...stretchesOf(value, (text) => text)].join("");

@@ -4,6 +4,7 @@ import { pathToFileURL } from "node:url";
 import Database from "libsql";
 import { errorMessage } from "../../../guest-types/errors.js";
 import { atOnce } from "../../../platform/scheduler/steps.js";
+import { rejoined } from "../../../platform/sqlite/pieces.js";
 import type { Gaps } from "../../../providers/memory/gaps.js";
 import { SECRET } from "../../../providers/memory/guards.js";
 import {
@@ -14,7 +15,6 @@ import {
   type Reader,
 } from "../../../providers/memory/origin.js";
 import type { RequestContext } from "../../../providers/memory/protocol.js";
-import { rejoined } from "../../journal/pieces.js";
 import { type Chunked, FORMAT_VERSION, type StoredCall, type StoredRun } from "../../journal/records.js";
 import { Disclosures, type RunRecords } from "../../runs/disclosures.js";
 import { entriesOf } from "./run-entries.js";

@@ -1,5 +1,5 @@
-import type { Journal } from "../../journal/journal.js";
-import { inSteps, type Pacing, vacuum } from "../../journal/prune.js";
+import type { Journal } from "../../host/journal/journal.js";
+import { inSteps, type Pacing, vacuum } from "../../host/journal/prune.js";
 
 /** Deletes the pieces of values that were replaced, removed or never finished. */
 export async function collectGarbage(database: Journal, pacing: Pacing = {}): Promise<void> {

@@ -2,8 +2,8 @@
 // empty database, and closed by detaching it.
 import { existsSync, rmSync, statSync } from "node:fs";
 import type Database from "libsql";
-import { createPrivateFile } from "../../platform/locks/file-lock.js";
-import { attachment, emptyDatabase } from "../../platform/sqlite/driver.js";
+import { createPrivateFile } from "../locks/file-lock.js";
+import { attachment, emptyDatabase } from "./driver.js";
 import { WriteAheadLog } from "./write-ahead-log.js";
 
 export type Parameter = string | number | Uint8Array | null;

@@ -1,7 +1,7 @@
 import { closeSync, fdatasync, fstatSync, openSync } from "node:fs";
 import { promisify } from "node:util";
 import { MiB } from "../../guest-types/limits.js";
-import { attachment, type BackgroundDatabase, emptyBackgroundDatabase } from "../../platform/sqlite/driver.js";
+import { attachment, type BackgroundDatabase, emptyBackgroundDatabase } from "./driver.js";
 
 /** SQLite cuts the log back to this size when it starts it anew, so a larger one is due for a checkpoint. */
 const LOG_BYTES = 8 * MiB;

@@ -1,5 +1,5 @@
 // The store's format, version 1. A change to it, or to the pieces of `journal/pieces.ts`, needs a new version and a migration.
-import type { Format } from "../../journal/journal.js";
+import type { Format } from "../../host/journal/journal.js";
 
 export const STORE_FORMAT: Format = {
   name: "store",

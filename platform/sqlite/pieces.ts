@@ -1,11 +1,11 @@
 // A field that is too large to write or read in one step is kept apart from its entry, in pieces.
 
 import { setOwn } from "../../guest-types/json-schema.js";
-import { isLight, partsOf } from "../../platform/scheduler/large-value.js";
-import { slicesOf } from "../../platform/scheduler/slices.js";
-import type { Steps } from "../../platform/scheduler/steps.js";
-import type { Chunked } from "./records.js";
-import { prunedError, type Query } from "./tombstones.js";
+import type { Chunked } from "../../host/journal/records.js";
+import { prunedError, type Query } from "../../host/journal/tombstones.js";
+import { isLight, partsOf } from "../scheduler/large-value.js";
+import { slicesOf } from "../scheduler/slices.js";
+import type { Steps } from "../scheduler/steps.js";
 
 type Path = (string | number)[];
 /** What to put at a path, or to add to the string, array or record that is there. */
