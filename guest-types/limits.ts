@@ -2,6 +2,7 @@ import { FabricError } from "./errors.js";
 
 export const KiB = 1024;
 export const MiB = 1024 * KiB;
+export const DAY_MS = 86_400_000;
 /** The longest delay that a timer takes. Node fires a longer one at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
 

@@ -66,6 +66,8 @@ const threadsAndChildren = {
     memory: "host/wiring/memory/process.ts",
   },
   format: "cjs",
+  // CommonJS has no `import.meta`. These bundles only pass it to `createRequire`, which also takes a path.
+  define: { "import.meta.url": "__filename" },
   outExtension: { ".js": ".cjs" },
   alias: {
     "@jitl/quickjs-wasmfile-release-sync/emscripten-module": require.resolve(

@@ -2,11 +2,11 @@
 import { join } from "node:path";
 import { tryLock } from "../../platform/locks/file-lock.js";
 import { spawnProcess } from "../../platform/process/spawn.js";
+import { createStore } from "../../providers/store/index.js";
 import { Home } from "../config/home.js";
 import { Journal } from "../journal/journal.js";
 import { type PruneJob, Pruner } from "../journal/prune.js";
 import { ASSETS } from "../wiring/fabric.js";
-import { wireStore } from "../wiring/store/wiring.js";
 
 export const PRUNE_COMMAND = "finish-pruning";
 /** Between transactions, so that the user's next command gets the journal's lock. */
@@ -25,7 +25,7 @@ export async function pruneCommand(json: string): Promise<void> {
   const home = new Home(job);
   const unlock = tryLock(join(home.path, "prune.lock"));
   if (!unlock) return;
-  const [journal, store] = [new Journal(home, () => {}), wireStore(home, job.limits)];
+  const [journal, store] = [new Journal(home, () => {}), createStore(home, job.limits)];
   try {
     await journal.ready();
     await new Pruner(journal, job.limits, store.prune, PAUSE_MS).pruneIfDue();

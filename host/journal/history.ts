@@ -4,10 +4,10 @@ import type { TreeNode, TreeSide } from "../../guest-types/files/tree-change.js"
 import { LIMITS, requireChars } from "../../guest-types/limits.js";
 import { fileResource } from "../../guest-types/resources.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
-import { rejoined } from "../../platform/sqlite/pieces.js";
 import { catchUp } from "./backlog.js";
 import { recoverOverwrites } from "./backups.js";
 import type { Journal } from "./journal.js";
+import { withLargeFields } from "./large-fields.js";
 import {
   type Chunked,
   type Entries,
@@ -18,7 +18,7 @@ import {
   treeContentName,
   UNDONE,
 } from "./records.js";
-import { prunedError, type Query, type Tombstone, tombstoneOf } from "./tombstones.js";
+import { prunedError, type Tombstone, tombstoneOf } from "./tombstones.js";
 
 /** A row may hold most of a megabyte. */
 const PAGE_ROWS = 4;
@@ -29,8 +29,6 @@ const IS_MADE =
 
 /** Reads the journal. `refresh` comes first, so that what this process has yet to write is seen too. */
 export class History {
-  readonly #all: Query = (sql, ...parameters) => this.journal.all(sql, ...parameters);
-
   constructor(readonly journal: Journal) {}
 
   async refresh(): Promise<void> {
@@ -47,7 +45,7 @@ export class History {
   require(id: string): StoredRun {
     const run = this.find(id);
     if (run) return run;
-    if (existsSync(this.journal.file) && tombstoneOf(this.#all, id)) throw prunedError(this.#all, id);
+    if (existsSync(this.journal.file) && tombstoneOf(this.journal, id)) throw prunedError(this.journal, id);
     throw new FabricError("unknown_run", `No run has the id ${JSON.stringify(id)}.`, {
       hint: "runs.list() and `fabric-exec runs` list the runs that are kept.",
     });
@@ -100,21 +98,21 @@ export class History {
   lastChange(id: string): number | null {
     if (this.firstChangedFiles(id, 1).length === 0) return null;
     const sql = "SELECT max(seq) AS seq FROM entries WHERE run = ? AND kind = 'change'";
-    return this.#all<{ seq: number }>(sql, id)[0]?.seq ?? null;
+    return this.journal.all<{ seq: number }>(sql, id)[0]?.seq ?? null;
   }
 
   /** Whether a run of that workspace has ended, is not undone, and made a change after the entry `seq`. */
   hasChangeAfter(workspace: string, seq: number): boolean {
     const sql = `SELECT 1 FROM runs CROSS JOIN entries ON run = id
       WHERE workspace = ? AND undone != ${UNDONE} AND status != 'running' AND seq > ? AND ${IS_MADE} LIMIT 1`;
-    return this.#all(sql, workspace, seq).length > 0;
+    return this.journal.all(sql, workspace, seq).length > 0;
   }
 
   /** This workspace's pruned run with the latest change, if that came after all changes of the kept run `id`. */
   prunedChangerAfter(id: string | undefined): Tombstone | undefined {
     if (!existsSync(this.journal.file)) return undefined;
     const sql = "SELECT run, reason FROM tombstones WHERE workspace = ? AND changed > ? ORDER BY changed DESC LIMIT 1";
-    return this.#all<Tombstone>(sql, this.journal.home.workspace, (id && this.lastChange(id)) || 0)[0];
+    return this.journal.all<Tombstone>(sql, this.journal.home.workspace, (id && this.lastChange(id)) || 0)[0];
   }
 
   /** A run's entry of a kind that it has once, without its large fields. */
@@ -142,7 +140,7 @@ export class History {
 
   /** An entry with its large fields. */
   whole<Body extends Chunked>(id: string, body: Body): Steps<Body> {
-    return rejoined(this.#all, id, body);
+    return withLargeFields(this.journal, id, body);
   }
 
   /** In their order, without their large fields. */
@@ -232,7 +230,7 @@ export class History {
 
   /** Pruning removes a run's own row first. So if that is there after a read, nothing was missing from the read. */
   #requireKept(id: string): void {
-    if (this.journal.all("SELECT 1 FROM runs WHERE id = ?", id).length === 0) throw prunedError(this.#all, id);
+    if (this.journal.all("SELECT 1 FROM runs WHERE id = ?", id).length === 0) throw prunedError(this.journal, id);
   }
 
   *#stored(id: string, name: string, from = 0, to = Number.MAX_SAFE_INTEGER): Generator<Buffer> {

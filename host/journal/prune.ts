@@ -1,32 +1,18 @@
-import { existsSync } from "node:fs";
 import { readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { KiB } from "../../guest-types/limits.js";
-import { yieldIfBusy } from "../../platform/scheduler/pace.js";
+import { DAY_MS, KiB } from "../../guest-types/limits.js";
+import { type BatchOptions, inBatches, pragma, VACUUM_PAGES, vacuum } from "../../platform/sqlite/maintenance.js";
 import type { Config } from "../config/schema.js";
 import { History } from "./history.js";
 import type { Journal } from "./journal.js";
 import { type StoredRun, UNDOING, UNDONE } from "./records.js";
 
-export const DAY_MS = 86_400_000;
 const INTERVAL_MS = 3_600_000;
-
-/** How much one transaction may do. */
-const STEP_MS = 3;
-const VACUUM_PAGES = 128;
 const FILES_AT_ONCE = 64;
 /** How long `finish` waits before it hands over. With nothing to remove, pruning takes a few milliseconds. */
 const HANDOVER_MS = 100;
 /** The journal keeps one tombstone for each so many bytes of `maxBytes`. One takes about a twentieth of that. */
 const BYTES_PER_TOMBSTONE = 4 * KiB;
-
-export interface Pacing {
-  /** Stops the work between two transactions. */
-  signal?: AbortSignal;
-  /** The time between two transactions. */
-  pauseMs?: number;
-}
 
 /** All that another process needs to do a Fabric's pruning. */
 export interface PruneJob {
@@ -35,33 +21,8 @@ export interface PruneJob {
   limits: Config["journal"];
 }
 
-function pragma(journal: Journal, name: "page_count" | "freelist_count" | "page_size"): number {
-  return journal.all<Record<string, number>>(`PRAGMA journal.${name}`)[0]?.[name] ?? 0;
-}
-
 function usedBytes(journal: Journal): number {
   return (pragma(journal, "page_count") - pragma(journal, "freelist_count")) * pragma(journal, "page_size");
-}
-
-/** Repeats `step` until it gives false, in short transactions. */
-export async function inSteps(journal: Journal, { signal, pauseMs }: Pacing, step: () => boolean): Promise<void> {
-  // Writing to a database that the user has removed would create it anew.
-  for (let more = true; more && existsSync(journal.file); await (pauseMs ? sleep(pauseMs) : yieldIfBusy())) {
-    signal?.throwIfAborted();
-    await journal.write(() => {
-      const until = performance.now() + STEP_MS;
-      do more = step();
-      while (more && performance.now() < until);
-      return undefined;
-    }, signal);
-  }
-}
-
-/** Gives free pages back to the file system. */
-export async function vacuum(journal: Journal, pacing: Pacing): Promise<void> {
-  if (pragma(journal, "freelist_count") === 0) return;
-  // It gives a row for each page that it frees.
-  await inSteps(journal, pacing, () => journal.all(`PRAGMA journal.incremental_vacuum(${VACUUM_PAGES})`).length > 0);
 }
 
 /** Deletes a little of what a pruned run has left. False if nothing was left. */
@@ -98,7 +59,7 @@ function trimTombstones(journal: Journal, count: number): boolean {
  * Removes the oldest first. Runs that resume one another go together, since each needs those before it.
  * Size never removes the newest run, or the latest undo of any workspace.
  */
-async function pruneRuns(journal: Journal, oldest: number, maxBytes: number, pacing: Pacing): Promise<void> {
+async function pruneRuns(journal: Journal, oldest: number, maxBytes: number, options: BatchOptions): Promise<void> {
   const history = new History(journal);
   const next = (after: string): { id: string; started: number } | undefined =>
     journal.all<StoredRun>("SELECT id, started FROM runs WHERE id > ? ORDER BY id LIMIT 1", after)[0];
@@ -110,7 +71,7 @@ async function pruneRuns(journal: Journal, oldest: number, maxBytes: number, pac
   if (!isDue && !wasCutShort) return;
   let after = "";
   // A chain goes from `runs` all at once, and the rest of it over as many transactions as that takes.
-  await inSteps(journal, pacing, () => {
+  await inBatches(journal, options, () => {
     if (sweep(journal)) return true;
     const run = next(after);
     const isOver = usedBytes(journal) > maxBytes;
@@ -130,10 +91,10 @@ async function pruneRuns(journal: Journal, oldest: number, maxBytes: number, pac
     }
     return true;
   });
-  await vacuum(journal, pacing);
+  await vacuum(journal, options);
 }
 
-async function pruneOutputs(folder: string, oldest: number, maxBytes: number, { signal }: Pacing): Promise<void> {
+async function pruneOutputs(folder: string, oldest: number, maxBytes: number, { signal }: BatchOptions): Promise<void> {
   const files: { path: string; mtimeMs: number; size: number }[] = [];
   for (const workspace of await readdir(folder).catch(() => [])) {
     const names = await readdir(join(folder, workspace)).catch(() => []);
@@ -167,7 +128,7 @@ export class Pruner {
   constructor(
     private readonly journal: Journal,
     private readonly limits: Config["journal"],
-    private readonly pruneStore: (pacing: Pacing) => Promise<void>,
+    private readonly pruneStore: (options: BatchOptions) => Promise<void>,
     private readonly pauseMs?: number,
   ) {}
 
@@ -180,13 +141,13 @@ export class Pruner {
       return this.#pruning;
     [this.#lastStart, this.#bytesAtLastStart] = [Date.now(), journal.bytesWritten];
     const oldest = this.#lastStart - maxAgeDays * DAY_MS;
-    const pacing = { signal: this.#stopping.signal, pauseMs };
+    const options = { signal: this.#stopping.signal, pauseMs };
     this.#pruning = this.#pruning
       // Outputs first: removing them needs no room on the disk.
-      .then(() => pruneOutputs(join(journal.home.path, "outputs"), oldest, maxBytes, pacing))
-      .then(() => pruneRuns(journal, oldest, maxBytes, pacing))
-      .then(() => this.pruneStore(pacing))
-      .catch((error) => (pacing.signal.aborted ? undefined : journal.onTrouble(error)));
+      .then(() => pruneOutputs(join(journal.home.path, "outputs"), oldest, maxBytes, options))
+      .then(() => pruneRuns(journal, oldest, maxBytes, options))
+      .then(() => this.pruneStore(options))
+      .catch((error) => (options.signal.aborted ? undefined : journal.onTrouble(error)));
     return this.#pruning;
   }
 

@@ -5,14 +5,20 @@ import type { Disclosure } from "../../guest-types/files/disclosure.js";
 import type { TreeChange, TreeSide } from "../../guest-types/files/tree-change.js";
 import type { Scope } from "../../guest-types/scope.js";
 import type { FileVersion } from "../../platform/fs/file-version.js";
+import type { Format } from "../../platform/sqlite/database.js";
 import type { CallRecord, Outcome, RunStatus } from "../model/outcome.js";
 
-// Texts from users are stored as JSON, because the driver cuts a string at its first NUL. They are read as JSON too
-// (`->`, never `->>`), because it aborts the process on a lone surrogate.
-/** What takes each version to the next, from an empty file on. */
-export const MIGRATIONS = [
-  `
-CREATE TABLE journal.runs (
+// `tombstones` lists the pruned runs. Its `changed` is the `seq` of a run's last change, if that could have been undone.
+// `unmade` lists the calls that announced a change and then did not make it.
+const TABLES_SINCE_3 = `
+CREATE TABLE db.tombstones (run TEXT PRIMARY KEY, workspace TEXT NOT NULL, reason TEXT NOT NULL, changed INTEGER);
+CREATE INDEX db.tombstones_by_change ON tombstones (workspace, changed) WHERE changed IS NOT NULL;
+CREATE TABLE db.unmade (run TEXT NOT NULL, call INTEGER NOT NULL, PRIMARY KEY (run, call));`;
+
+// Users' text is stored as JSON, because the driver cuts a string at its first NUL. It is read as JSON too
+// (`->`, never `->>`), because the driver aborts the process on a lone surrogate.
+const TABLES = `
+CREATE TABLE db.runs (
   id TEXT PRIMARY KEY,
   workspace TEXT NOT NULL,
   started INTEGER NOT NULL,
@@ -24,26 +30,26 @@ CREATE TABLE journal.runs (
   undone INTEGER NOT NULL DEFAULT 0,
   stopping INTEGER NOT NULL DEFAULT 0
 );
-CREATE INDEX journal.runs_by_workspace ON runs (workspace, started);
-CREATE TABLE journal.entries (seq INTEGER PRIMARY KEY AUTOINCREMENT, run TEXT NOT NULL, kind TEXT NOT NULL, body TEXT NOT NULL);
-CREATE INDEX journal.entries_by_run ON entries (run, kind);
-CREATE TABLE journal.contents (run TEXT NOT NULL, name TEXT NOT NULL, part INTEGER NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (run, name, part));`,
-  `
-CREATE TABLE journal.pieces (run TEXT NOT NULL, name INTEGER NOT NULL, part INTEGER NOT NULL, json TEXT NOT NULL, PRIMARY KEY (run, name, part));
-CREATE TABLE journal.pruned (run TEXT PRIMARY KEY);`,
-  // `unmade` has the calls that announced a change and then did not make it. Version 2 left that to be read from the calls.
-  // `tombstones` has the runs that were pruned. `changed` is the `seq` of a run's last change, if undo could have taken it.
-  `
-CREATE TABLE journal.tombstones (run TEXT PRIMARY KEY, workspace TEXT NOT NULL, reason TEXT NOT NULL, changed INTEGER);
-CREATE INDEX journal.tombstones_by_change ON tombstones (workspace, changed) WHERE changed IS NOT NULL;
-CREATE TABLE journal.unmade (run TEXT NOT NULL, call INTEGER NOT NULL, PRIMARY KEY (run, call));
-INSERT OR IGNORE INTO journal.unmade
-  SELECT run, value ->> 'index' FROM journal.entries, json_each(body)
-  WHERE kind = 'calls' AND run IN (SELECT run FROM journal.entries WHERE kind = 'change') AND instr(body, '"failed"')
-    AND value ->> 'undoable' AND value ->> 'outcome' = 'failed' AND value ->> '$.error.code' IS NOT 'indeterminate';`,
-];
+CREATE INDEX db.runs_by_workspace ON runs (workspace, started);
+CREATE TABLE db.entries (seq INTEGER PRIMARY KEY AUTOINCREMENT, run TEXT NOT NULL, kind TEXT NOT NULL, body TEXT NOT NULL);
+CREATE INDEX db.entries_by_run ON entries (run, kind);
+CREATE TABLE db.contents (run TEXT NOT NULL, name TEXT NOT NULL, part INTEGER NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (run, name, part));
+CREATE TABLE db.pieces (run TEXT NOT NULL, name INTEGER NOT NULL, part INTEGER NOT NULL, json TEXT NOT NULL, PRIMARY KEY (run, name, part));
+CREATE TABLE db.pruned (run TEXT PRIMARY KEY);${TABLES_SINCE_3}`;
 
-export const FORMAT_VERSION = MIGRATIONS.length;
+const FROM_VERSION_2 = `${TABLES_SINCE_3}
+INSERT OR IGNORE INTO db.unmade
+  SELECT run, value ->> 'index' FROM db.entries, json_each(body)
+  WHERE kind = 'calls' AND run IN (SELECT run FROM db.entries WHERE kind = 'change') AND instr(body, '"failed"')
+    AND value ->> 'undoable' AND value ->> 'outcome' = 'failed' AND value ->> '$.error.code' IS NOT 'indeterminate';`;
+
+export const JOURNAL_FORMAT: Format = {
+  name: "journal",
+  consequence: "Without it no call with effects runs.",
+  version: 3,
+  create: TABLES,
+  migrations: { 2: FROM_VERSION_2 },
+};
 
 /** An entry whose large fields are in `pieces`. */
 export interface Chunked {
@@ -110,7 +116,7 @@ export interface StoredWrite {
   /** Identifies a file that has other hard links. Not before version 3. */
   linkId?: string;
   createsFolder?: string;
-  /** The bytes at each end of the new content that `<key>.after` leaves out, since `<key>.before` has them. Not in version 1. */
+  /** The bytes at each end of the new content that `<key>.after` leaves out, since `<key>.before` has them. */
   shared?: [head: number, tail: number];
   result: unknown;
 }

@@ -1,12 +1,13 @@
 // A pruned run leaves a row in `tombstones`, so that whoever asks for it learns what became of it.
 import { FabricError } from "../../guest-types/errors.js";
+import type { Connection } from "../../platform/sqlite/driver.js";
 
 export interface Tombstone {
   run: string;
   reason: "age" | "size";
 }
 
-export type Query = <Row>(sql: string, ...parameters: (string | number)[]) => Row[];
+export type Queryable = Pick<Connection, "all">;
 
 const REASONS = {
   age: "because of its age: it was older than journal.maxAgeDays",
@@ -17,13 +18,13 @@ export function prunedText({ reason }: Tombstone): string {
   return `was pruned ${REASONS[reason]}`;
 }
 
-export function tombstoneOf(all: Query, run: string): Tombstone | undefined {
-  return all<Tombstone>("SELECT run, reason FROM tombstones WHERE run = ?", run)[0];
+export function tombstoneOf(journal: Queryable, run: string): Tombstone | undefined {
+  return journal.all<Tombstone>("SELECT run, reason FROM tombstones WHERE run = ?", run)[0];
 }
 
 /** The error for a run that is known to have been in the journal, and is not now. */
-export function prunedError(all: Query, run: string): FabricError {
-  const tombstone = tombstoneOf(all, run);
+export function prunedError(journal: Queryable, run: string): FabricError {
+  const tombstone = tombstoneOf(journal, run);
   return new FabricError("unknown_run", `Run ${run} ${tombstone ? prunedText(tombstone) : "has just been pruned"}.`, {
     hint: "It can no longer be shown, resumed or undone.",
   });

@@ -117,15 +117,12 @@ async function undoNow(history: History, id: string, caller?: string, signal?: A
   }
   signal?.throwIfAborted();
 
-  const mark = (state: number): Promise<void> | undefined =>
-    journal.write(() => {
-      if (state === UNDOING) requireUndoable(history, id, caller);
-      if (state === UNDOING && history.notUndone(id).length !== runs.length)
-        throw refusal(`Nothing was undone: another process has just resumed run ${id}.`);
-      for (const run of runs) journal.run("UPDATE runs SET undone = ? WHERE id = ?", state, run.id);
-    });
-  // First, so that a run which is partly undone can never be resumed as if its changes stood.
-  await mark(UNDOING);
+  // The runs are marked first, so that a partly undone run can never be resumed as if its changes stood.
+  await journal.markUndone(runs, UNDOING, () => {
+    requireUndoable(history, id, caller);
+    if (history.notUndone(id).length !== runs.length)
+      throw refusal(`Nothing was undone: another process has just resumed run ${id}.`);
+  });
   const restorer = new Restorer(plan, journal.home.workspace, (overwrite) => backUp(journal.home, overwrite));
   const files = reported(plan);
   await inSlices(restorer.restoreAll()).catch((error) => {
@@ -134,7 +131,7 @@ async function undoNow(history: History, id: string, caller?: string, signal?: A
       `Run ${id} is only partly undone (${count} of ${files.length} files); undo it again to finish. ${errorMessage(error)}`,
     );
   });
-  await mark(UNDONE);
+  await journal.markUndone(runs, UNDONE);
   const report: UndoReport = { id, runs: runs.map((run) => run.id), restored: [], removed: [], irreversible: [] };
   for (const { path, wanted } of files) (wanted ? report.restored : report.removed).push(path);
   for (const run of runs)

@@ -181,10 +181,7 @@ export class Runs implements RunControl {
     stopped.catch(() => {});
     const own = this.active.get(id);
     if (own) own.run.cancel("It was stopped.");
-    else
-      await journal.write(
-        () => void journal.run("UPDATE runs SET stopping = 1 WHERE id = ? AND status = 'running'", id),
-      );
+    else await journal.requestStop(id);
     const report = await stopped;
     if (report.status === "running")
       throw new FabricError("stop_failed", `Run ${id} was told to stop, and its process has not answered yet.`);

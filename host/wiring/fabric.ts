@@ -8,6 +8,7 @@ import { SandboxPool } from "../../kernel/sandbox/pool.js";
 import { dismissReaper } from "../../platform/process/orphans.js";
 import { createPiProvider } from "../../providers/pi/index.js";
 import { createRunsProvider } from "../../providers/runs/index.js";
+import { createStore } from "../../providers/store/index.js";
 import { createToolsProvider } from "../../providers/tools/index.js";
 import { Home } from "../config/home.js";
 import { LiveConfig } from "../config/live-config.js";
@@ -35,7 +36,6 @@ import type { Fabric, FabricOptions } from "./fabric-types.js";
 import { McpServers } from "./mcp-servers.js";
 import { memoryProvider } from "./memory/provider.js";
 import { configConsumer } from "./reload.js";
-import { wireStore } from "./store/wiring.js";
 import { toolDefinition } from "./tool.js";
 
 /** The bundle's folder, which also holds the worker, the engine and the guest's image. */
@@ -57,7 +57,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     },
     scope,
   );
-  const store = wireStore(home, config.journal);
+  const store = createStore(home, config.journal);
   const pruner = new Pruner(journal, config.journal, store.prune);
   const history = new History(journal);
   const inbox = new Inbox(options.onResultWaiting);

@@ -1,116 +1,91 @@
 // The driver's `close` does nothing until every statement has been garbage collected. So the file is attached to an
-// empty database, and closed by detaching it.
-import { existsSync, rmSync, statSync } from "node:fs";
-import type Database from "libsql";
-import { createPrivateFile } from "../locks/file-lock.js";
-import { attachment, emptyDatabase } from "./driver.js";
+// in-memory database, and closed by detaching it.
+import { attachSql, Connection, ensureDatabaseFile, inodeOf } from "./driver.js";
 import { WriteAheadLog } from "./write-ahead-log.js";
 
-export type Parameter = string | number | Uint8Array | null;
-
-export class NewerFormat extends Error {
-  override message = "a newer fabric-exec wrote it";
+/** A versioned set of tables. Its statements create them in the schema `db`. */
+export interface Schema {
+  version: number;
+  /** Creates the current version in an empty file. */
+  create: string;
+  /** For each older version that can be opened, the statements that bring it to the current one. */
+  migrations?: Record<number, string>;
 }
 
-/** The journal's file while it is open. */
-export class Connection {
-  readonly log: WriteAheadLog;
-  readonly #database: Database.Database;
-  readonly #inode: number;
-  readonly #statements = new Map<string, Database.Statement>();
+export class UnsupportedVersion extends Error {
+  constructor(
+    reason: string,
+    readonly remedy: string,
+  ) {
+    super(reason);
+  }
+}
 
-  /** `patienceMs` is how long opening may hold the thread for another process's lock. */
+/** Throws unless a file of this version can be opened. An empty file has version 0. */
+export function requireSupported({ version, migrations = {} }: Schema, found: number): void {
+  if (found > version) throw new UnsupportedVersion("a newer fabric-exec wrote it", "upgrade");
+  if (found === 0 || found === version || found in migrations) return;
+  throw new UnsupportedVersion(`no release has its format, version ${found}`, "move the file away to start a new one");
+}
+
+/** An open database file in WAL mode, at the current version of its schema. */
+export class AttachedFile extends Connection {
+  readonly log: WriteAheadLog;
+  readonly #inode: number | undefined;
+
+  /** `busyTimeoutMs` is how long opening may block the thread on another process's lock. */
   constructor(
     private readonly file: string,
-    private readonly migrations: readonly string[],
-    patienceMs: number,
+    schema: Schema,
+    busyTimeoutMs: number,
   ) {
-    // Side files that outlive their database, while a process has them open, would be taken for the new one's.
-    if (existsSync(`${file}-shm`) && !existsSync(file))
-      for (const ending of ["-shm", "-wal"]) rmSync(file + ending, { force: true });
-    // SQLite gives its side files this file's mode.
-    createPrivateFile(file);
-    this.#inode = statSync(file).ino;
-    this.#database = emptyDatabase();
-    this.waitForLocks(patienceMs);
-    this.#database.exec(attachment(file));
+    super();
+    this.#inode = ensureDatabaseFile(file);
+    this.setBusyTimeout(busyTimeoutMs);
+    this.exec(attachSql(file));
     try {
-      this.#migrate();
+      this.#migrate(schema);
       this.log = new WriteAheadLog(file);
     } catch (error) {
-      this.#detach();
+      this.close();
       throw error;
     }
-    this.waitForLocks(0);
+    this.setBusyTimeout(0);
   }
 
-  /** The user may have removed or replaced the file, and what went on into the old one would be lost. */
+  /** False once the user has removed or replaced the file, after which writes to the old one would be lost. */
   get isCurrent(): boolean {
-    return statSync(this.file, { throwIfNoEntry: false })?.ino === this.#inode;
+    return inodeOf(this.file) === this.#inode;
   }
 
-  waitForLocks(milliseconds: number): void {
-    this.#database.exec(`PRAGMA busy_timeout = ${milliseconds}`);
-  }
-
-  run(sql: string, parameters: Parameter[]): number {
-    return this.#prepare(sql).run(parameters).changes;
-  }
-
-  all<Row>(sql: string, parameters: Parameter[]): Row[] {
-    return this.#prepare(sql).all(parameters) as Row[];
-  }
-
-  transaction<Result>(work: () => Result): Result {
-    // Not prepared: the driver does not reset a statement that found the database busy, which leaves it active.
-    this.#database.exec("BEGIN IMMEDIATE");
-    try {
-      const result = work();
-      this.#database.exec("COMMIT");
-      return result;
-    } catch (error) {
-      // After some errors, such as a full disk, SQLite has rolled back already.
-      if (this.#database.inTransaction) this.#database.exec("ROLLBACK");
-      throw error;
-    }
-  }
-
-  /** The last connection to go empties the log into the file. That is left to the one that works off this thread. */
-  async close(): Promise<void> {
-    if (this.isCurrent) await this.log.hold();
-    this.#detach();
+  /** The last connection to close runs a checkpoint. The log's connection closes last, since it works off this thread. */
+  async closeInBackground(): Promise<void> {
+    if (this.isCurrent) await this.log.keepOpen();
+    this.close();
     await this.log.close();
   }
 
-  #detach(): void {
-    this.#database.exec("DETACH journal");
-    this.#database.close();
+  override close(): void {
+    this.exec("DETACH db");
+    super.close();
   }
 
-  #prepare(sql: string): Database.Statement {
-    let statement = this.#statements.get(sql);
-    if (!statement) {
-      statement = this.#database.prepare(sql);
-      this.#statements.set(sql, statement);
-    }
-    return statement;
-  }
-
-  #migrate(): void {
-    const latest = this.migrations.length;
-    const version = (): number => {
-      const [row] = this.all<{ user_version: number }>("PRAGMA journal.user_version", []);
-      if ((row?.user_version ?? 0) > latest) throw new NewerFormat();
-      return row?.user_version ?? 0;
+  #migrate(schema: Schema): void {
+    const readVersion = (): number => {
+      const version = this.value("PRAGMA db.user_version") ?? 0;
+      requireSupported(schema, version);
+      return version;
     };
-    const found = version();
+    const found = readVersion();
     // Checkpoints are left to WriteAheadLog. Only the write that starts a log syncs, which guards against a power cut.
-    this.#database.exec("PRAGMA wal_autocheckpoint = 0; PRAGMA journal.synchronous = NORMAL");
-    if (found === 0) this.#database.exec("PRAGMA journal.auto_vacuum = INCREMENTAL; PRAGMA journal.journal_mode = WAL");
-    if (found < latest) {
-      this.transaction(() =>
-        this.#database.exec(`${this.migrations.slice(version()).join("")} PRAGMA journal.user_version = ${latest}`),
-      );
-    }
+    this.exec("PRAGMA wal_autocheckpoint = 0; PRAGMA db.synchronous = NORMAL");
+    if (found === 0) this.exec("PRAGMA db.auto_vacuum = INCREMENTAL; PRAGMA db.journal_mode = WAL");
+    if (found === schema.version) return;
+    this.transaction(() => {
+      // Another process may have migrated the file before this one got the lock.
+      const version = readVersion();
+      const statements = version === 0 ? schema.create : (schema.migrations?.[version] ?? "");
+      this.exec(`${statements} PRAGMA db.user_version = ${schema.version}`);
+    });
   }
 }

@@ -47,7 +47,7 @@ export function serve(indexFile: string, origins: Origin[]): void {
     if (!library?.database.isCurrent) {
       library?.database.close();
       library = new MemoryIndex(new IndexDatabase(indexFile), origins, (progress) => send({ progress }));
-      library.database.prepare();
+      library.database.initialize();
     }
     const value = dispatch(library, request);
     for (const until = Date.now() + SCRUB_MS; Date.now() < until && scrubStep(library.database); );

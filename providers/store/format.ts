@@ -1,13 +1,29 @@
-// The store's format, version 1. A change to it, or to the pieces of `journal/pieces.ts`, needs a new version and a migration.
-import type { Format } from "../../host/journal/journal.js";
+// The store's format. A change to it, or to `platform/sqlite/pieces.ts`, needs a new version and a migration.
+import type { CallContext } from "../../guest-types/action.js";
+import type { Owners } from "../../platform/locks/owners.js";
+import type { DatabaseFolder, Format } from "../../platform/sqlite/database.js";
+
+/** The parts of Fabric's home folder that the store uses. */
+export interface StoreHome extends DatabaseFolder {
+  readonly workspace: string;
+  readonly owners: Owners;
+}
+
+export type StoreContext = Pick<CallContext, "signal" | "runId" | "remember" | "remembered">;
+export type StoreEntry = { key: string; size: number; updatedAt: string };
+
+export interface StoreLimits {
+  maxAgeDays: number;
+  maxBytes: number;
+}
 
 export const STORE_FORMAT: Format = {
   name: "store",
   consequence: "Without it store.* does not work.",
+  version: 1,
   // `drafts` lists the versions whose pieces no entry refers to. One with an owner is being written, and the others are garbage.
-  migrations: [
-    `
-CREATE TABLE journal.entries (
+  create: `
+CREATE TABLE db.entries (
   workspace TEXT NOT NULL,
   key BLOB NOT NULL,
   version TEXT NOT NULL,
@@ -19,20 +35,19 @@ CREATE TABLE journal.entries (
   json TEXT,
   PRIMARY KEY (workspace, key)
 );
-CREATE INDEX journal.entries_by_use ON entries (used);
-CREATE TABLE journal.pieces (version TEXT NOT NULL, part INTEGER NOT NULL, json TEXT NOT NULL, PRIMARY KEY (version, part));
-CREATE TABLE journal.drafts (version TEXT PRIMARY KEY, owner TEXT);
-CREATE TABLE journal.totals (workspace TEXT PRIMARY KEY, size INTEGER NOT NULL);
-CREATE TRIGGER journal.entry_added AFTER INSERT ON entries BEGIN
+CREATE INDEX db.entries_by_use ON entries (used);
+CREATE TABLE db.pieces (version TEXT NOT NULL, part INTEGER NOT NULL, json TEXT NOT NULL, PRIMARY KEY (version, part));
+CREATE TABLE db.drafts (version TEXT PRIMARY KEY, owner TEXT);
+CREATE TABLE db.totals (workspace TEXT PRIMARY KEY, size INTEGER NOT NULL);
+CREATE TRIGGER db.entry_added AFTER INSERT ON entries BEGIN
   INSERT INTO totals VALUES (new.workspace, new.size + length(new.key))
     ON CONFLICT (workspace) DO UPDATE SET size = size + excluded.size;
 END;
-CREATE TRIGGER journal.entry_removed AFTER DELETE ON entries BEGIN
+CREATE TRIGGER db.entry_removed AFTER DELETE ON entries BEGIN
   UPDATE totals SET size = size - old.size - length(old.key) WHERE workspace = old.workspace;
   DELETE FROM totals WHERE workspace = old.workspace AND size = 0;
   INSERT INTO drafts SELECT old.version, NULL WHERE old.parts > 0;
 END;`,
-  ],
 };
 
 /** A value as it is stored: in `json` if it is small, and otherwise in `parts` rows of `pieces`. */

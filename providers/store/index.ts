@@ -1,7 +1,12 @@
-import { type Static, Type } from "@sinclair/typebox";
-import { type CallContext, defineAction, type Provider } from "../../guest-types/action.js";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { Type } from "@sinclair/typebox";
+import { defineAction, type Provider } from "../../guest-types/action.js";
 import { Fields } from "../../guest-types/fields.js";
 import { LIMITS, requireChars } from "../../guest-types/limits.js";
+import type { BatchOptions } from "../../platform/sqlite/maintenance.js";
+import type { StoreHome, StoreLimits } from "./format.js";
+import type { WorkspaceStore } from "./workspace-store.js";
 
 const Key = Type.String({ minLength: 1, "x-aliases": ["name"] });
 const StoreEntry = Fields({
@@ -10,15 +15,10 @@ const StoreEntry = Fields({
   updatedAt: Type.String(),
 });
 
-export type StoreEntry = Static<typeof StoreEntry>;
-export type StoreContext = Pick<CallContext, "signal" | "runId" | "remember" | "remembered">;
-
-/** One workspace's values. Calls take effect in the order in which they are made. */
-export interface Store {
-  set(key: string, value: unknown, context: StoreContext): Promise<StoreEntry>;
-  get(key: string, context: StoreContext): Promise<unknown>;
-  delete(key: string, context: StoreContext): Promise<boolean>;
-  list(prefix: string, context: StoreContext): Promise<StoreEntry[]>;
+interface Store {
+  provider: Provider;
+  prune(options: BatchOptions): Promise<void>;
+  close(): Promise<void>;
 }
 
 /** A `*` is escaped, so that no key is taken for a pattern of resources. */
@@ -33,8 +33,20 @@ function prefixResource(prefix: string): string {
   return prefix.includes("/") ? `${resource.slice(0, resource.lastIndexOf("/"))}/**` : "store:*";
 }
 
-/** `open` must give the same promise each time, so that calls which wait for it keep their order. */
-export function createStoreProvider(open: () => Promise<Store>): Provider {
+/** The store's code is loaded by the first call, or by pruning if the home has a store. */
+export function createStore(home: StoreHome, limits: StoreLimits): Store {
+  let store: Promise<WorkspaceStore> | undefined;
+  // Every call waits on the same promise, which keeps the calls in order.
+  const open = (): Promise<WorkspaceStore> =>
+    (store ??= import("./workspace-store.js").then(({ WorkspaceStore }) => new WorkspaceStore(home, limits)));
+  return {
+    provider: createProvider(open),
+    prune: async (options) => (existsSync(join(home.path, "store.db")) ? (await open()).prune(options) : undefined),
+    close: async () => (await store)?.close(),
+  };
+}
+
+function createProvider(open: () => Promise<WorkspaceStore>): Provider {
   const byKey = { positional: ["key"], input: Fields({ key: Key }) };
   return {
     name: "store",

@@ -1,6 +1,6 @@
 // A resumed run gets its earlier reads from the journal. A write that follows from one could overwrite a newer value.
 import { FabricError } from "../../guest-types/errors.js";
-import type { StoreContext } from "./index.js";
+import type { StoreContext } from "./format.js";
 
 /** The version of a key that a call read or wrote; null for no value. */
 interface Sighting {

@@ -1,18 +1,24 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, statfsSync } from "node:fs";
 import { FabricError } from "../../guest-types/errors.js";
-import { formatBytes, MiB } from "../../guest-types/limits.js";
+import { DAY_MS, formatBytes, MiB } from "../../guest-types/limits.js";
 import { PlainCopier } from "../../guest-types/plain-value.js";
-import type { Home } from "../../host/config/home.js";
-import type { Config } from "../../host/config/schema.js";
-import { Journal } from "../../host/journal/journal.js";
-import { DAY_MS, type Pacing } from "../../host/journal/prune.js";
 import { isLight } from "../../platform/scheduler/large-value.js";
 import { StepQueue } from "../../platform/scheduler/pace.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
-import { piecesOf, place } from "../../platform/sqlite/pieces.js";
-import { decodeKey, encodeKey, STORE_FORMAT, type StoredValue } from "./format.js";
-import type { Store, StoreContext, StoreEntry } from "./index.js";
+import { Database } from "../../platform/sqlite/database.js";
+import type { BatchOptions } from "../../platform/sqlite/maintenance.js";
+import { applyPiece, piecesOf } from "../../platform/sqlite/pieces.js";
+import {
+  decodeKey,
+  encodeKey,
+  STORE_FORMAT,
+  type StoreContext,
+  type StoredValue,
+  type StoreEntry,
+  type StoreHome,
+  type StoreLimits,
+} from "./format.js";
 import { collectGarbage, pruneStore } from "./prune.js";
 import { noteVersion, requireFresh } from "./seen-versions.js";
 
@@ -25,7 +31,7 @@ const BY_KEY = "WHERE workspace = ? AND key = ?";
  * On a full disk SQLite can neither delete nor checkpoint, so a large value that filled it would block the journal too.
  * Its writing therefore stops while there is still room to checkpoint the log, which stays under 16 MiB.
  */
-function requireDiskSpace(home: Home, writtenBytes: number): void {
+function requireDiskSpace(home: StoreHome, writtenBytes: number): void {
   const { bavail, bsize, blocks } = statfsSync(home.path);
   if (blocks > 0 && bavail * bsize < Math.min(writtenBytes, 16 * MiB) + MiB)
     throw Object.assign(new Error("No space left on device"), { code: "ENOSPC" });
@@ -35,18 +41,18 @@ function entryOf(key: string, size: number, updated: number): StoreEntry {
   return { key, size, updatedAt: new Date(updated).toISOString() };
 }
 
-/** One workspace's values in `<home>/store.db`. */
-export class WorkspaceStore implements Store {
-  readonly #database: Journal;
+/** One workspace's values in `<home>/store.db`. Calls take effect in the order in which they are made. */
+export class WorkspaceStore {
+  readonly #database: Database<StoreHome>;
   readonly #workspace: string;
   readonly #queue = new StepQueue();
   readonly #pending = new Set<Promise<unknown>>();
 
   constructor(
-    home: Home,
-    private readonly limits: Config["journal"],
+    home: StoreHome,
+    private readonly limits: StoreLimits,
   ) {
-    this.#database = new Journal(home, () => {}, undefined, STORE_FORMAT);
+    this.#database = new Database(home, STORE_FORMAT, () => {});
     this.#workspace = home.workspace;
   }
 
@@ -70,8 +76,8 @@ export class WorkspaceStore implements Store {
     return this.#track(this.#enqueue(this.#list(prefix, context)));
   }
 
-  prune(pacing?: Pacing): Promise<void> {
-    return this.#maintain(() => pruneStore(this.#database, this.#maxAgeMs, pacing));
+  prune(options: BatchOptions = {}): Promise<void> {
+    return this.#maintain(() => pruneStore(this.#database, this.#maxAgeMs, options));
   }
 
   async close(): Promise<void> {
@@ -241,7 +247,7 @@ export class WorkspaceStore implements Store {
       const sql = "SELECT json FROM pieces WHERE version = ? AND part = ?";
       const [row] = this.#database.all<{ json: string }>(sql, version, part);
       if (!row) return undefined;
-      place(root, JSON.parse(row.json));
+      applyPiece(root, JSON.parse(row.json));
       yield;
     }
     return root.fields;

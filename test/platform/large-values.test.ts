@@ -2,12 +2,13 @@ import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, it } from "vitest";
+import { withLargeFields } from "../../host/journal/large-fields.js";
 import { storedArguments } from "../../host/journal/stored-call.js";
 import { stretchesOf } from "../../host/render/value.js";
 import { copied, LIGHT_WEIGHT } from "../../platform/scheduler/large-value.js";
 import { slicesOf } from "../../platform/scheduler/slices.js";
 import { atOnce } from "../../platform/scheduler/steps.js";
-import { piecesOf, rejoined } from "../../platform/sqlite/pieces.js";
+import { piecesOf } from "../../platform/sqlite/pieces.js";
 import { tempProject } from "../support/project.js";
 
 const renderValue = (value) => [...stretchesOf(value, (text) => text)].join("");
@@ -40,7 +41,9 @@ it("a value is copied, rendered, digested and stored in pieces just as it would 
     const rows = [...piecesOf(value)].map((piece) => ({ json: JSON.stringify(piece) }));
     expect(Math.max(...rows.map(({ json }) => json.length))).toBeLessThan(6 * LIGHT_WEIGHT);
     const back = atOnce(
-      rejoined((_sql, _run, _name, part) => [rows[part]], "", { apart: { name: 0, parts: rows.length } }),
+      withLargeFields({ all: (_sql, _run, _name, part) => [rows[part]] }, "", {
+        apart: { name: 0, parts: rows.length },
+      }),
     );
     expect(JSON.stringify(back) === JSON.stringify(value)).toBe(true);
   });

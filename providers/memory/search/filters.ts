@@ -1,7 +1,7 @@
 import { FabricError } from "../../../guest-types/errors.js";
+import type { Parameter } from "../../../platform/sqlite/driver.js";
 import type { RecallArgs } from "../inputs.js";
 import type { Entry, Operation } from "../origin.js";
-import type { Parameter } from "../store/database.js";
 
 const UNIT_MS: Record<string, number> = { m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
 /** In the order in which a trace holds them, after the tool. */

@@ -1,6 +1,6 @@
+import type { Parameter } from "../../../platform/sqlite/driver.js";
 import type { RecallArgs } from "../inputs.js";
 import type { View } from "../scope.js";
-import type { Parameter } from "../store/database.js";
 import type { MemoryIndex } from "../store/memory-index.js";
 import type { Row, Source } from "../store/sources.js";
 import { conditionsOf, filtersCalls } from "./filters.js";

@@ -1,8 +1,8 @@
 // The index. It holds words and places but no text, which is always read from its source. Any process may delete it.
-import { closeSync, openSync, rmSync, statSync } from "node:fs";
-import Database from "libsql";
-import { errorMessage, FabricError } from "../../../guest-types/errors.js";
+import { rmSync, statSync } from "node:fs";
+import { FabricError } from "../../../guest-types/errors.js";
 import { MiB } from "../../../guest-types/limits.js";
+import { Connection, ensureDatabaseFile, inodeOf, isBusy, type Parameter } from "../../../platform/sqlite/driver.js";
 
 /** Raise it with any change to the tables, to how entries become text, or to how text becomes words. */
 const VERSION = 3;
@@ -40,119 +40,85 @@ CREATE TABLE rankings (id INTEGER PRIMARY KEY, token TEXT NOT NULL UNIQUE, body 
 CREATE TABLE chores (name TEXT PRIMARY KEY);
 PRAGMA user_version = ${VERSION};`;
 
-export type Parameter = string | number | null;
-
 export class OutdatedIndex extends Error {}
 
 export function pause(milliseconds: number): void {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, milliseconds);
 }
 
-function inodeOf(file: string): number | undefined {
-  return statSync(file, { throwIfNoEntry: false })?.ino;
-}
-
-export class IndexDatabase {
-  readonly #database: Database.Database;
-  readonly #statements = new Map<string, Database.Statement>();
+export class IndexDatabase extends Connection {
   readonly #inode: number | undefined;
 
   constructor(readonly file: string) {
-    // Side files that outlive their database, while a process has them open, would be taken for the new one's.
-    if (inodeOf(`${file}-shm`) !== undefined && inodeOf(file) === undefined)
-      for (const ending of ["-shm", "-wal"]) rmSync(file + ending, { force: true });
-    // SQLite gives its side files this file's mode.
-    if (inodeOf(file) === undefined) closeSync(openSync(file, "a", 0o600));
-    this.#inode = inodeOf(file);
-    this.#database = new Database(file);
+    const inode = ensureDatabaseFile(file);
+    super(file);
+    this.#inode = inode;
   }
 
-  /** Throws if the file is of no use. */
-  prepare(): void {
+  /** Creates the tables if the file is new. Throws if the file is damaged or of another version. */
+  initialize(): void {
     const version = (): number | undefined => this.value("PRAGMA user_version");
-    this.#database.exec(`PRAGMA busy_timeout = ${LOCK_TIMEOUT_MS}`);
+    this.setBusyTimeout(LOCK_TIMEOUT_MS);
     if (version() === 0) {
-      this.#whenFree("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL");
-      this.write(() => version() === 0 && this.#database.exec(TABLES));
+      this.#execWhenUnlocked("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL");
+      this.write(() => {
+        if (version() === 0) this.exec(TABLES);
+      });
     }
     if (version() !== VERSION) throw new OutdatedIndex();
-    this.#database.exec(
-      `PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA cache_size = -32768; PRAGMA journal_size_limit = ${LOG_BYTES}; PRAGMA wal_autocheckpoint = 0`,
-    );
+    this.exec(`PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA cache_size = -32768;
+      PRAGMA journal_size_limit = ${LOG_BYTES}; PRAGMA wal_autocheckpoint = 0`);
   }
 
-  /** False once somebody has deleted or replaced the file. */
+  /** False once the file has been deleted or replaced. */
   get isCurrent(): boolean {
     return inodeOf(this.file) === this.#inode;
   }
 
-  all<Row>(sql: string, ...parameters: Parameter[]): Row[] {
-    return this.#statement(sql).all(parameters) as Row[];
-  }
-
-  /** The first column of the first row. */
-  value<Value = number>(sql: string, ...parameters: Parameter[]): Value | undefined {
-    return Object.values(this.all<object>(sql, ...parameters)[0] ?? {})[0];
-  }
-
-  /** Gives the id of the row that it inserted, if any. */
-  run(sql: string, ...parameters: Parameter[]): number {
-    return Number(this.#statement(sql).run(parameters).lastInsertRowid);
+  /** Returns the id of the new row. */
+  insert(sql: string, ...parameters: Parameter[]): number {
+    return Number(this.run(sql, ...parameters).lastInsertRowid);
   }
 
   write<Result>(work: () => Result): Result {
-    this.#whenFree("BEGIN IMMEDIATE");
-    try {
-      const result = work();
-      this.#database.exec("COMMIT");
-      // SQLite's own checkpoints take no lock for writing, and before 3.51.3 can lose a commit that races them.
-      if ((statSync(`${this.file}-wal`, { throwIfNoEntry: false })?.size ?? 0) > LOG_BYTES) this.emptyLog("RESTART");
-      return result;
-    } catch (error) {
-      if (this.#database.inTransaction) this.#database.exec("ROLLBACK");
-      throw error;
-    }
+    const result = this.transaction(work);
+    // SQLite's automatic checkpoints take no write lock, and before 3.51.3 can lose a commit that races them.
+    if ((statSync(`${this.file}-wal`, { throwIfNoEntry: false })?.size ?? 0) > LOG_BYTES) this.checkpoint("RESTART");
+    return result;
   }
 
-  /** Gives up soon if another process is using the log, which is then overwritten in time. */
-  emptyLog(mode: "RESTART" | "TRUNCATE" = "TRUNCATE"): void {
-    this.#database.exec("PRAGMA busy_timeout = 200");
+  /** The checkpoint gives up soon if another process is using the log. Later writes then overwrite the log. */
+  checkpoint(mode: "RESTART" | "TRUNCATE" = "TRUNCATE"): void {
+    this.setBusyTimeout(200);
     this.all(`PRAGMA wal_checkpoint(${mode})`);
-    this.#database.exec(`PRAGMA busy_timeout = ${LOCK_TIMEOUT_MS}`);
-  }
-
-  close(): void {
-    this.#statements.clear();
-    this.#database.close();
+    this.setBusyTimeout(LOCK_TIMEOUT_MS);
   }
 
   /** Deletes the file, unless another process has put a new one in its place. */
   discard(): void {
-    if (this.isCurrent) for (const ending of ["-wal", "-shm", ""]) rmSync(this.file + ending, { force: true });
+    if (this.isCurrent) for (const suffix of ["-wal", "-shm", ""]) rmSync(this.file + suffix, { force: true });
     this.close();
   }
 
-  /** SQLite's own waiting looks too seldom to get in between the transactions of a process that is indexing. */
-  #whenFree(sql: string): void {
-    this.#database.exec("PRAGMA busy_timeout = 0");
+  protected override begin(): void {
+    this.#execWhenUnlocked("BEGIN IMMEDIATE");
+  }
+
+  /** SQLite's busy handler polls too seldom to get the lock between the transactions of a process that is indexing. */
+  #execWhenUnlocked(sql: string): void {
+    this.setBusyTimeout(0);
     try {
       for (const until = Date.now() + LOCK_TIMEOUT_MS; Date.now() < until; pause(1)) {
         try {
-          this.#database.exec(sql);
+          this.exec(sql);
           return;
         } catch (error) {
-          if (!errorMessage(error).includes("database is locked")) throw error;
+          if (!isBusy(error)) throw error;
         }
       }
       throw new FabricError("index_unavailable", `Another process keeps ${this.file} locked.`);
     } finally {
-      this.#database.exec(`PRAGMA busy_timeout = ${LOCK_TIMEOUT_MS}`);
+      this.setBusyTimeout(LOCK_TIMEOUT_MS);
     }
-  }
-
-  #statement(sql: string): Database.Statement {
-    const statement = this.#statements.get(sql) ?? this.#database.prepare(sql);
-    this.#statements.set(sql, statement);
-    return statement;
   }
 }

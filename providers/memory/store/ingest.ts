@@ -43,7 +43,7 @@ function append({ database }: Sources, source: Source, finding: Finding<Prepared
   const joined = joinGuards(guards);
   if (joined && !source.guards.includes(joined)) source.guards.push(joined);
   const place = [source.id, source.count - 1, source.leaf, parent, offset, length, digest, source.chain];
-  const id = database.run(
+  const id = database.insert(
     `INSERT INTO entries (source, position, name, parent, offset, length, digest, chain, role, tool, time, searched, run, trace, guards)
      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
     ...place,

@@ -26,6 +26,6 @@ export function scrubStep(database: IndexDatabase): boolean {
     database.run("DELETE FROM chores WHERE name = 'scrub'");
     return true;
   });
-  if (isDone) database.emptyLog();
+  if (isDone) database.checkpoint();
   return !isDone;
 }

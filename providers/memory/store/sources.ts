@@ -101,7 +101,11 @@ export class Sources {
   }
 
   add(fields: Omit<Source, "id">): Source {
-    const id = this.database.run("INSERT INTO sources (key, state) VALUES (?, ?)", fields.key, JSON.stringify(fields));
+    const id = this.database.insert(
+      "INSERT INTO sources (key, state) VALUES (?, ?)",
+      fields.key,
+      JSON.stringify(fields),
+    );
     const source = { ...fields, id };
     this.byKey.set(source.key, source);
     return source;

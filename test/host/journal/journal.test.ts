@@ -182,27 +182,14 @@ it("gives back a program and a file's name that hold half a character", async ()
   expect([stdout.trim(), project.files()]).toEqual(["[true,1]", {}]);
 });
 
-it("opens a journal of version 1, whole", async () => {
-  const { provider, paid } = bank();
-  const project = tempProject({ a: "new" }, { providers: [provider] });
+it("refuses a journal of version 1, and leaves it as it is", async () => {
+  const project = tempProject();
   mkdirSync(project.home);
-  const database = new Database(journalOf(project));
-  database.exec(readFileSync(join(ROOT, "test/fixtures/journal-1.sql"), "utf8").replaceAll("/workspace", project.cwd));
-  const fabric = await project.fabric();
-  const [{ id }] = await fabric.runs.list();
-  expect(await fabric.runs.get(id)).toMatchObject({
-    value: ["old", 1],
-    logs: ["paid"],
-    changedFiles: [project.path("a")],
-  });
-  const resumed = await fabric.exec({ resume: id });
-  expect([resumed.value, resumed.calls.map(({ replayed }) => replayed), paid]).toEqual([
-    ["old", 1],
-    [true, true, true],
-    [],
-  ]);
-  await fabric.undo(resumed.runId);
-  expect(project.read("a")).toBe("old");
+  new Database(journalOf(project)).exec("CREATE TABLE runs (id TEXT); PRAGMA user_version = 1");
+  const before = readFileSync(journalOf(project));
+  const { code, stderr } = await project.cli(["run", "-e", WRITE]);
+  expect(stderr).toMatch(/journal.db cannot be used: no release has its format, version 1.*move the file away/s);
+  expect([code, project.files(), readFileSync(journalOf(project))]).toEqual([1, {}, before]);
 });
 
 it("opens a journal of version 2, whole", async () => {
