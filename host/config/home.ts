@@ -4,7 +4,7 @@ import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import { KiB } from "../../guest-types/limits.js";
-import { DISK_FULL, QUOTA_USED } from "../../platform/fs/lack-of-room.js";
+import { DISK_FULL, QUOTA_USED } from "../../platform/fs/out-of-space.js";
 import { realLocation } from "../../platform/fs/paths.js";
 import { Owners } from "../../platform/locks/owners.js";
 import { PathLocks } from "../../platform/locks/path-locks.js";

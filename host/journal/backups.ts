@@ -6,7 +6,7 @@ import { open, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import type { Backup, Overwrite } from "../../guest-types/files/overwrite.js";
-import { repair } from "../../platform/fs/overwrite-file.js";
+import { repairOverwrite } from "../../platform/fs/overwrite-file.js";
 import type { Home } from "../config/home.js";
 
 const FOLDER = "backups";
@@ -67,7 +67,7 @@ function recover(home: Home, found: string): void {
   renameSync(found, claimed);
   try {
     const overwrite = parse(readFileSync(claimed));
-    if (overwrite) repair(overwrite);
+    if (overwrite) repairOverwrite(overwrite);
   } catch (error) {
     // With these codes the file is gone, or something else is in its place.
     if (!["ENOENT", "ENOTDIR", "EISDIR", "ELOOP"].includes(errorCode(error))) {

@@ -8,7 +8,7 @@ import { LIMITS } from "../../guest-types/limits.js";
 import { absolutePath, pathForResult } from "../../platform/fs/paths.js";
 import type { ToolResult } from "../../providers/extensions/tool-result.js";
 import { remember } from "../../providers/pi/facts.js";
-import { PLACE } from "../../providers/pi/search/grep-view.js";
+import { LOCATION_PREFIX } from "../../providers/pi/search/grep-view.js";
 import { listedPath } from "../../providers/pi/search/listing.js";
 import type { CoreArgs } from "./core-results.js";
 import type { CoreCall } from "./own-tool.js";
@@ -82,7 +82,7 @@ function fromWorkspace(text: string, path: string, isGrep: boolean, context: Cal
     }
   };
   const lines = text.split("\n").map((line) => {
-    const name = isGrep ? PLACE.exec(line)?.[1] : line;
+    const name = isGrep ? LOCATION_PREFIX.exec(line)?.[1] : line;
     if (!name) return line;
     if (!rewritten.has(name)) rewritten.set(name, rewrite(name));
     return rewritten.get(name) + line.slice(name.length);

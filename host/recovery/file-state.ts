@@ -2,7 +2,7 @@
 import { closeSync, openSync, readlinkSync, readSync, type Stats } from "node:fs";
 import { dirname } from "node:path";
 import { isSpelledExactly } from "../../platform/fs/spellings.js";
-import { statsAt, typeOf } from "../../platform/fs/stats.js";
+import { fileTypeOf, lstatIfExists } from "../../platform/fs/stats.js";
 import { STEP_BYTES, type Steps } from "../../platform/scheduler/steps.js";
 import type { PathChange, Snapshot } from "./path-changes.js";
 
@@ -33,7 +33,7 @@ export class DiskState {
   at(path: string): Stats | undefined {
     if (this.#stats.has(path)) return this.#stats.get(path);
     const parent = dirname(path);
-    const found = parent === path || this.at(parent)?.isDirectory() ? statsAt(path) : undefined;
+    const found = parent === path || this.at(parent)?.isDirectory() ? lstatIfExists(path) : undefined;
     const stats = found && this.#respelled.has(path) && !isSpelledExactly(path) ? undefined : found;
     this.#stats.set(path, stats);
     return stats;
@@ -51,7 +51,7 @@ export class DiskState {
     try {
       const stats = this.at(path);
       if (!stats || !snapshot) return !stats && !snapshot;
-      if (typeOf(stats) !== snapshot.type) return false;
+      if (fileTypeOf(stats) !== snapshot.type) return false;
       if (recorded) return stats.size === recorded.length && (yield* startsWith(path, recorded));
       return snapshot.type === "directory" || readlinkSync(path) === snapshot.state?.target;
     } catch {

@@ -1,7 +1,7 @@
 // Lets an undo put back a file with several names as that same file, and not as a copy of it.
 import { readdirSync, type Stats } from "node:fs";
 import { join } from "node:path";
-import { linkIdOf, statsOf } from "../../platform/fs/stats.js";
+import { linkIdOf, tryLstat } from "../../platform/fs/stats.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
 import type { PathChange, Snapshot } from "./path-changes.js";
 
@@ -31,7 +31,7 @@ export function* joinLinkedChanges(changes: readonly LinkedChange[]): Steps {
       const file = files.get(before.linkId) ?? { first: before, last: before };
       files.set(before.linkId, file);
       file.last = (isWrite && after) || before;
-      const isJoined = [file.writtenAs, path].every((name) => isWrite && name && hasLinkId(statsOf(name), before));
+      const isJoined = [file.writtenAs, path].every((name) => isWrite && name && hasLinkId(tryLstat(name), before));
       if (isJoined) change.path = file.writtenAs as string;
       else if (isWrite) file.writtenAs = path;
     }
@@ -54,7 +54,7 @@ export function* findLinks(root: string, linkIds: ReadonlySet<string>): Steps<Ma
   for (const folder of folders) {
     if (found.size === linkIds.size || count > MAX_SEARCHED_ENTRIES) break;
     for (const name of namesIn(folder)) {
-      const [path, stats] = [join(folder, name), statsOf(join(folder, name))];
+      const [path, stats] = [join(folder, name), tryLstat(join(folder, name))];
       if (stats?.isDirectory()) folders.push(path);
       else if (stats && linkIds.has(linkIdOf(stats))) found.set(linkIdOf(stats), path);
       yield count++;

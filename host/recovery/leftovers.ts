@@ -1,9 +1,9 @@
 // Clears up after a process that was killed in the middle of a change, or of an undo.
 import { readdirSync } from "node:fs";
 import { dirname } from "node:path";
-import { draftPath } from "../../platform/fs/replace-file.js";
-import { recover } from "../../platform/fs/tree/apply.js";
-import { deleteTree } from "../../platform/fs/tree/disk.js";
+import { tempFilePath } from "../../platform/fs/replace-file.js";
+import { recoverTreeChange } from "../../platform/fs/tree/apply.js";
+import { deleteTree } from "../../platform/fs/tree/operations.js";
 import { type Owners, threadOf } from "../../platform/locks/owners.js";
 import { isPid } from "../../platform/locks/pid-owner.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
@@ -44,11 +44,13 @@ export function* clearLeftovers(
   if (!owners.isThreadAlive(thread) || (status === "interrupted" && isPid(thread))) {
     // Changes of one path share their hidden names, and what is found under those belongs to the latest.
     for (const change of changes.toReversed())
-      yield* ifPossible("kind" in change ? recover(change, thread) : deleteTree(draftPath(change.path, thread)));
+      yield* ifPossible(
+        "kind" in change ? recoverTreeChange(change, thread) : deleteTree(tempFilePath(change.path, thread)),
+      );
   }
   if (undone !== UNDOING) return;
   const paths = changes.flatMap((change) => [...changedPaths(change)]);
   // Which process began an undo is not recorded.
   for (const writer of yield* formerWriters(owners, paths))
-    for (const path of paths) yield* ifPossible(deleteTree(draftPath(path, writer)));
+    for (const path of paths) yield* ifPossible(deleteTree(tempFilePath(path, writer)));
 }

@@ -2,7 +2,7 @@
 import { dirname, join } from "node:path";
 import type { PathState, TreeNode, TreeSide } from "../../guest-types/files/tree-change.js";
 import { differOnlyInCase } from "../../platform/fs/spellings.js";
-import { joined } from "../../platform/fs/text-bytes.js";
+import { concatBuffers } from "../../platform/fs/text-bytes.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
 import type { History } from "../journal/history.js";
 import type { StoredChange, StoredTree, StoredWrite } from "../journal/records.js";
@@ -36,7 +36,7 @@ export interface PathChange {
 function* gathered(parts: Iterable<Buffer>): Steps<Buffer> {
   const all: Buffer[] = [];
   for (const part of parts) yield all.push(part);
-  return yield* joined(all);
+  return yield* concatBuffers(all);
 }
 
 export function writtenContent(

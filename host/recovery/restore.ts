@@ -15,10 +15,10 @@ import { errorCode } from "../../guest-types/errors.js";
 import type { BackUp } from "../../guest-types/files/overwrite.js";
 import { removeCreatedFolders, writeFailure } from "../../platform/fs/change-file.js";
 import { replaceFile } from "../../platform/fs/replace-file.js";
-import { areSpellingsOfOne } from "../../platform/fs/spellings.js";
-import { statsAt } from "../../platform/fs/stats.js";
-import { deleteTree, makeWritable, setMetadata, syncFiles } from "../../platform/fs/tree/disk.js";
-import { changedMeanwhile } from "../../platform/fs/tree/scan.js";
+import { isSameEntry } from "../../platform/fs/spellings.js";
+import { lstatIfExists } from "../../platform/fs/stats.js";
+import { deleteTree, makeWritable, setMetadata, syncFiles } from "../../platform/fs/tree/operations.js";
+import { concurrentChangeError } from "../../platform/fs/tree/scan.js";
 import { type Steps, sorted } from "../../platform/scheduler/steps.js";
 import { DiskState } from "./file-state.js";
 import { findLinks, hasLinkId } from "./hard-links.js";
@@ -79,7 +79,7 @@ export class Restorer {
     yield* this.#each(all, this.#moveBack);
     yield* this.#each(deepestFirst, this.#clear);
     const unlinked = all.filter(
-      (one) => one.linked && !this.done.has(one) && !hasLinkId(statsAt(one.path), one.wanted),
+      (one) => one.linked && !this.done.has(one) && !hasLinkId(lstatIfExists(one.path), one.wanted),
     );
     this.#links = yield* findLinks(this.workspace, new Set(unlinked.flatMap(({ wanted }) => wanted?.linkId ?? [])));
     yield* this.#each(yield* sorted(all, byRoomNeeded), this.#fill);
@@ -105,14 +105,14 @@ export class Restorer {
 
   /** A folder whose mode is known stays private until it gets that mode. */
   #makeFolder(path: string): void {
-    if (statsAt(path)?.isDirectory()) return;
+    if (lstatIfExists(path)?.isDirectory()) return;
     this.#makeFolder(dirname(path));
     mkdirSync(path, this.plan.restorations.get(path)?.state ? 0o700 : 0o777);
   }
 
   #requireUnchanged({ path, stats }: Restoration): void {
     const now = lstatSync(path);
-    if (now.size !== stats?.size || now.mtimeMs !== stats.mtimeMs) throw changedMeanwhile(path);
+    if (now.size !== stats?.size || now.mtimeMs !== stats.mtimeMs) throw concurrentChangeError(path);
   }
 
   /** A rename keeps what the journal does not have, such as hard links and extended attributes. */
@@ -121,7 +121,7 @@ export class Restorer {
     const moved = restorations.get(one.movedTo ?? "");
     if (one.stats || !moved?.stats || moved.isOnlyMode || this.done.has(moved) || this.#cleared.has(moved)) return;
     if (!disk.at(disk.nearestAbove(one.path))?.isDirectory()) return;
-    if (statsAt(one.path) && areSpellingsOfOne(one.path, moved.path)) {
+    if (lstatIfExists(one.path) && isSameEntry(one.path, moved.path)) {
       // The file system ignores case. The contents of a folder get their spelling back with it.
       if (basename(one.path) !== basename(moved.path)) renameSync(moved.path, one.path);
       return yield this.done.add(one).add(moved);
@@ -130,7 +130,7 @@ export class Restorer {
     this.#requireUnchanged(moved);
     try {
       this.#makeFolder(dirname(one.path));
-      if (statsAt(one.path)) throw changedMeanwhile(one.path);
+      if (lstatIfExists(one.path)) throw concurrentChangeError(one.path);
       renameSync(moved.path, one.path);
     } catch (error) {
       // Then it is written from the journal, once other paths have made room.
@@ -184,7 +184,7 @@ export class Restorer {
   *#relink(one: Restoration): Steps<boolean> {
     const { path, wanted, linked } = one;
     if (!linked || !wanted?.linkId || isSameFile(one)) return false;
-    if (hasLinkId(statsAt(path), wanted)) return true;
+    if (hasLinkId(lstatIfExists(path), wanted)) return true;
     const [link, disk] = [this.#links.get(wanted.linkId), new DiskState([])];
     if (!link || !((yield* disk.holds(link, wanted)) || (yield* disk.holds(link, linked)))) return false;
     if (one.stats && !this.#cleared.has(one)) {

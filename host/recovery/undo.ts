@@ -4,7 +4,7 @@ import { errorMessage, FabricError } from "../../guest-types/errors.js";
 import { listNames } from "../../guest-types/nearest-name.js";
 import { covers, fileResource, pathOfResource } from "../../guest-types/resources.js";
 import type { UndoReport } from "../../guest-types/run-control.js";
-import { inTreeTurn } from "../../platform/fs/file-queue.js";
+import { queueTreeWork } from "../../platform/fs/file-queue.js";
 import { isAtOrBelow } from "../../platform/fs/paths.js";
 import { isHardLinked } from "../../platform/locks/path-keys.js";
 import { inSlices, paced } from "../../platform/scheduler/pace.js";
@@ -82,7 +82,7 @@ export function undo(history: History, id: string, caller?: string, signal?: Abo
     requireUndoable(history, id, caller);
     const written = history.notUndone(id).flatMap((run) => history.writtenResources(run.id));
     const paths = written.flatMap((resource) => pathOfResource(resource) ?? []);
-    return inTreeTurn(commonFolder(paths), async () => {
+    return queueTreeWork(commonFolder(paths), async () => {
       const locked = await inSlices(pathsToLock(paths, history.require(id).workspace));
       return history.journal.home.locks.whileLocked(locked, signal, () => undoNow(history, id, caller, signal));
     });

@@ -8,8 +8,8 @@ import { formatBytes, LIMITS } from "../../guest-types/limits.js";
 import { sharedEnds } from "../diff/shared-ends.js";
 import { inSlices } from "../scheduler/pace.js";
 import { CommitPoint } from "./commit-point.js";
-import { inWriteTurn } from "./file-queue.js";
-import { lackOfRoom } from "./lack-of-room.js";
+import { queueFileWrite } from "./file-queue.js";
+import { outOfSpaceReason } from "./out-of-space.js";
 import { requireRegularFile } from "./paths.js";
 import { replaceFile } from "./replace-file.js";
 import { SMALL_FILE_BYTES } from "./small-file.js";
@@ -44,7 +44,7 @@ export function removeCreatedFolders(innermost: string, outermost: string | unde
 /** The system's own message names the draft, or no file at all. */
 export function writeFailure(error: unknown, path: string): unknown {
   if (error instanceof FabricError) return error;
-  const [code, lack] = [errorCode(error), lackOfRoom(error)];
+  const [code, lack] = [errorCode(error), outOfSpaceReason(error)];
   const reason = lack ? `${lack} (${code})` : errorMessage(error).replace(/, \w+(?: '.*)?$/s, "");
   return new FabricError(code, `${path} could not be written, and is as it was: ${reason}.`, {
     hint: lack && code !== "EFBIG" ? "Make room for the whole of its new content, and try again." : undefined,
@@ -61,7 +61,7 @@ export function changeFile<Result>(
   context: CallContext,
   plan: (before: Buffer | undefined) => Plan<Result> | Promise<Plan<Result>>,
 ): Promise<Result> {
-  return inWriteTurn(real, context, async () => {
+  return queueFileWrite(real, context, async () => {
     context.signal.throwIfAborted();
     const current = await currentFile(real, path);
     // A rename would get round the file's own permissions.

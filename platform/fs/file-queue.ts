@@ -41,7 +41,7 @@ function overlapping(root: string): Promise<unknown>[] {
   ];
 }
 
-export function pathChanged(path: string): FabricError {
+export function symlinkChangedError(path: string): FabricError {
   return new FabricError("file_changed", `An earlier call changed a symlink on the way to ${path}.`, {
     hint: "Await that call before making this one.",
   });
@@ -49,11 +49,11 @@ export function pathChanged(path: string): FabricError {
 
 /** A move or copy can put a symlink on a path that was approved while it led elsewhere. */
 function requireStillReal(realPath: string): void {
-  if (realLocation(realPath) !== realPath) throw pathChanged(realPath);
+  if (realLocation(realPath) !== realPath) throw symlinkChangedError(realPath);
 }
 
 /** Runs `work` after all that was queued before it for this file, or for a folder that holds it. */
-export function inTurn<T>(realPath: string, work: () => Promise<T>): Promise<T> {
+export function queueFileWork<T>(realPath: string, work: () => Promise<T>): Promise<T> {
   const [last, holding] = [files.get(realPath), treesHolding(realPath)];
   return enqueue(files, [realPath], last ? [last, ...holding] : holding, () => {
     if (holding.length > 0) requireStillReal(realPath);
@@ -62,8 +62,8 @@ export function inTurn<T>(realPath: string, work: () => Promise<T>): Promise<T> 
 }
 
 /** Like `inTurn`, and also excludes the changes of other processes, and those by another name of the same file. */
-export function inWriteTurn<T>(realPath: string, context: CallContext, work: () => Promise<T>): Promise<T> {
-  return inTurn(realPath, () =>
+export function queueFileWrite<T>(realPath: string, context: CallContext, work: () => Promise<T>): Promise<T> {
+  return queueFileWork(realPath, () =>
     context.whileLocked([realPath], (hasWaited) => {
       if (hasWaited) requireStillReal(realPath);
       return work();
@@ -72,7 +72,7 @@ export function inWriteTurn<T>(realPath: string, context: CallContext, work: () 
 }
 
 /** Runs `work` after all that was queued before it at, above or below these paths. Later work there waits for it. */
-export function inTreeTurn<T>(roots: readonly string[], work: () => Promise<T>): Promise<T> {
+export function queueTreeWork<T>(roots: readonly string[], work: () => Promise<T>): Promise<T> {
   return enqueue(trees, roots, roots.flatMap(overlapping), work);
 }
 

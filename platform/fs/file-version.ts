@@ -4,7 +4,7 @@ import { createHash, hash } from "node:crypto";
 import { readlinkSync, type Stats } from "node:fs";
 import { MiB } from "../../guest-types/limits.js";
 import { STEP_BYTES, type Steps } from "../scheduler/steps.js";
-import { statsOf } from "./stats.js";
+import { tryLstat } from "./stats.js";
 import { fileChunks } from "./tree/scan.js";
 
 export const ABSENT = "absent";
@@ -59,7 +59,7 @@ export function* versionOfBytes(path: string, bytes: Uint8Array | undefined, sta
 }
 
 /** The file as it was when `stats` were taken. If it has changed since, the version matches nothing. */
-export function* versionOnDisk(path: string, stats = statsOf(path), maxBytes = MAX_HASHED_BYTES): Steps<FileVersion> {
+export function* versionOnDisk(path: string, stats = tryLstat(path), maxBytes = MAX_HASHED_BYTES): Steps<FileVersion> {
   if (!stats) return { path, hash: ABSENT };
   const unhashed = { path, stamp: stampOf(stats) };
   try {
@@ -67,14 +67,14 @@ export function* versionOnDisk(path: string, stats = statsOf(path), maxBytes = M
     if (stats.size > maxBytes) return unhashed;
     const stamp = reliableStamp(stats);
     const digest = yield* hashOfChunks(fileChunks(path, stats.size));
-    return hasStamp(unhashed, statsOf(path)) ? { path, hash: digest, size: stats.size, stamp } : unhashed;
+    return hasStamp(unhashed, tryLstat(path)) ? { path, hash: digest, size: stats.size, stamp } : unhashed;
   } catch {
     return unhashed;
   }
 }
 
 /** Whether the file still has this content. A version that is confirmed by its hash gets the file's present stamp. */
-export function* isCurrent(version: FileVersion, stats = statsOf(version.path)): Steps<boolean> {
+export function* isCurrent(version: FileVersion, stats = tryLstat(version.path)): Steps<boolean> {
   if (hasStamp(version, stats)) return true;
   if (version.hash === undefined || (stats?.isFile() && stats.size !== version.size)) return false;
   const now = yield* versionOnDisk(version.path, stats, Number.POSITIVE_INFINITY);
@@ -87,5 +87,5 @@ export function* isCurrent(version: FileVersion, stats = statsOf(version.path)):
 export function isSameContent(earlier: FileVersion, now: FileVersion): boolean {
   return earlier.hash !== undefined && now.hash !== undefined
     ? earlier.hash === now.hash
-    : hasStamp(earlier, statsOf(earlier.path));
+    : hasStamp(earlier, tryLstat(earlier.path));
 }

@@ -1,9 +1,9 @@
 import { join, resolve } from "node:path";
-import { textOfFile } from "./small-file.js";
+import { readTextOrEmpty } from "./small-file.js";
 
 /** In a linked worktree or a submodule, `.git` is a file that names the real folder. A relative name starts from `base`. */
 export function gitFoldersOf(top: string, base = top): { own: string; common: string } {
-  const named = /^gitdir: (.*)/.exec(textOfFile(join(top, ".git")))?.[1];
+  const named = /^gitdir: (.*)/.exec(readTextOrEmpty(join(top, ".git")))?.[1];
   const own = named ? resolve(base, named) : join(top, ".git");
-  return { own, common: named ? resolve(own, textOfFile(join(own, "commondir")).trim()) : own };
+  return { own, common: named ? resolve(own, readTextOrEmpty(join(own, "commondir")).trim()) : own };
 }

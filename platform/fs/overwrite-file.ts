@@ -91,7 +91,7 @@ function isTorn(now: Buffer, { before, after }: Overwrite): boolean {
 }
 
 /** Gives a file its old content back if this overwrite was cut off. One that has been saved since is left alone. */
-export function repair(overwrite: Overwrite): void {
+export function repairOverwrite(overwrite: Overwrite): void {
   const { path, ino, before, after } = overwrite;
   withFile(path, (fd) => {
     const stats = fstatSync(fd);

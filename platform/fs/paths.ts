@@ -6,7 +6,7 @@ import type { Footprint, Workspace } from "../../guest-types/action.js";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import { LIMITS, requireChars } from "../../guest-types/limits.js";
 import { fileResource, treeResource } from "../../guest-types/resources.js";
-import { asOnDisk } from "./spellings.js";
+import { existingSpelling } from "./spellings.js";
 
 const MAX_LINKS = 40;
 function fromUrl(url: string): string {
@@ -20,7 +20,7 @@ function fromUrl(url: string): string {
 }
 
 /** The path as it was written, whatever the disk holds. */
-export function writtenPath(given: string, { cwd }: Workspace): string {
+export function literalPath(given: string, { cwd }: Workspace): string {
   requireChars("The path", given, LIMITS.pathChars);
   const path = /^file:\//i.test(given) ? fromUrl(given) : given;
   if (path.includes("\0")) throw new FabricError("invalid_arguments", "A path cannot hold a NUL character.");
@@ -28,7 +28,7 @@ export function writtenPath(given: string, { cwd }: Workspace): string {
 }
 
 export function absolutePath(path: string, workspace: Workspace): string {
-  return asOnDisk(writtenPath(path, workspace));
+  return existingSpelling(literalPath(path, workspace));
 }
 
 /** The way in which results name a path: from the workspace, or absolute if it lies beyond. Empty for the workspace. */
@@ -87,11 +87,11 @@ export function isAtOrBelow(path: string, root: string): boolean {
 }
 
 /** Every symlink that resolving a path follows. */
-export function linksOnTheWay(path: string, found: string[] = []): string[] {
+export function symlinksInPath(path: string, found: string[] = []): string[] {
   if (path === dirname(path) || found.length > MAX_LINKS) return found;
-  linksOnTheWay(dirname(path), found);
+  symlinksInPath(dirname(path), found);
   const entry = join(realLocation(dirname(path)), basename(path));
   if (found.includes(entry) || !lstatSync(entry, { throwIfNoEntry: false })?.isSymbolicLink()) return found;
   found.push(entry);
-  return linksOnTheWay(resolve(dirname(entry), readlinkSync(entry)), found);
+  return symlinksInPath(resolve(dirname(entry), readlinkSync(entry)), found);
 }

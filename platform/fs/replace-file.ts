@@ -42,7 +42,7 @@ export interface ReplaceOptions {
 }
 
 /** Named after the file and the writer, so that what a killed writer left behind can be found. */
-export function draftPath(file: string, thread = THREAD_ID): string {
+export function tempFilePath(file: string, thread = THREAD_ID): string {
   return join(dirname(file), `.fabric-${thread}-${hash("sha1", basename(file)).slice(0, 12)}.tmp`);
 }
 
@@ -77,7 +77,7 @@ async function renameOver(
   bytes: Uint8Array,
   { replacing, signal, notBefore, commit, prepare, backUp }: ReplaceOptions & Pick<CommitPoint, "commit">,
 ): Promise<boolean> {
-  const draft = draftPath(file);
+  const draft = tempFilePath(file);
   const isSmall = bytes.length <= SMALL_FILE_BYTES && (replacing?.size ?? 0) <= SMALL_FILE_BYTES;
   const fd = openSync(draft, "wx", replacing || prepare ? 0o600 : 0o666);
   try {

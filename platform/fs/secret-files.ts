@@ -1,8 +1,8 @@
 import { statSync } from "node:fs";
 import { basename } from "node:path";
 import { secrecyOf } from "../../guest-types/files/protected-names.js";
-import { linksOnTheWay } from "./paths.js";
-import { textOfFile } from "./small-file.js";
+import { symlinksInPath } from "./paths.js";
+import { readTextOrEmpty } from "./small-file.js";
 
 /** `ifGone` is the answer for a missing file whose name does not decide. */
 export function isSecretFile(path: string, ifGone = false): boolean {
@@ -13,11 +13,11 @@ export function isSecretFile(path: string, ifGone = false): boolean {
   } catch {
     return secrecy === true || ifGone;
   }
-  return secrecy === true || secrecy.test(textOfFile(path));
+  return secrecy === true || secrecy.test(readTextOrEmpty(path));
 }
 
 /** Whether a path reaches its file through a symlink that has a secret file's name. A link to an example does not count. */
 export function isSecretByLink(absolute: string, real: string): boolean {
   if (absolute === real || /example|sample|template/i.test(basename(real))) return false;
-  return [absolute, ...linksOnTheWay(absolute)].some((path) => isSecretFile(path));
+  return [absolute, ...symlinksInPath(absolute)].some((path) => isSecretFile(path));
 }

@@ -42,7 +42,7 @@ export function readSmallFile(path: string, maxBytes: number = MiB): Buffer | un
 }
 
 /** Reads a file such as .gitignore, which counts as empty if it cannot be read. So does a file in /proc, whose size is 0. */
-export function bytesOfFile(path: string): Buffer {
+export function readBytesOrEmpty(path: string): Buffer {
   try {
     const stats = statSync(path, { throwIfNoEntry: false });
     if (stats?.isFile() && stats.size > 0) return readSmallFile(path, MAX_OPTIONAL_FILE_BYTES) ?? Buffer.alloc(0);
@@ -52,6 +52,6 @@ export function bytesOfFile(path: string): Buffer {
   return Buffer.alloc(0);
 }
 
-export function textOfFile(path: string): string {
-  return bytesOfFile(path).toString();
+export function readTextOrEmpty(path: string): string {
+  return readBytesOrEmpty(path).toString();
 }

@@ -3,7 +3,7 @@
 
 import { readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { statsOf } from "./stats.js";
+import { tryLstat } from "./stats.js";
 
 const MAY_VARY = /[^!-~]|'|\\n/;
 const VARIATIONS: ((name: string) => string)[] = [
@@ -16,12 +16,12 @@ const VARIATIONS: ((name: string) => string)[] = [
 ];
 
 /** An absolute path with each name that does not exist replaced by another spelling that does. */
-export function asOnDisk(path: string): string {
-  if (!MAY_VARY.test(path) || path === dirname(path) || statsOf(path)) return path;
-  const [folder, name] = [asOnDisk(dirname(path)), basename(path)];
+export function existingSpelling(path: string): string {
+  if (!MAY_VARY.test(path) || path === dirname(path) || tryLstat(path)) return path;
+  const [folder, name] = [existingSpelling(dirname(path)), basename(path)];
   const names = new Set([name]);
   for (const vary of VARIATIONS) for (const known of [...names]) names.add(vary(known));
-  return [...names].map((one) => join(folder, one)).find(statsOf) ?? join(folder, name);
+  return [...names].map((one) => join(folder, one)).find(tryLstat) ?? join(folder, name);
 }
 
 /** Whether a file system that ignores case or Unicode normalization would take two paths for one. */
@@ -35,8 +35,8 @@ export function isSpelledExactly(path: string): boolean {
 }
 
 /** Whether two existing paths are spellings of one. Inode numbers cannot tell: some file systems give each spelling its own. */
-export function areSpellingsOfOne(a: string, b: string): boolean {
+export function isSameEntry(a: string, b: string): boolean {
   if (a === b) return true;
-  if (!differOnlyInCase(a, b) || !areSpellingsOfOne(dirname(a), dirname(b))) return false;
+  if (!differOnlyInCase(a, b) || !isSameEntry(dirname(a), dirname(b))) return false;
   return basename(a) === basename(b) || !(isSpelledExactly(a) && isSpelledExactly(b));
 }

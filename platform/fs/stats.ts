@@ -3,7 +3,7 @@ import { errorCode } from "../../guest-types/errors.js";
 import type { PathState } from "../../guest-types/files/tree-change.js";
 
 /** Undefined if nothing is at the path. */
-export function statsAt(path: string): Stats | undefined {
+export function lstatIfExists(path: string): Stats | undefined {
   try {
     return lstatSync(path, { throwIfNoEntry: false });
   } catch (error) {
@@ -13,16 +13,16 @@ export function statsAt(path: string): Stats | undefined {
 }
 
 /** Undefined also for a path that cannot be reached. */
-export function statsOf(path: string): Stats | undefined {
+export function tryLstat(path: string): Stats | undefined {
   try {
-    return statsAt(path);
+    return lstatIfExists(path);
   } catch {
     return undefined;
   }
 }
 
 /** Undefined for a FIFO, a socket or a device. */
-export function typeOf(stats: Stats): PathState["type"] | undefined {
+export function fileTypeOf(stats: Stats): PathState["type"] | undefined {
   return stats.isFile() ? "file" : stats.isDirectory() ? "directory" : stats.isSymbolicLink() ? "symlink" : undefined;
 }
 

@@ -4,7 +4,7 @@ import { slicesOf } from "../scheduler/slices.js";
 import { STEP_BYTES, STEP_ITEMS, type Steps } from "../scheduler/steps.js";
 
 /** Pieces that can be iterated only once need their `length` given. */
-export function* joined(
+export function* concatBuffers(
   pieces: Iterable<Buffer>,
   length = [...pieces].reduce((sum, piece) => sum + piece.length, 0),
 ): Steps<Buffer> {
@@ -24,7 +24,7 @@ export function* joined(
 }
 
 /** In UTF-8, and with every line ended by `ending` if that is given. */
-export function* encoded(text: string, ending?: string): Steps<Buffer> {
+export function* encodeUtf8(text: string, ending?: string): Steps<Buffer> {
   const encode = (part: string): Buffer => Buffer.from(ending ? part.replace(/\r?\n/g, ending) : part);
   if (text.length <= STEP_BYTES) return encode(text);
   const pieces: Buffer[] = [];
@@ -32,10 +32,10 @@ export function* encoded(text: string, ending?: string): Steps<Buffer> {
     pieces.push(encode(slice));
     yield;
   }
-  return yield* joined(pieces);
+  return yield* concatBuffers(pieces);
 }
 
-export function* decoded(bytes: Buffer): Steps<string> {
+export function* decodeUtf8(bytes: Buffer): Steps<string> {
   if (bytes.length <= STEP_BYTES) return bytes.toString();
   const decoder = new StringDecoder();
   let text = "";

@@ -3,8 +3,8 @@ import { close, closeSync, openSync, rm, writeFileSync } from "node:fs";
 import { oneLine } from "../../guest-types/clip.js";
 import { errorMessage } from "../../guest-types/errors.js";
 import { formatBytes, KiB, LIMITS, MiB } from "../../guest-types/limits.js";
-import { lackOfRoom } from "../fs/lack-of-room.js";
-import { decoded } from "../fs/text-bytes.js";
+import { outOfSpaceReason } from "../fs/out-of-space.js";
+import { decodeUtf8 } from "../fs/text-bytes.js";
 import type { Steps } from "../scheduler/steps.js";
 
 /** Output past this size is also written to a file as it comes. */
@@ -63,7 +63,7 @@ export class ShellOutput {
       ? `${part} output: ${fullOutputPath}`
       : `The full output could not be saved: ${this.#whyUnsaved}`;
     if (this.#head === undefined)
-      return { text: yield* decoded(held), isWhole: true, isLossy: !isUtf8(held), fullOutputPath, saved };
+      return { text: yield* decodeUtf8(held), isWhole: true, isLossy: !isUtf8(held), fullOutputPath, saved };
     const notice = `[${formatBytes(this.#totalBytes - 2 * END_BYTES)} of output omitted. ${saved}]`;
     const tail = held.toString("utf8", held.length - END_BYTES).replace(/^\ufffd{1,3}/, "");
     return { text: `${this.#head}\n\n${notice}\n\n${tail}`, isWhole: false, isLossy: false, fullOutputPath, saved };
@@ -99,5 +99,5 @@ export class ShellOutput {
 }
 
 export function whyUnsaved(error: unknown): string {
-  return lackOfRoom(error) ?? oneLine(errorMessage(error), 300);
+  return outOfSpaceReason(error) ?? oneLine(errorMessage(error), 300);
 }

@@ -29,7 +29,7 @@ export function remember(context: CallContext, fact: Fact): void {
   context.remember(fact);
 }
 
-export function recalled<Kind extends keyof Fact>(
+export function factsOfKind<Kind extends keyof Fact>(
   { remembered }: { remembered: readonly unknown[] },
   kind: Kind,
 ): NonNullable<Fact[Kind]>[] {
@@ -43,11 +43,11 @@ const SKIPPED = {
 
 export function caveats(remembered: readonly unknown[]): string[] {
   const skipped = (["unreadable", "withheld"] as const).flatMap((kind) => {
-    const paths = recalled({ remembered }, kind).flat();
+    const paths = factsOfKind({ remembered }, kind).flat();
     const names = [...new Set(paths.map((path) => path.replace(/(?<=.)\/$/, "")))];
     return names.length > 0 ? `${SKIPPED[kind]}: ${listNames(names)}.` : [];
   });
-  const undecodable = recalled({ remembered }, "undecodable");
+  const undecodable = factsOfKind({ remembered }, "undecodable");
   if (!undecodable[0]) return skipped;
   const names = listNames([...new Set(undecodable.map(({ path }) => path))], 5);
   const advice = 'Pass `encoding`, such as "latin1", to pi.read.';

@@ -12,7 +12,7 @@ import { type Steps, sorted } from "../../platform/scheduler/steps.js";
 import { Full } from "./caps.js";
 import { remember } from "./facts.js";
 import { PathField, searchRoot } from "./paths.js";
-import { type Extent, Lines, Listing, listUpTo, onOneLine, pathsView } from "./search/listing.js";
+import { Lines, Listing, type ListingLimits, listUpTo, onOneLine, pathsView } from "./search/listing.js";
 
 const SHOWN_ENTRIES = 500;
 
@@ -25,7 +25,7 @@ function label(entry: Dirent, folder: string): string {
   return onOneLine(target.isDirectory() ? `${entry.name}/` : entry.name);
 }
 
-function* list(folder: string, extent: Extent): Steps<Listing> {
+function* list(folder: string, extent: ListingLimits): Steps<Listing> {
   const { limit } = extent;
   collator ??= new Intl.Collator("en");
   const { compare } = collator;

@@ -5,7 +5,7 @@ import { basename, dirname, join, parse, relative, resolve, sep } from "node:pat
 import type { Workspace } from "../../guest-types/action.js";
 import { smallFolderEntries } from "../../platform/fs/folder-entries.js";
 import { isAtOrBelow } from "../../platform/fs/paths.js";
-import { recalled } from "./facts.js";
+import { factsOfKind } from "./facts.js";
 
 const MAX_SEGMENTS = 40;
 
@@ -42,7 +42,7 @@ export function missingPathHint(
 ): string | undefined {
   const given = relative(cwd, absolute);
   if (given.includes("*")) return "A path takes no wildcards. Give them as the `glob` of pi.grep, or to pi.find.";
-  const listed = recalled({ remembered }, "listed").slice(-20).reverse();
+  const listed = factsOfKind({ remembered }, "listed").slice(-20).reverse();
   const found = [
     ...[...withoutRepeat(absolute)].filter((path) => isAtOrBelow(path, cwd)),
     ...(isAtOrBelow(absolute, cwd) ? [...listed.map((folder) => resolve(folder, given)), ...namesakes(absolute)] : []),

@@ -6,10 +6,10 @@ import { type CallContext, defineAction } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { Fields, Flag, Limit } from "../../guest-types/fields.js";
 import { formatBytes, LIMITS, MiB } from "../../guest-types/limits.js";
-import { inTurn, isQueued } from "../../platform/fs/file-queue.js";
+import { isQueued, queueFileWork } from "../../platform/fs/file-queue.js";
 import { absolutePath, realPathOf, requireRegularFile } from "../../platform/fs/paths.js";
 import { SMALL_FILE_BYTES } from "../../platform/fs/small-file.js";
-import { decoded, joined } from "../../platform/fs/text-bytes.js";
+import { concatBuffers, decodeUtf8 } from "../../platform/fs/text-bytes.js";
 import { inSlices, isBusy } from "../../platform/scheduler/pace.js";
 import { STEP_ITEMS, type Steps } from "../../platform/scheduler/steps.js";
 import { Full, MAX_BYTES, MAX_LINES } from "./caps.js";
@@ -52,7 +52,7 @@ export const read = defineAction({
   run(args, context) {
     const real = realPathOf(args.path, context);
     const isSmall = !isQueued(real) && !isBusy() && sizeOf(real, args.path, context) <= SMALL_FILE_BYTES;
-    return isSmall ? readFile(args, real, context) : inTurn(real, () => readFile(args, real, context));
+    return isSmall ? readFile(args, real, context) : queueFileWork(real, () => readFile(args, real, context));
   },
 });
 
@@ -116,7 +116,7 @@ async function rangeOf(chunks: AsyncIterable<Buffer> | Buffer[], request: RangeR
     if (!range.isCounted) break;
   }
   if (toUtf8 && range.isCounted) pieces.push(window.add(toUtf8(undefined)));
-  return { ...range, bytes: await inSlices(joined(pieces), signal) };
+  return { ...range, bytes: await inSlices(concatBuffers(pieces), signal) };
 }
 
 /** The usual file is read with no wait and no copy. */
@@ -170,7 +170,7 @@ async function readFile(args: ReadArgs, real: string, context: CallContext, isFo
     const total = isCounted ? window.totalLines : undefined;
     remember(context, { lines: { total, hasMore, firstBytes: window.firstLineBytes } });
   }
-  const text = bytes.length <= SMALL_FILE_BYTES ? bytes.toString() : await inSlices(decoded(bytes), context.signal);
+  const text = bytes.length <= SMALL_FILE_BYTES ? bytes.toString() : await inSlices(decodeUtf8(bytes), context.signal);
   const name = codec?.name ?? "utf-8";
   // The cap may have cut the last character in two.
   const intact = window.overBytes ? bytes.subarray(0, bytes.lastIndexOf("\n") + 1) : bytes;

@@ -4,7 +4,7 @@ import { FabricError } from "../../guest-types/errors.js";
 import { Fields } from "../../guest-types/fields.js";
 import { changeFile, currentFile } from "../../platform/fs/change-file.js";
 import { realPathOf } from "../../platform/fs/paths.js";
-import { encoded } from "../../platform/fs/text-bytes.js";
+import { encodeUtf8 } from "../../platform/fs/text-bytes.js";
 import { inSlices } from "../../platform/scheduler/pace.js";
 import { Envelope } from "./envelope.js";
 import { PathField, writesFile } from "./paths.js";
@@ -32,7 +32,7 @@ export const write = defineAction({
     const current = await currentFile(realPathOf(path, workspace), path);
     const codec = current && (await readingCodec(current.bytes, encoding));
     const before = current && codec ? await inSlices(codec.toUtf8(current.bytes)) : current?.bytes;
-    return inSlices(diffInSteps(path, before, await inSlices(encoded(content))));
+    return inSlices(diffInSteps(path, before, await inSlices(encodeUtf8(content))));
   },
   run({ path, content, encoding }, context) {
     if (/(?:^|[\\/])$/.test(path)) throw new FabricError("EISDIR", `"${path}" names a folder, not a file.`);
@@ -42,7 +42,7 @@ export const write = defineAction({
       const codec = await writingCodec(before, label);
       const asText = before && codec?.hasBom ? await inSlices(codec.toUtf8(before), context.signal) : before;
       await inSlices(refuseDamagedText(context.remembered, [content], asText, path), context.signal);
-      const after = await inSlices(codec?.encode(content, path) ?? encoded(content), context.signal);
+      const after = await inSlices(codec?.encode(content, path) ?? encodeUtf8(content), context.signal);
       if (label === undefined && !codec?.hasBom) requireSameEncoding(before, after, path);
       return { after, result: { ok: true, output: `Successfully wrote to ${path}`, details: null } };
     });

@@ -2,7 +2,7 @@
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { gitFoldersOf } from "../../../platform/fs/git-folders.js";
-import { textOfFile } from "../../../platform/fs/small-file.js";
+import { readTextOrEmpty } from "../../../platform/fs/small-file.js";
 
 const MAX_FILES = 50;
 const SETTING = /^\s*(?:\[\s*([\w.-]+)(?:"(?:\\.|[^"\\])*"|[^\]"])*\]\s*)?(?:([\w-]+)\s*=(.*))?/;
@@ -30,7 +30,7 @@ export function gitAuthorityOf(top: string): { hookFolders: string[]; includes: 
   const files = [join(common, "config"), join(own, "config.worktree"), ...userFiles()];
   const [hookFolders, includes]: [string[], string[]] = [[], []];
   for (const file of files) {
-    const text = textOfFile(file);
+    const text = readTextOrEmpty(file);
     if (!/path/i.test(text)) continue;
     let section = "";
     for (const line of text.replace(/\\\r?\n/g, "").split("\n")) {

@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { isProtectedName, secrecyOf } from "../../../guest-types/files/protected-names.js";
 import { covers, fileResource, treeResource } from "../../../guest-types/resources.js";
 import { cachedByFolder } from "../../../platform/fs/folder-cache.js";
-import { linksOnTheWay, realLocation } from "../../../platform/fs/paths.js";
+import { realLocation, symlinksInPath } from "../../../platform/fs/paths.js";
 import { isSecretByLink } from "../../../platform/fs/secret-files.js";
 import { gitAuthorityOf } from "./git-config.js";
 
@@ -35,7 +35,7 @@ function linksIn(folder: string): string[] {
 
 /** Where a path leads, and the symlinks on the way there: to replace one of those is to choose where it leads. */
 function destinationOf(path: string): string[] {
-  return attempt(() => [treeResource(realLocation(path)), ...linksOnTheWay(path).map(fileResource)]);
+  return attempt(() => [treeResource(realLocation(path)), ...symlinksInPath(path).map(fileResource)]);
 }
 
 /** Where a path leads if it is a link, and where the links directly in it lead, as when hooks are kept in the repository. */

@@ -14,7 +14,7 @@ import {
   versionOfBytes,
   versionOnDisk,
 } from "../../../platform/fs/file-version.js";
-import { statsOf } from "../../../platform/fs/stats.js";
+import { tryLstat } from "../../../platform/fs/stats.js";
 import { destroyedFiles, filesOf } from "../../../platform/fs/tree/destroyed-files.js";
 import { inSlices, paced } from "../../../platform/scheduler/pace.js";
 import type { Steps } from "../../../platform/scheduler/steps.js";
@@ -69,7 +69,7 @@ export class ReadTracker {
     return {
       noteAbsent: (path) => this.#noteRead({ path, hash: ABSENT }, call),
       beginRead: (path) => {
-        const stats = statsOf(path);
+        const stats = tryLstat(path);
         const stamp = stats && reliableStamp(stats);
         if (!stats) this.#noteRead({ path, hash: ABSENT }, call);
         return (read) => stats && paced(this.#endRead(path, stats, stamp, read, call));
@@ -142,13 +142,13 @@ export class ReadTracker {
   /** `now` is the file's present version, if its content is at hand. */
   *#requireFresh(path: string, call: Call, now?: FileVersion): Steps {
     const holds = function* (version: FileVersion): Steps<boolean> {
-      return now ? isIntact(version, now) : (yield* isCurrent(version)) || (unread.has(version) && !statsOf(path));
+      return now ? isIntact(version, now) : (yield* isCurrent(version)) || (unread.has(version) && !tryLstat(path));
     };
     yield* this.effects.adopt(this.#lastSeen(path), call);
     const seen = this.#lastSeen(path);
     if (seen && !(yield* holds(seen))) throw staleVersion(seen);
     const since = seen ? undefined : (this.conversation?.incompleteSince ?? this.#own.incompleteSince);
-    if (since !== undefined && (statsOf(path)?.ctimeMs ?? 0) >= since)
+    if (since !== undefined && (tryLstat(path)?.ctimeMs ?? 0) >= since)
       throw staleRead(path, "it may have been read (too many files were read to remember all)");
     if (!call.approval || !call.action?.definition.preview || !this.#shown) return;
     if (!(yield* holds(this.#shown.get(path) ?? { path, hash: ABSENT })))

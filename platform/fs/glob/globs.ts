@@ -10,7 +10,7 @@ import { PathPattern } from "./wildcards.js";
 export interface Glob {
   matches(folders: readonly string[], name: string, isFolder?: boolean): boolean;
   /** False if nothing in or below this folder can match. */
-  mayLieIn(folders: readonly string[]): boolean;
+  mayMatchIn(folders: readonly string[]): boolean;
   /** Simpler globs, one of which the base name of every match has. Empty if there are no such. */
   baseNames: string[];
   /** Whether the glob spells this folder's name out, and so asks for its files even if they are ignored. */
@@ -23,7 +23,7 @@ export interface Glob {
 
 export const EVERYTHING: Glob = {
   matches: () => true,
-  mayLieIn: () => true,
+  mayMatchIn: () => true,
   baseNames: [],
   namesFolder: () => false,
   endsInFolder: () => false,
@@ -31,7 +31,7 @@ export const EVERYTHING: Glob = {
 };
 
 /** The folder that is searched: its real path, its path as the call gave it, and the workspace. */
-export interface SearchPlace {
+export interface GlobBase {
   root: string;
   asNamed: string;
   cwd: string;
@@ -70,7 +70,7 @@ function isAbsoluteElsewhere(glob: string, roots: readonly string[]): boolean {
 }
 
 /** Paths by which a glob may lead to the searched folder, and which are therefore dropped from its start. */
-function prefixesOf({ root, asNamed, cwd }: SearchPlace): string[] {
+function prefixesOf({ root, asNamed, cwd }: GlobBase): string[] {
   const fromWorkspace = relative(cwd, asNamed);
   return [root, asNamed, ...(fromWorkspace.startsWith("..") ? [fromWorkspace] : [])];
 }
@@ -83,7 +83,7 @@ interface Choice {
 }
 
 /** A glob is read from the searched folder. If it has a slash, it is also read from the workspace, as results are. */
-export function* parseGlob(glob: string, place: SearchPlace, { ignoreCase, filesOnly }: GlobOptions): Steps<Glob> {
+export function* parseGlob(glob: string, place: GlobBase, { ignoreCase, filesOnly }: GlobOptions): Steps<Glob> {
   requireChars("The glob", glob, LIMITS.globChars);
   const isNegated = glob.startsWith("!");
   const given = glob.slice(isNegated ? 1 : 0);
@@ -114,7 +114,7 @@ export function* parseGlob(glob: string, place: SearchPlace, { ignoreCase, files
     yield;
   }
   const from = (above: string[], folders: readonly string[]) => (above.length > 0 ? [...above, ...folders] : folders);
-  const anyChoice = (test: "mayLieIn" | "namesFolder" | "mayNameFolderIn") => (folders: readonly string[]) =>
+  const anyChoice = (test: "mayMatchIn" | "namesFolder" | "mayNameFolderIn") => (folders: readonly string[]) =>
     choices.some(({ pattern, above }) => pattern[test](from(above, folders)));
   const matches: Glob["matches"] = (folders, name, isFolder) => {
     for (const { pattern, foldersOnly, above } of choices)
@@ -122,19 +122,19 @@ export function* parseGlob(glob: string, place: SearchPlace, { ignoreCase, files
     return false;
   };
   if (isNegated) {
-    const mayLieIn: Glob["mayLieIn"] = (folders) =>
+    const mayMatchIn: Glob["mayMatchIn"] = (folders) =>
       !folders.some((name, depth) => matches(folders.slice(0, depth), name, true));
     return {
       ...EVERYTHING,
-      matches: (folders, name, isFolder) => !matches(folders, name, isFolder) && mayLieIn(folders),
-      mayLieIn,
+      matches: (folders, name, isFolder) => !matches(folders, name, isFolder) && mayMatchIn(folders),
+      mayMatchIn,
     };
   }
   // No file type of ripgrep's takes a name that ends in a dot.
   const areSimple = [...names].every((name) => /^[\w.*-]+$/.test(name) && !/^\*$|\.$/.test(name));
   return {
     matches,
-    mayLieIn: anyChoice("mayLieIn"),
+    mayMatchIn: anyChoice("mayMatchIn"),
     baseNames: areSimple ? [...names] : [],
     namesFolder: anyChoice("namesFolder"),
     endsInFolder: (folders, name) =>

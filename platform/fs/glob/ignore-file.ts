@@ -1,6 +1,6 @@
 import { LIMITS, MiB } from "../../../guest-types/limits.js";
 import type { Steps } from "../../scheduler/steps.js";
-import { textOfFile } from "../small-file.js";
+import { readTextOrEmpty } from "../small-file.js";
 import { anyLastName, PathPattern } from "./wildcards.js";
 
 const RULES_IN_BLOCK = 32;
@@ -29,7 +29,7 @@ const byText = new Map<string, IgnoreFile>();
 let rememberedChars = 0;
 
 export function* readIgnoreFile(path: string): Steps<IgnoreFile> {
-  const text = textOfFile(path);
+  const text = readTextOrEmpty(path);
   const known = byText.get(text);
   if (known) return known;
   const lines = text
@@ -53,7 +53,7 @@ export function* readIgnoreFile(path: string): Steps<IgnoreFile> {
 }
 
 /** Undefined if no rule speaks of the path, which is the folders from `start` on and then the name. */
-export function verdictOf(
+export function matchIgnoreFile(
   file: IgnoreFile,
   folders: readonly string[],
   start: number,

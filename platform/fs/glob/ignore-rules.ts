@@ -4,11 +4,11 @@ import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { atOnce, type Steps } from "../../scheduler/steps.js";
 import { gitFoldersOf } from "../git-folders.js";
-import { bytesOfFile } from "../small-file.js";
-import { type IgnoreFile, readIgnoreFile, verdictOf } from "./ignore-file.js";
+import { readBytesOrEmpty } from "../small-file.js";
+import { type IgnoreFile, matchIgnoreFile, readIgnoreFile } from "./ignore-file.js";
 
 /** ripgrep takes either for the top of a repository. */
-export const MARKS = [".git", ".jj"];
+export const REPOSITORY_MARKERS = [".git", ".jj"];
 
 /** The rules that hold in a folder, strongest first. Each file counts paths from its `start` among the `folders`. */
 export interface IgnoreRules {
@@ -23,7 +23,7 @@ const excludeFile = (top: string): string => join(gitFoldersOf(top).common, "inf
 
 export function isIgnored({ folders, files }: IgnoreRules, name: string, isFolder: boolean): boolean {
   for (const { file, start } of files) {
-    const verdict = verdictOf(file, folders, start, name, isFolder);
+    const verdict = matchIgnoreFile(file, folders, start, name, isFolder);
     if (verdict !== undefined) return verdict;
   }
   return false;
@@ -34,7 +34,7 @@ export function* rulesIn(folder: string, above: IgnoreRules, has: (name: string)
   const folders = above.files.length > 0 ? [...above.folders, basename(folder)] : [];
   const start = folders.length;
   let { files } = above;
-  if (above.inRepository && MARKS.some(has)) files = [];
+  if (above.inRepository && REPOSITORY_MARKERS.some(has)) files = [];
   if (has(".git")) files = [...files, { file: yield* readIgnoreFile(excludeFile(folder)), start }];
   if (has(".gitignore")) files = [{ file: yield* readIgnoreFile(join(folder, ".gitignore")), start }, ...files];
   return { folders, files, inRepository: above.inRepository };
@@ -43,8 +43,12 @@ export function* rulesIn(folder: string, above: IgnoreRules, has: (name: string)
 /** The rules that a search of `root` inherits. If they ignore the root itself they are left out, since it was asked for. */
 export function* rulesAbove(root: string): Steps<IgnoreRules & { ignoreRoot: boolean }> {
   const chain = [root];
-  let inRepository = MARKS.some(holds(root));
-  for (let folder = root; !inRepository && folder !== dirname(folder); inRepository = MARKS.some(holds(folder))) {
+  let inRepository = REPOSITORY_MARKERS.some(holds(root));
+  for (
+    let folder = root;
+    !inRepository && folder !== dirname(folder);
+    inRepository = REPOSITORY_MARKERS.some(holds(folder))
+  ) {
     folder = dirname(folder);
     chain.unshift(folder);
     yield;
@@ -71,7 +75,8 @@ function onceForEach<Value>(work: (folder: string) => Value): (folder: string) =
 export function missedByRipgrep(root: string, above: IgnoreRules): (file: string) => boolean {
   const isMisread: (folder: string) => boolean = onceForEach(
     (folder) =>
-      !isUtf8(bytesOfFile(join(folder, ".gitignore"))) || (folder !== dirname(folder) && isMisread(dirname(folder))),
+      !isUtf8(readBytesOrEmpty(join(folder, ".gitignore"))) ||
+      (folder !== dirname(folder) && isMisread(dirname(folder))),
   );
   /** Undefined in a folder that is ignored. */
   const rulesOf: (folder: string) => IgnoreRules | undefined = onceForEach((folder) => {

@@ -27,7 +27,7 @@ function* globOf(text: string, root: string): Steps<Glob> {
 }
 
 /** The files with secret names that such a search may open. For ripgrep, what a glob matches is not ignored. */
-export function* secretsInReach(root: string, globText: string | undefined, excluded: string[]): Steps<string[]> {
+export function* searchedSecrets(root: string, globText: string | undefined, excluded: string[]): Steps<string[]> {
   const isNegated = globText !== undefined && /^![^\s,]*$/.test(globText);
   const glob = globText && !isNegated ? yield* globOf(globText, root) : undefined;
   // The other program may anchor a glob elsewhere, so only its last name is relied on.

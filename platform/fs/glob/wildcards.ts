@@ -20,7 +20,7 @@ const MAX_NAME_PATTERN_CHARS = 1020;
 const TOKEN = /\*+|\[[!^]?(?:\[:[a-z]+:\]|\\.|[^\\])(?:\[:[a-z]+:\]|\\.|(?!\[:[a-z]+:\])[^\]\\])*\]|\\?./gsu;
 const CLASS_MEMBER = /\[:([a-z]+):\]|\\?(.)(?:-\\?(.))?/gsu;
 
-export interface Dialect {
+export interface PatternOptions {
   ignoreCase?: boolean;
   /** `[id]` also matches itself, as the name of a route's folder. */
   plainBrackets?: boolean;
@@ -41,7 +41,7 @@ function classSource(token: string): string {
 let groupCount = 0;
 
 /** A regular expression for one name. The text between two stars takes its first place, and is never tried at another. */
-function nameSource(pattern: string, { plainBrackets }: Dialect): string {
+function nameSource(pattern: string, { plainBrackets }: PatternOptions): string {
   if (pattern.length > MAX_NAME_PATTERN_CHARS) return "[]";
   const runs = [""];
   for (const [token] of pattern.matchAll(TOKEN)) {
@@ -60,7 +60,7 @@ function nameSource(pattern: string, { plainBrackets }: Dialect): string {
 }
 
 /** Tests a name against the last parts of all of these at once. */
-export function anyLastName(patterns: readonly PathPattern[], { ignoreCase }: Dialect = {}): RegExp {
+export function anyLastName(patterns: readonly PathPattern[], { ignoreCase }: PatternOptions = {}): RegExp {
   return whole(patterns.map(({ lastSource }) => lastSource).join("|"), ignoreCase);
 }
 
@@ -81,7 +81,7 @@ export class PathPattern {
   /** The places among `#folders` of those that have no wildcard. */
   readonly #spelledOut: number[];
 
-  constructor(pattern: string, dialect: Dialect = {}) {
+  constructor(pattern: string, dialect: PatternOptions = {}) {
     const parts = pattern.includes("/") ? pattern.split("/").filter(Boolean) : ["**", pattern];
     const isAnyDepth = (part: string | undefined): boolean => /^\*{2,}$/.test(part ?? "");
     const last = isAnyDepth(parts.at(-1)) ? "*" : (parts.pop() ?? "");
@@ -99,11 +99,11 @@ export class PathPattern {
     const depth = folders.length - 1;
     const fits = (at: number): boolean => at === depth || this.#followsAnyDepth(at);
     const isNamed = (at: number): boolean => this.#folders[at]?.test(folders[depth] as string) === true;
-    return this.#spelledOut.some((at) => fits(at) && isNamed(at)) && this.mayLieIn(folders);
+    return this.#spelledOut.some((at) => fits(at) && isNamed(at)) && this.mayMatchIn(folders);
   }
 
   mayNameFolderIn(folders: readonly string[]): boolean {
-    return this.#spelledOut.some((at) => at >= folders.length || this.#followsAnyDepth(at)) && this.mayLieIn(folders);
+    return this.#spelledOut.some((at) => at >= folders.length || this.#followsAnyDepth(at)) && this.mayMatchIn(folders);
   }
 
   #followsAnyDepth(at: number): boolean {
@@ -126,7 +126,7 @@ export class PathPattern {
   }
 
   /** False if nothing in or below this folder can match. */
-  mayLieIn(folders: readonly string[]): boolean {
+  mayMatchIn(folders: readonly string[]): boolean {
     for (const [at, folder] of folders.entries()) {
       if (at === this.#folders.length) return false;
       const part = this.#folders[at];

@@ -8,16 +8,16 @@ import { errorCode } from "../../../guest-types/errors.js";
 import type { TreeChange } from "../../../guest-types/files/tree-change.js";
 import type { Steps } from "../../scheduler/steps.js";
 import type { CommitPoint } from "../commit-point.js";
-import { draftPath } from "../replace-file.js";
+import { tempFilePath } from "../replace-file.js";
 import { SMALL_FILE_BYTES } from "../small-file.js";
-import { areSpellingsOfOne } from "../spellings.js";
-import { statsAt } from "../stats.js";
-import { deleteTree, modeForNewOwner, setMetadata, syncFiles } from "./disk.js";
-import { changedMeanwhile, requireUnchanged, type Scan } from "./scan.js";
+import { isSameEntry } from "../spellings.js";
+import { lstatIfExists } from "../stats.js";
+import { deleteTree, modeForNewOwner, setMetadata, syncFiles } from "./operations.js";
+import { concurrentChangeError, requireUnchanged, type Scan } from "./scan.js";
 
 const COPY_FLAGS = constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE;
 
-export interface Plan {
+export interface TreePlan {
   change: TreeChange;
   source: Scan;
   /** Absent if nothing is at the target. */
@@ -26,8 +26,8 @@ export interface Plan {
 
 type Roots = Pick<TreeChange, "kind" | "path" | "to">;
 
-function asidePath(path: string, thread?: string): string {
-  return draftPath(path, thread).replace(/\.tmp$/, ".old");
+function oldContentPath(path: string, thread?: string): string {
+  return tempFilePath(path, thread).replace(/\.tmp$/, ".old");
 }
 
 /** The paths that a change may set aside, in the order in which it does. */
@@ -37,25 +37,26 @@ function displaced({ kind, path, to }: Roots): string[] {
 
 /** A move or copy is made when its target appears. Until then, all that was set aside belongs back in its place. */
 function rollBack(roots: Roots, thread?: string): void {
-  if (roots.to === undefined || statsAt(roots.to)) return;
+  if (roots.to === undefined || lstatIfExists(roots.to)) return;
   for (const path of displaced(roots).reverse())
-    if (statsAt(asidePath(path, thread)) && !statsAt(path)) renameSync(asidePath(path, thread), path);
+    if (lstatIfExists(oldContentPath(path, thread)) && !lstatIfExists(path))
+      renameSync(oldContentPath(path, thread), path);
 }
 
 /** Deletes the draft, and what was set aside. */
 export function* deleteLeftovers(roots: Roots, thread?: string): Steps {
-  if (roots.to !== undefined) yield* deleteTree(draftPath(roots.to, thread));
-  for (const path of displaced(roots)) yield* deleteTree(asidePath(path, thread));
+  if (roots.to !== undefined) yield* deleteTree(tempFilePath(roots.to, thread));
+  for (const path of displaced(roots)) yield* deleteTree(oldContentPath(path, thread));
 }
 
 /** Leaves a change that `thread` was killed in wholly made or wholly unmade. */
-export function* recover(roots: Roots, thread?: string): Steps {
+export function* recoverTreeChange(roots: Roots, thread?: string): Steps {
   rollBack(roots, thread);
   yield* deleteLeftovers(roots, thread);
 }
 
 /** A move to another file system keeps owners and times, as `mv` does. */
-function* buildCopy({ change: { kind, path, source }, source: { stats } }: Plan, draft: string): Steps {
+function* buildCopy({ change: { kind, path, source }, source: { stats } }: TreePlan, draft: string): Steps {
   for (const { name, type, size, target } of source) {
     const [from, to] = [join(path, name), join(draft, name)];
     if (type === "directory") yield mkdirSync(to, 0o700);
@@ -74,17 +75,17 @@ function* buildCopy({ change: { kind, path, source }, source: { stats } }: Plan,
 }
 
 /** Renames `incoming`, which is the source or a copy of it, to the target. */
-function swapIn({ change, source, replaced }: Plan, incoming: string, to: string): void {
+function swapIn({ change, source, replaced }: TreePlan, incoming: string, to: string): void {
   const [sourceStats, targetStats] = [source.stats[0], replaced?.stats[0]];
-  const now = statsAt(to);
+  const now = lstatIfExists(to);
   // In a rename that only changes case, the source answers to the target's name too.
-  if (now?.ino !== targetStats?.ino && !(now && areSpellingsOfOne(change.path, to))) throw changedMeanwhile(to);
+  if (now?.ino !== targetStats?.ino && !(now && isSameEntry(change.path, to))) throw concurrentChangeError(to);
   const removesSource = change.kind === "move" && incoming !== change.path;
   // A rename replaces only a file with a file, and does nothing if the two are hard links to one.
   const needsRoom = removesSource || sourceStats?.isDirectory() || targetStats?.ino === sourceStats?.ino;
   try {
-    if (targetStats && needsRoom) renameSync(to, asidePath(to));
-    if (removesSource) renameSync(change.path, asidePath(change.path));
+    if (targetStats && needsRoom) renameSync(to, oldContentPath(to));
+    if (removesSource) renameSync(change.path, oldContentPath(change.path));
     renameSync(incoming, to);
   } catch (error) {
     rollBack(change);
@@ -93,7 +94,7 @@ function swapIn({ change, source, replaced }: Plan, incoming: string, to: string
 }
 
 /** The caller deletes the leftovers afterwards, whether this succeeds or not. */
-export function* applyChange(plan: Plan, { commit }: CommitPoint): Steps {
+export function* applyChange(plan: TreePlan, { commit }: CommitPoint): Steps {
   const { change, source, replaced } = plan;
   const { kind, path, to } = change;
   function* verifyAndCommit(step: () => void): Steps {
@@ -103,7 +104,7 @@ export function* applyChange(plan: Plan, { commit }: CommitPoint): Steps {
   }
   // An earlier change of these paths may have failed to delete its own.
   yield* deleteLeftovers(change);
-  if (to === undefined) return yield* verifyAndCommit(() => renameSync(path, asidePath(path)));
+  if (to === undefined) return yield* verifyAndCommit(() => renameSync(path, oldContentPath(path)));
   const swap = (incoming: string): void => {
     // A write that has failed meanwhile may have taken back a folder that the two share.
     mkdirSync(dirname(to), { recursive: true });
@@ -114,7 +115,7 @@ export function* applyChange(plan: Plan, { commit }: CommitPoint): Steps {
   } catch (error) {
     if (errorCode(error) !== "EXDEV") throw error;
   }
-  const draft = draftPath(to);
+  const draft = tempFilePath(to);
   mkdirSync(dirname(to), { recursive: true });
   yield* buildCopy(plan, draft);
   // Without this, a power cut could leave empty files where whole ones were.

@@ -9,7 +9,7 @@ import { formatBytes, LIMITS } from "../../../guest-types/limits.js";
 import { STEP_BYTES, type Steps } from "../../scheduler/steps.js";
 import { readAttributes } from "../file-attributes.js";
 import { folderEntries } from "../folder-entries.js";
-import { linkIdOf, statsAt, typeOf } from "../stats.js";
+import { fileTypeOf, linkIdOf, lstatIfExists } from "../stats.js";
 
 const USE_BASH = "Use pi.bash, whose changes cannot be undone.";
 
@@ -19,7 +19,7 @@ export interface Scan {
   stats: Stats[];
 }
 
-export function specialFile(path: string, stats: Stats): FabricError {
+export function specialFileError(path: string, stats: Stats): FabricError {
   const what = stats.isFIFO() ? "FIFO" : stats.isSocket() ? "socket" : "device";
   return new FabricError("EINVAL", `${path} is a ${what}, not a file, folder or symlink.`, { hint: USE_BASH });
 }
@@ -28,10 +28,10 @@ function nodeOf(root: string, name: string, shownRoot: string): [TreeNode, Stats
   const path = join(root, name);
   const notUtf8 = (what: string): FabricError =>
     new FabricError("EILSEQ", `The ${what} of ${join(shownRoot, name)} is not UTF-8.`, { hint: USE_BASH });
-  if (name.includes("\ufffd") && !statsAt(path)) throw notUtf8("name");
+  if (name.includes("\ufffd") && !lstatIfExists(path)) throw notUtf8("name");
   const stats = lstatSync(path);
-  const type = typeOf(stats);
-  if (!type) throw specialFile(join(shownRoot, name), stats);
+  const type = fileTypeOf(stats);
+  if (!type) throw specialFileError(join(shownRoot, name), stats);
   const { mode, uid, gid } = stats;
   const node: TreeNode = { name, type, mode: mode & 0o7777, uid, gid, size: type === "file" ? stats.size : 0 };
   const attributes = readAttributes(path) ?? {};
@@ -81,7 +81,7 @@ export function* scanTree(root: string, shownRoot: string): Steps<Scan> {
   return scan;
 }
 
-export function changedMeanwhile(path: string): FabricError {
+export function concurrentChangeError(path: string): FabricError {
   return new FabricError("file_changed", `Something else changed ${path} during the call, so nothing was done.`, {
     hint: "Try again once that has finished.",
   });
@@ -95,7 +95,7 @@ export function* requireUnchanged(root: string, shownRoot: string, earlier: Scan
     if (nodes[at]?.name !== earlier.nodes[at]?.name || ino !== was?.ino || mode !== was.mode) return true;
     return !was.isDirectory() && (size !== was.size || mtimeMs !== was.mtimeMs);
   };
-  if (nodes.length !== earlier.nodes.length || stats.some(differs)) throw changedMeanwhile(shownRoot);
+  if (nodes.length !== earlier.nodes.length || stats.some(differs)) throw concurrentChangeError(shownRoot);
 }
 
 /** The first `size` bytes of a file, each chunk in a buffer of its own. */
@@ -105,7 +105,7 @@ export function* fileChunks(path: string, size: number): Generator<Buffer> {
     for (let at = 0; at < size; ) {
       const chunk = Buffer.allocUnsafe(Math.min(STEP_BYTES, size - at));
       const count = readSync(fd, chunk);
-      if (count === 0) throw changedMeanwhile(path);
+      if (count === 0) throw concurrentChangeError(path);
       at += count;
       yield chunk.subarray(0, count);
     }

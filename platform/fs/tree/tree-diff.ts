@@ -6,7 +6,7 @@ import { LIMITS } from "../../../guest-types/limits.js";
 import { counted } from "../../../guest-types/nearest-name.js";
 import { diffInSteps } from "../../diff/text-diff.js";
 import type { Steps } from "../../scheduler/steps.js";
-import { joined } from "../text-bytes.js";
+import { concatBuffers } from "../text-bytes.js";
 
 const MAX_SHOWN_FILES = 100;
 
@@ -33,7 +33,7 @@ export function* treeDiff(
     if (!node) return Buffer.alloc(0);
     if (node.type !== "file" || node.size > bytesLeft) return undefined;
     bytesLeft -= node.size;
-    const bytes = yield* joined(content(side, node), node.size);
+    const bytes = yield* concatBuffers(content(side, node), node.size);
     return isUtf8(bytes) && !bytes.includes(0) ? bytes : undefined;
   }
   for (const node of lost.slice(0, MAX_SHOWN_FILES)) {

@@ -4,7 +4,7 @@ import { fileResource, pathOfResource } from "../../../guest-types/resources.js"
 import type { Authorizer } from "../../../host/gate/approval/authorizer.js";
 import { searchFilter } from "../../../host/gate/approval/search-filter.js";
 import type { Call } from "../../../host/model/call.js";
-import { secretsInReach } from "../../../platform/fs/glob/searched-secrets.js";
+import { searchedSecrets } from "../../../platform/fs/glob/searched-secrets.js";
 import { inSlices } from "../../../platform/scheduler/pace.js";
 
 /** A child's own search tool cannot be made to skip files, so it needs approval for all that Fabric's would skip. */
@@ -21,7 +21,7 @@ export async function disclosedByOwnSearch(
   const mayReadSecrets = call.ref === "pi.find" || authority.mayDisclose({ kind: "secret", resource: "" });
   const secrets = mayReadSecrets
     ? []
-    : await inSlices(secretsInReach(root, glob ? `${glob}` : undefined, places), signal);
+    : await inSlices(searchedSecrets(root, glob ? `${glob}` : undefined, places), signal);
   return [...secrets.filter(withholds), ...places].flatMap((path) =>
     authority.disclosedByReading(fileResource(path), call),
   );

@@ -1,7 +1,7 @@
 import { FabricError } from "../../../guest-types/errors.js";
 import { formatBytes, LIMITS } from "../../../guest-types/limits.js";
 import { LINE_FEED } from "../../../platform/diff/byte-lines.js";
-import { joined } from "../../../platform/fs/text-bytes.js";
+import { concatBuffers } from "../../../platform/fs/text-bytes.js";
 import { STEP_ITEMS, type Steps } from "../../../platform/scheduler/steps.js";
 import { editDetails } from "./edit-details.js";
 import { CARRIAGE_RETURN } from "./folded-text.js";
@@ -62,7 +62,7 @@ export function* applyEdits(source: Buffer, given: readonly TextEdit[], path: st
     const message = `The edit would make ${path} ${formatBytes(size)}; the limit is ${formatBytes(LIMITS.valueBytes)}.`;
     throw new FabricError("limit_exceeded", message, { hint: "Change it with pi.bash." });
   }
-  const after = yield* joined(piecesOf(source, matches, texts), size);
+  const after = yield* concatBuffers(piecesOf(source, matches, texts), size);
   if (after.equals(source))
     throw editFailure(`No changes made to ${path}. The replacement produced identical content.`);
   const details = yield* editDetails({ before: source, after, matches, texts }, path);

@@ -2,9 +2,9 @@
 
 import { clip } from "../../../guest-types/clip.js";
 import { countLineFeeds, LINE_FEED } from "../../../platform/diff/byte-lines.js";
-import { encoded } from "../../../platform/fs/text-bytes.js";
+import { encodeUtf8 } from "../../../platform/fs/text-bytes.js";
 import { STEP_BYTES, type Steps } from "../../../platform/scheduler/steps.js";
-import { type FoldedText, folded } from "./folded-text.js";
+import { type FoldedText, foldText } from "./folded-text.js";
 import { nearestPassage, type Passage, type Span } from "./nearest-passage.js";
 import { findAll } from "./occurrences.js";
 import { describeDifferences } from "./text-differences.js";
@@ -48,7 +48,7 @@ export function* describeOccurrences(source: Buffer, starts: readonly number[], 
 }
 
 function* looselyFolded(text: string): Steps<Buffer> {
-  return (yield* folded(yield* encoded(text), true)).bytes;
+  return (yield* foldText(yield* encodeUtf8(text), true)).bytes;
 }
 
 /** Undefined unless at least half of the lines start with a number. */

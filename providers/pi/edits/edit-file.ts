@@ -1,7 +1,7 @@
 // Applies edits to a file's bytes in that file's encoding.
 import { isUtf8 } from "node:buffer";
 import { FabricError } from "../../../guest-types/errors.js";
-import { decoded } from "../../../platform/fs/text-bytes.js";
+import { decodeUtf8 } from "../../../platform/fs/text-bytes.js";
 import type { Steps } from "../../../platform/scheduler/steps.js";
 import type { Codec } from "../text/codec.js";
 import { refuseDamagedText } from "../text/damaged-text.js";
@@ -36,7 +36,7 @@ export function* editFile(before: Buffer, codec: Codec | undefined, request: Edi
   if (codec.name === "utf-8") return yield* editUtf8(before, request);
   const source = yield* codec.toUtf8(before);
   const fromUtf8 = function* (bytes: Buffer): Steps<Buffer> {
-    return yield* codec.encode(yield* decoded(bytes), path);
+    return yield* codec.encode(yield* decodeUtf8(bytes), path);
   };
   const isLossy = source.includes("\ufffd") && !codec.name.startsWith("utf-16");
   if (isLossy || !(yield* fromUtf8(source)).equals(before)) {

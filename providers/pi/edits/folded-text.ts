@@ -37,7 +37,7 @@ export interface FoldedText {
   origins?: Uint32Array;
 }
 
-class Folder {
+class TextFolder {
   bytes: Buffer;
   origins: Uint32Array;
   read = 0;
@@ -123,9 +123,9 @@ class Folder {
 }
 
 /** CRLF becomes LF. If `loosely`, blanks at the ends of lines go too, text becomes NFKC, and curly quotes and dashes plain. */
-export function* folded(source: Buffer, loosely: boolean): Steps<FoldedText> {
+export function* foldText(source: Buffer, loosely: boolean): Steps<FoldedText> {
   if (!loosely && !source.includes(CARRIAGE_RETURN)) return { bytes: source };
-  const folder = new Folder(source, loosely);
+  const folder = new TextFolder(source, loosely);
   while (folder.read < source.length) {
     folder.foldUpTo(Math.min(source.length, folder.read + STEP_BYTES / 4));
     yield;

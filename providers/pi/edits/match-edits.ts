@@ -1,11 +1,11 @@
 import { FabricError } from "../../../guest-types/errors.js";
 import { LIMITS } from "../../../guest-types/limits.js";
 import { LINE_FEED } from "../../../platform/diff/byte-lines.js";
-import { encoded } from "../../../platform/fs/text-bytes.js";
+import { encodeUtf8 } from "../../../platform/fs/text-bytes.js";
 import { STEP_ITEMS, type Steps, sorted } from "../../../platform/scheduler/steps.js";
 import { describeMiss, describeOccurrences, MAX_LISTED } from "./edit-advice.js";
-import { CARRIAGE_RETURN, type FoldedText, folded, splitsCharacter } from "./folded-text.js";
-import { findAll, type Sought } from "./occurrences.js";
+import { CARRIAGE_RETURN, type FoldedText, foldText, splitsCharacter } from "./folded-text.js";
+import { findAll, type Needle } from "./occurrences.js";
 
 const BOM = "\ufeff";
 /** For a text that must be unique, counting stops here. */
@@ -91,10 +91,10 @@ export function* matchEdits(source: Buffer, edits: readonly TextEdit[], path: st
   const starts = edits.map((): number[] => []);
   let view: FoldedText = { bytes: source };
   for (const loosely of [false, true]) {
-    const sought: Sought[] = [];
+    const sought: Needle[] = [];
     for (const [edit, { oldText, all }] of edits.entries()) {
       if (counts[edit] !== 0 || oldText === "") continue;
-      const { bytes: part } = yield* folded(yield* encoded(oldText), loosely);
+      const { bytes: part } = yield* foldText(yield* encodeUtf8(oldText), loosely);
       let [count, lastEnd] = [0, 0];
       const found = (at: number): number => {
         if (splitsCharacter(view, at) || splitsCharacter(view, at + part.length)) return at + 1;
@@ -116,7 +116,7 @@ export function* matchEdits(source: Buffer, edits: readonly TextEdit[], path: st
     }
     if (sought.length === 0) break;
     if (loosely || sought.some(({ part }) => part.includes(LINE_FEED) || part.includes(CARRIAGE_RETURN)))
-      view = yield* folded(source, loosely);
+      view = yield* foldText(source, loosely);
     yield* findAll(view.bytes, sought);
   }
   yield* requireFound(source, edits, { counts, starts, view }, path);

@@ -8,13 +8,13 @@ const MANY = 24;
 const FILTER_BITS = 16;
 
 /** One text to look for. */
-export interface Sought {
+export interface Needle {
   part: Buffer;
   /** Hears of each occurrence in turn, and gives the offset from which to look for the next. */
   found(at: number): number;
 }
 
-interface Search extends Sought {
+interface Search extends Needle {
   from: number;
 }
 
@@ -91,7 +91,7 @@ function* findMany(text: Buffer, searches: readonly Search[], length: number): S
 }
 
 /** Finds every one of the texts, in a time that does not grow with their number. */
-export function* findAll(text: Buffer, sought: readonly Sought[]): Steps<void> {
+export function* findAll(text: Buffer, sought: readonly Needle[]): Steps<void> {
   const byLength = new Map<number, Search[]>();
   for (const { part, found } of sought) {
     const search = { part, found, from: 0 };

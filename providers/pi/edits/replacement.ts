@@ -1,9 +1,9 @@
 // An edit that matched loosely changes only what differs between its two texts. The rest stays as the file has it, with
 // its curly quotes, trailing blanks and line endings.
 import { diffArrays } from "diff";
-import { encoded, joined } from "../../../platform/fs/text-bytes.js";
+import { concatBuffers, encodeUtf8 } from "../../../platform/fs/text-bytes.js";
 import type { Steps } from "../../../platform/scheduler/steps.js";
-import { type FoldedText, folded } from "./folded-text.js";
+import { type FoldedText, foldText } from "./folded-text.js";
 import type { TextEdit } from "./match-edits.js";
 
 /** Dots stay together, as they may stand for one ellipsis. */
@@ -69,7 +69,7 @@ export class Replacement {
   ) {}
 
   static *of({ oldText, newText }: TextEdit, ending: string): Steps<Replacement> {
-    return new Replacement(yield* encoded(oldText, ending), yield* encoded(newText, ending));
+    return new Replacement(yield* encodeUtf8(oldText, ending), yield* encodeUtf8(newText, ending));
   }
 
   isExactAt(source: Buffer, start: number, end: number): boolean {
@@ -83,15 +83,15 @@ export class Replacement {
     if (!this.#merged.has(key)) {
       const merged = yield* this.#merge(matched);
       // A change inside a folded character, such as the 2 of ½, has no place of its own in the file.
-      const isRight = (yield* folded(merged, true)).bytes.equals((yield* folded(this.bytes, true)).bytes);
+      const isRight = (yield* foldText(merged, true)).bytes.equals((yield* foldText(this.bytes, true)).bytes);
       this.#merged.set(key, isRight ? merged : this.bytes);
     }
     return this.#merged.get(key) as Buffer;
   }
 
   *#merge(matched: Buffer): Steps<Buffer> {
-    const old = (yield* folded(this.old, true)) as Required<FoldedText>;
-    const { origins } = (yield* folded(matched, true)) as Required<FoldedText>;
+    const old = (yield* foldText(this.old, true)) as Required<FoldedText>;
+    const { origins } = (yield* foldText(matched, true)) as Required<FoldedText>;
     const placeInFile = (offset: number): number => {
       const place = foldedPlace(old, offset);
       let at = origins[place] ?? matched.length;
@@ -105,6 +105,6 @@ export class Replacement {
       pieces.push(matched.subarray(copied, Math.max(copied, placeInFile(from))), bytes);
       copied = Math.max(copied, placeInFile(to));
     }
-    return yield* joined([...pieces, matched.subarray(copied)]);
+    return yield* concatBuffers([...pieces, matched.subarray(copied)]);
   }
 }

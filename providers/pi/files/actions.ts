@@ -5,9 +5,9 @@ import { FabricError } from "../../../guest-types/errors.js";
 import { Choice, Fields, Flag } from "../../../guest-types/fields.js";
 import { fileResource } from "../../../guest-types/resources.js";
 import { onFirstUse } from "../../../platform/async.js";
-import { hasPendingWork, inTreeTurn, pathChanged } from "../../../platform/fs/file-queue.js";
-import { statsAt, typeOf } from "../../../platform/fs/stats.js";
-import { specialFile } from "../../../platform/fs/tree/scan.js";
+import { hasPendingWork, queueTreeWork, symlinkChangedError } from "../../../platform/fs/file-queue.js";
+import { fileTypeOf, lstatIfExists } from "../../../platform/fs/stats.js";
+import { specialFileError } from "../../../platform/fs/tree/scan.js";
 import { Envelope } from "../envelope.js";
 import { PathField } from "../paths.js";
 import type { Inspect } from "./change-tree.js";
@@ -45,13 +45,13 @@ export const FILE_ADVICE: [names: RegExp, advice: string][] = [
 function statInTurn(path: string, context: CallContext): Promise<Stats | undefined> {
   const location = statPath(path, context);
   const look = async (): Promise<Stats | undefined> => {
-    const stats = path === "" ? undefined : statsAt(location);
+    const stats = path === "" ? undefined : lstatIfExists(location);
     if (!stats && path !== "") context.seen.noteAbsent(location);
     return endsInSlash(path) && !stats?.isDirectory() ? undefined : stats;
   };
   if (!hasPendingWork(location)) return look();
-  return inTreeTurn([location], () => {
-    if (statPath(path, context) !== location) throw pathChanged(path);
+  return queueTreeWork([location], () => {
+    if (statPath(path, context) !== location) throw symlinkChangedError(path);
     return look();
   });
 }
@@ -82,7 +82,7 @@ function changingAction<Args>(toRequest: (args: Args) => TreeRequest, inspector:
     run(args: Args, context: CallContext) {
       const request = toRequest(args);
       const locations = locate(request, context);
-      return inTreeTurn(rootsOf(locations), async () =>
+      return queueTreeWork(rootsOf(locations), async () =>
         (await changing()).changeTree(request, locations, context, inspector?.(request, context)),
       );
     },
@@ -113,8 +113,8 @@ export function fileActions(inspector?: Inspector) {
         const stats = await statInTurn(path, context);
         if (!stats)
           throw new FabricError("ENOENT", `Path not found: ${path}.`, { hint: "pi.exists tests for a path." });
-        const type = typeOf(stats);
-        if (!type) throw specialFile(path, stats);
+        const type = fileTypeOf(stats);
+        if (!type) throw specialFileError(path, stats);
         return { type, size: stats.size, mtimeMs: stats.mtimeMs };
       },
     }),

@@ -6,8 +6,8 @@ import type { TreeChange, TreeNode, TreeSide } from "../../../guest-types/files/
 import { counted } from "../../../guest-types/nearest-name.js";
 import { removeCreatedFolders } from "../../../platform/fs/change-file.js";
 import { CommitPoint } from "../../../platform/fs/commit-point.js";
-import { pathChanged } from "../../../platform/fs/file-queue.js";
-import { lackOfRoom } from "../../../platform/fs/lack-of-room.js";
+import { symlinkChangedError } from "../../../platform/fs/file-queue.js";
+import { outOfSpaceReason } from "../../../platform/fs/out-of-space.js";
 import { applyChange, deleteLeftovers } from "../../../platform/fs/tree/apply.js";
 import { destroyedFiles } from "../../../platform/fs/tree/destroyed-files.js";
 import { fileChunks } from "../../../platform/fs/tree/scan.js";
@@ -34,7 +34,7 @@ function outputOf(request: TreeRequest, { source, replaced }: TreeChange): strin
 
 function failureOf(error: unknown, { kind, from }: TreeRequest): unknown {
   if (error instanceof FabricError) return error;
-  const [code, lack] = [errorCode(error), lackOfRoom(error)];
+  const [code, lack] = [errorCode(error), outOfSpaceReason(error)];
   const reason = lack ? `${lack} (${code})` : errorMessage(error);
   return new FabricError(code, `${from} could not be ${PAST_TENSE[kind]}, and nothing was changed: ${reason}.`, {
     hint: lack && code !== "EFBIG" ? "Make room for all of it, and try again." : undefined,
@@ -46,8 +46,8 @@ async function change(request: TreeRequest, locations: Locations, context: CallC
   const { signal } = context;
   const requireSameLocations = (): void => {
     const { from, to } = locate(request, context);
-    if (from !== locations.from) throw pathChanged(request.from);
-    if (to !== locations.to) throw pathChanged(request.to as string);
+    if (from !== locations.from) throw symlinkChangedError(request.from);
+    if (to !== locations.to) throw symlinkChangedError(request.to as string);
   };
   signal.throwIfAborted();
   requireSameLocations();

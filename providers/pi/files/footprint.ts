@@ -5,7 +5,7 @@ import { LIMITS } from "../../../guest-types/limits.js";
 import { fileResource, treeResource } from "../../../guest-types/resources.js";
 import { folderEntries } from "../../../platform/fs/folder-entries.js";
 import { isSecretFile } from "../../../platform/fs/secret-files.js";
-import { statsAt } from "../../../platform/fs/stats.js";
+import { lstatIfExists } from "../../../platform/fs/stats.js";
 import { locate, type TreeRequest } from "./locations.js";
 
 interface Contents {
@@ -43,7 +43,7 @@ function contentsOf(root: string): Contents {
  */
 export function treeFootprint(request: TreeRequest, workspace: Workspace): Footprint {
   const { from, to } = locate(request, workspace);
-  const isFolder = statsAt(from)?.isDirectory() === true;
+  const isFolder = lstatIfExists(from)?.isDirectory() === true;
   const { protectedPaths: inside = [], secrets = [] } = isFolder ? contentsOf(from) : {};
   const written = (root: string): string[] => [
     fileResource(root),

@@ -1,7 +1,7 @@
 import { basename, dirname, join } from "node:path";
 import type { Workspace } from "../../../guest-types/action.js";
 import { FabricError } from "../../../guest-types/errors.js";
-import { absolutePath, lenientLocation, writtenPath } from "../../../platform/fs/paths.js";
+import { absolutePath, lenientLocation, literalPath } from "../../../platform/fs/paths.js";
 
 /** The arguments of a move, copy or removal, with paths as the program spelled them. */
 export interface TreeRequest {
@@ -55,7 +55,7 @@ export function locate(request: TreeRequest, workspace: Workspace): Locations {
   // A name may be changed to another spelling of itself.
   return {
     from: source,
-    to: found === source ? join(dirname(found), basename(writtenPath(target, workspace))) : found,
+    to: found === source ? join(dirname(found), basename(literalPath(target, workspace))) : found,
   };
 }
 

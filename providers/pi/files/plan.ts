@@ -6,15 +6,15 @@ import { FabricError } from "../../../guest-types/errors.js";
 import { listNames } from "../../../guest-types/nearest-name.js";
 import { outermostMissingFolder } from "../../../platform/fs/change-file.js";
 import { isAtOrBelow } from "../../../platform/fs/paths.js";
-import { areSpellingsOfOne, isSpelledExactly } from "../../../platform/fs/spellings.js";
-import { statsAt } from "../../../platform/fs/stats.js";
-import type { Plan } from "../../../platform/fs/tree/apply.js";
+import { isSameEntry, isSpelledExactly } from "../../../platform/fs/spellings.js";
+import { lstatIfExists } from "../../../platform/fs/stats.js";
+import type { TreePlan } from "../../../platform/fs/tree/apply.js";
 import { type Scan, scanTree } from "../../../platform/fs/tree/scan.js";
 import type { Steps } from "../../../platform/scheduler/steps.js";
 import { endsInSlash, type Locations, spelledTarget, type TreeRequest } from "./locations.js";
 
 function sourceStats({ kind, from, recursive }: TreeRequest, path: string): Stats {
-  const stats = statsAt(path);
+  const stats = lstatIfExists(path);
   if (!stats) {
     const hint = /[*?]/.test(from) ? "A path is not a glob: get the paths from pi.find." : undefined;
     throw new FabricError("ENOENT", `Path not found: ${from}.`, { hint });
@@ -42,7 +42,7 @@ function requireSoundTarget(request: TreeRequest, from: string, to: string, sour
   if (!lstatSync(holder).isDirectory())
     throw new FabricError("ENOTDIR", `Cannot ${kind} to ${shown}: ${holder} is a file, not a folder.`);
   // `mv a b/` renames the folder a if b is missing, and a program may as well mean b/a.
-  if (source.isDirectory() && endsInSlash(given) && !statsAt(dirname(to))) {
+  if (source.isDirectory() && endsInSlash(given) && !lstatIfExists(dirname(to))) {
     throw new FabricError("invalid_arguments", `There is no folder ${given} to ${kind} ${request.from} into.`, {
       hint: `Give the whole new path: "${given.replace(/[\\/]+$/, "")}" or "${shown}".`,
     });
@@ -51,10 +51,10 @@ function requireSoundTarget(request: TreeRequest, from: string, to: string, sour
 
 /** Whether something else than the source is at the target, and may be replaced. It throws if that may not. */
 function replacesTarget(request: TreeRequest, from: string, to: string, source: Stats): boolean {
-  const target = statsAt(to);
+  const target = lstatIfExists(to);
   if (!target) return false;
   const shown = spelledTarget(request) as string;
-  if (areSpellingsOfOne(from, to)) {
+  if (isSameEntry(from, to)) {
     if (request.kind === "move" && dirname(from) === dirname(to) && isSpelledExactly(from)) return false;
     throw new FabricError("EINVAL", `${request.from} and ${shown} are the same path on this file system.`);
   }
@@ -102,7 +102,7 @@ function* requireRemovable(root: string, { nodes, stats }: Scan, isDeleted: bool
   }
 }
 
-export function* planChange(request: TreeRequest, { from, to }: Locations): Steps<Plan> {
+export function* planChange(request: TreeRequest, { from, to }: Locations): Steps<TreePlan> {
   const { kind } = request;
   const stats = sourceStats(request, from);
   if (to !== undefined) requireSoundTarget(request, from, to, stats);

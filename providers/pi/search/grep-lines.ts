@@ -1,4 +1,4 @@
-import { type Extent, Listing } from "./listing.js";
+import { Listing, type ListingLimits } from "./listing.js";
 
 /** A row is as ripgrep prints it: a line's number, then `:` for a match or `-` for context, then its text. */
 function markOf(row: string): number {
@@ -11,7 +11,7 @@ export function isMatch(row: string): boolean {
   return row[markOf(row)] === ":";
 }
 
-interface Options extends Extent {
+interface Options extends ListingLimits {
   /** The lines of context on each side of a match. */
   around: number;
   /** Each file has one row, and only its path is listed. */

@@ -6,7 +6,7 @@ export const SHOWN_MATCHES = 100;
 export const MAX_LINE_CHARS = 500;
 
 /** `file:12: ` before a match, or `file-11- ` before context. */
-export const PLACE = /^(.*?)([:-])(\d+)\2 /s;
+export const LOCATION_PREFIX = /^(.*?)([:-])(\d+)\2 /s;
 const MAX_PLACE_CHARS = 5000;
 
 function* linesOf(text: string): Generator<string> {
@@ -23,7 +23,7 @@ function shownMatches(text: string, limit: number, around: number): ShownLines {
   let [matches, bytes] = [0, -1];
   let last = { file: "", number: 0 };
   for (const line of linesOf(text)) {
-    const [place = "", file = "", mark = ":", digits = ""] = PLACE.exec(line.slice(0, MAX_PLACE_CHARS)) ?? [];
+    const [place = "", file = "", mark = ":", digits = ""] = LOCATION_PREFIX.exec(line.slice(0, MAX_PLACE_CHARS)) ?? [];
     const here = { file, number: Number(digits) };
     if (matches === limit && (mark === ":" || here.file !== last.file || here.number > last.number + around))
       return { ...shown, overLimit: true };

@@ -5,7 +5,7 @@ import { FabricError } from "../../../guest-types/errors.js";
 import { LIMITS, MiB } from "../../../guest-types/limits.js";
 import { STEP_ITEMS } from "../../../platform/scheduler/steps.js";
 import { BYTE_LIMIT_NAME, leadingLines, MAX_BYTES } from "../caps.js";
-import { recalled, remember } from "../facts.js";
+import { factsOfKind, remember } from "../facts.js";
 
 /** The rest of the limit on values is for what a value costs beside its characters. */
 const MAX_CHARS = LIMITS.valueBytes - 100;
@@ -38,7 +38,7 @@ export class ListingTooLarge extends FabricError {
 }
 
 /** How much of a listing is to be made. */
-export interface Extent {
+export interface ListingLimits {
   limit: number;
   /** No more is needed than the view shows. */
   isForView: boolean;
@@ -52,7 +52,7 @@ export class Listing {
   #lines: string[] = [];
   #chars = 0;
 
-  constructor(private readonly extent: Extent) {}
+  constructor(private readonly extent: ListingLimits) {}
 
   get text(): string {
     return this.#text + this.#lines.join("\n");
@@ -79,16 +79,20 @@ export async function listUpTo(
   { limit, full }: ListingArgs,
   shownLimit: number,
   context: CallContext,
-  list: (extent: Extent) => Promise<Listing>,
+  list: (extent: ListingLimits) => Promise<Listing>,
 ): Promise<string> {
   const mayShorten = (): boolean => !full && context.allowsPartial("too large");
-  const whole: Extent = {
+  const whole: ListingLimits = {
     limit: limit ?? Number.POSITIVE_INFINITY,
     isForView: false,
     isTooLarge: (chars) => chars > MAX_CHARS || (chars > MAX_RETURNED_CHARS && mayShorten()),
   };
   // The view has no room for more items than bytes.
-  const forView: Extent = { limit: Math.min(limit ?? shownLimit, MAX_BYTES), isForView: true, isTooLarge: () => false };
+  const forView: ListingLimits = {
+    limit: Math.min(limit ?? shownLimit, MAX_BYTES),
+    isForView: true,
+    isTooLarge: () => false,
+  };
   const listing = await list(!full && context.allowsPartial("to save time") ? forView : whole).catch((error) => {
     if (error instanceof ListingTooLarge && mayShorten()) return list(forView);
     throw error;
@@ -108,13 +112,13 @@ export interface ShownLines {
 
 /** `items` names what the limit counts. One notice gives all the ways in which the listing was cut. */
 export function listingView(shown: ShownLines, limit: number, items: string, context: ViewContext): string {
-  const overLimit = shown.overLimit || recalled(context, "overLimit").length > 0;
+  const overLimit = shown.overLimit || factsOfKind(context, "overLimit").length > 0;
   const refine = items === "entries" ? "" : ", or refine pattern";
   const reasons = [
     overLimit && `${limit} ${items} limit reached. Use limit=${limit * 2} for more${refine}`,
     shown.overBytes && `${BYTE_LIMIT_NAME} reached`,
     shown.remark,
-    ...(shown.overLimit || shown.overBytes ? [] : recalled(context, "cutBecause")),
+    ...(shown.overLimit || shown.overBytes ? [] : factsOfKind(context, "cutBecause")),
   ].filter(Boolean);
   return shown.lines.join("\n") + (reasons.length > 0 ? `\n\n[${reasons.join(". ")}]` : "");
 }

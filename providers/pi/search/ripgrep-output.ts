@@ -4,7 +4,7 @@ import { ListingTooLarge } from "./listing.js";
 const NUL_NOTICE = /^(.*): binary file matches \(found "\\0" byte around offset \d+\)\r?$/s;
 
 /** Some of a file's rows, or the notice that ripgrep stopped at a NUL after it had given the rows up to `afterLine`. */
-export type Finding = { file: string; rows: string[] } | { file: string; afterLine: number };
+export type OutputEvent = { file: string; rows: string[] } | { file: string; afterLine: number };
 
 /**
  * The output has for each file its name, a NUL, its rows and an empty line. A notice may take the place of all that or
@@ -15,7 +15,7 @@ export class OutputReader {
   #lastRow = "";
   #partial = "";
 
-  *add(text: string): Generator<Finding> {
+  *add(text: string): Generator<OutputEvent> {
     let rows: string[] = [];
     for (let at = 0; at < text.length; ) {
       const first = (this.#partial || text).charCodeAt(this.#partial ? 0 : at);

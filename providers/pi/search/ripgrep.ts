@@ -6,7 +6,7 @@ import { errorCode, FabricError } from "../../../guest-types/errors.js";
 import { spawnProcess } from "../../../platform/process/spawn.js";
 import { yieldIfBusy } from "../../../platform/scheduler/pace.js";
 import { isBinaryFile, withoutHoles } from "./binary-files.js";
-import { type Finding, OutputReader } from "./ripgrep-output.js";
+import { type OutputEvent, OutputReader } from "./ripgrep-output.js";
 
 const FIXED_FLAGS = [
   "--no-config",
@@ -61,7 +61,7 @@ export interface SearchOptions {
 function start(
   args: readonly string[],
   { cwd, signal, onUnreadable }: SearchOptions,
-  take: (finding: Finding, ended: () => AbortSignal) => boolean | Promise<boolean>,
+  take: (finding: OutputEvent, ended: () => AbortSignal) => boolean | Promise<boolean>,
   input?: (ended: AbortSignal) => AsyncIterable<Buffer>,
 ): Search {
   signal.throwIfAborted();
@@ -124,7 +124,7 @@ function start(
 
 /** Searches one file whatever its bytes are, and gives its rows after `afterLine`. False if `onRows` ended it. */
 export function ripgrepAsText(file: string, options: SearchOptions, onRows: OnRows, afterLine = 0): Promise<boolean> {
-  const take = (finding: Finding): boolean => {
+  const take = (finding: OutputEvent): boolean => {
     const rows = "rows" in finding ? finding.rows.filter((row) => Number.parseInt(row, 10) > afterLine) : [];
     return rows.length === 0 || onRows(file, rows);
   };

@@ -22,7 +22,7 @@ export class SearchBounds {
     for (const path of unapproved) {
       const name = this.#fromRoot(path);
       const isFolder = lstatSync(path, { throwIfNoEntry: false })?.isDirectory();
-      if (this.isChosen(name) || (isFolder && glob?.mayLieIn(name.split("/")))) this.withheld.add(name);
+      if (this.isChosen(name) || (isFolder && glob?.mayMatchIn(name.split("/")))) this.withheld.add(name);
     }
   }
 
@@ -57,7 +57,7 @@ export class SearchBounds {
     return {
       ...glob,
       matches: (folders, name, isFolder) => glob.matches(folders, name, isFolder) && isOpen([...folders, name]),
-      mayLieIn: (folders) => isOpen(folders) && glob.mayLieIn(folders),
+      mayMatchIn: (folders) => isOpen(folders) && glob.mayMatchIn(folders),
       mayNameFolderIn: (folders) => isOpen(folders) && glob.mayNameFolderIn(folders),
     };
   }

@@ -4,12 +4,12 @@ import { EVERYTHING, type Glob } from "../../../platform/fs/glob/globs.js";
 import { missedByRipgrep, rulesAbove } from "../../../platform/fs/glob/ignore-rules.js";
 import { inSlices } from "../../../platform/scheduler/pace.js";
 import { isBinaryFile, mayBeLargeBinary } from "./binary-files.js";
+import { FolderScan } from "./folder-scan.js";
 import type { GrepLines } from "./grep-lines.js";
-import type { Extent } from "./listing.js";
+import type { ListingLimits } from "./listing.js";
 import { ripgrep, ripgrepAsText, type SearchOptions } from "./ripgrep.js";
 import type { SearchBounds } from "./search-bounds.js";
-import { searchTree, type TreeSearch } from "./search-order.js";
-import { Survey } from "./search-survey.js";
+import { searchTree, type TreeSearch } from "./search-race.js";
 import { namesIgnoredFolder, walk } from "./walk.js";
 
 /** Keeps a command line below the limit of any system. */
@@ -22,7 +22,7 @@ const MAX_EXCLUDED_BINARIES = 200;
 
 export interface FolderSearch extends SearchOptions {
   bounds: SearchBounds;
-  extent: Extent;
+  extent: ListingLimits;
   newLines(): GrepLines;
 }
 
@@ -70,7 +70,7 @@ export async function searchFolder(search: FolderSearch, glob: Glob | undefined)
   const walked = bounds.narrowed(glob ?? EVERYTHING);
   if (glob && (await inSlices(namesIgnoredFolder(root, walked), signal))) return searchWalkedFiles(search, walked);
   const { ignoreRoot, ...above } = await inSlices(rulesAbove(root), signal);
-  const survey = new Survey(root, above, bounds.excluded);
+  const survey = new FolderScan(root, above, bounds.excluded);
   if (survey.isUnsafe) return searchWalkedFiles(search, walked);
 
   const isMissed = missedByRipgrep(root, above);
@@ -86,7 +86,7 @@ export async function searchFolder(search: FolderSearch, glob: Glob | undefined)
     ...search,
     isWanted: (file) => !isMissed(file) && search.isWanted(file),
     onUnreadable(path) {
-      if (bounds.isChosen(path) || glob?.mayLieIn(path.split("/"))) search.onUnreadable(path);
+      if (bounds.isChosen(path) || glob?.mayMatchIn(path.split("/"))) search.onUnreadable(path);
     },
   };
   const run = (signal: AbortSignal, more: string[] = []): Promise<GrepLines> => {

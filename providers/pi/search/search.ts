@@ -16,11 +16,11 @@ import { searchRoot } from "../paths.js";
 import { isBinaryFile } from "./binary-files.js";
 import { GrepLines } from "./grep-lines.js";
 import { MAX_LINE_CHARS } from "./grep-view.js";
-import { type Extent, listedPath } from "./listing.js";
+import { type ListingLimits, listedPath } from "./listing.js";
 import { ripgrep, ripgrepAsText, type SearchOptions } from "./ripgrep.js";
 import { SearchBounds } from "./search-bounds.js";
 import { searchFiles, searchFolder } from "./search-folder.js";
-import { pathKey } from "./search-order.js";
+import { pathKey } from "./search-race.js";
 
 /** A named file up to this size is read as text at once, since even a line of that length is no burden. */
 const MAX_PLAIN_TEXT_BYTES = 16 * MiB;
@@ -43,7 +43,10 @@ function requireValidPattern(pattern: string): void {
     });
 }
 
-function matchingFlags({ pattern, ignoreCase, literal, filesOnly, context = 0 }: GrepArgs, extent: Extent): string[] {
+function matchingFlags(
+  { pattern, ignoreCase, literal, filesOnly, context = 0 }: GrepArgs,
+  extent: ListingLimits,
+): string[] {
   const { limit, isForView } = extent;
   // With --crlf, `$` matches before a CRLF, but no pattern can match the CR.
   const seeksCr = literal ? pattern.includes("\r") : hasCarriageReturn(pattern);
@@ -62,7 +65,7 @@ function matchingFlags({ pattern, ignoreCase, literal, filesOnly, context = 0 }:
 
 interface Request {
   args: GrepArgs;
-  extent: Extent;
+  extent: ListingLimits;
   options: Pick<SearchOptions, "signal" | "onUnreadable">;
   newLines(around: number): GrepLines;
 }
@@ -111,7 +114,7 @@ async function searchBelow(
   return args.context ? searchFiles(withContext(args.context), lines.files, withNul) : lines;
 }
 
-export async function search(given: GrepArgs, extent: Extent, context: CallContext): Promise<GrepLines> {
+export async function search(given: GrepArgs, extent: ListingLimits, context: CallContext): Promise<GrepLines> {
   const args = given.filesOnly ? { ...given, context: 0 } : given;
   const { path = ".", filesOnly = false } = args;
   const { signal, cwd } = context;

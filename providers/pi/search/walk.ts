@@ -80,7 +80,7 @@ export function* walk(root: string, glob: Glob, visit: Visit): Steps<string[]> {
     const path = level.base + entry.name + (names ? "/" : "");
     const isInIgnored = isRuledOut || level.isIgnored;
     if (isMatch && !visit(path, { entry, isIgnored: isInIgnored })) break;
-    if (!mayEnter || !glob.mayLieIn(names)) continue;
+    if (!mayEnter || !glob.mayMatchIn(names)) continue;
     const rules = isRuledOut ? { ...level.rules, folders: [], files: [] } : level.rules;
     levels.push(yield* enter(root, glob, { base: path, names, rules, isIgnored: isInIgnored }, unreadable));
   }
@@ -94,7 +94,7 @@ export function* namesIgnoredFolder(root: string, glob: Glob): Steps<boolean> {
   const folders: Glob = {
     ...glob,
     matches: (above, name, isFolder) => isFolder === true && glob.namesFolder([...above, name]),
-    mayLieIn: glob.mayNameFolderIn,
+    mayMatchIn: glob.mayNameFolderIn,
   };
   yield* walk(root, folders, (_, { isIgnored }) => {
     isFound = isIgnored;

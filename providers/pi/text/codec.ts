@@ -5,7 +5,7 @@ import { createSinglebyteEncoder } from "@exodus/bytes/single-byte.js";
 import { utf16fromString } from "@exodus/bytes/utf16.js";
 import { clip } from "../../../guest-types/clip.js";
 import { FabricError } from "../../../guest-types/errors.js";
-import { joined } from "../../../platform/fs/text-bytes.js";
+import { concatBuffers } from "../../../platform/fs/text-bytes.js";
 import { slicesOf } from "../../../platform/scheduler/slices.js";
 import { STEP_BYTES, type Steps } from "../../../platform/scheduler/steps.js";
 
@@ -78,7 +78,7 @@ export class Codec {
     const pieces: Buffer[] = [];
     for (let at = 0; at < bytes.length; at += STEP_BYTES / 4)
       yield pieces.push(convert(bytes.subarray(at, at + STEP_BYTES / 4)));
-    return yield* joined([...pieces, convert(undefined)]);
+    return yield* concatBuffers([...pieces, convert(undefined)]);
   }
 
   /** It refuses a character that the encoding lacks. */
@@ -102,6 +102,6 @@ export class Codec {
       }
       yield pieces.push(bytes);
     }
-    return yield* joined(pieces);
+    return yield* concatBuffers(pieces);
   }
 }

@@ -1,7 +1,7 @@
 import type { ViewContext } from "../../../guest-types/action.js";
 import { formatBytes } from "../../../guest-types/limits.js";
 import { BYTE_LIMIT_NAME, leadingLines, MAX_LINES } from "../caps.js";
-import { recalled } from "../facts.js";
+import { factsOfKind } from "../facts.js";
 import { binaryStart } from "./binary.js";
 
 /** For a result that came with no count, as a whole file does. */
@@ -19,7 +19,7 @@ export function readView(
   if (full) return text;
   if (binaryStart(text))
     return `[${path} is binary, so it is not shown. If it is text, pass its \`encoding\`, such as "utf-16le", or \`full: true\`.]`;
-  const [counted] = recalled(context, "lines");
+  const [counted] = factsOfKind(context, "lines");
   const first = Math.max(1, offset);
   const { lines, isAll } = leadingLines(text);
   // A cap that leaves out only the empty piece after the last line feed has cut nothing.

@@ -138,11 +138,11 @@ it("as runs.undo, is a write of those files", async () => {
 it("can be finished after it was itself killed", async () => {
   const project = tempProject({ a: "old", b: "old" });
   const { runId } = await project.exec('await pi.write("a", "new"); await pi.write("b", "new")');
-  const { draftPath } = await import("../../../platform/fs/replace-file.js");
+  const { tempFilePath } = await import("../../../platform/fs/replace-file.js");
   const journal = new Database(join(project.home, "journal.db"));
   journal.exec("UPDATE runs SET undone = 1");
   journal.close();
-  project.write({ a: "old", [draftPath("b", spawnSync("true").pid)]: "ol" });
+  project.write({ a: "old", [tempFilePath("b", spawnSync("true").pid)]: "ol" });
   await undo(project, runId);
   expect(project.files()).toEqual({ a: "old", b: "old" });
 });

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { chmodSync, lstatSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { describe, expect, it } from "vitest";
-import { draftPath } from "../../../platform/fs/replace-file.js";
+import { tempFilePath } from "../../../platform/fs/replace-file.js";
 import { tempProject } from "../../support/project.js";
 
 const numbered = (count, width = 0) =>
@@ -200,7 +200,7 @@ describe("pi.edit", () => {
 });
 
 it("writes past the draft of a process that has the same pid, and leaves it alone", async () => {
-  const draft = draftPath("f", `${process.pid}`);
+  const draft = tempFilePath("f", `${process.pid}`);
   const project = tempProject({ f: "old", [draft]: "half" });
   await (await project.fabric()).call("pi.write", { path: "f", content: "new" });
   expect(project.files()).toEqual({ f: "new", [draft]: "half" });

@@ -6,16 +6,16 @@ import { MiB } from "../../../guest-types/limits.js";
 import { cachedByFolder } from "../../../platform/fs/folder-cache.js";
 import { entriesOf } from "../../../platform/fs/folder-entries.js";
 import { gitFoldersOf } from "../../../platform/fs/git-folders.js";
-import { type IgnoreRules, isIgnored, MARKS, rulesIn } from "../../../platform/fs/glob/ignore-rules.js";
-import { textOfFile } from "../../../platform/fs/small-file.js";
+import { type IgnoreRules, isIgnored, REPOSITORY_MARKERS, rulesIn } from "../../../platform/fs/glob/ignore-rules.js";
+import { readTextOrEmpty } from "../../../platform/fs/small-file.js";
 import type { Steps } from "../../../platform/scheduler/steps.js";
 import { isBinaryFile, mayBeLargeBinary } from "./binary-files.js";
-import { pathKey } from "./search-order.js";
+import { pathKey } from "./search-race.js";
 
 /** ripgrep needs many times an ignore file's size in memory. */
 const MAX_IGNORE_FILE_BYTES = MiB;
 const ENTRIES_IN_STEP = 64;
-const RULE_NAMES = [".gitignore", ...MARKS];
+const RULE_NAMES = [".gitignore", ...REPOSITORY_MARKERS];
 /** ripgrep reads rules with these otherwise than git does, and may then enter a folder that git ignores. */
 const READ_DIFFERENTLY = /[{\t\ufffd]|\[\[:/;
 
@@ -75,7 +75,7 @@ interface Place {
 }
 
 /** Paths are from the root. */
-export class Survey {
+export class FolderScan {
   /** Some ignore file is one that ripgrep must not open. */
   isUnsafe = false;
   /** The files that have a secret file's name, and are not ignored. */
@@ -118,7 +118,7 @@ export class Survey {
   /** Gives whether ripgrep reads any of them differently. */
   #inspect(ruleFiles: string[]): boolean {
     this.isUnsafe ||= !ruleFiles.every(isSafeToRead);
-    return !this.isUnsafe && ruleFiles.some((file) => READ_DIFFERENTLY.test(textOfFile(file)));
+    return !this.isUnsafe && ruleFiles.some((file) => READ_DIFFERENTLY.test(readTextOrEmpty(file)));
   }
 
   *#visit(place: Place, isDoubtful: boolean): Steps {

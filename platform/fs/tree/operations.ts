@@ -8,7 +8,7 @@ import type { Steps } from "../../scheduler/steps.js";
 import { setAttributes } from "../file-attributes.js";
 import { entriesOf } from "../folder-entries.js";
 import { SMALL_FILE_BYTES } from "../small-file.js";
-import { statsAt } from "../stats.js";
+import { lstatIfExists } from "../stats.js";
 
 const OWNER_ACCESS = 0o700;
 const SET_ID_BITS = 0o6000;
@@ -41,7 +41,7 @@ export function setMetadata(path: string, state: Omit<PathState, "size">): void 
 
 /** Deletes whatever is at a path, if anything, and follows no symlink. */
 export function* deleteTree(path: string): Steps {
-  const stats = statsAt(path);
+  const stats = lstatIfExists(path);
   if (!stats) return;
   if (!stats.isDirectory()) return yield stats.size > SMALL_FILE_BYTES ? unlink(path) : unlinkSync(path);
   makeWritable(path, stats.mode);

@@ -10,6 +10,6 @@ const REASONS = new Map([
 ]);
 
 /** In plain words, if that is why a write failed. */
-export function lackOfRoom(error: unknown): string | undefined {
+export function outOfSpaceReason(error: unknown): string | undefined {
   return REASONS.get(errorCode(error));
 }

@@ -7,7 +7,7 @@ import { smallFolderEntries } from "../../../platform/fs/folder-entries.js";
 import { inSlices } from "../../../platform/scheduler/pace.js";
 import { STEP_ITEMS, type Steps, sorted } from "../../../platform/scheduler/steps.js";
 import { type GrepLines, isMatch } from "./grep-lines.js";
-import { type Extent, ListingTooLarge } from "./listing.js";
+import { type ListingLimits, ListingTooLarge } from "./listing.js";
 import type { OnRows, Search } from "./ripgrep.js";
 
 const SMALL_TREE_ENTRIES = 2000;
@@ -19,7 +19,7 @@ const TRIAL_MS = 2;
 const PERSISTENCE_MS = 30;
 const MAX_UNBUFFERED_MATCHES = 5000;
 
-export interface TreeSearch extends Extent {
+export interface TreeSearch extends ListingLimits {
   root: string;
   start(flags: string[], onRows: OnRows): Search;
   newLines(): GrepLines;
