@@ -68,6 +68,10 @@ export const requireBuiltIns: Plugin = {
     build.onResolve({ filter: /^node:/ }, ({ kind, path }) =>
       kind === "import-statement" ? { namespace, path, sideEffects: false } : undefined,
     );
+    // isexe, under `which`, requires fs/promises for an asynchronous check that is never called.
+    build.onLoad({ filter: /node_modules.isexe.*\.js$/ }, async ({ path }) => ({
+      contents: (await readFile(path, "utf8")).replaceAll('require("node:fs/promises")', "{}"),
+    }));
     build.onLoad({ filter: /./, namespace }, async ({ path }) => {
       const members = Object.entries(await import(path)).map(([name, member]) => {
         const value = `process.getBuiltinModule("${path}")${name === "default" ? "" : `.${name}`}`;

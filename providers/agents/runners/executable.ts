@@ -3,8 +3,6 @@ import { FabricError } from "../../../guest-types/errors.js";
 import { findExecutable } from "../../../platform/process/find-executable.js";
 import type { Runner } from "../model/runner.js";
 
-const VERSION_TIMEOUT_MS = 30_000;
-
 export function locate({ name: runner, program }: Runner, env: NodeJS.ProcessEnv): string | undefined {
   if (!program) return undefined;
   const { name, install } = program;
@@ -23,10 +21,8 @@ export function locate({ name: runner, program }: Runner, env: NodeJS.ProcessEnv
 export async function requireVersion(runner: Runner, env: NodeJS.ProcessEnv): Promise<void> {
   const { name, install, minimumVersion } = runner.program ?? {};
   if (minimumVersion === undefined) return;
-  const file = locate(runner, env) as string;
-  const { captureOutput } = await import("../../../platform/process/capture-output.js");
-  const { failed, stdout } = await captureOutput(file, ["--version"], { env, timeout: VERSION_TIMEOUT_MS });
-  const version = failed ? undefined : /\d+(?:\.\d+)+/.exec(stdout)?.[0];
+  const { readVersion } = await import("../../../platform/process/read-version.js");
+  const version = await readVersion(locate(runner, env) as string, env);
   if (version === undefined || version.localeCompare(minimumVersion, "en", { numeric: true }) >= 0) return;
   const message = `The runner "${runner.name}" needs \`${name}\` ${minimumVersion} or later, and this is ${version}.`;
   throw new FabricError("runner_unavailable", message, { hint: `The user can update it with: ${install}` });
