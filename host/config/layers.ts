@@ -1,7 +1,7 @@
 import { errorMessage, FabricError } from "../../guest-types/errors.js";
 import { isRecord, propertiesOf, type SchemaObject, setOwn } from "../../guest-types/json-schema.js";
 import { readSmallFile } from "../../platform/fs/small-file.js";
-import { complaintOf, pointerOf, violationsOf } from "../../platform/schema/validate.js";
+import { messageOf, pointerOf, violationsOf } from "../../platform/schema/validate.js";
 import { type Config, type ConfigLayer, ConfigSchema } from "./schema.js";
 
 type Tree = Record<string, unknown>;
@@ -55,7 +55,7 @@ export function checkedLayer(layer: unknown, source: string): ConfigLayer {
   const faults = violations.slice(0, 10).map((violation) => {
     const key = pointerOf(violation).slice(1).replaceAll("/", ".") || "the config";
     if (key === "mcpServers") return 'mcpServers is not a setting (here they go in {"mcp": {"servers": ...}})';
-    return `${key} ${complaintOf(violation).replace("must NOT have additional properties", "is not a setting")}`;
+    return `${key} ${messageOf(violation).replace("must NOT have additional properties", "is not a setting")}`;
   });
   throw new FabricError("invalid_config", `Invalid config in ${source}: ${faults.join("; ")}.`);
 }

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { FabricError } from "../../guest-types/errors.js";
 import { absolutePath } from "../../platform/fs/paths.js";
-import { faultOfSettings } from "../../providers/mcp/settings.js";
+import { settingsError } from "../../providers/mcp/settings.js";
 import { Home } from "./home.js";
 import { checkedLayer, defaultConfig, overlay, parseJsonFile, readIfPresent } from "./layers.js";
 import { narrowingPart } from "./narrowing.js";
@@ -131,7 +131,7 @@ export function loadConfig(home: Home, given: GivenLayers, read = readIfPresent)
   for (const name of Object.keys(given.config?.mcp?.servers ?? {})) loaded.serverFolders.delete(name);
 
   for (const [name, settings] of Object.entries(loaded.config.mcp.servers)) {
-    const fault = faultOfSettings(settings);
+    const fault = settingsError(settings);
     if (fault) throw new FabricError("invalid_config", `Invalid config: mcp.servers.${name} ${fault}.`);
   }
   return loaded;

@@ -6,7 +6,7 @@ import { isRecord } from "../../guest-types/json-schema.js";
 import { listNames } from "../../guest-types/nearest-name.js";
 import { atOnce } from "../../platform/scheduler/steps.js";
 import { conform, describeViolations } from "../../platform/schema/validate.js";
-import { faultOfSettings, ServerSettings } from "../../providers/mcp/settings.js";
+import { ServerSettings, settingsError } from "../../providers/mcp/settings.js";
 import type { Home } from "./home.js";
 import { parseJsonFile, readIfPresent } from "./layers.js";
 import { isTrusted, MCP_FILE } from "./trust.js";
@@ -44,7 +44,7 @@ function entryOf(given: unknown): ServerEntry {
   if (given.type === "ws") return { fault: 'has the type "ws"; only "stdio", "http" and "sse" are supported' };
   const known = Object.entries(given).filter(([key]) => Object.hasOwn(ServerSettings.properties, key));
   const { value, violations } = atOnce(conform(ServerSettings, Object.fromEntries(known.map(withTexts))));
-  const fault = violations ? `is invalid: ${describeViolations(violations)}` : faultOfSettings(value as ServerSettings);
+  const fault = violations ? `is invalid: ${describeViolations(violations)}` : settingsError(value as ServerSettings);
   return fault ? { fault } : { settings: value as ServerSettings };
 }
 

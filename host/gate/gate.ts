@@ -2,7 +2,7 @@ import { type ErrorData, errorMessage, FabricError, ResultTooLarge, toErrorData 
 import { PlainCopier, settledCopy } from "../../guest-types/plain-value.js";
 import { onAbort } from "../../platform/async.js";
 import { copied } from "../../platform/scheduler/large-value.js";
-import { paced } from "../../platform/scheduler/pace.js";
+import { startInSlices } from "../../platform/scheduler/time-slices.js";
 import { Call, cancellation, LostResult } from "../model/call.js";
 import type { CallOutcome } from "../model/outcome.js";
 import type { Run } from "../model/run.js";
@@ -49,7 +49,7 @@ export class Gate {
     const { outside } = call.footprint;
     if (outside?.length) for (let above = parent; above; above = above.parent) above.widen(outside);
     // The journal may have yet to write the result, and the caller is free to change what it gets.
-    return paced(copied(value));
+    return startInSlices(copied(value));
   }
 
   /** Nothing is awaited before the handler starts unless it must be, so that handlers start in the order of their calls. */
@@ -63,7 +63,7 @@ export class Gate {
         const found = this.registry.resolve(next.ref, next.asProperty);
         const entry = found instanceof Promise ? await found : found;
         call.setAction(entry);
-        args = paced(canonicalArguments(entry, next.given));
+        args = startInSlices(canonicalArguments(entry, next.given));
         if (args instanceof Promise) {
           run.repairs.push(args.catch(() => {}));
           args = await args;
@@ -123,7 +123,7 @@ export class Gate {
   }
 
   async #amend(call: Call, args: unknown): Promise<unknown> {
-    call.amendedArgs = await paced(canonicalArguments(call.action as RegisteredAction, [args]));
+    call.amendedArgs = await startInSlices(canonicalArguments(call.action as RegisteredAction, [args]));
     call.updateFootprint();
     await this.authority.approve(call, this.authority.requiredApprovals(call));
     return call.amendedArgs;

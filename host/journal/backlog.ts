@@ -1,5 +1,5 @@
 // What need not be on the disk at once is written a little later, so that a run which only reads never waits for it.
-import { unpaced, yieldIfBusy } from "../../platform/scheduler/pace.js";
+import { withoutYielding, yieldIfBusy } from "../../platform/scheduler/time-slices.js";
 import type { RecordedCall } from "../runs/disclosures.js";
 import type { Journal } from "./journal.js";
 
@@ -21,7 +21,7 @@ let timer: NodeJS.Timeout | undefined;
 
 function onExit(): void {
   for (const journal of new Set([...writers].map((writer) => writer.journal))) journal.noteExit();
-  unpaced(() => {
+  withoutYielding(() => {
     for (const writer of writers) void writer.catchUp();
   });
 }

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { yieldIfBusy } from "../../platform/scheduler/pace.js";
+import { yieldIfBusy } from "../../platform/scheduler/time-slices.js";
 
 /** Enough to make a commit's cost slight. A killed process leaves at most this many written down that never began. */
 const GROUP_SIZE = 32;

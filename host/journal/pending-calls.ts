@@ -1,6 +1,6 @@
 import { KiB, LIMITS } from "../../guest-types/limits.js";
 import { LIGHT_WEIGHT, weightOf } from "../../platform/scheduler/large-value.js";
-import { paced } from "../../platform/scheduler/pace.js";
+import { startInSlices } from "../../platform/scheduler/time-slices.js";
 import type { Call } from "../model/call.js";
 import type { StoredCall } from "./records.js";
 import { type Bulk, bulkOf, type StoredArguments, storedArguments, storedCall } from "./stored-call.js";
@@ -98,7 +98,7 @@ export class PendingCalls {
   }
 
   #argumentsOf(call: Call): StoredArguments | Promise<StoredArguments> {
-    const stored = this.#arguments.get(call) ?? paced(storedArguments(call.args));
+    const stored = this.#arguments.get(call) ?? startInSlices(storedArguments(call.args));
     this.#arguments.set(call, stored);
     return stored;
   }

@@ -1,8 +1,8 @@
 import type { AnnouncedTree, FileChange } from "../../guest-types/action.js";
 import { KiB } from "../../guest-types/limits.js";
 import { copied, copyOf } from "../../platform/scheduler/large-value.js";
-import { paced } from "../../platform/scheduler/pace.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
+import { startInSlices } from "../../platform/scheduler/time-slices.js";
 import { type Call, cancellation } from "../model/call.js";
 import { payloadChars } from "../model/input.js";
 import type { Outcome } from "../model/outcome.js";
@@ -32,7 +32,7 @@ function needsRecordFirst(call: Call): boolean {
 
 /** A handler may change its arguments, so a call that is written after it starts keeps a copy. */
 function keepArguments(call: Call): Promise<unknown> | undefined {
-  const copy = call.bytes < LIGHT_BYTES ? copyOf(call.args) : paced(copied(call.args));
+  const copy = call.bytes < LIGHT_BYTES ? copyOf(call.args) : startInSlices(copied(call.args));
   if (copy instanceof Promise) return copy.then((args) => (call.args = args));
   call.args = copy;
   return undefined;
@@ -78,7 +78,7 @@ export class Recorder implements Writer {
     const isRecordedFirst = needsRecordFirst(call);
     const copying = isRecordedFirst ? undefined : keepArguments(call);
     if (isRecordedFirst || copying || this.#starts?.isEmpty === false) {
-      this.#starts ??= new GroupCommit((starts) => paced(this.#writeStarts(starts)));
+      this.#starts ??= new GroupCommit((starts) => startInSlices(this.#writeStarts(starts)));
       return this.#starts.join({ call, copying }, !isRecordedFirst);
     }
     if (!call.isEffect) this.settle();
@@ -86,8 +86,8 @@ export class Recorder implements Writer {
   }
 
   async beforeChange(call: Call, change: FileChange | AnnouncedTree, result: unknown): Promise<void> {
-    this.#changes ??= new GroupCommit((changes) => paced(this.#writeChanges(changes)));
-    const announcing = paced(announce(this.#rows, { call, key: this.#changeCount++, result }, change));
+    this.#changes ??= new GroupCommit((changes) => startInSlices(this.#writeChanges(changes)));
+    const announcing = startInSlices(announce(this.#rows, { call, key: this.#changeCount++, result }, change));
     await this.#changes.join(announcing instanceof Promise ? await announcing : announcing);
   }
 
@@ -147,7 +147,7 @@ export class Recorder implements Writer {
     this.#endTimer = undefined;
     // A write that is in the middle when the process exits never goes on.
     if (this.#writing && !this.journal.isExiting) return this.#writing.then(() => this.#write(more));
-    const waiting = paced(this.#writeAll(more));
+    const waiting = startInSlices(this.#writeAll(more));
     if (!waiting) return undefined;
     this.#writing = waiting.finally(() => (this.#writing = undefined));
     return this.#writing;

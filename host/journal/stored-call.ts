@@ -3,7 +3,7 @@ import type { Footprint } from "../../guest-types/action.js";
 import { clip } from "../../guest-types/clip.js";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { pathOfResource } from "../../guest-types/resources.js";
-import { isLight, type Notation, quotedSlicesOf, textOf } from "../../platform/scheduler/large-value.js";
+import { isLight, type JsonFormat, jsonChunksOf, quotedChunksOf } from "../../platform/scheduler/large-value.js";
 import { type Steps, sorted } from "../../platform/scheduler/steps.js";
 import type { Call } from "../model/call.js";
 import type { StoredCall } from "./records.js";
@@ -22,11 +22,11 @@ function inOrder<Value>(value: Value): Value {
   return Object.fromEntries(keys.sort().map((key) => [key, value[key]])) as Value;
 }
 
-const CANONICAL: Notation = {
+const CANONICAL: JsonFormat = {
   light: (value) => JSON.stringify(value, (_, member) => inOrder(member)),
-  long: quotedSlicesOf,
+  long: quotedChunksOf,
   // A record lists its indices first and by number, whatever the order in which they were set.
-  *arrange(keys) {
+  *sortKeys(keys) {
     const firstName = keys.findIndex((key) => `${+key >>> 0}` !== key || +key === 2 ** 32 - 1);
     if (firstName < 0) return keys;
     return keys.slice(0, firstName).concat(yield* sorted(keys.slice(firstName), (a, b) => (a < b ? -1 : 1)));
@@ -40,7 +40,7 @@ export function* storedArguments(args: unknown): Steps<StoredArguments> {
   if (whole !== undefined && whole.length <= STORED_ARGUMENT_CHARS) return { args: whole };
   const hash = createHash("sha256");
   let start = "";
-  for (const text of whole === undefined ? textOf(args, CANONICAL) : [whole]) {
+  for (const text of whole === undefined ? jsonChunksOf(args, CANONICAL) : [whole]) {
     if (start.length <= STORED_ARGUMENT_CHARS) start += text;
     hash.update(text);
     if (whole === undefined) yield;

@@ -5,7 +5,7 @@ import type { Actions, CallContext } from "../../guest-types/action.js";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import type { TreeChange } from "../../guest-types/files/tree-change.js";
 import { absolutePath } from "../../platform/fs/paths.js";
-import { yieldIfBusy } from "../../platform/scheduler/pace.js";
+import { yieldIfBusy } from "../../platform/scheduler/time-slices.js";
 import { fileActions } from "../../providers/pi/files/actions.js";
 import { spelledTarget, type TreeRequest } from "../../providers/pi/files/locations.js";
 import type { CoreAction, CoreArgs } from "./core-results.js";

@@ -1,8 +1,8 @@
 import { FabricError } from "../../guest-types/errors.js";
 import { counted, listNames } from "../../guest-types/nearest-name.js";
 import { type Access, contestedResource, hasEffect } from "../../guest-types/resources.js";
-import { StepQueue } from "../../platform/scheduler/pace.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
+import { StepQueue } from "../../platform/scheduler/time-slices.js";
 import { storedArguments } from "../journal/stored-call.js";
 import { type Call, LostResult } from "../model/call.js";
 import { FootprintIndex } from "../model/footprint-index.js";

@@ -1,6 +1,6 @@
 import { FabricError } from "../../guest-types/errors.js";
 import type { BuiltInProvider, ResumeRules } from "../../guest-types/resume-rules.js";
-import { paced } from "../../platform/scheduler/pace.js";
+import { startInSlices } from "../../platform/scheduler/time-slices.js";
 import type { History } from "../journal/history.js";
 import { requirePayloadsFit } from "../model/input.js";
 import type { Run } from "../model/run.js";
@@ -14,7 +14,7 @@ export async function resume(run: Run, history: History, builtIns: readonly Buil
   for (const { name, loadResumeRules } of builtIns) if (loadResumeRules) rules.set(name, await loadResumeRules());
   const subjects = new Subjects(rules);
   await history.refresh();
-  const past = await paced(loadChain(history, run.input.resume as string, subjects));
+  const past = await startInSlices(loadChain(history, run.input.resume as string, subjects));
   const code = run.input.code?.trim() ? run.input.code : past.start.code;
   if (code === undefined)
     throw new FabricError("resume_failed", `Run ${past.last.id} was a single call, not a program.`, {

@@ -7,8 +7,8 @@ import type { UndoReport } from "../../guest-types/run-control.js";
 import { queueTreeWork } from "../../platform/fs/file-queue.js";
 import { isAtOrBelow } from "../../platform/fs/paths.js";
 import { isHardLinked } from "../../platform/locks/path-keys.js";
-import { inSlices, paced } from "../../platform/scheduler/pace.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
+import { inSlices, startInSlices } from "../../platform/scheduler/time-slices.js";
 import { backUp } from "../journal/backups.js";
 import type { History } from "../journal/history.js";
 import { UNDOING, UNDONE } from "../journal/records.js";
@@ -135,7 +135,7 @@ async function undoNow(history: History, id: string, caller?: string, signal?: A
   const report: UndoReport = { id, runs: runs.map((run) => run.id), restored: [], removed: [], irreversible: [] };
   for (const { path, wanted } of files) (wanted ? report.restored : report.removed).push(path);
   for (const run of runs)
-    for (const { ref, summary, risk, started, undoable } of await paced(history.readCalls(run.id)))
+    for (const { ref, summary, risk, started, undoable } of await startInSlices(history.readCalls(run.id)))
       if (started && !undoable && risk !== "read") report.irreversible.push(`${ref} ${summary}`.trim());
   return report;
 }

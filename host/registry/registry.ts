@@ -5,8 +5,8 @@ import { FabricError } from "../../guest-types/errors.js";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { LIMITS, requireChars } from "../../guest-types/limits.js";
 import { listNames, nearestName, suggestName } from "../../guest-types/nearest-name.js";
-import { inSlices } from "../../platform/scheduler/pace.js";
 import { each } from "../../platform/scheduler/steps.js";
+import { inSlices } from "../../platform/scheduler/time-slices.js";
 import { ProviderEntry } from "./provider-entry.js";
 import type { RegisteredAction } from "./registered-action.js";
 

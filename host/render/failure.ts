@@ -1,8 +1,8 @@
 import { clip } from "../../guest-types/clip.js";
 import { counted } from "../../guest-types/nearest-name.js";
 import { lineAt } from "../../kernel/compile/edits.js";
-import { slicesOf } from "../../platform/scheduler/slices.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
+import { chunksOf } from "../../platform/scheduler/text-chunks.js";
 import type { Call } from "../model/call.js";
 import type { Ending, RunError } from "../model/outcome.js";
 import type { Run } from "../model/run.js";
@@ -47,7 +47,7 @@ export function renderRefusal({ error, problems = [error as RunError] }: Ending,
 export function* renderFailure(run: Run, { status, error }: Ending): Generator<string> {
   const verb = status === "timed_out" ? "timed out" : status === "cancelled" ? "was cancelled" : "failed";
   yield `Run ${run.id} ${verb}.\n${placeOf(error as RunError, run.input.code ?? "")}`;
-  yield* slicesOf((error as RunError).message);
+  yield* chunksOf((error as RunError).message);
 }
 
 /** What a run that did not complete leaves behind. */

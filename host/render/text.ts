@@ -1,5 +1,5 @@
-import { slicesOf } from "../../platform/scheduler/slices.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
+import { chunksOf } from "../../platform/scheduler/text-chunks.js";
 import type { Ending, Outcome } from "../model/outcome.js";
 import type { Run } from "../model/run.js";
 import { renderFailure, renderRefusal } from "./failure.js";
@@ -33,7 +33,7 @@ export function* renderBody(run: Run, ending: Ending, maxChars: number): Steps<L
     status === "completed"
       ? stretchesOf(value, withoutAttached(run, value))
       : status === "rejected"
-        ? slicesOf(renderRefusal(ending, run.input.code ?? ""))
+        ? chunksOf(renderRefusal(ending, run.input.code ?? ""))
         : renderFailure(run, ending);
   for (const stretch of stretches) {
     if (body.length > 0 || stretch === "") yield;

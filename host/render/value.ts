@@ -1,12 +1,12 @@
-import { quotedSlicesOf, textOf } from "../../platform/scheduler/large-value.js";
-import { slicesOf } from "../../platform/scheduler/slices.js";
+import { jsonChunksOf, quotedChunksOf } from "../../platform/scheduler/large-value.js";
+import { chunksOf } from "../../platform/scheduler/text-chunks.js";
 
 const FENCE = '"""';
 
 /** The fences are longer than any run of quotes in the text. The empty steps are those of looking for the longest. */
 function* fenced(text: string): Generator<string> {
   let [longest, carried] = [FENCE.length - 1, 0];
-  for (const slice of slicesOf(text)) {
+  for (const slice of chunksOf(text)) {
     let [leading, trailing] = [0, 0];
     while (slice[leading] === '"') leading++;
     while (slice[slice.length - 1 - trailing] === '"') trailing++;
@@ -17,13 +17,13 @@ function* fenced(text: string): Generator<string> {
     yield "";
   }
   const fence = '"'.repeat(longest + 1);
-  yield* slicesOf(`${fence}\n`);
-  yield* slicesOf(text);
-  yield* slicesOf(`\n${fence}`);
+  yield* chunksOf(`${fence}\n`);
+  yield* chunksOf(text);
+  yield* chunksOf(`\n${fence}`);
 }
 
 function inValue(text: string): Iterable<string> {
-  return text.includes("\n") ? fenced(text) : quotedSlicesOf(text);
+  return text.includes("\n") ? fenced(text) : quotedChunksOf(text);
 }
 
 function withVerbatimText(value: unknown): string {
@@ -41,8 +41,8 @@ function withVerbatimText(value: unknown): string {
  * into an edit. `amend` gets each stretch of the text that holds whole strings.
  */
 export function stretchesOf(value: unknown, amend: (text: string) => string): Iterable<string> {
-  if (typeof value === "string") return slicesOf(amend(value));
-  return textOf(value, {
+  if (typeof value === "string") return chunksOf(amend(value));
+  return jsonChunksOf(value, {
     light(part) {
       const json = JSON.stringify(part) ?? "";
       return amend(json.includes("\\n") ? withVerbatimText(part) : json);

@@ -1,8 +1,8 @@
 import { errorMessage } from "../../guest-types/errors.js";
 import { within } from "../../platform/async.js";
 import { weightOf } from "../../platform/scheduler/large-value.js";
-import { paced } from "../../platform/scheduler/pace.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
+import { startInSlices } from "../../platform/scheduler/time-slices.js";
 import type { Gate } from "../gate/gate.js";
 import type { CallRecord, Ending, Outcome } from "../model/outcome.js";
 import type { Run } from "../model/run.js";
@@ -57,7 +57,7 @@ function* outcomeOf(run: Run, given: Ending, gate: Gate, maxChars: number): Step
 
 /** Makes the one outcome of a run that has ended, and hands it to the journal. */
 export async function conclude(run: Run, ending: Ending, gate: Gate, maxChars: number): Promise<Outcome> {
-  const outcome = await paced(outcomeOf(run, ending, gate, maxChars));
+  const outcome = await startInSlices(outcomeOf(run, ending, gate, maxChars));
   run.emit({ type: "run_ended", runId: run.id, status: ending.status });
   return outcome;
 }

@@ -11,8 +11,8 @@ import {
   type UndoReport,
 } from "../../guest-types/run-control.js";
 import { isAtOrBelow } from "../../platform/fs/paths.js";
-import { inSlices, ownTurn, paced, yieldIfBusy } from "../../platform/scheduler/pace.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
+import { inSlices, startInSlices, yieldIfBusy, yieldInOrder } from "../../platform/scheduler/time-slices.js";
 import { writerOf } from "../journal/backlog.js";
 import { changedPaths } from "../journal/changed-paths.js";
 import type { History } from "../journal/history.js";
@@ -94,8 +94,8 @@ export class Runs implements RunControl {
   async list(limit = 20, { runId, cwd }: Reader = {}): Promise<RunSummary[]> {
     const { history } = this;
     await history.refresh();
-    await ownTurn();
-    const runs = await paced(history.latest(runId === undefined ? limit : limit + 1));
+    await yieldInOrder();
+    const runs = await startInSlices(history.latest(runId === undefined ? limit : limit + 1));
     const summaries: RunSummary[] = [];
     for (const run of runs.filter(({ id }) => id !== runId).slice(0, limit)) {
       const files = history.firstChangedFiles(run.id, LISTED_FILES + 1);
@@ -116,10 +116,10 @@ export class Runs implements RunControl {
   async show(id: string): Promise<RunDetails> {
     const { history } = this;
     const [{ runDiff }] = await Promise.all([import("../recovery/run-diff.js"), history.refresh()]);
-    const [report, stored, changes] = await paced(this.#report(id));
+    const [report, stored, changes] = await startInSlices(this.#report(id));
     const diff = await inSlices(runDiff(history, id, changes));
     const calls: RunDetails["calls"] = [];
-    await paced(each(stored, (call) => calls.push(recordOf(call))));
+    await startInSlices(each(stored, (call) => calls.push(recordOf(call))));
     const conflicts = history.entry(id, "end")?.conflicts ?? [];
     return { ...report, code: history.entry(id, "start")?.code, calls, conflicts, diff };
   }
@@ -150,8 +150,8 @@ export class Runs implements RunControl {
         await Promise.race([pause, new Promise<void>((resolve) => (wake = resolve))]);
         if (!this.active.has(id)) await this.history.refresh();
       }
-      const [report, calls] = await paced(this.#report(id, cwd));
-      const content = disclose ? await paced(this.disclosures.ofCalls(this.history.require(id), calls)) : [];
+      const [report, calls] = await startInSlices(this.#report(id, cwd));
+      const content = disclose ? await startInSlices(this.disclosures.ofCalls(this.history.require(id), calls)) : [];
       if (report.status === "running") {
         // A call's summary may quote an earlier result. Looking at a run's progress is not worth a question.
         const isOpen = content.every((one) => mayDisclose?.(one));

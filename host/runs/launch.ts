@@ -6,7 +6,7 @@ import { Execution } from "../../kernel/execution.js";
 import type { Namespace, ProgramStart } from "../../kernel/protocol.js";
 import type { ProgramListener, RunningProgram } from "../../kernel/runtime.js";
 import { weightOf } from "../../platform/scheduler/large-value.js";
-import { fullTurn, yieldIfBusy } from "../../platform/scheduler/pace.js";
+import { yieldIfBusy, yieldToIo } from "../../platform/scheduler/time-slices.js";
 import type { Gate } from "../gate/gate.js";
 import { Call } from "../model/call.js";
 import type { Run } from "../model/run.js";
@@ -34,7 +34,7 @@ export function startOf(
 
 /** Handing an answer over copies it, so large ones take turns. The largest have just held the thread for a first copy. */
 function turnToHandOver(bytes: number): Promise<void> | undefined {
-  if (bytes > SLOW_ANSWER_BYTES) return fullTurn().then(yieldIfBusy);
+  if (bytes > SLOW_ANSWER_BYTES) return yieldToIo().then(yieldIfBusy);
   return bytes > QUICK_ANSWER_BYTES ? yieldIfBusy() : undefined;
 }
 

@@ -5,7 +5,7 @@ import { errorMessage } from "../../guest-types/errors.js";
 import { Compiler } from "../../kernel/compile/compiler.js";
 import { NativeRuntime } from "../../kernel/native/runtime.js";
 import { SandboxPool } from "../../kernel/sandbox/pool.js";
-import { dismissReaper } from "../../platform/process/orphans.js";
+import { stopIdleReaper } from "../../platform/process/orphans.js";
 import { createPiProvider } from "../../providers/pi/index.js";
 import { createRunsProvider } from "../../providers/runs/index.js";
 import { createStore } from "../../providers/store/index.js";
@@ -132,7 +132,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     const written = catchUp(journal.file).then(() => pruner.finish(options.handOverPruning));
     await Promise.allSettled([compiler.close(), runtimes.close(), written, ...providers, servers?.removed()]);
     await Promise.all([journal.close(), store.close()]).finally(() => home.close());
-    await dismissReaper();
+    await stopIdleReaper();
   }
   let isWarmedUp = false;
 

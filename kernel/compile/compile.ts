@@ -2,7 +2,7 @@
 import { setImmediate } from "node:timers/promises";
 import type { Block, FunctionDeclaration } from "typescript/ast";
 import { declarePayloads } from "../../guest-types/declarations/declarations.js";
-import { fullTurn, inSlices, ownTurn, paced } from "../../platform/scheduler/pace.js";
+import { inSlices, startInSlices, yieldInOrder, yieldToIo } from "../../platform/scheduler/time-slices.js";
 import { type GuestFailure, PROGRAM_FILE } from "../protocol.js";
 import type { Analyser, Parsed } from "./compiler-session.js";
 import type { CompileRequest, CompileResult, Problem } from "./contract.js";
@@ -30,8 +30,8 @@ const PROGRAM_FRAME = new RegExp(`${PROGRAM_FILE}:(\\d+):(\\d+)`);
 
 async function outlineOf({ file }: Parsed): Promise<Outline> {
   // The tree has just been decoded in one go.
-  if (isLong(file)) await fullTurn();
-  return paced(Outline.of((file.statements[0] as FunctionDeclaration).body as Block));
+  if (isLong(file)) await yieldToIo();
+  return startInSlices(Outline.of((file.statements[0] as FunctionDeclaration).body as Block));
 }
 
 export async function compile(
@@ -60,14 +60,14 @@ export async function compile(
 
   // Each pass over a large source takes a while, so the host's other work gets a turn between them.
   const inTurn = <T>(pass: () => T | Promise<T>): T | Promise<T> =>
-    isLong(outline.body) ? ownTurn().then(pass) : pass();
+    isLong(outline.body) ? yieldInOrder().then(pass) : pass();
   const analysis = await parsed.analysis;
   const review = await inTurn(() => new Review(analysis, outline, surface, payloadKeys));
   // These ask the compiler for types while it is still working out the diagnostics.
   const fromTree = Promise.all(RULES.map((find) => inTurn(() => unlessFailing(() => find(review)))));
   // Most programs pass, so this too is done while the compiler works, once those questions have gone out.
   const translated = setImmediate().then(async () => {
-    const edits = await inTurn(() => paced(instrument(outline, surface)));
+    const edits = await inTurn(() => startInSlices(instrument(outline, surface)));
     const instrumented = await inTurn(() => new EditedText(source, [...edits, ...surrogateEscapes(source)]));
     const stripped = await inTurn(() => stripTypes(instrumented.text));
     if (stripped.findings.length === 0) onTranslated?.(stripped.js);

@@ -4,7 +4,7 @@ import type { Socket } from "node:net";
 import { dirname, join } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import type { AsyncTransport, AsyncTransportResponse } from "typescript/async/transport";
-import { rankBelowHost } from "../../platform/process/priority.js";
+import { lowerPriority } from "../../platform/process/priority.js";
 import { OWN_GROUP, spawnProcess } from "../../platform/process/spawn.js";
 import { CompilerStopped } from "./internal-errors.js";
 
@@ -46,7 +46,7 @@ export class CompilerProcess implements AsyncTransport {
       env: { GOGC: "400", GOMEMLIMIT: "1GiB", SystemRoot: process.env.SystemRoot },
       detached: OWN_GROUP,
     }) as ChildProcessByStdio<Writable, Readable, null>;
-    if (this.#child.pid) rankBelowHost(this.#child.pid);
+    if (this.#child.pid) lowerPriority(this.#child.pid);
     this.#child.stdout.on("data", (chunk: Buffer) => this.#read(chunk));
     this.answered = new Promise((resolve) => this.#child.stdout.once("data", resolve));
     this.#child.stdin.on("error", () => {});

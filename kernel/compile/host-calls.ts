@@ -3,8 +3,8 @@ import { type CallExpression, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import { opaque } from "../../guest-types/declarations/sample.js";
 import { setOwn } from "../../guest-types/json-schema.js";
-import { paced, whenFree } from "../../platform/scheduler/pace.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
+import { startInSlices, yieldThen } from "../../platform/scheduler/time-slices.js";
 import { AWAIT_IT, missingPayload } from "./advice.js";
 import { type Finding, findingAt, findingsFor, MAX_PROBLEMS, type Review } from "./review.js";
 import { ancestorOf, excerpt, keyOf, literalText, memberOf, unparenthesized } from "./syntax.js";
@@ -109,7 +109,7 @@ async function faultsOfCall(call: CallExpression, path: string, review: Review, 
   );
   const sample = { args, partial: sampler.partial, guarded: isGuarded(call) };
   // The first try of each action compiles its validator.
-  const fault = await whenFree(() => review.surface.faultOfCall(path, sample));
+  const fault = await yieldThen(() => review.surface.faultOfCall(path, sample));
   if (fault !== undefined) findings.push(findingAt(placeOf(fault, call), fault));
   if (sight === "wary") return findings;
   if (findings.length > 0) return faultsOfCall(call, path, review, "wary");
@@ -138,8 +138,8 @@ export async function findCallFaults(review: Review): Promise<Finding[]> {
   };
   const { calls } = outline;
   for (let at = 0; at < calls.length; at += CALLS_PER_BATCH)
-    findings.push(await whenFree(() => findingsFor(calls.slice(at, at + CALLS_PER_BATCH), tryCall)));
-  return [...findings.flat(), ...(await paced(missingElements(review)))];
+    findings.push(await yieldThen(() => findingsFor(calls.slice(at, at + CALLS_PER_BATCH), tryCall)));
+  return [...findings.flat(), ...(await startInSlices(missingElements(review)))];
 }
 
 /** With `strict` off the compiler says nothing of a missing `a["b"]`. */

@@ -1,8 +1,8 @@
 // Slips with lists and callbacks that the compiler lets pass, such as promises taken for their values.
 import type { CallExpression, Node } from "typescript/ast";
 import * as is from "typescript/ast/is";
-import { paced } from "../../platform/scheduler/pace.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
+import { startInSlices } from "../../platform/scheduler/time-slices.js";
 import { type Finding, findingAt, type Review } from "./review.js";
 import { excerpt, isAsync, literalText, memberOf, unparenthesized } from "./syntax.js";
 import { COMBINATORS } from "./wrappers.js";
@@ -90,5 +90,5 @@ function* slipsInCalls(review: Review): Steps<(Finding | undefined)[]> {
 }
 
 export async function findListSlips(review: Review): Promise<Finding[]> {
-  return (await paced(slipsInCalls(review))).filter((finding) => finding !== undefined);
+  return (await startInSlices(slipsInCalls(review))).filter((finding) => finding !== undefined);
 }

@@ -2,8 +2,8 @@
 import { type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import { listNames } from "../../guest-types/nearest-name.js";
-import { paced } from "../../platform/scheduler/pace.js";
 import { each, STEP_ITEMS, type Steps } from "../../platform/scheduler/steps.js";
+import { startInSlices } from "../../platform/scheduler/time-slices.js";
 import { toKeepBackslashes } from "./advice.js";
 import type { Outline } from "./outline.js";
 import { type Finding, MAX_PROBLEMS, type Review } from "./review.js";
@@ -88,5 +88,5 @@ function* lostEscapes(outline: Outline): Steps<Finding[]> {
 }
 
 export function findLostEscapes({ outline }: Review): Finding[] | Promise<Finding[]> {
-  return outline.source.includes("\\") ? paced(lostEscapes(outline)) : [];
+  return outline.source.includes("\\") ? startInSlices(lostEscapes(outline)) : [];
 }

@@ -3,7 +3,7 @@ import { type BinaryExpression, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import { TypeFlags } from "typescript/async";
 import { nearestName } from "../../guest-types/nearest-name.js";
-import { whenFree } from "../../platform/scheduler/pace.js";
+import { yieldThen } from "../../platform/scheduler/time-slices.js";
 import { AWAIT_IT, missingPayload, suggestMember } from "./advice.js";
 import { type Access, gainsKeys, hasPartialType, hasUndeclaredMember, mayLackKey } from "./incomplete-types.js";
 import type { Review, ValueKind } from "./review.js";
@@ -81,7 +81,7 @@ export async function missingProperty(node: Node, review: Review, value?: Node):
   const isPartial =
     kinds.every((kind) => kind === "object" || kind === "any") && (await hasPartialType(access, review));
   // The answers for all accesses arrive together, and an object may have thousands of members.
-  return whenFree(() => faultOfAccess(access, { memberLists, kinds, isPartial }, review));
+  return yieldThen(() => faultOfAccess(access, { memberLists, kinds, isPartial }, review));
 }
 
 /** The lists have an item for each variant of the type. */

@@ -4,7 +4,7 @@ import type { Node } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import type { Diagnostic } from "typescript/async";
 import { nearestName } from "../../guest-types/nearest-name.js";
-import { whenFree } from "../../platform/scheduler/pace.js";
+import { yieldThen } from "../../platform/scheduler/time-slices.js";
 import { SHELL_IN_TEMPLATE, substituteFor } from "./advice.js";
 import { missingProperty } from "./missing-property.js";
 import { misusedWrapper } from "./misuse.js";
@@ -57,7 +57,7 @@ export async function weighDiagnostics(diagnostics: readonly Diagnostic[], revie
   const weighed = diagnostics.filter(({ code }) => RULES.has(code)).slice(0, MAX_WEIGHED);
   return findingsFor(weighed, async (diagnostic) => {
     const node = nodeAt(body, diagnostic);
-    const message = await whenFree(() => RULES.get(diagnostic.code)?.(node, review));
+    const message = await yieldThen(() => RULES.get(diagnostic.code)?.(node, review));
     return message === undefined ? [] : [findingAt(node, message)];
   });
 }

@@ -1,8 +1,8 @@
 // A host call's text taken for a list of its lines. The compiler lets that pass, since a string is a list of characters.
 import { type CallExpression, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
-import { paced } from "../../platform/scheduler/pace.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
+import { startInSlices } from "../../platform/scheduler/time-slices.js";
 import { type Finding, findingAt, findingsFor, type Review } from "./review.js";
 import { memberOf, namesIn, unparenthesized } from "./syntax.js";
 import { COMBINATORS } from "./wrappers.js";
@@ -62,7 +62,7 @@ function* suspects(review: Review): Steps<Node[]> {
 }
 
 export async function findTextsAsLists(review: Review): Promise<Finding[]> {
-  return findingsFor(await paced(suspects(review)), async (list) => {
+  return findingsFor(await startInSlices(suspects(review)), async (list) => {
     const message = await textTakenForList(list, review);
     return message ? [findingAt(list, message)] : [];
   });

@@ -2,8 +2,8 @@
 // the engine's format, which the host writes and reads in steps.
 
 import { KiB } from "../../guest-types/limits.js";
-import { StepQueue } from "../../platform/scheduler/pace.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
+import { StepQueue } from "../../platform/scheduler/time-slices.js";
 import type { CallTuple, EncodedReplies, GuestInput, GuestOutput } from "../protocol.js";
 import type { ProgramListener, RunningProgram } from "../runtime.js";
 import { BinaryReader } from "./binary-reader.js";

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type MessagePort, parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
 import { MiB } from "../../guest-types/limits.js";
-import { rankBelowHost } from "../../platform/process/priority.js";
+import { lowerPriority } from "../../platform/process/priority.js";
 import type { FromRuntime, GuestOutput, ToRuntime } from "../protocol.js";
 import { Engine } from "./engine.js";
 import { IMAGE_FILE, parseImage, WASM_FILE } from "./image.js";
@@ -14,7 +14,7 @@ import { AWAKE_MS, Slot, type WorkerSetup } from "./worker-setup.js";
 const MAX_SPARE_BYTES = 64 * MiB;
 
 // Only on Linux does a thread have a priority of its own.
-if (process.platform === "linux") rankBelowHost(0);
+if (process.platform === "linux") lowerPriority(0);
 
 const port = parentPort as MessagePort;
 const { assets, shared, memoryLimitBytes } = workerData as WorkerSetup;

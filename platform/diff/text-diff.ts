@@ -1,7 +1,7 @@
 import { LIMITS } from "../../guest-types/limits.js";
 import { atOnce, STEP_BYTES, type Steps } from "../scheduler/steps.js";
 import { countLineFeeds, lineStart, pastLineFeeds } from "./byte-lines.js";
-import { changesIn, type Stretch } from "./diff-stretches.js";
+import { type ChangedRange, changesIn } from "./changed-ranges.js";
 
 export const TOO_LARGE = "[The change is too large to show as a diff.]";
 const CONTEXT_LINES = 4;
@@ -39,7 +39,7 @@ function addLines(hunk: Hunk, sign: string, bytes: Buffer): void {
  * The hunks of a change to `source` that lies within these stretches, in order. Undefined if it is too large to show.
  * Context comes from the whole source, since git takes a hunk that has none after it to end the file.
  */
-export function* hunksOf(source: Buffer, stretches: readonly Stretch[]): Steps<Hunk[] | undefined> {
+export function* hunksOf(source: Buffer, stretches: readonly ChangedRange[]): Steps<Hunk[] | undefined> {
   const changes = yield* changesIn(stretches);
   if (!changes) return undefined;
   const hunks: Hunk[] = [];

@@ -6,7 +6,7 @@ import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.j
 import type { ContentChange } from "../../guest-types/files/seen-files.js";
 import { formatBytes, LIMITS } from "../../guest-types/limits.js";
 import { sharedEnds } from "../diff/shared-ends.js";
-import { inSlices } from "../scheduler/pace.js";
+import { inSlices } from "../scheduler/time-slices.js";
 import { CommitPoint } from "./commit-point.js";
 import { queueFileWrite } from "./file-queue.js";
 import { outOfSpaceReason } from "./out-of-space.js";

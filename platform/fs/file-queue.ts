@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
 import type { CallContext } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
-import { whenFree } from "../scheduler/pace.js";
+import { yieldThen } from "../scheduler/time-slices.js";
 import { isAtOrBelow, realLocation } from "./paths.js";
 
 /** The end of the last work that was queued for each real path. These promises never reject. */
@@ -20,7 +20,7 @@ function pendingIn(queue: Queue, matches: (path: string) => boolean): Promise<un
 }
 
 function enqueue<T>(queue: Queue, paths: readonly string[], earlier: Promise<unknown>[], work: () => Promise<T>) {
-  const start = (): Promise<T> => openFiles(whenFree, work) as Promise<T>;
+  const start = (): Promise<T> => openFiles(yieldThen, work) as Promise<T>;
   const result = earlier.length > 0 ? Promise.all(earlier).then(start) : start();
   const leave = (): void => {
     for (const path of paths) if (queue.get(path) === done) queue.delete(path);

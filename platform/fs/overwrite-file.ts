@@ -20,8 +20,8 @@ import type { BackUp, Overwrite } from "../../guest-types/files/overwrite.js";
 import type { Attributes } from "../../guest-types/files/tree-change.js";
 import { KiB } from "../../guest-types/limits.js";
 import { sharedEnds } from "../diff/shared-ends.js";
-import { paced } from "../scheduler/pace.js";
 import { STEP_BYTES, type Steps } from "../scheduler/steps.js";
+import { startInSlices } from "../scheduler/time-slices.js";
 import type { CommitPoint } from "./commit-point.js";
 import { readAttributes, setAttributes } from "./file-attributes.js";
 
@@ -109,7 +109,7 @@ async function overwriteOpenFile(fd: number, path: string, after: Buffer, option
   let isWhole = true;
   async function write(): Promise<void> {
     try {
-      await paced(writeOver(fd, before, after));
+      await startInSlices(writeOver(fd, before, after));
       await promisify(fdatasync)(fd);
     } catch (error) {
       try {

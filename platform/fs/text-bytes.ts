@@ -1,7 +1,7 @@
 // Between text and bytes, a step at a time.
 import { StringDecoder } from "node:string_decoder";
-import { slicesOf } from "../scheduler/slices.js";
 import { STEP_BYTES, STEP_ITEMS, type Steps } from "../scheduler/steps.js";
+import { chunksOf } from "../scheduler/text-chunks.js";
 
 /** Pieces that can be iterated only once need their `length` given. */
 export function* concatBuffers(
@@ -28,7 +28,7 @@ export function* encodeUtf8(text: string, ending?: string): Steps<Buffer> {
   const encode = (part: string): Buffer => Buffer.from(ending ? part.replace(/\r?\n/g, ending) : part);
   if (text.length <= STEP_BYTES) return encode(text);
   const pieces: Buffer[] = [];
-  for (const slice of slicesOf(text, STEP_BYTES / 4)) {
+  for (const slice of chunksOf(text, STEP_BYTES / 4)) {
     pieces.push(encode(slice));
     yield;
   }

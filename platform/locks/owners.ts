@@ -18,7 +18,7 @@ export function threadOf(owner: string): string {
 }
 
 /** What root makes in a user's home, as from a container, must stay readable by that user. */
-export function giveToOwnerOfFolder(path: string): void {
+export function chownToFolderOwner(path: string): void {
   if (process.geteuid?.() !== 0) return;
   const { uid, gid } = statSync(dirname(path));
   if (uid !== 0) lchownSync(path, uid, gid);
@@ -48,7 +48,7 @@ export class Owners {
     // The user, or a cleaner of temporary files, may have removed the folder.
     if (own && statSync(join(this.folder, own.id), { throwIfNoEntry: false })?.ino === own.inode) return own.id;
     this.close();
-    if (mkdirSync(this.folder, { recursive: true, mode: 0o700 })) giveToOwnerOfFolder(this.folder);
+    if (mkdirSync(this.folder, { recursive: true, mode: 0o700 })) chownToFolderOwner(this.folder);
     this.checkFolder?.(this.folder);
     this.#removeDead();
     const id = `${THREAD_ID}-${ownerCount++}`;
@@ -56,7 +56,7 @@ export class Owners {
     const unlock = tryLock(file);
     if (!unlock) throw new Error(`another process has locked ${file}`);
     this.#own = { id, unlock, inode: statSync(file).ino };
-    giveToOwnerOfFolder(file);
+    chownToFolderOwner(file);
     chmodSync(file, LOCKED_MODE);
     return id;
   }

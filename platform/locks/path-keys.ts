@@ -18,15 +18,15 @@ export function isHardLinked(path: string): boolean {
 }
 
 /** For each `device:inode`, paths from there that end in a slash. The empty path is the inode itself. */
-export type Keys = Map<string, string[]>;
+export type LockKeys = Map<string, string[]>;
 
 /**
  * A real path has a key from each folder above it that exists. Two processes thus share a key even if one sees the
  * folder at another mount point, or looked before a folder in between was made.
  * Case is folded, since some file systems ignore it. Elsewhere that costs only a needless wait.
  */
-export function keysOf(realPaths: readonly string[]): Keys {
-  const keys: Keys = new Map();
+export function lockKeysOf(realPaths: readonly string[]): LockKeys {
+  const keys: LockKeys = new Map();
   for (let path of realPaths) {
     for (let rest = ""; ; path = dirname(path)) {
       const stats = statsIfVisible(path);
@@ -42,7 +42,7 @@ export function keysOf(realPaths: readonly string[]): Keys {
 }
 
 /** Whether a place of either is at or below a place of the other. */
-export function keysOverlap(some: Keys, others: Keys): boolean {
+export function keysOverlap(some: LockKeys, others: LockKeys): boolean {
   for (const [inode, paths] of some) {
     for (const other of others.get(inode) ?? [])
       for (const one of paths) if (one.startsWith(other) || other.startsWith(one)) return true;
@@ -50,7 +50,7 @@ export function keysOverlap(some: Keys, others: Keys): boolean {
   return false;
 }
 
-export function includesKeys(held: Keys, needed: Keys): boolean {
+export function includesKeys(held: LockKeys, needed: LockKeys): boolean {
   return [...needed].every(([inode, paths]) => {
     const there = new Set(held.get(inode));
     return paths.every((path) => there.has(path));

@@ -8,7 +8,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { THREAD_ID } from "../process/thread-id.js";
 import { Owners, removeIfPossible } from "./owners.js";
-import { includesKeys, keysOf, keysOverlap } from "./path-keys.js";
+import { includesKeys, keysOverlap, lockKeysOf } from "./path-keys.js";
 import { type LockRequest, ownerOfRequestFile, RequestFile, type RequestLine, readRequests } from "./request-file.js";
 
 const MAX_POLL_MS = 25;
@@ -79,7 +79,7 @@ export class PathLocks {
   ): Promise<T> {
     for (let hasWaited = false; ; ) {
       signal?.throwIfAborted();
-      const request = { id: `${THREAD_ID}-${requestCount++}`, keys: keysOf(paths), ticket: 0 };
+      const request = { id: `${THREAD_ID}-${requestCount++}`, keys: lockKeysOf(paths), ticket: 0 };
       const lines = this.#publish(request);
       this.#own.add(request);
       try {
@@ -94,7 +94,7 @@ export class PathLocks {
           for (const line of lines.values()) line.setTicket(request.ticket);
           await waitForTurn(request, rivals, signal);
           // An earlier holder may have put another folder or a hard link there, which has keys of its own.
-          if (!includesKeys(request.keys, keysOf(paths))) continue;
+          if (!includesKeys(request.keys, lockKeysOf(paths))) continue;
         }
         return await work(hasWaited);
       } finally {

@@ -4,8 +4,8 @@
 import { closeSync, openSync, readFileSync, writeFileSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { errorCode } from "../../guest-types/errors.js";
-import { giveToOwnerOfFolder, removeIfPossible } from "./owners.js";
-import type { Keys } from "./path-keys.js";
+import { chownToFolderOwner, removeIfPossible } from "./owners.js";
+import type { LockKeys } from "./path-keys.js";
 
 /** The ending is the format's version. */
 const FILE_NAME = /^([^.]+)\.\d+\.v1$/;
@@ -17,7 +17,7 @@ const IDLE_MS = 50;
 
 export interface LockRequest {
   id: string;
-  keys: Keys;
+  keys: LockKeys;
   /** Its place in the queue, or 0 if it has none. */
   ticket: number;
 }
@@ -67,7 +67,7 @@ export class RequestFile {
     this.#path = join(folder, `${owner}.${fileCount++}.v1`);
     this.#descriptor = openSync(this.#path, "wx", 0o600);
     this.#idle = setTimeout(() => this.#active === 0 && this.retire(), IDLE_MS).unref();
-    giveToOwnerOfFolder(this.#path);
+    chownToFolderOwner(this.#path);
   }
 
   get isRetired(): boolean {

@@ -32,7 +32,7 @@ export function killWithHost(groupId: number | undefined): () => void {
 }
 
 /** Ends the reaper if it has nothing to watch. */
-export async function dismissReaper(): Promise<void> {
+export async function stopIdleReaper(): Promise<void> {
   const idle = watched === 0 ? reaper : undefined;
   if (!idle) return;
   reaper = undefined;

@@ -2,7 +2,7 @@ import { closeSync } from "node:fs";
 import type { Socket } from "node:net";
 import { constants } from "node:os";
 import { MAX_TIMER_MS } from "../../guest-types/limits.js";
-import { whenFree } from "../scheduler/pace.js";
+import { yieldThen } from "../scheduler/time-slices.js";
 import { type OutputPipe, outputPipe } from "./output-pipe.js";
 import type { ProcessGroups } from "./process-groups.js";
 import type { ShellOutput } from "./shell-output.js";
@@ -23,7 +23,7 @@ type Ending = number | "timeout" | "aborted";
 /** Resolves to the exit code, which is 128 plus the signal for a killed command. */
 export async function runCommand(command: Command, groups: ProcessGroups): Promise<Ending> {
   const pipe = await outputPipe();
-  return whenFree(() => {
+  return yieldThen(() => {
     const ending = start(command, pipe, groups);
     if (pipe) closeSync(pipe.writeEnd);
     return ending;

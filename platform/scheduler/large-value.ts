@@ -2,8 +2,8 @@
 import { setOwn } from "../../guest-types/json-schema.js";
 import { KiB } from "../../guest-types/limits.js";
 import { keysOf } from "../../guest-types/many-keys.js";
-import { slicesOf } from "./slices.js";
 import type { Steps } from "./steps.js";
+import { chunksOf } from "./text-chunks.js";
 
 /** About a millisecond's work. Weight is characters, plus what a node costs beside them. */
 export const LIGHT_WEIGHT = 256 * KiB;
@@ -98,35 +98,35 @@ export function* copied<Value>(value: Value): Steps<Value> {
   return copy as Value;
 }
 
-export function* quotedSlicesOf(text: string): Generator<string> {
+export function* quotedChunksOf(text: string): Generator<string> {
   yield '"';
-  for (const slice of slicesOf(text)) yield JSON.stringify(slice).slice(1, -1);
+  for (const slice of chunksOf(text)) yield JSON.stringify(slice).slice(1, -1);
   yield '"';
 }
 
 /** How to write JSON: a light value whole, a long string in slices, and the members of a large record in which order. */
-export interface Notation {
+export interface JsonFormat {
   light(value: unknown): string;
   long(text: string): Iterable<string>;
-  arrange?(keys: string[]): Steps<string[]>;
+  sortKeys?(keys: string[]): Steps<string[]>;
 }
 
 /** A value's text, a little at a time. */
-export function* textOf(value: unknown, notation: Notation): Generator<string> {
+export function* jsonChunksOf(value: unknown, notation: JsonFormat): Generator<string> {
   if (isLight(value)) return yield notation.light(value);
   if (typeof value === "string") return yield* notation.long(value);
   const [open, close] = Array.isArray(value) ? "[]" : "{}";
   let comma = "";
   yield open as string;
   const keys = Array.isArray(value) ? undefined : keysOf(value as object);
-  const arranging = keys && notation.arrange?.(keys);
+  const arranging = keys && notation.sortKeys?.(keys);
   let step = arranging?.next();
   for (; step && !step.done; step = arranging?.next()) yield "";
   for (const part of partsOf(value as object, step?.value ?? keys)) {
     if ("light" in part) yield comma + notation.light(part.light).slice(1, -1);
     else {
       yield typeof part.key === "string" ? `${comma}${JSON.stringify(part.key)}:` : comma;
-      yield* textOf(part.heavy, notation);
+      yield* jsonChunksOf(part.heavy, notation);
     }
     comma = ",";
   }

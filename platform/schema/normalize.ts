@@ -57,7 +57,7 @@ function spellingsOf(shape: SchemaObject): Map<string, Spelling | undefined> {
 }
 
 /** The property that a key is another spelling of. */
-export function fieldSpelled(shape: SchemaObject, key: string): string | undefined {
+export function propertyForAlias(shape: SchemaObject, key: string): string | undefined {
   return spellingsOf(shape).get(foldName(key))?.name;
 }
 

@@ -5,7 +5,7 @@ import { isRecord, type JsonSchema, propertiesOf } from "../../guest-types/json-
 import { listNames, nearestName } from "../../guest-types/nearest-name.js";
 import type { Steps } from "../scheduler/steps.js";
 import { withOwnKeywords, withoutStrayKeywords } from "./keywords.js";
-import { fieldSpelled, normalize } from "./normalize.js";
+import { normalize, propertyForAlias } from "./normalize.js";
 import { lenientRegExp, mayBacktrack, withinMatchLimit } from "./patterns.js";
 
 export type Violation = ErrorObject;
@@ -68,8 +68,8 @@ function adviceFor({ keyword, params, parentSchema, data }: Violation): string {
   if (keyword === "additionalProperties") {
     const key: string = params.additionalProperty;
     const names = propertiesOf(parentSchema).map(([name]) => name);
-    const spelled = parentSchema && fieldSpelled(parentSchema, key);
-    const isTwin = (other: string): boolean => other !== key && fieldSpelled(parentSchema ?? {}, other) === spelled;
+    const spelled = parentSchema && propertyForAlias(parentSchema, key);
+    const isTwin = (other: string): boolean => other !== key && propertyForAlias(parentSchema ?? {}, other) === spelled;
     if (spelled && Object.keys(data as object).some(isTwin)) return ` (give "${spelled}" once, by that name)`;
     const nearest = spelled ?? nearestName(key, names);
     return nearest && !Object.hasOwn(data as object, nearest) ? ` (did you mean "${nearest}"?)` : "";
@@ -91,14 +91,14 @@ export function pointerOf({ instancePath, params }: Violation): string {
   return key === undefined ? instancePath : `${instancePath}/${`${key}`.slice(0, 100)}`;
 }
 
-export function complaintOf(violation: Violation): string {
+export function messageOf(violation: Violation): string {
   return (violation.keyword === "required" ? "is required" : violation.message) + adviceFor(violation);
 }
 
 /** Each fault with the path of its property, as in `/befroe: must NOT have additional properties`. */
 export function describeViolations(violations: readonly Violation[]): string {
   const lines = [
-    ...new Set(violations.slice(0, 50).map((violation) => `${pointerOf(violation) || "/"}: ${complaintOf(violation)}`)),
+    ...new Set(violations.slice(0, 50).map((violation) => `${pointerOf(violation) || "/"}: ${messageOf(violation)}`)),
   ];
   return lines.slice(0, MAX_DESCRIBED).join("; ") + (lines.length > MAX_DESCRIBED ? "; and more" : "");
 }

@@ -1,7 +1,7 @@
 // Long deletions, done in short transactions so that neither the thread nor the write lock is held for long.
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { yieldIfBusy } from "../scheduler/pace.js";
+import { yieldIfBusy } from "../scheduler/time-slices.js";
 import type { Database } from "./database.js";
 
 const TRANSACTION_MS = 3;

@@ -2,7 +2,7 @@
 // in a row, so their shape is part of both stored formats.
 import { setOwn } from "../../guest-types/json-schema.js";
 import { isLight, partsOf } from "../scheduler/large-value.js";
-import { slicesOf } from "../scheduler/slices.js";
+import { chunksOf } from "../scheduler/text-chunks.js";
 
 type Path = (string | number)[];
 /** A value to put at a path, or to append to the string, array or record that is there. */
@@ -11,7 +11,7 @@ type Container = Record<string | number, unknown>;
 
 export function* piecesOf(value: unknown, path: Path = []): Generator<Piece> {
   if (isLight(value)) yield [path, value];
-  else if (typeof value === "string") for (const slice of slicesOf(value)) yield [path, slice];
+  else if (typeof value === "string") for (const slice of chunksOf(value)) yield [path, slice];
   else {
     yield [path, Array.isArray(value) ? [] : {}];
     for (const part of partsOf(value as object)) {

@@ -2,12 +2,12 @@ import { oneLine } from "../../guest-types/clip.js";
 import { errorMessage, FabricError } from "../../guest-types/errors.js";
 import type { Endpoint } from "./endpoint.js";
 import { ServerProcess } from "./server-process.js";
-import type { Dialect, Session } from "./session.js";
+import type { ProtocolMode, Session } from "./session.js";
 
 const REASON_CHARS = 500;
 const SHOWN_STDERR_CHARS = 1000;
 
-export interface Host {
+export interface McpHost {
   workspace: string;
   version: string;
   startTimeoutMs: number;
@@ -27,7 +27,7 @@ export class Connection {
 
   constructor(
     readonly endpoint: Endpoint,
-    private readonly host: Host,
+    private readonly host: McpHost,
     private readonly events: { toolsChanged(): void; closed(): void },
   ) {
     const dialect = "url" in endpoint.target && endpoint.target.isSse ? "sse" : "handshake";
@@ -39,7 +39,7 @@ export class Connection {
   }
 
   get usable(): boolean {
-    return !(this.#retired || this.#closing || this.#session?.closed || (this.#session && this.#process?.fate));
+    return !(this.#retired || this.#closing || this.#session?.closed || (this.#session && this.#process?.endReason));
   }
 
   /** Gives `work` the time that a server has to start. */
@@ -76,7 +76,7 @@ export class Connection {
   /** Why it failed, with the end of what the server wrote to stderr, and with no secret. */
   explain(error: unknown): string {
     const { redact, target } = this.endpoint;
-    const reason = this.#process?.fate ?? this.#session?.explain(error) ?? errorMessage(error);
+    const reason = this.#process?.endReason ?? this.#session?.explain(error) ?? errorMessage(error);
     const sentence = oneLine(redact("url" in target ? `${target.url.origin}: ${reason}` : reason), REASON_CHARS);
     const stderr = redact(this.#process?.stderrTail ?? "").trim();
     const tail = stderr.slice(-SHOWN_STDERR_CHARS).toWellFormed();
@@ -91,7 +91,7 @@ export class Connection {
   }
 
   /** Nearly every server takes the handshake, while some older ones end or hang on anything else, so it is tried first. */
-  async #open(signal: AbortSignal, dialect: Dialect): Promise<Session> {
+  async #open(signal: AbortSignal, dialect: ProtocolMode): Promise<Session> {
     const { target } = this.endpoint;
     // The server starts up while the SDK loads.
     const peer = "url" in target ? target : new ServerProcess(target);
@@ -105,7 +105,7 @@ export class Connection {
       await session.open(signal);
       return session;
     } catch (error) {
-      const next = session.nextDialect(error);
+      const next = session.fallbackMode(error);
       if (!next) throw error;
       this.#refusals.add(this.explain(error));
       this.#session = undefined;

@@ -9,14 +9,14 @@ const SECRET_NAME = /key|token|secret|pass|auth|credential|cookie|(?:^|_)pat$/i;
 const MIN_SECRET_CHARS = 4;
 const MIN_PART_CHARS = 8;
 
-export interface Program {
+export interface StdioTarget {
   command: string;
   args: string[];
   env: Record<string, string>;
   cwd: string;
 }
 
-export interface Address {
+export interface HttpTarget {
   url: URL;
   headers: Record<string, string>;
   /** It is known to speak only the older HTTP+SSE transport. */
@@ -24,7 +24,7 @@ export interface Address {
 }
 
 export interface Endpoint {
-  target: Program | Address;
+  target: StdioTarget | HttpTarget;
   /** Takes the secrets out of a text that a server or a library wrote. */
   redact(text: string): string;
 }
@@ -63,7 +63,7 @@ function webAddress(text: string): URL {
   throw new FabricError("invalid_config", "Its `url` is not an http or https address.");
 }
 
-function secretsOf(target: Program | Address): string[] {
+function secretsOf(target: StdioTarget | HttpTarget): string[] {
   const named = (pairs: Iterable<[string, string]>): string[] =>
     [...pairs].filter(([name]) => SECRET_NAME.test(name)).map(([, value]) => value);
   if ("url" in target) {

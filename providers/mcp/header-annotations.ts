@@ -10,7 +10,7 @@ const HOLDS_DIRECTLY =
   /^(?:items|prefixItems|contains|additionalProperties|unevaluated(?:Items|Properties)|propertyNames|(?:one|any|all)Of|not|if|then|else)$/;
 
 /** Which rule a tool's input schema breaks, if any. */
-export function headerFault(root: unknown): string | undefined {
+export function headerViolation(root: unknown): string | undefined {
   const names = new Set<string>();
   const places = [{ schema: root, isProperty: false }];
   for (const { schema, isProperty } of places) {

@@ -4,8 +4,8 @@ import {
   type RequestId,
   StreamableHTTPClientTransport,
 } from "@modelcontextprotocol/client";
-import type { Address } from "./endpoint.js";
-import { idleFetch } from "./idle-fetch.js";
+import type { HttpTarget } from "./endpoint.js";
+import { unrefFetch } from "./unref-fetch.js";
 
 const FAREWELL_MS = 1000;
 
@@ -18,10 +18,10 @@ export class HttpTransport extends StreamableHTTPClientTransport {
   /** The way to drop the stream of each request that has no answer yet. */
   readonly #open = new Map<RequestId | undefined, AbortController>();
 
-  constructor({ url, headers }: Address, onOversize: () => void) {
+  constructor({ url, headers }: HttpTarget, onOversize: () => void) {
     super(url, {
       requestInit: { headers },
-      fetch: idleFetch(onOversize),
+      fetch: unrefFetch(onOversize),
       reconnectionScheduler(reconnect, delayMs) {
         const timer = setTimeout(reconnect, delayMs).unref();
         return () => clearTimeout(timer);

@@ -1,11 +1,11 @@
 import type { Provider } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
-import type { Host } from "./connection.js";
+import type { McpHost } from "./connection.js";
 import type { McpServer } from "./server.js";
 import type { ServerSettings } from "./settings.js";
 
 /** One server's tools. Nothing is loaded or started until they are asked for. */
-export function createMcpProvider(name: string, settings: ServerSettings, host: Host): Provider {
+export function createMcpProvider(name: string, settings: ServerSettings, host: McpHost): Provider {
   let server: Promise<McpServer> | undefined;
   let closed = false;
   return {

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { errorCode, errorMessage } from "../../guest-types/errors.js";
 import { ProcessGroups } from "../../platform/process/process-groups.js";
 import { type Exit, SupervisedProcess } from "../../platform/process/supervise.js";
-import type { Program } from "./endpoint.js";
+import type { StdioTarget } from "./endpoint.js";
 import { NESTED_VARIABLE } from "./settings.js";
 
 /** What a program needs to find its tools, its locale and its network. The host's keys and tokens stay behind. */
@@ -13,7 +13,7 @@ const INHERITED =
 const TERMINATE_AFTER_MS = 500;
 const KILL_AFTER_MS = 1500;
 
-function explainExit({ code, signal, error }: Exit, { command, cwd }: Program): string {
+function explainExit({ code, signal, error }: Exit, { command, cwd }: StdioTarget): string {
   if (!error) return signal ? `It was ended by ${signal}.` : `It exited with code ${code}.`;
   if (errorCode(error) !== "ENOENT") return `${errorMessage(error)}.`;
   if (!existsSync(cwd)) return `The folder ${cwd} was not found.`;
@@ -26,16 +26,16 @@ export class ServerProcess extends SupervisedProcess<ChildProcessWithoutNullStre
   /** Resolves when the server has exited and its output has been read. */
   readonly ended: Promise<void>;
   /** Why the server ended, as in `It exited with code 1.` */
-  fate: string | undefined;
+  endReason: string | undefined;
 
-  constructor(program: Program) {
+  constructor(program: StdioTarget) {
     const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
     const env = { ...inherited, ...program.env, [NESTED_VARIABLE]: "1" };
     super(program.command, program.args, { cwd: program.cwd, env }, new ProcessGroups());
     this.unref();
     this.captureStderr();
     this.ended = this.exited.then(async (exit) => {
-      this.fate ??= explainExit(exit, program);
+      this.endReason ??= explainExit(exit, program);
       this.kill();
       await this.drain();
       this.destroyPipes();
@@ -43,7 +43,7 @@ export class ServerProcess extends SupervisedProcess<ChildProcessWithoutNullStre
   }
 
   async stop(fate?: string): Promise<void> {
-    this.fate ??= fate;
+    this.endReason ??= fate;
     this.child.ref();
     this.child.stdin?.end();
     const timers = [

@@ -1,9 +1,9 @@
 import type { Actions, CallContext } from "../../guest-types/action.js";
 import { oneLine } from "../../guest-types/clip.js";
 import { errorMessage, FabricError } from "../../guest-types/errors.js";
-import { Connection, type Host } from "./connection.js";
+import { Connection, type McpHost } from "./connection.js";
 import { resolveEndpoint } from "./endpoint.js";
-import { headerFault } from "./header-annotations.js";
+import { headerViolation } from "./header-annotations.js";
 import type { ListedTool } from "./list-tools.js";
 import { resultOf, unanswered } from "./result.js";
 import type { CallOptions, Session } from "./session.js";
@@ -24,7 +24,7 @@ export class McpServer {
   constructor(
     private readonly name: string,
     private readonly settings: ServerSettings,
-    private readonly host: Host,
+    private readonly host: McpHost,
   ) {}
 
   actions(): Promise<Actions> {
@@ -84,7 +84,7 @@ export class McpServer {
     const json = JSON.stringify([listed, mirrorsArguments]);
     if (this.#listed?.json === json) return this.#listed.actions;
     const tools = listed.filter(({ name, inputSchema }) => {
-      const fault = mirrorsArguments && headerFault(inputSchema);
+      const fault = mirrorsArguments && headerViolation(inputSchema);
       if (fault)
         this.host.onNotice(oneLine(`The tool ${JSON.stringify(name)} of ${this.name} is left out: ${fault}.`, 500));
       return !fault;

@@ -9,7 +9,7 @@ import {
 } from "@modelcontextprotocol/client";
 import { errorCode, errorMessage } from "../../guest-types/errors.js";
 import { MAX_TIMER_MS } from "../../guest-types/limits.js";
-import type { Address } from "./endpoint.js";
+import type { HttpTarget } from "./endpoint.js";
 import { HttpTransport, STREAM_ENDED } from "./http-transport.js";
 import { type ListedTool, listTools } from "./list-tools.js";
 import { TOO_LARGE } from "./oversize.js";
@@ -39,7 +39,7 @@ export interface CallOptions {
 export type Failure = "answered" | "session_gone" | "outdated" | "not_taken" | "lost";
 
 /** With a handshake; without one, as from revision 2026-07-28 on; or over the HTTP+SSE transport of 2024-11-05. */
-export type Dialect = "handshake" | "stateless" | "sse";
+export type ProtocolMode = "handshake" | "stateless" | "sse";
 
 export class Session {
   onToolsChanged = (): void => {};
@@ -50,9 +50,9 @@ export class Session {
   #fate: string | undefined;
 
   constructor(
-    peer: ServerProcess | Address,
+    peer: ServerProcess | HttpTarget,
     version: string,
-    private readonly dialect: Dialect,
+    private readonly dialect: ProtocolMode,
   ) {
     const onChanged = (): void => this.onToolsChanged();
     const onOversize = (): void => {
@@ -83,7 +83,7 @@ export class Session {
   }
 
   /** What to try once `open` has failed so. The protocol leaves the code of a refused handshake to the server. */
-  nextDialect(error: unknown): Dialect | undefined {
+  fallbackMode(error: unknown): ProtocolMode | undefined {
     const isRefusedPost = error instanceof SdkHttpError && [400, 404, 405].includes(error.status);
     const isRefusal = isRefusedPost || (error instanceof ProtocolError && error.message !== STREAM_ENDED);
     if (this.dialect === "handshake" && isRefusal) return "stateless";

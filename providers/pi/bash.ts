@@ -10,7 +10,7 @@ import type { ProcessGroups } from "../../platform/process/process-groups.js";
 import { runCommand } from "../../platform/process/run-command.js";
 import type { Shell } from "../../platform/process/shell.js";
 import { ShellOutput } from "../../platform/process/shell-output.js";
-import { inSlices } from "../../platform/scheduler/pace.js";
+import { inSlices } from "../../platform/scheduler/time-slices.js";
 import { Full } from "./caps.js";
 import { Envelope } from "./envelope.js";
 import { remember } from "./facts.js";

@@ -6,7 +6,7 @@ import { LIMITS } from "../../guest-types/limits.js";
 import { onFirstUse } from "../../platform/async.js";
 import { changeFile, currentFile } from "../../platform/fs/change-file.js";
 import { absolutePath, realPathOf } from "../../platform/fs/paths.js";
-import { inSlices } from "../../platform/scheduler/pace.js";
+import { inSlices } from "../../platform/scheduler/time-slices.js";
 import { Envelope } from "./envelope.js";
 import { missingPathHint } from "./missing-path.js";
 import { PathField, readsFile } from "./paths.js";

@@ -4,7 +4,7 @@ import { Fields, Limit } from "../../guest-types/fields.js";
 import { onFirstUse } from "../../platform/async.js";
 import { pendingUnder } from "../../platform/fs/file-queue.js";
 import { absolutePath, pathForResult, readsTree, realPathOf } from "../../platform/fs/paths.js";
-import { inSlices } from "../../platform/scheduler/pace.js";
+import { inSlices } from "../../platform/scheduler/time-slices.js";
 import { Full } from "./caps.js";
 import { remember } from "./facts.js";
 import { PathField, searchRoot } from "./paths.js";

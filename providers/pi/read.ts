@@ -10,8 +10,8 @@ import { isQueued, queueFileWork } from "../../platform/fs/file-queue.js";
 import { absolutePath, realPathOf, requireRegularFile } from "../../platform/fs/paths.js";
 import { SMALL_FILE_BYTES } from "../../platform/fs/small-file.js";
 import { concatBuffers, decodeUtf8 } from "../../platform/fs/text-bytes.js";
-import { inSlices, isBusy } from "../../platform/scheduler/pace.js";
 import { STEP_ITEMS, type Steps } from "../../platform/scheduler/steps.js";
+import { inSlices, isSliceUsedUp } from "../../platform/scheduler/time-slices.js";
 import { Full, MAX_BYTES, MAX_LINES } from "./caps.js";
 import { remember } from "./facts.js";
 import { missingPathHint } from "./missing-path.js";
@@ -51,7 +51,7 @@ export const read = defineAction({
   view: readView,
   run(args, context) {
     const real = realPathOf(args.path, context);
-    const isSmall = !isQueued(real) && !isBusy() && sizeOf(real, args.path, context) <= SMALL_FILE_BYTES;
+    const isSmall = !isQueued(real) && !isSliceUsedUp() && sizeOf(real, args.path, context) <= SMALL_FILE_BYTES;
     return isSmall ? readFile(args, real, context) : queueFileWork(real, () => readFile(args, real, context));
   },
 });

@@ -5,7 +5,7 @@ import { Fields } from "../../guest-types/fields.js";
 import { changeFile, currentFile } from "../../platform/fs/change-file.js";
 import { realPathOf } from "../../platform/fs/paths.js";
 import { encodeUtf8 } from "../../platform/fs/text-bytes.js";
-import { inSlices } from "../../platform/scheduler/pace.js";
+import { inSlices } from "../../platform/scheduler/time-slices.js";
 import { Envelope } from "./envelope.js";
 import { PathField, writesFile } from "./paths.js";
 import { refuseDamagedText } from "./text/damaged-text.js";

@@ -10,7 +10,7 @@ import {
 import type { Catalog } from "../../guest-types/catalog.js";
 import { oneLine } from "../../guest-types/clip.js";
 import { Choice, Fields, Limit } from "../../guest-types/fields.js";
-import { ownTurn, paced } from "../../platform/scheduler/pace.js";
+import { startInSlices, yieldInOrder } from "../../platform/scheduler/time-slices.js";
 import { rank } from "./rank.js";
 import { fullSignature } from "./signatures.js";
 import { listView, namesByProvider, searchView } from "./views.js";
@@ -35,7 +35,7 @@ const discovery = { risk: "read", footprint: () => ({}) } as const;
 
 /** The answers to calls made together would be ready together, and all be copied in one turn. */
 function apart<Answer>(answer: Promise<Answer>): Promise<Answer> {
-  return answer.finally(ownTurn);
+  return answer.finally(yieldInOrder);
 }
 
 export function createToolsProvider(catalog: Catalog): Provider {
@@ -92,7 +92,7 @@ export function createToolsProvider(catalog: Catalog): Provider {
         const listed = (await actionsOf(context, provider)).filter(
           (action) => !namespace || `.${action.provider}.`.includes(`.${namespace}.`),
         );
-        return (query ? await paced(rank(listed, query)) : listed).slice(0, limit);
+        return (query ? await startInSlices(rank(listed, query)) : listed).slice(0, limit);
       },
     }),
     search: defineAction({
@@ -106,7 +106,7 @@ export function createToolsProvider(catalog: Catalog): Provider {
       output: Type.Array(Info),
       view: searchView,
       run: async ({ query, limit = SEARCH_LIMIT }, context) =>
-        (await paced(rank(await actionsOf(context), query))).slice(0, limit),
+        (await startInSlices(rank(await actionsOf(context), query))).slice(0, limit),
     }),
     describe: defineAction({
       ...discovery,

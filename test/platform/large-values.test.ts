@@ -6,8 +6,8 @@ import { withLargeFields } from "../../host/journal/large-fields.js";
 import { storedArguments } from "../../host/journal/stored-call.js";
 import { stretchesOf } from "../../host/render/value.js";
 import { copied, LIGHT_WEIGHT } from "../../platform/scheduler/large-value.js";
-import { slicesOf } from "../../platform/scheduler/slices.js";
 import { atOnce } from "../../platform/scheduler/steps.js";
+import { chunksOf } from "../../platform/scheduler/text-chunks.js";
 import { piecesOf } from "../../platform/sqlite/pieces.js";
 import { tempProject } from "../support/project.js";
 
@@ -53,7 +53,7 @@ it("a value is copied, rendered, digested and stored in pieces just as it would 
 it("a text is sliced between characters and line breaks", () => {
   const text = fc.array(fc.constantFrom("a", "\r", "\n", "😀", "\ud800")).map((units) => units.join(""));
   const property = fc.property(text, fc.integer({ min: 2, max: 5 }), (whole, most) => {
-    const slices = [...slicesOf(whole, most)];
+    const slices = [...chunksOf(whole, most)];
     const atomsOf = (part) => part.match(/\r\n|./gsu) ?? [];
     expect(slices.flatMap(atomsOf)).toEqual(atomsOf(whole));
     expect(slices.filter(({ length }) => length === 0 || length > most)).toEqual([]);

@@ -2,8 +2,8 @@ import type { Footprint, Risk } from "../../../guest-types/action.js";
 import { errorMessage } from "../../../guest-types/errors.js";
 import type { Disclosure } from "../../../guest-types/files/disclosure.js";
 import { mayOverlap } from "../../../guest-types/resources.js";
-import { whenFree } from "../../../platform/scheduler/pace.js";
 import { atOnce } from "../../../platform/scheduler/steps.js";
+import { yieldThen } from "../../../platform/scheduler/time-slices.js";
 import type { ApprovalAnswer, Approve } from "../../model/approval.js";
 import { type Call, cancellation } from "../../model/call.js";
 import type { RegisteredAction } from "../../registry/registered-action.js";
@@ -143,7 +143,7 @@ export class Authorizer {
     const release = call.run.deadline?.hold(true);
     const asker = this.runsAskApart ? call.run : this;
     const decided = (this.#queues.get(asker) ?? Promise.resolve())
-      .then(() => whenFree(() => this.#decide(call)))
+      .then(() => yieldThen(() => this.#decide(call)))
       .finally(() => {
         this.#waiting.delete(call);
         release?.();

@@ -5,8 +5,8 @@ import { covers, fileResource, pathOfResource } from "../../../guest-types/resou
 import { isQueued } from "../../../platform/fs/file-queue.js";
 import type { FileVersion } from "../../../platform/fs/file-version.js";
 import { isCurrent, versionOnDisk } from "../../../platform/fs/file-version.js";
-import { StepQueue } from "../../../platform/scheduler/pace.js";
 import type { Steps } from "../../../platform/scheduler/steps.js";
+import { StepQueue } from "../../../platform/scheduler/time-slices.js";
 import type { History } from "../../journal/history.js";
 import type { Call } from "../../model/call.js";
 import type { VersionTable } from "./version-table.js";

@@ -16,8 +16,8 @@ import {
 } from "../../../platform/fs/file-version.js";
 import { tryLstat } from "../../../platform/fs/stats.js";
 import { destroyedFiles, filesOf } from "../../../platform/fs/tree/destroyed-files.js";
-import { inSlices, paced } from "../../../platform/scheduler/pace.js";
 import type { Steps } from "../../../platform/scheduler/steps.js";
+import { inSlices, startInSlices } from "../../../platform/scheduler/time-slices.js";
 import type { History } from "../../journal/history.js";
 import type { Call } from "../../model/call.js";
 import type { Run } from "../../model/run.js";
@@ -72,10 +72,10 @@ export class ReadTracker {
         const stats = tryLstat(path);
         const stamp = stats && reliableStamp(stats);
         if (!stats) this.#noteRead({ path, hash: ABSENT }, call);
-        return (read) => stats && paced(this.#endRead(path, stats, stamp, read, call));
+        return (read) => stats && startInSlices(this.#endRead(path, stats, stamp, read, call));
       },
       requireFresh: (path) => inSlices(this.#requireFresh(path, call)),
-      beginWrite: async (change) => paced(this.#beginWrite(change, call)),
+      beginWrite: async (change) => startInSlices(this.#beginWrite(change, call)),
       beginTreeChange: (change) => inSlices(this.#beginTreeChange(change, call)),
     };
   }

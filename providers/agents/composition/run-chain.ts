@@ -4,7 +4,7 @@ import { setMaxListeners } from "node:events";
 import type { CallContext } from "../../../guest-types/action.js";
 import { errorCode, errorMessage } from "../../../guest-types/errors.js";
 import { addUsage } from "../../../guest-types/usage.js";
-import { ownTurn } from "../../../platform/scheduler/pace.js";
+import { yieldInOrder } from "../../../platform/scheduler/time-slices.js";
 import type { AgentReport } from "../model/report.js";
 import type { Composed } from "../model/steps.js";
 import { type ChainPlan, fillIn, type PlacedStep } from "./chain-plan.js";
@@ -35,7 +35,7 @@ export async function runChain({ stages, synthesis, input }: ChainPlan, context:
     const settled = await Promise.allSettled(
       // Their turns come before those of their launches, so on resume all are replayed before one can end and make them stale.
       steps.map(async ({ request }) => {
-        await ownTurn();
+        await yieldInOrder();
         return context.call("agents.run", { ...request, task: fillIn(request.task ?? "", texts, appended, aside) });
       }),
     );

@@ -6,7 +6,7 @@ import { errorMessage } from "../../../guest-types/errors.js";
 import { suggestName } from "../../../guest-types/nearest-name.js";
 import { definitionFiles } from "../../../host/config/trust.js";
 import type { AgentServices } from "../../../host/wiring/agents.js";
-import { yieldIfBusy } from "../../../platform/scheduler/pace.js";
+import { yieldIfBusy } from "../../../platform/scheduler/time-slices.js";
 import type { Traits } from "../model/definitions.js";
 import { AGENT_LIMITS } from "../model/limits.js";
 import { blankDefinition, type Definition, wideningFields, withTraits } from "./definition.js";

@@ -5,7 +5,7 @@ import { errorMessage } from "../../../guest-types/errors.js";
 import { isRecord } from "../../../guest-types/json-schema.js";
 import { formatBytes } from "../../../guest-types/limits.js";
 import { foldName } from "../../../guest-types/nearest-name.js";
-import { complaintOf, pointerOf, type Violation, violationsOf } from "../../../platform/schema/validate.js";
+import { messageOf, pointerOf, type Violation, violationsOf } from "../../../platform/schema/validate.js";
 import { AGENT_LIMITS } from "../model/limits.js";
 import { REQUEST_FIELDS } from "../model/request.js";
 
@@ -41,7 +41,7 @@ function fileComplaintOf(violation: Violation): string {
   if (keyword === "type" && params.type === "string" && data !== null) return "must be text. Put quotes round it";
   if (keyword === "pattern" && params.pattern === REQUEST_FIELDS.tools.items.pattern)
     return "must be the whole name of one tool, such as bash or mcp.github.get_issue";
-  return complaintOf(violation).replace("must NOT have additional properties", "is not a supported key");
+  return messageOf(violation).replace("must NOT have additional properties", "is not a supported key");
 }
 
 function syntaxComplaintOf({ code, message }: YAMLError): string {

@@ -4,7 +4,7 @@ import { clip } from "../../../guest-types/clip.js";
 import { FabricError } from "../../../guest-types/errors.js";
 import type { AgentServices } from "../../../host/wiring/agents.js";
 import { POLL_MS, unlessAborted, within } from "../../../platform/async.js";
-import { ownTurn } from "../../../platform/scheduler/pace.js";
+import { yieldInOrder } from "../../../platform/scheduler/time-slices.js";
 import type { NamedAgents } from "../definitions/index.js";
 import type { AgentControl } from "../model/control.js";
 import { type AgentReport, hasEnded } from "../model/report.js";
@@ -97,7 +97,7 @@ export class ChildActions implements AgentControl {
         child.messages.followUp(message);
         const report = { ...child.record.report };
         // That has saved the whole queue.
-        await ownTurn();
+        await yieldInOrder();
         return report;
       }
       await unlessAborted(child.finished, context.signal);

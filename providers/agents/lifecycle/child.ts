@@ -9,7 +9,7 @@ import type { Call } from "../../../host/model/call.js";
 import { Inbox } from "../../../host/model/inbox.js";
 import type { Run } from "../../../host/model/run.js";
 import { unlessAborted, within } from "../../../platform/async.js";
-import { ownTurn } from "../../../platform/scheduler/pace.js";
+import { yieldInOrder } from "../../../platform/scheduler/time-slices.js";
 import { type AgentReport, hasEnded } from "../model/report.js";
 import type { Conversation, Runner } from "../model/runner.js";
 import { needsConfirmation, policyDenial } from "../policy/denial.js";
@@ -197,12 +197,12 @@ export class Child implements Principal {
     if (worktree?.isReady)
       result.worktreeResult = await describeWorktree(gitWith(this.supervisor.runners.env), worktree);
     // A whole queue may be ending at once.
-    await ownTurn();
+    await yieldInOrder();
     if (result.error !== undefined) this.log(`[${result.status}] ${result.error}`);
     this.update({ ...result, currentTool: undefined });
     this.save();
     // Its caller goes on to record the same answer.
-    await ownTurn();
+    await yieldInOrder();
   }
 
   async #runConversation(): Promise<{ text: string; value?: unknown }> {

@@ -1,7 +1,7 @@
 // The two ways in which a child is started: from a request, and again from its record.
 
 import type { CallContext } from "../../../guest-types/action.js";
-import { ownTurn } from "../../../platform/scheduler/pace.js";
+import { yieldInOrder } from "../../../platform/scheduler/time-slices.js";
 import type { NamedAgents } from "../definitions/index.js";
 import type { AgentRequest } from "../model/request.js";
 import { judge } from "../policy/judge.js";
@@ -36,7 +36,7 @@ export class Launcher {
     const { services } = supervisor;
     const parent = requester.child?.record;
     const resolved = request.agent === undefined ? { request } : await this.named.resolve(request, parent?.terms);
-    await ownTurn();
+    await yieldInOrder();
     context.signal.throwIfAborted();
     const { record, prepare } = await planChild({ supervisor, ...resolved, parent }, context);
     const { worktreeSetup: command } = resolved.request;
@@ -46,7 +46,7 @@ export class Launcher {
       await services.session?.vet("pi.bash", { command }, { signal });
     }
     // A crowd of requests may have waited for one answer from their runner.
-    await ownTurn();
+    await yieldInOrder();
     this.#charge(context, requester);
     await prepare();
     return supervisor.start(record, requester);

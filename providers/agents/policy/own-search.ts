@@ -5,7 +5,7 @@ import type { Authorizer } from "../../../host/gate/approval/authorizer.js";
 import { searchFilter } from "../../../host/gate/approval/search-filter.js";
 import type { Call } from "../../../host/model/call.js";
 import { searchedSecrets } from "../../../platform/fs/glob/searched-secrets.js";
-import { inSlices } from "../../../platform/scheduler/pace.js";
+import { inSlices } from "../../../platform/scheduler/time-slices.js";
 
 /** A child's own search tool cannot be made to skip files, so it needs approval for all that Fabric's would skip. */
 export async function disclosedByOwnSearch(

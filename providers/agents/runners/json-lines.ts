@@ -2,7 +2,7 @@ import type { Readable } from "node:stream";
 import { FabricError } from "../../../guest-types/errors.js";
 import { isRecord } from "../../../guest-types/json-schema.js";
 import { LineSplitter } from "../../../platform/line-splitter.js";
-import { yieldIfBusy } from "../../../platform/scheduler/pace.js";
+import { yieldIfBusy } from "../../../platform/scheduler/time-slices.js";
 import { AGENT_LIMITS } from "../model/limits.js";
 
 /** A failed parse is slow, so plain noise is not tried. */

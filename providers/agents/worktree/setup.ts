@@ -4,7 +4,7 @@ import { FabricError } from "../../../guest-types/errors.js";
 import { runCommand } from "../../../platform/process/run-command.js";
 import { bashShell } from "../../../platform/process/shell.js";
 import { ShellOutput } from "../../../platform/process/shell-output.js";
-import { inSlices } from "../../../platform/scheduler/pace.js";
+import { inSlices } from "../../../platform/scheduler/time-slices.js";
 import type { Child } from "../lifecycle/child.js";
 import type { AgentSupervisor } from "../lifecycle/supervisor.js";
 import { gitWith, NO_REPOSITORY } from "./git.js";

@@ -1,6 +1,6 @@
 import { LIMITS } from "../../../guest-types/limits.js";
 import { lineStart, pastLineFeeds } from "../../../platform/diff/byte-lines.js";
-import type { Stretch } from "../../../platform/diff/diff-stretches.js";
+import type { ChangedRange } from "../../../platform/diff/changed-ranges.js";
 import { type Hunk, hunksOf, linesBetween, TOO_LARGE, unifiedDiff } from "../../../platform/diff/text-diff.js";
 import { STEP_ITEMS, type Steps } from "../../../platform/scheduler/steps.js";
 import type { Match } from "./match-edits.js";
@@ -14,8 +14,8 @@ interface Edited {
 }
 
 /** The lines that the matches touch. Only these need comparing. Undefined if they are too many. */
-function* stretchesOf({ before, after, matches, texts }: Edited): Steps<Stretch[] | undefined> {
-  const stretches: Stretch[] = [];
+function* stretchesOf({ before, after, matches, texts }: Edited): Steps<ChangedRange[] | undefined> {
+  const stretches: ChangedRange[] = [];
   let [from, to, newFrom, growth, changedLines] = [0, 0, 0, 0, 0];
   const close = (): void => {
     if (to > from)

@@ -12,7 +12,7 @@ import { applyChange, deleteLeftovers } from "../../../platform/fs/tree/apply.js
 import { destroyedFiles } from "../../../platform/fs/tree/destroyed-files.js";
 import { fileChunks } from "../../../platform/fs/tree/scan.js";
 import { treeDiff } from "../../../platform/fs/tree/tree-diff.js";
-import { inSlices } from "../../../platform/scheduler/pace.js";
+import { inSlices } from "../../../platform/scheduler/time-slices.js";
 import { type Locations, locate, rootsOf, spelledTarget, type TreeRequest } from "./locations.js";
 import { planChange } from "./plan.js";
 

@@ -4,7 +4,7 @@ import { pipeline } from "node:stream/promises";
 import { rgPath } from "@vscode/ripgrep";
 import { errorCode, FabricError } from "../../../guest-types/errors.js";
 import { spawnProcess } from "../../../platform/process/spawn.js";
-import { yieldIfBusy } from "../../../platform/scheduler/pace.js";
+import { yieldIfBusy } from "../../../platform/scheduler/time-slices.js";
 import { isBinaryFile, withoutHoles } from "./binary-files.js";
 import { type OutputEvent, OutputReader } from "./ripgrep-output.js";
 

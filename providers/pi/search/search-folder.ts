@@ -2,7 +2,7 @@ import { secrecyOf } from "../../../guest-types/files/protected-names.js";
 import { MiB } from "../../../guest-types/limits.js";
 import { EVERYTHING, type Glob } from "../../../platform/fs/glob/globs.js";
 import { missedByRipgrep, rulesAbove } from "../../../platform/fs/glob/ignore-rules.js";
-import { inSlices } from "../../../platform/scheduler/pace.js";
+import { inSlices } from "../../../platform/scheduler/time-slices.js";
 import { isBinaryFile, mayBeLargeBinary } from "./binary-files.js";
 import { FolderScan } from "./folder-scan.js";
 import type { GrepLines } from "./grep-lines.js";

@@ -4,8 +4,8 @@
 import { join } from "node:path";
 import { LIMITS } from "../../../guest-types/limits.js";
 import { smallFolderEntries } from "../../../platform/fs/folder-entries.js";
-import { inSlices } from "../../../platform/scheduler/pace.js";
 import { STEP_ITEMS, type Steps, sorted } from "../../../platform/scheduler/steps.js";
+import { inSlices } from "../../../platform/scheduler/time-slices.js";
 import { type GrepLines, isMatch } from "./grep-lines.js";
 import { type ListingLimits, ListingTooLarge } from "./listing.js";
 import type { OnRows, Search } from "./ripgrep.js";

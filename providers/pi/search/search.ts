@@ -9,7 +9,7 @@ import { FabricError } from "../../../guest-types/errors.js";
 import { LIMITS, MiB, requireChars } from "../../../guest-types/limits.js";
 import { type Glob, parseGlob } from "../../../platform/fs/glob/globs.js";
 import { absolutePath, pathForResult } from "../../../platform/fs/paths.js";
-import { inSlices, whenFree } from "../../../platform/scheduler/pace.js";
+import { inSlices, yieldThen } from "../../../platform/scheduler/time-slices.js";
 import { remember } from "../facts.js";
 import type { GrepArgs } from "../grep.js";
 import { searchRoot } from "../paths.js";
@@ -27,7 +27,7 @@ const MAX_PLAIN_TEXT_BYTES = 16 * MiB;
 /** Past any real count, and still printed without an exponent. */
 const MAX_COUNT = 2 ** 31;
 const searches = pLimit(availableParallelism() * 2);
-const inTurn = <Result>(work: () => Promise<Result>): Promise<Result> => searches(() => whenFree(work));
+const inTurn = <Result>(work: () => Promise<Result>): Promise<Result> => searches(() => yieldThen(work));
 
 /** Outside a negated class: `[^\r\n]*$` needs `$` to match before the CR. */
 function hasCarriageReturn(regex: string): boolean {

@@ -6,8 +6,8 @@ import { utf16fromString } from "@exodus/bytes/utf16.js";
 import { clip } from "../../../guest-types/clip.js";
 import { FabricError } from "../../../guest-types/errors.js";
 import { concatBuffers } from "../../../platform/fs/text-bytes.js";
-import { slicesOf } from "../../../platform/scheduler/slices.js";
 import { STEP_BYTES, type Steps } from "../../../platform/scheduler/steps.js";
+import { chunksOf } from "../../../platform/scheduler/text-chunks.js";
 
 const MULTI_BYTE = ["big5", "euc-jp", "euc-kr", "gb18030", "gbk", "iso-2022-jp", "shift_jis"];
 /** Names from Node, Python and Windows that the Encoding Standard lacks. */
@@ -92,7 +92,7 @@ export class Codec {
       }
     };
     const pieces: Buffer[] = this.hasBom && !text.startsWith("\ufeff") ? [Buffer.from(encode("\ufeff"))] : [];
-    for (const slice of slicesOf(text, STEP_BYTES / 4)) {
+    for (const slice of chunksOf(text, STEP_BYTES / 4)) {
       const bytes = attempt(slice);
       if (!bytes) {
         const character = [...new Set(slice)].find((one) => !attempt(one));

@@ -10,7 +10,7 @@ let lastTurn: Promise<void> = Promise.resolve();
 const nextTurn = (): Promise<void> => new Promise((resolve) => setImmediate(resolve));
 
 /** Whether this turn's slice is used up. Asking begins it. */
-export function isBusy(): boolean {
+export function isSliceUsedUp(): boolean {
   if (sliceEnd !== undefined) return performance.now() > sliceEnd;
   sliceEnd = performance.now() + SLICE_MS;
   setImmediate(() => {
@@ -21,33 +21,33 @@ export function isBusy(): boolean {
 
 /** A promise of a later slice, if this one is used up. Those who wait take turns, so a long job holds up no short one. */
 export function yieldIfBusy(): Promise<void> | undefined {
-  if (!isBusy()) return undefined;
+  if (!isSliceUsedUp()) return undefined;
   lastInLine = lastInLine.then(async () => {
-    while (isBusy()) await nextTurn();
+    while (isSliceUsedUp()) await nextTurn();
   });
   return lastInLine;
 }
 
 /** Starts `work` once the host's thread can spare it. A hundred processes started in one go would hold it for most of a second. */
-export async function whenFree<T>(work: () => T | Promise<T>): Promise<T> {
+export async function yieldThen<T>(work: () => T | Promise<T>): Promise<T> {
   const pause = yieldIfBusy();
   if (pause) await pause;
   return work();
 }
 
 /** For work that comes in crowds and cannot ask as it goes. Each caller goes on in a turn of its own, in the order of the calls. */
-export function ownTurn(): Promise<void> {
+export function yieldInOrder(): Promise<void> {
   lastTurn = lastTurn.then(nextTurn);
   return lastTurn;
 }
 
 /** For after work that could not be sliced. A first immediate may still come before the timers and I/O that it held up. */
-export function fullTurn(): Promise<void> {
+export function yieldToIo(): Promise<void> {
   return nextTurn().then(nextTurn);
 }
 
 /** Takes the first step now, and gives a promise only if the work could not finish at once. */
-export function paced<Result>(steps: Steps<Result>): Result | Promise<Result> {
+export function startInSlices<Result>(steps: Steps<Result>): Result | Promise<Result> {
   const reached = advance(steps, steps.next());
   return reached instanceof Promise ? finish(steps, reached) : reached.value;
 }
@@ -59,7 +59,7 @@ export async function inSlices<Result>(steps: Steps<Result>, signal?: AbortSigna
 }
 
 /** Takes all steps now, for a process that is exiting and has no later turn. */
-export function unpaced(work: () => void): void {
+export function withoutYielding(work: () => void): void {
   sliceEnd = Number.POSITIVE_INFINITY;
   try {
     work();
@@ -77,7 +77,7 @@ export class StepQueue {
   }
 
   add<Result>(job: Steps<Result>): Result | Promise<Result> {
-    const working = this.#last?.then(() => paced(job)) ?? paced(job);
+    const working = this.#last?.then(() => startInSlices(job)) ?? startInSlices(job);
     if (!(working instanceof Promise)) return working;
     const leave = (): void => {
       if (this.#last === last) this.#last = undefined;

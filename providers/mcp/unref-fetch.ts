@@ -3,7 +3,7 @@ import { request as requestHttp } from "node:http";
 import { request as requestHttps } from "node:https";
 import { Readable } from "node:stream";
 import type { FetchLike } from "@modelcontextprotocol/client";
-import { sizeWatch } from "./oversize.js";
+import { sizeLimiter } from "./oversize.js";
 
 const BODYLESS_STATUSES = [204, 205, 304];
 
@@ -11,7 +11,7 @@ const BODYLESS_STATUSES = [204, 205, 304];
  * As much of `fetch` as the SDK uses. With the built-in one, the stream on which a server announces changes would keep
  * Node alive, and a call that is silent for five minutes would be cut off.
  */
-export function idleFetch(onOversize: () => void): FetchLike {
+export function unrefFetch(onOversize: () => void): FetchLike {
   return (address, { method, headers, body, signal } = {}) =>
     new Promise((resolve, reject) => {
       signal?.throwIfAborted();
@@ -21,7 +21,7 @@ export function idleFetch(onOversize: () => void): FetchLike {
         const { statusCode: status = 0, headersDistinct } = incoming;
         const pairs = Object.entries(headersDistinct).map(([name, values = []]) => [name, values.join(", ")]);
         const stream = BODYLESS_STATUSES.includes(status) ? void incoming.resume() : Readable.toWeb(incoming);
-        incoming.on("data", sizeWatch(incoming.headers["content-type"], onOversize));
+        incoming.on("data", sizeLimiter(incoming.headers["content-type"], onOversize));
         try {
           resolve(new Response(stream as ReadableStream, { status, headers: Object.fromEntries(pairs) }));
         } catch (error) {

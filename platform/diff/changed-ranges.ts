@@ -14,14 +14,14 @@ const ANCHOR_TRIES = 12;
 const MAX_ANCHOR_BYTES = 2 * KiB;
 
 /** Whole lines of the old text, and those that stand in their place in the new one. `from` is their offset in the old. */
-export interface Stretch {
+export interface ChangedRange {
   from: number;
   before: Buffer;
   after: Buffer;
 }
 
 /** Without the lines that are the same at both ends. */
-function* trimmed({ from, before, after }: Stretch): Steps<Stretch> {
+function* trimmed({ from, before, after }: ChangedRange): Steps<ChangedRange> {
   const start = lineStart(before, yield* sharedBytes(before, after, false));
   const [removed, added] = [before.subarray(start), after.subarray(start)];
   let tail = yield* sharedBytes(removed, added, true);
@@ -43,7 +43,7 @@ function nearest(bytes: Buffer, part: Buffer, expected: number): number | undefi
 }
 
 /** Cut in two near the middle, within a run of lines that both sides have. */
-function* halves({ from, before, after }: Stretch): Steps<[Stretch, Stretch] | undefined> {
+function* halves({ from, before, after }: ChangedRange): Steps<[ChangedRange, ChangedRange] | undefined> {
   let start = before.length >> 1;
   for (let tries = 0; tries < ANCHOR_TRIES; tries++) {
     yield;
@@ -64,7 +64,7 @@ function* halves({ from, before, after }: Stretch): Steps<[Stretch, Stretch] | u
 }
 
 /** Each run of lines that differ. */
-function compared(stretch: Stretch): Stretch[] {
+function compared(stretch: ChangedRange): ChangedRange[] {
   const { from, before, after } = stretch;
   const lineCounts = [countLineFeeds(before), countLineFeeds(after)] as const;
   const isPlain = before.length === 0 || after.length === 0 || lineCounts[0] + lineCounts[1] > MAX_SEARCHED_LINES;
@@ -72,7 +72,7 @@ function compared(stretch: Stretch): Stretch[] {
   const parts =
     !isPlain && diffLines(before.toString("latin1"), after.toString("latin1"), { maxEditLength: MAX_EDIT_LENGTH });
   if (!parts) return [stretch];
-  const changes: Stretch[] = [];
+  const changes: ChangedRange[] = [];
   let [oldFrom, newFrom, oldTo, newTo] = [0, 0, 0, 0];
   for (const { added, removed, value } of [...parts, { added: false, removed: false, value: "" }]) {
     if (removed) oldTo += value.length;
@@ -92,8 +92,8 @@ function compared(stretch: Stretch): Stretch[] {
 }
 
 /** The runs of lines that differ within these stretches, in order. Undefined if they are too large to show. */
-export function* changesIn(stretches: readonly Stretch[]): Steps<Stretch[] | undefined> {
-  const changes: Stretch[] = [];
+export function* changesIn(stretches: readonly ChangedRange[]): Steps<ChangedRange[] | undefined> {
+  const changes: ChangedRange[] = [];
   const waiting = stretches.toReversed();
   let [bytes, lines] = [0, 0];
   for (let next = waiting.pop(); next; next = waiting.pop()) {
