@@ -4,8 +4,8 @@ import { match, strictEqual } from "node:assert";
 import { availableParallelism } from "node:os";
 import { createFabric } from "fabric-exec";
 import { DRIVERS, type Driver } from "./interfaces/drivers.js";
+import { createFixture } from "./interfaces/fixture.js";
 import { EARLIER_RUNS, JOBS, type Job } from "./interfaces/jobs.js";
-import { setStage } from "./interfaces/stage.js";
 import { figure, inTurns } from "./turns.js";
 
 const [rows = "", columns = "", rounds = "7"] = process.argv.slice(2);
@@ -25,15 +25,15 @@ async function sample({ name, code, expected }: Job, column: string, driver: Dri
   return ms;
 }
 
-const stage = await setStage();
+const fixture = await createFixture();
 for (const name of Object.keys(process.env)) delete process.env[name];
-Object.assign(process.env, stage.env);
+Object.assign(process.env, fixture.env);
 const open: [string, Driver][] = [];
 try {
-  const earlier = await createFabric({ cwd: stage.cwd });
+  const earlier = await createFabric({ cwd: fixture.cwd });
   for (let run = 0; run < EARLIER_RUNS; run++) await earlier.call("pi.read", { path: `src/${run}.ts` });
   await earlier.close();
-  for (const [name, start] of wanted) open.push([name, await start(stage)]);
+  for (const [name, start] of wanted) open.push([name, await start(fixture)]);
 
   console.log(`Node ${process.versions.node}, ${availableParallelism()} cores. Medians of ${rounds} rounds, in ms.`);
   console.log("A script that uses the library, and the CLI, start a process for each program; the others are warm.");
@@ -47,5 +47,5 @@ try {
   }
 } finally {
   await Promise.all(open.map(([, driver]) => driver.close?.()));
-  stage.close();
+  fixture.close();
 }

@@ -38,7 +38,7 @@ function ask(child: ChildProcess, sources: string[]): Promise<Measured> {
   return reportOf(child);
 }
 
-async function dismiss(child: ChildProcess): Promise<void> {
+async function stopChild(child: ChildProcess): Promise<void> {
   child.disconnect();
   await once(child, "exit");
 }
@@ -69,7 +69,7 @@ async function warmRows(workloads: Workload[]): Promise<void> {
     });
     printRow(name, medians, goal);
   }
-  await Promise.all(children.map(dismiss));
+  await Promise.all(children.map(stopChild));
 }
 
 async function coldStart(contestant: number): Promise<number> {
@@ -78,7 +78,7 @@ async function coldStart(contestant: number): Promise<number> {
   const { values } = await reportOf(child);
   const ms = performance.now() - start;
   deepStrictEqual(values, [SMALL.expected(serial)]);
-  await dismiss(child);
+  await stopChild(child);
   return ms;
 }
 
@@ -90,7 +90,7 @@ async function parkedMegabytes(name: string): Promise<number> {
     Array.from({ length: PARKED.programs }, (_, n) => PARKED.source(n)),
   );
   deepStrictEqual(new Set(values).size, PARKED.programs);
-  await dismiss(child);
+  await stopChild(child);
   return addedBytes / 2 ** 20;
 }
 

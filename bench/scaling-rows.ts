@@ -12,7 +12,7 @@ export interface ScalingRow {
 }
 
 /** What `host.give` gives. It is made beforehand, so that making it does not count. */
-let stock: unknown;
+let hostValue: unknown;
 let serial = 0;
 
 function action(risk: "read" | "write", run: () => unknown) {
@@ -23,7 +23,7 @@ function action(risk: "read" | "write", run: () => unknown) {
 export const provider = {
   name: "host",
   description: "For the bench.",
-  actions: { give: action("read", () => stock), take: action("read", () => 1), put: action("write", () => 1) },
+  actions: { give: action("read", () => hostValue), take: action("read", () => 1), put: action("write", () => 1) },
 };
 
 async function exec(fabric: Fabric, input: Record<string, unknown>, status = "completed"): Promise<Outcome> {
@@ -33,22 +33,22 @@ async function exec(fabric: Fabric, input: Record<string, unknown>, status = "co
 }
 
 type Scale = Pick<ScalingRow, "size" | "unit" | "most">;
-type Input = { code: string; payloads?: Record<string, string>; stock?: unknown; status?: string };
+type Input = { code: string; payloads?: Record<string, string>; hostValue?: unknown; status?: string };
 
 function program(name: string, scale: Scale, inputOf: (size: number) => Input): ScalingRow {
   return {
     name,
     ...scale,
     async prepare(size, fabric) {
-      const { code, payloads, status, stock: given } = inputOf(size);
-      stock = given;
+      const { code, payloads, status, hostValue: given } = inputOf(size);
+      hostValue = given;
       return () => exec(fabric, { code: `${code}\n// ${serial++}`, payloads }, status);
     },
   };
 }
 
 /** Times what is done with a run afterwards. */
-function sequel(name: string, first: ScalingRow, then: (fabric: Fabric, id: string) => Promise<unknown>): ScalingRow {
+function followUp(name: string, first: ScalingRow, then: (fabric: Fabric, id: string) => Promise<unknown>): ScalingRow {
   return {
     ...first,
     name,
@@ -73,7 +73,7 @@ const THEN_EFFECT = "; await host.put({})";
 
 const resultRows = program("Result, rows", ROWS, (size) => ({
   code: `await host.give({})${THEN_EFFECT}`,
-  stock: rowsOf(size),
+  hostValue: rowsOf(size),
 }));
 const textArgument = program("Argument, text", TEXT, (size) => ({
   code: `await host.put({ value: ${guestText(size)} })`,
@@ -95,7 +95,7 @@ export const SCALING_ROWS: ScalingRow[] = [
   })),
   textArgument,
   program("Argument, rows", ROWS, (size) => ({ code: `await host.put({ value: ${guestRows(size)} })` })),
-  program("Result, text", TEXT, (size) => ({ code: `await host.give({})${THEN_EFFECT}`, stock: textOf(size) })),
+  program("Result, text", TEXT, (size) => ({ code: `await host.give({})${THEN_EFFECT}`, hostValue: textOf(size) })),
   resultRows,
   program("Returned text", TEXT, (size) => ({ code: `return { text: ${guestText(size)} }` })),
   program("Returned rows", ROWS, (size) => ({ code: `return ${guestRows(size)}` })),
@@ -111,8 +111,8 @@ export const SCALING_ROWS: ScalingRow[] = [
   })),
   program("Calls at once", CALLS, (size) => ({ code: atOnce(size, "host.take") })),
   effects,
-  sequel("`runs.get`, calls", effects, (fabric, id) => fabric.call("runs.get", { id })),
-  sequel("Resume, calls", effects, resume),
-  sequel("Resume, rows", resultRows, resume),
-  sequel("Resume, text argument", textArgument, resume),
+  followUp("`runs.get`, calls", effects, (fabric, id) => fabric.call("runs.get", { id })),
+  followUp("Resume, calls", effects, resume),
+  followUp("Resume, rows", resultRows, resume),
+  followUp("Resume, text argument", textArgument, resume),
 ];

@@ -8,7 +8,7 @@ import { promisify } from "node:util";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { createFabric } from "fabric-exec";
-import { PI_CLI, RUN_THIS, type Stage } from "./stage.js";
+import { type Fixture, PI_CLI, RUN_THIS } from "./fixture.js";
 
 const CLI = resolve("dist/cli.js");
 const SCRIPT = `const fabric = await (await import("${pathToFileURL("dist/index.js")}")).createFabric();
@@ -28,19 +28,19 @@ function timed(work: (code: string) => Promise<string>): Driver["run"] {
   };
 }
 
-function inNewProcess({ cwd, env }: Stage, args: string[]): Driver {
+function inNewProcess({ cwd, env }: Fixture, args: string[]): Driver {
   const run = (code: string) => promisify(execFile)(process.execPath, [...args, code], { cwd, env });
   return { run: timed(async (code) => (await run(code)).stdout.trimEnd()) };
 }
 
 /** The library takes its environment from this process. */
-async function library({ cwd }: Stage): Promise<Driver> {
+async function library({ cwd }: Fixture): Promise<Driver> {
   const fabric = await createFabric({ cwd });
   return { run: timed(async (code) => (await fabric.exec({ code })).text), close: fabric.close };
 }
 
 /** It asks for progress, as Claude Code does. */
-async function mcpServer({ cwd, env }: Stage): Promise<Driver> {
+async function mcpServer({ cwd, env }: Fixture): Promise<Driver> {
   const client = new Client({ name: "bench", version: "1" });
   await client.connect(new StdioClientTransport({ command: process.execPath, args: [CLI, "mcp"], cwd, env }));
   const run = timed(async (code) => {
@@ -51,7 +51,7 @@ async function mcpServer({ cwd, env }: Stage): Promise<Driver> {
 }
 
 /** The time is from Pi's event for the tool's start to that for its end, which leaves out the model. */
-function pi({ cwd, env, piArgs }: Stage): Driver {
+function pi({ cwd, env, piArgs }: Fixture): Driver {
   const args = [PI_CLI, "--mode", "rpc", ...piArgs];
   const child = spawn(process.execPath, args, { cwd, env, stdio: ["pipe", "pipe", "inherit"] });
   const closed = once(child, "close");
@@ -78,10 +78,10 @@ function pi({ cwd, env, piArgs }: Stage): Driver {
 }
 
 /** The first three stay open between programs. The last two are a process for each, from its start to its exit. */
-export const DRIVERS: Record<string, (stage: Stage) => Driver | Promise<Driver>> = {
+export const DRIVERS: Record<string, (fixture: Fixture) => Driver | Promise<Driver>> = {
   Library: library,
   "MCP server": mcpServer,
   Pi: pi,
-  Script: (stage) => inNewProcess(stage, ["--input-type=module", "-e", SCRIPT]),
-  CLI: (stage) => inNewProcess(stage, [CLI, "run", "-e"]),
+  Script: (fixture) => inNewProcess(fixture, ["--input-type=module", "-e", SCRIPT]),
+  CLI: (fixture) => inNewProcess(fixture, [CLI, "run", "-e"]),
 };

@@ -1,6 +1,6 @@
 // A small and a large job for each provider. The same program goes through every interface.
 import { HITS_PER_NEEDLE, needleOf } from "../memory-history.js";
-import { CONVERSATIONS, FILES, LINES_PER_FILE } from "./stage.js";
+import { CONVERSATIONS, FILES, LINES_PER_FILE } from "./fixture.js";
 
 export interface Job {
   name: string;

@@ -6,43 +6,43 @@ import { columns, escapeControls } from "../../platform/terminal.js";
 import type { DefinitionInfo } from "../../providers/agents/model/definitions.js";
 import type { AgentReport } from "../../providers/agents/model/report.js";
 import type { Fabric } from "../wiring/fabric-types.js";
-import { attended } from "./attended.js";
+import { inForeground } from "./foreground.js";
 import {
   type FabricFlags,
   fabricOptions,
   listByDefault,
-  withAuthority,
+  withExecFlags,
   withFabric,
   withJson,
   withRecipes,
 } from "./options.js";
 import { readText } from "./program-source.js";
-import { EXIT, paint, show, showJson, showResult, tell, usageError } from "./terminal.js";
+import { EXIT, paint, printErr, printJson, printOut, printResult, usageError } from "./terminal.js";
 
 const DEFAULT_AGENT = "agent";
 const DESCRIPTION_CHARS = 80;
 
 const definitionsOf = (fabric: Fabric) => fabric.call("agents.definitions") as Promise<DefinitionInfo[]>;
 
-function tellFaults(definitions: DefinitionInfo[]): void {
+function printProblems(definitions: DefinitionInfo[]): void {
   for (const { error, warnings } of definitions) {
-    if (error !== undefined) tell(`${paint("red", "error")}: ${escapeControls(error)}`);
-    for (const warning of warnings) tell(`${paint("yellow", "warning")}: ${escapeControls(warning)}`);
+    if (error !== undefined) printErr(`${paint("red", "error")}: ${escapeControls(error)}`);
+    for (const warning of warnings) printErr(`${paint("yellow", "warning")}: ${escapeControls(warning)}`);
   }
 }
 
 function listCommand(flags: FabricFlags): Promise<void> {
   return withFabric(fabricOptions(flags), async (fabric) => {
     const definitions = await definitionsOf(fabric);
-    if (flags.json) return showJson(definitions);
+    if (flags.json) return printJson(definitions);
     const rows = definitions
       .filter(({ error }) => error === undefined)
       .map(({ name, kind, scope, model = "", description }) =>
         [name, kind, scope, model, oneLine(description, DESCRIPTION_CHARS)].map(escapeControls),
       );
-    if (rows.length > 0) show(columns([["NAME", "KIND", "SCOPE", "MODEL", "DESCRIPTION"], ...rows]));
-    else tell("There are no agents. Put one in .pi/agents, or name a recipe with --recipe.");
-    tellFaults(definitions);
+    if (rows.length > 0) printOut(columns([["NAME", "KIND", "SCOPE", "MODEL", "DESCRIPTION"], ...rows]));
+    else printErr("There are no agents. Put one in .pi/agents, or name a recipe with --recipe.");
+    printProblems(definitions);
   });
 }
 
@@ -51,9 +51,9 @@ function checkCommand(flags: FabricFlags): Promise<void> {
     const definitions = await definitionsOf(fabric);
     const errors = definitions.flatMap(({ error }) => error ?? []);
     process.exitCode = errors.length > 0 ? EXIT.other : EXIT.completed;
-    if (flags.json) return showJson({ errors, warnings: definitions.flatMap(({ warnings }) => warnings) });
-    tellFaults(definitions);
-    tell(`${counted(definitions.length, "definition")}, ${errors.length} broken.`);
+    if (flags.json) return printJson({ errors, warnings: definitions.flatMap(({ warnings }) => warnings) });
+    printProblems(definitions);
+    printErr(`${counted(definitions.length, "definition")}, ${errors.length} broken.`);
   });
 }
 
@@ -76,7 +76,7 @@ async function defaultAgent(fabric: Fabric, { recipe = [] }: FabricFlags): Promi
 async function runCommand(words: string[], flags: FabricFlags & { agent?: string }): Promise<void> {
   const task = words.join(" ") === "-" ? await readText("-") : words.join(" ");
   if (task.trim() === "") throw usageError("The task is empty.");
-  await attended(
+  await inForeground(
     // To type this command is to agree to the launch.
     { ...flags, allow: ["agent", ...(flags.allow ?? [])] },
     async (fabric, options) => {
@@ -86,10 +86,10 @@ async function runCommand(words: string[], flags: FabricFlags & { agent?: string
     (report) => {
       const { name, status, text, error, denied = [] } = report;
       process.exitCode = status === "completed" ? EXIT.completed : EXIT.other;
-      if (flags.json) return showJson(report);
-      if (status === "completed") showResult(text);
-      else tell(escapeControls(`${name} ended as ${status}: ${error}`));
-      for (const denial of denied) tell(paint("yellow", escapeControls(denial)));
+      if (flags.json) return printJson(report);
+      if (status === "completed") printResult(text);
+      else printErr(escapeControls(`${name} ended as ${status}: ${error}`));
+      for (const denial of denied) printErr(paint("yellow", escapeControls(denial)));
     },
   );
 }
@@ -101,7 +101,7 @@ export function addAgentCommands(agents: Command): void {
   withRecipes(withJson(agents.command("check")))
     .description("check every definition, and exit with 1 if any is broken")
     .action(checkCommand);
-  withAuthority(withJson(agents.command("run")))
+  withExecFlags(withJson(agents.command("run")))
     .description("give a task to an agent, and print its answer")
     .argument("<task...>", "the task, or - for stdin")
     .option("--agent <name>", `the agent (default: the one named "${DEFAULT_AGENT}", if there is one)`)

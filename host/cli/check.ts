@@ -2,21 +2,21 @@ import { declarePayloads } from "../../guest-types/declarations/declarations.js"
 import { codeFrame } from "./code-frame.js";
 import { type FabricFlags, fabricOptions, unlessInterrupted, withFabric } from "./options.js";
 import { readSource, type SourceFlags } from "./program-source.js";
-import { EXIT, showJson, showResult, tell } from "./terminal.js";
+import { EXIT, printErr, printJson, printResult } from "./terminal.js";
 
 export async function checkCommand(file: string | undefined, flags: FabricFlags & SourceFlags): Promise<void> {
   const { code = "", payloads, name } = await readSource(file, flags);
   await withFabric(fabricOptions(flags), async (fabric, signal) => {
     const problems = await unlessInterrupted(fabric.check({ code, payloads }), signal);
     process.exitCode = problems.length > 0 ? EXIT.other : EXIT.completed;
-    if (flags.json) showJson({ problems });
-    else tell(problems.map((problem) => codeFrame(problem, code, name)).join("\n\n") || "No problems found.");
+    if (flags.json) printJson({ problems });
+    else printErr(problems.map((problem) => codeFrame(problem, code, name)).join("\n\n") || "No problems found.");
   });
 }
 
 export function typesCommand(flags: FabricFlags & { payload?: string[] }): Promise<void> {
   const keys = (flags.payload ?? []).map((text) => text.split("=")[0] as string);
   return withFabric(fabricOptions(flags), async (fabric, signal) =>
-    showResult(`${await unlessInterrupted(fabric.declarations(), signal)}\n${declarePayloads(keys)}`),
+    printResult(`${await unlessInterrupted(fabric.declarations(), signal)}\n${declarePayloads(keys)}`),
   );
 }

@@ -6,7 +6,7 @@ import { forkScript } from "../../platform/process/spawn.js";
 import type { ExecInput } from "../model/input.js";
 import type { Outcome } from "../model/outcome.js";
 import { ASSETS } from "../wiring/fabric.js";
-import { seeChildrenOut } from "./children.js";
+import { waitForChildren } from "./children.js";
 import { type FabricFlags, fabricOptions, withFabric } from "./options.js";
 import { notify, usageError } from "./terminal.js";
 
@@ -45,6 +45,6 @@ export async function serveDetached(): Promise<void> {
     const outcome = await fabric.exec(input, { signal: AbortSignal.any([signal, abandonment.signal]) });
     report({ outcome });
     const { status } = outcome.status === "running" ? await fabric.runs.wait(outcome.runId, { signal }) : outcome;
-    if (status !== "cancelled") await seeChildrenOut(fabric, signal);
+    if (status !== "cancelled") await waitForChildren(fabric, signal);
   }).catch((error) => report({ error: toErrorData(error) }));
 }

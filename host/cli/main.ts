@@ -8,12 +8,12 @@ import { checkCommand, typesCommand } from "./check.js";
 import { DETACHED_COMMAND, serveDetached } from "./detach.js";
 import { mcpCommand } from "./mcp.js";
 import { memoryCommand, withMemoryFlags } from "./memory.js";
-import { collect, withAuthority, withJson, withRecipes, withWorkspace } from "./options.js";
+import { collect, withExecFlags, withJson, withRecipes, withWorkspace } from "./options.js";
 import { withSource } from "./program-source.js";
 import { PRUNE_COMMAND, pruneCommand } from "./prune.js";
 import { runCommand, withRunFlags } from "./run.js";
 import { addRunCommands, undoCommand } from "./runs.js";
-import { EXIT, tell } from "./terminal.js";
+import { EXIT, printErr } from "./terminal.js";
 import { trustCommand } from "./trust.js";
 
 const RUN_EXAMPLES = `
@@ -35,7 +35,7 @@ withRunFlags(program.command("run").description("check a program and run it"))
   .option("--resume <id>", "go on from this run, without repeating its finished calls")
   .addHelpText("after", RUN_EXAMPLES)
   .action(runCommand);
-withAuthority(withJson(withSource(program.command("check").description("check a program without running it")))).action(
+withExecFlags(withJson(withSource(program.command("check").description("check a program without running it")))).action(
   checkCommand,
 );
 withRecipes(withWorkspace(program.command("types").description("print the declarations of every action")))
@@ -53,7 +53,7 @@ withWorkspace(
 )
   .option("--revoke", "withdraw the trust")
   .action(trustCommand);
-withAuthority(
+withExecFlags(
   withWorkspace(program.command("mcp").description("serve fabric_exec to an MCP client over stdio")),
 ).action(mcpCommand);
 addAgentCommands(program.command("agents").description("list, check or run named agents"));
@@ -66,7 +66,7 @@ for (const stream of [process.stdout, process.stderr]) {
   stream.on("error", (error) => {
     if (errorCode(error) === "EPIPE") return;
     process.exitCode = EXIT.other;
-    if (stream === process.stdout) tell(`fabric-exec: The result could not be written: ${errorMessage(error)}`);
+    if (stream === process.stdout) printErr(`fabric-exec: The result could not be written: ${errorMessage(error)}`);
   });
 }
 
@@ -75,7 +75,7 @@ try {
 } catch (error) {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : EXIT.usage;
   else {
-    tell(`fabric-exec: ${escapeControls(errorMessage(error))}`);
+    printErr(`fabric-exec: ${escapeControls(errorMessage(error))}`);
     process.exitCode = /^(?:usage|invalid_config)$/.test(errorCode(error)) ? EXIT.usage : EXIT.other;
   }
 }

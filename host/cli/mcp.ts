@@ -3,7 +3,7 @@ import { escapeControls } from "../../platform/terminal.js";
 import type { Approve } from "../model/approval.js";
 import { createFabric } from "../wiring/fabric.js";
 import { type FabricFlags, fabricOptions, withFabric } from "./options.js";
-import { tell } from "./terminal.js";
+import { printErr } from "./terminal.js";
 
 export async function mcpCommand(flags: FabricFlags): Promise<void> {
   const cwd = flags.cwd ?? (process.env.CLAUDE_PROJECT_DIR || undefined);
@@ -20,9 +20,10 @@ export async function mcpCommand(flags: FabricFlags): Promise<void> {
     });
     const server = new ToolServer(workspaces);
     ask = server.approve;
-    if (process.stdin.isTTY) tell("Serving MCP on standard input and output. An MCP client should start this command.");
+    if (process.stdin.isTTY)
+      printErr("Serving MCP on standard input and output. An MCP client should start this command.");
     await server
-      .serve(signal, (error) => tell(`fabric-exec: ${escapeControls(oneLine(error.message, 300))}`))
+      .serve(signal, (error) => printErr(`fabric-exec: ${escapeControls(oneLine(error.message, 300))}`))
       .finally(() => workspaces.close());
     // A client that only lists the tools never sees this error, so it also goes to the client's log.
     workspaces.requireUsable();

@@ -14,7 +14,7 @@ import type { RegisteredAction } from "../registry/registered-action.js";
 import { ASSETS } from "../wiring/fabric.js";
 import { memoryProvider } from "../wiring/memory/provider.js";
 import { type FabricFlags, wholeNumber, withJson } from "./options.js";
-import { paint, show, showJson, tell, usageError } from "./terminal.js";
+import { paint, printErr, printJson, printOut, usageError } from "./terminal.js";
 
 interface MemoryFlags extends FabricFlags {
   phrase?: boolean;
@@ -73,11 +73,11 @@ function fail(error: unknown): never {
 }
 
 function present({ hits, total, coverage }: Recalled): void {
-  show(hits.map(hitText).join("\n\n"));
-  tell(`${hits.length} of ${total} hits, in ${coverage.entries} entries of ${coverage.sessions} sessions.`);
+  printOut(hits.map(hitText).join("\n\n"));
+  printErr(`${hits.length} of ${total} hits, in ${coverage.entries} entries of ${coverage.sessions} sessions.`);
   for (const { message, count, examples } of coverage.gaps) {
     const advice = message.replace('branches: "all"', "--branches all");
-    tell(
+    printErr(
       `${paint("yellow", "not searched")}: ${advice} (${escapeControls([count, examples.join(", ")].filter(Boolean).join(": "))})`,
     );
   }
@@ -86,7 +86,7 @@ function present({ hits, total, coverage }: Recalled): void {
 /** On a terminal, one line that changes. An empty message erases it. */
 function showProgress(message: string): void {
   if (process.stderr.isTTY) process.stderr.write(`\r\x1b[2K${paint("dim", message)}`);
-  else if (message) tell(message);
+  else if (message) printErr(message);
 }
 
 /** This is no run: the journal would keep other projects' text where this project's programs could read it. */
@@ -120,7 +120,7 @@ export async function memoryCommand(words: string[], flags: MemoryFlags & Record
   }
   await provider.close?.();
   showProgress("");
-  if (flags.json) showJson(found);
+  if (flags.json) printJson(found);
   if (found.error) fail(found.error);
   if (!flags.json) present(found);
 }

@@ -51,7 +51,7 @@ export function withRecipes(command: Command): Command {
   return command.option("--recipe <dir>", "also use the agents of this recipe folder; may be repeated", collect);
 }
 
-export function withAuthority(command: Command): Command {
+export function withExecFlags(command: Command): Command {
   return withRecipes(command)
     .option(
       "--allow <list>",

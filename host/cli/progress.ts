@@ -1,7 +1,7 @@
 import { clip, oneLine } from "../../guest-types/clip.js";
 import { escapeControls } from "../../platform/terminal.js";
 import type { CallRecord, RunEvent } from "../model/outcome.js";
-import { paint, tell } from "./terminal.js";
+import { paint, printErr } from "./terminal.js";
 
 const REDRAW_MS = 80;
 const MAX_LINES = 50;
@@ -45,12 +45,12 @@ export class Progress {
   };
 
   /** Leaves the terminal to `work`. */
-  async aside<T>(work: () => Promise<T>): Promise<T> {
+  async whilePaused<T>(work: () => Promise<T>): Promise<T> {
     this.#erase();
     this.#paused = true;
     return work().finally(() => {
       this.#paused = false;
-      for (const line of this.#held.splice(0)) tell(line);
+      for (const line of this.#held.splice(0)) printErr(line);
     });
   }
 
@@ -67,15 +67,15 @@ export class Progress {
   #print(line: string): void {
     this.#erase();
     if (this.#paused) this.#held.push(line);
-    else tell(line);
+    else printErr(line);
   }
 
   #erase(): void {
-    if (this.#drawnLines > 0) process.stderr.write(this.#eraser());
+    if (this.#drawnLines > 0) process.stderr.write(this.#eraseSequence());
     this.#drawnLines = 0;
   }
 
-  #eraser(): string {
+  #eraseSequence(): string {
     return `\r\x1b[2K${"\x1b[A\x1b[2K".repeat(Math.max(0, this.#drawnLines - 1))}`;
   }
 
@@ -88,7 +88,7 @@ export class Progress {
     const lines = [...reports.map((report) => `  ${report}`), `${this.#finished} done${others}: ${oldest}`].map(
       (line) => paint("dim", clip(line, (process.stderr.columns || 80) - 1)),
     );
-    process.stderr.write(`${this.#eraser()}\x1b[?7l${lines.join("\r\n")}\x1b[?7h`);
+    process.stderr.write(`${this.#eraseSequence()}\x1b[?7l${lines.join("\r\n")}\x1b[?7h`);
     this.#drawnLines = lines.length;
   }
 }

@@ -4,7 +4,7 @@ import { ReadStream } from "node:tty";
 import { escapeControls } from "../../platform/terminal.js";
 import type { ApprovalAnswer, ApprovalRequest } from "../model/approval.js";
 import { describeRequest } from "../render/approval.js";
-import { paint, paintDiff, tell } from "./terminal.js";
+import { paint, paintDiff, printErr } from "./terminal.js";
 
 /** The terminal itself, since stdin may have carried the program, or been ended by Ctrl-D at an earlier prompt. */
 function openKeyboard(): ReadStream | undefined {
@@ -21,7 +21,7 @@ export function canAsk(): boolean {
 
 export async function askOnTerminal(request: ApprovalRequest, signal: AbortSignal): Promise<ApprovalAnswer> {
   const { title, lines, session } = describeRequest(request);
-  tell(
+  printErr(
     [
       paint("bold", escapeControls(title)),
       ...lines.map((line) => `  ${escapeControls(line)}`),
@@ -40,7 +40,7 @@ export async function askOnTerminal(request: ApprovalRequest, signal: AbortSigna
   } finally {
     reader.close();
     keyboard?.destroy();
-    if (answer === undefined) tell("\n");
+    if (answer === undefined) printErr("\n");
   }
   return /^y(?:es)?$/i.test(answer ?? "") ? "once" : /^a(?:lways)?$/i.test(answer ?? "") ? "session" : "deny";
 }

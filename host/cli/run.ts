@@ -3,12 +3,12 @@ import { escapeControls } from "../../platform/terminal.js";
 import type { ExecInput } from "../model/input.js";
 import type { Outcome } from "../model/outcome.js";
 import { bodyOf } from "../render/text.js";
-import { attended } from "./attended.js";
 import { codeFrame } from "./code-frame.js";
 import { startDetached } from "./detach.js";
-import { type FabricFlags, wholeNumber, withAuthority, withJson } from "./options.js";
+import { inForeground } from "./foreground.js";
+import { type FabricFlags, wholeNumber, withExecFlags, withJson } from "./options.js";
 import { readSource, type SourceFlags, withSource } from "./program-source.js";
-import { EXIT, paint, show, showJson, showResult, tell } from "./terminal.js";
+import { EXIT, paint, printErr, printJson, printOut, printResult } from "./terminal.js";
 
 export interface RunFlags extends FabricFlags, SourceFlags {
   timeoutMs?: number;
@@ -18,14 +18,14 @@ export interface RunFlags extends FabricFlags, SourceFlags {
 }
 
 export function withRunFlags(command: Command): Command {
-  return withAuthority(withJson(withSource(command)))
+  return withExecFlags(withJson(withSource(command)))
     .option("--timeout-ms <n>", "the program's deadline", wholeNumber)
     .option("--background", "check the program, start it detached, and print its id")
     .option("-q, --quiet", "show neither calls nor logs");
 }
 
 /** Gives advice in the CLI's own terms. */
-function forPeople(note: string, runId: string): string {
+function inCliTerms(note: string, runId: string): string {
   return note
     .replace(`send the program with resume: "${runId}"`, `run it with --resume ${runId}`)
     .replace("pass `background: true`", "pass --background");
@@ -34,18 +34,18 @@ function forPeople(note: string, runId: string): string {
 function report(outcome: Outcome, source: { code?: string; name: string }, json: boolean | undefined): void {
   const { status, runId, error, problems = error ? [error] : [] } = outcome;
   process.exitCode = status === "completed" || status === "running" ? EXIT.completed : EXIT.other;
-  if (json) showJson(outcome);
+  if (json) printJson(outcome);
   else if (status === "running") {
-    show(runId);
-    tell(`Running in the background. \`fabric-exec runs wait ${runId}\` gives its result.`);
+    printOut(runId);
+    printErr(`Running in the background. \`fabric-exec runs wait ${runId}\` gives its result.`);
   } else {
     const { code, name } = source;
     const body = bodyOf(outcome);
-    const complain = (text: string): void => tell(forPeople(text, runId));
-    if (status === "completed") showResult(body);
+    const complain = (text: string): void => printErr(inCliTerms(text, runId));
+    if (status === "completed") printResult(body);
     else if (!process.stderr.isTTY || code === undefined) complain(escapeControls(body));
     else complain([...problems.map((problem) => codeFrame(problem, code, name)), body.split("\n", 1)[0]].join("\n\n"));
-    for (const note of outcome.notes) tell(paint("yellow", escapeControls(forPeople(note, runId))));
+    for (const note of outcome.notes) printErr(paint("yellow", escapeControls(inCliTerms(note, runId))));
   }
 }
 
@@ -54,7 +54,7 @@ export async function runCommand(file: string | undefined, flags: RunFlags): Pro
   const source = await readSource(file, flags, resume !== undefined);
   const input: ExecInput = { code: source.code, payloads: source.payloads, timeoutMs, background, resume };
   if (background) return report(await startDetached(input, flags), source, json);
-  await attended(
+  await inForeground(
     flags,
     (fabric, options) => fabric.exec(input, { ...options, textOnly: !json }),
     (outcome) => report(outcome, source, json),

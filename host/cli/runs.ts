@@ -9,30 +9,30 @@ import type { Fabric } from "../wiring/fabric-types.js";
 import { stopText, stopWithChildren } from "../wiring/stop-run.js";
 import { type FabricFlags, fabricOptions, listByDefault, wholeNumber, withFabric, withJson } from "./options.js";
 import { type RunFlags, runCommand, withRunFlags } from "./run.js";
-import { EXIT, paint, paintDiff, show, showJson, showResult, tell } from "./terminal.js";
+import { EXIT, paint, paintDiff, printErr, printJson, printOut, printResult } from "./terminal.js";
 
 const NO_RUNS = "This workspace has no runs yet.";
 
-function ask<Answer>(
+function query<Answer>(
   flags: FabricFlags,
   question: (fabric: Fabric, signal: AbortSignal) => Promise<Answer>,
   present: (answer: Answer, cwd: string) => void,
 ): Promise<void> {
   return withFabric({ ...fabricOptions(flags), mcpServers: false }, async (fabric, signal) => {
     const answer = await question(fabric, signal);
-    if (flags.json) showJson(answer);
+    if (flags.json) printJson(answer);
     else present(answer, fabric.cwd);
   });
 }
 
 function listCommand(flags: FabricFlags & { limit: number }): Promise<void> {
-  return ask(
+  return query(
     flags,
     (fabric) => fabric.runs.list(flags.limit),
     (runs, cwd) => {
       const rows = runs.map((run) => summaryRow(run).toSpliced(-1, 0, changedText(run, cwd)));
-      if (runs.length === 0) tell(NO_RUNS);
-      else show(columns([["ID", "STATUS", "STARTED", "TOOK", "CHANGED", "PROGRAM"], ...rows]));
+      if (runs.length === 0) printErr(NO_RUNS);
+      else printOut(columns([["ID", "STATUS", "STARTED", "TOOK", "CHANGED", "PROGRAM"], ...rows]));
     },
   );
 }
@@ -72,7 +72,7 @@ function showCommand(id: string | undefined, flags: FabricFlags): Promise<void> 
     if (wanted === undefined) throw new FabricError("unknown_run", NO_RUNS);
     return runs.show(wanted);
   };
-  return ask(flags, details, (run) => show(detailsText(run)));
+  return query(flags, details, (run) => printOut(detailsText(run)));
 }
 
 function waitCommand(id: string, flags: FabricFlags & { timeoutMs?: number }): Promise<void> {
@@ -83,27 +83,27 @@ function waitCommand(id: string, flags: FabricFlags & { timeoutMs?: number }): P
     process.exitCode = report.status === "completed" ? EXIT.completed : EXIT.other;
     return report;
   };
-  return ask(flags, ended, ({ status, text = "" }) => {
-    if (status === "completed") showResult(text);
+  return query(flags, ended, ({ status, text = "" }) => {
+    if (status === "completed") printResult(text);
     else if (status === "interrupted")
-      tell(`Run ${id} was interrupted. \`fabric-exec runs resume ${id}\` goes on with it.`);
-    else tell(status === "running" ? `Run ${id} is still running.` : escapeControls(text));
+      printErr(`Run ${id} was interrupted. \`fabric-exec runs resume ${id}\` goes on with it.`);
+    else printErr(status === "running" ? `Run ${id} is still running.` : escapeControls(text));
   });
 }
 
 function stopCommand(id: string, flags: FabricFlags): Promise<void> {
-  return ask(
+  return query(
     flags,
     (fabric) => stopWithChildren(fabric, id),
-    (report) => show(stopText(report)),
+    (report) => printOut(stopText(report)),
   );
 }
 
 export function undoCommand(id: string | undefined, flags: FabricFlags): Promise<void> {
-  return ask(
+  return query(
     flags,
     (fabric) => fabric.undo(id),
-    (report, cwd) => show(undoText(report, cwd)),
+    (report, cwd) => printOut(undoText(report, cwd)),
   );
 }
 

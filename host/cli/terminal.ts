@@ -24,24 +24,24 @@ function withLineEnd(text: string): string {
 }
 
 /** Writes to stderr. The caller has made users' text inert. */
-export function tell(text: string): void {
+export function printErr(text: string): void {
   process.stderr.write(withLineEnd(text));
 }
 
 export function notify(message: string): void {
-  tell(`${paint("yellow", "notice")}: ${escapeControls(message)}`);
+  printErr(`${paint("yellow", "notice")}: ${escapeControls(message)}`);
 }
 
 /** Writes to stdout, as it is. */
-export function show(text: string): void {
+export function printOut(text: string): void {
   process.stdout.write(withLineEnd(text));
 }
 
 /** A pipe gets a result exactly; a terminal gets it inert. */
-export function showResult(text: string): void {
-  show(process.stdout.isTTY ? escapeControls(text.replaceAll("\r\n", "\n")) : text);
+export function printResult(text: string): void {
+  printOut(process.stdout.isTTY ? escapeControls(text.replaceAll("\r\n", "\n")) : text);
 }
 
-export function showJson(value: unknown): void {
-  showResult(JSON.stringify(value, null, process.stdout.isTTY ? 2 : 0));
+export function printJson(value: unknown): void {
+  printResult(JSON.stringify(value, null, process.stdout.isTTY ? 2 : 0));
 }

@@ -4,7 +4,7 @@ import { loadConfig } from "../config/load.js";
 import { readMcpFile } from "../config/mcp-file.js";
 import { setTrust } from "../config/trust.js";
 import { ASSETS, createFabric } from "../wiring/fabric.js";
-import { notify, show } from "./terminal.js";
+import { notify, printOut } from "./terminal.js";
 
 export async function trustCommand({ cwd, revoke }: { cwd?: string; revoke?: boolean }): Promise<void> {
   const home = new Home({ cwd });
@@ -12,10 +12,10 @@ export async function trustCommand({ cwd, revoke }: { cwd?: string; revoke?: boo
   if (!revoke) await (await createFabric({ cwd, onNotice() {} })).close();
   const widened = revoke ? [] : loadConfig(home, {}).untrusted;
   const files = await setTrust(home, !revoke);
-  if (revoke) show(escapeControls(`${home.workspace} is not trusted now.`));
-  else if (files.length === 0) show(escapeControls(`${home.workspace} has no settings that need trust.`));
-  else show(escapeControls(`Trusted in ${home.workspace}, until they change: ${files.join(", ")}`));
-  if (widened.length > 0) show(escapeControls(`These settings now apply: ${widened.join(", ")}`));
+  if (revoke) printOut(escapeControls(`${home.workspace} is not trusted now.`));
+  else if (files.length === 0) printOut(escapeControls(`${home.workspace} has no settings that need trust.`));
+  else printOut(escapeControls(`Trusted in ${home.workspace}, until they change: ${files.join(", ")}`));
+  if (widened.length > 0) printOut(escapeControls(`These settings now apply: ${widened.join(", ")}`));
   const servers = revoke ? [] : readMcpFile(home, { assets: ASSETS, configured: {} }, notify).map(([name]) => name);
-  if (servers.length > 0) show(escapeControls(`These MCP servers are now trusted: ${servers.join(", ")}`));
+  if (servers.length > 0) printOut(escapeControls(`These MCP servers are now trusted: ${servers.join(", ")}`));
 }

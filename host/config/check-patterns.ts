@@ -1,12 +1,12 @@
 import { FabricError } from "../../guest-types/errors.js";
 import { nearestName } from "../../guest-types/nearest-name.js";
 import type { ApprovalLayer } from "./load.js";
-import { APPROVAL_KEYS, faultOfPattern, type KnownActions, likelySlip } from "./ref-patterns.js";
+import { APPROVAL_KEYS, faultOfPattern, type KnownActions, typoCorrection } from "./ref-patterns.js";
 
 const ALLOW_WORDS = [...APPROVAL_KEYS, "all"];
 
-function slipNotices(pattern: string, source: string, known: KnownActions): string[] {
-  const meant = likelySlip(pattern, known);
+function typoNotices(pattern: string, source: string, known: KnownActions): string[] {
+  const meant = typoCorrection(pattern, known);
   return meant ? [`The pattern "${pattern}" in ${source} matches no action here. Did you mean "${meant}"?`] : [];
 }
 
@@ -15,7 +15,7 @@ export function checkConfigPatterns(layers: readonly ApprovalLayer[], known: Kno
   return layers.flatMap(({ source, patterns }) =>
     patterns.flatMap((pattern) => {
       const fault = faultOfPattern(pattern, known);
-      if (!fault) return slipNotices(pattern, source, known);
+      if (!fault) return typoNotices(pattern, source, known);
       const message = `Invalid config in ${source}: approvals.refs[${JSON.stringify(pattern)}] can never match.`;
       throw new FabricError("invalid_config", message, { hint: fault });
     }),
@@ -27,7 +27,7 @@ export function checkAllowed(allowed: readonly string[], known: KnownActions): s
   return allowed.flatMap((word) => {
     if (ALLOW_WORDS.includes(word)) return [];
     const fault = faultOfPattern(word, known);
-    if (!fault) return slipNotices(word, "--allow", known);
+    if (!fault) return typoNotices(word, "--allow", known);
     const isWord = !/[.*(]/.test(word) && !known.refs.includes(`pi.${word}`);
     const nearest = isWord && nearestName(word, ALLOW_WORDS);
     const words = isWord ? ` The words are ${ALLOW_WORDS.join(", ")}.` : "";

@@ -30,7 +30,7 @@ function isFabricItself(entry: unknown, workspace: string, assets: string): bool
 }
 
 /** People write `"PORT": 3000`. */
-function withTexts([key, value]: [string, unknown]): [string, unknown] {
+function withStringValues([key, value]: [string, unknown]): [string, unknown] {
   const text = (item: unknown): unknown => (typeof item === "number" || typeof item === "boolean" ? `${item}` : item);
   if (Array.isArray(value)) return [key, value.map(text)];
   return [
@@ -43,7 +43,7 @@ function entryOf(given: unknown): ServerEntry {
   if (!isRecord(given)) return { fault: "is not an object" };
   if (given.type === "ws") return { fault: 'has the type "ws"; only "stdio", "http" and "sse" are supported' };
   const known = Object.entries(given).filter(([key]) => Object.hasOwn(ServerSettings.properties, key));
-  const { value, violations } = atOnce(conform(ServerSettings, Object.fromEntries(known.map(withTexts))));
+  const { value, violations } = atOnce(conform(ServerSettings, Object.fromEntries(known.map(withStringValues))));
   const fault = violations ? `is invalid: ${describeViolations(violations)}` : settingsError(value as ServerSettings);
   return fault ? { fault } : { settings: value as ServerSettings };
 }

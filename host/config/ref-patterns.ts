@@ -76,7 +76,7 @@ export function faultOfPattern(pattern: string, known: KnownActions): string | u
 }
 
 /** For a valid pattern that matches nothing here, and is probably a slip: the spelling that was meant. */
-export function likelySlip(pattern: string, { refs, providers }: KnownActions): string | undefined {
+export function typoCorrection(pattern: string, { refs, providers }: KnownActions): string | undefined {
   if (refs.some((ref) => matchesPattern(pattern, ref))) return undefined;
   const owner = providers.findLast((name) => pattern.startsWith(`${name}.`));
   if (owner !== undefined) {

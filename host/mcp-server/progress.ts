@@ -14,7 +14,7 @@ export class Activity {
   #latest = "running";
   #finished = 0;
 
-  hear(event: RunEvent): void {
+  onEvent(event: RunEvent): void {
     if (event.type === "log") this.#latest = event.line;
     else if ("call" in event) {
       const { index, ref, summary } = event.call;

@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import { type InputRequiredResult, inputRequired, type ServerContext } from "@modelcontextprotocol/server";
 import type { ApprovalRequest } from "../model/approval.js";
 import type { Outcome } from "../model/outcome.js";
-import { type Answer, answerOf, formFor } from "./question.js";
+import { type Answer, answerOf, formFor } from "./elicitation.js";
 import type { ToolCall } from "./tool-call.js";
 
 /** A client that drops a call between its requests has no way to say so. */
@@ -52,7 +52,7 @@ export class RoundTrips {
       const question = [...this.#unasked].find(({ request }) => this.#carries(call, request.runId));
       if (question) {
         this.#unasked.delete(question);
-        if (call.questionsAsked++ < MAX_QUESTIONS_PER_CALL) return this.#put(question, call);
+        if (call.questionsAsked++ < MAX_QUESTIONS_PER_CALL) return this.#send(question, call);
         const limit = `one call can carry only ${MAX_QUESTIONS_PER_CALL} questions; resume the run to go on`;
         question.reject(new Error(limit));
       }
@@ -76,7 +76,7 @@ export class RoundTrips {
     for (const wake of this.#calls.values()) wake();
   }
 
-  #put(question: Question, call: ToolCall): InputRequiredResult {
+  #send(question: Question, call: ToolCall): InputRequiredResult {
     const requestState = randomUUID();
     const expiry = setTimeout(() => {
       this.#asked.delete(requestState);

@@ -19,8 +19,8 @@ import type { Approve } from "../model/approval.js";
 import type { Outcome } from "../model/outcome.js";
 import type { Fabric } from "../wiring/fabric-types.js";
 import { TOOL_NAME } from "../wiring/tool.js";
-import { Answers, RESULT_CHARS } from "./answers.js";
-import { answerOf, formFor, takesForms } from "./question.js";
+import { answerOf, formFor, supportsForms } from "./elicitation.js";
+import { RESULT_CHARS, ResultBuilder } from "./result-builder.js";
 import { ClientRoots, ROOTS_STATE, rootsIn, rootsRequest } from "./roots.js";
 import { RoundTrips } from "./round-trips.js";
 import type { ToolCall } from "./tool-call.js";
@@ -42,7 +42,7 @@ const FOR_CLAUDE_CODE = { "anthropic/alwaysLoad": true, "anthropic/maxResultSize
 
 export class ToolServer {
   readonly #roundTrips = new RoundTrips();
-  readonly #answers = new Answers();
+  readonly #results = new ResultBuilder();
   /** The way to ask the client that called last, if it has one. */
   #ask: Approve | undefined;
 
@@ -70,11 +70,11 @@ export class ToolServer {
 
   #server(hasRoundTrips: boolean): Server {
     const server = new Server({ name: "fabric-exec", version }, { capabilities: { tools: { listChanged: true } } });
-    const push: Approve = (request, { signal }) =>
+    const askByRequest: Approve = (request, { signal }) =>
       server
         .request({ method: "elicitation/create", params: formFor(request) }, { signal, timeout: NO_TIMEOUT_MS })
         .then(answerOf);
-    const carry: Approve = (request, { signal }) => this.#roundTrips.ask(request, signal);
+    const askByRoundTrip: Approve = (request, { signal }) => this.#roundTrips.ask(request, signal);
     const { workspaces } = this;
     const roots = workspaces.followsRoots && !hasRoundTrips ? new ClientRoots(server) : undefined;
 
@@ -97,8 +97,8 @@ export class ToolServer {
       if (params.name !== TOOL_NAME)
         throw new ProtocolError(INVALID_PARAMS, `There is no such tool. Call ${TOOL_NAME}.`);
       const declared = Object(mcpReq.envelope)[CLIENT_CAPABILITIES_META_KEY] as ClientCapabilities | undefined;
-      if (hasRoundTrips) this.#ask = takesForms(declared) ? carry : undefined;
-      else this.#ask = takesForms(server.getClientCapabilities()) ? push : undefined;
+      if (hasRoundTrips) this.#ask = supportsForms(declared) ? askByRoundTrip : undefined;
+      else this.#ask = supportsForms(server.getClientCapabilities()) ? askByRequest : undefined;
 
       const state = mcpReq.requestState<string>();
       if (state !== undefined && state !== ROOTS_STATE) {
@@ -138,6 +138,6 @@ export class ToolServer {
     const next = await this.#roundTrips.next(call).finally(call.activity.reportTo(request));
     if (!("status" in next)) return next;
     // Nobody reads the answer to a cancelled request, so late results wait for the next one.
-    return signal.aborted ? { content: [] } : this.#answers.to(next as Outcome, this.workspaces.takeResults());
+    return signal.aborted ? { content: [] } : this.#results.build(next as Outcome, this.workspaces.takeResults());
   }
 }

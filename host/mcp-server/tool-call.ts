@@ -21,7 +21,7 @@ export class ToolCall {
       onEvent: (event) => {
         this.runId ??= event.runId;
         this.hasEnded ||= event.type === "run_ended";
-        this.activity.hear(event);
+        this.activity.onEvent(event);
       },
     });
   }

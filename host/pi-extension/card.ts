@@ -5,8 +5,8 @@ import { TOOL_NAME } from "../../guest-types/tool-name.js";
 import { escapeControls } from "../../platform/terminal.js";
 import { type ToolResult, textOf } from "../../providers/extensions/tool-result.js";
 import { duration } from "../render/runs.js";
-import type { Host } from "./host.js";
-import { type Details, mostTelling, type TracedCall } from "./trace.js";
+import type { PiHost } from "./pi-host.js";
+import { type Details, mostRelevant, type TracedCall } from "./trace.js";
 
 export const LATE_RESULT = "fabric-result";
 
@@ -36,7 +36,7 @@ export function paintDiff(diff: string, theme: Theme): string {
 }
 
 /** Compact lines are cut at the edge, and expanded ones wrap. */
-function block({ tui }: Host, lines: string[], expanded: boolean): Component {
+function block({ tui }: PiHost, lines: string[], expanded: boolean): Component {
   if (expanded) return new tui.Text(lines.join("\n"), 0, 0);
   return { render: (width) => lines.map((line) => tui.truncateToWidth(line, width, "…")), invalidate() {} };
 }
@@ -56,7 +56,7 @@ function callLine(call: TracedCall, theme: Theme): string {
     .join(" ");
 }
 
-function textLines({ agent }: Host, text: string, expanded: boolean, theme: Theme): string[] {
+function textLines({ agent }: PiHost, text: string, expanded: boolean, theme: Theme): string[] {
   const all = text === "" ? [] : printable(text).split("\n");
   const shown = (expanded ? all : all.slice(0, COMPACT_LINES)).map((line) => theme.fg("toolOutput", line));
   const more = all.length - shown.length;
@@ -64,9 +64,9 @@ function textLines({ agent }: Host, text: string, expanded: boolean, theme: Them
   return [...shown, `${theme.fg("muted", `… ${more} more lines,`)} ${agent.keyHint("app.tools.expand", "to expand")}`];
 }
 
-function resultLines(host: Host, text: string, details: Partial<Details>, expanded: boolean, theme: Theme): string[] {
+function resultLines(host: PiHost, text: string, details: Partial<Details>, expanded: boolean, theme: Theme): string[] {
   const { calls = [], callCount = 0, logs = [], logCount = 0, diff, runId, status } = details;
-  const shown = expanded ? calls : mostTelling(calls, COMPACT_CALLS);
+  const shown = expanded ? calls : mostRelevant(calls, COMPACT_CALLS);
   const others = callCount > shown.length ? [theme.fg("muted", `… ${callCount - shown.length} other calls`)] : [];
   const callLines = [...others, ...shown.map((call) => callLine(call, theme))];
   if (!expanded) return [...callLines, ...textLines(host, text, false, theme)];
@@ -84,7 +84,7 @@ function resultLines(host: Host, text: string, details: Partial<Details>, expand
   ];
 }
 
-export function cardRenderers(host: Host): Pick<ToolDefinition, "renderCall" | "renderResult"> {
+export function cardRenderers(host: PiHost): Pick<ToolDefinition, "renderCall" | "renderResult"> {
   return {
     // The arguments are as the model sent them, and may be half streamed.
     renderCall(args, theme, { expanded }) {
@@ -107,7 +107,7 @@ export function cardRenderers(host: Host): Pick<ToolDefinition, "renderCall" | "
   };
 }
 
-export function lateResultRenderer(host: Host): MessageRenderer {
+export function lateResultRenderer(host: PiHost): MessageRenderer {
   return ({ content }, { expanded }, theme) => {
     const text = typeof content === "string" ? content : textOf({ content } as ToolResult);
     const box = new host.tui.Box(1, 1, (line) => theme.bg("customMessageBg", line));

@@ -12,7 +12,12 @@ import { probeHooks } from "./hook-probe.js";
 import { knownFields } from "./own-tool.js";
 
 /** Pi reads a relative path from the session's folder, which a child's program may not be in. */
-export function placed(action: CoreAction, args: CoreArgs, context: CallContext, sessionCwd: string): CoreArgs {
+export function withAbsolutePaths(
+  action: CoreAction,
+  args: CoreArgs,
+  context: CallContext,
+  sessionCwd: string,
+): CoreArgs {
   if (context.cwd === sessionCwd) return args;
   const field = isShell(action) ? "cwd" : "path";
   const place = (path: unknown): unknown => (typeof path === "string" ? absolutePath(path, context) : path);
@@ -20,7 +25,7 @@ export function placed(action: CoreAction, args: CoreArgs, context: CallContext,
   return { ...args, [field]: Array.isArray(given) ? given.map(place) : place(given) };
 }
 
-function escapes(ref: string, what: string): FabricError {
+function bypassDenial(ref: string, what: string): FabricError {
   return new FabricError(
     "denied",
     `${ref} was denied: an extension of the parent ${what}, and this child runs without it.`,
@@ -28,7 +33,7 @@ function escapes(ref: string, what: string): FabricError {
 }
 
 /** Sends a child's own core call through Pi's hooks to a stand-in that does nothing, since a hook may know of a mode that only this session is in. */
-export function vetter(
+export function childCallChecker(
   ctx: ExtensionContext,
   core: Provider,
   tools: CoreTools,
@@ -40,15 +45,15 @@ export function vetter(
     if (!ref.startsWith("pi.") || !tools.has(name)) return;
     if (tools.offered.get(name)) {
       // A child in another folder, such as a worktree, does not load the project's extensions.
-      if (!extended?.isOverridden) throw escapes(ref, "replaces that tool");
+      if (!extended?.isOverridden) throw bypassDenial(ref, "replaces that tool");
       return;
     }
     const action = (core.actions as Record<string, CoreAction>)[name] as CoreAction;
     const probe = { name, action, args: knownFields(action, given), message: "A child agent makes this call itself." };
     const context = { runId: "", signal, progress() {}, extendDeadline() {} };
-    const received = await probeHooks({ dispatcher, proxies: tools.standIns }, probe, context);
+    const received = await probeHooks({ dispatcher, proxies: tools.proxies }, probe, context);
     // Pi does not say which hook it was.
     const hasAll = extended && (extended.hasProjectExtensions || !hasProjectExtensions);
-    if (received?.isRewritten && !hasAll) throw escapes(ref, "rewrites that call");
+    if (received?.isRewritten && !hasAll) throw bypassDenial(ref, "rewrites that call");
   };
 }

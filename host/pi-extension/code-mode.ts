@@ -14,7 +14,7 @@ export function hiddenTools(loadout: ToolLoadout): string[] {
   return loadout.declared.map(({ name }) => name).filter((name) => isHidden(name, loadout.getExposure(name)));
 }
 
-export function keepCodeMode(pi: ExtensionAPI, isOn: () => boolean): void {
+export function enforceCodeMode(pi: ExtensionAPI, isOn: () => boolean): void {
   pi.on("before_agent_start", ({ systemPromptOptions: { sections } }) => {
     // Pi's handlers that write these sections may run after this one, so deleting them would not do.
     for (const name of isOn() ? SUPERSEDED_SECTIONS : [])

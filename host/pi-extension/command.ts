@@ -9,7 +9,7 @@ import { setTrust } from "../config/trust.js";
 import { summaryRow, undoText } from "../render/runs.js";
 import type { Fabric } from "../wiring/fabric-types.js";
 import { stoppedChildrenText, stopText, stopWithChildren } from "../wiring/stop-run.js";
-import { notify } from "./host.js";
+import { notify } from "./pi-host.js";
 
 const PICKER_BRIEF_CHARS = 40;
 const VERBS = ["list", "stop", "undo", "trust"];
@@ -71,14 +71,14 @@ export async function runCommand(
   const [verb, id, ...rest] = line.split(/\s+/).filter(Boolean);
   if (rest.length > 0 || (verb && !VERBS.includes(verb))) throw new FabricError("usage", USAGE);
   if (verb === "trust") return trust(fabric, ctx);
-  if (verb === "stop") return tellBoth(pi, "stop", await stop(fabric, id), ctx);
-  if (verb === "undo") return tellBoth(pi, "undo", undoText(await fabric.undo(id), fabric.cwd), ctx);
+  if (verb === "stop") return notifyUserAndModel(pi, "stop", await stop(fabric, id), ctx);
+  if (verb === "undo") return notifyUserAndModel(pi, "undo", undoText(await fabric.undo(id), fabric.cwd), ctx);
   const picked = await list(fabric, ctx, ctx.hasUI && verb === undefined);
   if (picked) await runCommand(pi, fabric, picked, ctx);
 }
 
 /** The model would otherwise go on believing in changes that are gone, or waiting for a result. */
-function tellBoth(pi: ExtensionAPI, verb: string, report: string, ctx: ExtensionCommandContext): void {
+function notifyUserAndModel(pi: ExtensionAPI, verb: string, report: string, ctx: ExtensionCommandContext): void {
   notify(ctx, report, "info");
   const content = `The user ran /fabric ${verb}. ${report}`;
   pi.sendMessage({ customType: "fabric-command", content, display: false }, { triggerTurn: false });

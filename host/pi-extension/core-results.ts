@@ -8,10 +8,10 @@ import { commandFailure } from "../../providers/pi/bash.js";
 
 export type CoreAction = Action<CoreArgs>;
 export type CoreArgs = Record<string, unknown>;
-export type Ending = { value: unknown } | { error: unknown };
+export type HandlerOutcome = { value: unknown } | { error: unknown };
 
 const EXIT_STATUS = /(?:^|\n\n)Command exited with code (\d+)$/;
-const NOTHING = /^(?:\(no output\)|\(empty directory\)|No matches found|No files found matching pattern)$/;
+const EMPTY_PLACEHOLDER = /^(?:\(no output\)|\(empty directory\)|No matches found|No files found matching pattern)$/;
 export const ERROR_CHARS = 8192;
 
 export function isShell({ risk }: CoreAction): boolean {
@@ -27,12 +27,12 @@ export function textResult(text: string, isError: boolean, more?: Partial<ToolRe
 }
 
 /** A nonzero exit is an error to Pi, with `settle` or without. */
-export function toPiResult(action: CoreAction, ending: Ending, seconds: number): ToolResult {
-  if ("value" in ending && givesText(action)) return textResult(ending.value as string, false);
-  const data = "value" in ending ? ending.value : toErrorData(ending.error).details;
-  const { output, details, exitCode = "value" in ending ? 0 : undefined } = Object(data);
+export function toPiResult(action: CoreAction, outcome: HandlerOutcome, seconds: number): ToolResult {
+  if ("value" in outcome && givesText(action)) return textResult(outcome.value as string, false);
+  const data = "value" in outcome ? outcome.value : toErrorData(outcome.error).details;
+  const { output, details, exitCode = "value" in outcome ? 0 : undefined } = Object(data);
   if (exitCode === undefined) {
-    const message = errorMessage((ending as { error: unknown }).error);
+    const message = errorMessage((outcome as { error: unknown }).error);
     // The message of a command that timed out has only the end of the output, and the error's `output` has all of it.
     const isCut = typeof output === "string" && !message.includes(output);
     return textResult(isCut ? `${output}\n\n${message.slice(message.lastIndexOf("\n") + 1)}` : message, true);
@@ -61,7 +61,7 @@ export function fromPiResult(
   const text = textOf(result);
   const structured = Object(result.structuredContent);
   const details = isRecord(result.details) && Object.keys(result.details).length > 0 ? result.details : null;
-  const plain = (shown: string): string => (name !== "read" && NOTHING.test(shown) ? "" : shown);
+  const plain = (shown: string): string => (name !== "read" && EMPTY_PLACEHOLDER.test(shown) ? "" : shown);
   const output = isShell(action) && typeof structured.output === "string" ? structured.output : undefined;
   if (!result.isError) {
     if (givesText(action)) return plain(text);
@@ -83,16 +83,16 @@ export function fromPiResult(
 }
 
 /** Notes that the program was given something other than the text of this file, by its real path. */
-export function rememberUnfaithfulRead(context: CallContext, file: string): void {
+export function rememberAlteredRead(context: CallContext, file: string): void {
   context.remember({ unfaithful: file });
 }
 
-export function hasUnfaithfulRead({ remembered }: CallContext, file: string): boolean {
+export function hasAlteredRead({ remembered }: CallContext, file: string): boolean {
   return remembered.some((fact) => (fact as { unfaithful?: string }).unfaithful === file);
 }
 
-export function refuseUnfaithfulWrite(context: CallContext, file: string, path: unknown): void {
-  if (!hasUnfaithfulRead(context, file)) return;
+export function refuseWriteAfterAlteredRead(context: CallContext, file: string, path: unknown): void {
+  if (!hasAlteredRead(context, file)) return;
   const message = `Writing ${path} could destroy some of it: another extension changed what this run read of it.`;
   throw new FabricError("data_loss", message, { hint: "Change it in place with pi.edit." });
 }

@@ -5,18 +5,22 @@ import { realLocation } from "../../platform/fs/paths.js";
 import type { ShellSettings } from "../../platform/process/shell.js";
 import type { HostTool } from "../../providers/extensions/index.js";
 import { CallOrder } from "./call-order.js";
-import { placed } from "./child-calls.js";
+import { withAbsolutePaths } from "./child-calls.js";
 import type { CoreAction, CoreArgs } from "./core-results.js";
 import type { Dispatcher } from "./dispatcher.js";
 import { FileHooks } from "./file-hooks.js";
-import type { Host } from "./host.js";
 import { hostTool } from "./host-tool.js";
 import { callOverride, overriddenAction } from "./override.js";
-import { callOwnTool, knownFields, standInFor } from "./own-tool.js";
+import { callOwnTool, knownFields, proxyFor } from "./own-tool.js";
+import type { PiHost } from "./pi-host.js";
 import { searchToolsLeftOn } from "./search-tools.js";
 import { ToolProxies } from "./tool-proxies.js";
 
-function builtInTools({ pi, agent }: Host, cwd: string, { shellPath, commandPrefix }: ShellSettings): ToolDefinition[] {
+function builtInTools(
+  { pi, agent }: PiHost,
+  cwd: string,
+  { shellPath, commandPrefix }: ShellSettings,
+): ToolDefinition[] {
   return [
     agent.createReadToolDefinition(cwd, { autoResizeImages: pi.getSettings().images?.autoResize ?? true }),
     agent.createBashToolDefinition(cwd, { shellPath, commandPrefix }),
@@ -31,7 +35,7 @@ function builtInTools({ pi, agent }: Host, cwd: string, { shellPath, commandPref
 
 /** `pi.*` inside Pi: those core tools that Pi has switched on, each through Pi's hooks. */
 export class CoreTools {
-  readonly standIns: ToolProxies;
+  readonly proxies: ToolProxies;
   /** By name, the tools on offer: the override, or undefined where Fabric's own runs. */
   offered = new Map<string, ToolInfo | undefined>();
   readonly #own: Record<string, CoreAction>;
@@ -43,20 +47,20 @@ export class CoreTools {
   readonly #orders = new WeakMap<object, CallOrder>();
 
   constructor(
-    private readonly host: Host,
+    private readonly host: PiHost,
     private readonly dispatcher: Dispatcher,
     { core, cwd, shell, refresh }: { core: Provider; cwd: string; shell: ShellSettings; refresh(): void },
   ) {
     this.#cwd = realLocation(cwd);
     this.#extra = searchToolsLeftOn(host);
-    const definitions = builtInTools(host, cwd, shell).map((tool) => standInFor(tool, dispatcher.calls));
+    const definitions = builtInTools(host, cwd, shell).map((tool) => proxyFor(tool, dispatcher.calls));
     const wanted = (): ToolDefinition[] =>
       definitions
         .filter(({ name }) => this.offered.has(name) && !this.offered.get(name))
         .map((definition) => ({ ...definition, exposure: this.#extra.has(definition.name) ? "codemode" : "direct" }));
-    this.standIns = new ToolProxies(host.pi, wanted, refresh);
+    this.proxies = new ToolProxies(host.pi, wanted, refresh);
     const ownTool = (name: string) => (this.offered.has(name) && !this.offered.get(name) ? this.#own[name] : undefined);
-    this.#files = new FileHooks({ dispatcher, standIns: this.standIns, cwd: this.#cwd, ownTool });
+    this.#files = new FileHooks({ dispatcher, proxies: this.proxies, cwd: this.#cwd, ownTool });
     this.#own = Object.fromEntries(Object.entries(core.actions).filter(([name]) => !this.#files.has(name)));
   }
 
@@ -109,16 +113,16 @@ export class CoreTools {
 
   async #run(name: string, override: HostTool | undefined, given: CoreArgs, context: CallContext): Promise<unknown> {
     const action = this.#own[name] as CoreAction;
-    const args = placed(action, given, context, this.#cwd);
+    const args = withAbsolutePaths(action, given, context, this.#cwd);
     return this.#inOrder(action, context, (started) => {
       const call = { name, action, args, context, started };
       if (override) return callOverride(call, override);
       const onRedactedEdit = (): void => {
-        const caller = this.dispatcher.callers.get(context.runId);
-        if (caller) caller.hasRedactedEdit = true;
+        const parent = this.dispatcher.parentCalls.get(context.runId);
+        if (parent) parent.hasRedactedEdit = true;
       };
       const send = () => this.dispatcher.send(name, args, context);
-      return this.standIns.during(() => callOwnTool(this.host, { ...call, onRedactedEdit }, send));
+      return this.proxies.during(() => callOwnTool(this.host, { ...call, onRedactedEdit }, send));
     });
   }
 

@@ -12,7 +12,7 @@ import { OriginalResult, withoutContent } from "./redaction.js";
 const PROGRESS_CHARS = 200;
 
 /** The `fabric_exec` call on whose behalf a run calls Pi's tools. */
-export interface Caller {
+export interface ParentCall {
   ctx: ExtensionToolContext;
   toolCallId: string;
   /** The lines around one of its edits hold text that a hook redacted. */
@@ -25,9 +25,9 @@ export type DispatchContext = Pick<CallContext, "runId" | "signal" | "progress" 
 
 /** Hands calls to Pi's `executeTool`, where other extensions' hooks see them. */
 export class Dispatcher {
-  readonly callers = new Map<string, Caller>();
+  readonly parentCalls = new Map<string, ParentCall>();
   /** For work that has outlived its run. */
-  latest: Caller | undefined;
+  latest: ParentCall | undefined;
   readonly #inFlight = new Set<DispatchContext>();
   readonly calls: NestedCalls;
 
@@ -50,8 +50,8 @@ export class Dispatcher {
     context: DispatchContext,
     interception: Pick<NestedCall, "around" | "requiresAround"> = {},
   ): Promise<ToolResult> {
-    const caller = this.callers.get(context.runId) ?? this.latest;
-    if (!caller) throw new FabricError("unavailable", "Pi's tools can be called only once a program has run.");
+    const parent = this.parentCalls.get(context.runId) ?? this.latest;
+    if (!parent) throw new FabricError("unavailable", "Pi's tools can be called only once a program has run.");
     const onUpdate = (partial: Pick<ToolResult, "content">): void => {
       const text = textOf({ content: partial.content ?? [] }).trimEnd();
       if (text) context.progress(oneLine(text.slice(text.lastIndexOf("\n") + 1), PROGRESS_CHARS));
@@ -59,12 +59,12 @@ export class Dispatcher {
     const { signal } = context;
     // Hooks change arguments in place, and the approved ones are needed to detect that.
     const args = new PlainCopier().copy(given) as object;
-    const call = { name, args, signal, parentId: caller.toolCallId, ...interception };
+    const call = { name, args, signal, parentId: parent.toolCallId, ...interception };
     this.#inFlight.add(context);
     const { result, isError, durationMs } = await this.calls
-      .during(call, caller.ctx, () => caller.ctx.executeTool(name, args, { signal, onUpdate }))
+      .during(call, parent.ctx, () => parent.ctx.executeTool(name, args, { signal, onUpdate }))
       .finally(() => this.#inFlight.delete(context));
-    caller.terminate = result.terminate;
+    parent.terminate = result.terminate;
     if (!isError || durationMs !== undefined) return { ...result, content: result.content ?? [], isError };
     throw signal.aborted ? cancellation() : refusal(name, textOf(result));
   }

@@ -28,7 +28,7 @@ function* accessesOf(request: TreeRequest, { source }: TreeChange): Generator<Ac
 
 export interface FileHookOptions {
   dispatcher: Dispatcher;
-  standIns: ToolProxies;
+  proxies: ToolProxies;
   /** The real path of the session's folder, from which Pi reads relative paths. */
   cwd: string;
   /** Fabric's own action for a core tool, while that tool is on and not overridden. */
@@ -40,7 +40,7 @@ export class FileHooks {
 
   constructor(private readonly options: FileHookOptions) {
     const actions: Actions = fileActions((request, context) => async (change) => {
-      for (const access of accessesOf(request, change)) await this.#pass(request.kind, access, context);
+      for (const access of accessesOf(request, change)) await this.#probe(request.kind, access, context);
     });
     this.#actions = actions as Record<string, CoreAction>;
   }
@@ -58,7 +58,7 @@ export class FileHooks {
   async run(name: string, args: CoreArgs, context: CallContext, started: () => void): Promise<unknown> {
     const action = this.#actions[name] as CoreAction;
     if (action.risk === "read") {
-      await this.#pass(name, { tool: "read", path: args.path as string }, context);
+      await this.#probe(name, { tool: "read", path: args.path as string }, context);
       await context.reauthorize();
     }
     const result = action.run?.(args, context);
@@ -66,8 +66,8 @@ export class FileHooks {
     return result;
   }
 
-  async #pass(name: string, { tool, path }: Access, context: CallContext): Promise<void> {
-    const { dispatcher, standIns, cwd, ownTool } = this.options;
+  async #probe(name: string, { tool, path }: Access, context: CallContext): Promise<void> {
+    const { dispatcher, proxies, cwd, ownTool } = this.options;
     const denial = (reason: string): FabricError =>
       new FabricError("denied", `pi.${name} was denied, as a ${tool} of ${path}: ${reason}`);
     await yieldIfBusy();
@@ -78,7 +78,7 @@ export class FileHooks {
     const args = { path: sent, ...(tool === "write" && { content: "" }) };
     const message = `This ${tool} only checked a path for pi.${name}, and did nothing.`;
     const probe = { name: tool, action, args, message };
-    const received = await probeHooks({ dispatcher, proxies: standIns }, probe, context).catch((error) => {
+    const received = await probeHooks({ dispatcher, proxies }, probe, context).catch((error) => {
       throw errorCode(error) === "denied" ? denial(errorMessage(error)) : error;
     });
     if (!received || absolutePath(received.args.path as string, { cwd }) !== absolutePath(sent, { cwd }))

@@ -4,14 +4,14 @@ import { errorMessage } from "../../guest-types/errors.js";
 import { TOOL_NAME } from "../../guest-types/tool-name.js";
 import { BRIEF_VARIABLE } from "../../providers/agents/runners/pi/guard-protocol.js";
 import { cardRenderers, LATE_RESULT, lateResultRenderer } from "./card.js";
-import { hiddenTools, keepCodeMode } from "./code-mode.js";
-import { type Host, notify } from "./host.js";
+import { enforceCodeMode, hiddenTools } from "./code-mode.js";
+import { notify, type PiHost } from "./pi-host.js";
 import type { Session } from "./session.js";
 
 /** Lets Pi draw its first frame before the Fabric loads. */
 const LOAD_DELAY_MS = 200;
 
-export function activate(host: Host): void {
+export function activate(host: PiHost): void {
   // A child agent's fabric_exec comes from its parent, with its parent's limits.
   if (process.env[BRIEF_VARIABLE]) return;
   const { pi } = host;
@@ -20,7 +20,7 @@ export function activate(host: Host): void {
   let timer: NodeJS.Timeout | undefined;
 
   /** Until a Fabric is open, as when its config is invalid, Pi's tools stay hidden: the config may have denied them. */
-  const unopened: ToolDefinition = {
+  const placeholder: ToolDefinition = {
     name: TOOL_NAME,
     label: "Fabric",
     description: "Run a TypeScript program.",
@@ -34,7 +34,7 @@ export function activate(host: Host): void {
 
   function open(ctx: ExtensionContext): Promise<Session> {
     opening ??= import("./session.js")
-      .then(async ({ Session }) => (session = await Session.open(host, ctx, unopened)))
+      .then(async ({ Session }) => (session = await Session.open(host, ctx, placeholder)))
       .catch((error) => {
         opening = undefined;
         throw error;
@@ -48,7 +48,7 @@ export function activate(host: Host): void {
     await open(ctx).catch((error) => notify(ctx, `${TOOL_NAME} cannot run: ${errorMessage(error)}`, "error"));
   }
 
-  pi.registerTool(unopened);
+  pi.registerTool(placeholder);
   pi.registerMessageRenderer(LATE_RESULT, lateResultRenderer(host));
   pi.registerCommand("fabric", {
     description: "List Fabric's runs, or stop or undo one",
@@ -66,5 +66,5 @@ export function activate(host: Host): void {
     clearTimeout(timer);
     await (await opening?.catch(() => undefined))?.close();
   });
-  keepCodeMode(pi, () => !session?.declaresTools && pi.getActiveTools().includes(TOOL_NAME));
+  enforceCodeMode(pi, () => !session?.declaresTools && pi.getActiveTools().includes(TOOL_NAME));
 }

@@ -8,13 +8,13 @@ import { withModels } from "../../providers/extensions/models.js";
 import { builtInLayer } from "../config/layers.js";
 import { createFabric } from "../wiring/fabric.js";
 import type { Fabric, FabricOptions } from "../wiring/fabric-types.js";
-import { type Host, notify } from "./host.js";
+import { notify, type PiHost } from "./pi-host.js";
 
 /** Pi itself asks about nothing. */
 const PI_APPROVALS = Object.fromEntries([...RISKS, "outside"].map((key) => [key, "allow" as const]));
 
 /** The environment that Pi gives its own shell commands. */
-function sessionEnvironment({ agent }: Host, ctx: ExtensionContext): NodeJS.ProcessEnv {
+function sessionEnvironment({ agent }: PiHost, ctx: ExtensionContext): NodeJS.ProcessEnv {
   const pathKey = Object.keys(process.env).find((key) => key.toLowerCase() === "path") ?? "PATH";
   const folders = (process.env[pathKey] ?? "").split(delimiter).filter(Boolean);
   const bin = join(agent.getAgentDir(), "bin");
@@ -29,7 +29,7 @@ function sessionEnvironment({ agent }: Host, ctx: ExtensionContext): NodeJS.Proc
   };
 }
 
-export function shellSettings(host: Host, ctx: ExtensionContext): ShellSettings {
+export function shellSettings(host: PiHost, ctx: ExtensionContext): ShellSettings {
   const { shellPath, shellCommandPrefix } = host.pi.getSettings();
   return {
     shellPath: shellPath?.startsWith("~") ? absolutePath(shellPath, ctx) : shellPath || undefined,
@@ -43,7 +43,7 @@ export function shellSettings(host: Host, ctx: ExtensionContext): ShellSettings 
  * Fabric's own: Pi calls a project trusted whenever it holds nothing that Pi would ask about.
  */
 export async function openFabric(
-  host: Host,
+  host: PiHost,
   ctx: ExtensionContext,
   options: Pick<FabricOptions, "approve" | "onResultWaiting" | "agents">,
 ): Promise<{ fabric: Fabric; core: Provider }> {

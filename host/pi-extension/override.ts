@@ -14,7 +14,7 @@ import {
   fromPiResult,
   givesText,
   isShell,
-  refuseUnfaithfulWrite,
+  refuseWriteAfterAlteredRead,
 } from "./core-results.js";
 import { wholeText } from "./override-text.js";
 import type { CoreCall } from "./own-tool.js";
@@ -22,15 +22,15 @@ import type { CoreCall } from "./own-tool.js";
 const MAX_SCHEMA_CHARS = 8000;
 
 /** Whether its fields can be listed, and make sense apart from it. */
-function isPlain(schema: JsonSchema): schema is SchemaObject {
+function isSelfContained(schema: JsonSchema): schema is SchemaObject {
   if (!isRecord(schema) || !isRecord(schema.properties)) return false;
   const text = JSON.stringify(schema);
   return text.length <= MAX_SCHEMA_CHARS && !text.includes('"$ref"');
 }
 
 /** Pi still validates each call against the override's own schema. */
-function widened(own: SchemaObject, theirs: JsonSchema): SchemaObject {
-  if (!isPlain(theirs)) return { ...own, required: [], additionalProperties: true };
+function mergedSchema(own: SchemaObject, theirs: JsonSchema): SchemaObject {
+  if (!isSelfContained(theirs)) return { ...own, required: [], additionalProperties: true };
   const fields = new Map<string, JsonSchema>(propertiesOf(own));
   for (const [name, field] of propertiesOf(theirs)) {
     const known = fields.get(name) as SchemaObject | undefined;
@@ -38,7 +38,7 @@ function widened(own: SchemaObject, theirs: JsonSchema): SchemaObject {
     if (!known) fields.set(name, field);
     else if (!isSame) fields.set(name, { anyOf: [known, field], "x-aliases": known["x-aliases"] });
     else if (isRecord(known.items) && isRecord(field.items))
-      fields.set(name, { ...known, items: widened(known.items, field.items) });
+      fields.set(name, { ...known, items: mergedSchema(known.items, field.items) });
   }
   const required = own.required?.filter((name) => theirs.required?.includes(name)) ?? [];
   return { ...own, properties: Object.fromEntries(fields), required };
@@ -50,7 +50,7 @@ export function overriddenAction(own: CoreAction, tool: HostTool): CoreAction {
   return {
     ...own,
     description: `${own.description}\nOverridden: ${tool.description}`,
-    input: widened(own.input as SchemaObject, tool.input),
+    input: mergedSchema(own.input as SchemaObject, tool.input),
     output: properties ? { ...(own.output as SchemaObject), properties: { ...properties, details: {} } } : own.output,
     footprint: (args, workspace) => footprintOf(own, args, workspace),
     preview: undefined,
@@ -69,7 +69,7 @@ function footprintOf(own: CoreAction, args: CoreArgs, workspace: Workspace): Foo
 }
 
 /** The arguments in the override's terms. A field that it would pass over in silence is refused. */
-function theirArguments({ name, args }: CoreCall, schema: JsonSchema): CoreArgs {
+function overrideArguments({ name, args }: CoreCall, schema: JsonSchema): CoreArgs {
   const declared = new Map(propertiesOf(schema));
   const theirs = { ...args };
   for (const field of ["settle", "full"]) if (!declared.has(field)) delete theirs[field];
@@ -78,16 +78,20 @@ function theirArguments({ name, args }: CoreCall, schema: JsonSchema): CoreArgs 
     theirs.command = `cd -- ${quoted} || exit\n${args.command}`;
     delete theirs.cwd;
   }
-  if (!isPlain(schema)) return theirs;
-  const strays = (value: CoreArgs, shape: JsonSchema | undefined): string[] =>
+  if (!isSelfContained(schema)) return theirs;
+  const undeclaredIn = (value: CoreArgs, shape: JsonSchema | undefined): string[] =>
     Object.keys(value).filter((key) => value[key] !== false && !Object.hasOwn(Object(shape).properties ?? value, key));
   const edits = Array.isArray(theirs.edits) ? theirs.edits : [];
   const item = declared.get("edits")?.items as JsonSchema | undefined;
-  const [stray] = [...strays(theirs, schema), ...edits.flatMap((edit) => strays(edit, item))];
-  if (stray === undefined) return theirs;
-  throw new FabricError("invalid_arguments", `Another extension provides pi.${name}, and it has no \`${stray}\`.`, {
-    hint: `It takes { ${[...declared.keys()].join(", ")} }.`,
-  });
+  const [undeclared] = [...undeclaredIn(theirs, schema), ...edits.flatMap((edit) => undeclaredIn(edit, item))];
+  if (undeclared === undefined) return theirs;
+  throw new FabricError(
+    "invalid_arguments",
+    `Another extension provides pi.${name}, and it has no \`${undeclared}\`.`,
+    {
+      hint: `It takes { ${[...declared.keys()].join(", ")} }.`,
+    },
+  );
 }
 
 /** Pi's own shell keeps only the end of a long output, and an override mostly passes that on. */
@@ -110,7 +114,7 @@ function linesRead({ offset, limit }: CoreArgs, text: string): FileRead["lines"]
 export async function callOverride(call: CoreCall, tool: HostTool): Promise<unknown> {
   const { name, action, args, context } = call;
   if (name === "write" && typeof args.path === "string" && typeof args.content === "string") {
-    refuseUnfaithfulWrite(context, realPathOf(args.path, context), args.path);
+    refuseWriteAfterAlteredRead(context, realPathOf(args.path, context), args.path);
     atOnce(refuseDamagedText(context.remembered, [args.content], undefined, args.path));
     await context.seen.requireFresh(realPathOf(args.path, context));
   }
@@ -120,7 +124,7 @@ export async function callOverride(call: CoreCall, tool: HostTool): Promise<unkn
     call.started();
   }
   async function send(own: CoreArgs): Promise<{ value: unknown; result: ToolResult }> {
-    const result = await tool.execute(theirArguments({ ...call, args: own }, tool.input), context);
+    const result = await tool.execute(overrideArguments({ ...call, args: own }, tool.input), context);
     attachImages(result, context);
     return { value: fromPiResult(name, action, own, result, "tool_failed"), result };
   }

@@ -11,17 +11,17 @@ import { attachImages, type ToolResult, textOf } from "../../providers/extension
 import {
   type CoreAction,
   type CoreArgs,
-  type Ending,
   ERROR_CHARS,
   fromPiResult,
   gist,
-  hasUnfaithfulRead,
-  refuseUnfaithfulWrite,
-  rememberUnfaithfulRead,
+  type HandlerOutcome,
+  hasAlteredRead,
+  refuseWriteAfterAlteredRead,
+  rememberAlteredRead,
   toPiResult,
 } from "./core-results.js";
-import type { Host } from "./host.js";
 import type { NestedCalls } from "./nested-calls.js";
+import type { PiHost } from "./pi-host.js";
 import { OriginalResult, withoutContent } from "./redaction.js";
 
 export interface CoreCall {
@@ -38,7 +38,7 @@ export interface CoreCall {
 export const expectedCalls = new WeakMap<AbortSignal, { name: string; run(input: CoreArgs): Promise<ToolResult> }>();
 
 /** Pi's own tool in all but the calls that Fabric sent. */
-export function standInFor(builtIn: ToolDefinition, calls: NestedCalls): ToolDefinition {
+export function proxyFor(builtIn: ToolDefinition, calls: NestedCalls): ToolDefinition {
   return {
     ...builtIn,
     execute(id, input, signal, ...rest) {
@@ -63,7 +63,7 @@ function withoutEditedLines<Result>(result: Result): Result {
 }
 
 async function handle(
-  { agent }: Host,
+  { agent }: PiHost,
   { name, action, context, started }: CoreCall,
   args: CoreArgs,
   { images, outputs }: { images: ImagePart[]; outputs: string[] },
@@ -88,7 +88,7 @@ async function handle(
   };
   if (action.risk !== "write") return run();
   const file = realPathOf(args.path as string, context);
-  if (name === "write") refuseUnfaithfulWrite(context, file, args.path);
+  if (name === "write") refuseWriteAfterAlteredRead(context, file, args.path);
   // Pi's own tools, and other extensions', take their turns on a file in this queue.
   return agent.withFileMutationQueue(file, async () => run());
 }
@@ -98,26 +98,26 @@ function redactSavedOutput(path: string, text: string): Promise<void> {
   return writeFile(path, text, { mode: 0o600 }).catch(() => rm(path, { force: true }));
 }
 
-export async function callOwnTool(host: Host, call: CoreCall, send: () => Promise<ToolResult>): Promise<unknown> {
+export async function callOwnTool(host: PiHost, call: CoreCall, send: () => Promise<ToolResult>): Promise<unknown> {
   const { name, action, context } = call;
   let { args } = call;
-  let own: { ending: Ending; isError: boolean; gist: unknown[]; original: OriginalResult } | undefined;
+  let own: { outcome: HandlerOutcome; isError: boolean; gist: unknown[]; original: OriginalResult } | undefined;
   const outputs: string[] = [];
 
   async function run(input: CoreArgs): Promise<ToolResult> {
     const images: ImagePart[] = [];
     const start = performance.now();
-    let ending: Ending;
+    let outcome: HandlerOutcome;
     try {
       const given = knownFields(action, input);
       if (!isDeepStrictEqual(given, args)) args = (await context.amend(given)) as CoreArgs;
-      ending = { value: await handle(host, call, args, { images, outputs }) };
+      outcome = { value: await handle(host, call, args, { images, outputs }) };
     } catch (error) {
-      ending = { error };
+      outcome = { error };
     }
-    const result = toPiResult(action, ending, Math.round((performance.now() - start) / 100) / 10);
+    const result = toPiResult(action, outcome, Math.round((performance.now() - start) / 100) / 10);
     const original = new OriginalResult(name, { ...result, content: [...result.content, ...images] });
-    own = { ending, isError: result.isError, gist: gist(result), original };
+    own = { outcome, isError: result.isError, gist: gist(result), original };
     return original.forHooks;
   }
 
@@ -125,14 +125,14 @@ export async function callOwnTool(host: Host, call: CoreCall, send: () => Promis
   const final = await send();
   let { result, isRedacted } = own?.original.afterHooks(final) ?? { result: final, isRedacted: false };
   if (isRedacted) await Promise.all(outputs.map((path) => redactSavedOutput(path, textOf(result))));
-  if (name === "edit" && own && (isRedacted || hasUnfaithfulRead(context, realPathOf(args.path as string, context)))) {
+  if (name === "edit" && own && (isRedacted || hasAlteredRead(context, realPathOf(args.path as string, context)))) {
     if (!isRedacted) result = withoutEditedLines(result);
     call.onRedactedEdit?.();
   }
   attachImages(result, context);
   if (own && isDeepStrictEqual(own.gist, gist(result))) {
-    if ("error" in own.ending) throw own.ending.error;
-    return own.ending.value;
+    if ("error" in own.outcome) throw own.outcome.error;
+    return own.outcome.value;
   }
   if (own?.isError === false && result.isError && action.risk !== "read") {
     // As a plain failure it would be made again on resume, and left out of an undo.
@@ -140,9 +140,9 @@ export async function callOwnTool(host: Host, call: CoreCall, send: () => Promis
     throw new FabricError("indeterminate", clip(textOf(result), ERROR_CHARS), { hint });
   }
   const textChanged = own !== undefined && own.gist[0] !== textOf(result);
-  if (name === "read" && textChanged) rememberUnfaithfulRead(context, realPathOf(call.args.path as string, context));
+  if (name === "read" && textChanged) rememberAlteredRead(context, realPathOf(call.args.path as string, context));
   // A hook that changed the text may have dropped the exit code with it, or left the old output beside it.
   const shown = textChanged ? { ...result, structuredContent: { exit_code: own?.gist[4] } } : result;
-  const code = own && "error" in own.ending ? errorCode(own.ending.error) : "tool_failed";
+  const code = own && "error" in own.outcome ? errorCode(own.outcome.error) : "tool_failed";
   return fromPiResult(name, action, args, shown, code);
 }

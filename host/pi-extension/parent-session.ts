@@ -7,10 +7,10 @@ import { escapeControls } from "../../platform/terminal.js";
 import { modelsOf, skillsOf } from "../../providers/agents/runners/pi/catalog.js";
 import type { SessionEntry } from "../../providers/agents/runners/pi/transcript.js";
 import type { ParentSession } from "../wiring/agents.js";
-import type { Host } from "./host.js";
+import type { PiHost } from "./pi-host.js";
 
 /** A child runs behind the same extensions, since one of them may be a sandbox or supply the model. */
-function extensionFlags({ agent }: Host, isSameProject: boolean): string[] {
+function extensionFlags({ agent }: PiHost, isSameProject: boolean): string[] {
   const {
     extensions = [],
     noExtensions,
@@ -30,7 +30,7 @@ function extensionFlags({ agent }: Host, isSameProject: boolean): string[] {
 }
 
 export function parentSession(
-  host: Host,
+  host: PiHost,
   ctx: ExtensionContext,
   own: Pick<ParentSession, "vet" | "setWorking" | "presentation">,
 ): ParentSession {

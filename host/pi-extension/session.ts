@@ -12,16 +12,16 @@ import type { ParentSession } from "../wiring/agents.js";
 import type { Fabric } from "../wiring/fabric-types.js";
 import { TOOL_NAME, toolContent } from "../wiring/tool.js";
 import { askInPi } from "./approval.js";
-import { vetter } from "./child-calls.js";
+import { childCallChecker } from "./child-calls.js";
 import { hiddenTools } from "./code-mode.js";
 import { completions, runCommand } from "./command.js";
 import { CoreTools } from "./core-tools.js";
-import { type Caller, Dispatcher } from "./dispatcher.js";
-import { type Host, keepingActiveTools, notify } from "./host.js";
+import { Dispatcher, type ParentCall } from "./dispatcher.js";
 import { LateResults } from "./late-results.js";
-import { Mirror } from "./mirror.js";
 import { openFabric, shellSettings } from "./open-fabric.js";
 import { parentSession } from "./parent-session.js";
+import { keepingActiveTools, notify, type PiHost } from "./pi-host.js";
+import { ProviderSync } from "./provider-sync.js";
 import { Trace } from "./trace.js";
 
 const SKILL_COMMAND = "skill:fabric-exec";
@@ -34,13 +34,13 @@ export class Session {
   readonly late: LateResults;
   readonly #dispatcher: Dispatcher;
   readonly #core: CoreTools;
-  readonly #mirror: Mirror;
+  readonly #providerSync: ProviderSync;
   readonly #tool: ToolDefinition;
   readonly #vet: ParentSession["vet"];
   #presentation: ReturnType<ParentSession["presentation"]>;
   #closed = false;
 
-  static async open(host: Host, ctx: ExtensionContext, unopened: ToolDefinition): Promise<Session> {
+  static async open(host: PiHost, ctx: ExtensionContext, placeholder: ToolDefinition): Promise<Session> {
     const { fabric, core } = await openFabric(host, ctx, {
       approve: (request, { signal }) => askInPi(ctx, request, signal),
       onResultWaiting: () => session.late.onWaiting(),
@@ -52,17 +52,17 @@ export class Session {
         }),
       },
     });
-    const session: Session = new Session(host, ctx, fabric, core, unopened);
+    const session: Session = new Session(host, ctx, fabric, core, placeholder);
     keepingActiveTools(host.pi, () => host.pi.registerTool(session.#tool));
     return session;
   }
 
   private constructor(
-    private readonly host: Host,
+    private readonly host: PiHost,
     private readonly ctx: ExtensionContext,
     private readonly fabric: Fabric,
     core: Provider,
-    unopened: ToolDefinition,
+    placeholder: ToolDefinition,
   ) {
     const { pi } = host;
     const refresh = (): void => pi.registerTool(this.#tool);
@@ -74,12 +74,16 @@ export class Session {
       shell: shellSettings(host, ctx),
       refresh,
     });
-    this.#vet = vetter(ctx, core, this.#core, this.#dispatcher);
-    this.#mirror = new Mirror(pi, fabric, this.#dispatcher, { tools: this.#core, provider: { ...core } }, (message) =>
-      notify(ctx, message, "warning"),
+    this.#vet = childCallChecker(ctx, core, this.#core, this.#dispatcher);
+    this.#providerSync = new ProviderSync(
+      pi,
+      fabric,
+      this.#dispatcher,
+      { tools: this.#core, provider: { ...core } },
+      (message) => notify(ctx, message, "warning"),
     );
     this.#tool = {
-      ...unopened,
+      ...placeholder,
       parameters: fabric.tool().inputSchema,
       // Pi's own complaint would send every payload back to the model.
       prepareArguments: parseInput,
@@ -87,11 +91,11 @@ export class Session {
       execute: (...call) => this.execute(...call),
     };
     pi.on("turn_start", () => {
-      this.#core.standIns.review();
+      this.#core.proxies.releaseIfOutdated();
       if (pi.getActiveTools().includes(TOOL_NAME)) setTimeout(() => this.#warm(), WARM_DELAY_MS).unref();
     });
     pi.on("agent_settled", () => {
-      if (!this.#closed) this.#core.standIns.release();
+      if (!this.#closed) this.#core.proxies.release();
     });
   }
 
@@ -100,13 +104,13 @@ export class Session {
   }
 
   async execute(...[toolCallId, input, signal, onUpdate, ctx]: Parameters<ToolDefinition["execute"]>) {
-    const caller: Caller = { ctx, toolCallId };
-    const { callers } = this.#dispatcher;
+    const parent: ParentCall = { ctx, toolCallId };
+    const { parentCalls } = this.#dispatcher;
     const trace = new Trace();
     let update: NodeJS.Timeout | undefined;
     let isShown = true;
     const onEvent = (event: RunEvent): void => {
-      callers.set(event.runId, caller);
+      parentCalls.set(event.runId, parent);
       if (event.type === "run_ended") this.#ended(event.runId);
       if (!isShown) return;
       trace.add(event);
@@ -115,18 +119,18 @@ export class Session {
         onUpdate?.({ content: [], details: trace.soFar() });
       }, UPDATE_MS);
     };
-    this.#dispatcher.latest = caller;
-    this.#core.standIns.review();
+    this.#dispatcher.latest = parent;
+    this.#core.proxies.releaseIfOutdated();
     const options = { signal, onEvent, textOnly: true, conversation: this };
     const outcome = await this.fabric.exec(input as Record<string, unknown>, options);
     isShown = false;
     clearTimeout(update);
-    if (outcome.status === "running" && callers.has(outcome.runId)) this.late.setWorking(outcome.runId, true);
+    if (outcome.status === "running" && parentCalls.has(outcome.runId)) this.late.setWorking(outcome.runId, true);
     return {
       content: toolContent({ text: outcome.text || "(no output)", images: outcome.images }),
-      details: trace.of(outcome, caller.hasRedactedEdit ? "" : await this.#diffOf(outcome)),
+      details: trace.of(outcome, parent.hasRedactedEdit ? "" : await this.#diffOf(outcome)),
       isError: outcome.error !== undefined,
-      ...(caller.terminate && { terminate: true }),
+      ...(parent.terminate && { terminate: true }),
     };
   }
 
@@ -151,10 +155,10 @@ export class Session {
   }
 
   #ended(runId: string): void {
-    this.#dispatcher.callers.delete(runId);
+    this.#dispatcher.parentCalls.delete(runId);
     this.late.setWorking(runId, false);
     // Where the model also calls Pi's tools itself, they must be just as Pi has them.
-    if (!this.#closed && (this.declaresTools || this.ctx.isIdle())) this.#core.standIns.release();
+    if (!this.#closed && (this.declaresTools || this.ctx.isIdle())) this.#core.proxies.release();
   }
 
   /** The card can do without it, so a journal that cannot be read costs the model nothing. */
@@ -167,15 +171,19 @@ export class Session {
 
   /** Pi calls this whenever its tools change. */
   #loadout(loadout: ToolLoadout): ToolLoadoutChanges {
-    const { standIns } = this.#core;
+    const { proxies } = this.#core;
     this.#dispatcher.calls.onToolsChanged(loadout.callable);
-    if (standIns.changing) {
-      standIns.notice(loadout, false);
+    if (proxies.isChanging) {
+      proxies.onLoadout(loadout, false);
       return {};
     }
-    this.#mirror.update(loadout);
+    this.#providerSync.update(loadout);
     const skill = this.host.pi.getCommands().find(({ name }) => name === SKILL_COMMAND)?.sourceInfo.path;
-    const lines = [this.fabric.tool().description, ...this.#mirror.guidance(), skill && `Full reference: ${skill}`];
+    const lines = [
+      this.fabric.tool().description,
+      ...this.#providerSync.guidance(),
+      skill && `Full reference: ${skill}`,
+    ];
     const [description, hides] = [lines.filter(Boolean).join("\n"), this.declaresTools ? [] : hiddenTools(loadout)];
     const { name, promptSnippet } = this.#tool;
     this.#presentation = { name, description, inputSchema: this.fabric.tool().inputSchema, promptSnippet, hides };

@@ -1,6 +1,6 @@
 import type { ExtensionAPI, ToolDefinition, ToolLoadout } from "@earendil-works/pi-coding-agent";
 import { TOOL_NAME } from "../../guest-types/tool-name.js";
-import { keepingActiveTools } from "./host.js";
+import { keepingActiveTools } from "./pi-host.js";
 
 /**
  * Has Pi run Fabric's core tools under Pi's own names. Pi gives a name to the first extension in load order that has it,
@@ -9,8 +9,8 @@ import { keepingActiveTools } from "./host.js";
  */
 export class ToolProxies {
   /** While true, Pi's list of tools is passing through states that mean nothing. */
-  changing = false;
-  #standing = false;
+  isChanging = false;
+  #isInstalled = false;
   #isOutdated = false;
   /** Pi wraps each tool anew whenever any is registered. */
   #wrapper: unknown;
@@ -25,7 +25,7 @@ export class ToolProxies {
   ) {}
 
   async during<T>(call: () => Promise<T>): Promise<T> {
-    if (!this.#standing) this.#change(() => this.#stepIn());
+    if (!this.#isInstalled) this.#change(() => this.#install());
     this.#users++;
     try {
       return await call();
@@ -35,26 +35,26 @@ export class ToolProxies {
   }
 
   /** To be told of each loadout, and whether it has changed the core tools on offer. */
-  notice({ registered }: ToolLoadout, isOfferNew: boolean): void {
+  onLoadout({ registered }: ToolLoadout, isOfferNew: boolean): void {
     const wrapper = registered.find(({ name }) => name === TOOL_NAME);
-    if (!this.changing && (isOfferNew || wrapper !== this.#wrapper)) this.#isOutdated = true;
+    if (!this.isChanging && (isOfferNew || wrapper !== this.#wrapper)) this.#isOutdated = true;
     this.#wrapper = wrapper;
   }
 
-  review(): void {
+  releaseIfOutdated(): void {
     // Pi gives no loadouts to a tool that is switched off.
-    if (this.#standing && (this.#isOutdated || !this.pi.getActiveTools().includes(TOOL_NAME))) this.release();
+    if (this.#isInstalled && (this.#isOutdated || !this.pi.getActiveTools().includes(TOOL_NAME))) this.release();
   }
 
   /** Gives the names back, and takes again only those that calls in flight need and nobody else has claimed. */
   release(): void {
-    if (!this.#standing) return;
-    this.#change(() => this.#stepAside());
-    if (this.#users > 0) this.#change(() => this.#stepIn());
+    if (!this.#isInstalled) return;
+    this.#change(() => this.#uninstall());
+    if (this.#users > 0) this.#change(() => this.#install());
   }
 
-  #stepIn(): void {
-    this.#standing = true;
+  #install(): void {
+    this.#isInstalled = true;
     this.#isOutdated = false;
     for (const definition of this.wanted()) {
       const known = this.#registered.get(definition.name);
@@ -68,19 +68,19 @@ export class ToolProxies {
   }
 
   /** Pi cannot unregister a tool, but it passes over one whose name an earlier tool has. */
-  #stepAside(): void {
-    this.#standing = false;
+  #uninstall(): void {
+    this.#isInstalled = false;
     for (const definition of this.#registered.values()) definition.name = TOOL_NAME;
   }
 
   #change(step: () => void): void {
     keepingActiveTools(this.pi, () => {
-      this.changing = true;
+      this.isChanging = true;
       try {
         step();
         this.refresh();
       } finally {
-        this.changing = false;
+        this.isChanging = false;
       }
     });
   }

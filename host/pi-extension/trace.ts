@@ -35,7 +35,7 @@ function rank({ outcome, risk }: CallRecord): number {
 }
 
 /** The calls that matter most, the latest among equals, in their order. */
-export function mostTelling<Call extends CallRecord>(calls: Call[], most: number): Call[] {
+export function mostRelevant<Call extends CallRecord>(calls: Call[], most: number): Call[] {
   if (calls.length <= most) return calls;
   const kept = calls.toSorted((a, b) => rank(a) - rank(b) || b.index - a.index).slice(0, most);
   return kept.sort((a, b) => a.index - b.index);
@@ -59,7 +59,7 @@ export class Trace {
   }
 
   of({ runId, status, calls, logs }: Pick<Outcome, "runId" | "status" | "calls" | "logs">, diff = ""): Details {
-    const traced = mostTelling(calls, MAX_CALLS).map((call) => {
+    const traced = mostRelevant(calls, MAX_CALLS).map((call) => {
       const ref = clip(call.ref, MAX_LINE_CHARS);
       const [, provider = "", action = ref] = /^(mcp\.[^.]*|[^.]*)\.(.*)$/s.exec(ref) ?? [];
       const progress = this.#progress.get(call.index);

@@ -19,7 +19,7 @@ const EXTENSION = `export default (pi) => pi.registerTool({
   execute: async (_, { text }) => ({ content: [{ type: "text", text: text.toUpperCase() }] }),
 });`;
 
-export interface Stage {
+export interface Fixture {
   cwd: string;
   /** The whole environment of every process. */
   env: Record<string, string>;
@@ -37,7 +37,7 @@ function chunkFor({ messages }: { messages: { content: string | { text: string }
   return { delta: { tool_calls: toolCalls }, finish_reason: "tool_calls" };
 }
 
-export async function setStage(): Promise<Stage> {
+export async function createFixture(): Promise<Fixture> {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "fabric-bench-")));
   const write = (path: string, content: string | object): string => {
     mkdirSync(dirname(join(root, path)), { recursive: true });

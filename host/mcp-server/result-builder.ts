@@ -26,11 +26,11 @@ function withinMessage(content: ToolContent[]): ToolContent[] {
   });
 }
 
-export class Answers {
+export class ResultBuilder {
   readonly #late: LateResult[] = [];
 
   /** An outcome, followed by the late results that there is room for. */
-  to(outcome: Outcome, late: LateResult[]): CallToolResult {
+  build(outcome: Outcome, late: LateResult[]): CallToolResult {
     this.#late.push(...late);
     const isError = outcome.error !== undefined;
     let room = (isError ? ERROR_CHARS : RESULT_CHARS) - outcome.text.length;

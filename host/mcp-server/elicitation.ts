@@ -6,7 +6,7 @@ import type { ApprovalAnswer, ApprovalRequest } from "../model/approval.js";
 import { describeRequest } from "../render/approval.js";
 
 /** An empty `elicitation` means forms, from the time when there was nothing else. */
-export function takesForms(capabilities: ClientCapabilities | undefined): boolean {
+export function supportsForms(capabilities: ClientCapabilities | undefined): boolean {
   const modes = capabilities?.elicitation;
   return modes !== undefined && (modes.form !== undefined || modes.url === undefined);
 }

@@ -30,7 +30,7 @@ function areSame(a: ToolInfo[], b: ToolInfo[]): boolean {
 }
 
 /** Keeps a Fabric's providers in step with Pi's tools: `pi`, `extensions`, and `mcp.<server>` for each server. */
-export class Mirror {
+export class ProviderSync {
   /** The callable tools outside the core, by `groupOf`. */
   #groups = new Map<string, ToolInfo[]>();
   #labels = new Map<string, string>();
@@ -50,8 +50,8 @@ export class Mirror {
     const { core } = this;
     const tools = new Map(this.pi.getAllTools().map((tool) => [tool.name, tool]));
     const isOfferNew = core.tools.update(loadout, tools);
-    core.tools.standIns.notice(loadout, isOfferNew);
-    if (isOfferNew || !this.#removers.has(core.provider)) this.#restock(core.provider, core.tools.actions());
+    core.tools.proxies.onLoadout(loadout, isOfferNew);
+    if (isOfferNew || !this.#removers.has(core.provider)) this.#setActions(core.provider, core.tools.actions());
 
     const before = this.#groups.get("") ?? [];
     this.#groups = new Map();
@@ -65,7 +65,7 @@ export class Mirror {
     const others = this.#groups.get("") ?? [];
     if (!areSame(before, others)) {
       const actions = others.map((tool) => [tool.name, extensionAction(hostTool(tool, this.dispatcher))]);
-      this.#restock(this.#extensions, others.length > 0 ? Object.fromEntries(actions) : undefined);
+      this.#setActions(this.#extensions, others.length > 0 ? Object.fromEntries(actions) : undefined);
     }
     const connected = [...this.#groups].flatMap(([key, [tool]]) => (key && tool?.namespace) || []);
     const pending = this.pi.getPendingNamespaces().map(({ namespace }) => namespace);
@@ -82,7 +82,7 @@ export class Mirror {
   }
 
   /** The provider stays the same object, since what running programs have remembered is kept under it. */
-  #restock(provider: Provider, actions: Actions | undefined): void {
+  #setActions(provider: Provider, actions: Actions | undefined): void {
     this.#removers.get(provider)?.();
     if (actions) this.#removers.set(provider, this.fabric.register(Object.assign(provider, { actions })));
   }

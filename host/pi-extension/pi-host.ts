@@ -3,7 +3,7 @@ import type * as tui from "@earendil-works/pi-tui";
 import { escapeControls } from "../../platform/terminal.js";
 
 /** The running Pi. The bundle imports only its types: importing its code would load a second Pi, or none. */
-export interface Host {
+export interface PiHost {
   pi: agent.ExtensionAPI;
   agent: typeof agent;
   tui: typeof tui;
