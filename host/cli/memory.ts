@@ -4,7 +4,7 @@ import { oneLine } from "../../guest-types/clip.js";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import { atOnce } from "../../platform/scheduler/steps.js";
 import { escapeControls } from "../../platform/terminal.js";
-import type { Asker } from "../../providers/memory/index.js";
+import type { MemoryCallContext } from "../../providers/memory/index.js";
 import type { Hit, Recalled } from "../../providers/memory/outputs.js";
 import { Home } from "../config/home.js";
 import { canonicalArguments } from "../gate/arguments.js";
@@ -94,7 +94,7 @@ export async function memoryCommand(words: string[], flags: MemoryFlags & Record
   const home = new Home(flags);
   const provider = memoryProvider(ASSETS, new Journal(home, fail));
   const entry = new ProviderEntry(provider).byName.get("recall") as RegisteredAction;
-  const context: Asker = {
+  const context: MemoryCallContext = {
     runId: "",
     signal: new AbortController().signal,
     progress: showProgress,

@@ -1,6 +1,6 @@
 import type { Gap } from "./outputs.js";
 
-const MOST_EXAMPLES = 5;
+const MAX_EXAMPLES = 5;
 
 const MESSAGES = {
   unreadable: "Files or folders could not be read.",
@@ -30,7 +30,7 @@ export class Gaps {
     const gap = this.#byReason.get(reason) ?? { reason, message: MESSAGES[reason], count: 0, examples: [] };
     this.#byReason.set(reason, gap);
     gap.count += count;
-    if (example && gap.examples.length < MOST_EXAMPLES && !gap.examples.includes(example)) gap.examples.push(example);
+    if (example && gap.examples.length < MAX_EXAMPLES && !gap.examples.includes(example)) gap.examples.push(example);
   }
 
   get list(): Gap[] {

@@ -2,7 +2,7 @@
 
 import { FabricError } from "../../guest-types/errors.js";
 import type { Disclosure } from "../../guest-types/files/disclosure.js";
-import { type RequestContext, UNJUDGED } from "./protocol.js";
+import { type RequestContext, UNKNOWN_GUARDS } from "./protocol.js";
 
 /** A `Disclosure` as JSON. It keeps no path and no run, so that a history of any size has few different guards. */
 export type Guard = string;
@@ -26,24 +26,25 @@ export function splitGuards(joined: string | null): Guard[] {
   return joined?.split("\n") ?? [];
 }
 
-export class Clearance {
+export class GuardCheck {
   /** The guards that the answer depends on. The host has them approved before it passes the answer on. */
   readonly used = new Set<Guard>();
 
-  /** With `asks`, every entry is given, for the host to ask about. */
+  /** With `includesWithheld`, every entry is given, for the host to ask about. */
   constructor(
     private readonly verdicts: RequestContext["verdicts"],
-    private readonly asks: boolean,
+    private readonly includesWithheld: boolean,
   ) {}
 
   /** Only the host knows the policy. It is asked about guards that are new to it, and sends the request again. */
   requireVerdicts(joined: readonly (string | null)[]): void {
     const guards = [...new Set(joined.flatMap(splitGuards))].filter((guard) => !(guard in this.verdicts));
-    if (guards.length > 0 && !this.asks) throw new FabricError(UNJUDGED, "New guards.", { details: { guards } });
+    if (guards.length > 0 && !this.includesWithheld)
+      throw new FabricError(UNKNOWN_GUARDS, "New guards.", { details: { guards } });
   }
 
-  opens(joined: string | null): boolean {
-    return this.asks || splitGuards(joined).every((guard) => this.verdicts[guard]);
+  allows(joined: string | null): boolean {
+    return this.includesWithheld || splitGuards(joined).every((guard) => this.verdicts[guard]);
   }
 
   use(joined: string | null): void {

@@ -8,7 +8,7 @@ import type { Request, Response } from "./protocol.js";
 
 const IDLE_MS = 300_000;
 
-type Watcher = Pick<CallContext, "signal" | "progress">;
+type RequestControl = Pick<CallContext, "signal" | "progress">;
 
 /**
  * The process that keeps the index, started on first use and asked one thing at a time.
@@ -17,25 +17,25 @@ type Watcher = Pick<CallContext, "signal" | "progress">;
 export class IndexProcess {
   #child: ChildProcess | undefined;
   #idle: NodeJS.Timeout | undefined;
-  readonly #inTurn = pLimit(1);
+  readonly #oneAtATime = pLimit(1);
 
   constructor(
     private readonly script: string,
     private readonly args: () => string[],
   ) {}
 
-  ask(request: Request, watcher: Watcher): Promise<unknown> {
-    return this.#inTurn(async () => {
-      watcher.signal.throwIfAborted();
+  request(request: Request, control: RequestControl): Promise<unknown> {
+    return this.#oneAtATime(async () => {
+      control.signal.throwIfAborted();
       clearTimeout(this.#idle);
       const child = this.#child ?? this.#start();
       const stop = (): void => void this.close();
-      watcher.signal.addEventListener("abort", stop);
+      control.signal.addEventListener("abort", stop);
       child.ref();
       try {
-        return await exchange(child, request, watcher);
+        return await exchange(child, request, control);
       } finally {
-        watcher.signal.removeEventListener("abort", stop);
+        control.signal.removeEventListener("abort", stop);
         child.unref();
         this.#idle = setTimeout(stop, IDLE_MS).unref();
       }
@@ -60,7 +60,7 @@ export class IndexProcess {
   }
 }
 
-async function exchange(child: ChildProcess, request: Request, { progress }: Watcher): Promise<unknown> {
+async function exchange(child: ChildProcess, request: Request, { progress }: RequestControl): Promise<unknown> {
   const messages = on(child, "message", { close: ["exit"] });
   child.send(request);
   for await (const [response] of messages as AsyncIterable<[Response]>) {

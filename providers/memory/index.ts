@@ -4,13 +4,20 @@ import { IndexProcess } from "./index-process.js";
 import { ExpandInput, RecallInput, SessionsInput } from "./inputs.js";
 import { ExpandedEntry, ExpandOutput, RecallOutput, SessionsOutput, WalkOutput } from "./outputs.js";
 import { piEnvironment } from "./pi/folders.js";
-import { type Answer, type Conversation, ELSEWHERE, EVERY_PROJECT, type Question, UNJUDGED } from "./protocol.js";
+import {
+  type ActionRequest,
+  type ActionResult,
+  type Conversation,
+  GLOBAL_RESOURCE,
+  OTHER_PROJECT,
+  UNKNOWN_GUARDS,
+} from "./protocol.js";
 import { recallView } from "./recall-view.js";
 
 const SYSTEM_ERROR = /^E[A-Z]+$/;
 
 /** All that these actions use of their context. */
-export type Asker = Pick<
+export type MemoryCallContext = Pick<
   CallContext,
   "runId" | "signal" | "progress" | "extendDeadline" | "call" | "disclose" | "mayDisclose"
 >;
@@ -30,7 +37,7 @@ export interface MemoryHost {
 
 /** Only the scope `global` ever gives another project's text, so the arguments alone tell what needs approval. */
 function footprint({ scope }: { scope?: string }): Footprint {
-  return scope === "global" ? { reads: [EVERY_PROJECT], outside: [EVERY_PROJECT] } : { reads: ["memory:project"] };
+  return scope === "global" ? { reads: [GLOBAL_RESOURCE], outside: [GLOBAL_RESOURCE] } : { reads: ["memory:project"] };
 }
 
 export function createMemoryProvider(host: MemoryHost): Provider {
@@ -38,46 +45,46 @@ export function createMemoryProvider(host: MemoryHost): Provider {
   const knownGuards = new Set<string>();
 
   /** A failure comes as `error` beside the fields of an empty answer. */
-  async function answer(question: Question, context: Asker, empty: object): Promise<unknown> {
+  async function callIndex(request: ActionRequest, context: MemoryCallContext, empty: object): Promise<unknown> {
     const { runId, signal } = context;
     const { workspace } = host;
-    let isHeld = false;
+    let isDeadlineExtended = false;
     const progress = (message: string): void => {
       // The first reading of a long history is no fault of the program's.
-      if (!isHeld) context.extendDeadline();
-      isHeld = true;
+      if (!isDeadlineExtended) context.extendDeadline();
+      isDeadlineExtended = true;
       context.progress(message);
     };
-    let given: Answer;
+    let response: ActionResult;
     try {
       await host.flush();
       const verdicts = Object.fromEntries(
         [...knownGuards].map((guard) => [guard, context.mayDisclose(JSON.parse(guard))]),
       );
-      const standpoint = {
+      const requestContext = {
         workspace,
         runId,
         conversation: host.conversation(),
         piEnvironment: piEnvironment(),
         verdicts,
       };
-      given = (await index.ask({ ...question, standpoint }, { signal, progress })) as Answer;
+      response = (await index.request({ ...request, context: requestContext }, { signal, progress })) as ActionResult;
     } catch (thrown) {
       signal.throwIfAborted();
       const { code, message, details } = toErrorData(thrown);
-      if (code === UNJUDGED) {
-        for (const guard of (details as Pick<Answer, "guards">).guards) knownGuards.add(guard);
-        return answer(question, context, empty);
+      if (code === UNKNOWN_GUARDS) {
+        for (const guard of (details as Pick<ActionResult, "guards">).guards) knownGuards.add(guard);
+        return callIndex(request, context, empty);
       }
       await context.disclose([]);
       const fault = code === "index_unavailable" || SYSTEM_ERROR.test(code) ? host.fault() : undefined;
       if (fault) return { ...empty, error: { code: "index_unavailable", message: fault } };
-      if (code !== ELSEWHERE) return { ...empty, error: { code, message, ...details } };
+      if (code !== OTHER_PROJECT) return { ...empty, error: { code, message, ...details } };
       // Only the index knows whose a session is. Asking again in the wider scope puts the call to the gate as it is.
-      return context.call(`memory.${question.action}`, { ...question.args, ...details, scope: "global" });
+      return context.call(`memory.${request.action}`, { ...request.args, ...details, scope: "global" });
     }
-    await context.disclose(given.guards.map((guard) => JSON.parse(guard)));
-    return given.result;
+    await context.disclose(response.guards.map((guard) => JSON.parse(guard)));
+    return response.result;
   }
 
   const reading = { risk: "read", footprint } as const;
@@ -98,28 +105,28 @@ export function createMemoryProvider(host: MemoryHost): Provider {
         view: recallView,
         run(args, context) {
           const coverage = { complete: false, scope: args.scope ?? "", sessions: 0, entries: 0, gaps: [] };
-          return answer({ action: "recall", args }, context, { total: 0, hits: [], next: null, coverage });
+          return callIndex({ action: "recall", args }, context, { total: 0, hits: [], next: null, coverage });
         },
       }),
       expand: defineAction({
         ...paging,
         description:
           "Read entries of a past conversation or run, chosen by indices, entryIds, operationAddresses or entryRange. Long ones come in chunks; tools.call(next) goes on.",
-        run: (args, context) => answer({ action: "expand", args }, context, noPage(args.session)),
+        run: (args, context) => callIndex({ action: "expand", args }, context, noPage(args.session)),
       }),
       walk: defineAction({
         ...paging,
         description:
           "memory.walk(args, async (entry, index) => {…}) visits whole entries in turn, by default all, until the visitor returns false, and gives {visited, stopped, error?}. Called by ref, it gives only the first page.",
         visitor: { item: ExpandedEntry, output: WalkOutput },
-        run: (args, context) => answer({ action: "walk", args }, context, noPage(args.session)),
+        run: (args, context) => callIndex({ action: "walk", args }, context, noPage(args.session)),
       }),
       sessions: defineAction({
         ...reading,
         description: "List past conversations and runs, newest first; by default this project's.",
         input: SessionsInput,
         output: SessionsOutput,
-        run: (args, context) => answer({ action: "sessions", args }, context, { total: 0, sessions: [] }),
+        run: (args, context) => callIndex({ action: "sessions", args }, context, { total: 0, sessions: [] }),
       }),
     },
   };

@@ -1,7 +1,7 @@
 import { type Static, type TSchema, Type } from "@sinclair/typebox";
 import { Choice, Fields, Flag, Limit } from "../../guest-types/fields.js";
 
-export const PAGE = { hits: 10, mostHits: 100, sessions: 20, chars: 20_000, mostChars: 1_000_000 } as const;
+export const PAGE = { hits: 10, maxHits: 100, sessions: 20, chars: 20_000, maxChars: 1_000_000 } as const;
 
 export const ROLES = [
   "user",
@@ -20,7 +20,7 @@ export const ROLES = [
 export type Role = (typeof ROLES)[number];
 
 /** Maps each of the space-separated spellings to the value that it stands for. */
-function spelled(spellings: Record<string, string>): { "x-value-aliases": Record<string, string> } {
+function valueAliases(spellings: Record<string, string>): { "x-value-aliases": Record<string, string> } {
   const pairs = Object.entries(spellings).flatMap(([value, others]) =>
     others.split(" ").map((other) => [other, value]),
   );
@@ -45,7 +45,7 @@ function Time(aliases: string[]) {
 }
 
 function Branches(description: string) {
-  return Type.Optional(Choice(["active", "all"], { description, ...spelled({ active: "current", all: "any" }) }));
+  return Type.Optional(Choice(["active", "all"], { description, ...valueAliases({ active: "current", all: "any" }) }));
 }
 
 const WIDE_SCOPES = { project: "cwd repo repository workspace directory folder local", global: "all everywhere" };
@@ -55,7 +55,7 @@ const Scope = Type.Optional(
   Type.String({
     pattern: "^(session|project|global|session:.+)$",
     description: '"session", "project", "global" or "session:<id>".',
-    ...spelled({ ...WIDE_SCOPES, session: "current conversation this" }),
+    ...valueAliases({ ...WIDE_SCOPES, session: "current conversation this" }),
   }),
 );
 
@@ -66,17 +66,19 @@ export const RecallInput = Fields({
   queryMode: Type.Optional(
     Choice(["literal", "phrase", "regex"], {
       "x-aliases": ["mode"],
-      ...spelled({ literal: "text words", phrase: "exact", regex: "regexp" }),
+      ...valueAliases({ literal: "text words", phrase: "exact", regex: "regexp" }),
     }),
   ),
-  queryMatch: Type.Optional(Choice(["any", "all"], { "x-aliases": ["match"], ...spelled({ any: "or", all: "and" }) })),
+  queryMatch: Type.Optional(
+    Choice(["any", "all"], { "x-aliases": ["match"], ...valueAliases({ any: "or", all: "and" }) }),
+  ),
   scope: Scope,
   session: Text("Only this conversation or run.", SESSION_ALIASES),
   branches: Branches('"active" by default.'),
   role: Type.Optional(
     Choice(
       ROLES,
-      spelled({ user: "human", toolResult: "tool", bashExecution: "bash", compactionSummary: "compaction" }),
+      valueAliases({ user: "human", toolResult: "tool", bashExecution: "bash", compactionSummary: "compaction" }),
     ),
   ),
   tool: Text("A tool's name, such as `bash`.", ["toolName"]),
@@ -86,12 +88,12 @@ export const RecallInput = Fields({
   outcome: Type.Optional(
     Choice(["succeeded", "failed", "denied", "cancelled", "indeterminate", "rejected", "timed_out", "running"], {
       "x-aliases": ["status"],
-      ...spelled({ succeeded: "ok success completed", failed: "error failure", cancelled: "canceled aborted" }),
+      ...valueAliases({ succeeded: "ok success completed", failed: "error failure", cancelled: "canceled aborted" }),
     }),
   ),
   since: Time(["from", "after"]),
   until: Time(["to", "before"]),
-  pageSize: Count(`${PAGE.hits} by default; a page holds at most ${PAGE.mostHits}.`, {
+  pageSize: Count(`${PAGE.hits} by default; a page holds at most ${PAGE.maxHits}.`, {
     minimum: 1,
     "x-aliases": ["limit", "max", "maxResults"],
   }),
@@ -118,8 +120,10 @@ export const ExpandInput = Fields({
   after: Count("Also this many entries after each."),
   branches: Branches('"all" by default.'),
   textOffset: Count("Where to start in the first entry's text, as a hit gives it."),
-  maxChars: Count(`The most text in a page; ${PAGE.chars} by default.`, { minimum: 2, maximum: PAGE.mostChars }),
-  scope: Type.Optional(Choice(["project", "global"], { description: "Set by `follow`.", ...spelled(WIDE_SCOPES) })),
+  maxChars: Count(`The most text in a page; ${PAGE.chars} by default.`, { minimum: 2, maximum: PAGE.maxChars }),
+  scope: Type.Optional(
+    Choice(["project", "global"], { description: "Set by `follow`.", ...valueAliases(WIDE_SCOPES) }),
+  ),
   withheld: Withheld,
   pin: Text("Set by `follow` and `next`."),
   cursor: Text("Set by `next`."),

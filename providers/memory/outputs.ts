@@ -12,7 +12,7 @@ const error = Type.Optional(
     candidates: Type.Optional(Type.Array(Fields({ id: Type.String(), file: Type.String() }))),
   }),
 );
-const place = {
+const entryFields = {
   entryId: Type.String(),
   index: Type.Integer(),
   role: Choice(ROLES),
@@ -22,7 +22,7 @@ const place = {
 
 const Hit = Fields({
   sessionId: Type.String(),
-  ...place,
+  ...entryFields,
   score: Type.Number(),
   snippet: Type.String(),
   highlights: Type.Array(Type.Array(Type.Integer()), { description: "[start, end] of the matches in the snippet." }),
@@ -64,7 +64,7 @@ const Operation = Fields({
 });
 
 export const ExpandedEntry = Fields({
-  ...place,
+  ...entryFields,
   parentId: OrNull(Type.String()),
   type: Type.String(),
   active: Type.Boolean({ description: "False on an abandoned branch." }),

@@ -10,7 +10,7 @@ export function pinnedCount(pin: string): number {
   return Number.parseInt(pin, 10) || 0;
 }
 
-export function pinHolds(database: IndexDatabase, source: Source, pin: string): boolean {
+export function isPinValid(database: IndexDatabase, source: Source, pin: string): boolean {
   const count = pinnedCount(pin);
   const chain = database.value("SELECT chain FROM entries WHERE source = ? AND position = ?", source.id, count - 1);
   return chain !== undefined && pinOf({ count, chain }) === pin;

@@ -20,23 +20,23 @@ export interface RequestContext {
   verdicts: Record<string, boolean>;
 }
 
-export type Question =
+export type ActionRequest =
   | { action: "recall"; args: RecallArgs }
   | { action: "expand" | "walk"; args: ExpandArgs }
   | { action: "sessions"; args: SessionsArgs };
 
-export type Request = Question & { standpoint: RequestContext };
+export type Request = ActionRequest & { context: RequestContext };
 
 export type Response = { progress: string } | { value: unknown } | { error: ErrorData };
 
 /** The code of the answer to a request that names another project's session without the scope `global`. */
-export const ELSEWHERE = "elsewhere";
+export const OTHER_PROJECT = "elsewhere";
 
 /** The code of the answer to a request that meets guards for which it has no verdict. */
-export const UNJUDGED = "unjudged";
+export const UNKNOWN_GUARDS = "unjudged";
 
 /** The `value` of a response. */
-export interface Answer {
+export interface ActionResult {
   result: unknown;
   /** The guards of the entries that the result depends on. */
   guards: string[];
@@ -45,4 +45,4 @@ export interface Answer {
 export const SESSION_SCOPE = "session:";
 
 /** The resource that the scope `global` reads. */
-export const EVERY_PROJECT = "memory:global";
+export const GLOBAL_RESOURCE = "memory:global";

@@ -1,27 +1,27 @@
+import type { Entry } from "./backend.js";
 import { Gaps } from "./gaps.js";
-import type { Clearance } from "./guards.js";
+import type { GuardCheck } from "./guards.js";
 import { PAGE, type RecallArgs } from "./inputs.js";
-import type { Entry } from "./origin.js";
 import type { Hit, Recalled } from "./outputs.js";
 import { pinOf } from "./pin.js";
 import type { RequestContext } from "./protocol.js";
-import { type View, viewOf } from "./scope.js";
+import { resolveScope, type ScopeView } from "./scope.js";
 import { filtersCalls, passesFilters } from "./search/filters.js";
 import { parseQuery, type Query } from "./search/query.js";
 import { rank } from "./search/rank.js";
-import { hashOf, keepRanking, keptRanking, type Ranking } from "./search/rankings.js";
+import { hashOf, loadRanking, type Ranking, saveRanking } from "./search/rankings.js";
 import { snippetOf } from "./search/snippet.js";
 import { withheldGuards } from "./search/withheld.js";
-import { addressOf, placeOf } from "./selection.js";
+import { addressOf, commonFields } from "./selection.js";
 import type { MemoryIndex } from "./store/memory-index.js";
 import type { Row, Source } from "./store/sources.js";
 
-const MOST_ADDRESSES = 10;
+const MAX_ADDRESSES = 10;
 
 function hitOf(
   [row, entry]: [Row, Entry],
   source: Source,
-  view: View,
+  view: ScopeView,
   query: Query,
   args: RecallArgs,
 ): Omit<Hit, "score"> {
@@ -38,49 +38,49 @@ function hitOf(
   );
   return {
     sessionId: source.session,
-    ...placeOf(row, entry),
+    ...commonFields(row, entry),
     ...snippetOf(entry.searchText ?? entry.text, query),
     ...(!isOwn && { cwd: source.cwd }),
-    ...(filtersCalls(args) && { operationAddresses: addresses.slice(0, MOST_ADDRESSES) }),
+    ...(filtersCalls(args) && { operationAddresses: addresses.slice(0, MAX_ADDRESSES) }),
     follow: { ref: "memory.expand", args: pointer },
   };
 }
 
 export function recall(
-  library: MemoryIndex,
-  standpoint: RequestContext,
+  index: MemoryIndex,
+  context: RequestContext,
   args: RecallArgs,
-  clearance: Clearance,
+  guardCheck: GuardCheck,
 ): Recalled {
-  const { database } = library;
+  const { database } = index;
   const { cursor, pageSize = PAGE.hits, ...given } = args;
-  const asked = { ...given, scope: args.scope ?? (standpoint.conversation.file ? "session" : "project") };
+  const asked = { ...given, scope: args.scope ?? (context.conversation.file ? "session" : "project") };
   const query = parseQuery(args);
-  const view = viewOf(library, standpoint, asked);
-  const question = hashOf([standpoint.workspace, Object.entries(asked).sort()]);
+  const view = resolveScope(index, context, asked);
+  const question = hashOf([context.workspace, Object.entries(asked).sort()]);
   const [token, offset] = cursor?.split(".") ?? [];
-  const closed = withheldGuards(database, view, clearance, args.withheld === true);
+  const withheld = withheldGuards(database, view, guardCheck, args.withheld === true);
   const ranking: Ranking = token
-    ? keptRanking(database, token, question)
-    : { question, hits: rank(library, view, query, args, closed), gaps: view.gaps.list };
+    ? loadRanking(database, token, question)
+    : { question, hits: rank(index, view, query, args, withheld), gaps: view.gaps.list };
 
   const gaps = new Gaps(structuredClone(ranking.gaps));
   const hits: Hit[] = [];
   let position = Math.max(0, Number.parseInt(offset ?? "", 10) || 0);
-  for (; position < ranking.hits.length && hits.length < Math.min(pageSize, PAGE.mostHits); position++) {
+  for (; position < ranking.hits.length && hits.length < Math.min(pageSize, PAGE.maxHits); position++) {
     const [id, score] = ranking.hits[position] as [number, number];
     const [row] = database.all<Row>("SELECT * FROM entries WHERE id = ?", id);
     // Whatever a cursor says, a hit comes only from a source in this request's scope.
     const source = row && view.sources.find((candidate) => candidate.id === row.source);
     if (!source) gaps.add("changed_since", undefined);
     // The ranking may have been made under an approval that this request lacks.
-    else if (!clearance.opens(row.guards)) gaps.add("withheld", undefined);
+    else if (!guardCheck.allows(row.guards)) gaps.add("withheld", undefined);
     else {
-      clearance.use(row.guards);
-      for (const read of library.read(source, [row])) hits.push({ ...hitOf(read, source, view, query, args), score });
+      guardCheck.use(row.guards);
+      for (const read of index.read(source, [row])) hits.push({ ...hitOf(read, source, view, query, args), score });
     }
   }
-  const nextCursor = position < ranking.hits.length && `${token || keepRanking(database, ranking)}.${position}`;
+  const nextCursor = position < ranking.hits.length && `${token || saveRanking(database, ranking)}.${position}`;
   return {
     total: ranking.hits.length,
     hits,

@@ -4,58 +4,66 @@ import { FabricError } from "../../guest-types/errors.js";
 import { Gaps } from "./gaps.js";
 import { piFolders } from "./pi/folders.js";
 import { keyOfFile, realPath } from "./pi/listing.js";
-import { ELSEWHERE, type RequestContext, SESSION_SCOPE } from "./protocol.js";
+import { OTHER_PROJECT, type RequestContext, SESSION_SCOPE } from "./protocol.js";
 import type { MemoryIndex } from "./store/memory-index.js";
 import type { Source } from "./store/sources.js";
 
-const MOST_CANDIDATES = 10;
+const MAX_CANDIDATES = 10;
 
-export interface View {
+export interface ScopeView {
   scope: string;
   sources: Source[];
   gaps: Gaps;
   isOwn(source: Source): boolean;
 }
 
-interface Choice {
+interface ScopeRequest {
   scope: string;
   session?: string;
   /** Picks among sessions that share an id. */
   prefer?(source: Source): boolean;
 }
 
-function named(sources: Source[], name: string, workspace: string): Source[] {
+function matchingName(sources: Source[], name: string, workspace: string): Source[] {
   const exact = sources.filter(({ session }) => session === name);
   if (exact.length > 0 || name === "") return exact;
   const key = keyOfFile(workspace, name);
   return sources.filter((source) => source.key === key || source.session.toLowerCase().startsWith(name.toLowerCase()));
 }
 
-function only(matches: Source[], name: string, prefer: Choice["prefer"]): Source {
-  const [first, rival] = matches;
-  if (first && !rival) return first;
+function requireSingle(matches: Source[], name: string, prefer: ScopeRequest["prefer"]): Source {
+  const [first, second] = matches;
+  if (first && !second) return first;
   if (!first) {
-    throw new FabricError("unknown_session", `No conversation or run is named ${JSON.stringify(name.slice(0, 200))}.`, {
-      hint: "memory.sessions() lists them.",
-    });
+    throw new FabricError(
+      "unknown_session",
+      `No conversation or run is matchingName ${JSON.stringify(name.slice(0, 200))}.`,
+      {
+        hint: "memory.sessions() lists them.",
+      },
+    );
   }
   const preferred = prefer && matches.find(prefer);
   if (preferred) return preferred;
   throw new FabricError("ambiguous_session", `${matches.length} sessions fit ${JSON.stringify(name)}.`, {
     hint: "Give the whole id, or the file.",
-    details: { candidates: matches.slice(0, MOST_CANDIDATES).map(({ session, file }) => ({ id: session, file })) },
+    details: { candidates: matches.slice(0, MAX_CANDIDATES).map(({ session, file }) => ({ id: session, file })) },
   });
 }
 
-function noteFaults(faulty: Source[], standpoint: RequestContext, isGlobal: boolean, gaps: Gaps): void {
+function reportFaults(faulty: Source[], context: RequestContext, isGlobal: boolean, gaps: Gaps): void {
   if (faulty.length === 0) return;
-  const own = piFolders(standpoint).own.map(realPath);
+  const own = piFolders(context).own.map(realPath);
   for (const { fault, key } of faulty) if (fault && (isGlobal || own.includes(dirname(key)))) gaps.add(fault, key);
 }
 
 /** Brings the sources in a scope up to date, and gives them. */
-export function viewOf(library: MemoryIndex, standpoint: RequestContext, { scope, session, prefer }: Choice): View {
-  const { workspace, conversation, runId } = standpoint;
+export function resolveScope(
+  index: MemoryIndex,
+  context: RequestContext,
+  { scope, session, prefer }: ScopeRequest,
+): ScopeView {
+  const { workspace, conversation, runId } = context;
   const current = conversation.file && keyOfFile(workspace, conversation.file);
   const isGlobal = scope === "global";
   const name = scope.startsWith(SESSION_SCOPE) ? scope.slice(SESSION_SCOPE.length).trim() : session;
@@ -68,19 +76,19 @@ export function viewOf(library: MemoryIndex, standpoint: RequestContext, { scope
     (scope === "session" ? source.key === current : source.session !== runId && (isGlobal || isOwn(source)));
 
   const gaps = new Gaps();
-  const all = library.survey(standpoint, gaps, isGlobal, isWanted);
-  const sound = all.filter(({ fault }) => !fault);
-  let sources = sound.filter(isWanted);
+  const all = index.sync(context, gaps, isGlobal, isWanted);
+  const readable = all.filter(({ fault }) => !fault);
+  let sources = readable.filter(isWanted);
   if (name === undefined) {
     const faulty = all.filter(({ fault, key }) => fault && (scope !== "session" || key === current));
-    noteFaults(faulty, standpoint, isGlobal, gaps);
+    reportFaults(faulty, context, isGlobal, gaps);
   } else {
-    const matches = named(sound, name, workspace);
+    const matches = matchingName(readable, name, workspace);
     const allowed = isGlobal ? matches : matches.filter(isOwn);
     if (allowed.length === 0 && matches.length > 0) {
-      throw new FabricError(ELSEWHERE, "It is another project's.", { details: { session: name } });
+      throw new FabricError(OTHER_PROJECT, "It is another project's.", { details: { session: name } });
     }
-    sources = [library.complete(only(allowed, name, prefer))];
+    sources = [index.indexFully(requireSingle(allowed, name, prefer))];
   }
   for (const { session: id, damaged, isUnfinished } of sources) {
     if (damaged > 0) gaps.add("damaged_lines", id, damaged);

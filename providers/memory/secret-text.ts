@@ -8,7 +8,7 @@ const PROPERTY = /^(?:process|import\.meta|os|Deno|Bun|self|this)\\?\.env\b|^[^/
 const FILE_CALL = /\bpi\s*\.\s*(?:write|edit)\s*\(([^)\n]{0,200})/g;
 const PATH_ARGUMENT = /^\s*(?:\{[^}]*?\b\w*(?:path|Path|file)["']?\s*:\s*)?["'`]([^"'`]+)/;
 /** The start of a line that grep prints: `path:12:`, or `./path:` and `.path:` without line numbers. */
-const MATCH_PLACE = /^(?:([^\s:]{3,1000}):\d+:|(\.[^\s:]{2,1000}):)/gm;
+const GREP_LINE_PREFIX = /^(?:([^\s:]{3,1000}):\d+:|(\.[^\s:]{2,1000}):)/gm;
 const PRIVATE_KEY = /PRIVATE KEY-----(?:\s|\\n)+[\w+/]{20}/;
 
 /** A name that depends on content counts if `text` has that content. */
@@ -31,7 +31,7 @@ export function programWritesSecret(code: unknown): boolean {
 export function showsSecret(text: string): boolean {
   if (text.includes("PRIVATE KEY-----") && PRIVATE_KEY.test(text)) return true;
   let last: string | undefined;
-  for (const [, numbered, plain = numbered] of text.matchAll(MATCH_PLACE)) {
+  for (const [, numbered, plain = numbered] of text.matchAll(GREP_LINE_PREFIX)) {
     if (plain !== last && isSecretPath(plain, text)) return true;
     last = plain;
   }

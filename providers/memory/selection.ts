@@ -1,7 +1,7 @@
 // Which entries of a source `expand` is asked for.
 import { FabricError } from "../../guest-types/errors.js";
+import type { Entry } from "./backend.js";
 import type { ExpandArgs } from "./inputs.js";
-import type { Entry } from "./origin.js";
 import type { Hit } from "./outputs.js";
 import type { IndexDatabase } from "./store/database.js";
 import type { Row, Source } from "./store/sources.js";
@@ -13,14 +13,14 @@ export function addressOf(row: Row, operation: number): string {
 }
 
 /** The operations of an entry that these addresses name. */
-export function addressed(row: Row, addresses: string[] = []): number[] {
+export function addressedOperations(row: Row, addresses: string[] = []): number[] {
   return addresses.flatMap((address) => {
     const [, name, operation] = ADDRESS.exec(address) ?? [];
     return name === row.name ? [Number(operation)] : [];
   });
 }
 
-export function placeOf(row: Row, entry: Entry): Pick<Hit, "entryId" | "index" | "role" | "tool" | "timestamp"> {
+export function commonFields(row: Row, entry: Entry): Pick<Hit, "entryId" | "index" | "role" | "tool" | "timestamp"> {
   const timestamp = new Date(entry.time).toISOString();
   return { entryId: row.name, index: row.position, role: entry.role, tool: entry.tool ?? null, timestamp };
 }
@@ -46,8 +46,8 @@ function chosenRanges(database: IndexDatabase, source: Source, args: ExpandArgs)
   if (missing !== undefined) throw unknownEntry(source, `entry ${JSON.stringify(missing)}`);
 
   const positions = [...indices, ...(index === undefined ? [] : [index]), ...rows.map(({ position }) => position)];
-  const beyond = [...positions, entryRange?.first || -1].find((position) => position >= source.count);
-  if (beyond !== undefined) throw unknownEntry(source, `index ${beyond}`);
+  const outOfRange = [...positions, entryRange?.first || -1].find((position) => position >= source.count);
+  if (outOfRange !== undefined) throw unknownEntry(source, `index ${outOfRange}`);
   const ranges = positions.map((position): [number, number] => [position, position]);
   if (!entryRange) return ranges;
   const { first = 0, last = Math.max(first, source.count) } = entryRange;

@@ -1,72 +1,73 @@
 // The index's process. It is synchronous throughout: the host asks one thing at a time, and cancels by killing it.
 import { errorCode, errorMessage, FabricError, toErrorData } from "../../guest-types/errors.js";
+import type { Backend } from "./backend.js";
 import { expand, startWalk } from "./expand.js";
-import { Clearance } from "./guards.js";
-import type { Origin } from "./origin.js";
-import type { Answer, Request, Response } from "./protocol.js";
+import { GuardCheck } from "./guards.js";
+import type { ActionResult, Request, Response } from "./protocol.js";
 import { recall } from "./recall.js";
 import { listSessions } from "./sessions.js";
 import { IndexDatabase, OutdatedIndex } from "./store/database.js";
 import { MemoryIndex, SourceChanged } from "./store/memory-index.js";
 import { scrubStep } from "./store/merging.js";
 
-const MOST_REREADS = 20;
+const MAX_REREADS = 20;
 /** How long an answer waits for removed words to be wiped. The rest is done between requests. */
 const SCRUB_MS = 300;
-const DAMAGE = /malformed|corrupt|not a database|no such (?:table|column)|already exists|vtable|fts5|unsupported file/i;
+const CORRUPTION =
+  /malformed|corrupt|not a database|no such (?:table|column)|already exists|vtable|fts5|unsupported file/i;
 
-function isDamage(error: unknown): boolean {
+function isCorruption(error: unknown): boolean {
   if (error instanceof FabricError) return false;
   return (
     error instanceof OutdatedIndex ||
     error instanceof SyntaxError ||
-    DAMAGE.test(`${errorCode(error)} ${errorMessage(error)}`)
+    CORRUPTION.test(`${errorCode(error)} ${errorMessage(error)}`)
   );
 }
 
-function dispatch(library: MemoryIndex, { standpoint, ...question }: Request): Answer {
-  if (question.action === "sessions") return { result: listSessions(library, standpoint, question.args), guards: [] };
-  const clearance = new Clearance(standpoint.verdicts, question.args.withheld === true);
+function dispatch(index: MemoryIndex, { context, ...request }: Request): ActionResult {
+  if (request.action === "sessions") return { result: listSessions(index, context, request.args), guards: [] };
+  const guardCheck = new GuardCheck(context.verdicts, request.args.withheld === true);
   const result =
-    question.action === "recall"
-      ? recall(library, standpoint, question.args, clearance)
-      : (question.action === "walk" ? startWalk : expand)(library, standpoint, question.args, clearance);
-  return { result, guards: [...clearance.used] };
+    request.action === "recall"
+      ? recall(index, context, request.args, guardCheck)
+      : (request.action === "walk" ? startWalk : expand)(index, context, request.args, guardCheck);
+  return { result, guards: [...guardCheck.used] };
 }
 
-export function serve(indexFile: string, origins: Origin[]): void {
-  const host = process.ppid;
-  let library: MemoryIndex | undefined;
+export function serve(indexFile: string, backends: Backend[]): void {
+  const hostPid = process.ppid;
+  let index: MemoryIndex | undefined;
 
   const send = (response: Response): void => {
-    if (process.ppid !== host) process.exit();
+    if (process.ppid !== hostPid) process.exit();
     process.send?.(response);
   };
 
   function attempt(request: Request): unknown {
-    if (!library?.database.isCurrent) {
-      library?.database.close();
-      library = new MemoryIndex(new IndexDatabase(indexFile), origins, (progress) => send({ progress }));
-      library.database.initialize();
+    if (!index?.database.isCurrent) {
+      index?.database.close();
+      index = new MemoryIndex(new IndexDatabase(indexFile), backends, (progress) => send({ progress }));
+      index.database.initialize();
     }
-    const value = dispatch(library, request);
-    for (const until = Date.now() + SCRUB_MS; Date.now() < until && scrubStep(library.database); );
+    const value = dispatch(index, request);
+    for (const until = Date.now() + SCRUB_MS; Date.now() < until && scrubStep(index.database); );
     return value;
   }
 
-  function answer(request: Request): unknown {
+  function attemptWithRecovery(request: Request): unknown {
     for (let rereads = 0, isRebuilt = false; ; ) {
       try {
         return attempt(request);
       } catch (error) {
         if (error instanceof FabricError && error.code !== "index_unavailable") throw error;
         if (error instanceof SourceChanged) {
-          if (++rereads <= MOST_REREADS) continue;
+          if (++rereads <= MAX_REREADS) continue;
           throw new FabricError("sources_changing", "Files were rewritten faster than they could be read. Try again.");
         }
-        const mayRebuild = !isRebuilt && (isDamage(error) || library?.database.isCurrent === false);
-        library?.database[mayRebuild ? "discard" : "close"]();
-        library = undefined;
+        const mayRebuild = !isRebuilt && (isCorruption(error) || index?.database.isCurrent === false);
+        index?.database[mayRebuild ? "discard" : "close"]();
+        index = undefined;
         isRebuilt = true;
         if (!mayRebuild)
           throw new FabricError("index_unavailable", `The index ${indexFile} cannot be used: ${errorMessage(error)}`);
@@ -76,7 +77,7 @@ export function serve(indexFile: string, origins: Origin[]): void {
 
   function scrubWhileIdle(): void {
     try {
-      if (library && scrubStep(library.database)) idle.refresh();
+      if (index && scrubStep(index.database)) idle.refresh();
     } catch {
       // The next request meets the same fault, and has somebody to tell.
     }
@@ -85,7 +86,7 @@ export function serve(indexFile: string, origins: Origin[]): void {
 
   process.on("message", (request: Request) => {
     try {
-      send({ value: answer(request) });
+      send({ value: attemptWithRecovery(request) });
     } catch (error) {
       send({ error: toErrorData(error) });
     }

@@ -14,9 +14,9 @@ function reportView({ value: _, error, calls, logs, ...report }: RunReport): obj
   const lines = calls.map(
     ({ ref, summary, outcome }) => `${ref} ${summary}`.trim() + (outcome === "succeeded" ? "" : ` (${outcome})`),
   );
-  const telling = lines.filter((_, at) => calls[at]?.outcome !== "succeeded" || at >= calls.length - SHOWN_CALLS);
+  const notable = lines.filter((_, at) => calls[at]?.outcome !== "succeeded" || at >= calls.length - SHOWN_CALLS);
   const shown =
-    telling.length > SHOWN_CALLS ? [...telling.slice(0, SHOWN_CALLS / 2), ...telling.slice(-SHOWN_CALLS / 2)] : telling;
+    notable.length > SHOWN_CALLS ? [...notable.slice(0, SHOWN_CALLS / 2), ...notable.slice(-SHOWN_CALLS / 2)] : notable;
   return {
     ...report,
     errorCode: error?.code,
@@ -40,7 +40,7 @@ export function createRunsProvider(control: RunControl): Provider {
         outside,
       };
     };
-  const other = (wanted: string, own: string): string => {
+  const requireOtherRun = (wanted: string, own: string): string => {
     if (wanted === own)
       throw new FabricError("invalid_arguments", "A run cannot wait for itself or stop itself.", {
         hint: "Use `return`.",
@@ -83,7 +83,7 @@ export function createRunsProvider(control: RunControl): Provider {
         footprint: footprint("reads"),
         run(args, context) {
           context.extendDeadline();
-          return control.wait(other(args.id, context.runId), { ...context, timeoutMs: args.timeoutMs });
+          return control.wait(requireOtherRun(args.id, context.runId), { ...context, timeoutMs: args.timeoutMs });
         },
       }),
       stop: defineAction({
@@ -93,7 +93,7 @@ export function createRunsProvider(control: RunControl): Provider {
         output: RunReport,
         view: reportView,
         footprint: footprint("writes"),
-        run: (args, context) => control.stop(other(args.id, context.runId), context),
+        run: (args, context) => control.stop(requireOtherRun(args.id, context.runId), context),
       }),
       undo: defineAction({
         ...byId,

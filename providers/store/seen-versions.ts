@@ -3,7 +3,7 @@ import { FabricError } from "../../guest-types/errors.js";
 import type { StoreContext } from "./format.js";
 
 /** The version of a key that a call read or wrote; null for no value. */
-interface Sighting {
+interface SeenVersion {
   key: string;
   version: string | null;
   runId: string;
@@ -11,24 +11,24 @@ interface Sighting {
 }
 
 /** For each run: how many of its sightings are indexed, and the last one of each key that it has read. */
-const indexes = new WeakMap<object, { count: number; byKey: Map<string, Sighting> }>();
+const indexes = new WeakMap<object, { count: number; byKey: Map<string, SeenVersion> }>();
 
-function lastSighting({ remembered }: StoreContext, key: string): Sighting | undefined {
+function lastSeenVersion({ remembered }: StoreContext, key: string): SeenVersion | undefined {
   const index = indexes.get(remembered) ?? { count: 0, byKey: new Map() };
   indexes.set(remembered, index);
-  for (const sighting of remembered.slice(index.count) as Sighting[])
-    if (sighting.isRead || index.byKey.has(sighting.key)) index.byKey.set(sighting.key, sighting);
+  for (const seen of remembered.slice(index.count) as SeenVersion[])
+    if (seen.isRead || index.byKey.has(seen.key)) index.byKey.set(seen.key, seen);
   index.count = remembered.length;
   return index.byKey.get(key);
 }
 
-export function noteVersion(context: StoreContext, sighting: Omit<Sighting, "runId">): void {
-  context.remember({ ...sighting, runId: context.runId });
+export function noteVersion(context: StoreContext, seen: Omit<SeenVersion, "runId">): void {
+  context.remember({ ...seen, runId: context.runId });
 }
 
 /** Refuses a write if all that the run knows of the key was replayed, and `version` is not the one that it saw. */
 export function requireFresh(context: StoreContext, key: string, version: string | null): void {
-  const seen = lastSighting(context, key);
+  const seen = lastSeenVersion(context, key);
   if (!seen || seen.runId === context.runId || seen.version === version) return;
   throw new FabricError(
     "stale_read",

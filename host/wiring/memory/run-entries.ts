@@ -1,8 +1,8 @@
 // A run as memory shows it: its program, each call that has ended, and its result.
 
 import { TOOL_NAME } from "../../../guest-types/tool-name.js";
+import { type Entry, operationOf, plainText, usesMemory } from "../../../providers/memory/backend.js";
 import { type Guard, SECRET } from "../../../providers/memory/guards.js";
-import { consultsMemory, type Entry, operationOf, plainText } from "../../../providers/memory/origin.js";
 import { programWritesSecret } from "../../../providers/memory/secret-text.js";
 import type { Chunked, Entries, StoredCall, StoredRun } from "../../journal/records.js";
 import type { RunGuards } from "./run-guards.js";
@@ -14,7 +14,7 @@ function callEntry(call: StoredCall, run: StoredRun, guards: Guard[] | undefined
   const given = args === undefined ? summary : digest ? args : plainText(JSON.parse(args));
   // What it gave may be another project's, shown under an approval for that one call.
   const isForeign = outcome !== "denied" && footprint.outside?.length;
-  const value = consultsMemory(ref) || isForeign ? "" : plainText(result?.value);
+  const value = usesMemory(ref) || isForeign ? "" : plainText(result?.value);
   const ending = error ? (isForeign ? error.code : `${error.code}: ${error.message}`) : value;
   return {
     id: `call-${index}`,
@@ -23,7 +23,7 @@ function callEntry(call: StoredCall, run: StoredRun, guards: Guard[] | undefined
     tool: operation.tool,
     time: Math.round(run.started + startMs),
     text: [`[call ${ref}]`, given, `[${outcome}]`, ending].filter(Boolean).join("\n"),
-    searchText: consultsMemory(ref) ? "" : undefined,
+    searchText: usesMemory(ref) ? "" : undefined,
     operations: [operation],
     guards,
   };
@@ -34,7 +34,7 @@ export interface RunContext {
   /** An entry with its large fields. */
   whole<Body extends Chunked>(body: Body): Body;
   /** Whether it consulted memory. */
-  isEcho(): boolean;
+  usedMemory(): boolean;
   /** Whether it was given other projects' text. */
   isForeign(): boolean;
   /** The guards of its calls up to this row. Undefined if the entries are only read, and not indexed. */
@@ -46,7 +46,7 @@ export function entriesOf(
   run: StoredRun,
   kind: string,
   body: string,
-  { whole, isEcho, isForeign, guards }: RunContext,
+  { whole, usedMemory, isForeign, guards }: RunContext,
 ): Entry[] {
   if (kind === "calls") {
     const calls: Entries["calls"] = JSON.parse(body);
@@ -59,7 +59,7 @@ export function entriesOf(
     const { code, payloads } = whole<Entries["start"]>(JSON.parse(body));
     if (code === undefined) return [];
     const text = [code, plainText(payloads, "π")].filter(Boolean).join("\n");
-    const searchText = consultsMemory(code) ? "" : undefined;
+    const searchText = usesMemory(code) ? "" : undefined;
     const own = { operations: [{ tool }], guards: programWritesSecret(code) ? [SECRET] : undefined };
     return [{ id: "program", type: kind, role: "program", tool, time: run.started, text, searchText, ...own }];
   }
@@ -69,7 +69,7 @@ export function entriesOf(
     : (end.text ?? whole(end).text);
   const operations = [{ tool, outcome: run.status === "completed" ? "succeeded" : run.status }];
   const time = run.ended ?? run.started;
-  const searchText = isEcho() ? "" : undefined;
+  const searchText = usedMemory() ? "" : undefined;
   return [
     {
       id: "result",

@@ -1,9 +1,9 @@
 // Turns a line of Pi's session format into an entry. Any field may be missing or of another type.
 import { isRecord } from "../../../guest-types/json-schema.js";
+import { type Entry, type Operation, operationOf, plainText, usesMemory } from "../backend.js";
 import { SECRET } from "../guards.js";
-import { consultsMemory, type Entry, type Operation, operationOf, plainText } from "../origin.js";
 import { commandNamesSecret, showsSecret } from "../secret-text.js";
-import { guardsOfTraced, readsSecret, writesSecret } from "./guards.js";
+import { guardsOfTracedCall, readsSecret, writesSecret } from "./guards.js";
 
 type Fields = Record<string, unknown>;
 type Content = Omit<Entry, "id" | "parentId" | "type" | "time" | "operations"> & { operations?: Operation[] };
@@ -28,7 +28,7 @@ function assistant({ content, errorMessage }: Fields): Content {
   const blocks = recordsOf(content);
   const operations = blocks.filter(({ type }) => type === "toolCall").map(({ name }) => ({ tool: textOf(name) }));
   const withError = (shown: unknown): string => [contentText(shown), textOf(errorMessage)].filter(Boolean).join("\n");
-  const searched = blocks.filter((block) => !consultsMemory(fieldsOf(block.arguments).code));
+  const searched = blocks.filter((block) => !usesMemory(fieldsOf(block.arguments).code));
   const searchText = searched.length < blocks.length ? withError(searched) : undefined;
   const calls = blocks.filter(({ type }) => type === "toolCall");
   return {
@@ -43,17 +43,17 @@ function assistant({ content, errorMessage }: Fields): Content {
 }
 
 /** What `fabric_exec` records of a run, in a tool's result or in the message that brings a late one. */
-function traced(content: Content, details: unknown): Content {
+function withTrace(content: Content, details: unknown): Content {
   const { runId, id, calls, callCount } = fieldsOf(details);
   const nested = recordsOf(calls).flatMap(({ ref, ...call }) =>
     typeof ref === "string" ? [operationOf({ ref, ...call })] : [],
   );
   if (typeof runId === "string") content.runId = runId;
   // The message that brings a late result has the run's id as `id`.
-  content.guardedLike = textOf(runId ?? id) || undefined;
-  content.guards = [...recordsOf(calls).flatMap(guardsOfTraced), ...(showsSecret(content.text) ? [SECRET] : [])];
+  content.guardsFromRun = textOf(runId ?? id) || undefined;
+  content.guards = [...recordsOf(calls).flatMap(guardsOfTracedCall), ...(showsSecret(content.text) ? [SECRET] : [])];
   if (nested.length > 0) content.isTraceCut = Number(callCount) > nested.length;
-  if (nested.some(({ ref }) => consultsMemory(ref))) content.searchText = "";
+  if (nested.some(({ ref }) => usesMemory(ref))) content.searchText = "";
   content.operations = [...nested, ...(content.operations ?? [])];
   return content;
 }
@@ -69,8 +69,8 @@ function toolResult({ toolName, toolCallId, content, details, nestedCalls, isErr
     { tool, outcome: isError ? failure : "succeeded" },
   ];
   const isTraceCut = fieldsOf(nestedCalls).complete === false;
-  return traced(
-    { role: "toolResult", tool, text: contentText(content), operations, isTraceCut, answers: textOf(toolCallId) },
+  return withTrace(
+    { role: "toolResult", tool, text: contentText(content), operations, isTraceCut, toolCallId: textOf(toolCallId) },
     details,
   );
 }
@@ -105,7 +105,7 @@ function contentOf(kind: unknown, fields: Fields): Content {
     default:
       return fields.content === undefined
         ? { role: "event", text: textOf(fields.name ?? fields.label) }
-        : traced({ role: "custom", text: contentText(fields.content) }, fields.details);
+        : withTrace({ role: "custom", text: contentText(fields.content) }, fields.details);
   }
 }
 

@@ -1,14 +1,14 @@
 import { createHash } from "node:crypto";
 import { closeSync, fstatSync, openSync } from "node:fs";
 import { KiB } from "../../../guest-types/limits.js";
-import type { Finding, Origin, Reader } from "../origin.js";
+import type { Backend, ReadResult, SourceReader } from "../backend.js";
 import { entryOf, parseLine, timeOf } from "./entry.js";
 import { bytesAt, linesOf } from "./lines.js";
 import { listFiles, stampOf } from "./listing.js";
 
-const SEAL_BYTES = 16 * KiB;
+const FINGERPRINT_BYTES = 16 * KiB;
 
-function headerOf(descriptor: number, size: number, file: string): Reader["header"] {
+function headerOf(descriptor: number, size: number, file: string): SourceReader["header"] {
   for (const { text } of linesOf(descriptor, 0, size)) {
     if (text?.trim() === "") continue;
     const line = parseLine(text);
@@ -18,7 +18,7 @@ function headerOf(descriptor: number, size: number, file: string): Reader["heade
   return undefined;
 }
 
-function* findings(descriptor: number, from: number, size: number): Generator<Finding> {
+function* readEntries(descriptor: number, from: number, size: number): Generator<ReadResult> {
   for (const { offset, length, text, isEnded } of linesOf(descriptor, from, size)) {
     const line = parseLine(text);
     if (line ? line.type === "session" : text?.trim() === "") continue;
@@ -27,7 +27,7 @@ function* findings(descriptor: number, from: number, size: number): Generator<Fi
   }
 }
 
-function open(file: string): Reader {
+function open(file: string): SourceReader {
   const descriptor = openSync(file, "r");
   const close = (): void => closeSync(descriptor);
   try {
@@ -36,12 +36,12 @@ function open(file: string): Reader {
       header: headerOf(descriptor, size, file),
       mtime: mtimeMs,
       size,
-      seal(offset) {
-        const length = Math.min(offset, SEAL_BYTES);
+      fingerprint(offset) {
+        const length = Math.min(offset, FINGERPRINT_BYTES);
         const [head, tail] = [bytesAt(descriptor, 0, length), bytesAt(descriptor, offset - length, length)];
         return createHash("sha1").update(`${ino}`).update(head).update(tail).digest("base64");
       },
-      from: (offset) => findings(descriptor, offset, size),
+      from: (offset) => readEntries(descriptor, offset, size),
       at: ({ offset, length }) => entryOf(parseLine(bytesAt(descriptor, offset, length).toString())),
       close,
     };
@@ -52,9 +52,9 @@ function open(file: string): Reader {
 }
 
 /** Pi's session files. They are only ever opened for reading. */
-export const piFiles: Origin = {
+export const piFiles: Backend = {
   kind: "conversation",
   list: listFiles,
-  isIntact: (file, stamp) => stampOf(file) === stamp,
+  isUnchanged: (file, stamp) => stampOf(file) === stamp,
   open,
 };

@@ -1,6 +1,7 @@
 // What the tool calls in a Pi session say about the approvals that their text needs.
+
+import { plainText } from "../backend.js";
 import { guardOf, SECRET } from "../guards.js";
-import { plainText } from "../origin.js";
 import { commandNamesSecret, isSecretPath, programWritesSecret } from "../secret-text.js";
 
 type Fields = Record<string, unknown>;
@@ -19,7 +20,7 @@ export function readsSecret({ name, arguments: given }: Fields): boolean {
 }
 
 /** What a run's trace says of a call. The journal says more, but keeps the run only for a while. */
-export function guardsOfTraced({ ref, risk, summary, approval, outcome }: Fields): string[] {
+export function guardsOfTracedCall({ ref, risk, summary, approval, outcome }: Fields): string[] {
   if (typeof ref !== "string" || outcome === "denied") return [];
   const isSecret = ref.startsWith("pi.") && ref !== "pi.grep" && !NAMES_ONLY.test(ref) && commandNamesSecret(summary);
   if (isSecret) return [SECRET];

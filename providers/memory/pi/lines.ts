@@ -1,7 +1,7 @@
 import { readSync } from "node:fs";
 import { KiB, MiB } from "../../../guest-types/limits.js";
 
-const MOST_LINE_BYTES = 128 * MiB;
+const MAX_LINE_BYTES = 128 * MiB;
 const LINE_FEED = 10;
 
 export interface Line {
@@ -21,7 +21,7 @@ export function bytesAt(file: number, offset: number, length: number): Buffer {
 export function* linesOf(file: number, from: number, size: number): Generator<Line> {
   const spanning = (offset: number, end: number, isEnded: boolean): Line => {
     const length = end - offset;
-    const text = length > MOST_LINE_BYTES ? undefined : bytesAt(file, offset, length).toString();
+    const text = length > MAX_LINE_BYTES ? undefined : bytesAt(file, offset, length).toString();
     return { offset, length, text, isEnded };
   };
   let offset = from;

@@ -66,8 +66,8 @@ function contentsOf(folder: string): Contents | undefined {
   return contents;
 }
 
-export function listFiles(standpoint: RequestContext, gaps: Gaps, isGlobal: boolean): Map<string, number> {
-  const { root, own } = piFolders(standpoint, gaps);
+export function listFiles(context: RequestContext, gaps: Gaps, isGlobal: boolean): Map<string, number> {
+  const { root, own } = piFolders(context, gaps);
   const [realRoot, ownFolders] = [realPath(root), own.map(realPath)];
   const folders = new Set([realRoot, ...ownFolders]);
   const stamps = new Map<string, number>();
@@ -85,7 +85,7 @@ export function listFiles(standpoint: RequestContext, gaps: Gaps, isGlobal: bool
       if (matters && !isMissing(error)) gaps.add("unreadable", folder);
     }
   }
-  const { file } = standpoint.conversation;
-  if (file) add(keyOfFile(standpoint.workspace, file));
+  const { file } = context.conversation;
+  if (file) add(keyOfFile(context.workspace, file));
   return stamps;
 }

@@ -1,7 +1,7 @@
 import { FabricError } from "../../../guest-types/errors.js";
 import type { Parameter } from "../../../platform/sqlite/driver.js";
+import type { Entry, Operation } from "../backend.js";
 import type { RecallArgs } from "../inputs.js";
-import type { Entry, Operation } from "../origin.js";
 
 const UNIT_MS: Record<string, number> = { m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
 /** In the order in which a trace holds them, after the tool. */
@@ -26,7 +26,7 @@ export function filtersCalls(args: RecallArgs): boolean {
 }
 
 /** Conditions on `entries`. Those about calls must all hold for one and the same call. */
-export function conditionsOf(args: RecallArgs, closedGuards: string[]): { sql: string; parameters: Parameter[] } {
+export function conditionsOf(args: RecallArgs, withheldGuards: string[]): { sql: string; parameters: Parameter[] } {
   const parameters: Parameter[] = [];
   const condition = (sql: string, value: Parameter | undefined): string => {
     if (value === undefined) return "";
@@ -38,7 +38,7 @@ export function conditionsOf(args: RecallArgs, closedGuards: string[]): { sql: s
     condition("role = ?", role),
     condition(
       "(guards IS NULL OR guards NOT IN (SELECT value FROM json_each(?)))",
-      closedGuards.length > 0 ? JSON.stringify(closedGuards) : undefined,
+      withheldGuards.length > 0 ? JSON.stringify(withheldGuards) : undefined,
     ),
     condition("time >= ?", since === undefined ? undefined : timeOf(since, "since")),
     condition("time <= ?", until === undefined ? undefined : timeOf(until, "until")),

@@ -1,15 +1,15 @@
 import type { Parameter } from "../../../platform/sqlite/driver.js";
 import type { RecallArgs } from "../inputs.js";
-import type { View } from "../scope.js";
+import type { ScopeView } from "../scope.js";
 import type { MemoryIndex } from "../store/memory-index.js";
 import type { Row, Source } from "../store/sources.js";
 import { conditionsOf, filtersCalls } from "./filters.js";
 import type { Query } from "./query.js";
 import { scan } from "./scan.js";
 
-const MOST_HITS = 10_000;
+const MAX_HITS = 10_000;
 /** Leaves room for copies and abandoned branches, which are dropped later. */
-const MOST_CANDIDATES = 5 * MOST_HITS;
+const MAX_CANDIDATES = 5 * MAX_HITS;
 /** A whole word counts for more than a part of a name. */
 const SCORE = "-bm25(words, 1.0, 0.6)";
 
@@ -24,19 +24,19 @@ type Match = [
   isProgram: number,
 ];
 
-function matchesOf(library: MemoryIndex, view: View, query: Query, args: RecallArgs, closed: string[]): Match[] {
-  const { database } = library;
-  const { sql, parameters } = conditionsOf(args, closed);
+function matchesOf(index: MemoryIndex, view: ScopeView, query: Query, args: RecallArgs, withheld: string[]): Match[] {
+  const { database } = index;
+  const { sql, parameters } = conditionsOf(args, withheld);
   const columns = (score: string) => `json_array(id, ${score}, source, time, digest, active, run, role = 'program')`;
   if (query.kind === "scan") {
     const select = `SELECT id, name, offset, length, digest, ${columns("0")} AS found FROM entries WHERE source = ? AND searched${sql} ORDER BY position`;
     const test = (text: string): boolean =>
       query.patterns[query.needsAll ? "every" : "some"]((p) => text.search(p) >= 0);
     const rowsOf = (source: number) => database.all<Row & { found: string }>(select, source, ...parameters);
-    return scan(library, view, rowsOf, test).map(({ found }) => JSON.parse(found));
+    return scan(index, view, rowsOf, test).map(({ found }) => JSON.parse(found));
   }
   const best = (from: string, score: string, given: Parameter[]): Match[] => {
-    const order = `ORDER BY score DESC, time DESC, id DESC LIMIT ${MOST_CANDIDATES}`;
+    const order = `ORDER BY score DESC, time DESC, id DESC LIMIT ${MAX_CANDIDATES}`;
     const rows = `SELECT id, ${score} AS score, source, time, digest, active, run, role FROM ${from}${sql} ${order}`;
     // One JSON text crosses the driver many times faster than as many rows.
     const json = database.value<string>(
@@ -57,10 +57,10 @@ function matchesOf(library: MemoryIndex, view: View, query: Query, args: RecallA
 }
 
 /** Leaves out what a run's record only repeats from the conversation that made the run. */
-function withoutRetold(library: MemoryIndex, matches: Match[], sources: Map<number, Source>): Match[] {
+function withoutRepeatedRuns(index: MemoryIndex, matches: Match[], sources: Map<number, Source>): Match[] {
   const reported = new Set(matches.map((match) => match[6]));
   const isInConversation = (run: string): boolean =>
-    library.database
+    index.database
       .all<{ source: number }>("SELECT source FROM entries WHERE run = ?", run)
       .some(({ source }) => sources.has(source));
   return matches.filter(([, , source, , , , , isProgram]) => {
@@ -69,28 +69,28 @@ function withoutRetold(library: MemoryIndex, matches: Match[], sources: Map<numb
   });
 }
 
-/** The entries that match, as `[id, score]`: the best first, and of equals the newest. Those with `closed` guards are left out. */
+/** The entries that match, as `[id, score]`: the best first, and of equals the newest. Those with `withheld` guards are left out. */
 export function rank(
-  library: MemoryIndex,
-  view: View,
+  index: MemoryIndex,
+  view: ScopeView,
   query: Query,
   args: RecallArgs,
-  closed: string[],
+  withheld: string[],
 ): [number, number][] {
   const sources = new Map<number, Source>();
   for (const source of view.sources) sources.set(source.id, source);
-  const matches = matchesOf(library, view, query, args, closed);
+  const matches = matchesOf(index, view, query, args, withheld);
   const inView = matches.filter(([, , source]) => sources.has(source));
   const isShown = (match: Match): boolean => args.branches === "all" || match[5] === 1;
   const sourceOf = (match: Match): Source => sources.get(match[2]) as Source;
 
   // Of an entry and its copies in forks, the oldest conversation's stands for all.
   const originals = new Map<string, Match>();
-  for (const match of withoutRetold(library, inView, sources)) {
+  for (const match of withoutRepeatedRuns(index, inView, sources)) {
     const identity = `${match[4]} ${match[3]} ${sourceOf(match).kind === "run" ? match[0] : ""}`;
-    const rival = originals.get(identity);
+    const kept = originals.get(identity);
     const lead =
-      rival && (Number(isShown(match)) - Number(isShown(rival)) || sourceOf(rival).created - sourceOf(match).created);
+      kept && (Number(isShown(match)) - Number(isShown(kept)) || sourceOf(kept).created - sourceOf(match).created);
     if (lead === undefined || lead > 0) originals.set(identity, match);
   }
   const shown: Match[] = [];
@@ -103,10 +103,10 @@ export function rank(
   view.gaps.add(
     "too_many_hits",
     undefined,
-    Math.max(shown.length - MOST_HITS, Number(matches.length === MOST_CANDIDATES)),
+    Math.max(shown.length - MAX_HITS, Number(matches.length === MAX_CANDIDATES)),
   );
   return shown
     .sort((a, b) => b[1] - a[1] || b[3] - a[3] || b[0] - a[0])
-    .slice(0, MOST_HITS)
+    .slice(0, MAX_HITS)
     .map(([id, score]) => [id, Number(score.toPrecision(4))]);
 }

@@ -4,7 +4,7 @@ import { FabricError } from "../../../guest-types/errors.js";
 import type { Gap } from "../outputs.js";
 import type { IndexDatabase } from "../store/database.js";
 
-const RANKINGS_KEPT = 200;
+const MAX_RANKINGS = 200;
 
 export interface Ranking {
   /** A hash of what was asked, and by whom. */
@@ -18,17 +18,17 @@ export function hashOf(value: unknown): string {
 }
 
 /** Gives the token that names it. */
-export function keepRanking(database: IndexDatabase, ranking: Ranking): string {
+export function saveRanking(database: IndexDatabase, ranking: Ranking): string {
   const token = hashOf(ranking);
   if (database.value("SELECT 1 FROM rankings WHERE token = ?", token)) return token;
   database.write(() => {
     database.run("INSERT OR IGNORE INTO rankings (token, body) VALUES (?, ?)", token, JSON.stringify(ranking));
-    database.run(`DELETE FROM rankings WHERE id <= (SELECT max(id) FROM rankings) - ${RANKINGS_KEPT}`);
+    database.run(`DELETE FROM rankings WHERE id <= (SELECT max(id) FROM rankings) - ${MAX_RANKINGS}`);
   });
   return token;
 }
 
-export function keptRanking(database: IndexDatabase, token: string, question: string): Ranking {
+export function loadRanking(database: IndexDatabase, token: string, question: string): Ranking {
   const body = database.value<string>("SELECT body FROM rankings WHERE token = ?", token);
   const ranking: Ranking | undefined = body && JSON.parse(body);
   if (ranking?.question === question) return ranking;

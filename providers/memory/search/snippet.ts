@@ -1,22 +1,22 @@
 import type { Hit } from "../outputs.js";
 import type { Query } from "./query.js";
-import { within } from "./scan.js";
+import { tryMatch } from "./scan.js";
 import { fold, splitNames, unfold } from "./words.js";
 
 const SNIPPET_CHARS = 240;
 const LEAD_CHARS = 60;
 const MATCHES_PER_TERM = 20;
-const MOST_HIGHLIGHTS = 8;
-const PATIENCE_MS = 100;
+const MAX_HIGHLIGHTS = 8;
+const TIMEOUT_MS = 100;
 
-interface Found {
+interface TermMatch {
   start: number;
   end: number;
   term: number;
 }
 
 /** The nearest place at or before `offset` that is not inside a character. */
-export function wholeCharacterAt(text: string, offset: number): number {
+export function characterBoundary(text: string, offset: number): number {
   return offset > 0 && (text.codePointAt(offset - 1) ?? 0) > 0xffff ? offset - 1 : offset;
 }
 
@@ -27,14 +27,14 @@ function isWordEdge(folded: string, at: number): boolean {
 }
 
 /** The first matches of each pattern, in order and apart. */
-function find(text: string, patterns: RegExp[], counts: (start: number, end: number) => boolean): Found[] {
-  const found: Found[] = [];
-  const until = Date.now() + PATIENCE_MS;
+function find(text: string, patterns: RegExp[], accepts: (start: number, end: number) => boolean): TermMatch[] {
+  const found: TermMatch[] = [];
+  const until = Date.now() + TIMEOUT_MS;
   for (const [term, pattern] of patterns.entries()) {
     if (found.length > 0 && Date.now() > until) break;
     let left = MATCHES_PER_TERM;
     for (const { index: start, 0: match } of text.matchAll(pattern)) {
-      if (!counts(start, start + match.length)) continue;
+      if (!accepts(start, start + match.length)) continue;
       found.push({ start, end: start + match.length, term });
       if (--left === 0) break;
     }
@@ -49,35 +49,35 @@ function find(text: string, patterns: RegExp[], counts: (start: number, end: num
     });
 }
 
-function matchesIn(text: string, query: Query): Found[] {
+function matchesIn(text: string, query: Query): TermMatch[] {
   if (query.kind === "everything") return [];
-  if (query.kind === "scan") return within(() => find(text, query.patterns, () => true), 10 * PATIENCE_MS) ?? [];
+  if (query.kind === "scan") return tryMatch(() => find(text, query.patterns, () => true), 10 * TIMEOUT_MS) ?? [];
   const folded = fold(text);
   const found = find(folded, query.terms, (start, end) => isWordEdge(folded, start) && isWordEdge(folded, end));
   const ranges = unfold(
     text,
     found.map(({ start, end }) => [start, end]),
   );
-  return ranges.map(([start, end], index) => ({ start, end, term: (found[index] as Found).term }));
+  return ranges.map(([start, end], index) => ({ start, end, term: (found[index] as TermMatch).term }));
 }
 
 /** The stretch of a text that shows the most of the query's terms. */
 export function snippetOf(text: string, query: Query): Pick<Hit, "snippet" | "highlights" | "textOffset"> {
   const found = matchesIn(text, query);
-  const termsFrom = (first: Found): number =>
+  const termsFrom = (first: TermMatch): number =>
     new Set(
       found
         .filter(({ start, end }) => start >= first.start && end <= first.start + SNIPPET_CHARS - LEAD_CHARS)
         .map(({ term }) => term),
     ).size;
-  const counts = found.map(termsFrom);
-  const best = found[counts.indexOf(Math.max(...counts))]?.start ?? 0;
-  const from = wholeCharacterAt(text, Math.max(0, Math.min(best - LEAD_CHARS, text.length - SNIPPET_CHARS)));
-  const to = wholeCharacterAt(text, Math.min(text.length, from + SNIPPET_CHARS));
+  const termCounts = found.map(termsFrom);
+  const best = found[termCounts.indexOf(Math.max(...termCounts))]?.start ?? 0;
+  const from = characterBoundary(text, Math.max(0, Math.min(best - LEAD_CHARS, text.length - SNIPPET_CHARS)));
+  const to = characterBoundary(text, Math.min(text.length, from + SNIPPET_CHARS));
   const lead = from > 0 ? "…" : "";
   const highlights = found
     .filter(({ start, end }) => start >= from && start < to && end > start)
-    .slice(0, MOST_HIGHLIGHTS)
+    .slice(0, MAX_HIGHLIGHTS)
     .map(({ start, end }) => [start, Math.min(end, to)].map((offset) => offset - from + lead.length));
   return { snippet: lead + text.slice(from, to) + (to < text.length ? "…" : ""), highlights, textOffset: from };
 }

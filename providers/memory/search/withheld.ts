@@ -1,5 +1,5 @@
-import { type Clearance, SECRET, splitGuards } from "../guards.js";
-import type { View } from "../scope.js";
+import { type GuardCheck, SECRET, splitGuards } from "../guards.js";
+import type { ScopeView } from "../scope.js";
 import type { IndexDatabase } from "../store/database.js";
 
 /**
@@ -8,20 +8,20 @@ import type { IndexDatabase } from "../store/database.js";
  */
 export function withheldGuards(
   database: IndexDatabase,
-  { sources, gaps }: View,
-  clearance: Clearance,
-  asks: boolean,
+  { sources, gaps }: ScopeView,
+  guardCheck: GuardCheck,
+  includesWithheld: boolean,
 ): string[] {
   const all = [...new Set(sources.flatMap(({ guards }) => guards))];
-  clearance.requireVerdicts(all);
+  guardCheck.requireVerdicts(all);
   const isSecret = (joined: string): boolean => splitGuards(joined).includes(SECRET);
-  const closed = all.filter((joined) => !clearance.opens(joined));
-  if (asks) for (const joined of all) if (!isSecret(joined)) clearance.use(joined);
-  const reported = new Set([...closed, ...all.filter(isSecret)]);
+  const withheld = all.filter((joined) => !guardCheck.allows(joined));
+  if (includesWithheld) for (const joined of all) if (!isSecret(joined)) guardCheck.use(joined);
+  const reported = new Set([...withheld, ...all.filter(isSecret)]);
   const affected = new Map(
     sources.filter(({ guards }) => guards.some((one) => reported.has(one))).map((one) => [one.id, one]),
   );
-  if (affected.size === 0) return closed;
+  if (affected.size === 0) return withheld;
   const rows = database.all<{ source: number; guards: string; name: string; count: number }>(
     `SELECT source, guards, name, min(position), count(*) AS count FROM entries INDEXED BY entries_by_guards
      WHERE guards IS NOT NULL AND guards IN (SELECT value FROM json_each(?)) GROUP BY guards, source ORDER BY source DESC`,
@@ -31,5 +31,5 @@ export function withheldGuards(
     const session = affected.get(source)?.session;
     if (session) gaps.add(isSecret(guards) ? "secret_files" : "withheld", `${session} ${name}`, count);
   }
-  return closed;
+  return withheld;
 }

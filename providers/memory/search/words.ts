@@ -8,15 +8,15 @@ const MAY_FOLD = /[^\x01-\x1a\x1c-\x7f]/;
 /** Scripts that put no space between words. Each character counts as one, and a query for several is a phrase. */
 const UNSPACED = /[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{sc=Hang}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmr}\p{sc=Mymr}]\p{M}*/gu;
 const PLAIN_LETTERS: Record<string, string> = { ß: "ss", æ: "ae", œ: "oe", ø: "o", ł: "l", đ: "d", ı: "i", ς: "σ" };
-const MOST_CACHED = 50_000;
-const MOST_NAME_CHARS = 80;
+const MAX_CACHED = 50_000;
+const MAX_NAME_CHARS = 80;
 
 function cached(compute: (key: string) => string): (key: string) => string {
   const cache = new Map<string, string>();
   return (key) => {
     let value = cache.get(key);
     if (value === undefined) {
-      if (cache.size >= MOST_CACHED) cache.clear();
+      if (cache.size >= MAX_CACHED) cache.clear();
       // A slice would keep the whole text that it came from alive.
       const own = [...key].join("");
       value = compute(own);
@@ -47,7 +47,7 @@ export function unfold(text: string, ranges: [number, number][]): [number, numbe
   const units = text.matchAll(FOLDED);
   let unit = units.next().value;
   let shift = 0;
-  const place = (offset: number, isEnd: boolean): number => {
+  const originalOffset = (offset: number, isEnd: boolean): number => {
     for (; unit; unit = units.next().value) {
       const start = unit.index - shift;
       const end = start + foldUnit(unit[0]).length;
@@ -57,7 +57,7 @@ export function unfold(text: string, ranges: [number, number][]): [number, numbe
     }
     return offset + shift;
   };
-  return ranges.map(([start, end]) => [place(start, false), place(end, true)]);
+  return ranges.map(([start, end]) => [originalOffset(start, false), originalOffset(end, true)]);
 }
 
 export function splitNames(folded: string): string {
@@ -73,25 +73,25 @@ function isInName(code: number): boolean {
 
 /** Hashes and base64 change case, or between letters and digits, far more often than names do. */
 function isName(text: string, start: number, end: number): boolean {
-  if (end - start < 10 || end - start > MOST_NAME_CHARS) return end - start < 10;
-  let joints = 0;
+  if (end - start < 10 || end - start > MAX_NAME_CHARS) return end - start < 10;
+  let transitions = 0;
   for (let at = start + 1; at < end; at++) {
     const before = text.charCodeAt(at - 1);
     const code = text.charCodeAt(at);
-    if (before <= 57 !== code <= 57 || (before >= 97 && code <= 90)) joints++;
+    if (before <= 57 !== code <= 57 || (before >= 97 && code <= 90)) transitions++;
   }
-  return joints * 3 <= end - start;
+  return transitions * 3 <= end - start;
 }
 
 /** The parts of names such as `parseHTTPHeader` and `TS2345`, and words that stick to a written `\n` or `\t`. */
 export function partsOf(folded: string): string {
-  const joint = /[a-z\d][A-Z]|[A-Z][A-Z][a-z]|[A-Za-z]\d{1,9}(?![A-Za-z\d])|\\[nt]\w/g;
+  const boundary = /[a-z\d][A-Z]|[A-Z][A-Z][a-z]|[A-Za-z]\d{1,9}(?![A-Za-z\d])|\\[nt]\w/g;
   let parts = "";
-  while (joint.test(folded)) {
-    let [start, end] = [joint.lastIndex - 1, joint.lastIndex];
+  while (boundary.test(folded)) {
+    let [start, end] = [boundary.lastIndex - 1, boundary.lastIndex];
     while (isInName(folded.charCodeAt(start - 1))) start--;
     while (isInName(folded.charCodeAt(end))) end++;
-    joint.lastIndex = end;
+    boundary.lastIndex = end;
     if (!isName(folded, start, end)) continue;
     const name = folded.slice(start, end);
     parts += partsOfName(name);

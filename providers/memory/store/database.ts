@@ -42,7 +42,7 @@ PRAGMA user_version = ${VERSION};`;
 
 export class OutdatedIndex extends Error {}
 
-export function pause(milliseconds: number): void {
+export function sleepSync(milliseconds: number): void {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, milliseconds);
 }
 
@@ -108,7 +108,7 @@ export class IndexDatabase extends Connection {
   #execWhenUnlocked(sql: string): void {
     this.setBusyTimeout(0);
     try {
-      for (const until = Date.now() + LOCK_TIMEOUT_MS; Date.now() < until; pause(1)) {
+      for (const until = Date.now() + LOCK_TIMEOUT_MS; Date.now() < until; sleepSync(1)) {
         try {
           this.exec(sql);
           return;

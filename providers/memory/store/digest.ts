@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import type { Entry } from "../origin.js";
+import type { Entry } from "../backend.js";
 
 /** A prime small enough for the chain's arithmetic to stay exact. */
 const CHAIN_MODULUS = 2 ** 47 - 115;

@@ -1,19 +1,19 @@
 import { formatBytes, MiB } from "../../../guest-types/limits.js";
+import type { Backend, Entry, SourceReader } from "../backend.js";
 import type { Gaps } from "../gaps.js";
-import type { Entry, Origin, Reader } from "../origin.js";
 import type { RequestContext } from "../protocol.js";
-import { type IndexDatabase, pause } from "./database.js";
+import { type IndexDatabase, sleepSync } from "./database.js";
 import { digestOf } from "./digest.js";
 import { ingest, type Task } from "./ingest.js";
-import { setAside } from "./merging.js";
+import { promoteSegments } from "./merging.js";
 import { readAhead } from "./read-ahead.js";
 import { type Row, type Source, Sources } from "./sources.js";
 
 /** What one transaction reads. It bounds memory, what a kill loses, and how long other processes wait. */
 const BATCH_BYTES = 24 * MiB;
 const BYTES_PER_SOURCE = 4096;
-const HANDOVER_MS = 3;
-const FILES_WORTH_A_THREAD = 32;
+const BATCH_PAUSE_MS = 3;
+const MIN_FILES_FOR_THREAD = 32;
 
 /** A source is not what the index took it for. It has been marked to be read again. */
 export class SourceChanged extends Error {}
@@ -21,41 +21,41 @@ export class SourceChanged extends Error {}
 /** The index, together with the sources that it follows. */
 export class MemoryIndex {
   readonly #sources: Sources;
-  #listings: [Origin, ReadonlyMap<string, number>][] = [];
+  #listings: [Backend, ReadonlyMap<string, number>][] = [];
   /** The entry read last, since a long one is asked for again with each chunk. */
   #last: { row: number; stamp: number; entry: Entry } | undefined;
-  readonly #guardsOfRun = (id: string): string[] => this.origins.flatMap((origin) => origin.guardsOfRun?.(id) ?? []);
+  readonly #guardsOfRun = (id: string): string[] => this.backends.flatMap((backend) => backend.guardsOfRun?.(id) ?? []);
 
   constructor(
     readonly database: IndexDatabase,
-    private readonly origins: Origin[],
+    private readonly backends: Backend[],
     readonly report: (message: string) => void,
   ) {
     this.#sources = new Sources(database);
   }
 
   /** Looks at every source, reads the headers of new ones, forgets those that are gone, and gives those in sight. */
-  survey(standpoint: RequestContext, gaps: Gaps, isGlobal: boolean, isWanted: (source: Source) => boolean): Source[] {
+  sync(context: RequestContext, gaps: Gaps, isGlobal: boolean, isWanted: (source: Source) => boolean): Source[] {
     const { byKey } = this.#sources;
     this.#sources.refresh();
-    this.#listings = this.origins.map((origin) => [origin, origin.list(standpoint, gaps, isGlobal)]);
+    this.#listings = this.backends.map((backend) => [backend, backend.list(context, gaps, isGlobal)]);
     const due: Task[] = [];
     let found: Source[] = [];
     let known = 0;
-    for (const [origin, stamps] of this.#listings) {
+    for (const [backend, stamps] of this.#listings) {
       stamps.forEach((stamp, key) => {
         const source = byKey.get(key);
         // What could not be read is tried anew, since the cause may have passed.
         if (source?.fault === "unreadable") this.#sources.write(() => this.#sources.remove(key));
         if (byKey.has(key)) known++;
-        if (source && source.fault !== "unreadable" && isSettled(source, stamp, isWanted)) found.push(source);
-        else due.push({ origin, key, stamp, guardsOfRun: this.#guardsOfRun });
+        if (source && source.fault !== "unreadable" && isUpToDate(source, stamp, isWanted)) found.push(source);
+        else due.push({ backend, key, stamp, guardsOfRun: this.#guardsOfRun });
       });
     }
     const gone = known === byKey.size ? [] : [...byKey.values()].filter((source) => this.#isGone(source));
     if (gone.length > 0) this.#sources.write(() => void gone.map(({ key }) => this.#sources.remove(key)));
     if (due.length + gone.length === 0) return found;
-    this.#work(due, isWanted);
+    this.#ingestAll(due, isWanted);
     // Another process may have written in between, which makes all sources new objects.
     found = [];
     for (const [, stamps] of this.#listings) {
@@ -68,10 +68,10 @@ export class MemoryIndex {
   }
 
   /** Indexes a source of which only the header was read. */
-  complete(source: Source): Source {
+  indexFully(source: Source): Source {
     const { key, stamp, kind, id } = source;
     if (!source.isWhole)
-      this.#work([{ origin: this.#origin(kind), key, stamp, guardsOfRun: this.#guardsOfRun }], () => true);
+      this.#ingestAll([{ backend: this.#backend(kind), key, stamp, guardsOfRun: this.#guardsOfRun }], () => true);
     const whole = this.#sources.byKey.get(key);
     if (whole?.id !== id) throw new SourceChanged();
     return whole;
@@ -79,10 +79,10 @@ export class MemoryIndex {
 
   /** The entries of these rows, each checked to be the one that was indexed. */
   *read<Given extends Row>(source: Source, rows: Iterable<Given>): Generator<[Given, Entry]> {
-    let reader: Reader | undefined;
+    let reader: SourceReader | undefined;
     const entryAt = (row: Row): Entry | undefined => {
       try {
-        reader ??= this.#origin(source.kind).open(source.key);
+        reader ??= this.#backend(source.kind).open(source.key);
         const entry = reader.header?.cwd === source.cwd ? reader.at(row) : undefined;
         return entry && digestOf(entry) === row.digest ? entry : undefined;
       } catch {
@@ -92,7 +92,7 @@ export class MemoryIndex {
     try {
       for (const row of rows) {
         const entry = this.#last?.row === row.id && this.#last.stamp === source.stamp ? this.#last.entry : entryAt(row);
-        if (!entry) throw this.#distrust(source);
+        if (!entry) throw this.#invalidate(source);
         this.#last = { row: row.id, stamp: source.stamp, entry };
         yield [row, entry];
       }
@@ -101,7 +101,7 @@ export class MemoryIndex {
     }
   }
 
-  #distrust({ key }: Source): SourceChanged {
+  #invalidate({ key }: Source): SourceChanged {
     this.#sources.write(() => {
       const source = this.#sources.byKey.get(key);
       if (source) this.#sources.save(Object.assign(source, { stamp: 0, seal: "" }));
@@ -109,18 +109,18 @@ export class MemoryIndex {
     return new SourceChanged();
   }
 
-  #origin(kind: Origin["kind"]): Origin {
-    return this.origins.find((origin) => origin.kind === kind) as Origin;
+  #backend(kind: Backend["kind"]): Backend {
+    return this.backends.find((backend) => backend.kind === kind) as Backend;
   }
 
   #isGone({ key, kind, stamp }: Source): boolean {
-    return !this.#listings.some(([, stamps]) => stamps.has(key)) && !this.#origin(kind).isIntact(key, stamp);
+    return !this.#listings.some(([, stamps]) => stamps.has(key)) && !this.#backend(kind).isUnchanged(key, stamp);
   }
 
-  #work(tasks: Task[], isWanted: (source: Source) => boolean): void {
+  #ingestAll(tasks: Task[], isWanted: (source: Source) => boolean): void {
     const { byKey } = this.#sources;
-    const isNewFile = ({ origin, key }: Task): boolean => origin.kind === "conversation" && !byKey.get(key)?.offset;
-    if (tasks.filter(isNewFile).length < FILES_WORTH_A_THREAD) {
+    const isNewFile = ({ backend, key }: Task): boolean => backend.kind === "conversation" && !byKey.get(key)?.offset;
+    if (tasks.filter(isNewFile).length < MIN_FILES_FOR_THREAD) {
       this.#inBatches(tasks, isWanted);
       return;
     }
@@ -129,7 +129,7 @@ export class MemoryIndex {
     const wanted = tasks.filter(
       (task) => isNewFile(task) && byKey.has(task.key) && isWanted(byKey.get(task.key) as Source),
     );
-    const stop = wanted.length < FILES_WORTH_A_THREAD ? undefined : readAhead(wanted);
+    const stop = wanted.length < MIN_FILES_FOR_THREAD ? undefined : readAhead(wanted);
     try {
       this.#inBatches(tasks, isWanted);
     } finally {
@@ -141,7 +141,7 @@ export class MemoryIndex {
     const sources = this.#sources;
     const isDue = ({ key, stamp }: Task): boolean => {
       const source = sources.byKey.get(key);
-      return source !== undefined && !isSettled(source, stamp, isWanted);
+      return source !== undefined && !isUpToDate(source, stamp, isWanted);
     };
     for (let done = 0, total = 0; done < tasks.length; ) {
       sources.write(() => {
@@ -152,15 +152,15 @@ export class MemoryIndex {
           budget -= bytes + BYTES_PER_SOURCE;
           total += bytes;
         }
-        if (done === tasks.length && total > BATCH_BYTES) setAside(this.database);
+        if (done === tasks.length && total > BATCH_BYTES) promoteSegments(this.database);
       });
       if (done === tasks.length) return;
       this.report(`Indexing: ${done} of ${tasks.length} sessions, ${formatBytes(total)}`);
-      pause(HANDOVER_MS);
+      sleepSync(BATCH_PAUSE_MS);
     }
   }
 }
 
-function isSettled(source: Source, stamp: number, isWanted: (source: Source) => boolean): boolean {
+function isUpToDate(source: Source, stamp: number, isWanted: (source: Source) => boolean): boolean {
   return source.stamp === stamp && (source.isWhole || (source.count === 0 && !isWanted(source)));
 }

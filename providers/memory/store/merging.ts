@@ -7,7 +7,7 @@ const PAGES_PER_STEP = 200;
  * Keeps large segments from being rewritten as soon as a few appends join them on the lowest level.
  * Starting a full merge lifts all to a new level, but only if they lie on several: the first two steps see to that.
  */
-export function setAside(database: IndexDatabase): void {
+export function promoteSegments(database: IndexDatabase): void {
   const startMerge = "INSERT INTO words (words, rank) VALUES ('merge', -1)";
   database.run(startMerge);
   database.run("REPLACE INTO words (rowid, whole, parts) VALUES (0, '·', '')");

@@ -1,5 +1,5 @@
 // The part of indexing that needs no database.
-import type { Entry, Finding } from "../origin.js";
+import type { Entry, ReadResult } from "../backend.js";
 import { fold, partsOf } from "../search/words.js";
 import { digestOf } from "./digest.js";
 
@@ -16,14 +16,14 @@ export interface Prepared extends Digested, Pick<Entry, "role" | "time" | "guard
   parts: string;
 }
 
-export function digested(entry: Entry): Digested {
-  const { id, parentId, isTraceCut, secretCalls, answers } = entry;
-  return { id, parentId, isTraceCut, secretCalls, answers, digest: digestOf(entry) };
+export function toDigested(entry: Entry): Digested {
+  const { id, parentId, isTraceCut, secretCalls, toolCallId } = entry;
+  return { id, parentId, isTraceCut, secretCalls, toolCallId, digest: digestOf(entry) };
 }
 
-export function prepared(entry: Entry): Prepared {
+export function toPrepared(entry: Entry): Prepared {
   const { id, parentId, isTraceCut, role, time, tool = null, runId = null, operations } = entry;
-  const { secretCalls, answers, guards, guardedLike } = entry;
+  const { secretCalls, toolCallId, guards, guardsFromRun } = entry;
   const calls = operations.map((call) =>
     JSON.stringify([call.tool, call.ref, call.provider, call.action, call.outcome]),
   );
@@ -40,18 +40,18 @@ export function prepared(entry: Entry): Prepared {
     runId,
     trace,
     secretCalls,
-    answers,
+    toolCallId,
     guards,
-    guardedLike,
+    guardsFromRun,
     whole,
     parts: partsOf(whole),
   };
 }
 
 export function* mapEntries<Result>(
-  findings: Iterable<Finding>,
+  results: Iterable<ReadResult>,
   map: (entry: Entry) => Result,
-): Generator<Finding<Result>> {
-  for (const { entry, offset, length, resume, bytes } of findings)
+): Generator<ReadResult<Result>> {
+  for (const { entry, offset, length, resume, bytes } of results)
     yield { entry: typeof entry === "string" ? entry : map(entry), offset, length, resume, bytes };
 }

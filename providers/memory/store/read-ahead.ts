@@ -2,14 +2,14 @@
 import { availableParallelism } from "node:os";
 import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker, workerData } from "node:worker_threads";
 import { MiB } from "../../../guest-types/limits.js";
-import type { Finding, Origin } from "../origin.js";
-import { pause } from "./database.js";
+import type { Backend, ReadResult } from "../backend.js";
+import { sleepSync } from "./database.js";
 import type { Task } from "./ingest.js";
-import { mapEntries, type Prepared, prepared } from "./prepare.js";
+import { mapEntries, type Prepared, toPrepared } from "./prepare.js";
 
-const MOST_FILE_BYTES = 16 * MiB;
-const MOST_KIB_AHEAD = 24 * 1024;
-const PATIENCE_MS = 10_000;
+const MAX_FILE_BYTES = 16 * MiB;
+const MAX_KIB_AHEAD = 24 * 1024;
+const TIMEOUT_MS = 10_000;
 
 interface Job {
   files: Pick<Task, "key" | "stamp">[];
@@ -21,7 +21,7 @@ interface Job {
 interface Delivery {
   index: number;
   kib: number;
-  findings?: Finding<Prepared>[];
+  results?: ReadResult<Prepared>[];
 }
 
 /** Gives each task a `readAhead`, to be called in their order. Returns the way to end the thread. */
@@ -34,13 +34,13 @@ export function readAhead(tasks: Task[]): (() => void) | undefined {
   thread.on("error", () => {}).unref();
   let reached = -1;
   const take = (index: number): Delivery["findings"] => {
-    for (let until = Date.now() + PATIENCE_MS; reached < index; ) {
+    for (let until = Date.now() + TIMEOUT_MS; reached < index; ) {
       const delivery = receiveMessageOnPort(port)?.message as Delivery | undefined;
       if (delivery) {
         Atomics.sub(ahead, 0, delivery.kib);
-        [reached, until] = [delivery.index, Date.now() + PATIENCE_MS];
-        if (reached === index) return delivery.findings;
-      } else if (Date.now() < until) pause(1);
+        [reached, until] = [delivery.index, Date.now() + TIMEOUT_MS];
+        if (reached === index) return delivery.results;
+      } else if (Date.now() < until) sleepSync(1);
       else reached = tasks.length;
     }
     return undefined;
@@ -52,24 +52,24 @@ export function readAhead(tasks: Task[]): (() => void) | undefined {
   };
 }
 
-function read(origin: Origin, { key, stamp }: Job["files"][number]): Omit<Delivery, "index"> {
-  const reader = origin.open(key);
+function read(backend: Backend, { key, stamp }: Job["files"][number]): Omit<Delivery, "index"> {
+  const reader = backend.open(key);
   try {
-    if (reader.size > MOST_FILE_BYTES) return { kib: 0 };
-    const findings = [...mapEntries(reader.from(0), prepared)];
-    return origin.isIntact(key, stamp) ? { findings, kib: Math.ceil(reader.size / 1024) } : { kib: 0 };
+    if (reader.size > MAX_FILE_BYTES) return { kib: 0 };
+    const results = [...mapEntries(reader.from(0), toPrepared)];
+    return backend.isUnchanged(key, stamp) ? { results, kib: Math.ceil(reader.size / 1024) } : { kib: 0 };
   } finally {
     reader.close();
   }
 }
 
-export function serveReadAhead(origin: Origin): void {
+export function serveReadAhead(backend: Backend): void {
   const { files, port, ahead } = workerData as Job;
   for (const [index, file] of files.entries()) {
-    while (Atomics.load(ahead, 0) > MOST_KIB_AHEAD) pause(5);
+    while (Atomics.load(ahead, 0) > MAX_KIB_AHEAD) sleepSync(5);
     let delivery: Delivery = { index, kib: 0 };
     try {
-      delivery = { index, ...read(origin, file) };
+      delivery = { index, ...read(backend, file) };
     } catch {
       // The first thread meets the same fault, and records it.
     }

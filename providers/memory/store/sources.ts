@@ -1,4 +1,4 @@
-import type { Origin, Place } from "../origin.js";
+import type { Backend, EntryLocation } from "../backend.js";
 import type { IndexDatabase } from "./database.js";
 
 /** How far a source has been read. */
@@ -23,7 +23,7 @@ export interface Progress {
 export interface Source extends Progress {
   id: number;
   key: string;
-  kind: Origin["kind"];
+  kind: Backend["kind"];
   /** Why it has no entries. */
   fault?: "unreadable" | "no_header";
   session: string;
@@ -44,7 +44,7 @@ export interface Source extends Progress {
 }
 
 /** A row of `entries`. */
-export interface Row extends Place {
+export interface Row extends EntryLocation {
   id: number;
   source: number;
   position: number;

@@ -36,18 +36,18 @@ export interface Entry {
   /** The ids of its tool calls whose results may hold a secret file's content. */
   secretCalls?: string[];
   /** The id of the tool call whose result it is. */
-  answers?: string;
+  toolCallId?: string;
   /** A run that it reports on, whose guards are therefore its own. */
-  guardedLike?: string;
+  guardsFromRun?: string;
 }
 
 /** Where an entry lies in its source. The numbers mean something only to the origin. */
-export interface Place {
+export interface EntryLocation {
   offset: number;
   length: number;
 }
 
-export interface Finding<Found = Entry> extends Place {
+export interface ReadResult<Found = Entry> extends EntryLocation {
   /** A line that is `unfinished` is read again next time. */
   entry: Found | "damaged" | "unfinished";
   /** Where reading goes on after it. Absent if it cannot stop here. */
@@ -55,32 +55,32 @@ export interface Finding<Found = Entry> extends Place {
   bytes: number;
 }
 
-export interface Reader {
+export interface SourceReader {
   /** Undefined if the source does not say whose it is. */
   header: { session: string; cwd: string; created: number; file: string } | undefined;
   mtime: number;
   /** Rises with every append. */
   size: number;
   /** A sample of what lies before `offset`, by which an append is told from a rewrite at little cost. */
-  seal(offset: number): string;
-  from(offset: number): Iterable<Finding>;
-  at(place: Place): Entry | undefined;
+  fingerprint(offset: number): string;
+  from(offset: number): Iterable<ReadResult>;
+  at(location: EntryLocation): Entry | undefined;
   close(): void;
 }
 
-export interface Origin {
+export interface Backend {
   kind: "conversation" | "run";
   /** The key of each source, with a stamp that changes whenever the source does. */
-  list(standpoint: RequestContext, gaps: Gaps, isGlobal: boolean): ReadonlyMap<string, number>;
+  list(context: RequestContext, gaps: Gaps, isGlobal: boolean): ReadonlyMap<string, number>;
   /** Whether a source that was not listed, since another host found it, is still as it was. */
-  isIntact(key: string, stamp: number): boolean;
-  open(key: string): Reader;
+  isUnchanged(key: string, stamp: number): boolean;
+  open(key: string): SourceReader;
   /** The guards of a run's result. There are none if this origin does not have the run. */
   guardsOfRun?(id: string): Guard[];
 }
 
 /** A search of memory would otherwise find itself, and keep alive the text that it once returned. */
-export function consultsMemory(codeOrRef: unknown): boolean {
+export function usesMemory(codeOrRef: unknown): boolean {
   return typeof codeOrRef === "string" && /\bmemory\s*\.\s*(?:recall|expand|walk|sessions)\b/.test(codeOrRef);
 }
 

@@ -1,15 +1,15 @@
 import { dirname } from "node:path";
 import { errorMessage } from "../../../guest-types/errors.js";
 import { inodeOf } from "../../../platform/sqlite/driver.js";
+import {
+  type Backend,
+  type Entry,
+  type ReadResult,
+  type SourceReader,
+  usesMemory,
+} from "../../../providers/memory/backend.js";
 import type { Gaps } from "../../../providers/memory/gaps.js";
 import { SECRET } from "../../../providers/memory/guards.js";
-import {
-  consultsMemory,
-  type Entry,
-  type Finding,
-  type Origin,
-  type Reader,
-} from "../../../providers/memory/origin.js";
 import type { RequestContext } from "../../../providers/memory/protocol.js";
 import { JournalReader } from "../../journal/reader.js";
 import type { StoredRun } from "../../journal/records.js";
@@ -18,7 +18,7 @@ import { entriesOf } from "./run-entries.js";
 import { RunGuards } from "./run-guards.js";
 
 /** Presents the journal's runs as sources of the memory index. */
-export class JournalOrigin implements Origin {
+export class JournalBackend implements Backend {
   readonly kind = "run";
   #reader: JournalReader | undefined;
   /** Each run's last `seq`, which serves as its stamp. */
@@ -62,11 +62,11 @@ export class JournalOrigin implements Origin {
   }
 
   /** A run that is not listed has been pruned, unless the journal could not be read. */
-  isIntact(): boolean {
+  isUnchanged(): boolean {
     return this.#isUnreadable;
   }
 
-  open(id: string): Reader {
+  open(id: string): SourceReader {
     const journal = this.#journal;
     const run = journal.find(id);
     if (!run) throw Object.assign(new Error("The run has been pruned."), { code: "ENOENT" });
@@ -87,8 +87,8 @@ export class JournalOrigin implements Origin {
       header: { session: id, cwd: run.workspace, created: run.started, file: this.file },
       mtime: run.ended ?? run.started,
       size: run.last,
-      seal: () => id,
-      *from(after): Generator<Finding> {
+      fingerprint: () => id,
+      *from(after): Generator<ReadResult> {
         for (const { seq } of journal.transcript(id, after, run.last)) {
           const entries = guardedEntriesAt(seq) ?? (["damaged"] as const);
           for (const [index, entry] of entries.entries()) {
@@ -128,7 +128,7 @@ export class JournalOrigin implements Origin {
       return entriesOf(run, row.kind, row.body, {
         whole: (body) => journal.withLargeFields(run.id, body),
         guards,
-        isEcho: () => consultsMemory(journal.code(run.id)) || journal.callsContain(run.id, '"ref":"memory.'),
+        usedMemory: () => usesMemory(journal.code(run.id)) || journal.callsContain(run.id, '"ref":"memory.'),
         isForeign: () => journal.callsContain(run.id, '"outside":["'),
       });
     } catch {
