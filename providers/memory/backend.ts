@@ -1,4 +1,4 @@
-// What the index needs from a kind of history: Pi's files, or Fabric's journal.
+// A backend gives the index one kind of history: Pi's session files, or the journal. Each session or run is a source.
 import { isRecord } from "../../guest-types/json-schema.js";
 import type { Gaps } from "./gaps.js";
 import type { Guard } from "./guards.js";
@@ -16,7 +16,7 @@ export interface Operation {
 }
 
 export interface Entry {
-  /** Absent where entries simply follow each other. */
+  /** The id is absent in a format where entries simply follow each other. */
   id?: string;
   parentId?: string | null;
   type: string;
@@ -27,21 +27,21 @@ export interface Entry {
   /** What queries see, if that is less than `text`. */
   searchText?: string;
   operations: Operation[];
-  /** It made more calls than it lists. */
+  /** Whether the run made more calls than `operations` lists. */
   isTraceCut?: boolean;
-  /** The run whose result it reports. */
+  /** The run whose result this entry reports. */
   runId?: string;
   /** The approvals that its text needs. */
   guards?: Guard[];
   /** The ids of its tool calls whose results may hold a secret file's content. */
   secretCalls?: string[];
-  /** The id of the tool call whose result it is. */
+  /** For a tool result, the id of its call. */
   toolCallId?: string;
-  /** A run that it reports on, whose guards are therefore its own. */
+  /** A run that this entry reports on, and whose guards it inherits. */
   guardsFromRun?: string;
 }
 
-/** Where an entry lies in its source. The numbers mean something only to the origin. */
+/** The location of an entry in its source. Only the backend interprets the numbers. */
 export interface EntryLocation {
   offset: number;
   length: number;
@@ -50,18 +50,18 @@ export interface EntryLocation {
 export interface ReadResult<Found = Entry> extends EntryLocation {
   /** A line that is `unfinished` is read again next time. */
   entry: Found | "damaged" | "unfinished";
-  /** Where reading goes on after it. Absent if it cannot stop here. */
+  /** The offset from which to read on after this entry. It is absent if reading cannot stop here. */
   resume?: number;
   bytes: number;
 }
 
 export interface SourceReader {
-  /** Undefined if the source does not say whose it is. */
+  /** The header is undefined if the source names no session. */
   header: { session: string; cwd: string; created: number; file: string } | undefined;
   mtime: number;
-  /** Rises with every append. */
+  /** The size grows with every append. */
   size: number;
-  /** A sample of what lies before `offset`, by which an append is told from a rewrite at little cost. */
+  /** Hashes a sample of the content before `offset`, which cheaply tells an append from a rewrite. */
   fingerprint(offset: number): string;
   from(offset: number): Iterable<ReadResult>;
   at(location: EntryLocation): Entry | undefined;
@@ -70,21 +70,21 @@ export interface SourceReader {
 
 export interface Backend {
   kind: "conversation" | "run";
-  /** The key of each source, with a stamp that changes whenever the source does. */
+  /** Returns the key of each source, with a stamp that changes whenever the source does. */
   list(context: RequestContext, gaps: Gaps, isGlobal: boolean): ReadonlyMap<string, number>;
-  /** Whether a source that was not listed, since another host found it, is still as it was. */
+  /** Whether a source still has this stamp. It decides about sources that another process listed and this one did not. */
   isUnchanged(key: string, stamp: number): boolean;
   open(key: string): SourceReader;
-  /** The guards of a run's result. There are none if this origin does not have the run. */
+  /** Returns the guards of a run's result, or none if this backend does not have the run. */
   guardsOfRun?(id: string): Guard[];
 }
 
-/** A search of memory would otherwise find itself, and keep alive the text that it once returned. */
+/** Uses of memory are not indexed. Otherwise a search would find itself, and keep the text that it once returned. */
 export function usesMemory(codeOrRef: unknown): boolean {
   return typeof codeOrRef === "string" && /\bmemory\s*\.\s*(?:recall|expand|walk|sessions)\b/.test(codeOrRef);
 }
 
-/** A call of an action, from its record. The names of outside tools may hold dots. */
+/** Builds an operation from a recorded call. The names of MCP and extension tools may hold dots. */
 export function operationOf(call: { ref: string } & Record<string, unknown>): Operation {
   const [, owner = "", name = call.ref] = /^(mcp\.[^.]*|extensions|.*)\.(.*)$/s.exec(call.ref) ?? [];
   const recorded = (key: string): string | undefined => (typeof call[key] === "string" ? call[key] : undefined);
@@ -93,11 +93,12 @@ export function operationOf(call: { ref: string } & Record<string, unknown>): Op
   return { tool: action, ref: call.ref, provider, action, outcome: recorded("outcome"), summary: recorded("summary") };
 }
 
-/** Data as lines of text. As JSON, a string's quotes and line ends would no longer match a query for them. */
+/** Renders data as lines of text. JSON would escape quotes and line ends, so a query for them would not match. */
 export function plainText(value: unknown, label = ""): string {
   if (typeof value !== "object" || value === null) return label === "" ? String(value ?? "") : `${label}: ${value}`;
   const keyed = isRecord(value) || label !== "";
+  const prefix = label === "" ? "" : `${label}.`;
   return Object.entries(value)
-    .map(([key, item]) => plainText(item, keyed ? (label === "" ? key : `${label}.${key}`) : ""))
+    .map(([key, item]) => plainText(item, keyed ? prefix + key : ""))
     .join("\n");
 }

@@ -11,24 +11,19 @@ import { addressedOperations, addressOf, commonFields, hasSelector, selectRows, 
 import type { MemoryIndex } from "./store/memory-index.js";
 import type { Row, Source } from "./store/sources.js";
 
-/** What an entry's other fields, and each operation, are taken to cost of a page. */
+/** The page budget charges this much for an entry's other fields, and for each operation. */
 const OVERHEAD_CHARS = 200;
 
 const WITHHELD = "[Withheld: this entry needs approval. Pass `withheld: true` to ask for it.]";
 
-/** A call's summary may quote what an earlier call gave. */
+/** Summaries are withheld too, since one may quote the result of an earlier call. */
 function withoutText(entry: Entry): Entry {
   return { ...entry, text: WITHHELD, operations: entry.operations.map(({ summary: _, ...call }) => call) };
 }
 
 function stalePointer(session: string): FabricError {
-  return new FabricError(
-    "stale_pointer",
-    `The session ${session} was rewritten or removed after this pointer was made.`,
-    {
-      hint: "Search again for a new one.",
-    },
-  );
+  const message = `The session ${session} was rewritten or removed after this pointer was made.`;
+  return new FabricError("stale_pointer", message, { hint: "Search again for a new one." });
 }
 
 function sourceOf(
@@ -80,17 +75,16 @@ export function expand(
   guardCheck: GuardCheck,
 ): Expanded {
   if (!hasSelector(args)) {
+    const hint = "For a whole session, pass entryRange: { first: 0 }, or use memory.walk.";
     throw new FabricError(
       "invalid_arguments",
       "memory.expand needs indices, entryIds, operationAddresses or entryRange.",
-      {
-        hint: "For a whole session, pass entryRange: { first: 0 }, or use memory.walk.",
-      },
+      { hint },
     );
   }
   if (args.cursor !== undefined && !(/^\d{1,15}$/.test(args.cursor) && args.pin)) throw stalePointer(args.session);
   const source = sourceOf(index, context, args);
-  // Later pages stop where the session ended at the first, so that paging ends however fast it grows.
+  // Later pages stop at the first page's entry count, so that paging ends however fast the session grows.
   const pin = args.cursor === undefined ? pinOf(source) : (args.pin as string);
   const { maxChars = PAGE.chars, textOffset = 0 } = args;
   const limit = Math.ceil(maxChars / OVERHEAD_CHARS) + 1;
@@ -131,7 +125,7 @@ export function expand(
   return page();
 }
 
-/** The first page of a walk. Its pages are large, since only the program sees them, and it starts no entry midway. */
+/** Returns the first page of `memory.walk`. Pages are large, since only the program sees them, and start at an entry's start. */
 export function startWalk(
   index: MemoryIndex,
   context: RequestContext,

@@ -17,7 +17,7 @@ const MESSAGES = {
   changed_since: "Hits have left their sources since they were ranked.",
 } as const;
 
-/** What a request could not search: one item for each reason, so that the list stays short. */
+/** Collects what a request could not search, with one item for each reason, so that the list stays short. */
 export class Gaps {
   readonly #byReason = new Map<string, Gap>();
 

@@ -1,4 +1,4 @@
-// Which entries a request may see. An entry's guards name the approvals that its text needs.
+// Decides which entries a request may see. An entry's guards name the approvals that its text needs.
 
 import { FabricError } from "../../guest-types/errors.js";
 import type { Disclosure } from "../../guest-types/files/disclosure.js";
@@ -17,7 +17,7 @@ export function guardOf(content: Disclosure): Guard {
 /** The text of an entry with this guard never enters the index. */
 export const SECRET = guardOf({ kind: "secret", resource: "" });
 
-/** The form in which a row holds its guards. */
+/** Encodes guards for a row's `guards` column. */
 export function joinGuards(guards: readonly Guard[]): string | null {
   return guards.length > 0 ? [...new Set(guards)].sort().join("\n") : null;
 }
@@ -30,13 +30,13 @@ export class GuardCheck {
   /** The guards that the answer depends on. The host has them approved before it passes the answer on. */
   readonly used = new Set<Guard>();
 
-  /** With `includesWithheld`, every entry is given, for the host to ask about. */
+  /** With `includesWithheld`, every entry is allowed here, and the host asks for approval afterwards. */
   constructor(
     private readonly verdicts: RequestContext["verdicts"],
     private readonly includesWithheld: boolean,
   ) {}
 
-  /** Only the host knows the policy. It is asked about guards that are new to it, and sends the request again. */
+  /** Throws for guards that have no verdict. Only the host knows the policy, so it adds them and sends the request again. */
   requireVerdicts(joined: readonly (string | null)[]): void {
     const guards = [...new Set(joined.flatMap(splitGuards))].filter((guard) => !(guard in this.verdicts));
     if (guards.length > 0 && !this.includesWithheld)

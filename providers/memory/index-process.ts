@@ -11,8 +11,8 @@ const IDLE_MS = 300_000;
 type RequestControl = Pick<CallContext, "signal" | "progress">;
 
 /**
- * The process that keeps the index, started on first use and asked one thing at a time.
- * It is a process because nothing else can stop a running SQLite statement. Killing it loses only its open transaction.
+ * The process that keeps the index, started on first use. It serves one request at a time.
+ * Only killing a process can stop a running SQLite statement, and that loses only the open transaction.
  */
 export class IndexProcess {
   #child: ChildProcess | undefined;

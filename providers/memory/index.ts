@@ -16,7 +16,7 @@ import { recallView } from "./recall-view.js";
 
 const SYSTEM_ERROR = /^E[A-Z]+$/;
 
-/** All that these actions use of their context. */
+/** The members of `CallContext` that these actions use. */
 export type MemoryCallContext = Pick<
   CallContext,
   "runId" | "signal" | "progress" | "extendDeadline" | "call" | "disclose" | "mayDisclose"
@@ -29,13 +29,13 @@ export interface MemoryHost {
   script: string;
   args(): string[];
   conversation(): Conversation;
-  /** Writes out what this process has yet to record. */
+  /** Writes the runs of this process that the journal does not have yet. */
   flush(): Promise<void>;
   /** Why the index's folder cannot be written, if the disk or a permission is the cause. */
   fault(): string | undefined;
 }
 
-/** Only the scope `global` ever gives another project's text, so the arguments alone tell what needs approval. */
+/** Only the scope `global` returns another project's text, so the arguments alone tell what needs approval. */
 function footprint({ scope }: { scope?: string }): Footprint {
   return scope === "global" ? { reads: [GLOBAL_RESOURCE], outside: [GLOBAL_RESOURCE] } : { reads: ["memory:project"] };
 }
@@ -44,13 +44,13 @@ export function createMemoryProvider(host: MemoryHost): Provider {
   const index = new IndexProcess(host.script, host.args);
   const knownGuards = new Set<string>();
 
-  /** A failure comes as `error` beside the fields of an empty answer. */
+  /** A failure is not thrown: it is returned as `error`, beside the fields of `empty`. */
   async function callIndex(request: ActionRequest, context: MemoryCallContext, empty: object): Promise<unknown> {
     const { runId, signal } = context;
     const { workspace } = host;
     let isDeadlineExtended = false;
     const progress = (message: string): void => {
-      // The first reading of a long history is no fault of the program's.
+      // Indexing a long history for the first time does not count against the program's deadline.
       if (!isDeadlineExtended) context.extendDeadline();
       isDeadlineExtended = true;
       context.progress(message);
@@ -80,7 +80,7 @@ export function createMemoryProvider(host: MemoryHost): Provider {
       const fault = code === "index_unavailable" || SYSTEM_ERROR.test(code) ? host.fault() : undefined;
       if (fault) return { ...empty, error: { code: "index_unavailable", message: fault } };
       if (code !== OTHER_PROJECT) return { ...empty, error: { code, message, ...details } };
-      // Only the index knows whose a session is. Asking again in the wider scope puts the call to the gate as it is.
+      // Only the index knows a session's project. Calling again with the global scope lets the gate ask for approval.
       return context.call(`memory.${request.action}`, { ...request.args, ...details, scope: "global" });
     }
     await context.disclose(response.guards.map((guard) => JSON.parse(guard)));

@@ -1,4 +1,4 @@
-// A pin names a source's entries as they were. It survives appends and a rebuilt index, but no other change.
+// A pin is a source's entry count and rolling hash. It stays valid through appends and a rebuilt index, but not a rewrite.
 import type { IndexDatabase } from "./store/database.js";
 import type { Source } from "./store/sources.js";
 

@@ -1,22 +1,22 @@
-// What crosses between the host and the process that keeps the index. Each request gets one `value` or `error`.
+// The messages between the host and the index process. Each request gets one `value` or `error`.
 import type { ErrorData } from "../../guest-types/errors.js";
 import type { ExpandArgs, RecallArgs, SessionsArgs } from "./inputs.js";
 
 export interface Conversation {
-  /** The file of the conversation that is going on. It need not exist yet. */
+  /** The file of the current conversation. It need not exist yet. */
   file?: string;
   /** Where the host keeps its conversations. */
   folder?: string;
 }
 
-/** Who asks, and from where. */
+/** The run that makes a request, and its surroundings. */
 export interface RequestContext {
-  /** A real path. */
+  /** The workspace's real path. */
   workspace: string;
   runId: string;
   conversation: Conversation;
   piEnvironment: { agentDir: string; sessionDir: string | undefined };
-  /** For each guard that the host knows of, whether its entries may be shown unasked. */
+  /** For each guard that the host knows of, whether its entries may be shown without approval. */
   verdicts: Record<string, boolean>;
 }
 
@@ -29,10 +29,10 @@ export type Request = ActionRequest & { context: RequestContext };
 
 export type Response = { progress: string } | { value: unknown } | { error: ErrorData };
 
-/** The code of the answer to a request that names another project's session without the scope `global`. */
+/** The error code for a request that names another project's session without the scope `global`. */
 export const OTHER_PROJECT = "elsewhere";
 
-/** The code of the answer to a request that meets guards for which it has no verdict. */
+/** The error code for a request that meets guards for which it has no verdict. */
 export const UNKNOWN_GUARDS = "unjudged";
 
 /** The `value` of a response. */

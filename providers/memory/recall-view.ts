@@ -11,7 +11,7 @@ function gapLine({ reason, message, count, examples }: Gap): string {
   return `Not searched (${count}): ${message}${places}${files}`;
 }
 
-/** Each hit with the call that reads it. The model's next program cannot reach this result, so the calls are whole. */
+/** Shows each hit with the full call that reads it, since the model's next program cannot refer to this result. */
 export function recallView(recalled: Recalled): unknown {
   const { total, hits, next, coverage, error } = recalled;
   if (error) return { error };

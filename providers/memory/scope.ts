@@ -1,4 +1,4 @@
-// Decides which sources a request sees. Nothing else hands out sources, so this is where projects are kept apart.
+// Decides which sources a request sees. All sources are obtained here, so this file keeps projects apart.
 import { dirname } from "node:path";
 import { FabricError } from "../../guest-types/errors.js";
 import { Gaps } from "./gaps.js";
@@ -35,13 +35,9 @@ function requireSingle(matches: Source[], name: string, prefer: ScopeRequest["pr
   const [first, second] = matches;
   if (first && !second) return first;
   if (!first) {
-    throw new FabricError(
-      "unknown_session",
-      `No conversation or run is matchingName ${JSON.stringify(name.slice(0, 200))}.`,
-      {
-        hint: "memory.sessions() lists them.",
-      },
-    );
+    throw new FabricError("unknown_session", `No conversation or run is named ${JSON.stringify(name.slice(0, 200))}.`, {
+      hint: "memory.sessions() lists them.",
+    });
   }
   const preferred = prefer && matches.find(prefer);
   if (preferred) return preferred;
@@ -57,7 +53,7 @@ function reportFaults(faulty: Source[], context: RequestContext, isGlobal: boole
   for (const { fault, key } of faulty) if (fault && (isGlobal || own.includes(dirname(key)))) gaps.add(fault, key);
 }
 
-/** Brings the sources in a scope up to date, and gives them. */
+/** Brings the sources in a scope up to date, and returns them. */
 export function resolveScope(
   index: MemoryIndex,
   context: RequestContext,

@@ -1,9 +1,9 @@
-// Signs that a text holds a secret file's content, for sources that do not record what a call read.
+// Heuristics that find a secret file's content in sources that do not record what a call read.
 import { secrecyOf } from "../../guest-types/files/protected-names.js";
 
-/** Longer words are no paths, and are not worth testing. */
+/** Matches a word that may be a path. Longer words are not worth testing. */
 const WORD = /[^\s"'`=<>|;&(),:]{3,4096}/g;
-/** Source code that only looks like a file's name. */
+/** Matches source code that only looks like a file's name, such as `process.env`. */
 const PROPERTY = /^(?:process|import\.meta|os|Deno|Bun|self|this)\\?\.env\b|^[^/]+\.key$/;
 const FILE_CALL = /\bpi\s*\.\s*(?:write|edit)\s*\(([^)\n]{0,200})/g;
 const PATH_ARGUMENT = /^\s*(?:\{[^}]*?\b\w*(?:path|Path|file)["']?\s*:\s*)?["'`]([^"'`]+)/;
@@ -11,7 +11,7 @@ const PATH_ARGUMENT = /^\s*(?:\{[^}]*?\b\w*(?:path|Path|file)["']?\s*:\s*)?["'`]
 const GREP_LINE_PREFIX = /^(?:([^\s:]{3,1000}):\d+:|(\.[^\s:]{2,1000}):)/gm;
 const PRIVATE_KEY = /PRIVATE KEY-----(?:\s|\\n)+[\w+/]{20}/;
 
-/** A name that depends on content counts if `text` has that content. */
+/** A file that is secret only with certain content, such as `.npmrc`, counts if `text` has that content. */
 export function isSecretPath(path: unknown, text = ""): boolean {
   const secrecy = typeof path === "string" && secrecyOf(path);
   return secrecy instanceof RegExp ? secrecy.test(text) : secrecy;

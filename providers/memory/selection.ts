@@ -1,4 +1,4 @@
-// Which entries of a source `expand` is asked for.
+// Turns the selectors of `memory.expand` into rows.
 import { FabricError } from "../../guest-types/errors.js";
 import type { Entry } from "./backend.js";
 import type { ExpandArgs } from "./inputs.js";
@@ -12,7 +12,7 @@ export function addressOf(row: Row, operation: number): string {
   return `${row.name}/${operation}`;
 }
 
-/** The operations of an entry that these addresses name. */
+/** Returns the indices of the row's operations that these addresses name. */
 export function addressedOperations(row: Row, addresses: string[] = []): number[] {
   return addresses.flatMap((address) => {
     const [, name, operation] = ADDRESS.exec(address) ?? [];
@@ -55,7 +55,7 @@ function chosenRanges(database: IndexDatabase, source: Source, args: ExpandArgs)
   return [...ranges, [first, last]];
 }
 
-/** The first `limit` of the chosen rows whose positions are at least `from` and below `end`. */
+/** Returns the first `limit` selected rows whose positions are at least `from` and below `end`. */
 export function selectRows(
   database: IndexDatabase,
   source: Source,
@@ -64,22 +64,16 @@ export function selectRows(
 ): Row[] {
   const { before = 0, after = 0, branches } = args;
   const shown = `FROM entries WHERE source = ?${branches === "active" ? " AND active" : ""}`;
-  const neighbour = (side: "< ? ORDER BY position DESC" | "> ? ORDER BY position", position: number, steps: number) =>
-    steps === 0
-      ? position
-      : database.value(
-          `SELECT position ${shown} AND position ${side} LIMIT 1 OFFSET ?`,
-          source.id,
-          position,
-          Math.min(steps - 1, end),
-        );
+  const neighbour = (side: "before" | "after", position: number, steps: number): number | undefined => {
+    if (steps === 0) return position;
+    const direction = side === "before" ? "< ? ORDER BY position DESC" : "> ? ORDER BY position";
+    const sql = `SELECT position ${shown} AND position ${direction} LIMIT 1 OFFSET ?`;
+    return database.value(sql, source.id, position, Math.min(steps - 1, end));
+  };
   const rows: Row[] = [];
   for (const [first, last] of chosenRanges(database, source, args).sort(([a], [b]) => a - b)) {
-    const start = Math.max(
-      neighbour("< ? ORDER BY position DESC", first, before) ?? 0,
-      (rows.at(-1)?.position ?? from - 1) + 1,
-    );
-    const stop = Math.min(neighbour("> ? ORDER BY position", last, after) ?? end, end - 1);
+    const start = Math.max(neighbour("before", first, before) ?? 0, (rows.at(-1)?.position ?? from - 1) + 1);
+    const stop = Math.min(neighbour("after", last, after) ?? end, end - 1);
     const sql = `SELECT * ${shown} AND position BETWEEN ? AND ? ORDER BY position LIMIT ?`;
     rows.push(...database.all<Row>(sql, source.id, start, stop, limit - rows.length));
     if (rows.length === limit) break;

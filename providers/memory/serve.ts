@@ -1,4 +1,4 @@
-// The index's process. It is synchronous throughout: the host asks one thing at a time, and cancels by killing it.
+// The index process. It is synchronous throughout: the host sends one request at a time, and cancels by killing it.
 import { errorCode, errorMessage, FabricError, toErrorData } from "../../guest-types/errors.js";
 import type { Backend } from "./backend.js";
 import { expand, startWalk } from "./expand.js";
@@ -11,7 +11,7 @@ import { MemoryIndex, SourceChanged } from "./store/memory-index.js";
 import { scrubStep } from "./store/merging.js";
 
 const MAX_REREADS = 20;
-/** How long an answer waits for removed words to be wiped. The rest is done between requests. */
+/** A response waits this long for deleted words to be erased from the file. The rest is erased between requests. */
 const SCRUB_MS = 300;
 const CORRUPTION =
   /malformed|corrupt|not a database|no such (?:table|column)|already exists|vtable|fts5|unsupported file/i;
@@ -28,10 +28,11 @@ function isCorruption(error: unknown): boolean {
 function dispatch(index: MemoryIndex, { context, ...request }: Request): ActionResult {
   if (request.action === "sessions") return { result: listSessions(index, context, request.args), guards: [] };
   const guardCheck = new GuardCheck(context.verdicts, request.args.withheld === true);
+  const readPage = request.action === "walk" ? startWalk : expand;
   const result =
     request.action === "recall"
       ? recall(index, context, request.args, guardCheck)
-      : (request.action === "walk" ? startWalk : expand)(index, context, request.args, guardCheck);
+      : readPage(index, context, request.args, guardCheck);
   return { result, guards: [...guardCheck.used] };
 }
 
@@ -51,7 +52,8 @@ export function serve(indexFile: string, backends: Backend[]): void {
       index.database.initialize();
     }
     const value = dispatch(index, request);
-    for (const until = Date.now() + SCRUB_MS; Date.now() < until && scrubStep(index.database); );
+    const until = Date.now() + SCRUB_MS;
+    while (Date.now() < until) if (!scrubStep(index.database)) break;
     return value;
   }
 
@@ -66,7 +68,8 @@ export function serve(indexFile: string, backends: Backend[]): void {
           throw new FabricError("sources_changing", "Files were rewritten faster than they could be read. Try again.");
         }
         const mayRebuild = !isRebuilt && (isCorruption(error) || index?.database.isCurrent === false);
-        index?.database[mayRebuild ? "discard" : "close"]();
+        if (mayRebuild) index?.database.discard();
+        else index?.database.close();
         index = undefined;
         isRebuilt = true;
         if (!mayRebuild)
@@ -79,7 +82,7 @@ export function serve(indexFile: string, backends: Backend[]): void {
     try {
       if (index && scrubStep(index.database)) idle.refresh();
     } catch {
-      // The next request meets the same fault, and has somebody to tell.
+      // The next request gets the same error, and reports it.
     }
   }
   const idle = setTimeout(scrubWhileIdle, 20).unref();
@@ -92,6 +95,6 @@ export function serve(indexFile: string, backends: Backend[]): void {
     }
     idle.refresh();
   });
-  // Ctrl-C reaches the whole process group, and what it means is the host's to decide.
+  // Ctrl-C reaches the whole process group. Only the host decides what to do about it.
   process.on("SIGINT", () => {});
 }

@@ -1,3 +1,4 @@
+import { DAY_MS } from "../../guest-types/limits.js";
 import { PAGE, type SessionsArgs } from "./inputs.js";
 import type { Sessions } from "./outputs.js";
 import { pinOf } from "./pin.js";
@@ -5,9 +6,9 @@ import { type RequestContext, SESSION_SCOPE } from "./protocol.js";
 import { resolveScope } from "./scope.js";
 import type { MemoryIndex } from "./store/memory-index.js";
 
-const HOT_MS = 7 * 86_400_000;
+const HOT_MS = 7 * DAY_MS;
 
-/** A run is listed only if it stands alone, and did more than consult memory. */
+/** A run is listed only if it did more than use memory, and no conversation reports it. */
 const IS_LISTED = `SELECT EXISTS (SELECT 1 FROM entries WHERE source = ? AND searched)
   AND NOT EXISTS (SELECT 1 FROM entries WHERE run = ?)`;
 

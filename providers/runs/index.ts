@@ -9,7 +9,7 @@ const DEFAULT_LIMIT = 20;
 const SHOWN_CALLS = 30;
 const SHOWN_LOG_LINES = 20;
 
-/** `text` already says what `value` or `error` holds, and of many calls those that did not succeed matter most. */
+/** The view omits `value` and `error`, which `text` repeats. Of many calls it shows the unsuccessful ones and the last. */
 function reportView({ value: _, error, calls, logs, ...report }: RunReport): object {
   const lines = calls.map(
     ({ ref, summary, outcome }) => `${ref} ${summary}`.trim() + (outcome === "succeeded" ? "" : ` (${outcome})`),

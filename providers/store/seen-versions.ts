@@ -10,7 +10,7 @@ interface SeenVersion {
   isRead: boolean;
 }
 
-/** For each run: how many of its sightings are indexed, and the last one of each key that it has read. */
+/** For each run: how many of its remembered facts are indexed, and the last one of each key that it has read. */
 const indexes = new WeakMap<object, { count: number; byKey: Map<string, SeenVersion> }>();
 
 function lastSeenVersion({ remembered }: StoreContext, key: string): SeenVersion | undefined {

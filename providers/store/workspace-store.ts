@@ -27,9 +27,11 @@ const RENEWAL_MS = 1000;
 const KEYS_PER_STEP = 256;
 const BY_KEY = "WHERE workspace = ? AND key = ?";
 
+type ListedRow = { key: ArrayBuffer; size: number; updated: number };
+
 /**
  * On a full disk SQLite can neither delete nor checkpoint, so a large value that filled it would block the journal too.
- * Its writing therefore stops while there is still room to checkpoint the log, which stays under 16 MiB.
+ * Writing therefore stops while there is still room to checkpoint the log, which stays under 16 MiB.
  */
 function requireDiskSpace(home: StoreHome, writtenBytes: number): void {
   const { bavail, bsize, blocks } = statfsSync(home.path);
@@ -91,7 +93,7 @@ export class WorkspaceStore {
     return work.finally(() => this.#pending.delete(work));
   }
 
-  /** Maintenance fails no call. A lasting fault is reported by the next call that it affects. */
+  /** Errors of maintenance are ignored. A lasting fault is reported by the next call that it affects. */
   #maintain(work: () => Promise<void> | undefined): Promise<void> {
     return this.#track((async () => work())()).catch(() => {});
   }
@@ -111,7 +113,7 @@ export class WorkspaceStore {
     }
   }
 
-  /** False if there is no database yet, since only `set` creates one. */
+  /** Returns false if there is no database yet, since only `set` creates one. */
   *#open({ signal }: StoreContext): Steps<boolean> {
     signal.throwIfAborted();
     if (!existsSync(this.#database.file)) return false;
@@ -119,12 +121,11 @@ export class WorkspaceStore {
     return true;
   }
 
-  /** One transaction. A call that was cancelled while it waited for the lock changes nothing. */
+  /** Runs one transaction. A call that was cancelled while it waited for the lock changes nothing. */
   #write({ signal }: StoreContext, work: () => void): Promise<void> | undefined {
     return this.#database.write(() => {
       signal.throwIfAborted();
       work();
-      return undefined;
     });
   }
 
@@ -133,7 +134,7 @@ export class WorkspaceStore {
     return this.#database.all<StoredValue & { used: number }>(sql, this.#workspace, encodeKey(key))[0];
   }
 
-  /** Only inside a transaction. False if the key had no value. */
+  /** Returns false if the key had no value. Call it only inside a transaction. */
   #remove(key: string, context: StoreContext): boolean {
     const sql = `DELETE FROM entries ${BY_KEY} RETURNING version`;
     const [removed] = this.#database.all<{ version: string }>(sql, this.#workspace, encodeKey(key));
@@ -142,11 +143,13 @@ export class WorkspaceStore {
   }
 
   /** A value that is no larger than the one it replaces always fits, even if the limit has been lowered since. */
-  #requireRoom(key: string, size: number): void {
-    const [database, encodedKey] = [this.#database, encodeKey(key)];
+  #requireQuota(key: string, size: number): void {
+    const database = this.#database;
+    const encodedKey = encodeKey(key);
     const [total] = database.all<{ size: number }>("SELECT size FROM totals WHERE workspace = ?", this.#workspace);
     const [old] = database.all<{ size: number }>(`SELECT size FROM entries ${BY_KEY}`, this.#workspace, encodedKey);
-    const [taken, growth] = [total?.size ?? 0, old ? size - old.size : size + encodedKey.length];
+    const taken = total?.size ?? 0;
+    const growth = old ? size - old.size : size + encodedKey.length;
     if (growth <= 0 || taken + growth <= this.limits.maxBytes) return;
     throw new FabricError(
       "limit_exceeded",
@@ -166,7 +169,7 @@ export class WorkspaceStore {
       if (json === null) yield* this.#writePieces(key, value, stored, context);
       const { version, size, parts } = stored;
       yield this.#write(context, () => {
-        this.#requireRoom(key, size);
+        this.#requireQuota(key, size);
         this.#remove(key, context);
         if (parts > 0) {
           this.#requireDraft(version);
@@ -191,12 +194,12 @@ export class WorkspaceStore {
     const database = this.#database;
     const copier = typeof value === "string" ? undefined : new PlainCopier();
     for (const piece of piecesOf(value)) {
-      // The same test of size and depth as in `#set`, a piece at a time.
+      // This is the size and depth check of `#set`, applied to one piece at a time.
       copier?.copy({ value: piece[0].reduceRight((inner, name) => ({ [name]: inner }), piece[1]) });
       const json = JSON.stringify(piece);
       stored.size += Buffer.byteLength(json);
       yield this.#write(context, () => {
-        this.#requireRoom(key, stored.size);
+        this.#requireQuota(key, stored.size);
         requireDiskSpace(database.home, stored.size);
         if (stored.parts === 0)
           database.run("INSERT INTO drafts VALUES (?, ?)", stored.version, database.home.owners.self());
@@ -207,7 +210,7 @@ export class WorkspaceStore {
     }
   }
 
-  /** The user may have removed the database. */
+  /** The draft is missing if the user removed the database during the write. */
   #requireDraft(version: string): void {
     if (this.#database.all("SELECT 1 FROM drafts WHERE version = ? AND owner IS NOT NULL", version).length > 0) return;
     throw new FabricError("journal_unavailable", "Part of the value was removed while it was being stored.", {
@@ -224,22 +227,18 @@ export class WorkspaceStore {
       if (value !== undefined) break;
       // Another process has replaced or removed the value during the read.
       const { version } = stored;
-      [stored, value] = [this.#find(key), null];
+      stored = this.#find(key);
+      value = null;
       if (stored?.version === version) {
-        throw new FabricError(
-          "journal_unavailable",
-          `The value of ${JSON.stringify(key)} in ${this.#database.file} is damaged.`,
-          {
-            hint: "Set it again, or delete it.",
-          },
-        );
+        const message = `The value of ${JSON.stringify(key)} in ${this.#database.file} is damaged.`;
+        throw new FabricError("journal_unavailable", message, { hint: "Set it again, or delete it." });
       }
     }
     noteVersion(context, { key, version: stored?.version ?? null, isRead: true });
     return value;
   }
 
-  /** Gives undefined if a piece is missing. */
+  /** Returns undefined if a piece is missing. */
   *#readPieces({ version, parts }: StoredValue, { signal }: StoreContext): Steps<unknown> {
     const root: { fields?: unknown } = {};
     for (let part = 0; part < parts; part++) {
@@ -255,7 +254,8 @@ export class WorkspaceStore {
 
   /** The read does not wait for this, so it also works while the disk is full or another process has the lock. */
   #renew(key: string): void {
-    const [database, now] = [this.#database, Date.now()];
+    const database = this.#database;
+    const now = Date.now();
     const sql = `UPDATE entries SET used = ?, expires = ? ${BY_KEY}`;
     void this.#maintain(() =>
       database.write(() => void database.run(sql, now, now + this.#maxAgeMs, this.#workspace, encodeKey(key))),
@@ -274,11 +274,7 @@ export class WorkspaceStore {
     const sql = `SELECT key, size, updated FROM entries WHERE workspace = ? AND key >= ? ORDER BY key LIMIT ${KEYS_PER_STEP}`;
     // A key followed by NUL is the next possible key.
     for (let from = prefix; yield* this.#open(context); from = `${entries.at(-1)?.key}\0`) {
-      const rows = this.#database.all<{ key: ArrayBuffer; size: number; updated: number }>(
-        sql,
-        this.#workspace,
-        encodeKey(from),
-      );
+      const rows = this.#database.all<ListedRow>(sql, this.#workspace, encodeKey(from));
       const page = rows
         .map(({ key, size, updated }) => entryOf(decodeKey(key), size, updated))
         .filter(({ key }) => key.startsWith(prefix));

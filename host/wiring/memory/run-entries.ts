@@ -1,4 +1,4 @@
-// A run as memory shows it: its program, each call that has ended, and its result.
+// Turns a run's journal rows into memory entries: its program, each call that has ended, and its result.
 
 import { TOOL_NAME } from "../../../guest-types/tool-name.js";
 import { type Entry, operationOf, plainText, usesMemory } from "../../../providers/memory/backend.js";
@@ -11,18 +11,18 @@ function callEntry(call: StoredCall, run: StoredRun, guards: Guard[] | undefined
   const { index, ref, outcome, summary, args, digest, result, error, startMs, footprint } = call;
   const operation = operationOf({ ref, outcome, summary });
   // Arguments that were too long are kept only as the start of their JSON.
-  const given = args === undefined ? summary : digest ? args : plainText(JSON.parse(args));
-  // What it gave may be another project's, shown under an approval for that one call.
+  const given = args === undefined || digest ? (args ?? summary) : plainText(JSON.parse(args));
+  // The result may be another project's text, which was approved for that one call only.
   const isForeign = outcome !== "denied" && footprint.outside?.length;
   const value = usesMemory(ref) || isForeign ? "" : plainText(result?.value);
-  const ending = error ? (isForeign ? error.code : `${error.code}: ${error.message}`) : value;
+  const failure = error && (isForeign ? error.code : `${error.code}: ${error.message}`);
   return {
     id: `call-${index}`,
     type: "call",
     role: "call",
     tool: operation.tool,
     time: Math.round(run.started + startMs),
-    text: [`[call ${ref}]`, given, `[${outcome}]`, ending].filter(Boolean).join("\n"),
+    text: [`[call ${ref}]`, given, `[${outcome}]`, failure ?? value].filter(Boolean).join("\n"),
     searchText: usesMemory(ref) ? "" : undefined,
     operations: [operation],
     guards,
@@ -31,17 +31,17 @@ function callEntry(call: StoredCall, run: StoredRun, guards: Guard[] | undefined
 
 /** What `entriesOf` needs from the rest of a run. */
 export interface RunContext {
-  /** An entry with its large fields. */
+  /** Returns an entry with its large fields. */
   whole<Body extends Chunked>(body: Body): Body;
-  /** Whether it consulted memory. */
+  /** Whether the run called `memory.*`. */
   usedMemory(): boolean;
-  /** Whether it was given other projects' text. */
+  /** Whether the run read other projects' text. */
   isForeign(): boolean;
   /** The guards of its calls up to this row. Undefined if the entries are only read, and not indexed. */
   guards: RunGuards | undefined;
 }
 
-/** The entries that one row of the journal stands for. */
+/** Returns the memory entries for one row of the journal. */
 export function entriesOf(
   run: StoredRun,
   kind: string,
@@ -70,17 +70,6 @@ export function entriesOf(
   const operations = [{ tool, outcome: run.status === "completed" ? "succeeded" : run.status }];
   const time = run.ended ?? run.started;
   const searchText = usedMemory() ? "" : undefined;
-  return [
-    {
-      id: "result",
-      type: kind,
-      role: "result",
-      tool,
-      time,
-      text,
-      searchText,
-      operations,
-      guards: guards && [...guards.all],
-    },
-  ];
+  const allGuards = guards && [...guards.all];
+  return [{ id: "result", type: kind, role: "result", tool, time, text, searchText, operations, guards: allGuards }];
 }

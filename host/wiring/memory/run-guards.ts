@@ -1,4 +1,4 @@
-// The approvals that the entries of a run need in memory.
+// Works out the approvals that a run's memory entries need.
 import { pathOfResource } from "../../../guest-types/resources.js";
 import { isSecretFile } from "../../../platform/fs/secret-files.js";
 import { type Guard, guardOf, SECRET } from "../../../providers/memory/guards.js";
@@ -6,7 +6,7 @@ import { commandNamesSecret, showsSecret } from "../../../providers/memory/secre
 import type { StoredCall } from "../../journal/records.js";
 import type { Disclosures, RecordedRun } from "../../runs/disclosures.js";
 
-/** Beyond what the gate knows, memory also keeps out what was written to a secret file, and commands that name one. */
+/** Memory guards more than the gate does: also what was written to a secret file, and commands that name one. */
 function handlesSecret({ ref, outcome, footprint, args, summary, result }: StoredCall): boolean {
   if (ref === "pi.write")
     return (footprint.writes ?? []).some((file) => isSecretFile(pathOfResource(file) ?? "", true));
@@ -17,9 +17,9 @@ function handlesSecret({ ref, outcome, footprint, args, summary, result }: Store
   );
 }
 
-/** Takes in a run's calls in the order of the journal. */
+/** Collects guards from a run's calls, which must be added in the journal's order. */
 export class RunGuards {
-  /** Those of the run's result: the guards of all its calls. */
+  /** The guards of all calls, which the run's result needs. */
   readonly all = new Set<Guard>();
   /** When each guard's content first became available to the program, which may have put it into any later call. */
   readonly #since = new Map<Guard, number>();

@@ -26,11 +26,11 @@ function contentText(content: unknown): string {
 
 function assistant({ content, errorMessage }: Fields): Content {
   const blocks = recordsOf(content);
-  const operations = blocks.filter(({ type }) => type === "toolCall").map(({ name }) => ({ tool: textOf(name) }));
+  const calls = blocks.filter(({ type }) => type === "toolCall");
+  const operations = calls.map(({ name }) => ({ tool: textOf(name) }));
   const withError = (shown: unknown): string => [contentText(shown), textOf(errorMessage)].filter(Boolean).join("\n");
   const searched = blocks.filter((block) => !usesMemory(fieldsOf(block.arguments).code));
   const searchText = searched.length < blocks.length ? withError(searched) : undefined;
-  const calls = blocks.filter(({ type }) => type === "toolCall");
   return {
     role: "assistant",
     tool: operations[0]?.tool,
@@ -42,7 +42,7 @@ function assistant({ content, errorMessage }: Fields): Content {
   };
 }
 
-/** What `fabric_exec` records of a run, in a tool's result or in the message that brings a late one. */
+/** Adds the call trace that `fabric_exec` puts in a tool's result, or in the message that delivers a late result. */
 function withTrace(content: Content, details: unknown): Content {
   const { runId, id, calls, callCount } = fieldsOf(details);
   const nested = recordsOf(calls).flatMap(({ ref, ...call }) =>
@@ -78,7 +78,8 @@ function toolResult({ toolName, toolCallId, content, details, nestedCalls, isErr
 function bashExecution({ command, output, exitCode, cancelled, excludeFromContext }: Fields): Content {
   // The user ran it with `!!` to keep it from the model.
   if (excludeFromContext) return { role: "bashExecution", text: "" };
-  const outcome = cancelled ? "cancelled" : exitCode === 0 ? "succeeded" : "failed";
+  const exit = exitCode === 0 ? "succeeded" : "failed";
+  const outcome = cancelled ? "cancelled" : exit;
   const text = `$ ${textOf(command)}\n${textOf(output)}`;
   const guards = commandNamesSecret(command, text) || showsSecret(text) ? [SECRET] : undefined;
   return { role: "bashExecution", tool: "bash", text, operations: [{ tool: "bash", outcome }], guards };
@@ -111,7 +112,7 @@ function contentOf(kind: unknown, fields: Fields): Content {
 
 export function parseLine(text: string | undefined): Fields | undefined {
   try {
-    // This also takes off a byte order mark.
+    // `trimStart` also removes a byte order mark.
     const line: unknown = JSON.parse(text?.trimStart() ?? "");
     return isRecord(line) && typeof line.type === "string" ? line : undefined;
   } catch {

@@ -1,4 +1,4 @@
-// Where Pi keeps conversations, by its own variables and settings.
+// Finds the folders where Pi keeps conversations, from Pi's variables and settings.
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { errorCode } from "../../../guest-types/errors.js";
@@ -27,9 +27,9 @@ function sessionDirSetting(folder: string, gaps: Gaps | undefined): unknown {
 }
 
 export interface PiFolders {
-  /** Holds a folder for each project. */
+  /** The folder that holds a subfolder for each project. */
   root: string;
-  /** Those where this project's conversations may be. A setting that another overrides may once have been in force. */
+  /** The folders that may hold this project's conversations. Overridden settings count too, since they may once have applied. */
   own: string[];
 }
 

@@ -1,4 +1,4 @@
-// What the tool calls in a Pi session say about the approvals that their text needs.
+// Derives guards from the tool calls in a Pi session.
 
 import { plainText } from "../backend.js";
 import { guardOf, SECRET } from "../guards.js";
@@ -6,6 +6,7 @@ import { commandNamesSecret, isSecretPath, programWritesSecret } from "../secret
 
 type Fields = Record<string, unknown>;
 
+/** These tools never return a file's content. */
 const NAMES_ONLY = /^(?:pi\.)?(?:ls|find|exists|stat|move|copy|remove|write)$/;
 
 export function writesSecret({ name, arguments: given }: Fields): boolean {
@@ -19,7 +20,7 @@ export function readsSecret({ name, arguments: given }: Fields): boolean {
   return !NAMES_ONLY.test(`${name}`) && (isSecretPath(path, "_auth=x") || commandNamesSecret(command));
 }
 
-/** What a run's trace says of a call. The journal says more, but keeps the run only for a while. */
+/** Derives guards from a call in a run's trace. The journal knows more, but keeps the run only for a while. */
 export function guardsOfTracedCall({ ref, risk, summary, approval, outcome }: Fields): string[] {
   if (typeof ref !== "string" || outcome === "denied") return [];
   const isSecret = ref.startsWith("pi.") && ref !== "pi.grep" && !NAMES_ONLY.test(ref) && commandNamesSecret(summary);

@@ -7,7 +7,7 @@ const LINE_FEED = 10;
 export interface Line {
   offset: number;
   length: number;
-  /** Undefined for a line that is too long to hold. */
+  /** The text is undefined for a line that is too long to hold in memory. */
   text: string | undefined;
   isEnded: boolean;
 }

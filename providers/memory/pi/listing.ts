@@ -30,13 +30,13 @@ export function realPath(path: string): string {
   }
 }
 
-/** The key under which a session file is listed. */
+/** Returns the key under which a session file is listed. */
 export function keyOfFile(workspace: string, file: string): string {
   const path = resolve(workspace, file);
   return join(realPath(dirname(path)), basename(path));
 }
 
-/** The change time, unlike the modification time, cannot be put back. The size tells apart writes within one tick. */
+/** The change time, unlike the modification time, cannot be set back. The size tells apart writes within one tick. */
 function stampOfStats({ ctimeMs, size }: Stats): number {
   return Math.round(ctimeMs * 1000) + size * 1021;
 }

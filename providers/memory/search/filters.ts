@@ -4,7 +4,8 @@ import type { Entry, Operation } from "../backend.js";
 import type { RecallArgs } from "../inputs.js";
 
 const UNIT_MS: Record<string, number> = { m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
-/** In the order in which a trace holds them, after the tool. */
+const DAY_BOUNDS = { since: "T00:00", until: "T23:59:59.999" };
+/** The fields of a call, in the order in which a trace holds them after the tool. */
 const CALL_FIELDS = ["ref", "provider", "action", "outcome"] as const;
 
 function timeOf(given: string | number, key: "since" | "until"): number {
@@ -12,8 +13,8 @@ function timeOf(given: string | number, key: "since" | "until"): number {
   const age = /^(\d+) ?([mhdw])$/.exec(text);
   if (age) return Date.now() - Number(age[1]) * (UNIT_MS[age[2] as string] as number);
   if (typeof given === "number" || /^\d{9,}$/.test(text)) return Number(given);
-  // A bare date means the whole of that day, where the user is.
-  const timeOfDay = /^\d{4}-\d\d-\d\d$/.test(text) ? (key === "since" ? "T00:00" : "T23:59:59.999") : "";
+  // A bare date means that whole day in local time.
+  const timeOfDay = /^\d{4}-\d\d-\d\d$/.test(text) ? DAY_BOUNDS[key] : "";
   const time = /^\d{4}-\d\d/.test(text) ? Date.parse(text + timeOfDay) : Number.NaN;
   if (!Number.isNaN(time)) return time;
   throw new FabricError("invalid_arguments", `/${key}: ${JSON.stringify(text.slice(0, 80))} is not a time.`, {
@@ -25,7 +26,7 @@ export function filtersCalls(args: RecallArgs): boolean {
   return args.tool !== undefined || CALL_FIELDS.some((field) => args[field] !== undefined);
 }
 
-/** Conditions on `entries`. Those about calls must all hold for one and the same call. */
+/** Returns SQL conditions on `entries`. The conditions about calls must all hold for the same call. */
 export function conditionsOf(args: RecallArgs, withheldGuards: string[]): { sql: string; parameters: Parameter[] } {
   const parameters: Parameter[] = [];
   const condition = (sql: string, value: Parameter | undefined): string => {

@@ -6,9 +6,10 @@ export type Query =
   | { kind: "everything" }
   /** `terms` find the matches in folded text. */
   | { kind: "words"; expression: string; terms: RegExp[] }
-  /** For what the index cannot answer: the entries themselves are read. */
+  /** A query that the index cannot answer scans the text of the entries. */
   | { kind: "scan"; patterns: RegExp[]; needsAll: boolean };
 
+/** Matches any run of ASCII characters other than letters and digits. */
 const BETWEEN_WORDS = "[\\0-/:-@[-`{-\\x7f]*";
 
 function compile(pattern: string): RegExp {

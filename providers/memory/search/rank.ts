@@ -8,11 +8,12 @@ import type { Query } from "./query.js";
 import { scan } from "./scan.js";
 
 const MAX_HITS = 10_000;
-/** Leaves room for copies and abandoned branches, which are dropped later. */
+/** The extra candidates make up for copies and abandoned branches, which are dropped later. */
 const MAX_CANDIDATES = 5 * MAX_HITS;
 /** A whole word counts for more than a part of a name. */
 const SCORE = "-bm25(words, 1.0, 0.6)";
 
+/** A matching entry. It is a tuple because it arrives from SQLite as a JSON array. */
 type Match = [
   id: number,
   score: number,
@@ -38,7 +39,7 @@ function matchesOf(index: MemoryIndex, view: ScopeView, query: Query, args: Reca
   const best = (from: string, score: string, given: Parameter[]): Match[] => {
     const order = `ORDER BY score DESC, time DESC, id DESC LIMIT ${MAX_CANDIDATES}`;
     const rows = `SELECT id, ${score} AS score, source, time, digest, active, run, role FROM ${from}${sql} ${order}`;
-    // One JSON text crosses the driver many times faster than as many rows.
+    // The driver returns one JSON text many times faster than the same data as rows.
     const json = database.value<string>(
       `SELECT json_group_array(${columns("score")}) FROM (${rows})`,
       ...given,
@@ -56,9 +57,9 @@ function matchesOf(index: MemoryIndex, view: ScopeView, query: Query, args: Reca
   return best(`${matching} AND ${inView}`, SCORE, [query.expression, ids()]);
 }
 
-/** Leaves out what a run's record only repeats from the conversation that made the run. */
+/** Drops a run's matches where they only repeat the conversation that started the run. */
 function withoutRepeatedRuns(index: MemoryIndex, matches: Match[], sources: Map<number, Source>): Match[] {
-  const reported = new Set(matches.map((match) => match[6]));
+  const reported = new Set(matches.map(([, , , , , , run]) => run));
   const isInConversation = (run: string): boolean =>
     index.database
       .all<{ source: number }>("SELECT source FROM entries WHERE run = ?", run)
@@ -69,7 +70,7 @@ function withoutRepeatedRuns(index: MemoryIndex, matches: Match[], sources: Map<
   });
 }
 
-/** The entries that match, as `[id, score]`: the best first, and of equals the newest. Those with `withheld` guards are left out. */
+/** Returns `[id, score]` for the matching entries, best first and then newest. Entries with `withheld` guards are left out. */
 export function rank(
   index: MemoryIndex,
   view: ScopeView,
@@ -81,17 +82,18 @@ export function rank(
   for (const source of view.sources) sources.set(source.id, source);
   const matches = matchesOf(index, view, query, args, withheld);
   const inView = matches.filter(([, , source]) => sources.has(source));
-  const isShown = (match: Match): boolean => args.branches === "all" || match[5] === 1;
-  const sourceOf = (match: Match): Source => sources.get(match[2]) as Source;
+  const isShown = ([, , , , , active]: Match): boolean => args.branches === "all" || active === 1;
+  const sourceOf = ([, , source]: Match): Source => sources.get(source) as Source;
+  const isPreferred = (match: Match, other: Match): boolean =>
+    isShown(match) === isShown(other) ? sourceOf(match).created < sourceOf(other).created : isShown(match);
 
-  // Of an entry and its copies in forks, the oldest conversation's stands for all.
+  // A fork copies entries. Only one copy is kept: a shown one if there is any, from the oldest conversation.
   const originals = new Map<string, Match>();
   for (const match of withoutRepeatedRuns(index, inView, sources)) {
-    const identity = `${match[4]} ${match[3]} ${sourceOf(match).kind === "run" ? match[0] : ""}`;
+    const [id, , , time, digest] = match;
+    const identity = `${digest} ${time} ${sourceOf(match).kind === "run" ? id : ""}`;
     const kept = originals.get(identity);
-    const lead =
-      kept && (Number(isShown(match)) - Number(isShown(kept)) || sourceOf(kept).created - sourceOf(match).created);
-    if (lead === undefined || lead > 0) originals.set(identity, match);
+    if (!kept || isPreferred(match, kept)) originals.set(identity, match);
   }
   const shown: Match[] = [];
   for (const match of originals.values()) {
@@ -100,13 +102,10 @@ export function rank(
   }
   if (filtersCalls(args))
     for (const { session, cutTraces } of view.sources) view.gaps.add("cut_traces", session, cutTraces);
-  view.gaps.add(
-    "too_many_hits",
-    undefined,
-    Math.max(shown.length - MAX_HITS, Number(matches.length === MAX_CANDIDATES)),
-  );
+  const dropped = Math.max(shown.length - MAX_HITS, matches.length === MAX_CANDIDATES ? 1 : 0);
+  view.gaps.add("too_many_hits", undefined, dropped);
   return shown
-    .sort((a, b) => b[1] - a[1] || b[3] - a[3] || b[0] - a[0])
+    .sort(([idA, scoreA, , timeA], [idB, scoreB, , timeB]) => scoreB - scoreA || timeB - timeA || idB - idA)
     .slice(0, MAX_HITS)
     .map(([id, score]) => [id, Number(score.toPrecision(4))]);
 }

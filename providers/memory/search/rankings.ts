@@ -1,4 +1,4 @@
-// Scores shift whenever any file grows. So a ranking that has more pages is stored, and they are cut from it.
+// Scores shift whenever any file grows, so a ranking with several pages is saved, and later pages are read from it.
 import { createHash } from "node:crypto";
 import { FabricError } from "../../../guest-types/errors.js";
 import type { Gap } from "../outputs.js";
@@ -7,7 +7,7 @@ import type { IndexDatabase } from "../store/database.js";
 const MAX_RANKINGS = 200;
 
 export interface Ranking {
-  /** A hash of what was asked, and by whom. */
+  /** A hash of the search arguments and the workspace. */
   question: string;
   hits: [id: number, score: number][];
   gaps: Gap[];
@@ -17,7 +17,7 @@ export function hashOf(value: unknown): string {
   return createHash("sha256").update(JSON.stringify(value)).digest("base64url").slice(0, 16);
 }
 
-/** Gives the token that names it. */
+/** Returns the token that names the saved ranking. */
 export function saveRanking(database: IndexDatabase, ranking: Ranking): string {
   const token = hashOf(ranking);
   if (database.value("SELECT 1 FROM rankings WHERE token = ?", token)) return token;

@@ -7,13 +7,13 @@ import type { MemoryIndex } from "../store/memory-index.js";
 import type { Row } from "../store/sources.js";
 
 const TIMEOUT_MS = 2000;
-/** A pattern earns more time as it gets through text, at a rate that any sound one keeps up with. */
+/** The time budget grows with the text scanned, at a rate that any reasonable pattern keeps up with. */
 const CHARS_PER_MS = 2000;
 const BATCH_CHARS = MiB;
 const REPORT_CHARS = 64 * MiB;
 const MAX_SLOW_ENTRIES = 2;
 
-/** Undefined if it ran out of time or of stack. */
+/** Returns undefined if `work` runs out of time or overflows the stack. */
 export function tryMatch<Result>(work: () => Result, milliseconds = TIMEOUT_MS): Result | undefined {
   try {
     return matchWithTimeout(work, milliseconds);
@@ -29,7 +29,7 @@ function regexTimeout(): FabricError {
   });
 }
 
-/** The rows, of those that `rowsOf` gives for each source, whose text passes the test. */
+/** Returns the rows whose text passes the test. `rowsOf` gives the candidates of each source. */
 export function scan<Given extends Row>(
   index: MemoryIndex,
   { sources, gaps }: ScopeView,
@@ -38,7 +38,10 @@ export function scan<Given extends Row>(
 ): Given[] {
   const matches: Given[] = [];
   let batch: [Given, string][] = [];
-  let [batchChars, totalChars, slowEntries, budgetMs] = [0, 0, 0, TIMEOUT_MS];
+  let batchChars = 0;
+  let totalChars = 0;
+  let slowEntries = 0;
+  let budgetMs = TIMEOUT_MS;
   const flush = (): void => {
     const start = performance.now();
     budgetMs = Math.min(budgetMs, TIMEOUT_MS) + batchChars / CHARS_PER_MS;
@@ -46,7 +49,8 @@ export function scan<Given extends Row>(
     if (!passed) throw regexTimeout();
     budgetMs -= performance.now() - start;
     for (const [row] of passed) matches.push(row);
-    [batch, batchChars] = [[], 0];
+    batch = [];
+    batchChars = 0;
   };
   for (const source of sources) {
     for (const [row, entry] of index.read(source, rowsOf(source.id))) {
@@ -60,7 +64,7 @@ export function scan<Given extends Row>(
         if (batchChars > BATCH_CHARS) flush();
         continue;
       }
-      // Even a fair pattern may be too slow for one huge line, which must not cost the other hits.
+      // Even a reasonable pattern may time out on one huge entry, which must not lose the other hits.
       const passes = tryMatch(() => test(text));
       if (passes) matches.push(row);
       if (passes !== undefined) continue;

@@ -15,7 +15,7 @@ interface TermMatch {
   term: number;
 }
 
-/** The nearest place at or before `offset` that is not inside a character. */
+/** Returns the nearest offset at or before `offset` that does not split a surrogate pair. */
 export function characterBoundary(text: string, offset: number): number {
   return offset > 0 && (text.codePointAt(offset - 1) ?? 0) > 0xffff ? offset - 1 : offset;
 }
@@ -26,7 +26,7 @@ function isWordEdge(folded: string, at: number): boolean {
   return splitNames(folded.slice(at - 1, at + 3))[1] === " ";
 }
 
-/** The first matches of each pattern, in order and apart. */
+/** Returns the first matches of each pattern, sorted and without overlaps. */
 function find(text: string, patterns: RegExp[], accepts: (start: number, end: number) => boolean): TermMatch[] {
   const found: TermMatch[] = [];
   const until = Date.now() + TIMEOUT_MS;
@@ -54,14 +54,10 @@ function matchesIn(text: string, query: Query): TermMatch[] {
   if (query.kind === "scan") return tryMatch(() => find(text, query.patterns, () => true), 10 * TIMEOUT_MS) ?? [];
   const folded = fold(text);
   const found = find(folded, query.terms, (start, end) => isWordEdge(folded, start) && isWordEdge(folded, end));
-  const ranges = unfold(
-    text,
-    found.map(({ start, end }) => [start, end]),
-  );
-  return ranges.map(([start, end], index) => ({ start, end, term: (found[index] as TermMatch).term }));
+  return unfold(text, found);
 }
 
-/** The stretch of a text that shows the most of the query's terms. */
+/** Returns the part of a text that shows the most terms of the query. */
 export function snippetOf(text: string, query: Query): Pick<Hit, "snippet" | "highlights" | "textOffset"> {
   const found = matchesIn(text, query);
   const termsFrom = (first: TermMatch): number =>

@@ -3,8 +3,8 @@ import type { ScopeView } from "../scope.js";
 import type { IndexDatabase } from "../store/database.js";
 
 /**
- * Gives the values of `guards` whose entries a search must leave out, and reports those entries as gaps. The gaps do not
- * depend on the query, since a count of matches would give the text away.
+ * Returns the values of `guards` whose entries a search must leave out, and reports those entries as gaps. The gaps do not
+ * depend on the query, since a count of matches would leak the text.
  */
 export function withheldGuards(
   database: IndexDatabase,

@@ -1,4 +1,4 @@
-// How text becomes words. SQLite's `ascii` tokenizer does the rest: it splits at ASCII punctuation and ignores ASCII case.
+// Normalizes text for the index. SQLite's `ascii` tokenizer then splits it at ASCII punctuation and ignores ASCII case.
 
 /** A colour code, a NUL, a decomposed Korean word, or a character beyond ASCII with its marks. */
 // biome-ignore lint/suspicious/noControlCharactersInRegex: commands' output holds them
@@ -37,13 +37,13 @@ const foldUnit = cached((unit) => {
     .replace(UNSPACED, " $& ");
 });
 
-/** Takes off accents and the case of letters beyond ASCII, and turns all other punctuation into spaces. */
+/** Removes accents, lowercases non-ASCII letters, and turns non-ASCII punctuation into spaces. */
 export function fold(text: string): string {
   return MAY_FOLD.test(text) ? text.replace(FOLDED, foldUnit) : text;
 }
 
-/** Where the ranges of a folded text lie in the text itself. They must be in order and apart. */
-export function unfold(text: string, ranges: [number, number][]): [number, number][] {
+/** Maps ranges in the folded text back to the original text. The ranges must be sorted and must not overlap. */
+export function unfold<Range extends { start: number; end: number }>(text: string, ranges: Range[]): Range[] {
   const units = text.matchAll(FOLDED);
   let unit = units.next().value;
   let shift = 0;
@@ -57,14 +57,19 @@ export function unfold(text: string, ranges: [number, number][]): [number, numbe
     }
     return offset + shift;
   };
-  return ranges.map(([start, end]) => [originalOffset(start, false), originalOffset(end, true)]);
+  return ranges.map((range) => ({
+    ...range,
+    start: originalOffset(range.start, false),
+    end: originalOffset(range.end, true),
+  }));
 }
 
+/** Puts a space at each camelCase boundary, and between letters and digits. */
 export function splitNames(folded: string): string {
   return folded.replace(/(?<=[a-z])(?=[A-Z\d])|(?<=\d)(?=[A-Za-z])|(?<=[A-Z])(?=\d|[A-Z][a-z]{2})/g, " ");
 }
 
-/** A mark between names keeps a phrase from running out of one into the next. */
+/** The separator keeps a phrase from matching across two names. */
 const partsOfName = cached((name) => `${splitNames(name)} · `);
 
 function isInName(code: number): boolean {
@@ -73,22 +78,26 @@ function isInName(code: number): boolean {
 
 /** Hashes and base64 change case, or between letters and digits, far more often than names do. */
 function isName(text: string, start: number, end: number): boolean {
-  if (end - start < 10 || end - start > MAX_NAME_CHARS) return end - start < 10;
+  if (end - start < 10) return true;
+  if (end - start > MAX_NAME_CHARS) return false;
   let transitions = 0;
   for (let at = start + 1; at < end; at++) {
     const before = text.charCodeAt(at - 1);
     const code = text.charCodeAt(at);
-    if (before <= 57 !== code <= 57 || (before >= 97 && code <= 90)) transitions++;
+    const [wasDigit, isDigit] = [before <= 57, code <= 57];
+    const isLowerToUpper = before >= 97 && code <= 90;
+    if (wasDigit !== isDigit || isLowerToUpper) transitions++;
   }
   return transitions * 3 <= end - start;
 }
 
-/** The parts of names such as `parseHTTPHeader` and `TS2345`, and words that stick to a written `\n` or `\t`. */
+/** Returns the parts of names such as `parseHTTPHeader` and `TS2345`, and words that follow a literal `\n` or `\t`. */
 export function partsOf(folded: string): string {
   const boundary = /[a-z\d][A-Z]|[A-Z][A-Z][a-z]|[A-Za-z]\d{1,9}(?![A-Za-z\d])|\\[nt]\w/g;
   let parts = "";
   while (boundary.test(folded)) {
-    let [start, end] = [boundary.lastIndex - 1, boundary.lastIndex];
+    let end = boundary.lastIndex;
+    let start = end - 1;
     while (isInName(folded.charCodeAt(start - 1))) start--;
     while (isInName(folded.charCodeAt(end))) end++;
     boundary.lastIndex = end;

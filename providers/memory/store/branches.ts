@@ -1,7 +1,7 @@
 import type { IndexDatabase } from "./database.js";
 import type { Row, Source } from "./sources.js";
 
-/** Marks the entries that lead to the last one, which is where Pi goes on from, and gives the number of branches. */
+/** Marks the last entry and its ancestors as the active branch, which Pi continues. Returns the number of branches. */
 export function markActiveBranch(database: IndexDatabase, source: Source): number {
   const rows = database.all<Pick<Row, "id" | "name" | "parent" | "active">>(
     "SELECT id, name, parent, active FROM entries WHERE source = ? ORDER BY position",
@@ -9,7 +9,7 @@ export function markActiveBranch(database: IndexDatabase, source: Source): numbe
   );
   const positions = new Map<string, number>();
   const parents = rows.map(({ name, parent }, position) => {
-    // A parent that a damaged line took away must not cut off all that came before it.
+    // If the parent was on a damaged line, the previous entry stands in for it, so that earlier entries stay active.
     const found = parent === null ? -1 : (positions.get(parent) ?? position - 1);
     positions.set(name, position);
     return found;

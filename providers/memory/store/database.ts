@@ -1,10 +1,10 @@
-// The index. It holds words and places but no text, which is always read from its source. Any process may delete it.
+// The index holds words and locations but no text, which is always read from its source. Any process may delete the file.
 import { rmSync, statSync } from "node:fs";
 import { FabricError } from "../../../guest-types/errors.js";
 import { MiB } from "../../../guest-types/limits.js";
 import { Connection, ensureDatabaseFile, inodeOf, isBusy, type Parameter } from "../../../platform/sqlite/driver.js";
 
-/** Raise it with any change to the tables, to how entries become text, or to how text becomes words. */
+/** Raise the version with any change to the tables, to how entries become text, or to how text becomes words. */
 const VERSION = 3;
 const LOCK_TIMEOUT_MS = 30_000;
 const LOG_BYTES = 8 * MiB;

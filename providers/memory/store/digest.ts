@@ -1,10 +1,10 @@
 import { hash } from "node:crypto";
 import type { Entry } from "../backend.js";
 
-/** A prime small enough for the chain's arithmetic to stay exact. */
+/** This prime is small enough for the rolling hash to stay within exact integers. */
 const CHAIN_MODULUS = 2 ** 47 - 115;
 
-/** The same for an entry and its copy in a fork, which may have another parent. */
+/** The digest leaves out the parent, so it is the same for an entry and its copy in a fork. */
 export function digestOf({ id, role, time, text, operations }: Entry): number {
   const head = `${id} ${role} ${time} ${operations.length > 0 ? JSON.stringify(operations) : ""}\n`;
   return Number.parseInt(hash("sha1", head + text).slice(0, 12), 16);

@@ -52,7 +52,7 @@ function append({ database }: Sources, source: Source, result: ReadResult<Prepar
   if (whole !== "") database.run("INSERT INTO words (rowid, whole, parts) VALUES (?, ?, ?)", id, whole, parts);
 }
 
-/** Keeps the entries before the first that a rewrite has changed, so that a mere `touch` disturbs nothing. */
+/** After a rewrite, removes the entries from the first changed one on. A mere `touch` therefore removes nothing. */
 function rewindToFirstChange(sources: Sources, source: Source, reader: SourceReader): void {
   const rows = sources.database.all<Row>("SELECT * FROM entries WHERE source = ? ORDER BY position", source.id);
   const progress = { ...UNREAD };
@@ -68,8 +68,8 @@ function rewindToFirstChange(sources: Sources, source: Source, reader: SourceRea
     advance(progress, result);
     if (result.resume !== undefined) kept = { ...progress };
   }
-  sources.cut(source, kept.count);
-  // A cut may bring an abandoned branch back.
+  sources.truncate(source, kept.count);
+  // Removing entries may make an abandoned branch active again.
   Object.assign(source, kept, { isBranched: true });
 }
 
@@ -78,29 +78,21 @@ export interface Task {
   key: string;
   stamp: number;
   guardsOfRun(id: string): string[];
-  /** All its entries as of `stamp`, if another thread has read them. */
+  /** Returns all of the source's entries as of `stamp`, if the read-ahead thread has parsed them. */
   readAhead?(): ReadResult<Prepared>[] | undefined;
 }
 
-/** The source as its header describes it now. What was indexed under another owner goes. */
+/** Returns the source that the header describes. Entries indexed under another session or folder are removed. */
 function sourceFromHeader(sources: Sources, { backend, key, stamp }: Task, reader: SourceReader | undefined): Source {
   const { session = "", cwd = "", created = 0, file = key } = reader?.header ?? {};
-  const fault = reader?.header ? undefined : reader ? "no_header" : "unreadable";
+  let fault: Source["fault"];
+  if (!reader?.header) fault = reader ? "no_header" : "unreadable";
   const known = sources.byKey.get(key);
   if (known && known.session === session && known.cwd === cwd && known.fault === fault) return known;
   sources.remove(key);
   const workspace = isAbsolute(cwd) ? realPath(cwd) : "";
-  const header = { key, kind: backend.kind, fault, session, file, cwd, workspace, created } as const;
-  return sources.add({
-    ...header,
-    ...UNREAD,
-    mtime: 0,
-    stamp,
-    isWhole: false,
-    isBranched: false,
-    branches: 0,
-    guards: [],
-  });
+  const header = { key, kind: backend.kind, fault, session, file, cwd, workspace, created, mtime: 0, stamp };
+  return sources.add({ ...header, ...UNREAD, isWhole: false, isBranched: false, branches: 0, guards: [] });
 }
 
 function readNewEntries(
@@ -133,7 +125,7 @@ function readNewEntries(
   return bytes;
 }
 
-/** Reads the header, and entries up to about `budgetBytes` if they are wanted or some are held. Gives the bytes read. */
+/** Reads the header and, if the source is wanted or partly indexed, about `budgetBytes` of entries. Returns the bytes read. */
 export function ingest(
   sources: Sources,
   task: Task,

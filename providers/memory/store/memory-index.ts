@@ -9,16 +9,16 @@ import { promoteSegments } from "./merging.js";
 import { readAhead } from "./read-ahead.js";
 import { type Row, type Source, Sources } from "./sources.js";
 
-/** What one transaction reads. It bounds memory, what a kill loses, and how long other processes wait. */
+/** One transaction reads this much. It bounds memory use, the work lost to a kill, and the wait of other processes. */
 const BATCH_BYTES = 24 * MiB;
 const BYTES_PER_SOURCE = 4096;
 const BATCH_PAUSE_MS = 3;
 const MIN_FILES_FOR_THREAD = 32;
 
-/** A source is not what the index took it for. It has been marked to be read again. */
+/** Thrown when a source no longer matches the index. The source has been marked to be read again. */
 export class SourceChanged extends Error {}
 
-/** The index, together with the sources that it follows. */
+/** Keeps the index in step with its sources, and reads entries back from them. */
 export class MemoryIndex {
   readonly #sources: Sources;
   #listings: [Backend, ReadonlyMap<string, number>][] = [];
@@ -34,18 +34,18 @@ export class MemoryIndex {
     this.#sources = new Sources(database);
   }
 
-  /** Looks at every source, reads the headers of new ones, forgets those that are gone, and gives those in sight. */
+  /** Lists all sources, reads new headers, indexes the wanted sources, drops deleted ones, and returns those listed. */
   sync(context: RequestContext, gaps: Gaps, isGlobal: boolean, isWanted: (source: Source) => boolean): Source[] {
     const { byKey } = this.#sources;
     this.#sources.refresh();
     this.#listings = this.backends.map((backend) => [backend, backend.list(context, gaps, isGlobal)]);
     const due: Task[] = [];
-    let found: Source[] = [];
+    const found: Source[] = [];
     let known = 0;
     for (const [backend, stamps] of this.#listings) {
       stamps.forEach((stamp, key) => {
         const source = byKey.get(key);
-        // What could not be read is tried anew, since the cause may have passed.
+        // An unreadable source is tried again, since the cause may have passed.
         if (source?.fault === "unreadable") this.#sources.write(() => this.#sources.remove(key));
         if (byKey.has(key)) known++;
         if (source && source.fault !== "unreadable" && isUpToDate(source, stamp, isWanted)) found.push(source);
@@ -53,18 +53,15 @@ export class MemoryIndex {
       });
     }
     const gone = known === byKey.size ? [] : [...byKey.values()].filter((source) => this.#isGone(source));
-    if (gone.length > 0) this.#sources.write(() => void gone.map(({ key }) => this.#sources.remove(key)));
+    if (gone.length > 0) {
+      this.#sources.write(() => {
+        for (const { key } of gone) this.#sources.remove(key);
+      });
+    }
     if (due.length + gone.length === 0) return found;
     this.#ingestAll(due, isWanted);
-    // Another process may have written in between, which makes all sources new objects.
-    found = [];
-    for (const [, stamps] of this.#listings) {
-      for (const key of stamps.keys()) {
-        const source = byKey.get(key);
-        if (source) found.push(source);
-      }
-    }
-    return found;
+    // A write by another process replaces all `Source` objects, so they are looked up again.
+    return this.#listings.flatMap(([, stamps]) => [...stamps.keys()].flatMap((key) => byKey.get(key) ?? []));
   }
 
   /** Indexes a source of which only the header was read. */
@@ -77,7 +74,7 @@ export class MemoryIndex {
     return whole;
   }
 
-  /** The entries of these rows, each checked to be the one that was indexed. */
+  /** Yields the entry of each row, after checking its digest against the row's. */
   *read<Given extends Row>(source: Source, rows: Iterable<Given>): Generator<[Given, Entry]> {
     let reader: SourceReader | undefined;
     const entryAt = (row: Row): Entry | undefined => {

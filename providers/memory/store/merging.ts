@@ -5,7 +5,7 @@ const PAGES_PER_STEP = 200;
 
 /**
  * Keeps large segments from being rewritten as soon as a few appends join them on the lowest level.
- * Starting a full merge lifts all to a new level, but only if they lie on several: the first two steps see to that.
+ * Starting a full merge moves all segments to a new level, but only if they lie on several. The first two statements ensure that.
  */
 export function promoteSegments(database: IndexDatabase): void {
   const startMerge = "INSERT INTO words (words, rank) VALUES ('merge', -1)";
@@ -14,14 +14,14 @@ export function promoteSegments(database: IndexDatabase): void {
   database.run(startMerge);
 }
 
-/** A deleted row's words stay in the file until their segment is merged. This does a short step of that; false once done. */
+/** A deleted row's words stay in the file until their segment is merged. This merges a little, and returns false once done. */
 export function scrubStep(database: IndexDatabase): boolean {
   if (!database.value("SELECT 1 FROM chores WHERE name = 'scrub'")) return false;
   const changes = (): number => database.value("SELECT total_changes()") ?? 0;
   const isDone = database.write(() => {
     const before = changes();
     database.run(`INSERT INTO words (words, rank) VALUES ('merge', -${PAGES_PER_STEP})`);
-    // This is how FTS5 tells that it found nothing to merge.
+    // FTS5 reports fewer than two changes when it found nothing to merge.
     if (changes() - before >= 2) return false;
     database.run("DELETE FROM chores WHERE name = 'scrub'");
     return true;

@@ -3,14 +3,14 @@ import type { Entry, ReadResult } from "../backend.js";
 import { fold, partsOf } from "../search/words.js";
 import { digestOf } from "./digest.js";
 
-export interface Digested extends Pick<Entry, "id" | "parentId" | "isTraceCut" | "secretCalls" | "answers"> {
+export interface Digested extends Pick<Entry, "id" | "parentId" | "isTraceCut" | "secretCalls" | "toolCallId"> {
   digest: number;
 }
 
-export interface Prepared extends Digested, Pick<Entry, "role" | "time" | "guards" | "guardedLike"> {
+export interface Prepared extends Digested, Pick<Entry, "role" | "time" | "guards" | "guardsFromRun"> {
   tool: string | null;
   runId: string | null;
-  /** Each distinct call once, as the filters read it. */
+  /** The JSON that the filters query: each distinct call, once. */
   trace: string | null;
   whole: string;
   parts: string;
@@ -22,30 +22,23 @@ export function toDigested(entry: Entry): Digested {
 }
 
 export function toPrepared(entry: Entry): Prepared {
-  const { id, parentId, isTraceCut, role, time, tool = null, runId = null, operations } = entry;
-  const { secretCalls, toolCallId, guards, guardsFromRun } = entry;
+  const { role, time, tool = null, runId = null, operations, guards, guardsFromRun } = entry;
   const calls = operations.map((call) =>
     JSON.stringify([call.tool, call.ref, call.provider, call.action, call.outcome]),
   );
   const trace = calls.length > 0 ? `[${[...new Set(calls)]}]` : null;
   const whole = fold(entry.searchText ?? entry.text);
-  return {
-    id,
-    parentId,
-    isTraceCut,
-    digest: digestOf(entry),
+  return Object.assign(toDigested(entry), {
     role,
     time,
     tool,
     runId,
     trace,
-    secretCalls,
-    toolCallId,
     guards,
     guardsFromRun,
     whole,
     parts: partsOf(whole),
-  };
+  });
 }
 
 export function* mapEntries<Result>(

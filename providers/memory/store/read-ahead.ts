@@ -24,7 +24,7 @@ interface Delivery {
   results?: ReadResult<Prepared>[];
 }
 
-/** Gives each task a `readAhead`, to be called in their order. Returns the way to end the thread. */
+/** Gives each task a `readAhead`, to be called in task order. Returns a function that ends the thread. */
 export function readAhead(tasks: Task[]): (() => void) | undefined {
   if (availableParallelism() < 2) return undefined;
   const { port1: port, port2 } = new MessageChannel();
@@ -33,12 +33,13 @@ export function readAhead(tasks: Task[]): (() => void) | undefined {
   const thread = new Worker(process.argv[1] as string, { workerData: job, transferList: [port2] });
   thread.on("error", () => {}).unref();
   let reached = -1;
-  const take = (index: number): Delivery["findings"] => {
+  const take = (index: number): Delivery["results"] => {
     for (let until = Date.now() + TIMEOUT_MS; reached < index; ) {
       const delivery = receiveMessageOnPort(port)?.message as Delivery | undefined;
       if (delivery) {
         Atomics.sub(ahead, 0, delivery.kib);
-        [reached, until] = [delivery.index, Date.now() + TIMEOUT_MS];
+        reached = delivery.index;
+        until = Date.now() + TIMEOUT_MS;
         if (reached === index) return delivery.results;
       } else if (Date.now() < until) sleepSync(1);
       else reached = tasks.length;
@@ -71,7 +72,7 @@ export function serveReadAhead(backend: Backend): void {
     try {
       delivery = { index, ...read(backend, file) };
     } catch {
-      // The first thread meets the same fault, and records it.
+      // The main thread gets the same error, and records it.
     }
     Atomics.add(ahead, 0, delivery.kib);
     port.postMessage(delivery);

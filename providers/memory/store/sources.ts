@@ -14,7 +14,7 @@ export interface Progress {
   isUnfinished: boolean;
   /** The latest tool calls whose results may hold a secret file's content. */
   secretCalls: string[];
-  /** The source's size when it was last read, and its seal at `offset`. */
+  /** The source's size when it was last read. `seal` is its fingerprint at `offset`. */
   size: number;
   seal: string;
 }
@@ -24,7 +24,7 @@ export interface Source extends Progress {
   id: number;
   key: string;
   kind: Backend["kind"];
-  /** Why it has no entries. */
+  /** Why the source has no entries. */
   fault?: "unreadable" | "no_header";
   session: string;
   file: string;
@@ -34,9 +34,9 @@ export interface Source extends Progress {
   created: number;
   mtime: number;
   stamp: number;
-  /** Its entries are indexed up to `stamp`. Until a request needs them, only the header is read. */
+  /** Whether its entries are indexed up to `stamp`. Until a request needs them, only the header is read. */
   isWhole: boolean;
-  /** Some entry does not follow the one before it. */
+  /** Whether some entry's parent is not the entry before it, so that the active branch must be marked again. */
   isBranched: boolean;
   branches: number;
   /** The distinct values of its rows' `guards`, and perhaps some of rows that are gone. */
@@ -76,7 +76,7 @@ export class Sources {
 
   constructor(readonly database: IndexDatabase) {}
 
-  /** Takes in what other processes have written. */
+  /** Reloads the table if another process has written to the index. */
   refresh(): void {
     const version = this.database.value("PRAGMA data_version");
     if (version === this.#dataVersion) return;
@@ -115,8 +115,8 @@ export class Sources {
     this.database.run("UPDATE sources SET state = ? WHERE id = ?", JSON.stringify(source), source.id);
   }
 
-  /** Removes its entries from `position` on. */
-  cut({ id, count }: Source, position: number): void {
+  /** Removes a source's entries from `position` on. */
+  truncate({ id, count }: Source, position: number): void {
     if (position >= count) return;
     const rows = "FROM entries WHERE source = ? AND position >= ?";
     this.database.run(`DELETE FROM words WHERE rowid IN (SELECT id ${rows} AND searched)`, id, position);
@@ -127,7 +127,7 @@ export class Sources {
   remove(key: string): void {
     const source = this.byKey.get(key);
     if (!source) return;
-    this.cut(source, 0);
+    this.truncate(source, 0);
     this.database.run("DELETE FROM sources WHERE id = ?", source.id);
     this.byKey.delete(key);
   }
