@@ -121,6 +121,7 @@ async function writeTypes(): Promise<void> {
   await promisify(execFile)(process.execPath, [tsc, "--project", "tsconfig.types.json"]);
 }
 
+const startedAt = Date.now();
 await rm(DIST, { recursive: true, force: true });
 await mkdir(DIST);
 const [hostBundle, otherBundles, piBundle] = await Promise.all([
@@ -138,3 +139,5 @@ const [hostBundle, otherBundles, piBundle] = await Promise.all([
 const inputs = [hostBundle, otherBundles, piBundle].flatMap(({ metafile }) => Object.keys(metafile.inputs));
 await writeFile(join(DIST, "THIRD-PARTY-NOTICES.txt"), await thirdPartyNotices(inputs));
 await writeSkill(DIST);
+// The test run reads this to tell whether dist/ is complete and newer than the source.
+await writeFile(join(DIST, ".build-time"), `${startedAt}`);
