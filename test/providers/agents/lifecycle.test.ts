@@ -1,10 +1,12 @@
 import { once } from "node:events";
-import { expect, it } from "vitest";
+import { describe, expect, it } from "vitest";
 import {
   agentProject,
   call,
+  describeWithEachRunner,
   gated,
   HANG,
+  inProcessProject,
   program,
   reportResults,
   toolResults,
@@ -34,10 +36,109 @@ async function stubbornProject(options = {}) {
   return Object.assign(project, { alive, ready });
 }
 
-describeWithPi("a child's life", () => {
+describe("a child's lifecycle", () => {
+  it("queues beyond maxConcurrent, and never launches one that is stopped there", async () => {
+    const held = gated({ text: "done" });
+    const project = await inProcessProject({ a: [held] }, { config: { agents: { maxConcurrent: 1 } } });
+    const { value: handles } = await project.exec(`
+      const handles = [await agents.spawn("a")];
+      for (const task of ["b", "c"]) handles.push(await agents.spawn({ task, queue: true }));
+      return handles;`);
+    await poll(() => project.requests.length).toBe(1);
+    expect((await project.agents.list({})).map(({ status }) => status)).toEqual(["running", "queued", "queued"]);
+    expect(await project.agents.stop({ id: handles[1].id })).toMatchObject({ status: "stopped", turns: 0 });
+    held.open();
+    expect(await project.agents.wait({ id: handles[2].id })).toMatchObject({ text: "heard: c" });
+    expect(project.requests.flatMap(userTexts)).toEqual(["a", "c"]);
+  });
+
+  it("tells a child what its detached children found before it ends", async () => {
+    const project = await inProcessProject(
+      { top: [program(`await agents.spawn({ task: "dig", queue: true }); return "started"`), { text: "early" }] },
+      { config: { agents: { maxConcurrent: 1 } } },
+    );
+    expect((await project.agents.run({ task: "top", recursive: true })).text).toMatch(
+      /^heard: Agent "dig".*completed.\nheard: dig$/,
+    );
+    expect((await project.fabric()).takeResults()).toEqual([]);
+  });
+
+  it("counts launches at every level against agentBudget", async () => {
+    const project = await inProcessProject({ top: [program(`return agents.run("deeper")`), reportResults] });
+    const { value } = await project.exec(
+      `const all = await Promise.allSettled(["a", "b", "c"].map((task) => agents.run(task))); return all.map((one) => one.status).sort()`,
+      { agentBudget: 2 },
+    );
+    expect([value, project.requests.length]).toEqual([["fulfilled", "fulfilled", "rejected"], 2]);
+    expect((await project.exec(`return (await rlm.query("top")).text`, { agentBudget: 1 })).value).toContain(
+      "agentBudget of 1",
+    );
+    const none = await project.open({ config: { agents: { maxDepth: 0 } } });
+    await expect(none.call("agents.run", { task: "x" })).rejects.toThrow(/maxDepth is 0/);
+  });
+
+  it("delivers a detached result once, unless wait or status has taken it", async () => {
+    // The replies wait for the spawning run to end, since that run would otherwise be charged for them.
+    const replies = { a: [gated({})], b: [gated({})], c: [gated({ text: "heard: c" })] };
+    const project = await inProcessProject(replies);
+    const fabric = await project.fabric();
+    const { value: ids } = await project.exec(
+      `return Promise.all(["a", "b", "c"].map(async (task) => (await agents.spawn(task)).id))`,
+    );
+    for (const [reply] of Object.values(replies)) reply.open();
+    await fabric.children.settled();
+    await project.agents.list({});
+    const taker = await project.exec(
+      `await agents.wait("${ids[0]}"); await agents.status("${ids[1]}"); return agents.wait("${ids[0]}")`,
+    );
+    expect(taker.usage.input).toBe(2000);
+    expect(fabric.takeResults()).toMatchObject([{ id: ids[2], text: expect.stringContaining("heard: c") }]);
+    expect(fabric.takeResults()).toEqual([]);
+
+    const events = [];
+    const onEvent = (event) => event.type === "agent_result" && events.push(event.result.text);
+    await project.exec(
+      `const { id } = await agents.spawn("taken"); await agents.log({ id, match: "never" }); await agents.wait(id); await agents.spawn("left")`,
+      {},
+      { onEvent },
+    );
+    await fabric.children.settled();
+    expect([events, fabric.takeResults()]).toEqual([[expect.stringContaining("heard: left")], []]);
+  });
+
+  it("times out at the configured floor, whatever less is asked for", async () => {
+    const { agents } = await inProcessProject({ go: [HANG] }, { config: { agents: { timeoutMs: 400 } } });
+    expect(await Promise.all([1, 700].map((timeoutMs) => agents.run({ task: "go", timeoutMs })))).toMatchObject(
+      [400, 700].map((limit) => ({ status: "timed_out", error: `It did not finish in ${limit} ms.` })),
+    );
+  });
+
+  it("frees the slot of a child that timed out only once that child is gone, though it ignores SIGTERM", async () => {
+    const project = await agentProject({}, { config: { agents: { timeoutMs: 1500, maxConcurrent: 1 } } });
+    const overlaps = "for pid in $(cat pids); do kill -0 $pid && touch overlapped; done";
+    writeFiles(project.root, { "bin/pi": `#!/bin/sh\ntrap '' TERM\n${overlaps}\necho $$ >> pids\nsleep 600\n` });
+    const results = await Promise.all(["a", "b"].map((task) => project.agents.run({ task })));
+    expect(results.map(({ status }) => status)).toEqual(["timed_out", "timed_out"]);
+    expect(project.files()).toEqual({ pids: expect.stringMatching(/^\d+\n\d+\n$/) });
+  });
+
+  it("replays a finished child when a failed program is resumed, and counts it against the budget", async () => {
+    const project = await inProcessProject();
+    const first = await project.exec(`const { text } = await agents.run("a"); throw new Error(text)`);
+    const code = `const { text } = await agents.run("a"); return [text, await agents.run("b").catch((error) => error.code)]`;
+    const second = await project.exec(code, { resume: first.runId, agentBudget: 1 });
+    expect([second.value, second.usage, project.requests.length]).toEqual([
+      ["heard: a", "limit_exceeded"],
+      undefined,
+      1,
+    ]);
+  });
+});
+
+describeWithEachRunner("a child's conversation", (createProject) => {
   it("steers a running child, and follows up on a running and a finished one", async () => {
     const first = gated(call("ls", {}));
-    const { agents, requests } = await agentProject({ go: [first] });
+    const { agents, requests } = await createProject({ go: [first] });
     const { id, status } = await agents.spawn({ task: "go" });
     expect(status).toBe("running");
     await poll(() => requests.length).toBe(1);
@@ -52,7 +153,7 @@ describeWithPi("a child's life", () => {
   });
 
   it("interrupts a turn, with a message or to stop", async () => {
-    const { agents, requests } = await agentProject({ go: [HANG], again: [HANG] });
+    const { agents, requests } = await createProject({ go: [HANG], again: [HANG] });
     const { id } = await agents.spawn({ task: "go" });
     await poll(() => requests.length).toBe(1);
     await agents.interrupt({ id, message: "instead" });
@@ -66,7 +167,7 @@ describeWithPi("a child's life", () => {
 
   it("reads the log after a cursor, and waits for a line", async () => {
     const last = gated({ text: "all done" });
-    const { agents } = await agentProject({ go: [{ text: "first\nREADY on 80\nthird", ...call("ls", {}) }, last] });
+    const { agents } = await createProject({ go: [{ text: "first\nREADY on 80\nthird", ...call("ls", {}) }, last] });
     const { id } = await agents.spawn({ task: "go" });
     const page = await agents.log({ id, match: "READY on \\d+" });
     expect(page).toMatchObject({ text: "first\nREADY on 80\n", matched: "READY on 80", status: "running" });
@@ -81,23 +182,8 @@ describeWithPi("a child's life", () => {
     expect((await agents.log({ id, cursor: rest.cursor })).text).toBe("");
   });
 
-  it("queues beyond maxConcurrent, and never launches one that is stopped there", async () => {
-    const held = gated({ text: "done" });
-    const project = await agentProject({ a: [held] }, { config: { agents: { maxConcurrent: 1 } } });
-    const { value: handles } = await project.exec(`
-      const handles = [await agents.spawn("a")];
-      for (const task of ["b", "c"]) handles.push(await agents.spawn({ task, queue: true }));
-      return handles;`);
-    await poll(() => project.requests.length).toBe(1);
-    expect((await project.agents.list({})).map(({ status }) => status)).toEqual(["running", "queued", "queued"]);
-    expect(await project.agents.stop({ id: handles[1].id })).toMatchObject({ status: "stopped", turns: 0 });
-    held.open();
-    expect(await project.agents.wait({ id: handles[2].id })).toMatchObject({ text: "heard: c" });
-    expect(project.requests.flatMap(userTexts)).toEqual(["a", "c"]);
-  });
-
   it("recurses two levels on one slot, past the program's deadline, and no deeper", async () => {
-    const project = await agentProject(
+    const project = await createProject(
       {
         top: [program(`return (await rlm.query("middle")).text`), reportResults],
         middle: [
@@ -119,57 +205,34 @@ describeWithPi("a child's life", () => {
     expect([outcome.value[0].usage.input, outcome.usage.input]).toEqual([5000, 6000]);
   });
 
-  it("tells a child what its detached children found before it ends", async () => {
-    const project = await agentProject(
-      { top: [program(`await agents.spawn({ task: "dig", queue: true }); return "started"`), { text: "early" }] },
-      { config: { agents: { maxConcurrent: 1 } } },
-    );
-    expect((await project.agents.run({ task: "top", recursive: true })).text).toMatch(
-      /^heard: Agent "dig".*completed.\nheard: dig$/,
-    );
-    expect((await project.fabric()).takeResults()).toEqual([]);
-  });
-
-  it("counts launches at every level against agentBudget", async () => {
-    const project = await agentProject({ top: [program(`return agents.run("deeper")`), reportResults] });
-    const { value } = await project.exec(
-      `const all = await Promise.allSettled(["a", "b", "c"].map((task) => agents.run(task))); return all.map((one) => one.status).sort()`,
-      { agentBudget: 2 },
-    );
-    expect([value, project.requests.length]).toEqual([["fulfilled", "fulfilled", "rejected"], 2]);
-    expect((await project.exec(`return (await rlm.query("top")).text`, { agentBudget: 1 })).value).toContain(
-      "agentBudget of 1",
-    );
-    const none = await project.open({ config: { agents: { maxDepth: 0 } } });
-    await expect(none.call("agents.run", { task: "x" })).rejects.toThrow(/maxDepth is 0/);
-  });
-
-  it("delivers a detached result once, unless wait or status has taken it", async () => {
-    const project = await agentProject();
+  it("does not pay again, on resume, for children that finished before the host died", async () => {
+    const project = await createProject({ slow: [HANG] });
+    const code = `
+      const ran = await agents.run("ran");
+      const [quick, slow] = [await agents.spawn("quick"), await agents.spawn("slow")];
+      await agents.log({ id: quick.id, match: "never" });
+      return [ran.text, (await agents.wait(quick.id)).text, (await agents.wait(slow.id)).text];`;
+    const { child } = project.startHost(code);
+    const states = async () => (await project.agents.list({ scope: "workspace" })).map(({ status }) => status);
+    await poll(async () => [await states(), project.requests.length]).toEqual([
+      ["completed", "completed", "running"],
+      3,
+    ]);
+    child.kill("SIGKILL");
+    await once(child, "exit");
     const fabric = await project.fabric();
-    const { value: ids } = await project.exec(
-      `return Promise.all(["a", "b", "c"].map(async (task) => (await agents.spawn(task)).id))`,
-    );
-    await fabric.children.settled();
-    await project.agents.list({});
-    const taker = await project.exec(
-      `await agents.wait("${ids[0]}"); await agents.status("${ids[1]}"); return agents.wait("${ids[0]}")`,
-    );
-    expect(taker.usage.input).toBe(2000);
-    expect(fabric.takeResults()).toMatchObject([{ id: ids[2], text: expect.stringContaining("heard: c") }]);
-    expect(fabric.takeResults()).toEqual([]);
-
-    const events = [];
-    const onEvent = (event) => event.type === "agent_result" && events.push(event.result.text);
-    await project.exec(
-      `const { id } = await agents.spawn("taken"); await agents.log({ id, match: "never" }); await agents.wait(id); await agents.spawn("left")`,
-      {},
-      { onEvent },
-    );
-    await fabric.children.settled();
-    expect([events, fabric.takeResults()]).toEqual([[expect.stringContaining("heard: left")], []]);
+    const { id } = (await fabric.runs.list(1000)).find(({ status }) => status === "interrupted");
+    const slow = (await project.agents.list({ scope: "workspace" })).at(-1);
+    const doubt = await fabric.exec({ resume: id });
+    expect([slow.outcome, doubt.error.code]).toEqual(["indeterminate", "indeterminate"]);
+    expect(doubt.text).toContain(slow.id);
+    await project.agents.followUp({ id: slow.id, message: "go on" });
+    expect((await fabric.exec({ resume: doubt.runId })).value).toEqual(["heard: ran", "heard: quick", "heard: go on"]);
+    expect(project.requests.slice(3).map(userTexts)).toEqual([["slow", "go on"]]);
   });
+});
 
+describeWithPi("a Pi child's processes", () => {
   it("ends every process on stop", async () => {
     const project = await stubbornProject();
     const { id } = await project.agents.spawn({ task: "go" });
@@ -214,60 +277,6 @@ describeWithPi("a child's life", () => {
     await project.ready();
     child.kill("SIGKILL");
     await poll(project.alive).toEqual([]);
-  });
-
-  it("times out at the configured floor, whatever less is asked for", async () => {
-    const { agents } = await agentProject({ go: [HANG] }, { config: { agents: { timeoutMs: 400 } } });
-    expect(await Promise.all([1, 700].map((timeoutMs) => agents.run({ task: "go", timeoutMs })))).toMatchObject(
-      [400, 700].map((limit) => ({ status: "timed_out", error: `It did not finish in ${limit} ms.` })),
-    );
-  });
-
-  it("frees the slot of a child that timed out only once that child is gone, though it ignores SIGTERM", async () => {
-    const project = await agentProject({}, { config: { agents: { timeoutMs: 1500, maxConcurrent: 1 } } });
-    const overlaps = "for pid in $(cat pids); do kill -0 $pid && touch overlapped; done";
-    writeFiles(project.root, { "bin/pi": `#!/bin/sh\ntrap '' TERM\n${overlaps}\necho $$ >> pids\nsleep 600\n` });
-    const results = await Promise.all(["a", "b"].map((task) => project.agents.run({ task })));
-    expect(results.map(({ status }) => status)).toEqual(["timed_out", "timed_out"]);
-    expect(project.files()).toEqual({ pids: expect.stringMatching(/^\d+\n\d+\n$/) });
-  });
-
-  it("replays a finished child when a failed program is resumed, and counts it against the budget", async () => {
-    const project = await agentProject();
-    const first = await project.exec(`const { text } = await agents.run("a"); throw new Error(text)`);
-    const code = `const { text } = await agents.run("a"); return [text, await agents.run("b").catch((error) => error.code)]`;
-    const second = await project.exec(code, { resume: first.runId, agentBudget: 1 });
-    expect([second.value, second.usage, project.requests.length]).toEqual([
-      ["heard: a", "limit_exceeded"],
-      undefined,
-      1,
-    ]);
-  });
-
-  it("does not pay again, on resume, for children that finished before the host died", async () => {
-    const project = await agentProject({ slow: [HANG] });
-    const code = `
-      const ran = await agents.run("ran");
-      const [quick, slow] = [await agents.spawn("quick"), await agents.spawn("slow")];
-      await agents.log({ id: quick.id, match: "never" });
-      return [ran.text, (await agents.wait(quick.id)).text, (await agents.wait(slow.id)).text];`;
-    const { child } = project.startCli(["run", "--allow", "agent", "-e", code]);
-    const states = async () => (await project.agents.list({ scope: "workspace" })).map(({ status }) => status);
-    await poll(async () => [await states(), project.requests.length]).toEqual([
-      ["completed", "completed", "running"],
-      3,
-    ]);
-    child.kill("SIGKILL");
-    await once(child, "exit");
-    const fabric = await project.fabric();
-    const { id } = (await fabric.runs.list(1000)).find(({ status }) => status === "interrupted");
-    const slow = (await project.agents.list({ scope: "workspace" })).at(-1);
-    const doubt = await fabric.exec({ resume: id });
-    expect([slow.outcome, doubt.error.code]).toEqual(["indeterminate", "indeterminate"]);
-    expect(doubt.text).toContain(slow.id);
-    await project.agents.followUp({ id: slow.id, message: "go on" });
-    expect((await fabric.exec({ resume: doubt.runId })).value).toEqual(["heard: ran", "heard: quick", "heard: go on"]);
-    expect(project.requests.slice(3).map(userTexts)).toEqual([["slow", "go on"]]);
   });
 
   it("shows children in the CLI, which waits for detached ones", async () => {

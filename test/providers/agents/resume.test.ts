@@ -1,9 +1,8 @@
 // What a resumed program gets for the children that it had spawned.
 import { once } from "node:events";
 import { expect, it } from "vitest";
-import { agentProject, echoProject, HANG, userTexts } from "../../support/agents.js";
+import { describeWithEachRunner, echoProject, HANG, userTexts } from "../../support/agents.js";
 import { PATIENT } from "../../support/bank.js";
-import { describeWithPi } from "../../support/pi.js";
 
 const SPAWN_BOTH = 'const [a, b] = [await agents.spawn("first"), await agents.spawn("second")];';
 const TEXTS = `const results = [await agents.wait(a.id), await agents.wait(b.id)];`;
@@ -176,11 +175,11 @@ it("replays the wait for a child that the program stopped and cleaned up", async
   expect((await project.exec(undefined, { resume })).value).toBe("stopped");
 });
 
-describeWithPi("children whose host was killed", () => {
+describeWithEachRunner("children whose host was killed", (createProject) => {
   it("are reported, and all started anew when that run is resumed", async () => {
     const scripts = { first: [HANG], second: [HANG] };
-    const project = await agentProject(scripts);
-    const { child } = project.startCli(["run", "--allow", "agent", "-e", SPAWN_BOTH + TEXTS + REQUIRE_ALL]);
+    const project = await createProject(scripts);
+    const { child } = project.startHost(SPAWN_BOTH + TEXTS + REQUIRE_ALL);
     await expect.poll(() => project.requests.length, PATIENT).toBe(2);
     child.kill("SIGKILL");
     await once(child, "exit");
