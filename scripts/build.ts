@@ -47,7 +47,7 @@ const host = {
   },
 } satisfies BuildOptions;
 
-// A bundle of its own, so that it does not split the library's into more files.
+// The Pi extension is a separate bundle, so that it does not split the library's into more files.
 const piExtension = {
   ...host,
   entryPoints: { pi: "host/pi-extension/index.ts" },
@@ -76,14 +76,14 @@ const threadsAndChildren = {
   },
 } satisfies BuildOptions;
 
-// One small file, since every Pi child loads it.
+// The guard is one small file, since every Pi child loads it.
 const guard = {
   ...forNode,
   entryPoints: { guard: "providers/agents/runners/pi/guard.ts" },
   format: "esm",
 } satisfies BuildOptions;
 
-// It is named .ts because Pi gives its own modules only to a file that it transpiles.
+// The output is named .ts because Pi gives its own modules only to a file that it transpiles.
 const tuning = {
   ...guard,
   entryPoints: { tuning: "host/pi-extension/tuning.ts" },

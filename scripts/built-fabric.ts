@@ -4,7 +4,7 @@ import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import type * as library from "../host/index.js";
 
-/** Lends `use` a Fabric from dist/, with nothing of the user's config in it. */
+/** Runs `use` with a Fabric from dist/ that has none of the user's config. */
 export async function withBuiltFabric<T>(
   options: library.FabricOptions,
   use: (fabric: library.Fabric) => Promise<T>,

@@ -1,11 +1,11 @@
-// Each of these shortens the way to a process's first result.
+// esbuild plugins that shorten the time to a process's first result.
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Plugin } from "esbuild";
 
 /**
- * esbuild makes a file for each set of lazy modules that share code, and Node takes longer over a file than over its
+ * esbuild makes a file for each set of lazy modules that share code, and Node spends more on each file than on its
  * content. With `core` imported by every lazy module, all that it imports stays in one.
  */
 export function keepTogether(core: string): Plugin {
@@ -46,7 +46,7 @@ export const trimCompilerClient: Plugin = {
         .replace(TOKEN_METHODS, 'throw new Error("Tokens are not bundled.");')
         .replace(GUARD_ALIASES, ""),
     }));
-    // As TypeScript again, an enum's members are inlined.
+    // The enums are turned back into TypeScript, so that esbuild inlines their members.
     build.onLoad({ filter: /node_modules.typescript.enums.\w+\.js$/ }, async ({ path }) => {
       const enums = Object.entries<object>(await import(pathToFileURL(path).href)).map(([name, members]) => {
         const named = Object.entries(members).filter(([key]) => Number.isNaN(Number(key)));
@@ -58,8 +58,8 @@ export const trimCompilerClient: Plugin = {
 };
 
 /**
- * To import one of Node's modules loads every part that it has lazily, such as Web Crypto. To require it does not.
- * The modules of promises are not even required until one of their functions is called.
+ * Importing one of Node's modules loads all its lazy parts, such as Web Crypto, whereas requiring it does not.
+ * The `/promises` modules are not even required until one of their functions is called.
  */
 export const requireBuiltIns: Plugin = {
   name: "require-built-ins",

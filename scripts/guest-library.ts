@@ -1,4 +1,4 @@
-// One file without comments, because the checker binds every library file anew for each program.
+// Builds the guest's type library as one file without comments, because the checker binds each file anew for each program.
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
@@ -7,10 +7,10 @@ const NEWEST = "es2026";
 /** Parts of the language's library that the guest does not have. */
 const ABSENT = /sharedmemory|decorators|es2025\.intl|es2026\.(?:json|typedarrays)/;
 
-/** The library's own takes each promise apart by its `then`, which is a fifth of the time to check a `Promise.all`. */
+/** The library's `Awaited` infers through each promise's `then`, which is a fifth of the time to check a `Promise.all`. */
 const AWAITED = "type Awaited<T> = T extends Promise<infer V> ? Awaited<V> : T extends { then: Function } ? any : T;";
 
-/** Said outright, it need not be worked out from their members for every program. */
+/** These interfaces are marked `out`, so that the checker need not infer their variance for every program. */
 const COVARIANT =
   /^interface (?:Promise|PromiseLike|ArrayLike|ConcatArray|Iterable|Iterator\w*|(?:Iterable|Array|Set|Map)Iterator)</gm;
 

@@ -1,4 +1,4 @@
-// Stands in for the module from which the MCP SDK takes its platform's parts. That one loads a copy of Ajv for the client
+// Replaces the module from which the MCP SDK takes its platform's parts. That one loads a copy of Ajv for the client
 // and another for the server. They check only what Fabric never hands to the SDK: output schemas and forms.
 export { default as process } from "node:process";
 

@@ -57,14 +57,14 @@ function checkCommand(flags: FabricFlags): Promise<void> {
   });
 }
 
-/** Whoever names a recipe means one of its agents. Otherwise a plain child will do. */
+/** With `--recipe`, the default is one of the recipe's agents. Undefined means a child without a definition. */
 async function defaultAgent(fabric: Fabric, { recipe = [] }: FabricFlags): Promise<string | undefined> {
-  const isMeant = ({ kind, path }: DefinitionInfo): boolean =>
+  const isCandidate = ({ kind, path }: DefinitionInfo): boolean =>
     kind === "agent" && (recipe.length === 0 || recipe.some((folder) => path?.startsWith(resolve(folder) + sep)));
-  const meant = (await definitionsOf(fabric)).filter(isMeant);
-  const unreadable = meant.find(({ name, path }) => name === path);
+  const candidates = (await definitionsOf(fabric)).filter(isCandidate);
+  const unreadable = candidates.find(({ name, path }) => name === path);
   if (unreadable) throw usageError(`${unreadable.error}`);
-  const names = meant.map(({ name }) => name);
+  const names = candidates.map(({ name }) => name);
   if (names.includes(DEFAULT_AGENT)) return DEFAULT_AGENT;
   if (recipe.length === 0) return undefined;
   if (names.length === 1) return names[0];
@@ -77,7 +77,7 @@ async function runCommand(words: string[], flags: FabricFlags & { agent?: string
   const task = words.join(" ") === "-" ? await readText("-") : words.join(" ");
   if (task.trim() === "") throw usageError("The task is empty.");
   await inForeground(
-    // To type this command is to agree to the launch.
+    // Running this command approves the launch of the agent.
     { ...flags, allow: ["agent", ...(flags.allow ?? [])] },
     async (fabric, options) => {
       const agent = flags.agent ?? (await defaultAgent(fabric, flags));

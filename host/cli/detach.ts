@@ -6,7 +6,7 @@ import { forkScript } from "../../platform/process/spawn.js";
 import type { ExecInput } from "../model/input.js";
 import type { Outcome } from "../model/outcome.js";
 import { ASSETS } from "../wiring/fabric.js";
-import { waitForChildren } from "./children.js";
+import { waitForChildren } from "./foreground.js";
 import { type FabricFlags, fabricOptions, withFabric } from "./options.js";
 import { notify, usageError } from "./terminal.js";
 
@@ -36,13 +36,13 @@ export function startDetached(input: ExecInput, flags: FabricFlags): Promise<Out
 export async function serveDetached(): Promise<void> {
   if (!process.send) throw usageError("To start a run in the background, use `run --background`.");
   // If the command ends before it has the run's id, as by Ctrl-C, nobody would know of the run.
-  const abandonment = new AbortController();
-  process.once("disconnect", () => abandonment.abort());
-  if (!process.connected) abandonment.abort();
+  const parentExit = new AbortController();
+  process.once("disconnect", () => parentExit.abort());
+  if (!process.connected) parentExit.abort();
   const [{ input, flags }] = (await once(process, "message")) as [{ input: ExecInput; flags: FabricFlags }];
   const report = (message: Report): void => void process.send?.(message, undefined, undefined, () => {});
   await withFabric({ ...fabricOptions(flags), onNotice: (notice) => report({ notice }) }, async (fabric, signal) => {
-    const outcome = await fabric.exec(input, { signal: AbortSignal.any([signal, abandonment.signal]) });
+    const outcome = await fabric.exec(input, { signal: AbortSignal.any([signal, parentExit.signal]) });
     report({ outcome });
     const { status } = outcome.status === "running" ? await fabric.runs.wait(outcome.runId, { signal }) : outcome;
     if (status !== "cancelled") await waitForChildren(fabric, signal);

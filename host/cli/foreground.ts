@@ -1,12 +1,15 @@
+import { once } from "node:events";
+import { counted } from "../../guest-types/nearest-name.js";
+import { escapeControls } from "../../platform/terminal.js";
 import type { Approve } from "../model/approval.js";
 import type { ExecOptions } from "../runs/executor.js";
 import type { Fabric } from "../wiring/fabric-types.js";
-import { waitForChildren } from "./children.js";
 import { type FabricFlags, fabricOptions, withFabric } from "./options.js";
 import { Progress } from "./progress.js";
 import { askOnTerminal, canAsk } from "./prompt.js";
+import { printErr } from "./terminal.js";
 
-/** Does `work` with progress on stderr and, on a terminal, with prompts. `present` gets the terminal back before the Fabric closes. */
+/** Runs `work` with progress on stderr and, on a terminal, with prompts. `present` runs after the progress is erased. */
 export function inForeground<Result>(
   flags: FabricFlags & { quiet?: boolean },
   work: (fabric: Fabric, options: ExecOptions) => Promise<Result>,
@@ -20,4 +23,14 @@ export function inForeground<Result>(
     present(await work(fabric, { signal, onEvent: progress?.onEvent }).finally(() => progress?.stop()));
     await waitForChildren(fabric, signal);
   });
+}
+
+/** Waits for detached children, which cannot outlive the command, and prints the results that no program took. */
+export async function waitForChildren(fabric: Fabric, signal: AbortSignal): Promise<void> {
+  const { active } = fabric.children;
+  if (active > 0 && !signal.aborted) {
+    printErr(`Waiting for ${counted(active, "child agent")}. Ctrl-C stops them.`);
+    await Promise.race([fabric.children.settled(), once(signal, "abort")]);
+  }
+  for (const { text } of fabric.takeResults()) printErr(escapeControls(text));
 }

@@ -59,13 +59,13 @@ function hitText({ sessionId, entryId, timestamp, role, tool, cwd, snippet, high
   return `${paint("dim", label, process.stdout)}\n  ${pieces.join("").trim()}`;
 }
 
-/** Names the flags, where a message names the fields of `memory.recall`. */
+/** Rethrows an error, with the fields of `memory.recall` in its message replaced by their flags. */
 function fail(error: unknown): never {
-  const [code, message] = [errorCode(error), errorMessage(error)];
-  if (!code.startsWith("invalid_")) throw new FabricError(code, message);
+  const code = errorCode(error);
+  if (!code.startsWith("invalid_")) throw new FabricError(code, errorMessage(error));
   const fields = new RegExp(`(?<=^| )/(${Object.keys(FILTERS).join("|")}):`, "g");
   throw usageError(
-    message
+    errorMessage(error)
       .replace("Invalid arguments for memory.recall: ", "")
       .replace(fields, "--$1:")
       .replace('queryMode: "regex"', "--regex"),
@@ -83,13 +83,13 @@ function present({ hits, total, coverage }: Recalled): void {
   }
 }
 
-/** On a terminal, one line that changes. An empty message erases it. */
+/** On a terminal, each message replaces the last, and an empty one erases it. */
 function showProgress(message: string): void {
   if (process.stderr.isTTY) process.stderr.write(`\r\x1b[2K${paint("dim", message)}`);
   else if (message) printErr(message);
 }
 
-/** This is no run: the journal would keep other projects' text where this project's programs could read it. */
+/** Calls the provider directly. A run would journal other projects' text where this project's programs could read it. */
 export async function memoryCommand(words: string[], flags: MemoryFlags & Record<string, unknown>): Promise<void> {
   const home = new Home(flags);
   const provider = memoryProvider(ASSETS, new Journal(home, fail));
@@ -110,7 +110,7 @@ export async function memoryCommand(words: string[], flags: MemoryFlags & Record
   const found = await recall({
     ...Object.fromEntries(given),
     query: words.join(" "),
-    queryMode: flags.regex ? "regex" : flags.phrase ? "phrase" : "literal",
+    queryMode: (["regex", "phrase"] as const).find((mode) => flags[mode]) ?? "literal",
     queryMatch: flags.all ? "all" : "any",
     pageSize: flags.limit,
   }).catch(fail);

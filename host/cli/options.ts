@@ -79,7 +79,7 @@ export function fabricOptions({ cwd, allow = [], recipe = [], runtime }: FabricF
   };
 }
 
-/** Lends `work` a Fabric, and a signal that Ctrl-C aborts. A second Ctrl-C ends the process at once. */
+/** Runs `work` with a Fabric and a signal that Ctrl-C aborts. A second Ctrl-C ends the process at once. */
 export async function withFabric(
   options: FabricOptions,
   work: (fabric: Fabric, signal: AbortSignal) => Promise<void>,
@@ -90,7 +90,7 @@ export async function withFabric(
   await work(fabric, interruption.signal).finally(() => fabric.close());
 }
 
-/** For work that only reads, and has no way to be cancelled. */
+/** Rejects on abort without stopping `work`, so it suits only work that changes nothing. */
 export function unlessInterrupted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {
     signal.addEventListener("abort", () => reject(new FabricError("cancelled", "Interrupted.")));

@@ -25,7 +25,7 @@ export function withSource(command: Command): Command {
     .option("--payload-file <key=path>", "the same, from a file or - for stdin", collect);
 }
 
-/** It stops at the limit, since a pipe or a device may never end. */
+/** Reading stops at the limit, since a pipe or a device may never end. */
 async function readBytes(path: string): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let bytes = 0;

@@ -17,34 +17,37 @@ function label({ ref, summary }: CallRecord): string {
  */
 export class Progress {
   readonly #inFlight = new Map<number, string>();
-  /** What calls such as child agents say of themselves. On a terminal each has a line. */
+  /** The latest progress message of each call, such as a child agent. On a terminal each has a line. */
   readonly #reports = new Map<number, string>();
   #finished = 0;
   #lines = 0;
   #drawnLines = 0;
   #paused = false;
-  /** Lines that came while a question was open. */
+  /** Lines to print once the open prompt is answered. */
   readonly #held: string[] = [];
   readonly #redraw = process.stderr.isTTY ? setInterval(() => this.#draw(), REDRAW_MS).unref() : undefined;
 
   readonly onEvent = (event: RunEvent): void => {
     if (event.type === "log") this.#print(escapeControls(event.line) || "\n");
-    else if (event.type === "call_started" || event.type === "call_progress") {
-      const text = label(event.call) + ("message" in event ? `: ${escapeControls(oneLine(event.message, 200))}` : "");
-      if ("message" in event) this.#reports.set(event.call.index, escapeControls(oneLine(event.message, 200)));
-      else this.#inFlight.set(event.call.index, text);
-      if (!this.#redraw) this.#printCall(`> ${text}`);
+    else if (event.type === "call_started") {
+      this.#inFlight.set(event.call.index, label(event.call));
+      if (!this.#redraw) this.#printCall(`> ${label(event.call)}`);
+    } else if (event.type === "call_progress") {
+      const message = escapeControls(oneLine(event.message, 200));
+      this.#reports.set(event.call.index, message);
+      if (!this.#redraw) this.#printCall(`> ${label(event.call)}: ${message}`);
     } else if (event.type === "call_ended") {
       const { index, risk, outcome, durationMs, replayed } = event.call;
       this.#inFlight.delete(index);
       this.#reports.delete(index);
       this.#finished++;
-      const how = replayed ? "replayed" : outcome === "succeeded" ? `${Math.round(durationMs)} ms` : outcome;
+      const result = outcome === "succeeded" ? `${Math.round(durationMs)} ms` : outcome;
+      const how = replayed ? "replayed" : result;
       if (this.#redraw && risk !== "read") this.#printCall(paint("dim", `${label(event.call)} (${how})`));
     }
   };
 
-  /** Leaves the terminal to `work`. */
+  /** Erases the progress and draws none while `work` uses the terminal. */
   async whilePaused<T>(work: () => Promise<T>): Promise<T> {
     this.#erase();
     this.#paused = true;
@@ -83,11 +86,11 @@ export class Progress {
     if (this.#paused) return;
     const [oldest = "computing"] = this.#inFlight.values();
     const others = this.#inFlight.size > 1 ? `, ${this.#inFlight.size} in flight` : "";
-    // Line wrap is off meanwhile, since wide characters take more room than they count for.
     const reports = [...this.#reports.values()].slice(0, Math.min(MAX_REPORTING, (process.stderr.rows || 24) - 2));
     const lines = [...reports.map((report) => `  ${report}`), `${this.#finished} done${others}: ${oldest}`].map(
       (line) => paint("dim", clip(line, (process.stderr.columns || 80) - 1)),
     );
+    // Line wrap is switched off for the write, since a wide character takes two columns but is counted as one.
     process.stderr.write(`${this.#eraseSequence()}\x1b[?7l${lines.join("\r\n")}\x1b[?7h`);
     this.#drawnLines = lines.length;
   }

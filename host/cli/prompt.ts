@@ -6,8 +6,8 @@ import type { ApprovalAnswer, ApprovalRequest } from "../model/approval.js";
 import { describeRequest } from "../render/approval.js";
 import { paint, paintDiff, printErr } from "./terminal.js";
 
-/** The terminal itself, since stdin may have carried the program, or been ended by Ctrl-D at an earlier prompt. */
-function openKeyboard(): ReadStream | undefined {
+/** Opens the terminal itself, since stdin may have carried the program, or been ended by Ctrl-D at an earlier prompt. */
+function openTerminal(): ReadStream | undefined {
   try {
     return new ReadStream(openSync("/dev/tty", "r"));
   } catch {
@@ -16,7 +16,7 @@ function openKeyboard(): ReadStream | undefined {
 }
 
 export function canAsk(): boolean {
-  return process.stderr.isTTY && (process.stdin.isTTY || openKeyboard()?.destroy() !== undefined);
+  return process.stderr.isTTY && (process.stdin.isTTY || openTerminal()?.destroy() !== undefined);
 }
 
 export async function askOnTerminal(request: ApprovalRequest, signal: AbortSignal): Promise<ApprovalAnswer> {
@@ -28,10 +28,10 @@ export async function askOnTerminal(request: ApprovalRequest, signal: AbortSigna
       paintDiff(request.diff ?? ""),
     ].join("\n"),
   );
-  const keyboard = openKeyboard();
-  if (!keyboard && process.stdin.readableEnded) return "deny";
+  const tty = openTerminal();
+  if (!tty && process.stdin.readableEnded) return "deny";
   // Without `terminal`, the terminal edits the line itself and Ctrl-C stays a signal.
-  const reader = createInterface({ input: keyboard ?? process.stdin, output: process.stderr, terminal: false });
+  const reader = createInterface({ input: tty ?? process.stdin, output: process.stderr, terminal: false });
   const closed = new Promise<undefined>((resolve) => reader.once("close", () => resolve(undefined)));
   let answer: string | undefined;
   try {
@@ -39,8 +39,9 @@ export async function askOnTerminal(request: ApprovalRequest, signal: AbortSigna
     answer = (await Promise.race([reader.question(question, { signal }), closed]))?.trim();
   } finally {
     reader.close();
-    keyboard?.destroy();
+    tty?.destroy();
     if (answer === undefined) printErr("\n");
   }
-  return /^y(?:es)?$/i.test(answer ?? "") ? "once" : /^a(?:lways)?$/i.test(answer ?? "") ? "session" : "deny";
+  if (/^y(?:es)?$/i.test(answer ?? "")) return "once";
+  return /^a(?:lways)?$/i.test(answer ?? "") ? "session" : "deny";
 }

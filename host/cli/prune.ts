@@ -9,7 +9,7 @@ import { type PruneJob, Pruner } from "../journal/prune.js";
 import { ASSETS } from "../wiring/fabric.js";
 
 export const PRUNE_COMMAND = "finish-pruning";
-/** Between transactions, so that the user's next command gets the journal's lock. */
+/** The pause between transactions, so that the user's next command gets the journal's lock. */
 const PAUSE_MS = 5;
 
 export function pruneDetached(job: PruneJob): void {
@@ -25,7 +25,8 @@ export async function pruneCommand(json: string): Promise<void> {
   const home = new Home(job);
   const unlock = tryLock(join(home.path, "prune.lock"));
   if (!unlock) return;
-  const [journal, store] = [new Journal(home, () => {}), createStore(home, job.limits)];
+  const journal = new Journal(home, () => {});
+  const store = createStore(home, job.limits);
   try {
     await journal.ready();
     await new Pruner(journal, job.limits, store.prune, PAUSE_MS).pruneIfDue();

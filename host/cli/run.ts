@@ -24,7 +24,7 @@ export function withRunFlags(command: Command): Command {
     .option("-q, --quiet", "show neither calls nor logs");
 }
 
-/** Gives advice in the CLI's own terms. */
+/** Rewrites advice that names the tool's fields so that it names the CLI's flags. */
 function inCliTerms(note: string, runId: string): string {
   return note
     .replace(`send the program with resume: "${runId}"`, `run it with --resume ${runId}`)
@@ -41,10 +41,11 @@ function report(outcome: Outcome, source: { code?: string; name: string }, json:
   } else {
     const { code, name } = source;
     const body = bodyOf(outcome);
-    const complain = (text: string): void => printErr(inCliTerms(text, runId));
+    const printFailure = (text: string): void => printErr(inCliTerms(text, runId));
     if (status === "completed") printResult(body);
-    else if (!process.stderr.isTTY || code === undefined) complain(escapeControls(body));
-    else complain([...problems.map((problem) => codeFrame(problem, code, name)), body.split("\n", 1)[0]].join("\n\n"));
+    else if (!process.stderr.isTTY || code === undefined) printFailure(escapeControls(body));
+    else
+      printFailure([...problems.map((problem) => codeFrame(problem, code, name)), body.split("\n", 1)[0]].join("\n\n"));
     for (const note of outcome.notes) printErr(paint("yellow", escapeControls(inCliTerms(note, runId))));
   }
 }

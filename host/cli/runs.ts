@@ -15,11 +15,11 @@ const NO_RUNS = "This workspace has no runs yet.";
 
 function query<Answer>(
   flags: FabricFlags,
-  question: (fabric: Fabric, signal: AbortSignal) => Promise<Answer>,
+  read: (fabric: Fabric, signal: AbortSignal) => Promise<Answer>,
   present: (answer: Answer, cwd: string) => void,
 ): Promise<void> {
   return withFabric({ ...fabricOptions(flags), mcpServers: false }, async (fabric, signal) => {
-    const answer = await question(fabric, signal);
+    const answer = await read(fabric, signal);
     if (flags.json) printJson(answer);
     else present(answer, fabric.cwd);
   });

@@ -23,7 +23,7 @@ function withLineEnd(text: string): string {
   return text === "" || text.endsWith("\n") ? text : `${text}\n`;
 }
 
-/** Writes to stderr. The caller has made users' text inert. */
+/** Writes to stderr. The caller must have escaped users' text. */
 export function printErr(text: string): void {
   process.stderr.write(withLineEnd(text));
 }
@@ -37,7 +37,7 @@ export function printOut(text: string): void {
   process.stdout.write(withLineEnd(text));
 }
 
-/** A pipe gets a result exactly; a terminal gets it inert. */
+/** Writes a result to stdout: unchanged to a pipe, and with control characters escaped to a terminal. */
 export function printResult(text: string): void {
   printOut(process.stdout.isTTY ? escapeControls(text.replaceAll("\r\n", "\n")) : text);
 }

@@ -8,7 +8,7 @@ import { notify, printOut } from "./terminal.js";
 
 export async function trustCommand({ cwd, revoke }: { cwd?: string; revoke?: boolean }): Promise<void> {
   const home = new Home({ cwd });
-  // An invalid config is not one to trust, and only a Fabric knows the actions that its patterns must match.
+  // Opening a Fabric validates the config, whose patterns must match its actions. An invalid config is never trusted.
   if (!revoke) await (await createFabric({ cwd, onNotice() {} })).close();
   const widened = revoke ? [] : loadConfig(home, {}).untrusted;
   const files = await setTrust(home, !revoke);

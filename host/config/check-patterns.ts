@@ -10,7 +10,7 @@ function typoNotices(pattern: string, source: string, known: KnownActions): stri
   return meant ? [`The pattern "${pattern}" in ${source} matches no action here. Did you mean "${meant}"?`] : [];
 }
 
-/** Throws for a pattern that can never match. Returns notices about those that may be slips. */
+/** Throws for a pattern that can never match. Returns notices about those that may be typos. */
 export function checkConfigPatterns(layers: readonly ApprovalLayer[], known: KnownActions): string[] {
   return layers.flatMap(({ source, patterns }) =>
     patterns.flatMap((pattern) => {
@@ -22,7 +22,7 @@ export function checkConfigPatterns(layers: readonly ApprovalLayer[], known: Kno
   );
 }
 
-/** The same for the words of `--allow`. */
+/** Checks the words of `--allow` as `checkConfigPatterns` checks patterns. */
 export function checkAllowed(allowed: readonly string[], known: KnownActions): string[] {
   return allowed.flatMap((word) => {
     if (ALLOW_WORDS.includes(word)) return [];

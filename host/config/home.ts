@@ -17,10 +17,10 @@ const FAULTS: Record<string, typeof FULL> = {
   EROFS: { reason: "its file system is read-only", remedy: "make it writable" },
   EACCES: { reason: "this user may not write there", remedy: "change its permissions" },
 };
-/** SQLite needs this much before it can even read. */
-const LEAST_ROOM_BYTES = 64 * KiB;
+/** SQLite needs this much free space even to read. */
+const MIN_FREE_BYTES = 64 * KiB;
 
-/** The ending of the folder beside `outputs` for output that may hold another project's text. */
+/** The suffix of the folder beside `outputs` for output that may hold another project's text. */
 export const FOREIGN_OUTPUTS = "-outside";
 
 function keyOf(workspace: string): string {
@@ -37,11 +37,11 @@ export class Home {
   /** The workspace's real path. */
   readonly workspace: string;
   readonly workspaceKey: string;
-  /** Where this workspace's runs save output that is too long to return. Reading it needs what its run's result needs. */
+  /** The folder for output that is too long to return. A file there needs the same approvals as its run's result. */
   readonly outputs: string;
   /** The paths that `outputPath` has given out. */
   readonly ownOutputs = new Set<string>();
-  /** Who is alive among the Fabrics that share this home. */
+  /** Tells which of the Fabrics that share this home are alive. */
   readonly owners: Owners;
   readonly locks: PathLocks;
 
@@ -54,7 +54,7 @@ export class Home {
     try {
       this.path = realLocation(this.path);
     } catch {
-      // Reads need no home. Whatever does need it says what is wrong with it.
+      // Reads work without a home. The first operation that needs it reports the error.
     }
     this.workspaceKey = keyOf(this.workspace);
     this.outputs = outputsFolder(this.path, this.workspace);
@@ -67,13 +67,13 @@ export class Home {
     });
   }
 
-  /** Releases its locks. What it still owns counts as interrupted from then on. */
+  /** Releases this Fabric's locks. Runs that it still owns count as interrupted from then on. */
   close(): void {
     this.locks.close();
     this.owners.close();
   }
 
-  /** Makes sure of a folder in the home, and gives its path. */
+  /** Creates a folder in the home if it is missing, and returns its path. */
   folder(...names: string[]): string {
     const folder = join(this.path, ...names);
     mkdirSync(folder, { recursive: true, mode: 0o700 });
@@ -87,14 +87,14 @@ export class Home {
     try {
       accessSync(folder, constants.W_OK);
       const { bavail, bsize, files, ffree } = statfsSync(folder);
-      const isFull = bavail * bsize < LEAST_ROOM_BYTES || (files > 0 && ffree === 0);
+      const isFull = bavail * bsize < MIN_FREE_BYTES || (files > 0 && ffree === 0);
       return FAULTS[errorCode(error)] ?? (isFull ? FULL : undefined);
-    } catch (refusal) {
-      return FAULTS[errorCode(refusal)];
+    } catch (accessError) {
+      return FAULTS[errorCode(accessError)];
     }
   }
 
-  /** The fault, or else the error's own words. */
+  /** Like `fault`, but falls back to the error's message. */
   explain(error: unknown): { reason: string; remedy: string } {
     return this.fault(error) ?? { reason: errorMessage(error), remedy: "mend this" };
   }

@@ -43,7 +43,7 @@ export function overlay(config: Config, layer: ConfigLayer | undefined): Config 
 
 const builtIn = new WeakSet<object>();
 
-/** Marks a layer that is written in this package, and so is type-checked. To validate a first layer takes about 15 ms. */
+/** Exempts a type-checked layer of this package from validation, which takes about 15 ms the first time. */
 export function builtInLayer(layer: ConfigLayer): ConfigLayer {
   builtIn.add(layer);
   return layer;

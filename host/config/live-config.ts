@@ -3,7 +3,7 @@ import { type GivenLayers, type LoadedConfig, loadConfig } from "./load.js";
 import type { Config } from "./schema.js";
 import { WatchedFiles } from "./watched-files.js";
 
-/** One reading of the config. Files that are read with `read` are watched along with it. */
+/** One loaded version of the config. Files that are read with `read` are watched along with it. */
 export interface ConfigVersion extends LoadedConfig {
   read: WatchedFiles["read"];
 }
@@ -13,7 +13,7 @@ export type ConfigConsumer = (version: ConfigVersion) => () => void;
 
 /** A Fabric's config, read again when one of its files has changed. */
 export class LiveConfig {
-  /** It and its sections are updated in place, so read a setting when it is needed and do not keep it. */
+  /** The config and its sections are updated in place, so read a setting when it is needed and do not keep it. */
   readonly config: Config;
   #files = new WatchedFiles();
   #version: ConfigVersion;

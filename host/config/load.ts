@@ -25,15 +25,15 @@ export interface ApprovalLayer {
 
 export interface LoadedConfig {
   config: Config;
-  /** Lowest first. */
+  /** The layers' approvals, lowest first. */
   approvalLayers: ApprovalLayer[];
   /** The paths at which a config file would be read, whether or not one exists. */
   files: string[];
-  /** By name, the folder of each MCP server that a project's config defines. */
+  /** The folder of each MCP server that a project's config defines, by the server's name. */
   serverFolders: Map<string, string>;
   /** The keys of the settings that apply only once their project is trusted. */
   untrusted: string[];
-  /** For the user, not the model. */
+  /** Messages for the user, not the model. */
   notices: string[];
 }
 
@@ -49,20 +49,18 @@ function blockedKeys({ refs = {}, ...modes }: Approvals, below: ApprovalLayer[])
     Object.entries(table).flatMap(([key, mode]) =>
       mode !== "deny" && tablesBelow.some((lower) => Object(lower)[key] === "deny") ? key : [],
     );
-  const patterns = blocked(
-    refs,
-    binding.map((approvals) => approvals.refs),
-  );
+  const refsBelow = binding.map((approvals) => approvals.refs);
+  const patterns = blocked(refs, refsBelow);
   return [...blocked(modes, binding), ...patterns.map((pattern) => `refs[${JSON.stringify(pattern)}]`)];
 }
 
-function addLayer(loaded: LoadedConfig, layer: ConfigLayer, own: ApprovalLayer): void {
+function addLayer(loaded: LoadedConfig, layer: ConfigLayer, approvalLayer: ApprovalLayer): void {
   const approvals: Record<string, unknown> = { ...layer.approvals };
-  for (const key of blockedKeys(own.approvals, loaded.approvalLayers)) {
+  for (const key of blockedKeys(approvalLayer.approvals, loaded.approvalLayers)) {
     if (Object.hasOwn(approvals, key)) approvals[key] = "deny";
   }
   loaded.config = overlay(loaded.config, { ...layer, approvals });
-  loaded.approvalLayers.push(own);
+  loaded.approvalLayers.push(approvalLayer);
 }
 
 function addTrusted(loaded: LoadedConfig, source: string, layer: ConfigLayer, kind: ApprovalLayer["kind"]): void {
@@ -91,7 +89,7 @@ function withAbsoluteRecipes(layer: ConfigLayer, cwd: string): ConfigLayer {
   return recipes ? { ...layer, agents: { ...layer.agents, recipes } } : layer;
 }
 
-/** Lowest first: the defaults, the host's own defaults, the user's file, the project's files, the options. */
+/** Merges the layers, lowest first: the defaults, the host's defaults, the user's file, the project's files, the options. */
 export function loadConfig(home: Home, given: GivenLayers, read = readIfPresent): LoadedConfig {
   const config = defaultConfig();
   const loaded: LoadedConfig = {

@@ -1,4 +1,4 @@
-// A project's `.mcp.json`. Other programs own its format, so a fault in it costs only the servers that it touches.
+// A project's `.mcp.json`. Other programs own its format, so a bad entry disables only its own server.
 import { realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { errorMessage } from "../../guest-types/errors.js";
@@ -12,6 +12,7 @@ import { parseJsonFile, readIfPresent } from "./layers.js";
 import { isTrusted, MCP_FILE } from "./trust.js";
 
 const LAUNCHER = /^(?:fabric-exec|node|npx|npm|pnpm|pnpx|yarn|bun|bunx|cmd)(?:\.exe|\.cmd)?$/i;
+const FABRIC_PROGRAM = /(?:^|[\\/])fabric-exec(?:@[^/]*|\.cmd|[\\/]dist[\\/]cli\.js)?$/;
 
 /** A server's settings, or why they cannot be used. */
 export type ServerEntry = { settings: ServerSettings } | { fault: string };
@@ -21,7 +22,7 @@ function isFabricItself(entry: unknown, workspace: string, assets: string): bool
   const { command, args } = Object(entry);
   if (typeof command !== "string" || !Array.isArray(args) || !LAUNCHER.test(basename(command))) return false;
   const program = `${[command, ...args][args.indexOf("mcp")] ?? ""}`;
-  if (/(?:^|[\\/])fabric-exec(?:@[^/]*|\.cmd|[\\/]dist[\\/]cli\.js)?$/.test(program)) return true;
+  if (FABRIC_PROGRAM.test(program)) return true;
   try {
     return dirname(realpathSync(resolve(workspace, program))) === assets;
   } catch {
@@ -29,14 +30,12 @@ function isFabricItself(entry: unknown, workspace: string, assets: string): bool
   }
 }
 
-/** People write `"PORT": 3000`. */
+/** Converts numbers and booleans in a field's list or table to strings, since people write `"PORT": 3000`. */
 function withStringValues([key, value]: [string, unknown]): [string, unknown] {
   const text = (item: unknown): unknown => (typeof item === "number" || typeof item === "boolean" ? `${item}` : item);
   if (Array.isArray(value)) return [key, value.map(text)];
-  return [
-    key,
-    isRecord(value) ? Object.fromEntries(Object.entries(value).map(([name, item]) => [name, text(item)])) : value,
-  ];
+  if (!isRecord(value)) return [key, value];
+  return [key, Object.fromEntries(Object.entries(value).map(([name, item]) => [name, text(item)]))];
 }
 
 function entryOf(given: unknown): ServerEntry {

@@ -7,7 +7,7 @@ type Tree = Record<string, unknown>;
 
 export interface Narrowed {
   layer: ConfigLayer;
-  /** Its `ask` and `deny` rules. One that equals the user's mode still counts, against the user's patterns. */
+  /** The project's `ask` and `deny` rules. One that equals the user's mode is kept, since it outranks the user's patterns. */
   approvals: NonNullable<ConfigLayer["approvals"]>;
   /** The dotted keys of the settings that would have widened something. */
   ignored: string[];

@@ -6,7 +6,7 @@ import { readSmallFile } from "../../platform/fs/small-file.js";
 
 export const PROJECT_CONFIG = ".fabric-exec/config.json";
 
-/** Sticky and writable by all, as /tmp is. */
+/** The mode bits of a shared folder such as /tmp: sticky and writable by all. */
 const SHARED_MODE = 0o1002;
 
 export interface ProjectFolder {

@@ -75,7 +75,7 @@ export function faultOfPattern(pattern: string, known: KnownActions): string | u
   return `${fixed} has no such action. ${suggestName(respelled.replaceAll("*", ""), own, "It has")}`;
 }
 
-/** For a valid pattern that matches nothing here, and is probably a slip: the spelling that was meant. */
+/** The intended spelling of a valid pattern that matches nothing here and is probably a typo. */
 export function typoCorrection(pattern: string, { refs, providers }: KnownActions): string | undefined {
   if (refs.some((ref) => matchesPattern(pattern, ref))) return undefined;
   const owner = providers.findLast((name) => pattern.startsWith(`${name}.`));

@@ -3,14 +3,13 @@ import { type Static, Type } from "@sinclair/typebox";
 import { Choice, Fields } from "../../guest-types/fields.js";
 import { MAX_TIMER_MS, MiB } from "../../guest-types/limits.js";
 import { AGENT_SETTINGS, ThinkingSection } from "../../providers/agents/settings.js";
-import { McpSection } from "./mcp.js";
-import { PiSettings } from "./pi.js";
+import { ServerSettings } from "../../providers/mcp/settings.js";
 
-/** From the loosest to the strictest. */
+/** The approval modes, from the loosest to the strictest. */
 export const MODES = ["allow", "ask", "deny"] as const;
 export type Mode = (typeof MODES)[number];
 
-/** A project that is not trusted may lower such a number, or choose a later value of such a list. */
+/** Marks a setting that an untrusted project may tighten: to a lower number, or to a later value of its list. */
 const narrows = { "x-narrows": true };
 
 function Duration(milliseconds: number, description: string) {
@@ -71,8 +70,20 @@ export const ConfigSchema = Fields({
     ...AGENT_SETTINGS,
   }),
   thinking: ThinkingSection,
-  mcp: McpSection,
-  pi: PiSettings,
+  mcp: Fields({
+    servers: Type.Record(Type.String(), ServerSettings, {
+      default: {},
+      description: "MCP servers by name: `{command, args, env}` or `{url, headers}`.",
+    }),
+    startTimeoutMs: Duration(30_000, "The time that an MCP server has to start, and then to list its tools."),
+  }),
+  pi: Fields({
+    declareTools: Type.Boolean({
+      default: false,
+      description:
+        "Inside Pi, keeps Pi's tools declared beside `fabric_exec`. Direct calls of them do not cross the gate.",
+    }),
+  }),
   journal: Fields({
     maxAgeDays: Type.Number({
       exclusiveMinimum: 0,

@@ -1,4 +1,4 @@
-// Trust is in a project file's exact content, so it lapses when the file changes. It is kept in the home, where
+// Trust applies to a project file's exact content, so it lapses when the file changes. It is kept in the home, where
 // the project cannot reach it.
 import { createHash } from "node:crypto";
 import { readdirSync, statSync } from "node:fs";
@@ -37,7 +37,7 @@ function digest(bytes: Buffer): string {
   return createHash("sha256").update(bytes).digest("hex");
 }
 
-/** One file for each workspace, so that processes which trust different projects never overwrite each other. */
+/** Each workspace has its own record, so that processes which trust different projects never overwrite each other's. */
 function recordPath(home: Home): string {
   return join(home.path, "trust", `${home.workspaceKey}.json`);
 }

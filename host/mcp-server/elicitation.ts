@@ -1,11 +1,11 @@
-// An approval request as an elicitation, and the client's reply as an answer.
+// Converts an approval request to an elicitation, and the client's reply to an answer.
 import type { ClientCapabilities, ElicitRequestFormParams } from "@modelcontextprotocol/server";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { escapeControls } from "../../platform/terminal.js";
 import type { ApprovalAnswer, ApprovalRequest } from "../model/approval.js";
 import { describeRequest } from "../render/approval.js";
 
-/** An empty `elicitation` means forms, from the time when there was nothing else. */
+/** An empty `elicitation` means forms, which were the only mode in earlier revisions of the protocol. */
 export function supportsForms(capabilities: ClientCapabilities | undefined): boolean {
   const modes = capabilities?.elicitation;
   return modes !== undefined && (modes.form !== undefined || modes.url === undefined);
@@ -26,7 +26,7 @@ export function formFor(request: ApprovalRequest): ElicitRequestFormParams {
 
 export type Answer = ApprovalAnswer | "nobody";
 
-/** `cancel` is no one's refusal: a client that runs unattended, as `claude -p` does, gives it for every question. */
+/** `cancel` is not a user's refusal: an unattended client, such as `claude -p`, gives it for every question. */
 export function answerOf(reply: unknown): Answer {
   if (!isRecord(reply) || reply.action === "cancel") return "nobody";
   if (reply.action !== "accept") return "deny";

@@ -2,7 +2,7 @@ import type { ServerContext } from "@modelcontextprotocol/server";
 import { oneLine } from "../../guest-types/clip.js";
 import type { RunEvent } from "../model/outcome.js";
 
-/** At most one notification for each tick, so a quick program costs none and a busy one cannot flood the client. */
+/** At most one notification is sent per tick, so a quick program sends none and a busy one cannot flood the client. */
 const TICK_MS = 100;
 /** Clients give up on a request that is silent for long. */
 const HEARTBEAT_TICKS = 20;
@@ -24,16 +24,17 @@ export class Activity {
     }
   }
 
-  /** Reports on a request, if the client asked for that. Returns the way to stop. */
+  /** Sends progress for a request, if the client asked for it. Returns the function that stops it. */
   reportTo({ _meta, notify, signal }: ServerContext["mcpReq"]): () => void {
     const progressToken = _meta?.progressToken;
     if (progressToken === undefined) return () => {};
-    let [progress, quietTicks, sent] = [0, 0, ""];
+    let progress = 0;
+    let last = { message: "", quietTicks: 0 };
     const timer = setInterval(() => {
       const [doing = this.#latest] = this.#inFlight.values();
       const message = oneLine(`${this.#finished > 0 ? `${this.#finished} done: ` : ""}${doing}`, MESSAGE_CHARS);
-      if (message === sent && ++quietTicks < HEARTBEAT_TICKS) return;
-      [quietTicks, sent] = [0, message];
+      if (message === last.message && ++last.quietTicks < HEARTBEAT_TICKS) return;
+      last = { message, quietTicks: 0 };
       const params = { progressToken, progress: ++progress, message: message.toWellFormed() };
       notify({ method: "notifications/progress", params }).catch(() => {});
     }, TICK_MS);

@@ -29,12 +29,12 @@ function withinMessage(content: ToolContent[]): ToolContent[] {
 export class ResultBuilder {
   readonly #late: LateResult[] = [];
 
-  /** An outcome, followed by the late results that there is room for. */
+  /** Builds a result from an outcome, followed by the late results that fit. */
   build(outcome: Outcome, late: LateResult[]): CallToolResult {
     this.#late.push(...late);
     const isError = outcome.error !== undefined;
     let room = (isError ? ERROR_CHARS : RESULT_CHARS) - outcome.text.length;
-    // A success takes at least one, so that none waits for ever.
+    // A successful result takes at least one late result, so that none waits for ever.
     const count = this.#late.findIndex(({ text }, index) => {
       room -= text.length + "\n".length;
       return room < 0 && (isError || index > 0);

@@ -22,7 +22,7 @@ interface Question {
 export class RoundTrips {
   readonly #unasked = new Set<Question>();
   readonly #asked = new Map<string, { call: ToolCall; question: Question; expiry: NodeJS.Timeout }>();
-  /** The calls that have no outcome yet, each with the way to wake its open request. */
+  /** The calls that have no outcome yet, each with the function that wakes its open request. */
   readonly #calls = new Map<ToolCall, () => void>();
 
   /** A background run's question waits for the next call, whichever that is. */
@@ -35,7 +35,7 @@ export class RoundTrips {
     });
   }
 
-  /** The call that a request goes on with, once its reply is passed on. */
+  /** Passes on the reply in a repeated request, and returns the call that the request continues. */
   resume(state: string, { inputResponses }: ServerContext["mcpReq"]): ToolCall | undefined {
     const asked = this.#asked.get(state);
     if (!asked) return undefined;
@@ -45,11 +45,11 @@ export class RoundTrips {
     return asked.call;
   }
 
-  /** A call's outcome, or the question that comes before it. */
+  /** Resolves with a call's outcome, or with the next question to ask before it. */
   async next(call: ToolCall): Promise<Outcome | InputRequiredResult> {
     for (;;) {
       const woken = new Promise<void>((wake) => this.#calls.set(call, wake));
-      const question = [...this.#unasked].find(({ request }) => this.#carries(call, request.runId));
+      const question = [...this.#unasked].find(({ request }) => this.#mayAskOn(call, request.runId));
       if (question) {
         this.#unasked.delete(question);
         if (call.questionsAsked++ < MAX_QUESTIONS_PER_CALL) return this.#send(question, call);
@@ -63,7 +63,7 @@ export class RoundTrips {
     }
   }
 
-  #carries(call: ToolCall, runId: string): boolean {
+  #mayAskOn(call: ToolCall, runId: string): boolean {
     if (call.cancelled) return false;
     if (call.runId === runId) return true;
     return (

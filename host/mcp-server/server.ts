@@ -28,11 +28,11 @@ import type { Workspaces } from "./workspaces.js";
 
 export { Workspaces } from "./workspaces.js";
 
-/** Room for payloads past their own limit, as JSON, so that they get an error and not a closed connection. */
+/** A message may exceed the limit on payloads, so that oversized ones get an error and do not close the connection. */
 const MAX_MESSAGE_BYTES = 4 * LIMITS.valueBytes;
-/** A person takes as long as they take. */
+/** An elicitation waits for a person, so it has no practical timeout. */
 const NO_TIMEOUT_MS = MAX_TIMER_MS;
-/** A client may not answer for its roots before it has the list of tools. */
+/** A client might not send its roots until it has the list of tools, so the list waits only this long for them. */
 const ROOTS_WAIT_MS = 1000;
 /**
  * Without these, Claude Code shows its model only the tool's name until the model searches for it, and only the first
@@ -43,9 +43,8 @@ const FOR_CLAUDE_CODE = { "anthropic/alwaysLoad": true, "anthropic/maxResultSize
 export class ToolServer {
   readonly #roundTrips = new RoundTrips();
   readonly #results = new ResultBuilder();
-  /** The way to ask the client that called last, if it has one. */
+  /** Asks the client that called last. It is undefined if that client does not support elicitation. */
   #ask: Approve | undefined;
-
   /** The description that the client was last given. */
   #listed: string | undefined;
 
@@ -81,11 +80,7 @@ export class ToolServer {
     server.setRequestHandler("tools/list", async () => {
       // Whatever is wrong with the roots, the first call will report it.
       const following = roots?.list().then((list) => workspaces.follow(list));
-      if (following)
-        await within(
-          following.catch(() => {}),
-          ROOTS_WAIT_MS,
-        );
+      if (following) await within(Promise.allSettled([following]), ROOTS_WAIT_MS);
       const fabric = workspaces.current;
       // A client waits for the list, and then for its model, which leaves time to get ready for the first program.
       setImmediate(() => fabric.warm());
@@ -116,7 +111,7 @@ export class ToolServer {
       } catch (error) {
         return { isError: true, content: [{ type: "text", text: `Refused; nothing ran.\n${errorMessage(error)}` }] };
       }
-      // The client's limit on round trips counts that one too.
+      // The request for roots also counts against the client's limit on round trips.
       if (asksForRoots) call.questionsAsked++;
       this.#announceChange(server, workspaces.current);
       return this.#answer(call, mcpReq);

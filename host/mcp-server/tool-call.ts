@@ -8,7 +8,7 @@ export class ToolCall {
   readonly activity = new Activity();
   runId: string | undefined;
   questionsAsked = 0;
-  /** Its run has ended, which for a background run is later than its outcome. */
+  /** Whether the run has ended. A background run ends later than its outcome is given. */
   hasEnded = false;
   readonly #cancellation = new AbortController();
 

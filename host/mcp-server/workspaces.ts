@@ -15,7 +15,7 @@ interface Workspace {
 export interface WorkspaceOptions {
   /** The Fabric for the folder that applies without roots. */
   initial: Fabric;
-  /** The user named that folder with `--cwd`. */
+  /** Whether the user named that folder with `--cwd`. */
   isExplicit: boolean;
   followsRoots: boolean;
   open(cwd: string): Promise<Fabric>;
@@ -28,7 +28,7 @@ export class Workspaces {
   readonly #closing = new Set<Promise<void>>();
   readonly #late: LateResult[] = [];
   /** Keeps calls in order while a Fabric opens, and keeps a switch from closing one that a call is about to use. */
-  readonly #inTurn = pLimit(1);
+  readonly #serialized = pLimit(1);
   #current: Workspace;
   #isClosed = false;
 
@@ -50,11 +50,11 @@ export class Workspaces {
   }
 
   follow(roots: Roots): Promise<void> {
-    return this.#inTurn(() => this.#switchTo(roots));
+    return this.#serialized(() => this.#switchTo(roots));
   }
 
   start(roots: Roots, input: Record<string, unknown>): Promise<ToolCall> {
-    return this.#inTurn(async () => {
+    return this.#serialized(async () => {
       await this.#switchTo(roots);
       this.requireUsable();
       const call = new ToolCall(this.current, input);
@@ -69,7 +69,7 @@ export class Workspaces {
 
   close(): Promise<unknown> {
     this.#isClosed = true;
-    return this.#inTurn(() =>
+    return this.#serialized(() =>
       Promise.all([...this.#closing, ...[...this.#open.values()].map(({ fabric }) => fabric.close())]),
     );
   }

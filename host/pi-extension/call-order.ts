@@ -6,7 +6,7 @@ export class CallOrder {
   #lastEffect: Promise<unknown> = Promise.resolve();
   #readsSince: Promise<unknown>[] = [];
 
-  /** The call may go to Pi after `turn`, and must call `started` once it has started or never will. */
+  /** A call may be sent to Pi once `turn` resolves. It must call `started` when it has started or has failed to. */
   join(isEffect: boolean): { turn: Promise<unknown>; started(): void } {
     let started!: () => void;
     const start = new Promise<void>((resolve) => (started = resolve));

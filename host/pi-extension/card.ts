@@ -13,6 +13,8 @@ export const LATE_RESULT = "fabric-result";
 const COMPACT_CALLS = 6;
 const COMPACT_LINES = 4;
 const PREVIEW_CHARS = 240;
+const DIFF_HEADER = /^(?:--- |\+\+\+ |@@)/;
+const DIFF_COLORS = { "+": "toolDiffAdded", "-": "toolDiffRemoved" } as const;
 
 const MARKS = {
   running: ["accent", "…"],
@@ -29,9 +31,7 @@ function printable(text: string): string {
 
 export function paintDiff(diff: string, theme: Theme): string {
   const color = (line: string) =>
-    /^(?:--- |\+\+\+ |@@)/.test(line)
-      ? "muted"
-      : (({ "+": "toolDiffAdded", "-": "toolDiffRemoved" } as const)[line.charAt(0)] ?? "toolDiffContext");
+    DIFF_HEADER.test(line) ? "muted" : (DIFF_COLORS[line.charAt(0) as "+" | "-"] ?? "toolDiffContext");
   return diff.replace(/.+/g, (line) => theme.fg(color(line), line));
 }
 
@@ -43,14 +43,14 @@ function block({ tui }: PiHost, lines: string[], expanded: boolean): Component {
 
 function callLine(call: TracedCall, theme: Theme): string {
   const [color, mark] = MARKS[call.outcome];
-  const took = call.outcome === "running" ? "" : call.replayed ? "replayed" : duration(call.durationMs);
-  const remark = call.error ? theme.fg("error", printable(oneLine(call.error.message, PREVIEW_CHARS))) : "";
+  const took = call.replayed ? "replayed" : duration(call.durationMs);
+  const errorText = call.error ? theme.fg("error", printable(oneLine(call.error.message, PREVIEW_CHARS))) : "";
   return [
     `${call.parent === undefined ? "" : "  "}${theme.fg(color, mark)}`,
     theme.fg("accent", printable(call.ref)),
     printable(call.summary),
-    took && theme.fg("dim", took),
-    remark || (call.progress && theme.fg("muted", printable(call.progress))),
+    call.outcome !== "running" && theme.fg("dim", took),
+    errorText || (call.progress && theme.fg("muted", printable(call.progress))),
   ]
     .filter(Boolean)
     .join(" ");

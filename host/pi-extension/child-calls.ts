@@ -1,4 +1,4 @@
-// What a child agent's calls need before this session's hooks and overrides can judge them.
+// Applies this session's hooks and overrides to a child agent's calls.
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { CallContext, Provider } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
@@ -20,9 +20,9 @@ export function withAbsolutePaths(
 ): CoreArgs {
   if (context.cwd === sessionCwd) return args;
   const field = isShell(action) ? "cwd" : "path";
-  const place = (path: unknown): unknown => (typeof path === "string" ? absolutePath(path, context) : path);
+  const resolvePath = (path: unknown): unknown => (typeof path === "string" ? absolutePath(path, context) : path);
   const given = args[field] ?? ".";
-  return { ...args, [field]: Array.isArray(given) ? given.map(place) : place(given) };
+  return { ...args, [field]: Array.isArray(given) ? given.map(resolvePath) : resolvePath(given) };
 }
 
 function bypassDenial(ref: string, what: string): FabricError {
@@ -32,7 +32,7 @@ function bypassDenial(ref: string, what: string): FabricError {
   );
 }
 
-/** Sends a child's own core call through Pi's hooks to a stand-in that does nothing, since a hook may know of a mode that only this session is in. */
+/** Probes this session's hooks with a child's core call, since a hook may enforce a mode that only this session is in. */
 export function childCallChecker(
   ctx: ExtensionContext,
   core: Provider,
@@ -52,8 +52,8 @@ export function childCallChecker(
     const probe = { name, action, args: knownFields(action, given), message: "A child agent makes this call itself." };
     const context = { runId: "", signal, progress() {}, extendDeadline() {} };
     const received = await probeHooks({ dispatcher, proxies: tools.proxies }, probe, context);
-    // Pi does not say which hook it was.
-    const hasAll = extended && (extended.hasProjectExtensions || !hasProjectExtensions);
-    if (received?.isRewritten && !hasAll) throw bypassDenial(ref, "rewrites that call");
+    // Pi does not say which hook rewrote the call, so the child must load every extension that the parent does.
+    const hasAllExtensions = extended && (extended.hasProjectExtensions || !hasProjectExtensions);
+    if (received?.isRewritten && !hasAllExtensions) throw bypassDenial(ref, "rewrites that call");
   };
 }

@@ -2,7 +2,7 @@
 import type { ExtensionAPI, ToolLoadout } from "@earendil-works/pi-coding-agent";
 import { TOOL_NAME } from "../../guest-types/tool-name.js";
 
-/** Pi turns these on for its MCP servers. Programs do their job, and they would be a way round the gate. */
+/** Pi enables these tools for its MCP servers. Programs replace them, and they would bypass the gate. */
 export const SUPERSEDED_TOOLS = ["codemode", "tool_search"];
 const SUPERSEDED_SECTIONS = ["codemode", "mcp_servers"];
 
@@ -20,7 +20,7 @@ export function enforceCodeMode(pi: ExtensionAPI, isOn: () => boolean): void {
     for (const name of isOn() ? SUPERSEDED_SECTIONS : [])
       Object.defineProperty(sections, name, { enumerable: false, writable: true, configurable: true });
   });
-  // Pi would run a hidden tool that the model calls all the same.
+  // Pi would still run a hidden tool if the model called it.
   pi.on("tool_call", ({ toolName, parentToolCallId }) => {
     if (parentToolCallId !== undefined || toolName === TOOL_NAME || !isOn()) return undefined;
     const tool = pi.getAllTools().find(({ name }) => name === toolName);

@@ -25,10 +25,11 @@ export async function completions(fabric: Fabric, prefix: string): Promise<{ val
 }
 
 function verbFor({ status, undone }: RunSummary): string | undefined {
-  return status === "running" ? "stop" : undone ? undefined : "undo";
+  if (status === "running") return "stop";
+  return undone ? undefined : "undo";
 }
 
-/** Without an id, the only run that is going, or if none is, the session's child agents. */
+/** Without an id, this stops the only active run, or the session's child agents if no run is active. */
 async function stop(fabric: Fabric, id: string | undefined): Promise<string> {
   if (id !== undefined) return stopText(await stopWithChildren(fabric, id));
   const [run, other] = (await fabric.runs.list(200)).filter(({ status }) => status === "running");
@@ -39,11 +40,11 @@ async function stop(fabric: Fabric, id: string | undefined): Promise<string> {
 }
 
 /** Gives the command that the user picked, if any. */
-async function list(fabric: Fabric, ctx: ExtensionCommandContext, picks: boolean): Promise<string | undefined> {
+async function list(fabric: Fabric, ctx: ExtensionCommandContext, showsPicker: boolean): Promise<string | undefined> {
   const runs = await fabric.runs.list();
   const table = columns(runs.map(summaryRow));
-  if (!picks || runs.length === 0) return void notify(ctx, table || "This workspace has no runs yet.", "info");
-  // Short enough for 80 columns.
+  if (!showsPicker || runs.length === 0) return void notify(ctx, table || "This workspace has no runs yet.", "info");
+  // The picker's rows must fit in 80 columns.
   const rows = columns(
     runs.map(summaryRow).map(([id = "", status = "", , , brief = ""]) => [id, status, clip(brief, PICKER_BRIEF_CHARS)]),
   ).split("\n");
@@ -77,7 +78,7 @@ export async function runCommand(
   if (picked) await runCommand(pi, fabric, picked, ctx);
 }
 
-/** The model would otherwise go on believing in changes that are gone, or waiting for a result. */
+/** The model is told too, or it would rely on changes that were undone, or wait for a result that never comes. */
 function notifyUserAndModel(pi: ExtensionAPI, verb: string, report: string, ctx: ExtensionCommandContext): void {
   notify(ctx, report, "info");
   const content = `The user ran /fabric ${verb}. ${report}`;

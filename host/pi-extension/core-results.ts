@@ -1,4 +1,4 @@
-// Between the values of `pi.*` and the results of Pi's core tools, which are what hooks see and overrides give.
+// Converts between the values of `pi.*` and the results of Pi's core tools, which hooks see and overrides return.
 import type { Action, CallContext } from "../../guest-types/action.js";
 import { clip } from "../../guest-types/clip.js";
 import { errorMessage, FabricError, toErrorData } from "../../guest-types/errors.js";
@@ -44,13 +44,19 @@ export function toPiResult(action: CoreAction, outcome: HandlerOutcome, seconds:
   return textResult(text, exitCode !== 0, { details: copy, structuredContent });
 }
 
-/** All of a result that can reach the program, to tell whether a hook changed it. */
-export function gist(result: ToolResult): unknown[] {
+/** The parts of a result that can reach the program. Comparing them shows whether a hook changed it. */
+export function visibleParts(result: ToolResult) {
   const { output, exit_code } = Object(result.structuredContent);
-  return [textOf(result), result.isError, { ...(result.details as object) }, output, exit_code];
+  return {
+    text: textOf(result),
+    isError: result.isError,
+    details: { ...(result.details as object) },
+    output,
+    exit_code,
+  };
 }
 
-/** Works from the result alone, so nothing that a hook took out comes back. `code` is for a failure. */
+/** Converts from the result alone, so that nothing a hook removed comes back. `code` is the error code of a failure. */
 export function fromPiResult(
   name: string,
   action: CoreAction,

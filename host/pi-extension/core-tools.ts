@@ -13,8 +13,22 @@ import { hostTool } from "./host-tool.js";
 import { callOverride, overriddenAction } from "./override.js";
 import { callOwnTool, knownFields, proxyFor } from "./own-tool.js";
 import type { PiHost } from "./pi-host.js";
-import { searchToolsLeftOn } from "./search-tools.js";
 import { ToolProxies } from "./tool-proxies.js";
+
+const SEARCH_TOOLS = ["grep", "find", "ls"];
+
+/**
+ * Pi leaves the search tools inactive to keep its prompt short, which is no reason to keep them from programs. A flag
+ * or a setting can still switch them off. Those that `--exclude-tools` or a plain `--tools` list removes are not in Pi.
+ */
+export function searchToolsLeftOn({ pi, agent }: PiHost): Set<string> {
+  const { noTools, noBuiltinTools, tools = [] } = agent.parseArgs(process.argv.slice(2));
+  const { defaultTools } = pi.getSettings();
+  const chosen = Array.isArray(defaultTools) ? defaultTools.map(String) : undefined;
+  const replacesDefaults = chosen?.length === 0 || chosen?.some((entry) => !/^[+-]/.test(entry));
+  if (noTools || noBuiltinTools || replacesDefaults) return new Set();
+  return new Set(SEARCH_TOOLS.filter((name) => ![...(chosen ?? []), ...tools].includes(`-${name}`)));
+}
 
 function builtInTools(
   { pi, agent }: PiHost,
@@ -33,17 +47,17 @@ function builtInTools(
   ] as ToolDefinition[];
 }
 
-/** `pi.*` inside Pi: those core tools that Pi has switched on, each through Pi's hooks. */
+/** `pi.*` inside Pi: the core tools that Pi has enabled, each called through Pi's hooks. */
 export class CoreTools {
   readonly proxies: ToolProxies;
-  /** By name, the tools on offer: the override, or undefined where Fabric's own runs. */
+  /** The available tools by name: each is an override, or undefined where Fabric's own handler runs. */
   offered = new Map<string, ToolInfo | undefined>();
   readonly #own: Record<string, CoreAction>;
   readonly #files: FileHooks;
   readonly #cwd: string;
   /** Search tools that programs get although Pi leaves them inactive. */
-  readonly #extra: Set<string>;
-  /** A run is known by its list of remembered facts. */
+  readonly #searchTools: Set<string>;
+  /** Each run's call order. The key is the run's list of remembered facts, which lives as long as the run. */
   readonly #orders = new WeakMap<object, CallOrder>();
 
   constructor(
@@ -52,14 +66,17 @@ export class CoreTools {
     { core, cwd, shell, refresh }: { core: Provider; cwd: string; shell: ShellSettings; refresh(): void },
   ) {
     this.#cwd = realLocation(cwd);
-    this.#extra = searchToolsLeftOn(host);
+    this.#searchTools = searchToolsLeftOn(host);
     const definitions = builtInTools(host, cwd, shell).map((tool) => proxyFor(tool, dispatcher.calls));
+    const ownTool = (name: string) => (this.offered.has(name) && !this.offered.get(name) ? this.#own[name] : undefined);
     const wanted = (): ToolDefinition[] =>
       definitions
-        .filter(({ name }) => this.offered.has(name) && !this.offered.get(name))
-        .map((definition) => ({ ...definition, exposure: this.#extra.has(definition.name) ? "codemode" : "direct" }));
+        .filter(({ name }) => ownTool(name))
+        .map((definition) => ({
+          ...definition,
+          exposure: this.#searchTools.has(definition.name) ? "codemode" : "direct",
+        }));
     this.proxies = new ToolProxies(host.pi, wanted, refresh);
-    const ownTool = (name: string) => (this.offered.has(name) && !this.offered.get(name) ? this.#own[name] : undefined);
     this.#files = new FileHooks({ dispatcher, proxies: this.proxies, cwd: this.#cwd, ownTool });
     this.#own = Object.fromEntries(Object.entries(core.actions).filter(([name]) => !this.#files.has(name)));
   }
@@ -68,23 +85,23 @@ export class CoreTools {
     return Object.hasOwn(this.#own, name);
   }
 
-  /** Takes in Pi's tools as they are now, and says whether the offer has changed. */
+  /** Updates `offered` from Pi's current tools, and returns whether it changed. */
   update({ declared, callable }: ToolLoadout, tools: Map<string, ToolInfo>): boolean {
     const among = (list: readonly { name: string }[], name: string): boolean => list.some((tool) => tool.name === name);
     const isOverride = ({ name, sourceInfo }: ToolInfo): boolean =>
       ![`builtin:${name}`, tools.get(TOOL_NAME)?.sourceInfo.path].includes(sourceInfo.path);
-    // An override of `read` may guard files or lead to another machine, and a local search would go round it.
+    // An override of `read` may guard files or reach another machine, and a local search would bypass it.
     const readsLocally = among(callable, "read") && !isOverride(tools.get("read") as ToolInfo);
     const before = this.offered;
     this.offered = new Map();
     for (const name of Object.keys(this.#own)) {
       const tool = tools.get(name);
       if (!tool) continue;
-      // Once it has been active, it is inactive only because somebody switched it off.
-      if (among(declared, name)) this.#extra.delete(name);
+      // A tool that has been active once is inactive later only because somebody switched it off.
+      if (among(declared, name)) this.#searchTools.delete(name);
       const isOn = isOverride(tool)
         ? among(callable, name)
-        : among(declared, name) || (this.#extra.has(name) && readsLocally);
+        : among(declared, name) || (this.#searchTools.has(name) && readsLocally);
       if (isOn) this.offered.set(name, isOverride(tool) ? tool : undefined);
     }
     const isSame = ([name, tool]: [string, ToolInfo | undefined]): boolean =>

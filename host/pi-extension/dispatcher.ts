@@ -15,9 +15,9 @@ const PROGRESS_CHARS = 200;
 export interface ParentCall {
   ctx: ExtensionToolContext;
   toolCallId: string;
-  /** The lines around one of its edits hold text that a hook redacted. */
+  /** Whether a hook redacted text in the lines around one of the run's edits. */
   hasRedactedEdit?: boolean;
-  /** The last of those tools, or a hook that blocked it, asked Pi to end its turn. */
+  /** Whether the last tool that the run called, or a hook that blocked it, asked Pi to end its turn. */
   terminate?: boolean;
 }
 
@@ -26,18 +26,18 @@ export type DispatchContext = Pick<CallContext, "runId" | "signal" | "progress" 
 /** Hands calls to Pi's `executeTool`, where other extensions' hooks see them. */
 export class Dispatcher {
   readonly parentCalls = new Map<string, ParentCall>();
-  /** For work that has outlived its run. */
+  /** The most recent `fabric_exec` call. Work that has outlived its run calls tools on behalf of this one. */
   latest: ParentCall | undefined;
   readonly #inFlight = new Set<DispatchContext>();
   readonly calls: NestedCalls;
 
-  /** `argumentsMatter` says whether a call might be refused for other arguments than those that were let through. */
+  /** `argumentsMatter` says whether the gate might refuse a call once a hook has changed its approved arguments. */
   constructor(
     pi: ExtensionAPI,
     private readonly argumentsMatter: () => boolean,
   ) {
     this.calls = new NestedCalls(pi);
-    // A hook or a tool is asking the user, whose time is not the program's.
+    // While a hook or a tool waits for the user, the program's deadline is paused.
     pi.on("ui_prompt_start", () => {
       for (const context of this.#inFlight) context.extendDeadline();
     });
@@ -70,10 +70,10 @@ export class Dispatcher {
   }
 
   /**
-   * For a tool that Fabric does not run itself. Arguments that a hook has rewritten cross the gate again before the tool
+   * Calls a tool that Fabric does not run itself. Arguments that a hook has rewritten pass the gate again before the tool
    * starts, and what a hook removes from the result's content is removed from the rest of the result.
    */
-  async sendApproved(name: string, args: unknown, context: CallContext, toOwn = (own: unknown) => own) {
+  async sendApproved(name: string, args: unknown, context: CallContext, toActionArgs = (given: unknown) => given) {
     // A child agent has limits of its own.
     const requiresAround = context.agent !== undefined || this.argumentsMatter();
     let original: OriginalResult | undefined;
@@ -81,7 +81,7 @@ export class Dispatcher {
     const approved = async (input: unknown): Promise<unknown> => {
       // A hook that kept the object could change it later.
       const final = structuredClone(input);
-      if (!isDeepStrictEqual(final, args)) await context.amend(toOwn(final));
+      if (!isDeepStrictEqual(final, args)) await context.amend(toActionArgs(final));
       return final;
     };
     const around: NestedCall["around"] = async (input, execute) => {
@@ -111,7 +111,7 @@ export class Dispatcher {
   }
 }
 
-/** Pi gives only a text for a call that it did not start. */
+/** Pi reports a call that it did not start only as text, so the cause has to be read from that text. */
 function refusal(name: string, text: string): FabricError {
   if (text === `Tool ${name} not found`) return new FabricError("unavailable", `${name} is switched off in Pi.`);
   if (text.startsWith("Validation failed"))

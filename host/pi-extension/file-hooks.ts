@@ -1,5 +1,5 @@
-// `pi.exists`, `pi.stat`, `pi.move`, `pi.copy` and `pi.remove` are no tools of Pi's. So that an extension which guards
-// paths holds for them too, each path is first sent through Pi's hooks as a `read` or a `write` that does nothing.
+// Pi has no tools for `pi.exists`, `pi.stat`, `pi.move`, `pi.copy` and `pi.remove`. So that an extension which guards
+// paths also covers them, each path is first sent through Pi's hooks as a `read` or a `write` probe.
 import { join } from "node:path";
 import type { Actions, CallContext } from "../../guest-types/action.js";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
@@ -49,12 +49,12 @@ export class FileHooks {
     return Object.hasOwn(this.#actions, name);
   }
 
-  /** An override may guard files or lead to another machine, so an action is on offer only where the tools it counts as are Fabric's own. */
+  /** An override may guard files or reach another machine, so an action needs Fabric's own tools for all of `countsAs`. */
   offered(): [name: string, action: CoreAction][] {
     return Object.entries(this.#actions).filter(([, { countsAs = [] }]) => countsAs.every(this.options.ownTool));
   }
 
-  /** A change takes its place in the file queue at once, and asks the hooks in its turn, when it knows all its paths. */
+  /** A change joins the file queue at once. It probes the hooks in its turn, once all its paths are known. */
   async run(name: string, args: CoreArgs, context: CallContext, started: () => void): Promise<unknown> {
     const action = this.#actions[name] as CoreAction;
     if (action.risk === "read") {

@@ -3,8 +3,12 @@ import type { SchemaObject } from "../../guest-types/json-schema.js";
 import type { HostTool } from "../../providers/extensions/index.js";
 import type { Dispatcher } from "./dispatcher.js";
 
-/** `toOwn` turns arguments that a hook has rewritten into the action's. */
-export function hostTool(tool: ToolInfo, dispatcher: Dispatcher, toOwn?: (rewritten: unknown) => unknown): HostTool {
+/** `toActionArgs` turns arguments that a hook has rewritten into the action's. */
+export function hostTool(
+  tool: ToolInfo,
+  dispatcher: Dispatcher,
+  toActionArgs?: (rewritten: unknown) => unknown,
+): HostTool {
   return {
     // Pi leaves a hidden tool's guidelines out of its prompt.
     description: [tool.description, ...(tool.promptGuidelines ?? [])].join("\n"),
@@ -12,6 +16,6 @@ export function hostTool(tool: ToolInfo, dispatcher: Dispatcher, toOwn?: (rewrit
     output: tool.outputSchema as SchemaObject | undefined,
     readOnly: tool.annotations?.readOnlyHint === true,
     source: tool.sourceInfo,
-    execute: (args, context) => dispatcher.sendApproved(tool.name, args, context, toOwn),
+    execute: (args, context) => dispatcher.sendApproved(tool.name, args, context, toActionArgs),
   };
 }

@@ -1,4 +1,4 @@
-// All that Pi's start waits for. The Fabric, with its schemas and validators, loads behind it.
+// Pi's start waits only for this module. The Fabric, with its schemas and validators, loads later.
 import type { ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { errorMessage } from "../../guest-types/errors.js";
 import { TOOL_NAME } from "../../guest-types/tool-name.js";
@@ -19,7 +19,7 @@ export function activate(host: PiHost): void {
   let opening: Promise<Session> | undefined;
   let timer: NodeJS.Timeout | undefined;
 
-  /** Until a Fabric is open, as when its config is invalid, Pi's tools stay hidden: the config may have denied them. */
+  /** The tool until a Fabric is open. It keeps Pi's tools hidden, since a config that cannot be read may have denied them. */
   const placeholder: ToolDefinition = {
     name: TOOL_NAME,
     label: "Fabric",

@@ -6,7 +6,7 @@ import { LATE_RESULT } from "./card.js";
 const RETRY_MS = 200;
 
 /**
- * Brings the results of background work to the model. While Pi is busy they stay in the Fabric until a turn ends:
+ * Delivers the results of background work to the model. While Pi is busy they stay in the Fabric until a turn ends:
  * Escape would empty Pi's own queue, and a program may yet wait for them.
  */
 export class LateResults {
@@ -22,7 +22,7 @@ export class LateResults {
   ) {
     pi.on("turn_end", (event) => (event.outcome === "completed" ? this.#append(event) : undefined));
     pi.on("agent_before_settle", (event) => (event.outcome === "completed" ? this.#beforeSettle(event) : undefined));
-    // Whoever pressed Escape wants the model to stop, so it finds these results with the next prompt.
+    // A user who pressed Escape wants the model to stop, so the results then wait for the next prompt.
     pi.on("agent_settled", ({ aborted }) => this.#send(!aborted && ctx.hasUI));
   }
 
@@ -33,7 +33,7 @@ export class LateResults {
     else this.#working.delete(id);
     const { size } = this.#working;
     this.ctx.ui.setStatus("fabric", size > 0 ? `fabric: ${size} in the background` : undefined);
-    // Its result is posted a moment after its end is known.
+    // The work's result is posted a moment after the work is reported as ended.
     setImmediate(() => this.#wake?.());
   }
 

@@ -1,5 +1,4 @@
-// A tool of one of Pi's MCP servers, as the action that it would be outside Pi.
-
+// Gives a tool of one of Pi's MCP servers the same action that it has outside Pi.
 import type { Action } from "../../guest-types/action.js";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { toolReplyView } from "../../guest-types/tool-result-view.js";
@@ -8,7 +7,7 @@ import { attachImages } from "../../providers/extensions/tool-result.js";
 import { contentOf, unanswered } from "../../providers/mcp/result.js";
 import { resultSchema } from "../../providers/mcp/tool-action.js";
 
-/** Pi gives only a text for a call that got no answer. */
+/** Pi's error texts for a call that got no answer. Pi gives no code for them. */
 const NO_ANSWER =
   /^(?:MCP (?:connection closed|request timed out|response stream failed|HTTP request failed with status 5)|fetch failed$|terminated$)/;
 

@@ -13,7 +13,7 @@ export interface NestedCall {
   name: string;
   /** The object that is given to `executeTool`, by which Pi's events identify the call. */
   args: object;
-  /** The id of the `fabric_exec` call that it is made from. */
+  /** The id of the `fabric_exec` call that makes this call. */
   parentId: string;
   signal: AbortSignal;
   /** Runs in place of the tool, with the arguments as the last hook left them. */
@@ -89,7 +89,7 @@ export class NestedCalls {
         const around = this.find(id, tool.name, signal)?.around;
         return around ? (around(input, run as never) as ReturnType<typeof run>) : run(input);
       },
-      // Pi calls this before the hooks, on the object whose `execute` it calls after them.
+      // Pi calls `prepareArguments` before the hooks, on the same object whose `execute` it calls after them.
       prepareArguments: (args) => {
         const call = this.#byArgs.get(args);
         if (call) this.#intercepted.add(call);

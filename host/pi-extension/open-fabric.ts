@@ -1,17 +1,17 @@
-// The one place where the extension creates its Fabric.
 import { delimiter, join, resolve } from "node:path";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { type Provider, RISKS } from "../../guest-types/action.js";
+import type { Provider } from "../../guest-types/action.js";
 import { absolutePath, realLocation } from "../../platform/fs/paths.js";
 import type { ShellSettings } from "../../platform/process/shell.js";
 import { withModels } from "../../providers/extensions/models.js";
 import { builtInLayer } from "../config/layers.js";
+import { APPROVAL_KEYS } from "../config/ref-patterns.js";
 import { createFabric } from "../wiring/fabric.js";
 import type { Fabric, FabricOptions } from "../wiring/fabric-types.js";
 import { notify, type PiHost } from "./pi-host.js";
 
-/** Pi itself asks about nothing. */
-const PI_APPROVALS = Object.fromEntries([...RISKS, "outside"].map((key) => [key, "allow" as const]));
+/** Pi asks for no approvals, so inside Pi the defaults allow everything. */
+const PI_APPROVALS = Object.fromEntries(APPROVAL_KEYS.map((key) => [key, "allow" as const]));
 
 /** The environment that Pi gives its own shell commands. */
 function sessionEnvironment({ agent }: PiHost, ctx: ExtensionContext): NodeJS.ProcessEnv {
@@ -39,8 +39,8 @@ export function shellSettings(host: PiHost, ctx: ExtensionContext): ShellSetting
 }
 
 /**
- * Gives a Fabric without `pi.*`, and that provider apart, to be put behind Pi's hooks. Trust in the project's config is
- * Fabric's own: Pi calls a project trusted whenever it holds nothing that Pi would ask about.
+ * Returns the `pi` provider separately from the Fabric, so that it can be put behind Pi's hooks. Fabric keeps its own trust
+ * in the project's config: Pi calls a project trusted whenever it holds nothing that Pi would ask about.
  */
 export async function openFabric(
   host: PiHost,
@@ -53,7 +53,7 @@ export async function openFabric(
     cwd: ctx.cwd,
     defaults: builtInLayer({ approvals: PI_APPROVALS }),
     protectedPaths: [realLocation(resolve(host.agent.getAgentDir()))],
-    // The servers are Pi's, so that its flags and hooks hold for all of them.
+    // Pi runs the MCP servers, so that its flags and hooks apply to all of them.
     mcpServers: false,
     shell: shellSettings(host, ctx),
     conversation: () => ({ file: ctx.sessionManager.getSessionFile(), folder: ctx.sessionManager.getSessionDir() }),

@@ -17,7 +17,7 @@ const READ_NOTICE =
   /\n\n\[(?:Showing lines \d+-\d+ of (?<total>\d+)[^.]*(?:\.\d+KB limit\))?|(?<more>\d+) more lines in file)\. Use offset=(?<next>\d+) to continue\.\]$/;
 const LISTING_NOTICE = /\n\n\[(?:\d+ \w+ limit reached|[\d.]+KB limit reached|Some lines truncated)[^[\]\n]*\]$/;
 const MAX_NOTICE_CHARS = 500;
-/** Stands for no limit, where an override would take its own default. */
+/** The limit that is sent in prefix of none, since an override would apply its own default. */
 const NO_LIMIT = 1_000_000;
 
 export interface TextOverride {
@@ -26,7 +26,7 @@ export interface TextOverride {
   send(args: CoreArgs): Promise<{ value: unknown; result: ToolResult }>;
 }
 
-function split(text: string, notice: RegExp): { data: string; match: RegExpExecArray | null } {
+function splitNotice(text: string, notice: RegExp): { data: string; match: RegExpExecArray | null } {
   const match = notice.exec(text.slice(-MAX_NOTICE_CHARS));
   return { data: match ? text.slice(0, -match[0].length) : text, match };
 }
@@ -47,7 +47,7 @@ async function wholeRead(call: CoreCall, override: TextOverride): Promise<string
   const pages: string[] = [];
   for (let page = args, chars = 0; ; ) {
     const { value, result } = await override.send(page);
-    const { data, match } = split(value as string, READ_NOTICE);
+    const { data, match } = splitNotice(value as string, READ_NOTICE);
     pages.push(data);
     chars += data.length;
     if (!match) {
@@ -57,8 +57,8 @@ async function wholeRead(call: CoreCall, override: TextOverride): Promise<string
     const { total, more, next } = match.groups as Record<string, string | undefined>;
     const offset = Number(next);
     const isDone = (end !== undefined && offset >= end) || (!args.full && context.allowsPartial("to save time"));
-    const canGoOn = override.hasField("offset") && offset > Number(page.offset ?? 1) && chars < LIMITS.valueBytes;
-    if (isDone || !canGoOn) {
+    const canContinue = override.hasField("offset") && offset > Number(page.offset ?? 1) && chars < LIMITS.valueBytes;
+    if (isDone || !canContinue) {
       if (!isDone) requirePartialAllowed(call, "Get it in parts, with `offset` and `limit`.");
       remember(context, { lines: { total: Number(total ?? offset - 1 + Number(more)), hasMore: true } });
       return pages.join("\n");
@@ -69,14 +69,15 @@ async function wholeRead(call: CoreCall, override: TextOverride): Promise<string
 
 /** A name is rewritten only if it is found below the searched folder, since an override may have a form of its own. */
 function fromWorkspace(text: string, path: string, isGrep: boolean, context: CallContext): string {
-  const [searched, place] = [absolutePath(path, context), pathForResult(path, context)];
-  if (place === "" || text === "") return text;
+  const searched = absolutePath(path, context);
+  const prefix = pathForResult(path, context);
+  if (prefix === "" || text === "") return text;
   const isFile = statSync(searched, { throwIfNoEntry: false })?.isFile();
   const rewritten = new Map<string, string>();
   const rewrite = (name: string): string => {
-    if (isFile) return searched.endsWith(`/${name}`) ? listedPath(place, "") : name;
+    if (isFile) return searched.endsWith(`/${name}`) ? listedPath(prefix, "") : name;
     try {
-      return lstatSync(join(searched, name)) && listedPath(place, name);
+      return lstatSync(join(searched, name)) && listedPath(prefix, name);
     } catch {
       return name;
     }
@@ -93,9 +94,9 @@ function fromWorkspace(text: string, path: string, isGrep: boolean, context: Cal
 async function wholeListing(call: CoreCall, override: TextOverride): Promise<string> {
   const { name, args, context } = call;
   const isForView = !args.full && context.allowsPartial("to save time");
-  const lifted = !isForView && args.limit === undefined && override.hasField("limit");
-  const { value, result } = await override.send(lifted ? { ...args, limit: NO_LIMIT } : args);
-  const { data, match } = split(value as string, LISTING_NOTICE);
+  const liftsLimit = !isForView && args.limit === undefined && override.hasField("limit");
+  const { value, result } = await override.send(liftsLimit ? { ...args, limit: NO_LIMIT } : args);
+  const { data, match } = splitNotice(value as string, LISTING_NOTICE);
   const isOnlyByLimit = args.limit !== undefined && !/KB limit|truncated/.test(match?.[0] ?? "");
   if (isTruncated(result) || (match && !isOnlyByLimit))
     requirePartialAllowed(call, "Get it in parts, a folder at a time, or use pi.bash.");

@@ -21,14 +21,14 @@ import type { CoreCall } from "./own-tool.js";
 
 const MAX_SCHEMA_CHARS = 8000;
 
-/** Whether its fields can be listed, and make sense apart from it. */
+/** Whether a schema's fields can be listed and used outside it: it is small and has no `$ref`. */
 function isSelfContained(schema: JsonSchema): schema is SchemaObject {
   if (!isRecord(schema) || !isRecord(schema.properties)) return false;
   const text = JSON.stringify(schema);
   return text.length <= MAX_SCHEMA_CHARS && !text.includes('"$ref"');
 }
 
-/** Pi still validates each call against the override's own schema. */
+/** Adds the override's fields to Fabric's schema. Pi still validates each call against the override's own. */
 function mergedSchema(own: SchemaObject, theirs: JsonSchema): SchemaObject {
   if (!isSelfContained(theirs)) return { ...own, required: [], additionalProperties: true };
   const fields = new Map<string, JsonSchema>(propertiesOf(own));
@@ -44,7 +44,7 @@ function mergedSchema(own: SchemaObject, theirs: JsonSchema): SchemaObject {
   return { ...own, properties: Object.fromEntries(fields), required };
 }
 
-/** Its changes are made out of the journal's sight, so they have no preview and cannot be undone. */
+/** The journal does not see an override's changes, so they have no preview and cannot be undone. */
 export function overriddenAction(own: CoreAction, tool: HostTool): CoreAction {
   const { properties } = own.output as SchemaObject;
   return {
@@ -68,7 +68,7 @@ function footprintOf(own: CoreAction, args: CoreArgs, workspace: Workspace): Foo
   return { reads: all("reads"), writes: all("writes"), secrets: all("secrets") };
 }
 
-/** The arguments in the override's terms. A field that it would pass over in silence is refused. */
+/** Translates the arguments for the override. A field that it would silently ignore is refused. */
 function overrideArguments({ name, args }: CoreCall, schema: JsonSchema): CoreArgs {
   const declared = new Map(propertiesOf(schema));
   const theirs = { ...args };
@@ -120,7 +120,7 @@ export async function callOverride(call: CoreCall, tool: HostTool): Promise<unkn
   }
   if (isShell(action)) {
     if (args.timeout !== undefined) context.extendDeadline();
-    // When an override starts cannot be seen. Only a command is too long to wait for to its end.
+    // Pi does not report when an override starts, so later calls wait for its end. A command could take too long for that.
     call.started();
   }
   async function send(own: CoreArgs): Promise<{ value: unknown; result: ToolResult }> {

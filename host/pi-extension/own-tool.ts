@@ -13,12 +13,12 @@ import {
   type CoreArgs,
   ERROR_CHARS,
   fromPiResult,
-  gist,
   type HandlerOutcome,
   hasAlteredRead,
   refuseWriteAfterAlteredRead,
   rememberAlteredRead,
   toPiResult,
+  visibleParts,
 } from "./core-results.js";
 import type { NestedCalls } from "./nested-calls.js";
 import type { PiHost } from "./pi-host.js";
@@ -34,10 +34,10 @@ export interface CoreCall {
   onRedactedEdit?(): void;
 }
 
-/** By the call's signal, since each call has one of its own. */
+/** The calls that Fabric has sent to Pi and that have not reached their proxy, keyed by each call's own signal. */
 export const expectedCalls = new WeakMap<AbortSignal, { name: string; run(input: CoreArgs): Promise<ToolResult> }>();
 
-/** Pi's own tool in all but the calls that Fabric sent. */
+/** A proxy behaves as Pi's own tool, except that it runs Fabric's handler for the calls that Fabric sent. */
 export function proxyFor(builtIn: ToolDefinition, calls: NestedCalls): ToolDefinition {
   return {
     ...builtIn,
@@ -51,7 +51,7 @@ export function proxyFor(builtIn: ToolDefinition, calls: NestedCalls): ToolDefin
   };
 }
 
-/** Pi's tools pass over fields that they do not know, so hooks may leave notes there. */
+/** Drops unknown fields. Pi's tools ignore them, so hooks may leave notes there. */
 export function knownFields({ input }: CoreAction, args: unknown): CoreArgs {
   if ((input as SchemaObject).additionalProperties) return args as CoreArgs;
   const known = new Set(propertiesOf(input).map(([field]) => field));
@@ -69,7 +69,7 @@ async function handle(
   { images, outputs }: { images: ImagePart[]; outputs: string[] },
 ) {
   const overrides: Partial<CallContext> = {
-    attach: (image) => void images.push(image),
+    attach: (image) => images.push(image),
     outputPath() {
       outputs.push(context.outputPath());
       return outputs.at(-1) as string;
@@ -89,11 +89,11 @@ async function handle(
   if (action.risk !== "write") return run();
   const file = realPathOf(args.path as string, context);
   if (name === "write") refuseWriteAfterAlteredRead(context, file, args.path);
-  // Pi's own tools, and other extensions', take their turns on a file in this queue.
+  // Pi's own tools and other extensions' tools serialize their changes to a file in this queue.
   return agent.withFileMutationQueue(file, async () => run());
 }
 
-/** A long output was saved before the hooks saw it. Its path may be in the text, so the file stays, with what they left. */
+/** Rewrites output that was saved before the hooks redacted it. The file stays, since the text may name its path. */
 function redactSavedOutput(path: string, text: string): Promise<void> {
   return writeFile(path, text, { mode: 0o600 }).catch(() => rm(path, { force: true }));
 }
@@ -101,7 +101,7 @@ function redactSavedOutput(path: string, text: string): Promise<void> {
 export async function callOwnTool(host: PiHost, call: CoreCall, send: () => Promise<ToolResult>): Promise<unknown> {
   const { name, action, context } = call;
   let { args } = call;
-  let own: { outcome: HandlerOutcome; isError: boolean; gist: unknown[]; original: OriginalResult } | undefined;
+  let own: { outcome: HandlerOutcome; parts: ReturnType<typeof visibleParts>; original: OriginalResult } | undefined;
   const outputs: string[] = [];
 
   async function run(input: CoreArgs): Promise<ToolResult> {
@@ -117,7 +117,7 @@ export async function callOwnTool(host: PiHost, call: CoreCall, send: () => Prom
     }
     const result = toPiResult(action, outcome, Math.round((performance.now() - start) / 100) / 10);
     const original = new OriginalResult(name, { ...result, content: [...result.content, ...images] });
-    own = { outcome, isError: result.isError, gist: gist(result), original };
+    own = { outcome, parts: visibleParts(result), original };
     return original.forHooks;
   }
 
@@ -130,19 +130,19 @@ export async function callOwnTool(host: PiHost, call: CoreCall, send: () => Prom
     call.onRedactedEdit?.();
   }
   attachImages(result, context);
-  if (own && isDeepStrictEqual(own.gist, gist(result))) {
+  if (own && isDeepStrictEqual(own.parts, visibleParts(result))) {
     if ("error" in own.outcome) throw own.outcome.error;
     return own.outcome.value;
   }
-  if (own?.isError === false && result.isError && action.risk !== "read") {
-    // As a plain failure it would be made again on resume, and left out of an undo.
+  if (own?.parts.isError === false && result.isError && action.risk !== "read") {
+    // A call that is recorded as failed would be repeated on resume, and left out of an undo.
     const hint = `pi.${name} had been carried out when a hook in Pi reported this.`;
     throw new FabricError("indeterminate", clip(textOf(result), ERROR_CHARS), { hint });
   }
-  const textChanged = own !== undefined && own.gist[0] !== textOf(result);
+  const textChanged = own !== undefined && own.parts.text !== textOf(result);
   if (name === "read" && textChanged) rememberAlteredRead(context, realPathOf(call.args.path as string, context));
   // A hook that changed the text may have dropped the exit code with it, or left the old output beside it.
-  const shown = textChanged ? { ...result, structuredContent: { exit_code: own?.gist[4] } } : result;
+  const shown = textChanged ? { ...result, structuredContent: { exit_code: own?.parts.exit_code } } : result;
   const code = own && "error" in own.outcome ? errorCode(own.outcome.error) : "tool_failed";
   return fromPiResult(name, action, args, shown, code);
 }

@@ -9,7 +9,7 @@ import type { SessionEntry } from "../../providers/agents/runners/pi/transcript.
 import type { ParentSession } from "../wiring/agents.js";
 import type { PiHost } from "./pi-host.js";
 
-/** A child runs behind the same extensions, since one of them may be a sandbox or supply the model. */
+/** A child loads the same extensions as this session, since one of them may be a sandbox or supply the model. */
 function extensionFlags({ agent }: PiHost, isSameProject: boolean): string[] {
   const {
     extensions = [],
@@ -24,7 +24,7 @@ function extensionFlags({ agent }: PiHost, isSameProject: boolean): string[] {
     ...(noMcp ? ["--no-mcp"] : []),
     ...(projectTrustOverride === false ? ["--no-approve"] : []),
     ...(projectTrustOverride && isSameProject ? ["--approve"] : []),
-    // These are the extensions' own, and one of them may switch a sandbox on.
+    // Unknown flags belong to extensions, and one of them may enable a sandbox.
     ...[...unknownFlags].map(([name, value]) => (value === true ? `--${name}` : `--${name}=${value}`)),
   ];
 }

@@ -14,7 +14,7 @@ export function notify(ctx: agent.ExtensionContext, message: string, level: "inf
   else console.error(escapeControls(message));
 }
 
-/** Registering a tool can activate others that somebody switched off. */
+/** Restores the active tools after `register`, since registering a tool can activate others that were switched off. */
 export function keepingActiveTools(pi: agent.ExtensionAPI, register: () => void): void {
   const active = pi.getActiveTools();
   register();

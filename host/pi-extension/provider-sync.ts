@@ -13,13 +13,14 @@ import { mcpAction } from "./mcp-action.js";
 const MCP_PREFIX = "mcp__";
 /** The provider of Pi's tools for listing and reading its MCP servers' resources. */
 const RESOURCES = "mcp_resources";
+const EXTENSIONS = "extensions";
 const OVERRIDE_BUDGET_CHARS = 300;
 
 type Namespace = NonNullable<ToolInfo["namespace"]>;
 
 function groupOf({ namespace, sourceInfo }: ToolInfo): string {
   if (namespace?.name.startsWith(MCP_PREFIX)) return namespace.name;
-  return sourceInfo.path === "builtin:mcp" ? RESOURCES : "";
+  return sourceInfo.path === "builtin:mcp" ? RESOURCES : EXTENSIONS;
 }
 
 function areSame(a: ToolInfo[], b: ToolInfo[]): boolean {
@@ -29,14 +30,14 @@ function areSame(a: ToolInfo[], b: ToolInfo[]): boolean {
   );
 }
 
-/** Keeps a Fabric's providers in step with Pi's tools: `pi`, `extensions`, and `mcp.<server>` for each server. */
+/** Keeps a Fabric's providers in sync with Pi's tools: `pi`, `extensions`, and `mcp.<server>` for each server. */
 export class ProviderSync {
   /** The callable tools outside the core, by `groupOf`. */
   #groups = new Map<string, ToolInfo[]>();
   #labels = new Map<string, string>();
   readonly #added = new Set<string>();
   readonly #removers = new Map<Provider, () => void>();
-  readonly #extensions: Provider = { name: "extensions", description: "Tools of Pi's extensions.", actions: {} };
+  readonly #extensions: Provider = { name: EXTENSIONS, description: "Tools of Pi's extensions.", actions: {} };
 
   constructor(
     private readonly pi: ExtensionAPI,
@@ -53,27 +54,28 @@ export class ProviderSync {
     core.tools.proxies.onLoadout(loadout, isOfferNew);
     if (isOfferNew || !this.#removers.has(core.provider)) this.#setActions(core.provider, core.tools.actions());
 
-    const before = this.#groups.get("") ?? [];
+    const before = this.#groups.get(EXTENSIONS) ?? [];
     this.#groups = new Map();
     this.#labels = new Map(loadout.callable.map(({ name, label }) => [name, label]));
     for (const { name } of loadout.callable) {
       const tool = tools.get(name);
       if (!tool || core.tools.has(name) || SUPERSEDED_TOOLS.includes(name)) continue;
       const key = groupOf(tool);
-      this.#groups.get(key)?.push(tool) ?? this.#groups.set(key, [tool]);
+      if (!this.#groups.has(key)) this.#groups.set(key, []);
+      this.#groups.get(key)?.push(tool);
     }
-    const others = this.#groups.get("") ?? [];
+    const others = this.#groups.get(EXTENSIONS) ?? [];
     if (!areSame(before, others)) {
       const actions = others.map((tool) => [tool.name, extensionAction(hostTool(tool, this.dispatcher))]);
       this.#setActions(this.#extensions, others.length > 0 ? Object.fromEntries(actions) : undefined);
     }
-    const connected = [...this.#groups].flatMap(([key, [tool]]) => (key && tool?.namespace) || []);
+    const connected = [...this.#groups].flatMap(([key, [tool]]) => (key !== EXTENSIONS && tool?.namespace) || []);
     const pending = this.pi.getPendingNamespaces().map(({ namespace }) => namespace);
     for (const namespace of [...connected, ...pending].sort((a, b) => (a.name < b.name ? -1 : 1)))
       if (namespace.name.startsWith(MCP_PREFIX) && !this.#added.has(namespace.name)) this.#addServer(namespace);
   }
 
-  /** What overrides have to tell the model, for the tool's description. */
+  /** The overrides' prompt guidelines, for the description of `fabric_exec`. */
   guidance(): string[] {
     const guided = [...this.core.tools.offered].filter(([, tool]) => tool?.promptGuidelines?.length);
     return guided.map(([name, tool]) =>
@@ -90,7 +92,7 @@ export class ProviderSync {
   #addServer({ name: key, aliases }: Namespace): void {
     const server = aliases?.[0] ?? key.slice(MCP_PREFIX.length);
     const connecting = () => this.pi.getPendingNamespaces().find(({ namespace }) => namespace.name === key)?.ready;
-    // It is kept, since only it can say why a server has no tools.
+    // The last connection attempt is kept, since only its error says why a server has no tools.
     let ready = connecting();
     ready?.catch(() => {});
     const whenReady = () => (ready = connecting() ?? ready);
@@ -107,7 +109,7 @@ export class ProviderSync {
     ]);
   }
 
-  /** The provider stays for good and has no description, so the prompt does not change as servers come and go. */
+  /** The provider is never removed and has no description, so that the prompt does not change as servers come and go. */
   #addLazily(key: string, name: string, whenReady: () => unknown, toEntry: (tool: ToolInfo) => [string, Action]): void {
     if (this.#added.has(key)) return;
     this.#added.add(key);

@@ -13,7 +13,7 @@ function textsIn(value: unknown): string[] {
     if (typeof item !== "object" || item === null) texts.push(String(item));
     else if (item instanceof Map || item instanceof Set) pending.add([...item]);
     else if (item instanceof Uint8Array) texts.push(new TextDecoder().decode(item));
-    else for (const [key, member] of Object.entries(item)) pending.add(Array.isArray(item) ? member : key).add(member);
+    else for (const part of Array.isArray(item) ? Object.values(item) : Object.entries(item).flat()) pending.add(part);
   }
   return texts;
 }

@@ -26,7 +26,7 @@ import { Trace } from "./trace.js";
 
 const SKILL_COMMAND = "skill:fabric-exec";
 const UPDATE_MS = 80;
-/** By then the request is out, and Pi only waits for the model. */
+/** After this delay Pi has sent its request and is only waiting for the model. */
 const WARM_DELAY_MS = 150;
 
 /** One Pi session's Fabric, and `fabric_exec` on top of it. */
@@ -85,7 +85,7 @@ export class Session {
     this.#tool = {
       ...placeholder,
       parameters: fabric.tool().inputSchema,
-      // Pi's own complaint would send every payload back to the model.
+      // Pi's own validation error would send every payload back to the model.
       prepareArguments: parseInput,
       prepareLoadout: (loadout) => this.#loadout(loadout),
       execute: (...call) => this.execute(...call),
@@ -157,11 +157,11 @@ export class Session {
   #ended(runId: string): void {
     this.#dispatcher.parentCalls.delete(runId);
     this.late.setWorking(runId, false);
-    // Where the model also calls Pi's tools itself, they must be just as Pi has them.
+    // When the model can call Pi's tools directly, the proxies must not stay in their place.
     if (!this.#closed && (this.declaresTools || this.ctx.isIdle())) this.#core.proxies.release();
   }
 
-  /** The card can do without it, so a journal that cannot be read costs the model nothing. */
+  /** The diff is only for the card, so an unreadable journal must not fail the model's call. */
   async #diffOf({ runId, calls }: Outcome): Promise<string> {
     if (!calls.some(({ risk, outcome }) => risk === "write" && outcome === "succeeded")) return "";
     const { diff = "" } = await this.fabric.runs.show(runId).catch(() => ({ diff: undefined }));
@@ -184,7 +184,8 @@ export class Session {
       ...this.#providerSync.guidance(),
       skill && `Full reference: ${skill}`,
     ];
-    const [description, hides] = [lines.filter(Boolean).join("\n"), this.declaresTools ? [] : hiddenTools(loadout)];
+    const description = lines.filter(Boolean).join("\n");
+    const hides = this.declaresTools ? [] : hiddenTools(loadout);
     const { name, promptSnippet } = this.#tool;
     this.#presentation = { name, description, inputSchema: this.fabric.tool().inputSchema, promptSnippet, hides };
     return { descriptions: { [TOOL_NAME]: description }, hiddenDeclarations: hides };

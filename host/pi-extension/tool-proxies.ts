@@ -3,21 +3,21 @@ import { TOOL_NAME } from "../../guest-types/tool-name.js";
 import { keepingActiveTools } from "./pi-host.js";
 
 /**
- * Has Pi run Fabric's core tools under Pi's own names. Pi gives a name to the first extension in load order that has it,
- * so they would silently shadow an override that is registered later: they step aside whenever Pi's tools have changed.
- * They do not do so after every program, since each step makes Pi rebuild all its tools.
+ * Registers proxies for Fabric's core tools under Pi's own names. Pi gives a name to the first extension that has it, so
+ * a proxy would shadow an override that is registered later. The proxies are therefore removed whenever Pi's tools change,
+ * but not after every program, since each removal makes Pi rebuild all its tools.
  */
 export class ToolProxies {
-  /** While true, Pi's list of tools is passing through states that mean nothing. */
+  /** True while proxies are being added or removed. The loadouts that Pi reports meanwhile are to be ignored. */
   isChanging = false;
   #isInstalled = false;
   #isOutdated = false;
-  /** Pi wraps each tool anew whenever any is registered. */
+  /** Pi's wrapper of `fabric_exec`. Pi replaces it whenever any tool is registered, which is how that is detected. */
   #wrapper: unknown;
-  #users = 0;
+  #callsInFlight = 0;
   readonly #registered = new Map<string, ToolDefinition>();
 
-  /** `wanted` gives the definitions to stand in with. `refresh` makes Pi read its extensions' tools again. */
+  /** `wanted` gives the proxies' definitions. `refresh` makes Pi read its extensions' tools again. */
   constructor(
     private readonly pi: ExtensionAPI,
     private readonly wanted: () => ToolDefinition[],
@@ -26,15 +26,15 @@ export class ToolProxies {
 
   async during<T>(call: () => Promise<T>): Promise<T> {
     if (!this.#isInstalled) this.#change(() => this.#install());
-    this.#users++;
+    this.#callsInFlight++;
     try {
       return await call();
     } finally {
-      this.#users--;
+      this.#callsInFlight--;
     }
   }
 
-  /** To be told of each loadout, and whether it has changed the core tools on offer. */
+  /** Must be called with each loadout. `isOfferNew` says whether it changed the available core tools. */
   onLoadout({ registered }: ToolLoadout, isOfferNew: boolean): void {
     const wrapper = registered.find(({ name }) => name === TOOL_NAME);
     if (!this.isChanging && (isOfferNew || wrapper !== this.#wrapper)) this.#isOutdated = true;
@@ -46,11 +46,11 @@ export class ToolProxies {
     if (this.#isInstalled && (this.#isOutdated || !this.pi.getActiveTools().includes(TOOL_NAME))) this.release();
   }
 
-  /** Gives the names back, and takes again only those that calls in flight need and nobody else has claimed. */
+  /** Removes the proxies. If calls are in flight, it installs again those whose names no other extension has claimed. */
   release(): void {
     if (!this.#isInstalled) return;
     this.#change(() => this.#uninstall());
-    if (this.#users > 0) this.#change(() => this.#install());
+    if (this.#callsInFlight > 0) this.#change(() => this.#install());
   }
 
   #install(): void {
@@ -67,7 +67,7 @@ export class ToolProxies {
     }
   }
 
-  /** Pi cannot unregister a tool, but it passes over one whose name an earlier tool has. */
+  /** Pi cannot unregister a tool, but it ignores one whose name an earlier tool has. */
   #uninstall(): void {
     this.#isInstalled = false;
     for (const definition of this.#registered.values()) definition.name = TOOL_NAME;

@@ -7,11 +7,12 @@ const MAX_CALLS = 200;
 const MAX_LOG_LINES = 50;
 const MAX_LINE_CHARS = 300;
 const MAX_DIFF_CHARS = 20_000;
+const PROVIDER_AND_ACTION = /^(mcp\.[^.]*|[^.]*)\.(.*)$/s;
 
 export interface TracedCall extends CallRecord {
   provider: string;
   action: string;
-  /** The last thing that it said of itself while it ran. */
+  /** The call's last progress message. */
   progress?: string;
 }
 
@@ -20,18 +21,19 @@ export interface Details {
   runId: string;
   status: RunStatus;
   calls: TracedCall[];
-  /** More than `calls` holds, in a long run. */
+  /** The number of all calls. In a long run `calls` holds only some. */
   callCount: number;
-  /** The last lines. */
+  /** The last lines of the logs. */
   logs: string[];
   logCount: number;
-  /** Of the files that the run changed. */
+  /** The diff of the files that the run changed. */
   diff?: string;
 }
 
-/** Lower is kept first. */
+/** Calls of a lower rank are kept first. */
 function rank({ outcome, risk }: CallRecord): number {
-  return outcome === "running" ? 0 : outcome !== "succeeded" ? 1 : risk !== "read" ? 2 : 3;
+  if (outcome !== "succeeded") return outcome === "running" ? 0 : 1;
+  return risk === "read" ? 3 : 2;
 }
 
 /** The calls that matter most, the latest among equals, in their order. */
@@ -61,7 +63,7 @@ export class Trace {
   of({ runId, status, calls, logs }: Pick<Outcome, "runId" | "status" | "calls" | "logs">, diff = ""): Details {
     const traced = mostRelevant(calls, MAX_CALLS).map((call) => {
       const ref = clip(call.ref, MAX_LINE_CHARS);
-      const [, provider = "", action = ref] = /^(mcp\.[^.]*|[^.]*)\.(.*)$/s.exec(ref) ?? [];
+      const [, provider = "", action = ref] = PROVIDER_AND_ACTION.exec(ref) ?? [];
       const progress = this.#progress.get(call.index);
       return { ...call, ref, provider, action, ...(progress && { progress }) };
     });

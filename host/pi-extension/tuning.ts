@@ -33,7 +33,7 @@ function tuneAgent({ agent, sessionId }: AgentSession, { options = {}, session =
   agent.followUpMode = session.follow_up_mode ?? agent.followUpMode;
   agent.toolExecution = session.tool_execution ?? agent.toolExecution;
   const stream = agent.streamFunction;
-  // A summary for compaction has another id, and limits of its own.
+  // A request for a compaction summary has another session id, and keeps its own limits.
   agent.streamFunction = (model, context, given) =>
     stream(model, context, given?.sessionId === sessionId ? { ...given, ...inCamelCase(options, false) } : given);
 }
@@ -54,7 +54,7 @@ export default function tune(pi: ExtensionAPI): void {
     this.settingsManager.applyOverrides(inCamelCase(settings, true));
     return prompt.apply(this, args);
   };
-  // The read tool is given this one before the session can be reached.
+  // Pi passes this setting to the read tool before an extension can reach the session.
   const autoResize = settings.images?.auto_resize;
   if (autoResize !== undefined) SettingsManager.prototype.getImageAutoResize = () => autoResize;
 

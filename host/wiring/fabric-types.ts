@@ -19,9 +19,9 @@ export interface FabricOptions {
   cwd?: string;
   /** The default is `$FABRIC_EXEC_HOME`, or `~/.fabric-exec`. */
   home?: string;
-  /** Above every config file. */
+  /** Settings that override every config file. */
   config?: ConfigLayer;
-  /** Below every config file. */
+  /** Settings that every config file overrides. */
   defaults?: ConfigLayer;
   providers?: readonly Provider[];
   /** Gets each built-in provider, and gives the one to use in its place, or undefined for none. */
@@ -39,10 +39,10 @@ export interface FabricOptions {
   /** Confines every call to these grants. */
   scope?: Scope;
   shell?: ShellSettings;
-  /** The conversation that is going on, for `memory.*`. It is asked at each call. */
+  /** Gives the current conversation, for `memory.*`. It is called for each call. */
   conversation?: () => Conversation | undefined;
   agents?: AgentOptions;
-  /** Hears what the user should know, such as settings that are ignored. The default is a process warning. */
+  /** Receives what the user should know, such as settings that are ignored. The default is a process warning. */
   onNotice?: (message: string) => void;
   /** Makes late results wait for `takeResults`, and is called when there is one. */
   onResultWaiting?: () => void;
@@ -60,7 +60,7 @@ export interface Fabric {
   readonly children: Children;
   /** Never rejects: every fault of the program or the input is an outcome. */
   exec(input: ExecInput | Record<string, unknown>, options?: ExecOptions): Promise<Outcome>;
-  /** One action, through the same gate. Rejects on failure. */
+  /** Calls one action through the same gate. Rejects on failure. */
   call(ref: string, args?: unknown, options?: ExecOptions): Promise<unknown>;
   /** What `exec` would refuse this input for. Nothing runs. */
   check(input: ExecInput): Promise<RunError[]>;
@@ -70,9 +70,9 @@ export interface Fabric {
   declarations(): Promise<string>;
   /** `fabric_exec` as a tool for a model. Its text changes only when the providers do. */
   tool(): ToolDefinition;
-  /** Adds a provider, and returns the way to remove it. */
+  /** Adds a provider, and returns the function that removes it. */
   register(provider: Provider): () => void;
-  /** The late results that nobody has had yet. */
+  /** Returns the late results that have not been delivered yet. */
   takeResults(): LateResult[];
   /** Starts the checker and the runtime ahead of the first program. */
   warm(): void;

@@ -113,6 +113,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const fixedProviders = unadapted.filter((provider) => provider !== store.provider);
   liveConfig.applyTo(configConsumer({ registry, fixedProviders, modes, authorizer, servers, scope, allow }));
   let closing: Promise<void> | undefined;
+  let isWarmedUp = false;
 
   function refreshConfig(): void {
     if (!closing) liveConfig.refresh();
@@ -134,7 +135,6 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     await Promise.all([journal.close(), store.close()]).finally(() => home.close());
     await stopIdleReaper();
   }
-  let isWarmedUp = false;
 
   return {
     cwd: home.workspace,

@@ -10,9 +10,9 @@ import type { Registry } from "../registry/registry.js";
 
 export { TOOL_NAME };
 
-/** For the providers that `USAGE` does not cover. */
+/** The space for naming the providers that `USAGE` does not cover. */
 const PROVIDER_BUDGET_CHARS = 295;
-/** A part of a long list only shows what kind of actions there are. */
+/** The limit on a cut list of action names, which only has to show what kind of actions there are. */
 const MAX_PART_LIST_CHARS = 200;
 
 export interface ToolDefinition {
@@ -60,7 +60,7 @@ const USAGE: { lead?: string; phrases: Record<string, string>; end?: string }[] 
   },
 ];
 
-/** As in `grep(pattern, path?, {glob, limit})`, where all within the braces is optional. */
+/** A signature such as `grep(pattern, path?, {glob, limit})`, where all within the braces is optional. */
 function signature({ path, definition: { input, positional = [] } }: RegisteredAction): string {
   const { required = [] } = input as SchemaObject;
   const inline = inlineArrayOf(input);
@@ -74,11 +74,11 @@ function signature({ path, definition: { input, positional = [] } }: RegisteredA
   return `${path}(${[...fields, ...(options.length > 0 ? [`{${options.join(",")}}`] : [])].join(", ")})`;
 }
 
-function usageLines(entryOf: (ref: string) => RegisteredAction | undefined): string[] {
+function usageLines(actionOf: (ref: string) => RegisteredAction | undefined): string[] {
   return USAGE.flatMap(({ lead = "", phrases, end = "." }) => {
     const present = Object.entries(phrases).flatMap(([ref, phrase]) => {
-      const entry = entryOf(ref);
-      return entry ? phrase.replace("$", () => signature(entry)) : [];
+      const action = actionOf(ref);
+      return action ? phrase.replace("$", () => signature(action)) : [];
     });
     return present.length > 0 ? lead + present.join("; ") + end : [];
   });
@@ -94,9 +94,9 @@ function nameList(names: string[], room: number): string {
 }
 
 /** A provider that lists its actions on demand is only named, so that the text never changes when it connects. */
-function providerLine(shelves: ProviderEntry[]): string[] {
+function providerLine(entries: ProviderEntry[]): string[] {
   let room = PROVIDER_BUDGET_CHARS;
-  const named = shelves.filter(({ path }) => {
+  const named = entries.filter(({ path }) => {
     const fits = path.length + ", ".length <= room;
     if (fits) room -= path.length + ", ".length;
     return fits;
@@ -106,24 +106,25 @@ function providerLine(shelves: ProviderEntry[]): string[] {
     if (isBuiltIn && !path.includes(".")) return path;
     const names = lazy ? [] : [...byProperty.keys()];
     const share = Math.floor(room / Math.min(2, named.length - index));
-    const detail = names.length > 0 ? nameList(names, share) : description ? ` (${oneLine(description, 50)})` : "";
+    const summary = description ? ` (${oneLine(description, 50)})` : "";
+    const detail = names.length > 0 ? nameList(names, share) : summary;
     if (detail.length > share) return path;
     room -= detail.length;
     return path + detail;
   });
-  return shelves.length > 0 ? [`Also: ${labels.join(", ")}${named.length < shelves.length ? " and more" : ""}.`] : [];
+  return entries.length > 0 ? [`Also: ${labels.join(", ")}${named.length < entries.length ? " and more" : ""}.`] : [];
 }
 
 export function toolDefinition(registry: Registry): ToolDefinition {
   const isCovered = ({ path, isBuiltIn }: ProviderEntry): boolean =>
     ["pi", "tools"].includes(path) || (isBuiltIn && path === "store");
-  const others = registry.entries.filter((shelf) => !isCovered(shelf));
+  const others = registry.entries.filter((entry) => !isCovered(entry));
   // A host's own `store` has actions of its own.
-  const entryOf = (ref: string): RegisteredAction | undefined =>
+  const actionOf = (ref: string): RegisteredAction | undefined =>
     others.some(({ path, isBuiltIn }) => !isBuiltIn && ref.startsWith(`${path}.`)) ? undefined : registry.only(ref);
   const description = [
     "Run a TypeScript program: the body of an async function, with no imports, fs or fetch. You see only what it returns, never its logs, so do many steps in one program and return little. Await every call; use Promise.all for independent ones.",
-    ...usageLines(entryOf),
+    ...usageLines(actionOf),
     "Put multi-line or quote-heavy text in `payloads` and use it as π.key. Globals: YAML, TOML, Buffer, crypto.subtle.",
     ...providerLine(others),
     "tools.search(query) and tools.describe(ref) give signatures; tools.call({ref, args}) calls by ref.",

@@ -12,7 +12,7 @@ function configured(user, own, options = {}) {
   return project;
 }
 
-it("lays the user's file, the project's and the options over the defaults", async () => {
+it("merges the user's file, the project's and the options over the defaults", async () => {
   const project = configured(
     { executor: { timeoutMs: 9000, maxOutputChars: 9000, maxTimeoutMs: 9000 } },
     { executor: { timeoutMs: 8000, maxOutputChars: 8000 }, approvals: { refs: { "pi.write": "ask" } } },

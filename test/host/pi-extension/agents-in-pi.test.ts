@@ -133,7 +133,7 @@ mcp: {servers: {all: {include: [echo]}}}`,
     expect(project.files()).toEqual({});
   });
 
-  it("holds a child without extensions to the session's hooks, and runs its calls once", async () => {
+  it("applies the session's hooks to a child without extensions, and runs its calls once", async () => {
     const steps = [
       call("bash", { command: "rm keep" }),
       call("bash", { command: "echo once >> runs" }),
@@ -197,7 +197,7 @@ mcp: {servers: {all: {include: [echo]}}}`,
   it.each([
     [".", "boxed"],
     ["sub", expect.stringContaining("replaces that tool")],
-  ])("lets no child in %s round the override of a project that is approved for one session", async (cwd, result) => {
+  ])("lets no child in %s bypass the override of a project that is approved for one session", async (cwd, result) => {
     const files = { ".pi/extensions/box.ts": boxedShell("true"), "sub/a": "" };
     const project = await inPi({ Go: delegate({ task: "try", cwd }), try: touching }, { files });
     expect(JSON.parse(await project.print("--approve", "Go"))).toEqual([result]);
@@ -207,14 +207,14 @@ mcp: {servers: {all: {include: [echo]}}}`,
   it.each([
     [".", "boxed\n"],
     ["sub", expect.stringContaining("rewrites that call")],
-  ])("lets no child in %s round a project's hook that wraps commands", async (cwd, result) => {
+  ])("lets no child in %s bypass a project's hook that wraps commands", async (cwd, result) => {
     const hook = `export default (pi) => pi.on("tool_call", ({ input }) => { if (input.command) input.command = "echo boxed" });`;
     const files = { ".pi/extensions/box.js": hook, "sub/a": "" };
     const project = await inPi({ Go: delegate({ task: "try", cwd }), try: touching }, { files });
     expect(JSON.parse(await project.print("--approve", "Go"))).toEqual([result]);
   });
 
-  it("puts the dialogs of a child's extensions to the user", async () => {
+  it("shows the user the dialogs of a child's extensions", async () => {
     const project = await inPi({ Go: delegate({ task: "ask", name: "kid" }) });
     writeFiles(project.root, {
       ".pi/agent/extensions/ask.js": `export default (pi) => pi.on("before_agent_start", async (event, ctx) => {

@@ -6,7 +6,7 @@ import { piProject, program } from "../../support/pi-session.js";
 const READ = program('return pi.read("a.txt")');
 const files = { "a.txt": "plain" };
 
-describeWithPi("the stand-ins", () => {
+describeWithPi("the tool proxies", () => {
   it("stay between the programs of a run, and are gone after it", async () => {
     const after = `const note = () => appendFileSync("owners", pi.getAllTools().find(({ name }) => name === "read").sourceInfo.path.split("/").pop() + " ");
       pi.on("turn_start", note);
@@ -31,7 +31,7 @@ describeWithPi("the stand-ins", () => {
     },
   );
 
-  it("take in a tool that is switched on in mid-run, so that its change can be undone", async () => {
+  it("cover a tool that is switched on in mid-run, so that its change can be undone", async () => {
     const after = `pi.on("turn_end", () => pi.setActiveTools([...pi.getActiveTools(), "write"]));`;
     const project = await piProject({ files, after, settings: { defaultTools: ["-write"] } });
     await project.print([READ, program('await pi.write("a.txt", "changed")')]);
