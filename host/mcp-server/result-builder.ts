@@ -1,7 +1,7 @@
 // Clients cut or refuse an answer that is too large, so what does not fit waits for the next one or is named as left out.
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import { formatBytes, KiB, MiB } from "../../guest-types/limits.js";
-import type { LateResult } from "../model/inbox.js";
+import type { LateResult } from "../../platform/inbox.js";
 import type { Outcome } from "../model/outcome.js";
 import { type ToolContent, toolContent } from "../wiring/tool.js";
 

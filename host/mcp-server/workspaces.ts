@@ -2,7 +2,7 @@ import { realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import pLimit from "p-limit";
 import { FabricError } from "../../guest-types/errors.js";
-import type { LateResult } from "../model/inbox.js";
+import type { LateResult } from "../../platform/inbox.js";
 import type { Fabric } from "../wiring/fabric-types.js";
 import { firstFolder, type Roots } from "./roots.js";
 import { ToolCall } from "./tool-call.js";

@@ -1,6 +1,6 @@
 import type { ImagePart, Risk } from "../../guest-types/action.js";
 import type { Usage } from "../../guest-types/usage.js";
-import type { LateResult } from "./inbox.js";
+import type { LateResult } from "../../platform/inbox.js";
 
 export type RunStatus = "completed" | "rejected" | "failed" | "timed_out" | "cancelled" | "running";
 

@@ -1,5 +1,5 @@
 import type { BoundaryResult, BoundaryState, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { LateResult } from "../model/inbox.js";
+import type { LateResult } from "../../platform/inbox.js";
 import { toolContent } from "../wiring/tool.js";
 import { LATE_RESULT } from "./card.js";
 

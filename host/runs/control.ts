@@ -11,6 +11,7 @@ import {
   type UndoReport,
 } from "../../guest-types/run-control.js";
 import { isAtOrBelow } from "../../platform/fs/paths.js";
+import type { Inbox } from "../../platform/inbox.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
 import { inSlices, startInSlices, yieldIfBusy, yieldInOrder } from "../../platform/scheduler/time-slices.js";
 import { writerOf } from "../journal/backlog.js";
@@ -18,7 +19,6 @@ import { changedPaths } from "../journal/changed-paths.js";
 import type { History } from "../journal/history.js";
 import type { StoredCall, StoredChange, StoredRun } from "../journal/records.js";
 import { prunedText } from "../journal/tombstones.js";
-import type { Inbox } from "../model/inbox.js";
 import type { CallRecord, Conflict } from "../model/outcome.js";
 import type { Run } from "../model/run.js";
 import type { Disclosures } from "./disclosures.js";

@@ -1,9 +1,9 @@
 import { FabricError, toErrorData } from "../../guest-types/errors.js";
 import type { Principal } from "../../guest-types/principal.js";
 import { onAbort } from "../../platform/async.js";
+import type { Inbox } from "../../platform/inbox.js";
 import type { Home } from "../config/home.js";
 import { recoverOverwrites } from "../journal/backups.js";
-import type { Inbox } from "../model/inbox.js";
 import type { Ending, Outcome, RunEvent } from "../model/outcome.js";
 import { Run } from "../model/run.js";
 import { backgroundResultText, backgroundStartText } from "../render/text.js";

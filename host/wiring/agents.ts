@@ -2,6 +2,7 @@ import type { Provider } from "../../guest-types/action.js";
 import type { Scope } from "../../guest-types/scope.js";
 import type { Usage } from "../../guest-types/usage.js";
 import { readsTree } from "../../platform/fs/paths.js";
+import type { Inbox } from "../../platform/inbox.js";
 import type { ShellSettings } from "../../platform/process/shell.js";
 import { createNamedAgents } from "../../providers/agents/definitions/index.js";
 import { createAgentProviders } from "../../providers/agents/index.js";
@@ -14,7 +15,6 @@ import type { Home } from "../config/home.js";
 import type { Config } from "../config/schema.js";
 import type { Authorizer } from "../gate/approval/authorizer.js";
 import type { Journal } from "../journal/journal.js";
-import type { Inbox } from "../model/inbox.js";
 import type { Registry } from "../registry/registry.js";
 import type { Executor } from "../runs/executor.js";
 

@@ -1,11 +1,11 @@
 import type { Provider } from "../../guest-types/action.js";
 import type { UndoReport } from "../../guest-types/run-control.js";
+import type { LateResult } from "../../platform/inbox.js";
 import type { ShellSettings } from "../../platform/process/shell.js";
 import type { Config, ConfigLayer } from "../config/schema.js";
 import type { Scope } from "../gate/approval/scope.js";
 import type { PruneJob } from "../journal/prune.js";
 import type { Approve } from "../model/approval.js";
-import type { LateResult } from "../model/inbox.js";
 import type { ExecInput } from "../model/input.js";
 import type { Outcome, RunError } from "../model/outcome.js";
 import type { Runs } from "../runs/control.js";

@@ -1,10 +1,10 @@
 // The two ways in which a child is started: from a request, and again from its record.
 
 import type { CallContext } from "../../../guest-types/action.js";
+import { judge } from "../../../host/wiring/authorize.js";
 import { yieldInOrder } from "../../../platform/scheduler/time-slices.js";
 import type { NamedAgents } from "../definitions/index.js";
 import type { AgentRequest } from "../model/request.js";
-import { judge } from "../policy/judge.js";
 import { requireDepth, requireRoomForMessage } from "../policy/validate-request.js";
 import { requireCapability } from "../runners/runner-table.js";
 import type { Child } from "./child.js";

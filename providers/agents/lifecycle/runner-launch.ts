@@ -1,10 +1,10 @@
 // What a child's runner is lent.
 import { clip, oneLine } from "../../../guest-types/clip.js";
 import { errorCode, errorMessage, FabricError } from "../../../guest-types/errors.js";
+import { judge } from "../../../host/wiring/authorize.js";
 import { TOOL_NAME } from "../../../host/wiring/tool.js";
 import { requireShortText } from "../model/limits.js";
 import type { Launch, Runner } from "../model/runner.js";
-import { judge } from "../policy/judge.js";
 import { hostToolsOf } from "../tools/host-tools.js";
 import type { Child } from "./child.js";
 import type { AgentSupervisor } from "./supervisor.js";

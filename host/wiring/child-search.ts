@@ -1,11 +1,11 @@
 import { statSync } from "node:fs";
-import type { Disclosure } from "../../../guest-types/files/disclosure.js";
-import { fileResource, pathOfResource } from "../../../guest-types/resources.js";
-import type { Authorizer } from "../../../host/gate/approval/authorizer.js";
-import { searchFilter } from "../../../host/gate/approval/search-filter.js";
-import type { Call } from "../../../host/model/call.js";
-import { searchedSecrets } from "../../../platform/fs/glob/searched-secrets.js";
-import { inSlices } from "../../../platform/scheduler/time-slices.js";
+import type { Disclosure } from "../../guest-types/files/disclosure.js";
+import { fileResource, pathOfResource } from "../../guest-types/resources.js";
+import { searchedSecrets } from "../../platform/fs/glob/searched-secrets.js";
+import { inSlices } from "../../platform/scheduler/time-slices.js";
+import type { Authorizer } from "../gate/approval/authorizer.js";
+import { searchFilter } from "../gate/approval/search-filter.js";
+import type { Call } from "../model/call.js";
 
 /** A child's own search tool cannot be made to skip files, so it needs approval for all that Fabric's would skip. */
 export async function disclosedByOwnSearch(

@@ -1,4 +1,4 @@
-import type { ImagePart } from "../../guest-types/action.js";
+import type { ImagePart } from "../guest-types/action.js";
 
 /** Older results are dropped from here; the journal still has them. */
 const MAX_WAITING = 100;

@@ -1,9 +1,9 @@
-import { FabricError } from "../../../guest-types/errors.js";
-import type { Principal } from "../../../guest-types/principal.js";
-import { Call } from "../../../host/model/call.js";
-import { Run } from "../../../host/model/run.js";
-import { RegisteredAction } from "../../../host/registry/registered-action.js";
-import type { AgentServices } from "../../../host/wiring/agents.js";
+import { FabricError } from "../../guest-types/errors.js";
+import type { Principal } from "../../guest-types/principal.js";
+import { Call } from "../model/call.js";
+import { Run } from "../model/run.js";
+import { RegisteredAction } from "../registry/registered-action.js";
+import type { AgentServices } from "./agents.js";
 
 /**
  * A tool that only the child has may do anything, so it counts as a command, or for MCP as the network.
@@ -36,7 +36,7 @@ export async function judge(
   call.setAction(await entryFor(ref, services));
   call.setArguments(args);
   if (ref === "pi.grep" || ref === "pi.find") {
-    const { disclosedByOwnSearch } = await import("./own-search.js");
+    const { disclosedByOwnSearch } = await import("./child-search.js");
     // A call that is denied outright costs no walk.
     authority.requiredApprovals(call);
     call.undisclosed = { content: await disclosedByOwnSearch(authority, call, signal), isAlone: false };
