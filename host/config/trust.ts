@@ -1,31 +1,18 @@
 // Trust applies to a project file's exact content, so it lapses when the file changes. It is kept in the home, where
 // the project cannot reach it.
+
 import { createHash } from "node:crypto";
-import { readdirSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { join, relative } from "node:path";
-import { errorCode, errorMessage } from "../../guest-types/errors.js";
+import { errorMessage } from "../../guest-types/errors.js";
 import { replaceFile } from "../../platform/fs/replace-file.js";
+import { definitionFiles, PROJECT_AGENTS, SHARED_PROMPT } from "../../providers/agents/settings.js";
 import { Home } from "./home.js";
 import { readIfPresent } from "./layers.js";
 import { PROJECT_CONFIG, projectFolders } from "./project-folders.js";
 
 export const MCP_FILE = ".mcp.json";
-export const PROJECT_AGENTS = ".pi/agents";
-export const SHARED_PROMPT = "SYSTEM.md";
 const FORMAT_VERSION = 1;
-
-/** The names of the files in an `agents` folder that may hold a definition. */
-export function definitionFiles(folder: string): string[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true })
-      .filter((entry) => !entry.isDirectory() && /^(?!\.|readme\.md$).*\.(?:md|ya?ml)$/i.test(entry.name))
-      .map(({ name }) => name)
-      .sort();
-  } catch (error) {
-    if (/^(?:ENOENT|ENOTDIR)$/.test(errorCode(error))) return [];
-    throw error;
-  }
-}
 
 /** The files of a project that can widen what it may do. */
 function trustableFiles({ workspace }: Home): string[] {
@@ -33,7 +20,7 @@ function trustableFiles({ workspace }: Home): string[] {
   return [PROJECT_CONFIG, MCP_FILE, ...agents, ...(agents.length > 0 ? [`.pi/${SHARED_PROMPT}`] : [])];
 }
 
-function digest(bytes: Buffer): string {
+function digest(bytes: Uint8Array): string {
   return createHash("sha256").update(bytes).digest("hex");
 }
 
@@ -69,7 +56,7 @@ export function faultOfRecord(home: Home): string {
   }
 }
 
-export function isTrusted(home: Home, file: string, bytes: Buffer, read = readIfPresent): boolean {
+export function isTrusted(home: Home, file: string, bytes: Uint8Array, read = readIfPresent): boolean {
   return readRecord(home, read)[file] === digest(bytes);
 }
 

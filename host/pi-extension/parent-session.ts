@@ -4,9 +4,9 @@ import { resolve } from "node:path";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { realLocation } from "../../platform/fs/paths.js";
 import { escapeControls } from "../../platform/terminal.js";
+import type { ParentSession } from "../../providers/agents/dependencies.js";
 import { modelsOf, skillsOf } from "../../providers/agents/runners/pi/catalog.js";
 import type { SessionEntry } from "../../providers/agents/runners/pi/transcript.js";
-import type { ParentSession } from "../wiring/agents.js";
 import type { PiHost } from "./pi-host.js";
 
 /** A child loads the same extensions as this session, since one of them may be a sandbox or supply the model. */

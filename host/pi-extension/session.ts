@@ -6,9 +6,9 @@ import type {
   ToolLoadoutChanges,
 } from "@earendil-works/pi-coding-agent";
 import type { Provider } from "../../guest-types/action.js";
+import type { ParentSession } from "../../providers/agents/dependencies.js";
 import { parseInput } from "../model/input.js";
 import type { Outcome, RunEvent } from "../model/outcome.js";
-import type { ParentSession } from "../wiring/agents.js";
 import type { Fabric } from "../wiring/fabric-types.js";
 import { TOOL_NAME, toolContent } from "../wiring/tool.js";
 import { askInPi } from "./approval.js";

@@ -2,6 +2,8 @@ import type { Provider } from "../../guest-types/action.js";
 import type { UndoReport } from "../../guest-types/run-control.js";
 import type { LateResult } from "../../platform/inbox.js";
 import type { ShellSettings } from "../../platform/process/shell.js";
+import type { AgentOptions } from "../../providers/agents/dependencies.js";
+import type { Children } from "../../providers/agents/index.js";
 import type { Config, ConfigLayer } from "../config/schema.js";
 import type { Scope } from "../gate/approval/scope.js";
 import type { PruneJob } from "../journal/prune.js";
@@ -10,7 +12,6 @@ import type { ExecInput } from "../model/input.js";
 import type { Outcome, RunError } from "../model/outcome.js";
 import type { Runs } from "../runs/control.js";
 import type { ExecOptions } from "../runs/executor.js";
-import type { AgentOptions, Children } from "./agents.js";
 import type { Conversation } from "./memory/provider.js";
 import type { ToolDefinition } from "./tool.js";
 

@@ -7,6 +7,7 @@ import { NativeRuntime } from "../../kernel/native/runtime.js";
 import { SandboxPool } from "../../kernel/sandbox/pool.js";
 import { Inbox } from "../../platform/inbox.js";
 import { stopIdleReaper } from "../../platform/process/orphans.js";
+import { createAgentProviders } from "../../providers/agents/index.js";
 import { createPiProvider } from "../../providers/pi/index.js";
 import { createRunsProvider } from "../../providers/runs/index.js";
 import { createStore } from "../../providers/store/index.js";
@@ -31,8 +32,8 @@ import { runRecords } from "../runs/run-records.js";
 import { Runtimes } from "../runs/runtimes.js";
 import { allDeclarations } from "../runs/surface.js";
 import { warmUp } from "../runs/warm-up.js";
-import { wireAgents } from "./agents.js";
 import type { Fabric, FabricOptions } from "./fabric-types.js";
+import { createHostServices } from "./host-services.js";
 import { McpServers } from "./mcp-servers.js";
 import { memoryProvider } from "./memory/provider.js";
 import { configConsumer } from "./reload.js";
@@ -90,8 +91,16 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     afterRun: () => void pruner.pruneIfDue(),
   });
   const runs = new Runs(history, executor.active, inbox, disclosures);
-  const lent = { home, config, scope, registry, authority: authorizer, executor, journal, inbox };
-  const agents = wireAgents({ ...options.agents, ...lent, assets: ASSETS, shell: options.shell });
+  const inPiSession = options.agents?.session !== undefined;
+  const host = createHostServices({ registry, authorizer, executor, history, inPiSession });
+  const agents = createAgentProviders({
+    ...options.agents,
+    ...host,
+    config,
+    inbox,
+    assets: ASSETS,
+    shell: options.shell,
+  });
   const unadapted: Provider[] = [
     createPiProvider(options.shell),
     createToolsProvider(registry),

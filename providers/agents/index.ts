@@ -1,11 +1,14 @@
 import { Type } from "@sinclair/typebox";
-import { type CallContext, defineAction, type Footprint, type Workspace } from "../../guest-types/action.js";
+import { defineAction, type Workspace } from "../../guest-types/action.js";
 import { Fields } from "../../guest-types/fields.js";
 import type { BuiltInProvider } from "../../guest-types/resume-rules.js";
-import type { NamedAgents } from "./definitions/index.js";
+import { readsTree } from "../../platform/fs/paths.js";
+import { createNamedAgents } from "./definitions/index.js";
+import type { AgentDependencies } from "./dependencies.js";
+import type { ChildActions } from "./lifecycle/child-actions.js";
+import type { AgentSupervisor } from "./lifecycle/supervisor.js";
 import {
   Addressed,
-  type AgentControl,
   ById,
   Cleaning,
   Interruption,
@@ -18,31 +21,29 @@ import {
 import { AgentReport, failureOf, Identity, LogPage, ModelInfo } from "./model/report.js";
 import { AgentRequest, REQUEST_FIELDS } from "./model/request.js";
 
-/** `control` loads the machinery. `readsFolder` gives the footprint of looking into a folder. */
-export function createAgentProviders(
-  control: () => Promise<AgentControl>,
-  readsFolder: (args: { path: string }, workspace: Workspace) => Footprint,
-  named: NamedAgents,
-  close: () => Promise<void>,
-  loadResumeRules: BuiltInProvider["loadResumeRules"],
-): BuiltInProvider[] {
-  const handler =
-    <Name extends keyof AgentControl>(name: Name) =>
-    async (args: Parameters<AgentControl[Name]>[0], context: CallContext) =>
-      (await control())[name](args as never, context);
+export interface Children {
+  /** The number of children that are queued or running. */
+  readonly active: number;
+  /** Resolves when no child is queued or running. */
+  settled(): Promise<void>;
+  /** Stops the children that a run has left running, in any process, or without `runId` all of this Fabric's. Gives how many. */
+  stop(runId?: string): Promise<number>;
+}
+
+function defineChildActions(load: () => Promise<ChildActions>) {
   const launching = {
     risk: "agent",
     positional: ["task"],
     output: AgentReport,
     footprint: ({ cwd }: { cwd?: string }, workspace: Workspace) => ({
       unknown: true,
-      ...(cwd !== undefined && readsFolder({ path: cwd }, workspace)),
+      ...(cwd !== undefined && readsTree({ path: cwd }, workspace)),
     }),
   } as const;
-  const looking = { risk: "read", positional: ["id"], output: AgentReport, footprint: () => ({}) } as const;
-  const telling = { risk: "agent", positional: ["id", "message"], output: AgentReport } as const;
+  const reading = { risk: "read", positional: ["id"], output: AgentReport, footprint: () => ({}) } as const;
+  const messaging = { risk: "agent", positional: ["id", "message"], output: AgentReport } as const;
   const ending = {
-    ...looking,
+    ...reading,
     risk: "write",
     footprint: (args: { id: string }) => ({ writes: [`agents:${args.id}`] }),
   } as const;
@@ -53,95 +54,95 @@ export function createAgentProviders(
       description: "Give a task to a child agent, and wait for its result. A failure resolves too: check `status`.",
       input: AgentRequest,
       failure: failureOf,
-      run: handler("run"),
+      run: async (args, context) => (await load()).run(args, context),
     }),
     spawn: defineAction({
       ...launching,
       description:
         "Start a child agent that outlives this program. Its result comes later, unless agents.wait takes it.",
       input: Spawning,
-      run: handler("spawn"),
+      run: async (args, context) => (await load()).spawn(args, context),
     }),
     wait: defineAction({
-      ...looking,
+      ...reading,
       description: "Wait for a child's result.",
       input: Waiting,
       failure: failureOf,
-      run: handler("wait"),
+      run: async (args, context) => (await load()).wait(args, context),
     }),
     join: defineAction({
-      ...looking,
+      ...reading,
       description: "Another name for agents.wait.",
       input: Waiting,
       forward: (args) => ({ ref: "agents.wait", args }),
     }),
     status: defineAction({
-      ...looking,
+      ...reading,
       description: "Give a child's state, and its result if it has ended.",
       input: ById,
-      run: handler("status"),
+      run: async (args, context) => (await load()).status(args, context),
     }),
     list: defineAction({
-      ...looking,
+      ...reading,
       description: "List the caller's children and theirs, oldest first, with texts cut short.",
       positional: [],
       input: Listing,
       output: Type.Array(AgentReport),
-      run: handler("list"),
+      run: async (args, context) => (await load()).list(args, context),
     }),
     steer: defineAction({
-      ...telling,
+      ...messaging,
       description: "Send a running child a message that it reads after its current tool calls.",
       input: Addressed,
-      run: handler("steer"),
+      run: async (args, context) => (await load()).steer(args, context),
     }),
     followUp: defineAction({
-      ...telling,
+      ...messaging,
       description: "Send a child its next message, also if it has ended. agents.wait gives the answer.",
       input: Addressed,
-      run: handler("followUp"),
+      run: async (args, context) => (await load()).followUp(args, context),
     }),
     interrupt: defineAction({
-      ...telling,
+      ...messaging,
       description:
         "Cut a child's turn short. It goes on with `message` or its follow-ups; with none it ends as stopped.",
       input: Interruption,
-      run: handler("interrupt"),
+      run: async (args, context) => (await load()).interrupt(args, context),
     }),
     stop: defineAction({
       ...ending,
       description: "End a child, its processes and its children.",
       input: ById,
-      run: handler("stop"),
+      run: async (args, context) => (await load()).stop(args, context),
     }),
     cleanup: defineAction({
       ...ending,
       description: "Remove an ended child's conversation, log, worktree and branch. Refuses if work would be lost.",
       input: Cleaning,
-      run: handler("cleanup"),
+      run: async (args, context) => (await load()).cleanup(args, context),
     }),
     log: defineAction({
-      ...looking,
+      ...reading,
       description: "Read a child's messages and tool calls after a cursor.",
       input: Reading,
       output: LogPage,
-      run: handler("log"),
+      run: async (args, context) => (await load()).log(args, context),
     }),
     models: defineAction({
-      ...looking,
+      ...reading,
       description: "List a runner's models.",
       positional: ["runner"],
       input: ModelQuery,
       output: Type.Array(ModelInfo),
-      run: handler("models"),
+      run: async (args) => (await load()).models(args),
     }),
     self: defineAction({
-      ...looking,
+      ...reading,
       description: "Tell the caller's place among the agents.",
       positional: [],
       input: Fields({}),
       output: Identity,
-      run: handler("self"),
+      run: async (_, context) => (await load()).self(context),
     }),
   };
   const { runner: _, recursive: __, ...queryFields } = REQUEST_FIELDS;
@@ -151,15 +152,45 @@ export function createAgentProviders(
     input: Fields(queryFields),
     forward: (args) => ({ ref: "agents.run", args: { ...args, runner: "pi", recursive: true } }),
   });
-  return [
-    {
-      name: "agents",
-      description: "Child agents.",
-      actions: { ...actions, ...named.actions },
-      close,
-      loadResumeRules,
+  return { actions, query };
+}
+
+/** Only the actions' definitions load at start. Their handlers load on the first call. */
+export function createAgentProviders(services: AgentDependencies): {
+  providers: BuiltInProvider[];
+  children: Children;
+} {
+  let loading: Promise<ChildActions> | undefined;
+  let supervisor: AgentSupervisor | undefined;
+  const named = createNamedAgents(services, ({ runId }) => supervisor?.requesterOf(runId).child?.record.terms);
+  function load(): Promise<ChildActions> {
+    loading ??= import("./lifecycle/child-actions.js").then(({ ChildActions }) => {
+      const loaded = new ChildActions(services, named);
+      supervisor = loaded.supervisor;
+      return loaded;
+    });
+    return loading;
+  }
+  const { actions, query } = defineChildActions(load);
+  const agents: BuiltInProvider = {
+    name: "agents",
+    description: "Child agents.",
+    actions: { ...actions, ...named.actions },
+    loadResumeRules: async () => (await import("./resume.js")).childResumeRules(services.home),
+    close: async () => (await loading)?.supervisor.close(),
+  };
+  return {
+    providers: [
+      agents,
+      { name: "subagent", description: "each named agent", actions: named.subagents },
+      { name: "rlm", description: "Recursive queries.", actions: { query } },
+    ],
+    children: {
+      get active() {
+        return supervisor?.active.length ?? 0;
+      },
+      settled: async () => (await loading)?.supervisor.settled(),
+      stop: async (runId) => (await load()).supervisor.stopChildrenOf(runId),
     },
-    { name: "subagent", description: "each named agent", actions: named.subagents },
-    { name: "rlm", description: "Recursive queries.", actions: { query } },
-  ];
+  };
 }

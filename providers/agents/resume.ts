@@ -1,5 +1,6 @@
 // A call that starts a detached child succeeds before the child has done anything. So whether a resumed run replays that
 // call depends on how the child ended, and the child's changes count only from when the program observes the child.
+import type { HomePaths } from "../../guest-types/host-services.js";
 import { listNames } from "../../guest-types/nearest-name.js";
 import type { ResumedCall, ResumeRules, Verdict } from "../../guest-types/resume-rules.js";
 import { type ChildRecord, Store } from "./lifecycle/store.js";
@@ -73,7 +74,7 @@ async function review(calls: ResumedCall[], store: Store): ReturnType<ResumeRule
   return { verdicts, gone, notes: [note] };
 }
 
-export function childResumeRules(home: ConstructorParameters<typeof Store>[0]): ResumeRules {
+export function childResumeRules(home: HomePaths): ResumeRules {
   const store = new Store(home);
   return {
     subject: ({ args }) => (typeof args === "string" ? RECORDED_ID.exec(args)?.[1] : idOf(args)),

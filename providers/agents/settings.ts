@@ -1,4 +1,6 @@
+import { readdirSync } from "node:fs";
 import { Type } from "@sinclair/typebox";
+import { errorCode } from "../../guest-types/errors.js";
 import { Choice, Fields } from "../../guest-types/fields.js";
 import { THINKING_LEVELS } from "./model/thinking.js";
 
@@ -40,3 +42,19 @@ export const ThinkingSection = Fields({
     }),
   }),
 });
+
+export const PROJECT_AGENTS = ".pi/agents";
+export const SHARED_PROMPT = "SYSTEM.md";
+
+/** The names of the files in an `agents` folder that may hold a definition. */
+export function definitionFiles(folder: string): string[] {
+  try {
+    return readdirSync(folder, { withFileTypes: true })
+      .filter((entry) => !entry.isDirectory() && /^(?!\.|readme\.md$).*\.(?:md|ya?ml)$/i.test(entry.name))
+      .map(({ name }) => name)
+      .sort();
+  } catch (error) {
+    if (/^(?:ENOENT|ENOTDIR)$/.test(errorCode(error))) return [];
+    throw error;
+  }
+}

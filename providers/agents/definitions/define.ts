@@ -3,10 +3,10 @@ import { join } from "node:path";
 import type { CallContext } from "../../../guest-types/action.js";
 import { FabricError } from "../../../guest-types/errors.js";
 import { covers, fileResource } from "../../../guest-types/resources.js";
-import type { AgentServices } from "../../../host/wiring/agents.js";
 import { diffBytes } from "../../../platform/diff/text-diff.js";
 import { changeFile, currentFile } from "../../../platform/fs/change-file.js";
 import { realLocation } from "../../../platform/fs/paths.js";
+import type { AgentDependencies } from "../dependencies.js";
 import type { Defining, DefinitionInfo, FileScope, Traits } from "../model/definitions.js";
 import { coreToolMeant } from "../model/request.js";
 import { invalidRequest } from "../policy/validate-request.js";
@@ -21,7 +21,7 @@ import { revised } from "./update-file.js";
 export class Definer {
   constructor(
     private readonly library: DefinitionStore,
-    private readonly services: AgentServices,
+    private readonly services: AgentDependencies,
   ) {}
 
   async define({ name, scope = "session", ...given }: Defining, context: CallContext): Promise<DefinitionInfo> {

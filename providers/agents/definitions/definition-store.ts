@@ -4,11 +4,11 @@ import { existsSync } from "node:fs";
 import { setImmediate as nextTick } from "node:timers/promises";
 import { errorMessage } from "../../../guest-types/errors.js";
 import { suggestName } from "../../../guest-types/nearest-name.js";
-import { definitionFiles } from "../../../host/config/trust.js";
-import type { AgentServices } from "../../../host/wiring/agents.js";
 import { yieldIfBusy } from "../../../platform/scheduler/time-slices.js";
+import type { AgentDependencies } from "../dependencies.js";
 import type { Traits } from "../model/definitions.js";
 import { AGENT_LIMITS } from "../model/limits.js";
+import { definitionFiles } from "../settings.js";
 import { blankDefinition, type Definition, wideningFields, withTraits } from "./definition.js";
 import { CHAIN_FILE, Files, type Reading, YAML_FILE } from "./file-cache.js";
 import { type Source, sourcesOf } from "./folders.js";
@@ -58,8 +58,8 @@ export class DefinitionStore {
   readonly files: Files;
   #coming: Promise<Definition[]> | undefined;
 
-  constructor(private readonly services: AgentServices) {
-    this.files = new Files(services.home);
+  constructor(private readonly services: AgentDependencies) {
+    this.files = new Files(services);
   }
 
   /** Those that win come first. All who ask before a reading has started share it. */

@@ -2,12 +2,12 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, relative, sep } from "node:path";
 import { errorMessage } from "../../../guest-types/errors.js";
+import type { HostServices } from "../../../guest-types/host-services.js";
 import { covers, fileResource, treeResource } from "../../../guest-types/resources.js";
-import type { Home } from "../../../host/config/home.js";
-import { isTrusted, PROJECT_AGENTS, SHARED_PROMPT } from "../../../host/config/trust.js";
 import { stampOf } from "../../../platform/fs/file-version.js";
 import { readSmallFile } from "../../../platform/fs/small-file.js";
 import { AGENT_LIMITS } from "../model/limits.js";
+import { PROJECT_AGENTS, SHARED_PROMPT } from "../settings.js";
 import { readChainFile } from "./chain-file.js";
 import { blankDefinition, type Definition, wideningFields } from "./definition.js";
 import type { Source } from "./folders.js";
@@ -47,13 +47,13 @@ export function parseDefinition(blank: Definition, path: string, bytes: Buffer):
 export class Files {
   readonly #known = new Map<string, { stamp: string; bytes: Buffer; reading?: Reading }>();
 
-  constructor(private readonly home: Home) {}
+  constructor(private readonly host: HostServices) {}
 
   /** Through a link, a project could have any of the user's files sent to a model. */
   strays(folder: string, path: string): boolean {
     return (
-      folder === join(this.home.workspace, PROJECT_AGENTS) &&
-      !covers(treeResource(this.home.workspace), fileResource(realpathSync.native(path)))
+      folder === join(this.host.home.workspace, PROJECT_AGENTS) &&
+      !covers(treeResource(this.host.home.workspace), fileResource(realpathSync.native(path)))
     );
   }
 
@@ -86,7 +86,9 @@ export class Files {
   }
 
   #isTrusted({ scope }: Pick<Definition, "scope">, path: string, bytes: Buffer): boolean {
-    return scope !== "project" || isTrusted(this.home, relative(this.home.workspace, path).replaceAll(sep, "/"), bytes);
+    return (
+      scope !== "project" || this.host.isTrusted(relative(this.host.home.workspace, path).replaceAll(sep, "/"), bytes)
+    );
   }
 
   #load(source: Source, path: string) {

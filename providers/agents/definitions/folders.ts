@@ -2,10 +2,10 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import type { Footprint } from "../../../guest-types/action.js";
 import { fileResource, treeResource } from "../../../guest-types/resources.js";
-import { PROJECT_AGENTS } from "../../../host/config/trust.js";
-import type { AgentServices } from "../../../host/wiring/agents.js";
 import { absolutePath, realLocation } from "../../../platform/fs/paths.js";
+import type { AgentDependencies } from "../dependencies.js";
 import type { FileScope } from "../model/definitions.js";
+import { PROJECT_AGENTS } from "../settings.js";
 
 /** An `agents` folder. `SYSTEM.md` and `skills` are beside it. */
 export interface Source {
@@ -13,14 +13,14 @@ export interface Source {
   folder: string;
 }
 
-export function folderOf({ home, env = process.env }: AgentServices, scope: FileScope): string {
+export function folderOf({ home, env = process.env }: AgentDependencies, scope: FileScope): string {
   if (scope === "project") return join(home.workspace, PROJECT_AGENTS);
   const piHome = env.PI_CODING_AGENT_DIR || join(env.HOME || homedir(), ".pi/agent");
   return join(absolutePath(piHome, { cwd: home.workspace }), "agents");
 }
 
 /** The one that wins comes first. */
-export function sourcesOf(services: AgentServices): Source[] {
+export function sourcesOf(services: AgentDependencies): Source[] {
   const recipes = [...services.config.agents.recipes, ...(services.recipes ?? [])].reverse();
   const sources: Source[] = [
     ...recipes.map((recipe) => ({
@@ -34,7 +34,7 @@ export function sourcesOf(services: AgentServices): Source[] {
 }
 
 /** A new definition goes to `<name>.md`, but an old one may be in any file of the folder. */
-export function writesDefinition(services: AgentServices, scope: FileScope, name: string): Footprint {
+export function writesDefinition(services: AgentDependencies, scope: FileScope, name: string): Footprint {
   const folder = folderOf(services, scope);
   return { writes: [fileResource(realLocation(join(folder, `${name}.md`))), treeResource(realLocation(folder))] };
 }

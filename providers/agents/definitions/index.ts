@@ -4,9 +4,9 @@ import { type Actions, defineAction } from "../../../guest-types/action.js";
 import { oneLine } from "../../../guest-types/clip.js";
 import { Fields } from "../../../guest-types/fields.js";
 import { counted } from "../../../guest-types/nearest-name.js";
-import type { AgentServices } from "../../../host/wiring/agents.js";
 import { onFirstUse } from "../../../platform/async.js";
 import { compositionActions, type PolicyLookup } from "../composition/index.js";
+import type { AgentDependencies } from "../dependencies.js";
 import { Defining, DefinitionInfo } from "../model/definitions.js";
 import type { AgentRequest } from "../model/request.js";
 import type { AgentPolicy } from "../policy/policy.js";
@@ -38,7 +38,7 @@ function definitionsView(definitions: DefinitionInfo[]): string {
   return [...lines, "[agents.definitions(name) gives one in full.]"].join("\n");
 }
 
-export function createNamedAgents(services: AgentServices, policyOf: PolicyLookup): NamedAgents {
+export function createNamedAgents(services: AgentDependencies, policyOf: PolicyLookup): NamedAgents {
   const store = onFirstUse(async () => new (await import("./definition-store.js")).DefinitionStore(services));
   const definer = onFirstUse(async () => new (await import("./define.js")).Definer(await store(), services));
   const subagents = onFirstUse(async () => (await import("./subagent-actions.js")).subagentLister());
@@ -59,7 +59,7 @@ export function createNamedAgents(services: AgentServices, policyOf: PolicyLooku
     async run(args, context) {
       const info = await (await definer()).define(args, context);
       // A call by ref refreshes a provider only if it finds no action, so it would miss a changed one.
-      await services.registry.entries.find(({ path }) => path === "subagent")?.refresh();
+      await services.refreshActions("subagent");
       return info;
     },
   });
@@ -77,7 +77,6 @@ export function createNamedAgents(services: AgentServices, policyOf: PolicyLooku
   return {
     actions: { ...compositionActions(allDefinitions, policyOf), define, definitions },
     subagents: async () => (await subagents())(await allDefinitions()),
-    resolve: async (request, parent) =>
-      (await resolver()).resolveRequest(request, parent, await store(), services.registry),
+    resolve: async (request, parent) => (await resolver()).resolveRequest(request, parent, await store(), services),
   };
 }

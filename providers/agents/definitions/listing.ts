@@ -1,5 +1,5 @@
 import type { DefinitionInfo } from "../model/definitions.js";
-import { DELEGATION_TOOL } from "../tools/delegation-tool.js";
+import { DELEGATION_TOOL } from "../policy/policy.js";
 import type { Definition } from "./definition.js";
 import { listed, namesakes } from "./look-up.js";
 import { trustAdvice } from "./resolve-request.js";

@@ -5,7 +5,7 @@ import { isRecord } from "../../../guest-types/json-schema.js";
 import { foldName } from "../../../guest-types/nearest-name.js";
 import { coreToolMeant, REQUEST_FIELDS } from "../model/request.js";
 import { Tuning } from "../model/tuning.js";
-import { DELEGATION_TOOL } from "../tools/delegation-tool.js";
+import { DELEGATION_TOOL } from "../policy/policy.js";
 import type { KeyPath, YamlSource } from "./yaml-source.js";
 
 const HOST_OWNED =

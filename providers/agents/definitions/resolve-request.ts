@@ -3,14 +3,14 @@ import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { propertyPath } from "../../../guest-types/declarations/property-name.js";
 import { FabricError } from "../../../guest-types/errors.js";
+import type { HostServices } from "../../../guest-types/host-services.js";
 import { listNames, suggestName } from "../../../guest-types/nearest-name.js";
 import { TOOL_NAME } from "../../../guest-types/tool-name.js";
-import type { Registry } from "../../../host/registry/registry.js";
 import { type AgentRequest, CORE_TOOLS } from "../model/request.js";
 import type { Skill } from "../model/runner.js";
 import type { AgentPolicy } from "../policy/policy.js";
+import { DELEGATION_TOOL } from "../policy/policy.js";
 import { invalidRequest } from "../policy/validate-request.js";
-import { DELEGATION_TOOL } from "../tools/delegation-tool.js";
 import type { Definition, McpShare, ResolvedRequest } from "./definition.js";
 import type { DefinitionStore } from "./definition-store.js";
 import type { Files } from "./file-cache.js";
@@ -30,21 +30,20 @@ export function requireTrust(definition: Definition, given: object = {}): void {
   if (fields.length > 0) throw new FabricError("untrusted_definition", trustAdvice(fields, definition));
 }
 
-async function mcpRefs(share: McpShare, { name: agent }: Definition, registry: Registry): Promise<string[]> {
+async function mcpRefs(share: McpShare, { name: agent }: Definition, host: HostServices): Promise<string[]> {
   const refs: string[] = [];
   const refuse = (message: string, hint?: string) =>
     new FabricError("mcp_unavailable", `The agent "${agent}" needs ${message}`, { hint });
   for (const [server, { include, exclude = [] }] of Object.entries(share)) {
     if (include.length === 0) continue;
-    const servers = registry.entries.filter(({ root }) => root === "mcp");
-    const shelf = servers.find(({ path }) => path === propertyPath(`mcp.${server.replaceAll(".", "_")}`));
-    if (!shelf) {
-      const names = servers.map(({ provider }) => provider.name.slice("mcp.".length));
+    const servers = host.catalog.providers().flatMap(({ name }) => (name.startsWith("mcp.") ? [name] : []));
+    const provider = servers.find((name) => propertyPath(name) === propertyPath(`mcp.${server.replaceAll(".", "_")}`));
+    if (!provider) {
+      const names = servers.map((name) => name.slice("mcp.".length));
       throw refuse(`the MCP server "${server}", and there is none.`, suggestName(server, names, "The servers are"));
     }
-    await shelf.refresh();
-    if (shelf.error !== undefined) throw refuse(`the MCP server "${server}": ${shelf.error}`);
-    const names = [...shelf.byName.keys()];
+    const { names, error } = await host.refreshActions(provider);
+    if (error !== undefined) throw refuse(`the MCP server "${server}": ${error}`);
     const matching = (pattern: string): string[] => {
       const found = names.filter((name) =>
         pattern.endsWith("*") ? name.startsWith(pattern.slice(0, -1)) : name === pattern,
@@ -54,8 +53,7 @@ async function mcpRefs(share: McpShare, { name: agent }: Definition, registry: R
       throw refuse(`"${server}" to have a tool "${pattern}".`, suggestName(pattern, names, "It has"));
     };
     const excluded = exclude.flatMap(matching);
-    for (const name of include.flatMap(matching))
-      if (!excluded.includes(name)) refs.push(`${shelf.provider.name}.${name}`);
+    for (const name of include.flatMap(matching)) if (!excluded.includes(name)) refs.push(`${provider}.${name}`);
   }
   return refs;
 }
@@ -73,7 +71,7 @@ export async function resolveRequest(
   given: AgentRequest,
   parent: AgentPolicy | undefined,
   store: DefinitionStore,
-  registry: Registry,
+  host: HostServices,
 ): Promise<ResolvedRequest> {
   const all = await store.all();
   const definition = requireDefinition(all, `${given.agent}`, "agent", parent?.delegation?.folder);
@@ -81,7 +79,7 @@ export async function resolveRequest(
   const { name, folder, mcp = {}, confirm, basePrompt, tuning } = definition;
   // A slip here would let the tool run unasked.
   for (const tool of confirm ?? []) {
-    if (tool.includes(".")) await registry.describe(tool);
+    if (tool.includes(".")) await host.catalog.describe(tool);
     else if (
       tool === TOOL_NAME ||
       ![...CORE_TOOLS, DELEGATION_TOOL, ...(definition.request.tools ?? [])].includes(tool)
@@ -99,7 +97,7 @@ export async function resolveRequest(
   if (ownsTools && request.tools)
     request.tools = [
       ...request.tools.filter((tool) => !doors.includes(tool)),
-      ...(await mcpRefs(mcp, definition, registry)),
+      ...(await mcpRefs(mcp, definition, host)),
     ];
   const names = [...(definition.subagents ?? []), ...doors.map((ref) => ref.slice(SUBAGENT_REF.length))];
   const agents = [...new Set(names)].map((name) => ({

@@ -9,7 +9,7 @@ import { describePolicy } from "../policy/denial.js";
 import type { AgentPolicy } from "../policy/policy.js";
 import { invalidRequest } from "../policy/validate-request.js";
 import { completedTurns, readBranch, type SessionEntry, sessionFile, withSnippet } from "../runners/pi/transcript.js";
-import type { Planning } from "./plan.js";
+import type { Planning } from "./interfaces.js";
 import { schemaInstruction } from "./structured-answer.js";
 
 const SEED_MESSAGES = 12;
@@ -23,7 +23,7 @@ interface Prompt {
   fork: SessionEntry[] | undefined;
 }
 
-async function conversationOf({ supervisor: { services, store, runners }, parent }: Planning): Promise<SessionEntry[]> {
+async function conversationOf({ services, store, runners, parent }: Planning): Promise<SessionEntry[]> {
   if (parent) return readBranch(sessionFile(store.pathOf(parent.report.id)));
   if (services.session) return services.session.branch();
   // Pi sets this for the commands that it runs.
@@ -56,18 +56,18 @@ function instructions(
   ];
 }
 
-async function availableSkills({ supervisor, role, parent }: Planning, runner: Runner): Promise<Skill[]> {
+async function availableSkills({ runners, role, parent }: Planning, runner: Runner): Promise<Skill[]> {
   const inherited = role && parent?.terms.delegation ? undefined : parent?.settings.skills;
   const own = role?.skills ?? [];
-  const others = inherited ?? (await supervisor.runners.catalog(runner)).skills ?? [];
+  const others = inherited ?? (await runners.catalog(runner)).skills ?? [];
   return [...own, ...others.filter(({ name }) => !own.some((skill) => skill.name === name))];
 }
 
 export async function buildPrompt(planning: Planning, runner: Runner, terms: AgentPolicy): Promise<Prompt> {
-  const { request, supervisor } = planning;
+  const { request, services } = planning;
   const { task, seed = "task", seedMessages = SEED_MESSAGES } = request;
   const { listed, texts } = await chooseSkills(request.skills, () => availableSkills(planning, runner));
-  const parts = [...instructions(request, terms, supervisor.services.config.agents.maxDepth), ...texts];
+  const parts = [...instructions(request, terms, services.config.agents.maxDepth), ...texts];
   const systemPrompt = parts.filter(Boolean).join("\n\n");
   requireShortText("The system prompt", systemPrompt.length);
   const conversation = seed === "task" ? [] : await conversationOf(planning);

@@ -1,13 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Static } from "@sinclair/typebox";
 import type { CallContext } from "../../../guest-types/action.js";
 import { clip } from "../../../guest-types/clip.js";
 import { FabricError } from "../../../guest-types/errors.js";
-import type { AgentServices } from "../../../host/wiring/agents.js";
 import { POLL_MS, unlessAborted, within } from "../../../platform/async.js";
 import { yieldInOrder } from "../../../platform/scheduler/time-slices.js";
 import type { NamedAgents } from "../definitions/index.js";
-import type { AgentControl } from "../model/control.js";
-import { type AgentReport, hasEnded } from "../model/report.js";
+import type { AgentDependencies } from "../dependencies.js";
+import type * as Inputs from "../model/control.js";
+import { type AgentReport, hasEnded, type Identity, type LogPage, type ModelInfo } from "../model/report.js";
+import type { AgentRequest } from "../model/request.js";
 import { rootPolicy } from "../policy/policy.js";
 import { requireCapability } from "../runners/runner-table.js";
 import { gitWith } from "../worktree/git.js";
@@ -22,33 +24,33 @@ import { AgentSupervisor, type Requester } from "./supervisor.js";
 const LISTED_TEXT_CHARS = 200;
 
 /** The `agents.*` actions. */
-export class ChildActions implements AgentControl {
+export class ChildActions {
   readonly supervisor: AgentSupervisor;
   readonly #launcher: Launcher;
 
   constructor(
-    private readonly services: AgentServices,
+    private readonly services: AgentDependencies,
     named: NamedAgents,
   ) {
     this.supervisor = new AgentSupervisor(services);
     this.#launcher = new Launcher(this.supervisor, named);
   }
 
-  run: AgentControl["run"] = async (request, context) => {
+  async run(request: AgentRequest, context: CallContext): Promise<AgentReport> {
     const child = await this.#launcher.launch(request, context, this.#waitingRequester(context));
     await awaitChild(child, context, child.finished);
     return child.record.report;
-  };
+  }
 
-  spawn: AgentControl["spawn"] = async ({ queue, ...request }, context) => {
+  async spawn({ queue, ...request }: Static<typeof Inputs.Spawning>, context: CallContext): Promise<AgentReport> {
     const requester = this.#waitingRequester(context);
     const child = await this.#launcher.launch(request, context, requester);
     if (!queue) await awaitChild(child, context, child.launched);
     this.supervisor.detach(child, requester);
     return child.record.report;
-  };
+  }
 
-  wait: AgentControl["wait"] = async ({ id, timeoutMs }, context) => {
+  async wait({ id, timeoutMs }: Static<typeof Inputs.Waiting>, context: CallContext): Promise<AgentReport> {
     const requester = this.#waitingRequester(context);
     const until = Date.now() + (timeoutMs ?? Number.POSITIVE_INFINITY);
     return requester.inbox.whileAwaited(id, async () => {
@@ -65,28 +67,29 @@ export class ChildActions implements AgentControl {
           );
       }
     });
-  };
+  }
 
-  status: AgentControl["status"] = async ({ id }, context) =>
-    (await this.#observe(id, this.#requester(context))).report;
+  async status({ id }: Static<typeof Inputs.ById>, context: CallContext): Promise<AgentReport> {
+    return (await this.#observe(id, this.#requester(context))).report;
+  }
 
-  list: AgentControl["list"] = async ({ scope }, context) => {
+  async list({ scope }: Static<typeof Inputs.Listing>, context: CallContext): Promise<AgentReport[]> {
     const requester = this.#requester(context);
     const own = [...this.supervisor.children.values()].map(({ record }) => record);
     const stored = scope === "workspace" ? await this.supervisor.store.all() : [];
     return [...new Map([...stored, ...own].map((record) => [record.report.id, record])).values()]
       .filter((record) => this.supervisor.canSee(requester, record))
       .map(({ report }) => ({ ...report, text: clip(report.text, LISTED_TEXT_CHARS), value: undefined }));
-  };
+  }
 
-  steer: AgentControl["steer"] = async ({ id, message }, context) => {
+  async steer({ id, message }: Static<typeof Inputs.Addressed>, context: CallContext): Promise<AgentReport> {
     const child = await this.#requireRunning(id, this.#requester(context));
     requireCapability(child.runner, "steer", "agents.steer");
     child.messages.steer(message);
     return child.record.report;
-  };
+  }
 
-  followUp: AgentControl["followUp"] = async ({ id, message }, context) => {
+  async followUp({ id, message }: Static<typeof Inputs.Addressed>, context: CallContext): Promise<AgentReport> {
     const requester = this.#waitingRequester(context);
     for (;;) {
       const found = await this.supervisor.find(id, requester);
@@ -102,26 +105,26 @@ export class ChildActions implements AgentControl {
       }
       await unlessAborted(child.finished, context.signal);
     }
-  };
+  }
 
-  interrupt: AgentControl["interrupt"] = async ({ id, message }, context) => {
+  async interrupt({ id, message }: Static<typeof Inputs.Interruption>, context: CallContext): Promise<AgentReport> {
     const child = await this.#requireRunning(id, this.#requester(context));
     requireCapability(child.runner, "interrupt", "agents.interrupt");
     if (child.messages.interrupt(message)) return child.record.report;
     if (message === undefined) child.end("stopped", "It was interrupted. agents.followUp lets it go on.");
     else child.messages.steer(message);
     return child.record.report;
-  };
+  }
 
-  stop: AgentControl["stop"] = async ({ id }, context) => {
+  async stop({ id }: Static<typeof Inputs.ById>, context: CallContext): Promise<AgentReport> {
     const requester = this.#requester(context);
     return requester.inbox.whileAwaited(id, async () => {
       await this.supervisor.stop(await this.supervisor.find(id, requester));
       return (await this.#observe(id, requester)).report;
     });
-  };
+  }
 
-  cleanup: AgentControl["cleanup"] = async ({ id, force = false }, context) => {
+  async cleanup({ id, force = false }: Static<typeof Inputs.Cleaning>, context: CallContext): Promise<AgentReport> {
     const requester = this.#waitingRequester(context);
     const { report, worktree } = await this.supervisor.find(id, requester);
     const inside = (path: string): boolean => `${path}/`.startsWith(`${worktree?.path}/`);
@@ -135,20 +138,20 @@ export class ChildActions implements AgentControl {
     this.supervisor.children.delete(id);
     await this.supervisor.store.remove(id);
     return { ...report, worktreeResult: report.worktreeResult && { ...report.worktreeResult, kept: false } };
-  };
+  }
 
-  log: AgentControl["log"] = async ({ id, ...query }, context) => {
+  async log({ id, ...query }: Static<typeof Inputs.Reading>, context: CallContext): Promise<LogPage> {
     const requester = this.#waitingRequester(context);
     const current = async (): Promise<AgentReport> => (await this.supervisor.find(id, requester)).report;
     return readLog(this.supervisor.store.pathOf(id), query, current, context.signal);
-  };
+  }
 
-  models: AgentControl["models"] = async ({ runner, model }) => {
+  async models({ runner, model }: Static<typeof Inputs.ModelQuery>): Promise<ModelInfo[]> {
     const { models } = await this.supervisor.runners.catalog(this.supervisor.runners.require(runner));
     return models.filter(({ key }) => model === undefined || key === model);
-  };
+  }
 
-  self: AgentControl["self"] = async (_, { runId, cwd }) => {
+  self({ runId, cwd }: CallContext): Static<typeof Identity> {
     const { child } = this.supervisor.requesterOf(runId);
     const { depth, lineage } = child?.record.terms ?? rootPolicy(this.services);
     const { maxDepth } = this.services.config.agents;
@@ -161,10 +164,6 @@ export class ChildActions implements AgentControl {
       lineage,
       cwd,
     };
-  };
-
-  close(): Promise<void> {
-    return this.supervisor.close();
   }
 
   /** A child whose program deals with children lends them its slot, since it may go on to wait, if only by polling. */

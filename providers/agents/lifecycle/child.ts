@@ -1,12 +1,12 @@
 import { setMaxListeners } from "node:events";
 import { clip } from "../../../guest-types/clip.js";
 import { errorMessage } from "../../../guest-types/errors.js";
+import type { RunHandle } from "../../../guest-types/host-services.js";
 import type { Principal } from "../../../guest-types/principal.js";
 import { fileResource } from "../../../guest-types/resources.js";
 import type { Scope } from "../../../guest-types/scope.js";
 import { addUsage, type Usage } from "../../../guest-types/usage.js";
 import type { Call } from "../../../host/model/call.js";
-import type { Run } from "../../../host/model/run.js";
 import { unlessAborted, within } from "../../../platform/async.js";
 import { Inbox } from "../../../platform/inbox.js";
 import { yieldInOrder } from "../../../platform/scheduler/time-slices.js";
@@ -18,12 +18,12 @@ import { Processes } from "../runners/processes.js";
 import { gitWith, NO_REPOSITORY } from "../worktree/git.js";
 import { prepareWorktree } from "../worktree/setup.js";
 import { describeWorktree } from "../worktree/worktree-changes.js";
+import type { RunningChild, SharedResources } from "./interfaces.js";
 import { Log } from "./log.js";
 import { Ended, MessageLoop } from "./message-loop.js";
 import { approveAtLaunch, createLaunch } from "./runner-launch.js";
 import type { Slot } from "./slots.js";
 import type { ChildRecord } from "./store.js";
-import type { AgentSupervisor } from "./supervisor.js";
 import { UsageAccount } from "./usage-account.js";
 
 const MAX_DENIALS = 10;
@@ -31,10 +31,9 @@ const DENIAL_CHARS = 400;
 const CLOSE_TIMEOUT_MS = 1000;
 
 /** A child from its place in the queue to its result. A follow-up after that is a new one with the same record. */
-export class Child implements Principal {
+export class Child implements RunningChild {
   readonly messages: MessageLoop;
   readonly processes = new Processes();
-  readonly slot: Slot;
   readonly usageAccount: UsageAccount;
   /** The results of its detached children. */
   readonly inbox = new Inbox(() => {});
@@ -51,17 +50,17 @@ export class Child implements Principal {
 
   /** `programs` are the run that starts it and those above that one. */
   constructor(
-    private readonly supervisor: AgentSupervisor,
+    private readonly shared: SharedResources,
     readonly record: ChildRecord,
     readonly runner: Runner,
+    readonly slot: Slot,
     readonly parent: Child | undefined,
-    readonly runs: [Run, ...Run[]],
+    readonly runs: [RunHandle, ...RunHandle[]],
   ) {
     setMaxListeners(0, this.signal);
     this.messages = new MessageLoop(record, () => this.save());
-    this.#log = new Log(supervisor.store.pathOf(this.id));
+    this.#log = new Log(shared.store.pathOf(this.id));
     this.usageAccount = new UsageAccount(runs[0]);
-    this.slot = supervisor.slots.claim(record.terms.depth);
     const launching = this.#launch();
     this.launched = launching.catch((error) => (this.signal.aborted ? undefined : error));
     this.finished = this.#runToEnd(launching);
@@ -90,7 +89,7 @@ export class Child implements Principal {
 
   get env(): Principal["env"] {
     const place = fileResource(this.cwd);
-    const isInWorktree = this.supervisor.services.authority.pathAliases.original(place) !== place;
+    const isInWorktree = this.shared.services.aliases.original(place) !== place;
     return { ...(isInWorktree && NO_REPOSITORY), ...policyVariables(this.name, this.record.terms) };
   }
 
@@ -130,7 +129,7 @@ export class Child implements Principal {
   }
 
   save(): void {
-    this.#orWarn(() => this.supervisor.store.save(this.record));
+    this.#orWarn(() => this.shared.store.save(this.record));
   }
 
   log(text: string): void {
@@ -147,7 +146,7 @@ export class Child implements Principal {
     const usage = addUsage(part);
     if (usage.totalTokens + usage.cost === 0) return;
     const { name, model = this.runner.name } = this.record.report;
-    this.#orWarn(() => this.supervisor.services.session?.addUsage(usage, { name, model }));
+    this.#orWarn(() => this.shared.services.session?.addUsage(usage, { name, model }));
     for (let child: Child | undefined = this; child; child = child.parent) {
       child.update({ usage: addUsage(child.record.report.usage, usage) });
       if (!child.parent) child.usageAccount.add(usage);
@@ -159,18 +158,18 @@ export class Child implements Principal {
     try {
       work();
     } catch (error) {
-      this.supervisor.services.journal.onTrouble(error);
+      this.shared.services.warn(error);
     }
   }
 
   async #launch(): Promise<void> {
-    await approveAtLaunch(this, this.runner, this.supervisor);
+    await approveAtLaunch(this, this.shared);
     await unlessAborted(this.slot.acquire(), this.signal);
     this.update({ status: "running" });
     const { timeoutMs } = this.record;
     const timer = setTimeout(() => this.end("timed_out", `It did not finish in ${timeoutMs} ms.`), timeoutMs);
     this.signal.addEventListener("abort", () => clearTimeout(timer));
-    await prepareWorktree(this, this.supervisor);
+    await prepareWorktree(this, this.shared);
     this.signal.throwIfAborted();
   }
 
@@ -194,8 +193,7 @@ export class Child implements Principal {
     this.slot.dispose();
     this.#conversation = undefined;
     const { worktree } = this.record;
-    if (worktree?.isReady)
-      result.worktreeResult = await describeWorktree(gitWith(this.supervisor.runners.env), worktree);
+    if (worktree?.isReady) result.worktreeResult = await describeWorktree(gitWith(this.shared.runners.env), worktree);
     // A whole queue may be ending at once.
     await yieldInOrder();
     if (result.error !== undefined) this.log(`[${result.status}] ${result.error}`);
@@ -206,7 +204,7 @@ export class Child implements Principal {
   }
 
   async #runConversation(): Promise<{ text: string; value?: unknown }> {
-    const conversation = await this.runner.start(createLaunch(this, this.runner, this.supervisor));
+    const conversation = await this.runner.start(createLaunch(this, this.shared));
     this.#conversation = conversation;
     if (this.signal.aborted) await conversation.close?.();
     this.signal.throwIfAborted();

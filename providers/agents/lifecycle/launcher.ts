@@ -1,7 +1,6 @@
 // The two ways in which a child is started: from a request, and again from its record.
 
 import type { CallContext } from "../../../guest-types/action.js";
-import { judge } from "../../../host/wiring/authorize.js";
 import { yieldInOrder } from "../../../platform/scheduler/time-slices.js";
 import type { NamedAgents } from "../definitions/index.js";
 import type { AgentRequest } from "../model/request.js";
@@ -38,11 +37,11 @@ export class Launcher {
     const resolved = request.agent === undefined ? { request } : await this.named.resolve(request, parent?.terms);
     await yieldInOrder();
     context.signal.throwIfAborted();
-    const { record, prepare } = await planChild({ supervisor, ...resolved, parent }, context);
+    const { record, prepare } = await planChild({ ...supervisor.shared, ...resolved, parent }, context);
     const { worktreeSetup: command } = resolved.request;
     if (command?.trim()) {
       const { signal } = context;
-      await judge(services, requester.child ?? requester.run, "pi.bash", { command }, signal);
+      await services.authorize(requester.child ?? requester.run, "pi.bash", { command }, signal);
       await services.session?.vet("pi.bash", { command }, { signal });
     }
     // A crowd of requests may have waited for one answer from their runner.

@@ -1,16 +1,17 @@
 // Turns a request into a child's record. All that can be refused is refused here, before anything is launched.
+
 import { statSync } from "node:fs";
 import { join, relative } from "node:path";
 import type { CallContext } from "../../../guest-types/action.js";
 import { oneLine } from "../../../guest-types/clip.js";
 import { FabricError } from "../../../guest-types/errors.js";
+import { TOOL_NAME } from "../../../guest-types/tool-name.js";
 import { addUsage } from "../../../guest-types/usage.js";
-import { TOOL_NAME } from "../../../host/wiring/tool.js";
 import { realPathOf } from "../../../platform/fs/paths.js";
-import type { ResolvedRequest } from "../definitions/definition.js";
 import type { Runner, Settings } from "../model/runner.js";
 import { clampThinking } from "../model/thinking.js";
-import { narrowPolicy, rootPolicy } from "../policy/policy.js";
+import { narrowPolicy } from "../policy/narrow.js";
+import { rootPolicy } from "../policy/policy.js";
 import { invalidRequest, requireDepth, validateFields, validateRunner } from "../policy/validate-request.js";
 import { resolveModel } from "../runners/models.js";
 import { writeFork } from "../runners/pi/transcript.js";
@@ -18,19 +19,13 @@ import { forwardedActions } from "../tools/forwarded-actions.js";
 import { gitWith } from "../worktree/git.js";
 import { planWorktree } from "../worktree/worktree.js";
 import { buildPrompt } from "./build-prompt.js";
+import type { Planning } from "./interfaces.js";
 import { type ChildRecord, newChildId, RECORD_VERSION } from "./store.js";
-import type { AgentSupervisor } from "./supervisor.js";
 
 const NAME_CHARS = 30;
 
-/** `parent` is absent for the root's own children. */
-export interface Planning extends ResolvedRequest {
-  supervisor: AgentSupervisor;
-  parent: ChildRecord | undefined;
-}
-
 async function worktreeFor(
-  { supervisor, request, parent }: Planning,
+  { services, runners, request, parent }: Planning,
   id: string,
   cwd: string,
 ): Promise<ChildRecord["worktree"]> {
@@ -40,22 +35,22 @@ async function worktreeFor(
       "denied",
       "An agent under a write policy cannot make a worktree, which writes to the repository.",
     );
-  const { home, config, authority } = supervisor.services;
-  const worktree = await planWorktree(gitWith(supervisor.runners.env), cwd, join(home.folder("worktrees"), id), id);
-  authority.pathAliases.add(worktree.path, worktree.origin);
+  const { home, config, aliases } = services;
+  const worktree = await planWorktree(gitWith(runners.env), cwd, join(home.folder("worktrees"), id), id);
+  aliases.add(worktree.path, worktree.origin);
   return { ...worktree, setup: request.worktreeSetup ?? config.agents.worktree.setup, isReady: false };
 }
 
 /** A Pi child thinks as its parent does, unless the request says otherwise. */
 async function modelFor(
-  { supervisor, request, parent }: Planning,
+  { services, runners, request, parent }: Planning,
   runner: Runner,
 ): Promise<Pick<Settings, "model" | "thinking">> {
-  const inherited = runner.name !== "pi" ? undefined : (parent?.report ?? supervisor.services.session?.current());
+  const inherited = runner.name !== "pi" ? undefined : (parent?.report ?? services.session?.current());
   const { model = inherited?.model, modelMatch } = request;
   const isListed = request.model !== undefined && runner.capabilities.includes("exactModel");
   const resolved = isListed
-    ? resolveModel(model as string, (await supervisor.runners.catalog(runner)).models, modelMatch === "exact")
+    ? resolveModel(model as string, (await runners.catalog(runner)).models, modelMatch === "exact")
     : { model, thinking: undefined };
   return { model: resolved.model, thinking: request.thinking ?? resolved.thinking ?? inherited?.thinking };
 }
@@ -65,13 +60,13 @@ export async function planChild(
   planning: Planning,
   context: CallContext,
 ): Promise<{ record: ChildRecord; prepare(): Promise<void> }> {
-  const { supervisor, request, role, parent } = planning;
-  const { config, authority, session } = supervisor.services;
-  const outer = parent?.terms ?? rootPolicy(supervisor.services);
+  const { services, runners, store, request, role, parent } = planning;
+  const { config, session } = services;
+  const outer = parent?.terms ?? rootPolicy(services);
   requireDepth(outer.depth + 1, config.agents.maxDepth);
   validateFields(request);
-  const runner = supervisor.runners.require(request.runner);
-  await supervisor.runners.requireVersion(runner);
+  const runner = runners.require(request.runner);
+  await runners.requireVersion(runner);
   const given = realPathOf(request.cwd ?? ".", context);
   if (!statSync(given, { throwIfNoEntry: false })?.isDirectory())
     throw invalidRequest(`\`cwd\` is not a folder: ${given}`);
@@ -79,10 +74,10 @@ export async function planChild(
   const id = newChildId();
   const worktree = await worktreeFor(planning, id, given);
   const cwd = worktree ? join(worktree.path, relative(worktree.origin, given)) : given;
-  const terms = narrowPolicy(outer, planning, { id, cwd }, authority.pathAliases);
+  const terms = narrowPolicy(outer, planning, { id, cwd }, services);
   validateRunner(runner, planning, terms);
   const lent = runner.capabilities.includes("hostTools")
-    ? await forwardedActions(terms, request, supervisor.services.registry)
+    ? await forwardedActions(terms, request, services.catalog)
     : [];
   const { model, thinking: wanted } = await modelFor(planning, runner);
   const thinking = wanted && clampThinking(wanted, terms.thinkingBounds);
@@ -91,7 +86,7 @@ export async function planChild(
 
   const record: ChildRecord = {
     version: RECORD_VERSION,
-    owner: supervisor.services.home.owners.self(),
+    owner: services.home.owners.self(),
     report: {
       id,
       name: oneLine(request.name?.replaceAll("\0", "") ?? "", 100) || oneLine(task.replaceAll("\0", ""), NAME_CHARS),
@@ -135,6 +130,6 @@ export async function planChild(
   };
   return {
     record,
-    prepare: async () => fork && writeFork(supervisor.store.create(id), cwd, fork),
+    prepare: async () => fork && writeFork(store.create(id), cwd, fork),
   };
 }

@@ -1,28 +1,35 @@
 // What a child's runner is lent.
+
 import { clip, oneLine } from "../../../guest-types/clip.js";
 import { errorCode, errorMessage, FabricError } from "../../../guest-types/errors.js";
-import { judge } from "../../../host/wiring/authorize.js";
-import { TOOL_NAME } from "../../../host/wiring/tool.js";
+import { TOOL_NAME } from "../../../guest-types/tool-name.js";
 import { requireShortText } from "../model/limits.js";
-import type { Launch, Runner } from "../model/runner.js";
+import type { Launch } from "../model/runner.js";
 import { hostToolsOf } from "../tools/host-tools.js";
-import type { Child } from "./child.js";
-import type { AgentSupervisor } from "./supervisor.js";
+import type { RunningChild, SharedResources } from "./interfaces.js";
 
 const LOGGED_INPUT_CHARS = 300;
 const LOGGED_OUTPUT_CHARS = 4000;
 
-function toolsOf({ record: { terms } }: Child, runner: Runner): string[] | undefined {
+function toolsOf({ record: { terms }, runner }: RunningChild): string[] | undefined {
   return terms.tools?.filter((name) => name !== TOOL_NAME && (runner.tools?.includes(name) ?? true));
 }
 
+function hasAction({ catalog }: SharedResources["services"], ref: string): Promise<boolean> {
+  return catalog.describe(ref).then(
+    () => true,
+    () => false,
+  );
+}
+
 /** A runner that cannot ask may use each of its tools on anything, so that is what must be allowed. */
-export async function approveAtLaunch(child: Child, runner: Runner, { services }: AgentSupervisor): Promise<void> {
+export async function approveAtLaunch(child: RunningChild, { services }: SharedResources): Promise<void> {
+  const { runner } = child;
   if (runner.capabilities.includes("approvals")) return;
-  for (const tool of toolsOf(child, runner) ?? runner.tools ?? []) {
-    const ref = services.registry.candidates(`pi.${tool}`).length > 0 ? `pi.${tool}` : `extensions.${tool}`;
+  for (const tool of toolsOf(child) ?? runner.tools ?? []) {
+    const ref = (await hasAction(services, `pi.${tool}`)) ? `pi.${tool}` : `extensions.${tool}`;
     const args = tool === "bash" ? { command: "(any command)" } : { path: "/" };
-    await judge(services, child, ref, args, child.signal).catch((error) => {
+    await services.authorize(child, ref, args, child.signal).catch((error) => {
       throw new FabricError(
         errorCode(error),
         `The runner "${runner.name}" cannot ask before it uses "${tool}". ${errorMessage(error)}`,
@@ -34,18 +41,18 @@ export async function approveAtLaunch(child: Child, runner: Runner, { services }
   }
 }
 
-export function createLaunch(child: Child, runner: Runner, { services, runners, store }: AgentSupervisor): Launch {
+export function createLaunch(child: RunningChild, { services, runners, store }: SharedResources): Launch {
   const { report, settings, terms, maxTurns } = child.record;
   let openTools = 0;
   /** The turns of this launch that asked for tools. */
   const toolTurns = new Set<number>();
   return {
     ...settings,
-    ...child.processes.placeFor(runner, report.cwd, { ...runners.env, ...child.env }),
+    ...child.processes.placeFor(child.runner, report.cwd, { ...runners.env, ...child.env }),
     id: report.id,
     name: report.name,
     folder: store.pathOf(report.id),
-    tools: toolsOf(child, runner),
+    tools: toolsOf(child),
     thinkingBounds: terms.thinkingBounds,
     hostTools: hostToolsOf(child, services),
     runnerSessionId: report.runnerSessionId,
@@ -54,7 +61,7 @@ export function createLaunch(child: Child, runner: Runner, { services, runners, 
     async judge(ref, args, withdrawn = child.signal, extended = undefined) {
       const signal = AbortSignal.any([withdrawn, child.signal]);
       try {
-        await judge(services, child, ref, args, signal);
+        await services.authorize(child, ref, args, signal);
         await services.session?.vet(ref, args, { extended: settings.extensions ? extended : undefined, signal });
       } catch (error) {
         if (errorCode(error) === "denied") child.noteDenial(errorMessage(error));

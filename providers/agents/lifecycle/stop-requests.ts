@@ -1,8 +1,9 @@
 // Only the process that runs a child can end it, so any other asks, by an empty file that has the child's id for a name.
+
 import { rmSync, writeFileSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
-import type { Home } from "../../../host/config/home.js";
+import type { HomePaths } from "../../../guest-types/host-services.js";
 
 const FOLDER = "stopping";
 const POLL_MS = 250;
@@ -11,7 +12,7 @@ export class StopRequests {
   #polling: NodeJS.Timeout | undefined;
 
   constructor(
-    private readonly home: Home,
+    private readonly home: HomePaths,
     private readonly onRequest: (id: string) => void,
   ) {}
 

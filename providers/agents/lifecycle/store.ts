@@ -1,14 +1,14 @@
 // Each child has a folder in the home, with its record, log and conversation, so that any later process can take it up.
+
 import { randomBytes } from "node:crypto";
 import { renameSync, writeFileSync } from "node:fs";
 import { readdir, readFile, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { errorCode, FabricError } from "../../../guest-types/errors.js";
-import type { Home } from "../../../host/config/home.js";
+import type { HomePaths } from "../../../guest-types/host-services.js";
 import { type AgentReport, hasEnded } from "../model/report.js";
 import type { Presentation, Settings } from "../model/runner.js";
 import type { AgentPolicy } from "../policy/policy.js";
-import type { ForwardedAction } from "../tools/forwarded-actions.js";
 import type { Worktree } from "../worktree/worktree.js";
 
 /** Version 1 differs only in `owner`, which was `pid:start`. */
@@ -16,6 +16,12 @@ export const RECORD_VERSION = 2;
 const RECORD_FILE = "record.json";
 const ID = /^a[0-9a-z]{10,20}$/;
 const DAY_MS = 86_400_000;
+
+export interface ForwardedAction extends Presentation {
+  ref: string;
+  /** Its input is no object, so the model gives it as `value`. */
+  isWrapped: boolean;
+}
 
 export interface ChildRecord {
   version: number;
@@ -47,7 +53,7 @@ export function newChildId(): string {
 export class Store {
   readonly #root: string;
 
-  constructor(private readonly home: Home) {
+  constructor(private readonly home: HomePaths) {
     this.#root = join(home.path, "agents", home.workspaceKey);
   }
 

@@ -1,18 +1,18 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { clip } from "../../../guest-types/clip.js";
 import { FabricError } from "../../../guest-types/errors.js";
+import type { RunHandle } from "../../../guest-types/host-services.js";
 import { listNames } from "../../../guest-types/nearest-name.js";
 import { grantBeyond } from "../../../guest-types/scope.js";
-import { History } from "../../../host/journal/history.js";
 import { cancellation } from "../../../host/model/call.js";
-import type { Run } from "../../../host/model/run.js";
-import type { AgentServices } from "../../../host/wiring/agents.js";
 import { POLL_MS } from "../../../platform/async.js";
 import type { Inbox } from "../../../platform/inbox.js";
+import type { AgentDependencies } from "../dependencies.js";
 import { AGENT_LIMITS } from "../model/limits.js";
 import { hasEnded, lateResultText } from "../model/report.js";
 import { RunnerTable } from "../runners/runner-table.js";
 import { Child } from "./child.js";
+import type { SharedResources } from "./interfaces.js";
 import { Slots } from "./slots.js";
 import { StopRequests } from "./stop-requests.js";
 import { type ChildRecord, Store } from "./store.js";
@@ -22,11 +22,11 @@ const STOPPED = "It was stopped.";
 
 /** Whoever makes a call: the root, or a child through its own fabric_exec. */
 export interface Requester {
-  run: Run;
+  run: RunHandle;
   child: Child | undefined;
   inbox: Inbox;
   /** This run and those above it. */
-  runs: [Run, ...Run[]];
+  runs: [RunHandle, ...RunHandle[]];
 }
 
 function isLater(stored: ChildRecord, own: ChildRecord): boolean {
@@ -39,17 +39,19 @@ function isLater(stored: ChildRecord, own: ChildRecord): boolean {
 export class AgentSupervisor {
   readonly runners: RunnerTable;
   readonly store: Store;
-  readonly slots: Slots;
+  readonly shared: SharedResources;
   readonly children = new Map<string, Child>();
+  readonly #slots: Slots;
   readonly #active = new Set<Child>();
   readonly #stops: StopRequests;
   readonly #pruned: Promise<void>;
   #isClosed = false;
 
-  constructor(readonly services: AgentServices) {
+  constructor(readonly services: AgentDependencies) {
     this.runners = new RunnerTable(services);
     this.store = new Store(services.home);
-    this.slots = new Slots(() => services.config.agents.maxConcurrent);
+    this.shared = { services, runners: this.runners, store: this.store };
+    this.#slots = new Slots(() => services.config.agents.maxConcurrent);
     this.#stops = new StopRequests(services.home, (id) => this.children.get(id)?.end("stopped", STOPPED));
     // Another process may be pruning too; what is missed now goes next time.
     this.#pruned = this.store.prune(services.config.journal.maxAgeDays).catch(() => {});
@@ -60,9 +62,11 @@ export class AgentSupervisor {
   }
 
   requesterOf(runId: string): Requester {
-    const run = this.services.executor.active.get(runId)?.run;
-    if (!run || run.ending) throw cancellation();
-    const child = run.principal as Child | undefined;
+    const run = this.services.run(runId);
+    if (!run || run.hasEnded) throw cancellation();
+    const child = run.principal && this.children.get(run.principal.id);
+    // A principal that is no longer known must not get the root's rights.
+    if (run.principal && !child) throw cancellation();
     return { run, child, inbox: child?.inbox ?? this.services.inbox, runs: [run, ...(child?.runs ?? [])] };
   }
 
@@ -81,7 +85,7 @@ export class AgentSupervisor {
     if (stored && known && known === this.children.get(id) && isLater(stored, known.record)) this.children.delete(id);
     const record = this.children.get(id)?.record ?? stored;
     if (record && this.canSee(requester, record)) {
-      if (record.worktree) this.services.authority.pathAliases.add(record.worktree.path, record.worktree.origin);
+      if (record.worktree) this.services.aliases.add(record.worktree.path, record.worktree.origin);
       return record;
     }
     const seen = [...this.children.values()].filter((child) => this.canSee(requester, child.record));
@@ -113,12 +117,13 @@ export class AgentSupervisor {
   }
 
   start(record: ChildRecord, requester: Requester): Child {
-    if (this.#isClosed || requester.run.ending) throw cancellation();
+    if (this.#isClosed || requester.run.hasEnded) throw cancellation();
     const runner = this.runners.require(record.report.runner);
-    record.runId = (requester.runs.at(-1) as Run).id;
+    record.runId = (requester.runs.at(-1) as RunHandle).id;
     this.#stops.withdraw(record.report.id);
     this.store.save(record);
-    const child = new Child(this, record, runner, requester.child, requester.runs);
+    const slot = this.#slots.claim(record.terms.depth);
+    const child = new Child(this.shared, record, runner, slot, requester.child, requester.runs);
     this.children.set(child.id, child);
     this.#active.add(child);
     requester.child?.children.add(child);
@@ -155,9 +160,7 @@ export class AgentSupervisor {
 
   /** A resumed run has taken over the children of those that it goes on from. */
   async #runningChildrenOf(runId: string): Promise<ChildRecord[]> {
-    const history = new History(this.services.journal);
-    await history.refresh();
-    const runs: unknown[] = history.find(runId) ? history.lineage(runId).map(({ id }) => id) : [runId];
+    const runs: unknown[] = await this.services.lineage(runId);
     return (await this.store.all()).filter((record) => runs.includes(record.runId) && !hasEnded(record.report));
   }
 
@@ -175,7 +178,7 @@ export class AgentSupervisor {
         text: clip(whole, maxOutputChars - rest.length).toWellFormed() + rest,
         images: [],
       };
-      inbox.post(result, run.listener && (() => run.emit({ type: "agent_result", runId: run.id, result })));
+      inbox.post(result, run.announce && (() => run.announce?.(result)));
     };
     const { session } = this.services;
     if (!child.parent) session?.setWorking(child.id, true);

@@ -1,15 +1,15 @@
 import { FabricError } from "../../../guest-types/errors.js";
+import type { RunHandle } from "../../../guest-types/host-services.js";
 import { addUsage, type Usage } from "../../../guest-types/usage.js";
-import type { Run } from "../../../host/model/run.js";
 
 /** Each launch counts against the `agentBudget` of its program, and of every program above that. */
 export class Budgets {
-  readonly #launches = new WeakMap<Run, number>();
+  readonly #launches = new WeakMap<RunHandle, number>();
 
   /** `programs` are the launching one and those above it. */
-  charge(runs: Run[]): void {
+  charge(runs: RunHandle[]): void {
     for (const run of runs) {
-      const { agentBudget } = run.input;
+      const { agentBudget } = run;
       if (agentBudget === undefined || this.#launched(run) < agentBudget) continue;
       throw new FabricError("limit_exceeded", `This would be more children than the agentBudget of ${agentBudget}.`, {
         hint: "Go on with the results so far.",
@@ -19,11 +19,8 @@ export class Budgets {
   }
 
   /** A resumed program has already had the children that are replayed. */
-  #launched(run: Run): number {
-    const replayed = run.replay
-      ? run.calls.filter(({ replayed, facts }) => replayed && facts?.includes(LAUNCHED)).length
-      : 0;
-    return (this.#launches.get(run) ?? 0) + replayed;
+  #launched(run: RunHandle): number {
+    return (this.#launches.get(run) ?? 0) + run.countReplayed(LAUNCHED);
   }
 }
 
@@ -34,16 +31,16 @@ export const LAUNCHED = "agent launched";
 export class UsageAccount {
   #uncharged: Usage | undefined;
 
-  constructor(public payer: Run) {}
+  constructor(public payer: RunHandle) {}
 
   add(usage: Usage | undefined): void {
     if (!usage) return;
-    if (this.payer.ending) this.#uncharged = addUsage(this.#uncharged, usage);
-    else this.payer.usage = addUsage(this.payer.usage, usage);
+    if (this.payer.hasEnded) this.#uncharged = addUsage(this.#uncharged, usage);
+    else this.payer.addUsage(usage);
   }
 
-  chargeTo(run: Run): void {
-    if (this.payer.ending) this.payer = run;
+  chargeTo(run: RunHandle): void {
+    if (this.payer.hasEnded) this.payer = run;
     const uncharged = this.#uncharged;
     this.#uncharged = undefined;
     this.add(uncharged);

@@ -1,10 +1,8 @@
-// What the `agents.*` actions take, and what the host must do for them.
-import { type Static, Type } from "@sinclair/typebox";
-import type { CallContext } from "../../../guest-types/action.js";
+// The inputs of the `agents.*` actions on children.
+import { Type } from "@sinclair/typebox";
 import { Choice, Fields, Flag } from "../../../guest-types/fields.js";
 import { MAX_TIMER_MS } from "../../../guest-types/limits.js";
-import type { AgentReport, Identity, LogPage, ModelInfo } from "./report.js";
-import { type AgentRequest, REQUEST_FIELDS } from "./request.js";
+import { REQUEST_FIELDS } from "./request.js";
 
 const id = Type.String({ "x-aliases": ["agentId"] });
 const message = Type.String({ pattern: "\\S", "x-aliases": ["text", "task", "prompt"] });
@@ -42,24 +40,3 @@ export const ModelQuery = Fields({
   runner: REQUEST_FIELDS.runner,
   model: Type.Optional(Type.String({ description: "Only the one with exactly this key." })),
 });
-
-type Handler<Input extends { static: unknown }, Result = AgentReport> = (
-  args: Input["static"],
-  context: CallContext,
-) => Promise<Result>;
-
-export interface AgentControl {
-  run: Handler<typeof AgentRequest>;
-  spawn: Handler<typeof Spawning>;
-  wait: Handler<typeof Waiting>;
-  status: Handler<typeof ById>;
-  list: Handler<typeof Listing, AgentReport[]>;
-  steer: Handler<typeof Addressed>;
-  followUp: Handler<typeof Addressed>;
-  interrupt: Handler<typeof Interruption>;
-  stop: Handler<typeof ById>;
-  cleanup: Handler<typeof Cleaning>;
-  log: Handler<typeof Reading, LogPage>;
-  models: Handler<typeof ModelQuery, ModelInfo[]>;
-  self: Handler<{ static: object }, Static<typeof Identity>>;
-}

@@ -2,8 +2,7 @@ import { propertyPath } from "../../../guest-types/declarations/property-name.js
 import { pathOfResource } from "../../../guest-types/resources.js";
 import type { Call } from "../../../host/model/call.js";
 import type { RegisteredAction } from "../../../host/registry/registered-action.js";
-import { DELEGATION_TOOL } from "../tools/delegation-tool.js";
-import { type AgentPolicy, type Delegation, isWritable, type WritePolicy } from "./policy.js";
+import { type AgentPolicy, DELEGATION_TOOL, type Delegation, isWritable, type WritePolicy } from "./policy.js";
 
 /** A tool list holds Pi's names, and for a program's calls also refs. */
 function isListed(tools: string[], { ref, path, name, provider }: RegisteredAction): boolean {

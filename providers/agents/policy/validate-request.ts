@@ -1,7 +1,7 @@
 // The checks of a request that need nothing but the request, its runner and its terms.
 import { FabricError } from "../../../guest-types/errors.js";
 import { listNames } from "../../../guest-types/nearest-name.js";
-import { TOOL_NAME } from "../../../host/wiring/tool.js";
+import { TOOL_NAME } from "../../../guest-types/tool-name.js";
 import type { ResolvedRequest } from "../definitions/definition.js";
 import { requireUsableSchema } from "../lifecycle/answer-schema.js";
 import { AGENT_LIMITS, requireShortText, requireWithin } from "../model/limits.js";

@@ -1,7 +1,7 @@
 import { FabricError } from "../../../guest-types/errors.js";
 import { suggestName } from "../../../guest-types/nearest-name.js";
-import type { AgentServices } from "../../../host/wiring/agents.js";
 import { unlessAborted } from "../../../platform/async.js";
+import type { AgentDependencies } from "../dependencies.js";
 import type { Capability, Runner } from "../model/runner.js";
 import { builtInRunners } from "./built-in.js";
 import { locate, requireVersion } from "./executable.js";
@@ -26,7 +26,7 @@ export class RunnerTable {
   readonly #versionChecks = new Map<Runner, Promise<void>>();
   readonly #closing = new AbortController();
 
-  constructor(private readonly services: AgentServices) {
+  constructor(private readonly services: AgentDependencies) {
     const all = [...builtInRunners(services.assets), ...(services.runners ?? [])];
     this.#runners = new Map(all.map((runner) => [runner.name, runner]));
   }

@@ -1,13 +1,11 @@
 // The tool by which an agent with `subagents` directs them. It only makes `agents.*` calls, which the gate judges.
 import { type Static, Type } from "@sinclair/typebox";
 import { Choice, Fields } from "../../../guest-types/fields.js";
-import type { AgentServices } from "../../../host/wiring/agents.js";
-import type { Child } from "../lifecycle/child.js";
+import type { AgentDependencies } from "../dependencies.js";
+import type { RunningChild } from "../lifecycle/interfaces.js";
 import { type AgentReport, hasEnded, lateResultText } from "../model/report.js";
 import type { HostTool } from "../model/runner.js";
-import type { Delegation } from "../policy/policy.js";
-
-export const DELEGATION_TOOL = "agent";
+import { DELEGATION_TOOL, type Delegation } from "../policy/policy.js";
 
 const Text = (description: string) => Type.Optional(Type.String({ description }));
 const Input = Fields({
@@ -23,15 +21,15 @@ const DESCRIPTION = [
   "message tells a run more, also after it has ended. interrupt cuts its turn short. close stops it. The subagents:",
 ].join(" ");
 
-export function delegationTool(child: Child, { agents }: Delegation, { executor }: AgentServices): HostTool {
+export function delegationTool(child: RunningChild, { agents }: Delegation, services: AgentDependencies): HostTool {
   async function act({ action, agent, task, id, message }: Static<typeof Input>, signal: AbortSignal) {
-    const call = (name: string, args: object) =>
-      executor.call(`agents.${name}`, args, { caller: child, signal }) as Promise<AgentReport>;
+    const call = async <Result = AgentReport>(name: string, args: object) =>
+      (await services.call(`agents.${name}`, args, child, { signal })).value as Result;
     if (action === "start") return call("spawn", { agent, task, queue: true });
     if (action === "interrupt") return call(action, { id, message });
     if (action !== "message") return call(action === "close" ? "stop" : action, { id });
     // A listing, unlike a status, does not use up the result of a run that has ended.
-    const runs = (await executor.call("agents.list", {}, { caller: child, signal })) as AgentReport[];
+    const runs = await call<AgentReport[]>("list", {});
     return call(runs.some((run) => run.id === id && !hasEnded(run)) ? "steer" : "followUp", { id, message });
   }
 

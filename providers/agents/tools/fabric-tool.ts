@@ -1,12 +1,11 @@
 // A child's fabric_exec runs in the root's Fabric, so one gate, one journal and one set of slots hold for every level.
 import { isRecord } from "../../../guest-types/json-schema.js";
-import type { AgentServices } from "../../../host/wiring/agents.js";
-import { toolDefinition } from "../../../host/wiring/tool.js";
-import type { Child } from "../lifecycle/child.js";
+import type { AgentDependencies } from "../dependencies.js";
+import type { RunningChild } from "../lifecycle/interfaces.js";
 import type { HostTool } from "../model/runner.js";
 
-export function fabricTool(child: Child, { registry, executor }: AgentServices): HostTool {
-  const { name, description, inputSchema } = toolDefinition(registry);
+export function fabricTool(child: RunningChild, services: AgentDependencies): HostTool {
+  const { name, description, inputSchema } = services.tool();
   const { background: _, ...properties } = inputSchema.properties ?? {};
   const ownRuns = new Set<unknown>();
 
@@ -26,15 +25,11 @@ export function fabricTool(child: Child, { registry, executor }: AgentServices):
       const { writePolicy, tools } = child.record.terms;
       const mayRunCommands = writePolicy?.shell !== "deny" && (!tools || tools.includes("bash"));
       const refusal = `${name} runs without a sandbox here, so an agent that may not run commands cannot use it. Use the other tools.`;
-      const { runId, text, images, error, calls } = await executor.exec(input, {
-        caller: child,
-        nativeRefusal: mayRunCommands ? undefined : refusal,
-        signal,
-        textOnly: true,
-      });
+      const nativeRefusal = mayRunCommands ? undefined : refusal;
+      const { runId, denials, ...answer } = await services.exec(input, child, { signal, nativeRefusal });
       ownRuns.add(runId);
-      for (const call of calls) if (call.outcome === "denied") child.noteDenial(`${call.error?.message}`);
-      return { text, images, isError: error !== undefined };
+      for (const denial of denials) child.noteDenial(denial);
+      return answer;
     },
   };
 }

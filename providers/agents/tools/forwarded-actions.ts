@@ -1,34 +1,27 @@
 // The refs in a child's `tools` become tools of its model, whose calls the host makes for it.
+import type { Catalog } from "../../../guest-types/catalog.js";
 import { FabricError } from "../../../guest-types/errors.js";
 import { isRecord, type SchemaObject } from "../../../guest-types/json-schema.js";
 import { TOOL_NAME } from "../../../guest-types/tool-name.js";
-import type { Registry } from "../../../host/registry/registry.js";
-import { bodyOf } from "../../../host/render/text.js";
-import type { AgentServices } from "../../../host/wiring/agents.js";
-import type { Child } from "../lifecycle/child.js";
+import type { AgentDependencies } from "../dependencies.js";
+import type { RunningChild } from "../lifecycle/interfaces.js";
+import type { ForwardedAction } from "../lifecycle/store.js";
 import type { AgentRequest } from "../model/request.js";
-import type { HostTool, Presentation } from "../model/runner.js";
-import type { AgentPolicy } from "../policy/policy.js";
-import { DELEGATION_TOOL } from "./delegation-tool.js";
+import type { HostTool } from "../model/runner.js";
+import { type AgentPolicy, DELEGATION_TOOL } from "../policy/policy.js";
 
 /** Model providers take no longer a name; the rest is room for a number. */
 const NAME_CHARS = 60;
 
-export interface ForwardedAction extends Presentation {
-  ref: string;
-  /** Its input is no object, so the model gives it as `value`. */
-  isWrapped: boolean;
-}
-
 export async function forwardedActions(
   { tools = [] }: AgentPolicy,
   request: AgentRequest,
-  registry: Registry,
+  catalog: Catalog,
 ): Promise<ForwardedAction[]> {
   const taken = new Set([...tools, DELEGATION_TOOL, TOOL_NAME]);
   const lent = new Map<string, ForwardedAction>();
   for (const given of tools.filter((name) => name.includes("."))) {
-    const { ref, description, inputSchema } = await registry.describe(given);
+    const { ref, description, inputSchema } = await catalog.describe(given);
     if (/^(?:agents|rlm|subagent)\./.test(ref)) {
       if (request.recursive || !request.tools) continue;
       throw new FabricError("invalid_arguments", `${ref} cannot be one of a child's tools.`, {
@@ -48,16 +41,16 @@ export async function forwardedActions(
 }
 
 export function forwardedTool(
-  child: Child,
+  child: RunningChild,
   { ref, isWrapped, ...shown }: ForwardedAction,
-  services: AgentServices,
+  services: AgentDependencies,
 ): HostTool {
   return {
     ...shown,
     async run(input, signal) {
       const args = isWrapped ? Object(input).value : input;
-      const outcome = await services.executor.callForOutcome(ref, args, { caller: child, signal, textOnly: true });
-      return { text: bodyOf(outcome) === "" ? "Done." : outcome.text, images: outcome.images, isError: false };
+      const { text, images, isEmpty } = await services.call(ref, args, child, { signal, textOnly: true });
+      return { text: isEmpty() ? "Done." : text, images, isError: false };
     },
   };
 }

@@ -1,13 +1,13 @@
 // The tools that a child's model sees and the host runs. Each call passes the gate as the child's.
 import { errorCode, errorMessage } from "../../../guest-types/errors.js";
-import type { AgentServices } from "../../../host/wiring/agents.js";
-import type { Child } from "../lifecycle/child.js";
+import type { AgentDependencies } from "../dependencies.js";
+import type { RunningChild } from "../lifecycle/interfaces.js";
 import type { HostTool } from "../model/runner.js";
 import { delegationTool } from "./delegation-tool.js";
 import { fabricTool } from "./fabric-tool.js";
 import { forwardedTool } from "./forwarded-actions.js";
 
-export function hostToolsOf(child: Child, services: AgentServices): HostTool[] {
+export function hostToolsOf(child: RunningChild, services: AgentDependencies): HostTool[] {
   const { offersFabric, lent = [], terms } = child.record;
   const tools = [
     ...(offersFabric ? [fabricTool(child, services)] : []),

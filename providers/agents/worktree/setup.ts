@@ -1,19 +1,19 @@
 // Gets a child's worktree ready, between its getting a slot and its first message.
+
 import { mkdir } from "node:fs/promises";
 import { FabricError } from "../../../guest-types/errors.js";
 import { runCommand } from "../../../platform/process/run-command.js";
 import { bashShell } from "../../../platform/process/shell.js";
 import { ShellOutput } from "../../../platform/process/shell-output.js";
 import { inSlices } from "../../../platform/scheduler/time-slices.js";
-import type { Child } from "../lifecycle/child.js";
-import type { AgentSupervisor } from "../lifecycle/supervisor.js";
+import type { RunningChild, SharedResources } from "../lifecycle/interfaces.js";
 import { gitWith, NO_REPOSITORY } from "./git.js";
 import { addWorktree, removeWorktree } from "./worktree.js";
 
 const SETUP_TAIL_CHARS = 2000;
 
 /** Kills a process group as soon as the child is to end. */
-function supervise({ processes: { groups }, signal }: Child, groupId: number): () => void {
+function supervise({ processes: { groups }, signal }: RunningChild, groupId: number): () => void {
   const kill = (): void => groups.kill(groupId);
   groups.add(groupId);
   signal.addEventListener("abort", kill);
@@ -25,10 +25,10 @@ function supervise({ processes: { groups }, signal }: Child, groupId: number): (
 }
 
 async function runSetup(
-  child: Child,
+  child: RunningChild,
   setup: string,
   cwd: string,
-  { services, runners }: AgentSupervisor,
+  { services, runners }: SharedResources,
 ): Promise<void> {
   const output = new ShellOutput(() => services.home.outputPath(child.runId));
   const argv = bashShell(services.shell ?? {}).argv(setup);
@@ -43,10 +43,10 @@ async function runSetup(
 }
 
 /** A worktree whose setup fails holds nobody's work yet, so it is removed. */
-export async function prepareWorktree(child: Child, supervisor: AgentSupervisor): Promise<void> {
+export async function prepareWorktree(child: RunningChild, shared: SharedResources): Promise<void> {
   const { worktree, report } = child.record;
   if (!worktree || worktree.isReady) return;
-  const git = gitWith(supervisor.runners.env);
+  const git = gitWith(shared.runners.env);
   try {
     // An earlier attempt died half way.
     if (report.worktree) await removeWorktree(git, worktree, true);
@@ -54,9 +54,9 @@ export async function prepareWorktree(child: Child, supervisor: AgentSupervisor)
     child.save();
     await addWorktree(git, worktree, (groupId) => supervise(child, groupId));
     await mkdir(report.cwd, { recursive: true });
-    if (worktree.setup.trim() !== "") await runSetup(child, worktree.setup, worktree.path, supervisor);
+    if (worktree.setup.trim() !== "") await runSetup(child, worktree.setup, worktree.path, shared);
     // Recorded first, since from here on it may hold work.
-    supervisor.store.save({ ...child.record, worktree: { ...worktree, isReady: true } });
+    shared.store.save({ ...child.record, worktree: { ...worktree, isReady: true } });
     worktree.isReady = true;
   } catch (error) {
     await removeWorktree(git, worktree, true).then(

@@ -1,0 +1,79 @@
+import type { HostServices, RunHandle } from "../../guest-types/host-services.js";
+import { addUsage } from "../../guest-types/usage.js";
+import { isTrusted } from "../config/trust.js";
+import { resolveScope } from "../gate/approval/scope.js";
+import type { History } from "../journal/history.js";
+import type { Run } from "../model/run.js";
+import { bodyOf } from "../render/text.js";
+import type { Executor } from "../runs/executor.js";
+import { type AuthorizeDependencies, authorizeChildCall } from "./authorize.js";
+import { toolDefinition } from "./tool.js";
+
+const handles = new WeakMap<Run, RunHandle>();
+
+function handleOf(run: Run): RunHandle {
+  const handle: RunHandle = handles.get(run) ?? {
+    id: run.id,
+    principal: run.principal,
+    ended: run.ended,
+    get hasEnded() {
+      return run.ending !== undefined;
+    },
+    get agentBudget() {
+      return run.input.agentBudget;
+    },
+    announce: run.listener && ((result) => run.emit({ type: "agent_result", runId: run.id, result })),
+    addUsage(usage) {
+      run.usage = addUsage(run.usage, usage);
+    },
+    countReplayed: (fact) =>
+      run.replay ? run.calls.filter(({ replayed, facts }) => replayed && facts?.includes(fact)).length : 0,
+  };
+  handles.set(run, handle);
+  return handle;
+}
+
+export function createHostServices(
+  parts: AuthorizeDependencies & { executor: Executor; history: History },
+): HostServices {
+  const { registry, authorizer, executor, history } = parts;
+  const { home, scope, onTrouble } = history.journal;
+  return {
+    home,
+    scope,
+    catalog: registry,
+    aliases: authorizer.pathAliases,
+    authorize: (by, ref, args, signal) => authorizeChildCall(parts, by, ref, args, signal),
+    async exec(input, caller, options) {
+      const { runId, text, images, error, calls } = await executor.exec(input, {
+        ...options,
+        caller,
+        textOnly: true,
+      });
+      const denials = calls.filter(({ outcome }) => outcome === "denied").map((call) => `${call.error?.message}`);
+      return { runId, text, images, isError: error !== undefined, denials };
+    },
+    async call(ref, args, caller, options) {
+      const outcome = await executor.callForOutcome(ref, args, { ...options, caller });
+      const { value, text, images } = outcome;
+      return { value, text, images, isEmpty: () => bodyOf(outcome) === "" };
+    },
+    run(id) {
+      const run = executor.active.get(id)?.run;
+      return run && handleOf(run);
+    },
+    async lineage(runId) {
+      await history.refresh();
+      return history.find(runId) ? history.lineage(runId).map(({ id }) => id) : [runId];
+    },
+    async refreshActions(name) {
+      const entry = registry.entries.find(({ provider }) => provider.name === name);
+      await entry?.refresh();
+      return { names: [...(entry?.byName.keys() ?? [])], error: entry?.error };
+    },
+    tool: () => toolDefinition(registry),
+    resolveScope,
+    isTrusted: (file, bytes) => isTrusted(home, file, bytes),
+    warn: onTrouble,
+  };
+}
