@@ -1,4 +1,6 @@
 // Inputs that are large in another way than their bytes: one long line, many faults, many calls that end together.
+import { randomBytes } from "node:crypto";
+import sharp from "sharp";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { LIMITS } from "../../guest-types/limits.js";
 import { Outbox } from "../../kernel/outbox.js";
@@ -116,8 +118,11 @@ it("the host never hears of a timer that is cleared in the turn that set it", ()
 });
 
 it("of many images read at once, the first are attached, in order", async () => {
-  const image = (i) => Buffer.concat([Buffer.from("89504e470d0a1a0a", "hex"), Buffer.alloc(i ? i : 4_000_000)]);
-  const files = Array.from({ length: 30 }, (_, i) => [`${i}.png`, image(i)]);
+  const image = (side) =>
+    sharp(randomBytes(side * side * 3), { raw: { width: side, height: side, channels: 3 } }).png();
+  // The first is by far the slowest to read.
+  const contents = await Promise.all(Array.from({ length: 30 }, (_, i) => image(i || 1000).toBuffer()));
+  const files = contents.map((bytes, i) => [`${i}.png`, bytes]);
   const code = `await Promise.all(${many(30, 'pi.read(i + ".png")')})`;
   const { images } = await tempProject(Object.fromEntries(files)).exec(code);
   expect(images.map(({ data }) => Buffer.byteLength(data, "base64"))).toEqual(

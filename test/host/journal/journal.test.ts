@@ -301,8 +301,8 @@ describe("without a usable journal, reads work and effects are refused", () => {
   });
 
   it("a home that cannot be made", async () => {
-    const project = tempProject({ a: "old" });
-    const fabric = await project.open({ home: project.path("a/home") });
+    const project = tempProject({ a: "old", file: "" });
+    const fabric = await project.open({ home: project.path("file/home") });
     expect(await fabric.call("pi.read", { path: "a" })).toBe("old");
     expect((await fabric.exec({ code: WRITE })).error.code).toBe("journal_unavailable");
   });
