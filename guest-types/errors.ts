@@ -1,3 +1,5 @@
+import type { ErrorCode } from "./error-codes.js";
+
 export interface FabricErrorOptions {
   /** What to write or do instead. It is appended to the message. */
   hint?: string;
@@ -12,7 +14,7 @@ export class FabricError extends Error {
   readonly code: string;
   readonly details: Record<string, unknown> | undefined;
 
-  constructor(code: string, message: string, { hint, details, cause }: FabricErrorOptions = {}) {
+  constructor(code: ErrorCode | (string & {}), message: string, { hint, details, cause }: FabricErrorOptions = {}) {
     super(hint ? `${message} ${hint}` : message, cause === undefined ? undefined : { cause });
     this.code = code;
     this.details = details;
@@ -34,7 +36,7 @@ export interface ErrorData {
 }
 
 /** Keeps a system error's own code, such as ENOENT, since programs test for it. */
-export function toErrorData(error: unknown, fallbackCode = "action_failed"): ErrorData {
+export function toErrorData(error: unknown, fallbackCode: ErrorCode = "action_failed"): ErrorData {
   if (error instanceof FabricError && error.details) {
     return { code: error.code, message: error.message, details: error.details };
   }

@@ -1,5 +1,6 @@
 // Writes the generated pages. With --check it only fails if one is stale.
 import { readFileSync, writeFileSync } from "node:fs";
+import { ERROR_CODES } from "../guest-types/error-codes.js";
 import { actionReference } from "./action-reference.js";
 import { withBuiltFabric } from "./built-fabric.js";
 import { configReference } from "./config-reference.js";
@@ -11,7 +12,18 @@ What every program can call. \`fabric-exec types\` prints the same declarations 
 
 `;
 
+const ERRORS_INTRODUCTION = `# Errors
+
+A failed call or run has a stable \`code\`, and a \`message\` that says what to do. Test the code, never the message. Beside
+those below, a system error keeps its own code, such as \`ENOENT\`, and so does an error that a program or your provider throws.
+
+| Code | Meaning |
+|---|---|
+`;
+const errorRows = ERROR_CODES.map(([codes, meaning]) => `| \`${codes.join("`, `")}\` | ${meaning} |\n`);
+
 const pages = {
+  "docs/errors.md": ERRORS_INTRODUCTION + errorRows.join(""),
   "docs/actions.md": ACTIONS_INTRODUCTION + (await withBuiltFabric({}, actionReference)),
   "docs/config.md": `${configReference()}\n`,
 };

@@ -1,3 +1,4 @@
+import type { ErrorCode } from "../../guest-types/error-codes.js";
 import { errorMessage } from "../../guest-types/errors.js";
 import { Outbox } from "../outbox.js";
 import {
@@ -70,7 +71,7 @@ export class Program {
     for (const argument of args) this.engine.free(argument);
   }
 
-  #turn(uncaughtCode: string, begin: () => void): GuestOutput[] {
+  #turn(uncaughtCode: ErrorCode, begin: () => void): GuestOutput[] {
     try {
       begin();
       this.engine.runJobs();
@@ -83,7 +84,7 @@ export class Program {
     }
   }
 
-  #failureOf(error: unknown, uncaughtCode: string): GuestFailure {
+  #failureOf(error: unknown, uncaughtCode: ErrorCode): GuestFailure {
     if (error instanceof OutOfMemory || this.engine.exhausted) return outOfMemory(this.engine.limitBytes);
     if (!(error instanceof GuestException)) {
       return { code: "runtime_crashed", message: `The engine stopped: ${errorMessage(error)}` };
