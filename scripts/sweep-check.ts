@@ -13,6 +13,7 @@ import { withBuiltFabric } from "./built-fabric.js";
 import { withoutModuleSyntax } from "./module-syntax.js";
 
 const SOURCE_FILE = /\.[cm]?[jt]s$/;
+/** All problems of a check share one code, so only the wording marks an unknown name. */
 const UNKNOWN_NAME = /^`([^`]+)` is not defined\./;
 
 function filesAt(path: string): string[] {

@@ -20,6 +20,12 @@ export interface CallSample {
   guarded: boolean;
 }
 
+export interface CallFault {
+  message: string;
+  /** The JSON pointers of the arguments that the message names. */
+  pointers?: string[];
+}
+
 /** What the check needs to know of the actions that a program can reach. Paths are dotted, as in `pi.read`. */
 export interface Surface {
   declarations: string;
@@ -39,5 +45,5 @@ export interface Surface {
   /** The path of the action with this bare name, if there is one. */
   pathOfBareName(name: string): string | undefined;
   /** Why the call is sure to be refused, if it is. */
-  faultOfCall(path: string, sample: CallSample): string | undefined;
+  faultOfCall(path: string, sample: CallSample): CallFault | undefined;
 }

@@ -4,12 +4,13 @@ import { clip } from "../../guest-types/clip.js";
 import { errorMessage, FabricError, toErrorData } from "../../guest-types/errors.js";
 import { isRecord, type SchemaObject } from "../../guest-types/json-schema.js";
 import { type ToolResult, textOf } from "../../providers/extensions/tool-result.js";
-import { commandFailure } from "../../providers/pi/bash.js";
+import { CommandStopped, commandFailure } from "../../providers/pi/bash.js";
 
 export type CoreAction = Action<CoreArgs>;
 export type CoreArgs = Record<string, unknown>;
 export type HandlerOutcome = { value: unknown } | { error: unknown };
 
+// Pi's own tools and their overrides give these facts only as text.
 const EXIT_STATUS = /(?:^|\n\n)Command exited with code (\d+)$/;
 const EMPTY_PLACEHOLDER = /^(?:\(no output\)|\(empty directory\)|No matches found|No files found matching pattern)$/;
 export const ERROR_CHARS = 8192;
@@ -32,10 +33,9 @@ export function toPiResult(action: CoreAction, outcome: HandlerOutcome, seconds:
   const data = "value" in outcome ? outcome.value : toErrorData(outcome.error).details;
   const { output, details, exitCode = "value" in outcome ? 0 : undefined } = Object(data);
   if (exitCode === undefined) {
-    const message = errorMessage((outcome as { error: unknown }).error);
-    // The message of a command that timed out has only the end of the output, and the error's `output` has all of it.
-    const isCut = typeof output === "string" && !message.includes(output);
-    return textResult(isCut ? `${output}\n\n${message.slice(message.lastIndexOf("\n") + 1)}` : message, true);
+    const { error } = outcome as { error: unknown };
+    const hasOutput = error instanceof CommandStopped && output !== "";
+    return textResult(hasOutput ? `${output}\n\n${error.status}` : errorMessage(error), true);
   }
   const copy = details ? { ...details } : undefined;
   if (!isShell(action)) return textResult(output, false, { details: copy });

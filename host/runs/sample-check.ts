@@ -2,13 +2,12 @@
 // that no value of the unknown parts could cure.
 
 import { propertyPath } from "../../guest-types/declarations/property-name.js";
-import { type CallSample, opaqueKind } from "../../guest-types/declarations/sample.js";
+import { type CallFault, type CallSample, opaqueKind } from "../../guest-types/declarations/sample.js";
 import { errorMessage } from "../../guest-types/errors.js";
 import { isRecord, propertiesOf } from "../../guest-types/json-schema.js";
 import { LIMITS, requireChars } from "../../guest-types/limits.js";
 import { atOnce } from "../../platform/scheduler/steps.js";
-import type { Violation } from "../../platform/schema/validate.js";
-import { conform } from "../../platform/schema/validate.js";
+import { conform, MAX_DESCRIBED, pointerOf, type Violation } from "../../platform/schema/validate.js";
 import { invalidArguments } from "../gate/arguments.js";
 import { joinArguments } from "../gate/call-forms.js";
 import type { RegisteredAction } from "../registry/registered-action.js";
@@ -37,7 +36,7 @@ function isSure(violation: Violation, { partial, guarded }: CallSample): boolean
   return !types.includes(kind === "envelope" ? "object" : kind);
 }
 
-function faultOfArguments(entry: RegisteredAction, sample: CallSample, registry: Registry): string | undefined {
+function faultOfArguments(entry: RegisteredAction, sample: CallSample, registry: Registry): CallFault | undefined {
   const { value, violations = [] } = atOnce(
     conform(entry.definition.input, joinArguments(entry.ref, entry.definition, sample.args)),
   );
@@ -50,7 +49,8 @@ function faultOfArguments(entry: RegisteredAction, sample: CallSample, registry:
       isSure(violation, sample) &&
       !undecided.some(({ instancePath }) => `${violation.instancePath}/`.startsWith(`${instancePath}/`)),
   );
-  if (sure.length > 0) return invalidArguments(entry, sure).message;
+  if (sure.length > 0)
+    return { message: invalidArguments(entry, sure).message, pointers: sure.slice(0, MAX_DESCRIBED).map(pointerOf) };
 
   const refField = propertiesOf(entry.definition.input).find(([, field]) => field["x-action-ref"])?.[0];
   const ref = refField !== undefined && isRecord(value) ? value[refField] : undefined;
@@ -61,18 +61,18 @@ function faultOfArguments(entry: RegisteredAction, sample: CallSample, registry:
     const mayLoad = registry.entries.some(
       ({ lazy, path, byName }) => lazy && byName.size === 0 && propertyPath(ref).startsWith(`${path}.`),
     );
-    return mayLoad ? undefined : registry.explainUnknown(ref);
+    return mayLoad ? undefined : { message: registry.explainUnknown(ref) };
   }
   const forwarded = entry.definition.forward?.(value);
   return forwarded && faultOfSample(target, { ...sample, args: [forwarded.args] }, registry);
 }
 
-export function faultOfSample(entry: RegisteredAction, sample: CallSample, registry: Registry): string | undefined {
-  const attempt = (reading: CallSample): string | undefined => {
+export function faultOfSample(entry: RegisteredAction, sample: CallSample, registry: Registry): CallFault | undefined {
+  const attempt = (reading: CallSample): CallFault | undefined => {
     try {
       return faultOfArguments(entry, reading, registry);
     } catch (error) {
-      return errorMessage(error);
+      return { message: errorMessage(error) };
     }
   };
   const fault = attempt(sample);

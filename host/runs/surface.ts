@@ -48,7 +48,8 @@ export async function surfaceFor(
     faultOfCall(path, sample) {
       const entry = entryAt(path) as RegisteredAction;
       if (!entry.definition.visitor) return faultOfSample(entry, sample, registry);
-      if (sample.args.length < 2) return `${path} takes its arguments and then a function: (item, index) => { … }.`;
+      if (sample.args.length < 2)
+        return { message: `${path} takes its arguments and then a function: (item, index) => { … }.` };
       return faultOfSample(entry, { ...sample, args: sample.args.slice(0, -1) }, registry);
     },
   };

@@ -1,7 +1,7 @@
 // Tries each host call on the real normalizer and validator, with a sample of its arguments.
 import { type CallExpression, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
-import { opaque } from "../../guest-types/declarations/sample.js";
+import { type CallFault, opaque } from "../../guest-types/declarations/sample.js";
 import { setOwn } from "../../guest-types/json-schema.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
 import { startInSlices, yieldThen } from "../../platform/scheduler/time-slices.js";
@@ -110,7 +110,7 @@ async function faultsOfCall(call: CallExpression, path: string, review: Review, 
   const sample = { args, partial: sampler.partial, guarded: isGuarded(call) };
   // The first try of each action compiles its validator.
   const fault = await yieldThen(() => review.surface.faultOfCall(path, sample));
-  if (fault !== undefined) findings.push(findingAt(placeOf(fault, call), fault));
+  if (fault !== undefined) findings.push(findingAt(placeOf(fault, call), fault.message));
   if (sight === "wary") return findings;
   if (findings.length > 0) return faultsOfCall(call, path, review, "wary");
   // Where the compiler has no complaint, the arguments are of the declared types.
@@ -119,11 +119,11 @@ async function faultsOfCall(call: CallExpression, path: string, review: Review, 
 }
 
 /** In a call that spans lines, the first key that the fault names. */
-function placeOf(fault: string, call: CallExpression): Node {
+function placeOf({ pointers }: CallFault, call: CallExpression): Node {
   const members = call.arguments.flatMap((argument) =>
     is.isObjectLiteralExpression(argument) ? [...argument.properties] : [],
   );
-  return members.find((member) => fault.includes(` /${keyOf(member)}: `)) ?? call;
+  return members.find((member) => pointers?.includes(`/${keyOf(member)}`)) ?? call;
 }
 
 export async function findCallFaults(review: Review): Promise<Finding[]> {

@@ -1,6 +1,7 @@
 import { accessSync, constants, existsSync, mkdirSync, readFileSync, rmdirSync, type Stats, statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { dirname } from "node:path";
+import { getSystemErrorMap } from "node:util";
 import type { CallContext } from "../../guest-types/action.js";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import type { ContentChange } from "../../guest-types/files/seen-files.js";
@@ -45,7 +46,8 @@ export function removeCreatedFolders(innermost: string, outermost: string | unde
 export function writeFailure(error: unknown, path: string): unknown {
   if (error instanceof FabricError) return error;
   const [code, lack] = [errorCode(error), outOfSpaceReason(error)];
-  const reason = lack ? `${lack} (${code})` : errorMessage(error).replace(/, \w+(?: '.*)?$/s, "");
+  const systemError = getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0);
+  const reason = lack ? `${lack} (${code})` : (systemError?.join(": ") ?? errorMessage(error));
   return new FabricError(code, `${path} could not be written, and is as it was: ${reason}.`, {
     hint: lack && code !== "EFBIG" ? "Make room for the whole of its new content, and try again." : undefined,
     cause: error,

@@ -10,7 +10,7 @@ import { lenientRegExp, mayBacktrack, withinMatchLimit } from "./patterns.js";
 
 export type Violation = ErrorObject;
 
-const MAX_DESCRIBED = 5;
+export const MAX_DESCRIBED = 5;
 
 const OPTIONS: Options = {
   strict: false,

@@ -3,7 +3,7 @@ import { closeSync, existsSync, openSync, rmSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { pathToFileURL } from "node:url";
 import type Driver from "libsql";
-import { errorCode, errorMessage } from "../../guest-types/errors.js";
+import { errorCode } from "../../guest-types/errors.js";
 
 export type Parameter = string | number | Uint8Array | null;
 
@@ -32,7 +32,7 @@ function load<Exports>(name: string): Exports {
 }
 
 export function isBusy(error: unknown): boolean {
-  return errorCode(error).startsWith("SQLITE_BUSY") || errorMessage(error).includes("database is locked");
+  return errorCode(error).startsWith("SQLITE_BUSY");
 }
 
 /** The statement that attaches an existing file as the schema `db`. */

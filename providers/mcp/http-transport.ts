@@ -9,8 +9,8 @@ import { unrefFetch } from "./unref-fetch.js";
 
 const FAREWELL_MS = 1000;
 
-/** The message of the error that stands in for an answer whose stream ended early. */
-export const STREAM_ENDED = "The connection ended before the answer came.";
+/** The `data` of the error that replaces an answer whose stream ended early. No server can send a symbol. */
+export const STREAM_ENDED = Symbol("stream ended");
 
 type SendOptions = Parameters<StreamableHTTPClientTransport["send"]>[1];
 
@@ -58,7 +58,12 @@ export class HttpTransport extends StreamableHTTPClientTransport {
     const requestSignal = options?.requestSignal ?? stream.signal;
     const forget = (): boolean => this.#open.delete(id);
     const onRequestStreamEnd = (): void => {
-      if (forget()) this.onmessage?.({ jsonrpc: "2.0", id, error: { code: INTERNAL_ERROR, message: STREAM_ENDED } });
+      const error = {
+        code: INTERNAL_ERROR,
+        message: "The connection ended before the answer came.",
+        data: STREAM_ENDED,
+      };
+      if (forget()) this.onmessage?.({ jsonrpc: "2.0", id, error });
     };
     this.#open.set(id, stream);
     requestSignal.addEventListener("abort", forget);

@@ -85,7 +85,7 @@ export class Session {
   /** What to try once `open` has failed so. The protocol leaves the code of a refused handshake to the server. */
   fallbackMode(error: unknown): ProtocolMode | undefined {
     const isRefusedPost = error instanceof SdkHttpError && [400, 404, 405].includes(error.status);
-    const isRefusal = isRefusedPost || (error instanceof ProtocolError && error.message !== STREAM_ENDED);
+    const isRefusal = isRefusedPost || (error instanceof ProtocolError && error.data !== STREAM_ENDED);
     if (this.dialect === "handshake" && isRefusal) return "stateless";
     return this.dialect === "stateless" && isRefusedPost ? "sse" : undefined;
   }
@@ -114,7 +114,7 @@ export class Session {
   classify(error: unknown): Failure {
     if (this.#isSessionGone(error)) return "session_gone";
     if (error instanceof ProtocolError && error.code === HEADER_MISMATCH && this.mirrorsArguments) return "outdated";
-    if (error instanceof ProtocolError) return error.message === STREAM_ENDED ? "lost" : "answered";
+    if (error instanceof ProtocolError) return error.data === STREAM_ENDED ? "lost" : "answered";
     if (error instanceof SdkHttpError) return error.status < 500 ? "not_taken" : "lost";
     return /^(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN)$/.test(errorCode(error)) ? "not_taken" : "lost";
   }
@@ -126,6 +126,7 @@ export class Session {
       error.status === 401 || error.status === 403
         ? " (check the credentials in its `headers`; OAuth sign-in is not supported)"
         : "";
+    // The SDK explains a refused redirect only in its message, so the body in `data` cannot serve.
     return `HTTP ${error.status}${advice}: ${error.message.replace("Error POSTing to endpoint: ", "")}`;
   }
 

@@ -32,6 +32,7 @@ export class SseTransport extends SSEClientTransport {
 
   override send(message: JSONRPCMessage): Promise<void> {
     return super.send(message).catch((error) => {
+      // The SDK throws a plain Error here, with the status only in its message.
       const [, status, text = ""] = /^Error POSTing to endpoint \(HTTP (\d+)\): (.*)/s.exec(errorMessage(error)) ?? [];
       throw status ? httpError(Number(status), text) : error;
     });

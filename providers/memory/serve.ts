@@ -13,6 +13,7 @@ import { scrubStep } from "./store/merging.js";
 const MAX_REREADS = 20;
 /** A response waits this long for deleted words to be erased from the file. The rest is erased between requests. */
 const SCRUB_MS = 300;
+/** SQLite gives most of these faults the general code SQLITE_ERROR, so only the message tells them from others. */
 const CORRUPTION =
   /malformed|corrupt|not a database|no such (?:table|column)|already exists|vtable|fts5|unsupported file/i;
 

@@ -114,13 +114,21 @@ async function execute(
       : ending === "aborted"
         ? "Command aborted"
         : `Command exited with code ${ending}`;
+  if (typeof ending !== "number") throw new CommandStopped(ending === "timeout", text, status);
   const message = commandFailure(text, status);
-  if (typeof ending !== "number")
-    throw new FabricError(ending === "timeout" ? "command_timeout" : "cancelled", message, {
-      details: { output: text },
-    });
   if (settle) return { ok: false, output: text, details, exitCode: ending, error: message };
   throw new FabricError("command_failed", message, { details: { exitCode: ending, output: text } });
+}
+
+/** A command that timed out or was aborted. The message has only the end of `output`. */
+export class CommandStopped extends FabricError {
+  constructor(
+    isTimeout: boolean,
+    output: string,
+    readonly status: string,
+  ) {
+    super(isTimeout ? "command_timeout" : "cancelled", commandFailure(output, status), { details: { output } });
+  }
 }
 
 export function commandFailure(output: string, status: string): string {

@@ -27,6 +27,7 @@ const INPUT_CLOSED = ["EPIPE", "ECONNRESET", "EOF", "ERR_STREAM_PREMATURE_CLOSE"
 /** Hears of some of a file's rows, and returns false to end the search. */
 export type OnRows = (file: string, rows: string[]) => boolean;
 
+/** Ripgrep has one exit code for all errors, so only its text tells them apart. */
 function failure(complaint: string): FabricError {
   const hint = complaint.includes('"\\n" is not allowed')
     ? "Each line is matched by itself. To match across lines, read the file."
