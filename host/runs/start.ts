@@ -2,9 +2,9 @@
 import { getRandomValues } from "node:crypto";
 import type { BuiltInProvider } from "../../guest-types/resume-rules.js";
 import type { Compiler } from "../../kernel/compile/compiler.js";
-import { HeadStart } from "../../kernel/head-start.js";
 import type { Namespace } from "../../kernel/protocol.js";
 import type { Runtime } from "../../kernel/runtime.js";
+import { SpeculativeStart } from "../../kernel/speculative-start.js";
 import { copyOf } from "../../platform/scheduler/large-value.js";
 import type { Config } from "../config/schema.js";
 import type { Gate } from "../gate/gate.js";
@@ -88,11 +88,11 @@ export async function start(run: Run, raw: unknown, machinery: RunDependencies, 
   // The check has a deadline of its own. This one is for providers that are slow to list their actions.
   const allowanceMs = limits.timeoutMs + 2 * config.executor.checkTimeoutMs;
   setDeadline(run, { timeoutMs: allowanceMs, ceilingMs: allowanceMs });
-  let early: HeadStart | undefined;
+  let early: SpeculativeStart | undefined;
   run.onEnd(() => early?.discard());
   const { code = "", payloads = {} } = run.input;
   const checked = await checkProgram(machinery, code, Object.keys(payloads), (js, namespaces) => {
-    if (!run.ending && runtime.hasIdleSandbox) early ??= new HeadStart(runtime, startOf(run, js, namespaces));
+    if (!run.ending && runtime.hasIdleSandbox) early ??= new SpeculativeStart(runtime, startOf(run, js, namespaces));
   });
   if ("status" in checked) return run.end(checked);
   if (run.ending) return;

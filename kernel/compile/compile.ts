@@ -10,13 +10,13 @@ import { EditedText, type Position, positionAt } from "./edits.js";
 import { findCallFaults } from "./host-calls.js";
 import { instrument } from "./instrument.js";
 import { unlessFailing } from "./internal-errors.js";
-import { findLateResultFaults } from "./late-results.js";
-import { findListSlips } from "./list-slips.js";
+import { findLateAssignmentFaults } from "./late-assignments.js";
+import { findListMistakes } from "./list-mistakes.js";
 import { hasLongLine, lineBreaks } from "./long-lines.js";
 import { findLostEscapes } from "./lost-escapes.js";
 import { findMisuses } from "./misuse.js";
 import { Outline } from "./outline.js";
-import { weighDiagnostics } from "./policy.js";
+import { applyPolicy } from "./policy.js";
 import { type Finding, MAX_PROBLEMS, Review } from "./review.js";
 import { moduleRepairs, WRAPPER_HEAD, WRAPPER_TAIL, withoutPackaging } from "./shape.js";
 import { offsetBeforeStripping, stripTypes, surrogateEscapes } from "./strip-types.js";
@@ -24,7 +24,14 @@ import { isLong } from "./syntax.js";
 import { syntaxFindings, unsupportedSyntax } from "./syntax-faults.js";
 import { findTextsAsLists } from "./text-as-list.js";
 
-const RULES = [findCallFaults, findMisuses, findListSlips, findTextsAsLists, findLateResultFaults, findLostEscapes];
+const RULES = [
+  findCallFaults,
+  findMisuses,
+  findListMistakes,
+  findTextsAsLists,
+  findLateAssignmentFaults,
+  findLostEscapes,
+];
 const UNCLOSED_COMMENT = 1010;
 const PROGRAM_FRAME = new RegExp(`${PROGRAM_FILE}:(\\d+):(\\d+)`);
 
@@ -40,8 +47,11 @@ export async function compile(
 ): Promise<CompileResult> {
   const declarations = `${surface.declarations}\n${declarePayloads(payloadKeys)}`;
   const given = WRAPPER_HEAD + withoutPackaging(code) + WRAPPER_TAIL;
-  const broken = new EditedText(given, hasLongLine(given) ? await inSlices(lineBreaks(await parse(given), given)) : []);
-  const wrapped = broken.text;
+  const withBreaks = new EditedText(
+    given,
+    hasLongLine(given) ? await inSlices(lineBreaks(await parse(given), given)) : [],
+  );
+  const wrapped = withBreaks.text;
   let parsed = await analyse(wrapped, declarations);
   let outline = await outlineOf(parsed);
   const repaired = new EditedText(wrapped, moduleRepairs(outline.body, outline));
@@ -52,7 +62,7 @@ export async function compile(
   }
 
   const positionOf = (offset: number): Position =>
-    positionAt(code, broken.sourceOffset(repaired.sourceOffset(offset)) - WRAPPER_HEAD.length);
+    positionAt(code, withBreaks.sourceOffset(repaired.sourceOffset(offset)) - WRAPPER_HEAD.length);
   const problemsOf = (findings: Finding[]): Problem[] =>
     distinct(findings)
       .slice(0, MAX_PROBLEMS)
@@ -84,8 +94,8 @@ export async function compile(
     syntax.push({ offset: outline.body.end - 1, message: "Syntax error: this `}` closes nothing." });
   if (syntax.length > 0) return { code: "syntax_error", problems: problemsOf(syntax) };
 
-  const weighed = await unlessFailing(async () => weighDiagnostics(await analysis.semantic, review));
-  const findings = [...unsupportedSyntax(outline, surface.native), ...weighed, ...(await fromTree).flat()];
+  const fromDiagnostics = await unlessFailing(async () => applyPolicy(await analysis.semantic, review));
+  const findings = [...unsupportedSyntax(outline, surface.native), ...fromDiagnostics, ...(await fromTree).flat()];
   if (findings.length > 0) return { code: "check_failed", problems: problemsOf(findings) };
 
   const { instrumented, stripped } = await translated;

@@ -73,14 +73,14 @@ export async function withAnalyses<T>(
   { api, base }: Session,
   withTypes: boolean,
   inspect: (analyser: Analyser) => Promise<T>,
-  onQuiet: () => void,
+  onIdle: () => void,
 ): Promise<T> {
-  const holdings: Promise<{ dispose(): Promise<void> }>[] = [];
+  const disposables: Promise<{ dispose(): Promise<void> }>[] = [];
   const checks: Promise<unknown>[] = [];
   function parse(source: string): Promise<SourceFile> {
     // A raw lone surrogate would kill the compiler. Its replacement has the same length.
     const parsed = api.createSourceFile(PROGRAM, source.toWellFormed());
-    holdings.push(parsed);
+    disposables.push(parsed);
     return parsed.then(({ sourceFile }) => sourceFile);
   }
   async function analyse(source: string, declarations: string): Promise<Parsed> {
@@ -94,16 +94,16 @@ export async function withAnalyses<T>(
     ]);
     const snapshot = base.update({ fileSystem, ensurePrograms: true });
     const analysis = snapshot.then((updated) => analysisOf(updated, withTypes));
-    holdings.push(snapshot);
+    disposables.push(snapshot);
     checks.push(analysis.then(({ semantic }) => semantic).catch(() => {}));
     return { file: await file, analysis };
   }
   try {
     return await inspect({ parse, analyse });
   } finally {
-    const release = (): unknown => Promise.allSettled(holdings.map(async (held) => (await held).dispose()));
+    const release = (): unknown => Promise.allSettled(disposables.map(async (held) => (await held).dispose()));
     void Promise.all(checks).then(() => {
-      onQuiet();
+      onIdle();
       setTimeout(release, RELEASE_DELAY_MS).unref();
     });
   }

@@ -82,9 +82,9 @@ export class Compiler {
   async #attempt(request: CompileRequest, withTypes: boolean): Promise<CompileResult> {
     const { process, ready } = this.#open();
     const timeoutMs = this.timeoutMs();
-    let overran = false;
+    let timedOut = false;
     const deadline = setTimeout(() => {
-      overran = true;
+      timedOut = true;
       void process.close();
     }, timeoutMs);
     try {
@@ -96,7 +96,7 @@ export class Compiler {
         () => clearTimeout(deadline),
       );
     } catch (error) {
-      if (overran) {
+      if (timedOut) {
         throw new FabricError("check_timeout", `The type check did not finish in ${timeoutMs} ms.`, {
           hint: "Simplify recursive or very large types, or replace them with `any`.",
         });

@@ -14,7 +14,7 @@ const MAX_CONST_HOPS = 4;
 const CALLS_PER_BATCH = 200;
 
 /** Each is slower than the last: no types at all, types as they are, and only those of variables that keep their type. */
-type Sight = "blind" | "trusting" | "wary";
+type TypeUse = "none" | "all" | "stable";
 
 class Sampler {
   partial = false;
@@ -22,7 +22,7 @@ class Sampler {
 
   constructor(
     private readonly review: Review,
-    private readonly sight: Sight,
+    private readonly typeUse: TypeUse,
   ) {}
 
   list(items: readonly Node[], hops = 0): Promise<unknown[]> {
@@ -54,10 +54,10 @@ class Sampler {
     const { outline } = this.review;
     const constant = outline.valueOf(node);
     // An object that is named anywhere else may have been changed there.
-    const isUntouched =
+    const isUnmodified =
       is.isObjectLiteralExpression(constant) && is.isIdentifier(node) && outline.mentions(node.text) === 2;
     // An empty text often stands for "none", with the call behind a test of it.
-    if ((isUntouched || literalText(constant)) && hops < MAX_CONST_HOPS) return this.value(constant, hops + 1);
+    if ((isUnmodified || literalText(constant)) && hops < MAX_CONST_HOPS) return this.value(constant, hops + 1);
     return this.#byType(node);
   }
 
@@ -81,9 +81,9 @@ class Sampler {
   }
 
   async #byType(node: Node): Promise<symbol> {
-    if (this.sight === "blind") return opaque("any");
+    if (this.typeUse === "none") return opaque("any");
     const kind = await this.review.kindOf(node);
-    if (this.sight === "wary" && (await this.review.isShifting(node))) return opaque("any");
+    if (this.typeUse === "stable" && (await this.review.hasUnstableType(node))) return opaque("any");
     if (kind === "promise") this.promises.push(node);
     if (kind !== "object") return opaque(kind === "promise" ? "any" : kind);
     const name = await this.review.typeNameOf(node);
@@ -101,8 +101,8 @@ function isGuarded(call: CallExpression): boolean {
   return inTry !== undefined || /^(?:catch|then)$/.test(memberOf(call.parent)?.name ?? "");
 }
 
-async function faultsOfCall(call: CallExpression, path: string, review: Review, sight: Sight): Promise<Finding[]> {
-  const sampler = new Sampler(review, sight);
+async function faultsOfCall(call: CallExpression, path: string, review: Review, typeUse: TypeUse): Promise<Finding[]> {
+  const sampler = new Sampler(review, typeUse);
   const args = await sampler.list(call.arguments);
   const findings = sampler.promises.map((node) =>
     findingAt(node, `${excerpt(node)} is a promise, passed to ${path} as its value. ${AWAIT_IT}.`),
@@ -111,11 +111,11 @@ async function faultsOfCall(call: CallExpression, path: string, review: Review, 
   // The first try of each action compiles its validator.
   const fault = await yieldThen(() => review.surface.faultOfCall(path, sample));
   if (fault !== undefined) findings.push(findingAt(placeOf(fault, call), fault.message));
-  if (sight === "wary") return findings;
-  if (findings.length > 0) return faultsOfCall(call, path, review, "wary");
-  // Where the compiler has no complaint, the arguments are of the declared types.
-  const isInDoubt = sight === "blind" && (await review.analysis.semantic).length > 0;
-  return isInDoubt ? faultsOfCall(call, path, review, "trusting") : [];
+  if (typeUse === "stable") return findings;
+  if (findings.length > 0) return faultsOfCall(call, path, review, "stable");
+  // Where the compiler has no explanation, the arguments are of the declared types.
+  const isInDoubt = typeUse === "none" && (await review.analysis.semantic).length > 0;
+  return isInDoubt ? faultsOfCall(call, path, review, "all") : [];
 }
 
 /** In a call that spans lines, the first key that the fault names. */
@@ -130,11 +130,11 @@ export async function findCallFaults(review: Review): Promise<Finding[]> {
   const { outline, surface } = review;
   const findings: Finding[][] = [];
   // A comment such as `@ts-ignore` keeps the compiler's complaints back.
-  const mayLookAway = !review.mayHoldPromise && !outline.source.includes("@ts-");
+  const maySkipTypes = !review.mayHoldPromise && !outline.source.includes("@ts-");
   const tryCall = async (call: CallExpression): Promise<Finding[]> => {
     const path = review.actionOf(call);
     if (!path || call.arguments.some(is.isSpreadElement)) return [];
-    return faultsOfCall(call, path, review, mayLookAway && surface.isFullyTyped(path) ? "blind" : "trusting");
+    return faultsOfCall(call, path, review, maySkipTypes && surface.isFullyTyped(path) ? "none" : "all");
   };
   const { calls } = outline;
   for (let at = 0; at < calls.length; at += CALLS_PER_BATCH)

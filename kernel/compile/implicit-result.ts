@@ -62,12 +62,13 @@ export function implicitResult(
   const functions = topLevelFunctions(body);
   if (!outline.mainReturns && functions.some(({ name }) => name === "main") && !isUsed("main", outline))
     return { entry: "main" };
-  const [entry, rival] = functions.filter(
+  const [entry, otherEntry] = functions.filter(
     ({ name, declaration: { parameters } }) =>
       outline.mentions(name) === 1 && parameters.every((parameter) => parameter.initializer || parameter.questionToken),
   );
-  const onlyDeclares = !outline.mainActs && body.statements.every((statement) => !is.isExpressionStatement(statement));
-  if (entry && !rival && onlyDeclares) return { entry: entry.name };
+  const onlyDeclares =
+    !outline.mainAwaitsOrReturns && body.statements.every((statement) => !is.isExpressionStatement(statement));
+  if (entry && !otherEntry && onlyDeclares) return { entry: entry.name };
   if (!is.isExpressionStatement(last)) return undefined;
   const { expression } = last;
   return isAssignment(expression) || is.isPostfixUnaryExpression(expression)

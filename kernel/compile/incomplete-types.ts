@@ -4,7 +4,7 @@ import * as is from "typescript/ast/is";
 import type { Review, ValueKind } from "./review.js";
 import { ancestorOf, identifiersIn, isLogical, keyOf, memberOf, rootName } from "./syntax.js";
 
-export interface Access {
+export interface PropertyRead {
   name: string;
   /** The node that has the receiver's type. */
   receiver: Node;
@@ -15,10 +15,10 @@ export interface Access {
 }
 
 /** An object of the program's own may have keys that its type lacks, and may be asked whether it has one. */
-export function mayLackKey({ name, receiver, origin, expression }: Access, review: Review): boolean {
+export function mayLackKey({ name, receiver, origin, expression }: PropertyRead, review: Review): boolean {
   const { outline } = review;
   const value = outline.valueOf(origin);
-  if (gainsKeys(origin, review) || isBorrowedThis(origin)) return true;
+  if (gainsKeys(origin, review) || mayBeReboundThis(origin)) return true;
   if (is.isNewExpression(value)) return value.expression.getText() === "Proxy";
   if (is.isCallExpression(value)) return outline.keys.hasComputed && memberOf(value.expression)?.name === "reduce";
   if (!is.isObjectLiteralExpression(value)) return false;
@@ -27,7 +27,7 @@ export function mayLackKey({ name, receiver, origin, expression }: Access, revie
 }
 
 /** The methods of an object that is an argument, such as a descriptor or a mixin, may run on another object. */
-function isBorrowedThis(node: Node): boolean {
+function mayBeReboundThis(node: Node): boolean {
   if (node.kind !== SyntaxKind.ThisKeyword) return false;
   let holder = ancestorOf(
     node,
@@ -45,7 +45,7 @@ export function gainsKeys(origin: Node, { outline }: Review): boolean {
 
 /** The value has more members when the program runs than the library declares for its type. */
 export function hasUndeclaredMember(
-  { name, receiver }: Access,
+  { name, receiver }: PropertyRead,
   kind: ValueKind,
   members: string[],
   review: Review,
@@ -59,7 +59,7 @@ export function hasUndeclaredMember(
 }
 
 /** The receiver is annotated, and some annotation names a type that does not exist, so members may be missing from it. */
-export async function hasPartialType({ origin }: Access, review: Review): Promise<boolean> {
+export async function hasPartialType({ origin }: PropertyRead, review: Review): Promise<boolean> {
   const { outline } = review;
   const [root] = identifiersIn(origin);
   const declaration = root && (outline.declarationOf(root) as (Node & { type?: Node }) | undefined);

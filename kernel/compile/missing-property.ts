@@ -5,14 +5,14 @@ import { TypeFlags } from "typescript/async";
 import { nearestName } from "../../guest-types/nearest-name.js";
 import { yieldThen } from "../../platform/scheduler/time-slices.js";
 import { AWAIT_IT, missingPayload, suggestMember } from "./advice.js";
-import { type Access, gainsKeys, hasPartialType, hasUndeclaredMember, mayLackKey } from "./incomplete-types.js";
+import { gainsKeys, hasPartialType, hasUndeclaredMember, mayLackKey, type PropertyRead } from "./incomplete-types.js";
 import type { Review, ValueKind } from "./review.js";
 import { ancestorOf, excerpt, isBinary, keyOf, memberOf, namesIn, rootName, unparenthesized } from "./syntax.js";
 
 const OPEN_TYPES =
   TypeFlags.Unknown | TypeFlags.Never | TypeFlags.NonPrimitive | TypeFlags.TypeParameter | TypeFlags.Any;
 
-function accessAt(node: Node): Access | undefined {
+function accessAt(node: Node): PropertyRead | undefined {
   const member = memberOf(node.parent);
   if (member) return { name: member.name, receiver: member.receiver, origin: member.receiver, expression: node.parent };
   const element = is.isBindingElement(node) ? node : node.parent;
@@ -41,7 +41,7 @@ function isSealed(kind: ValueKind, name: string): boolean {
 }
 
 /** The program allows for the property's absence, as in `r.stdout ?? r.output` or `typeof x.f`. */
-function isHedged({ expression, receiver }: Access): boolean {
+function allowsForAbsence({ expression, receiver }: PropertyRead): boolean {
   const root = rootName(receiver);
   const test = expression?.parent;
   if (!test || root === undefined) return false;
@@ -64,7 +64,7 @@ export async function missingProperty(node: Node, review: Review, value?: Node):
   const { outline, surface } = review;
   const path = outline.globalPathOf(origin);
   if (path === "π") return missingPayload(name, review.payloadKeys);
-  if (outline.keys.isSetOn(rootName(receiver), name) || isHedged(access)) return undefined;
+  if (outline.keys.isSetOn(rootName(receiver), name) || allowsForAbsence(access)) return undefined;
   if (memberOf(receiver)?.name === "constructor") return undefined;
   if (is.isCallExpression(receiver) && memberOf(receiver.expression)?.name === "forEach")
     return `.forEach() gives nothing, so there is no "${name}". Use .map().`;
@@ -75,7 +75,7 @@ export async function missingProperty(node: Node, review: Review, value?: Node):
 
   const type = await review.typeOf(value ?? receiver);
   const variants = type.isUnionType() ? await type.getTypes() : [type];
-  if (variants.some(({ flags }) => flags & OPEN_TYPES) || (await review.isShifting(origin))) return undefined;
+  if (variants.some(({ flags }) => flags & OPEN_TYPES) || (await review.hasUnstableType(origin))) return undefined;
   const memberLists = await Promise.all(variants.map((variant) => review.membersOf(variant)));
   const kinds = await Promise.all(variants.map((variant) => review.kindOfType(variant)));
   const isPartial =
@@ -92,7 +92,7 @@ interface ReceiverType {
 }
 
 function faultOfAccess(
-  access: Access,
+  access: PropertyRead,
   { memberLists, kinds, isPartial }: ReceiverType,
   review: Review,
 ): string | undefined {

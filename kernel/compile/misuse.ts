@@ -22,7 +22,7 @@ type Use = [node: Node, kinds: "promise" | "both"];
 export async function misusedWrapper(node: Node, review: Review, kinds: Use[1] = "both"): Promise<string | undefined> {
   const kind = await review.kindOf(node);
   const isWrapper = kind === "promise" || (kind === "envelope" && kinds === "both");
-  if (!isWrapper || (await review.isShifting(node))) return undefined;
+  if (!isWrapper || (await review.hasUnstableType(node))) return undefined;
   const subject = is.isArrayBindingPattern(node) ? "The value" : excerpt(node);
   if (kind === "promise") return `${subject} is a promise, used here as its value. ${AWAIT_IT}.`;
   return `${subject} is { ok, output, details }, used here as text. Its text is in .output.`;
@@ -47,11 +47,11 @@ function conditionsOf({ outline }: Review): Node[] {
     if (isPredicate && callback && isFunction(callback) && !isAsync(callback)) tests.push(...resultsOf(callback));
   }
   const methods = new Map(outline.all(SyntaxKind.MethodDeclaration).map((method) => [keyOf(method), method]));
-  return tests.map(lastOperand).filter((test) => isSurelyThere(test, outline, methods));
+  return tests.map(lastOperand).filter((test) => isNeverNullish(test, outline, methods));
 }
 
 /** Only a promise that was just made is sure to be there: a variable, a lookup or a helper may give one or nothing. */
-function isSurelyThere(node: Node, outline: Outline, methods: Map<unknown, Node>, hops = 0): boolean {
+function isNeverNullish(node: Node, outline: Outline, methods: Map<unknown, Node>, hops = 0): boolean {
   const call = outline.valueOf(node);
   if (hops > 0 && is.isNewExpression(call)) return true;
   if (!is.isCallExpression(call) || call.questionDotToken || !mayBeWrapper(call) || hops > MAX_HELPER_HOPS)
@@ -64,7 +64,7 @@ function isSurelyThere(node: Node, outline: Outline, methods: Map<unknown, Node>
   const { body } = helper;
   const last = body && is.isBlock(body) ? body.statements.at(-1) : undefined;
   const result = !last ? body : is.isReturnStatement(last) && resultsOf(helper).length === 1 && last.expression;
-  return !!result && isSurelyThere(result, outline, methods, hops + 1);
+  return !!result && isNeverNullish(result, outline, methods, hops + 1);
 }
 
 function usesOf(review: Review): Use[] {

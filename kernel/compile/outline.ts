@@ -52,7 +52,7 @@ export class Outline {
   /** The body itself, outside any function, has a `return`. */
   mainReturns = false;
   /** The body itself has an `await` or a `return`. */
-  mainActs = false;
+  mainAwaitsOrReturns = false;
 
   private constructor(readonly body: Block) {}
 
@@ -182,7 +182,7 @@ export class Outline {
     append(this.#byKind, kind, node);
     if (is.isTypeOfExpression(node) && is.isIdentifier(node.expression)) this.typeofNames.add(node.expression.text);
     if (inMain && kind === SyntaxKind.ReturnStatement) this.mainReturns = true;
-    if (inMain && (this.mainReturns || kind === SyntaxKind.AwaitExpression)) this.mainActs = true;
+    if (inMain && (this.mainReturns || kind === SyntaxKind.AwaitExpression)) this.mainAwaitsOrReturns = true;
     if (DECLARATION_KINDS.has(kind) && !(node.flags & NodeFlags.Ambient)) {
       const { name } = node as Node & { name?: Node };
       if (name && is.isIdentifier(name)) this.#declare(name.text, node);

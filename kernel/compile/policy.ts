@@ -1,5 +1,5 @@
 // No compiler setting both accepts the loose JavaScript that runs and refuses what will go wrong. So the compiler
-// is asked with `strict` off, the diagnostics below are weighed one by one, and all others are ignored.
+// is asked with `strict` off, the diagnostics below are relevant one by one, and all others are ignored.
 import type { Node } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import type { Diagnostic } from "typescript/async";
@@ -15,7 +15,7 @@ import { textTakenForList } from "./text-as-list.js";
 /** Gives the reason to refuse, or undefined if the program would run as its author means. */
 type Rule = (node: Node, review: Review) => string | undefined | Promise<string | undefined>;
 
-const MAX_WEIGHED = 500;
+const MAX_DIAGNOSTICS = 500;
 const LIST_METHODS = /^(?:push|unshift|concat|add|set|delete|has)$/;
 const EXCESS_PROPERTY = [2353, 2561];
 
@@ -46,16 +46,16 @@ const POLICY: [codes: number[], rule: Rule][] = [
 
 const RULES = new Map(POLICY.flatMap(([codes, rule]) => codes.map((code) => [code, rule] as const)));
 
-export async function weighDiagnostics(diagnostics: readonly Diagnostic[], review: Review): Promise<Finding[]> {
+export async function applyPolicy(diagnostics: readonly Diagnostic[], review: Review): Promise<Finding[]> {
   const { body } = review.outline;
   // A literal's extra key is there when the program runs, whatever type the literal was put into.
-  for (const diagnostic of diagnostics.filter(({ code }) => EXCESS_PROPERTY.includes(code)).slice(0, MAX_WEIGHED)) {
+  for (const diagnostic of diagnostics.filter(({ code }) => EXCESS_PROPERTY.includes(code)).slice(0, MAX_DIAGNOSTICS)) {
     const literal = ancestorOf(nodeAt(body, diagnostic), is.isObjectLiteralExpression);
     if (!literal || !is.isObjectLiteralExpression(literal) || isHostArgument(literal, review)) continue;
     for (const member of literal.properties) review.outline.keys.set.add(keyOf(member) ?? "");
   }
-  const weighed = diagnostics.filter(({ code }) => RULES.has(code)).slice(0, MAX_WEIGHED);
-  return findingsFor(weighed, async (diagnostic) => {
+  const relevant = diagnostics.filter(({ code }) => RULES.has(code)).slice(0, MAX_DIAGNOSTICS);
+  return findingsFor(relevant, async (diagnostic) => {
     const node = nodeAt(body, diagnostic);
     const message = await yieldThen(() => RULES.get(diagnostic.code)?.(node, review));
     return message === undefined ? [] : [findingAt(node, message)];
@@ -82,27 +82,27 @@ async function unknownName(node: Node, review: Review): Promise<string | undefin
   const isNodeGlobal = surface.native && (name in globalThis || name === "require");
   if (isInType(node) || outline.typeofNames.has(name) || isSetOnGlobal || isNodeGlobal) return undefined;
 
-  const lead = `\`${name}\` is not defined.`;
+  const prefix = `\`${name}\` is not defined.`;
   if (outline.declarationsNamed(name).length > 0)
-    return `${lead} It is declared in another block: declare it with \`let\` before that block.`;
+    return `${prefix} It is declared in another block: declare it with \`let\` before that block.`;
   const { parent } = node;
   if (isAssignment(parent) && parent.left === node && is.isCallExpression(parent.parent))
-    return `${lead} Named arguments go in an object: ({ ${name}: … }).`;
-  if (outline.reassigned.has(name)) return `${lead} Declare it with \`let\`.`;
+    return `${prefix} Named arguments go in an object: ({ ${name}: … }).`;
+  if (outline.reassigned.has(name)) return `${prefix} Declare it with \`let\`.`;
   const action = surface.pathOfBareName(name);
   const substitute = action ? `Use ${action}.` : substituteFor(name);
   const local = nearestName(name, outline.declaredNames);
-  if (is.isTemplateSpan(parent) && (!local || /^[A-Z_]+$/.test(name))) return `${lead} ${SHELL_IN_TEMPLATE}`;
-  if (substitute) return `${lead} ${substitute}`;
+  if (is.isTemplateSpan(parent) && (!local || /^[A-Z_]+$/.test(name))) return `${prefix} ${SHELL_IN_TEMPLATE}`;
+  if (substitute) return `${prefix} ${substitute}`;
   const nearest = local ?? nearestName(name, await review.globalNames());
-  return `${lead} ${nearest ? `Did you mean \`${nearest}\`?` : "Declare it, or put it in quotes if it is text."}`;
+  return `${prefix} ${nearest ? `Did you mean \`${nearest}\`?` : "Declare it, or put it in quotes if it is text."}`;
 }
 
-async function wrongKind(node: Node, review: Review, complaint: string): Promise<string | undefined> {
+async function wrongKind(node: Node, review: Review, explanation: string): Promise<string | undefined> {
   const subject = is.isPropertyAccessExpression(node.parent) && node.parent.name === node ? node.parent : node;
   const kind = await review.kindOf(subject);
-  if (kind === "any" || (await review.isShifting(subject))) return undefined;
-  return `${excerpt(subject)} ${complaint}`;
+  if (kind === "any" || (await review.hasUnstableType(subject))) return undefined;
+  return `${excerpt(subject)} ${explanation}`;
 }
 
 async function notCallable(node: Node, review: Review): Promise<string | undefined> {
@@ -118,8 +118,8 @@ async function notClass(node: Node, review: Review): Promise<string | undefined>
 }
 
 async function notIterable(node: Node, review: Review): Promise<string | undefined> {
-  const complaint = "cannot be iterated. For an object, use Object.entries, Object.keys or Object.values.";
-  return (await misusedWrapper(node, review)) ?? wrongKind(node, review, complaint);
+  const explanation = "cannot be iterated. For an object, use Object.entries, Object.keys or Object.values.";
+  return (await misusedWrapper(node, review)) ?? wrongKind(node, review, explanation);
 }
 
 /** A value is not what the program says it is. Only a missing `await`, `.output` or `.split` is sure to matter. */

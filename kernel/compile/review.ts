@@ -6,8 +6,8 @@ import type { Analysis } from "./compiler-session.js";
 import { FeatureTests } from "./feature-tests.js";
 import { unlessFailing } from "./internal-errors.js";
 import type { Outline } from "./outline.js";
-import { type Source, shiftingSources, sourcesOf } from "./shifting-types.js";
 import { isInType, nodeAt } from "./syntax.js";
+import { type Source, sourcesOf, unstableSources } from "./unstable-types.js";
 import { mayHoldPromise } from "./wrappers.js";
 
 /** The most that one refusal names. */
@@ -40,7 +40,7 @@ export class Review {
   readonly mayHoldPromise: boolean;
   readonly #kinds = new Map<Type, Promise<ValueKind>>();
   readonly #members = new Map<Type, Promise<string[]>>();
-  #shifting: Promise<Set<Source>> | undefined;
+  #unstable: Promise<Set<Source>> | undefined;
   #globals: Promise<string[]> | undefined;
   #namesUnknownType: Promise<boolean> | undefined;
   #featureTests: FeatureTests | undefined;
@@ -116,11 +116,11 @@ export class Review {
   }
 
   /** The expression draws on a variable or property that changes type, so its static type proves nothing. */
-  async isShifting(node: Node): Promise<boolean> {
+  async hasUnstableType(node: Node): Promise<boolean> {
     if (!this.analysis.checker) return true;
-    this.#shifting ??= shiftingSources(this);
-    const shifting = await this.#shifting;
-    return shifting.size > 0 && sourcesOf(node, this).some((source) => shifting.has(source));
+    this.#unstable ??= unstableSources(this);
+    const unstable = await this.#unstable;
+    return unstable.size > 0 && sourcesOf(node, this).some((source) => unstable.has(source));
   }
 
   async #kindOfObject(type: Type): Promise<ValueKind> {

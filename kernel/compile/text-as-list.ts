@@ -43,7 +43,7 @@ function usedAsList(node: Node, { outline }: Review): Node | undefined {
 }
 
 /** A listing is hardly meant as characters. Another text may be, unless a loop's variable says otherwise. */
-function* suspects(review: Review): Steps<Node[]> {
+function* candidates(review: Review): Steps<Node[]> {
   const found: Node[] = [];
   const uses = review.outline.all(
     SyntaxKind.ForOfStatement,
@@ -62,7 +62,7 @@ function* suspects(review: Review): Steps<Node[]> {
 }
 
 export async function findTextsAsLists(review: Review): Promise<Finding[]> {
-  return findingsFor(await startInSlices(suspects(review)), async (list) => {
+  return findingsFor(await startInSlices(candidates(review)), async (list) => {
     const message = await textTakenForList(list, review);
     return message ? [findingAt(list, message)] : [];
   });

@@ -22,19 +22,19 @@ export function mayHoldPromise(outline: Outline, surface: Surface): boolean {
     (memberOf(parent.expression)?.name === "map" || outline.globalPathOf(parent.expression) === "Array.from") &&
     isCombined(parent);
 
-  function isSpent(promise: Node): boolean {
+  function isAwaited(promise: Node): boolean {
     const { parent } = promise;
     if (is.isAwaitExpression(parent)) return true;
     if (is.isArrayLiteralExpression(parent)) return isCombined(parent);
     if (/^(?:then|catch|finally)$/.test(memberOf(parent)?.name ?? ""))
-      return is.isCallExpression(parent.parent) && parent.parent.expression === parent && isSpent(parent.parent);
+      return is.isCallExpression(parent.parent) && parent.parent.expression === parent && isAwaited(parent.parent);
     const owner = (is.isReturnStatement(parent) || is.isArrowFunction(parent)) && ancestorOf(promise, isFunction);
     return !!owner && (isAsync(owner) || mapsIntoCombinator(owner));
   }
 
-  const unspent = new Map([...PROMISE_MAKERS, ...surface.roots].map((name) => [name, outline.mentions(name)]));
+  const unawaited = new Map([...PROMISE_MAKERS, ...surface.roots].map((name) => [name, outline.mentions(name)]));
   // A name in quotes, as in `Array["fromAsync"]`, is not among the mentions.
-  if (outline.all(SyntaxKind.ElementAccessExpression).some((node) => unspent.has(memberOf(node)?.name ?? "")))
+  if (outline.all(SyntaxKind.ElementAccessExpression).some((node) => unawaited.has(memberOf(node)?.name ?? "")))
     return true;
   const functions = outline.all<FunctionLikeDeclaration>(
     SyntaxKind.ArrowFunction,
@@ -50,15 +50,15 @@ export function mayHoldPromise(outline: Outline, surface: Surface): boolean {
     const holder = is.isFunctionDeclaration(helper) ? helper : helper.parent;
     const name = (is.isFunctionDeclaration(holder) || is.isVariableDeclaration(holder)) && holder.name;
     if (!name || !is.isIdentifier(name)) return true;
-    unspent.set(name.text, outline.mentions(name.text) - 1);
+    unawaited.set(name.text, outline.mentions(name.text) - 1);
   }
   for (const call of outline.all<CallExpression>(SyntaxKind.CallExpression, SyntaxKind.NewExpression)) {
     const root = rootName(call.expression) ?? "";
-    const count = unspent.get(root);
-    if (!count || !isSpent(call)) continue;
+    const count = unawaited.get(root);
+    if (!count || !isAwaited(call)) continue;
     const path = outline.globalPathOf(call.expression) ?? "";
     if (is.isIdentifier(call.expression) || COMBINATORS.test(path) || surface.isAction(path))
-      unspent.set(root, count - 1);
+      unawaited.set(root, count - 1);
   }
-  return [...unspent.values()].some((count) => count > 0);
+  return [...unawaited.values()].some((count) => count > 0);
 }

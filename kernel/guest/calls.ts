@@ -14,8 +14,8 @@ const { assign } = Object;
 type Settler = (outcome: unknown) => void;
 
 interface PendingCall extends Watch {
-  fulfil?: Settler;
-  refuse?: Settler;
+  resolvePromise?: Settler;
+  rejectPromise?: Settler;
   /** For the author's line of a failure. An error made at the call has that too, at a third of the call's cost. */
   site: number | Error;
 }
@@ -53,10 +53,10 @@ export function callAction(path: string, args: unknown[]): Promise<unknown> {
 }
 
 /** One function for all calls, where a closure for each would cost more than its promise. */
-function keepSettlers(fulfil: Settler, refuse: Settler): void {
+function keepSettlers(resolvePromise: Settler, rejectPromise: Settler): void {
   const call = pending[calls.made] as PendingCall;
-  call.fulfil = fulfil;
-  call.refuse = refuse;
+  call.resolvePromise = resolvePromise;
+  call.rejectPromise = rejectPromise;
 }
 
 function take(id: number): PendingCall | undefined {
@@ -70,22 +70,22 @@ function take(id: number): PendingCall | undefined {
 export function settleCall({ id, value, error }: Reply): void {
   const call = take(id);
   if (call === undefined) return;
-  const { fulfil, refuse, join } = call;
+  const { resolvePromise, rejectPromise, join } = call;
   // They hold the promise, which holds the call: a cycle that would keep the result until the next collection.
-  call.fulfil = call.refuse = undefined;
+  call.resolvePromise = call.rejectPromise = undefined;
   if (join) call.join = undefined;
   if (error === undefined) {
     call.settle();
-    fulfil?.(guardEnvelope(value));
-    join?.report(call.place, value, false);
+    resolvePromise?.(guardEnvelope(value));
+    join?.report(call.index, value, false);
     return;
   }
   const failure = typeof call.site === "number" ? errorAt(call.site) : call.site;
   defineHidden(failure, { message: error.message });
   assign(failure, error.details, { code: error.code });
   call.reject(failure);
-  refuse?.(failure);
-  join?.report(call.place, failure, true);
+  rejectPromise?.(failure);
+  join?.report(call.index, failure, true);
 }
 
 /** Wraps a call whose result the program at most returns. */

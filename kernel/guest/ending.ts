@@ -42,13 +42,13 @@ export function failureOf(thrown: unknown): GuestFailure {
   };
 }
 
-export function fail(thrown: unknown, lead = ""): void {
+export function fail(thrown: unknown, prefix = ""): void {
   let failure: GuestFailure = { code: "program_error", message: "The program threw a value that cannot be read." };
   try {
     failure = failureOf(thrown);
   } catch {}
   // An output past the limit would not be taken, and the run would never end.
-  failure.message = (lead + failure.message).slice(0, LIMITS.valueBytes / 2);
+  failure.message = (prefix + failure.message).slice(0, LIMITS.valueBytes / 2);
   end({ kind: "fail", failure });
 }
 
@@ -125,7 +125,7 @@ function isDrained(): boolean {
 }
 
 /** Called whenever the program has nothing left to run for now. `mayWake` is for work that the guest cannot see. */
-export function atRest(mayWake: boolean): void {
+export function onIdle(mayWake: boolean): void {
   if (ended) return;
   reportClock();
   if (onDrained) {

@@ -1,7 +1,7 @@
 import type { Bridge, Guest, Reply } from "../protocol.js";
 import { settleCall, unexamined } from "./calls.js";
 import { installConsole } from "./console.js";
-import { atRest, fail, runToEnd } from "./ending.js";
+import { fail, onIdle, runToEnd } from "./ending.js";
 import { guardPromises } from "./guards.js";
 import { defineHidden, link } from "./link.js";
 import { installNamespaces } from "./namespaces.js";
@@ -45,6 +45,6 @@ export function createGuest(bridge: Bridge, mayWake: () => boolean): Guest {
         fail(error);
       }
     },
-    idle: () => atRest(mayWake()),
+    idle: () => onIdle(mayWake()),
   };
 }

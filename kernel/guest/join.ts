@@ -18,31 +18,31 @@ export class Join {
       this.#resolve = resolve;
       this.#reject = reject;
     });
-    for (let place = 0; place < inputs.length; place++) {
-      this.#values[place] = undefined;
-      const watch = watchOf(inputs[place]);
-      if (watch?.callId === undefined || watch.settled || watch.join) this.#follow(place);
+    for (let index = 0; index < inputs.length; index++) {
+      this.#values[index] = undefined;
+      const watch = watchOf(inputs[index]);
+      if (watch?.callId === undefined || watch.settled || watch.join) this.#follow(index);
       else {
         watch.join = this;
-        watch.place = place;
+        watch.index = index;
         watch.handled = true;
       }
     }
   }
 
   /** A failure, and the last value, go by their promise after all, so that what follows comes in the usual order. */
-  report(place: number, value: unknown, failed: boolean): void {
-    if (failed || this.#left === 1) this.#follow(place);
-    else this.#fill(place, value);
+  report(index: number, value: unknown, failed: boolean): void {
+    if (failed || this.#left === 1) this.#follow(index);
+    else this.#fill(index, value);
   }
 
-  #follow(place: number): void {
-    const promise = apply(nativeResolve, NativePromise, [this.inputs[place]]);
-    apply(nativeThen, promise, [(value: unknown) => this.#fill(place, value), this.#reject]);
+  #follow(index: number): void {
+    const promise = apply(nativeResolve, NativePromise, [this.inputs[index]]);
+    apply(nativeThen, promise, [(value: unknown) => this.#fill(index, value), this.#reject]);
   }
 
-  #fill(place: number, value: unknown): void {
-    this.#values[place] = value;
+  #fill(index: number, value: unknown): void {
+    this.#values[index] = value;
     if (--this.#left === 0) this.#resolve(this.#values);
   }
 }

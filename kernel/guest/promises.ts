@@ -18,7 +18,7 @@ let quiet = false;
 
 // Tables by watch id: cheaper than a Set here, and out of reach of a patched Set.prototype.
 const rejected: Record<number, Watch> = Object.create(null);
-const racing: Record<number, Watch> = Object.create(null);
+const raceLosers: Record<number, Watch> = Object.create(null);
 
 /** Its fields are only declared, since each one that is set costs the engine an allocation. */
 export class Watch {
@@ -37,9 +37,9 @@ export class Watch {
   /** Where in the source it is waiting. */
   declare offset?: number;
   declare callId?: number;
-  /** The `Promise.all` that this call reports to, and its place there. */
+  /** The `Promise.all` that this call reports to, and its index there. */
   declare join?: Join;
-  declare place: number;
+  declare index: number;
 
   on(value: unknown, offset?: number): unknown {
     this.awaited = value;
@@ -51,7 +51,7 @@ export class Watch {
     this.settled = true;
     if (this.callId === undefined) this.awaited = this.inputs = undefined;
     if (this.isWork && !this.abandoned) work.unfinished--;
-    if (racing[this.id]) delete racing[this.id];
+    if (raceLosers[this.id]) delete raceLosers[this.id];
   }
 
   reject(reason: unknown): void {
@@ -115,7 +115,7 @@ export function noteHandler(promise: Watched): void {
 export function noteLosers(inputs: unknown[]): void {
   for (let i = 0; i < inputs.length; i++) {
     const loser = watchOf(inputs[i]);
-    if (loser && !loser.settled) racing[loser.id] = loser;
+    if (loser && !loser.settled) raceLosers[loser.id] = loser;
   }
 }
 
@@ -133,7 +133,7 @@ export function abandonLosers(onCall: (callId: number) => void): void {
     seen[watch.id] = true;
     pending[pending.length] = watch;
   };
-  for (const id in racing) add(racing[id]);
+  for (const id in raceLosers) add(raceLosers[id]);
   for (let i = 0; i < pending.length; i++) {
     const watch = pending[i] as Watch;
     if (watch.isWork && !watch.abandoned) work.unfinished--;

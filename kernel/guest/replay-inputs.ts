@@ -10,14 +10,14 @@ const { construct } = Reflect;
 
 let [a, b, c, counter] = [0, 0, 0, 0];
 let wholeSeed: number[] = [];
-let tape: number[] = [];
-let tapeIndex = 0;
+let recordedClock: number[] = [];
+let recordedIndex = 0;
 let readings: number[] = [];
 
 export function setReplayInputs({ seed, clock }: ReplayInputs): void {
   [a = 0, b = 0, c = 0, counter = 0] = seed;
   wholeSeed = seed;
-  tape = clock;
+  recordedClock = clock;
 }
 
 /** One step of the SFC32 generator. */
@@ -37,9 +37,9 @@ function randomUUID(): string {
 }
 
 function now(): number {
-  if (tapeIndex < tape.length) {
-    const time = tape[tapeIndex] as number;
-    if (--(tape[tapeIndex + 1] as number) <= 0) tapeIndex += 2;
+  if (recordedIndex < recordedClock.length) {
+    const time = recordedClock[recordedIndex] as number;
+    if (--(recordedClock[recordedIndex + 1] as number) <= 0) recordedIndex += 2;
     return time;
   }
   const time = nativeNow();

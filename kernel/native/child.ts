@@ -29,7 +29,7 @@ import { BinaryWriter } from "../sandbox/binary-writer.js";
 import { createBuiltins, runBuiltin } from "../sandbox/host-builtins.js";
 
 /** How long Node's own un-awaited work, such as a file write, may hold a program that has returned. */
-const LINGER_MS = 1000;
+const EXIT_GRACE_MS = 1000;
 
 const TIMERS = [
   "setTimeout",
@@ -45,7 +45,7 @@ const outbox = new Outbox();
 const post = process.send?.bind(process) as (message: FromRuntime) => void;
 // Libraries take `process.send` to mean that a process manager is listening.
 delete process.send;
-let owedTurns = 0;
+let pendingTurns = 0;
 let scheduled = false;
 let nodeIsIdle = false;
 let returned: GuestOutput | undefined;
@@ -54,9 +54,9 @@ function takeTurn(): void {
   scheduled = false;
   guest.idle();
   const outputs = outbox.take();
-  if (owedTurns > 0 || outputs.length > 0) post({ kind: "turn", run: 0, outputs, unasked: owedTurns === 0 });
-  for (; owedTurns > 1; owedTurns--) post({ kind: "turn", run: 0, outputs: [] });
-  owedTurns = 0;
+  if (pendingTurns > 0 || outputs.length > 0) post({ kind: "turn", run: 0, outputs, unasked: pendingTurns === 0 });
+  for (; pendingTurns > 1; pendingTurns--) post({ kind: "turn", run: 0, outputs: [] });
+  pendingTurns = 0;
 }
 
 function wake(): void {
@@ -89,7 +89,7 @@ function release(): void {
 function send(output: GuestOutput): boolean {
   if (output.kind === "return") {
     returned = output;
-    setTimeout(release, LINGER_MS).unref();
+    setTimeout(release, EXIT_GRACE_MS).unref();
     process.channel?.unref();
     return true;
   }
@@ -116,7 +116,7 @@ function start({ js, ...settings }: ProgramStart): void {
   }
 }
 
-function onStrayError(error: unknown): void {
+function onUncaughtError(error: unknown): void {
   if (returned) returned = { kind: "fail", failure: failureOf(error) };
   else fail(error);
 }
@@ -134,10 +134,10 @@ for (const name of TIMERS) {
   defineHidden(globalThis, { [name]: nodeTimers[name] });
 }
 
-process.on("uncaughtException", onStrayError).on("disconnect", () => process.exit());
+process.on("uncaughtException", onUncaughtError).on("disconnect", () => process.exit());
 process.on("message", (message: ToRuntime) => {
   nodeIsIdle = false;
-  owedTurns++;
+  pendingTurns++;
   // With the channel unreferenced, `beforeExit` tells when Node has no work of its own left.
   process.channel?.unref();
   if (message.kind === "start") start(message.start);

@@ -28,7 +28,7 @@ export class NativeRuntime implements Runtime {
 
   start(start: ProgramStart, receiver: ProgramListener): RunningProgram {
     const channel = new ValueChannel();
-    const listener = channel.outward(receiver);
+    const listener = channel.fromGuest(receiver);
     this.warm();
     const node = this.#spare as SupervisedProcess;
     const { child } = node;
@@ -52,7 +52,7 @@ export class NativeRuntime implements Runtime {
     const post = (message: ToRuntime): void => void child.send(message, () => {});
     post({ kind: "start", run: 0, start });
     return {
-      send: channel.inward((input, _, encoded) => post({ kind: "input", run: 0, input: encoded ?? input })),
+      send: channel.toGuest((input, _, encoded) => post({ kind: "input", run: 0, input: encoded ?? input })),
       stop: () => node.kill(),
     };
   }

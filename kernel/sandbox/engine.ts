@@ -12,7 +12,7 @@ import { KiB, LIMITS, MiB } from "../../guest-types/limits.js";
 import type { Measured } from "../outbox.js";
 import { decodeBinary } from "./binary-reader.js";
 import { BinaryWriter } from "./binary-writer.js";
-import { holesIn } from "./holes.js";
+import { freeBlocksIn } from "./free-blocks.js";
 
 const PAGE_BYTES = 64 * KiB;
 const INITIAL_BYTES = 16 * MiB;
@@ -90,7 +90,7 @@ export class Engine {
       if (++refusals >= 3) this.exhausted ||= memory.buffer.byteLength + pages * PAGE_BYTES > limitBytes;
       const previous = grow(pages);
       refusals = 0;
-      this.#askForCollection();
+      this.#requestCollection();
       return previous;
     };
     const unused = (): never => 0 as never;
@@ -124,12 +124,12 @@ export class Engine {
     const heap = this.module.HEAPU8;
     const endOfUse = (): number => heap.findLastIndex((byte) => byte !== 0) + KiB;
     const heapEnd = endOfUse();
-    const holes = holesIn(this.module, heapEnd);
+    const freeBlocks = freeBlocksIn(this.module, heapEnd);
     // Looking for them moves the top of the heap, where the allocator leaves a mark.
     const markEnd = endOfUse();
     const top = [Math.max(heapEnd, markEnd - 2 * KiB), markEnd];
     const staticEnd = this.#heapStart - LINEAR_STACK_BYTES + KiB;
-    const edges = [0, staticEnd, this.#heapStart, ...holes.flat(), heapEnd, ...top];
+    const edges = [0, staticEnd, this.#heapStart, ...freeBlocks.flat(), heapEnd, ...top];
     const ranges = edges.flatMap((start, at) =>
       at % 2 === 0 ? { start, bytes: heap.slice(start, edges[at + 1]) } : [],
     );
@@ -151,7 +151,7 @@ export class Engine {
 
   evaluate(source: string, fileName: string): Value {
     const bytes = Buffer.from(`${source}\0`);
-    const text = this.#place([bytes]);
+    const text = this.#copyIn([bytes]);
     const result = this.#ffi.QTS_Eval(
       this.#context,
       text as never,
@@ -165,7 +165,7 @@ export class Engine {
   }
 
   call(callee: Value, ...args: Value[]): Value {
-    const argv = this.#place([new Uint8Array(Uint32Array.from(args).buffer)]);
+    const argv = this.#copyIn([new Uint8Array(Uint32Array.from(args).buffer)]);
     const result = this.#ffi.QTS_Call(this.#context, callee, this.#ffi.QTS_GetUndefined(), args.length, argv as never);
     this.module._free(argv as never);
     return this.#checked(result);
@@ -181,7 +181,7 @@ export class Engine {
   /** Runs promise jobs until none is left. False if there was none. */
   runJobs(): boolean {
     if (!this.#ffi.QTS_IsJobPending(this.#runtime)) return false;
-    const lastContext = this.#place([new Uint8Array(4)]);
+    const lastContext = this.#copyIn([new Uint8Array(4)]);
     do this.free(this.#allocated(this.#ffi.QTS_ExecutePendingJob(this.#runtime, -1, lastContext as never)));
     while (this.#ffi.QTS_IsJobPending(this.#runtime));
     this.module._free(lastContext as never);
@@ -196,8 +196,8 @@ export class Engine {
   writeEncoded(pieces: Uint8Array[]): Value {
     const length = pieces.reduce((sum, piece) => sum + piece.length, 0);
     this.#inflowBytes += length;
-    if (this.#inflowBytes > this.limitBytes * INFLOW_SHARE) this.#askForCollection();
-    const buffer = this.#checked(this.#ffi.QTS_NewArrayBuffer(this.#context, this.#place(pieces) as never, length));
+    if (this.#inflowBytes > this.limitBytes * INFLOW_SHARE) this.#requestCollection();
+    const buffer = this.#checked(this.#ffi.QTS_NewArrayBuffer(this.#context, this.#copyIn(pieces) as never, length));
     const result = this.#ffi.QTS_bjson_decode(this.#context, buffer);
     this.free(buffer);
     return this.#checked(result);
@@ -222,7 +222,7 @@ export class Engine {
   }
 
   /** The engine's `true`, as a value that the guest may own. */
-  truth(): Value {
+  newTrue(): Value {
     return this.#allocated(this.#ffi.QTS_DupValuePointer(this.#context, this.#ffi.QTS_GetTrue()));
   }
 
@@ -234,7 +234,7 @@ export class Engine {
    * This build counts every allocation as 8 bytes, so a few large cycles could fill the memory uncollected. Its C
    * interface has no call for a collection; with a threshold of 0, the next new object starts one.
    */
-  #askForCollection(): void {
+  #requestCollection(): void {
     new DataView(this.memory.buffer).setUint32(this.#thresholdAt, 0);
     this.#inflowBytes = 0;
   }
@@ -244,7 +244,7 @@ export class Engine {
     return pointer;
   }
 
-  #place(pieces: Uint8Array[]): number {
+  #copyIn(pieces: Uint8Array[]): number {
     const start = this.#allocated(this.module._malloc(pieces.reduce((sum, piece) => sum + piece.length, 1)));
     let at: number = start;
     for (const piece of pieces) {

@@ -94,7 +94,7 @@ export function createBuiltins(js: string, limitBytes: number) {
     localTime: (parts: number[]): number => new Date(...(parts as [number, number])).getTime(),
     setLocal: (time: number, part: string, values: number[]): number =>
       invoke(new Date(time), `set${part}`, values) as number,
-    faultOfJson(text: string): string | undefined {
+    jsonErrorMessage(text: string): string | undefined {
       try {
         return void JSON.parse(text);
       } catch (error) {

@@ -37,14 +37,14 @@ export class SandboxPool implements Runtime {
 
   start(start: ProgramStart, listener: ProgramListener): RunningProgram {
     const channel = new ValueChannel();
-    const program = new PooledProgram(++this.#lastRun, start, channel.outward(listener));
+    const program = new PooledProgram(++this.#lastRun, start, channel.fromGuest(listener));
     this.#programs.set(program.run, program);
     this.#place(program);
     this.#watch ??= setInterval(() => this.#checkThreads(), WATCH_INTERVAL_MS).unref();
     return {
-      send: channel.inward((input, bytes, encoded) => {
+      send: channel.toGuest((input, bytes, encoded) => {
         program.send(input, bytes, encoded);
-        if (program.outgrown) this.#isolate(program);
+        if (program.hasLargeHistory) this.#isolate(program);
       }),
       stop: () => this.#stop(program),
     };
@@ -53,7 +53,7 @@ export class SandboxPool implements Runtime {
   async close(): Promise<void> {
     this.#closed = true;
     clearInterval(this.#watch);
-    for (const thread of this.#threads.keys()) this.#retire(thread);
+    for (const thread of this.#threads.keys()) this.#terminate(thread);
     await Promise.all(this.#exits);
   }
 
@@ -113,7 +113,7 @@ export class SandboxPool implements Runtime {
 
   #checkThreads(): void {
     for (const thread of [...this.#threads.keys()]) {
-      const run = thread.lingering();
+      const run = thread.blockingRun();
       const program = this.#programs.get(run);
       if (program?.thread === thread) this.#isolate(program);
       else if (run !== 0) this.#replace(thread);
@@ -123,7 +123,7 @@ export class SandboxPool implements Runtime {
     this.#watch = undefined;
   }
 
-  #retire(thread: Thread): Set<PooledProgram> {
+  #terminate(thread: Thread): Set<PooledProgram> {
     const programs = this.#threads.get(thread) ?? new Set();
     this.#threads.delete(thread);
     const exit: Promise<void> = thread.terminate().then(() => void this.#exits.delete(exit));
@@ -132,17 +132,17 @@ export class SandboxPool implements Runtime {
   }
 
   #replace(thread: Thread): void {
-    for (const program of this.#retire(thread)) this.#place(program);
+    for (const program of this.#terminate(thread)) this.#place(program);
     this.warm();
   }
 
   /** A worker died by itself. The program whose turn it was is the likely cause; the others move. */
   #onWorkerDeath(thread: Thread, reason: string): void {
     if (!this.#threads.has(thread)) return;
-    const culprit = thread.running;
-    for (const program of this.#retire(thread)) {
+    const runningAtDeath = thread.running;
+    for (const program of this.#terminate(thread)) {
       program.thread = undefined;
-      if (program.movable && program.run !== culprit && program.deaths++ === 0) this.#place(program);
+      if (program.movable && program.run !== runningAtDeath && program.deaths++ === 0) this.#place(program);
       else {
         const failure = { code: "runtime_crashed", message: `The program's worker stopped: ${reason}.` };
         program.listener.onTurn([{ kind: "fail", failure }]);

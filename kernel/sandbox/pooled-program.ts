@@ -18,7 +18,7 @@ export class PooledProgram {
   #history: GuestInput[] | undefined = [];
   #historyBytes = 0;
   readonly #clock: number[][];
-  readonly #passedOn = { turn: 0, log: 0 };
+  readonly #delivered = { turn: 0, log: 0 };
   #toSkip = { turn: 0, log: 0 };
 
   constructor(
@@ -33,7 +33,7 @@ export class PooledProgram {
     return this.#history !== undefined;
   }
 
-  get outgrown(): boolean {
+  get hasLargeHistory(): boolean {
     return this.movable && this.#historyBytes > MAX_HISTORY_BYTES;
   }
 
@@ -44,7 +44,7 @@ export class PooledProgram {
   moveTo(thread: Thread): void {
     const { run } = this;
     this.thread = thread;
-    this.#toSkip = { ...this.#passedOn };
+    this.#toSkip = { ...this.#delivered };
     thread.post({ kind: "start", run, start: { ...this.start, clock: this.#clock.flat() } });
     for (const input of this.#history ?? []) thread.post({ kind: "input", run, input });
   }
@@ -68,7 +68,7 @@ export class PooledProgram {
       if (failure) this.listener.onTurn([failure]);
       return;
     }
-    this.#passedOn[message.kind]++;
+    this.#delivered[message.kind]++;
     if (message.kind === "log") this.listener.onLog(message.line);
     else {
       for (const output of message.outputs) if (output.kind === "clock") this.#clock.push(output.readings);

@@ -63,7 +63,7 @@ export class Program {
     if (!copy) return undefined;
     this.#outbox.add(asOutput(copy.value), copy);
     if (this.#outbox.heldBytes > this.engine.limitBytes) throw new OutOfMemory();
-    return this.engine.truth();
+    return this.engine.newTrue();
   }
 
   #enter(entry: Value, ...args: Value[]): void {

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { Worker } from "node:worker_threads";
 import { MiB } from "../../guest-types/limits.js";
 import type { FromRuntime, ToRuntime } from "../protocol.js";
-import { AWAKE_MS, Slot, type WorkerSetup } from "./worker-setup.js";
+import { SharedIndex, SPIN_MS, type WorkerSetup } from "./worker-setup.js";
 
 /** 64 times the guest's own stack limit. With less, deep recursion overflows where no program can catch it. */
 const NATIVE_STACK_MB = 128;
@@ -15,9 +15,9 @@ export interface ThreadEvents {
 /** The host's end of one worker. It never keeps Node alive: the runs on it do. */
 export class Thread {
   readonly #worker: Worker;
-  readonly #shared = new Int32Array(new SharedArrayBuffer(4 * Object.keys(Slot).length));
+  readonly #shared = new Int32Array(new SharedArrayBuffer(4 * Object.keys(SharedIndex).length));
   #turnsSeen = -1;
-  #awakeUntil: number | undefined;
+  #spinUntil: number | undefined;
 
   constructor(assets: string, memoryLimitBytes: number, events: ThreadEvents) {
     const workerData: WorkerSetup = { assets, shared: this.#shared, memoryLimitBytes };
@@ -37,21 +37,21 @@ export class Thread {
 
   /** The run whose turn it is, or 0. */
   get running(): number {
-    return Atomics.load(this.#shared, Slot.running);
+    return Atomics.load(this.#shared, SharedIndex.running);
   }
 
   /** The run that has this worker to itself, or 0. */
   get reservedFor(): number {
-    return Atomics.load(this.#shared, Slot.reservedFor);
+    return Atomics.load(this.#shared, SharedIndex.reservedFor);
   }
 
   set reservedFor(run: number) {
-    Atomics.store(this.#shared, Slot.reservedFor, run);
+    Atomics.store(this.#shared, SharedIndex.reservedFor, run);
   }
 
   /** The run that has been in one turn ever since this was last asked, or 0. */
-  lingering(): number {
-    const turns = Atomics.load(this.#shared, Slot.turns);
+  blockingRun(): number {
+    const turns = Atomics.load(this.#shared, SharedIndex.turns);
     const sameTurn = turns === this.#turnsSeen;
     this.#turnsSeen = turns;
     return sameTurn ? this.running : 0;
@@ -59,15 +59,15 @@ export class Thread {
 
   post(message: ToRuntime, transfer?: ArrayBuffer[]): void {
     this.#worker.postMessage(message, transfer);
-    Atomics.add(this.#shared, Slot.posted, 1);
+    Atomics.add(this.#shared, SharedIndex.posted, 1);
     if (message.kind !== "input") return;
-    if (this.#awakeUntil === undefined) setImmediate(this.#stayAwake);
-    this.#awakeUntil = performance.now() + AWAKE_MS;
+    if (this.#spinUntil === undefined) setImmediate(this.#spin);
+    this.#spinUntil = performance.now() + SPIN_MS;
   }
 
-  readonly #stayAwake = (): void => {
-    if (performance.now() < (this.#awakeUntil ?? 0)) setImmediate(this.#stayAwake);
-    else this.#awakeUntil = undefined;
+  readonly #spin = (): void => {
+    if (performance.now() < (this.#spinUntil ?? 0)) setImmediate(this.#spin);
+    else this.#spinUntil = undefined;
   };
 
   async terminate(): Promise<void> {

@@ -34,7 +34,7 @@ export class ValueChannel {
   readonly #in = new StepQueue();
   readonly #out = new StepQueue();
 
-  inward(send: (input: GuestInput, bytes: number, encoded?: EncodedReplies) => void): RunningProgram["send"] {
+  toGuest(send: (input: GuestInput, bytes: number, encoded?: EncodedReplies) => void): RunningProgram["send"] {
     function* sendInSteps(input: GuestInput, bytes: number): Steps {
       if (typeof input === "number") return send(input, bytes);
       const writer = new BinaryWriter(input);
@@ -45,7 +45,7 @@ export class ValueChannel {
       bytes < STEP_BYTES && this.#in.isEmpty ? send(input, bytes) : void this.#in.add(sendInSteps(input, bytes));
   }
 
-  outward(listener: ProgramListener): ProgramListener {
+  fromGuest(listener: ProgramListener): ProgramListener {
     function* after(job: Iterable<unknown>, pass: () => void): Steps {
       yield* job;
       pass();

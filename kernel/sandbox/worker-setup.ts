@@ -1,8 +1,8 @@
 /** A quick answer comes sooner than a sleeping thread wakes, so each side looks for one this long before it sleeps. */
-export const AWAKE_MS = 0.15;
+export const SPIN_MS = 0.15;
 
 /** The places in the memory that a worker shares with the host. */
-export const Slot = {
+export const SharedIndex = {
   /** The run whose turn it is, or 0. */
   running: 0,
   /** How many turns have begun. */

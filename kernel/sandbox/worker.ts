@@ -8,7 +8,7 @@ import type { FromRuntime, GuestOutput, ToRuntime } from "../protocol.js";
 import { Engine } from "./engine.js";
 import { IMAGE_FILE, parseImage, WASM_FILE } from "./image.js";
 import { Program } from "./program.js";
-import { AWAKE_MS, Slot, type WorkerSetup } from "./worker-setup.js";
+import { SharedIndex, SPIN_MS, type WorkerSetup } from "./worker-setup.js";
 
 /** Memory never shrinks, so an engine that has grown past this is not kept. */
 const MAX_SPARE_BYTES = 64 * MiB;
@@ -31,11 +31,11 @@ function post(message: FromRuntime): void {
 }
 
 function takeTurn(run: number, turn: () => GuestOutput[]): void {
-  Atomics.add(shared, Slot.turns, 1);
-  Atomics.store(shared, Slot.running, run);
-  const reservedFor = Atomics.load(shared, Slot.reservedFor);
+  Atomics.add(shared, SharedIndex.turns, 1);
+  Atomics.store(shared, SharedIndex.running, run);
+  const reservedFor = Atomics.load(shared, SharedIndex.reservedFor);
   const outputs = reservedFor === 0 || reservedFor === run ? turn() : undefined;
-  Atomics.store(shared, Slot.running, 0);
+  Atomics.store(shared, SharedIndex.running, 0);
   if (!outputs || outputs.some(({ kind }) => kind === "return" || kind === "fail")) drop(run);
   if (outputs) post({ kind: "turn", run, outputs });
 }
@@ -49,8 +49,8 @@ function drop(run: number): void {
 
 function nextMessage(): ToRuntime | undefined {
   if (backlog.length > 0) return backlog.shift();
-  const until = programs.size > 0 ? performance.now() + AWAKE_MS : 0;
-  while (Atomics.load(shared, Slot.posted) === received) if (performance.now() > until) return undefined;
+  const until = programs.size > 0 ? performance.now() + SPIN_MS : 0;
+  while (Atomics.load(shared, SharedIndex.posted) === received) if (performance.now() > until) return undefined;
   const message = receiveMessageOnPort(port)?.message;
   if (message) received = (received + 1) | 0;
   return message;

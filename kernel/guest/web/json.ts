@@ -4,11 +4,11 @@ import { callBuiltin } from "./call-builtin.js";
 const { defineProperty } = Object;
 
 /** Node is asked only once the message is read, since programs also parse just to see whether a text is JSON. */
-function addPlace(error: SyntaxError, text: string): void {
+function addPosition(error: SyntaxError, text: string): void {
   const { message: plain } = error;
   let message: string | undefined;
   defineProperty(error, "message", {
-    get: () => (message ??= callBuiltin("faultOfJson", `${text}`) ?? plain),
+    get: () => (message ??= callBuiltin("jsonErrorMessage", `${text}`) ?? plain),
     set: (given) => (message = given),
   });
 }
@@ -21,7 +21,7 @@ export function repairJson(): void {
       try {
         return nativeParse(text, reviver);
       } catch (error) {
-        if (error instanceof SyntaxError) addPlace(error, text);
+        if (error instanceof SyntaxError) addPosition(error, text);
         throw error;
       }
     },

@@ -36,11 +36,11 @@ export function sourcesOf(root: Node, review: Review): Source[] {
 }
 
 /** The variables, properties and calls whose static type may not be their type when the program runs. */
-export async function shiftingSources(review: Review): Promise<Set<Source>> {
+export async function unstableSources(review: Review): Promise<Set<Source>> {
   const { outline, analysis } = review;
-  const shifting = new Set<Source>();
+  const unstable = new Set<Source>();
   const add = (node: Node): void => {
-    for (const source of sourcesOf(node, review)) shifting.add(source);
+    for (const source of sourcesOf(node, review)) unstable.add(source);
   };
   const addTarget = (target: Node): void =>
     add(is.isElementAccessExpression(target) ? target.expression : (memberOf(target)?.nameNode ?? target));
@@ -66,13 +66,13 @@ export async function shiftingSources(review: Review): Promise<Set<Source>> {
     const method = call && is.isCallExpression(call) ? memberOf(call.expression) : undefined;
     if (!call || !method) continue;
     if (/^(?:push|unshift|splice|set|add|fill)$/.test(method.name)) addTarget(method.receiver);
-    if (/^(?:reduce|reduceRight|concat|flatMap)$/.test(method.name)) shifting.add(call);
+    if (/^(?:reduce|reduceRight|concat|flatMap)$/.test(method.name)) unstable.add(call);
   }
 
   // The compiler gives `this[key]` the type of any member with a computed name, whatever the key is.
   if (outline.all(SyntaxKind.ComputedPropertyName).length > 0) {
     for (const access of outline.all<ElementAccessExpression>(SyntaxKind.ElementAccessExpression))
-      if (access.expression.kind === SyntaxKind.ThisKeyword) shifting.add(access);
+      if (access.expression.kind === SyntaxKind.ThisKeyword) unstable.add(access);
   }
 
   const bindings = outline.all<Bound>(SyntaxKind.VariableDeclaration, SyntaxKind.Parameter).filter(({ type }) => !type);
@@ -81,21 +81,21 @@ export async function shiftingSources(review: Review): Promise<Set<Source>> {
   // A default value says nothing of what callers pass, nor does a `var`'s first value of its second.
   for (const binding of [...bindings, ...elements]) {
     const isDefault = !is.isVariableDeclaration(binding) && binding.initializer;
-    const isAgain = is.isIdentifier(binding.name) && outline.declarationOf(binding.name) !== binding;
-    if (isDefault || isAgain) add(binding.name);
+    const isRedeclared = is.isIdentifier(binding.name) && outline.declarationOf(binding.name) !== binding;
+    if (isDefault || isRedeclared) add(binding.name);
   }
-  if (shifting.size === 0) return shifting;
+  if (unstable.size === 0) return unstable;
 
   const functions = outline.all<FunctionDeclaration & Bound>(SyntaxKind.FunctionDeclaration).filter(({ name }) => name);
   const flows = [...bindings, ...functions].map((binding) => ({
     from: originsOf(binding).flatMap((origin) => sourcesOf(origin, review)),
     to: identifiersIn(binding.name),
   }));
-  for (let round = 0, size = 0; size < shifting.size && round < MAX_ROUNDS; round++) {
-    size = shifting.size;
-    for (const { from, to } of flows) if (from.some((source) => shifting.has(source))) to.forEach(add);
+  for (let round = 0, size = 0; size < unstable.size && round < MAX_ROUNDS; round++) {
+    size = unstable.size;
+    for (const { from, to } of flows) if (from.some((source) => unstable.has(source))) to.forEach(add);
   }
-  return shifting;
+  return unstable;
 }
 
 /** The expressions that a binding takes its type from. */

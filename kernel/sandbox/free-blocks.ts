@@ -1,8 +1,8 @@
 import { KiB } from "../../guest-types/limits.js";
 
 /** A smaller one would spare no whole page. */
-const LEAST_HOLE_BYTES = 6 * KiB;
-const LARGEST_HOLE_BYTES = 256 * KiB;
+const MIN_BLOCK_BYTES = 6 * KiB;
+const MAX_BLOCK_BYTES = 256 * KiB;
 /** The allocator keeps its own records at both ends of a free block. */
 const MARGIN_BYTES = 64;
 
@@ -15,9 +15,9 @@ interface Allocator {
  * The large free stretches of a heap, in order. Loading the guest code leaves several, and an engine that is not given
  * them never touches their pages.
  */
-export function holesIn(allocator: Allocator, heapEnd: number): [start: number, end: number][] {
+export function freeBlocksIn(allocator: Allocator, heapEnd: number): [start: number, end: number][] {
   const blocks: [start: number, size: number][] = [];
-  for (let size = LARGEST_HOLE_BYTES; size >= LEAST_HOLE_BYTES; ) {
+  for (let size = MAX_BLOCK_BYTES; size >= MIN_BLOCK_BYTES; ) {
     const start = allocator._malloc(size);
     if (start + size < heapEnd) blocks.push([start, size]);
     else {

@@ -5,16 +5,16 @@ import type { ProgramListener, RunningProgram, Runtime } from "./runtime.js";
 const GRACE_MS = 20;
 
 /** A program that takes its first turn while it is still being checked. Nothing of it is heard unless it is adopted. */
-export class HeadStart {
+export class SpeculativeStart {
   readonly #program: RunningProgram;
   readonly #held: ((listener: ProgramListener) => void)[] = [];
   #listener: ProgramListener | undefined;
-  #resting = false;
+  #hasTakenTurn = false;
 
   constructor(runtime: Runtime, start: ProgramStart) {
     this.#program = runtime.start(start, {
       onTurn: (outputs) => {
-        this.#resting = true;
+        this.#hasTakenTurn = true;
         this.#pass((listener) => listener.onTurn(outputs));
       },
       onLog: (line) => this.#pass((listener) => listener.onLog(line)),
@@ -30,7 +30,7 @@ export class HeadStart {
   }
 
   discard(): void {
-    if (this.#resting) this.#program.stop();
+    if (this.#hasTakenTurn) this.#program.stop();
     else setTimeout(this.#program.stop, GRACE_MS).unref();
   }
 

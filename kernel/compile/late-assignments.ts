@@ -14,7 +14,7 @@ function startsEmpty(declaration: Node): boolean {
 }
 
 /** The variables that start empty and are assigned once, from a host call, each with that value. */
-function lateResults(review: Review): Map<Node | undefined, Node> {
+function lateAssignments(review: Review): Map<Node | undefined, Node> {
   const { outline } = review;
   const results = new Map<Node | undefined, Node>();
   const assigned = new Set<Node>();
@@ -35,9 +35,9 @@ function lateResults(review: Review): Map<Node | undefined, Node> {
   return results;
 }
 
-export async function findLateResultFaults(review: Review): Promise<Finding[]> {
+export async function findLateAssignmentFaults(review: Review): Promise<Finding[]> {
   const { outline } = review;
-  const results = lateResults(review);
+  const results = lateAssignments(review);
   if (results.size === 0 || !review.analysis.checker) return [];
   const accesses = outline
     .all<PropertyAccessExpression>(SyntaxKind.PropertyAccessExpression)

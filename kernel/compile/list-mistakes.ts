@@ -72,7 +72,7 @@ function patternNotGlobal(call: CallExpression, { outline }: Review): Finding | 
   return findingAt(first, `.${name}() needs the g flag on ${excerpt(pattern)}.`);
 }
 
-function* slipsInCalls(review: Review): Steps<(Finding | undefined)[]> {
+function* mistakesInCalls(review: Review): Steps<(Finding | undefined)[]> {
   const { outline } = review;
   const findings: (Finding | undefined)[] = [];
   const combined = new Set<Node>();
@@ -89,6 +89,6 @@ function* slipsInCalls(review: Review): Steps<(Finding | undefined)[]> {
   return findings;
 }
 
-export async function findListSlips(review: Review): Promise<Finding[]> {
-  return (await startInSlices(slipsInCalls(review))).filter((finding) => finding !== undefined);
+export async function findListMistakes(review: Review): Promise<Finding[]> {
+  return (await startInSlices(mistakesInCalls(review))).filter((finding) => finding !== undefined);
 }
