@@ -1,22 +1,33 @@
-import type { Call } from "../host/model/call.js";
+import type { Footprint, Risk } from "./action.js";
 import type { Scope } from "./scope.js";
 
-/** A child agent as the maker of calls. The Fabric's own policy holds for it too; this only takes away. */
+/** A resolved and validated call, as plain data. */
+export interface CallView {
+  readonly ref: string;
+  /** The property path by which programs reach the action. */
+  readonly path: string;
+  readonly provider: string;
+  readonly name: string;
+  readonly risk: Risk;
+  readonly countsAs: readonly string[];
+  readonly args: unknown;
+  readonly footprint: Footprint;
+}
+
+/** A caller other than the root, such as a child agent. The Fabric's own policy applies to it too. */
 export interface Principal {
   readonly id: string;
   readonly name: string;
   /** The root's run that it works for, which is the one that an approver knows. */
   readonly runId: string;
   readonly cwd: string;
-  /** Stands for its conversation, which goes on through follow-ups. */
+  /** Identifies its conversation, which lasts through follow-ups. */
   readonly conversation: object;
-  /** Laid over the environment of its commands. */
+  /** Overrides for the environment of its commands. */
   readonly env: Record<string, string | undefined>;
   readonly scope: Scope | undefined;
-  /** Has a process group ended with it. */
+  /** Kills a process group when the principal ends. */
   adopt(groupId: number): void;
-  /** Why it may not make a call. */
-  refusal(call: Call): string | undefined;
-  /** Whether a person must agree to a call, even one that the policy allows. */
-  needsConfirmation(call: Call): boolean;
+  /** Can only take permission away: `deny` is the reason for a denial, and `confirm` requires a person's approval. */
+  restrict(call: CallView): { deny?: string; confirm?: boolean };
 }

@@ -2,7 +2,6 @@ import { type Command, Option } from "commander";
 import type { CallContext } from "../../guest-types/action.js";
 import { oneLine } from "../../guest-types/clip.js";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
-import { atOnce } from "../../platform/scheduler/steps.js";
 import { escapeControls } from "../../platform/terminal.js";
 import type { MemoryCallContext } from "../../providers/memory/index.js";
 import type { Hit, Recalled } from "../../providers/memory/outputs.js";
@@ -104,7 +103,7 @@ export async function memoryCommand(words: string[], flags: MemoryFlags & Record
     call: (_, args) => recall(args),
   };
   const recall = async (args: unknown): Promise<Recalled> =>
-    (await entry.definition.run?.(atOnce(canonicalArguments(entry, [args])), context as CallContext)) as Recalled;
+    (await entry.definition.run?.(canonicalArguments(entry, [args]), context as CallContext)) as Recalled;
 
   const given = Object.keys(FILTERS).flatMap((name) => (flags[name] === undefined ? [] : [[name, flags[name]]]));
   const found = await recall({

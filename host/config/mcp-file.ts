@@ -4,7 +4,6 @@ import { basename, dirname, join, resolve } from "node:path";
 import { errorMessage } from "../../guest-types/errors.js";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { listNames } from "../../guest-types/nearest-name.js";
-import { atOnce } from "../../platform/scheduler/steps.js";
 import { conform, describeViolations } from "../../platform/schema/validate.js";
 import { ServerSettings, settingsError } from "../../providers/mcp/settings.js";
 import type { Home } from "./home.js";
@@ -42,7 +41,7 @@ function entryOf(given: unknown): ServerEntry {
   if (!isRecord(given)) return { fault: "is not an object" };
   if (given.type === "ws") return { fault: 'has the type "ws"; only "stdio", "http" and "sse" are supported' };
   const known = Object.entries(given).filter(([key]) => Object.hasOwn(ServerSettings.properties, key));
-  const { value, violations } = atOnce(conform(ServerSettings, Object.fromEntries(known.map(withStringValues))));
+  const { value, violations } = conform(ServerSettings, Object.fromEntries(known.map(withStringValues)));
   const fault = violations ? `is invalid: ${describeViolations(violations)}` : settingsError(value as ServerSettings);
   return fault ? { fault } : { settings: value as ServerSettings };
 }

@@ -1,6 +1,5 @@
 import { FabricError } from "../../guest-types/errors.js";
 import { propertiesOf } from "../../guest-types/json-schema.js";
-import type { Steps } from "../../platform/scheduler/steps.js";
 import { conform, describeViolations, type Violation } from "../../platform/schema/validate.js";
 import type { RegisteredAction } from "../registry/registered-action.js";
 import { fieldList, joinArguments } from "./call-forms.js";
@@ -19,11 +18,8 @@ export function invalidArguments(
 }
 
 /** A call's arguments in the one form that its action's schema describes. */
-export function* canonicalArguments(entry: RegisteredAction, given: readonly unknown[]): Steps<unknown> {
-  const { value, violations } = yield* conform(
-    entry.definition.input,
-    joinArguments(entry.ref, entry.definition, given),
-  );
+export function canonicalArguments(entry: RegisteredAction, given: readonly unknown[]): unknown {
+  const { value, violations } = conform(entry.definition.input, joinArguments(entry.ref, entry.definition, given));
   if (violations) throw invalidArguments(entry, violations);
   return value;
 }

@@ -1,13 +1,14 @@
 import type { CallContext } from "../../guest-types/action.js";
 import { backUp } from "../journal/backups.js";
 import { type Call, cancellation } from "../model/call.js";
+import type { Run } from "../model/run.js";
 import type { RegisteredAction } from "../registry/registered-action.js";
 import type { Authorizer } from "./approval/authorizer.js";
 import { searchFilter } from "./approval/search-filter.js";
 
 const CALL = Symbol("call");
 
-/** An own property, so that a copy of the context has it. One getter serves all, or each context would be a slow dictionary. */
+/** `signal` is an own property, so that it survives a spread. A getter per context would put each into V8's slow dictionary mode. */
 const SIGNAL: PropertyDescriptor = {
   enumerable: true,
   get(this: { [CALL]: Call }): AbortSignal {
@@ -15,13 +16,11 @@ const SIGNAL: PropertyDescriptor = {
   },
 };
 
-/** What a handler gets. `callNested`, `amend` and `reauthorize` are the ways back into the gate. */
+/** Builds the context that a handler gets. */
 export function contextOf(
-  call: Call,
-  authority: Authorizer,
-  callNested: CallContext["call"],
-  amend: CallContext["amend"],
-  reauthorize: CallContext["reauthorize"],
+  call: Call<Run>,
+  authorizer: Authorizer,
+  gate: Pick<CallContext, "call" | "amend" | "reauthorize">,
 ): CallContext {
   const { run } = call;
   const context: Omit<CallContext, "signal"> & { [CALL]: Call } = {
@@ -29,16 +28,16 @@ export function contextOf(
     agent: run.principal,
     runId: run.id,
     remembered: run.rememberedBy((call.action as RegisteredAction).provider),
-    remember: (fact) => call.remember(fact),
-    call: callNested,
-    amend,
-    reauthorize,
+    remember: (fact) => run.remember(call, fact),
+    call: gate.call,
+    amend: gate.amend,
+    reauthorize: gate.reauthorize,
     widen: (outside) => call.widen(outside),
     disclose: (content, options) =>
-      options?.isApproved ? void call.disclose(content) : authority.approveDisclosure(call, content),
-    mayDisclose: (content) => authority.mayDisclose(content),
-    searchFilter: (root) => searchFilter(authority, call, root),
-    attach: (image) => call.attach(image),
+      options?.isApproved ? void call.disclose(content) : authorizer.approveDisclosure(call, content),
+    mayDisclose: (content) => authorizer.mayDisclose(content),
+    searchFilter: (root) => searchFilter(authorizer, call, root),
+    attach: (image) => run.attach(call, image),
     progress: (message, options) => {
       if (options?.renewsDeadline) run.deadline?.renew();
       if (run.listener) run.emit({ type: "call_progress", runId: run.id, call: call.record, message });
@@ -51,9 +50,9 @@ export function contextOf(
       return run.recorder.beforeChange(call, change, result);
     },
     backUp: (overwrite) => backUp(run.home, overwrite),
-    seen: run.reads.of(call),
+    seen: run.reads.seenBy(call),
     outputPath: () => run.home.outputPath(run.id),
-    allowsPartial: (reason) => call.allowsPartial(reason),
+    allowsPartial: (reason) => run.allowsPartial(call, reason),
     [CALL]: call,
   };
   return Object.defineProperty(context, "signal", SIGNAL) as typeof context & CallContext;

@@ -12,17 +12,17 @@ function isAncestor(call: Call, of: Call): boolean {
   return of.parent !== undefined && (of.parent === call || isAncestor(call, of.parent));
 }
 
-function crowd(): Record<Certainty, FootprintIndex<Call>> {
+function indexPerCertainty(): Record<Certainty, FootprintIndex<Call<Run>>> {
   return { known: new FootprintIndex(), unknown: new FootprintIndex() };
 }
 
 /** The calls in flight in all of a Fabric's runs. Overlaps are recorded, and never change the order. */
 export class InFlight {
-  readonly #writers = crowd();
-  readonly #readers = crowd();
+  readonly #writers = indexPerCertainty();
+  readonly #readers = indexPerCertainty();
   readonly #counts = new WeakMap<Run, Record<Certainty, number>>();
 
-  enter(call: Call): void {
+  enter(call: Call<Run>): void {
     if (!touchesAnything(call.footprint)) return;
     const own: Certainty = call.footprint.unknown ? "unknown" : "known";
     for (const { known, unknown } of call.isEffect ? [this.#writers, this.#readers] : [this.#writers]) {
@@ -38,7 +38,7 @@ export class InFlight {
     return counts;
   }
 
-  #compare(call: Call, others: FootprintIndex<Call>, certainty: Certainty): void {
+  #compare(call: Call<Run>, others: FootprintIndex<Call<Run>>, certainty: Certainty): void {
     const isFull = (): boolean => this.#countsOf(call.run)[certainty] >= MAX_CONFLICTS;
     if (isFull()) return;
     others.some(call, (other) => {

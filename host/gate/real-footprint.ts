@@ -5,6 +5,7 @@ import { errorCode } from "../../guest-types/errors.js";
 import { fileResource, pathOfResource } from "../../guest-types/resources.js";
 import { absolutePath, realLocation } from "../../platform/fs/paths.js";
 import { isSecretByLink } from "../../platform/fs/secret-files.js";
+import type { Call } from "../model/call.js";
 
 /** A path below a file leads nowhere. Whether that is an error is for the handler to say. */
 function located(path: string): { real: string; entry: string } {
@@ -26,7 +27,7 @@ function readingsOf(path: string, workspace: Workspace): string[] {
 }
 
 /** A provider's footprint with real, absolute paths. A write to a symlink counts for the link and for its target. */
-export function realFootprint(footprint: Footprint, workspace: Workspace): Footprint {
+function realFootprint(footprint: Footprint, workspace: Workspace): Footprint {
   const secrets = [...(footprint.secrets ?? [])];
   const resolved = (resource: string, isWrite: boolean): string[] => {
     const path = resource === "fs:*" ? undefined : pathOfResource(resource);
@@ -46,4 +47,12 @@ export function realFootprint(footprint: Footprint, workspace: Workspace): Footp
     if (given) result[access] = [...new Set(given.flatMap((resource) => resolved(resource, access === "writes")))];
   }
   return secrets.length > 0 ? { ...result, secrets } : result;
+}
+
+/** Computes a call's footprint from the file system as it is now. */
+export function updateFootprint(call: Call): void {
+  const { workspace } = call.run;
+  const definition = call.action?.definition;
+  const declared = definition?.footprint?.(call.amendedArgs ?? call.args, workspace) ?? { unknown: true };
+  call.setFootprint(definition?.hasRealPaths ? declared : realFootprint(declared, workspace));
 }

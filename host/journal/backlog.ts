@@ -1,6 +1,6 @@
 // What need not be on the disk at once is written a little later, so that a run which only reads never waits for it.
 import { withoutYielding, yieldIfBusy } from "../../platform/scheduler/time-slices.js";
-import type { RecordedCall } from "../runs/disclosures.js";
+import type { RecordedCall } from "../model/ports.js";
 import type { Journal } from "./journal.js";
 
 const INTERVAL_MS = 200;

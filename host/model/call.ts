@@ -1,23 +1,31 @@
-import type { CallContext, FileChange, Footprint, ImagePart, Risk } from "../../guest-types/action.js";
+import type { FileChange, Footprint, ImagePart, Risk, Workspace } from "../../guest-types/action.js";
 import { clip, oneLine } from "../../guest-types/clip.js";
 import { type ErrorData, FabricError } from "../../guest-types/errors.js";
 import type { Disclosure } from "../../guest-types/files/disclosure.js";
-import { isAcceptedByModels } from "../../guest-types/images.js";
 import { isRecord } from "../../guest-types/json-schema.js";
-import { formatBytes } from "../../guest-types/limits.js";
 import { keysOf } from "../../guest-types/many-keys.js";
-import { PlainCopier } from "../../guest-types/plain-value.js";
+import type { CallView, Principal } from "../../guest-types/principal.js";
 import { type Access, hasEffect } from "../../guest-types/resources.js";
 import type { FileVersion } from "../../platform/fs/file-version.js";
-import { realFootprint } from "../gate/real-footprint.js";
-import type { StoredCall } from "../journal/records.js";
 import type { RegisteredAction } from "../registry/registered-action.js";
+import type { Deadline } from "./deadline.js";
 import type { CallOutcome, CallRecord } from "./outcome.js";
-import type { Run } from "./run.js";
 
 const SUMMARY_CHARS = 80;
 const RECORDED_ERROR_CHARS = 500;
-const UNKNOWN: Footprint = { unknown: true };
+
+export type CallResult = { value?: unknown };
+
+/** The part of a run that its calls and their approval need. */
+export interface CallOwner {
+  readonly id: string;
+  readonly workspace: Workspace;
+  readonly principal: Principal | undefined;
+  readonly calls: Call[];
+  readonly elapsedMs: number;
+  readonly deadline?: Deadline;
+  readonly reads?: { noteShown(paths: readonly string[]): Promise<void> };
+}
 
 export function cancellation(): FabricError {
   return new FabricError("cancelled", "The call was cancelled.");
@@ -33,36 +41,36 @@ export class LostResult extends FabricError {
 }
 
 /** One call, from its arrival to its end. The gate fills it in stage by stage. */
-export class Call implements Access {
+export class Call<Owner extends CallOwner = CallOwner> implements Access {
   action: RegisteredAction | undefined;
   risk: Risk = "read";
   args: unknown;
-  /** What its handler acts on in place of `args`, by which a resumed run still knows the call. */
+  /** The arguments that the handler acts on, if it changed them. Replay still matches the call by `args`. */
   amendedArgs: unknown;
   footprint: Footprint = {};
   summary = "";
   outcome: CallOutcome = "running";
-  /** Its handler was entered, so it may have had its effect. */
+  /** The handler was entered, so the call may have had its effect. */
   started = false;
-  /** The change to files that it announced, and its result if that is made. */
+  /** The file change that the handler announced, and the call's result should that change be made. */
   change: (Pick<FileChange, "isMade"> & { result: unknown }) | undefined;
   replayed = false;
   transient = false;
-  /** Its result is at most passed on as the run's value. */
+  /** The program does not inspect the result; at most it returns it. */
   isOnlyReturned = false;
-  /** Its result may hold only what its view needs. */
+  /** The result may hold only what the action's view needs. */
   isPartial = false;
   approval: CallRecord["approval"];
-  /** What its result holds beyond its footprint. */
+  /** The content that the result holds beyond the footprint. */
   discloses: Disclosure[] | undefined;
-  /** Content that awaits approval. With `isAlone`, the call itself needs none any more. */
-  undisclosed: { content: readonly Disclosure[]; isAlone: boolean } | undefined;
+  /** Content that awaits approval. With `isCallApproved`, the call itself needs no more. */
+  pendingDisclosure: { content: readonly Disclosure[]; isCallApproved: boolean } | undefined;
   error: ErrorData | undefined;
-  /** Held, like `args`, only until the journal has it. */
-  result: { value?: unknown } | undefined;
+  /** The result is held, like `args`, only until the journal has it. */
+  result: CallResult | undefined;
   facts: unknown[] | undefined;
   images: ImagePart[] | undefined;
-  versions: StoredCall["versions"];
+  versions: { read?: FileVersion[]; changed?: FileVersion[] } | undefined;
   readonly index: number;
   readonly #startMs: number;
   #durationMs = 0;
@@ -73,16 +81,16 @@ export class Call implements Access {
 
   /** `bytes` is the rough size of the arguments, and later of the result too. */
   constructor(
-    readonly run: Run,
+    readonly run: Owner,
     public ref: string,
     public bytes: number,
-    readonly parent?: Call,
+    readonly parent?: Call<Owner>,
   ) {
     this.index = run.calls.push(this) - 1;
     this.#startMs = run.elapsedMs;
   }
 
-  /** Made on first use, since most calls never look at it. */
+  /** The signal is created on first use, since most calls never read it. */
   get signal(): AbortSignal {
     this.#controller ??= new AbortController();
     if (this.#aborted) this.#controller.abort(cancellation());
@@ -121,10 +129,17 @@ export class Call implements Access {
     return record;
   }
 
-  setAction(entry: RegisteredAction): void {
-    this.action = entry;
-    this.ref = entry.ref;
-    this.risk = entry.definition.risk;
+  /** Only for a call whose action is resolved. */
+  get view(): CallView {
+    const { ref, risk, args, footprint } = this;
+    const { path, name, provider, definition } = this.action as RegisteredAction;
+    return { ref, path, provider: provider.name, name, risk, countsAs: definition.countsAs ?? [], args, footprint };
+  }
+
+  setAction(action: RegisteredAction): void {
+    this.action = action;
+    this.ref = action.ref;
+    this.risk = action.definition.risk;
   }
 
   setArguments(args: unknown): void {
@@ -135,21 +150,12 @@ export class Call implements Access {
       fields[keysOf(fields).find((key) => typeof fields[key] !== "object") ?? ""];
     if (main !== undefined && typeof main !== "object") this.summary = oneLine(`${main}`, SUMMARY_CHARS);
     this.transient = this.action?.definition.transient?.(args) ?? false;
-    this.updateFootprint();
   }
 
-  /** Works out the footprint from the file system as it is now. */
-  updateFootprint(): void {
-    const { workspace } = this.run;
-    const declared = this.action?.definition.footprint?.(this.amendedArgs ?? this.args, workspace) ?? UNKNOWN;
-    this.footprint = this.action?.definition.hasRealPaths ? declared : realFootprint(declared, workspace);
+  /** Keeps the outside resources that `widen` has added. */
+  setFootprint(footprint: Footprint): void {
+    this.footprint = footprint;
     if (this.#outside) this.widen(this.#outside);
-  }
-
-  allowsPartial(reason: Parameters<CallContext["allowsPartial"]>[0]): boolean {
-    const isAllowed = this.isOnlyReturned && (reason === "too large" || this.run.isTextOnly);
-    this.isPartial ||= isAllowed;
-    return isAllowed;
   }
 
   widen(outside: readonly string[]): void {
@@ -168,14 +174,14 @@ export class Call implements Access {
     this.#controller?.abort(cancellation());
   }
 
-  /** Has `release` called when this call ends. */
+  /** Calls `release` when this call ends, or now if it has ended. */
   onEnd(release: (() => void) | undefined): void {
     if (!release) return;
     if (this.outcome === "running") this.#releases = [...(this.#releases ?? []), release];
     else release();
   }
 
-  /** False if it had ended already. */
+  /** Returns false if the call had already ended. */
   end(outcome: CallOutcome): boolean {
     if (this.outcome !== "running") return false;
     this.outcome = outcome;
@@ -184,17 +190,11 @@ export class Call implements Access {
     return true;
   }
 
-  /** Lets go of its data, which may be large. */
+  /** Drops the arguments and the result, which may be large. */
   releaseData(): void {
     this.args = this.amendedArgs = this.result = undefined;
     if (this.change) this.change.result = undefined;
     this.error = this.error && this.record.error;
-  }
-
-  remember(fact: unknown): void {
-    this.facts ??= [];
-    this.facts.push(new PlainCopier().copy(fact));
-    this.run.rememberedBy((this.action as RegisteredAction).provider).push(fact);
   }
 
   /** The journal keeps these, so that a resumed run knows what this one had seen. */
@@ -202,14 +202,6 @@ export class Call implements Access {
     this.versions ??= {};
     this.versions[how] ??= [];
     this.versions[how].push(version);
-  }
-
-  attach({ ...image }: ImagePart): void {
-    if (typeof image.data !== "string") throw new TypeError("An image needs its `data` as a string in base64.");
-    if (!isAcceptedByModels(image)) {
-      const what = `${oneLine(`${image.mimeType}`, 40)}, ${formatBytes(image.data.length)}`;
-      this.run.notes.add(`An image from ${this.ref} (${what}) is not attached, since models do not accept it.`);
-    } else if (this.run.attach(image, this.index)) this.images = [...(this.images ?? []), image];
   }
 }
 

@@ -3,7 +3,6 @@ import { FabricError } from "../../guest-types/errors.js";
 import { Fields } from "../../guest-types/fields.js";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { LIMITS, MAX_TIMER_MS, MiB, requireChars } from "../../guest-types/limits.js";
-import { atOnce } from "../../platform/scheduler/steps.js";
 import { conform, describeViolations } from "../../platform/schema/validate.js";
 import type { Config } from "../config/schema.js";
 import type { TimeLimits } from "./deadline.js";
@@ -43,7 +42,7 @@ export function parseInput(raw: unknown): ExecInput {
     given.code = given.code.join("\n");
   // Models that must fill every field send an empty text for none.
   if (given.resume === "") delete given.resume;
-  const { value, violations } = atOnce(conform(ExecInputSchema, given));
+  const { value, violations } = conform(ExecInputSchema, given);
   if (violations) throw invalid(`Invalid input: ${describeViolations(violations)}.`);
   const input = value as ExecInput;
   const { code = "" } = input;

@@ -1,50 +1,48 @@
 import { randomInt } from "node:crypto";
-import type { ImagePart, Provider, Workspace } from "../../guest-types/action.js";
-import { LIMITS } from "../../guest-types/limits.js";
+import type { CallContext, ImagePart, Provider, Workspace } from "../../guest-types/action.js";
+import { oneLine } from "../../guest-types/clip.js";
+import { isAcceptedByModels } from "../../guest-types/images.js";
+import { formatBytes, LIMITS } from "../../guest-types/limits.js";
+import { PlainCopier } from "../../guest-types/plain-value.js";
 import type { Principal } from "../../guest-types/principal.js";
 import type { Usage } from "../../guest-types/usage.js";
 import type { Home } from "../config/home.js";
-import { History } from "../journal/history.js";
-import type { Journal } from "../journal/journal.js";
-import { Recorder } from "../journal/recorder.js";
-import type { Replay } from "../recovery/replay.js";
-import { ReadTracker } from "../runs/stale-reads/read-tracker.js";
-import type { Call } from "./call.js";
+import type { RegisteredAction } from "../registry/registered-action.js";
+import type { Call, CallOwner } from "./call.js";
 import type { Deadline } from "./deadline.js";
 import type { ExecInput } from "./input.js";
 import type { Conflict, Ending, RunEvent } from "./outcome.js";
+import type { ReadLog, Replayer, RunLog } from "./ports.js";
 import { ViewableResults } from "./viewable-results.js";
 
 /** The state of one program, or of one direct call. It ends once: the first cause wins. */
-export class Run {
+export class Run implements CallOwner {
   readonly startedAt = Date.now();
-  /** Sorts by time. */
+  /** Ids sort by start time. */
   readonly id =
     this.startedAt.toString(36) +
     randomInt(36 ** 5)
       .toString(36)
       .padStart(5, "0");
   readonly workspace: Workspace;
-  readonly recorder: Recorder;
-  readonly reads: ReadTracker;
+  readonly recorder: RunLog;
+  readonly reads: ReadLog;
   readonly ended: Promise<Ending>;
-  readonly calls: Call[] = [];
+  readonly calls: Call<Run>[] = [];
   readonly logs: string[] = [];
   readonly notes = new Set<string>();
   readonly images: ImagePart[] = [];
   readonly conflicts: Conflict[] = [];
-  /** Large arguments are repaired in steps. The program's next call waits for these, so as not to overtake. */
-  readonly repairs: Promise<unknown>[] = [];
   readonly remembered = new Map<Provider, unknown[]>();
   readonly viewable = new ViewableResults();
   input: ExecInput = {};
-  /** Whoever started it uses the outcome's text and not its value. */
+  /** The caller uses the outcome's text and not its value. */
   wantsTextOnly = false;
   /** The seed of its random values and the times that it read, as in `ReplayInputs`. */
   seed: number[] = [];
   clock: number[] = [];
   deadline: Deadline | undefined;
-  replay: Replay | undefined;
+  replay: Replayer | undefined;
   ending: Ending | undefined;
   usage: Usage | undefined;
   readonly #imageCalls: number[] = [];
@@ -53,13 +51,13 @@ export class Run {
 
   constructor(
     readonly home: Home,
-    journal: Journal,
     readonly listener: ((event: RunEvent) => void) | undefined,
-    readonly principal?: Principal,
+    readonly principal: Principal | undefined,
+    ports: { recorder(run: Run): RunLog; reads(run: Run): ReadLog },
   ) {
     this.workspace = { cwd: principal?.cwd ?? home.workspace, runId: this.id };
-    this.recorder = new Recorder(journal, this);
-    this.reads = new ReadTracker(this, new History(journal));
+    this.recorder = ports.recorder(this);
+    this.reads = ports.reads(this);
     this.ended = new Promise((resolve) => this.onEnd(resolve));
   }
 
@@ -67,7 +65,7 @@ export class Run {
     return performance.now() - this.#origin;
   }
 
-  /** A background run's value is there for `runs.wait`. */
+  /** A background run is never text-only, since `runs.wait` gives its value. */
   get isTextOnly(): boolean {
     return this.wantsTextOnly && !this.input.background;
   }
@@ -93,7 +91,7 @@ export class Run {
       const result: unknown = this.listener?.(event);
       if (result instanceof Promise) result.catch(() => {});
     } catch {
-      // A fault in whoever watches must not change the run.
+      // A listener's error must not change the run.
     }
   }
 
@@ -103,16 +101,34 @@ export class Run {
     return facts;
   }
 
-  /** Only its place tells the reader which call an image is from, so they keep the calls' order, whichever ends first. */
-  attach(image: ImagePart, callIndex: number): boolean {
-    const at = this.#imageCalls.findLastIndex((index) => index <= callIndex) + 1;
-    this.#imageCalls.splice(at, 0, callIndex);
+  remember(call: Call, fact: unknown): void {
+    call.facts ??= [];
+    call.facts.push(new PlainCopier().copy(fact));
+    this.rememberedBy((call.action as RegisteredAction).provider).push(fact);
+  }
+
+  allowsPartial(call: Call, reason: Parameters<CallContext["allowsPartial"]>[0]): boolean {
+    const isAllowed = call.isOnlyReturned && (reason === "too large" || this.isTextOnly);
+    call.isPartial ||= isAllowed;
+    return isAllowed;
+  }
+
+  attach(call: Call, { ...image }: ImagePart): void {
+    if (typeof image.data !== "string") throw new TypeError("An image needs its `data` as a string in base64.");
+    if (!isAcceptedByModels(image)) {
+      const what = `${oneLine(`${image.mimeType}`, 40)}, ${formatBytes(image.data.length)}`;
+      this.notes.add(`An image from ${call.ref} (${what}) is not attached, since models do not accept it.`);
+      return;
+    }
+    // Only an image's position tells the reader which call it is from, so images keep the order of the calls.
+    const at = this.#imageCalls.findLastIndex((index) => index <= call.index) + 1;
+    this.#imageCalls.splice(at, 0, call.index);
     this.images.splice(at, 0, image);
     if (this.images.length > LIMITS.imagesPerRun) {
       this.images.pop();
       this.#imageCalls.pop();
       this.notes.add(`Only the first ${LIMITS.imagesPerRun} images are attached.`);
     }
-    return at < LIMITS.imagesPerRun;
+    if (at < LIMITS.imagesPerRun) call.images = [...(call.images ?? []), image];
   }
 }

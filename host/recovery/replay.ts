@@ -6,9 +6,9 @@ import { StepQueue } from "../../platform/scheduler/time-slices.js";
 import { storedArguments } from "../journal/stored-call.js";
 import { type Call, LostResult } from "../model/call.js";
 import { FootprintIndex } from "../model/footprint-index.js";
+import type { RecordedCall, RecordedRun, Replayer } from "../model/ports.js";
 import type { Run } from "../model/run.js";
 import { listCalls } from "../render/failure.js";
-import type { RecordedCall, RecordedRun } from "../runs/disclosures.js";
 import { ChangedProviders, type PastCall, type RecordedChain, ReplayKeys } from "./recorded-chain.js";
 import type { Subjects } from "./subjects.js";
 
@@ -16,7 +16,7 @@ type Result = { value?: unknown } | undefined;
 type Approval = (run: RecordedRun, calls: RecordedCall[]) => Promise<void> | undefined;
 
 /** Answers a resumed run's calls from its past, for as long as those answers still hold. */
-export class Replay {
+export class Replay implements Replayer {
   readonly #slots = new ReplayKeys();
   /** Live calls that have changed something, each with the index of the first call that arrived after it. */
   readonly #changes = new FootprintIndex<Access & { before: number }>();
@@ -59,10 +59,10 @@ export class Replay {
     const recorded = this.past.calls.get(slot);
     if (recorded) this.#reached.add(recorded);
     if (recorded) this.subjects.match(call, recorded);
-    if (recorded?.outcome === "indeterminate" && !recorded.retried) throw indeterminate(call);
+    if (recorded?.outcome === "indeterminate" && !recorded.retried) throw indeterminate(call, this.run);
     if (recorded?.outcome === "succeeded" && !recorded.relays && !this.#isStale(call, recorded)) {
       // The new program may look at a result that the earlier one only returned.
-      const isCut = recorded.partial && !call.allowsPartial(call.isEffect ? "too large" : "to save time");
+      const isCut = recorded.partial && !this.run.allowsPartial(call, call.isEffect ? "too large" : "to save time");
       if (isCut && call.isEffect) return this.#replay(call, recorded, true);
       if (!isCut && (recorded.result || recorded.error)) {
         // Whoever resumes a run need not be the one who was allowed to see this result.
@@ -139,8 +139,8 @@ export class Replay {
         this.#furthest = Math.max(this.#furthest, order);
       });
     }
-    for (const fact of facts) call.remember(fact);
-    for (const image of images) call.attach(image);
+    for (const fact of facts) this.run.remember(call, fact);
+    for (const image of images) this.run.attach(call, image);
     if (expected) this.run.reads.replay(expected.version);
     if (isLost) throw new LostResult(call);
     return result;
@@ -169,8 +169,7 @@ export class Replay {
   }
 }
 
-function indeterminate(call: Call): FabricError {
-  const { ref, summary, run } = call;
+function indeterminate({ ref, summary }: Call, run: Run): FabricError {
   const message = `${ref}${summary && ` (${summary})`} is indeterminate: it was cut off, so it may or may not have had its effect. It was not run again.`;
   const error = new FabricError("indeterminate", message, {
     hint: `Check, then take it out of the program, or resume run ${run.id} to run it again.`,

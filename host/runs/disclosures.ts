@@ -1,19 +1,13 @@
 // What the results of recorded calls disclose. It is worked out from the record, so it also holds for runs of release 0.1.0.
+
 import { join, resolve } from "node:path";
 import { type Disclosure, distinct } from "../../guest-types/files/disclosure.js";
 import { covers, fileResource, pathOfResource, treeResource } from "../../guest-types/resources.js";
 import { atOnce, each, type Steps } from "../../platform/scheduler/steps.js";
 import { outputsFolder } from "../config/home.js";
+import type { RecordedDisclosures } from "../gate/approval/authorizer.js";
 import { WorkspaceBoundary } from "../gate/approval/workspace-boundary.js";
-import type { StoredCall } from "../journal/records.js";
-
-type Optional = "approval" | "error" | "replayed" | "result" | "apart" | "discloses";
-export type RecordedCall = Pick<StoredCall, "ref" | "risk" | "outcome" | "footprint" | "started" | Optional>;
-
-export interface RecordedRun {
-  id: string;
-  workspace: string;
-}
+import type { RecordedCall, RecordedRun } from "../model/ports.js";
 
 export interface RunRecords {
   /** Undefined if the run is not kept. */
@@ -26,7 +20,7 @@ export interface RunRecords {
 const unrecorded = (id: string): Disclosure => ({ kind: "secret", resource: `run:${id}` });
 const MATCH_PLACE = /^(.{1,4096}?):\d+: /gm;
 
-export class Disclosures {
+export class Disclosures implements RecordedDisclosures {
   readonly #boundaries = new Map<string, WorkspaceBoundary>();
 
   constructor(
@@ -39,6 +33,10 @@ export class Disclosures {
     if (seen.has(id)) return [];
     const run = yield* this.records.find(id);
     return run ? yield* this.ofCalls(run, run.calls, seen) : [unrecorded(id)];
+  }
+
+  ofRunAtOnce(id: string): Disclosure[] {
+    return atOnce(this.ofRun(id));
   }
 
   *ofCalls(

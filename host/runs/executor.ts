@@ -4,12 +4,14 @@ import { onAbort } from "../../platform/async.js";
 import type { Inbox } from "../../platform/inbox.js";
 import type { Home } from "../config/home.js";
 import { recoverOverwrites } from "../journal/backups.js";
+import { Recorder } from "../journal/recorder.js";
 import type { Ending, Outcome, RunEvent } from "../model/outcome.js";
 import { Run } from "../model/run.js";
 import { backgroundResultText, backgroundStartText } from "../render/text.js";
 import { conclude } from "./conclude.js";
 import type { CheckedProgram } from "./launch.js";
 import type { Runtimes } from "./runtimes.js";
+import { ReadTracker } from "./stale-reads/read-tracker.js";
 import { tableOf } from "./stale-reads/version-table.js";
 import { checkProgram, type RunDependencies, start } from "./start.js";
 
@@ -128,7 +130,11 @@ export class Executor {
     const { home, history, gate, config, afterRun } = this.services;
     const refusal = this.#refusal();
     recoverOverwrites(home, history.journal.onTrouble);
-    const run = new Run(home, history.journal, onEvent, caller);
+    const seenFiles = Object(conversation) === conversation ? tableOf(conversation as object) : undefined;
+    const run = new Run(home, onEvent, caller, {
+      recorder: (owner) => new Recorder(history.journal, owner),
+      reads: (owner) => new ReadTracker(owner, history, seenFiles),
+    });
     run.wantsTextOnly = textOnly;
     const cancel = (): void => run.cancel("It was cancelled.");
     const stopListening = onAbort(signal, cancel);
@@ -142,8 +148,7 @@ export class Executor {
     this.active.set(run.id, { run, finished });
     if (signal?.aborted) cancel();
     if (refusal) run.end({ status: "rejected", error: refusal });
-    if (Object(conversation) === conversation) run.reads.conversation = tableOf(conversation as object);
-    else if (conversation !== undefined) {
+    if (conversation !== undefined && !seenFiles) {
       const message =
         "The option `conversation` must be an object. Pass the same one for each program of a conversation.";
       run.end({ status: "rejected", error: { code: "invalid_input", message } });

@@ -46,13 +46,12 @@ export function launch(
 ): void {
   const open = new Map<number, Call>();
   const unexamined = new Set<number>();
-  const arrivals: { id: number; call: Call; args: unknown[] }[] = [];
+  const arrivals: { id: number; call: Call<Run>; args: unknown[] }[] = [];
 
   async function dispatch(): Promise<void> {
     for (const [index, { id, call, args }] of arrivals.entries()) {
       const turn = index % CALLS_PER_STEP === CALLS_PER_STEP - 1 ? yieldIfBusy() : undefined;
       if (turn) await turn;
-      while (run.repairs.length > 0) await run.repairs.shift();
       if (run.ending) break;
       call.isOnlyReturned = unexamined.delete(id);
       void gate.pass(call, args, true).then((answer) => {

@@ -6,7 +6,6 @@ import { type CallFault, type CallSample, opaqueKind } from "../../guest-types/d
 import { errorMessage } from "../../guest-types/errors.js";
 import { isRecord, propertiesOf } from "../../guest-types/json-schema.js";
 import { LIMITS, requireChars } from "../../guest-types/limits.js";
-import { atOnce } from "../../platform/scheduler/steps.js";
 import { conform, MAX_DESCRIBED, pointerOf, type Violation } from "../../platform/schema/validate.js";
 import { invalidArguments } from "../gate/arguments.js";
 import { joinArguments } from "../gate/call-forms.js";
@@ -37,8 +36,9 @@ function isSure(violation: Violation, { partial, guarded }: CallSample): boolean
 }
 
 function faultOfArguments(entry: RegisteredAction, sample: CallSample, registry: Registry): CallFault | undefined {
-  const { value, violations = [] } = atOnce(
-    conform(entry.definition.input, joinArguments(entry.ref, entry.definition, sample.args)),
+  const { value, violations = [] } = conform(
+    entry.definition.input,
+    joinArguments(entry.ref, entry.definition, sample.args),
   );
   // Which branch of a union applies may rest on a part that is unknown.
   const undecided = violations.filter(

@@ -12,8 +12,8 @@ import type { History } from "../journal/history.js";
 import { Deadline, type TimeLimits } from "../model/deadline.js";
 import { parseInput, timeLimits } from "../model/input.js";
 import type { Ending } from "../model/outcome.js";
+import type { Replayer } from "../model/ports.js";
 import type { Run } from "../model/run.js";
-import type { Replay } from "../recovery/replay.js";
 import type { Registry } from "../registry/registry.js";
 import { type CheckedProgram, launch, startOf } from "./launch.js";
 import { surfaceFor } from "./surface.js";
@@ -57,7 +57,7 @@ function setDeadline(run: Run, limits: TimeLimits): void {
 }
 
 /** A run that others depend on is in the journal before it starts. That also claims the run which it resumes. */
-async function record(run: Run, replay: Replay | undefined): Promise<void> {
+async function record(run: Run, replay: Replayer | undefined): Promise<void> {
   run.replay = replay;
   run.recorder.begin();
   try {

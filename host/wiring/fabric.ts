@@ -7,6 +7,7 @@ import { NativeRuntime } from "../../kernel/native/runtime.js";
 import { SandboxPool } from "../../kernel/sandbox/pool.js";
 import { Inbox } from "../../platform/inbox.js";
 import { stopIdleReaper } from "../../platform/process/orphans.js";
+import { yieldThen } from "../../platform/scheduler/time-slices.js";
 import { createAgentProviders } from "../../providers/agents/index.js";
 import { createPiProvider } from "../../providers/pi/index.js";
 import { createRunsProvider } from "../../providers/runs/index.js";
@@ -69,8 +70,13 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     morePlaces: () => [...liveConfig.version.files.map(dirname), ...protectedPaths],
   });
   const disclosures = new Disclosures(home.path, runRecords(history));
-  const authorizer = new Authorizer(modes, boundary, disclosures, scope, options.approve, options.runsAskApart);
-  const gate = new Gate(registry, authorizer);
+  const authorizer = new Authorizer(modes, boundary, disclosures, {
+    scope,
+    approver: options.approve,
+    hasQueuePerRun: options.runsAskApart,
+    schedule: yieldThen,
+  });
+  const gate = new Gate(registry, authorizer, home.workspace);
   const compiler = new Compiler(ASSETS, () => config.executor.checkTimeoutMs);
   const runtimes = new Runtimes(config.executor, ({ runtime, memoryLimitBytes }) =>
     runtime === "native"
@@ -92,7 +98,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   });
   const runs = new Runs(history, executor.active, inbox, disclosures);
   const inPiSession = options.agents?.session !== undefined;
-  const host = createHostServices({ registry, authorizer, executor, history, inPiSession });
+  const host = createHostServices({ registry, authorizer, gate, executor, history, inPiSession });
   const agents = createAgentProviders({
     ...options.agents,
     ...host,

@@ -1,13 +1,25 @@
 import type { HostServices, RunHandle } from "../../guest-types/host-services.js";
 import { addUsage } from "../../guest-types/usage.js";
 import { isTrusted } from "../config/trust.js";
+import type { Authorizer } from "../gate/approval/authorizer.js";
 import { resolveScope } from "../gate/approval/scope.js";
+import type { Gate } from "../gate/gate.js";
 import type { History } from "../journal/history.js";
 import type { Run } from "../model/run.js";
+import type { Registry } from "../registry/registry.js";
 import { bodyOf } from "../render/text.js";
 import type { Executor } from "../runs/executor.js";
-import { type AuthorizeDependencies, authorizeChildCall } from "./authorize.js";
+import { childCall } from "./authorize.js";
 import { toolDefinition } from "./tool.js";
+
+interface Dependencies {
+  registry: Registry;
+  authorizer: Authorizer;
+  gate: Gate;
+  executor: Executor;
+  history: History;
+  inPiSession: boolean;
+}
 
 const handles = new WeakMap<Run, RunHandle>();
 
@@ -33,9 +45,7 @@ function handleOf(run: Run): RunHandle {
   return handle;
 }
 
-export function createHostServices(
-  parts: AuthorizeDependencies & { executor: Executor; history: History },
-): HostServices {
+export function createHostServices(parts: Dependencies): HostServices {
   const { registry, authorizer, executor, history } = parts;
   const { home, scope, onTrouble } = history.journal;
   return {
@@ -43,7 +53,8 @@ export function createHostServices(
     scope,
     catalog: registry,
     aliases: authorizer.pathAliases,
-    authorize: (by, ref, args, signal) => authorizeChildCall(parts, by, ref, args, signal),
+    authorize: (by, ref, args, signal) =>
+      parts.gate.authorize(childCall(ref, args, parts.inPiSession, signal), by, signal),
     async exec(input, caller, options) {
       const { runId, text, images, error, calls } = await executor.exec(input, {
         ...options,

@@ -9,7 +9,6 @@ import {
   setOwn,
 } from "../../guest-types/json-schema.js";
 import { foldName } from "../../guest-types/nearest-name.js";
-import { STEP_ITEMS, type Steps } from "../scheduler/steps.js";
 import { admits, kindOf, shapeFor } from "./schema-kinds.js";
 
 const MAX_DEPTH = 64;
@@ -61,23 +60,18 @@ export function propertyForAlias(shape: SchemaObject, key: string): string | und
   return spellingsOf(shape).get(foldName(key))?.name;
 }
 
-export function* normalize(root: JsonSchema, args: unknown): Steps<unknown> {
-  let count = 0;
-
-  function* repair(schema: JsonSchema | undefined, given: unknown, depth: number): Steps<unknown> {
-    if (++count % STEP_ITEMS === 0) yield;
+export function normalize(root: JsonSchema, args: unknown): unknown {
+  function repair(schema: JsonSchema | undefined, given: unknown, depth: number): unknown {
     if (!isRecord(schema) || depth > MAX_DEPTH) return given;
     const value = typeof given === "string" ? fromText(schema, given) : given;
     if (typeof value !== "object" || value === null) return value;
-    if (schema["x-inline"] && isRecord(value)) return yield* repair(schema, [value], depth);
+    if (schema["x-inline"] && isRecord(value)) return repair(schema, [value], depth);
     const shape = shapeFor(schema, root, kindOf(value));
     if (!shape) return value;
-    if (!Array.isArray(value)) return yield* repairRecord(shape, value as Record<string, unknown>, depth);
+    if (!Array.isArray(value)) return repairRecord(shape, value as Record<string, unknown>, depth);
     const { items } = shape;
     if (!isRecord(items) || shape.prefixItems) return value;
-    const repaired: unknown[] = [];
-    for (const item of value) repaired.push(yield* repair(items, item, depth + 1));
-    return repaired;
+    return Array.from(value, (item) => repair(items, item, depth + 1));
   }
 
   function fromText(schema: SchemaObject, text: string): unknown {
@@ -94,7 +88,7 @@ export function* normalize(root: JsonSchema, args: unknown): Steps<unknown> {
     }
   }
 
-  function* repairRecord(shape: SchemaObject, given: Record<string, unknown>, depth: number): Steps<object> {
+  function repairRecord(shape: SchemaObject, given: Record<string, unknown>, depth: number): object {
     const record = gatherInline(shape, respell(shape, given));
     const repaired = {};
     for (const [key, value] of Object.entries(record)) {
@@ -105,7 +99,7 @@ export function* normalize(root: JsonSchema, args: unknown): Steps<unknown> {
           ? undefined
           : shape.additionalProperties;
       if (value === null && declared && !shape.required?.includes(key) && !admits(field, root, "null")) continue;
-      setOwn(repaired, key, yield* repair(field, value, depth + 1));
+      setOwn(repaired, key, repair(field, value, depth + 1));
     }
     return repaired;
   }
@@ -142,7 +136,7 @@ export function* normalize(root: JsonSchema, args: unknown): Steps<unknown> {
     return record;
   }
 
-  return yield* repair(root, args, 0);
+  return repair(root, args, 0);
 }
 
 /** Moves the fields of an inline array's one item from beside the array into it. */

@@ -3,7 +3,6 @@ import { Ajv2020 } from "ajv/dist/2020.js";
 import { opaqueKind } from "../../guest-types/declarations/sample.js";
 import { isRecord, type JsonSchema, propertiesOf } from "../../guest-types/json-schema.js";
 import { listNames, nearestName } from "../../guest-types/nearest-name.js";
-import type { Steps } from "../scheduler/steps.js";
 import { withOwnKeywords, withoutStrayKeywords } from "./keywords.js";
 import { normalize, propertyForAlias } from "./normalize.js";
 import { lenientRegExp, mayBacktrack, withinMatchLimit } from "./patterns.js";
@@ -104,8 +103,8 @@ export function describeViolations(violations: readonly Violation[]): string {
 }
 
 /** The value as it is if that is valid, or else as repaired, with what is still wrong. */
-export function* conform(schema: JsonSchema, value: unknown): Steps<{ value: unknown; violations?: Violation[] }> {
+export function conform(schema: JsonSchema, value: unknown): { value: unknown; violations?: Violation[] } {
   if (!violationsOf(schema, value)) return { value };
-  const repaired = yield* normalize(schema, value);
+  const repaired = normalize(schema, value);
   return { value: repaired, violations: violationsOf(schema, repaired) };
 }

@@ -1,7 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { defineAction } from "../../dist/index.js";
-import { atOnce } from "../../platform/scheduler/steps.js";
 import { normalize } from "../../platform/schema/normalize.js";
 import { conform, violationsOf } from "../../platform/schema/validate.js";
 import { createPiProvider } from "../../providers/pi/index.js";
@@ -149,14 +148,14 @@ describe("normalization", () => {
     const seen = { valid: 0, repaired: 0 };
     const property = fc.property(argumentsFor(schema), (args) => {
       const before = json(args);
-      const { value, violations } = atOnce(conform(schema, args));
+      const { value, violations } = conform(schema, args);
       expect(json(args)).toBe(before);
-      expect(atOnce(conform(schema, value)).value).toEqual(value);
+      expect(conform(schema, value).value).toEqual(value);
       if (violationsOf(schema, args)) seen.repaired += Number(!violations);
       else {
         seen.valid++;
         expect(value).toBe(args);
-        expect(json(atOnce(normalize(schema, args)))).toBe(before);
+        expect(json(normalize(schema, args))).toBe(before);
       }
     });
     fc.assert(property, { seed, numRuns: 1500 });

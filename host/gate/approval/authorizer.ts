@@ -1,21 +1,36 @@
+// Every approval is decided here. `requiredApprovals` applies the policy, and `approve` gets the answers that it requires.
 import type { Footprint, Risk } from "../../../guest-types/action.js";
-import { errorMessage } from "../../../guest-types/errors.js";
 import type { Disclosure } from "../../../guest-types/files/disclosure.js";
 import { mayOverlap } from "../../../guest-types/resources.js";
-import { atOnce } from "../../../platform/scheduler/steps.js";
-import { yieldThen } from "../../../platform/scheduler/time-slices.js";
-import type { ApprovalAnswer, Approve } from "../../model/approval.js";
+import type { Scope } from "../../../guest-types/scope.js";
+import type { Approve } from "../../model/approval.js";
 import { type Call, cancellation } from "../../model/call.js";
+import type { RecordedCall, RecordedRun, Wait } from "../../model/ports.js";
 import type { RegisteredAction } from "../../registry/registered-action.js";
-import type { Disclosures, RecordedCall, RecordedRun } from "../../runs/disclosures.js";
+import { updateFootprint } from "../real-footprint.js";
+import { ask } from "./ask.js";
 import { Denial, describe, nobodyToAsk, type RequiredApprovals } from "./denial.js";
 import { Grants } from "./grants.js";
 import type { ModeSetting, Modes } from "./modes.js";
 import { PathAliases } from "./path-aliases.js";
-import { beyondScope, type Scope } from "./scope.js";
+import { missingGrant } from "./scope.js";
 import { type OutsideAccess, outsideAccess, type WorkspaceBoundary } from "./workspace-boundary.js";
 
-/** Decides whether a call may run, and asks where the config says so: one question at a time, in the order of the calls. */
+/** Tells what the results in the journal disclose. */
+export interface RecordedDisclosures {
+  ofRunAtOnce(id: string): Disclosure[];
+  ofCall(run: RecordedRun, call: RecordedCall): Disclosure[];
+}
+
+interface AuthorizerOptions {
+  scope: Scope | undefined;
+  approver: Approve | undefined;
+  /** Questions are asked one at a time, in the order of the calls: in each run with this option, else in the whole Fabric. */
+  hasQueuePerRun: boolean | undefined;
+  /** Starts a queued decision. One answer may release a thousand, which must not block the event loop. */
+  schedule(decide: () => Promise<void>): Promise<void>;
+}
+
 export class Authorizer {
   readonly pathAliases = new PathAliases();
   readonly #grants = new Grants();
@@ -25,84 +40,137 @@ export class Authorizer {
   constructor(
     private readonly modes: Modes,
     readonly boundary: WorkspaceBoundary,
-    readonly disclosures: Disclosures,
-    private readonly scope: Scope | undefined,
-    private readonly approver: Approve | undefined,
-    private readonly runsAskApart = false,
+    private readonly disclosures: RecordedDisclosures,
+    private readonly options: AuthorizerOptions,
   ) {}
 
   /** Throws if no answer could allow the call. Gives undefined if it needs none. */
   requiredApprovals(call: Call): RequiredApprovals | undefined {
-    const { action: entry, risk, run } = call;
-    const refusal = run.principal?.refusal(call);
-    if (refusal) throw new Denial(call, refusal);
-    const footprint = this.pathAliases.asJudged(call.footprint);
-    const beyond = (scope: Scope | undefined): string | undefined =>
-      scope &&
-      beyondScope(scope, { action: entry, risk, footprint }, (resource) => this.boundary.isOwnOutput(resource));
-    const missing = beyond(this.scope) ?? beyond(run.principal?.scope);
-    if (missing) throw new Denial(call, `the scope does not grant ${missing}`);
+    const { ref, risk, run } = call;
+    const { content = [], isCallApproved = false } = call.pendingDisclosure ?? {};
+
+    // The principal, the scopes and the action's mode can each deny the call.
+    const restriction = run.principal?.restrict(call.view);
+    if (restriction?.deny) throw new Denial(call, restriction.deny);
+    const footprint = this.pathAliases.unaliased(call.footprint);
+    this.#requireInScope(call, footprint, this.options.scope);
+    this.#requireInScope(call, footprint, run.principal?.scope);
     const { mode, key } = this.modes.of(call.action as RegisteredAction);
     if (mode === "deny") throw new Denial(call, `${key} is "deny"`);
-    const { content = [], isAlone = false } = call.undisclosed ?? {};
-    const shown = isAlone ? content : [...content, ...this.#savedOutputsIn(footprint, call)];
-    const all = this.#excursionsOf(isAlone ? { outside: call.started ? [] : footprint.outside } : footprint, shown);
-    if (all[0] && this.modes.outside === "deny")
-      throw new Denial(call, `${describe(all[0])}, and approvals.outside is "deny"`);
-    const isAgreedThere = all.length > 0 && all.every((one) => this.#grants.coversArea(one, risk, call.ref));
-    const leavesAsking = isAlone || (call.transient && key === `approvals.${risk}`);
-    const asks = mode === "ask" && !leavesAsking && !this.#grants.refs.has(call.ref) && !isAgreedThere;
-    const excursions = all.filter((one) => !this.#grants.coversArea(one, risk));
-    // One answer under a setting serves for the call and for the results that the same setting guards.
-    const answered = asks || (isAlone && call.approval === "once") ? key : undefined;
-    const results = shown.flatMap((one) => this.#guardOf(one) ?? []).filter((guard) => guard.key !== answered);
+
+    // Access outside the workspace has a mode of its own.
+    const shown = isCallApproved ? content : [...content, ...this.#savedOutputsIn(footprint, call)];
+    const unapproved = isCallApproved ? { outside: call.started ? [] : footprint.outside } : footprint;
+    const accesses = this.#outsideAccesses(unapproved, shown);
+    if (accesses[0] && this.modes.outside === "deny")
+      throw new Denial(call, `${describe(accesses[0])}, and approvals.outside is "deny"`);
+    const outside = accesses.filter((access) => !this.#grants.coversArea(access, risk));
+
+    // The action itself is asked about unless a session grant covers it, or its nested calls are asked about instead.
+    const isGrantedInArea = accesses.length > 0 && accesses.every((one) => this.#grants.coversArea(one, risk, ref));
+    const isLeftToNestedCalls = call.transient && key === `approvals.${risk}`;
+    const isGranted = isCallApproved || isGrantedInArea || this.#grants.refs.has(ref);
+    const asks = mode === "ask" && !isGranted && !isLeftToNestedCalls;
+
+    // Earlier results follow the mode of the action that gave them. One answer serves for all under the same setting.
+    const answeredKey = asks || (isCallApproved && call.approval === "once") ? key : undefined;
+    const results = shown.flatMap((one) => this.#guardOf(one) ?? []).filter((guard) => guard.key !== answeredKey);
     const denied = results.find((guard) => guard.mode === "deny");
     if (denied) throw new Denial(call, `it would show a result of ${denied.ref}, and ${denied.key} is "deny"`);
-    const confirmation = !isAlone && (run.principal?.needsConfirmation(call) ?? false);
-    if (!asks && !confirmation && excursions.length + results.length === 0) return undefined;
-    return { key: asks ? key : undefined, excursions, results, confirmation };
+
+    const confirmation = !isCallApproved && restriction?.confirm === true;
+    if (!asks && !confirmation && outside.length + results.length === 0) return undefined;
+    return { key: asks ? key : undefined, outside, results, confirmation };
+  }
+
+  /** Gives a promise only if the call must wait: for an answer, or behind an earlier call that it could overtake. */
+  approve(call: Call, required: RequiredApprovals | undefined): Wait {
+    const { approver, hasQueuePerRun, schedule } = this.options;
+    if (required && !approver) throw nobodyToAsk(call, required);
+    if (!required && !this.#couldOvertake(call)) return undefined;
+    this.#waiting.add(call);
+    const resumeDeadline = call.run.deadline?.hold(true);
+    const queueKey = hasQueuePerRun ? call.run : this;
+    const decided = (this.#queues.get(queueKey) ?? Promise.resolve())
+      .then(() => schedule(() => this.#decide(call)))
+      .finally(() => {
+        this.#waiting.delete(call);
+        resumeDeadline?.();
+      });
+    const settled = decided.catch(() => {});
+    this.#queues.set(queueKey, settled);
+    return decided;
+  }
+
+  async #decide(call: Call): Promise<void> {
+    // Symlinks may change while a person decides, so an answer holds only for the footprint that was shown.
+    let approvedFootprint: string | undefined;
+    for (;;) {
+      if (call.aborted) throw cancellation();
+      updateFootprint(call);
+      const required = this.requiredApprovals(call);
+      if (!required || approvedFootprint === JSON.stringify(call.footprint)) return;
+      // No call is queued unless there is an approver.
+      call.approval = await ask(this.options.approver as Approve, call, required);
+      if (call.approval === "deny") throw new Denial(call, "the user did not approve it", "Do not try it another way.");
+      approvedFootprint = JSON.stringify(call.footprint);
+      if (call.approval === "session") this.#grants.add(call, required);
+      else if (call.isEffect) this.#grants.runs.add(call.run.id);
+    }
   }
 
   /** Whether content may be shown with no question. */
   mayDisclose(content: Disclosure): boolean {
     if (content.kind === "result") return this.#guardOf(content) === undefined;
-    return this.#excursionsOf({}, [content]).every((one) => this.#grants.coversArea(one, "read"));
+    return this.#outsideAccesses({}, [content]).every((access) => this.#grants.coversArea(access, "read"));
   }
 
   /** What a call would disclose by reading a file. */
   disclosedByReading(file: string, call: Call): Disclosure[] {
-    const footprint = this.pathAliases.asJudged({ reads: [file] });
-    const excursions = this.boundary.outsideAccessesOf(footprint).map(({ kind, resource }) => ({ kind, resource }));
-    return [...excursions, ...this.#savedOutputsIn(footprint, call)];
+    const footprint = this.pathAliases.unaliased({ reads: [file] });
+    const outside = this.boundary.outsideAccessesOf(footprint).map(({ kind, resource }) => ({ kind, resource }));
+    return [...outside, ...this.#savedOutputsIn(footprint, call)];
   }
 
-  /** Gets the approval for content that a call is about to show. Without `isAlone`, also that for the call itself. */
-  approveDisclosure(call: Call, content: readonly Disclosure[], isAlone = true): Promise<void> | undefined {
-    call.undisclosed = { content, isAlone };
+  /** Gets the approval for content that a call is about to show, and for the call too unless `isCallApproved`. */
+  approveDisclosure(call: Call, content: readonly Disclosure[], isCallApproved = true): Wait {
+    call.pendingDisclosure = { content, isCallApproved };
     const record = (): undefined => {
-      call.undisclosed = undefined;
+      call.pendingDisclosure = undefined;
       call.disclose(content);
     };
-    const needs = this.requiredApprovals(call);
-    return needs ? this.approve(call, needs)?.then(record) : record();
+    const required = this.requiredApprovals(call);
+    return required ? this.approve(call, required)?.then(record) : record();
   }
 
   /** A replayed read needs what a live one would. A replayed effect is not made again, so only the files that it shows count. */
-  approveReplay(call: Call, run: RecordedRun, recorded: readonly RecordedCall[]): Promise<void> | undefined {
+  approveReplay(call: Call, run: RecordedRun, recorded: readonly RecordedCall[]): Wait {
     const content = recorded.flatMap((one) => this.disclosures.ofCall(run, one));
     if (call.isEffect)
       for (const one of content) if (one.kind === "result" && one.runId) this.#grants.runs.add(one.runId);
-    const isOwn = (one: Disclosure): boolean => one.kind === "result" && one.ref === call.ref && !one.runId;
-    return this.approveDisclosure(
-      call,
-      content.filter((one) => !isOwn(one)),
-      call.isEffect,
-    );
+    const isOwnResult = (one: Disclosure): boolean => one.kind === "result" && one.ref === call.ref && !one.runId;
+    const otherContent = content.filter((one) => !isOwnResult(one));
+    return this.approveDisclosure(call, otherContent, call.isEffect);
   }
 
-  #excursionsOf(footprint: Footprint, shown: readonly Disclosure[]): OutsideAccess[] {
+  /** Drops the session grants that a changed config has ended, so that they do not return when it changes back. */
+  revokeGrants(isRevoked: (ref: string) => boolean): void {
+    this.#grants.revoke(isRevoked, this.modes.outside === "deny");
+  }
+
+  #requireInScope(call: Call, footprint: Footprint, scope: Scope | undefined): void {
+    const missing = scope && missingGrant(scope, { ...call.view, footprint }, (one) => this.boundary.isOwnOutput(one));
+    if (missing) throw new Denial(call, `the scope does not grant ${missing}`);
+  }
+
+  #couldOvertake(call: Call): boolean {
+    for (const earlier of this.#waiting) if (earlier.run === call.run && mayOverlap(earlier, call)) return true;
+    return false;
+  }
+
+  #outsideAccesses(footprint: Footprint, shown: readonly Disclosure[]): OutsideAccess[] {
     if (this.modes.outside === "allow")
-      return this.modes.guardsProtectedFiles ? this.boundary.authorityWritesOf(footprint) : [];
+      return this.modes.guardsProtectedFiles ? this.boundary.protectedWritesOf(footprint) : [];
     const disclosed = shown.flatMap((one) => (one.kind === "result" ? [] : outsideAccess(one.resource, "read", one)));
     return [...this.boundary.outsideAccessesOf(footprint), ...disclosed];
   }
@@ -111,95 +179,16 @@ export class Authorizer {
   #guardOf(content: Disclosure): (ModeSetting & { ref: string; risk: Risk }) | undefined {
     if (content.kind !== "result") return undefined;
     const { ref, risk, runId } = content;
-    const ruling = this.modes.ofRecorded(ref, risk);
-    const isOpen = ruling.mode === "allow" || (ruling.mode === "ask" && this.#grants.coversResult(ref, runId));
-    return isOpen ? undefined : { ...ruling, ref, risk };
+    const setting = this.modes.ofRecorded(ref, risk);
+    const isOpen = setting.mode === "allow" || (setting.mode === "ask" && this.#grants.coversResult(ref, runId));
+    return isOpen ? undefined : { ...setting, ref, risk };
   }
 
   /** A run's saved output is part of its result. */
   #savedOutputsIn({ reads = [], metadataOnly }: Footprint, { run }: Call): Disclosure[] {
     return reads.flatMap((resource) => {
       const id = metadataOnly ? undefined : this.boundary.runOfOutput(resource);
-      return id === undefined || id === run.id ? [] : atOnce(this.disclosures.ofRun(id));
+      return id === undefined || id === run.id ? [] : this.disclosures.ofRunAtOnce(id);
     });
-  }
-
-  /** Drops the session grants that a changed config has ended, so that they do not return when it changes back. */
-  revokeGrants(isRevoked: (ref: string) => boolean): void {
-    this.#grants.revoke(isRevoked, this.modes.outside === "deny");
-  }
-
-  /** Gives a promise only if the call must wait: for an answer, or behind an earlier call that it could overtake. */
-  approve(call: Call, needs: RequiredApprovals | undefined): Promise<void> | undefined {
-    if (needs && !this.approver) throw nobodyToAsk(call, needs);
-    if (
-      !needs &&
-      (this.#waiting.size === 0 ||
-        ![...this.#waiting].some((earlier) => earlier.run === call.run && mayOverlap(earlier, call)))
-    ) {
-      return undefined;
-    }
-    this.#waiting.add(call);
-    const release = call.run.deadline?.hold(true);
-    const asker = this.runsAskApart ? call.run : this;
-    const decided = (this.#queues.get(asker) ?? Promise.resolve())
-      .then(() => yieldThen(() => this.#decide(call)))
-      .finally(() => {
-        this.#waiting.delete(call);
-        release?.();
-      });
-    this.#queues.set(
-      asker,
-      decided.catch(() => {}),
-    );
-    return decided;
-  }
-
-  async #decide(call: Call): Promise<void> {
-    // Links may change while a person decides, so an answer holds only for the footprint that was shown.
-    for (let agreed: string | undefined; ; ) {
-      if (call.aborted) throw cancellation();
-      call.updateFootprint();
-      const needs = this.requiredApprovals(call);
-      if (!needs || agreed === JSON.stringify(call.footprint)) return;
-      call.approval = await this.#ask(call, needs);
-      if (call.approval === "deny") throw new Denial(call, "the user did not approve it", "Do not try it another way.");
-      agreed = JSON.stringify(call.footprint);
-      if (call.approval === "session") this.#grants.add(call, needs);
-      else if (call.isEffect) this.#grants.runs.add(call.run.id);
-    }
-  }
-
-  async #ask(call: Call, needs: RequiredApprovals): Promise<ApprovalAnswer> {
-    const { ref, risk, footprint, run, signal } = call;
-    const args = call.amendedArgs ?? call.args;
-    // A change that cannot be worked out now is still put to the approver: an earlier call may yet make it possible.
-    const diff = await run.reads.preview(call, args).catch(() => undefined);
-    const resources = [
-      ...new Set([...(footprint.reads ?? []), ...(footprint.writes ?? []), ...(footprint.unknown ? ["*"] : [])]),
-    ];
-    const outside = [...new Set(needs.excursions.map(({ resource }) => resource))];
-    const results = [...new Set(needs.results.map(({ ref }) => ref))];
-    const request = structuredClone({
-      ref,
-      args,
-      risk,
-      resources,
-      footprint,
-      outside,
-      ...(results.length > 0 && { results }),
-      ...(diff !== undefined && { diff }),
-      runId: run.principal?.runId ?? run.id,
-      ...(run.principal && { agent: { id: run.principal.id, name: run.principal.name } }),
-    });
-    signal.throwIfAborted();
-    const answer = await new Promise((resolve, reject) => {
-      signal.addEventListener("abort", () => reject(cancellation()));
-      (async () => this.approver?.(request, { signal }))().then(resolve, (error) =>
-        reject(new Denial(call, `asking failed: ${errorMessage(error)}`)),
-      );
-    });
-    if (answer === "nobody") throw nobodyToAsk(call, needs);
-    return answer === "once" || answer === "session" ? answer : "deny";
   }
 }

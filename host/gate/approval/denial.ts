@@ -1,5 +1,6 @@
 import type { Risk } from "../../../guest-types/action.js";
 import { FabricError } from "../../../guest-types/errors.js";
+import { propertiesOf } from "../../../guest-types/json-schema.js";
 import { pathOfResource } from "../../../guest-types/resources.js";
 import type { Call } from "../../model/call.js";
 import type { OutsideAccess } from "./workspace-boundary.js";
@@ -7,7 +8,7 @@ import type { OutsideAccess } from "./workspace-boundary.js";
 /** What somebody must still agree to. `key` is the setting that asks about the action itself. */
 export interface RequiredApprovals {
   key: string | undefined;
-  excursions: OutsideAccess[];
+  outside: OutsideAccess[];
   /** The earlier calls whose results would be shown, each with the setting that asks about it. */
   results: { ref: string; risk: Risk; key: string }[];
   /** The calling agent's definition wants each such call confirmed, whatever is allowed. */
@@ -24,21 +25,20 @@ export function describe({ resource, why }: OutsideAccess): string {
   return `${pathOfResource(resource) ?? resource} ${why}`;
 }
 
-export function nobodyToAsk(
-  call: Call,
-  { key, excursions: [excursion], results, confirmation }: RequiredApprovals,
-): Denial {
+export function nobodyToAsk(call: Call, { key, outside: [access], results, confirmation }: RequiredApprovals): Denial {
   if (confirmation) return new Denial(call, "this agent's definition wants it confirmed, and there is nobody to ask");
   const asking = [...(key ? [{ key, ref: call.ref, risk: call.risk }] : []), ...results];
   const words = new Set(asking.map(({ key, ref, risk }) => (key === `approvals.${risk}` ? risk : ref)));
   const keys = new Set(asking.map(({ key }) => key));
-  if (excursion) {
+  if (access) {
     words.add("outside");
     keys.add("approvals.outside");
   }
-  const cause = excursion ? describe(excursion) : results[0] && `it would show a result of ${results[0].ref}`;
-  const isForSearch =
-    call.run.principal && call.ref === "pi.grep" && excursion && !call.footprint.reads?.includes(excursion.resource);
+  const cause = access ? describe(access) : results[0] && `it would show a result of ${results[0].ref}`;
+  // A child's own search needs approval for files below its root, which a narrower search may avoid.
+  const takesGlob =
+    call.risk === "read" && propertiesOf(call.action?.definition.input).some(([name]) => name === "glob");
+  const isForSearch = call.run.principal && takesGlob && access && !call.footprint.reads?.includes(access.resource);
   const narrower = isForSearch ? " Or search with a `path` or `glob` that leaves it out." : "";
   return new Denial(
     call,

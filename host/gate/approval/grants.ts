@@ -14,9 +14,9 @@ export class Grants {
   #areas: { risk: Risk; area: string; ref: string | undefined }[] = [];
 
   /** Takes in a `session` answer. */
-  add({ ref, risk }: Call, { key, excursions, results }: RequiredApprovals): void {
-    if (excursions.length + results.length === 0) this.refs.add(ref);
-    for (const { area } of excursions) this.#areas.push({ risk, area, ref: key && ref });
+  add({ ref, risk }: Call, { key, outside, results }: RequiredApprovals): void {
+    if (outside.length + results.length === 0) this.refs.add(ref);
+    for (const { area } of outside) this.#areas.push({ risk, area, ref: key && ref });
     for (const result of results) this.#results.add(result.ref);
   }
 

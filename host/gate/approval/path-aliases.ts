@@ -17,7 +17,7 @@ export class PathAliases {
     return resource;
   }
 
-  asJudged(footprint: Footprint): Footprint {
+  unaliased(footprint: Footprint): Footprint {
     if (this.#origins.size === 0) return footprint;
     const original = (resource: string): string => this.original(resource);
     return { ...footprint, reads: footprint.reads?.map(original), writes: footprint.writes?.map(original) };

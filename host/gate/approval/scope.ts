@@ -1,10 +1,10 @@
 import type { Risk } from "../../../guest-types/action.js";
 import { FabricError } from "../../../guest-types/errors.js";
+import type { CallView } from "../../../guest-types/principal.js";
 import { covers, fileResource, pathOfResource } from "../../../guest-types/resources.js";
 import { type Scope, ScopeSchema } from "../../../guest-types/scope.js";
 import { realPathOf } from "../../../platform/fs/paths.js";
 import { describeViolations, violationsOf } from "../../../platform/schema/validate.js";
-import type { Call } from "../../model/call.js";
 
 export type { Scope };
 
@@ -27,9 +27,9 @@ export function resolveScope(scope: unknown, cwd: string): Scope {
 }
 
 /** The first thing that a call needs and no grant gives. With an unknown footprint, it needs a grant for the action itself. */
-export function beyondScope(
+export function missingGrant(
   { grants }: Scope,
-  { footprint, action: entry, risk }: Pick<Call, "footprint" | "action" | "risk">,
+  { footprint, provider, name, risk }: CallView,
   isFree: (resource: string) => boolean,
 ): string | undefined {
   const needs: (readonly [Risk, string])[] = [
@@ -37,7 +37,7 @@ export function beyondScope(
     ...(footprint.writes ?? []).map((resource) => ["write", resource] as const),
   ];
   const isCoveredByResources = !footprint.unknown && (risk === "read" || (risk === "write" && needs.length > 0));
-  if (!isCoveredByResources) needs.push([risk, `${entry?.provider.name}:${entry?.name}`]);
+  if (!isCoveredByResources) needs.push([risk, `${provider}:${name}`]);
   const missing = needs.find(
     ([action, resource]) => !grants.some((grant) => grant.actions.includes(action) && covers(grant.resource, resource)),
   );

@@ -5,19 +5,19 @@ import type { Call } from "../../model/call.js";
 import type { Authorizer } from "./authorizer.js";
 
 /** The search itself was approved, so only what needs more than its root does is left out. */
-export function searchFilter(authority: Authorizer, call: Call, root: string): SearchFilter {
-  if (authority.boundary.isClosedToSearch(root)) {
+export function searchFilter(authorizer: Authorizer, call: Call, root: string): SearchFilter {
+  if (authorizer.boundary.isClosedToSearch(root)) {
     throw new FabricError("denied", `${call.ref} was denied: no search enters Fabric's home, and ${root} is in it.`, {
       hint: "Use memory.recall or runs.list for past runs, and pi.ls or pi.read for a file there.",
     });
   }
-  const disclosedBy = (path: string): Disclosure[] => authority.disclosedByReading(fileResource(path), call);
+  const disclosedBy = (path: string): Disclosure[] => authorizer.disclosedByReading(fileResource(path), call);
   const approved = new Set(disclosedBy(root).map(({ kind }) => kind));
   approved.delete("secret");
   const needsOf = (path: string): Disclosure[] => disclosedBy(path).filter(({ kind }) => !approved.has(kind));
-  const areMet = (needs: Disclosure[]): boolean => needs.every((one) => authority.mayDisclose(one));
+  const areMet = (needs: Disclosure[]): boolean => needs.every((one) => authorizer.mayDisclose(one));
   const withholds = (path: string): boolean => !areMet(needsOf(path));
-  const { closed, guarded } = authority.boundary.placesBelow(root);
+  const { closed, guarded } = authorizer.boundary.placesBelow(root);
   call.disclose([]);
   return {
     closed,

@@ -112,7 +112,7 @@ export class WorkspaceBoundary {
   }
 
   /** Only those excursions that write to what grants authority, in the workspace or beyond it. */
-  authorityWritesOf({ writes }: Footprint): OutsideAccess[] {
+  protectedWritesOf({ writes }: Footprint): OutsideAccess[] {
     return this.outsideAccessesOf({ writes }).filter(({ kind }) => kind !== "beyond");
   }
 

@@ -1,10 +1,10 @@
 // Keeps what a run and its conversation have seen of each file, and refuses a write that would replace anything else.
+
 import type { Stats } from "node:fs";
 import { join } from "node:path";
 import { FabricError } from "../../../guest-types/errors.js";
 import type { ContentChange, FileRead, SeenFiles } from "../../../guest-types/files/seen-files.js";
 import type { TreeChange } from "../../../guest-types/files/tree-change.js";
-import { pathOfResource } from "../../../guest-types/resources.js";
 import type { FileVersion } from "../../../platform/fs/file-version.js";
 import {
   ABSENT,
@@ -20,6 +20,7 @@ import type { Steps } from "../../../platform/scheduler/steps.js";
 import { inSlices, startInSlices } from "../../../platform/scheduler/time-slices.js";
 import type { History } from "../../journal/history.js";
 import type { Call } from "../../model/call.js";
+import type { ReadLog } from "../../model/ports.js";
 import type { Run } from "../../model/run.js";
 import { OwnEffects } from "./own-effects.js";
 import { VersionTable } from "./version-table.js";
@@ -49,9 +50,7 @@ function isIntact(version: FileVersion, now: FileVersion): boolean {
   return isSameContent(version, now) || (unread.has(version) && now.hash === ABSENT);
 }
 
-export class ReadTracker {
-  /** Shared by the runs of a conversation. What a run has read itself comes first, since they may run at once. */
-  conversation: VersionTable | undefined;
+export class ReadTracker implements ReadLog {
   readonly effects: OwnEffects;
   readonly #own = new VersionTable();
   /** What approvers were shown, with the run's own changes since. It holds only for calls that were asked about. */
@@ -60,12 +59,13 @@ export class ReadTracker {
   constructor(
     private readonly run: Run,
     history: History,
+    /** The table that the runs of a conversation share. A run's own table comes first, since runs may overlap. */
+    private readonly conversation: VersionTable | undefined,
   ) {
     this.effects = new OwnEffects(history, () => this.#informed);
   }
 
-  /** The part of a handler's context. */
-  of(call: Call): SeenFiles {
+  seenBy(call: Call): SeenFiles {
     return {
       noteAbsent: (path) => this.#noteRead({ path, hash: ABSENT }, call),
       beginRead: (path) => {
@@ -88,13 +88,8 @@ export class ReadTracker {
     for (const table of this.#informed) if (!table.get(version.path)) table.set({ ...recorded });
   }
 
-  /** Gives the diff for an approver, and notes the content that it was made against. */
-  async preview(call: Call, args: unknown): Promise<string | undefined> {
-    const { definition: action } = call.action ?? {};
-    const noteShown = (paths: readonly string[]): Promise<void> => inSlices(this.#noteShown(paths));
-    const files = (call.footprint.writes ?? []).flatMap((resource) => pathOfResource(resource) ?? []);
-    if (action?.preview && files.length > 0) await noteShown(files);
-    return action?.preview?.(args, { ...this.run.workspace, noteShown });
+  noteShown(paths: readonly string[]): Promise<void> {
+    return inSlices(this.#noteShown(paths));
   }
 
   /** The tables that the run's reads and commands count for. The model sees neither while the run is in the background. */

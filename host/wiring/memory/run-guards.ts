@@ -4,7 +4,8 @@ import { isSecretFile } from "../../../platform/fs/secret-files.js";
 import { type Guard, guardOf, SECRET } from "../../../providers/memory/guards.js";
 import { commandNamesSecret, showsSecret } from "../../../providers/memory/secret-text.js";
 import type { StoredCall } from "../../journal/records.js";
-import type { Disclosures, RecordedRun } from "../../runs/disclosures.js";
+import type { RecordedRun } from "../../model/ports.js";
+import type { Disclosures } from "../../runs/disclosures.js";
 
 /** Memory guards more than the gate does: also what was written to a secret file, and commands that name one. */
 function handlesSecret({ ref, outcome, footprint, args, summary, result }: StoredCall): boolean {

@@ -3,7 +3,6 @@ import { Type } from "@sinclair/typebox";
 import { Fields } from "../../../guest-types/fields.js";
 import { isRecord, setOwn } from "../../../guest-types/json-schema.js";
 import { foldName, nearestName } from "../../../guest-types/nearest-name.js";
-import { atOnce } from "../../../platform/scheduler/steps.js";
 import { normalize } from "../../../platform/schema/normalize.js";
 import { Traits } from "../model/definitions.js";
 import { CORE_TOOLS, coreToolMeant, REQUEST_FIELDS } from "../model/request.js";
@@ -106,7 +105,7 @@ function headerOf(sheet: YamlSource, warn: (keys: string[]) => void) {
   }
   if (isRecord(header.context)) for (const key in header.context) if (key !== "skills") warn(["context", key]);
   if (isRecord(header.runtimes)) checkRuntimes(header.runtimes, sheet);
-  return sheet.checked(Header, atOnce(normalize(Header, JSON.parse(JSON.stringify(header)))));
+  return sheet.checked(Header, normalize(Header, JSON.parse(JSON.stringify(header))));
 }
 
 export function readMarkdownAgent(blank: Definition, sheet: YamlSource, body: string): Definition {

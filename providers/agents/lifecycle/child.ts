@@ -2,11 +2,10 @@ import { setMaxListeners } from "node:events";
 import { clip } from "../../../guest-types/clip.js";
 import { errorMessage } from "../../../guest-types/errors.js";
 import type { RunHandle } from "../../../guest-types/host-services.js";
-import type { Principal } from "../../../guest-types/principal.js";
+import type { CallView, Principal } from "../../../guest-types/principal.js";
 import { fileResource } from "../../../guest-types/resources.js";
 import type { Scope } from "../../../guest-types/scope.js";
 import { addUsage, type Usage } from "../../../guest-types/usage.js";
-import type { Call } from "../../../host/model/call.js";
 import { unlessAborted, within } from "../../../platform/async.js";
 import { Inbox } from "../../../platform/inbox.js";
 import { yieldInOrder } from "../../../platform/scheduler/time-slices.js";
@@ -109,12 +108,8 @@ export class Child implements RunningChild {
     this.processes.adopt(groupId);
   }
 
-  refusal(call: Call): string | undefined {
-    return policyDenial(this.record.terms, call);
-  }
-
-  needsConfirmation(call: Call): boolean {
-    return needsConfirmation(this.record.terms, call);
+  restrict(call: CallView): { deny?: string; confirm?: boolean } {
+    return { deny: policyDenial(this.record.terms, call), confirm: needsConfirmation(this.record.terms, call) };
   }
 
   /** The first cause wins. */

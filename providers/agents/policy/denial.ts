@@ -1,33 +1,32 @@
 import { propertyPath } from "../../../guest-types/declarations/property-name.js";
+import type { CallView } from "../../../guest-types/principal.js";
 import { pathOfResource } from "../../../guest-types/resources.js";
-import type { Call } from "../../../host/model/call.js";
-import type { RegisteredAction } from "../../../host/registry/registered-action.js";
 import { type AgentPolicy, DELEGATION_TOOL, type Delegation, isWritable, type WritePolicy } from "./policy.js";
 
 /** A tool list holds Pi's names, and for a program's calls also refs. */
-function isListed(tools: string[], { ref, path, name, provider }: RegisteredAction): boolean {
+function isListed(tools: string[], { ref, path, name, provider }: CallView): boolean {
   if (tools.includes(ref) || tools.includes(path)) return true;
-  if (provider.name === "pi" || provider.name === "extensions") return tools.includes(name);
+  if (provider === "pi" || provider === "extensions") return tools.includes(name);
   return tools.some(
     (tool) => tool.startsWith("mcp__") && propertyPath(tool.replace(/^mcp__(.+?)__/, "mcp.$1.")) === path,
   );
 }
 
 /** For each action that this one counts as, whether the list has it. */
-function siblingsListed(tools: string[], { definition: action, provider }: RegisteredAction): boolean[] {
-  return (action.countsAs ?? []).map((name) => tools.includes(name) || tools.includes(`${provider.name}.${name}`));
+function siblingsListed(tools: string[], { countsAs, provider }: CallView): boolean[] {
+  return countsAs.map((name) => tools.includes(name) || tools.includes(`${provider}.${name}`));
 }
 
-function isAllowed(tools: string[], entry: RegisteredAction): boolean {
-  const siblings = siblingsListed(tools, entry);
-  return isListed(tools, entry) || (siblings.length > 0 && siblings.every(Boolean));
+function isAllowed(tools: string[], call: CallView): boolean {
+  const siblings = siblingsListed(tools, call);
+  return isListed(tools, call) || (siblings.length > 0 && siblings.every(Boolean));
 }
 
 export function describePolicy({ readOnly, writableRoots }: WritePolicy): string {
   return readOnly ? "is read-only" : `may write only to ${writableRoots.join(", ")}`;
 }
 
-function writeDenial(policy: WritePolicy, { risk, footprint: { writes = [], unknown } }: Call): string | undefined {
+function writeDenial(policy: WritePolicy, { risk, footprint: { writes = [], unknown } }: CallView): string | undefined {
   const beyond = writes.find((resource) => !isWritable(policy, resource));
   if (beyond !== undefined)
     return `this agent ${describePolicy(policy)}, and the call writes ${pathOfResource(beyond) ?? beyond}`;
@@ -41,7 +40,7 @@ const isLaunch = (ref: string): boolean => ref === "agents.run" || ref === "agen
 /** Any other field could give a subagent more than its definition does. */
 const DELEGATED_FIELDS = ["agent", "task", "name", "schema", "queue"];
 
-function delegationDenial({ agents }: Delegation, { ref, args }: Call): string | undefined {
+function delegationDenial({ agents }: Delegation, { ref, args }: CallView): string | undefined {
   if (!isLaunch(ref)) return undefined;
   const names = agents.map(({ name }) => name);
   if (!names.includes(`${Object(args).agent}`))
@@ -50,25 +49,23 @@ function delegationDenial({ agents }: Delegation, { ref, args }: Call): string |
   return extra && `a subagent runs as it is defined, so \`${extra}\` cannot be given`;
 }
 
-export function needsConfirmation({ confirm = [] }: AgentPolicy, { action: entry, ref, args }: Call): boolean {
+export function needsConfirmation({ confirm = [] }: AgentPolicy, call: CallView): boolean {
+  const { ref, args } = call;
   if (isLaunch(ref) && [DELEGATION_TOOL, `subagent.${Object(args).agent}`].some((name) => confirm.includes(name)))
     return true;
-  return (
-    isListed(confirm, entry as RegisteredAction) || siblingsListed(confirm, entry as RegisteredAction).includes(true)
-  );
+  return isListed(confirm, call) || siblingsListed(confirm, call).includes(true);
 }
 
 /** Why an agent's own terms forbid a call. */
 export function policyDenial(
   { recursive, delegation, tools, writePolicy }: AgentPolicy,
-  call: Call,
+  call: CallView,
 ): string | undefined {
-  const entry = call.action as RegisteredAction;
-  if (entry.provider.name === "tools" || entry.ref === "agents.self") return undefined;
-  if (entry.ref === "agents.define") return "a child cannot define agents, since its parent would run them";
-  if (entry.provider.name === "agents" && delegation) return delegationDenial(delegation, call);
+  if (call.provider === "tools" || call.ref === "agents.self") return undefined;
+  if (call.ref === "agents.define") return "a child cannot define agents, since its parent would run them";
+  if (call.provider === "agents" && delegation) return delegationDenial(delegation, call);
   // Its children inherit its terms, so starting them escapes nothing.
-  if (entry.provider.name === "agents") return recursive ? undefined : "this agent was not started with `recursive`";
-  if (tools && !isAllowed(tools, entry)) return `it is not among this agent's tools (${tools.join(", ") || "none"})`;
+  if (call.provider === "agents") return recursive ? undefined : "this agent was not started with `recursive`";
+  if (tools && !isAllowed(tools, call)) return `it is not among this agent's tools (${tools.join(", ") || "none"})`;
   return writePolicy && writeDenial(writePolicy, call);
 }

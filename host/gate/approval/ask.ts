@@ -1,0 +1,49 @@
+import { errorMessage } from "../../../guest-types/errors.js";
+import { pathOfResource } from "../../../guest-types/resources.js";
+import type { ApprovalAnswer, ApprovalRequest, Approve } from "../../model/approval.js";
+import { type Call, cancellation } from "../../model/call.js";
+import { Denial, nobodyToAsk, type RequiredApprovals } from "./denial.js";
+
+/** Gives the diff of a call's change, and records the content that it was made against. */
+async function diffOf({ action, footprint, run }: Call, args: unknown): Promise<string | undefined> {
+  if (!action?.definition.preview) return undefined;
+  const noteShown = async (paths: readonly string[]): Promise<void> => run.reads?.noteShown(paths);
+  const files = (footprint.writes ?? []).flatMap((resource) => pathOfResource(resource) ?? []);
+  if (files.length > 0) await noteShown(files);
+  return action.definition.preview(args, { ...run.workspace, noteShown });
+}
+
+async function requestFor(call: Call, required: RequiredApprovals): Promise<ApprovalRequest> {
+  const { ref, risk, footprint, run } = call;
+  const { reads = [], writes = [], unknown } = footprint;
+  const args = call.amendedArgs ?? call.args;
+  // A change whose diff fails is still put to the approver: an earlier call may yet make it possible.
+  const diff = await diffOf(call, args).catch(() => undefined);
+  const results = [...new Set(required.results.map((result) => result.ref))];
+  return structuredClone({
+    ref,
+    args,
+    risk,
+    resources: [...new Set([...reads, ...writes, ...(unknown ? ["*"] : [])])],
+    footprint,
+    outside: [...new Set(required.outside.map(({ resource }) => resource))],
+    ...(results.length > 0 && { results }),
+    ...(diff !== undefined && { diff }),
+    runId: run.principal?.runId ?? run.id,
+    ...(run.principal && { agent: { id: run.principal.id, name: run.principal.name } }),
+  });
+}
+
+/** Puts one question to the approver. Any answer that is not an approval counts as a denial. */
+export async function ask(approver: Approve, call: Call, required: RequiredApprovals): Promise<ApprovalAnswer> {
+  const { signal } = call;
+  const request = await requestFor(call, required);
+  signal.throwIfAborted();
+  const answer = await new Promise((resolve, reject) => {
+    signal.addEventListener("abort", () => reject(cancellation()));
+    const asking = async () => approver(request, { signal });
+    asking().then(resolve, (error) => reject(new Denial(call, `asking failed: ${errorMessage(error)}`)));
+  });
+  if (answer === "nobody") throw nobodyToAsk(call, required);
+  return answer === "once" || answer === "session" ? answer : "deny";
+}

@@ -1,0 +1,53 @@
+import { randomUUID } from "node:crypto";
+import type { CallContext, Risk } from "../../guest-types/action.js";
+import { FabricError } from "../../guest-types/errors.js";
+import type { Disclosure } from "../../guest-types/files/disclosure.js";
+import type { CallView, Principal } from "../../guest-types/principal.js";
+import { Call } from "../model/call.js";
+import { RegisteredAction } from "../registry/registered-action.js";
+import type { Registry } from "../registry/registry.js";
+import { updateFootprint } from "./real-footprint.js";
+
+/** A call that runs outside Fabric, such as a child agent's own tool call. The gate only authorizes it. */
+export interface ExternalCall extends Pick<CallView, "ref" | "args"> {
+  /** The risk to assume if no action has this ref. Without it, such a call is denied. */
+  riskIfUnknown?: Risk;
+  /** Finds what the call would show beyond its footprint. It is skipped for a call that is denied outright. */
+  findDisclosures?(call: CallView, checks: DisclosureChecks): Promise<Disclosure[]>;
+}
+
+export interface DisclosureChecks extends Pick<CallContext, "searchFilter" | "mayDisclose"> {
+  disclosedByReading(resource: string): Disclosure[];
+}
+
+/** Who makes an external call: a principal, or a run of the root. */
+export type ExternalCaller = Principal | { readonly id: string };
+
+async function actionFor({ ref, riskIfUnknown: risk }: ExternalCall, registry: Registry): Promise<RegisteredAction> {
+  try {
+    return await registry.resolve(ref);
+  } catch {
+    if (!risk) throw new FabricError("denied", `${ref} was denied: the parent has no such tool.`);
+    const lastDot = ref.lastIndexOf(".");
+    const provider = { name: ref.slice(0, lastDot), description: "", actions: {} };
+    return new RegisteredAction(provider, ref.slice(lastDot + 1), { description: "", risk, input: true, run() {} });
+  }
+}
+
+/** Resolves an external call. It is listed in no run, and never reaches the journal. */
+export async function resolveExternal(
+  external: ExternalCall,
+  by: ExternalCaller,
+  registry: Registry,
+  rootCwd: string,
+): Promise<Call> {
+  const principal = "restrict" in by ? by : undefined;
+  // An approval also covers the results of the call's run, so a principal's call must not borrow the id of one.
+  const id = principal ? randomUUID() : by.id;
+  const workspace = { cwd: principal?.cwd ?? rootCwd, runId: id };
+  const call = new Call({ id, workspace, principal, calls: [], elapsedMs: 0 }, external.ref, 0);
+  call.setAction(await actionFor(external, registry));
+  call.setArguments(external.args);
+  updateFootprint(call);
+  return call;
+}
