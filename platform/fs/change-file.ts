@@ -38,25 +38,25 @@ export function removeCreatedFolders(innermost: string, outermost: string | unde
     for (let folder = innermost; outermost && folder.length >= outermost.length; folder = dirname(folder))
       if (existsSync(folder)) rmdirSync(folder);
   } catch {
-    // A folder that holds something else stays.
+    // A folder that is not empty stays.
   }
 }
 
-/** The system's own message names the draft, or no file at all. */
+/** Rewords a failed write, because the system's message names the temp file, or no file at all. */
 export function writeFailure(error: unknown, path: string): unknown {
   if (error instanceof FabricError) return error;
-  const [code, lack] = [errorCode(error), outOfSpaceReason(error)];
+  const [code, spaceReason] = [errorCode(error), outOfSpaceReason(error)];
   const systemError = getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0);
-  const reason = lack ? `${lack} (${code})` : (systemError?.join(": ") ?? errorMessage(error));
+  const reason = spaceReason ? `${spaceReason} (${code})` : (systemError?.join(": ") ?? errorMessage(error));
   return new FabricError(code, `${path} could not be written, and is as it was: ${reason}.`, {
-    hint: lack && code !== "EFBIG" ? "Make room for the whole of its new content, and try again." : undefined,
+    hint: spaceReason && code !== "EFBIG" ? "Make room for the whole of its new content, and try again." : undefined,
     cause: error,
   });
 }
 
 type Plan<Result> = { after: Buffer; result: Result } & Pick<ContentChange, "isEdit">;
 
-/** Works out a file's new content from its present one, and applies it in its turn, journaled and atomically. */
+/** Computes a file's new content from its present content under its lock, journals the change, and applies it atomically. */
 export function changeFile<Result>(
   real: string,
   path: string,
@@ -66,7 +66,7 @@ export function changeFile<Result>(
   return queueFileWrite(real, context, async () => {
     context.signal.throwIfAborted();
     const current = await currentFile(real, path);
-    // A rename would get round the file's own permissions.
+    // A rename would bypass the file's own permissions.
     if (current) accessSync(real, constants.W_OK);
     const { after, result, isEdit } = await plan(current?.bytes);
     const endWrite = await context.seen.beginWrite({ path: real, before: current?.bytes, after, isEdit });
@@ -79,14 +79,14 @@ export function changeFile<Result>(
     const { commit, isMade } = new CommitPoint(context.signal);
     const linkId = current && current.stats.nlink > 1 ? linkIdOf(current.stats) : undefined;
     const change = { path: real, before: current?.bytes, after, linkId, createsFolder, shared, isMade };
-    // A draft may be begun as soon as the journal can lead to it. Then the two go to the disk side by side.
+    // The temp file is started once the journal has the record, so that both are synced in parallel.
     let durable: Promise<void> | undefined;
     await new Promise<void>((onRecorded, reject) => {
       durable = context.beforeChange({ ...change, onRecorded }, result);
       durable.then(onRecorded, reject);
     });
     try {
-      // Even if it was there a moment ago: a write that has failed meanwhile may have taken it back.
+      // A concurrent write that failed may have removed the folder since it was checked.
       if (!current) mkdirSync(dirname(real), { recursive: true });
       const { signal, backUp } = context;
       await replaceFile(real, after, { replacing: current?.stats, signal, notBefore: durable, commit, backUp });

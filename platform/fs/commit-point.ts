@@ -1,10 +1,10 @@
-/** The one step of a change after which it counts as made. It is never taken once the call is aborted. */
+/** Guards the atomic step that makes a change take effect. That step never starts once the call is aborted. */
 export class CommitPoint {
   #isMade: boolean | Promise<boolean> = false;
 
   constructor(private readonly signal: AbortSignal) {}
 
-  /** The answer is final once the signal has aborted. It is a promise while the step is under way. */
+  /** Whether the change took effect: a promise while the step runs, and final once the signal has aborted. */
   readonly isMade = (): boolean | Promise<boolean> => this.#isMade;
 
   /** `step` either makes the whole change or fails having made none of it. */

@@ -3,13 +3,13 @@ import { createRequire } from "node:module";
 import type * as Xattr from "@napi-rs/xattr";
 import type { Attributes } from "../../guest-types/files/tree-change.js";
 
-/** The kernel works these out from the content, so a copy of them would be wrong. */
+/** The kernel derives these attributes from the content, so a copy of them would be wrong. */
 const DERIVED = new Set(["security.ima", "security.evm"]);
 const ACCESS_ACL = "system.posix_acl_access";
 
 let library: typeof Xattr | null | undefined;
 
-/** Null on a platform that the library has no build for, such as Windows. */
+/** Loads the library, or gives null on a platform that it has no build for, such as Windows. */
 function xattr(): typeof Xattr | null {
   try {
     if (library === undefined) library = createRequire(import.meta.url)("@napi-rs/xattr") as typeof Xattr;
@@ -32,13 +32,13 @@ function attributeOf(path: string, name: string): string | undefined {
   return xattr()?.getAttributeSync(path, name)?.toString("base64");
 }
 
-/** Undefined if they cannot all be read. A symlink is not followed. */
+/** Gives undefined unless all of a path's attributes can be read. A symlink is not followed. */
 export function readAttributes(path: string): Attributes | undefined {
   const entries = namesOf(path).map((name) => [name, attributeOf(path, name)]);
   return xattr() && entries.every(([, value]) => value !== undefined) ? Object.fromEntries(entries) : undefined;
 }
 
-/** Gives a path exactly these attributes, as far as that is permitted, and says whether it was. */
+/** Sets exactly these attributes on a path as far as permitted, and returns whether that fully succeeded. */
 export function setAttributes(path: string, wanted: Attributes): boolean {
   // A new file may have inherited an ACL from its folder.
   const names = [...new Set([...namesOf(path), ...Object.keys(wanted)])];

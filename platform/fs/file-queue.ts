@@ -4,13 +4,13 @@ import { FabricError } from "../../guest-types/errors.js";
 import { yieldThen } from "../scheduler/time-slices.js";
 import { isAtOrBelow, realLocation } from "./paths.js";
 
-/** The end of the last work that was queued for each real path. These promises never reject. */
+/** Maps each real path to the completion of the last work queued for it. These promises never reject. */
 type Queue = Map<string, Promise<unknown>>;
 
-/** Keeps a thousand calls at once from using up the process's file handles. */
+/** This limit keeps a thousand concurrent calls from using up the process's file descriptors. */
 const openFiles = pLimit(32);
 const files: Queue = new Map();
-/** Work on a path and all below it. */
+/** This queue holds work on a folder and everything below it. */
 const trees: Queue = new Map();
 
 function pendingIn(queue: Queue, matches: (path: string) => boolean): Promise<unknown>[] {
@@ -22,15 +22,15 @@ function pendingIn(queue: Queue, matches: (path: string) => boolean): Promise<un
 function enqueue<T>(queue: Queue, paths: readonly string[], earlier: Promise<unknown>[], work: () => Promise<T>) {
   const start = (): Promise<T> => openFiles(yieldThen, work) as Promise<T>;
   const result = earlier.length > 0 ? Promise.all(earlier).then(start) : start();
-  const leave = (): void => {
+  const dequeue = (): void => {
     for (const path of paths) if (queue.get(path) === done) queue.delete(path);
   };
-  const done = result.then(leave, leave);
+  const done = result.then(dequeue, dequeue);
   for (const path of paths) queue.set(path, done);
   return result;
 }
 
-function treesHolding(realPath: string): Promise<unknown>[] {
+function pendingAbove(realPath: string): Promise<unknown>[] {
   return pendingIn(trees, (root) => isAtOrBelow(realPath, root));
 }
 
@@ -54,14 +54,14 @@ function requireStillReal(realPath: string): void {
 
 /** Runs `work` after all that was queued before it for this file, or for a folder that holds it. */
 export function queueFileWork<T>(realPath: string, work: () => Promise<T>): Promise<T> {
-  const [last, holding] = [files.get(realPath), treesHolding(realPath)];
-  return enqueue(files, [realPath], last ? [last, ...holding] : holding, () => {
-    if (holding.length > 0) requireStillReal(realPath);
+  const [last, above] = [files.get(realPath), pendingAbove(realPath)];
+  return enqueue(files, [realPath], last ? [last, ...above] : above, () => {
+    if (above.length > 0) requireStillReal(realPath);
     return work();
   });
 }
 
-/** Like `inTurn`, and also excludes the changes of other processes, and those by another name of the same file. */
+/** Like `queueFileWork`, but also locks out other processes, and writes through another name of the same file. */
 export function queueFileWrite<T>(realPath: string, context: CallContext, work: () => Promise<T>): Promise<T> {
   return queueFileWork(realPath, () =>
     context.whileLocked([realPath], (hasWaited) => {
@@ -81,7 +81,7 @@ export function pendingUnder(realPath: string): Promise<unknown> | undefined {
   const pending = overlapping(realPath);
   if (pending.length === 0) return undefined;
   const all = Promise.all(pending);
-  return treesHolding(realPath).length > 0 ? all.then(() => requireStillReal(realPath)) : all;
+  return pendingAbove(realPath).length > 0 ? all.then(() => requireStillReal(realPath)) : all;
 }
 
 export function hasPendingWork(root: string): boolean {
@@ -89,5 +89,5 @@ export function hasPendingWork(root: string): boolean {
 }
 
 export function isQueued(realPath: string): boolean {
-  return files.has(realPath) || treesHolding(realPath).length > 0;
+  return files.has(realPath) || pendingAbove(realPath).length > 0;
 }

@@ -8,16 +8,16 @@ import { tryLstat } from "./stats.js";
 import { fileChunks } from "./tree/scan.js";
 
 export const ABSENT = "absent";
-/** A larger file is hashed only if all its bytes are at hand. Otherwise its stamp alone identifies it. */
+/** A larger file is hashed only if its bytes are already in memory. Otherwise its stamp alone identifies it. */
 const MAX_HASHED_BYTES = 4 * MiB;
 const ALGORITHM = "sha256";
-/** How long two saves may get the same times: on a file system that keeps fractions of a second, and on one that does not. */
+/** Timestamp granularity: on a file system that keeps fractions of a second, and on one that does not. */
 const [FINE_TICK_MS, COARSE_TICK_MS] = [50, 2000];
 
 /** A file's content at one moment. */
 export interface FileVersion {
   path: string;
-  /** Of the content, or a word for a path that holds no file. Absent if the file was too large to hash. */
+  /** The content's hash, or a marker for a path that holds no file. Absent if the file was too large to hash. */
   hash?: string;
   size?: number;
   /** Size, times and inode number. While they are the same, so is the content. */
@@ -35,7 +35,7 @@ function hasStamp({ stamp }: FileVersion, stats: Stats | undefined): boolean {
   return now === stamp || now.startsWith(`${stamp}:`);
 }
 
-/** Undefined while the file could change again and keep its stamp. Ask before reading the content. */
+/** Gives the stamp, or undefined if the file is so recent that another change could keep it. Call it before reading the content. */
 export function reliableStamp(stats: Stats): string | undefined {
   const tickMs = stats.ctimeMs % 1000 === 0 ? COARSE_TICK_MS : FINE_TICK_MS;
   return Date.now() - stats.ctimeMs > tickMs ? stampOf(stats) : undefined;
@@ -58,7 +58,7 @@ export function* versionOfBytes(path: string, bytes: Uint8Array | undefined, sta
   return { path, hash: digest, size: bytes.length, stamp };
 }
 
-/** The file as it was when `stats` were taken. If it has changed since, the version matches nothing. */
+/** Gives the file's version as of `stats`. If the file has changed since, the version matches nothing. */
 export function* versionOnDisk(path: string, stats = tryLstat(path), maxBytes = MAX_HASHED_BYTES): Steps<FileVersion> {
   if (!stats) return { path, hash: ABSENT };
   const unhashed = { path, stamp: stampOf(stats) };

@@ -9,7 +9,7 @@ const REASONS = new Map([
   ["EFBIG", "the file would pass the system's limit on size"],
 ]);
 
-/** In plain words, if that is why a write failed. */
+/** Describes an error that means a lack of space, and gives undefined for any other. */
 export function outOfSpaceReason(error: unknown): string | undefined {
   return REASONS.get(errorCode(error));
 }

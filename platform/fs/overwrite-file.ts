@@ -1,4 +1,4 @@
-// Changes a file in place, which keeps all but its content. That is not atomic, so a backup comes first.
+// Overwrites a file in place, which keeps its links and metadata. That is not atomic, so a backup comes first.
 import {
   closeSync,
   constants,
@@ -27,7 +27,7 @@ import { readAttributes, setAttributes } from "./file-attributes.js";
 
 const BLOCK_BYTES = 4 * KiB;
 const OPEN_FLAGS = constants.O_RDWR | constants.O_NOFOLLOW;
-/** Two paths may be links to one file, so the queues for paths do not keep these writes apart. */
+/** Two paths may be hard links to one file, so the per-path queues do not serialize these writes. */
 const oneAtATime = pLimit(1);
 
 export interface OverwriteOptions {
@@ -44,7 +44,7 @@ function* writeRange(fd: number, bytes: Uint8Array, start: number, end: number):
   }
 }
 
-/** Growth comes first, so that a full disk shows before any old byte is lost. */
+/** The file is extended first, so that a full disk fails the write before any old byte is lost. */
 function* writeOver(fd: number, before: Buffer, after: Buffer): Steps {
   const [head] = yield* sharedEnds(before, after);
   yield* writeRange(fd, after, before.length, after.length);
@@ -90,7 +90,7 @@ function isTorn(now: Buffer, { before, after }: Overwrite): boolean {
   return now.every((byte, at) => byte === after[at] || byte === (before[at] ?? 0));
 }
 
-/** Gives a file its old content back if this overwrite was cut off. One that has been saved since is left alone. */
+/** Restores a file's old content if this overwrite was interrupted. A file that has been saved since is left alone. */
 export function repairOverwrite(overwrite: Overwrite): void {
   const { path, ino, before, after } = overwrite;
   withFile(path, (fd) => {
@@ -106,7 +106,7 @@ export function repairOverwrite(overwrite: Overwrite): void {
 async function overwriteOpenFile(fd: number, path: string, after: Buffer, options: OverwriteOptions): Promise<void> {
   const [stats, attributes, before] = [fstatSync(fd), readAttributes(path), await readFile(path)];
   const backup = await options.backUp({ path, ino: stats.ino, before, after });
-  let isWhole = true;
+  let isIntact = true;
   async function write(): Promise<void> {
     try {
       await startInSlices(writeOver(fd, before, after));
@@ -115,7 +115,7 @@ async function overwriteOpenFile(fd: number, path: string, after: Buffer, option
       try {
         rollBack(fd, readFileSync(path), before);
       } catch {
-        isWhole = false;
+        isIntact = false;
         throw new FabricError("indeterminate", `${path} is partly written: ${errorMessage(error)}.`, {
           hint: "Its old content is backed up, and the first run after the disk can be written again puts it back.",
         });
@@ -129,12 +129,12 @@ async function overwriteOpenFile(fd: number, path: string, after: Buffer, option
     options.requireUnchanged();
     await options.commit(write);
   } finally {
-    if (isWhole) backup.discard();
+    if (isIntact) backup.discard();
     else backup.abandon();
   }
 }
 
-/** If it fails, the file is as it was, unless the error's code is `indeterminate`. */
+/** On failure the file is unchanged, unless the error's code is `indeterminate`. */
 export function overwriteFile(path: string, bytes: Uint8Array, options: OverwriteOptions): Promise<void> {
   return oneAtATime(async () => {
     const fd = openSync(path, OPEN_FLAGS);

@@ -19,7 +19,7 @@ function fromUrl(url: string): string {
   }
 }
 
-/** The path as it was written, whatever the disk holds. */
+/** Makes a path absolute without looking at the disk. */
 export function literalPath(given: string, { cwd }: Workspace): string {
   requireChars("The path", given, LIMITS.pathChars);
   const path = /^file:\//i.test(given) ? fromUrl(given) : given;
@@ -31,7 +31,7 @@ export function absolutePath(path: string, workspace: Workspace): string {
   return existingSpelling(literalPath(path, workspace));
 }
 
-/** The way in which results name a path: from the workspace, or absolute if it lies beyond. Empty for the workspace. */
+/** Formats a path for a result: relative inside the workspace, absolute outside it, and empty for the workspace itself. */
 export function pathForResult(path: string, workspace: Workspace): string {
   const absolute = absolutePath(path, workspace);
   const inside = isAtOrBelow(absolute, workspace.cwd)
@@ -40,10 +40,10 @@ export function pathForResult(path: string, workspace: Workspace): string {
   return (inside === undefined ? absolute : relative(workspace.cwd, inside)).replaceAll(sep, "/");
 }
 
-/** Where a path really leads, also when it or a link's target does not exist yet. */
+/** Resolves symlinks like `realpath`, but also when the path or a link's target does not exist yet. */
 export function realLocation(absolute: string, links = 0): string {
   try {
-    // For a new file in a folder that exists, a thrown error would cost more than all the rest.
+    // A new file in an existing folder is detected first, because throwing ENOENT would cost more than all the rest.
     const isNew = !existsSync(absolute) && existsSync(dirname(absolute) + sep) && absolute !== dirname(absolute);
     if (!isNew || links > MAX_LINKS) return realpathSync.native(absolute);
   } catch (error) {
@@ -86,7 +86,7 @@ export function isAtOrBelow(path: string, root: string): boolean {
   return path.startsWith(root) && (path.length === root.length || path[root.length] === sep || root.endsWith(sep));
 }
 
-/** Every symlink that resolving a path follows. */
+/** Lists every symlink that resolving a path follows. */
 export function symlinksInPath(path: string, found: string[] = []): string[] {
   if (path === dirname(path) || found.length > MAX_LINKS) return found;
   symlinksInPath(dirname(path), found);

@@ -24,24 +24,24 @@ import { overwriteFile } from "./overwrite-file.js";
 import { SMALL_FILE_BYTES } from "./small-file.js";
 
 const syncData = promisify(fdatasync);
-/** With these a draft cannot be made or renamed, yet the file may be writable: a read-only or sticky folder, or a bind mount. */
-const RENAME_OBSTACLES = new Set(["EACCES", "EPERM", "EROFS", "EBUSY", "EXDEV"]);
+/** With these errors a temp file cannot be made or renamed, yet the file may be writable: a read-only or sticky folder, or a bind mount. */
+const RENAME_ERRORS = new Set(["EACCES", "EPERM", "EROFS", "EBUSY", "EXDEV"]);
 
 export interface ReplaceOptions {
-  /** The file as it was read. All but its content and times is kept. */
+  /** The stats of the file when it was read. Its metadata, except for the times, is kept. */
   replacing: Stats | undefined;
   signal?: AbortSignal;
-  /** The file is not touched unless this fulfils. */
+  /** The file is not touched until this promise resolves. */
   notBefore?: Promise<void>;
-  /** Takes the step that puts the new content in place. */
+  /** Runs the step that puts the new content in place. */
   commit?: CommitPoint["commit"];
-  /** Gets the finished draft's path, to give it another owner and mode. */
-  prepare?(draft: string): void;
-  /** Allows a write in place. Without it the file is always replaced by a rename, with as much as that can keep. */
+  /** Gets the finished temp file's path, to give it another owner and mode. */
+  prepare?(tempPath: string): void;
+  /** Allows a write in place. Without it the file is always replaced by a rename, even if that loses links or metadata. */
   backUp?: BackUp;
 }
 
-/** Named after the file and the writer, so that what a killed writer left behind can be found. */
+/** A temp file is named after its target and its writer, so that recovery can find what a killed writer left behind. */
 export function tempFilePath(file: string, thread = THREAD_ID): string {
   return join(dirname(file), `.fabric-${thread}-${hash("sha1", basename(file)).slice(0, 12)}.tmp`);
 }
@@ -65,27 +65,27 @@ export async function replaceFile(file: string, bytes: Uint8Array, options: Repl
   try {
     if (replacing.nlink <= 1 && (await renameOver(file, bytes, { ...options, commit }))) return;
   } catch (error) {
-    if (!RENAME_OBSTACLES.has(errorCode(error))) throw error;
+    if (!RENAME_ERRORS.has(errorCode(error))) throw error;
   }
   await notBefore;
   await overwriteFile(file, bytes, { backUp, commit, requireUnchanged: () => requireUnchanged(file, replacing) });
 }
 
-/** False, with nothing changed, if the draft cannot be made like the file and a write in place is allowed. */
+/** Returns false, with nothing changed, if the temp file cannot get the file's metadata and a write in place is allowed. */
 async function renameOver(
   file: string,
   bytes: Uint8Array,
   { replacing, signal, notBefore, commit, prepare, backUp }: ReplaceOptions & Pick<CommitPoint, "commit">,
 ): Promise<boolean> {
-  const draft = tempFilePath(file);
+  const tempPath = tempFilePath(file);
   const isSmall = bytes.length <= SMALL_FILE_BYTES && (replacing?.size ?? 0) <= SMALL_FILE_BYTES;
-  const fd = openSync(draft, "wx", replacing || prepare ? 0o600 : 0o666);
+  const fd = openSync(tempPath, "wx", replacing || prepare ? 0o600 : 0o666);
   try {
     try {
       if (isSmall) writeFileSync(fd, bytes);
       else await promisify(writeFile)(fd, bytes);
-      if (replacing && !inherit(fd, draft, file, replacing) && backUp) {
-        await rm(draft);
+      if (replacing && !copyMetadata(fd, tempPath, file, replacing) && backUp) {
+        await rm(tempPath);
         return false;
       }
       // Without this, a power cut after the rename could leave an empty file where a whole one was.
@@ -93,28 +93,28 @@ async function renameOver(
     } finally {
       closeSync(fd);
     }
-    prepare?.(draft);
+    prepare?.(tempPath);
     await notBefore;
     signal?.throwIfAborted();
     requireUnchanged(file, replacing);
     // The rename frees the old file's blocks, which takes a while for a large one.
-    await commit(() => (isSmall ? renameSync : rename)(draft, file));
+    await commit(() => (isSmall ? renameSync : rename)(tempPath, file));
     return true;
   } catch (error) {
-    await rm(draft, { force: true });
+    await rm(tempPath, { force: true });
     throw error;
   }
 }
 
-/** Gives the draft the file's owner, attributes and mode, and says whether it has them all. */
-function inherit(fd: number, draft: string, file: string, { uid, gid, mode }: Stats): boolean {
+/** Copies the file's owner, attributes and mode to the temp file, and returns whether all were copied. */
+function copyMetadata(fd: number, tempPath: string, file: string, { uid, gid, mode }: Stats): boolean {
   try {
     fchownSync(fd, uid, gid);
   } catch {
-    // Only root may give a file away. The comparison below tells whether that matters.
+    // Only root may change a file's owner. The comparison below tells whether that matters.
   }
   const attributes = readAttributes(file);
-  const hasAttributes = attributes !== undefined && setAttributes(draft, attributes);
+  const hasAttributes = attributes !== undefined && setAttributes(tempPath, attributes);
   fchmodSync(fd, mode & 0o7777);
   const made = fstatSync(fd);
   return hasAttributes && made.uid === uid && made.gid === gid && made.mode === mode;

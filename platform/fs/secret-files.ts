@@ -4,7 +4,7 @@ import { secrecyOf } from "../../guest-types/files/protected-names.js";
 import { symlinksInPath } from "./paths.js";
 import { readTextOrEmpty } from "./small-file.js";
 
-/** `ifGone` is the answer for a missing file whose name does not decide. */
+/** `ifGone` is the result for a missing file whose name alone does not decide. */
 export function isSecretFile(path: string, ifGone = false): boolean {
   const secrecy = secrecyOf(path);
   if (secrecy === false) return false;

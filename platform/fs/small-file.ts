@@ -2,7 +2,7 @@ import { closeSync, constants, fstatSync, openSync, readSync, statSync } from "n
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import { formatBytes, KiB, MiB } from "../../guest-types/limits.js";
 
-/** Up to this size a file is read or written at once: that is over sooner than a trip to the thread pool. */
+/** A file up to this size is read or written synchronously, which is faster than a round trip to the thread pool. */
 export const SMALL_FILE_BYTES = 256 * KiB;
 const MAX_OPTIONAL_FILE_BYTES = 16 * MiB;
 /** Without these flags, opening a FIFO waits for a writer, and opening a terminal may make it the controlling one. */

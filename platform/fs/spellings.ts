@@ -1,4 +1,4 @@
-// A model types a name otherwise than the disk may hold it: macOS decomposes accents, and puts curly apostrophes and narrow
+// A model may type a name differently from how the disk stores it: macOS decomposes accents, and puts curly apostrophes and narrow
 // spaces in the names of screenshots. A listing also writes a line feed in a name as a backslash and an n.
 
 import { readdirSync } from "node:fs";
@@ -15,7 +15,7 @@ const VARIATIONS: ((name: string) => string)[] = [
   (name) => name.replaceAll("\\n", "\n"),
 ];
 
-/** An absolute path with each name that does not exist replaced by another spelling that does. */
+/** Replaces each missing name in an absolute path with a variant spelling that exists. */
 export function existingSpelling(path: string): string {
   if (!MAY_VARY.test(path) || path === dirname(path) || tryLstat(path)) return path;
   const [folder, name] = [existingSpelling(dirname(path)), basename(path)];
@@ -29,12 +29,12 @@ export function differOnlyInCase(a: string, b: string): boolean {
   return a.normalize().toLowerCase() === b.normalize().toLowerCase();
 }
 
-/** Whether its folder lists an existing path in this very spelling. */
+/** Whether an existing path's folder lists it with exactly this case and normalization. */
 export function isSpelledExactly(path: string): boolean {
   return readdirSync(dirname(path)).includes(basename(path));
 }
 
-/** Whether two existing paths are spellings of one. Inode numbers cannot tell: some file systems give each spelling its own. */
+/** Whether two existing paths name one directory entry. Inode numbers cannot tell: some file systems give each spelling its own. */
 export function isSameEntry(a: string, b: string): boolean {
   if (a === b) return true;
   if (!differOnlyInCase(a, b) || !isSameEntry(dirname(a), dirname(b))) return false;

@@ -2,7 +2,7 @@ import { lstatSync, type Stats } from "node:fs";
 import { errorCode } from "../../guest-types/errors.js";
 import type { PathState } from "../../guest-types/files/tree-change.js";
 
-/** Undefined if nothing is at the path. */
+/** Gives undefined if nothing is at the path, or a parent of it is a file. */
 export function lstatIfExists(path: string): Stats | undefined {
   try {
     return lstatSync(path, { throwIfNoEntry: false });
@@ -12,7 +12,7 @@ export function lstatIfExists(path: string): Stats | undefined {
   }
 }
 
-/** Undefined also for a path that cannot be reached. */
+/** Gives undefined on any error. */
 export function tryLstat(path: string): Stats | undefined {
   try {
     return lstatIfExists(path);
@@ -21,12 +21,12 @@ export function tryLstat(path: string): Stats | undefined {
   }
 }
 
-/** Undefined for a FIFO, a socket or a device. */
+/** Gives undefined for a FIFO, a socket or a device. */
 export function fileTypeOf(stats: Stats): PathState["type"] | undefined {
   return stats.isFile() ? "file" : stats.isDirectory() ? "directory" : stats.isSymbolicLink() ? "symlink" : undefined;
 }
 
-/** The same for all hard links to one file. The time of birth tells it from a later file with the same inode number. */
+/** All hard links to one file share this id. The birth time tells the file from a later one that reuses its inode number. */
 export function linkIdOf({ dev, ino, birthtimeMs }: Stats): string {
   return `${dev}:${ino}:${birthtimeMs}`;
 }

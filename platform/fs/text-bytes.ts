@@ -1,4 +1,4 @@
-// Between text and bytes, a step at a time.
+// Converts between text and bytes in steps, so that a large value does not block the event loop.
 import { StringDecoder } from "node:string_decoder";
 import { STEP_BYTES, STEP_ITEMS, type Steps } from "../scheduler/steps.js";
 import { chunksOf } from "../scheduler/text-chunks.js";
@@ -23,7 +23,7 @@ export function* concatBuffers(
   return whole;
 }
 
-/** In UTF-8, and with every line ended by `ending` if that is given. */
+/** Encodes a text, and converts its line endings to `ending` if that is given. */
 export function* encodeUtf8(text: string, ending?: string): Steps<Buffer> {
   const encode = (part: string): Buffer => Buffer.from(ending ? part.replace(/\r?\n/g, ending) : part);
   if (text.length <= STEP_BYTES) return encode(text);

@@ -1,4 +1,4 @@
-// The tools of a host's extensions, as actions.
+// Exposes the tools of a host's extensions as actions.
 
 import { Type } from "@sinclair/typebox";
 import type { Action, CallContext } from "../../guest-types/action.js";
@@ -10,7 +10,7 @@ import { attachImages, type ToolResult, textOf } from "./tool-result.js";
 export interface HostTool {
   description: string;
   input: JsonSchema;
-  /** Of its `structuredContent`. */
+  /** The schema of the tool's `structuredContent`. */
   output: SchemaObject | undefined;
   readOnly: boolean;
   source: object;
@@ -35,7 +35,7 @@ const ExtensionResult = Type.Object({
   source: Source,
 });
 
-/** An error result rejects, so that a program which does not look cannot take it for success. */
+/** An error result rejects, so that a program which does not check it cannot mistake it for success. */
 export function toolFailure(text: string, details: Record<string, unknown>): FabricError {
   return new FabricError("tool_failed", text || "The tool reported an error.", { details });
 }

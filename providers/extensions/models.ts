@@ -2,7 +2,7 @@ import { Type } from "@sinclair/typebox";
 import { defineAction, type Provider } from "../../guest-types/action.js";
 import { Fields } from "../../guest-types/fields.js";
 
-/** The `tools` provider with `tools.models`. */
+/** Adds `tools.models` to the `tools` provider. */
 export function withModels(
   tools: Provider,
   available: () => { provider: string; id: string; name: string }[],

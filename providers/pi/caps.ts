@@ -1,4 +1,4 @@
-// The caps on what the model is shown of a core tool's result. They are Pi's. A program gets the whole.
+// Limits on how much of a core tool's result the model is shown. They match Pi's. A program gets the whole result.
 import { Flag } from "../../guest-types/fields.js";
 import { formatBytes, KiB } from "../../guest-types/limits.js";
 
@@ -8,7 +8,7 @@ export const BYTE_LIMIT_NAME = `${formatBytes(MAX_BYTES)} limit`;
 
 export const Full = Flag("If the result is returned as it is, show it without the cap.");
 
-/** The whole lines at the start of a text that fit in `maxBytes`. It reads no further than that. */
+/** Gives the whole lines at the start of a text that fit in `maxBytes`, and reads no further. */
 export function leadingLines(text: string, maxBytes = MAX_BYTES): { lines: string[]; isAll: boolean } {
   const bytes = Buffer.from(text.slice(0, maxBytes + 1));
   if (bytes.length <= maxBytes) return { lines: text.split("\n"), isAll: true };

@@ -12,7 +12,7 @@ import { missingPathHint } from "./missing-path.js";
 import { PathField, readsFile } from "./paths.js";
 import { EncodingField, encodingReadAs, readingCodec } from "./text/encoding.js";
 
-const spellings = (stem: string): string[] => ["", "String", "Str", "Content", "Value"].map((ending) => stem + ending);
+const aliasesOf = (stem: string): string[] => ["", "String", "Str", "Content", "Value"].map((ending) => stem + ending);
 
 const EditInput = Fields({
   path: PathField("The file."),
@@ -20,9 +20,9 @@ const EditInput = Fields({
     Fields({
       oldText: Type.String({
         description: "Must occur once, unless `all`.",
-        "x-aliases": [...spellings("old"), "from", "search", "find"],
+        "x-aliases": [...aliasesOf("old"), "from", "search", "find"],
       }),
-      newText: Type.String({ "x-aliases": [...spellings("new"), "to", "replacement", "replace"] }),
+      newText: Type.String({ "x-aliases": [...aliasesOf("new"), "to", "replacement", "replace"] }),
       all: Flag("Replace every occurrence.", ["replaceAll"]),
     }),
     { minItems: 1, description: "Each is matched against the file as it was.", "x-inline": true },
@@ -31,7 +31,7 @@ const EditInput = Fields({
   encoding: EncodingField,
 });
 
-const editing = onFirstUse(() => import("./edits/edit-file.js"));
+const loadEditFile = onFirstUse(() => import("./edits/edit-file.js"));
 
 async function plan(
   { path, edits, all, encoding }: typeof EditInput.static,
@@ -48,7 +48,7 @@ async function plan(
   }
   const { remembered = [], signal } = context;
   const label = encoding ?? encodingReadAs(realPathOf(path, context), remembered);
-  const [{ editFile }, codec] = await Promise.all([editing(), readingCodec(before, label)]);
+  const [{ editFile }, codec] = await Promise.all([loadEditFile(), readingCodec(before, label)]);
   const request = { path, edits: all ? edits.map((edit) => ({ ...edit, all })) : edits, remembered };
   return inSlices(editFile(before, label !== undefined || codec?.hasBom ? codec : undefined, request), signal);
 }
@@ -59,14 +59,14 @@ export const edit = defineAction({
   positional: ["path", "oldText", "newText"],
   input: EditInput,
   output: Envelope(Fields({ diff: Type.String(), patch: Type.String(), firstChangedLine: Type.Integer() })),
-  // Its diff, and the advice when it fails, show the file's content.
+  // An edit reads its file too, because its diff and its failure advice show the content.
   footprint(args, workspace) {
     const footprint = readsFile(args, workspace);
     return { ...footprint, writes: footprint.reads };
   },
   hasRealPaths: true,
   undoable: true,
-  // `patch` and `diff` say the same.
+  // The view drops `patch`, which repeats `diff`.
   view: (result) => ({ ...result, details: result.details && { ...result.details, patch: undefined } }),
   async preview(args, workspace) {
     const current = await currentFile(realPathOf(args.path, workspace), args.path);

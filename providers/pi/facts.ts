@@ -1,4 +1,4 @@
-// What calls of `pi.*` find out beside their results. It is plain data, so a replayed call brings it along.
+// Metadata that calls of `pi.*` record beside their results. It is stored in the journal, so a replayed call has it too.
 import type { CallContext } from "../../guest-types/action.js";
 import { listNames } from "../../guest-types/nearest-name.js";
 
@@ -7,7 +7,7 @@ export interface Fact {
   lines?: { total?: number; hasMore: boolean; firstBytes?: number };
   /** For the view of a listing: it stopped at its limit, and there is more. */
   overLimit?: boolean;
-  /** For the view of a listing that another extension made: why it is not whole, in that one's words. */
+  /** For the view of a listing that another extension made: that extension's reason for truncating it. */
   cutBecause?: string;
   /** The line that a read gave in place of an image. */
   image?: string;

@@ -12,7 +12,7 @@ import { Lines, Listing, listedPath, listUpTo, pathsView } from "./search/listin
 
 export const SHOWN_PATHS = 1000;
 export const PATTERN_ALIASES = ["query", "regex", "search", "q", "expression", "text"];
-const walking = onFirstUse(() =>
+const loadWalk = onFirstUse(() =>
   Promise.all([
     import("./search/walk.js"),
     import("../../platform/fs/glob/globs.js"),
@@ -40,7 +40,7 @@ export const find = defineAction({
   async run(args, context) {
     const { pattern, path = "." } = args;
     const [[{ walk }, { parseGlob }, { SearchBounds }]] = await Promise.all([
-      walking(),
+      loadWalk(),
       pendingUnder(realPathOf(path, context)),
     ]);
     const { root } = searchRoot(path, context, true);
@@ -51,11 +51,11 @@ export const find = defineAction({
     const bounds = new SearchBounds(root, context.searchFilter(root), glob);
     const withheld = [...bounds.withheld].map((one) => listedPath(folder, one));
     if (withheld.length > 0) remember(context, { withheld });
-    return listUpTo(args, SHOWN_PATHS, context, async (extent) => {
-      const listing = new Listing(extent);
+    return listUpTo(args, SHOWN_PATHS, context, async (limits) => {
+      const listing = new Listing(limits);
       let count = 0;
       const visit = (found: string): boolean => {
-        listing.overLimit = ++count > extent.limit;
+        listing.overLimit = ++count > limits.limit;
         if (!listing.overLimit) listing.add(listedPath(folder, found));
         return !listing.overLimit;
       };

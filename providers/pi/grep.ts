@@ -10,7 +10,7 @@ import { PathField, readsFile } from "./paths.js";
 import { matchesView, SHOWN_MATCHES } from "./search/grep-view.js";
 import { Lines, listUpTo, pathsView } from "./search/listing.js";
 
-const searching = onFirstUse(() => import("./search/search.js"));
+const loadSearch = onFirstUse(() => import("./search/search.js"));
 
 const GrepInput = Fields({
   pattern: Type.String({
@@ -50,9 +50,9 @@ export const grep = defineAction({
   view: (text, args, context) =>
     (args.filesOnly ? pathsView(SHOWN_PATHS, "results") : matchesView)(text, args, context),
   async run(args, context) {
-    const [{ search }] = await Promise.all([searching(), pendingUnder(realPathOf(args.path ?? ".", context))]);
-    return listUpTo(args, args.filesOnly ? SHOWN_PATHS : SHOWN_MATCHES, context, (extent) =>
-      search(args, extent, context),
+    const [{ search }] = await Promise.all([loadSearch(), pendingUnder(realPathOf(args.path ?? ".", context))]);
+    return listUpTo(args, args.filesOnly ? SHOWN_PATHS : SHOWN_MATCHES, context, (limits) =>
+      search(args, limits, context),
     );
   },
 });

@@ -25,14 +25,14 @@ function label(entry: Dirent, folder: string): string {
   return onOneLine(target.isDirectory() ? `${entry.name}/` : entry.name);
 }
 
-function* list(folder: string, extent: ListingLimits): Steps<Listing> {
-  const { limit } = extent;
+function* list(folder: string, limits: ListingLimits): Steps<Listing> {
+  const { limit } = limits;
   collator ??= new Intl.Collator("en");
   const { compare } = collator;
   const inOrder = ({ name: a }: Dirent, { name: b }: Dirent): number =>
     compare(a.toLowerCase(), b.toLowerCase()) || (a < b ? -1 : 1);
   const entries = yield* sorted(yield* entriesOf(folder), inOrder);
-  const listing = new Listing(extent);
+  const listing = new Listing(limits);
   listing.overLimit = entries.length > limit;
   for (const entry of entries.slice(0, limit)) yield listing.add(label(entry, folder));
   return listing;
@@ -57,6 +57,6 @@ export const ls = defineAction({
     await pendingUnder(realPathOf(args.path ?? ".", context));
     const { root } = searchRoot(args.path, context, true);
     remember(context, { listed: root });
-    return listUpTo(args, SHOWN_ENTRIES, context, (extent) => inSlices(list(root, extent), context.signal));
+    return listUpTo(args, SHOWN_ENTRIES, context, (limits) => inSlices(list(root, limits), context.signal));
   },
 });

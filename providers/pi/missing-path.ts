@@ -9,7 +9,7 @@ import { factsOfKind } from "./facts.js";
 
 const MAX_SEGMENTS = 40;
 
-/** The path without one of two equal runs of folders, as when `src/` is put before `src/a.ts`. */
+/** Yields the path with one repeated run of folders removed, as when `src/` is put before `src/a.ts`. */
 function* withoutRepeat(path: string): Generator<string> {
   const names = path.split(sep);
   if (names.length > MAX_SEGMENTS) return;
@@ -21,8 +21,8 @@ function* withoutRepeat(path: string): Generator<string> {
   }
 }
 
-/** Names in the same folder that differ only in letter case or extension. */
-function namesakes(path: string): string[] {
+/** Lists the paths in the same folder that differ only in letter case or extension. */
+function similarPaths(path: string): string[] {
   const stem = (name: string): string => parse(name).name.toLowerCase();
   const [folder, wanted] = [dirname(path), basename(path).toLowerCase()];
   try {
@@ -35,7 +35,7 @@ function namesakes(path: string): string[] {
   }
 }
 
-/** It names only paths in the workspace or in a folder that the run has listed, which need no further approval. */
+/** The hint names only paths in the workspace or in a folder that the run has listed, which need no further approval. */
 export function missingPathHint(
   absolute: string,
   { cwd, remembered = [] }: Workspace & { remembered?: readonly unknown[] },
@@ -45,7 +45,9 @@ export function missingPathHint(
   const listed = factsOfKind({ remembered }, "listed").slice(-20).reverse();
   const found = [
     ...[...withoutRepeat(absolute)].filter((path) => isAtOrBelow(path, cwd)),
-    ...(isAtOrBelow(absolute, cwd) ? [...listed.map((folder) => resolve(folder, given)), ...namesakes(absolute)] : []),
+    ...(isAtOrBelow(absolute, cwd)
+      ? [...listed.map((folder) => resolve(folder, given)), ...similarPaths(absolute)]
+      : []),
   ].find((path) => existsSync(path));
   return found && `Did you mean ${JSON.stringify(isAtOrBelow(found, cwd) ? relative(cwd, found) || "." : found)}?`;
 }

@@ -40,7 +40,7 @@ export function readsFile({ path }: { path: string }, workspace: Workspace): Foo
   return isSecretByLink(absolute, real) ? { reads, secrets: reads } : { reads };
 }
 
-/** The place that a search or listing starts from. */
+/** Resolves the path that a search, a listing or a command starts from, and fails if it is missing. */
 export function searchRoot(
   path: string | undefined,
   workspace: Workspace,

@@ -23,7 +23,7 @@ import { attachImage, imageType } from "./text/images.js";
 import { LineWindow, type WindowRequest } from "./text/line-window.js";
 import { readView } from "./text/read-view.js";
 
-/** Room below the limit on values for what a value costs beside its characters. */
+/** This leaves room below the limit on values for a string's overhead. */
 const MAX_READ_BYTES = LIMITS.valueBytes - 100;
 /** To say how many lines follow a range, the rest of a file is read, but only of one up to this size. */
 const MAX_COUNTED_BYTES = 4 * MiB;
@@ -67,7 +67,7 @@ function sizeOf(real: string, path: string, context: CallContext): number {
   return stats.size;
 }
 
-/** A chunk is good only until the next is asked for. */
+/** The buffer is reused, so a chunk is valid only until the next is requested. */
 async function* chunksOf(file: string, signal: AbortSignal): AsyncGenerator<Buffer> {
   const handle = await open(file);
   try {
@@ -85,7 +85,7 @@ async function* chunksOf(file: string, signal: AbortSignal): AsyncGenerator<Buff
 
 interface Range {
   window: LineWindow;
-  /** In UTF-8, unless the file has bytes that are not valid in it. */
+  /** The range's bytes, converted to UTF-8. Without a codec they may be invalid UTF-8. */
   bytes: Buffer;
   mimeType?: string;
   codec?: Codec;
@@ -119,7 +119,7 @@ async function rangeOf(chunks: AsyncIterable<Buffer> | Buffer[], request: RangeR
   return { ...range, bytes: await inSlices(concatBuffers(pieces), signal) };
 }
 
-/** The usual file is read with no wait and no copy. */
+/** Reads a small file synchronously and, unless it needs a codec, without a copy. */
 function smallRange(real: string, request: RangeRequest, context: CallContext): Range | Promise<Range> {
   const whole = readFileSync(real);
   if (mayNeedCodec(whole, request.encoding)) return rangeOf([whole], request, context.signal);

@@ -33,14 +33,14 @@ const Info = Fields({
 const Named = { name: Type.String(), description: Type.String() };
 const discovery = { risk: "read", footprint: () => ({}) } as const;
 
-/** The answers to calls made together would be ready together, and all be copied in one turn. */
-function apart<Answer>(answer: Promise<Answer>): Promise<Answer> {
-  return answer.finally(yieldInOrder);
+/** Resolves in its own turn of the event loop. Otherwise concurrent calls would all copy their large results in one turn. */
+function inOwnTurn<Result>(result: Promise<Result>): Promise<Result> {
+  return result.finally(yieldInOrder);
 }
 
 export function createToolsProvider(catalog: Catalog): Provider {
   async function actionsOf(context: CallContext, provider?: string): Promise<ActionInfo[]> {
-    const listings = await apart(catalog.list(provider));
+    const listings = await inOwnTurn(catalog.list(provider));
     for (const { name, error } of listings) if (error) context.remember(`${name} was left out: ${oneLine(error, 300)}`);
     return listings.flatMap(({ actions }) => actions);
   }
@@ -66,7 +66,7 @@ export function createToolsProvider(catalog: Catalog): Provider {
       ),
       view: namesByProvider,
       run: async ({ provider, limit }) =>
-        (await apart(catalog.list(provider))).map((listing) => ({
+        (await inOwnTurn(catalog.list(provider))).map((listing) => ({
           ...listing,
           total: listing.actions.length,
           actions: listing.actions
@@ -115,7 +115,7 @@ export function createToolsProvider(catalog: Catalog): Provider {
       input: Fields({ ref: Ref }),
       output: Info,
       view: fullSignature,
-      run: ({ ref }) => apart(catalog.describe(ref)),
+      run: ({ ref }) => inOwnTurn(catalog.describe(ref)),
     }),
     call: defineAction({
       risk: "read",

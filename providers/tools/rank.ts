@@ -41,7 +41,7 @@ function strength(terms: string, term: string): number {
   return terms.includes(term) ? (terms.includes(` ${term} `) ? 1 : 0.4) : 0;
 }
 
-/** The actions that match a query, best first: exact names, then by rare words, with names above descriptions. */
+/** Ranks the actions that match a query: exact names first, then by rare words, with names above descriptions. */
 export function* rank(actions: readonly ActionInfo[], query: string): Steps<ActionInfo[]> {
   requireChars("The query", query, LIMITS.patternChars);
   yield* each(actions, indexOf);
@@ -54,7 +54,7 @@ export function* rank(actions: readonly ActionInfo[], query: string): Steps<Acti
   for (const term of [...new Set(termsOf(query))].slice(0, 32)) {
     const weights = scored.map(({ terms }) => NAME_WEIGHT * strength(terms.name, term) + strength(terms.text, term));
     const rarity = Math.log(1 + actions.length / (1 + weights.filter(Boolean).length));
-    for (const [index, entry] of scored.entries()) entry.score += (weights[index] as number) * rarity;
+    for (const [index, match] of scored.entries()) match.score += (weights[index] as number) * rarity;
     yield;
   }
   return scored

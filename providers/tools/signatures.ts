@@ -1,11 +1,11 @@
-// Actions as TypeScript signatures, which take a model far fewer tokens than their schemas.
+// Renders actions as TypeScript signatures, which take a model far fewer tokens than their schemas.
 import type { ActionInfo } from "../../guest-types/action.js";
 import { oneLine } from "../../guest-types/clip.js";
 import { propertyPath } from "../../guest-types/declarations/property-name.js";
 import { propertyKey, TypeWriter } from "../../guest-types/declarations/schema-to-type.js";
 import { isRecord, type JsonSchema, propertiesOf, type SchemaObject } from "../../guest-types/json-schema.js";
 
-/** What a schema may say of a field that its type cannot. */
+/** These schema keywords have no TypeScript equivalent, so they go into a field's comment. */
 const CONSTRAINTS = [
   ...["default", "format", "pattern", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"],
   ...["minLength", "maxLength", "minItems", "maxItems"],
@@ -18,7 +18,7 @@ function documentation(field: SchemaObject): string {
   return [field.description ?? "", ...constraints].join(" ");
 }
 
-/** The type, and the declarations of the named types that it refers to. */
+/** Gives a schema's type, and the declarations of the named types that it refers to. */
 function typeOf(schema: JsonSchema | undefined, name: string, isDocumented: boolean): [string, ...string[]] {
   const writer = new TypeWriter(schema ?? true, name, isDocumented ? documentation : () => undefined);
   const type = writer.write(schema);
@@ -27,41 +27,41 @@ function typeOf(schema: JsonSchema | undefined, name: string, isDocumented: bool
   return [tidy(type), ...writer.definitions.map(tidy)];
 }
 
-/** As in `{ task, model?, … }`, in about `mostChars`. Required fields come first. */
-function fieldNames(schema: JsonSchema | undefined, mostChars: number): string {
+/** Lists a schema's fields as `{ task, model?, … }`, in about `maxChars`. Required fields come first. */
+function fieldNames(schema: JsonSchema | undefined, maxChars: number): string {
   const { type, items, required } = Object(schema) as SchemaObject;
-  if (type === "array" && isRecord(items)) return `Array<${fieldNames(items, mostChars)}>`;
+  if (type === "array" && isRecord(items)) return `Array<${fieldNames(items, maxChars)}>`;
   const fields = isRecord(schema) ? propertiesOf(schema) : [];
-  if (fields.length === 0) return oneLine(typeOf(schema, "T", false)[0], mostChars);
+  if (fields.length === 0) return oneLine(typeOf(schema, "T", false)[0], maxChars);
   const isRequired = (name: string): boolean => Array.isArray(required) && required.includes(name);
   const names = fields
     .map(([name]) => name)
     .sort((a, b) => Number(isRequired(b)) - Number(isRequired(a)))
     .map((name) => propertyKey(name) + (isRequired(name) ? "" : "?"))
     .join(", ");
-  const cut = names.lastIndexOf(", ", mostChars);
-  return `{ ${names.length <= mostChars ? names : `${names.slice(0, Math.max(0, cut))}, …`} }`;
+  const cut = names.lastIndexOf(", ", maxChars);
+  return `{ ${names.length <= maxChars ? names : `${names.slice(0, Math.max(0, cut))}, …`} }`;
 }
 
-/** The type if it fits, and otherwise only the names of its fields. */
-function briefType(schema: JsonSchema | undefined, mostChars: number): string {
+/** Gives the type if it fits, and otherwise only the names of its fields. */
+function briefType(schema: JsonSchema | undefined, maxChars: number): string {
   const [type, ...definitions] = typeOf(schema, "T", false);
-  return type.length <= mostChars && definitions.length === 0 ? type : fieldNames(schema, mostChars);
+  return type.length <= maxChars && definitions.length === 0 ? type : fieldNames(schema, maxChars);
 }
 
 function callOf({ ref }: ActionInfo, input: string, output: string): string {
   return `${propertyPath(ref)}(${input === "{}" ? "" : input}): ${output}`;
 }
 
-/** One action in at most `mostChars`: its call, and below it the start of its description. */
-export function briefSignature(action: ActionInfo, mostChars: number): string {
-  const input = briefType(action.inputSchema, mostChars * 0.5);
-  const output = briefType(action.outputSchema, Math.min(mostChars * 0.2, 160));
-  const call = oneLine(callOf(action, input, output), mostChars - 30);
-  return `${call}\n  // ${oneLine(action.description, Math.min(300, mostChars - call.length - "\n  // ".length))}`;
+/** Renders an action in at most `maxChars`: its call, and below it the start of its description. */
+export function briefSignature(action: ActionInfo, maxChars: number): string {
+  const input = briefType(action.inputSchema, maxChars * 0.5);
+  const output = briefType(action.outputSchema, Math.min(maxChars * 0.2, 160));
+  const call = oneLine(callOf(action, input, output), maxChars - 30);
+  return `${call}\n  // ${oneLine(action.description, Math.min(300, maxChars - call.length - "\n  // ".length))}`;
 }
 
-/** All that a caller needs of one action. */
+/** Renders an action with its whole description and its documented types. */
 export function fullSignature(action: ActionInfo): string {
   const [input, ...inputTypes] = typeOf(action.inputSchema, "In", true);
   const [output, ...outputTypes] = typeOf(action.outputSchema, "Out", true);

@@ -9,25 +9,28 @@ import { briefSignature } from "./signatures.js";
 const SIGNATURES_CHARS = 2600;
 /** A longer list is shown by name alone. */
 const MAX_SIGNATURES = 12;
-/** The best match of a search may take this many even shares of the room. */
+/** The best match of a search may take this many equal shares of the characters. */
 const FIRST_SHARES = 3;
 const NAMES_CHARS = 8000;
 
-function signatures(actions: readonly ActionInfo[], mostChars: number): string[] {
-  let room = mostChars;
+function signatures(actions: readonly ActionInfo[], maxChars: number): string[] {
+  let charsLeft = maxChars;
   return actions.map((action, index) => {
     const shares = index === 0 ? FIRST_SHARES : 1;
-    const signature = briefSignature(action, Math.floor((room * shares) / (actions.length - index - 1 + shares)) - 1);
-    room -= signature.length + 1;
+    const signature = briefSignature(
+      action,
+      Math.floor((charsLeft * shares) / (actions.length - index - 1 + shares)) - 1,
+    );
+    charsLeft -= signature.length + 1;
     return signature;
   });
 }
 
-function nameList(names: readonly string[], mostChars: number): string {
+function nameList(names: readonly string[], maxChars: number): string {
   let [count, chars] = [0, 0];
   for (const name of names) {
     chars += name.length + ", ".length;
-    if (chars > mostChars) break;
+    if (chars > maxChars) break;
     count++;
   }
   return [...names.slice(0, count), ...(count < names.length ? [`… ${names.length - count} more`] : [])].join(", ");

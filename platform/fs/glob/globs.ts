@@ -6,18 +6,18 @@ import type { Steps } from "../../scheduler/steps.js";
 import { expandBraces } from "./braces.js";
 import { PathPattern } from "./wildcards.js";
 
-/** Paths are relative to the folder that is searched. */
+/** A parsed glob. The paths that it tests are relative to the searched folder. */
 export interface Glob {
   matches(folders: readonly string[], name: string, isFolder?: boolean): boolean;
-  /** False if nothing in or below this folder can match. */
+  /** Returns false if nothing in or below this folder can match. */
   mayMatchIn(folders: readonly string[]): boolean;
-  /** Simpler globs, one of which the base name of every match has. Empty if there are no such. */
+  /** Simple globs for ripgrep's file types: every match's base name fits one of them. Empty if the glob has no such form. */
   baseNames: string[];
   /** Whether the glob spells this folder's name out, and so asks for its files even if they are ignored. */
   namesFolder(folders: readonly string[]): boolean;
   /** Whether the glob ends in this folder's name, and so asks for the folder itself even if it is ignored. */
   endsInFolder(folders: readonly string[], name: string): boolean;
-  /** False if no folder in or below this one can be one that it names. */
+  /** Returns false if `namesFolder` can hold for no folder below this one. */
   mayNameFolderIn(folders: readonly string[]): boolean;
 }
 
@@ -43,7 +43,7 @@ export interface GlobOptions {
   filesOnly?: boolean;
 }
 
-/** Taken for plain text, these would match nothing, or behind a `!` everything, and the result would look right. */
+/** Refuses unsupported syntax. As plain text it would silently match nothing, or behind a `!` everything. */
 function refuseOtherSyntax(glob: string, fromRoot: string, isElsewhere: boolean): void {
   const unescaped = glob.replace(/\\./gs, "_").replace(/\[[^[\]/]*\]/g, "_");
   if (/\||[?+@!]\(/.test(unescaped)) {
@@ -63,19 +63,19 @@ function refuseOtherSyntax(glob: string, fromRoot: string, isElsewhere: boolean)
   }
 }
 
-/** A leading slash anchors a glob at the folder that is searched, unless it plainly starts a path of the system's. */
+/** A leading slash anchors a glob at the searched folder, unless it clearly starts an absolute path to somewhere else. */
 function isAbsoluteElsewhere(glob: string, roots: readonly string[]): boolean {
   const top = /^\/[\w.-]+\//.exec(glob)?.[0];
   return top !== undefined && existsSync(top) && !roots.some((root) => isAbsolute(root) && existsSync(join(root, top)));
 }
 
-/** Paths by which a glob may lead to the searched folder, and which are therefore dropped from its start. */
+/** Lists the prefixes by which a glob may name the searched folder. They are dropped from its start. */
 function prefixesOf({ root, asNamed, cwd }: GlobBase): string[] {
   const fromWorkspace = relative(cwd, asNamed);
   return [root, asNamed, ...(fromWorkspace.startsWith("..") ? [fromWorkspace] : [])];
 }
 
-/** `above` holds the folders that lie between where the pattern starts and the searched folder. */
+/** One alternative of a glob. `above` holds the folders between the pattern's start and the searched folder. */
 interface Choice {
   pattern: PathPattern;
   foldersOnly: boolean;
@@ -103,7 +103,7 @@ export function* parseGlob(glob: string, place: GlobBase, { ignoreCase, filesOnl
     let text = anchored.replace(/\/$/, "") || "*";
     if (endsInSlash && filesOnly) text = `${text.includes("/") ? "" : "**/"}${text}/**`;
     const pattern = new PathPattern(text, { ignoreCase, plainBrackets: true });
-    // A regular expression is compiled on its first use, which had better be now.
+    // V8 compiles a regular expression on first use. Doing so here keeps that cost in this step.
     pattern.matches([], "");
     const foldersOnly = endsInSlash && !filesOnly;
     choices.push({ pattern, foldersOnly, above: [] });
@@ -130,7 +130,7 @@ export function* parseGlob(glob: string, place: GlobBase, { ignoreCase, filesOnl
       mayMatchIn,
     };
   }
-  // No file type of ripgrep's takes a name that ends in a dot.
+  // A ripgrep file type never matches a name that ends in a dot.
   const areSimple = [...names].every((name) => /^[\w.*-]+$/.test(name) && !/^\*$|\.$/.test(name));
   return {
     matches,

@@ -4,7 +4,7 @@ import { readTextOrEmpty } from "../small-file.js";
 import { anyLastName, PathPattern } from "./wildcards.js";
 
 const RULES_IN_BLOCK = 32;
-const MAX_REMEMBERED_CHARS = MiB;
+const MAX_CACHED_CHARS = MiB;
 
 interface Rule {
   pattern: PathPattern;
@@ -25,13 +25,13 @@ function ruleOf(line: string): Rule[] {
   return [{ pattern: new PathPattern(pattern), ignores: !text.startsWith("!"), foldersOnly: text.endsWith("/") }];
 }
 
-const byText = new Map<string, IgnoreFile>();
-let rememberedChars = 0;
+const cache = new Map<string, IgnoreFile>();
+let cachedChars = 0;
 
 export function* readIgnoreFile(path: string): Steps<IgnoreFile> {
   const text = readTextOrEmpty(path);
-  const known = byText.get(text);
-  if (known) return known;
+  const cached = cache.get(text);
+  if (cached) return cached;
   const lines = text
     .replace(/^\ufeff/, "")
     .split(/\r?\n/)
@@ -41,18 +41,18 @@ export function* readIgnoreFile(path: string): Steps<IgnoreFile> {
     const rules = lines.slice(at, at + RULES_IN_BLOCK).flatMap(ruleOf);
     if (rules.length === 0) continue;
     const names = anyLastName(rules.map(({ pattern }) => pattern));
-    // The engine compiles it to bytecode on its first use and to machine code on its second, which had better be now.
+    // V8 compiles a regex to bytecode on first use and to machine code on the second. Both belong in this step.
     for (const name of ["", ""]) names.test(name);
     blocks.push({ names, rules });
     yield;
   }
-  rememberedChars += text.length;
-  if (rememberedChars > MAX_REMEMBERED_CHARS) [rememberedChars] = [0, byText.clear()];
-  else byText.set(text, blocks);
+  cachedChars += text.length;
+  if (cachedChars > MAX_CACHED_CHARS) [cachedChars] = [0, cache.clear()];
+  else cache.set(text, blocks);
   return blocks;
 }
 
-/** Undefined if no rule speaks of the path, which is the folders from `start` on and then the name. */
+/** Whether the file ignores a path (the folders from `start` on, then the name). Undefined if no rule matches it. */
 export function matchIgnoreFile(
   file: IgnoreFile,
   folders: readonly string[],

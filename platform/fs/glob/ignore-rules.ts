@@ -1,4 +1,4 @@
-// Which of git's ignore rules hold in a folder. `find` applies them itself, and `grep` has ripgrep apply the same.
+// Finds which of git's ignore rules apply in a folder. `find` applies them itself, and `grep` has ripgrep apply the same.
 import { isUtf8 } from "node:buffer";
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
@@ -7,7 +7,7 @@ import { gitFoldersOf } from "../git-folders.js";
 import { readBytesOrEmpty } from "../small-file.js";
 import { type IgnoreFile, matchIgnoreFile, readIgnoreFile } from "./ignore-file.js";
 
-/** ripgrep takes either for the top of a repository. */
+/** ripgrep treats a folder with either of these entries as the root of a repository. */
 export const REPOSITORY_MARKERS = [".git", ".jj"];
 
 /** The rules that hold in a folder, strongest first. Each file counts paths from its `start` among the `folders`. */
@@ -23,13 +23,13 @@ const excludeFile = (top: string): string => join(gitFoldersOf(top).common, "inf
 
 export function isIgnored({ folders, files }: IgnoreRules, name: string, isFolder: boolean): boolean {
   for (const { file, start } of files) {
-    const verdict = matchIgnoreFile(file, folders, start, name, isFolder);
-    if (verdict !== undefined) return verdict;
+    const ignores = matchIgnoreFile(file, folders, start, name, isFolder);
+    if (ignores !== undefined) return ignores;
   }
   return false;
 }
 
-/** The rules in `folder`, given those in the one above. `has` tells which names it holds. */
+/** Gives the rules in `folder` from those of its parent. `has` tells which names the folder contains. */
 export function* rulesIn(folder: string, above: IgnoreRules, has: (name: string) => boolean): Steps<IgnoreRules> {
   const folders = above.files.length > 0 ? [...above.folders, basename(folder)] : [];
   const start = folders.length;
@@ -63,9 +63,9 @@ export function* rulesAbove(root: string): Steps<IgnoreRules & { ignoreRoot: boo
   return { ...rules, ignoreRoot: false };
 }
 
-function onceForEach<Value>(work: (folder: string) => Value): (folder: string) => Value {
-  const known = new Map<string, Value>();
-  return (folder) => (known.has(folder) ? known : known.set(folder, work(folder))).get(folder) as Value;
+function memoize<Value>(work: (folder: string) => Value): (folder: string) => Value {
+  const cache = new Map<string, Value>();
+  return (folder) => (cache.has(folder) ? cache : cache.set(folder, work(folder))).get(folder) as Value;
 }
 
 /**
@@ -73,13 +73,13 @@ function onceForEach<Value>(work: (folder: string) => Value): (folder: string) =
  * file that it has searched, given by its path from `root`, is one that it would have skipped had it read on.
  */
 export function missedByRipgrep(root: string, above: IgnoreRules): (file: string) => boolean {
-  const isMisread: (folder: string) => boolean = onceForEach(
+  const isMisread: (folder: string) => boolean = memoize(
     (folder) =>
       !isUtf8(readBytesOrEmpty(join(folder, ".gitignore"))) ||
       (folder !== dirname(folder) && isMisread(dirname(folder))),
   );
-  /** Undefined in a folder that is ignored. */
-  const rulesOf: (folder: string) => IgnoreRules | undefined = onceForEach((folder) => {
+  /** Gives undefined for a folder that is ignored. */
+  const rulesOf: (folder: string) => IgnoreRules | undefined = memoize((folder) => {
     const outer = folder === root ? above : rulesOf(dirname(folder));
     if (!outer || (folder !== root && isIgnored(outer, basename(folder), true))) return undefined;
     return atOnce(rulesIn(folder, outer, holds(folder)));

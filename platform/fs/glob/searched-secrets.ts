@@ -1,4 +1,4 @@
-// What a search by another program's ripgrep would read, as when a child agent uses its own grep tool.
+// Predicts which secret files another program's ripgrep would read, as when a child agent uses its own grep tool.
 import { existsSync, lstatSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { secrecyOf } from "../../../guest-types/files/protected-names.js";
@@ -8,7 +8,7 @@ import { realLocation } from "../paths.js";
 import { EVERYTHING, type Glob, parseGlob } from "./globs.js";
 import { type IgnoreRules, isIgnored, rulesAbove, rulesIn } from "./ignore-rules.js";
 
-/** ripgrep reads these too, and they can undo git's rules. */
+/** ripgrep reads these ignore files too, and they can override git's rules. */
 const OTHER_RULES = [".ignore", ".rgignore"];
 
 function hasOtherRules(folder: string): boolean {
@@ -26,7 +26,7 @@ function* globOf(text: string, root: string): Steps<Glob> {
   }
 }
 
-/** The files with secret names that such a search may open. For ripgrep, what a glob matches is not ignored. */
+/** Lists the files with secret names that the search may open. In ripgrep, a glob match overrides ignore rules. */
 export function* searchedSecrets(root: string, globText: string | undefined, excluded: string[]): Steps<string[]> {
   const isNegated = globText !== undefined && /^![^\s,]*$/.test(globText);
   const glob = globText && !isNegated ? yield* globOf(globText, root) : undefined;
@@ -34,21 +34,23 @@ export function* searchedSecrets(root: string, globText: string | undefined, exc
   const byName = glob && globText?.includes("/") ? yield* globOf(globText.replace(/^[^{]*\//, ""), root) : glob;
   const above = yield* rulesAbove(root);
   const found: string[] = [];
-  const places: { folder: string; names: string[]; rules: IgnoreRules; isTrusted: boolean }[] = [
-    { folder: root, names: [], rules: above, isTrusted: above.inRepository && !hasOtherRules(root) },
+  const queue: { folder: string; names: string[]; rules: IgnoreRules; hasOnlyGitRules: boolean }[] = [
+    { folder: root, names: [], rules: above, hasOnlyGitRules: above.inRepository && !hasOtherRules(root) },
   ];
-  for (const { folder, names, ...place } of places) {
+  for (const { folder, names, ...inherited } of queue) {
     const entries = yield* entriesOrNone(folder);
     const has = (name: string): boolean => entries.some((entry) => entry.name === name);
-    const rules = yield* rulesIn(folder, place.rules, has);
-    const isTrusted = (place.isTrusted || (has(".git") && !hasOtherRules(folder))) && !OTHER_RULES.some(has);
+    const rules = yield* rulesIn(folder, inherited.rules, has);
+    const hasOnlyGitRules =
+      (inherited.hasOnlyGitRules || (has(".git") && !hasOtherRules(folder))) && !OTHER_RULES.some(has);
     for (const entry of entries) {
       const [path, isFolder] = [join(folder, entry.name), entry.isDirectory()];
       yield;
       if (isFolder ? excluded.includes(path) : !secrecyOf(path)) continue;
       const isMatch = byName?.matches(names, entry.name, isFolder) ?? false;
-      const isSkipped = !isMatch && ((glob && !isFolder) || (isTrusted && isIgnored(rules, entry.name, isFolder)));
-      if (isFolder && !isSkipped) places.push({ folder: path, names: [...names, entry.name], rules, isTrusted });
+      const isSkipped =
+        !isMatch && ((glob && !isFolder) || (hasOnlyGitRules && isIgnored(rules, entry.name, isFolder)));
+      if (isFolder && !isSkipped) queue.push({ folder: path, names: [...names, entry.name], rules, hasOnlyGitRules });
       else if (!isFolder && entry.isSymbolicLink()) found.push(...targetBelow(root, path));
       else if (!isSkipped) found.push(path);
     }

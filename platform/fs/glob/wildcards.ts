@@ -15,7 +15,7 @@ const NAMED_CLASSES: Record<string, string> = {
   upper: "A-Z",
   xdigit: "0-9a-fA-F",
 };
-/** Four times the longest name. A longer pattern matches nothing, rather than take long to compile. */
+/** This is four times the longest file name. A longer pattern matches nothing, rather than take long to compile. */
 const MAX_NAME_PATTERN_CHARS = 1020;
 const TOKEN = /\*+|\[[!^]?(?:\[:[a-z]+:\]|\\.|[^\\])(?:\[:[a-z]+:\]|\\.|(?!\[:[a-z]+:\])[^\]\\])*\]|\\?./gsu;
 const CLASS_MEMBER = /\[:([a-z]+):\]|\\?(.)(?:-\\?(.))?/gsu;
@@ -27,29 +27,29 @@ export interface PatternOptions {
 }
 
 const codeOf = (character: string): number => character.codePointAt(0) as number;
-const plain = (text: string): string => text.replace(/\W/gsu, (one) => `\\u{${codeOf(one).toString(16)}}`);
+const escapeRegex = (text: string): string => text.replace(/\W/gsu, (one) => `\\u{${codeOf(one).toString(16)}}`);
 
 function classSource(token: string): string {
   const negation = /^\[[!^]./s.test(token.slice(0, -1)) ? "^" : "";
   const members = token.slice(1 + negation.length, -1).replace(CLASS_MEMBER, (_, name, low, high = low) => {
     if (name) return Object.hasOwn(NAMED_CLASSES, name) ? (NAMED_CLASSES[name] as string) : "";
-    return codeOf(low) < codeOf(high) ? `${plain(low)}-${plain(high)}` : plain(low);
+    return codeOf(low) < codeOf(high) ? `${escapeRegex(low)}-${escapeRegex(high)}` : escapeRegex(low);
   });
   return `[${negation}${members}]`;
 }
 
 let groupCount = 0;
 
-/** A regular expression for one name. The text between two stars takes its first place, and is never tried at another. */
+/** Builds the regex source for one name. Text between two stars is an atomic group, so the match never backtracks into it. */
 function nameSource(pattern: string, { plainBrackets }: PatternOptions): string {
   if (pattern.length > MAX_NAME_PATTERN_CHARS) return "[]";
   const runs = [""];
   for (const [token] of pattern.matchAll(TOKEN)) {
     if (token.startsWith("*")) runs.push("");
     else if (token === "?") runs[runs.length - 1] += ".";
-    else if (!/^\[./s.test(token)) runs[runs.length - 1] += plain(token.replace(/^\\(?=.)/s, ""));
+    else if (!/^\[./s.test(token)) runs[runs.length - 1] += escapeRegex(token.replace(/^\\(?=.)/s, ""));
     else if (!plainBrackets) runs[runs.length - 1] += classSource(token);
-    else runs[runs.length - 1] += `(?:${plain(token)}|(?!${plain(token)})${classSource(token)})`;
+    else runs[runs.length - 1] += `(?:${escapeRegex(token)}|(?!${escapeRegex(token)})${classSource(token)})`;
   }
   return runs
     .map((run, index) => {
@@ -59,27 +59,27 @@ function nameSource(pattern: string, { plainBrackets }: PatternOptions): string 
     .join("");
 }
 
-/** Tests a name against the last parts of all of these at once. */
+/** Builds one regex that tests a name against the last parts of all these patterns. */
 export function anyLastName(patterns: readonly PathPattern[], { ignoreCase }: PatternOptions = {}): RegExp {
-  return whole(patterns.map(({ lastSource }) => lastSource).join("|"), ignoreCase);
+  return anchored(patterns.map(({ lastSource }) => lastSource).join("|"), ignoreCase);
 }
 
-function whole(source: string, ignoreCase: boolean | undefined): RegExp {
+function anchored(source: string, ignoreCase: boolean | undefined): RegExp {
   // For `*.ts` the engine then looks only at the end of the name.
   const isEnding = source.startsWith(".*") && !source.includes("|");
   return new RegExp(isEnding ? `${source.slice(2)}$` : `^(?:${source})$`, ignoreCase ? "sui" : "su");
 }
 
-/** With a slash it is anchored at the start of a path, and without one it is for the base name. */
+/** A pattern with a slash is anchored at the start of a path. One without matches the base name. */
 export class PathPattern {
   readonly lastSource: string;
   /** The last name has no wildcard. */
   readonly isLastLiteral: boolean;
   readonly #last: RegExp;
-  /** One for each folder. Undefined stands for any number of them. */
+  /** One regex for each folder of the pattern. Undefined stands for `**`. */
   readonly #folders: (RegExp | undefined)[];
-  /** The places among `#folders` of those that have no wildcard. */
-  readonly #spelledOut: number[];
+  /** The indexes in `#folders` of the names that have no wildcard. */
+  readonly #literalIndexes: number[];
 
   constructor(pattern: string, dialect: PatternOptions = {}) {
     const parts = pattern.includes("/") ? pattern.split("/").filter(Boolean) : ["**", pattern];
@@ -87,11 +87,11 @@ export class PathPattern {
     const last = isAnyDepth(parts.at(-1)) ? "*" : (parts.pop() ?? "");
     this.isLastLiteral = !/[*?]/.test(last);
     this.lastSource = nameSource(last, dialect);
-    this.#last = whole(this.lastSource, dialect.ignoreCase);
+    this.#last = anchored(this.lastSource, dialect.ignoreCase);
     this.#folders = parts.map((part) =>
-      isAnyDepth(part) ? undefined : whole(nameSource(part, dialect), dialect.ignoreCase),
+      isAnyDepth(part) ? undefined : anchored(nameSource(part, dialect), dialect.ignoreCase),
     );
-    this.#spelledOut = parts.flatMap((part, at) => (/[*?]/.test(part) ? [] : [at]));
+    this.#literalIndexes = parts.flatMap((part, at) => (/[*?]/.test(part) ? [] : [at]));
   }
 
   /** Whether the last of these folders has a name that the pattern spells out for it. */
@@ -99,18 +99,20 @@ export class PathPattern {
     const depth = folders.length - 1;
     const fits = (at: number): boolean => at === depth || this.#followsAnyDepth(at);
     const isNamed = (at: number): boolean => this.#folders[at]?.test(folders[depth] as string) === true;
-    return this.#spelledOut.some((at) => fits(at) && isNamed(at)) && this.mayMatchIn(folders);
+    return this.#literalIndexes.some((at) => fits(at) && isNamed(at)) && this.mayMatchIn(folders);
   }
 
   mayNameFolderIn(folders: readonly string[]): boolean {
-    return this.#spelledOut.some((at) => at >= folders.length || this.#followsAnyDepth(at)) && this.mayMatchIn(folders);
+    return (
+      this.#literalIndexes.some((at) => at >= folders.length || this.#followsAnyDepth(at)) && this.mayMatchIn(folders)
+    );
   }
 
   #followsAnyDepth(at: number): boolean {
     return this.#folders.slice(0, at).includes(undefined);
   }
 
-  /** The path is the folders from `start` on, and then the name. */
+  /** Tests the path that consists of the folders from `start` on, and then the name. */
   matches(folders: readonly string[], name: string, start = 0): boolean {
     if (!this.#last.test(name)) return false;
     const parts = this.#folders;
@@ -125,7 +127,7 @@ export class PathPattern {
     return parts.findLastIndex(Boolean) < part;
   }
 
-  /** False if nothing in or below this folder can match. */
+  /** Returns false if nothing in or below this folder can match. */
   mayMatchIn(folders: readonly string[]): boolean {
     for (const [at, folder] of folders.entries()) {
       if (at === this.#folders.length) return false;

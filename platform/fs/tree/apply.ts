@@ -1,5 +1,5 @@
-// Makes a planned change by renames, so that it is whole or absent at every moment. A copy is built beside its target
-// as a draft. What the change removes is first set aside under a hidden name, and deleted once the change is made.
+// Applies a planned change by renames, so that it is atomic. A copy is built at a temp path beside its target.
+// What the change removes is first renamed to a hidden name, and deleted after the commit.
 
 import { chmodSync, constants, copyFileSync, lutimesSync, mkdirSync, renameSync, symlinkSync } from "node:fs";
 import { copyFile } from "node:fs/promises";
@@ -30,12 +30,12 @@ function oldContentPath(path: string, thread?: string): string {
   return tempFilePath(path, thread).replace(/\.tmp$/, ".old");
 }
 
-/** The paths that a change may set aside, in the order in which it does. */
+/** Lists the paths whose old content a change may rename away, in the order in which it does so. */
 function displaced({ kind, path, to }: Roots): string[] {
   return [...(to === undefined ? [] : [to]), ...(kind === "copy" ? [] : [path])];
 }
 
-/** A move or copy is made when its target appears. Until then, all that was set aside belongs back in its place. */
+/** A move or copy is committed when its target appears. Before that, old content is renamed back. */
 function rollBack(roots: Roots, thread?: string): void {
   if (roots.to === undefined || lstatIfExists(roots.to)) return;
   for (const path of displaced(roots).reverse())
@@ -43,29 +43,29 @@ function rollBack(roots: Roots, thread?: string): void {
       renameSync(oldContentPath(path, thread), path);
 }
 
-/** Deletes the draft, and what was set aside. */
+/** Deletes the temp copy and the old content. */
 export function* deleteLeftovers(roots: Roots, thread?: string): Steps {
   if (roots.to !== undefined) yield* deleteTree(tempFilePath(roots.to, thread));
   for (const path of displaced(roots)) yield* deleteTree(oldContentPath(path, thread));
 }
 
-/** Leaves a change that `thread` was killed in wholly made or wholly unmade. */
+/** Completes or rolls back a change during which `thread` was killed. */
 export function* recoverTreeChange(roots: Roots, thread?: string): Steps {
   rollBack(roots, thread);
   yield* deleteLeftovers(roots, thread);
 }
 
 /** A move to another file system keeps owners and times, as `mv` does. */
-function* buildCopy({ change: { kind, path, source }, source: { stats } }: TreePlan, draft: string): Steps {
+function* buildCopy({ change: { kind, path, source }, source: { stats } }: TreePlan, tempPath: string): Steps {
   for (const { name, type, size, target } of source) {
-    const [from, to] = [join(path, name), join(draft, name)];
+    const [from, to] = [join(path, name), join(tempPath, name)];
     if (type === "directory") yield mkdirSync(to, 0o700);
     else if (type === "symlink") yield symlinkSync(target as string, to);
     else yield (size > SMALL_FILE_BYTES ? copyFile : copyFileSync)(from, to, COPY_FLAGS);
   }
   // Contents come before their folder, whose mode may forbid changing them.
   for (const [at, node] of [...source.entries()].reverse()) {
-    const [to, { atimeMs = 0, mtimeMs = 0 } = {}] = [join(draft, node.name), stats[at]];
+    const [to, { atimeMs = 0, mtimeMs = 0 } = {}] = [join(tempPath, node.name), stats[at]];
     if (kind === "move") {
       setMetadata(to, node);
       lutimesSync(to, atimeMs / 1000, mtimeMs / 1000);
@@ -78,13 +78,13 @@ function* buildCopy({ change: { kind, path, source }, source: { stats } }: TreeP
 function swapIn({ change, source, replaced }: TreePlan, incoming: string, to: string): void {
   const [sourceStats, targetStats] = [source.stats[0], replaced?.stats[0]];
   const now = lstatIfExists(to);
-  // In a rename that only changes case, the source answers to the target's name too.
+  // In a rename that only changes case, the target's name resolves to the source.
   if (now?.ino !== targetStats?.ino && !(now && isSameEntry(change.path, to))) throw concurrentChangeError(to);
   const removesSource = change.kind === "move" && incoming !== change.path;
   // A rename replaces only a file with a file, and does nothing if the two are hard links to one.
-  const needsRoom = removesSource || sourceStats?.isDirectory() || targetStats?.ino === sourceStats?.ino;
+  const mustClearTarget = removesSource || sourceStats?.isDirectory() || targetStats?.ino === sourceStats?.ino;
   try {
-    if (targetStats && needsRoom) renameSync(to, oldContentPath(to));
+    if (targetStats && mustClearTarget) renameSync(to, oldContentPath(to));
     if (removesSource) renameSync(change.path, oldContentPath(change.path));
     renameSync(incoming, to);
   } catch (error) {
@@ -106,7 +106,7 @@ export function* applyChange(plan: TreePlan, { commit }: CommitPoint): Steps {
   yield* deleteLeftovers(change);
   if (to === undefined) return yield* verifyAndCommit(() => renameSync(path, oldContentPath(path)));
   const swap = (incoming: string): void => {
-    // A write that has failed meanwhile may have taken back a folder that the two share.
+    // A concurrent write that failed may have removed a folder that the two share.
     mkdirSync(dirname(to), { recursive: true });
     swapIn(plan, incoming, to);
   };
@@ -115,11 +115,11 @@ export function* applyChange(plan: TreePlan, { commit }: CommitPoint): Steps {
   } catch (error) {
     if (errorCode(error) !== "EXDEV") throw error;
   }
-  const draft = tempFilePath(to);
+  const tempPath = tempFilePath(to);
   mkdirSync(dirname(to), { recursive: true });
-  yield* buildCopy(plan, draft);
+  yield* buildCopy(plan, tempPath);
   // Without this, a power cut could leave empty files where whole ones were.
   if (kind === "move" || replaced)
-    yield syncFiles(change.source.flatMap(({ name, size }) => (size > 0 ? join(draft, name) : [])));
-  yield* verifyAndCommit(() => swap(draft));
+    yield syncFiles(change.source.flatMap(({ name, size }) => (size > 0 ? join(tempPath, name) : [])));
+  yield* verifyAndCommit(() => swap(tempPath));
 }

@@ -19,7 +19,7 @@ export function makeWritable(folder: string, mode: number): void {
   if ((mode & OWNER_ACCESS) !== OWNER_ACCESS) chmodSync(folder, mode | OWNER_ACCESS);
 }
 
-/** A set-ID bit would lend the rights of the file's new owner. */
+/** Clears a file's set-ID bits, which would grant the rights of its new owner. */
 export function modeForNewOwner({ type, mode }: Pick<PathState, "type" | "mode">): number {
   return type === "file" ? mode & ~SET_ID_BITS : mode;
 }
@@ -30,7 +30,7 @@ export function setMetadata(path: string, state: Omit<PathState, "size">): void 
   try {
     lchownSync(path, state.uid, state.gid);
   } catch {
-    // Only root may give a file away.
+    // Only root may change a file's owner.
     mode = modeForNewOwner(state);
   }
   // Setting an attribute needs write access.
@@ -49,7 +49,7 @@ export function* deleteTree(path: string): Steps {
   rmdirSync(path);
 }
 
-/** Puts files on the disk side by side, so that the file system can serve many with one commit. */
+/** Syncs files in parallel, so that the file system can serve many with one commit. */
 export async function syncFiles(paths: readonly string[]): Promise<void> {
   await pLimit(SYNCS_AT_ONCE).map(paths, async (path) => {
     const handle = await open(path);

@@ -1,4 +1,4 @@
-// Lists a file or folder with all that undo needs, and refuses what could not be put back.
+// Scans a file or folder for the state that undo needs, and refuses what could not be restored.
 
 import { isUtf8 } from "node:buffer";
 import { closeSync, lstatSync, openSync, readlinkSync, readSync, type Stats } from "node:fs";
@@ -15,7 +15,7 @@ const USE_BASH = "Use pi.bash, whose changes cannot be undone.";
 
 export interface Scan {
   nodes: TreeNode[];
-  /** For each node. */
+  /** `stats[i]` belongs to `nodes[i]`. */
   stats: Stats[];
 }
 
@@ -98,7 +98,7 @@ export function* requireUnchanged(root: string, shownRoot: string, earlier: Scan
   if (nodes.length !== earlier.nodes.length || stats.some(differs)) throw concurrentChangeError(shownRoot);
 }
 
-/** The first `size` bytes of a file, each chunk in a buffer of its own. */
+/** Reads the first `size` bytes of a file, each chunk into a buffer of its own. */
 export function* fileChunks(path: string, size: number): Generator<Buffer> {
   const fd = openSync(path, "r");
   try {

@@ -1,4 +1,4 @@
-// A move, copy or removal as a diff, for an approval and for `runs show`.
+// Renders a move, copy or removal as a diff, for an approval and for `runs show`.
 import { isUtf8 } from "node:buffer";
 import { join, relative } from "node:path";
 import type { TreeChange, TreeNode, TreeSide } from "../../../guest-types/files/tree-change.js";

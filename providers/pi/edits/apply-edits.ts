@@ -8,7 +8,7 @@ import { CARRIAGE_RETURN } from "./folded-text.js";
 import { editFailure, type Match, matchEdits, type TextEdit, withoutBom } from "./match-edits.js";
 import { Replacement } from "./replacement.js";
 
-/** For rising offsets: whether the line that holds each ends in CRLF, or else the last line that has an end. */
+/** Makes a test, for ascending offsets, of whether an offset's line (or else the last terminated line) ends in CRLF. */
 function lineEndings(source: Buffer): (offset: number) => boolean {
   const lastFeed = source.lastIndexOf(LINE_FEED);
   let feed = -1;
@@ -18,7 +18,7 @@ function lineEndings(source: Buffer): (offset: number) => boolean {
   };
 }
 
-/** The bytes that take each match's place, with the line ending of that place, and the size of the whole result. */
+/** Gives each match's replacement, with the line ending found at that match, and the size of the whole result. */
 function* newTexts(source: Buffer, matches: readonly Match[], edits: readonly TextEdit[]): Steps<[Buffer[], number]> {
   const isCrlfAt = lineEndings(source);
   const [withLf, withCrlf]: [Replacement[], Replacement[]] = [new Array(edits.length), new Array(edits.length)];
@@ -53,7 +53,7 @@ export interface Edited {
   result: { ok: boolean; output: string; details: { diff: string; patch: string; firstChangedLine: number } };
 }
 
-/** Works out a file's content after the edits, and what the call gives. */
+/** Computes a file's content after the edits, and the call's result. */
 export function* applyEdits(source: Buffer, given: readonly TextEdit[], path: string): Steps<Edited> {
   const edits = given.map((edit) => withoutBom(source, edit));
   const matches = yield* matchEdits(source, edits, path);

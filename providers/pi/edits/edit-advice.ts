@@ -1,4 +1,4 @@
-// What a failed edit adds to its error, so that the next attempt can succeed without another read.
+// Builds the advice in a failed edit's error, so that the next attempt can succeed without another read.
 
 import { clip } from "../../../guest-types/clip.js";
 import { countLineFeeds, LINE_FEED } from "../../../platform/diff/byte-lines.js";
@@ -15,11 +15,11 @@ const MAX_DIFFERENCES = 4;
 const DIFFERENCE_CHARS = 300;
 const SHOWN_BYTES = 900;
 /** A passage is widened to whole lines by at most this much on each side, and to whole words by less. */
-const LINE_REACH_BYTES = 120;
-const WORD_REACH_BYTES = 40;
+const LINE_MARGIN_BYTES = 120;
+const WORD_MARGIN_BYTES = 40;
 /** A shorter newText may well be elsewhere in the file by chance. */
 const DISTINCTIVE_BYTES = 12;
-/** As in `12: `, `src/a.ts:12: `, `src/a.ts-12- `, or a number before a tab, an arrow or a bar. */
+/** Matches `12: `, `src/a.ts:12: `, `src/a.ts-12- `, or a number before a tab, an arrow or a bar. */
 const LINE_NUMBER = /^ {0,8}(?:[^\s:]{1,200}:\d{1,9}: ?|[^\s:]{1,200}-\d{1,9}- |\d{1,9}(?:[:-] ?|[\t→]| ?\| ?))/gm;
 
 const BACKSLASH = 92;
@@ -27,7 +27,7 @@ const BACKSLASH = 92;
 const isContinuation = (byte = 0): boolean => (byte & 0xc0) === 0x80;
 const isInWord = (byte = 0): boolean => byte >= 0x80 || /[\w\\]/.test(String.fromCharCode(byte));
 
-/** The line numbers of rising offsets. */
+/** Gives the line numbers of offsets, which must be in ascending order. */
 function* lineNumbers(bytes: Buffer, offsets: readonly number[]): Steps<number[]> {
   const numbers: number[] = [];
   let [line, at] = [1, 0];
@@ -51,19 +51,19 @@ function* looselyFolded(text: string): Steps<Buffer> {
   return (yield* foldText(yield* encodeUtf8(text), true)).bytes;
 }
 
-/** Undefined unless at least half of the lines start with a number. */
+/** Strips line-number prefixes, or gives undefined unless at least half of the lines have one. */
 function withoutLineNumbers(text: string): string | undefined {
   if (text.length > STEP_BYTES / 4) return undefined;
   const numbered = text.match(LINE_NUMBER)?.length ?? 0;
   return 2 * numbered >= text.trimEnd().split("\n").length ? text.replace(LINE_NUMBER, "") : undefined;
 }
 
-/** Moves each end outwards over the bytes that pass `test`. An end that would move further than `reach` stays. */
-function widened(file: Buffer, span: Span, reach: number, test: (byte?: number) => boolean): Span {
+/** Moves each end outwards over the bytes that pass `test`. An end that would move further than `maxBytes` stays. */
+function widened(file: Buffer, span: Span, maxBytes: number, test: (byte?: number) => boolean): Span {
   let { start, end } = span;
-  while (start > 0 && span.start - start <= reach && test(file[start - 1])) start--;
-  while (end < file.length && end - span.end <= reach && test(file[end])) end++;
-  return { start: span.start - start > reach ? span.start : start, end: end - span.end > reach ? span.end : end };
+  while (start > 0 && span.start - start <= maxBytes && test(file[start - 1])) start--;
+  while (end < file.length && end - span.end <= maxBytes && test(file[end])) end++;
+  return { start: span.start - start > maxBytes ? span.start : start, end: end - span.end > maxBytes ? span.end : end };
 }
 
 function wholeCharacters(file: Buffer, { start, end }: Span): Span {
@@ -82,7 +82,7 @@ function wholeWords(file: Buffer, passage: Passage): Span {
   const wide = widened(
     file,
     passage,
-    WORD_REACH_BYTES,
+    WORD_MARGIN_BYTES,
     passage.similarity < 1 ? isInWord : (byte) => byte === BACKSLASH,
   );
   return wholeCharacters(file, {
@@ -91,8 +91,12 @@ function wholeWords(file: Buffer, passage: Passage): Span {
   });
 }
 
-/** Where newText is, if that suggests that the edit has been made. */
-function* madeAt(file: Buffer, { oldText, newText }: Texts, passage: Passage | undefined): Steps<number | undefined> {
+/** Gives the offset of newText, if its presence suggests that the edit has been made already. */
+function* findAppliedEdit(
+  file: Buffer,
+  { oldText, newText }: Texts,
+  passage: Passage | undefined,
+): Steps<number | undefined> {
   const part = yield* looselyFolded(newText);
   if (part.length === 0) return undefined;
   // An edit that only removes text leaves a newText that was there before.
@@ -116,9 +120,9 @@ function* madeAt(file: Buffer, { oldText, newText }: Texts, passage: Passage | u
   return starts.length === 1 ? starts[0] : undefined;
 }
 
-/** The passage as the file has it, under a heading that says where it is. */
+/** Quotes the passage from the file, under a heading that says where it is. */
 function* excerpt(source: Buffer, { bytes: file, origins }: FoldedText, span: Span, isPart: boolean): Steps<string> {
-  const lines = widened(file, span, LINE_REACH_BYTES, (byte) => byte !== LINE_FEED);
+  const lines = widened(file, span, LINE_MARGIN_BYTES, (byte) => byte !== LINE_FEED);
   const [from, to] = [origins?.[lines.start] ?? lines.start, origins?.[lines.end] ?? lines.end];
   const isCut = to - from > SHOWN_BYTES;
   const lastFeed = source.subarray(from, from + SHOWN_BYTES).lastIndexOf(LINE_FEED);
@@ -143,7 +147,7 @@ interface Texts {
   newText: string;
 }
 
-/** For an oldText that is not in `source`. `view` is the source loosely folded, so that no tolerated difference is named. */
+/** Explains why oldText is not in `source`. `view` is the source loosely folded, so that no tolerated difference is named. */
 export function* describeMiss(source: Buffer, view: FoldedText, edit: Texts): Steps<string> {
   const file = view.bytes;
   let sought = yield* looselyFolded(edit.oldText);
@@ -159,7 +163,7 @@ export function* describeMiss(source: Buffer, view: FoldedText, edit: Texts): St
       differences.push("oldText has line-number prefixes, which are not in the file");
     }
   }
-  const made = yield* madeAt(file, edit, passage);
+  const made = yield* findAppliedEdit(file, edit, passage);
   const advice: string[] = [];
   if (made !== undefined)
     advice.push(`newText is already at line ${yield* lineNumbers(file, [made])}, so the edit seems to have been made.`);
@@ -168,13 +172,13 @@ export function* describeMiss(source: Buffer, view: FoldedText, edit: Texts): St
   const { start, end } = wholeWords(file, passage);
   advice.push(yield* excerpt(source, view, { start, end }, passage.sought.length < sought.length));
   const textAt = (from: number, to: number): string => file.toString("utf8", Math.max(0, from), to);
-  const [before, after] = [textAt(start - LINE_REACH_BYTES, start), textAt(end, end + LINE_REACH_BYTES)];
+  const [before, after] = [textAt(start - LINE_MARGIN_BYTES, start), textAt(end, end + LINE_MARGIN_BYTES)];
   differences.push(...describeDifferences(passage.sought.toString(), before, textAt(start, end), after));
   if (differences.length > 0) {
     const more = differences.length > MAX_DIFFERENCES ? "; and more" : "";
     advice.push(`Differences: ${clip(differences.slice(0, MAX_DIFFERENCES).join("; ") + more, DIFFERENCE_CHARS)}.`);
   }
-  if (passage.rival !== undefined)
-    advice.push(`Another passage, at line ${yield* lineNumbers(file, [passage.rival])}, is as near.`);
+  if (passage.tiedStart !== undefined)
+    advice.push(`Another passage, at line ${yield* lineNumbers(file, [passage.tiedStart])}, is as near.`);
   return advice.join("\n");
 }

@@ -5,7 +5,7 @@ import { type Hunk, hunksOf, linesBetween, TOO_LARGE, unifiedDiff } from "../../
 import { STEP_ITEMS, type Steps } from "../../../platform/scheduler/steps.js";
 import type { Match } from "./match-edits.js";
 
-/** `texts` has what took the place of each match. */
+/** `texts[i]` is the replacement of `matches[i]`. */
 interface Edited {
   before: Buffer;
   after: Buffer;
@@ -13,7 +13,7 @@ interface Edited {
   texts: readonly Buffer[];
 }
 
-/** The lines that the matches touch. Only these need comparing. Undefined if they are too many. */
+/** Gives the lines that the matches touch, which alone need diffing, or undefined if they are too many. */
 function* stretchesOf({ before, after, matches, texts }: Edited): Steps<ChangedRange[] | undefined> {
   const stretches: ChangedRange[] = [];
   let [from, to, newFrom, growth, changedLines] = [0, 0, 0, 0, 0];

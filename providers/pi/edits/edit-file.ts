@@ -23,7 +23,7 @@ function* editUtf8(source: Buffer, { path, edits, remembered }: EditRequest): St
   return yield* applyEdits(source, edits, path);
 }
 
-/** Without a codec nothing has named the encoding, so only changes that are safe in any are made. */
+/** Without a codec the encoding is unknown, so only changes that are safe in every encoding are made. */
 export function* editFile(before: Buffer, codec: Codec | undefined, request: EditRequest): Steps<Edited> {
   const { path, edits } = request;
   if (!codec) {

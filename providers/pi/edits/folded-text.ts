@@ -1,4 +1,4 @@
-// Folding works on bytes, so that what is not UTF-8 passes through untouched.
+// Folding normalizes text for matching. It works on bytes, so that what is not UTF-8 passes through untouched.
 import { isUtf8 } from "node:buffer";
 import { LINE_FEED } from "../../../platform/diff/byte-lines.js";
 import { STEP_BYTES, type Steps } from "../../../platform/scheduler/steps.js";
@@ -11,11 +11,11 @@ const LOOK_ALIKES: [RegExp, string][] = [
   [/[\u201c-\u201f]/g, '"'],
   [/[\u2010-\u2015\u2212]/g, "-"],
 ];
-/** What NFKC may join to the character before it: marks, Hangul vowels and finals, and half-width voicing signs. */
+/** NFKC may join these to the character before them: marks, Hangul vowels and finals, and half-width voicing signs. */
 const JOINS_PREVIOUS = /^[\p{M}\u1160-\u11ff\uff9e\uff9f]$/u;
 /** The first byte of U+0300. Nothing below it joins. */
 const LOWEST_JOINING_BYTE = 0xcc;
-/** Bounds the work of normalizing, which sorts the marks on a letter. */
+/** This bounds the work of normalizing, which sorts the marks on a letter. */
 const MAX_CLUSTER_BYTES = 64;
 
 function plainForm(text: string): Buffer {
@@ -25,7 +25,7 @@ function plainForm(text: string): Buffer {
 interface Character {
   width: number;
   joins: boolean;
-  /** Undefined for a byte that is not UTF-8. */
+  /** The normalized form, or undefined for a byte that is not UTF-8. */
   plain: Buffer | undefined;
 }
 
@@ -44,7 +44,7 @@ class TextFolder {
   length = 0;
   /** How many blanks the folded text ends in. */
   #blanks = 0;
-  /** By their bytes, read as one number. */
+  /** A cache of characters, keyed by their bytes read as one number. */
   readonly #characters = new Map<number, Character>();
 
   constructor(
@@ -125,12 +125,12 @@ class TextFolder {
 /** CRLF becomes LF. If `loosely`, blanks at the ends of lines go too, text becomes NFKC, and curly quotes and dashes plain. */
 export function* foldText(source: Buffer, loosely: boolean): Steps<FoldedText> {
   if (!loosely && !source.includes(CARRIAGE_RETURN)) return { bytes: source };
-  const folder = new TextFolder(source, loosely);
-  while (folder.read < source.length) {
-    folder.foldUpTo(Math.min(source.length, folder.read + STEP_BYTES / 4));
+  const folding = new TextFolder(source, loosely);
+  while (folding.read < source.length) {
+    folding.foldUpTo(Math.min(source.length, folding.read + STEP_BYTES / 4));
     yield;
   }
-  return { bytes: folder.bytes.subarray(0, folder.length), origins: folder.origins };
+  return { bytes: folding.bytes.subarray(0, folding.length), origins: folding.origins };
 }
 
 /** Whether an offset in a folded text lies inside what one character of the original has become. */

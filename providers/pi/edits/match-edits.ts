@@ -8,7 +8,7 @@ import { CARRIAGE_RETURN, type FoldedText, foldText, splitsCharacter } from "./f
 import { findAll, type Needle } from "./occurrences.js";
 
 const BOM = "\ufeff";
-/** For a text that must be unique, counting stops here. */
+/** Counting the occurrences of a text that must be unique stops here. */
 const MAX_COUNTED = 1000;
 
 export interface TextEdit {
@@ -17,7 +17,7 @@ export interface TextEdit {
   all?: boolean;
 }
 
-/** A stretch of the original, and the index of the edit that replaces it. */
+/** A range of the original, and the index of the edit that replaces it. */
 export interface Match {
   start: number;
   end: number;
@@ -44,7 +44,7 @@ interface Findings {
   view: FoldedText;
 }
 
-/** Says what is wrong with the first edit that does not match as it must. */
+/** Throws for the first edit whose text is missing or ambiguous. */
 function* requireFound(
   source: Buffer,
   edits: readonly TextEdit[],
@@ -68,7 +68,7 @@ function* requireFound(
   );
 }
 
-function* requireApart(matches: readonly Match[], path: string): Steps<void> {
+function* requireDisjoint(matches: readonly Match[], path: string): Steps<void> {
   for (let index = 1; index < matches.length; index++) {
     const [previous, { start, edit }] = [matches[index - 1] as Match, matches[index] as Match];
     if (index % STEP_ITEMS === 0) yield;
@@ -91,7 +91,7 @@ export function* matchEdits(source: Buffer, edits: readonly TextEdit[], path: st
   const starts = edits.map((): number[] => []);
   let view: FoldedText = { bytes: source };
   for (const loosely of [false, true]) {
-    const sought: Needle[] = [];
+    const needles: Needle[] = [];
     for (const [edit, { oldText, all }] of edits.entries()) {
       if (counts[edit] !== 0 || oldText === "") continue;
       const { bytes: part } = yield* foldText(yield* encodeUtf8(oldText), loosely);
@@ -100,7 +100,7 @@ export function* matchEdits(source: Buffer, edits: readonly TextEdit[], path: st
         if (splitsCharacter(view, at) || splitsCharacter(view, at + part.length)) return at + 1;
         const start = view.origins?.[at] ?? at;
         if (count < MAX_LISTED) starts[edit]?.push(start);
-        // A second occurrence makes it ambiguous even if the two overlap. Otherwise only those that lie apart count.
+        // A second occurrence makes the text ambiguous even if the two overlap. Otherwise only disjoint occurrences count.
         if (at < lastEnd) {
           counts[edit] = 2;
           return lastEnd;
@@ -111,16 +111,16 @@ export function* matchEdits(source: Buffer, edits: readonly TextEdit[], path: st
         if (matches.length > LIMITS.replacementsPerEdit) throw tooMany(path);
         return all ? lastEnd : count === 1 ? at + 1 : count < MAX_COUNTED ? lastEnd : source.length;
       };
-      sought.push({ part, found });
+      needles.push({ part, found });
       yield;
     }
-    if (sought.length === 0) break;
-    if (loosely || sought.some(({ part }) => part.includes(LINE_FEED) || part.includes(CARRIAGE_RETURN)))
+    if (needles.length === 0) break;
+    if (loosely || needles.some(({ part }) => part.includes(LINE_FEED) || part.includes(CARRIAGE_RETURN)))
       view = yield* foldText(source, loosely);
-    yield* findAll(view.bytes, sought);
+    yield* findAll(view.bytes, needles);
   }
   yield* requireFound(source, edits, { counts, starts, view }, path);
   if (edits.length > 1)
-    yield* requireApart(yield* sorted(matches, (a, b) => a.start - b.start || a.edit - b.edit), path);
+    yield* requireDisjoint(yield* sorted(matches, (a, b) => a.start - b.start || a.edit - b.edit), path);
   return matches;
 }

@@ -19,7 +19,7 @@ const MIN_SIMILARITY = 0.6;
 const MIN_EDGE_LINE_BYTES = 8;
 const SPACE = 32;
 
-/** Each byte as it is compared, or 0 if it is ignored. */
+/** Maps each byte to the lower-case form in which it is compared, or to 0 if it is ignored. */
 const COMPARED = Uint8Array.from({ length: 256 }, (_, byte) =>
   byte <= 32 || byte === 92 ? 0 : byte >= 65 && byte <= 90 ? byte + 32 : byte,
 );
@@ -30,7 +30,7 @@ export interface Span {
 }
 
 interface Alignment extends Span {
-  /** From 0 to 1. */
+  /** The similarity ranges from 0 to 1. */
   similarity: number;
 }
 
@@ -38,10 +38,10 @@ export interface Passage extends Alignment {
   /** The text that was sought, or the part of a long one that this passage stands for. */
   sought: Buffer;
   /** The start of a later passage that is as similar. */
-  rival?: number;
+  tiedStart?: number;
 }
 
-/** A place of the window: how many trigrams it shared, and how many compared bytes it had passed. */
+/** A position of the window: how many trigrams it shared, and how many compared bytes preceded its end. */
 interface Candidate extends Span {
   shared: number;
   count: number;
@@ -60,7 +60,7 @@ class TrigramWindow {
   readonly size: number;
   /** The best places that do not overlap, in the file's order. */
   readonly candidates: Candidate[] = [];
-  /** By hash: how many more of a trigram the sought text has than the window. */
+  /** For each trigram's hash: how many more of it the sought text has than the window. */
   readonly #wanted = new Int32Array(1 << HASH_BITS);
   /** Ring buffers of the window's hashes and their offsets in the file. */
   readonly #hashes: Int32Array;
@@ -70,7 +70,7 @@ class TrigramWindow {
 
   constructor(sought: Buffer) {
     const offsets = comparedOffsets(sought);
-    // One slip would spoil all trigrams of a very short text, so there pairs or single bytes are counted.
+    // One typo would spoil all trigrams of a very short text, so there pairs or single bytes are counted.
     const width = Math.min(offsets.length, offsets.length < 12 ? 2 : 3);
     this.#mask = 2 ** (8 * width) - 1;
     this.size = offsets.length - width + 1;
@@ -101,7 +101,7 @@ class TrigramWindow {
     this.#state = { gram, slot, count, shared, least };
   }
 
-  /** If it keeps the place, it gives the least score that a further one needs. */
+  /** Adds a candidate if it is among the best, and then returns the lowest score that the next one needs. */
   #offer(start: number, end: number, shared: number, count: number): number | undefined {
     const { candidates } = this;
     const last = candidates[candidates.length - 1];
@@ -153,7 +153,7 @@ function* align(file: Buffer, sought: Buffer, region: Span, anchor: number): Ste
   return best;
 }
 
-/** An edit distance gives up a short first or last line rather than bridge lines that `sought` leaves out. This takes it back in. */
+/** An alignment drops a short first or last line rather than bridge lines that `sought` leaves out. This adds that line back. */
 function withEdgeLines(file: Buffer, sought: Buffer, found: Alignment): Alignment {
   const lines = sought.toString().trim().split("\n");
   if (lines.length < 2 || found.similarity === 1 || found.similarity < MIN_SIMILARITY / 2) return found;
@@ -192,7 +192,7 @@ function* atFirstDifference(file: Buffer, whole: Buffer, head: Passage): Steps<P
   return found ? { ...found, sought } : head;
 }
 
-/** Undefined if no passage is near. */
+/** Gives undefined if no passage is similar enough. */
 export function* nearestPassage(file: Buffer, whole: Buffer): Steps<Passage | undefined> {
   const sought = headOf(whole, ALIGNED_BYTES);
   if (comparedOffsets(sought).length === 0) return undefined;
@@ -215,7 +215,7 @@ export function* nearestPassage(file: Buffer, whole: Buffer): Steps<Passage | un
     const found = aligned && withEdgeLines(file, sought, aligned);
     if (!found || found.similarity < MIN_SIMILARITY) continue;
     if (!best || found.similarity > best.similarity) best = { ...found, sought };
-    else if (found.similarity === best.similarity && found.start >= best.end) best.rival ??= found.start;
+    else if (found.similarity === best.similarity && found.start >= best.end) best.tiedStart ??= found.start;
   }
   return best && sought !== whole ? yield* atFirstDifference(file, whole, best) : best;
 }

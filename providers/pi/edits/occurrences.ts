@@ -10,7 +10,7 @@ const FILTER_BITS = 16;
 /** One text to look for. */
 export interface Needle {
   part: Buffer;
-  /** Hears of each occurrence in turn, and gives the offset from which to look for the next. */
+  /** Is called for each occurrence in order, and returns the offset from which to look for the next. */
   found(at: number): number;
 }
 
@@ -22,18 +22,18 @@ function isAt(text: Buffer, part: Buffer, at: number): boolean {
   return at + part.length <= text.length && part.compare(text, at, at + part.length) === 0;
 }
 
-/** It gives up, and returns false, on a long text whose start is all over the file. */
+/** Searches with `indexOf`. It gives up, and returns false, on a long text whose prefix occurs all over the file. */
 function* findOne(text: Buffer, search: Search): Steps<boolean> {
   const { part } = search;
   const probe = part.subarray(0, PROBE_BYTES);
   let [count, falseStarts] = [0, 0];
   while (search.from < text.length) {
     const end = search.from + STEP_BYTES;
-    const reach = text.subarray(0, end + probe.length - 1);
+    const window = text.subarray(0, end + probe.length - 1);
     for (
-      let at = reach.indexOf(probe, search.from);
+      let at = window.indexOf(probe, search.from);
       at >= 0;
-      at = search.from < end ? reach.indexOf(probe, search.from) : -1
+      at = search.from < end ? window.indexOf(probe, search.from) : -1
     ) {
       const isWhole = part.length === probe.length || isAt(text, part, at);
       search.from = isWhole ? search.found(at) : at + 1;
@@ -57,7 +57,7 @@ function* hashOf(bytes: Buffer): Steps<number> {
   return hash;
 }
 
-/** Rabin and Karp's search, for texts of one length. */
+/** Runs a Rabin-Karp search for texts of one length. */
 function* findMany(text: Buffer, searches: readonly Search[], length: number): Steps<void> {
   const byHash = new Map<number, Search[]>();
   const filter = new Uint8Array(1 << FILTER_BITS);
@@ -71,7 +71,7 @@ function* findMany(text: Buffer, searches: readonly Search[], length: number): S
   for (let power = BASE, rest = length; rest > 0; rest >>= 1, power = Math.imul(power, power))
     if (rest & 1) weight = Math.imul(weight, power);
   let hashSoFar = yield* hashOf(text.subarray(0, length));
-  /** It stops early once it has done a step's work, and gives the offset to go on from. */
+  /** The scan stops early once it has done a step's work, and returns the offset to go on from. */
   const scan = (from: number, to: number): number => {
     let [at, hash, work] = [from, hashSoFar, 0];
     for (; at < to && work < STEP_ITEMS; at++) {
@@ -91,15 +91,16 @@ function* findMany(text: Buffer, searches: readonly Search[], length: number): S
 }
 
 /** Finds every one of the texts, in a time that does not grow with their number. */
-export function* findAll(text: Buffer, sought: readonly Needle[]): Steps<void> {
+export function* findAll(text: Buffer, needles: readonly Needle[]): Steps<void> {
   const byLength = new Map<number, Search[]>();
-  for (const { part, found } of sought) {
+  for (const { part, found } of needles) {
     const search = { part, found, from: 0 };
     if (!byLength.get(part.length)?.push(search)) byLength.set(part.length, [search]);
   }
   for (const [length, searches] of byLength) {
-    const left: Search[] = [];
-    for (const search of searches) if (searches.length >= MANY || !(yield* findOne(text, search))) left.push(search);
-    if (left.length > 0) yield* findMany(text, left, length);
+    const unfinished: Search[] = [];
+    for (const search of searches)
+      if (searches.length >= MANY || !(yield* findOne(text, search))) unfinished.push(search);
+    if (unfinished.length > 0) yield* findMany(text, unfinished, length);
   }
 }

@@ -8,7 +8,7 @@ import type { TextEdit } from "./match-edits.js";
 
 /** Dots stay together, as they may stand for one ellipsis. */
 const TOKENS = /[\p{L}\p{M}\p{N}_]+|\.+|\r?\n|[^\r\n]\p{M}*|\r/gu;
-/** Comparing takes the square of this in time. Texts that differ more are compared only at their ends. */
+/** The diff's time is quadratic in this limit. Texts that differ more are compared only at their ends. */
 const MAX_CHANGED_TOKENS = 400;
 const MAX_COMPARED_BYTES = 1 << 20;
 
@@ -46,8 +46,8 @@ function changesBetween(oldBytes: Buffer, newBytes: Buffer): Change[] {
   return changes;
 }
 
-/** The last place in a folded text whose origin is at or before `offset`. */
-function foldedPlace({ bytes, origins }: Required<FoldedText>, offset: number): number {
+/** Finds the last offset in a folded text whose origin is at or before `offset`. */
+function foldedOffset({ bytes, origins }: Required<FoldedText>, offset: number): number {
   let [low, high] = [0, bytes.length];
   while (low < high) {
     const middle = (low + high + 1) >> 1;
@@ -76,7 +76,7 @@ export class Replacement {
     return this.old.compare(source, start, end) === 0;
   }
 
-  /** What takes the place of `matched`, which equals the old text only loosely. */
+  /** Gives the replacement for `matched`, which equals the old text only loosely. */
   *keepingContext(matched: Buffer): Steps<Buffer> {
     if (this.old.length + this.bytes.length > MAX_COMPARED_BYTES) return this.bytes;
     const key = matched.toString("latin1");
@@ -92,8 +92,8 @@ export class Replacement {
   *#merge(matched: Buffer): Steps<Buffer> {
     const old = (yield* foldText(this.old, true)) as Required<FoldedText>;
     const { origins } = (yield* foldText(matched, true)) as Required<FoldedText>;
-    const placeInFile = (offset: number): number => {
-      const place = foldedPlace(old, offset);
+    const offsetInFile = (offset: number): number => {
+      const place = foldedOffset(old, offset);
       let at = origins[place] ?? matched.length;
       // A line ending's origin is the first of the blanks before it. An offset past that one takes in the file's blanks too.
       if (offset > (old.origins[place] as number)) while (matched[at] === 32 || matched[at] === 9) at++;
@@ -102,8 +102,8 @@ export class Replacement {
     const pieces: Buffer[] = [];
     let copied = 0;
     for (const { from, to, bytes } of changesBetween(this.old, this.bytes)) {
-      pieces.push(matched.subarray(copied, Math.max(copied, placeInFile(from))), bytes);
-      copied = Math.max(copied, placeInFile(to));
+      pieces.push(matched.subarray(copied, Math.max(copied, offsetInFile(from))), bytes);
+      copied = Math.max(copied, offsetInFile(to));
     }
     return yield* concatBuffers([...pieces, matched.subarray(copied)]);
   }

@@ -8,7 +8,7 @@ const QUOTED_CHARS = 40;
 const MAX_CHANGED_TOKENS = 150;
 const TOKEN = /(\s*)([\p{L}\p{N}_]+|\\+[nrt]?|\S)/gu;
 
-/** A word or a mark, and the whitespace before it. */
+/** A word or a punctuation mark, and the whitespace before it. */
 interface Token {
   gap: string;
   text: string;
@@ -87,11 +87,11 @@ function* differencesOf(old: Token[], file: Token[]): Generator<Difference> {
       if (isChanged) yield wordDifference(textOf(oldOnly), textOf(fileOnly));
       if (oldOnly[0] && fileOnly[0]?.gap) yield* gapDifferences(oldOnly[0], fileOnly[0], fileDone === 0);
       for (let index = 0; index < count; index++) {
-        const [mine, theirs] = [old[oldAt + index] as Token, file[fileAt + index] as Token];
+        const [oldToken, fileToken] = [old[oldAt + index] as Token, file[fileAt + index] as Token];
         // The whitespace beside added or removed words is part of that change.
-        if (index > 0 || !isChanged) yield* gapDifferences(mine, theirs, fileAt + index === 0);
-        if (mine.text !== theirs.text)
-          yield ["case", `letter case is ${quoted(theirs.text)} in the file, ${quoted(mine.text)} in oldText`];
+        if (index > 0 || !isChanged) yield* gapDifferences(oldToken, fileToken, fileAt + index === 0);
+        if (oldToken.text !== fileToken.text)
+          yield ["case", `letter case is ${quoted(fileToken.text)} in the file, ${quoted(oldToken.text)} in oldText`];
       }
       [oldDone, fileDone] = [oldAt + count, fileAt + count];
     }

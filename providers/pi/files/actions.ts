@@ -14,24 +14,24 @@ import type { Inspect } from "./change-tree.js";
 import { treeFootprint } from "./footprint.js";
 import { endsInSlash, locate, rootsOf, statPath, type TreeRequest } from "./locations.js";
 
-const changing = onFirstUse(() => import("./change-tree.js"));
+const loadChangeTree = onFirstUse(() => import("./change-tree.js"));
 
-const spellings = (stems: string[]): string[] =>
+const aliasesOf = (stems: string[]): string[] =>
   stems.flatMap((stem) => ["", "Path", "File", "Dir", "Name"].map((ending) => stem + ending));
 
 const Transfer = Fields({
   from: Type.String({
     description: "A file, folder or symlink.",
-    "x-aliases": [...spellings(["from", "source", "src", "old"]), "path", "file"],
+    "x-aliases": [...aliasesOf(["from", "source", "src", "old"]), "path", "file"],
   }),
   to: Type.String({
     description: "Its whole new path, or with a final slash the folder to put it in.",
-    "x-aliases": spellings(["to", "destination", "dest", "dst", "target", "new"]),
+    "x-aliases": aliasesOf(["to", "destination", "dest", "dst", "target", "new"]),
   }),
   overwrite: Flag("Replace what is at the target.", ["replace"]),
 });
 
-/** The names that other APIs have for these actions. */
+/** Advice for a program that calls these actions by the names that other APIs use. */
 export const FILE_ADVICE: [names: RegExp, advice: string][] = [
   [/^(?:mv$|rename|move.)/, "Use pi.move(from, to)."],
   [/^(?:cp|copy.)/, "Use pi.copy(from, to)."],
@@ -41,22 +41,22 @@ export const FILE_ADVICE: [names: RegExp, advice: string][] = [
   [/^(?:lstat|isFile|isDir(?:ectory)?)$/, "Use pi.stat(path)."],
 ];
 
-/** Gives what is at a path once the calls before it have changed it. */
-function statInTurn(path: string, context: CallContext): Promise<Stats | undefined> {
+/** Stats a path after the queued changes to it have finished. */
+function statQueued(path: string, context: CallContext): Promise<Stats | undefined> {
   const location = statPath(path, context);
-  const look = async (): Promise<Stats | undefined> => {
+  const stat = async (): Promise<Stats | undefined> => {
     const stats = path === "" ? undefined : lstatIfExists(location);
     if (!stats && path !== "") context.seen.noteAbsent(location);
     return endsInSlash(path) && !stats?.isDirectory() ? undefined : stats;
   };
-  if (!hasPendingWork(location)) return look();
+  if (!hasPendingWork(location)) return stat();
   return queueTreeWork([location], () => {
     if (statPath(path, context) !== location) throw symlinkChangedError(path);
-    return look();
+    return stat();
   });
 }
 
-const inspecting = {
+const readsMetadata = {
   risk: "read",
   positional: ["path"],
   input: Fields({ path: PathField("A file, folder or symlink.") }),
@@ -68,7 +68,7 @@ const inspecting = {
   }),
 } as const;
 
-/** Gives the check for one call's planned change. The Pi extension asks Pi's hooks in it. */
+/** Makes the check for one call's planned change. The Pi extension runs Pi's hooks in it. */
 export type Inspector = (request: TreeRequest, context: CallContext) => Inspect;
 
 function changingAction<Args>(toRequest: (args: Args) => TreeRequest, inspector: Inspector | undefined) {
@@ -78,12 +78,13 @@ function changingAction<Args>(toRequest: (args: Args) => TreeRequest, inspector:
     undoable: true,
     hasRealPaths: true,
     footprint: (args: Args, workspace: Workspace) => treeFootprint(toRequest(args), workspace),
-    preview: async (args: Args, context: PreviewContext) => (await changing()).previewTree(toRequest(args), context),
+    preview: async (args: Args, context: PreviewContext) =>
+      (await loadChangeTree()).previewTree(toRequest(args), context),
     run(args: Args, context: CallContext) {
       const request = toRequest(args);
       const locations = locate(request, context);
       return queueTreeWork(rootsOf(locations), async () =>
-        (await changing()).changeTree(request, locations, context, inspector?.(request, context)),
+        (await loadChangeTree()).changeTree(request, locations, context, inspector?.(request, context)),
       );
     },
   } as const;
@@ -100,17 +101,17 @@ export function fileActions(inspector?: Inspector) {
     });
   return {
     exists: defineAction({
-      ...inspecting,
+      ...readsMetadata,
       description: "Tell whether a file, folder or symlink is at a path.",
       output: Type.Boolean(),
-      run: async ({ path }, context) => (await statInTurn(path, context)) !== undefined,
+      run: async ({ path }, context) => (await statQueued(path, context)) !== undefined,
     }),
     stat: defineAction({
-      ...inspecting,
+      ...readsMetadata,
       description: "Give the type, size in bytes and time of change of a path. A symlink is not followed.",
       output: Fields({ type: Choice(["file", "directory", "symlink"]), size: Type.Integer(), mtimeMs: Type.Number() }),
       async run({ path }, context) {
-        const stats = await statInTurn(path, context);
+        const stats = await statQueued(path, context);
         if (!stats)
           throw new FabricError("ENOENT", `Path not found: ${path}.`, { hint: "pi.exists tests for a path." });
         const type = fileTypeOf(stats);

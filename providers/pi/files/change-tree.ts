@@ -1,4 +1,4 @@
-// One move, copy or removal in its turn: plan, authorize, announce, apply, clean up.
+// Runs one move, copy or removal: plan, authorize, journal, apply, clean up.
 import { dirname, join } from "node:path";
 import type { CallContext, PreviewContext } from "../../../guest-types/action.js";
 import { errorCode, errorMessage, FabricError } from "../../../guest-types/errors.js";
@@ -34,10 +34,10 @@ function outputOf(request: TreeRequest, { source, replaced }: TreeChange): strin
 
 function failureOf(error: unknown, { kind, from }: TreeRequest): unknown {
   if (error instanceof FabricError) return error;
-  const [code, lack] = [errorCode(error), outOfSpaceReason(error)];
-  const reason = lack ? `${lack} (${code})` : errorMessage(error);
+  const [code, spaceReason] = [errorCode(error), outOfSpaceReason(error)];
+  const reason = spaceReason ? `${spaceReason} (${code})` : errorMessage(error);
   return new FabricError(code, `${from} could not be ${PAST_TENSE[kind]}, and nothing was changed: ${reason}.`, {
-    hint: lack && code !== "EFBIG" ? "Make room for all of it, and try again." : undefined,
+    hint: spaceReason && code !== "EFBIG" ? "Make room for all of it, and try again." : undefined,
     cause: error,
   });
 }
@@ -79,7 +79,7 @@ async function change(request: TreeRequest, locations: Locations, context: CallC
   );
 }
 
-/** The caller holds this process's turn for both locations. */
+/** The caller must run this inside `queueTreeWork` for both locations. */
 export function changeTree(request: TreeRequest, locations: Locations, context: CallContext, inspect?: Inspect) {
   return context
     .whileLocked(rootsOf(locations), () => change(request, locations, context, inspect))

@@ -9,12 +9,12 @@ import { lstatIfExists } from "../../../platform/fs/stats.js";
 import { locate, type TreeRequest } from "./locations.js";
 
 interface Contents {
-  /** The outermost protected paths, from the folder's root. */
+  /** The outermost protected paths, relative to the folder. */
   protectedPaths: { name: string; isFolder: boolean }[];
   secrets: string[];
 }
 
-/** The search ends at the limit, past which the call is refused anyway. */
+/** Finds the protected and secret paths in a folder. It stops at the limit on entries, past which the call is refused anyway. */
 function contentsOf(root: string): Contents {
   const found: Contents = { protectedPaths: [], secrets: [] };
   const folders = [{ folder: "", isProtected: false }];

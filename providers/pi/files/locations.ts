@@ -1,3 +1,4 @@
+// Resolves the paths of `pi.stat`, `pi.move`, `pi.copy` and `pi.remove`. Their last component is never followed.
 import { basename, dirname, join } from "node:path";
 import type { Workspace } from "../../../guest-types/action.js";
 import { FabricError } from "../../../guest-types/errors.js";
@@ -25,7 +26,7 @@ function unfollowed(absolute: string): string {
   return join(lenientLocation(dirname(absolute)), basename(absolute));
 }
 
-/** The path with a real parent folder, in the spelling that the file system will give it. */
+/** Resolves symlinks in the parent folder only, and spells the path as the file system will store it. */
 export function entryPath(path: string, workspace: Workspace): string {
   return unfollowed(absolutePath(path, workspace)).toWellFormed();
 }
@@ -52,7 +53,7 @@ export function locate(request: TreeRequest, workspace: Workspace): Locations {
   const source = entryPath(from, workspace);
   if (target === undefined) return { from: source };
   const found = entryPath(target, workspace);
-  // A name may be changed to another spelling of itself.
+  // A rename may change only the spelling of a name, so the target then keeps the spelling that was given.
   return {
     from: source,
     to: found === source ? join(dirname(found), basename(literalPath(target, workspace))) : found,

@@ -49,7 +49,7 @@ function requireSoundTarget(request: TreeRequest, from: string, to: string, sour
   }
 }
 
-/** Whether something else than the source is at the target, and may be replaced. It throws if that may not. */
+/** Whether the change replaces an existing target. Throws if the target exists and may not be replaced. */
 function replacesTarget(request: TreeRequest, from: string, to: string, source: Stats): boolean {
   const target = lstatIfExists(to);
   if (!target) return false;
@@ -71,7 +71,7 @@ function replacesTarget(request: TreeRequest, from: string, to: string, source: 
     });
   }
   if (isAtOrBelow(from, to)) throw new FabricError("EINVAL", `Cannot replace ${shown}, which holds ${request.from}.`);
-  // A rename would get round the file's own permissions.
+  // A rename would bypass the file's own permissions.
   if (target.isFile()) accessSync(to, constants.W_OK);
   return true;
 }
@@ -91,7 +91,7 @@ function requireNothingDropped(request: TreeRequest, source: Scan, replaced: Sca
   );
 }
 
-/** A rename would succeed where the deletion after it, or an undo, would stop halfway. */
+/** Checks up front that the tree can be deleted, since the rename would succeed and the deletion or an undo then stop halfway. */
 function* requireRemovable(root: string, { nodes, stats }: Scan, isDeleted: boolean): Steps {
   const device = lstatSync(dirname(root)).dev;
   for (const [at, { name, type, uid }] of nodes.entries()) {

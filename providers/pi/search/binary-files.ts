@@ -7,7 +7,7 @@ const HEAD_BYTES = 8000;
 const CHUNK_BYTES = 64 * KiB;
 const UTF16_BOMS = [0xfffe, 0xfeff];
 const LARGE_FILE_BYTES = MiB;
-/** These are not worth a look at their size. A wrong guess costs only time. */
+/** Source files are assumed to be text, which saves a stat. A wrong guess costs only time. */
 const SOURCE_FILE = /\.(?:[cm]?[jt]sx?|map|md|html|s?css|ya?ml|toml|svg|py|rb|go|rs|java|php|[ch](?:pp)?|cc|cs|sh)$/;
 
 /** ripgrep reads a binary file to its end, so large ones are worth finding beforehand. */
@@ -19,7 +19,7 @@ export function mayBeLargeBinary(path: string): boolean {
   }
 }
 
-/** False for a file that cannot be read. */
+/** Returns false for a file that cannot be read. */
 export function isBinaryFile(path: string): boolean {
   let descriptor: number | undefined;
   try {
@@ -35,7 +35,7 @@ export function isBinaryFile(path: string): boolean {
   }
 }
 
-/** A file's bytes with each long run of NULs shortened. ripgrep holds a whole line in memory, and a hole may be gigabytes long. */
+/** Reads a file with each long run of NULs shortened. ripgrep holds a whole line in memory, and a hole may be gigabytes long. */
 export async function* withoutHoles(path: string, signal: AbortSignal): AsyncGenerator<Buffer> {
   const zeros = Buffer.alloc(CHUNK_BYTES);
   let isInHole = false;

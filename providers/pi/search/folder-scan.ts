@@ -1,4 +1,4 @@
-// Looks through a tree's folders while ripgrep searches it, for what ripgrep cannot report or must not open.
+// Scans a tree while ripgrep searches it, for secret files, large binaries and ignore files that ripgrep must not open.
 import { lstatSync, statSync } from "node:fs";
 import { dirname, join, sep } from "node:path";
 import { secrecyOf } from "../../../guest-types/files/protected-names.js";
@@ -16,10 +16,10 @@ import { pathKey } from "./search-race.js";
 const MAX_IGNORE_FILE_BYTES = MiB;
 const ENTRIES_IN_STEP = 64;
 const RULE_NAMES = [".gitignore", ...REPOSITORY_MARKERS];
-/** ripgrep reads rules with these otherwise than git does, and may then enter a folder that git ignores. */
+/** ripgrep parses rules with these characters differently from git, and may then enter a folder that git ignores. */
 const READ_DIFFERENTLY = /[{\t\ufffd]|\[\[:/;
 
-/** Whether ripgrep, which opens whatever has this name and reads it to its end, would come to no harm. */
+/** Whether an ignore file is safe for ripgrep, which opens it whatever its type and reads it to the end. */
 function isSafeToRead(path: string): boolean {
   try {
     const stats = statSync(path, { throwIfNoEntry: false });
@@ -42,7 +42,7 @@ const foldersUpFrom = (folder: string): string[] =>
   folder === dirname(folder) ? [folder] : [folder, ...foldersUpFrom(dirname(folder))];
 
 interface Listing {
-  /** Last first. */
+  /** The subfolders, in reverse name order. */
   folders: string[];
   ruleNames: string[];
   secretNames: string[];
@@ -64,30 +64,30 @@ function* listingOf(folder: string): Steps<Listing> {
   return listing;
 }
 
-/** Filled in by the first survey that gets through the folder. */
+/** Each folder has a cache slot, which the first scan to finish listing the folder fills. */
 const slotOf = cachedByFolder((): { listing?: Listing } => ({}));
 
-interface Place {
-  /** From the root, with a final slash unless it is empty. */
+interface PendingFolder {
+  /** The folder's path from the root, with a final slash unless it is empty. */
   base: string;
   rules: IgnoreRules;
   isReadDifferently: boolean;
 }
 
-/** Paths are from the root. */
+/** The paths that a scan reports are relative to its root. */
 export class FolderScan {
   /** Some ignore file is one that ripgrep must not open. */
   isUnsafe = false;
   /** The files that have a secret file's name, and are not ignored. */
   readonly secretNames: string[] = [];
   readonly largeBinaries: { file: string; size: number }[] = [];
-  readonly #places: Place[];
-  /** Ignored folders that ripgrep may enter all the same. They matter only while it runs. */
-  readonly #doubtful: Place[] = [];
+  readonly #pending: PendingFolder[];
+  /** ripgrep may enter these folders although git ignores them. They matter only while it runs. */
+  readonly #ignoredPending: PendingFolder[] = [];
   #isSearchOver = false;
   #lastKey: string | undefined;
 
-  /** It checks the root and the folders above it at once, since ripgrep reads their ignore files first. */
+  /** The root and its ancestors are checked synchronously, since ripgrep reads their ignore files first. */
   constructor(
     private readonly root: string,
     above: IgnoreRules,
@@ -96,10 +96,10 @@ export class FolderScan {
     const hasGit = (folder: string): boolean =>
       lstatSync(join(folder, ".git"), { throwIfNoEntry: false }) !== undefined;
     const files = foldersUpFrom(root).flatMap((folder) => ruleFilesOf(folder, root, hasGit(folder)));
-    this.#places = [{ base: "", rules: above, isReadDifferently: this.#inspect(files) }];
+    this.#pending = [{ base: "", rules: above, isReadDifferently: this.#inspect(files) }];
   }
 
-  /** The search has ended. If it ended early, at `lastFile`, what comes after that file is of no interest. */
+  /** Notes that the search has ended. If it stopped early, at `lastFile`, later paths are not scanned. */
   endAt(lastFile: string | undefined): void {
     this.#isSearchOver = true;
     this.#lastKey = lastFile === undefined ? undefined : pathKey(lastFile);
@@ -107,23 +107,23 @@ export class FolderScan {
 
   *run(): Steps {
     while (!this.isUnsafe) {
-      const isDoubtful = this.#places.length === 0;
-      const place = isDoubtful && !this.#isSearchOver ? this.#doubtful.pop() : this.#places.pop();
-      if (!place) return;
-      if (this.#lastKey === undefined || pathKey(place.base) <= this.#lastKey) yield* this.#visit(place, isDoubtful);
+      const isIgnoredByGit = this.#pending.length === 0;
+      const next = isIgnoredByGit && !this.#isSearchOver ? this.#ignoredPending.pop() : this.#pending.pop();
+      if (!next) return;
+      if (this.#lastKey === undefined || pathKey(next.base) <= this.#lastKey) yield* this.#visit(next, isIgnoredByGit);
       yield;
     }
   }
 
-  /** Gives whether ripgrep reads any of them differently. */
+  /** Sets `isUnsafe` if any of these ignore files is unsafe, and returns whether ripgrep parses any differently from git. */
   #inspect(ruleFiles: string[]): boolean {
     this.isUnsafe ||= !ruleFiles.every(isSafeToRead);
     return !this.isUnsafe && ruleFiles.some((file) => READ_DIFFERENTLY.test(readTextOrEmpty(file)));
   }
 
-  *#visit(place: Place, isDoubtful: boolean): Steps {
+  *#visit(next: PendingFolder, isIgnoredByGit: boolean): Steps {
     const { root, excluded } = this;
-    const { base } = place;
+    const { base } = next;
     const folder = base === "" ? root : root + sep + base.slice(0, -1);
     let listing: Listing;
     try {
@@ -137,17 +137,17 @@ export class FolderScan {
     const has = (name: string): boolean => listing.ruleNames.includes(name);
     const hasRules = base !== "" && listing.ruleNames.length > 0;
     const isReadDifferently =
-      (hasRules && this.#inspect(ruleFilesOf(folder, root, has(".git")))) || place.isReadDifferently;
+      (hasRules && this.#inspect(ruleFilesOf(folder, root, has(".git")))) || next.isReadDifferently;
     if (this.isUnsafe) return;
-    const rules = yield* rulesIn(folder, place.rules, has);
+    const rules = yield* rulesIn(folder, next.rules, has);
     for (const name of listing.folders) {
       if (excluded.has(base + name)) continue;
       const inner = { base: `${base}${name}/`, rules, isReadDifferently };
-      if (!isDoubtful && !isIgnored(rules, name, true)) this.#places.push(inner);
-      else if (isReadDifferently) this.#doubtful.push(inner);
+      if (!isIgnoredByGit && !isIgnored(rules, name, true)) this.#pending.push(inner);
+      else if (isReadDifferently) this.#ignoredPending.push(inner);
       yield;
     }
-    if (isDoubtful) return;
+    if (isIgnoredByGit) return;
     for (const name of listing.secretNames) if (!isIgnored(rules, name, false)) this.secretNames.push(base + name);
     for (const name of listing.largeFiles) {
       const stats = isIgnored(rules, name, false)

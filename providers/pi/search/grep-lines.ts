@@ -1,14 +1,14 @@
 import { Listing, type ListingLimits } from "./listing.js";
 
-/** A row is as ripgrep prints it: a line's number, then `:` for a match or `-` for context, then its text. */
-function markOf(row: string): number {
+/** Finds the separator in a row of ripgrep's: a line number, then `:` for a match or `-` for context, then the text. */
+function separatorIndex(row: string): number {
   let at = 0;
   while (row.charCodeAt(at) >= 48 && row.charCodeAt(at) <= 57) at++;
   return at;
 }
 
 export function isMatch(row: string): boolean {
-  return row[markOf(row)] === ":";
+  return row[separatorIndex(row)] === ":";
 }
 
 interface Options extends ListingLimits {
@@ -31,22 +31,23 @@ export class GrepLines extends Listing {
     super(options);
   }
 
-  /** False once it needs no more. */
+  /** Returns false once the limit is passed and no more rows are needed. */
   addRows(file: string, rows: readonly string[]): boolean {
     const { limit, around, filesOnly, pathOf } = this.options;
     const name = pathOf(file);
     if (this.files.at(-1) !== file) this.files.push(file);
     for (const row of filesOnly ? rows.slice(0, 1) : rows) {
-      const at = markOf(row);
-      const mark = row[at];
+      const at = separatorIndex(row);
+      const separator = row[at];
       if (this.matches === limit) {
         // Context that is not the last match's belongs to the next one.
         const last = this.#lastMatch;
-        this.overLimit = mark === ":" || file !== last.file || Number.parseInt(row, 10) > last.line + around;
+        this.overLimit = separator === ":" || file !== last.file || Number.parseInt(row, 10) > last.line + around;
         if (this.overLimit) return false;
-      } else if (mark === ":" && ++this.matches === limit) this.#lastMatch = { file, line: Number.parseInt(row, 10) };
+      } else if (separator === ":" && ++this.matches === limit)
+        this.#lastMatch = { file, line: Number.parseInt(row, 10) };
       const text = row.slice(at + 1, row.endsWith("\r") ? -1 : undefined);
-      this.add(filesOnly ? name : `${name}${mark}${row.slice(0, at + 1)} ${text}`);
+      this.add(filesOnly ? name : `${name}${separator}${row.slice(0, at + 1)} ${text}`);
     }
     return true;
   }

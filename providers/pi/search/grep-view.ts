@@ -5,9 +5,9 @@ import { listingView, type ShownLines } from "./listing.js";
 export const SHOWN_MATCHES = 100;
 export const MAX_LINE_CHARS = 500;
 
-/** `file:12: ` before a match, or `file-11- ` before context. */
+/** Matches `file:12: ` before a match, or `file-11- ` before context. */
 export const LOCATION_PREFIX = /^(.*?)([:-])(\d+)\2 /s;
-const MAX_PLACE_CHARS = 5000;
+const MAX_PREFIX_CHARS = 5000;
 
 function* linesOf(text: string): Generator<string> {
   for (let start = 0; start < text.length; ) {
@@ -23,13 +23,14 @@ function shownMatches(text: string, limit: number, around: number): ShownLines {
   let [matches, bytes] = [0, -1];
   let last = { file: "", number: 0 };
   for (const line of linesOf(text)) {
-    const [place = "", file = "", mark = ":", digits = ""] = LOCATION_PREFIX.exec(line.slice(0, MAX_PLACE_CHARS)) ?? [];
+    const [prefix = "", file = "", separator = ":", digits = ""] =
+      LOCATION_PREFIX.exec(line.slice(0, MAX_PREFIX_CHARS)) ?? [];
     const here = { file, number: Number(digits) };
-    if (matches === limit && (mark === ":" || here.file !== last.file || here.number > last.number + around))
+    if (matches === limit && (separator === ":" || here.file !== last.file || here.number > last.number + around))
       return { ...shown, overLimit: true };
-    if (mark === ":") [matches, last] = [matches + 1, here];
-    const room = place.length + MAX_LINE_CHARS;
-    const kept = line.length > room ? `${line.slice(0, room).toWellFormed()}... [truncated]` : line;
+    if (separator === ":") [matches, last] = [matches + 1, here];
+    const maxChars = prefix.length + MAX_LINE_CHARS;
+    const kept = line.length > maxChars ? `${line.slice(0, maxChars).toWellFormed()}... [truncated]` : line;
     bytes += Buffer.byteLength(kept) + 1;
     shown.overBytes = bytes > MAX_BYTES;
     if (shown.overBytes && limit > SHOWN_MATCHES) break;

@@ -7,12 +7,12 @@ import { STEP_ITEMS } from "../../../platform/scheduler/steps.js";
 import { BYTE_LIMIT_NAME, leadingLines, MAX_BYTES } from "../caps.js";
 import { factsOfKind, remember } from "../facts.js";
 
-/** The rest of the limit on values is for what a value costs beside its characters. */
+/** This leaves room below the limit on values for a string's overhead. */
 const MAX_CHARS = LIMITS.valueBytes - 100;
-/** A listing that is only returned gives way to its view from this size on, since a larger one may not fit the sandbox. */
+/** A listing that the program only returns is cut to its view above this size, since it may not fit in the sandbox. */
 const MAX_RETURNED_CHARS = 16 * MiB;
 
-/** Enough for any view, though it shortens lines. */
+/** This is enough text for any view, even one that shortens lines. */
 const MAX_VIEW_CHARS = 8 * MAX_BYTES;
 
 export const Lines = Type.String({ "x-lines": true });
@@ -22,7 +22,7 @@ export function onOneLine(path: string): string {
   return path.includes("\n") ? path.replaceAll("\n", "\\n") : path;
 }
 
-/** A path below a searched folder as a result gives it. `folder` comes from `pathForResult`. */
+/** Formats a path below a searched folder for a result. `folder` comes from `pathForResult`. */
 export function listedPath(folder: string, below: string): string {
   const path = folder === "" || folder.endsWith("/") || below === "" ? folder + below : `${folder}/${below}`;
   // Without the dot, other calls would take it for the user's home, or for a URL.
@@ -37,10 +37,10 @@ export class ListingTooLarge extends FabricError {
   }
 }
 
-/** How much of a listing is to be made. */
+/** Says how much of a listing to build. */
 export interface ListingLimits {
   limit: number;
-  /** No more is needed than the view shows. */
+  /** Only the part that the view shows is needed. */
   isForView: boolean;
   isTooLarge(chars: number): boolean;
 }
@@ -52,7 +52,7 @@ export class Listing {
   #lines: string[] = [];
   #chars = 0;
 
-  constructor(private readonly extent: ListingLimits) {}
+  constructor(private readonly limits: ListingLimits) {}
 
   get text(): string {
     return this.#text + this.#lines.join("\n");
@@ -60,9 +60,9 @@ export class Listing {
 
   add(line: string): void {
     this.#chars += line.length + 1;
-    if (this.extent.isTooLarge(this.#chars)) throw new ListingTooLarge();
+    if (this.limits.isTooLarge(this.#chars)) throw new ListingTooLarge();
     // The view reads no further. Past this, lines are still counted towards the limit.
-    if (this.extent.isForView && this.#chars - line.length > MAX_VIEW_CHARS) return;
+    if (this.limits.isForView && this.#chars - line.length > MAX_VIEW_CHARS) return;
     // A few long strings are far less work for the collector than a million short ones.
     if (this.#lines.length === STEP_ITEMS) this.#text += `${this.#lines.splice(0).join("\n")}\n`;
     this.#lines.push(line);
@@ -74,12 +74,12 @@ interface ListingArgs {
   full?: boolean;
 }
 
-/** Makes the whole listing, or only what the view shows of it where that is allowed and called for. */
+/** Builds the whole listing, or only the part that the view shows if the call allows a partial result. */
 export async function listUpTo(
   { limit, full }: ListingArgs,
   shownLimit: number,
   context: CallContext,
-  list: (extent: ListingLimits) => Promise<Listing>,
+  list: (limits: ListingLimits) => Promise<Listing>,
 ): Promise<string> {
   const mayShorten = (): boolean => !full && context.allowsPartial("too large");
   const whole: ListingLimits = {
@@ -87,7 +87,7 @@ export async function listUpTo(
     isForView: false,
     isTooLarge: (chars) => chars > MAX_CHARS || (chars > MAX_RETURNED_CHARS && mayShorten()),
   };
-  // The view has no room for more items than bytes.
+  // The view cannot show more items than it has bytes.
   const forView: ListingLimits = {
     limit: Math.min(limit ?? shownLimit, MAX_BYTES),
     isForView: true,
@@ -101,7 +101,7 @@ export async function listUpTo(
   return listing.text;
 }
 
-/** The lines that the model is shown, and the ways in which they fall short of the result. */
+/** The lines that the model is shown, and why they were truncated. */
 export interface ShownLines {
   lines: string[];
   overLimit: boolean;

@@ -3,7 +3,7 @@ import { ListingTooLarge } from "./listing.js";
 
 const NUL_NOTICE = /^(.*): binary file matches \(found "\\0" byte around offset \d+\)\r?$/s;
 
-/** Some of a file's rows, or the notice that ripgrep stopped at a NUL after it had given the rows up to `afterLine`. */
+/** A batch of one file's rows, or the notice that ripgrep stopped at a NUL after the rows up to `afterLine`. */
 export type OutputEvent = { file: string; rows: string[] } | { file: string; afterLine: number };
 
 /**

@@ -24,27 +24,27 @@ const FIXED_FLAGS = [
 
 const INPUT_CLOSED = ["EPIPE", "ECONNRESET", "EOF", "ERR_STREAM_PREMATURE_CLOSE", "ERR_STREAM_DESTROYED"];
 
-/** Hears of some of a file's rows, and returns false to end the search. */
+/** Is called with a batch of one file's rows, and returns false to end the search. */
 export type OnRows = (file: string, rows: string[]) => boolean;
 
 /** Ripgrep has one exit code for all errors, so only its text tells them apart. */
-function failure(complaint: string): FabricError {
-  const hint = complaint.includes('"\\n" is not allowed')
+function failure(stderr: string): FabricError {
+  const hint = stderr.includes('"\\n" is not allowed')
     ? "Each line is matched by itself. To match across lines, read the file."
-    : complaint.includes("regex")
+    : stderr.includes("regex")
       ? "For plain text, pass `literal: true`."
       : undefined;
-  const [cause = ""] = complaint.split(/\n\n(?:Consider|Binary detection)/);
+  const [cause = ""] = stderr.split(/\n\n(?:Consider|Binary detection)/);
   return new FabricError("search_failed", cause.trim() || "ripgrep was killed.", { hint });
 }
 
 export interface Search {
-  /** Whether it got to its end. */
+  /** Resolves to true if the search completed, and to false if it was stopped. */
   finished: Promise<boolean>;
   stop(): void;
 }
 
-/** How ripgrep reports a file or folder that it could not open. */
+/** Matches ripgrep's message for a file or folder that it could not open. */
 const IO_FAILURE = /^rg: (?:\.\/)?(.*?): (?:IO error for operation on .*: )?[^:\n]* \(os error (\d+)\)\n/gm;
 
 export interface SearchOptions {
@@ -54,15 +54,15 @@ export interface SearchOptions {
   matching: readonly string[];
   isWanted(file: string): boolean;
   onUnreadable(path: string): void;
-  /** Hears of a text file with a match at or after a NUL. */
+  /** Is called for a text file with a match at or after a NUL. */
   onLateNul?(file: string): void;
 }
 
-/** `take` gets each finding in turn, with a signal that aborts when the search ends, and gives false to end it. */
+/** `take` gets each output event in order, with a signal that aborts when the search ends, and returns false to end it. */
 function start(
   args: readonly string[],
   { cwd, signal, onUnreadable }: SearchOptions,
-  take: (finding: OutputEvent, ended: () => AbortSignal) => boolean | Promise<boolean>,
+  take: (event: OutputEvent, ended: () => AbortSignal) => boolean | Promise<boolean>,
   input?: (ended: AbortSignal) => AsyncIterable<Buffer>,
 ): Search {
   signal.throwIfAborted();
@@ -71,17 +71,17 @@ function start(
     env: {},
     stdio: [input ? "pipe" : "ignore", "pipe", "pipe"],
   });
-  let complaint = "";
+  let stderr = "";
   let controller: AbortController | undefined;
   const ended = (): AbortSignal => {
     controller ??= new AbortController();
     return controller.signal;
   };
   let isOver = false;
-  let end: (error?: unknown, isWhole?: boolean) => void = () => {};
+  let end: (error?: unknown, isComplete?: boolean) => void = () => {};
   const onAbort = (): void => end(signal.reason);
   const finished = new Promise<boolean>((resolve, reject) => {
-    end = (error, isWhole = false) => {
+    end = (error, isComplete = false) => {
       if (isOver) return;
       isOver = true;
       signal.removeEventListener("abort", onAbort);
@@ -89,15 +89,15 @@ function start(
       // A process that could not be started has neither an id nor, if descriptors ran out, any streams.
       if (child.pid !== undefined) child.kill("SIGKILL");
       child.stdout?.destroy();
-      for (const [, path, errno] of complaint.matchAll(IO_FAILURE))
+      for (const [, path, errno] of stderr.matchAll(IO_FAILURE))
         if (Number(errno) !== constants.errno.ENOENT) onUnreadable(path as string);
       if (error) reject(error);
-      else resolve(isWhole);
+      else resolve(isComplete);
     };
   });
   signal.addEventListener("abort", onAbort);
   child.stderr?.setEncoding("utf8").on("data", (text: string) => {
-    complaint += text;
+    stderr += text;
   });
   child.on("error", (error) => end(error));
   // ripgrep closes its input once it has enough matches.
@@ -108,25 +108,25 @@ function start(
   async function read(): Promise<void> {
     const reader = new OutputReader();
     for await (const text of child.stdout?.setEncoding("utf8") ?? []) {
-      for (const finding of reader.add(text)) {
-        const taking = !isOver && take(finding, ended);
-        if (!(taking instanceof Promise ? await taking : taking)) return end();
+      for (const event of reader.add(text)) {
+        const result = !isOver && take(event, ended);
+        if (!(result instanceof Promise ? await result : result)) return end();
       }
       await yieldIfBusy();
     }
     const code = await closed;
     // Status 2 may mean only that some file could not be read.
-    const hasFailed = code === null || (code > 1 && complaint !== "" && !complaint.includes("(os error "));
-    end(hasFailed ? failure(complaint) : undefined, true);
+    const hasFailed = code === null || (code > 1 && stderr !== "" && !stderr.includes("(os error "));
+    end(hasFailed ? failure(stderr) : undefined, true);
   }
   read().catch((error) => end(error));
   return { finished, stop: () => end() };
 }
 
-/** Searches one file whatever its bytes are, and gives its rows after `afterLine`. False if `onRows` ended it. */
+/** Searches one file as text, and reports its rows after `afterLine`. Resolves to false if `onRows` ended the search. */
 export function ripgrepAsText(file: string, options: SearchOptions, onRows: OnRows, afterLine = 0): Promise<boolean> {
-  const take = (finding: OutputEvent): boolean => {
-    const rows = "rows" in finding ? finding.rows.filter((row) => Number.parseInt(row, 10) > afterLine) : [];
+  const take = (event: OutputEvent): boolean => {
+    const rows = "rows" in event ? event.rows.filter((row) => Number.parseInt(row, 10) > afterLine) : [];
     return rows.length === 0 || onRows(file, rows);
   };
   const args = ["--text", "--no-ignore", ...options.matching, "--", "-"];
@@ -138,13 +138,13 @@ export function ripgrepAsText(file: string, options: SearchOptions, onRows: OnRo
  * reports that the rest matches, and the rest is then searched as text unless the file is binary from its start.
  */
 export function ripgrep(flags: string[], paths: string[], options: SearchOptions, onRows: OnRows): Search {
-  return start(["--binary", ...flags, ...options.matching, "--", ...paths], options, (finding, ended) => {
-    const { file } = finding;
+  return start(["--binary", ...flags, ...options.matching, "--", ...paths], options, (event, ended) => {
+    const { file } = event;
     if (!options.isWanted(file)) return true;
-    if ("rows" in finding) return onRows(file, finding.rows);
+    if ("rows" in event) return onRows(file, event.rows);
     if (isBinaryFile(join(options.cwd, file))) return true;
     options.onLateNul?.(file);
-    return ripgrepAsText(file, { ...options, signal: ended() }, onRows, finding.afterLine).catch((error) => {
+    return ripgrepAsText(file, { ...options, signal: ended() }, onRows, event.afterLine).catch((error) => {
       if (errorCode(error) !== "ENOENT") throw error;
       return true;
     });

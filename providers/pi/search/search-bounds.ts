@@ -4,11 +4,11 @@ import type { SearchFilter } from "../../../guest-types/files/disclosure.js";
 import type { Glob } from "../../../platform/fs/glob/globs.js";
 import { isAtOrBelow, realLocation } from "../../../platform/fs/paths.js";
 
-/** The gate's filter for one search, with paths from the search's root. */
+/** Applies the gate's filter to one search. Paths are relative to the search's root. */
 export class SearchBounds {
   /** The files and folders that are left out whole. */
   readonly excluded: ReadonlySet<string>;
-  /** What was left out for want of approval. It never depends on a file's matches, which it would give away. */
+  /** The paths that were skipped because they need approval. The set never depends on a file's matches, which it would leak. */
   readonly withheld = new Set<string>();
   readonly #admitted = new Map<string, boolean>();
 
@@ -32,14 +32,14 @@ export class SearchBounds {
     return !this.glob || this.glob.matches(folders, name);
   }
 
-  /** Whether a file's matches may be given. */
+  /** Whether a file's matches may appear in the result. */
   admits(file: string): boolean {
     const isAdmitted = this.#admitted.get(file) ?? (this.isChosen(file) && this.filter.admits(join(this.root, file)));
     this.#admitted.set(file, isAdmitted);
     return isAdmitted;
   }
 
-  /** Notes a file that the search comes by, if it is withheld. For a symlink, which no search follows, its target counts. */
+  /** Adds a file to `withheld` if the filter withholds it. For a symlink, which no search follows, its target counts. */
   note(file: string): void {
     try {
       const real = realLocation(join(this.root, file));
@@ -50,7 +50,7 @@ export class SearchBounds {
     }
   }
 
-  /** The glob without what is excluded. */
+  /** Restricts a glob so that it matches no excluded path. */
   narrowed(glob: Glob): Glob {
     if (this.excluded.size === 0) return glob;
     const isOpen = (names: readonly string[]): boolean => !this.excluded.has(names.join("/"));

@@ -12,9 +12,9 @@ import type { SearchBounds } from "./search-bounds.js";
 import { searchTree, type TreeSearch } from "./search-race.js";
 import { namesIgnoredFolder, walk } from "./walk.js";
 
-/** Keeps a command line below the limit of any system. */
+/** This keeps a command line below the limit of any system. */
 const CHARS_PER_COMMAND = 16_000;
-/** How long ripgrep may run ahead of the survey. That bounds what it can read of an endless ignore file. */
+/** How long ripgrep may run ahead of the folder scan. That bounds what it can read of an endless ignore file. */
 const HEAD_START_MS = 250;
 /** ripgrep reads a binary file to its end. From this much on, starting again without those files is quicker. */
 const BINARY_BYTES_WORTH_A_RESTART = 16 * MiB;
@@ -22,7 +22,7 @@ const MAX_EXCLUDED_BINARIES = 200;
 
 export interface FolderSearch extends SearchOptions {
   bounds: SearchBounds;
-  extent: ListingLimits;
+  limits: ListingLimits;
   newLines(): GrepLines;
 }
 
@@ -48,7 +48,7 @@ export async function searchFiles(
   return lines;
 }
 
-/** For when ripgrep cannot choose the files: it cannot enter only some ignored folders, nor skip one ignore file. */
+/** Walks the tree and hands ripgrep the files, since ripgrep can neither enter only some ignored folders nor skip one ignore file. */
 async function searchWalkedFiles(search: FolderSearch, glob: Glob): Promise<GrepLines> {
   const { cwd, bounds, signal } = search;
   const files: string[] = [];
@@ -64,14 +64,14 @@ async function searchWalkedFiles(search: FolderSearch, glob: Glob): Promise<Grep
 
 const exclusion = (path: string): string => `--glob=!/${path.replace(/[\\*?[\]{}\s]/g, "\\$&")}`;
 
-/** ripgrep's own `--glob` would override .gitignore, so files are filtered here, and a file type spares it most of them. */
+/** ripgrep's `--glob` would override .gitignore, so results are filtered here, and a file type only narrows the search. */
 export async function searchFolder(search: FolderSearch, glob: Glob | undefined): Promise<GrepLines> {
-  const { cwd: root, signal, bounds, extent, newLines } = search;
+  const { cwd: root, signal, bounds, limits, newLines } = search;
   const walked = bounds.narrowed(glob ?? EVERYTHING);
   if (glob && (await inSlices(namesIgnoredFolder(root, walked), signal))) return searchWalkedFiles(search, walked);
   const { ignoreRoot, ...above } = await inSlices(rulesAbove(root), signal);
-  const survey = new FolderScan(root, above, bounds.excluded);
-  if (survey.isUnsafe) return searchWalkedFiles(search, walked);
+  const scan = new FolderScan(root, above, bounds.excluded);
+  if (scan.isUnsafe) return searchWalkedFiles(search, walked);
 
   const isMissed = missedByRipgrep(root, above);
   const types = glob?.baseNames.map((name) => `--type-add=chosen:${name}`) ?? [];
@@ -92,27 +92,27 @@ export async function searchFolder(search: FolderSearch, glob: Glob | undefined)
   const run = (signal: AbortSignal, more: string[] = []): Promise<GrepLines> => {
     const start: TreeSearch["start"] = (order, onRows) =>
       ripgrep([...order, ...flags, ...more], ["."], { ...options, signal }, onRows);
-    return searchTree({ ...extent, root, start, newLines, signal });
+    return searchTree({ ...limits, root, start, newLines, signal });
   };
 
-  const early = new AbortController();
-  const first = run(AbortSignal.any([signal, early.signal]));
+  const restart = new AbortController();
+  const first = run(AbortSignal.any([signal, restart.signal]));
   let found: GrepLines | undefined;
   first.then(
     (lines) => {
       found = lines;
-      survey.endAt(lines.overLimit ? lines.files.at(-1) : undefined);
+      scan.endAt(lines.overLimit ? lines.files.at(-1) : undefined);
     },
-    () => early.signal.aborted || survey.endAt(""),
+    () => restart.signal.aborted || scan.endAt(""),
   );
-  const timer = setTimeout(() => early.abort(), HEAD_START_MS);
-  await inSlices(survey.run(), signal).finally(() => clearTimeout(timer));
-  const binaries = survey.largeBinaries.sort((a, b) => b.size - a.size).slice(0, MAX_EXCLUDED_BINARIES);
-  if (survey.isUnsafe || binaries.reduce((sum, { size }) => sum + size, 0) > BINARY_BYTES_WORTH_A_RESTART)
-    early.abort();
-  if (survey.isUnsafe) return searchWalkedFiles(search, walked);
-  for (const file of survey.secretNames) bounds.note(file);
-  if (found || !early.signal.aborted) return first;
+  const timer = setTimeout(() => restart.abort(), HEAD_START_MS);
+  await inSlices(scan.run(), signal).finally(() => clearTimeout(timer));
+  const binaries = scan.largeBinaries.sort((a, b) => b.size - a.size).slice(0, MAX_EXCLUDED_BINARIES);
+  if (scan.isUnsafe || binaries.reduce((sum, { size }) => sum + size, 0) > BINARY_BYTES_WORTH_A_RESTART)
+    restart.abort();
+  if (scan.isUnsafe) return searchWalkedFiles(search, walked);
+  for (const file of scan.secretNames) bounds.note(file);
+  if (found || !restart.signal.aborted) return first;
   return run(
     signal,
     binaries.map(({ file }) => exclusion(file)),

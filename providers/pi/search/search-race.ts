@@ -1,5 +1,5 @@
-// A parallel search is the faster through a large tree, but which matches it meets first is chance. One in order can
-// stop at the limit, and always gives the same. Which will be done first is not known beforehand, so both set out.
+// A parallel search is faster in a large tree, but finds matches in random order. A sorted search is deterministic and can
+// stop at the limit. Which will finish first is not known beforehand, so the two race.
 
 import { join } from "node:path";
 import { LIMITS } from "../../../guest-types/limits.js";
@@ -13,9 +13,9 @@ import type { OnRows, Search } from "./ripgrep.js";
 const SMALL_TREE_ENTRIES = 2000;
 /** Opening a folder takes as long as passing this many entries. */
 const ENTRIES_FOR_FOLDER = 3;
-/** The search in order is kept for as long as it finds a tenth of the limit in each such time. */
+/** The sorted search is stopped unless it finds a tenth of the limit in each interval of this length. */
 const TRIAL_MS = 2;
-/** For each such time that it has spent, the parallel one goes on through another limit's worth of matches rather than give up. */
+/** For each interval of this length that it has run, the parallel search accepts another `limit` matches before it gives up. */
 const PERSISTENCE_MS = 30;
 const MAX_UNBUFFERED_MATCHES = 5000;
 
@@ -26,7 +26,7 @@ export interface TreeSearch extends ListingLimits {
   signal: AbortSignal;
 }
 
-/** Sorts as `--sort=path` does: a name at a time, by its bytes. */
+/** Makes a key that sorts as `--sort=path` does: name by name, by bytes. */
 export function pathKey(path: string): string {
   return Buffer.from(path.replaceAll("/", "\0")).toString("latin1");
 }
@@ -45,7 +45,7 @@ function* inPathOrder(files: Map<string, string[]>, lines: GrepLines): Steps<Gre
   return lines;
 }
 
-/** Whether one thread gets through it before a second ripgrep could have started and caught up. */
+/** Whether one thread can search the tree before a second ripgrep could start and catch up. */
 function isSmallTree(root: string): boolean {
   const folders = [root];
   let count = 0;
@@ -64,20 +64,20 @@ function isSmallTree(root: string): boolean {
 }
 
 interface Attempt {
-  /** Undefined if it was stopped, or gave up. */
+  /** Resolves to undefined if the attempt was stopped, or gave up. */
   result: Promise<GrepLines | undefined>;
   stop(): void;
 }
 
-function inOrder({ start, limit }: TreeSearch, lines: GrepLines): Attempt {
-  // In a buffer, the match that ends the search could wait while the search goes on. But each line then costs a write.
+function sortedSearch({ start, limit }: TreeSearch, lines: GrepLines): Attempt {
+  // With buffered output, the match that ends the search could be delayed. Line buffering costs a write for each line.
   const flags = ["--sort=path", ...(limit <= MAX_UNBUFFERED_MATCHES ? ["--line-buffered"] : [])];
   const { finished, stop } = start(flags, (file, rows) => lines.addRows(file, rows));
-  return { result: finished.then((isWhole) => (isWhole || lines.overLimit ? lines : undefined)), stop };
+  return { result: finished.then((isComplete) => (isComplete || lines.overLimit ? lines : undefined)), stop };
 }
 
-/** It gives up if matches are so many that a search in order will soon have enough. */
-function inParallel({ start, newLines, limit, isTooLarge, signal }: TreeSearch): Attempt {
+/** The parallel search gives up if matches are so many that the sorted search will soon reach the limit. */
+function parallelSearch({ start, newLines, limit, isTooLarge, signal }: TreeSearch): Attempt {
   const files = new Map<string, string[]>();
   const startMs = performance.now();
   let [matches, chars] = [0, 0];
@@ -90,25 +90,25 @@ function inParallel({ start, newLines, limit, isTooLarge, signal }: TreeSearch):
     return chars <= LIMITS.valueBytes && matches <= limit * (1 + (performance.now() - startMs) / PERSISTENCE_MS);
   });
   return {
-    result: finished.then((isWhole) => (isWhole ? inSlices(inPathOrder(files, newLines()), signal) : undefined)),
+    result: finished.then((isComplete) => (isComplete ? inSlices(inPathOrder(files, newLines()), signal) : undefined)),
     stop,
   };
 }
 
 async function race(search: TreeSearch): Promise<GrepLines | undefined> {
   const lines = search.newLines();
-  const ordered = inOrder(search, lines);
+  const ordered = sortedSearch(search, lines);
   const attempts = [ordered];
   let trial: NodeJS.Timeout | undefined;
   try {
-    // Looked at while ripgrep starts.
+    // The tree's size is checked while ripgrep starts.
     if (isSmallTree(search.root)) return await ordered.result;
-    const parallel = inParallel(search);
+    const parallel = parallelSearch(search);
     attempts.push(parallel);
     let rounds = 0;
     // The immediate lets output that is waiting be counted first.
-    const judge = (): unknown => lines.matches < (search.limit * ++rounds) / 10 && ordered.stop();
-    trial = setInterval(() => setImmediate(judge), TRIAL_MS);
+    const stopIfSlow = (): unknown => lines.matches < (search.limit * ++rounds) / 10 && ordered.stop();
+    trial = setInterval(() => setImmediate(stopIfSlow), TRIAL_MS);
     const afterOrdered = ordered.result.finally(() => clearInterval(trial)).then((result) => result ?? parallel.result);
     const afterParallel = parallel.result.then((result) => {
       clearInterval(trial);
@@ -124,6 +124,6 @@ async function race(search: TreeSearch): Promise<GrepLines | undefined> {
 export async function searchTree(search: TreeSearch): Promise<GrepLines> {
   const quick = Number.isFinite(search.limit)
     ? await race(search)
-    : !isSmallTree(search.root) && (await inParallel(search).result);
-  return quick || ((await inOrder(search, search.newLines()).result) as GrepLines);
+    : !isSmallTree(search.root) && (await parallelSearch(search).result);
+  return quick || ((await sortedSearch(search, search.newLines()).result) as GrepLines);
 }

@@ -22,14 +22,14 @@ import { SearchBounds } from "./search-bounds.js";
 import { searchFiles, searchFolder } from "./search-folder.js";
 import { pathKey } from "./search-race.js";
 
-/** A named file up to this size is read as text at once, since even a line of that length is no burden. */
+/** A named file up to this size is always searched with `--text`, since even a line of that length fits in memory. */
 const MAX_PLAIN_TEXT_BYTES = 16 * MiB;
-/** Past any real count, and still printed without an exponent. */
+/** This exceeds any real count, and still prints without an exponent. */
 const MAX_COUNT = 2 ** 31;
 const searches = pLimit(availableParallelism() * 2);
-const inTurn = <Result>(work: () => Promise<Result>): Promise<Result> => searches(() => yieldThen(work));
+const queueSearch = <Result>(work: () => Promise<Result>): Promise<Result> => searches(() => yieldThen(work));
 
-/** Outside a negated class: `[^\r\n]*$` needs `$` to match before the CR. */
+/** Whether a regex has a CR outside a negated class. Inside one, as in `[^\r\n]*$`, `$` must still match before the CR. */
 function hasCarriageReturn(regex: string): boolean {
   const tokens = regex.match(/\[\^(?:\\.|[^\\\]])*\]?|\\[xu]\{?0*[dD]\}?|\\.|\r/gs) ?? [];
   return tokens.some((token) => /^(?:\r|\\r|\\x0d|\\u000d|\\[xu]\{0*d\})$/i.test(token));
@@ -45,9 +45,9 @@ function requireValidPattern(pattern: string): void {
 
 function matchingFlags(
   { pattern, ignoreCase, literal, filesOnly, context = 0 }: GrepArgs,
-  extent: ListingLimits,
+  limits: ListingLimits,
 ): string[] {
-  const { limit, isForView } = extent;
+  const { limit, isForView } = limits;
   // With --crlf, `$` matches before a CRLF, but no pattern can match the CR.
   const seeksCr = literal ? pattern.includes("\r") : hasCarriageReturn(pattern);
   return [
@@ -55,7 +55,7 @@ function matchingFlags(
     ...(ignoreCase ? ["--ignore-case"] : []),
     ...(literal ? ["--fixed-strings"] : []),
     ...(isForView || filesOnly ? [`--max-columns=${MAX_LINE_CHARS * 4 + 1}`, "--max-columns-preview"] : []),
-    // One more shows that the limit cut the result. And before its last match, ripgrep may mark context as a match.
+    // One extra match shows that the limit cut the result. A second is needed as ripgrep may mark context as a match.
     ...(filesOnly || limit < MAX_COUNT ? [`--max-count=${filesOnly ? 1 : limit + 2}`] : []),
     `--context=${Math.min(context, MAX_COUNT)}`,
     "--regexp",
@@ -65,7 +65,7 @@ function matchingFlags(
 
 interface Request {
   args: GrepArgs;
-  extent: ListingLimits;
+  limits: ListingLimits;
   options: Pick<SearchOptions, "signal" | "onUnreadable">;
   newLines(around: number): GrepLines;
 }
@@ -73,18 +73,20 @@ interface Request {
 async function searchFile(
   path: string,
   size: number,
-  { args, extent, options, newLines }: Request,
+  { args, limits, options, newLines }: Request,
 ): Promise<GrepLines> {
   const around = args.context ?? 0;
   const lines = newLines(around);
   const file = basename(path);
   const add = (_: string, rows: string[]): boolean => lines.addRows(file, rows);
-  const own = { ...options, cwd: dirname(path), matching: matchingFlags(args, extent), isWanted: () => true };
+  const fileOptions = { ...options, cwd: dirname(path), matching: matchingFlags(args, limits), isWanted: () => true };
   const isSmall = size <= MAX_PLAIN_TEXT_BYTES;
   // With `--binary`, ripgrep refuses a pattern for NUL, and with context it may not report a match after one.
   const needsText = !isSmall && (around > 0 || /\\[xu]\{?00?/.test(args.pattern) || isBinaryFile(path));
   const flags = ["--no-ignore", "--threads=1", ...(isSmall ? ["--text"] : [])];
-  await inTurn(() => (needsText ? ripgrepAsText(file, own, add) : ripgrep(flags, [`./${file}`], own, add).finished));
+  await queueSearch(() =>
+    needsText ? ripgrepAsText(file, fileOptions, add) : ripgrep(flags, [`./${file}`], fileOptions, add).finished,
+  );
   return lines;
 }
 
@@ -98,14 +100,14 @@ async function searchBelow(
   glob: Glob | undefined,
   request: Request,
 ): Promise<GrepLines> {
-  const { args, extent, options, newLines } = request;
+  const { args, limits, options, newLines } = request;
   const withNul = new Set<string>();
   const withContext = (context: number) => ({
     ...options,
     cwd: root,
     bounds,
-    extent,
-    matching: matchingFlags({ ...args, context }, extent),
+    limits,
+    matching: matchingFlags({ ...args, context }, limits),
     isWanted: (file: string) => bounds.admits(file),
     onLateNul: (file: string) => void withNul.add(file),
     newLines: () => newLines(context),
@@ -114,22 +116,22 @@ async function searchBelow(
   return args.context ? searchFiles(withContext(args.context), lines.files, withNul) : lines;
 }
 
-export async function search(given: GrepArgs, extent: ListingLimits, context: CallContext): Promise<GrepLines> {
+export async function search(given: GrepArgs, limits: ListingLimits, context: CallContext): Promise<GrepLines> {
   const args = given.filesOnly ? { ...given, context: 0 } : given;
   const { path = ".", filesOnly = false } = args;
   const { signal, cwd } = context;
   requireValidPattern(args.pattern);
   const { root, stats } = searchRoot(path, context, false);
-  // ripgrep passes over what it cannot read, which for the root would look like a search without matches.
+  // ripgrep skips what it cannot read, which for the root would look like a search without matches.
   accessSync(root, constants.R_OK);
-  const place = pathForResult(path, context);
-  const pathOf = (file: string): string => listedPath(place, stats.isFile() ? "" : file);
+  const folder = pathForResult(path, context);
+  const pathOf = (file: string): string => listedPath(folder, stats.isFile() ? "" : file);
   const unreadable = new Set<string>();
   const request: Request = {
     args,
-    extent,
+    limits,
     options: { signal, onUnreadable: (file) => void unreadable.add(pathOf(file)) },
-    newLines: (around) => new GrepLines({ ...extent, around, filesOnly, pathOf }),
+    newLines: (around) => new GrepLines({ ...limits, around, filesOnly, pathOf }),
   };
   let lines: GrepLines;
   if (stats.isFile()) lines = await searchFile(root, stats.size, request);
@@ -137,7 +139,7 @@ export async function search(given: GrepArgs, extent: ListingLimits, context: Ca
     const from = { root, asNamed: absolutePath(path, context), cwd };
     const glob = args.glob ? await inSlices(parseGlob(args.glob, from, { filesOnly: true }), signal) : undefined;
     const bounds = new SearchBounds(root, context.searchFilter(root), glob);
-    lines = await inTurn(() => searchBelow(root, bounds, glob, request));
+    lines = await queueSearch(() => searchBelow(root, bounds, glob, request));
     // A search that stopped at its limit says nothing about the files after the last one that it reached.
     const lastKey = lines.overLimit ? pathKey(lines.files.at(-1) ?? "") : undefined;
     const withheld = [...bounds.withheld].filter((file) => lastKey === undefined || pathKey(file) < lastKey);

@@ -7,9 +7,9 @@ import type { Glob } from "../../../platform/fs/glob/globs.js";
 import { type IgnoreRules, isIgnored, rulesAbove, rulesIn } from "../../../platform/fs/glob/ignore-rules.js";
 import { type Steps, sorted } from "../../../platform/scheduler/steps.js";
 
-/** The folder was removed or replaced since it was listed. */
+/** These errors mean that the folder was removed or replaced since it was listed. */
 const GONE = ["ENOENT", "ENOTDIR", "ELOOP"];
-/** These are reported. Any other failure fails the search. */
+/** A folder with one of these errors is reported as unreadable. Any other error fails the search. */
 const UNREADABLE = ["EACCES", "EPERM", "ENAMETOOLONG"];
 const NAMES_IN_STEP = 8;
 
@@ -19,13 +19,13 @@ interface Item {
   isMatch: boolean;
 }
 
-/** A folder on the way down. `base` is its path from the root, and `items` are those still to visit, last first. */
+/** A folder on the walk's stack. `base` is its path from the root, and `items` are those still to visit, last first. */
 interface Level {
   base: string;
   names: string[];
   rules: IgnoreRules;
   items: Item[];
-  /** It is or lies in a folder that is ignored, and that the glob names. */
+  /** The folder is at or below an ignored folder that the glob names. */
   isIgnored: boolean;
 }
 
@@ -43,17 +43,17 @@ function* enter(root: string, glob: Glob, place: Omit<Level, "items">, unreadabl
     else if (base === "" || !GONE.includes(errorCode(error))) throw error;
   }
   const items: Item[] = [];
-  const hidden: string[] = [];
+  const dotNames: string[] = [];
   for (let at = 0; at < entries.length; at++) {
     const entry = entries[at] as Dirent;
     const { name } = entry;
-    if (name[0] === ".") hidden.push(name);
+    if (name[0] === ".") dotNames.push(name);
     const isFolder = entry.isDirectory();
     const isMatch = glob.matches(names, name, isFolder);
     if ((isMatch || isFolder) && name !== ".git") items.push({ entry, isMatch });
     if (at % NAMES_IN_STEP === NAMES_IN_STEP - 1) yield;
   }
-  const rules = yield* rulesIn(folder, place.rules, (name) => hidden.includes(name));
+  const rules = yield* rulesIn(folder, place.rules, (name) => dotNames.includes(name));
   return { ...place, rules, items: yield* sorted(items, (a, b) => (a.entry.name < b.entry.name ? 1 : -1)) };
 }
 
@@ -74,14 +74,14 @@ export function* walk(root: string, glob: Glob, visit: Visit): Steps<string[]> {
     yield;
     const { entry, isMatch } = item;
     const names = entry.isDirectory() ? [...level.names, entry.name] : undefined;
-    const isRuledOut = isIgnored(level.rules, entry.name, names !== undefined);
-    const mayEnter = names && (!isRuledOut || glob.namesFolder(names));
-    if (isRuledOut && !mayEnter && !(names && glob.endsInFolder(level.names, entry.name))) continue;
+    const isIgnoredHere = isIgnored(level.rules, entry.name, names !== undefined);
+    const mayEnter = names && (!isIgnoredHere || glob.namesFolder(names));
+    if (isIgnoredHere && !mayEnter && !(names && glob.endsInFolder(level.names, entry.name))) continue;
     const path = level.base + entry.name + (names ? "/" : "");
-    const isInIgnored = isRuledOut || level.isIgnored;
+    const isInIgnored = isIgnoredHere || level.isIgnored;
     if (isMatch && !visit(path, { entry, isIgnored: isInIgnored })) break;
     if (!mayEnter || !glob.mayMatchIn(names)) continue;
-    const rules = isRuledOut ? { ...level.rules, folders: [], files: [] } : level.rules;
+    const rules = isIgnoredHere ? { ...level.rules, folders: [], files: [] } : level.rules;
     levels.push(yield* enter(root, glob, { base: path, names, rules, isIgnored: isInIgnored }, unreadable));
   }
   return unreadable;

@@ -4,7 +4,7 @@ import { whyUnsaved } from "../../../platform/process/shell-output.js";
 import { MAX_BYTES, MAX_LINES } from "../caps.js";
 import { binaryStart } from "../text/binary.js";
 
-/** A command's verdict is mostly at its end, so that gets the larger share. Together they leave room for the notice. */
+/** A command's result is mostly at the end of its output, so the tail gets the larger share. The rest is for the notice. */
 const [HEAD_SHARE, TAIL_SHARE] = [0.25, 0.65];
 
 interface ShellResult {
@@ -19,7 +19,7 @@ function fits(output: string): boolean {
   );
 }
 
-/** A line at the cut is dropped, unless it is all there is. */
+/** Takes the head and tail of an output. A partial line at a cut is dropped, unless it is the only line. */
 function ends(output: string): [head: string, tail: string] {
   const start = output.slice(0, MAX_BYTES * HEAD_SHARE).split("\n");
   const head = start.slice(0, Math.min(MAX_LINES * HEAD_SHARE, Math.max(1, start.length - 1))).join("\n");

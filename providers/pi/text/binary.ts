@@ -1,7 +1,7 @@
 /** git looks this far for a NUL to tell a binary file. */
 const SNIFFED_CHARS = 8000;
 
-/** The part of a text by which it is judged, if that has a NUL. */
+/** Gives the start of a text if that holds a NUL, which marks the text as binary. */
 export function binaryStart(text: string): string | undefined {
   const start = text.slice(0, SNIFFED_CHARS);
   return start.includes("\0") ? start : undefined;

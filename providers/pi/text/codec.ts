@@ -53,22 +53,22 @@ export class Codec {
     return new Codec(marked ?? named, marked !== null);
   }
 
-  /** The label wins, so that a file can be converted. UTF-16 gets a mark, unless the file is UTF-16 without one. */
+  /** The label wins over a BOM, so that a file can be converted. UTF-16 gets a BOM, unless the file is UTF-16 without one. */
   static forWriting(before: Buffer | undefined, label: string | undefined): Codec {
     const marked = before ? getBOMEncoding(before) : null;
     const name = label === undefined ? (marked ?? "utf-8") : standardName(label);
     return new Codec(name, name === marked || (name.startsWith("utf-16") && (marked !== null || !before?.includes(0))));
   }
 
-  /** Takes a file's chunks in turn, and then undefined for its end. It drops the mark. */
+  /** The converter takes a file's chunks in order, and then undefined for its end. It drops the BOM. */
   utf8Converter(): (chunk: Buffer | undefined) => Buffer {
-    let mark = this.hasBom ? 3 : 0;
-    const withoutMark = (chunk: Buffer = Buffer.alloc(0)): Buffer => {
-      const rest = chunk.subarray(mark);
-      mark = 0;
+    let bomBytes = this.hasBom ? 3 : 0;
+    const withoutBom = (chunk: Buffer = Buffer.alloc(0)): Buffer => {
+      const rest = chunk.subarray(bomBytes);
+      bomBytes = 0;
       return rest;
     };
-    if (this.name === "utf-8") return withoutMark;
+    if (this.name === "utf-8") return withoutBom;
     const decoder = new TextDecoder(this.name);
     return (chunk) => Buffer.from(decoder.decode(chunk, { stream: chunk !== undefined }));
   }
@@ -81,7 +81,7 @@ export class Codec {
     return yield* concatBuffers([...pieces, convert(undefined)]);
   }
 
-  /** It refuses a character that the encoding lacks. */
+  /** Encodes a text, and throws on a character that the encoding lacks. */
   *encode(text: string, path: string): Steps<Buffer> {
     const encode = encoderOf(this.name);
     const attempt = (part: string): Buffer | undefined => {

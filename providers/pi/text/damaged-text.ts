@@ -1,4 +1,4 @@
-// Refuses to write text that this run's reads gave in place of what they could not give as text.
+// Refuses to write the placeholders that a read gave for an image or for undecodable bytes.
 import { isUtf8 } from "node:buffer";
 import { FabricError } from "../../../guest-types/errors.js";
 import { STEP_BYTES, type Steps } from "../../../platform/scheduler/steps.js";
@@ -21,7 +21,7 @@ export function imageLine(path: string, mimeType: string): string {
   return `${IMAGE_LINE_START}${path} [${mimeType}]`;
 }
 
-/** The marks pass if the file already has the same. */
+/** U+FFFD is allowed if the file is valid UTF-8 and already holds that character. */
 export function* refuseDamagedText(
   remembered: readonly unknown[],
   texts: readonly string[],
@@ -35,7 +35,7 @@ export function* refuseDamagedText(
   }
   if (!(yield* includes(texts, REPLACEMENT))) return;
   const lossy = facts.find((fact) => fact.lossy)?.lossy;
-  // The file's own text may have come by any way: a search, another tool, or an earlier run.
+  // The file's own text may have come from anywhere: a search, another tool, or an earlier run.
   const source = before && !isUtf8(before) ? path : before?.includes(REPLACEMENT) ? undefined : lossy;
   if (source === undefined) return;
   throw new FabricError(

@@ -1,4 +1,4 @@
-// Which encoding a call uses. Nothing is guessed: it is the one that a byte order mark or the program names, or else UTF-8.
+// Chooses a call's encoding. Nothing is guessed: it is the one that a byte order mark or the program names, or else UTF-8.
 import { isAscii, isUtf8 } from "node:buffer";
 import { Type } from "@sinclair/typebox";
 import { FabricError } from "../../../guest-types/errors.js";
@@ -10,7 +10,7 @@ import type { Codec } from "./codec.js";
 const LOWEST_MARK_BYTE = 0xef;
 /** GB18030 has digits inside its characters. Other encodings start their second bytes at 0x40. */
 const LOWEST_TRAIL_BYTE = 0x30;
-const codecs = onFirstUse(() => import("./codec.js"));
+const loadCodec = onFirstUse(() => import("./codec.js"));
 
 export const EncodingField = Type.Optional(
   Type.String({
@@ -21,17 +21,17 @@ export const EncodingField = Type.Optional(
 
 export const NAME_THE_ENCODING = 'Pass its `encoding`, such as "latin1" or "shift_jis".';
 
-/** False for the usual file, which then needs no codec loaded. */
+/** Returns false for plain UTF-8, so that the codec module is not loaded. */
 export function mayNeedCodec(start: Buffer | undefined, label: string | undefined): boolean {
   return label !== undefined || (start?.[0] ?? 0) >= LOWEST_MARK_BYTE;
 }
 
 export function readingCodec(start: Buffer, label: string | undefined): Promise<Codec> | undefined {
-  return mayNeedCodec(start, label) ? codecs().then(({ Codec }) => Codec.forReading(start, label)) : undefined;
+  return mayNeedCodec(start, label) ? loadCodec().then(({ Codec }) => Codec.forReading(start, label)) : undefined;
 }
 
 export function writingCodec(before: Buffer | undefined, label: string | undefined): Promise<Codec> | undefined {
-  return mayNeedCodec(before, label) ? codecs().then(({ Codec }) => Codec.forWriting(before, label)) : undefined;
+  return mayNeedCodec(before, label) ? loadCodec().then(({ Codec }) => Codec.forWriting(before, label)) : undefined;
 }
 
 /** The encoding in which this run last read a file by naming it. */
@@ -60,7 +60,7 @@ export function requireWholeCharacters(
   const isWhole = ({ start, end }: (typeof matches)[number]): boolean => {
     // UTF-16 without a mark is valid UTF-8 too, with a NUL beside each character.
     if (isPlain) return source[start - 1] !== 0 && source[end] !== 0;
-    // In Shift-JIS and its kin, a byte that follows a high one may be the second half of a character.
+    // In Shift-JIS and similar encodings, a byte that follows a high byte may be the second half of a character.
     const mayBeTrailByte = (source[start - 1] ?? 0) >= 0x80 && (source[start] as number) >= LOWEST_TRAIL_BYTE;
     return !mayBeTrailByte && isAscii(source.subarray(start, end));
   };

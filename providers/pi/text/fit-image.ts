@@ -1,10 +1,10 @@
-// Makes an image file one that models accept.
+// Converts and shrinks an image so that models accept it.
 import { decode as decodeBmp } from "bmp-ts";
 import sharp, { type Sharp } from "sharp";
 import type { ImagePart } from "../../../guest-types/action.js";
 import { isAcceptedByModels } from "../../../guest-types/images.js";
 
-/** Providers refuse larger images in a request that has many. */
+/** Model APIs refuse larger images in a request that has many. */
 const MAX_SIDE_PIXELS = 2000;
 /** A BMP is decoded on the host's thread, and its header alone decides how much is allocated. */
 const MAX_BMP_PIXELS = 40_000_000;

@@ -7,7 +7,7 @@ import { onFirstUse } from "../../../platform/async.js";
 import { remember } from "../facts.js";
 import { imageLine } from "./damaged-text.js";
 
-const fitting = onFirstUse(() => import("./fit-image.js"));
+const loadFitImage = onFirstUse(() => import("./fit-image.js"));
 
 const SIGNATURES: [RegExp, string][] = [
   [/^89504e470d0a1a0a/, "image/png"],
@@ -22,7 +22,7 @@ export function imageType(start: Buffer): string | undefined {
   return SIGNATURES.find(([signature]) => signature.test(hex))?.[1];
 }
 
-/** The image goes to the outcome. The program gets only a line that says so. */
+/** Attaches the image to the run's outcome. The program gets only a line that says so. */
 export async function attachImage(
   file: { path: string; real: string; size: number },
   mimeType: string,
@@ -32,7 +32,7 @@ export async function attachImage(
     const message = `${file.path} is an image of ${formatBytes(file.size)}; the limit is ${formatBytes(LIMITS.valueBytes)}.`;
     throw new FabricError("limit_exceeded", message, { hint: "Read a smaller copy." });
   }
-  const [{ fitImage }, bytes] = await Promise.all([fitting(), readFile(file.real)]);
+  const [{ fitImage }, bytes] = await Promise.all([loadFitImage(), readFile(file.real)]);
   const { image, shrunk } = await fitImage(bytes, mimeType).catch((error) => {
     const message = `${file.path} starts like ${mimeType}, but cannot be shown: ${oneLine(errorMessage(error), 200)}.`;
     throw new FabricError("EINVAL", message, { hint: "Convert it with pi.bash." });

@@ -4,7 +4,7 @@ import { countLineFeeds, LINE_FEED, pastLineFeeds } from "../../../platform/diff
 const BLOCK_BYTES = 4 * KiB;
 
 export interface WindowRequest {
-  /** 1-based. */
+  /** The number of the first line, counted from 1. */
   first: number;
   maxLines: number;
   maxBytes: number;
@@ -12,7 +12,7 @@ export interface WindowRequest {
 
 /** Picks a run of lines out of a file that arrives in chunks, and counts them all, in bounded memory. */
 export class LineWindow {
-  /** Counts the empty piece after a final line feed. */
+  /** The count includes the empty line after a final line feed. */
   totalLines = 1;
   endsInLineFeed = false;
   #size = 0;
@@ -44,7 +44,7 @@ export class LineWindow {
     return Math.min(this.totalLines, this.request.first + this.request.maxLines - 1);
   }
 
-  /** Gives the part of the chunk that lies in the window. That runs one byte past `maxBytes`, to show if a line ends just there. */
+  /** Gives the part of the chunk that lies in the window, with one byte past `maxBytes` to show whether a line ends there. */
   add(chunk: Buffer): Buffer {
     const { first, maxLines, maxBytes } = this.request;
     const offset = this.#size;

@@ -4,7 +4,7 @@ import { BYTE_LIMIT_NAME, leadingLines, MAX_LINES } from "../caps.js";
 import { factsOfKind } from "../facts.js";
 import { binaryStart } from "./binary.js";
 
-/** For a result that came with no count, as a whole file does. */
+/** The view counts the lines itself if the read recorded no count, as for a whole small file. */
 function countLines(text: string): number {
   let count = 1;
   for (let at = text.indexOf("\n"); at >= 0; at = text.indexOf("\n", at + 1)) count++;

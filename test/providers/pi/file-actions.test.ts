@@ -240,7 +240,7 @@ describe("resume", () => {
   });
 });
 
-describe("authority", () => {
+describe("authorization", () => {
   const codeOf = async (project, call) => (await project.exec(`await ${call}`)).error?.code;
 
   it("a folder that holds a protected path is outside, and so is the workspace", async () => {
@@ -269,7 +269,7 @@ describe("authority", () => {
     expect(text).toContain("is the workspace itself");
   });
 
-  it("judges a folder as it is in the call's turn", async () => {
+  it("authorizes a folder as it is when the call runs", async () => {
     const project = tempProject(
       { "nested/.git/config": "" },
       { approve: ({ args }) => (args.to === "e" ? "once" : "deny") },
@@ -290,7 +290,7 @@ describe("authority", () => {
     expect(snapshot(join(project.root, "outside"))).toEqual(before);
   });
 
-  it("never takes the journal along", async () => {
+  it("never moves or copies the journal", async () => {
     const project = tempProject({}, { allow: ["outside"] });
     await project.exec('await pi.write("a", "")');
     expect(await codeOf(project, `pi.move("../home", "../elsewhere")`)).toBe("EBUSY");
@@ -324,7 +324,7 @@ describe("authority", () => {
     expect(codes).toEqual(["denied", "denied", undefined, undefined]);
   });
 
-  it("a copy does not lend its new owner's rights", async () => {
+  it("a copy drops set-ID bits", async () => {
     const project = tempProject({ tool: "" });
     mkdirSync(project.path("bin"));
     chmodSync(project.path("tool"), 0o4755);

@@ -161,7 +161,7 @@ describe("a path", () => {
     ["café.txt", "cafe\u0301.txt"],
     ["Capture d’e\u0301cran 9.41\u202fAM.txt", "Capture d'écran 9.41 AM.txt"],
     ["a b/c.txt", "a\u00a0b/c.txt"],
-  ])("finds %j by another spelling, and makes no twin", async (onDisk, typed) => {
+  ])("finds %j by another spelling, and creates no second file", async (onDisk, typed) => {
     const project = tempProject({ [onDisk]: "a" });
     const code = 'await pi.edit(π.p, "a", "b"); await pi.write(π.p, await pi.read(π.p) + "c"); return pi.exists(π.p)';
     expect((await project.exec(code, { payloads: { p: typed } })).value).toBe(true);

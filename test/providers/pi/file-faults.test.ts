@@ -147,7 +147,7 @@ describe("a run that ends with changes in flight", () => {
     expect(seen).toContain(true);
   });
 
-  it("leaves a command in doubt", async () => {
+  it("reports a command as indeterminate", async () => {
     const project = tempProject({}, { allow: ["execute"] });
     const { text } = await project.exec(`await Promise.all([pi.bash("touch begun && sleep 60"),
       (async () => { while (!(await pi.exists("begun"))); throw 1 })()])`);

@@ -199,7 +199,7 @@ describe("pi.edit", () => {
   });
 });
 
-it("writes past the draft of a process that has the same pid, and leaves it alone", async () => {
+it("writes past the temp file of a process that has the same pid, and leaves it alone", async () => {
   const draft = tempFilePath("f", `${process.pid}`);
   const project = tempProject({ f: "old", [draft]: "half" });
   await (await project.fabric()).call("pi.write", { path: "f", content: "new" });

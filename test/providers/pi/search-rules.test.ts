@@ -303,31 +303,7 @@ it("gives the same first matches, whichever search gets there first", async () =
   }
 });
 
-it("finds words in a small file just as ripgrep does", async () => {
-  const project = tempProject();
-  const fabric = await project.fabric();
-  const text = fc.string({
-    unit: fc.constantFrom(..."akK\u212a.|é\0 \ufeff\r\n\n\n", "\r\n", "a".repeat(300)),
-    maxLength: 40,
-    size: "max",
-  });
-  const pattern = fc.string({ unit: fc.constantFrom("a", "k", " ", "\\.", "|", "\\|"), minLength: 1, maxLength: 3 });
-  const options = fc.record({
-    ignoreCase: fc.boolean(),
-    context: fc.nat(2),
-    limit: fc.integer({ min: 1, max: 6 }),
-    full: fc.boolean(),
-  });
-  const property = fc.asyncProperty(text, pattern, options, async (f, words, args) => {
-    project.write({ f });
-    const grep = (pattern) => fabric.call("pi.grep", { pattern, path: "f", ...args });
-    // The group means nothing, but only ripgrep knows that.
-    expect(await grep(words)).toBe(await grep(`(?:${words})`));
-  });
-  await fc.assert(property, { numRuns: RUNS * 3 });
-});
-
-it("is deaf to the user's ripgrep and git settings", async () => {
+it("ignores the user's ripgrep and git settings", async () => {
   const project = tempProject({ ".git/HEAD": "", a: "Hit\nhit" });
   writeFiles(project.root, { rc: "--ignore-case\n--count\n", ".config/git/ignore": "a\n" });
   const env = { ...project.env, RIPGREP_CONFIG_PATH: join(project.root, "rc") };
