@@ -2,7 +2,7 @@
 import type { ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { errorMessage } from "../../guest-types/errors.js";
 import { TOOL_NAME } from "../../guest-types/tool-name.js";
-import { BRIEF_VARIABLE } from "../../providers/agents/runners/pi/guard-protocol.js";
+import { GUARD_CONFIG_VARIABLE } from "../../providers/agents/runners/pi/guard-protocol.js";
 import { cardRenderers, LATE_RESULT, lateResultRenderer } from "./card.js";
 import { enforceCodeMode, hiddenTools } from "./code-mode.js";
 import { notify, type PiHost } from "./pi-host.js";
@@ -13,7 +13,7 @@ const LOAD_DELAY_MS = 200;
 
 export function activate(host: PiHost): void {
   // A child agent's fabric_exec comes from its parent, with its parent's limits.
-  if (process.env[BRIEF_VARIABLE]) return;
+  if (process.env[GUARD_CONFIG_VARIABLE]) return;
   const { pi } = host;
   let session: Session | undefined;
   let opening: Promise<Session> | undefined;

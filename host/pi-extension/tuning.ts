@@ -4,7 +4,12 @@ import { readFileSync } from "node:fs";
 import { AgentSession, type ExtensionAPI, SettingsManager } from "@earendil-works/pi-coding-agent";
 import { isRecord } from "../../guest-types/json-schema.js";
 import type { Tuning } from "../../providers/agents/model/tuning.js";
-import { BRIEF_VARIABLE, type Brief, CHANNEL, type Notice } from "../../providers/agents/runners/pi/guard-protocol.js";
+import {
+  CHANNEL,
+  GUARD_CONFIG_VARIABLE,
+  type GuardConfig,
+  type GuardNotice,
+} from "../../providers/agents/runners/pi/guard-protocol.js";
 
 type Tree = Record<string, unknown>;
 
@@ -39,7 +44,7 @@ function tuneAgent({ agent, sessionId }: AgentSession, { options = {}, session =
 }
 
 export default function tune(pi: ExtensionAPI): void {
-  const { tuning = {} }: Brief = JSON.parse(readFileSync(process.env[BRIEF_VARIABLE] as string, "utf8"));
+  const { tuning = {} }: GuardConfig = JSON.parse(readFileSync(process.env[GUARD_CONFIG_VARIABLE] as string, "utf8"));
   const { tool_execution: _, ...settings } = tuning.session ?? {};
   const { bindExtensions, prompt } = AgentSession.prototype;
   let isTuned = false;
@@ -62,6 +67,6 @@ export default function tune(pi: ExtensionAPI): void {
     withProviderSettings(payload as Tree, model?.provider, tuning.providers),
   );
   pi.on("session_start", (_event, { ui }) => {
-    if (isTuned) ui.notify(CHANNEL + JSON.stringify({ kind: "tuned" } satisfies Notice));
+    if (isTuned) ui.notify(CHANNEL + JSON.stringify({ kind: "tuned" } satisfies GuardNotice));
   });
 }

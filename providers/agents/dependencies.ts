@@ -3,7 +3,7 @@ import type { Usage } from "../../guest-types/usage.js";
 import type { Inbox } from "../../platform/inbox.js";
 import type { ShellSettings } from "../../platform/process/shell.js";
 import type { ModelInfo } from "./model/report.js";
-import type { Dialog, Extended, Presentation, Runner, Skill } from "./model/runner.js";
+import type { Dialog, ExtensionState, HostToolSpec, Runner, Skill } from "./model/runner.js";
 import type { ThinkingBounds, ThinkingLevel } from "./model/thinking.js";
 import type { SessionEntry } from "./runners/pi/transcript.js";
 
@@ -13,11 +13,11 @@ export interface ParentSession {
   catalog(): { models: ModelInfo[]; skills: Skill[] };
   current(): { model?: string; thinking?: ThinkingLevel };
   /** `fabric_exec` as its model last saw it. */
-  presentation(): Presentation | undefined;
+  presentation(): HostToolSpec | undefined;
   /** The flags that make a Pi in `cwd` load the same extensions. */
   extensionFlags(cwd: string): string[];
   /** Rejects if the session's own extensions would stop a call. Without `extended`, the child has none of them. */
-  vet(ref: string, args: unknown, child: { extended?: Extended; signal: AbortSignal }): Promise<void>;
+  vet(ref: string, args: unknown, child: { extended?: ExtensionState; signal: AbortSignal }): Promise<void>;
   relay(dialog: Dialog, signal: AbortSignal): Promise<string | boolean | undefined>;
   /** Reports that a detached child has started or ended. */
   setWorking(id: string, isWorking: boolean): void;

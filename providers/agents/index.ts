@@ -8,16 +8,16 @@ import type { AgentDependencies } from "./dependencies.js";
 import type { ChildActions } from "./lifecycle/child-actions.js";
 import type { AgentSupervisor } from "./lifecycle/supervisor.js";
 import {
-  Addressed,
-  ById,
-  Cleaning,
-  Interruption,
-  Listing,
-  ModelQuery,
-  Reading,
-  Spawning,
-  Waiting,
-} from "./model/control.js";
+  CleanupInput,
+  IdInput,
+  InterruptInput,
+  ListInput,
+  LogInput,
+  MessageInput,
+  ModelsInput,
+  SpawnInput,
+  WaitInput,
+} from "./model/inputs.js";
 import { AgentReport, failureOf, Identity, LogPage, ModelInfo } from "./model/report.js";
 import { AgentRequest, REQUEST_FIELDS } from "./model/request.js";
 
@@ -60,71 +60,71 @@ function defineChildActions(load: () => Promise<ChildActions>) {
       ...launching,
       description:
         "Start a child agent that outlives this program. Its result comes later, unless agents.wait takes it.",
-      input: Spawning,
+      input: SpawnInput,
       run: async (args, context) => (await load()).spawn(args, context),
     }),
     wait: defineAction({
       ...reading,
       description: "Wait for a child's result.",
-      input: Waiting,
+      input: WaitInput,
       failure: failureOf,
       run: async (args, context) => (await load()).wait(args, context),
     }),
     join: defineAction({
       ...reading,
       description: "Another name for agents.wait.",
-      input: Waiting,
+      input: WaitInput,
       forward: (args) => ({ ref: "agents.wait", args }),
     }),
     status: defineAction({
       ...reading,
       description: "Give a child's state, and its result if it has ended.",
-      input: ById,
+      input: IdInput,
       run: async (args, context) => (await load()).status(args, context),
     }),
     list: defineAction({
       ...reading,
       description: "List the caller's children and theirs, oldest first, with texts cut short.",
       positional: [],
-      input: Listing,
+      input: ListInput,
       output: Type.Array(AgentReport),
       run: async (args, context) => (await load()).list(args, context),
     }),
     steer: defineAction({
       ...messaging,
       description: "Send a running child a message that it reads after its current tool calls.",
-      input: Addressed,
+      input: MessageInput,
       run: async (args, context) => (await load()).steer(args, context),
     }),
     followUp: defineAction({
       ...messaging,
       description: "Send a child its next message, also if it has ended. agents.wait gives the answer.",
-      input: Addressed,
+      input: MessageInput,
       run: async (args, context) => (await load()).followUp(args, context),
     }),
     interrupt: defineAction({
       ...messaging,
       description:
         "Cut a child's turn short. It goes on with `message` or its follow-ups; with none it ends as stopped.",
-      input: Interruption,
+      input: InterruptInput,
       run: async (args, context) => (await load()).interrupt(args, context),
     }),
     stop: defineAction({
       ...ending,
       description: "End a child, its processes and its children.",
-      input: ById,
+      input: IdInput,
       run: async (args, context) => (await load()).stop(args, context),
     }),
     cleanup: defineAction({
       ...ending,
       description: "Remove an ended child's conversation, log, worktree and branch. Refuses if work would be lost.",
-      input: Cleaning,
+      input: CleanupInput,
       run: async (args, context) => (await load()).cleanup(args, context),
     }),
     log: defineAction({
       ...reading,
       description: "Read a child's messages and tool calls after a cursor.",
-      input: Reading,
+      input: LogInput,
       output: LogPage,
       run: async (args, context) => (await load()).log(args, context),
     }),
@@ -132,7 +132,7 @@ function defineChildActions(load: () => Promise<ChildActions>) {
       ...reading,
       description: "List a runner's models.",
       positional: ["runner"],
-      input: ModelQuery,
+      input: ModelsInput,
       output: Type.Array(ModelInfo),
       run: async (args) => (await load()).models(args),
     }),

@@ -8,15 +8,15 @@ import type { Chain, Stage } from "../model/steps.js";
 const PLACEHOLDER = /\{([\p{L}_][\p{L}\d_-]*)\}/gu;
 const DEFAULT_SYNTHESIS = "Merge these results into one answer.";
 
-export interface PlacedStep {
+export interface PlannedStep {
   request: Partial<AgentRequest>;
   /** Where it is in the arguments or the file. */
   keys: KeyPath;
 }
 
 export interface ChainPlan {
-  stages: { steps: PlacedStep[]; isGroup: boolean; as?: string }[];
-  synthesis?: PlacedStep;
+  stages: { steps: PlannedStep[]; isGroup: boolean; as?: string }[];
+  synthesis?: PlannedStep;
   input?: string;
 }
 
@@ -25,48 +25,48 @@ function fieldsOf(stage: Stage | string): Exclude<Stage, string[]> {
   return Array.isArray(stage) ? { agent: stage[0], task: stage[1] } : stage;
 }
 
-function synthesisOf(synthesize: Chain["synthesize"]): PlacedStep | undefined {
+function synthesisOf(synthesize: Chain["synthesize"]): PlannedStep | undefined {
   return synthesize === undefined
     ? undefined
     : { request: { task: DEFAULT_SYNTHESIS, ...fieldsOf(synthesize) }, keys: ["synthesize"] };
 }
 
-export function stepsOf({ stages, synthesis }: ChainPlan): PlacedStep[] {
+export function stepsOf({ stages, synthesis }: ChainPlan): PlannedStep[] {
   return [...stages.flatMap(({ steps }) => steps), ...(synthesis ? [synthesis] : [])];
 }
 
 export function planChain(
   { steps, input, synthesize }: Chain,
-  fault: (keys: KeyPath, complaint: string) => Error,
+  errorAt: (keys: KeyPath, problem: string) => Error,
 ): ChainPlan {
   const stages = steps.map((stage, at) => {
     const keys = ["steps", at];
     const { parallel, as, ...request } = fieldsOf(stage);
-    const [stray] = parallel ? Object.keys(request) : [];
-    if (stray) throw fault([...keys, stray], "belongs in one of the group's steps");
+    const [misplaced] = parallel ? Object.keys(request) : [];
+    if (misplaced) throw errorAt([...keys, misplaced], "belongs in one of the group's steps");
     const group = parallel?.map((step, index) => ({ request: fieldsOf(step), keys: [...keys, "parallel", index] }));
     return { steps: group ?? [{ request, keys }], isGroup: group !== undefined, as };
   });
-  const score = { stages, synthesis: synthesisOf(synthesize), input };
+  const plan = { stages, synthesis: synthesisOf(synthesize), input };
 
   const missing = new Map(
     input === undefined ? ["input", "previous"].map((name) => [name, "`input` is not given"]) : [],
   );
   for (const [at, { as }] of stages.entries()) {
     if (as === undefined) continue;
-    if (as === "input" || as === "previous" || missing.has(as)) throw fault(["steps", at, "as"], `"${as}" is taken`);
+    if (as === "input" || as === "previous" || missing.has(as)) throw errorAt(["steps", at, "as"], `"${as}" is taken`);
     missing.set(as, "that step has not run by then");
   }
-  for (const { steps, as = "" } of [...stages, { steps: score.synthesis ? [score.synthesis] : [], as: "" }]) {
+  for (const { steps, as = "" } of [...stages, { steps: plan.synthesis ? [plan.synthesis] : [], as: "" }]) {
     for (const { request, keys } of steps) {
-      if (!request.task?.trim() && missing.has("previous")) throw fault([...keys, "task"], "is required");
+      if (!request.task?.trim() && missing.has("previous")) throw errorAt([...keys, "task"], "is required");
       for (const [, name = ""] of (request.task ?? "").matchAll(PLACEHOLDER))
-        if (missing.has(name)) throw fault([...keys, "task"], `uses {${name}}, but ${missing.get(name)}`);
+        if (missing.has(name)) throw errorAt([...keys, "task"], `uses {${name}}, but ${missing.get(name)}`);
     }
     missing.delete(as);
     missing.delete("previous");
   }
-  return score;
+  return plan;
 }
 
 /** Tasks side by side have no earlier output, so without an input their braces are just text. */
@@ -75,17 +75,22 @@ export function planGroup({ steps: tasks, input, synthesize }: Chain): ChainPlan
   return { stages: [{ steps, isGroup: true }], synthesis: synthesisOf(synthesize), input };
 }
 
-/** One pass, so that what is put in is never expanded. With no placeholder but `aside`, `otherwise` is appended. */
-export function fillIn(task: string, texts: ReadonlyMap<string, string>, otherwise = "", aside?: string): string {
+/** One pass, so that what is put in is never expanded. With no placeholder but `ignoredName`, `fallback` is appended. */
+export function fillTemplate(
+  task: string,
+  values: ReadonlyMap<string, string>,
+  fallback = "",
+  ignoredName?: string,
+): string {
   let isFilled = false;
   let chars = 0;
   const filled = task.replace(PLACEHOLDER, (whole, name: string) => {
-    isFilled ||= texts.has(name) && name !== aside;
-    const text = texts.get(name) ?? whole;
+    isFilled ||= values.has(name) && name !== ignoredName;
+    const text = values.get(name) ?? whole;
     chars += text.length;
     requireShortText("What is put into the task", chars);
     return text;
   });
-  if (!isFilled) requireShortText("What is put into the task", chars + otherwise.length);
-  return isFilled ? filled : [filled, otherwise].filter(Boolean).join("\n\n");
+  if (!isFilled) requireShortText("What is put into the task", chars + fallback.length);
+  return isFilled ? filled : [filled, fallback].filter(Boolean).join("\n\n");
 }

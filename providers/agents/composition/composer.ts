@@ -4,7 +4,7 @@ import { requireDefinition } from "../definitions/look-up.js";
 import { requireTrust } from "../definitions/resolve-request.js";
 import type { KeyPath } from "../definitions/yaml-source.js";
 import { AGENT_LIMITS, requireWithin } from "../model/limits.js";
-import type { Chain, Composed } from "../model/steps.js";
+import type { Chain, CompositionResult } from "../model/steps.js";
 import { invalidRequest } from "../policy/validate-request.js";
 import { type ChainPlan, planChain, planGroup, stepsOf } from "./chain-plan.js";
 import type { PolicyLookup } from "./index.js";
@@ -19,21 +19,21 @@ export class Composer {
     private readonly policyOf: PolicyLookup,
   ) {}
 
-  parallel(group: Chain, context: CallContext): Promise<Composed> {
+  parallel(group: Chain, context: CallContext): Promise<CompositionResult> {
     return this.#run(planGroup(group), context);
   }
 
-  chain(chain: Chain, context: CallContext): Promise<Composed> {
+  chain(chain: Chain, context: CallContext): Promise<CompositionResult> {
     return this.#run(planChain(chain, badArgument), context);
   }
 
-  async savedChain(name: string, input: string | undefined, context: CallContext): Promise<Composed> {
+  async savedChain(name: string, input: string | undefined, context: CallContext): Promise<CompositionResult> {
     const saved = requireDefinition(await this.definitions(), name, "chain");
     requireTrust(saved);
     return this.chain({ steps: [], ...saved.chain, input }, context);
   }
 
-  async #run(plan: ChainPlan, context: CallContext): Promise<Composed> {
+  async #run(plan: ChainPlan, context: CallContext): Promise<CompositionResult> {
     const folder = this.policyOf(context)?.delegation?.folder;
     const all = await this.definitions();
     const steps = stepsOf(plan);

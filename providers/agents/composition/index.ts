@@ -2,7 +2,7 @@
 import { type Actions, type CallContext, defineAction } from "../../../guest-types/action.js";
 import { onFirstUse } from "../../../platform/async.js";
 import type { Definition } from "../definitions/definition.js";
-import { Chain, Composed, Parallel, Preset } from "../model/steps.js";
+import { Chain, CompositionResult, ParallelInput, SavedChainInput } from "../model/steps.js";
 import type { AgentPolicy } from "../policy/policy.js";
 
 /** Gives the policy of the child that makes a call, or undefined for the root. */
@@ -10,10 +10,10 @@ export type PolicyLookup = (context: CallContext) => AgentPolicy | undefined;
 
 const COMMON = {
   risk: "agent",
-  output: Composed,
+  output: CompositionResult,
   footprint: () => ({}),
   transient: () => true,
-  failure: ({ error }: Composed) => error,
+  failure: ({ error }: CompositionResult) => error,
 } as const;
 
 export function compositionActions(definitions: () => Promise<Definition[]>, policyOf: PolicyLookup): Actions {
@@ -23,7 +23,7 @@ export function compositionActions(definitions: () => Promise<Definition[]>, pol
       ...COMMON,
       description: "Run agents side by side, and have another merge their answers. A failure resolves: check `status`.",
       positional: ["tasks"],
-      input: Parallel,
+      input: ParallelInput,
       run: async ({ tasks, ...rest }, context) => (await composer()).parallel({ ...rest, steps: tasks }, context),
     }),
     chain: defineAction({
@@ -38,7 +38,7 @@ export function compositionActions(definitions: () => Promise<Definition[]>, pol
       ...COMMON,
       description: "Run a saved chain from agents.definitions.",
       positional: ["name", "input"],
-      input: Preset,
+      input: SavedChainInput,
       run: async ({ name, input }, context) => (await composer()).savedChain(name, input, context),
     }),
   };

@@ -6,47 +6,56 @@ import { errorCode, errorMessage } from "../../../guest-types/errors.js";
 import { addUsage } from "../../../guest-types/usage.js";
 import { yieldInOrder } from "../../../platform/scheduler/time-slices.js";
 import type { AgentReport } from "../model/report.js";
-import type { Composed } from "../model/steps.js";
-import { type ChainPlan, fillIn, type PlacedStep } from "./chain-plan.js";
+import type { CompositionResult } from "../model/steps.js";
+import { type ChainPlan, fillTemplate, type PlannedStep } from "./chain-plan.js";
 
 /** These are about the run, not about one step. */
-const ENDING_CODES = ["cancelled", "indeterminate", "resume_failed"];
+const RUN_ERROR_CODES = ["cancelled", "indeterminate", "resume_failed"];
 
 function sections(reports: AgentReport[]): string {
   return reports.map(({ name, text }, at) => `## ${at + 1}. ${name}\n\n${text}`).join("\n\n");
 }
 
-function neverLaunched({ request, keys }: PlacedStep, error: unknown, cwd: string): AgentReport {
+function neverLaunched({ request, keys }: PlannedStep, error: unknown, cwd: string): AgentReport {
   const { agent, name = agent ?? keys.join("."), runner = "" } = request;
-  const nothing = { id: "", text: "", usage: addUsage(), turns: 0, toolCalls: 0, depth: 0 };
-  return { ...nothing, name, agent, runner, cwd, status: "failed", error: errorMessage(error) };
+  const empty = { id: "", text: "", usage: addUsage(), turns: 0, toolCalls: 0, depth: 0 };
+  return { ...empty, name, agent, runner, cwd, status: "failed", error: errorMessage(error) };
 }
 
-export async function runChain({ stages, synthesis, input }: ChainPlan, context: CallContext): Promise<Composed> {
+export async function runChain(
+  { stages, synthesis, input }: ChainPlan,
+  context: CallContext,
+): Promise<CompositionResult> {
   // Each step of a group listens to it.
   setMaxListeners(0, context.signal);
   const results: AgentReport[] = [];
-  const texts = new Map(input === undefined ? [] : ["input", "previous"].map((name) => [name, input]));
+  const values = new Map(input === undefined ? [] : ["input", "previous"].map((name) => [name, input]));
 
   /** All of them end before it does, either way. */
-  async function together(steps: PlacedStep[], appended?: string): Promise<{ reports: AgentReport[]; error?: string }> {
+  async function runSteps(
+    steps: PlannedStep[],
+    appended?: string,
+  ): Promise<{ reports: AgentReport[]; error?: string }> {
     // A synthesis that names only the input still needs the outputs.
-    const aside = steps[0] === synthesis ? "input" : undefined;
+    const ignoredName = steps[0] === synthesis ? "input" : undefined;
     const settled = await Promise.allSettled(
       // Their turns come before those of their launches, so on resume all are replayed before one can end and make them stale.
       steps.map(async ({ request }) => {
         await yieldInOrder();
-        return context.call("agents.run", { ...request, task: fillIn(request.task ?? "", texts, appended, aside) });
+        return context.call("agents.run", {
+          ...request,
+          task: fillTemplate(request.task ?? "", values, appended, ignoredName),
+        });
       }),
     );
-    const refusals = settled.flatMap((one) => (one.status === "rejected" ? [one.reason] : []));
-    const ending = refusals.find((error) => ENDING_CODES.includes(errorCode(error)));
+    const errors = settled.flatMap((one) => (one.status === "rejected" ? [one.reason] : []));
+    const ending = errors.find((error) => RUN_ERROR_CODES.includes(errorCode(error)));
     // With no result to keep, it rejects as agents.run does.
-    if (ending || (results.length === 0 && refusals.length === steps.length)) throw ending ?? refusals[0];
+    if (ending || (results.length === 0 && errors.length === steps.length)) throw ending ?? errors[0];
     const reports = settled.map((one, at) =>
       one.status === "fulfilled"
         ? (one.value as AgentReport)
-        : neverLaunched(steps[at] as PlacedStep, one.reason, context.cwd),
+        : neverLaunched(steps[at] as PlannedStep, one.reason, context.cwd),
     );
     const at = reports.findIndex(({ status }) => status !== "completed");
     const failed = reports[at];
@@ -55,15 +64,15 @@ export async function runChain({ stages, synthesis, input }: ChainPlan, context:
   }
 
   for (const { steps, isGroup, as } of stages) {
-    const { reports, error } = await together(steps, texts.get("previous"));
+    const { reports, error } = await runSteps(steps, values.get("previous"));
     results.push(...reports);
     if (error) return { status: "failed", error, results };
     const output = isGroup ? sections(reports) : (reports[0] as AgentReport).text;
-    texts.set("previous", output);
-    if (as !== undefined) texts.set(as, output);
+    values.set("previous", output);
+    if (as !== undefined) values.set(as, output);
   }
-  if (!synthesis) return { status: "completed", final: texts.get("previous"), results };
-  const { reports, error } = await together([synthesis], sections(results));
+  if (!synthesis) return { status: "completed", final: values.get("previous"), results };
+  const { reports, error } = await runSteps([synthesis], sections(results));
   const ending = error
     ? { status: "failed" as const, error }
     : { status: "completed" as const, final: reports[0]?.text };

@@ -10,9 +10,9 @@ const { steps, synthesize } = Chain.properties;
 const Text = Type.Optional(Type.String());
 const Header = Fields({ name: Text, description: Text, steps, synthesize }, WITH_STEP);
 
-export function readChainFile(blank: Definition, sheet: YamlSource): Definition {
-  const { name = blank.name, description = "", ...chain } = sheet.checked(Header, sheet.read());
-  const all = stepsOf(planChain({ ...chain, input: "" }, (keys, complaint) => sheet.fault(keys, complaint)));
+export function readChainFile(blank: Definition, yaml: YamlSource): Definition {
+  const { name = blank.name, description = "", ...chain } = yaml.validate(Header, yaml.read());
+  const all = stepsOf(planChain({ ...chain, input: "" }, (keys, problem) => yaml.errorAt(keys, problem)));
   return {
     ...blank,
     name,
@@ -20,7 +20,7 @@ export function readChainFile(blank: Definition, sheet: YamlSource): Definition 
     chain,
     untrusted: [...new Set(all.flatMap(({ request }) => wideningFields(request)))],
     uses: all.flatMap(({ request: { agent }, keys }) =>
-      agent === undefined ? [] : { name: agent, place: sheet.placeOf(keys) },
+      agent === undefined ? [] : { name: agent, location: yaml.locationOf(keys) },
     ),
   };
 }

@@ -1,15 +1,15 @@
 // The one form that every kind of agent file, and agents.define, comes to.
-import type { DefinitionInfo, Traits } from "../model/definitions.js";
-import { type AgentRequest, coreToolMeant } from "../model/request.js";
+import type { AgentAttributes, DefinitionInfo } from "../model/definitions.js";
+import { type AgentRequest, coreToolNamed } from "../model/request.js";
 import type { Skill } from "../model/runner.js";
 import type { Chain } from "../model/steps.js";
 import type { Tuning } from "../model/tuning.js";
 import type { Delegation } from "../policy/policy.js";
 
 /** By server, the patterns of the tools that an agent gets. */
-export type McpShare = Record<string, { include: string[]; exclude?: string[] }>;
+export type McpToolFilters = Record<string, { include: string[]; exclude?: string[] }>;
 
-export interface Definition extends Pick<Traits, "subagents" | "argKey" | "promptTemplate"> {
+export interface Definition extends Pick<AgentAttributes, "subagents" | "argKey" | "promptTemplate"> {
   name: string;
   kind: DefinitionInfo["kind"];
   scope: DefinitionInfo["scope"];
@@ -25,11 +25,11 @@ export interface Definition extends Pick<Traits, "subagents" | "argKey" | "promp
   /** The fields that it may not set until its project is trusted. */
   untrusted: string[];
   /** The other agents that it needs, each with the place that names it. */
-  uses: { name: string; place: string }[];
+  uses: { name: string; location: string }[];
   confirm?: string[];
   basePrompt?: string;
   tuning?: Tuning;
-  mcp?: McpShare;
+  mcp?: McpToolFilters;
   chain?: Chain;
 }
 
@@ -52,8 +52,15 @@ export function blankDefinition(known: Pick<Definition, "name" | "scope"> & Part
   return { kind: "agent", description: "", warnings: [], request: {}, untrusted: [], uses: [], ...known };
 }
 
-export function withTraits(definition: Definition, traits: Traits): Definition {
-  const { description = definition.description, permissions, subagents, argKey, promptTemplate, ...request } = traits;
+export function withAttributes(definition: Definition, attributes: AgentAttributes): Definition {
+  const {
+    description = definition.description,
+    permissions,
+    subagents,
+    argKey,
+    promptTemplate,
+    ...request
+  } = attributes;
   return {
     ...definition,
     description,
@@ -64,7 +71,7 @@ export function withTraits(definition: Definition, traits: Traits): Definition {
     promptTemplate: promptTemplate ?? definition.promptTemplate,
     confirm:
       permissions?.flatMap((item) =>
-        typeof item === "object" && item.requiresConfirmation ? (coreToolMeant(item.tool) ?? item.tool) : [],
+        typeof item === "object" && item.requiresConfirmation ? (coreToolNamed(item.tool) ?? item.tool) : [],
       ) ?? definition.confirm,
   };
 }
@@ -74,7 +81,7 @@ export function argKeyOf({ argKey = "text" }: Definition): string {
 }
 
 /** A template without its placeholder would drop the caller's text. */
-export function faultOfTemplate(definition: Definition): string | undefined {
+export function templateProblem(definition: Definition): string | undefined {
   const placeholder = `{${argKeyOf(definition)}}`;
   return definition.promptTemplate?.includes(placeholder) === false ? `must have ${placeholder} in it` : undefined;
 }

@@ -10,9 +10,9 @@ import { AGENT_LIMITS } from "../model/limits.js";
 import { PROJECT_AGENTS, SHARED_PROMPT } from "../settings.js";
 import { readChainFile } from "./chain-file.js";
 import { blankDefinition, type Definition, wideningFields } from "./definition.js";
-import type { Source } from "./folders.js";
+import type { DefinitionFolder } from "./folders.js";
 import { decodeFile } from "./markdown.js";
-import { partsOf, readMarkdownAgent } from "./markdown-agent.js";
+import { readMarkdownAgent, splitAgentFile } from "./markdown-agent.js";
 import { type RecipeAgent, readRecipeAgent } from "./recipe-agent.js";
 import { YamlSource } from "./yaml-source.js";
 
@@ -20,60 +20,60 @@ export const CHAIN_FILE = /\.chain\.md$/i;
 export const YAML_FILE = /\.ya?ml$/i;
 
 /** With `recipe`, the definition is blank until its inheritance is worked out. */
-export interface Reading {
+export interface ParsedFile {
   definition: Definition;
   recipe?: RecipeAgent;
 }
 
-export function parseDefinition(blank: Definition, path: string, bytes: Buffer): Reading {
+export function parseDefinition(blank: Definition, path: string, bytes: Buffer): ParsedFile {
   let definition = blank;
   try {
     const text = decodeFile(bytes, path);
     if (text.trim() === "") throw new Error(`${path}:1: it is empty.`);
     if (/^\s*```\w*\n(?:---|\w+:)/.test(text)) throw new Error(`${path}:1: take away the \`\`\` lines round it.`);
     const isYaml = YAML_FILE.test(path);
-    const { head, body } = isYaml ? { head: text, body: "" } : partsOf(path, text);
-    const sheet = new YamlSource(path, head);
-    definition = { ...blank, name: sheet.name || blank.name };
-    if (isYaml) return { definition, recipe: readRecipeAgent(sheet) };
-    if (definition.kind === "chain") return { definition: readChainFile(definition, sheet) };
-    const agent = readMarkdownAgent(definition, sheet, body);
+    const { head, body } = isYaml ? { head: text, body: "" } : splitAgentFile(path, text);
+    const yaml = new YamlSource(path, head);
+    definition = { ...blank, name: yaml.name || blank.name };
+    if (isYaml) return { definition, recipe: readRecipeAgent(yaml) };
+    if (definition.kind === "chain") return { definition: readChainFile(definition, yaml) };
+    const agent = readMarkdownAgent(definition, yaml, body);
     return { definition: { ...agent, untrusted: wideningFields(agent.request, agent) } };
   } catch (error) {
     return { definition: { ...definition, error: errorMessage(error) } };
   }
 }
 
-export class Files {
-  readonly #known = new Map<string, { stamp: string; bytes: Buffer; reading?: Reading }>();
+export class FileCache {
+  readonly #cache = new Map<string, { stamp: string; bytes: Buffer; parsed?: ParsedFile }>();
 
   constructor(private readonly host: HostServices) {}
 
   /** Through a link, a project could have any of the user's files sent to a model. */
-  strays(folder: string, path: string): boolean {
+  linksOutside(folder: string, path: string): boolean {
     return (
       folder === join(this.host.home.workspace, PROJECT_AGENTS) &&
       !covers(treeResource(this.host.home.workspace), fileResource(realpathSync.native(path)))
     );
   }
 
-  definition(source: Source, name: string): Reading {
+  definition(source: DefinitionFolder, name: string): ParsedFile {
     const path = join(source.folder, name);
     const stem = basename(name).replace(/(?:\.chain)?\.\w+$/i, "");
     const blank = blankDefinition({ ...source, path, name: stem, kind: CHAIN_FILE.test(name) ? "chain" : "agent" });
     try {
       const file = this.#load(source, path);
       if (!file) throw new Error(`${path}:1: it is a link that leads nowhere.`);
-      file.reading ??= parseDefinition(blank, path, file.bytes);
-      const { definition } = file.reading;
-      const isFree = definition.untrusted.length > 0 && this.#isTrusted(source, path, file.bytes);
-      return isFree ? { definition: { ...definition, untrusted: [] } } : file.reading;
+      file.parsed ??= parseDefinition(blank, path, file.bytes);
+      const { definition } = file.parsed;
+      const isTrusted = definition.untrusted.length > 0 && this.#isTrusted(source, path, file.bytes);
+      return isTrusted ? { definition: { ...definition, untrusted: [] } } : file.parsed;
     } catch (error) {
       return { definition: { ...blank, error: errorMessage(error) } };
     }
   }
 
-  sharedPrompt(source: Source): string | undefined {
+  sharedPrompt(source: DefinitionFolder): string | undefined {
     const path = join(dirname(source.folder), SHARED_PROMPT);
     const file = this.#load(source, path);
     return (file && decodeFile(file.bytes, path).trim()) || undefined;
@@ -81,7 +81,7 @@ export class Files {
 
   /** Whether a file that has been read may set anything. */
   trusts({ scope, path = "" }: Definition): boolean {
-    const file = this.#known.get(path);
+    const file = this.#cache.get(path);
     return file !== undefined && this.#isTrusted({ scope }, path, file.bytes);
   }
 
@@ -91,16 +91,16 @@ export class Files {
     );
   }
 
-  #load(source: Source, path: string) {
+  #load(source: DefinitionFolder, path: string) {
     const stamp = existsSync(path) ? stampOf(statSync(path)) : "";
-    let file = this.#known.get(path);
+    let file = this.#cache.get(path);
     if (file?.stamp !== stamp) {
       const bytes = readSmallFile(path, AGENT_LIMITS.fileBytes);
       if (!bytes) return undefined;
       file = { stamp, bytes };
-      this.#known.set(path, file);
+      this.#cache.set(path, file);
     }
-    if (this.strays(source.folder, path) && !this.#isTrusted(source, path, file.bytes))
+    if (this.linksOutside(source.folder, path) && !this.#isTrusted(source, path, file.bytes))
       throw new Error(`${path}:1: it links out of the project. Read it, then run \`fabric-exec trust\`.`);
     return file;
   }

@@ -8,7 +8,7 @@ import type { FileScope } from "../model/definitions.js";
 import { PROJECT_AGENTS } from "../settings.js";
 
 /** An `agents` folder. `SYSTEM.md` and `skills` are beside it. */
-export interface Source {
+export interface DefinitionFolder {
   scope: FileScope | "recipe";
   folder: string;
 }
@@ -20,9 +20,9 @@ export function folderOf({ home, env = process.env }: AgentDependencies, scope: 
 }
 
 /** The one that wins comes first. */
-export function sourcesOf(services: AgentDependencies): Source[] {
+export function definitionFolders(services: AgentDependencies): DefinitionFolder[] {
   const recipes = [...services.config.agents.recipes, ...(services.recipes ?? [])].reverse();
-  const sources: Source[] = [
+  const sources: DefinitionFolder[] = [
     ...recipes.map((recipe) => ({
       scope: "recipe" as const,
       folder: join(absolutePath(recipe, { cwd: services.home.workspace }), "agents"),

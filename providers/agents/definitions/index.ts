@@ -7,7 +7,7 @@ import { counted } from "../../../guest-types/nearest-name.js";
 import { onFirstUse } from "../../../platform/async.js";
 import { compositionActions, type PolicyLookup } from "../composition/index.js";
 import type { AgentDependencies } from "../dependencies.js";
-import { Defining, DefinitionInfo } from "../model/definitions.js";
+import { DefineInput, DefinitionInfo } from "../model/definitions.js";
 import type { AgentRequest } from "../model/request.js";
 import type { AgentPolicy } from "../policy/policy.js";
 import type { ResolvedRequest } from "./definition.js";
@@ -22,7 +22,7 @@ export interface NamedAgents {
   resolve(request: AgentRequest, parent: AgentPolicy | undefined): Promise<ResolvedRequest>;
 }
 
-/** All descriptions in a listing share this budget, since some have pages of examples. */
+/** All descriptions in a listing filters this budget, since some have pages of examples. */
 const DESCRIPTIONS_CHARS = 4000;
 
 function definitionsView(definitions: DefinitionInfo[]): string {
@@ -50,7 +50,7 @@ export function createNamedAgents(services: AgentDependencies, policyOf: PolicyL
     description: "Create a named agent, or change the given fields of one.",
     risk: "write",
     positional: ["name"],
-    input: Defining,
+    input: DefineInput,
     output: DefinitionInfo,
     undoable: true,
     transient: ({ scope = "session" }) => scope === "session",

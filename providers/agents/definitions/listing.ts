@@ -1,18 +1,18 @@
 import type { DefinitionInfo } from "../model/definitions.js";
 import { DELEGATION_TOOL } from "../policy/policy.js";
 import type { Definition } from "./definition.js";
-import { listed, namesakes } from "./look-up.js";
-import { trustAdvice } from "./resolve-request.js";
+import { definitionsNamed, visibleDefinitions } from "./look-up.js";
+import { untrustedMessage } from "./resolve-request.js";
 
 export function infoOf(definition: Definition, all: Definition[]): DefinitionInfo {
   const { name, kind, description, scope, path, error, request, subagents, untrusted, confirm = [] } = definition;
   const { model, tools } = request;
-  const rivals = namesakes(all, name, kind);
-  const at = rivals.indexOf(definition);
-  const [winner] = rivals;
+  const sameName = definitionsNamed(all, name, kind);
+  const at = sameName.indexOf(definition);
+  const [winner] = sameName;
   const warnings = [
     ...definition.warnings,
-    ...(untrusted.length > 0 ? [trustAdvice(untrusted, definition)] : []),
+    ...(untrusted.length > 0 ? [untrustedMessage(untrusted, definition)] : []),
     ...(winner && at > 0 ? [`It is hidden by ${winner.path ?? "the session's"}.`] : []),
     ...confirm.flatMap((tool) =>
       tool !== DELEGATION_TOOL && tools?.includes(tool) === false
@@ -20,14 +20,14 @@ export function infoOf(definition: Definition, all: Definition[]): DefinitionInf
         : [],
     ),
   ];
-  const shadows = rivals.slice(at + 1).flatMap((other) => other.path ?? []);
+  const shadows = sameName.slice(at + 1).flatMap((other) => other.path ?? []);
   const own = scope === "session" ? undefined : path;
   return { name, kind, description, scope, path: own, shadows, warnings, error, model, tools, subagents };
 }
 
 /** The system prompt is included only when a `name` is given. */
 export function listDefinitions(all: Definition[], name: string | undefined): DefinitionInfo[] {
-  return listed(all)
+  return visibleDefinitions(all)
     .filter((one) => name === undefined || one.name === name)
     .map((one) => {
       const prompt = [one.basePrompt, one.request.systemPrompt].filter(Boolean).join("\n\n");

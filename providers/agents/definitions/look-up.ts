@@ -7,7 +7,7 @@ import type { Definition } from "./definition.js";
 const indexes = new WeakMap<Definition[], Map<string, Definition[]>>();
 
 /** The one that wins comes first. `all` must not change afterwards. */
-export function namesakes(all: Definition[], name: string, kind: Definition["kind"]): Definition[] {
+export function definitionsNamed(all: Definition[], name: string, kind: Definition["kind"]): Definition[] {
   let index = indexes.get(all);
   if (!index) {
     index = new Map();
@@ -24,7 +24,7 @@ export function lookUp(
   kind: Definition["kind"],
   folder?: string,
 ): Definition | undefined {
-  const named = namesakes(all, name, kind);
+  const named = definitionsNamed(all, name, kind);
   return named.find((definition) => folder !== undefined && definition.folder === folder) ?? named[0];
 }
 
@@ -49,7 +49,7 @@ export function requireDefinition(
 }
 
 /** Those in force, and every broken file. */
-export function listed(all: Definition[]): Definition[] {
+export function visibleDefinitions(all: Definition[]): Definition[] {
   return all
     .filter((one) => one.error !== undefined || lookUp(all, one.name, one.kind) === one)
     .sort((a, b) => a.kind.localeCompare(b.kind) || a.name.localeCompare(b.name));

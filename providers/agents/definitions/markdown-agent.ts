@@ -4,9 +4,9 @@ import { Fields } from "../../../guest-types/fields.js";
 import { isRecord, setOwn } from "../../../guest-types/json-schema.js";
 import { foldName, nearestName } from "../../../guest-types/nearest-name.js";
 import { normalize } from "../../../platform/schema/normalize.js";
-import { Traits } from "../model/definitions.js";
-import { CORE_TOOLS, coreToolMeant, REQUEST_FIELDS } from "../model/request.js";
-import { type Definition, faultOfTemplate, withTraits } from "./definition.js";
+import { AgentAttributes } from "../model/definitions.js";
+import { CORE_TOOLS, coreToolNamed, REQUEST_FIELDS } from "../model/request.js";
+import { type Definition, templateProblem, withAttributes } from "./definition.js";
 import { splitMarkdown } from "./markdown.js";
 import type { YamlSource } from "./yaml-source.js";
 
@@ -14,12 +14,12 @@ const MAX_WARNINGS = 50;
 
 const Names = Type.Optional(Type.Array(Type.String()));
 const { task: _task, agent: _agent, cwd: _cwd, ...DEFAULTABLE } = REQUEST_FIELDS;
-const { systemPrompt: _prompt, ...TRAITS } = Traits.properties;
+const { systemPrompt: _prompt, ...ATTRIBUTES } = AgentAttributes.properties;
 const { skills, readOnly, writableRoots, thinking } = REQUEST_FIELDS;
 
 const Header = Fields({
   name: Type.Optional(Type.String({ pattern: "^\\S(.{0,98}\\S)?$" })),
-  ...TRAITS,
+  ...ATTRIBUTES,
   effort: thinking,
   disallowedTools: Names,
   skills,
@@ -28,7 +28,7 @@ const Header = Fields({
   context: Type.Optional(Type.Object({ skills: Type.Optional(Type.Union([Type.Boolean(), Names])) })),
   runtimes: Type.Optional(Type.Object({ fabric: Type.Optional(Fields(DEFAULTABLE)) })),
 });
-const SPELLINGS = new Map<string, string>(
+const KEY_BY_ALIAS = new Map<string, string>(
   Object.entries(Header.properties).flatMap(([key, schema]) =>
     [key, ...(schema["x-aliases"] ?? [])].map((name) => [foldName(name), key] as const),
   ),
@@ -36,51 +36,51 @@ const SPELLINGS = new Map<string, string>(
 const TOOL_LISTS = ["tools", "disallowedTools"];
 const LISTS = [...TOOL_LISTS, "skills", "subagents", "writableRoots"];
 /** To pass over a slip for one of these would leave the agent with more than its author meant. */
-const LIMITING = [...TOOL_LISTS, "readOnly", "writableRoots", "permissions", "maxTurns", "runtimes"];
+const RESTRICTING_KEYS = [...TOOL_LISTS, "readOnly", "writableRoots", "permissions", "maxTurns", "runtimes"];
 
-const slipFor = (key: string): string => `is not a supported key (did you mean "${key}"?)`;
+const typoMessage = (key: string): string => `is not a supported key (did you mean "${key}"?)`;
 
 /** The key of the front matter that one is a spelling of. */
 export function headerKey(given: string): string | undefined {
-  return SPELLINGS.get(foldName(given));
+  return KEY_BY_ALIAS.get(foldName(given));
 }
 
 /** Refuses a text whose keys would be taken for a part of the prompt. */
-export function partsOf(path: string, text: string): { head: string; body: string } {
+export function splitAgentFile(path: string, text: string): { head: string; body: string } {
   const { head, body, isUnclosed } = splitMarkdown(text);
   if (isUnclosed) throw new Error(`${path}:1: its front matter has no closing --- line.`);
   if (head !== undefined) return { head, body };
   // Without such a line, "Tools:" is more likely prose.
   const hasDashes = /^---/m.test(body);
   for (const [, given = ""] of body.matchAll(/^([\w-]+):/gm)) {
-    if (["name", "model", ...LIMITING].includes((hasDashes && headerKey(given)) || given))
+    if (["name", "model", ...RESTRICTING_KEYS].includes((hasDashes && headerKey(given)) || given))
       throw new Error(`${path}:1: its keys must come first, between two --- lines.`);
   }
   return { head: "", body };
 }
 
-function tidied(key: string, value: unknown): unknown {
+function normalizeValue(key: string, value: unknown): unknown {
   if (typeof value === "number" && (key === "name" || key === "description")) return `${value}`;
   if (!LISTS.includes(key)) return typeof value === "string" ? value.trim() : (value ?? undefined);
   const list = typeof value === "string" ? value.split(",").flatMap((item) => item.trim() || []) : (value ?? []);
   if (!TOOL_LISTS.includes(key) || !Array.isArray(list)) return list;
   return list.flatMap((item) =>
     typeof item === "string"
-      ? (item.match(/(?:\([^()]*\)|[^\s,])+/g) ?? []).map((name) => coreToolMeant(name) ?? name)
+      ? (item.match(/(?:\([^()]*\)|[^\s,])+/g) ?? []).map((name) => coreToolNamed(name) ?? name)
       : [item],
   );
 }
 
 /** Other programs' blocks are passed over, but not what was meant for ours. */
-function checkRuntimes(runtimes: Record<string, unknown>, sheet: YamlSource): void {
+function checkRuntimes(runtimes: Record<string, unknown>, yaml: YamlSource): void {
   for (const key in runtimes) {
-    if (Object.hasOwn(DEFAULTABLE, key)) throw sheet.fault(["runtimes", key], "belongs under runtimes.fabric");
-    if (key !== "fabric" && nearestName(key, ["fabric"])) throw sheet.fault(["runtimes", key], slipFor("fabric"));
+    if (Object.hasOwn(DEFAULTABLE, key)) throw yaml.errorAt(["runtimes", key], "belongs under runtimes.fabric");
+    if (key !== "fabric" && nearestName(key, ["fabric"])) throw yaml.errorAt(["runtimes", key], typoMessage("fabric"));
   }
 }
 
 /** A name of another program's tool is passed over, but not a slip for one of `tools`, or a pattern for it. */
-function without(tools: string[], disallowed: string[], sheet: YamlSource): string[] {
+function removeDisallowed(tools: string[], disallowed: string[], yaml: YamlSource): string[] {
   const kept = tools.filter((tool) => !disallowed.includes(tool));
   for (const [at, name] of disallowed.entries()) {
     const folded = foldName(name);
@@ -88,30 +88,30 @@ function without(tools: string[], disallowed: string[], sheet: YamlSource): stri
     // The first letter tells Claude Code's `Task` from a slip for `bash`.
     const alike = CORE_TOOLS.filter((tool) => tool[0] === folded[0] && kept.includes(tool));
     const meant = stem === folded ? nearestName(name, alike) : kept.find((tool) => foldName(tool).startsWith(stem));
-    if (meant) throw sheet.fault(["disallowedTools", at], `takes nothing away. Name a whole tool, such as "${meant}"`);
+    if (meant) throw yaml.errorAt(["disallowedTools", at], `takes nothing away. Name a whole tool, such as "${meant}"`);
   }
   return kept;
 }
 
-function headerOf(sheet: YamlSource, warn: (keys: string[]) => void) {
+function headerOf(yaml: YamlSource, warn: (keys: string[]) => void) {
   const header: Record<string, unknown> = {};
-  for (const [given, value] of Object.entries(sheet.read())) {
+  for (const [given, value] of Object.entries(yaml.read())) {
     const key = headerKey(given);
-    const meant = key ? undefined : nearestName(given, LIMITING);
-    if (meant) throw sheet.fault([given], slipFor(meant));
-    if (key && key in header) throw sheet.fault([given], `repeats ${key}`);
-    if (key) setOwn(header, key, tidied(key, value));
+    const meant = key ? undefined : nearestName(given, RESTRICTING_KEYS);
+    if (meant) throw yaml.errorAt([given], typoMessage(meant));
+    if (key && key in header) throw yaml.errorAt([given], `repeats ${key}`);
+    if (key) setOwn(header, key, normalizeValue(key, value));
     else warn([given]);
   }
   if (isRecord(header.context)) for (const key in header.context) if (key !== "skills") warn(["context", key]);
-  if (isRecord(header.runtimes)) checkRuntimes(header.runtimes, sheet);
-  return sheet.checked(Header, normalize(Header, JSON.parse(JSON.stringify(header))));
+  if (isRecord(header.runtimes)) checkRuntimes(header.runtimes, yaml);
+  return yaml.validate(Header, normalize(Header, JSON.parse(JSON.stringify(header))));
 }
 
-export function readMarkdownAgent(blank: Definition, sheet: YamlSource, body: string): Definition {
+export function readMarkdownAgent(blank: Definition, yaml: YamlSource, body: string): Definition {
   const warnings: string[] = [];
-  const header = headerOf(sheet, (keys) => {
-    if (warnings.length < MAX_WARNINGS) warnings.push(`${sheet.placeOf(keys)} is ignored.`);
+  const header = headerOf(yaml, (keys) => {
+    if (warnings.length < MAX_WARNINGS) warnings.push(`${yaml.locationOf(keys)} is ignored.`);
   });
   const {
     name = blank.name,
@@ -122,13 +122,17 @@ export function readMarkdownAgent(blank: Definition, sheet: YamlSource, body: st
     skills,
     readOnly,
     writableRoots,
-    ...traits
+    ...attributes
   } = header;
-  if (effort && traits.thinking && effort !== traits.thinking) throw sheet.fault(["effort"], "contradicts thinking");
-  if (/^(?:inherit)?$/i.test(traits.model ?? "")) traits.model = undefined;
-  const definition = withTraits({ ...blank, name, warnings }, { ...traits, thinking: traits.thinking ?? effort });
-  const fault = faultOfTemplate(definition);
-  if (fault) throw sheet.fault(["promptTemplate"], fault);
+  if (effort && attributes.thinking && effort !== attributes.thinking)
+    throw yaml.errorAt(["effort"], "contradicts thinking");
+  if (/^(?:inherit)?$/i.test(attributes.model ?? "")) attributes.model = undefined;
+  const definition = withAttributes(
+    { ...blank, name, warnings },
+    { ...attributes, thinking: attributes.thinking ?? effort },
+  );
+  const problem = templateProblem(definition);
+  if (problem) throw yaml.errorAt(["promptTemplate"], problem);
 
   const request = { ...definition.request, systemPrompt: body, skills, readOnly, writableRoots };
   if (context?.skills !== undefined) {
@@ -137,7 +141,7 @@ export function readMarkdownAgent(blank: Definition, sheet: YamlSource, body: st
     request.skills = { preload, inherit: context.skills !== false };
   }
   Object.assign(request, runtimes?.fabric);
-  if (disallowedTools?.length) request.tools = without(request.tools ?? CORE_TOOLS, disallowedTools, sheet);
-  const uses = (traits.subagents ?? []).map((name, at) => ({ name, place: sheet.placeOf(["subagents", at]) }));
+  if (disallowedTools?.length) request.tools = removeDisallowed(request.tools ?? CORE_TOOLS, disallowedTools, yaml);
+  const uses = (attributes.subagents ?? []).map((name, at) => ({ name, location: yaml.locationOf(["subagents", at]) }));
   return { ...definition, request, uses };
 }

@@ -3,7 +3,7 @@ import { type Static, Type } from "@sinclair/typebox";
 import { Choice, Fields } from "../../../guest-types/fields.js";
 import { isRecord } from "../../../guest-types/json-schema.js";
 import { foldName } from "../../../guest-types/nearest-name.js";
-import { coreToolMeant, REQUEST_FIELDS } from "../model/request.js";
+import { coreToolNamed, REQUEST_FIELDS } from "../model/request.js";
 import { Tuning } from "../model/tuning.js";
 import { DELEGATION_TOOL } from "../policy/policy.js";
 import type { KeyPath, YamlSource } from "./yaml-source.js";
@@ -38,7 +38,7 @@ const RecipeFile = Fields({
   ),
 });
 
-export type RecipeAgent = Omit<Static<typeof RecipeFile>, "model"> & { sheet: YamlSource };
+export type RecipeAgent = Omit<Static<typeof RecipeFile>, "model"> & { yaml: YamlSource };
 
 /** Also within what goes to a provider as it is. */
 function hostOwnedKey(value: unknown, keys: KeyPath): KeyPath | undefined {
@@ -51,35 +51,35 @@ function hostOwnedKey(value: unknown, keys: KeyPath): KeyPath | undefined {
   return undefined;
 }
 
-export function readRecipeAgent(sheet: YamlSource): RecipeAgent {
-  const data = sheet.read();
+export function readRecipeAgent(yaml: YamlSource): RecipeAgent {
+  const data = yaml.read();
   const owned = hostOwnedKey(data, []);
-  if (owned) throw sheet.fault(owned, "is refused: credentials, headers, commands and networking belong to the host");
+  if (owned) throw yaml.errorAt(owned, "is refused: credentials, headers, commands and networking belong to the host");
   // A list whose items are all commented out is an empty one, and such a block is absent.
   for (const key of ["tools", "skills", "subagents", "mcp"]) if (data[key] === null) data[key] = [];
   for (const block of [data, data.ai, data.model, data.session, data.mcp].filter(isRecord))
     for (const key of BLOCKS) if (block[key] === null) delete block[key];
   if (Array.isArray(data.mcp)) {
-    const names = sheet.checked(Names, data.mcp, ["mcp"]);
+    const names = yaml.validate(Names, data.mcp, ["mcp"]);
     data.mcp = { servers: Object.fromEntries(names.map((name) => [name, { include: ["*"] }])) };
   }
-  if (typeof data.model === "string") throw sheet.fault(["model"], "goes under `ai`, as ai.model");
-  const { model: legacy, ...agent } = sheet.checked(RecipeFile, data);
+  if (typeof data.model === "string") throw yaml.errorAt(["model"], "goes under `ai`, as ai.model");
+  const { model: legacy, ...agent } = yaml.validate(RecipeFile, data);
 
   if (!/^[a-z0-9]+(?:-[a-z0-9]+)*$/.test(agent.name))
-    throw sheet.fault(["name"], "must be lowercase kebab-case, such as refund-reviewer");
-  if (legacy && agent.ai) throw sheet.fault(["model"], "is the older form of `ai`; keep only one of them");
+    throw yaml.errorAt(["name"], "must be lowercase kebab-case, such as refund-reviewer");
+  if (legacy && agent.ai) throw yaml.errorAt(["model"], "is the older form of `ai`; keep only one of them");
   if (legacy) {
     const { name, ...rest } = legacy;
     agent.ai = { ...rest, ...(name !== undefined && { model: name }) };
   }
   if (agent.ai?.model !== undefined && !/^[^\s/]+\/\S+$/.test(agent.ai.model))
-    throw sheet.fault(legacy ? ["model", "name"] : ["ai", "model"], "must be <provider>/<model_id>");
+    throw yaml.errorAt(legacy ? ["model", "name"] : ["ai", "model"], "must be <provider>/<model_id>");
   const sampling = agent.ai?.options?.sampling_params;
   const taken = isRecord(sampling) && ["model", "messages", "input", "tools", "stream"].find((key) => key in sampling);
-  if (taken) throw sheet.fault([legacy ? "model" : "ai", "options", "sampling_params", taken], "is Pi's to set");
+  if (taken) throw yaml.errorAt([legacy ? "model" : "ai", "options", "sampling_params", taken], "is Pi's to set");
   const at = agent.tools?.indexOf(DELEGATION_TOOL) ?? -1;
-  if (at >= 0) throw sheet.fault(["tools", at], `must not be "${DELEGATION_TOOL}": \`subagents\` adds that tool`);
-  if (agent.tools) agent.tools = agent.tools.map((name) => coreToolMeant(name) ?? name);
-  return { ...agent, sheet };
+  if (at >= 0) throw yaml.errorAt(["tools", at], `must not be "${DELEGATION_TOOL}": \`subagents\` adds that tool`);
+  if (agent.tools) agent.tools = agent.tools.map((name) => coreToolNamed(name) ?? name);
+  return { ...agent, yaml };
 }

@@ -11,14 +11,14 @@ import type { Skill } from "../model/runner.js";
 import type { AgentPolicy } from "../policy/policy.js";
 import { DELEGATION_TOOL } from "../policy/policy.js";
 import { invalidRequest } from "../policy/validate-request.js";
-import type { Definition, McpShare, ResolvedRequest } from "./definition.js";
+import type { Definition, McpToolFilters, ResolvedRequest } from "./definition.js";
 import type { DefinitionStore } from "./definition-store.js";
-import type { Files } from "./file-cache.js";
+import type { FileCache } from "./file-cache.js";
 import { lookUp, requireDefinition } from "./look-up.js";
 
 const SUBAGENT_REF = "subagent.";
 
-export function trustAdvice(fields: string[], { path }: Definition): string {
+export function untrustedMessage(fields: string[], { path }: Definition): string {
   const named = fields.map((field) => (field === "tools" || field === "permissions" ? `MCP ${field}` : field));
   return `${path} sets ${listNames(named)}, which needs a trusted project. Read it, then run \`fabric-exec trust\`.`;
 }
@@ -27,14 +27,14 @@ export function trustAdvice(fields: string[], { path }: Definition): string {
 export function requireTrust(definition: Definition, given: object = {}): void {
   const isChosen = (field: string): boolean => Reflect.get(given, field === "mcp" ? "tools" : field) !== undefined;
   const fields = definition.untrusted.filter((field) => !isChosen(field));
-  if (fields.length > 0) throw new FabricError("untrusted_definition", trustAdvice(fields, definition));
+  if (fields.length > 0) throw new FabricError("untrusted_definition", untrustedMessage(fields, definition));
 }
 
-async function mcpRefs(share: McpShare, { name: agent }: Definition, host: HostServices): Promise<string[]> {
+async function mcpRefs(filters: McpToolFilters, { name: agent }: Definition, host: HostServices): Promise<string[]> {
   const refs: string[] = [];
   const refuse = (message: string, hint?: string) =>
     new FabricError("mcp_unavailable", `The agent "${agent}" needs ${message}`, { hint });
-  for (const [server, { include, exclude = [] }] of Object.entries(share)) {
+  for (const [server, { include, exclude = [] }] of Object.entries(filters)) {
     if (include.length === 0) continue;
     const servers = host.catalog.providers().flatMap(({ name }) => (name.startsWith("mcp.") ? [name] : []));
     const provider = servers.find((name) => propertyPath(name) === propertyPath(`mcp.${server.replaceAll(".", "_")}`));
@@ -59,12 +59,12 @@ async function mcpRefs(share: McpShare, { name: agent }: Definition, host: HostS
 }
 
 /** Those of the wanted skills that lie beside the definition's folder. */
-function ownSkills({ folder }: Definition, wanted: AgentRequest["skills"], files: Files): Skill[] {
+function bundledSkills({ folder }: Definition, wanted: AgentRequest["skills"], files: FileCache): Skill[] {
   if (folder === undefined || typeof wanted !== "object") return [];
   return (Array.isArray(wanted) ? wanted : (wanted.preload ?? []))
     .filter((name) => /^\w[\w.-]*$/.test(name))
     .map((name) => ({ name, path: join(dirname(folder), "skills", name, "SKILL.md") }))
-    .filter(({ path }) => existsSync(path) && !files.strays(folder, path));
+    .filter(({ path }) => existsSync(path) && !files.linksOutside(folder, path));
 }
 
 export async function resolveRequest(
@@ -93,18 +93,18 @@ export async function resolveRequest(
   if (given.worktree === false) request.worktreeSetup = given.worktreeSetup;
 
   const ownsTools = given.tools === undefined;
-  const doors = ownsTools ? (request.tools?.filter((tool) => tool.startsWith(SUBAGENT_REF)) ?? []) : [];
+  const subagentRefs = ownsTools ? (request.tools?.filter((tool) => tool.startsWith(SUBAGENT_REF)) ?? []) : [];
   if (ownsTools && request.tools)
     request.tools = [
-      ...request.tools.filter((tool) => !doors.includes(tool)),
+      ...request.tools.filter((tool) => !subagentRefs.includes(tool)),
       ...(await mcpRefs(mcp, definition, host)),
     ];
-  const names = [...(definition.subagents ?? []), ...doors.map((ref) => ref.slice(SUBAGENT_REF.length))];
+  const names = [...(definition.subagents ?? []), ...subagentRefs.map((ref) => ref.slice(SUBAGENT_REF.length))];
   const agents = [...new Set(names)].map((name) => ({
     name,
     description: lookUp(all, name, "agent", folder)?.description ?? "",
   }));
-  const delegation = definition.subagents || doors.length > 0 ? { agents, folder } : undefined;
-  const skills = ownSkills(definition, request.skills, store.files);
+  const delegation = definition.subagents || subagentRefs.length > 0 ? { agents, folder } : undefined;
+  const skills = bundledSkills(definition, request.skills, store.files);
   return { request, role: { ownsTools, delegation, skills, confirm, basePrompt, tuning } };
 }

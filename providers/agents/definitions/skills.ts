@@ -7,7 +7,7 @@ import type { AgentRequest } from "../model/request.js";
 import type { Skill } from "../model/runner.js";
 import { decodeFile, splitMarkdown } from "./markdown.js";
 
-function inFull({ name, path }: Skill): string {
+function skillText({ name, path }: Skill): string {
   const bytes = readSmallFile(path, AGENT_LIMITS.fileBytes);
   if (!bytes) throw new FabricError("unknown_skill", `The file of the skill "${name}" is missing: ${path}`);
   const { body } = splitMarkdown(decodeFile(bytes, path));
@@ -33,6 +33,6 @@ export async function chooseSkills(
   }
   return {
     listed: inherit ? skills.filter(({ name }) => !preload.includes(name)) : [],
-    texts: skills.filter(({ name }) => preload.includes(name)).map(inFull),
+    texts: skills.filter(({ name }) => preload.includes(name)).map(skillText),
   };
 }

@@ -2,10 +2,10 @@
 import { Type } from "@sinclair/typebox";
 import { type Actions, defineAction } from "../../../guest-types/action.js";
 import { Fields } from "../../../guest-types/fields.js";
-import { fillIn } from "../composition/chain-plan.js";
+import { fillTemplate } from "../composition/chain-plan.js";
 import { AgentReport } from "../model/report.js";
 import { argKeyOf, type Definition } from "./definition.js";
-import { listed } from "./look-up.js";
+import { visibleDefinitions } from "./look-up.js";
 
 function subagentAction(definition: Definition) {
   const key = argKeyOf(definition);
@@ -18,7 +18,7 @@ function subagentAction(definition: Definition) {
     output: AgentReport,
     forward: (args) => ({
       ref: "agents.run",
-      args: { agent: name, task: fillIn(promptTemplate, new Map([[key, `${args[key]}`]])) },
+      args: { agent: name, task: fillTemplate(promptTemplate, new Map([[key, `${args[key]}`]])) },
     }),
   });
 }
@@ -29,7 +29,7 @@ export function subagentLister(): (all: Definition[]) => Actions {
   let actions: Actions = {};
   return (all) => {
     // A broken file keeps its action, which then reports the error. An unreadable folder is listed under its path.
-    const agents = listed(all).filter(({ kind, name, folder }) => kind === "agent" && name !== folder);
+    const agents = visibleDefinitions(all).filter(({ kind, name, folder }) => kind === "agent" && name !== folder);
     const key = JSON.stringify(agents.map((one) => [one.name, one.description, one.argKey, one.promptTemplate]));
     if (key !== cacheKey)
       actions = Object.fromEntries(agents.toReversed().map((one) => [one.name, subagentAction(one)]));

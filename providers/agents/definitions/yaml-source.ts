@@ -29,14 +29,14 @@ function withPlainSpaces(text: string): string {
 }
 
 /** Of a union's branches, the one that got furthest says the most. */
-function mostTelling(violations: Violation[]): Violation {
+function mostSpecific(violations: Violation[]): Violation {
   const weight = (violation: Violation): number =>
     (violation.keyword === "additionalProperties" ? 100 : 0) + pointerOf(violation).split("/").length;
   return violations.reduce((best, next) => (weight(next) > weight(best) ? next : best));
 }
 
 /** The validator's advice is for whoever writes a program. */
-function fileComplaintOf(violation: Violation): string {
+function describeViolation(violation: Violation): string {
   const { keyword, params, data } = violation;
   if (keyword === "type" && params.type === "string" && data !== null) return "must be text. Put quotes round it";
   if (keyword === "pattern" && params.pattern === REQUEST_FIELDS.tools.items.pattern)
@@ -44,11 +44,11 @@ function fileComplaintOf(violation: Violation): string {
   return messageOf(violation).replace("must NOT have additional properties", "is not a supported key");
 }
 
-function syntaxComplaintOf({ code, message }: YAMLError): string {
+function describeSyntaxError({ code, message }: YAMLError): string {
   if (code === "MULTIPLE_DOCS") return "A file holds one agent. Take away this --- line";
-  const complaint = message.replace(/\.$/, "");
-  if (code === "BLOCK_AS_IMPLICIT_KEY") return `${complaint}. Put quotes round a value that has ": " in it`;
-  return complaint.includes("between flow") ? `${complaint}. Put quotes round a value that has "{" in it` : complaint;
+  const problem = message.replace(/\.$/, "");
+  if (code === "BLOCK_AS_IMPLICIT_KEY") return `${problem}. Put quotes round a value that has ": " in it`;
+  return problem.includes("between flow") ? `${problem}. Put quotes round a value that has "{" in it` : problem;
 }
 
 function pairOf(node: unknown, wanted: string | number) {
@@ -81,20 +81,20 @@ export class YamlSource {
     if (broken) {
       const { line } = this.#lines.linePos(broken.pos[0]);
       const key = /^\s*([\w.-]+)\s*:/.exec(this.text.split("\n")[line - 1] ?? "")?.[1];
-      throw new Error(`${this.path}:${line}: ${key ? `${key}: ` : ""}${syntaxComplaintOf(broken)}.`);
+      throw new Error(`${this.path}:${line}: ${key ? `${key}: ` : ""}${describeSyntaxError(broken)}.`);
     }
     let data: unknown;
     try {
       data = JSON.parse(JSON.stringify(this.document.toJS() ?? {}));
     } catch (error) {
-      throw this.fault([], `its aliases cannot be resolved: ${errorMessage(error).split("\n")[0]}`);
+      throw this.errorAt([], `its aliases cannot be resolved: ${errorMessage(error).split("\n")[0]}`);
     }
-    if (!isRecord(data)) throw this.fault([], "it must have keys and values, such as `name: reviewer`");
+    if (!isRecord(data)) throw this.errorAt([], "it must have keys and values, such as `name: reviewer`");
     return data;
   }
 
   /** As in `agents/a.yaml:4: ai.model`. A key that is missing has the line of the one above it. */
-  placeOf(keys: KeyPath): string {
+  locationOf(keys: KeyPath): string {
     let [node, offset]: [unknown, number] = [this.document.contents, 0];
     for (const key of keys) {
       const pair = pairOf(node, key);
@@ -105,15 +105,15 @@ export class YamlSource {
     return `${this.path}:${this.#lines.linePos(offset).line || 1}:${keys.length > 0 ? ` ${keys.join(".")}` : ""}`;
   }
 
-  fault(keys: KeyPath, complaint: string): Error {
-    return new Error(`${this.placeOf(keys)} ${complaint}.`);
+  errorAt(keys: KeyPath, problem: string): Error {
+    return new Error(`${this.locationOf(keys)} ${problem}.`);
   }
 
   /** `keys` lead to `value`. */
-  checked<Schema extends TSchema>(schema: Schema, value: unknown, keys: KeyPath = []): Static<Schema> {
+  validate<Schema extends TSchema>(schema: Schema, value: unknown, keys: KeyPath = []): Static<Schema> {
     const violations = violationsOf(schema, value);
     if (!violations) return value;
-    const violation = mostTelling(violations);
-    throw this.fault([...keys, ...pointerOf(violation).split("/").slice(1)], fileComplaintOf(violation));
+    const violation = mostSpecific(violations);
+    throw this.errorAt([...keys, ...pointerOf(violation).split("/").slice(1)], describeViolation(violation));
   }
 }

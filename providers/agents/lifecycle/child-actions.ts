@@ -7,7 +7,7 @@ import { POLL_MS, unlessAborted, within } from "../../../platform/async.js";
 import { yieldInOrder } from "../../../platform/scheduler/time-slices.js";
 import type { NamedAgents } from "../definitions/index.js";
 import type { AgentDependencies } from "../dependencies.js";
-import type * as Inputs from "../model/control.js";
+import type * as Inputs from "../model/inputs.js";
 import { type AgentReport, hasEnded, type Identity, type LogPage, type ModelInfo } from "../model/report.js";
 import type { AgentRequest } from "../model/request.js";
 import { rootPolicy } from "../policy/policy.js";
@@ -42,7 +42,7 @@ export class ChildActions {
     return child.record.report;
   }
 
-  async spawn({ queue, ...request }: Static<typeof Inputs.Spawning>, context: CallContext): Promise<AgentReport> {
+  async spawn({ queue, ...request }: Static<typeof Inputs.SpawnInput>, context: CallContext): Promise<AgentReport> {
     const requester = this.#waitingRequester(context);
     const child = await this.#launcher.launch(request, context, requester);
     if (!queue) await awaitChild(child, context, child.launched);
@@ -50,7 +50,7 @@ export class ChildActions {
     return child.record.report;
   }
 
-  async wait({ id, timeoutMs }: Static<typeof Inputs.Waiting>, context: CallContext): Promise<AgentReport> {
+  async wait({ id, timeoutMs }: Static<typeof Inputs.WaitInput>, context: CallContext): Promise<AgentReport> {
     const requester = this.#waitingRequester(context);
     const until = Date.now() + (timeoutMs ?? Number.POSITIVE_INFINITY);
     return requester.inbox.whileAwaited(id, async () => {
@@ -69,11 +69,11 @@ export class ChildActions {
     });
   }
 
-  async status({ id }: Static<typeof Inputs.ById>, context: CallContext): Promise<AgentReport> {
+  async status({ id }: Static<typeof Inputs.IdInput>, context: CallContext): Promise<AgentReport> {
     return (await this.#observe(id, this.#requester(context))).report;
   }
 
-  async list({ scope }: Static<typeof Inputs.Listing>, context: CallContext): Promise<AgentReport[]> {
+  async list({ scope }: Static<typeof Inputs.ListInput>, context: CallContext): Promise<AgentReport[]> {
     const requester = this.#requester(context);
     const own = [...this.supervisor.children.values()].map(({ record }) => record);
     const stored = scope === "workspace" ? await this.supervisor.store.all() : [];
@@ -82,14 +82,14 @@ export class ChildActions {
       .map(({ report }) => ({ ...report, text: clip(report.text, LISTED_TEXT_CHARS), value: undefined }));
   }
 
-  async steer({ id, message }: Static<typeof Inputs.Addressed>, context: CallContext): Promise<AgentReport> {
+  async steer({ id, message }: Static<typeof Inputs.MessageInput>, context: CallContext): Promise<AgentReport> {
     const child = await this.#requireRunning(id, this.#requester(context));
     requireCapability(child.runner, "steer", "agents.steer");
     child.messages.steer(message);
     return child.record.report;
   }
 
-  async followUp({ id, message }: Static<typeof Inputs.Addressed>, context: CallContext): Promise<AgentReport> {
+  async followUp({ id, message }: Static<typeof Inputs.MessageInput>, context: CallContext): Promise<AgentReport> {
     const requester = this.#waitingRequester(context);
     for (;;) {
       const found = await this.supervisor.find(id, requester);
@@ -107,7 +107,7 @@ export class ChildActions {
     }
   }
 
-  async interrupt({ id, message }: Static<typeof Inputs.Interruption>, context: CallContext): Promise<AgentReport> {
+  async interrupt({ id, message }: Static<typeof Inputs.InterruptInput>, context: CallContext): Promise<AgentReport> {
     const child = await this.#requireRunning(id, this.#requester(context));
     requireCapability(child.runner, "interrupt", "agents.interrupt");
     if (child.messages.interrupt(message)) return child.record.report;
@@ -116,7 +116,7 @@ export class ChildActions {
     return child.record.report;
   }
 
-  async stop({ id }: Static<typeof Inputs.ById>, context: CallContext): Promise<AgentReport> {
+  async stop({ id }: Static<typeof Inputs.IdInput>, context: CallContext): Promise<AgentReport> {
     const requester = this.#requester(context);
     return requester.inbox.whileAwaited(id, async () => {
       await this.supervisor.stop(await this.supervisor.find(id, requester));
@@ -124,7 +124,7 @@ export class ChildActions {
     });
   }
 
-  async cleanup({ id, force = false }: Static<typeof Inputs.Cleaning>, context: CallContext): Promise<AgentReport> {
+  async cleanup({ id, force = false }: Static<typeof Inputs.CleanupInput>, context: CallContext): Promise<AgentReport> {
     const requester = this.#waitingRequester(context);
     const { report, worktree } = await this.supervisor.find(id, requester);
     const inside = (path: string): boolean => `${path}/`.startsWith(`${worktree?.path}/`);
@@ -140,13 +140,13 @@ export class ChildActions {
     return { ...report, worktreeResult: report.worktreeResult && { ...report.worktreeResult, kept: false } };
   }
 
-  async log({ id, ...query }: Static<typeof Inputs.Reading>, context: CallContext): Promise<LogPage> {
+  async log({ id, ...query }: Static<typeof Inputs.LogInput>, context: CallContext): Promise<LogPage> {
     const requester = this.#waitingRequester(context);
     const current = async (): Promise<AgentReport> => (await this.supervisor.find(id, requester)).report;
     return readLog(this.supervisor.store.pathOf(id), query, current, context.signal);
   }
 
-  async models({ runner, model }: Static<typeof Inputs.ModelQuery>): Promise<ModelInfo[]> {
+  async models({ runner, model }: Static<typeof Inputs.ModelsInput>): Promise<ModelInfo[]> {
     const { models } = await this.supervisor.runners.catalog(this.supervisor.runners.require(runner));
     return models.filter(({ key }) => model === undefined || key === model);
   }

@@ -8,7 +8,7 @@ import { FabricError } from "../../../guest-types/errors.js";
 import { TOOL_NAME } from "../../../guest-types/tool-name.js";
 import { addUsage } from "../../../guest-types/usage.js";
 import { realPathOf } from "../../../platform/fs/paths.js";
-import type { Runner, Settings } from "../model/runner.js";
+import type { LaunchSettings, Runner } from "../model/runner.js";
 import { clampThinking } from "../model/thinking.js";
 import { narrowPolicy } from "../policy/narrow.js";
 import { rootPolicy } from "../policy/policy.js";
@@ -45,7 +45,7 @@ async function worktreeFor(
 async function modelFor(
   { services, runners, request, parent }: Planning,
   runner: Runner,
-): Promise<Pick<Settings, "model" | "thinking">> {
+): Promise<Pick<LaunchSettings, "model" | "thinking">> {
   const inherited = runner.name !== "pi" ? undefined : (parent?.report ?? services.session?.current());
   const { model = inherited?.model, modelMatch } = request;
   const isListed = request.model !== undefined && runner.capabilities.includes("exactModel");

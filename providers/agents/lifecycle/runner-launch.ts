@@ -48,7 +48,7 @@ export function createLaunch(child: RunningChild, { services, runners, store }: 
   const toolTurns = new Set<number>();
   return {
     ...settings,
-    ...child.processes.placeFor(child.runner, report.cwd, { ...runners.env, ...child.env }),
+    ...child.processes.spawnContextFor(child.runner, report.cwd, { ...runners.env, ...child.env }),
     id: report.id,
     name: report.name,
     folder: store.pathOf(report.id),

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { errorCode, FabricError } from "../../../guest-types/errors.js";
 import type { HomePaths } from "../../../guest-types/host-services.js";
 import { type AgentReport, hasEnded } from "../model/report.js";
-import type { Presentation, Settings } from "../model/runner.js";
+import type { HostToolSpec, LaunchSettings } from "../model/runner.js";
 import type { AgentPolicy } from "../policy/policy.js";
 import type { Worktree } from "../worktree/worktree.js";
 
@@ -17,7 +17,7 @@ const RECORD_FILE = "record.json";
 const ID = /^a[0-9a-z]{10,20}$/;
 const DAY_MS = 86_400_000;
 
-export interface ForwardedAction extends Presentation {
+export interface ForwardedAction extends HostToolSpec {
   ref: string;
   /** Its input is no object, so the model gives it as `value`. */
   isWrapped: boolean;
@@ -31,7 +31,7 @@ export interface ChildRecord {
   runId?: string;
   report: AgentReport;
   terms: AgentPolicy;
-  settings: Settings;
+  settings: LaunchSettings;
   timeoutMs: number;
   schema?: Record<string, unknown>;
   maxTurns?: number;
@@ -39,7 +39,7 @@ export interface ChildRecord {
   /** The parent's actions that its model sees as tools. */
   lent?: ForwardedAction[];
   /** A fork sees its tools as its parent did, so that the provider's cache of the conversation still holds. */
-  presentation?: Presentation;
+  presentation?: HostToolSpec;
   worktree?: Worktree & { setup: string; isReady: boolean };
   /** Messages that it has yet to be given, the task first. */
   unsent: string[];

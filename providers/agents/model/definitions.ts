@@ -12,7 +12,7 @@ const Permission = Fields({
 });
 
 /** What agents.define sets. A Markdown file has the same keys, and its body for `systemPrompt`. */
-export const Traits = Fields({
+export const AgentAttributes = Fields({
   description: Text("When to use it."),
   systemPrompt: REQUEST_FIELDS.systemPrompt,
   tools: Type.Optional(
@@ -29,9 +29,9 @@ export const Traits = Fields({
   permissions: Type.Optional(Type.Array(Type.Union([Type.String(), Permission]))),
 });
 
-export const Defining = Fields({
+export const DefineInput = Fields({
   name: Type.String({ pattern: "^[A-Za-z0-9][\\w-]{0,63}$" }),
-  ...Traits.properties,
+  ...AgentAttributes.properties,
   scope: Type.Optional(
     Choice(["session", "project", "user"], { description: "`session`, the default, is not saved as a file." }),
   ),
@@ -52,7 +52,7 @@ export const DefinitionInfo = Fields({
   systemPrompt: Text("Only when it is asked for by name."),
 });
 
-export type Traits = Static<typeof Traits>;
-export type Defining = Static<typeof Defining>;
+export type AgentAttributes = Static<typeof AgentAttributes>;
+export type DefineInput = Static<typeof DefineInput>;
 export type DefinitionInfo = Static<typeof DefinitionInfo>;
 export type FileScope = "project" | "user";

@@ -8,7 +8,7 @@ import { THINKING_LEVELS } from "./thinking.js";
 export const CORE_TOOLS = ["read", "grep", "find", "ls", "write", "edit", "bash"];
 
 /** The core tool that a name is another spelling of, as `Glob` is of `find`. */
-export function coreToolMeant(name: string): string | undefined {
+export function coreToolNamed(name: string): string | undefined {
   return CORE_TOOLS.find((core) => core === foldName(name.replace(/^pi\./, "")).replace("glob", "find"));
 }
 

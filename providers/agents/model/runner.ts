@@ -39,7 +39,7 @@ export interface RunnerProcess {
   adopt(groupId: number): void;
 }
 
-export interface Place {
+export interface SpawnContext {
   cwd: string;
   env: NodeJS.ProcessEnv;
   /** Starts the runner's `program`. A line whose start matches `ignored` is not read. */
@@ -72,10 +72,10 @@ export interface Dialog {
 }
 
 /** How a host tool is shown to a model. */
-export type Presentation = Omit<HostTool, "run">;
+export type HostToolSpec = Omit<HostTool, "run">;
 
 /** What a request comes to, once it is checked and narrowed. */
-export interface Settings {
+export interface LaunchSettings {
   model?: string;
   exactModel?: boolean;
   thinking?: ThinkingLevel;
@@ -92,13 +92,13 @@ export interface Settings {
 }
 
 /** What stands between a child's call and its tool. */
-export interface Extended {
+export interface ExtensionState {
   /** An extension has replaced that tool. */
   isOverridden: boolean;
   hasProjectExtensions: boolean;
 }
 
-export interface Launch extends Place, Settings {
+export interface Launch extends SpawnContext, LaunchSettings {
   id: string;
   name: string;
   /** Private to this child, and kept for its follow-ups. */
@@ -117,7 +117,7 @@ export interface Launch extends Place, Settings {
    * Rejects unless the parent's policy, and if need be its approver, allows a call such as `pi.bash`.
    * `extended` is for a child that loads Pi's extensions.
    */
-  judge(ref: string, args: unknown, signal?: AbortSignal, extended?: Extended): Promise<void>;
+  judge(ref: string, args: unknown, signal?: AbortSignal, extended?: ExtensionState): Promise<void>;
   /** The runner's own rules have refused a call. */
   refused(reason: string): void;
   /** Puts an extension's dialog to the user. Undefined is no answer. */
@@ -151,6 +151,6 @@ export interface Runner {
   program?: { name: string; install: string; minimumVersion?: string };
   /** The tools that it can give a child, by Pi's names. Without this, any name is passed on. */
   tools?: readonly string[];
-  catalog?(place: Place): Promise<{ models: ModelInfo[]; skills?: Skill[] }>;
+  catalog?(place: SpawnContext): Promise<{ models: ModelInfo[]; skills?: Skill[] }>;
   start(launch: Launch): Promise<Conversation>;
 }

@@ -35,7 +35,7 @@ const synthesize = Type.Optional(
   Type.Union([Type.String(), Step], { description: "An agent that gets all outputs, and gives `final`." }),
 );
 
-export const Parallel = Fields(
+export const ParallelInput = Fields(
   {
     tasks: Type.Array(Step, { ...STEP_COUNT, "x-aliases": ["steps"] }),
     input,
@@ -47,9 +47,9 @@ export const Chain = Fields(
   { steps: Type.Array(Stage, { ...STEP_COUNT, "x-aliases": ["tasks"] }), input, synthesize },
   WITH_STEP,
 );
-export const Preset = Fields({ name: Type.String({ "x-aliases": ["chain", "preset"] }), input });
+export const SavedChainInput = Fields({ name: Type.String({ "x-aliases": ["chain", "preset"] }), input });
 
-export const Composed = Fields({
+export const CompositionResult = Fields({
   status: Choice(["completed", "failed"]),
   results: Type.Array(AgentReport, { description: "One for each step that was tried, in order." }),
   final: Type.Optional(Type.String({ description: "The synthesis, or else the last output. Absent after a failure." })),
@@ -59,4 +59,4 @@ export const Composed = Fields({
 
 export type Stage = Static<typeof Stage>;
 export type Chain = Static<typeof Chain>;
-export type Composed = Static<typeof Composed>;
+export type CompositionResult = Static<typeof CompositionResult>;

@@ -5,7 +5,7 @@ import { TOOL_NAME } from "../../../guest-types/tool-name.js";
 import type { ResolvedRequest } from "../definitions/definition.js";
 import { requireUsableSchema } from "../lifecycle/answer-schema.js";
 import { AGENT_LIMITS, requireShortText, requireWithin } from "../model/limits.js";
-import { type AgentRequest, coreToolMeant } from "../model/request.js";
+import { type AgentRequest, coreToolNamed } from "../model/request.js";
 import type { Capability, Runner } from "../model/runner.js";
 import { requireCapability } from "../runners/runner-table.js";
 import type { AgentPolicy } from "./policy.js";
@@ -43,7 +43,7 @@ export function validateFields(request: AgentRequest): void {
   if (schema) requireUsableSchema(schema);
   for (const name of tools ?? []) {
     // Pi ignores a name that it does not know, which would leave the child without the tool.
-    const meant = coreToolMeant(name);
+    const meant = coreToolNamed(name);
     if (meant && meant !== name) throw invalidRequest(`No tool is named "${name}".`, `Write "${meant}".`);
   }
 }

@@ -10,7 +10,7 @@ export function builtInRunners(assets: string): Runner[] {
       name: "pi",
       capabilities: [...COMMON, "confinement", "exactModel", "skills", "seed", "tuning", "hostTools"],
       program: { name: "pi", install: "npm install -g @earendil-works/pi-coding-agent" },
-      catalog: async (place) => (await import("./pi/catalog.js")).piCatalog(place),
+      catalog: async (context) => (await import("./pi/catalog.js")).piCatalog(context),
       start: async (launch) => (await import("./pi/start.js")).startPi(launch, assets),
     },
     {
@@ -19,7 +19,7 @@ export function builtInRunners(assets: string): Runner[] {
       // An older one attaches the file of an `@path` in a task, which nobody has judged.
       program: { name: "claude", install: "npm install -g @anthropic-ai/claude-code", minimumVersion: "2.1.248" },
       tools: CORE_TOOLS,
-      catalog: async (place) => (await import("./claude/control.js")).claudeCatalog(place),
+      catalog: async (context) => (await import("./claude/control.js")).claudeCatalog(context),
       start: async (launch) => (await import("./claude/start.js")).startClaude(launch),
     },
   ];

@@ -3,7 +3,7 @@ import { FabricError } from "../../../guest-types/errors.js";
 import { findExecutable } from "../../../platform/process/find-executable.js";
 import type { Runner } from "../model/runner.js";
 
-export function locate({ name: runner, program }: Runner, env: NodeJS.ProcessEnv): string | undefined {
+export function findProgram({ name: runner, program }: Runner, env: NodeJS.ProcessEnv): string | undefined {
   if (!program) return undefined;
   const { name, install } = program;
   const found = findExecutable(name, env);
@@ -22,7 +22,7 @@ export async function requireVersion(runner: Runner, env: NodeJS.ProcessEnv): Pr
   const { name, install, minimumVersion } = runner.program ?? {};
   if (minimumVersion === undefined) return;
   const { readVersion } = await import("../../../platform/process/read-version.js");
-  const version = await readVersion(locate(runner, env) as string, env);
+  const version = await readVersion(findProgram(runner, env) as string, env);
   if (version === undefined || version.localeCompare(minimumVersion, "en", { numeric: true }) >= 0) return;
   const message = `The runner "${runner.name}" needs \`${name}\` ${minimumVersion} or later, and this is ${version}.`;
   throw new FabricError("runner_unavailable", message, { hint: `The user can update it with: ${install}` });

@@ -20,11 +20,11 @@ export function resolveModel(
   exact: boolean,
 ): { model: string; thinking?: ThinkingLevel } {
   const keys = models.map(({ key }) => key);
-  const [model, ...rivals] = exact ? keys.filter((key) => key === wanted).slice(0, 1) : candidates(wanted, models);
-  if (rivals.length > 0)
+  const [model, ...others] = exact ? keys.filter((key) => key === wanted).slice(0, 1) : candidates(wanted, models);
+  if (others.length > 0)
     throw new FabricError(
       "unknown_model",
-      `The model "${wanted}" could mean ${listNames([model as string, ...rivals])}.`,
+      `The model "${wanted}" could mean ${listNames([model as string, ...others])}.`,
       {
         hint: "Give the whole key.",
       },

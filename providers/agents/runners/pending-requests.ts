@@ -1,9 +1,9 @@
 /** Matches a program's replies to the requests that they answer. */
-export class Replies {
+export class PendingRequests {
   readonly #open = new Map<string, { resolve(data: unknown): void; reject(error: Error): void }>();
   #serial = 0;
 
-  expect<Data>(send: (id: string) => void): Promise<Data> {
+  send<Data>(send: (id: string) => void): Promise<Data> {
     const id = `${++this.#serial}`;
     return new Promise((resolve, reject) => {
       this.#open.set(id, { resolve, reject });

@@ -3,14 +3,14 @@ import { errorMessage } from "../../../guest-types/errors.js";
 import { within } from "../../../platform/async.js";
 import { ProcessGroups } from "../../../platform/process/process-groups.js";
 import { describeExit, SupervisedProcess } from "../../../platform/process/supervise.js";
-import type { Place, Runner, RunnerProcess } from "../model/runner.js";
-import { locate } from "./executable.js";
+import type { Runner, RunnerProcess, SpawnContext } from "../model/runner.js";
+import { findProgram } from "./executable.js";
 import { readJsonLines } from "./json-lines.js";
 
 const STDERR_TAIL_CHARS = 2000;
 /** For a program that has finished its work to run its exit hooks. */
-const LEAVE_MS = 3000;
-/** Less than a cancelled run waits for its calls, so that the outcome comes after the processes are gone. */
+const GRACEFUL_EXIT_MS = 3000;
+/** Less than a cancelled run waits for its calls, so that the outcome comes after the processes are exited. */
 const TERMINATE_MS = 300;
 /** How often the wait for a runner's last output is renewed while that is still being read. */
 const DRAIN_ROUNDS = 40;
@@ -20,18 +20,23 @@ type Supervised = SupervisedProcess<ChildProcessWithoutNullStreams>;
 /** The processes of one child, which end together. */
 export class Processes {
   readonly groups = new ProcessGroups();
-  readonly #started: { started: Supervised; gone: Promise<unknown> }[] = [];
+  readonly #started: { started: Supervised; exited: Promise<unknown> }[] = [];
   #hasEnded = false;
 
-  placeFor(runner: Runner, cwd: string, env: NodeJS.ProcessEnv): Place {
+  spawnContextFor(runner: Runner, cwd: string, env: NodeJS.ProcessEnv): SpawnContext {
     return {
       cwd,
       env,
-      spawn: (args, onMessage, more, ignored) => {
-        const file = locate(runner, env);
+      spawn: (args, onMessage, extraEnv, ignored) => {
+        const file = findProgram(runner, env);
         if (file === undefined) throw new Error(`The runner "${runner.name}" declares no \`program\` to start.`);
         if (this.#hasEnded) throw new Error("The child has ended.");
-        const started: Supervised = new SupervisedProcess(file, args, { cwd, env: { ...env, ...more } }, this.groups);
+        const started: Supervised = new SupervisedProcess(
+          file,
+          args,
+          { cwd, env: { ...env, ...extraEnv } },
+          this.groups,
+        );
         return this.#watch(runner.name, started, onMessage as (message: unknown) => void, ignored);
       },
     };
@@ -48,19 +53,19 @@ export class Processes {
     this.groups.release(groupId);
   }
 
-  /** A program that is let go `gently` sees the end of its input first. */
-  async end(gently: boolean): Promise<void> {
+  /** A program that is let go `isGraceful` sees the end of its input first. */
+  async end(isGraceful: boolean): Promise<void> {
     this.#hasEnded = true;
-    const gone = Promise.all(this.#started.map(({ gone }) => gone));
-    if (gently) {
+    const exited = Promise.all(this.#started.map(({ exited }) => exited));
+    if (isGraceful) {
       for (const { started } of this.#started) started.child.stdin.end();
-      await within(gone, LEAVE_MS);
+      await within(exited, GRACEFUL_EXIT_MS);
     }
     for (const { started } of this.#started) started.child.kill("SIGTERM");
-    await within(gone, TERMINATE_MS);
+    await within(exited, TERMINATE_MS);
     this.groups.killAll();
-    await gone;
-    // The last of its output may have named more groups.
+    await exited;
+    // The last of its output may have named extraEnv groups.
     this.groups.killAll();
     for (const { started } of this.#started) started.destroyPipes();
   }
@@ -85,7 +90,7 @@ export class Processes {
     const read = readJsonLines(child.stdout, { receive, refuse: (error) => fail(error), onPause, ignored }).catch(
       () => {},
     );
-    const gone = started.exited.then(async (exit) => {
+    const exited = started.exited.then(async (exit) => {
       for (let round = 0; round < DRAIN_ROUNDS && isReading; round++) {
         isReading = false;
         await started.drain(read);
@@ -94,7 +99,7 @@ export class Processes {
       const stderr = started.stderrTail.slice(-STDERR_TAIL_CHARS).trim().toWellFormed();
       fail(new Error(`${name} ${how} before it had finished.${stderr && ` The end of its stderr:\n${stderr}`}`));
     });
-    this.#started.push({ started, gone });
+    this.#started.push({ started, exited });
     started.captureStderr();
     return {
       send: (message) => void child.stdin.write(`${JSON.stringify(message)}\n`),

@@ -4,10 +4,10 @@ import { unlessAborted } from "../../../platform/async.js";
 import type { AgentDependencies } from "../dependencies.js";
 import type { Capability, Runner } from "../model/runner.js";
 import { builtInRunners } from "./built-in.js";
-import { locate, requireVersion } from "./executable.js";
+import { findProgram, requireVersion } from "./executable.js";
 import { Processes } from "./processes.js";
 
-const CATALOG_LIFE_MS = 30_000;
+const CATALOG_TTL_MS = 30_000;
 const CATALOG_TIMEOUT_MS = 60_000;
 
 type Catalog = Awaited<ReturnType<NonNullable<Runner["catalog"]>>>;
@@ -45,7 +45,7 @@ export class RunnerTable {
       const hint = suggestName(name, [...this.#runners.keys()], "The runners are");
       throw new FabricError("runner_unavailable", `No runner is named "${name}".`, { hint });
     }
-    locate(runner, this.services.env ?? process.env);
+    findProgram(runner, this.services.env ?? process.env);
     return runner;
   }
 
@@ -64,7 +64,7 @@ export class RunnerTable {
     const known = this.#catalogs.get(runner);
     if (known && known.until > Date.now()) return known.catalog;
     const catalog = this.#ask(runner);
-    this.#catalogs.set(runner, { catalog, until: Date.now() + CATALOG_LIFE_MS });
+    this.#catalogs.set(runner, { catalog, until: Date.now() + CATALOG_TTL_MS });
     catalog.catch(() => this.#catalogs.delete(runner));
     return catalog;
   }
@@ -78,7 +78,7 @@ export class RunnerTable {
     if (!runner.catalog) return { models: [] };
     const processes = new Processes();
     try {
-      const asked = runner.catalog(processes.placeFor(runner, this.services.home.workspace, this.env));
+      const asked = runner.catalog(processes.spawnContextFor(runner, this.services.home.workspace, this.env));
       return await unlessAborted(unlessAborted(asked, AbortSignal.timeout(CATALOG_TIMEOUT_MS)), this.#closing.signal);
     } finally {
       await processes.end(false);

@@ -34,11 +34,11 @@ async function runSetup(
   const argv = bashShell(services.shell ?? {}).argv(setup);
   const env = { ...runners.env, ...NO_REPOSITORY };
   const command = { argv, cwd, env, timeoutSeconds: undefined, signal: child.signal, output };
-  const ending = await runCommand(command, child.processes.groups);
+  const exit = await runCommand(command, child.processes.groups);
   const tail = (await inSlices(output.finish())).text.slice(-SETUP_TAIL_CHARS).toWellFormed();
   child.log(tail);
-  if (ending === 0) return;
-  const message = `The worktree's setup ended with ${ending}, so the child was not started.\n${tail}`;
+  if (exit === 0) return;
+  const message = `The worktree's setup ended with ${exit}, so the child was not started.\n${tail}`;
   throw new FabricError("worktree_failed", message.trim());
 }
 

@@ -20,8 +20,8 @@ export async function submoduleFolders(git: Git, { path, repository }: Worktree)
   const embedded = [...staged.matchAll(/(?:^|\0)160000 [^\t]*\t([^\0]*)/g)]
     .map(([, name = ""]) => join(path, name, ".git"))
     .filter((folder) => existsSync(join(folder, "HEAD")));
-  const kept = join(repository, "worktrees", basename(path), "modules");
-  return (await Promise.all([kept, ...embedded].map(gitFoldersIn))).flat();
+  const modules = join(repository, "worktrees", basename(path), "modules");
+  return (await Promise.all([modules, ...embedded].map(gitFoldersIn))).flat();
 }
 
 export async function workAtRisk(
@@ -33,11 +33,11 @@ export async function workAtRisk(
   // A submodule's work tree may be gone, and is not needed.
   const count = async (folder: string, commits: string[]): Promise<number> =>
     Number(await inGitFolder(git, folder, ["--work-tree=.", "rev-list", "--count", ...commits, "--"]));
-  const isThere = existsSync(path);
-  const changes = isThere
+  const hasCheckout = existsSync(path);
+  const changes = hasCheckout
     ? await git(path, ["status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none"])
     : "";
-  const tips = [tip, isThere ? await git(path, ["rev-parse", "HEAD"]) : ""].filter(Boolean);
+  const tips = [tip, hasCheckout ? await git(path, ["rev-parse", "HEAD"]) : ""].filter(Boolean);
   const elsewhere = [baseRef, `--exclude=${branch}`, "--branches", "--tags", "--remotes"];
   // The main checkout may be on a branch with no commit.
   const head = await inGitFolder(git, repository, ["rev-parse", "--revs-only", "HEAD"]);

@@ -11,8 +11,8 @@ const MAX_CHANGED_FILES = 500;
 const ADD_NEW_FILES = ["-c", "core.sparseCheckout=false", "add", "--all", "--intent-to-add", "--ignore-errors"];
 const COUNT_LINES = ["diff", "--numstat", "-z", "--no-renames", "--no-ext-diff", "--no-textconv"];
 
-/** New files are counted through a copy of the index. `onGap` hears why some of them are missing. */
-async function changesIn(git: Git, worktree: Worktree, onGap: (error: unknown) => void): Promise<string[][]> {
+/** New files are counted through a copy of the index. `onError` hears why some of them are missing. */
+async function changesIn(git: Git, worktree: Worktree, onError: (error: unknown) => void): Promise<string[][]> {
   const { path, baseRef } = worktree;
   await requireSameRepository(git, worktree);
   const index = resolve(path, await git(path, ["rev-parse", "--git-path", "index"]));
@@ -22,7 +22,7 @@ async function changesIn(git: Git, worktree: Worktree, onGap: (error: unknown) =
     await copyFile(index, env.GIT_INDEX_FILE);
     // Git reads a file that is as new as the index, since its size and time may hide a change.
     await utimes(env.GIT_INDEX_FILE, written, written);
-    await git(path, ADD_NEW_FILES, { env }).catch(onGap);
+    await git(path, ADD_NEW_FILES, { env }).catch(onError);
     return (await git(path, [...COUNT_LINES, baseRef, "--"], { env }))
       .split("\0")
       .filter(Boolean)
@@ -35,11 +35,11 @@ async function changesIn(git: Git, worktree: Worktree, onGap: (error: unknown) =
 export async function describeWorktree(git: Git, worktree: Worktree): Promise<WorktreeResult> {
   const { path, branch, baseRef } = worktree;
   let diffError: string | undefined;
-  const onGap = (error: unknown): [] => {
+  const onError = (error: unknown): [] => {
     diffError = errorMessage(error);
     return [];
   };
-  const rows = await changesIn(git, worktree, onGap).catch(onGap);
+  const rows = await changesIn(git, worktree, onError).catch(onError);
   const sum = (column: number): number => rows.reduce((total, row) => total + (Number(row[column]) || 0), 0);
   return {
     path,

@@ -9,7 +9,7 @@ import { submoduleFolders, workAtRisk } from "./work-at-risk.js";
 
 const BRANCH_PREFIX = "fabric";
 /** Git trips over a worktree that another of its processes has half made. */
-const inTurn = pLimit(1);
+const oneAtATime = pLimit(1);
 
 export interface Worktree {
   path: string;
@@ -54,12 +54,12 @@ export async function planWorktree(git: Git, cwd: string, path: string, id: stri
 /** The checkout is a step of its own, since it may take long: others need not wait for it, and it can be stopped. */
 export async function addWorktree(git: Git, worktree: Worktree, supervise: GitOptions["supervise"]): Promise<void> {
   const { path, branch, baseRef, repository } = worktree;
-  const adding = ["worktree", "add", "--quiet", "--no-checkout", "-b", branch, path, baseRef];
-  await inTurn(() => inGitFolder(git, repository, adding));
+  const addArgs = ["worktree", "add", "--quiet", "--no-checkout", "-b", branch, path, baseRef];
+  await oneAtATime(() => inGitFolder(git, repository, addArgs));
   await git(path, ["reset", "--quiet", "--hard", "--no-recurse-submodules"], { supervise });
 }
 
-function refusal(what: string, advice: string): FabricError {
+function workAtRiskError(what: string, advice: string): FabricError {
   return new FabricError("work_at_risk", `The worktree ${what}, so nothing was removed.`, {
     hint: `${advice} first, or pass \`force: true\` to discard that work.`,
   });
@@ -68,20 +68,20 @@ function refusal(what: string, advice: string): FabricError {
 export function removeWorktree(git: Git, worktree: Worktree, force: boolean): Promise<void> {
   const { path, branch, repository } = worktree;
   const inRepository = (args: string[]): Promise<string> => inGitFolder(git, repository, args);
-  return inTurn(async () => {
+  return oneAtATime(async () => {
     if (!existsSync(repository)) {
-      if (!force && existsSync(path)) throw refusal(`${path} has lost ${repository}`, "Copy what you need");
+      if (!force && existsSync(path)) throw workAtRiskError(`${path} has lost ${repository}`, "Copy what you need");
       return rm(path, { recursive: true, force: true });
     }
     if (existsSync(path)) await requireSameRepository(git, worktree);
     const tip = await tipOf(git, repository, branch);
     const submodules = force ? [] : await submoduleFolders(git, worktree);
     const atRisk = force ? [] : await workAtRisk(git, worktree, tip, submodules);
-    if (atRisk.length > 0) throw refusal(`${path} has ${atRisk.join(" and ")}`, `Commit and merge ${branch}`);
+    if (atRisk.length > 0) throw workAtRiskError(`${path} has ${atRisk.join(" and ")}`, `Commit and merge ${branch}`);
     // Git wants to be told once for a worktree with submodules, and twice for a locked one.
-    const insistence = force ? ["--force", "--force"] : submodules.length > 0 ? ["--force"] : [];
+    const forceFlags = force ? ["--force", "--force"] : submodules.length > 0 ? ["--force"] : [];
     if (existsSync(path) || (await inRepository(["worktree", "list", "--porcelain"])).includes(`worktree ${path}\n`))
-      await inRepository(["worktree", "remove", ...insistence, path]);
+      await inRepository(["worktree", "remove", ...forceFlags, path]);
     if (tip !== "") await inRepository(["branch", "--delete", "--force", branch]);
   });
 }

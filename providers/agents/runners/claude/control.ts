@@ -1,7 +1,7 @@
 import type { Content } from "../../model/content.js";
 import type { ModelInfo } from "../../model/report.js";
-import type { Place, RunnerProcess } from "../../model/runner.js";
-import { Replies } from "../pending-requests.js";
+import type { RunnerProcess, SpawnContext } from "../../model/runner.js";
+import { PendingRequests } from "../pending-requests.js";
 
 export const KEY_PREFIX = "claude/";
 
@@ -48,32 +48,32 @@ export type ClaudeEvent =
 
 /** Claude Code with JSON lines both ways, as its own SDK drives it. */
 export class ClaudeControl {
-  readonly program: RunnerProcess;
-  readonly #replies = new Replies();
+  readonly process: RunnerProcess;
+  readonly #requests = new PendingRequests();
 
-  constructor(place: Place, args: string[], onEvent?: (event: ClaudeEvent) => void) {
+  constructor(context: SpawnContext, args: string[], onEvent?: (event: ClaudeEvent) => void) {
     const receive = (event: ClaudeEvent): void => {
       if (event.type !== "control_response") onEvent?.(event);
       else {
         const { request_id, subtype, response, error } = event.response;
-        this.#replies.settle(request_id, response, subtype === "success" ? undefined : `${error}`);
+        this.#requests.settle(request_id, response, subtype === "success" ? undefined : `${error}`);
       }
     };
-    this.program = place.spawn([...FLAGS, ...args], receive, ENVIRONMENT);
+    this.process = context.spawn([...FLAGS, ...args], receive, ENVIRONMENT);
   }
 
   request<Data>(request: object): Promise<Data> {
-    const send = (id: string): void => this.program.send({ type: "control_request", request_id: id, request });
-    return this.program.whileAlive(this.#replies.expect<Data>(send));
+    const send = (id: string): void => this.process.send({ type: "control_request", request_id: id, request });
+    return this.process.whileAlive(this.#requests.send<Data>(send));
   }
 
   respond(id: string, response: object): void {
-    this.program.send({ type: "control_response", response: { subtype: "success", request_id: id, response } });
+    this.process.send({ type: "control_response", response: { subtype: "success", request_id: id, response } });
   }
 }
 
-export async function claudeCatalog(place: Place): Promise<{ models: ModelInfo[] }> {
-  const claude = new ClaudeControl(place, ["--no-session-persistence"]);
+export async function claudeCatalog(context: SpawnContext): Promise<{ models: ModelInfo[] }> {
+  const claude = new ClaudeControl(context, ["--no-session-persistence"]);
   const { models } = await claude.request<{ models: { value: string; displayName?: string }[] }>({
     subtype: "initialize",
   });

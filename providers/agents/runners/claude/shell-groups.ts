@@ -16,7 +16,7 @@ export class ShellGroups {
     watch(this.#file, { signal, persistent: false }, () => this.collect()).on("error", () => {});
   }
 
-  announcing(command: unknown): string {
+  wrapCommand(command: unknown): string {
     return `echo $$ >> '${this.#file.replaceAll("'", "'\\''")}'; ${command}`;
   }
 

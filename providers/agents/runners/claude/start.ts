@@ -7,7 +7,7 @@ import type { Conversation, Launch } from "../../model/runner.js";
 import { clampThinking, type ThinkingLevel } from "../../model/thinking.js";
 import { ClaudeControl, type ClaudeEvent, type ClaudeResult, type HookInput, KEY_PREFIX } from "./control.js";
 import { ShellGroups } from "./shell-groups.js";
-import { judged, NATIVE_TOOLS } from "./tool-calls.js";
+import { authorizeToolCall, NATIVE_TOOLS } from "./tool-calls.js";
 
 /** A person may take long to approve. The child's own timeout still holds. */
 const HOOK_TIMEOUT_SECONDS = 2_000_000;
@@ -44,10 +44,10 @@ class ClaudeConversation implements Conversation {
   /** Messages that were sent and not yet echoed, which Claude Code does once the model has them. */
   readonly #unread = new Map<string, string>();
   /** Those that an interruption took out of its queue. They go before the next message. */
-  readonly #withdrawn: string[] = [];
+  readonly #dequeued: string[] = [];
   /** By tool call, the main argument of each that the parent has allowed. */
   readonly #allowed = new Map<string, string>();
-  readonly #questions = new Map<string, AbortController>();
+  readonly #hookRequests = new Map<string, AbortController>();
   #lastMessageId: string | undefined;
   /** A resumed conversation goes on counting, unless it was killed before it could save its total. */
   #costSoFar: number;
@@ -59,7 +59,7 @@ class ClaudeConversation implements Conversation {
   ) {
     this.#costSoFar = launch.earlierUsage.cost;
     this.#claude = new ClaudeControl(launch, args, (event) => this.#receive(event));
-    this.#groups = new ShellGroups(launch.folder, (id) => this.#claude.program.adopt(id), launch.signal);
+    this.#groups = new ShellGroups(launch.folder, (id) => this.#claude.process.adopt(id), launch.signal);
   }
 
   async open(): Promise<void> {
@@ -69,9 +69,9 @@ class ClaudeConversation implements Conversation {
 
   async ask(message: string): Promise<string> {
     const answered = new Promise<ClaudeResult>((resolve) => (this.#onResult = resolve));
-    this.steer([...this.#withdrawn.splice(0), message].join("\n\n"));
+    this.steer([...this.#dequeued.splice(0), message].join("\n\n"));
     // After a model's error `subtype` is still "success".
-    const { is_error, result = "", errors = [], stop_reason } = await this.#claude.program.whileAlive(answered);
+    const { is_error, result = "", errors = [], stop_reason } = await this.#claude.process.whileAlive(answered);
     if (is_error) throw new Error(result || errors.join("\n") || "Claude Code reported an error.");
     if (stop_reason === "max_tokens") throw new Error("Its answer was cut off at the model's output limit.");
     return result;
@@ -81,7 +81,7 @@ class ClaudeConversation implements Conversation {
     const uuid = randomUUID();
     this.#unread.set(uuid, content);
     // `client_composed` keeps it text: otherwise `/name` is a command, and `@path` attaches a file that nobody judged.
-    this.#claude.program.send({ type: "user", uuid, client_composed: true, message: { role: "user", content } });
+    this.#claude.process.send({ type: "user", uuid, client_composed: true, message: { role: "user", content } });
   }
 
   interrupt(): void {
@@ -94,8 +94,8 @@ class ClaudeConversation implements Conversation {
 
   #receive(event: ClaudeEvent): void {
     const { launch } = this;
-    if (event.type === "control_request") void this.#answer(event.request_id, event.request.input);
-    else if (event.type === "control_cancel_request") this.#questions.get(event.request_id)?.abort();
+    if (event.type === "control_request") void this.#handleHook(event.request_id, event.request.input);
+    else if (event.type === "control_cancel_request") this.#hookRequests.get(event.request_id)?.abort();
     else if (event.type === "system" && event.subtype === "init")
       launch.learned({ runnerSessionId: event.session_id, model: KEY_PREFIX + event.model });
     else if (event.type === "result") this.#finish(event);
@@ -132,26 +132,26 @@ class ClaudeConversation implements Conversation {
     });
     this.#costSoFar = cost;
     if (is_error) {
-      this.#withdrawn.push(...this.#unread.values());
+      this.#dequeued.push(...this.#unread.values());
       this.#unread.clear();
     }
     if (this.#unread.size === 0) this.#onResult?.(result);
   }
 
-  async #answer(id: string, call: HookInput): Promise<void> {
-    const withdrawn = new AbortController();
-    this.#questions.set(id, withdrawn);
+  async #handleHook(id: string, call: HookInput): Promise<void> {
+    const controller = new AbortController();
+    this.#hookRequests.set(id, controller);
     let decision: object;
     try {
-      const input = await judged(call, this.launch, withdrawn.signal);
+      const input = await authorizeToolCall(call, this.launch, controller.signal);
       const updatedInput =
-        call.tool_name === "Bash" ? { ...input, command: this.#groups.announcing(input.command) } : input;
+        call.tool_name === "Bash" ? { ...input, command: this.#groups.wrapCommand(input.command) } : input;
       this.#allowed.set(call.tool_use_id, `${input.command ?? input.file_path ?? input.path}`);
       decision = { permissionDecision: "allow", updatedInput };
     } catch (error) {
       decision = { permissionDecision: "deny", permissionDecisionReason: errorMessage(error) };
     }
-    this.#questions.delete(id);
+    this.#hookRequests.delete(id);
     this.#claude.respond(id, { hookSpecificOutput: { hookEventName: "PreToolUse", ...decision } });
   }
 }

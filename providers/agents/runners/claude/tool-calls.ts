@@ -14,7 +14,7 @@ export const NATIVE_TOOLS: Record<string, string> = {
 };
 
 /** Has a call judged as the one that a program would make. Gives the input to run, with its path pinned to the one judged. */
-export async function judged(
+export async function authorizeToolCall(
   { tool_name: tool, tool_input: input }: HookInput,
   { cwd, env, tools, judge }: Launch,
   signal: AbortSignal,

@@ -1,5 +1,5 @@
 import type { ModelInfo } from "../../model/report.js";
-import type { Place, Skill } from "../../model/runner.js";
+import type { Skill, SpawnContext } from "../../model/runner.js";
 import { PiRpc } from "./rpc.js";
 
 type PiModel = { provider: string; id: string; name?: string };
@@ -15,8 +15,8 @@ export function skillsOf(commands: PiCommand[]): Skill[] {
     .map(({ name, sourceInfo }) => ({ name: name.replace(/^skill:/, ""), path: sourceInfo.path }));
 }
 
-export async function piCatalog(place: Place): Promise<{ models: ModelInfo[]; skills: Skill[] }> {
-  const pi = new PiRpc(place, ["--no-session", "--no-mcp"]);
+export async function piCatalog(context: SpawnContext): Promise<{ models: ModelInfo[]; skills: Skill[] }> {
+  const pi = new PiRpc(context, ["--no-session", "--no-mcp"]);
   const [{ models }, { commands }] = await Promise.all([
     pi.command<{ models: PiModel[] }>("get_available_models"),
     pi.command<{ commands: PiCommand[] }>("get_commands"),

@@ -2,7 +2,14 @@ import { errorMessage } from "../../../../guest-types/errors.js";
 import { textOf } from "../../model/content.js";
 import type { Conversation, Dialog, Launch } from "../../model/runner.js";
 import { clampThinking, type ThinkingLevel } from "../../model/thinking.js";
-import { CHANNEL, type Notice, type Question, shielded, unshielded, type Verdict } from "./guard-protocol.js";
+import {
+  CHANNEL,
+  escapePrompt,
+  type GuardNotice,
+  type GuardReply,
+  type GuardRequest,
+  unescapePrompt,
+} from "./guard-protocol.js";
 import { type PiEvent, type PiMessage, PiRpc, type PiUsage } from "./rpc.js";
 
 const RELAYED = ["select", "confirm", "input"];
@@ -16,11 +23,11 @@ interface State {
 export class PiConversation implements Conversation {
   readonly #pi: PiRpc;
   /** The guard's open questions, by tool call. */
-  readonly #questions = new Map<string, AbortController>();
+  readonly #guardRequests = new Map<string, AbortController>();
   /** Known once the guard has reported. */
   #tools: string[] | undefined;
-  #last: PiMessage | undefined;
-  #steering: Promise<unknown>[] = [];
+  #lastMessage: PiMessage | undefined;
+  #queueCommands: Promise<unknown>[] = [];
   /** Steering that Pi has given back unread. After an interruption it goes before the next message. */
   readonly #unread: string[] = [];
   #isInterrupted = false;
@@ -61,38 +68,38 @@ export class PiConversation implements Conversation {
   async ask(message: string): Promise<string> {
     this.#isInterrupted = false;
     for (this.#unread.push(message); this.#unread.length > 0; ) {
-      const aborted = await this.#prompt(shielded(this.#unread.splice(0).join("\n\n")));
+      const aborted = await this.#prompt(escapePrompt(this.#unread.splice(0).join("\n\n")));
       // Pi leaves in its queue the steering that came too late for a run.
-      while (this.#steering.length > 0) {
-        await Promise.all(this.#steering.splice(0));
-        await this.#takeQueueBack();
+      while (this.#queueCommands.length > 0) {
+        await Promise.all(this.#queueCommands.splice(0));
+        await this.#reclaimQueue();
       }
       if (this.#isInterrupted || aborted) throw new Error("Its turn was aborted.");
       // RPC mode settles as usual after a model's error.
-      const { stopReason, errorMessage: error } = this.#last ?? { stopReason: "error" };
+      const { stopReason, errorMessage: error } = this.#lastMessage ?? { stopReason: "error" };
       if (stopReason === "error" || stopReason === "aborted") throw new Error(error ?? "The model gave no answer.");
       if (stopReason === "length") throw new Error("Its answer was cut off at the model's output limit.");
     }
-    return textOf(this.#last?.content);
+    return textOf(this.#lastMessage?.content);
   }
 
   steer(message: string): void {
-    this.#steering.push(this.#pi.command("steer", { message: shielded(message) }).catch(() => {}));
+    this.#queueCommands.push(this.#pi.command("steer", { message: escapePrompt(message) }).catch(() => {}));
   }
 
   interrupt(): void {
     this.#isInterrupted = true;
     // An abort alone would go on with the queue.
-    this.#steering.push(this.#takeQueueBack().catch(() => {}));
-    this.#pi.program.send({ type: "abort" });
+    this.#queueCommands.push(this.#reclaimQueue().catch(() => {}));
+    this.#pi.process.send({ type: "abort" });
   }
 
-  async #takeQueueBack(): Promise<void> {
-    this.#unread.push(...(await this.#pi.command<{ steering: string[] }>("clear_queue")).steering.map(unshielded));
+  async #reclaimQueue(): Promise<void> {
+    this.#unread.push(...(await this.#pi.command<{ steering: string[] }>("clear_queue")).steering.map(unescapePrompt));
   }
 
   async #prompt(message: string): Promise<boolean> {
-    this.#last = undefined;
+    this.#lastMessage = undefined;
     const settled = new Promise<boolean>((resolve) => (this.#onSettled = resolve));
     const { disposition } = await this.#pi.command<{ disposition: string }>("prompt", {
       message,
@@ -102,21 +109,21 @@ export class PiConversation implements Conversation {
       throw new Error("One of Pi's extensions took the message, so the model never saw it.");
     // An abort that arrived before the run had started did nothing.
     if (this.#isInterrupted) this.interrupt();
-    return this.#pi.program.whileAlive(settled);
+    return this.#pi.process.whileAlive(settled);
   }
 
   #receive(event: PiEvent): boolean {
     const { launch } = this;
     if (event.type === "extension_ui_request") {
-      if (event.title === CHANNEL) void this.#answer(event.id, JSON.parse(`${event.placeholder}`));
-      else if (event.message?.startsWith(CHANNEL)) this.#note(JSON.parse(event.message.slice(CHANNEL.length)));
+      if (event.title === CHANNEL) void this.#handleRequest(event.id, JSON.parse(`${event.placeholder}`));
+      else if (event.message?.startsWith(CHANNEL)) this.#onNotice(JSON.parse(event.message.slice(CHANNEL.length)));
       else if (RELAYED.includes(event.method)) void this.#relay(event.id, event as Dialog);
       return RELAYED.includes(event.method);
     }
     if (event.type === "message_end") this.#record(event.message);
     else if (event.type === "tool_execution_start") launch.toolStarted(event.toolName, event.args);
     else if (event.type === "tool_execution_end") {
-      this.#questions.get(event.toolCallId)?.abort();
+      this.#guardRequests.get(event.toolCallId)?.abort();
       launch.toolEnded(textOf(event.result?.content));
     } else if (event.type === "compaction_end") this.#spend(event.result?.usage);
     else if (event.type === "auto_retry_start") launch.log(`Retrying after: ${event.errorMessage}`);
@@ -128,7 +135,7 @@ export class PiConversation implements Conversation {
   #record(message: PiMessage): void {
     this.#spend(message.usage);
     if (message.role !== "assistant") return;
-    this.#last = message;
+    this.#lastMessage = message;
     this.launch.said(textOf(message.content));
     this.#requireExact(`${message.provider}/${message.model}`);
   }
@@ -142,10 +149,10 @@ export class PiConversation implements Conversation {
     if (exactModel && actual !== model) throw new Error(`Its model is ${actual} instead of ${model}.`);
   }
 
-  #note(notice: Notice): void {
+  #onNotice(notice: GuardNotice): void {
     if (notice.kind === "ready") this.#tools = notice.tools;
     else if (notice.kind === "tuned") this.#isTuned = true;
-    else if (notice.kind === "process") this.#pi.program.adopt(notice.pid);
+    else if (notice.kind === "process") this.#pi.process.adopt(notice.pid);
     else this.launch.fail(notice.error);
   }
 
@@ -158,19 +165,19 @@ export class PiConversation implements Conversation {
     );
   }
 
-  async #answer(id: string, { kind, toolCallId, name, input, extended }: Question): Promise<void> {
+  async #handleRequest(id: string, { kind, toolCallId, name, input, extended }: GuardRequest): Promise<void> {
     const { judge, hostTools } = this.launch;
-    const withdrawn = new AbortController();
-    this.#questions.set(toolCallId, withdrawn);
-    let verdict: Verdict = {};
+    const controller = new AbortController();
+    this.#guardRequests.set(toolCallId, controller);
+    let reply: GuardReply = {};
     try {
-      if (kind === "judge") await judge(name, input, withdrawn.signal, extended);
-      else verdict = { result: await hostTools.find((tool) => tool.name === name)?.run(input, withdrawn.signal) };
+      if (kind === "judge") await judge(name, input, controller.signal, extended);
+      else reply = { result: await hostTools.find((tool) => tool.name === name)?.run(input, controller.signal) };
     } catch (error) {
-      verdict = { error: errorMessage(error) };
+      reply = { error: errorMessage(error) };
     }
-    this.#questions.delete(toolCallId);
+    this.#guardRequests.delete(toolCallId);
     // With an answer, a child that is being ended would call its model once more.
-    if (!this.launch.signal.aborted) this.#pi.answer(id, { value: JSON.stringify(verdict) });
+    if (!this.launch.signal.aborted) this.#pi.answer(id, { value: JSON.stringify(reply) });
   }
 }

@@ -5,13 +5,13 @@ import { readFileSync } from "node:fs";
 import { errorMessage } from "../../../../guest-types/errors.js";
 import type { Content } from "../../model/content.js";
 import {
-  BRIEF_VARIABLE,
-  type Brief,
   CHANNEL,
-  type Notice,
-  type Question,
-  unshielded,
-  type Verdict,
+  GUARD_CONFIG_VARIABLE,
+  type GuardConfig,
+  type GuardNotice,
+  type GuardReply,
+  type GuardRequest,
+  unescapePrompt,
 } from "./guard-protocol.js";
 import { loadsProjectExtensions } from "./project-extensions.js";
 import { asFabricCall } from "./tool-calls.js";
@@ -43,29 +43,29 @@ interface Pi {
   getAllTools(): { name: string; sourceInfo: { path: string } }[];
 }
 
-function tell({ ui }: Context, notice: Notice): void {
+function notify({ ui }: Context, notice: GuardNotice): void {
   ui.notify(CHANNEL + JSON.stringify(notice));
 }
 
-async function ask({ ui }: Context, question: Question, signal: AbortSignal | undefined) {
-  const answer = await ui.input(CHANNEL, JSON.stringify(question), { signal });
-  const verdict: Verdict = answer === undefined ? { error: "The parent did not answer." } : JSON.parse(answer);
-  if ("error" in verdict) throw new Error(verdict.error);
-  return verdict.result;
+async function ask({ ui }: Context, request: GuardRequest, signal: AbortSignal | undefined) {
+  const answer = await ui.input(CHANNEL, JSON.stringify(request), { signal });
+  const reply: GuardReply = answer === undefined ? { error: "The parent did not answer." } : JSON.parse(answer);
+  if ("error" in reply) throw new Error(reply.error);
+  return reply.result;
 }
 
-function asSent(content: Content): Content {
-  if (typeof content === "string") return unshielded(content);
+function unescapeContent(content: Content): Content {
+  if (typeof content === "string") return unescapePrompt(content);
   return content.map((block, index) =>
-    index === 0 && block.type === "text" ? { ...block, text: unshielded(block.text ?? "") } : block,
+    index === 0 && block.type === "text" ? { ...block, text: unescapePrompt(block.text ?? "") } : block,
   );
 }
 
 export default function guard(pi: Pi): void {
-  const brief: Brief = JSON.parse(readFileSync(process.env[BRIEF_VARIABLE] as string, "utf8"));
+  const config: GuardConfig = JSON.parse(readFileSync(process.env[GUARD_CONFIG_VARIABLE] as string, "utf8"));
   let hasProjectExtensions = false;
 
-  for (const { name, description, inputSchema, promptSnippet, hides = [] } of brief.hostTools) {
+  for (const { name, description, inputSchema, promptSnippet, hides = [] } of config.hostTools) {
     pi.registerTool({
       name,
       label: name,
@@ -87,7 +87,7 @@ export default function guard(pi: Pi): void {
   }
 
   pi.on("tool_call", async ({ toolName, toolCallId, input }, context) => {
-    if (brief.hostTools.some(({ name }) => name === toolName)) return undefined;
+    if (config.hostTools.some(({ name }) => name === toolName)) return undefined;
     const source = pi.getAllTools().find(({ name }) => name === toolName)?.sourceInfo.path;
     // Each call that a codemode script makes comes through here itself.
     if (toolName === "codemode" && source === "builtin:codemode") return undefined;
@@ -106,38 +106,38 @@ export default function guard(pi: Pi): void {
 
   pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
     // Pi takes an empty one for none.
-    if (brief.basePrompt !== undefined) options.customPrompt = brief.basePrompt || " ";
-    options.appendSystemPrompt = [options.appendSystemPrompt, brief.systemPrompt].filter(Boolean).join("\n\n");
+    if (config.basePrompt !== undefined) options.customPrompt = config.basePrompt || " ";
+    options.appendSystemPrompt = [options.appendSystemPrompt, config.systemPrompt].filter(Boolean).join("\n\n");
   });
 
   pi.on("message_end", ({ message }) =>
-    message.role === "user" ? { message: { ...message, content: asSent(message.content) } } : undefined,
+    message.role === "user" ? { message: { ...message, content: unescapeContent(message.content) } } : undefined,
   );
 
   pi.on("before_provider_request", ({ payload }, context) => {
     const actual = `${context.model?.provider}/${context.model?.id}`;
     if (
-      brief.exactModel === undefined ||
-      (actual === brief.exactModel && (payload?.model ?? context.model?.id) === context.model?.id)
+      config.exactModel === undefined ||
+      (actual === config.exactModel && (payload?.model ?? context.model?.id) === context.model?.id)
     )
       return;
-    const other = actual === brief.exactModel ? payload?.model : actual;
-    tell(context, { kind: "failure", error: `It was about to call ${other} instead of ${brief.exactModel}.` });
+    const other = actual === config.exactModel ? payload?.model : actual;
+    notify(context, { kind: "failure", error: `It was about to call ${other} instead of ${config.exactModel}.` });
     context.abort();
   });
 
   pi.on("session_start", (_, context) => {
-    delete process.env[BRIEF_VARIABLE];
+    delete process.env[GUARD_CONFIG_VARIABLE];
     hasProjectExtensions = loadsProjectExtensions(context);
     // Pi gives each command a process group of its own, which would outlive Pi's.
     subscribe("child_process", (event) => {
       const child = (event as { process: ChildProcess }).process;
-      child.once("spawn", () => tell(context, { kind: "process", pid: child.pid as number }));
+      child.once("spawn", () => notify(context, { kind: "process", pid: child.pid as number }));
     });
   });
 
   // By now every extension has seen the session start.
   pi.on("resources_discover", (_, context) =>
-    tell(context, { kind: "ready", tools: pi.getAllTools().map(({ name }) => name) }),
+    notify(context, { kind: "ready", tools: pi.getAllTools().map(({ name }) => name) }),
   );
 }

@@ -1,7 +1,7 @@
 import type { Usage } from "../../../../guest-types/usage.js";
 import type { Content } from "../../model/content.js";
-import type { Place, RunnerProcess } from "../../model/runner.js";
-import { Replies } from "../pending-requests.js";
+import type { RunnerProcess, SpawnContext } from "../../model/runner.js";
+import { PendingRequests } from "../pending-requests.js";
 
 export type PiUsage = Omit<Usage, "cost"> & { cost?: { total: number } };
 
@@ -28,28 +28,28 @@ export type PiEvent =
 
 const DIALOGS = ["select", "confirm", "input", "editor"];
 /** These only repeat what other events hold, and `agent_end` repeats a whole run. */
-const REPEATS = /^\{"type":"(?:agent_end|turn_end|message_start|message_update|tool_execution_update)"/;
+const REDUNDANT_EVENTS = /^\{"type":"(?:agent_end|turn_end|message_start|message_update|tool_execution_update)"/;
 
 /** Pi in RPC mode. `onEvent` gives true for a dialog that it will answer; all others are declined. */
 export class PiRpc {
-  readonly program: RunnerProcess;
-  readonly #replies = new Replies();
+  readonly process: RunnerProcess;
+  readonly #requests = new PendingRequests();
 
-  constructor(place: Place, args: string[], onEvent?: (event: PiEvent) => unknown, env?: NodeJS.ProcessEnv) {
+  constructor(context: SpawnContext, args: string[], onEvent?: (event: PiEvent) => unknown, env?: NodeJS.ProcessEnv) {
     const receive = (event: PiEvent): void => {
       if (event.type === "response")
-        this.#replies.settle(event.id, event.data, event.success ? undefined : `${event.error}`);
+        this.#requests.settle(event.id, event.data, event.success ? undefined : `${event.error}`);
       else if (onEvent?.(event) !== true && event.type === "extension_ui_request" && DIALOGS.includes(event.method))
         this.answer(event.id, { cancelled: true });
     };
-    this.program = place.spawn(["--mode", "rpc", ...args], receive, env, REPEATS);
+    this.process = context.spawn(["--mode", "rpc", ...args], receive, env, REDUNDANT_EVENTS);
   }
 
   command<Data>(type: string, fields: object = {}): Promise<Data> {
-    return this.program.whileAlive(this.#replies.expect<Data>((id) => this.program.send({ id, type, ...fields })));
+    return this.process.whileAlive(this.#requests.send<Data>((id) => this.process.send({ id, type, ...fields })));
   }
 
   answer(id: string, fields: object): void {
-    this.program.send({ type: "extension_ui_response", id, ...fields });
+    this.process.send({ type: "extension_ui_response", id, ...fields });
   }
 }

@@ -2,7 +2,7 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Conversation, Launch } from "../../model/runner.js";
 import { PiConversation } from "./conversation.js";
-import { BRIEF_VARIABLE, type Brief } from "./guard-protocol.js";
+import { GUARD_CONFIG_VARIABLE, type GuardConfig } from "./guard-protocol.js";
 import { sessionFile } from "./transcript.js";
 
 function toolFlags({ tools, hostTools }: Launch): string[] {
@@ -20,9 +20,15 @@ function toolFlags({ tools, hostTools }: Launch): string[] {
 export async function startPi(launch: Launch, assets: string): Promise<Conversation> {
   const { folder, model, thinking, skills, extensions, systemPrompt, basePrompt, tuning, hostTools, exactModel } =
     launch;
-  const briefFile = join(folder, "brief.json");
-  const brief: Brief = { systemPrompt, basePrompt, tuning, hostTools, exactModel: exactModel ? model : undefined };
-  await writeFile(briefFile, JSON.stringify(brief), { mode: 0o600 });
+  const configFile = join(folder, "brief.json");
+  const config: GuardConfig = {
+    systemPrompt,
+    basePrompt,
+    tuning,
+    hostTools,
+    exactModel: exactModel ? model : undefined,
+  };
+  await writeFile(configFile, JSON.stringify(config), { mode: 0o600 });
   const args = [
     ...["--extension", join(assets, "guard.js"), "--session", sessionFile(folder)],
     ...(tuning ? ["--extension", join(assets, "tuning.ts")] : []),
@@ -32,7 +38,7 @@ export async function startPi(launch: Launch, assets: string): Promise<Conversat
     ...(extensions ? (launch.extensionFlags ?? []) : ["--no-extensions"]),
     ...toolFlags(launch),
   ];
-  const conversation = new PiConversation(launch, args, { [BRIEF_VARIABLE]: briefFile });
+  const conversation = new PiConversation(launch, args, { [GUARD_CONFIG_VARIABLE]: configFile });
   await conversation.open();
   return conversation;
 }

@@ -6,11 +6,11 @@ import { REQUEST_FIELDS } from "./request.js";
 
 const id = Type.String({ "x-aliases": ["agentId"] });
 const message = Type.String({ pattern: "\\S", "x-aliases": ["text", "task", "prompt"] });
-export const ById = Fields({ id });
-export const Addressed = Fields({ id, message });
-export const Interruption = Fields({ id, message: Type.Optional(message) });
-export const Spawning = Fields({ ...REQUEST_FIELDS, queue: Flag("Return at once, also when no slot is free.") });
-export const Waiting = Fields({
+export const IdInput = Fields({ id });
+export const MessageInput = Fields({ id, message });
+export const InterruptInput = Fields({ id, message: Type.Optional(message) });
+export const SpawnInput = Fields({ ...REQUEST_FIELDS, queue: Flag("Return at once, also when no slot is free.") });
+export const WaitInput = Fields({
   id,
   timeoutMs: Type.Optional(
     Type.Integer({
@@ -20,14 +20,14 @@ export const Waiting = Fields({
     }),
   ),
 });
-export const Listing = Fields({
+export const ListInput = Fields({
   scope: Type.Optional(
     Choice(["local", "workspace"], { description: "`workspace` adds those of earlier and other processes." }),
   ),
 });
-export const Cleaning = Fields({ id, force: Flag("Discard uncommitted work and unmerged commits.", ["discard"]) });
-export const Reading = Fields({
-  ...Waiting.properties,
+export const CleanupInput = Fields({ id, force: Flag("Discard uncommitted work and unmerged commits.", ["discard"]) });
+export const LogInput = Fields({
+  ...WaitInput.properties,
   cursor: Type.Optional(Type.Integer({ minimum: 0, description: "From the page before." })),
   match: Type.Optional(
     Type.String({
@@ -36,7 +36,7 @@ export const Reading = Fields({
     }),
   ),
 });
-export const ModelQuery = Fields({
+export const ModelsInput = Fields({
   runner: REQUEST_FIELDS.runner,
   model: Type.Optional(Type.String({ description: "Only the one with exactly this key." })),
 });
