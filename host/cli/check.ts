@@ -1,4 +1,4 @@
-import { declarePayloads } from "../../guest-types/declarations/declarations.js";
+import { declarePayloads } from "../../platform/declarations/declarations.js";
 import { codeFrame } from "./code-frame.js";
 import { type FabricFlags, fabricOptions, unlessInterrupted, withFabric } from "./options.js";
 import { readSource, type SourceFlags } from "./program-source.js";

@@ -1,6 +1,6 @@
 // Turns what a handler returned or threw into plain data and an outcome.
 import { type ErrorData, errorMessage, ResultTooLarge, toErrorData } from "../../guest-types/errors.js";
-import { PlainCopier, settledCopy } from "../../guest-types/plain-value.js";
+import { PlainCopier, settledCopy } from "../../platform/values/plain-value.js";
 import { type Call, type CallResult, LostResult } from "../model/call.js";
 import type { CallOutcome } from "../model/outcome.js";
 import type { Run } from "../model/run.js";

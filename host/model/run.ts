@@ -3,9 +3,9 @@ import type { CallContext, ImagePart, Provider, Workspace } from "../../guest-ty
 import { oneLine } from "../../guest-types/clip.js";
 import { isAcceptedByModels } from "../../guest-types/images.js";
 import { formatBytes, LIMITS } from "../../guest-types/limits.js";
-import { PlainCopier } from "../../guest-types/plain-value.js";
 import type { Principal } from "../../guest-types/principal.js";
 import type { Usage } from "../../guest-types/usage.js";
+import { PlainCopier } from "../../platform/values/plain-value.js";
 import type { Home } from "../config/home.js";
 import type { RegisteredAction } from "../registry/registered-action.js";
 import type { Call, CallOwner } from "./call.js";

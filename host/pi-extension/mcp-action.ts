@@ -1,7 +1,7 @@
 // Gives a tool of one of Pi's MCP servers the same action that it has outside Pi.
 import type { Action } from "../../guest-types/action.js";
 import { isRecord } from "../../guest-types/json-schema.js";
-import { toolReplyView } from "../../guest-types/tool-result-view.js";
+import { toolReplyView } from "../../platform/values/tool-result-view.js";
 import { type HostTool, toolFailure } from "../../providers/extensions/index.js";
 import { attachImages } from "../../providers/extensions/tool-result.js";
 import { contentOf, unanswered } from "../../providers/mcp/result.js";

@@ -1,8 +1,8 @@
 import { type Action, type ActionInfo, type Provider, RISKS } from "../../guest-types/action.js";
-import { type ActionDeclaration, declareAction } from "../../guest-types/declarations/declarations.js";
 import { propertyName, propertyPath } from "../../guest-types/declarations/property-name.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { isRecord, withoutAnnotations } from "../../guest-types/json-schema.js";
+import { type ActionDeclaration, declareAction } from "../../platform/declarations/declarations.js";
 import { readableSchema } from "./readable-schema.js";
 
 /** One registered action, and what is derived from its definition on first use. */

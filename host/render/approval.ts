@@ -1,6 +1,6 @@
-import { secrecyOf } from "../../guest-types/files/protected-names.js";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { pathOfResource } from "../../guest-types/resources.js";
+import { secrecyOf } from "../../platform/fs/protected-names.js";
 import type { ApprovalRequest } from "../model/approval.js";
 
 /** An approval request in words for a person. Nothing of the arguments is left out, since any part may be what matters. */

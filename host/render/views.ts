@@ -3,10 +3,10 @@ import { rmSync, writeFileSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { errorMessage } from "../../guest-types/errors.js";
 import { isRecord } from "../../guest-types/json-schema.js";
-import { keysOf } from "../../guest-types/many-keys.js";
-import { PlainCopier } from "../../guest-types/plain-value.js";
 import { outsideGivenBy } from "../../guest-types/resources.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
+import { keysOf } from "../../platform/values/many-keys.js";
+import { PlainCopier } from "../../platform/values/plain-value.js";
 import type { Run } from "../model/run.js";
 import type { ViewableResult } from "../model/viewable-results.js";
 

@@ -1,9 +1,10 @@
 // What one program can see of the registry. Only what its text names is declared, so that thousands of other
 // actions cost it nothing, and a slow provider holds up only the programs that use it.
-import { declareNamespaces } from "../../guest-types/declarations/declarations.js";
+
 import { propertyPath } from "../../guest-types/declarations/property-name.js";
 import type { Surface } from "../../guest-types/declarations/sample.js";
 import type { Namespace } from "../../kernel/protocol.js";
+import { declareNamespaces } from "../../platform/declarations/declarations.js";
 import type { ProviderEntry } from "../registry/provider-entry.js";
 import type { RegisteredAction } from "../registry/registered-action.js";
 import type { Registry } from "../registry/registry.js";

@@ -1,7 +1,7 @@
 // A program's way from text to JavaScript: repair its shape, check it, instrument it, strip its types.
 import { setImmediate } from "node:timers/promises";
 import type { Block, FunctionDeclaration } from "typescript/ast";
-import { declarePayloads } from "../../guest-types/declarations/declarations.js";
+import { declarePayloads } from "../../platform/declarations/declarations.js";
 import { inSlices, startInSlices, yieldInOrder, yieldToIo } from "../../platform/scheduler/time-slices.js";
 import { type GuestFailure, PROGRAM_FILE } from "../protocol.js";
 import type { Analyser, Parsed } from "./compiler-session.js";

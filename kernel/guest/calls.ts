@@ -1,6 +1,6 @@
 import { FabricError } from "../../guest-types/errors.js";
 import { LIMITS } from "../../guest-types/limits.js";
-import { valueTooLarge } from "../../guest-types/plain-value.js";
+import { valueTooLarge } from "../../platform/values/plain-value.js";
 import type { Reply } from "../protocol.js";
 import { guardEnvelope } from "./guards.js";
 import { defineHidden, link, plainArguments, send } from "./link.js";

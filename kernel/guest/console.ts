@@ -1,5 +1,5 @@
 import { LIMITS } from "../../guest-types/limits.js";
-import { PlainCopier } from "../../guest-types/plain-value.js";
+import { PlainCopier } from "../../platform/values/plain-value.js";
 import { defineHidden, link } from "./link.js";
 
 const { stringify } = JSON;

@@ -1,6 +1,6 @@
 // Decides when a program is over, and how. A return is not the end while work that it started is under way.
 import { LIMITS } from "../../guest-types/limits.js";
-import { settledCopy } from "../../guest-types/plain-value.js";
+import { settledCopy } from "../../platform/values/plain-value.js";
 import type { GuestFailure, GuestOutput } from "../protocol.js";
 import { calls, cancelCall } from "./calls.js";
 import { show } from "./console.js";

@@ -1,6 +1,6 @@
 // The guest's line to its runtime. Each guest is a realm of its own, so module state is one program's state.
 import { FabricError } from "../../guest-types/errors.js";
-import { PlainCopier, valueTooLarge } from "../../guest-types/plain-value.js";
+import { PlainCopier, valueTooLarge } from "../../platform/values/plain-value.js";
 import type { Bridge, GuestOutput } from "../protocol.js";
 
 const { defineProperty, keys } = Object;

@@ -6,7 +6,7 @@ import nodeTimers from "node:timers";
 import { promisify } from "node:util";
 import { constants, runInThisContext } from "node:vm";
 import { errorMessage } from "../../guest-types/errors.js";
-import { BYTES_PER_NODE, PlainCopier } from "../../guest-types/plain-value.js";
+import { BYTES_PER_NODE, PlainCopier } from "../../platform/values/plain-value.js";
 import { fail, failureOf } from "../guest/ending.js";
 import { createGuest } from "../guest/guest.js";
 import { defineHidden } from "../guest/link.js";

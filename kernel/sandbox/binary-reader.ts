@@ -1,6 +1,6 @@
 import { setOwn } from "../../guest-types/json-schema.js";
 import { KiB, LIMITS } from "../../guest-types/limits.js";
-import { BYTES_PER_NODE, FREE_KEY_CHARS } from "../../guest-types/plain-value.js";
+import { BYTES_PER_NODE, FREE_KEY_CHARS } from "../../platform/values/plain-value.js";
 import { FORMAT_VERSION, Tag } from "./binary-format.js";
 
 /** Room for the message that wraps a value at the depth limit. */

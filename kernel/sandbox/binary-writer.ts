@@ -1,4 +1,4 @@
-import { keysOf } from "../../guest-types/many-keys.js";
+import { keysOf } from "../../platform/values/many-keys.js";
 import { FIXED_LENGTH, FORMAT_VERSION, Tag } from "./binary-format.js";
 
 const SHORT_STRING = 48;

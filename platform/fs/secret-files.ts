@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { basename } from "node:path";
-import { secrecyOf } from "../../guest-types/files/protected-names.js";
 import { symlinksInPath } from "./paths.js";
+import { secrecyOf } from "./protected-names.js";
 import { readTextOrEmpty } from "./small-file.js";
 
 /** `ifGone` is the result for a missing file whose name alone does not decide. */

@@ -1,7 +1,7 @@
 // Takes JSON data apart, so that no single step of work on a large value takes long.
 import { setOwn } from "../../guest-types/json-schema.js";
 import { KiB } from "../../guest-types/limits.js";
-import { keysOf } from "../../guest-types/many-keys.js";
+import { keysOf } from "../values/many-keys.js";
 import type { Steps } from "./steps.js";
 import { chunksOf } from "./text-chunks.js";
 

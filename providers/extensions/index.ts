@@ -4,7 +4,7 @@ import { Type } from "@sinclair/typebox";
 import type { Action, CallContext } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import type { JsonSchema, SchemaObject } from "../../guest-types/json-schema.js";
-import { toolReplyView } from "../../guest-types/tool-result-view.js";
+import { toolReplyView } from "../../platform/values/tool-result-view.js";
 import { attachImages, type ToolResult, textOf } from "./tool-result.js";
 
 export interface HostTool {

@@ -1,6 +1,6 @@
 import type { Action, CallContext } from "../../guest-types/action.js";
 import { isRecord, type JsonSchema } from "../../guest-types/json-schema.js";
-import { toolReplyView } from "../../guest-types/tool-result-view.js";
+import { toolReplyView } from "../../platform/values/tool-result-view.js";
 import type { ListedTool } from "./list-tools.js";
 
 const STRING = { type: "string" };

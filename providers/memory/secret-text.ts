@@ -1,5 +1,5 @@
 // Heuristics that find a secret file's content in sources that do not record what a call read.
-import { secrecyOf } from "../../guest-types/files/protected-names.js";
+import { secrecyOf } from "../../platform/fs/protected-names.js";
 
 /** Matches a word that may be a path. Longer words are not worth testing. */
 const WORD = /[^\s"'`=<>|;&(),:]{3,4096}/g;

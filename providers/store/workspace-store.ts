@@ -2,13 +2,13 @@ import { randomUUID } from "node:crypto";
 import { existsSync, statfsSync } from "node:fs";
 import { FabricError } from "../../guest-types/errors.js";
 import { DAY_MS, formatBytes, MiB } from "../../guest-types/limits.js";
-import { PlainCopier } from "../../guest-types/plain-value.js";
 import { isLight } from "../../platform/scheduler/large-value.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
 import { StepQueue } from "../../platform/scheduler/time-slices.js";
 import { Database } from "../../platform/sqlite/database.js";
 import type { BatchOptions } from "../../platform/sqlite/maintenance.js";
 import { applyPiece, piecesOf } from "../../platform/sqlite/pieces.js";
+import { PlainCopier } from "../../platform/values/plain-value.js";
 import {
   decodeKey,
   encodeKey,

@@ -2,8 +2,8 @@
 import type { ActionInfo } from "../../guest-types/action.js";
 import { oneLine } from "../../guest-types/clip.js";
 import { propertyPath } from "../../guest-types/declarations/property-name.js";
-import { propertyKey, TypeWriter } from "../../guest-types/declarations/schema-to-type.js";
 import { isRecord, type JsonSchema, propertiesOf, type SchemaObject } from "../../guest-types/json-schema.js";
+import { propertyKey, TypeWriter } from "../../platform/declarations/schema-to-type.js";
 
 /** These schema keywords have no TypeScript equivalent, so they go into a field's comment. */
 const CONSTRAINTS = [

@@ -1,10 +1,10 @@
 // The paths that are protected or secret although their own names do not say so: targets of symlinks, and git's hook folders.
 import { existsSync, lstatSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { isProtectedName, secrecyOf } from "../../../guest-types/files/protected-names.js";
 import { covers, fileResource, treeResource } from "../../../guest-types/resources.js";
 import { cachedByFolder } from "../../../platform/fs/folder-cache.js";
 import { realLocation, symlinksInPath } from "../../../platform/fs/paths.js";
+import { isProtectedName, secrecyOf } from "../../../platform/fs/protected-names.js";
 import { isSecretByLink } from "../../../platform/fs/secret-files.js";
 import { gitAuthorityOf } from "./git-config.js";
 

@@ -2,7 +2,7 @@
 // the places in it that stand for something else. Both sides use this module.
 import { setOwn } from "../../../guest-types/json-schema.js";
 import { LIMITS, MiB } from "../../../guest-types/limits.js";
-import { BYTES_PER_NODE, contentOf } from "../../../guest-types/plain-value.js";
+import { BYTES_PER_NODE, contentOf } from "../../../platform/values/plain-value.js";
 import { TomlDate } from "./toml-date.js";
 
 /** It leaves room below the limit on all values for the messages that carry this one. */

@@ -1,10 +1,10 @@
 // Predicts which secret files another program's ripgrep would read, as when a child agent uses its own grep tool.
 import { existsSync, lstatSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { secrecyOf } from "../../../guest-types/files/protected-names.js";
 import type { Steps } from "../../scheduler/steps.js";
 import { entriesOf } from "../folder-entries.js";
 import { realLocation } from "../paths.js";
+import { secrecyOf } from "../protected-names.js";
 import { EVERYTHING, type Glob, parseGlob } from "./globs.js";
 import { type IgnoreRules, isIgnored, rulesAbove, rulesIn } from "./ignore-rules.js";
 

@@ -1,9 +1,9 @@
 import { join, sep } from "node:path";
 import type { Footprint, Workspace } from "../../../guest-types/action.js";
-import { isProtectedName } from "../../../guest-types/files/protected-names.js";
 import { LIMITS } from "../../../guest-types/limits.js";
 import { fileResource, treeResource } from "../../../guest-types/resources.js";
 import { folderEntries } from "../../../platform/fs/folder-entries.js";
+import { isProtectedName } from "../../../platform/fs/protected-names.js";
 import { isSecretFile } from "../../../platform/fs/secret-files.js";
 import { lstatIfExists } from "../../../platform/fs/stats.js";
 import { locate, type TreeRequest } from "./locations.js";

@@ -1,12 +1,12 @@
 // Scans a tree while ripgrep searches it, for secret files, large binaries and ignore files that ripgrep must not open.
 import { lstatSync, statSync } from "node:fs";
 import { dirname, join, sep } from "node:path";
-import { secrecyOf } from "../../../guest-types/files/protected-names.js";
 import { MiB } from "../../../guest-types/limits.js";
 import { cachedByFolder } from "../../../platform/fs/folder-cache.js";
 import { entriesOf } from "../../../platform/fs/folder-entries.js";
 import { gitFoldersOf } from "../../../platform/fs/git-folders.js";
 import { type IgnoreRules, isIgnored, REPOSITORY_MARKERS, rulesIn } from "../../../platform/fs/glob/ignore-rules.js";
+import { secrecyOf } from "../../../platform/fs/protected-names.js";
 import { readTextOrEmpty } from "../../../platform/fs/small-file.js";
 import type { Steps } from "../../../platform/scheduler/steps.js";
 import { isBinaryFile, mayBeLargeBinary } from "./binary-files.js";

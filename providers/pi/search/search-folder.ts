@@ -1,7 +1,7 @@
-import { secrecyOf } from "../../../guest-types/files/protected-names.js";
 import { MiB } from "../../../guest-types/limits.js";
 import { EVERYTHING, type Glob } from "../../../platform/fs/glob/globs.js";
 import { missedByRipgrep, rulesAbove } from "../../../platform/fs/glob/ignore-rules.js";
+import { secrecyOf } from "../../../platform/fs/protected-names.js";
 import { inSlices } from "../../../platform/scheduler/time-slices.js";
 import { isBinaryFile, mayBeLargeBinary } from "./binary-files.js";
 import { FolderScan } from "./folder-scan.js";

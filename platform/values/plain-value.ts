@@ -1,8 +1,8 @@
 // This module also runs inside the guest, where a program may have replaced any built-in. So it holds on to
 // the few that it needs, and uses index loops instead of array methods and iterators.
-import { FabricError } from "./errors.js";
-import { setOwn } from "./json-schema.js";
-import { LIMITS, MiB } from "./limits.js";
+import { FabricError } from "../../guest-types/errors.js";
+import { setOwn } from "../../guest-types/json-schema.js";
+import { LIMITS, MiB } from "../../guest-types/limits.js";
 import { noteKeys } from "./many-keys.js";
 
 const { keys: ownKeys, getPrototypeOf } = Object;

@@ -1,4 +1,4 @@
-import { isRecord } from "./json-schema.js";
+import { isRecord } from "../../guest-types/json-schema.js";
 
 interface ToolReply {
   text: string;

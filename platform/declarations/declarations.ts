@@ -1,6 +1,6 @@
-import type { Action } from "../action.js";
-import { inlineArrayOf, isRecord, propertiesOf, type SchemaObject } from "../json-schema.js";
-import { isReservedWord } from "./property-name.js";
+import type { Action } from "../../guest-types/action.js";
+import { isReservedWord } from "../../guest-types/declarations/property-name.js";
+import { inlineArrayOf, isRecord, propertiesOf, type SchemaObject } from "../../guest-types/json-schema.js";
 import { docComment, isIdentifier, propertyKey, TypeWriter } from "./schema-to-type.js";
 
 /** A longer result type is written once under a name, for all the call forms and actions that give it. */
