@@ -1,4 +1,4 @@
-// What a person means by stopping a run: the children that it left at work end too, even if it has completed.
+// When a user stops a run, the children that it left running stop too, even if the run has completed.
 import { counted } from "../../guest-types/nearest-name.js";
 import type { RunReport } from "../../guest-types/run-control.js";
 import type { Fabric } from "./fabric-types.js";

@@ -1,27 +1,28 @@
-// A request's `schema`. The children of a batch share one, so it is compiled once.
+// Validates a request's `schema`, and answers against it. The children of a batch share one, so it is compiled once.
 import { FabricError } from "../../../guest-types/errors.js";
 import { describeViolations, violationsOf } from "../../../platform/schema/validate.js";
 import { AGENT_LIMITS, requireWithin } from "../model/limits.js";
 
 type Schema = Record<string, unknown>;
 
-const KEPT = 16;
-/** No answer is this. A schema that the validator cannot read lets everything pass, even with a clause against it. */
+const CACHED_SCHEMAS = 16;
+/** The validator accepts everything under a schema that it cannot compile. A clause that rejects this value detects that. */
 const PROBE = "\0probe";
-const probed = new Map<string, Schema>();
+const JSON_STRING = /"(?:[^"\\]|\\.)*"/g;
+const cache = new Map<string, Schema>();
 
 function withProbe(schema: Schema): Schema {
   const text = JSON.stringify(schema);
-  const known = probed.get(text);
-  if (known) return known;
+  const cached = cache.get(text);
+  if (cached) return cached;
   const hint = "Ask for less in one answer.";
   requireWithin("`schema`", text.length, "characters", AGENT_LIMITS.schemaChars, hint);
-  const parts = text.replace(/"(?:[^"\\]|\\.)*"/g, "").split("{").length - 1;
-  requireWithin("`schema`", parts, "objects", AGENT_LIMITS.schemaParts, hint);
-  const fresh = { ...schema, allOf: [...[schema.allOf ?? []].flat(), { not: { const: PROBE } }] };
-  if (probed.size >= KEPT) probed.clear();
-  probed.set(text, fresh);
-  return fresh;
+  const objects = text.replace(JSON_STRING, "").split("{").length - 1;
+  requireWithin("`schema`", objects, "objects", AGENT_LIMITS.schemaParts, hint);
+  const probed = { ...schema, allOf: [...[schema.allOf ?? []].flat(), { not: { const: PROBE } }] };
+  if (cache.size >= CACHED_SCHEMAS) cache.clear();
+  cache.set(text, probed);
+  return probed;
 }
 
 export function requireUsableSchema(schema: Schema): void {

@@ -1,4 +1,3 @@
-// A call's part in the life of a child that it waits for.
 import type { CallContext } from "../../../guest-types/action.js";
 import { progressLine } from "../model/report.js";
 import type { Child } from "./child.js";
@@ -15,12 +14,12 @@ export function withProgress<T>(child: Child, context: CallContext, work: Promis
   show();
   return work.finally(() => {
     child.watchers.delete(show);
-    // The last line is kept, so it must stay true.
+    // The last progress line stays on display, so it must not show a state that will go out of date.
     if (!child.hasEnded) context.progress(`${child.name} · left to work in the background`);
   });
 }
 
-/** Until `work` is done the child belongs to the call: it is stopped with it, and a failed launch is the call's failure. */
+/** Waits for `work`. Until then, cancelling the call stops the child, and a failed launch rejects the call. */
 export function awaitChild(child: Child, context: CallContext, work: Promise<unknown>): Promise<void> {
   const cancel = (): void => child.end("stopped", "The call that started it was cancelled.");
   context.signal.addEventListener("abort", cancel);

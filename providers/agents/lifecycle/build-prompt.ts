@@ -1,4 +1,4 @@
-// All that a child is told at its start: its system prompt, its skills, its seed and its task.
+// Builds what a child is given at its start: its system prompt, its skills, its seed and its task.
 
 import { TOOL_NAME } from "../../../guest-types/tool-name.js";
 import { chooseSkills } from "../definitions/skills.js";
@@ -16,17 +16,17 @@ const SEED_MESSAGES = 12;
 
 interface Prompt {
   systemPrompt: string;
-  /** Those to list. Without it, the runner finds its own. */
+  /** The skills to list. If undefined, the runner finds its own. */
   skills: Skill[] | undefined;
   message: string;
-  /** The conversation that it goes on from. */
+  /** The conversation that the child continues, for `seed: "branch"`. */
   fork: SessionEntry[] | undefined;
 }
 
-async function conversationOf({ services, store, runners, parent }: Planning): Promise<SessionEntry[]> {
+async function parentConversation({ services, store, runners, parent }: Planning): Promise<SessionEntry[]> {
   if (parent) return readBranch(sessionFile(store.pathOf(parent.report.id)));
   if (services.session) return services.session.branch();
-  // Pi sets this for the commands that it runs.
+  // Pi sets this variable for the commands that it runs.
   const file = runners.env.PI_SESSION_FILE;
   if (file) return readBranch(file);
   throw invalidRequest(
@@ -40,15 +40,13 @@ function instructions(
   { writePolicy, recursive, delegation, depth }: AgentPolicy,
   maxDepth: number,
 ): (string | false | undefined)[] {
+  // A fork gets no generic instructions, since changing its prompt would lose the cached prefix.
+  const isFork = seed === "branch";
+  const canRecurse = recursive && !delegation && depth < maxDepth;
   return [
-    // A fork's prompt is left alone where it can be, since its cached prefix is the point of forking.
-    seed !== "branch" &&
+    !isFork &&
       "Another agent gave you this task. Nobody can answer questions. It gets only your last message, so make that complete.",
-    seed !== "branch" &&
-      recursive &&
-      !delegation &&
-      depth < maxDepth &&
-      `To hand on a part of the work, call agents.run({task}) in ${TOOL_NAME}.`,
+    !isFork && canRecurse && `To hand on a part of the work, call agents.run({task}) in ${TOOL_NAME}.`,
     writePolicy &&
       `This agent ${describePolicy(writePolicy)}${writePolicy.shell === "deny" ? ", and cannot run commands" : ""}.`,
     systemPrompt?.trim() && systemPrompt,
@@ -63,14 +61,14 @@ async function availableSkills({ runners, role, parent }: Planning, runner: Runn
   return [...own, ...others.filter(({ name }) => !own.some((skill) => skill.name === name))];
 }
 
-export async function buildPrompt(planning: Planning, runner: Runner, terms: AgentPolicy): Promise<Prompt> {
+export async function buildPrompt(planning: Planning, runner: Runner, policy: AgentPolicy): Promise<Prompt> {
   const { request, services } = planning;
   const { task, seed = "task", seedMessages = SEED_MESSAGES } = request;
   const { listed, texts } = await chooseSkills(request.skills, () => availableSkills(planning, runner));
-  const parts = [...instructions(request, terms, services.config.agents.maxDepth), ...texts];
+  const parts = [...instructions(request, policy, services.config.agents.maxDepth), ...texts];
   const systemPrompt = parts.filter(Boolean).join("\n\n");
   requireShortText("The system prompt", systemPrompt.length);
-  const conversation = seed === "task" ? [] : await conversationOf(planning);
+  const conversation = seed === "task" ? [] : await parentConversation(planning);
   const message = seed === "snippet" ? withSnippet(task, conversation, seedMessages) : task;
   requireShortText("`task` with its snippet", message.length);
   return { systemPrompt, skills: listed, message, fork: seed === "branch" ? completedTurns(conversation) : undefined };

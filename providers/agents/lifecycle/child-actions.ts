@@ -23,7 +23,7 @@ import { AgentSupervisor, type Requester } from "./supervisor.js";
 
 const LISTED_TEXT_CHARS = 200;
 
-/** The `agents.*` actions. */
+/** The handlers of the `agents.*` actions that start, message, inspect and stop children. */
 export class ChildActions {
   readonly supervisor: AgentSupervisor;
   readonly #launcher: Launcher;
@@ -58,13 +58,10 @@ export class ChildActions {
         const { report } = await this.#observe(id, requester);
         if (hasEnded(report) || Date.now() >= until) return report;
         const child = this.supervisor.children.get(id);
-        if (!child) await sleep(POLL_MS, undefined, { signal: context.signal });
-        else
-          await withProgress(
-            child,
-            context,
-            within(unlessAborted(child.finished, context.signal), timeoutMs && until - Date.now()),
-          );
+        if (child) {
+          const finished = within(unlessAborted(child.finished, context.signal), timeoutMs && until - Date.now());
+          await withProgress(child, context, finished);
+        } else await sleep(POLL_MS, undefined, { signal: context.signal });
       }
     });
   }
@@ -77,7 +74,8 @@ export class ChildActions {
     const requester = this.#requester(context);
     const own = [...this.supervisor.children.values()].map(({ record }) => record);
     const stored = scope === "workspace" ? await this.supervisor.store.all() : [];
-    return [...new Map([...stored, ...own].map((record) => [record.report.id, record])).values()]
+    const byId = new Map([...stored, ...own].map((record) => [record.report.id, record]));
+    return [...byId.values()]
       .filter((record) => this.supervisor.canSee(requester, record))
       .map(({ report }) => ({ ...report, text: clip(report.text, LISTED_TEXT_CHARS), value: undefined }));
   }
@@ -99,7 +97,7 @@ export class ChildActions {
       if (!child.messages.isOver) {
         child.messages.followUp(message);
         const report = { ...child.record.report };
-        // That has saved the whole queue.
+        // Queueing rewrote the whole record, so yield before the next follow-up does so again.
         await yieldInOrder();
         return report;
       }
@@ -127,10 +125,10 @@ export class ChildActions {
   async cleanup({ id, force = false }: Static<typeof Inputs.CleanupInput>, context: CallContext): Promise<AgentReport> {
     const requester = this.#waitingRequester(context);
     const { report, worktree } = await this.supervisor.find(id, requester);
-    const inside = (path: string): boolean => `${path}/`.startsWith(`${worktree?.path}/`);
-    const busy = hasEnded(report) ? this.supervisor.active.find(({ cwd }) => inside(cwd))?.id : id;
-    if (busy !== undefined)
-      throw new FabricError("agent_running", `Agent ${busy} is still at work there.`, {
+    const isInWorktree = (path: string): boolean => `${path}/`.startsWith(`${worktree?.path}/`);
+    const busyId = hasEnded(report) ? this.supervisor.active.find(({ cwd }) => isInWorktree(cwd))?.id : id;
+    if (busyId !== undefined)
+      throw new FabricError("agent_running", `Agent ${busyId} is still at work there.`, {
         hint: "Wait for it, or stop it first.",
       });
     if (worktree) await removeWorktree(gitWith(this.supervisor.runners.env), worktree, force || !worktree.isReady);
@@ -166,19 +164,20 @@ export class ChildActions {
     };
   }
 
-  /** A child whose program deals with children lends them its slot, since it may go on to wait, if only by polling. */
+  /** A child that calls `agents.*` releases its slot, since it may go on to wait for its children, if only by polling. */
   #requester({ runId }: CallContext): Requester {
     const requester = this.supervisor.requesterOf(runId);
     requester.child?.slot.release();
     return requester;
   }
 
+  /** The same as `#requester`, for a call that may wait for long: the run's deadline pauses meanwhile. */
   #waitingRequester(context: CallContext): Requester {
     context.extendDeadline({ pastMaximum: true });
     return this.#requester(context);
   }
 
-  /** To see a child's end is to have had its result. */
+  /** Reading a finished child's record consumes its pending notification, and charges its usage to the reader. */
   async #observe(id: string, requester: Requester): Promise<ChildRecord> {
     const record = await this.supervisor.find(id, requester);
     if (!requester.child) this.supervisor.children.get(id)?.usageAccount.chargeTo(requester.run);

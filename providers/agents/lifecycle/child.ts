@@ -29,25 +29,30 @@ const MAX_DENIALS = 10;
 const DENIAL_CHARS = 400;
 const CLOSE_TIMEOUT_MS = 1000;
 
-/** A child from its place in the queue to its result. A follow-up after that is a new one with the same record. */
+/**
+ * One launch of a child, which the constructor starts: `#launch` waits for a slot and prepares the worktree,
+ * `#runConversation` starts the runner and exchanges messages, and `#shutDown` ends its processes and children.
+ * `end` aborts either of the first two steps. A follow-up after the end makes a new `Child` from the same record.
+ */
 export class Child implements RunningChild {
   readonly messages: MessageLoop;
   readonly processes = new Processes();
   readonly usageAccount: UsageAccount;
   /** The results of its detached children. */
   readonly inbox = new Inbox(() => {});
-  /** Those that are queued or running. */
+  /** Its children that are queued or running. */
   readonly children = new Set<Child>();
+  /** Functions that are called whenever its report changes. */
   readonly watchers = new Set<() => void>();
   /** Resolves once it has been launched or never will be, with the error if the launch failed. */
   readonly launched: Promise<unknown>;
   /** Resolves once its processes are gone and its result is recorded. */
   readonly finished: Promise<void>;
-  readonly #ending = new AbortController();
+  readonly #abort = new AbortController();
   readonly #log: Log;
   #conversation: Conversation | undefined;
 
-  /** `programs` are the run that starts it and those above that one. */
+  /** `runs` holds the run that starts the child, then the runs of its ancestors. */
   constructor(
     private readonly shared: SharedResources,
     readonly record: ChildRecord,
@@ -81,14 +86,14 @@ export class Child implements RunningChild {
     return this.record.report.cwd;
   }
 
-  /** A follow-up copies the record, and keeps this part of it. */
+  /** Any stable object will do. A follow-up copies the record but keeps the same `terms`. */
   get conversation(): object {
     return this.record.terms;
   }
 
   get env(): Principal["env"] {
-    const place = fileResource(this.cwd);
-    const isInWorktree = this.shared.services.aliases.original(place) !== place;
+    const folder = fileResource(this.cwd);
+    const isInWorktree = this.shared.services.aliases.original(folder) !== folder;
     return { ...(isInWorktree && NO_REPOSITORY), ...policyVariables(this.name, this.record.terms) };
   }
 
@@ -97,7 +102,7 @@ export class Child implements RunningChild {
   }
 
   get signal(): AbortSignal {
-    return this.#ending.signal;
+    return this.#abort.signal;
   }
 
   get hasEnded(): boolean {
@@ -112,10 +117,9 @@ export class Child implements RunningChild {
     return { deny: policyDenial(this.record.terms, call), confirm: needsConfirmation(this.record.terms, call) };
   }
 
-  /** The first cause wins. */
   end(status: Ended["status"], reason: string): void {
     this.messages.isOver = true;
-    this.#ending.abort(new Ended(status, reason));
+    this.#abort.abort(new Ended(status, reason));
   }
 
   update(change: Partial<AgentReport>): void {
@@ -132,9 +136,8 @@ export class Child implements RunningChild {
   }
 
   noteDenial(message: string): void {
-    this.update({
-      denied: [...new Set([...(this.record.report.denied ?? []), clip(message, DENIAL_CHARS)])].slice(0, MAX_DENIALS),
-    });
+    const denied = new Set(this.record.report.denied).add(clip(message, DENIAL_CHARS));
+    this.update({ denied: [...denied].slice(0, MAX_DENIALS) });
   }
 
   spend(part: Partial<Usage>): void {
@@ -148,7 +151,7 @@ export class Child implements RunningChild {
     }
   }
 
-  /** A full disk must not cost the result that is in memory. */
+  /** A failed write, as on a full disk, must not lose the result that is in memory. */
   #orWarn(work: () => void): void {
     try {
       work();
@@ -177,25 +180,29 @@ export class Child implements RunningChild {
       const cause = this.signal.aborted ? this.signal.reason : error;
       result = { status: cause instanceof Ended ? cause.status : "failed", error: errorMessage(cause) };
     }
-    this.end("stopped", "Its parent has ended.");
-    const children = [...this.children];
-    for (const child of children) child.end("stopped", "Its parent has ended.");
-    await within(
-      (async () => this.#conversation?.close?.())().catch(() => {}),
-      CLOSE_TIMEOUT_MS,
-    );
-    await Promise.all([this.processes.end(result.status === "completed"), ...children.map(({ finished }) => finished)]);
-    this.slot.dispose();
-    this.#conversation = undefined;
+    await this.#shutDown(result.status === "completed");
     const { worktree } = this.record;
     if (worktree?.isReady) result.worktreeResult = await describeWorktree(gitWith(this.shared.runners.env), worktree);
-    // A whole queue may be ending at once.
+    // Yield to the event loop, so that mass cancellation does not block it.
     await yieldInOrder();
     if (result.error !== undefined) this.log(`[${result.status}] ${result.error}`);
     this.update({ ...result, currentTool: undefined });
     this.save();
-    // Its caller goes on to record the same answer.
+    // Yield again, since the call that waits for the child now writes the same answer to the journal.
     await yieldInOrder();
+  }
+
+  async #shutDown(isCompleted: boolean): Promise<void> {
+    const children = [...this.children];
+    for (const child of [this, ...children]) child.end("stopped", "Its parent has ended.");
+    const close = async () => this.#conversation?.close?.();
+    await within(
+      close().catch(() => {}),
+      CLOSE_TIMEOUT_MS,
+    );
+    await Promise.all([this.processes.end(isCompleted), ...children.map(({ finished }) => finished)]);
+    this.slot.dispose();
+    this.#conversation = undefined;
   }
 
   async #runConversation(): Promise<{ text: string; value?: unknown }> {
@@ -206,7 +213,7 @@ export class Child implements RunningChild {
     return this.messages.run(conversation, (wake) => this.#childResults(wake));
   }
 
-  /** An agent that has answered while its detached children work is told their results, and answers again. */
+  /** Waits for its detached children, or until `wake`, and gives their results as its next message. */
   async #childResults(wake: Promise<void>): Promise<string | undefined> {
     const working = [...this.children];
     if (working.length > 0) {
@@ -215,11 +222,7 @@ export class Child implements RunningChild {
       await this.slot.acquire();
     }
     this.signal.throwIfAborted();
-    return (
-      this.inbox
-        .take()
-        .map(({ text }) => text)
-        .join("\n\n") || undefined
-    );
+    const texts = this.inbox.take().map(({ text }) => text);
+    return texts.join("\n\n") || undefined;
   }
 }

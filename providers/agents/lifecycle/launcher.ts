@@ -1,5 +1,3 @@
-// The two ways in which a child is started: from a request, and again from its record.
-
 import type { CallContext } from "../../../guest-types/action.js";
 import { yieldInOrder } from "../../../platform/scheduler/time-slices.js";
 import type { NamedAgents } from "../definitions/index.js";
@@ -22,6 +20,7 @@ const NO_RESULT_YET = {
   worktreeResult: undefined,
 } as const;
 
+/** Starts a child: from a request (resolve, plan, approve, charge, start), or again from its record. */
 export class Launcher {
   readonly #budgets = new Budgets();
 
@@ -44,37 +43,38 @@ export class Launcher {
       await services.authorize(requester.child ?? requester.run, "pi.bash", { command }, signal);
       await services.session?.vet("pi.bash", { command }, { signal });
     }
-    // A crowd of requests may have waited for one answer from their runner.
+    // Many requests may have waited for the same reply from their runner, so yield between them.
     await yieldInOrder();
-    this.#charge(context, requester);
+    this.#countLaunch(context, requester);
     await prepare();
     return supervisor.start(record, requester);
   }
 
-  /** Goes on with the conversation of a child that has ended. */
+  /** Continues the conversation of a child that has ended. */
   resume(record: ChildRecord, message: string, context: CallContext, requester: Requester): Child {
     const { supervisor } = this;
     const { report, terms, unsent } = record;
+    // This throws if another Fabric is running the child.
     supervisor.runningHere(record);
     requireCapability(supervisor.runners.require(report.runner), "resume", "agents.followUp after a child has ended");
     requireDepth(terms.depth, supervisor.services.config.agents.maxDepth);
-    // What is unsent may fill the queue, and only a launch can empty it.
+    // Unsent messages do not count here: they may fill the queue, and only a launch can empty it.
     requireRoomForMessage([], message);
-    this.#charge(context, requester);
+    this.#countLaunch(context, requester);
     if (!requester.child) supervisor.children.get(report.id)?.usageAccount.chargeTo(requester.run);
-    const next = {
+    const relaunched = {
       ...record,
       version: RECORD_VERSION,
       owner: supervisor.services.home.owners.self(),
       unsent: [...unsent, message],
       report: { ...report, ...NO_RESULT_YET },
     };
-    const child = supervisor.start(next, requester);
+    const child = supervisor.start(relaunched, requester);
     supervisor.detach(child, requester);
     return child;
   }
 
-  #charge(context: CallContext, requester: Requester): void {
+  #countLaunch(context: CallContext, requester: Requester): void {
     context.signal.throwIfAborted();
     this.supervisor.requireRoom();
     this.#budgets.charge(requester.runs);

@@ -11,7 +11,7 @@ import { AGENT_LIMITS } from "../model/limits.js";
 import { type AgentReport, hasEnded, type LogPage } from "../model/report.js";
 
 const PAGE_BYTES = 64 * KiB;
-/** So that a page always holds a whole line. */
+/** Longer lines are cut, so that a page always holds a whole line. */
 const LINE_CHARS = 16 * KiB;
 const MATCH_TIMEOUT_MS = 20;
 const MATCH_ATTEMPTS = 15;
@@ -21,15 +21,19 @@ const fileIn = (folder: string): string => join(folder, "log");
 /** Ends each line with a line feed alone, and cuts long ones. */
 function asLines(text: string): string {
   const whole = `${text.trimEnd()}\n`;
-  let [done, from] = ["", 0];
-  // It jumps by the longest line allowed, since a text may have millions of short ones.
+  let output = "";
+  let copiedTo = 0;
+  // The scan advances by the longest line allowed, since a text may have millions of short ones.
   for (let start = 0; whole.length - start > LINE_CHARS; ) {
-    const last = whole.lastIndexOf("\n", start + LINE_CHARS);
-    const end = last >= start ? last : whole.indexOf("\n", start);
-    if (last < start) [done, from] = [done + whole.slice(from, start) + clip(whole.slice(start, end), LINE_CHARS), end];
+    const lastBreak = whole.lastIndexOf("\n", start + LINE_CHARS);
+    const end = lastBreak >= start ? lastBreak : whole.indexOf("\n", start);
+    if (lastBreak < start) {
+      output += whole.slice(copiedTo, start) + clip(whole.slice(start, end), LINE_CHARS);
+      copiedTo = end;
+    }
     start = end + 1;
   }
-  return (done + whole.slice(from)).replaceAll("\r\n", "\n");
+  return (output + whole.slice(copiedTo)).replaceAll("\r\n", "\n");
 }
 
 export class Log {
@@ -40,7 +44,7 @@ export class Log {
     this.#file = fileIn(folder);
   }
 
-  /** Once it is full, the child goes on without it. */
+  /** A full log ignores further text, and the child keeps running. */
   append(text: string): void {
     const { logBytes } = AGENT_LIMITS;
     this.#bytes ??= statSync(this.#file, { throwIfNoEntry: false })?.size ?? 0;
@@ -57,16 +61,17 @@ async function linesAfter(folder: string, cursor: number): Promise<{ lines: stri
   const file = await open(fileIn(folder)).catch((error) => {
     if (errorCode(error) !== "ENOENT") throw error;
   });
+  if (!file) return { lines: [], size: 0 };
   try {
-    const size = (await file?.stat())?.size ?? 0;
-    const { buffer, bytesRead } = (await file?.read(Buffer.alloc(PAGE_BYTES), 0, PAGE_BYTES, cursor)) ?? {};
-    return { lines: buffer?.toString("utf8", 0, bytesRead).split("\n").slice(0, -1) ?? [], size };
+    const { size } = await file.stat();
+    const { buffer, bytesRead } = await file.read(Buffer.alloc(PAGE_BYTES), 0, PAGE_BYTES, cursor);
+    return { lines: buffer.toString("utf8", 0, bytesRead).split("\n").slice(0, -1), size };
   } finally {
-    await file?.close();
+    await file.close();
   }
 }
 
-/** The pattern is a program's, so it gets only moments of the host's thread. Each goes on from the line that the last had reached. */
+/** The pattern comes from a program and may backtrack for long, so the search runs in short attempts. Each continues the last. */
 async function indexOfMatch(lines: string[], pattern: string): Promise<number> {
   let at = 0;
   for (let attempt = 1; ; attempt++) {
@@ -105,9 +110,9 @@ export async function readLog(
     text = (text + taken).slice(-PAGE_BYTES).toWellFormed();
     const more = cursor < size;
     const isFound = match === undefined ? taken !== "" : at >= 0;
-    const canGoOn = more && taken !== "";
-    if (isFound || (!canGoOn && (hasEnded({ status }) || Date.now() >= until)))
+    const canReadOn = more && taken !== "";
+    if (isFound || (!canReadOn && (hasEnded({ status }) || Date.now() >= until)))
       return { text, cursor, more, matched: lines[at], status };
-    if (!canGoOn) await sleep(POLL_MS, undefined, { signal });
+    if (!canReadOn) await sleep(POLL_MS, undefined, { signal });
   }
 }

@@ -15,18 +15,18 @@ export class Ended extends Error {
   }
 }
 
-/** What is said to one child, and in which order. */
+/** Queues the messages to one child, and sends each when the child has answered the one before. */
 export class MessageLoop {
-  /** Set while the child is answering. */
+  /** The conversation, while the child is answering. */
   #answering: Conversation | undefined;
-  /** Steering that came while it was not. */
+  /** Steering messages that arrived while the child was not answering. */
   readonly #steering: string[] = [];
   #isInterrupted = false;
   #onMessage: (() => void) | undefined;
-  /** Nothing more can be said. */
+  /** The loop has ended, and takes no more messages. */
   isOver = false;
 
-  /** `save` keeps the record true to what has been sent, should the host die. */
+  /** `save` stores the record, so that its unsent messages are right if the host dies. */
   constructor(
     private readonly record: ChildRecord,
     private readonly save: () => void,
@@ -46,7 +46,7 @@ export class MessageLoop {
     this.#onMessage?.();
   }
 
-  /** False if the child is not answering. */
+  /** Gives false if the child is not answering. */
   interrupt(message: string | undefined): boolean {
     if (!this.#answering) return false;
     if (message !== undefined) {
@@ -58,31 +58,31 @@ export class MessageLoop {
     return true;
   }
 
-  /** `news` gives what the child has still to hear of its own children. It may wait for them, or until `wake`. */
+  /** `childResults` gives the unread results of the child's own children. It may wait for them, until `wake`. */
   async run(
     conversation: Conversation,
     childResults: (wake: Promise<void>) => Promise<string | undefined>,
   ): Promise<{ text: string; value?: unknown }> {
     const { unsent, schema } = this.record;
     const isBatched = this.record.settings.tuning?.session?.follow_up_mode === "all";
+    const hasQueued = (): boolean => unsent.length + this.#steering.length > 0;
     let wasCorrected = false;
     try {
       for (;;) {
         const text = await this.#ask(conversation, unsent.shift() ?? (this.#steering.shift() as string));
-        const hasQueued = (): boolean => unsent.length + this.#steering.length > 0;
         if (isBatched && unsent.length > 1) unsent.push(unsent.splice(0).join("\n\n"));
         if (hasQueued()) continue;
         if (text === undefined) throw new Ended("stopped", "It was interrupted. agents.followUp lets it go on.");
-        const late = await childResults(new Promise((resolve) => (this.#onMessage = resolve)));
-        if (late !== undefined) unsent.push(late);
+        const results = await childResults(new Promise((resolve) => (this.#onMessage = resolve)));
+        if (results !== undefined) unsent.push(results);
         if (hasQueued()) continue;
         if (!schema) return { text };
         const answer = readAnswer(text, (value) => schemaViolations(schema, value));
         if ("value" in answer) return { text, ...answer };
         if (wasCorrected)
-          throw new Error(`Its answer does not fit \`schema\`, also after a correction: ${answer.fault}.`);
+          throw new Error(`Its answer does not fit \`schema\`, also after a correction: ${answer.problem}.`);
         wasCorrected = true;
-        unsent.push(correction(answer.fault));
+        unsent.push(correction(answer.problem));
       }
     } finally {
       this.isOver = true;
@@ -93,7 +93,7 @@ export class MessageLoop {
     requireRoomForMessage([...this.record.unsent, ...this.#steering], message);
   }
 
-  /** Gives undefined for an answer that was cut short. */
+  /** Gives undefined for an answer that was interrupted. */
   async #ask(conversation: Conversation, message: string): Promise<string | undefined> {
     this.#isInterrupted = false;
     this.save();

@@ -1,4 +1,4 @@
-// Turns a request into a child's record. All that can be refused is refused here, before anything is launched.
+// Turns a request into a child's record, or refuses it. Nothing is launched here.
 
 import { statSync } from "node:fs";
 import { join, relative } from "node:path";
@@ -22,7 +22,12 @@ import { buildPrompt } from "./build-prompt.js";
 import type { Planning } from "./interfaces.js";
 import { type ChildRecord, newChildId, RECORD_VERSION } from "./store.js";
 
-const NAME_CHARS = 30;
+const NAME_CHARS = 100;
+const TASK_AS_NAME_CHARS = 30;
+
+function nameOf({ name = "", task }: Planning["request"]): string {
+  return oneLine(name.replaceAll("\0", ""), NAME_CHARS) || oneLine(task.replaceAll("\0", ""), TASK_AS_NAME_CHARS);
+}
 
 async function worktreeFor(
   { services, runners, request, parent }: Planning,
@@ -41,55 +46,54 @@ async function worktreeFor(
   return { ...worktree, setup: request.worktreeSetup ?? config.agents.worktree.setup, isReady: false };
 }
 
-/** A Pi child thinks as its parent does, unless the request says otherwise. */
+/** A Pi child inherits its parent's model and thinking level, unless the request says otherwise. */
 async function modelFor(
   { services, runners, request, parent }: Planning,
   runner: Runner,
 ): Promise<Pick<LaunchSettings, "model" | "thinking">> {
   const inherited = runner.name !== "pi" ? undefined : (parent?.report ?? services.session?.current());
   const { model = inherited?.model, modelMatch } = request;
-  const isListed = request.model !== undefined && runner.capabilities.includes("exactModel");
-  const resolved = isListed
+  const isInCatalog = request.model !== undefined && runner.capabilities.includes("exactModel");
+  const resolved = isInCatalog
     ? resolveModel(model as string, (await runners.catalog(runner)).models, modelMatch === "exact")
     : { model, thinking: undefined };
   return { model: resolved.model, thinking: request.thinking ?? resolved.thinking ?? inherited?.thinking };
 }
 
-/** `prepare` leaves the first trace on disk, so it is called only once the child is sure to be queued. */
+/** `prepare` is the first write to disk, so it is called only once the child is sure to be queued. */
 export async function planChild(
   planning: Planning,
   context: CallContext,
 ): Promise<{ record: ChildRecord; prepare(): Promise<void> }> {
   const { services, runners, store, request, role, parent } = planning;
   const { config, session } = services;
-  const outer = parent?.terms ?? rootPolicy(services);
-  requireDepth(outer.depth + 1, config.agents.maxDepth);
+  const parentPolicy = parent?.terms ?? rootPolicy(services);
+  requireDepth(parentPolicy.depth + 1, config.agents.maxDepth);
   validateFields(request);
   const runner = runners.require(request.runner);
   await runners.requireVersion(runner);
-  const given = realPathOf(request.cwd ?? ".", context);
-  if (!statSync(given, { throwIfNoEntry: false })?.isDirectory())
-    throw invalidRequest(`\`cwd\` is not a folder: ${given}`);
+  const requestedCwd = realPathOf(request.cwd ?? ".", context);
+  if (!statSync(requestedCwd, { throwIfNoEntry: false })?.isDirectory())
+    throw invalidRequest(`\`cwd\` is not a folder: ${requestedCwd}`);
 
   const id = newChildId();
-  const worktree = await worktreeFor(planning, id, given);
-  const cwd = worktree ? join(worktree.path, relative(worktree.origin, given)) : given;
-  const terms = narrowPolicy(outer, planning, { id, cwd }, services);
-  validateRunner(runner, planning, terms);
-  const lent = runner.capabilities.includes("hostTools")
-    ? await forwardedActions(terms, request, services.catalog)
-    : [];
-  const { model, thinking: wanted } = await modelFor(planning, runner);
-  const thinking = wanted && clampThinking(wanted, terms.thinkingBounds);
-  const { task, seed = "task", extensions = true, tools } = request;
-  const { systemPrompt, skills, message, fork } = await buildPrompt(planning, runner, terms);
+  const worktree = await worktreeFor(planning, id, requestedCwd);
+  const cwd = worktree ? join(worktree.path, relative(worktree.origin, requestedCwd)) : requestedCwd;
+  const policy = narrowPolicy(parentPolicy, planning, { id, cwd }, services);
+  validateRunner(runner, planning, policy);
+  const hasHostTools = runner.capabilities.includes("hostTools");
+  const forwarded = hasHostTools ? await forwardedActions(policy, request, services.catalog) : [];
+  const { model, thinking: requestedThinking } = await modelFor(planning, runner);
+  const thinking = requestedThinking && clampThinking(requestedThinking, policy.thinkingBounds);
+  const { seed = "task", extensions = true, tools } = request;
+  const { systemPrompt, skills, message, fork } = await buildPrompt(planning, runner, policy);
 
   const record: ChildRecord = {
     version: RECORD_VERSION,
     owner: services.home.owners.self(),
     report: {
       id,
-      name: oneLine(request.name?.replaceAll("\0", "") ?? "", 100) || oneLine(task.replaceAll("\0", ""), NAME_CHARS),
+      name: nameOf(request),
       agent: request.agent,
       runner: runner.name,
       status: "queued",
@@ -99,12 +103,12 @@ export async function planChild(
       toolCalls: 0,
       model,
       thinking,
-      requestedThinking: thinking === wanted ? undefined : wanted,
+      requestedThinking: thinking === requestedThinking ? undefined : requestedThinking,
       cwd,
-      depth: terms.depth,
+      depth: policy.depth,
       parentId: parent?.report.id,
     },
-    terms,
+    terms: policy,
     settings: {
       model,
       exactModel: request.modelMatch === "exact",
@@ -119,11 +123,9 @@ export async function planChild(
     timeoutMs: Math.max(request.timeoutMs ?? 0, config.agents.timeoutMs),
     schema: request.schema,
     maxTurns: request.maxTurns,
-    lent,
+    lent: forwarded,
     offersFabric:
-      runner.capabilities.includes("hostTools") &&
-      extensions &&
-      (terms.recursive || (tools?.includes(TOOL_NAME) ?? session !== undefined)),
+      hasHostTools && extensions && (policy.recursive || (tools?.includes(TOOL_NAME) ?? session !== undefined)),
     presentation: seed === "branch" && !parent && !tools ? session?.presentation() : undefined,
     worktree,
     unsent: [message],

@@ -1,4 +1,4 @@
-// What a child's runner is lent.
+// Builds the `Launch` that a runner gets: the child's settings, and the callbacks by which the runner reports.
 
 import { clip, oneLine } from "../../../guest-types/clip.js";
 import { errorCode, errorMessage, FabricError } from "../../../guest-types/errors.js";
@@ -22,7 +22,7 @@ function hasAction({ catalog }: SharedResources["services"], ref: string): Promi
   );
 }
 
-/** A runner that cannot ask may use each of its tools on anything, so that is what must be allowed. */
+/** A runner that cannot ask for approval may use its tools on anything, so each tool's widest use is approved up front. */
 export async function approveAtLaunch(child: RunningChild, { services }: SharedResources): Promise<void> {
   const { runner } = child;
   if (runner.capabilities.includes("approvals")) return;
@@ -30,20 +30,15 @@ export async function approveAtLaunch(child: RunningChild, { services }: SharedR
     const ref = (await hasAction(services, `pi.${tool}`)) ? `pi.${tool}` : `extensions.${tool}`;
     const args = tool === "bash" ? { command: "(any command)" } : { path: "/" };
     await services.authorize(child, ref, args, child.signal).catch((error) => {
-      throw new FabricError(
-        errorCode(error),
-        `The runner "${runner.name}" cannot ask before it uses "${tool}". ${errorMessage(error)}`,
-        {
-          hint: "Or leave it out of `tools`.",
-        },
-      );
+      const message = `The runner "${runner.name}" cannot ask before it uses "${tool}". ${errorMessage(error)}`;
+      throw new FabricError(errorCode(error), message, { hint: "Or leave it out of `tools`." });
     });
   }
 }
 
 export function createLaunch(child: RunningChild, { services, runners, store }: SharedResources): Launch {
   const { report, settings, terms, maxTurns } = child.record;
-  let openTools = 0;
+  let runningTools = 0;
   /** The turns of this launch that asked for tools. */
   const toolTurns = new Set<number>();
   return {
@@ -58,8 +53,8 @@ export function createLaunch(child: RunningChild, { services, runners, store }: 
     runnerSessionId: report.runnerSessionId,
     earlierUsage: report.usage,
     signal: child.signal,
-    async judge(ref, args, withdrawn = child.signal, extended = undefined) {
-      const signal = AbortSignal.any([withdrawn, child.signal]);
+    async judge(ref, args, callSignal = child.signal, extended = undefined) {
+      const signal = AbortSignal.any([callSignal, child.signal]);
       try {
         await services.authorize(child, ref, args, signal);
         await services.session?.vet(ref, args, { extended: settings.extensions ? extended : undefined, signal });
@@ -76,15 +71,16 @@ export function createLaunch(child: RunningChild, { services, runners, store }: 
       ),
     log: (text) => child.log(text),
     toolStarted(name, input) {
-      if (toolTurns.add(report.turns).size === maxTurns)
+      toolTurns.add(report.turns);
+      if (toolTurns.size === maxTurns)
         return child.end("failed", `It had no answer after maxTurns (${maxTurns}). agents.followUp lets it go on.`);
-      openTools++;
+      runningTools++;
       child.log(`> ${name} ${oneLine(JSON.stringify(input ?? {}), LOGGED_INPUT_CHARS)}`);
       child.update({ currentTool: name, toolCalls: report.toolCalls + 1 });
     },
     toolEnded(output) {
       child.log(clip(output, LOGGED_OUTPUT_CHARS));
-      if (--openTools <= 0) child.update({ currentTool: undefined });
+      if (--runningTools <= 0) child.update({ currentTool: undefined });
     },
     said(text) {
       requireShortText("Its message", text.length);

@@ -1,7 +1,7 @@
 import pLimit, { type LimitFunction } from "p-limit";
 
 interface Lease {
-  /** Also resolves if the lease is given up first. */
+  /** Resolves when the lease is granted, or if it is released before that. */
   granted: Promise<void>;
   release(): void;
 }
@@ -9,15 +9,21 @@ interface Lease {
 function lease(limit: LimitFunction): Lease {
   let release = (): void => {};
   const released = new Promise<void>((resolve) => (release = resolve));
-  const granted = new Promise<void>((resolve) => void limit(() => resolve() ?? released));
+  const granted = new Promise<void>((grant) => {
+    void limit(() => {
+      grant();
+      return released;
+    });
+  });
   return { granted: Promise.race([granted, released]), release };
 }
 
 /** One child's claim on the slots. */
 export interface Slot {
   acquire(): Promise<void>;
-  /** Lets others work until the next `acquire`. */
+  /** Lets other children work until the next `acquire`. */
   release(): void;
+  /** Gives up the claim for good. */
   dispose(): void;
 }
 
@@ -37,24 +43,24 @@ export class Slots {
     this.#byDepth[depth] ??= pLimit(this.size());
     // The configured size may have changed since the last claim.
     for (const limit of [this.#working, ...this.#byDepth.filter(Boolean)]) limit.concurrency = this.size();
-    const process = lease(this.#byDepth[depth]);
-    let work: Lease | undefined;
+    const processLease = lease(this.#byDepth[depth]);
+    let workLease: Lease | undefined;
     let isDisposed = false;
     const release = (): void => {
-      work?.release();
-      work = undefined;
+      workLease?.release();
+      workLease = undefined;
     };
     return {
       acquire: async () => {
-        await process.granted;
-        if (!isDisposed) work ??= lease(this.#working);
-        await work?.granted;
+        await processLease.granted;
+        if (!isDisposed) workLease ??= lease(this.#working);
+        await workLease?.granted;
       },
       release,
       dispose() {
         isDisposed = true;
         release();
-        process.release();
+        processLease.release();
       },
     };
   }

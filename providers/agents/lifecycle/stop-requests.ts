@@ -1,4 +1,4 @@
-// Only the process that runs a child can end it, so any other asks, by an empty file that has the child's id for a name.
+// Only the process that runs a child can end it. Another process asks by creating an empty file named after the child's id.
 
 import { rmSync, writeFileSync } from "node:fs";
 import { readdir } from "node:fs/promises";
@@ -24,8 +24,8 @@ export class StopRequests {
     rmSync(join(this.home.path, FOLDER, id), { force: true });
   }
 
-  listen(isOn: boolean): void {
-    if (isOn) this.#polling ??= setInterval(() => this.#poll(), POLL_MS).unref();
+  listen(isEnabled: boolean): void {
+    if (isEnabled) this.#polling ??= setInterval(() => this.#poll(), POLL_MS).unref();
     else {
       clearInterval(this.#polling);
       this.#polling = undefined;

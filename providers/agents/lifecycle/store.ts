@@ -1,4 +1,4 @@
-// Each child has a folder in the home, with its record, log and conversation, so that any later process can take it up.
+// Each child has a folder in the home, with its record, log and conversation, so that a later process can continue it.
 
 import { randomBytes } from "node:crypto";
 import { renameSync, writeFileSync } from "node:fs";
@@ -19,7 +19,7 @@ const DAY_MS = 86_400_000;
 
 export interface ForwardedAction extends HostToolSpec {
   ref: string;
-  /** Its input is no object, so the model gives it as `value`. */
+  /** The action's input is not an object, so the model gives it as `value`. */
   isWrapped: boolean;
 }
 
@@ -27,9 +27,10 @@ export interface ChildRecord {
   version: number;
   /** The Fabric that runs it, or last did. */
   owner: string;
-  /** The root's run that started it, or last went on with it. */
+  /** The root's run that started it, or last sent it a follow-up. */
   runId?: string;
   report: AgentReport;
+  /** Its policy. Like every key here, the name is part of the stored format. */
   terms: AgentPolicy;
   settings: LaunchSettings;
   timeoutMs: number;
@@ -41,11 +42,11 @@ export interface ChildRecord {
   /** A fork sees its tools as its parent did, so that the provider's cache of the conversation still holds. */
   presentation?: HostToolSpec;
   worktree?: Worktree & { setup: string; isReady: boolean };
-  /** Messages that it has yet to be given, the task first. */
+  /** The messages that it has not been sent yet, the task first. */
   unsent: string[];
 }
 
-/** Sorts by time. */
+/** Ids sort by creation time. */
 export function newChildId(): string {
   return `a${Date.now().toString(36)}${randomBytes(3).toString("hex")}`;
 }
@@ -101,7 +102,7 @@ export class Store {
     return rm(this.pathOf(id), { recursive: true, force: true });
   }
 
-  /** One with a worktree stays until it is cleaned up, since nothing else knows of that worktree. */
+  /** A child with a worktree is kept until `agents.cleanup`, since only its record knows of that worktree. */
   async prune(maxAgeDays: number): Promise<void> {
     for (const id of await readdir(this.#root).catch(() => [])) {
       if ((await stat(this.pathOf(id))).mtimeMs > Date.now() - maxAgeDays * DAY_MS) continue;

@@ -6,7 +6,7 @@ import { listNames } from "../../../guest-types/nearest-name.js";
 import { grantBeyond } from "../../../guest-types/scope.js";
 import { cancellation } from "../../../host/model/call.js";
 import { POLL_MS } from "../../../platform/async.js";
-import type { Inbox } from "../../../platform/inbox.js";
+import type { Inbox, LateResult } from "../../../platform/inbox.js";
 import type { AgentDependencies } from "../dependencies.js";
 import { AGENT_LIMITS } from "../model/limits.js";
 import { hasEnded, lateResultText } from "../model/report.js";
@@ -20,30 +20,36 @@ import { type ChildRecord, Store } from "./store.js";
 const STOP_TIMEOUT_MS = 10_000;
 const STOPPED = "It was stopped.";
 
-/** Whoever makes a call: the root, or a child through its own fabric_exec. */
+/** The maker of an `agents.*` call: the root, or a child through its host tools. */
 export interface Requester {
   run: RunHandle;
   child: Child | undefined;
   inbox: Inbox;
-  /** This run and those above it. */
+  /** This run, then the runs that started the child and its ancestors. */
   runs: [RunHandle, ...RunHandle[]];
 }
 
-function isLater(stored: ChildRecord, own: ChildRecord): boolean {
-  return (
-    stored.report.turns > own.report.turns || (stored.owner !== own.owner && stored.report.turns === own.report.turns)
-  );
+function isNewer(stored: ChildRecord, own: ChildRecord): boolean {
+  if (stored.report.turns === own.report.turns) return stored.owner !== own.owner;
+  return stored.report.turns > own.report.turns;
 }
 
-/** Every child of one Fabric, at any depth. */
+function lateResultOf({ report }: ChildRecord, maxChars: number): LateResult {
+  const whole = lateResultText(report);
+  const notice = whole.length > maxChars ? "\n[agents.status gives all of it.]" : "";
+  return { id: report.id, text: clip(whole, maxChars - notice.length).toWellFormed() + notice, images: [] };
+}
+
+/** Starts, finds and stops every child of one Fabric, at any depth. */
 export class AgentSupervisor {
   readonly runners: RunnerTable;
   readonly store: Store;
   readonly shared: SharedResources;
+  /** By id, the latest launch of each child, also if it has ended. */
   readonly children = new Map<string, Child>();
   readonly #slots: Slots;
   readonly #active = new Set<Child>();
-  readonly #stops: StopRequests;
+  readonly #stopRequests: StopRequests;
   readonly #pruned: Promise<void>;
   #isClosed = false;
 
@@ -52,8 +58,8 @@ export class AgentSupervisor {
     this.store = new Store(services.home);
     this.shared = { services, runners: this.runners, store: this.store };
     this.#slots = new Slots(() => services.config.agents.maxConcurrent);
-    this.#stops = new StopRequests(services.home, (id) => this.children.get(id)?.end("stopped", STOPPED));
-    // Another process may be pruning too; what is missed now goes next time.
+    this.#stopRequests = new StopRequests(services.home, (id) => this.children.get(id)?.end("stopped", STOPPED));
+    // Pruning can fail if another process prunes too. The next start prunes what is left.
     this.#pruned = this.store.prune(services.config.journal.maxAgeDays).catch(() => {});
   }
 
@@ -70,38 +76,38 @@ export class AgentSupervisor {
     return { run, child, inbox: child?.inbox ?? this.services.inbox, runs: [run, ...(child?.runs ?? [])] };
   }
 
-  /** An agent sees only its descendants, and a scoped Fabric only children within its scope: others may know or do more. */
+  /** An agent sees only its descendants, and a scoped Fabric only children within its scope, since others may have more rights. */
   canSee({ child }: Requester, { terms }: ChildRecord): boolean {
     const { scope } = this.services;
     if (scope && (!terms.scope || grantBeyond(scope, terms.scope))) return false;
     return !child || terms.lineage.slice(0, -1).includes(child.id);
   }
 
-  /** Also finds the children of earlier and other processes. */
+  /** Finds a child in memory or in the store, which also has the children of other processes. */
   async find(id: string, requester: Requester): Promise<ChildRecord> {
     const known = this.children.get(id);
     const stored = known?.hasEnded === false ? undefined : await this.#stored(id, known !== undefined);
-    // Another process has gone on with it.
-    if (stored && known && known === this.children.get(id) && isLater(stored, known.record)) this.children.delete(id);
+    // A newer stored record means that another process has continued the child.
+    if (stored && known && known === this.children.get(id) && isNewer(stored, known.record)) this.children.delete(id);
     const record = this.children.get(id)?.record ?? stored;
     if (record && this.canSee(requester, record)) {
       if (record.worktree) this.services.aliases.add(record.worktree.path, record.worktree.origin);
       return record;
     }
-    const seen = [...this.children.values()].filter((child) => this.canSee(requester, child.record));
-    const names = seen.toReversed().map((child) => `${child.id} (${child.name})`);
+    const visible = [...this.children.values()].filter((child) => this.canSee(requester, child.record));
+    const names = visible.toReversed().map((child) => `${child.id} (${child.name})`);
     throw new FabricError("unknown_agent", `No child has the id ${JSON.stringify(clip(id, 100))}.`, {
       hint: names.length > 0 ? `There are ${listNames(names, 5)}.` : "Use the `id` that agents.spawn gave.",
     });
   }
 
-  /** A record that cannot be read must not cost the result that is in memory. */
+  /** An unreadable record must not hide the result that is in memory. */
   #stored(id: string, isInMemory: boolean): Promise<ChildRecord | undefined> {
     const reading = this.store.read(id);
     return isInMemory ? reading.catch(() => undefined) : reading;
   }
 
-  /** Undefined for a child that has ended. */
+  /** Gives undefined for a child that has ended, and throws for one that another Fabric runs. */
   runningHere({ report }: ChildRecord): Child | undefined {
     if (hasEnded(report)) return undefined;
     const child = this.children.get(report.id);
@@ -120,19 +126,19 @@ export class AgentSupervisor {
     if (this.#isClosed || requester.run.hasEnded) throw cancellation();
     const runner = this.runners.require(record.report.runner);
     record.runId = (requester.runs.at(-1) as RunHandle).id;
-    this.#stops.withdraw(record.report.id);
+    this.#stopRequests.withdraw(record.report.id);
     this.store.save(record);
     const slot = this.#slots.claim(record.terms.depth);
     const child = new Child(this.shared, record, runner, slot, requester.child, requester.runs);
     this.children.set(child.id, child);
     this.#active.add(child);
     requester.child?.children.add(child);
-    this.#stops.listen(true);
+    this.#stopRequests.listen(true);
     child.watchers.add(() => {
       if (!child.hasEnded) return;
       this.#active.delete(child);
       requester.child?.children.delete(child);
-      this.#stops.listen(this.#active.size > 0);
+      this.#stopRequests.listen(this.#active.size > 0);
     });
     return child;
   }
@@ -143,10 +149,10 @@ export class AgentSupervisor {
     const child = this.children.get(id);
     child?.end("stopped", STOPPED);
     if (child || hasEnded(report)) return child?.finished;
-    this.#stops.post(id);
+    this.#stopRequests.post(id);
     for (const until = Date.now() + STOP_TIMEOUT_MS; Date.now() < until; await sleep(POLL_MS)) {
       const record = await this.store.read(id);
-      if (!record || hasEnded(record.report)) return this.#stops.withdraw(id);
+      if (!record || hasEnded(record.report)) return this.#stopRequests.withdraw(id);
     }
     throw new FabricError("stop_failed", `Agent ${id} was told to stop, and its process has not answered yet.`);
   }
@@ -158,29 +164,22 @@ export class AgentSupervisor {
     return records.length;
   }
 
-  /** A resumed run has taken over the children of those that it goes on from. */
+  /** A resumed run also owns the children of the runs that it resumes. */
   async #runningChildrenOf(runId: string): Promise<ChildRecord[]> {
     const runs: unknown[] = await this.services.lineage(runId);
     return (await this.store.all()).filter((record) => runs.includes(record.runId) && !hasEnded(record.report));
   }
 
-  /** Has the result delivered late, unless somebody takes it. The program that starts a child has the first chance. */
+  /** Posts the child's result to the requester's inbox, which holds it back until the requesting run has ended. */
   detach(child: Child, { run, inbox }: Requester): void {
+    const { session } = this.services;
     void inbox.whileAwaited(child.id, () => run.ended);
     const post = (): void => {
       if (!child.hasEnded || !child.watchers.delete(post) || this.#isClosed) return;
       session?.setWorking(child.id, false);
-      const { maxOutputChars } = this.services.config.executor;
-      const whole = lateResultText(child.record.report);
-      const rest = whole.length > maxOutputChars ? "\n[agents.status gives all of it.]" : "";
-      const result = {
-        id: child.id,
-        text: clip(whole, maxOutputChars - rest.length).toWellFormed() + rest,
-        images: [],
-      };
+      const result = lateResultOf(child.record, this.services.config.executor.maxOutputChars);
       inbox.post(result, run.announce && (() => run.announce?.(result)));
     };
-    const { session } = this.services;
     if (!child.parent) session?.setWorking(child.id, true);
     child.watchers.add(post);
     post();

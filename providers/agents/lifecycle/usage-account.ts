@@ -6,11 +6,11 @@ import { addUsage, type Usage } from "../../../guest-types/usage.js";
 export class Budgets {
   readonly #launches = new WeakMap<RunHandle, number>();
 
-  /** `programs` are the launching one and those above it. */
+  /** `runs` holds the launching run and the runs of its ancestors. */
   charge(runs: RunHandle[]): void {
     for (const run of runs) {
       const { agentBudget } = run;
-      if (agentBudget === undefined || this.#launched(run) < agentBudget) continue;
+      if (agentBudget === undefined || this.#launchCount(run) < agentBudget) continue;
       throw new FabricError("limit_exceeded", `This would be more children than the agentBudget of ${agentBudget}.`, {
         hint: "Go on with the results so far.",
       });
@@ -18,16 +18,16 @@ export class Budgets {
     for (const run of runs) this.#launches.set(run, (this.#launches.get(run) ?? 0) + 1);
   }
 
-  /** A resumed program has already had the children that are replayed. */
-  #launched(run: RunHandle): number {
+  /** Replayed launches count too, so that resuming a program does not renew its budget. */
+  #launchCount(run: RunHandle): number {
     return (this.#launches.get(run) ?? 0) + run.countReplayed(LAUNCHED);
   }
 }
 
-/** What a call remembers of a launch. */
+/** The fact that a call remembers when it launches a child. It is stored in the journal. */
 export const LAUNCHED = "agent launched";
 
-/** Gets a child's usage into exactly one outcome: that of the run that started it, and after that of the next to ask for it. */
+/** Charges a child's usage to exactly one run: the one that started it while that lasts, then the next that reads it. */
 export class UsageAccount {
   #uncharged: Usage | undefined;
 

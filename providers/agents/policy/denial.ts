@@ -3,23 +3,25 @@ import type { CallView } from "../../../guest-types/principal.js";
 import { pathOfResource } from "../../../guest-types/resources.js";
 import { type AgentPolicy, DELEGATION_TOOL, type Delegation, isWritable, type WritePolicy } from "./policy.js";
 
-/** A tool list holds Pi's names, and for a program's calls also refs. */
+const MCP_TOOL_PREFIX = /^mcp__(.+?)__/;
+
+/** A tool list may hold refs, Pi's tool names, and MCP tools spelled as `mcp__server__tool`. */
 function isListed(tools: string[], { ref, path, name, provider }: CallView): boolean {
   if (tools.includes(ref) || tools.includes(path)) return true;
   if (provider === "pi" || provider === "extensions") return tools.includes(name);
   return tools.some(
-    (tool) => tool.startsWith("mcp__") && propertyPath(tool.replace(/^mcp__(.+?)__/, "mcp.$1.")) === path,
+    (tool) => tool.startsWith("mcp__") && propertyPath(tool.replace(MCP_TOOL_PREFIX, "mcp.$1.")) === path,
   );
 }
 
 /** For each action that this one counts as, whether the list has it. */
-function siblingsListed(tools: string[], { countsAs, provider }: CallView): boolean[] {
+function equivalentsListed(tools: string[], { countsAs, provider }: CallView): boolean[] {
   return countsAs.map((name) => tools.includes(name) || tools.includes(`${provider}.${name}`));
 }
 
 function isAllowed(tools: string[], call: CallView): boolean {
-  const siblings = siblingsListed(tools, call);
-  return isListed(tools, call) || (siblings.length > 0 && siblings.every(Boolean));
+  const equivalents = equivalentsListed(tools, call);
+  return isListed(tools, call) || (equivalents.length > 0 && equivalents.every(Boolean));
 }
 
 export function describePolicy({ readOnly, writableRoots }: WritePolicy): string {
@@ -27,11 +29,11 @@ export function describePolicy({ readOnly, writableRoots }: WritePolicy): string
 }
 
 function writeDenial(policy: WritePolicy, { risk, footprint: { writes = [], unknown } }: CallView): string | undefined {
-  const beyond = writes.find((resource) => !isWritable(policy, resource));
-  if (beyond !== undefined)
-    return `this agent ${describePolicy(policy)}, and the call writes ${pathOfResource(beyond) ?? beyond}`;
-  const isAccountedFor = risk === "read" || (risk === "write" && !unknown && writes.length > 0);
-  if (isAccountedFor || (policy.shell === "unconfined" && risk !== "write")) return undefined;
+  const forbidden = writes.find((resource) => !isWritable(policy, resource));
+  if (forbidden !== undefined)
+    return `this agent ${describePolicy(policy)}, and the call writes ${pathOfResource(forbidden) ?? forbidden}`;
+  const areWritesKnown = risk === "read" || (risk === "write" && !unknown && writes.length > 0);
+  if (areWritesKnown || (policy.shell === "unconfined" && risk !== "write")) return undefined;
   return `this agent ${describePolicy(policy)}, and the call could write anywhere`;
 }
 
@@ -53,10 +55,10 @@ export function needsConfirmation({ confirm = [] }: AgentPolicy, call: CallView)
   const { ref, args } = call;
   if (isLaunch(ref) && [DELEGATION_TOOL, `subagent.${Object(args).agent}`].some((name) => confirm.includes(name)))
     return true;
-  return isListed(confirm, call) || siblingsListed(confirm, call).includes(true);
+  return isListed(confirm, call) || equivalentsListed(confirm, call).includes(true);
 }
 
-/** Why an agent's own terms forbid a call. */
+/** Gives the reason why an agent's policy forbids a call, if it does. */
 export function policyDenial(
   { recursive, delegation, tools, writePolicy }: AgentPolicy,
   call: CallView,
@@ -64,7 +66,7 @@ export function policyDenial(
   if (call.provider === "tools" || call.ref === "agents.self") return undefined;
   if (call.ref === "agents.define") return "a child cannot define agents, since its parent would run them";
   if (call.provider === "agents" && delegation) return delegationDenial(delegation, call);
-  // Its children inherit its terms, so starting them escapes nothing.
+  // An agent's children inherit its policy, so starting them gains it no rights.
   if (call.provider === "agents") return recursive ? undefined : "this agent was not started with `recursive`";
   if (tools && !isAllowed(tools, call)) return `it is not among this agent's tools (${tools.join(", ") || "none"})`;
   return writePolicy && writeDenial(writePolicy, call);

@@ -13,57 +13,57 @@ function wideningError(message: string): FabricError {
   return new FabricError("denied", `${message} A child can only have less than its parent.`);
 }
 
-function narrowWrites(outer: WritePolicy | undefined, request: AgentRequest, cwd: string): WritePolicy | undefined {
-  if (!request.readOnly && !request.writableRoots && !request.shell) return outer;
+function narrowWrites(parent: WritePolicy | undefined, request: AgentRequest, cwd: string): WritePolicy | undefined {
+  if (!request.readOnly && !request.writableRoots && !request.shell) return parent;
   const { shell = "deny" } = request;
-  if (shell === "unconfined" && outer?.shell === "deny") throw wideningError("The caller may not run commands.");
-  const roots = request.writableRoots?.map((root) => realPathOf(root, { cwd })) ?? outer?.writableRoots ?? [cwd];
+  if (shell === "unconfined" && parent?.shell === "deny") throw wideningError("The caller may not run commands.");
+  const roots = request.writableRoots?.map((root) => realPathOf(root, { cwd })) ?? parent?.writableRoots ?? [cwd];
   const writableRoots = request.readOnly ? [] : roots;
-  const beyond = outer && writableRoots.find((root) => !isWritable(outer, fileResource(root)));
-  if (beyond !== undefined) throw wideningError(`The caller may not write to ${beyond}.`);
+  const excess = parent && writableRoots.find((root) => !isWritable(parent, fileResource(root)));
+  if (excess !== undefined) throw wideningError(`The caller may not write to ${excess}.`);
   return { readOnly: writableRoots.length === 0, writableRoots, shell };
 }
 
 function narrowScope(
-  outer: Scope | undefined,
-  wanted: Scope | undefined,
+  parent: Scope | undefined,
+  requested: Scope | undefined,
   cwd: string,
   host: HostServices,
 ): Scope | undefined {
-  if (!wanted) return outer;
-  if (!outer) {
+  if (!requested) return parent;
+  if (!parent) {
     throw new FabricError("invalid_arguments", "`scope` narrows a scope that the host has issued, and there is none.", {
       hint: "Use `tools`, `readOnly` or `writableRoots`.",
     });
   }
-  const original = pathOfResource(host.aliases.original(fileResource(cwd))) as string;
-  const grants = host.resolveScope(wanted, original).grants.map((grant) => ({
+  const originalCwd = pathOfResource(host.aliases.original(fileResource(cwd))) as string;
+  const grants = host.resolveScope(requested, originalCwd).grants.map((grant) => ({
     ...grant,
     resource: host.aliases.original(grant.resource),
   }));
-  const beyond = grantBeyond(outer, { grants });
-  if (beyond)
-    throw wideningError(`No grant of the caller's covers ${beyond.actions.join(" and ")} on ${beyond.resource}.`);
+  const excess = grantBeyond(parent, { grants });
+  if (excess)
+    throw wideningError(`No grant of the caller's covers ${excess.actions.join(" and ")} on ${excess.resource}.`);
   return { grants };
 }
 
 export function narrowPolicy(
-  outer: AgentPolicy,
+  parent: AgentPolicy,
   { request, role }: ResolvedRequest,
   child: { id: string; cwd: string },
   host: HostServices,
 ): AgentPolicy {
-  const bound = outer.delegation ? outer.delegation.tools : outer.tools;
-  const tools = request.tools?.filter((name) => bound?.includes(name) ?? true) ?? bound;
+  const allowedTools = parent.delegation ? parent.delegation.tools : parent.tools;
+  const tools = request.tools?.filter((name) => allowedTools?.includes(name) ?? true) ?? allowedTools;
   return {
-    lineage: [...outer.lineage, child.id],
-    depth: outer.depth + 1,
+    lineage: [...parent.lineage, child.id],
+    depth: parent.depth + 1,
     recursive: request.recursive ?? false,
     tools,
-    confirm: [...(outer.confirm ?? []), ...(role?.confirm ?? [])],
-    delegation: role?.delegation && { ...role.delegation, tools: role.ownsTools ? bound : tools },
-    writePolicy: narrowWrites(outer.writePolicy, request, child.cwd),
-    scope: narrowScope(outer.scope, request.scope, child.cwd, host),
-    thinkingBounds: narrowBounds(outer.thinkingBounds, request.thinkingBounds),
+    confirm: [...(parent.confirm ?? []), ...(role?.confirm ?? [])],
+    delegation: role?.delegation && { ...role.delegation, tools: role.ownsTools ? allowedTools : tools },
+    writePolicy: narrowWrites(parent.writePolicy, request, child.cwd),
+    scope: narrowScope(parent.scope, request.scope, child.cwd, host),
+    thinkingBounds: narrowBounds(parent.thinkingBounds, request.thinkingBounds),
   };
 }

@@ -8,7 +8,7 @@ export const DELEGATION_TOOL = "agent";
 
 export interface WritePolicy {
   readOnly: boolean;
-  /** Real paths. None if it is read-only. */
+  /** Real paths. The list is empty for a read-only agent. */
   writableRoots: string[];
   shell: "deny" | "unconfined";
 }
@@ -16,9 +16,9 @@ export interface WritePolicy {
 /** The named agents that an agent may start, and no others. */
 export interface Delegation {
   agents: { name: string; description: string }[];
-  /** The folder of its own definition, where those names are sought first. */
+  /** The folder of its own definition, where those names are looked up first. */
   folder?: string;
-  /** What bounds their tools. Its own definition's list does not, since each has a list of its own. */
+  /** The most tools that its subagents may have. Its own definition's list is no limit, since each subagent has its own. */
   tools?: string[];
 }
 
@@ -28,7 +28,7 @@ export interface AgentPolicy {
   depth: number;
   recursive: boolean;
   tools?: string[];
-  /** The tools whose every call a person must agree to. */
+  /** The tools that need confirmation for every call. */
   confirm?: string[];
   delegation?: Delegation;
   writePolicy?: WritePolicy;
@@ -36,7 +36,7 @@ export interface AgentPolicy {
   thinkingBounds: ThinkingBounds;
 }
 
-/** A Fabric that a child's command starts goes on counting that child's depth. */
+/** A Fabric that a child's command starts continues from that child's depth. */
 export function rootPolicy({ config, scope, env = process.env }: AgentDependencies): AgentPolicy {
   const depth = Math.max(0, Number.parseInt(`${env.PI_FABRIC_DEPTH}`, 10) || 0);
   return { lineage: [], depth, recursive: true, scope, thinkingBounds: config.thinking.bounds };
@@ -46,7 +46,7 @@ export function isWritable({ writableRoots }: WritePolicy, resource: string): bo
   return writableRoots.some((root) => covers(treeResource(root), resource));
 }
 
-/** For the child to read. Nothing is enforced through them. */
+/** Environment variables that tell a child its policy. Nothing is enforced through them. */
 export function policyVariables(
   name: string,
   { lineage, depth, writePolicy, scope, thinkingBounds }: AgentPolicy,

@@ -1,4 +1,4 @@
-// The checks of a request that need nothing but the request, its runner and its terms.
+// The checks of a request that need nothing but the request, its runner and its policy.
 import { FabricError } from "../../../guest-types/errors.js";
 import { listNames } from "../../../guest-types/nearest-name.js";
 import { TOOL_NAME } from "../../../guest-types/tool-name.js";
@@ -21,10 +21,11 @@ export function requireDepth(depth: number, maxDepth: number): void {
   });
 }
 
-/** `waiting` are the messages that the child has yet to be given. */
+/** `waiting` are the messages that are queued for the child. */
 export function requireRoomForMessage(waiting: string[], message: string): void {
   requireShortText("`message`", message.length);
-  const [what, hint] = ["With this message, the child's queue", "Wait for its answer first."];
+  const what = "With this message, the child's queue";
+  const hint = "Wait for its answer first.";
   requireWithin(what, waiting.length + 1, "messages", AGENT_LIMITS.waitingMessages, hint);
   const chars = waiting.reduce((sum, { length }) => sum + length, message.length);
   requireWithin(what, chars, "characters", AGENT_LIMITS.textChars, hint);
@@ -48,8 +49,8 @@ export function validateFields(request: AgentRequest): void {
   }
 }
 
-export function validateRunner(runner: Runner, { request, role }: ResolvedRequest, terms: AgentPolicy): void {
-  const { writePolicy, scope, tools, confirm, delegation } = terms;
+export function validateRunner(runner: Runner, { request, role }: ResolvedRequest, policy: AgentPolicy): void {
+  const { writePolicy, scope, tools, confirm, delegation } = policy;
   const needs: [unknown, Capability, string][] = [
     [request.recursive, "hostTools", "`recursive`"],
     [request.modelMatch, "exactModel", "`modelMatch`"],
@@ -66,10 +67,10 @@ export function validateRunner(runner: Runner, { request, role }: ResolvedReques
     [request.tools?.includes(TOOL_NAME), "hostTools", TOOL_NAME],
   ];
   for (const [isNeeded, capability, need] of needs) if (isNeeded) requireCapability(runner, capability, need);
-  const foreign =
+  const unsupported =
     runner.tools && request.tools && tools?.find((name) => name !== TOOL_NAME && !runner.tools?.includes(name));
-  if (foreign) {
-    throw new FabricError("unsupported", `The runner "${runner.name}" has no tool "${foreign}".`, {
+  if (unsupported) {
+    throw new FabricError("unsupported", `The runner "${runner.name}" has no tool "${unsupported}".`, {
       hint: `It has ${listNames(runner.tools ?? []) || "none"}.`,
     });
   }

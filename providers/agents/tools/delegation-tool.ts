@@ -1,4 +1,4 @@
-// The tool by which an agent with `subagents` directs them. It only makes `agents.*` calls, which the gate judges.
+// The tool by which an agent with `subagents` directs them. It only makes `agents.*` calls, which pass through the gate.
 import { type Static, Type } from "@sinclair/typebox";
 import { Choice, Fields } from "../../../guest-types/fields.js";
 import type { AgentDependencies } from "../dependencies.js";
@@ -22,24 +22,25 @@ const DESCRIPTION = [
 ].join(" ");
 
 export function delegationTool(child: RunningChild, { agents }: Delegation, services: AgentDependencies): HostTool {
-  async function act({ action, agent, task, id, message }: Static<typeof Input>, signal: AbortSignal) {
+  async function runAction({ action, agent, task, id, message }: Static<typeof Input>, signal: AbortSignal) {
     const call = async <Result = AgentReport>(name: string, args: object) =>
       (await services.call(`agents.${name}`, args, child, { signal })).value as Result;
     if (action === "start") return call("spawn", { agent, task, queue: true });
     if (action === "interrupt") return call(action, { id, message });
     if (action !== "message") return call(action === "close" ? "stop" : action, { id });
-    // A listing, unlike a status, does not use up the result of a run that has ended.
-    const runs = await call<AgentReport[]>("list", {});
-    return call(runs.some((run) => run.id === id && !hasEnded(run)) ? "steer" : "followUp", { id, message });
+    // `agents.list` is used because `agents.status` would consume the pending result of a child that has ended.
+    const children = await call<AgentReport[]>("list", {});
+    const isRunning = children.some((report) => report.id === id && !hasEnded(report));
+    return call(isRunning ? "steer" : "followUp", { id, message });
   }
 
-  const roster = agents.map(({ name, description }) => `- ${name}${description && `: ${description}`}`);
+  const subagentLines = agents.map(({ name, description }) => `- ${name}${description && `: ${description}`}`);
   return {
     name: DELEGATION_TOOL,
-    description: [DESCRIPTION, ...roster].join("\n"),
+    description: [DESCRIPTION, ...subagentLines].join("\n"),
     inputSchema: Input,
     async run(input, signal) {
-      const report = await act(input as Static<typeof Input>, signal);
+      const report = await runAction(input as Static<typeof Input>, signal);
       const { id, name, status } = report;
       const text = hasEnded(report) ? lateResultText(report) : JSON.stringify({ id, name, status });
       return { text, images: [], isError: false };

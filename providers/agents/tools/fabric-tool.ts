@@ -1,4 +1,4 @@
-// A child's fabric_exec runs in the root's Fabric, so one gate, one journal and one set of slots hold for every level.
+// A child's fabric_exec runs in the root's Fabric, so one gate, one journal and one set of slots serve every depth.
 import { isRecord } from "../../../guest-types/json-schema.js";
 import type { AgentDependencies } from "../dependencies.js";
 import type { RunningChild } from "../lifecycle/interfaces.js";

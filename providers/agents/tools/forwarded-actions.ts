@@ -10,8 +10,9 @@ import type { AgentRequest } from "../model/request.js";
 import type { HostTool } from "../model/runner.js";
 import { type AgentPolicy, DELEGATION_TOOL } from "../policy/policy.js";
 
-/** Model providers take no longer a name; the rest is room for a number. */
+/** Model providers limit a tool name to 64 characters. The rest is left for a suffix such as `_2`. */
 const NAME_CHARS = 60;
+const AGENT_REF = /^(?:agents|rlm|subagent)\./;
 
 export async function forwardedActions(
   { tools = [] }: AgentPolicy,
@@ -19,10 +20,10 @@ export async function forwardedActions(
   catalog: Catalog,
 ): Promise<ForwardedAction[]> {
   const taken = new Set([...tools, DELEGATION_TOOL, TOOL_NAME]);
-  const lent = new Map<string, ForwardedAction>();
+  const byRef = new Map<string, ForwardedAction>();
   for (const given of tools.filter((name) => name.includes("."))) {
     const { ref, description, inputSchema } = await catalog.describe(given);
-    if (/^(?:agents|rlm|subagent)\./.test(ref)) {
+    if (AGENT_REF.test(ref)) {
       if (request.recursive || !request.tools) continue;
       throw new FabricError("invalid_arguments", `${ref} cannot be one of a child's tools.`, {
         hint: "Give its definition `subagents`, or set `recursive`.",
@@ -35,18 +36,18 @@ export async function forwardedActions(
     const isWrapped = isRecord(inputSchema) && (inputSchema.type ?? "object") !== "object";
     const fields = isWrapped ? { properties: { value: inputSchema }, required: ["value"] } : Object(inputSchema);
     const schema: SchemaObject = { type: "object", properties: {}, ...fields };
-    if (!lent.has(ref)) lent.set(ref, { ref, name, description, inputSchema: schema, isWrapped });
+    if (!byRef.has(ref)) byRef.set(ref, { ref, name, description, inputSchema: schema, isWrapped });
   }
-  return [...lent.values()];
+  return [...byRef.values()];
 }
 
 export function forwardedTool(
   child: RunningChild,
-  { ref, isWrapped, ...shown }: ForwardedAction,
+  { ref, isWrapped, ...presentation }: ForwardedAction,
   services: AgentDependencies,
 ): HostTool {
   return {
-    ...shown,
+    ...presentation,
     async run(input, signal) {
       const args = isWrapped ? Object(input).value : input;
       const { text, images, isEmpty } = await services.call(ref, args, child, { signal, textOnly: true });

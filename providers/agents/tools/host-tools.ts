@@ -8,25 +8,25 @@ import { fabricTool } from "./fabric-tool.js";
 import { forwardedTool } from "./forwarded-actions.js";
 
 export function hostToolsOf(child: RunningChild, services: AgentDependencies): HostTool[] {
-  const { offersFabric, lent = [], terms } = child.record;
+  const { offersFabric, lent: forwarded = [], terms } = child.record;
   const tools = [
     ...(offersFabric ? [fabricTool(child, services)] : []),
     ...(terms.delegation?.agents.length ? [delegationTool(child, terms.delegation, services)] : []),
-    ...lent.map((action) => forwardedTool(child, action, services)),
+    ...forwarded.map((action) => forwardedTool(child, action, services)),
   ];
-  let open = 0;
+  let runningCalls = 0;
   return tools.map((tool) => ({
     ...tool,
     async run(input, signal) {
-      open++;
+      runningCalls++;
       try {
         return await tool.run(input, AbortSignal.any([signal, child.signal]));
       } catch (error) {
         if (errorCode(error) === "denied") child.noteDenial(errorMessage(error));
         throw error;
       } finally {
-        // The call may have lent the child's slot to its children. The model goes on only with a slot.
-        if (--open === 0) await child.slot.acquire();
+        // The call may have released the child's slot, and its model may continue only with one.
+        if (--runningCalls === 0) await child.slot.acquire();
       }
     },
   }));
