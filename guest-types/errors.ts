@@ -28,6 +28,10 @@ export class ResultTooLarge extends FabricError {
   }
 }
 
+export function cancellation(): FabricError {
+  return new FabricError("cancelled", "The call was cancelled.");
+}
+
 /** An error as plain data, fit to cross to a program or into the journal. */
 export interface ErrorData {
   code: string;

@@ -1,6 +1,7 @@
 import type { CallContext } from "../../guest-types/action.js";
+import { cancellation } from "../../guest-types/errors.js";
 import { backUp } from "../journal/backups.js";
-import { type Call, cancellation } from "../model/call.js";
+import type { Call } from "../model/call.js";
 import type { Run } from "../model/run.js";
 import type { RegisteredAction } from "../registry/registered-action.js";
 import type { Authorizer } from "./approval/authorizer.js";

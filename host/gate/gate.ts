@@ -1,9 +1,9 @@
-import { type ErrorData, FabricError } from "../../guest-types/errors.js";
+import { cancellation, type ErrorData, FabricError } from "../../guest-types/errors.js";
 import { onAbort } from "../../platform/async.js";
 import { copied } from "../../platform/scheduler/large-value.js";
 import { startInSlices } from "../../platform/scheduler/time-slices.js";
 import { PlainCopier } from "../../platform/values/plain-value.js";
-import { Call, type CallResult, cancellation } from "../model/call.js";
+import { Call, type CallResult } from "../model/call.js";
 import type { CallOutcome } from "../model/outcome.js";
 import type { Wait } from "../model/ports.js";
 import type { Run } from "../model/run.js";

@@ -1,11 +1,11 @@
 // Turns a change that a handler announces into its entry and the rows of its content.
 import type { AnnouncedTree, FileChange } from "../../guest-types/action.js";
-import { FabricError } from "../../guest-types/errors.js";
+import { cancellation, FabricError } from "../../guest-types/errors.js";
 import { KiB } from "../../guest-types/limits.js";
 import { LISTED_FILES } from "../../guest-types/run-control.js";
 import { isAtOrBelow } from "../../platform/fs/paths.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
-import { type Call, cancellation } from "../model/call.js";
+import type { Call } from "../model/call.js";
 import { changedPaths } from "./changed-paths.js";
 import { type StoredChange, type StoredTree, treeContentName } from "./records.js";
 import { type RunRows, SLICE_BYTES } from "./run-rows.js";

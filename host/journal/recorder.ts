@@ -1,9 +1,10 @@
 import type { AnnouncedTree, FileChange } from "../../guest-types/action.js";
+import { cancellation } from "../../guest-types/errors.js";
 import { KiB } from "../../guest-types/limits.js";
 import { copied, copyOf } from "../../platform/scheduler/large-value.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
 import { startInSlices } from "../../platform/scheduler/time-slices.js";
-import { type Call, cancellation } from "../model/call.js";
+import type { Call } from "../model/call.js";
 import { payloadChars } from "../model/input.js";
 import type { Outcome } from "../model/outcome.js";
 import type { Run } from "../model/run.js";

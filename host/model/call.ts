@@ -1,6 +1,6 @@
 import type { FileChange, Footprint, ImagePart, Risk, Workspace } from "../../guest-types/action.js";
 import { clip, oneLine } from "../../guest-types/clip.js";
-import { type ErrorData, FabricError } from "../../guest-types/errors.js";
+import { cancellation, type ErrorData, FabricError } from "../../guest-types/errors.js";
 import type { Disclosure } from "../../guest-types/files/disclosure.js";
 import { isRecord } from "../../guest-types/json-schema.js";
 import type { CallView, Principal } from "../../guest-types/principal.js";
@@ -25,10 +25,6 @@ export interface CallOwner {
   readonly elapsedMs: number;
   readonly deadline?: Deadline;
   readonly reads?: { noteShown(paths: readonly string[]): Promise<void> };
-}
-
-export function cancellation(): FabricError {
-  return new FabricError("cancelled", "The call was cancelled.");
 }
 
 /** The program gets an error, yet the call counts as done, so that nobody makes it again. */

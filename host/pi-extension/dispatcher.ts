@@ -2,10 +2,9 @@ import { isDeepStrictEqual } from "node:util";
 import type { ExtensionAPI, ExtensionToolContext } from "@earendil-works/pi-coding-agent";
 import type { CallContext } from "../../guest-types/action.js";
 import { oneLine } from "../../guest-types/clip.js";
-import { errorMessage, FabricError } from "../../guest-types/errors.js";
+import { cancellation, errorMessage, FabricError } from "../../guest-types/errors.js";
 import { PlainCopier } from "../../platform/values/plain-value.js";
 import { type ToolResult, textOf } from "../../providers/extensions/tool-result.js";
-import { cancellation } from "../model/call.js";
 import { type NestedCall, NestedCalls } from "./nested-calls.js";
 import { OriginalResult, withoutContent } from "./redaction.js";
 

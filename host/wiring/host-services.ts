@@ -9,7 +9,7 @@ import type { Run } from "../model/run.js";
 import type { Registry } from "../registry/registry.js";
 import { bodyOf } from "../render/text.js";
 import type { Executor } from "../runs/executor.js";
-import { childCall } from "./authorize.js";
+import { childCall } from "./child-call.js";
 import { toolDefinition } from "./tool.js";
 
 interface Dependencies {

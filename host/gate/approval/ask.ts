@@ -1,7 +1,7 @@
-import { errorMessage } from "../../../guest-types/errors.js";
+import { cancellation, errorMessage } from "../../../guest-types/errors.js";
 import { pathOfResource } from "../../../guest-types/resources.js";
 import type { ApprovalAnswer, ApprovalRequest, Approve } from "../../model/approval.js";
-import { type Call, cancellation } from "../../model/call.js";
+import type { Call } from "../../model/call.js";
 import { Denial, nobodyToAsk, type RequiredApprovals } from "./denial.js";
 
 /** Gives the diff of a call's change, and records the content that it was made against. */

@@ -1,10 +1,12 @@
 // Every approval is decided here. `requiredApprovals` applies the policy, and `approve` gets the answers that it requires.
+
 import type { Footprint, Risk } from "../../../guest-types/action.js";
+import { cancellation } from "../../../guest-types/errors.js";
 import type { Disclosure } from "../../../guest-types/files/disclosure.js";
 import { mayOverlap } from "../../../guest-types/resources.js";
 import type { Scope } from "../../../guest-types/scope.js";
 import type { Approve } from "../../model/approval.js";
-import { type Call, cancellation } from "../../model/call.js";
+import type { Call } from "../../model/call.js";
 import type { RecordedCall, RecordedRun, Wait } from "../../model/ports.js";
 import type { RegisteredAction } from "../../registry/registered-action.js";
 import { updateFootprint } from "../real-footprint.js";

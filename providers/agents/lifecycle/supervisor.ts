@@ -1,10 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { clip } from "../../../guest-types/clip.js";
-import { FabricError } from "../../../guest-types/errors.js";
+import { cancellation, FabricError } from "../../../guest-types/errors.js";
 import type { RunHandle } from "../../../guest-types/host-services.js";
 import { listNames } from "../../../guest-types/nearest-name.js";
 import { grantBeyond } from "../../../guest-types/scope.js";
-import { cancellation } from "../../../host/model/call.js";
 import { POLL_MS } from "../../../platform/async.js";
 import type { Inbox, LateResult } from "../../../platform/inbox.js";
 import type { AgentDependencies } from "../dependencies.js";
