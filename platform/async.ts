@@ -1,6 +1,6 @@
 export const POLL_MS = 50;
 
-/** Waits for `work`, or for as long as is given. */
+/** Waits until `work` settles or the time is up. With no time given, it waits for `work`. */
 export async function within(work: Promise<unknown>, milliseconds: number | undefined): Promise<void> {
   let timer: NodeJS.Timeout | undefined;
   const expired = new Promise((resolve) => {
@@ -24,15 +24,15 @@ const listeners = new WeakMap<AbortSignal, Set<() => void>>();
 /** Returns a function that removes the listener. Listeners share one handler, since Node warns of a leak at the eleventh. */
 export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
   if (!signal) return () => {};
-  const own = listeners.get(signal) ?? new Set();
+  const shared = listeners.get(signal) ?? new Set();
   if (!listeners.has(signal)) {
-    listeners.set(signal, own);
+    listeners.set(signal, shared);
     signal.addEventListener("abort", () => {
-      for (const each of own) each();
+      for (const notify of shared) notify();
     });
   }
-  own.add(listener);
-  return () => void own.delete(listener);
+  shared.add(listener);
+  return () => void shared.delete(listener);
 }
 
 /** Loads a module when it is first needed. `import()` alone would resolve its name again on every call. */

@@ -1,14 +1,16 @@
-// Lines in bytes, found without decoding them.
+// Finds lines in bytes without decoding them.
 
 export const LINE_FEED = 10;
 
-/** It looks at four bytes at a time, and so costs the same however short the lines are. */
+/** Tests four bytes at a time, so the cost does not depend on how short the lines are. */
 export function countLineFeeds(bytes: Uint8Array, from = 0, to = bytes.length): number {
-  let [count, at] = [0, from];
+  let count = 0;
+  let at = from;
   if (to - from > 256) {
     for (; (bytes.byteOffset + at) % 4 !== 0; at++) if (bytes[at] === LINE_FEED) count++;
     const words = new Int32Array(bytes.buffer, bytes.byteOffset + at, (to - at) >> 2);
     for (let index = 0; index < words.length; index++) {
+      // The XOR turns line feeds into zero bytes. The multiplication sums one bit for each of them.
       const word = (words[index] as number) ^ 0x0a0a0a0a;
       const topBitOfZeros = ~(((word & 0x7f7f7f7f) + 0x7f7f7f7f) | word | 0x7f7f7f7f);
       count += Math.imul(topBitOfZeros >>> 7, 0x01010101) >>> 24;

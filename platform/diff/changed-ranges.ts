@@ -1,29 +1,32 @@
-// Finds the lines that differ. A comparison of two large texts is first cut down to small ones, by the bytes that they share.
+// Finds the lines that differ. `diff` cannot be paused, and blocks for hundreds of milliseconds on a large file. So large
+// texts are first split into small ranges at anchors, which are runs of lines that both sides have.
 import { diffLines } from "diff";
 import { KiB, LIMITS } from "../../guest-types/limits.js";
 import { STEP_BYTES, type Steps } from "../scheduler/steps.js";
 import { countLineFeeds, lineStart, pastLineFeeds } from "./byte-lines.js";
 import { sharedBytes } from "./shared-ends.js";
 
-/** A stretch of more than this is cut up first, if it can be. */
+/** A range larger than this is split at an anchor, if one is found. */
 const SMALL_BYTES = 8 * KiB;
-/** The search costs the square of the one and a multiple of the other. Past them, one block is shown as replaced by another. */
-const [MAX_EDIT_LENGTH, MAX_SEARCHED_LINES] = [400, 5000];
+/** Myers' algorithm is quadratic in the edit length. Past either limit, a range is shown as replaced whole. */
+const MAX_EDIT_LENGTH = 400;
+const MAX_SEARCHED_LINES = 5000;
 const ANCHOR_LINES = 4;
 const ANCHOR_TRIES = 12;
 const MAX_ANCHOR_BYTES = 2 * KiB;
 
-/** Whole lines of the old text, and those that stand in their place in the new one. `from` is their offset in the old. */
+/** Whole lines of the old text, and the lines that replace them. `from` is their offset in the old text. */
 export interface ChangedRange {
   from: number;
   before: Buffer;
   after: Buffer;
 }
 
-/** Without the lines that are the same at both ends. */
-function* trimmed({ from, before, after }: ChangedRange): Steps<ChangedRange> {
+/** Drops the lines that both sides share at the start and at the end. */
+function* trimSharedLines({ from, before, after }: ChangedRange): Steps<ChangedRange> {
   const start = lineStart(before, yield* sharedBytes(before, after, false));
-  const [removed, added] = [before.subarray(start), after.subarray(start)];
+  const removed = before.subarray(start);
+  const added = after.subarray(start);
   let tail = yield* sharedBytes(removed, added, true);
   if ([removed, added].some((side) => lineStart(side, side.length - tail) !== side.length - tail))
     tail = removed.length - pastLineFeeds(removed, removed.length - tail, 1);
@@ -34,7 +37,7 @@ function* trimmed({ from, before, after }: ChangedRange): Steps<ChangedRange> {
   };
 }
 
-function nearest(bytes: Buffer, part: Buffer, expected: number): number | undefined {
+function nearestIndexOf(bytes: Buffer, part: Buffer, expected: number): number | undefined {
   const start = Math.max(0, expected - STEP_BYTES);
   const near = bytes.subarray(start, expected + STEP_BYTES);
   const places = [near.indexOf(part, expected - start), near.lastIndexOf(part, expected - start)];
@@ -42,8 +45,8 @@ function nearest(bytes: Buffer, part: Buffer, expected: number): number | undefi
   return found.sort((a, b) => Math.abs(a - expected) - Math.abs(b - expected))[0];
 }
 
-/** Cut in two near the middle, within a run of lines that both sides have. */
-function* halves({ from, before, after }: ChangedRange): Steps<[ChangedRange, ChangedRange] | undefined> {
+/** Splits a range in two at an anchor near its middle. Undefined if there is none. */
+function* splitAtAnchor({ from, before, after }: ChangedRange): Steps<[ChangedRange, ChangedRange] | undefined> {
   let start = before.length >> 1;
   for (let tries = 0; tries < ANCHOR_TRIES; tries++) {
     yield;
@@ -52,7 +55,7 @@ function* halves({ from, before, after }: ChangedRange): Steps<[ChangedRange, Ch
     const end = pastLineFeeds(before, cut, ANCHOR_LINES);
     if (end === before.length) break;
     const found =
-      end - start > MAX_ANCHOR_BYTES ? undefined : nearest(after, before.subarray(start - 1, end), start - 1);
+      end - start > MAX_ANCHOR_BYTES ? undefined : nearestIndexOf(after, before.subarray(start - 1, end), start - 1);
     if (found === undefined) continue;
     const newCut = found + 1 + cut - start;
     return [
@@ -63,50 +66,49 @@ function* halves({ from, before, after }: ChangedRange): Steps<[ChangedRange, Ch
   return undefined;
 }
 
-/** Each run of lines that differ. */
-function compared(stretch: ChangedRange): ChangedRange[] {
-  const { from, before, after } = stretch;
-  const lineCounts = [countLineFeeds(before), countLineFeeds(after)] as const;
-  const isPlain = before.length === 0 || after.length === 0 || lineCounts[0] + lineCounts[1] > MAX_SEARCHED_LINES;
+/** Returns each run of changed lines in a range. */
+function diffRange(range: ChangedRange): ChangedRange[] {
+  const { from, before, after } = range;
+  if (before.length === 0 || after.length === 0) return [range];
+  if (countLineFeeds(before) + countLineFeeds(after) > MAX_SEARCHED_LINES) return [range];
   // Read as Latin-1, lines are equal only if their bytes are, and lengths are those in bytes.
-  const parts =
-    !isPlain && diffLines(before.toString("latin1"), after.toString("latin1"), { maxEditLength: MAX_EDIT_LENGTH });
-  if (!parts) return [stretch];
+  const parts = diffLines(before.toString("latin1"), after.toString("latin1"), { maxEditLength: MAX_EDIT_LENGTH });
+  if (!parts) return [range];
   const changes: ChangedRange[] = [];
-  let [oldFrom, newFrom, oldTo, newTo] = [0, 0, 0, 0];
-  for (const { added, removed, value } of [...parts, { added: false, removed: false, value: "" }]) {
-    if (removed) oldTo += value.length;
-    else if (added) newTo += value.length;
-    else {
-      if (oldTo > oldFrom || newTo > newFrom)
-        changes.push({
-          from: from + oldFrom,
-          before: before.subarray(oldFrom, oldTo),
-          after: after.subarray(newFrom, newTo),
-        });
-      oldFrom = oldTo += value.length;
-      newFrom = newTo += value.length;
-    }
+  let oldAt = 0;
+  let newAt = 0;
+  for (const { added, removed, value } of parts) {
+    const oldEnd = added ? oldAt : oldAt + value.length;
+    const newEnd = removed ? newAt : newAt + value.length;
+    if (added || removed)
+      changes.push({
+        from: from + oldAt,
+        before: before.subarray(oldAt, oldEnd),
+        after: after.subarray(newAt, newEnd),
+      });
+    oldAt = oldEnd;
+    newAt = newEnd;
   }
   return changes;
 }
 
-/** The runs of lines that differ within these stretches, in order. Undefined if they are too large to show. */
-export function* changesIn(stretches: readonly ChangedRange[]): Steps<ChangedRange[] | undefined> {
+/** The runs of lines that differ within these ranges, in order. Undefined if they are too large to show. */
+export function* changesIn(ranges: readonly ChangedRange[]): Steps<ChangedRange[] | undefined> {
   const changes: ChangedRange[] = [];
-  const waiting = stretches.toReversed();
-  let [bytes, lines] = [0, 0];
-  for (let next = waiting.pop(); next; next = waiting.pop()) {
-    const stretch = yield* trimmed(next);
-    const { before, after } = stretch;
+  const stack = ranges.toReversed();
+  let bytes = 0;
+  let lines = 0;
+  for (let next = stack.pop(); next; next = stack.pop()) {
+    const range = yield* trimSharedLines(next);
+    const { before, after } = range;
     if (before.length + after.length === 0) continue;
-    const parts = before.length + after.length > SMALL_BYTES && (yield* halves(stretch));
+    const parts = before.length + after.length > SMALL_BYTES && (yield* splitAtAnchor(range));
     if (parts) {
-      waiting.push(parts[1], parts[0]);
+      stack.push(parts[1], parts[0]);
       continue;
     }
     if (bytes + Math.max(before.length, after.length) > LIMITS.diffBytes) return undefined;
-    for (const change of compared(stretch)) {
+    for (const change of diffRange(range)) {
       changes.push(change);
       bytes += change.before.length + change.after.length;
       lines += countLineFeeds(change.before) + countLineFeeds(change.after);

@@ -27,40 +27,50 @@ export function* linesBetween(bytes: Buffer, from: number, to: number): Steps<nu
 function addLines(hunk: Hunk, sign: string, bytes: Buffer): void {
   if (bytes.length === 0) return;
   const lines = bytes.toString().split("\n");
-  const isEnded = lines.at(-1) === "";
-  if (isEnded) lines.pop();
+  const endsWithNewline = lines.at(-1) === "";
+  if (endsWithNewline) lines.pop();
   for (const line of lines) hunk.lines.push(sign + line);
-  if (!isEnded) hunk.lines.push(NO_NEWLINE);
+  if (!endsWithNewline) hunk.lines.push(NO_NEWLINE);
   if (sign !== "+") hunk.oldLines += lines.length;
   if (sign !== "-") hunk.newLines += lines.length;
 }
 
 /**
- * The hunks of a change to `source` that lies within these stretches, in order. Undefined if it is too large to show.
+ * The hunks of a change to `source` that lies within these ranges, in order. Undefined if it is too large to show.
  * Context comes from the whole source, since git takes a hunk that has none after it to end the file.
  */
-export function* hunksOf(source: Buffer, stretches: readonly ChangedRange[]): Steps<Hunk[] | undefined> {
-  const changes = yield* changesIn(stretches);
+export function* hunksOf(source: Buffer, ranges: readonly ChangedRange[]): Steps<Hunk[] | undefined> {
+  const changes = yield* changesIn(ranges);
   if (!changes) return undefined;
   const hunks: Hunk[] = [];
-  let [shownTo, oldLine, newLine, bytesShown, linesShown] = [0, 1, 1, 0, 0];
+  let shownTo = 0;
+  let bytesShown = 0;
+  let linesShown = 0;
   let hunk: Hunk | undefined;
   for (const [index, { from, before, after }] of changes.entries()) {
     if (!hunk) {
       const start = lineStart(source, from, CONTEXT_LINES);
       const skipped = yield* linesBetween(source, shownTo, start);
-      hunk = { oldStart: oldLine + skipped, oldLines: 0, newStart: newLine + skipped, newLines: 0, lines: [] };
+      const { oldStart = 1, oldLines = 0, newStart = 1, newLines = 0 } = hunks.at(-1) ?? {};
+      hunk = {
+        oldStart: oldStart + oldLines + skipped,
+        oldLines: 0,
+        newStart: newStart + newLines + skipped,
+        newLines: 0,
+        lines: [],
+      };
       hunks.push(hunk);
       shownTo = start;
     }
-    const [end, next] = [from + before.length, changes[index + 1]];
+    const end = from + before.length;
+    const next = changes[index + 1];
     const contextEnd = pastLineFeeds(source, end, CONTEXT_LINES);
-    const isLast = !next || next.from > pastLineFeeds(source, contextEnd, CONTEXT_LINES);
+    const endsHunk = !next || next.from > pastLineFeeds(source, contextEnd, CONTEXT_LINES);
     const pieces = [
       [" ", source.subarray(shownTo, from)],
       ["-", before],
       ["+", after],
-      [" ", source.subarray(end, isLast ? contextEnd : end)],
+      [" ", source.subarray(end, endsHunk ? contextEnd : end)],
     ] as const;
     for (const [sign, bytes] of pieces) {
       bytesShown += bytes.length;
@@ -69,9 +79,8 @@ export function* hunksOf(source: Buffer, stretches: readonly ChangedRange[]): St
       if (linesShown > LIMITS.diffLines) return undefined;
       addLines(hunk, sign, bytes);
     }
-    shownTo = isLast ? contextEnd : end;
-    [oldLine, newLine] = [hunk.oldStart + hunk.oldLines, hunk.newStart + hunk.newLines];
-    if (isLast) hunk = undefined;
+    shownTo = endsHunk ? contextEnd : end;
+    if (endsHunk) hunk = undefined;
     yield;
   }
   return hunks;

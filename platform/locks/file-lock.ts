@@ -21,7 +21,7 @@ export function tryLock(file: string): (() => void) | undefined {
   };
 }
 
-/** Needs no write access. A file that exists and cannot be tested counts as locked, which is the safe error. */
+/** Needs no write access. A file that exists and cannot be tested counts as locked, which is the safer mistake. */
 export function isLocked(file: string): boolean {
   const database = new Connection();
   try {

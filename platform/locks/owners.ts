@@ -1,23 +1,23 @@
-// Liveness without pids or heartbeats: an owner is alive for as long as it holds the lock on the file of its name.
-import { chmodSync, lchownSync, mkdirSync, readdirSync, statSync, unlinkSync } from "node:fs";
+// Liveness without pids or heartbeats: an owner is alive for as long as it holds the lock on the file named after it.
+import { chmodSync, constants, lchownSync, mkdirSync, readdirSync, statSync, unlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { THREAD_ID } from "../process/thread-id.js";
 import { isLocked, tryLock } from "./file-lock.js";
 import { isPid, isPidInUse, isPidOwnerAlive } from "./pid-owner.js";
 
-const OWNER = /^t[0-9a-f]+-\d+$/;
+const OWNER_ID = /^t[0-9a-f]+-\d+$/;
 /** A lock file gets this mode once it is locked. Until then it is writable, and its owner may be about to lock it. */
 const LOCKED_MODE = 0o400;
 const LOCKING_TIMEOUT_MS = 60_000;
 
 let ownerCount = 0;
 
-/** The thread that an owner ran on, which its drafts are named after. For an owner of release 0.1.0, its pid. */
+/** The thread that an owner ran on, which its temporary files are named after. For an owner of release 0.1.0, its pid. */
 export function threadOf(owner: string): string {
   return owner.split(/[-:]/, 1)[0] as string;
 }
 
-/** What root makes in a user's home, as from a container, must stay readable by that user. */
+/** A file that root creates in a user's home, as from a container, must stay readable by that user. */
 export function chownToFolderOwner(path: string): void {
   if (process.geteuid?.() !== 0) return;
   const { uid, gid } = statSync(dirname(path));
@@ -28,7 +28,7 @@ export function removeIfPossible(file: string): void {
   try {
     unlinkSync(file);
   } catch {
-    // A file that stays counts for nothing once its owner is dead, and the next owner removes it.
+    // A leftover file is ignored once its owner is dead, and the next owner removes it.
   }
 }
 
@@ -61,9 +61,9 @@ export class Owners {
     return id;
   }
 
-  /** It writes nothing. An owner that is dead stays dead, since no id is used twice. */
+  /** This check writes nothing. A dead owner stays dead, since no id is used twice. */
   isAlive(owner: string): boolean {
-    if (!OWNER.test(owner)) return isPidOwnerAlive(owner);
+    if (!OWNER_ID.test(owner)) return isPidOwnerAlive(owner);
     return owner === this.#own?.id || isLocked(join(this.folder, owner));
   }
 
@@ -88,9 +88,10 @@ export class Owners {
   #removeDead(): void {
     for (const name of this.#names()) {
       const owner = name.split(".", 1)[0] as string;
-      if (!OWNER.test(owner)) continue;
+      if (!OWNER_ID.test(owner)) continue;
       const stats = statSync(join(this.folder, owner), { throwIfNoEntry: false });
-      const isLocking = stats && stats.mode & 0o200 && Date.now() - stats.mtimeMs < LOCKING_TIMEOUT_MS;
+      const isWritable = stats !== undefined && (stats.mode & constants.S_IWUSR) !== 0;
+      const isLocking = isWritable && Date.now() - stats.mtimeMs < LOCKING_TIMEOUT_MS;
       if (!isLocking && !this.isAlive(owner)) removeIfPossible(join(this.folder, name));
     }
   }

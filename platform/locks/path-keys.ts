@@ -1,4 +1,4 @@
-// Names for places on the disk that all processes agree on, whatever their mounts and whichever hard link they use.
+// Lock keys identify paths in a way that all processes agree on, whatever their mounts and whichever hard link they use.
 import { lstatSync, type Stats } from "node:fs";
 import { basename, dirname } from "node:path";
 
@@ -32,7 +32,9 @@ export function lockKeysOf(realPaths: readonly string[]): LockKeys {
       const stats = statsIfVisible(path);
       if (stats && (stats.isDirectory() || stats.nlink > 1)) {
         const inode = `${stats.dev}:${stats.ino}`;
-        if (!keys.get(inode)?.push(rest)) keys.set(inode, [rest]);
+        const paths = keys.get(inode) ?? [];
+        paths.push(rest);
+        keys.set(inode, paths);
       }
       if (path === dirname(path)) break;
       rest = `${basename(path).normalize().toLowerCase()}/${rest}`;
@@ -41,7 +43,7 @@ export function lockKeysOf(realPaths: readonly string[]): LockKeys {
   return keys;
 }
 
-/** Whether a place of either is at or below a place of the other. */
+/** Whether a path in either set is at or below a path in the other. */
 export function keysOverlap(some: LockKeys, others: LockKeys): boolean {
   for (const [inode, paths] of some) {
     for (const other of others.get(inode) ?? [])
@@ -52,7 +54,7 @@ export function keysOverlap(some: LockKeys, others: LockKeys): boolean {
 
 export function includesKeys(held: LockKeys, needed: LockKeys): boolean {
   return [...needed].every(([inode, paths]) => {
-    const there = new Set(held.get(inode));
-    return paths.every((path) => there.has(path));
+    const heldPaths = new Set(held.get(inode));
+    return paths.every((path) => heldPaths.has(path));
   });
 }

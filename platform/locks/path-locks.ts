@@ -15,7 +15,7 @@ const MAX_POLL_MS = 25;
 
 let requestCount = 0;
 
-/** The requests in one folder of owners. */
+/** Publishes and reads the lock requests in one folder of owners. */
 class RequestFolder {
   #file: RequestFile | undefined;
 
@@ -31,13 +31,13 @@ class RequestFolder {
   }
 
   /** The requests of other live owners that overlap this one. */
-  rivalsOf({ keys }: LockRequest): LockRequest[] {
+  conflictsOf({ keys }: LockRequest): LockRequest[] {
     return readdirSync(this.owners.folder).flatMap((name) => {
       const owner = ownerOfRequestFile(name);
       if (owner === undefined || owner === this.#file?.owner) return [];
       const path = join(this.owners.folder, name);
-      const rivals = readRequests(path).filter((other) => keysOverlap(other.keys, keys));
-      if (rivals.length === 0 || this.owners.isAlive(owner)) return rivals;
+      const conflicts = readRequests(path).filter((other) => keysOverlap(other.keys, keys));
+      if (conflicts.length === 0 || this.owners.isAlive(owner)) return conflicts;
       removeIfPossible(path);
       return [];
     });
@@ -48,7 +48,7 @@ class RequestFolder {
   }
 }
 
-/** Where one user's processes meet whatever their homes. `$TMPDIR` would not do, since it differs between them. */
+/** The folder that all of one user's processes share, whatever their homes. `$TMPDIR` would not do, since it differs between them. */
 function userOwners(): Owners {
   const uid = process.geteuid?.();
   if (uid === undefined) return new Owners(join(tmpdir(), "fabric-exec-locks"));
@@ -63,7 +63,7 @@ export class PathLocks {
   readonly #user = new RequestFolder(userOwners());
   readonly #own = new Set<LockRequest>();
 
-  /** `explain` words a failure to write in the folder of `owners`. */
+  /** `explain` turns a failure to write in the folder of `owners` into the error to throw. */
   constructor(
     owners: Owners,
     private readonly explain: (error: unknown) => unknown,
@@ -83,16 +83,16 @@ export class PathLocks {
       const lines = this.#publish(request);
       this.#own.add(request);
       try {
-        const rivals = (): LockRequest[] => [
+        const conflicts = (): LockRequest[] => [
           ...[...this.#own].filter((other) => other !== request && keysOverlap(other.keys, request.keys)),
-          ...[...lines.keys()].flatMap((folder) => folder.rivalsOf(request)),
+          ...[...lines.keys()].flatMap((folder) => folder.conflictsOf(request)),
         ];
-        const tickets = rivals().map(({ ticket }) => ticket);
+        const tickets = conflicts().map(({ ticket }) => ticket);
         if (tickets.length > 0) {
           hasWaited = true;
           request.ticket = 1 + Math.max(...tickets);
           for (const line of lines.values()) line.setTicket(request.ticket);
-          await waitForTurn(request, rivals, signal);
+          await waitForTurn(request, conflicts, signal);
           // An earlier holder may have put another folder or a hard link there, which has keys of its own.
           if (!includesKeys(request.keys, lockKeysOf(paths))) continue;
         }
@@ -127,9 +127,9 @@ export class PathLocks {
   }
 }
 
-async function waitForTurn(own: LockRequest, rivals: () => LockRequest[], signal?: AbortSignal): Promise<void> {
+async function waitForTurn(own: LockRequest, conflicts: () => LockRequest[], signal?: AbortSignal): Promise<void> {
   const isAhead = ({ ticket, id }: LockRequest): boolean =>
     ticket < own.ticket || (ticket === own.ticket && id < own.id);
-  for (const start = performance.now(); rivals().some(isAhead); signal?.throwIfAborted())
+  for (const start = performance.now(); conflicts().some(isAhead); signal?.throwIfAborted())
     await sleep(Math.min(MAX_POLL_MS, 1 + (performance.now() - start) / 10));
 }

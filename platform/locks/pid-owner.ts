@@ -3,13 +3,15 @@ import { readFileSync } from "node:fs";
 import { errorCode } from "../../guest-types/errors.js";
 
 const ZOMBIE = "zombie";
+/** The index of `starttime` among the fields of /proc/PID/stat that follow the command's name. */
+const START_TIME_FIELD = 19;
 
-function startOf(pid: number): string {
+function startTimeOf(pid: number): string {
   try {
     const fields = readFileSync(`/proc/${pid}/stat`, "latin1")
       .replace(/^.*\) /s, "")
       .split(" ");
-    return fields[0] === "Z" ? ZOMBIE : (fields[19] ?? "");
+    return fields[0] === "Z" ? ZOMBIE : (fields[START_TIME_FIELD] ?? "");
   } catch {
     return "";
   }
@@ -25,10 +27,10 @@ export function isPidInUse(pid: number): boolean {
   } catch (error) {
     if (errorCode(error) !== "EPERM") return false;
   }
-  return startOf(pid) !== ZOMBIE;
+  return startTimeOf(pid) !== ZOMBIE;
 }
 
 export function isPidOwnerAlive(owner: string): boolean {
   const pid = Number.parseInt(owner, 10);
-  return pid > 0 && isPidInUse(pid) && owner === `${pid}:${startOf(pid)}`;
+  return pid > 0 && isPidInUse(pid) && owner === `${pid}:${startTimeOf(pid)}`;
 }

@@ -7,9 +7,11 @@ import { errorCode } from "../../guest-types/errors.js";
 import { chownToFolderOwner, removeIfPossible } from "./owners.js";
 import type { LockKeys } from "./path-keys.js";
 
-/** The ending is the format's version. */
+/** Matches `<owner>.<number>.v1`, where the suffix is the format's version. */
 const FILE_NAME = /^([^.]+)\.\d+\.v1$/;
-const [PUBLISHED, QUEUED, DONE] = ["P", "Q", "D"];
+const PUBLISHED = "P";
+const QUEUED = "Q";
+const DONE = "D";
 const TICKET_DIGITS = 15;
 const REQUESTS_PER_FILE = 32;
 /** Every writer reads every file, so one that is not in use is removed. */
@@ -18,7 +20,7 @@ const IDLE_MS = 50;
 export interface LockRequest {
   id: string;
   keys: LockKeys;
-  /** Its place in the queue, or 0 if it has none. */
+  /** The request's place in the queue, or 0 if it has none. */
   ticket: number;
 }
 
@@ -34,7 +36,7 @@ export function ownerOfRequestFile(name: string): string | undefined {
   return FILE_NAME.exec(name)?.[1];
 }
 
-/** Leaves out a line that is still being written. Its writer has yet to look for rivals, and will see the reader. */
+/** Leaves out a line that is still being written. Its writer has yet to look for conflicts, and will see the reader's request. */
 export function readRequests(path: string): LockRequest[] {
   let lines: string[];
   try {
@@ -66,7 +68,9 @@ export class RequestFile {
   ) {
     this.#path = join(folder, `${owner}.${fileCount++}.v1`);
     this.#descriptor = openSync(this.#path, "wx", 0o600);
-    this.#idle = setTimeout(() => this.#active === 0 && this.retire(), IDLE_MS).unref();
+    this.#idle = setTimeout(() => {
+      if (this.#active === 0) this.retire();
+    }, IDLE_MS).unref();
     chownToFolderOwner(this.#path);
   }
 
@@ -89,7 +93,7 @@ export class RequestFile {
     if (++this.#added === REQUESTS_PER_FILE) this.retire();
     return {
       setTicket: (ticket) => {
-        // The state comes last, so that nobody acts on half a number.
+        // The state is written last, so that no reader uses a half-written ticket.
         writeSync(this.#descriptor, `${ticket}`.padStart(TICKET_DIGITS, "0"), start + 1);
         writeSync(this.#descriptor, QUEUED, start);
       },
@@ -97,7 +101,7 @@ export class RequestFile {
     };
   }
 
-  /** It takes no more requests, and is removed with the last of those that it has. */
+  /** A retired file takes no more requests, and is removed once its last one is released. */
   retire(): void {
     if (this.#isRetired) return;
     this.#isRetired = true;

@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import type { Socket } from "node:net";
 
-// Reads "+id" and "-id" lines until the host's end of the pipe closes, which it does however the host dies,
+// This script reads "+id" and "-id" lines until the host's end of the pipe closes, which it does however the host dies,
 // then kills the process groups still listed.
 const REAPER = `live=" "
 while read -r line; do
@@ -15,7 +15,7 @@ for group in $live; do kill -s KILL -- "-$group"; done`;
 let reaper: ChildProcess | undefined;
 let watched = 0;
 
-/** Sees to it that a detached child's process group dies with the host, even by SIGKILL. Returns the way to call that off. */
+/** Kills a process group when the host dies, even by SIGKILL. Returns a function that cancels this. */
 export function killWithHost(groupId: number | undefined): () => void {
   if (groupId === undefined || process.platform === "win32") return () => {};
   if (!reaper) {
@@ -33,8 +33,8 @@ export function killWithHost(groupId: number | undefined): () => void {
 
 /** Ends the reaper if it has nothing to watch. */
 export async function stopIdleReaper(): Promise<void> {
-  const idle = watched === 0 ? reaper : undefined;
-  if (!idle) return;
+  if (watched > 0 || !reaper) return;
+  const idle = reaper;
   reaper = undefined;
   if (idle.exitCode !== null || idle.signalCode !== null || idle.pid === undefined) return;
   idle.ref();

@@ -1,5 +1,5 @@
 // Node gives a child sockets in place of pipes, and on Linux a socket cannot be opened by name, so `echo x > /dev/stderr`
-// fails. A FIFO can. Only a command makes those, so a few are made at a time, unlinked at once, and used again and again.
+// fails. A FIFO can. Node cannot create one, so `mkfifo` makes a batch, which is unlinked at once and pooled.
 import { execFile } from "node:child_process";
 import { closeSync, constants, mkdtempSync, openSync, rmSync } from "node:fs";
 import { Socket } from "node:net";
@@ -9,25 +9,25 @@ import { promisify } from "node:util";
 import { errorCode } from "../../guest-types/errors.js";
 
 const BATCH = 8;
-/** A descriptor that holds on to a file without opening it. Node has no name for the flag. */
+/** Gives a descriptor that refers to a file without opening it. Node has no constant for this flag. */
 const O_PATH = 0o10000000;
 
-const spare: number[] = [];
-let making: Promise<void> | undefined;
-let isPossible = process.platform === "linux";
+const pool: number[] = [];
+let refilling: Promise<void> | undefined;
+let isSupported = process.platform === "linux";
 
 export interface OutputPipe {
   reader: Socket;
-  /** Close it once the child has it. */
+  /** The caller closes this once the child has inherited it. */
   writeEnd: number;
 }
 
-async function makeMore(): Promise<void> {
+async function refillPool(): Promise<void> {
   const folder = mkdtempSync(join(tmpdir(), "fabric-pipes-"));
   try {
     const paths = Array.from({ length: BATCH }, (_, index) => join(folder, `${index}`));
     await promisify(execFile)("mkfifo", paths, { env: { PATH: `/usr/bin:/bin:${process.env.PATH}` } });
-    for (const path of paths) spare.push(openSync(path, O_PATH));
+    for (const path of paths) pool.push(openSync(path, O_PATH));
   } finally {
     rmSync(folder, { recursive: true, force: true });
   }
@@ -51,8 +51,8 @@ function open(fifo: number): OutputPipe {
     opened.push(openSync(path, constants.O_WRONLY));
     const reader = new Socket({ fd: opened[1], readable: true, writable: false });
     reader.on("close", () => {
-      // Once it has ended no process can write to it any more, not even a background job.
-      if (reader.readableEnded && spare.length < BATCH && hasNoReader(path)) spare.push(fifo);
+      // A FIFO is reused only after its end, when not even a background job can write to it.
+      if (reader.readableEnded && pool.length < BATCH && hasNoReader(path)) pool.push(fifo);
       else closeSync(fifo);
     });
     return { reader, writeEnd: opened[2] as number };
@@ -62,17 +62,17 @@ function open(fifo: number): OutputPipe {
   }
 }
 
-/** Undefined where Node's own pipes must do. */
+/** Undefined if no FIFO can be had. The caller then uses Node's own pipes. */
 export async function outputPipe(): Promise<OutputPipe | undefined> {
   try {
-    while (isPossible && spare.length === 0) {
-      making ??= makeMore().finally(() => (making = undefined));
-      await making;
+    while (isSupported && pool.length === 0) {
+      refilling ??= refillPool().finally(() => (refilling = undefined));
+      await refilling;
     }
-    return isPossible ? open(spare.pop() as number) : undefined;
+    return isSupported ? open(pool.pop() as number) : undefined;
   } catch (error) {
-    // Without `mkfifo` or /proc it will never work. A full disk, or a lack of descriptors, may pass.
-    if (errorCode(error) === "ENOENT") isPossible = false;
+    // A missing `mkfifo` or /proc is permanent. A full disk or a lack of descriptors may be temporary.
+    if (errorCode(error) === "ENOENT") isSupported = false;
     return undefined;
   }
 }

@@ -1,11 +1,11 @@
 import { constants, getPriority, setPriority } from "node:os";
 
-const STEP = 5;
+const NICE_INCREMENT = 5;
 
-/** Where cores are scarce, this keeps a runaway from taking the host's turn on one. */
+/** Lowers a process's priority below the host's, so that a busy program cannot starve the host of CPU. */
 export function lowerPriority(pid: number): void {
   try {
-    setPriority(pid, Math.min(constants.priority.PRIORITY_LOW, getPriority() + STEP));
+    setPriority(pid, Math.min(constants.priority.PRIORITY_LOW, getPriority() + NICE_INCREMENT));
   } catch {
     // Hardened services forbid the system call, and programs run well enough without it.
   }

@@ -11,7 +11,7 @@ function signalGroup(groupId: number, signal: NodeJS.Signals | 0): boolean {
   }
 }
 
-/** The process groups of commands, kept for as long as any of their members lives, as a background job may. */
+/** Tracks process groups until they are empty or killed. A background job can keep one alive after its leader exits. */
 export class ProcessGroups {
   readonly #groups = new Map<number, () => void>();
   #pruning: NodeJS.Timeout | undefined;
@@ -20,7 +20,7 @@ export class ProcessGroups {
     this.#groups.set(groupId, killWithHost(groupId));
   }
 
-  /** Forgets a group that is empty, before its id can come to mean another. */
+  /** Stops tracking a group as soon as it is empty, since its id may then be reused. */
   release(groupId: number): void {
     if (process.platform !== "win32" && signalGroup(groupId, 0))
       this.#pruning ??= setInterval(() => this.#prune(), PRUNE_INTERVAL_MS).unref();

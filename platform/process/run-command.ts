@@ -18,15 +18,15 @@ export interface Command {
   onStart?(groupId: number): void;
 }
 
-type Ending = number | "timeout" | "aborted";
+type CommandResult = number | "timeout" | "aborted";
 
 /** Resolves to the exit code, which is 128 plus the signal for a killed command. */
-export async function runCommand(command: Command, groups: ProcessGroups): Promise<Ending> {
+export async function runCommand(command: Command, groups: ProcessGroups): Promise<CommandResult> {
   const pipe = await outputPipe();
   return yieldThen(() => {
-    const ending = start(command, pipe, groups);
+    const result = start(command, pipe, groups);
     if (pipe) closeSync(pipe.writeEnd);
-    return ending;
+    return result;
   });
 }
 
@@ -34,7 +34,7 @@ async function start(
   { argv: [file, ...args], cwd, env, timeoutSeconds, signal, output, onStart }: Command,
   fifo: OutputPipe | undefined,
   groups: ProcessGroups,
-): Promise<Ending> {
+): Promise<CommandResult> {
   // The FIFO is read to its end even if the command never starts, so that it can be reused.
   fifo?.reader.on("error", () => {}).resume();
   if (signal.aborted) return "aborted";

@@ -9,27 +9,27 @@ import type { Steps } from "../scheduler/steps.js";
 
 /** Output past this size is also written to a file as it comes. */
 const SAVED_FROM_BYTES = MiB;
-/** The rest of the limit on values is for the other fields of the result. */
+/** Leaves room within the limit on values for the result's other fields. */
 const MAX_OUTPUT_BYTES = LIMITS.valueBytes - 64 * KiB;
-/** What is kept of each end of output that passes the limit. Both together fit in a command's view. */
+/** How much of each end is kept when output passes the limit. Both ends together fit in a command's view. */
 const END_BYTES = 8 * KiB;
 
-export interface CollectedOutput {
-  /** Only both ends, around a notice, unless `isWhole`. */
+interface CollectedOutput {
+  /** All of the output if `isWhole`, or else its two ends around a notice. */
   text: string;
   isWhole: boolean;
-  /** Bytes that are not UTF-8 were replaced. */
+  /** Whether bytes that are not UTF-8 were replaced. */
   isLossy: boolean;
   fullOutputPath: string | undefined;
-  /** Where the output was saved, or why it was not, in words. */
+  /** A sentence that says where the output was saved, or why it was not. */
   saved: string;
 }
 
 /** Collects a command's output. Past the limit on values it keeps only both ends in memory. */
 export class ShellOutput {
-  /** One buffer, since a command may write its output a byte at a time. */
-  #held = Buffer.alloc(0);
-  #heldBytes = 0;
+  /** The output is kept in one buffer, since a command may write its output a byte at a time. */
+  #buffer = Buffer.alloc(0);
+  #bufferedBytes = 0;
   #totalBytes = 0;
   #head: string | undefined;
   #file: { path: string; fd: number } | undefined;
@@ -40,20 +40,20 @@ export class ShellOutput {
   add(chunk: Buffer): void {
     const isFirstSaved = this.#totalBytes <= SAVED_FROM_BYTES;
     if (this.#totalBytes + chunk.length > MAX_OUTPUT_BYTES)
-      this.#head ??= this.#held.toString("utf8", 0, END_BYTES).replace(/\ufffd$/, "");
-    if (this.#heldBytes + chunk.length > this.#held.length) this.#makeRoom(chunk.length);
-    this.#heldBytes += chunk.copy(this.#held, this.#heldBytes);
+      this.#head ??= this.#buffer.toString("utf8", 0, END_BYTES).replace(/\ufffd$/, "");
+    if (this.#bufferedBytes + chunk.length > this.#buffer.length) this.#growBuffer(chunk.length);
+    this.#bufferedBytes += chunk.copy(this.#bytes, this.#bufferedBytes);
     this.#totalBytes += chunk.length;
     if (this.#totalBytes > SAVED_FROM_BYTES)
-      this.#save(isFirstSaved ? this.#held.subarray(0, this.#heldBytes) : chunk, isFirstSaved);
+      this.#save(isFirstSaved ? this.#buffer.subarray(0, this.#bufferedBytes) : chunk, isFirstSaved);
   }
 
   *finish(): Steps<CollectedOutput> {
-    const held = this.#held.subarray(0, this.#heldBytes);
+    const bytes = this.#buffer.subarray(0, this.#bufferedBytes);
     try {
       if (this.#file) closeSync(this.#file.fd);
     } catch (error) {
-      // A network's file system may report a failed write only now.
+      // A network file system may report a failed write only now.
       this.#discard(error);
     }
     const fullOutputPath = this.#file?.path;
@@ -63,17 +63,20 @@ export class ShellOutput {
       ? `${part} output: ${fullOutputPath}`
       : `The full output could not be saved: ${this.#whyUnsaved}`;
     if (this.#head === undefined)
-      return { text: yield* decodeUtf8(held), isWhole: true, isLossy: !isUtf8(held), fullOutputPath, saved };
+      return { text: yield* decodeUtf8(bytes), isWhole: true, isLossy: !isUtf8(bytes), fullOutputPath, saved };
     const notice = `[${formatBytes(this.#totalBytes - 2 * END_BYTES)} of output omitted. ${saved}]`;
-    const tail = held.toString("utf8", held.length - END_BYTES).replace(/^\ufffd{1,3}/, "");
+    const tail = bytes.toString("utf8", bytes.length - END_BYTES).replace(/^\ufffd{1,3}/, "");
     return { text: `${this.#head}\n\n${notice}\n\n${tail}`, isWhole: false, isLossy: false, fullOutputPath, saved };
   }
 
-  #makeRoom(bytes: number): void {
-    const kept = this.#held.subarray(this.#head === undefined ? 0 : this.#heldBytes - END_BYTES, this.#heldBytes);
+  #growBuffer(bytes: number): void {
+    const kept = this.#buffer.subarray(
+      this.#head === undefined ? 0 : this.#bufferedBytes - END_BYTES,
+      this.#bufferedBytes,
+    );
     const needed = kept.length + bytes;
-    if (2 * needed > this.#held.length) this.#held = Buffer.allocUnsafe(Math.min(4 * needed, MAX_OUTPUT_BYTES));
-    this.#heldBytes = kept.copy(this.#held);
+    if (2 * needed > this.#buffer.length) this.#buffer = Buffer.allocUnsafe(Math.min(4 * needed, MAX_OUTPUT_BYTES));
+    this.#bufferedBytes = kept.copy(this.#bytes);
   }
 
   #save(bytes: Buffer, isFirst: boolean): void {
@@ -90,7 +93,7 @@ export class ShellOutput {
     }
   }
 
-  /** A part of the output would only keep a full disk full. */
+  /** Deletes the partial file, which would only keep a full disk full. */
   #discard(error: unknown): void {
     this.#whyUnsaved = whyUnsaved(error);
     if (this.#file) rm(this.#file.path, () => {});

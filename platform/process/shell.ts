@@ -17,7 +17,7 @@ export interface Shell {
 
 export function bashShell({ shellPath, commandPrefix, env }: ShellSettings): Shell {
   const path = shellPath ?? (existsSync("/bin/bash") ? "/bin/bash" : (findExecutable("bash") ?? "sh"));
-  // One pipe for both streams keeps their lines in order. On the first line, it leaves line numbers as they are.
+  // One pipe for both streams keeps their lines in order. The redirection shares the first line, so line numbers stay right.
   return {
     name: "bash",
     env,

@@ -1,4 +1,4 @@
 import { randomBytes } from "node:crypto";
 
-/** Identifies this thread among all that ever run. A pid cannot: threads share one, and containers repeat them. */
+/** Identifies this thread uniquely, across processes and time. A pid cannot: threads share one, and containers repeat them. */
 export const THREAD_ID = `t${randomBytes(8).toString("hex")}`;

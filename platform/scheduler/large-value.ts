@@ -1,28 +1,28 @@
-// Takes JSON data apart, so that no single step of work on a large value takes long.
+// Splits JSON data into parts, so that no single step of work on a large value takes long.
 import { setOwn } from "../../guest-types/json-schema.js";
 import { KiB } from "../../guest-types/limits.js";
 import { keysOf } from "../values/many-keys.js";
 import type { Steps } from "./steps.js";
 import { chunksOf } from "./text-chunks.js";
 
-/** About a millisecond's work. Weight is characters, plus what a node costs beside them. */
+/** A light value takes at limit about a millisecond to process. A value's weight is its characters plus a cost for each node. */
 export const LIGHT_WEIGHT = 256 * KiB;
 const NODE_WEIGHT = 32;
 
 type Members = Record<string, unknown>;
 
-/** It stops counting once past `most`. */
-export function weightOf(value: unknown, most = LIGHT_WEIGHT): number {
+/** Counting stops once the weight passes `limit`. */
+export function weightOf(value: unknown, limit = LIGHT_WEIGHT): number {
   if (typeof value === "string") return NODE_WEIGHT + value.length;
   let weight = NODE_WEIGHT;
   if (typeof value !== "object" || value === null) return weight;
   if (Array.isArray(value)) {
-    for (let i = 0; i < value.length && weight <= most; i++) weight += weightOf(value[i], most - weight);
+    for (let i = 0; i < value.length && weight <= limit; i++) weight += weightOf(value[i], limit - weight);
     return weight;
   }
   for (const key of keysOf(value)) {
-    if (weight > most) break;
-    weight += key.length + weightOf((value as Members)[key], most - weight);
+    if (weight > limit) break;
+    weight += key.length + weightOf((value as Members)[key], limit - weight);
   }
   return weight;
 }
@@ -31,7 +31,7 @@ export function isLight(value: unknown): boolean {
   return weightOf(value) <= LIGHT_WEIGHT;
 }
 
-/** Neighbouring members as a light array or record of their own, or one member that is too heavy for that. */
+/** Adjacent members gathered into a light array or record, or a single member that is heavy by itself. */
 export type Part = { light: object } | { key: string | number; heavy: unknown };
 
 export function* partsOf(
@@ -45,19 +45,22 @@ export function* partsOf(
     for (const key of keys.slice(from, to)) setOwn(light, key, (container as Members)[key]);
     return { light };
   };
-  let [from, total] = [0, 0];
+  let from = 0;
+  let total = 0;
   for (let at = 0; at < length; at++) {
     const key = keys?.[at] ?? at;
     const member = (container as Members)[key];
     if (keys && member === undefined) {
       if (at > from) yield between(from, at);
-      [from, total] = [at + 1, 0];
+      from = at + 1;
+      total = 0;
       continue;
     }
     const weight = weightOf(member) + (keys?.[at]?.length ?? 0);
     if (total + weight > LIGHT_WEIGHT && at > from) {
       yield between(from, at);
-      [from, total] = [at, 0];
+      from = at;
+      total = 0;
     }
     if (weight <= LIGHT_WEIGHT) total += weight;
     else {
@@ -76,7 +79,7 @@ function isContainer(value: unknown): value is object {
   );
 }
 
-/** For a value that is known to be light. */
+/** A synchronous deep copy, for a value that is known to be light. */
 export function copyOf<Value>(value: Value): Value {
   if (!isContainer(value)) return value;
   if (Array.isArray(value)) return value.map(copyOf) as Value;
@@ -85,7 +88,7 @@ export function copyOf<Value>(value: Value): Value {
   return copy as Value;
 }
 
-/** Nothing may change the value until this is done. */
+/** A deep copy in steps. Nothing may change the value until the copy is done. */
 export function* copied<Value>(value: Value): Steps<Value> {
   if (!isContainer(value) || isLight(value)) return copyOf(value);
   const copy = Array.isArray(value) ? [] : {};
@@ -100,35 +103,34 @@ export function* copied<Value>(value: Value): Steps<Value> {
 
 export function* quotedChunksOf(text: string): Generator<string> {
   yield '"';
-  for (const slice of chunksOf(text)) yield JSON.stringify(slice).slice(1, -1);
+  for (const chunk of chunksOf(text)) yield JSON.stringify(chunk).slice(1, -1);
   yield '"';
 }
 
-/** How to write JSON: a light value whole, a long string in slices, and the members of a large record in which order. */
+/** How to write JSON: a light value whole, a long string in chunks, and optionally the order of a large record's keys. */
 export interface JsonFormat {
   light(value: unknown): string;
   long(text: string): Iterable<string>;
   sortKeys?(keys: string[]): Steps<string[]>;
 }
 
-/** A value's text, a little at a time. */
-export function* jsonChunksOf(value: unknown, notation: JsonFormat): Generator<string> {
-  if (isLight(value)) return yield notation.light(value);
-  if (typeof value === "string") return yield* notation.long(value);
-  const [open, close] = Array.isArray(value) ? "[]" : "{}";
+/** Serializes a value in chunks. An empty chunk only lets the caller pause. */
+export function* jsonChunksOf(value: unknown, format: JsonFormat): Generator<string> {
+  if (isLight(value)) return yield format.light(value);
+  if (typeof value === "string") return yield* format.long(value);
   let comma = "";
-  yield open as string;
+  yield Array.isArray(value) ? "[" : "{";
   const keys = Array.isArray(value) ? undefined : keysOf(value as object);
-  const arranging = keys && notation.sortKeys?.(keys);
-  let step = arranging?.next();
-  for (; step && !step.done; step = arranging?.next()) yield "";
+  const sorting = keys && format.sortKeys?.(keys);
+  let step = sorting?.next();
+  for (; step && !step.done; step = sorting?.next()) yield "";
   for (const part of partsOf(value as object, step?.value ?? keys)) {
-    if ("light" in part) yield comma + notation.light(part.light).slice(1, -1);
+    if ("light" in part) yield comma + format.light(part.light).slice(1, -1);
     else {
       yield typeof part.key === "string" ? `${comma}${JSON.stringify(part.key)}:` : comma;
-      yield* jsonChunksOf(part.heavy, notation);
+      yield* jsonChunksOf(part.heavy, format);
     }
     comma = ",";
   }
-  yield close as string;
+  yield keys ? "}" : "]";
 }

@@ -1,14 +1,14 @@
-// Work whose size the user decides is written as a generator, so that whoever runs it can let other work in between.
+// Work whose size the user decides is written as a generator, so that the scheduler can pause it between steps.
 import { KiB } from "../../guest-types/limits.js";
 
-/** It yields after each millisecond or so of work, and yields a promise to wait for it. */
+/** A generator that yields after about each millisecond of work. To wait for a promise, it yields that promise. */
 export type Steps<Result = void> = Generator<unknown, Result, void>;
 
-/** What one step may read, or loop over. */
+/** How many bytes or items one step may process. */
 export const STEP_BYTES = 256 * KiB;
 export const STEP_ITEMS = 1024;
 
-/** For a caller that cannot wait, and work that waits for nothing. */
+/** Runs all steps synchronously. The work must not yield a promise. */
 export function atOnce<Result>(steps: Steps<Result>): Result {
   for (;;) {
     const step = steps.next();
@@ -16,7 +16,7 @@ export function atOnce<Result>(steps: Steps<Result>): Result {
   }
 }
 
-/** Visits a list whose items are quick, but which may be long. */
+/** Visits each item of a list that may be long. Each visit must be quick. */
 export function* each<Item>(items: Iterable<Item>, visit: (item: Item) => void): Steps {
   let count = 0;
   for (const item of items) {
@@ -25,13 +25,14 @@ export function* each<Item>(items: Iterable<Item>, visit: (item: Item) => void):
   }
 }
 
-/** A stable sort, in place. */
+/** A stable merge sort, in place. */
 export function* sorted<Item>(items: Item[], compare: (a: Item, b: Item) => number): Steps<Item[]> {
   if (items.length <= STEP_ITEMS) return items.sort(compare);
   yield;
   const left = yield* sorted(items.slice(0, items.length >> 1), compare);
   const right = yield* sorted(items.slice(items.length >> 1), compare);
-  let [l, r] = [0, 0];
+  let l = 0;
+  let r = 0;
   for (let at = 0; at < items.length; at++) {
     const takesLeft = r === right.length || (l < left.length && compare(left[l] as Item, right[r] as Item) <= 0);
     items[at] = (takesLeft ? left[l++] : right[r++]) as Item;

@@ -1,15 +1,15 @@
-// All long work on the host's thread shares one slice of time in each turn of the event loop.
+// A cooperative scheduler. All long work on the host's thread shares one time slice in each turn of the event loop.
 import type { Steps } from "./steps.js";
 
 const SLICE_MS = 4;
 
 let sliceEnd: number | undefined;
-let lastInLine: Promise<void> = Promise.resolve();
+let lastWaiter: Promise<void> = Promise.resolve();
 let lastTurn: Promise<void> = Promise.resolve();
 
 const nextTurn = (): Promise<void> => new Promise((resolve) => setImmediate(resolve));
 
-/** Whether this turn's slice is used up. Asking begins it. */
+/** The first call in a turn of the event loop starts that turn's slice. */
 export function isSliceUsedUp(): boolean {
   if (sliceEnd !== undefined) return performance.now() > sliceEnd;
   sliceEnd = performance.now() + SLICE_MS;
@@ -19,46 +19,46 @@ export function isSliceUsedUp(): boolean {
   return false;
 }
 
-/** A promise of a later slice, if this one is used up. Those who wait take turns, so a long job holds up no short one. */
+/** If the slice is used up, returns a promise of a later one. Waiters resume in order, so a long job starves no short one. */
 export function yieldIfBusy(): Promise<void> | undefined {
   if (!isSliceUsedUp()) return undefined;
-  lastInLine = lastInLine.then(async () => {
+  lastWaiter = lastWaiter.then(async () => {
     while (isSliceUsedUp()) await nextTurn();
   });
-  return lastInLine;
+  return lastWaiter;
 }
 
-/** Starts `work` once the host's thread can spare it. A hundred processes started in one go would hold it for most of a second. */
+/** Yields if the slice is used up, then runs `work`. Spawning a hundred processes in one turn would block for most of a second. */
 export async function yieldThen<T>(work: () => T | Promise<T>): Promise<T> {
   const pause = yieldIfBusy();
   if (pause) await pause;
   return work();
 }
 
-/** For work that comes in crowds and cannot ask as it goes. Each caller goes on in a turn of its own, in the order of the calls. */
+/** Resumes each caller in a separate turn of the event loop, in call order. It suits bursts of work that cannot be sliced. */
 export function yieldInOrder(): Promise<void> {
   lastTurn = lastTurn.then(nextTurn);
   return lastTurn;
 }
 
-/** For after work that could not be sliced. A first immediate may still come before the timers and I/O that it held up. */
+/** Lets pending timers and I/O run after blocking work. A single immediate could fire before them. */
 export function yieldToIo(): Promise<void> {
   return nextTurn().then(nextTurn);
 }
 
-/** Takes the first step now, and gives a promise only if the work could not finish at once. */
+/** Runs the first step synchronously, and returns a promise only if the work has to pause. */
 export function startInSlices<Result>(steps: Steps<Result>): Result | Promise<Result> {
-  const reached = advance(steps, steps.next());
-  return reached instanceof Promise ? finish(steps, reached) : reached.value;
+  const progress = advance(steps, steps.next());
+  return progress instanceof Promise ? finish(steps, progress) : progress.value;
 }
 
-/** Waits for a slice before the first step too. */
+/** Like `startInSlices`, but it may yield before the first step too, and can be aborted. */
 export async function inSlices<Result>(steps: Steps<Result>, signal?: AbortSignal): Promise<Result> {
-  const reached = yieldIfBusy() ?? advance(steps, steps.next());
-  return reached instanceof Promise ? finish(steps, reached, signal) : reached.value;
+  const progress = yieldIfBusy() ?? advance(steps, steps.next());
+  return progress instanceof Promise ? finish(steps, progress, signal) : progress.value;
 }
 
-/** Takes all steps now, for a process that is exiting and has no later turn. */
+/** Runs `work` with an endless slice, for a process that is exiting and has no later turn. */
 export function withoutYielding(work: () => void): void {
   sliceEnd = Number.POSITIVE_INFINITY;
   try {
@@ -68,7 +68,7 @@ export function withoutYielding(work: () => void): void {
   }
 }
 
-/** Does jobs one after another. A short one with none before it is done at once. */
+/** Runs jobs one after another. A short job that finds the queue empty runs synchronously. */
 export class StepQueue {
   #last: Promise<void> | undefined;
 
@@ -77,21 +77,21 @@ export class StepQueue {
   }
 
   add<Result>(job: Steps<Result>): Result | Promise<Result> {
-    const working = this.#last?.then(() => startInSlices(job)) ?? startInSlices(job);
-    if (!(working instanceof Promise)) return working;
-    const leave = (): void => {
+    const result = this.#last?.then(() => startInSlices(job)) ?? startInSlices(job);
+    if (!(result instanceof Promise)) return result;
+    const dequeue = (): void => {
       if (this.#last === last) this.#last = undefined;
     };
-    const last = working.then(leave, leave);
+    const last = result.then(dequeue, dequeue);
     this.#last = last;
-    return working;
+    return result;
   }
 }
 
-type Reached<Result> = { value: Result } | Promise<unknown>;
+type Progress<Result> = { value: Result } | Promise<unknown>;
 
-/** Goes on to the end, or to what must be waited for. */
-function advance<Result>(steps: Steps<Result>, first: IteratorResult<unknown, Result>): Reached<Result> {
+/** Runs steps until the work is done or has to wait. */
+function advance<Result>(steps: Steps<Result>, first: IteratorResult<unknown, Result>): Progress<Result> {
   for (let step = first; ; step = steps.next()) {
     if (step.done) return step;
     const pause = step.value instanceof Promise ? step.value : yieldIfBusy();
@@ -100,20 +100,20 @@ function advance<Result>(steps: Steps<Result>, first: IteratorResult<unknown, Re
 }
 
 async function finish<Result>(steps: Steps<Result>, pause: Promise<unknown>, signal?: AbortSignal): Promise<Result> {
-  let reached: Reached<Result> = pause;
-  while (reached instanceof Promise) {
+  let progress: Progress<Result> = pause;
+  while (progress instanceof Promise) {
     let failure: { error: unknown } | undefined;
     try {
-      await reached;
+      await progress;
     } catch (error) {
       failure = { error };
     }
     if (signal?.aborted) {
-      // This lets the work close what it has open.
+      // Returning runs the generator's `finally` blocks.
       steps.return(undefined as Result);
       throw signal.reason;
     }
-    reached = advance(steps, failure ? steps.throw(failure.error) : steps.next());
+    progress = advance(steps, failure ? steps.throw(failure.error) : steps.next());
   }
-  return reached.value;
+  return progress.value;
 }

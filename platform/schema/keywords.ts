@@ -4,7 +4,7 @@ import { isRecord } from "../../guest-types/json-schema.js";
 
 type Keyword = FuncKeywordDefinition & { keyword: string };
 
-/** Ajv's own holds that 0.3 is no multiple of 0.1. A quotient's rounding error grows with its size. */
+/** Ajv's version rejects 0.3 as a multiple of 0.1. A quotient's rounding error grows with its size. */
 const MULTIPLE_OF: Keyword = {
   keyword: "multipleOf",
   type: "number",
@@ -20,16 +20,16 @@ function withSortedKeys(_: string, value: unknown): unknown {
   return isRecord(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
 }
 
-/** Ajv's own compares objects pair by pair. */
+/** Ajv's version compares objects pair by pair, in quadratic time. */
 const UNIQUE_ITEMS: Keyword = {
   keyword: "uniqueItems",
   type: "array",
   error: { message: "must NOT have duplicate items" },
-  validate: (isWanted: unknown, items: unknown[]) =>
-    isWanted !== true || new Set(items.map((item) => JSON.stringify(item, withSortedKeys))).size === items.length,
+  validate: (isEnabled: unknown, items: unknown[]) =>
+    isEnabled !== true || new Set(items.map((item) => JSON.stringify(item, withSortedKeys))).size === items.length,
 };
 
-/** In draft 4 and OpenAPI 3.0 it is a flag on the plain bound, and in later drafts a bound of its own. */
+/** In draft 4 and OpenAPI 3.0 an exclusive keyword is a flag on the plain bound, and in later drafts a bound of its own. */
 function exclusive(keyword: string, plain: string, sign: "<" | ">"): Keyword {
   const boundOf = (given: unknown, parent?: AnySchemaObject): unknown => (given === true ? parent?.[plain] : given);
   return {
@@ -52,11 +52,11 @@ const KEYWORDS = [
 
 export function withOwnKeywords(ajv: Ajv): Ajv {
   for (const definition of KEYWORDS) ajv.removeKeyword(definition.keyword).addKeyword({ ...definition, errors: false });
-  // Draft 4's name for `$id`, which ajv knows only to throw at.
+  // `id` is draft 4's name for `$id`. Ajv defines it only to throw an error.
   return ajv.removeKeyword("id");
 }
 
-/** Generators write these, and ajv refuses a whole schema for any one of them. */
+/** Drops the invalid keywords that schema generators emit. Ajv refuses a whole schema for any one of them. */
 export function withoutStrayKeywords(schema: object): AnySchemaObject {
   const text = JSON.stringify(schema, function (this: AnySchemaObject, key: string, value: unknown) {
     const isStray =

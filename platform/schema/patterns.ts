@@ -1,21 +1,22 @@
-// The patterns in a schema come from outside, and one that backtracks without end would hold the host's thread.
+// The patterns in a schema come from outside: they may be written for another regex engine, or backtrack without end.
 import { FabricError } from "../../guest-types/errors.js";
 import { isMatchTimeout, matchWithTimeout } from "../timed-regex.js";
 
 const MAX_MATCH_MS = 500;
 
 const INLINE_MODES = /^\(\?([ims]+)\)/;
+const ANCHOR_OR_PUNCTUATION_ESCAPE = /\\(?:([AZz])|([ -/:-@[-`{-~]))/g;
 const ANCHORS: Record<string, string> = { A: "^", Z: "$", z: "$" };
 
 /** Other engines have anchors of their own, and take `\_` for `_`, which Unicode mode refuses. */
 function withPortableEscapes(pattern: string): string {
   return pattern.replace(
-    /\\(?:([AZz])|([ -/:-@[-`{-~]))/g,
+    ANCHOR_OR_PUNCTUATION_ESCAPE,
     (_, anchor = "", mark: string) => ANCHORS[anchor] ?? `\\x${mark.charCodeAt(0).toString(16)}`,
   );
 }
 
-/** Without Unicode mode `\p{L}` means other text, so that mode is given up last. */
+/** Drops Unicode mode only if the pattern does not compile with it, since `\p{L}` means something else without it. */
 export function lenientRegExp(pattern: string, flags: string): RegExp {
   const [inline = "", modes = ""] = INLINE_MODES.exec(pattern) ?? [];
   const portable = withPortableEscapes(pattern.slice(inline.length)).replaceAll("(?P<", "(?<");
@@ -26,7 +27,7 @@ export function lenientRegExp(pattern: string, flags: string): RegExp {
   }
 }
 
-/** It repeats a group, or has several repeats in a row to share one text among. */
+/** Whether a pattern repeats a group or has three or more unbounded quantifiers. */
 export function mayBacktrack(pattern: string): boolean {
   return /\)[*+{]/.test(pattern) || pattern.split(/[*+]|,\}/).length > 3;
 }

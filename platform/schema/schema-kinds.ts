@@ -1,4 +1,4 @@
-// What kinds of value a schema may let in. The answers err towards "yes", so that no repair touches a valid value.
+// Tells which JSON types a schema may accept. The answers err towards "yes", so that no repair touches a valid value.
 import { isRecord, type JsonSchema, resolveLocalRef, type SchemaObject } from "../../guest-types/json-schema.js";
 
 export type Kind = "null" | "boolean" | "number" | "string" | "array" | "object";
@@ -6,7 +6,8 @@ export type Kind = "null" | "boolean" | "number" | "string" | "array" | "object"
 const MAX_DEPTH = 8;
 
 export function kindOf(value: unknown): Kind {
-  return value === null ? "null" : Array.isArray(value) ? "array" : (typeof value as Kind);
+  if (value === null) return "null";
+  return Array.isArray(value) ? "array" : (typeof value as Kind);
 }
 
 export function admits(schema: JsonSchema | undefined, root: JsonSchema, kind: Kind, depth = 0): boolean {
