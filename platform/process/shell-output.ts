@@ -27,7 +27,7 @@ interface CollectedOutput {
 
 /** Collects a command's output. Past the limit on values it keeps only both ends in memory. */
 export class ShellOutput {
-  /** The output is kept in one buffer, since a command may write its output a byte at a time. */
+  /** The output is kept in one buffer, since a command may write a byte at a time. */
   #buffer = Buffer.alloc(0);
   #bufferedBytes = 0;
   #totalBytes = 0;
@@ -42,7 +42,7 @@ export class ShellOutput {
     if (this.#totalBytes + chunk.length > MAX_OUTPUT_BYTES)
       this.#head ??= this.#buffer.toString("utf8", 0, END_BYTES).replace(/\ufffd$/, "");
     if (this.#bufferedBytes + chunk.length > this.#buffer.length) this.#growBuffer(chunk.length);
-    this.#bufferedBytes += chunk.copy(this.#bytes, this.#bufferedBytes);
+    this.#bufferedBytes += chunk.copy(this.#buffer, this.#bufferedBytes);
     this.#totalBytes += chunk.length;
     if (this.#totalBytes > SAVED_FROM_BYTES)
       this.#save(isFirstSaved ? this.#buffer.subarray(0, this.#bufferedBytes) : chunk, isFirstSaved);
@@ -70,13 +70,11 @@ export class ShellOutput {
   }
 
   #growBuffer(bytes: number): void {
-    const kept = this.#buffer.subarray(
-      this.#head === undefined ? 0 : this.#bufferedBytes - END_BYTES,
-      this.#bufferedBytes,
-    );
+    const keptFrom = this.#head === undefined ? 0 : this.#bufferedBytes - END_BYTES;
+    const kept = this.#buffer.subarray(keptFrom, this.#bufferedBytes);
     const needed = kept.length + bytes;
     if (2 * needed > this.#buffer.length) this.#buffer = Buffer.allocUnsafe(Math.min(4 * needed, MAX_OUTPUT_BYTES));
-    this.#bufferedBytes = kept.copy(this.#bytes);
+    this.#bufferedBytes = kept.copy(this.#buffer);
   }
 
   #save(bytes: Buffer, isFirst: boolean): void {

@@ -14,50 +14,48 @@ import { admits, kindOf, shapeFor } from "./schema-kinds.js";
 const MAX_DEPTH = 64;
 const DECIMAL = /^\s*[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?\s*$/i;
 
-interface Spelling {
+interface Alias {
   name: string;
-  /** Converts the value, for a spelling in another unit. */
+  /** The factor that converts the value, if the alias names another unit. */
   factor?: number;
-  /** It names one item of the list. */
+  /** The alias is the singular of a list's name, so its value may be one item. */
   singular?: boolean;
 }
 
-const spellingTables = new WeakMap<SchemaObject, Map<string, Spelling | undefined>>();
+const aliasTables = new WeakMap<SchemaObject, Map<string, Alias | undefined>>();
 
-/** Folded spellings of a shape's properties. Closer spellings win; one that two properties share means neither. */
-function spellingsOf(shape: SchemaObject): Map<string, Spelling | undefined> {
-  const known = spellingTables.get(shape);
+/** Maps case-folded aliases to a shape's properties. Earlier tiers win, and an alias that two properties share is dropped. */
+function aliasesOf(shape: SchemaObject): Map<string, Alias | undefined> {
+  const known = aliasTables.get(shape);
   if (known) return known;
   const properties = propertiesOf(shape);
-  const tiers: [string, Spelling][][] = [
+  const tiers: [string, Alias][][] = [
     properties.map(([name]) => [name, { name }]),
-    properties.flatMap(([name, property]): [string, Spelling][] => [
-      ...(property["x-aliases"] ?? []).map((alias): [string, Spelling] => [alias, { name }]),
-      ...Object.entries(property["x-units"] ?? {}).map(([alias, factor]): [string, Spelling] => [
-        alias,
-        { name, factor },
-      ]),
+    properties.flatMap(([name, property]): [string, Alias][] => [
+      ...(property["x-aliases"] ?? []).map((alias): [string, Alias] => [alias, { name }]),
+      ...Object.entries(property["x-units"] ?? {}).map(([alias, factor]): [string, Alias] => [alias, { name, factor }]),
     ]),
     properties.map(([name]) =>
       name.endsWith("s") ? [name.slice(0, -1), { name, singular: true }] : [`${name}s`, { name }],
     ),
   ];
-  const table = new Map<string, Spelling | undefined>();
+  const table = new Map<string, Alias | undefined>();
   for (const tier of tiers) {
     const taken = new Set(table.keys());
     for (const [text, spelling] of tier) {
       const key = foldName(text);
-      if (!taken.has(key))
-        table.set(key, table.has(key) && table.get(key)?.name !== spelling.name ? undefined : spelling);
+      if (taken.has(key)) continue;
+      const isAmbiguous = table.has(key) && table.get(key)?.name !== spelling.name;
+      table.set(key, isAmbiguous ? undefined : spelling);
     }
   }
-  spellingTables.set(shape, table);
+  aliasTables.set(shape, table);
   return table;
 }
 
-/** The property that a key is another spelling of. */
+/** The name of the property that `key` is an alias of. */
 export function propertyForAlias(shape: SchemaObject, key: string): string | undefined {
-  return spellingsOf(shape).get(foldName(key))?.name;
+  return aliasesOf(shape).get(foldName(key))?.name;
 }
 
 export function normalize(root: JsonSchema, args: unknown): unknown {
@@ -79,8 +77,8 @@ export function normalize(root: JsonSchema, args: unknown): unknown {
     if (DECIMAL.test(text) && admits(schema, root, "number")) return exactNumber(text);
     if (/^(?:true|false)$/i.test(text) && admits(schema, root, "boolean")) return text.toLowerCase() === "true";
     const opening = text.trimStart()[0];
-    if (!(opening === "[" ? admits(schema, root, "array") : opening === "{" && admits(schema, root, "object")))
-      return text;
+    if (opening !== "[" && opening !== "{") return text;
+    if (!admits(schema, root, opening === "[" ? "array" : "object")) return text;
     try {
       return JSON.parse(text);
     } catch {
@@ -89,38 +87,35 @@ export function normalize(root: JsonSchema, args: unknown): unknown {
   }
 
   function repairRecord(shape: SchemaObject, given: Record<string, unknown>, depth: number): object {
-    const record = gatherInline(shape, respell(shape, given));
+    const record = gatherInline(shape, resolveAliases(shape, given));
     const repaired = {};
     for (const [key, value] of Object.entries(record)) {
       const declared = shape.properties && Object.hasOwn(shape.properties, key);
-      const field = declared
-        ? shape.properties?.[key]
-        : shape.patternProperties
-          ? undefined
-          : shape.additionalProperties;
+      const additional = shape.patternProperties ? undefined : shape.additionalProperties;
+      const field = declared ? shape.properties?.[key] : additional;
       if (value === null && declared && !shape.required?.includes(key) && !admits(field, root, "null")) continue;
       setOwn(repaired, key, repair(field, value, depth + 1));
     }
     return repaired;
   }
 
-  function respell(shape: SchemaObject, given: Record<string, unknown>): Record<string, unknown> {
+  function resolveAliases(shape: SchemaObject, given: Record<string, unknown>): Record<string, unknown> {
     const { properties = {}, required = [] } = shape;
     const isClosed = (shape.additionalProperties ?? shape.unevaluatedProperties) === false && !shape.patternProperties;
     const isSet = (from: Record<string, unknown>, name: string): boolean =>
       Object.hasOwn(from, name) && from[name] !== null;
     const record = { ...given };
     const aliases = Object.entries(given).flatMap(([key, value]) => {
-      const spelling = Object.hasOwn(properties, key) ? undefined : spellingsOf(shape).get(foldName(key));
+      const spelling = Object.hasOwn(properties, key) ? undefined : aliasesOf(shape).get(foldName(key));
       return spelling ? [{ key, value, ...spelling }] : [];
     });
-    // Of two aliases that disagree neither has a claim, so both stay and are refused.
-    const claims = new Map<string, Set<unknown>>();
+    // If two aliases of one property have different values, both are left for the validator to refuse.
+    const valuesByName = new Map<string, Set<unknown>>();
     for (const { name, value } of aliases)
-      if (value !== null) claims.set(name, (claims.get(name) ?? new Set()).add(value));
+      if (value !== null) valuesByName.set(name, (valuesByName.get(name) ?? new Set()).add(value));
     for (const { key, value, name, factor, singular } of aliases) {
       if (!isClosed && (!required.includes(name) || Object.hasOwn(record, name))) continue;
-      if (!isSet(given, name) && (claims.get(name)?.size ?? 0) > 1) continue;
+      if (!isSet(given, name) && (valuesByName.get(name)?.size ?? 0) > 1) continue;
       delete record[key];
       if (isSet(record, name)) continue;
       const needsList =
@@ -131,7 +126,8 @@ export function normalize(root: JsonSchema, args: unknown): unknown {
         admits(properties[name], root, "array");
       const isScaled =
         factor !== undefined && (typeof value === "number" || (typeof value === "string" && DECIMAL.test(value)));
-      setOwn(record, name, needsList ? [value] : isScaled ? Number(value) / (1 / factor) : value);
+      const converted = isScaled ? Number(value) / (1 / factor) : value;
+      setOwn(record, name, needsList ? [value] : converted);
     }
     return record;
   }
@@ -144,17 +140,17 @@ function gatherInline(shape: SchemaObject, record: Record<string, unknown>): Rec
   const inline = inlineArrayOf(shape);
   if (!inline || (record[inline.key] ?? null) !== null) return record;
   const belongs = (key: string): boolean =>
-    !Object.hasOwn(shape.properties ?? {}, key) && spellingsOf(inline.item).has(foldName(key));
+    !Object.hasOwn(shape.properties ?? {}, key) && aliasesOf(inline.item).has(foldName(key));
   const entries = Object.entries(record);
   const item = entries.filter(([key]) => belongs(key));
-  const isDisputed = entries.some(
-    ([key]) => key !== inline.key && spellingsOf(shape).get(foldName(key))?.name === inline.key,
+  const hasAliasedList = entries.some(
+    ([key]) => key !== inline.key && aliasesOf(shape).get(foldName(key))?.name === inline.key,
   );
-  if (item.length === 0 || isDisputed) return record;
+  if (item.length === 0 || hasAliasedList) return record;
   return { ...Object.fromEntries(entries.filter(([key]) => !belongs(key))), [inline.key]: [Object.fromEntries(item)] };
 }
 
-/** An id too long for a number stays text, and is refused, sooner than turn into another id. */
+/** An id too long for a number stays text, and is refused, since rounding would turn it into another id. */
 function exactNumber(text: string): number | string {
   const number = Number(text);
   return Math.abs(number) <= Number.MAX_SAFE_INTEGER ? number : text;

@@ -6,6 +6,7 @@ import { listNames, nearestName } from "../../guest-types/nearest-name.js";
 import { withOwnKeywords, withoutStrayKeywords } from "./keywords.js";
 import { normalize, propertyForAlias } from "./normalize.js";
 import { lenientRegExp, mayBacktrack, withinMatchLimit } from "./patterns.js";
+import { kindOf } from "./schema-kinds.js";
 
 export type Violation = ErrorObject;
 
@@ -22,15 +23,15 @@ const OPTIONS: Options = {
   logger: false,
 };
 
-type Validator = { validate: ValidateFunction; mayStall: boolean };
+type Validator = { validate: ValidateFunction; needsTimeout: boolean };
 
 const validators = new WeakMap<object, Validator | undefined>();
 
-/** Each schema gets an instance of its own, so that no `$id` can clash with another's. One that cannot be read checks nothing. */
+/** Each schema gets an instance of its own, so that no `$id` can clash with another's. A schema that does not compile checks nothing. */
 function compile({ $schema, $async: _, ...schema }: Record<string, unknown>): Validator | undefined {
-  let mayStall = false;
+  let needsTimeout = false;
   const regExp = (pattern: string, flags: string): RegExp => {
-    mayStall ||= mayBacktrack(pattern);
+    needsTimeout ||= mayBacktrack(pattern);
     return lenientRegExp(pattern, flags);
   };
   const options = { ...OPTIONS, code: { optimize: false, regExp: Object.assign(regExp, { code: "new RegExp" }) } };
@@ -41,9 +42,9 @@ function compile({ $schema, $async: _, ...schema }: Record<string, unknown>): Va
         // Ajv's record of evaluated keys throws where `patternProperties` stands beside a union.
         ajv.opts.unevaluated &&= JSON.stringify(schema).includes('"unevaluated');
         const validate = ajv.compile(read());
-        return { validate, mayStall };
+        return { validate, needsTimeout };
       } catch {
-        // The next way may read it.
+        // The other draft, or the cleaned schema, may still compile.
       }
     }
   }
@@ -56,8 +57,8 @@ export function violationsOf(schema: JsonSchema, value: unknown): Violation[] | 
   if (schema === true) return undefined;
   const key = schema || NOTHING;
   if (!validators.has(key)) validators.set(key, compile(key));
-  const { validate, mayStall } = validators.get(key) ?? {};
-  if (!validate || (mayStall ? withinMatchLimit(() => validate(value)) : validate(value))) return undefined;
+  const { validate, needsTimeout } = validators.get(key) ?? {};
+  if (!validate || (needsTimeout ? withinMatchLimit(() => validate(value)) : validate(value))) return undefined;
   const errors = validate.errors as Violation[];
   validate.errors = null;
   return errors;
@@ -67,22 +68,23 @@ function adviceFor({ keyword, params, parentSchema, data }: Violation): string {
   if (keyword === "additionalProperties") {
     const key: string = params.additionalProperty;
     const names = propertiesOf(parentSchema).map(([name]) => name);
-    const spelled = parentSchema && propertyForAlias(parentSchema, key);
-    const isTwin = (other: string): boolean => other !== key && propertyForAlias(parentSchema ?? {}, other) === spelled;
-    if (spelled && Object.keys(data as object).some(isTwin)) return ` (give "${spelled}" once, by that name)`;
-    const nearest = spelled ?? nearestName(key, names);
+    const property = parentSchema && propertyForAlias(parentSchema, key);
+    const isDuplicate = (other: string): boolean =>
+      other !== key && propertyForAlias(parentSchema ?? {}, other) === property;
+    if (property && Object.keys(data as object).some(isDuplicate)) return ` (give "${property}" once, by that name)`;
+    const nearest = property ?? nearestName(key, names);
     return nearest && !Object.hasOwn(data as object, nearest) ? ` (did you mean "${nearest}"?)` : "";
   }
   if (keyword === "enum") return ` (${listNames(params.allowedValues.map((value: unknown) => JSON.stringify(value)))})`;
   if (keyword === "const") return ` (${JSON.stringify(params.allowedValue)})`;
   if (keyword !== "type" || params.type !== "string") return "";
-  const kind =
-    opaqueKind(data) ??
-    (Array.isArray(data) ? "array" : isRecord(data) ? ("output" in data && "ok" in data ? "envelope" : "object") : "");
-  if (kind === "envelope") return " (this is { ok, output, details }: its text is in .output)";
+  const kind = opaqueKind(data) ?? kindOf(data);
+  if (kind === "envelope" || (isRecord(data) && "output" in data && "ok" in data))
+    return " (this is { ok, output, details }: its text is in .output)";
   if (kind === "regexp") return " (not a regular expression: pass text, and any flags as options)";
   if (kind === "function") return " (not a function: work the text out first)";
-  return kind === "array" ? " (use .join or JSON.stringify)" : kind === "object" ? " (use JSON.stringify)" : "";
+  if (kind === "array") return " (use .join or JSON.stringify)";
+  return kind === "object" ? " (use JSON.stringify)" : "";
 }
 
 export function pointerOf({ instancePath, params }: Violation): string {
@@ -94,7 +96,7 @@ export function messageOf(violation: Violation): string {
   return (violation.keyword === "required" ? "is required" : violation.message) + adviceFor(violation);
 }
 
-/** Each fault with the path of its property, as in `/befroe: must NOT have additional properties`. */
+/** Lists each violation with the path of its property, as in `/befroe: must NOT have additional properties`. */
 export function describeViolations(violations: readonly Violation[]): string {
   const lines = [
     ...new Set(violations.slice(0, 50).map((violation) => `${pointerOf(violation) || "/"}: ${messageOf(violation)}`)),
@@ -102,7 +104,7 @@ export function describeViolations(violations: readonly Violation[]): string {
   return lines.slice(0, MAX_DESCRIBED).join("; ") + (lines.length > MAX_DESCRIBED ? "; and more" : "");
 }
 
-/** The value as it is if that is valid, or else as repaired, with what is still wrong. */
+/** Returns a valid value unchanged. An invalid one is repaired, and returned with the violations that remain. */
 export function conform(schema: JsonSchema, value: unknown): { value: unknown; violations?: Violation[] } {
   if (!violationsOf(schema, value)) return { value };
   const repaired = normalize(schema, value);

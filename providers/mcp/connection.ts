@@ -14,14 +14,14 @@ export interface McpHost {
   onNotice(message: string): void;
 }
 
-/** One life of a server: its process, if it has one, and its session. */
+/** One connection to a server: its process, if it has one, and its session. */
 export class Connection {
   readonly session: Promise<Session>;
   #session: Session | undefined;
   #process: ServerProcess | undefined;
-  /** What the server said to each dialect that it did not take. */
+  /** The server's reason for each protocol mode that it refused. */
   readonly #refusals = new Set<string>();
-  #uses = 0;
+  #activeUses = 0;
   #retired = false;
   #closing: Promise<void> | undefined;
 
@@ -30,28 +30,30 @@ export class Connection {
     private readonly host: McpHost,
     private readonly events: { toolsChanged(): void; closed(): void },
   ) {
-    const dialect = "url" in endpoint.target && endpoint.target.isSse ? "sse" : "handshake";
-    this.session = this.timed("start", (signal) => this.#open(signal, dialect)).catch((error) => {
-      const reason = [...this.#refusals.add(this.explain(error))].join("\nTried another way: ");
+    const mode = "url" in endpoint.target && endpoint.target.isSse ? "sse" : "handshake";
+    this.session = this.withStartTimeout("start", (signal) => this.#open(signal, mode)).catch((error) => {
+      this.#refusals.add(this.explain(error));
+      const reason = [...this.#refusals].join("\nTried another way: ");
       void this.close();
       throw new FabricError("mcp_unavailable", reason);
     });
   }
 
   get usable(): boolean {
-    return !(this.#retired || this.#closing || this.#session?.closed || (this.#session && this.#process?.endReason));
+    if (this.#retired || this.#closing) return false;
+    return !this.#session || !(this.#session.closed || this.#process?.endReason);
   }
 
-  /** Gives `work` the time that a server has to start. */
-  timed<T>(what: string, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  /** Fails if `work` takes longer than a server's start timeout. */
+  withStartTimeout<T>(what: string, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
     const { startTimeoutMs } = this.host;
-    const expiry = new AbortController();
+    const timeout = new AbortController();
     return new Promise((resolve, reject) => {
       const timer = setTimeout(() => {
         reject(new FabricError("mcp_unavailable", `It did not ${what} in ${startTimeoutMs} ms (mcp.startTimeoutMs).`));
-        expiry.abort();
+        timeout.abort();
       }, startTimeoutMs);
-      work(expiry.signal)
+      work(timeout.signal)
         .then(resolve, reject)
         .finally(() => clearTimeout(timer));
     });
@@ -59,21 +61,21 @@ export class Connection {
 
   /** Keeps a retired connection open while `work` goes on. */
   async use<T>(work: (session: Session) => Promise<T>): Promise<T> {
-    this.#uses++;
+    this.#activeUses++;
     try {
       return await work(await this.session);
     } finally {
-      if (--this.#uses === 0 && this.#retired) void this.close();
+      if (--this.#activeUses === 0 && this.#retired) void this.close();
     }
   }
 
-  /** It takes no more work, and closes after what it has. */
+  /** A retired connection takes no new work, and closes once its current work is done. */
   retire(): void {
     this.#retired = true;
-    if (this.#uses === 0) void this.close();
+    if (this.#activeUses === 0) void this.close();
   }
 
-  /** Why it failed, with the end of what the server wrote to stderr, and with no secret. */
+  /** Describes a failure, with the end of the server's stderr. Secrets are redacted. */
   explain(error: unknown): string {
     const { redact, target } = this.endpoint;
     const reason = this.#process?.endReason ?? this.#session?.explain(error) ?? errorMessage(error);
@@ -90,15 +92,15 @@ export class Connection {
     return this.#closing;
   }
 
-  /** Nearly every server takes the handshake, while some older ones end or hang on anything else, so it is tried first. */
-  async #open(signal: AbortSignal, dialect: ProtocolMode): Promise<Session> {
+  /** The handshake is tried first: nearly every server accepts it, and some older ones exit or hang on anything else. */
+  async #open(signal: AbortSignal, mode: ProtocolMode): Promise<Session> {
     const { target } = this.endpoint;
     // The server starts up while the SDK loads.
     const peer = "url" in target ? target : new ServerProcess(target);
     if (peer instanceof ServerProcess) this.#process = peer;
     const { Session } = await import("./session.js");
     if (this.#closing) throw new FabricError("closed", "It was stopped.");
-    const session = new Session(peer, this.host.version, dialect);
+    const session = new Session(peer, this.host.version, mode);
     session.onToolsChanged = this.events.toolsChanged;
     this.#session = session;
     try {

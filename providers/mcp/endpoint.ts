@@ -1,9 +1,12 @@
-// A server's settings with their variables filled in, and the secrets among them.
+// Expands the variables in a server's settings, and collects the secrets among them for redaction.
 import { resolve } from "node:path";
 import { FabricError } from "../../guest-types/errors.js";
 import type { ServerSettings } from "./settings.js";
 
 const VARIABLE = /\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}/g;
+const URL_PASSWORD = /:\/\/[^:/@]*:([^@/]+)@/;
+/** Matches `--name`, `--name=value` and `NAME=value`. */
+const NAMED_ARGUMENT = /^(--?[\w-]+|\w+(?==))(?:=(.*))?$/s;
 const SECRET_NAME = /key|token|secret|pass|auth|credential|cookie|(?:^|_)pat$/i;
 /** Hiding a shorter text would garble messages and protect nothing. */
 const MIN_SECRET_CHARS = 4;
@@ -19,19 +22,19 @@ export interface StdioTarget {
 export interface HttpTarget {
   url: URL;
   headers: Record<string, string>;
-  /** It is known to speak only the older HTTP+SSE transport. */
+  /** The server is configured to use only the older HTTP+SSE transport. */
   isSse: boolean;
 }
 
 export interface Endpoint {
   target: StdioTarget | HttpTarget;
-  /** Takes the secrets out of a text that a server or a library wrote. */
+  /** Removes the secrets from a text that a server or a library wrote. */
   redact(text: string): string;
 }
 
 export function resolveEndpoint(settings: ServerSettings, workspace: string): Endpoint {
   const secrets: string[] = [];
-  // Claude Code sets it for the servers in `.mcp.json`, and some rely on that.
+  // Claude Code sets this variable for the servers in `.mcp.json`, and some rely on that.
   const project = { CLAUDE_PROJECT_DIR: process.env.CLAUDE_PROJECT_DIR || workspace };
   const variables: NodeJS.ProcessEnv = { ...process.env, ...project };
   const expand = (text: string): string =>
@@ -47,7 +50,7 @@ export function resolveEndpoint(settings: ServerSettings, workspace: string): En
 
   const { type, command = "", args = [], env, cwd = ".", url, headers } = settings;
   const target = url
-    ? { url: webAddress(expand(url)), headers: expandAll(headers), isSse: type === "sse" }
+    ? { url: parseHttpUrl(expand(url)), headers: expandAll(headers), isSse: type === "sse" }
     : {
         command: expand(command),
         args: args.map(expand),
@@ -57,7 +60,7 @@ export function resolveEndpoint(settings: ServerSettings, workspace: string): En
   return { target, redact: redactor([...secrets, ...secretsOf(target)]) };
 }
 
-function webAddress(text: string): URL {
+function parseHttpUrl(text: string): URL {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (url && /^https?:$/.test(url.protocol)) return url;
   throw new FabricError("invalid_config", "Its `url` is not an http or https address.");
@@ -73,20 +76,20 @@ function secretsOf(target: StdioTarget | HttpTarget): string[] {
     return [...named(Object.entries(headers)), ...long, ...named(url.searchParams), ...keysInPath, url.password];
   }
   const { env, args } = target;
-  const passwords = [...Object.values(env), ...args].map((text) => /:\/\/[^:/@]*:([^@/]+)@/.exec(text)?.[1] ?? "");
+  const passwords = [...Object.values(env), ...args].map((text) => URL_PASSWORD.exec(text)?.[1] ?? "");
   const flags = args.flatMap((arg, index): [string, string][] => {
-    const [, name, value = args[index + 1] ?? ""] = /^(--?[\w-]+|\w+(?==))(?:=(.*))?$/s.exec(arg) ?? [];
+    const [, name, value = args[index + 1] ?? ""] = NAMED_ARGUMENT.exec(arg) ?? [];
     return name && !value.startsWith("-") ? [[name, value]] : [];
   });
   return [...named([...Object.entries(env), ...flags]), ...passwords];
 }
 
-/** A server that quotes `Bearer abc` back may give only the token, or give it escaped. */
+/** A server that quotes `Bearer abc` back may quote only the token, or escape it, so those forms are redacted too. */
 function redactor(secrets: string[]): (text: string) => string {
   const parts = secrets.flatMap((secret) => secret.split(/[\s;]+/)).filter((part) => part.length >= MIN_PART_CHARS);
-  const spellings = [...secrets, ...parts]
+  const variants = [...secrets, ...parts]
     .filter((secret) => secret.length >= MIN_SECRET_CHARS)
     .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1), encodeURIComponent(secret.toWellFormed())]);
-  const longestFirst = [...new Set(spellings)].sort((a, b) => b.length - a.length);
+  const longestFirst = [...new Set(variants)].sort((a, b) => b.length - a.length);
   return (text) => longestFirst.reduce((rest, secret) => rest.replaceAll(secret, "***"), text);
 }

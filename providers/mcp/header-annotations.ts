@@ -1,28 +1,28 @@
-// From revision 2026-07-28 on, `x-mcp-header` has an argument sent as an HTTP header too, and a client must leave out a
-// tool that breaks the rules for it. The SDK does so only in `listTools`, which refuses a whole list for one odd tool.
+// From revision 2026-07-28 on, `x-mcp-header` marks an argument to be sent as an HTTP header too, and a client must leave out a
+// tool that breaks the rules for it. The SDK does so only in `listTools`, which refuses a whole list for one invalid tool.
 import { isRecord } from "../../guest-types/json-schema.js";
 
 const ANNOTATION = "x-mcp-header";
 const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 const TYPES: unknown[] = ["string", "integer", "boolean"];
-const HOLDS_BY_NAME = /^(?:properties|patternProperties|dependentSchemas|\$defs|definitions)$/;
-const HOLDS_DIRECTLY =
+const SCHEMA_MAP_KEYWORD = /^(?:properties|patternProperties|dependentSchemas|\$defs|definitions)$/;
+const SUBSCHEMA_KEYWORD =
   /^(?:items|prefixItems|contains|additionalProperties|unevaluated(?:Items|Properties)|propertyNames|(?:one|any|all)Of|not|if|then|else)$/;
+
+function subschemasOf(keyword: string, value: unknown): unknown[] {
+  if (SCHEMA_MAP_KEYWORD.test(keyword)) return Object.values(Object(value)).flat();
+  return SUBSCHEMA_KEYWORD.test(keyword) ? [value].flat() : [];
+}
 
 /** Which rule a tool's input schema breaks, if any. */
 export function headerViolation(root: unknown): string | undefined {
   const names = new Set<string>();
-  const places = [{ schema: root, isProperty: false }];
-  for (const { schema, isProperty } of places) {
+  const queue = [{ schema: root, isProperty: false }];
+  for (const { schema, isProperty } of queue) {
     if (!isRecord(schema)) continue;
-    for (const [keyword, held] of Object.entries(schema)) {
+    for (const [keyword, value] of Object.entries(schema)) {
       const holdsProperties = keyword === "properties" && (isProperty || schema === root);
-      const inner = HOLDS_BY_NAME.test(keyword)
-        ? Object.values(Object(held))
-        : HOLDS_DIRECTLY.test(keyword)
-          ? [held]
-          : [];
-      for (const part of inner.flat()) places.push({ schema: part, isProperty: holdsProperties });
+      for (const part of subschemasOf(keyword, value)) queue.push({ schema: part, isProperty: holdsProperties });
     }
     const name = schema[ANNOTATION];
     if (name === undefined) continue;

@@ -4,10 +4,11 @@ import {
   type RequestId,
   StreamableHTTPClientTransport,
 } from "@modelcontextprotocol/client";
+import { within } from "../../platform/async.js";
 import type { HttpTarget } from "./endpoint.js";
 import { unrefFetch } from "./unref-fetch.js";
 
-const FAREWELL_MS = 1000;
+const CLOSE_TIMEOUT_MS = 1000;
 
 /** The `data` of the error that replaces an answer whose stream ended early. No server can send a symbol. */
 export const STREAM_ENDED = Symbol("stream ended");
@@ -15,8 +16,8 @@ export const STREAM_ENDED = Symbol("stream ended");
 type SendOptions = Parameters<StreamableHTTPClientTransport["send"]>[1];
 
 export class HttpTransport extends StreamableHTTPClientTransport {
-  /** The way to drop the stream of each request that has no answer yet. */
-  readonly #open = new Map<RequestId | undefined, AbortController>();
+  /** For each request that has no answer yet, the controller that aborts its stream. */
+  readonly #pending = new Map<RequestId | undefined, AbortController>();
 
   constructor({ url, headers }: HttpTarget, onOversize: () => void) {
     super(url, {
@@ -29,25 +30,21 @@ export class HttpTransport extends StreamableHTTPClientTransport {
     });
     // The SDK calls this ahead of its own handler.
     this.onmessage = (message) => {
-      if (!("method" in message)) this.#open.delete(message.id);
+      if (!("method" in message)) this.#pending.delete(message.id);
     };
   }
 
   override async send(message: JSONRPCMessage, options?: SendOptions): Promise<void> {
     if (!("method" in message)) return super.send(message, options);
     if ("id" in message) return this.#request(message, options);
-    // A server does not answer a cancelled request, so its stream would stay open. One without sessions sees only this.
+    // A server does not answer a cancelled request, so its stream would stay open. A stateless server sees only this abort.
     const cancelled = message.method === "notifications/cancelled" ? message.params?.requestId : undefined;
-    return super.send(message, options).finally(() => this.#open.get(cancelled as RequestId)?.abort());
+    return super.send(message, options).finally(() => this.#pending.get(cancelled as RequestId)?.abort());
   }
 
-  /** Ends the session too, so that the server can let go of it. */
+  /** Ends the session too, so that the server can free it. */
   override async close(): Promise<void> {
-    await new Promise<void>((resolve) => {
-      const timer = setTimeout(resolve, FAREWELL_MS);
-      const done = (): void => resolve(clearTimeout(timer));
-      this.terminateSession().then(done, done);
-    });
+    await within(this.terminateSession(), CLOSE_TIMEOUT_MS).catch(() => {});
     await super.close();
   }
 
@@ -56,7 +53,7 @@ export class HttpTransport extends StreamableHTTPClientTransport {
     const { id } = message;
     const stream = new AbortController();
     const requestSignal = options?.requestSignal ?? stream.signal;
-    const forget = (): boolean => this.#open.delete(id);
+    const forget = (): boolean => this.#pending.delete(id);
     const onRequestStreamEnd = (): void => {
       const error = {
         code: INTERNAL_ERROR,
@@ -65,7 +62,7 @@ export class HttpTransport extends StreamableHTTPClientTransport {
       };
       if (forget()) this.onmessage?.({ jsonrpc: "2.0", id, error });
     };
-    this.#open.set(id, stream);
+    this.#pending.set(id, stream);
     requestSignal.addEventListener("abort", forget);
     try {
       await super.send(message, { onRequestStreamEnd, ...options, requestSignal });

@@ -3,13 +3,13 @@ import { isRecord } from "../../guest-types/json-schema.js";
 
 const MAX_PAGES = 10_000;
 
-/** A tool as its server lists it. Only the name is sure to be what it should be. */
+/** A tool as its server lists it. Only the name has been validated. */
 export interface ListedTool {
   name: string;
   [field: string]: unknown;
 }
 
-/** Every tool once, from all pages. Cursors are opaque and may repeat, so it is the tools that show whether the list goes on. */
+/** Fetches all pages, without duplicates. Cursors are opaque and may repeat, so a page of only known tools ends the list. */
 export async function listTools(
   fetchPage: (cursor?: string) => Promise<Record<string, unknown>>,
 ): Promise<ListedTool[]> {

@@ -7,8 +7,8 @@ import { formatBytes } from "../../guest-types/limits.js";
 type Fields = Record<string, unknown>;
 type Attach = CallContext["attach"];
 
-/** Attaches an image that a model can see. Gives the words that stand for the data in the text. */
-function binary(given: unknown, base64: unknown, attach: Attach): string {
+/** Attaches the data if it is an image that a model can see. Returns its placeholder for the text. */
+function attachBinary(given: unknown, base64: unknown, attach: Attach): string {
   const mimeType = `${given ?? "binary data"}`.toLowerCase().replace("image/jpg", "image/jpeg");
   const data = typeof base64 === "string" ? base64 : "";
   const bytes = Buffer.byteLength(data, "base64");
@@ -23,7 +23,7 @@ function textOf(part: Fields, attach: Attach): string {
   if (typeof inner.text === "string") return inner.text;
   if (part.type === "resource_link") return `[${part.name}](${part.uri})`;
   const data = inner.data ?? inner.blob;
-  return data === undefined ? `[${part.type}]` : binary(inner.mimeType, data, attach);
+  return data === undefined ? `[${part.type}]` : attachBinary(inner.mimeType, data, attach);
 }
 
 /** A server's reply in the form that programs get. */
@@ -42,13 +42,14 @@ export function unanswered(ref: string, reason: string): FabricError {
   return new FabricError("indeterminate", message);
 }
 
-/** It throws for a reply that reports an error. */
+/** Throws for a reply that reports an error. */
 export function resultOf(reply: Fields, ref: string, context: CallContext, redact: (text: string) => string): Fields {
   const result = contentOf(reply, context.attach);
   if (!reply.isError) return result;
   const { text, structuredContent } = result;
-  const hidden = (_: string, value: unknown): unknown => (typeof value === "string" ? redact(value) : value);
+  const redactStrings = (_: string, value: unknown): unknown => (typeof value === "string" ? redact(value) : value);
   throw new FabricError("mcp_error", `${ref} failed: ${redact(text) || "The server gave no reason."}`, {
-    details: structuredContent === undefined ? undefined : JSON.parse(JSON.stringify({ structuredContent }, hidden)),
+    details:
+      structuredContent === undefined ? undefined : JSON.parse(JSON.stringify({ structuredContent }, redactStrings)),
   });
 }

@@ -6,10 +6,10 @@ import { type Exit, SupervisedProcess } from "../../platform/process/supervise.j
 import type { StdioTarget } from "./endpoint.js";
 import { NESTED_VARIABLE } from "./settings.js";
 
-/** What a program needs to find its tools, its locale and its network. The host's keys and tokens stay behind. */
+/** The variables that a server needs to find its tools, locale and network. The host's keys and tokens are not passed on. */
 const INHERITED =
   /^(?:PATH|HOME|USER|LOGNAME|SHELL|TERM|TZ|LANG|LC_\w+|TMPDIR|TE?MP|XDG_\w+|(?:HTTPS?|ALL|NO)_PROXY|SSL_CERT_(?:FILE|DIR)|NODE_EXTRA_CA_CERTS|PATHEXT|COMSPEC|(?:LOCAL)?APPDATA|HOME(?:DRIVE|PATH)|PROGRAM(?:DATA|FILES.*)|SYSTEM(?:DRIVE|ROOT)|USER(?:NAME|PROFILE)|WINDIR)$/i;
-/** How long a server has to end by itself once its input is closed, and then once it is asked to. */
+/** How long after its input is closed a server gets SIGTERM, and SIGKILL. */
 const TERMINATE_AFTER_MS = 500;
 const KILL_AFTER_MS = 1500;
 
@@ -42,8 +42,8 @@ export class ServerProcess extends SupervisedProcess<ChildProcessWithoutNullStre
     });
   }
 
-  async stop(fate?: string): Promise<void> {
-    this.endReason ??= fate;
+  async stop(reason?: string): Promise<void> {
+    this.endReason ??= reason;
     this.child.ref();
     this.child.stdin?.end();
     const timers = [

@@ -13,12 +13,12 @@ import { toolAction } from "./tool-action.js";
 /** An HTTP server may have no stream on which to announce a change, or may have lost it. */
 const HTTP_LIST_MAX_AGE_MS = 30_000;
 
-/** One configured server, over as many connections as it takes. */
+/** One configured server. It reconnects when its connection is no longer usable. */
 export class McpServer {
   readonly #open = new Set<Connection>();
   #current: Connection | undefined;
-  #listing: { actions: Promise<Actions>; expiresAt: number } | undefined;
-  #listed: { json: string; tools: ListedTool[]; actions: Actions } | undefined;
+  #cachedList: { actions: Promise<Actions>; expiresAt: number } | undefined;
+  #lastList: { json: string; tools: ListedTool[]; actions: Actions } | undefined;
   #closed = false;
 
   constructor(
@@ -29,9 +29,9 @@ export class McpServer {
 
   actions(): Promise<Actions> {
     this.#connection();
-    if (this.#listing && performance.now() < this.#listing.expiresAt) return this.#listing.actions;
+    if (this.#cachedList && performance.now() < this.#cachedList.expiresAt) return this.#cachedList.actions;
     const listing = { actions: this.#list(true), expiresAt: Number.POSITIVE_INFINITY };
-    this.#listing = listing;
+    this.#cachedList = listing;
     listing.actions.then(
       () => {
         if (this.settings.url) listing.expiresAt = performance.now() + HTTP_LIST_MAX_AGE_MS;
@@ -53,7 +53,7 @@ export class McpServer {
     if (this.#current?.usable) return this.#current;
     this.#current?.retire();
     const forgetList = (): void => {
-      this.#listing = undefined;
+      this.#cachedList = undefined;
     };
     forgetList();
     const connection = new Connection(resolveEndpoint(this.settings, this.host.workspace), this.host, {
@@ -65,13 +65,16 @@ export class McpServer {
     return connection;
   }
 
-  async #list(mayRenew: boolean): Promise<Actions> {
+  async #list(mayRetry: boolean): Promise<Actions> {
     const connection = this.#connection();
     return connection.use(async (session) => {
       try {
-        return this.#actionsOf(await connection.timed("list its tools", (signal) => session.list(signal)), session);
+        return this.#actionsOf(
+          await connection.withStartTimeout("list its tools", (signal) => session.list(signal)),
+          session,
+        );
       } catch (error) {
-        if (session.classify(error) !== "session_gone" || !mayRenew)
+        if (session.classify(error) !== "session_gone" || !mayRetry)
           throw new FabricError("mcp_unavailable", connection.explain(error));
         connection.retire();
         return this.#list(false);
@@ -79,36 +82,36 @@ export class McpServer {
     });
   }
 
-  /** The same object for the same tools, so that their declarations and validators are kept. */
+  /** Returns the same object while the tools are unchanged, so that their declarations and validators are kept. */
   #actionsOf(listed: ListedTool[], { mirrorsArguments }: Session): Actions {
     const json = JSON.stringify([listed, mirrorsArguments]);
-    if (this.#listed?.json === json) return this.#listed.actions;
+    if (this.#lastList?.json === json) return this.#lastList.actions;
     const tools = listed.filter(({ name, inputSchema }) => {
-      const fault = mirrorsArguments && headerViolation(inputSchema);
-      if (fault)
-        this.host.onNotice(oneLine(`The tool ${JSON.stringify(name)} of ${this.name} is left out: ${fault}.`, 500));
-      return !fault;
+      const violation = mirrorsArguments && headerViolation(inputSchema);
+      if (violation)
+        this.host.onNotice(oneLine(`The tool ${JSON.stringify(name)} of ${this.name} is left out: ${violation}.`, 500));
+      return !violation;
     });
     const pairs = tools.map((tool) => [
       tool.name,
       toolAction(tool, (args, call) => this.#call(tool, args, call, true)),
     ]);
-    this.#listed = { json, tools, actions: Object.fromEntries(pairs) };
-    return this.#listed.actions;
+    this.#lastList = { json, tools, actions: Object.fromEntries(pairs) };
+    return this.#lastList.actions;
   }
 
-  async #listedAnew({ name }: ListedTool): Promise<ListedTool | undefined> {
-    this.#listing = undefined;
+  async #relist({ name }: ListedTool): Promise<ListedTool | undefined> {
+    this.#cachedList = undefined;
     await this.actions();
-    return this.#listed?.tools.find((tool) => tool.name === name);
+    return this.#lastList?.tools.find((tool) => tool.name === name);
   }
 
-  /** A call is sent again only if the server has said that it did not take it. */
+  /** A call is sent again only if the server has said that it did not run it. */
   async #call(
     tool: ListedTool,
     args: Record<string, unknown>,
     context: CallContext,
-    mayRenew: boolean,
+    mayRetry: boolean,
   ): Promise<unknown> {
     const ref = `${this.name}.${tool.name}`;
     const connection = this.#connection();
@@ -127,8 +130,8 @@ export class McpServer {
           if (failure === "answered")
             throw new FabricError("mcp_error", `${ref} failed: ${oneLine(redact(errorMessage(error)), 2000)}`);
           if (failure === "session_gone") connection.retire();
-          if (failure === "session_gone" && mayRenew) return this.#call(tool, args, context, false);
-          const current = failure === "outdated" && mayRenew && (await this.#listedAnew(tool));
+          if (failure === "session_gone" && mayRetry) return this.#call(tool, args, context, false);
+          const current = failure === "outdated" && mayRetry && (await this.#relist(tool));
           if (current) return this.#call(current, args, context, false);
           const reason = connection.explain(error);
           if (failure !== "lost") throw new FabricError("mcp_unavailable", `${ref} was not run: ${reason}`);

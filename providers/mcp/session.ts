@@ -1,4 +1,4 @@
-// One conversation with a server, from its handshake to its end. With the transports, this is all that loads the SDK.
+// One protocol session with a server. Only this module and the transports load the SDK.
 import {
   Client,
   type Progress,
@@ -25,8 +25,8 @@ const HEADER_MISMATCH = -32020;
 
 type Reply = Record<string, unknown>;
 
-/** The SDK's own schemas refuse a whole list for one odd tool, and a whole result, after its effect, for one odd part. */
-const AS_SENT: StandardSchemaV1<Reply> = {
+/** The SDK's own schemas refuse a whole list for one invalid tool, and a whole result, after its effect, for one invalid part. */
+const UNVALIDATED: StandardSchemaV1<Reply> = {
   "~standard": { version: 1, vendor: "fabric-exec", validate: (value) => ({ value: value as Reply }) },
 };
 
@@ -35,10 +35,10 @@ export interface CallOptions {
   onprogress(progress: Progress): void;
 }
 
-/** What a failed request says of the call: the server answered it, never took it, or may have carried it out. */
-export type Failure = "answered" | "session_gone" | "outdated" | "not_taken" | "lost";
+/** How a call failed. The server answered with an error, may have run the call (`lost`), or else did not run it. */
+type Failure = "answered" | "session_gone" | "outdated" | "not_run" | "lost";
 
-/** With a handshake; without one, as from revision 2026-07-28 on; or over the HTTP+SSE transport of 2024-11-05. */
+/** How to connect: with a handshake; without one, as from revision 2026-07-28 on; or over the HTTP+SSE transport of 2024-11-05. */
 export type ProtocolMode = "handshake" | "stateless" | "sse";
 
 export class Session {
@@ -46,30 +46,30 @@ export class Session {
   closed = false;
   readonly #client: Client;
   readonly #transport: StdioTransport | HttpTransport | SseTransport;
-  /** Why this side ended it. */
-  #fate: string | undefined;
+  /** Why the client closed the session. */
+  #closeReason: string | undefined;
 
   constructor(
     peer: ServerProcess | HttpTarget,
     version: string,
-    private readonly dialect: ProtocolMode,
+    private readonly mode: ProtocolMode,
   ) {
     const onChanged = (): void => this.onToolsChanged();
     const onOversize = (): void => {
-      if (this.#fate) return;
-      this.#fate = TOO_LARGE;
+      if (this.#closeReason) return;
+      this.#closeReason = TOO_LARGE;
       void this.close();
     };
-    const Web = dialect === "sse" ? SseTransport : HttpTransport;
-    this.#transport = peer instanceof ServerProcess ? new StdioTransport(peer) : new Web(peer, onOversize);
+    const WebTransport = mode === "sse" ? SseTransport : HttpTransport;
+    this.#transport = peer instanceof ServerProcess ? new StdioTransport(peer) : new WebTransport(peer, onOversize);
     this.#client = new Client(
       { name: "fabric-exec", version },
       {
-        versionNegotiation: { mode: dialect === "stateless" ? "auto" : "legacy" },
+        versionNegotiation: { mode: mode === "stateless" ? "auto" : "legacy" },
         listChanged: { tools: { autoRefresh: false, debounceMs: 0, onChanged } },
       },
     );
-    // Some servers announce changes without having said that they would.
+    // Some servers announce changes without declaring that capability.
     this.#client.setNotificationHandler("notifications/tools/list_changed", onChanged);
     // From 2026-07-28 on, the SDK checks a list whatever schema it is given, unless it takes the list's type for an extension's.
     this.#client.acceptResultType("tools/list", "complete");
@@ -82,18 +82,21 @@ export class Session {
     return this.#client.connect(this.#transport, { signal, timeout: NO_TIMEOUT_MS });
   }
 
-  /** What to try once `open` has failed so. The protocol leaves the code of a refused handshake to the server. */
+  /** The mode to try after `open` has failed with this error. The protocol leaves the code of a refused handshake to the server. */
   fallbackMode(error: unknown): ProtocolMode | undefined {
     const isRefusedPost = error instanceof SdkHttpError && [400, 404, 405].includes(error.status);
     const isRefusal = isRefusedPost || (error instanceof ProtocolError && error.data !== STREAM_ENDED);
-    if (this.dialect === "handshake" && isRefusal) return "stateless";
-    return this.dialect === "stateless" && isRefusedPost ? "sse" : undefined;
+    if (this.mode === "handshake" && isRefusal) return "stateless";
+    return this.mode === "stateless" && isRefusedPost ? "sse" : undefined;
   }
 
   async list(signal: AbortSignal): Promise<ListedTool[]> {
     if (!this.#client.getServerCapabilities()?.tools) return [];
     return listTools((cursor) =>
-      this.#client.request({ method: "tools/list", params: { cursor } }, AS_SENT, { signal, timeout: NO_TIMEOUT_MS }),
+      this.#client.request({ method: "tools/list", params: { cursor } }, UNVALIDATED, {
+        signal,
+        timeout: NO_TIMEOUT_MS,
+      }),
     );
   }
 
@@ -108,19 +111,19 @@ export class Session {
     // Only `callTool` sends those headers.
     return this.mirrorsArguments
       ? this.#client.callTool(params, { ...options, toolDefinition: { name, inputSchema } as Tool })
-      : this.#client.request({ method: "tools/call", params }, AS_SENT, options);
+      : this.#client.request({ method: "tools/call", params }, UNVALIDATED, options);
   }
 
   classify(error: unknown): Failure {
     if (this.#isSessionGone(error)) return "session_gone";
     if (error instanceof ProtocolError && error.code === HEADER_MISMATCH && this.mirrorsArguments) return "outdated";
     if (error instanceof ProtocolError) return error.data === STREAM_ENDED ? "lost" : "answered";
-    if (error instanceof SdkHttpError) return error.status < 500 ? "not_taken" : "lost";
-    return /^(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN)$/.test(errorCode(error)) ? "not_taken" : "lost";
+    if (error instanceof SdkHttpError) return error.status < 500 ? "not_run" : "lost";
+    return /^(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN)$/.test(errorCode(error)) ? "not_run" : "lost";
   }
 
   explain(error: unknown): string {
-    if (this.#fate) return this.#fate;
+    if (this.#closeReason) return this.#closeReason;
     if (!(error instanceof SdkHttpError)) return errorMessage(error) || errorCode(error);
     const advice =
       error.status === 401 || error.status === 403
@@ -136,7 +139,7 @@ export class Session {
 
   /** The protocol says 404 for a session that is gone; many servers say 400. Either way the request was not carried out. */
   #isSessionGone(error: unknown): boolean {
-    const hasSession = this.dialect === "sse" || (this.#transport as HttpTransport).sessionId !== undefined;
+    const hasSession = this.mode === "sse" || (this.#transport as HttpTransport).sessionId !== undefined;
     if (!hasSession || !(error instanceof SdkHttpError)) return false;
     return error.status === 404 || (error.status === 400 && /session|not initialized/i.test(error.message));
   }

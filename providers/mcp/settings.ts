@@ -23,7 +23,7 @@ export const ServerSettings = Fields({
 
 export type ServerSettings = Static<typeof ServerSettings>;
 
-/** What the schema alone would not catch. */
+/** Checks what the schema cannot express. */
 export function settingsError({ type, command, url, disabled }: ServerSettings): string | undefined {
   if (disabled) return undefined;
   if (!command === !url) return `needs either a \`command\` or a \`url\`${command ? ", not both" : ""}`;

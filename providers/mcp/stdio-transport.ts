@@ -6,7 +6,7 @@ import { TOO_LARGE } from "./oversize.js";
 import type { ServerProcess } from "./server-process.js";
 
 /** The SDK drops an answer with a stray or null field, such as `"error": null`, and its call would wait for ever. */
-function tidied(message: Record<string, unknown>): JSONRPCMessage {
+function normalizeMessage(message: Record<string, unknown>): JSONRPCMessage {
   const { jsonrpc, id, method, result, error } = message;
   if (method) return message as JSONRPCMessage;
   if (!error && isRecord(result))
@@ -20,13 +20,13 @@ function tidied(message: Record<string, unknown>): JSONRPCMessage {
   } as JSONRPCMessage;
 }
 
-/** Revision 2025-03-26 allows several in a line. Many servers also log to their standard output. */
+/** Revision 2025-03-26 allows a batch of messages in one line. Other lines are skipped, since many servers log to stdout. */
 function messagesIn(line: string): JSONRPCMessage[] {
   try {
     return [JSON.parse(line.trimStart())]
       .flat()
       .filter((message) => message?.jsonrpc === "2.0")
-      .map(tidied);
+      .map(normalizeMessage);
   } catch {
     return [];
   }

@@ -13,7 +13,7 @@ const CONTENT = {
   },
 };
 
-/** A schema as it must read once it is the result's `structuredContent`: its references start from the new root. */
+/** Rewrites a schema's local references for its place under the result's `structuredContent`. */
 function embedded({ $id: _, $schema: __, ...schema }: Record<string, unknown>): JsonSchema {
   const rebased = (key: string, value: unknown): unknown =>
     key === "$ref" && typeof value === "string" ? value.replace(/^#(?=\/|$)/, "#/properties/structuredContent") : value;
@@ -24,7 +24,7 @@ function embedded({ $id: _, $schema: __, ...schema }: Record<string, unknown>): 
   }
 }
 
-/** `structured` is the schema of its `structuredContent`, if the tool promises one. */
+/** `structured` is the schema of the result's `structuredContent`, if the tool promises one. */
 export function resultSchema(structured: JsonSchema | undefined): JsonSchema {
   return {
     type: "object",
@@ -34,7 +34,7 @@ export function resultSchema(structured: JsonSchema | undefined): JsonSchema {
   };
 }
 
-/** The risk is `network` whatever the tool's annotations claim: they are the server's word for itself. */
+/** The risk is `network` whatever the tool's annotations claim: a server's claims about itself are not trusted. */
 export function toolAction(
   { description, title, inputSchema, outputSchema }: ListedTool,
   run: (args: Record<string, unknown>, context: CallContext) => Promise<unknown>,

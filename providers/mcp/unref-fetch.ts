@@ -8,7 +8,7 @@ import { sizeLimiter } from "./oversize.js";
 const BODYLESS_STATUSES = [204, 205, 304];
 
 /**
- * As much of `fetch` as the SDK uses. With the built-in one, the stream on which a server announces changes would keep
+ * The subset of `fetch` that the SDK uses, over unreferenced sockets. With the built-in one, the stream on which a server announces changes would keep
  * Node alive, and a call that is silent for five minutes would be cut off.
  */
 export function unrefFetch(onOversize: () => void): FetchLike {
@@ -20,7 +20,8 @@ export function unrefFetch(onOversize: () => void): FetchLike {
       const request = (url.protocol === "https:" ? requestHttps : requestHttp)(url, options, (incoming) => {
         const { statusCode: status = 0, headersDistinct } = incoming;
         const pairs = Object.entries(headersDistinct).map(([name, values = []]) => [name, values.join(", ")]);
-        const stream = BODYLESS_STATUSES.includes(status) ? void incoming.resume() : Readable.toWeb(incoming);
+        const stream = BODYLESS_STATUSES.includes(status) ? undefined : Readable.toWeb(incoming);
+        if (!stream) incoming.resume();
         incoming.on("data", sizeLimiter(incoming.headers["content-type"], onOversize));
         try {
           resolve(new Response(stream as ReadableStream, { status, headers: Object.fromEntries(pairs) }));

@@ -50,7 +50,7 @@ it("a value is copied, rendered, digested and stored in pieces just as it would 
   fc.assert(property, ROUNDS);
 });
 
-it("a text is sliced between characters and line breaks", () => {
+it("a text is split into chunks between characters and line breaks", () => {
   const text = fc.array(fc.constantFrom("a", "\r", "\n", "😀", "\ud800")).map((units) => units.join(""));
   const property = fc.property(text, fc.integer({ min: 2, max: 5 }), (whole, most) => {
     const slices = [...chunksOf(whole, most)];

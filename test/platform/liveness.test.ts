@@ -51,7 +51,7 @@ describe.skipIf(spawnSync(CONTAINER[0], [...CONTAINER.slice(1), "true"]).status 
     await expect(fabric.undo(id)).rejects.toThrow("still running");
   });
 
-  it("a child agent is at work until its own Fabric is gone", async () => {
+  it("a child agent counts as running until its own Fabric is gone", async () => {
     const project = echoProject({}, { answer: () => new Promise(() => {}) });
     const { id } = await project.agents.spawn({ task: "dig" });
     const status = async () =>
@@ -123,7 +123,7 @@ it("a run on a worker thread lives as long as that thread", async () => {
   expect(await statuses(project)).toEqual(["interrupted"]);
 });
 
-it("the lock files of killed processes go with the next writer, and its own when it closes", async () => {
+it("the lock files of killed processes are removed by the next writer, and its own when it closes", async () => {
   const project = tempProject();
   const script = `const die = action("write", (_, { whileLocked, cwd }) => whileLocked([cwd], () => process.kill(process.pid, "SIGKILL")));
     await (await open({ die })).call("host.die");`;
@@ -141,7 +141,7 @@ it("a Fabric whose home was removed is alive in the new one", async () => {
   expect((await project.cli(["runs"])).stdout).toContain("running");
 });
 
-it("a child agent's record of version 1 opens, and its child can go on", async () => {
+it("a child agent's record of version 1 opens, and its child can continue", async () => {
   const project = echoProject();
   const { id } = await project.agents.run({ task: "one" });
   await (await project.fabric()).close();

@@ -22,7 +22,7 @@ describe(".mcp.json", () => {
     expect(await run()).toMatchObject({ code: 1, stderr: expect.stringMatching(notice) });
   });
 
-  it("reads what other programs write, and one bad entry spoils no other", async () => {
+  it("reads what other programs write, and one bad entry does not affect the others", async () => {
     const { command, args } = awkwardServer();
     const mcpServers = {
       s: {
@@ -64,7 +64,7 @@ describe(".mcp.json", () => {
     expect((await project.cli(["trust"])).stderr).toContain(project.notices[0]);
   });
 
-  it("gives way to the config, name by name", async () => {
+  it("is overridden by the config, name by name", async () => {
     const servers = { s: awkwardServer(), off: { disabled: true } };
     const project = withFile(
       { s: { command: "false" }, off: awkwardServer(), "a.b": awkwardServer() },

@@ -57,7 +57,7 @@ describe.each([
   ["sessions", withSessions],
   ["no handshake", withoutHandshake],
 ])("an HTTP server with %s", (_, open) => {
-  it("answers many calls at once, and hears of a cancellation", async () => {
+  it("answers many calls at once, and is told of a cancellation", async () => {
     const web = await open();
     const project = projectFor(web);
     const many = "return (await Promise.all(Array.from({ length: 20 }, () => mcp.web.hello()))).map((r) => r.text)";
@@ -177,7 +177,7 @@ describe("a server without the handshake", () => {
     expect((await projectFor(web).exec("return (await mcp.web.hello()).text")).value).toBe("hello");
   });
 
-  it("loses no other tool to an odd one", async () => {
+  it("keeps its other tools when one is invalid", async () => {
     const withOdd = ({ result, ...rest }) => ({
       ...rest,
       result: { ...result, tools: [{ name: "odd", inputSchema: 5 }, ...result.tools] },
@@ -214,7 +214,7 @@ describe("a server without the handshake", () => {
     expect(project.notices).toEqual(Object.keys(invalid).map((name) => expect.stringContaining(`"${name}"`)));
   });
 
-  it("gets a call again, once, if it has come to want an argument as a header", async () => {
+  it("gets a call again, once, if it now requires an argument as a header", async () => {
     const [region, seen] = [{ type: "string" }, []];
     const { fetch } = createMcpHandler(
       () => {

@@ -64,7 +64,7 @@ describe("a server with only the HTTP+SSE transport", () => {
     expect((await projectFor({ url }).exec(HELLO)).value).toBe("hello");
   });
 
-  it("takes many calls at once, announces new tools, hears of a cancellation, and is left on close", async () => {
+  it("takes many calls at once, announces new tools, is told of a cancellation, and is disconnected on close", async () => {
     const { url, seen, sessions } = await sseServer();
     const project = projectFor({ type: "sse", url });
     const many = "return (await Promise.all(Array.from({ length: 20 }, () => mcp.old.hello()))).map((r) => r.text)";
@@ -99,7 +99,7 @@ describe("a server with only the HTTP+SSE transport", () => {
     expect([(await project.exec(HELLO)).value, seen]).toEqual(["hello", ["hello", "hello"]]);
   });
 
-  it("says what each attempt met", async () => {
+  it("reports the error of each attempt", async () => {
     const { url } = await sseServer();
     expect((await projectFor({ url, headers: {} }).exec(HELLO)).text).toMatch(
       /HTTP 404: Cannot POST \/sse\.\s+Tried another way: \S+ HTTP 401 \(check the credentials/,
