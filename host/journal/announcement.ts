@@ -25,7 +25,7 @@ export interface Announcement {
   onRecorded?(): void;
 }
 
-interface Origin {
+interface ChangeSource {
   call: Call;
   key: number;
   result: unknown;
@@ -48,11 +48,11 @@ export function* storeAllButLast(rows: RunRows, contents: Iterable<Content>): St
   return batch;
 }
 
-function announceWrite({ call, key, result }: Origin, change: FileChange): Announcement {
+function announceWrite({ call, key, result }: ChangeSource, change: FileChange): Announcement {
   const { before, after, shared, linkId, onRecorded } = change;
   const contents: Content[] = [];
-  const own = shared ? after.subarray(shared[0], after.length - shared[1]) : after;
-  for (const [side, bytes] of Object.entries({ before, after: own })) {
+  const changedBytes = shared ? after.subarray(shared[0], after.length - shared[1]) : after;
+  for (const [side, bytes] of Object.entries({ before, after: changedBytes })) {
     for (let at = 0; bytes && at < bytes.length; at += SLICE_BYTES)
       contents.push([`${key}.${side}`, at, bytes.subarray(at, at + SLICE_BYTES)]);
   }
@@ -63,7 +63,7 @@ function announceWrite({ call, key, result }: Origin, change: FileChange): Annou
   return { call, entry, contents, needsSync: existed, onRecorded };
 }
 
-function* treeContents({ call, key }: Origin, change: AnnouncedTree): Generator<Content> {
+function* treeContents({ call, key }: ChangeSource, change: AnnouncedTree): Generator<Content> {
   for (const side of ["source", "replaced"] as const) {
     for (const node of change[side]) {
       let at = 0;
@@ -76,21 +76,34 @@ function* treeContents({ call, key }: Origin, change: AnnouncedTree): Generator<
   }
 }
 
-function* announceTree(rows: RunRows, origin: Origin, change: AnnouncedTree): Steps<Announcement> {
-  const { call, key, result } = origin;
+function* announceTree(rows: RunRows, source: ChangeSource, change: AnnouncedTree): Steps<Announcement> {
+  const { call, key, result } = source;
   const { content, isMade, ...tree } = change;
   // Even to read the database's files would be harmful: closing one drops this process's locks on it.
   const { file } = rows.journal;
-  const holder = [tree.path, tree.to].find((root) => root && (isAtOrBelow(file, root) || root.startsWith(`${file}-`)));
-  if (holder) throw new FabricError("EBUSY", `${holder} is or holds the journal, which is in use.`);
-  const contents = yield* storeAllButLast(rows, treeContents(origin, change));
+  const journalRoot = [tree.path, tree.to].find(
+    (root) => root && (isAtOrBelow(file, root) || root.startsWith(`${file}-`)),
+  );
+  if (journalRoot) throw new FabricError("EBUSY", `${journalRoot} is or holds the journal, which is in use.`);
+  const contents = yield* storeAllButLast(rows, treeContents(source, change));
   const firstFiles: string[] = [];
   for (const path of changedPaths(tree)) if (firstFiles.push(path) > LISTED_FILES) break;
-  const whole: StoredTree = { ...tree, key, call: call.index, writes: call.footprint.writes ?? [], firstFiles, result };
-  const entry = yield* rows.spillLargeFields(whole, "source", "replaced");
+  const stored: StoredTree = {
+    ...tree,
+    key,
+    call: call.index,
+    writes: call.footprint.writes ?? [],
+    firstFiles,
+    result,
+  };
+  const entry = yield* rows.spillLargeFields(stored, "source", "replaced");
   return { call, entry, contents, needsSync: tree.kind !== "copy" || tree.replaced.length > 0 };
 }
 
-export function* announce(rows: RunRows, origin: Origin, change: FileChange | AnnouncedTree): Steps<Announcement> {
-  return "kind" in change ? yield* announceTree(rows, origin, change) : announceWrite(origin, change);
+export function* announce(
+  rows: RunRows,
+  source: ChangeSource,
+  change: FileChange | AnnouncedTree,
+): Steps<Announcement> {
+  return "kind" in change ? yield* announceTree(rows, source, change) : announceWrite(source, change);
 }

@@ -12,7 +12,7 @@ import type { Home } from "../config/home.js";
 const FOLDER = "backups";
 const FORMAT_VERSION = 1;
 /** Stands in a name in place of an owner that has given up. */
-const NOBODY = "nobody";
+const NO_OWNER = "nobody";
 
 /** A backup is this as one line of JSON, then the old content, then the new. */
 interface Header extends Pick<Overwrite, "path" | "ino"> {
@@ -48,7 +48,7 @@ export async function backUp(home: Home, { path, ino, before, after }: Overwrite
       hint: `It must be written in place, which needs room for a backup in ${home.path}.`,
     });
   }
-  return { discard, abandon: () => renameSync(file, newPath(home, NOBODY)) };
+  return { discard, abandon: () => renameSync(file, newPath(home, NO_OWNER)) };
 }
 
 /** Undefined for a backup that was itself cut off, and whose file was therefore never touched. */
@@ -90,7 +90,7 @@ export function recoverOverwrites(home: Home, onTrouble: (error: unknown) => voi
   for (const name of names) {
     try {
       const owner = decodeURIComponent(name.slice(0, name.lastIndexOf(".")));
-      if (owner === NOBODY || !home.owners.isAlive(owner)) recover(home, join(folder, name));
+      if (owner === NO_OWNER || !home.owners.isAlive(owner)) recover(home, join(folder, name));
     } catch (error) {
       // With ENOENT, another process has claimed it.
       if (errorCode(error) !== "ENOENT")

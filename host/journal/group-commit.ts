@@ -14,15 +14,15 @@ export class GroupCommit<Item> {
     return this.#waiting.length === 0;
   }
 
-  /** An item that only `keepsItsPlace` goes on even if the commit fails. */
-  join(item: Item, keepsItsPlace = false): Promise<void> {
+  /** An item that only `ignoresFailure` goes on even if the commit fails. */
+  join(item: Item, ignoresFailure = false): Promise<void> {
     return new Promise((resolve, reject) => {
-      if (this.#waiting.push({ item, resolve, reject: keepsItsPlace ? () => resolve() : reject }) === 1)
-        queueMicrotask(() => void this.#serve());
+      if (this.#waiting.push({ item, resolve, reject: ignoresFailure ? () => resolve() : reject }) === 1)
+        queueMicrotask(() => void this.#drain());
     });
   }
 
-  async #serve(): Promise<void> {
+  async #drain(): Promise<void> {
     for (;;) {
       const group = this.#waiting.slice(0, GROUP_SIZE);
       let failure: { error: unknown } | undefined;

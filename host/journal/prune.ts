@@ -65,10 +65,10 @@ async function pruneRuns(journal: Journal, oldest: number, maxBytes: number, opt
     journal.all<StoredRun>("SELECT id, started FROM runs WHERE id > ? ORDER BY id LIMIT 1", after)[0];
   const first = next("");
   const isDue = (first && first.started < oldest) || usedBytes(journal) > maxBytes;
-  const wasCutShort =
+  const wasInterrupted =
     journal.all("SELECT 1 FROM pruned LIMIT 1").length > 0 || pragma(journal, "freelist_count") > VACUUM_PAGES;
   // Most often there is nothing to do, and then no lock is taken.
-  if (!isDue && !wasCutShort) return;
+  if (!isDue && !wasInterrupted) return;
   let after = "";
   // A chain goes from `runs` all at once, and the rest of it over as many transactions as that takes.
   await inBatches(journal, options, () => {

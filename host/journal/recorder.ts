@@ -32,7 +32,7 @@ function needsRecordFirst(call: Call): boolean {
 }
 
 /** A handler may change its arguments, so a call that is written after it starts keeps a copy. */
-function keepArguments(call: Call): Promise<unknown> | undefined {
+function copyArguments(call: Call): Promise<unknown> | undefined {
   const copy = call.bytes < LIGHT_BYTES ? copyOf(call.args) : startInSlices(copied(call.args));
   if (copy instanceof Promise) return copy.then((args) => (call.args = args));
   call.args = copy;
@@ -70,14 +70,14 @@ export class Recorder implements Writer {
 
   /** Writes all that is pending, whole, and `more` in the same commit as the last of it. */
   flush(more?: () => void): Promise<void> | undefined {
-    this.#pending.needed = true;
+    this.#pending.isNeededByEffect = true;
     return this.#write(more);
   }
 
   /** Gives a promise for an effect or large arguments, and for a call behind those, so that calls keep their order. */
   starting(call: Call): Promise<void> | undefined {
     const isRecordedFirst = needsRecordFirst(call);
-    const copying = isRecordedFirst ? undefined : keepArguments(call);
+    const copying = isRecordedFirst ? undefined : copyArguments(call);
     if (isRecordedFirst || copying || this.#starts?.isEmpty === false) {
       this.#starts ??= new GroupCommit((starts) => startInSlices(this.#writeStarts(starts)));
       return this.#starts.join({ call, copying }, !isRecordedFirst);
@@ -97,15 +97,15 @@ export class Recorder implements Writer {
     if (this.#stored === "end") return undefined;
     this.#pending.add(call);
     if (!call.isEffect || !call.started) return undefined;
-    this.#hasEffects = this.#pending.needed = true;
-    if (call.parent) return this.#quietly(() => this.#write());
+    this.#hasEffects = this.#pending.isNeededByEffect = true;
+    if (call.parent) return this.#reportingErrors(() => this.#write());
     this.#endTimer ??= setTimeout(() => this.settle(), END_DELAY_MS);
     return undefined;
   }
 
   /** Writes the ends of effects now, since the program is about to be seen going on from them. */
   settle(): void {
-    if (this.#endTimer) void this.#quietly(() => this.#write());
+    if (this.#endTimer) void this.#reportingErrors(() => this.#write());
   }
 
   /** Only a run that others depend on is written at once. */
@@ -120,14 +120,14 @@ export class Recorder implements Writer {
   }
 
   catchUp(): Promise<void> | undefined {
-    return this.#quietly(() => {
+    return this.#reportingErrors(() => {
       if (this.#stored !== "start" || this.#end) return this.#write();
-      if (this.#rows.isAskedToStop()) this.run.cancel("It was stopped from another process.");
-      return this.#pending.due ? this.#write() : undefined;
+      if (this.#rows.isStopRequested()) this.run.cancel("It was stopped from another process.");
+      return this.#pending.isDue ? this.#write() : undefined;
     });
   }
 
-  #quietly(work: () => Promise<void> | undefined): Promise<void> | undefined {
+  #reportingErrors(work: () => Promise<void> | undefined): Promise<void> | undefined {
     const onError = (error: unknown): undefined => {
       this.journal.onTrouble(error);
       if (!this.#end) return;
@@ -163,9 +163,9 @@ export class Recorder implements Writer {
       const { calls, isLast, written } = this.#pending.slice(SLICE_BYTES);
       const end = isLast ? this.#end : undefined;
       const endEntry = end && (yield* rows.spillLargeFields(end.entry, "value", "error", "text"));
-      for (const { stored, heavy, digesting } of calls) {
+      for (const { stored, manyPieces, digesting } of calls) {
         if (digesting) yield digesting.then((args) => Object.assign(stored, args));
-        if (heavy) stored.apart = yield* rows.setApart(heavy);
+        if (manyPieces) stored.apart = yield* rows.spill(manyPieces);
       }
       const clock = this.run.clock.slice(this.#clockWritten);
       if (!(start || calls.length > 0 || clock.length > 0 || end || more)) return;
@@ -220,7 +220,7 @@ export class Recorder implements Writer {
 
   #startEntry(): StoredStart {
     const { code, payloads = {}, background } = this.run.input;
-    const keepsPayloads = this.#pending.needed || !this.#end || payloadChars(payloads) <= READ_CACHE_BYTES;
+    const keepsPayloads = this.#pending.isNeededByEffect || !this.#end || payloadChars(payloads) <= READ_CACHE_BYTES;
     const { scope } = this.journal;
     return { code, payloads: keepsPayloads ? payloads : undefined, background, seed: this.run.seed, scope };
   }

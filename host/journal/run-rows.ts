@@ -8,7 +8,7 @@ import type { RunStatus } from "../model/outcome.js";
 import type { Run } from "../model/run.js";
 import type { Journal } from "./journal.js";
 import type { Chunked, Entries, StoredCall, StoredEnd } from "./records.js";
-import type { Bulk } from "./stored-call.js";
+import type { LargeFields } from "./stored-call.js";
 
 const BRIEF_CHARS = 100;
 /** The most that one transaction writes, so that the host's thread is never held for long. */
@@ -17,7 +17,7 @@ export const SLICE_BYTES = 512 * KiB;
 /** The statements that write one run. */
 export class RunRows {
   #isOpen = false;
-  #apartCount = 0;
+  #spillCount = 0;
 
   constructor(
     readonly journal: Journal,
@@ -42,12 +42,12 @@ export class RunRows {
   }
 
   /** Results stay out of the entry unless they are small, so that a run's calls can be listed without reading them. */
-  appendCalls(calls: { stored: StoredCall; aside?: Bulk }[]): void {
-    for (const { stored, aside } of calls) {
+  appendCalls(calls: { stored: StoredCall; singlePiece?: LargeFields }[]): void {
+    for (const { stored, singlePiece } of calls) {
       if (stored.unmade) this.journal.run("INSERT OR IGNORE INTO unmade VALUES (?, ?)", this.run.id, stored.index);
-      if (!aside) continue;
-      stored.apart = { name: this.#apartCount++, parts: 1 };
-      this.#addPiece(stored.apart.name, 0, JSON.stringify([[], aside]));
+      if (!singlePiece) continue;
+      stored.apart = { name: this.#spillCount++, parts: 1 };
+      this.#addPiece(stored.apart.name, 0, JSON.stringify([[], singlePiece]));
     }
     this.append(
       "calls",
@@ -73,8 +73,8 @@ export class RunRows {
   }
 
   /** Stores large fields, in transactions of its own. */
-  *setApart(fields: object): Steps<Chunked["apart"]> {
-    const apart = { name: this.#apartCount++, parts: 0 };
+  *spill(fields: object): Steps<Chunked["apart"]> {
+    const apart = { name: this.#spillCount++, parts: 0 };
     try {
       for (const piece of piecesOf(fields)) {
         const json = JSON.stringify(piece);
@@ -83,7 +83,7 @@ export class RunRows {
       }
     } catch (error) {
       // The next attempt writes over these, so that trying again and again does not fill the disk.
-      this.#apartCount--;
+      this.#spillCount--;
       throw error;
     }
     return apart;
@@ -91,17 +91,17 @@ export class RunRows {
 
   /** The entry with those of these fields that are large set apart. */
   *spillLargeFields<Body extends Chunked>(body: Body, ...fields: (keyof Body)[]): Steps<Body> {
-    const heavy = fields.filter((field) => !isLight(body[field]));
-    if (heavy.length === 0) return body;
-    const lighter = {
+    const large = fields.filter((field) => !isLight(body[field]));
+    if (large.length === 0) return body;
+    const rest = {
       ...body,
-      apart: yield* this.setApart(Object.fromEntries(heavy.map((name) => [name, body[name]]))),
+      apart: yield* this.spill(Object.fromEntries(large.map((name) => [name, body[name]]))),
     };
-    for (const field of heavy) delete lighter[field];
-    return lighter;
+    for (const field of large) delete rest[field];
+    return rest;
   }
 
-  isAskedToStop(): boolean {
+  isStopRequested(): boolean {
     return this.journal.all("SELECT 1 FROM runs WHERE id = ? AND stopping", this.run.id).length > 0;
   }
 

@@ -13,9 +13,9 @@ const STORED_ARGUMENT_CHARS = 2000;
 
 export type StoredArguments = Pick<StoredCall, "args" | "digest">;
 /** The fields of a call that can be large. */
-export type Bulk = Pick<StoredCall, "result" | "facts" | "images">;
+export type LargeFields = Pick<StoredCall, "result" | "facts" | "images">;
 
-function inOrder<Value>(value: Value): Value {
+function withSortedKeys<Value>(value: Value): Value {
   if (!isRecord(value)) return value;
   const keys = Object.keys(value);
   if (keys.every((key, at) => at === 0 || (keys[at - 1] as string) < key)) return value;
@@ -23,7 +23,7 @@ function inOrder<Value>(value: Value): Value {
 }
 
 const CANONICAL: JsonFormat = {
-  light: (value) => JSON.stringify(value, (_, member) => inOrder(member)),
+  light: (value) => JSON.stringify(value, (_, member) => withSortedKeys(member)),
   long: quotedChunksOf,
   // A record lists its indices first and by number, whatever the order in which they were set.
   *sortKeys(keys) {
@@ -55,17 +55,17 @@ export function fileReadBy({ reads, writes }: Footprint): string | undefined {
 }
 
 /** A call that failed made no change, unless it was in doubt itself. */
-function isUnmade({ change, outcome, error, action: entry, hadNoEffect: isSurelyUnmade }: Call): boolean {
-  if (!change || !entry?.definition.undoable) return false;
-  return outcome === "failed" ? error?.code !== "indeterminate" : outcome === "cancelled" && isSurelyUnmade;
+function isUnmade({ change, outcome, error, action, hadNoEffect }: Call): boolean {
+  if (!change || !action?.definition.undoable) return false;
+  return outcome === "failed" ? error?.code !== "indeterminate" : outcome === "cancelled" && hadNoEffect;
 }
 
 /** A call without its arguments and its bulk. */
 export function storedCall(call: Call): StoredCall {
-  const { footprint, started, action: entry, versions, discloses } = call;
+  const { footprint, started, action, versions, discloses } = call;
   const unmade = isUnmade(call) || undefined;
   const partial = call.isPartial || undefined;
-  const undoable = entry?.definition.undoable;
+  const undoable = action?.definition.undoable;
   return Object.assign(call.record, { footprint, started, undoable, unmade, partial, versions, discloses });
 }
 
@@ -84,6 +84,6 @@ export function withoutNotice(call: StoredCall): StoredCall {
     : { ...call, partial: true };
 }
 
-export function bulkOf({ replayed, result, facts, images }: Call): Bulk {
+export function largeFieldsOf({ replayed, result, facts, images }: Call): LargeFields {
   return replayed ? {} : { result, facts, images };
 }

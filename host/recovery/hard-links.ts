@@ -20,7 +20,7 @@ export function hasLinkId(stats: Stats | undefined, snapshot: Snapshot | undefin
  * Adjusts changes that reached one file by several names. Each name gets the file's first content to go back to, and
  * writes through names that still exist count as changes of the name that was written first.
  */
-export function* joinLinkedChanges(changes: readonly LinkedChange[]): Steps {
+export function* mergeLinkedChanges(changes: readonly LinkedChange[]): Steps {
   const files = new Map<string, { first: Snapshot; last: Snapshot; writtenAs?: string }>();
   const changedPaths = new Set<string>();
   const firstOfPath: LinkedChange[] = [];

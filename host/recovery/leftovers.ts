@@ -11,7 +11,7 @@ import { changedPaths } from "../journal/changed-paths.js";
 import { type StoredChange, type StoredRun, UNDOING } from "../journal/records.js";
 
 /** The threads, now gone, that left drafts beside these files. */
-function* formerWriters(owners: Owners, paths: readonly string[]): Steps<string[]> {
+function* deadWriters(owners: Owners, paths: readonly string[]): Steps<string[]> {
   const threads = new Set<string>();
   for (const folder of new Set(paths.map((path) => dirname(path)))) {
     try {
@@ -24,7 +24,7 @@ function* formerWriters(owners: Owners, paths: readonly string[]): Steps<string[
   return [...threads].filter((thread) => thread !== "" && !owners.isThreadAlive(thread));
 }
 
-function* ifPossible(clearing: Steps): Steps {
+function* ignoringErrors(clearing: Steps): Steps {
   try {
     yield* clearing;
   } catch {
@@ -44,13 +44,13 @@ export function* clearLeftovers(
   if (!owners.isThreadAlive(thread) || (status === "interrupted" && isPid(thread))) {
     // Changes of one path share their hidden names, and what is found under those belongs to the latest.
     for (const change of changes.toReversed())
-      yield* ifPossible(
+      yield* ignoringErrors(
         "kind" in change ? recoverTreeChange(change, thread) : deleteTree(tempFilePath(change.path, thread)),
       );
   }
   if (undone !== UNDOING) return;
   const paths = changes.flatMap((change) => [...changedPaths(change)]);
   // Which process began an undo is not recorded.
-  for (const writer of yield* formerWriters(owners, paths))
-    for (const path of paths) yield* ifPossible(deleteTree(tempFilePath(path, writer)));
+  for (const writer of yield* deadWriters(owners, paths))
+    for (const path of paths) yield* ignoringErrors(deleteTree(tempFilePath(path, writer)));
 }

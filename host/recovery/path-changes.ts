@@ -30,10 +30,10 @@ export interface PathChange {
   /** Where a move took what was at the path. */
   movedTo?: string;
   /** The path is one end of a rename that changed only case, so a file system may answer to either spelling. */
-  isRespelled?: boolean;
+  isCaseRename?: boolean;
 }
 
-function* gathered(parts: Iterable<Buffer>): Steps<Buffer> {
+function* concatenate(parts: Iterable<Buffer>): Steps<Buffer> {
   const all: Buffer[] = [];
   for (const part of parts) yield all.push(part);
   return yield* concatBuffers(all);
@@ -45,7 +45,7 @@ export function writtenContent(
   write: StoredWrite,
   side: "before" | "after",
 ): Steps<Buffer> {
-  return gathered(history.contentParts(run, write, side));
+  return concatenate(history.contentParts(run, write, side));
 }
 
 /** The folders that a change made to hold its target, outermost first. */
@@ -64,14 +64,14 @@ function* treeChanges(history: History, run: string, tree: StoredTree): Generato
     type: node.type,
     state: node,
     linkId: node.linkId,
-    content: node.type === "file" ? () => gathered(history.treeContent(run, key, side, node)) : undefined,
+    content: node.type === "file" ? () => concatenate(history.treeContent(run, key, side, node)) : undefined,
   });
   const replaced = new Map(tree.replaced.map((node) => [node.name, node]));
   const changesOnlyCase = to !== undefined && differOnlyInCase(path, to);
   for (const node of tree.source) {
     const [source, old] = [snapshot("source", node), replaced.get(node.name)];
     const target = to && join(to, node.name);
-    const common = { run, call, isRespelled: changesOnlyCase && node.name === "" };
+    const common = { run, call, isCaseRename: changesOnlyCase && node.name === "" };
     const arrived = kind === "copy" ? { ...source, linkId: undefined } : source;
     if (kind !== "copy") yield { ...common, path: join(path, node.name), before: source, movedTo: target };
     if (target) yield { ...common, path: target, before: old && snapshot("replaced", old), after: arrived };

@@ -10,24 +10,24 @@ import { withoutNotice } from "../journal/stored-call.js";
 import type { Call } from "../model/call.js";
 import { FootprintIndex } from "../model/footprint-index.js";
 import type { CallOutcome } from "../model/outcome.js";
-import { holdsSide } from "./file-state.js";
+import { diskMatches } from "./disk-state.js";
+import { type ExpectedVersion, ExpectedVersions } from "./expected-versions.js";
 import { clearLeftovers } from "./leftovers.js";
-import { type ExpectedVersion, PastReads } from "./past-reads.js";
 import { type PathChange, pathChangesOf } from "./path-changes.js";
 import { providerOf, type Subjects } from "./subjects.js";
 
-export interface PastCall extends StoredCall {
+export interface ChainCall extends StoredCall {
   /** Its place among all the calls of the chain. */
   order: number;
   madeIn: StoredRun;
   /** The calls that it made, at any depth. Its result may hold theirs. */
   nested: StoredCall[];
   /** No other call was in flight when it began, so it came before all later ones by design and not by chance. */
-  alone: boolean;
+  startedAlone: boolean;
   /** It changed something, or may have. */
   changed: boolean;
   /** It only read, through other calls. Those are replayed in its place, so that each is judged again. */
-  relays: boolean;
+  isReadWrapper: boolean;
   /** It was reported as indeterminate by the very run that is now resumed, which is the decision to run it again. */
   retried?: boolean;
   /** A later run of the chain changed what it touches, and did not get as far as it. */
@@ -42,9 +42,9 @@ export interface RecordedChain {
   start: StoredStart;
   clock: number[];
   /** By slot. */
-  calls: Map<string, PastCall>;
+  calls: Map<string, ChainCall>;
   /** Those of them that were started and are effects. */
-  effects: FootprintIndex<PastCall>;
+  effects: FootprintIndex<ChainCall>;
 }
 
 /** Names calls by ref, arguments, the call that made them, and how many such came before. */
@@ -67,11 +67,11 @@ export class ReplayKeys {
  */
 export class ChangedProviders {
   readonly #names = new Set<string>();
-  readonly #bySubject = new Map<string, (Call | PastCall)[]>();
+  readonly #bySubject = new Map<string, (Call | ChainCall)[]>();
 
   constructor(private readonly subjects: Subjects) {}
 
-  add(call: Call | PastCall): void {
+  add(call: Call | ChainCall): void {
     this.#names.add(providerOf(call.ref));
     const subject = this.subjects.of(call);
     if (!subject) return;
@@ -79,7 +79,7 @@ export class ChangedProviders {
     this.#bySubject.get(subject)?.push(call);
   }
 
-  affect(call: Call | PastCall): boolean {
+  affect(call: Call | ChainCall): boolean {
     const subject = this.subjects.of(call);
     if (subject)
       return (this.#bySubject.get(subject) ?? []).some(({ outcome }) => outcome !== "failed" && outcome !== "denied");
@@ -94,22 +94,22 @@ function refusal(message: string, hint = "Run the program without `resume`."): F
 /** To resume a run is to get its code, payloads and results. */
 function isBeyondScope(history: History, id: string): boolean {
   const { scope } = history.journal;
-  const had = scope && history.entry(id, "start")?.scope;
-  return scope !== undefined && (!had || grantBeyond(scope, had) !== undefined);
+  const recordedScope = scope && history.entry(id, "start")?.scope;
+  return scope !== undefined && (!recordedScope || grantBeyond(scope, recordedScope) !== undefined);
 }
 
 /** From the first run to the latest, so that resuming any of them again repeats nothing that a later one did. */
 function chainOf(history: History, id: string): StoredRun[] {
   const chain = history.chain(id);
   if (chain[0]?.resumes) throw refusal(`Run ${id} goes on from ${chain[0].resumes}, which is no longer kept.`);
-  for (const { id: link, status, undone, workspace } of chain) {
+  for (const { id: runId, status, undone, workspace } of chain) {
     if (workspace !== history.journal.home.workspace)
-      throw refusal(`Run ${link} belongs to another workspace.`, "Resume it from there.");
-    if (isBeyondScope(history, link)) throw refusal(`Run ${link} had more than this scope grants.`);
-    if (undone) throw refusal(`Run ${link} was undone, so it cannot be resumed.`);
-    if (status === "running") throw refusal(`Run ${link} is still running.`, "Wait for it, or stop it first.");
+      throw refusal(`Run ${runId} belongs to another workspace.`, "Resume it from there.");
+    if (isBeyondScope(history, runId)) throw refusal(`Run ${runId} had more than this scope grants.`);
+    if (undone) throw refusal(`Run ${runId} was undone, so it cannot be resumed.`);
+    if (status === "running") throw refusal(`Run ${runId} is still running.`, "Wait for it, or stop it first.");
     if (status === "rejected" && chain.length === 1)
-      throw refusal(`Run ${link} was refused, so nothing of it ran.`, "Resume the run before it, if there was one.");
+      throw refusal(`Run ${runId} was refused, so nothing of it ran.`, "Resume the run before it, if there was one.");
   }
   return chain;
 }
@@ -121,44 +121,44 @@ function* outcomeOf(call: StoredCall, changes: readonly PathChange[] | undefined
   if (call.outcome !== "running" && call.outcome !== "cancelled") return call.outcome;
   if (!call.started || !hasEffect(call)) return "cancelled";
   if (!call.undoable) return "indeterminate";
-  if (!changes || (yield* holdsSide(changes, "before"))) return "cancelled";
-  return (yield* holdsSide(changes, "after")) ? "succeeded" : "indeterminate";
+  if (!changes || (yield* diskMatches(changes, "before"))) return "cancelled";
+  return (yield* diskMatches(changes, "after")) ? "succeeded" : "indeterminate";
 }
 
 /** One run's calls by slot, each with the change that it announced. */
-function* callsOf(history: History, run: StoredRun, firstOrder: number): Steps<[string, PastCall, PathChange[]?][]> {
+function* loadCalls(history: History, run: StoredRun, firstOrder: number): Steps<[string, ChainCall, PathChange[]?][]> {
   const stored = (yield* history.readCalls(run.id)).filter(({ args }) => args !== undefined);
   const [announced, unmade] = [yield* history.announced(run.id), history.unmade(run.id)];
   const changes = new Map(announced.filter(({ call }) => !unmade.has(call)).map((change) => [change.call, change]));
   yield* clearLeftovers(history.journal.home.owners, run, announced);
-  const slots = new ReplayKeys();
+  const keys = new ReplayKeys();
   const nested = stored.filter(({ parent }) => parent !== undefined);
   const parentsOf = (calls: StoredCall[]) => new Set(calls.map(({ parent }) => parent));
   const [parents, parentsOfEffects] = [parentsOf(nested), parentsOf(nested.filter(hasEffect))];
-  const found: [string, PastCall, PathChange[]?][] = [];
-  const below = new Map<number | undefined, StoredCall[]>();
+  const found: [string, ChainCall, PathChange[]?][] = [];
+  const descendants = new Map<number | undefined, StoredCall[]>();
   for (const call of nested.toReversed()) {
-    const siblings = below.get(call.parent) ?? [];
-    for (const one of [call, ...(below.get(call.index) ?? [])]) siblings.push(one);
-    below.set(call.parent, siblings);
+    const siblings = descendants.get(call.parent) ?? [];
+    for (const one of [call, ...(descendants.get(call.index) ?? [])]) siblings.push(one);
+    descendants.set(call.parent, siblings);
   }
   let busyUntilMs = 0;
-  for (const light of stored) {
-    const call = withoutNotice(yield* history.whole(run.id, light));
+  for (const entry of stored) {
+    const call = withoutNotice(yield* history.whole(run.id, entry));
     const change = changes.get(call.index);
-    const alone = call.startMs >= busyUntilMs;
+    const startedAlone = call.startMs >= busyUntilMs;
     busyUntilMs =
       call.outcome === "running" ? Number.POSITIVE_INFINITY : Math.max(busyUntilMs, call.startMs + call.durationMs);
     const paths = change && [...pathChangesOf(history, run.id, change)];
     const outcome = yield* outcomeOf(call, paths);
     const result = call.result ?? (change && { value: change.result });
     const changed = call.started && (call.undoable ? change !== undefined : hasEffect(call));
-    const relays = parents.has(call.index) && !hasEffect(call) && !parentsOfEffects.has(call.index);
+    const isReadWrapper = parents.has(call.index) && !hasEffect(call) && !parentsOfEffects.has(call.index);
     const order = firstOrder + found.length;
-    const origin = { madeIn: run, nested: below.get(call.index) ?? [] };
+    const origin = { madeIn: run, nested: descendants.get(call.index) ?? [] };
     found.push([
-      slots.next(call),
-      Object.assign(call, origin, { outcome, result, alone, changed, relays, order }),
+      keys.next(call),
+      Object.assign(call, origin, { outcome, result, startedAlone, changed, isReadWrapper, order }),
       paths,
     ]);
     yield;
@@ -168,38 +168,38 @@ function* callsOf(history: History, run: StoredRun, firstOrder: number): Steps<[
 
 export function* loadChain(history: History, id: string, subjects: Subjects): Steps<RecordedChain> {
   const chain = chainOf(history, id);
-  const recorded = new Map<string, PastCall>();
-  const reads = new PastReads();
+  const recorded = new Map<string, ChainCall>();
+  const reads = new ExpectedVersions();
   let count = 0;
   for (const run of chain) {
     const reached = new Set<string>();
     const firstOrder = count;
-    const effects = new FootprintIndex<PastCall>();
+    const effects = new FootprintIndex<ChainCall>();
     const providers = new ChangedProviders(subjects);
-    const calls = yield* callsOf(history, run, count);
+    const calls = yield* loadCalls(history, run, count);
     for (const [, call, changes = []] of calls) {
       call.expected = yield* reads.add(call, call.outcome === "succeeded" ? changes : []);
       yield;
     }
-    yield* each(calls, ([slot, call]) => {
+    yield* each(calls, ([key, call]) => {
       count++;
-      const earlier = recorded.get(slot);
-      if (call.started || !earlier) recorded.set(slot, call);
+      const earlier = recorded.get(key);
+      if (call.started || !earlier) recorded.set(key, call);
       // A change that was cut off was found to be made when it was replayed, whatever has become of its file since.
       else if (call.replayed) earlier.outcome = "succeeded";
       else if (call.outcome === "indeterminate") earlier.retried = run.id === id && run.status !== "interrupted";
-      if (earlier && call.replayed) reached.add(slot);
+      if (earlier && call.replayed) reached.add(key);
       const failedAgain = call.outcome === "failed" && earlier?.outcome === "failed";
       if (!call.changed || call.outcome === "cancelled" || failedAgain) return;
       effects.add(call);
       providers.add(call);
     });
     // What this run changed makes stale the earlier calls that it did not get as far as.
-    yield* each(recorded, ([slot, call]) => {
-      if (call.order < firstOrder && !reached.has(slot)) call.stale ||= effects.some(call) || providers.affect(call);
+    yield* each(recorded, ([key, call]) => {
+      if (call.order < firstOrder && !reached.has(key)) call.stale ||= effects.some(call) || providers.affect(call);
     });
   }
-  const effects = new FootprintIndex<PastCall>();
+  const effects = new FootprintIndex<ChainCall>();
   yield* each(recorded.values(), (call) => call.started && hasEffect(call) && effects.add(call));
   // A run that was killed while its large payloads were being written has no start, and had done nothing.
   const source = chain.findLast((run) => history.entry(run.id, "start"));

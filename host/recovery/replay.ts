@@ -9,30 +9,30 @@ import { FootprintIndex } from "../model/footprint-index.js";
 import type { RecordedCall, RecordedRun, Replayer } from "../model/ports.js";
 import type { Run } from "../model/run.js";
 import { listCalls } from "../render/failure.js";
-import { ChangedProviders, type PastCall, type RecordedChain, ReplayKeys } from "./recorded-chain.js";
+import { type ChainCall, ChangedProviders, type RecordedChain, ReplayKeys } from "./recorded-chain.js";
 import type { Subjects } from "./subjects.js";
 
 type Result = { value?: unknown } | undefined;
-type Approval = (run: RecordedRun, calls: RecordedCall[]) => Promise<void> | undefined;
+type Approve = (run: RecordedRun, calls: RecordedCall[]) => Promise<void> | undefined;
 
 /** Answers a resumed run's calls from its past, for as long as those answers still hold. */
 export class Replay implements Replayer {
-  readonly #slots = new ReplayKeys();
+  readonly #keys = new ReplayKeys();
   /** Live calls that have changed something, each with the index of the first call that arrived after it. */
   readonly #changes = new FootprintIndex<Access & { before: number }>();
   readonly #inFlight = new FootprintIndex<Call>();
   readonly #providers: ChangedProviders;
   readonly #failedBefore = new WeakSet<Call>();
   /** The recorded effects that were replayed, and the highest `order` among them. */
-  readonly #replayed = new FootprintIndex<PastCall>();
-  #furthest = -1;
-  readonly #reached = new Set<PastCall>();
+  readonly #replayed = new FootprintIndex<ChainCall>();
+  #lastReplayedOrder = -1;
+  readonly #reached = new Set<ChainCall>();
   /** Effects that run although they had, or may have had, their effect before. */
   readonly #repeats: Call[] = [];
-  readonly #lane = new StepQueue();
+  readonly #queue = new StepQueue();
 
   constructor(
-    private readonly past: RecordedChain,
+    private readonly chain: RecordedChain,
     private readonly run: Run,
     private readonly subjects: Subjects,
   ) {
@@ -40,38 +40,39 @@ export class Replay implements Replayer {
   }
 
   get continues(): string {
-    return this.past.last.id;
+    return this.chain.last.id;
   }
 
   /** Gives undefined for a call that must run live. Calls behind one that takes long wait too, to keep their order. */
-  answer(call: Call, approve: Approval): Result | Promise<Result> {
-    return this.#lane.add(this.#answer(call, approve));
+  answer(call: Call, approve: Approve): Result | Promise<Result> {
+    return this.#queue.add(this.#answer(call, approve));
   }
 
-  *#answer(call: Call, approve: Approval): Steps<Result> {
+  *#answer(call: Call, approve: Approve): Steps<Result> {
     if (call.transient) return undefined;
-    const slot = this.#slots.next({
+    const key = this.#keys.next({
       index: call.index,
       ref: call.ref,
       parent: call.parent?.index,
       ...(yield* storedArguments(call.args)),
     });
-    const recorded = this.past.calls.get(slot);
+    const recorded = this.chain.calls.get(key);
     if (recorded) this.#reached.add(recorded);
     if (recorded) this.subjects.match(call, recorded);
     if (recorded?.outcome === "indeterminate" && !recorded.retried) throw indeterminate(call, this.run);
-    if (recorded?.outcome === "succeeded" && !recorded.relays && !this.#isStale(call, recorded)) {
+    if (recorded?.outcome === "succeeded" && !recorded.isReadWrapper && !this.#isStale(call, recorded)) {
       // The new program may look at a result that the earlier one only returned.
-      const isCut = recorded.partial && !this.run.allowsPartial(call, call.isEffect ? "too large" : "to save time");
-      if (isCut && call.isEffect) return this.#replay(call, recorded, true);
-      if (!isCut && (recorded.result || recorded.error)) {
+      const isTruncated =
+        recorded.partial && !this.run.allowsPartial(call, call.isEffect ? "too large" : "to save time");
+      if (isTruncated && call.isEffect) return this.#replay(call, recorded, true);
+      if (!isTruncated && (recorded.result || recorded.error)) {
         // Whoever resumes a run need not be the one who was allowed to see this result.
         if (recorded.footprint.outside?.length) call.widen(recorded.footprint.outside);
         const approval = approve(recorded.madeIn, [recorded, ...recorded.nested]);
         if (approval) yield approval;
         return this.#replay(call, recorded);
       }
-      this.#refuseIfOvertaken(call, recorded);
+      this.#refuseIfChangedLater(call, recorded);
     }
     if (call.isEffect && (recorded?.outcome === "succeeded" || recorded?.retried)) this.#repeats.push(call);
     if (call.isEffect) {
@@ -101,27 +102,28 @@ export class Replay implements Replayer {
     const refs = [...new Set(replayed.map(({ ref }) => ref))];
     const what = `${counted(replayed.length, "call")} replayed from the journal${refs.length > 0 ? ` (${listNames(refs, 5)})` : ""}`;
     const repeats = this.#repeats.filter(({ started }) => started);
-    const dropped: PastCall[] = [];
-    yield* each(this.past.calls.values(), (call) => {
+    const omitted: ChainCall[] = [];
+    yield* each(this.chain.calls.values(), (call) => {
       if (call.outcome === "succeeded" && call.parent === undefined && hasEffect(call) && !this.#reached.has(call))
-        dropped.push(call);
+        omitted.push(call);
     });
     return [
       `Resumed run ${this.continues}: ${what}, ${calls.filter(({ started }) => started).length} run live.`,
       repeats.length > 0 && `Run again, since the earlier result was stale or unknown: ${yield* listCalls(repeats)}.`,
-      dropped.length > 0 &&
+      omitted.length > 0 &&
         this.run.ending?.status === "completed" &&
-        `Done earlier and not taken back, though this program did not ask for it: ${yield* listCalls(dropped)}.`,
+        `Done earlier and not taken back, though this program did not ask for it: ${yield* listCalls(omitted)}.`,
     ]
       .filter(Boolean)
       .join(" ");
   }
 
-  #isStale(call: Call, { stale, alone, order }: PastCall): boolean {
+  #isStale(call: Call, { stale, startedAlone, order }: ChainCall): boolean {
     if (this.subjects.isGone(call)) return false;
     if (stale || this.#providers.affect(call)) return true;
     // The program has moved it to after an effect that it used to come before, as with a test and its fix.
-    if (alone && order < this.#furthest && this.#replayed.some(call, (effect) => effect.order > order)) return true;
+    if (startedAlone && order < this.#lastReplayedOrder && this.#replayed.some(call, (effect) => effect.order > order))
+      return true;
     if (this.#changes.some(call, ({ before }) => before <= call.index)) return true;
     // A read waits for a write of its file that was called before it.
     return (
@@ -130,13 +132,13 @@ export class Replay implements Replayer {
     );
   }
 
-  #replay(call: Call, recorded: PastCall, isLost = Boolean(recorded.error && !recorded.result)): Result {
+  #replay(call: Call, recorded: ChainCall, isLost = Boolean(recorded.error && !recorded.result)): Result {
     const { result, facts = [], images = [], expected, order } = recorded;
     call.replayed = true;
     if (recorded.changed) {
       this.subjects.whenObserved(call, result?.value, () => {
         this.#replayed.add(recorded);
-        this.#furthest = Math.max(this.#furthest, order);
+        this.#lastReplayedOrder = Math.max(this.#lastReplayedOrder, order);
       });
     }
     for (const fact of facts) this.run.remember(call, fact);
@@ -147,7 +149,7 @@ export class Replay implements Replayer {
   }
 
   /** Made again after the effects that followed it, the read would lead the program to repeat them. */
-  #refuseIfOvertaken(call: Call, { order }: PastCall): void {
+  #refuseIfChangedLater(call: Call, { order }: ChainCall): void {
     const later = this.#effectAfter(order, call);
     if (!later) return;
     throw new FabricError(
@@ -159,9 +161,9 @@ export class Replay implements Replayer {
     );
   }
 
-  #effectAfter(order: number, call: Call): PastCall | undefined {
-    let found: PastCall | undefined;
-    this.past.effects.some(call, (other) => {
+  #effectAfter(order: number, call: Call): ChainCall | undefined {
+    let found: ChainCall | undefined;
+    this.chain.effects.some(call, (other) => {
       if (other.order > order) found = other;
       return found !== undefined;
     });

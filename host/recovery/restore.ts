@@ -20,7 +20,7 @@ import { lstatIfExists } from "../../platform/fs/stats.js";
 import { deleteTree, makeWritable, setMetadata, syncFiles } from "../../platform/fs/tree/operations.js";
 import { concurrentChangeError } from "../../platform/fs/tree/scan.js";
 import { type Steps, sorted } from "../../platform/scheduler/steps.js";
-import { DiskState } from "./file-state.js";
+import { DiskState } from "./disk-state.js";
 import { findLinks, hasLinkId } from "./hard-links.js";
 import type { Restoration, UndoPlan } from "./undo-plan.js";
 
@@ -41,15 +41,15 @@ function isWritable(path: string): boolean {
 /** Throws unless each path, or its folder, can be changed. A folder that the plan itself restores is made writable when it must be. */
 export function* requireAccess({ restorations, disk }: UndoPlan): Steps {
   const folders = new Set<string>();
-  for (const one of restorations.values()) {
-    const needsFolder = !one.isImplicit && !one.isOnlyMode && !(isSameFile(one) && isWritable(one.path));
-    yield needsFolder && folders.add(disk.nearestAbove(one.path));
+  for (const item of restorations.values()) {
+    const needsFolder = !item.isImplicit && !item.isOnlyMode && !(isSameFile(item) && isWritable(item.path));
+    yield needsFolder && folders.add(disk.nearestAbove(item.path));
   }
   for (const folder of folders) if (!restorations.has(folder)) yield accessSync(folder, constants.W_OK);
 }
 
 /** What frees room comes first, and then what needs least, so that a run which filled the disk can be undone. */
-function byRoomNeeded(a: Restoration, b: Restoration): number {
+function bySpaceNeeded(a: Restoration, b: Restoration): number {
   const grows = ({ size, stats }: Restoration): number => Number(size > (stats?.size ?? 0));
   return grows(a) - grows(b) || a.size - b.size;
 }
@@ -75,31 +75,31 @@ export class Restorer {
   *restoreAll(): Steps {
     const all = [...this.plan.restorations.values()];
     const deepestFirst = yield* sorted([...all], (a, b) => b.path.length - a.path.length);
-    yield* this.#each(all, this.#unlock);
+    yield* this.#each(all, this.#makeFolderWritable);
     yield* this.#each(all, this.#moveBack);
     yield* this.#each(deepestFirst, this.#clear);
     const unlinked = all.filter(
-      (one) => one.linked && !this.done.has(one) && !hasLinkId(lstatIfExists(one.path), one.wanted),
+      (item) => item.linked && !this.done.has(item) && !hasLinkId(lstatIfExists(item.path), item.wanted),
     );
     this.#links = yield* findLinks(this.workspace, new Set(unlinked.flatMap(({ wanted }) => wanted?.linkId ?? [])));
-    yield* this.#each(yield* sorted(all, byRoomNeeded), this.#fill);
+    yield* this.#each(yield* sorted(all, bySpaceNeeded), this.#recreate);
     // Before the modes, which may forbid opening the files.
     yield syncFiles(this.#unsynced);
     yield* this.#each(deepestFirst, this.#setMode);
   }
 
-  *#each(restorations: readonly Restoration[], step: (this: Restorer, one: Restoration) => Steps): Steps {
-    for (const one of restorations) {
+  *#each(restorations: readonly Restoration[], step: (this: Restorer, item: Restoration) => Steps): Steps {
+    for (const item of restorations) {
       try {
-        if (!this.done.has(one)) yield* step.call(this, one);
+        if (!this.done.has(item)) yield* step.call(this, item);
         yield;
       } catch (error) {
-        throw writeFailure(error, one.path);
+        throw writeFailure(error, item.path);
       }
     }
   }
 
-  *#unlock({ path, stats, isImplicit }: Restoration): Steps {
+  *#makeFolderWritable({ path, stats, isImplicit }: Restoration): Steps {
     if (stats?.isDirectory() && !isImplicit) yield makeWritable(path, stats.mode);
   }
 
@@ -116,81 +116,81 @@ export class Restorer {
   }
 
   /** A rename keeps what the journal does not have, such as hard links and extended attributes. */
-  *#moveBack(one: Restoration): Steps {
+  *#moveBack(item: Restoration): Steps {
     const { restorations, disk } = this.plan;
-    const moved = restorations.get(one.movedTo ?? "");
-    if (one.stats || !moved?.stats || moved.isOnlyMode || this.done.has(moved) || this.#cleared.has(moved)) return;
-    if (!disk.at(disk.nearestAbove(one.path))?.isDirectory()) return;
-    if (lstatIfExists(one.path) && isSameEntry(one.path, moved.path)) {
+    const moved = restorations.get(item.movedTo ?? "");
+    if (item.stats || !moved?.stats || moved.isOnlyMode || this.done.has(moved) || this.#cleared.has(moved)) return;
+    if (!disk.at(disk.nearestAbove(item.path))?.isDirectory()) return;
+    if (lstatIfExists(item.path) && isSameEntry(item.path, moved.path)) {
       // The file system ignores case. The contents of a folder get their spelling back with it.
-      if (basename(one.path) !== basename(moved.path)) renameSync(moved.path, one.path);
-      return yield this.done.add(one).add(moved);
+      if (basename(item.path) !== basename(moved.path)) renameSync(moved.path, item.path);
+      return yield this.done.add(item).add(moved);
     }
-    if (one.wanted?.type === "directory") return;
+    if (item.wanted?.type === "directory") return;
     this.#requireUnchanged(moved);
     try {
-      this.#makeFolder(dirname(one.path));
-      if (lstatIfExists(one.path)) throw concurrentChangeError(one.path);
-      renameSync(moved.path, one.path);
+      this.#makeFolder(dirname(item.path));
+      if (lstatIfExists(item.path)) throw concurrentChangeError(item.path);
+      renameSync(moved.path, item.path);
     } catch (error) {
       // Then it is written from the journal, once other paths have made room.
       if (["EXDEV", "ENOSPC", "EDQUOT"].includes(errorCode(error))) return;
       throw error;
     }
-    // A linked file may have been written under another name, which `#fill` takes back.
-    if (!one.linked || !hasLinkId(moved.stats, one.wanted)) this.done.add(one);
+    // A linked file may have been written under another name, which `#recreate` takes back.
+    if (!item.linked || !hasLinkId(moved.stats, item.wanted)) this.done.add(item);
     (moved.wanted ? this.#cleared : this.done).add(moved);
     yield;
   }
 
-  *#clear(one: Restoration): Steps {
-    const { path, stats, wanted } = one;
-    if (!stats || one.isOnlyMode || this.#cleared.has(one) || (stats.isFile() && wanted?.type === "file")) return;
-    if (one.isImplicit) removeCreatedFolders(path, path);
+  *#clear(item: Restoration): Steps {
+    const { path, stats, wanted } = item;
+    if (!stats || item.isOnlyMode || this.#cleared.has(item) || (stats.isFile() && wanted?.type === "file")) return;
+    if (item.isImplicit) removeCreatedFolders(path, path);
     else if (stats.isDirectory()) rmdirSync(path);
     else {
-      this.#requireUnchanged(one);
+      this.#requireUnchanged(item);
       yield* deleteTree(path);
     }
-    (wanted ? this.#cleared : this.done).add(one);
+    (wanted ? this.#cleared : this.done).add(item);
   }
 
-  *#fill(one: Restoration): Steps {
-    const { path, wanted, state } = one;
-    if (one.isOnlyMode || !wanted) return;
+  *#recreate(item: Restoration): Steps {
+    const { path, wanted, state } = item;
+    if (item.isOnlyMode || !wanted) return;
     if (wanted.type === "directory") return this.#makeFolder(path);
     this.#makeFolder(dirname(path));
     if (wanted.content) {
-      if (yield* this.#relink(one)) yield* this.#restoreLinked(one, yield* wanted.content());
-      else yield* this.#restoreContent(one, yield* wanted.content());
+      if (yield* this.#relink(item)) yield* this.#restoreLinked(item, yield* wanted.content());
+      else yield* this.#restoreContent(item, yield* wanted.content());
     } else if (state) {
       symlinkSync(state.target as string, path);
       setMetadata(path, state);
     }
-    this.done.add(one);
+    this.done.add(item);
   }
 
-  *#restoreContent(one: Restoration, content: Buffer): Steps {
-    const { path, state, wanted } = one;
-    const replacing = this.#cleared.has(one) ? undefined : one.stats;
+  *#restoreContent(item: Restoration, content: Buffer): Steps {
+    const { path, state, wanted } = item;
+    const replacing = this.#cleared.has(item) ? undefined : item.stats;
     const prepare = state && ((draft: string): void => setMetadata(draft, state));
-    yield replaceFile(path, content, { replacing, prepare, backUp: isSameFile(one) ? this.backUp : undefined });
+    yield replaceFile(path, content, { replacing, prepare, backUp: isSameFile(item) ? this.backUp : undefined });
     if (!replacing) this.#unsynced.push(path);
     // If all its links were removed, the others become links to this one.
     if (wanted?.linkId) this.#links.set(wanted.linkId, path);
   }
 
   /** Makes the path a link to the file that it was, unless that is gone or someone else has changed it. */
-  *#relink(one: Restoration): Steps<boolean> {
-    const { path, wanted, linked } = one;
-    if (!linked || !wanted?.linkId || isSameFile(one)) return false;
+  *#relink(item: Restoration): Steps<boolean> {
+    const { path, wanted, linked } = item;
+    if (!linked || !wanted?.linkId || isSameFile(item)) return false;
     if (hasLinkId(lstatIfExists(path), wanted)) return true;
     const [link, disk] = [this.#links.get(wanted.linkId), new DiskState([])];
-    if (!link || !((yield* disk.holds(link, wanted)) || (yield* disk.holds(link, linked)))) return false;
-    if (one.stats && !this.#cleared.has(one)) {
-      this.#requireUnchanged(one);
+    if (!link || !((yield* disk.matches(link, wanted)) || (yield* disk.matches(link, linked)))) return false;
+    if (item.stats && !this.#cleared.has(item)) {
+      this.#requireUnchanged(item);
       yield* deleteTree(path);
-      this.#cleared.add(one);
+      this.#cleared.add(item);
     }
     try {
       linkSync(link, path);
@@ -203,12 +203,12 @@ export class Restorer {
 
   *#restoreLinked({ path, wanted }: Restoration, content: Buffer): Steps {
     const disk = new DiskState([]);
-    if (!(yield* disk.holds(path, wanted)))
+    if (!(yield* disk.matches(path, wanted)))
       yield replaceFile(path, content, { replacing: disk.at(path), backUp: this.backUp });
   }
 
-  *#setMode(one: Restoration): Steps {
-    if (one.state) yield one.isOnlyMode ? chmodSync(one.path, one.state.mode) : setMetadata(one.path, one.state);
-    this.done.add(one);
+  *#setMode(item: Restoration): Steps {
+    if (item.state) yield item.isOnlyMode ? chmodSync(item.path, item.state.mode) : setMetadata(item.path, item.state);
+    this.done.add(item);
   }
 }

@@ -14,16 +14,16 @@ export async function resume(run: Run, history: History, builtIns: readonly Buil
   for (const { name, loadResumeRules } of builtIns) if (loadResumeRules) rules.set(name, await loadResumeRules());
   const subjects = new Subjects(rules);
   await history.refresh();
-  const past = await startInSlices(loadChain(history, run.input.resume as string, subjects));
-  const code = run.input.code?.trim() ? run.input.code : past.start.code;
+  const chain = await startInSlices(loadChain(history, run.input.resume as string, subjects));
+  const code = run.input.code?.trim() ? run.input.code : chain.start.code;
   if (code === undefined)
-    throw new FabricError("resume_failed", `Run ${past.last.id} was a single call, not a program.`, {
+    throw new FabricError("resume_failed", `Run ${chain.last.id} was a single call, not a program.`, {
       hint: "Send `code`.",
     });
-  run.input = { ...run.input, code, payloads: { ...past.start.payloads, ...run.input.payloads } };
+  run.input = { ...run.input, code, payloads: { ...chain.start.payloads, ...run.input.payloads } };
   requirePayloadsFit(run.input);
-  run.seed = past.start.seed;
-  run.clock = past.clock;
-  for (const note of await subjects.review([...past.calls.values()])) run.notes.add(note);
-  return new Replay(past, run, subjects);
+  run.seed = chain.start.seed;
+  run.clock = chain.clock;
+  for (const note of await subjects.review([...chain.calls.values()])) run.notes.add(note);
+  return new Replay(chain, run, subjects);
 }

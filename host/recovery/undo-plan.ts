@@ -6,8 +6,8 @@ import { linkIdOf } from "../../platform/fs/stats.js";
 import { type Steps, sorted } from "../../platform/scheduler/steps.js";
 import type { History } from "../journal/history.js";
 import type { StoredRun } from "../journal/records.js";
-import { DiskState } from "./file-state.js";
-import { hasLinkId, joinLinkedChanges, type LinkedChange } from "./hard-links.js";
+import { DiskState } from "./disk-state.js";
+import { hasLinkId, type LinkedChange, mergeLinkedChanges } from "./hard-links.js";
 import { clearLeftovers } from "./leftovers.js";
 import { areSame, createdFolders, pathChangesOf, type Snapshot } from "./path-changes.js";
 
@@ -44,7 +44,7 @@ export interface UndoPlan {
   /** In the order of each path's first change. */
   restorations: Map<string, Restoration>;
   /** The paths where an undo would destroy something that the runs did not do. */
-  touched: string[];
+  conflicts: string[];
   disk: DiskState;
 }
 
@@ -74,22 +74,22 @@ export function* readChangesByPath(history: History, runs: readonly StoredRun[])
 
 function* byPath(changes: readonly Change[]): Steps<ChangesByPath> {
   const paths: ChangesByPath = new Map();
-  yield* joinLinkedChanges(changes);
+  yield* mergeLinkedChanges(changes);
   for (const change of changes) yield paths.get(change.path)?.push(change) ?? paths.set(change.path, [change]);
   return paths;
 }
 
 /** Whether all that happened to a path since the first of these changes is the runs' own doing. */
-function* isUntouched(changes: readonly Change[], disk: DiskState, isRetry: boolean): Steps<boolean> {
+function* isOnlyChangedByRuns(changes: readonly Change[], disk: DiskState, isRetry: boolean): Steps<boolean> {
   for (const [position, change] of changes.entries()) {
     const next = changes[position + 1];
     if (next && (change.isImplicit || next.isImplicit)) continue;
     // The run's own command, such as a formatter, may come between two of its changes.
     if (next?.run === change.run && next.commandsBefore > change.commandsBefore) continue;
     // An undo that was cut off may have cleared the path, and not yet filled it.
-    if (!next && isRetry && (yield* disk.holds(change.path, undefined))) continue;
+    if (!next && isRetry && (yield* disk.matches(change.path, undefined))) continue;
     const leftAs = (snapshot: Snapshot | undefined): Steps<boolean> =>
-      next ? areSame(snapshot, next.before) : disk.holds(change.path, snapshot);
+      next ? areSame(snapshot, next.before) : disk.matches(change.path, snapshot);
     if (!(yield* leftAs(change.after)) && (change.wasMade || !(yield* leftAs(change.before)))) return false;
     yield;
   }
@@ -97,7 +97,7 @@ function* isUntouched(changes: readonly Change[], disk: DiskState, isRetry: bool
 }
 
 /** Whether the folders above a path are, or will again be, real folders. */
-function hasPlace(path: string, paths: ChangesByPath, disk: DiskState): boolean {
+function hasParentFolders(path: string, paths: ChangesByPath, disk: DiskState): boolean {
   const nearest = disk.nearestAbove(path);
   if (!disk.at(nearest)?.isDirectory() && !paths.get(nearest)?.some(({ isImplicit }) => !isImplicit)) return false;
   if (!paths.get(path)?.[0].before) return true;
@@ -109,13 +109,13 @@ function hasPlace(path: string, paths: ChangesByPath, disk: DiskState): boolean 
 }
 
 /** A mode that is no longer as the runs left it is someone else's choice. */
-function needsModeBack({ stats, state }: Restoration, last: Change, isRetry: boolean): boolean {
+function needsModeRestored({ stats, state }: Restoration, last: Change, isRetry: boolean): boolean {
   if (!stats || !state || state.type === "symlink" || (stats.mode & 0o7777) === state.mode) return false;
   const left = last.after && (last.after.state?.mode ?? stats.mode);
   return isRetry || (left !== undefined && (left & 0o777) === (stats.mode & 0o777));
 }
 
-function* judge(path: string, paths: ChangesByPath, disk: DiskState, isRetry: boolean) {
+function* planPath(path: string, paths: ChangesByPath, disk: DiskState, isRetry: boolean) {
   const changes = paths.get(path) as [Change, ...Change[]];
   const [first, last] = [changes[0], changes.at(-1) as Change];
   const [stats, wanted] = [disk.at(path), first.before];
@@ -125,13 +125,13 @@ function* judge(path: string, paths: ChangesByPath, disk: DiskState, isRetry: bo
   if (!wanted && stats?.isDirectory() && (first.isImplicit || last.isImplicit))
     return { ...restoration, isImplicit: true };
   if (changes.every(({ isImplicit }) => isImplicit)) return undefined;
-  if (!hasPlace(path, paths, disk)) return "touched";
+  if (!hasParentFolders(path, paths, disk)) return "conflict";
   // A path that is as it was needs nothing, which also lets an undo that was cut off be finished.
-  if (yield* disk.holds(path, wanted))
-    return needsModeBack(restoration, last, isRetry) ? { ...restoration, isOnlyMode: true } : undefined;
+  if (yield* disk.matches(path, wanted))
+    return needsModeRestored(restoration, last, isRetry) ? { ...restoration, isOnlyMode: true } : undefined;
   // An undo that was cut off may have put a linked file back, and not yet its content.
-  const isRelinked = isRetry && hasLinkId(stats, wanted) && (yield* disk.holds(path, first.linked));
-  if (!isRelinked && !(yield* isUntouched(changes, disk, isRetry))) return "touched";
+  const isRelinked = isRetry && hasLinkId(stats, wanted) && (yield* disk.matches(path, first.linked));
+  if (!isRelinked && !(yield* isOnlyChangedByRuns(changes, disk, isRetry))) return "conflict";
   const atTarget = first.movedTo === undefined ? undefined : paths.get(first.movedTo)?.at(-1);
   const isStillThere = first.wasMade && atTarget?.run === first.run && atTarget.call === first.call;
   const size = wanted?.state?.size ?? (wanted?.content ? (yield* wanted.content()).length : 0);
@@ -139,7 +139,7 @@ function* judge(path: string, paths: ChangesByPath, disk: DiskState, isRetry: bo
 }
 
 /** What others have put in the folders that must go. */
-function* additions(restorations: UndoPlan["restorations"], paths: ChangesByPath): Steps<string[]> {
+function* addedByOthers(restorations: UndoPlan["restorations"], paths: ChangesByPath): Steps<string[]> {
   const mustGo = new Set<string>();
   const found: string[] = [];
   for (const path of yield* sorted([...restorations.keys()], (a, b) => a.length - b.length)) {
@@ -163,14 +163,14 @@ function followLinkedFiles(restorations: UndoPlan["restorations"]): void {
 /** `isRetry` says that an earlier undo of these runs was cut off. */
 export function* planUndo(paths: ChangesByPath, isRetry: boolean): Steps<UndoPlan> {
   const disk = new DiskState([...paths.values()].flat());
-  const plan: UndoPlan = { restorations: new Map(), touched: [], disk };
+  const plan: UndoPlan = { restorations: new Map(), conflicts: [], disk };
   for (const path of paths.keys()) {
-    const verdict = yield* judge(path, paths, disk, isRetry);
-    if (verdict === "touched") plan.touched.push(path);
+    const verdict = yield* planPath(path, paths, disk, isRetry);
+    if (verdict === "conflict") plan.conflicts.push(path);
     else if (verdict) plan.restorations.set(path, verdict);
     yield;
   }
   followLinkedFiles(plan.restorations);
-  plan.touched = plan.touched.concat(yield* additions(plan.restorations, paths));
+  plan.conflicts = plan.conflicts.concat(yield* addedByOthers(plan.restorations, paths));
   return plan;
 }

@@ -21,25 +21,25 @@ function refusal(message: string, hint?: string): FabricError {
   return new FabricError("undo_failed", message, { hint });
 }
 
-function requireUndoable(history: History, id: string, caller: string | undefined): void {
+function requireUndoable(history: History, id: string, callerId: string | undefined): void {
   const runs = history.notUndone(id);
   if (runs.length === 0) throw refusal(`Run ${id} is undone already.`);
-  if (runs.some((run) => run.id === caller))
-    throw refusal("A run cannot undo itself, or a run that it resumes.", `Undo run ${caller} from a later program.`);
+  if (runs.some((run) => run.id === callerId))
+    throw refusal("A run cannot undo itself, or a run that it resumes.", `Undo run ${callerId} from a later program.`);
   const running = runs.find(({ status }) => status === "running");
   if (running) throw refusal(`Run ${running.id} is still running. Stop it first.`);
 }
 
 /** Refuses if the calling run has changed any of these paths. */
-function refuseOwnChanges(history: History, id: string, caller: string, paths: string[]): void {
-  const written = history.writtenResources(caller);
+function refuseOwnChanges(history: History, id: string, callerId: string, paths: string[]): void {
+  const written = history.writtenResources(callerId);
   const [exact, trees] = [new Set(written), written.filter((resource) => resource.endsWith("*"))];
   const isOwn = (resource: string): boolean => exact.has(resource) || trees.some((tree) => covers(tree, resource));
   const own = paths.filter((path) => isOwn(fileResource(path)));
   if (own.length === 0) return;
   throw refusal(
     `Nothing was undone: this program has itself changed ${listNames(own)} since run ${id}.`,
-    `In a later program, undo run ${caller} and then run ${id}.`,
+    `In a later program, undo run ${callerId} and then run ${id}.`,
   );
 }
 
@@ -65,7 +65,7 @@ function* pathsToLock(paths: readonly string[], workspace: string): Steps<string
 }
 
 /** Files and symlinks, and the folders that come or go with nothing in them. */
-function reported({ restorations }: UndoPlan): Restoration[] {
+function reportedFiles({ restorations }: UndoPlan): Restoration[] {
   const parents = new Set([...restorations.keys()].map((path) => dirname(path)));
   return [...restorations.values()].filter(({ path, wanted, stats, isImplicit }) => {
     const isFolder = wanted ? wanted.type === "directory" : stats?.isDirectory();
@@ -76,23 +76,23 @@ function reported({ restorations }: UndoPlan): Restoration[] {
 /** Each plans by the files as they are, so one that began during another would fail halfway. */
 const oneAtATime = pLimit(1);
 
-/** Puts back every file that a run's chain changed, or none. `caller` is the run that asks for it, if one does. */
-export function undo(history: History, id: string, caller?: string, signal?: AbortSignal): Promise<UndoReport> {
+/** Puts back every file that a run's chain changed, or none. `callerId` is the run that asks for it, if one does. */
+export function undo(history: History, id: string, callerId?: string, signal?: AbortSignal): Promise<UndoReport> {
   return oneAtATime(() => {
-    requireUndoable(history, id, caller);
+    requireUndoable(history, id, callerId);
     const written = history.notUndone(id).flatMap((run) => history.writtenResources(run.id));
     const paths = written.flatMap((resource) => pathOfResource(resource) ?? []);
     return queueTreeWork(commonFolder(paths), async () => {
       const locked = await inSlices(pathsToLock(paths, history.require(id).workspace));
-      return history.journal.home.locks.whileLocked(locked, signal, () => undoNow(history, id, caller, signal));
+      return history.journal.home.locks.whileLocked(locked, signal, () => undoNow(history, id, callerId, signal));
     });
   });
 }
 
-async function undoNow(history: History, id: string, caller?: string, signal?: AbortSignal): Promise<UndoReport> {
+async function undoNow(history: History, id: string, callerId?: string, signal?: AbortSignal): Promise<UndoReport> {
   const { journal } = history;
   // Another process may have undone it during the wait for the lock.
-  requireUndoable(history, id, caller);
+  requireUndoable(history, id, callerId);
   const runs = history.notUndone(id);
   let plan: UndoPlan;
   try {
@@ -103,13 +103,14 @@ async function undoNow(history: History, id: string, caller?: string, signal?: A
         runs.some(({ undone }) => undone === UNDOING),
       ),
     );
-    const { restorations, touched } = plan;
+    const { restorations, conflicts } = plan;
     // A path that only looks undone, because the caller has moved or removed it, counts too.
     const skipped = [...paths].filter(([path, changes]) => !restorations.has(path) && !changes[0].isImplicit);
-    if (caller) refuseOwnChanges(history, id, caller, [...new Set([...touched, ...skipped.map(([path]) => path)])]);
-    if (touched.length > 0)
+    if (callerId)
+      refuseOwnChanges(history, id, callerId, [...new Set([...conflicts, ...skipped.map(([path]) => path)])]);
+    if (conflicts.length > 0)
       throw refusal(
-        `Nothing was undone: ${listNames(touched)} changed since run ${id}, and that change would be lost.`,
+        `Nothing was undone: ${listNames(conflicts)} changed since run ${id}, and that change would be lost.`,
       );
     await inSlices(requireAccess(plan));
   } catch (error) {
@@ -119,12 +120,12 @@ async function undoNow(history: History, id: string, caller?: string, signal?: A
 
   // The runs are marked first, so that a partly undone run can never be resumed as if its changes stood.
   await journal.markUndone(runs, UNDOING, () => {
-    requireUndoable(history, id, caller);
+    requireUndoable(history, id, callerId);
     if (history.notUndone(id).length !== runs.length)
       throw refusal(`Nothing was undone: another process has just resumed run ${id}.`);
   });
   const restorer = new Restorer(plan, journal.home.workspace, (overwrite) => backUp(journal.home, overwrite));
-  const files = reported(plan);
+  const files = reportedFiles(plan);
   await inSlices(restorer.restoreAll()).catch((error) => {
     const count = files.filter((one) => restorer.done.has(one)).length;
     throw refusal(

@@ -24,17 +24,17 @@ function* startsWith(path: string, content: Buffer): Steps<boolean> {
 /** One look at the disk. It follows no symlink, so nothing is below a path that is not a folder. */
 export class DiskState {
   readonly #stats = new Map<string, Stats | undefined>();
-  readonly #respelled: Set<string>;
+  readonly #caseRenames: Set<string>;
 
   constructor(changes: readonly PathChange[]) {
-    this.#respelled = new Set(changes.filter(({ isRespelled }) => isRespelled).map(({ path }) => path));
+    this.#caseRenames = new Set(changes.filter(({ isCaseRename }) => isCaseRename).map(({ path }) => path));
   }
 
   at(path: string): Stats | undefined {
     if (this.#stats.has(path)) return this.#stats.get(path);
     const parent = dirname(path);
     const found = parent === path || this.at(parent)?.isDirectory() ? lstatIfExists(path) : undefined;
-    const stats = found && this.#respelled.has(path) && !isSpelledExactly(path) ? undefined : found;
+    const stats = found && this.#caseRenames.has(path) && !isSpelledExactly(path) ? undefined : found;
     this.#stats.set(path, stats);
     return stats;
   }
@@ -46,7 +46,7 @@ export class DiskState {
   }
 
   /** Whether a path has this type and content, or for undefined, is absent. False if it cannot be read. */
-  *holds(path: string, snapshot: Snapshot | undefined): Steps<boolean> {
+  *matches(path: string, snapshot: Snapshot | undefined): Steps<boolean> {
     const recorded = snapshot?.content && (yield* snapshot.content());
     try {
       const stats = this.at(path);
@@ -61,10 +61,10 @@ export class DiskState {
 }
 
 /** Whether every path of a change is as it was before it, or after it. */
-export function* holdsSide(changes: readonly PathChange[], side: "before" | "after"): Steps<boolean> {
+export function* diskMatches(changes: readonly PathChange[], side: "before" | "after"): Steps<boolean> {
   const disk = new DiskState(changes);
   for (const { path, before, after } of changes) {
-    if (!(yield* disk.holds(path, side === "before" ? before : after))) return false;
+    if (!(yield* disk.matches(path, side === "before" ? before : after))) return false;
     // A copy over a file with the same content changes only its mode.
     const isOnlyMode = side === "before" && before?.state && after && before.type !== "symlink";
     if (isOnlyMode && before.state?.mode !== ((disk.at(path)?.mode ?? 0) & 0o7777)) return false;

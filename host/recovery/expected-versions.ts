@@ -17,7 +17,7 @@ function* versionOf(path: string, snapshot: Snapshot | undefined): Steps<FileVer
 }
 
 /** Follows the files that a chain of runs has read through its later calls. */
-export class PastReads {
+export class ExpectedVersions {
   readonly #latest = new Map<string, ExpectedVersion>();
 
   /** Takes the calls in order, each with the changes that it made. For a read, it gives a record that later calls update. */
