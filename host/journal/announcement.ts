@@ -1,4 +1,4 @@
-// Turns a change that a handler announces into its entry and the rows of its content.
+// A handler announces a change before making it. This turns the change into its journal entry and its content rows.
 import type { AnnouncedTree, FileChange } from "../../guest-types/action.js";
 import { cancellation, FabricError } from "../../guest-types/errors.js";
 import { KiB } from "../../guest-types/limits.js";
@@ -20,7 +20,7 @@ export interface Announcement {
   entry: StoredChange;
   /** The rows that are not in the journal yet. */
   contents: Content[];
-  /** The change destroys something, so the journal must be on the disk first. */
+  /** The change destroys data, so the journal must be synced first. */
   needsSync: boolean;
   onRecorded?(): void;
 }
@@ -31,13 +31,15 @@ interface ChangeSource {
   result: unknown;
 }
 
-/** Stores content in transactions of its own, and gives the last of it, to share a commit with the entries. */
+/** Stores content in separate transactions, and returns the last batch, which shares a commit with the entries. */
 export function* storeAllButLast(rows: RunRows, contents: Iterable<Content>): Steps<Content[]> {
-  let [batch, bytes]: [Content[], number] = [[], 0];
+  let batch: Content[] = [];
+  let bytes = 0;
   for (const content of contents) {
     if (bytes >= SLICE_BYTES) {
       const full = batch;
-      [batch, bytes] = [[], 0];
+      batch = [];
+      bytes = 0;
       yield rows.write(() => {
         for (const row of full) rows.addContent(...row);
       });
@@ -56,8 +58,9 @@ function announceWrite({ call, key, result }: ChangeSource, change: FileChange):
     for (let at = 0; bytes && at < bytes.length; at += SLICE_BYTES)
       contents.push([`${key}.${side}`, at, bytes.subarray(at, at + SLICE_BYTES)]);
   }
-  // By the names that the file system will give them.
-  const [path, createsFolder] = [change.path.toWellFormed(), change.createsFolder?.toWellFormed()];
+  // The file system replaces lone surrogates, so the journal records the names that it will use.
+  const path = change.path.toWellFormed();
+  const createsFolder = change.createsFolder?.toWellFormed();
   const existed = before !== undefined;
   const entry = { key, call: call.index, path, existed, linkId, createsFolder, shared, result };
   return { call, entry, contents, needsSync: existed, onRecorded };
@@ -79,7 +82,7 @@ function* treeContents({ call, key }: ChangeSource, change: AnnouncedTree): Gene
 function* announceTree(rows: RunRows, source: ChangeSource, change: AnnouncedTree): Steps<Announcement> {
   const { call, key, result } = source;
   const { content, isMade, ...tree } = change;
-  // Even to read the database's files would be harmful: closing one drops this process's locks on it.
+  // Even reading the database's files is harmful: closing one drops this process's locks on it.
   const { file } = rows.journal;
   const journalRoot = [tree.path, tree.to].find(
     (root) => root && (isAtOrBelow(file, root) || root.startsWith(`${file}-`)),

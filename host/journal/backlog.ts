@@ -1,22 +1,22 @@
-// What need not be on the disk at once is written a little later, so that a run which only reads never waits for it.
+// Flushes the runs of this process on a timer and at exit, so that a run which only reads never waits for the disk.
 import { withoutYielding, yieldIfBusy } from "../../platform/scheduler/time-slices.js";
-import type { RecordedCall } from "../model/ports.js";
+import type { Call } from "../model/call.js";
 import type { Journal } from "./journal.js";
 
 const INTERVAL_MS = 200;
 
 export interface Writer {
   readonly journal: Journal;
-  readonly run: { id: string; calls: readonly RecordedCall[] };
-  /** Why its run's end could not be written, for as long as that is so. */
+  readonly run: { id: string; calls: readonly Call[] };
+  /** The error that keeps the run's end from being written, while it lasts. */
   readonly failure: unknown;
-  /** Writes what is due. It never fails, and gives a promise only if it could not finish at once. */
+  /** Writes what is due. It never fails, and returns a promise only if it could not finish at once. */
   catchUp(): Promise<void> | undefined;
 }
 
 const writers = new Set<Writer>();
-/** While the journal is locked, rounds must not pile up. */
-let round: Promise<void> | undefined;
+/** The flush in progress. Only one runs at a time, so that flushes do not pile up while the journal is locked. */
+let flushing: Promise<void> | undefined;
 let timer: NodeJS.Timeout | undefined;
 
 function onExit(): void {
@@ -29,7 +29,9 @@ function onExit(): void {
 export function register(writer: Writer): void {
   writers.add(writer);
   if (timer) return;
-  timer = setInterval(() => (round ??= catchUp().finally(() => (round = undefined))), INTERVAL_MS).unref();
+  timer = setInterval(() => {
+    flushing ??= catchUp().finally(() => (flushing = undefined));
+  }, INTERVAL_MS).unref();
   process.on("exit", onExit);
 }
 
@@ -46,7 +48,7 @@ export function abandon(journal: Journal): void {
   for (const writer of writers) if (writer.journal === journal) unregister(writer);
 }
 
-/** The writer of a run of this process that the journal may not have yet. */
+/** Returns the writer of a run of this process that the journal may not have yet. */
 export function writerOf(id: string): Writer | undefined {
   return [...writers].find(({ run }) => run.id === id);
 }

@@ -1,5 +1,5 @@
 // While a file is written in place, `<home>/backups` has a backup of it. One whose owner is dead marks a file that may be
-// half written. Backups stand apart from the database, so that every run can look for them without opening it.
+// half written. Backups are kept outside the database, so that every run can look for them without opening it.
 import { randomBytes } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { open, writeFile } from "node:fs/promises";
@@ -11,10 +11,10 @@ import type { Home } from "../config/home.js";
 
 const FOLDER = "backups";
 const FORMAT_VERSION = 1;
-/** Stands in a name in place of an owner that has given up. */
+/** Replaces the owner in the name of an abandoned backup. */
 const NO_OWNER = "nobody";
 
-/** A backup is this as one line of JSON, then the old content, then the new. */
+/** A backup holds this header as one line of JSON, then the old content, then the new. */
 interface Header extends Pick<Overwrite, "path" | "ino"> {
   version: number;
   sizes: [before: number, after: number];
@@ -51,7 +51,7 @@ export async function backUp(home: Home, { path, ino, before, after }: Overwrite
   return { discard, abandon: () => renameSync(file, newPath(home, NO_OWNER)) };
 }
 
-/** Undefined for a backup that was itself cut off, and whose file was therefore never touched. */
+/** Returns undefined for an incomplete backup, whose file was therefore never touched. */
 function parse(bytes: Buffer): Overwrite | undefined {
   const start = bytes.indexOf("\n") + 1;
   if (start === 0) return undefined;
@@ -78,7 +78,7 @@ function recover(home: Home, found: string): void {
   rmSync(claimed);
 }
 
-/** Rolls back each write in place that was cut off. It holds the thread, so that no call can read such a file first. */
+/** Rolls back each interrupted in-place write. It is synchronous, so that no call can read such a file first. */
 export function recoverOverwrites(home: Home, onTrouble: (error: unknown) => void): void {
   const folder = join(home.path, FOLDER);
   let names: string[] = [];

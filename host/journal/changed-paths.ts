@@ -2,7 +2,7 @@ import { dirname, join } from "node:path";
 import type { TreeChange } from "../../guest-types/files/tree-change.js";
 import type { StoredWrite } from "./records.js";
 
-/** The paths that reports list for a change: its files and symlinks, and the folders that hold nothing. */
+/** Yields the paths that reports list for a change: its files, symlinks and empty folders. */
 export function* changedPaths(change: TreeChange | StoredWrite): Generator<string> {
   if (!("kind" in change)) return yield change.path;
   const { kind, path, to, source } = change;

@@ -1,10 +1,10 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { yieldIfBusy } from "../../platform/scheduler/time-slices.js";
 
-/** Enough to make a commit's cost slight. A killed process leaves at most this many written down that never began. */
+/** A group this large makes a commit cheap. A killed process leaves at most this many calls recorded but not begun. */
 const GROUP_SIZE = 32;
 
-/** Lets what arrives together share a commit, and then go on in the order of arrival. */
+/** Commits items that arrive together in one transaction, then releases their callers in the order of arrival. */
 export class GroupCommit<Item> {
   readonly #waiting: { item: Item; resolve(): void; reject(error: unknown): void }[] = [];
 
@@ -14,11 +14,11 @@ export class GroupCommit<Item> {
     return this.#waiting.length === 0;
   }
 
-  /** An item that only `ignoresFailure` goes on even if the commit fails. */
+  /** With `ignoresFailure`, the item only keeps its place in the order, and is released even if the commit fails. */
   join(item: Item, ignoresFailure = false): Promise<void> {
     return new Promise((resolve, reject) => {
-      if (this.#waiting.push({ item, resolve, reject: ignoresFailure ? () => resolve() : reject }) === 1)
-        queueMicrotask(() => void this.#drain());
+      this.#waiting.push({ item, resolve, reject: ignoresFailure ? () => resolve() : reject });
+      if (this.#waiting.length === 1) queueMicrotask(() => void this.#drain());
     });
   }
 
@@ -37,7 +37,7 @@ export class GroupCommit<Item> {
         if (failure) reject(failure.error);
         else resolve();
         if (this.isEmpty) return;
-        // The wait also lets it begin, so that its time counts before the next is let go.
+        // The await also lets the released call start, so that its time counts before the next is released.
         await yieldIfBusy();
       }
       await nextTurn();

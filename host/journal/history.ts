@@ -23,11 +23,11 @@ import { prunedError, type Tombstone, tombstoneOf } from "./tombstones.js";
 /** A row may hold most of a megabyte. */
 const PAGE_ROWS = 4;
 const PAGE_RUNS = 200;
-/** The entries of changes that were, or may have been, made. */
+/** Selects the entries of changes that were, or may have been, made. */
 const IS_MADE =
   "kind = 'change' AND NOT EXISTS (SELECT 1 FROM unmade WHERE unmade.run = entries.run AND call = body ->> 'call')";
 
-/** Reads the journal. `refresh` comes first, so that what this process has yet to write is seen too. */
+/** Reads the journal. Call `refresh` first, which flushes what this process has not written yet. */
 export class History {
   constructor(readonly journal: Journal) {}
 
@@ -51,7 +51,7 @@ export class History {
     });
   }
 
-  /** The runs that this one goes on from, as far as they are kept, and then itself. */
+  /** Returns the kept runs that this one resumes, oldest first, and then the run itself. */
   lineage(id: string): StoredRun[] {
     const runs: StoredRun[] = [];
     for (let run: StoredRun | undefined = this.require(id); run; run = run.resumes ? this.find(run.resumes) : undefined)
@@ -59,19 +59,19 @@ export class History {
     return runs;
   }
 
-  /** Its lineage, and then the runs that went on from it. */
+  /** Returns a run's lineage, and then the runs that resumed it. */
   chain(id: string): StoredRun[] {
     const runs = this.lineage(id);
     for (let [next] = this.#runs("resumes = ?", id); next; [next] = this.#runs("resumes = ?", next.id)) runs.push(next);
     return runs;
   }
 
-  /** The runs that an undo of this one takes back: its whole chain, since their effects build on one another. */
+  /** Returns the runs that an undo of this one reverts: its whole chain, since their effects build on one another. */
   notUndone(id: string): StoredRun[] {
     return this.chain(id).filter(({ undone }) => undone !== UNDONE);
   }
 
-  /** This workspace's, newest first. */
+  /** Returns this workspace's runs, newest first. */
   *latest(limit: number): Steps<StoredRun[]> {
     const older = "workspace = ? AND (started, rowid) < (?, ?) ORDER BY started DESC, rowid DESC LIMIT ?";
     const runs: (StoredRun & { rowid?: number })[] = [];
@@ -115,7 +115,7 @@ export class History {
     return this.journal.all<Tombstone>(sql, this.journal.home.workspace, (id && this.lastChange(id)) || 0)[0];
   }
 
-  /** A run's entry of a kind that it has once, without its large fields. */
+  /** Returns a run's start or end entry, without its large fields. */
   entry<Kind extends "start" | "end">(id: string, kind: Kind): Entries[Kind] | undefined {
     const [row] = this.journal.all<{ body: string }>("SELECT body FROM entries WHERE run = ? AND kind = ?", id, kind);
     if (!row) this.#requireKept(id);
@@ -138,12 +138,12 @@ export class History {
     return bodies;
   }
 
-  /** An entry with its large fields. */
+  /** Returns an entry with its large fields. */
   whole<Body extends Chunked>(id: string, body: Body): Steps<Body> {
     return withLargeFields(this.journal, id, body);
   }
 
-  /** In their order, without their large fields. */
+  /** Returns the latest record of each of a run's calls, in order and without large fields. */
   *readCalls(id: string): Steps<StoredCall[]> {
     const latest = new Map<number, StoredCall>();
     let count = 0;
@@ -155,7 +155,9 @@ export class History {
       yield;
     }
     const ordered: StoredCall[] = [];
-    yield* each(Array(count).keys(), (index) => latest.has(index) && ordered.push(latest.get(index) as StoredCall));
+    yield* each(Array(count).keys(), (index) => {
+      if (latest.has(index)) ordered.push(latest.get(index) as StoredCall);
+    });
     return ordered;
   }
 
@@ -165,7 +167,7 @@ export class History {
     return new Set(rows.map(({ call }) => call));
   }
 
-  /** All that a run announced, made or not, in order. */
+  /** Returns the changes that a run announced, made or not, in order. */
   *announced(id: string): Steps<StoredChange[]> {
     const changes: StoredChange[] = [];
     for (const entry of yield* this.entries(id, "change"))
@@ -208,15 +210,15 @@ export class History {
     return found.flatMap((one) => (typeof one === "string" ? fileResource(one) : one));
   }
 
-  /** A file of a move, copy or removal. Each part is read only when it is asked for. */
+  /** Yields the content of a moved, copied or removed file. Each part is read on demand. */
   *treeContent(id: string, key: number, side: TreeSide, { name, size }: TreeNode): Generator<Buffer> {
     yield* this.#stored(id, treeContentName(key, side, name), 0, size);
     this.#requireKept(id);
   }
 
-  /** Each part is read only when it is asked for. */
+  /** Yields a written file's old or new content. Each part is read on demand. */
   *contentParts(id: string, change: StoredWrite, side: "before" | "after"): Generator<Buffer> {
-    const [head, tail] = (side === "after" && change.shared) || [0, 0];
+    const [head = 0, tail = 0] = side === "after" ? (change.shared ?? []) : [];
     const before = `${change.key}.before`;
     yield* this.#stored(id, before, 0, head);
     yield* this.#stored(id, `${change.key}.${side}`);
@@ -247,7 +249,7 @@ export class History {
   #runs(condition: string, ...parameters: (string | number)[]): StoredRun[] {
     return this.journal.all<StoredRun>(`SELECT rowid, * FROM runs WHERE ${condition}`, ...parameters).map((run) => {
       if (run.status !== "running" || this.journal.home.owners.isAlive(run.owner)) return run;
-      // Its owner may have written its end just before leaving.
+      // The owner may have written the run's end just before it exited.
       const [last = run] = this.journal.all<StoredRun>("SELECT * FROM runs WHERE id = ?", run.id);
       return last.status === "running" ? { ...run, ...last, status: "interrupted" } : { ...run, ...last };
     });

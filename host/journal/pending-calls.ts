@@ -5,14 +5,14 @@ import type { Call } from "../model/call.js";
 import type { StoredCall } from "./records.js";
 import { type LargeFields, largeFieldsOf, type StoredArguments, storedArguments, storedCall } from "./stored-call.js";
 
-/** What is kept of reads that no effect follows. Those can be made again, so keeping them is only a courtesy. */
+/** The budget for results of reads that no effect follows. Such reads can be repeated, so keeping them is optional. */
 export const READ_CACHE_BYTES = 256 * KiB;
 const BYTES_PER_CALL = 800;
-/** The most that a call's entry holds of its bulk. */
+/** Large fields up to this weight stay in the call's entry. */
 const INLINE_WEIGHT = 4 * KiB;
 
 export interface Slice {
-  /** With the fields that are kept apart, if there are any: `singlePiece` in one piece, or `manyPieces` in many. */
+  /** Each call comes with the fields that must be spilled to `pieces`, and with its arguments if those are still being hashed. */
   calls: {
     stored: StoredCall;
     singlePiece?: LargeFields;
@@ -20,19 +20,19 @@ export interface Slice {
     digesting?: Promise<StoredArguments>;
   }[];
   isLast: boolean;
-  /** Call it once they are in the journal. */
+  /** Call this once the calls are committed. */
   written(): void;
 }
 
-/** A run's calls that the journal does not have yet, and the choice of which to keep whole. */
+/** Holds a run's calls until they are written, and decides which keep their arguments and results. */
 export class PendingCalls {
-  /** An effect depends on all that is pending, so it is written whole. */
+  /** An effect may depend on every pending call, so all of them are written in full. */
   isNeededByEffect = false;
-  /** Each with what was noted of it while that could still be known. */
+  /** Maps each call to fields that override its record. */
   readonly #calls = new Map<Call, Partial<StoredCall>>();
-  /** An effect is written twice, and a read may have to let go of its arguments before it is written. */
+  /** Encoded arguments are cached: an effect is written twice, and a read may release its arguments before it is written. */
   readonly #arguments = new Map<Call, StoredArguments | Promise<StoredArguments>>();
-  /** The calls that an effect was made through. A later run knows the effect by them, so they are kept as it is. */
+  /** The calls that an effect is nested in. They are part of its replay key, so they are written in full too. */
   readonly #effectParents = new Set<Call>();
   #heldBytes = 0;
   #cacheBytesLeft = READ_CACHE_BYTES;
@@ -67,7 +67,8 @@ export class PendingCalls {
   slice(maxBytes: number): Slice {
     const calls: Slice["calls"] = [];
     const taken: [Call, Partial<StoredCall>][] = [];
-    let [bytes, cacheBytesLeft] = [0, this.#cacheBytesLeft];
+    let bytes = 0;
+    let cacheBytesLeft = this.#cacheBytesLeft;
     for (const [call, overrides] of this.isDue ? this.#calls : []) {
       if (bytes > maxBytes) break;
       if (!this.isNeededByEffect) cacheBytesLeft -= call.bytes;
@@ -82,24 +83,28 @@ export class PendingCalls {
     const written = (): void => {
       this.#cacheBytesLeft = cacheBytesLeft;
       for (const [call, overrides] of taken) {
-        // It has ended while it was being written, and is due again.
+        // The call ended while it was being written, so it is due again.
         if (this.#calls.get(call) !== overrides) continue;
         this.#calls.delete(call);
         if (call.outcome === "running") continue;
         this.#arguments.delete(call);
         call.releaseData();
       }
-      if (this.#calls.size === 0) [this.#heldBytes, this.isNeededByEffect] = [0, false];
+      if (this.#calls.size > 0) return;
+      this.#heldBytes = 0;
+      this.isNeededByEffect = false;
     };
     return { calls, isLast: taken.length === this.#calls.size, written };
   }
 
-  /** Only a whole one can be replayed. */
+  /** Only a call with its arguments and result can be replayed. */
   #withResult(call: Call, stored: StoredCall): Slice["calls"][number] {
-    const [args, fields] = [this.#argumentsOf(call), largeFieldsOf(call)];
+    const args = this.#argumentsOf(call);
+    const fields = largeFieldsOf(call);
     const weight = call.bytes > INLINE_WEIGHT / 4 || fields.images || fields.facts ? weightOf(fields) : 0;
     const digesting = args instanceof Promise ? args : undefined;
-    Object.assign(stored, !digesting && args, weight <= INLINE_WEIGHT && fields);
+    if (!digesting) Object.assign(stored, args);
+    if (weight <= INLINE_WEIGHT) Object.assign(stored, fields);
     if (weight > LIGHT_WEIGHT) return { stored, digesting, manyPieces: fields };
     return { stored, digesting, singlePiece: weight > INLINE_WEIGHT ? fields : undefined };
   }

@@ -11,7 +11,7 @@ const INTERVAL_MS = 3_600_000;
 const FILES_AT_ONCE = 64;
 /** How long `finish` waits before it hands over. With nothing to remove, pruning takes a few milliseconds. */
 const HANDOVER_MS = 100;
-/** The journal keeps one tombstone for each so many bytes of `maxBytes`. One takes about a twentieth of that. */
+/** The journal keeps one tombstone for this many bytes of `maxBytes`. A tombstone takes about a twentieth of that. */
 const BYTES_PER_TOMBSTONE = 4 * KiB;
 
 /** All that another process needs to do a Fabric's pruning. */
@@ -25,22 +25,22 @@ function usedBytes(journal: Journal): number {
   return (pragma(journal, "page_count") - pragma(journal, "freelist_count")) * pragma(journal, "page_size");
 }
 
-/** Deletes a little of what a pruned run has left. False if nothing was left. */
+/** Deletes a few rows of a pruned run. Returns false if none were left. */
 function sweep(journal: Journal): boolean {
   const [pruned] = journal.all<{ run: string }>("SELECT run FROM pruned LIMIT 1");
   if (!pruned) return false;
-  const shrinks = (table: string): boolean =>
-    journal.run(`DELETE FROM ${table} WHERE rowid IN (SELECT rowid FROM ${table} WHERE run = ? LIMIT 4)`, pruned.run) >
-    0;
-  return ["contents", "pieces", "entries", "unmade", "pruned"].some(shrinks);
+  return ["contents", "pieces", "entries", "unmade", "pruned"].some((table) => {
+    const sql = `DELETE FROM ${table} WHERE rowid IN (SELECT rowid FROM ${table} WHERE run = ? LIMIT 4)`;
+    return journal.run(sql, pruned.run) > 0;
+  });
 }
 
-/** One that is partly undone holds the only copy of what is still to be put back. */
+/** A partly undone run holds the only copy of what must still be restored. */
 function isInUse({ status, undone }: StoredRun): boolean {
   return status === "running" || undone === UNDOING;
 }
 
-/** What `undo` without an id would take in the chain's workspace, now or from a program that is running there. */
+/** Whether `undo` without an id would pick this chain, now or from a program that is running in its workspace. */
 function isLatestUndo(history: History, chain: StoredRun[], changes: (number | null)[]): boolean {
   const last = Math.max(0, ...changes.map((seq) => seq ?? 0));
   return last > 0 && !history.hasChangeAfter((chain[0] as StoredRun).workspace, last);
@@ -56,7 +56,7 @@ function trimTombstones(journal: Journal, count: number): boolean {
 }
 
 /**
- * Removes the oldest first. Runs that resume one another go together, since each needs those before it.
+ * Removes the oldest runs first. Runs that resume one another go together, since each needs those before it.
  * Size never removes the newest run, or the latest undo of any workspace.
  */
 async function pruneRuns(journal: Journal, oldest: number, maxBytes: number, options: BatchOptions): Promise<void> {
@@ -70,7 +70,7 @@ async function pruneRuns(journal: Journal, oldest: number, maxBytes: number, opt
   // Most often there is nothing to do, and then no lock is taken.
   if (!isDue && !wasInterrupted) return;
   let after = "";
-  // A chain goes from `runs` all at once, and the rest of it over as many transactions as that takes.
+  // A chain's rows in `runs` are deleted at once. Its other rows are swept over later transactions.
   await inBatches(journal, options, () => {
     if (sweep(journal)) return true;
     const run = next(after);
@@ -139,11 +139,12 @@ export class Pruner {
     const isRecent = Date.now() - this.#lastStart < INTERVAL_MS;
     if (!journal.isOpen || (isRecent && journal.bytesWritten - this.#bytesAtLastStart < maxBytes / 8))
       return this.#pruning;
-    [this.#lastStart, this.#bytesAtLastStart] = [Date.now(), journal.bytesWritten];
+    this.#lastStart = Date.now();
+    this.#bytesAtLastStart = journal.bytesWritten;
     const oldest = this.#lastStart - maxAgeDays * DAY_MS;
     const options = { signal: this.#stopping.signal, pauseMs };
     this.#pruning = this.#pruning
-      // Outputs first: removing them needs no room on the disk.
+      // Outputs go first, since removing them needs no disk space.
       .then(() => pruneOutputs(join(journal.home.path, "outputs"), oldest, maxBytes, options))
       .then(() => pruneRuns(journal, oldest, maxBytes, options))
       .then(() => this.pruneStore(options))

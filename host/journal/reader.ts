@@ -1,7 +1,7 @@
 import { pathToFileURL } from "node:url";
 import { atOnce } from "../../platform/scheduler/steps.js";
 import { requireSupported } from "../../platform/sqlite/attached-file.js";
-import { Connection, inodeOf } from "../../platform/sqlite/driver.js";
+import { Connection } from "../../platform/sqlite/driver.js";
 import { withLargeFields } from "./large-fields.js";
 import { type Chunked, JOURNAL_FORMAT, type StoredCall, type StoredRun } from "./records.js";
 
@@ -11,28 +11,16 @@ const BUSY_TIMEOUT_MS = 5000;
 export class JournalReader {
   readonly #connection: Connection;
 
-  private constructor(
-    file: string,
-    readonly inode: number,
-  ) {
+  constructor(file: string) {
     this.#connection = new Connection(`${pathToFileURL(file)}?mode=ro`);
     this.#connection.setBusyTimeout(BUSY_TIMEOUT_MS);
   }
 
-  /** Returns undefined while the file is missing or has no tables. */
-  static open(file: string): JournalReader | undefined {
-    const inode = inodeOf(file);
-    if (inode === undefined) return undefined;
-    const reader = new JournalReader(file, inode);
-    let isUsable = false;
-    try {
-      const version = reader.#connection.value("PRAGMA user_version") ?? 0;
-      requireSupported(JOURNAL_FORMAT, version);
-      isUsable = version > 0;
-    } finally {
-      if (!isUsable) reader.close();
-    }
-    return isUsable ? reader : undefined;
+  /** Returns false while the file has no tables, and throws if its version is not supported. */
+  isReady(): boolean {
+    const version = this.#connection.value("PRAGMA user_version") ?? 0;
+    requireSupported(JOURNAL_FORMAT, version);
+    return version > 0;
   }
 
   close(): void {

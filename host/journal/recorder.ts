@@ -18,7 +18,7 @@ import { RunRows, SLICE_BYTES } from "./run-rows.js";
 
 /** How long the end of an effect waits for the program's next step, whose commit it can share. */
 const END_DELAY_MS = 1;
-/** Arguments below this rough size are light, whatever their shape. */
+/** Arguments below this estimated size are copied at once, whatever their shape. */
 const LIGHT_BYTES = 32 * KiB;
 
 interface Start {
@@ -39,9 +39,9 @@ function copyArguments(call: Call): Promise<unknown> | undefined {
   return undefined;
 }
 
-/** Writes one run to the journal: an effect before it starts and before anything follows from it, all else at leisure. */
+/** Writes one run to the journal. Effects are written before they start and as they end; the rest is written later. */
 export class Recorder implements Writer {
-  /** Why the journal lacks the end of this run, while it does. */
+  /** The error that keeps this run's end from being written, while it lasts. */
   failure: unknown;
   readonly #rows: RunRows;
   readonly #pending = new PendingCalls();
@@ -63,18 +63,18 @@ export class Recorder implements Writer {
     this.#rows = new RunRows(journal, run);
   }
 
-  /** From now on, other processes come to see the run. */
+  /** Starts the periodic flush, through which other processes see the run. */
   begin(): void {
     register(this);
   }
 
-  /** Writes all that is pending, whole, and `more` in the same commit as the last of it. */
+  /** Writes every pending call in full, and runs `more` in the last of those transactions. */
   flush(more?: () => void): Promise<void> | undefined {
     this.#pending.isNeededByEffect = true;
     return this.#write(more);
   }
 
-  /** Gives a promise for an effect or large arguments, and for a call behind those, so that calls keep their order. */
+  /** Returns a promise for an effect, for large arguments, and for any call behind those, so that calls keep their order. */
   starting(call: Call): Promise<void> | undefined {
     const isRecordedFirst = needsRecordFirst(call);
     const copying = isRecordedFirst ? undefined : copyArguments(call);
@@ -92,27 +92,29 @@ export class Recorder implements Writer {
     await this.#changes.join(announcing instanceof Promise ? await announcing : announcing);
   }
 
-  /** Gives a promise only for an effect that a handler made, since that goes on out of the recorder's sight. */
+  /** Returns a promise only for a nested effect, since the recorder cannot see what its calling handler does next. */
   ended(call: Call): Promise<void> | undefined {
     if (this.#stored === "end") return undefined;
     this.#pending.add(call);
     if (!call.isEffect || !call.started) return undefined;
-    this.#hasEffects = this.#pending.isNeededByEffect = true;
+    this.#hasEffects = true;
+    this.#pending.isNeededByEffect = true;
     if (call.parent) return this.#reportingErrors(() => this.#write());
     this.#endTimer ??= setTimeout(() => this.settle(), END_DELAY_MS);
     return undefined;
   }
 
-  /** Writes the ends of effects now, since the program is about to be seen going on from them. */
+  /** Writes the pending ends of effects, since the program's next step is about to become visible. */
   settle(): void {
     if (this.#endTimer) void this.#reportingErrors(() => this.#write());
   }
 
-  /** Only a run that others depend on is written at once. */
+  /** Only a background run, a resumed run or a run with effects is written at once. */
   finish({ status, text, value, error, logs, conflicts }: Outcome, valueChars: number): Promise<void> | undefined {
     const { input, replay } = this.run;
-    // The caller may change the outcome before it is written, except in the background, where it comes after.
-    const kept = valueChars <= READ_CACHE_BYTES ? copyOf(value) : input.background ? value : undefined;
+    // The caller may change the outcome before it is written, so it is copied. In the background it gets it afterwards.
+    let kept = input.background ? value : undefined;
+    if (valueChars <= READ_CACHE_BYTES) kept = copyOf(value);
     this.#end = { status, at: Date.now(), entry: { text, value: kept, ...copyOf({ error, logs, conflicts }) } };
     this.#pending.close();
     register(this);
@@ -131,7 +133,7 @@ export class Recorder implements Writer {
     const onError = (error: unknown): undefined => {
       this.journal.onTrouble(error);
       if (!this.#end) return;
-      // One that the journal shows as running is tried again, since it can be neither undone nor resumed until it ends.
+      // A run that the journal shows as running is retried, since it can be neither undone nor resumed until it ends.
       if (this.#rows.isOpen) this.failure = error;
       else unregister(this);
     };
@@ -142,11 +144,11 @@ export class Recorder implements Writer {
     }
   }
 
-  /** One write at a time. It gives a promise only if it could not finish at once. */
+  /** Runs one write at a time. Returns a promise only if the write could not finish at once. */
   #write(more?: () => void): Promise<void> | undefined {
     clearTimeout(this.#endTimer);
     this.#endTimer = undefined;
-    // A write that is in the middle when the process exits never goes on.
+    // At exit, a write in progress never continues, so this one does not wait for it.
     if (this.#writing && !this.journal.isExiting) return this.#writing.then(() => this.#write(more));
     const waiting = startInSlices(this.#writeAll(more));
     if (!waiting) return undefined;
@@ -205,10 +207,8 @@ export class Recorder implements Writer {
     if (changes.every(({ call }) => call.aborted)) throw cancellation();
     const rows = this.#rows;
     for (const { call } of changes) if (call.outcome === "running") this.#pending.add(call);
-    const contents = yield* storeAllButLast(
-      rows,
-      changes.flatMap((change) => change.contents),
-    );
+    const allContents = changes.flatMap((change) => change.contents);
+    const contents = yield* storeAllButLast(rows, allContents);
     const waiting = this.flush(() => {
       for (const content of contents) rows.addContent(...content);
       for (const { entry } of changes) rows.append("change", entry);

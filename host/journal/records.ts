@@ -57,7 +57,8 @@ export interface Chunked {
 }
 
 /** The values of `undone` besides 0. */
-export const [UNDOING, UNDONE] = [1, 2];
+export const UNDOING = 1;
+export const UNDONE = 2;
 
 /** A row of `runs`. */
 export interface StoredRun {
@@ -84,9 +85,9 @@ export interface StoredStart extends Chunked {
   scope?: Scope;
 }
 
-/** A later one with the same index takes its place. */
+/** A later record with the same index replaces an earlier one. */
 export interface StoredCall extends CallRecord, Chunked {
-  /** As JSON with sorted keys; only the start, if there is a `digest` of the whole. Absent if they were never valid, or not kept. */
+  /** The arguments as JSON with sorted keys, or their start if there is a `digest`. Absent if invalid or not kept. */
   args?: string;
   digest?: string;
   footprint: Footprint;
@@ -95,7 +96,7 @@ export interface StoredCall extends CallRecord, Chunked {
   result?: { value?: unknown };
   facts?: unknown[];
   images?: ImagePart[];
-  /** Its result holds only what its view needs. */
+  /** The result holds only what its view needs. */
   partial?: boolean;
   /** What its result holds beyond its footprint. Absent if its handler did not say, as before version 3. */
   discloses?: Disclosure[];
@@ -103,7 +104,7 @@ export interface StoredCall extends CallRecord, Chunked {
   stamp?: string;
   /** The file that it read, and the files read earlier that it changed without announcing it. Not before version 3. */
   versions?: { read?: FileVersion[]; changed?: FileVersion[] };
-  /** It announced a change, and certainly did not make it. Not before version 3. */
+  /** The call announced a change, and certainly did not make it. Not before version 3. */
   unmade?: true;
 }
 

@@ -11,7 +11,7 @@ import type { Chunked, Entries, StoredCall, StoredEnd } from "./records.js";
 import type { LargeFields } from "./stored-call.js";
 
 const BRIEF_CHARS = 100;
-/** The most that one transaction writes, so that the host's thread is never held for long. */
+/** One transaction writes at most this much, so that the host's thread is never blocked for long. */
 export const SLICE_BYTES = 512 * KiB;
 
 /** The statements that write one run. */
@@ -29,7 +29,7 @@ export class RunRows {
     return this.#isOpen;
   }
 
-  /** One transaction. The first adds the run's own row, so that nothing is stored that pruning would not find. */
+  /** Runs one transaction. The first adds the run's row, so that nothing is stored that pruning would not find. */
   write(work: () => void, committed?: () => void): Promise<void> | undefined {
     return this.journal.write(() => {
       if (!this.#isOpen) this.#open();
@@ -49,10 +49,8 @@ export class RunRows {
       stored.apart = { name: this.#spillCount++, parts: 1 };
       this.#addPiece(stored.apart.name, 0, JSON.stringify([[], singlePiece]));
     }
-    this.append(
-      "calls",
-      calls.map(({ stored }) => stored),
-    );
+    const records = calls.map(({ stored }) => stored);
+    this.append("calls", records);
   }
 
   append<Kind extends keyof Entries>(kind: Kind, body: Entries[Kind]): void {
@@ -67,12 +65,12 @@ export class RunRows {
   close(status: RunStatus, at: number, entry: StoredEnd): void {
     const { journal, run } = this;
     this.append("end", entry);
-    // Without a row, it began in a journal that has been removed since, and pruning would never find the rest.
+    // A run without a row began in a journal that has since been removed. Listing it as pruned gets its other rows swept.
     if (journal.run("UPDATE runs SET status = ?, ended = ? WHERE id = ?", status, at, run.id) === 0)
       journal.run("INSERT OR IGNORE INTO pruned VALUES (?)", run.id);
   }
 
-  /** Stores large fields, in transactions of its own. */
+  /** Stores large fields in `pieces`, one transaction for each piece. */
   *spill(fields: object): Steps<Chunked["apart"]> {
     const apart = { name: this.#spillCount++, parts: 0 };
     try {
@@ -82,21 +80,19 @@ export class RunRows {
         apart.parts++;
       }
     } catch (error) {
-      // The next attempt writes over these, so that trying again and again does not fill the disk.
+      // The next attempt overwrites these pieces, so that retries do not fill the disk.
       this.#spillCount--;
       throw error;
     }
     return apart;
   }
 
-  /** The entry with those of these fields that are large set apart. */
+  /** Spills those of these fields that are large, and returns the entry without them. */
   *spillLargeFields<Body extends Chunked>(body: Body, ...fields: (keyof Body)[]): Steps<Body> {
     const large = fields.filter((field) => !isLight(body[field]));
     if (large.length === 0) return body;
-    const rest = {
-      ...body,
-      apart: yield* this.spill(Object.fromEntries(large.map((name) => [name, body[name]]))),
-    };
+    const apart = yield* this.spill(Object.fromEntries(large.map((name) => [name, body[name]])));
+    const rest = { ...body, apart };
     for (const field of large) delete rest[field];
     return rest;
   }
@@ -109,7 +105,7 @@ export class RunRows {
     this.journal.run("INSERT OR REPLACE INTO pieces VALUES (?, ?, ?, ?)", this.run.id, name, part, json);
   }
 
-  /** It also claims the run that this one resumes, which only one can do. */
+  /** Inserts the run's row. That also claims the run that it resumes, since `resumes` is unique. */
   #open(): void {
     const { id, home, startedAt, replay, input, calls } = this.run;
     const resumes = replay?.continues ?? null;

@@ -8,7 +8,7 @@ import { type Steps, sorted } from "../../platform/scheduler/steps.js";
 import type { Call } from "../model/call.js";
 import type { StoredCall } from "./records.js";
 
-/** Part of the format. Longer arguments are known by their digest, and memory searches this much of them. */
+/** This limit is part of the format. Longer arguments are matched by digest, and memory searches only this much. */
 const STORED_ARGUMENT_CHARS = 2000;
 
 export type StoredArguments = Pick<StoredCall, "args" | "digest">;
@@ -22,18 +22,20 @@ function withSortedKeys<Value>(value: Value): Value {
   return Object.fromEntries(keys.sort().map((key) => [key, value[key]])) as Value;
 }
 
+const isArrayIndex = (key: string): boolean => `${+key >>> 0}` === key && +key !== 2 ** 32 - 1;
+
 const CANONICAL: JsonFormat = {
   light: (value) => JSON.stringify(value, (_, member) => withSortedKeys(member)),
   long: quotedChunksOf,
-  // A record lists its indices first and by number, whatever the order in which they were set.
+  // An object lists its array-index keys first and in numeric order, so only the other keys are sorted.
   *sortKeys(keys) {
-    const firstName = keys.findIndex((key) => `${+key >>> 0}` !== key || +key === 2 ** 32 - 1);
+    const firstName = keys.findIndex((key) => !isArrayIndex(key));
     if (firstName < 0) return keys;
     return keys.slice(0, firstName).concat(yield* sorted(keys.slice(firstName), (a, b) => (a < b ? -1 : 1)));
   },
 };
 
-/** Arguments in the form by which a later run knows them again. */
+/** Encodes arguments in the canonical form by which a resumed run matches them. */
 export function* storedArguments(args: unknown): Steps<StoredArguments> {
   if (args === undefined) return {};
   const whole = isLight(args) ? CANONICAL.light(args) : undefined;
@@ -54,13 +56,13 @@ export function fileReadBy({ reads, writes }: Footprint): string | undefined {
   return only === undefined || only.endsWith("*") ? undefined : pathOfResource(only);
 }
 
-/** A call that failed made no change, unless it was in doubt itself. */
+/** A failed call made no change, unless its error says that this is unknown. */
 function isUnmade({ change, outcome, error, action, hadNoEffect }: Call): boolean {
   if (!change || !action?.definition.undoable) return false;
   return outcome === "failed" ? error?.code !== "indeterminate" : outcome === "cancelled" && hadNoEffect;
 }
 
-/** A call without its arguments and its bulk. */
+/** Returns a call's record, without its arguments and large fields. */
 export function storedCall(call: Call): StoredCall {
   const { footprint, started, action, versions, discloses } = call;
   const unmade = isUnmade(call) || undefined;

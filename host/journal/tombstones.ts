@@ -1,4 +1,4 @@
-// A pruned run leaves a row in `tombstones`, so that whoever asks for it learns what became of it.
+// A pruned run leaves a row in `tombstones`, so that a later request for it can say why it is gone.
 import { FabricError } from "../../guest-types/errors.js";
 import type { Connection } from "../../platform/sqlite/driver.js";
 

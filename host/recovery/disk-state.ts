@@ -7,7 +7,8 @@ import { STEP_BYTES, type Steps } from "../../platform/scheduler/steps.js";
 import type { PathChange, Snapshot } from "./path-changes.js";
 
 function* startsWith(path: string, content: Buffer): Steps<boolean> {
-  const [fd, buffer] = [openSync(path, "r"), Buffer.allocUnsafe(Math.min(content.length, STEP_BYTES))];
+  const buffer = Buffer.allocUnsafe(Math.min(content.length, STEP_BYTES));
+  const fd = openSync(path, "r");
   try {
     for (let at = 0; at < content.length; ) {
       const count = readSync(fd, buffer);
@@ -21,7 +22,7 @@ function* startsWith(path: string, content: Buffer): Steps<boolean> {
   }
 }
 
-/** One look at the disk. It follows no symlink, so nothing is below a path that is not a folder. */
+/** A cached view of the disk. It follows no symlink, so nothing exists below a path that is not a folder. */
 export class DiskState {
   readonly #stats = new Map<string, Stats | undefined>();
   readonly #caseRenames: Set<string>;
@@ -45,7 +46,7 @@ export class DiskState {
     return parent === path || this.at(parent) ? parent : this.nearestAbove(parent);
   }
 
-  /** Whether a path has this type and content, or for undefined, is absent. False if it cannot be read. */
+  /** Whether a path matches the snapshot, or is absent if there is none. An unreadable path does not match. */
   *matches(path: string, snapshot: Snapshot | undefined): Steps<boolean> {
     const recorded = snapshot?.content && (yield* snapshot.content());
     try {

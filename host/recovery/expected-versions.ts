@@ -5,22 +5,21 @@ import type { StoredCall } from "../journal/records.js";
 import { fileReadBy } from "../journal/stored-call.js";
 import type { PathChange, Snapshot } from "./path-changes.js";
 
-/** What a replayed read leaves the run expecting on the disk: the version that was read, with the chain's own changes since. */
+/** The version that a file should have after a replayed read: the one read, plus the later changes of the chain. */
 export interface ExpectedVersion {
   version: FileVersion;
 }
 
 function* versionOf(path: string, snapshot: Snapshot | undefined): Steps<FileVersion> {
-  return snapshot && !snapshot.content
-    ? { path }
-    : yield* versionOfBytes(path, snapshot?.content && (yield* snapshot.content()));
+  if (snapshot && !snapshot.content) return { path };
+  return yield* versionOfBytes(path, snapshot?.content && (yield* snapshot.content()));
 }
 
 /** Follows the files that a chain of runs has read through its later calls. */
 export class ExpectedVersions {
   readonly #latest = new Map<string, ExpectedVersion>();
 
-  /** Takes the calls in order, each with the changes that it made. For a read, it gives a record that later calls update. */
+  /** Call this for each call in order, with its changes. For a read, it returns a record that later calls update. */
   *add(call: StoredCall, changes: readonly PathChange[]): Steps<ExpectedVersion | undefined> {
     for (const version of call.versions?.changed ?? []) this.#update(version);
     for (const { path, before, after } of changes) {

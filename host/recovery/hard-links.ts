@@ -8,7 +8,7 @@ import type { PathChange, Snapshot } from "./path-changes.js";
 const MAX_SEARCHED_ENTRIES = 200_000;
 
 export interface LinkedChange extends PathChange {
-  /** If the file before it had other hard links: the content that the runs left that file with. */
+  /** For a file that had other hard links, the content that the runs left it with. */
   linked?: Snapshot;
 }
 
@@ -36,7 +36,8 @@ export function* mergeLinkedChanges(changes: readonly LinkedChange[]): Steps {
       else if (isWrite) file.writtenAs = path;
     }
     if (!changedPaths.has(change.path)) firstOfPath.push(change);
-    yield changedPaths.add(change.path);
+    changedPaths.add(change.path);
+    yield;
   }
   for (const change of firstOfPath) {
     const file = files.get(change.before?.linkId ?? "");
@@ -46,7 +47,7 @@ export function* mergeLinkedChanges(changes: readonly LinkedChange[]): Steps {
   }
 }
 
-/** A path below `root` for each of these files that has one. The system keeps no list of a file's names. */
+/** Searches below `root` for one path of each of these files, since the system keeps no list of a file's names. */
 export function* findLinks(root: string, linkIds: ReadonlySet<string>): Steps<Map<string, string>> {
   const found = new Map<string, string>();
   const folders = [root];
@@ -54,10 +55,12 @@ export function* findLinks(root: string, linkIds: ReadonlySet<string>): Steps<Ma
   for (const folder of folders) {
     if (found.size === linkIds.size || count > MAX_SEARCHED_ENTRIES) break;
     for (const name of namesIn(folder)) {
-      const [path, stats] = [join(folder, name), tryLstat(join(folder, name))];
+      const path = join(folder, name);
+      const stats = tryLstat(path);
       if (stats?.isDirectory()) folders.push(path);
       else if (stats && linkIds.has(linkIdOf(stats))) found.set(linkIdOf(stats), path);
-      yield count++;
+      count++;
+      yield;
     }
   }
   return found;

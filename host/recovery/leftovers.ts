@@ -1,4 +1,4 @@
-// Clears up after a process that was killed in the middle of a change, or of an undo.
+// Removes the temporary files of a process that was killed during a change or an undo.
 import { readdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { tempFilePath } from "../../platform/fs/replace-file.js";
@@ -10,7 +10,7 @@ import type { Steps } from "../../platform/scheduler/steps.js";
 import { changedPaths } from "../journal/changed-paths.js";
 import { type StoredChange, type StoredRun, UNDOING } from "../journal/records.js";
 
-/** The threads, now gone, that left drafts beside these files. */
+/** Returns the dead threads that left temporary files beside these paths. */
 function* deadWriters(owners: Owners, paths: readonly string[]): Steps<string[]> {
   const threads = new Set<string>();
   for (const folder of new Set(paths.map((path) => dirname(path)))) {
@@ -28,7 +28,7 @@ function* ignoringErrors(clearing: Steps): Steps {
   try {
     yield* clearing;
   } catch {
-    // A folder that cannot be changed keeps its leftovers. Comparing it with the journal then reports what matters.
+    // A read-only folder keeps its leftovers. The later comparison with the journal reports any that matter.
   }
   yield;
 }
@@ -42,7 +42,7 @@ export function* clearLeftovers(
   const thread = threadOf(owner);
   // A Fabric may be closed while another on its thread is writing under the same names. A pid may have been reused.
   if (!owners.isThreadAlive(thread) || (status === "interrupted" && isPid(thread))) {
-    // Changes of one path share their hidden names, and what is found under those belongs to the latest.
+    // Changes of one path share their temporary names, so what is found there belongs to the latest change.
     for (const change of changes.toReversed())
       yield* ignoringErrors(
         "kind" in change ? recoverTreeChange(change, thread) : deleteTree(tempFilePath(change.path, thread)),

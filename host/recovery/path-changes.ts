@@ -10,11 +10,11 @@ import type { StoredChange, StoredTree, StoredWrite } from "../journal/records.j
 /** What was at a path at one moment. */
 export interface Snapshot {
   type: PathState["type"];
-  /** Absent for a write, which changes neither owner nor mode, and for a folder that was made to hold something. */
+  /** The owner and mode. They are absent for a write, which changes neither, and for an implicit folder. */
   state?: PathState;
-  /** What all hard links to a file have in common. A write records it only if there are others. */
+  /** The id that all hard links to a file share. A write records it only if the file has other links. */
   linkId?: string;
-  /** For a file. */
+  /** Only a file has content. */
   content?(): Steps<Buffer>;
 }
 
@@ -25,17 +25,20 @@ export interface PathChange {
   /** Undefined means that nothing was there. */
   before?: Snapshot;
   after?: Snapshot;
-  /** The path is a folder that was made only to hold something else. */
+  /** The path is a parent folder that was created implicitly. */
   isImplicit?: boolean;
   /** Where a move took what was at the path. */
   movedTo?: string;
-  /** The path is one end of a rename that changed only case, so a file system may answer to either spelling. */
+  /** The path is one side of a rename that changed only case, so the file system may accept either spelling. */
   isCaseRename?: boolean;
 }
 
 function* concatenate(parts: Iterable<Buffer>): Steps<Buffer> {
   const all: Buffer[] = [];
-  for (const part of parts) yield all.push(part);
+  for (const part of parts) {
+    all.push(part);
+    yield;
+  }
   return yield* concatBuffers(all);
 }
 
@@ -48,7 +51,7 @@ export function writtenContent(
   return concatenate(history.contentParts(run, write, side));
 }
 
-/** The folders that a change made to hold its target, outermost first. */
+/** Returns the parent folders that a change created for its target, outermost first. */
 export function createdFolders(run: string, change: StoredChange): PathChange[] {
   const { call, createsFolder } = change;
   const folders: PathChange[] = [];
@@ -69,7 +72,8 @@ function* treeChanges(history: History, run: string, tree: StoredTree): Generato
   const replaced = new Map(tree.replaced.map((node) => [node.name, node]));
   const changesOnlyCase = to !== undefined && differOnlyInCase(path, to);
   for (const node of tree.source) {
-    const [source, old] = [snapshot("source", node), replaced.get(node.name)];
+    const source = snapshot("source", node);
+    const old = replaced.get(node.name);
     const target = to && join(to, node.name);
     const common = { run, call, isCaseRename: changesOnlyCase && node.name === "" };
     const arrived = kind === "copy" ? { ...source, linkId: undefined } : source;
@@ -78,7 +82,7 @@ function* treeChanges(history: History, run: string, tree: StoredTree): Generato
   }
 }
 
-/** Without the folders of `createdFolders`. A folder comes before its contents. */
+/** Returns a change path by path, each folder before its contents, and without the folders of `createdFolders`. */
 export function pathChangesOf(history: History, run: string, change: StoredChange): Iterable<PathChange> {
   if ("kind" in change) return treeChanges(history, run, change);
   const file = (side: "before" | "after"): Snapshot => ({

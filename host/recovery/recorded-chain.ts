@@ -1,4 +1,4 @@
-// Gathers what a run and those that resumed it have done, as one set of recorded calls.
+// A chain is a run and the runs that resumed it. This merges their calls into one record for each replay key.
 
 import { FabricError } from "../../guest-types/errors.js";
 import { hasEffect, touchesAnything } from "../../guest-types/resources.js";
@@ -17,22 +17,22 @@ import { type PathChange, pathChangesOf } from "./path-changes.js";
 import { providerOf, type Subjects } from "./subjects.js";
 
 export interface ChainCall extends StoredCall {
-  /** Its place among all the calls of the chain. */
+  /** The call's position among all calls of the chain. */
   order: number;
   madeIn: StoredRun;
-  /** The calls that it made, at any depth. Its result may hold theirs. */
+  /** The calls nested in this one, at any depth. Its result may include theirs. */
   nested: StoredCall[];
-  /** No other call was in flight when it began, so it came before all later ones by design and not by chance. */
+  /** No other call was in flight when this one began, so its order was chosen by the program and not by chance. */
   startedAlone: boolean;
-  /** It changed something, or may have. */
+  /** The call changed something, or may have. */
   changed: boolean;
-  /** It only read, through other calls. Those are replayed in its place, so that each is judged again. */
+  /** The call only read, through nested calls. Those are replayed instead, so that each is authorized again. */
   isReadWrapper: boolean;
-  /** It was reported as indeterminate by the very run that is now resumed, which is the decision to run it again. */
+  /** The run being resumed reported the call as indeterminate. Resuming that run is the decision to retry it. */
   retried?: boolean;
-  /** A later run of the chain changed what it touches, and did not get as far as it. */
+  /** A later run of the chain changed what the call touches, and did not reach the call. */
   stale?: boolean;
-  /** For a read of a file. */
+  /** For a read of a file, the version that the file should have now. */
   expected?: ExpectedVersion;
 }
 
@@ -41,13 +41,13 @@ export interface RecordedChain {
   last: StoredRun;
   start: StoredStart;
   clock: number[];
-  /** By slot. */
+  /** The record for each replay key. */
   calls: Map<string, ChainCall>;
-  /** Those of them that were started and are effects. */
+  /** The effects among `calls` that were started. */
   effects: FootprintIndex<ChainCall>;
 }
 
-/** Names calls by ref, arguments, the call that made them, and how many such came before. */
+/** Gives each call its replay key: its parent's key, its ref, its arguments, and its number among identical calls. */
 export class ReplayKeys {
   readonly #counts = new Map<string, number>();
   readonly #byIndex = new Map<number, string>();
@@ -91,14 +91,14 @@ function refusal(message: string, hint = "Run the program without `resume`."): F
   return new FabricError("resume_failed", message, { hint });
 }
 
-/** To resume a run is to get its code, payloads and results. */
+/** Resuming a run exposes its code, payloads and results, so its scope must lie within the current one. */
 function isBeyondScope(history: History, id: string): boolean {
   const { scope } = history.journal;
   const recordedScope = scope && history.entry(id, "start")?.scope;
   return scope !== undefined && (!recordedScope || grantBeyond(scope, recordedScope) !== undefined);
 }
 
-/** From the first run to the latest, so that resuming any of them again repeats nothing that a later one did. */
+/** Returns the whole chain, oldest first, so that resuming any of its runs repeats nothing that a later one did. */
 function chainOf(history: History, id: string): StoredRun[] {
   const chain = history.chain(id);
   if (chain[0]?.resumes) throw refusal(`Run ${id} goes on from ${chain[0].resumes}, which is no longer kept.`);
@@ -114,9 +114,9 @@ function chainOf(history: History, id: string): StoredRun[] {
   return chain;
 }
 
-/** How a call ended. An undoable one that was cut off is decided by looking at its files. */
+/** Decides how a call ended. For an interrupted undoable call, the state of its files decides. */
 function* outcomeOf(call: StoredCall, changes: readonly PathChange[] | undefined): Steps<CallOutcome> {
-  // A handler says so itself when it has lost touch with its effect, as with a server that crashed.
+  // A handler reports this itself when it cannot know its effect, as when a server crashed.
   if (call.started && call.error?.code === "indeterminate") return "indeterminate";
   if (call.outcome !== "running" && call.outcome !== "cancelled") return call.outcome;
   if (!call.started || !hasEffect(call)) return "cancelled";
@@ -125,17 +125,23 @@ function* outcomeOf(call: StoredCall, changes: readonly PathChange[] | undefined
   return (yield* diskMatches(changes, "after")) ? "succeeded" : "indeterminate";
 }
 
-/** One run's calls by slot, each with the change that it announced. */
-function* loadCalls(history: History, run: StoredRun, firstOrder: number): Steps<[string, ChainCall, PathChange[]?][]> {
+interface LoadedCall {
+  key: string;
+  call: ChainCall;
+  /** The change that the call announced, path by path. */
+  paths?: PathChange[];
+}
+
+function* loadCalls(history: History, run: StoredRun, firstOrder: number): Steps<LoadedCall[]> {
   const stored = (yield* history.readCalls(run.id)).filter(({ args }) => args !== undefined);
-  const [announced, unmade] = [yield* history.announced(run.id), history.unmade(run.id)];
+  const announced = yield* history.announced(run.id);
+  const unmade = history.unmade(run.id);
   const changes = new Map(announced.filter(({ call }) => !unmade.has(call)).map((change) => [change.call, change]));
   yield* clearLeftovers(history.journal.home.owners, run, announced);
   const keys = new ReplayKeys();
   const nested = stored.filter(({ parent }) => parent !== undefined);
-  const parentsOf = (calls: StoredCall[]) => new Set(calls.map(({ parent }) => parent));
-  const [parents, parentsOfEffects] = [parentsOf(nested), parentsOf(nested.filter(hasEffect))];
-  const found: [string, ChainCall, PathChange[]?][] = [];
+  const parentsOfEffects = new Set(nested.filter(hasEffect).map(({ parent }) => parent));
+  const found: LoadedCall[] = [];
   const descendants = new Map<number | undefined, StoredCall[]>();
   for (const call of nested.toReversed()) {
     const siblings = descendants.get(call.parent) ?? [];
@@ -153,14 +159,11 @@ function* loadCalls(history: History, run: StoredRun, firstOrder: number): Steps
     const outcome = yield* outcomeOf(call, paths);
     const result = call.result ?? (change && { value: change.result });
     const changed = call.started && (call.undoable ? change !== undefined : hasEffect(call));
-    const isReadWrapper = parents.has(call.index) && !hasEffect(call) && !parentsOfEffects.has(call.index);
+    const isReadWrapper = descendants.has(call.index) && !hasEffect(call) && !parentsOfEffects.has(call.index);
     const order = firstOrder + found.length;
     const origin = { madeIn: run, nested: descendants.get(call.index) ?? [] };
-    found.push([
-      keys.next(call),
-      Object.assign(call, origin, { outcome, result, startedAlone, changed, isReadWrapper, order }),
-      paths,
-    ]);
+    const derived = { outcome, result, startedAlone, changed, isReadWrapper, order };
+    found.push({ key: keys.next(call), call: Object.assign(call, origin, derived), paths });
     yield;
   }
   return found;
@@ -177,15 +180,16 @@ export function* loadChain(history: History, id: string, subjects: Subjects): St
     const effects = new FootprintIndex<ChainCall>();
     const providers = new ChangedProviders(subjects);
     const calls = yield* loadCalls(history, run, count);
-    for (const [, call, changes = []] of calls) {
-      call.expected = yield* reads.add(call, call.outcome === "succeeded" ? changes : []);
+    count += calls.length;
+    for (const { call, paths = [] } of calls) {
+      call.expected = yield* reads.add(call, call.outcome === "succeeded" ? paths : []);
       yield;
     }
-    yield* each(calls, ([key, call]) => {
-      count++;
+    yield* each(calls, ({ key, call }) => {
       const earlier = recorded.get(key);
+      // A call that ran live replaces the earlier record.
       if (call.started || !earlier) recorded.set(key, call);
-      // A change that was cut off was found to be made when it was replayed, whatever has become of its file since.
+      // A replayed change was found to be made at that time, whatever has become of its file since.
       else if (call.replayed) earlier.outcome = "succeeded";
       else if (call.outcome === "indeterminate") earlier.retried = run.id === id && run.status !== "interrupted";
       if (earlier && call.replayed) reached.add(key);
@@ -194,7 +198,7 @@ export function* loadChain(history: History, id: string, subjects: Subjects): St
       effects.add(call);
       providers.add(call);
     });
-    // What this run changed makes stale the earlier calls that it did not get as far as.
+    // This run's changes make stale the earlier calls that it did not reach.
     yield* each(recorded, ([key, call]) => {
       if (call.order < firstOrder && !reached.has(key)) call.stale ||= effects.some(call) || providers.affect(call);
     });

@@ -1,3 +1,8 @@
+// A resumed program runs from its start, and the gate offers each of its calls to `Replay.answer`:
+// 1. The call's key finds its record in the chain of earlier runs (recorded-chain.ts).
+// 2. If the record is indeterminate, the call fails, since its effect may have happened.
+// 3. If the record succeeded and is not stale, the call gets the recorded result once that is approved.
+// 4. Any other call runs live, and what it changes makes later records stale.
 import { FabricError } from "../../guest-types/errors.js";
 import { counted, listNames } from "../../guest-types/nearest-name.js";
 import { type Access, contestedResource, hasEffect } from "../../guest-types/resources.js";
@@ -15,11 +20,12 @@ import type { Subjects } from "./subjects.js";
 type Result = { value?: unknown } | undefined;
 type Approve = (run: RecordedRun, calls: RecordedCall[]) => Promise<void> | undefined;
 
-/** Answers a resumed run's calls from its past, for as long as those answers still hold. */
+/** Answers a resumed run's calls from the journal, for as long as the recorded results are still valid. */
 export class Replay implements Replayer {
   readonly #keys = new ReplayKeys();
   /** Live calls that have changed something, each with the index of the first call that arrived after it. */
   readonly #changes = new FootprintIndex<Access & { before: number }>();
+  /** Live effects that have not ended. */
   readonly #inFlight = new FootprintIndex<Call>();
   readonly #providers: ChangedProviders;
   readonly #failedBefore = new WeakSet<Call>();
@@ -27,7 +33,7 @@ export class Replay implements Replayer {
   readonly #replayed = new FootprintIndex<ChainCall>();
   #lastReplayedOrder = -1;
   readonly #reached = new Set<ChainCall>();
-  /** Effects that run although they had, or may have had, their effect before. */
+  /** Effects that run live although they have, or may have, happened before. */
   readonly #repeats: Call[] = [];
   readonly #queue = new StepQueue();
 
@@ -43,51 +49,56 @@ export class Replay implements Replayer {
     return this.chain.last.id;
   }
 
-  /** Gives undefined for a call that must run live. Calls behind one that takes long wait too, to keep their order. */
+  /** Returns undefined for a call that must run live. Calls are answered in order, so a slow one delays the rest. */
   answer(call: Call, approve: Approve): Result | Promise<Result> {
     return this.#queue.add(this.#answer(call, approve));
   }
 
   *#answer(call: Call, approve: Approve): Steps<Result> {
     if (call.transient) return undefined;
-    const key = this.#keys.next({
-      index: call.index,
-      ref: call.ref,
-      parent: call.parent?.index,
-      ...(yield* storedArguments(call.args)),
-    });
-    const recorded = this.chain.calls.get(key);
-    if (recorded) this.#reached.add(recorded);
-    if (recorded) this.subjects.match(call, recorded);
+    const recorded = yield* this.#findRecord(call);
     if (recorded?.outcome === "indeterminate" && !recorded.retried) throw indeterminate(call, this.run);
     if (recorded?.outcome === "succeeded" && !recorded.isReadWrapper && !this.#isStale(call, recorded)) {
-      // The new program may look at a result that the earlier one only returned.
+      // A result that was only returned is recorded truncated. The new program may need all of it.
       const isTruncated =
         recorded.partial && !this.run.allowsPartial(call, call.isEffect ? "too large" : "to save time");
-      if (isTruncated && call.isEffect) return this.#replay(call, recorded, true);
+      if (isTruncated && call.isEffect) return this.#replay(call, recorded, { isLost: true });
       if (!isTruncated && (recorded.result || recorded.error)) {
         // Whoever resumes a run need not be the one who was allowed to see this result.
         if (recorded.footprint.outside?.length) call.widen(recorded.footprint.outside);
         const approval = approve(recorded.madeIn, [recorded, ...recorded.nested]);
         if (approval) yield approval;
-        return this.#replay(call, recorded);
+        return this.#replay(call, recorded, { isLost: !recorded.result });
       }
       this.#refuseIfChangedLater(call, recorded);
     }
-    if (call.isEffect && (recorded?.outcome === "succeeded" || recorded?.retried)) this.#repeats.push(call);
-    if (call.isEffect) {
-      call.onEnd(this.#inFlight.add(call));
-      this.#providers.add(call);
-    }
-    if (recorded?.outcome === "failed") this.#failedBefore.add(call);
+    this.#noteLive(call, recorded);
     return undefined;
+  }
+
+  *#findRecord(call: Call): Steps<ChainCall | undefined> {
+    const args = yield* storedArguments(call.args);
+    const key = this.#keys.next({ index: call.index, ref: call.ref, parent: call.parent?.index, ...args });
+    const recorded = this.chain.calls.get(key);
+    if (!recorded) return undefined;
+    this.#reached.add(recorded);
+    this.subjects.match(call, recorded);
+    return recorded;
+  }
+
+  #noteLive(call: Call, recorded: ChainCall | undefined): void {
+    if (recorded?.outcome === "failed") this.#failedBefore.add(call);
+    if (!call.isEffect) return;
+    if (recorded?.outcome === "succeeded" || recorded?.retried) this.#repeats.push(call);
+    call.onEnd(this.#inFlight.add(call));
+    this.#providers.add(call);
   }
 
   noteEnd(call: Call): void {
     this.subjects.noteEnd(call);
     if (!call.isEffect || !call.started) return;
     const failedBefore = this.#failedBefore.has(call);
-    // A call that fails just as it did before has done nothing that the recorded calls had not seen.
+    // A call that failed before and fails again changes nothing that the recorded calls had not seen.
     const changed = call.action?.definition.undoable
       ? call.change !== undefined
       : call.outcome === "succeeded" || !failedBefore;
@@ -121,18 +132,20 @@ export class Replay implements Replayer {
   #isStale(call: Call, { stale, startedAlone, order }: ChainCall): boolean {
     if (this.subjects.isGone(call)) return false;
     if (stale || this.#providers.affect(call)) return true;
-    // The program has moved it to after an effect that it used to come before, as with a test and its fix.
+    // The program now makes this call after an effect that it used to precede, as with a test and its fix.
     if (startedAlone && order < this.#lastReplayedOrder && this.#replayed.some(call, (effect) => effect.order > order))
       return true;
+    // A live call changed something that this call touches, and had ended before this call was made.
     if (this.#changes.some(call, ({ before }) => before <= call.index)) return true;
-    // A read waits for a write of its file that was called before it.
+    // A read must see a live write of its file that was called before it and has not ended.
     return (
       !call.isEffect &&
       this.#inFlight.some(call, (live) => contestedResource(live.footprint, call.footprint) !== undefined)
     );
   }
 
-  #replay(call: Call, recorded: ChainCall, isLost = Boolean(recorded.error && !recorded.result)): Result {
+  /** `isLost` means that the call succeeded but its result was not kept, which the program gets as an error. */
+  #replay(call: Call, recorded: ChainCall, { isLost }: { isLost: boolean }): Result {
     const { result, facts = [], images = [], expected, order } = recorded;
     call.replayed = true;
     if (recorded.changed) {
@@ -148,26 +161,17 @@ export class Replay implements Replayer {
     return result;
   }
 
-  /** Made again after the effects that followed it, the read would lead the program to repeat them. */
+  /** Repeating a read after the effects that followed it would lead the program to repeat those effects. */
   #refuseIfChangedLater(call: Call, { order }: ChainCall): void {
-    const later = this.#effectAfter(order, call);
-    if (!later) return;
-    throw new FabricError(
-      "resume_failed",
-      `The result of this ${call.ref} was too large to keep, and ${later.ref} may have changed it since.`,
-      {
-        hint: "Send a program that does only the remaining work, without `resume`.",
-      },
-    );
-  }
-
-  #effectAfter(order: number, call: Call): ChainCall | undefined {
-    let found: ChainCall | undefined;
-    this.chain.effects.some(call, (other) => {
-      if (other.order > order) found = other;
-      return found !== undefined;
+    let later: ChainCall | undefined;
+    this.chain.effects.some(call, (effect) => {
+      if (effect.order > order) later = effect;
+      return later !== undefined;
     });
-    return found;
+    if (!later) return;
+    const message = `The result of this ${call.ref} was too large to keep, and ${later.ref} may have changed it since.`;
+    const hint = "Send a program that does only the remaining work, without `resume`.";
+    throw new FabricError("resume_failed", message, { hint });
   }
 }
 
@@ -176,7 +180,7 @@ function indeterminate({ ref, summary }: Call, run: Run): FabricError {
   const error = new FabricError("indeterminate", message, {
     hint: `Check, then take it out of the program, or resume run ${run.id} to run it again.`,
   });
-  // The program may catch the error; its reader must still hear of it.
+  // The program may catch the error, so the note makes sure that the outcome still reports it.
   run.notes.add(error.message);
   return error;
 }

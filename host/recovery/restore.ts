@@ -38,31 +38,31 @@ function isWritable(path: string): boolean {
   }
 }
 
-/** Throws unless each path, or its folder, can be changed. A folder that the plan itself restores is made writable when it must be. */
+/** Throws unless each path, or its folder, is writable. Folders that the plan restores are made writable when needed. */
 export function* requireAccess({ restorations, disk }: UndoPlan): Steps {
   const folders = new Set<string>();
   for (const item of restorations.values()) {
     const needsFolder = !item.isImplicit && !item.isOnlyMode && !(isSameFile(item) && isWritable(item.path));
-    yield needsFolder && folders.add(disk.nearestAbove(item.path));
+    if (needsFolder) folders.add(disk.nearestAbove(item.path));
+    yield;
   }
   for (const folder of folders) if (!restorations.has(folder)) yield accessSync(folder, constants.W_OK);
 }
 
-/** What frees room comes first, and then what needs least, so that a run which filled the disk can be undone. */
+/** Files that free space come first, then the smallest, so that a run which filled the disk can be undone. */
 function bySpaceNeeded(a: Restoration, b: Restoration): number {
   const grows = ({ size, stats }: Restoration): number => Number(size > (stats?.size ?? 0));
   return grows(a) - grows(b) || a.size - b.size;
 }
 
 export class Restorer {
-  /** The paths that are as they were again. */
+  /** The restorations that are complete. */
   readonly done = new Set<Restoration>();
-  /** The paths that had something, and have nothing now. */
+  /** The paths that have been emptied and still have to be recreated. */
   readonly #cleared = new Set<Restoration>();
   /** The files that were written from the journal, and are not on the disk yet. */
   readonly #unsynced: string[] = [];
-
-  /** For each file with other hard links that must come back: a path that it still has. */
+  /** For each file with other hard links that must be restored, one path that it still has. */
   #links = new Map<string, string>();
 
   /** Other hard links to a removed file are looked for below `workspace`. */
@@ -83,15 +83,15 @@ export class Restorer {
     );
     this.#links = yield* findLinks(this.workspace, new Set(unlinked.flatMap(({ wanted }) => wanted?.linkId ?? [])));
     yield* this.#each(yield* sorted(all, bySpaceNeeded), this.#recreate);
-    // Before the modes, which may forbid opening the files.
+    // Files are synced before they get their modes, which may forbid opening them.
     yield syncFiles(this.#unsynced);
     yield* this.#each(deepestFirst, this.#setMode);
   }
 
-  *#each(restorations: readonly Restoration[], step: (this: Restorer, item: Restoration) => Steps): Steps {
+  *#each(restorations: readonly Restoration[], step: (this: Restorer, item: Restoration) => Steps | undefined): Steps {
     for (const item of restorations) {
       try {
-        if (!this.done.has(item)) yield* step.call(this, item);
+        if (!this.done.has(item)) yield* step.call(this, item) ?? [];
         yield;
       } catch (error) {
         throw writeFailure(error, item.path);
@@ -99,8 +99,8 @@ export class Restorer {
     }
   }
 
-  *#makeFolderWritable({ path, stats, isImplicit }: Restoration): Steps {
-    if (stats?.isDirectory() && !isImplicit) yield makeWritable(path, stats.mode);
+  #makeFolderWritable({ path, stats, isImplicit }: Restoration): undefined {
+    if (stats?.isDirectory() && !isImplicit) makeWritable(path, stats.mode);
   }
 
   /** A folder whose mode is known stays private until it gets that mode. */
@@ -124,7 +124,8 @@ export class Restorer {
     if (lstatIfExists(item.path) && isSameEntry(item.path, moved.path)) {
       // The file system ignores case. The contents of a folder get their spelling back with it.
       if (basename(item.path) !== basename(moved.path)) renameSync(moved.path, item.path);
-      return yield this.done.add(item).add(moved);
+      this.done.add(item).add(moved);
+      return;
     }
     if (item.wanted?.type === "directory") return;
     this.#requireUnchanged(moved);
@@ -133,11 +134,11 @@ export class Restorer {
       if (lstatIfExists(item.path)) throw concurrentChangeError(item.path);
       renameSync(moved.path, item.path);
     } catch (error) {
-      // Then it is written from the journal, once other paths have made room.
+      // The file is then written from the journal, once other paths have freed space.
       if (["EXDEV", "ENOSPC", "EDQUOT"].includes(errorCode(error))) return;
       throw error;
     }
-    // A linked file may have been written under another name, which `#recreate` takes back.
+    // A linked file may have been written under another name, which `#recreate` reverts.
     if (!item.linked || !hasLinkId(moved.stats, item.wanted)) this.done.add(item);
     (moved.wanted ? this.#cleared : this.done).add(moved);
     yield;
@@ -185,7 +186,8 @@ export class Restorer {
     const { path, wanted, linked } = item;
     if (!linked || !wanted?.linkId || isSameFile(item)) return false;
     if (hasLinkId(lstatIfExists(path), wanted)) return true;
-    const [link, disk] = [this.#links.get(wanted.linkId), new DiskState([])];
+    const link = this.#links.get(wanted.linkId);
+    const disk = new DiskState([]);
     if (!link || !((yield* disk.matches(link, wanted)) || (yield* disk.matches(link, linked)))) return false;
     if (item.stats && !this.#cleared.has(item)) {
       this.#requireUnchanged(item);
@@ -207,8 +209,9 @@ export class Restorer {
       yield replaceFile(path, content, { replacing: disk.at(path), backUp: this.backUp });
   }
 
-  *#setMode(item: Restoration): Steps {
-    if (item.state) yield item.isOnlyMode ? chmodSync(item.path, item.state.mode) : setMetadata(item.path, item.state);
+  #setMode(item: Restoration): undefined {
+    if (item.state && item.isOnlyMode) chmodSync(item.path, item.state.mode);
+    else if (item.state) setMetadata(item.path, item.state);
     this.done.add(item);
   }
 }

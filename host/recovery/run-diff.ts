@@ -6,7 +6,7 @@ import type { History } from "../journal/history.js";
 import type { StoredChange, StoredWrite } from "../journal/records.js";
 import { writtenContent } from "./path-changes.js";
 
-/** A run's changes in order. The writes to one file are shown as one, unless a move, copy or removal came between. */
+/** Renders a run's changes in order. Writes to one file are merged, unless a move, copy or removal came between. */
 export function* runDiff(history: History, id: string, changes: readonly StoredChange[]): Steps<string> {
   const { workspace } = history.journal.home;
   const writes = new Map<string, [first: StoredWrite, last: StoredWrite]>();

@@ -1,9 +1,9 @@
-// Decides, from the journal and the disk, what an undo has to put back and what stands in its way.
+// Decides, from the journal and the disk, what an undo must restore and which paths conflict with it.
 import { readdirSync, type Stats } from "node:fs";
 import { dirname, join } from "node:path";
 import type { PathState } from "../../guest-types/files/tree-change.js";
 import { linkIdOf } from "../../platform/fs/stats.js";
-import { type Steps, sorted } from "../../platform/scheduler/steps.js";
+import { each, type Steps, sorted } from "../../platform/scheduler/steps.js";
 import type { History } from "../journal/history.js";
 import type { StoredRun } from "../journal/records.js";
 import { DiskState } from "./disk-state.js";
@@ -12,7 +12,7 @@ import { clearLeftovers } from "./leftovers.js";
 import { areSame, createdFolders, pathChangesOf, type Snapshot } from "./path-changes.js";
 
 interface Change extends LinkedChange {
-  /** False if it was cut off, and so may or may not have been made. */
+  /** False for an interrupted change, which may or may not have been made. */
   wasMade: boolean;
   /** How many calls that may change any file, such as commands, its run had made before it. */
   commandsBefore: number;
@@ -21,7 +21,7 @@ interface Change extends LinkedChange {
 /** Each path's changes, in order. */
 export type ChangesByPath = Map<string, [Change, ...Change[]]>;
 
-/** A path that is not as it was. */
+/** A path that must be restored. */
 export interface Restoration {
   path: string;
   /** What is there now. */
@@ -32,7 +32,7 @@ export interface Restoration {
   size: number;
   /** Only the mode differs. */
   isOnlyMode?: boolean;
-  /** A folder that was made to hold something. It stays if it holds something else by now. */
+  /** The path is an implicitly created folder. It stays if it now holds something else. */
   isImplicit?: boolean;
   /** The same file is at this path, where a move took it. */
   movedTo?: string;
@@ -41,7 +41,7 @@ export interface Restoration {
 }
 
 export interface UndoPlan {
-  /** In the order of each path's first change. */
+  /** The restorations are in the order of each path's first change. */
   restorations: Map<string, Restoration>;
   /** The paths where an undo would destroy something that the runs did not do. */
   conflicts: string[];
@@ -57,36 +57,38 @@ export function* readChangesByPath(history: History, runs: readonly StoredRun[])
       facts.set(index, { wasMade: outcome === "succeeded", commandsBefore });
       if (footprint.unknown === true && risk !== "read" && started) commandsBefore++;
     }
-    const [announced, unmade] = [yield* history.announced(run.id), history.unmade(run.id)];
+    const announced = yield* history.announced(run.id);
+    const unmade = history.unmade(run.id);
     yield* clearLeftovers(history.journal.home.owners, run, announced);
     for (const stored of announced) {
       // A change that was not made may still have created the folder that another one used.
       const own = unmade.has(stored.call) ? [] : pathChangesOf(history, run.id, stored);
       for (const changes of [createdFolders(run.id, stored), own]) {
         for (const found of changes) {
-          yield all.push({ ...found, wasMade: false, commandsBefore, ...facts.get(stored.call) });
+          all.push({ ...found, wasMade: false, commandsBefore, ...facts.get(stored.call) });
+          yield;
         }
       }
     }
   }
-  return yield* byPath(all);
-}
-
-function* byPath(changes: readonly Change[]): Steps<ChangesByPath> {
+  yield* mergeLinkedChanges(all);
   const paths: ChangesByPath = new Map();
-  yield* mergeLinkedChanges(changes);
-  for (const change of changes) yield paths.get(change.path)?.push(change) ?? paths.set(change.path, [change]);
+  yield* each(all, (change) => {
+    const earlier = paths.get(change.path);
+    if (earlier) earlier.push(change);
+    else paths.set(change.path, [change]);
+  });
   return paths;
 }
 
-/** Whether all that happened to a path since the first of these changes is the runs' own doing. */
+/** Whether only the runs have changed a path since the first of these changes. */
 function* isOnlyChangedByRuns(changes: readonly Change[], disk: DiskState, isRetry: boolean): Steps<boolean> {
   for (const [position, change] of changes.entries()) {
     const next = changes[position + 1];
     if (next && (change.isImplicit || next.isImplicit)) continue;
     // The run's own command, such as a formatter, may come between two of its changes.
     if (next?.run === change.run && next.commandsBefore > change.commandsBefore) continue;
-    // An undo that was cut off may have cleared the path, and not yet filled it.
+    // An interrupted undo may have cleared the path, and not yet filled it.
     if (!next && isRetry && (yield* disk.matches(change.path, undefined))) continue;
     const leftAs = (snapshot: Snapshot | undefined): Steps<boolean> =>
       next ? areSame(snapshot, next.before) : disk.matches(change.path, snapshot);
@@ -108,17 +110,19 @@ function hasParentFolders(path: string, paths: ChangesByPath, disk: DiskState): 
   return true;
 }
 
-/** A mode that is no longer as the runs left it is someone else's choice. */
+/** A mode that someone else has changed since the runs is left alone. */
 function needsModeRestored({ stats, state }: Restoration, last: Change, isRetry: boolean): boolean {
   if (!stats || !state || state.type === "symlink" || (stats.mode & 0o7777) === state.mode) return false;
   const left = last.after && (last.after.state?.mode ?? stats.mode);
   return isRetry || (left !== undefined && (left & 0o777) === (stats.mode & 0o777));
 }
 
+/** Returns the restoration of one path, "conflict" if that would lose a change by others, or undefined if none is needed. */
 function* planPath(path: string, paths: ChangesByPath, disk: DiskState, isRetry: boolean) {
   const changes = paths.get(path) as [Change, ...Change[]];
   const [first, last] = [changes[0], changes.at(-1) as Change];
-  const [stats, wanted] = [disk.at(path), first.before];
+  const stats = disk.at(path);
+  const wanted = first.before;
   // A write records no mode, but a move or removal after it does.
   const state = wanted && changes.find(({ before }) => before?.state)?.before?.state;
   const restoration: Restoration = { path, stats, wanted, state, size: 0, linked: first.linked };
@@ -126,10 +130,10 @@ function* planPath(path: string, paths: ChangesByPath, disk: DiskState, isRetry:
     return { ...restoration, isImplicit: true };
   if (changes.every(({ isImplicit }) => isImplicit)) return undefined;
   if (!hasParentFolders(path, paths, disk)) return "conflict";
-  // A path that is as it was needs nothing, which also lets an undo that was cut off be finished.
+  // A path that is already restored needs nothing, which also lets an interrupted undo be finished.
   if (yield* disk.matches(path, wanted))
     return needsModeRestored(restoration, last, isRetry) ? { ...restoration, isOnlyMode: true } : undefined;
-  // An undo that was cut off may have put a linked file back, and not yet its content.
+  // An interrupted undo may have put a linked file back, and not yet its content.
   const isRelinked = isRetry && hasLinkId(stats, wanted) && (yield* disk.matches(path, first.linked));
   if (!isRelinked && !(yield* isOnlyChangedByRuns(changes, disk, isRetry))) return "conflict";
   const atTarget = first.movedTo === undefined ? undefined : paths.get(first.movedTo)?.at(-1);
@@ -138,7 +142,7 @@ function* planPath(path: string, paths: ChangesByPath, disk: DiskState, isRetry:
   return { ...restoration, size, movedTo: isStillThere ? first.movedTo : undefined };
 }
 
-/** What others have put in the folders that must go. */
+/** Returns what others have added to the folders that the undo must remove. */
 function* addedByOthers(restorations: UndoPlan["restorations"], paths: ChangesByPath): Steps<string[]> {
   const mustGo = new Set<string>();
   const found: string[] = [];
@@ -152,7 +156,7 @@ function* addedByOthers(restorations: UndoPlan["restorations"], paths: ChangesBy
   return found;
 }
 
-/** A file with other hard links goes back by a rename also if it was written or moved again, since its links share it. */
+/** A file with other hard links is restored by a rename even if it was written or moved again, to keep its links. */
 function followLinkedFiles(restorations: UndoPlan["restorations"]): void {
   const displaced = new Map<string, string>();
   for (const { path, stats, wanted } of restorations.values())
@@ -160,7 +164,7 @@ function followLinkedFiles(restorations: UndoPlan["restorations"]): void {
   for (const one of restorations.values()) if (one.linked) one.movedTo ??= displaced.get(one.wanted?.linkId ?? "");
 }
 
-/** `isRetry` says that an earlier undo of these runs was cut off. */
+/** `isRetry` says that an earlier undo of these runs was interrupted. */
 export function* planUndo(paths: ChangesByPath, isRetry: boolean): Steps<UndoPlan> {
   const disk = new DiskState([...paths.values()].flat());
   const plan: UndoPlan = { restorations: new Map(), conflicts: [], disk };

@@ -33,7 +33,8 @@ function requireUndoable(history: History, id: string, callerId: string | undefi
 /** Refuses if the calling run has changed any of these paths. */
 function refuseOwnChanges(history: History, id: string, callerId: string, paths: string[]): void {
   const written = history.writtenResources(callerId);
-  const [exact, trees] = [new Set(written), written.filter((resource) => resource.endsWith("*"))];
+  const exact = new Set(written);
+  const trees = written.filter((resource) => resource.endsWith("*"));
   const isOwn = (resource: string): boolean => exact.has(resource) || trees.some((tree) => covers(tree, resource));
   const own = paths.filter((path) => isOwn(fileResource(path)));
   if (own.length === 0) return;
@@ -50,7 +51,7 @@ function commonFolder(paths: readonly string[]): string[] {
   return [common];
 }
 
-/** A few paths that cover these. One folder above them all could be the root, and would hold up every other project. */
+/** Returns a few paths that cover these. Their common folder could be the root, whose lock would block every project. */
 function* pathsToLock(paths: readonly string[], workspace: string): Steps<string[]> {
   const [inside, outside, linked]: [string[], string[], string[]] = [[], [], []];
   yield* each(paths, (path) => {
@@ -64,7 +65,7 @@ function* pathsToLock(paths: readonly string[], workspace: string): Steps<string
   ];
 }
 
-/** Files and symlinks, and the folders that come or go with nothing in them. */
+/** A report lists files, symlinks and empty folders. */
 function reportedFiles({ restorations }: UndoPlan): Restoration[] {
   const parents = new Set([...restorations.keys()].map((path) => dirname(path)));
   return [...restorations.values()].filter(({ path, wanted, stats, isImplicit }) => {
@@ -73,10 +74,10 @@ function reportedFiles({ restorations }: UndoPlan): Restoration[] {
   });
 }
 
-/** Each plans by the files as they are, so one that began during another would fail halfway. */
+/** An undo plans from the current state of the files, so one that began during another would fail halfway. */
 const oneAtATime = pLimit(1);
 
-/** Puts back every file that a run's chain changed, or none. `callerId` is the run that asks for it, if one does. */
+/** Restores every file that a run's chain changed, or none. `callerId` is the run that asks for the undo, if any. */
 export function undo(history: History, id: string, callerId?: string, signal?: AbortSignal): Promise<UndoReport> {
   return oneAtATime(() => {
     requireUndoable(history, id, callerId);
@@ -97,12 +98,8 @@ async function undoNow(history: History, id: string, callerId?: string, signal?:
   let plan: UndoPlan;
   try {
     const paths = await inSlices(readChangesByPath(history, runs));
-    plan = await inSlices(
-      planUndo(
-        paths,
-        runs.some(({ undone }) => undone === UNDOING),
-      ),
-    );
+    const isRetry = runs.some(({ undone }) => undone === UNDOING);
+    plan = await inSlices(planUndo(paths, isRetry));
     const { restorations, conflicts } = plan;
     // A path that only looks undone, because the caller has moved or removed it, counts too.
     const skipped = [...paths].filter(([path, changes]) => !restorations.has(path) && !changes[0].isImplicit);

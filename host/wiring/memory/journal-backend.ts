@@ -21,6 +21,7 @@ import { RunGuards } from "./run-guards.js";
 export class JournalBackend implements Backend {
   readonly kind = "run";
   #reader: JournalReader | undefined;
+  #inode: number | undefined;
   /** Each run's last `seq`, which serves as its stamp. */
   readonly #stamps = new Map<string, number>();
   #lastSeq = 0;
@@ -50,9 +51,7 @@ export class JournalBackend implements Backend {
   list(_: RequestContext, gaps: Gaps): ReadonlyMap<string, number> {
     try {
       this.#isUnreadable = false;
-      if (this.#reader?.inode !== inodeOf(this.file)) this.#disconnect();
-      this.#reader ??= JournalReader.open(this.file);
-      if (this.#reader) this.#refreshStamps();
+      if (this.#connect()) this.#refreshStamps();
     } catch (error) {
       this.#isUnreadable = true;
       this.#disconnect();
@@ -149,6 +148,17 @@ export class JournalBackend implements Backend {
       this.#stamps.set(run, seq);
       this.#lastSeq = Math.max(this.#lastSeq, seq);
     }
+  }
+
+  /** Returns false while there is no journal. A replaced file is opened anew. */
+  #connect(): boolean {
+    const inode = inodeOf(this.file);
+    if (this.#reader && inode === this.#inode) return true;
+    this.#disconnect();
+    this.#inode = inode;
+    if (inode !== undefined) this.#reader = new JournalReader(this.file);
+    if (!this.#reader?.isReady()) this.#disconnect();
+    return this.#reader !== undefined;
   }
 
   #disconnect(): void {

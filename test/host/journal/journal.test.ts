@@ -141,7 +141,7 @@ it("starts anew if only its main file is moved away while two Fabrics have it op
   expect(project.files()).toEqual({ a: "old", b: "new" });
 });
 
-it("lets go of its files when it is closed, in a home with any name", async () => {
+it("releases its files when it is closed, in a home with any name", async () => {
   const project = tempProject();
   const home = join(project.root, "it's 100%? #é");
   const fabric = await project.open({ home });
@@ -234,7 +234,7 @@ it("lists the first of each run's changed files, by paths that work in any call"
   expect(value).toEqual([10, true, ["./~/x", join(project.root, "out")], ["1", "2"]]);
 });
 
-describe("an effect is on record", () => {
+describe("an effect is recorded", () => {
   /** What another process would find at that very moment, of each call. */
   function witness() {
     const seen = [];

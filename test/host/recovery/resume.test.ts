@@ -61,7 +61,7 @@ it("continues a chain from its latest run, whichever is named, and only once at 
   expect(paid).toEqual(["a", "b", "c"]);
 });
 
-it("repeats nothing of lanes that interleave differently", async () => {
+it("repeats nothing of concurrent tasks that interleave differently", async () => {
   const { project, resume } = setUp();
   const code = `await Promise.all([["a", 0.3], ["b", 0]].map(async ([name, pause]) => {
     for (let i = 0; i < 3; i++) await pi.bash("sleep " + (i ? 0 : pause) + "; echo " + name + i + " >> log");
@@ -186,7 +186,7 @@ it.each([
   ["new", /^7$/],
   ["old", /It ran again/],
   ["neither", /is indeterminate/],
-])("judges a change that was cut off by its file, which is %s", async (content, expected) => {
+])("decides an interrupted change by its file, which is %s", async (content, expected) => {
   const stop = new AbortController();
   const change = defineAction({
     description: "The first time, it never reports its end.",
@@ -239,7 +239,7 @@ it("counts an effect as done when only its result is past the limit, and does no
   expect([first.value, second.value, made]).toEqual(["result_lost", "result_lost", 1]);
 });
 
-it("judges again the calls that a replayed read was made of", async () => {
+it("authorizes again the nested calls of a replayed read", async () => {
   const project = tempProject({}, { allow: ["outside"] });
   const theirs = await (await project.open({ cwd: project.root })).exec({ code: 'return "their secret"' });
   const read = `const page = await memory.expand({ session: "${theirs.runId}", entryIds: ["result"] });`;

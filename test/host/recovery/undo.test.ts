@@ -118,7 +118,7 @@ it("as runs.undo without an id, takes the last other run that changed a file", a
   expect(project.files()).toEqual({ a: "0", moved: "" });
 });
 
-it("as runs.undo without an id, is judged by the files of that run", async () => {
+it("as runs.undo without an id, is authorized by the files of that run", async () => {
   const project = tempProject();
   await (await project.open({ allow: ["outside"] })).exec({ code: 'await pi.write("../out", "")' });
   expect((await project.exec("await runs.undo()")).error.code).toBe("denied");

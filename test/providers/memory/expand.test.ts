@@ -78,7 +78,7 @@ describe("memory.expand", () => {
       expect((await expand(args)).error.code).toBe("invalid_arguments");
   });
 
-  it("takes the start of an id or a file, and lists the rivals of an ambiguous one", async () => {
+  it("takes the start of an id or a file, and lists the candidates for an ambiguous one", async () => {
     const project = memoryProject();
     const { file } = project.conversation(["one"], { id: "abc1" });
     project.conversation(["two"], { id: "abc22" });

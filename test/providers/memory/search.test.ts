@@ -212,7 +212,7 @@ describe("memory.recall", () => {
 });
 
 describe("fabric-exec memory", () => {
-  it("shows hits as inert text, and explains bad usage", async () => {
+  it("escapes control characters in hits, and explains bad usage", async () => {
     const project = memoryProject();
     const talk = project.conversation(["a heron \x1b]0;title\x07 flew\nby", ...Array(120).fill("gull")]);
     const foreign = project.conversation(["another heron"], { cwd: "/elsewhere" });

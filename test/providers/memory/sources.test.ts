@@ -13,7 +13,7 @@ const indexFiles = ({ home }) =>
     .map((name) => join(home, name));
 
 describe("memory's sources", () => {
-  it("are found through Pi's variables and settings, and the host's word", async () => {
+  it("are found through Pi's variables and settings, and the folder that the host names", async () => {
     const project = memoryProject();
     const folders = ["by-variable", "workspace/by-project", "by-user", "by-host"].map((name) =>
       join(project.root, name),
@@ -204,7 +204,7 @@ describe("another project's history", () => {
     };
   }
 
-  it("is out of reach without approval, by any argument or forged pointer", async () => {
+  it("cannot be read without approval, by any argument or forged pointer", async () => {
     const { project, foreign, found } = await twoProjects();
     expect(await project.find("raven")).toEqual(["raven at home"]);
     const { follow } = found.hits[0];
