@@ -1,8 +1,4 @@
 import type { Static, TSchema } from "@sinclair/typebox";
-import type { Disclosure, SearchFilter } from "./files/disclosure.js";
-import type { BackUp } from "./files/overwrite.js";
-import type { SeenFiles } from "./files/seen-files.js";
-import type { TreeChange, TreeNode, TreeSide } from "./files/tree-change.js";
 import type { JsonSchema } from "./json-schema.js";
 
 export const RISKS = ["read", "write", "execute", "network", "agent"] as const;
@@ -15,11 +11,11 @@ export type Risk = (typeof RISKS)[number];
 export interface Footprint {
   reads?: readonly string[];
   writes?: readonly string[];
-  /** It may also touch anything else, as a shell command may. */
+  /** The call may also touch anything else, as a shell command may. */
   unknown?: boolean;
-  /** What it reaches beyond this workspace, other than files: another workspace's run, say. */
+  /** What the call accesses beyond this workspace, other than files: another workspace's run, say. */
   outside?: readonly string[];
-  /** It reads whether its files exist and their size, but not their content. */
+  /** The call reads whether its files exist and their size, but not their content. */
   metadataOnly?: boolean;
   /** Those of `reads` that are secret files although their own paths do not say so, as the target of a `.env` link is. */
   secrets?: readonly string[];
@@ -30,28 +26,6 @@ export interface ImagePart {
   mimeType: string;
   /** Base64. */
   data: string;
-}
-
-/** A file's bytes before and after a change. `before` is undefined for a new file. */
-export interface FileChange {
-  path: string;
-  before: Uint8Array | undefined;
-  after: Uint8Array;
-  /** Identifies a file that has other hard links. */
-  linkId?: string;
-  /** The outermost folder that the change creates. */
-  createsFolder?: string;
-  /** How many bytes at the start and at the end of `after` are as in `before`, and so need not be kept twice. */
-  shared?: [head: number, tail: number];
-  /** Called once the change is written down, which may be before that is on the disk. */
-  onRecorded?(): void;
-  /** Asked once the call is aborted, and the answer must be final. Without it, such a change stays in doubt. */
-  isMade?(): boolean | Promise<boolean>;
-}
-
-/** A move, copy or removal, with the way to read each of its files. */
-export interface AnnouncedTree extends TreeChange, Pick<FileChange, "isMade"> {
-  content(side: TreeSide, node: TreeNode): Iterable<Uint8Array>;
 }
 
 export interface Workspace {
@@ -70,8 +44,6 @@ export interface CallContext extends Workspace {
   /** Aborts when the call is cancelled or its run ends. */
   readonly signal: AbortSignal;
   readonly runId: string;
-  /** The child agent that makes the call. Its commands get `env`, and groups that it adopts end with it. */
-  readonly agent?: { readonly env: Record<string, string | undefined>; adopt(groupId: number): void };
   /** What this provider's calls have remembered so far in this run, in order. */
   readonly remembered: readonly unknown[];
   /** Keeps plain data for the rest of the run. */
@@ -83,19 +55,8 @@ export interface CallContext extends Workspace {
    * this call's own, and come back canonical. It rejects if they are refused.
    */
   amend(args: unknown): Promise<unknown>;
-  /** For a handler that has waited. If the footprint has changed meanwhile, the call is approved again, or this rejects. */
-  reauthorize(): Promise<void> | undefined;
   /** Adds to the footprint's `outside` what only the handler could find out. It asks nobody: `amend` does. */
   widen(outside: readonly string[]): void;
-  /**
-   * Records that the result holds this content, and gets the approval that it needs, or rejects. With `isApproved` it
-   * asks nobody.
-   */
-  disclose(content: readonly Disclosure[], options?: { isApproved: boolean }): Promise<void> | undefined;
-  /** Whether `disclose` would need no approval for this content. */
-  mayDisclose(content: Disclosure): boolean;
-  /** What a search of this folder, given by its real path, must leave out. It throws if no search may enter the folder. */
-  searchFilter(root: string): SearchFilter;
   /** Adds an image to the run's outcome. */
   attach(image: ImagePart): void;
   /**
@@ -113,17 +74,6 @@ export interface CallContext extends Workspace {
    * and change it inside one `work`, and make no call from there that changes it too.
    */
   whileLocked<T>(paths: readonly string[], work: (hasWaited: boolean) => Promise<T>): Promise<T>;
-  /**
-   * Makes a file's earlier content durable, so that the change can be undone. Await it before the change.
-   * `result` is what the call gives once the change is made, in case the process dies just then.
-   */
-  beforeChange(change: FileChange | AnnouncedTree, result: unknown): Promise<void>;
-  /** For a write in place, which a crash could leave half made. */
-  readonly backUp: BackUp;
-  /** Guards against writes that would replace someone else's change. */
-  readonly seen: SeenFiles;
-  /** A fresh path, private to the user, for output that is too long to return. */
-  outputPath(): string;
   /**
    * Whether the handler may return only as much as the action's `view` needs. That is never so if the program looks at
    * the result. To save time it is so only if the host does not look at it either.
@@ -145,7 +95,7 @@ export interface Action<Args = never> {
   output?: JsonSchema;
   /** The fields that may be given as bare arguments, in order. An options object may follow them. */
   positional?: readonly string[];
-  /** Without it, the call may touch anything. */
+  /** Without a footprint, the call may touch anything. */
   footprint?(args: Args, workspace: Workspace): Footprint;
   /** The footprint's paths are real and absolute, or name a symlink that the action itself acts on. The gate then resolves none. */
   hasRealPaths?: boolean;
@@ -157,47 +107,27 @@ export interface Action<Args = never> {
    */
   // biome-ignore lint/suspicious/noExplicitAny: `output` is optional, so the result has no static type
   view?(result: any, args: Args, context: ViewContext): unknown;
-  /** Its only effect is the one change that it announces with `beforeChange`. */
-  undoable?: boolean;
-  /** The provider's actions whose work this one does too. A rule or a list of tools that names those holds for it. */
-  countsAs?: readonly string[];
-  /**
-   * True for a call that has no lasting effect but through the calls that it makes. Those are asked about in its place.
-   * A resumed run makes it anew, and replays them as if the program had made them.
-   */
-  transient?(args: Args): boolean;
   /**
    * For an action that resolves even when its work has failed: what went wrong. The program still gets the result,
    * but the call is recorded as failed, so a resumed run makes it again.
    */
   failure?(result: never): string | undefined;
-  /** Makes the action a door to another one: the gate judges and records that call in its place. */
-  forward?(args: Args): { ref: string; args: unknown };
-  /**
-   * Makes the action a loop that runs in the guest, where it is listed in `LOOPS`. Programs pass a function after the
-   * arguments, which gets each `item`, and the call gives this `output`. The host sees the call without the function.
-   */
-  visitor?: { item: JsonSchema; output: JsonSchema };
   run?(args: Args, context: CallContext): unknown;
 }
 
 export type Actions = Readonly<Record<string, Action>>;
 
 export interface Provider {
-  /** The global that programs reach it by. Dots nest it, as in `mcp.github`. */
+  /** The global by which programs reach the provider. Dots nest it, as in `mcp.github`. */
   name: string;
   description: string;
   /** A function is called only for programs that name the provider. It returns a new object when the set changes. */
   actions: Actions | (() => Promise<Actions>);
-  /** Warnings for the reader of a completed run, given what was remembered and the text of the returned value. */
-  caveats?(remembered: readonly unknown[], shown: string): string[];
-  /** What to tell a program that asks for an action by a name that the provider lacks. */
-  advice?: readonly (readonly [names: RegExp, advice: string])[];
   close?(): void | Promise<void>;
 }
 
 // biome-ignore lint/suspicious/noExplicitAny: a plain JSON Schema carries no static type, and its handler must still compile
-type ArgsOf<Schema> = Schema extends TSchema ? Static<Schema> : any;
+export type ArgsOf<Schema> = Schema extends TSchema ? Static<Schema> : any;
 
 export type ActionDefinition<Schema extends JsonSchema> = Omit<Action<ArgsOf<Schema>>, "input"> & { input: Schema };
 

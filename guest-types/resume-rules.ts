@@ -1,5 +1,3 @@
-import type { Provider } from "./action.js";
-
 /** A live call, or a recorded one. The `args` of a recorded call are JSON text, which may be cut short. */
 export interface ResumedCall {
   readonly ref: string;
@@ -25,5 +23,3 @@ export interface ResumeRules {
   /** The subjects whose state a successful call has seen. */
   observes(call: ResumedCall): string[];
 }
-
-export type BuiltInProvider = Provider & { loadResumeRules?(): Promise<ResumeRules> };

@@ -1,5 +1,5 @@
 import { type Static, Type } from "@sinclair/typebox";
-import type { CallContext } from "./action.js";
+import type { BuiltInContext } from "./built-in.js";
 import { Choice, Fields } from "./fields.js";
 
 /** How many of a run's changed files a list gives. */
@@ -45,7 +45,7 @@ export type UndoReport = Static<typeof UndoReport>;
 /** The call that asks for a result. A child agent is not the reader for whom a late result is meant. */
 export type Reader = Partial<
   Pick<
-    CallContext,
+    BuiltInContext,
     "cwd" | "runId" | "signal" | "agent" | "attach" | "amend" | "widen" | "reauthorize" | "disclose" | "mayDisclose"
   >
 >;

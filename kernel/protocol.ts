@@ -11,6 +11,8 @@ export interface Namespace {
   name: string;
   /** The dotted paths below it, each between line feeds. One string is far cheaper to hand over than thousands. */
   members: string;
+  /** The guest loop of each action that has a `visitor`, by the action's path. */
+  loops?: Record<string, "pages">;
   /** Hidden methods that only throw this message, for names that belong elsewhere. */
   traps?: Record<string, string>;
 }

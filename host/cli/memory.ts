@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import type { CallContext } from "../../guest-types/action.js";
+import type { BuiltInContext } from "../../guest-types/built-in.js";
 import { oneLine } from "../../guest-types/clip.js";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import { escapeControls } from "../../platform/terminal.js";
@@ -103,7 +103,7 @@ export async function memoryCommand(words: string[], flags: MemoryFlags & Record
     call: (_, args) => recall(args),
   };
   const recall = async (args: unknown): Promise<Recalled> =>
-    (await entry.definition.run?.(canonicalArguments(entry, [args]), context as CallContext)) as Recalled;
+    (await entry.definition.run?.(canonicalArguments(entry, [args]), context as BuiltInContext)) as Recalled;
 
   const given = Object.keys(FILTERS).flatMap((name) => (flags[name] === undefined ? [] : [[name, flags[name]]]));
   const found = await recall({

@@ -1,4 +1,4 @@
-import type { CallContext } from "../../guest-types/action.js";
+import type { BuiltInContext } from "../../guest-types/built-in.js";
 import { cancellation } from "../../guest-types/errors.js";
 import { backUp } from "../journal/backups.js";
 import type { Call } from "../model/call.js";
@@ -21,10 +21,10 @@ const SIGNAL: PropertyDescriptor = {
 export function contextOf(
   call: Call<Run>,
   authorizer: Authorizer,
-  gate: Pick<CallContext, "call" | "amend" | "reauthorize">,
-): CallContext {
+  gate: Pick<BuiltInContext, "call" | "amend" | "reauthorize">,
+): BuiltInContext {
   const { run } = call;
-  const context: Omit<CallContext, "signal"> & { [CALL]: Call } = {
+  const context: Omit<BuiltInContext, "signal"> & { [CALL]: Call } = {
     cwd: run.workspace.cwd,
     agent: run.principal,
     runId: run.id,
@@ -56,5 +56,5 @@ export function contextOf(
     allowsPartial: (reason) => run.allowsPartial(call, reason),
     [CALL]: call,
   };
-  return Object.defineProperty(context, "signal", SIGNAL) as typeof context & CallContext;
+  return Object.defineProperty(context, "signal", SIGNAL) as typeof context & BuiltInContext;
 }

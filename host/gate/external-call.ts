@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
-import type { CallContext, Risk } from "../../guest-types/action.js";
+import type { Risk } from "../../guest-types/action.js";
+import type { BuiltInContext } from "../../guest-types/built-in.js";
 import { FabricError } from "../../guest-types/errors.js";
 import type { Disclosure } from "../../guest-types/files/disclosure.js";
 import type { CallView, Principal } from "../../guest-types/principal.js";
@@ -16,7 +17,7 @@ export interface ExternalCall extends Pick<CallView, "ref" | "args"> {
   findDisclosures?(call: CallView, checks: DisclosureChecks): Promise<Disclosure[]>;
 }
 
-export interface DisclosureChecks extends Pick<CallContext, "searchFilter" | "mayDisclose"> {
+export interface DisclosureChecks extends Pick<BuiltInContext, "searchFilter" | "mayDisclose"> {
   disclosedByReading(resource: string): Disclosure[];
 }
 

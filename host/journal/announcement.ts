@@ -1,5 +1,5 @@
 // A handler announces a change before making it. This turns the change into its journal entry and its content rows.
-import type { AnnouncedTree, FileChange } from "../../guest-types/action.js";
+import type { AnnouncedTree, FileChange } from "../../guest-types/built-in.js";
 import { cancellation, FabricError } from "../../guest-types/errors.js";
 import { KiB } from "../../guest-types/limits.js";
 import { LISTED_FILES } from "../../guest-types/run-control.js";

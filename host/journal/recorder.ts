@@ -1,4 +1,4 @@
-import type { AnnouncedTree, FileChange } from "../../guest-types/action.js";
+import type { AnnouncedTree, FileChange } from "../../guest-types/built-in.js";
 import { cancellation } from "../../guest-types/errors.js";
 import { KiB } from "../../guest-types/limits.js";
 import { copied, copyOf } from "../../platform/scheduler/large-value.js";

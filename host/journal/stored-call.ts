@@ -76,7 +76,11 @@ export function withoutNotice(call: StoredCall): StoredCall {
   const fact = call.facts?.find((one) => typeof Object(one).notice === "string");
   const { notice, warning } = Object(fact);
   const value = call.result?.value;
-  if (!fact || !call.ref.startsWith("pi.") || notice.startsWith("[image/")) return call;
+  const readsFiles = call.risk === "read" && call.footprint.reads?.some((resource) => resource.startsWith("fs:"));
+  // Any provider may remember a `notice`. A core tool's had such a warning, or else followed the text of a file.
+  const isFromCoreTool =
+    fact && (/ was cut (?:short|in the middle)/.test(warning) || (readsFiles && notice[0] === "["));
+  if (!isFromCoreTool || notice.startsWith("[image/")) return call;
   const end = `\n\n${notice}`;
   // With a warning, a cap had cut the result. Without one, only the caller's own `limit` had.
   const isWhole =

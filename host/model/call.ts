@@ -1,4 +1,5 @@
-import type { FileChange, Footprint, ImagePart, Risk, Workspace } from "../../guest-types/action.js";
+import type { Footprint, ImagePart, Risk, Workspace } from "../../guest-types/action.js";
+import type { FileChange } from "../../guest-types/built-in.js";
 import { clip, oneLine } from "../../guest-types/clip.js";
 import { cancellation, type ErrorData, FabricError } from "../../guest-types/errors.js";
 import type { Disclosure } from "../../guest-types/files/disclosure.js";

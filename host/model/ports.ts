@@ -1,5 +1,6 @@
 // What a run needs from the layers above it. The executor supplies the implementations.
-import type { AnnouncedTree, FileChange, Footprint } from "../../guest-types/action.js";
+import type { Footprint } from "../../guest-types/action.js";
+import type { AnnouncedTree, FileChange } from "../../guest-types/built-in.js";
 import type { Disclosure } from "../../guest-types/files/disclosure.js";
 import type { SeenFiles } from "../../guest-types/files/seen-files.js";
 import type { FileVersion } from "../../platform/fs/file-version.js";

@@ -1,6 +1,6 @@
 // Applies this session's hooks and overrides to a child agent's calls.
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { CallContext, Provider } from "../../guest-types/action.js";
+import type { BuiltInContext, BuiltInProvider } from "../../guest-types/built-in.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { absolutePath } from "../../platform/fs/paths.js";
 import type { ParentSession } from "../../providers/agents/dependencies.js";
@@ -15,7 +15,7 @@ import { knownFields } from "./own-tool.js";
 export function withAbsolutePaths(
   action: CoreAction,
   args: CoreArgs,
-  context: CallContext,
+  context: BuiltInContext,
   sessionCwd: string,
 ): CoreArgs {
   if (context.cwd === sessionCwd) return args;
@@ -35,7 +35,7 @@ function bypassDenial(ref: string, what: string): FabricError {
 /** Probes this session's hooks with a child's core call, since a hook may enforce a mode that only this session is in. */
 export function childCallChecker(
   ctx: ExtensionContext,
-  core: Provider,
+  core: BuiltInProvider,
   tools: CoreTools,
   dispatcher: Dispatcher,
 ): ParentSession["vet"] {

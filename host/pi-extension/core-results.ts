@@ -1,12 +1,12 @@
 // Converts between the values of `pi.*` and the results of Pi's core tools, which hooks see and overrides return.
-import type { Action, CallContext } from "../../guest-types/action.js";
+import type { BuiltInAction, BuiltInContext } from "../../guest-types/built-in.js";
 import { clip } from "../../guest-types/clip.js";
 import { errorMessage, FabricError, toErrorData } from "../../guest-types/errors.js";
 import { isRecord, type SchemaObject } from "../../guest-types/json-schema.js";
 import { type ToolResult, textOf } from "../../providers/extensions/tool-result.js";
 import { CommandStopped, commandFailure } from "../../providers/pi/bash.js";
 
-export type CoreAction = Action<CoreArgs>;
+export type CoreAction = BuiltInAction<CoreArgs>;
 export type CoreArgs = Record<string, unknown>;
 export type HandlerOutcome = { value: unknown } | { error: unknown };
 
@@ -89,15 +89,15 @@ export function fromPiResult(
 }
 
 /** Notes that the program was given something other than the text of this file, by its real path. */
-export function rememberAlteredRead(context: CallContext, file: string): void {
+export function rememberAlteredRead(context: BuiltInContext, file: string): void {
   context.remember({ unfaithful: file });
 }
 
-export function hasAlteredRead({ remembered }: CallContext, file: string): boolean {
+export function hasAlteredRead({ remembered }: BuiltInContext, file: string): boolean {
   return remembered.some((fact) => (fact as { unfaithful?: string }).unfaithful === file);
 }
 
-export function refuseWriteAfterAlteredRead(context: CallContext, file: string, path: unknown): void {
+export function refuseWriteAfterAlteredRead(context: BuiltInContext, file: string, path: unknown): void {
   if (!hasAlteredRead(context, file)) return;
   const message = `Writing ${path} could destroy some of it: another extension changed what this run read of it.`;
   throw new FabricError("data_loss", message, { hint: "Change it in place with pi.edit." });

@@ -1,5 +1,6 @@
 import type { ToolDefinition, ToolInfo, ToolLoadout } from "@earendil-works/pi-coding-agent";
-import type { Actions, CallContext, Provider } from "../../guest-types/action.js";
+import type { Actions } from "../../guest-types/action.js";
+import type { BuiltInContext, BuiltInProvider } from "../../guest-types/built-in.js";
 import { TOOL_NAME } from "../../guest-types/tool-name.js";
 import { realLocation } from "../../platform/fs/paths.js";
 import type { ShellSettings } from "../../platform/process/shell.js";
@@ -63,7 +64,7 @@ export class CoreTools {
   constructor(
     private readonly host: PiHost,
     private readonly dispatcher: Dispatcher,
-    { core, cwd, shell, refresh }: { core: Provider; cwd: string; shell: ShellSettings; refresh(): void },
+    { core, cwd, shell, refresh }: { core: BuiltInProvider; cwd: string; shell: ShellSettings; refresh(): void },
   ) {
     this.#cwd = realLocation(cwd);
     this.#searchTools = searchToolsLeftOn(host);
@@ -114,10 +115,13 @@ export class CoreTools {
       const own = this.#own[name] as CoreAction;
       const shape = override ? overriddenAction(own, this.#asHostTool(override, own)) : own;
       const tool = override && this.#asHostTool(override, shape);
-      return [name, { ...shape, run: (args: CoreArgs, context: CallContext) => this.#run(name, tool, args, context) }];
+      return [
+        name,
+        { ...shape, run: (args: CoreArgs, context: BuiltInContext) => this.#run(name, tool, args, context) },
+      ];
     });
     const files = this.#files.offered().map(([name, action]) => {
-      const run = (args: CoreArgs, context: CallContext) =>
+      const run = (args: CoreArgs, context: BuiltInContext) =>
         this.#inOrder(action, context, (started) => this.#files.run(name, args, context, started));
       return [name, { ...action, run }];
     });
@@ -128,7 +132,7 @@ export class CoreTools {
     return hostTool(tool, this.dispatcher, (rewritten) => knownFields(action, rewritten));
   }
 
-  async #run(name: string, override: HostTool | undefined, given: CoreArgs, context: CallContext): Promise<unknown> {
+  async #run(name: string, override: HostTool | undefined, given: CoreArgs, context: BuiltInContext): Promise<unknown> {
     const action = this.#own[name] as CoreAction;
     const args = withAbsolutePaths(action, given, context, this.#cwd);
     return this.#inOrder(action, context, (started) => {
@@ -143,7 +147,7 @@ export class CoreTools {
     });
   }
 
-  async #inOrder({ risk }: CoreAction, context: CallContext, run: (started: () => void) => Promise<unknown>) {
+  async #inOrder({ risk }: CoreAction, context: BuiltInContext, run: (started: () => void) => Promise<unknown>) {
     const order = this.#orders.get(context.remembered) ?? new CallOrder();
     this.#orders.set(context.remembered, order);
     const { turn, started } = order.join(risk !== "read");

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ExtensionAPI, ExtensionToolContext } from "@earendil-works/pi-coding-agent";
-import type { CallContext } from "../../guest-types/action.js";
+import type { BuiltInContext } from "../../guest-types/built-in.js";
 import { oneLine } from "../../guest-types/clip.js";
 import { cancellation, errorMessage, FabricError } from "../../guest-types/errors.js";
 import { PlainCopier } from "../../platform/values/plain-value.js";
@@ -20,7 +20,7 @@ export interface ParentCall {
   terminate?: boolean;
 }
 
-export type DispatchContext = Pick<CallContext, "runId" | "signal" | "progress" | "extendDeadline">;
+export type DispatchContext = Pick<BuiltInContext, "runId" | "signal" | "progress" | "extendDeadline">;
 
 /** Hands calls to Pi's `executeTool`, where other extensions' hooks see them. */
 export class Dispatcher {
@@ -72,7 +72,7 @@ export class Dispatcher {
    * Calls a tool that Fabric does not run itself. Arguments that a hook has rewritten pass the gate again before the tool
    * starts, and what a hook removes from the result's content is removed from the rest of the result.
    */
-  async sendApproved(name: string, args: unknown, context: CallContext, toActionArgs = (given: unknown) => given) {
+  async sendApproved(name: string, args: unknown, context: BuiltInContext, toActionArgs = (given: unknown) => given) {
     // A child agent has limits of its own.
     const requiresAround = context.agent !== undefined || this.argumentsMatter();
     let original: OriginalResult | undefined;

@@ -1,7 +1,8 @@
 // Pi has no tools for `pi.exists`, `pi.stat`, `pi.move`, `pi.copy` and `pi.remove`. So that an extension which guards
 // paths also covers them, each path is first sent through Pi's hooks as a `read` or a `write` probe.
 import { join } from "node:path";
-import type { Actions, CallContext } from "../../guest-types/action.js";
+import type { Actions } from "../../guest-types/action.js";
+import type { BuiltInContext } from "../../guest-types/built-in.js";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import type { TreeChange } from "../../guest-types/files/tree-change.js";
 import { absolutePath } from "../../platform/fs/paths.js";
@@ -55,7 +56,7 @@ export class FileHooks {
   }
 
   /** A change joins the file queue at once. It probes the hooks in its turn, once all its paths are known. */
-  async run(name: string, args: CoreArgs, context: CallContext, started: () => void): Promise<unknown> {
+  async run(name: string, args: CoreArgs, context: BuiltInContext, started: () => void): Promise<unknown> {
     const action = this.#actions[name] as CoreAction;
     if (action.risk === "read") {
       await this.#probe(name, { tool: "read", path: args.path as string }, context);
@@ -66,7 +67,7 @@ export class FileHooks {
     return result;
   }
 
-  async #probe(name: string, { tool, path }: Access, context: CallContext): Promise<void> {
+  async #probe(name: string, { tool, path }: Access, context: BuiltInContext): Promise<void> {
     const { dispatcher, proxies, cwd, ownTool } = this.options;
     const denial = (reason: string): FabricError =>
       new FabricError("denied", `pi.${name} was denied, as a ${tool} of ${path}: ${reason}`);

@@ -1,5 +1,5 @@
 // Gives a tool of one of Pi's MCP servers the same action that it has outside Pi.
-import type { Action } from "../../guest-types/action.js";
+import type { BuiltInAction } from "../../guest-types/built-in.js";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { toolReplyView } from "../../platform/values/tool-result-view.js";
 import { type HostTool, toolFailure } from "../../providers/extensions/index.js";
@@ -11,7 +11,7 @@ import { resultSchema } from "../../providers/mcp/tool-action.js";
 const NO_ANSWER =
   /^(?:MCP (?:connection closed|request timed out|response stream failed|HTTP request failed with status 5)|fetch failed$|terminated$)/;
 
-export function mcpAction(ref: string, { description, input, output, execute }: HostTool): Action<unknown> {
+export function mcpAction(ref: string, { description, input, output, execute }: HostTool): BuiltInAction<unknown> {
   return {
     description,
     risk: "network",

@@ -2,7 +2,7 @@
 // This turns such results into what `pi.*` promises: whole data without a notice, and paths from the workspace.
 import { lstatSync, statSync } from "node:fs";
 import { join } from "node:path";
-import type { CallContext } from "../../guest-types/action.js";
+import type { BuiltInContext } from "../../guest-types/built-in.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { LIMITS } from "../../guest-types/limits.js";
 import { absolutePath, pathForResult } from "../../platform/fs/paths.js";
@@ -68,7 +68,7 @@ async function wholeRead(call: CoreCall, override: TextOverride): Promise<string
 }
 
 /** A name is rewritten only if it is found below the searched folder, since an override may have a form of its own. */
-function fromWorkspace(text: string, path: string, isGrep: boolean, context: CallContext): string {
+function fromWorkspace(text: string, path: string, isGrep: boolean, context: BuiltInContext): string {
   const searched = absolutePath(path, context);
   const prefix = pathForResult(path, context);
   if (prefix === "" || text === "") return text;

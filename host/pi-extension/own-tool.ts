@@ -2,7 +2,8 @@
 import { rm, writeFile } from "node:fs/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
-import type { CallContext, ImagePart } from "../../guest-types/action.js";
+import type { ImagePart } from "../../guest-types/action.js";
+import type { BuiltInContext } from "../../guest-types/built-in.js";
 import { clip } from "../../guest-types/clip.js";
 import { errorCode, FabricError } from "../../guest-types/errors.js";
 import { propertiesOf, type SchemaObject } from "../../guest-types/json-schema.js";
@@ -28,7 +29,7 @@ export interface CoreCall {
   name: string;
   action: CoreAction;
   args: CoreArgs;
-  context: CallContext;
+  context: BuiltInContext;
   /** Lets the run's later calls go ahead. */
   started(): void;
   onRedactedEdit?(): void;
@@ -68,7 +69,7 @@ async function handle(
   args: CoreArgs,
   { images, outputs }: { images: ImagePart[]; outputs: string[] },
 ) {
-  const overrides: Partial<CallContext> = {
+  const overrides: Partial<BuiltInContext> = {
     attach: (image) => images.push(image),
     outputPath() {
       outputs.push(context.outputPath());

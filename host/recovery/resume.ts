@@ -1,5 +1,6 @@
+import type { BuiltInProvider } from "../../guest-types/built-in.js";
 import { FabricError } from "../../guest-types/errors.js";
-import type { BuiltInProvider, ResumeRules } from "../../guest-types/resume-rules.js";
+import type { ResumeRules } from "../../guest-types/resume-rules.js";
 import { startInSlices } from "../../platform/scheduler/time-slices.js";
 import type { History } from "../journal/history.js";
 import { requirePayloadsFit } from "../model/input.js";

@@ -1,4 +1,5 @@
-import type { Action, Actions, Provider } from "../../guest-types/action.js";
+import type { Actions } from "../../guest-types/action.js";
+import type { BuiltInAction, BuiltInProvider } from "../../guest-types/built-in.js";
 import { propertyPath } from "../../guest-types/declarations/property-name.js";
 import { errorMessage } from "../../guest-types/errors.js";
 import { RegisteredAction } from "./registered-action.js";
@@ -16,13 +17,15 @@ export class ProviderEntry {
   byProperty = new Map<string, RegisteredAction[]>();
   /** Its actions' paths below the root, each followed by a line feed. */
   members = "";
+  /** The guest loops of its actions that have a `visitor`, by path. */
+  loops: Record<string, "pages"> | undefined;
   /** Why its actions could not be listed. */
   error: string | undefined;
   #actions: Actions | undefined;
   #glance: Promise<void> | undefined;
 
   constructor(
-    readonly provider: Provider,
+    readonly provider: BuiltInProvider,
     readonly isBuiltIn = false,
   ) {
     this.path = propertyPath(provider.name);
@@ -65,13 +68,15 @@ export class ProviderEntry {
   #stock(actions: Actions): void {
     if (actions === this.#actions) return;
     const entries = Object.entries(actions).map(
-      ([name, action]) => new RegisteredAction(this.provider, name, action as Action<unknown>),
+      ([name, action]) => new RegisteredAction(this.provider, name, action as BuiltInAction<unknown>),
     );
     this.#actions = actions;
     this.byName = new Map(entries.map((entry) => [entry.name, entry]));
     this.byProperty = new Map();
     for (const entry of entries)
       this.byProperty.set(entry.property, [...(this.byProperty.get(entry.property) ?? []), entry]);
+    const loops = entries.flatMap(({ path, loop }) => (loop ? [[path, loop]] : []));
+    this.loops = loops.length > 0 ? Object.fromEntries(loops) : undefined;
     this.members = entries.map(({ path }) => `${path.slice(this.root.length + 1)}\n`).join("");
   }
 }

@@ -1,4 +1,5 @@
-import { type Action, type ActionInfo, type Provider, RISKS } from "../../guest-types/action.js";
+import { type ActionInfo, RISKS } from "../../guest-types/action.js";
+import type { BuiltInAction, BuiltInProvider } from "../../guest-types/built-in.js";
 import { propertyName, propertyPath } from "../../guest-types/declarations/property-name.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { isRecord, withoutAnnotations } from "../../guest-types/json-schema.js";
@@ -12,14 +13,14 @@ export class RegisteredAction {
   /** The last step of the way by which programs reach it. */
   readonly property: string;
   readonly path: string;
-  #action: Action<unknown> | undefined;
+  #action: BuiltInAction<unknown> | undefined;
   #declaration: ActionDeclaration | undefined;
   #info: ActionInfo | undefined;
 
   constructor(
-    readonly provider: Provider,
+    readonly provider: BuiltInProvider,
     readonly name: string,
-    private readonly given: Action<unknown>,
+    private readonly given: BuiltInAction<unknown>,
   ) {
     this.ref = `${provider.name}.${name}`;
     this.property = propertyName(name);
@@ -28,13 +29,17 @@ export class RegisteredAction {
     if (fault) throw new FabricError("invalid_provider", `The action ${this.ref} ${fault}.`);
   }
 
-  get definition(): Action<unknown> {
+  get definition(): BuiltInAction<unknown> {
     if (this.#action) return this.#action;
     const { given } = this;
     const [input, output] = [readableSchema(given.input), given.output && readableSchema(given.output)];
     const isAsGiven = input === given.input && output === given.output;
     this.#action = isAsGiven ? given : { ...given, input, output };
     return this.#action;
+  }
+
+  get loop(): "pages" | undefined {
+    return this.given.visitor?.loop;
   }
 
   get declaration(): ActionDeclaration {
@@ -57,7 +62,7 @@ export class RegisteredAction {
   }
 }
 
-function faultOf(action: Action<unknown>): string | undefined {
+function faultOf(action: BuiltInAction<unknown>): string | undefined {
   if (typeof (action?.run ?? action?.forward) !== "function") return "needs a `run` function";
   if (!RISKS.includes(action.risk)) return `needs a \`risk\`: one of ${RISKS.join(", ")}`;
   if (typeof action.description !== "string") return "needs a `description`";

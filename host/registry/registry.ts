@@ -1,4 +1,5 @@
-import type { ActionInfo, Provider } from "../../guest-types/action.js";
+import type { ActionInfo } from "../../guest-types/action.js";
+import type { BuiltInProvider } from "../../guest-types/built-in.js";
 import type { Catalog, ProviderListing } from "../../guest-types/catalog.js";
 import { isReservedWord, propertyPath } from "../../guest-types/declarations/property-name.js";
 import { FabricError } from "../../guest-types/errors.js";
@@ -28,7 +29,7 @@ export class Registry implements Catalog {
     return [...this.#shelves.values()];
   }
 
-  add(provider: Provider, isBuiltIn = false): void {
+  add(provider: BuiltInProvider, isBuiltIn = false): void {
     const { name, actions } = provider ?? {};
     if (typeof name !== "string" || name === "" || !(isRecord(actions) || typeof actions === "function")) {
       throw new FabricError("invalid_provider", "A provider needs a `name` and `actions`.");
@@ -45,7 +46,7 @@ export class Registry implements Catalog {
     this.#byPath.set(shelf.path, [...(this.#byPath.get(shelf.path) ?? []), shelf]);
   }
 
-  remove(provider: Provider): void {
+  remove(provider: BuiltInProvider): void {
     const shelf = this.#shelves.get(provider.name);
     if (shelf?.provider !== provider) return;
     this.#shelves.delete(provider.name);

@@ -1,7 +1,7 @@
 // The remarks under a result. Each is there because the result alone would mislead.
 
 import { relative } from "node:path";
-import type { Provider } from "../../guest-types/action.js";
+import type { BuiltInProvider } from "../../guest-types/built-in.js";
 import { errorMessage } from "../../guest-types/errors.js";
 import { listNames } from "../../guest-types/nearest-name.js";
 import { pathOfResource } from "../../guest-types/resources.js";
@@ -23,7 +23,7 @@ function conflictNotes({ conflicts, id, workspace }: Run): string[] {
     : [];
 }
 
-function caveatsOf(provider: Provider, facts: unknown[], shown: string): string[] {
+function caveatsOf(provider: BuiltInProvider, facts: unknown[], shown: string): string[] {
   try {
     return (facts.length > 0 && provider.caveats?.(facts, shown).map(String)) || [];
   } catch (error) {

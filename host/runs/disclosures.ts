@@ -1,8 +1,8 @@
 // What the results of recorded calls disclose. It is worked out from the record, so it also holds for runs of release 0.1.0.
 
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { type Disclosure, distinct } from "../../guest-types/files/disclosure.js";
-import { covers, fileResource, pathOfResource, treeResource } from "../../guest-types/resources.js";
+import { covers, fileResource, treeResource } from "../../guest-types/resources.js";
 import { atOnce, each, type Steps } from "../../platform/scheduler/steps.js";
 import { outputsFolder } from "../config/home.js";
 import type { RecordedDisclosures } from "../gate/approval/authorizer.js";
@@ -18,7 +18,6 @@ export interface RunRecords {
 
 /** Stands for content of which the record does not say where it came from. */
 const unrecorded = (id: string): Disclosure => ({ kind: "secret", resource: `run:${id}` });
-const MATCH_PLACE = /^(.{1,4096}?):\d+: /gm;
 
 export class Disclosures implements RecordedDisclosures {
   readonly #boundaries = new Map<string, WorkspaceBoundary>();
@@ -26,6 +25,12 @@ export class Disclosures implements RecordedDisclosures {
   constructor(
     private readonly home: string,
     private readonly records: RunRecords,
+    /** Gives the resources whose content a call's result may show, or undefined if the record cannot tell. */
+    private readonly readsOf: (
+      run: RecordedRun,
+      call: RecordedCall,
+      records: RunRecords,
+    ) => readonly string[] | undefined,
   ) {}
 
   /** `seen` holds the runs that are being looked at, since two runs may have read each other. */
@@ -59,7 +64,7 @@ export class Disclosures implements RecordedDisclosures {
     const isOnce = approval === "once" && (risk === "execute" || risk === "network");
     const own: Disclosure[] = isOnce ? [{ kind: "result", ref, risk, runId: run.id }] : [];
     if (risk === "read") own.push({ kind: "result", ref, risk });
-    const reads = this.#readsOf(run, call);
+    const reads = this.readsOf(run, call, this.records);
     if (!reads) return [...own, unrecorded(run.id)];
     const boundary = this.#boundaryOf(run.workspace);
     const { secrets, metadataOnly } = footprint;
@@ -78,26 +83,6 @@ export class Disclosures implements RecordedDisclosures {
       ...excursions.map(({ kind, resource }) => ({ kind, resource })),
       ...otherRuns.flatMap((id) => atOnce(this.ofRun(id, seen))),
     ]);
-  }
-
-  /** The resources whose content a call's result may show. Undefined if the record cannot tell. */
-  #readsOf(run: RecordedRun, call: RecordedCall): readonly string[] | undefined {
-    const { ref, outcome, footprint, discloses, replayed } = call;
-    const { reads = [], writes = [], unknown } = footprint;
-    // These show what they write, and release 0.1.0 recorded no read for them.
-    if (ref === "pi.edit" || ref === "runs.stop") return writes;
-    // Such a footprint names the folder of a command or a child. A move or a copy shows nothing of what it read.
-    if (unknown || ref === "pi.move" || ref === "pi.copy") return [];
-    if (discloses || outcome !== "succeeded") return reads;
-    // The rest is for calls that did not record what they disclosed: those of release 0.1.0, and overrides in Pi.
-    if (ref.startsWith("memory.") && ref !== "memory.sessions") return undefined;
-    if (ref !== "pi.grep" || !reads.some((resource) => resource.endsWith("/**"))) return reads;
-    const text = replayed ? undefined : this.records.whole(run.id, call).result?.value;
-    if (typeof text !== "string") return undefined;
-    const names = new Set(Array.from(text.matchAll(MATCH_PLACE), ([, name]) => name as string));
-    // Release 0.1.0 named the files from the folder that was searched.
-    const root = pathOfResource(reads[0] as string) ?? run.workspace;
-    return [...reads, ...[...names].map((name) => fileResource(resolve(root, name)))];
   }
 
   /** A child's worktree is judged as the checkout that it copies. */

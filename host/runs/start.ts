@@ -1,6 +1,6 @@
 // A program's way from its input to its first step: resume, check, record, launch.
 import { getRandomValues } from "node:crypto";
-import type { BuiltInProvider } from "../../guest-types/resume-rules.js";
+import type { BuiltInProvider } from "../../guest-types/built-in.js";
 import type { Compiler } from "../../kernel/compile/compiler.js";
 import type { Namespace } from "../../kernel/protocol.js";
 import type { Runtime } from "../../kernel/runtime.js";

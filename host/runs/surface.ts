@@ -94,18 +94,21 @@ export async function allDeclarations(registry: Registry): Promise<string> {
   return declarationsOf(registry, registry.entries, (shelf) => [...shelf.byName.values()]);
 }
 
-function namespacesOf(shelves: ProviderEntry[], words: Set<string>): Namespace[] {
+function namespacesOf(entries: ProviderEntry[], words: Set<string>): Namespace[] {
   const namespaces = new Map<string, Namespace>();
-  for (const { root, members } of shelves) {
+  for (const { root, members, loops } of entries) {
     const namespace = namespaces.get(root) ?? { name: root, members: "\n" };
-    if (words.has(root)) namespace.members += members;
     namespaces.set(root, namespace);
+    if (!words.has(root)) continue;
+    namespace.members += members;
+    if (loops) namespace.loops = { ...namespace.loops, ...loops };
   }
-  const tools = words.has("tools") ? namespaces.get("tools") : undefined;
-  const core = shelves.find(({ path }) => path === "pi")?.byName.keys() ?? [];
-  if (tools)
-    tools.traps = Object.fromEntries(
-      [...core].map((name) => [name, `tools.${name} does not exist. Use pi.${name}(…).`]),
-    );
+  for (const { provider, path, byName } of entries) {
+    const { mistakenRoot: root } = provider;
+    const namespace = root !== undefined && words.has(root) && namespaces.get(root);
+    if (!namespace) continue;
+    const traps = [...byName.keys()].map((name) => [name, `${root}.${name} does not exist. Use ${path}.${name}(…).`]);
+    namespace.traps = Object.fromEntries(traps);
+  }
   return [...namespaces.values()];
 }

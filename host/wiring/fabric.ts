@@ -37,6 +37,7 @@ import type { Fabric, FabricOptions } from "./fabric-types.js";
 import { createHostServices } from "./host-services.js";
 import { McpServers } from "./mcp-servers.js";
 import { memoryProvider } from "./memory/provider.js";
+import { recordedReads } from "./recorded-reads.js";
 import { configConsumer } from "./reload.js";
 import { toolDefinition } from "./tool.js";
 
@@ -69,7 +70,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const boundary = new WorkspaceBoundary(home, {
     morePlaces: () => [...liveConfig.version.files.map(dirname), ...protectedPaths],
   });
-  const disclosures = new Disclosures(home.path, runRecords(history));
+  const disclosures = new Disclosures(home.path, runRecords(history), recordedReads);
   const authorizer = new Authorizer(modes, boundary, disclosures, {
     scope,
     approver: options.approve,

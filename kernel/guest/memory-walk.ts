@@ -41,8 +41,8 @@ async function visitAll(path: string, args: unknown[], visit: Visitor, watch: Wa
   }
 }
 
-/** The guest's side of `memory.walk`: the host gives pages of chunks, and the visitor gets whole entries. */
-export function walkMemory(path: string, args: unknown[]): Promise<Walked> {
+/** The guest loop "pages": the host gives pages of chunks, and the visitor gets whole entries. */
+export function visitPages(path: string, args: unknown[]): Promise<Walked> {
   const visit = args.at(-1);
   return task(async (watch) => {
     if (typeof visit === "function") return visitAll(path, args.slice(0, -1), visit as Visitor, watch);

@@ -2,19 +2,19 @@ import { propertyName } from "../../guest-types/declarations/property-name.js";
 import type { Namespace } from "../protocol.js";
 import { callAction } from "./calls.js";
 import { defineHidden } from "./link.js";
-import { walkMemory } from "./memory-walk.js";
+import { visitPages } from "./memory-walk.js";
 
 const NativeProxy = Proxy;
 const { hasOwn, getOwnPropertyNames } = Object;
 const { isArray } = Array;
 const includes = Function.prototype.call.bind(String.prototype.includes) as (text: string, part: string) => boolean;
 
-/** The guest's side of each action that has a `visitor`. */
-const LOOPS: Record<string, typeof callAction> = { "memory.walk": walkMemory };
+/** The loops that an action's `visitor` can name. */
+const LOOPS = { pages: visitPages };
 
-function stub(path: string): (...args: unknown[]) => Promise<unknown> {
-  const loop = LOOPS[path];
-  if (loop) return (...args) => loop(path, args);
+function stub(path: string, { loops }: Namespace): (...args: unknown[]) => Promise<unknown> {
+  const loop = loops && hasOwn(loops, path) ? loops[path] : undefined;
+  if (loop) return (...args) => LOOPS[loop](path, args);
   return (...args) => {
     // `paths.map(pi.read)` also passes an index and the array.
     const mapped = args.length === 3 && isArray(args[2]) && typeof args[1] === "number" && args[2][args[1]] === args[0];
@@ -30,7 +30,7 @@ function namespaceObject(namespace: Namespace, prefix: string, path: string): Re
     if (typeof key !== "string" || hasOwn(target, key)) return target;
     // A tool is also found under its own spelling, as in `server["get-sum"]`.
     const member = prefix + (key === "then" || key === "__proto__" ? key : propertyName(key));
-    if (includes(members, `\n${member}\n`)) target[key] = stub(`${path}.${key}`);
+    if (includes(members, `\n${member}\n`)) target[key] = stub(`${path}.${key}`, namespace);
     else if (includes(members, `\n${member}.`))
       target[key] = namespaceObject(namespace, `${member}.`, `${path}.${key}`);
     else if (prefix === "" && namespace.traps && hasOwn(namespace.traps, key)) {

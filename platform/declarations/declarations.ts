@@ -1,4 +1,4 @@
-import type { Action } from "../../guest-types/action.js";
+import type { BuiltInAction } from "../../guest-types/built-in.js";
 import { isReservedWord } from "../../guest-types/declarations/property-name.js";
 import { inlineArrayOf, isRecord, propertiesOf, type SchemaObject } from "../../guest-types/json-schema.js";
 import { docComment, isIdentifier, propertyKey, TypeWriter } from "./schema-to-type.js";
@@ -23,7 +23,7 @@ export interface ActionDeclaration {
 }
 
 /** Declares an action that programs reach at the dotted `path`. A schema that cannot be read loosens only this action. */
-export function declareAction(path: string, action: Action): ActionDeclaration {
+export function declareAction(path: string, action: BuiltInAction): ActionDeclaration {
   const method = propertyKey(path.slice(path.lastIndexOf(".") + 1));
   const typeName = path.replace(/[.$]/g, (mark) => (mark === "." ? "$" : "$0"));
   const input = new TypeWriter(action.input, `${typeName}$In`);
@@ -50,13 +50,13 @@ export function declareAction(path: string, action: Action): ActionDeclaration {
 }
 
 /** The options that follow bare fields are all declared optional. */
-function hasRequiredOption({ input, positional = [] }: Action): boolean {
+function hasRequiredOption({ input, positional = [] }: BuiltInAction): boolean {
   if (!isRecord(input) || positional.length === 0) return false;
   const shape = inlinedShape(input)[0] ?? input;
   return propertiesOf(shape).some(([name]) => shape.required?.includes(name) && !positional.includes(name));
 }
 
-function callForms({ input, positional = [] }: Action, writer: TypeWriter): string[] {
+function callForms({ input, positional = [] }: BuiltInAction, writer: TypeWriter): string[] {
   const shapes = isRecord(input) ? [input, ...inlinedShape(input)] : [];
   const optional = !isRecord(input) || !input.required?.length;
   const forms = [`args${optional ? "?" : ""}: ${shapes.map((shape) => writer.write(shape)).join(" | ") || "any"}`];

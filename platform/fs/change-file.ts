@@ -2,7 +2,7 @@ import { accessSync, constants, existsSync, mkdirSync, readFileSync, rmdirSync, 
 import { readFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { getSystemErrorMap } from "node:util";
-import type { CallContext } from "../../guest-types/action.js";
+import type { BuiltInContext } from "../../guest-types/built-in.js";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import type { ContentChange } from "../../guest-types/files/seen-files.js";
 import { formatBytes, LIMITS } from "../../guest-types/limits.js";
@@ -60,7 +60,7 @@ type Plan<Result> = { after: Buffer; result: Result } & Pick<ContentChange, "isE
 export function changeFile<Result>(
   real: string,
   path: string,
-  context: CallContext,
+  context: BuiltInContext,
   plan: (before: Buffer | undefined) => Plan<Result> | Promise<Plan<Result>>,
 ): Promise<Result> {
   return queueFileWrite(real, context, async () => {

@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import type { CallContext } from "../../guest-types/action.js";
+import type { BuiltInContext } from "../../guest-types/built-in.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { yieldThen } from "../scheduler/time-slices.js";
 import { isAtOrBelow, realLocation } from "./paths.js";
@@ -62,7 +62,7 @@ export function queueFileWork<T>(realPath: string, work: () => Promise<T>): Prom
 }
 
 /** Like `queueFileWork`, but also locks out other processes, and writes through another name of the same file. */
-export function queueFileWrite<T>(realPath: string, context: CallContext, work: () => Promise<T>): Promise<T> {
+export function queueFileWrite<T>(realPath: string, context: BuiltInContext, work: () => Promise<T>): Promise<T> {
   return queueFileWork(realPath, () =>
     context.whileLocked([realPath], (hasWaited) => {
       if (hasWaited) requireStillReal(realPath);

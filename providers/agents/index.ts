@@ -1,7 +1,8 @@
 import { Type } from "@sinclair/typebox";
-import { defineAction, type Workspace } from "../../guest-types/action.js";
+import type { Workspace } from "../../guest-types/action.js";
+import type { BuiltInProvider } from "../../guest-types/built-in.js";
+import { defineBuiltInAction } from "../../guest-types/built-in.js";
 import { Fields } from "../../guest-types/fields.js";
-import type { BuiltInProvider } from "../../guest-types/resume-rules.js";
 import { readsTree } from "../../platform/fs/paths.js";
 import { createNamedAgents } from "./definitions/index.js";
 import type { AgentDependencies } from "./dependencies.js";
@@ -49,40 +50,40 @@ function defineChildActions(load: () => Promise<ChildActions>) {
   } as const;
 
   const actions = {
-    run: defineAction({
+    run: defineBuiltInAction({
       ...launching,
       description: "Give a task to a child agent, and wait for its result. A failure resolves too: check `status`.",
       input: AgentRequest,
       failure: failureOf,
       run: async (args, context) => (await load()).run(args, context),
     }),
-    spawn: defineAction({
+    spawn: defineBuiltInAction({
       ...launching,
       description:
         "Start a child agent that outlives this program. Its result comes later, unless agents.wait takes it.",
       input: SpawnInput,
       run: async (args, context) => (await load()).spawn(args, context),
     }),
-    wait: defineAction({
+    wait: defineBuiltInAction({
       ...reading,
       description: "Wait for a child's result.",
       input: WaitInput,
       failure: failureOf,
       run: async (args, context) => (await load()).wait(args, context),
     }),
-    join: defineAction({
+    join: defineBuiltInAction({
       ...reading,
       description: "Another name for agents.wait.",
       input: WaitInput,
       forward: (args) => ({ ref: "agents.wait", args }),
     }),
-    status: defineAction({
+    status: defineBuiltInAction({
       ...reading,
       description: "Give a child's state, and its result if it has ended.",
       input: IdInput,
       run: async (args, context) => (await load()).status(args, context),
     }),
-    list: defineAction({
+    list: defineBuiltInAction({
       ...reading,
       description: "List the caller's children and theirs, oldest first, with texts cut short.",
       positional: [],
@@ -90,45 +91,45 @@ function defineChildActions(load: () => Promise<ChildActions>) {
       output: Type.Array(AgentReport),
       run: async (args, context) => (await load()).list(args, context),
     }),
-    steer: defineAction({
+    steer: defineBuiltInAction({
       ...messaging,
       description: "Send a running child a message that it reads after its current tool calls.",
       input: MessageInput,
       run: async (args, context) => (await load()).steer(args, context),
     }),
-    followUp: defineAction({
+    followUp: defineBuiltInAction({
       ...messaging,
       description: "Send a child its next message, also if it has ended. agents.wait gives the answer.",
       input: MessageInput,
       run: async (args, context) => (await load()).followUp(args, context),
     }),
-    interrupt: defineAction({
+    interrupt: defineBuiltInAction({
       ...messaging,
       description:
         "Cut a child's turn short. It goes on with `message` or its follow-ups; with none it ends as stopped.",
       input: InterruptInput,
       run: async (args, context) => (await load()).interrupt(args, context),
     }),
-    stop: defineAction({
+    stop: defineBuiltInAction({
       ...ending,
       description: "End a child, its processes and its children.",
       input: IdInput,
       run: async (args, context) => (await load()).stop(args, context),
     }),
-    cleanup: defineAction({
+    cleanup: defineBuiltInAction({
       ...ending,
       description: "Remove an ended child's conversation, log, worktree and branch. Refuses if work would be lost.",
       input: CleanupInput,
       run: async (args, context) => (await load()).cleanup(args, context),
     }),
-    log: defineAction({
+    log: defineBuiltInAction({
       ...reading,
       description: "Read a child's messages and tool calls after a cursor.",
       input: LogInput,
       output: LogPage,
       run: async (args, context) => (await load()).log(args, context),
     }),
-    models: defineAction({
+    models: defineBuiltInAction({
       ...reading,
       description: "List a runner's models.",
       positional: ["runner"],
@@ -136,7 +137,7 @@ function defineChildActions(load: () => Promise<ChildActions>) {
       output: Type.Array(ModelInfo),
       run: async (args) => (await load()).models(args),
     }),
-    self: defineAction({
+    self: defineBuiltInAction({
       ...reading,
       description: "Tell the caller's place among the agents.",
       positional: [],
@@ -146,7 +147,7 @@ function defineChildActions(load: () => Promise<ChildActions>) {
     }),
   };
   const { runner: _, recursive: __, ...queryFields } = REQUEST_FIELDS;
-  const query = defineAction({
+  const query = defineBuiltInAction({
     ...launching,
     description: "agents.run with a recursive Pi child, for work too large for one context.",
     input: Fields(queryFields),

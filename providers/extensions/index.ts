@@ -1,7 +1,7 @@
 // Exposes the tools of a host's extensions as actions.
 
 import { Type } from "@sinclair/typebox";
-import type { Action, CallContext } from "../../guest-types/action.js";
+import type { BuiltInAction, BuiltInContext } from "../../guest-types/built-in.js";
 import { FabricError } from "../../guest-types/errors.js";
 import type { JsonSchema, SchemaObject } from "../../guest-types/json-schema.js";
 import { toolReplyView } from "../../platform/values/tool-result-view.js";
@@ -14,7 +14,7 @@ export interface HostTool {
   output: SchemaObject | undefined;
   readOnly: boolean;
   source: object;
-  execute(args: unknown, context: CallContext): Promise<ToolResult>;
+  execute(args: unknown, context: BuiltInContext): Promise<ToolResult>;
 }
 
 const Content = Type.Array(Type.Object({ type: Type.String(), text: Type.Optional(Type.String()) }));
@@ -40,7 +40,7 @@ export function toolFailure(text: string, details: Record<string, unknown>): Fab
   return new FabricError("tool_failed", text || "The tool reported an error.", { details });
 }
 
-export function extensionAction({ description, input, readOnly, source, execute }: HostTool): Action<unknown> {
+export function extensionAction({ description, input, readOnly, source, execute }: HostTool): BuiltInAction<unknown> {
   return {
     description,
     risk: readOnly ? "read" : "execute",

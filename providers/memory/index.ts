@@ -1,4 +1,5 @@
-import { type CallContext, defineAction, type Footprint, type Provider } from "../../guest-types/action.js";
+import type { Footprint, Provider } from "../../guest-types/action.js";
+import { type BuiltInContext, defineBuiltInAction } from "../../guest-types/built-in.js";
 import { toErrorData } from "../../guest-types/errors.js";
 import { IndexProcess } from "./index-process.js";
 import { ExpandInput, RecallInput, SessionsInput } from "./inputs.js";
@@ -18,7 +19,7 @@ const SYSTEM_ERROR = /^E[A-Z]+$/;
 
 /** The members of `CallContext` that these actions use. */
 export type MemoryCallContext = Pick<
-  CallContext,
+  BuiltInContext,
   "runId" | "signal" | "progress" | "extendDeadline" | "call" | "disclose" | "mayDisclose"
 >;
 
@@ -95,7 +96,7 @@ export function createMemoryProvider(host: MemoryHost): Provider {
     description: "Search and read past conversations and runs.",
     close: () => index.close(),
     actions: {
-      recall: defineAction({
+      recall: defineBuiltInAction({
         ...reading,
         description:
           "Search the history of past conversations and runs, best first. The scope is this conversation, or else this project. tools.call(hit.follow) reads a hit, and tools.call(next) gives more.",
@@ -108,20 +109,20 @@ export function createMemoryProvider(host: MemoryHost): Provider {
           return callIndex({ action: "recall", args }, context, { total: 0, hits: [], next: null, coverage });
         },
       }),
-      expand: defineAction({
+      expand: defineBuiltInAction({
         ...paging,
         description:
           "Read entries of a past conversation or run, chosen by indices, entryIds, operationAddresses or entryRange. Long ones come in chunks; tools.call(next) goes on.",
         run: (args, context) => callIndex({ action: "expand", args }, context, noPage(args.session)),
       }),
-      walk: defineAction({
+      walk: defineBuiltInAction({
         ...paging,
         description:
           "memory.walk(args, async (entry, index) => {…}) visits whole entries in turn, by default all, until the visitor returns false, and gives {visited, stopped, error?}. Called by ref, it gives only the first page.",
-        visitor: { item: ExpandedEntry, output: WalkOutput },
+        visitor: { loop: "pages", item: ExpandedEntry, output: WalkOutput },
         run: (args, context) => callIndex({ action: "walk", args }, context, noPage(args.session)),
       }),
-      sessions: defineAction({
+      sessions: defineBuiltInAction({
         ...reading,
         description: "List past conversations and runs, newest first; by default this project's.",
         input: SessionsInput,

@@ -1,6 +1,6 @@
 import { Type } from "@sinclair/typebox";
 import pLimit from "p-limit";
-import { type Action, type CallContext, defineAction } from "../../guest-types/action.js";
+import { type BuiltInAction, type BuiltInContext, defineBuiltInAction } from "../../guest-types/built-in.js";
 import { errorCode, FabricError, ResultTooLarge } from "../../guest-types/errors.js";
 import { Fields, Flag } from "../../guest-types/fields.js";
 import { formatBytes, KiB, LIMITS } from "../../guest-types/limits.js";
@@ -43,8 +43,8 @@ const ShellInput = Fields({
   full: Full,
 });
 
-export function shellAction(shell: Shell, groups: ProcessGroups): Action<typeof ShellInput.static> {
-  return defineAction({
+export function shellAction(shell: Shell, groups: ProcessGroups): BuiltInAction<typeof ShellInput.static> {
+  return defineBuiltInAction({
     description: `Run a ${shell.name} command. \`output\` is stdout and stderr. A nonzero exit rejects, unless \`settle\`. Returned as it is, both ends of a long output are shown.`,
     risk: "execute",
     positional: ["command"],
@@ -71,7 +71,7 @@ export function shellAction(shell: Shell, groups: ProcessGroups): Action<typeof 
 async function execute(
   shell: Shell,
   args: typeof ShellInput.static,
-  context: CallContext,
+  context: BuiltInContext,
   groups: ProcessGroups,
 ): Promise<object> {
   const { command, timeout, settle } = args;

@@ -1,5 +1,6 @@
 import { Type } from "@sinclair/typebox";
-import { type CallContext, defineAction, type Workspace } from "../../guest-types/action.js";
+import type { Workspace } from "../../guest-types/action.js";
+import { type BuiltInContext, defineBuiltInAction } from "../../guest-types/built-in.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { Fields, Flag } from "../../guest-types/fields.js";
 import { LIMITS } from "../../guest-types/limits.js";
@@ -36,7 +37,7 @@ const loadEditFile = onFirstUse(() => import("./edits/edit-file.js"));
 async function plan(
   { path, edits, all, encoding }: typeof EditInput.static,
   before: Buffer | undefined,
-  context: Workspace & Partial<CallContext>,
+  context: Workspace & Partial<BuiltInContext>,
 ) {
   if (!before) {
     const hint = missingPathHint(absolutePath(path, context), context);
@@ -53,7 +54,7 @@ async function plan(
   return inSlices(editFile(before, label !== undefined || codec?.hasBom ? codec : undefined, request), signal);
 }
 
-export const edit = defineAction({
+export const edit = defineBuiltInAction({
   description: "Replace exact text in a file. If one edit fails, none is made.",
   risk: "write",
   positional: ["path", "oldText", "newText"],

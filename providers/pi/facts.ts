@@ -1,5 +1,5 @@
 // Metadata that calls of `pi.*` record beside their results. It is stored in the journal, so a replayed call has it too.
-import type { CallContext } from "../../guest-types/action.js";
+import type { BuiltInContext } from "../../guest-types/built-in.js";
 import { listNames } from "../../guest-types/nearest-name.js";
 
 export interface Fact {
@@ -25,7 +25,7 @@ export interface Fact {
   listed?: string;
 }
 
-export function remember(context: CallContext, fact: Fact): void {
+export function remember(context: BuiltInContext, fact: Fact): void {
   context.remember(fact);
 }
 

@@ -1,5 +1,5 @@
 import { Type } from "@sinclair/typebox";
-import { defineAction } from "../../guest-types/action.js";
+import { defineBuiltInAction } from "../../guest-types/built-in.js";
 import { Fields, Limit } from "../../guest-types/fields.js";
 import { onFirstUse } from "../../platform/async.js";
 import { pendingUnder } from "../../platform/fs/file-queue.js";
@@ -20,7 +20,7 @@ const loadWalk = onFirstUse(() =>
   ]),
 );
 
-export const find = defineAction({
+export const find = defineBuiltInAction({
   description: `Find files and folders by glob, one path on each line. Folders end in a slash. Skips what .gitignore names. Returned as it is, ${SHOWN_PATHS} paths are shown.`,
   risk: "read",
   positional: ["pattern", "path", "limit"],

@@ -1,5 +1,5 @@
 import { Type } from "@sinclair/typebox";
-import { defineAction } from "../../guest-types/action.js";
+import { defineBuiltInAction } from "../../guest-types/built-in.js";
 import { Fields, Flag, Limit } from "../../guest-types/fields.js";
 import { onFirstUse } from "../../platform/async.js";
 import { pendingUnder } from "../../platform/fs/file-queue.js";
@@ -36,7 +36,7 @@ const GrepInput = Fields({
 });
 export type GrepArgs = typeof GrepInput.static;
 
-export const grep = defineAction({
+export const grep = defineBuiltInAction({
   description: `Search files. Each line is \`path:12: text\`, or \`path-11- text\` for context. Skips what .gitignore names. Returned as it is, ${SHOWN_MATCHES} matches are shown.`,
   risk: "read",
   positional: ["pattern", "path", "limit"],

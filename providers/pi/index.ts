@@ -1,4 +1,4 @@
-import type { Provider } from "../../guest-types/action.js";
+import type { BuiltInProvider } from "../../guest-types/built-in.js";
 import { ProcessGroups } from "../../platform/process/process-groups.js";
 import { bashShell, powerShell, type ShellSettings } from "../../platform/process/shell.js";
 import { shellAction } from "./bash.js";
@@ -11,11 +11,12 @@ import { ls } from "./ls.js";
 import { read } from "./read.js";
 import { write } from "./write.js";
 
-export function createPiProvider(settings: ShellSettings = {}): Provider {
+export function createPiProvider(settings: ShellSettings = {}): BuiltInProvider {
   const groups = new ProcessGroups();
   const shells = [bashShell(settings), powerShell(settings) ?? []].flat();
   return {
     name: "pi",
+    mistakenRoot: "tools",
     description: "Files, search and shell commands.",
     actions: {
       read,

@@ -1,7 +1,7 @@
 import { type Dirent, existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { Type } from "@sinclair/typebox";
-import { defineAction } from "../../guest-types/action.js";
+import { defineBuiltInAction } from "../../guest-types/built-in.js";
 import { Fields, Limit } from "../../guest-types/fields.js";
 import { fileResource } from "../../guest-types/resources.js";
 import { pendingUnder } from "../../platform/fs/file-queue.js";
@@ -38,7 +38,7 @@ function* list(folder: string, limits: ListingLimits): Steps<Listing> {
   return listing;
 }
 
-export const ls = defineAction({
+export const ls = defineBuiltInAction({
   description: `List a folder, one name on each line. Folders end in a slash. Returned as it is, ${SHOWN_ENTRIES} names are shown.`,
   risk: "read",
   positional: ["path"],

@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { readFileSync, statSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { Type } from "@sinclair/typebox";
-import { type CallContext, defineAction } from "../../guest-types/action.js";
+import { type BuiltInContext, defineBuiltInAction } from "../../guest-types/built-in.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { Fields, Flag, Limit } from "../../guest-types/fields.js";
 import { formatBytes, LIMITS, MiB } from "../../guest-types/limits.js";
@@ -40,7 +40,7 @@ const ReadInput = Fields({
 });
 type ReadArgs = typeof ReadInput.static;
 
-export const read = defineAction({
+export const read = defineBuiltInAction({
   description: `Read a text file, or attach an image to the result. Returned as it is, ${MAX_LINES} lines or 50KB are shown.`,
   risk: "read",
   positional: ["path"],
@@ -56,7 +56,7 @@ export const read = defineAction({
   },
 });
 
-function sizeOf(real: string, path: string, context: CallContext): number {
+function sizeOf(real: string, path: string, context: BuiltInContext): number {
   const stats = statSync(real, { throwIfNoEntry: false });
   if (!stats) {
     context.seen.noteAbsent(real);
@@ -120,7 +120,7 @@ async function rangeOf(chunks: AsyncIterable<Buffer> | Buffer[], request: RangeR
 }
 
 /** Reads a small file synchronously and, unless it needs a codec, without a copy. */
-function smallRange(real: string, request: RangeRequest, context: CallContext): Range | Promise<Range> {
+function smallRange(real: string, request: RangeRequest, context: BuiltInContext): Range | Promise<Range> {
   const whole = readFileSync(real);
   if (mayNeedCodec(whole, request.encoding)) return rangeOf([whole], request, context.signal);
   const window = new LineWindow(request);
@@ -139,7 +139,7 @@ function* numbered(text: string, first: number, endsFile: boolean): Steps<string
   return result;
 }
 
-async function readFile(args: ReadArgs, real: string, context: CallContext, isForView = false): Promise<string> {
+async function readFile(args: ReadArgs, real: string, context: BuiltInContext, isForView = false): Promise<string> {
   const { path, offset = 1, limit = Number.POSITIVE_INFINITY, lineNumbers, encoding, full } = args;
   const size = sizeOf(real, path, context);
   const pastLimit = (): Promise<string> => {

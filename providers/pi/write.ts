@@ -1,5 +1,5 @@
 import { Type } from "@sinclair/typebox";
-import { defineAction } from "../../guest-types/action.js";
+import { defineBuiltInAction } from "../../guest-types/built-in.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { Fields } from "../../guest-types/fields.js";
 import { changeFile, currentFile } from "../../platform/fs/change-file.js";
@@ -11,7 +11,7 @@ import { PathField, writesFile } from "./paths.js";
 import { refuseDamagedText } from "./text/damaged-text.js";
 import { EncodingField, encodingReadAs, readingCodec, requireSameEncoding, writingCodec } from "./text/encoding.js";
 
-export const write = defineAction({
+export const write = defineBuiltInAction({
   description: "Create or replace a file, and the folders above it.",
   risk: "write",
   positional: ["path", "content"],

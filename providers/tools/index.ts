@@ -1,12 +1,6 @@
 import { Type } from "@sinclair/typebox";
-import {
-  type ActionInfo,
-  type Actions,
-  type CallContext,
-  defineAction,
-  type Provider,
-  RISKS,
-} from "../../guest-types/action.js";
+import { type ActionInfo, type Actions, type CallContext, RISKS } from "../../guest-types/action.js";
+import { type BuiltInProvider, defineBuiltInAction } from "../../guest-types/built-in.js";
 import type { Catalog } from "../../guest-types/catalog.js";
 import { oneLine } from "../../guest-types/clip.js";
 import { Choice, Fields, Limit } from "../../guest-types/fields.js";
@@ -38,21 +32,21 @@ function inOwnTurn<Result>(result: Promise<Result>): Promise<Result> {
   return result.finally(yieldInOrder);
 }
 
-export function createToolsProvider(catalog: Catalog): Provider {
+export function createToolsProvider(catalog: Catalog): BuiltInProvider {
   async function actionsOf(context: CallContext, provider?: string): Promise<ActionInfo[]> {
     const listings = await inOwnTurn(catalog.list(provider));
     for (const { name, error } of listings) if (error) context.remember(`${name} was left out: ${oneLine(error, 300)}`);
     return listings.flatMap(({ actions }) => actions);
   }
   const actions: Actions = {
-    providers: defineAction({
+    providers: defineBuiltInAction({
       ...discovery,
       description: "List the providers.",
       input: Fields({}),
       output: Type.Array(Fields(Named)),
       run: () => catalog.providers(),
     }),
-    catalog: defineAction({
+    catalog: defineBuiltInAction({
       ...discovery,
       description: "List the providers with their actions, without schemas.",
       input: Fields({ provider: ProviderName, limit: Limit("The most actions for each provider.") }),
@@ -74,7 +68,7 @@ export function createToolsProvider(catalog: Catalog): Provider {
             .map(({ ref, name, description, risk }) => ({ ref, name, description, risk })),
         })),
     }),
-    list: defineAction({
+    list: defineBuiltInAction({
       ...discovery,
       description: "List actions with their schemas.",
       positional: ["provider"],
@@ -95,7 +89,7 @@ export function createToolsProvider(catalog: Catalog): Provider {
         return (query ? await startInSlices(rank(listed, query)) : listed).slice(0, limit);
       },
     }),
-    search: defineAction({
+    search: defineBuiltInAction({
       ...discovery,
       description: "Find actions by name or purpose, best first.",
       positional: ["query"],
@@ -108,7 +102,7 @@ export function createToolsProvider(catalog: Catalog): Provider {
       run: async ({ query, limit = SEARCH_LIMIT }, context) =>
         (await startInSlices(rank(await actionsOf(context), query))).slice(0, limit),
     }),
-    describe: defineAction({
+    describe: defineBuiltInAction({
       ...discovery,
       description: "Give one action's schemas.",
       positional: ["ref"],
@@ -117,7 +111,7 @@ export function createToolsProvider(catalog: Catalog): Provider {
       view: fullSignature,
       run: ({ ref }) => inOwnTurn(catalog.describe(ref)),
     }),
-    call: defineAction({
+    call: defineBuiltInAction({
       risk: "read",
       description: "Call an action by a ref that was found or computed. It has the risk of that action.",
       positional: ["ref", "args"],

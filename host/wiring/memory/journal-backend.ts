@@ -14,6 +14,7 @@ import type { RequestContext } from "../../../providers/memory/protocol.js";
 import { JournalReader } from "../../journal/reader.js";
 import type { StoredRun } from "../../journal/records.js";
 import { Disclosures, type RunRecords } from "../../runs/disclosures.js";
+import { recordedReads } from "../recorded-reads.js";
 import { entriesOf } from "./run-entries.js";
 import { RunGuards } from "./run-guards.js";
 
@@ -29,10 +30,11 @@ export class JournalBackend implements Backend {
   readonly #disclosures: Disclosures;
 
   constructor(private readonly file: string) {
-    this.#disclosures = new Disclosures(dirname(file), {
+    const records: RunRecords = {
       find: (id) => this.#recordOf(id),
       whole: (id, call) => this.#journal.withLargeFields(id, call),
-    });
+    };
+    this.#disclosures = new Disclosures(dirname(file), records, recordedReads);
   }
 
   /** Runs are asked for only after `list` has found them, so the reader is open. */

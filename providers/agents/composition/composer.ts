@@ -1,4 +1,4 @@
-import type { CallContext } from "../../../guest-types/action.js";
+import type { BuiltInContext } from "../../../guest-types/built-in.js";
 import type { Definition } from "../definitions/definition.js";
 import { requireDefinition } from "../definitions/look-up.js";
 import { requireTrust } from "../definitions/resolve-request.js";
@@ -19,21 +19,21 @@ export class Composer {
     private readonly policyOf: PolicyLookup,
   ) {}
 
-  parallel(group: Chain, context: CallContext): Promise<CompositionResult> {
+  parallel(group: Chain, context: BuiltInContext): Promise<CompositionResult> {
     return this.#run(planGroup(group), context);
   }
 
-  chain(chain: Chain, context: CallContext): Promise<CompositionResult> {
+  chain(chain: Chain, context: BuiltInContext): Promise<CompositionResult> {
     return this.#run(planChain(chain, badArgument), context);
   }
 
-  async savedChain(name: string, input: string | undefined, context: CallContext): Promise<CompositionResult> {
+  async savedChain(name: string, input: string | undefined, context: BuiltInContext): Promise<CompositionResult> {
     const saved = requireDefinition(await this.definitions(), name, "chain");
     requireTrust(saved);
     return this.chain({ steps: [], ...saved.chain, input }, context);
   }
 
-  async #run(plan: ChainPlan, context: CallContext): Promise<CompositionResult> {
+  async #run(plan: ChainPlan, context: BuiltInContext): Promise<CompositionResult> {
     const folder = this.policyOf(context)?.delegation?.folder;
     const all = await this.definitions();
     const steps = stepsOf(plan);

@@ -1,12 +1,13 @@
 // The actions that combine agents. Their handlers load on first use.
-import { type Actions, type CallContext, defineAction } from "../../../guest-types/action.js";
+import type { Actions } from "../../../guest-types/action.js";
+import { type BuiltInContext, defineBuiltInAction } from "../../../guest-types/built-in.js";
 import { onFirstUse } from "../../../platform/async.js";
 import type { Definition } from "../definitions/definition.js";
 import { Chain, CompositionResult, ParallelInput, SavedChainInput } from "../model/steps.js";
 import type { AgentPolicy } from "../policy/policy.js";
 
 /** Gives the policy of the child that makes a call, or undefined for the root. */
-export type PolicyLookup = (context: CallContext) => AgentPolicy | undefined;
+export type PolicyLookup = (context: BuiltInContext) => AgentPolicy | undefined;
 
 const COMMON = {
   risk: "agent",
@@ -19,14 +20,14 @@ const COMMON = {
 export function compositionActions(definitions: () => Promise<Definition[]>, policyOf: PolicyLookup): Actions {
   const composer = onFirstUse(async () => new (await import("./composer.js")).Composer(definitions, policyOf));
   return {
-    parallel: defineAction({
+    parallel: defineBuiltInAction({
       ...COMMON,
       description: "Run agents side by side, and have another merge their answers. A failure resolves: check `status`.",
       positional: ["tasks"],
       input: ParallelInput,
       run: async ({ tasks, ...rest }, context) => (await composer()).parallel({ ...rest, steps: tasks }, context),
     }),
-    chain: defineAction({
+    chain: defineBuiltInAction({
       ...COMMON,
       description:
         "Run agents in turn, each on the output of the last. A failure stops it and resolves: check `status`.",
@@ -34,7 +35,7 @@ export function compositionActions(definitions: () => Promise<Definition[]>, pol
       input: Chain,
       run: async (chain, context) => (await composer()).chain(chain, context),
     }),
-    runChain: defineAction({
+    runChain: defineBuiltInAction({
       ...COMMON,
       description: "Run a saved chain from agents.definitions.",
       positional: ["name", "input"],

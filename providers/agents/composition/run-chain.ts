@@ -1,7 +1,7 @@
 // Each step is an agents.run of its own through the gate, so it is approved, bounded, journaled and cancelled as one.
 
 import { setMaxListeners } from "node:events";
-import type { CallContext } from "../../../guest-types/action.js";
+import type { BuiltInContext } from "../../../guest-types/built-in.js";
 import { errorCode, errorMessage } from "../../../guest-types/errors.js";
 import { addUsage } from "../../../guest-types/usage.js";
 import { yieldInOrder } from "../../../platform/scheduler/time-slices.js";
@@ -24,7 +24,7 @@ function neverLaunched({ request, keys }: PlannedStep, error: unknown, cwd: stri
 
 export async function runChain(
   { stages, synthesis, input }: ChainPlan,
-  context: CallContext,
+  context: BuiltInContext,
 ): Promise<CompositionResult> {
   // Each step of a group listens to it.
   setMaxListeners(0, context.signal);

@@ -1,6 +1,6 @@
 // agents.define.
 import { join } from "node:path";
-import type { CallContext } from "../../../guest-types/action.js";
+import type { BuiltInContext } from "../../../guest-types/built-in.js";
 import { FabricError } from "../../../guest-types/errors.js";
 import { covers, fileResource } from "../../../guest-types/resources.js";
 import { diffBytes } from "../../../platform/diff/text-diff.js";
@@ -24,7 +24,7 @@ export class Definer {
     private readonly services: AgentDependencies,
   ) {}
 
-  async define({ name, scope = "session", ...given }: DefineInput, context: CallContext): Promise<DefinitionInfo> {
+  async define({ name, scope = "session", ...given }: DefineInput, context: BuiltInContext): Promise<DefinitionInfo> {
     const { session } = this.store;
     const before = await this.store.all();
     for (const other of given.subagents ?? []) if (other !== name) requireDefinition(before, other, "agent");

@@ -1,6 +1,7 @@
 // The actions on named agents. Only their schemas load at start; each handler loads its module on first use.
 import { Type } from "@sinclair/typebox";
-import { type Actions, defineAction } from "../../../guest-types/action.js";
+import type { Actions } from "../../../guest-types/action.js";
+import { defineBuiltInAction } from "../../../guest-types/built-in.js";
 import { oneLine } from "../../../guest-types/clip.js";
 import { Fields } from "../../../guest-types/fields.js";
 import { counted } from "../../../guest-types/nearest-name.js";
@@ -46,7 +47,7 @@ export function createNamedAgents(services: AgentDependencies, policyOf: PolicyL
   const resolver = onFirstUse(() => import("./resolve-request.js"));
   const allDefinitions = async () => (await store()).all();
 
-  const define = defineAction({
+  const define = defineBuiltInAction({
     description: "Create a named agent, or change the given fields of one.",
     risk: "write",
     positional: ["name"],
@@ -63,7 +64,7 @@ export function createNamedAgents(services: AgentDependencies, policyOf: PolicyL
       return info;
     },
   });
-  const definitions = defineAction({
+  const definitions = defineBuiltInAction({
     description: "List the named agents and saved chains. A broken file has `error`.",
     risk: "read",
     positional: ["name"],

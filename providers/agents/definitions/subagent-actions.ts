@@ -1,6 +1,7 @@
 // The provider `subagent` has one action for each named agent.
 import { Type } from "@sinclair/typebox";
-import { type Actions, defineAction } from "../../../guest-types/action.js";
+import type { Actions } from "../../../guest-types/action.js";
+import { defineBuiltInAction } from "../../../guest-types/built-in.js";
 import { Fields } from "../../../guest-types/fields.js";
 import { fillTemplate } from "../composition/chain-plan.js";
 import { AgentReport } from "../model/report.js";
@@ -10,7 +11,7 @@ import { visibleDefinitions } from "./look-up.js";
 function subagentAction(definition: Definition) {
   const key = argKeyOf(definition);
   const { name, description, promptTemplate = `{${key}}` } = definition;
-  return defineAction({
+  return defineBuiltInAction({
     description: description || `Give a task to the agent "${name}".`,
     risk: "agent",
     positional: [key],

@@ -1,9 +1,9 @@
-import type { CallContext } from "../../../guest-types/action.js";
+import type { BuiltInContext } from "../../../guest-types/built-in.js";
 import { progressLine } from "../model/report.js";
 import type { Child } from "./child.js";
 
 /** Shows a child's state as the call's progress for as long as `work` takes. */
-export function withProgress<T>(child: Child, context: CallContext, work: Promise<T>): Promise<T> {
+export function withProgress<T>(child: Child, context: BuiltInContext, work: Promise<T>): Promise<T> {
   let shown = "";
   const show = (): void => {
     const line = progressLine(child.record.report);
@@ -20,7 +20,7 @@ export function withProgress<T>(child: Child, context: CallContext, work: Promis
 }
 
 /** Waits for `work`. Until then, cancelling the call stops the child, and a failed launch rejects the call. */
-export function awaitChild(child: Child, context: CallContext, work: Promise<unknown>): Promise<void> {
+export function awaitChild(child: Child, context: BuiltInContext, work: Promise<unknown>): Promise<void> {
   const cancel = (): void => child.end("stopped", "The call that started it was cancelled.");
   context.signal.addEventListener("abort", cancel);
   if (context.signal.aborted) cancel();

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Static } from "@sinclair/typebox";
-import type { CallContext } from "../../../guest-types/action.js";
+import type { BuiltInContext } from "../../../guest-types/built-in.js";
 import { clip } from "../../../guest-types/clip.js";
 import { FabricError } from "../../../guest-types/errors.js";
 import { POLL_MS, unlessAborted, within } from "../../../platform/async.js";
@@ -36,13 +36,13 @@ export class ChildActions {
     this.#launcher = new Launcher(this.supervisor, named);
   }
 
-  async run(request: AgentRequest, context: CallContext): Promise<AgentReport> {
+  async run(request: AgentRequest, context: BuiltInContext): Promise<AgentReport> {
     const child = await this.#launcher.launch(request, context, this.#waitingRequester(context));
     await awaitChild(child, context, child.finished);
     return child.record.report;
   }
 
-  async spawn({ queue, ...request }: Static<typeof Inputs.SpawnInput>, context: CallContext): Promise<AgentReport> {
+  async spawn({ queue, ...request }: Static<typeof Inputs.SpawnInput>, context: BuiltInContext): Promise<AgentReport> {
     const requester = this.#waitingRequester(context);
     const child = await this.#launcher.launch(request, context, requester);
     if (!queue) await awaitChild(child, context, child.launched);
@@ -50,7 +50,7 @@ export class ChildActions {
     return child.record.report;
   }
 
-  async wait({ id, timeoutMs }: Static<typeof Inputs.WaitInput>, context: CallContext): Promise<AgentReport> {
+  async wait({ id, timeoutMs }: Static<typeof Inputs.WaitInput>, context: BuiltInContext): Promise<AgentReport> {
     const requester = this.#waitingRequester(context);
     const until = Date.now() + (timeoutMs ?? Number.POSITIVE_INFINITY);
     return requester.inbox.whileAwaited(id, async () => {
@@ -66,11 +66,11 @@ export class ChildActions {
     });
   }
 
-  async status({ id }: Static<typeof Inputs.IdInput>, context: CallContext): Promise<AgentReport> {
+  async status({ id }: Static<typeof Inputs.IdInput>, context: BuiltInContext): Promise<AgentReport> {
     return (await this.#observe(id, this.#requester(context))).report;
   }
 
-  async list({ scope }: Static<typeof Inputs.ListInput>, context: CallContext): Promise<AgentReport[]> {
+  async list({ scope }: Static<typeof Inputs.ListInput>, context: BuiltInContext): Promise<AgentReport[]> {
     const requester = this.#requester(context);
     const own = [...this.supervisor.children.values()].map(({ record }) => record);
     const stored = scope === "workspace" ? await this.supervisor.store.all() : [];
@@ -80,14 +80,14 @@ export class ChildActions {
       .map(({ report }) => ({ ...report, text: clip(report.text, LISTED_TEXT_CHARS), value: undefined }));
   }
 
-  async steer({ id, message }: Static<typeof Inputs.MessageInput>, context: CallContext): Promise<AgentReport> {
+  async steer({ id, message }: Static<typeof Inputs.MessageInput>, context: BuiltInContext): Promise<AgentReport> {
     const child = await this.#requireRunning(id, this.#requester(context));
     requireCapability(child.runner, "steer", "agents.steer");
     child.messages.steer(message);
     return child.record.report;
   }
 
-  async followUp({ id, message }: Static<typeof Inputs.MessageInput>, context: CallContext): Promise<AgentReport> {
+  async followUp({ id, message }: Static<typeof Inputs.MessageInput>, context: BuiltInContext): Promise<AgentReport> {
     const requester = this.#waitingRequester(context);
     for (;;) {
       const found = await this.supervisor.find(id, requester);
@@ -105,7 +105,10 @@ export class ChildActions {
     }
   }
 
-  async interrupt({ id, message }: Static<typeof Inputs.InterruptInput>, context: CallContext): Promise<AgentReport> {
+  async interrupt(
+    { id, message }: Static<typeof Inputs.InterruptInput>,
+    context: BuiltInContext,
+  ): Promise<AgentReport> {
     const child = await this.#requireRunning(id, this.#requester(context));
     requireCapability(child.runner, "interrupt", "agents.interrupt");
     if (child.messages.interrupt(message)) return child.record.report;
@@ -114,7 +117,7 @@ export class ChildActions {
     return child.record.report;
   }
 
-  async stop({ id }: Static<typeof Inputs.IdInput>, context: CallContext): Promise<AgentReport> {
+  async stop({ id }: Static<typeof Inputs.IdInput>, context: BuiltInContext): Promise<AgentReport> {
     const requester = this.#requester(context);
     return requester.inbox.whileAwaited(id, async () => {
       await this.supervisor.stop(await this.supervisor.find(id, requester));
@@ -122,7 +125,10 @@ export class ChildActions {
     });
   }
 
-  async cleanup({ id, force = false }: Static<typeof Inputs.CleanupInput>, context: CallContext): Promise<AgentReport> {
+  async cleanup(
+    { id, force = false }: Static<typeof Inputs.CleanupInput>,
+    context: BuiltInContext,
+  ): Promise<AgentReport> {
     const requester = this.#waitingRequester(context);
     const { report, worktree } = await this.supervisor.find(id, requester);
     const isInWorktree = (path: string): boolean => `${path}/`.startsWith(`${worktree?.path}/`);
@@ -138,7 +144,7 @@ export class ChildActions {
     return { ...report, worktreeResult: report.worktreeResult && { ...report.worktreeResult, kept: false } };
   }
 
-  async log({ id, ...query }: Static<typeof Inputs.LogInput>, context: CallContext): Promise<LogPage> {
+  async log({ id, ...query }: Static<typeof Inputs.LogInput>, context: BuiltInContext): Promise<LogPage> {
     const requester = this.#waitingRequester(context);
     const current = async (): Promise<AgentReport> => (await this.supervisor.find(id, requester)).report;
     return readLog(this.supervisor.store.pathOf(id), query, current, context.signal);
@@ -149,7 +155,7 @@ export class ChildActions {
     return models.filter(({ key }) => model === undefined || key === model);
   }
 
-  self({ runId, cwd }: CallContext): Static<typeof Identity> {
+  self({ runId, cwd }: BuiltInContext): Static<typeof Identity> {
     const { child } = this.supervisor.requesterOf(runId);
     const { depth, lineage } = child?.record.terms ?? rootPolicy(this.services);
     const { maxDepth } = this.services.config.agents;
@@ -165,14 +171,14 @@ export class ChildActions {
   }
 
   /** A child that calls `agents.*` releases its slot, since it may go on to wait for its children, if only by polling. */
-  #requester({ runId }: CallContext): Requester {
+  #requester({ runId }: BuiltInContext): Requester {
     const requester = this.supervisor.requesterOf(runId);
     requester.child?.slot.release();
     return requester;
   }
 
   /** The same as `#requester`, for a call that may wait for long: the run's deadline pauses meanwhile. */
-  #waitingRequester(context: CallContext): Requester {
+  #waitingRequester(context: BuiltInContext): Requester {
     context.extendDeadline({ pastMaximum: true });
     return this.#requester(context);
   }

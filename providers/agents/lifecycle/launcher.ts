@@ -1,4 +1,4 @@
-import type { CallContext } from "../../../guest-types/action.js";
+import type { BuiltInContext } from "../../../guest-types/built-in.js";
 import { yieldInOrder } from "../../../platform/scheduler/time-slices.js";
 import type { NamedAgents } from "../definitions/index.js";
 import type { AgentRequest } from "../model/request.js";
@@ -29,7 +29,7 @@ export class Launcher {
     private readonly named: NamedAgents,
   ) {}
 
-  async launch(request: AgentRequest, context: CallContext, requester: Requester): Promise<Child> {
+  async launch(request: AgentRequest, context: BuiltInContext, requester: Requester): Promise<Child> {
     const { supervisor } = this;
     const { services } = supervisor;
     const parent = requester.child?.record;
@@ -51,7 +51,7 @@ export class Launcher {
   }
 
   /** Continues the conversation of a child that has ended. */
-  resume(record: ChildRecord, message: string, context: CallContext, requester: Requester): Child {
+  resume(record: ChildRecord, message: string, context: BuiltInContext, requester: Requester): Child {
     const { supervisor } = this;
     const { report, terms, unsent } = record;
     // This throws if another Fabric is running the child.
@@ -74,7 +74,7 @@ export class Launcher {
     return child;
   }
 
-  #countLaunch(context: CallContext, requester: Requester): void {
+  #countLaunch(context: BuiltInContext, requester: Requester): void {
     context.signal.throwIfAborted();
     this.supervisor.requireRoom();
     this.#budgets.charge(requester.runs);

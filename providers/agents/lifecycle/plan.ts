@@ -2,7 +2,7 @@
 
 import { statSync } from "node:fs";
 import { join, relative } from "node:path";
-import type { CallContext } from "../../../guest-types/action.js";
+import type { BuiltInContext } from "../../../guest-types/built-in.js";
 import { oneLine } from "../../../guest-types/clip.js";
 import { FabricError } from "../../../guest-types/errors.js";
 import { TOOL_NAME } from "../../../guest-types/tool-name.js";
@@ -63,7 +63,7 @@ async function modelFor(
 /** `prepare` is the first write to disk, so it is called only once the child is sure to be queued. */
 export async function planChild(
   planning: Planning,
-  context: CallContext,
+  context: BuiltInContext,
 ): Promise<{ record: ChildRecord; prepare(): Promise<void> }> {
   const { services, runners, store, request, role, parent } = planning;
   const { config, session } = services;

@@ -1,6 +1,7 @@
 import type { Stats } from "node:fs";
 import { Type } from "@sinclair/typebox";
-import { type CallContext, defineAction, type PreviewContext, type Workspace } from "../../../guest-types/action.js";
+import type { PreviewContext, Workspace } from "../../../guest-types/action.js";
+import { type BuiltInContext, defineBuiltInAction } from "../../../guest-types/built-in.js";
 import { FabricError } from "../../../guest-types/errors.js";
 import { Choice, Fields, Flag } from "../../../guest-types/fields.js";
 import { fileResource } from "../../../guest-types/resources.js";
@@ -42,7 +43,7 @@ export const FILE_ADVICE: [names: RegExp, advice: string][] = [
 ];
 
 /** Stats a path after the queued changes to it have finished. */
-function statQueued(path: string, context: CallContext): Promise<Stats | undefined> {
+function statQueued(path: string, context: BuiltInContext): Promise<Stats | undefined> {
   const location = statPath(path, context);
   const stat = async (): Promise<Stats | undefined> => {
     const stats = path === "" ? undefined : lstatIfExists(location);
@@ -69,7 +70,7 @@ const readsMetadata = {
 } as const;
 
 /** Makes the check for one call's planned change. The Pi extension runs Pi's hooks in it. */
-export type Inspector = (request: TreeRequest, context: CallContext) => Inspect;
+export type Inspector = (request: TreeRequest, context: BuiltInContext) => Inspect;
 
 function changingAction<Args>(toRequest: (args: Args) => TreeRequest, inspector: Inspector | undefined) {
   return {
@@ -80,7 +81,7 @@ function changingAction<Args>(toRequest: (args: Args) => TreeRequest, inspector:
     footprint: (args: Args, workspace: Workspace) => treeFootprint(toRequest(args), workspace),
     preview: async (args: Args, context: PreviewContext) =>
       (await loadChangeTree()).previewTree(toRequest(args), context),
-    run(args: Args, context: CallContext) {
+    run(args: Args, context: BuiltInContext) {
       const request = toRequest(args);
       const locations = locate(request, context);
       return queueTreeWork(rootsOf(locations), async () =>
@@ -92,7 +93,7 @@ function changingAction<Args>(toRequest: (args: Args) => TreeRequest, inspector:
 
 export function fileActions(inspector?: Inspector) {
   const transfer = (kind: "move" | "copy", description: string) =>
-    defineAction({
+    defineBuiltInAction({
       ...changingAction((args: typeof Transfer.static) => ({ kind, ...args }), inspector),
       description,
       positional: ["from", "to"],
@@ -100,13 +101,13 @@ export function fileActions(inspector?: Inspector) {
       countsAs: ["read", "write"],
     });
   return {
-    exists: defineAction({
+    exists: defineBuiltInAction({
       ...readsMetadata,
       description: "Tell whether a file, folder or symlink is at a path.",
       output: Type.Boolean(),
       run: async ({ path }, context) => (await statQueued(path, context)) !== undefined,
     }),
-    stat: defineAction({
+    stat: defineBuiltInAction({
       ...readsMetadata,
       description: "Give the type, size in bytes and time of change of a path. A symlink is not followed.",
       output: Fields({ type: Choice(["file", "directory", "symlink"]), size: Type.Integer(), mtimeMs: Type.Number() }),
@@ -121,7 +122,7 @@ export function fileActions(inspector?: Inspector) {
     }),
     move: transfer("move", "Move or rename a file, folder or symlink, creating the folders above its new path."),
     copy: transfer("copy", "Copy a file, folder or symlink, creating the folders above its new path."),
-    remove: defineAction({
+    remove: defineBuiltInAction({
       ...changingAction(
         ({ path, recursive }: { path: string; recursive?: boolean }) => ({ kind: "remove", from: path, recursive }),
         inspector,

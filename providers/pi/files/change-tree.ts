@@ -1,6 +1,7 @@
 // Runs one move, copy or removal: plan, authorize, journal, apply, clean up.
 import { dirname, join } from "node:path";
-import type { CallContext, PreviewContext } from "../../../guest-types/action.js";
+import type { PreviewContext } from "../../../guest-types/action.js";
+import type { BuiltInContext } from "../../../guest-types/built-in.js";
 import { errorCode, errorMessage, FabricError } from "../../../guest-types/errors.js";
 import type { TreeChange, TreeNode, TreeSide } from "../../../guest-types/files/tree-change.js";
 import { counted } from "../../../guest-types/nearest-name.js";
@@ -42,7 +43,7 @@ function failureOf(error: unknown, { kind, from }: TreeRequest): unknown {
   });
 }
 
-async function change(request: TreeRequest, locations: Locations, context: CallContext, inspect?: Inspect) {
+async function change(request: TreeRequest, locations: Locations, context: BuiltInContext, inspect?: Inspect) {
   const { signal } = context;
   const requireSameLocations = (): void => {
     const { from, to } = locate(request, context);
@@ -80,7 +81,7 @@ async function change(request: TreeRequest, locations: Locations, context: CallC
 }
 
 /** The caller must run this inside `queueTreeWork` for both locations. */
-export function changeTree(request: TreeRequest, locations: Locations, context: CallContext, inspect?: Inspect) {
+export function changeTree(request: TreeRequest, locations: Locations, context: BuiltInContext, inspect?: Inspect) {
   return context
     .whileLocked(rootsOf(locations), () => change(request, locations, context, inspect))
     .catch((error) => {

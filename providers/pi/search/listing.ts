@@ -1,6 +1,7 @@
 // The results of `grep`, `find` and `ls`: a text with one item on each line.
 import { Type } from "@sinclair/typebox";
-import type { CallContext, ViewContext } from "../../../guest-types/action.js";
+import type { ViewContext } from "../../../guest-types/action.js";
+import type { BuiltInContext } from "../../../guest-types/built-in.js";
 import { FabricError } from "../../../guest-types/errors.js";
 import { LIMITS, MiB } from "../../../guest-types/limits.js";
 import { STEP_ITEMS } from "../../../platform/scheduler/steps.js";
@@ -78,7 +79,7 @@ interface ListingArgs {
 export async function listUpTo(
   { limit, full }: ListingArgs,
   shownLimit: number,
-  context: CallContext,
+  context: BuiltInContext,
   list: (limits: ListingLimits) => Promise<Listing>,
 ): Promise<string> {
   const mayShorten = (): boolean => !full && context.allowsPartial("too large");

@@ -4,7 +4,7 @@ import { accessSync, constants } from "node:fs";
 import { availableParallelism } from "node:os";
 import { basename, dirname } from "node:path";
 import pLimit from "p-limit";
-import type { CallContext } from "../../../guest-types/action.js";
+import type { BuiltInContext } from "../../../guest-types/built-in.js";
 import { FabricError } from "../../../guest-types/errors.js";
 import { LIMITS, MiB, requireChars } from "../../../guest-types/limits.js";
 import { type Glob, parseGlob } from "../../../platform/fs/glob/globs.js";
@@ -116,7 +116,7 @@ async function searchBelow(
   return args.context ? searchFiles(withContext(args.context), lines.files, withNul) : lines;
 }
 
-export async function search(given: GrepArgs, limits: ListingLimits, context: CallContext): Promise<GrepLines> {
+export async function search(given: GrepArgs, limits: ListingLimits, context: BuiltInContext): Promise<GrepLines> {
   const args = given.filesOnly ? { ...given, context: 0 } : given;
   const { path = ".", filesOnly = false } = args;
   const { signal, cwd } = context;

@@ -1,5 +1,5 @@
 import { readFile } from "node:fs/promises";
-import type { CallContext } from "../../../guest-types/action.js";
+import type { BuiltInContext } from "../../../guest-types/built-in.js";
 import { oneLine } from "../../../guest-types/clip.js";
 import { errorMessage, FabricError } from "../../../guest-types/errors.js";
 import { formatBytes, LIMITS } from "../../../guest-types/limits.js";
@@ -26,7 +26,7 @@ export function imageType(start: Buffer): string | undefined {
 export async function attachImage(
   file: { path: string; real: string; size: number },
   mimeType: string,
-  context: CallContext,
+  context: BuiltInContext,
 ): Promise<string> {
   if (file.size > LIMITS.valueBytes) {
     const message = `${file.path} is an image of ${formatBytes(file.size)}; the limit is ${formatBytes(LIMITS.valueBytes)}.`;

@@ -1,0 +1,93 @@
+// The members that only Fabric's own providers use. The package does not export them, so they may change in any release.
+import type { Action, ArgsOf, CallContext, Provider } from "./action.js";
+import type { Disclosure, SearchFilter } from "./files/disclosure.js";
+import type { BackUp } from "./files/overwrite.js";
+import type { SeenFiles } from "./files/seen-files.js";
+import type { TreeChange, TreeNode, TreeSide } from "./files/tree-change.js";
+import type { JsonSchema } from "./json-schema.js";
+import type { ResumeRules } from "./resume-rules.js";
+
+/** A file's bytes before and after a change. `before` is undefined for a new file. */
+export interface FileChange {
+  path: string;
+  before: Uint8Array | undefined;
+  after: Uint8Array;
+  /** Identifies a file that has other hard links. */
+  linkId?: string;
+  /** The outermost folder that the change creates. */
+  createsFolder?: string;
+  /** How many bytes at the start and at the end of `after` are as in `before`, and so need not be kept twice. */
+  shared?: [head: number, tail: number];
+  /** Called once the journal has the change, which may be before the journal is synced. */
+  onRecorded?(): void;
+  /** Asked once the call is aborted, and the answer must be final. Without it, such a change stays in doubt. */
+  isMade?(): boolean | Promise<boolean>;
+}
+
+/** A move, copy or removal, with a function that reads each of its files. */
+export interface AnnouncedTree extends TreeChange, Pick<FileChange, "isMade"> {
+  content(side: TreeSide, node: TreeNode): Iterable<Uint8Array>;
+}
+
+export interface BuiltInContext extends CallContext {
+  /** The child agent that makes the call. Its commands get `env`, and groups that it adopts end with it. */
+  readonly agent?: { readonly env: Record<string, string | undefined>; adopt(groupId: number): void };
+  /** For a handler that has waited. If the footprint has changed meanwhile, the call is approved again, or this rejects. */
+  reauthorize(): Promise<void> | undefined;
+  /**
+   * Records that the result holds this content, and gets the approval that it needs, or rejects. With `isApproved` it
+   * asks nobody.
+   */
+  disclose(content: readonly Disclosure[], options?: { isApproved: boolean }): Promise<void> | undefined;
+  /** Whether `disclose` would need no approval for this content. */
+  mayDisclose(content: Disclosure): boolean;
+  /** What a search of this folder, given by its real path, must leave out. It throws if no search may enter the folder. */
+  searchFilter(root: string): SearchFilter;
+  /**
+   * Makes a file's earlier content durable, so that the change can be undone. Await it before the change.
+   * `result` is what the call gives once the change is made, in case the process dies just then.
+   */
+  beforeChange(change: FileChange | AnnouncedTree, result: unknown): Promise<void>;
+  /** Backs up a file before a write in place, which a crash could leave half made. */
+  readonly backUp: BackUp;
+  /** Guards against writes that would replace someone else's change. */
+  readonly seen: SeenFiles;
+  /** A fresh path, private to the user, for output that is too long to return. */
+  outputPath(): string;
+}
+
+export interface BuiltInAction<Args = never> extends Action<Args> {
+  /** The action's only effect is the one change that it announces with `beforeChange`. */
+  undoable?: boolean;
+  /** The provider's actions whose work this one does too. A rule or a list of tools that names those holds for it. */
+  countsAs?: readonly string[];
+  /**
+   * True for a call that has no lasting effect but through the calls that it makes. Those are asked about in its place.
+   * A resumed run makes it anew, and replays them as if the program had made them.
+   */
+  transient?(args: Args): boolean;
+  /** Forwards the call to another action: the gate authorizes and records that call in its place. */
+  forward?(args: Args): { ref: string; args: unknown };
+  /**
+   * Makes the action a loop that runs in the guest; `loop` names which. Programs pass a function after the
+   * arguments, which gets each `item`, and the call gives this `output`. The host sees the call without the function.
+   */
+  visitor?: { loop: "pages"; item: JsonSchema; output: JsonSchema };
+  run?(args: Args, context: BuiltInContext): unknown;
+}
+
+export interface BuiltInProvider extends Provider {
+  /** Warnings for the reader of a completed run, given what was remembered and the text of the returned value. */
+  caveats?(remembered: readonly unknown[], shown: string): string[];
+  /** What to tell a program that asks for an action by a name that the provider lacks. */
+  advice?: readonly (readonly [names: RegExp, advice: string])[];
+  /** Another global on which models look for this provider's actions. A call there throws a hint. */
+  mistakenRoot?: string;
+  loadResumeRules?(): Promise<ResumeRules>;
+}
+
+export function defineBuiltInAction<Schema extends JsonSchema>(
+  definition: Omit<BuiltInAction<ArgsOf<Schema>>, "input"> & { input: Schema },
+): BuiltInAction<ArgsOf<Schema>> {
+  return definition;
+}
