@@ -5,7 +5,7 @@ import type { ProgramListener, RunningProgram } from "./runtime.js";
 
 /** What a running program asks of its host. */
 export interface ExecutionHost {
-  /** Starts a call. Its answer goes to `Execution.reply`. */
+  /** Starts a call, whose answer goes to `Execution.reply`. */
   call(id: number, path: string, args: unknown[], bytes: number): void;
   cancel(id: number): void;
   /** The program will not look at this call's result. */
@@ -13,7 +13,7 @@ export interface ExecutionHost {
   log(line: string): void;
   note(text: string): void;
   clock(readings: number[]): void;
-  /** Whether the guest has a turn to take, as against waiting for the host. */
+  /** Reports whether the guest is running, rather than waiting for the host. */
   computing(busy: boolean): void;
   end(ending: { value?: unknown } | { failure: GuestFailure }): void;
 }
@@ -44,7 +44,7 @@ export class Execution {
     if (this.#stopped) return;
     this.#replies.push(error ? { id, error } : { id, value });
     this.#replyBytes += bytes;
-    // Replies that settle in one pass of the event loop share a message. The last that is due has none to wait for.
+    // Replies that settle in one pass of the event loop share a message. The last pending reply is sent at once.
     if (--this.#unanswered === 0 || this.#replyBytes > LIMITS.valueBytes / 16) this.#flush();
     else if (this.#replies.length === 1) setImmediate(() => this.#flush());
   }
@@ -87,7 +87,9 @@ export class Execution {
     } else if (output.kind === "cancel") host.cancel(output.id);
     else if (output.kind === "unexamined") host.unexamined(output.id);
     else if (output.kind === "timer") {
-      const fire = (): void => void (this.#timers.delete(output.id) && this.#send(output.id, 0));
+      const fire = (): void => {
+        if (this.#timers.delete(output.id)) this.#send(output.id, 0);
+      };
       this.#timers.set(output.id, setTimeout(fire, output.ms));
     } else if (output.kind === "clear") {
       clearTimeout(this.#timers.get(output.id));

@@ -8,7 +8,7 @@ const FEW_NODES = 20;
 export interface Measured {
   bytes: number;
   nodes: number;
-  /** The engine's own form of it, if it has too many nodes to be cloned. A call has the form of its tuple. */
+  /** The output, or a call's tuple, in the engine's binary format, if it has too many nodes to clone. */
   encoded: Uint8Array | undefined;
 }
 
@@ -23,7 +23,7 @@ function withEncoded(output: GuestOutput, encoded: Uint8Array | undefined): Gues
  */
 export class Outbox {
   readonly #outputs = new Set<GuestOutput>();
-  /** Those set in this turn. If one is cleared in it too, the host hears of neither. */
+  /** The timers set in this turn. One that is also cleared in this turn is never sent to the host. */
   readonly #newTimers = new Map<number, GuestOutput>();
   readonly #waiting = new Map<number, { call: GuestOutput; bytes: number }>();
   readonly #inFlight = new Map<number, number>();
@@ -46,7 +46,7 @@ export class Outbox {
     }
     if (output.kind === "cancel") {
       // The host can only list a cancelled call that it has seen.
-      this.#release();
+      this.#dispatchWaiting();
       this.#forget(output.id);
     }
     const timer = output.kind === "clear" && this.#newTimers.get(output.id);
@@ -65,7 +65,7 @@ export class Outbox {
   }
 
   take(): GuestOutput[] {
-    this.#release();
+    this.#dispatchWaiting();
     const outputs = [...this.#outputs];
     this.#outputs.clear();
     this.#newTimers.clear();
@@ -73,7 +73,7 @@ export class Outbox {
     return outputs;
   }
 
-  #release(): void {
+  #dispatchWaiting(): void {
     for (const [id, { call, bytes }] of this.#waiting) {
       if (this.#inFlight.size >= LIMITS.callsInFlight) return;
       this.#waiting.delete(id);

@@ -1,4 +1,4 @@
-// All that crosses between the host and a running program. It is plain data, so no guest getter or prototype
+// The messages between the host and a running program. They are plain data, so no guest getter or prototype
 // ever runs on the host. A program runs in turns: each request gets exactly one `turn` back.
 import type { ErrorData } from "../guest-types/errors.js";
 import { MiB } from "../guest-types/limits.js";
@@ -9,7 +9,7 @@ export const PROGRAM_FILE = "program.js";
 /** A global through which a program reaches actions. */
 export interface Namespace {
   name: string;
-  /** The dotted paths below it, each between line feeds. One string is far cheaper to hand over than thousands. */
+  /** The dotted paths of its actions, each between line feeds. One string is far cheaper to copy than thousands. */
   members: string;
   /** The guest loop of each action that has a `visitor`, by the action's path. */
   loops?: Record<string, "pages">;
@@ -28,7 +28,7 @@ export interface ProgramStart extends ReplayInputs {
   js: string;
   namespaces: Namespace[];
   payloads: Record<string, string>;
-  /** The source mentions `toJSON`, so objects that look plain to the engine may not be. */
+  /** Whether the source mentions `toJSON`, so objects that look plain to the engine may not be. */
   customJson: boolean;
 }
 
@@ -61,7 +61,7 @@ export function outOfMemory(limitBytes: number): GuestFailure {
 export type GuestOutput =
   | { kind: "call"; id: number; path: string; args: unknown[]; bytes: number; encoded?: Uint8Array }
   | { kind: "cancel"; id: number }
-  /** The program does not look at this call's result. It comes in the call's own turn, and may precede the call. */
+  /** The program does not read this call's result. This output is in the call's own turn, and may precede the call. */
   | { kind: "unexamined"; id: number }
   | { kind: "timer"; id: number; ms: number }
   | { kind: "clear"; id: number }
@@ -84,19 +84,19 @@ export type ToRuntime =
   | { kind: "drop"; run: number };
 
 export type FromRuntime =
-  /** An `unasked` turn answers no request: work outside the guest's sight woke a native program. */
+  /** An `unasked` turn answers no request: Node's own I/O or timers woke a native program. */
   | { kind: "turn"; run: number; outputs: GuestOutput[]; unasked?: boolean }
-  /** Sent at once, so that the lines before an endless loop are not lost with it. */
+  /** A log line is sent at once, so that the lines before an endless loop are not lost with it. */
   | { kind: "log"; run: number; line: string };
 
 /** What a runtime gives the guest code. */
 export interface Bridge {
   /** Takes a snapshot of the output. False means that it was not plain data, and nothing was taken. */
   send(output: GuestOutput): boolean;
-  /** The same for a call, which comes often enough for the names of its fields to matter. */
+  /** Like `send`, for a call. Calls are frequent, and a tuple saves encoding their field names. */
   call(call: CallTuple): boolean;
   log(line: string): void;
-  /** Asks for a call of `idle`, which a runtime that drives every step of the guest makes anyway. */
+  /** Schedules a call of `idle`. Only a runtime that does not drive every step of the guest needs this. */
   wake?(): void;
 }
 
@@ -104,6 +104,6 @@ export interface Bridge {
 export interface Guest {
   start(start: Omit<ProgramStart, "js">, program: unknown): void;
   receive(input: GuestInput): void;
-  /** May queue further jobs, in which case the runtime runs them and calls it again. */
+  /** If `idle` queues further jobs, the runtime runs them and calls `idle` again. */
   idle(): void;
 }

@@ -15,7 +15,7 @@ export interface RunningProgram {
 export interface Runtime {
   /** Gets ready for a program that is about to come. */
   warm(): void;
-  /** A program could start now, at no other's cost, and do nothing but compute until its calls are answered. */
+  /** Whether a program could start now without delaying another, and have no effect until its calls are answered. */
   readonly hasIdleSandbox: boolean;
   start(start: ProgramStart, listener: ProgramListener): RunningProgram;
   close(): Promise<void>;

@@ -1,13 +1,13 @@
 import type { ProgramStart } from "./protocol.js";
 import type { ProgramListener, RunningProgram, Runtime } from "./runtime.js";
 
-/** To stop a program in mid-turn costs its worker, so one that is not wanted gets this long to reach its first call. */
+/** Stopping a program in mid-turn ends its worker, so a discarded program gets this long to reach its first call. */
 const GRACE_MS = 20;
 
-/** A program that takes its first turn while it is still being checked. Nothing of it is heard unless it is adopted. */
+/** A program that takes its first turn while it is still being checked. Its output is buffered until `adopt`. */
 export class SpeculativeStart {
   readonly #program: RunningProgram;
-  readonly #held: ((listener: ProgramListener) => void)[] = [];
+  readonly #buffered: ((listener: ProgramListener) => void)[] = [];
   #listener: ProgramListener | undefined;
   #hasTakenTurn = false;
 
@@ -15,16 +15,16 @@ export class SpeculativeStart {
     this.#program = runtime.start(start, {
       onTurn: (outputs) => {
         this.#hasTakenTurn = true;
-        this.#pass((listener) => listener.onTurn(outputs));
+        this.#emit((listener) => listener.onTurn(outputs));
       },
-      onLog: (line) => this.#pass((listener) => listener.onLog(line)),
+      onLog: (line) => this.#emit((listener) => listener.onLog(line)),
     });
   }
 
   adopt(listener: ProgramListener): RunningProgram {
     queueMicrotask(() => {
       this.#listener = listener;
-      for (const event of this.#held.splice(0)) event(listener);
+      for (const event of this.#buffered.splice(0)) event(listener);
     });
     return this.#program;
   }
@@ -34,8 +34,8 @@ export class SpeculativeStart {
     else setTimeout(this.#program.stop, GRACE_MS).unref();
   }
 
-  #pass(event: (listener: ProgramListener) => void): void {
+  #emit(event: (listener: ProgramListener) => void): void {
     if (this.#listener) event(this.#listener);
-    else this.#held.push(event);
+    else this.#buffered.push(event);
   }
 }

@@ -1,4 +1,4 @@
-// A program's way from text to JavaScript: repair its shape, check it, instrument it, strip its types.
+// Compiles a program to JavaScript: repairs its shape, checks it, instruments it and strips its types.
 import { setImmediate } from "node:timers/promises";
 import type { Block, FunctionDeclaration } from "typescript/ast";
 import { declarePayloads } from "../../platform/declarations/declarations.js";
@@ -36,7 +36,7 @@ const UNCLOSED_COMMENT = 1010;
 const PROGRAM_FRAME = new RegExp(`${PROGRAM_FILE}:(\\d+):(\\d+)`);
 
 async function outlineOf({ file }: Parsed): Promise<Outline> {
-  // The tree has just been decoded in one go.
+  // Decoding a large tree has just blocked the thread, so the event loop gets a turn first.
   if (isLong(file)) await yieldToIo();
   return startInSlices(Outline.of((file.statements[0] as FunctionDeclaration).body as Block));
 }
@@ -73,9 +73,9 @@ export async function compile(
     isLong(outline.body) ? yieldInOrder().then(pass) : pass();
   const analysis = await parsed.analysis;
   const review = await inTurn(() => new Review(analysis, outline, surface, payloadKeys));
-  // These ask the compiler for types while it is still working out the diagnostics.
+  // The rules ask the compiler for types while it is still working out the diagnostics.
   const fromTree = Promise.all(RULES.map((find) => inTurn(() => unlessFailing(() => find(review)))));
-  // Most programs pass, so this too is done while the compiler works, once those questions have gone out.
+  // Most programs pass, so translation also runs while the compiler works, once the rules' queries are sent.
   const translated = setImmediate().then(async () => {
     const edits = await inTurn(() => startInSlices(instrument(outline, surface)));
     const instrumented = await inTurn(() => new EditedText(source, [...edits, ...surrogateEscapes(source)]));
@@ -100,11 +100,8 @@ export async function compile(
 
   const { instrumented, stripped } = await translated;
   if (stripped.findings.length > 0) {
-    const early = stripped.findings.map(({ offset, message }) => ({
-      offset: instrumented.sourceOffset(offset),
-      message,
-    }));
-    return { code: "syntax_error", problems: problemsOf(early) };
+    const inSource = stripped.findings.map((found) => ({ ...found, offset: instrumented.sourceOffset(found.offset) }));
+    return { code: "syntax_error", problems: problemsOf(inSource) };
   }
 
   function locate({ stack, offset }: GuestFailure): Position | undefined {
@@ -117,7 +114,7 @@ export async function compile(
   return { program: { js: stripped.js, locate } };
 }
 
-/** In source order, with each place and each message once. */
+/** Sorts findings into source order, and keeps each offset and each message once. */
 function distinct(findings: Finding[]): Finding[] {
   const seen = new Set<string | number>();
   return findings

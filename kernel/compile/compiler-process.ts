@@ -18,7 +18,7 @@ function compilerPath(): string {
   return join(dirname(native), "lib", process.platform === "win32" ? "tsc.exe" : "tsc");
 }
 
-interface Waiter {
+interface PendingRequest {
   resolve(result: unknown): void;
   reject(error: Error): void;
 }
@@ -29,18 +29,18 @@ interface Waiter {
  */
 export class CompilerProcess implements AsyncTransport {
   readonly exited: Promise<void>;
-  /** It has given its first answer. */
+  /** Resolves when the compiler first responds. */
   readonly answered: Promise<unknown>;
   alive = true;
   readonly #child: ChildProcessByStdio<Writable, Readable, null>;
-  readonly #waiters = new Map<number, Waiter>();
+  readonly #pending = new Map<number, PendingRequest>();
   #lastId = 0;
   #chunks: Buffer[] = [];
   #buffered = 0;
   #needed = 0;
 
   constructor() {
-    // Detached, so that Ctrl-C reaches only the host. An idle compiler exits when its stdin closes.
+    // The compiler is detached, so that Ctrl-C reaches only the host. An idle compiler exits when its stdin closes.
     this.#child = spawnProcess(compilerPath(), ["--api", "--async", "--cwd", "/"], {
       stdio: ["pipe", "pipe", "ignore"],
       env: { GOGC: "400", GOMEMLIMIT: "1GiB", SystemRoot: process.env.SystemRoot },
@@ -51,11 +51,11 @@ export class CompilerProcess implements AsyncTransport {
     this.answered = new Promise((resolve) => this.#child.stdout.once("data", resolve));
     this.#child.stdin.on("error", () => {});
     this.exited = new Promise((resolve) => {
-      const onGone = (): void => {
+      const onExit = (): void => {
         this.#failAll();
         resolve();
       };
-      this.#child.once("exit", onGone).once("error", onGone);
+      this.#child.once("exit", onExit).once("error", onExit);
     });
     for (const handle of [this.#child, this.#child.stdin as Socket, this.#child.stdout as Socket]) handle.unref();
   }
@@ -73,7 +73,7 @@ export class CompilerProcess implements AsyncTransport {
     return { value: new Uint8Array(Buffer.from(result?.data ?? "", "base64")), bytesSent: 0, bytesReceived: 0 };
   }
 
-  /** A busy compiler heeds no cancellation and no signal but SIGKILL. */
+  /** A busy compiler ignores cancellation and every signal but SIGKILL. */
   close(): Promise<void> {
     this.#child.ref();
     this.#child.kill("SIGKILL");
@@ -83,8 +83,8 @@ export class CompilerProcess implements AsyncTransport {
 
   #failAll(): void {
     this.alive = false;
-    for (const { reject } of this.#waiters.values()) reject(new CompilerStopped());
-    this.#waiters.clear();
+    for (const { reject } of this.#pending.values()) reject(new CompilerStopped());
+    this.#pending.clear();
   }
 
   #call(method: string, params: string): Promise<unknown> {
@@ -92,7 +92,7 @@ export class CompilerProcess implements AsyncTransport {
     const id = ++this.#lastId;
     const body = `{"jsonrpc":"2.0","id":${id},"method":"${method}","params":${params || "null"}}`;
     this.#child.stdin.write(`Content-Length: ${Buffer.byteLength(body)}${HEADER_END}${body}`);
-    return new Promise((resolve, reject) => this.#waiters.set(id, { resolve, reject }));
+    return new Promise((resolve, reject) => this.#pending.set(id, { resolve, reject }));
   }
 
   #read(chunk: Buffer): void {
@@ -109,9 +109,9 @@ export class CompilerProcess implements AsyncTransport {
         break;
       }
       const { id, result, error } = JSON.parse(rest.toString("utf8", start, end));
-      if (error) this.#waiters.get(id)?.reject(new Error(error.message));
-      else this.#waiters.get(id)?.resolve(result);
-      this.#waiters.delete(id);
+      if (error) this.#pending.get(id)?.reject(new Error(error.message));
+      else this.#pending.get(id)?.resolve(result);
+      this.#pending.delete(id);
       rest = rest.subarray(end);
     }
     this.#chunks = rest.length > 0 ? [rest] : [];

@@ -10,12 +10,12 @@ const LIBRARY = "/library.d.ts";
 const SURFACE = "/surface.d.ts";
 const PROGRAM = "/program.ts";
 const ESNEXT = 99;
-/** By then a short program has ended, and need not share the cores with this. */
+/** Snapshots are released after this delay, so that a short program need not share the cores with that work. */
 const RELEASE_DELAY_MS = 4;
 
 /** The compiler's view of one source. The diagnostics are still being worked out when this is handed over. */
 export interface Analysis {
-  /** Absent in a check without types, which also has no semantic diagnostics. */
+  /** The checker is absent in a check without types, which also has no semantic diagnostics. */
   checker?: Checker;
   syntactic: Promise<readonly Diagnostic[]>;
   semantic: Promise<readonly Diagnostic[]>;
@@ -28,7 +28,7 @@ export interface Parsed {
 }
 
 export interface Analyser {
-  /** Only the tree, with no diagnostics. */
+  /** Gives only the tree, with no diagnostics. */
   parse(source: string): Promise<SourceFile>;
   analyse(source: string, declarations: string): Promise<Parsed>;
 }
@@ -68,7 +68,7 @@ async function analysisOf(snapshot: Snapshot, withTypes: boolean): Promise<Analy
   return { checker: withTypes ? checker : undefined, syntactic, semantic };
 }
 
-/** Lends `inspect` a way to analyse sources, and releases what they hold once the compiler is done with them. */
+/** Calls `inspect` with an analyser, and releases its trees and snapshots once the compiler is done with them. */
 export async function withAnalyses<T>(
   { api, base }: Session,
   withTypes: boolean,

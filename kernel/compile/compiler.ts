@@ -11,7 +11,7 @@ const MAX_ATTEMPTS = 3;
 
 interface Instance {
   process: CompilerProcess;
-  /** These are large, so they load on first use. */
+  /** The two modules are large, so they load on first use. */
   ready: Promise<[Session, typeof import("./compiler-session.js"), typeof import("./compile.js")]>;
 }
 
@@ -19,9 +19,9 @@ interface Instance {
 export class Compiler {
   #instance: Instance | undefined;
   #closed = false;
-  /** A check's deadline starts with its turn, so that a crowd of programs cannot time each other out. */
+  /** A check's deadline starts when it leaves this queue, so that many programs cannot time each other out. */
   readonly #firstTries = pLimit(8);
-  /** Checks that lost their compiler try again one at a time, so that the one at fault takes no other with it. */
+  /** Checks that lost their compiler try again one at a time, so that the one at fault cannot fail another. */
   readonly #retries = pLimit(1);
   readonly #exits = new Set<Promise<void>>();
 
@@ -38,14 +38,14 @@ export class Compiler {
     if (this.#closed) throw new FabricError("closed", "This Fabric is closed.");
     if (this.#instance?.process.alive) return this.#instance;
     const process = new CompilerProcess();
-    const spare = killWithHost(process.pid);
+    const unregister = killWithHost(process.pid);
     const client = import("./compiler-session.js");
     // The first answer is followed by the request to parse the library, and the rules load meanwhile.
     const rules = process.answered.then(() => setImmediate()).then(() => import("./compile.js"));
     const ready = Promise.all([client.then(({ openSession }) => openSession(process, this.assets)), client, rules]);
     ready.catch(() => process.close());
     const exit: Promise<void> = process.exited.then(() => {
-      spare();
+      unregister();
       this.#exits.delete(exit);
     });
     this.#exits.add(exit);
@@ -105,7 +105,7 @@ export class Compiler {
       clearTimeout(deadline);
       throw new CompilerStopped();
     } finally {
-      // A refusal can come before the compiler is done, so the deadline stays to watch it.
+      // A refusal can come before the compiler is done, so the deadline keeps running.
       deadline.unref();
     }
   }

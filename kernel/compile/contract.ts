@@ -11,7 +11,7 @@ export interface CompileRequest {
   code: string;
   payloadKeys: readonly string[];
   surface: Surface;
-  /** Gets the JavaScript as soon as there is any, which is before the verdict. */
+  /** Gets the JavaScript as soon as it is ready, which is before the check has finished. */
   onTranslated?: (js: string) => void;
 }
 

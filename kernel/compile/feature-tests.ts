@@ -3,7 +3,7 @@ import { type BinaryExpression, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import type { Surface } from "../../guest-types/declarations/sample.js";
 import type { Outline } from "./outline.js";
-import { isBinary, isLogical, memberOf, rootName, unparenthesized } from "./syntax.js";
+import { isBinary, isLogical, isNullish, memberOf, rootName, unparenthesized } from "./syntax.js";
 
 const MAX_ALIAS_HOPS = 4;
 const EQUALITY = [
@@ -13,12 +13,12 @@ const EQUALITY = [
   SyntaxKind.ExclamationEqualsEqualsToken,
 ];
 
-type Holder = Node & { expression?: Node; condition?: Node; questionDotToken?: Node };
+type Operation = Node & { expression?: Node; condition?: Node; questionDotToken?: Node };
 
 /** The expressions whose truth a statement, a `?:`, a `!` or a logical operator tests. */
 export function conditionsIn(outline: Outline): Node[] {
   const tests = outline
-    .all<Holder>(
+    .all<Operation>(
       SyntaxKind.IfStatement,
       SyntaxKind.WhileStatement,
       SyntaxKind.DoStatement,
@@ -51,8 +51,8 @@ export class FeatureTests {
     private readonly surface: Surface,
   ) {
     for (const test of conditionsIn(outline)) this.#note(lastOperand(test));
-    for (const node of outline.all<Holder>(SyntaxKind.TypeOfExpression)) this.#note(node.expression, true);
-    for (const node of outline.all<Holder>(SyntaxKind.PropertyAccessExpression, SyntaxKind.CallExpression))
+    for (const node of outline.all<Operation>(SyntaxKind.TypeOfExpression)) this.#note(node.expression, true);
+    for (const node of outline.all<Operation>(SyntaxKind.PropertyAccessExpression, SyntaxKind.CallExpression))
       if (node.questionDotToken) this.#note(node.expression);
     for (const node of outline.all<BinaryExpression>(SyntaxKind.BinaryExpression)) {
       if (!isBinary(node, ...EQUALITY)) continue;
@@ -88,7 +88,7 @@ export class FeatureTests {
     return !!member && memberOf(this.#unaliased(member.receiver))?.name === "prototype";
   }
 
-  /** The node reads a property of a global other than a provider or `π`, as `Symbol.metadata` does. */
+  /** Whether the node reads a property of a global other than a provider or `π`, as `Symbol.metadata` does. */
   #isOnBuiltIn(node: Node, hops = 0): boolean {
     const member = memberOf(node);
     if (!member || hops > MAX_ALIAS_HOPS) return false;
@@ -96,8 +96,4 @@ export class FeatureTests {
     if (!is.isIdentifier(owner)) return this.#isOnBuiltIn(owner, hops + 1);
     return !this.outline.declarationOf(owner) && owner.text !== "π" && !this.surface.roots.includes(owner.text);
   }
-}
-
-function isNullish(node: Node): boolean {
-  return node.kind === SyntaxKind.NullKeyword || (is.isIdentifier(node) && node.text === "undefined");
 }

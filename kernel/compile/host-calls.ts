@@ -7,13 +7,22 @@ import type { Steps } from "../../platform/scheduler/steps.js";
 import { startInSlices, yieldThen } from "../../platform/scheduler/time-slices.js";
 import { AWAIT_IT, missingPayload } from "./advice.js";
 import { type Finding, findingAt, findingsFor, MAX_PROBLEMS, type Review } from "./review.js";
-import { ancestorOf, excerpt, keyOf, literalText, memberOf, unparenthesized } from "./syntax.js";
+import {
+  ancestorOf,
+  excerpt,
+  isNullish,
+  keyOf,
+  literalText,
+  memberOf,
+  unparenthesized,
+  valueOfMember,
+} from "./syntax.js";
 
 const MAX_CONST_HOPS = 4;
-/** The questions about this many calls go to the compiler together, and their answers come back together. */
+/** The type queries for this many calls go to the compiler in one batch. */
 const CALLS_PER_BATCH = 200;
 
-/** Each is slower than the last: no types at all, types as they are, and only those of variables that keep their type. */
+/** Which static types a sample uses, from fastest to slowest. A variable is "stable" if it never changes its type. */
 type TypeUse = "none" | "all" | "stable";
 
 class Sampler {
@@ -34,16 +43,11 @@ class Sampler {
     const text = literalText(node);
     if (text !== undefined) return text;
     if (is.isNumericLiteral(node)) return Number(node.text);
-    if (
-      is.isPrefixUnaryExpression(node) &&
-      node.operator === SyntaxKind.MinusToken &&
-      is.isNumericLiteral(node.operand)
-    ) {
-      return -Number(node.operand.text);
-    }
-    if (node.kind === SyntaxKind.TrueKeyword || node.kind === SyntaxKind.FalseKeyword)
-      return node.kind === SyntaxKind.TrueKeyword;
-    if (node.kind === SyntaxKind.NullKeyword || (is.isIdentifier(node) && node.text === "undefined")) return null;
+    const isNegation = is.isPrefixUnaryExpression(node) && node.operator === SyntaxKind.MinusToken;
+    if (isNegation && is.isNumericLiteral(node.operand)) return -Number(node.operand.text);
+    if (node.kind === SyntaxKind.TrueKeyword) return true;
+    if (node.kind === SyntaxKind.FalseKeyword) return false;
+    if (isNullish(node)) return null;
     if (is.isTemplateExpression(node) || this.review.outline.globalPathOf(node)?.startsWith("π."))
       return opaque("string");
     if (is.isObjectLiteralExpression(node)) return this.#record(node.properties, hops);
@@ -65,11 +69,7 @@ class Sampler {
     const record = {};
     const entries = members.map(async (member) => {
       const key = is.isSpreadAssignment(member) ? undefined : keyOf(member);
-      const source = is.isPropertyAssignment(member)
-        ? member.initializer
-        : is.isShorthandPropertyAssignment(member)
-          ? member.name
-          : undefined;
+      const source = valueOfMember(member);
       if (key === undefined || !source) this.partial = true;
       // An undefined field never leaves the guest.
       else if (!is.isIdentifier(source) || source.text !== "undefined")
@@ -87,9 +87,10 @@ class Sampler {
     if (kind === "promise") this.promises.push(node);
     if (kind !== "object") return opaque(kind === "promise" ? "any" : kind);
     const name = await this.review.typeNameOf(node);
+    if (name === "RegExp") return opaque("regexp");
     // A date or URL becomes a string on its way out, and a set an array.
     const converts = /^(?:Date|URL|URLSearchParams|Set|Map|\w+Array|\w*Iterator\w*)\b/.test(name);
-    return opaque(name === "RegExp" ? "regexp" : converts ? "any" : kind);
+    return opaque(converts ? "any" : kind);
   }
 }
 
@@ -113,12 +114,12 @@ async function faultsOfCall(call: CallExpression, path: string, review: Review, 
   if (fault !== undefined) findings.push(findingAt(placeOf(fault, call), fault.message));
   if (typeUse === "stable") return findings;
   if (findings.length > 0) return faultsOfCall(call, path, review, "stable");
-  // Where the compiler has no explanation, the arguments are of the declared types.
+  // Where the compiler reports nothing, the arguments are of the declared types.
   const isInDoubt = typeUse === "none" && (await review.analysis.semantic).length > 0;
   return isInDoubt ? faultsOfCall(call, path, review, "all") : [];
 }
 
-/** In a call that spans lines, the first key that the fault names. */
+/** The node to report: the first key that the fault names, or else the call. */
 function placeOf({ pointers }: CallFault, call: CallExpression): Node {
   const members = call.arguments.flatMap((argument) =>
     is.isObjectLiteralExpression(argument) ? [...argument.properties] : [],
@@ -129,7 +130,7 @@ function placeOf({ pointers }: CallFault, call: CallExpression): Node {
 export async function findCallFaults(review: Review): Promise<Finding[]> {
   const { outline, surface } = review;
   const findings: Finding[][] = [];
-  // A comment such as `@ts-ignore` keeps the compiler's complaints back.
+  // A comment such as `@ts-ignore` suppresses the compiler's diagnostics.
   const maySkipTypes = !review.mayHoldPromise && !outline.source.includes("@ts-");
   const tryCall = async (call: CallExpression): Promise<Finding[]> => {
     const path = review.actionOf(call);

@@ -4,7 +4,7 @@ import * as is from "typescript/ast/is";
 import type { Outline } from "./outline.js";
 import { identifiersIn, isAssignment, isFunction } from "./syntax.js";
 
-/** A callback that does nothing but log and exit: `console.error`, or `(e) => console.error(e)`. */
+/** Whether a callback does nothing but log and exit: `console.error`, or `(e) => console.error(e)`. */
 function onlyLogs(callback: Node): boolean {
   const isLogger = (node: Node): boolean => /^(?:print|console\.\w+|process\.exit(?:Code)?)$/.test(node.getText());
   const isLogCall = (node: Node): boolean =>
@@ -40,7 +40,7 @@ function topLevelFunctions(body: Block): { name: string; declaration: FunctionLi
   });
 }
 
-/** The program uses this top-level function, other than from inside itself, as a key, or in an export. */
+/** Whether the program uses this top-level function, other than from inside itself, as a key, or in an export. */
 export function isUsed(name: string, outline: Outline): boolean {
   if (outline.mentions(name) === 1) return false;
   const own = topLevelFunctions(outline.body).find((found) => found.name === name)?.declaration;

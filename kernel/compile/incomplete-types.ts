@@ -29,12 +29,12 @@ export function mayLackKey({ name, receiver, origin, expression }: PropertyRead,
 /** The methods of an object that is an argument, such as a descriptor or a mixin, may run on another object. */
 function mayBeReboundThis(node: Node): boolean {
   if (node.kind !== SyntaxKind.ThisKeyword) return false;
-  let holder = ancestorOf(
+  let owner = ancestorOf(
     node,
     (ancestor) => is.isObjectLiteralExpression(ancestor) || is.isClassLikeDeclaration(ancestor),
   );
-  while (holder && is.isPropertyAssignment(holder.parent)) holder = holder.parent.parent;
-  return !!holder && is.isObjectLiteralExpression(holder) && is.isCallExpression(holder.parent);
+  while (owner && is.isPropertyAssignment(owner.parent)) owner = owner.parent.parent;
+  return !!owner && is.isObjectLiteralExpression(owner) && is.isCallExpression(owner.parent);
 }
 
 export function gainsKeys(origin: Node, { outline }: Review): boolean {
@@ -43,7 +43,7 @@ export function gainsKeys(origin: Node, { outline }: Review): boolean {
   return !is.isAwaitExpression(outline.valueOf(origin)) && outline.keys.mayGainKeys(root);
 }
 
-/** The value has more members when the program runs than the library declares for its type. */
+/** Whether the value has this member at run time, though the library does not declare it for the type. */
 export function hasUndeclaredMember(
   { name, receiver }: PropertyRead,
   kind: ValueKind,
@@ -58,7 +58,7 @@ export function hasUndeclaredMember(
   return mayBeView && (name in Uint8Array.prototype || name in DataView.prototype);
 }
 
-/** The receiver is annotated, and some annotation names a type that does not exist, so members may be missing from it. */
+/** Whether the receiver's type may lack members: it is annotated, and some annotation names an unknown type. */
 export async function hasPartialType({ origin }: PropertyRead, review: Review): Promise<boolean> {
   const { outline } = review;
   const [root] = identifiersIn(origin);

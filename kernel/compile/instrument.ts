@@ -49,7 +49,7 @@ function mayFailToBind({ parameters }: FunctionLikeDeclaration): boolean {
   return parameters.some(({ name, initializer }) => initializer || !is.isIdentifier(name));
 }
 
-/** Moving only the body into an inner function would part a `var` from the parameter of the same name. */
+/** Moving only the body into an inner function would separate a `var` from the parameter of the same name. */
 function redeclaresParameter({ parameters, body }: FunctionLikeDeclaration): boolean {
   const names = parameters.flatMap(({ name }) => namesIn(name));
   return someNode(body as Node, (node) => {
@@ -68,7 +68,7 @@ export function* instrument(outline: Outline, surface: Surface): Steps<Edit[]> {
     edits.push({ at: WRAPPER_HEAD.length, insert: "__fabric.watchGenerators();" });
   const readsStack = !surface.native && outline.source.includes("stack");
   const isUnexamined = unexaminedCalls(outline, surface);
-  /** These are left for later steps. No edit from outside a block falls between its braces, so the order stays right. */
+  /** Long blocks wait for later steps. No edit from outside a block falls inside it, so the order stays right. */
   const longBlocks: [Block, boolean][] = [];
 
   function wrap(node: Node, before: string, after: string, inTask: boolean, at = node.pos): void {
@@ -102,7 +102,7 @@ export function* instrument(outline: Outline, surface: Surface): Steps<Edit[]> {
     const typesThis = first?.name.getText() === "this";
     const real = [...node.parameters].slice(typesThis ? 1 : 0);
     const optional = real.findIndex(({ initializer, dotDotDotToken }) => initializer || dotDotDotToken);
-    // As many plain ones as before, so that the function keeps its length.
+    // The outer function has as many required parameters as before, so that it keeps its `length`.
     const names = real.slice(0, optional < 0 ? undefined : optional).map((_, index) => `__argument${index}`);
     const list = `(${[...names, "...__arguments"].join(", ")})`;
     const opening = is.isArrowFunction(node) ? "=>" : "{ return";
@@ -111,7 +111,7 @@ export function* instrument(outline: Outline, surface: Surface): Steps<Edit[]> {
     return `)${list})`;
   }
 
-  /** It is the last thing to be worked out before the call, so it can tell the guest where the call is. */
+  /** The last argument is evaluated just before the call, so a hook around it can tell the guest where the call is. */
   function lastArgumentOfHostCall(node: Node): Node | undefined {
     if (!is.isCallExpression(node) || !surface.isAction(outline.globalPathOf(node.expression) ?? "")) return undefined;
     const last = node.arguments.at(-1);

@@ -1,4 +1,4 @@
-// With `strict` off, `let r; try { r = await pi.bash(…) } …` makes `r` an `any`, though it can hold only that call's result.
+// With `strict` off, `let r; try { r = await pi.bash(…) } …` makes `r` an `any`, though it holds only that result.
 import { type Node, type PropertyAccessExpression, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import { missingProperty } from "./missing-property.js";

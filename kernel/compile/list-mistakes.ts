@@ -1,4 +1,4 @@
-// Slips with lists and callbacks that the compiler lets pass, such as promises taken for their values.
+// Mistakes with lists and callbacks that the compiler lets pass, such as promises taken for their values.
 import type { CallExpression, Node } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
@@ -82,9 +82,8 @@ function* mistakesInCalls(review: Review): Steps<(Finding | undefined)[]> {
     findings.push(combinedWithoutList(call, review));
   });
   yield* each(outline.calls, (call) => {
-    findings.push(
-      asyncPredicate(call, review) ?? unawaitedList(call, review, combined) ?? patternNotGlobal(call, review),
-    );
+    const promiseMistake = asyncPredicate(call, review) ?? unawaitedList(call, review, combined);
+    findings.push(promiseMistake ?? patternNotGlobal(call, review));
   });
   return findings;
 }

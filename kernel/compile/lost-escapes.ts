@@ -23,7 +23,7 @@ interface Escape {
   offset: number;
 }
 
-/** The stretches of a literal that are text, without a template's substitutions. */
+/** The parts of a literal that are text, without a template's substitutions. */
 function partsOf(literal: Node): Node[] {
   return is.isTemplateExpression(literal)
     ? [literal.head, ...literal.templateSpans.map((span) => span.literal)]

@@ -24,8 +24,8 @@ function accessAt(node: Node): PropertyRead | undefined {
   );
   const { initializer, type } = owner as Node & { initializer?: Node; type?: Node };
   // In `({ a, b } = {})` the default says nothing of what is passed.
-  const holder: Node & { initializer?: Node } = element.parent.parent;
-  if (!is.isVariableDeclaration(holder) && holder.initializer && !type) return undefined;
+  const enclosing: Node & { initializer?: Node } = element.parent.parent;
+  if (!is.isVariableDeclaration(enclosing) && enclosing.initializer && !type) return undefined;
   const origin = initializer ?? owner?.parent.parent;
   return name === undefined ? undefined : { name, receiver: element.parent, origin: origin ?? element };
 }
@@ -40,7 +40,7 @@ function isSealed(kind: ValueKind, name: string): boolean {
   return kind === "string" || kind === "number";
 }
 
-/** The program allows for the property's absence, as in `r.stdout ?? r.output` or `typeof x.f`. */
+/** Whether the program allows for the property's absence, as in `r.stdout ?? r.output` or `typeof x.f`. */
 function allowsForAbsence({ expression, receiver }: PropertyRead): boolean {
   const root = rootName(receiver);
   const test = expression?.parent;
@@ -50,7 +50,7 @@ function allowsForAbsence({ expression, receiver }: PropertyRead): boolean {
   let chain: Node = test;
   while (isFallback(chain.parent)) chain = chain.parent;
   const options = (node: Node): Node[] => (isFallback(node) ? [...options(node.left), ...options(node.right)] : [node]);
-  // Each missing property is reported apart, so one that is sound (`r.output`, or `r` itself) must be among them.
+  // Each missing property is reported separately, so one that is sound (`r.output`, or `r` itself) must be among them.
   return options(chain).some(
     (option) => option !== expression && namesIn(option)[0] === root && /^\w+(?:\??\.output)?$/.test(option.getText()),
   );
@@ -113,15 +113,16 @@ function faultOfAccess(
   if (isOpen && !isTakenForList && gainsKeys(access.origin, review)) return undefined;
   const isWrapper = kind === "envelope" || kind === "promise";
   if (!isWrapper && review.featureTests.onBuiltIns.has(name)) return undefined;
-  // Errors carry fields of every sort, and a union of objects may have lost a member's fields to its siblings.
-  const isLoose =
+  // Errors carry fields of every sort, and a union of objects may have been reduced to its narrower variants.
+  const mayHaveMore =
     isPartial ||
     (members.includes("stack") && members.includes("message")) ||
     (kinds.length > 1 && kinds.includes("object")) ||
     (kind === "object" && mayLackKey(access, review));
   // A well-known symbol that the engine lacks, such as `Symbol.dispose`, still works as a key.
   const isSymbol = members.includes("asyncIterator") && !isCalled;
-  const mayRun = (isLoose && !isTakenForList) || isSymbol || (!isWrapper && review.featureTests.withTypeOf.has(name));
+  const mayRun =
+    (mayHaveMore && !isTakenForList) || isSymbol || (!isWrapper && review.featureTests.withTypeOf.has(name));
   if (mayRun && nearestName(name, members) === undefined) return undefined;
   const subject = access.expression ? excerpt(unparenthesized(receiver)) : "The value";
   return explain(subject, kind, name, members);
@@ -132,21 +133,17 @@ function explain(subject: string, kind: ValueKind, name: string, members: string
     return `${subject} is a promise, so it has no "${name}". ${AWAIT_IT}, as in (await …).${name}; a list of promises needs await Promise.all(…).`;
   }
   if (kind === "envelope") {
-    const advice = /^(?:success|succeeded|failed)$/.test(name)
-      ? "Test .ok"
-      : /^(?:code|status|exit_?code)$/i.test(name) && members.includes("exitCode")
-        ? "Use .exitCode"
-        : "Its text is in .output";
+    let advice = "Its text is in .output";
+    if (/^(?:success|succeeded|failed)$/.test(name)) advice = "Test .ok";
+    else if (/^(?:code|status|exit_?code)$/i.test(name) && members.includes("exitCode")) advice = "Use .exitCode";
     return `${subject} has no "${name}": it is { ${members.join(", ")} }. ${advice}.`;
   }
   const suggestion = suggestMember(name, members, kind === "object" || kind === "any");
   const isListMethod = typeof Reflect.get(Array.prototype, name) === "function";
   if (kind === "string") {
-    const advice = isListMethod
-      ? 'Split it into lines first: .split("\\n").'
-      : name in Number.prototype
-        ? "Convert it first: Number(…)."
-        : suggestion || 'Use the text itself, or parse it: JSON.parse(…), .split("\\n").';
+    let advice = suggestion || 'Use the text itself, or parse it: JSON.parse(…), .split("\\n").';
+    if (isListMethod) advice = 'Split it into lines first: .split("\\n").';
+    else if (name in Number.prototype) advice = "Convert it first: Number(…).";
     return `${subject} is a string, so it has no "${name}". ${advice}`;
   }
   if (kind === "object" && isListMethod && !/^(?:push|includes)$/.test(name)) {
@@ -155,11 +152,8 @@ function explain(subject: string, kind: ValueKind, name: string, members: string
   }
   if (kind === "function" && suggestion === "" && !/^`[A-Z]/.test(subject))
     return `${subject} is a function, so it has no "${name}". Call it first: (…).`;
-  const what =
-    kind === "array"
-      ? "is an array, so it has"
-      : kind === "number" || kind === "boolean"
-        ? `is a ${kind}, so it has`
-        : "has";
-  return `${subject} ${what} no "${name}". ${suggestion}`.trim();
+  const missing = `has no "${name}". ${suggestion}`.trim();
+  if (kind === "array") return `${subject} is an array, so it ${missing}`;
+  if (kind === "number" || kind === "boolean") return `${subject} is a ${kind}, so it ${missing}`;
+  return `${subject} ${missing}`;
 }

@@ -6,15 +6,15 @@ import { AWAIT_IT } from "./advice.js";
 import { conditionsIn, lastOperand } from "./feature-tests.js";
 import type { Outline } from "./outline.js";
 import { type Finding, findingAt, findingsFor, type Review } from "./review.js";
-import { excerpt, isAsync, isFunction, keyOf, memberOf, resultsOf, unparenthesized } from "./syntax.js";
+import { excerpt, isAsync, isFunction, keyOf, memberOf, resultsOf, unparenthesized, valueOfMember } from "./syntax.js";
 import { mayHoldEnvelope } from "./wrappers.js";
 
 const TEXT_FUNCTIONS = /^(?:String|Number)$/;
 const VALUE_FUNCTIONS = /^(?:JSON\.stringify|Object\.(?:keys|values|entries)|Array\.(?:from|isArray)|Boolean)$/;
-/** These give a stored promise or nothing, so testing their result is sound. */
+/** These methods give a stored promise or nothing, so testing their result is sound. */
 const LOOKUP_METHODS = /^(?:get|at|pop|shift|find|findLast|deref)$/;
 const MAX_HELPER_HOPS = 3;
-/** Each use costs a question to the compiler. Past these, the guards of the running program still see the slip. */
+/** Each use costs a type query. Beyond this many, the guest's run-time guards still catch the mistake. */
 const MAX_USES = 2000;
 
 type Use = [node: Node, kinds: "promise" | "both"];
@@ -63,24 +63,20 @@ function isNeverNullish(node: Node, outline: Outline, methods: Map<unknown, Node
   if (isAsync(helper)) return true;
   const { body } = helper;
   const last = body && is.isBlock(body) ? body.statements.at(-1) : undefined;
-  const result = !last ? body : is.isReturnStatement(last) && resultsOf(helper).length === 1 && last.expression;
+  const result = last ? is.isReturnStatement(last) && resultsOf(helper).length === 1 && last.expression : body;
   return !!result && isNeverNullish(result, outline, methods, hops + 1);
 }
 
 function usesOf(review: Review): Use[] {
   const { outline } = review;
   const uses: Use[] = conditionsOf(review).map((node) => [node, "promise"]);
-  type Holder = Node & { expression: Node };
-  for (const span of outline.all<Holder>(SyntaxKind.TemplateSpan)) {
+  type WithExpression = Node & { expression: Node };
+  for (const span of outline.all<WithExpression>(SyntaxKind.TemplateSpan)) {
     if (!is.isTaggedTemplateExpression(span.parent.parent)) uses.push([span.expression, "both"]);
   }
-  for (const node of outline.all<Holder>(
-    SyntaxKind.SpreadAssignment,
-    SyntaxKind.ForInStatement,
-    SyntaxKind.SwitchStatement,
-  ))
-    uses.push([node.expression, "promise"]);
-  for (const { expression } of outline.all<Holder>(SyntaxKind.ElementAccessExpression)) {
+  const valueReaders = [SyntaxKind.SpreadAssignment, SyntaxKind.ForInStatement, SyntaxKind.SwitchStatement];
+  for (const node of outline.all<WithExpression>(...valueReaders)) uses.push([node.expression, "promise"]);
+  for (const { expression } of outline.all<WithExpression>(SyntaxKind.ElementAccessExpression)) {
     if (is.isCallExpression(outline.valueOf(expression))) uses.push([expression, "promise"]);
   }
   for (const { left, right, operatorToken } of outline.all<BinaryExpression>(SyntaxKind.BinaryExpression)) {
@@ -96,15 +92,7 @@ function usesOf(review: Review): Use[] {
     if (args[0] && TEXT_FUNCTIONS.test(callee)) uses.push([args[0], "both"]);
     if (!args[0] || !VALUE_FUNCTIONS.test(callee)) continue;
     const fields = is.isObjectLiteralExpression(args[0]) && callee === "JSON.stringify" ? args[0].properties : [];
-    for (const field of fields)
-      uses.push([
-        is.isPropertyAssignment(field)
-          ? field.initializer
-          : is.isShorthandPropertyAssignment(field)
-            ? field.name
-            : field,
-        "promise",
-      ]);
+    for (const field of fields) uses.push([valueOfMember(field) ?? field, "promise"]);
     uses.push([args[0], "promise"]);
   }
   return uses

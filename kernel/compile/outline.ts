@@ -49,9 +49,9 @@ export class Outline {
   /** Names that the program tests with `typeof`, so it allows for their absence. */
   readonly typeofNames = new Set<string>();
   #keys: OwnKeys | undefined;
-  /** The body itself, outside any function, has a `return`. */
+  /** Whether the body itself, outside any function, has a `return`. */
   mainReturns = false;
-  /** The body itself has an `await` or a `return`. */
+  /** Whether the body itself has an `await` or a `return`. */
   mainAwaitsOrReturns = false;
 
   private constructor(readonly body: Block) {}
@@ -164,17 +164,13 @@ export class Outline {
 
   #note(node: Node, depth: number, inMain: boolean): void {
     if (depth > LIMITS.syntaxDepth) {
-      throw new FabricError(
-        "limit_exceeded",
-        `The code is nested too deep: the limit is ${LIMITS.syntaxDepth} levels.`,
-        {
-          hint: "Split long chains into several statements, and pass large data as `payloads`.",
-        },
-      );
+      const message = `The code is nested too deep: the limit is ${LIMITS.syntaxDepth} levels.`;
+      const hint = "Split long chains into several statements, and pass large data as `payloads`.";
+      throw new FabricError("limit_exceeded", message, { hint });
     }
     const { kind } = node;
     if (is.isIdentifier(node)) {
-      // The client decodes a name anew each time that it is read.
+      // TypeScript's client decodes a name on every read, so the name is cached on the node.
       const { text } = Object.defineProperty(node, "text", { value: node.text });
       this.#mentions.set(text, this.mentions(text) + 1);
       return;

@@ -4,7 +4,7 @@ import * as is from "typescript/ast/is";
 import type { Outline } from "./outline.js";
 import { isAssignment, isBinary, keyOf, literalText, memberOf, rootName, someNode } from "./syntax.js";
 
-const MAX_HOLDERS = 50;
+const MAX_DEFINERS = 50;
 const ADDS_KEYS = /^(?:assign|definePropert(?:y|ies)|setPrototypeOf)$/;
 const BUILT_IN_METHODS = [Array, Map, Set, String, Promise].map(({ prototype }) => prototype as object);
 
@@ -13,12 +13,12 @@ export class OwnKeys {
   readonly set = new Set<string>();
   /** Variables that gain keys which the source does not spell out. */
   readonly openObjects = new Set<string>();
-  /** Some object gains a key that is worked out as the program runs. */
+  /** Whether some object gains a key that is computed at run time. */
   hasComputed: boolean;
   /** `variable.name` for each assignment, with `*` for a prototype's. */
   readonly #targets = new Set<string>();
   /** The object literals and classes that have a member of each name. */
-  readonly #holders = new Map<string, Node[]>();
+  readonly #definers = new Map<string, Node[]>();
 
   #passed: Set<string | undefined> | undefined;
 
@@ -40,15 +40,15 @@ export class OwnKeys {
         for (const key of keys) if (key !== undefined) this.#add(owner, key);
       }
     }
-    const holders = outline.all(
+    const definers = outline.all(
       SyntaxKind.ObjectLiteralExpression,
       SyntaxKind.ClassDeclaration,
       SyntaxKind.ClassExpression,
     );
-    for (const holder of holders) {
-      for (const key of keysOf(holder)) {
-        const known = this.#holders.get(key) ?? [];
-        if (known.length < MAX_HOLDERS) this.#holders.set(key, [...known, holder]);
+    for (const definer of definers) {
+      for (const key of keysOf(definer)) {
+        const known = this.#definers.get(key) ?? [];
+        if (known.length < MAX_DEFINERS) this.#definers.set(key, [...known, definer]);
       }
     }
   }
@@ -57,21 +57,22 @@ export class OwnKeys {
     return this.#targets.has(`${variable}.${name}`) || this.#targets.has(`*.${name}`);
   }
 
-  /** Some object or class of the program's has a member of this name. */
+  /** Whether some object or class of the program has a member of this name. */
   defines(name: string): boolean {
-    return this.#holders.has(name) || this.set.has(name);
+    return this.#definers.has(name) || this.set.has(name);
   }
 
   /** Where a wide object and a narrow one meet, the compiler keeps only the narrow one's `members`. */
   hasWiderObject(name: string, members: readonly string[]): boolean {
-    return (this.#holders.get(name) ?? []).some((holder) => {
-      if (!is.isObjectLiteralExpression(holder)) return is.isClassLikeDeclaration(holder) && !!holder.heritageClauses;
-      const keys = new Set(keysOf(holder));
-      return holder.properties.some(is.isSpreadAssignment) || members.every((member) => keys.has(member));
+    return (this.#definers.get(name) ?? []).some((definer) => {
+      if (!is.isObjectLiteralExpression(definer))
+        return is.isClassLikeDeclaration(definer) && !!definer.heritageClauses;
+      const keys = new Set(keysOf(definer));
+      return definer.properties.some(is.isSpreadAssignment) || members.every((member) => keys.has(member));
     });
   }
 
-  /** The variable is passed to a function that may give it keys which the source does not spell out. */
+  /** Whether the variable is passed to a function that may give it keys which the source does not spell out. */
   mayGainKeys(variable: string | undefined): boolean {
     this.#passed ??= new Set(
       this.outline.calls
@@ -115,7 +116,7 @@ function ownerOf(receiver: Node): string {
   return memberOf(receiver)?.name === "prototype" ? "*" : (rootName(receiver) ?? "");
 }
 
-function keysOf(holder: Node): string[] {
-  const { properties, members } = holder as Node & { properties?: readonly Node[]; members?: readonly Node[] };
+function keysOf(definer: Node): string[] {
+  const { properties, members } = definer as Node & { properties?: readonly Node[]; members?: readonly Node[] };
   return (properties ?? members ?? []).flatMap((member) => keyOf(member) ?? []);
 }

@@ -1,5 +1,5 @@
 // No compiler setting both accepts the loose JavaScript that runs and refuses what will go wrong. So the compiler
-// is asked with `strict` off, the diagnostics below are relevant one by one, and all others are ignored.
+// is asked with `strict` off, the diagnostics below each have a rule, and all others are ignored.
 import type { Node } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import type { Diagnostic } from "typescript/async";

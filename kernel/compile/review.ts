@@ -10,7 +10,7 @@ import { isInType, nodeAt } from "./syntax.js";
 import { type Source, sourcesOf, unstableSources } from "./unstable-types.js";
 import { mayHoldPromise } from "./wrappers.js";
 
-/** The most that one refusal names. */
+/** The most problems that one refusal lists. */
 export const MAX_PROBLEMS = 100;
 
 const UNKNOWN_TYPE = [2304, 2503, 2552, 2702, 2749, 2833];
@@ -35,7 +35,7 @@ export async function findingsFor<Item>(
   return (await Promise.all(items.map((item) => unlessFailing(() => rule(item))))).flat();
 }
 
-/** One program under review, and the questions that rules ask about it. Questions asked together travel together. */
+/** One program under review, and the type queries that rules make about it. Concurrent queries share a batch. */
 export class Review {
   readonly mayHoldPromise: boolean;
   readonly #kinds = new Map<Type, Promise<ValueKind>>();
@@ -70,7 +70,7 @@ export class Review {
     return path !== undefined && this.surface.isAction(path) ? path : undefined;
   }
 
-  /** Some annotation names a type that does not exist. */
+  /** Whether some annotation names a type that does not exist. */
   namesUnknownType(): Promise<boolean> {
     this.#namesUnknownType ??= this.analysis.semantic.then((diagnostics) =>
       diagnostics.some((found) => UNKNOWN_TYPE.includes(found.code) && isInType(nodeAt(this.outline.body, found))),
@@ -115,7 +115,7 @@ export class Review {
     return members;
   }
 
-  /** The expression draws on a variable or property that changes type, so its static type proves nothing. */
+  /** Whether the expression uses a variable or property that changes type, so that its static type is unreliable. */
   async hasUnstableType(node: Node): Promise<boolean> {
     if (!this.analysis.checker) return true;
     this.#unstable ??= unstableSources(this);
@@ -136,14 +136,9 @@ export class Review {
     ]);
     // Anything at all may be typed `{}`.
     if (text === "{}") return "any";
-    return isArray
-      ? "array"
-      : isPromise && !text.startsWith("{")
-        ? "promise"
-        : isFunction
-          ? "function"
-          : hasOutput && hasDetails
-            ? "envelope"
-            : "object";
+    if (isArray) return "array";
+    if (isPromise && !text.startsWith("{")) return "promise";
+    if (isFunction) return "function";
+    return hasOutput && hasDetails ? "envelope" : "object";
   }
 }

@@ -10,12 +10,14 @@ export const WRAPPER_TAIL = "\n}";
 
 /** A block that is meant as an object, rather than one that starts with a labelled loop. */
 const OBJECT_OPENING = /^\{\s*(?:[\w$]+\s*(?:[,}]|:(?!\s*(?:for|while|do)\b))|\.\.\.|["'][^"'\n]*["']\s*:)/;
+/** The start of a Markdown code fence, with its language tag. */
+const FENCE_OPENING = /^\s*(`{3,}|~{3,})(?:(?:[jt]sx?\b[^\r\n]*|\w+script\b[^\r\n]*|[\w-]*[ \t]*)(?=[\r\n]))?/;
 
 const blank = (text: string): string => text.replace(/[^\r\n]/g, " ");
 
-/** Blanks what surrounds the code, so that every position stays as it was sent. */
+/** Blanks out a code fence or a shebang, so that every position stays as it was sent. */
 export function withoutPackaging(code: string): string {
-  const opening = /^\s*(`{3,}|~{3,})(?:(?:[jt]sx?\b[^\r\n]*|\w+script\b[^\r\n]*|[\w-]*[ \t]*)(?=[\r\n]))?/.exec(code);
+  const opening = FENCE_OPENING.exec(code);
   let text = code;
   if (opening) {
     const body = code.slice(opening[0].length).trimEnd();
@@ -30,7 +32,7 @@ function removal(node: Node, end = node.end): Edit {
   return { at, remove: end - at };
 }
 
-function isModuleExports(statement: Statement, outline: Outline): Expression | undefined {
+function moduleExportsValue(statement: Statement, outline: Outline): Expression | undefined {
   if (!is.isExpressionStatement(statement) || !is.isBinaryExpression(statement.expression)) return undefined;
   const { left, right } = statement.expression;
   return outline.globalPathOf(left) === "module.exports" ? right : undefined;
@@ -65,7 +67,7 @@ export function moduleRepairs(body: Block, outline: Outline): Edit[] {
     const exports = modifiers.filter(
       ({ kind }) => kind === SyntaxKind.ExportKeyword || kind === SyntaxKind.DefaultKeyword,
     );
-    const exported = is.isExportAssignment(statement) ? statement.expression : isModuleExports(statement, outline);
+    const exported = is.isExportAssignment(statement) ? statement.expression : moduleExportsValue(statement, outline);
     const named = defaultExportName(statement);
     if (importsOnlyTypes(statement) || named || (is.isExportDeclaration(statement) && !statement.moduleSpecifier)) {
       edits.push(removal(statement));

@@ -1,6 +1,6 @@
 import { originalPositionFor, TraceMap } from "@jridgewell/trace-mapping";
 import { type TransformOptions, transformSync } from "oxc-transform";
-import type { Position } from "./edits.js";
+import type { Edit, Position } from "./edits.js";
 import type { Finding } from "./review.js";
 
 const MAX_FINDINGS = 20;
@@ -9,7 +9,7 @@ const OPTIONS: TransformOptions = { sourceType: "script" };
 const LONE_SURROGATE = /\p{Surrogate}/gu;
 
 /** Edits that spell raw lone surrogates as escapes, since the stripper and the engine both take UTF-8. */
-export function surrogateEscapes(source: string): { at: number; remove: number; insert: string }[] {
+export function surrogateEscapes(source: string): Edit[] {
   if (source.isWellFormed()) return [];
   return Array.from(source.matchAll(LONE_SURROGATE), ({ index, 0: unit }) => ({
     at: index,

@@ -7,8 +7,9 @@ import { WRAPPER_HEAD } from "./shape.js";
 
 const MAX_SYNTAX_FINDINGS = 3;
 const MAX_LOOKBACK = 200;
+const STATEMENT_EXPECTED = 1128;
 const UNTERMINATED = [1002, 1160];
-/** The compiler takes it for an octal escape and suggests `\x01`, which would lose the backslash. */
+/** The compiler takes `\1` for an octal escape and suggests `\x01`, which would lose the backslash. */
 const BACK_REFERENCE = /^\\[1-9]$/;
 const LAST_MATCH = /^RegExp\.(?:\$.|input|last(?:Match|Paren)|(?:left|right)Context)$/;
 const PYTHON = /^[ \t]{0,80}(?:def \w+\(.{0,200}\):|from [\w.]+ import |(?:for|if|while|with) [^({].{0,200}:[ \t]*$)/m;
@@ -25,21 +26,19 @@ function adviceFor({ code, pos }: Diagnostic, source: string): string {
   return "";
 }
 
-/** One slip sets off a cascade of syntax errors, so only those well apart are kept. */
+/** One mistake sets off a cascade of syntax errors, so only those well apart are kept. */
 export function syntaxFindings(diagnostics: readonly Diagnostic[], source: string, codeEnd: number): Finding[] {
   const findings: Finding[] = [];
   let lastLine = -2;
   for (const diagnostic of diagnostics) {
     const line = diagnostic.startPosition?.line ?? 0;
-    const follows = line <= lastLine + 1 || diagnostic.pos >= codeEnd || diagnostic.code === 1128;
+    const follows = line <= lastLine + 1 || diagnostic.pos >= codeEnd || diagnostic.code === STATEMENT_EXPECTED;
     lastLine = line;
     if (findings.length > 0 && follows) continue;
     const flagged = source.slice(diagnostic.pos, diagnostic.end);
     if (BACK_REFERENCE.test(flagged)) {
-      findings.push({
-        offset: diagnostic.pos,
-        message: `Syntax error: ${flagged} is no valid escape. ${toKeepBackslashes([flagged])}`,
-      });
+      const message = `Syntax error: ${flagged} is no valid escape. ${toKeepBackslashes([flagged])}`;
+      findings.push({ offset: diagnostic.pos, message });
       break;
     }
     const advice = adviceFor(diagnostic, source);

@@ -8,7 +8,7 @@ import {
 } from "typescript/ast";
 import * as is from "typescript/ast/is";
 
-/** About a millisecond's work for a pass over the tree. */
+/** A pass over the tree of this much source takes about a millisecond. */
 const STEP_CHARS = 4000;
 
 export function isLong({ pos, end }: Node): boolean {
@@ -38,6 +38,16 @@ export function isAsync(node: Node): boolean {
 
 export function literalText(node: Node | undefined): string | undefined {
   return node && (is.isStringLiteral(node) || is.isNoSubstitutionTemplateLiteral(node)) ? node.text : undefined;
+}
+
+export function isNullish(node: Node): boolean {
+  return node.kind === SyntaxKind.NullKeyword || (is.isIdentifier(node) && node.text === "undefined");
+}
+
+/** The expression that gives an object literal's member its value: the `b` of `a: b`, or the `a` of `{ a }`. */
+export function valueOfMember(member: Node): Node | undefined {
+  if (is.isPropertyAssignment(member)) return member.initializer;
+  return is.isShorthandPropertyAssignment(member) ? member.name : undefined;
 }
 
 /** `a.b` or `a["b"]`, as its two parts. */
@@ -84,7 +94,11 @@ export function someNode(node: Node, matches: (node: Node) => boolean): boolean 
 
 export function identifiersIn(node: Node): Identifier[] {
   const found: Identifier[] = [];
-  someNode(node, (child) => is.isIdentifier(child) && found.push(child) < 0);
+  const visit = (child: Node): void => {
+    if (is.isIdentifier(child)) found.push(child);
+    else child.forEachChild(visit);
+  };
+  visit(node);
   return found;
 }
 

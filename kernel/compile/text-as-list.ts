@@ -7,7 +7,7 @@ import { type Finding, findingAt, findingsFor, type Review } from "./review.js";
 import { memberOf, namesIn, unparenthesized } from "./syntax.js";
 import { COMBINATORS } from "./wrappers.js";
 
-/** Nobody calls one character of a text by these names. */
+/** A loop variable with one of these names means a line, not a character. */
 const LINE_NAMES = /^(?:[fpl]|row|dir|hit|item|entry|match|result|\w*(?:line|file|path|name))$/i;
 const CHARACTER_NAMES = /^(?:c|ch|chr|char|character|letter)$/;
 const TAKES_LIST = /^(?:Array\.from(?:Async)?|Set|(?:Object|Map)\.groupBy)$/;
@@ -42,7 +42,7 @@ function usedAsList(node: Node, { outline }: Review): Node | undefined {
   return TAKES_LIST.test(callee) || COMBINATORS.test(callee) ? call.arguments?.[0] : undefined;
 }
 
-/** A listing is hardly meant as characters. Another text may be, unless a loop's variable says otherwise. */
+/** Finds the results used as lists that are listings, or whose loop variable is named like a line. */
 function* candidates(review: Review): Steps<Node[]> {
   const found: Node[] = [];
   const uses = review.outline.all(

@@ -6,7 +6,7 @@ import type { Surface } from "../../guest-types/declarations/sample.js";
 import type { Outline } from "./outline.js";
 import { ancestorOf, identifiersIn, isFunction, isLong } from "./syntax.js";
 
-/** The parent's value is the child's, or a literal that holds it. */
+/** Whether the parent's value is the child's, or a literal that holds it. */
 function passesOn(parent: Node, child: Node): boolean {
   if (is.isPropertyAssignment(parent)) return parent.initializer === child;
   if (is.isConditionalExpression(parent)) return parent.condition !== child;
@@ -41,7 +41,7 @@ class ResultFlow {
     return is.isCallExpression(node) && this.outline.globalPathOf(node.expression) === "Promise.all";
   }
 
-  /** Also for `const [a, b] = await Promise.all([…])`, which takes the list apart but none of its items. */
+  /** This also covers `const [a, b] = await Promise.all([…])`, which takes the list apart but none of its items. */
   #isUnexaminedList(call: Node): boolean {
     const declaration = is.isAwaitExpression(call.parent) ? call.parent.parent : undefined;
     if (!declaration || !is.isVariableDeclaration(declaration) || !is.isArrayBindingPattern(declaration.name))
@@ -56,15 +56,13 @@ class ResultFlow {
     const list = ancestorOf(name, is.isVariableDeclarationList);
     if (!list || !(list.flags & NodeFlags.Const)) return false;
     if (!this.#variables.has(name)) {
-      // Set first, so that variables which refer to each other end the search.
+      // The entry is set first, so that variables which refer to each other end the search.
       this.#variables.set(name, false);
       this.#identifiers ??= identifiersIn(outline.body);
       const isKey = (use: Node): boolean => is.isPropertyAssignment(use.parent) && use.parent.name === use;
       const uses = this.#identifiers.filter((use) => use.text === name.text && use !== name && !isKey(use));
-      this.#variables.set(
-        name,
-        uses.every((use) => this.isUnexamined(use)),
-      );
+      const isUnexamined = uses.every((use) => this.isUnexamined(use));
+      this.#variables.set(name, isUnexamined);
     }
     return this.#variables.get(name) as boolean;
   }

@@ -1,4 +1,4 @@
-// The first question about a type has the compiler check the program a second time. Most questions are whether a value
+// The first type query makes the compiler check the program a second time. Most queries ask whether a value
 // is a promise or an envelope, and for most programs the syntax shows that none can be.
 import { type CallExpression, type FunctionLikeDeclaration, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
@@ -13,7 +13,7 @@ export function mayHoldEnvelope(outline: Outline, { declarations }: Surface): bo
   return outline.source.includes("details") || declarations.includes("details");
 }
 
-/** False if each mention of something that makes promises is a call whose promise is awaited on the spot. */
+/** Returns false if everything that makes promises is only called, with each promise awaited at once. */
 export function mayHoldPromise(outline: Outline, surface: Surface): boolean {
   const isCombined = ({ parent }: Node): boolean =>
     is.isCallExpression(parent) && COMBINATORS.test(outline.globalPathOf(parent.expression) ?? "");
@@ -44,11 +44,11 @@ export function mayHoldPromise(outline: Outline, surface: Surface): boolean {
   );
   for (const helper of functions.filter(isAsync)) {
     if (helper.asteriskToken) return true;
-    // By its own name it can call itself.
+    // A named function expression can call itself.
     if (is.isFunctionExpression(helper) && helper.name && outline.mentions(helper.name.text) > 1) return true;
     if (mapsIntoCombinator(helper)) continue;
-    const holder = is.isFunctionDeclaration(helper) ? helper : helper.parent;
-    const name = (is.isFunctionDeclaration(holder) || is.isVariableDeclaration(holder)) && holder.name;
+    const declaration = is.isFunctionDeclaration(helper) ? helper : helper.parent;
+    const name = (is.isFunctionDeclaration(declaration) || is.isVariableDeclaration(declaration)) && declaration.name;
     if (!name || !is.isIdentifier(name)) return true;
     unawaited.set(name.text, outline.mentions(name.text) - 1);
   }

@@ -16,7 +16,7 @@ type Settler = (outcome: unknown) => void;
 interface PendingCall extends Watch {
   resolvePromise?: Settler;
   rejectPromise?: Settler;
-  /** For the author's line of a failure. An error made at the call has that too, at a third of the call's cost. */
+  /** Locates a failure: a source offset, or else an Error for its stack, which takes a third of the call's time. */
   site: number | Error;
 }
 
@@ -33,7 +33,7 @@ export function callAction(path: string, args: unknown[]): Promise<unknown> {
       hint: "Do more in each call, or split the work over several programs.",
     });
   }
-  // In a list these would cross as null, and the host could not tell them from a null that was meant.
+  // Trailing arguments with no JSON form would arrive as null, which the host cannot tell from a real null.
   while (args.length > 0 && hasNoJsonForm(args[args.length - 1])) args.length--;
   const site = takeCallSite() ?? new NativeError();
   const id = calls.made + 1;
@@ -52,7 +52,7 @@ export function callAction(path: string, args: unknown[]): Promise<unknown> {
   return attach(new NativePromise(keepSettlers), call);
 }
 
-/** One function for all calls, where a closure for each would cost more than its promise. */
+/** All calls share this executor, since a closure for each would cost more than its promise. */
 function keepSettlers(resolvePromise: Settler, rejectPromise: Settler): void {
   const call = pending[calls.made] as PendingCall;
   call.resolvePromise = resolvePromise;
@@ -71,7 +71,7 @@ export function settleCall({ id, value, error }: Reply): void {
   const call = take(id);
   if (call === undefined) return;
   const { resolvePromise, rejectPromise, join } = call;
-  // They hold the promise, which holds the call: a cycle that would keep the result until the next collection.
+  // The settlers hold the promise, which holds the call: a cycle that would keep the result until the next collection.
   call.resolvePromise = call.rejectPromise = undefined;
   if (join) call.join = undefined;
   if (error === undefined) {
@@ -88,14 +88,14 @@ export function settleCall({ id, value, error }: Reply): void {
   join?.report(call.index, failure, true);
 }
 
-/** Wraps a call whose result the program at most returns. */
+/** Marks a call whose result the program only returns or discards. */
 export function unexamined(promise: unknown): unknown {
   const id = watchOf(promise)?.callId;
   if (id === calls.made) send({ kind: "unexamined", id });
   return promise;
 }
 
-/** The call's promise stays pending, so that nothing follows from it. */
+/** The call's promise stays pending, so that no continuation runs. */
 export function cancelCall(id: number): void {
   if (take(id)) send({ kind: "cancel", id });
 }

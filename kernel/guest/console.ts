@@ -12,7 +12,7 @@ let full = false;
 export function show(value: unknown): string {
   if (typeof value === "function") return `[Function: ${value.name || "anonymous"}]`;
   if (typeof value !== "object" || value === null) return String(value);
-  // That of a failed Promise.any does not say why.
+  // The message of a failed Promise.any gives no reason, so the first rejection is added.
   if (value instanceof AggregateError && value.errors?.length > 0)
     return `${value.name}: ${value.message || "All promises were rejected"} (first: ${show(value.errors[0])})`;
   if (value instanceof Error) return `${value.name}: ${value.message}`;
@@ -52,8 +52,11 @@ export function installConsole(): void {
     console[name] = print;
   console.groupEnd = console.clear = () => {};
   console.countReset = (label = "default") => void counts.delete(label);
-  console.assert = (holds, ...values) => void (holds || print("Assertion failed:", ...values));
-  console.count = (label = "default") => print(`${label}:`, counts.set(label, (counts.get(label) ?? 0) + 1).get(label));
+  console.assert = (holds, ...values) => (holds ? undefined : print("Assertion failed:", ...values));
+  console.count = (label = "default") => {
+    counts.set(label, (counts.get(label) ?? 0) + 1);
+    print(`${label}:`, counts.get(label));
+  };
   console.time = (label = "default") => void starts.set(label, Date.now());
   console.timeLog = (label = "default") => print(`${label}: ${Date.now() - (starts.get(label) ?? Date.now())}ms`);
   console.timeEnd = console.timeLog;

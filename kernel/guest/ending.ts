@@ -1,4 +1,4 @@
-// Decides when a program is over, and how. A return is not the end while work that it started is under way.
+// Decides when a program is over, and how. After a return, the work that it started is waited for.
 import { LIMITS } from "../../guest-types/limits.js";
 import { settledCopy } from "../../platform/values/plain-value.js";
 import type { GuestFailure, GuestOutput } from "../protocol.js";
@@ -32,11 +32,11 @@ export function failureOf(thrown: unknown): GuestFailure {
   const offset = throwOffset(thrown);
   if (!(thrown instanceof Error)) return { code: "program_error", message: `Thrown: ${show(thrown)}`, offset };
   const { code, name, message, stack } = thrown as Error & { code?: unknown };
-  const coded = typeof code === "string";
-  const bare = coded && (name === "Error" || name === "FabricError");
+  const hasCode = typeof code === "string";
+  const omitsName = hasCode && (name === "Error" || name === "FabricError");
   return {
-    code: coded ? code : "program_error",
-    message: bare ? `${message}` : show(thrown),
+    code: hasCode ? code : "program_error",
+    message: omitsName ? `${message}` : show(thrown),
     stack: `${stack}`,
     offset,
   };
@@ -47,7 +47,7 @@ export function fail(thrown: unknown, prefix = ""): void {
   try {
     failure = failureOf(thrown);
   } catch {}
-  // An output past the limit would not be taken, and the run would never end.
+  // An output past the limit would be refused, and the run would never end.
   failure.message = (prefix + failure.message).slice(0, LIMITS.valueBytes / 2);
   end({ kind: "fail", failure });
 }
@@ -67,7 +67,7 @@ function argumentsFor(source: string): unknown[] {
   const parameters = /^[^(=]*\(([^)]*)/.exec(source)?.[1]?.split(",") ?? [];
   return parameters.map((parameter) => {
     const name = parameter.trim();
-    // A pattern has the first of these names once it is instrumented.
+    // Instrumenting renames a destructured first parameter to `__argument0`.
     return /^(?:__argument0|ctx|context)$/.test(name) ? globalThis : Reflect.get(globalThis, name);
   });
 }
@@ -102,7 +102,7 @@ function usesNamespace(source: string): boolean {
 
 let notedUnawaited = false;
 
-/** True once nothing is left that a finished program should wait for. */
+/** Whether nothing is left that a finished program should wait for. */
 function isDrained(): boolean {
   clearIntervals();
   abandonLosers(cancelCall);
@@ -124,7 +124,7 @@ function isDrained(): boolean {
   return true;
 }
 
-/** Called whenever the program has nothing left to run for now. `mayWake` is for work that the guest cannot see. */
+/** Runs whenever the job queue is empty. `mayWake` says that the runtime has pending work that the guest cannot see. */
 export function onIdle(mayWake: boolean): void {
   if (ended) return;
   reportClock();

@@ -1,4 +1,4 @@
-// Two slips that the check cannot see behind `any` would otherwise give "[object Object]" or a bare
+// Two mistakes that the check cannot see behind `any` would otherwise give "[object Object]" or a bare
 // "not a function": an envelope used as its text, and a promise used as its value.
 import { defineHidden } from "./link.js";
 

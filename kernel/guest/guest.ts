@@ -17,7 +17,7 @@ function caught(value: unknown): unknown {
   return value;
 }
 
-/** What compiled code reaches as `__fabric`. */
+/** The hooks that instrumented code calls as `__fabric`. */
 const HOOKS = { task, track, calling, unexamined, thrown, caught, watchGenerators, withHeading };
 
 /** Makes this realm a guest for one program. `mayWake` tells whether the realm has work of its own under way. */

@@ -1,4 +1,4 @@
-// `Promise.all` over host calls. Each call reports here directly, which spares it a promise and a job.
+// `Promise.all` over host calls. Each call reports here directly, which saves a promise and a job.
 import { nativeThen, watchOf } from "./promises.js";
 
 const NativePromise = Promise;
@@ -8,12 +8,12 @@ const { apply } = Reflect;
 export class Join {
   readonly promise: Promise<unknown[]>;
   readonly #values: unknown[] = [];
-  #left: number;
+  #remaining: number;
   #resolve!: (values: unknown[]) => void;
   #reject!: (reason: unknown) => void;
 
   constructor(private readonly inputs: unknown[]) {
-    this.#left = inputs.length;
+    this.#remaining = inputs.length;
     this.promise = new NativePromise((resolve, reject) => {
       this.#resolve = resolve;
       this.#reject = reject;
@@ -21,7 +21,7 @@ export class Join {
     for (let index = 0; index < inputs.length; index++) {
       this.#values[index] = undefined;
       const watch = watchOf(inputs[index]);
-      if (watch?.callId === undefined || watch.settled || watch.join) this.#follow(index);
+      if (watch?.callId === undefined || watch.settled || watch.join) this.#subscribe(index);
       else {
         watch.join = this;
         watch.index = index;
@@ -30,19 +30,19 @@ export class Join {
     }
   }
 
-  /** A failure, and the last value, go by their promise after all, so that what follows comes in the usual order. */
+  /** A failure and the last value still go through their promise, so that continuations run in the standard order. */
   report(index: number, value: unknown, failed: boolean): void {
-    if (failed || this.#left === 1) this.#follow(index);
+    if (failed || this.#remaining === 1) this.#subscribe(index);
     else this.#fill(index, value);
   }
 
-  #follow(index: number): void {
+  #subscribe(index: number): void {
     const promise = apply(nativeResolve, NativePromise, [this.inputs[index]]);
     apply(nativeThen, promise, [(value: unknown) => this.#fill(index, value), this.#reject]);
   }
 
   #fill(index: number, value: unknown): void {
     this.#values[index] = value;
-    if (--this.#left === 0) this.#resolve(this.#values);
+    if (--this.#remaining === 0) this.#resolve(this.#values);
   }
 }

@@ -1,4 +1,4 @@
-// The guest's line to its runtime. Each guest is a realm of its own, so module state is one program's state.
+// The guest's connection to its runtime. Each guest is a realm of its own, so module state is one program's state.
 import { FabricError } from "../../guest-types/errors.js";
 import { PlainCopier, valueTooLarge } from "../../platform/values/plain-value.js";
 import type { Bridge, GuestOutput } from "../protocol.js";
@@ -7,7 +7,7 @@ const { defineProperty, keys } = Object;
 
 export const link = {
   bridge: undefined as unknown as Bridge,
-  /** Set once an object may have an inherited `toJSON`, which a runtime's snapshot would pass over. */
+  /** Whether an object may have an inherited `toJSON`, which a runtime's snapshot would ignore. */
   customJson: false,
   /** Improves the message of an engine's error, before the program or the host reads it. */
   reword: (_thrown: unknown): void => {},

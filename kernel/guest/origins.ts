@@ -17,7 +17,7 @@ export function thrown(value: unknown, offset: number): unknown {
   return value;
 }
 
-/** Where in the source the host call that is being made stands, if the compile step could tell. */
+/** The source offset of the current host call, if the compile step marked it. */
 export function takeCallSite(): number | undefined {
   const offset = callSite;
   callSite = undefined;
@@ -28,7 +28,7 @@ export function errorAt(offset: number): Error {
   return defineProperty(new NativeError(), ORIGIN, { value: offset });
 }
 
-/** Where a value whose stack does not say came from. */
+/** The source offset of a thrown value whose stack has no frame in the program. */
 export function throwOffset(value: unknown): number | undefined {
   const origin = value instanceof NativeError ? (value as Error & { [ORIGIN]?: number })[ORIGIN] : undefined;
   return origin ?? (lastThrow && lastThrow.value === value ? lastThrow.offset : undefined);

@@ -1,4 +1,4 @@
-// Has the built-ins that make or use promises report to their watches.
+// Patches the built-ins that make or use promises, so that each promise gets a `Watch`.
 import { Join } from "./join.js";
 import { defineHidden } from "./link.js";
 import { nativeThen, noteHandler, noteLosers, observe, task, track, Watch, watchOf } from "./promises.js";
@@ -53,7 +53,7 @@ function watchCombinator(name: "all" | "allSettled" | "race" | "any"): void {
   defineHidden(NativePromise, { [name]: combinator });
 }
 
-/** The compile step leaves async generators alone, so for a program that may step one by hand, its promises are watched here. */
+/** Async generators are not instrumented, so this watches their promises if the program may call `next` itself. */
 export function watchGenerators(): void {
   const generator = Object.getPrototypeOf(async function* () {}).prototype;
   for (const name of ["next", "return", "throw"]) {

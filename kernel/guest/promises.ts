@@ -20,21 +20,21 @@ let quiet = false;
 const rejected: Record<number, Watch> = Object.create(null);
 const raceLosers: Record<number, Watch> = Object.create(null);
 
-/** Its fields are only declared, since each one that is set costs the engine an allocation. */
+/** The tracked state of one promise. Fields are only declared, since setting one costs the engine an allocation. */
 export class Watch {
   readonly id = ++watchCount;
   declare handled?: boolean;
   declare settled?: boolean;
-  /** It lost a race, or only a loser waits for it. */
+  /** The promise lost a race, or only a loser waits for it. */
   declare abandoned?: boolean;
-  /** It stands for code of the program that has yet to finish. */
+  /** The promise belongs to an async function or a `then` callback of the program. */
   declare isWork?: boolean;
   declare reason?: unknown;
-  /** The promise it is waiting for. */
+  /** The value that the promise is waiting for. */
   declare awaited?: unknown;
-  /** The promises it combines. */
+  /** The inputs of the combinator that made the promise. */
   declare inputs?: unknown[];
-  /** Where in the source it is waiting. */
+  /** The source offset of the current `await`. */
   declare offset?: number;
   declare callId?: number;
   /** The `Promise.all` that this call reports to, and its index there. */
@@ -111,7 +111,7 @@ export function noteHandler(promise: Watched): void {
   if (watch.settled) delete rejected[watch.id];
 }
 
-/** These were the inputs of a race that has settled. */
+/** Records the inputs of a settled race that are still pending. */
 export function noteLosers(inputs: unknown[]): void {
   for (let i = 0; i < inputs.length; i++) {
     const loser = watchOf(inputs[i]);

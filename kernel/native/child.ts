@@ -75,12 +75,12 @@ function enqueue(output: GuestOutput): void {
   outbox.add(output, { bytes, nodes, encoded });
 }
 
-function decoded(input: RuntimeInput): GuestInput {
+function decodeInput(input: RuntimeInput): GuestInput {
   if (typeof input === "number" || Array.isArray(input)) return input;
   return decodeBinary(Buffer.concat(input.pieces), false)?.value as GuestInput;
 }
 
-function release(): void {
+function flushResult(): void {
   if (returned) enqueue(returned);
   returned = undefined;
   wake();
@@ -89,7 +89,7 @@ function release(): void {
 function send(output: GuestOutput): boolean {
   if (output.kind === "return") {
     returned = output;
-    setTimeout(release, EXIT_GRACE_MS).unref();
+    setTimeout(flushResult, EXIT_GRACE_MS).unref();
     process.channel?.unref();
     return true;
   }
@@ -99,7 +99,7 @@ function send(output: GuestOutput): boolean {
 }
 
 function start({ js, ...settings }: ProgramStart): void {
-  // This process has a heap limit of its own, and reaching it harms no other.
+  // This process has a heap limit of its own, and reaching it harms no other program.
   const builtins = createBuiltins(js, Number.POSITIVE_INFINITY);
   connectBuiltins((request) => runBuiltin(builtins, request));
   try {
@@ -143,12 +143,12 @@ process.on("message", (message: ToRuntime) => {
   if (message.kind === "start") start(message.start);
   else if (message.kind === "input") {
     outbox.noteInput(message.input);
-    guest.receive(decoded(message.input));
+    guest.receive(decodeInput(message.input));
   }
   wake();
 });
 process.on("beforeExit", () => {
   nodeIsIdle = true;
   process.channel?.ref();
-  release();
+  flushResult();
 });

@@ -1,4 +1,4 @@
-// The checker lets programs use all that the sandbox has. These add what an older Node lacks of it.
+// The check allows every built-in that the sandbox has. These polyfills add the ones that an older Node lacks.
 import "core-js/stable/array/from-async.js";
 import "core-js/stable/error/is-error.js";
 import "core-js/stable/iterator/index.js";

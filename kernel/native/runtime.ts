@@ -66,6 +66,7 @@ export class NativeRuntime implements Runtime {
   }
 
   #failureOf(exit: Exit, stderr: string): GuestFailure {
+    // V8 aborts when its heap is full, and only stderr tells that from another abort.
     if (stderr.includes("heap out of memory")) return outOfMemory(this.memoryLimitBytes);
     const how = exit.error ? `could not be started (${exit.error.message})` : describeExit(exit);
     const message = `The program's process ${how} before it returned. End with \`return\`.\n${stderr.slice(-STDERR_TAIL_CHARS)}`;

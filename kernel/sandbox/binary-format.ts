@@ -18,5 +18,5 @@ export const Tag = {
   arrayBuffer: 15,
 } as const;
 
-/** An array buffer's greatest length when it cannot be resized. */
+/** The maximum length that marks an array buffer as not resizable. */
 export const FIXED_LENGTH = 0xffffffff;

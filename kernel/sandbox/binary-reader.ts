@@ -13,16 +13,16 @@ class NotPlainData extends Error {}
 
 /** An array or record that is being read. */
 interface Frame {
-  holder: object;
-  left: number;
+  container: object;
+  remaining: number;
 }
 
 /** Decodes what the engine wrote. It keeps a stack of its own, so that it can stop between any two values. */
 export class BinaryReader {
-  /** Whole once `advance` says so. */
+  /** The decoded value, which is complete once `advance` returns true. */
   readonly value: unknown;
   nodes = 0;
-  /** Of strings and keys. The encoded length is no guide: a key that many records share is there once. */
+  /** The characters in strings and keys. The encoded length would undercount, since it stores a shared key once. */
   chars = 0;
   #at = 0;
   readonly #names: string[] = [];
@@ -38,20 +38,20 @@ export class BinaryReader {
     this.value = this.#open();
   }
 
-  /** Reads about this many bytes more. True once all is read. */
+  /** Reads about this many more bytes, and returns true once the value is complete. */
   advance(bytes: number): boolean {
     const frames = this.#frames;
     for (const until = this.#at + bytes; frames.length > 0 && this.#at < until; ) {
       const frame = frames[frames.length - 1] as Frame;
-      const { holder } = frame;
-      if (frame.left-- === 0) frames.pop();
-      else if (Array.isArray(holder)) {
+      const { container } = frame;
+      if (frame.remaining-- === 0) frames.pop();
+      else if (Array.isArray(container)) {
         const item = this.#open();
-        holder.push(item === undefined && this.jsonOnly ? null : item);
+        container.push(item === undefined && this.jsonOnly ? null : item);
       } else {
         const name = this.#name();
         const item = this.#open();
-        if (item !== undefined) setOwn(holder, name, item);
+        if (item !== undefined) setOwn(container, name, item);
       }
     }
     return frames.length === 0;
@@ -110,9 +110,9 @@ export class BinaryReader {
         return this.#string();
       case Tag.array:
       case Tag.object: {
-        const holder = tag === Tag.array ? [] : {};
-        this.#frames.push({ holder, left: this.#number() });
-        return holder;
+        const container = tag === Tag.array ? [] : {};
+        this.#frames.push({ container, remaining: this.#number() });
+        return container;
       }
       default:
         if (tag !== Tag.arrayBuffer || this.jsonOnly) throw new NotPlainData();
@@ -125,12 +125,12 @@ export class BinaryReader {
     this.#at += 8;
     if (!this.jsonOnly) return value;
     if (!Number.isFinite(value)) throw new NotPlainData();
-    return value + 0;
+    return value + 0; // This turns -0 into 0, as JSON does.
   }
 
   #buffer(): ArrayBuffer {
     const length = this.#number();
-    this.#number();
+    this.#number(); // The maximum length is not needed.
     this.#at += length;
     return new Uint8Array(this.bytes.subarray(this.#at - length, this.#at)).buffer;
   }
@@ -144,7 +144,7 @@ export function decodeBinary(bytes: Buffer, jsonOnly: boolean): { value: unknown
   try {
     const reader = new BinaryReader(bytes, jsonOnly);
     reader.advance(Number.POSITIVE_INFINITY);
-    // It counts as the copier does, which then refuses the value in words. The KiB is for the message around it.
+    // The size is counted as in `PlainCopier`, which then gives the error. The KiB allows for the enclosing message.
     return jsonOnly && reader.chars + reader.nodes * BYTES_PER_NODE > LIMITS.valueBytes + KiB ? undefined : reader;
   } catch (error) {
     if (error instanceof NotPlainData) return undefined;

@@ -30,9 +30,9 @@ class Sink {
     if (text.length <= SHORT_STRING) {
       this.reserve(text.length + 1);
       this.bytes[this.length++] = text.length * 2;
-      let seen = 0;
-      for (let i = 0; i < text.length; i++) seen |= this.bytes[this.length++] = text.charCodeAt(i);
-      if (seen <= 0xff) return;
+      let allBits = 0;
+      for (let i = 0; i < text.length; i++) allBits |= this.bytes[this.length++] = text.charCodeAt(i);
+      if (allBits <= 0xff) return;
       this.length = start;
     }
     const wide = WIDE.test(text);
@@ -65,7 +65,7 @@ class Sink {
 
 /** An array or record that is being written. */
 interface Frame {
-  holder: Record<string | number, unknown>;
+  container: Record<string | number, unknown>;
   keys: string[] | undefined;
   count: number;
   at: number;
@@ -81,16 +81,17 @@ export class BinaryWriter {
     this.#open(value);
   }
 
-  /** Writes about this many bytes more. True once all is written. */
+  /** Writes about this many more bytes, and returns true once the value is complete. */
   advance(bytes: number): boolean {
-    const [body, frames] = [this.#body, this.#frames];
+    const body = this.#body;
+    const frames = this.#frames;
     for (const until = body.length + bytes; frames.length > 0 && body.length < until; ) {
       const frame = frames[frames.length - 1] as Frame;
       const index = frame.at++;
       if (frame.at === frame.count) frames.pop();
       const key = frame.keys?.[index];
       if (key !== undefined) body.number(this.#indexOf(key) * 2);
-      this.#open(key === undefined ? frame.holder[index] : frame.holder[key]);
+      this.#open(key === undefined ? frame.container[index] : frame.container[key]);
     }
     return frames.length === 0;
   }
@@ -124,7 +125,7 @@ export class BinaryWriter {
       const count = (keys ?? (value as unknown[])).length;
       body.number(keys ? Tag.object : Tag.array);
       body.number(count);
-      if (count > 0) this.#frames.push({ holder: value as Frame["holder"], keys, count, at: 0 });
+      if (count > 0) this.#frames.push({ container: value as Frame["container"], keys, count, at: 0 });
     }
   }
 }

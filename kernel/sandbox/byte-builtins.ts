@@ -1,7 +1,7 @@
 // The host built-ins behind `Buffer` and `crypto`.
 
 /** The last piece of a large value, and how many pieces were sent to `stage` before it. */
-export type Staged<Piece> = [last: Piece, ahead: number];
+export type Staged<Piece> = [last: Piece, stagedCount: number];
 type Encoding = BufferEncoding | undefined;
 
 /** Node's small buffers share one pool, of which a guest must see only its own part. */
@@ -9,7 +9,7 @@ function ownBytes({ buffer, byteOffset, length }: Buffer): ArrayBuffer {
   return (buffer.byteLength === length ? buffer : buffer.slice(byteOffset, byteOffset + length)) as ArrayBuffer;
 }
 
-/** To import the module would slow the start of every worker. */
+/** `node:crypto` is loaded on first use, since importing it would slow the start of every worker. */
 function hash(algorithm: string, data: string | Buffer, outputLength?: number): ArrayBuffer {
   const { createHash } = process.getBuiltinModule("node:crypto");
   return ownBytes(createHash(algorithm, { outputLength }).update(data).digest());
@@ -17,8 +17,8 @@ function hash(algorithm: string, data: string | Buffer, outputLength?: number): 
 
 export function createByteBuiltins() {
   const staged: (string | ArrayBuffer)[] = [];
-  const piecesOf = <Piece>([last, ahead]: Staged<Piece>): Piece[] => [
-    ...(staged.splice(0).slice(0, ahead) as Piece[]),
+  const piecesOf = <Piece>([last, stagedCount]: Staged<Piece>): Piece[] => [
+    ...(staged.splice(0).slice(0, stagedCount) as Piece[]),
     last,
   ];
   const textOf = (text: Staged<string>): string => piecesOf(text).join("");

@@ -19,12 +19,12 @@ const INITIAL_BYTES = 16 * MiB;
 const STRICT_MODE = 1 << 3;
 /** The engine's C stack, which lies between its static data and its heap. */
 const LINEAR_STACK_BYTES = 5 * MiB;
-/** Deep enough for about as many calls as Node allows. */
+/** This stack allows about as many nested calls as Node's does. */
 const GUEST_STACK_BYTES = 2 * MiB;
-/** What a new runtime holds as its threshold for collecting cycles. */
-const FIRST_THRESHOLD = 256 * KiB;
+/** A new runtime's garbage collection threshold. `boot` finds the field's address by searching for this value. */
+const INITIAL_GC_THRESHOLD = 256 * KiB;
 const RUNTIME_HEAD_WORDS = 64;
-/** Cycles are collected each time that this share of the limit has been passed in. */
+/** Garbage is collected each time that this share of the memory limit has been copied into the engine. */
 const INFLOW_SHARE = 1 / 8;
 
 export type Value = JSValuePointer;
@@ -47,7 +47,7 @@ export interface EngineState {
   ranges: { start: number; bytes: Uint8Array }[];
 }
 
-export interface Copy extends Measured {
+interface CopiedValue extends Measured {
   value: unknown;
 }
 
@@ -55,7 +55,7 @@ export interface Copy extends Measured {
 export type HostFunction = (argument: Value) => Value | undefined;
 
 export class Engine {
-  /** The memory cap stopped an allocation. */
+  /** Whether the memory limit has stopped an allocation. */
   exhausted = false;
   hostFunctions: HostFunction[] = [];
   readonly #ffi: QuickJSFFI;
@@ -113,7 +113,7 @@ export class Engine {
   boot(): void {
     this.#heapStart = this.module._malloc(8) - 64;
     this.#runtime = this.#ffi.QTS_NewRuntime();
-    const word = new Uint32Array(this.memory.buffer, this.#runtime, RUNTIME_HEAD_WORDS).indexOf(FIRST_THRESHOLD);
+    const word = new Uint32Array(this.memory.buffer, this.#runtime, RUNTIME_HEAD_WORDS).indexOf(INITIAL_GC_THRESHOLD);
     if (word < 0) throw new Error("The engine's runtime has changed its layout.");
     this.#thresholdAt = this.#runtime + 4 * word;
     this.#ffi.QTS_RuntimeSetMaxStackSize(this.#runtime, GUEST_STACK_BYTES);
@@ -125,7 +125,7 @@ export class Engine {
     const endOfUse = (): number => heap.findLastIndex((byte) => byte !== 0) + KiB;
     const heapEnd = endOfUse();
     const freeBlocks = freeBlocksIn(this.module, heapEnd);
-    // Looking for them moves the top of the heap, where the allocator leaves a mark.
+    // Probing for free blocks moves the top of the heap, where the allocator leaves a mark.
     const markEnd = endOfUse();
     const top = [Math.max(heapEnd, markEnd - 2 * KiB), markEnd];
     const staticEnd = this.#heapStart - LINEAR_STACK_BYTES + KiB;
@@ -178,7 +178,7 @@ export class Engine {
     return this.#checked(value);
   }
 
-  /** Runs promise jobs until none is left. False if there was none. */
+  /** Runs promise jobs until none is left, and returns whether there were any. */
   runJobs(): boolean {
     if (!this.#ffi.QTS_IsJobPending(this.#runtime)) return false;
     const lastContext = this.#copyIn([new Uint8Array(4)]);
@@ -204,7 +204,7 @@ export class Engine {
   }
 
   /** Copies a guest value out, or gives undefined if it is not plain data within the size limit. */
-  read(value: Value, jsonOnly: boolean, keepAboveNodes = Number.POSITIVE_INFINITY): Copy | undefined {
+  read(value: Value, jsonOnly: boolean, keepAboveNodes = Number.POSITIVE_INFINITY): CopiedValue | undefined {
     const buffer = this.#allocated(this.#ffi.QTS_bjson_encode(this.#context, value));
     const exception = this.#ffi.QTS_ResolveException(this.#context, buffer);
     if (exception) this.free(exception);

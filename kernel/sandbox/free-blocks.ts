@@ -1,6 +1,6 @@
 import { KiB } from "../../guest-types/limits.js";
 
-/** A smaller one would spare no whole page. */
+/** A smaller block would save no whole page. */
 const MIN_BLOCK_BYTES = 6 * KiB;
 const MAX_BLOCK_BYTES = 256 * KiB;
 /** The allocator keeps its own records at both ends of a free block. */
@@ -12,8 +12,8 @@ interface Allocator {
 }
 
 /**
- * The large free stretches of a heap, in order. Loading the guest code leaves several, and an engine that is not given
- * them never touches their pages.
+ * The large free blocks of a heap, in order. Loading the guest code leaves several. The image omits them, so that
+ * restoring it never touches their pages.
  */
 export function freeBlocksIn(allocator: Allocator, heapEnd: number): [start: number, end: number][] {
   const blocks: [start: number, size: number][] = [];

@@ -9,11 +9,10 @@ const SERVICES =
 const MAX_CACHED_SERVICES = 64;
 
 type Methods = Record<string, (...args: unknown[]) => unknown>;
-type ServiceClass = (new (
-  locales?: string[],
-  options?: object,
-) => Methods) &
-  Pick<typeof Intl.Collator, "supportedLocalesOf">;
+interface ServiceClass {
+  new (locales?: string[], options?: object): Methods;
+  supportedLocalesOf(locales: string[]): string[];
+}
 
 interface ServiceRequest {
   name: string;
@@ -42,7 +41,8 @@ function serviceFor(request: ServiceRequest): Methods {
 
 function revive(value: unknown): unknown {
   const { date, bigint } = Object(value) as { date?: number; bigint?: string };
-  return date !== undefined ? new Date(date) : bigint !== undefined ? BigInt(bigint) : value;
+  if (date !== undefined) return new Date(date);
+  return bigint === undefined ? value : BigInt(bigint);
 }
 
 function pick(source: object, names: string[]): Record<string, string> {
@@ -50,14 +50,14 @@ function pick(source: object, names: string[]): Record<string, string> {
 }
 
 function invoke(target: unknown, method: string, args: unknown[]): unknown {
-  // The guest's own code picks the method, but a program that patched built-ins could have swayed it.
+  // The guest's own code picks the method, but a program that patched built-ins could have changed it.
   if (!/^(?:toLocale\w+|set\w+|format\w*|compare|of|select|segment|resolvedOptions)$/.test(method)) {
     throw new TypeError(`${method} is not available.`);
   }
   return (target as Methods)[method]?.(...args);
 }
 
-/** One program's built-ins. They are made afresh for each, as a decoder in mid-stream has state. */
+/** Each program gets its own built-ins, since a decoder in mid-stream has state. */
 export function createBuiltins(js: string, limitBytes: number) {
   const streams = new Map<number, TextDecoder>();
   return {
@@ -110,8 +110,8 @@ export function createBuiltins(js: string, limitBytes: number) {
       return method === "segment" ? Array.from(result as Intl.Segments, ({ input: _, ...segment }) => segment) : result;
     },
     locale(tag: string, options?: object, change?: "maximize" | "minimize"): { text: string } {
-      const given = new Intl.Locale(tag, options);
-      const locale = change === "maximize" ? given.maximize() : change === "minimize" ? given.minimize() : given;
+      let locale = new Intl.Locale(tag, options);
+      if (change === "maximize" || change === "minimize") locale = locale[change]();
       return { text: `${locale}`, ...pick(locale, LOCALE_FIELDS.split(" ")) };
     },
     supportedLocales: (name: string, locales: string[] = []): string[] =>

@@ -6,12 +6,12 @@ import { Thread } from "./thread.js";
 import { ValueChannel } from "./value-channel.js";
 
 const SHARED_THREADS = Math.min(4, Math.max(2, availableParallelism()));
-/** A program whose turn spans two of these gets its worker to itself. */
+/** A program whose turn spans two checks at this interval gets its worker to itself. */
 const WATCH_INTERVAL_MS = 100;
 
 /**
  * Places programs on workers. Each has a worker to itself while there is room, and shares one beyond that.
- * A program that holds up its worker keeps it, and its neighbours move; so ending a worker, the only sure way to
+ * A program that blocks its worker keeps it, and its neighbours move; so ending a worker, the only sure way to
  * stop a program that loops inside a built-in, never ends another program.
  */
 export class SandboxPool implements Runtime {
@@ -136,7 +136,7 @@ export class SandboxPool implements Runtime {
     this.warm();
   }
 
-  /** A worker died by itself. The program whose turn it was is the likely cause; the others move. */
+  /** The program whose turn it was is the likely cause of the death, so it fails. Each other program may move once. */
   #onWorkerDeath(thread: Thread, reason: string): void {
     if (!this.#threads.has(thread)) return;
     const runningAtDeath = thread.running;

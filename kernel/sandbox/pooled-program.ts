@@ -8,12 +8,12 @@ const MAX_HISTORY_BYTES = 16 * MiB;
 const BYTES_PER_INPUT = 1000;
 
 /**
- * A program's place on a worker. A guest's course depends only on its start, its inputs and the times it read,
- * so it can move: the same are fed to it on another worker, and what it repeats is not passed on.
+ * A program in the pool. Execution is deterministic given the seed, the replies and the clock, so a program moves
+ * to another worker by replay. The output that it repeats there is skipped.
  */
 export class PooledProgram {
   thread: Thread | undefined;
-  /** How many workers have died under it. */
+  /** How many workers have died while they held this program. */
   deaths = 0;
   #history: GuestInput[] | undefined = [];
   #historyBytes = 0;
@@ -63,7 +63,7 @@ export class PooledProgram {
   receive(message: FromRuntime): void {
     if (this.#toSkip[message.kind] > 0) {
       this.#toSkip[message.kind]--;
-      // A turn that went well before can fail now, for lack of memory. That must still end the run.
+      // A turn that succeeded before can fail in replay, for lack of memory. That must still end the run.
       const failure = message.kind === "turn" && message.outputs.find(({ kind }) => kind === "fail");
       if (failure) this.listener.onTurn([failure]);
       return;

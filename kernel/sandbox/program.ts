@@ -17,7 +17,7 @@ import { HOST_FUNCTIONS, type Image } from "./image.js";
 
 /** One program in an engine of its own, from its start to its last turn. */
 export class Program {
-  /** The engine was stopped in mid-call or ran out of memory, and cannot be reset. */
+  /** Whether the engine was stopped in mid-call or ran out of memory, so that it cannot be reused. */
   broken = false;
   readonly #outbox = new Outbox();
   #js = "";
@@ -30,8 +30,8 @@ export class Program {
   ) {
     engine.restore(image);
     const functions: Record<(typeof HOST_FUNCTIONS)[number], HostFunction> = {
-      send: (output) => this.#take(output, (copy) => copy as GuestOutput),
-      call: (call) => this.#take(call, (copy) => callOutput(copy as CallTuple)),
+      send: (output) => this.#enqueue(output, (copy) => copy as GuestOutput),
+      call: (call) => this.#enqueue(call, (copy) => callOutput(copy as CallTuple)),
       log: (line) => void onLog(String(engine.read(line, true)?.value)),
       builtin: (request) => {
         const copy = engine.read(request, false);
@@ -58,7 +58,7 @@ export class Program {
     return this.#turn("program_error", () => this.#enter(this.image.guest.receive, write()));
   }
 
-  #take(value: Value, asOutput: (copy: unknown) => GuestOutput): Value | undefined {
+  #enqueue(value: Value, asOutput: (copy: unknown) => GuestOutput): Value | undefined {
     const copy = this.engine.read(value, true, this.#outbox.clonableNodes);
     if (!copy) return undefined;
     this.#outbox.add(asOutput(copy.value), copy);

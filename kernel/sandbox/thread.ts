@@ -4,7 +4,7 @@ import { MiB } from "../../guest-types/limits.js";
 import type { FromRuntime, ToRuntime } from "../protocol.js";
 import { SharedIndex, SPIN_MS, type WorkerSetup } from "./worker-setup.js";
 
-/** 64 times the guest's own stack limit. With less, deep recursion overflows where no program can catch it. */
+/** This is 64 times the guest's stack limit. With less, deep recursion overflows where no program can catch it. */
 const NATIVE_STACK_MB = 128;
 
 export interface ThreadEvents {
@@ -49,7 +49,7 @@ export class Thread {
     Atomics.store(this.#shared, SharedIndex.reservedFor, run);
   }
 
-  /** The run that has been in one turn ever since this was last asked, or 0. */
+  /** The run that has been in one turn ever since the last call of this method, or 0. */
   blockingRun(): number {
     const turns = Atomics.load(this.#shared, SharedIndex.turns);
     const sameTurn = turns === this.#turnsSeen;

@@ -1,5 +1,5 @@
-// Posting a message copies it in one go, which for many small values would hold the host's thread. So those cross in
-// the engine's format, which the host writes and reads in steps.
+// Posting a message clones it synchronously, which would block the host on a value with many parts. Such values are
+// sent in the engine's binary format, which the host writes and reads in steps.
 
 import { KiB } from "../../guest-types/limits.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
@@ -9,7 +9,7 @@ import type { ProgramListener, RunningProgram } from "../runtime.js";
 import { BinaryReader } from "./binary-reader.js";
 import { BinaryWriter } from "./binary-writer.js";
 
-/** Less than usual, as each few bytes may be a value to make. */
+/** Steps are smaller than elsewhere, since every few bytes may allocate a value. */
 const STEP_BYTES = 64 * KiB;
 
 function isEncoded(

@@ -1,7 +1,7 @@
-/** A quick answer comes sooner than a sleeping thread wakes, so each side looks for one this long before it sleeps. */
+/** A quick answer comes sooner than a sleeping thread wakes, so each side polls this long before it sleeps. */
 export const SPIN_MS = 0.15;
 
-/** The places in the memory that a worker shares with the host. */
+/** The indexes into the array that a worker shares with the host. */
 export const SharedIndex = {
   /** The run whose turn it is, or 0. */
   running: 0,

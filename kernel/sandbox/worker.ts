@@ -75,8 +75,8 @@ async function serve(): Promise<void> {
 }
 
 /**
- * The engine's functions are compiled on first use, and this has the largest done while the first program is checked.
- * It runs next to nothing, since that would set the optimizing compiler going on a core that the check needs.
+ * The engine's functions are compiled on first use, so this compiles the largest during the first check.
+ * Almost no guest code runs, since that would start V8's optimizing compiler on a core that the check needs.
  */
 function warmUp(engine: Engine): void {
   engine.restore(image);

@@ -9,7 +9,7 @@ const rows = new Function(`return ${ROWS}`)();
 describe.each(["quickjs", "native"])("a value with many parts, on %s", (runtime) => {
   const config = { executor: { runtime } };
 
-  it("crosses whole in both directions", async () => {
+  it("arrives whole in both directions", async () => {
     const { value, text } = await tempProject({}, { providers: [demo], config }).exec(
       `return (await demo.echo({ value: (${ROWS})(20_000) })).value`,
     );
@@ -43,7 +43,7 @@ describe.each(["quickjs", "native"])("a value with many parts, on %s", (runtime)
 });
 
 describe("a value with many parts", () => {
-  it("is given again to a program that has to move", async () => {
+  it("is replayed to a program that moves to another worker", async () => {
     const project = tempProject({}, { providers: [demo] });
     const types = [];
     const waiting = [1, 2, 3, 4].map((n) =>

@@ -27,13 +27,14 @@ function requireFit(value: number | bigint, bits: number, signed: boolean): void
 
 function fixedWidth(type: string, little: boolean) {
   const bits = Number(/\d+/.exec(type));
-  const [getter, setter, isFloat] = [`get${type}`, `set${type}`, type.startsWith("Float")];
+  const getter = `get${type}`;
+  const setter = `set${type}`;
   return {
     read(this: Uint8Array, offset = 0) {
       return viewOf(this, offset, bits / 8)[getter]?.(0, little);
     },
     write(this: Uint8Array, value: number | bigint, offset = 0) {
-      if (!isFloat) requireFit(value, bits, type.includes("Int"));
+      if (!type.startsWith("Float")) requireFit(value, bits, type.includes("Int"));
       viewOf(this, offset, bits / 8)[setter]?.(0, value, little);
       return offset + bits / 8;
     },

@@ -29,9 +29,11 @@ function search(bytes: Uint8Array, forwards: boolean, pattern: Pattern, from: un
   if (typeof from === "string") return search(bytes, forwards, pattern, undefined, from as Encoding);
   const needle = bytesOf(pattern, encoding);
   const given = Math.trunc(Number(from));
-  const start = Number.isNaN(given) ? (forwards ? 0 : bytes.length) : given < 0 ? given + bytes.length : given;
+  let start = given < 0 ? given + bytes.length : given;
+  if (Number.isNaN(start)) start = forwards ? 0 : bytes.length;
   if (needle.length === 0) return Math.max(0, Math.min(start, bytes.length));
-  const [find, step] = forwards ? [indexOf, 1] : [lastIndexOf, -1];
+  const find = forwards ? indexOf : lastIndexOf;
+  const step = forwards ? 1 : -1;
   const stride = typeof pattern !== "number" && /^u(?:cs|tf-?16)/i.test(`${encoding}`) ? 2 : 1;
   for (let at = forwards ? Math.max(start, 0) : start; at >= 0; at += step) {
     at = find.call(bytes, needle[0] as number, at);
@@ -117,7 +119,7 @@ export class Buffer extends Uint8Array<ArrayBuffer> {
     return { type: "Buffer", data: Array.from(this) };
   }
 
-  /** Unlike that of `Uint8Array`, it shares its memory. */
+  /** Unlike a slice of a `Uint8Array`, a slice of a `Buffer` shares its memory. */
   override slice(start?: number, end?: number): Buffer {
     return this.subarray(start, end) as Buffer;
   }

@@ -1,4 +1,4 @@
-// Hands bytes and text to the worker. A value is copied three times on its way out of the engine, so a large one goes in pieces.
+// Sends bytes and text to the worker. Leaving the engine copies a value three times, so a large one goes in pieces.
 import { MiB } from "../../../guest-types/limits.js";
 import type { Staged } from "../../sandbox/byte-builtins.js";
 import { callBuiltin } from "./call-builtin.js";
@@ -20,8 +20,8 @@ export function stageText(text: string): Staged<string> {
 }
 
 export function stageBytes(source: ArrayBuffer | ArrayBufferView): Staged<ArrayBuffer> {
-  const [buffer, offset] = ArrayBuffer.isView(source) ? [source.buffer as ArrayBuffer, source.byteOffset] : [source, 0];
-  return stage(source.byteLength, (start, end) => buffer.slice(offset + start, offset + end));
+  const { buffer, byteOffset } = ArrayBuffer.isView(source) ? source : { buffer: source, byteOffset: 0 };
+  return stage(source.byteLength, (start, end) => buffer.slice(byteOffset + start, byteOffset + end) as ArrayBuffer);
 }
 
 export function isBytes(value: unknown): value is ArrayBuffer | ArrayBufferView {

@@ -12,7 +12,7 @@ const SETTERS = ["Year", "FullYear", "Month", "Date", "Hours", "Minutes", "Secon
 
 function parse(given: unknown): number {
   const text = `${given}`;
-  // The commonest form is in UTC.
+  // An ISO string in UTC is the commonest form, and needs no local offset.
   return text[10] === "T" && text[text.length - 1] === "Z" ? nativeParse(text) : callBuiltin("parseDate", text);
 }
 

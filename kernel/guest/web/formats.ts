@@ -38,7 +38,7 @@ export const YAML = {
   parse: (text: unknown, options?: unknown): unknown =>
     unpack(callBuiltin("parseYaml", textFor("YAML.parse", text), optionsOf(options))),
   parseAll,
-  /** The form that the `yaml` package has. */
+  /** Gives documents in the shape that the `yaml` package gives them. */
   parseAllDocuments: (text: unknown, options?: unknown): object[] =>
     parseAll(text, options).map((value) => ({
       errors: [],

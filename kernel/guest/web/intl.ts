@@ -15,7 +15,7 @@ const METHODS = {
   Segmenter: ["segment"],
 };
 
-/** Dates and big integers cannot cross as they are. */
+/** Encodes dates and big integers, which are not plain data, for `revive` in the worker. */
 function portable(value: unknown): unknown {
   if (value instanceof Date) return { date: value.getTime() };
   if (typeof value === "bigint") return { bigint: `${value}` };
@@ -37,7 +37,7 @@ function service(name: string, methods: string[]): unknown {
     for (const method of methods) {
       const call = (...args: unknown[]): unknown => {
         if (name === "DateTimeFormat" && args[0] === undefined) args[0] = Date.now();
-        // Cut to two, as `format` is often handed to `map`.
+        // Only two arguments are sent, since `map(format)` also passes the whole array.
         return callBuiltin("intl", request, method, args.slice(0, 2).map(portable));
       };
       defineHidden(instance, { [method]: call });

@@ -1,15 +1,15 @@
-// The form in which YAML and TOML values cross between a guest and its worker: a tree of plain data, and a list of
+// The form in which YAML and TOML values pass between a guest and its worker: a tree of plain data, and a list of
 // the places in it that stand for something else. Both sides use this module.
 import { setOwn } from "../../../guest-types/json-schema.js";
 import { LIMITS, MiB } from "../../../guest-types/limits.js";
 import { BYTES_PER_NODE, contentOf } from "../../../platform/values/plain-value.js";
 import { TomlDate } from "./toml-date.js";
 
-/** It leaves room below the limit on all values for the messages that carry this one. */
+/** Half the general limit leaves room for the messages that wrap a packed value. */
 export const MAX_DEPTH = LIMITS.valueDepth / 2;
 
 type Key = string | number;
-type Holder = Record<Key, unknown>;
+type Container = Record<Key, unknown>;
 
 /** A YAML node with an application's own tag, such as `!Ref Bucket`. Its one key is the tag. */
 export class Tagged {
@@ -61,7 +61,7 @@ export function pack(root: unknown): Packed {
     const record = {};
     for (const key of Object.keys(value)) {
       bytes += key.length;
-      const item = member(key, (value as Holder)[key]);
+      const item = member(key, (value as Container)[key]);
       if (item !== undefined) setOwn(record, key, item);
     }
     return value instanceof Tagged ? special("tagged", record) : record;
@@ -89,8 +89,8 @@ export function pack(root: unknown): Packed {
 export function unpack(packed: Packed): unknown {
   for (const [kind, path] of packed.specials) {
     const key = path.pop() as Key;
-    const holder = path.reduce((parent, step) => parent[step] as Holder, packed as unknown as Holder);
-    holder[key] = REVIVERS[kind](holder[key] as never);
+    const container = path.reduce((parent, step) => parent[step] as Container, packed as unknown as Container);
+    container[key] = REVIVERS[kind](container[key] as never);
   }
   return packed.value;
 }

@@ -1,10 +1,7 @@
 import { setOwn } from "../../../guest-types/json-schema.js";
+import { domError } from "./dom-error.js";
 
 const ERROR_TYPES = [EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError];
-
-function uncloneable(what: string): Error {
-  return Object.assign(new Error(`${what} could not be cloned.`), { name: "DataCloneError" });
-}
 
 export function structuredClone(root: unknown): unknown {
   const copies = new Map<unknown, unknown>();
@@ -23,11 +20,12 @@ export function structuredClone(root: unknown): unknown {
   }
 
   function clone(value: unknown): unknown {
-    if (typeof value === "function" || typeof value === "symbol") throw uncloneable(String(value));
+    if (typeof value === "function" || typeof value === "symbol")
+      throw domError("DataCloneError", `${String(value)} could not be cloned.`);
     if (typeof value !== "object" || value === null) return value;
     if (copies.has(value)) return copies.get(value);
     if (value instanceof Promise || value instanceof WeakMap || value instanceof WeakSet) {
-      throw uncloneable(`#<${value[Symbol.toStringTag]}>`);
+      throw domError("DataCloneError", `#<${value[Symbol.toStringTag]}> could not be cloned.`);
     }
     const keep = <Copy>(copy: Copy): Copy => {
       copies.set(value, copy);

@@ -1,9 +1,9 @@
-const PARTS =
+const DATE_TIME =
   /^(?:(\d{4})-(\d\d)-(\d\d))?T?(?:([01]\d|2[0-3]):([0-5]\d)(?::([0-5]\d|60)(\.\d+)?)?)?(?:Z|([+-])([01]\d|2[0-3]):([0-5]\d))?$/;
 
 /** The instant that a TOML date or time names. One without an offset counts as UTC. */
 function timeOf(text: string): number {
-  const parts = PARTS.exec(text);
+  const parts = DATE_TIME.exec(text);
   const [, year = 1970, month = 1, day = 1, hour = 0, minute = 0, second = 0, fraction = "", sign, ...offset] =
     parts ?? [];
   const date = new Date(0);

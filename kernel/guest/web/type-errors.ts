@@ -2,6 +2,7 @@ import { callBuiltin } from "./call-builtin.js";
 
 const { getPrototypeOf } = Object;
 const typeErrorPrototype = TypeError.prototype;
+/** QuickJS gives these errors no code or field, so only their text identifies them. */
 const UNNAMED =
   /^(?:not a function|(?:.* is )?not a constructor|value is not iterable|.*'Symbol\.(?:asyncI|i)terator' of \w+)$/;
 const reworded = new WeakSet<object>();

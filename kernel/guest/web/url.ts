@@ -34,7 +34,8 @@ export class URLSearchParams {
   }
 
   #matcher(name: unknown, value?: unknown): (pair: Pair) => boolean {
-    const [wantedName, wantedValue] = [text(name), text(value)];
+    const wantedName = text(name);
+    const wantedValue = text(value);
     return (pair) => pair[0] === wantedName && (value === undefined || pair[1] === wantedValue);
   }
 
@@ -67,7 +68,7 @@ export class URLSearchParams {
     } else this.append(name, value);
   }
   sort(): void {
-    this.#replace(this.#pairs.sort(([a], [b]) => (a < b ? -1 : a > b ? 1 : 0)));
+    this.#replace(this.#pairs.sort(([a], [b]) => Number(a > b) - Number(a < b)));
   }
   forEach(callback: (value: string, name: string, params: this) => void, thisArg?: unknown): void {
     for (const [name, value] of this.#pairs) callback.call(thisArg, value, name, this);
@@ -87,7 +88,7 @@ export class URLSearchParams {
   toString(): string {
     return callBuiltin("formatQuery", this.#pairs);
   }
-  /** Node has none, but without it a returned query would arrive as `{}`. */
+  /** Node has no such method, but without it a returned query would arrive as `{}`. */
   toJSON(): string {
     return this.toString();
   }

@@ -2,7 +2,7 @@
 // So the work is estimated first, and held to a multiple of the program's own memory limit.
 import { MiB } from "../../../guest-types/limits.js";
 
-/** About a quarter of what a collection costs the libraries at worst. The worker's heap has four times the limit, and more. */
+/** This is about a quarter of the libraries' worst cost for an item. The worker's heap is over four times the limit. */
 export const BYTES_PER_ITEM = 96;
 
 function tooLarge(format: string, limitBytes: number): RangeError {
@@ -10,15 +10,15 @@ function tooLarge(format: string, limitBytes: number): RangeError {
   return new RangeError(`This ${format} is too large for the memory limit of ${limit}. Handle it in parts.`);
 }
 
-function countOf(marks: RegExp, text: string): number {
+function countOf(pattern: RegExp, text: string): number {
   let count = 0;
-  while (marks.test(text)) count++;
+  while (pattern.test(text)) count++;
   return count;
 }
 
-/** `marks` is a global pattern for the punctuation that can open an item. */
-export function requireRoomToParse(format: string, text: string, marks: RegExp, limitBytes: number): void {
-  if (countOf(marks, text) * BYTES_PER_ITEM > limitBytes) throw tooLarge(format, limitBytes);
+/** `pattern` is a global pattern for the punctuation that can open an item. */
+export function requireRoomToParse(format: string, text: string, pattern: RegExp, limitBytes: number): void {
+  if (countOf(pattern, text) * BYTES_PER_ITEM > limitBytes) throw tooLarge(format, limitBytes);
 }
 
 interface Layout {

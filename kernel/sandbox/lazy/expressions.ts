@@ -34,7 +34,9 @@ function callAt([node, parent]: AnyNode[], offset: number): Call | undefined {
 
 function arrayPatternsIn(pattern: AnyNode): number {
   let count = 0;
-  full(pattern, ({ type }) => void (type === "ArrayPattern" && count++));
+  full(pattern, ({ type }) => {
+    if (type === "ArrayPattern") count++;
+  });
   return count;
 }
 
@@ -45,7 +47,7 @@ function destructured(pattern: AnyNode, value: string): string | undefined {
   return count > 1 ? `${value} or a part of it` : value;
 }
 
-/** What `node` iterates, if the engine would report that at `offset`: the last place that it passed before. */
+/** What `node` iterates, if the engine would report that at `offset`: the last position that it passed. */
 function iteratedBy(node: AnyNode, offset: number): string | undefined {
   switch (node.type) {
     case "ArrayExpression":
@@ -63,7 +65,7 @@ function iteratedBy(node: AnyNode, offset: number): string | undefined {
     case "AssignmentExpression":
       return covers(node.left, offset) ? destructured(node.left, printExpression(node.right)) : undefined;
     case "VariableDeclaration": {
-      // The place is that of the marker which the compile step puts before the declarator.
+      // The engine reports the position of the marker that the compile step puts before the declarator.
       const next = node.declarations.find(({ start }) => start > offset);
       return next?.init ? destructured(next.id, printExpression(next.init)) : undefined;
     }
@@ -129,7 +131,9 @@ export function errorWording(js: string): (message: string, stack: string) => st
     if (!known.has(key)) {
       const offset = offsetOf(Number(line), Number(column));
       const innermostFirst: AnyNode[] = [];
-      full(tree, (node) => void (covers(node, offset) && innermostFirst.push(node)));
+      full(tree, (node) => {
+        if (covers(node, offset)) innermostFirst.push(node);
+      });
       known.set(key, reword(message, innermostFirst, offset, builtIns !== ""));
     }
     return known.get(key);

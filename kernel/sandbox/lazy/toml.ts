@@ -5,7 +5,7 @@ import { TomlDate } from "../../guest/web/toml-date.js";
 import { requireRoomToParse, requireRoomToWrite } from "./budget.js";
 import { parseError, withDefaults } from "./format-errors.js";
 
-const MARKS = /[,.=[{]/g;
+const ITEM_OPENERS = /[,.=[{]/g;
 const PARSE_DEFAULTS = { integersAsBigInt: "asNeeded" as boolean | "asNeeded" };
 const STRINGIFY_DEFAULTS = { numbersAsFloat: false };
 
@@ -29,22 +29,19 @@ function withExactDates<T>(work: () => T): T {
 }
 
 export function parse(text: string, options: object, limitBytes: number): Packed {
-  const settings = {
-    ...withDefaults("TOML.parse", options, PARSE_DEFAULTS),
-    useLegacyDate: false,
-    maxDepth: MAX_DEPTH,
-  };
-  requireRoomToParse("TOML", text, MARKS, limitBytes);
+  const settings = withDefaults("TOML.parse", options, PARSE_DEFAULTS);
+  requireRoomToParse("TOML", text, ITEM_OPENERS, limitBytes);
   try {
-    return pack(withExactDates(() => parseToml(text, settings)));
+    return pack(withExactDates(() => parseToml(text, { ...settings, useLegacyDate: false, maxDepth: MAX_DEPTH })));
   } catch (error) {
     if (!(error instanceof TomlError)) throw error;
+    // The library has fields for the position, and gives the reason only in its message.
     const reason = /: (.*)/.exec(error.message)?.[1] ?? error.message;
     throw parseError("TOML", reason, text, error.line, error.column);
   }
 }
 
-/** The library would leave such a key out without a word. */
+/** The library would silently omit a key whose value is null. */
 function refuseNull(value: unknown, path: string[]): void {
   if (value === null)
     throw new TypeError(`TOML has no null, and ${path.join(".")} is null. Delete it, or give it a value.`);

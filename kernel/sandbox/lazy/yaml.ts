@@ -1,5 +1,5 @@
-// Programs' YAML, with the options named as in the `yaml` package. That package itself is ten times slower than this
-// one, and quadratic in the keys of a mapping and in aliases.
+// Programs' YAML, with the options named as in the `yaml` package. That package is ten times slower than
+// js-yaml, and quadratic in the keys of a mapping and in aliases.
 import {
   constructFromEvents,
   DEFAULT_SCALAR_STYLE_RULES,
@@ -19,7 +19,7 @@ import { BYTES_PER_ITEM, requireRoomToParse, requireRoomToWrite } from "./budget
 import { parseError, withDefaults } from "./format-errors.js";
 import { schemaWith } from "./yaml-schema.js";
 
-const MARKS = /[,:[{]|[?-]\s|\.{3}/g;
+const ITEM_OPENERS = /[,:[{]|[?-]\s|\.{3}/g;
 /** The library tests each string with patterns that overflow the stack on a somewhat longer one. */
 const MAX_STRING_CHARS = 1_500_000;
 const PARSE_DEFAULTS = { merge: true, uniqueKeys: true, intAsBigInt: false };
@@ -39,7 +39,7 @@ function documentsOf(given: string, options: object, limitBytes: number, onlyOne
   const { merge, uniqueKeys, intAsBigInt } = withDefaults("YAML.parse", options, PARSE_DEFAULTS);
   const schema = merge && !intAsBigInt ? SCHEMA : schemaWith(intAsBigInt).withTags(merge ? mergeTag : []);
   const source = given.replace(/^\ufeff/, "");
-  requireRoomToParse("YAML", source, MARKS, limitBytes);
+  requireRoomToParse("YAML", source, ITEM_OPENERS, limitBytes);
   // Each merge copies its keys, so a short text can make many.
   const maxTotalMergeKeys = Math.floor(limitBytes / BYTES_PER_ITEM);
   try {
@@ -66,11 +66,8 @@ function quoteForOlderReaders(layout: ScalarLayout): void {
 }
 
 export function stringify({ value, specials }: Packed, options: object, limitBytes: number): string {
-  const { indent, indentSeq, lineWidth, singleQuote, sortMapEntries } = withDefaults(
-    "YAML.stringify",
-    options,
-    STRINGIFY_DEFAULTS,
-  );
+  const settings = withDefaults("YAML.stringify", options, STRINGIFY_DEFAULTS);
+  const { indent, indentSeq, lineWidth, singleQuote, sortMapEntries } = settings;
   if (!Number.isInteger(indent) || indent < 1) throw new RangeError("YAML's indent must be a whole number from 1 up.");
   const breaks = lineWidth > 0 ? /\s/g : /\n/g;
   requireRoomToWrite("YAML", value, { prefixOf: () => indent, breaks, maxStringChars: MAX_STRING_CHARS }, limitBytes);
