@@ -1,5 +1,4 @@
-// A composition in its one form, checked as far as it can be before anything is launched.
-
+// Normalizes a composition into a plan, and validates it before anything is launched.
 import type { KeyPath } from "../definitions/yaml-source.js";
 import { requireShortText } from "../model/limits.js";
 import type { AgentRequest } from "../model/request.js";
@@ -10,7 +9,7 @@ const DEFAULT_SYNTHESIS = "Merge these results into one answer.";
 
 export interface PlannedStep {
   request: Partial<AgentRequest>;
-  /** Where it is in the arguments or the file. */
+  /** The step's path in the arguments or the file. */
   keys: KeyPath;
 }
 
@@ -26,9 +25,8 @@ function fieldsOf(stage: Stage | string): Exclude<Stage, string[]> {
 }
 
 function synthesisOf(synthesize: Chain["synthesize"]): PlannedStep | undefined {
-  return synthesize === undefined
-    ? undefined
-    : { request: { task: DEFAULT_SYNTHESIS, ...fieldsOf(synthesize) }, keys: ["synthesize"] };
+  if (synthesize === undefined) return undefined;
+  return { request: { task: DEFAULT_SYNTHESIS, ...fieldsOf(synthesize) }, keys: ["synthesize"] };
 }
 
 export function stepsOf({ stages, synthesis }: ChainPlan): PlannedStep[] {
@@ -49,9 +47,9 @@ export function planChain(
   });
   const plan = { stages, synthesis: synthesisOf(synthesize), input };
 
-  const missing = new Map(
-    input === undefined ? ["input", "previous"].map((name) => [name, "`input` is not given"]) : [],
-  );
+  /** The placeholders that have no value yet, each with the reason. */
+  const missing = new Map<string, string>();
+  if (input === undefined) for (const name of ["input", "previous"]) missing.set(name, "`input` is not given");
   for (const [at, { as }] of stages.entries()) {
     if (as === undefined) continue;
     if (as === "input" || as === "previous" || missing.has(as)) throw errorAt(["steps", at, "as"], `"${as}" is taken`);
@@ -69,13 +67,13 @@ export function planChain(
   return plan;
 }
 
-/** Tasks side by side have no earlier output, so without an input their braces are just text. */
+/** Parallel tasks have no earlier output, so their placeholders are not checked: unknown ones stay as text. */
 export function planGroup({ steps: tasks, input, synthesize }: Chain): ChainPlan {
   const steps = tasks.map((task, at) => ({ request: fieldsOf(task), keys: ["tasks", at] }));
   return { stages: [{ steps, isGroup: true }], synthesis: synthesisOf(synthesize), input };
 }
 
-/** One pass, so that what is put in is never expanded. With no placeholder but `ignoredName`, `fallback` is appended. */
+/** Fills placeholders in one pass, so values stay text. If none but `ignoredName` is filled, appends `fallback`. */
 export function fillTemplate(
   task: string,
   values: ReadonlyMap<string, string>,

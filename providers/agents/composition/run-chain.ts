@@ -1,5 +1,4 @@
-// Each step is an agents.run of its own through the gate, so it is approved, bounded, journaled and cancelled as one.
-
+// Runs a plan. Each step is its own agents.run call, so the gate approves, limits, journals and cancels it.
 import { setMaxListeners } from "node:events";
 import type { BuiltInContext } from "../../../guest-types/built-in.js";
 import { errorCode, errorMessage } from "../../../guest-types/errors.js";
@@ -9,7 +8,7 @@ import type { AgentReport } from "../model/report.js";
 import type { CompositionResult } from "../model/steps.js";
 import { type ChainPlan, fillTemplate, type PlannedStep } from "./chain-plan.js";
 
-/** These are about the run, not about one step. */
+/** An error with one of these codes concerns the whole run, so it is rethrown and not reported as a failed step. */
 const RUN_ERROR_CODES = ["cancelled", "indeterminate", "resume_failed"];
 
 function sections(reports: AgentReport[]): string {
@@ -26,12 +25,12 @@ export async function runChain(
   { stages, synthesis, input }: ChainPlan,
   context: BuiltInContext,
 ): Promise<CompositionResult> {
-  // Each step of a group listens to it.
+  // Each step of a group adds a listener to the signal.
   setMaxListeners(0, context.signal);
   const results: AgentReport[] = [];
   const values = new Map(input === undefined ? [] : ["input", "previous"].map((name) => [name, input]));
 
-  /** All of them end before it does, either way. */
+  /** Runs steps concurrently, and waits for all of them even if one fails. */
   async function runSteps(
     steps: PlannedStep[],
     appended?: string,
@@ -39,7 +38,7 @@ export async function runChain(
     // A synthesis that names only the input still needs the outputs.
     const ignoredName = steps[0] === synthesis ? "input" : undefined;
     const settled = await Promise.allSettled(
-      // Their turns come before those of their launches, so on resume all are replayed before one can end and make them stale.
+      // These yields are queued before any launch, so a resume replays all steps before one ends and makes them stale.
       steps.map(async ({ request }) => {
         await yieldInOrder();
         return context.call("agents.run", {
@@ -49,9 +48,9 @@ export async function runChain(
       }),
     );
     const errors = settled.flatMap((one) => (one.status === "rejected" ? [one.reason] : []));
-    const ending = errors.find((error) => RUN_ERROR_CODES.includes(errorCode(error)));
-    // With no result to keep, it rejects as agents.run does.
-    if (ending || (results.length === 0 && errors.length === steps.length)) throw ending ?? errors[0];
+    const runError = errors.find((error) => RUN_ERROR_CODES.includes(errorCode(error)));
+    // If no step has a result to keep, the composition rejects as agents.run does.
+    if (runError || (results.length === 0 && errors.length === steps.length)) throw runError ?? errors[0];
     const reports = settled.map((one, at) =>
       one.status === "fulfilled"
         ? (one.value as AgentReport)
@@ -73,8 +72,6 @@ export async function runChain(
   }
   if (!synthesis) return { status: "completed", final: values.get("previous"), results };
   const { reports, error } = await runSteps([synthesis], sections(results));
-  const ending = error
-    ? { status: "failed" as const, error }
-    : { status: "completed" as const, final: reports[0]?.text };
-  return { ...ending, results, synthesis: reports[0] };
+  if (error) return { status: "failed", error, results, synthesis: reports[0] };
+  return { status: "completed", final: reports[0]?.text, results, synthesis: reports[0] };
 }

@@ -1,4 +1,4 @@
-// A `*.chain.md` preset. Its body is notes for people.
+// Reads a saved chain, `*.chain.md`. Only its front matter counts; the body is notes for people.
 import { Type } from "@sinclair/typebox";
 import { Fields } from "../../../guest-types/fields.js";
 import { planChain, stepsOf } from "../composition/chain-plan.js";

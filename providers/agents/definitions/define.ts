@@ -1,4 +1,4 @@
-// agents.define.
+// Implements agents.define: a definition is kept for the session, or saved as a file.
 import { join } from "node:path";
 import type { BuiltInContext } from "../../../guest-types/built-in.js";
 import { FabricError } from "../../../guest-types/errors.js";
@@ -30,9 +30,8 @@ export class Definer {
     for (const other of given.subagents ?? []) if (other !== name) requireDefinition(before, other, "agent");
     if (scope === "session") {
       const attributes = this.#attributes(name, given);
-      const problem = templateProblem(
-        withAttributes(lookUp(before, name, "agent") ?? blankDefinition({ name, scope }), attributes),
-      );
+      const base = lookUp(before, name, "agent") ?? blankDefinition({ name, scope });
+      const problem = templateProblem(withAttributes(base, attributes));
       if (problem) throw invalidRequest(`\`promptTemplate\` ${problem}.`);
       session.set(name, attributes);
     } else {
@@ -53,7 +52,7 @@ export class Definer {
     return diffBytes(path, before, plan(before).after);
   }
 
-  /** With what this session has set before. */
+  /** Merges `given` over the attributes that this session has set before. */
   #attributes(name: string, given: AgentAttributes): AgentAttributes {
     const set = Object.entries(given).filter(([, value]) => value !== undefined);
     const attributes: AgentAttributes = { ...this.store.session.get(name), ...Object.fromEntries(set) };

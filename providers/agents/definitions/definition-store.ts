@@ -1,5 +1,4 @@
-// Every definition as it is now: those of this session, then of recipes, the project and the user.
-
+// Collects the current definitions: the session's, then those of recipes, the project and the user.
 import { existsSync } from "node:fs";
 import { setImmediate as nextTick } from "node:timers/promises";
 import { errorMessage } from "../../../guest-types/errors.js";
@@ -16,7 +15,7 @@ import { inherit } from "./inheritance.js";
 import { definitionsNamed, lookUp } from "./look-up.js";
 import type { RecipeAgent } from "./recipe-agent.js";
 
-/** `visible` holds the agents of its own folder and of those below it, by name. */
+/** Follows `from` to its end. `visible` has the agents of the same and of lower-priority folders, by name. */
 function inheritanceChain(first: RecipeAgent, visible: Map<string, ParsedFile>): RecipeAgent[] {
   const chain = [first];
   for (let { from, yaml } = first; from !== undefined; { from, yaml } = chain.at(-1) as RecipeAgent) {
@@ -25,9 +24,8 @@ function inheritanceChain(first: RecipeAgent, visible: Map<string, ParsedFile>):
       first.yaml.errorAt(["from"], yaml === first.yaml ? problem : `leads to ${yaml.path}, which ${problem}`);
     if (!parent) {
       const names = [...visible.values()].flatMap(({ recipe }) => (recipe && recipe !== first ? recipe.name : []));
-      throw fromError(
-        `names "${from}", and there is no such agent. ${suggestName(from, names, "There are")}`.replace(/[.? ]+$/, ""),
-      );
+      const problem = `names "${from}", and there is no such agent. ${suggestName(from, names, "There are")}`;
+      throw fromError(problem.replace(/[.? ]+$/, ""));
     }
     if (parent.definition.error) throw fromError(`names "${from}", whose file is broken: ${parent.definition.path}`);
     if (!parent.recipe) throw fromError(`names "${from}", which is no YAML agent`);
@@ -42,18 +40,17 @@ function inheritanceChain(first: RecipeAgent, visible: Map<string, ParsedFile>):
 
 function withReferencesChecked(definition: Definition, all: Definition[]): Definition {
   const { name, kind, scope, path, folder, uses, error } = definition;
-  const duplicate = definitionsNamed(all, name, kind).find((other) => other.scope === scope && other.folder === folder);
   if (error !== undefined) return definition;
+  const duplicate = definitionsNamed(all, name, kind).find((other) => other.scope === scope && other.folder === folder);
   if (duplicate && duplicate.path !== path)
     return { ...definition, error: `${path}:1: name "${name}" is taken by ${duplicate.path}.` };
   const missing = uses.find((used) => !lookUp(all, used.name, "agent"));
-  return missing
-    ? { ...definition, error: `${missing.location} names "${missing.name}", and there is no such agent.` }
-    : definition;
+  if (!missing) return definition;
+  return { ...definition, error: `${missing.location} names "${missing.name}", and there is no such agent.` };
 }
 
 export class DefinitionStore {
-  /** What agents.define has set, on top of any file of that name. */
+  /** The attributes that agents.define has set for this session. They override a file of the same name. */
   readonly session = new Map<string, AgentAttributes>();
   readonly files: FileCache;
   #nextScan: Promise<Definition[]> | undefined;
@@ -62,7 +59,7 @@ export class DefinitionStore {
     this.files = new FileCache(services);
   }
 
-  /** Those that win come first. All who ask before a parsed has started filters it. */
+  /** Gives the definitions, highest priority first. Callers in the same tick share one scan of the folders. */
   all(): Promise<Definition[]> {
     this.#nextScan ??= nextTick().then(() => {
       this.#nextScan = undefined;
@@ -73,14 +70,14 @@ export class DefinitionStore {
 
   async #scan(): Promise<Definition[]> {
     const saved: Definition[] = [];
-    let below: ParsedFile[] = [];
+    let inheritable: ParsedFile[] = [];
     for (const source of definitionFolders(this.services).reverse()) {
       const parsedFiles = await this.#read(source);
-      below = source.scope === "recipe" ? parsedFiles : [...parsedFiles, ...below];
+      // A recipe inherits only from its own folder.
+      inheritable = source.scope === "recipe" ? parsedFiles : [...parsedFiles, ...inheritable];
       const resolved: Definition[] = [];
-      const visible = new Map(
-        below.toReversed().flatMap((one) => (one.definition.kind === "agent" ? [[one.definition.name, one]] : [])),
-      );
+      const agents = inheritable.filter(({ definition }) => definition.kind === "agent");
+      const visible = new Map(agents.reverse().map((file) => [file.definition.name, file]));
       for (const parsed of parsedFiles) {
         resolved.push(this.#resolve(parsed, source, visible));
         await yieldIfBusy();
@@ -88,7 +85,7 @@ export class DefinitionStore {
       saved.unshift(...resolved);
     }
     const defined = [...this.session].map(([name, attributes]) => {
-      // It keeps the error of a broken file, without whose limits the agent must not run.
+      // A broken file's error is kept, since the agent must not run without that file's restrictions.
       const base = lookUp(saved, name, "agent");
       return withAttributes(blankDefinition({ ...base, name, scope: "session" }), attributes);
     });
@@ -123,9 +120,8 @@ export class DefinitionStore {
       const inherited = inherit(definition, chain, this.files.sharedPrompt(source));
       const widening = wideningFields(inherited.request, inherited);
       const files = [definition, ...chain.slice(1).map(({ name }) => (visible.get(name) as ParsedFile).definition)];
-      return widening.length === 0 || files.every((file) => this.files.trusts(file))
-        ? inherited
-        : { ...inherited, untrusted: widening };
+      const isAllowed = widening.length === 0 || files.every((file) => this.files.trusts(file));
+      return isAllowed ? inherited : { ...inherited, untrusted: widening };
     } catch (error) {
       return { ...definition, error: errorMessage(error) };
     }

@@ -1,12 +1,13 @@
-// The one form that every kind of agent file, and agents.define, comes to.
+// The common form of every kind of agent file, and of agents.define's input.
 import type { AgentAttributes, DefinitionInfo } from "../model/definitions.js";
 import { type AgentRequest, coreToolNamed } from "../model/request.js";
 import type { Skill } from "../model/runner.js";
 import type { Chain } from "../model/steps.js";
 import type { Tuning } from "../model/tuning.js";
 import type { Delegation } from "../policy/policy.js";
+import type { YamlSource } from "./yaml-source.js";
 
-/** By server, the patterns of the tools that an agent gets. */
+/** The patterns of the MCP tools that an agent gets, by server. */
 export type McpToolFilters = Record<string, { include: string[]; exclude?: string[] }>;
 
 export interface Definition extends Pick<AgentAttributes, "subagents" | "argKey" | "promptTemplate"> {
@@ -15,16 +16,16 @@ export interface Definition extends Pick<AgentAttributes, "subagents" | "argKey"
   scope: DefinitionInfo["scope"];
   description: string;
   path?: string;
-  /** The `agents` folder that it is from. */
+  /** The `agents` folder that contains the file. */
   folder?: string;
   warnings: string[];
-  /** Why it cannot be used, with the path, line and key. */
+  /** Why the definition cannot be used, with the path, line and key. */
   error?: string;
   /** The defaults of a request. */
   request: Partial<AgentRequest>;
-  /** The fields that it may not set until its project is trusted. */
+  /** The fields that the definition may not set until its project is trusted. */
   untrusted: string[];
-  /** The other agents that it needs, each with the place that names it. */
+  /** The other agents that the definition needs, each with the location that names it. */
   uses: { name: string; location: string }[];
   confirm?: string[];
   basePrompt?: string;
@@ -33,12 +34,12 @@ export interface Definition extends Pick<AgentAttributes, "subagents" | "argKey"
   chain?: Chain;
 }
 
-/** What a definition gives a child that no request can. */
+/** The settings of a child that only a definition can give, and a request cannot. */
 export interface DefinitionExtras extends Pick<Definition, "confirm" | "basePrompt" | "tuning"> {
   delegation?: Delegation;
-  /** Its tools are the definition's choice, not the caller's. */
+  /** True if the definition chose the child's tools, and false if the caller did. */
   ownsTools: boolean;
-  /** Those that come with the definition. */
+  /** The skills that are stored beside the definition. */
   skills: Skill[];
 }
 
@@ -76,6 +77,10 @@ export function withAttributes(definition: Definition, attributes: AgentAttribut
   };
 }
 
+export function subagentUses(yaml: YamlSource, names: string[] = []): Definition["uses"] {
+  return names.map((name, at) => ({ name, location: yaml.locationOf(["subagents", at]) }));
+}
+
 export function argKeyOf({ argKey = "text" }: Definition): string {
   return argKey;
 }
@@ -92,19 +97,10 @@ export function wideningFields(
   { mcp = {}, confirm = [] }: Pick<Definition, "mcp" | "confirm"> = {},
 ): string[] {
   const isMcp = (ref: string): boolean => ref.startsWith("mcp.");
-  const {
-    worktree,
-    worktreeSetup,
-    extensions,
-    shell,
-    runner = "pi",
-    recursive,
-    timeoutMs,
-    cwd,
-    seed = "task",
-  } = request;
+  const { worktree, worktreeSetup, extensions, shell, recursive, timeoutMs, cwd } = request;
+  const { runner = "pi", seed = "task" } = request;
   const widens = {
-    // It runs the configured setup command, unasked.
+    // A worktree runs the configured setup command without approval.
     worktree,
     worktreeSetup: worktreeSetup?.trim(),
     // One of the user's extensions may be a guard.
@@ -115,7 +111,7 @@ export function wideningFields(
     timeoutMs,
     cwd,
     seed: seed !== "task",
-    // To look up a server's tools starts it, in the project's folder and with the user's credentials.
+    // Listing a server's tools starts it, in the project's folder and with the user's credentials.
     mcp: Object.values(mcp).some(({ include }) => include.length > 0),
     tools: request.tools?.some(isMcp),
     permissions: confirm.some(isMcp),

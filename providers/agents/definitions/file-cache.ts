@@ -1,4 +1,4 @@
-// Reads the files of an `agents` folder, each only when it has changed.
+// Reads and parses the files of an `agents` folder, and caches each until it changes.
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, relative, sep } from "node:path";
 import { errorMessage } from "../../../guest-types/errors.js";
@@ -19,7 +19,7 @@ import { YamlSource } from "./yaml-source.js";
 export const CHAIN_FILE = /\.chain\.md$/i;
 export const YAML_FILE = /\.ya?ml$/i;
 
-/** With `recipe`, the definition is blank until its inheritance is worked out. */
+/** For a YAML agent, `recipe` is set, and the definition is blank until its inheritance is resolved. */
 export interface ParsedFile {
   definition: Definition;
   recipe?: RecipeAgent;
@@ -49,12 +49,11 @@ export class FileCache {
 
   constructor(private readonly host: HostServices) {}
 
-  /** Through a link, a project could have any of the user's files sent to a model. */
+  /** Whether a project's file is a symlink out of the project, which could send any of the user's files to a model. */
   linksOutside(folder: string, path: string): boolean {
-    return (
-      folder === join(this.host.home.workspace, PROJECT_AGENTS) &&
-      !covers(treeResource(this.host.home.workspace), fileResource(realpathSync.native(path)))
-    );
+    const { workspace } = this.host.home;
+    if (folder !== join(workspace, PROJECT_AGENTS)) return false;
+    return !covers(treeResource(workspace), fileResource(realpathSync.native(path)));
   }
 
   definition(source: DefinitionFolder, name: string): ParsedFile {
@@ -79,16 +78,15 @@ export class FileCache {
     return (file && decodeFile(file.bytes, path).trim()) || undefined;
   }
 
-  /** Whether a file that has been read may set anything. */
+  /** Whether a cached file is trusted, and so may set fields that widen a child's permissions. */
   trusts({ scope, path = "" }: Definition): boolean {
     const file = this.#cache.get(path);
     return file !== undefined && this.#isTrusted({ scope }, path, file.bytes);
   }
 
   #isTrusted({ scope }: Pick<Definition, "scope">, path: string, bytes: Buffer): boolean {
-    return (
-      scope !== "project" || this.host.isTrusted(relative(this.host.home.workspace, path).replaceAll(sep, "/"), bytes)
-    );
+    if (scope !== "project") return true;
+    return this.host.isTrusted(relative(this.host.home.workspace, path).replaceAll(sep, "/"), bytes);
   }
 
   #load(source: DefinitionFolder, path: string) {

@@ -19,17 +19,15 @@ export function folderOf({ home, env = process.env }: AgentDependencies, scope: 
   return join(absolutePath(piHome, { cwd: home.workspace }), "agents");
 }
 
-/** The one that wins comes first. */
+/** Gives the folders, highest priority first. */
 export function definitionFolders(services: AgentDependencies): DefinitionFolder[] {
   const recipes = [...services.config.agents.recipes, ...(services.recipes ?? [])].reverse();
+  const recipeFolder = (recipe: string) => join(absolutePath(recipe, { cwd: services.home.workspace }), "agents");
   const sources: DefinitionFolder[] = [
-    ...recipes.map((recipe) => ({
-      scope: "recipe" as const,
-      folder: join(absolutePath(recipe, { cwd: services.home.workspace }), "agents"),
-    })),
+    ...recipes.map((recipe) => ({ scope: "recipe" as const, folder: recipeFolder(recipe) })),
     ...(["project", "user"] as const).map((scope) => ({ scope, folder: folderOf(services, scope) })),
   ];
-  // A folder that is named twice is read once, in its lower place.
+  // A folder that is named twice is read once, at its lower priority.
   return sources.filter(({ folder }, at) => sources.findLastIndex((other) => other.folder === folder) === at);
 }
 

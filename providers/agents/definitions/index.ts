@@ -9,7 +9,7 @@ import { onFirstUse } from "../../../platform/async.js";
 import { compositionActions, type PolicyLookup } from "../composition/index.js";
 import type { AgentDependencies } from "../dependencies.js";
 import { DefineInput, DefinitionInfo } from "../model/definitions.js";
-import type { AgentRequest } from "../model/request.js";
+import { type AgentRequest, Text } from "../model/request.js";
 import type { AgentPolicy } from "../policy/policy.js";
 import type { ResolvedRequest } from "./definition.js";
 import { writesDefinition } from "./folders.js";
@@ -68,7 +68,7 @@ export function createNamedAgents(services: AgentDependencies, policyOf: PolicyL
     description: "List the named agents and saved chains. A broken file has `error`.",
     risk: "read",
     positional: ["name"],
-    input: Fields({ name: Type.Optional(Type.String({ description: "Only this one, with its system prompt." })) }),
+    input: Fields({ name: Text("Only this one, with its system prompt.") }),
     output: Type.Array(DefinitionInfo),
     view: (found: DefinitionInfo[], { name }) =>
       name === undefined && found.length > 0 ? definitionsView(found) : found,

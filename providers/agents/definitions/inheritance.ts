@@ -1,6 +1,6 @@
-// From a YAML agent and those that it derives from to a definition.
+// Merges a YAML agent with those that it inherits from into a definition.
 import { isRecord } from "../../../guest-types/json-schema.js";
-import type { Definition } from "./definition.js";
+import { type Definition, subagentUses } from "./definition.js";
 import type { RecipeAgent } from "./recipe-agent.js";
 
 function deepMerge<Tree>(below: Tree, above: Tree): Tree {
@@ -14,26 +14,28 @@ export function inherit(blank: Definition, chain: RecipeAgent[], sharedPrompt: s
   const { yaml } = chain[0] as RecipeAgent;
   const nearest = <Key extends keyof RecipeAgent>(key: Key) => chain.find((agent) => agent[key] !== undefined);
   let { ai, session }: Partial<RecipeAgent> = {};
-  let [basePrompt, appended]: [string | undefined, string[]] = [sharedPrompt, []];
+  let basePrompt = sharedPrompt;
+  let appended: string[] = [];
   for (const agent of chain.toReversed()) {
+    // An agent that names a model inherits none of its parent's model settings.
     ai = agent.ai?.model === undefined ? deepMerge(ai, agent.ai) : agent.ai;
     session = deepMerge(session, agent.session);
     const { mode, content = "" } = agent.system_instructions ?? {};
-    if (mode === "replace") [basePrompt, appended] = [content.trim(), []];
-    else if (content.trim()) appended.push(content.trim());
+    if (mode === "replace") {
+      basePrompt = content.trim();
+      appended = [];
+    } else if (content.trim()) appended.push(content.trim());
   }
   const { model, thinking_level: thinking, options, providers } = ai ?? {};
   if (model === undefined) throw yaml.errorAt(["ai", "model"], "is required");
 
-  const unusedProviders = Object.keys(providers ?? {}).filter(
-    (name) => !model.startsWith(`${name.replaceAll("_", "-")}/`),
-  );
+  const unused = Object.keys(providers ?? {}).filter((name) => !model.startsWith(`${name.replaceAll("_", "-")}/`));
   const skills = nearest("skills")?.skills ?? [];
   const delegating = nearest("subagents");
   return {
     ...blank,
     description: nearest("description")?.description?.trim() ?? "",
-    warnings: unusedProviders.map((name) => `${yaml.locationOf(["ai", "providers", name])} has no effect on ${model}.`),
+    warnings: unused.map((name) => `${yaml.locationOf(["ai", "providers", name])} has no effect on ${model}.`),
     request: {
       runner: "pi",
       model,
@@ -46,8 +48,6 @@ export function inherit(blank: Definition, chain: RecipeAgent[], sharedPrompt: s
     tuning: (options ?? providers ?? session) && { options, providers, session },
     mcp: nearest("mcp")?.mcp?.servers,
     subagents: delegating?.subagents,
-    uses:
-      delegating?.subagents?.map((name, at) => ({ name, location: delegating.yaml.locationOf(["subagents", at]) })) ??
-      [],
+    uses: delegating ? subagentUses(delegating.yaml, delegating.subagents) : [],
   };
 }

@@ -9,17 +9,12 @@ export function infoOf(definition: Definition, all: Definition[]): DefinitionInf
   const { model, tools } = request;
   const sameName = definitionsNamed(all, name, kind);
   const at = sameName.indexOf(definition);
-  const [winner] = sameName;
-  const warnings = [
-    ...definition.warnings,
-    ...(untrusted.length > 0 ? [untrustedMessage(untrusted, definition)] : []),
-    ...(winner && at > 0 ? [`It is hidden by ${winner.path ?? "the session's"}.`] : []),
-    ...confirm.flatMap((tool) =>
-      tool !== DELEGATION_TOOL && tools?.includes(tool) === false
-        ? `permissions names ${tool}, which is not in tools.`
-        : [],
-    ),
-  ];
+  const warnings = [...definition.warnings];
+  if (untrusted.length > 0) warnings.push(untrustedMessage(untrusted, definition));
+  if (at > 0) warnings.push(`It is hidden by ${sameName[0]?.path ?? "the session's"}.`);
+  for (const tool of confirm)
+    if (tools && tool !== DELEGATION_TOOL && !tools.includes(tool))
+      warnings.push(`permissions names ${tool}, which is not in tools.`);
   const shadows = sameName.slice(at + 1).flatMap((other) => other.path ?? []);
   const own = scope === "session" ? undefined : path;
   return { name, kind, description, scope, path: own, shadows, warnings, error, model, tools, subagents };

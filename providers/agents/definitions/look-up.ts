@@ -1,40 +1,35 @@
-// Finds a definition among all of them.
+// Finds definitions by name.
 import { clip } from "../../../guest-types/clip.js";
 import { FabricError } from "../../../guest-types/errors.js";
 import { listNames } from "../../../guest-types/nearest-name.js";
 import type { Definition } from "./definition.js";
 
+type Kind = Definition["kind"];
+
 const indexes = new WeakMap<Definition[], Map<string, Definition[]>>();
 
-/** The one that wins comes first. `all` must not change afterwards. */
-export function definitionsNamed(all: Definition[], name: string, kind: Definition["kind"]): Definition[] {
+/** Gives the definitions of a name, highest priority first. `all` is indexed once, so it must not change. */
+export function definitionsNamed(all: Definition[], name: string, kind: Kind): Definition[] {
   let index = indexes.get(all);
   if (!index) {
     index = new Map();
-    for (const one of all) index.set(`${one.kind} ${one.name}`, [...(index.get(`${one.kind} ${one.name}`) ?? []), one]);
+    for (const definition of all) {
+      const key = `${definition.kind} ${definition.name}`;
+      index.set(key, [...(index.get(key) ?? []), definition]);
+    }
     indexes.set(all, index);
   }
   return index.get(`${kind} ${name}`) ?? [];
 }
 
-/** A broken file holds its name too, so that another of that name is never run in its place. */
-export function lookUp(
-  all: Definition[],
-  name: string,
-  kind: Definition["kind"],
-  folder?: string,
-): Definition | undefined {
+/** A broken file is found too, so that another definition of that name never runs in its place. */
+export function lookUp(all: Definition[], name: string, kind: Kind, folder?: string): Definition | undefined {
   const named = definitionsNamed(all, name, kind);
   return named.find((definition) => folder !== undefined && definition.folder === folder) ?? named[0];
 }
 
-/** `folder` is searched first. */
-export function requireDefinition(
-  all: Definition[],
-  name: string,
-  kind: Definition["kind"],
-  folder?: string,
-): Definition {
+/** Throws unless a usable definition has that name. `folder` is searched first. */
+export function requireDefinition(all: Definition[], name: string, kind: Kind, folder?: string): Definition {
   const found = lookUp(all, name, kind, folder);
   if (found?.error !== undefined)
     throw new FabricError("invalid_definition", `The ${kind} "${name}" cannot be used: ${found.error}`);
@@ -48,7 +43,7 @@ export function requireDefinition(
   });
 }
 
-/** Those in force, and every broken file. */
+/** Gives the definitions that nothing shadows, and every broken file. */
 export function visibleDefinitions(all: Definition[]): Definition[] {
   return all
     .filter((one) => one.error !== undefined || lookUp(all, one.name, one.kind) === one)

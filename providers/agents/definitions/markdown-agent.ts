@@ -1,4 +1,4 @@
-// A Markdown agent file. Other programs read these too, so a key that only they know is a warning.
+// Reads a Markdown agent. Other programs read these files too, so an unknown key is only a warning.
 import { Type } from "@sinclair/typebox";
 import { Fields } from "../../../guest-types/fields.js";
 import { isRecord, setOwn } from "../../../guest-types/json-schema.js";
@@ -6,11 +6,14 @@ import { foldName, nearestName } from "../../../guest-types/nearest-name.js";
 import { normalize } from "../../../platform/schema/normalize.js";
 import { AgentAttributes } from "../model/definitions.js";
 import { CORE_TOOLS, coreToolNamed, REQUEST_FIELDS } from "../model/request.js";
-import { type Definition, templateProblem, withAttributes } from "./definition.js";
+import { type Definition, subagentUses, templateProblem, withAttributes } from "./definition.js";
 import { splitMarkdown } from "./markdown.js";
+import { preloadedNames } from "./skills.js";
 import type { YamlSource } from "./yaml-source.js";
 
 const MAX_WARNINGS = 50;
+/** One tool in a list, which may have spaces inside parentheses, as in `Bash(git log)`. */
+const TOOL_ENTRY = /(?:\([^()]*\)|[^\s,])+/g;
 
 const Names = Type.Optional(Type.Array(Type.String()));
 const { task: _task, agent: _agent, cwd: _cwd, ...DEFAULTABLE } = REQUEST_FIELDS;
@@ -35,22 +38,22 @@ const KEY_BY_ALIAS = new Map<string, string>(
 );
 const TOOL_LISTS = ["tools", "disallowedTools"];
 const LISTS = [...TOOL_LISTS, "skills", "subagents", "writableRoots"];
-/** To pass over a slip for one of these would leave the agent with more than its author meant. */
+/** A typo in one of these keys is an error, since ignoring it would give the agent more than its author meant. */
 const RESTRICTING_KEYS = [...TOOL_LISTS, "readOnly", "writableRoots", "permissions", "maxTurns", "runtimes"];
 
 const typoMessage = (key: string): string => `is not a supported key (did you mean "${key}"?)`;
 
-/** The key of the front matter that one is a spelling of. */
+/** Gives the canonical front-matter key for any of its spellings. */
 export function headerKey(given: string): string | undefined {
   return KEY_BY_ALIAS.get(foldName(given));
 }
 
-/** Refuses a text whose keys would be taken for a part of the prompt. */
+/** Splits off the front matter. Throws if keys outside it would be mistaken for part of the prompt. */
 export function splitAgentFile(path: string, text: string): { head: string; body: string } {
   const { head, body, isUnclosed } = splitMarkdown(text);
   if (isUnclosed) throw new Error(`${path}:1: its front matter has no closing --- line.`);
   if (head !== undefined) return { head, body };
-  // Without such a line, "Tools:" is more likely prose.
+  // In a file with no --- line, "Tools:" is more likely prose, so only exact keys count.
   const hasDashes = /^---/m.test(body);
   for (const [, given = ""] of body.matchAll(/^([\w-]+):/gm)) {
     if (["name", "model", ...RESTRICTING_KEYS].includes((hasDashes && headerKey(given)) || given))
@@ -64,14 +67,11 @@ function normalizeValue(key: string, value: unknown): unknown {
   if (!LISTS.includes(key)) return typeof value === "string" ? value.trim() : (value ?? undefined);
   const list = typeof value === "string" ? value.split(",").flatMap((item) => item.trim() || []) : (value ?? []);
   if (!TOOL_LISTS.includes(key) || !Array.isArray(list)) return list;
-  return list.flatMap((item) =>
-    typeof item === "string"
-      ? (item.match(/(?:\([^()]*\)|[^\s,])+/g) ?? []).map((name) => coreToolNamed(name) ?? name)
-      : [item],
-  );
+  const toolsIn = (text: string) => (text.match(TOOL_ENTRY) ?? []).map((name) => coreToolNamed(name) ?? name);
+  return list.flatMap((item) => (typeof item === "string" ? toolsIn(item) : [item]));
 }
 
-/** Other programs' blocks are passed over, but not what was meant for ours. */
+/** Other programs' blocks are ignored, but a key that seems meant for `runtimes.fabric` is an error. */
 function checkRuntimes(runtimes: Record<string, unknown>, yaml: YamlSource): void {
   for (const key in runtimes) {
     if (Object.hasOwn(DEFAULTABLE, key)) throw yaml.errorAt(["runtimes", key], "belongs under runtimes.fabric");
@@ -79,13 +79,13 @@ function checkRuntimes(runtimes: Record<string, unknown>, yaml: YamlSource): voi
   }
 }
 
-/** A name of another program's tool is passed over, but not a slip for one of `tools`, or a pattern for it. */
+/** Another program's tool name is ignored, but a typo or a pattern for one of `tools` is an error. */
 function removeDisallowed(tools: string[], disallowed: string[], yaml: YamlSource): string[] {
   const kept = tools.filter((tool) => !disallowed.includes(tool));
   for (const [at, name] of disallowed.entries()) {
     const folded = foldName(name);
     const stem = folded.replace(/[(*].*/, "");
-    // The first letter tells Claude Code's `Task` from a slip for `bash`.
+    // Comparing first letters keeps Claude Code's `Task` from counting as a typo for `bash`.
     const alike = CORE_TOOLS.filter((tool) => tool[0] === folded[0] && kept.includes(tool));
     const meant = stem === folded ? nearestName(name, alike) : kept.find((tool) => foldName(tool).startsWith(stem));
     if (meant) throw yaml.errorAt(["disallowedTools", at], `takes nothing away. Name a whole tool, such as "${meant}"`);
@@ -113,17 +113,8 @@ export function readMarkdownAgent(blank: Definition, yaml: YamlSource, body: str
   const header = headerOf(yaml, (keys) => {
     if (warnings.length < MAX_WARNINGS) warnings.push(`${yaml.locationOf(keys)} is ignored.`);
   });
-  const {
-    name = blank.name,
-    effort,
-    disallowedTools,
-    context,
-    runtimes,
-    skills,
-    readOnly,
-    writableRoots,
-    ...attributes
-  } = header;
+  const { name = blank.name, effort, disallowedTools, context, runtimes, ...rest } = header;
+  const { skills, readOnly, writableRoots, ...attributes } = rest;
   if (effort && attributes.thinking && effort !== attributes.thinking)
     throw yaml.errorAt(["effort"], "contradicts thinking");
   if (/^(?:inherit)?$/i.test(attributes.model ?? "")) attributes.model = undefined;
@@ -136,12 +127,10 @@ export function readMarkdownAgent(blank: Definition, yaml: YamlSource, body: str
 
   const request = { ...definition.request, systemPrompt: body, skills, readOnly, writableRoots };
   if (context?.skills !== undefined) {
-    const own = Array.isArray(skills) ? skills : typeof skills === "object" ? (skills.preload ?? []) : [];
-    const preload = [...own, ...(Array.isArray(context.skills) ? context.skills : [])];
+    const preload = [...preloadedNames(skills), ...preloadedNames(context.skills)];
     request.skills = { preload, inherit: context.skills !== false };
   }
   Object.assign(request, runtimes?.fabric);
   if (disallowedTools?.length) request.tools = removeDisallowed(request.tools ?? CORE_TOOLS, disallowedTools, yaml);
-  const uses = (attributes.subagents ?? []).map((name, at) => ({ name, location: yaml.locationOf(["subagents", at]) }));
-  return { ...definition, request, uses };
+  return { ...definition, request, uses: subagentUses(yaml, attributes.subagents) };
 }

@@ -1,9 +1,9 @@
-// Agent and skill files, as people save them.
+// Decodes agent and skill files, and splits off their front matter.
 
 const OPENING = /^---[ \t]*(?:\n|$)/;
 const CLOSING = /\n(?:---|\.\.\.)[ \t]*(?:\n|$)/;
 
-/** Without a BOM, and with line feeds for line ends. */
+/** Decodes UTF-8, drops a BOM, and turns all line ends into line feeds. */
 export function decodeFile(bytes: Buffer, path: string): string {
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes).replace(/\r\n?/g, "\n");
@@ -19,7 +19,7 @@ export function splitMarkdown(text: string): { head?: string; body: string; isUn
   const isOpened = OPENING.test(rest);
   const closing = isOpened ? CLOSING.exec(rest) : null;
   if (!closing) return { body: rest.trimEnd(), isUnclosed: isOpened };
-  // Blank lines stand for the opening, so that lines count as in the file.
+  // Blank lines replace the opening ---, so that line numbers in `head` match the file's.
   const above = text.slice(0, text.length - rest.length).replace(/[^\n]+/g, "");
   const head = above + rest.slice(rest.indexOf("\n"), closing.index + 1);
   return { head, body: rest.slice(closing.index + closing[0].length).trim(), isUnclosed: false };

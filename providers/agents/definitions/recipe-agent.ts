@@ -1,4 +1,4 @@
-// A YAML agent file, as it is before inheritance.
+// Reads and validates a YAML agent, before inheritance.
 import { type Static, Type } from "@sinclair/typebox";
 import { Choice, Fields } from "../../../guest-types/fields.js";
 import { isRecord } from "../../../guest-types/json-schema.js";
@@ -8,12 +8,11 @@ import { Tuning } from "../model/tuning.js";
 import { DELEGATION_TOOL } from "../policy/policy.js";
 import type { KeyPath, YamlSource } from "./yaml-source.js";
 
+/** Keys for credentials, headers, commands and networking, as `foldName` spells them. */
 const HOST_OWNED =
   /^(?:.*apikey|.*credentials?|.*secret|password|(?:auth|access|bearer)?token|auth(?:orization)?|byok|.*headers?|env|baseurl|url|endpoint|.*proxy|fetch|transport|websocket.*|httpidle.*|command)$/;
 
-const BLOCKS = "description ai options providers session retry compaction images servers system_instructions".split(
-  " ",
-);
+const BLOCK_KEY = /^(?:description|ai|options|providers|session|retry|compaction|images|servers|system_instructions)$/;
 
 const Names = Type.Array(Type.String({ pattern: "\\S" }));
 const Model = Type.Optional(Type.String());
@@ -40,7 +39,7 @@ const RecipeFile = Fields({
 
 export type RecipeAgent = Omit<Static<typeof RecipeFile>, "model"> & { yaml: YamlSource };
 
-/** Also within what goes to a provider as it is. */
+/** Finds a host-owned key at any depth, also in unchecked provider options. An MCP server may have any name. */
 function hostOwnedKey(value: unknown, keys: KeyPath): KeyPath | undefined {
   if (typeof value !== "object" || value === null) return undefined;
   for (const [key, inner] of Object.entries(value)) {
@@ -55,10 +54,10 @@ export function readRecipeAgent(yaml: YamlSource): RecipeAgent {
   const data = yaml.read();
   const owned = hostOwnedKey(data, []);
   if (owned) throw yaml.errorAt(owned, "is refused: credentials, headers, commands and networking belong to the host");
-  // A list whose items are all commented out is an empty one, and such a block is absent.
+  // A list or block whose lines are all commented out parses as null. It counts as an empty list or no block.
   for (const key of ["tools", "skills", "subagents", "mcp"]) if (data[key] === null) data[key] = [];
   for (const block of [data, data.ai, data.model, data.session, data.mcp].filter(isRecord))
-    for (const key of BLOCKS) if (block[key] === null) delete block[key];
+    for (const key in block) if (block[key] === null && BLOCK_KEY.test(key)) delete block[key];
   if (Array.isArray(data.mcp)) {
     const names = yaml.validate(Names, data.mcp, ["mcp"]);
     data.mcp = { servers: Object.fromEntries(names.map((name) => [name, { include: ["*"] }])) };

@@ -8,13 +8,13 @@ import { listNames, suggestName } from "../../../guest-types/nearest-name.js";
 import { TOOL_NAME } from "../../../guest-types/tool-name.js";
 import { type AgentRequest, CORE_TOOLS } from "../model/request.js";
 import type { Skill } from "../model/runner.js";
-import type { AgentPolicy } from "../policy/policy.js";
-import { DELEGATION_TOOL } from "../policy/policy.js";
+import { type AgentPolicy, DELEGATION_TOOL } from "../policy/policy.js";
 import { invalidRequest } from "../policy/validate-request.js";
 import type { Definition, McpToolFilters, ResolvedRequest } from "./definition.js";
 import type { DefinitionStore } from "./definition-store.js";
 import type { FileCache } from "./file-cache.js";
 import { lookUp, requireDefinition } from "./look-up.js";
+import { preloadedNames } from "./skills.js";
 
 const SUBAGENT_REF = "subagent.";
 
@@ -23,7 +23,7 @@ export function untrustedMessage(fields: string[], { path }: Definition): string
   return `${path} sets ${listNames(named)}, which needs a trusted project. Read it, then run \`fabric-exec trust\`.`;
 }
 
-/** What `given` has is the caller's own choice. */
+/** Throws if an untrusted definition widens a field. A field that the caller sets in `given` needs no trust. */
 export function requireTrust(definition: Definition, given: object = {}): void {
   const isChosen = (field: string): boolean => Reflect.get(given, field === "mcp" ? "tools" : field) !== undefined;
   const fields = definition.untrusted.filter((field) => !isChosen(field));
@@ -48,7 +48,7 @@ async function mcpRefs(filters: McpToolFilters, { name: agent }: Definition, hos
       const found = names.filter((name) =>
         pattern.endsWith("*") ? name.startsWith(pattern.slice(0, -1)) : name === pattern,
       );
-      // A slip in `exclude` would let the tool through.
+      // A pattern must match, since a typo in `exclude` would let the tool through.
       if (found.length > 0 || pattern === "*") return found;
       throw refuse(`"${server}" to have a tool "${pattern}".`, suggestName(pattern, names, "It has"));
     };
@@ -58,10 +58,10 @@ async function mcpRefs(filters: McpToolFilters, { name: agent }: Definition, hos
   return refs;
 }
 
-/** Those of the wanted skills that lie beside the definition's folder. */
+/** Finds the requested skills in the `skills` folder beside the definition's folder. */
 function bundledSkills({ folder }: Definition, wanted: AgentRequest["skills"], files: FileCache): Skill[] {
-  if (folder === undefined || typeof wanted !== "object") return [];
-  return (Array.isArray(wanted) ? wanted : (wanted.preload ?? []))
+  if (folder === undefined) return [];
+  return preloadedNames(wanted)
     .filter((name) => /^\w[\w.-]*$/.test(name))
     .map((name) => ({ name, path: join(dirname(folder), "skills", name, "SKILL.md") }))
     .filter(({ path }) => existsSync(path) && !files.linksOutside(folder, path));
@@ -77,13 +77,11 @@ export async function resolveRequest(
   const definition = requireDefinition(all, `${given.agent}`, "agent", parent?.delegation?.folder);
   requireTrust(definition, given);
   const { name, folder, mcp = {}, confirm, basePrompt, tuning } = definition;
-  // A slip here would let the tool run unasked.
+  const confirmable = [...CORE_TOOLS, DELEGATION_TOOL, ...(definition.request.tools ?? [])];
+  // A typo in `confirm` would let the tool run without confirmation.
   for (const tool of confirm ?? []) {
     if (tool.includes(".")) await host.catalog.describe(tool);
-    else if (
-      tool === TOOL_NAME ||
-      ![...CORE_TOOLS, DELEGATION_TOOL, ...(definition.request.tools ?? [])].includes(tool)
-    )
+    else if (tool === TOOL_NAME || !confirmable.includes(tool))
       throw invalidRequest(
         `The agent "${name}" wants "${tool}" confirmed, which is no core tool, ref or other tool that it lists.`,
       );

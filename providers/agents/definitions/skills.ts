@@ -7,6 +7,11 @@ import type { AgentRequest } from "../model/request.js";
 import type { Skill } from "../model/runner.js";
 import { decodeFile, splitMarkdown } from "./markdown.js";
 
+export function preloadedNames(skills: AgentRequest["skills"]): string[] {
+  if (Array.isArray(skills)) return skills;
+  return typeof skills === "object" ? (skills.preload ?? []) : [];
+}
+
 function skillText({ name, path }: Skill): string {
   const bytes = readSmallFile(path, AGENT_LIMITS.fileBytes);
   if (!bytes) throw new FabricError("unknown_skill", `The file of the skill "${name}" is missing: ${path}`);
@@ -14,14 +19,15 @@ function skillText({ name, path }: Skill): string {
   return `<skill name=${JSON.stringify(name)} folder=${JSON.stringify(dirname(path))}>\n${body}\n</skill>`;
 }
 
-/** The skills that a child has listed, and the texts of those that it gets in full. */
+/** Splits the skills into those that a child only sees listed, and the texts of those that are preloaded. */
 export async function chooseSkills(
   wanted: AgentRequest["skills"],
   available: () => Promise<Skill[]>,
 ): Promise<{ listed?: Skill[]; texts: string[] }> {
   if (wanted === undefined) return { texts: [] };
   if (wanted === false) return { listed: [], texts: [] };
-  const { preload = [], inherit = true } = wanted === true ? {} : Array.isArray(wanted) ? { preload: wanted } : wanted;
+  const preload = preloadedNames(wanted);
+  const inherit = wanted === true || Array.isArray(wanted) || wanted.inherit !== false;
   requireWithin("`skills`", preload.length, "names", AGENT_LIMITS.names);
   const skills = await available();
   const names = skills.map(({ name }) => name);

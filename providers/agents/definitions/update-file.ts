@@ -1,4 +1,4 @@
-// A definition's file with some attributes changed. Its comments and other keys stay.
+// Changes some attributes in a definition's file, and keeps its comments and other keys.
 import { type Document, isMap } from "yaml";
 import type { AgentAttributes } from "../model/definitions.js";
 import { invalidRequest } from "../policy/validate-request.js";
@@ -11,17 +11,13 @@ const LAYOUT = { lineWidth: 0, flowCollectionPadding: false };
 
 function documentOf(path: string, text: string): Document {
   const yaml = new YamlSource(path, text.trimStart());
-  // A file that cannot be read may hold what its author wants to keep.
+  // `read` throws for a broken file, which must not be overwritten: its author may want its content.
   yaml.read();
   return yaml.document;
 }
 
-function updatedMarkdown(
-  path: string,
-  text: string,
-  name: string,
-  { systemPrompt, ...attributes }: AgentAttributes,
-): string {
+function updatedMarkdown(path: string, text: string, name: string, changes: AgentAttributes): string {
+  const { systemPrompt, ...attributes } = changes;
   const { head, body } = splitAgentFile(path, text);
   const document = documentOf(path, head);
   const keys = isMap(document.contents) ? document.contents.items.map(({ key }) => `${key}`) : [];
@@ -29,13 +25,11 @@ function updatedMarkdown(
   for (const [attribute, value] of Object.entries({ name, ...attributes })) {
     const key = keyAsWritten(attribute);
     if (document.get(key) !== value) document.set(key, document.createNode(value));
-    // These would win over the new value.
-    if (attribute !== "name" && document.hasIn(["runtimes", "fabric", attribute]))
-      document.deleteIn(["runtimes", "fabric", attribute]);
-    if (attribute === "thinking") document.delete(keyAsWritten("effort"));
   }
-  if (systemPrompt !== undefined && document.hasIn(["runtimes", "fabric", "systemPrompt"]))
-    document.deleteIn(["runtimes", "fabric", "systemPrompt"]);
+  // An `effort`, or a value under runtimes.fabric, would override the new value.
+  if ("thinking" in attributes) document.delete(keyAsWritten("effort"));
+  for (const key of Object.keys(changes))
+    if (document.hasIn(["runtimes", "fabric", key])) document.deleteIn(["runtimes", "fabric", key]);
   return `---\n${document.toString(LAYOUT)}---\n\n${systemPrompt ?? body}`.trimEnd().concat("\n");
 }
 
@@ -54,7 +48,7 @@ function updatedYaml(path: string, text: string, attributes: AgentAttributes): s
     const keyPath = keyPaths[attribute];
     if (!keyPath)
       throw invalidRequest(`${path} is a YAML agent, which has no \`${attribute}\`.`, 'Use scope: "session".');
-    // A block whose lines are all commented out is no mapping.
+    // A block whose lines are all commented out parses as null, so it is replaced with a mapping.
     if (keyPath.length > 1 && !isMap(document.get(keyPath[0]))) document.set(keyPath[0], document.createNode({}));
     document.setIn(keyPath, document.createNode(value));
   }

@@ -1,4 +1,4 @@
-// A YAML text, or a Markdown file's front matter, that knows the line of each of its keys.
+// Parses a YAML file or front matter, and reports errors with the line of the key.
 import type { Static, TSchema } from "@sinclair/typebox";
 import { type Document, isMap, isNode, isScalar, isSeq, Lexer, LineCounter, parseDocument, type YAMLError } from "yaml";
 import { errorMessage } from "../../../guest-types/errors.js";
@@ -11,12 +11,13 @@ import { REQUEST_FIELDS } from "../model/request.js";
 
 export type KeyPath = readonly (string | number)[];
 
-/** The parser holds the thread for each token. A text of any length in quotes or in a block is one. */
+/** Parsing blocks the event loop for a time that grows with the tokens. A quoted or block scalar is one token. */
 function requireSmall(path: string, text: string): void {
   const { yamlChars, yamlTokens } = AGENT_LIMITS;
   if (text.length > yamlChars) throw new Error(`${path}:1: its YAML is over ${formatBytes(yamlChars)}.`);
+  if (text.length <= yamlTokens / 2) return;
   let tokens = 0;
-  for (const _ of text.length > yamlTokens / 2 ? new Lexer().lex(text) : [])
+  for (const _ of new Lexer().lex(text))
     if (++tokens > yamlTokens)
       throw new Error(
         `${path}:1: its YAML has over ${yamlTokens.toLocaleString("en")} tokens, which is about 1,000 keys.`,
@@ -28,14 +29,14 @@ function withPlainSpaces(text: string): string {
   return text.replace(/^[- \u00a0]*(?:\w[\w.-]*:[ \u00a0]+)?/gm, (lead) => lead.replaceAll("\u00a0", " "));
 }
 
-/** Of a union's branches, the one that got furthest says the most. */
+/** Picks the most useful of a union's violations: an unknown key, or else the deepest path. */
 function mostSpecific(violations: Violation[]): Violation {
   const weight = (violation: Violation): number =>
     (violation.keyword === "additionalProperties" ? 100 : 0) + pointerOf(violation).split("/").length;
   return violations.reduce((best, next) => (weight(next) > weight(best) ? next : best));
 }
 
-/** The validator's advice is for whoever writes a program. */
+/** Rewords the validator's messages, which are meant for a program's author, for a file's author. */
 function describeViolation(violation: Violation): string {
   const { keyword, params, data } = violation;
   if (keyword === "type" && params.type === "string" && data !== null) return "must be text. Put quotes round it";
@@ -69,13 +70,13 @@ export class YamlSource {
     this.document = parseDocument(withPlainSpaces(text), options);
   }
 
-  /** Also known when the rest is broken. */
+  /** The name is available even if the rest of the document is broken. */
   get name(): string | undefined {
     const name = pairOf(this.document.contents, "name")?.value;
     return isScalar(name) && typeof name.value === "string" ? name.value.trim() : undefined;
   }
 
-  /** Its content. Throws unless it is a mapping. */
+  /** Gives the document as plain data. Throws unless it is a valid mapping. */
   read(): Record<string, unknown> {
     const [broken] = this.document.errors;
     if (broken) {
@@ -93,14 +94,16 @@ export class YamlSource {
     return data;
   }
 
-  /** As in `agents/a.yaml:4: ai.model`. A key that is missing has the line of the one above it. */
+  /** Formats a location such as `agents/a.yaml:4: ai.model`. A missing key gets the line of its parent. */
   locationOf(keys: KeyPath): string {
-    let [node, offset]: [unknown, number] = [this.document.contents, 0];
+    let node: unknown = this.document.contents;
+    let offset = 0;
     for (const key of keys) {
       const pair = pairOf(node, key);
       const start = isSeq(node) ? node.items[Number(key)] : pair?.key;
       if (!isNode(start)) break;
-      [node, offset] = [pair ? pair.value : start, start.range?.[0] ?? offset];
+      node = pair ? pair.value : start;
+      offset = start.range?.[0] ?? offset;
     }
     return `${this.path}:${this.#lines.linePos(offset).line || 1}:${keys.length > 0 ? ` ${keys.join(".")}` : ""}`;
   }
@@ -109,7 +112,7 @@ export class YamlSource {
     return new Error(`${this.locationOf(keys)} ${problem}.`);
   }
 
-  /** `keys` lead to `value`. */
+  /** Gives `value` if it fits the schema. `keys` is the path of `value` in the document. */
   validate<Schema extends TSchema>(schema: Schema, value: unknown, keys: KeyPath = []): Static<Schema> {
     const violations = violationsOf(schema, value);
     if (!violations) return value;

@@ -1,10 +1,7 @@
 // The schemas of agents.define and agents.definitions.
 import { type Static, Type } from "@sinclair/typebox";
 import { Choice, Fields, Flag } from "../../../guest-types/fields.js";
-import { REQUEST_FIELDS } from "./request.js";
-
-const Text = (description: string) => Type.Optional(Type.String({ description }));
-const Names = Type.Array(Type.String());
+import { Names, REQUEST_FIELDS, Text } from "./request.js";
 
 const Permission = Fields({
   tool: Type.String({ "x-aliases": ["capability", "ref", "name"] }),

@@ -2,7 +2,7 @@
 import { Type } from "@sinclair/typebox";
 import { Choice, Fields, Flag } from "../../../guest-types/fields.js";
 import { MAX_TIMER_MS } from "../../../guest-types/limits.js";
-import { REQUEST_FIELDS } from "./request.js";
+import { REQUEST_FIELDS, Text } from "./request.js";
 
 const id = Type.String({ "x-aliases": ["agentId"] });
 const message = Type.String({ pattern: "\\S", "x-aliases": ["text", "task", "prompt"] });
@@ -38,5 +38,5 @@ export const LogInput = Fields({
 });
 export const ModelsInput = Fields({
   runner: REQUEST_FIELDS.runner,
-  model: Type.Optional(Type.String({ description: "Only the one with exactly this key." })),
+  model: Text("Only the one with exactly this key."),
 });

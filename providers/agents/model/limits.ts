@@ -1,23 +1,23 @@
 import { FabricError } from "../../../guest-types/errors.js";
 import { KiB, MiB } from "../../../guest-types/limits.js";
 
-/** docs/agents.md states these. */
+/** docs/agents.md lists these limits. */
 export const AGENT_LIMITS = {
-  /** A task, a message, a system prompt or an answer. About a million tokens. */
+  /** The length of a task, message, system prompt or answer: about a million tokens. */
   textChars: 4_000_000,
   waitingMessages: 100,
   schemaChars: 128 * KiB,
-  /** The objects in a schema. The validator's compiler holds the thread for each. */
+  /** The number of objects in a schema. Compiling each one blocks the event loop. */
   schemaParts: 1000,
-  /** In `tools`, and in `skills`. */
+  /** The length of `tools`, and of `skills`. */
   names: 5000,
-  /** Queued or running, in one Fabric. Also the steps of one composition. */
+  /** The queued or running children of one Fabric, and the steps of one composition. */
   children: 10_000,
-  /** One line of a child's output or of a session file, which may hold images. */
+  /** The length of one line of a child's output or session file, which may hold images. */
   lineChars: 32_000_000,
   logBytes: 64 * MiB,
   sessionBytes: 256 * MiB,
-  /** A definition or a skill. */
+  /** The size of a definition's or a skill's file. */
   fileBytes: MiB,
   filesInFolder: 2000,
   yamlChars: 128 * KiB,
@@ -25,7 +25,7 @@ export const AGENT_LIMITS = {
   inheritanceDepth: 32,
 } as const;
 
-/** As in "`task` has 5,000,000 characters, and the limit is 4,000,000." */
+/** Throws a message such as "`task` has 5,000,000 characters, and the limit is 4,000,000." */
 export function requireWithin(what: string, amount: number, unit: string, limit: number, hint?: string): void {
   if (amount <= limit) return;
   const [has, most] = [amount, limit].map((count) => count.toLocaleString("en"));

@@ -1,10 +1,9 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { Choice, Fields } from "../../../guest-types/fields.js";
 import { Usage } from "../../../guest-types/usage.js";
-import { THINKING_LEVELS } from "./thinking.js";
+import { Level, Text } from "./request.js";
 
 const OptionalText = Type.Optional(Type.String());
-const Level = Type.Optional(Choice(THINKING_LEVELS));
 const AgentStatus = Choice(["queued", "running", "completed", "failed", "stopped", "timed_out"]);
 
 const WorktreeResult = Fields({
@@ -20,7 +19,7 @@ const WorktreeResult = Fields({
 export const AgentReport = Fields({
   id: Type.String(),
   name: Type.String(),
-  agent: Type.Optional(Type.String({ description: "The definition that it was started from." })),
+  agent: Text("The definition that it was started from."),
   runner: Type.String(),
   status: AgentStatus,
   text: Type.String({ description: 'Its last message. Rely on it only if `status` is "completed".' }),
@@ -47,7 +46,7 @@ export const LogPage = Fields({
   text: Type.String(),
   cursor: Type.Integer({ description: "Pass it to get what follows." }),
   more: Type.Boolean({ description: "More is there already." }),
-  matched: Type.Optional(Type.String({ description: "The line that matched. `text` ends with it." })),
+  matched: Text("The line that matched. `text` ends with it."),
   status: AgentStatus,
 });
 
@@ -87,7 +86,7 @@ export function progressLine({ name, status, currentTool, usage }: AgentReport):
   return [name, status, currentTool, `$${usage.cost.toFixed(4)}`].filter(Boolean).join(" · ");
 }
 
-/** A detached child's result, for a model that did not wait for it. */
+/** Formats a detached child's result for a model that did not wait for it. */
 export function lateResultText({ id, name, status, text, error, denied, worktree }: AgentReport): string {
   return [
     `Agent ${JSON.stringify(name)} (${id}) ended as ${status}.`,

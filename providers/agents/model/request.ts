@@ -7,14 +7,14 @@ import { THINKING_LEVELS } from "./thinking.js";
 
 export const CORE_TOOLS = ["read", "grep", "find", "ls", "write", "edit", "bash"];
 
-/** The core tool that a name is another spelling of, as `Glob` is of `find`. */
+/** Gives the core tool for an alternative spelling, such as `find` for `Glob`. */
 export function coreToolNamed(name: string): string | undefined {
   return CORE_TOOLS.find((core) => core === foldName(name.replace(/^pi\./, "")).replace("glob", "find"));
 }
 
-const Text = (description: string) => Type.Optional(Type.String({ description }));
-const Level = Type.Optional(Choice(THINKING_LEVELS));
-const Names = Type.Array(Type.String());
+export const Text = (description: string) => Type.Optional(Type.String({ description }));
+export const Level = Type.Optional(Choice(THINKING_LEVELS));
+export const Names = Type.Array(Type.String());
 
 export const REQUEST_FIELDS = {
   task: Type.String({

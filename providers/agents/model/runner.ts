@@ -1,4 +1,4 @@
-// What the host needs of a program that can be a child agent, and what it lends that program's runner.
+// The interface between the host and a runner, which runs a child agent in a program such as Pi.
 import type { ImagePart } from "../../../guest-types/action.js";
 import type { SchemaObject } from "../../../guest-types/json-schema.js";
 import type { Usage } from "../../../guest-types/usage.js";
@@ -7,26 +7,26 @@ import type { ThinkingBounds, ThinkingLevel } from "./thinking.js";
 import type { Tuning } from "./tuning.js";
 
 export type Capability =
-  /** It puts each tool call to `judge` first. Without this, all of its `tools` must be approved at launch. */
+  /** The runner calls `judge` before each tool call. Otherwise all of its `tools` must be approved at launch. */
   | "approvals"
-  /** A write policy can rely on that. */
+  /** No tool call bypasses `judge`, so a write policy can be enforced. */
   | "confinement"
   | "steer"
   | "interrupt"
-  /** It can go on with a conversation that has ended. */
+  /** The runner can continue a conversation that has ended. */
   | "resume"
   | "thinking"
   | "exactModel"
   | "skills"
   | "seed"
-  /** It honours `basePrompt` and `tuning`. */
+  /** The runner applies `basePrompt` and `tuning`. */
   | "tuning"
-  /** It offers `hostTools` to its model, as recursion needs. */
+  /** The runner offers `hostTools` to its model, which recursion needs. */
   | "hostTools";
 
 export interface Skill {
   name: string;
-  /** Its Markdown file. */
+  /** The path of the skill's Markdown file. */
   path: string;
 }
 
@@ -35,7 +35,7 @@ export interface RunnerProcess {
   send(message: unknown): void;
   /** Settles as `work` does, or rejects with the tail of stderr if the process ends first. */
   whileAlive<T>(work: Promise<T>): Promise<T>;
-  /** Has another process group ended with this one. */
+  /** Registers another process group, which the host then kills together with this one. */
   adopt(groupId: number): void;
 }
 
@@ -56,9 +56,9 @@ export interface HostTool {
   name: string;
   description: string;
   inputSchema: SchemaObject;
-  /** Its line in the system prompt. */
+  /** The tool's line in the system prompt. */
   promptSnippet?: string;
-  /** The tools that the model is not shown beside it. */
+  /** The tools to hide from the model while this one is offered. */
   hides?: string[];
   run(input: unknown, signal: AbortSignal): Promise<{ text: string; images: ImagePart[]; isError: boolean }>;
 }
@@ -71,29 +71,29 @@ export interface Dialog {
   timeout?: number;
 }
 
-/** How a host tool is shown to a model. */
+/** The part of a host tool that a model sees. */
 export type HostToolSpec = Omit<HostTool, "run">;
 
-/** What a request comes to, once it is checked and narrowed. */
+/** The runner's settings from a request, after validation and narrowing. */
 export interface LaunchSettings {
   model?: string;
   exactModel?: boolean;
   thinking?: ThinkingLevel;
-  /** To be added to the runner's own. */
+  /** Text to append to the runner's own system prompt. */
   systemPrompt: string;
-  /** In place of the runner's own system prompt. */
+  /** Text that replaces the runner's own system prompt. */
   basePrompt?: string;
   tuning?: Tuning;
-  /** The skills to list. Without it, the runner finds its own. */
+  /** The skills to list. If absent, the runner discovers its own. */
   skills?: Skill[];
   extensions: boolean;
   /** The flags by which a parent Pi chose its extensions. */
   extensionFlags?: string[];
 }
 
-/** What stands between a child's call and its tool. */
+/** How a child's Pi extensions could affect one of its tool calls. */
 export interface ExtensionState {
-  /** An extension has replaced that tool. */
+  /** An extension has replaced the tool that is called. */
   isOverridden: boolean;
   hasProjectExtensions: boolean;
 }
@@ -101,32 +101,32 @@ export interface ExtensionState {
 export interface Launch extends SpawnContext, LaunchSettings {
   id: string;
   name: string;
-  /** Private to this child, and kept for its follow-ups. */
+  /** A folder that is private to this child, and is kept for its follow-ups. */
   folder: string;
-  /** Without it, the runner's default. */
+  /** The tools to offer. Undefined means the runner's default. */
   tools: string[] | undefined;
   thinkingBounds: ThinkingBounds;
   hostTools: HostTool[];
-  /** The conversation to go on with. */
+  /** The id of the conversation to continue. */
   runnerSessionId: string | undefined;
-  /** What the child has consumed before this launch. */
+  /** The child's usage before this launch. */
   earlierUsage: Usage;
-  /** Aborts when the child is to end. */
+  /** This signal aborts when the child must end. */
   signal: AbortSignal;
   /**
    * Rejects unless the parent's policy, and if need be its approver, allows a call such as `pi.bash`.
    * `extended` is for a child that loads Pi's extensions.
    */
   judge(ref: string, args: unknown, signal?: AbortSignal, extended?: ExtensionState): Promise<void>;
-  /** The runner's own rules have refused a call. */
+  /** Reports that the runner's own rules have refused a call. */
   refused(reason: string): void;
-  /** Puts an extension's dialog to the user. Undefined is no answer. */
+  /** Shows an extension's dialog to the user. Gives undefined if nobody answers. */
   relay(dialog: Dialog): Promise<string | boolean | undefined>;
-  /** Adds to the log. */
+  /** Appends to the child's log. */
   log(text: string): void;
   toolStarted(name: string, input: unknown): void;
   toolEnded(output: string): void;
-  /** The model has written a message. */
+  /** Reports a message from the model, which counts as a turn. */
   said(text: string): void;
   spent(usage: Partial<Usage>): void;
   learned(facts: Pick<AgentReport, "model" | "thinking" | "runnerSessionId">): void;
@@ -135,11 +135,11 @@ export interface Launch extends SpawnContext, LaunchSettings {
 }
 
 export interface Conversation {
-  /** Sends a message, and gives the last answer once all steering is dealt with. Rejects if the model failed. */
+  /** Sends a message, and gives the last answer once all steering is answered. Rejects if the model failed. */
   ask(message: string): Promise<string>;
-  /** Called only during `ask`. */
+  /** The host calls this only during `ask`. */
   steer?(message: string): void;
-  /** Makes `ask` settle soon, either way. */
+  /** Makes `ask` resolve or reject soon. */
   interrupt?(): void;
   close?(): void | Promise<void>;
 }
@@ -147,9 +147,9 @@ export interface Conversation {
 export interface Runner {
   name: string;
   capabilities: readonly Capability[];
-  /** Sought on PATH before launch. `install` says how to get it. `minimumVersion` is held against its `--version`. */
+  /** The executable to find on PATH. `install` says how to get it; `minimumVersion` is compared with `--version`. */
   program?: { name: string; install: string; minimumVersion?: string };
-  /** The tools that it can give a child, by Pi's names. Without this, any name is passed on. */
+  /** The tools that the runner can give a child, by Pi's names. If absent, any name is passed on. */
   tools?: readonly string[];
   catalog?(place: SpawnContext): Promise<{ models: ModelInfo[]; skills?: Skill[] }>;
   start(launch: Launch): Promise<Conversation>;

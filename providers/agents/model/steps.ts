@@ -1,8 +1,8 @@
-// What agents.parallel and agents.chain take and give.
+// The inputs and the result of agents.parallel, agents.chain and agents.runChain.
 import { type Static, Type } from "@sinclair/typebox";
 import { Choice, Fields } from "../../../guest-types/fields.js";
 import { AgentReport } from "./report.js";
-import { REQUEST_FIELDS } from "./request.js";
+import { REQUEST_FIELDS, Text } from "./request.js";
 
 const STEP_COUNT = { minItems: 1, maxItems: 1000 };
 
@@ -17,7 +17,7 @@ const STEP_FIELDS = {
   ),
 };
 const StepForms = Type.Union([Pair, Fields(STEP_FIELDS)]);
-/** For a schema that holds steps, so that their many fields are spelled out once. */
+/** A schema that contains steps needs these options, which declare a step's many fields once. */
 export const WITH_STEP = { $defs: { Step: StepForms } };
 const Step = Type.Unsafe<Static<typeof StepForms>>({ $ref: "#/$defs/Step" });
 const Steps = Type.Array(Step, STEP_COUNT);
@@ -30,7 +30,7 @@ const Stage = Type.Union([
   }),
 ]);
 
-const input = Type.Optional(Type.String({ description: "The text for {input}." }));
+const input = Text("The text for {input}.");
 const synthesize = Type.Optional(
   Type.Union([Type.String(), Step], { description: "An agent that gets all outputs, and gives `final`." }),
 );
@@ -52,7 +52,7 @@ export const SavedChainInput = Fields({ name: Type.String({ "x-aliases": ["chain
 export const CompositionResult = Fields({
   status: Choice(["completed", "failed"]),
   results: Type.Array(AgentReport, { description: "One for each step that was tried, in order." }),
-  final: Type.Optional(Type.String({ description: "The synthesis, or else the last output. Absent after a failure." })),
+  final: Text("The synthesis, or else the last output. Absent after a failure."),
   synthesis: Type.Optional(AgentReport),
   error: Type.Optional(Type.String()),
 });

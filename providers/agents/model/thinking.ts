@@ -12,7 +12,8 @@ const isBelow = (a: ThinkingLevel, b: ThinkingLevel): boolean =>
   THINKING_LEVELS.indexOf(a) < THINKING_LEVELS.indexOf(b);
 
 export function clampThinking(level: ThinkingLevel, { min, max }: ThinkingBounds): ThinkingLevel {
-  return isBelow(max, level) ? max : isBelow(level, min) ? min : level;
+  if (isBelow(max, level)) return max;
+  return isBelow(level, min) ? min : level;
 }
 
 export function narrowBounds(outer: ThinkingBounds, wanted: Partial<ThinkingBounds> = {}): ThinkingBounds {

@@ -1,4 +1,4 @@
-// The settings of a child's model requests and session, spelled as recipes spell them. Each one here is honoured.
+// The settings of a child's model requests and session, with the keys that recipes use. All of them take effect.
 import { type Static, type TProperties, Type } from "@sinclair/typebox";
 import { Choice, Fields } from "../../../guest-types/fields.js";
 
@@ -6,7 +6,7 @@ const Section = <Properties extends TProperties>(properties: Properties) =>
   Type.Optional(Type.Partial(Fields(properties), { additionalProperties: false }));
 const Count = Type.Integer({ minimum: 0, maximum: 2 ** 31 - 1 });
 const Positive = Type.Integer({ minimum: 1, maximum: 2 ** 31 - 1 });
-/** It goes to the provider as it is. */
+/** An object that is passed to the model's provider unchecked. */
 const Opaque = Type.Unsafe<Record<string, unknown>>({ type: "object" });
 const QueueMode = Choice(["all", "one-at-a-time"]);
 const TOKENS = { reserve_tokens: Count, keep_recent_tokens: Count };

@@ -16,7 +16,7 @@ export function builtInRunners(assets: string): Runner[] {
     {
       name: "claude",
       capabilities: COMMON,
-      // An older one attaches the file of an `@path` in a task, which nobody has judged.
+      // An older Claude Code attaches the file of an `@path` in a task, which bypasses approval.
       program: { name: "claude", install: "npm install -g @anthropic-ai/claude-code", minimumVersion: "2.1.248" },
       tools: CORE_TOOLS,
       catalog: async (context) => (await import("./claude/control.js")).claudeCatalog(context),

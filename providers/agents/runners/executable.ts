@@ -1,4 +1,4 @@
-// Finds a runner's program, and sees that it is new enough.
+// Finds a runner's program, and checks its version.
 import { FabricError } from "../../../guest-types/errors.js";
 import { findExecutable } from "../../../platform/process/find-executable.js";
 import type { Runner } from "../model/runner.js";
@@ -8,16 +8,11 @@ export function findProgram({ name: runner, program }: Runner, env: NodeJS.Proce
   const { name, install } = program;
   const found = findExecutable(name, env);
   if (found) return found;
-  throw new FabricError(
-    "runner_unavailable",
-    `The runner "${runner}" needs the program \`${name}\`, which is not on PATH.`,
-    {
-      hint: `The user can install it with: ${install}`,
-    },
-  );
+  const message = `The runner "${runner}" needs the program \`${name}\`, which is not on PATH.`;
+  throw new FabricError("runner_unavailable", message, { hint: `The user can install it with: ${install}` });
 }
 
-/** A program that does not tell its version is left to fail at launch, which says more. */
+/** A program that prints no version passes here, since its failure at launch gives a better message. */
 export async function requireVersion(runner: Runner, env: NodeJS.ProcessEnv): Promise<void> {
   const { name, install, minimumVersion } = runner.program ?? {};
   if (minimumVersion === undefined) return;

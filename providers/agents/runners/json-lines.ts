@@ -5,14 +5,14 @@ import { LineSplitter } from "../../../platform/line-splitter.js";
 import { yieldIfBusy } from "../../../platform/scheduler/time-slices.js";
 import { AGENT_LIMITS } from "../model/limits.js";
 
-/** A failed parse is slow, so plain noise is not tried. */
+/** A failed parse is slow, so only lines that start like an object are parsed. */
 const OBJECT = /^\s*\{/;
 
 interface Reader {
   receive(value: Record<string, unknown>): void;
-  /** Gets the refusal of a line that is too long. The reading goes on after that line. */
+  /** Receives the error for a line that is too long. Reading continues after that line. */
   refuse(error: FabricError): void;
-  /** Called whenever it is about to let other work run, with more to read. */
+  /** The reader calls this before it yields to the event loop with input left to read. */
   onPause?(): void;
   /** A line whose start matches is dropped unread, at any length. */
   ignored?: RegExp;

@@ -13,22 +13,19 @@ function candidates(wanted: string, models: ModelInfo[]): string[] {
   return (tests.map((test) => models.filter(test)).find((found) => found.length > 0) ?? []).map(({ key }) => key);
 }
 
-/** Pi sends an unknown id on as it is, and picks among several that fit, so the choice is made here. */
+/** Picks one listed model. Pi itself would send an unknown id on, and would guess among several matches. */
 export function resolveModel(
   wanted: string,
   models: ModelInfo[],
   exact: boolean,
 ): { model: string; thinking?: ThinkingLevel } {
   const keys = models.map(({ key }) => key);
-  const [model, ...others] = exact ? keys.filter((key) => key === wanted).slice(0, 1) : candidates(wanted, models);
-  if (others.length > 0)
-    throw new FabricError(
-      "unknown_model",
-      `The model "${wanted}" could mean ${listNames([model as string, ...others])}.`,
-      {
-        hint: "Give the whole key.",
-      },
-    );
+  const matches = exact ? keys.filter((key) => key === wanted).slice(0, 1) : candidates(wanted, models);
+  if (matches.length > 1) {
+    const message = `The model "${wanted}" could mean ${listNames(matches)}.`;
+    throw new FabricError("unknown_model", message, { hint: "Give the whole key." });
+  }
+  const [model] = matches;
   if (model !== undefined) return { model };
   const thinking = exact ? undefined : THINKING_LEVELS.find((level) => wanted.endsWith(`:${level}`));
   if (thinking) return { ...resolveModel(wanted.slice(0, -thinking.length - 1), models, false), thinking };

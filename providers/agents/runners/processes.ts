@@ -8,9 +8,9 @@ import { findProgram } from "./executable.js";
 import { readJsonLines } from "./json-lines.js";
 
 const STDERR_TAIL_CHARS = 2000;
-/** For a program that has finished its work to run its exit hooks. */
+/** The time that a program which has finished its work gets for its exit hooks. */
 const GRACEFUL_EXIT_MS = 3000;
-/** Less than a cancelled run waits for its calls, so that the outcome comes after the processes are exited. */
+/** This is less than a cancelled run waits for its calls, so the processes are gone before its outcome. */
 const TERMINATE_MS = 300;
 /** How often the wait for a runner's last output is renewed while that is still being read. */
 const DRAIN_ROUNDS = 40;
@@ -43,17 +43,13 @@ export class Processes {
   }
 
   adopt(groupId: number): void {
-    if (
-      !Number.isInteger(groupId) ||
-      groupId <= 1 ||
-      this.#started.some(({ started }) => started.child.pid === groupId)
-    )
-      return;
+    const isOwn = this.#started.some(({ started }) => started.child.pid === groupId);
+    if (isOwn || !Number.isInteger(groupId) || groupId <= 1) return;
     this.groups.add(groupId);
     this.groups.release(groupId);
   }
 
-  /** A program that is let go `isGraceful` sees the end of its input first. */
+  /** A graceful end closes stdin and waits, before the SIGTERM and SIGKILL of any other end. */
   async end(isGraceful: boolean): Promise<void> {
     this.#hasEnded = true;
     const exited = Promise.all(this.#started.map(({ exited }) => exited));
@@ -65,7 +61,7 @@ export class Processes {
     await within(exited, TERMINATE_MS);
     this.groups.killAll();
     await exited;
-    // The last of its output may have named extraEnv groups.
+    // The last output may have named more process groups.
     this.groups.killAll();
     for (const { started } of this.#started) started.destroyPipes();
   }
@@ -86,10 +82,9 @@ export class Processes {
     const onPause = (): void => {
       isReading = true;
     };
-    // It rejects when the pipe is destroyed.
-    const read = readJsonLines(child.stdout, { receive, refuse: (error) => fail(error), onPause, ignored }).catch(
-      () => {},
-    );
+    const reader = { receive, refuse: (error: unknown) => fail(error), onPause, ignored };
+    // The read rejects when the pipe is destroyed, which is not a failure.
+    const read = readJsonLines(child.stdout, reader).catch(() => {});
     const exited = started.exited.then(async (exit) => {
       for (let round = 0; round < DRAIN_ROUNDS && isReading; round++) {
         isReading = false;

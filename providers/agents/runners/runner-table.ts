@@ -19,7 +19,7 @@ export function requireCapability(runner: Runner, capability: Capability, need: 
   });
 }
 
-/** The runners, and what each offers. */
+/** The runners by name, with their cached catalogs and version checks. */
 export class RunnerTable {
   readonly #runners: Map<string, Runner>;
   readonly #catalogs = new Map<Runner, { catalog: Promise<Catalog>; until: number }>();
@@ -31,14 +31,14 @@ export class RunnerTable {
     this.#runners = new Map(all.map((runner) => [runner.name, runner]));
   }
 
-  /** Without the variables that describe this process as somebody's child. */
+  /** The children's base environment, without the variables that describe this process as a child itself. */
   get env(): NodeJS.ProcessEnv {
     return Object.fromEntries(
       Object.entries(this.services.env ?? process.env).filter(([name]) => !name.startsWith("PI_FABRIC_")),
     );
   }
 
-  /** Throws unless it is ready to launch. */
+  /** Throws unless the runner exists and its program is installed. */
   require(name = this.services.config.agents.runner): Runner {
     const runner = this.#runners.get(name);
     if (!runner) {
@@ -49,7 +49,7 @@ export class RunnerTable {
     return runner;
   }
 
-  /** Only a refusal is asked about again, since the user may have updated the program. */
+  /** A passed check is cached. A failed one is repeated, since the user may have updated the program. */
   requireVersion(runner: Runner): Promise<void> {
     const check = this.#versionChecks.get(runner) ?? requireVersion(runner, this.env);
     this.#versionChecks.set(runner, check);
@@ -57,13 +57,13 @@ export class RunnerTable {
     return check;
   }
 
-  /** Asking a runner costs a process, so a batch of requests shares one answer. */
+  /** Fetching a catalog starts a process, so it is cached for a short time. */
   async catalog(runner: Runner): Promise<Catalog> {
     const { session } = this.services;
     if (session && runner.name === "pi") return session.catalog();
-    const known = this.#catalogs.get(runner);
-    if (known && known.until > Date.now()) return known.catalog;
-    const catalog = this.#ask(runner);
+    const cached = this.#catalogs.get(runner);
+    if (cached && cached.until > Date.now()) return cached.catalog;
+    const catalog = this.#fetchCatalog(runner);
     this.#catalogs.set(runner, { catalog, until: Date.now() + CATALOG_TTL_MS });
     catalog.catch(() => this.#catalogs.delete(runner));
     return catalog;
@@ -74,12 +74,12 @@ export class RunnerTable {
     await Promise.allSettled([...this.#catalogs.values()].map(({ catalog }) => catalog));
   }
 
-  async #ask(runner: Runner): Promise<Catalog> {
+  async #fetchCatalog(runner: Runner): Promise<Catalog> {
     if (!runner.catalog) return { models: [] };
     const processes = new Processes();
     try {
-      const asked = runner.catalog(processes.spawnContextFor(runner, this.services.home.workspace, this.env));
-      return await unlessAborted(unlessAborted(asked, AbortSignal.timeout(CATALOG_TIMEOUT_MS)), this.#closing.signal);
+      const catalog = runner.catalog(processes.spawnContextFor(runner, this.services.home.workspace, this.env));
+      return await unlessAborted(unlessAborted(catalog, AbortSignal.timeout(CATALOG_TIMEOUT_MS)), this.#closing.signal);
     } finally {
       await processes.end(false);
     }

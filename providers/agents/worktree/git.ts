@@ -8,7 +8,7 @@ const SETTINGS = [
   // Nobody approved the commands that a repository's hooks would run.
   "core.hooksPath=/dev/null",
   "core.fsmonitor=false",
-  // A checkout made with this on hides every later change.
+  // A checkout made with core.ignoreStat hides every later change.
   "core.ignoreStat=false",
 ].flatMap((setting) => ["-c", setting]);
 
@@ -31,7 +31,7 @@ export const NO_REPOSITORY: NodeJS.ProcessEnv = {
 
 export interface GitOptions {
   env?: NodeJS.ProcessEnv;
-  /** Gives the command a process group of its own, and is told its id. It returns what to call at the end. */
+  /** If set, the command gets its own process group. This receives its id, and returns a clean-up function. */
   supervise?(groupId: number): () => void;
 }
 
@@ -39,7 +39,7 @@ export type Git = (cwd: string, args: string[], options?: GitOptions) => Promise
 
 export function gitWith(environment: NodeJS.ProcessEnv): Git {
   return async (cwd, args, { env, supervise } = {}) => {
-    // Not execa, which makes a short Git command a quarter slower.
+    // Git is spawned directly, since execa makes a short command a quarter slower.
     const child = spawnProcess("git", ["-C", cwd, ...SETTINGS, ...args], {
       env: { ...environment, ...NO_REPOSITORY, ...env },
       stdio: ["ignore", "pipe", "pipe"],
@@ -61,7 +61,7 @@ export function gitWith(environment: NodeJS.ProcessEnv): Git {
   };
 }
 
-/** Runs a command on a Git folder. It is named outright, since `safe.bareRepository` may forbid finding it. */
+/** Runs a command on a Git folder, named by --git-dir since `safe.bareRepository` may forbid discovering it. */
 export function inGitFolder(git: Git, folder: string, args: string[]): Promise<string> {
   return git(folder, [`--git-dir=${folder}`, ...args]);
 }

@@ -1,5 +1,4 @@
-// Gets a child's worktree ready, between its getting a slot and its first message.
-
+// Creates and sets up a child's worktree, after the child gets a slot and before its first message.
 import { mkdir } from "node:fs/promises";
 import { FabricError } from "../../../guest-types/errors.js";
 import { runCommand } from "../../../platform/process/run-command.js";
@@ -12,7 +11,7 @@ import { addWorktree, removeWorktree } from "./worktree.js";
 
 const SETUP_TAIL_CHARS = 2000;
 
-/** Kills a process group as soon as the child is to end. */
+/** Kills a process group as soon as the child's signal aborts. */
 function supervise({ processes: { groups }, signal }: RunningChild, groupId: number): () => void {
   const kill = (): void => groups.kill(groupId);
   groups.add(groupId);
@@ -48,14 +47,14 @@ export async function prepareWorktree(child: RunningChild, shared: SharedResourc
   if (!worktree || worktree.isReady) return;
   const git = gitWith(shared.runners.env);
   try {
-    // An earlier attempt died half way.
+    // A recorded path that is not ready is left from an interrupted attempt.
     if (report.worktree) await removeWorktree(git, worktree, true);
     report.worktree = worktree.path;
     child.save();
     await addWorktree(git, worktree, (groupId) => supervise(child, groupId));
     await mkdir(report.cwd, { recursive: true });
     if (worktree.setup.trim() !== "") await runSetup(child, worktree.setup, worktree.path, shared);
-    // Recorded first, since from here on it may hold work.
+    // The record is saved first, since a ready worktree may hold work and must survive a crash.
     shared.store.save({ ...child.record, worktree: { ...worktree, isReady: true } });
     worktree.isReady = true;
   } catch (error) {

@@ -1,10 +1,13 @@
-// What would be lost with a worktree.
+// Finds the work that removing a worktree would lose.
 import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { counted } from "../../../guest-types/nearest-name.js";
 import { type Git, inGitFolder } from "./git.js";
 import type { Worktree } from "./worktree.js";
+
+/** Captures the path of a submodule, whose mode is 160000, in the output of `git ls-files --stage -z`. */
+const SUBMODULE_ENTRY = /(?:^|\0)160000 [^\t]*\t([^\0]*)/g;
 
 /** A submodule's name may have slashes in it, and its own submodules are in its `modules`. */
 async function gitFoldersIn(folder: string): Promise<string[]> {
@@ -14,10 +17,10 @@ async function gitFoldersIn(folder: string): Promise<string[]> {
   return (await Promise.all(entries.map(({ name }) => gitFoldersIn(join(folder, name))))).flat();
 }
 
-/** The Git folders of its submodules, which are its own and go with it. */
+/** Gives the Git folders of a worktree's submodules, which are removed with it. */
 export async function submoduleFolders(git: Git, { path, repository }: Worktree): Promise<string[]> {
   const staged = existsSync(path) ? await git(path, ["ls-files", "--stage", "-z"]) : "";
-  const embedded = [...staged.matchAll(/(?:^|\0)160000 [^\t]*\t([^\0]*)/g)]
+  const embedded = [...staged.matchAll(SUBMODULE_ENTRY)]
     .map(([, name = ""]) => join(path, name, ".git"))
     .filter((folder) => existsSync(join(folder, "HEAD")));
   const modules = join(repository, "worktrees", basename(path), "modules");

@@ -1,4 +1,4 @@
-// All that differs in a worktree from its base, committed or not.
+// Summarizes how a worktree differs from its base commit, whether the changes are committed or not.
 import { randomUUID } from "node:crypto";
 import { copyFile, rm, stat, utimes } from "node:fs/promises";
 import { resolve } from "node:path";
@@ -11,7 +11,7 @@ const MAX_CHANGED_FILES = 500;
 const ADD_NEW_FILES = ["-c", "core.sparseCheckout=false", "add", "--all", "--intent-to-add", "--ignore-errors"];
 const COUNT_LINES = ["diff", "--numstat", "-z", "--no-renames", "--no-ext-diff", "--no-textconv"];
 
-/** New files are counted through a copy of the index. `onError` hears why some of them are missing. */
+/** New files are counted through a copy of the index. `onError` receives the error if some cannot be added. */
 async function changesIn(git: Git, worktree: Worktree, onError: (error: unknown) => void): Promise<string[][]> {
   const { path, baseRef } = worktree;
   await requireSameRepository(git, worktree);
@@ -20,7 +20,7 @@ async function changesIn(git: Git, worktree: Worktree, onError: (error: unknown)
   try {
     const written = Math.floor((await stat(index)).mtimeMs / 1000);
     await copyFile(index, env.GIT_INDEX_FILE);
-    // Git reads a file that is as new as the index, since its size and time may hide a change.
+    // The copy keeps the index's time, since Git rereads only files as new as the index (see racy-git in Git's docs).
     await utimes(env.GIT_INDEX_FILE, written, written);
     await git(path, ADD_NEW_FILES, { env }).catch(onError);
     return (await git(path, [...COUNT_LINES, baseRef, "--"], { env }))

@@ -8,14 +8,14 @@ import { type Git, type GitOptions, inGitFolder } from "./git.js";
 import { submoduleFolders, workAtRisk } from "./work-at-risk.js";
 
 const BRANCH_PREFIX = "fabric";
-/** Git trips over a worktree that another of its processes has half made. */
+/** Worktree commands are serialized, since Git fails on a worktree that another process has half created. */
 const oneAtATime = pLimit(1);
 
 export interface Worktree {
   path: string;
   branch: string;
   baseRef: string;
-  /** The checkout that it is a copy of. */
+  /** The checkout that the worktree was made from. */
   origin: string;
   /** The repository's identity: its common Git folder. */
   repository: string;
@@ -30,7 +30,7 @@ export async function requireSameRepository(git: Git, { path, repository }: Work
     throw new FabricError("worktree_failed", `${path} is no longer a worktree of ${repository}, so it was left alone.`);
 }
 
-/** Empty if there is no such branch. */
+/** Gives a branch's commit, or an empty string if there is no such branch. */
 function tipOf(git: Git, repository: string, branch: string): Promise<string> {
   return inGitFolder(git, repository, ["rev-parse", "--revs-only", `refs/heads/${branch}`]);
 }
@@ -51,7 +51,7 @@ export async function planWorktree(git: Git, cwd: string, path: string, id: stri
   return { path, branch: BRANCH_PREFIX + separator + id, baseRef, origin, repository };
 }
 
-/** The checkout is a step of its own, since it may take long: others need not wait for it, and it can be stopped. */
+/** The checkout may take long, so it is a separate command, which runs outside the queue and can be killed. */
 export async function addWorktree(git: Git, worktree: Worktree, supervise: GitOptions["supervise"]): Promise<void> {
   const { path, branch, baseRef, repository } = worktree;
   const addArgs = ["worktree", "add", "--quiet", "--no-checkout", "-b", branch, path, baseRef];
@@ -78,8 +78,9 @@ export function removeWorktree(git: Git, worktree: Worktree, force: boolean): Pr
     const submodules = force ? [] : await submoduleFolders(git, worktree);
     const atRisk = force ? [] : await workAtRisk(git, worktree, tip, submodules);
     if (atRisk.length > 0) throw workAtRiskError(`${path} has ${atRisk.join(" and ")}`, `Commit and merge ${branch}`);
-    // Git wants to be told once for a worktree with submodules, and twice for a locked one.
-    const forceFlags = force ? ["--force", "--force"] : submodules.length > 0 ? ["--force"] : [];
+    // Git needs one --force for a worktree with submodules, and two for a locked one.
+    const forceFlags = force ? ["--force", "--force"] : [];
+    if (submodules.length > 0) forceFlags.push("--force");
     if (existsSync(path) || (await inRepository(["worktree", "list", "--porcelain"])).includes(`worktree ${path}\n`))
       await inRepository(["worktree", "remove", ...forceFlags, path]);
     if (tip !== "") await inRepository(["branch", "--delete", "--force", branch]);

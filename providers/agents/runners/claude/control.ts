@@ -12,9 +12,9 @@ const FLAGS = [
 ];
 
 const ENVIRONMENT = {
-  // Bare mode, which a parent Claude Code hands down, skips the hook that puts each call to the parent.
+  // A parent Claude Code may pass down bare mode, which skips the hook that authorizes each call.
   CLAUDE_CODE_SIMPLE: undefined,
-  // Its model would answer and wait to be told of the command's end, but its answer ends the child.
+  // With a background command the model would answer and wait for it, but an answer ends the child.
   CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: "1",
 };
 
@@ -33,7 +33,7 @@ export interface ClaudeResult {
   errors?: string[];
   stop_reason?: string;
   permission_denials?: { tool_name: string; tool_use_id: string }[];
-  /** Since the conversation began. */
+  /** The total cost since the conversation began. */
   total_cost_usd: number;
   usage: Record<string, number>;
 }
@@ -46,7 +46,7 @@ export type ClaudeEvent =
   | { type: "assistant" | "user"; uuid: string; message: { id?: string; content: Content<Block> } }
   | ClaudeResult;
 
-/** Claude Code with JSON lines both ways, as its own SDK drives it. */
+/** A client of Claude Code's JSON-lines protocol, which its own SDK also uses. */
 export class ClaudeControl {
   readonly process: RunnerProcess;
   readonly #requests = new PendingRequests();

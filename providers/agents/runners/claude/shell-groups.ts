@@ -1,7 +1,7 @@
 import { readFileSync, watch, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
-/** Claude Code gives each command a process group of its own and leaves its jobs running, so each notes its id in a file. */
+/** Claude Code runs each command in its own process group and leaves jobs running, so each appends its id to a file. */
 export class ShellGroups {
   readonly #file: string;
   #seen = 0;
@@ -26,7 +26,7 @@ export class ShellGroups {
       for (const line of lines.slice(this.#seen)) this.adopt(Number(line));
       this.#seen = lines.length;
     } catch {
-      // The child's folder is gone, and the child with it.
+      // The child's folder has been removed, so the child has ended.
     }
   }
 }

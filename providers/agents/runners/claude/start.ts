@@ -12,10 +12,10 @@ import { authorizeToolCall, NATIVE_TOOLS } from "./tool-calls.js";
 /** A person may take long to approve. The child's own timeout still holds. */
 const HOOK_TIMEOUT_SECONDS = 2_000_000;
 
-/** Claude Code has no level below `low`, and does not tell its default, so narrowed bounds need an explicit one. */
+/** Claude Code has no level below `low` and does not report its default, so narrowed bounds need an explicit level. */
 function effortOf({ thinking, thinkingBounds: bounds }: Launch): ThinkingLevel | undefined {
-  const level =
-    thinking ?? (bounds.min === "off" && bounds.max === "max" ? undefined : clampThinking("medium", bounds));
+  const isUnbounded = bounds.min === "off" && bounds.max === "max";
+  const level = thinking ?? (isUnbounded ? undefined : clampThinking("medium", bounds));
   return level && clampThinking(level, { min: "low", max: "max" });
 }
 
@@ -23,14 +23,13 @@ export async function startClaude(launch: Launch): Promise<Conversation> {
   const { folder, model, systemPrompt, runnerSessionId, tools = Object.keys(NATIVE_TOOLS) } = launch;
   const promptFile = join(folder, "system-prompt.md");
   await writeFile(promptFile, systemPrompt, { mode: 0o600 });
+  const modelId = model?.startsWith(KEY_PREFIX) ? model.slice(KEY_PREFIX.length) : model;
   const effort = effortOf(launch);
   launch.learned({ thinking: effort });
   const conversation = new ClaudeConversation(launch, [
     ...["--replay-user-messages", "--append-system-prompt-file", promptFile],
     `--tools=${[...new Set(tools.map((name) => NATIVE_TOOLS[name]))].join()}`,
-    ...(model === undefined
-      ? []
-      : [`--model=${model.startsWith(KEY_PREFIX) ? model.slice(KEY_PREFIX.length) : model}`]),
+    ...(modelId === undefined ? [] : [`--model=${modelId}`]),
     ...(effort === undefined ? [] : ["--effort", effort]),
     ...(runnerSessionId === undefined ? [] : ["--resume", runnerSessionId]),
   ]);
@@ -43,13 +42,13 @@ class ClaudeConversation implements Conversation {
   readonly #groups: ShellGroups;
   /** Messages that were sent and not yet echoed, which Claude Code does once the model has them. */
   readonly #unread = new Map<string, string>();
-  /** Those that an interruption took out of its queue. They go before the next message. */
+  /** Messages that an interruption removed from Claude Code's queue. They precede the next message. */
   readonly #dequeued: string[] = [];
-  /** By tool call, the main argument of each that the parent has allowed. */
+  /** The main argument of each call that the parent has allowed, by tool call id. */
   readonly #allowed = new Map<string, string>();
   readonly #hookRequests = new Map<string, AbortController>();
   #lastMessageId: string | undefined;
-  /** A resumed conversation goes on counting, unless it was killed before it could save its total. */
+  /** A resumed conversation continues its total, unless it was killed before it could save that. */
   #costSoFar: number;
   #onResult: ((result: ClaudeResult) => void) | undefined;
 
@@ -80,7 +79,7 @@ class ClaudeConversation implements Conversation {
   steer(content: string): void {
     const uuid = randomUUID();
     this.#unread.set(uuid, content);
-    // `client_composed` keeps it text: otherwise `/name` is a command, and `@path` attaches a file that nobody judged.
+    // Without `client_composed`, `/name` would be a command, and `@path` would attach a file without approval.
     this.#claude.process.send({ type: "user", uuid, client_composed: true, message: { role: "user", content } });
   }
 
@@ -102,8 +101,9 @@ class ClaudeConversation implements Conversation {
     else if (event.type === "assistant" || event.type === "user") {
       const { id, content } = event.message;
       this.#unread.delete(event.uuid);
-      // Each block of a message is an event of its own.
-      if (event.type === "assistant") (id === this.#lastMessageId ? launch.log : launch.said)(textOf(content));
+      // Each block of a message is a separate event, and only the first counts as a turn.
+      const report = id === this.#lastMessageId ? launch.log : launch.said;
+      if (event.type === "assistant") report(textOf(content));
       this.#lastMessageId = id ?? this.#lastMessageId;
       for (const block of Array.isArray(content) ? content : []) {
         if (block.type === "tool_use") launch.toolStarted(`${block.name}`, block.input);

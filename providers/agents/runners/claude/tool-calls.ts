@@ -2,7 +2,7 @@ import { isAbsolute, resolve } from "node:path";
 import type { Launch } from "../../model/runner.js";
 import type { HookInput } from "./control.js";
 
-/** Claude Code has no tool that only lists a folder. */
+/** Claude Code's tools by Pi's names. It has no tool that only lists a folder, so `ls` maps to Glob. */
 export const NATIVE_TOOLS: Record<string, string> = {
   read: "Read",
   grep: "Grep",
@@ -13,7 +13,15 @@ export const NATIVE_TOOLS: Record<string, string> = {
   bash: "Bash",
 };
 
-/** Has a call judged as the one that a program would make. Gives the input to run, with its path pinned to the one judged. */
+/** Translates a file tool's arguments, apart from its path, into those of the equivalent action. */
+function otherArguments(tool: string, input: Record<string, unknown>): object {
+  const { pattern, glob, content, old_string: oldText, new_string: newText, replace_all: all } = input;
+  if (tool === "Write") return { content };
+  if (tool === "Edit") return { edits: [{ oldText, newText, all }] };
+  return pattern ? { pattern, ...(glob !== undefined && { glob }) } : {};
+}
+
+/** Authorizes a call as the equivalent action call. Gives the input to run, with the path that was authorized. */
 export async function authorizeToolCall(
   { tool_name: tool, tool_input: input }: HookInput,
   { cwd, env, tools, judge }: Launch,
@@ -28,19 +36,8 @@ export async function authorizeToolCall(
   if (tool === "Glob" && (isAbsolute(`${input.pattern}`.trim()) || /^\s*~|\.\.[\\/]/.test(`${input.pattern}`)))
     throw new Error("Give the folder in `path`, and a pattern below it.");
   const field = tool === "Glob" || tool === "Grep" ? "path" : "file_path";
-  const path = resolve(
-    cwd,
-    `${input[field] || "."}`.trim().replace(/^~(?=$|\/)/, () => env.HOME ?? "~"),
-  ).trim();
-  const { pattern, glob, content, old_string: oldText, new_string: newText, replace_all: all } = input;
-  const rest =
-    tool === "Write"
-      ? { content }
-      : tool === "Edit"
-        ? { edits: [{ oldText, newText, all }] }
-        : pattern
-          ? { pattern, ...(glob !== undefined && { glob }) }
-          : {};
-  await judge(`pi.${name}`, { path, ...rest }, signal);
+  const given = `${input[field] || "."}`.trim().replace(/^~(?=$|\/)/, () => env.HOME ?? "~");
+  const path = resolve(cwd, given).trim();
+  await judge(`pi.${name}`, { path, ...otherArguments(tool, input) }, signal);
   return { ...input, [field]: path };
 }

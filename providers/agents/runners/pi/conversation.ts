@@ -22,13 +22,13 @@ interface State {
 
 export class PiConversation implements Conversation {
   readonly #pi: PiRpc;
-  /** The guard's open questions, by tool call. */
+  /** The guard's unanswered requests, by tool call id. */
   readonly #guardRequests = new Map<string, AbortController>();
-  /** Known once the guard has reported. */
+  /** Pi's tool names. They are undefined until the guard reports that it is ready. */
   #tools: string[] | undefined;
   #lastMessage: PiMessage | undefined;
   #queueCommands: Promise<unknown>[] = [];
-  /** Steering that Pi has given back unread. After an interruption it goes before the next message. */
+  /** Steering messages taken back from Pi's queue. After an interruption they precede the next message. */
   readonly #unread: string[] = [];
   #isInterrupted = false;
   #isTuned = false;
@@ -51,7 +51,7 @@ export class PiConversation implements Conversation {
       );
     if (launch.tuning && !this.#isTuned)
       throw new Error("This Pi cannot take the agent's `ai` and `session` settings, so the child was given no task.");
-    // Pi passes over a name that it does not know. MCP tools come later, and refs are the host's.
+    // Pi ignores an unknown tool name. MCP tools are registered later, and refs are host tools.
     const missing = launch.tools?.find((name) => !/^mcp__|\./.test(name) && !this.#tools?.includes(name));
     if (missing)
       throw new Error(`Pi has no tool "${missing}", so the child was given no task. Take it out of \`tools\`.`);
@@ -67,9 +67,10 @@ export class PiConversation implements Conversation {
 
   async ask(message: string): Promise<string> {
     this.#isInterrupted = false;
-    for (this.#unread.push(message); this.#unread.length > 0; ) {
+    this.#unread.push(message);
+    while (this.#unread.length > 0) {
       const aborted = await this.#prompt(escapePrompt(this.#unread.splice(0).join("\n\n")));
-      // Pi leaves in its queue the steering that came too late for a run.
+      // Steering that arrived too late for a run stays in Pi's queue.
       while (this.#queueCommands.length > 0) {
         await Promise.all(this.#queueCommands.splice(0));
         await this.#reclaimQueue();
@@ -89,7 +90,7 @@ export class PiConversation implements Conversation {
 
   interrupt(): void {
     this.#isInterrupted = true;
-    // An abort alone would go on with the queue.
+    // After an abort Pi would continue with its queue, so the queue is cleared first.
     this.#queueCommands.push(this.#reclaimQueue().catch(() => {}));
     this.#pi.process.send({ type: "abort" });
   }
@@ -159,10 +160,8 @@ export class PiConversation implements Conversation {
   async #relay(id: string, dialog: Dialog): Promise<void> {
     const answer = await this.launch.relay(dialog).catch(() => undefined);
     if (answer === undefined) this.launch.log(`Nobody answered an extension's question: ${dialog.title}`);
-    this.#pi.answer(
-      id,
-      answer === undefined ? { cancelled: true } : { [dialog.method === "confirm" ? "confirmed" : "value"]: answer },
-    );
+    const field = dialog.method === "confirm" ? "confirmed" : "value";
+    this.#pi.answer(id, answer === undefined ? { cancelled: true } : { [field]: answer });
   }
 
   async #handleRequest(id: string, { kind, toolCallId, name, input, extended }: GuardRequest): Promise<void> {
@@ -177,7 +176,7 @@ export class PiConversation implements Conversation {
       reply = { error: errorMessage(error) };
     }
     this.#guardRequests.delete(toolCallId);
-    // With an answer, a child that is being ended would call its model once more.
+    // A child that is being ended gets no reply, which would make it call its model once more.
     if (!this.launch.signal.aborted) this.#pi.answer(id, { value: JSON.stringify(reply) });
   }
 }

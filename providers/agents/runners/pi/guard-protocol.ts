@@ -2,10 +2,10 @@
 import type { ExtensionState, HostTool, HostToolSpec } from "../../model/runner.js";
 import type { Tuning } from "../../model/tuning.js";
 
-/** Holds the path of the brief. While it is set, an installed copy of Fabric's extension stands aside. */
+/** This variable holds the path of the guard's config. While it is set, Fabric's own Pi extension is inactive. */
 export const GUARD_CONFIG_VARIABLE = "PI_FABRIC_GUARD";
 export const CHANNEL = "fabric-exec/guard";
-/** Put before a message so that Pi sees no command, skill or template in it. The guard takes it off again. */
+/** This prefix keeps Pi from reading a message as a command, skill or template. The guard removes it. */
 const ESCAPE = "\u2060";
 
 export interface GuardConfig {
@@ -26,7 +26,7 @@ export type GuardNotice =
 export interface GuardRequest {
   kind: "judge" | "run";
   toolCallId: string;
-  /** A ref to judge, or a host tool to run. */
+  /** The ref to authorize, or the host tool to run. */
   name: string;
   input: unknown;
   extended?: ExtensionState;

@@ -1,4 +1,4 @@
-// The extension that every Pi child loads. It decides nothing: each tool call goes to the parent, and no answer means no.
+// The extension that every Pi child loads. It asks the parent about each tool call; no answer is a denial.
 import type { ChildProcess } from "node:child_process";
 import { subscribe } from "node:diagnostics_channel";
 import { readFileSync } from "node:fs";
@@ -75,11 +75,8 @@ export default function guard(pi: Pi): void {
       exposure: "model-only",
       prepareLoadout: () => ({ hiddenDeclarations: hides }),
       async execute(toolCallId: string, input: unknown, signal: AbortSignal, _: unknown, context: Context) {
-        const {
-          text,
-          images = [],
-          isError,
-        } = (await ask(context, { kind: "run", toolCallId, name, input }, signal)) ?? {};
+        const result = await ask(context, { kind: "run", toolCallId, name, input }, signal);
+        const { text, images = [], isError } = result ?? {};
         if (isError) throw new Error(text);
         return { content: [{ type: "text", text }, ...images], details: {} };
       },
@@ -93,11 +90,8 @@ export default function guard(pi: Pi): void {
     if (toolName === "codemode" && source === "builtin:codemode") return undefined;
     const extended = { isOverridden: source?.startsWith("builtin:") === false, hasProjectExtensions };
     try {
-      await ask(
-        context,
-        { kind: "judge", toolCallId, extended, ...asFabricCall(toolName, input, context.cwd) },
-        context.signal,
-      );
+      const call = asFabricCall(toolName, input, context.cwd);
+      await ask(context, { kind: "judge", toolCallId, extended, ...call }, context.signal);
       return undefined;
     } catch (error) {
       return { block: true, reason: errorMessage(error) };
@@ -105,7 +99,7 @@ export default function guard(pi: Pi): void {
   });
 
   pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
-    // Pi takes an empty one for none.
+    // Pi treats an empty custom prompt as absent.
     if (config.basePrompt !== undefined) options.customPrompt = config.basePrompt || " ";
     options.appendSystemPrompt = [options.appendSystemPrompt, config.systemPrompt].filter(Boolean).join("\n\n");
   });
@@ -115,13 +109,11 @@ export default function guard(pi: Pi): void {
   );
 
   pi.on("before_provider_request", ({ payload }, context) => {
-    const actual = `${context.model?.provider}/${context.model?.id}`;
-    if (
-      config.exactModel === undefined ||
-      (actual === config.exactModel && (payload?.model ?? context.model?.id) === context.model?.id)
-    )
-      return;
-    const other = actual === config.exactModel ? payload?.model : actual;
+    if (config.exactModel === undefined) return;
+    const selected = `${context.model?.provider}/${context.model?.id}`;
+    const isPayloadChanged = (payload?.model ?? context.model?.id) !== context.model?.id;
+    if (selected === config.exactModel && !isPayloadChanged) return;
+    const other = selected === config.exactModel ? payload?.model : selected;
     notify(context, { kind: "failure", error: `It was about to call ${other} instead of ${config.exactModel}.` });
     context.abort();
   });
@@ -136,7 +128,7 @@ export default function guard(pi: Pi): void {
     });
   });
 
-  // By now every extension has seen the session start.
+  // Pi sends this event after every extension has handled session_start, so the list of tools is complete.
   pi.on("resources_discover", (_, context) =>
     notify(context, { kind: "ready", tools: pi.getAllTools().map(({ name }) => name) }),
   );

@@ -27,10 +27,10 @@ export type PiEvent =
   | { type: "agent_settled"; aborted: boolean };
 
 const DIALOGS = ["select", "confirm", "input", "editor"];
-/** These only repeat what other events hold, and `agent_end` repeats a whole run. */
+/** These events only repeat what others hold, and `agent_end` repeats a whole run, so they are not parsed. */
 const REDUNDANT_EVENTS = /^\{"type":"(?:agent_end|turn_end|message_start|message_update|tool_execution_update)"/;
 
-/** Pi in RPC mode. `onEvent` gives true for a dialog that it will answer; all others are declined. */
+/** A client of Pi's RPC mode. `onEvent` returns true for a dialog that it will answer; all others are cancelled. */
 export class PiRpc {
   readonly process: RunnerProcess;
   readonly #requests = new PendingRequests();

@@ -6,9 +6,9 @@ import { GUARD_CONFIG_VARIABLE, type GuardConfig } from "./guard-protocol.js";
 import { sessionFile } from "./transcript.js";
 
 function toolFlags({ tools, hostTools }: Launch): string[] {
-  // A fork goes on with the tools of the conversation that it copies.
+  // A forked child keeps the tools of the conversation that it copies.
   if (!tools && hostTools.some(({ hides }) => hides)) return [];
-  // Without these, a child that may not run commands could not search.
+  // Pi's defaults lack the search tools, which a child that may not run commands needs.
   if (!tools)
     return ["--tools", ["grep", "find", "ls", ...hostTools.map(({ name }) => name)].map((name) => `+${name}`).join()];
   const own = tools.filter((name) => !name.includes("."));

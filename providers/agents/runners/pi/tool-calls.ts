@@ -5,10 +5,10 @@ import { fileURLToPath } from "node:url";
 
 const FILE_TOOLS = ["read", "write", "edit", "grep", "find", "ls"];
 const SHELLS = ["bash", "powershell"];
-/** For a missing path with one of these, Pi opens a look-alike instead, which would be a file that nobody judged. */
+/** For a missing path with such characters, Pi opens a look-alike file, which the gate would not have checked. */
 const HAS_LOOK_ALIKES = /[^ -~]|'| [AP]M\./i;
 
-/** One of Pi's tool calls as the call that a program would make to the same effect, with the path as Pi reads it. */
+/** Translates one of Pi's tool calls into the equivalent action call, and resolves its path as Pi does. */
 export function asFabricCall(
   tool: string,
   input: Record<string, unknown>,

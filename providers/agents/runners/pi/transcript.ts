@@ -1,4 +1,4 @@
-// Pi's session files, as far as seeding a child needs them.
+// Reads and writes Pi's session files, to seed a child with its caller's conversation.
 import { randomUUID } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { stat, writeFile } from "node:fs/promises";
@@ -22,7 +22,7 @@ export function sessionFile(folder: string): string {
   return join(folder, "session.jsonl");
 }
 
-/** The entries that lead to the file's last one. Like Pi, it passes over a damaged line. */
+/** Gives the file's last entry and its ancestors, oldest first. A damaged line is skipped, as Pi does. */
 export async function readBranch(file: string): Promise<SessionEntry[]> {
   const hint = "Put what the child must know in `task`.";
   requireWithin(`The conversation in ${file}`, (await stat(file)).size, "bytes", AGENT_LIMITS.sessionBytes, hint);
@@ -39,7 +39,7 @@ export async function readBranch(file: string): Promise<SessionEntry[]> {
   return branch.reverse();
 }
 
-/** Without the turn whose tool calls are still open, which is the one that starts the child. */
+/** Drops the last turn if its tool calls are unanswered, since that is the turn which starts the child. */
 export function completedTurns(branch: SessionEntry[]): SessionEntry[] {
   const last = branch.findLastIndex(({ message }) => message?.role === "assistant");
   const content = branch[last]?.message?.content;
@@ -49,13 +49,8 @@ export function completedTurns(branch: SessionEntry[]): SessionEntry[] {
 }
 
 export async function writeFork(folder: string, cwd: string, entries: SessionEntry[]): Promise<void> {
-  const header = {
-    type: "session",
-    version: SESSION_VERSION,
-    id: randomUUID(),
-    timestamp: new Date().toISOString(),
-    cwd,
-  };
+  const timestamp = new Date().toISOString();
+  const header = { type: "session", version: SESSION_VERSION, id: randomUUID(), timestamp, cwd };
   function* lines(): Generator<string> {
     let batch = `${JSON.stringify(header)}\n`;
     for (const entry of entries) {
