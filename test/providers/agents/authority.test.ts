@@ -47,7 +47,7 @@ describe("a child's permissions", () => {
     expect(project.files()).toEqual({ "b.txt": "beta" });
   });
 
-  it("withdraws an open question when the child is stopped", async () => {
+  it("cancels a pending approval when the child is stopped", async () => {
     let signal: AbortSignal | undefined;
     const approve = (_, options) => new Promise(() => (signal = options.signal));
     const project = await inProcessProject({ go: [call("bash", { command: "touch one" })] }, { approve });

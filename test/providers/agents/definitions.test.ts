@@ -39,7 +39,7 @@ describe("Markdown agents", () => {
     await expect(launchOf(project, "c")).rejects.toThrow('No agent is named "c". The agents are a, b.');
   });
 
-  it("passes over the tools of other programs in disallowedTools, and prose that looks like a key", async () => {
+  it("ignores the tools of other programs in disallowedTools, and prose that looks like a key", async () => {
     const files = {
       "a.md": md("disallowedTools: Task, BashOutput, mcp__x__*, Edit(a *), Edit"),
       "b.md": "Tools: use few.",
@@ -216,7 +216,7 @@ describe("a broken file", () => {
     expect(readFiles(project.path(".pi/agents"))).toEqual(files);
   });
 
-  it("is not passed over for the user's agent of that name, and fails `agents check`", async () => {
+  it("is not skipped for the user's agent of that name, and fails `agents check`", async () => {
     const project = echoProject(inProject({ "a.md": md("tools: 3"), "b.md": md("description: Fine") }));
     writeFiles(project.root, { ".pi/agent/agents/a.md": md("name: a") });
     await expect(launchOf(project, "a")).rejects.toThrow("a.md:2: tools must be array");
@@ -316,7 +316,7 @@ describe("agents.define", () => {
     expect(await project.agents.definitions()).toEqual([]);
   });
 
-  it("wants a delegation confirmed if it is marked, and refuses a mark that fits no tool", async () => {
+  it("requires confirmation of a delegation if it is marked, and refuses a mark that fits no tool", async () => {
     const start = { action: "start", agent: "a", task: "inner" };
     const project = echoProject({}, { answer: (_, { hostTools, signal }) => hostTools[0].run(start, signal) });
     const marking = (tool) =>

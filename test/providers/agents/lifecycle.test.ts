@@ -17,8 +17,8 @@ import { isAlive, writeFiles } from "../../support/project.js";
 
 const poll = (read) => expect.poll(read, { timeout: 20_000 });
 
-/** Pi, a finished command's job and a running command, none of which heeds SIGTERM. */
-async function stubbornProject(options = {}) {
+/** Pi, a finished command's job and a running command, all of which ignore SIGTERM. */
+async function sigtermIgnoringProject(options = {}) {
   const steps = [
     call("bash", { command: "trap '' TERM; sleep 600 >/dev/null 2>&1 & echo $PPID $! > pids" }),
     call("bash", { command: "trap '' TERM; echo $$ >> pids; touch ready; sleep 600" }),
@@ -26,7 +26,7 @@ async function stubbornProject(options = {}) {
   const top = [program(`await pi.bash("sleep 600 >/dev/null 2>&1 & echo $! > job"); return agents.run("go")`)];
   const project = await agentProject({ go: steps, top }, { allow: ["all"], ...options });
   writeFiles(project.root, {
-    ".pi/agent/extensions/deaf.js": `export default (pi) => pi.on("agent_start", () => { process.removeAllListeners("SIGTERM").on("SIGTERM", () => {}); });`,
+    ".pi/agent/extensions/ignore-sigterm.js": `export default (pi) => pi.on("agent_start", () => { process.removeAllListeners("SIGTERM").on("SIGTERM", () => {}); });`,
   });
   const alive = () => project.read("pids").trim().split(/\s+/).map(Number).filter(isAlive);
   const ready = async () => {
@@ -106,7 +106,7 @@ describe("a child's lifecycle", () => {
     expect([events, fabric.takeResults()]).toEqual([[expect.stringContaining("heard: left")], []]);
   });
 
-  it("times out at the configured floor, whatever less is asked for", async () => {
+  it("times out at the configured minimum, whatever less is asked for", async () => {
     const { agents } = await inProcessProject({ go: [HANG] }, { config: { agents: { timeoutMs: 400 } } });
     expect(await Promise.all([1, 700].map((timeoutMs) => agents.run({ task: "go", timeoutMs })))).toMatchObject(
       [400, 700].map((limit) => ({ status: "timed_out", error: `It did not finish in ${limit} ms.` })),
@@ -223,18 +223,22 @@ describeWithEachRunner("a child's conversation", (createProject) => {
     const fabric = await project.fabric();
     const { id } = (await fabric.runs.list(1000)).find(({ status }) => status === "interrupted");
     const slow = (await project.agents.list({ scope: "workspace" })).at(-1);
-    const doubt = await fabric.exec({ resume: id });
-    expect([slow.outcome, doubt.error.code]).toEqual(["indeterminate", "indeterminate"]);
-    expect(doubt.text).toContain(slow.id);
+    const refused = await fabric.exec({ resume: id });
+    expect([slow.outcome, refused.error.code]).toEqual(["indeterminate", "indeterminate"]);
+    expect(refused.text).toContain(slow.id);
     await project.agents.followUp({ id: slow.id, message: "go on" });
-    expect((await fabric.exec({ resume: doubt.runId })).value).toEqual(["heard: ran", "heard: quick", "heard: go on"]);
+    expect((await fabric.exec({ resume: refused.runId })).value).toEqual([
+      "heard: ran",
+      "heard: quick",
+      "heard: go on",
+    ]);
     expect(project.requests.slice(3).map(userTexts)).toEqual([["slow", "go on"]]);
   });
 });
 
 describeWithPi("a Pi child's processes", () => {
   it("ends every process on stop", async () => {
-    const project = await stubbornProject();
+    const project = await sigtermIgnoringProject();
     const { id } = await project.agents.spawn({ task: "go" });
     await project.ready();
     expect(await project.agents.stop({ id })).toMatchObject({ status: "stopped" });
@@ -243,7 +247,7 @@ describeWithPi("a Pi child's processes", () => {
   });
 
   it("ends every process when the program is cancelled", async () => {
-    const project = await stubbornProject();
+    const project = await sigtermIgnoringProject();
     const cancel = new AbortController();
     const running = project.exec(`return agents.run("go")`, {}, { signal: cancel.signal });
     await project.ready();
@@ -253,7 +257,7 @@ describeWithPi("a Pi child's processes", () => {
   });
 
   it("ends a child's children, and the jobs of its programs, with it", async () => {
-    const project = await stubbornProject();
+    const project = await sigtermIgnoringProject();
     const { id } = await project.agents.spawn({ task: "top", recursive: true });
     await project.ready();
     const job = Number(project.read("job"));
@@ -264,7 +268,7 @@ describeWithPi("a Pi child's processes", () => {
   });
 
   it("ends every process on close", async () => {
-    const project = await stubbornProject();
+    const project = await sigtermIgnoringProject();
     await project.agents.spawn({ task: "go" });
     await project.ready();
     await (await project.fabric()).close();
@@ -272,7 +276,7 @@ describeWithPi("a Pi child's processes", () => {
   });
 
   it("ends every process when the host is killed", async () => {
-    const project = await stubbornProject();
+    const project = await sigtermIgnoringProject();
     const { child } = project.startCli(["run", "--allow", "all", "-e", `return agents.run("go")`]);
     await project.ready();
     child.kill("SIGKILL");

@@ -129,7 +129,7 @@ session: {tool_execution: sequential, retry: {enabled: true, max_retries: 2, bas
     expect(project.requests.map((request) => userTexts(request).at(-1))).toEqual(["go", "s2", "f1\n\nf2"]);
   });
 
-  it("gives its share of an MCP server, behind the parent's gate", async () => {
+  it("gives the included tools of an MCP server, behind the parent's gate", async () => {
     const files = {
       ...yaml("a", "mcp: {servers: {all: {include: [echo, get-s*], exclude: [get-structured-content]}}}"),
       ...yaml("slip", "mcp: {servers: {all: {include: ['*'], exclude: [ecko]}}}"),
@@ -148,7 +148,7 @@ session: {tool_execution: sequential, retry: {enabled: true, max_retries: 2, bas
     await expect(project.agents.run({ agent: "lost", task: "go" })).rejects.toThrow('the MCP server "other"');
   });
 
-  it("stops a model at maxTurns, and wants a marked tool confirmed even when all is allowed", async () => {
+  it("stops a model at maxTurns, and requires confirmation of a marked tool even when all is allowed", async () => {
     const write = call("write", { path: "a.txt", content: "x" });
     const project = await agentProject({ go: [write, write, write] }, { allow: ["all"] });
     await project.agents.define({
@@ -168,7 +168,7 @@ session: {tool_execution: sequential, retry: {enabled: true, max_retries: 2, bas
 describeWithPi("delegation", () => {
   const files = { ...yaml("lead", "subagents: [helper]"), ...yaml("helper", "tools: [read, write]"), ...yaml("other") };
 
-  it("starts, looks at, interrupts, messages and closes a subagent", async () => {
+  it("starts, inspects, interrupts, messages and closes a subagent", async () => {
     const act = (action, more) => (request) => call("agent", { action, id: idIn(request), ...more });
     const heard = (task, step) => async (request) => {
       await expect.poll(() => project.requestsFor(task).length, PATIENTLY).toBeGreaterThan(0);

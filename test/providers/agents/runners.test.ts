@@ -40,7 +40,7 @@ async function claudeProject(tape, replies, options = {}) {
 }
 
 describe("the Claude runner", () => {
-  it("has each tool call judged, and sends the task as text", async () => {
+  it("has each tool call authorized, and sends the task as text", async () => {
     const project = await claudeProject("tools", [
       use("Read", { file_path: "a.txt" }),
       use("Read", { file_path: "~/secret.txt" }),
@@ -247,7 +247,7 @@ describe("a runner of the embedding code", () => {
     expect(await fabric.call("agents.run", { task: "x", runner: "shout", tools: [] })).toMatchObject({ text: "X" });
   });
 
-  it("never has more than maxConcurrent at work, and launches in the order of the calls", async () => {
+  it("never has more than maxConcurrent running, and launches in the order of the calls", async () => {
     const [order, atOnce] = [[], []];
     let working = 0;
     const ask = async (message) => {

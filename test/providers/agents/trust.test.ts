@@ -36,7 +36,7 @@ it.each([
   expect(project.seen.starts).toBeGreaterThan(0);
 });
 
-it("lets trust lapse when a file that an agent derives from changes", async () => {
+it("revokes trust when a file that an agent derives from changes", async () => {
   const project = withServer({ "a.yaml": "name: a\nfrom: b", "b.yaml": `name: b\n${AI}` });
   await project.cli(["trust"]);
   project.write({ ".pi/agents/b.yaml": `name: b\n${AI}\nmcp: [bank]` });
