@@ -6,16 +6,24 @@ export function foldName(name: string): string {
   return name.length > LIMITS.nameChars ? name : name.replace(/[_\-\s]/g, "").toLowerCase();
 }
 
-/** The candidate that `name` is most likely a slip for, if any is close. */
+function maxTypos(length: number): number {
+  if (length <= 3) return 1;
+  return length <= 8 ? 2 : 3;
+}
+
+/** The candidate that `name` is most likely a typo of, if any is close. */
 export function nearestName(name: string, candidates: Iterable<string>): string | undefined {
   const wanted = foldName(name);
   let best: string | undefined;
-  let bestDistance = (wanted.length <= 3 ? 1 : wanted.length <= 8 ? 2 : 3) + 1;
+  let bestDistance = maxTypos(wanted.length) + 1;
   for (const candidate of candidates) {
     const folded = foldName(candidate);
     if (Math.abs(folded.length - wanted.length) >= bestDistance) continue;
     const gap = distance(wanted, folded);
-    if (gap < bestDistance && gap < wanted.length) [best, bestDistance] = [candidate, gap];
+    if (gap < bestDistance && gap < wanted.length) {
+      best = candidate;
+      bestDistance = gap;
+    }
   }
   return best;
 }

@@ -26,7 +26,7 @@ function isTree(resource: string): boolean {
   return resource.endsWith(TREE);
 }
 
-/** Whether a pattern takes in all of a resource: `/**` is any depth, `/*` one level, `<namespace>:*` everything. */
+/** Whether a pattern matches all of a resource: `/**` is any depth, `/*` one level, `<namespace>:*` everything. */
 export function covers(pattern: string, resource: string): boolean {
   if (pattern === resource) return true;
   if (!pattern.endsWith("*")) return false;
@@ -47,10 +47,10 @@ export function outsideGivenBy(calls: readonly { outcome: string; footprint: Foo
 
 /** Whether the order of two calls could matter, as far as anything is known of them. */
 export function mayOverlap(a: Access, b: Access): boolean {
-  const blindTo = (writer: Access, other: Access): boolean =>
+  const mayHitUnknown = (writer: Access, other: Access): boolean =>
     (writer.footprint.unknown === true && writer.risk !== "read" && touchesAnything(other.footprint)) ||
     (other.footprint.unknown === true && (writer.footprint.writes?.length ?? 0) > 0);
-  return blindTo(a, b) || blindTo(b, a) || contestedResource(a.footprint, b.footprint) !== undefined;
+  return mayHitUnknown(a, b) || mayHitUnknown(b, a) || contestedResource(a.footprint, b.footprint) !== undefined;
 }
 
 export function touchesAnything({ reads, writes, unknown }: Footprint): boolean {

@@ -42,7 +42,7 @@ export type RunSummary = Static<typeof RunSummary>;
 export type RunReport = Static<typeof RunReport>;
 export type UndoReport = Static<typeof UndoReport>;
 
-/** The call that asks for a result. A child agent is not the reader for whom a late result is meant. */
+/** The context of the call that asks for a result. A child agent's read does not consume a background result. */
 export type Reader = Partial<
   Pick<
     BuiltInContext,
@@ -59,5 +59,5 @@ export interface RunControl {
   /** The last run that changed a file and is not undone, other than the caller and the runs that it resumes. */
   lastChanger(caller: string | undefined): string | undefined;
   /** What counts as outside about a run, and the files that it changed. */
-  reach(id: string): { outside: string[]; files: () => string[] };
+  resourcesOf(id: string): { outside: string[]; files: () => string[] };
 }

@@ -4,7 +4,7 @@ const RESERVED_WORDS = new Set(
   static super switch this throw true try typeof var void while with yield`.split(/\s+/),
 );
 
-/** It may name a property, but no variable. */
+/** A reserved word may name a property, but no variable. */
 export function isReservedWord(name: string): boolean {
   return RESERVED_WORDS.has(name);
 }

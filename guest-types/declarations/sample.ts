@@ -36,7 +36,7 @@ export interface Surface {
   isAction(path: string): boolean;
   /** The compiler knows the action by this path, and objects to any argument of a kind that it would refuse. */
   isFullyTyped(path: string): boolean;
-  /** Its result is a text with one item on each line. */
+  /** The action's result is a text with one item on each line. */
   givesLines(path: string): boolean;
   hasView(path: string): boolean;
   isNamespace(path: string): boolean;

@@ -1,7 +1,7 @@
 import type { Risk } from "../action.js";
 
 /** Why a resource needs `approvals.outside`. */
-export type ExcursionKind =
+export type OutsideKind =
   /** A path outside the workspace that is of none of the other kinds. */
   | "beyond"
   /** Another workspace's runs or memory. */
@@ -9,7 +9,7 @@ export type ExcursionKind =
   | "fabric-home"
   /** A dot-file or dot-folder in the user's home, when the workspace holds that home. */
   | "dotfile"
-  /** A write that could make the user's tools run commands. */
+  /** A write to a protected file, which could make the user's tools run commands. */
   | "authority"
   | "secret";
 
@@ -18,7 +18,7 @@ export type ExcursionKind =
  * call. Showing it needs the approval that getting it would need now.
  */
 export type Disclosure =
-  | { kind: ExcursionKind; resource: string }
+  | { kind: OutsideKind; resource: string }
   /** `runId` is the run in which an effect was approved. The Fabric that got that answer does not ask again. */
   | { kind: "result"; ref: string; risk: Risk; runId?: string };
 

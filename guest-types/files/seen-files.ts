@@ -5,7 +5,7 @@ import type { TreeChange } from "./tree-change.js";
 export interface FileRead {
   /** The bytes as they are on the disk. If they are the whole file, it need not be read again to hash it. */
   bytes?: Uint8Array;
-  /** Only for a read of a range. `last` is infinite if the range reaches the end of the file. */
+  /** The lines that were read, if only a range was. `last` is infinite if the range reaches the end of the file. */
   lines?: { first: number; last: number };
 }
 
@@ -27,6 +27,6 @@ export interface SeenFiles {
   requireFresh(path: string): Promise<void>;
   /** Rejects if the change would replace someone else's. Call what it gives as soon as the change is made. */
   beginWrite(change: ContentChange): Promise<() => void>;
-  /** The same for a move, copy or removal. */
+  /** Does what `beginWrite` does, for a move, copy or removal. */
   beginTreeChange(change: TreeChange): Promise<() => Promise<void>>;
 }

@@ -14,7 +14,7 @@ export interface PathState {
   size: number;
   /** The text of a symlink. */
   target?: string;
-  /** Absent if it has none. */
+  /** The extended attributes, if there are any. */
   attributes?: Attributes;
   /** For a file: what all hard links to it have in common, and whether it has others. */
   linkId?: string;

@@ -4,22 +4,20 @@ import { conform, describeViolations, type Violation } from "../../platform/sche
 import type { RegisteredAction } from "../registry/registered-action.js";
 import { fieldList, joinArguments } from "./call-forms.js";
 
-export function invalidArguments(
-  { ref, definition: action }: RegisteredAction,
-  violations: readonly Violation[],
-): FabricError {
+export function invalidArguments({ ref, definition }: RegisteredAction, violations: readonly Violation[]): FabricError {
   const isAboutKeys = violations.some(
     ({ keyword, instancePath }) => keyword === "required" || keyword.endsWith("Properties") || !instancePath,
   );
-  const hint = isAboutKeys && propertiesOf(action.input).length > 0 ? `It takes ${fieldList(action)}.` : undefined;
+  const hint =
+    isAboutKeys && propertiesOf(definition.input).length > 0 ? `It takes ${fieldList(definition)}.` : undefined;
   return new FabricError("invalid_arguments", `Invalid arguments for ${ref}: ${describeViolations(violations)}.`, {
     hint,
   });
 }
 
 /** A call's arguments in the one form that its action's schema describes. */
-export function canonicalArguments(entry: RegisteredAction, given: readonly unknown[]): unknown {
-  const { value, violations } = conform(entry.definition.input, joinArguments(entry.ref, entry.definition, given));
-  if (violations) throw invalidArguments(entry, violations);
+export function canonicalArguments(action: RegisteredAction, given: readonly unknown[]): unknown {
+  const { value, violations } = conform(action.definition.input, joinArguments(action.ref, action.definition, given));
+  if (violations) throw invalidArguments(action, violations);
   return value;
 }

@@ -29,9 +29,9 @@ export function joinArguments(ref: string, action: Action<unknown>, given: reado
     const name = positional[index];
     const isLast = index > 0 && index === list.length - 1 && positional.length > 0;
     const field = name === undefined ? undefined : properties[name];
-    const wantsIt =
+    const fieldTakesObject =
       name !== undefined && (required.includes(name) || (field !== undefined && admits(field, input, "object")));
-    if (isLast && isRecord(value) && !wantsIt) return { ...value, ...fields };
+    if (isLast && isRecord(value) && !fieldTakesObject) return { ...value, ...fields };
     const inline = isLast && index === 1 && Array.isArray(value) ? inlineArrayOf(input) : undefined;
     if (name === undefined && !inline) {
       const bare = positional.length > 0 ? `(${positional.join(", ")}) with an options object after, or ` : "";

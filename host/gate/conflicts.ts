@@ -3,7 +3,7 @@ import type { Call } from "../model/call.js";
 import { FootprintIndex } from "../model/footprint-index.js";
 import type { Run } from "../model/run.js";
 
-/** For each run, and apart for known and unknown footprints, so that a thousand calls at once list no half million pairs. */
+/** The limit applies to each run, separately for known and unknown footprints, so that a thousand calls at once list no half million pairs. */
 const MAX_CONFLICTS = 100;
 
 type Certainty = "known" | "unknown";

@@ -7,21 +7,21 @@ import { absolutePath, realLocation } from "../../platform/fs/paths.js";
 import { isSecretByLink } from "../../platform/fs/secret-files.js";
 import type { Call } from "../model/call.js";
 
-/** A path below a file leads nowhere. Whether that is an error is for the handler to say. */
-function located(path: string): { real: string; entry: string } {
+/** `link` is the path with only its folders resolved. A path below a file is left for the handler to refuse. */
+function resolvePath(path: string): { real: string; link: string } {
   try {
     const real = realLocation(path);
     const isLink = real !== path && lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink();
-    return { real, entry: isLink ? join(realLocation(dirname(path)), basename(path)) : real };
+    return { real, link: isLink ? join(realLocation(dirname(path)), basename(path)) : real };
   } catch (error) {
     if (errorCode(error) !== "ENOTDIR") throw error;
-    const real = join(located(dirname(path)).real, basename(path));
-    return { real, entry: real };
+    const real = join(resolvePath(dirname(path)).real, basename(path));
+    return { real, link: real };
   }
 }
 
 /** After a symlink, `..` means one folder to `path.resolve` and another to the system. A handler may use either. */
-function readingsOf(path: string, workspace: Workspace): string[] {
+function interpretationsOf(path: string, workspace: Workspace): string[] {
   const asGiven = isAbsolute(path) ? path : workspace.cwd + sep + path;
   return [absolutePath(path, workspace), ...(path.split(/[\\/]/).includes("..") ? [asGiven] : [])];
 }
@@ -29,22 +29,22 @@ function readingsOf(path: string, workspace: Workspace): string[] {
 /** A provider's footprint with real, absolute paths. A write to a symlink counts for the link and for its target. */
 function realFootprint(footprint: Footprint, workspace: Workspace): Footprint {
   const secrets = [...(footprint.secrets ?? [])];
-  const resolved = (resource: string, isWrite: boolean): string[] => {
+  const realResources = (resource: string, isWrite: boolean): string[] => {
     const path = resource === "fs:*" ? undefined : pathOfResource(resource);
     if (path === undefined) return [resource];
     const depth = /\/\*\*?$/.exec(resource)?.[0] ?? "";
-    const spelled = (real: string): string =>
+    const resourceOf = (real: string): string =>
       depth ? fileResource(real).replace(/\/$/, "") + depth : fileResource(real);
-    return readingsOf(path, workspace).flatMap((reading) => {
-      const { real, entry } = located(reading);
-      if (!isWrite && !depth && isSecretByLink(reading, real)) secrets.push(fileResource(real));
-      return isWrite && !depth ? [spelled(real), spelled(entry)] : spelled(real);
+    return interpretationsOf(path, workspace).flatMap((candidate) => {
+      const { real, link } = resolvePath(candidate);
+      if (!isWrite && !depth && isSecretByLink(candidate, real)) secrets.push(fileResource(real));
+      return isWrite && !depth ? [resourceOf(real), resourceOf(link)] : resourceOf(real);
     });
   };
   const result = { ...footprint };
   for (const access of ["reads", "writes"] as const) {
     const given = footprint[access];
-    if (given) result[access] = [...new Set(given.flatMap((resource) => resolved(resource, access === "writes")))];
+    if (given) result[access] = [...new Set(given.flatMap((resource) => realResources(resource, access === "writes")))];
   }
   return secrets.length > 0 ? { ...result, secrets } : result;
 }

@@ -2,7 +2,7 @@ import type { Footprint, Risk } from "../../guest-types/action.js";
 
 export interface ApprovalRequest {
   ref: string;
-  /** Canonical, and a copy. */
+  /** A copy of the arguments, after repair and validation. */
   args: unknown;
   risk: Risk;
   /** All that the call reads or writes. `*` stands for anything. */
@@ -12,7 +12,7 @@ export interface ApprovalRequest {
   outside: string[];
   /** The refs of earlier calls whose results this call would show, and that need approval. */
   results?: string[];
-  /** For a change to a file. */
+  /** The diff, if the call changes a file. */
   diff?: string;
   runId: string;
   /** The child agent that wants to make the call. */

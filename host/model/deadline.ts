@@ -6,11 +6,11 @@ export interface TimeLimits {
 }
 
 /**
- * A run's time. It stands still while something holds it and the program is only waiting, so a program's own
+ * A run's deadline. It is paused while something holds it and the program is only waiting, so a program's own
  * computing always counts. Its timer is what keeps Node alive while the run goes on.
  */
 export class Deadline {
-  #ownLeft: number;
+  #timeoutLeft: number;
   #ceilingLeft: number;
   #holds = 0;
   #holdsPastCeiling = 0;
@@ -23,20 +23,20 @@ export class Deadline {
     private readonly limits: TimeLimits,
     private readonly onExpire: (limitMs: number) => void,
   ) {
-    this.#ownLeft = limits.timeoutMs;
+    this.#timeoutLeft = limits.timeoutMs;
     this.#ceilingLeft = limits.ceilingMs;
-    this.#change(() => {});
+    this.#update(() => {});
   }
 
   set computing(busy: boolean) {
     if (this.#holds === 0) this.#computing = busy;
-    else this.#change(() => (this.#computing = busy));
+    else this.#update(() => (this.#computing = busy));
   }
 
-  /** Returns the way to let go. */
+  /** Pauses the deadline, and returns the function that resumes it. */
   hold(pastCeiling: boolean): () => void {
     const add = (step: number): void =>
-      this.#change(() => {
+      this.#update(() => {
         this.#holds += step;
         if (pastCeiling) this.#holdsPastCeiling += step;
       });
@@ -45,7 +45,7 @@ export class Deadline {
   }
 
   renew(): void {
-    this.#change(() => (this.#ownLeft = this.limits.timeoutMs));
+    this.#update(() => (this.#timeoutLeft = this.limits.timeoutMs));
   }
 
   stop(): void {
@@ -53,24 +53,24 @@ export class Deadline {
     clearTimeout(this.#timer);
   }
 
-  #counts(holds: number): boolean {
+  #isCounting(holds: number): boolean {
     return holds === 0 || this.#computing;
   }
 
-  #change(apply: () => unknown): void {
+  #update(apply: () => unknown): void {
     if (this.#stopped) return;
     const elapsed = performance.now() - this.#since;
     this.#since += elapsed;
-    if (this.#counts(this.#holds)) this.#ownLeft -= elapsed;
-    if (this.#counts(this.#holdsPastCeiling)) this.#ceilingLeft -= elapsed;
+    if (this.#isCounting(this.#holds)) this.#timeoutLeft -= elapsed;
+    if (this.#isCounting(this.#holdsPastCeiling)) this.#ceilingLeft -= elapsed;
     apply();
-    const own = this.#counts(this.#holds) || this.#ownLeft <= 0 ? this.#ownLeft : MAX_TIMER_MS;
-    const ceiling = this.#counts(this.#holdsPastCeiling) ? this.#ceilingLeft : MAX_TIMER_MS;
+    const timeout = this.#isCounting(this.#holds) || this.#timeoutLeft <= 0 ? this.#timeoutLeft : MAX_TIMER_MS;
+    const ceiling = this.#isCounting(this.#holdsPastCeiling) ? this.#ceilingLeft : MAX_TIMER_MS;
     clearTimeout(this.#timer);
     this.#timer = setTimeout(
       this.onExpire,
-      Math.max(1, Math.min(own, ceiling)),
-      own <= ceiling ? this.limits.timeoutMs : this.limits.ceilingMs,
+      Math.max(1, Math.min(timeout, ceiling)),
+      timeout <= ceiling ? this.limits.timeoutMs : this.limits.ceilingMs,
     );
   }
 }

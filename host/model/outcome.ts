@@ -8,20 +8,20 @@ export type RunStatus = "completed" | "rejected" | "failed" | "timed_out" | "can
 export type CallOutcome = "running" | "succeeded" | "failed" | "denied" | "cancelled" | "indeterminate";
 
 export interface CallRecord {
-  /** Its place among the run's calls, from 0. */
+  /** The call's position among the run's calls, from 0. */
   index: number;
   ref: string;
   risk: Risk;
   outcome: CallOutcome;
-  /** Its main argument, such as a path or a command, on one short line. */
+  /** The main argument, such as a path or a command, on one short line. */
   summary: string;
-  /** Since the run began. */
+  /** Milliseconds since the run began. */
   startMs: number;
   durationMs: number;
   error?: { code: string; message: string };
   /** What the approver answered, if asked. */
   approval?: "once" | "session" | "deny";
-  /** It was answered from the journal. */
+  /** The call was answered from the journal. */
   replayed?: boolean;
   /** The index of the call that made this one. */
   parent?: number;
@@ -57,11 +57,11 @@ export interface Outcome {
   logs: string[];
   calls: CallRecord[];
   conflicts: Conflict[];
-  /** What its child agents, and theirs, have consumed. */
+  /** What the run's child agents, and theirs, have consumed. */
   usage?: Usage;
 }
 
-/** How a run ended, before it is put into words. */
+/** How a run ended, before it is rendered as text. */
 export type Ending = Pick<Outcome, "status" | "value" | "error" | "problems">;
 
 export type RunEvent = { runId: string } & (

@@ -38,7 +38,7 @@ export class Run implements CallOwner {
   input: ExecInput = {};
   /** The caller uses the outcome's text and not its value. */
   wantsTextOnly = false;
-  /** The seed of its random values and the times that it read, as in `ReplayInputs`. */
+  /** The random seed and the clock readings, which a resumed run reuses. See `ReplayInputs`. */
   seed: number[] = [];
   clock: number[] = [];
   deadline: Deadline | undefined;

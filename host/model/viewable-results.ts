@@ -20,7 +20,7 @@ export class ViewableResults {
   readonly #results = new Set<ViewableResult>();
   #bytes = 0;
 
-  /** Oldest first. */
+  /** The results, oldest first. */
   get all(): ViewableResult[] {
     return [...this.#results];
   }

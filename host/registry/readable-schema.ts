@@ -1,4 +1,4 @@
-// A schema from elsewhere may be endless or enormous. Such a one is swapped for a loose one before anything reads it.
+// A third-party schema may be cyclic or enormous. Such a schema is replaced by a permissive one before anything reads it.
 import { isRecord, type JsonSchema, resolveLocalRef, type SchemaObject } from "../../guest-types/json-schema.js";
 
 const MAX_PARTS = 4000;
@@ -19,28 +19,28 @@ function partsOf(schema: JsonSchema): object[] | undefined {
   return fits(schema, 0) ? parts : undefined;
 }
 
-/** Some references lead back to where they started without a step into the value. */
-function loops(root: JsonSchema, parts: object[]): boolean {
+/** Whether a `$ref` leads back to itself without descending into the value. */
+function hasRefCycle(root: JsonSchema, parts: object[]): boolean {
   const done = new Map<unknown, boolean>();
-  function isOnLoop(schema: unknown): boolean {
+  function isOnCycle(schema: unknown): boolean {
     if (!isRecord(schema)) return false;
     if (done.has(schema)) return !done.get(schema);
     done.set(schema, false);
     const target = typeof schema.$ref === "string" ? resolveLocalRef(root, schema.$ref) : undefined;
     const next = [target, schema.allOf, schema.anyOf, schema.oneOf, schema.not, schema.if, schema.then, schema.else];
-    const found = next.flat().some(isOnLoop);
+    const found = next.flat().some(isOnCycle);
     done.set(schema, true);
     return found;
   }
-  return parts.some((part) => "$ref" in part && isOnLoop(part));
+  return parts.some((part) => "$ref" in part && isOnCycle(part));
 }
 
 export function readableSchema(schema: JsonSchema): JsonSchema {
   const parts = partsOf(schema);
   try {
-    return parts && !loops(schema, parts) ? schema : LOOSE;
+    return parts && !hasRefCycle(schema, parts) ? schema : LOOSE;
   } catch {
-    // A reference with a broken escape.
+    // `resolveLocalRef` throws on a malformed percent escape.
     return LOOSE;
   }
 }

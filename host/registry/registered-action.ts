@@ -8,12 +8,12 @@ import { readableSchema } from "./readable-schema.js";
 
 /** One registered action, and what is derived from its definition on first use. */
 export class RegisteredAction {
-  /** Its exact name, which `tools.call` and approval patterns take. */
+  /** The exact name, which `tools.call` and approval patterns take. */
   readonly ref: string;
-  /** The last step of the way by which programs reach it. */
+  /** The last segment of `path`, the property path by which programs reach the action. */
   readonly property: string;
   readonly path: string;
-  #action: BuiltInAction<unknown> | undefined;
+  #definition: BuiltInAction<unknown> | undefined;
   #declaration: ActionDeclaration | undefined;
   #info: ActionInfo | undefined;
 
@@ -25,17 +25,17 @@ export class RegisteredAction {
     this.ref = `${provider.name}.${name}`;
     this.property = propertyName(name);
     this.path = `${propertyPath(provider.name)}.${this.property}`;
-    const fault = faultOf(given);
-    if (fault) throw new FabricError("invalid_provider", `The action ${this.ref} ${fault}.`);
+    const error = definitionError(given);
+    if (error) throw new FabricError("invalid_provider", `The action ${this.ref} ${error}.`);
   }
 
   get definition(): BuiltInAction<unknown> {
-    if (this.#action) return this.#action;
+    if (this.#definition) return this.#definition;
     const { given } = this;
     const [input, output] = [readableSchema(given.input), given.output && readableSchema(given.output)];
     const isAsGiven = input === given.input && output === given.output;
-    this.#action = isAsGiven ? given : { ...given, input, output };
-    return this.#action;
+    this.#definition = isAsGiven ? given : { ...given, input, output };
+    return this.#definition;
   }
 
   get loop(): "pages" | undefined {
@@ -62,7 +62,7 @@ export class RegisteredAction {
   }
 }
 
-function faultOf(action: BuiltInAction<unknown>): string | undefined {
+function definitionError(action: BuiltInAction<unknown>): string | undefined {
   if (typeof (action?.run ?? action?.forward) !== "function") return "needs a `run` function";
   if (!RISKS.includes(action.risk)) return `needs a \`risk\`: one of ${RISKS.join(", ")}`;
   if (typeof action.description !== "string") return "needs a `description`";

@@ -21,12 +21,12 @@ function isTaken(name: string): boolean {
 
 /** The providers, and the ways to find an action among them. */
 export class Registry implements Catalog {
-  readonly #shelves = new Map<string, ProviderEntry>();
-  /** More than one means that their names collide. */
+  readonly #entries = new Map<string, ProviderEntry>();
+  /** More than one entry means that provider names collide. */
   readonly #byPath = new Map<string, ProviderEntry[]>();
 
   get entries(): ProviderEntry[] {
-    return [...this.#shelves.values()];
+    return [...this.#entries.values()];
   }
 
   add(provider: BuiltInProvider, isBuiltIn = false): void {
@@ -34,23 +34,23 @@ export class Registry implements Catalog {
     if (typeof name !== "string" || name === "" || !(isRecord(actions) || typeof actions === "function")) {
       throw new FabricError("invalid_provider", "A provider needs a `name` and `actions`.");
     }
-    if (this.#shelves.has(name))
+    if (this.#entries.has(name))
       throw new FabricError("invalid_provider", `There already is a provider named "${name}".`);
-    const shelf = new ProviderEntry(provider, isBuiltIn);
-    if (isTaken(shelf.root)) {
-      throw new FabricError("invalid_provider", `"${shelf.root}" has a meaning in programs already.`, {
+    const entry = new ProviderEntry(provider, isBuiltIn);
+    if (isTaken(entry.root)) {
+      throw new FabricError("invalid_provider", `"${entry.root}" has a meaning in programs already.`, {
         hint: "Give the provider another name.",
       });
     }
-    this.#shelves.set(name, shelf);
-    this.#byPath.set(shelf.path, [...(this.#byPath.get(shelf.path) ?? []), shelf]);
+    this.#entries.set(name, entry);
+    this.#byPath.set(entry.path, [...(this.#byPath.get(entry.path) ?? []), entry]);
   }
 
   remove(provider: BuiltInProvider): void {
-    const shelf = this.#shelves.get(provider.name);
-    if (shelf?.provider !== provider) return;
-    this.#shelves.delete(provider.name);
-    this.#byPath.set(shelf.path, this.#byPath.get(shelf.path)?.filter((other) => other !== shelf) ?? []);
+    const entry = this.#entries.get(provider.name);
+    if (entry?.provider !== provider) return;
+    this.#entries.delete(provider.name);
+    this.#byPath.set(entry.path, this.#byPath.get(entry.path)?.filter((other) => other !== entry) ?? []);
   }
 
   /** The actions that a ref could mean. An exact ref means one. So does a property path, unless names collide. */
@@ -59,10 +59,10 @@ export class Registry implements Catalog {
     const exact = this.#exact(ref);
     const path = exact?.path === ref ? ref : propertyPath(ref);
     if (exact && !(asProperty && path === ref)) return [exact];
-    const cut = path.lastIndexOf(".");
-    const owners = this.#byPath.get(path.slice(0, cut)) ?? [];
-    const entriesOf = (shelf: ProviderEntry): RegisteredAction[] => shelf.byProperty.get(path.slice(cut + 1)) ?? [];
-    return owners.length === 1 ? entriesOf(owners[0] as ProviderEntry) : owners.flatMap(entriesOf);
+    const lastDot = path.lastIndexOf(".");
+    const owners = this.#byPath.get(path.slice(0, lastDot)) ?? [];
+    const actionsOf = (entry: ProviderEntry): RegisteredAction[] => entry.byProperty.get(path.slice(lastDot + 1)) ?? [];
+    return owners.length === 1 ? actionsOf(owners[0] as ProviderEntry) : owners.flatMap(actionsOf);
   }
 
   /** The action that a ref means, unless it means none or several. */
@@ -71,7 +71,7 @@ export class Registry implements Catalog {
     return found.length === 1 ? found[0] : undefined;
   }
 
-  /** An action has the path by which programs would reach this provider. */
+  /** Whether an action has the path by which programs would reach this provider. */
   isHidden({ path, segments }: ProviderEntry): boolean {
     return segments.length > 1 && this.candidates(path, true).length > 0;
   }
@@ -82,50 +82,44 @@ export class Registry implements Catalog {
     const found = this.only(ref, asProperty);
     if (found) return found;
     const owners = this.entries.filter(({ lazy, path }) => lazy && propertyPath(ref).startsWith(`${path}.`));
-    const again = (): RegisteredAction => {
-      const entry = this.only(ref, asProperty);
-      if (entry) return entry;
+    const findOrThrow = (): RegisteredAction => {
+      const action = this.only(ref, asProperty);
+      if (action) return action;
       throw new FabricError("unknown_ref", this.explainUnknown(ref));
     };
-    return owners.length === 0 ? again() : Promise.all(owners.map((shelf) => shelf.refresh())).then(again);
+    return owners.length === 0 ? findOrThrow() : Promise.all(owners.map((entry) => entry.refresh())).then(findOrThrow);
   }
 
   actionNamed(name: string): RegisteredAction | undefined {
-    for (const shelf of this.#shelves.values()) {
-      const entry = shelf.byName.get(name);
-      if (entry) return entry;
+    for (const entry of this.#entries.values()) {
+      const action = entry.byName.get(name);
+      if (action) return action;
     }
     return undefined;
   }
 
   explainUnknown(ref: string): string {
-    const rivals = this.candidates(ref, true).map((entry) => JSON.stringify(entry.ref));
-    if (rivals.length > 1)
-      return `${ref} could mean ${rivals.join(" or ")}. Use tools.call({ ref, args }) with the exact ref.`;
-    if (rivals.length === 1)
-      return `${ref} cannot be reached as a property. Use tools.call({ ref: ${rivals[0]}, args }).`;
+    const candidates = this.candidates(ref, true).map((action) => JSON.stringify(action.ref));
+    if (candidates.length > 1)
+      return `${ref} could mean ${candidates.join(" or ")}. Use tools.call({ ref, args }) with the exact ref.`;
+    if (candidates.length === 1)
+      return `${ref} cannot be reached as a property. Use tools.call({ ref: ${candidates[0]}, args }).`;
     const lead = `No action is named ${JSON.stringify(ref.slice(0, 200))}.`;
     const path = propertyPath(ref);
     const name = ref.slice(ref.lastIndexOf(".") + 1);
-    const owner = this.entries.findLast((shelf) => path.startsWith(`${shelf.path}.`));
+    const owner = this.entries.findLast((entry) => path.startsWith(`${entry.path}.`));
     if (owner?.error !== undefined) return `${owner.provider.name} is not available: ${owner.error}`;
     const advice = owner?.provider.advice?.find(([names]) => names.test(name))?.[1];
     if (advice) return `${lead} ${advice}`;
     const elsewhere = this.actionNamed(name);
     if (!ref.includes(".")) {
-      const nearest =
-        elsewhere ??
-        this.actionNamed(
-          nearestName(
-            name,
-            this.entries.flatMap((shelf) => [...shelf.byName.keys()]),
-          ) ?? "",
-        );
+      const allNames = this.entries.flatMap((entry) => [...entry.byName.keys()]);
+      const nearest = elsewhere ?? this.actionNamed(nearestName(name, allNames) ?? "");
       return `${lead} Refs include their provider${nearest ? `: use "${nearest.ref}"` : ', as in "pi.read"; find one with tools.search'}.`;
     }
     if (elsewhere) return `${lead} Use ${elsewhere.path}.`;
     if (owner) return `${lead} ${suggestAction(name, owner)}`;
-    const paths = this.entries.map((shelf) => shelf.path);
+    const paths = this.entries.map((entry) => entry.path);
     const nearest = nearestName(path, paths) ?? nearestName(path.slice(0, path.lastIndexOf(".")), paths);
     return `${lead} ${nearest ? `Did you mean the provider ${nearest}?` : `The providers are ${listNames(paths)}.`}`;
   }
@@ -136,18 +130,18 @@ export class Registry implements Catalog {
 
   async list(provider: string | undefined): Promise<ProviderListing[]> {
     requireChars("The provider's name", provider ?? "", LIMITS.nameChars);
-    const shelves = this.entries.filter(
+    const entries = this.entries.filter(
       ({ path }) => provider === undefined || `${path}.`.startsWith(`${propertyPath(provider)}.`),
     );
-    if (shelves.length === 0) {
-      const hint = suggestName(provider as string, [...this.#shelves.keys()], "The providers are");
+    if (entries.length === 0) {
+      const hint = suggestName(provider as string, [...this.#entries.keys()], "The providers are");
       throw new FabricError("unknown_ref", `No provider is named "${provider}".`, { hint });
     }
-    await Promise.all(shelves.map((shelf) => (shelves.length > 1 ? shelf.tryRefresh() : shelf.refresh())));
+    await Promise.all(entries.map((entry) => (entries.length > 1 ? entry.tryRefresh() : entry.refresh())));
     const listings: ProviderListing[] = [];
-    for (const { provider, byName, error } of shelves) {
+    for (const { provider, byName, error } of entries) {
       const actions: ActionInfo[] = [];
-      await inSlices(each(byName.values(), (entry) => actions.push(entry.info)));
+      await inSlices(each(byName.values(), (action) => actions.push(action.info)));
       listings.push({ name: provider.name, description: provider.description ?? "", actions, error });
     }
     return listings;
@@ -158,9 +152,9 @@ export class Registry implements Catalog {
   }
 
   #exact(ref: string): RegisteredAction | undefined {
-    for (let cut = ref.lastIndexOf("."); cut > 0; cut = ref.lastIndexOf(".", cut - 1)) {
-      const entry = this.#shelves.get(ref.slice(0, cut))?.byName.get(ref.slice(cut + 1));
-      if (entry) return entry;
+    for (let lastDot = ref.lastIndexOf("."); lastDot > 0; lastDot = ref.lastIndexOf(".", lastDot - 1)) {
+      const action = this.#entries.get(ref.slice(0, lastDot))?.byName.get(ref.slice(lastDot + 1));
+      if (action) return action;
     }
     return undefined;
   }

@@ -3,7 +3,7 @@ import { pathOfResource } from "../../guest-types/resources.js";
 import { secrecyOf } from "../../platform/fs/protected-names.js";
 import type { ApprovalRequest } from "../model/approval.js";
 
-/** An approval request in words for a person. Nothing of the arguments is left out, since any part may be what matters. */
+/** Renders an approval request for a person. Nothing of the arguments is left out, since any part may be what matters. */
 export function describeRequest({ ref, risk, args, footprint, outside, results = [], diff, agent }: ApprovalRequest): {
   title: string;
   lines: string[];

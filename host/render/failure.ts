@@ -10,6 +10,7 @@ import type { Run } from "../model/run.js";
 const MAX_PROBLEMS = 12;
 const MAX_LISTED_CALLS = 20;
 const EXCERPT_CHARS = 160;
+const FAILURE_VERBS: Record<string, string> = { timed_out: "timed out", cancelled: "was cancelled" };
 
 /** Equal calls are counted, and of many only the first and last are named. */
 export function* listCalls(calls: readonly Pick<Call, "ref" | "summary">[]): Steps<string> {
@@ -25,8 +26,8 @@ export function* listCalls(calls: readonly Pick<Call, "ref" | "summary">[]): Ste
     .join("; ");
 }
 
-/** What stands before an error's message, if it has a place in the code. */
-function placeOf({ line, column = 1 }: RunError, code: string): string {
+/** The source line that precedes an error's message, if the error has a position. */
+function excerptOf({ line, column = 1 }: RunError, code: string): string {
   if (line === undefined) return "";
   const source = lineAt(code, line);
   const from = source.length > EXCERPT_CHARS ? Math.max(0, column - EXCERPT_CHARS / 2) : 0;
@@ -38,24 +39,24 @@ export function renderRefusal({ error, problems = [error as RunError] }: Ending,
     problems.length > MAX_PROBLEMS ? [`And ${counted(problems.length - MAX_PROBLEMS, "more problem")}.`] : [];
   return [
     "Refused; nothing ran.",
-    ...problems.slice(0, MAX_PROBLEMS).map((problem) => placeOf(problem, code) + problem.message),
+    ...problems.slice(0, MAX_PROBLEMS).map((problem) => excerptOf(problem, code) + problem.message),
     ...more,
   ].join("\n");
 }
 
-/** The message comes apart from its heading, as to slice the two joined would copy all of it at once. */
+/** The heading and the message are separate chunks, since slicing their concatenation would copy a long message at once. */
 export function* renderFailure(run: Run, { status, error }: Ending): Generator<string> {
-  const verb = status === "timed_out" ? "timed out" : status === "cancelled" ? "was cancelled" : "failed";
-  yield `Run ${run.id} ${verb}.\n${placeOf(error as RunError, run.input.code ?? "")}`;
+  const verb = FAILURE_VERBS[status] ?? "failed";
+  yield `Run ${run.id} ${verb}.\n${excerptOf(error as RunError, run.input.code ?? "")}`;
   yield* chunksOf((error as RunError).message);
 }
 
-/** What a run that did not complete leaves behind. */
-export function* aftermath(run: Run): Steps<string[]> {
+/** The notes on what a run that did not complete has done and has cancelled. */
+export function* failureNotes(run: Run): Steps<string[]> {
   const done = run.calls.filter((call) => call.isEffect && call.outcome === "succeeded");
   const cancelled = run.calls.filter(({ outcome }) => outcome === "cancelled");
-  const notMade = cancelled.filter(({ hadNoEffect: isSurelyUnmade }) => isSurelyUnmade);
-  const cutOff = cancelled.filter(({ hadNoEffect: isSurelyUnmade }) => !isSurelyUnmade);
+  const notMade = cancelled.filter(({ hadNoEffect }) => hadNoEffect);
+  const cutOff = cancelled.filter(({ hadNoEffect }) => !hadNoEffect);
   const groups = {
     "Already done": done,
     "Cancelled, and not made": notMade,

@@ -6,6 +6,8 @@ import { LIGHT_WEIGHT } from "../../platform/scheduler/large-value.js";
 import type { Run } from "../model/run.js";
 
 const HEAD_SHARE = 0.6;
+const BROKEN_END = /(?<=[^\n])\n[^\n]{0,200}$|[\ud800-\udbff]$/;
+const BROKEN_START = /^[^\n]{0,200}\n(?=[^\n])|^[\udc00-\udfff]/;
 
 /** A text that may be too long to show. Its ends are kept, and the whole goes to a file as it comes. */
 export class LongText {
@@ -28,13 +30,13 @@ export class LongText {
     if (this.length > this.maxChars && this.#unsaved.length > LIGHT_WEIGHT) this.#save();
   }
 
-  /** All of it, or else what is sure to be shown of it. */
+  /** The whole text, or else the part that is sure to be shown. */
   get shown(): string {
     if (this.length <= this.maxChars) return this.#head;
     return this.#ends(this.maxChars / 2).join("\n");
   }
 
-  /** Saves it with `ending`, and gives both ends around a notice, in at most `room` characters. */
+  /** Saves the text with `ending`, and gives both ends around a notice, in at most `room` characters. */
   withoutMiddle(room: number, ending: string): string {
     this.#save(ending);
     const where = this.#failure ? `The whole could not be saved: ${this.#failure}` : `The whole is in ${this.#path}`;
@@ -46,13 +48,13 @@ export class LongText {
     return head + notice(length - head.length - tail.length) + tail;
   }
 
-  /** It cuts between lines where one ends near enough. */
+  /** Gives the start and the end, cut at a nearby line break and never inside a surrogate pair. */
   #ends(chars: number, ending = ""): [string, string] {
     const headChars = Math.ceil(chars * HEAD_SHARE);
     const last = this.#tail + this.#unsaved + ending;
     return [
-      (this.#head + ending).slice(0, headChars).replace(/(?<=[^\n])\n[^\n]{0,200}$|[\ud800-\udbff]$/, ""),
-      last.slice(last.length - Math.floor(chars - headChars)).replace(/^[^\n]{0,200}\n(?=[^\n])|^[\udc00-\udfff]/, ""),
+      (this.#head + ending).slice(0, headChars).replace(BROKEN_END, ""),
+      last.slice(last.length - Math.floor(chars - headChars)).replace(BROKEN_START, ""),
     ];
   }
 
@@ -70,7 +72,7 @@ export class LongText {
       const fault = home.fault(error);
       this.#failure = fault ? `${home.path} cannot be written, as ${fault.reason}` : errorMessage(error);
       try {
-        // A part is of no use, and may be what fills the disk.
+        // A partial file is of no use, and may be what fills the disk.
         if (this.#path) rmSync(this.#path);
       } catch {}
     }

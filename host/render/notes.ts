@@ -1,4 +1,4 @@
-// The remarks under a result. Each is there because the result alone would mislead.
+// The notes under a result. Each is there because the result alone would mislead.
 
 import { relative } from "node:path";
 import type { BuiltInProvider } from "../../guest-types/built-in.js";
@@ -8,7 +8,7 @@ import { pathOfResource } from "../../guest-types/resources.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
 import type { Ending } from "../model/outcome.js";
 import type { Run } from "../model/run.js";
-import { aftermath, listCalls } from "./failure.js";
+import { failureNotes, listCalls } from "./failure.js";
 
 function conflictNotes({ conflicts, id, workspace }: Run): string[] {
   const overlaps = conflicts
@@ -32,14 +32,14 @@ function caveatsOf(provider: BuiltInProvider, facts: unknown[], shown: string): 
 }
 
 function* completionNotes(run: Run, value: unknown, shown: string): Steps<string[]> {
-  const losers = run.calls.filter(({ outcome }) => outcome === "cancelled");
+  const cancelled = run.calls.filter(({ outcome }) => outcome === "cancelled");
   return [
     ...(value === undefined
       ? ["The program returned nothing. Logs are not shown: `return` what you need to see."]
       : []),
     ...(value === "" ? ["The program returned an empty string."] : []),
     ...[...run.remembered].flatMap(([provider, facts]) => caveatsOf(provider, facts, shown)),
-    ...(losers.length > 0 ? [`Cancelled after losing a race: ${yield* listCalls(losers)}.`] : []),
+    ...(cancelled.length > 0 ? [`Cancelled after losing a race: ${yield* listCalls(cancelled)}.`] : []),
   ];
 }
 
@@ -49,5 +49,5 @@ export function* notesOf(run: Run, { status, value }: Ending, shown: string): St
   const common = [...remarks, ...conflictNotes(run), ...(run.replay ? [yield* run.replay.describe(run.calls)] : [])];
   return status === "completed"
     ? [...(yield* completionNotes(run, value, shown)), ...common]
-    : [...common, ...(yield* aftermath(run))];
+    : [...common, ...(yield* failureNotes(run))];
 }

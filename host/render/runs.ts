@@ -1,4 +1,4 @@
-// Runs in words for a person at a terminal.
+// Renders runs for a person at a terminal.
 import { relative } from "node:path";
 import { oneLine } from "../../guest-types/clip.js";
 import type { RunSummary, UndoReport } from "../../guest-types/run-control.js";

@@ -5,7 +5,7 @@ import type { Run } from "../model/run.js";
 import { renderFailure, renderRefusal } from "./failure.js";
 import { LongText } from "./long-text.js";
 import { notesOf } from "./notes.js";
-import { stretchesOf } from "./value.js";
+import { valueChunksOf } from "./value.js";
 
 const MIN_IMAGE_CHARS = 32;
 
@@ -25,24 +25,23 @@ function withoutAttached({ images }: Run, value: unknown): (text: string) => str
   return (text) => inside.reduce((rest, { data }) => rest.replaceAll(data, "[attached as an image]"), text);
 }
 
-/** The first half of putting a run into words for the model: its value, or its failure. */
-export function* renderBody(run: Run, ending: Ending, maxChars: number): Steps<LongText> {
+function bodyChunksOf(run: Run, ending: Ending): Iterable<string> {
   const { status, value } = ending;
+  if (status === "completed") return valueChunksOf(value, withoutAttached(run, value));
+  return status === "rejected" ? chunksOf(renderRefusal(ending, run.input.code ?? "")) : renderFailure(run, ending);
+}
+
+/** Renders a run's value or its failure for the model. */
+export function* renderBody(run: Run, ending: Ending, maxChars: number): Steps<LongText> {
   const body = new LongText(run, maxChars);
-  const stretches =
-    status === "completed"
-      ? stretchesOf(value, withoutAttached(run, value))
-      : status === "rejected"
-        ? chunksOf(renderRefusal(ending, run.input.code ?? ""))
-        : renderFailure(run, ending);
-  for (const stretch of stretches) {
-    if (body.length > 0 || stretch === "") yield;
-    body.add(stretch);
+  for (const chunk of bodyChunksOf(run, ending)) {
+    if (body.length > 0 || chunk === "") yield;
+    body.add(chunk);
   }
   return body;
 }
 
-/** The second half: the notes are added, and the whole is cut to size. */
+/** Adds the notes to the body, and truncates the text to `maxChars`. */
 export function* renderText(
   run: Run,
   ending: Ending,

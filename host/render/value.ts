@@ -3,11 +3,13 @@ import { chunksOf } from "../../platform/scheduler/text-chunks.js";
 
 const FENCE = '"""';
 
-/** The fences are longer than any run of quotes in the text. The empty steps are those of looking for the longest. */
+/** The fences are longer than any run of quotes in the text. It yields empty chunks while it scans for the longest. */
 function* fenced(text: string): Generator<string> {
-  let [longest, carried] = [FENCE.length - 1, 0];
+  let longest = FENCE.length - 1;
+  let carried = 0;
   for (const slice of chunksOf(text)) {
-    let [leading, trailing] = [0, 0];
+    let leading = 0;
+    let trailing = 0;
     while (slice[leading] === '"') leading++;
     while (slice[slice.length - 1 - trailing] === '"') trailing++;
     longest = Math.max(longest, carried + leading);
@@ -38,9 +40,9 @@ function withVerbatimText(value: unknown): string {
 
 /**
  * A string is itself. Other values are compact JSON, with each multi-line string verbatim between fences, fit to copy
- * into an edit. `amend` gets each stretch of the text that holds whole strings.
+ * into an edit. `amend` gets each chunk of the text that holds whole strings.
  */
-export function stretchesOf(value: unknown, amend: (text: string) => string): Iterable<string> {
+export function valueChunksOf(value: unknown, amend: (text: string) => string): Iterable<string> {
   if (typeof value === "string") return chunksOf(amend(value));
   return jsonChunksOf(value, {
     light(part) {

@@ -1,4 +1,4 @@
-// Replaces the results of calls that a returned value holds as they came with their actions' views of them.
+// Where a returned value holds a call's result unchanged, this replaces the result with its action's view.
 import { rmSync, writeFileSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { errorMessage } from "../../guest-types/errors.js";
@@ -41,7 +41,7 @@ function isDistinctive(value: unknown): boolean {
 }
 
 class Viewer {
-  /** By a sample that equal values share. */
+  /** The candidates, by a sample that equal values share. */
   readonly #candidates = new Map<string, Candidate[]>();
   readonly #views = new Map<ViewableResult, unknown>();
   #visited = 0;
@@ -52,14 +52,16 @@ class Viewer {
     const { value } = result;
     const index = (member: unknown, field?: string): void => {
       const sample = sampleOf(member);
-      if (!this.#candidates.get(sample)?.push({ result, field })) this.#candidates.set(sample, [{ result, field }]);
+      const candidates = this.#candidates.get(sample) ?? [];
+      candidates.push({ result, field });
+      this.#candidates.set(sample, candidates);
     };
     index(value);
     if (isRecord(value))
       for (const field of keysOf(value).slice(0, 100)) if (isDistinctive(value[field])) index(value[field], field);
   }
 
-  /** The value itself where nothing in it has a view. */
+  /** Returns the same object if nothing in it has a view. */
   *apply(value: unknown): Steps<unknown> {
     if (++this.#visited % 256 === 0) yield;
     const found = this.#find(value);
@@ -118,7 +120,7 @@ function saveOutput({ home, id, calls }: Run, text: string): string {
   try {
     writeFileSync(path, text, { flag: "wx", mode: 0o600 });
   } catch (error) {
-    // A part is of no use, and may be what fills the disk.
+    // A partial file is of no use, and may be what fills the disk.
     rmSync(path, { force: true });
     throw error;
   }

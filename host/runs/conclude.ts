@@ -10,13 +10,13 @@ import { renderBody, renderText } from "../render/text.js";
 import { withViews } from "../render/views.js";
 
 /** How long an aborted effect has to say how it ended, so that the outcome tells the truth about it. */
-const WIND_DOWN_MS = 500;
+const SETTLE_TIMEOUT_MS = 500;
 
-function* windDown(run: Run, gate: Gate): Steps {
+function* settleOpenCalls(run: Run, gate: Gate): Steps {
   const open = run.calls.filter(({ outcome }) => outcome === "running");
   const effects = open.filter((call) => call.started && call.isEffect);
   const endings = effects.map((call) => new Promise<void>((resolve) => call.onEnd(resolve)));
-  if (endings.length > 0) yield within(Promise.all(endings), WIND_DOWN_MS);
+  if (endings.length > 0) yield within(Promise.all(endings), SETTLE_TIMEOUT_MS);
   // The last step of a change is one rename. It is waited for however long it takes, since it decides the outcome.
   for (const call of open) {
     void gate.finishAborted(call);
@@ -24,8 +24,8 @@ function* windDown(run: Run, gate: Gate): Steps {
   }
 }
 
-/** The ending for the outcome, and the one for its text. A partial result must not pass for the whole in either. */
-function* viewed(run: Run, ending: Ending): Steps<[kept: Ending, shown: Ending]> {
+/** Gives the ending for the outcome, and the one for its text. A partial result must not pass for the whole in either. */
+function* applyViews(run: Run, ending: Ending): Steps<[kept: Ending, shown: Ending]> {
   const results = run.viewable.all;
   if (ending.value === undefined || results.length === 0) return [ending, ending];
   const partial = results.filter(({ isPartial }) => isPartial);
@@ -38,18 +38,18 @@ function* viewed(run: Run, ending: Ending): Steps<[kept: Ending, shown: Ending]>
 }
 
 function* outcomeOf(run: Run, given: Ending, gate: Gate, maxChars: number): Steps<Outcome> {
-  yield* windDown(run, gate);
-  const [ending, shown] = yield* viewed(run, given);
+  yield* settleOpenCalls(run, gate);
+  const [ending, shown] = yield* applyViews(run, given);
   const body = yield* renderBody(run, shown, maxChars);
   const calls: CallRecord[] = [];
   yield* each(run.calls, (call) => calls.push(call.record));
   const { id: runId, images, logs, conflicts, usage, recorder } = run;
-  const words = yield* renderText(run, ending, body, maxChars);
-  const outcome = { runId, ...ending, ...words, images, logs, calls, conflicts, ...(usage && { usage }) };
+  const rendered = yield* renderText(run, ending, body, maxChars);
+  const outcome = { runId, ...ending, ...rendered, images, logs, calls, conflicts, ...(usage && { usage }) };
   const writing = recorder.finish(outcome, shown.value === ending.value ? body.length : weightOf(ending.value));
-  // Whoever stops a run is not kept waiting by another process's lock. The write goes on.
+  // A stopped run does not wait for another process's lock on the journal. The write continues in the background.
   const isStopped = ending.status === "cancelled" || ending.status === "timed_out";
-  if (writing) yield isStopped ? within(writing, WIND_DOWN_MS) : writing;
+  if (writing) yield isStopped ? within(writing, SETTLE_TIMEOUT_MS) : writing;
   if (!recorder.failure || ending.error?.code === "journal_unavailable") return outcome;
   run.notes.add(`This run's end is not in the journal yet. ${errorMessage(recorder.failure)}`);
   return { ...outcome, ...(yield* renderText(run, ending, body, maxChars)) };

@@ -30,26 +30,19 @@ export interface RunDetails extends RunReport {
   code?: string;
   calls: (CallRecord & { args?: string })[];
   conflicts: Conflict[];
-  /** Of all the files that it changed. */
+  /** The diff of all the files that the run changed. */
   diff: string;
 }
 
 /** A program gets paths from its own folder, where they are inside it. The library gets absolute ones. */
-function spelledFrom(cwd: string | undefined, path: string): string {
+function displayPath(cwd: string | undefined, path: string): string {
   if (cwd === undefined || !isAtOrBelow(path, cwd)) return path;
   // A leading ~ would name the home folder.
   return relative(cwd, path).replace(/^(?=~)/, `.${sep}`) || ".";
 }
 
-function summaryOf({
-  id,
-  status,
-  started,
-  ended,
-  brief,
-  resumes,
-  undone,
-}: StoredRun): Omit<RunSummary, "changedFiles"> {
+function summaryOf(run: StoredRun): Omit<RunSummary, "changedFiles"> {
+  const { id, status, started, ended, brief, resumes, undone } = run;
   const optional = { ...(ended !== null && { durationMs: ended - started }), ...(resumes !== null && { resumes }) };
   return {
     id,
@@ -61,6 +54,7 @@ function summaryOf({
   };
 }
 
+/** Drops the fields that only the journal needs. */
 function recordOf({
   digest,
   footprint,
@@ -90,7 +84,7 @@ export class Runs implements RunControl {
     private readonly disclosures: Disclosures,
   ) {}
 
-  /** A program that asks is left out of the list. */
+  /** The calling run is left out of the list. */
   async list(limit = 20, { runId, cwd }: Reader = {}): Promise<RunSummary[]> {
     const { history } = this;
     await history.refresh();
@@ -99,7 +93,7 @@ export class Runs implements RunControl {
     const summaries: RunSummary[] = [];
     for (const run of runs.filter(({ id }) => id !== runId).slice(0, limit)) {
       const files = history.firstChangedFiles(run.id, LISTED_FILES + 1);
-      const changedFiles = files.slice(0, LISTED_FILES).map((path) => spelledFrom(cwd, path));
+      const changedFiles = files.slice(0, LISTED_FILES).map((path) => displayPath(cwd, path));
       summaries.push({ ...summaryOf(run), changedFiles, ...(files.length > LISTED_FILES && { changedMore: true }) });
       const pause = yieldIfBusy();
       if (pause) await pause;
@@ -107,12 +101,12 @@ export class Runs implements RunControl {
     return summaries;
   }
 
-  /** Whoever gets a result this way does not get it again as an event. */
+  /** A result that is read this way is not delivered again as an event. */
   get(id: string, reader?: Reader): Promise<RunReport> {
     return this.wait(id, { ...reader, timeoutMs: 0 });
   }
 
-  /** For a person, so it leaves a background result to its reader. */
+  /** Gives the details for a person. It does not consume a pending background result. */
   async show(id: string): Promise<RunDetails> {
     const { history } = this;
     const [{ runDiff }] = await Promise.all([import("../recovery/run-diff.js"), history.refresh()]);
@@ -124,20 +118,9 @@ export class Runs implements RunControl {
     return { ...report, code: history.entry(id, "start")?.code, calls, conflicts, diff };
   }
 
-  async wait(
-    id: string,
-    {
-      cwd,
-      signal,
-      agent,
-      attach,
-      amend,
-      widen,
-      disclose,
-      mayDisclose,
-      timeoutMs = Number.POSITIVE_INFINITY,
-    }: Reader & { timeoutMs?: number } = {},
-  ): Promise<RunReport> {
+  async wait(id: string, options: Reader & { timeoutMs?: number } = {}): Promise<RunReport> {
+    const { cwd, signal, agent, attach, amend, widen, disclose, mayDisclose } = options;
+    const { timeoutMs = Number.POSITIVE_INFINITY } = options;
     return this.inbox.whileAwaited(id, async () => {
       const until = Date.now() + timeoutMs;
       let wake = (): void => {};
@@ -200,8 +183,8 @@ export class Runs implements RunControl {
     if (id === undefined && chosen !== this.lastChanger(runId))
       return this.undo(id, { runId, cwd, signal, reauthorize });
     const report = await undo(this.history, chosen, runId, signal);
-    const spelled = (path: string): string => spelledFrom(cwd, path);
-    return { ...report, restored: report.restored.map(spelled), removed: report.removed.map(spelled) };
+    const display = (path: string): string => displayPath(cwd, path);
+    return { ...report, restored: report.restored.map(display), removed: report.removed.map(display) };
   }
 
   lastChanger(caller: string | undefined): string | undefined {
@@ -209,14 +192,14 @@ export class Runs implements RunControl {
     return this.history.lastChanger(isKept ? this.history.lineage(caller).map(({ id }) => id) : []);
   }
 
-  reach(id: string): ReturnType<RunControl["reach"]> {
+  resourcesOf(id: string): ReturnType<RunControl["resourcesOf"]> {
     const { history } = this;
     const run = history.find(id);
     const workspace = run?.workspace ?? writerOf(id)?.journal.home.workspace;
     return {
       outside: workspace === undefined || workspace === history.journal.home.workspace ? [] : [`runs:${workspace}`],
       files: () =>
-        run ? [...new Set(history.notUndone(id).flatMap((link) => history.writtenResources(link.id)))] : [],
+        run ? [...new Set(history.notUndone(id).flatMap((member) => history.writtenResources(member.id)))] : [],
     };
   }
 
@@ -241,7 +224,7 @@ export class Runs implements RunControl {
     const files = new Set<string>();
     for (const change of changes) yield* each(changedPaths(change), (path) => files.add(path));
     const changedFiles: string[] = [];
-    yield* each(files, (path) => changedFiles.push(spelledFrom(cwd, path)));
+    yield* each(files, (path) => changedFiles.push(displayPath(cwd, path)));
     return [{ ...summary, text, value, error, logs, calls, changedFiles }, stored, changes];
   }
 }

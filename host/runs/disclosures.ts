@@ -1,4 +1,4 @@
-// What the results of recorded calls disclose. It is worked out from the record, so it also holds for runs of release 0.1.0.
+// Computes what the results of recorded calls disclose. It needs only the record, so it also works for runs of release 0.1.0.
 
 import { join } from "node:path";
 import { type Disclosure, distinct } from "../../guest-types/files/disclosure.js";
@@ -10,13 +10,13 @@ import { WorkspaceBoundary } from "../gate/approval/workspace-boundary.js";
 import type { RecordedCall, RecordedRun } from "../model/ports.js";
 
 export interface RunRecords {
-  /** Undefined if the run is not kept. */
+  /** Gives undefined if the run is not kept. */
   find(id: string): Steps<(RecordedRun & { calls: readonly RecordedCall[] }) | undefined>;
-  /** A call with its large fields. */
+  /** Loads a call's large fields. */
   whole(id: string, call: RecordedCall): RecordedCall;
 }
 
-/** Stands for content of which the record does not say where it came from. */
+/** Content whose origin the record does not give is treated as secret. */
 const unrecorded = (id: string): Disclosure => ({ kind: "secret", resource: `run:${id}` });
 
 export class Disclosures implements RecordedDisclosures {
@@ -68,7 +68,7 @@ export class Disclosures implements RecordedDisclosures {
     if (!reads) return [...own, unrecorded(run.id)];
     const boundary = this.#boundaryOf(run.workspace);
     const { secrets, metadataOnly } = footprint;
-    const excursions = boundary.outsideAccessesOf({
+    const outside = boundary.outsideAccessesOf({
       reads: reads.map((one) => this.#inCheckout(run, one)),
       secrets,
       metadataOnly,
@@ -80,12 +80,12 @@ export class Disclosures implements RecordedDisclosures {
     return distinct([
       ...own,
       ...discloses,
-      ...excursions.map(({ kind, resource }) => ({ kind, resource })),
+      ...outside.map(({ kind, resource }) => ({ kind, resource })),
       ...otherRuns.flatMap((id) => atOnce(this.ofRun(id, seen))),
     ]);
   }
 
-  /** A child's worktree is judged as the checkout that it copies. */
+  /** A child's worktree is authorized as the checkout that it copies. */
   #inCheckout({ workspace }: RecordedRun, resource: string): string {
     const worktrees = treeResource(join(this.home, "worktrees"));
     if (!covers(worktrees, resource) || covers(treeResource(workspace), resource)) return resource;
@@ -99,7 +99,7 @@ export class Disclosures implements RecordedDisclosures {
       outputs: outputsFolder(this.home, workspace),
       ownOutputs: new Set<string>(),
     };
-    const boundary = this.#boundaries.get(workspace) ?? new WorkspaceBoundary(home, { isPast: true });
+    const boundary = this.#boundaries.get(workspace) ?? new WorkspaceBoundary(home, { isRecorded: true });
     this.#boundaries.set(workspace, boundary);
     return boundary;
   }

@@ -16,7 +16,7 @@ import { tableOf } from "./stale-reads/version-table.js";
 import { checkProgram, type RunDependencies, start } from "./start.js";
 
 export interface ExecOptions {
-  /** Cancels the run. A background run heeds it only until it has started. */
+  /** Cancels the run. A background run observes it only until it has started. */
   signal?: AbortSignal;
   onEvent?: (event: RunEvent) => void;
   /** Only the outcome's `text` will be used, so a read or search that is only returned may stop where its view does. */
@@ -83,7 +83,7 @@ export class Executor {
     return (await this.callForOutcome(ref, args, options)).value;
   }
 
-  /** One action as a run of its own. It rejects on failure. */
+  /** Calls one action as a run of its own. It rejects on failure. */
   async callForOutcome(ref: string, args: unknown, options: ExecOptions): Promise<Outcome> {
     const { run, finished } = this.#open(options);
     let failure: unknown;
@@ -111,7 +111,7 @@ export class Executor {
     await Promise.all(runs.map(({ finished }) => finished));
   }
 
-  /** Why no run can start now. */
+  /** Gives the error that keeps any run from starting now, if there is one. */
   #refusal(): ReturnType<typeof errorOf> | undefined {
     if (this.#closed) return { code: "closed", message: "This Fabric is closed." };
     try {

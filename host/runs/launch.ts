@@ -11,12 +11,12 @@ import type { Gate } from "../gate/gate.js";
 import { Call } from "../model/call.js";
 import type { Run } from "../model/run.js";
 
-/** A long batch of calls may give way to the host's other work after this many. */
+/** A long batch of calls may yield to the event loop after this many. */
 const CALLS_PER_STEP = 16;
 const QUICK_ANSWER_BYTES = 16 * KiB;
 const SLOW_ANSWER_BYTES = 2 * MiB;
-/** A program that spins on the clock is past replaying its time anyway. */
-const MAX_CLOCK_NUMBERS = 20_000;
+/** Later clock readings are not recorded: a program that polls the clock cannot be replayed exactly anyway. */
+const MAX_CLOCK_READINGS = 20_000;
 
 export interface CheckedProgram {
   program: Compiled;
@@ -32,8 +32,8 @@ export function startOf(
   return { js, namespaces, payloads, customJson: code.includes("toJSON"), seed, clock: [...clock] };
 }
 
-/** Handing an answer over copies it, so large ones take turns. The largest have just held the thread for a first copy. */
-function turnToHandOver(bytes: number): Promise<void> | undefined {
+/** A reply copies its answer, so a large one yields first. The largest have just blocked the thread for an earlier copy. */
+function yieldBeforeReply(bytes: number): Promise<void> | undefined {
   if (bytes > SLOW_ANSWER_BYTES) return yieldToIo().then(yieldIfBusy);
   return bytes > QUICK_ANSWER_BYTES ? yieldIfBusy() : undefined;
 }
@@ -46,30 +46,33 @@ export function launch(
 ): void {
   const open = new Map<number, Call>();
   const unexamined = new Set<number>();
-  const arrivals: { id: number; call: Call<Run>; args: unknown[] }[] = [];
+  const queue: { id: number; call: Call<Run>; args: unknown[] }[] = [];
 
   async function dispatch(): Promise<void> {
-    for (const [index, { id, call, args }] of arrivals.entries()) {
-      const turn = index % CALLS_PER_STEP === CALLS_PER_STEP - 1 ? yieldIfBusy() : undefined;
-      if (turn) await turn;
+    for (const [index, { id, call, args }] of queue.entries()) {
+      const pause = index % CALLS_PER_STEP === CALLS_PER_STEP - 1 ? yieldIfBusy() : undefined;
+      if (pause) await pause;
       if (run.ending) break;
       call.isOnlyReturned = unexamined.delete(id);
       void gate.pass(call, args, true).then((answer) => {
         // Only a result that is copied from its handler has been measured.
         const bytes = call.replayed || answer.error ? call.bytes + weightOf(answer) : call.bytes;
-        const reply = (): void => void (open.delete(id) && execution.reply(id, answer, bytes));
-        const turn = turnToHandOver(bytes);
-        return turn ? turn.then(reply) : reply();
+        const reply = (): void => {
+          if (open.delete(id)) execution.reply(id, answer, bytes);
+        };
+        const pause = yieldBeforeReply(bytes);
+        return pause ? pause.then(reply) : reply();
       });
     }
-    arrivals.length = 0;
+    queue.length = 0;
   }
 
   const execution: Execution = new Execution(begin, {
     call(id, path, args, bytes) {
       const call = new Call(run, path, bytes);
       open.set(id, call);
-      if (arrivals.push({ id, call, args }) === 1) queueMicrotask(dispatch);
+      queue.push({ id, call, args });
+      if (queue.length === 1) queueMicrotask(dispatch);
     },
     cancel(id) {
       open.get(id)?.abort();
@@ -84,7 +87,7 @@ export function launch(
     },
     note: (text) => void run.notes.add(text),
     clock(readings) {
-      run.clock.push(...readings.slice(0, MAX_CLOCK_NUMBERS - run.clock.length));
+      run.clock.push(...readings.slice(0, MAX_CLOCK_READINGS - run.clock.length));
     },
     computing(busy) {
       if (run.deadline) run.deadline.computing = busy;

@@ -8,7 +8,7 @@ interface Instance extends Settings {
   leases: Set<Promise<unknown>>;
 }
 
-/** The runtime that the config asks for. A program keeps the one that it started with, which is closed after it. */
+/** Holds the runtime that the config asks for. After a config change, the old runtime closes once its programs have ended. */
 export class Runtimes {
   #instance: Instance;
   readonly #closing = new Set<Promise<unknown>>();

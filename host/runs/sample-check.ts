@@ -1,5 +1,5 @@
-// Tries a call's sampled arguments on the same steps that the real ones will meet, and keeps only the faults
-// that no value of the unknown parts could cure.
+// Repairs and validates a call's sampled arguments as the gate would, and reports only the violations that hold
+// for every value of the unknown parts.
 
 import { propertyPath } from "../../guest-types/declarations/property-name.js";
 import { type CallFault, type CallSample, opaqueKind } from "../../guest-types/declarations/sample.js";
@@ -21,7 +21,7 @@ function hasOpaque(value: unknown): boolean {
   );
 }
 
-function isSure(violation: Violation, { partial, guarded }: CallSample): boolean {
+function isCertain(violation: Violation, { partial, guarded }: CallSample): boolean {
   const { keyword, data, params, parentSchema } = violation;
   if (guarded && !ABOUT_SHAPE.test(keyword)) return false;
   const kind = opaqueKind(data);
@@ -29,30 +29,33 @@ function isSure(violation: Violation, { partial, guarded }: CallSample): boolean
     if (partial && keyword !== "additionalProperties" && (keyword !== "type" || data === null)) return false;
     return ABOUT_SHAPE.test(keyword) || !hasOpaque(data);
   }
-  // Text may spell a value of any kind.
+  // A string may be repaired into a value of any kind.
   if (keyword !== "type" || kind === "any" || kind === "string" || parentSchema?.["x-inline"]) return false;
   const types = [params.type].flat().map((type) => (type === "integer" ? "number" : type));
   return !types.includes(kind === "envelope" ? "object" : kind);
 }
 
-function faultOfArguments(entry: RegisteredAction, sample: CallSample, registry: Registry): CallFault | undefined {
+function faultOfArguments(action: RegisteredAction, sample: CallSample, registry: Registry): CallFault | undefined {
   const { value, violations = [] } = conform(
-    entry.definition.input,
-    joinArguments(entry.ref, entry.definition, sample.args),
+    action.definition.input,
+    joinArguments(action.ref, action.definition, sample.args),
   );
-  // Which branch of a union applies may rest on a part that is unknown.
+  // Which branch of a union applies may depend on a part that is unknown.
   const undecided = violations.filter(
     ({ keyword, data }) => CONDITIONAL.test(keyword) && (sample.partial || hasOpaque(data)),
   );
-  const sure = violations.filter(
+  const certain = violations.filter(
     (violation) =>
-      isSure(violation, sample) &&
+      isCertain(violation, sample) &&
       !undecided.some(({ instancePath }) => `${violation.instancePath}/`.startsWith(`${instancePath}/`)),
   );
-  if (sure.length > 0)
-    return { message: invalidArguments(entry, sure).message, pointers: sure.slice(0, MAX_DESCRIBED).map(pointerOf) };
+  if (certain.length > 0)
+    return {
+      message: invalidArguments(action, certain).message,
+      pointers: certain.slice(0, MAX_DESCRIBED).map(pointerOf),
+    };
 
-  const refField = propertiesOf(entry.definition.input).find(([, field]) => field["x-action-ref"])?.[0];
+  const refField = propertiesOf(action.definition.input).find(([, field]) => field["x-action-ref"])?.[0];
   const ref = refField !== undefined && isRecord(value) ? value[refField] : undefined;
   if (typeof ref !== "string" || sample.guarded) return undefined;
   requireChars("The ref", ref, LIMITS.nameChars);
@@ -63,14 +66,14 @@ function faultOfArguments(entry: RegisteredAction, sample: CallSample, registry:
     );
     return mayLoad ? undefined : { message: registry.explainUnknown(ref) };
   }
-  const forwarded = entry.definition.forward?.(value);
+  const forwarded = action.definition.forward?.(value);
   return forwarded && faultOfSample(target, { ...sample, args: [forwarded.args] }, registry);
 }
 
-export function faultOfSample(entry: RegisteredAction, sample: CallSample, registry: Registry): CallFault | undefined {
-  const attempt = (reading: CallSample): CallFault | undefined => {
+export function faultOfSample(action: RegisteredAction, sample: CallSample, registry: Registry): CallFault | undefined {
+  const attempt = (variant: CallSample): CallFault | undefined => {
     try {
-      return faultOfArguments(entry, reading, registry);
+      return faultOfArguments(action, variant, registry);
     } catch (error) {
       return { message: errorMessage(error) };
     }

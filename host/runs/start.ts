@@ -1,4 +1,4 @@
-// A program's way from its input to its first step: resume, check, record, launch.
+// Takes a program from its input to its launch: resume, check, record, launch.
 import { getRandomValues } from "node:crypto";
 import type { BuiltInProvider } from "../../guest-types/built-in.js";
 import type { Compiler } from "../../kernel/compile/compiler.js";
@@ -28,7 +28,7 @@ export interface RunDependencies {
   builtIns(): readonly BuiltInProvider[];
 }
 
-/** Gives the program, or else how it would be refused. Nothing runs. */
+/** Gives the program, or else the ending that rejects it. Nothing runs. */
 export async function checkProgram(
   { compiler, registry, config }: RunDependencies,
   code: string,
@@ -68,11 +68,11 @@ async function record(run: Run, replay: Replayer | undefined): Promise<void> {
   }
 }
 
-/** The run may end at any wait, and then nothing more is done. */
-export async function start(run: Run, raw: unknown, machinery: RunDependencies, runtime: Runtime): Promise<void> {
-  const { config, compiler, gate, history, builtIns } = machinery;
+/** Starts a program. The run may end during any await, and then the remaining steps are skipped. */
+export async function start(run: Run, raw: unknown, dependencies: RunDependencies, runtime: Runtime): Promise<void> {
+  const { config, compiler, gate, history, builtIns } = dependencies;
   if (run.ending) return;
-  // First of all, so that on a cold start they get ready while this thread loads the rest.
+  // These start first, so that on a cold start they warm up while this thread loads the rest.
   runtime.warm();
   compiler.warm();
   run.input = copyOf(parseInput(raw));
@@ -81,18 +81,19 @@ export async function start(run: Run, raw: unknown, machinery: RunDependencies, 
     run.input.resume === undefined
       ? undefined
       : await (await import("../recovery/resume.js")).resume(run, history, builtIns());
-  // Math.random gives away the first four words, so crypto.getRandomValues needs as many again.
+  // Math.random reveals its four words of the seed, so crypto.getRandomValues gets four of its own.
   if (!replay) run.seed = [...getRandomValues(new Int32Array(8))];
   if (run.ending) return;
 
   // The check has a deadline of its own. This one is for providers that are slow to list their actions.
   const allowanceMs = limits.timeoutMs + 2 * config.executor.checkTimeoutMs;
   setDeadline(run, { timeoutMs: allowanceMs, ceilingMs: allowanceMs });
-  let early: SpeculativeStart | undefined;
-  run.onEnd(() => early?.discard());
+  let speculative: SpeculativeStart | undefined;
+  run.onEnd(() => speculative?.discard());
   const { code = "", payloads = {} } = run.input;
-  const checked = await checkProgram(machinery, code, Object.keys(payloads), (js, namespaces) => {
-    if (!run.ending && runtime.hasIdleSandbox) early ??= new SpeculativeStart(runtime, startOf(run, js, namespaces));
+  const checked = await checkProgram(dependencies, code, Object.keys(payloads), (js, namespaces) => {
+    if (!run.ending && runtime.hasIdleSandbox)
+      speculative ??= new SpeculativeStart(runtime, startOf(run, js, namespaces));
   });
   if ("status" in checked) return run.end(checked);
   if (run.ending) return;
@@ -104,9 +105,9 @@ export async function start(run: Run, raw: unknown, machinery: RunDependencies, 
   launch(
     run,
     program,
-    (listener) => early?.adopt(listener) ?? runtime.start(startOf(run, program.js, namespaces), listener),
+    (listener) => speculative?.adopt(listener) ?? runtime.start(startOf(run, program.js, namespaces), listener),
     gate,
   );
-  early = undefined;
+  speculative = undefined;
   run.emit({ type: "run_started", runId: run.id });
 }

@@ -16,42 +16,42 @@ export async function surfaceFor(
   native: boolean,
 ): Promise<{ surface: Surface; namespaces: Namespace[] }> {
   const words = new Set(code.match(/[\p{ID_Continue}$]+/gu));
-  const { entries: shelves } = registry;
+  const { entries } = registry;
   const isNamed = ({ path, provider }: ProviderEntry): boolean =>
     path.split(".").every((word, index) => {
       const name = provider.name.split(".")[index] as string;
       return words.has(word) || (name !== word && code.includes(name));
     });
-  const lazy = shelves.filter(
-    (shelf) => shelf.lazy && words.has(shelf.root) && isNamed(shelf) && mayReach(code, shelf),
+  const lazy = entries.filter(
+    (entry) => entry.lazy && words.has(entry.root) && isNamed(entry) && mayReach(code, entry),
   );
-  if (lazy.length > 0) await Promise.all(lazy.map((shelf) => shelf.refresh()));
+  if (lazy.length > 0) await Promise.all(lazy.map((entry) => entry.refresh()));
 
-  const named = shelves.filter(({ segments }) => segments.length === 1 || segments.every((word) => words.has(word)));
-  const declared = (shelf: ProviderEntry): RegisteredAction[] =>
-    words.has(shelf.root) ? [...words].flatMap((word) => shelf.byProperty.get(word) ?? []) : [];
-  const entryAt = (path: string): RegisteredAction | undefined => registry.only(path, true);
-  const namespaces = namespacesOf(shelves, words);
+  const named = entries.filter(({ segments }) => segments.length === 1 || segments.every((word) => words.has(word)));
+  const declared = (entry: ProviderEntry): RegisteredAction[] =>
+    words.has(entry.root) ? [...words].flatMap((word) => entry.byProperty.get(word) ?? []) : [];
+  const actionAt = (path: string): RegisteredAction | undefined => registry.only(path, true);
+  const namespaces = namespacesOf(entries, words);
   const surface: Surface = {
     native,
     declarations: declarationsOf(registry, named, declared),
     roots: namespaces.map(({ name }) => name),
-    isAction: (path) => entryAt(path) !== undefined,
+    isAction: (path) => actionAt(path) !== undefined,
     isFullyTyped(path) {
-      const entry = entryAt(path);
-      return entry?.path === path && entry.declaration.isFullyTyped;
+      const action = actionAt(path);
+      return action?.path === path && action.declaration.isFullyTyped;
     },
-    givesLines: (path) => Object(entryAt(path)?.definition.output)["x-lines"] === true,
-    hasView: (path) => entryAt(path)?.definition.view !== undefined,
-    isNamespace: (path) => leadsToShelf(propertyPath(path), shelves),
+    givesLines: (path) => Object(actionAt(path)?.definition.output)["x-lines"] === true,
+    hasView: (path) => actionAt(path)?.definition.view !== undefined,
+    isNamespace: (path) => isProviderPrefix(propertyPath(path), entries),
     explainUnknown: (path) => registry.explainUnknown(path),
     pathOfBareName: (name) => registry.actionNamed(name)?.path,
     faultOfCall(path, sample) {
-      const entry = entryAt(path) as RegisteredAction;
-      if (!entry.definition.visitor) return faultOfSample(entry, sample, registry);
+      const action = actionAt(path) as RegisteredAction;
+      if (!action.definition.visitor) return faultOfSample(action, sample, registry);
       if (sample.args.length < 2)
         return { message: `${path} takes its arguments and then a function: (item, index) => { … }.` };
-      return faultOfSample(entry, { ...sample, args: sample.args.slice(0, -1) }, registry);
+      return faultOfSample(action, { ...sample, args: sample.args.slice(0, -1) }, registry);
     },
   };
   return { surface, namespaces };
@@ -65,33 +65,33 @@ function mayReach(code: string, { root, path }: ProviderEntry): boolean {
   return [...uses].some(([, word, next = inner]) => word === root && next === inner);
 }
 
-function leadsToShelf(path: string, shelves: ProviderEntry[]): boolean {
+function isProviderPrefix(path: string, entries: ProviderEntry[]): boolean {
   const prefix = `${path}.`;
-  return shelves.some((shelf) => shelf.path === path || shelf.path.startsWith(prefix));
+  return entries.some((entry) => entry.path === path || entry.path.startsWith(prefix));
 }
 
-/** Every global is declared, and below them these shelves, less what collides. */
+/** Declares every global, and below them the given providers. Actions whose names collide are left out. */
 function declarationsOf(
   registry: Registry,
-  shelves: ProviderEntry[],
-  declared: (shelf: ProviderEntry) => RegisteredAction[],
+  entries: ProviderEntry[],
+  declared: (entry: ProviderEntry) => RegisteredAction[],
 ): string {
   const roots = new Set<string>();
   for (const { root } of registry.entries) roots.add(root);
-  const reachable = (shelf: ProviderEntry): RegisteredAction[] =>
-    declared(shelf).filter(({ path }) => registry.only(path, true));
+  const reachable = (entry: ProviderEntry): RegisteredAction[] =>
+    declared(entry).filter(({ path }) => registry.only(path, true));
   return declareNamespaces([
     ...[...roots].map((root) => [root, []] as const),
-    ...shelves
-      .filter((shelf) => !registry.isHidden(shelf))
-      .map((shelf) => [shelf.path, reachable(shelf).map((entry) => entry.declaration)] as const),
+    ...entries
+      .filter((entry) => !registry.isHidden(entry))
+      .map((entry) => [entry.path, reachable(entry).map((action) => action.declaration)] as const),
   ]);
 }
 
 /** The declarations of every action, for people and their editors. */
 export async function allDeclarations(registry: Registry): Promise<string> {
-  await Promise.all(registry.entries.map((shelf) => shelf.refresh()));
-  return declarationsOf(registry, registry.entries, (shelf) => [...shelf.byName.values()]);
+  await Promise.all(registry.entries.map((entry) => entry.refresh()));
+  return declarationsOf(registry, registry.entries, (entry) => [...entry.byName.values()]);
 }
 
 function namespacesOf(entries: ProviderEntry[], words: Set<string>): Namespace[] {

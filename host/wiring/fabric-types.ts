@@ -1,11 +1,11 @@
 import type { Provider } from "../../guest-types/action.js";
 import type { UndoReport } from "../../guest-types/run-control.js";
+import type { Scope } from "../../guest-types/scope.js";
 import type { LateResult } from "../../platform/inbox.js";
 import type { ShellSettings } from "../../platform/process/shell.js";
 import type { AgentOptions } from "../../providers/agents/dependencies.js";
 import type { Children } from "../../providers/agents/index.js";
 import type { Config, ConfigLayer } from "../config/schema.js";
-import type { Scope } from "../gate/approval/scope.js";
 import type { PruneJob } from "../journal/prune.js";
 import type { Approve } from "../model/approval.js";
 import type { ExecInput } from "../model/input.js";

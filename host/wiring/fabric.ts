@@ -68,7 +68,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const { allow = [], protectedPaths = [] } = options;
   const modes = new Modes(allow);
   const boundary = new WorkspaceBoundary(home, {
-    morePlaces: () => [...liveConfig.version.files.map(dirname), ...protectedPaths],
+    moreProtectedPaths: () => [...liveConfig.version.files.map(dirname), ...protectedPaths],
   });
   const disclosures = new Disclosures(home.path, runRecords(history), recordedReads);
   const authorizer = new Authorizer(modes, boundary, disclosures, {

@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Provider } from "../../guest-types/action.js";
 import { errorMessage, FabricError } from "../../guest-types/errors.js";
+import type { Scope } from "../../guest-types/scope.js";
 import { createMcpProvider } from "../../providers/mcp/index.js";
 import { NESTED_VARIABLE, type ServerSettings } from "../../providers/mcp/settings.js";
 import type { Home } from "../config/home.js";
@@ -11,7 +12,6 @@ import type { Config } from "../config/schema.js";
 import { MCP_FILE } from "../config/trust.js";
 import { version as packageVersion } from "../config/version.js";
 import type { Modes } from "../gate/approval/modes.js";
-import type { Scope } from "../gate/approval/scope.js";
 import type { Registry } from "../registry/registry.js";
 
 interface McpServersOptions {

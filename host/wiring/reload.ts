@@ -1,10 +1,10 @@
 import type { Provider } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
+import type { Scope } from "../../guest-types/scope.js";
 import { checkAllowed, checkConfigPatterns } from "../config/check-patterns.js";
 import type { ConfigConsumer } from "../config/live-config.js";
 import type { Authorizer } from "../gate/approval/authorizer.js";
 import type { Modes } from "../gate/approval/modes.js";
-import type { Scope } from "../gate/approval/scope.js";
 import { knownActions } from "../registry/known-actions.js";
 import type { Registry } from "../registry/registry.js";
 import type { McpServers } from "./mcp-servers.js";

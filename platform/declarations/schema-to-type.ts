@@ -20,7 +20,7 @@ export function docComment(text: unknown): string {
 
 /**
  * Writes the TypeScript types of one schema. A type may be looser than its schema, never stricter: what it
- * cannot express, or what lies past its size budget, is `any`, and the validator still has the last word.
+ * cannot express, or what lies past its size budget, is `any`, and the validator still checks it.
  */
 export class TypeWriter {
   /** `type` declarations for the references met so far. */
@@ -57,7 +57,8 @@ export class TypeWriter {
       kinds.map((kind) => {
         if (kind === "object") return this.#object(schema, depth);
         if (kind === "array") return this.#array(schema, depth);
-        return kind === "integer" ? "number" : ["string", "number", "boolean", "null"].includes(kind) ? kind : "any";
+        if (kind === "integer") return "number";
+        return ["string", "number", "boolean", "null"].includes(kind) ? kind : "any";
       }),
     );
   }

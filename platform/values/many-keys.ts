@@ -5,7 +5,7 @@ const lists = new WeakMap<object, string[]>();
 // The guest runs this too, and may have replaced the method by then.
 const keep = lists.set.bind(lists);
 
-/** For a record that will not change. */
+/** Caches the keys of a record that will not change. */
 export function noteKeys(record: object, keys: string[]): string[] {
   if (keys.length > MANY) keep(record, keys);
   return keys;

@@ -30,7 +30,7 @@ export class PlainCopier {
   readonly promised: PromisedSlot[] = [];
   #ancestors: object[] = [];
 
-  /** `onPromise` hears of each promise as it is found, which may be long before it is awaited. */
+  /** `onPromise` is called for each promise as it is found, which may be long before it is awaited. */
   constructor(private readonly onPromise?: (promise: Promise<unknown>) => void) {}
 
   copy(value: unknown): unknown {
@@ -47,6 +47,7 @@ export class PlainCopier {
       case "boolean":
         return value;
       case "number":
+        // This tests for a finite number without a built-in. Adding 0 turns -0 into 0.
         return value - value === 0 ? value + 0 : `${value}`;
       case "bigint":
         return `${value}`;
@@ -109,7 +110,7 @@ export class PlainCopier {
   }
 }
 
-/** What stands for an object that is not a plain record or array; the object itself if nothing does. */
+/** The plain replacement for an object that is not a record or an array, or the object itself if it has none. */
 export function contentOf(value: object): unknown {
   if (value instanceof Date) return Number.isNaN(value.getTime()) ? "Invalid Date" : value.toISOString();
   if (value instanceof Error) return { name: value.name, message: value.message };

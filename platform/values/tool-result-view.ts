@@ -16,7 +16,7 @@ function repeatsText({ text, structuredContent }: ToolReply): boolean {
   }
 }
 
-/** An MCP or extension tool's reply may say the same three times: in `text`, `content` and `structuredContent`. */
+/** An MCP or extension tool's reply may hold the same content three times: in `text`, `content` and `structuredContent`. */
 export function toolReplyView(reply: ToolReply): object {
   return {
     ...reply,

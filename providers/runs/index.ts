@@ -34,7 +34,7 @@ export function createRunsProvider(control: RunControl): Provider {
   const footprint =
     (access: "reads" | "writes", withFiles = false) =>
     (args: { id: string }): Footprint => {
-      const { outside, files } = control.reach(args.id);
+      const { outside, files } = control.resourcesOf(args.id);
       return {
         [access]: [`run:${args.id}`, ...(withFiles ? files() : [])],
         outside,

@@ -4,14 +4,14 @@ import fc from "fast-check";
 import { expect, it } from "vitest";
 import { withLargeFields } from "../../host/journal/large-fields.js";
 import { storedArguments } from "../../host/journal/stored-call.js";
-import { stretchesOf } from "../../host/render/value.js";
+import { valueChunksOf } from "../../host/render/value.js";
 import { copied, LIGHT_WEIGHT } from "../../platform/scheduler/large-value.js";
 import { atOnce } from "../../platform/scheduler/steps.js";
 import { chunksOf } from "../../platform/scheduler/text-chunks.js";
 import { piecesOf } from "../../platform/sqlite/pieces.js";
 import { tempProject } from "../support/project.js";
 
-const renderValue = (value) => [...stretchesOf(value, (text) => text)].join("");
+const renderValue = (value) => [...valueChunksOf(value, (text) => text)].join("");
 const ROUNDS = { numRuns: 25 };
 const key = fc.constantFrom("a", "b", "10", "2", "-1", "01", "4294967295", "__proto__", "é", "");
 /** JSON data with heavy strings, arrays and records at any depth. No string has a line break. */

@@ -5,13 +5,13 @@ import { pathOfResource } from "../../../guest-types/resources.js";
 import type { Call } from "../../model/call.js";
 import type { OutsideAccess } from "./workspace-boundary.js";
 
-/** What somebody must still agree to. `key` is the setting that asks about the action itself. */
+/** The approvals that a call still needs. `key` is the setting that asks about the action itself. */
 export interface RequiredApprovals {
   key: string | undefined;
   outside: OutsideAccess[];
   /** The earlier calls whose results would be shown, each with the setting that asks about it. */
   results: { ref: string; risk: Risk; key: string }[];
-  /** The calling agent's definition wants each such call confirmed, whatever is allowed. */
+  /** The principal requires a person's approval, whatever the modes allow. */
   confirmation: boolean;
 }
 

@@ -5,8 +5,10 @@ import { gitFoldersOf } from "../../../platform/fs/git-folders.js";
 import { readTextOrEmpty } from "../../../platform/fs/small-file.js";
 
 const MAX_FILES = 50;
+/** Matches a line of an optional `[section "name"]` and an optional `key = value`. */
 const SETTING = /^\s*(?:\[\s*([\w.-]+)(?:"(?:\\.|[^"\\])*"|[^\]"])*\]\s*)?(?:([\w-]+)\s*=(.*))?/;
 
+/** Strips a value's comment, quotes and escapes, and expands `~`. */
 function pathOfValue(value: string): string {
   const beforeComment = /^(?:"(?:\\.|[^"\\])*"|\\.|[^"\\#;])*/.exec(value)?.[0] ?? "";
   return beforeComment
@@ -25,10 +27,11 @@ function userFiles(): string[] {
  * The hook folders that any config of the repository at `top` names, and the config files that are included.
  * Overridden values and conditional includes count too, which errs towards asking.
  */
-export function gitAuthorityOf(top: string): { hookFolders: string[]; includes: string[] } {
+export function gitProtectedPathsOf(top: string): { hookFolders: string[]; includes: string[] } {
   const { own, common } = gitFoldersOf(top);
   const files = [join(common, "config"), join(own, "config.worktree"), ...userFiles()];
-  const [hookFolders, includes]: [string[], string[]] = [[], []];
+  const hookFolders: string[] = [];
+  const includes: string[] = [];
   for (const file of files) {
     const text = readTextOrEmpty(file);
     if (!/path/i.test(text)) continue;

@@ -4,16 +4,16 @@ import type { Call } from "../../model/call.js";
 import type { RequiredApprovals } from "./denial.js";
 import type { OutsideAccess } from "./workspace-boundary.js";
 
-/** What earlier answers cover until the Fabric closes. */
+/** The session grants: what earlier answers cover until the Fabric closes. */
 export class Grants {
   readonly refs = new Set<string>();
   /** The runs whose effects were approved or replayed in this Fabric, which has therefore seen their results. */
   readonly runs = new Set<string>();
   readonly #results = new Set<string>();
-  /** With `ref`, the action itself was agreed to as well, but only there. */
+  /** With `ref`, the action itself was approved as well, but only in that area. */
   #areas: { risk: Risk; area: string; ref: string | undefined }[] = [];
 
-  /** Takes in a `session` answer. */
+  /** Records a `session` answer. */
   add({ ref, risk }: Call, { key, outside, results }: RequiredApprovals): void {
     if (outside.length + results.length === 0) this.refs.add(ref);
     for (const { area } of outside) this.#areas.push({ risk, area, ref: key && ref });
@@ -27,8 +27,10 @@ export class Grants {
 
   /** With `ref`, whether the answer was also for that action. An answer for a folder does not cover a secret file in it. */
   coversArea({ kind, resource }: OutsideAccess, risk: Risk, ref?: string): boolean {
-    const isThere = (area: string): boolean => (kind === "secret" ? area === resource : covers(area, resource));
-    return this.#areas.some((one) => one.risk === risk && isThere(one.area) && (ref === undefined || one.ref === ref));
+    const isCovered = (area: string): boolean => (kind === "secret" ? area === resource : covers(area, resource));
+    return this.#areas.some(
+      (one) => one.risk === risk && isCovered(one.area) && (ref === undefined || one.ref === ref),
+    );
   }
 
   coversResult(ref: string, runId = ""): boolean {

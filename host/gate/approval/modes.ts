@@ -11,7 +11,7 @@ export interface ModeSetting {
   key: string;
 }
 
-type Ruled = Pick<RegisteredAction, "ref" | "path"> & {
+type RuleSubject = Pick<RegisteredAction, "ref" | "path"> & {
   definition: Pick<RegisteredAction["definition"], "risk" | "countsAs">;
   provider: { name: string };
 };
@@ -21,11 +21,11 @@ interface Rule extends ModeSetting {
   specificity: number;
 }
 
-type Named = Pick<RegisteredAction, "ref" | "path">;
+type ActionName = Pick<RegisteredAction, "ref" | "path">;
 
 const strictness = ({ mode }: ModeSetting): number => MODES.indexOf(mode);
 
-function matches(pattern: string, { ref, path }: Named): boolean {
+function matches(pattern: string, { ref, path }: ActionName): boolean {
   return matchesPattern(pattern, ref) || matchesPattern(pattern, path);
 }
 
@@ -39,7 +39,7 @@ function byKey(approvals: Approvals, key: Risk | "outside"): Rule | undefined {
 }
 
 /** A denial wins; otherwise the most specific pattern does, and of two that are equally specific, the stricter. */
-function byPattern({ refs = {} }: Approvals, name: Named): Rule | undefined {
+function byPattern({ refs = {} }: Approvals, name: ActionName): Rule | undefined {
   const rules = Object.entries(refs)
     .filter(([pattern]) => matches(pattern, name))
     .map(([pattern, mode]) => patternRule(pattern, mode))
@@ -64,24 +64,24 @@ function acrossLayers(layers: readonly ApprovalLayer[], ruleOf: (approvals: Appr
   return current;
 }
 
-/** What the config and `--allow` say of each action. An allowance answers questions; it never lifts a denial. */
+/** What the config and `--allow` say of each action. `--allow` turns `ask` into `allow`; it never lifts a denial. */
 export class Modes {
   outside: Mode = "ask";
   /** Whether any mode or pattern is other than `allow`. */
   restrictsAnything = true;
   /**
-   * `outside` is `allow` only by a host's default, while something else is restricted. Writes to the files that grant
-   * authority then need approval all the same, or a program could remove the restriction.
+   * `outside` is `allow` only by a host's default, while something else is restricted. Writes to
+   * protected files then need approval all the same, or a program could remove the restriction.
    */
   guardsProtectedFiles = false;
   #layers: readonly ApprovalLayer[] = [];
-  #rulings = new WeakMap<RegisteredAction, ModeSetting>();
+  #settings = new WeakMap<RegisteredAction, ModeSetting>();
 
   constructor(private readonly allowed: readonly string[]) {}
 
   update(layers: readonly ApprovalLayer[]): void {
     this.#layers = layers;
-    this.#rulings = new WeakMap();
+    this.#settings = new WeakMap();
     const modeOf = (key: Risk | "outside"): Mode => (acrossLayers(layers, (own) => byKey(own, key)) as Rule).mode;
     const outside = modeOf("outside");
     const modes = [...RISKS.map(modeOf), ...layers.flatMap(({ approvals }) => Object.values(approvals.refs ?? {}))];
@@ -91,10 +91,10 @@ export class Modes {
     this.guardsProtectedFiles = this.restrictsAnything && !isOutsideSet && !this.#allows("outside");
   }
 
-  of(entry: RegisteredAction): ModeSetting {
-    const ruling = this.#rulings.get(entry) ?? this.#rule(entry);
-    this.#rulings.set(entry, ruling);
-    return ruling;
+  of(action: RegisteredAction): ModeSetting {
+    const setting = this.#settings.get(action) ?? this.#rule(action);
+    this.#settings.set(action, setting);
+    return setting;
   }
 
   /** The key that denies every action of this risk that a provider could have, if there is one. */
@@ -112,7 +112,7 @@ export class Modes {
     return loosest?.mode === "deny" ? loosest.key : undefined;
   }
 
-  /** For a call in the journal, whose provider may be gone. */
+  /** Gives the mode for a call in the journal, whose provider may be gone. */
   ofRecorded(ref: string, risk: Risk): ModeSetting {
     return this.#rule({ ref, path: propertyPath(ref), definition: { risk }, provider: { name: "" } });
   }
@@ -121,21 +121,22 @@ export class Modes {
     return this.allowed.includes(word) || this.allowed.includes("all");
   }
 
-  #rule(entry: Ruled): ModeSetting {
-    const { risk, countsAs = [] } = entry.definition;
-    let ruling = acrossLayers(this.#layers, (own) => byPattern(own, entry) ?? byKey(own, risk)) as Rule;
-    // A rule against `pi.write` would mean little if `pi.copy` got round it. The same layer's rule for the exact ref wins.
+  #rule(action: RuleSubject): ModeSetting {
+    const { risk, countsAs = [] } = action.definition;
+    let setting = acrossLayers(this.#layers, (own) => byPattern(own, action) ?? byKey(own, risk)) as Rule;
+    // A rule against `pi.write` would mean little if `pi.copy` bypassed it. The same layer's rule for the exact ref wins.
     for (const name of countsAs) {
-      const ref = `${entry.provider.name}.${name}`;
+      const ref = `${action.provider.name}.${name}`;
       const inherited = acrossLayers(this.#layers, (own) => {
-        const exact = own.refs?.[entry.ref];
+        const exact = own.refs?.[action.ref];
         if (!exact) return byPattern(own, { ref, path: ref });
-        return { ...patternRule(entry.ref, exact), specificity: Number.POSITIVE_INFINITY };
+        return { ...patternRule(action.ref, exact), specificity: Number.POSITIVE_INFINITY };
       });
-      if (inherited && strictness(inherited) > strictness(ruling)) ruling = inherited;
+      if (inherited && strictness(inherited) > strictness(setting)) setting = inherited;
     }
-    const { mode, key } = ruling;
-    const isAllowed = mode === "ask" && (this.#allows(risk) || this.allowed.some((pattern) => matches(pattern, entry)));
+    const { mode, key } = setting;
+    const isAllowed =
+      mode === "ask" && (this.#allows(risk) || this.allowed.some((pattern) => matches(pattern, action)));
     return { mode: isAllowed ? "allow" : mode, key };
   }
 }

@@ -1,7 +1,7 @@
 import type { Footprint } from "../../../guest-types/action.js";
 import { covers, fileResource, treeResource } from "../../../guest-types/resources.js";
 
-/** A child's worktree is judged as the checkout that it copies, so it is no more and no less open than that. */
+/** A child's worktree is authorized as the checkout that it copies, so the same rules apply to both. */
 export class PathAliases {
   readonly #origins = new Map<string, string>();
 

@@ -6,13 +6,13 @@ import { cachedByFolder } from "../../../platform/fs/folder-cache.js";
 import { realLocation, symlinksInPath } from "../../../platform/fs/paths.js";
 import { isProtectedName, secrecyOf } from "../../../platform/fs/protected-names.js";
 import { isSecretByLink } from "../../../platform/fs/secret-files.js";
-import { gitAuthorityOf } from "./git-config.js";
+import { gitProtectedPathsOf } from "./git-config.js";
 
 const HOOKS = `applypatch-msg commit-msg fsmonitor-watchman post-applypatch post-checkout post-commit post-index-change
   post-merge post-rewrite pre-applypatch pre-auto-gc pre-commit pre-merge-commit pre-push pre-rebase prepare-commit-msg
   reference-transaction sendemail-validate`.split(/\s+/);
 
-function attempt<T>(find: () => T[]): T[] {
+function listOrEmpty<T>(find: () => T[]): T[] {
   try {
     return find();
   } catch {
@@ -30,24 +30,24 @@ const namesIn = cachedByFolder((folder) => {
 });
 
 function linksIn(folder: string): string[] {
-  return attempt(() => namesIn(folder)?.links ?? []);
+  return listOrEmpty(() => namesIn(folder)?.links ?? []);
 }
 
 /** Where a path leads, and the symlinks on the way there: to replace one of those is to choose where it leads. */
 function destinationOf(path: string): string[] {
-  return attempt(() => [treeResource(realLocation(path)), ...symlinksInPath(path).map(fileResource)]);
+  return listOrEmpty(() => [treeResource(realLocation(path)), ...symlinksInPath(path).map(fileResource)]);
 }
 
 /** Where a path leads if it is a link, and where the links directly in it lead, as when hooks are kept in the repository. */
 function linkedResources(path: string): string[] {
-  const [stats] = attempt(() => [lstatSync(path, { throwIfNoEntry: false })]);
+  const [stats] = listOrEmpty(() => [lstatSync(path, { throwIfNoEntry: false })]);
   if (!stats || stats.isFile()) return [];
   const inside = linksIn(path).map((name) => join(path, name));
   return [...(stats.isSymbolicLink() ? [path] : []), ...inside].flatMap(destinationOf);
 }
 
 function gitResources(top: string): string[] {
-  const { hookFolders, includes } = gitAuthorityOf(top);
+  const { hookFolders, includes } = gitProtectedPathsOf(top);
   // A hook folder that holds the whole checkout would make every write ask, so only the hooks in it count.
   const hooks = hookFolders.flatMap((folder) =>
     join(top, "/").startsWith(join(folder, "/")) ? HOOKS.map((name) => join(folder, name)) : folder,
@@ -55,22 +55,22 @@ function gitResources(top: string): string[] {
   return [...hooks, ...includes].flatMap((path) => [...destinationOf(path), ...linkedResources(path)]);
 }
 
-export class ProtectedPlaces {
+export class ProtectedPaths {
   #found: Map<string, string[]> | undefined;
 
   constructor(
     private readonly workspace: string,
     private readonly home: string,
-    private readonly morePlaces: () => string[] = () => [],
+    private readonly moreProtectedPaths: () => string[] = () => [],
   ) {}
 
-  /** The resources that grant authority, as far as they can matter to a write of `path`. */
-  authorityNear(path: string): string[] {
+  /** The protected resources, as far as they can matter to a write of `path`. */
+  protectedNear(path: string): string[] {
     const { workspace, home } = this;
-    const linked = this.#once("linked", () => {
-      const names = attempt(() => namesIn(workspace)?.protectedNames ?? []);
-      const more = this.morePlaces();
-      // A workspace that lies in such a place is not itself protected by it.
+    const linked = this.#cached("linked", () => {
+      const names = listOrEmpty(() => namesIn(workspace)?.protectedNames ?? []);
+      const more = this.moreProtectedPaths();
+      // A workspace that lies in such a folder is not itself protected by it.
       const trees = more.map(treeResource).filter((tree) => !covers(tree, treeResource(workspace)));
       const own = [...names, ".git/hooks"].map((name) => join(workspace, name));
       return [...trees, ...[...own, home, ...more].flatMap(linkedResources)];
@@ -80,26 +80,26 @@ export class ProtectedPlaces {
 
   /** The files that symlinks with secret names lead to, of those links that are in `folder` or at the workspace's top. */
   secretsNear(folder: string): string[] {
-    return [this.workspace, folder].flatMap((place) =>
-      this.#once(`secrets ${place}`, () =>
-        linksIn(place)
-          .map((name) => join(place, name))
+    return [this.workspace, folder].flatMap((parent) =>
+      this.#cached(`secrets ${parent}`, () =>
+        linksIn(parent)
+          .map((name) => join(parent, name))
           .filter((link) => secrecyOf(link) !== false)
-          .flatMap((link) => attempt(() => [realLocation(link)].filter((real) => isSecretByLink(link, real))))
+          .flatMap((link) => listOrEmpty(() => [realLocation(link)].filter((real) => isSecretByLink(link, real))))
           .map(fileResource),
       ),
     );
   }
 
   #gitResourcesFrom(folder: string): string[] {
-    return this.#once(`git ${folder}`, () => [
+    return this.#cached(`git ${folder}`, () => [
       ...(existsSync(join(folder, ".git")) ? gitResources(folder) : []),
       ...(folder === dirname(folder) ? [] : this.#gitResourcesFrom(dirname(folder))),
     ]);
   }
 
-  /** Calls that arrive together share one look at the disk. Any later call may follow a command that made a link. */
-  #once(key: string, find: () => string[]): string[] {
+  /** Calls that arrive together share one read of the disk. Any later call may follow a command that made a link. */
+  #cached(key: string, find: () => string[]): string[] {
     if (!this.#found) {
       this.#found = new Map();
       queueMicrotask(() => (this.#found = undefined));

@@ -6,9 +6,7 @@ import { type Scope, ScopeSchema } from "../../../guest-types/scope.js";
 import { realPathOf } from "../../../platform/fs/paths.js";
 import { describeViolations, violationsOf } from "../../../platform/schema/validate.js";
 
-export type { Scope };
-
-/** Checks a scope, and spells its paths as footprints do: real and absolute. */
+/** Checks a scope, and makes its paths real and absolute, as in footprints. */
 export function resolveScope(scope: unknown, cwd: string): Scope {
   const violations = violationsOf(ScopeSchema, scope);
   if (violations) throw new FabricError("invalid_config", `Invalid scope: ${describeViolations(violations)}.`);
@@ -30,10 +28,12 @@ export function resolveScope(scope: unknown, cwd: string): Scope {
 export function missingGrant(
   { grants }: Scope,
   { footprint, provider, name, risk }: CallView,
-  isFree: (resource: string) => boolean,
+  needsNoGrant: (resource: string) => boolean,
 ): string | undefined {
   const needs: (readonly [Risk, string])[] = [
-    ...(footprint.reads ?? []).filter((resource) => !isFree(resource)).map((resource) => ["read", resource] as const),
+    ...(footprint.reads ?? [])
+      .filter((resource) => !needsNoGrant(resource))
+      .map((resource) => ["read", resource] as const),
     ...(footprint.writes ?? []).map((resource) => ["write", resource] as const),
   ];
   const isCoveredByResources = !footprint.unknown && (risk === "read" || (risk === "write" && needs.length > 0));

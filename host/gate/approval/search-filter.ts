@@ -14,9 +14,9 @@ export function searchFilter(authorizer: Authorizer, call: Call, root: string): 
   const disclosedBy = (path: string): Disclosure[] => authorizer.disclosedByReading(fileResource(path), call);
   const approved = new Set(disclosedBy(root).map(({ kind }) => kind));
   approved.delete("secret");
-  const needsOf = (path: string): Disclosure[] => disclosedBy(path).filter(({ kind }) => !approved.has(kind));
-  const areMet = (needs: Disclosure[]): boolean => needs.every((one) => authorizer.mayDisclose(one));
-  const withholds = (path: string): boolean => !areMet(needsOf(path));
+  const unapprovedIn = (path: string): Disclosure[] => disclosedBy(path).filter(({ kind }) => !approved.has(kind));
+  const mayDiscloseAll = (content: Disclosure[]): boolean => content.every((one) => authorizer.mayDisclose(one));
+  const withholds = (path: string): boolean => !mayDiscloseAll(unapprovedIn(path));
   const { closed, guarded } = authorizer.boundary.placesBelow(root);
   call.disclose([]);
   return {
@@ -24,9 +24,9 @@ export function searchFilter(authorizer: Authorizer, call: Call, root: string): 
     unapproved: guarded.filter(withholds),
     withholds,
     admits(file) {
-      const needs = needsOf(file);
-      if (!areMet(needs)) return false;
-      call.disclose(needs);
+      const content = unapprovedIn(file);
+      if (!mayDiscloseAll(content)) return false;
+      call.disclose(content);
       return true;
     },
   };

@@ -2,26 +2,26 @@ import { readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, normalize } from "node:path";
 import type { Footprint } from "../../../guest-types/action.js";
-import type { ExcursionKind } from "../../../guest-types/files/disclosure.js";
+import type { OutsideKind } from "../../../guest-types/files/disclosure.js";
 import { covers, fileResource, pathOfResource, treeResource } from "../../../guest-types/resources.js";
 import { realLocation } from "../../../platform/fs/paths.js";
 import { isProtectedName } from "../../../platform/fs/protected-names.js";
 import { isSecretFile } from "../../../platform/fs/secret-files.js";
 import { FOREIGN_OUTPUTS, type Home } from "../../config/home.js";
-import { ProtectedPlaces } from "./protected-places.js";
+import { ProtectedPaths } from "./protected-places.js";
 
 export interface OutsideAccess {
-  kind: ExcursionKind;
+  kind: OutsideKind;
   resource: string;
   access: "read" | "write";
-  /** What a `session` answer goes on to cover. */
+  /** What a `session` answer covers. */
   area: string;
   why: string;
 }
 
-type Objection = Pick<OutsideAccess, "kind"> & Partial<Pick<OutsideAccess, "why">>;
+type Reason = Pick<OutsideAccess, "kind"> & Partial<Pick<OutsideAccess, "why">>;
 
-const REASONS: Record<ExcursionKind, string> = {
+const REASONS: Record<OutsideKind, string> = {
   beyond: "is outside the workspace",
   "other-workspace": "belongs to another workspace",
   "fabric-home": "is in Fabric's home",
@@ -30,11 +30,7 @@ const REASONS: Record<ExcursionKind, string> = {
   secret: "may hold secrets",
 };
 
-export function outsideAccess(
-  resource: string,
-  access: OutsideAccess["access"],
-  { kind, why }: Objection,
-): OutsideAccess {
+export function outsideAccess(resource: string, access: OutsideAccess["access"], { kind, why }: Reason): OutsideAccess {
   const isFile = pathOfResource(resource) !== undefined && !resource.endsWith("*");
   const area = isFile && kind !== "secret" ? resource.replace(/[^/]*$/, "*") : resource;
   return { kind, resource, access, area, why: why ?? REASONS[kind] };
@@ -49,10 +45,10 @@ function userHome(): string {
 }
 
 interface BoundaryOptions {
-  /** It judges calls in the journal, whose files may be gone by now. */
-  isPast?: boolean;
-  /** Further files and folders that grant authority, such as a parent folder's config. */
-  morePlaces?(): string[];
+  /** The boundary is for calls in the journal, whose files may be gone by now. */
+  isRecorded?: boolean;
+  /** Further protected files and folders, such as a parent folder's config. */
+  moreProtectedPaths?(): string[];
 }
 
 /** Tells which of a call's resources lie beyond what the workspace's own modes cover. */
@@ -62,7 +58,7 @@ export class WorkspaceBoundary {
   readonly #outputs: string;
   /** Set if the workspace is the user's home or above it. */
   readonly #userHome: string | undefined;
-  readonly #places: ProtectedPlaces;
+  readonly #protectedPaths: ProtectedPaths;
 
   constructor(
     private readonly home: Pick<Home, "path" | "workspace" | "outputs" | "ownOutputs">,
@@ -72,7 +68,7 @@ export class WorkspaceBoundary {
     this.#home = treeResource(home.path);
     this.#outputs = treeResource(home.outputs);
     this.#userHome = [userHome()].find((path) => covers(this.#workspace, fileResource(path)));
-    this.#places = new ProtectedPlaces(home.workspace, home.path, options.morePlaces);
+    this.#protectedPaths = new ProtectedPaths(home.workspace, home.path, options.moreProtectedPaths);
   }
 
   /** Other Fabrics' output may hold what this one's scope does not grant. */
@@ -86,15 +82,15 @@ export class WorkspaceBoundary {
   }
 
   outsideAccessesOf({ reads = [], writes = [], outside = [], secrets = [], metadataOnly }: Footprint): OutsideAccess[] {
-    const excursions = outside.map((resource) => outsideAccess(resource, "read", { kind: "other-workspace" }));
+    const accesses = outside.map((resource) => outsideAccess(resource, "read", { kind: "other-workspace" }));
     const check = (
       resource: string,
       access: OutsideAccess["access"],
-      object: (path: string) => Objection | undefined,
+      reasonFor: (path: string) => Reason | undefined,
     ) => {
       const path = pathOfResource(resource);
-      const objection = path === undefined ? undefined : object(path);
-      if (objection) excursions.push(outsideAccess(resource, access, objection));
+      const reason = path === undefined ? undefined : reasonFor(path);
+      if (reason) accesses.push(outsideAccess(resource, access, reason));
     };
     for (const resource of reads) {
       // A call that reads a tree and writes, as a copy does, takes all of the tree. A search leaves out what it must.
@@ -102,16 +98,16 @@ export class WorkspaceBoundary {
       if (covers(this.#outputs, resource) && !isWhole) continue;
       check(resource, "read", (path) => {
         if (!metadataOnly && (secrets.includes(resource) || this.#isSecret(resource, path))) return { kind: "secret" };
-        return this.#objection(resource) ?? (isWhole ? this.#objectionToCopy(resource, path) : undefined);
+        return this.#locationReason(resource) ?? (isWhole ? this.#copyReason(resource, path) : undefined);
       });
     }
     const trees = new Set(writes);
     for (const resource of writes)
-      check(resource, "write", (path) => this.#objectionToWrite(resource, path, trees.has(`${resource}/**`)));
-    return excursions;
+      check(resource, "write", (path) => this.#writeReason(resource, path, trees.has(`${resource}/**`)));
+    return accesses;
   }
 
-  /** Only those excursions that write to what grants authority, in the workspace or beyond it. */
+  /** Gives only the writes to protected files, in the workspace or beyond it. */
   protectedWritesOf({ writes }: Footprint): OutsideAccess[] {
     return this.outsideAccessesOf({ writes }).filter(({ kind }) => kind !== "beyond");
   }
@@ -137,7 +133,8 @@ export class WorkspaceBoundary {
   #isSecret(resource: string, path: string): boolean {
     if (resource.endsWith("/*") || resource.endsWith("/**")) return false;
     return (
-      isSecretFile(path, this.options.isPast ?? false) || this.#places.secretsNear(dirname(path)).includes(resource)
+      isSecretFile(path, this.options.isRecorded ?? false) ||
+      this.#protectedPaths.secretsNear(dirname(path)).includes(resource)
     );
   }
 
@@ -146,7 +143,7 @@ export class WorkspaceBoundary {
     return covers(this.#home, resource) && (!covers(this.#workspace, resource) || covers(this.#workspace, this.#home));
   }
 
-  #objection(resource: string): Objection | undefined {
+  #locationReason(resource: string): Reason | undefined {
     const isInside = covers(this.#workspace, resource);
     if (this.#isInFabricHome(resource)) return { kind: "fabric-home", why: isInside ? undefined : REASONS.beyond };
     if (!isInside) return { kind: "beyond" };
@@ -154,34 +151,34 @@ export class WorkspaceBoundary {
     return isDotfile ? { kind: "dotfile" } : undefined;
   }
 
-  #objectionToCopy(tree: string, path: string): Objection | undefined {
-    const holdsSecret = this.#places.secretsNear(path).some((secret) => covers(tree, secret));
-    return holdsSecret ? { kind: "secret" } : this.#objectionToHolding(tree);
+  #copyReason(tree: string, path: string): Reason | undefined {
+    const holdsSecret = this.#protectedPaths.secretsNear(path).some((secret) => covers(tree, secret));
+    return holdsSecret ? { kind: "secret" } : this.#containerReason(tree);
   }
 
-  #objectionToHolding(tree: string): Objection | undefined {
+  #containerReason(tree: string): Reason | undefined {
     if (covers(tree, this.#home)) return { kind: "fabric-home", why: "holds Fabric's home" };
     const holdsDotfiles = this.#userHome && covers(tree, fileResource(this.#userHome));
     return holdsDotfiles ? { kind: "dotfile", why: "holds the dot-files of the user's home" } : undefined;
   }
 
   /** A folder that is listed both as an entry and as a tree (`isWhole`) is itself moved, replaced or removed. */
-  #objectionToWrite(resource: string, path: string, isWhole: boolean): Objection | undefined {
-    const objection = this.#objection(resource);
-    if (objection && objection.kind !== "beyond") return objection;
-    const names = (objection ? resource : resource.slice(this.#workspace.length - 2)).split("/");
-    const places = this.#places.authorityNear(path);
+  #writeReason(resource: string, path: string, isWhole: boolean): Reason | undefined {
+    const reason = this.#locationReason(resource);
+    if (reason && reason.kind !== "beyond") return reason;
+    const names = (reason ? resource : resource.slice(this.#workspace.length - 2)).split("/");
+    const places = this.#protectedPaths.protectedNear(path);
     if (names.some(isProtectedName) || places.some((place) => covers(place, resource)))
-      return { kind: "authority", why: objection && REASONS.beyond };
+      return { kind: "authority", why: reason && REASONS.beyond };
     const tree = `${resource}/**`;
     if (isWhole && tree === this.#workspace) return { kind: "authority", why: "is the workspace itself" };
-    const holding = isWhole ? this.#objectionToHolding(tree) : undefined;
-    // Also for a single entry, since a symlink that is moved there decides where the paths below it lead.
-    const holdsAuthority = tree !== this.#workspace && places.some((place) => covers(tree, place));
+    const holding = isWhole ? this.#containerReason(tree) : undefined;
+    // This holds for a single entry too, since a symlink that is moved there decides where the paths below it lead.
+    const holdsProtected = tree !== this.#workspace && places.some((place) => covers(tree, place));
     const holdsWorkspace = isWhole && covers(tree, this.#workspace);
-    if (objection)
-      return holding || holdsAuthority || holdsWorkspace ? { kind: "authority", why: REASONS.beyond } : objection;
-    return holding ?? (holdsAuthority ? { kind: "authority", why: "holds what grants authority" } : undefined);
+    if (reason)
+      return holding || holdsProtected || holdsWorkspace ? { kind: "authority", why: REASONS.beyond } : reason;
+    return holding ?? (holdsProtected ? { kind: "authority", why: "holds what grants authority" } : undefined);
   }
 }
 

@@ -12,8 +12,8 @@ import type { Call } from "../../model/call.js";
 import type { VersionTable } from "./version-table.js";
 
 /** An undoable action reports its change itself. */
-function mayChangeFilesUnreported({ isEffect, action: entry, footprint }: Call): boolean {
-  if (!isEffect || entry?.definition.undoable) return false;
+function mayChangeFilesUnreported({ isEffect, action, footprint }: Call): boolean {
+  if (!isEffect || action?.definition.undoable) return false;
   return footprint.unknown === true || (footprint.writes ?? []).some((resource) => pathOfResource(resource));
 }
 
@@ -30,7 +30,7 @@ export class OwnEffects {
   readonly #running = new Set<Call>();
   /** The versions that were current when one of those calls began. */
   readonly #watched = new Set<FileVersion>();
-  readonly #lane = new StepQueue();
+  readonly #queue = new StepQueue();
   #journalPosition = 0;
   /** The programs of a child agent are runs of their own, yet their changes are the work of this run's call. */
   #hasChild = false;
@@ -42,17 +42,17 @@ export class OwnEffects {
 
   /** Every call passes here just before its handler. Calls behind one that must wait also wait, to keep their order. */
   starting(call: Call): Promise<void> | void {
-    if (mayChangeFilesUnreported(call)) return this.#lane.add(this.#watch(call));
-    return this.#lane.isEmpty ? undefined : this.#lane.add(nothing());
+    if (mayChangeFilesUnreported(call)) return this.#queue.add(this.#watch(call));
+    return this.#queue.isEmpty ? undefined : this.#queue.add(nothing());
   }
 
-  /** For a handler that has waited without acting, as for a hook's dialog. What changed meanwhile is not its work. */
+  /** Called when a handler has waited without acting, as for a hook's dialog. Changes made meanwhile are not its own. */
   restarting(call: Call): Promise<void> | void {
-    if (this.#running.size === 1 && this.#running.has(call)) return this.#lane.add(this.#dropChanged());
+    if (this.#running.size === 1 && this.#running.has(call)) return this.#queue.add(this.#dropChanged());
   }
 
   ended(call: Call): Promise<void> | void {
-    if (this.#running.has(call)) return this.#lane.add(this.#finish(call));
+    if (this.#running.has(call)) return this.#queue.add(this.#finish(call));
   }
 
   /** A command that is in flight may yet change a file that the run has just written. */
@@ -71,9 +71,11 @@ export class OwnEffects {
   }
 
   *#watch(call: Call): Steps {
-    if (this.#running.size === 0) this.#hasChild = false;
+    if (this.#running.size === 0) {
+      this.#hasChild = false;
+      this.#journalPosition = this.history.position();
+    }
     this.#hasChild ||= call.risk === "agent";
-    if (this.#running.size === 0) this.#journalPosition = this.history.position();
     this.#running.add(call);
     for (const version of this.tables().flatMap((table) => writtenBy(call, table))) {
       // A queued write may be another run's. If it is this run's, `noteWritten` follows.
@@ -84,15 +86,20 @@ export class OwnEffects {
   }
 
   *#dropChanged(): Steps {
-    for (const version of this.#watched) yield (yield* isCurrent(version)) || this.#watched.delete(version);
+    for (const version of this.#watched) {
+      if (!(yield* isCurrent(version))) this.#watched.delete(version);
+      yield;
+    }
   }
 
   *#finish(call: Call): Steps {
     if (this.#running.size > 1) return void this.#running.delete(call);
     const writtenByOthers = this.#writesOfOtherRuns();
     // A handler that has outlived its run may end at any time, and too much may have happened until then.
-    for (const version of call.outcome === "running" ? [...this.#watched] : [])
-      yield yield* this.adopt(version, call, writtenByOthers);
+    for (const version of call.outcome === "running" ? [...this.#watched] : []) {
+      yield* this.adopt(version, call, writtenByOthers);
+      yield;
+    }
     this.#running.clear();
     this.#watched.clear();
   }

@@ -39,8 +39,10 @@ function staleRead(path: string, since: string, hint = "Read all of it again wit
 
 function staleVersion(version: FileVersion): FabricError {
   const { path, hash } = version;
-  if (!replayed.has(version))
-    return staleRead(path, `it was ${hash === ABSENT ? "found missing" : unread.has(version) ? "written" : "read"}`);
+  if (!replayed.has(version)) {
+    if (hash === ABSENT) return staleRead(path, "it was found missing");
+    return staleRead(path, unread.has(version) ? "it was written" : "it was read");
+  }
   const hint = "To read it again, add a second read before this call, which will run live, and resume again.";
   return staleRead(path, "the read of it that was replayed", hint);
 }
@@ -62,7 +64,7 @@ export class ReadTracker implements ReadLog {
     /** The table that the runs of a conversation share. A run's own table comes first, since runs may overlap. */
     private readonly conversation: VersionTable | undefined,
   ) {
-    this.effects = new OwnEffects(history, () => this.#informed);
+    this.effects = new OwnEffects(history, () => this.#updatedTables);
   }
 
   seenBy(call: Call): SeenFiles {
@@ -85,7 +87,7 @@ export class ReadTracker implements ReadLog {
     const version = { ...recorded };
     replayed.add(version);
     this.#own.set(version);
-    for (const table of this.#informed) if (!table.get(version.path)) table.set({ ...recorded });
+    for (const table of this.#updatedTables) if (!table.get(version.path)) table.set({ ...recorded });
   }
 
   noteShown(paths: readonly string[]): Promise<void> {
@@ -93,7 +95,7 @@ export class ReadTracker implements ReadLog {
   }
 
   /** The tables that the run's reads and commands count for. The model sees neither while the run is in the background. */
-  get #informed(): VersionTable[] {
+  get #updatedTables(): VersionTable[] {
     return this.run.input.background ? [this.#own] : this.#tables;
   }
 
@@ -106,7 +108,7 @@ export class ReadTracker implements ReadLog {
   }
 
   #noteRead(version: FileVersion, call: Call): void {
-    for (const table of this.#informed) table.set(version);
+    for (const table of this.#updatedTables) table.set(version);
     call.noteVersion(version, "read");
   }
 
@@ -125,7 +127,7 @@ export class ReadTracker implements ReadLog {
         ? yield* versionOfBytes(path, bytes, stamp)
         : ((known && { ...known }) ?? (yield* versionOnDisk(path, stats)));
     if (!isRange || !earlier || isSameContent(earlier, version)) return this.#noteRead(version, call);
-    // The other's change may lie outside the range. So ranges count only once they cover the file from start to end.
+    // Someone else's change may lie outside the range. So ranges count only once they cover the file from start to end.
     const reread = rereads.get(earlier);
     const covered = reread && isSameContent(reread.version, version) ? reread.last : 0;
     const last = lines.first <= covered + 1 ? Math.max(covered, lines.last) : covered;
@@ -153,7 +155,8 @@ export class ReadTracker implements ReadLog {
   *#beginWrite({ path, before, after, isEdit }: ContentChange, call: Call): Steps<() => void> {
     const isTracked = this.conversation || this.#shown || this.#own.get(path) || this.#own.incompleteSince;
     if (!isTracked) return () => {};
-    const [old, next] = [yield* versionOfBytes(path, before), yield* versionOfBytes(path, after)];
+    const old = yield* versionOfBytes(path, before);
+    const next = yield* versionOfBytes(path, after);
     const confirmsContent = !isEdit && old.hash === next.hash;
     if (isEdit || confirmsContent) yield* this.effects.adopt(this.#lastSeen(path), call);
     else yield* this.#requireFresh(path, call, old);
@@ -175,11 +178,15 @@ export class ReadTracker implements ReadLog {
 
   *#beginTreeChange(change: TreeChange, call: Call): Steps<() => Promise<void>> {
     const { kind, path, source } = change;
-    for (const lost of destroyedFiles(change)) yield yield* this.#requireFresh(lost, call);
+    for (const lost of destroyedFiles(change)) {
+      yield* this.#requireFresh(lost, call);
+      yield;
+    }
     // A move loses nothing. What was seen of a file goes with it, stale or not.
     const stale = new Set<FileVersion>();
     for (const moved of kind === "move" ? filesOf(path, source) : []) {
-      yield yield* this.effects.adopt(this.#lastSeen(moved), call);
+      yield* this.effects.adopt(this.#lastSeen(moved), call);
+      yield;
       for (const seen of this.#tables.flatMap((table) => table.get(moved) ?? []))
         if (!(yield* isCurrent(seen))) stale.add(seen);
     }

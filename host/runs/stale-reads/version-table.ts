@@ -8,10 +8,10 @@ const RECENT_FILES = 500;
 
 /** The version of each file that a run, or a conversation, last saw. */
 export class VersionTable {
-  /** When the table was begun, if it has had to drop files since. Any file that changed later may be one of those. */
+  /** When the table was created, if it has had to drop files since. Any file that changed later may be one of those. */
   incompleteSince: number | undefined;
-  readonly #begunAt = Date.now();
-  /** Both are in the order in which the files were last seen. */
+  readonly #createdAt = Date.now();
+  /** Both collections are in the order in which the files were last seen. */
   readonly #versions = new Map<string, FileVersion>();
   readonly #recent = new Set<string>();
 
@@ -33,7 +33,7 @@ export class VersionTable {
     this.#versions.set(path, version);
     this.#recent.add(path);
     if (this.#versions.size <= MAX_FILES + DROPPED_AT_ONCE) return;
-    this.incompleteSince = this.#begunAt;
+    this.incompleteSince = this.#createdAt;
     for (const oldest of this.#versions.keys()) {
       if (this.#versions.size <= MAX_FILES) break;
       this.#versions.delete(oldest);
