@@ -8,7 +8,7 @@ import { realLocation } from "../../../platform/fs/paths.js";
 import { isProtectedName } from "../../../platform/fs/protected-names.js";
 import { isSecretFile } from "../../../platform/fs/secret-files.js";
 import { FOREIGN_OUTPUTS, type Home } from "../../config/home.js";
-import { ProtectedPaths } from "./protected-places.js";
+import { ProtectedPaths } from "./protected-paths.js";
 
 export interface OutsideAccess {
   kind: OutsideKind;
