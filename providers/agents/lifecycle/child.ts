@@ -35,6 +35,10 @@ const CLOSE_TIMEOUT_MS = 1000;
  * `end` aborts either of the first two steps. A follow-up after the end makes a new `Child` from the same record.
  */
 export class Child implements RunningChild {
+  readonly id: string;
+  readonly name: string;
+  readonly cwd: string;
+  readonly scope: Scope | undefined;
   readonly messages: MessageLoop;
   readonly processes = new Processes();
   readonly usageAccount: UsageAccount;
@@ -61,6 +65,10 @@ export class Child implements RunningChild {
     readonly parent: Child | undefined,
     readonly runs: [RunHandle, ...RunHandle[]],
   ) {
+    this.id = record.report.id;
+    this.name = record.report.name;
+    this.cwd = record.report.cwd;
+    this.scope = record.terms.scope;
     setMaxListeners(0, this.signal);
     this.messages = new MessageLoop(record, () => this.save());
     this.#log = new Log(shared.store.pathOf(this.id));
@@ -70,20 +78,8 @@ export class Child implements RunningChild {
     this.finished = this.#runToEnd(launching);
   }
 
-  get id(): string {
-    return this.record.report.id;
-  }
-
-  get name(): string {
-    return this.record.report.name;
-  }
-
   get runId(): string {
     return this.parent?.runId ?? this.usageAccount.payer.id;
-  }
-
-  get cwd(): string {
-    return this.record.report.cwd;
   }
 
   /** Any stable object will do. A follow-up copies the record but keeps the same `terms`. */
@@ -95,10 +91,6 @@ export class Child implements RunningChild {
     const folder = fileResource(this.cwd);
     const isInWorktree = this.shared.services.aliases.original(folder) !== folder;
     return { ...(isInWorktree && NO_REPOSITORY), ...policyVariables(this.name, this.record.terms) };
-  }
-
-  get scope(): Scope | undefined {
-    return this.record.terms.scope;
   }
 
   get signal(): AbortSignal {

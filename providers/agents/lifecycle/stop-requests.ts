@@ -6,7 +6,7 @@ import { join } from "node:path";
 import type { HomePaths } from "../../../guest-types/host-services.js";
 
 const FOLDER = "stopping";
-const POLL_MS = 250;
+const STOP_POLL_MS = 250;
 
 export class StopRequests {
   #polling: NodeJS.Timeout | undefined;
@@ -25,7 +25,7 @@ export class StopRequests {
   }
 
   listen(isEnabled: boolean): void {
-    if (isEnabled) this.#polling ??= setInterval(() => this.#poll(), POLL_MS).unref();
+    if (isEnabled) this.#polling ??= setInterval(() => this.#poll(), STOP_POLL_MS).unref();
     else {
       clearInterval(this.#polling);
       this.#polling = undefined;

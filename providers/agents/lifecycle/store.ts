@@ -6,6 +6,7 @@ import { readdir, readFile, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { errorCode, FabricError } from "../../../guest-types/errors.js";
 import type { HomePaths } from "../../../guest-types/host-services.js";
+import { DAY_MS } from "../../../guest-types/limits.js";
 import { type AgentReport, hasEnded } from "../model/report.js";
 import type { HostToolSpec, LaunchSettings } from "../model/runner.js";
 import type { AgentPolicy } from "../policy/policy.js";
@@ -15,7 +16,6 @@ import type { Worktree } from "../worktree/worktree.js";
 export const RECORD_VERSION = 2;
 const RECORD_FILE = "record.json";
 const ID = /^a[0-9a-z]{10,20}$/;
-const DAY_MS = 86_400_000;
 
 export interface ForwardedAction extends HostToolSpec {
   ref: string;
