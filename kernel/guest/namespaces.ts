@@ -2,7 +2,7 @@ import { propertyName } from "../../guest-types/declarations/property-name.js";
 import type { Namespace } from "../protocol.js";
 import { callAction } from "./calls.js";
 import { defineHidden } from "./link.js";
-import { visitPages } from "./memory-walk.js";
+import { visitPages } from "./visit-pages.js";
 
 const NativeProxy = Proxy;
 const { hasOwn, getOwnPropertyNames } = Object;
