@@ -55,7 +55,7 @@ export function checkedLayer(layer: unknown, source: string): ConfigLayer {
   const faults = violations.slice(0, 10).map((violation) => {
     const key = pointerOf(violation).slice(1).replaceAll("/", ".") || "the config";
     if (key === "mcpServers") return 'mcpServers is not a setting (here they go in {"mcp": {"servers": ...}})';
-    return `${key} ${messageOf(violation).replace("must NOT have additional properties", "is not a setting")}`;
+    return `${key} ${messageOf(violation, "is not a setting")}`;
   });
   throw new FabricError("invalid_config", `Invalid config in ${source}: ${faults.join("; ")}.`);
 }

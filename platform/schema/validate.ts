@@ -92,7 +92,9 @@ export function pointerOf({ instancePath, params }: Violation): string {
   return key === undefined ? instancePath : `${instancePath}/${`${key}`.slice(0, 100)}`;
 }
 
-export function messageOf(violation: Violation): string {
+/** `unknownKey` is the wording for a property that the schema does not allow. */
+export function messageOf(violation: Violation, unknownKey = violation.message): string {
+  if (violation.keyword === "additionalProperties") return unknownKey + adviceFor(violation);
   return (violation.keyword === "required" ? "is required" : violation.message) + adviceFor(violation);
 }
 

@@ -42,13 +42,14 @@ function describeViolation(violation: Violation): string {
   if (keyword === "type" && params.type === "string" && data !== null) return "must be text. Put quotes round it";
   if (keyword === "pattern" && params.pattern === REQUEST_FIELDS.tools.items.pattern)
     return "must be the whole name of one tool, such as bash or mcp.github.get_issue";
-  return messageOf(violation).replace("must NOT have additional properties", "is not a supported key");
+  return messageOf(violation, "is not a supported key");
 }
 
 function describeSyntaxError({ code, message }: YAMLError): string {
   if (code === "MULTIPLE_DOCS") return "A file holds one agent. Take away this --- line";
   const problem = message.replace(/\.$/, "");
   if (code === "BLOCK_AS_IMPLICIT_KEY") return `${problem}. Put quotes round a value that has ": " in it`;
+  // The library has one code, MISSING_CHAR, for many faults, so only its text marks this one.
   return problem.includes("between flow") ? `${problem}. Put quotes round a value that has "{" in it` : problem;
 }
 

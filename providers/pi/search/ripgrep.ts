@@ -46,6 +46,7 @@ export interface Search {
 
 /** Matches ripgrep's message for a file or folder that it could not open. */
 const IO_FAILURE = /^rg: (?:\.\/)?(.*?): (?:IO error for operation on .*: )?[^:\n]* \(os error (\d+)\)\n/gm;
+const mentionsOsError = (stderr: string): boolean => stderr.includes("(os error ");
 
 export interface SearchOptions {
   cwd: string;
@@ -116,7 +117,7 @@ function start(
     }
     const code = await closed;
     // Status 2 may mean only that some file could not be read.
-    const hasFailed = code === null || (code > 1 && stderr !== "" && !stderr.includes("(os error "));
+    const hasFailed = code === null || (code > 1 && stderr !== "" && !mentionsOsError(stderr));
     end(hasFailed ? failure(stderr) : undefined, true);
   }
   read().catch((error) => end(error));
