@@ -65,13 +65,12 @@ export const requireBuiltIns: Plugin = {
   name: "require-built-ins",
   setup(build) {
     const namespace = "built-in";
-    build.onResolve({ filter: /^node:/ }, ({ kind, path }) =>
-      kind === "import-statement" ? { namespace, path, sideEffects: false } : undefined,
+    // execa is loaded lazily. If it shared these modules, the members that only it uses would load at start-up.
+    build.onResolve({ filter: /^node:/ }, ({ kind, path, importer }) =>
+      kind === "import-statement" && !/node_modules.execa/.test(importer)
+        ? { namespace, path, sideEffects: false }
+        : undefined,
     );
-    // isexe, under `which`, requires fs/promises for an asynchronous check that is never called.
-    build.onLoad({ filter: /node_modules.isexe.*\.js$/ }, async ({ path }) => ({
-      contents: (await readFile(path, "utf8")).replaceAll('require("node:fs/promises")', "{}"),
-    }));
     build.onLoad({ filter: /./, namespace }, async ({ path }) => {
       const members = Object.entries(await import(path)).map(([name, member]) => {
         const value = `process.getBuiltinModule("${path}")${name === "default" ? "" : `.${name}`}`;

@@ -1,19 +1,10 @@
 // Lock keys identify paths in a way that all processes agree on, whatever their mounts and whichever hard link they use.
-import { lstatSync, type Stats } from "node:fs";
 import { basename, dirname } from "node:path";
-
-function statsIfVisible(path: string): Stats | undefined {
-  try {
-    return lstatSync(path, { throwIfNoEntry: false });
-  } catch {
-    // The keys from the folders above still cover the path, and the change itself reports what is wrong.
-    return undefined;
-  }
-}
+import { tryLstat } from "../fs/stats.js";
 
 /** A file's inode is replaced by each write, so it names the file only where hard links share it. */
 export function isHardLinked(path: string): boolean {
-  const stats = statsIfVisible(path);
+  const stats = tryLstat(path);
   return stats !== undefined && !stats.isDirectory() && stats.nlink > 1;
 }
 
@@ -29,7 +20,7 @@ export function lockKeysOf(realPaths: readonly string[]): LockKeys {
   const keys: LockKeys = new Map();
   for (let path of realPaths) {
     for (let rest = ""; ; path = dirname(path)) {
-      const stats = statsIfVisible(path);
+      const stats = tryLstat(path);
       if (stats && (stats.isDirectory() || stats.nlink > 1)) {
         const inode = `${stats.dev}:${stats.ino}`;
         const paths = keys.get(inode) ?? [];

@@ -2,6 +2,7 @@ import { closeSync } from "node:fs";
 import type { Socket } from "node:net";
 import { constants } from "node:os";
 import { MAX_TIMER_MS } from "../../guest-types/limits.js";
+import { onAbort } from "../async.js";
 import { yieldThen } from "../scheduler/time-slices.js";
 import { type OutputPipe, outputPipe } from "./output-pipe.js";
 import type { ProcessGroups } from "./process-groups.js";
@@ -49,8 +50,7 @@ async function start(
     killedFor ??= cause;
     shell.kill();
   };
-  const onAbort = (): void => kill("aborted");
-  signal.addEventListener("abort", onAbort);
+  const removeListener = onAbort(signal, () => kill("aborted"));
   const timer =
     timeoutSeconds === undefined
       ? undefined
@@ -63,7 +63,7 @@ async function start(
   const exit = await shell.exited;
   clearTimeout(timer);
   await shell.drain(fifoEnded);
-  signal.removeEventListener("abort", onAbort);
+  removeListener();
   for (const pipe of pipes) {
     pipe.off("data", collect);
     // Later output is read and dropped, so that a closed pipe does not kill a background job.

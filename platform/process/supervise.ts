@@ -20,8 +20,8 @@ export function describeExit({ code, signal }: Exit): string {
 }
 
 /** A process in a group of its own, which is added to `groups` and so dies with the host. */
-export class SupervisedProcess<Child extends ChildProcess = ChildProcess> {
-  readonly child: Child;
+export class SupervisedProcess<Handle extends ChildProcess = ChildProcess> {
+  readonly child: Handle;
   /** Never rejects. Output may still be unread when it resolves: see `drain`. */
   readonly exited: Promise<Exit>;
   /** Empty unless `captureStderr` was called. */
@@ -36,7 +36,7 @@ export class SupervisedProcess<Child extends ChildProcess = ChildProcess> {
     private readonly groups: ProcessGroups,
   ) {
     const child = spawnProcess(file, args, { ...options, detached: OWN_GROUP });
-    this.child = child as Child;
+    this.child = child as Handle;
     this.exited = new Promise((resolve) => {
       child.on("error", (error) => resolve({ code: null, signal: null, error }));
       child.once("exit", (code, signal) => resolve({ code, signal }));

@@ -22,6 +22,8 @@ interface Alias {
   singular?: boolean;
 }
 
+type AliasEntry = [text: string, alias: Alias];
+
 const aliasTables = new WeakMap<SchemaObject, Map<string, Alias | undefined>>();
 
 /** Maps case-folded aliases to a shape's properties. Earlier tiers win, and an alias that two properties share is dropped. */
@@ -29,11 +31,11 @@ function aliasesOf(shape: SchemaObject): Map<string, Alias | undefined> {
   const known = aliasTables.get(shape);
   if (known) return known;
   const properties = propertiesOf(shape);
-  const tiers: [string, Alias][][] = [
+  const tiers: AliasEntry[][] = [
     properties.map(([name]) => [name, { name }]),
-    properties.flatMap(([name, property]): [string, Alias][] => [
-      ...(property["x-aliases"] ?? []).map((alias): [string, Alias] => [alias, { name }]),
-      ...Object.entries(property["x-units"] ?? {}).map(([alias, factor]): [string, Alias] => [alias, { name, factor }]),
+    properties.flatMap(([name, property]) => [
+      ...(property["x-aliases"] ?? []).map((alias): AliasEntry => [alias, { name }]),
+      ...Object.entries(property["x-units"] ?? {}).map(([alias, factor]): AliasEntry => [alias, { name, factor }]),
     ]),
     properties.map(([name]) =>
       name.endsWith("s") ? [name.slice(0, -1), { name, singular: true }] : [`${name}s`, { name }],

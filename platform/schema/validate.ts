@@ -100,9 +100,8 @@ export function messageOf(violation: Violation, unknownKey = violation.message):
 
 /** Lists each violation with the path of its property, as in `/befroe: must NOT have additional properties`. */
 export function describeViolations(violations: readonly Violation[]): string {
-  const lines = [
-    ...new Set(violations.slice(0, 50).map((violation) => `${pointerOf(violation) || "/"}: ${messageOf(violation)}`)),
-  ];
+  const describe = (violation: Violation): string => `${pointerOf(violation) || "/"}: ${messageOf(violation)}`;
+  const lines = [...new Set(violations.slice(0, 50).map(describe))];
   return lines.slice(0, MAX_DESCRIBED).join("; ") + (lines.length > MAX_DESCRIBED ? "; and more" : "");
 }
 

@@ -1,5 +1,6 @@
 import { oneLine } from "../../guest-types/clip.js";
 import { errorMessage, FabricError } from "../../guest-types/errors.js";
+import { unlessAborted } from "../../platform/async.js";
 import type { Endpoint } from "./endpoint.js";
 import { ServerProcess } from "./server-process.js";
 import type { ProtocolMode, Session } from "./session.js";
@@ -48,15 +49,9 @@ export class Connection {
   withStartTimeout<T>(what: string, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
     const { startTimeoutMs } = this.host;
     const timeout = new AbortController();
-    return new Promise((resolve, reject) => {
-      const timer = setTimeout(() => {
-        reject(new FabricError("mcp_unavailable", `It did not ${what} in ${startTimeoutMs} ms (mcp.startTimeoutMs).`));
-        timeout.abort();
-      }, startTimeoutMs);
-      work(timeout.signal)
-        .then(resolve, reject)
-        .finally(() => clearTimeout(timer));
-    });
+    const message = `It did not ${what} in ${startTimeoutMs} ms (mcp.startTimeoutMs).`;
+    const timer = setTimeout(() => timeout.abort(new FabricError("mcp_unavailable", message)), startTimeoutMs);
+    return unlessAborted(work(timeout.signal), timeout.signal).finally(() => clearTimeout(timer));
   }
 
   /** Keeps a retired connection open while `work` goes on. */

@@ -125,11 +125,8 @@ export class Session {
   explain(error: unknown): string {
     if (this.#closeReason) return this.#closeReason;
     if (!(error instanceof SdkHttpError)) return errorMessage(error) || errorCode(error);
-    const advice =
-      error.status === 401 || error.status === 403
-        ? " (check the credentials in its `headers`; OAuth sign-in is not supported)"
-        : "";
-    // The SDK explains a refused redirect only in its message, so the body in `data` cannot serve.
+    const isUnauthorized = error.status === 401 || error.status === 403;
+    const advice = isUnauthorized ? " (check the credentials in its `headers`; OAuth sign-in is not supported)" : "";
     return `HTTP ${error.status}${advice}: ${error.message.replace("Error POSTing to endpoint: ", "")}`;
   }
 

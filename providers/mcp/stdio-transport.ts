@@ -13,11 +13,8 @@ function normalizeMessage(message: Record<string, unknown>): JSONRPCMessage {
     return { jsonrpc, id, result: { ...result, _meta: result._meta ?? undefined } } as JSONRPCMessage;
   const { code, message: given } = Object(error);
   const text = typeof given === "string" ? given : `It answered ${JSON.stringify(error ?? result) ?? "with nothing"}.`;
-  return {
-    jsonrpc,
-    id,
-    error: { code: Number.isInteger(code) ? code : INTERNAL_ERROR, message: text },
-  } as JSONRPCMessage;
+  const validCode = Number.isInteger(code) ? code : INTERNAL_ERROR;
+  return { jsonrpc, id, error: { code: validCode, message: text } } as JSONRPCMessage;
 }
 
 /** Revision 2025-03-26 allows a batch of messages in one line. Other lines are skipped, since many servers log to stdout. */

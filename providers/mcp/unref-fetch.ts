@@ -1,8 +1,8 @@
-import { setMaxListeners } from "node:events";
 import { request as requestHttp } from "node:http";
 import { request as requestHttps } from "node:https";
 import { Readable } from "node:stream";
 import type { FetchLike } from "@modelcontextprotocol/client";
+import { onAbort } from "../../platform/async.js";
 import { sizeLimiter } from "./oversize.js";
 
 const BODYLESS_STATUSES = [204, 205, 304];
@@ -30,11 +30,8 @@ export function unrefFetch(onOversize: () => void): FetchLike {
           reject(error);
         }
       });
-      const abort = (): void => void request.destroy();
-      // All of a connection's requests share one signal.
-      if (signal) setMaxListeners(0, signal);
-      signal?.addEventListener("abort", abort);
-      request.once("close", () => signal?.removeEventListener("abort", abort));
+      const removeListener = onAbort(signal ?? undefined, () => request.destroy());
+      request.once("close", removeListener);
       request.on("socket", (socket) => socket.unref()).on("error", reject);
       request.end(body ?? undefined);
     });

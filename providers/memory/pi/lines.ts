@@ -1,8 +1,8 @@
 import { readSync } from "node:fs";
 import { KiB, MiB } from "../../../guest-types/limits.js";
+import { LINE_FEED } from "../../../platform/diff/byte-lines.js";
 
 const MAX_LINE_BYTES = 128 * MiB;
-const LINE_FEED = 10;
 
 export interface Line {
   offset: number;
