@@ -5,7 +5,7 @@ import { type Config, type ConfigLayer, ConfigSchema } from "./schema.js";
 
 type Tree = Record<string, unknown>;
 
-export interface Narrowed {
+interface Narrowed {
   layer: ConfigLayer;
   /** The project's `ask` and `deny` rules. One that equals the user's mode is kept, since it outranks the user's patterns. */
   approvals: NonNullable<ConfigLayer["approvals"]>;

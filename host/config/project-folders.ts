@@ -9,7 +9,7 @@ export const PROJECT_CONFIG = ".fabric-exec/config.json";
 /** The mode bits of a shared folder such as /tmp: sticky and writable by all. */
 const SHARED_MODE = 0o1002;
 
-export interface ProjectFolder {
+interface ProjectFolder {
   path: string;
   /**
    * Whether trust in its config counts in this workspace. It does not beyond the nearest config, which marks a project of

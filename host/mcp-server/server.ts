@@ -13,12 +13,12 @@ import {
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
 import { errorMessage } from "../../guest-types/errors.js";
 import { LIMITS, MAX_TIMER_MS } from "../../guest-types/limits.js";
+import { TOOL_NAME } from "../../guest-types/tool-name.js";
 import { within } from "../../platform/async.js";
 import { version } from "../config/version.js";
 import type { Approve } from "../model/approval.js";
 import type { Outcome } from "../model/outcome.js";
 import type { Fabric } from "../wiring/fabric-types.js";
-import { TOOL_NAME } from "../wiring/tool.js";
 import { answerOf, formFor, supportsForms } from "./elicitation.js";
 import { RESULT_CHARS, ResultBuilder } from "./result-builder.js";
 import { ClientRoots, ROOTS_STATE, rootsIn, rootsRequest } from "./roots.js";

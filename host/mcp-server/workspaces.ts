@@ -12,7 +12,7 @@ interface Workspace {
   calls: ToolCall[];
 }
 
-export interface WorkspaceOptions {
+interface WorkspaceOptions {
   /** The Fabric for the folder that applies without roots. */
   initial: Fabric;
   /** Whether the user named that folder with `--cwd`. */

@@ -22,7 +22,7 @@ const SEARCH_TOOLS = ["grep", "find", "ls"];
  * Pi leaves the search tools inactive to keep its prompt short, which is no reason to keep them from programs. A flag
  * or a setting can still switch them off. Those that `--exclude-tools` or a plain `--tools` list removes are not in Pi.
  */
-export function searchToolsLeftOn({ pi, agent }: PiHost): Set<string> {
+function searchToolsLeftOn({ pi, agent }: PiHost): Set<string> {
   const { noTools, noBuiltinTools, tools = [] } = agent.parseArgs(process.argv.slice(2));
   const { defaultTools } = pi.getSettings();
   const chosen = Array.isArray(defaultTools) ? defaultTools.map(String) : undefined;
@@ -31,11 +31,7 @@ export function searchToolsLeftOn({ pi, agent }: PiHost): Set<string> {
   return new Set(SEARCH_TOOLS.filter((name) => ![...(chosen ?? []), ...tools].includes(`-${name}`)));
 }
 
-function builtInTools(
-  { pi, agent }: PiHost,
-  cwd: string,
-  { shellPath, commandPrefix }: ShellSettings,
-): ToolDefinition[] {
+function builtInTools({ pi, agent }: PiHost, cwd: string, { shellPath, commandPrefix }: ShellSettings) {
   return [
     agent.createReadToolDefinition(cwd, { autoResizeImages: pi.getSettings().images?.autoResize ?? true }),
     agent.createBashToolDefinition(cwd, { shellPath, commandPrefix }),
@@ -73,10 +69,7 @@ export class CoreTools {
     const wanted = (): ToolDefinition[] =>
       definitions
         .filter(({ name }) => ownTool(name))
-        .map((definition) => ({
-          ...definition,
-          exposure: this.#searchTools.has(definition.name) ? "codemode" : "direct",
-        }));
+        .map((tool) => ({ ...tool, exposure: this.#searchTools.has(tool.name) ? "codemode" : "direct" }));
     this.proxies = new ToolProxies(host.pi, wanted, refresh);
     this.#files = new FileHooks({ dispatcher, proxies: this.proxies, cwd: this.#cwd, ownTool });
     this.#own = Object.fromEntries(Object.entries(core.actions).filter(([name]) => !this.#files.has(name)));

@@ -27,7 +27,7 @@ function* accessesOf(request: TreeRequest, { source }: TreeChange): Generator<Ac
   }
 }
 
-export interface FileHookOptions {
+interface FileHookOptions {
   dispatcher: Dispatcher;
   proxies: ToolProxies;
   /** The real path of the session's folder, from which Pi reads relative paths. */

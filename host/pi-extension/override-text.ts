@@ -20,7 +20,7 @@ const MAX_NOTICE_CHARS = 500;
 /** The limit that is sent in prefix of none, since an override would apply its own default. */
 const NO_LIMIT = 1_000_000;
 
-export interface TextOverride {
+interface TextOverride {
   hasField(name: string): boolean;
   /** `value` is the result's text. It throws if the call fails. */
   send(args: CoreArgs): Promise<{ value: unknown; result: ToolResult }>;

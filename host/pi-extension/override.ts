@@ -85,13 +85,8 @@ function overrideArguments({ name, args }: CoreCall, schema: JsonSchema): CoreAr
   const item = declared.get("edits")?.items as JsonSchema | undefined;
   const [undeclared] = [...undeclaredIn(theirs, schema), ...edits.flatMap((edit) => undeclaredIn(edit, item))];
   if (undeclared === undefined) return theirs;
-  throw new FabricError(
-    "invalid_arguments",
-    `Another extension provides pi.${name}, and it has no \`${undeclared}\`.`,
-    {
-      hint: `It takes { ${[...declared.keys()].join(", ")} }.`,
-    },
-  );
+  const message = `Another extension provides pi.${name}, and it has no \`${undeclared}\`.`;
+  throw new FabricError("invalid_arguments", message, { hint: `It takes { ${[...declared.keys()].join(", ")} }.` });
 }
 
 /** Pi's own shell keeps only the end of a long output, and an override mostly passes that on. */

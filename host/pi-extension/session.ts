@@ -6,11 +6,12 @@ import type {
   ToolLoadoutChanges,
 } from "@earendil-works/pi-coding-agent";
 import type { Provider } from "../../guest-types/action.js";
+import { TOOL_NAME } from "../../guest-types/tool-name.js";
 import type { ParentSession } from "../../providers/agents/dependencies.js";
 import { parseInput } from "../model/input.js";
 import type { Outcome, RunEvent } from "../model/outcome.js";
 import type { Fabric } from "../wiring/fabric-types.js";
-import { TOOL_NAME, toolContent } from "../wiring/tool.js";
+import { toolContent } from "../wiring/tool.js";
 import { askInPi } from "./approval.js";
 import { childCallChecker } from "./child-calls.js";
 import { hiddenTools } from "./code-mode.js";
@@ -75,13 +76,9 @@ export class Session {
       refresh,
     });
     this.#vet = childCallChecker(ctx, core, this.#core, this.#dispatcher);
-    this.#providerSync = new ProviderSync(
-      pi,
-      fabric,
-      this.#dispatcher,
-      { tools: this.#core, provider: { ...core } },
-      (message) => notify(ctx, message, "warning"),
-    );
+    const warn = (message: string): void => notify(ctx, message, "warning");
+    const piTools = { tools: this.#core, provider: { ...core } };
+    this.#providerSync = new ProviderSync(pi, fabric, this.#dispatcher, piTools, warn);
     this.#tool = {
       ...placeholder,
       parameters: fabric.tool().inputSchema,
@@ -179,15 +176,12 @@ export class Session {
     }
     this.#providerSync.update(loadout);
     const skill = this.host.pi.getCommands().find(({ name }) => name === SKILL_COMMAND)?.sourceInfo.path;
-    const lines = [
-      this.fabric.tool().description,
-      ...this.#providerSync.guidance(),
-      skill && `Full reference: ${skill}`,
-    ];
+    const tool = this.fabric.tool();
+    const lines = [tool.description, ...this.#providerSync.guidance(), skill && `Full reference: ${skill}`];
     const description = lines.filter(Boolean).join("\n");
     const hides = this.declaresTools ? [] : hiddenTools(loadout);
     const { name, promptSnippet } = this.#tool;
-    this.#presentation = { name, description, inputSchema: this.fabric.tool().inputSchema, promptSnippet, hides };
+    this.#presentation = { name, description, inputSchema: tool.inputSchema, promptSnippet, hides };
     return { descriptions: { [TOOL_NAME]: description }, hiddenDeclarations: hides };
   }
 }

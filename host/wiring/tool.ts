@@ -8,8 +8,6 @@ import type { ProviderEntry } from "../registry/provider-entry.js";
 import type { RegisteredAction } from "../registry/registered-action.js";
 import type { Registry } from "../registry/registry.js";
 
-export { TOOL_NAME };
-
 /** The space for naming the providers that `USAGE` does not cover. */
 const PROVIDER_BUDGET_CHARS = 295;
 /** The limit on a cut list of action names, which only has to show what kind of actions there are. */
