@@ -45,7 +45,8 @@ export function removeCreatedFolders(innermost: string, outermost: string | unde
 /** Rewords a failed write, because the system's message names the temp file, or no file at all. */
 export function writeFailure(error: unknown, path: string): unknown {
   if (error instanceof FabricError) return error;
-  const [code, spaceReason] = [errorCode(error), outOfSpaceReason(error)];
+  const code = errorCode(error);
+  const spaceReason = outOfSpaceReason(error);
   const systemError = getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0);
   const reason = spaceReason ? `${spaceReason} (${code})` : (systemError?.join(": ") ?? errorMessage(error));
   return new FabricError(code, `${path} could not be written, and is as it was: ${reason}.`, {

@@ -54,7 +54,8 @@ function requireStillReal(realPath: string): void {
 
 /** Runs `work` after all that was queued before it for this file, or for a folder that holds it. */
 export function queueFileWork<T>(realPath: string, work: () => Promise<T>): Promise<T> {
-  const [last, above] = [files.get(realPath), pendingAbove(realPath)];
+  const last = files.get(realPath);
+  const above = pendingAbove(realPath);
   return enqueue(files, [realPath], last ? [last, ...above] : above, () => {
     if (above.length > 0) requireStillReal(realPath);
     return work();

@@ -96,7 +96,8 @@ export function repairOverwrite(overwrite: Overwrite): void {
   withFile(path, (fd) => {
     const stats = fstatSync(fd);
     if (stats.ino !== ino || stats.size > Math.max(before.length, after.length)) return;
-    const [now, attributes] = [readFileSync(fd), readAttributes(path)];
+    const now = readFileSync(fd);
+    const attributes = readAttributes(path);
     if (!isTorn(now, overwrite)) return;
     rollBack(fd, now, before);
     restorePrivileges(fd, path, stats, attributes);
@@ -104,7 +105,9 @@ export function repairOverwrite(overwrite: Overwrite): void {
 }
 
 async function overwriteOpenFile(fd: number, path: string, after: Buffer, options: OverwriteOptions): Promise<void> {
-  const [stats, attributes, before] = [fstatSync(fd), readAttributes(path), await readFile(path)];
+  const stats = fstatSync(fd);
+  const attributes = readAttributes(path);
+  const before = await readFile(path);
   const backup = await options.backUp({ path, ino: stats.ino, before, after });
   let isIntact = true;
   async function write(): Promise<void> {

@@ -61,7 +61,10 @@ function requireUnchanged(file: string, replacing: Stats | undefined): void {
 export async function replaceFile(file: string, bytes: Uint8Array, options: ReplaceOptions): Promise<void> {
   const { replacing, signal, notBefore, backUp, commit = async (step) => step() } = options;
   signal?.throwIfAborted();
-  if (!replacing || !backUp) return void (await renameOver(file, bytes, { ...options, commit }));
+  if (!replacing || !backUp) {
+    await renameOver(file, bytes, { ...options, commit });
+    return;
+  }
   try {
     if (replacing.nlink <= 1 && (await renameOver(file, bytes, { ...options, commit }))) return;
   } catch (error) {

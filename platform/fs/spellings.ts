@@ -18,7 +18,8 @@ const VARIATIONS: ((name: string) => string)[] = [
 /** Replaces each missing name in an absolute path with a variant spelling that exists. */
 export function existingSpelling(path: string): string {
   if (!MAY_VARY.test(path) || path === dirname(path) || tryLstat(path)) return path;
-  const [folder, name] = [existingSpelling(dirname(path)), basename(path)];
+  const folder = existingSpelling(dirname(path));
+  const name = basename(path);
   const names = new Set([name]);
   for (const vary of VARIATIONS) for (const known of [...names]) names.add(vary(known));
   return [...names].map((one) => join(folder, one)).find(tryLstat) ?? join(folder, name);

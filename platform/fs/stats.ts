@@ -23,7 +23,9 @@ export function tryLstat(path: string): Stats | undefined {
 
 /** Gives undefined for a FIFO, a socket or a device. */
 export function fileTypeOf(stats: Stats): PathState["type"] | undefined {
-  return stats.isFile() ? "file" : stats.isDirectory() ? "directory" : stats.isSymbolicLink() ? "symlink" : undefined;
+  if (stats.isSymbolicLink()) return "symlink";
+  if (stats.isDirectory()) return "directory";
+  return stats.isFile() ? "file" : undefined;
 }
 
 /** All hard links to one file share this id. The birth time tells the file from a later one that reuses its inode number. */

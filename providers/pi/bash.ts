@@ -108,14 +108,9 @@ async function execute(
   const details = fullOutputPath ? { fullOutputPath } : null;
   if (ending === 0) return { ok: true, output: text, details, ...(settle && { exitCode: 0 }) };
 
-  const status =
-    ending === "timeout"
-      ? `Command timed out after ${timeout} seconds`
-      : ending === "aborted"
-        ? "Command aborted"
-        : `Command exited with code ${ending}`;
-  if (typeof ending !== "number") throw new CommandStopped(ending === "timeout", text, status);
-  const message = commandFailure(text, status);
+  if (ending === "timeout") throw new CommandStopped(true, text, `Command timed out after ${timeout} seconds`);
+  if (ending === "aborted") throw new CommandStopped(false, text, "Command aborted");
+  const message = commandFailure(text, `Command exited with code ${ending}`);
   if (settle) return { ok: false, output: text, details, exitCode: ending, error: message };
   throw new FabricError("command_failed", message, { details: { exitCode: ending, output: text } });
 }

@@ -1,9 +1,11 @@
 // Limits on how much of a core tool's result the model is shown. They match Pi's. A program gets the whole result.
 import { Flag } from "../../guest-types/fields.js";
-import { formatBytes, KiB } from "../../guest-types/limits.js";
+import { formatBytes, KiB, LIMITS } from "../../guest-types/limits.js";
 
 export const MAX_LINES = 2000;
 export const MAX_BYTES = 50 * KiB;
+/** The longest text that a call can give. The rest of the limit on values is for a string's overhead. */
+export const MAX_TEXT_LENGTH = LIMITS.valueBytes - 100;
 export const BYTE_LIMIT_NAME = `${formatBytes(MAX_BYTES)} limit`;
 
 export const Full = Flag("If the result is returned as it is, show it without the cap.");

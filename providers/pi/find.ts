@@ -8,10 +8,10 @@ import { inSlices } from "../../platform/scheduler/time-slices.js";
 import { Full } from "./caps.js";
 import { remember } from "./facts.js";
 import { PathField, searchRoot } from "./paths.js";
+import { PATTERN_ALIASES } from "./search/grep-input.js";
 import { Lines, Listing, listedPath, listUpTo, pathsView } from "./search/listing.js";
 
 export const SHOWN_PATHS = 1000;
-export const PATTERN_ALIASES = ["query", "regex", "search", "q", "expression", "text"];
 const loadWalk = onFirstUse(() =>
   Promise.all([
     import("./search/walk.js"),

@@ -24,7 +24,8 @@ function* withoutRepeat(path: string): Generator<string> {
 /** Lists the paths in the same folder that differ only in letter case or extension. */
 function similarPaths(path: string): string[] {
   const stem = (name: string): string => parse(name).name.toLowerCase();
-  const [folder, wanted] = [dirname(path), basename(path).toLowerCase()];
+  const folder = dirname(path);
+  const wanted = basename(path).toLowerCase();
   try {
     const names = (smallFolderEntries(folder) ?? []).map(({ name }) => name);
     const sameName = names.filter((name) => name.toLowerCase() === wanted);

@@ -12,7 +12,7 @@ import { SMALL_FILE_BYTES } from "../../platform/fs/small-file.js";
 import { concatBuffers, decodeUtf8 } from "../../platform/fs/text-bytes.js";
 import { STEP_ITEMS, type Steps } from "../../platform/scheduler/steps.js";
 import { inSlices, isSliceUsedUp } from "../../platform/scheduler/time-slices.js";
-import { Full, MAX_BYTES, MAX_LINES } from "./caps.js";
+import { Full, MAX_BYTES, MAX_LINES, MAX_TEXT_LENGTH } from "./caps.js";
 import { remember } from "./facts.js";
 import { missingPathHint } from "./missing-path.js";
 import { PathField, readsFile } from "./paths.js";
@@ -23,8 +23,6 @@ import { attachImage, imageType } from "./text/images.js";
 import { LineWindow, type WindowRequest } from "./text/line-window.js";
 import { readView } from "./text/read-view.js";
 
-/** This leaves room below the limit on values for a string's overhead. */
-const MAX_READ_BYTES = LIMITS.valueBytes - 100;
 /** To say how many lines follow a range, the rest of a file is read, but only of one up to this size. */
 const MAX_COUNTED_BYTES = 4 * MiB;
 
@@ -129,7 +127,8 @@ function smallRange(real: string, request: RangeRequest, context: BuiltInContext
 
 /** The empty piece after a last line feed is no line, so it gets no number. */
 function* numbered(text: string, first: number, endsFile: boolean): Steps<string> {
-  let [result, start] = ["", 0];
+  let result = "";
+  let start = 0;
   for (let number = first; start < text.length || (start === text.length && !endsFile); number++) {
     const end = text.indexOf("\n", start) + 1 || text.length + 1;
     result += `${number}: ${text.slice(start, end)}`;
@@ -148,10 +147,10 @@ async function readFile(args: ReadArgs, real: string, context: BuiltInContext, i
   };
   isForView ||= !full && size > SMALL_FILE_BYTES && context.allowsPartial("to save time");
   const first = Math.max(1, offset);
-  if (!isForView && size > MAX_READ_BYTES && first === 1 && args.limit === undefined) return pastLimit();
+  if (!isForView && size > MAX_TEXT_LENGTH && first === 1 && args.limit === undefined) return pastLimit();
   const endRead = context.seen.beginRead(real);
   const counts = isForView || size <= MAX_COUNTED_BYTES;
-  const request = { first, maxLines: limit, maxBytes: isForView ? MAX_BYTES : MAX_READ_BYTES, encoding, counts };
+  const request = { first, maxLines: limit, maxBytes: isForView ? MAX_BYTES : MAX_TEXT_LENGTH, encoding, counts };
   const { window, bytes, mimeType, codec, isCounted } = await (size <= SMALL_FILE_BYTES
     ? smallRange(real, request, context)
     : rangeOf(chunksOf(real, context.signal), request, context.signal));
@@ -179,7 +178,7 @@ async function readFile(args: ReadArgs, real: string, context: BuiltInContext, i
   else if (encoding !== undefined && name !== "utf-8") remember(context, { readAs: { file: real, encoding: name } });
   if (!lineNumbers) return text;
   const result = await inSlices(numbered(text, first, window.last === window.totalLines), context.signal);
-  return result.length > MAX_READ_BYTES ? pastLimit() : result;
+  return result.length > MAX_TEXT_LENGTH ? pastLimit() : result;
 }
 
 function tooLarge(path: string): FabricError {

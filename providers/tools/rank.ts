@@ -5,6 +5,7 @@ import { each, type Steps } from "../../platform/scheduler/steps.js";
 
 const NAME_WEIGHT = 4;
 const EXACT_BONUS = 1000;
+const PARTIAL_MATCH = 0.4;
 
 function termsOf(text: string): string[] {
   const words =
@@ -38,7 +39,8 @@ function indexOf(action: ActionInfo): Indexed {
 }
 
 function strength(terms: string, term: string): number {
-  return terms.includes(term) ? (terms.includes(` ${term} `) ? 1 : 0.4) : 0;
+  if (!terms.includes(term)) return 0;
+  return terms.includes(` ${term} `) ? 1 : PARTIAL_MATCH;
 }
 
 /** Ranks the actions that match a query: exact names first, then by rare words, with names above descriptions. */
@@ -48,8 +50,8 @@ export function* rank(actions: readonly ActionInfo[], query: string): Steps<Acti
   const wanted = foldName(query);
   const scored = actions.map((action) => {
     const terms = indexOf(action);
-    const score = terms.foldedRef === wanted ? 2 * EXACT_BONUS : terms.foldedName === wanted ? EXACT_BONUS : 0;
-    return { action, terms, score };
+    const nameScore = terms.foldedName === wanted ? EXACT_BONUS : 0;
+    return { action, terms, score: terms.foldedRef === wanted ? 2 * EXACT_BONUS : nameScore };
   });
   for (const term of [...new Set(termsOf(query))].slice(0, 32)) {
     const weights = scored.map(({ terms }) => NAME_WEIGHT * strength(terms.name, term) + strength(terms.text, term));

@@ -60,8 +60,8 @@ const MORE = "[Calls are async. tools.describe(ref) gives one in full.]";
 export function listView(actions: readonly ActionInfo[]): string {
   if (actions.length === 0) return "No actions match. tools.list() names them all.";
   if (actions.length <= MAX_SIGNATURES) return [...signatures(actions, SIGNATURES_CHARS), MORE].join("\n");
-  const groups = new Map<string, ActionInfo[]>();
-  for (const action of actions) if (!groups.get(action.provider)?.push(action)) groups.set(action.provider, [action]);
+  const groups = new Map<string, ActionInfo[]>(actions.map(({ provider }) => [provider, []]));
+  for (const action of actions) groups.get(action.provider)?.push(action);
   return namesByProvider([...groups].map(([name, own]) => ({ name, actions: own })));
 }
 

@@ -76,7 +76,7 @@ function prefixesOf({ root, asNamed, cwd }: GlobBase): string[] {
 }
 
 /** One alternative of a glob. `above` holds the folders between the pattern's start and the searched folder. */
-interface Choice {
+interface Alternative {
   pattern: PathPattern;
   foldersOnly: boolean;
   above: string[];
@@ -95,7 +95,7 @@ export function* parseGlob(glob: string, place: GlobBase, { ignoreCase, filesOnl
     !root && isAbsoluteElsewhere(glob, roots),
   );
   const fromWorkspace = root === "" && roots.length === 2 ? relative(place.cwd, place.asNamed) : "";
-  const choices: Choice[] = [];
+  const choices: Alternative[] = [];
   const names = new Set<string>();
   for (const choice of yield* expandBraces(given.slice(root.length))) {
     const anchored = choice.replace(/^(?:\.\/)+/, "/");

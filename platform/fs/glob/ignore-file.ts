@@ -5,6 +5,8 @@ import { anyLastName, PathPattern } from "./wildcards.js";
 
 const RULES_IN_BLOCK = 32;
 const MAX_CACHED_CHARS = MiB;
+/** Spaces at the end of a rule count only behind a backslash. */
+const WITHOUT_TRAILING_SPACES = /^(?:\\.| *[^ \\]| +\\.)*/s;
 
 interface Rule {
   pattern: PathPattern;
@@ -17,8 +19,7 @@ export type IgnoreFile = { names: RegExp; rules: Rule[] }[];
 
 function ruleOf(line: string): Rule[] {
   if (line.startsWith("#") || line.length > LIMITS.globChars) return [];
-  // Spaces at the end count only behind a backslash.
-  const text = /^(?:\\.| *[^ \\]| +\\.)*/s.exec(line)?.[0] ?? "";
+  const text = WITHOUT_TRAILING_SPACES.exec(line)?.[0] ?? "";
   const pattern = text.replace(/^!/, "").replace(/\/$/, "");
   // For git, nothing matches a rule with an empty name in it, such as `//dist`, or one that ends in a lone backslash.
   if (pattern === "" || text.includes("//") || line.slice(text.length).trim() === "\\") return [];
@@ -47,8 +48,11 @@ export function* readIgnoreFile(path: string): Steps<IgnoreFile> {
     yield;
   }
   cachedChars += text.length;
-  if (cachedChars > MAX_CACHED_CHARS) [cachedChars] = [0, cache.clear()];
-  else cache.set(text, blocks);
+  cache.set(text, blocks);
+  if (cachedChars > MAX_CACHED_CHARS) {
+    cache.clear();
+    cachedChars = 0;
+  }
   return blocks;
 }
 

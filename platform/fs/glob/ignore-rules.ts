@@ -65,7 +65,10 @@ export function* rulesAbove(root: string): Steps<IgnoreRules & { ignoreRoot: boo
 
 function memoize<Value>(work: (folder: string) => Value): (folder: string) => Value {
   const cache = new Map<string, Value>();
-  return (folder) => (cache.has(folder) ? cache : cache.set(folder, work(folder))).get(folder) as Value;
+  return (folder) => {
+    if (!cache.has(folder)) cache.set(folder, work(folder));
+    return cache.get(folder) as Value;
+  };
 }
 
 /**

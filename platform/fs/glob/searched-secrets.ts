@@ -44,7 +44,8 @@ export function* searchedSecrets(root: string, globText: string | undefined, exc
     const hasOnlyGitRules =
       (inherited.hasOnlyGitRules || (has(".git") && !hasOtherRules(folder))) && !OTHER_RULES.some(has);
     for (const entry of entries) {
-      const [path, isFolder] = [join(folder, entry.name), entry.isDirectory()];
+      const path = join(folder, entry.name);
+      const isFolder = entry.isDirectory();
       yield;
       if (isFolder ? excluded.includes(path) : !secrecyOf(path)) continue;
       const isMatch = byName?.matches(names, entry.name, isFolder) ?? false;

@@ -17,6 +17,7 @@ const NAMED_CLASSES: Record<string, string> = {
 };
 /** This is four times the longest file name. A longer pattern matches nothing, rather than take long to compile. */
 const MAX_NAME_PATTERN_CHARS = 1020;
+/** Matches a run of stars, a whole `[...]` class, or one character with its optional backslash. */
 const TOKEN = /\*+|\[[!^]?(?:\[:[a-z]+:\]|\\.|[^\\])(?:\[:[a-z]+:\]|\\.|(?!\[:[a-z]+:\])[^\]\\])*\]|\\?./gsu;
 const CLASS_MEMBER = /\[:([a-z]+):\]|\\?(.)(?:-\\?(.))?/gsu;
 

@@ -65,7 +65,8 @@ function* buildCopy({ change: { kind, path, source }, source: { stats } }: TreeP
   }
   // Contents come before their folder, whose mode may forbid changing them.
   for (const [at, node] of [...source.entries()].reverse()) {
-    const [to, { atimeMs = 0, mtimeMs = 0 } = {}] = [join(tempPath, node.name), stats[at]];
+    const to = join(tempPath, node.name);
+    const { atimeMs = 0, mtimeMs = 0 } = stats[at] ?? {};
     if (kind === "move") {
       setMetadata(to, node);
       lutimesSync(to, atimeMs / 1000, mtimeMs / 1000);

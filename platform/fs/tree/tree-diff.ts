@@ -25,8 +25,8 @@ export function* treeDiff(
   const verb = kind === "move" ? "rename" : kind;
   let diff = to === undefined ? `remove ${subject}\n` : `${verb} from ${subject}\n${verb} to ${relative(base, to)}\n`;
 
-  const [lost, lostSide] =
-    to === undefined ? [source.filter(isFile), "source" as const] : [replaced.filter(isFile), "replaced" as const];
+  const lostSide = to === undefined ? "source" : "replaced";
+  const lost = (to === undefined ? source : replaced).filter(isFile);
   const incoming = new Map(to === undefined ? [] : source.map((node) => [node.name, node]));
   let bytesLeft = LIMITS.diffBytes;
   function* textOf(side: TreeSide, node: TreeNode | undefined): Steps<Buffer | undefined> {

@@ -4,7 +4,7 @@ import { clip } from "../../../guest-types/clip.js";
 import { countLineFeeds, LINE_FEED } from "../../../platform/diff/byte-lines.js";
 import { encodeUtf8 } from "../../../platform/fs/text-bytes.js";
 import { STEP_BYTES, type Steps } from "../../../platform/scheduler/steps.js";
-import { type FoldedText, foldText } from "./folded-text.js";
+import { BACKSLASH, type FoldedText, foldText } from "./folded-text.js";
 import { nearestPassage, type Passage, type Span } from "./nearest-passage.js";
 import { findAll } from "./occurrences.js";
 import { describeDifferences } from "./text-differences.js";
@@ -22,15 +22,14 @@ const DISTINCTIVE_BYTES = 12;
 /** Matches `12: `, `src/a.ts:12: `, `src/a.ts-12- `, or a number before a tab, an arrow or a bar. */
 const LINE_NUMBER = /^ {0,8}(?:[^\s:]{1,200}:\d{1,9}: ?|[^\s:]{1,200}-\d{1,9}- |\d{1,9}(?:[:-] ?|[\t→]| ?\| ?))/gm;
 
-const BACKSLASH = 92;
-
 const isContinuation = (byte = 0): boolean => (byte & 0xc0) === 0x80;
 const isInWord = (byte = 0): boolean => byte >= 0x80 || /[\w\\]/.test(String.fromCharCode(byte));
 
 /** Gives the line numbers of offsets, which must be in ascending order. */
 function* lineNumbers(bytes: Buffer, offsets: readonly number[]): Steps<number[]> {
   const numbers: number[] = [];
-  let [line, at] = [1, 0];
+  let line = 1;
+  let at = 0;
   for (const offset of offsets) {
     for (; at < offset; at = Math.min(offset, at + STEP_BYTES)) {
       line += countLineFeeds(bytes, at, Math.min(offset, at + STEP_BYTES));
@@ -67,24 +66,16 @@ function widened(file: Buffer, span: Span, maxBytes: number, test: (byte?: numbe
 }
 
 function wholeCharacters(file: Buffer, { start, end }: Span): Span {
-  const back = (at: number): number =>
-    at -
-    Math.max(
-      0,
-      [0, 1, 2, 3].findIndex((step) => !isContinuation(file[at - step])),
-    );
-  return { start: back(start), end: back(end) };
+  const characterStart = (at: number): number =>
+    at - ([0, 1, 2, 3].find((back) => !isContinuation(file[at - back])) ?? 0);
+  return { start: characterStart(start), end: characterStart(end) };
 }
 
 /** A passage whose letters differ may end inside the word that changed, so it is widened to whole words. */
 function wholeWords(file: Buffer, passage: Passage): Span {
   const { start, end } = passage;
-  const wide = widened(
-    file,
-    passage,
-    WORD_MARGIN_BYTES,
-    passage.similarity < 1 ? isInWord : (byte) => byte === BACKSLASH,
-  );
+  const isTaken = passage.similarity < 1 ? isInWord : (byte?: number) => byte === BACKSLASH;
+  const wide = widened(file, passage, WORD_MARGIN_BYTES, isTaken);
   return wholeCharacters(file, {
     start: isInWord(file[start]) ? wide.start : start,
     end: isInWord(file[end - 1]) ? wide.end : end,
@@ -133,11 +124,8 @@ function* excerpt(source: Buffer, { bytes: file, origins }: FoldedText, span: Sp
   const [first, last] = yield* lineNumbers(source, [start, end]);
   const isWhole = [file[lines.start - 1], file[lines.end]].every((byte = LINE_FEED) => byte === LINE_FEED);
   const place = `${isWhole ? "" : "part of "}${first === last ? `line ${first}` : `lines ${first}-${last}`}`;
-  const subject = isPart
-    ? "The nearest text, where it first differs,"
-    : isCut
-      ? "The start of the nearest text"
-      : "The nearest text";
+  let subject = isCut ? "The start of the nearest text" : "The nearest text";
+  if (isPart) subject = "The nearest text, where it first differs,";
   const fence = ['"""', "```"].find((mark) => !text.includes(mark)) ?? "~~~~~~";
   return `${subject} is ${place}:\n${fence}\n${text}\n${fence}`;
 }

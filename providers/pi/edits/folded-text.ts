@@ -4,7 +4,9 @@ import { LINE_FEED } from "../../../platform/diff/byte-lines.js";
 import { STEP_BYTES, type Steps } from "../../../platform/scheduler/steps.js";
 
 export const CARRIAGE_RETURN = 13;
-const [TAB, SPACE] = [9, 32];
+export const TAB = 9;
+export const SPACE = 32;
+export const BACKSLASH = 92;
 
 const LOOK_ALIKES: [RegExp, string][] = [
   [/[\u2018-\u201b]/g, "'"],
@@ -118,7 +120,8 @@ class TextFolder {
     const size = Math.ceil(this.bytes.length * 1.25) + bytes;
     const origins = new Uint32Array(size + 1);
     origins.set(this.origins);
-    [this.bytes, this.origins] = [Buffer.concat([this.bytes], size), origins];
+    this.bytes = Buffer.concat([this.bytes], size);
+    this.origins = origins;
   }
 }
 

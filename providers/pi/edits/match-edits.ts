@@ -53,7 +53,9 @@ function* requireFound(
 ): Steps<void> {
   const index = edits.findIndex(({ all }, index) => counts[index] === 0 || (!all && counts[index] !== 1));
   if (index < 0) return;
-  const [count = 0, single, name] = [counts[index], edits.length === 1, `edits[${index}]`];
+  const count = counts[index] ?? 0;
+  const single = edits.length === 1;
+  const name = `edits[${index}]`;
   if (edits[index]?.oldText === "")
     throw editFailure(`${single ? "" : `${name}.`}oldText must not be empty in ${path}.`);
   if (count === 0) {
@@ -70,7 +72,8 @@ function* requireFound(
 
 function* requireDisjoint(matches: readonly Match[], path: string): Steps<void> {
   for (let index = 1; index < matches.length; index++) {
-    const [previous, { start, edit }] = [matches[index - 1] as Match, matches[index] as Match];
+    const previous = matches[index - 1] as Match;
+    const { start, edit } = matches[index] as Match;
     if (index % STEP_ITEMS === 0) yield;
     if (previous.end <= start) continue;
     throw editFailure(
@@ -95,7 +98,8 @@ export function* matchEdits(source: Buffer, edits: readonly TextEdit[], path: st
     for (const [edit, { oldText, all }] of edits.entries()) {
       if (counts[edit] !== 0 || oldText === "") continue;
       const { bytes: part } = yield* foldText(yield* encodeUtf8(oldText), loosely);
-      let [count, lastEnd] = [0, 0];
+      let count = 0;
+      let lastEnd = 0;
       const found = (at: number): number => {
         if (splitsCharacter(view, at) || splitsCharacter(view, at + part.length)) return at + 1;
         const start = view.origins?.[at] ?? at;
@@ -109,7 +113,8 @@ export function* matchEdits(source: Buffer, edits: readonly TextEdit[], path: st
         counts[edit] = ++count;
         if (all || count === 1) matches.push({ start, end: view.origins?.[lastEnd] ?? lastEnd, edit });
         if (matches.length > LIMITS.replacementsPerEdit) throw tooMany(path);
-        return all ? lastEnd : count === 1 ? at + 1 : count < MAX_COUNTED ? lastEnd : source.length;
+        if (!all && count === 1) return at + 1;
+        return all || count < MAX_COUNTED ? lastEnd : source.length;
       };
       needles.push({ part, found });
       yield;

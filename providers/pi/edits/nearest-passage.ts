@@ -5,6 +5,7 @@ import { KiB } from "../../../guest-types/limits.js";
 import { LINE_FEED } from "../../../platform/diff/byte-lines.js";
 import { sharedBytes } from "../../../platform/diff/shared-ends.js";
 import { STEP_BYTES, type Steps } from "../../../platform/scheduler/steps.js";
+import { BACKSLASH, SPACE } from "./folded-text.js";
 
 /** Of a longer text, only the part around its first difference is aligned. */
 const ALIGNED_BYTES = 900;
@@ -17,12 +18,12 @@ const MAX_CANDIDATES = 8;
 const MIN_SIMILARITY = 0.6;
 /** A shorter first or last line says too little about where a text starts or ends. */
 const MIN_EDGE_LINE_BYTES = 8;
-const SPACE = 32;
 
 /** Maps each byte to the lower-case form in which it is compared, or to 0 if it is ignored. */
-const COMPARED = Uint8Array.from({ length: 256 }, (_, byte) =>
-  byte <= 32 || byte === 92 ? 0 : byte >= 65 && byte <= 90 ? byte + 32 : byte,
-);
+const COMPARED = Uint8Array.from({ length: 256 }, (_, byte) => {
+  if (byte <= SPACE || byte === BACKSLASH) return 0;
+  return byte < 0x80 ? String.fromCharCode(byte).toLowerCase().charCodeAt(0) : byte;
+});
 
 export interface Span {
   start: number;
@@ -145,7 +146,8 @@ function* align(file: Buffer, sought: Buffer, region: Span, anchor: number): Ste
   }
   let best: Alignment | undefined;
   for (let end = 1; end <= text.length; end++) {
-    const [start, similarity] = [offsets[starts[end] as number], 1 - (costs[end] as number) / pattern.length];
+    const start = offsets[starts[end] as number];
+    const similarity = 1 - (costs[end] as number) / pattern.length;
     if (start === undefined || !(similarity > 0) || (best && similarity < best.similarity)) continue;
     if (!best || similarity > best.similarity || Math.abs(start - anchor) <= Math.abs(best.start - anchor))
       best = { start, end: (offsets[end - 1] as number) + 1, similarity };
@@ -162,10 +164,8 @@ function withEdgeLines(file: Buffer, sought: Buffer, found: Alignment): Alignmen
   const near = file.subarray(from, found.end + ALIGNED_BYTES / 2);
   const firstAt = near.lastIndexOf(first, found.start - from);
   const lastAt = near.indexOf(last, Math.max(0, found.end - from - last.length));
-  const [hasFirst, hasLast] = [
-    firstAt >= 0 && first.length >= MIN_EDGE_LINE_BYTES,
-    lastAt >= 0 && last.length >= MIN_EDGE_LINE_BYTES,
-  ];
+  const hasFirst = firstAt >= 0 && first.length >= MIN_EDGE_LINE_BYTES;
+  const hasLast = lastAt >= 0 && last.length >= MIN_EDGE_LINE_BYTES;
   return {
     start: hasFirst ? from + firstAt : found.start,
     end: hasLast ? from + lastAt + last.length : found.end,
@@ -187,7 +187,8 @@ function* atFirstDifference(file: Buffer, whole: Buffer, head: Passage): Steps<P
   if (same <= LEAD_BYTES) return head;
   const lead = text.subarray(same - LEAD_BYTES, same);
   const skipped = same - LEAD_BYTES + lead.indexOf(lead.includes(LINE_FEED) ? LINE_FEED : SPACE) + 1;
-  const [sought, start] = [headOf(text.subarray(skipped), 3 * LEAD_BYTES), head.start + skipped];
+  const sought = headOf(text.subarray(skipped), 3 * LEAD_BYTES);
+  const start = head.start + skipped;
   const found = yield* align(file, sought, { start, end: start + 2 * ALIGNED_BYTES }, start);
   return found ? { ...found, sought } : head;
 }

@@ -30,11 +30,9 @@ function* findOne(text: Buffer, search: Search): Steps<boolean> {
   while (search.from < text.length) {
     const end = search.from + STEP_BYTES;
     const window = text.subarray(0, end + probe.length - 1);
-    for (
-      let at = window.indexOf(probe, search.from);
-      at >= 0;
-      at = search.from < end ? window.indexOf(probe, search.from) : -1
-    ) {
+    while (search.from < end) {
+      const at = window.indexOf(probe, search.from);
+      if (at < 0) break;
       const isWhole = part.length === probe.length || isAt(text, part, at);
       search.from = isWhole ? search.found(at) : at + 1;
       if (!isWhole && ++falseStarts > MAX_FALSE_STARTS) return false;
@@ -64,7 +62,8 @@ function* findMany(text: Buffer, searches: readonly Search[], length: number): S
   const slotOf = (hash: number): number => Math.imul(hash, BASE) >>> (32 - FILTER_BITS);
   for (const search of searches) {
     const hash = yield* hashOf(search.part);
-    if (!byHash.get(hash)?.push(search)) byHash.set(hash, [search]);
+    if (!byHash.has(hash)) byHash.set(hash, []);
+    byHash.get(hash)?.push(search);
     filter[slotOf(hash)] = 1;
   }
   let weight = 1;
@@ -73,7 +72,9 @@ function* findMany(text: Buffer, searches: readonly Search[], length: number): S
   let hashSoFar = yield* hashOf(text.subarray(0, length));
   /** The scan stops early once it has done a step's work, and returns the offset to go on from. */
   const scan = (from: number, to: number): number => {
-    let [at, hash, work] = [from, hashSoFar, 0];
+    let at = from;
+    let hash = hashSoFar;
+    let work = 0;
     for (; at < to && work < STEP_ITEMS; at++) {
       const candidates = filter[slotOf(hash)] === 1 ? byHash.get(hash) : undefined;
       if (candidates) {
@@ -94,8 +95,8 @@ function* findMany(text: Buffer, searches: readonly Search[], length: number): S
 export function* findAll(text: Buffer, needles: readonly Needle[]): Steps<void> {
   const byLength = new Map<number, Search[]>();
   for (const { part, found } of needles) {
-    const search = { part, found, from: 0 };
-    if (!byLength.get(part.length)?.push(search)) byLength.set(part.length, [search]);
+    if (!byLength.has(part.length)) byLength.set(part.length, []);
+    byLength.get(part.length)?.push({ part, found, from: 0 });
   }
   for (const [length, searches] of byLength) {
     const unfinished: Search[] = [];

@@ -1,9 +1,10 @@
 // An edit that matched loosely changes only what differs between its two texts. The rest stays as the file has it, with
 // its curly quotes, trailing blanks and line endings.
+
 import { diffArrays } from "diff";
 import { concatBuffers, encodeUtf8 } from "../../../platform/fs/text-bytes.js";
 import type { Steps } from "../../../platform/scheduler/steps.js";
-import { type FoldedText, foldText } from "./folded-text.js";
+import { type FoldedText, foldText, SPACE, TAB } from "./folded-text.js";
 import type { TextEdit } from "./match-edits.js";
 
 /** Dots stay together, as they may stand for one ellipsis. */
@@ -96,7 +97,7 @@ export class Replacement {
       const place = foldedOffset(old, offset);
       let at = origins[place] ?? matched.length;
       // A line ending's origin is the first of the blanks before it. An offset past that one takes in the file's blanks too.
-      if (offset > (old.origins[place] as number)) while (matched[at] === 32 || matched[at] === 9) at++;
+      if (offset > (old.origins[place] as number)) while (matched[at] === SPACE || matched[at] === TAB) at++;
       return at;
     };
     const pieces: Buffer[] = [];

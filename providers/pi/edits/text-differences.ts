@@ -65,12 +65,9 @@ function wordDifference(old: string, file: string): Difference {
   while (same < old.length && old[same] === file[same]) same++;
   const quotedPart = (text: string): string =>
     quoted(same > QUOTED_CHARS / 2 ? `…${text.slice(same - QUOTED_CHARS / 4).toWellFormed()}` : text);
-  const description =
-    old === ""
-      ? `oldText lacks ${quoted(file)}`
-      : file === ""
-        ? `the file lacks ${quoted(old)}`
-        : `the file has ${quotedPart(file)} where oldText has ${quotedPart(old)}`;
+  let description = `the file has ${quotedPart(file)} where oldText has ${quotedPart(old)}`;
+  if (old === "") description = `oldText lacks ${quoted(file)}`;
+  else if (file === "") description = `the file lacks ${quoted(old)}`;
   return [description, description];
 }
 

@@ -35,7 +35,8 @@ function outputOf(request: TreeRequest, { source, replaced }: TreeChange): strin
 
 function failureOf(error: unknown, { kind, from }: TreeRequest): unknown {
   if (error instanceof FabricError) return error;
-  const [code, spaceReason] = [errorCode(error), outOfSpaceReason(error)];
+  const code = errorCode(error);
+  const spaceReason = outOfSpaceReason(error);
   const reason = spaceReason ? `${spaceReason} (${code})` : errorMessage(error);
   return new FabricError(code, `${from} could not be ${PAST_TENSE[kind]}, and nothing was changed: ${reason}.`, {
     hint: spaceReason && code !== "EFBIG" ? "Make room for all of it, and try again." : undefined,

@@ -23,7 +23,8 @@ function contentsOf(root: string): Contents {
     try {
       for (const entry of folderEntries(join(root, folder))) {
         if (++count > LIMITS.treeEntries) return found;
-        const [name, isFolder] = [folder + entry.name, entry.isDirectory()];
+        const name = folder + entry.name;
+        const isFolder = entry.isDirectory();
         const isOutermost = !isProtected && isProtectedName(entry.name);
         if (isOutermost) found.protectedPaths.push({ name, isFolder });
         if (isFolder) folders.push({ folder: name + sep, isProtected: isProtected || isOutermost });

@@ -27,7 +27,7 @@ function unfollowed(absolute: string): string {
 }
 
 /** Resolves symlinks in the parent folder only, and spells the path as the file system will store it. */
-export function entryPath(path: string, workspace: Workspace): string {
+function entryPath(path: string, workspace: Workspace): string {
   return unfollowed(absolutePath(path, workspace)).toWellFormed();
 }
 

@@ -1,9 +1,9 @@
 // Tells binary files from text that has a NUL far in, as the log of a crashed program may.
+
 import { closeSync, createReadStream, lstatSync, openSync, readSync } from "node:fs";
 import { KiB, MiB } from "../../../guest-types/limits.js";
+import { SNIFF_LENGTH } from "../text/binary.js";
 
-/** As for git, a file is binary if this much of its start has a NUL. */
-const HEAD_BYTES = 8000;
 const CHUNK_BYTES = 64 * KiB;
 const UTF16_BOMS = [0xfffe, 0xfeff];
 const LARGE_FILE_BYTES = MiB;
@@ -24,8 +24,8 @@ export function isBinaryFile(path: string): boolean {
   let descriptor: number | undefined;
   try {
     descriptor = openSync(path, "r");
-    const buffer = Buffer.allocUnsafe(HEAD_BYTES);
-    const head = buffer.subarray(0, readSync(descriptor, buffer, 0, HEAD_BYTES, 0));
+    const buffer = Buffer.allocUnsafe(SNIFF_LENGTH);
+    const head = buffer.subarray(0, readSync(descriptor, buffer, 0, SNIFF_LENGTH, 0));
     const isUtf16 = head.length >= 2 && UTF16_BOMS.includes(head.readUInt16BE());
     return isUtf16 ? head.toString("utf16le").includes("\0") : head.includes(0);
   } catch {

@@ -150,11 +150,9 @@ export class FolderScan {
     if (isIgnoredByGit) return;
     for (const name of listing.secretNames) if (!isIgnored(rules, name, false)) this.secretNames.push(base + name);
     for (const name of listing.largeFiles) {
-      const stats = isIgnored(rules, name, false)
-        ? undefined
-        : lstatSync(join(folder, name), { throwIfNoEntry: false });
-      if (stats?.isFile() && isBinaryFile(join(folder, name)))
-        this.largeBinaries.push({ file: base + name, size: stats.size });
+      const path = join(folder, name);
+      const stats = isIgnored(rules, name, false) ? undefined : lstatSync(path, { throwIfNoEntry: false });
+      if (stats?.isFile() && isBinaryFile(path)) this.largeBinaries.push({ file: base + name, size: stats.size });
       yield;
     }
   }

@@ -1,9 +1,11 @@
 import { Listing, type ListingLimits } from "./listing.js";
 
+export const isDigit = (charCode: number): boolean => charCode >= 48 && charCode <= 57;
+
 /** Finds the separator in a row of ripgrep's: a line number, then `:` for a match or `-` for context, then the text. */
 function separatorIndex(row: string): number {
   let at = 0;
-  while (row.charCodeAt(at) >= 48 && row.charCodeAt(at) <= 57) at++;
+  while (isDigit(row.charCodeAt(at))) at++;
   return at;
 }
 

@@ -20,7 +20,8 @@ function* linesOf(text: string): Generator<string> {
 
 function shownMatches(text: string, limit: number, around: number): ShownLines {
   const shown: ShownLines = { lines: [], overLimit: false, overBytes: false };
-  let [matches, bytes] = [0, -1];
+  let matches = 0;
+  let bytes = -1;
   let last = { file: "", number: 0 };
   for (const line of linesOf(text)) {
     const [prefix = "", file = "", separator = ":", digits = ""] =
@@ -28,7 +29,10 @@ function shownMatches(text: string, limit: number, around: number): ShownLines {
     const here = { file, number: Number(digits) };
     if (matches === limit && (separator === ":" || here.file !== last.file || here.number > last.number + around))
       return { ...shown, overLimit: true };
-    if (separator === ":") [matches, last] = [matches + 1, here];
+    if (separator === ":") {
+      matches++;
+      last = here;
+    }
     const maxChars = prefix.length + MAX_LINE_CHARS;
     const kept = line.length > maxChars ? `${line.slice(0, maxChars).toWellFormed()}... [truncated]` : line;
     bytes += Buffer.byteLength(kept) + 1;

@@ -1,15 +1,14 @@
 // The results of `grep`, `find` and `ls`: a text with one item on each line.
+
 import { Type } from "@sinclair/typebox";
 import type { ViewContext } from "../../../guest-types/action.js";
 import type { BuiltInContext } from "../../../guest-types/built-in.js";
 import { FabricError } from "../../../guest-types/errors.js";
 import { LIMITS, MiB } from "../../../guest-types/limits.js";
 import { STEP_ITEMS } from "../../../platform/scheduler/steps.js";
-import { BYTE_LIMIT_NAME, leadingLines, MAX_BYTES } from "../caps.js";
+import { BYTE_LIMIT_NAME, leadingLines, MAX_BYTES, MAX_TEXT_LENGTH } from "../caps.js";
 import { factsOfKind, remember } from "../facts.js";
 
-/** This leaves room below the limit on values for a string's overhead. */
-const MAX_CHARS = LIMITS.valueBytes - 100;
 /** A listing that the program only returns is cut to its view above this size, since it may not fit in the sandbox. */
 const MAX_RETURNED_CHARS = 16 * MiB;
 
@@ -86,7 +85,7 @@ export async function listUpTo(
   const whole: ListingLimits = {
     limit: limit ?? Number.POSITIVE_INFINITY,
     isForView: false,
-    isTooLarge: (chars) => chars > MAX_CHARS || (chars > MAX_RETURNED_CHARS && mayShorten()),
+    isTooLarge: (chars) => chars > MAX_TEXT_LENGTH || (chars > MAX_RETURNED_CHARS && mayShorten()),
   };
   // The view cannot show more items than it has bytes.
   const forView: ListingLimits = {

@@ -1,4 +1,5 @@
 import { LIMITS } from "../../../guest-types/limits.js";
+import { isDigit } from "./grep-lines.js";
 import { ListingTooLarge } from "./listing.js";
 
 const NUL_NOTICE = /^(.*): binary file matches \(found "\\0" byte around offset \d+\)\r?$/s;
@@ -19,7 +20,7 @@ export class OutputReader {
     let rows: string[] = [];
     for (let at = 0; at < text.length; ) {
       const first = (this.#partial || text).charCodeAt(this.#partial ? 0 : at);
-      const isRow = this.#file !== undefined && first >= 48 && first <= 57;
+      const isRow = this.#file !== undefined && isDigit(first);
       const feed = text.indexOf("\n", at);
       const line = text.slice(at, feed < 0 ? undefined : feed);
       const nul = isRow ? -1 : line.indexOf("\0");
@@ -36,8 +37,10 @@ export class OutputReader {
       if (rows.length > 0) yield { file: this.#file as string, rows };
       rows = [];
       const name = (nul < 0 ? NUL_NOTICE.exec(piece)?.[1] : piece)?.replace(/^\.\//, "");
-      if (nul >= 0) [this.#file, this.#lastRow] = [name, ""];
-      else if (name !== undefined)
+      if (nul >= 0) {
+        this.#file = name;
+        this.#lastRow = "";
+      } else if (name !== undefined)
         yield { file: name, afterLine: (name === this.#file && Number.parseInt(this.#lastRow, 10)) || 0 };
       else if (piece !== "" && piece !== "\r") this.#partial = `${piece}\n`;
     }

@@ -29,11 +29,9 @@ export type OnRows = (file: string, rows: string[]) => boolean;
 
 /** Ripgrep has one exit code for all errors, so only its text tells them apart. */
 function failure(stderr: string): FabricError {
-  const hint = stderr.includes('"\\n" is not allowed')
-    ? "Each line is matched by itself. To match across lines, read the file."
-    : stderr.includes("regex")
-      ? "For plain text, pass `literal: true`."
-      : undefined;
+  let hint = stderr.includes("regex") ? "For plain text, pass `literal: true`." : undefined;
+  if (stderr.includes('"\\n" is not allowed'))
+    hint = "Each line is matched by itself. To match across lines, read the file.";
   const [cause = ""] = stderr.split(/\n\n(?:Consider|Binary detection)/);
   return new FabricError("search_failed", cause.trim() || "ripgrep was killed.", { hint });
 }
@@ -102,7 +100,9 @@ function start(
   });
   child.on("error", (error) => end(error));
   // ripgrep closes its input once it has enough matches.
-  const onInputError = (error: unknown): unknown => INPUT_CLOSED.includes(errorCode(error)) || end(error);
+  const onInputError = (error: unknown): void => {
+    if (!INPUT_CLOSED.includes(errorCode(error))) end(error);
+  };
   if (input && child.stdin) pipeline(input(ended()), child.stdin).catch(onInputError);
   const closed = new Promise<number | null>((resolve) => child.on("close", resolve));
 

@@ -103,7 +103,9 @@ export async function searchFolder(search: FolderSearch, glob: Glob | undefined)
       found = lines;
       scan.endAt(lines.overLimit ? lines.files.at(-1) : undefined);
     },
-    () => restart.signal.aborted || scan.endAt(""),
+    () => {
+      if (!restart.signal.aborted) scan.endAt("");
+    },
   );
   const timer = setTimeout(() => restart.abort(), HEAD_START_MS);
   await inSlices(scan.run(), signal).finally(() => clearTimeout(timer));
@@ -113,8 +115,6 @@ export async function searchFolder(search: FolderSearch, glob: Glob | undefined)
   if (scan.isUnsafe) return searchWalkedFiles(search, walked);
   for (const file of scan.secretNames) bounds.note(file);
   if (found || !restart.signal.aborted) return first;
-  return run(
-    signal,
-    binaries.map(({ file }) => exclusion(file)),
-  );
+  const withoutBinaries = binaries.map(({ file }) => exclusion(file));
+  return run(signal, withoutBinaries);
 }

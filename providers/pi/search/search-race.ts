@@ -83,7 +83,8 @@ function parallelSearch({ start, newLines, limit, isTooLarge, signal }: TreeSear
   let [matches, chars] = [0, 0];
   const { finished, stop } = start([], (file, rows) => {
     const text = rows.join("\n");
-    if (!files.get(file)?.push(text)) files.set(file, [text]);
+    if (!files.has(file)) files.set(file, []);
+    files.get(file)?.push(text);
     for (const row of rows) if (isMatch(row)) matches++;
     chars += text.length + rows.length * file.length;
     if (limit === Number.POSITIVE_INFINITY && isTooLarge(chars)) throw new ListingTooLarge();
@@ -107,7 +108,9 @@ async function race(search: TreeSearch): Promise<GrepLines | undefined> {
     attempts.push(parallel);
     let rounds = 0;
     // The immediate lets output that is waiting be counted first.
-    const stopIfSlow = (): unknown => lines.matches < (search.limit * ++rounds) / 10 && ordered.stop();
+    const stopIfSlow = (): void => {
+      if (lines.matches < (search.limit * ++rounds) / 10) ordered.stop();
+    };
     trial = setInterval(() => setImmediate(stopIfSlow), TRIAL_MS);
     const afterOrdered = ordered.result.finally(() => clearInterval(trial)).then((result) => result ?? parallel.result);
     const afterParallel = parallel.result.then((result) => {
@@ -122,8 +125,8 @@ async function race(search: TreeSearch): Promise<GrepLines | undefined> {
 }
 
 export async function searchTree(search: TreeSearch): Promise<GrepLines> {
-  const quick = Number.isFinite(search.limit)
-    ? await race(search)
-    : !isSmallTree(search.root) && (await parallelSearch(search).result);
-  return quick || ((await sortedSearch(search, search.newLines()).result) as GrepLines);
+  let lines: GrepLines | undefined;
+  if (Number.isFinite(search.limit)) lines = await race(search);
+  else if (!isSmallTree(search.root)) lines = await parallelSearch(search).result;
+  return lines ?? ((await sortedSearch(search, search.newLines()).result) as GrepLines);
 }

@@ -49,7 +49,8 @@ export class Codec {
 
   /** A byte order mark wins over the label, as in a browser. */
   static forReading(start: Buffer, label = "utf-8"): Codec {
-    const [named, marked] = [standardName(label), getBOMEncoding(start)];
+    const named = standardName(label);
+    const marked = getBOMEncoding(start);
     return new Codec(marked ?? named, marked !== null);
   }
 

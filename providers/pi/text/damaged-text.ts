@@ -34,9 +34,10 @@ export function* refuseDamagedText(
     throw new FabricError("data_loss", message, { hint: "Copy an image with pi.copy." });
   }
   if (!(yield* includes(texts, REPLACEMENT))) return;
-  const lossy = facts.find((fact) => fact.lossy)?.lossy;
+  const isFileLossy = before !== undefined && !isUtf8(before);
+  if (!isFileLossy && before?.includes(REPLACEMENT)) return;
   // The file's own text may have come from anywhere: a search, another tool, or an earlier run.
-  const source = before && !isUtf8(before) ? path : before?.includes(REPLACEMENT) ? undefined : lossy;
+  const source = isFileLossy ? path : facts.find((fact) => fact.lossy)?.lossy;
   if (source === undefined) return;
   throw new FabricError(
     "data_loss",

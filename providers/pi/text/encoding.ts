@@ -19,8 +19,6 @@ export const EncodingField = Type.Optional(
   }),
 );
 
-export const NAME_THE_ENCODING = 'Pass its `encoding`, such as "latin1" or "shift_jis".';
-
 /** Returns false for plain UTF-8, so that the codec module is not loaded. */
 export function mayNeedCodec(start: Buffer | undefined, label: string | undefined): boolean {
   return label !== undefined || (start?.[0] ?? 0) >= LOWEST_MARK_BYTE;
@@ -41,7 +39,7 @@ export function encodingReadAs(real: string, remembered: readonly unknown[] = []
 
 export function unknownEncoding(path: string): FabricError {
   return new FabricError("data_loss", `${path} is not UTF-8 text, so this change could damage it.`, {
-    hint: `${NAME_THE_ENCODING} With "utf-8" the change is made as given.`,
+    hint: 'Pass its `encoding`, such as "latin1" or "shift_jis". With "utf-8" the change is made as given.',
   });
 }
 
