@@ -46,7 +46,7 @@ export interface DefinitionExtras extends Pick<Definition, "confirm" | "baseProm
 /** A request with its definition filled in. */
 export interface ResolvedRequest {
   request: AgentRequest;
-  role?: DefinitionExtras;
+  extras?: DefinitionExtras;
 }
 
 export function blankDefinition(known: Pick<Definition, "name" | "scope"> & Partial<Definition>): Definition {

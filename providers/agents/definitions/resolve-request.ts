@@ -104,5 +104,5 @@ export async function resolveRequest(
   }));
   const delegation = definition.subagents || subagentRefs.length > 0 ? { agents, folder } : undefined;
   const skills = bundledSkills(definition, request.skills, store.files);
-  return { request, role: { ownsTools, delegation, skills, confirm, basePrompt, tuning } };
+  return { request, extras: { ownsTools, delegation, skills, confirm, basePrompt, tuning } };
 }

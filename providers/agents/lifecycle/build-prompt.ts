@@ -54,9 +54,9 @@ function instructions(
   ];
 }
 
-async function availableSkills({ runners, role, parent }: Planning, runner: Runner): Promise<Skill[]> {
-  const inherited = role && parent?.terms.delegation ? undefined : parent?.settings.skills;
-  const own = role?.skills ?? [];
+async function availableSkills({ runners, extras, parent }: Planning, runner: Runner): Promise<Skill[]> {
+  const inherited = extras && parent?.terms.delegation ? undefined : parent?.settings.skills;
+  const own = extras?.skills ?? [];
   const others = inherited ?? (await runners.catalog(runner)).skills ?? [];
   return [...own, ...others.filter(({ name }) => !own.some((skill) => skill.name === name))];
 }

@@ -65,7 +65,7 @@ export async function planChild(
   planning: Planning,
   context: BuiltInContext,
 ): Promise<{ record: ChildRecord; prepare(): Promise<void> }> {
-  const { services, runners, store, request, role, parent } = planning;
+  const { services, runners, store, request, extras, parent } = planning;
   const { config, session } = services;
   const parentPolicy = parent?.terms ?? rootPolicy(services);
   requireDepth(parentPolicy.depth + 1, config.agents.maxDepth);
@@ -114,8 +114,8 @@ export async function planChild(
       exactModel: request.modelMatch === "exact",
       thinking,
       systemPrompt,
-      basePrompt: role?.basePrompt,
-      tuning: role?.tuning,
+      basePrompt: extras?.basePrompt,
+      tuning: extras?.tuning,
       skills,
       extensions,
       extensionFlags: session?.extensionFlags(cwd),

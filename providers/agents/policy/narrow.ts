@@ -49,7 +49,7 @@ function narrowScope(
 
 export function narrowPolicy(
   parent: AgentPolicy,
-  { request, role }: ResolvedRequest,
+  { request, extras }: ResolvedRequest,
   child: { id: string; cwd: string },
   host: HostServices,
 ): AgentPolicy {
@@ -60,8 +60,8 @@ export function narrowPolicy(
     depth: parent.depth + 1,
     recursive: request.recursive ?? false,
     tools,
-    confirm: [...(parent.confirm ?? []), ...(role?.confirm ?? [])],
-    delegation: role?.delegation && { ...role.delegation, tools: role.ownsTools ? allowedTools : tools },
+    confirm: [...(parent.confirm ?? []), ...(extras?.confirm ?? [])],
+    delegation: extras?.delegation && { ...extras.delegation, tools: extras.ownsTools ? allowedTools : tools },
     writePolicy: narrowWrites(parent.writePolicy, request, child.cwd),
     scope: narrowScope(parent.scope, request.scope, child.cwd, host),
     thinkingBounds: narrowBounds(parent.thinkingBounds, request.thinkingBounds),

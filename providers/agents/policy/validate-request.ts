@@ -49,7 +49,7 @@ export function validateFields(request: AgentRequest): void {
   }
 }
 
-export function validateRunner(runner: Runner, { request, role }: ResolvedRequest, policy: AgentPolicy): void {
+export function validateRunner(runner: Runner, { request, extras }: ResolvedRequest, policy: AgentPolicy): void {
   const { writePolicy, scope, tools, confirm, delegation } = policy;
   const needs: [unknown, Capability, string][] = [
     [request.recursive, "hostTools", "`recursive`"],
@@ -62,8 +62,8 @@ export function validateRunner(runner: Runner, { request, role }: ResolvedReques
     [request.maxTurns, "approvals", "`maxTurns`"],
     [confirm?.length, "approvals", "`permissions` that need confirmation"],
     [delegation?.agents.length, "hostTools", "`subagents`"],
-    [role?.tuning, "tuning", "`ai.options`, `ai.providers` and `session`"],
-    [role?.basePrompt !== undefined, "tuning", "a system prompt in place of its own"],
+    [extras?.tuning, "tuning", "`ai.options`, `ai.providers` and `session`"],
+    [extras?.basePrompt !== undefined, "tuning", "a system prompt in place of its own"],
     [request.tools?.includes(TOOL_NAME), "hostTools", TOOL_NAME],
   ];
   for (const [isNeeded, capability, need] of needs) if (isNeeded) requireCapability(runner, capability, need);

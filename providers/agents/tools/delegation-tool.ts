@@ -1,13 +1,13 @@
 // The tool by which an agent with `subagents` directs them. It only makes `agents.*` calls, which pass through the gate.
-import { type Static, Type } from "@sinclair/typebox";
+import type { Static } from "@sinclair/typebox";
 import { Choice, Fields } from "../../../guest-types/fields.js";
 import type { AgentDependencies } from "../dependencies.js";
 import type { RunningChild } from "../lifecycle/interfaces.js";
 import { type AgentReport, hasEnded, lateResultText } from "../model/report.js";
+import { Text } from "../model/request.js";
 import type { HostTool } from "../model/runner.js";
 import { DELEGATION_TOOL, type Delegation } from "../policy/policy.js";
 
-const Text = (description: string) => Type.Optional(Type.String({ description }));
 const Input = Fields({
   action: Choice(["start", "status", "wait", "message", "interrupt", "close"]),
   agent: Text("For start: the subagent's name."),
