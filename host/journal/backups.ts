@@ -1,11 +1,12 @@
-// While a file is written in place, `<home>/backups` has a backup of it. One whose owner is dead marks a file that may be
+// While a file is written in place, `<home>/backups` has a backup of it. If its owner is dead, the file may be
 // half written. Backups are kept outside the database, so that every run can look for them without opening it.
 import { randomBytes } from "node:crypto";
-import { existsSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { existsSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { open, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import type { Backup, Overwrite } from "../../guest-types/files/overwrite.js";
+import { namesOrEmpty } from "../../platform/fs/folder-entries.js";
 import { repairOverwrite } from "../../platform/fs/overwrite-file.js";
 import type { Home } from "../config/home.js";
 
@@ -81,13 +82,8 @@ function recover(home: Home, found: string): void {
 /** Rolls back each interrupted in-place write. It is synchronous, so that no call can read such a file first. */
 export function recoverOverwrites(home: Home, onTrouble: (error: unknown) => void): void {
   const folder = join(home.path, FOLDER);
-  let names: string[] = [];
-  try {
-    if (existsSync(folder)) names = readdirSync(folder);
-  } catch {
-    // Another user's backups are that user's to recover.
-  }
-  for (const name of names) {
+  // Another user's backups cannot be listed, and are that user's to recover.
+  for (const name of existsSync(folder) ? namesOrEmpty(folder) : []) {
     try {
       const owner = decodeURIComponent(name.slice(0, name.lastIndexOf(".")));
       if (owner === NO_OWNER || !home.owners.isAlive(owner)) recover(home, join(folder, name));

@@ -11,7 +11,7 @@ const BYTES_PER_CALL = 800;
 /** Large fields up to this weight stay in the call's entry. */
 const INLINE_WEIGHT = 4 * KiB;
 
-export interface Slice {
+interface Slice {
   /** Each call comes with the fields that must be spilled to `pieces`, and with its arguments if those are still being hashed. */
   calls: {
     stored: StoredCall;

@@ -8,7 +8,7 @@ import type { FileVersion } from "../../platform/fs/file-version.js";
 import type { Format } from "../../platform/sqlite/database.js";
 import type { CallRecord, Outcome, RunStatus } from "../model/outcome.js";
 
-// `tombstones` lists the pruned runs. Its `changed` is the `seq` of a run's last change, if that could have been undone.
+// `tombstones` lists the pruned runs. Its `changed` is the `seq` of a run's last change, if that could be undone.
 // `unmade` lists the calls that announced a change and then did not make it.
 const TABLES_SINCE_3 = `
 CREATE TABLE db.tombstones (run TEXT PRIMARY KEY, workspace TEXT NOT NULL, reason TEXT NOT NULL, changed INTEGER);
@@ -87,7 +87,7 @@ export interface StoredStart extends Chunked {
 
 /** A later record with the same index replaces an earlier one. */
 export interface StoredCall extends CallRecord, Chunked {
-  /** The arguments as JSON with sorted keys, or their start if there is a `digest`. Absent if invalid or not kept. */
+  /** JSON with sorted keys, cut short if there is a `digest`. Absent if the arguments were invalid or not kept. */
   args?: string;
   digest?: string;
   footprint: Footprint;

@@ -1,6 +1,7 @@
 // Lets an undo put back a file with several names as that same file, and not as a copy of it.
-import { readdirSync, type Stats } from "node:fs";
+import type { Stats } from "node:fs";
 import { join } from "node:path";
+import { namesOrEmpty } from "../../platform/fs/folder-entries.js";
 import { linkIdOf, tryLstat } from "../../platform/fs/stats.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
 import type { PathChange, Snapshot } from "./path-changes.js";
@@ -54,7 +55,7 @@ export function* findLinks(root: string, linkIds: ReadonlySet<string>): Steps<Ma
   let count = 0;
   for (const folder of folders) {
     if (found.size === linkIds.size || count > MAX_SEARCHED_ENTRIES) break;
-    for (const name of namesIn(folder)) {
+    for (const name of namesOrEmpty(folder)) {
       const path = join(folder, name);
       const stats = tryLstat(path);
       if (stats?.isDirectory()) folders.push(path);
@@ -64,12 +65,4 @@ export function* findLinks(root: string, linkIds: ReadonlySet<string>): Steps<Ma
     }
   }
   return found;
-}
-
-function namesIn(folder: string): string[] {
-  try {
-    return readdirSync(folder);
-  } catch {
-    return [];
-  }
 }

@@ -1,6 +1,6 @@
 // Removes the temporary files of a process that was killed during a change or an undo.
-import { readdirSync } from "node:fs";
 import { dirname } from "node:path";
+import { namesOrEmpty } from "../../platform/fs/folder-entries.js";
 import { tempFilePath } from "../../platform/fs/replace-file.js";
 import { recoverTreeChange } from "../../platform/fs/tree/apply.js";
 import { deleteTree } from "../../platform/fs/tree/operations.js";
@@ -14,11 +14,7 @@ import { type StoredChange, type StoredRun, UNDOING } from "../journal/records.j
 function* deadWriters(owners: Owners, paths: readonly string[]): Steps<string[]> {
   const threads = new Set<string>();
   for (const folder of new Set(paths.map((path) => dirname(path)))) {
-    try {
-      for (const name of readdirSync(folder)) threads.add(/^\.fabric-(\w+)-/.exec(name)?.[1] ?? "");
-    } catch {
-      // A folder that is gone holds no drafts.
-    }
+    for (const name of namesOrEmpty(folder)) threads.add(/^\.fabric-(\w+)-/.exec(name)?.[1] ?? "");
     yield;
   }
   return [...threads].filter((thread) => thread !== "" && !owners.isThreadAlive(thread));

@@ -38,7 +38,7 @@ function isWritable(path: string): boolean {
   }
 }
 
-/** Throws unless each path, or its folder, is writable. Folders that the plan restores are made writable when needed. */
+/** Throws unless each path, or its folder, is writable. Folders that the plan restores become writable when needed. */
 export function* requireAccess({ restorations, disk }: UndoPlan): Steps {
   const folders = new Set<string>();
   for (const item of restorations.values()) {

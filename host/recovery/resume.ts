@@ -9,7 +9,7 @@ import { loadChain } from "./recorded-chain.js";
 import { Replay } from "./replay.js";
 import { Subjects } from "./subjects.js";
 
-/** Gives a run the seed and clock of the run that it resumes, and its code and payloads unless the input has its own. */
+/** Gives a run the seed and clock of the run that it resumes, and its code and payloads unless it has its own. */
 export async function resume(run: Run, history: History, builtIns: readonly BuiltInProvider[]): Promise<Replay> {
   const rules = new Map<string, ResumeRules>();
   for (const { name, loadResumeRules } of builtIns) if (loadResumeRules) rules.set(name, await loadResumeRules());

@@ -19,7 +19,7 @@ interface Change extends LinkedChange {
 }
 
 /** Each path's changes, in order. */
-export type ChangesByPath = Map<string, [Change, ...Change[]]>;
+type ChangesByPath = Map<string, [Change, ...Change[]]>;
 
 /** A path that must be restored. */
 export interface Restoration {
@@ -117,7 +117,7 @@ function needsModeRestored({ stats, state }: Restoration, last: Change, isRetry:
   return isRetry || (left !== undefined && (left & 0o777) === (stats.mode & 0o777));
 }
 
-/** Returns the restoration of one path, "conflict" if that would lose a change by others, or undefined if none is needed. */
+/** Returns a path's restoration, undefined if it needs none, or "conflict" if one would lose others' changes. */
 function* planPath(path: string, paths: ChangesByPath, disk: DiskState, isRetry: boolean) {
   const changes = paths.get(path) as [Change, ...Change[]];
   const [first, last] = [changes[0], changes.at(-1) as Change];

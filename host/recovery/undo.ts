@@ -51,7 +51,7 @@ function commonFolder(paths: readonly string[]): string[] {
   return [common];
 }
 
-/** Returns a few paths that cover these. Their common folder could be the root, whose lock would block every project. */
+/** Returns a few paths that cover these. Their common folder could be the root, which would lock every project. */
 function* pathsToLock(paths: readonly string[], workspace: string): Steps<string[]> {
   const [inside, outside, linked]: [string[], string[], string[]] = [[], [], []];
   yield* each(paths, (path) => {

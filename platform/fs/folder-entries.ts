@@ -30,3 +30,12 @@ export function* entriesOf(folder: string): Steps<Dirent[]> {
   for (const entry of folderEntries(folder)) if (entries.push(entry) % STEP_ITEMS === 0) yield;
   return entries;
 }
+
+/** A folder that is missing or unreadable counts as empty. */
+export function namesOrEmpty(folder: string): string[] {
+  try {
+    return readdirSync(folder);
+  } catch {
+    return [];
+  }
+}

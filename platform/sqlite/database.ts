@@ -32,9 +32,9 @@ export class Database<Folder extends DatabaseFolder = DatabaseFolder> {
   readonly file: string;
   /** An estimate of the bytes written through this object. */
   bytesWritten = 0;
+  isExiting = false;
   #connection: AttachedFile | undefined;
   #closing: Promise<void> | undefined;
-  #isExiting = false;
 
   /** `onTrouble` receives background failures, which have no caller to be thrown to. */
   constructor(
@@ -47,10 +47,6 @@ export class Database<Folder extends DatabaseFolder = DatabaseFolder> {
 
   get isOpen(): boolean {
     return this.#connection !== undefined;
-  }
-
-  get isExiting(): boolean {
-    return this.#isExiting;
   }
 
   /** Returns the number of changed rows. Call it only inside `write`. */
@@ -91,7 +87,7 @@ export class Database<Folder extends DatabaseFolder = DatabaseFolder> {
 
   /** An exiting process cannot retry later, so from now on a write blocks briefly on a lock. */
   noteExit(): void {
-    this.#isExiting = true;
+    this.isExiting = true;
     this.#connection?.setBusyTimeout(EXIT_TIMEOUT_MS);
   }
 
@@ -117,14 +113,14 @@ export class Database<Folder extends DatabaseFolder = DatabaseFolder> {
 
   /** A close or a checkpoint that must finish before the next attempt. */
   get #pendingMaintenance(): Promise<void> | undefined {
-    return this.#isExiting ? undefined : (this.#closing ?? this.#connection?.log.checkpointing);
+    return this.isExiting ? undefined : (this.#closing ?? this.#connection?.log.checkpointing);
   }
 
   #tryOnce(attempt: Attempt): boolean {
     try {
       if (this.#connection?.isCurrent === false) this.#disconnect();
       if (this.#pendingMaintenance) return false;
-      attempt(this.#open(this.#isExiting ? EXIT_TIMEOUT_MS : 0));
+      attempt(this.#open(this.isExiting ? EXIT_TIMEOUT_MS : 0));
       return true;
     } catch (error) {
       if (isBusy(error)) return false;

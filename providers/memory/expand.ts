@@ -125,7 +125,7 @@ export function expand(
   return page();
 }
 
-/** Returns the first page of `memory.walk`. Pages are large, since only the program sees them, and start at an entry's start. */
+/** Returns the first page of `memory.walk`, from an entry's start. Pages are large, since only the program sees them. */
 export function startWalk(
   index: MemoryIndex,
   context: RequestContext,

@@ -23,7 +23,7 @@ export type MemoryCallContext = Pick<
   "runId" | "signal" | "progress" | "extendDeadline" | "call" | "disclose" | "mayDisclose"
 >;
 
-export interface MemoryHost {
+interface MemoryHost {
   /** The project. A child agent's folder may be a part of it, a worktree, or another project altogether. */
   workspace: string;
   /** The script of the index's process, and its arguments. */
@@ -62,13 +62,8 @@ export function createMemoryProvider(host: MemoryHost): Provider {
       const verdicts = Object.fromEntries(
         [...knownGuards].map((guard) => [guard, context.mayDisclose(JSON.parse(guard))]),
       );
-      const requestContext = {
-        workspace,
-        runId,
-        conversation: host.conversation(),
-        piEnvironment: piEnvironment(),
-        verdicts,
-      };
+      const conversation = host.conversation();
+      const requestContext = { workspace, runId, conversation, piEnvironment: piEnvironment(), verdicts };
       response = (await index.request({ ...request, context: requestContext }, { signal, progress })) as ActionResult;
     } catch (thrown) {
       signal.throwIfAborted();

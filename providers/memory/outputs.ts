@@ -105,5 +105,4 @@ export type Gap = Static<typeof Gap>;
 export type Recalled = Static<typeof RecallOutput>;
 export type ExpandedEntry = Static<typeof ExpandedEntry>;
 export type Expanded = Static<typeof ExpandOutput>;
-export type SessionInfo = Static<typeof SessionInfo>;
 export type Sessions = Static<typeof SessionsOutput>;

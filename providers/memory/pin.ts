@@ -1,4 +1,4 @@
-// A pin is a source's entry count and rolling hash. It stays valid through appends and a rebuilt index, but not a rewrite.
+// A pin is a source's entry count and rolling hash. It survives appends and a rebuilt index, but not a rewrite.
 import type { IndexDatabase } from "./store/database.js";
 import type { Source } from "./store/sources.js";
 

@@ -9,7 +9,7 @@ const DEFAULT_LIMIT = 20;
 const SHOWN_CALLS = 30;
 const SHOWN_LOG_LINES = 20;
 
-/** The view omits `value` and `error`, which `text` repeats. Of many calls it shows the unsuccessful ones and the last. */
+/** The view omits `value` and `error`, which `text` repeats. Of many calls it shows the failed and the last. */
 function reportView({ value: _, error, calls, logs, ...report }: RunReport): object {
   const lines = calls.map(
     ({ ref, summary, outcome }) => `${ref} ${summary}`.trim() + (outcome === "succeeded" ? "" : ` (${outcome})`),
@@ -35,10 +35,7 @@ export function createRunsProvider(control: RunControl): Provider {
     (access: "reads" | "writes", withFiles = false) =>
     (args: { id: string }): Footprint => {
       const { outside, files } = control.resourcesOf(args.id);
-      return {
-        [access]: [`run:${args.id}`, ...(withFiles ? files() : [])],
-        outside,
-      };
+      return { [access]: [`run:${args.id}`, ...(withFiles ? files() : [])], outside };
     };
   const requireOtherRun = (wanted: string, own: string): string => {
     if (wanted === own)

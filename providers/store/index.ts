@@ -15,12 +15,6 @@ const StoreEntry = Fields({
   updatedAt: Type.String(),
 });
 
-interface Store {
-  provider: Provider;
-  prune(options: BatchOptions): Promise<void>;
-  close(): Promise<void>;
-}
-
 /** A `*` is escaped, so that no key is taken for a pattern of resources. */
 function keyResource(key: string): string {
   requireChars("The key", key, LIMITS.nameChars, "Use a shorter key, and put the rest in the value.");
@@ -34,14 +28,15 @@ function prefixResource(prefix: string): string {
 }
 
 /** The store's code is loaded by the first call, or by pruning if the home has a store. */
-export function createStore(home: StoreHome, limits: StoreLimits): Store {
+export function createStore(home: StoreHome, limits: StoreLimits) {
   let store: Promise<WorkspaceStore> | undefined;
   // Every call waits on the same promise, which keeps the calls in order.
   const open = (): Promise<WorkspaceStore> =>
     (store ??= import("./workspace-store.js").then(({ WorkspaceStore }) => new WorkspaceStore(home, limits)));
   return {
     provider: createProvider(open),
-    prune: async (options) => (existsSync(join(home.path, "store.db")) ? (await open()).prune(options) : undefined),
+    prune: async (options: BatchOptions) =>
+      existsSync(join(home.path, "store.db")) ? (await open()).prune(options) : undefined,
     close: async () => (await store)?.close(),
   };
 }

@@ -46,16 +46,14 @@ function entryOf(key: string, size: number, updated: number): StoreEntry {
 /** One workspace's values in `<home>/store.db`. Calls take effect in the order in which they are made. */
 export class WorkspaceStore {
   readonly #database: Database<StoreHome>;
-  readonly #workspace: string;
   readonly #queue = new StepQueue();
   readonly #pending = new Set<Promise<unknown>>();
 
   constructor(
-    home: StoreHome,
+    private readonly home: StoreHome,
     private readonly limits: StoreLimits,
   ) {
     this.#database = new Database(home, STORE_FORMAT, () => {});
-    this.#workspace = home.workspace;
   }
 
   get #maxAgeMs(): number {
@@ -131,13 +129,13 @@ export class WorkspaceStore {
 
   #find(key: string): (StoredValue & { used: number }) | undefined {
     const sql = `SELECT version, size, parts, json, used FROM entries ${BY_KEY}`;
-    return this.#database.all<StoredValue & { used: number }>(sql, this.#workspace, encodeKey(key))[0];
+    return this.#database.all<StoredValue & { used: number }>(sql, this.home.workspace, encodeKey(key))[0];
   }
 
   /** Returns false if the key had no value. Call it only inside a transaction. */
   #remove(key: string, context: StoreContext): boolean {
     const sql = `DELETE FROM entries ${BY_KEY} RETURNING version`;
-    const [removed] = this.#database.all<{ version: string }>(sql, this.#workspace, encodeKey(key));
+    const [removed] = this.#database.all<{ version: string }>(sql, this.home.workspace, encodeKey(key));
     requireFresh(context, key, removed?.version ?? null);
     return removed !== undefined;
   }
@@ -146,8 +144,8 @@ export class WorkspaceStore {
   #requireQuota(key: string, size: number): void {
     const database = this.#database;
     const encodedKey = encodeKey(key);
-    const [total] = database.all<{ size: number }>("SELECT size FROM totals WHERE workspace = ?", this.#workspace);
-    const [old] = database.all<{ size: number }>(`SELECT size FROM entries ${BY_KEY}`, this.#workspace, encodedKey);
+    const [total] = database.all<{ size: number }>("SELECT size FROM totals WHERE workspace = ?", this.home.workspace);
+    const [old] = database.all<{ size: number }>(`SELECT size FROM entries ${BY_KEY}`, this.home.workspace, encodedKey);
     const taken = total?.size ?? 0;
     const growth = old ? size - old.size : size + encodedKey.length;
     if (growth <= 0 || taken + growth <= this.limits.maxBytes) return;
@@ -176,7 +174,7 @@ export class WorkspaceStore {
           database.run("DELETE FROM drafts WHERE version = ?", version);
         }
         now = Date.now();
-        const row = [this.#workspace, encodeKey(key), version, size, parts, now, now, now + this.#maxAgeMs, json];
+        const row = [this.home.workspace, encodeKey(key), version, size, parts, now, now, now + this.#maxAgeMs, json];
         database.run("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", ...row);
       });
     } catch (error) {
@@ -200,9 +198,9 @@ export class WorkspaceStore {
       stored.size += Buffer.byteLength(json);
       yield this.#write(context, () => {
         this.#requireQuota(key, stored.size);
-        requireDiskSpace(database.home, stored.size);
+        requireDiskSpace(this.home, stored.size);
         if (stored.parts === 0)
-          database.run("INSERT INTO drafts VALUES (?, ?)", stored.version, database.home.owners.self());
+          database.run("INSERT INTO drafts VALUES (?, ?)", stored.version, this.home.owners.self());
         this.#requireDraft(stored.version);
         database.run("INSERT INTO pieces VALUES (?, ?, ?)", stored.version, stored.parts, json);
       });
@@ -258,7 +256,7 @@ export class WorkspaceStore {
     const now = Date.now();
     const sql = `UPDATE entries SET used = ?, expires = ? ${BY_KEY}`;
     void this.#maintain(() =>
-      database.write(() => void database.run(sql, now, now + this.#maxAgeMs, this.#workspace, encodeKey(key))),
+      database.write(() => void database.run(sql, now, now + this.#maxAgeMs, this.home.workspace, encodeKey(key))),
     );
   }
 
@@ -274,7 +272,7 @@ export class WorkspaceStore {
     const sql = `SELECT key, size, updated FROM entries WHERE workspace = ? AND key >= ? ORDER BY key LIMIT ${KEYS_PER_STEP}`;
     // A key followed by NUL is the next possible key.
     for (let from = prefix; yield* this.#open(context); from = `${entries.at(-1)?.key}\0`) {
-      const rows = this.#database.all<ListedRow>(sql, this.#workspace, encodeKey(from));
+      const rows = this.#database.all<ListedRow>(sql, this.home.workspace, encodeKey(from));
       const page = rows
         .map(({ key, size, updated }) => entryOf(decodeKey(key), size, updated))
         .filter(({ key }) => key.startsWith(prefix));

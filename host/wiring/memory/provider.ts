@@ -12,16 +12,15 @@ export function memoryProvider(
   journal: Journal,
   conversation?: () => Conversation | undefined,
 ): Provider {
+  const { home } = journal;
   return createMemoryProvider({
-    workspace: journal.home.workspace,
+    workspace: home.workspace,
     script: join(assets, "memory.cjs"),
-    args: () => [join(journal.home.folder(), "memory.db"), journal.file],
+    args: () => [join(home.folder(), "memory.db"), journal.file],
     conversation: () => conversation?.() ?? {},
     fault() {
-      const fault = journal.home.fault(undefined);
-      return (
-        fault && `The index in ${journal.home.path} cannot be used: ${fault.reason}. The user can ${fault.remedy}.`
-      );
+      const fault = home.fault(undefined);
+      return fault && `The index in ${home.path} cannot be used: ${fault.reason}. The user can ${fault.remedy}.`;
     },
     flush: () => catchUp(journal.file),
   });

@@ -30,7 +30,7 @@ function callEntry(call: StoredCall, run: StoredRun, guards: Guard[] | undefined
 }
 
 /** What `entriesOf` needs from the rest of a run. */
-export interface RunContext {
+interface RunContext {
   /** Returns an entry with its large fields. */
   whole<Body extends Chunked>(body: Body): Body;
   /** Whether the run called `memory.*`. */

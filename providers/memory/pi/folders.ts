@@ -26,7 +26,7 @@ function sessionDirSetting(folder: string, gaps: Gaps | undefined): unknown {
   }
 }
 
-export interface PiFolders {
+interface PiFolders {
   /** The folder that holds a subfolder for each project. */
   root: string;
   /** The folders that may hold this project's conversations. Overridden settings count too, since they may once have applied. */

@@ -70,7 +70,7 @@ function withoutRepeatedRuns(index: MemoryIndex, matches: Match[], sources: Map<
   });
 }
 
-/** Returns `[id, score]` for the matching entries, best first and then newest. Entries with `withheld` guards are left out. */
+/** Returns `[id, score]` for each match, best first and then newest. Entries with `withheld` guards are left out. */
 export function rank(
   index: MemoryIndex,
   view: ScopeView,
@@ -78,8 +78,7 @@ export function rank(
   args: RecallArgs,
   withheld: string[],
 ): [number, number][] {
-  const sources = new Map<number, Source>();
-  for (const source of view.sources) sources.set(source.id, source);
+  const sources = new Map(view.sources.map((source) => [source.id, source]));
   const matches = matchesOf(index, view, query, args, withheld);
   const inView = matches.filter(([, , source]) => sources.has(source));
   const isShown = ([, , , , , active]: Match): boolean => args.branches === "all" || active === 1;

@@ -1,4 +1,4 @@
-// The index holds words and locations but no text, which is always read from its source. Any process may delete the file.
+// The index holds words and locations but no text, which is always read from its source. Anyone may delete the file.
 import { rmSync, statSync } from "node:fs";
 import { FabricError } from "../../../guest-types/errors.js";
 import { MiB } from "../../../guest-types/limits.js";

@@ -125,7 +125,7 @@ function readNewEntries(
   return bytes;
 }
 
-/** Reads the header and, if the source is wanted or partly indexed, about `budgetBytes` of entries. Returns the bytes read. */
+/** Reads the header, and about `budgetBytes` of a wanted or partly indexed source. Returns the bytes read. */
 export function ingest(
   sources: Sources,
   task: Task,

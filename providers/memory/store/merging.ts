@@ -14,7 +14,7 @@ export function promoteSegments(database: IndexDatabase): void {
   database.run(startMerge);
 }
 
-/** A deleted row's words stay in the file until their segment is merged. This merges a little, and returns false once done. */
+/** Deleted words stay in the file until their segment is merged. This merges a little, and returns false once done. */
 export function scrubStep(database: IndexDatabase): boolean {
   if (!database.value("SELECT 1 FROM chores WHERE name = 'scrub'")) return false;
   const changes = (): number => database.value("SELECT total_changes()") ?? 0;
