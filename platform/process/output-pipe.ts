@@ -1,13 +1,15 @@
 // Node gives a child sockets in place of pipes, and on Linux a socket cannot be opened by name, so `echo x > /dev/stderr`
 // fails. A FIFO can. Node cannot create one, so `mkfifo` makes a batch, which is unlinked at once and pooled.
 import { execFile } from "node:child_process";
-import { closeSync, constants, mkdtempSync, openSync, rmSync } from "node:fs";
+import { closeSync, constants, existsSync, mkdtempSync, openSync, rmSync } from "node:fs";
 import { Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { errorCode } from "../../guest-types/errors.js";
+import { findExecutable } from "./find-executable.js";
 
+const MKFIFO = "/usr/bin/mkfifo";
 const BATCH = 8;
 /** Gives a descriptor that refers to a file without opening it. Node has no constant for this flag. */
 const O_PATH = 0o10000000;
@@ -26,7 +28,8 @@ async function refillPool(): Promise<void> {
   const folder = mkdtempSync(join(tmpdir(), "fabric-pipes-"));
   try {
     const paths = Array.from({ length: BATCH }, (_, index) => join(folder, `${index}`));
-    await promisify(execFile)("mkfifo", paths, { env: { PATH: `/usr/bin:/bin:${process.env.PATH}` } });
+    const mkfifo = existsSync(MKFIFO) ? MKFIFO : (findExecutable("mkfifo") ?? MKFIFO);
+    await promisify(execFile)(mkfifo, paths, { env: {} });
     for (const path of paths) pool.push(openSync(path, O_PATH));
   } finally {
     rmSync(folder, { recursive: true, force: true });

@@ -1,8 +1,8 @@
-import { once } from "node:events";
-import type { Readable } from "node:stream";
-import { text } from "node:stream/consumers";
-import { errorCode, errorMessage, FabricError } from "../../../guest-types/errors.js";
-import { OWN_GROUP, spawnProcess } from "../../../platform/process/spawn.js";
+import { FabricError } from "../../../guest-types/errors.js";
+import { onFirstUse } from "../../../platform/async.js";
+import { OWN_GROUP } from "../../../platform/process/spawn.js";
+
+const loadCapture = onFirstUse(() => import("../../../platform/process/capture-output.js"));
 
 const SETTINGS = [
   // Nobody approved the commands that a repository's hooks would run.
@@ -39,25 +39,18 @@ export type Git = (cwd: string, args: string[], options?: GitOptions) => Promise
 
 export function gitWith(environment: NodeJS.ProcessEnv): Git {
   return async (cwd, args, { env, supervise } = {}) => {
-    // Git is spawned directly, since execa makes a short command a quarter slower.
-    const child = spawnProcess("git", ["-C", cwd, ...SETTINGS, ...args], {
+    const { captureOutput } = await loadCapture();
+    const running = captureOutput("git", ["-C", cwd, ...SETTINGS, ...args], {
       env: { ...environment, ...NO_REPOSITORY, ...env },
-      stdio: ["ignore", "pipe", "pipe"],
       detached: supervise !== undefined && OWN_GROUP,
     });
-    const done = child.pid === undefined ? undefined : supervise?.(child.pid);
-    try {
-      const output = [text(child.stdout as Readable), text(child.stderr as Readable)] as const;
-      const [[code], stdout, stderr] = await Promise.all([once(child, "close"), ...output]);
-      if (code !== 0) throw new Error(stderr.trim().replace(/\.$/, "") || `it ended with ${code ?? child.signalCode}`);
-      return stdout.replace(/\n$/, "");
-    } catch (error) {
-      const reason = errorCode(error) === "ENOENT" ? "Git is not installed" : errorMessage(error);
-      const command = args.find((arg) => /^[a-z][a-z-]+$/.test(arg));
-      throw new FabricError("worktree_failed", `git ${command} failed in ${cwd}: ${reason}.`);
-    } finally {
-      done?.();
-    }
+    const done = running.pid === undefined ? undefined : supervise?.(running.pid);
+    const { failed, stdout, stderr = "", code, exitCode, signal, originalMessage } = await running.finally(done);
+    if (!failed) return stdout.replace(/\n$/, "");
+    const complaint = originalMessage || stderr.trim().replace(/\.$/, "") || `it ended with ${exitCode ?? signal}`;
+    const reason = code === "ENOENT" ? "Git is not installed" : complaint;
+    const command = args.find((arg) => /^[a-z][a-z-]+$/.test(arg));
+    throw new FabricError("worktree_failed", `git ${command} failed in ${cwd}: ${reason}.`);
   };
 }
 
