@@ -185,7 +185,7 @@ describeWithEachRunner("a child's conversation", (createProject) => {
   it("recurses two levels on one slot, past the program's deadline, and no deeper", async () => {
     const project = await createProject(
       {
-        top: [program(`return (await rlm.query("middle")).text`), reportResults],
+        top: [{ ...program(`return (await rlm.query("middle")).text`), delayMs: 400 }, reportResults],
         middle: [
           program("const { depth, lineage } = await agents.self(); return [depth, lineage.length]"),
           program(`return agents.run("bottom")`),
@@ -194,6 +194,8 @@ describeWithEachRunner("a child's conversation", (createProject) => {
       },
       { config: { agents: { maxConcurrent: 1 } } },
     );
+    // This loads the provider and the sandbox, whose first start would use up the short deadline.
+    await project.exec("return agents.list()");
     const outcome = await project.exec(`return Promise.all([rlm.query("top"), agents.run("other")])`, {
       timeoutMs: 300,
     });
