@@ -187,7 +187,7 @@ describe("outside", () => {
     return project;
   }
 
-  it("covers every way out, and every way to a file that grants authority", async () => {
+  it("covers every path that leaves the workspace or leads to a protected file", async () => {
     const project = linked();
     const fabric = await project.fabric();
     const ways = ["../other/new", "../workspace-2/a", "folder/new", "folder/x/y", "file", "dangling", "twice"];

@@ -149,7 +149,7 @@ it("keeps secret files in Pi's sessions out of the index", async () => {
   expect((await approving.call("memory.expand", { ...last, withheld: true })).entries[0].text).toBe("zebrasecret");
 });
 
-it("judges the runs of release 0.1.0 by what they recorded", async () => {
+it("authorizes the results of release 0.1.0 by what they recorded", async () => {
   const project = memoryProject({ config: { journal: { maxAgeDays: 36_500 } } });
   mkdirSync(project.home);
   const dump = readFileSync(join(ROOT, "test/fixtures/journal-2-secrets.sql"), "utf8");

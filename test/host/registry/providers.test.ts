@@ -41,7 +41,7 @@ describe("a provider of one's own", () => {
     expect((await withShop().exec("return (await shop.order()).name")).status).toBe("rejected");
   });
 
-  it("gets no way round the gate by a nested call", async () => {
+  it("cannot bypass the gate by a nested call", async () => {
     const { error, calls } = await withShop().exec('return shop.manifest({ id: "../elsewhere" })');
     expect(error.code).toBe("denied");
     expect(calls).toMatchObject([{ outcome: "failed" }, { ref: "pi.read", outcome: "denied", parent: 0 }]);
