@@ -2,8 +2,6 @@
 import { RISKS } from "../../guest-types/action.js";
 import { foldName, nearestName, suggestName } from "../../guest-types/nearest-name.js";
 
-/** Built-in actions that only some hosts have. A config that names them is valid in every host. */
-const HOST_SPECIFIC_REFS = ["pi.powershell", "tools.models"];
 export const APPROVAL_KEYS: readonly string[] = [...RISKS, "outside"];
 
 export interface KnownActions {
@@ -11,6 +9,8 @@ export interface KnownActions {
   refs: readonly string[];
   /** The built-in providers with a fixed set of actions. Any other provider may differ by host, project or time. */
   fixedProviders: readonly string[];
+  /** Refs that only some hosts have. */
+  hostSpecificRefs: readonly string[];
   /** Every provider that is registered now. */
   providers: readonly string[];
 }
@@ -43,7 +43,7 @@ function nearestRef(pattern: string, refs: readonly string[]): string | undefine
 
 /** Why a pattern can match no action in any host, with the nearest valid spelling. Undefined if it can match. */
 export function faultOfPattern(pattern: string, known: KnownActions): string | undefined {
-  const refs = [...known.refs, ...HOST_SPECIFIC_REFS];
+  const refs = [...known.refs, ...known.hostSpecificRefs];
   if (refs.some((ref) => matchesPattern(pattern, ref))) return undefined;
   const nearest = (text: string): string => {
     const ref = known.providers.includes(text) ? `${text}.*` : nearestRef(text, refs);
@@ -76,12 +76,15 @@ export function faultOfPattern(pattern: string, known: KnownActions): string | u
 }
 
 /** The intended spelling of a valid pattern that matches nothing here and is probably a typo. */
-export function typoCorrection(pattern: string, { refs, providers }: KnownActions): string | undefined {
+export function typoCorrection(
+  pattern: string,
+  { refs, providers, hostSpecificRefs }: KnownActions,
+): string | undefined {
   if (refs.some((ref) => matchesPattern(pattern, ref))) return undefined;
   const owner = providers.findLast((name) => pattern.startsWith(`${name}.`));
   if (owner !== undefined) {
     const own = refs.filter((ref) => ref.startsWith(`${owner}.`));
-    return HOST_SPECIFIC_REFS.includes(pattern) || pattern.includes("*") ? undefined : nearestName(pattern, own);
+    return hostSpecificRefs.includes(pattern) || pattern.includes("*") ? undefined : nearestName(pattern, own);
   }
   if (!pattern.includes(".")) {
     const ref = refs.find((known) => matchesPattern(foldName(pattern), foldName(known.slice(known.indexOf(".") + 1))));

@@ -3,7 +3,10 @@ import type { KnownActions } from "../config/ref-patterns.js";
 import type { Registry } from "./registry.js";
 
 /** Lists the names that approval patterns are checked against. `builtIn` has the providers before a host adapted or removed any. */
-export function knownActions({ entries }: Registry, builtIn: readonly Provider[]): KnownActions {
+export function knownActions(
+  { entries }: Registry,
+  builtIn: readonly Provider[],
+): Omit<KnownActions, "hostSpecificRefs"> {
   const fixed = builtIn.filter(({ actions }) => typeof actions !== "function");
   const listed = entries.filter(({ lazy }) => !lazy).flatMap(({ byName }) => [...byName.values()]);
   const refs = [

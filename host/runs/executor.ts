@@ -29,7 +29,7 @@ export interface ExecOptions {
   nativeRefusal?: string;
 }
 
-export interface Services extends RunDependencies {
+interface Services extends RunDependencies {
   home: Home;
   inbox: Inbox;
   runtimes: Runtimes;

@@ -9,6 +9,9 @@ import { knownActions } from "../registry/known-actions.js";
 import type { Registry } from "../registry/registry.js";
 import type { McpServers } from "./mcp-servers.js";
 
+/** Built-in actions that only some hosts have. A config that names them is valid in every host. */
+const HOST_SPECIFIC_REFS = ["pi.powershell", "tools.models"];
+
 interface ReloadOptions {
   registry: Registry;
   /** The built-in providers whose actions are the same in every host. */
@@ -29,7 +32,7 @@ export function configConsumer(options: ReloadOptions): ConfigConsumer {
         hint: 'Set executor.runtime to "quickjs".',
       });
     }
-    const known = knownActions(registry, fixedProviders);
+    const known = { ...knownActions(registry, fixedProviders), hostSpecificRefs: HOST_SPECIFIC_REFS };
     version.notices.push(...checkConfigPatterns(version.approvalLayers, known), ...checkAllowed(allow, known));
     return () => {
       modes.update(version.approvalLayers);

@@ -15,10 +15,6 @@ export class VersionTable {
   readonly #versions = new Map<string, FileVersion>();
   readonly #recent = new Set<string>();
 
-  get isEmpty(): boolean {
-    return this.#versions.size === 0;
-  }
-
   get(path: string): FileVersion | undefined {
     return this.#versions.get(path);
   }
