@@ -78,7 +78,7 @@ export interface CallContext extends Workspace {
    * Whether the handler may return only as much as the action's `view` needs. That is never so if the program looks at
    * the result. To save time it is so only if the host does not look at it either.
    */
-  allowsPartial(reason: "to save time" | "too large"): boolean;
+  allowsPartial(reason: "speed" | "size"): boolean;
 }
 
 export interface ViewContext {

@@ -38,7 +38,10 @@ export class Gate {
     private readonly cwd: string,
   ) {}
 
-  /** Takes a call through its stages. A failure is part of the answer. */
+  /**
+   * Takes a call through its stages. A failure is part of the answer. With `asProperty`, the ref is a property path
+   * as a program writes it, such as `mcp.a.get_sum` for `mcp.a.get-sum`.
+   */
   pass(call: RunCall, given: readonly unknown[], asProperty: boolean): Promise<Answer> {
     return runEagerly(this.#stages(call, given, asProperty));
   }
@@ -95,6 +98,7 @@ export class Gate {
     yield* ready(this.authorizer.approve(call, required));
     const recording = call.run.recorder.starting(call);
     yield* ready(recording);
+    // Files that the run has read are compared before and after an effect, so that its own changes are not stale.
     const watching = call.run.reads.effects.starting(call);
     yield* ready(watching);
     // An earlier call may have moved a symlink onto this call's path during those waits.

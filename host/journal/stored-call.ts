@@ -72,7 +72,7 @@ export function storedCall(call: Call): StoredCall {
 }
 
 /** Up to journal version 2, a core tool's result could hold a notice, which the call remembered. */
-export function withoutNotice(call: StoredCall): StoredCall {
+export function upgradeVersion2Result(call: StoredCall): StoredCall {
   const fact = call.facts?.find((one) => typeof Object(one).notice === "string");
   const { notice, warning } = Object(fact);
   const value = call.result?.value;

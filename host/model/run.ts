@@ -108,7 +108,7 @@ export class Run implements CallOwner {
   }
 
   allowsPartial(call: Call, reason: Parameters<CallContext["allowsPartial"]>[0]): boolean {
-    const isAllowed = call.isOnlyReturned && (reason === "too large" || this.isTextOnly);
+    const isAllowed = call.isOnlyReturned && (reason === "size" || this.isTextOnly);
     call.isPartial ||= isAllowed;
     return isAllowed;
   }

@@ -36,7 +36,7 @@ function isTruncated({ details }: ToolResult): boolean {
 }
 
 function requirePartialAllowed({ name, args, context }: CoreCall, hint: string): void {
-  if (!args.full && context.allowsPartial("too large")) return;
+  if (!args.full && context.allowsPartial("size")) return;
   throw new FabricError("limit_exceeded", `Another extension provides pi.${name}, and it cut the result.`, { hint });
 }
 
@@ -56,7 +56,7 @@ async function wholeRead(call: CoreCall, override: TextOverride): Promise<string
     }
     const { total, more, next } = match.groups as Record<string, string | undefined>;
     const offset = Number(next);
-    const isDone = (end !== undefined && offset >= end) || (!args.full && context.allowsPartial("to save time"));
+    const isDone = (end !== undefined && offset >= end) || (!args.full && context.allowsPartial("speed"));
     const canContinue = override.hasField("offset") && offset > Number(page.offset ?? 1) && chars < LIMITS.valueBytes;
     if (isDone || !canContinue) {
       if (!isDone) requirePartialAllowed(call, "Get it in parts, with `offset` and `limit`.");
@@ -93,7 +93,7 @@ function fromWorkspace(text: string, path: string, isGrep: boolean, context: Bui
 
 async function wholeListing(call: CoreCall, override: TextOverride): Promise<string> {
   const { name, args, context } = call;
-  const isForView = !args.full && context.allowsPartial("to save time");
+  const isForView = !args.full && context.allowsPartial("speed");
   const liftsLimit = !isForView && args.limit === undefined && override.hasField("limit");
   const { value, result } = await override.send(liftsLimit ? { ...args, limit: NO_LIMIT } : args);
   const { data, match } = splitNotice(value as string, LISTING_NOTICE);

@@ -93,7 +93,7 @@ function overrideArguments({ name, args }: CoreCall, schema: JsonSchema): CoreAr
 function requireWholeOutput({ name, context }: CoreCall, { structuredContent, details }: ToolResult): void {
   const { output, truncated } = Object(structuredContent);
   const isCut = typeof output === "string" ? truncated : Object(details).truncation?.truncated;
-  if (isCut !== true || context.allowsPartial("too large")) return;
+  if (isCut !== true || context.allowsPartial("size")) return;
   throw new ResultTooLarge(`The command has run, but another extension provides pi.${name}, and it cut the output.`, {
     hint: "Filter the output in the command, or redirect it to a file and read that.",
   });

@@ -6,7 +6,7 @@ import { grantBeyond } from "../../guest-types/scope.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
 import type { History } from "../journal/history.js";
 import type { StoredCall, StoredRun, StoredStart } from "../journal/records.js";
-import { withoutNotice } from "../journal/stored-call.js";
+import { upgradeVersion2Result } from "../journal/stored-call.js";
 import type { Call } from "../model/call.js";
 import { FootprintIndex } from "../model/footprint-index.js";
 import type { CallOutcome } from "../model/outcome.js";
@@ -150,7 +150,7 @@ function* loadCalls(history: History, run: StoredRun, firstOrder: number): Steps
   }
   let busyUntilMs = 0;
   for (const entry of stored) {
-    const call = withoutNotice(yield* history.whole(run.id, entry));
+    const call = upgradeVersion2Result(yield* history.whole(run.id, entry));
     const change = changes.get(call.index);
     const startedAlone = call.startMs >= busyUntilMs;
     busyUntilMs =
@@ -189,7 +189,7 @@ export function* loadChain(history: History, id: string, subjects: Subjects): St
       const earlier = recorded.get(key);
       // A call that ran live replaces the earlier record.
       if (call.started || !earlier) recorded.set(key, call);
-      // A replayed change was found to be made at that time, whatever has become of its file since.
+      // The earlier call was cut off, and the run that replayed it saw on the disk that its change had been made.
       else if (call.replayed) earlier.outcome = "succeeded";
       else if (call.outcome === "indeterminate") earlier.retried = run.id === id && run.status !== "interrupted";
       if (earlier && call.replayed) reached.add(key);

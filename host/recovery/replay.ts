@@ -60,8 +60,7 @@ export class Replay implements Replayer {
     if (recorded?.outcome === "indeterminate" && !recorded.retried) throw indeterminate(call, this.run);
     if (recorded?.outcome === "succeeded" && !recorded.isReadWrapper && !this.#isStale(call, recorded)) {
       // A result that was only returned is recorded truncated. The new program may need all of it.
-      const isTruncated =
-        recorded.partial && !this.run.allowsPartial(call, call.isEffect ? "too large" : "to save time");
+      const isTruncated = recorded.partial && !this.run.allowsPartial(call, call.isEffect ? "size" : "speed");
       if (isTruncated && call.isEffect) return this.#replay(call, recorded, { isLost: true });
       if (!isTruncated && (recorded.result || recorded.error)) {
         // Whoever resumes a run need not be the one who was allowed to see this result.

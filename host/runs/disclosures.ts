@@ -40,7 +40,7 @@ export class Disclosures implements RecordedDisclosures {
     return run ? yield* this.ofCalls(run, run.calls, seen) : [unrecorded(id)];
   }
 
-  ofRunAtOnce(id: string): Disclosure[] {
+  ofRunSync(id: string): Disclosure[] {
     return atOnce(this.ofRun(id));
   }
 

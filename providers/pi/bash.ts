@@ -98,7 +98,7 @@ async function execute(
   const { text, isWhole, isLossy, fullOutputPath, saved } = await inSlices(output.finish());
   if (isLossy) remember(context, { lossy: `The output of pi.${shell.name}` });
   const resolves = ending === 0 || (typeof ending === "number" && settle);
-  if (!isWhole && resolves && !context.allowsPartial("too large")) {
+  if (!isWhole && resolves && !context.allowsPartial("size")) {
     const message = `The command exited with code ${ending}, but its output is larger than the limit of ${formatBytes(LIMITS.valueBytes)}. ${saved}`;
     throw new ResultTooLarge(message, {
       hint: "\nFilter the output in the command, or redirect it to a file and read that in parts with `offset` and `limit`.",

@@ -142,10 +142,10 @@ async function readFile(args: ReadArgs, real: string, context: BuiltInContext, i
   const { path, offset = 1, limit = Number.POSITIVE_INFINITY, lineNumbers, encoding, full } = args;
   const size = sizeOf(real, path, context);
   const pastLimit = (): Promise<string> => {
-    if (full || !context.allowsPartial("too large")) throw tooLarge(path);
+    if (full || !context.allowsPartial("size")) throw tooLarge(path);
     return readFile(args, real, context, true);
   };
-  isForView ||= !full && size > SMALL_FILE_BYTES && context.allowsPartial("to save time");
+  isForView ||= !full && size > SMALL_FILE_BYTES && context.allowsPartial("speed");
   const first = Math.max(1, offset);
   if (!isForView && size > MAX_TEXT_LENGTH && first === 1 && args.limit === undefined) return pastLimit();
   const endRead = context.seen.beginRead(real);

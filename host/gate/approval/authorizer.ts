@@ -20,7 +20,7 @@ import { type OutsideAccess, outsideAccess, type WorkspaceBoundary } from "./wor
 
 /** Tells what the results in the journal disclose. */
 export interface RecordedDisclosures {
-  ofRunAtOnce(id: string): Disclosure[];
+  ofRunSync(id: string): Disclosure[];
   ofCall(run: RecordedRun, call: RecordedCall): Disclosure[];
 }
 
@@ -70,11 +70,13 @@ export class Authorizer {
 
     // The action itself is asked about unless a session grant covers it, or its nested calls are asked about instead.
     const isGrantedInArea = accesses.length > 0 && accesses.every((one) => this.#grants.coversArea(one, risk, ref));
+    // A transient call has no effect but through the calls that it makes.
     const isLeftToNestedCalls = call.transient && key === `approvals.${risk}`;
     const isGranted = isCallApproved || isGrantedInArea || this.#grants.refs.has(ref);
     const asks = mode === "ask" && !isGranted && !isLeftToNestedCalls;
 
-    // Earlier results follow the mode of the action that gave them. One answer serves for all under the same setting.
+    // Earlier results follow the mode of the action that gave them. If that mode comes from the setting
+    // that the user is asked about for this call, the one answer covers both.
     const answeredKey = asks || (isCallApproved && call.approval === "once") ? key : undefined;
     const results = shown.flatMap((one) => this.#guardOf(one) ?? []).filter((guard) => guard.key !== answeredKey);
     const denied = results.find((guard) => guard.mode === "deny");
@@ -190,7 +192,7 @@ export class Authorizer {
   #savedOutputsIn({ reads = [], metadataOnly }: Footprint, { run }: Call): Disclosure[] {
     return reads.flatMap((resource) => {
       const id = metadataOnly ? undefined : this.boundary.runOfOutput(resource);
-      return id === undefined || id === run.id ? [] : this.disclosures.ofRunAtOnce(id);
+      return id === undefined || id === run.id ? [] : this.disclosures.ofRunSync(id);
     });
   }
 }

@@ -82,7 +82,7 @@ export class Child implements RunningChild {
     return this.parent?.runId ?? this.usageAccount.payer.id;
   }
 
-  /** Any stable object will do. A follow-up copies the record but keeps the same `terms`. */
+  /** The key under which the host tracks this child's file reads. Its policy is one object across follow-ups. */
   get conversation(): object {
     return this.record.terms;
   }

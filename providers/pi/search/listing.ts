@@ -81,7 +81,7 @@ export async function listUpTo(
   context: BuiltInContext,
   list: (limits: ListingLimits) => Promise<Listing>,
 ): Promise<string> {
-  const mayShorten = (): boolean => !full && context.allowsPartial("too large");
+  const mayShorten = (): boolean => !full && context.allowsPartial("size");
   const whole: ListingLimits = {
     limit: limit ?? Number.POSITIVE_INFINITY,
     isForView: false,
@@ -93,7 +93,7 @@ export async function listUpTo(
     isForView: true,
     isTooLarge: () => false,
   };
-  const listing = await list(!full && context.allowsPartial("to save time") ? forView : whole).catch((error) => {
+  const listing = await list(!full && context.allowsPartial("speed") ? forView : whole).catch((error) => {
     if (error instanceof ListingTooLarge && mayShorten()) return list(forView);
     throw error;
   });
