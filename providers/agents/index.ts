@@ -1,7 +1,6 @@
 import { Type } from "@sinclair/typebox";
 import type { Workspace } from "../../guest-types/action.js";
-import type { BuiltInProvider } from "../../guest-types/built-in.js";
-import { defineBuiltInAction } from "../../guest-types/built-in.js";
+import { type BuiltInContext, type BuiltInProvider, defineBuiltInAction } from "../../guest-types/built-in.js";
 import { Fields } from "../../guest-types/fields.js";
 import { readsTree } from "../../platform/fs/paths.js";
 import { createNamedAgents } from "./definitions/index.js";
@@ -32,6 +31,11 @@ export interface Children {
 }
 
 function defineChildActions(load: () => Promise<ChildActions>) {
+  /** For a call that may wait for long. The run's deadline pauses at once, so loading does not count either. */
+  function holdDeadlineAndLoad(context: BuiltInContext): Promise<ChildActions> {
+    context.extendDeadline({ pastMaximum: true });
+    return load();
+  }
   const launching = {
     risk: "agent",
     positional: ["task"],
@@ -55,21 +59,21 @@ function defineChildActions(load: () => Promise<ChildActions>) {
       description: "Give a task to a child agent, and wait for its result. A failure resolves too: check `status`.",
       input: AgentRequest,
       failure: failureOf,
-      run: async (args, context) => (await load()).run(args, context),
+      run: async (args, context) => (await holdDeadlineAndLoad(context)).run(args, context),
     }),
     spawn: defineBuiltInAction({
       ...launching,
       description:
         "Start a child agent that outlives this program. Its result comes later, unless agents.wait takes it.",
       input: SpawnInput,
-      run: async (args, context) => (await load()).spawn(args, context),
+      run: async (args, context) => (await holdDeadlineAndLoad(context)).spawn(args, context),
     }),
     wait: defineBuiltInAction({
       ...reading,
       description: "Wait for a child's result.",
       input: WaitInput,
       failure: failureOf,
-      run: async (args, context) => (await load()).wait(args, context),
+      run: async (args, context) => (await holdDeadlineAndLoad(context)).wait(args, context),
     }),
     join: defineBuiltInAction({
       ...reading,
@@ -101,7 +105,7 @@ function defineChildActions(load: () => Promise<ChildActions>) {
       ...messaging,
       description: "Send a child its next message, also if it has ended. agents.wait gives the answer.",
       input: MessageInput,
-      run: async (args, context) => (await load()).followUp(args, context),
+      run: async (args, context) => (await holdDeadlineAndLoad(context)).followUp(args, context),
     }),
     interrupt: defineBuiltInAction({
       ...messaging,
@@ -120,14 +124,14 @@ function defineChildActions(load: () => Promise<ChildActions>) {
       ...ending,
       description: "Remove an ended child's conversation, log, worktree and branch. Refuses if work would be lost.",
       input: CleanupInput,
-      run: async (args, context) => (await load()).cleanup(args, context),
+      run: async (args, context) => (await holdDeadlineAndLoad(context)).cleanup(args, context),
     }),
     log: defineBuiltInAction({
       ...reading,
       description: "Read a child's messages and tool calls after a cursor.",
       input: LogInput,
       output: LogPage,
-      run: async (args, context) => (await load()).log(args, context),
+      run: async (args, context) => (await holdDeadlineAndLoad(context)).log(args, context),
     }),
     models: defineBuiltInAction({
       ...reading,

@@ -18,14 +18,20 @@ const COMMON = {
 } as const;
 
 export function compositionActions(definitions: () => Promise<Definition[]>, policyOf: PolicyLookup): Actions {
-  const composer = onFirstUse(async () => new (await import("./composer.js")).Composer(definitions, policyOf));
+  const load = onFirstUse(async () => new (await import("./composer.js")).Composer(definitions, policyOf));
+  /** A composition waits for its steps, so the run's deadline pauses at once, as it does for agents.run. */
+  function composer(context: BuiltInContext) {
+    context.extendDeadline({ pastMaximum: true });
+    return load();
+  }
   return {
     parallel: defineBuiltInAction({
       ...COMMON,
       description: "Run agents side by side, and have another merge their answers. A failure resolves: check `status`.",
       positional: ["tasks"],
       input: ParallelInput,
-      run: async ({ tasks, ...rest }, context) => (await composer()).parallel({ ...rest, steps: tasks }, context),
+      run: async ({ tasks, ...rest }, context) =>
+        (await composer(context)).parallel({ ...rest, steps: tasks }, context),
     }),
     chain: defineBuiltInAction({
       ...COMMON,
@@ -33,14 +39,14 @@ export function compositionActions(definitions: () => Promise<Definition[]>, pol
         "Run agents in turn, each on the output of the last. A failure stops it and resolves: check `status`.",
       positional: ["steps"],
       input: Chain,
-      run: async (chain, context) => (await composer()).chain(chain, context),
+      run: async (chain, context) => (await composer(context)).chain(chain, context),
     }),
     runChain: defineBuiltInAction({
       ...COMMON,
       description: "Run a saved chain from agents.definitions.",
       positional: ["name", "input"],
       input: SavedChainInput,
-      run: async ({ name, input }, context) => (await composer()).savedChain(name, input, context),
+      run: async ({ name, input }, context) => (await composer(context)).savedChain(name, input, context),
     }),
   };
 }

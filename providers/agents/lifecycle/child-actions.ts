@@ -37,13 +37,13 @@ export class ChildActions {
   }
 
   async run(request: AgentRequest, context: BuiltInContext): Promise<AgentReport> {
-    const child = await this.#launcher.launch(request, context, this.#waitingRequester(context));
+    const child = await this.#launcher.launch(request, context, this.#requester(context));
     await awaitChild(child, context, child.finished);
     return child.record.report;
   }
 
   async spawn({ queue, ...request }: Static<typeof Inputs.SpawnInput>, context: BuiltInContext): Promise<AgentReport> {
-    const requester = this.#waitingRequester(context);
+    const requester = this.#requester(context);
     const child = await this.#launcher.launch(request, context, requester);
     if (!queue) await awaitChild(child, context, child.launched);
     this.supervisor.detach(child, requester);
@@ -51,7 +51,7 @@ export class ChildActions {
   }
 
   async wait({ id, timeoutMs }: Static<typeof Inputs.WaitInput>, context: BuiltInContext): Promise<AgentReport> {
-    const requester = this.#waitingRequester(context);
+    const requester = this.#requester(context);
     const until = Date.now() + (timeoutMs ?? Number.POSITIVE_INFINITY);
     return requester.inbox.whileAwaited(id, async () => {
       for (;;) {
@@ -88,7 +88,7 @@ export class ChildActions {
   }
 
   async followUp({ id, message }: Static<typeof Inputs.MessageInput>, context: BuiltInContext): Promise<AgentReport> {
-    const requester = this.#waitingRequester(context);
+    const requester = this.#requester(context);
     for (;;) {
       const found = await this.supervisor.find(id, requester);
       const child = this.supervisor.children.get(id);
@@ -129,7 +129,7 @@ export class ChildActions {
     { id, force = false }: Static<typeof Inputs.CleanupInput>,
     context: BuiltInContext,
   ): Promise<AgentReport> {
-    const requester = this.#waitingRequester(context);
+    const requester = this.#requester(context);
     const { report, worktree } = await this.supervisor.find(id, requester);
     const isInWorktree = (path: string): boolean => `${path}/`.startsWith(`${worktree?.path}/`);
     const busyId = hasEnded(report) ? this.supervisor.active.find(({ cwd }) => isInWorktree(cwd))?.id : id;
@@ -145,7 +145,7 @@ export class ChildActions {
   }
 
   async log({ id, ...query }: Static<typeof Inputs.LogInput>, context: BuiltInContext): Promise<LogPage> {
-    const requester = this.#waitingRequester(context);
+    const requester = this.#requester(context);
     const current = async (): Promise<AgentReport> => (await this.supervisor.find(id, requester)).report;
     return readLog(this.supervisor.store.pathOf(id), query, current, context.signal);
   }
@@ -175,12 +175,6 @@ export class ChildActions {
     const requester = this.supervisor.requesterOf(runId);
     requester.child?.slot.release();
     return requester;
-  }
-
-  /** The same as `#requester`, for a call that may wait for long: the run's deadline pauses meanwhile. */
-  #waitingRequester(context: BuiltInContext): Requester {
-    context.extendDeadline({ pastMaximum: true });
-    return this.#requester(context);
   }
 
   /** Reading a finished child's record consumes its pending notification, and charges its usage to the reader. */
