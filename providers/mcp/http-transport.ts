@@ -48,7 +48,10 @@ export class HttpTransport extends StreamableHTTPClientTransport {
     await super.close();
   }
 
-  /** The SDK would wait for ever for an answer whose stream has ended. */
+  /**
+   * The SDK would wait for ever for an answer whose stream has ended.
+   * See https://github.com/modelcontextprotocol/typescript-sdk/issues/2739.
+   */
   async #request(message: JSONRPCMessage & { id: RequestId }, options: SendOptions): Promise<void> {
     const { id } = message;
     const stream = new AbortController();
