@@ -7,7 +7,7 @@ import { SharedIndex, SPIN_MS, type WorkerSetup } from "./worker-setup.js";
 /** This is 64 times the guest's stack limit. With less, deep recursion overflows where no program can catch it. */
 const NATIVE_STACK_MB = 128;
 
-export interface ThreadEvents {
+interface ThreadEvents {
   onMessage(message: FromRuntime): void;
   onDeath(reason: string): void;
 }

@@ -7,17 +7,7 @@ import { createNamedAgents } from "./definitions/index.js";
 import type { AgentDependencies } from "./dependencies.js";
 import type { ChildActions } from "./lifecycle/child-actions.js";
 import type { AgentSupervisor } from "./lifecycle/supervisor.js";
-import {
-  CleanupInput,
-  IdInput,
-  InterruptInput,
-  ListInput,
-  LogInput,
-  MessageInput,
-  ModelsInput,
-  SpawnInput,
-  WaitInput,
-} from "./model/inputs.js";
+import * as Inputs from "./model/inputs.js";
 import { AgentReport, failureOf, Identity, LogPage, ModelInfo } from "./model/report.js";
 import { AgentRequest, REQUEST_FIELDS } from "./model/request.js";
 
@@ -65,71 +55,71 @@ function defineChildActions(load: () => Promise<ChildActions>) {
       ...launching,
       description:
         "Start a child agent that outlives this program. Its result comes later, unless agents.wait takes it.",
-      input: SpawnInput,
+      input: Inputs.SpawnInput,
       run: async (args, context) => (await holdDeadlineAndLoad(context)).spawn(args, context),
     }),
     wait: defineBuiltInAction({
       ...reading,
       description: "Wait for a child's result.",
-      input: WaitInput,
+      input: Inputs.WaitInput,
       failure: failureOf,
       run: async (args, context) => (await holdDeadlineAndLoad(context)).wait(args, context),
     }),
     join: defineBuiltInAction({
       ...reading,
       description: "Another name for agents.wait.",
-      input: WaitInput,
+      input: Inputs.WaitInput,
       forward: (args) => ({ ref: "agents.wait", args }),
     }),
     status: defineBuiltInAction({
       ...reading,
       description: "Give a child's state, and its result if it has ended.",
-      input: IdInput,
+      input: Inputs.IdInput,
       run: async (args, context) => (await load()).status(args, context),
     }),
     list: defineBuiltInAction({
       ...reading,
       description: "List the caller's children and theirs, oldest first, with texts cut short.",
       positional: [],
-      input: ListInput,
+      input: Inputs.ListInput,
       output: Type.Array(AgentReport),
       run: async (args, context) => (await load()).list(args, context),
     }),
     steer: defineBuiltInAction({
       ...messaging,
       description: "Send a running child a message that it reads after its current tool calls.",
-      input: MessageInput,
+      input: Inputs.MessageInput,
       run: async (args, context) => (await load()).steer(args, context),
     }),
     followUp: defineBuiltInAction({
       ...messaging,
       description: "Send a child its next message, also if it has ended. agents.wait gives the answer.",
-      input: MessageInput,
+      input: Inputs.MessageInput,
       run: async (args, context) => (await holdDeadlineAndLoad(context)).followUp(args, context),
     }),
     interrupt: defineBuiltInAction({
       ...messaging,
       description:
         "Cut a child's turn short. It goes on with `message` or its follow-ups; with none it ends as stopped.",
-      input: InterruptInput,
+      input: Inputs.InterruptInput,
       run: async (args, context) => (await load()).interrupt(args, context),
     }),
     stop: defineBuiltInAction({
       ...ending,
       description: "End a child, its processes and its children.",
-      input: IdInput,
+      input: Inputs.IdInput,
       run: async (args, context) => (await load()).stop(args, context),
     }),
     cleanup: defineBuiltInAction({
       ...ending,
       description: "Remove an ended child's conversation, log, worktree and branch. Refuses if work would be lost.",
-      input: CleanupInput,
+      input: Inputs.CleanupInput,
       run: async (args, context) => (await holdDeadlineAndLoad(context)).cleanup(args, context),
     }),
     log: defineBuiltInAction({
       ...reading,
       description: "Read a child's messages and tool calls after a cursor.",
-      input: LogInput,
+      input: Inputs.LogInput,
       output: LogPage,
       run: async (args, context) => (await holdDeadlineAndLoad(context)).log(args, context),
     }),
@@ -137,7 +127,7 @@ function defineChildActions(load: () => Promise<ChildActions>) {
       ...reading,
       description: "List a runner's models.",
       positional: ["runner"],
-      input: ModelsInput,
+      input: Inputs.ModelsInput,
       output: Type.Array(ModelInfo),
       run: async (args) => (await load()).models(args),
     }),

@@ -125,13 +125,8 @@ export function expand(
   return page();
 }
 
-/** Returns the first page of `memory.walk`, from an entry's start. Pages are large, since only the program sees them. */
-export function startWalk(
-  index: MemoryIndex,
-  context: RequestContext,
-  args: ExpandArgs,
-  guardCheck: GuardCheck,
-): Expanded {
+/** The arguments for the first page of `memory.walk`, from an entry's start. Only the program sees its pages, so they are large. */
+export function walkArgs(args: ExpandArgs): ExpandArgs {
   const everything = hasSelector(args) ? {} : { entryRange: {} };
-  return expand(index, context, { maxChars: PAGE.maxChars, ...args, ...everything, textOffset: 0 }, guardCheck);
+  return { maxChars: PAGE.maxChars, ...args, ...everything, textOffset: 0 };
 }

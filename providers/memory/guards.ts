@@ -33,7 +33,7 @@ export class GuardCheck {
   /** With `includesWithheld`, every entry is allowed here, and the host asks for approval afterwards. */
   constructor(
     private readonly verdicts: RequestContext["verdicts"],
-    private readonly includesWithheld: boolean,
+    readonly includesWithheld: boolean,
   ) {}
 
   /** Throws for guards that have no verdict. Only the host knows the policy, so it adds them and sends the request again. */

@@ -59,7 +59,7 @@ export function recall(
   const view = resolveScope(index, context, asked);
   const question = hashOf([context.workspace, Object.entries(asked).sort()]);
   const [token, offset] = cursor?.split(".") ?? [];
-  const withheld = withheldGuards(database, view, guardCheck, args.withheld === true);
+  const withheld = withheldGuards(database, view, guardCheck);
   const ranking: Ranking = token
     ? loadRanking(database, token, question)
     : { question, hits: rank(index, view, query, args, withheld), gaps: view.gaps.list };

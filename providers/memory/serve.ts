@@ -1,7 +1,7 @@
 // The index process. It is synchronous throughout: the host sends one request at a time, and cancels by killing it.
 import { errorCode, errorMessage, FabricError, toErrorData } from "../../guest-types/errors.js";
 import type { Backend } from "./backend.js";
-import { expand, startWalk } from "./expand.js";
+import { expand, walkArgs } from "./expand.js";
 import { GuardCheck } from "./guards.js";
 import type { ActionResult, Request, Response } from "./protocol.js";
 import { recall } from "./recall.js";
@@ -29,11 +29,11 @@ function isCorruption(error: unknown): boolean {
 function dispatch(index: MemoryIndex, { context, ...request }: Request): ActionResult {
   if (request.action === "sessions") return { result: listSessions(index, context, request.args), guards: [] };
   const guardCheck = new GuardCheck(context.verdicts, request.args.withheld === true);
-  const readPage = request.action === "walk" ? startWalk : expand;
+  if (request.action === "walk") request.args = walkArgs(request.args);
   const result =
     request.action === "recall"
       ? recall(index, context, request.args, guardCheck)
-      : readPage(index, context, request.args, guardCheck);
+      : expand(index, context, request.args, guardCheck);
   return { result, guards: [...guardCheck.used] };
 }
 

@@ -5,7 +5,7 @@ const FIXED_TYPES = "Int8 Uint8 Int16 Uint16 Int32 Uint32 BigInt64 BigUint64 Flo
 
 type Accessors = Record<string, (offset: number, ...rest: unknown[]) => number | bigint>;
 
-export function requireRange(name: string, value: number | bigint, min: number | bigint, max: number | bigint): void {
+function requireRange(name: string, value: number | bigint, min: number | bigint, max: number | bigint): void {
   if (value < min || value > max) throw new RangeError(`"${name}" must be from ${min} to ${max}, but is ${value}.`);
 }
 

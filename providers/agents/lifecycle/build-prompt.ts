@@ -9,8 +9,8 @@ import { describePolicy } from "../policy/denial.js";
 import type { AgentPolicy } from "../policy/policy.js";
 import { invalidRequest } from "../policy/validate-request.js";
 import { completedTurns, readBranch, type SessionEntry, sessionFile, withSnippet } from "../runners/pi/transcript.js";
+import { schemaInstruction } from "./answer-schema.js";
 import type { Planning } from "./interfaces.js";
-import { schemaInstruction } from "./structured-answer.js";
 
 const SEED_MESSAGES = 12;
 

@@ -155,7 +155,7 @@ export class ChildActions {
     return models.filter(({ key }) => model === undefined || key === model);
   }
 
-  self({ runId, cwd }: BuiltInContext): Static<typeof Identity> {
+  self({ runId, cwd }: BuiltInContext): Identity {
     const { child } = this.supervisor.requesterOf(runId);
     const { depth, lineage } = child?.record.terms ?? rootPolicy(this.services);
     const { maxDepth } = this.services.config.agents;

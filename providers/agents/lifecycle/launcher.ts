@@ -8,7 +8,7 @@ import type { Child } from "./child.js";
 import { planChild } from "./plan.js";
 import { type ChildRecord, RECORD_VERSION } from "./store.js";
 import type { AgentSupervisor, Requester } from "./supervisor.js";
-import { Budgets, LAUNCHED } from "./usage-account.js";
+import { chargeBudgets, LAUNCHED } from "./usage-account.js";
 
 const NO_RESULT_YET = {
   status: "queued",
@@ -22,8 +22,6 @@ const NO_RESULT_YET = {
 
 /** Starts a child: from a request (resolve, plan, approve, charge, start), or again from its record. */
 export class Launcher {
-  readonly #budgets = new Budgets();
-
   constructor(
     private readonly supervisor: AgentSupervisor,
     private readonly named: NamedAgents,
@@ -31,12 +29,12 @@ export class Launcher {
 
   async launch(request: AgentRequest, context: BuiltInContext, requester: Requester): Promise<Child> {
     const { supervisor } = this;
-    const { services } = supervisor;
+    const { services, runners, store } = supervisor;
     const parent = requester.child?.record;
     const resolved = request.agent === undefined ? { request } : await this.named.resolve(request, parent?.terms);
     await yieldInOrder();
     context.signal.throwIfAborted();
-    const { record, prepare } = await planChild({ ...supervisor.shared, ...resolved, parent }, context);
+    const { record, prepare } = await planChild({ services, runners, store, ...resolved, parent }, context);
     const { worktreeSetup: command } = resolved.request;
     if (command?.trim()) {
       const { signal } = context;
@@ -77,7 +75,7 @@ export class Launcher {
   #countLaunch(context: BuiltInContext, requester: Requester): void {
     context.signal.throwIfAborted();
     this.supervisor.requireRoom();
-    this.#budgets.charge(requester.runs);
+    chargeBudgets(requester.runs);
     context.remember(LAUNCHED);
   }
 }

@@ -1,9 +1,8 @@
 import { requireShortText } from "../model/limits.js";
 import type { Conversation } from "../model/runner.js";
 import { requireRoomForMessage } from "../policy/validate-request.js";
-import { schemaViolations } from "./answer-schema.js";
+import { correction, readAnswer } from "./answer-schema.js";
 import type { ChildRecord } from "./store.js";
-import { correction, readAnswer } from "./structured-answer.js";
 
 /** Thrown to end a child with a status other than `failed`. */
 export class Ended extends Error {
@@ -77,7 +76,7 @@ export class MessageLoop {
         if (results !== undefined) unsent.push(results);
         if (hasQueued()) continue;
         if (!schema) return { text };
-        const answer = readAnswer(text, (value) => schemaViolations(schema, value));
+        const answer = readAnswer(text, schema);
         if ("value" in answer) return { text, ...answer };
         if (wasCorrected)
           throw new Error(`Its answer does not fit \`schema\`, also after a correction: ${answer.problem}.`);

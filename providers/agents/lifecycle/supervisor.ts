@@ -40,10 +40,9 @@ function lateResultOf({ report }: ChildRecord, maxChars: number): LateResult {
 }
 
 /** Starts, finds and stops every child of one Fabric, at any depth. */
-export class AgentSupervisor {
+export class AgentSupervisor implements SharedResources {
   readonly runners: RunnerTable;
   readonly store: Store;
-  readonly shared: SharedResources;
   /** By id, the latest launch of each child, also if it has ended. */
   readonly children = new Map<string, Child>();
   readonly #slots: Slots;
@@ -55,7 +54,6 @@ export class AgentSupervisor {
   constructor(readonly services: AgentDependencies) {
     this.runners = new RunnerTable(services);
     this.store = new Store(services.home);
-    this.shared = { services, runners: this.runners, store: this.store };
     this.#slots = new Slots(() => services.config.agents.maxConcurrent);
     this.#stopRequests = new StopRequests(services.home, (id) => this.children.get(id)?.end("stopped", STOPPED));
     // Pruning can fail if another process prunes too. The next start prunes what is left.
@@ -128,7 +126,7 @@ export class AgentSupervisor {
     this.#stopRequests.withdraw(record.report.id);
     this.store.save(record);
     const slot = this.#slots.claim(record.terms.depth);
-    const child = new Child(this.shared, record, runner, slot, requester.child, requester.runs);
+    const child = new Child(this, record, runner, slot, requester.child, requester.runs);
     this.children.set(child.id, child);
     this.#active.add(child);
     requester.child?.children.add(child);

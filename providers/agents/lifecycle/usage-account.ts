@@ -2,30 +2,23 @@ import { FabricError } from "../../../guest-types/errors.js";
 import type { RunHandle } from "../../../guest-types/host-services.js";
 import { addUsage, type Usage } from "../../../guest-types/usage.js";
 
-/** Each launch counts against the `agentBudget` of its program, and of every program above that. */
-export class Budgets {
-  readonly #launches = new WeakMap<RunHandle, number>();
-
-  /** `runs` holds the launching run and the runs of its ancestors. */
-  charge(runs: RunHandle[]): void {
-    for (const run of runs) {
-      const { agentBudget } = run;
-      if (agentBudget === undefined || this.#launchCount(run) < agentBudget) continue;
-      throw new FabricError("limit_exceeded", `This would be more children than the agentBudget of ${agentBudget}.`, {
-        hint: "Go on with the results so far.",
-      });
-    }
-    for (const run of runs) this.#launches.set(run, (this.#launches.get(run) ?? 0) + 1);
-  }
-
-  /** Replayed launches count too, so that resuming a program does not renew its budget. */
-  #launchCount(run: RunHandle): number {
-    return (this.#launches.get(run) ?? 0) + run.countReplayed(LAUNCHED);
-  }
-}
-
 /** The fact that a call remembers when it launches a child. It is stored in the journal. */
 export const LAUNCHED = "agent launched";
+
+const launches = new WeakMap<RunHandle, number>();
+
+/** Counts a launch against the `agentBudget` of each of `runs`: the launching run and the runs of its ancestors. */
+export function chargeBudgets(runs: RunHandle[]): void {
+  for (const run of runs) {
+    const { agentBudget } = run;
+    // Replayed launches count too, so that resuming a program does not renew its budget.
+    if (agentBudget === undefined || (launches.get(run) ?? 0) + run.countReplayed(LAUNCHED) < agentBudget) continue;
+    throw new FabricError("limit_exceeded", `This would be more children than the agentBudget of ${agentBudget}.`, {
+      hint: "Go on with the results so far.",
+    });
+  }
+  for (const run of runs) launches.set(run, (launches.get(run) ?? 0) + 1);
+}
 
 /** Charges a child's usage to exactly one run: the one that started it while that lasts, then the next that reads it. */
 export class UsageAccount {

@@ -10,13 +10,12 @@ export function withheldGuards(
   database: IndexDatabase,
   { sources, gaps }: ScopeView,
   guardCheck: GuardCheck,
-  includesWithheld: boolean,
 ): string[] {
   const all = [...new Set(sources.flatMap(({ guards }) => guards))];
   guardCheck.requireVerdicts(all);
   const isSecret = (joined: string): boolean => splitGuards(joined).includes(SECRET);
   const withheld = all.filter((joined) => !guardCheck.allows(joined));
-  if (includesWithheld) for (const joined of all) if (!isSecret(joined)) guardCheck.use(joined);
+  if (guardCheck.includesWithheld) for (const joined of all) if (!isSecret(joined)) guardCheck.use(joined);
   const reported = new Set([...withheld, ...all.filter(isSecret)]);
   const affected = new Map(
     sources.filter(({ guards }) => guards.some((one) => reported.has(one))).map((one) => [one.id, one]),
