@@ -15,8 +15,8 @@ export type ConfigConsumer = (version: ConfigVersion) => () => void;
 export class LiveConfig {
   /** The config and its sections are updated in place, so read a setting when it is needed and do not keep it. */
   readonly config: Config;
+  version: ConfigVersion;
   #files = new WatchedFiles();
-  #version: ConfigVersion;
   #consumer: ConfigConsumer | undefined;
   #shownNotices = new Set<string>();
   #isValid = true;
@@ -26,18 +26,14 @@ export class LiveConfig {
     private readonly given: GivenLayers,
     private readonly onNotice: (message: string) => void,
   ) {
-    this.#version = this.#load();
-    this.config = this.#version.config;
-  }
-
-  get version(): ConfigVersion {
-    return this.#version;
+    this.version = this.#load();
+    this.config = this.version.config;
   }
 
   /** Applies the present version at once, and each later one on `refresh`. */
   applyTo(consumer: ConfigConsumer): void {
     this.#consumer = consumer;
-    this.#apply(this.#version);
+    this.#apply(this.version);
   }
 
   /** Throws for as long as the config is invalid. The last valid one then stays in effect for runs that have started. */
@@ -58,7 +54,7 @@ export class LiveConfig {
     const commit = this.#consumer?.(version);
     for (const [name, section] of Object.entries(this.config))
       Object.assign(section, version.config[name as keyof Config]);
-    this.#version = version;
+    this.version = version;
     commit?.();
     const earlier = this.#shownNotices;
     this.#shownNotices = new Set(version.notices);

@@ -43,7 +43,7 @@ export async function backUp(home: Home, { path, ino, before, after }: Overwrite
   try {
     await writeDurably(file, home.folder(FOLDER), [Buffer.from(`${JSON.stringify(header)}\n`), before, after]);
   } catch (error) {
-    const reason = home.fault(error)?.reason ?? errorMessage(error);
+    const { reason } = home.explain(error);
     if (existsSync(file)) discard();
     throw new FabricError("journal_unavailable", `${path} is as it was: it could not be backed up: ${reason}.`, {
       hint: `It must be written in place, which needs room for a backup in ${home.path}.`,

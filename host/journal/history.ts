@@ -3,7 +3,7 @@ import { FabricError } from "../../guest-types/errors.js";
 import type { TreeNode, TreeSide } from "../../guest-types/files/tree-change.js";
 import { LIMITS, requireChars } from "../../guest-types/limits.js";
 import { fileResource } from "../../guest-types/resources.js";
-import { each, type Steps } from "../../platform/scheduler/steps.js";
+import type { Steps } from "../../platform/scheduler/steps.js";
 import { catchUp } from "./backlog.js";
 import { recoverOverwrites } from "./backups.js";
 import type { Journal } from "./journal.js";
@@ -145,20 +145,13 @@ export class History {
 
   /** Returns the latest record of each of a run's calls, in order and without large fields. */
   *readCalls(id: string): Steps<StoredCall[]> {
-    const latest = new Map<number, StoredCall>();
-    let count = 0;
+    const byIndex: StoredCall[] = [];
     for (const calls of yield* this.entries(id, "calls")) {
-      for (const call of calls) {
-        latest.set(call.index, call);
-        count = Math.max(count, call.index + 1);
-      }
+      for (const call of calls) byIndex[call.index] = call;
       yield;
     }
-    const ordered: StoredCall[] = [];
-    yield* each(Array(count).keys(), (index) => {
-      if (latest.has(index)) ordered.push(latest.get(index) as StoredCall);
-    });
-    return ordered;
+    // A call that has not been written leaves a hole.
+    return byIndex.filter(Boolean);
   }
 
   /** The calls that announced a change and certainly did not make it. */

@@ -16,7 +16,8 @@ CREATE INDEX db.tombstones_by_change ON tombstones (workspace, changed) WHERE ch
 CREATE TABLE db.unmade (run TEXT NOT NULL, call INTEGER NOT NULL, PRIMARY KEY (run, call));`;
 
 // Users' text is stored as JSON, because the driver cuts a string at its first NUL. It is read as JSON too
-// (`->`, never `->>`), because the driver aborts the process on a lone surrogate.
+// (`->`, never `->>`), because the driver aborts the process on a lone surrogate:
+// https://github.com/tursodatabase/libsql/issues/1223
 const TABLES = `
 CREATE TABLE db.runs (
   id TEXT PRIMARY KEY,

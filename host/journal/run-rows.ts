@@ -16,7 +16,8 @@ export const SLICE_BYTES = 512 * KiB;
 
 /** The statements that write one run. */
 export class RunRows {
-  #isOpen = false;
+  /** Whether the journal shows the run. */
+  isOpen = false;
   #spillCount = 0;
 
   constructor(
@@ -24,18 +25,13 @@ export class RunRows {
     private readonly run: Run,
   ) {}
 
-  /** Whether the journal shows the run. */
-  get isOpen(): boolean {
-    return this.#isOpen;
-  }
-
   /** Runs one transaction. The first adds the run's row, so that nothing is stored that pruning would not find. */
   write(work: () => void, committed?: () => void): Promise<void> | undefined {
     return this.journal.write(() => {
-      if (!this.#isOpen) this.#open();
+      if (!this.isOpen) this.#open();
       work();
       return () => {
-        this.#isOpen = true;
+        this.isOpen = true;
         committed?.();
       };
     });

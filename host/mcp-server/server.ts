@@ -55,6 +55,7 @@ export class ToolServer {
   /** Serves on stdio until the client leaves or `signal` aborts. */
   async serve(signal: AbortSignal, onerror: (error: Error) => void): Promise<void> {
     // The SDK adds listeners for each answer that waits for the pipe, and any number of calls may end together.
+    // https://github.com/modelcontextprotocol/typescript-sdk/pull/2706
     process.stdout.setMaxListeners(0);
     const transport = new StdioServerTransport(undefined, undefined, { maxBufferSize: MAX_MESSAGE_BYTES });
     const connection = serveStdio(({ era }) => this.#server(era === "modern"), { transport, onerror });

@@ -1,11 +1,12 @@
 // Most overrides are built on Pi's tools, which cut their results for a model and name files from the searched folder.
 // This turns such results into what `pi.*` promises: whole data without a notice, and paths from the workspace.
-import { lstatSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { join } from "node:path";
 import type { BuiltInContext } from "../../guest-types/built-in.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { LIMITS } from "../../guest-types/limits.js";
 import { absolutePath, pathForResult } from "../../platform/fs/paths.js";
+import { tryLstat } from "../../platform/fs/stats.js";
 import type { ToolResult } from "../../providers/extensions/tool-result.js";
 import { remember } from "../../providers/pi/facts.js";
 import { LOCATION_PREFIX } from "../../providers/pi/search/grep-view.js";
@@ -17,7 +18,7 @@ const READ_NOTICE =
   /\n\n\[(?:Showing lines \d+-\d+ of (?<total>\d+)[^.]*(?:\.\d+KB limit\))?|(?<more>\d+) more lines in file)\. Use offset=(?<next>\d+) to continue\.\]$/;
 const LISTING_NOTICE = /\n\n\[(?:\d+ \w+ limit reached|[\d.]+KB limit reached|Some lines truncated)[^[\]\n]*\]$/;
 const MAX_NOTICE_CHARS = 500;
-/** The limit that is sent in prefix of none, since an override would apply its own default. */
+/** The limit that is sent in place of none, since an override would apply its own default. */
 const NO_LIMIT = 1_000_000;
 
 interface TextOverride {
@@ -76,11 +77,7 @@ function fromWorkspace(text: string, path: string, isGrep: boolean, context: Bui
   const rewritten = new Map<string, string>();
   const rewrite = (name: string): string => {
     if (isFile) return searched.endsWith(`/${name}`) ? listedPath(prefix, "") : name;
-    try {
-      return lstatSync(join(searched, name)) && listedPath(prefix, name);
-    } catch {
-      return name;
-    }
+    return tryLstat(join(searched, name)) ? listedPath(prefix, name) : name;
   };
   const lines = text.split("\n").map((line) => {
     const name = isGrep ? LOCATION_PREFIX.exec(line)?.[1] : line;

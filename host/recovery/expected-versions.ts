@@ -1,5 +1,4 @@
-import type { FileVersion } from "../../platform/fs/file-version.js";
-import { versionOfBytes } from "../../platform/fs/file-version.js";
+import { type FileVersion, versionOfBytes } from "../../platform/fs/file-version.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
 import type { StoredCall } from "../journal/records.js";
 import { fileReadBy } from "../journal/stored-call.js";

@@ -11,7 +11,7 @@ import { each, type Steps } from "../../platform/scheduler/steps.js";
 import { inSlices, startInSlices } from "../../platform/scheduler/time-slices.js";
 import { backUp } from "../journal/backups.js";
 import type { History } from "../journal/history.js";
-import { UNDOING, UNDONE } from "../journal/records.js";
+import { type StoredRun, UNDOING, UNDONE } from "../journal/records.js";
 import { Restorer, requireAccess } from "./restore.js";
 import { planUndo, type Restoration, readChangesByPath, type UndoPlan } from "./undo-plan.js";
 
@@ -21,13 +21,15 @@ function refusal(message: string, hint?: string): FabricError {
   return new FabricError("undo_failed", message, { hint });
 }
 
-function requireUndoable(history: History, id: string, callerId: string | undefined): void {
+/** Returns the runs that the undo reverts. */
+function requireUndoable(history: History, id: string, callerId: string | undefined): StoredRun[] {
   const runs = history.notUndone(id);
   if (runs.length === 0) throw refusal(`Run ${id} is undone already.`);
   if (runs.some((run) => run.id === callerId))
     throw refusal("A run cannot undo itself, or a run that it resumes.", `Undo run ${callerId} from a later program.`);
   const running = runs.find(({ status }) => status === "running");
   if (running) throw refusal(`Run ${running.id} is still running. Stop it first.`);
+  return runs;
 }
 
 /** Refuses if the calling run has changed any of these paths. */
@@ -80,8 +82,7 @@ const oneAtATime = pLimit(1);
 /** Restores every file that a run's chain changed, or none. `callerId` is the run that asks for the undo, if any. */
 export function undo(history: History, id: string, callerId?: string, signal?: AbortSignal): Promise<UndoReport> {
   return oneAtATime(() => {
-    requireUndoable(history, id, callerId);
-    const written = history.notUndone(id).flatMap((run) => history.writtenResources(run.id));
+    const written = requireUndoable(history, id, callerId).flatMap((run) => history.writtenResources(run.id));
     const paths = written.flatMap((resource) => pathOfResource(resource) ?? []);
     return queueTreeWork(commonFolder(paths), async () => {
       const locked = await inSlices(pathsToLock(paths, history.require(id).workspace));
@@ -93,8 +94,7 @@ export function undo(history: History, id: string, callerId?: string, signal?: A
 async function undoNow(history: History, id: string, callerId?: string, signal?: AbortSignal): Promise<UndoReport> {
   const { journal } = history;
   // Another process may have undone it during the wait for the lock.
-  requireUndoable(history, id, callerId);
-  const runs = history.notUndone(id);
+  const runs = requireUndoable(history, id, callerId);
   let plan: UndoPlan;
   try {
     const paths = await inSlices(readChangesByPath(history, runs));
@@ -117,8 +117,7 @@ async function undoNow(history: History, id: string, callerId?: string, signal?:
 
   // The runs are marked first, so that a partly undone run can never be resumed as if its changes stood.
   await journal.markUndone(runs, UNDOING, () => {
-    requireUndoable(history, id, callerId);
-    if (history.notUndone(id).length !== runs.length)
+    if (requireUndoable(history, id, callerId).length !== runs.length)
       throw refusal(`Nothing was undone: another process has just resumed run ${id}.`);
   });
   const restorer = new Restorer(plan, journal.home.workspace, (overwrite) => backUp(journal.home, overwrite));

@@ -9,6 +9,21 @@ const HEAD_SHARE = 0.6;
 const BROKEN_END = /(?<=[^\n])\n[^\n]{0,200}$|[\ud800-\udbff]$/;
 const BROKEN_START = /^[^\n]{0,200}\n(?=[^\n])|^[\udc00-\udfff]/;
 
+/** Appends to a run's saved output, or to a new file if there is no `path`. Returns the path. */
+export function saveOutput({ home, id, calls }: Run, text: string, path?: string): string {
+  const file = path ?? home.outputPath(id, outsideGivenBy(calls).length > 0);
+  try {
+    appendFileSync(file, text, { flag: path ? "a" : "ax", mode: 0o600 });
+    return file;
+  } catch (error) {
+    try {
+      // A partial file is of no use, and may be what fills the disk.
+      rmSync(file);
+    } catch {}
+    throw error;
+  }
+}
+
 /** A text that may be too long to show. Its ends are kept, and the whole goes to a file as it comes. */
 export class LongText {
   length = 0;
@@ -59,22 +74,16 @@ export class LongText {
   }
 
   #save(ending = ""): void {
-    const { home, id, calls } = this.run;
+    const { home } = this.run;
     const text = this.#unsaved;
     this.#tail = (text.length < this.maxChars ? this.#tail + text : text).slice(-this.maxChars);
     this.#unsaved = "";
     if (this.#failure) return;
     try {
-      const flag = this.#path ? "a" : "ax";
-      this.#path ??= home.outputPath(id, outsideGivenBy(calls).length > 0);
-      appendFileSync(this.#path, text + ending, { flag, mode: 0o600 });
+      this.#path = saveOutput(this.run, text + ending, this.#path);
     } catch (error) {
       const fault = home.fault(error);
       this.#failure = fault ? `${home.path} cannot be written, as ${fault.reason}` : errorMessage(error);
-      try {
-        // A partial file is of no use, and may be what fills the disk.
-        if (this.#path) rmSync(this.#path);
-      } catch {}
     }
   }
 }

@@ -1,14 +1,13 @@
 // Where a returned value holds a call's result unchanged, this replaces the result with its action's view.
-import { rmSync, writeFileSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { errorMessage } from "../../guest-types/errors.js";
 import { isRecord } from "../../guest-types/json-schema.js";
-import { outsideGivenBy } from "../../guest-types/resources.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
 import { keysOf } from "../../platform/values/many-keys.js";
 import { PlainCopier } from "../../platform/values/plain-value.js";
 import type { Run } from "../model/run.js";
 import type { ViewableResult } from "../model/viewable-results.js";
+import { saveOutput } from "./long-text.js";
 
 /** No text has room for more values than this, so a larger one is not searched to its end. */
 const MAX_VISITED_NODES = 20_000;
@@ -113,16 +112,4 @@ export function* withViews(run: Run, value: unknown, results: readonly ViewableR
   const viewer = new Viewer(run);
   yield* each(results, (result) => viewer.add(result));
   return yield* viewer.apply(value);
-}
-
-function saveOutput({ home, id, calls }: Run, text: string): string {
-  const path = home.outputPath(id, outsideGivenBy(calls).length > 0);
-  try {
-    writeFileSync(path, text, { flag: "wx", mode: 0o600 });
-  } catch (error) {
-    // A partial file is of no use, and may be what fills the disk.
-    rmSync(path, { force: true });
-    throw error;
-  }
-  return path;
 }

@@ -10,6 +10,7 @@ import {
   type RunSummary,
   type UndoReport,
 } from "../../guest-types/run-control.js";
+import { POLL_MS } from "../../platform/async.js";
 import { isAtOrBelow } from "../../platform/fs/paths.js";
 import type { Inbox } from "../../platform/inbox.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
@@ -23,7 +24,6 @@ import type { CallRecord, Conflict } from "../model/outcome.js";
 import type { Run } from "../model/run.js";
 import type { Disclosures } from "./disclosures.js";
 
-const POLL_MS = 50;
 const STOP_TIMEOUT_MS = 10_000;
 
 export interface RunDetails extends RunReport {
@@ -222,9 +222,7 @@ export class Runs implements RunControl {
     yield* each(stored, ({ ref, outcome, summary }) => calls.push({ ref, outcome, summary }));
     const changes = yield* history.readChanges(id);
     const files = new Set<string>();
-    for (const change of changes) yield* each(changedPaths(change), (path) => files.add(path));
-    const changedFiles: string[] = [];
-    yield* each(files, (path) => changedFiles.push(displayPath(cwd, path)));
-    return [{ ...summary, text, value, error, logs, calls, changedFiles }, stored, changes];
+    for (const change of changes) yield* each(changedPaths(change), (path) => files.add(displayPath(cwd, path)));
+    return [{ ...summary, text, value, error, logs, calls, changedFiles: [...files] }, stored, changes];
   }
 }

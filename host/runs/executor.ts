@@ -79,12 +79,8 @@ export class Executor {
     };
   }
 
-  async call(ref: string, args: unknown, options: ExecOptions = {}): Promise<unknown> {
-    return (await this.callForOutcome(ref, args, options)).value;
-  }
-
   /** Calls one action as a run of its own. It rejects on failure. */
-  async callForOutcome(ref: string, args: unknown, options: ExecOptions): Promise<Outcome> {
+  async call(ref: string, args: unknown, options: ExecOptions = {}): Promise<Outcome> {
     const { run, finished } = this.#open(options);
     let failure: unknown;
     if (!run.ending) run.recorder.begin();

@@ -5,6 +5,7 @@ import type { LateResult } from "../../platform/inbox.js";
 import type { ShellSettings } from "../../platform/process/shell.js";
 import type { AgentOptions } from "../../providers/agents/dependencies.js";
 import type { Children } from "../../providers/agents/index.js";
+import type { Conversation } from "../../providers/memory/protocol.js";
 import type { Config, ConfigLayer } from "../config/schema.js";
 import type { PruneJob } from "../journal/prune.js";
 import type { Approve } from "../model/approval.js";
@@ -12,7 +13,6 @@ import type { ExecInput } from "../model/input.js";
 import type { Outcome, RunError } from "../model/outcome.js";
 import type { Runs } from "../runs/control.js";
 import type { ExecOptions } from "../runs/executor.js";
-import type { Conversation } from "./memory/provider.js";
 import type { ToolDefinition } from "./tool.js";
 
 export interface FabricOptions {

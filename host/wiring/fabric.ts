@@ -161,7 +161,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     runs,
     children: agents.children,
     exec: (input, execOptions) => executor.exec(input, execOptions),
-    call: (ref, args, callOptions) => executor.call(ref, args, callOptions),
+    call: async (ref, args, callOptions) => (await executor.call(ref, args, callOptions)).value,
     async check(input) {
       refreshConfig();
       const { code = "", payloads = {} } = parseInput(input);

@@ -65,7 +65,7 @@ export function createHostServices(parts: Dependencies): HostServices {
       return { runId, text, images, isError: error !== undefined, denials };
     },
     async call(ref, args, caller, options) {
-      const outcome = await executor.callForOutcome(ref, args, { ...options, caller });
+      const outcome = await executor.call(ref, args, { ...options, caller });
       const { value, text, images } = outcome;
       return { value, text, images, isEmpty: () => bodyOf(outcome) === "" };
     },

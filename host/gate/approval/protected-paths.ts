@@ -1,11 +1,12 @@
 // The paths that are protected or secret although their own names do not say so: targets of symlinks, and git's hook folders.
-import { existsSync, lstatSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { covers, fileResource, treeResource } from "../../../guest-types/resources.js";
 import { cachedByFolder } from "../../../platform/fs/folder-cache.js";
 import { realLocation, symlinksInPath } from "../../../platform/fs/paths.js";
 import { isProtectedName, secrecyOf } from "../../../platform/fs/protected-names.js";
 import { isSecretByLink } from "../../../platform/fs/secret-files.js";
+import { tryLstat } from "../../../platform/fs/stats.js";
 import { gitProtectedPathsOf } from "./git-config.js";
 
 const HOOKS = `applypatch-msg commit-msg fsmonitor-watchman post-applypatch post-checkout post-commit post-index-change
@@ -40,7 +41,7 @@ function destinationOf(path: string): string[] {
 
 /** Where a path leads if it is a link, and where the links directly in it lead, as when hooks are kept in the repository. */
 function linkedResources(path: string): string[] {
-  const [stats] = listOrEmpty(() => [lstatSync(path, { throwIfNoEntry: false })]);
+  const stats = tryLstat(path);
   if (!stats || stats.isFile()) return [];
   const inside = linksIn(path).map((name) => join(path, name));
   return [...(stats.isSymbolicLink() ? [path] : []), ...inside].flatMap(destinationOf);

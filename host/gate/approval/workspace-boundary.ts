@@ -1,9 +1,9 @@
-import { readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, normalize } from "node:path";
 import type { Footprint } from "../../../guest-types/action.js";
 import type { OutsideKind } from "../../../guest-types/files/disclosure.js";
 import { covers, fileResource, pathOfResource, treeResource } from "../../../guest-types/resources.js";
+import { namesOrEmpty } from "../../../platform/fs/folder-entries.js";
 import { realLocation } from "../../../platform/fs/paths.js";
 import { isProtectedName } from "../../../platform/fs/protected-names.js";
 import { isSecretFile } from "../../../platform/fs/secret-files.js";
@@ -125,7 +125,7 @@ export class WorkspaceBoundary {
     const isBelow = (path: string): boolean => covers(treeResource(root), fileResource(path));
     const closed = [this.home.path].filter(isBelow);
     const listed = (folder: string | undefined): string[] =>
-      folder !== undefined && isBelow(folder) ? namesOrNone(folder).map((name) => join(folder, name)) : [];
+      folder !== undefined && isBelow(folder) ? namesOrEmpty(folder).map((name) => join(folder, name)) : [];
     const dotfiles = listed(this.#userHome).filter((path) => basename(path)[0] === "." && !closed.includes(path));
     return { closed, guarded: [...dotfiles, ...(closed.length > 0 ? [] : listed(this.home.outputs))].sort() };
   }
@@ -179,13 +179,5 @@ export class WorkspaceBoundary {
     if (reason)
       return holding || holdsProtected || holdsWorkspace ? { kind: "authority", why: REASONS.beyond } : reason;
     return holding ?? (holdsProtected ? { kind: "authority", why: "holds what grants authority" } : undefined);
-  }
-}
-
-function namesOrNone(folder: string): string[] {
-  try {
-    return readdirSync(folder);
-  } catch {
-    return [];
   }
 }

@@ -3,8 +3,7 @@
 
 import { covers, fileResource, pathOfResource } from "../../../guest-types/resources.js";
 import { isQueued } from "../../../platform/fs/file-queue.js";
-import type { FileVersion } from "../../../platform/fs/file-version.js";
-import { isCurrent, versionOnDisk } from "../../../platform/fs/file-version.js";
+import { type FileVersion, isCurrent, versionOnDisk } from "../../../platform/fs/file-version.js";
 import type { Steps } from "../../../platform/scheduler/steps.js";
 import { StepQueue } from "../../../platform/scheduler/time-slices.js";
 import type { History } from "../../journal/history.js";

@@ -5,9 +5,9 @@ import { join } from "node:path";
 import { FabricError } from "../../../guest-types/errors.js";
 import type { ContentChange, FileRead, SeenFiles } from "../../../guest-types/files/seen-files.js";
 import type { TreeChange } from "../../../guest-types/files/tree-change.js";
-import type { FileVersion } from "../../../platform/fs/file-version.js";
 import {
   ABSENT,
+  type FileVersion,
   isCurrent,
   isSameContent,
   reliableStamp,

@@ -5,8 +5,6 @@ import type { Conversation } from "../../../providers/memory/protocol.js";
 import { catchUp } from "../../journal/backlog.js";
 import type { Journal } from "../../journal/journal.js";
 
-export type { Conversation };
-
 export function memoryProvider(
   assets: string,
   journal: Journal,
