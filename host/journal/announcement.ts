@@ -6,8 +6,7 @@ import { LISTED_FILES } from "../../guest-types/run-control.js";
 import { isAtOrBelow } from "../../platform/fs/paths.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
 import type { Call } from "../model/call.js";
-import { changedPaths } from "./changed-paths.js";
-import { type StoredChange, type StoredTree, treeContentName } from "./records.js";
+import { changedPaths, type StoredChange, type StoredTree, treeContentName } from "./records.js";
 import { type RunRows, SLICE_BYTES } from "./run-rows.js";
 
 /** Inserting a row takes about as long as writing this much content. */

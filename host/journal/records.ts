@@ -1,5 +1,6 @@
 // The stored format, version 3. A change to what old journals hold needs a new version and a migration.
 
+import { dirname, join } from "node:path";
 import type { Footprint, ImagePart } from "../../guest-types/action.js";
 import type { Disclosure } from "../../guest-types/files/disclosure.js";
 import type { TreeChange, TreeSide } from "../../guest-types/files/tree-change.js";
@@ -138,6 +139,18 @@ export type StoredChange = StoredWrite | StoredTree;
 
 export function treeContentName(key: number, side: TreeSide, nodeName: string): string {
   return `${key}.${side}/${nodeName}`;
+}
+
+/** Yields the paths that reports list for a change: its files, symlinks and empty folders. */
+export function* changedPaths(change: TreeChange | StoredWrite): Generator<string> {
+  if (!("kind" in change)) return yield change.path;
+  const { kind, path, to, source } = change;
+  const parents = new Set(source.slice(1).map(({ name }) => dirname(name)));
+  for (const { name } of source) {
+    if (parents.has(name || ".")) continue;
+    if (kind !== "copy") yield join(path, name);
+    if (to !== undefined) yield join(to, name);
+  }
 }
 
 export type StoredEnd = Pick<Outcome, "text" | "value" | "error" | "logs" | "conflicts"> & Chunked;

@@ -10,7 +10,6 @@ import { withAbsolutePaths } from "./child-calls.js";
 import type { CoreAction, CoreArgs } from "./core-results.js";
 import type { Dispatcher } from "./dispatcher.js";
 import { FileHooks } from "./file-hooks.js";
-import { hostTool } from "./host-tool.js";
 import { callOverride, overriddenAction } from "./override.js";
 import { callOwnTool, knownFields, proxyFor } from "./own-tool.js";
 import type { PiHost } from "./pi-host.js";
@@ -122,7 +121,7 @@ export class CoreTools {
   }
 
   #asHostTool(tool: ToolInfo, action: CoreAction): HostTool {
-    return hostTool(tool, this.dispatcher, (rewritten) => knownFields(action, rewritten));
+    return this.dispatcher.hostTool(tool, (rewritten) => knownFields(action, rewritten));
   }
 
   async #run(name: string, override: HostTool | undefined, given: CoreArgs, context: BuiltInContext): Promise<unknown> {

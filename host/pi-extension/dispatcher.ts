@@ -1,9 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
-import type { ExtensionAPI, ExtensionToolContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionToolContext, ToolInfo } from "@earendil-works/pi-coding-agent";
 import type { BuiltInContext } from "../../guest-types/built-in.js";
 import { oneLine } from "../../guest-types/clip.js";
 import { cancellation, errorMessage, FabricError } from "../../guest-types/errors.js";
+import type { SchemaObject } from "../../guest-types/json-schema.js";
 import { PlainCopier } from "../../platform/values/plain-value.js";
+import type { HostTool } from "../../providers/extensions/index.js";
 import { type ToolResult, textOf } from "../../providers/extensions/tool-result.js";
 import { type NestedCall, NestedCalls } from "./nested-calls.js";
 import { OriginalResult, withoutContent } from "./redaction.js";
@@ -42,6 +44,19 @@ export class Dispatcher {
     });
   }
 
+  /** `toActionArgs` turns arguments that a hook has rewritten into the action's. */
+  hostTool(tool: ToolInfo, toActionArgs?: (rewritten: unknown) => unknown): HostTool {
+    return {
+      // Pi leaves a hidden tool's guidelines out of its prompt.
+      description: [tool.description, ...(tool.promptGuidelines ?? [])].join("\n"),
+      input: tool.parameters as SchemaObject,
+      output: tool.outputSchema as SchemaObject | undefined,
+      readOnly: tool.annotations?.readOnlyHint === true,
+      source: tool.sourceInfo,
+      execute: (args, context) => this.#sendApproved(tool.name, args, context, toActionArgs),
+    };
+  }
+
   /** Rejects if the tool was never started. */
   async send(
     name: string,
@@ -72,7 +87,7 @@ export class Dispatcher {
    * Calls a tool that Fabric does not run itself. Arguments that a hook has rewritten pass the gate again before the tool
    * starts, and what a hook removes from the result's content is removed from the rest of the result.
    */
-  async sendApproved(name: string, args: unknown, context: BuiltInContext, toActionArgs = (given: unknown) => given) {
+  async #sendApproved(name: string, args: unknown, context: BuiltInContext, toActionArgs = (given: unknown) => given) {
     // A child agent has limits of its own.
     const requiresAround = context.agent !== undefined || this.argumentsMatter();
     let original: OriginalResult | undefined;

@@ -7,7 +7,6 @@ import type { Fabric } from "../wiring/fabric-types.js";
 import { SUPERSEDED_TOOLS } from "./code-mode.js";
 import type { CoreTools } from "./core-tools.js";
 import type { Dispatcher } from "./dispatcher.js";
-import { hostTool } from "./host-tool.js";
 import { mcpAction } from "./mcp-action.js";
 
 const MCP_PREFIX = "mcp__";
@@ -66,7 +65,7 @@ export class ProviderSync {
     }
     const others = this.#groups.get(EXTENSIONS) ?? [];
     if (!areSame(before, others)) {
-      const actions = others.map((tool) => [tool.name, extensionAction(hostTool(tool, this.dispatcher))]);
+      const actions = others.map((tool) => [tool.name, extensionAction(this.dispatcher.hostTool(tool))]);
       this.#setActions(this.#extensions, others.length > 0 ? Object.fromEntries(actions) : undefined);
     }
     const connected = [...this.#groups].flatMap(([key, [tool]]) => (key !== EXTENSIONS && tool?.namespace) || []);
@@ -100,12 +99,12 @@ export class ProviderSync {
       // Only the label has the name as the server spells it.
       const label = this.#labels.get(tool.name);
       const name = label?.startsWith(`${server}/`) ? label.slice(server.length + 1) : tool.name.replace(`${key}__`, "");
-      return [name, mcpAction(`mcp.${server}.${name}`, hostTool(tool, this.dispatcher))];
+      return [name, mcpAction(`mcp.${server}.${name}`, this.dispatcher.hostTool(tool))];
     });
     const allReady = () => Promise.allSettled(this.pi.getPendingNamespaces().map((pending) => pending.ready));
     this.#addLazily(RESOURCES, RESOURCES, allReady, (tool) => [
       tool.name,
-      { ...extensionAction(hostTool(tool, this.dispatcher)), risk: "network" },
+      { ...extensionAction(this.dispatcher.hostTool(tool)), risk: "network" },
     ]);
   }
 

@@ -7,8 +7,7 @@ import { deleteTree } from "../../platform/fs/tree/operations.js";
 import { type Owners, threadOf } from "../../platform/locks/owners.js";
 import { isPid } from "../../platform/locks/pid-owner.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
-import { changedPaths } from "../journal/changed-paths.js";
-import { type StoredChange, type StoredRun, UNDOING } from "../journal/records.js";
+import { changedPaths, type StoredChange, type StoredRun, UNDOING } from "../journal/records.js";
 
 /** Returns the dead threads that left temporary files beside these paths. */
 function* deadWriters(owners: Owners, paths: readonly string[]): Steps<string[]> {

@@ -9,7 +9,7 @@ import type { Ending, Outcome, RunEvent } from "../model/outcome.js";
 import { Run } from "../model/run.js";
 import { backgroundResultText, backgroundStartText } from "../render/text.js";
 import { conclude } from "./conclude.js";
-import type { CheckedProgram } from "./launch.js";
+import { type CheckedProgram, startOf } from "./launch.js";
 import type { Runtimes } from "./runtimes.js";
 import { ReadTracker } from "./stale-reads/read-tracker.js";
 import { tableOf } from "./stale-reads/version-table.js";
@@ -28,6 +28,9 @@ export interface ExecOptions {
   /** Set by the host, for a program that must not run without the sandbox: the error to refuse it with. */
   nativeRefusal?: string;
 }
+
+const WARM_UP_CODE = `const lists = await Promise.all(["a", "b"].map((query) => tools.search({ query })));
+  return lists.flat().map((found) => \`\${found.ref}\`.split(".")[0]);`;
 
 interface Services extends RunDependencies {
   home: Home;
@@ -98,6 +101,16 @@ export class Executor {
 
   check(code: string, payloadKeys: string[]): Promise<CheckedProgram | Ending> {
     return checkProgram(this.services, code, payloadKeys);
+  }
+
+  /** Takes a program as far as its first call, which is not made, so that the first real one finds all compiled. */
+  async warmUp(): Promise<void> {
+    const checked = await this.check(WARM_UP_CODE, []);
+    const runtime = this.services.runtimes.current;
+    if (!("program" in checked) || !runtime.hasIdleSandbox) return;
+    const run = { input: { code: WARM_UP_CODE }, seed: [], clock: [] };
+    const program = startOf(run, checked.program.js, checked.namespaces);
+    const running = runtime.start(program, { onTurn: () => running.stop(), onLog: () => {} });
   }
 
   async close(): Promise<void> {

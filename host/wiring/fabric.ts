@@ -32,7 +32,6 @@ import { Executor } from "../runs/executor.js";
 import { runRecords } from "../runs/run-records.js";
 import { Runtimes } from "../runs/runtimes.js";
 import { allDeclarations } from "../runs/surface.js";
-import { warmUp } from "../runs/warm-up.js";
 import type { Fabric, FabricOptions } from "./fabric-types.js";
 import { createHostServices } from "./host-services.js";
 import { McpServers } from "./mcp-servers.js";
@@ -188,7 +187,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
       compiler.warm();
       runtimes.current.warm();
       // Whatever is wrong, the first real program will report it.
-      if (!isWarmedUp) warmUp(executor, runtimes).catch(() => {});
+      if (!isWarmedUp) executor.warmUp().catch(() => {});
       isWarmedUp = true;
     },
     close() {

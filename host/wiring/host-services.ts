@@ -3,13 +3,13 @@ import { addUsage } from "../../guest-types/usage.js";
 import { isTrusted } from "../config/trust.js";
 import type { Authorizer } from "../gate/approval/authorizer.js";
 import { resolveScope } from "../gate/approval/scope.js";
+import type { ExternalCall } from "../gate/external-call.js";
 import type { Gate } from "../gate/gate.js";
 import type { History } from "../journal/history.js";
 import type { Run } from "../model/run.js";
 import type { Registry } from "../registry/registry.js";
 import { bodyOf } from "../render/text.js";
 import type { Executor } from "../runs/executor.js";
-import { childCall } from "./child-call.js";
 import { toolDefinition } from "./tool.js";
 
 interface Dependencies {
@@ -43,6 +43,18 @@ function handleOf(run: Run): RunHandle {
   };
   handles.set(run, handle);
   return handle;
+}
+
+/** Describes a call of a child's own tool for the gate. */
+function childCall(ref: string, args: unknown, inPiSession: boolean, signal: AbortSignal): ExternalCall {
+  const call: ExternalCall = { ref, args };
+  // A tool that only the child has may do anything. In a Pi session, a missing tool was switched off.
+  if (!inPiSession && !ref.startsWith("pi.")) call.riskIfUnknown = ref.startsWith("mcp.") ? "network" : "execute";
+  if (ref === "pi.grep" || ref === "pi.find") {
+    call.findDisclosures = async (view, checks) =>
+      (await import("./child-search.js")).disclosedByOwnSearch(view, checks, signal);
+  }
+  return call;
 }
 
 export function createHostServices(parts: Dependencies): HostServices {

@@ -3,9 +3,9 @@ import { FabricError } from "../../guest-types/errors.js";
 import type { Scope } from "../../guest-types/scope.js";
 import { checkAllowed, checkConfigPatterns } from "../config/check-patterns.js";
 import type { ConfigConsumer } from "../config/live-config.js";
+import type { KnownActions } from "../config/ref-patterns.js";
 import type { Authorizer } from "../gate/approval/authorizer.js";
 import type { Modes } from "../gate/approval/modes.js";
-import { knownActions } from "../registry/known-actions.js";
 import type { Registry } from "../registry/registry.js";
 import type { McpServers } from "./mcp-servers.js";
 
@@ -23,6 +23,26 @@ interface ReloadOptions {
   allow: readonly string[];
 }
 
+/** Lists the names that approval patterns are checked against. `builtIn` has the providers before a host adapted or removed any. */
+function knownActions({ entries }: Registry, builtIn: readonly Provider[]): KnownActions {
+  const fixed = builtIn.filter(({ actions }) => typeof actions !== "function");
+  const listed = entries.filter(({ lazy }) => !lazy).flatMap(({ byName }) => [...byName.values()]);
+  const refs = [
+    ...fixed.flatMap(({ name, actions }) => Object.keys(actions).map((action) => `${name}.${action}`)),
+    ...listed.flatMap(({ ref, path }) => [ref, path]),
+  ];
+  const providers = [...builtIn, ...entries.map(({ provider }) => provider)].map(({ name }) => name);
+  // A host may nest a provider of its own under a built-in one.
+  const isExtended = (name: string): boolean =>
+    entries.some(({ lazy, provider }) => lazy && `${provider.name}.`.startsWith(`${name}.`));
+  return {
+    refs: [...new Set(refs)],
+    fixedProviders: fixed.map(({ name }) => name).filter((name) => !isExtended(name)),
+    hostSpecificRefs: HOST_SPECIFIC_REFS,
+    providers: [...new Set(providers)],
+  };
+}
+
 /** Validates each version of the config, and applies it to the approval modes, the MCP servers and the grants. */
 export function configConsumer(options: ReloadOptions): ConfigConsumer {
   const { registry, fixedProviders, modes, authorizer, servers, scope, allow } = options;
@@ -32,7 +52,7 @@ export function configConsumer(options: ReloadOptions): ConfigConsumer {
         hint: 'Set executor.runtime to "quickjs".',
       });
     }
-    const known = { ...knownActions(registry, fixedProviders), hostSpecificRefs: HOST_SPECIFIC_REFS };
+    const known = knownActions(registry, fixedProviders);
     version.notices.push(...checkConfigPatterns(version.approvalLayers, known), ...checkAllowed(allow, known));
     return () => {
       modes.update(version.approvalLayers);
