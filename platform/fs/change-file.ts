@@ -42,17 +42,23 @@ export function removeCreatedFolders(innermost: string, outermost: string | unde
   }
 }
 
-/** Rewords a failed write, because the system's message names the temp file, or no file at all. */
-export function writeFailure(error: unknown, path: string): unknown {
+/** Puts `outcome` before a system error's reason. `needed` names what a full disk lacks room for. */
+export function changeFailure(error: unknown, outcome: string, needed: string, systemReason?: string): unknown {
   if (error instanceof FabricError) return error;
   const code = errorCode(error);
   const spaceReason = outOfSpaceReason(error);
-  const systemError = getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0);
-  const reason = spaceReason ? `${spaceReason} (${code})` : (systemError?.join(": ") ?? errorMessage(error));
-  return new FabricError(code, `${path} could not be written, and is as it was: ${reason}.`, {
-    hint: spaceReason && code !== "EFBIG" ? "Make room for the whole of its new content, and try again." : undefined,
+  const reason = spaceReason ? `${spaceReason} (${code})` : (systemReason ?? errorMessage(error));
+  return new FabricError(code, `${outcome}: ${reason}.`, {
+    hint: spaceReason && code !== "EFBIG" ? `Make room for ${needed}, and try again.` : undefined,
     cause: error,
   });
+}
+
+/** Rewords a failed write, because the system's message names the temp file, or no file at all. */
+export function writeFailure(error: unknown, path: string): unknown {
+  const systemError = getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0);
+  const outcome = `${path} could not be written, and is as it was`;
+  return changeFailure(error, outcome, "the whole of its new content", systemError?.join(": "));
 }
 
 type Plan<Result> = { after: Buffer; result: Result } & Pick<ContentChange, "isEdit">;

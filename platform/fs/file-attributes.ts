@@ -2,6 +2,7 @@
 import { createRequire } from "node:module";
 import type * as Xattr from "@napi-rs/xattr";
 import type { Attributes } from "../../guest-types/files/tree-change.js";
+import { tryOr } from "../try-or.js";
 
 /** The kernel derives these attributes from the content, so a copy of them would be wrong. */
 const DERIVED = new Set(["security.ima", "security.evm"]);
@@ -11,21 +12,14 @@ let library: typeof Xattr | null | undefined;
 
 /** Loads the library, or gives null on a platform that it has no build for, such as Windows. */
 function xattr(): typeof Xattr | null {
-  try {
-    if (library === undefined) library = createRequire(import.meta.url)("@napi-rs/xattr") as typeof Xattr;
-  } catch {
-    library = null;
-  }
-  return library;
+  if (library === undefined) library = tryOr(() => createRequire(import.meta.url)("@napi-rs/xattr"), null);
+  return library ?? null;
 }
 
 function namesOf(path: string): string[] {
-  try {
-    return (xattr()?.listAttributesSync(path) ?? []).filter((name) => !DERIVED.has(name));
-  } catch {
-    // Some file systems refuse to list attributes because they have none.
-    return [];
-  }
+  // Some file systems refuse to list attributes because they have none.
+  const names = tryOr(() => xattr()?.listAttributesSync(path), undefined) ?? [];
+  return names.filter((name) => !DERIVED.has(name));
 }
 
 function attributeOf(path: string, name: string): string | undefined {

@@ -1,6 +1,7 @@
 import { type Dirent, opendirSync, readdirSync, statSync } from "node:fs";
 import { KiB } from "../../guest-types/limits.js";
 import { STEP_ITEMS, type Steps } from "../scheduler/steps.js";
+import { tryOr } from "../try-or.js";
 
 /** A folder's own size grows with its entries. On most file systems this is some five thousand of them. */
 const LARGE_FOLDER_BYTES = 128 * KiB;
@@ -33,9 +34,5 @@ export function* entriesOf(folder: string): Steps<Dirent[]> {
 
 /** A folder that is missing or unreadable counts as empty. */
 export function namesOrEmpty(folder: string): string[] {
-  try {
-    return readdirSync(folder);
-  } catch {
-    return [];
-  }
+  return tryOr(() => readdirSync(folder), []);
 }

@@ -19,11 +19,12 @@ import { errorMessage, FabricError } from "../../guest-types/errors.js";
 import type { BackUp, Overwrite } from "../../guest-types/files/overwrite.js";
 import type { Attributes } from "../../guest-types/files/tree-change.js";
 import { KiB } from "../../guest-types/limits.js";
-import { sharedEnds } from "../diff/shared-ends.js";
+import { sharedBytes } from "../diff/shared-ends.js";
 import { STEP_BYTES, type Steps } from "../scheduler/steps.js";
 import { startInSlices } from "../scheduler/time-slices.js";
 import type { CommitPoint } from "./commit-point.js";
 import { readAttributes, setAttributes } from "./file-attributes.js";
+import { withFile } from "./small-file.js";
 
 const BLOCK_BYTES = 4 * KiB;
 const OPEN_FLAGS = constants.O_RDWR | constants.O_NOFOLLOW;
@@ -46,7 +47,7 @@ function* writeRange(fd: number, bytes: Uint8Array, start: number, end: number):
 
 /** The file is extended first, so that a full disk fails the write before any old byte is lost. */
 function* writeOver(fd: number, before: Buffer, after: Buffer): Steps {
-  const [head] = yield* sharedEnds(before, after);
+  const head = yield* sharedBytes(before, after, false);
   yield* writeRange(fd, after, before.length, after.length);
   yield* writeRange(fd, after, head, Math.min(before.length, after.length));
   if (after.length < before.length) ftruncateSync(fd, after.length);
@@ -73,15 +74,6 @@ function restorePrivileges(fd: number, path: string, { mode }: Stats, attributes
   }
 }
 
-function withFile<Result>(path: string, work: (fd: number) => Result): Result {
-  const fd = openSync(path, OPEN_FLAGS);
-  try {
-    return work(fd);
-  } finally {
-    closeSync(fd);
-  }
-}
-
 /** Whether an unfinished overwrite can have left this content. After a power cut, new blocks may read as zeros. */
 function isTorn(now: Buffer, { before, after }: Overwrite): boolean {
   if (now.equals(before) || now.equals(after)) return false;
@@ -93,7 +85,7 @@ function isTorn(now: Buffer, { before, after }: Overwrite): boolean {
 /** Restores a file's old content if this overwrite was interrupted. A file that has been saved since is left alone. */
 export function repairOverwrite(overwrite: Overwrite): void {
   const { path, ino, before, after } = overwrite;
-  withFile(path, (fd) => {
+  withFile(path, OPEN_FLAGS, (fd) => {
     const stats = fstatSync(fd);
     if (stats.ino !== ino || stats.size > Math.max(before.length, after.length)) return;
     const now = readFileSync(fd);

@@ -86,6 +86,10 @@ export function isAtOrBelow(path: string, root: string): boolean {
   return path.startsWith(root) && (path.length === root.length || path[root.length] === sep || root.endsWith(sep));
 }
 
+export function foldersUpFrom(folder: string): string[] {
+  return folder === dirname(folder) ? [folder] : [folder, ...foldersUpFrom(dirname(folder))];
+}
+
 /** Lists every symlink that resolving a path follows. */
 export function symlinksInPath(path: string, found: string[] = []): string[] {
   if (path === dirname(path) || found.length > MAX_LINKS) return found;

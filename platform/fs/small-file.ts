@@ -9,6 +9,15 @@ const MAX_OPTIONAL_FILE_BYTES = 16 * MiB;
 const FLAGS = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY;
 const CHUNK_BYTES = 8 * KiB;
 
+export function withFile<Result>(path: string, flags: string | number, work: (fd: number) => Result): Result {
+  const fd = openSync(path, flags);
+  try {
+    return work(fd);
+  } finally {
+    closeSync(fd);
+  }
+}
+
 function readAtMost(descriptor: number, maxBytes: number): Buffer {
   const stats = fstatSync(descriptor);
   if (!stats.isFile()) throw new Error("it is not a regular file.");
@@ -29,15 +38,11 @@ function readAtMost(descriptor: number, maxBytes: number): Buffer {
  * there is no such file. Anything but a regular file of at most `maxBytes` throws an error that names the path.
  */
 export function readSmallFile(path: string, maxBytes: number = MiB): Buffer | undefined {
-  let descriptor: number | undefined;
   try {
-    descriptor = openSync(path, FLAGS);
-    return readAtMost(descriptor, maxBytes);
+    return withFile(path, FLAGS, (descriptor) => readAtMost(descriptor, maxBytes));
   } catch (error) {
     if (/^(?:ENOENT|ENOTDIR)$/.test(errorCode(error))) return undefined;
     throw new FabricError("unreadable_file", `${path} cannot be read: ${errorMessage(error)}`);
-  } finally {
-    if (descriptor !== undefined) closeSync(descriptor);
   }
 }
 

@@ -1,6 +1,7 @@
 import { lstatSync, type Stats } from "node:fs";
 import { errorCode } from "../../guest-types/errors.js";
 import type { PathState } from "../../guest-types/files/tree-change.js";
+import { tryOr } from "../try-or.js";
 
 /** Gives undefined if nothing is at the path, or a parent of it is a file. */
 export function lstatIfExists(path: string): Stats | undefined {
@@ -14,11 +15,7 @@ export function lstatIfExists(path: string): Stats | undefined {
 
 /** Gives undefined on any error. */
 export function tryLstat(path: string): Stats | undefined {
-  try {
-    return lstatIfExists(path);
-  } catch {
-    return undefined;
-  }
+  return tryOr(() => lstatIfExists(path), undefined);
 }
 
 /** Gives undefined for a FIFO, a socket or a device. */

@@ -57,7 +57,7 @@ export class RequestFile {
   readonly #path: string;
   readonly #descriptor: number;
   readonly #idle: NodeJS.Timeout;
-  #isRetired = false;
+  isRetired = false;
   #bytes = 0;
   #added = 0;
   #active = 0;
@@ -72,10 +72,6 @@ export class RequestFile {
       if (this.#active === 0) this.retire();
     }, IDLE_MS).unref();
     chownToFolderOwner(this.#path);
-  }
-
-  get isRetired(): boolean {
-    return this.#isRetired;
   }
 
   add({ id, keys }: LockRequest): RequestLine {
@@ -103,8 +99,8 @@ export class RequestFile {
 
   /** A retired file takes no more requests, and is removed once its last one is released. */
   retire(): void {
-    if (this.#isRetired) return;
-    this.#isRetired = true;
+    if (this.isRetired) return;
+    this.isRetired = true;
     if (this.#active === 0) this.#remove();
   }
 
@@ -116,7 +112,7 @@ export class RequestFile {
       this.retire();
     }
     if (--this.#active > 0) return;
-    if (this.#isRetired) this.#remove();
+    if (this.isRetired) this.#remove();
     else this.#idle.refresh();
   }
 

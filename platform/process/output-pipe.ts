@@ -1,5 +1,6 @@
 // Node gives a child sockets in place of pipes, and on Linux a socket cannot be opened by name, so `echo x > /dev/stderr`
 // fails. A FIFO can. Node cannot create one, so `mkfifo` makes a batch, which is unlinked at once and pooled.
+// See https://github.com/nodejs/node/issues/21941.
 import { execFile } from "node:child_process";
 import { closeSync, constants, existsSync, mkdtempSync, openSync, rmSync } from "node:fs";
 import { Socket } from "node:net";

@@ -1,14 +1,11 @@
+import { tryOr } from "../try-or.js";
 import { killWithHost } from "./orphans.js";
 import { spawnProcess } from "./spawn.js";
 
 const PRUNE_INTERVAL_MS = 1000;
 
 function signalGroup(groupId: number, signal: NodeJS.Signals | 0): boolean {
-  try {
-    return process.kill(process.platform === "win32" ? groupId : -groupId, signal);
-  } catch {
-    return false;
-  }
+  return tryOr<boolean>(() => process.kill(process.platform === "win32" ? groupId : -groupId, signal), false);
 }
 
 /** Tracks process groups until they are empty or killed. A background job can keep one alive after its leader exits. */

@@ -4,13 +4,14 @@ import { isRecord } from "../../guest-types/json-schema.js";
 
 type Keyword = FuncKeywordDefinition & { keyword: string };
 
-/** Ajv's version rejects 0.3 as a multiple of 0.1. A quotient's rounding error grows with its size. */
+/** Ajv's version rejects 0.3 as a multiple of 0.1 (https://github.com/ajv-validator/ajv/issues/652). */
 const MULTIPLE_OF: Keyword = {
   keyword: "multipleOf",
   type: "number",
   error: { message: ({ schema }) => `must be a multiple of ${schema}` },
   validate(step: number, value: number) {
     if (Number.isInteger(step) && Number.isInteger(value)) return value % step === 0;
+    // A quotient's rounding error grows with its size.
     const quotient = value / step;
     return Math.abs(Math.round(quotient) - quotient) < Math.max(1e-9, Math.abs(quotient) * 2 * Number.EPSILON);
   },

@@ -9,6 +9,7 @@ import {
   setOwn,
 } from "../../guest-types/json-schema.js";
 import { foldName } from "../../guest-types/nearest-name.js";
+import { tryOr } from "../try-or.js";
 import { admits, kindOf, shapeFor } from "./schema-kinds.js";
 
 const MAX_DEPTH = 64;
@@ -81,11 +82,7 @@ export function normalize(root: JsonSchema, args: unknown): unknown {
     const opening = text.trimStart()[0];
     if (opening !== "[" && opening !== "{") return text;
     if (!admits(schema, root, opening === "[" ? "array" : "object")) return text;
-    try {
-      return JSON.parse(text);
-    } catch {
-      return text;
-    }
+    return tryOr(() => JSON.parse(text), text);
   }
 
   function repairRecord(shape: SchemaObject, given: Record<string, unknown>, depth: number): object {

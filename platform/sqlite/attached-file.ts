@@ -1,5 +1,5 @@
 // The driver's `close` does nothing until every statement has been garbage collected. So the file is attached to an
-// in-memory database, and closed by detaching it.
+// in-memory database, and closed by detaching it. See https://github.com/tursodatabase/libsql-js/issues/228.
 import { attachSql, Connection, ensureDatabaseFile, inodeOf } from "./driver.js";
 import { WriteAheadLog } from "./write-ahead-log.js";
 

@@ -1,4 +1,5 @@
 import { isRecord } from "../../guest-types/json-schema.js";
+import { tryOr } from "../try-or.js";
 
 interface ToolReply {
   text: string;
@@ -9,11 +10,7 @@ interface ToolReply {
 function repeatsText({ text, structuredContent }: ToolReply): boolean {
   const members = isRecord(structuredContent) ? Object.values(structuredContent) : [];
   if (members.length === 1 && members[0] === text) return true;
-  try {
-    return JSON.stringify(JSON.parse(text)) === JSON.stringify(structuredContent);
-  } catch {
-    return false;
-  }
+  return tryOr(() => JSON.stringify(JSON.parse(text)) === JSON.stringify(structuredContent), false);
 }
 
 /** An MCP or extension tool's reply may hold the same content three times: in `text`, `content` and `structuredContent`. */

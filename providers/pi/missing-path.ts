@@ -5,6 +5,7 @@ import { basename, dirname, join, parse, relative, resolve, sep } from "node:pat
 import type { Workspace } from "../../guest-types/action.js";
 import { smallFolderEntries } from "../../platform/fs/folder-entries.js";
 import { isAtOrBelow } from "../../platform/fs/paths.js";
+import { tryOr } from "../../platform/try-or.js";
 import { factsOfKind } from "./facts.js";
 
 const MAX_SEGMENTS = 40;
@@ -26,14 +27,10 @@ function similarPaths(path: string): string[] {
   const stem = (name: string): string => parse(name).name.toLowerCase();
   const folder = dirname(path);
   const wanted = basename(path).toLowerCase();
-  try {
-    const names = (smallFolderEntries(folder) ?? []).map(({ name }) => name);
-    const sameName = names.filter((name) => name.toLowerCase() === wanted);
-    const sameStem = names.filter((name) => stem(name) === stem(wanted)).sort();
-    return [...sameName, ...sameStem].map((name) => join(folder, name));
-  } catch {
-    return [];
-  }
+  const names = (tryOr(() => smallFolderEntries(folder), undefined) ?? []).map(({ name }) => name);
+  const sameName = names.filter((name) => name.toLowerCase() === wanted);
+  const sameStem = names.filter((name) => stem(name) === stem(wanted)).sort();
+  return [...sameName, ...sameStem].map((name) => join(folder, name));
 }
 
 /** The hint names only paths in the workspace or in a folder that the run has listed, which need no further approval. */

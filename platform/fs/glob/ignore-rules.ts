@@ -4,6 +4,7 @@ import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { atOnce, type Steps } from "../../scheduler/steps.js";
 import { gitFoldersOf } from "../git-folders.js";
+import { foldersUpFrom } from "../paths.js";
 import { readBytesOrEmpty } from "../small-file.js";
 import { type IgnoreFile, matchIgnoreFile, readIgnoreFile } from "./ignore-file.js";
 
@@ -42,15 +43,12 @@ export function* rulesIn(folder: string, above: IgnoreRules, has: (name: string)
 
 /** The rules that a search of `root` inherits. If they ignore the root itself they are left out, since it was asked for. */
 export function* rulesAbove(root: string): Steps<IgnoreRules & { ignoreRoot: boolean }> {
-  const chain = [root];
-  let inRepository = REPOSITORY_MARKERS.some(holds(root));
-  for (
-    let folder = root;
-    !inRepository && folder !== dirname(folder);
-    inRepository = REPOSITORY_MARKERS.some(holds(folder))
-  ) {
-    folder = dirname(folder);
+  const chain: string[] = [];
+  let inRepository = false;
+  for (const folder of foldersUpFrom(root)) {
     chain.unshift(folder);
+    inRepository = REPOSITORY_MARKERS.some(holds(folder));
+    if (inRepository) break;
     yield;
   }
   let rules: IgnoreRules = { folders: [], files: [], inRepository };

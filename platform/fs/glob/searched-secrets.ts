@@ -1,9 +1,9 @@
 // Predicts which secret files another program's ripgrep would read, as when a child agent uses its own grep tool.
 import { existsSync, lstatSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import type { Steps } from "../../scheduler/steps.js";
 import { entriesOf } from "../folder-entries.js";
-import { realLocation } from "../paths.js";
+import { foldersUpFrom, realLocation } from "../paths.js";
 import { secrecyOf } from "../protected-names.js";
 import { EVERYTHING, type Glob, parseGlob } from "./globs.js";
 import { type IgnoreRules, isIgnored, rulesAbove, rulesIn } from "./ignore-rules.js";
@@ -12,8 +12,7 @@ import { type IgnoreRules, isIgnored, rulesAbove, rulesIn } from "./ignore-rules
 const OTHER_RULES = [".ignore", ".rgignore"];
 
 function hasOtherRules(folder: string): boolean {
-  const isHere = OTHER_RULES.some((name) => existsSync(join(folder, name)));
-  return isHere || (folder !== dirname(folder) && hasOtherRules(dirname(folder)));
+  return foldersUpFrom(folder).some((above) => OTHER_RULES.some((name) => existsSync(join(above, name))));
 }
 
 /** A glob that the other program may read differently, or split into several, is taken to match everything. */

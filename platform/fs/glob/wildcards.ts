@@ -61,11 +61,11 @@ function nameSource(pattern: string, { plainBrackets }: PatternOptions): string 
 }
 
 /** Builds one regex that tests a name against the last parts of all these patterns. */
-export function anyLastName(patterns: readonly PathPattern[], { ignoreCase }: PatternOptions = {}): RegExp {
-  return anchored(patterns.map(({ lastSource }) => lastSource).join("|"), ignoreCase);
+export function anyLastName(patterns: readonly PathPattern[]): RegExp {
+  return anchored(patterns.map(({ lastSource }) => lastSource).join("|"));
 }
 
-function anchored(source: string, ignoreCase: boolean | undefined): RegExp {
+function anchored(source: string, ignoreCase?: boolean): RegExp {
   // For `*.ts` the engine then looks only at the end of the name.
   const isEnding = source.startsWith(".*") && !source.includes("|");
   return new RegExp(isEnding ? `${source.slice(2)}$` : `^(?:${source})$`, ignoreCase ? "sui" : "su");

@@ -1,7 +1,8 @@
 // Builds the advice in a failed edit's error, so that the next attempt can succeed without another read.
 
 import { clip } from "../../../guest-types/clip.js";
-import { countLineFeeds, LINE_FEED } from "../../../platform/diff/byte-lines.js";
+import { LINE_FEED } from "../../../platform/diff/byte-lines.js";
+import { linesBetween } from "../../../platform/diff/text-diff.js";
 import { encodeUtf8 } from "../../../platform/fs/text-bytes.js";
 import { STEP_BYTES, type Steps } from "../../../platform/scheduler/steps.js";
 import { BACKSLASH, type FoldedText, foldText } from "./folded-text.js";
@@ -31,10 +32,8 @@ function* lineNumbers(bytes: Buffer, offsets: readonly number[]): Steps<number[]
   let line = 1;
   let at = 0;
   for (const offset of offsets) {
-    for (; at < offset; at = Math.min(offset, at + STEP_BYTES)) {
-      line += countLineFeeds(bytes, at, Math.min(offset, at + STEP_BYTES));
-      yield;
-    }
+    line += yield* linesBetween(bytes, at, offset);
+    at = Math.max(at, offset);
     numbers.push(line);
   }
   return numbers;

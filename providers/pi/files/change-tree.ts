@@ -2,13 +2,12 @@
 import { dirname, join } from "node:path";
 import type { PreviewContext } from "../../../guest-types/action.js";
 import type { BuiltInContext } from "../../../guest-types/built-in.js";
-import { errorCode, errorMessage, FabricError } from "../../../guest-types/errors.js";
+import { errorMessage } from "../../../guest-types/errors.js";
 import type { TreeChange, TreeNode, TreeSide } from "../../../guest-types/files/tree-change.js";
 import { counted } from "../../../guest-types/nearest-name.js";
-import { removeCreatedFolders } from "../../../platform/fs/change-file.js";
+import { changeFailure, removeCreatedFolders } from "../../../platform/fs/change-file.js";
 import { CommitPoint } from "../../../platform/fs/commit-point.js";
 import { symlinkChangedError } from "../../../platform/fs/file-queue.js";
-import { outOfSpaceReason } from "../../../platform/fs/out-of-space.js";
 import { applyChange, deleteLeftovers } from "../../../platform/fs/tree/apply.js";
 import { destroyedFiles } from "../../../platform/fs/tree/destroyed-files.js";
 import { fileChunks } from "../../../platform/fs/tree/scan.js";
@@ -31,17 +30,6 @@ function outputOf(request: TreeRequest, { source, replaced }: TreeChange): strin
   const files = source.filter(({ type }) => type !== "directory").length;
   const extent = source[0]?.type === "directory" ? ` (${counted(files, "file")})` : "";
   return `Successfully ${PAST_TENSE[request.kind]} ${request.from}${extent}${target}${replaced.length > 0 ? ", replacing it" : ""}`;
-}
-
-function failureOf(error: unknown, { kind, from }: TreeRequest): unknown {
-  if (error instanceof FabricError) return error;
-  const code = errorCode(error);
-  const spaceReason = outOfSpaceReason(error);
-  const reason = spaceReason ? `${spaceReason} (${code})` : errorMessage(error);
-  return new FabricError(code, `${from} could not be ${PAST_TENSE[kind]}, and nothing was changed: ${reason}.`, {
-    hint: spaceReason && code !== "EFBIG" ? "Make room for all of it, and try again." : undefined,
-    cause: error,
-  });
 }
 
 async function change(request: TreeRequest, locations: Locations, context: BuiltInContext, inspect?: Inspect) {
@@ -86,7 +74,8 @@ export function changeTree(request: TreeRequest, locations: Locations, context: 
   return context
     .whileLocked(rootsOf(locations), () => change(request, locations, context, inspect))
     .catch((error) => {
-      throw failureOf(error, request);
+      const outcome = `${request.from} could not be ${PAST_TENSE[request.kind]}, and nothing was changed`;
+      throw changeFailure(error, outcome, "all of it");
     });
 }
 

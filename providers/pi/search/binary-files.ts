@@ -1,7 +1,10 @@
 // Tells binary files from text that has a NUL far in, as the log of a crashed program may.
 
-import { closeSync, createReadStream, lstatSync, openSync, readSync } from "node:fs";
+import { createReadStream, readSync } from "node:fs";
 import { KiB, MiB } from "../../../guest-types/limits.js";
+import { withFile } from "../../../platform/fs/small-file.js";
+import { tryLstat } from "../../../platform/fs/stats.js";
+import { tryOr } from "../../../platform/try-or.js";
 import { SNIFF_LENGTH } from "../text/binary.js";
 
 const CHUNK_BYTES = 64 * KiB;
@@ -12,27 +15,17 @@ const SOURCE_FILE = /\.(?:[cm]?[jt]sx?|map|md|html|s?css|ya?ml|toml|svg|py|rb|go
 
 /** ripgrep reads a binary file to its end, so large ones are worth finding beforehand. */
 export function mayBeLargeBinary(path: string): boolean {
-  try {
-    return !SOURCE_FILE.test(path.slice(-6)) && lstatSync(path).size > LARGE_FILE_BYTES;
-  } catch {
-    return false;
-  }
+  return !SOURCE_FILE.test(path.slice(-6)) && (tryLstat(path)?.size ?? 0) > LARGE_FILE_BYTES;
 }
 
 /** Returns false for a file that cannot be read. */
 export function isBinaryFile(path: string): boolean {
-  let descriptor: number | undefined;
-  try {
-    descriptor = openSync(path, "r");
-    const buffer = Buffer.allocUnsafe(SNIFF_LENGTH);
-    const head = buffer.subarray(0, readSync(descriptor, buffer, 0, SNIFF_LENGTH, 0));
-    const isUtf16 = head.length >= 2 && UTF16_BOMS.includes(head.readUInt16BE());
-    return isUtf16 ? head.toString("utf16le").includes("\0") : head.includes(0);
-  } catch {
-    return false;
-  } finally {
-    if (descriptor !== undefined) closeSync(descriptor);
-  }
+  const buffer = Buffer.allocUnsafe(SNIFF_LENGTH);
+  const readHead = (fd: number): number => readSync(fd, buffer, 0, SNIFF_LENGTH, 0);
+  const length = tryOr(() => withFile(path, "r", readHead), 0);
+  const head = buffer.subarray(0, length);
+  const isUtf16 = head.length >= 2 && UTF16_BOMS.includes(head.readUInt16BE());
+  return isUtf16 ? head.toString("utf16le").includes("\0") : head.includes(0);
 }
 
 /** Reads a file with each long run of NULs shortened. ripgrep holds a whole line in memory, and a hole may be gigabytes long. */

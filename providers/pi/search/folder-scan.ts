@@ -1,11 +1,12 @@
 // Scans a tree while ripgrep searches it, for secret files, large binaries and ignore files that ripgrep must not open.
 import { lstatSync, statSync } from "node:fs";
-import { dirname, join, sep } from "node:path";
+import { join, sep } from "node:path";
 import { MiB } from "../../../guest-types/limits.js";
 import { cachedByFolder } from "../../../platform/fs/folder-cache.js";
 import { entriesOf } from "../../../platform/fs/folder-entries.js";
 import { gitFoldersOf } from "../../../platform/fs/git-folders.js";
 import { type IgnoreRules, isIgnored, REPOSITORY_MARKERS, rulesIn } from "../../../platform/fs/glob/ignore-rules.js";
+import { foldersUpFrom } from "../../../platform/fs/paths.js";
 import { secrecyOf } from "../../../platform/fs/protected-names.js";
 import { readTextOrEmpty } from "../../../platform/fs/small-file.js";
 import type { Steps } from "../../../platform/scheduler/steps.js";
@@ -37,9 +38,6 @@ function ruleFilesOf(folder: string, root: string, hasGit: boolean): string[] {
   const gitFiles = gitFolders.flatMap(({ own, common }) => [join(own, "commondir"), join(common, "info/exclude")]);
   return [join(folder, ".gitignore"), ...(hasGit ? [join(folder, ".git")] : []), ...new Set(gitFiles)];
 }
-
-const foldersUpFrom = (folder: string): string[] =>
-  folder === dirname(folder) ? [folder] : [folder, ...foldersUpFrom(dirname(folder))];
 
 interface Listing {
   /** The subfolders, in reverse name order. */

@@ -44,7 +44,6 @@ export interface Search {
 
 /** Matches ripgrep's message for a file or folder that it could not open. */
 const IO_FAILURE = /^rg: (?:\.\/)?(.*?): (?:IO error for operation on .*: )?[^:\n]* \(os error (\d+)\)\n/gm;
-const mentionsOsError = (stderr: string): boolean => stderr.includes("(os error ");
 
 export interface SearchOptions {
   cwd: string;
@@ -61,7 +60,7 @@ export interface SearchOptions {
 function start(
   args: readonly string[],
   { cwd, signal, onUnreadable }: SearchOptions,
-  take: (event: OutputEvent, ended: () => AbortSignal) => boolean | Promise<boolean>,
+  take: (event: OutputEvent, ended: AbortSignal) => boolean | Promise<boolean>,
   input?: (ended: AbortSignal) => AsyncIterable<Buffer>,
 ): Search {
   signal.throwIfAborted();
@@ -71,11 +70,7 @@ function start(
     stdio: [input ? "pipe" : "ignore", "pipe", "pipe"],
   });
   let stderr = "";
-  let controller: AbortController | undefined;
-  const ended = (): AbortSignal => {
-    controller ??= new AbortController();
-    return controller.signal;
-  };
+  const ended = new AbortController();
   let isOver = false;
   let end: (error?: unknown, isComplete?: boolean) => void = () => {};
   const onAbort = (): void => end(signal.reason);
@@ -84,7 +79,7 @@ function start(
       if (isOver) return;
       isOver = true;
       signal.removeEventListener("abort", onAbort);
-      controller?.abort();
+      ended.abort();
       // A process that could not be started has neither an id nor, if descriptors ran out, any streams.
       if (child.pid !== undefined) child.kill("SIGKILL");
       child.stdout?.destroy();
@@ -103,21 +98,21 @@ function start(
   const onInputError = (error: unknown): void => {
     if (!INPUT_CLOSED.includes(errorCode(error))) end(error);
   };
-  if (input && child.stdin) pipeline(input(ended()), child.stdin).catch(onInputError);
+  if (input && child.stdin) pipeline(input(ended.signal), child.stdin).catch(onInputError);
   const closed = new Promise<number | null>((resolve) => child.on("close", resolve));
 
   async function read(): Promise<void> {
     const reader = new OutputReader();
     for await (const text of child.stdout?.setEncoding("utf8") ?? []) {
       for (const event of reader.add(text)) {
-        const result = !isOver && take(event, ended);
+        const result = !isOver && take(event, ended.signal);
         if (!(result instanceof Promise ? await result : result)) return end();
       }
       await yieldIfBusy();
     }
     const code = await closed;
     // Status 2 may mean only that some file could not be read.
-    const hasFailed = code === null || (code > 1 && stderr !== "" && !mentionsOsError(stderr));
+    const hasFailed = code === null || (code > 1 && stderr !== "" && !stderr.includes("(os error "));
     end(hasFailed ? failure(stderr) : undefined, true);
   }
   read().catch((error) => end(error));
@@ -145,7 +140,7 @@ export function ripgrep(flags: string[], paths: string[], options: SearchOptions
     if ("rows" in event) return onRows(file, event.rows);
     if (isBinaryFile(join(options.cwd, file))) return true;
     options.onLateNul?.(file);
-    return ripgrepAsText(file, { ...options, signal: ended() }, onRows, event.afterLine).catch((error) => {
+    return ripgrepAsText(file, { ...options, signal: ended }, onRows, event.afterLine).catch((error) => {
       if (errorCode(error) !== "ENOENT") throw error;
       return true;
     });

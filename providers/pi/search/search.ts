@@ -45,9 +45,8 @@ function requireValidPattern(pattern: string): void {
 
 function matchingFlags(
   { pattern, ignoreCase, literal, filesOnly, context = 0 }: GrepArgs,
-  limits: ListingLimits,
+  { limit, isForView }: ListingLimits,
 ): string[] {
-  const { limit, isForView } = limits;
   // With --crlf, `$` matches before a CRLF, but no pattern can match the CR.
   const seeksCr = literal ? pattern.includes("\r") : hasCarriageReturn(pattern);
   return [

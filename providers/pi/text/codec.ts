@@ -8,6 +8,7 @@ import { FabricError } from "../../../guest-types/errors.js";
 import { concatBuffers } from "../../../platform/fs/text-bytes.js";
 import { STEP_BYTES, type Steps } from "../../../platform/scheduler/steps.js";
 import { chunksOf } from "../../../platform/scheduler/text-chunks.js";
+import { tryOr } from "../../../platform/try-or.js";
 
 const MULTI_BYTE = ["big5", "euc-jp", "euc-kr", "gb18030", "gbk", "iso-2022-jp", "shift_jis"];
 /** Names from Node, Python and Windows that the Encoding Standard lacks. */
@@ -85,13 +86,7 @@ export class Codec {
   /** Encodes a text, and throws on a character that the encoding lacks. */
   *encode(text: string, path: string): Steps<Buffer> {
     const encode = encoderOf(this.name);
-    const attempt = (part: string): Buffer | undefined => {
-      try {
-        return Buffer.from(encode(part));
-      } catch {
-        return undefined;
-      }
-    };
+    const attempt = (part: string): Buffer | undefined => tryOr(() => Buffer.from(encode(part)), undefined);
     const pieces: Buffer[] = this.hasBom && !text.startsWith("\ufeff") ? [Buffer.from(encode("\ufeff"))] : [];
     for (const slice of chunksOf(text, STEP_BYTES / 4)) {
       const bytes = attempt(slice);

@@ -1,15 +1,9 @@
 import type { ViewContext } from "../../../guest-types/action.js";
 import { formatBytes } from "../../../guest-types/limits.js";
+import { countLineFeeds } from "../../../platform/diff/byte-lines.js";
 import { BYTE_LIMIT_NAME, leadingLines, MAX_LINES } from "../caps.js";
 import { factsOfKind } from "../facts.js";
 import { binaryStart } from "./binary.js";
-
-/** The view counts the lines itself if the read recorded no count, as for a whole small file. */
-function countLines(text: string): number {
-  let count = 1;
-  for (let at = text.indexOf("\n"); at >= 0; at = text.indexOf("\n", at + 1)) count++;
-  return count;
-}
 
 export function readView(
   text: string,
@@ -31,7 +25,8 @@ export function readView(
   }
   const shown = lines.slice(0, MAX_LINES);
   const last = first + shown.length - 1;
-  const total = counted ? counted.total : first - 1 + countLines(text);
+  // The view counts the lines itself if the read recorded no count, as for a whole small file.
+  const total = counted ? counted.total : first + countLineFeeds(Buffer.from(text));
   const reason = lines.length > MAX_LINES ? "" : ` (${BYTE_LIMIT_NAME})`;
   const extent = isCapped
     ? `Showing lines ${first}-${last}${total === undefined ? "" : ` of ${total}`}${reason}`
