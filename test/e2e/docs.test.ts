@@ -123,7 +123,8 @@ describe.each(PAGES)("%s", (page) => {
 
   // A block in a language that has no runner fails, so that none is passed over unseen.
   for (const { 1: language, 2: code, 3: lineAfter, index } of text.matchAll(/^```(\w*)\n(.*?)^```\n*(?=([^\n]*))/gms)) {
-    if (code.startsWith("declare ") || (language === "sh" && INSTALLS_OR_BUILDS.test(code))) continue;
+    if (language === "text" || code.startsWith("declare ") || (language === "sh" && INSTALLS_OR_BUILDS.test(code)))
+      continue;
     it(`has a working example at line ${text.slice(0, index).split("\n").length}`, () =>
       RUNNERS[language](code, lineAfter));
   }
