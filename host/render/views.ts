@@ -44,11 +44,14 @@ class Viewer {
   readonly #candidates = new Map<string, Candidate[]>();
   readonly #views = new Map<ViewableResult, unknown>();
   #visited = 0;
+  #maxVisited = MAX_VISITED_NODES;
 
   constructor(private readonly run: Run) {}
 
   add(result: ViewableResult): void {
     const { value } = result;
+    // A partial result must be found wherever it lies, since only its view says that it is not the whole.
+    if (result.isPartial) this.#maxVisited = Number.POSITIVE_INFINITY;
     const index = (member: unknown, field?: string): void => {
       const sample = sampleOf(member);
       const candidates = this.#candidates.get(sample) ?? [];
@@ -73,7 +76,7 @@ class Viewer {
     if (typeof value !== "object" || value === null) return value;
     let copy: object | undefined;
     for (const key of Array.isArray(value) ? value.keys() : keysOf(value)) {
-      if (this.#visited > MAX_VISITED_NODES) break;
+      if (this.#visited > this.#maxVisited) break;
       const member = Reflect.get(value, key);
       const shown = yield* this.apply(member);
       if (shown === member) continue;

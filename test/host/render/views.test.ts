@@ -144,6 +144,12 @@ it("never lets a search that stopped early pass for the whole", async () => {
   expect((await (await project.fabric()).runs.wait(runId)).value.split("\n")).toHaveLength(900);
 });
 
+it("finds a search that stopped early behind a large value", async () => {
+  const code = 'return { rows: Array(30_000).fill(0), more: { hits: await pi.grep(".", "f") } }';
+  const { text } = await open({ f: numbered(900) }).exec(code, {}, { textOnly: true });
+  expect(text).toContain("100 matches limit reached");
+});
+
 it("shows a replayed result as it showed the live one", async () => {
   const project = open({ f: "a\nb\nc\n" });
   const start = 'const range = await pi.read("f", { limit: 1 }); await pi.write("g", range);';
