@@ -1,5 +1,6 @@
 // A write never replaces a change that someone else made since the file was read.
-import { rmSync, utimesSync } from "node:fs";
+import { rmSync, statSync, utimesSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { echoProject } from "../../support/agents.js";
 import { tempProject } from "../../support/project.js";
@@ -155,6 +156,8 @@ describe("a conversation", () => {
 
   it("stays safe once it has seen too many files to remember", { timeout: 120_000 }, async () => {
     const project = setUp({ f: "old", untouched: "old" });
+    // A file that changed in the very millisecond in which the conversation began may have changed after it.
+    await expect.poll(() => Date.now()).toBeGreaterThan(statSync(join(project.cwd, "untouched")).ctimeMs);
     await project.say(`${READ} await pi.read("untouched")`);
     for (let part = 0; part < 12; part++)
       await project.say(`await Promise.all(Array.from({ length: 10_000 }, (_, at) => pi.exists("${part}-" + at)))`);
