@@ -1,5 +1,6 @@
 // The members that only Fabric's own providers use. The package does not export them, so they may change in any release.
-import type { Action, ArgsOf, CallContext, Provider } from "./action.js";
+import type { Action, ArgsOf, CallContext, Provider, Workspace } from "./action.js";
+import type { CommandLaunch, ConfinedLaunch } from "./commands.js";
 import type { Disclosure, SearchFilter } from "./files/disclosure.js";
 import type { BackUp } from "./files/overwrite.js";
 import type { SeenFiles } from "./files/seen-files.js";
@@ -54,6 +55,20 @@ export interface BuiltInContext extends CallContext {
   readonly seen: SeenFiles;
   /** A fresh path, private to the user, for output that is too long to return. */
   outputPath(): string;
+  /** Present if the call was admitted on the condition that its command is confined. Start only what this gives. */
+  readonly confine?: (launch: CommandLaunch) => Promise<ConfinedLaunch>;
+}
+
+/** What rules such as `pi.bash(git status*)` are matched against. */
+export interface RuleTargets {
+  /** A rule must allow each of these: the simple commands of a command line, say, or the origin of a request. */
+  texts: readonly string[];
+  /** The file resources that the call writes besides, as a redirection does. */
+  writes?: readonly string[];
+  /** Part of the call cannot be judged from its arguments, so no rule allows it. */
+  isOpaque?: boolean;
+  /** The patterns that a question offers, which together allow the call. */
+  suggestions: readonly string[];
 }
 
 export interface BuiltInAction<Args = never> extends Action<Args> {
@@ -73,6 +88,10 @@ export interface BuiltInAction<Args = never> extends Action<Args> {
    * arguments, which gets each `item`, and the call gives this `output`. The host sees the call without the function.
    */
   visitor?: { loop: "pages"; item: JsonSchema; output: JsonSchema };
+  /** Whether the call can run in the sandbox. Its handler must then honour `context.confine`. */
+  isConfinable?(args: Args): boolean;
+  /** Lets rules test the call's arguments. The gate asks only if a rule or a question needs it. */
+  ruleTargets?(args: Args, workspace: Workspace): RuleTargets | Promise<RuleTargets>;
   run?(args: Args, context: BuiltInContext): unknown;
 }
 

@@ -1,0 +1,38 @@
+// The port between whatever starts a command and the operating system's sandbox.
+
+/** A process that is about to be started. */
+export interface CommandLaunch {
+  argv: [string, ...string[]];
+  cwd: string;
+  env: Record<string, string | undefined>;
+}
+
+export interface ConfinedLaunch extends CommandLaunch {
+  /** Open files that the process inherits, as descriptors 3 and up. */
+  descriptors: number[];
+  /** Call it once, when the process has ended or could not be started. `exitCode` is undefined if it was stopped. */
+  ended(exitCode: number | undefined, output: string): Promise<SandboxReport>;
+}
+
+export interface SandboxReport {
+  /** Which of the sandbox's limits the command seems to have met, and what to do. */
+  advice?: string;
+  /** The command broke a limit, and that was reversed. The call must fail, whatever the exit code. */
+  isViolation?: boolean;
+}
+
+/** What a confined command may touch. */
+export interface Confinement {
+  /** The real path of the workspace, or of a child's worktree. */
+  workspace: string;
+  /** The only folders that it may write in, if not all of the workspace. Empty for a read-only child. */
+  writableRoots?: readonly string[];
+}
+
+export interface CommandSandbox {
+  /** Why commands cannot be confined on this machine, and how to mend that. The probe runs once. */
+  whyUnavailable(): Promise<string | undefined>;
+  /** Gives the same command, to be started inside the sandbox. */
+  confine(launch: CommandLaunch, confinement: Confinement): Promise<ConfinedLaunch>;
+  close(): Promise<void>;
+}
