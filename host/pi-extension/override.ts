@@ -55,6 +55,7 @@ export function overriddenAction(own: CoreAction, tool: HostTool): CoreAction {
     footprint: (args, workspace) => footprintOf(own, args, workspace),
     preview: undefined,
     undoable: false,
+    isConfinable: undefined,
   };
 }
 
@@ -72,7 +73,7 @@ function footprintOf(own: CoreAction, args: CoreArgs, workspace: Workspace): Foo
 function overrideArguments({ name, args }: CoreCall, schema: JsonSchema): CoreArgs {
   const declared = new Map(propertiesOf(schema));
   const theirs = { ...args };
-  for (const field of ["settle", "full"]) if (!declared.has(field)) delete theirs[field];
+  for (const field of ["settle", "full", "unconfined"]) if (!declared.has(field)) delete theirs[field];
   if (name === "bash" && typeof args.cwd === "string" && !declared.has("cwd")) {
     const quoted = `'${args.cwd.replaceAll("'", "'\\''")}'`.replace(/^'~(\/|(?='$))/, "~$1'");
     theirs.command = `cd -- ${quoted} || exit\n${args.command}`;

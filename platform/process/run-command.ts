@@ -13,6 +13,8 @@ export interface Command {
   argv: [string, ...string[]];
   cwd: string;
   env: NodeJS.ProcessEnv | undefined;
+  /** Open files that the process inherits, as descriptors 3 and up. */
+  descriptors?: number[];
   timeoutSeconds: number | undefined;
   signal: AbortSignal;
   output: ShellOutput;
@@ -32,7 +34,7 @@ export async function runCommand(command: Command, groups: ProcessGroups): Promi
 }
 
 async function start(
-  { argv: [file, ...args], cwd, env, timeoutSeconds, signal, output, onStart }: Command,
+  { argv: [file, ...args], cwd, env, descriptors = [], timeoutSeconds, signal, output, onStart }: Command,
   fifo: OutputPipe | undefined,
   groups: ProcessGroups,
 ): Promise<CommandResult> {
@@ -40,7 +42,7 @@ async function start(
   fifo?.reader.on("error", () => {}).resume();
   if (signal.aborted) return "aborted";
   const sink = fifo?.writeEnd ?? "pipe";
-  const shell = new SupervisedProcess(file, args, { cwd, env, stdio: ["ignore", sink, sink] }, groups);
+  const shell = new SupervisedProcess(file, args, { cwd, env, stdio: ["ignore", sink, sink, ...descriptors] }, groups);
   const { pid, stdout, stderr } = shell.child;
   if (pid === undefined) throw (await shell.exited).error;
   onStart?.(pid);

@@ -40,6 +40,7 @@ const ShellInput = Fields({
     }),
   ),
   settle: Flag("On a nonzero exit, resolve with `ok: false` instead of rejecting."),
+  unconfined: Flag("Run it outside the sandbox, which needs the user's approval."),
   full: Full,
 });
 
@@ -58,6 +59,7 @@ export function shellAction(shell: Shell, groups: ProcessGroups): BuiltInAction<
       ...(cwd !== undefined && readsTree({ path: cwd }, workspace)),
     }),
     view: shellView,
+    isConfinable: ({ unconfined }) => shell.name === "bash" && !unconfined,
     async run(args, context) {
       if (args.timeout !== undefined) context.extendDeadline();
       // A command sees the writes that were called before it.
@@ -77,16 +79,18 @@ async function execute(
   const { command, timeout, settle } = args;
   const cwd = args.cwd === undefined ? context.cwd : searchRoot(args.cwd, context, true).root;
   const output = new ShellOutput(() => context.outputPath());
+  const env = shell.env?.() ?? process.env;
+  const launch = { argv: shell.argv(command), cwd, env: context.agent ? { ...env, ...context.agent.env } : env };
+  const confined = await context.confine?.(launch);
   const request = {
-    argv: shell.argv(command),
-    cwd,
-    env: context.agent ? { ...(shell.env?.() ?? process.env), ...context.agent.env } : shell.env?.(),
+    ...(confined ?? launch),
     onStart: (groupId: number) => context.agent?.adopt(groupId),
     timeoutSeconds: timeout,
     signal: context.signal,
     output,
   };
-  const ending = await runCommand(request, groups).catch((error) => {
+  const ending = await runCommand(request, groups).catch(async (error) => {
+    await confined?.ended(undefined, "");
     if (errorCode(error) !== "E2BIG" && !command.includes("\0")) throw error;
     const message = command.includes("\0")
       ? "A command cannot hold a NUL character."
@@ -96,6 +100,12 @@ async function execute(
     });
   });
   const { text, isWhole, isLossy, fullOutputPath, saved } = await inSlices(output.finish());
+  const { advice, isViolation } = (await confined?.ended(typeof ending === "number" ? ending : undefined, text)) ?? {};
+  const advised = (status: string): string => (advice ? `${status}\n${advice}` : status);
+  if (isViolation && typeof ending === "number") {
+    const message = commandFailure(text, advised(`Command exited with code ${ending}`));
+    throw new FabricError("denied", message, { details: { output: text } });
+  }
   if (isLossy) remember(context, { lossy: `The output of pi.${shell.name}` });
   const resolves = ending === 0 || (typeof ending === "number" && settle);
   if (!isWhole && resolves && !context.allowsPartial("size")) {
@@ -108,9 +118,9 @@ async function execute(
   const details = fullOutputPath ? { fullOutputPath } : null;
   if (ending === 0) return { ok: true, output: text, details, ...(settle && { exitCode: 0 }) };
 
-  if (ending === "timeout") throw new CommandStopped(true, text, `Command timed out after ${timeout} seconds`);
+  if (ending === "timeout") throw new CommandStopped(true, text, advised(`Command timed out after ${timeout} seconds`));
   if (ending === "aborted") throw new CommandStopped(false, text, "Command aborted");
-  const message = commandFailure(text, `Command exited with code ${ending}`);
+  const message = commandFailure(text, advised(`Command exited with code ${ending}`));
   if (settle) return { ok: false, output: text, details, exitCode: ending, error: message };
   throw new FabricError("command_failed", message, { details: { exitCode: ending, output: text } });
 }

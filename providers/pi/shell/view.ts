@@ -44,8 +44,8 @@ function shownOutput({ output, details }: ShellResult, { save }: ViewContext): s
 }
 
 export function shellView(result: ShellResult, { full }: { full?: boolean }, context: ViewContext): object {
-  // `error` repeats the end of the output before its last line.
-  const error = result.error?.slice(result.error.lastIndexOf("\n") + 1);
+  // `error` repeats the end of the output before the exit status.
+  const error = result.error?.slice(Math.max(0, result.error.lastIndexOf("Command exited with code ")));
   return {
     ...result,
     output: full ? result.output : shownOutput(result, context),
