@@ -28,6 +28,8 @@ export class ResultTooLarge extends FabricError {
   }
 }
 
+export const TRUST_ADVICE = "Read it, then run `fabric-exec trust` (in Pi, `/fabric trust`).";
+
 export function cancellation(): FabricError {
   return new FabricError("cancelled", "The call was cancelled.");
 }

@@ -2,9 +2,13 @@ import { type Command, Option } from "commander";
 import type { BuiltInContext } from "../../guest-types/built-in.js";
 import { oneLine } from "../../guest-types/clip.js";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
+import { conform, messageOf } from "../../platform/schema/validate.js";
 import { escapeControls } from "../../platform/terminal.js";
 import type { MemoryCallContext } from "../../providers/memory/index.js";
+import { RecallInput } from "../../providers/memory/inputs.js";
 import type { Hit, Recalled } from "../../providers/memory/outputs.js";
+import { timeOf } from "../../providers/memory/search/filters.js";
+import { compileRegex } from "../../providers/memory/search/query.js";
 import { Home } from "../config/home.js";
 import { canonicalArguments } from "../gate/arguments.js";
 import { Journal } from "../journal/journal.js";
@@ -35,6 +39,8 @@ const FILTERS = {
   until: "a date, a time, or an age",
 };
 
+const ABANDONED_BRANCHES = "Entries on abandoned branches match too. Pass --branches all to get them.";
+
 export function withMemoryFlags(command: Command): Command {
   withJson(command)
     .argument("[query...]", "the words to look for; without any, the newest entries")
@@ -58,24 +64,32 @@ function hitText({ sessionId, entryId, timestamp, role, tool, cwd, snippet, high
   return `${paint("dim", label, process.stdout)}\n  ${pieces.join("").trim()}`;
 }
 
-/** Rethrows an error, with the fields of `memory.recall` in its message replaced by their flags. */
 function fail(error: unknown): never {
   const code = errorCode(error);
-  if (!code.startsWith("invalid_")) throw new FabricError(code, errorMessage(error));
-  const fields = new RegExp(`(?<=^| )/(${Object.keys(FILTERS).join("|")}):`, "g");
-  throw usageError(
-    errorMessage(error)
-      .replace("Invalid arguments for memory.recall: ", "")
-      .replace(fields, "--$1:")
-      .replace('queryMode: "regex"', "--regex"),
-  );
+  throw code.startsWith("invalid_") ? usageError(errorMessage(error)) : new FabricError(code, errorMessage(error));
+}
+
+/** The arguments of `memory.recall`. They are checked here, so that an error names a flag and not a field. */
+async function argumentsOf(query: string, flags: MemoryFlags & Record<string, unknown>): Promise<unknown> {
+  if (flags.regex) compileRegex(query, "--regex");
+  for (const key of ["since", "until"] as const) if (flags[key] !== undefined) timeOf(`${flags[key]}`, key, `--${key}`);
+  const filters = Object.keys(FILTERS).flatMap((name) => (flags[name] === undefined ? [] : [[name, flags[name]]]));
+  const { value, violations: [violation] = [] } = conform(RecallInput, Object.fromEntries(filters));
+  if (violation) throw usageError(`--${violation.instancePath.slice(1)}: ${messageOf(violation)}.`);
+  return {
+    ...(value as object),
+    query,
+    queryMode: (["regex", "phrase"] as const).find((mode) => flags[mode]) ?? "literal",
+    queryMatch: flags.all ? "all" : "any",
+    pageSize: flags.limit,
+  };
 }
 
 function present({ hits, total, coverage }: Recalled): void {
   printOut(hits.map(hitText).join("\n\n"));
   printErr(`${hits.length} of ${total} hits, in ${coverage.entries} entries of ${coverage.sessions} sessions.`);
-  for (const { message, count, examples } of coverage.gaps) {
-    const advice = message.replace('branches: "all"', "--branches all");
+  for (const { reason, message, count, examples } of coverage.gaps) {
+    const advice = reason === "abandoned_branches" ? ABANDONED_BRANCHES : message;
     printErr(
       `${paint("yellow", "not searched")}: ${advice} (${escapeControls([count, examples.join(", ")].filter(Boolean).join(": "))})`,
     );
@@ -105,14 +119,7 @@ export async function memoryCommand(words: string[], flags: MemoryFlags & Record
   const recall = async (args: unknown): Promise<Recalled> =>
     (await entry.definition.run?.(canonicalArguments(entry, [args]), context as BuiltInContext)) as Recalled;
 
-  const given = Object.keys(FILTERS).flatMap((name) => (flags[name] === undefined ? [] : [[name, flags[name]]]));
-  const found = await recall({
-    ...Object.fromEntries(given),
-    query: words.join(" "),
-    queryMode: (["regex", "phrase"] as const).find((mode) => flags[mode]) ?? "literal",
-    queryMatch: flags.all ? "all" : "any",
-    pageSize: flags.limit,
-  }).catch(fail);
+  const found = await argumentsOf(words.join(" "), flags).then(recall).catch(fail);
   while (found.next && found.hits.length < flags.limit) {
     const { hits, next, error } = await recall({ ...found.next.args, pageSize: flags.limit - found.hits.length });
     Object.assign(found, { hits: [...found.hits, ...hits], next, error });

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { escapeControls } from "../../platform/terminal.js";
-import type { ExecInput } from "../model/input.js";
+import type { ExecInput, InputAdvice } from "../model/input.js";
 import type { Outcome } from "../model/outcome.js";
 import { bodyOf } from "../render/text.js";
 import { codeFrame } from "./code-frame.js";
@@ -24,12 +24,7 @@ export function withRunFlags(command: Command): Command {
     .option("-q, --quiet", "show neither calls nor logs");
 }
 
-/** Rewrites advice that names the tool's fields so that it names the CLI's flags. */
-function inCliTerms(note: string, runId: string): string {
-  return note
-    .replace(`send the program with resume: "${runId}"`, `run it with --resume ${runId}`)
-    .replace("pass `background: true`", "pass --background");
-}
+const CLI_ADVICE: InputAdvice = { background: "pass --background", resume: (runId) => `run it with --resume ${runId}` };
 
 function report(outcome: Outcome, source: { code?: string; name: string }, json: boolean | undefined): void {
   const { status, runId, error, problems = error ? [error] : [] } = outcome;
@@ -41,12 +36,10 @@ function report(outcome: Outcome, source: { code?: string; name: string }, json:
   } else {
     const { code, name } = source;
     const body = bodyOf(outcome);
-    const printFailure = (text: string): void => printErr(inCliTerms(text, runId));
     if (status === "completed") printResult(body);
-    else if (!process.stderr.isTTY || code === undefined) printFailure(escapeControls(body));
-    else
-      printFailure([...problems.map((problem) => codeFrame(problem, code, name)), body.split("\n", 1)[0]].join("\n\n"));
-    for (const note of outcome.notes) printErr(paint("yellow", escapeControls(inCliTerms(note, runId))));
+    else if (!process.stderr.isTTY || code === undefined) printErr(escapeControls(body));
+    else printErr([...problems.map((problem) => codeFrame(problem, code, name)), body.split("\n", 1)[0]].join("\n\n"));
+    for (const note of outcome.notes) printErr(paint("yellow", escapeControls(note)));
   }
 }
 
@@ -57,7 +50,7 @@ export async function runCommand(file: string | undefined, flags: RunFlags): Pro
   if (background) return report(await startDetached(input, flags), source, json);
   await inForeground(
     flags,
-    (fabric, options) => fabric.exec(input, { ...options, textOnly: !json }),
+    (fabric, options) => fabric.exec(input, { ...options, textOnly: !json, advice: CLI_ADVICE }),
     (outcome) => report(outcome, source, json),
   );
 }

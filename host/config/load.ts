@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { FabricError } from "../../guest-types/errors.js";
+import { FabricError, TRUST_ADVICE } from "../../guest-types/errors.js";
 import { absolutePath } from "../../platform/fs/paths.js";
 import { settingsError } from "../../providers/mcp/settings.js";
 import { Home } from "./home.js";
@@ -77,7 +77,7 @@ function addUntrusted(loaded: LoadedConfig, source: string, given: ConfigLayer, 
     const blocked = blockedKeys(given.approvals ?? {}, loaded.approvalLayers).map((key) => `approvals.${key}`);
     loaded.untrusted.push(...ignored.filter((key) => !blocked.includes(key)));
     loaded.notices.push(
-      `${source} is not trusted, so these settings are ignored: ${ignored.join(", ")}. Read it, then run \`fabric-exec trust\`.`,
+      `${source} is not trusted, so these settings are ignored: ${ignored.join(", ")}. ${TRUST_ADVICE}`,
     );
   }
   addLayer(loaded, layer, { source, approvals, patterns: Object.keys(given.approvals?.refs ?? {}), kind: "untrusted" });

@@ -1,7 +1,7 @@
 // A project's `.mcp.json`. Other programs own its format, so a bad entry disables only its own server.
 import { realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { errorMessage } from "../../guest-types/errors.js";
+import { errorMessage, TRUST_ADVICE } from "../../guest-types/errors.js";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { listNames } from "../../guest-types/nearest-name.js";
 import { conform, describeViolations } from "../../platform/schema/validate.js";
@@ -65,7 +65,7 @@ export function readMcpFile(
     if (wanted.length === 0) return [];
     if (isTrusted(home, MCP_FILE, bytes, read)) return wanted.map(([name, entry]) => [name, entryOf(entry)]);
     const names = listNames(wanted.map(([name]) => name));
-    onNotice(`${file} is not trusted, so its servers are ignored: ${names}. Read it, then run \`fabric-exec trust\`.`);
+    onNotice(`${file} is not trusted, so its servers are ignored: ${names}. ${TRUST_ADVICE}`);
   } catch (error) {
     onNotice(`The project's MCP servers are ignored: ${errorMessage(error)}`);
   }

@@ -69,13 +69,28 @@ export function payloadChars(payloads: Record<string, string>): number {
   return Object.entries(payloads).reduce((sum, [key, text]) => sum + key.length + text.length, 0);
 }
 
+/** How advice tells its reader to set a field of the input: a model sends the field, and a person types a flag. */
+export interface InputAdvice {
+  background: string;
+  resume(runId: string): string;
+}
+
+export const TOOL_ADVICE: InputAdvice = {
+  background: "pass `background: true`",
+  resume: (runId) => `send the program with resume: "${runId}"`,
+};
+
 /** A program's deadline, and the most that its calls' own timeouts can stretch it to. */
-export function timeLimits({ timeoutMs, background }: ExecInput, { executor, agents }: Config): TimeLimits {
+export function timeLimits(
+  { timeoutMs, background }: ExecInput,
+  { executor, agents }: Config,
+  advice: InputAdvice,
+): TimeLimits {
   if (background) return { timeoutMs: timeoutMs ?? agents.timeoutMs, ceilingMs: Number.POSITIVE_INFINITY };
   if (timeoutMs !== undefined && timeoutMs > executor.maxTimeoutMs) {
     throw invalid(
       `timeoutMs is ${timeoutMs}; the limit is ${executor.maxTimeoutMs} (executor.maxTimeoutMs).`,
-      "For longer work, pass `background: true`.",
+      `For longer work, ${advice.background}.`,
     );
   }
   return { timeoutMs: timeoutMs ?? executor.timeoutMs, ceilingMs: executor.maxTimeoutMs };

@@ -10,7 +10,7 @@ import type { Home } from "../config/home.js";
 import type { RegisteredAction } from "../registry/registered-action.js";
 import type { Call, CallOwner } from "./call.js";
 import type { Deadline } from "./deadline.js";
-import type { ExecInput } from "./input.js";
+import { type ExecInput, TOOL_ADVICE } from "./input.js";
 import type { Conflict, Ending, RunEvent } from "./outcome.js";
 import type { ReadLog, Replayer, RunLog } from "./ports.js";
 import { ViewableResults } from "./viewable-results.js";
@@ -38,6 +38,7 @@ export class Run implements CallOwner {
   input: ExecInput = {};
   /** The caller uses the outcome's text and not its value. */
   wantsTextOnly = false;
+  advice = TOOL_ADVICE;
   /** The random seed and the clock readings, which a resumed run reuses. See `ReplayInputs`. */
   seed: number[] = [];
   clock: number[] = [];

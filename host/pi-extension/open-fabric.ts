@@ -57,7 +57,7 @@ export async function openFabric(
     mcpServers: false,
     shell: shellSettings(host, ctx),
     conversation: () => ({ file: ctx.sessionManager.getSessionFile(), folder: ctx.sessionManager.getSessionDir() }),
-    onNotice: (message) => notify(ctx, message.replace("`fabric-exec trust`", "`/fabric trust`"), "warning"),
+    onNotice: (message) => notify(ctx, message, "warning"),
     adapt(provider) {
       if (provider.name === "tools") return withModels(provider, () => ctx.modelRegistry.getAvailable());
       if (provider.name !== "pi") return provider;

@@ -73,7 +73,7 @@ export function* failureNotes(run: Run): Steps<string[]> {
       ? [`runs.get("${run.id}") has every call's outcome, and the changed files.`]
       : []),
     ...(done.length > 0 && run.input.code !== undefined
-      ? [`To go on without repeating what is done, send the program with resume: "${run.id}".`]
+      ? [`To go on without repeating what is done, ${run.advice.resume(run.id)}.`]
       : []),
   ];
 }

@@ -5,6 +5,7 @@ import type { Inbox } from "../../platform/inbox.js";
 import type { Home } from "../config/home.js";
 import { recoverOverwrites } from "../journal/backups.js";
 import { Recorder } from "../journal/recorder.js";
+import type { InputAdvice } from "../model/input.js";
 import type { Ending, Outcome, RunEvent } from "../model/outcome.js";
 import { Run } from "../model/run.js";
 import { backgroundResultText, backgroundStartText } from "../render/text.js";
@@ -27,6 +28,8 @@ export interface ExecOptions {
   caller?: Principal;
   /** Set by the host, for a program that must not run without the sandbox: the error to refuse it with. */
   nativeRefusal?: string;
+  /** Set by the host, for a reader who does not use the tool's fields. */
+  advice?: InputAdvice;
 }
 
 const WARM_UP_CODE = `const lists = await Promise.all(["a", "b"].map((query) => tools.search({ query })));
@@ -131,7 +134,7 @@ export class Executor {
     }
   }
 
-  #open({ signal, onEvent, caller, conversation = caller?.conversation, textOnly = false }: ExecOptions): {
+  #open({ signal, onEvent, caller, conversation = caller?.conversation, textOnly = false, advice }: ExecOptions): {
     run: Run;
     finished: Promise<Outcome>;
     stopListening(): void;
@@ -145,6 +148,7 @@ export class Executor {
       reads: (owner) => new ReadTracker(owner, history, seenFiles),
     });
     run.wantsTextOnly = textOnly;
+    if (advice) run.advice = advice;
     const cancel = (): void => run.cancel("It was cancelled.");
     const stopListening = onAbort(signal, cancel);
     const finished = run.ended

@@ -1,7 +1,7 @@
 // Reads and parses the files of an `agents` folder, and caches each until it changes.
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, relative, sep } from "node:path";
-import { errorMessage } from "../../../guest-types/errors.js";
+import { errorMessage, TRUST_ADVICE } from "../../../guest-types/errors.js";
 import type { HostServices } from "../../../guest-types/host-services.js";
 import { covers, fileResource, treeResource } from "../../../guest-types/resources.js";
 import { stampOf } from "../../../platform/fs/file-version.js";
@@ -99,7 +99,7 @@ export class FileCache {
       this.#cache.set(path, file);
     }
     if (this.linksOutside(source.folder, path) && !this.#isTrusted(source, path, file.bytes))
-      throw new Error(`${path}:1: it links out of the project. Read it, then run \`fabric-exec trust\`.`);
+      throw new Error(`${path}:1: it links out of the project. ${TRUST_ADVICE}`);
     return file;
   }
 }

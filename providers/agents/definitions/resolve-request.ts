@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { propertyPath } from "../../../guest-types/declarations/property-name.js";
-import { FabricError } from "../../../guest-types/errors.js";
+import { FabricError, TRUST_ADVICE } from "../../../guest-types/errors.js";
 import type { HostServices } from "../../../guest-types/host-services.js";
 import { listNames, suggestName } from "../../../guest-types/nearest-name.js";
 import { TOOL_NAME } from "../../../guest-types/tool-name.js";
@@ -20,7 +20,7 @@ const SUBAGENT_REF = "subagent.";
 
 export function untrustedMessage(fields: string[], { path }: Definition): string {
   const named = fields.map((field) => (field === "tools" || field === "permissions" ? `MCP ${field}` : field));
-  return `${path} sets ${listNames(named)}, which needs a trusted project. Read it, then run \`fabric-exec trust\`.`;
+  return `${path} sets ${listNames(named)}, which needs a trusted project. ${TRUST_ADVICE}`;
 }
 
 /** Throws if an untrusted definition widens a field. A field that the caller sets in `given` needs no trust. */

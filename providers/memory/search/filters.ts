@@ -8,7 +8,8 @@ const DAY_BOUNDS = { since: "T00:00", until: "T23:59:59.999" };
 /** The fields of a call, in the order in which a trace holds them after the tool. */
 const CALL_FIELDS = ["ref", "provider", "action", "outcome"] as const;
 
-function timeOf(given: string | number, key: "since" | "until"): number {
+/** `label` names the field in an error. */
+export function timeOf(given: string | number, key: "since" | "until", label = `/${key}`): number {
   const text = String(given).trim();
   const age = /^(\d+) ?([mhdw])$/.exec(text);
   if (age) return Date.now() - Number(age[1]) * (UNIT_MS[age[2] as string] as number);
@@ -17,7 +18,7 @@ function timeOf(given: string | number, key: "since" | "until"): number {
   const timeOfDay = /^\d{4}-\d\d-\d\d$/.test(text) ? DAY_BOUNDS[key] : "";
   const time = /^\d{4}-\d\d/.test(text) ? Date.parse(text + timeOfDay) : Number.NaN;
   if (!Number.isNaN(time)) return time;
-  throw new FabricError("invalid_arguments", `/${key}: ${JSON.stringify(text.slice(0, 80))} is not a time.`, {
+  throw new FabricError("invalid_arguments", `${label}: ${JSON.stringify(text.slice(0, 80))} is not a time.`, {
     hint: 'Give an ISO date or time, milliseconds since 1970, or an age such as "90m", "12h", "3d" or "2w".',
   });
 }

@@ -12,7 +12,8 @@ export type Query =
 /** Matches any run of ASCII characters other than letters and digits. */
 const BETWEEN_WORDS = "[\\0-/:-@[-`{-\\x7f]*";
 
-function compile(pattern: string): RegExp {
+/** `option` is how the caller asked for a regular expression. */
+export function compileRegex(pattern: string, option = 'queryMode: "regex"'): RegExp {
   try {
     return new RegExp(pattern, "gimu");
   } catch {
@@ -21,14 +22,14 @@ function compile(pattern: string): RegExp {
       return new RegExp(pattern, "gim");
     } catch (error) {
       throw new FabricError("invalid_regex", `${errorMessage(error)}.`, {
-        hint: 'Leave out queryMode: "regex" to search for it as text.',
+        hint: `Leave out ${option} to search for it as text.`,
       });
     }
   }
 }
 
 export function parseQuery({ query = "", queryMode = "literal", queryMatch = "any" }: RecallArgs): Query {
-  if (queryMode === "regex" && query !== "") return { kind: "scan", patterns: [compile(query)], needsAll: false };
+  if (queryMode === "regex" && query !== "") return { kind: "scan", patterns: [compileRegex(query)], needsAll: false };
   if (query.trim() === "") return { kind: "everything" };
   const given = queryMode === "phrase" ? [query.trim()] : [...new Set(query.trim().split(/\s+/))];
   const terms = given
