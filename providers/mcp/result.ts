@@ -1,6 +1,6 @@
 import type { CallContext } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
-import { isAcceptedByModels } from "../../guest-types/images.js";
+import { isAcceptedByModels } from "../../guest-types/files/images.js";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { formatBytes } from "../../guest-types/limits.js";
 

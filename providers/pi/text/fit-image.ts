@@ -2,7 +2,7 @@
 import { decode as decodeBmp } from "bmp-ts";
 import sharp, { type Sharp } from "sharp";
 import type { ImagePart } from "../../../guest-types/action.js";
-import { isAcceptedByModels } from "../../../guest-types/images.js";
+import { isAcceptedByModels } from "../../../guest-types/files/images.js";
 
 /** Model APIs refuse larger images in a request that has many. */
 const MAX_SIDE_PIXELS = 2000;

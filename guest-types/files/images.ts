@@ -1,5 +1,5 @@
-import type { ImagePart } from "./action.js";
-import { LIMITS } from "./limits.js";
+import type { ImagePart } from "../action.js";
+import { LIMITS } from "../limits.js";
 
 /** One image that a model provider refuses would fail the model's whole request. */
 export function isAcceptedByModels({ mimeType, data }: Pick<ImagePart, "mimeType" | "data">): boolean {
