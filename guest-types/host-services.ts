@@ -27,7 +27,8 @@ export interface RunHandle {
 
 export type ToolAnswer = { text: string; images: ImagePart[] };
 export type ExecAnswer = ToolAnswer & { runId: string; isError: boolean; denials: string[] };
-export type CallAnswer = ToolAnswer & { value: unknown; isEmpty(): boolean };
+/** `shown` is the action's view of `value`. */
+export type CallAnswer = ToolAnswer & { value: unknown; shown: unknown; isEmpty(): boolean };
 
 /** What the host offers to a built-in provider. */
 export interface HostServices {

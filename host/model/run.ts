@@ -46,6 +46,8 @@ export class Run implements CallOwner {
   replay: Replayer | undefined;
   ending: Ending | undefined;
   usage: Usage | undefined;
+  /** The returned value as its text shows it, with views in place of results. */
+  shownValue: unknown;
   readonly #imageCalls: number[] = [];
   readonly #origin = performance.now();
   readonly #onEnd: ((ending: Ending) => void)[] = [];

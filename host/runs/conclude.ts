@@ -40,6 +40,7 @@ function* applyViews(run: Run, ending: Ending): Steps<[kept: Ending, shown: Endi
 function* outcomeOf(run: Run, given: Ending, gate: Gate, maxChars: number): Steps<Outcome> {
   yield* settleOpenCalls(run, gate);
   const [ending, shown] = yield* applyViews(run, given);
+  run.shownValue = shown.value;
   const body = yield* renderBody(run, shown, maxChars);
   const calls: CallRecord[] = [];
   yield* each(run.calls, (call) => calls.push(call.record));

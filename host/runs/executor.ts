@@ -86,7 +86,7 @@ export class Executor {
   }
 
   /** Calls one action as a run of its own. It rejects on failure. */
-  async call(ref: string, args: unknown, options: ExecOptions = {}): Promise<Outcome> {
+  async call(ref: string, args: unknown, options: ExecOptions = {}): Promise<Outcome & { shown: unknown }> {
     const { run, finished } = this.#open(options);
     let failure: unknown;
     if (!run.ending) run.recorder.begin();
@@ -99,7 +99,7 @@ export class Executor {
     );
     const outcome = await finished;
     if (outcome.error) throw failure ?? new FabricError(outcome.error.code, outcome.error.message);
-    return outcome;
+    return { ...outcome, shown: run.shownValue };
   }
 
   check(code: string, payloadKeys: string[]): Promise<CheckedProgram | Ending> {

@@ -78,8 +78,8 @@ export function createHostServices(parts: Dependencies): HostServices {
     },
     async call(ref, args, caller, options) {
       const outcome = await executor.call(ref, args, { ...options, caller });
-      const { value, text, images } = outcome;
-      return { value, text, images, isEmpty: () => bodyOf(outcome) === "" };
+      const { value, shown, text, images } = outcome;
+      return { value, shown, text, images, isEmpty: () => bodyOf(outcome) === "" };
     },
     run(id) {
       const run = executor.active.get(id)?.run;
