@@ -28,6 +28,11 @@ export interface Principal {
   readonly scope: Scope | undefined;
   /** Kills a process group when the principal ends. */
   adopt(groupId: number): void;
-  /** Can only take permission away: `deny` is the reason for a denial, and `confirm` requires a person's approval. */
-  restrict(call: CallView): { deny?: string; confirm?: boolean };
+  /** Its calls come from trusted config, so `ask` does not ask. A denial holds, and so does the sandbox. */
+  readonly isPreapproved?: boolean;
+  /**
+   * Can only take permission away: `deny` is the reason for a denial, and `confirm` requires a person's approval.
+   * With `confine`, the call runs in the sandbox in every mode, or is denied. Its roots are real paths.
+   */
+  restrict(call: CallView): { deny?: string; confirm?: boolean; confine?: { writableRoots?: readonly string[] } };
 }

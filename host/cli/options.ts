@@ -55,7 +55,7 @@ export function withExecFlags(command: Command): Command {
   return withRecipes(command)
     .option(
       "--allow <list>",
-      `say yes in advance to ${RISKS.join(", ")}, outside, all, or ref patterns such as "mcp.github.*"; separated by commas`,
+      `say yes in advance to ${RISKS.join(", ")}, outside, all, or ref patterns such as "mcp.github.*"; separated by commas. "sandbox" runs commands unasked and confined`,
       collect,
     )
     .addOption(

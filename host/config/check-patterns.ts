@@ -3,7 +3,7 @@ import { nearestName } from "../../guest-types/nearest-name.js";
 import type { ApprovalLayer } from "./load.js";
 import { APPROVAL_KEYS, faultOfPattern, type KnownActions, typoCorrection } from "./ref-patterns.js";
 
-const ALLOW_WORDS = [...APPROVAL_KEYS, "all"];
+const ALLOW_WORDS = [...APPROVAL_KEYS, "sandbox", "all"];
 
 function typoNotices(pattern: string, source: string, known: KnownActions): string[] {
   const meant = typoCorrection(pattern, known);

@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import { propertiesOf, type SchemaObject } from "../../guest-types/json-schema.js";
 import { isSection } from "./layers.js";
-import { type Config, type ConfigLayer, ConfigSchema } from "./schema.js";
+import { type Config, type ConfigLayer, ConfigSchema, MODES, type Mode } from "./schema.js";
 
 type Tree = Record<string, unknown>;
 
 interface Narrowed {
   layer: ConfigLayer;
-  /** The project's `ask` and `deny` rules. One that equals the user's mode is kept, since it outranks the user's patterns. */
+  /** The project's rules but for `allow`. One that equals the user's mode is kept, since it outranks the user's patterns. */
   approvals: NonNullable<ConfigLayer["approvals"]>;
   /** The dotted keys of the settings that would have widened something. */
   ignored: string[];
@@ -43,7 +43,9 @@ export function narrowingPart(project: ConfigLayer, current: Config): Narrowed {
   const { refs = {}, ...approvals } = project.approvals ?? {};
   const layer = keep(ConfigSchema, { ...project, approvals }, current, "");
   const patterns = Object.entries(refs);
+  const isLooser = (mode: Mode): boolean =>
+    mode === "allow" || (mode === "sandbox" && MODES.indexOf(current.approvals.execute) > MODES.indexOf(mode));
   for (const [pattern, mode] of patterns)
-    if (mode === "allow") ignored.push(`approvals.refs[${JSON.stringify(pattern)}]`);
+    if (isLooser(mode)) ignored.push(`approvals.refs[${JSON.stringify(pattern)}]`);
   return { layer, ignored, approvals: { ...withoutAllow(approvals), refs: withoutAllow(refs) } };
 }

@@ -6,7 +6,7 @@ import { AGENT_SETTINGS, ThinkingSection } from "../../providers/agents/settings
 import { ServerSettings } from "../../providers/mcp/settings.js";
 
 /** The approval modes, from the loosest to the strictest. */
-export const MODES = ["allow", "ask", "deny"] as const;
+export const MODES = ["allow", "sandbox", "ask", "deny"] as const;
 export type Mode = (typeof MODES)[number];
 
 /** Marks a setting that an untrusted project may tighten: to a lower number, or to a later value of its list. */
@@ -16,8 +16,9 @@ function Duration(milliseconds: number, description: string) {
   return Type.Integer({ minimum: 1, maximum: MAX_TIMER_MS, default: milliseconds, description, ...narrows });
 }
 
-function Approval(mode: Mode, description: string) {
-  return Choice(MODES, { default: mode, description, ...narrows });
+function Approval(mode: Exclude<Mode, "sandbox">, description: string) {
+  const modes = MODES.filter((one) => one !== "sandbox");
+  return Choice(modes, { default: mode, description, ...narrows });
 }
 
 export const ConfigSchema = Fields({
@@ -50,7 +51,11 @@ export const ConfigSchema = Fields({
   approvals: Fields({
     read: Approval("allow", "Calls that only read."),
     write: Approval("allow", "Calls that change files or data."),
-    execute: Approval("ask", "Shell commands."),
+    execute: Choice(MODES, {
+      default: "ask",
+      description: "Shell commands. With `sandbox`, they run unasked and confined.",
+      ...narrows,
+    }),
     network: Approval("ask", "Calls that reach other systems."),
     agent: Approval("ask", "Child agents."),
     outside: Approval(
@@ -59,7 +64,8 @@ export const ConfigSchema = Fields({
     ),
     refs: Type.Record(Type.String(), Choice(MODES), {
       default: {},
-      description: 'Modes by ref pattern, such as `"shop.get_*": "allow"`. They override the mode of the risk.',
+      description:
+        'Modes by ref pattern, such as `"shop.get_*": "allow"` or `"pi.bash(git status*)": "allow"`. They override the mode of the risk.',
     }),
   }),
   agents: Fields({

@@ -1,4 +1,5 @@
 import type { BuiltInContext } from "../../guest-types/built-in.js";
+import type { CommandSandbox } from "../../guest-types/commands.js";
 import { cancellation } from "../../guest-types/errors.js";
 import { backUp } from "../journal/backups.js";
 import type { Call } from "../model/call.js";
@@ -23,7 +24,8 @@ export function contextOf(
   authorizer: Authorizer,
   gate: Pick<BuiltInContext, "call" | "amend" | "reauthorize">,
 ): BuiltInContext {
-  const { run } = call;
+  const { run, confinement } = call;
+  const { sandbox } = authorizer.confiner;
   const context: Omit<BuiltInContext, "signal"> & { [CALL]: Call } = {
     cwd: run.workspace.cwd,
     agent: run.principal,
@@ -53,6 +55,7 @@ export function contextOf(
     backUp: (overwrite) => backUp(run.home, overwrite),
     seen: run.reads.seenBy(call),
     outputPath: () => run.home.outputPath(run.id),
+    confine: confinement && ((launch) => (sandbox as CommandSandbox).confine(launch, confinement)),
     allowsPartial: (reason) => run.allowsPartial(call, reason),
     [CALL]: call,
   };

@@ -47,6 +47,7 @@ export async function resolveExternal(
   const id = principal ? randomUUID() : by.id;
   const workspace = { cwd: principal?.cwd ?? rootCwd, runId: id };
   const call = new Call({ id, workspace, principal, calls: [], elapsedMs: 0 }, external.ref, 0);
+  call.isExternal = true;
   call.setAction(await actionFor(external, registry));
   call.setArguments(external.args);
   updateFootprint(call);

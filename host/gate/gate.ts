@@ -50,7 +50,7 @@ export class Gate {
     try {
       const action = yield* this.#resolve(call, call.ref, asProperty);
       const args = yield* this.#validate(call, action, given);
-      const required = this.#assess(call, args);
+      const required = yield* this.#assess(call, args);
       completion = yield* this.#replay(call);
       if (!completion) {
         yield* this.#admit(call, required);
@@ -77,11 +77,17 @@ export class Gate {
   }
 
   /** Computes the footprint and the approvals that it requires. A denied call throws here, before it can be replayed. */
-  #assess(call: RunCall, args: unknown): RequiredApprovals | undefined {
+  *#assess(call: RunCall, args: unknown): Eager<RequiredApprovals | undefined> {
     const { run } = call;
     call.setArguments(args);
     updateFootprint(call);
     if (run.listener) run.emit({ type: "call_started", runId: run.id, call: call.record });
+    const preparing = this.authorizer.prepare(call);
+    if (preparing) {
+      yield preparing;
+      if (call.aborted) throw cancellation();
+      updateFootprint(call);
+    }
     return this.authorizer.requiredApprovals(call);
   }
 
@@ -165,6 +171,7 @@ export class Gate {
   async authorize(external: ExternalCall, by: ExternalCaller, signal: AbortSignal): Promise<void> {
     const { authorizer } = this;
     const call = await resolveExternal(external, by, this.registry, this.cwd);
+    await authorizer.prepare(call);
     if (external.findDisclosures) {
       // This throws for a call that is denied outright, which saves the search.
       authorizer.requiredApprovals(call);
@@ -206,6 +213,7 @@ export class Gate {
 
   async #amend(call: Call, args: unknown): Promise<unknown> {
     call.amendedArgs = canonicalArguments(call.action as RegisteredAction, [args]);
+    await this.authorizer.prepare(call);
     updateFootprint(call);
     await this.authorizer.approve(call, this.authorizer.requiredApprovals(call));
     return call.amendedArgs;

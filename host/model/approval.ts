@@ -14,6 +14,10 @@ export interface ApprovalRequest {
   results?: string[];
   /** The diff, if the call changes a file. */
   diff?: string;
+  /** The command will run in the sandbox. */
+  confined?: boolean;
+  /** Why the command will run outside the sandbox, although the mode is `sandbox`. */
+  unconfined?: string;
   runId: string;
   /** The child agent that wants to make the call. */
   agent?: { id: string; name: string };

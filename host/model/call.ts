@@ -1,6 +1,7 @@
 import type { Footprint, ImagePart, Risk, Workspace } from "../../guest-types/action.js";
 import type { FileChange } from "../../guest-types/built-in.js";
 import { clip, oneLine } from "../../guest-types/clip.js";
+import type { Confinement } from "../../guest-types/commands.js";
 import { cancellation, type ErrorData, FabricError } from "../../guest-types/errors.js";
 import type { Disclosure } from "../../guest-types/files/disclosure.js";
 import { isRecord } from "../../guest-types/json-schema.js";
@@ -58,6 +59,10 @@ export class Call<Owner extends CallOwner = CallOwner> implements Access {
   /** The result may hold only what the action's view needs. */
   isPartial = false;
   approval: CallRecord["approval"];
+  /** The call runs outside Fabric, which only authorizes it. */
+  isExternal = false;
+  /** What its command may touch, if it is to run in the sandbox. It is final once the call has started. */
+  confinement: Confinement | undefined;
   /** The content that the result holds beyond the footprint. */
   discloses: Disclosure[] | undefined;
   /** Content that awaits approval. With `isCallApproved`, the call itself needs no more. */
@@ -98,6 +103,10 @@ export class Call<Owner extends CallOwner = CallOwner> implements Access {
     return this.#aborted;
   }
 
+  get isConfined(): boolean {
+    return this.started && this.confinement !== undefined;
+  }
+
   get isEffect(): boolean {
     return !this.transient && hasEffect(this);
   }
@@ -121,6 +130,7 @@ export class Call<Owner extends CallOwner = CallOwner> implements Access {
     };
     if (error) record.error = { code: error.code, message: clip(error.message, RECORDED_ERROR_CHARS) };
     if (approval) record.approval = approval;
+    if (this.isConfined) record.confined = true;
     if (replayed) record.replayed = true;
     if (parent) record.parent = parent.index;
     return record;

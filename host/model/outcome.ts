@@ -21,6 +21,8 @@ export interface CallRecord {
   error?: { code: string; message: string };
   /** What the approver answered, if asked. */
   approval?: "once" | "session" | "deny";
+  /** The command ran in the sandbox. */
+  confined?: boolean;
   /** The call was answered from the journal. */
   replayed?: boolean;
   /** The index of the call that made this one. */

@@ -4,11 +4,12 @@ import { secrecyOf } from "../../platform/fs/protected-names.js";
 import type { ApprovalRequest } from "../model/approval.js";
 
 /** Renders an approval request for a person. Nothing of the arguments is left out, since any part may be what matters. */
-export function describeRequest({ ref, risk, args, footprint, outside, results = [], diff, agent }: ApprovalRequest): {
+export function describeRequest(request: ApprovalRequest): {
   title: string;
   lines: string[];
   session: string;
 } {
+  const { ref, risk, args, footprint, outside, results = [], diff, agent, confined, unconfined } = request;
   // The diff of a file shows its texts better than the arguments do.
   const hasDiff = Boolean(diff) && risk === "write" && footprint.writes?.length === 1;
   const lines = Object.entries(isRecord(args) ? args : { args })
@@ -16,6 +17,8 @@ export function describeRequest({ ref, risk, args, footprint, outside, results =
     .map(([name, value]) =>
       `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`.replaceAll("\n", "\n  | "),
     );
+  if (confined) lines.push("runs in the sandbox");
+  if (unconfined) lines.push(`runs with all your rights: ${unconfined}`);
   const beyond = outside.map((resource) => `outside: ${JSON.stringify(pathOfResource(resource) ?? resource)}`);
   const areaOf = (resource: string): string => {
     const path = pathOfResource(resource);

@@ -33,7 +33,7 @@ export interface FabricOptions {
   runsAskApart?: boolean;
   /** False leaves `mcp.*` to the host: neither `mcp.servers` nor `.mcp.json` is used. */
   mcpServers?: boolean;
-  /** Risks, `outside`, ref patterns or `all`, for which `ask` is answered with yes. */
+  /** Risks, `outside`, ref patterns or `all`, for which `ask` is answered with yes; or `sandbox`, to confine commands. */
   allow?: readonly string[];
   /** Real paths of the host's own settings. Writes to them are guarded like those to Fabric's. */
   protectedPaths?: readonly string[];

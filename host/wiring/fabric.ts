@@ -75,6 +75,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     approver: options.approve,
     hasQueuePerRun: options.runsAskApart,
     schedule: yieldThen,
+    onNotice,
   });
   const gate = new Gate(registry, authorizer, home.workspace);
   const compiler = new Compiler(ASSETS, () => config.executor.checkTimeoutMs);

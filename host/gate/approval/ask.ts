@@ -28,6 +28,8 @@ async function requestFor(call: Call, required: RequiredApprovals): Promise<Appr
     footprint,
     outside: [...new Set(required.outside.map(({ resource }) => resource))],
     ...(results.length > 0 && { results }),
+    ...(required.unconfined && { unconfined: required.unconfined }),
+    ...(call.confinement && { confined: true }),
     ...(diff !== undefined && { diff }),
     runId: run.principal?.runId ?? run.id,
     ...(run.principal && { agent: { id: run.principal.id, name: run.principal.name } }),

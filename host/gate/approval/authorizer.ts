@@ -1,6 +1,7 @@
 // Every approval is decided here. `requiredApprovals` applies the policy, and `approve` gets the answers that it requires.
 
 import type { Footprint, Risk } from "../../../guest-types/action.js";
+import type { CommandSandbox } from "../../../guest-types/commands.js";
 import { cancellation } from "../../../guest-types/errors.js";
 import type { Disclosure } from "../../../guest-types/files/disclosure.js";
 import { mayOverlap } from "../../../guest-types/resources.js";
@@ -11,10 +12,12 @@ import type { RecordedCall, RecordedRun, Wait } from "../../model/ports.js";
 import type { RegisteredAction } from "../../registry/registered-action.js";
 import { updateFootprint } from "../real-footprint.js";
 import { ask } from "./ask.js";
+import { Confiner, isConfinable, type SandboxPlan } from "./confinement.js";
 import { Denial, describe, nobodyToAsk, type RequiredApprovals } from "./denial.js";
 import { Grants } from "./grants.js";
 import type { ModeSetting, Modes } from "./modes.js";
 import { PathAliases } from "./path-aliases.js";
+import { Preparations } from "./preparations.js";
 import { missingGrant } from "./scope.js";
 import { type OutsideAccess, outsideAccess, type WorkspaceBoundary } from "./workspace-boundary.js";
 
@@ -31,10 +34,15 @@ interface AuthorizerOptions {
   hasQueuePerRun: boolean | undefined;
   /** Starts a queued decision. One answer may release a thousand, which must not block the event loop. */
   schedule(decide: () => Promise<void>): Promise<void>;
+  /** Without it, no command can be confined. */
+  sandbox?: CommandSandbox;
+  onNotice(message: string): void;
 }
 
 export class Authorizer {
   readonly pathAliases = new PathAliases();
+  readonly confiner: Confiner;
+  readonly #preparations = new Preparations();
   readonly #grants = new Grants();
   readonly #waiting = new Set<Call>();
   readonly #queues = new WeakMap<object, Promise<unknown>>();
@@ -44,7 +52,19 @@ export class Authorizer {
     readonly boundary: WorkspaceBoundary,
     private readonly disclosures: RecordedDisclosures,
     private readonly options: AuthorizerOptions,
-  ) {}
+  ) {
+    this.confiner = new Confiner(options.sandbox, options.onNotice);
+  }
+
+  /** Finds out what `requiredApprovals` needs to know and cannot wait for. */
+  prepare(call: Call): Wait {
+    return this.#preparations.after(call.run, this.#probeFor(call));
+  }
+
+  /** Whether the mode puts an action's commands in the sandbox. */
+  confines(action: RegisteredAction): boolean {
+    return this.modes.of(action).confines === true;
+  }
 
   /** Throws if no answer could allow the call. Gives undefined if it needs none. */
   requiredApprovals(call: Call): RequiredApprovals | undefined {
@@ -55,10 +75,19 @@ export class Authorizer {
     const restriction = run.principal?.restrict(call.view);
     if (restriction?.deny) throw new Denial(call, restriction.deny);
     const footprint = this.pathAliases.unaliased(call.footprint);
-    this.#requireInScope(call, footprint, this.options.scope);
-    this.#requireInScope(call, footprint, run.principal?.scope);
-    const { mode, key } = this.modes.of(call.action as RegisteredAction);
+    const missing = this.#missingGrant(call, footprint);
+    if (missing) throw new Denial(call, `the scope does not grant ${missing}`);
+    const { mode, key, confines } = this.modes.of(call.action as RegisteredAction);
     if (mode === "deny") throw new Denial(call, `${key} is "deny"`);
+
+    // A handler learns at its start whether to confine, so amended arguments cannot change that.
+    const wantsSandbox = !call.started && ((confines && risk === "execute") || restriction?.confine);
+    const plan = wantsSandbox ? this.#sandboxPlan(call, restriction?.confine?.writableRoots) : {};
+    if (!call.started) call.confinement = plan.confinement;
+    if (restriction?.confine && !call.confinement)
+      throw new Denial(call, `this agent's commands must be confined, and ${plan.obstacle}`);
+    this.confiner.warnIfUnavailable(plan);
+    const isPreapproved = run.principal?.isPreapproved === true && !plan.isUnavailable;
 
     // Access outside the workspace has a mode of its own.
     const shown = isCallApproved ? content : [...content, ...this.#savedOutputsIn(footprint, call)];
@@ -66,14 +95,15 @@ export class Authorizer {
     const accesses = this.#outsideAccesses(unapproved, shown);
     if (accesses[0] && this.modes.outside === "deny")
       throw new Denial(call, `${describe(accesses[0])}, and approvals.outside is "deny"`);
-    const outside = accesses.filter((access) => !this.#grants.coversArea(access, risk));
+    const outside = accesses.filter((access) => !isPreapproved && !this.#grants.coversArea(access, risk));
 
     // The action itself is asked about unless a session grant covers it, or its nested calls are asked about instead.
     const isGrantedInArea = accesses.length > 0 && accesses.every((one) => this.#grants.coversArea(one, risk, ref));
     // A transient call has no effect but through the calls that it makes.
     const isLeftToNestedCalls = call.transient && key === `approvals.${risk}`;
-    const isGranted = isCallApproved || isGrantedInArea || this.#grants.refs.has(ref);
-    const asks = mode === "ask" && !isGranted && !isLeftToNestedCalls;
+    const isGranted = isCallApproved || isPreapproved || isGrantedInArea || this.#grants.refs.has(ref);
+    const isAllowed = mode === "allow" || (mode === "sandbox" && call.confinement !== undefined);
+    const asks = !isAllowed && !isGranted && !isLeftToNestedCalls;
 
     // Earlier results follow the mode of the action that gave them. If that mode comes from the setting
     // that the user is asked about for this call, the one answer covers both.
@@ -84,7 +114,7 @@ export class Authorizer {
 
     const confirmation = !isCallApproved && restriction?.confirm === true;
     if (!asks && !confirmation && outside.length + results.length === 0) return undefined;
-    return { key: asks ? key : undefined, outside, results, confirmation };
+    return { key: asks ? key : undefined, outside, results, confirmation, unconfined: plan.obstacle };
   }
 
   /** Gives a promise only if the call must wait: for an answer, or behind an earlier call that it could overtake. */
@@ -110,6 +140,7 @@ export class Authorizer {
     // Symlinks may change while a person decides, so an answer holds only for the footprint that was shown.
     let approvedFootprint: string | undefined;
     for (;;) {
+      await this.#probeFor(call);
       if (call.aborted) throw cancellation();
       updateFootprint(call);
       const required = this.requiredApprovals(call);
@@ -162,9 +193,24 @@ export class Authorizer {
     this.#grants.revoke(isRevoked, this.modes.outside === "deny");
   }
 
-  #requireInScope(call: Call, footprint: Footprint, scope: Scope | undefined): void {
-    const missing = scope && missingGrant(scope, { ...call.view, footprint }, (one) => this.boundary.isOwnOutput(one));
-    if (missing) throw new Denial(call, `the scope does not grant ${missing}`);
+  #probeFor(call: Call): Wait {
+    if (!isConfinable(call)) return undefined;
+    const isWanted = this.confines(call.action as RegisteredAction) || call.run.principal?.restrict(call.view).confine;
+    return isWanted ? this.confiner.probe() : undefined;
+  }
+
+  #sandboxPlan(call: Call, roots: readonly string[] | undefined): SandboxPlan {
+    const workspace = this.pathAliases.worktreeOf(call.run.workspace.cwd) ?? this.boundary.home.workspace;
+    return this.confiner.plan(call, workspace, roots, {
+      allows: (access) => this.modes.ofRecorded(`${call.view.provider}.${access}`, access).mode === "allow",
+      isInScope: (access, tree) => !this.#missingGrant(call, this.pathAliases.unaliased({ [`${access}s`]: [tree] })),
+    });
+  }
+
+  #missingGrant(call: Call, footprint: Footprint): string | undefined {
+    const missingIn = (scope: Scope | undefined) =>
+      scope && missingGrant(scope, { ...call.view, footprint }, (one) => this.boundary.isOwnOutput(one));
+    return missingIn(this.options.scope) ?? missingIn(call.run.principal?.scope);
   }
 
   #couldOvertake(call: Call): boolean {
@@ -184,7 +230,7 @@ export class Authorizer {
     if (content.kind !== "result") return undefined;
     const { ref, risk, runId } = content;
     const setting = this.modes.ofRecorded(ref, risk);
-    const isOpen = setting.mode === "allow" || (setting.mode === "ask" && this.#grants.coversResult(ref, runId));
+    const isOpen = setting.mode === "allow" || (setting.mode !== "deny" && this.#grants.coversResult(ref, runId));
     return isOpen ? undefined : { ...setting, ref, risk };
   }
 

@@ -13,6 +13,8 @@ export interface RequiredApprovals {
   results: { ref: string; risk: Risk; key: string }[];
   /** The principal requires a person's approval, whatever the modes allow. */
   confirmation: boolean;
+  /** Why a command that the mode would confine needs approval instead. */
+  unconfined?: string;
 }
 
 export class Denial extends FabricError {
@@ -25,7 +27,14 @@ export function describe({ resource, why }: OutsideAccess): string {
   return `${pathOfResource(resource) ?? resource} ${why}`;
 }
 
-export function nobodyToAsk(call: Call, { key, outside: [access], results, confirmation }: RequiredApprovals): Denial {
+export function nobodyToAsk(call: Call, required: RequiredApprovals): Denial {
+  const {
+    key,
+    outside: [access],
+    results,
+    confirmation,
+    unconfined,
+  } = required;
   if (confirmation) return new Denial(call, "this agent's definition wants it confirmed, and there is nobody to ask");
   const asking = [...(key ? [{ key, ref: call.ref, risk: call.risk }] : []), ...results];
   const words = new Set(asking.map(({ key, ref, risk }) => (key === `approvals.${risk}` ? risk : ref)));
@@ -34,7 +43,7 @@ export function nobodyToAsk(call: Call, { key, outside: [access], results, confi
     words.add("outside");
     keys.add("approvals.outside");
   }
-  const cause = access ? describe(access) : results[0] && `it would show a result of ${results[0].ref}`;
+  const cause = access ? describe(access) : results[0] ? `it would show a result of ${results[0].ref}` : unconfined;
   // A child's own search needs approval for files below its root, which a narrower search may avoid.
   const takesGlob =
     call.risk === "read" && propertiesOf(call.action?.definition.input).some(([name]) => name === "glob");

@@ -9,6 +9,8 @@ import type { RegisteredAction } from "../../registry/registered-action.js";
 export interface ModeSetting {
   mode: Mode;
   key: string;
+  /** The call runs in the sandbox if it can, even where it would be allowed outside. */
+  confines?: boolean;
 }
 
 type RuleSubject = Pick<RegisteredAction, "ref" | "path"> & {
@@ -135,8 +137,9 @@ export class Modes {
       if (inherited && strictness(inherited) > strictness(setting)) setting = inherited;
     }
     const { mode, key } = setting;
-    const isAllowed =
-      mode === "ask" && (this.#allows(risk) || this.allowed.some((pattern) => matches(pattern, action)));
-    return { mode: isAllowed ? "allow" : mode, key };
+    if (mode === "allow" || mode === "deny") return { mode, key };
+    const confines = mode === "sandbox" || (risk === "execute" && this.allowed.includes("sandbox"));
+    const isAllowed = this.#allows(risk) || this.allowed.some((pattern) => matches(pattern, action));
+    return { mode: isAllowed ? "allow" : confines ? "sandbox" : mode, key, confines };
   }
 }

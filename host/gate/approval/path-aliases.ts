@@ -9,6 +9,10 @@ export class PathAliases {
     this.#origins.set(worktree, origin);
   }
 
+  worktreeOf(path: string): string | undefined {
+    return [...this.#origins.keys()].find((worktree) => covers(treeResource(worktree), fileResource(path)));
+  }
+
   original(resource: string): string {
     for (const [worktree, origin] of this.#origins) {
       if (covers(treeResource(worktree), resource))

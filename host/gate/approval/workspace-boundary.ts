@@ -61,7 +61,7 @@ export class WorkspaceBoundary {
   readonly #protectedPaths: ProtectedPaths;
 
   constructor(
-    private readonly home: Pick<Home, "path" | "workspace" | "outputs" | "ownOutputs">,
+    readonly home: Pick<Home, "path" | "workspace" | "outputs" | "ownOutputs">,
     private readonly options: BoundaryOptions = {},
   ) {
     this.#workspace = treeResource(home.workspace);
