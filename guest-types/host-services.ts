@@ -1,5 +1,6 @@
 import type { ImagePart } from "./action.js";
 import type { Catalog } from "./catalog.js";
+import type { CommandSandbox } from "./commands.js";
 import type { SchemaObject } from "./json-schema.js";
 import type { Principal } from "./principal.js";
 import type { Scope } from "./scope.js";
@@ -37,8 +38,10 @@ export interface HostServices {
   scope: Scope | undefined;
   /** The gate judges a path in an aliased tree as the same path in its origin. */
   aliases: { add(path: string, origin: string): void; original(resource: string): string };
+  /** `isOn` says whether the approval mode confines commands, if this machine can. */
+  sandbox: Pick<CommandSandbox, "whyUnavailable"> & { isOn(): boolean };
   /** Rejects unless a call that runs elsewhere is allowed and, if need be, approved. Nothing is run or recorded. */
-  authorize(by: Principal | RunHandle, ref: string, args: unknown, signal: AbortSignal): Promise<void>;
+  authorize(by: Principal, ref: string, args: unknown, signal: AbortSignal): Promise<void>;
   exec(input: unknown, as: Principal, options: { signal: AbortSignal; nativeRefusal?: string }): Promise<ExecAnswer>;
   call(
     ref: string,

@@ -18,7 +18,7 @@ export type { Usage } from "../guest-types/usage.js";
 export type { LateResult } from "../platform/inbox.js";
 export type { AgentReport } from "../providers/agents/model/report.js";
 export type { AgentRequest } from "../providers/agents/model/request.js";
-export type { Capability, Conversation, Launch, Runner } from "../providers/agents/model/runner.js";
+export type { Capability, Conversation, HostShell, Launch, Runner } from "../providers/agents/model/runner.js";
 export type { Config, ConfigLayer } from "./config/schema.js";
 export type { ApprovalAnswer, ApprovalRequest, Approve } from "./model/approval.js";
 export type { ExecInput } from "./model/input.js";

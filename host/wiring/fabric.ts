@@ -106,7 +106,6 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     config,
     inbox,
     assets: ASSETS,
-    shell: options.shell,
   });
   const unadapted: Provider[] = [
     createPiProvider(options.shell),

@@ -65,6 +65,10 @@ export function createHostServices(parts: Dependencies): HostServices {
     scope,
     catalog: registry,
     aliases: authorizer.pathAliases,
+    sandbox: {
+      isOn: () => registry.candidates("pi.bash").some((action) => authorizer.confines(action)),
+      whyUnavailable: async () => authorizer.confiner.sandbox?.whyUnavailable(),
+    },
     authorize: (by, ref, args, signal) =>
       parts.gate.authorize(childCall(ref, args, parts.inPiSession, signal), by, signal),
     async exec(input, caller, options) {

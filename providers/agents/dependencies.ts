@@ -1,7 +1,6 @@
 import type { HostServices } from "../../guest-types/host-services.js";
 import type { Usage } from "../../guest-types/usage.js";
 import type { Inbox } from "../../platform/inbox.js";
-import type { ShellSettings } from "../../platform/process/shell.js";
 import type { ModelInfo } from "./model/report.js";
 import type { Dialog, ExtensionState, HostToolSpec, Runner, Skill } from "./model/runner.js";
 import type { ThinkingBounds, ThinkingLevel } from "./model/thinking.js";
@@ -38,7 +37,6 @@ export interface AgentOptions {
 export interface AgentDependencies extends HostServices, AgentOptions {
   /** The folder of the bundle. */
   assets: string;
-  shell: ShellSettings | undefined;
   /** The root's inbox for late results. */
   inbox: Inbox;
   /** The settings in force. They may change between runs. */
@@ -49,7 +47,7 @@ export interface AgentDependencies extends HostServices, AgentOptions {
       timeoutMs: number;
       runner: string;
       recipes: string[];
-      worktree: { setup: string };
+      worktree: { setup: string; unconfined: boolean };
     };
     thinking: { bounds: ThinkingBounds };
     executor: { maxOutputChars: number };

@@ -29,6 +29,10 @@ export const AGENT_SETTINGS = {
       default: "",
       description: "A command to run, unasked, in each new worktree whose request names none.",
     }),
+    unconfined: Type.Boolean({
+      default: false,
+      description: "In sandbox mode, run `setup` outside the sandbox, as a download needs.",
+    }),
   }),
 };
 

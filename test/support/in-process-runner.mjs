@@ -22,6 +22,7 @@ const TOOLS = {
 async function runTool(name, input, launch, signal) {
   const hostTool = launch.hostTools.find((tool) => tool.name === name);
   if (hostTool) return (await hostTool.run(input, signal)).text;
+  if (name === "bash" && launch.shell) return (await launch.shell.run(input, signal)).text;
   const isFileTool = FILE_TOOLS.includes(name);
   const args = isFileTool ? { ...input, path: resolve(launch.cwd, input.path ?? ".") } : input;
   await launch.judge(isFileTool || name === "bash" ? `pi.${name}` : `extensions.${name}`, args, signal);
@@ -91,7 +92,7 @@ function startConversation(launch, baseUrl) {
 export function inProcessRunner(baseUrl) {
   return {
     name: "pi",
-    capabilities: ["approvals", "confinement", "steer", "interrupt", "resume", "thinking", "hostTools"],
+    capabilities: ["approvals", "confinement", "sandbox", "steer", "interrupt", "resume", "thinking", "hostTools"],
     start: async (launch) => startConversation(launch, baseUrl),
   };
 }

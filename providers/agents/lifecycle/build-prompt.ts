@@ -13,6 +13,7 @@ import { schemaInstruction } from "./answer-schema.js";
 import type { Planning } from "./interfaces.js";
 
 const SEED_MESSAGES = 12;
+const SHELL_CLAUSES = { deny: ", and cannot run commands", sandbox: ", in its commands too", unconfined: "" };
 
 interface Prompt {
   systemPrompt: string;
@@ -47,8 +48,7 @@ function instructions(
     !isFork &&
       "Another agent gave you this task. Nobody can answer questions. It gets only your last message, so make that complete.",
     !isFork && canRecurse && `To hand on a part of the work, call agents.run({task}) in ${TOOL_NAME}.`,
-    writePolicy &&
-      `This agent ${describePolicy(writePolicy)}${writePolicy.shell === "deny" ? ", and cannot run commands" : ""}.`,
+    writePolicy && `This agent ${describePolicy(writePolicy)}${SHELL_CLAUSES[writePolicy.shell]}.`,
     systemPrompt?.trim() && systemPrompt,
     schema && schemaInstruction(schema),
   ];

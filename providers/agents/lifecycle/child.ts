@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { clip } from "../../../guest-types/clip.js";
-import { errorMessage } from "../../../guest-types/errors.js";
+import { errorCode, errorMessage } from "../../../guest-types/errors.js";
 import type { RunHandle } from "../../../guest-types/host-services.js";
 import type { CallView, Principal } from "../../../guest-types/principal.js";
 import { fileResource } from "../../../guest-types/resources.js";
@@ -12,7 +12,7 @@ import { yieldInOrder } from "../../../platform/scheduler/time-slices.js";
 import { type AgentReport, hasEnded } from "../model/report.js";
 import type { Conversation, Runner } from "../model/runner.js";
 import { needsConfirmation, policyDenial } from "../policy/denial.js";
-import { policyVariables } from "../policy/policy.js";
+import { confinementOf, policyVariables } from "../policy/policy.js";
 import { Processes } from "../runners/processes.js";
 import { gitWith, NO_REPOSITORY } from "../worktree/git.js";
 import { prepareWorktree } from "../worktree/setup.js";
@@ -90,7 +90,8 @@ export class Child implements RunningChild {
   get env(): Principal["env"] {
     const folder = fileResource(this.cwd);
     const isInWorktree = this.shared.services.aliases.original(folder) !== folder;
-    return { ...(isInWorktree && NO_REPOSITORY), ...policyVariables(this.name, this.record.terms) };
+    const own = { ...(isInWorktree && NO_REPOSITORY), ...policyVariables(this.name, this.record.terms) };
+    return { ...this.shared.runners.envOverrides, ...own };
   }
 
   get signal(): AbortSignal {
@@ -105,8 +106,9 @@ export class Child implements RunningChild {
     this.processes.adopt(groupId);
   }
 
-  restrict(call: CallView): { deny?: string; confirm?: boolean } {
-    return { deny: policyDenial(this.record.terms, call), confirm: needsConfirmation(this.record.terms, call) };
+  restrict(call: CallView): ReturnType<Principal["restrict"]> {
+    const { terms } = this.record;
+    return { deny: policyDenial(terms, call), confirm: needsConfirmation(terms, call), confine: confinementOf(terms) };
   }
 
   end(status: Ended["status"], reason: string): void {
@@ -130,6 +132,13 @@ export class Child implements RunningChild {
   noteDenial(message: string): void {
     const denied = new Set(this.record.report.denied).add(clip(message, DENIAL_CHARS));
     this.update({ denied: [...denied].slice(0, MAX_DENIALS) });
+  }
+
+  notingDenial<T>(call: Promise<T>): Promise<T> {
+    return call.catch((error) => {
+      if (errorCode(error) === "denied") this.noteDenial(errorMessage(error));
+      throw error;
+    });
   }
 
   spend(part: Partial<Usage>): void {

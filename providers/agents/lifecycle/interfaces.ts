@@ -25,6 +25,8 @@ export interface Planning extends ResolvedRequest, SharedResources {
 export interface RunningChild extends Principal {
   readonly record: ChildRecord;
   readonly runner: Runner;
+  /** The agent that started it, unless the root did. */
+  readonly parent: Principal | undefined;
   readonly processes: Processes;
   readonly slot: Slot;
   /** Aborts when the child is to end. */
@@ -35,5 +37,7 @@ export interface RunningChild extends Principal {
   save(): void;
   log(text: string): void;
   noteDenial(message: string): void;
+  /** Settles as a call does, and notes its denial in the report. */
+  notingDenial<T>(call: Promise<T>): Promise<T>;
   spend(usage: Partial<Usage>): void;
 }

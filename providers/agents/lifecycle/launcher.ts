@@ -35,12 +35,6 @@ export class Launcher {
     await yieldInOrder();
     context.signal.throwIfAborted();
     const { record, prepare } = await planChild({ services, runners, store, ...resolved, parent }, context);
-    const { worktreeSetup: command } = resolved.request;
-    if (command?.trim()) {
-      const { signal } = context;
-      await services.authorize(requester.child ?? requester.run, "pi.bash", { command }, signal);
-      await services.session?.vet("pi.bash", { command }, { signal });
-    }
     // Many requests may have waited for the same reply from their runner, so yield between them.
     await yieldInOrder();
     this.#countLaunch(context, requester);

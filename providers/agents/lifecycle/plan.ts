@@ -12,7 +12,13 @@ import type { LaunchSettings, Runner } from "../model/runner.js";
 import { clampThinking } from "../model/thinking.js";
 import { narrowPolicy } from "../policy/narrow.js";
 import { rootPolicy } from "../policy/policy.js";
-import { invalidRequest, requireDepth, validateFields, validateRunner } from "../policy/validate-request.js";
+import {
+  invalidRequest,
+  requireDepth,
+  requireSandbox,
+  validateFields,
+  validateRunner,
+} from "../policy/validate-request.js";
 import { resolveModel } from "../runners/models.js";
 import { writeFork } from "../runners/pi/transcript.js";
 import { forwardedActions } from "../tools/forwarded-actions.js";
@@ -81,6 +87,7 @@ export async function planChild(
   const cwd = worktree ? join(worktree.path, relative(worktree.origin, requestedCwd)) : requestedCwd;
   const policy = narrowPolicy(parentPolicy, planning, { id, cwd }, services);
   validateRunner(runner, planning, policy);
+  await requireSandbox(policy, services);
   const hasHostTools = runner.capabilities.includes("hostTools");
   const forwarded = hasHostTools ? await forwardedActions(policy, request, services.catalog) : [];
   const { model, thinking: requestedThinking } = await modelFor(planning, runner);

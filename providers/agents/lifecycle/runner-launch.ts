@@ -5,6 +5,7 @@ import { errorCode, errorMessage, FabricError } from "../../../guest-types/error
 import { TOOL_NAME } from "../../../guest-types/tool-name.js";
 import { requireShortText } from "../model/limits.js";
 import type { Launch } from "../model/runner.js";
+import { hostShellOf } from "../tools/host-shell.js";
 import { hostToolsOf } from "../tools/host-tools.js";
 import type { RunningChild, SharedResources } from "./interfaces.js";
 
@@ -28,7 +29,8 @@ export async function approveAtLaunch(child: RunningChild, { services }: SharedR
   if (runner.capabilities.includes("approvals")) return;
   for (const tool of toolsOf(child) ?? runner.tools ?? []) {
     const ref = (await hasAction(services, `pi.${tool}`)) ? `pi.${tool}` : `extensions.${tool}`;
-    const args = tool === "bash" ? { command: "(any command)" } : { path: "/" };
+    // No rule can judge a command whose name is a variable, so none allows the whole shell by chance.
+    const args = tool === "bash" ? { command: "$ANY_COMMAND" } : { path: "/" };
     await services.authorize(child, ref, args, child.signal).catch((error) => {
       const message = `The runner "${runner.name}" cannot ask before it uses "${tool}". ${errorMessage(error)}`;
       throw new FabricError(errorCode(error), message, { hint: "Or leave it out of `tools`." });
@@ -50,18 +52,15 @@ export function createLaunch(child: RunningChild, { services, runners, store }: 
     tools: toolsOf(child),
     thinkingBounds: terms.thinkingBounds,
     hostTools: hostToolsOf(child, services),
+    shell: hostShellOf(child, services),
     runnerSessionId: report.runnerSessionId,
     earlierUsage: report.usage,
     signal: child.signal,
     async judge(ref, args, callSignal = child.signal, extended = undefined) {
       const signal = AbortSignal.any([callSignal, child.signal]);
-      try {
-        await services.authorize(child, ref, args, signal);
-        await services.session?.vet(ref, args, { extended: settings.extensions ? extended : undefined, signal });
-      } catch (error) {
-        if (errorCode(error) === "denied") child.noteDenial(errorMessage(error));
-        throw error;
-      }
+      const vet = () =>
+        services.session?.vet(ref, args, { extended: settings.extensions ? extended : undefined, signal });
+      await child.notingDenial(services.authorize(child, ref, args, signal).then(vet));
     },
     refused: (reason) => child.noteDenial(reason),
     relay: async (dialog) =>

@@ -7,6 +7,9 @@ import { THINKING_LEVELS } from "./thinking.js";
 
 export const CORE_TOOLS = ["read", "grep", "find", "ls", "write", "edit", "bash"];
 
+/** What a child under a write policy may do with commands, from least to most. */
+export const SHELL_MODES = ["deny", "sandbox", "unconfined"] as const;
+
 /** Gives the core tool for an alternative spelling, such as `find` for `Glob`. */
 export function coreToolNamed(name: string): string | undefined {
   return CORE_TOOLS.find((core) => core === foldName(name.replace(/^pi\./, "")).replace("glob", "find"));
@@ -78,8 +81,8 @@ export const REQUEST_FIELDS = {
     Type.Array(Type.String(), { maxItems: 32, description: "It can write only here. Relative to its folder." }),
   ),
   shell: Type.Optional(
-    Choice(["deny", "unconfined"], {
-      description: "With readOnly or writableRoots, only `unconfined` allows commands.",
+    Choice(SHELL_MODES, {
+      description: "With readOnly or writableRoots, commands are denied, confined to those limits, or unconfined.",
     }),
   ),
   scope: Type.Optional(ScopeSchema),

@@ -11,6 +11,8 @@ export type Capability =
   | "approvals"
   /** No tool call bypasses `judge`, so a write policy can be enforced. */
   | "confinement"
+  /** Whenever the launch has a `shell`, the runner gives its `bash` calls to that. Otherwise they are only judged. */
+  | "sandbox"
   | "steer"
   | "interrupt"
   /** The runner can continue a conversation that has ended. */
@@ -63,6 +65,23 @@ export interface HostTool {
   run(input: unknown, signal: AbortSignal): Promise<{ text: string; images: ImagePart[]; isError: boolean }>;
 }
 
+export interface CommandResult {
+  /** What to show the model: the output, shortened if it is long, and why the command failed. */
+  text: string;
+  output: string;
+  exitCode: number;
+}
+
+/** Runs a child's commands as the host's `pi.bash`, so that the sandbox confines them. */
+export interface HostShell {
+  /** What the model must know about the sandbox, for the tool's description. */
+  guidance: string;
+  /** The fields to add to the tool's `command` and `timeout`. */
+  fields: Record<string, SchemaObject>;
+  /** Rejects if the command is denied, times out or is aborted. */
+  run(input: unknown, signal: AbortSignal): Promise<CommandResult>;
+}
+
 export interface Dialog {
   method: "select" | "confirm" | "input";
   title: string;
@@ -107,6 +126,8 @@ export interface Launch extends SpawnContext, LaunchSettings {
   tools: string[] | undefined;
   thinkingBounds: ThinkingBounds;
   hostTools: HostTool[];
+  /** Present if the runner declares `sandbox`, and the child's commands are to be confined. */
+  shell: HostShell | undefined;
   /** The id of the conversation to continue. */
   runnerSessionId: string | undefined;
   /** The child's usage before this launch. */

@@ -20,6 +20,7 @@ function equivalentsListed(tools: string[], { countsAs, provider }: CallView): b
 }
 
 function isAllowed(tools: string[], call: CallView): boolean {
+  if (call.provider === "tasks" && (tools.includes("bash") || tools.includes("pi.bash"))) return true;
   const equivalents = equivalentsListed(tools, call);
   return isListed(tools, call) || (equivalents.length > 0 && equivalents.every(Boolean));
 }
@@ -28,7 +29,15 @@ export function describePolicy({ readOnly, writableRoots }: WritePolicy): string
   return readOnly ? "is read-only" : `may write only to ${writableRoots.join(", ")}`;
 }
 
-function writeDenial(policy: WritePolicy, { risk, footprint: { writes = [], unknown } }: CallView): string | undefined {
+/** Whether a call starts a command that the gate will confine, or acts on such a command's task. */
+function isForSandbox({ ref, provider, args }: CallView): boolean {
+  return provider === "tasks" || (ref === "pi.bash" && !Object(args).unconfined);
+}
+
+function writeDenial(policy: WritePolicy, call: CallView): string | undefined {
+  if (policy.shell === "sandbox" && isForSandbox(call)) return undefined;
+  const { risk } = call;
+  const { writes = [], unknown } = call.footprint;
   const forbidden = writes.find((resource) => !isWritable(policy, resource));
   if (forbidden !== undefined)
     return `this agent ${describePolicy(policy)}, and the call writes ${pathOfResource(forbidden) ?? forbidden}`;

@@ -5,7 +5,7 @@ import { fileResource, pathOfResource } from "../../../guest-types/resources.js"
 import { grantBeyond, type Scope } from "../../../guest-types/scope.js";
 import { realPathOf } from "../../../platform/fs/paths.js";
 import type { ResolvedRequest } from "../definitions/definition.js";
-import type { AgentRequest } from "../model/request.js";
+import { type AgentRequest, SHELL_MODES } from "../model/request.js";
 import { narrowBounds } from "../model/thinking.js";
 import { type AgentPolicy, isWritable, type WritePolicy } from "./policy.js";
 
@@ -16,7 +16,8 @@ function wideningError(message: string): FabricError {
 function narrowWrites(parent: WritePolicy | undefined, request: AgentRequest, cwd: string): WritePolicy | undefined {
   if (!request.readOnly && !request.writableRoots && !request.shell) return parent;
   const { shell = "deny" } = request;
-  if (shell === "unconfined" && parent?.shell === "deny") throw wideningError("The caller may not run commands.");
+  if (parent && SHELL_MODES.indexOf(shell) > SHELL_MODES.indexOf(parent.shell))
+    throw wideningError(`The caller may not run commands${parent.shell === "deny" ? "" : " outside the sandbox"}.`);
   const roots = request.writableRoots?.map((root) => realPathOf(root, { cwd })) ?? parent?.writableRoots ?? [cwd];
   const writableRoots = request.readOnly ? [] : roots;
   const excess = parent && writableRoots.find((root) => !isWritable(parent, fileResource(root)));

@@ -2,6 +2,7 @@
 import { covers, treeResource } from "../../../guest-types/resources.js";
 import type { Scope } from "../../../guest-types/scope.js";
 import type { AgentDependencies } from "../dependencies.js";
+import type { SHELL_MODES } from "../model/request.js";
 import type { ThinkingBounds } from "../model/thinking.js";
 
 export const DELEGATION_TOOL = "agent";
@@ -10,7 +11,7 @@ export interface WritePolicy {
   readOnly: boolean;
   /** Real paths. The list is empty for a read-only agent. */
   writableRoots: string[];
-  shell: "deny" | "unconfined";
+  shell: (typeof SHELL_MODES)[number];
 }
 
 /** The named agents that an agent may start, and no others. */
@@ -44,6 +45,11 @@ export function rootPolicy({ config, scope, env = process.env }: AgentDependenci
 
 export function isWritable({ writableRoots }: WritePolicy, resource: string): boolean {
   return writableRoots.some((root) => covers(treeResource(root), resource));
+}
+
+/** The limits to which the sandbox must hold an agent's commands, whatever the approval mode. */
+export function confinementOf({ writePolicy }: AgentPolicy): { writableRoots: string[] } | undefined {
+  return writePolicy?.shell === "sandbox" ? { writableRoots: writePolicy.writableRoots } : undefined;
 }
 
 /** Environment variables that tell a child its policy. Nothing is enforced through them. */

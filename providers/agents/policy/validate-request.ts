@@ -1,5 +1,6 @@
 // The checks of a request that need nothing but the request, its runner and its policy.
 import { FabricError } from "../../../guest-types/errors.js";
+import type { HostServices } from "../../../guest-types/host-services.js";
 import { listNames } from "../../../guest-types/nearest-name.js";
 import { TOOL_NAME } from "../../../guest-types/tool-name.js";
 import type { ResolvedRequest } from "../definitions/definition.js";
@@ -8,7 +9,7 @@ import { AGENT_LIMITS, requireShortText, requireWithin } from "../model/limits.j
 import { type AgentRequest, coreToolNamed } from "../model/request.js";
 import type { Capability, Runner } from "../model/runner.js";
 import { requireCapability } from "../runners/runner-table.js";
-import type { AgentPolicy } from "./policy.js";
+import { type AgentPolicy, confinementOf } from "./policy.js";
 
 export function invalidRequest(message: string, hint?: string): FabricError {
   return new FabricError("invalid_arguments", message, { hint });
@@ -49,6 +50,11 @@ export function validateFields(request: AgentRequest): void {
   }
 }
 
+export async function requireSandbox(policy: AgentPolicy, { sandbox }: HostServices): Promise<void> {
+  const reason = confinementOf(policy) && (await sandbox.whyUnavailable());
+  if (reason) throw new FabricError("unsupported", `\`shell: "sandbox"\` needs the sandbox. ${reason}`);
+}
+
 export function validateRunner(runner: Runner, { request, extras }: ResolvedRequest, policy: AgentPolicy): void {
   const { writePolicy, scope, tools, confirm, delegation } = policy;
   const needs: [unknown, Capability, string][] = [
@@ -58,6 +64,7 @@ export function validateRunner(runner: Runner, { request, extras }: ResolvedRequ
     [request.seed && request.seed !== "task", "seed", "`seed`"],
     [request.thinking ?? request.thinkingBounds, "thinking", "`thinking`"],
     [writePolicy, "confinement", "a write policy (`readOnly`, `writableRoots` or `shell`, also when inherited)"],
+    [confinementOf(policy), "sandbox", '`shell: "sandbox"`'],
     [scope, "approvals", "a scope"],
     [request.maxTurns, "approvals", "`maxTurns`"],
     [confirm?.length, "approvals", "`permissions` that need confirmation"],

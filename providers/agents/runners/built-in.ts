@@ -8,7 +8,7 @@ export function builtInRunners(assets: string): Runner[] {
   return [
     {
       name: "pi",
-      capabilities: [...COMMON, "confinement", "exactModel", "skills", "seed", "tuning", "hostTools"],
+      capabilities: [...COMMON, "confinement", "sandbox", "exactModel", "skills", "seed", "tuning", "hostTools"],
       program: { name: "pi", install: "npm install -g @earendil-works/pi-coding-agent" },
       catalog: async (context) => (await import("./pi/catalog.js")).piCatalog(context),
       start: async (launch) => (await import("./pi/start.js")).startPi(launch, assets),

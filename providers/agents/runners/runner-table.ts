@@ -38,6 +38,12 @@ export class RunnerTable {
     );
   }
 
+  /** The overrides that turn the host's environment into the one that `agents.env` gives the children. */
+  get envOverrides(): NodeJS.ProcessEnv {
+    if (!this.services.env) return {};
+    return { ...Object.fromEntries(Object.keys(process.env).map((name) => [name, undefined])), ...this.env };
+  }
+
   /** Throws unless the runner exists and its program is installed. */
   require(name = this.services.config.agents.runner): Runner {
     const runner = this.#runners.get(name);

@@ -23,8 +23,8 @@ export function fabricTool(child: RunningChild, services: AgentDependencies): Ho
     async run(input, signal) {
       requireOwnForegroundRun(isRecord(input) ? input : {});
       const { writePolicy, tools } = child.record.terms;
-      const mayRunCommands = writePolicy?.shell !== "deny" && (!tools || tools.includes("bash"));
-      const refusal = `${name} runs without a sandbox here, so an agent that may not run commands cannot use it. Use the other tools.`;
+      const mayRunCommands = (!writePolicy || writePolicy.shell === "unconfined") && (!tools || tools.includes("bash"));
+      const refusal = `${name} runs without a sandbox here, so an agent that may not run unconfined commands cannot use it. Use the other tools.`;
       const nativeRefusal = mayRunCommands ? undefined : refusal;
       const { runId, denials, ...answer } = await services.exec(input, child, { signal, nativeRefusal });
       ownRuns.add(runId);

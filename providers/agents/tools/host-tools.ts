@@ -1,5 +1,4 @@
 // The tools that a child's model sees and the host runs. Each call passes the gate as the child's.
-import { errorCode, errorMessage } from "../../../guest-types/errors.js";
 import type { AgentDependencies } from "../dependencies.js";
 import type { RunningChild } from "../lifecycle/interfaces.js";
 import type { HostTool } from "../model/runner.js";
@@ -20,10 +19,7 @@ export function hostToolsOf(child: RunningChild, services: AgentDependencies): H
     async run(input, signal) {
       runningCalls++;
       try {
-        return await tool.run(input, AbortSignal.any([signal, child.signal]));
-      } catch (error) {
-        if (errorCode(error) === "denied") child.noteDenial(errorMessage(error));
-        throw error;
+        return await child.notingDenial(tool.run(input, AbortSignal.any([signal, child.signal])));
       } finally {
         // The call may have released the child's slot, and its model may continue only with one.
         if (--runningCalls === 0) await child.slot.acquire();

@@ -1,15 +1,16 @@
 // Creates and sets up a child's worktree, after the child gets a slot and before its first message.
 import { mkdir } from "node:fs/promises";
 import { FabricError } from "../../../guest-types/errors.js";
-import { runCommand } from "../../../platform/process/run-command.js";
-import { bashShell } from "../../../platform/process/shell.js";
-import { ShellOutput } from "../../../platform/process/shell-output.js";
-import { inSlices } from "../../../platform/scheduler/time-slices.js";
+import type { Principal } from "../../../guest-types/principal.js";
+import type { AgentDependencies } from "../dependencies.js";
 import type { RunningChild, SharedResources } from "../lifecycle/interfaces.js";
-import { gitWith, NO_REPOSITORY } from "./git.js";
+import { runBash } from "../tools/host-shell.js";
+import { gitWith } from "./git.js";
 import { addWorktree, removeWorktree } from "./worktree.js";
 
 const SETUP_TAIL_CHARS = 2000;
+const SANDBOX_HINT =
+  "\nIf the setup needs the network, leave it to the child's task, or have the user set agents.worktree.setup and agents.worktree.unconfined.";
 
 /** Kills a process group as soon as the child's signal aborts. */
 function supervise({ processes: { groups }, signal }: RunningChild, groupId: number): () => void {
@@ -23,22 +24,33 @@ function supervise({ processes: { groups }, signal }: RunningChild, groupId: num
   };
 }
 
-async function runSetup(
-  child: RunningChild,
-  setup: string,
-  cwd: string,
-  { services, runners }: SharedResources,
-): Promise<void> {
-  const output = new ShellOutput(() => services.home.outputPath(child.runId));
-  const argv = bashShell(services.shell ?? {}).argv(setup);
-  const env = { ...runners.env, ...NO_REPOSITORY };
-  const command = { argv, cwd, env, timeoutSeconds: undefined, signal: child.signal, output };
-  const exit = await runCommand(command, child.processes.groups);
-  const tail = (await inSlices(output.finish())).text.slice(-SETUP_TAIL_CHARS).toWellFormed();
+/** A setup is not the child's own command. It has the limits of the agent that asked for it, or none if config names it. */
+function setupPrincipal(child: RunningChild, cwd: string, isConfigured: boolean): Principal {
+  const { id, name, runId, env } = child;
+  const requester = isConfigured ? undefined : child.parent;
+  return {
+    ...{ id, name, runId, env, cwd },
+    conversation: {},
+    scope: requester?.scope,
+    isPreapproved: isConfigured,
+    adopt: (groupId) => child.adopt(groupId),
+    restrict: (call) => requester?.restrict(call) ?? {},
+  };
+}
+
+async function runSetup(child: RunningChild, command: string, cwd: string, services: AgentDependencies): Promise<void> {
+  const configured = services.config.agents.worktree;
+  const isConfigured = command === configured.setup;
+  const leavesSandbox = isConfigured && configured.unconfined && services.sandbox.isOn();
+  if (leavesSandbox) child.log("The setup runs outside the sandbox, as agents.worktree.unconfined says.");
+  const args = { command, unconfined: leavesSandbox || undefined };
+  const { text, exitCode } = await runBash(args, setupPrincipal(child, cwd, isConfigured), services, child.signal);
+  const tail = text.slice(-SETUP_TAIL_CHARS).toWellFormed();
   child.log(tail);
-  if (exit === 0) return;
-  const message = `The worktree's setup ended with ${exit}, so the child was not started.\n${tail}`;
-  throw new FabricError("worktree_failed", message.trim());
+  if (exitCode === 0) return;
+  const message = `The worktree's setup ended with ${exitCode}, so the child was not started.\n${tail}`;
+  const hint = services.sandbox.isOn() && !leavesSandbox ? SANDBOX_HINT : undefined;
+  throw new FabricError("worktree_failed", message, { hint });
 }
 
 /** A worktree whose setup fails holds nobody's work yet, so it is removed. */
@@ -53,7 +65,7 @@ export async function prepareWorktree(child: RunningChild, shared: SharedResourc
     child.save();
     await addWorktree(git, worktree, (groupId) => supervise(child, groupId));
     await mkdir(report.cwd, { recursive: true });
-    if (worktree.setup.trim() !== "") await runSetup(child, worktree.setup, worktree.path, shared);
+    if (worktree.setup.trim() !== "") await runSetup(child, worktree.setup, worktree.path, shared.services);
     // The record is saved first, since a ready worktree may hold work and must survive a crash.
     shared.store.save({ ...child.record, worktree: { ...worktree, isReady: true } });
     worktree.isReady = true;

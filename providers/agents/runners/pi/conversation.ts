@@ -11,6 +11,7 @@ import {
   unescapePrompt,
 } from "./guard-protocol.js";
 import { type PiEvent, type PiMessage, PiRpc, type PiUsage } from "./rpc.js";
+import { serveGuard } from "./serve-guard.js";
 
 const RELAYED = ["select", "confirm", "input"];
 
@@ -164,17 +165,14 @@ export class PiConversation implements Conversation {
     this.#pi.answer(id, answer === undefined ? { cancelled: true } : { [field]: answer });
   }
 
-  async #handleRequest(id: string, { kind, toolCallId, name, input, extended }: GuardRequest): Promise<void> {
-    const { judge, hostTools } = this.launch;
+  async #handleRequest(id: string, request: GuardRequest): Promise<void> {
+    const { toolCallId } = request;
     const controller = new AbortController();
     this.#guardRequests.set(toolCallId, controller);
-    let reply: GuardReply = {};
-    try {
-      if (kind === "judge") await judge(name, input, controller.signal, extended);
-      else reply = { result: await hostTools.find((tool) => tool.name === name)?.run(input, controller.signal) };
-    } catch (error) {
-      reply = { error: errorMessage(error) };
-    }
+    const reply: GuardReply = await serveGuard(this.launch, request, controller.signal).then(
+      (result) => ({ result }),
+      (error) => ({ error: errorMessage(error) }),
+    );
     this.#guardRequests.delete(toolCallId);
     // A child that is being ended gets no reply, which would make it call its model once more.
     if (!this.launch.signal.aborted) this.#pi.answer(id, { value: JSON.stringify(reply) });

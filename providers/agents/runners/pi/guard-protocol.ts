@@ -1,5 +1,5 @@
 // The guard and its parent talk through Pi's own dialogs, which RPC mode carries over stdin and stdout.
-import type { ExtensionState, HostTool, HostToolSpec } from "../../model/runner.js";
+import type { ExtensionState, HostShell, HostTool, HostToolSpec } from "../../model/runner.js";
 import type { Tuning } from "../../model/tuning.js";
 
 /** This variable holds the path of the guard's config. While it is set, Fabric's own Pi extension is inactive. */
@@ -15,6 +15,7 @@ export interface GuardConfig {
   /** The only `provider/id` that may be called. */
   exactModel?: string;
   hostTools: HostToolSpec[];
+  shell?: Omit<HostShell, "run">;
 }
 
 export type GuardNotice =
@@ -24,7 +25,7 @@ export type GuardNotice =
   | { kind: "failure"; error: string };
 
 export interface GuardRequest {
-  kind: "judge" | "run";
+  kind: "judge" | "run" | "command";
   toolCallId: string;
   /** The ref to authorize, or the host tool to run. */
   name: string;
@@ -32,7 +33,15 @@ export interface GuardRequest {
   extended?: ExtensionState;
 }
 
-export type GuardReply = { error: string } | { result?: Awaited<ReturnType<HostTool["run"]>> };
+export type ToolReply = Awaited<ReturnType<HostTool["run"]>>;
+
+/** `structuredContent` is what Pi's own `bash` gives to a codemode script. */
+export interface CommandReply {
+  text: string;
+  structuredContent: { output: string; truncated: boolean; exit_code: number; wall_time_seconds: number };
+}
+
+export type GuardReply<Result = unknown> = { error: string } | { result: Result };
 
 export function unescapePrompt(text: string): string {
   return text.startsWith(ESCAPE) ? text.slice(ESCAPE.length) : text;

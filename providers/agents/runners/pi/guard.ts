@@ -6,11 +6,13 @@ import { errorMessage } from "../../../../guest-types/errors.js";
 import type { Content } from "../../model/content.js";
 import {
   CHANNEL,
+  type CommandReply,
   GUARD_CONFIG_VARIABLE,
   type GuardConfig,
   type GuardNotice,
   type GuardReply,
   type GuardRequest,
+  type ToolReply,
   unescapePrompt,
 } from "./guard-protocol.js";
 import { loadsProjectExtensions } from "./project-extensions.js";
@@ -37,19 +39,25 @@ interface Events {
   tool_call: { toolName: string; toolCallId: string; input: Record<string, unknown> };
 }
 
+interface ToolInfo {
+  name: string;
+  parameters: { properties?: object };
+  sourceInfo: { path: string };
+}
+
 interface Pi {
   on<Name extends keyof Events>(name: Name, handler: (event: Events[Name], context: Context) => unknown): void;
   registerTool(tool: object): void;
-  getAllTools(): { name: string; sourceInfo: { path: string } }[];
+  getAllTools(): ToolInfo[];
 }
 
 function notify({ ui }: Context, notice: GuardNotice): void {
   ui.notify(CHANNEL + JSON.stringify(notice));
 }
 
-async function ask({ ui }: Context, request: GuardRequest, signal: AbortSignal | undefined) {
+async function ask<Result>({ ui }: Context, request: GuardRequest, signal: AbortSignal | undefined): Promise<Result> {
   const answer = await ui.input(CHANNEL, JSON.stringify(request), { signal });
-  const reply: GuardReply = answer === undefined ? { error: "The parent did not answer." } : JSON.parse(answer);
+  const reply: GuardReply<Result> = answer === undefined ? { error: "The parent did not answer." } : JSON.parse(answer);
   if ("error" in reply) throw new Error(reply.error);
   return reply.result;
 }
@@ -61,9 +69,34 @@ function unescapeContent(content: Content): Content {
   );
 }
 
+function toolNamed(pi: Pi, name: string): ToolInfo | undefined {
+  return pi.getAllTools().find((tool) => tool.name === name);
+}
+
+/** Replaces Pi's own `bash` with one that the parent runs, and gives its source. Another extension's `bash` stays. */
+function forwardShell(pi: Pi, { guidance, fields }: NonNullable<GuardConfig["shell"]>): string | undefined {
+  const own = toolNamed(pi, "bash");
+  if (own?.sourceInfo.path !== "builtin:bash") return undefined;
+  pi.registerTool({
+    ...own,
+    label: "bash",
+    description: `Execute a bash command in the current working directory. Returns stdout and stderr; of a long output, both ends. ${guidance}`,
+    promptSnippet: "Execute bash commands",
+    promptGuidelines: undefined,
+    parameters: { ...own.parameters, properties: { ...own.parameters.properties, ...fields } },
+    async execute(toolCallId: string, input: unknown, signal: AbortSignal, _: unknown, context: Context) {
+      const request = { kind: "command", toolCallId, name: "bash", input } as const;
+      const { text, structuredContent } = await ask<CommandReply>(context, request, signal);
+      return { content: [{ type: "text", text }], structuredContent, isError: structuredContent.exit_code !== 0 };
+    },
+  });
+  return toolNamed(pi, "bash")?.sourceInfo.path;
+}
+
 export default function guard(pi: Pi): void {
   const config: GuardConfig = JSON.parse(readFileSync(process.env[GUARD_CONFIG_VARIABLE] as string, "utf8"));
   let hasProjectExtensions = false;
+  let forwardedShellSource: string | undefined;
 
   for (const { name, description, inputSchema, promptSnippet, hides = [] } of config.hostTools) {
     pi.registerTool({
@@ -75,8 +108,11 @@ export default function guard(pi: Pi): void {
       exposure: "model-only",
       prepareLoadout: () => ({ hiddenDeclarations: hides }),
       async execute(toolCallId: string, input: unknown, signal: AbortSignal, _: unknown, context: Context) {
-        const result = await ask(context, { kind: "run", toolCallId, name, input }, signal);
-        const { text, images = [], isError } = result ?? {};
+        const { text, images, isError } = await ask<ToolReply>(
+          context,
+          { kind: "run", toolCallId, name, input },
+          signal,
+        );
         if (isError) throw new Error(text);
         return { content: [{ type: "text", text }, ...images], details: {} };
       },
@@ -85,7 +121,9 @@ export default function guard(pi: Pi): void {
 
   pi.on("tool_call", async ({ toolName, toolCallId, input }, context) => {
     if (config.hostTools.some(({ name }) => name === toolName)) return undefined;
-    const source = pi.getAllTools().find(({ name }) => name === toolName)?.sourceInfo.path;
+    const source = toolNamed(pi, toolName)?.sourceInfo.path;
+    // The gate judges a forwarded command when it runs it.
+    if (forwardedShellSource !== undefined && source === forwardedShellSource) return undefined;
     // Each call that a codemode script makes comes through here itself.
     if (toolName === "codemode" && source === "builtin:codemode") return undefined;
     const extended = { isOverridden: source?.startsWith("builtin:") === false, hasProjectExtensions };
@@ -129,7 +167,8 @@ export default function guard(pi: Pi): void {
   });
 
   // Pi sends this event after every extension has handled session_start, so the list of tools is complete.
-  pi.on("resources_discover", (_, context) =>
-    notify(context, { kind: "ready", tools: pi.getAllTools().map(({ name }) => name) }),
-  );
+  pi.on("resources_discover", (_, context) => {
+    if (config.shell) forwardedShellSource ??= forwardShell(pi, config.shell);
+    notify(context, { kind: "ready", tools: pi.getAllTools().map(({ name }) => name) });
+  });
 }

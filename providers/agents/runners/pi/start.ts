@@ -26,6 +26,7 @@ export async function startPi(launch: Launch, assets: string): Promise<Conversat
     basePrompt,
     tuning,
     hostTools,
+    shell: launch.shell,
     exactModel: exactModel ? model : undefined,
   };
   await writeFile(configFile, JSON.stringify(config), { mode: 0o600 });

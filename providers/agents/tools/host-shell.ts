@@ -1,0 +1,46 @@
+// The sandbox can confine only what the host starts, so a child's `bash` becomes a call of the root's `pi.bash`.
+import type { Principal } from "../../../guest-types/principal.js";
+import type { AgentDependencies } from "../dependencies.js";
+import type { RunningChild } from "../lifecycle/interfaces.js";
+import type { CommandResult, HostShell } from "../model/runner.js";
+import { confinementOf } from "../policy/policy.js";
+
+const GUIDANCE = [
+  "It runs in a sandbox: no network, and no writes to .git or outside the workspace and $TMPDIR.",
+  "Background jobs end with the command, so start a server and its client in one.",
+].join(" ");
+
+const UNCONFINED = { type: "boolean", description: "Ask the user to run it outside the sandbox." };
+
+interface BashResult {
+  output: string;
+  exitCode: number;
+  error?: string;
+}
+
+/** Runs a command through the gate, and words its result as Pi's `bash` does. */
+export async function runBash(
+  args: object,
+  as: Principal,
+  services: AgentDependencies,
+  signal: AbortSignal,
+): Promise<CommandResult> {
+  const answer = await services.call("pi.bash", { ...args, settle: true }, as, { signal, textOnly: true });
+  const { output, exitCode } = answer.value as BashResult;
+  const shown = answer.shown as BashResult;
+  return { text: [shown.output || "(no output)", shown.error].filter(Boolean).join("\n\n"), output, exitCode };
+}
+
+export function hostShellOf(child: RunningChild, services: AgentDependencies): HostShell | undefined {
+  const mustConfine = confinementOf(child.record.terms) !== undefined;
+  if (!child.runner.capabilities.includes("sandbox") || !(mustConfine || services.sandbox.isOn())) return undefined;
+  return {
+    guidance: GUIDANCE,
+    fields: mustConfine ? {} : { unconfined: UNCONFINED },
+    run(input, callSignal) {
+      const { command, timeout, unconfined } = Object(input);
+      const signal = AbortSignal.any([callSignal, child.signal]);
+      return child.notingDenial(runBash({ command, timeout, unconfined }, child, services, signal));
+    },
+  };
+}
