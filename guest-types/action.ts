@@ -13,6 +13,8 @@ export interface Footprint {
   writes?: readonly string[];
   /** The call may also touch anything else, as a shell command may. */
   unknown?: boolean;
+  /** The call is no effect, although its risk is not `read`: an HTTP GET, say. It is still approved by its risk. */
+  changesNothing?: boolean;
   /** What the call accesses beyond this workspace, other than files: another workspace's run, say. */
   outside?: readonly string[];
   /** The call reads whether its files exist and their size, but not their content. */

@@ -88,10 +88,16 @@ export interface BuiltInAction<Args = never> extends Action<Args> {
    * arguments, which gets each `item`, and the call gives this `output`. The host sees the call without the function.
    */
   visitor?: { loop: "pages"; item: JsonSchema; output: JsonSchema };
+  /** Programs also reach the action through this web global, which adapts its arguments and result. */
+  guestGlobal?: "fetch";
+  /** The arguments with their credentials masked. Only the handler gets the real ones. */
+  redact?(args: Args): unknown;
   /** Whether the call can run in the sandbox. Its handler must then honour `context.confine`. */
   isConfinable?(args: Args): boolean;
   /** Lets rules test the call's arguments. The gate asks only if a rule or a question needs it. */
   ruleTargets?(args: Args, workspace: Workspace): RuleTargets | Promise<RuleTargets>;
+  /** A `session` answer covers only the `texts` of this call's `ruleTargets`. */
+  isApprovedByTarget?: boolean;
   run?(args: Args, context: BuiltInContext): unknown;
 }
 

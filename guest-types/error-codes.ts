@@ -15,6 +15,7 @@ export const ERROR_CODES = [
   [["data_loss", "file_changed"], "A change would destroy content, or something else changed the path during the call"],
   [["stale_read"], "[Someone else changed](programs.md#changes-by-others) the file or stored value since it was read"],
   [["command_failed", "command_timeout"], "A command failed; the error has its `output`, and `exitCode` if it exited"],
+  [["request_failed", "request_timeout"], "An [HTTP request](http.md#errors) got no whole response"],
   [["tool_failed", "unavailable"], "A tool [of Pi's](pi.md) gave an error result, or cannot be called now"],
   [["mcp_error"], "An [MCP](mcp.md#results-and-errors) server reported an error, as with `isError`"],
   [["mcp_unavailable"], "The call was not run: the MCP server could not be started or reached, or refused the request"],

@@ -99,6 +99,66 @@ declare class URLSearchParams {
   toString(): string;
 }
 
+type HeadersInit = Record<string, any> | Iterable<readonly any[]>;
+declare class Headers {
+  constructor(init?: HeadersInit);
+  append(name: string, value: string): void;
+  delete(name: string): void;
+  get(name: string): string | null;
+  getSetCookie(): string[];
+  has(name: string): boolean;
+  set(name: string, value: string): void;
+  forEach(callback: (value: string, name: string, headers: Headers) => void, thisArg?: any): void;
+  entries(): ArrayIterator<[string, string]>;
+  keys(): ArrayIterator<string>;
+  values(): ArrayIterator<string>;
+  [Symbol.iterator](): ArrayIterator<[string, string]>;
+}
+
+interface RequestInit {
+  method?: string;
+  headers?: HeadersInit;
+  body?: string | ArrayBufferLike | ArrayBufferView | URLSearchParams | null;
+  redirect?: string;
+  signal?: AbortSignal | null;
+  timeoutMs?: number;
+}
+
+interface Response {
+  readonly ok: boolean;
+  readonly status: number;
+  readonly statusText: string;
+  readonly url: string;
+  readonly redirected: boolean;
+  readonly headers: Headers;
+  readonly body: { cancel(): Promise<void> };
+  text(): Promise<string>;
+  json(): Promise<any>;
+  bytes(): Promise<Uint8Array>;
+  arrayBuffer(): Promise<ArrayBuffer>;
+  clone(): Response;
+}
+
+/** The type of `fetch`, which is declared only where the host has the action behind it. */
+type Fetch = (url: string | URL, init?: RequestInit) => Promise<Response>;
+
+declare class AbortSignal {
+  static abort(reason?: any): AbortSignal;
+  static timeout(ms: number): AbortSignal;
+  static any(signals: Iterable<AbortSignal>): AbortSignal;
+  readonly aborted: boolean;
+  readonly reason: any;
+  onabort: ((event: any) => void) | null;
+  throwIfAborted(): void;
+  addEventListener(type: string, listener: (event: any) => void, options?: any): void;
+  removeEventListener(type: string, listener: (event: any) => void): void;
+}
+
+declare class AbortController {
+  readonly signal: AbortSignal;
+  abort(reason?: any): void;
+}
+
 declare var YAML: {
   parse(text: string, options?: object): any;
   parseAll(text: string, options?: object): any[];

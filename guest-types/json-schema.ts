@@ -31,6 +31,8 @@ export interface SchemaObject {
   "x-lines"?: boolean;
   /** This string names an action. */
   "x-action-ref"?: boolean;
+  /** The text must be an absolute http or https URL. */
+  "x-http-url"?: boolean;
   [keyword: string]: unknown;
 }
 

@@ -32,6 +32,8 @@ export const LIMITS = {
   globChars: 4096,
   globAlternatives: 1000,
   savedOutputBytes: 256 * MiB,
+  /** Its text and its base64 together still fit in a value. */
+  responseBytes: 25 * MiB,
   logLines: 1000,
   logChars: 100_000,
 } as const;

@@ -37,7 +37,7 @@ export function covers(pattern: string, resource: string): boolean {
 }
 
 export function hasEffect({ risk, footprint }: Access): boolean {
-  return risk !== "read" || (footprint.writes?.length ?? 0) > 0;
+  return (risk !== "read" && !footprint.changesNothing) || (footprint.writes?.length ?? 0) > 0;
 }
 
 /** The other projects' resources whose text these calls gave. Whatever is made of that text counts as outside too. */

@@ -6,6 +6,8 @@ import { MiB } from "../guest-types/limits.js";
 /** The file name that a program's own stack frames carry. */
 export const PROGRAM_FILE = "program.js";
 
+export const NO_FETCH = "This host lacks the built-in http provider, which `fetch` needs. Use pi.bash with curl.";
+
 /** A global through which a program reaches actions. */
 export interface Namespace {
   name: string;
@@ -13,6 +15,8 @@ export interface Namespace {
   members: string;
   /** The guest loop of each action that has a `visitor`, by the action's path. */
   loops?: Record<string, "pages">;
+  /** The path of the action that the global `fetch` calls, if it is among these. */
+  fetchPath?: string;
   /** Hidden methods that only throw this message, for names that belong elsewhere. */
   traps?: Record<string, string>;
 }

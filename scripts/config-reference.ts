@@ -40,6 +40,7 @@ const LIMIT_MEANINGS: Record<keyof typeof LIMITS, string> = {
   globChars: "Characters of a glob",
   globAlternatives: "Globs that the braces in one stand for",
   savedOutputBytes: "Saved output of one command; the rest is dropped",
+  responseBytes: "Size of an HTTP response's body, after decompression",
   logLines: "Lines of logs; later ones are dropped",
   logChars: "Characters of logs",
 };

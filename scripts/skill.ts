@@ -14,8 +14,8 @@ disable-model-invocation: true
 
 # Writing \`fabric_exec\` programs
 
-A program is the body of an async TypeScript function. It is type-checked, then runs in a sandbox with no imports, \`fs\` or
-\`fetch\`. You see only what it returns; \`print\` and \`console\` go to the user's logs.
+A program is the body of an async TypeScript function. It is type-checked, then runs in a sandbox with no imports or
+\`fs\`. You see only what it returns; \`print\` and \`console\` go to the user's logs.
 
 \`\`\`ts
 const hits = await pi.grep("timeout", "src", { context: 2 });

@@ -33,6 +33,8 @@ export interface Surface {
   native: boolean;
   /** The globals that lead to actions. */
   roots: readonly string[];
+  /** The program names `fetch`, which is then an action's path too. */
+  usesFetch: boolean;
   isAction(path: string): boolean;
   /** The compiler knows the action by this path, and objects to any argument of a kind that it would refuse. */
   isFullyTyped(path: string): boolean;

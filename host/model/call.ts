@@ -150,7 +150,7 @@ export class Call<Owner extends CallOwner = CallOwner> implements Access {
   }
 
   setArguments(args: unknown): void {
-    this.args = args;
+    this.args = this.action?.definition.redact?.(args) ?? args;
     const fields = isRecord(args) ? args : { args };
     const main =
       fields[this.action?.definition.positional?.[0] ?? ""] ??
@@ -159,9 +159,10 @@ export class Call<Owner extends CallOwner = CallOwner> implements Access {
     this.transient = this.action?.definition.transient?.(args) ?? false;
   }
 
-  /** Keeps the outside resources that `widen` has added. */
+  /** Keeps the outside resources that `widen` has added. An effect that has started stays one, whatever it is amended to. */
   setFootprint(footprint: Footprint): void {
-    this.footprint = footprint;
+    const staysEffect = footprint.changesNothing && this.started && this.isEffect;
+    this.footprint = staysEffect ? { ...footprint, changesNothing: false } : footprint;
     if (this.#outside) this.widen(this.#outside);
   }
 

@@ -19,6 +19,8 @@ export class ProviderEntry {
   members = "";
   /** The guest loops of the actions that have a `visitor`, by path. */
   loops: Record<string, "pages"> | undefined;
+  /** The action that the global `fetch` calls, if it is among these. */
+  fetch: RegisteredAction | undefined;
   /** Why the actions could not be listed. */
   error: string | undefined;
   #actions: Actions | undefined;
@@ -78,6 +80,7 @@ export class ProviderEntry {
       this.byProperty.set(action.property, [...(this.byProperty.get(action.property) ?? []), action]);
     const loops = registered.flatMap(({ path, loop }) => (loop ? [[path, loop]] : []));
     this.loops = loops.length > 0 ? Object.fromEntries(loops) : undefined;
+    this.fetch = registered.find(({ isFetch }) => isFetch);
     this.members = registered.map(({ path }) => `${path.slice(this.root.length + 1)}\n`).join("");
   }
 }

@@ -42,6 +42,10 @@ export class RegisteredAction {
     return this.given.visitor?.loop;
   }
 
+  get isFetch(): boolean {
+    return this.given.guestGlobal === "fetch";
+  }
+
   get declaration(): ActionDeclaration {
     this.#declaration ??= declareAction(this.path, this.definition);
     return this.#declaration;

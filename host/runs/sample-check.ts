@@ -6,6 +6,7 @@ import { type CallFault, type CallSample, opaqueKind } from "../../guest-types/d
 import { errorMessage } from "../../guest-types/errors.js";
 import { isRecord, propertiesOf } from "../../guest-types/json-schema.js";
 import { LIMITS, requireChars } from "../../guest-types/limits.js";
+import { HTTP_URL } from "../../platform/schema/keywords.js";
 import { conform, MAX_DESCRIBED, pointerOf, type Violation } from "../../platform/schema/validate.js";
 import { invalidArguments } from "../gate/arguments.js";
 import { joinArguments } from "../gate/call-forms.js";
@@ -23,6 +24,7 @@ function hasOpaque(value: unknown): boolean {
 
 function isCertain(violation: Violation, { partial, guarded }: CallSample): boolean {
   const { keyword, data, params, parentSchema } = violation;
+  if (keyword === HTTP_URL.keyword) return !partial;
   if (guarded && !ABOUT_SHAPE.test(keyword)) return false;
   const kind = opaqueKind(data);
   if (kind === undefined) {

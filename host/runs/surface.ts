@@ -30,12 +30,15 @@ export async function surfaceFor(
   const named = entries.filter(({ segments }) => segments.length === 1 || segments.every((word) => words.has(word)));
   const declared = (entry: ProviderEntry): RegisteredAction[] =>
     words.has(entry.root) ? [...words].flatMap((word) => entry.byProperty.get(word) ?? []) : [];
-  const actionAt = (path: string): RegisteredAction | undefined => registry.only(path, true);
+  const fetch = words.has("fetch") ? actionBehindFetch(entries) : undefined;
+  const actionAt = (path: string): RegisteredAction | undefined =>
+    path === "fetch" ? fetch : registry.only(path, true);
   const namespaces = namespacesOf(entries, words);
   const surface: Surface = {
     native,
-    declarations: declarationsOf(registry, named, declared),
+    declarations: declarationsOf(registry, named, declared) + (fetch ? "\ndeclare const fetch: Fetch;" : ""),
     roots: namespaces.map(({ name }) => name),
+    usesFetch: fetch !== undefined,
     isAction: (path) => actionAt(path) !== undefined,
     isFullyTyped(path) {
       const action = actionAt(path);
@@ -48,6 +51,11 @@ export async function surfaceFor(
     pathOfBareName: (name) => registry.actionNamed(name)?.path,
     faultOfCall(path, sample) {
       const action = actionAt(path) as RegisteredAction;
+      if (path === "fetch") {
+        // The guest adapts the options, so only the URL can be judged here.
+        const fault = faultOfSample(action, { ...sample, args: sample.args.slice(0, 1), partial: false }, registry);
+        return fault && { message: fault.message.replace(action.ref, path) };
+      }
       if (!action.definition.visitor) return faultOfSample(action, sample, registry);
       if (sample.args.length < 2)
         return { message: `${path} takes its arguments and then a function: (item, index) => { … }.` };
@@ -55,6 +63,11 @@ export async function surfaceFor(
     },
   };
   return { surface, namespaces };
+}
+
+/** A provider that is itself named `fetch` takes the global's place. */
+function actionBehindFetch(entries: ProviderEntry[]): RegisteredAction | undefined {
+  return entries.some(({ root }) => root === "fetch") ? undefined : entries.find(({ fetch }) => fetch)?.fetch;
 }
 
 /** False if the root is only ever followed by other names, as `mcp.git` is in a program that uses `mcp.github`. */
@@ -96,9 +109,10 @@ export async function allDeclarations(registry: Registry): Promise<string> {
 
 function namespacesOf(entries: ProviderEntry[], words: Set<string>): Namespace[] {
   const namespaces = new Map<string, Namespace>();
-  for (const { root, members, loops } of entries) {
+  for (const { root, members, loops, fetch } of entries) {
     const namespace = namespaces.get(root) ?? { name: root, members: "\n" };
     namespaces.set(root, namespace);
+    if (fetch) namespace.fetchPath = fetch.path;
     if (!words.has(root)) continue;
     namespace.members += members;
     if (loops) namespace.loops = { ...namespace.loops, ...loops };

@@ -9,6 +9,7 @@ import { Inbox } from "../../platform/inbox.js";
 import { stopIdleReaper } from "../../platform/process/orphans.js";
 import { yieldThen } from "../../platform/scheduler/time-slices.js";
 import { createAgentProviders } from "../../providers/agents/index.js";
+import { createHttpProvider } from "../../providers/http/index.js";
 import { createPiProvider } from "../../providers/pi/index.js";
 import { createRunsProvider } from "../../providers/runs/index.js";
 import { createStore } from "../../providers/store/index.js";
@@ -107,13 +108,15 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     inbox,
     assets: ASSETS,
   });
+  // These have names that are likely for a user's provider, which then replaces the built-in one.
+  const replaceable: Provider[] = [store.provider, createHttpProvider()];
   const unadapted: Provider[] = [
     createPiProvider(options.shell),
     createToolsProvider(registry),
     createRunsProvider(runs),
     ...agents.providers,
     memoryProvider(ASSETS, journal, options.conversation),
-    store.provider,
+    ...replaceable,
   ];
   const adapt = options.adapt ?? ((provider) => provider);
   const builtIn = unadapted.flatMap((provider) => adapt(provider) ?? []);
@@ -124,8 +127,8 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     options.mcpServers === false
       ? undefined
       : new McpServers({ home, config, modes, scope, assets: ASSETS, onNotice, registry, adapt, runsEnded });
-  // A user's provider may replace `store`, so its actions are not the same in every host.
-  const fixedProviders = unadapted.filter((provider) => provider !== store.provider);
+  // The actions under a replaceable name are not the same in every host.
+  const fixedProviders = unadapted.filter((provider) => !replaceable.includes(provider));
   liveConfig.applyTo(configConsumer({ registry, fixedProviders, modes, authorizer, servers, scope, allow }));
   let closing: Promise<void> | undefined;
   let isWarmedUp = false;
@@ -135,8 +138,8 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   }
 
   function register(provider: Provider): () => void {
-    // `store` is a likely name for a user's provider, which then replaces the built-in one.
-    const replaced = builtIn.find(({ name }) => name === store.provider.name && name === provider?.name);
+    const hasItsName = ({ name }: Provider): boolean => name === provider?.name;
+    const replaced = replaceable.some(hasItsName) && builtIn.find(hasItsName);
     if (replaced) registry.remove(replaced);
     registry.add(provider);
     return () => registry.remove(provider);

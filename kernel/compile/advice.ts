@@ -1,5 +1,6 @@
 // What to write instead. The reader has one retry and no way to change the environment.
 import { listNames, suggestName } from "../../guest-types/nearest-name.js";
+import { NO_FETCH } from "../protocol.js";
 
 const FILES =
   "Use pi.read, pi.write, pi.edit, pi.ls, pi.find, pi.grep, pi.exists, pi.stat, pi.move, pi.copy and pi.remove for files";
@@ -23,11 +24,10 @@ const SUBSTITUTES: [RegExp, string][] = [
     "Relative paths start at the workspace; use pi.bash for the environment, and `return` to end.",
   ],
   [/^path$/, "Join and split paths with string methods."],
-  [
-    /^(?:fetch|XMLHttpRequest|axios|WebSocket)$/,
-    "A program has no network: use pi.read for files, or pi.bash with curl.",
-  ],
-  [/^Abort(?:Controller|Signal)$/, "To give up on a call, race it against a timer with Promise.race."],
+  [/^fetch$/, NO_FETCH],
+  [/^(?:XMLHttpRequest|axios|got|https|Request|Response)$/, "Use fetch(url, { method, headers, body })."],
+  [/^(?:FormData|Blob|File)$/, "fetch takes a body of text, bytes or URLSearchParams."],
+  [/^(?:WebSocket|EventSource|ReadableStream)$/, "A program has no streams: fetch gives a whole response."],
   [/^mcp$/, "No MCP server is available. The user can add one, or allow a project's with `fabric-exec trust`."],
   [/^Temporal$/, "Use Date."],
   [/^(?:js_?)?yaml$/i, "Use YAML.parse and YAML.stringify."],

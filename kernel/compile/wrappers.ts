@@ -15,6 +15,8 @@ export function mayHoldEnvelope(outline: Outline, { declarations }: Surface): bo
 
 /** Returns false if everything that makes promises is only called, with each promise awaited at once. */
 export function mayHoldPromise(outline: Outline, surface: Surface): boolean {
+  // The methods of a response make promises too.
+  if (surface.usesFetch) return true;
   const isCombined = ({ parent }: Node): boolean =>
     is.isCallExpression(parent) && COMBINATORS.test(outline.globalPathOf(parent.expression) ?? "");
   const mapsIntoCombinator = ({ parent }: Node): boolean =>

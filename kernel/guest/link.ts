@@ -9,6 +9,8 @@ export const link = {
   bridge: undefined as unknown as Bridge,
   /** Whether an object may have an inherited `toJSON`, which a runtime's snapshot would ignore. */
   customJson: false,
+  /** The action that `fetch` calls. */
+  fetchPath: undefined as string | undefined,
   /** Improves the message of an engine's error, before the program or the host reads it. */
   reword: (_thrown: unknown): void => {},
 };

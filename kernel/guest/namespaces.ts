@@ -1,7 +1,7 @@
 import { propertyName } from "../../guest-types/declarations/property-name.js";
 import type { Namespace } from "../protocol.js";
 import { callAction } from "./calls.js";
-import { defineHidden } from "./link.js";
+import { defineHidden, link } from "./link.js";
 import { visitPages } from "./visit-pages.js";
 
 const NativeProxy = Proxy;
@@ -58,6 +58,7 @@ export function installNamespaces(namespaces: Namespace[]): void {
   const globals: Record<string, unknown> = Object.create(null);
   for (const namespace of namespaces) {
     const { name, members } = namespace;
+    link.fetchPath ??= namespace.fetchPath;
     globals[name] = members === "\n" ? {} : namespaceObject(namespace, "", name);
   }
   defineHidden(globalThis, globals);

@@ -8,9 +8,11 @@ import { constants, runInThisContext } from "node:vm";
 import { errorMessage } from "../../guest-types/errors.js";
 import { BYTES_PER_NODE, PlainCopier } from "../../platform/values/plain-value.js";
 import { fail, failureOf } from "../guest/ending.js";
+import { createFetch } from "../guest/fetch-global.js";
 import { createGuest } from "../guest/guest.js";
 import { defineHidden } from "../guest/link.js";
 import { connectBuiltins } from "../guest/web/call-builtin.js";
+import { fetchWith } from "../guest/web/fetch.js";
 import { TOML, YAML } from "../guest/web/formats.js";
 import { Outbox } from "../outbox.js";
 import {
@@ -103,12 +105,15 @@ function start({ js, ...settings }: ProgramStart): void {
   const builtins = createBuiltins(js, Number.POSITIVE_INFINITY);
   connectBuiltins((request) => runBuiltin(builtins, request));
   try {
-    const prefix = `"use strict";({ ${TIMERS.join()} }) => `;
+    // Modules keep Node's own `fetch`, with its streams. A provider by that name is a global, which must stay visible.
+    const hasFetchProvider = settings.namespaces.some(({ name }) => name === "fetch");
+    const own = { ...guestTimers, ...(!hasFetchProvider && { fetch: createFetch(() => fetchWith) }) };
+    const prefix = `"use strict";({ ${Object.keys(own).join()} }) => `;
     const program = runInThisContext(prefix + js, {
       filename,
       columnOffset: -prefix.length,
       importModuleDynamically: constants.USE_MAIN_CONTEXT_DEFAULT_LOADER,
-    })(guestTimers);
+    })(own);
     // Only the guest's own copier can take a snapshot here.
     guest.start({ ...settings, customJson: true }, program);
   } catch (error) {
@@ -127,7 +132,7 @@ const guest = createGuest(
   () => !nodeIsIdle,
 );
 
-// Only the program's own code gets the guest's timers. `fetch` and modules need Node's, with `refresh` and a true `unref`.
+// Only the program's own code gets the guest's timers. Modules need Node's, with `refresh` and a true `unref`.
 const guestTimers = Object.fromEntries(TIMERS.map((name) => [name, globalThis[name]]));
 for (const name of TIMERS) {
   Object.assign(globalThis[name], { [promisify.custom]: Reflect.get(nodeTimers[name], promisify.custom) });

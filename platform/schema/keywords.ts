@@ -1,6 +1,7 @@
-// The keywords that ajv gets wrong, is too slow at, or refuses in their older form.
+// The keywords that ajv gets wrong, is too slow at, or refuses in their older form, and one of our own.
 import type { Ajv, AnySchemaObject, FuncKeywordDefinition } from "ajv";
 import { isRecord } from "../../guest-types/json-schema.js";
+import { isHttpUrl } from "../http/url.js";
 
 type Keyword = FuncKeywordDefinition & { keyword: string };
 
@@ -44,7 +45,18 @@ function exclusive(keyword: string, plain: string, sign: "<" | ">"): Keyword {
   };
 }
 
+export const HTTP_URL: Keyword = {
+  keyword: "x-http-url",
+  type: "string",
+  error: {
+    message:
+      'must be an absolute http or https URL without a user name, such as "https://example.com/a" (a file is read with pi.read, and credentials go in a header)',
+  },
+  validate: (_: unknown, text: string) => isHttpUrl(text),
+};
+
 const KEYWORDS = [
+  HTTP_URL,
   MULTIPLE_OF,
   UNIQUE_ITEMS,
   exclusive("exclusiveMinimum", "minimum", ">"),

@@ -80,7 +80,7 @@ describe("the declared globals", () => {
     const { value: real } = await project.exec("return Object.getOwnPropertyNames(globalThis)");
     const providers = (await project.exec("return (await tools.providers()).map(({ name }) => name.split('.')[0])"))
       .value;
-    expect(new Set(real)).toEqual(new Set([...declared, ...providers, "π", "globalThis", "undefined"]));
+    expect(new Set(real)).toEqual(new Set([...declared, ...providers, "π", "fetch", "globalThis", "undefined"]));
   });
 
   it("cannot be hidden by a provider", () => {

@@ -29,13 +29,13 @@ it("has the whole of Node's Buffer and crypto", async () => {
   expect(value, text).toEqual(["secret", 258]);
 });
 
-it("can fetch, and waits for a slow answer", async () => {
+it("keeps Node's own fetch for modules, and waits for a slow answer", async () => {
   const server = createServer((request, response) => setTimeout(() => response.end(request.url), 1200));
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void server.close().closeAllConnections());
   const payloads = { url: `http://127.0.0.1:${server.address().port}` };
   const code =
-    'const get = async (path: string) => (await fetch(π.url + path)).text(); return await get("/a") + await get("/b")';
+    'const get = async (path: string) => (await globalThis.fetch(π.url + path)).text(); return await get("/a") + await get("/b")';
   expect((await native().exec(code, { payloads })).text).toBe("/a/b");
 });
 

@@ -1,0 +1,50 @@
+import type { ViewContext } from "../../guest-types/action.js";
+import { type BuiltInProvider, defineBuiltInAction } from "../../guest-types/built-in.js";
+import { formatBytes } from "../../guest-types/limits.js";
+import { originOf } from "../../platform/http/url.js";
+import { redacted } from "./headers.js";
+import type { Requester } from "./requester.js";
+import { HttpRequest, HttpResponse, isSafe } from "./schema.js";
+
+const SHOWN_CHARS = 30_000;
+
+function shownBody({ body, base64 }: HttpResponse, { save }: ViewContext): string {
+  const bytes = (): string => formatBytes(Buffer.byteLength(base64 ?? body, base64 ? "base64" : "utf8"));
+  if ((base64 && !body) || body.includes("\0")) return `[${bytes()} of binary data, not shown]`;
+  if (body.length <= SHOWN_CHARS) return body;
+  return `${body.slice(0, SHOWN_CHARS)}\n\n[This is the start of ${bytes()}. Full text: ${save(body)} ]`;
+}
+
+/** The code that makes requests is loaded by the first call. */
+export function createHttpProvider(): BuiltInProvider {
+  let requester: Promise<Requester> | undefined;
+  const request = defineBuiltInAction({
+    description: "Make an HTTP request, as the global fetch does. Any status resolves, so test ok.",
+    risk: "network",
+    positional: ["url"],
+    input: HttpRequest,
+    output: HttpResponse,
+    guestGlobal: "fetch",
+    footprint: (args) => (isSafe(args) ? { changesNothing: true } : {}),
+    ruleTargets: ({ url }) => ({ texts: [originOf(url)], suggestions: [originOf(url)] }),
+    isApprovedByTarget: true,
+    redact: redacted,
+    view: (result: HttpResponse, _, context) => ({
+      ...result,
+      redirected: result.redirected || undefined,
+      body: shownBody(result, context),
+      base64: undefined,
+    }),
+    async run(args, context) {
+      requester ??= import("./requester.js").then(({ Requester }) => new Requester());
+      return (await requester).request(args, context);
+    },
+  });
+  return {
+    name: "http",
+    description: "HTTP requests, which programs also make with fetch.",
+    actions: { request },
+    advice: [[/^(?:get|post|put|patch|delete|head|fetch)$/, "Use fetch(url, { method, headers, body })."]],
+    close: async () => (await requester)?.close(),
+  };
+}
