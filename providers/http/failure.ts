@@ -44,7 +44,9 @@ export function requestFailure(error: unknown, origin: string): FabricError {
   const [, cause, hint] = CONNECT_FAILURES.find(([codes]) => codes.test(code)) ?? [];
   const message = `The request to ${origin} failed: ${cause ? `${cause} (${detail})` : detail}.`;
   const details = { cause: { code } };
-  return new (cause ? NotSent : FabricError)("request_failed", message, { hint, details });
+  return cause
+    ? new NotSent("request_failed", message, { hint, details })
+    : new FabricError("request_failed", message, { details });
 }
 
 export function timedOut({ url, timeoutMs = DEFAULT_TIMEOUT_MS }: HttpRequest): FabricError {
