@@ -1,10 +1,13 @@
 // The port between whatever starts a command and the operating system's sandbox.
+import type { Footprint } from "./action.js";
 
 /** A process that is about to be started. */
 export interface CommandLaunch {
   argv: [string, ...string[]];
   cwd: string;
   env: Record<string, string | undefined>;
+  /** The names in `env` that the call itself set. The sandbox removes none of these. */
+  ownVariables?: readonly string[];
 }
 
 export interface ConfinedLaunch extends CommandLaunch {
@@ -34,5 +37,7 @@ export interface CommandSandbox {
   whyUnavailable(): Promise<string | undefined>;
   /** Gives the same command, to be started inside the sandbox. */
   confine(launch: CommandLaunch, confinement: Confinement): Promise<ConfinedLaunch>;
+  /** Until the result is called, a call outside the sandbox is changing files, and no confined command is blamed. */
+  permit(footprint: Footprint): () => void;
   close(): Promise<void>;
 }

@@ -68,6 +68,16 @@ export const ConfigSchema = Fields({
         'Modes by ref pattern, such as `"shop.get_*": "allow"` or `"pi.bash(git status*)": "allow"`. They override the mode of the risk.',
     }),
   }),
+  sandbox: Fields({
+    read: Type.Array(Type.String({ minLength: 1 }), {
+      default: [],
+      description: "More files and folders that confined commands may read. A path may start with `~`.",
+    }),
+    write: Type.Array(Type.String({ minLength: 1 }), {
+      default: [],
+      description: "More files and folders that confined commands may read and write.",
+    }),
+  }),
   agents: Fields({
     timeoutMs: Duration(
       3_600_000,

@@ -26,6 +26,8 @@ export function contextOf(
 ): BuiltInContext {
   const { run, confinement } = call;
   const { sandbox } = authorizer.confiner;
+  const isShell = call.action?.definition.isConfinable !== undefined;
+  if (!confinement && (isShell || call.footprint.writes?.length)) call.onEnd(sandbox?.permit(call.footprint));
   const context: Omit<BuiltInContext, "signal"> & { [CALL]: Call } = {
     cwd: run.workspace.cwd,
     agent: run.principal,

@@ -39,6 +39,7 @@ import { McpServers } from "./mcp-servers.js";
 import { memoryProvider } from "./memory/provider.js";
 import { recordedReads } from "./recorded-reads.js";
 import { configConsumer } from "./reload.js";
+import { commandSandbox } from "./sandbox.js";
 import { toolDefinition } from "./tool.js";
 
 /** The bundle's folder, which also holds the worker, the engine and the guest's image. */
@@ -67,15 +68,16 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const registry = new Registry();
   const { allow = [], protectedPaths = [] } = options;
   const modes = new Modes(allow);
-  const boundary = new WorkspaceBoundary(home, {
-    moreProtectedPaths: () => [...liveConfig.version.files.map(dirname), ...protectedPaths],
-  });
+  const moreProtectedPaths = () => [...liveConfig.version.files.map(dirname), ...protectedPaths];
+  const boundary = new WorkspaceBoundary(home, { moreProtectedPaths });
+  const sandbox = commandSandbox({ home, settings: config.sandbox, moreProtectedPaths, onNotice });
   const disclosures = new Disclosures(home.path, runRecords(history), recordedReads);
   const authorizer = new Authorizer(modes, boundary, disclosures, {
     scope,
     approver: options.approve,
     hasQueuePerRun: options.runsAskApart,
     schedule: yieldThen,
+    sandbox,
     onNotice,
   });
   const gate = new Gate(registry, authorizer, home.workspace);
@@ -150,7 +152,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     const providers = registry.entries.map(async ({ provider }) => provider.close?.());
     const written = catchUp(journal.file).then(() => pruner.finish(options.handOverPruning));
     await Promise.allSettled([compiler.close(), runtimes.close(), written, ...providers, servers?.removed()]);
-    await Promise.all([journal.close(), store.close()]).finally(() => home.close());
+    await Promise.all([journal.close(), store.close(), sandbox.close()]).finally(() => home.close());
     await stopIdleReaper();
   }
 

@@ -1,0 +1,78 @@
+// Tells from a command's output which of the sandbox's limits it has met.
+import { existsSync } from "node:fs";
+import { basename, relative, resolve } from "node:path";
+import { isAtOrBelow } from "../fs/paths.js";
+import { type Rule, ruleFinder } from "./layout.js";
+
+export const WAY_OUT = "To run it outside the sandbox, pass `unconfined: true`, which asks the user.";
+
+const [SCANNED_CHARS, MAX_LINE_CHARS, MAX_LINES] = [65_536, 1000, 40];
+const NO_NETWORK =
+  /could(?: not|n't) resolve (?:host|proxy)|failure in name resolution|temporary failure resolving|EAI_AGAIN|ENOTFOUND|ENETUNREACH|network is unreachable|UnknownHostException|dial (?:tcp|udp).*(?:lookup|:53)|dns error/i;
+const NO_SOCKET =
+  /(?:connect|listen) EPERM|(?:socket|\.sock\b|dial unix)[\s\S]{0,200}operation not permitted|connect to the docker daemon/i;
+const REFUSED_CONNECTION = /ECONNREFUSED|connection refused|couldn't connect to server/i;
+const REFUSED_WRITE = /read-only file system|EROFS|resource busy|EBUSY/i;
+const REFUSED_ACCESS = /permission denied|EACCES|operation not permitted|EPERM/i;
+const MISSING = /no such file|ENOENT|not found|cannot find|can't (?:cd|open)|does not exist|nonexistent/i;
+
+export interface Attempt {
+  output: string;
+  cwd: string;
+  workspace: string;
+  rules: Rule[];
+  secrets: string[];
+  homes: { user: string; private: string };
+}
+
+function fileLimit(line: string, { cwd, workspace, rules, secrets, homes }: Attempt): string | undefined {
+  const ruleFor = ruleFinder(rules);
+  const words: string[] = line.match(/[^\s'"`‘’:,()[\]]+/g) ?? [];
+  const paths = words.map((word) =>
+    resolve(
+      cwd,
+      word.replace(homes.private, () => homes.user),
+    ),
+  );
+  const shown = (path: string): string => (isAtOrBelow(path, workspace) ? relative(workspace, path) : path);
+  const isWrite = REFUSED_WRITE.test(line);
+  if (isWrite || REFUSED_ACCESS.test(line)) {
+    const secret = secrets.find((path) => paths.includes(path) || words.includes(basename(path)));
+    if (secret) return `The sandbox hides ${shown(secret)}, which may hold secrets.`;
+    const guarded = paths.map(ruleFor).find((rule) => rule?.access === "protect")?.path;
+    if (guarded?.match(/\/\.git(?:\/|$)/) || (isWrite && /\.git\//.test(line)))
+      return "In the sandbox .git is read-only, so git can read the repository but not change it.";
+    if (guarded) return `In the sandbox ${shown(guarded)} is read-only, since it is a protected path.`;
+  }
+  if (isWrite && /busy/i.test(line)) {
+    const held = rules.find(({ path }) => paths.some((named) => named !== cwd && isAtOrBelow(path, named)));
+    return held && `In the sandbox ${shown(held.path)} and the folders that hold it cannot be moved or removed.`;
+  }
+  if (isWrite) {
+    const writable = rules.filter(({ access }) => access === "write").map(({ path }) => shown(path) || "the workspace");
+    return `The sandbox allows writes only in ${[...writable, "$TMPDIR"].join(" and ")}.`;
+  }
+  const isHidden = (path: string): boolean =>
+    (ruleFor(path)?.access ?? "hide") === "hide" &&
+    !/^\/(?:dev|proc)\//.test(path) &&
+    !rules.some((rule) => isAtOrBelow(rule.path, path) && rule.path !== path) &&
+    existsSync(path);
+  const hidden = MISSING.test(line) || REFUSED_ACCESS.test(line) ? paths.find(isHidden) : undefined;
+  return hidden && `The sandbox hides ${hidden}. The setting sandbox.read can add it.`;
+}
+
+export function adviceFor(attempt: Attempt): string | undefined {
+  const text = attempt.output.slice(-SCANNED_CHARS);
+  const lines = text
+    .split("\n")
+    .filter((line) => [REFUSED_WRITE, REFUSED_ACCESS, MISSING].some((sign) => sign.test(line)))
+    .slice(-MAX_LINES);
+  const limits = new Set([
+    NO_NETWORK.test(text) && "The sandbox has no network.",
+    NO_SOCKET.test(text) && "The sandbox allows no Unix sockets.",
+    ...lines.map((line) => fileLimit(line.slice(0, MAX_LINE_CHARS), attempt)),
+    REFUSED_CONNECTION.test(text) && "The sandbox's localhost has only the servers that confined commands started.",
+  ]);
+  const found = [...limits].filter(Boolean).slice(0, 2);
+  return found.length > 0 ? [...found, WAY_OUT].join(" ") : undefined;
+}

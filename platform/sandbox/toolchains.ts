@@ -1,0 +1,109 @@
+// What a confined command may read beyond the workspace: the system's folders and the toolchains.
+import { constants, existsSync, readdirSync, statSync } from "node:fs";
+import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
+import { cachedByFolder } from "../fs/folder-cache.js";
+import { namesOrEmpty } from "../fs/folder-entries.js";
+import { foldersUpFrom, lenientLocation } from "../fs/paths.js";
+import { secrecyOf } from "../fs/protected-names.js";
+import { isSecretFile } from "../fs/secret-files.js";
+import { readTextOrEmpty } from "../fs/small-file.js";
+import { tryLstat } from "../fs/stats.js";
+import { tryOr } from "../try-or.js";
+import { isInAny } from "./layout.js";
+import { mayAccess } from "./tree-index.js";
+
+const words = (text: string): string[] => text.split(/\s+/);
+
+const SYSTEM = words(
+  process.platform === "darwin"
+    ? `/usr /bin /sbin /etc /System/Library /System/Volumes/Preboot/Cryptexes /Library/Apple /Library/Developer
+      /Library/Frameworks /Library/Java /Applications/Xcode.app /var/db/timezone /var/db/dyld /var/select`
+    : "/usr /bin /sbin /lib /lib32 /lib64 /etc /nix/store /gnu/store /sys/devices/system/cpu /sys/fs/cgroup",
+);
+const SYSTEM_CONFIG = ["/etc", "/usr/local/etc"];
+/** Version managers and caches of downloaded packages, in the user's home. Their credentials lie beside these paths. */
+const IN_HOME = words(`.rustup .cargo/registry .cargo/git .pyenv .rbenv .nodenv .nvm .asdf .volta .sdkman/candidates
+  .ghcup .local/share/mise .local/share/fnm .local/share/uv/python .cache/node/corepack .cache/ms-playwright
+  .m2/repository go/pkg/mod .tool-versions`);
+const VARIABLES = words(`JAVA_HOME GOROOT GOMODCACHE RUSTUP_HOME PYENV_ROOT VIRTUAL_ENV CONDA_PREFIX DOTNET_ROOT
+  NODE_EXTRA_CA_CERTS`);
+/** A folder with one of these entries is one installation: a venv, conda, Node, a JDK, Go, Homebrew, pyenv, Maven. */
+const INSTALLATION_SIGNS = words("pyvenv.cfg conda-meta include/node lib/modules pkg/tool Cellar shims bin/m2.conf");
+/** Of any other parent of a `bin`, only these are needed. The last two are cargo's. */
+const BESIDE_BIN = words("lib lib64 libexec include registry git");
+const PACKAGE_CONFIGS = words("etc/npmrc npmrc .condarc pip.conf conf/settings.xml");
+const PACKAGE_CREDENTIAL = /_auth|password|:\/\/[^\s/]+@|\/t\/[\w-]+\//i;
+
+const realOf = (path: string): string => tryOr(() => lenientLocation(path), path);
+
+function neededBy(folder: string, isTooWide: (path: string) => boolean): string[] {
+  const parent = dirname(folder);
+  if (isTooWide(parent)) return [folder];
+  if (basename(parent) === "node_modules" || INSTALLATION_SIGNS.some((sign) => existsSync(join(parent, sign))))
+    return [parent];
+  return [folder, ...(/^s?bin$/.test(basename(folder)) ? BESIDE_BIN.map((name) => join(parent, name)) : [])];
+}
+
+/** The programs that a folder's symlinks lead to, as those of pipx or of `npm link` do. */
+const linkedPrograms = cachedByFolder((folder) =>
+  readdirSync(folder, { withFileTypes: true })
+    .filter((entry) => entry.isSymbolicLink())
+    .map(({ name }) => realOf(join(folder, name)))
+    .filter((path) => !isInAny(path, SYSTEM) && tryOr(() => statSync(path).isFile() && !isSecretFile(path), false)),
+);
+
+/** `isPlanted` tells whether a confined command could have chosen where a path leads. */
+export function readablePaths(
+  env: NodeJS.ProcessEnv,
+  userHome: string,
+  workspace: string,
+  isPlanted: (path: string) => boolean,
+): string[] {
+  const wide = [...foldersUpFrom(realOf(userHome)), ...foldersUpFrom(workspace), "/tmp"];
+  const isTooWide = (path: string): boolean => wide.includes(realOf(path));
+  const isUsable = (path: string): boolean =>
+    isAbsolute(path) && existsSync(path) && !isTooWide(path) && !isPlanted(path);
+  const folders = [...new Set(env.PATH?.split(delimiter))]
+    .filter((folder) => folder === "/usr/local/bin" || !isInAny(folder, SYSTEM))
+    .filter(isUsable);
+  const programs = folders.flatMap((folder) => tryOr(() => linkedPrograms(folder) ?? [], []));
+  const installed = [...new Set(programs.map(dirname))].flatMap((folder) => {
+    // A program's own folder may be any folder, so only an installation around it is added.
+    const packages = /^.*?\/node_modules(?=\/)/.exec(folder) ?? [];
+    return [...packages, ...neededBy(folder, isTooWide).filter((path) => path !== folder)];
+  });
+  const toolchains = [
+    ...[...folders, ...folders.flatMap((folder) => neededBy(realOf(folder), isTooWide)), ...installed, ...programs],
+    ...IN_HOME.map((name) => join(userHome, name)),
+    ...VARIABLES.map((name) => env[name] ?? ""),
+  ];
+  return [...SYSTEM.filter(existsSync), ...[...new Set(toolchains)].filter(isUsable)];
+}
+
+/** What not every user may read, and secret files. A confined root would otherwise read them as their owner. */
+function privateFilesIn(folder: string): string[] {
+  return namesOrEmpty(folder).flatMap((name) => {
+    const path = join(folder, name);
+    const stats = tryLstat(path);
+    if (!stats || stats.isSymbolicLink()) return [];
+    if ((stats.mode & constants.S_IROTH) === 0) return mayAccess(path, constants.R_OK) ? [path] : [];
+    return stats.isDirectory() ? privateFilesIn(path) : isSecretFile(path) ? [path] : [];
+  });
+}
+
+export function privateSystemFiles(): string[] {
+  return SYSTEM_CONFIG.map(realOf).flatMap(privateFilesIn);
+}
+
+const candidatesIn = cachedByFolder((folder) => [
+  ...namesOrEmpty(folder).filter((name) => secrecyOf(join(folder, name)) !== false),
+  ...PACKAGE_CONFIGS,
+]);
+
+/** The credentials that a toolchain keeps at its top, or in its package manager's config. */
+export function credentialsIn(folder: string): string[] {
+  return tryOr(() => candidatesIn(folder) ?? [], [])
+    .map((name) => join(folder, name))
+    .filter((path) => existsSync(path) && (isSecretFile(path) || PACKAGE_CREDENTIAL.test(readTextOrEmpty(path))))
+    .map(realOf);
+}
