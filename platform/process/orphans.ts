@@ -1,33 +1,35 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import type { Socket } from "node:net";
+import { KILL_TREES } from "./kill-trees.js";
 
-// This script reads "+id" and "-id" lines until the host's end of the pipe closes, which it does however the host dies,
-// then kills the process groups still listed.
-const REAPER = `live=" "
+// This script reads "+name" and "-name" lines until the host's end of the pipe closes, which it does however the host dies,
+// then kills the processes of the names still listed.
+const REAPER = `${KILL_TREES}
+live=" "
 while read -r line; do
   case $line in
     +*) live="$live\${line#+} " ;;
     -*) live="\${live%% \${line#-} *} \${live#* \${line#-} }" ;;
   esac
 done
-for group in $live; do kill -s KILL -- "-$group"; done`;
+[ "$live" = " " ] || kill_trees $live`;
 
 let reaper: ChildProcess | undefined;
 let watched = 0;
 
-/** Kills a process group when the host dies, even by SIGKILL. Returns a function that cancels this. */
-export function killWithHost(groupId: number | undefined): () => void {
-  if (groupId === undefined || process.platform === "win32") return () => {};
+/** Kills the processes of a group or marker when the host dies, even by SIGKILL. Returns a function that cancels this. */
+export function killWithHost(name: number | string | undefined): () => void {
+  if (name === undefined || process.platform === "win32") return () => {};
   if (!reaper) {
     reaper = spawn("/bin/sh", ["-c", REAPER], { stdio: ["pipe", "ignore", "ignore"], detached: true, env: {} });
     reaper.on("error", () => {}).unref();
     (reaper.stdin as Socket).on("error", () => {}).unref();
   }
   watched++;
-  reaper.stdin?.write(`+${groupId}\n`);
+  reaper.stdin?.write(`+${name}\n`);
   return () => {
     watched--;
-    reaper?.stdin?.write(`-${groupId}\n`);
+    reaper?.stdin?.write(`-${name}\n`);
   };
 }
 

@@ -1,4 +1,5 @@
 import { tryOr } from "../try-or.js";
+import { killTrees } from "./kill-trees.js";
 import { killWithHost } from "./orphans.js";
 import { spawnProcess } from "./spawn.js";
 
@@ -25,13 +26,25 @@ export class ProcessGroups {
   }
 
   terminate(groupId: number): void {
-    signalGroup(groupId, "SIGTERM");
+    if (this.#groups.has(groupId)) signalGroup(groupId, "SIGTERM");
   }
 
   kill(groupId: number): void {
     if (process.platform !== "win32") signalGroup(groupId, "SIGKILL");
     else spawnProcess("taskkill", ["/pid", `${groupId}`, "/t", "/f"], { stdio: "ignore" }).on("error", () => {});
     this.#forget(groupId);
+  }
+
+  /** Also kills the processes that have left these groups, and those with one of the markers. By default it takes all groups. */
+  async killTrees(groupIds = [...this.#groups.keys()], markers: string[] = []): Promise<void> {
+    const tracked = groupIds.filter((groupId) => this.#groups.has(groupId));
+    if (process.platform !== "win32" && tracked.length + markers.length > 0) {
+      // The groups are only stopped at first, since the search follows their children.
+      for (const groupId of tracked) signalGroup(groupId, "SIGSTOP");
+      await killTrees([...tracked, ...markers]);
+    }
+    for (const groupId of tracked) this.kill(groupId);
+    this.#prune();
   }
 
   killAll(): void {

@@ -6,11 +6,12 @@ import { formatBytes, KiB, LIMITS, MiB } from "../../guest-types/limits.js";
 import { outOfSpaceReason } from "../fs/out-of-space.js";
 import { decodeUtf8 } from "../fs/text-bytes.js";
 import type { Steps } from "../scheduler/steps.js";
+import { lastText } from "./utf8-edges.js";
 
 /** Output past this size is also written to a file as it comes. */
 const SAVED_FROM_BYTES = MiB;
 /** Leaves room within the limit on values for the result's other fields. */
-const MAX_OUTPUT_BYTES = LIMITS.valueBytes - 64 * KiB;
+const RESERVED_BYTES = 64 * KiB;
 /** How much of each end is kept when output passes the limit. Both ends together fit in a command's view. */
 const END_BYTES = 8 * KiB;
 
@@ -34,18 +35,28 @@ export class ShellOutput {
   #head: string | undefined;
   #file: { path: string; fd: number } | undefined;
   #whyUnsaved = "";
+  readonly #maxBytes: number;
 
-  constructor(private readonly outputPath: () => string) {}
+  constructor(
+    private readonly outputPath: () => string,
+    limitBytes: number = LIMITS.valueBytes,
+  ) {
+    this.#maxBytes = limitBytes - RESERVED_BYTES;
+  }
 
   add(chunk: Buffer): void {
     const isFirstSaved = this.#totalBytes <= SAVED_FROM_BYTES;
-    if (this.#totalBytes + chunk.length > MAX_OUTPUT_BYTES)
+    if (this.#totalBytes + chunk.length > this.#maxBytes)
       this.#head ??= this.#buffer.toString("utf8", 0, END_BYTES).replace(/\ufffd$/, "");
     if (this.#bufferedBytes + chunk.length > this.#buffer.length) this.#growBuffer(chunk.length);
     this.#bufferedBytes += chunk.copy(this.#buffer, this.#bufferedBytes);
     this.#totalBytes += chunk.length;
     if (this.#totalBytes > SAVED_FROM_BYTES)
       this.#save(isFirstSaved ? this.#buffer.subarray(0, this.#bufferedBytes) : chunk, isFirstSaved);
+  }
+
+  tail(count: number): string {
+    return lastText(this.#buffer.subarray(0, this.#bufferedBytes), count);
   }
 
   *finish(): Steps<CollectedOutput> {
@@ -65,7 +76,7 @@ export class ShellOutput {
     if (this.#head === undefined)
       return { text: yield* decodeUtf8(bytes), isWhole: true, isLossy: !isUtf8(bytes), fullOutputPath, saved };
     const notice = `[${formatBytes(this.#totalBytes - 2 * END_BYTES)} of output omitted. ${saved}]`;
-    const tail = bytes.toString("utf8", bytes.length - END_BYTES).replace(/^\ufffd{1,3}/, "");
+    const tail = this.tail(END_BYTES);
     return { text: `${this.#head}\n\n${notice}\n\n${tail}`, isWhole: false, isLossy: false, fullOutputPath, saved };
   }
 
@@ -73,7 +84,7 @@ export class ShellOutput {
     const keptFrom = this.#head === undefined ? 0 : this.#bufferedBytes - END_BYTES;
     const kept = this.#buffer.subarray(keptFrom, this.#bufferedBytes);
     const needed = kept.length + bytes;
-    if (2 * needed > this.#buffer.length) this.#buffer = Buffer.allocUnsafe(Math.min(4 * needed, MAX_OUTPUT_BYTES));
+    if (2 * needed > this.#buffer.length) this.#buffer = Buffer.allocUnsafe(Math.min(4 * needed, this.#maxBytes));
     this.#bufferedBytes = kept.copy(this.#buffer);
   }
 

@@ -58,11 +58,11 @@ export class SupervisedProcess<Handle extends ChildProcess = ChildProcess> {
     });
   }
 
-  /** Call it after the exit. Waits until the pipes have closed and `reading` has settled, or for `DRAIN_MS`. */
-  drain(reading?: Promise<unknown>): Promise<void> {
+  /** Call it after the exit. Waits until the pipes have closed and `reading` has settled, or for `limitMs`. */
+  drain(reading?: Promise<unknown>, limitMs = DRAIN_MS): Promise<void> {
     return new Promise((resolve) => {
       // The immediate lets the event loop read what arrived while the host was busy.
-      const timer = setTimeout(() => setImmediate(resolve), DRAIN_MS);
+      const timer = setTimeout(() => setImmediate(resolve), limitMs);
       void Promise.allSettled([this.#closed, reading]).then(() => resolve(clearTimeout(timer)));
     });
   }

@@ -1,0 +1,80 @@
+// A signal to a group misses the processes that have left it, as under GNU `timeout`, `set -m` or `setsid`.
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { setImmediate } from "node:timers/promises";
+import { within } from "../async.js";
+import { spawnProcess } from "./spawn.js";
+
+const TIMEOUT_MS = 2000;
+
+/**
+ * Defines `kill_trees`, which takes the ids of group leaders, and markers. It kills each process that is in such a group
+ * or session, has such a marker in its environment, or descends from one that does. They are stopped first, so that none
+ * can fork unseen. It is shell code because the reaper runs it after the host has died.
+ */
+export const KILL_TREES = String.raw`
+processes() {
+  [ -z "$markers" ] || grep -lF $markers /proc/[0-9]*/environ
+  if [ -r /proc/self/stat ]; then grep -aH '' /proc/[0-9]*/stat
+  else ps -A -o pid= -o ppid= -o pgid= | sed 's|^ *\([0-9]*\)|/proc/\1/stat:) S|'; fi
+}
+members() {
+  processes 2>/dev/null | awk -v leaders="$leaders " '
+    { split($0, path, "/"); pid = path[3] }
+    path[4] == "environ" { member[pid] = 1; next }
+    { sub(/.*\) ./, ""); parent[pid] = $1 }
+    index(leaders, " " $2 " ") || index(leaders, " " $3 " ") { member[pid] = 1 }
+    END {
+      do {
+        grew = 0
+        for (pid in parent) if (!(pid in member) && (parent[pid] in member)) grew = member[pid] = 1
+      } while (grew)
+      for (pid in member) print pid
+    }' | sort
+}
+kill_trees() {
+  leaders= markers= stopped=
+  for name; do case $name in [0-9]*) leaders="$leaders $name" ;; *) markers="$markers -e $name=" ;; esac; done
+  for round in 1 2 3 4 5; do
+    found=$(members)
+    [ "$found" = "$stopped" ] && break
+    kill -s STOP $found
+    stopped=$found
+  done
+  kill -s KILL $stopped
+  for group in $leaders; do kill -s KILL -- "-$group"; done
+}`;
+
+/** The name of a variable that tells a command's processes from all others, even after a double fork. */
+export function newMarker(): string {
+  return `FABRIC_COMMAND_${randomBytes(6).toString("hex")}`;
+}
+
+let batch: { names: (number | string)[]; done: Promise<void> } | undefined;
+
+/** It never rejects, so a caller that must be sure also signals the groups itself. */
+async function runScript(script: string, args: string[]): Promise<void> {
+  const options = { stdio: "ignore", env: {}, detached: true } as const;
+  const run = async () =>
+    once(spawnProcess("/bin/sh", ["-c", `${KILL_TREES}\n${script}`, "sh", ...args], options), "exit");
+  await within(run(), TIMEOUT_MS).catch(() => {});
+}
+
+/** Sends SIGTERM to a group leader's descendants, and not to the leader. */
+export function terminateDescendants(leader: number): Promise<void> {
+  return runScript('leaders=" $1"; kill -s TERM $(members | grep -vx "$1")', [`${leader}`]);
+}
+
+/** Calls in one turn of the event loop share a search. */
+export function killTrees(leadersAndMarkers: (number | string)[]): Promise<void> {
+  if (!batch) {
+    const names: (number | string)[] = [];
+    const done = setImmediate().then(() => {
+      batch = undefined;
+      return runScript('kill_trees "$@"', names.map(String));
+    });
+    batch = { names, done };
+  }
+  batch.names.push(...leadersAndMarkers);
+  return batch.done;
+}
