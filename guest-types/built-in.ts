@@ -98,6 +98,8 @@ export interface BuiltInAction<Args = never> extends Action<Args> {
   ruleTargets?(args: Args, workspace: Workspace): RuleTargets | Promise<RuleTargets>;
   /** A `session` answer covers only the `texts` of this call's `ruleTargets`. */
   isApprovedByTarget?: boolean;
+  /** Why the text between a rule's parentheses is not valid, if it is not. */
+  faultOfRule?(text: string): string | undefined;
   run?(args: Args, context: BuiltInContext): unknown;
 }
 

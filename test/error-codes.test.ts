@@ -12,7 +12,7 @@ const INTERNAL = ["elsewhere", "unjudged"];
 /** Each is followed by an expression that gives a code. */
 const CODE_POSITIONS = [
   /\bnew FabricError\(/,
-  /\bextends FabricError \{[\s\S]*?\bsuper\(/,
+  /\bextends FabricError \{\n[\s\S]*?\bsuper\(/,
   /\btoErrorData\(\w+,/,
   /\bcode(?::| =) /,
   /\bErrorCode = /,

@@ -83,6 +83,8 @@ export class ChangedProviders {
     const subject = this.subjects.of(call);
     if (subject)
       return (this.#bySubject.get(subject) ?? []).some(({ outcome }) => outcome !== "failed" && outcome !== "denied");
+    // A request may see any effect, as when a server reloads an edited file.
+    if (call.footprint.changesNothing) return this.#names.size > 0;
     return !hasEffect(call) && !touchesAnything(call.footprint) && this.#names.has(providerOf(call.ref));
   }
 }

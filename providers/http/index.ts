@@ -4,6 +4,7 @@ import { formatBytes } from "../../guest-types/limits.js";
 import { originOf } from "../../platform/http/url.js";
 import { redacted } from "./headers.js";
 import type { Requester } from "./requester.js";
+import { faultOfRule } from "./rule.js";
 import { HttpRequest, HttpResponse, isSafe } from "./schema.js";
 
 const SHOWN_CHARS = 30_000;
@@ -28,6 +29,7 @@ export function createHttpProvider(): BuiltInProvider {
     footprint: (args) => (isSafe(args) ? { changesNothing: true } : {}),
     ruleTargets: ({ url }) => ({ texts: [originOf(url)], suggestions: [originOf(url)] }),
     isApprovedByTarget: true,
+    faultOfRule,
     redact: redacted,
     view: (result: HttpResponse, _, context) => ({
       ...result,
