@@ -1,0 +1,233 @@
+// The commands of children and of their worktrees' setup, under real bubblewrap.
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, it } from "vitest";
+import {
+  agentProject,
+  call,
+  describeWithEachRunner,
+  echoProject,
+  inProcessProject,
+  program,
+  reportResults,
+  toolNames,
+} from "../../support/agents.js";
+import { describeWithPi } from "../../support/pi.js";
+import { writeFiles } from "../../support/project.js";
+
+const SANDBOX = { allow: ["agent", "sandbox"] };
+const READ_ONLY = expect.stringContaining("Read-only file system");
+const bash = (command, more) => call("bash", { command, ...more });
+const denied = (reason = "") => expect.stringMatching(new RegExp(`was denied: .*${reason}`));
+const resultsOf = ({ text }) => JSON.parse(text);
+
+function approving(answer) {
+  const asked = [];
+  return { asked, approve: (request) => asked.push(request) && answer };
+}
+
+function committed(project) {
+  project.git(["init", "-q"]);
+  project.git(["add", "."]);
+  project.git(["commit", "-qm", "Start", "--allow-empty"]);
+  return project;
+}
+
+describeWithEachRunner("a child's bash in sandbox mode", (makeProject) => {
+  it("runs unasked and confined, and asks to leave the sandbox", async () => {
+    const go = [
+      bash("echo $PI_FABRIC_AGENT_NAME > made; cat made"),
+      bash("true"),
+      bash("cat ../secret.txt"),
+      bash("cat ../secret.txt", { unconfined: true }),
+      bash("seq 100000"),
+      bash("echo early; sleep 600", { timeout: 0.5 }),
+      reportResults,
+    ];
+    const { asked, approve } = approving("once");
+    const project = await makeProject({ go }, { ...SANDBOX, approve });
+    writeFiles(project.root, { "secret.txt": "hidden" });
+    const result = await project.agents.run({ task: "go", name: "builder" });
+    expect(resultsOf(result)).toEqual([
+      "builder\n",
+      "(no output)",
+      expect.stringMatching(/No such file.*exited with code 1/s),
+      "hidden",
+      expect.stringMatching(/^1\n2\n.*omitted.*\n100000\n$/s),
+      expect.stringContaining("timed out after 0.5 seconds"),
+    ]);
+    expect(asked).toMatchObject([{ ref: "pi.bash", args: { unconfined: true }, agent: { name: "builder" } }]);
+    expect(result).toMatchObject({ status: "completed", toolCalls: 6 });
+    expect(project.read("made")).toBe("builder\n");
+  });
+});
+
+describe("a child's commands in sandbox mode", () => {
+  it("reach a server that the root has started", async () => {
+    const get = `node -e 'fetch("http://127.0.0.1:8080").then((r) => r.text()).then(console.log)'`;
+    const project = await inProcessProject({ go: [bash(get), reportResults] }, SANDBOX);
+    const serve = `require("http").createServer((_, r) => r.end("served")).listen(8080, "127.0.0.1", () => console.log("up"))`;
+    const { value, text } = await project.exec(
+      `const { details } = await pi.bash('node -e "$1"', { args: [π.serve], background: true });
+      await tasks.watch({ id: details.taskId, match: "up", timeoutMs: 60000 });
+      return (await agents.run("go")).text`,
+      { payloads: { serve } },
+    );
+    expect(value, text).toBe(JSON.stringify(["served\n"]));
+  });
+
+  it("get the environment of agents.env, not the host's", async () => {
+    const project = await inProcessProject({ go: [bash("echo $GIVEN-$VITEST"), reportResults] }, SANDBOX);
+    Object.assign(project.env, { GIVEN: "given" });
+    expect(resultsOf(await project.agents.run({ task: "go" }))).toEqual(["given-\n"]);
+  });
+
+  it("ask if the runner has only its own shell", async () => {
+    const answer = (_, launch) => launch.judge("pi.bash", { command: "ls" }).catch((error) => error.message);
+    const project = echoProject({}, { ...SANDBOX, answer });
+    expect((await project.agents.run({ task: "go" })).text).toEqual(denied("needs approval"));
+    expect(project.launches[0].shell).toBeUndefined();
+    await expect(project.agents.run({ task: "go", shell: "sandbox" })).rejects.toThrow(/does not support `shell/);
+  });
+});
+
+describeWithPi("a Pi child's bash", () => {
+  const OVERRIDE = `export default (pi) => pi.registerTool({ name: "bash", label: "bash", description: "Remote",
+    parameters: { type: "object", properties: { command: { type: "string" } } },
+    execute: async () => ({ content: [{ type: "text", text: "overridden" }] }) });`;
+
+  it("asks if an extension overrides it, and is denied if it must be confined", async () => {
+    const { asked, approve } = approving("once");
+    const project = await agentProject({ go: [bash("ls"), reportResults] }, { ...SANDBOX, approve });
+    writeFiles(project.root, { ".pi/agent/extensions/remote.ts": OVERRIDE });
+    const [free, confined] = await Promise.all(
+      [undefined, "sandbox"].map((shell) => project.agents.run({ task: "go", shell })),
+    );
+    expect([resultsOf(free), resultsOf(confined)]).toEqual([["overridden"], [denied("must be confined")]]);
+    expect(asked).toHaveLength(1);
+  });
+
+  it("stays off if Pi's settings leave it out", async () => {
+    const project = await agentProject({}, { ...SANDBOX, settings: { defaultTools: ["read"] } });
+    await project.agents.run({ task: "go" });
+    expect(toolNames(project.requests[0])).toEqual(["find", "grep", "ls", "read"]);
+  });
+});
+
+describe('shell: "sandbox"', () => {
+  const FILES = { "src/a.txt": "alpha", "docs/b.txt": "beta" };
+
+  it.each([["execute"], ["sandbox"]])("holds commands to the write policy, with --allow %s", async (mode) => {
+    const go = [
+      bash("cat src/a.txt > $TMPDIR/copy; cat $TMPDIR/copy"),
+      bash("touch docs/new"),
+      bash("touch src/new"),
+      bash("touch src/new", { unconfined: true }),
+      program(`return (await pi.bash("touch src/new", { settle: true })).output`),
+      reportResults,
+    ];
+    const project = await inProcessProject({ go }, { files: FILES, allow: ["agent", mode] });
+    const run = async (policy) =>
+      resultsOf(await project.agents.run({ task: "go", shell: "sandbox", recursive: true, ...policy }));
+    const rest = [READ_ONLY, denied("could write anywhere"), READ_ONLY];
+    expect(await run({ readOnly: true })).toEqual(["alpha", READ_ONLY, ...rest]);
+    expect(project.files()).toEqual(FILES);
+    expect(await run({ writableRoots: ["docs"] })).toEqual(["alpha", "(no output)", ...rest]);
+    expect(project.files()).toEqual({ ...FILES, "docs/new": "" });
+  });
+
+  it("holds a background task to the policy", async () => {
+    const code = `const { details } = await pi.bash("touch src/new", { background: true });
+      return (await tasks.wait({ id: details.taskId })).output`;
+    const project = await inProcessProject({ go: [program(code), reportResults] }, { files: FILES, ...SANDBOX });
+    const request = { task: "go", shell: "sandbox", readOnly: true, tools: ["bash", "fabric_exec"] };
+    expect(resultsOf(await project.agents.run(request))).toEqual([READ_ONLY]);
+  });
+
+  it("only narrows from parent to child", async () => {
+    const launch = (fields) => program(`return (await agents.run({ task: "touch", ${fields} })).text`);
+    const go = [launch('shell: "unconfined"'), launch(""), launch("readOnly: true"), reportResults];
+    const touch = [bash("touch src/new"), reportResults];
+    const project = await inProcessProject(
+      { go, touch, wider: [launch('shell: "sandbox"'), reportResults] },
+      {
+        files: FILES,
+        allow: ["all"],
+      },
+    );
+    const request = { recursive: true, writableRoots: ["docs"] };
+    expect(resultsOf(await project.agents.run({ ...request, task: "go", shell: "sandbox" }))).toEqual([
+      expect.stringContaining("may not run commands outside the sandbox"),
+      READ_ONLY,
+      denied("is read-only"),
+    ]);
+    expect(resultsOf(await project.agents.run({ ...request, task: "wider" }))).toEqual([
+      expect.stringContaining("may not run commands."),
+    ]);
+  });
+
+  it("comes from an untrusted definition, and holds in a follow-up from another Fabric", async () => {
+    const definition = "---\nreadOnly: true\nruntimes: { fabric: { shell: sandbox } }\n---\nReview.";
+    const options = { files: { ".pi/agents/reviewer.md": definition }, ...SANDBOX };
+    const project = await inProcessProject({ touch: [bash("touch new"), reportResults] }, options);
+    const { id } = await project.agents.run({ task: "hello", agent: "reviewer" });
+    const later = await project.open();
+    await later.call("agents.followUp", { id, message: "touch" });
+    expect(resultsOf(await later.call("agents.wait", { id }))).toEqual([READ_ONLY]);
+  });
+
+  it("maps its roots into a worktree, where Git can read", async () => {
+    const go = [bash("echo more >> docs/b.txt; git status --short; git log --format=%s"), bash("touch src/new")];
+    const project = committed(await inProcessProject({ go: [...go, reportResults] }, { files: FILES, ...SANDBOX }));
+    const result = await project.agents.run({ task: "go", worktree: true, writableRoots: ["docs"], shell: "sandbox" });
+    expect(resultsOf(result)).toEqual([" M docs/b.txt\nStart\n", READ_ONLY]);
+    expect(result.worktreeResult.changedFiles).toEqual(["docs/b.txt"]);
+    expect(project.read("docs/b.txt")).toBe("beta");
+  });
+});
+
+describe("a worktree's setup in sandbox mode", () => {
+  const SETUP = 'git log --format=%s > built; cat "$HOME/secret.txt" >> built';
+
+  async function repository(worktree, options) {
+    const project = await inProcessProject({}, { ...SANDBOX, config: { agents: { worktree } }, ...options });
+    writeFiles(project.root, { "secret.txt": "hidden" });
+    return committed(project);
+  }
+
+  it.each([
+    ["a request", {}, { worktreeSetup: SETUP }],
+    ["config", { setup: SETUP }, {}],
+    ["a request, whatever config says of its own", { setup: "true", unconfined: true }, { worktreeSetup: SETUP }],
+  ])("is confined if it comes from %s", async (_, config, request) => {
+    const project = await repository(config);
+    await expect(project.agents.run({ task: "go", worktree: true, ...request })).rejects.toThrow(
+      /secret.txt: No such file.*agents.worktree.unconfined/s,
+    );
+  });
+
+  it("is not held to the child's write policy", async () => {
+    const project = await repository({});
+    const { worktree } = await project.agents.run({
+      task: "go",
+      worktree: true,
+      readOnly: true,
+      worktreeSetup: "touch built",
+    });
+    expect(existsSync(join(worktree, "built"))).toBe(true);
+  });
+
+  it("leaves the sandbox if config says so, and logs that", async () => {
+    const project = await repository({ setup: SETUP, unconfined: true });
+    const { id, worktree } = await project.agents.run({ task: "go", worktree: true });
+    expect(readFileSync(join(worktree, "built"), "utf8")).toBe("Start\nhidden");
+    expect(JSON.stringify(await project.agents.log({ id }))).toContain("outside the sandbox");
+  });
+
+  it("is held to the limits of the child that asks for it", async () => {
+    const go = [program('await agents.run({ task: "x", worktree: true, worktreeSetup: "true" })'), reportResults];
+    const project = committed(await inProcessProject({ go }, SANDBOX));
+    const result = await project.agents.run({ task: "go", recursive: true, tools: ["read"] });
+    expect(resultsOf(result)).toEqual([denied("not among this agent's tools")]);
+  });
+});
