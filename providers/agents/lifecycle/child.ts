@@ -108,7 +108,8 @@ export class Child implements RunningChild {
 
   restrict(call: CallView): ReturnType<Principal["restrict"]> {
     const { terms } = this.record;
-    return { deny: policyDenial(terms, call), confirm: needsConfirmation(terms, call), confine: confinementOf(terms) };
+    const confine = call.ref === "pi.bash" ? confinementOf(terms) : undefined;
+    return { deny: policyDenial(terms, call), confirm: needsConfirmation(terms, call), confine };
   }
 
   end(status: Ended["status"], reason: string): void {

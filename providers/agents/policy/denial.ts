@@ -37,11 +37,11 @@ function isForSandbox({ ref, provider, args }: CallView): boolean {
 function writeDenial(policy: WritePolicy, call: CallView): string | undefined {
   if (policy.shell === "sandbox" && isForSandbox(call)) return undefined;
   const { risk } = call;
-  const { writes = [], unknown } = call.footprint;
+  const { writes = [], unknown, changesNothing } = call.footprint;
   const forbidden = writes.find((resource) => !isWritable(policy, resource));
   if (forbidden !== undefined)
     return `this agent ${describePolicy(policy)}, and the call writes ${pathOfResource(forbidden) ?? forbidden}`;
-  const areWritesKnown = risk === "read" || (risk === "write" && !unknown && writes.length > 0);
+  const areWritesKnown = risk === "read" || changesNothing || (risk === "write" && !unknown && writes.length > 0);
   if (areWritesKnown || (policy.shell === "unconfined" && risk !== "write")) return undefined;
   return `this agent ${describePolicy(policy)}, and the call could write anywhere`;
 }

@@ -120,6 +120,7 @@ describe('shell: "sandbox"', () => {
   it.each([["execute"], ["sandbox"]])("holds commands to the write policy, with --allow %s", async (mode) => {
     const go = [
       bash("cat src/a.txt > $TMPDIR/copy; cat $TMPDIR/copy"),
+      call("read", { path: "docs/b.txt" }),
       bash("touch docs/new"),
       bash("touch src/new"),
       bash("touch src/new", { unconfined: true }),
@@ -130,9 +131,9 @@ describe('shell: "sandbox"', () => {
     const run = async (policy) =>
       resultsOf(await project.agents.run({ task: "go", shell: "sandbox", recursive: true, ...policy }));
     const rest = [READ_ONLY, denied("could write anywhere"), READ_ONLY];
-    expect(await run({ readOnly: true })).toEqual(["alpha", READ_ONLY, ...rest]);
+    expect(await run({ readOnly: true })).toEqual(["alpha", "beta", READ_ONLY, ...rest]);
     expect(project.files()).toEqual(FILES);
-    expect(await run({ writableRoots: ["docs"] })).toEqual(["alpha", "(no output)", ...rest]);
+    expect(await run({ writableRoots: ["docs"] })).toEqual(["alpha", "beta", "(no output)", ...rest]);
     expect(project.files()).toEqual({ ...FILES, "docs/new": "" });
   });
 
