@@ -1,6 +1,8 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { errorMessage } from "../../../guest-types/errors.js";
 import { within } from "../../../platform/async.js";
+import { newMarker } from "../../../platform/process/kill-trees.js";
+import { killWithHost } from "../../../platform/process/orphans.js";
 import { ProcessGroups } from "../../../platform/process/process-groups.js";
 import { describeExit, SupervisedProcess } from "../../../platform/process/supervise.js";
 import type { Runner, RunnerProcess, SpawnContext } from "../model/runner.js";
@@ -21,6 +23,9 @@ type Supervised = SupervisedProcess<ChildProcessWithoutNullStreams>;
 export class Processes {
   readonly groups = new ProcessGroups();
   readonly #started: { started: Supervised; exited: Promise<unknown> }[] = [];
+  /** A variable that all descendants of the runner inherit, by which those that leave their group are found. */
+  readonly #marker = newMarker();
+  #stopWatching: (() => void) | undefined;
   #hasEnded = false;
 
   spawnContextFor(runner: Runner, cwd: string, env: NodeJS.ProcessEnv): SpawnContext {
@@ -31,10 +36,11 @@ export class Processes {
         const file = findProgram(runner, env);
         if (file === undefined) throw new Error(`The runner "${runner.name}" declares no \`program\` to start.`);
         if (this.#hasEnded) throw new Error("The child has ended.");
+        this.#stopWatching ??= killWithHost(this.#marker);
         const started: Supervised = new SupervisedProcess(
           file,
           args,
-          { cwd, env: { ...env, ...extraEnv } },
+          { cwd, env: { ...env, ...extraEnv, [this.#marker]: "1" } },
           this.groups,
         );
         return this.#watch(runner.name, started, onMessage as (message: unknown) => void, ignored);
@@ -59,7 +65,8 @@ export class Processes {
     }
     for (const { started } of this.#started) started.child.kill("SIGTERM");
     await within(exited, TERMINATE_MS);
-    this.groups.killAll();
+    await this.groups.killTrees(undefined, this.#stopWatching && [this.#marker]);
+    this.#stopWatching?.();
     await exited;
     // The last output may have named more process groups.
     this.groups.killAll();

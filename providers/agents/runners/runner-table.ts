@@ -1,6 +1,7 @@
 import { FabricError } from "../../../guest-types/errors.js";
 import { suggestName } from "../../../guest-types/nearest-name.js";
 import { unlessAborted } from "../../../platform/async.js";
+import { UNATTENDED_ENV } from "../../../platform/process/unattended.js";
 import type { AgentDependencies } from "../dependencies.js";
 import type { Capability, Runner } from "../model/runner.js";
 import { builtInRunners } from "./built-in.js";
@@ -31,11 +32,10 @@ export class RunnerTable {
     this.#runners = new Map(all.map((runner) => [runner.name, runner]));
   }
 
-  /** The children's base environment, without the variables that describe this process as a child itself. */
+  /** The children's base environment, with no editor or pager to wait for, and without the variables that describe this process as a child itself. */
   get env(): NodeJS.ProcessEnv {
-    return Object.fromEntries(
-      Object.entries(this.services.env ?? process.env).filter(([name]) => !name.startsWith("PI_FABRIC_")),
-    );
+    const entries = Object.entries({ ...(this.services.env ?? process.env), ...UNATTENDED_ENV });
+    return Object.fromEntries(entries.filter(([name]) => !name.startsWith("PI_FABRIC_")));
   }
 
   /** The overrides that turn the host's environment into the one that `agents.env` gives the children. */

@@ -1,5 +1,6 @@
 // The sandbox can confine only what the host starts, so a child's `bash` becomes a call of the root's `pi.bash`.
 import type { Principal } from "../../../guest-types/principal.js";
+import { WAY_OUT } from "../../../platform/sandbox/advice.js";
 import type { AgentDependencies } from "../dependencies.js";
 import type { RunningChild } from "../lifecycle/interfaces.js";
 import type { CommandResult, HostShell } from "../model/runner.js";
@@ -37,10 +38,11 @@ export function hostShellOf(child: RunningChild, services: AgentDependencies): H
   return {
     guidance: GUIDANCE,
     fields: mustConfine ? {} : { unconfined: UNCONFINED },
-    run(input, callSignal) {
+    async run(input, callSignal) {
       const { command, timeout, unconfined } = Object(input);
       const signal = AbortSignal.any([callSignal, child.signal]);
-      return child.notingDenial(runBash({ command, timeout, unconfined }, child, services, signal));
+      const result = await child.notingDenial(runBash({ command, timeout, unconfined }, child, services, signal));
+      return mustConfine ? { ...result, text: result.text.replace(WAY_OUT, "This agent cannot leave it.") } : result;
     },
   };
 }

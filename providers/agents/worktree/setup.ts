@@ -2,6 +2,7 @@
 import { mkdir } from "node:fs/promises";
 import { FabricError } from "../../../guest-types/errors.js";
 import type { Principal } from "../../../guest-types/principal.js";
+import { WAY_OUT } from "../../../platform/sandbox/advice.js";
 import type { AgentDependencies } from "../dependencies.js";
 import type { RunningChild, SharedResources } from "../lifecycle/interfaces.js";
 import { runBash } from "../tools/host-shell.js";
@@ -9,8 +10,8 @@ import { gitWith } from "./git.js";
 import { addWorktree, removeWorktree } from "./worktree.js";
 
 const SETUP_TAIL_CHARS = 2000;
-const SANDBOX_HINT =
-  "\nIf the setup needs the network, leave it to the child's task, or have the user set agents.worktree.setup and agents.worktree.unconfined.";
+const SETUP_WAY_OUT =
+  "Leave that step to the child, or have the user set agents.worktree.setup and agents.worktree.unconfined.";
 
 /** Kills a process group as soon as the child's signal aborts. */
 function supervise({ processes: { groups }, signal }: RunningChild, groupId: number): () => void {
@@ -45,12 +46,11 @@ async function runSetup(child: RunningChild, command: string, cwd: string, servi
   if (leavesSandbox) child.log("The setup runs outside the sandbox, as agents.worktree.unconfined says.");
   const args = { command, unconfined: leavesSandbox || undefined };
   const { text, exitCode } = await runBash(args, setupPrincipal(child, cwd, isConfigured), services, child.signal);
-  const tail = text.slice(-SETUP_TAIL_CHARS).toWellFormed();
+  const tail = text.replace(WAY_OUT, SETUP_WAY_OUT).slice(-SETUP_TAIL_CHARS).toWellFormed();
   child.log(tail);
   if (exitCode === 0) return;
   const message = `The worktree's setup ended with ${exitCode}, so the child was not started.\n${tail}`;
-  const hint = services.sandbox.isOn() && !leavesSandbox ? SANDBOX_HINT : undefined;
-  throw new FabricError("worktree_failed", message, { hint });
+  throw new FabricError("worktree_failed", message);
 }
 
 /** A worktree whose setup fails holds nobody's work yet, so it is removed. */

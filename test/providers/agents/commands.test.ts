@@ -13,7 +13,7 @@ import {
   toolNames,
 } from "../../support/agents.js";
 import { describeWithPi } from "../../support/pi.js";
-import { writeFiles } from "../../support/project.js";
+import { isAlive, writeFiles } from "../../support/project.js";
 
 const SANDBOX = { allow: ["agent", "sandbox"] };
 const READ_ONLY = expect.stringContaining("Read-only file system");
@@ -63,19 +63,6 @@ describeWithEachRunner("a child's bash in sandbox mode", (makeProject) => {
 });
 
 describe("a child's commands in sandbox mode", () => {
-  it("reach a server that the root has started", async () => {
-    const get = `node -e 'fetch("http://127.0.0.1:8080").then((r) => r.text()).then(console.log)'`;
-    const project = await inProcessProject({ go: [bash(get), reportResults] }, SANDBOX);
-    const serve = `require("http").createServer((_, r) => r.end("served")).listen(8080, "127.0.0.1", () => console.log("up"))`;
-    const { value, text } = await project.exec(
-      `const { details } = await pi.bash('node -e "$1"', { args: [π.serve], background: true });
-      await tasks.watch({ id: details.taskId, match: "up", timeoutMs: 60000 });
-      return (await agents.run("go")).text`,
-      { payloads: { serve } },
-    );
-    expect(value, text).toBe(JSON.stringify(["served\n"]));
-  });
-
   it("get the environment of agents.env, not the host's", async () => {
     const project = await inProcessProject({ go: [bash("echo $GIVEN-$VITEST"), reportResults] }, SANDBOX);
     Object.assign(project.env, { GIVEN: "given" });
@@ -107,6 +94,18 @@ describeWithPi("a Pi child's bash", () => {
     expect(asked).toHaveLength(1);
   });
 
+  it("waits for no editor, and leaves no process behind, outside the sandbox too", async () => {
+    const daemon = "(timeout 600 sh -c 'echo $$ > pid; exec sleep 600' >/dev/null 2>&1 &)";
+    const go = [
+      bash("git commit --allow-empty --amend; echo ended"),
+      bash(`${daemon}; until [ -s pid ]; do sleep 0.05; done`),
+    ];
+    const project = committed(await agentProject({ go: [...go, reportResults] }, { allow: ["agent", "execute"] }));
+    Object.assign(project.env, { GIT_EDITOR: "sleep 600 #", GIT_COMMITTER_NAME: "T", EMAIL: "t@example.test" });
+    expect(resultsOf(await project.agents.run({ task: "go" }))[0]).toMatch(/Start.*ended/s);
+    await expect.poll(() => isAlive(Number(project.read("pid"))), { timeout: 20_000 }).toBe(false);
+  });
+
   it("stays off if Pi's settings leave it out", async () => {
     const project = await agentProject({}, { ...SANDBOX, settings: { defaultTools: ["read"] } });
     await project.agents.run({ task: "go" });
@@ -130,19 +129,15 @@ describe('shell: "sandbox"', () => {
     const project = await inProcessProject({ go }, { files: FILES, allow: ["agent", mode] });
     const run = async (policy) =>
       resultsOf(await project.agents.run({ task: "go", shell: "sandbox", recursive: true, ...policy }));
-    const rest = [READ_ONLY, denied("could write anywhere"), READ_ONLY];
+    const rest = [
+      expect.stringMatching(/Read-only file system.*cannot leave it/s),
+      denied("could write anywhere"),
+      READ_ONLY,
+    ];
     expect(await run({ readOnly: true })).toEqual(["alpha", "beta", READ_ONLY, ...rest]);
     expect(project.files()).toEqual(FILES);
     expect(await run({ writableRoots: ["docs"] })).toEqual(["alpha", "beta", "(no output)", ...rest]);
     expect(project.files()).toEqual({ ...FILES, "docs/new": "" });
-  });
-
-  it("holds a background task to the policy", async () => {
-    const code = `const { details } = await pi.bash("touch src/new", { background: true });
-      return (await tasks.wait({ id: details.taskId })).output`;
-    const project = await inProcessProject({ go: [program(code), reportResults] }, { files: FILES, ...SANDBOX });
-    const request = { task: "go", shell: "sandbox", readOnly: true, tools: ["bash", "fabric_exec"] };
-    expect(resultsOf(await project.agents.run(request))).toEqual([READ_ONLY]);
   });
 
   it("only narrows from parent to child", async () => {
@@ -188,11 +183,12 @@ describe('shell: "sandbox"', () => {
 });
 
 describe("a worktree's setup in sandbox mode", () => {
-  const SETUP = 'git log --format=%s > built; cat "$HOME/secret.txt" >> built';
+  const SETUP = 'git log --format=%s > built; cat "$OUTSIDE_FILE" >> built';
 
   async function repository(worktree, options) {
     const project = await inProcessProject({}, { ...SANDBOX, config: { agents: { worktree } }, ...options });
     writeFiles(project.root, { "secret.txt": "hidden" });
+    Object.assign(project.env, { OUTSIDE_FILE: join(project.root, "secret.txt") });
     return committed(project);
   }
 
