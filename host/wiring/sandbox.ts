@@ -43,7 +43,7 @@ export function commandSandbox(options: Options): CommandSandbox {
     permit(footprint) {
       const permit = { footprint, startedAt: Date.now() };
       permits.add(permit);
-      return () => void ifOpen((sandbox) => sandbox.enforce()).then(() => permits.delete(permit));
+      return () => void ifOpen((sandbox) => sandbox.refresh(footprint)).then(() => permits.delete(permit));
     },
     close: () => ifOpen((sandbox) => sandbox.close()),
   };

@@ -1,7 +1,8 @@
 // Tells from a command's output which of the sandbox's limits it has met.
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { basename, relative, resolve } from "node:path";
 import { isAtOrBelow } from "../fs/paths.js";
+import { tryOr } from "../try-or.js";
 import { type Rule, ruleFinder } from "./layout.js";
 
 export const WAY_OUT = "To run it outside the sandbox, pass `unconfined: true`, which asks the user.";
@@ -38,7 +39,8 @@ function fileLimit(line: string, { cwd, workspace, rules, secrets, homes }: Atte
   const isWrite = REFUSED_WRITE.test(line);
   if (isWrite || REFUSED_ACCESS.test(line)) {
     const secret = secrets.find((path) => paths.includes(path) || words.includes(basename(path)));
-    if (secret) return `The sandbox hides ${shown(secret)}, which may hold secrets.`;
+    if (secret)
+      return `The sandbox hides ${shown(secret)}, which may hold secrets. The setting sandbox.read can add it.`;
     const guarded = paths.map(ruleFor).find((rule) => rule?.access === "protect")?.path;
     if (guarded?.match(/\/\.git(?:\/|$)/) || (isWrite && /\.git\//.test(line)))
       return "In the sandbox .git is read-only, so git can read the repository but not change it.";
@@ -61,6 +63,14 @@ function fileLimit(line: string, { cwd, workspace, rules, secrets, homes }: Atte
   return hidden && `The sandbox hides ${hidden}. The setting sandbox.read can add it.`;
 }
 
+/** Whether a refused connection was to a port on which something listens outside the sandbox. */
+function namesHostServer(text: string): boolean {
+  if (!REFUSED_CONNECTION.test(text)) return false;
+  const table = ["tcp", "tcp6"].map((name) => tryOr(() => readFileSync(`/proc/net/${name}`, "utf8"), "")).join("");
+  const ports = Array.from(table.matchAll(/:(\w{4}) \w+:0000 0A /g), ([, port = ""]) => Number.parseInt(port, 16));
+  return ports.some((port) => new RegExp(`(?:localhost|\\.\\d|::1\\]?)(?::|\\W+port\\W)${port}\\b`).test(text));
+}
+
 export function adviceFor(attempt: Attempt): string | undefined {
   const text = attempt.output.slice(-SCANNED_CHARS);
   const lines = text
@@ -71,8 +81,12 @@ export function adviceFor(attempt: Attempt): string | undefined {
     NO_NETWORK.test(text) && "The sandbox has no network.",
     NO_SOCKET.test(text) && "The sandbox allows no Unix sockets.",
     ...lines.map((line) => fileLimit(line.slice(0, MAX_LINE_CHARS), attempt)),
-    REFUSED_CONNECTION.test(text) && "The sandbox's localhost has only the servers that confined commands started.",
+    namesHostServer(text) && "The sandbox has a localhost of its own, without the servers that run outside it.",
   ]);
   const found = [...limits].filter(Boolean).slice(0, 2);
   return found.length > 0 ? [...found, WAY_OUT].join(" ") : undefined;
+}
+
+export function violationAdvice(reversals: string[]): string {
+  return ["A confined command may not create or replace a protected path.", ...reversals, WAY_OUT].join(" ");
 }

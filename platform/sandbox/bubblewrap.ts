@@ -1,9 +1,8 @@
 // The sandbox on Linux. `nsenter` joins the Fabric's private network, and bubblewrap builds the rest for each command.
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { closeSync, openSync, readFileSync, readlinkSync, unlinkSync, writeSync } from "node:fs";
+import { closeSync, openSync, readFileSync, unlinkSync, writeSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { CommandLaunch } from "../../guest-types/commands.js";
 import { tryLstat } from "../fs/stats.js";
 import { findExecutable } from "../process/find-executable.js";
@@ -16,13 +15,11 @@ import { seccompFilter } from "./seccomp.js";
 const REMEDY =
   "It needs user namespaces. On Ubuntu 24.04 and later, load the AppArmor profile bwrap-userns-restrict; " +
   "elsewhere, see the sysctl user.max_user_namespaces, or the container's seccomp profile.";
-const HOME = "/run/fabric/home";
+const HOME = "/sandbox/home";
 /** The descriptors that a launch inherits. */
 const [OPTIONS, FILTER, INFO, USER_NAMESPACE, NETWORK_NAMESPACE] = ["3", "4", "5", "6", "7"];
-/** Root keeps its capabilities unless they are dropped. */
-const ISOLATION = "--unshare-user --unshare-pid --unshare-ipc --cap-drop ALL --die-with-parent".split(" ");
-/** A killed process that is stuck in the kernel is not awaited for ever. */
-const MAX_EXIT_POLLS = 1000;
+/** Root keeps its capabilities unless they are dropped. The namespace's init dies with the process group, and all else with it. */
+const ISOLATION = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"];
 
 function requireProgram(name: string, packageName: string): string {
   const path = findExecutable(name, { PATH: `/usr/bin:/bin:${process.env.PATH}` });
@@ -80,9 +77,9 @@ function pinsOf(rules: Rule[]): string[] {
 
 function mountsOf({ rules, links, privateFolder }: Layout): string[] {
   const ruleFor = ruleFinder(rules);
-  const ownLinks = links.filter((link) => (ruleFor(link)?.access ?? "hide") === "hide");
+  const ownLinks = links.filter(({ path }) => (ruleFor(path)?.access ?? "hide") === "hide");
   // The parents of a workspace in /tmp must not look writable, as they would if they were made in the private /tmp.
-  const inTmp = [...rules.map(({ path }) => path), ...ownLinks].map((path) => /^\/tmp\/[^/]+/.exec(path)?.[0]);
+  const inTmp = [...rules, ...ownLinks].map(({ path }) => /^\/tmp\/[^/]+/.exec(path)?.[0]);
   const tops = [...new Set(inTmp)].filter((top) => top !== undefined).filter(isFolder);
   for (const top of tops) removeUnlessFolder(join(privateFolder, top));
   const parents = tops.filter((top) => !ruleFor(top));
@@ -90,22 +87,16 @@ function mountsOf({ rules, links, privateFolder }: Layout): string[] {
   return [
     ...pinsOf(rules),
     ...["--dev", "/dev", "--proc", "/proc", "--bind", join(privateFolder, "home"), HOME],
-    ...["--bind", join(privateFolder, "tmp"), "/tmp", "--symlink", "../tmp", "/var/tmp"],
+    ...["--bind", join(privateFolder, "tmp"), "/tmp"],
     ...parents.flatMap((folder) => ["--tmpfs", folder]),
     ...rules.flatMap(mountOf),
-    ...ownLinks.flatMap((link) => ["--symlink", readlinkSync(link), link]),
+    ...ownLinks.flatMap(({ path, target }) => ["--symlink", target, path]),
     // Root needs no capability to change the kernel's settings in /proc.
     ...[...parents, ...hidden, "/proc", "/"].flatMap((folder) => ["--remount-ro", folder]),
   ];
 }
 
-/** bubblewrap exits before the kernel has killed what the command left running, which could still write meanwhile. */
-async function awaitLastProcess(info: number): Promise<void> {
-  const read = (path: string): string => tryOr(() => readFileSync(path, "utf8"), "");
-  const init = /"child-pid": (\d+)/.exec(read(`/proc/self/fd/${info}`))?.[1];
-  for (let polls = 0; init && polls < MAX_EXIT_POLLS && read(`/proc/${init}/task/${init}/children`); polls++)
-    await sleep(1);
-}
+const readProc = (path: string): string => tryOr(() => readFileSync(`/proc/${path}`, "utf8"), "");
 
 export async function openBubblewrap(): Promise<Backend> {
   const filter = seccompFilter(process.arch);
@@ -129,9 +120,10 @@ export async function openBubblewrap(): Promise<Backend> {
       cwd,
       env: {},
       descriptors: [...files, ...namespaces],
-      async finish() {
-        await awaitLastProcess(files[2] as number);
+      finish() {
+        const init = /"child-pid": (\d+)/.exec(readProc(`self/fd/${files[2]}`))?.[1];
         for (const file of files) closeSync(file);
+        return () => readProc(`${init}/task/${init}/children`) !== "";
       },
     };
   }

@@ -8,7 +8,7 @@ import { foldersUpFrom, isAtOrBelow, lenientLocation } from "../fs/paths.js";
 import { readTextOrEmpty } from "../fs/small-file.js";
 import { tryLstat } from "../fs/stats.js";
 import { findExecutable } from "../process/find-executable.js";
-import type { Rule } from "./layout.js";
+import { type Rule, rulesOf } from "./layout.js";
 
 const USER_SETTINGS =
   "^(user\\.(name|email)|core\\.(autocrlf|eol|excludesfile)|init\\.defaultbranch|safe\\.directory)$";
@@ -62,10 +62,8 @@ export class GitView {
       .flatMap((folder) => [".git", ".gitignore", ".gitattributes"].map((name) => join(folder, name)))
       .filter((path) => tryLstat(path)?.isFile());
     return [
-      ...[own, common, ...above].flatMap((path): Rule[] => [
-        { path, access: "read" },
-        { path, access: "protect" },
-      ]),
+      ...rulesOf("read", [own, common, ...above]),
+      ...rulesOf("protect", [own, common, ...above]),
       ...this.#configRules(join(common, "config")),
       ...(await this.#indexRules(top, join(own, "index"), secrets)),
     ];

@@ -1,7 +1,8 @@
 // What a confined command sees of the file system, in terms that both bubblewrap and Seatbelt can enforce.
 import { dirname } from "node:path";
 import type { CommandLaunch } from "../../guest-types/commands.js";
-import { foldersUpFrom, isAtOrBelow } from "../fs/paths.js";
+import { foldersUpFrom, isAtOrBelow, lenientLocation } from "../fs/paths.js";
+import { tryOr } from "../try-or.js";
 
 /** Of two rules for one path, the later in this list wins. */
 const ACCESSES = ["read", "write", "protect", "hide"] as const;
@@ -18,15 +19,15 @@ export interface Layout {
   /** Parents come before what is in them. */
   rules: Rule[];
   /** The symlinks by which the paths of the rules are known, such as /bin. */
-  links: string[];
+  links: { path: string; target: string }[];
   /** The folder that holds the command's own `home` and `tmp`. */
   privateFolder: string;
 }
 
 export interface BackendLaunch extends CommandLaunch {
   descriptors: number[];
-  /** Call it after the exit. It closes the descriptors, and waits until no process of the command is left. */
-  finish(): Promise<void>;
+  /** Call it after the exit. It closes the descriptors, and gives a test of whether a job of the command still runs. */
+  finish(): () => boolean;
 }
 
 /** One operating system's sandbox. */
@@ -37,6 +38,14 @@ export interface Backend {
   privatePaths(privateFolder: string): { home: string; tmp: string };
   wrap(launch: CommandLaunch, layout: Layout): BackendLaunch;
   close(): void;
+}
+
+export function rulesOf(access: Rule["access"], paths: readonly string[]): Rule[] {
+  return paths.map((path) => ({ path, access }));
+}
+
+export function realOf(path: string): string {
+  return tryOr(() => lenientLocation(path), path);
 }
 
 export function isInAny(path: string, roots: readonly string[]): boolean {

@@ -2,26 +2,39 @@
 import { existsSync, mkdirSync, mkdtempSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Footprint } from "../../guest-types/action.js";
 import type { CommandLaunch, ConfinedLaunch, Confinement } from "../../guest-types/commands.js";
-import { isAtOrBelow, lenientLocation, literalPath, symlinksInPath } from "../fs/paths.js";
+import { isAtOrBelow } from "../fs/paths.js";
 import type { Owners } from "../locks/owners.js";
-import { tryOr } from "../try-or.js";
-import { adviceFor, WAY_OUT } from "./advice.js";
+import { adviceFor, violationAdvice } from "./advice.js";
 import { openBubblewrap } from "./bubblewrap.js";
 import { confinedVariables } from "./environment.js";
 import { GitView, userGitFiles } from "./git.js";
-import { type Backend, isInAny, orderRules, type Rule, ruleFinder } from "./layout.js";
+import {
+  type AddedPaths,
+  hiddenSecrets,
+  hostVariables,
+  linksTo,
+  rulesFor,
+  type Surroundings,
+  surroundingsOf,
+} from "./grants.js";
+import { type Backend, isInAny, realOf, ruleFinder, rulesOf } from "./layout.js";
 import { attribution, type Permit } from "./permits.js";
 import { linkIntoHome, makePrivateFolder, moveInto, removeAbandoned, removeFolder } from "./private-folder.js";
 import { probe } from "./probe.js";
 import { seatbelt } from "./seatbelt.js";
-import { credentialsIn, privateSystemFiles, readablePaths } from "./toolchains.js";
+import { privateSystemFiles, readablePaths, TOOLCHAIN_VARIABLES } from "./toolchains.js";
 import { type GuardedCommand, WorkspaceGuard, type WorkspacePolicy } from "./workspace-guard.js";
+
+/** A killed process that is stuck in the kernel is not awaited for ever. */
+const MAX_EXIT_POLLS = 1000;
 
 export interface SandboxOptions {
   home: { path: string; workspace: string; owners: Owners };
   /** The paths that the config adds. They are read anew for each command. */
-  settings: { read: string[]; write: string[] };
+  settings: AddedPaths;
   permits: ReadonlySet<Permit>;
   policyOf(workspace: string): WorkspacePolicy;
   onNotice(message: string): void;
@@ -31,21 +44,22 @@ interface Workspace {
   guard: WorkspaceGuard;
   git: GitView;
   folder: string;
+  surroundings?: Surroundings & { key: string };
   /** Commands with other writable roots share no home, since files there decide what their tools run. */
   privateFolders: Map<string, Promise<string>>;
 }
 
-const rulesOf = (access: Rule["access"], paths: readonly string[]): Rule[] => paths.map((path) => ({ path, access }));
-const realPaths = (paths: string[]): string[] => paths.flatMap((path) => tryOr(() => [lenientLocation(path)], []));
-const linksTo = (paths: string[]): string[] => [
-  ...new Set(paths.flatMap((path) => tryOr(() => symlinksInPath(path), []))),
-];
+/** The processes of a stopped command take a moment to die, and could write until then. */
+async function untilGone(isRunning: () => boolean): Promise<void> {
+  for (let polls = 0; polls < MAX_EXIT_POLLS && isRunning(); polls++) await sleep(1);
+}
 
 /** Throws the reason if commands cannot be confined on this machine. */
 export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
   if (process.platform !== "linux" && process.platform !== "darwin")
     throw new Error("It needs Linux or macOS. On Windows, run Fabric in WSL 2.");
-  const { path, owners } = options.home;
+  const { path, owners, workspace } = options.home;
+  if (workspace === "/") throw new Error("The workspace is the whole file system. Start Fabric in a project's folder.");
   const folder = join(path, "sandbox", owners.self());
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   await removeAbandoned(dirname(folder), owners);
@@ -54,7 +68,7 @@ export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
     backend = process.platform === "linux" ? await openBubblewrap() : seatbelt;
     const env = { ...process.env, PATH: dirname(process.execPath) };
     const paths = [...readablePaths(env, homedir(), folder, () => false), process.execPath];
-    await probe(backend, folder, { rules: rulesOf("read", realPaths(paths)), links: linksTo(paths) });
+    await probe(backend, folder, { rules: rulesOf("read", paths.map(realOf)), links: linksTo(paths) });
     return new Sandbox(backend, folder, options);
   } catch (error) {
     backend?.close();
@@ -65,8 +79,8 @@ export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
 
 export class Sandbox {
   readonly #workspaces = new Map<string, Workspace>();
-  readonly #userHome = realPaths([homedir()])[0] ?? homedir();
-  readonly #privateSystemFiles = privateSystemFiles();
+  readonly #userHome = realOf(homedir());
+  readonly #privateFiles = privateSystemFiles();
 
   constructor(
     private readonly backend: Backend,
@@ -75,99 +89,75 @@ export class Sandbox {
   ) {}
 
   async confine(launch: CommandLaunch, confinement: Confinement): Promise<ConfinedLaunch> {
-    const { workspace } = confinement;
-    const { guard, git } = this.#workspace(workspace);
-    const privateFolder = await this.#privateFolder(confinement);
-    const limits = await guard.enforce();
-    const { readable, added, writable } = this.#grants(launch, confinement);
-    const given = new Set(realPaths(added));
-    const secrets = limits.secrets.filter((path) => !given.has(path));
-    const guarded = [...limits.protected].filter(([path, target]) => !target && !writable.added.includes(path));
-    const closed = [...limits.closed, ...limits.unlistable, ...this.#privateSystemFiles, this.options.home.path];
-    const roots = writable.own.filter(
-      (root) =>
-        root === workspace ||
-        !isInAny(
-          root,
-          guarded.map(([path]) => path),
-        ),
-    );
-    const visible = realPaths(readable);
-    const rules = orderRules([
-      ...rulesOf("read", [...visible, ...given, workspace]),
-      ...rulesOf("write", [...roots, ...writable.added]),
-      ...rulesOf(
-        "protect",
-        guarded.map(([path]) => path),
-      ),
-      ...rulesOf(
-        "hide",
-        [...closed.filter(existsSync), ...secrets, ...visible.flatMap(credentialsIn)].filter(
-          (path) => !given.has(path),
-        ),
-      ),
-      ...(await git.rules(secrets)),
-    ]);
-    linkIntoHome(privateFolder, this.#userHome, [...readable, ...added, workspace]);
-    const paths = this.backend.privatePaths(privateFolder);
-    const { finish, ...wrapped } = this.backend.wrap(
-      { ...launch, env: confinedVariables(launch, paths) },
-      { rules, links: linksTo([...readable, ...added]), privateFolder },
-    );
-    const ruleFor = ruleFinder(rules);
-    const command: GuardedCommand = { limits, violations: [], mayWrite: (path) => ruleFor(path)?.access === "write" };
-    guard.running.add(command);
-    return {
-      ...wrapped,
-      ended: async (exitCode, output) => {
-        await finish();
-        await guard.enforce().finally(() => guard.running.delete(command));
-        if (command.violations.length > 0) {
-          const sentences = ["A confined command may not create or replace a protected path.", ...command.violations];
-          return { isViolation: true, advice: [...sentences, WAY_OUT].join(" ") };
-        }
-        const homes = { user: this.#userHome, private: paths.home };
-        return exitCode === 0
-          ? {}
-          : { advice: adviceFor({ output, cwd: launch.cwd, workspace, rules, secrets, homes }) };
-      },
-    };
+    const workspace = this.#workspace(confinement.workspace);
+    const command = await workspace.guard.admit();
+    try {
+      return await this.#wrap(launch, confinement, workspace, command);
+    } catch (error) {
+      command.isRunning = () => false;
+      throw error;
+    }
   }
 
-  /** Looks at each workspace in which a confined command is running. */
-  async enforce(): Promise<void> {
-    const busy = [...this.#workspaces.values()].filter(({ guard }) => guard.running.size > 0);
-    await Promise.allSettled(busy.map(({ guard }) => guard.enforce()));
+  /** Call it after a call outside the sandbox, which may have made protected paths or installed a toolchain. */
+  async refresh({ unknown }: Footprint): Promise<void> {
+    const workspaces = [...this.#workspaces.values()];
+    if (unknown) for (const workspace of workspaces) workspace.surroundings = undefined;
+    await Promise.allSettled(workspaces.map(({ guard }) => guard.enforce()));
   }
 
+  /** Call it once the commands have been killed. */
   async close(): Promise<void> {
-    await this.enforce();
-    await Promise.all([...this.#workspaces.values()].map(({ guard }) => guard.close()));
+    const guards = [...this.#workspaces.values()].map(({ guard }) => guard);
+    await untilGone(() => guards.some(({ isBusy }) => isBusy));
+    await Promise.allSettled(guards.map((guard) => guard.close()));
     this.backend.close();
     await removeFolder(this.folder);
   }
 
-  #grants({ env, ownVariables = [] }: CommandLaunch, { workspace, writableRoots }: Confinement) {
-    const { home, settings } = this.options;
-    const workspaces = [workspace, home.workspace].filter((path) => !isAtOrBelow(this.#userHome, path));
-    const isPlanted = (path: string): boolean => linksTo([path]).some((link) => isInAny(link, workspaces));
-    const configured = (paths: string[]): string[] =>
-      paths.map((path) => literalPath(path, { cwd: workspace })).filter((path) => existsSync(path) && !isPlanted(path));
-    const [read, write] = [configured(settings.read), configured(settings.write)];
-    // A call's own variables must not decide what it can read.
-    const hostEnv = { ...env, ...Object.fromEntries(ownVariables.map((name) => [name, process.env[name]])) };
-    const own = (writableRoots ?? [workspace]).filter((root) => realPaths([root])[0] === root);
-    for (const root of own) if (!existsSync(root)) mkdirSync(root, { recursive: true });
-    return {
-      readable: readablePaths(
-        hostEnv,
-        this.#userHome,
-        workspace,
-        (path) => isInAny(path, workspaces) || isPlanted(path),
-      ),
-      added: [...read, ...write],
-      writable: { own, added: writableRoots ? [] : realPaths(write) },
+  async #wrap(
+    launch: CommandLaunch,
+    confinement: Confinement,
+    state: Workspace,
+    command: GuardedCommand,
+  ): Promise<ConfinedLaunch> {
+    const { workspace } = confinement;
+    const surroundings = this.#surroundings(hostVariables(launch), workspace, state);
+    const secrets = hiddenSecrets(command.limits, surroundings, workspace);
+    const closed = rulesOf("hide", [...this.#privateFiles, this.options.home.path]);
+    const [privateFolder, gitRules] = await Promise.all([this.#privateFolder(confinement), state.git.rules(secrets)]);
+    const rules = rulesFor(confinement, command.limits, surroundings, [...closed, ...gitRules]);
+    linkIntoHome(privateFolder, this.#userHome, [...surroundings.named, workspace]);
+    const paths = this.backend.privatePaths(privateFolder);
+    const { finish, ...wrapped } = this.backend.wrap(
+      { ...launch, env: confinedVariables(launch, paths) },
+      { rules, links: surroundings.links, privateFolder },
+    );
+    const ruleFor = ruleFinder(rules);
+    command.mayWrite = (path) => ruleFor(path)?.access === "write";
+    const ended: ConfinedLaunch["ended"] = async (exitCode, output) => {
+      command.isRunning = finish();
+      if (exitCode === undefined) await untilGone(command.isRunning);
+      await state.guard.enforce();
+      if (command.violations.length > 0) return { isViolation: true, advice: violationAdvice(command.violations) };
+      if (exitCode === 0) return {};
+      // It may have missed a toolchain that the user has installed meanwhile.
+      state.surroundings = undefined;
+      const homes = { user: this.#userHome, private: paths.home };
+      return { advice: adviceFor({ output, cwd: launch.cwd, workspace, rules, secrets, homes }) };
     };
+    return { ...wrapped, ended };
+  }
+
+  #surroundings(env: NodeJS.ProcessEnv, workspace: string, state: Workspace): Surroundings {
+    const { home, settings, policyOf } = this.options;
+    const key = JSON.stringify([settings, TOOLCHAIN_VARIABLES.map((name) => env[name])]);
+    if (state.surroundings?.key === key) return state.surroundings;
+    const areas = [workspace, home.workspace].map((path) => ({ path, closed: policyOf(path).closed() }));
+    const isWritable = (file: string): boolean =>
+      areas.some(({ path, closed }) => isAtOrBelow(file, path) && !isInAny(file, closed));
+    state.surroundings = { key, ...surroundingsOf(env, { workspace, userHome: this.#userHome, settings }, isWritable) };
+    return state.surroundings;
   }
 
   #workspace(path: string): Workspace {

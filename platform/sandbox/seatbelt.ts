@@ -40,7 +40,7 @@ export const seatbelt: Backend = {
     cwd,
     env: Object.fromEntries(Object.entries(env).filter(([name]) => !name.startsWith("DYLD_"))),
     descriptors: [],
-    finish: async () => {},
+    finish: () => () => false,
   }),
   close() {},
 };

@@ -1,15 +1,13 @@
 // What a confined command may read beyond the workspace: the system's folders and the toolchains.
-import { constants, existsSync, readdirSync, statSync } from "node:fs";
+import { constants, existsSync, readdirSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
-import { cachedByFolder } from "../fs/folder-cache.js";
 import { namesOrEmpty } from "../fs/folder-entries.js";
-import { foldersUpFrom, lenientLocation } from "../fs/paths.js";
-import { secrecyOf } from "../fs/protected-names.js";
+import { foldersUpFrom } from "../fs/paths.js";
 import { isSecretFile } from "../fs/secret-files.js";
 import { readTextOrEmpty } from "../fs/small-file.js";
 import { tryLstat } from "../fs/stats.js";
 import { tryOr } from "../try-or.js";
-import { isInAny } from "./layout.js";
+import { isInAny, realOf } from "./layout.js";
 import { mayAccess } from "./tree-index.js";
 
 const words = (text: string): string[] => text.split(/\s+/);
@@ -18,7 +16,7 @@ const SYSTEM = words(
   process.platform === "darwin"
     ? `/usr /bin /sbin /etc /System/Library /System/Volumes/Preboot/Cryptexes /Library/Apple /Library/Developer
       /Library/Frameworks /Library/Java /Applications/Xcode.app /var/db/timezone /var/db/dyld /var/select`
-    : "/usr /bin /sbin /lib /lib32 /lib64 /etc /nix/store /gnu/store /sys/devices/system/cpu /sys/fs/cgroup",
+    : "/usr /bin /sbin /lib /lib32 /lib64 /etc /nix/store /gnu/store /sys/devices/system/cpu",
 );
 const SYSTEM_CONFIG = ["/etc", "/usr/local/etc"];
 /** Version managers and caches of downloaded packages, in the user's home. Their credentials lie beside these paths. */
@@ -31,10 +29,8 @@ const VARIABLES = words(`JAVA_HOME GOROOT GOMODCACHE RUSTUP_HOME PYENV_ROOT VIRT
 const INSTALLATION_SIGNS = words("pyvenv.cfg conda-meta include/node lib/modules pkg/tool Cellar shims bin/m2.conf");
 /** Of any other parent of a `bin`, only these are needed. The last two are cargo's. */
 const BESIDE_BIN = words("lib lib64 libexec include registry git");
-const PACKAGE_CONFIGS = words("etc/npmrc npmrc .condarc pip.conf conf/settings.xml");
-const PACKAGE_CREDENTIAL = /_auth|password|:\/\/[^\s/]+@|\/t\/[\w-]+\//i;
-
-const realOf = (path: string): string => tryOr(() => lenientLocation(path), path);
+const PACKAGE_CONFIGS = words("etc/npmrc npmrc .condarc pip.conf");
+const PACKAGE_CREDENTIAL = /^[^#;\n]*(?:_auth|password|:\/\/[^\s/]+@|\/t\/[\w-]+\/)/im;
 
 function neededBy(folder: string, isTooWide: (path: string) => boolean): string[] {
   const parent = dirname(folder);
@@ -45,12 +41,15 @@ function neededBy(folder: string, isTooWide: (path: string) => boolean): string[
 }
 
 /** The programs that a folder's symlinks lead to, as those of pipx or of `npm link` do. */
-const linkedPrograms = cachedByFolder((folder) =>
-  readdirSync(folder, { withFileTypes: true })
+function linkedPrograms(folder: string): string[] {
+  return readdirSync(folder, { withFileTypes: true })
     .filter((entry) => entry.isSymbolicLink())
     .map(({ name }) => realOf(join(folder, name)))
-    .filter((path) => !isInAny(path, SYSTEM) && tryOr(() => statSync(path).isFile() && !isSecretFile(path), false)),
-);
+    .filter((path) => !isInAny(path, SYSTEM) && tryLstat(path)?.isFile() && !isSecretFile(path));
+}
+
+/** Besides the settings, these decide what `readablePaths` gives. */
+export const TOOLCHAIN_VARIABLES = ["PATH", ...VARIABLES];
 
 /** `isPlanted` tells whether a confined command could have chosen where a path leads. */
 export function readablePaths(
@@ -66,7 +65,7 @@ export function readablePaths(
   const folders = [...new Set(env.PATH?.split(delimiter))]
     .filter((folder) => folder === "/usr/local/bin" || !isInAny(folder, SYSTEM))
     .filter(isUsable);
-  const programs = folders.flatMap((folder) => tryOr(() => linkedPrograms(folder) ?? [], []));
+  const programs = folders.flatMap((folder) => tryOr(() => linkedPrograms(folder), []));
   const installed = [...new Set(programs.map(dirname))].flatMap((folder) => {
     // A program's own folder may be any folder, so only an installation around it is added.
     const packages = /^.*?\/node_modules(?=\/)/.exec(folder) ?? [];
@@ -95,15 +94,9 @@ export function privateSystemFiles(): string[] {
   return SYSTEM_CONFIG.map(realOf).flatMap(privateFilesIn);
 }
 
-const candidatesIn = cachedByFolder((folder) => [
-  ...namesOrEmpty(folder).filter((name) => secrecyOf(join(folder, name)) !== false),
-  ...PACKAGE_CONFIGS,
-]);
-
 /** The credentials that a toolchain keeps at its top, or in its package manager's config. */
 export function credentialsIn(folder: string): string[] {
-  return tryOr(() => candidatesIn(folder) ?? [], [])
-    .map((name) => join(folder, name))
-    .filter((path) => existsSync(path) && (isSecretFile(path) || PACKAGE_CREDENTIAL.test(readTextOrEmpty(path))))
-    .map(realOf);
+  const pathsOf = (names: string[]): string[] => names.map((name) => join(folder, name));
+  const configs = pathsOf(PACKAGE_CONFIGS).filter((path) => PACKAGE_CREDENTIAL.test(readTextOrEmpty(path)));
+  return [...pathsOf(namesOrEmpty(folder)).filter((path) => isSecretFile(path)), ...configs].map(realOf);
 }

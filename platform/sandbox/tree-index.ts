@@ -93,17 +93,19 @@ class Folder {
     if (linkIdOf(stats) !== this.#id) this.close();
     [this.#id, this.#stamp] = [linkIdOf(stats), reliableStamp(stats)];
     this.#watch();
+    // Below the top of .git, a name such as prod.env is a branch.
+    const isGitFolder = this.path.endsWith("/.git");
     const earlier = this.#children;
     [this.#own, this.#children] = [[], new Map()];
     try {
       accessSync(this.path, constants.R_OK | constants.X_OK);
       for (const entry of yield* entriesOf(this.path)) {
         const { name } = entry;
-        const path = `${this.path === "/" ? "" : this.path}/${name}`;
+        const path = `${this.path}/${name}`;
         if (isProtectedName(name)) this.#own.push({ path, kind: "protected" });
         if (!entry.isDirectory()) {
           if (secrecyOf(path) !== false) this.#own.push({ path, kind: "secret" });
-        } else if (name !== ".git") this.#children.set(name, earlier.get(name) ?? new Folder(path, this));
+        } else if (!isGitFolder) this.#children.set(name, earlier.get(name) ?? new Folder(path, this));
       }
     } catch {
       if (tryLstat(this.path)) this.#own.push({ path: this.path, kind: "unlistable" });

@@ -1,14 +1,14 @@
 // The limits inside one workspace. A mount can protect only a file or folder that exists, so a protected path that a
 // command creates, or a protected symlink that it changes, is put right afterwards.
-import { readlinkSync, symlinkSync } from "node:fs";
+import { mkdirSync, readlinkSync, symlinkSync } from "node:fs";
 import { dirname, relative } from "node:path";
 import { errorMessage } from "../../guest-types/errors.js";
 import { cachedByFolder } from "../fs/folder-cache.js";
-import { lenientLocation } from "../fs/paths.js";
 import { isSecretFile } from "../fs/secret-files.js";
 import { tryLstat } from "../fs/stats.js";
 import { makeWritable } from "../fs/tree/operations.js";
 import { tryOr } from "../try-or.js";
+import { realOf } from "./layout.js";
 import { TreeIndex } from "./tree-index.js";
 
 /** What the approval rules guard in a workspace besides the table of names. */
@@ -34,6 +34,8 @@ export interface GuardedCommand {
   /** A sentence for each change that was reversed while the command ran. */
   violations: string[];
   mayWrite(path: string): boolean;
+  /** False once nothing of the command is left, not even a job that it put in the background. */
+  isRunning(): boolean;
 }
 
 export interface GuardHost {
@@ -46,10 +48,9 @@ export interface GuardHost {
 const holdsSecret = cachedByFolder((path) => isSecretFile(path));
 const targetOf = (path: string): string | undefined =>
   tryLstat(path)?.isSymbolicLink() ? tryOr(() => readlinkSync(path), undefined) : undefined;
-const isReal = (path: string): boolean => tryOr(() => lenientLocation(path) === path, false);
 
 export class WorkspaceGuard {
-  readonly running = new Set<GuardedCommand>();
+  readonly #running = new Set<GuardedCommand>();
   readonly #index: TreeIndex;
   #queue: Promise<unknown> = Promise.resolve();
 
@@ -61,48 +62,67 @@ export class WorkspaceGuard {
     this.#index = new TreeIndex(workspace);
   }
 
-  /** Reverses what the running commands were not allowed to do, and gives the limits as they then are. */
-  enforce(): Promise<Limits> {
-    const enforced = this.#queue.then(() => this.#enforce());
-    this.#queue = enforced.catch(() => {});
-    return enforced;
+  get isBusy(): boolean {
+    return [...this.#running].some((command) => command.isRunning());
+  }
+
+  /** Starts to guard a command. It can write nowhere until its `mayWrite` is set. */
+  admit(): Promise<GuardedCommand> {
+    return this.#inTurn(async () => {
+      const command = { limits: await this.#enforce(), violations: [], mayWrite: () => false, isRunning: () => true };
+      this.#running.add(command);
+      return command;
+    });
+  }
+
+  /** Reverses what the commands were not allowed to do. */
+  enforce(): Promise<unknown> {
+    return this.#inTurn(async () => this.#running.size > 0 && this.#enforce());
   }
 
   async close(): Promise<void> {
-    await this.#queue;
-    this.#index.close();
+    await this.enforce().finally(() => this.#index.close());
+  }
+
+  #inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+    const result = this.#queue.then(work);
+    this.#queue = result.catch(() => {});
+    return result;
   }
 
   async #enforce(): Promise<Limits> {
+    const ended = [...this.#running].filter((command) => !command.isRunning());
     let limits = await this.#limits();
     // A folder that a command has made unlistable could hide a protected path.
     for (const opened = new Set<string>(); ; limits = await this.#limits()) {
       const isNew = (folder: string): boolean =>
-        !opened.has(folder) && [...this.running].some((command) => !command.limits.unlistable.includes(folder));
+        !opened.has(folder) && [...this.#running].some((command) => !command.limits.unlistable.includes(folder));
       const folders = limits.unlistable.filter(isNew);
       if (folders.length === 0) break;
       for (const folder of folders) tryOr(() => makeWritable(folder, tryLstat(folder)?.mode ?? 0), undefined);
       for (const folder of folders) opened.add(folder);
     }
     let hasReversed = false;
-    const known = [...this.running].flatMap((command) => [...command.limits.protected.keys()]);
+    const known = [...this.#running].flatMap((command) => [...command.limits.protected.keys()]);
     for (const path of [...new Set([...known, ...limits.protected.keys()])].sort())
       hasReversed = (await this.#check(path, limits)) || hasReversed;
+    for (const command of ended) this.#running.delete(command);
     return hasReversed ? this.#limits() : limits;
   }
 
   /** Tells whether it reversed a change of the path. */
   async #check(path: string, now: Limits): Promise<boolean> {
     const target = now.protected.get(path);
-    // A file or folder that was protected from the start was out of the command's reach.
-    const suspects = [...this.running].filter(({ limits, mayWrite }) => {
+    // A file or folder that was protected from the start is out of the command's reach, until someone else removes it.
+    const suspects = [...this.#running].filter(({ limits, mayWrite }) => {
       const linked = limits.protected.get(path);
+      if (linked === undefined && !now.protected.has(path)) limits.protected.delete(path);
       const isChanged = limits.protected.has(path)
         ? linked !== undefined && linked !== targetOf(path)
         : now.protected.has(path);
       return isChanged && mayWrite(path);
     });
-    if (suspects.length === 0 || !isReal(dirname(path))) return false;
+    if (suspects.length === 0 || realOf(dirname(path)) !== dirname(path)) return false;
     if (this.host.isPermitted(path)) {
       for (const { limits } of suspects) limits.protected.set(path, target);
       return false;
@@ -113,6 +133,7 @@ export class WorkspaceGuard {
     try {
       if (tryLstat(path)) sentences.push(`The new ${name} was moved to ${await this.host.quarantine(path)}.`);
       if (earlier !== undefined) {
+        mkdirSync(dirname(path), { recursive: true });
         symlinkSync(earlier, path);
         sentences.push(`The symlink ${name} was restored.`);
       }
