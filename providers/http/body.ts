@@ -31,6 +31,8 @@ export function requestInit(request: HttpRequest): RequestInit {
       });
     }
   }
+  // These follow from the body. A length that was counted in characters would make the request hang.
+  for (const name of ["content-length", "transfer-encoding"]) headers.delete(name);
   if (request.json !== undefined && !headers.has("content-type")) headers.set("content-type", "application/json");
   const [method, body] = [methodOf(request), requestBody(request)];
   if (body !== undefined && (method === "GET" || method === "HEAD"))

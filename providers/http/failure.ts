@@ -22,6 +22,11 @@ const CONNECT_FAILURES: [codes: RegExp, cause: string, hint: string][] = [
   ],
   [/^ERR_SSL_(?:WRONG_VERSION|PACKET_LENGTH)/, "the TLS handshake failed", "If the server has no TLS, use http://."],
   [/^UND_ERR_(?:ABORTED|PRX\w*)$/, "the proxy refused it", "The user can correct HTTPS_PROXY, or set NO_PROXY."],
+  [
+    /^UND_ERR_INVALID_ARG$/,
+    "it could not be sent",
+    "Correct its headers, or the user can give the proxy's credentials in its URL.",
+  ],
 ];
 
 /** A failure that came before anything was sent, so that the request is safe to repeat. */
@@ -40,7 +45,7 @@ export function requestFailure(error: unknown, origin: string): FabricError {
   // Only a network error has a cause. Any other is about the request, such as its method.
   if (root === error) return new NotSent("invalid_arguments", errorMessage(error));
   const code = toErrorData(root, "request_failed").code;
-  const detail = Object(root).reason ?? errorMessage(root);
+  const detail = Object(root).reason || errorMessage(root) || "the response was not valid";
   const [, cause, hint] = CONNECT_FAILURES.find(([codes]) => codes.test(code)) ?? [];
   const message = `The request to ${origin} failed: ${cause ? `${cause} (${detail})` : detail}.`;
   const details = { cause: { code } };

@@ -15,7 +15,9 @@ export interface FetchResult {
 const QUOTED_CHARS = 100;
 
 function noStreams(): never {
-  throw new TypeError("A response cannot be streamed. Use `await response.text()`, json() or bytes().");
+  throw new TypeError(
+    "A response's body is not data, and cannot be streamed. Use `await response.text()`, json() or bytes().",
+  );
 }
 
 /** The whole body has arrived, so it may be read any number of times. `Promise.try` makes promises that the guest watches. */
@@ -32,7 +34,12 @@ export class Response {
   }
 
   get body(): object {
-    return { cancel: () => Promise.resolve(), getReader: noStreams, [Symbol.asyncIterator]: noStreams };
+    return {
+      cancel: () => Promise.resolve(),
+      getReader: noStreams,
+      toJSON: noStreams,
+      [Symbol.asyncIterator]: noStreams,
+    };
   }
   text(): Promise<string> {
     return Promise.try(() => this.#text());

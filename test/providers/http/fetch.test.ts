@@ -86,6 +86,7 @@ describe.each(["quickjs", "native"])("fetch in %s", (runtime) => {
     ['await fetch(π.url, { method: "POST", body: { a: 1 } })', /JSON\.stringify/],
     ['await fetch(π.url, { integrity: "x" })', /\/integrity/],
     ['await fetch(π.url, { body: "x" })', /A GET request has no body/],
+    ['return (await fetch(π.url + "/echo")).body', /Use `await response.text/],
     ['for await (const _ of (await fetch(π.url + "/echo")).body as any);', /cannot be streamed/],
   ])("%s", async (code, shown) => {
     expect((await exec(code)).text).toMatch(shown);
