@@ -35,7 +35,9 @@ export const UndoReport = Fields({
   runs: Type.Array(Type.String({ description: "This run, or another of its resumed chain." })),
   restored: Type.Array(Type.String()),
   removed: Type.Array(Type.String()),
-  irreversible: Type.Array(Type.String({ description: "An effect that stands, such as a command." })),
+  irreversible: Type.Array(Type.String({ description: "An effect that may stand." })),
+  uncovered: Type.Array(Type.String({ description: "What commands changed that was not kept." })),
+  keptIn: Type.Optional(Type.String({ description: "Undo this run to take the undo back." })),
 });
 
 export type RunSummary = Static<typeof RunSummary>;

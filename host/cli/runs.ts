@@ -3,7 +3,7 @@ import { oneLine } from "../../guest-types/clip.js";
 import { FabricError } from "../../guest-types/errors.js";
 import type { RunReport } from "../../guest-types/run-control.js";
 import { columns, escapeControls } from "../../platform/terminal.js";
-import { changedText, duration, summaryRow, undoText } from "../render/runs.js";
+import { beyondUndoLines, changedText, duration, summaryRow, undoText } from "../render/runs.js";
 import type { RunDetails } from "../runs/control.js";
 import type { Fabric } from "../wiring/fabric-types.js";
 import { stopText, stopWithChildren } from "../wiring/stop-run.js";
@@ -58,6 +58,7 @@ function detailsText(run: RunDetails): string {
     Logs: plain(run.logs.join("\n")),
     Result: plain(run.text),
     Diff: paintDiff(run.diff.replaceAll("\r\n", "\n"), process.stdout),
+    "Beyond undo": plain(beyondUndoLines(run).join("\n")),
   };
   const head = [...summaryRow(run).slice(0, -1), ...(run.resumes ? [`resumes ${run.resumes}`] : [])].join("  ");
   const parts = Object.entries(sections).filter(([, text]) => text !== "");

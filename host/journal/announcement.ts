@@ -6,7 +6,7 @@ import { LISTED_FILES } from "../../guest-types/run-control.js";
 import { isAtOrBelow } from "../../platform/fs/paths.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
 import type { Call } from "../model/call.js";
-import { changedPaths, type StoredChange, type StoredTree, treeContentName } from "./records.js";
+import { type AnnouncedChange, changedPaths, type StoredTree, treeContentName } from "./records.js";
 import { type RunRows, SLICE_BYTES } from "./run-rows.js";
 
 /** Inserting a row takes about as long as writing this much content. */
@@ -16,7 +16,7 @@ type Content = Parameters<RunRows["addContent"]>;
 
 export interface Announcement {
   call: Call;
-  entry: StoredChange;
+  entry: AnnouncedChange;
   /** The rows that are not in the journal yet. */
   contents: Content[];
   /** The change destroys data, so the journal must be synced first. */
@@ -49,14 +49,23 @@ export function* storeAllButLast(rows: RunRows, contents: Iterable<Content>): St
   return batch;
 }
 
+export function slicesOf(name: string, bytes: Uint8Array | undefined): Content[] {
+  const slices: Content[] = [];
+  for (let at = 0; bytes && at < bytes.length; at += SLICE_BYTES)
+    slices.push([name, at, bytes.subarray(at, at + SLICE_BYTES)]);
+  return slices;
+}
+
+export function firstFilesOf(change: Parameters<typeof changedPaths>[0]): string[] {
+  const files: string[] = [];
+  for (const path of changedPaths(change)) if (files.push(path) > LISTED_FILES) break;
+  return files;
+}
+
 function announceWrite({ call, key, result }: ChangeSource, change: FileChange): Announcement {
   const { before, after, shared, linkId, onRecorded } = change;
-  const contents: Content[] = [];
   const changedBytes = shared ? after.subarray(shared[0], after.length - shared[1]) : after;
-  for (const [side, bytes] of Object.entries({ before, after: changedBytes })) {
-    for (let at = 0; bytes && at < bytes.length; at += SLICE_BYTES)
-      contents.push([`${key}.${side}`, at, bytes.subarray(at, at + SLICE_BYTES)]);
-  }
+  const contents = [...slicesOf(`${key}.before`, before), ...slicesOf(`${key}.after`, changedBytes)];
   // The file system replaces lone surrogates, so the journal records the names that it will use.
   const path = change.path.toWellFormed();
   const createsFolder = change.createsFolder?.toWellFormed();
@@ -88,14 +97,12 @@ function* announceTree(rows: RunRows, source: ChangeSource, change: AnnouncedTre
   );
   if (journalRoot) throw new FabricError("EBUSY", `${journalRoot} is or holds the journal, which is in use.`);
   const contents = yield* storeAllButLast(rows, treeContents(source, change));
-  const firstFiles: string[] = [];
-  for (const path of changedPaths(tree)) if (firstFiles.push(path) > LISTED_FILES) break;
   const stored: StoredTree = {
     ...tree,
     key,
     call: call.index,
     writes: call.footprint.writes ?? [],
-    firstFiles,
+    firstFiles: firstFilesOf(tree),
     result,
   };
   const entry = yield* rows.spillLargeFields(stored, "source", "replaced");

@@ -11,12 +11,14 @@ import { withLargeFields } from "./large-fields.js";
 import {
   type Chunked,
   type Entries,
+  observedContentName,
   type StoredCall,
   type StoredChange,
   type StoredRun,
   type StoredWrite,
   treeContentName,
   UNDONE,
+  type UndoMarks,
 } from "./records.js";
 import { prunedError, type Tombstone, tombstoneOf } from "./tombstones.js";
 
@@ -26,6 +28,9 @@ const PAGE_RUNS = 200;
 /** Selects the entries of changes that were, or may have been, made. */
 const IS_MADE =
   "kind = 'change' AND NOT EXISTS (SELECT 1 FROM unmade WHERE unmade.run = entries.run AND call = body ->> 'call')";
+/** An undo without an id steps back, so it passes over the changes that undos have made. */
+const IS_NO_UNDO = "body -> 'marks' IS NULL";
+const IS_STEP = `${IS_MADE} AND ${IS_NO_UNDO}`;
 
 /** Reads the journal. Call `refresh` first, which flushes what this process has not written yet. */
 export class History {
@@ -91,12 +96,12 @@ export class History {
     const sql = `SELECT run FROM runs JOIN entries ON run = id WHERE workspace = ? AND undone != ${UNDONE}
       AND id NOT IN (SELECT value FROM json_each(?)) AND kind = 'change' GROUP BY run ORDER BY max(seq) DESC`;
     const runs = this.journal.all<{ run: string }>(sql, this.journal.home.workspace, JSON.stringify(except));
-    return runs.find(({ run }) => this.firstChangedFiles(run, 1).length > 0)?.run;
+    return runs.find(({ run }) => this.lastChange(run) !== null)?.run;
   }
 
   /** The `seq` of a run's last announced change, which is its place in the order of `lastChanger`. Null if it made none. */
   lastChange(id: string): number | null {
-    if (this.firstChangedFiles(id, 1).length === 0) return null;
+    if (this.journal.all(`SELECT 1 FROM entries WHERE run = ? AND ${IS_STEP} LIMIT 1`, id).length === 0) return null;
     const sql = "SELECT max(seq) AS seq FROM entries WHERE run = ? AND kind = 'change'";
     return this.journal.all<{ seq: number }>(sql, id)[0]?.seq ?? null;
   }
@@ -104,7 +109,7 @@ export class History {
   /** Whether a run of that workspace has ended, is not undone, and made a change after the entry `seq`. */
   hasChangeAfter(workspace: string, seq: number): boolean {
     const sql = `SELECT 1 FROM runs CROSS JOIN entries ON run = id
-      WHERE workspace = ? AND undone != ${UNDONE} AND status != 'running' AND seq > ? AND ${IS_MADE} LIMIT 1`;
+      WHERE workspace = ? AND undone != ${UNDONE} AND status != 'running' AND seq > ? AND ${IS_STEP} LIMIT 1`;
     return this.journal.all(sql, workspace, seq).length > 0;
   }
 
@@ -186,6 +191,24 @@ export class History {
     return this.#written("run = ?", id);
   }
 
+  /** The same, without those that its undos wrote. */
+  writtenApartFromUndos(id: string): string[] {
+    return this.#written(`run = ? AND ${IS_NO_UNDO}`, id);
+  }
+
+  /** The state that runs had before this run's undos. */
+  marks(id: string): UndoMarks {
+    const sql = `SELECT body -> 'marks' AS json FROM entries WHERE run = ? AND kind = 'change' AND NOT ${IS_NO_UNDO} ORDER BY seq DESC`;
+    return Object.assign({}, ...this.journal.all<{ json: string }>(sql, id).map(({ json }) => JSON.parse(json)));
+  }
+
+  /** The runs with a change after `position`, each with the number of its changes before that. */
+  changersAfter(position: number): { id: string; earlier: number }[] {
+    const sql = `SELECT run AS id, (SELECT count(*) FROM entries WHERE run = later.run AND kind = 'change' AND seq <= ?1) AS earlier
+      FROM entries AS later NOT INDEXED WHERE seq > ?1 AND kind = 'change' GROUP BY run ORDER BY min(seq)`;
+    return this.journal.all(sql, position);
+  }
+
   /** A number that only grows as entries are added. */
   position(): number {
     return this.journal.all<{ seq: number | null }>("SELECT max(seq) AS seq FROM entries")[0]?.seq ?? 0;
@@ -206,6 +229,12 @@ export class History {
   /** Yields the content of a moved, copied or removed file. Each part is read on demand. */
   *treeContent(id: string, key: number, side: TreeSide, { name, size }: TreeNode): Generator<Buffer> {
     yield* this.#stored(id, treeContentName(key, side, name), 0, size);
+    this.#requireKept(id);
+  }
+
+  /** Yields the content of a file that a command or an undo changed. */
+  *observedContent(id: string, hash: string, size: number): Generator<Buffer> {
+    yield* this.#stored(id, observedContentName(hash), 0, size);
     this.#requireKept(id);
   }
 

@@ -2,7 +2,7 @@ import type { Scope } from "../../guest-types/scope.js";
 import { Database } from "../../platform/sqlite/database.js";
 import type { Home } from "../config/home.js";
 import { abandon } from "./backlog.js";
-import { JOURNAL_FORMAT } from "./records.js";
+import { JOURNAL_FORMAT, type UndoMarks } from "./records.js";
 
 /** The database of runs, `<home>/journal.db`. `Recorder` writes a run to it, and `History` reads it. */
 export class Journal extends Database<Home> {
@@ -20,11 +20,11 @@ export class Journal extends Database<Home> {
     return this.write(() => void this.run("UPDATE runs SET stopping = 1 WHERE id = ? AND status = 'running'", id));
   }
 
-  /** Sets `undone` on these runs. `precondition` runs first in the same transaction, and throws to prevent it. */
-  markUndone(runs: readonly { id: string }[], state: number, precondition?: () => void): Promise<void> | undefined {
+  /** Sets `undone` on runs. `precondition` runs first in the same transaction, and throws to prevent it. */
+  markUndone(marks: UndoMarks, precondition?: () => void): Promise<void> | undefined {
     return this.write(() => {
       precondition?.();
-      for (const { id } of runs) this.run("UPDATE runs SET undone = ? WHERE id = ?", state, id);
+      for (const [id, state] of Object.entries(marks)) this.run("UPDATE runs SET undone = ? WHERE id = ?", state, id);
     });
   }
 

@@ -6,6 +6,7 @@ import type { Config } from "../config/schema.js";
 import { History } from "./history.js";
 import type { Journal } from "./journal.js";
 import { type StoredRun, UNDOING, UNDONE } from "./records.js";
+import { pruneSnapshots } from "./snapshot-files.js";
 
 const INTERVAL_MS = 3_600_000;
 const FILES_AT_ONCE = 64;
@@ -118,7 +119,7 @@ async function pruneOutputs(folder: string, oldest: number, maxBytes: number, { 
   }
 }
 
-/** Keeps the runs, saved outputs and stored values of a home within the limits. */
+/** Keeps the runs, saved outputs, snapshots and stored values of a home within the limits. */
 export class Pruner {
   readonly #stopping = new AbortController();
   #pruning = Promise.resolve();
@@ -146,6 +147,7 @@ export class Pruner {
     this.#pruning = this.#pruning
       // Outputs go first, since removing them needs no disk space.
       .then(() => pruneOutputs(join(journal.home.path, "outputs"), oldest, maxBytes, options))
+      .then(() => pruneSnapshots(journal.home, oldest, maxBytes))
       .then(() => pruneRuns(journal, oldest, maxBytes, options))
       .then(() => this.pruneStore(options))
       .catch((error) => (options.signal.aborted ? undefined : journal.onTrouble(error)));

@@ -76,6 +76,11 @@ export class Recorder implements Writer {
 
   /** Returns a promise for an effect, for large arguments, and for any call behind those, so that calls keep their order. */
   starting(call: Call): Promise<void> | undefined {
+    const { snapshots } = this.run;
+    return this.#recordStart(call)?.then(() => snapshots.starting(call)) ?? snapshots.starting(call);
+  }
+
+  #recordStart(call: Call): Promise<void> | undefined {
     const isRecordedFirst = needsRecordFirst(call);
     const copying = isRecordedFirst ? undefined : copyArguments(call);
     if (isRecordedFirst || copying || this.#starts?.isEmpty === false) {

@@ -3,7 +3,7 @@
 import { dirname, join } from "node:path";
 import type { Footprint, ImagePart } from "../../guest-types/action.js";
 import type { Disclosure } from "../../guest-types/files/disclosure.js";
-import type { TreeChange, TreeSide } from "../../guest-types/files/tree-change.js";
+import type { PathState, TreeChange, TreeSide } from "../../guest-types/files/tree-change.js";
 import type { Scope } from "../../guest-types/scope.js";
 import type { FileVersion } from "../../platform/fs/file-version.js";
 import type { Format } from "../../platform/sqlite/database.js";
@@ -108,6 +108,8 @@ export interface StoredCall extends CallRecord, Chunked {
   versions?: { read?: FileVersion[]; changed?: FileVersion[] };
   /** The call announced a change, and certainly did not make it. Not before version 3. */
   unmade?: true;
+  /** The call started a command that outlives it. Not before version 3. */
+  isBackground?: true;
 }
 
 /** Written before the change is made. Its bytes are in `contents`, named `<key>.before` and `<key>.after`. */
@@ -135,14 +137,63 @@ export interface StoredTree extends TreeChange, Chunked {
   result: unknown;
 }
 
-export type StoredChange = StoredWrite | StoredTree;
+/** A file's bytes are in `contents`, by `observedContentName`. */
+export type ObservedState = PathState & { hash?: string };
+
+export interface ObservedPath {
+  path: string;
+  before?: ObservedState;
+  after?: ObservedState;
+  /** The path is a new folder, which an undo removes only if it is left empty. */
+  isImplicit?: true;
+}
+
+/** Values of `undone`, by run. */
+export type UndoMarks = Record<string, number>;
+
+/** What commands have changed, or what an undo is about to. Many paths take several entries. Not before version 3. */
+export interface StoredObservation extends Pick<StoredTree, "call" | "writes" | "firstFiles"> {
+  paths: ObservedPath[];
+  /** The number of the run's first change after the snapshot. For these paths, this entry replaces those from there on. */
+  supersedes?: number;
+  /** Only for an undo: the state of each run that it affects, as it was before. */
+  marks?: UndoMarks;
+}
+
+/** The changes that a handler announces. */
+export type AnnouncedChange = StoredWrite | StoredTree;
+export type StoredChange = AnnouncedChange | StoredObservation;
+
+export interface Uncovered {
+  path?: string;
+  why: string;
+}
+
+/** Written when a snapshot has been compared with the workspace, or has failed. Not before version 3. */
+export interface StoredSnapshot {
+  uncovered: Uncovered[];
+  hasFailed?: true;
+}
+
+export function isAnnounced(change: StoredChange): change is AnnouncedChange {
+  return !("paths" in change);
+}
+
+export function observedContentName(hash: string): string {
+  return `blob/${hash}`;
+}
 
 export function treeContentName(key: number, side: TreeSide, nodeName: string): string {
   return `${key}.${side}/${nodeName}`;
 }
 
 /** Yields the paths that reports list for a change: its files, symlinks and empty folders. */
-export function* changedPaths(change: TreeChange | StoredWrite): Generator<string> {
+export function* changedPaths(change: TreeChange | StoredWrite | Pick<StoredObservation, "paths">): Generator<string> {
+  if ("paths" in change) {
+    const folders = new Set(change.paths.map(({ path }) => dirname(path)));
+    for (const { path, isImplicit } of change.paths) if (!isImplicit && !folders.has(path)) yield path;
+    return;
+  }
   if (!("kind" in change)) return yield change.path;
   const { kind, path, to, source } = change;
   const parents = new Set(source.slice(1).map(({ name }) => dirname(name)));
@@ -161,5 +212,6 @@ export interface Entries {
   clock: number[];
   calls: StoredCall[];
   change: StoredChange;
+  snapshot: StoredSnapshot;
   end: StoredEnd;
 }

@@ -14,6 +14,9 @@ const BRIEF_CHARS = 100;
 /** One transaction writes at most this much, so that the host's thread is never blocked for long. */
 export const SLICE_BYTES = 512 * KiB;
 
+/** What a run's own row is made from. */
+type Origin = Pick<Run, "id"> & Partial<Pick<Run, "startedAt" | "replay" | "input" | "calls">>;
+
 /** The statements that write one run. */
 export class RunRows {
   /** Whether the journal shows the run. */
@@ -22,8 +25,13 @@ export class RunRows {
 
   constructor(
     readonly journal: Journal,
-    private readonly run: Run,
+    readonly run: Origin,
   ) {}
+
+  /** For adding entries without large fields to a run that the journal shows already. */
+  static of(journal: Journal, id: string): RunRows {
+    return Object.assign(new RunRows(journal, { id }), { isOpen: true });
+  }
 
   /** Runs one transaction. The first adds the run's row, so that nothing is stored that pruning would not find. */
   write(work: () => void, committed?: () => void): Promise<void> | undefined {
@@ -55,7 +63,8 @@ export class RunRows {
 
   addContent(name: string, offset: number, bytes: Uint8Array): void {
     const part = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-    this.journal.run("INSERT INTO contents VALUES (?, ?, ?, ?)", this.run.id, name, offset, part);
+    // Content that is named by its hash may be there already.
+    this.journal.run("INSERT OR IGNORE INTO contents VALUES (?, ?, ?, ?)", this.run.id, name, offset, part);
   }
 
   close(status: RunStatus, at: number, entry: StoredEnd): void {
@@ -103,7 +112,8 @@ export class RunRows {
 
   /** Inserts the run's row. That also claims the run that it resumes, since `resumes` is unique. */
   #open(): void {
-    const { id, home, startedAt, replay, input, calls } = this.run;
+    const { id, startedAt = Date.now(), replay, input = {}, calls = [] } = this.run;
+    const { home } = this.journal;
     const resumes = replay?.continues ?? null;
     const brief = oneLine(input.code ?? (calls[0] ? `${calls[0].ref} ${calls[0].summary}` : ""), BRIEF_CHARS);
     const sql = `INSERT OR IGNORE INTO runs (id, workspace, started, status, owner, brief, resumes)

@@ -68,7 +68,17 @@ export function storedCall(call: Call): StoredCall {
   const unmade = isUnmade(call) || undefined;
   const partial = call.isPartial || undefined;
   const undoable = action?.definition.undoable;
-  return Object.assign(call.record, { footprint, started, undoable, unmade, partial, versions, discloses });
+  const isBackground = (call.risk === "execute" && Object(call.args).background === true) || undefined;
+  return Object.assign(call.record, {
+    footprint,
+    started,
+    undoable,
+    unmade,
+    partial,
+    versions,
+    discloses,
+    isBackground,
+  });
 }
 
 /** Up to journal version 2, a core tool's result could hold a notice, which the call remembered. */

@@ -26,6 +26,14 @@ export interface RunLog {
   finish(outcome: Outcome, valueChars: number): Wait;
 }
 
+/** Finds out what a run's commands change in the workspace. Neither function rejects. */
+export interface SnapshotLog {
+  /** Every call passes here before its handler. Calls behind one that must wait also wait, to keep their order. */
+  starting(call: Call): Wait;
+  /** Writes the changes to the journal. */
+  finish(): Wait;
+}
+
 export interface RecordedRun {
   id: string;
   workspace: string;

@@ -12,21 +12,23 @@ import type { Call, CallOwner } from "./call.js";
 import type { Deadline } from "./deadline.js";
 import { type ExecInput, TOOL_ADVICE } from "./input.js";
 import type { Conflict, Ending, RunEvent } from "./outcome.js";
-import type { ReadLog, Replayer, RunLog } from "./ports.js";
+import type { ReadLog, Replayer, RunLog, SnapshotLog } from "./ports.js";
 import { ViewableResults } from "./viewable-results.js";
+
+/** Ids sort by start time. */
+export function newRunId(startedAt: number): string {
+  const suffix = randomInt(36 ** 5).toString(36);
+  return startedAt.toString(36) + suffix.padStart(5, "0");
+}
 
 /** The state of one program, or of one direct call. It ends once: the first cause wins. */
 export class Run implements CallOwner {
   readonly startedAt = Date.now();
-  /** Ids sort by start time. */
-  readonly id =
-    this.startedAt.toString(36) +
-    randomInt(36 ** 5)
-      .toString(36)
-      .padStart(5, "0");
+  readonly id = newRunId(this.startedAt);
   readonly workspace: Workspace;
   readonly recorder: RunLog;
   readonly reads: ReadLog;
+  readonly snapshots: SnapshotLog;
   readonly ended: Promise<Ending>;
   readonly calls: Call<Run>[] = [];
   readonly logs: string[] = [];
@@ -56,11 +58,12 @@ export class Run implements CallOwner {
     readonly home: Home,
     readonly listener: ((event: RunEvent) => void) | undefined,
     readonly principal: Principal | undefined,
-    ports: { recorder(run: Run): RunLog; reads(run: Run): ReadLog },
+    ports: { recorder(run: Run): RunLog; reads(run: Run): ReadLog; snapshots: SnapshotLog },
   ) {
     this.workspace = { cwd: principal?.cwd ?? home.workspace, runId: this.id };
     this.recorder = ports.recorder(this);
     this.reads = ports.reads(this);
+    this.snapshots = ports.snapshots;
     this.ended = new Promise((resolve) => this.onEnd(resolve));
   }
 

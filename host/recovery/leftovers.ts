@@ -7,7 +7,7 @@ import { deleteTree } from "../../platform/fs/tree/operations.js";
 import { type Owners, threadOf } from "../../platform/locks/owners.js";
 import { isPid } from "../../platform/locks/pid-owner.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
-import { changedPaths, type StoredChange, type StoredRun, UNDOING } from "../journal/records.js";
+import { changedPaths, isAnnounced, type StoredChange, type StoredRun, UNDOING } from "../journal/records.js";
 
 /** Returns the dead threads that left temporary files beside these paths. */
 function* deadWriters(owners: Owners, paths: readonly string[]): Steps<string[]> {
@@ -38,7 +38,7 @@ export function* clearLeftovers(
   // A Fabric may be closed while another on its thread is writing under the same names. A pid may have been reused.
   if (!owners.isThreadAlive(thread) || (status === "interrupted" && isPid(thread))) {
     // Changes of one path share their temporary names, so what is found there belongs to the latest change.
-    for (const change of changes.toReversed())
+    for (const change of changes.filter(isAnnounced).reverse())
       yield* ignoringErrors(
         "kind" in change ? recoverTreeChange(change, thread) : deleteTree(tempFilePath(change.path, thread)),
       );

@@ -5,7 +5,7 @@ import { differOnlyInCase } from "../../platform/fs/spellings.js";
 import { concatBuffers } from "../../platform/fs/text-bytes.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
 import type { History } from "../journal/history.js";
-import type { StoredChange, StoredTree, StoredWrite } from "../journal/records.js";
+import type { ObservedState, StoredChange, StoredObservation, StoredTree, StoredWrite } from "../journal/records.js";
 
 /** What was at a path at one moment. */
 export interface Snapshot {
@@ -31,6 +31,8 @@ export interface PathChange {
   movedTo?: string;
   /** The path is one side of a rename that changed only case, so the file system may accept either spelling. */
   isCaseRename?: boolean;
+  /** The change was found by comparing a snapshot. */
+  isByCommand?: boolean;
 }
 
 function* concatenate(parts: Iterable<Buffer>): Steps<Buffer> {
@@ -42,17 +44,13 @@ function* concatenate(parts: Iterable<Buffer>): Steps<Buffer> {
   return yield* concatBuffers(all);
 }
 
-export function writtenContent(
-  history: History,
-  run: string,
-  write: StoredWrite,
-  side: "before" | "after",
-): Steps<Buffer> {
+function writtenContent(history: History, run: string, write: StoredWrite, side: "before" | "after"): Steps<Buffer> {
   return concatenate(history.contentParts(run, write, side));
 }
 
 /** Returns the parent folders that a change created for its target, outermost first. */
 export function createdFolders(run: string, change: StoredChange): PathChange[] {
+  if ("paths" in change) return [];
   const { call, createsFolder } = change;
   const folders: PathChange[] = [];
   const target = ("kind" in change && change.to) || change.path;
@@ -82,8 +80,24 @@ function* treeChanges(history: History, run: string, tree: StoredTree): Generato
   }
 }
 
+function observedChanges(history: History, run: string, { call, paths, marks }: StoredObservation): PathChange[] {
+  const snapshot = (state: ObservedState | undefined): Snapshot | undefined => {
+    if (!state) return undefined;
+    const { type, linkId, hash, size } = state;
+    return {
+      type,
+      state,
+      linkId,
+      content: hash ? () => concatenate(history.observedContent(run, hash, size)) : undefined,
+    };
+  };
+  const common = { run, call, isByCommand: !marks };
+  return paths.map((one) => ({ ...one, ...common, before: snapshot(one.before), after: snapshot(one.after) }));
+}
+
 /** Returns a change path by path, each folder before its contents, and without the folders of `createdFolders`. */
 export function pathChangesOf(history: History, run: string, change: StoredChange): Iterable<PathChange> {
+  if ("paths" in change) return observedChanges(history, run, change);
   if ("kind" in change) return treeChanges(history, run, change);
   const file = (side: "before" | "after"): Snapshot => ({
     type: "file",

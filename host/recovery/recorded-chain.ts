@@ -5,7 +5,7 @@ import { hasEffect, touchesAnything } from "../../guest-types/resources.js";
 import { grantBeyond } from "../../guest-types/scope.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
 import type { History } from "../journal/history.js";
-import type { StoredCall, StoredRun, StoredStart } from "../journal/records.js";
+import { isAnnounced, type StoredCall, type StoredRun, type StoredStart } from "../journal/records.js";
 import { upgradeVersion2Result } from "../journal/stored-call.js";
 import type { Call } from "../model/call.js";
 import { FootprintIndex } from "../model/footprint-index.js";
@@ -138,7 +138,8 @@ function* loadCalls(history: History, run: StoredRun, firstOrder: number): Steps
   const stored = (yield* history.readCalls(run.id)).filter(({ args }) => args !== undefined);
   const announced = yield* history.announced(run.id);
   const unmade = history.unmade(run.id);
-  const changes = new Map(announced.filter(({ call }) => !unmade.has(call)).map((change) => [change.call, change]));
+  const made = announced.filter(isAnnounced).filter(({ call }) => !unmade.has(call));
+  const changes = new Map(made.map((change) => [change.call, change]));
   yield* clearLeftovers(history.journal.home.owners, run, announced);
   const keys = new ReplayKeys();
   const nested = stored.filter(({ parent }) => parent !== undefined);

@@ -162,7 +162,9 @@ export class Restorer {
     if (wanted.type === "directory") return this.#makeFolder(path);
     this.#makeFolder(dirname(path));
     if (wanted.content) {
-      if (yield* this.#relink(item)) yield* this.#restoreLinked(item, yield* wanted.content());
+      // A command's change is recorded under each name of a file, and the first one restores them all.
+      const isRestoredLink = hasLinkId(item.stats, wanted) && this.#links.has(wanted.linkId ?? "");
+      if (isRestoredLink || (yield* this.#relink(item))) yield* this.#restoreLinked(item, yield* wanted.content());
       else yield* this.#restoreContent(item, yield* wanted.content());
     } else if (state) {
       symlinkSync(state.target as string, path);

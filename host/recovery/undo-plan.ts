@@ -60,16 +60,25 @@ export function* readChangesByPath(history: History, runs: readonly StoredRun[])
     const announced = yield* history.announced(run.id);
     const unmade = history.unmade(run.id);
     yield* clearLeftovers(history.journal.home.owners, run, announced);
-    for (const stored of announced) {
+    // For each path, the range of this run's changes that a command's change of it replaces.
+    const superseded = new Map<string, [from: number, to: number][]>();
+    const numbered: [number, Change][] = [];
+    for (const [number, stored] of announced.entries()) {
+      if ("paths" in stored && stored.supersedes !== undefined)
+        for (const { path } of stored.paths)
+          superseded.set(path, [...(superseded.get(path) ?? []), [stored.supersedes, number]]);
       // A change that was not made may still have created the folder that another one used.
       const own = unmade.has(stored.call) ? [] : pathChangesOf(history, run.id, stored);
       for (const changes of [createdFolders(run.id, stored), own]) {
         for (const found of changes) {
-          all.push({ ...found, wasMade: false, commandsBefore, ...facts.get(stored.call) });
-          yield;
+          const change = { ...found, wasMade: false, commandsBefore, ...facts.get(stored.call) };
+          yield numbered.push([number, found.isByCommand ? { ...change, wasMade: true } : change]);
         }
       }
     }
+    yield* each(numbered, ([number, change]) => {
+      if (!superseded.get(change.path)?.some(([from, to]) => from <= number && number < to)) all.push(change);
+    });
   }
   yield* mergeLinkedChanges(all);
   const paths: ChangesByPath = new Map();
@@ -87,7 +96,8 @@ function* isOnlyChangedByRuns(changes: readonly Change[], disk: DiskState, isRet
     const next = changes[position + 1];
     if (next && (change.isImplicit || next.isImplicit)) continue;
     // The run's own command, such as a formatter, may come between two of its changes.
-    if (next?.run === change.run && next.commandsBefore > change.commandsBefore) continue;
+    const hasCommandBetween = next?.run === change.run && next.commandsBefore > change.commandsBefore;
+    if (hasCommandBetween && !change.isByCommand) continue;
     // An interrupted undo may have cleared the path, and not yet filled it.
     if (!next && isRetry && (yield* disk.matches(change.path, undefined))) continue;
     const leftAs = (snapshot: Snapshot | undefined): Steps<boolean> =>

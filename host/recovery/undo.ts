@@ -8,10 +8,14 @@ import { queueTreeWork } from "../../platform/fs/file-queue.js";
 import { isAtOrBelow } from "../../platform/fs/paths.js";
 import { isHardLinked } from "../../platform/locks/path-keys.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
-import { inSlices, startInSlices } from "../../platform/scheduler/time-slices.js";
+import { inSlices } from "../../platform/scheduler/time-slices.js";
 import { backUp } from "../journal/backups.js";
 import type { History } from "../journal/history.js";
-import { type StoredRun, UNDOING, UNDONE } from "../journal/records.js";
+import { type StoredRun, UNDOING, UNDONE, type UndoMarks } from "../journal/records.js";
+import { RunRows } from "../journal/run-rows.js";
+import { newRunId } from "../model/run.js";
+import { beyondUndo } from "./beyond-undo.js";
+import { keepReplaced } from "./keep-replaced.js";
 import { Restorer, requireAccess } from "./restore.js";
 import { planUndo, type Restoration, readChangesByPath, type UndoPlan } from "./undo-plan.js";
 
@@ -34,7 +38,7 @@ function requireUndoable(history: History, id: string, callerId: string | undefi
 
 /** Refuses if the calling run has changed any of these paths. */
 function refuseOwnChanges(history: History, id: string, callerId: string, paths: string[]): void {
-  const written = history.writtenResources(callerId);
+  const written = history.writtenApartFromUndos(callerId);
   const exact = new Set(written);
   const trees = written.filter((resource) => resource.endsWith("*"));
   const isOwn = (resource: string): boolean => exact.has(resource) || trees.some((tree) => covers(tree, resource));
@@ -92,7 +96,6 @@ export function undo(history: History, id: string, callerId?: string, signal?: A
 }
 
 async function undoNow(history: History, id: string, callerId?: string, signal?: AbortSignal): Promise<UndoReport> {
-  const { journal } = history;
   // Another process may have undone it during the wait for the lock.
   const runs = requireUndoable(history, id, callerId);
   let plan: UndoPlan;
@@ -115,24 +118,57 @@ async function undoNow(history: History, id: string, callerId?: string, signal?:
   }
   signal?.throwIfAborted();
 
-  // The runs are marked first, so that a partly undone run can never be resumed as if its changes stood.
-  await journal.markUndone(runs, UNDOING, () => {
-    if (requireUndoable(history, id, callerId).length !== runs.length)
-      throw refusal(`Nothing was undone: another process has just resumed run ${id}.`);
-  });
-  const restorer = new Restorer(plan, journal.home.workspace, (overwrite) => backUp(journal.home, overwrite));
   const files = reportedFiles(plan);
+  const report: UndoReport = {
+    id,
+    runs: runs.map((run) => run.id),
+    restored: [],
+    removed: [],
+    ...(await inSlices(beyondUndo(history, runs))),
+  };
+  for (const { path, wanted } of files) (wanted ? report.restored : report.removed).push(path);
+  // An undo that no program asked for is a run of its own.
+  const { journal } = history;
+  const rows = callerId
+    ? RunRows.of(journal, callerId)
+    : new RunRows(journal, { id: newRunId(Date.now()), input: { code: `undo ${id}` } });
+  let status: "completed" | "failed" = "failed";
+  try {
+    await carryOut(history, runs, plan, rows, () => {
+      if (requireUndoable(history, id, callerId).length !== runs.length)
+        throw refusal(`Nothing was undone: another process has just resumed run ${id}.`);
+    });
+    status = "completed";
+  } finally {
+    if (!callerId && rows.isOpen)
+      await rows.write(() => rows.close(status, Date.now(), { text: "", logs: [], conflicts: [] }));
+  }
+  return plan.restorations.size > 0 ? { ...report, keptIn: rows.run.id } : report;
+}
+
+/** `rows` gets what the undo replaces. `precondition` throws to prevent the undo at the last moment. */
+async function carryOut(
+  history: History,
+  runs: StoredRun[],
+  plan: UndoPlan,
+  rows: RunRows,
+  precondition: () => void,
+): Promise<void> {
+  const { journal } = history;
+  const marked = (state: number): UndoMarks => Object.fromEntries(runs.map(({ id }) => [id, state]));
+  // The runs that these runs had undone or brought back return to their earlier state.
+  const marks: UndoMarks = Object.assign({}, ...runs.toReversed().map(({ id }) => history.marks(id)), marked(UNDONE));
+  const earlier = Object.keys(marks).map((id) => [id, history.find(id)?.undone === UNDONE ? UNDONE : 0]);
+  await inSlices(keepReplaced(rows, plan, Object.fromEntries(earlier)));
+  // The runs are marked first, so that a partly undone run can never be resumed as if its changes stood.
+  await journal.markUndone(marked(UNDOING), precondition);
+  const restorer = new Restorer(plan, journal.home.workspace, (overwrite) => backUp(journal.home, overwrite));
   await inSlices(restorer.restoreAll()).catch((error) => {
+    const files = reportedFiles(plan);
     const count = files.filter((one) => restorer.done.has(one)).length;
     throw refusal(
-      `Run ${id} is only partly undone (${count} of ${files.length} files); undo it again to finish. ${errorMessage(error)}`,
+      `Run ${runs.at(-1)?.id} is only partly undone (${count} of ${files.length} files); undo it again to finish. ${errorMessage(error)}`,
     );
   });
-  await journal.markUndone(runs, UNDONE);
-  const report: UndoReport = { id, runs: runs.map((run) => run.id), restored: [], removed: [], irreversible: [] };
-  for (const { path, wanted } of files) (wanted ? report.restored : report.removed).push(path);
-  for (const run of runs)
-    for (const { ref, summary, risk, started, undoable } of await startInSlices(history.readCalls(run.id)))
-      if (started && !undoable && risk !== "read") report.irreversible.push(`${ref} ${summary}`.trim());
-  return report;
+  await journal.markUndone(marks);
 }

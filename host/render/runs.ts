@@ -25,13 +25,22 @@ export function changedText({ changedFiles, changedMore }: RunSummary, cwd: stri
   return escapeControls(oneLine([...names, ...(changedMore ? ["…"] : [])].join(", "), 40));
 }
 
-export function undoText({ id, restored, removed, irreversible, runs }: UndoReport, cwd: string): string {
+export function beyondUndoLines({ irreversible, uncovered }: Pick<UndoReport, "irreversible" | "uncovered">): string[] {
+  return [
+    ...uncovered.map((change) => `not covered: ${change}`),
+    ...irreversible.map((effect) => `cannot be taken back: ${effect}`),
+  ];
+}
+
+export function undoText(report: UndoReport, cwd: string): string {
+  const { id, restored, removed, runs, keptIn } = report;
   const lines = [
     restored.length + removed.length > 0 ? `Undid run ${id}.` : `Run ${id} left no changed file.`,
     ...runs.filter((run) => run !== id).map((run) => `also undid ${run}, of the same resumed chain`),
     ...restored.map((path) => `restored ${relative(cwd, path)}`),
     ...removed.map((path) => `removed ${relative(cwd, path)}`),
-    ...irreversible.map((effect) => `cannot be taken back: ${effect}`),
+    ...beyondUndoLines(report),
+    ...(keptIn ? [`To take this back, undo run ${keptIn}.`] : []),
   ];
   return escapeControls(lines.join("\n"));
 }

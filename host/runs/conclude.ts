@@ -39,6 +39,8 @@ function* applyViews(run: Run, ending: Ending): Steps<[kept: Ending, shown: Endi
 
 function* outcomeOf(run: Run, given: Ending, gate: Gate, maxChars: number): Steps<Outcome> {
   yield* settleOpenCalls(run, gate);
+  const comparing = run.snapshots.finish();
+  if (comparing) yield comparing;
   const [ending, shown] = yield* applyViews(run, given);
   run.shownValue = shown.value;
   const body = yield* renderBody(run, shown, maxChars);

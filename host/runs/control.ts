@@ -21,11 +21,13 @@ import { changedPaths, type StoredCall, type StoredChange, type StoredRun } from
 import { prunedText } from "../journal/tombstones.js";
 import type { CallRecord, Conflict } from "../model/outcome.js";
 import type { Run } from "../model/run.js";
+import { type BeyondUndo, beyondUndo } from "../recovery/beyond-undo.js";
+import { recoverSnapshots } from "../recovery/commands/snapshots.js";
 import type { Disclosures } from "./disclosures.js";
 
 const STOP_TIMEOUT_MS = 10_000;
 
-export interface RunDetails extends RunReport {
+export interface RunDetails extends RunReport, BeyondUndo {
   code?: string;
   calls: (CallRecord & { args?: string })[];
   conflicts: Conflict[];
@@ -68,6 +70,7 @@ function recordOf({
   unmade,
   apart,
   discloses,
+  isBackground,
   ...record
 }: StoredCall): RunDetails["calls"][number] {
   return record;
@@ -86,7 +89,7 @@ export class Runs implements RunControl {
   /** The calling run is left out of the list. */
   async list(limit = 20, { runId, cwd }: Reader = {}): Promise<RunSummary[]> {
     const { history } = this;
-    await history.refresh();
+    await this.#refresh();
     await yieldInOrder();
     const runs = await startInSlices(history.latest(runId === undefined ? limit : limit + 1));
     const summaries: RunSummary[] = [];
@@ -108,13 +111,14 @@ export class Runs implements RunControl {
   /** Gives the details for a person. It does not consume a pending background result. */
   async show(id: string): Promise<RunDetails> {
     const { history } = this;
-    const [{ runDiff }] = await Promise.all([import("../recovery/run-diff.js"), history.refresh()]);
+    const [{ runDiff }] = await Promise.all([import("../recovery/run-diff.js"), this.#refresh()]);
     const [report, stored, changes] = await startInSlices(this.#report(id));
     const diff = await inSlices(runDiff(history, id, changes));
     const calls: RunDetails["calls"] = [];
     await startInSlices(each(stored, (call) => calls.push(recordOf(call))));
     const conflicts = history.entry(id, "end")?.conflicts ?? [];
-    return { ...report, code: history.entry(id, "start")?.code, calls, conflicts, diff };
+    const beyond = await inSlices(beyondUndo(history, [history.require(id)]));
+    return { ...report, ...beyond, code: history.entry(id, "start")?.code, calls, conflicts, diff };
   }
 
   async wait(id: string, options: Reader & { timeoutMs?: number } = {}): Promise<RunReport> {
@@ -124,13 +128,13 @@ export class Runs implements RunControl {
       const until = Date.now() + timeoutMs;
       let wake = (): void => {};
       void this.active.get(id)?.finished.then(() => wake());
-      await this.history.refresh();
+      await this.#refresh();
       while (this.history.require(id).status === "running" && Date.now() < until) {
         const unwritten = writerOf(id)?.failure;
         if (unwritten) throw unwritten;
         const pause = sleep(Math.min(POLL_MS, until - Date.now()), undefined, { signal });
         await Promise.race([pause, new Promise<void>((resolve) => (wake = resolve))]);
-        if (!this.active.has(id)) await this.history.refresh();
+        if (!this.active.has(id)) await this.#refresh();
       }
       const [report, calls] = await startInSlices(this.#report(id, cwd));
       const content = disclose ? await startInSlices(this.disclosures.ofCalls(this.history.require(id), calls)) : [];
@@ -172,7 +176,7 @@ export class Runs implements RunControl {
 
   /** Without an id, it takes the last run that changed a file. */
   async undo(id?: string, { runId, cwd, signal, reauthorize }: Reader = {}): Promise<UndoReport> {
-    const [{ undo }] = await Promise.all([import("../recovery/undo.js"), this.history.refresh()]);
+    const [{ undo }] = await Promise.all([import("../recovery/undo.js"), this.#refresh()]);
     const chosen = id ?? this.lastChanger(runId);
     // Which run is the last may have changed since the call was approved.
     await reauthorize?.();
@@ -200,6 +204,11 @@ export class Runs implements RunControl {
       files: () =>
         run ? [...new Set(history.notUndone(id).flatMap((member) => history.writtenResources(member.id)))] : [],
     };
+  }
+
+  async #refresh(): Promise<void> {
+    await this.history.refresh();
+    await recoverSnapshots(this.history);
   }
 
   #refuseToSkipPruned(lastKept: string | undefined): void {

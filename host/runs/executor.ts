@@ -8,6 +8,7 @@ import { Recorder } from "../journal/recorder.js";
 import type { InputAdvice } from "../model/input.js";
 import type { Ending, Outcome, RunEvent } from "../model/outcome.js";
 import { Run } from "../model/run.js";
+import { CommandSnapshots } from "../recovery/commands/snapshots.js";
 import { backgroundResultText, backgroundStartText } from "../render/text.js";
 import { conclude } from "./conclude.js";
 import { type CheckedProgram, startOf } from "./launch.js";
@@ -146,6 +147,7 @@ export class Executor {
     const run = new Run(home, onEvent, caller, {
       recorder: (owner) => new Recorder(history.journal, owner),
       reads: (owner) => new ReadTracker(owner, history, seenFiles),
+      snapshots: new CommandSnapshots(history),
     });
     run.wantsTextOnly = textOnly;
     if (advice) run.advice = advice;

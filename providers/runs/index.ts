@@ -95,7 +95,7 @@ export function createRunsProvider(control: RunControl): Provider {
       undo: defineAction({
         ...byId,
         description:
-          "Put back the files that a run changed with pi.*, commands apart; by default the last run that changed any. If one has changed since, nothing is done.",
+          "Put back the files that a run changed with pi.*, commands included in a Git workspace; by default the last run that changed any, and then the one before. If one has changed since, nothing is done.",
         input: Fields({ id: Type.Optional(id) }),
         risk: "write",
         output: UndoReport,

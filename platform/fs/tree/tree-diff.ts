@@ -10,6 +10,10 @@ import { concatBuffers } from "../text-bytes.js";
 
 const MAX_SHOWN_FILES = 100;
 
+export function isText(bytes: Buffer): boolean {
+  return isUtf8(bytes) && !bytes.includes(0);
+}
+
 /**
  * Names the source and the target, and shows the content that is lost: each removed file, and each replaced one
  * against what takes its place. Paths are given from `base`.
@@ -34,7 +38,7 @@ export function* treeDiff(
     if (node.type !== "file" || node.size > bytesLeft) return undefined;
     bytesLeft -= node.size;
     const bytes = yield* concatBuffers(content(side, node), node.size);
-    return isUtf8(bytes) && !bytes.includes(0) ? bytes : undefined;
+    return isText(bytes) ? bytes : undefined;
   }
   for (const node of lost.slice(0, MAX_SHOWN_FILES)) {
     const name = relative(base, join(to ?? path, node.name));
