@@ -50,7 +50,7 @@ it(`survives ${ROUNDS} kills: files are whole, resume repeats nothing, and undo 
         expect(project.files()).toEqual(withAll(NEW));
         id = resumed.runId;
       }
-      await fabric.undo(id);
+      id = (await fabric.undo(id)).keptIn ?? id;
     }
     previous = id;
     expect(project.files()).toEqual(withAll(OLD));
