@@ -3,6 +3,7 @@ import { isRecord } from "../../../guest-types/json-schema.js";
 import type { AgentDependencies } from "../dependencies.js";
 import type { RunningChild } from "../lifecycle/interfaces.js";
 import type { HostTool } from "../model/runner.js";
+import { withOwnAdvice } from "./host-shell.js";
 
 export function fabricTool(child: RunningChild, services: AgentDependencies): HostTool {
   const { name, description, inputSchema } = services.tool();
@@ -29,7 +30,7 @@ export function fabricTool(child: RunningChild, services: AgentDependencies): Ho
       const { runId, denials, ...answer } = await services.exec(input, child, { signal, nativeRefusal });
       ownRuns.add(runId);
       for (const denial of denials) child.noteDenial(denial);
-      return answer;
+      return { ...answer, text: withOwnAdvice(child, answer.text) };
     },
   };
 }

@@ -32,6 +32,11 @@ export async function runBash(
   return { text: [shown.output || "(no output)", shown.error].filter(Boolean).join("\n\n"), output, exitCode };
 }
 
+/** The sandbox's advice ends with a way out, which is closed to a child with `shell: "sandbox"`. */
+export function withOwnAdvice({ record }: RunningChild, text: string): string {
+  return confinementOf(record.terms) ? text.replaceAll(WAY_OUT, "This agent cannot leave it.") : text;
+}
+
 export function hostShellOf(child: RunningChild, services: AgentDependencies): HostShell | undefined {
   const mustConfine = confinementOf(child.record.terms) !== undefined;
   if (!child.runner.capabilities.includes("sandbox") || !(mustConfine || services.sandbox.isOn())) return undefined;
@@ -42,7 +47,7 @@ export function hostShellOf(child: RunningChild, services: AgentDependencies): H
       const { command, timeout, unconfined } = Object(input);
       const signal = AbortSignal.any([callSignal, child.signal]);
       const result = await child.notingDenial(runBash({ command, timeout, unconfined }, child, services, signal));
-      return mustConfine ? { ...result, text: result.text.replace(WAY_OUT, "This agent cannot leave it.") } : result;
+      return { ...result, text: withOwnAdvice(child, result.text) };
     },
   };
 }

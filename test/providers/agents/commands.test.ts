@@ -1,4 +1,5 @@
 // The commands of children and of their worktrees' setup, under real bubblewrap.
+import { execSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
@@ -11,12 +12,14 @@ import {
   program,
   reportResults,
   toolNames,
+  toolResults,
 } from "../../support/agents.js";
 import { describeWithPi } from "../../support/pi.js";
+import { piProject } from "../../support/pi-session.js";
 import { isAlive, writeFiles } from "../../support/project.js";
 
 const SANDBOX = { allow: ["agent", "sandbox"] };
-const READ_ONLY = expect.stringContaining("Read-only file system");
+const READ_ONLY = expect.stringMatching(/Read-only file system.*This agent cannot leave it/s);
 const bash = (command, more) => call("bash", { command, ...more });
 const denied = (reason = "") => expect.stringMatching(new RegExp(`was denied: .*${reason}`));
 const resultsOf = ({ text }) => JSON.parse(text);
@@ -106,6 +109,14 @@ describeWithPi("a Pi child's bash", () => {
     await expect.poll(() => isAlive(Number(project.read("pid"))), { timeout: 20_000 }).toBe(false);
   });
 
+  it("is confined, as is the setup of its worktree, when the root is Pi", async () => {
+    const config = { approvals: { execute: "sandbox" }, agents: { worktree: { setup: "echo set up > built" } } };
+    const pi = await piProject({ config });
+    execSync("git init -q && git -c user.name=T -c user.email=t@example.test commit -qm Start --allow-empty", pi);
+    await pi.print([program('await agents.run({ task: "go", worktree: true })'), bash("cat built; touch .git")]);
+    expect(toolResults(pi.model.requests[2])).toEqual([expect.stringMatching(/^set up\n.*Read-only file system/s)]);
+  });
+
   it("stays off if Pi's settings leave it out", async () => {
     const project = await agentProject({}, { ...SANDBOX, settings: { defaultTools: ["read"] } });
     await project.agents.run({ task: "go" });
@@ -123,21 +134,25 @@ describe('shell: "sandbox"', () => {
       bash("touch docs/new"),
       bash("touch src/new"),
       bash("touch src/new", { unconfined: true }),
-      program(`return (await pi.bash("touch src/new", { settle: true })).output`),
+      program('await pi.bash("touch src/new")'),
       reportResults,
     ];
     const project = await inProcessProject({ go }, { files: FILES, allow: ["agent", mode] });
     const run = async (policy) =>
       resultsOf(await project.agents.run({ task: "go", shell: "sandbox", recursive: true, ...policy }));
-    const rest = [
-      expect.stringMatching(/Read-only file system.*cannot leave it/s),
-      denied("could write anywhere"),
-      READ_ONLY,
-    ];
+    const rest = [READ_ONLY, denied("could write anywhere"), READ_ONLY];
     expect(await run({ readOnly: true })).toEqual(["alpha", "beta", READ_ONLY, ...rest]);
     expect(project.files()).toEqual(FILES);
     expect(await run({ writableRoots: ["docs"] })).toEqual(["alpha", "beta", "(no output)", ...rest]);
     expect(project.files()).toEqual({ ...FILES, "docs/new": "" });
+  });
+
+  it("is refused where the sandbox is unavailable, and there other children's commands ask", async () => {
+    const project = await inProcessProject({ go: [bash("touch ran"), reportResults] }, SANDBOX);
+    // The sandbox needs a folder of this name.
+    writeFiles(project.home, { sandbox: "" });
+    await expect(project.agents.run({ task: "go", shell: "sandbox" })).rejects.toThrow(/needs the sandbox.*EEXIST/);
+    expect(resultsOf(await project.agents.run({ task: "go" }))).toEqual([denied("unavailable.*needs approval")]);
   });
 
   it("only narrows from parent to child", async () => {
