@@ -6,10 +6,7 @@ import type { RunningChild } from "../lifecycle/interfaces.js";
 import type { CommandResult, HostShell } from "../model/runner.js";
 import { confinementOf } from "../policy/policy.js";
 
-const GUIDANCE = [
-  "It runs in a sandbox: no network, and no writes to .git or outside the workspace and $TMPDIR.",
-  "Background jobs end with the command, so start a server and its client in one.",
-].join(" ");
+const GUIDANCE = "It runs in a sandbox: no network, and no writes to .git or outside the workspace and $TMPDIR.";
 
 const UNCONFINED = { type: "boolean", description: "Ask the user to run it outside the sandbox." };
 

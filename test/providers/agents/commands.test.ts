@@ -117,6 +117,13 @@ describeWithPi("a Pi child's bash", () => {
     expect(toolResults(pi.model.requests[2])).toEqual([expect.stringMatching(/^set up\n.*Read-only file system/s)]);
   });
 
+  it("is judged without the fields that Pi ignores", async () => {
+    const { asked, approve } = approving("deny");
+    const project = await agentProject({ go: [bash("echo x > f", { cwd: "docs" })] }, { approve });
+    await project.agents.run({ task: "go" });
+    expect(asked.map(({ args }) => args)).toEqual([{ command: "echo x > f" }]);
+  });
+
   it("stays off if Pi's settings leave it out", async () => {
     const project = await agentProject({}, { ...SANDBOX, settings: { defaultTools: ["read"] } });
     await project.agents.run({ task: "go" });
@@ -151,7 +158,7 @@ describe('shell: "sandbox"', () => {
     const project = await inProcessProject({ go: [bash("touch ran"), reportResults] }, SANDBOX);
     // The sandbox needs a folder of this name.
     writeFiles(project.home, { sandbox: "" });
-    await expect(project.agents.run({ task: "go", shell: "sandbox" })).rejects.toThrow(/needs the sandbox.*EEXIST/);
+    await expect(project.agents.run({ task: "go", shell: "sandbox" })).rejects.toThrow(/needs the sandbox.*ENOTDIR/);
     expect(resultsOf(await project.agents.run({ task: "go" }))).toEqual([denied("unavailable.*needs approval")]);
   });
 

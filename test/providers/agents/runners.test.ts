@@ -112,6 +112,7 @@ describe("the Claude runner", () => {
   it.each([
     { recursive: true },
     { readOnly: true },
+    { shell: "sandbox" },
     { skills: false },
     { seed: "snippet" },
     { model: "claude/x", modelMatch: "exact" },
@@ -148,6 +149,22 @@ describe("the Claude runner", () => {
     expect(denied).toEqual(["Bash (touch x) was denied by Claude Code's own settings."]);
     const { properties } = project.requests[0].tools.find(({ name }) => name === "Bash").input_schema;
     expect(properties).not.toHaveProperty("run_in_background");
+  });
+
+  it.runIf(REAL)("asks in sandbox mode, with the folder that its shell is in, and leaves no daemon", async () => {
+    const daemon = "(setsid sleep 600 >/dev/null 2>&1 & echo $! > ../pid); echo pager=$PAGER";
+    const replies = [
+      use("Bash", { command: "mkdir sub && cd sub" }),
+      use("Bash", { command: daemon }),
+      { text: "Done." },
+    ];
+    const asked = [];
+    const approve = ({ args }) => asked.push(args.cwd) && "once";
+    const project = await claudeProject(undefined, replies, { allow: ["agent", "sandbox"], approve });
+    await project.agents("run", { task: "go" });
+    expect(asked).toEqual([undefined, project.path("sub")]);
+    expect(project.sent()).toContain("pager=cat");
+    await expect.poll(() => isAlive(Number(project.read("pid")))).toBe(false);
   });
 
   it.runIf(REAL)("keeps the steering that an interruption overtakes", async () => {

@@ -22,6 +22,8 @@ export interface HookInput {
   tool_name: string;
   tool_input: Record<string, unknown>;
   tool_use_id: string;
+  /** The folder of its shell, where an earlier `cd` may have left it. */
+  cwd?: string;
 }
 
 type Block = { name?: string; input?: unknown; tool_use_id?: string; content?: Content; is_error?: boolean };

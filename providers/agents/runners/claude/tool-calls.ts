@@ -23,14 +23,14 @@ function otherArguments(tool: string, input: Record<string, unknown>): object {
 
 /** Authorizes a call as the equivalent action call. Gives the input to run, with the path that was authorized. */
 export async function authorizeToolCall(
-  { tool_name: tool, tool_input: input }: HookInput,
+  { tool_name: tool, tool_input: input, cwd: shellCwd }: HookInput,
   { cwd, env, tools, judge }: Launch,
   signal: AbortSignal,
 ): Promise<Record<string, unknown>> {
   const name = Object.keys(NATIVE_TOOLS).find((own) => NATIVE_TOOLS[own] === tool && (tools?.includes(own) ?? true));
   if (name === undefined) throw new Error(`${tool} is not one of this agent's tools.`);
   if (tool === "Bash") {
-    await judge("pi.bash", { command: input.command }, signal);
+    await judge("pi.bash", { command: input.command, ...(shellCwd && shellCwd !== cwd && { cwd: shellCwd }) }, signal);
     return input;
   }
   if (tool === "Glob" && (isAbsolute(`${input.pattern}`.trim()) || /^\s*~|\.\.[\\/]/.test(`${input.pattern}`)))

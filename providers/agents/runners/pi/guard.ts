@@ -128,7 +128,7 @@ export default function guard(pi: Pi): void {
     if (toolName === "codemode" && source === "builtin:codemode") return undefined;
     const extended = { isOverridden: source?.startsWith("builtin:") === false, hasProjectExtensions };
     try {
-      const call = asFabricCall(toolName, input, context.cwd);
+      const call = asFabricCall(toolName, input, context.cwd, extended.isOverridden);
       await ask(context, { kind: "judge", toolCallId, extended, ...call }, context.signal);
       return undefined;
     } catch (error) {

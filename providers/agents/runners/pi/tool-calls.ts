@@ -13,8 +13,12 @@ export function asFabricCall(
   tool: string,
   input: Record<string, unknown>,
   cwd: string,
+  isOverridden: boolean,
 ): { name: string; input: unknown } {
-  if (SHELLS.includes(tool)) return { name: `pi.${tool}`, input };
+  if (SHELLS.includes(tool)) {
+    // Pi's own shell ignores other fields, so a `cwd` or `args` must not change how a rule reads the command.
+    return { name: `pi.${tool}`, input: isOverridden ? input : { command: input.command, timeout: input.timeout } };
+  }
   if (!FILE_TOOLS.includes(tool)) {
     const [, server, name] = /^mcp__(.+?)__(.+)$/.exec(tool) ?? [];
     return { name: server ? `mcp.${server}.${name}` : `extensions.${tool}`, input };
