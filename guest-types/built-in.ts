@@ -55,6 +55,10 @@ export interface BuiltInContext extends CallContext {
   readonly seen: SeenFiles;
   /** A fresh path, private to the user, for output that is too long to return. */
   outputPath(): string;
+  /** Whether the program may read a property of this name from the call's result. */
+  readsProperty(name: string): boolean;
+  /** Shows the end of what the call has printed so far to whoever watches the run. */
+  showOutput(tail: string): void;
   /** Present if the call was admitted on the condition that its command is confined. Start only what this gives. */
   readonly confine?: (launch: CommandLaunch) => Promise<ConfinedLaunch>;
 }

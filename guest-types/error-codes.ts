@@ -20,6 +20,7 @@ export const ERROR_CODES = [
   [["mcp_error"], "An [MCP](mcp.md#results-and-errors) server reported an error, as with `isError`"],
   [["mcp_unavailable"], "The call was not run: the MCP server could not be started or reached, or refused the request"],
   [["unknown_run"], "No run that is kept has this id. For a pruned run, the message says why"],
+  [["unknown_task"], "No [task](commands.md#background-tasks) that the caller may see has this id"],
   [["undo_failed", "resume_failed"], "The run cannot be [undone or resumed](runs.md), and the message says why"],
   [["stop_failed"], "The run's process was told to stop, and has not answered yet"],
   [["journal_unavailable"], "[The home cannot be written](runs.md#when-the-home-cannot-be-written)"],

@@ -19,6 +19,7 @@ export const RunSummary = Fields({
   changedFiles: Type.Array(Type.String(), { description: `The first ${LISTED_FILES}.` }),
   changedMore: Type.Optional(Type.Boolean({ description: "runs.get gives them all." })),
 });
+const output = Type.Optional(Type.String({ description: "The last lines of a command that is running." }));
 export const RunReport = Fields({
   ...summary,
   text: Type.Optional(Type.String()),
@@ -27,7 +28,7 @@ export const RunReport = Fields({
     Type.Object({ code: Type.String(), message: Type.String(), line: Type.Optional(Type.Integer()) }),
   ),
   logs: Type.Array(Type.String()),
-  calls: Type.Array(Type.Object({ ref: Type.String(), outcome: Type.String(), summary: Type.String() })),
+  calls: Type.Array(Type.Object({ ref: Type.String(), outcome: Type.String(), summary: Type.String(), output })),
   changedFiles: Type.Array(Type.String()),
 });
 export const UndoReport = Fields({

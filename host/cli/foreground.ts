@@ -22,6 +22,8 @@ export function inForeground<Result>(
   return withFabric({ ...fabricOptions(flags), approve, onResultWaiting() {} }, async (fabric, signal) => {
     present(await work(fabric, { signal, onEvent: progress?.onEvent }).finally(() => progress?.stop()));
     await waitForChildren(fabric, signal);
+    const { runningTasks } = fabric;
+    if (runningTasks > 0) printErr(`Stopping ${counted(runningTasks, "background task")}: none outlives this command.`);
   });
 }
 

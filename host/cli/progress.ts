@@ -5,6 +5,8 @@ import { paint, printErr } from "./terminal.js";
 
 const REDRAW_MS = 80;
 const MAX_LINES = 50;
+/** Where lines last, commands get `MAX_LINES` for their output, and then one in this time. */
+const OUTPUT_INTERVAL_MS = 10_000;
 const MAX_REPORTING = 8;
 
 function label({ ref, summary }: CallRecord): string {
@@ -21,6 +23,8 @@ export class Progress {
   readonly #reports = new Map<number, string>();
   #finished = 0;
   #lines = 0;
+  #outputLines = 0;
+  #lastOutputAt = 0;
   #drawnLines = 0;
   #paused = false;
   /** Lines to print once the open prompt is answered. */
@@ -34,8 +38,10 @@ export class Progress {
       if (!this.#redraw) this.#printCall(`> ${label(event.call)}`);
     } else if (event.type === "call_progress") {
       const message = escapeControls(oneLine(event.message, 200));
+      const line = `> ${label(event.call)}: ${message}`;
       this.#reports.set(event.call.index, message);
-      if (!this.#redraw) this.#printCall(`> ${label(event.call)}: ${message}`);
+      if (!this.#redraw && !("output" in event)) this.#printCall(line);
+      else if (!this.#redraw) this.#printOutput(line);
     } else if (event.type === "call_ended") {
       const { index, risk, outcome, durationMs, replayed } = event.call;
       this.#inFlight.delete(index);
@@ -65,6 +71,12 @@ export class Progress {
   #printCall(line: string): void {
     if (++this.#lines <= MAX_LINES + 1)
       this.#print(this.#lines > MAX_LINES ? "(`fabric-exec runs show` lists the further calls)" : line);
+  }
+
+  #printOutput(line: string): void {
+    if (++this.#outputLines > MAX_LINES && Date.now() - this.#lastOutputAt < OUTPUT_INTERVAL_MS) return;
+    this.#lastOutputAt = Date.now();
+    this.#print(line);
   }
 
   #print(line: string): void {

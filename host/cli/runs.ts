@@ -54,6 +54,7 @@ function detailsText(run: RunDetails): string {
   const sections = {
     Code: plain(run.code),
     Calls: columns(timeline),
+    "Output so far": plain(run.calls.flatMap(({ output }) => output ?? []).join("\n\n")),
     Conflicts: plain(conflicts.join("\n")),
     Logs: plain(run.logs.join("\n")),
     Result: plain(run.text),

@@ -7,6 +7,7 @@ import type { Run } from "../model/run.js";
 import type { RegisteredAction } from "../registry/registered-action.js";
 import type { Authorizer } from "./approval/authorizer.js";
 import { searchFilter } from "./approval/search-filter.js";
+import { showOutput } from "./live-output.js";
 
 const CALL = Symbol("call");
 
@@ -58,6 +59,8 @@ export function contextOf(
     seen: run.reads.seenBy(call),
     outputPath: () => run.home.outputPath(run.id),
     confine: confinement && ((launch) => (sandbox as CommandSandbox).confine(launch, confinement)),
+    readsProperty: (name) => !call.isOnlyReturned && (call.program?.readsProperty(name) ?? false),
+    showOutput: (tail) => showOutput(call, tail),
     allowsPartial: (reason) => run.allowsPartial(call, reason),
     [CALL]: call,
   };

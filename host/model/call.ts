@@ -56,6 +56,8 @@ export class Call<Owner extends CallOwner = CallOwner> implements Access {
   transient = false;
   /** The program does not inspect the result; at most it returns it. */
   isOnlyReturned = false;
+  /** The program that makes the call itself. */
+  program: { readsProperty(name: string): boolean } | undefined;
   /** The result may hold only what the action's view needs. */
   isPartial = false;
   approval: CallRecord["approval"];

@@ -56,6 +56,11 @@ function callLine(call: TracedCall, theme: Theme): string {
     .join(" ");
 }
 
+function outputLines({ output }: TracedCall, expanded: boolean, theme: Theme): string[] {
+  const lines = output ? printable(output).split("\n") : [];
+  return (expanded ? lines : lines.slice(-COMPACT_LINES)).map((line) => `  ${theme.fg("toolOutput", line)}`);
+}
+
 function textLines({ agent }: PiHost, text: string, expanded: boolean, theme: Theme): string[] {
   const all = text === "" ? [] : printable(text).split("\n");
   const shown = (expanded ? all : all.slice(0, COMPACT_LINES)).map((line) => theme.fg("toolOutput", line));
@@ -68,7 +73,10 @@ function resultLines(host: PiHost, text: string, details: Partial<Details>, expa
   const { calls = [], callCount = 0, logs = [], logCount = 0, diff, runId, status } = details;
   const shown = expanded ? calls : mostRelevant(calls, COMPACT_CALLS);
   const others = callCount > shown.length ? [theme.fg("muted", `… ${callCount - shown.length} other calls`)] : [];
-  const callLines = [...others, ...shown.map((call) => callLine(call, theme))];
+  const callLines = [
+    ...others,
+    ...shown.flatMap((call) => [callLine(call, theme), ...outputLines(call, expanded, theme)]),
+  ];
   if (!expanded) return [...callLines, ...textLines(host, text, false, theme)];
   const section = (title: string, lines: string[]): string[] =>
     lines.length > 0 ? ["", theme.bold(theme.fg("muted", title)), ...lines] : [];

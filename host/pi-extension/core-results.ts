@@ -4,7 +4,7 @@ import { clip } from "../../guest-types/clip.js";
 import { errorMessage, FabricError, toErrorData } from "../../guest-types/errors.js";
 import { isRecord, type SchemaObject } from "../../guest-types/json-schema.js";
 import { type ToolResult, textOf } from "../../providers/extensions/tool-result.js";
-import { CommandStopped, commandFailure } from "../../providers/pi/bash.js";
+import { CommandStopped, commandFailure, type Streams } from "../../providers/pi/shell/failure.js";
 
 export type CoreAction = BuiltInAction<CoreArgs>;
 export type CoreArgs = Record<string, unknown>;
@@ -63,6 +63,7 @@ export function fromPiResult(
   args: CoreArgs,
   result: ToolResult,
   code: string,
+  streams?: Streams,
 ): unknown {
   const text = textOf(result);
   const structured = Object(result.structuredContent);
@@ -71,21 +72,27 @@ export function fromPiResult(
   const output = isShell(action) && typeof structured.output === "string" ? structured.output : undefined;
   if (!result.isError) {
     if (givesText(action)) return plain(text);
-    return { ok: true, output: output ?? plain(text), details, ...(args.settle === true && { exitCode: 0 }) };
+    return {
+      ok: true,
+      ...streams,
+      output: output ?? plain(text),
+      details,
+      ...(args.settle === true && { exitCode: 0 }),
+    };
   }
   const exitCode = isShell(action) ? Number(structured.exit_code ?? EXIT_STATUS.exec(text)?.[1] ?? 0) : 0;
   if (exitCode === 0 && code === "command_timeout") {
     const cut = Math.max(0, text.lastIndexOf("\n\n"));
     const output = text.slice(0, cut);
     throw new FabricError(code, commandFailure(output, clip(text.slice(cut).trim(), ERROR_CHARS)), {
-      details: { output },
+      details: { ...streams, output },
     });
   }
   if (exitCode === 0) throw new FabricError(code, clip(text, ERROR_CHARS) || `pi.${name} failed.`);
   const printed = output ?? plain(text.replace(EXIT_STATUS, ""));
   const message = commandFailure(printed, `Command exited with code ${exitCode}`);
-  if (args.settle) return { ok: false, output: printed, details, exitCode, error: message };
-  throw new FabricError("command_failed", message, { details: { exitCode, output: printed } });
+  if (args.settle) return { ok: false, ...streams, output: printed, details, exitCode, error: message };
+  throw new FabricError("command_failed", message, { details: { exitCode, ...streams, output: printed } });
 }
 
 /** Notes that the program was given something other than the text of this file, by its real path. */

@@ -3,13 +3,14 @@ import type { Actions } from "../../guest-types/action.js";
 import type { BuiltInContext, BuiltInProvider } from "../../guest-types/built-in.js";
 import { TOOL_NAME } from "../../guest-types/tool-name.js";
 import { realLocation } from "../../platform/fs/paths.js";
-import type { ShellSettings } from "../../platform/process/shell.js";
+import type { OutputFilter, ShellSettings } from "../../platform/process/shell.js";
 import type { HostTool } from "../../providers/extensions/index.js";
 import { CallOrder } from "./call-order.js";
 import { withAbsolutePaths } from "./child-calls.js";
 import type { CoreAction, CoreArgs } from "./core-results.js";
 import type { Dispatcher } from "./dispatcher.js";
 import { FileHooks } from "./file-hooks.js";
+import { filterByHooks } from "./hook-probe.js";
 import { callOverride, overriddenAction } from "./override.js";
 import { callOwnTool, knownFields, proxyFor } from "./own-tool.js";
 import type { PiHost } from "./pi-host.js";
@@ -46,6 +47,7 @@ function builtInTools({ pi, agent }: PiHost, cwd: string, { shellPath, commandPr
 /** `pi.*` inside Pi: the core tools that Pi has enabled, each called through Pi's hooks. */
 export class CoreTools {
   readonly proxies: ToolProxies;
+  readonly filterOutput: OutputFilter;
   /** The available tools by name: each is an override, or undefined where Fabric's own handler runs. */
   offered = new Map<string, ToolInfo | undefined>();
   readonly #own: Record<string, CoreAction>;
@@ -70,6 +72,7 @@ export class CoreTools {
         .filter(({ name }) => ownTool(name))
         .map((tool) => ({ ...tool, exposure: this.#searchTools.has(tool.name) ? "codemode" : "direct" }));
     this.proxies = new ToolProxies(host.pi, wanted, refresh);
+    this.filterOutput = filterByHooks({ dispatcher, proxies: this.proxies });
     this.#files = new FileHooks({ dispatcher, proxies: this.proxies, cwd: this.#cwd, ownTool });
     this.#own = Object.fromEntries(Object.entries(core.actions).filter(([name]) => !this.#files.has(name)));
   }
@@ -135,7 +138,8 @@ export class CoreTools {
         if (parent) parent.hasRedactedEdit = true;
       };
       const send = () => this.dispatcher.send(name, args, context);
-      return this.proxies.during(() => callOwnTool(this.host, { ...call, onRedactedEdit }, send));
+      const filterOutput = (text: string) => this.filterOutput(text, { ...context, command: `${args.command}` });
+      return this.proxies.during(() => callOwnTool(this.host, { ...call, onRedactedEdit, filterOutput }, send));
     });
   }
 

@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { clip } from "../../guest-types/clip.js";
 import { FabricError } from "../../guest-types/errors.js";
+import type { OutputFilter } from "../../platform/process/shell.js";
 import { textOf } from "../../providers/extensions/tool-result.js";
 import { type CoreAction, type CoreArgs, ERROR_CHARS, textResult } from "./core-results.js";
 import type { DispatchContext, Dispatcher } from "./dispatcher.js";
@@ -36,4 +37,29 @@ export async function probeHooks(
     if (!received) throw error;
   }
   return received;
+}
+
+/**
+ * Shows output to the `tool_result` hooks as the result of its command, and gives what they leave of it. The `tool_call`
+ * hooks have judged that command already, so they get one that does nothing.
+ */
+export function filterByHooks({ dispatcher, proxies }: { dispatcher: Dispatcher; proxies: ToolProxies }): OutputFilter {
+  return async (output, { command, runId, signal: outer }) => {
+    if (output === "") return output;
+    let isAnswered = false;
+    const run = async (input: CoreArgs) => {
+      isAnswered = true;
+      input.command = command;
+      return textResult(output, false);
+    };
+    // A call is known by its signal, so each needs one of its own.
+    const signal = AbortSignal.any([outer]);
+    expectedCalls.set(signal, { name: "bash", run });
+    const context = { runId, signal, progress() {}, extendDeadline() {} };
+    const result = await proxies.during(() =>
+      dispatcher.send("bash", { command: "true # read earlier output" }, context),
+    );
+    if (isAnswered) return textOf(result);
+    throw new FabricError("unavailable", "A command's output cannot be read while another extension provides bash.");
+  };
 }

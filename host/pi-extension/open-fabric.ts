@@ -45,7 +45,10 @@ export function shellSettings(host: PiHost, ctx: ExtensionContext): ShellSetting
 export async function openFabric(
   host: PiHost,
   ctx: ExtensionContext,
-  options: Pick<FabricOptions, "approve" | "onResultWaiting" | "agents">,
+  {
+    filterOutput,
+    ...options
+  }: Pick<FabricOptions, "approve" | "onResultWaiting" | "agents"> & Pick<ShellSettings, "filterOutput">,
 ): Promise<{ fabric: Fabric; core: Provider }> {
   let core: Provider | undefined;
   const fabric = await createFabric({
@@ -55,7 +58,7 @@ export async function openFabric(
     protectedPaths: [realLocation(resolve(host.agent.getAgentDir()))],
     // Pi runs the MCP servers, so that its flags and hooks apply to all of them.
     mcpServers: false,
-    shell: shellSettings(host, ctx),
+    shell: { ...shellSettings(host, ctx), filterOutput },
     conversation: () => ({ file: ctx.sessionManager.getSessionFile(), folder: ctx.sessionManager.getSessionDir() }),
     onNotice: (message) => notify(ctx, message, "warning"),
     adapt(provider) {

@@ -7,6 +7,8 @@ import { realPathOf } from "../../platform/fs/paths.js";
 import { atOnce } from "../../platform/scheduler/steps.js";
 import type { HostTool } from "../../providers/extensions/index.js";
 import { attachImages, type ToolResult } from "../../providers/extensions/tool-result.js";
+import { dataOf, type ShellArgs } from "../../providers/pi/shell/input.js";
+import { requireValidTexts } from "../../providers/pi/shell/launch.js";
 import { refuseDamagedText } from "../../providers/pi/text/damaged-text.js";
 import {
   type CoreAction,
@@ -69,16 +71,37 @@ function footprintOf(own: CoreAction, args: CoreArgs, workspace: Workspace): Foo
   return { reads: all("reads"), writes: all("writes"), secrets: all("secrets") };
 }
 
+const quoted = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
+
+/** Puts into the command's text the options that the override lacks. */
+function foldIntoCommand(theirs: CoreArgs, isLacking: (field: string) => boolean): void {
+  const take = <Field extends "cwd" | "env" | "args">(field: Field): ShellArgs[Field] => {
+    const value = isLacking(field) ? theirs[field] : undefined;
+    if (isLacking(field)) delete theirs[field];
+    return value as ShellArgs[Field];
+  };
+  const [cwd, data] = [take("cwd"), { env: take("env"), args: take("args") }];
+  requireValidTexts({ command: "", ...data });
+  const { env, args } = dataOf(data);
+  const lines = [
+    ...(cwd === undefined ? [] : [`cd -- ${quoted(cwd).replace(/^'~(\/|(?='$))/, "~$1'")} || exit`]),
+    ...env.map(([variable, text]) => `export ${variable}=${quoted(text)}`),
+    ...(args.length > 0 ? [`set -- ${args.map(quoted).join(" ")}`] : []),
+  ];
+  if (lines.length > 0) theirs.command = [...lines, theirs.command].join("\n");
+}
+
 /** Translates the arguments for the override. A field that it would silently ignore is refused. */
 function overrideArguments({ name, args }: CoreCall, schema: JsonSchema): CoreArgs {
   const declared = new Map(propertiesOf(schema));
   const theirs = { ...args };
-  for (const field of ["settle", "full", "unconfined"]) if (!declared.has(field)) delete theirs[field];
-  if (name === "bash" && typeof args.cwd === "string" && !declared.has("cwd")) {
-    const quoted = `'${args.cwd.replaceAll("'", "'\\''")}'`.replace(/^'~(\/|(?='$))/, "~$1'");
-    theirs.command = `cd -- ${quoted} || exit\n${args.command}`;
-    delete theirs.cwd;
-  }
+  const lacking = (field: string): FabricError =>
+    new FabricError("invalid_arguments", `Another extension provides pi.${name}, and it has no \`${field}\`.`, {
+      hint: `It takes { ${[...declared.keys()].join(", ")} }.`,
+    });
+  for (const field of ["settle", "full", "unconfined", "description"]) if (!declared.has(field)) delete theirs[field];
+  if (name === "bash") foldIntoCommand(theirs, (field) => !declared.has(field));
+  if (theirs.background === true && !declared.has("background")) throw lacking("background");
   if (!isSelfContained(schema)) return theirs;
   const undeclaredIn = (value: CoreArgs, shape: JsonSchema | undefined): string[] =>
     Object.keys(value).filter((key) => value[key] !== false && !Object.hasOwn(Object(shape).properties ?? value, key));
@@ -86,8 +109,7 @@ function overrideArguments({ name, args }: CoreCall, schema: JsonSchema): CoreAr
   const item = declared.get("edits")?.items as JsonSchema | undefined;
   const [undeclared] = [...undeclaredIn(theirs, schema), ...edits.flatMap((edit) => undeclaredIn(edit, item))];
   if (undeclared === undefined) return theirs;
-  const message = `Another extension provides pi.${name}, and it has no \`${undeclared}\`.`;
-  throw new FabricError("invalid_arguments", message, { hint: `It takes { ${[...declared.keys()].join(", ")} }.` });
+  throw lacking(undeclared);
 }
 
 /** Pi's own shell keeps only the end of a long output, and an override mostly passes that on. */

@@ -5,10 +5,11 @@ import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
 import type { ImagePart } from "../../guest-types/action.js";
 import type { BuiltInContext } from "../../guest-types/built-in.js";
 import { clip } from "../../guest-types/clip.js";
-import { errorCode, FabricError } from "../../guest-types/errors.js";
+import { errorCode, FabricError, toErrorData } from "../../guest-types/errors.js";
 import { propertiesOf, type SchemaObject } from "../../guest-types/json-schema.js";
 import { realPathOf } from "../../platform/fs/paths.js";
 import { attachImages, type ToolResult, textOf } from "../../providers/extensions/tool-result.js";
+import type { Streams } from "../../providers/pi/shell/failure.js";
 import {
   type CoreAction,
   type CoreArgs,
@@ -33,6 +34,8 @@ export interface CoreCall {
   /** Lets the run's later calls go ahead. */
   started(): void;
   onRedactedEdit?(): void;
+  /** Shows a text to the hooks as a further result of the command, and gives what they leave of it. */
+  filterOutput?(text: string): Promise<string>;
 }
 
 /** The calls that Fabric has sent to Pi and that have not reached their proxy, keyed by each call's own signal. */
@@ -99,6 +102,16 @@ function redactSavedOutput(path: string, text: string): Promise<void> {
   return writeFile(path, text, { mode: 0o600 }).catch(() => rm(path, { force: true }));
 }
 
+/** The hooks saw the two streams mixed. If they removed something, they get each stream too. */
+async function streamsOf(outcome: HandlerOutcome, isRedacted: boolean, call: CoreCall): Promise<Streams | undefined> {
+  const { stdout, stderr } = Object("value" in outcome ? outcome.value : toErrorData(outcome.error).details);
+  if (stdout === undefined) return undefined;
+  if (!isRedacted) return { stdout, stderr };
+  const filter = (text: string) => call.filterOutput?.(text).catch(() => undefined);
+  const [out, err] = [await filter(stdout), await filter(stderr)];
+  return out === undefined || err === undefined ? undefined : { stdout: out, stderr: err };
+}
+
 export async function callOwnTool(host: PiHost, call: CoreCall, send: () => Promise<ToolResult>): Promise<unknown> {
   const { name, action, context } = call;
   let { args } = call;
@@ -145,5 +158,5 @@ export async function callOwnTool(host: PiHost, call: CoreCall, send: () => Prom
   // A hook that changed the text may have dropped the exit code with it, or left the old output beside it.
   const shown = textChanged ? { ...result, structuredContent: { exit_code: own?.parts.exit_code } } : result;
   const code = own && "error" in own.outcome ? errorCode(own.outcome.error) : "tool_failed";
-  return fromPiResult(name, action, args, shown, code);
+  return fromPiResult(name, action, args, shown, code, own && (await streamsOf(own.outcome, isRedacted, call)));
 }

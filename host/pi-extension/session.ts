@@ -45,6 +45,7 @@ export class Session {
     const { fabric, core } = await openFabric(host, ctx, {
       approve: (request, { signal }) => askInPi(ctx, request, signal),
       onResultWaiting: () => session.late.onWaiting(),
+      filterOutput: (...output) => session.#core.filterOutput(...output),
       agents: {
         session: parentSession(host, ctx, {
           vet: (...call) => session.#vet(...call),

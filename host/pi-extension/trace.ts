@@ -14,6 +14,8 @@ export interface TracedCall extends CallRecord {
   action: string;
   /** The call's last progress message. */
   progress?: string;
+  /** The last lines that a running command has printed. */
+  output?: string;
 }
 
 export interface Details {
@@ -47,13 +49,16 @@ export class Trace {
   #runId = "";
   readonly #calls = new Map<number, CallRecord>();
   readonly #progress = new Map<number, string>();
+  readonly #outputs = new Map<number, string>();
   readonly #logs: string[] = [];
 
   add(event: RunEvent): void {
     this.#runId = event.runId;
     if (event.type === "log") this.#logs.push(event.line);
     if (event.type === "call_started" || event.type === "call_ended") this.#calls.set(event.call.index, event.call);
-    if (event.type === "call_progress") this.#progress.set(event.call.index, oneLine(event.message, MAX_LINE_CHARS));
+    if (event.type !== "call_progress") return;
+    if (!("output" in event)) this.#progress.set(event.call.index, oneLine(event.message, MAX_LINE_CHARS));
+    else this.#outputs.set(event.call.index, `${event.output}`);
   }
 
   soFar(): Details {
@@ -65,7 +70,9 @@ export class Trace {
       const ref = clip(call.ref, MAX_LINE_CHARS);
       const [, provider = "", action = ref] = PROVIDER_AND_ACTION.exec(ref) ?? [];
       const progress = this.#progress.get(call.index);
-      return { ...call, ref, provider, action, ...(progress && { progress }) };
+      // Live output has passed no hook, so it must not reach the saved trace.
+      const output = call.outcome === "running" && this.#outputs.get(call.index);
+      return { ...call, ref, provider, action, ...(progress && { progress }), ...(output && { output }) };
     });
     return {
       version: FORMAT_VERSION,

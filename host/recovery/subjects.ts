@@ -10,7 +10,7 @@ export class Subjects {
   readonly #gone = new Set<string | undefined>();
   /** The recorded calls whose effect is deferred, and the live calls that took their place. */
   readonly #deferred = new WeakSet<ResumedCall>();
-  /** For each subject that has not been observed yet, the function that counts its effect. */
+  /** For each subject that has not been observed yet, the function that counts its effect. Any provider may observe it. */
   readonly #unobserved = new Map<string, () => void>();
 
   constructor(private readonly rules: ReadonlyMap<string, ResumeRules>) {}
@@ -50,9 +50,9 @@ export class Subjects {
   whenObserved(call: Call, value: unknown, count: () => void): void {
     const provider = providerOf(call.ref);
     if (this.#deferred.has(call)) {
-      const key = `${provider}:${this.rules.get(provider)?.started(value)}`;
-      this.#observe(key);
-      this.#unobserved.set(key, count);
+      const subject = this.rules.get(provider)?.started(value) ?? "";
+      this.#observe(subject);
+      this.#unobserved.set(subject, count);
     } else count();
   }
 
@@ -60,11 +60,11 @@ export class Subjects {
   noteEnd(call: Call): void {
     if (call.outcome !== "succeeded" || this.#deferred.has(call)) return;
     const provider = providerOf(call.ref);
-    for (const subject of this.rules.get(provider)?.observes(call) ?? []) this.#observe(`${provider}:${subject}`);
+    for (const subject of this.rules.get(provider)?.observes(call) ?? []) this.#observe(subject);
   }
 
-  #observe(key: string): void {
-    this.#unobserved.get(key)?.();
-    this.#unobserved.delete(key);
+  #observe(subject: string): void {
+    this.#unobserved.get(subject)?.();
+    this.#unobserved.delete(subject);
   }
 }

@@ -6,6 +6,7 @@ import { startInSlices } from "../../platform/scheduler/time-slices.js";
 import type { Gate } from "../gate/gate.js";
 import type { CallRecord, Ending, Outcome } from "../model/outcome.js";
 import type { Run } from "../model/run.js";
+import { withPlainText } from "../render/plain-text.js";
 import { renderBody, renderText } from "../render/text.js";
 import { withViews } from "../render/views.js";
 
@@ -41,7 +42,8 @@ function* outcomeOf(run: Run, given: Ending, gate: Gate, maxChars: number): Step
   yield* settleOpenCalls(run, gate);
   const comparing = run.snapshots.finish();
   if (comparing) yield comparing;
-  const [ending, shown] = yield* applyViews(run, given);
+  const [ending, viewed] = yield* applyViews(run, given);
+  const shown = yield* withPlainText(run, viewed);
   run.shownValue = shown.value;
   const body = yield* renderBody(run, shown, maxChars);
   const calls: CallRecord[] = [];

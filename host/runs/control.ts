@@ -13,8 +13,10 @@ import {
 import { POLL_MS } from "../../platform/async.js";
 import { isAtOrBelow } from "../../platform/fs/paths.js";
 import type { Inbox } from "../../platform/inbox.js";
+import type { OutputFilter } from "../../platform/process/shell.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
 import { inSlices, startInSlices, yieldIfBusy, yieldInOrder } from "../../platform/scheduler/time-slices.js";
+import { liveOutputOf } from "../gate/live-output.js";
 import { writerOf } from "../journal/backlog.js";
 import type { History } from "../journal/history.js";
 import { changedPaths, type StoredCall, type StoredChange, type StoredRun } from "../journal/records.js";
@@ -29,7 +31,7 @@ const STOP_TIMEOUT_MS = 10_000;
 
 export interface RunDetails extends RunReport, BeyondUndo {
   code?: string;
-  calls: (CallRecord & { args?: string })[];
+  calls: (CallRecord & { args?: string; output?: string })[];
   conflicts: Conflict[];
   /** The diff of all the files that the run changed. */
   diff: string;
@@ -84,6 +86,7 @@ export class Runs implements RunControl {
     private readonly active: Map<string, { run: Run; finished: Promise<unknown> }>,
     private readonly inbox: Inbox,
     private readonly disclosures: Disclosures,
+    private readonly filterOutput: OutputFilter,
   ) {}
 
   /** The calling run is left out of the list. */
@@ -116,6 +119,7 @@ export class Runs implements RunControl {
     const diff = await inSlices(runDiff(history, id, changes));
     const calls: RunDetails["calls"] = [];
     await startInSlices(each(stored, (call) => calls.push(recordOf(call))));
+    if (report.status === "running") await this.#addLiveOutput(id, stored, calls);
     const conflicts = history.entry(id, "end")?.conflicts ?? [];
     const beyond = await inSlices(beyondUndo(history, [history.require(id)]));
     return { ...report, ...beyond, code: history.entry(id, "start")?.code, calls, conflicts, diff };
@@ -142,6 +146,7 @@ export class Runs implements RunControl {
         // A call's summary may quote an earlier result. Looking at a run's progress is not worth a question.
         const isOpen = content.every((one) => mayDisclose?.(one));
         await disclose?.(isOpen ? content : []);
+        if (isOpen && outsideGivenBy(calls).length === 0) await this.#addLiveOutput(id, calls, report.calls, options);
         return isOpen ? report : { ...report, calls: report.calls.map((call) => ({ ...call, summary: "" })) };
       }
       // The journal has the end a moment before the inbox has the result.
@@ -209,6 +214,16 @@ export class Runs implements RunControl {
   async #refresh(): Promise<void> {
     await this.history.refresh();
     await recoverSnapshots(this.history);
+  }
+
+  /** `shown` has an item for each of `stored`. */
+  async #addLiveOutput(id: string, stored: StoredCall[], shown: { output?: string }[], { runId, signal }: Reader = {}) {
+    for (const [at, { outcome, index, summary }] of stored.entries()) {
+      let output = outcome === "running" ? liveOutputOf(this.history.journal.home, id, index) : undefined;
+      if (output && runId && signal)
+        output = await this.filterOutput(output, { command: summary, runId, signal }).catch(() => undefined);
+      if (output) Object.assign(shown[at] as object, { output });
+    }
   }
 
   #refuseToSkipPruned(lastKept: string | undefined): void {

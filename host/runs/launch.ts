@@ -70,6 +70,7 @@ export function launch(
   const execution: Execution = new Execution(begin, {
     call(id, path, args, bytes) {
       const call = new Call(run, path, bytes);
+      call.program = program;
       open.set(id, call);
       queue.push({ id, call, args });
       if (queue.length === 1) queueMicrotask(dispatch);

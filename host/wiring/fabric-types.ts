@@ -59,6 +59,8 @@ export interface Fabric {
   readonly restrictsCalls: boolean;
   readonly runs: Pick<Runs, "list" | "get" | "show" | "wait" | "stop">;
   readonly children: Children;
+  /** The number of background commands that are running. `close` ends them. */
+  readonly runningTasks: number;
   /** Never rejects: every fault of the program or the input is an outcome. */
   exec(input: ExecInput | Record<string, unknown>, options?: ExecOptions): Promise<Outcome>;
   /** Calls one action through the same gate. Rejects on failure. */

@@ -13,6 +13,7 @@ import { createHttpProvider } from "../../providers/http/index.js";
 import { createPiProvider } from "../../providers/pi/index.js";
 import { createRunsProvider } from "../../providers/runs/index.js";
 import { createStore } from "../../providers/store/index.js";
+import { createTasksProvider } from "../../providers/tasks/index.js";
 import { createToolsProvider } from "../../providers/tools/index.js";
 import { Home } from "../config/home.js";
 import { LiveConfig } from "../config/live-config.js";
@@ -40,6 +41,7 @@ import { memoryProvider } from "./memory/provider.js";
 import { recordedReads } from "./recorded-reads.js";
 import { configConsumer } from "./reload.js";
 import { commandSandbox } from "./sandbox.js";
+import { createTasks } from "./tasks.js";
 import { toolDefinition } from "./tool.js";
 
 /** The bundle's folder, which also holds the worker, the engine and the guest's image. */
@@ -100,9 +102,12 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     refreshConfig,
     afterRun: () => void pruner.pruneIfDue(),
   });
-  const runs = new Runs(history, executor.active, inbox, disclosures);
+  const { shell = {} } = options;
+  const { filterOutput = async (output) => output } = shell;
+  const runs = new Runs(history, executor.active, inbox, disclosures, filterOutput);
   const inPiSession = options.agents?.session !== undefined;
-  const host = createHostServices({ registry, authorizer, gate, executor, history, inPiSession });
+  const tool = () => toolDefinition(registry, (action) => modes.of(action).mode === "sandbox");
+  const host = createHostServices({ tool, registry, authorizer, gate, executor, history, inPiSession });
   const agents = createAgentProviders({
     ...options.agents,
     ...host,
@@ -110,10 +115,11 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     inbox,
     assets: ASSETS,
   });
+  const tasks = createTasks({ executor, history, disclosures, inbox, filterOutput });
   // These have names that are likely for a user's provider, which then replaces the built-in one.
-  const replaceable: Provider[] = [store.provider, createHttpProvider()];
+  const replaceable: Provider[] = [store.provider, createHttpProvider(), createTasksProvider(tasks)];
   const unadapted: Provider[] = [
-    createPiProvider(options.shell),
+    createPiProvider(shell, tasks),
     createToolsProvider(registry),
     createRunsProvider(runs),
     ...agents.providers,
@@ -148,7 +154,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   }
 
   async function close(): Promise<void> {
-    await executor.close();
+    await Promise.all([executor.close(), tasks.close()]);
     const providers = registry.entries.map(async ({ provider }) => provider.close?.());
     const written = catchUp(journal.file).then(() => pruner.finish(options.handOverPruning));
     await Promise.allSettled([compiler.close(), runtimes.close(), written, ...providers, servers?.removed()]);
@@ -164,6 +170,9 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     },
     runs,
     children: agents.children,
+    get runningTasks() {
+      return tasks.running;
+    },
     exec: (input, execOptions) => executor.exec(input, execOptions),
     call: async (ref, args, callOptions) => (await executor.call(ref, args, callOptions)).value,
     async check(input) {
@@ -183,7 +192,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
       } catch {
         // The next program is refused with this error, which is how the model learns of it.
       }
-      return toolDefinition(registry);
+      return tool();
     },
     register,
     takeResults: () => inbox.take(),

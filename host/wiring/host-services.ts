@@ -10,7 +10,6 @@ import type { Run } from "../model/run.js";
 import type { Registry } from "../registry/registry.js";
 import { bodyOf } from "../render/text.js";
 import type { Executor } from "../runs/executor.js";
-import { toolDefinition } from "./tool.js";
 
 interface Dependencies {
   registry: Registry;
@@ -19,6 +18,7 @@ interface Dependencies {
   executor: Executor;
   history: History;
   inPiSession: boolean;
+  tool: HostServices["tool"];
 }
 
 const handles = new WeakMap<Run, RunHandle>();
@@ -98,7 +98,7 @@ export function createHostServices(parts: Dependencies): HostServices {
       await entry?.refresh();
       return { names: [...(entry?.byName.keys() ?? [])], error: entry?.error };
     },
-    tool: () => toolDefinition(registry),
+    tool: parts.tool,
     resolveScope,
     isTrusted: (file, bytes) => isTrusted(home, file, bytes),
     warn: onTrouble,

@@ -22,7 +22,7 @@ export interface ToolDefinition {
 export type ToolContent = { type: "text"; text: string } | ImagePart;
 
 /** Options that few programs need, or that another sentence covers. */
-const UNLISTED_OPTIONS = ["full", "overwrite", "encoding"];
+const UNLISTED_OPTIONS = ["full", "overwrite", "encoding", "description", "unconfined"];
 
 /** Lines of the description. Each action's phrase is left out if that action is, and `$` stands for its signature. */
 const USAGE: { lead?: string; phrases: Record<string, string>; end?: string }[] = [
@@ -30,19 +30,17 @@ const USAGE: { lead?: string; phrases: Record<string, string>; end?: string }[] 
     lead: 'These give one string, "" if nothing matches: ',
     phrases: {
       "pi.read": "$",
-      "pi.grep": "$, a regex search with lines `path:12: text`",
-      "pi.find": "$, paths by glob",
-      "pi.ls": "$, names, folders ending in /",
+      "pi.grep": "$, by regex, as `path:12: text`",
+      "pi.find": "$, by glob",
+      "pi.ls": "$, folders end in /",
     },
-    end: ". Paths are from the workspace. Searches skip what git ignores. The program gets all of it; returned as it is, a long result is shown cut unless you pass {full: true}.",
+    end: ". Paths are from the workspace. Searches skip what git ignores. Programs get it all; you see a long one cut unless {full: true}.",
   },
   {
     lead: "These give {ok, output}: ",
     phrases: {
       "pi.write": "$",
-      "pi.edit": "$ or pi.edit({path, edits: [{oldText, newText}]}), where oldText must occur once unless `all`",
-      "pi.bash": "$, which throws on a nonzero exit unless `settle`, with `timeout` in seconds",
-      "pi.powershell": "$",
+      "pi.edit": "$ or ({path, edits: [{oldText, newText}]}), where oldText occurs once unless `all`",
       "pi.move": "$",
       "pi.copy": "$",
       "pi.remove": "$",
@@ -50,13 +48,23 @@ const USAGE: { lead?: string; phrases: Record<string, string>; end?: string }[] 
   },
   {
     phrases: {
+      "pi.bash":
+        '$ gives {ok, output, stdout, stderr}; a nonzero exit throws unless `settle`; args are "$1"…; timeout is in seconds',
+      "tasks.watch": "`background` gives details.taskId for tasks.watch(id, match), wait, get, stop",
+      "pi.powershell": "$",
+    },
+  },
+  {
+    phrases: {
       "pi.exists": "$",
       "pi.stat": "$ gives {type, size, mtimeMs}",
-      "store.set": "$ and store.get(key) keep JSON for later programs",
-      "runs.undo": "runs.undo() takes back the last run's file changes, not its commands'",
+      "store.set": "$ and get(key) keep JSON for later",
+      "runs.undo": "runs.undo() reverts the last run's file changes, in a Git repo its commands' too",
     },
   },
 ];
+
+const SANDBOX_LINE = "Commands have no network and a read-only .git; {unconfined: true} asks the user.";
 
 /** A signature such as `grep(pattern, path?, {glob, limit})`, where all within the braces is optional. */
 function signature({ path, definition: { input, positional = [] } }: RegisteredAction): string {
@@ -113,17 +121,19 @@ function providerLine(entries: ProviderEntry[]): string[] {
   return entries.length > 0 ? [`Also: ${labels.join(", ")}${named.length < entries.length ? " and more" : ""}.`] : [];
 }
 
-export function toolDefinition(registry: Registry): ToolDefinition {
+export function toolDefinition(registry: Registry, isConfined: (action: RegisteredAction) => boolean): ToolDefinition {
   const isCovered = ({ path, isBuiltIn }: ProviderEntry): boolean =>
-    ["pi", "tools"].includes(path) || (isBuiltIn && path === "store");
+    ["pi", "tools"].includes(path) || (isBuiltIn && ["store", "http", "tasks"].includes(path));
   const others = registry.entries.filter((entry) => !isCovered(entry));
-  // A host's own `store` has actions of its own.
+  // A host's own `store`, `http` or `tasks` has actions of its own.
   const actionOf = (ref: string): RegisteredAction | undefined =>
     others.some(({ path, isBuiltIn }) => !isBuiltIn && ref.startsWith(`${path}.`)) ? undefined : registry.only(ref);
+  const bash = actionOf("pi.bash");
   const description = [
-    "Run a TypeScript program: the body of an async function, with no imports, fs or fetch. You see only what it returns, never its logs, so do many steps in one program and return little. Await every call; use Promise.all for independent ones.",
+    "Run a TypeScript program, with no imports or fs. You see only what it returns, not its logs, so do many steps at once and return little. Await every call; Promise.all independent ones.",
     ...usageLines(actionOf),
-    "Put multi-line or quote-heavy text in `payloads` and use it as π.key. Globals: YAML, TOML, Buffer, crypto.subtle.",
+    ...(bash && isConfined(bash) ? [SANDBOX_LINE] : []),
+    `Put multi-line or quote-heavy text in \`payloads\`, as π.key. Globals: ${actionOf("http.request") ? "fetch, " : ""}YAML, TOML, Buffer, crypto.subtle.`,
     ...providerLine(others),
     "tools.search(query) and tools.describe(ref) give signatures; tools.call({ref, args}) calls by ref.",
   ].join("\n");

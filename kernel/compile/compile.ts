@@ -111,7 +111,7 @@ export async function compile(
     const found = typeof thrownAt === "number" ? instrumented.sourceOffset(thrownAt) : offset;
     return found === undefined ? undefined : positionOf(found);
   }
-  return { program: { js: stripped.js, locate } };
+  return { program: { js: stripped.js, locate, readsProperty: (name) => outline.readsProperty(name) } };
 }
 
 /** Sorts findings into source order, and keeps each offset and each message once. */

@@ -17,6 +17,8 @@ export interface CompileRequest {
 
 export interface Compiled {
   js: string;
+  /** Whether the code names a property: after a dot, in a destructuring or as a whole string. */
+  readsProperty(name: string): boolean;
   /** Where a failure happened, in the code as it was sent. */
   locate(failure: GuestFailure): Position | undefined;
 }

@@ -19,6 +19,7 @@ import {
   isFunction,
   isLong,
   keyOf,
+  literalText,
   memberOf,
   namesIn,
   unparenthesized,
@@ -36,6 +37,18 @@ function opensScope(node: Node): boolean {
   );
 }
 
+/** Whether a member is in a pattern, or in a literal that may be the target of an assignment or a loop. */
+function isDestructured({ parent }: Node): boolean {
+  const isTarget = (node: Node): boolean =>
+    node.parent !== undefined &&
+    ((isAssignment(node.parent) && node.parent.left === node) ||
+      (is.isForOfStatement(node.parent) && node.parent.initializer === node));
+  return (
+    is.isObjectBindingPattern(parent) ||
+    (is.isObjectLiteralExpression(parent) && (isTarget(parent) || ancestorOf(parent, isTarget) !== undefined))
+  );
+}
+
 /** What one walk over a program's body finds out. */
 export class Outline {
   /** Every node but the identifiers, by kind, in source order. */
@@ -49,6 +62,7 @@ export class Outline {
   /** Names that the program tests with `typeof`, so it allows for their absence. */
   readonly typeofNames = new Set<string>();
   #keys: OwnKeys | undefined;
+  #properties: Set<string | undefined> | undefined;
   /** Whether the body itself, outside any function, has a `return`. */
   mainReturns = false;
   /** Whether the body itself has an `await` or a `return`. */
@@ -97,6 +111,19 @@ export class Outline {
 
   mentions(name: string): number {
     return this.#mentions.get(name) ?? 0;
+  }
+
+  /** Whether the name stands after a dot, is a key that may be destructured, or is a whole string. */
+  readsProperty(name: string): boolean {
+    if (!this.source.includes(name)) return false;
+    this.#properties ??= new Set([
+      ...this.all(SyntaxKind.PropertyAccessExpression).map((node) => memberOf(node)?.name),
+      ...this.all(SyntaxKind.BindingElement, SyntaxKind.ShorthandPropertyAssignment, SyntaxKind.PropertyAssignment)
+        .filter(isDestructured)
+        .map(keyOf),
+      ...this.all(SyntaxKind.StringLiteral, SyntaxKind.NoSubstitutionTemplateLiteral).map(literalText),
+    ]);
+    return this.#properties.has(name);
   }
 
   declarationsNamed(name: string): readonly Node[] {

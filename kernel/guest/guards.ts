@@ -35,6 +35,19 @@ defineProperty(envelopePrototype, Symbol.toPrimitive, {
 });
 // A command that resolved without `settle` succeeded.
 defineHidden(envelopePrototype, { exitCode: 0 });
+// Undefined could pass for an empty stream.
+for (const name of ["stdout", "stderr"]) {
+  defineProperty(envelopePrototype, name, {
+    get() {
+      throw new TypeError(
+        `This result has no ${name}, as when a command is replayed, runs in the background or is another extension's. Use .output.`,
+      );
+    },
+    set(value) {
+      defineProperty(this, name, { value, writable: true, enumerable: true, configurable: true });
+    },
+  });
+}
 
 export function guardEnvelope(value: unknown): unknown {
   if (typeof value !== "object" || value === null) return value;

@@ -1,6 +1,7 @@
 // Metadata that calls of `pi.*` record beside their results. It is stored in the journal, so a replayed call has it too.
 import type { BuiltInContext } from "../../guest-types/built-in.js";
 import { listNames } from "../../guest-types/nearest-name.js";
+import type { TaskReceipt } from "../../platform/tasks/tasks.js";
 
 export interface Fact {
   /** For the view of a read: the file's lines, if they were counted, and the size of a first line that is not whole. */
@@ -23,6 +24,9 @@ export interface Fact {
   withheld?: string[];
   /** A folder whose names `pi.ls` gave. */
   listed?: string;
+  /** A command has ended, and one of its jobs could still print. */
+  leftJob?: boolean;
+  task?: TaskReceipt;
 }
 
 export function remember(context: BuiltInContext, fact: Fact): void {

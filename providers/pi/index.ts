@@ -1,6 +1,8 @@
 import type { BuiltInProvider } from "../../guest-types/built-in.js";
 import { ProcessGroups } from "../../platform/process/process-groups.js";
 import { bashShell, powerShell, type ShellSettings } from "../../platform/process/shell.js";
+import { taskResumeRules } from "../../platform/tasks/resume.js";
+import type { Tasks } from "../../platform/tasks/tasks.js";
 import { shellAction } from "./bash.js";
 import { edit } from "./edit.js";
 import { caveats } from "./facts.js";
@@ -9,9 +11,10 @@ import { find } from "./find.js";
 import { grep } from "./grep.js";
 import { ls } from "./ls.js";
 import { read } from "./read.js";
+import { backgroundCaveats } from "./shell/background.js";
 import { write } from "./write.js";
 
-export function createPiProvider(settings: ShellSettings = {}): BuiltInProvider {
+export function createPiProvider(settings: ShellSettings, tasks: Tasks): BuiltInProvider {
   const groups = new ProcessGroups();
   const shells = [bashShell(settings), powerShell(settings) ?? []].flat();
   return {
@@ -25,11 +28,12 @@ export function createPiProvider(settings: ShellSettings = {}): BuiltInProvider 
       grep,
       find,
       ls,
-      ...Object.fromEntries(shells.map((shell) => [shell.name, shellAction(shell, groups)])),
+      ...Object.fromEntries(shells.map((shell) => [shell.name, shellAction(shell, groups, tasks)])),
       ...fileActions(),
     },
     advice: FILE_ADVICE,
-    caveats,
-    close: () => groups.killAll(),
+    caveats: (remembered) => [...caveats(remembered), ...backgroundCaveats(remembered, tasks)],
+    loadResumeRules: async () => taskResumeRules(tasks),
+    close: () => groups.killTrees(),
   };
 }

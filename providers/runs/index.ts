@@ -12,7 +12,8 @@ const SHOWN_LOG_LINES = 20;
 /** The view omits `value` and `error`, which `text` repeats. Of many calls it shows the failed and the last. */
 function reportView({ value: _, error, calls, logs, ...report }: RunReport): object {
   const lines = calls.map(
-    ({ ref, summary, outcome }) => `${ref} ${summary}`.trim() + (outcome === "succeeded" ? "" : ` (${outcome})`),
+    ({ ref, summary, outcome, output }) =>
+      `${ref} ${summary}`.trim() + (outcome === "succeeded" ? "" : ` (${outcome})`) + (output ? `\n${output}` : ""),
   );
   const notable = lines.filter((_, at) => calls[at]?.outcome !== "succeeded" || at >= calls.length - SHOWN_CALLS);
   const shown =

@@ -1,15 +1,19 @@
 import type { ViewContext } from "../../../guest-types/action.js";
-import { formatBytes } from "../../../guest-types/limits.js";
+import { formatBytes, KiB } from "../../../guest-types/limits.js";
 import { whyUnsaved } from "../../../platform/process/shell-output.js";
+import { plainText } from "../../../platform/terminal-text.js";
 import { MAX_BYTES, MAX_LINES } from "../caps.js";
 import { binaryStart } from "../text/binary.js";
 
 /** A command's result is mostly at the end of its output, so the tail gets the larger share. The rest is for the notice. */
 const [HEAD_SHARE, TAIL_SHARE] = [0.25, 0.65];
+const SCANNED_CHARS = 512 * KiB;
 
 interface ShellResult {
   output: string;
   details: { fullOutputPath?: string } | null;
+  stdout?: string;
+  stderr?: string;
   error?: string;
 }
 
@@ -38,7 +42,11 @@ function shownOutput({ output, details }: ShellResult, { save }: ViewContext): s
   } catch (error) {
     saved = `The full output could not be saved: ${whyUnsaved(error)}`;
   }
-  const [head, tail] = ends(output);
+  // The ends of a huge output are enough to fill the view.
+  const isHuge = output.length > 2 * SCANNED_CHARS;
+  const plain = plainText(isHuge ? `${output.slice(0, SCANNED_CHARS)}\n${output.slice(-SCANNED_CHARS)}` : output);
+  if (fits(plain) && !isHuge) return `${plain}\n[Colour codes and overwritten text omitted. ${saved} ]`;
+  const [head, tail] = ends(plain);
   const omitted = formatBytes(output.length - head.length - tail.length);
   return `${head}\n\n[${omitted} of output omitted. ${saved} ]\n\n${tail}`;
 }
@@ -49,6 +57,8 @@ export function shellView(result: ShellResult, { full }: { full?: boolean }, con
   return {
     ...result,
     output: full ? result.output : shownOutput(result, context),
+    stdout: undefined,
+    stderr: undefined,
     details: result.details ?? undefined,
     error,
   };

@@ -23,10 +23,11 @@ async function inTerminal() {
 describeWithPi("the card in a terminal", () => {
   it.runIf(hasTmux)("shows live calls, expands to code, diff and logs, and Escape cancels", async () => {
     const { project, tmux, shows } = await inTerminal();
-    const code = 'await pi.edit("a.txt", "one", "two");\nprint("\\x1b[2Jlogged");\nawait pi.bash("sleep 100");';
+    const code =
+      'await pi.edit("a.txt", "one", "two");\nprint("\\x1b[2Jlogged");\nawait pi.bash("seq 41 42; sleep 100");';
     project.replies.push(program(code));
     tmux("send-keys", "Go.", "Enter");
-    await shows("… pi.bash sleep 100");
+    await shows("… pi.bash seq 41 42; sleep 100\n   41\n   42");
     await shows("✓ pi.edit a.txt");
     tmux("send-keys", "Escape");
     await shows("was cancelled");
