@@ -4,7 +4,7 @@ import { STEP_ITEMS, type Steps } from "../scheduler/steps.js";
 import { tryOr } from "../try-or.js";
 
 /** A folder's own size grows with its entries. On most file systems this is some five thousand of them. */
-const LARGE_FOLDER_BYTES = 128 * KiB;
+export const LARGE_FOLDER_BYTES = 128 * KiB;
 
 /** Gives undefined for a large folder. `readdir` takes under half the time of `opendir`, but cannot pause. */
 export function smallFolderEntries(folder: string): Dirent[] | undefined {

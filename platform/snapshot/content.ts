@@ -1,11 +1,10 @@
 import { createHash } from "node:crypto";
 import { lstatSync } from "node:fs";
 import { MiB } from "../../guest-types/limits.js";
-import { stampOf } from "../fs/file-version.js";
 import { concatBuffers } from "../fs/text-bytes.js";
 import { fileChunks } from "../fs/tree/scan.js";
 import { STEP_BYTES, type Steps } from "../scheduler/steps.js";
-import type { Entry } from "./walk.js";
+import { type Entry, fileStamp, hasStamp } from "./walk.js";
 
 export const MAX_FILE_BYTES = 16 * MiB;
 
@@ -17,11 +16,12 @@ export function* blobIdOf(bytes: Buffer): Steps<string> {
 }
 
 /** Gives undefined if the file is too large, is unreadable, or has changed since the walk. */
-export function* contentOf(path: string, { state, stamp }: Entry): Steps<Buffer | undefined> {
+export function* contentOf(path: string, entry: Entry): Steps<Buffer | undefined> {
+  const { state } = entry;
   if (state?.type !== "file" || state.size > MAX_FILE_BYTES) return undefined;
   try {
     const bytes = yield* concatBuffers(fileChunks(path, state.size), state.size);
-    return stampOf(lstatSync(path)) === stamp ? bytes : undefined;
+    return hasStamp(entry, fileStamp(lstatSync(path))) ? bytes : undefined;
   } catch {
     return undefined;
   }

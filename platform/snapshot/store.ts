@@ -10,8 +10,8 @@ import { tryLstat } from "../fs/stats.js";
 import { each, type Steps } from "../scheduler/steps.js";
 import { tryOr } from "../try-or.js";
 import { blobIdOf, contentOf, MAX_FILE_BYTES } from "./content.js";
-import { indexedBlobs, readBlobs } from "./git.js";
-import { type Entry, type Tree, Walk } from "./walk.js";
+import { ignoredPaths, indexedBlobs, readBlobs } from "./git.js";
+import { type Entry, INDEX, type Tree, Walk } from "./walk.js";
 
 const MAX_IGNORED_FILE_BYTES = MiB;
 /** One snapshot reads at most this much. The next one goes on with the files that are left. */
@@ -36,6 +36,7 @@ export interface TreeSnapshot extends SnapshotId {
 type Row = Entry | string;
 
 const packedBytes = ({ offset, state }: Entry): number => (offset === undefined ? 0 : (state?.size ?? 0));
+const isBorrowed = ({ hash, offset }: Entry): boolean => hash !== undefined && offset === undefined;
 
 /** The caller must hold a lock on `folder` for `take` and `removeUnused`. */
 export class SnapshotStore {
@@ -47,18 +48,16 @@ export class SnapshotStore {
   ) {}
 
   *take(): Steps<TreeSnapshot> {
-    // Git works while the list is read and the workspace is walked.
-    let indexed = new Set<string>();
-    const listing = indexedBlobs(this.places.workspace).then((ids) => (indexed = ids));
-    listing.catch(() => {});
-    const [last, known] = yield* this.#continued();
+    // Git works while the list is read.
+    const ignoring = ignoredPaths(this.places.workspace, "");
+    ignoring.catch(() => {});
+    const [last, known, packed] = yield* this.#continued();
     const walk = new Walk(this.places, known, false);
-    const tree = yield* walk.run();
-    yield listing;
-    yield* this.#keepContents(walk, known, indexed, last.generation);
-    const rows: Row[] = [];
-    yield* each(tree.values(), (entry) => entry !== last.tree.get(entry.name) && rows.push(entry));
-    yield* each(last.tree.keys(), (name) => !tree.has(name) && rows.push(name));
+    yield ignoring.then((names) => walk.ignored.set("", names));
+    yield* walk.run();
+    const { tree, changed } = walk;
+    yield* this.#keepContents(walk, known, last.generation, LIMITS.treeBytes - packed);
+    const rows: Row[] = known === last.tree ? changed.map((name) => tree.get(name) ?? name) : [...tree.values()];
     const list = this.#file(last.generation, "list");
     for (let at = 0; at < rows.length; at += ROWS_PER_LINE)
       yield appendFileSync(list, `${JSON.stringify(rows.slice(at, at + ROWS_PER_LINE))}\n`, { mode: 0o600 });
@@ -87,7 +86,7 @@ export class SnapshotStore {
   /** Gives these entries' contents by hash. One that is gone or damaged is left out. */
   *contents({ generation }: SnapshotId, entries: readonly Entry[]): Steps<Map<string, Buffer>> {
     let borrowed = new Map<string, Buffer>();
-    const ids = entries.flatMap(({ hash, offset }) => (offset === undefined && hash) || []);
+    const ids = entries.filter(isBorrowed).map(({ hash }) => hash as string);
     yield readBlobs(this.places.workspace, ids).then(
       (blobs) => (borrowed = blobs),
       () => {},
@@ -116,8 +115,8 @@ export class SnapshotStore {
     return namesOrEmpty(this.folder).flatMap((name) => (/^\d+\.(?:list|pack)$/.test(name) ? parseInt(name, 10) : []));
   }
 
-  /** Gives the snapshot that the next one is appended to, and the entries that it may reuse. */
-  *#continued(): Steps<[last: TreeSnapshot, known: Tree]> {
+  /** Gives the snapshot that the next one is appended to, the entries that it may reuse, and their bytes in the pack. */
+  *#continued(): Steps<[last: TreeSnapshot, known: Tree, packed: number]> {
     const generation = Math.max(0, ...this.#generations());
     const length = sizeOf(this.#file(generation, "list"));
     const fresh = { generation: Math.max(Date.now(), generation + 1), length: 0, tree: new Map(), rows: 0 };
@@ -125,36 +124,41 @@ export class SnapshotStore {
     try {
       if (last?.generation !== generation || last.length !== length) last = yield* this.load({ generation, length });
     } catch {
-      return [fresh, fresh.tree];
+      return [fresh, new Map(), 0];
     }
     let needed = 0;
     yield* each(last.tree.values(), (entry) => (needed += packedBytes(entry)));
     const packSize = sizeOf(this.#file(generation, "pack"));
     const isCompact = packSize <= 2 * needed + SPARE_PACK_BYTES && last.rows <= 2 * last.tree.size + SPARE_ROWS;
-    if (isCompact && packSize >= needed) return [last, last.tree];
+    if (isCompact && packSize >= needed) return [last, last.tree, needed];
     const borrowed: Tree = new Map();
-    yield* each(last.tree, ([name, entry]) => entry.hash && entry.offset === undefined && borrowed.set(name, entry));
-    return [fresh, borrowed];
+    yield* each(last.tree, ([name, entry]) => isBorrowed(entry) && borrowed.set(name, entry));
+    return [fresh, borrowed, 0];
   }
 
-  /** Gives each file of the walk its hash, and copies it unless the index has that content. */
-  *#keepContents({ tree, ignored }: Walk, known: Tree, indexed: Set<string>, generation: number): Steps {
-    const due: Entry[] = [];
-    let [room, readable] = [LIMITS.treeBytes, MAX_READ_BYTES];
-    yield* each(tree.values(), (entry) => {
-      const { name, state, hash, offset } = entry;
-      room -= packedBytes(entry);
+  /** Gives each changed file its hash, and copies it unless the index has that content. `room` limits the copies. */
+  *#keepContents({ tree, changed, ignored }: Walk, known: Tree, generation: number, room: number): Steps {
+    let indexed = new Set<string>();
+    // Copying a few files takes less time than listing the index.
+    const dueBytes = changed.reduce((sum, name) => sum + (tree.get(name)?.state?.size ?? 0), 0);
+    if (changed.includes(INDEX) || dueBytes > MiB) {
+      yield indexedBlobs(this.places.workspace).then((ids) => (indexed = ids));
       // Git may prune a blob that has left the index.
-      const isLost = hash !== undefined && offset === undefined && !indexed.has(hash);
-      if (state?.type === "file" && (entry !== known.get(name) || isLost)) due.push(entry);
-    });
+      yield* each(
+        tree.values(),
+        (entry) => isBorrowed(entry) && !indexed.has(entry.hash as string) && changed.push(entry.name),
+      );
+    }
+    let readable = MAX_READ_BYTES;
     const pack = this.#file(generation, "pack");
     const fd = openSync(pack, "a", 0o600);
     try {
       let end = sizeOf(pack);
-      for (const found of due) {
+      for (const name of changed) {
+        const found = tree.get(name);
+        if (found?.state?.type !== "file") continue;
         const entry: Entry = { ...found, hash: undefined };
-        const { name, state: { size } = { size: 0 } } = entry;
+        const { size } = found.state;
         tree.set(name, entry);
         const isIgnored = size > MAX_IGNORED_FILE_BYTES && [...ignored.values()].some((names) => names.has(name));
         if (isIgnored || size > MAX_FILE_BYTES) continue;

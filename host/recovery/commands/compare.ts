@@ -7,7 +7,7 @@ import { tryLstat } from "../../../platform/fs/stats.js";
 import { each, type Steps, sorted } from "../../../platform/scheduler/steps.js";
 import { blobIdOf, contentOf } from "../../../platform/snapshot/content.js";
 import type { SnapshotStore, TreeSnapshot } from "../../../platform/snapshot/store.js";
-import { type Entry, type Tree, Walk } from "../../../platform/snapshot/walk.js";
+import { type Entry, hasStamp, Walk } from "../../../platform/snapshot/walk.js";
 import type { History } from "../../journal/history.js";
 import { batchesOf, writeObservation } from "../../journal/observations.js";
 import type { ObservedPath, ObservedState, Uncovered } from "../../journal/records.js";
@@ -57,7 +57,6 @@ export class Comparison {
   /** The changes that any run has put in the journal during the interval, by path. */
   readonly #known = new Map<string, PathChange[]>();
   readonly #uncovered: Uncovered[] = [];
-  #now: Tree = new Map();
   #room = 2 * LIMITS.treeBytes;
 
   constructor(
@@ -70,11 +69,11 @@ export class Comparison {
   *record(): Steps {
     const { run, call, position } = this.interval;
     const rows = RunRows.of(this.history.journal, run);
-    this.#now = yield* new Walk(this.store.places, this.snapshot.tree, true).run();
+    const walk = yield* new Walk(this.store.places, this.snapshot.tree, true).run();
     const changers = this.history.changersAfter(position);
     for (const { id, earlier } of changers) yield* this.#readKnown(id, earlier);
     const supersedes = changers.find(({ id }) => id === run)?.earlier;
-    const differences = yield* this.#differences();
+    const differences = yield* this.#differences(walk);
     const parents = new Set(differences.map(({ name }) => dirname(name)));
     for (const batch of batchesOf(differences, bytesOf)) {
       const contents = new Map<string, Buffer>();
@@ -115,11 +114,9 @@ export class Comparison {
   }
 
   /** Gives each folder before its contents, and nothing from below a path that is left out on either side. */
-  *#differences(): Steps<Difference[]> {
-    const [{ tree }, now, { workspace }] = [this.snapshot, this.#now, this.store.places];
-    const names = new Set<string>();
-    yield* each(now, ([name, entry]) => entry !== tree.get(name) && names.add(name));
-    yield* each(tree.keys(), (name) => !now.has(name) && names.add(name));
+  *#differences({ tree: now, changed }: Walk): Steps<Difference[]> {
+    const [{ tree }, { workspace }] = [this.snapshot, this.store.places];
+    const names = new Set(changed);
     // A command may have made a file that a later call removed.
     yield* each(this.#known.keys(), (path) => isAtOrBelow(path, workspace) && names.add(relative(workspace, path)));
     const isLeftOut = (name: string): boolean =>
@@ -143,7 +140,7 @@ export class Comparison {
     const hash = bytes && (yield* blobIdOf(bytes));
     const isSpecial = [before, after].some((entry) => entry && !entry.state);
     if (isSpecial || !isKept(before) || (after?.state?.type === "file" && !bytes)) {
-      if (before?.stamp === after?.stamp || known.length > 0) return undefined;
+      if (hasStamp(before, after?.stamp) || known.length > 0) return undefined;
       if (before?.folderId || after?.folderId) return this.#name(path + sep, "an ignored or unreadable folder");
       if (name.split(sep).at(-1) === ".git") return this.#name(path, "commits, branches and Git's settings");
       return this.#name(path, isSpecial ? "a special file, or an unreadable name" : "a large or unreadable file");

@@ -183,6 +183,16 @@ it("shows the changes, without the content of a secret file", async () => {
   expect(stdout + shown.stdout + JSON.stringify(await fabric.runs.get(runId))).not.toContain("hidden");
 });
 
+it("lists no confined command as irreversible, and names a background task", async () => {
+  const { fabric, run, read } = await repository("", { allow: ["sandbox"] });
+  await run(`${bash("echo x > a")} await pi.bash("sleep 60", { background: true });`);
+  expect(await fabric.undo()).toMatchObject({
+    irreversible: [],
+    uncovered: ["what pi.bash sleep 60 went on to change in the background"],
+  });
+  expect(read("a")).toBe("one\n");
+});
+
 it("steps back over commands that changed nothing and over undos, and takes an undo back by its id", async () => {
   const { run, read } = await repository();
   for (const command of ["echo 1 > a", "echo 2 > a", "git status; touch a"]) await run(bash(command));
