@@ -40,14 +40,16 @@ function* isAs(snapshot: Snapshot | undefined, state: ObservedState | undefined)
 /** Whether these changes lead from what a path was to what it is. */
 function* explain(changes: readonly PathChange[], { before, after }: ObservedPath): Steps<boolean> {
   const [first, last] = [changes[0], changes.at(-1)];
-  if (!first || !last) return before?.type === after?.type && isSameState(before, after);
-  const mode = last.after?.state?.mode ?? before?.mode;
-  if (before && after && after.mode !== mode) return false;
+  if (!first || !last) return isSameState(before, after);
+  // A write records no mode, and changes none.
+  const firstMode = changes.find((change) => change.before?.state)?.before?.state?.mode ?? before?.mode;
+  const lastMode = last.after?.state?.mode ?? before?.mode ?? after?.mode;
+  if ((before && before.mode !== firstMode) || (after && after.mode !== lastMode)) return false;
   return (yield* isAs(first.before, before)) && (yield* isAs(last.after, after));
 }
 
 function isSameState(a: ObservedState | undefined, b: ObservedState | undefined): boolean {
-  return a?.hash === b?.hash && a?.mode === b?.mode && a?.target === b?.target;
+  return a?.type === b?.type && a?.hash === b?.hash && a?.mode === b?.mode && a?.target === b?.target;
 }
 
 const bytesOf = ({ before, after }: Difference): number =>

@@ -76,6 +76,8 @@ describe("undo restores, and its undo brings back,", () => {
       bash("echo 2 > cache/f"),
     ],
     ["a changed .gitignore", "mkdir cache; echo 1 > cache/f", bash("echo src/ > .gitignore; echo x > src/c")],
+    ["the mode of a file that is then removed", "", `${bash("chmod 700 a")} await pi.remove("a");`],
+    ["the mode of a moved file", "", `${bash("true")} await pi.move("a", "z"); ${bash("chmod 700 z")}`],
     ["hard links", "ln a h", bash("echo x >> h")],
     [
       "writes around commands",
