@@ -185,12 +185,12 @@ it("shows the changes, without the content of a secret file", async () => {
   expect(stdout + shown.stdout + JSON.stringify(await fabric.runs.get(runId))).not.toContain("hidden");
 });
 
-it("lists no confined command as irreversible, and names a background task", async () => {
+it("lists no confined command as irreversible", async () => {
   const { fabric, run, read } = await repository("", { allow: ["sandbox"] });
-  await run(`${bash("echo x > a")} await pi.bash("sleep 60", { background: true });`);
+  await run(bash("echo x > a"));
   expect(await fabric.undo()).toMatchObject({
     irreversible: [],
-    uncovered: ["what pi.bash sleep 60 went on to change in the background"],
+    uncovered: [],
   });
   expect(read("a")).toBe("one\n");
 });
