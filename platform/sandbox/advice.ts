@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { basename, relative, resolve } from "node:path";
 import { isAtOrBelow } from "../fs/paths.js";
 import { tryOr } from "../try-or.js";
-import { type Rule, ruleFinder } from "./layout.js";
+import { type Rule, realOf, ruleFinder } from "./layout.js";
 
 export const WAY_OUT = "To run it outside the sandbox, pass `unconfined: true`, which asks the user.";
 
@@ -23,18 +23,14 @@ export interface Attempt {
   workspace: string;
   rules: Rule[];
   secrets: string[];
-  homes: { user: string; private: string };
+  homes: { user: string; private: string; fabric: string };
 }
 
 function fileLimit(line: string, { cwd, workspace, rules, secrets, homes }: Attempt): string | undefined {
   const ruleFor = ruleFinder(rules);
   const words: string[] = line.match(/[^\s'"`‘’:,()[\]]+/g) ?? [];
-  const paths = words.map((word) =>
-    resolve(
-      cwd,
-      word.replace(homes.private, () => homes.user),
-    ),
-  );
+  const inUserHome = (word: string): string => word.replace(homes.private, () => homes.user);
+  const paths = words.map((word) => realOf(resolve(cwd, inUserHome(word))));
   const shown = (path: string): string => (isAtOrBelow(path, workspace) ? relative(workspace, path) : path);
   const isWrite = REFUSED_WRITE.test(line);
   if (isWrite || REFUSED_ACCESS.test(line)) {
@@ -56,10 +52,12 @@ function fileLimit(line: string, { cwd, workspace, rules, secrets, homes }: Atte
   }
   const isHidden = (path: string): boolean =>
     (ruleFor(path)?.access ?? "hide") === "hide" &&
-    !/^\/(?:dev|proc)\//.test(path) &&
+    !/^\/(?:dev\/|proc\/|tmp$)/.test(path) &&
     !rules.some((rule) => isAtOrBelow(rule.path, path) && rule.path !== path) &&
     existsSync(path);
   const hidden = MISSING.test(line) || REFUSED_ACCESS.test(line) ? paths.find(isHidden) : undefined;
+  if (hidden && isAtOrBelow(hidden, homes.fabric))
+    return "The sandbox hides Fabric's home. Read saved output with pi.read or pi.grep.";
   return hidden && `The sandbox hides ${hidden}. The setting sandbox.read can add it.`;
 }
 

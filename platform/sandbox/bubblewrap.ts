@@ -5,12 +5,12 @@ import { closeSync, openSync, readFileSync, unlinkSync, writeSync } from "node:f
 import { dirname, join } from "node:path";
 import type { CommandLaunch } from "../../guest-types/commands.js";
 import { tryLstat } from "../fs/stats.js";
-import { findExecutable } from "../process/find-executable.js";
 import { spawnProcess } from "../process/spawn.js";
 import { tryOr } from "../try-or.js";
 import { type Backend, type BackendLaunch, type Layout, pinnedFolders, type Rule, ruleFinder } from "./layout.js";
 import { removeUnlessFolder } from "./private-folder.js";
 import { seccompFilter } from "./seccomp.js";
+import { findHostProgram } from "./toolchains.js";
 
 const REMEDY =
   "It needs user namespaces. On Ubuntu 24.04 and later, load the AppArmor profile bwrap-userns-restrict; " +
@@ -21,8 +21,8 @@ const [OPTIONS, FILTER, INFO, USER_NAMESPACE, NETWORK_NAMESPACE] = ["3", "4", "5
 /** Root keeps its capabilities unless they are dropped. The namespace's init dies with the process group, and all else with it. */
 const ISOLATION = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"];
 
-function requireProgram(name: string, packageName: string): string {
-  const path = findExecutable(name, { PATH: `/usr/bin:/bin:${process.env.PATH}` });
+function requireProgram(name: string, packageName: string, workspace: string): string {
+  const path = findHostProgram(name, workspace);
   if (path) return path;
   throw new Error(`${name} is not installed. Install the system's package ${packageName}.`);
 }
@@ -98,10 +98,13 @@ function mountsOf({ rules, links, privateFolder }: Layout): string[] {
 
 const readProc = (path: string): string => tryOr(() => readFileSync(`/proc/${path}`, "utf8"), "");
 
-export async function openBubblewrap(): Promise<Backend> {
+export async function openBubblewrap(workspace: string): Promise<Backend> {
   const filter = seccompFilter(process.arch);
   if (!filter) throw new Error(`It supports x64 and arm64, and this machine is ${process.arch}.`);
-  const [bwrap, nsenter] = [requireProgram("bwrap", "bubblewrap"), requireProgram("nsenter", "util-linux")];
+  const [bwrap, nsenter] = [
+    requireProgram("bwrap", "bubblewrap", workspace),
+    requireProgram("nsenter", "util-linux", workspace),
+  ];
   const namespaces = await openNetwork(bwrap);
   const entry = [`--user=/proc/self/fd/${USER_NAMESPACE}`, `--net=/proc/self/fd/${NETWORK_NAMESPACE}`];
 

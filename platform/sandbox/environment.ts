@@ -24,6 +24,8 @@ export function confinedVariables(
     ...(process.getuid?.() === 0 && { TAR_OPTIONS: "--no-same-owner" }),
     ...Object.fromEntries(emptied.map((name) => [name, ""])),
     ...Object.fromEntries(Object.entries(env).filter(isHarmless)),
+    // A workspace below the top of its repository is a mount of its own.
+    GIT_DISCOVERY_ACROSS_FILESYSTEM: "1",
     HOME: home,
     TMPDIR: tmp,
     ...Object.fromEntries(ownVariables.map((name) => [name, env[name]])),

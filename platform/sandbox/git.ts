@@ -7,7 +7,6 @@ import { gitFoldersOf } from "../fs/git-folders.js";
 import { foldersUpFrom, isAtOrBelow, lenientLocation } from "../fs/paths.js";
 import { readTextOrEmpty } from "../fs/small-file.js";
 import { tryLstat } from "../fs/stats.js";
-import { findExecutable } from "../process/find-executable.js";
 import { type Rule, rulesOf } from "./layout.js";
 
 const USER_SETTINGS =
@@ -17,27 +16,6 @@ const CREDENTIALS = /(?<=https?:\/\/)[^\s/]+@|(?<=^\s*(?:extraheader|helper|\w*(
 /** Git runs here outside the sandbox, so it must start no program that the repository names. */
 const NO_HOOKS = ["core.fsmonitor=false", "core.hooksPath=/dev/null", "core.splitIndex=false"];
 
-async function git(args: string[], cwd: string, input = "", variables = {}): Promise<string> {
-  const program = findExecutable("git");
-  if (!program) return "";
-  const { captureOutput } = await import("../process/capture-output.js");
-  const options = { cwd, input, stdin: "pipe", env: { ...process.env, ...variables } } as const;
-  const { stdout } = await captureOutput(program, [...NO_HOOKS.flatMap((one) => ["-c", one]), ...args], options);
-  return stdout ?? "";
-}
-
-/** The files of a private home that give git the user's identity and ignore rules, by their relative paths. */
-export async function userGitFiles(workspace: string, userHome: string): Promise<Record<string, string>> {
-  const listed = await git(["config", "--global", "--includes", "-z", "--get-regexp", USER_SETTINGS], workspace);
-  let excludes = join(process.env.XDG_CONFIG_HOME || join(userHome, ".config"), "git/ignore");
-  let config = "";
-  for (const [, section, key, value = ""] of listed.matchAll(/(\w+)\.(\w+)\n([^\0]*)/g)) {
-    if (key === "excludesfile") excludes = value.replace(/^~(?=\/)/, () => userHome);
-    else config += `[${section}]\n${key} = ${JSON.stringify(value)}\n`;
-  }
-  return { ".gitconfig": config, ".config/git/ignore": readTextOrEmpty(excludes) };
-}
-
 export class GitView {
   #index: { key: string; rules: Promise<Rule[]> } | undefined;
 
@@ -46,7 +24,24 @@ export class GitView {
     private readonly workspace: string,
     private readonly userHome: string,
     private readonly folder: string,
+    private readonly program: string | undefined,
   ) {}
+
+  /** The files of a private home that give git the user's identity and ignore rules, by their relative paths. */
+  async homeFiles(): Promise<Record<string, string>> {
+    const { workspace, userHome } = this;
+    const listed = await this.#git(
+      ["config", "--global", "--includes", "-z", "--get-regexp", USER_SETTINGS],
+      workspace,
+    );
+    let excludes = join(process.env.XDG_CONFIG_HOME || join(userHome, ".config"), "git/ignore");
+    let config = "";
+    for (const [, section, key, value = ""] of listed.matchAll(/(\w+)\.(\w+)\n([^\0]*)/g)) {
+      if (key === "excludesfile") excludes = value.replace(/^~(?=\/)/, () => userHome);
+      else config += `[${section}]\n${key} = ${JSON.stringify(value)}\n`;
+    }
+    return { ".gitconfig": config, ".config/git/ignore": readTextOrEmpty(excludes) };
+  }
 
   async rules(secrets: string[]): Promise<Rule[]> {
     const { workspace } = this;
@@ -69,6 +64,15 @@ export class GitView {
     ];
   }
 
+  /** A failure gives no output. git then says inside the sandbox what is wrong with the repository. */
+  async #git(args: string[], cwd: string, input = "", variables = {}): Promise<string> {
+    if (!this.program) return "";
+    const { captureOutput } = await import("../process/capture-output.js");
+    const options = { cwd, input, stdin: "pipe", env: { ...process.env, ...variables } } as const;
+    const { stdout } = await captureOutput(this.program, [...NO_HOOKS.flatMap((one) => ["-c", one]), ...args], options);
+    return stdout ?? "";
+  }
+
   #configRules(path: string): Rule[] {
     const text = readTextOrEmpty(path);
     const cleaned = text.replace(CREDENTIALS, "");
@@ -85,7 +89,7 @@ export class GitView {
     const mark = async (): Promise<Rule[]> => {
       const inside = join(relative(top, this.workspace), "/").replace(/^\/$/, "");
       const hidden = new Set(secrets.map((secret) => relative(top, secret)));
-      const unseen = (await git(["ls-files", "-z"], top))
+      const unseen = (await this.#git(["ls-files", "-z"], top))
         .split("\0")
         .filter((name) => name && (hidden.has(name) || !name.startsWith(inside)));
       if (unseen.length === 0) return [];
@@ -93,7 +97,7 @@ export class GitView {
       copyFileSync(path, copy);
       // Git trusts an entry's times only if they are older than the index's own.
       utimesSync(copy, stats.atime, stats.mtime);
-      await git(["update-index", "--assume-unchanged", "-z", "--stdin"], top, unseen.join("\0"), {
+      await this.#git(["update-index", "--assume-unchanged", "-z", "--stdin"], top, unseen.join("\0"), {
         GIT_INDEX_FILE: copy,
       });
       renameSync(copy, substitute);

@@ -33,7 +33,7 @@ export function makePrivateFolder(parent: string, files: Record<string, string>)
 
 /** Tools look for their files below `~`, so the private home gets a symlink to each visible part of the user's. */
 export function linkIntoHome(privateFolder: string, userHome: string, paths: string[]): void {
-  for (const path of paths.filter((one) => one !== userHome && isAtOrBelow(one, userHome))) {
+  for (const path of paths.filter((one) => one !== userHome && isAtOrBelow(one, userHome)).sort()) {
     const link = join(privateFolder, "home", relative(userHome, path));
     // A command may have put a symlink on the way, which the host must not follow.
     tryOr(() => {

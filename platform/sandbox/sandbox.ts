@@ -10,7 +10,7 @@ import type { Owners } from "../locks/owners.js";
 import { adviceFor, violationAdvice } from "./advice.js";
 import { openBubblewrap } from "./bubblewrap.js";
 import { confinedVariables } from "./environment.js";
-import { GitView, userGitFiles } from "./git.js";
+import { GitView } from "./git.js";
 import {
   type AddedPaths,
   hiddenSecrets,
@@ -25,7 +25,7 @@ import { attribution, type Permit } from "./permits.js";
 import { linkIntoHome, makePrivateFolder, moveInto, removeAbandoned, removeFolder } from "./private-folder.js";
 import { probe } from "./probe.js";
 import { seatbelt } from "./seatbelt.js";
-import { privateSystemFiles, readablePaths, TOOLCHAIN_VARIABLES } from "./toolchains.js";
+import { findHostProgram, privateSystemFiles, readablePaths, TOOLCHAIN_VARIABLES } from "./toolchains.js";
 import { type GuardedCommand, WorkspaceGuard, type WorkspacePolicy } from "./workspace-guard.js";
 
 /** A killed process that is stuck in the kernel is not awaited for ever. */
@@ -65,7 +65,7 @@ export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
   await removeAbandoned(dirname(folder), owners);
   let backend: Backend | undefined;
   try {
-    backend = process.platform === "linux" ? await openBubblewrap() : seatbelt;
+    backend = process.platform === "linux" ? await openBubblewrap(workspace) : seatbelt;
     const env = { ...process.env, PATH: dirname(process.execPath) };
     const paths = [...readablePaths(env, homedir(), folder, () => false), process.execPath];
     await probe(backend, folder, { rules: rulesOf("read", paths.map(realOf)), links: linksTo(paths) });
@@ -143,7 +143,7 @@ export class Sandbox {
       if (exitCode === 0) return {};
       // It may have missed a toolchain that the user has installed meanwhile.
       state.surroundings = undefined;
-      const homes = { user: this.#userHome, private: paths.home };
+      const homes = { user: this.#userHome, private: paths.home, fabric: this.options.home.path };
       return { advice: adviceFor({ output, cwd: launch.cwd, workspace, rules, secrets, homes }) };
     };
     return { ...wrapped, ended };
@@ -181,17 +181,16 @@ export class Sandbox {
       },
     });
     const folder = mkdtempSync(join(this.folder, "workspace-"));
-    workspace = { guard, git: new GitView(path, this.#userHome, folder), folder, privateFolders: new Map() };
+    const git = new GitView(path, this.#userHome, folder, findHostProgram("git", home.workspace));
+    workspace = { guard, git, folder, privateFolders: new Map() };
     this.#workspaces.set(path, workspace);
     return workspace;
   }
 
   #privateFolder({ workspace, writableRoots }: Confinement): Promise<string> {
-    const { folder, privateFolders } = this.#workspace(workspace);
+    const { folder, git, privateFolders } = this.#workspace(workspace);
     const key = JSON.stringify(writableRoots ?? null);
-    const made =
-      privateFolders.get(key) ??
-      userGitFiles(workspace, this.#userHome).then((files) => makePrivateFolder(folder, files));
+    const made = privateFolders.get(key) ?? git.homeFiles().then((files) => makePrivateFolder(folder, files));
     privateFolders.set(key, made);
     return made;
   }

@@ -2,10 +2,11 @@
 import { constants, existsSync, readdirSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
 import { namesOrEmpty } from "../fs/folder-entries.js";
-import { foldersUpFrom } from "../fs/paths.js";
+import { foldersUpFrom, isAtOrBelow } from "../fs/paths.js";
 import { isSecretFile } from "../fs/secret-files.js";
 import { readTextOrEmpty } from "../fs/small-file.js";
 import { tryLstat } from "../fs/stats.js";
+import { findExecutable } from "../process/find-executable.js";
 import { tryOr } from "../try-or.js";
 import { isInAny, realOf } from "./layout.js";
 import { mayAccess } from "./tree-index.js";
@@ -90,8 +91,8 @@ function privateFilesIn(folder: string): string[] {
   });
 }
 
-export function privateSystemFiles(): string[] {
-  return SYSTEM_CONFIG.map(realOf).flatMap(privateFilesIn);
+export function privateSystemFiles(folders = SYSTEM_CONFIG): string[] {
+  return folders.map(realOf).flatMap(privateFilesIn);
 }
 
 /** The credentials that a toolchain keeps at its top, or in its package manager's config. */
@@ -99,4 +100,11 @@ export function credentialsIn(folder: string): string[] {
   const pathsOf = (names: string[]): string[] => names.map((name) => join(folder, name));
   const configs = pathsOf(PACKAGE_CONFIGS).filter((path) => PACKAGE_CREDENTIAL.test(readTextOrEmpty(path)));
   return [...pathsOf(namesOrEmpty(folder)).filter((path) => isSecretFile(path)), ...configs].map(realOf);
+}
+
+/** Finds a program to run outside the sandbox. None is taken from the workspace, whose node_modules/.bin may be on PATH. */
+export function findHostProgram(name: string, workspace: string): string | undefined {
+  const folders = [...(process.env.PATH ?? "").split(delimiter), "/usr/bin"];
+  const trusted = folders.filter((folder) => ![folder, realOf(folder)].some((path) => isAtOrBelow(path, workspace)));
+  return findExecutable(name, { PATH: trusted.join(delimiter) });
 }
