@@ -9,7 +9,7 @@ export const WAY_OUT = "To run it outside the sandbox, pass `unconfined: true`, 
 
 const [SCANNED_CHARS, MAX_LINE_CHARS, MAX_LINES] = [65_536, 1000, 40];
 const NO_NETWORK =
-  /could(?: not|n't) resolve (?:host|proxy)|failure in name resolution|temporary failure resolving|EAI_AGAIN|ENOTFOUND|ENETUNREACH|network is unreachable|UnknownHostException|dial (?:tcp|udp).*(?:lookup|:53)|dns error/i;
+  /could(?: not|n't) resolve (?:host|proxy)|failure in name resolution|temporary failure resolving|EAI_AGAIN|ENOTFOUND|ENETUNREACH|network is unreachable|UnknownHostException|dial (?:tcp|udp).*(?:lookup|:53)|dns error|using offline mode|--offline was specified|No matching distribution found/i;
 const NO_SOCKET =
   /(?:connect|listen) EPERM|(?:socket|\.sock\b|dial unix)[\s\S]{0,200}operation not permitted|connect to the docker daemon/i;
 const REFUSED_CONNECTION = /ECONNREFUSED|connection refused|couldn't connect to server/i;

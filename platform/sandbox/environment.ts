@@ -10,6 +10,9 @@ const CREDENTIAL_VALUE =
 const UNREACHABLE =
   /^(?:SSH_AGENT_PID|GPG_AGENT_INFO|DBUS_\w+|DOCKER_HOST|(?:WAYLAND_)?DISPLAY|XAUTHORITY|TMUX|\w*_PROXY|XDG_\w+_(?:HOME|DIR)|TE?MP|GOCACHE|GIT_CONFIG_GLOBAL|npm_config_(?:cache|userconfig))$/i;
 
+/** Package managers would otherwise retry a download for up to a minute, and cargo would not use its cache. */
+const OFFLINE = { CARGO_NET_OFFLINE: "true", PIP_RETRIES: "0", npm_config_fetch_retries: "0" };
+
 export function confinedVariables(
   { env, ownVariables = [] }: CommandLaunch,
   { home, tmp }: { home: string; tmp: string },
@@ -26,6 +29,7 @@ export function confinedVariables(
     ...Object.fromEntries(Object.entries(env).filter(isHarmless)),
     // A workspace below the top of its repository is a mount of its own.
     GIT_DISCOVERY_ACROSS_FILESYSTEM: "1",
+    ...OFFLINE,
     HOME: home,
     TMPDIR: tmp,
     ...Object.fromEntries(ownVariables.map((name) => [name, env[name]])),

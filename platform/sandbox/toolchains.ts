@@ -21,17 +21,17 @@ const SYSTEM = words(
 );
 const SYSTEM_CONFIG = ["/etc", "/usr/local/etc"];
 /** Version managers and caches of downloaded packages, in the user's home. Their credentials lie beside these paths. */
-const IN_HOME = words(`.rustup .cargo/registry .cargo/git .pyenv .rbenv .nodenv .nvm .asdf .volta .sdkman/candidates
+const IN_HOME = words(`.rustup .pyenv .rbenv .nodenv .nvm .asdf .volta .sdkman/candidates
   .ghcup .local/share/mise .local/share/fnm .local/share/uv/python .cache/node/corepack .cache/ms-playwright
   .m2/repository go/pkg/mod .tool-versions`);
 const VARIABLES = words(`JAVA_HOME GOROOT GOMODCACHE RUSTUP_HOME PYENV_ROOT VIRTUAL_ENV CONDA_PREFIX DOTNET_ROOT
   NODE_EXTRA_CA_CERTS`);
 /** A folder with one of these entries is one installation: a venv, conda, Node, a JDK, Go, Homebrew, pyenv, Maven. */
 const INSTALLATION_SIGNS = words("pyvenv.cfg conda-meta include/node lib/modules pkg/tool Cellar shims bin/m2.conf");
-/** Of any other parent of a `bin`, only these are needed. The last two are cargo's. */
-const BESIDE_BIN = words("lib lib64 libexec include registry git");
+/** Of any other parent of a `bin`, only these are needed. */
+const BESIDE_BIN = words("lib lib64 libexec include");
 const PACKAGE_CONFIGS = words("etc/npmrc npmrc .condarc pip.conf");
-const PACKAGE_CREDENTIAL = /^[^#;\n]*(?:_auth|password|:\/\/[^\s/]+@|\/t\/[\w-]+\/)/im;
+const PACKAGE_CREDENTIAL = /^[^#;\n]*(?:_auth|token|password|:\/\/[^\s/]+@|\/t\/[\w-]+\/)/im;
 
 function neededBy(folder: string, isTooWide: (path: string) => boolean): string[] {
   const parent = dirname(folder);
@@ -50,7 +50,7 @@ function linkedPrograms(folder: string): string[] {
 }
 
 /** Besides the settings, these decide what `readablePaths` gives. */
-export const TOOLCHAIN_VARIABLES = ["PATH", ...VARIABLES];
+export const TOOLCHAIN_VARIABLES = ["PATH", "CARGO_HOME", ...VARIABLES];
 
 /** `isPlanted` tells whether a confined command could have chosen where a path leads. */
 export function readablePaths(
@@ -75,6 +75,9 @@ export function readablePaths(
   const toolchains = [
     ...[...folders, ...folders.flatMap((folder) => neededBy(realOf(folder), isTooWide)), ...installed, ...programs],
     ...IN_HOME.map((name) => join(userHome, name)),
+    ...["registry", "git", "config.toml"]
+      .map((name) => join(env.CARGO_HOME ?? join(userHome, ".cargo"), name))
+      .filter((path) => !PACKAGE_CREDENTIAL.test(readTextOrEmpty(path))),
     ...VARIABLES.map((name) => env[name] ?? ""),
   ];
   return [...SYSTEM.filter(existsSync), ...[...new Set(toolchains)].filter(isUsable)];
