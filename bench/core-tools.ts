@@ -88,6 +88,7 @@ const ROWS: Row[] = [
   ["three places in a 60 KB file with CRLF", "edit", nextEdits, 60],
   ["the top folder", "ls", () => ({ path: "." }), 100],
   ["`echo`", "bash", () => ({ command: "echo hi" }), 60],
+  ["`echo`, in the sandbox", "bash", () => ({ command: "echo hi" }), 60],
   ["700 KB of output", "bash", () => ({ command: "seq 1 110000" }), 30],
   ...SEARCHES.map(([label, args]): Row => [label, "grep", () => args, "path" in args ? 30 : 7]),
   ["one package", "find", () => ({ pattern: "*.js", path: "commander" }), 60],
@@ -99,6 +100,7 @@ const ROWS: Row[] = [
 ];
 
 const fabric = await createFabric({ cwd, home: join(root, "home"), allow: ["execute"] });
+const confining = await createFabric({ cwd, home: join(root, "home"), allow: ["sandbox"] });
 const fileCount = readdirSync(cwd, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile()).length;
 console.log(
   `Node ${process.versions.node}, ${fileCount} files. Medians in ms.\n\n| Work | fabric-exec | Pi | Ratio |\n|---|--:|--:|--:|`,
@@ -110,7 +112,7 @@ for (const [label, tool, argsOf, rounds] of ROWS.filter(([label, tool]) =>
     const args = argsOf();
     const start = performance.now();
     await (contestant === 0
-      ? fabric.call(`pi.${tool}`, args, { textOnly: true })
+      ? (label.endsWith("sandbox") ? confining : fabric).call(`pi.${tool}`, args, { textOnly: true })
       : TOOLS[tool].execute("call", args as never));
     return performance.now() - start;
   });
@@ -118,5 +120,5 @@ for (const [label, tool, argsOf, rounds] of ROWS.filter(([label, tool]) =>
     `| ${tool}: ${label.replaceAll("|", "\\|")} | ${figure(ours)} | ${figure(theirs)} | ${(theirs / ours).toFixed(1)}x |`,
   );
 }
-await fabric.close();
+await Promise.all([fabric.close(), confining.close()]);
 rmSync(root, { recursive: true });

@@ -1,11 +1,12 @@
 // Confines commands to what the file actions may do unasked.
-import { existsSync, mkdirSync, mkdtempSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, type Stats } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Footprint } from "../../guest-types/action.js";
 import type { CommandLaunch, ConfinedLaunch, Confinement } from "../../guest-types/commands.js";
 import { isAtOrBelow } from "../fs/paths.js";
+import { tryLstat } from "../fs/stats.js";
 import type { Owners } from "../locks/owners.js";
 import { adviceFor, violationAdvice } from "./advice.js";
 import { openBubblewrap } from "./bubblewrap.js";
@@ -48,6 +49,8 @@ interface Workspace {
   /** Commands with other writable roots share no home, since files there decide what their tools run. */
   privateFolders: Map<string, Promise<string>>;
 }
+
+const isEmptyFile = (stats: Stats | undefined): boolean => stats?.size === 0 && stats.isFile();
 
 /** The processes of a stopped command take a moment to die, and could write until then. */
 async function untilGone(isRunning: () => boolean): Promise<void> {
@@ -124,7 +127,9 @@ export class Sandbox {
     const { workspace } = confinement;
     const surroundings = this.#surroundings(hostVariables(launch), workspace, state);
     const secrets = hiddenSecrets(command.limits, surroundings, workspace);
-    const closed = rulesOf("hide", [...this.#privateFiles, this.options.home.path]);
+    // An empty file is not worth a mount.
+    const privateFiles = this.#privateFiles.filter((path) => !isEmptyFile(tryLstat(path)));
+    const closed = rulesOf("hide", [...privateFiles, this.options.home.path]);
     const [privateFolder, gitRules] = await Promise.all([this.#privateFolder(confinement), state.git.rules(secrets)]);
     const rules = rulesFor(confinement, command.limits, surroundings, [...closed, ...gitRules]);
     linkIntoHome(privateFolder, this.#userHome, [...surroundings.named, workspace]);
