@@ -52,7 +52,9 @@ export function surroundingsOf(
     throw new FabricError("invalid_config", "sandbox.read and sandbox.write cannot add all of /. Name its folders.");
   const readable = toolchains.map(realOf);
   const added = { read: read.map(realOf), write: write.map(realOf) };
-  return { named, readable, added, credentials: readable.flatMap(credentialsIn), links: linksTo(named) };
+  // Images keep cargo's home in /usr/local.
+  const credentials = readable.concat(env.CARGO_HOME ?? []).flatMap(credentialsIn);
+  return { named, readable, added, credentials, links: linksTo(named) };
 }
 
 /** The secret files of the workspace, less those in a part of it that the config names. */
@@ -73,7 +75,7 @@ export function rulesFor(
   // A command may have replaced a root with a symlink.
   const roots = writableRoots?.filter((root) => realOf(root) === root && !isInAny(root, guarded));
   for (const root of roots ?? []) if (!existsSync(root)) mkdirSync(root, { recursive: true });
-  const closed = [...limits.closed, ...limits.unlistable, ...credentials];
+  const closed = [...limits.closed.filter((path) => !readable.includes(path)), ...limits.unlistable, ...credentials];
   const isLifted = ({ path, access }: Rule): boolean =>
     access === "hide" && (added.read.includes(path) || added.write.includes(path) || !existsSync(path));
   const rules = orderRules(

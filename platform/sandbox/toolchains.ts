@@ -26,8 +26,8 @@ const IN_HOME = words(`.rustup .pyenv .rbenv .nodenv .nvm .asdf .volta .sdkman/c
   .m2/repository go/pkg/mod .tool-versions`);
 const VARIABLES = words(`JAVA_HOME GOROOT GOMODCACHE RUSTUP_HOME PYENV_ROOT VIRTUAL_ENV CONDA_PREFIX DOTNET_ROOT
   NODE_EXTRA_CA_CERTS`);
-/** A folder with one of these entries is one installation: a venv, conda, Node, a JDK, Go, Homebrew, pyenv, Maven. */
-const INSTALLATION_SIGNS = words("pyvenv.cfg conda-meta include/node lib/modules pkg/tool Cellar shims bin/m2.conf");
+/** A folder with one of these entries is one installation: a venv, conda, a JDK, Go, Homebrew, pyenv, Maven. */
+const INSTALLATION_SIGNS = words("pyvenv.cfg conda-meta lib/modules pkg/tool Cellar shims bin/m2.conf");
 /** Of any other parent of a `bin`, only these are needed. */
 const BESIDE_BIN = words("lib lib64 libexec include");
 const PACKAGE_CONFIGS = words("etc/npmrc npmrc .condarc pip.conf");

@@ -4,6 +4,7 @@ import { mkdirSync, readlinkSync, symlinkSync } from "node:fs";
 import { dirname, relative } from "node:path";
 import { errorMessage } from "../../guest-types/errors.js";
 import { cachedByFolder } from "../fs/folder-cache.js";
+import { foldersUpFrom, isAtOrBelow } from "../fs/paths.js";
 import { isSecretFile } from "../fs/secret-files.js";
 import { tryLstat } from "../fs/stats.js";
 import { makeWritable } from "../fs/tree/operations.js";
@@ -24,6 +25,10 @@ export interface WorkspacePolicy {
 export interface Limits {
   /** The paths that exist and may not be changed, each with its target if it is a symlink. */
   protected: Map<string, string | undefined>;
+  /** Those of them that are protected by their own names, and not because a symlink or a setting leads there. */
+  named: Set<string>;
+  /** The protected paths that a symlink or a setting names, and that do not exist. */
+  absent: string[];
   secrets: string[];
   closed: string[];
   unlistable: string[];
@@ -48,6 +53,19 @@ export interface GuardHost {
 const holdsSecret = cachedByFolder((path) => isSecretFile(path));
 const targetOf = (path: string): string | undefined =>
   tryLstat(path)?.isSymbolicLink() ? tryOr(() => readlinkSync(path), undefined) : undefined;
+
+/** What has taken the place of an absent path: the path itself, or a file or symlink where a parent of it would be. */
+function occupantOf(path: string): string | undefined {
+  const blocker = foldersUpFrom(path).findLast((entry) => tryLstat(entry)?.isDirectory() === false);
+  return blocker ?? (tryLstat(path) && path);
+}
+
+/** A file or folder that is protected from the start is out of a command's reach, and a symlink is not. */
+function isChangedSince(start: Limits, path: string, now: Limits): boolean {
+  const target = start.protected.get(path);
+  if (start.protected.has(path)) return target !== undefined && target !== targetOf(path);
+  return now.named.has(path) || start.absent.some((absent) => isAtOrBelow(absent, path) && occupantOf(absent) === path);
+}
 
 export class WorkspaceGuard {
   readonly #running = new Set<GuardedCommand>();
@@ -103,28 +121,28 @@ export class WorkspaceGuard {
       for (const folder of folders) opened.add(folder);
     }
     let hasReversed = false;
-    const known = [...this.#running].flatMap((command) => [...command.limits.protected.keys()]);
-    for (const path of [...new Set([...known, ...limits.protected.keys()])].sort())
-      hasReversed = (await this.#check(path, limits)) || hasReversed;
+    const paths = new Set(limits.named);
+    for (const { limits: start } of this.#running) {
+      for (const [path, target] of start.protected) {
+        if (target !== undefined) paths.add(path);
+        // Once someone else has removed it, the command can make it anew.
+        else if (!limits.protected.has(path)) start.protected.delete(path);
+      }
+      for (const path of start.absent.flatMap((absent) => occupantOf(absent) ?? [])) paths.add(path);
+    }
+    for (const path of [...paths].sort()) hasReversed = (await this.#check(path, limits)) || hasReversed;
     for (const command of ended) this.#running.delete(command);
     return hasReversed ? this.#limits() : limits;
   }
 
   /** Tells whether it reversed a change of the path. */
   async #check(path: string, now: Limits): Promise<boolean> {
-    const target = now.protected.get(path);
-    // A file or folder that was protected from the start is out of the command's reach, until someone else removes it.
-    const suspects = [...this.#running].filter(({ limits, mayWrite }) => {
-      const linked = limits.protected.get(path);
-      if (linked === undefined && !now.protected.has(path)) limits.protected.delete(path);
-      const isChanged = limits.protected.has(path)
-        ? linked !== undefined && linked !== targetOf(path)
-        : now.protected.has(path);
-      return isChanged && mayWrite(path);
-    });
+    const suspects = [...this.#running].filter(
+      ({ limits, mayWrite }) => isChangedSince(limits, path, now) && mayWrite(path),
+    );
     if (suspects.length === 0 || realOf(dirname(path)) !== dirname(path)) return false;
     if (this.host.isPermitted(path)) {
-      for (const { limits } of suspects) limits.protected.set(path, target);
+      for (const { limits } of suspects) limits.protected.set(path, targetOf(path));
       return false;
     }
     const name = relative(this.workspace, path);
@@ -151,11 +169,14 @@ export class WorkspaceGuard {
       findings.filter(({ kind }) => kind === wanted).map(({ path }) => path);
     const [named, candidates] = [pathsOf("protected"), pathsOf("secret")];
     const repositories = named.filter((path) => path.endsWith("/.git")).map(dirname);
-    const guarded = [...named, ...closed, ...this.policy.protected(repositories)].filter(tryLstat);
+    const places = this.policy.protected(repositories);
+    const guarded = [...named, ...closed, ...places].filter(tryLstat);
     const isLink = (path: string): boolean => targetOf(path) !== undefined;
     const linked = candidates.filter(isLink).flatMap((link) => this.policy.linkedSecrets(dirname(link)));
     return {
       protected: new Map(guarded.map((path) => [path, targetOf(path)])),
+      named: new Set([...named, ...closed]),
+      absent: places.filter((path) => !occupantOf(path)),
       secrets: [...candidates.filter((path) => !isLink(path) && holdsSecret(path)), ...linked.filter(tryLstat)],
       closed: closed.filter((path) => tryLstat(path) && !isLink(path)),
       unlistable: pathsOf("unlistable"),

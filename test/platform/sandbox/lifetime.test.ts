@@ -34,17 +34,25 @@ describe.skipIf(!hasSandbox).each(USERS)("the sandbox of %s", (_, user) => {
       expect([code, existsSync(project.path(file))], output).toEqual(["denied", false]);
       expect(readFileSync(join(keptPath(output), inside), "utf8")).toBe("new\n");
     }
+    for (const [command, link] of [
+      ["ln -s . .vscode", ".vscode"],
+      ["rmdir tools; mkdir -p mine/hooks; ln -s mine tools", "tools"],
+    ]) {
+      const { output } = await host.bash(command);
+      expect(Array.from(output.matchAll(/The new (\S+)/g), ([, name]) => name)).toEqual([link]);
+    }
     expect((await host.bash("rm .exrc; echo new > .exrc")).output).toContain("symlink .exrc was restored");
     expect(project.read(".exrc")).toBe("old\n");
   });
 
   it("does so for a task too, but leaves what an approved call makes meanwhile", async () => {
-    const project = sandboxProject(user);
+    const project = sandboxProject(user, "echo old > old");
     const host = await project.open();
     const { id } = await host.task("trap 'echo new > .envrc; exit' TERM; echo ready; sleep 100 & wait");
     await host.call("pi.write", { path: ".vscode/tasks.json", content: "approved" });
-    await host.bash("echo approved > .npmrc", { unconfined: true });
+    await host.bash("echo approved > .npmrc; ln -s old .exrc", { unconfined: true });
     const stopped = JSON.stringify(await host.call("tasks.stop", { id }));
+    expect(project.read(".exrc")).toBe("old\n");
     expect(stopped).toContain(".envrc is protected");
     expect([".envrc", ".vscode/tasks.json", ".npmrc"].map(project.read)).toEqual([undefined, "approved", "approved\n"]);
   });
