@@ -3,8 +3,8 @@ import type { Footprint } from "../../guest-types/action.js";
 import { covers, fileResource, treeResource } from "../../guest-types/resources.js";
 import { tryLstat } from "../fs/stats.js";
 
-/** A file's times come from a clock that lags by up to a tick. */
-const TICK_MS = 20;
+/** A file's times come from a clock that lags by up to a tick, and some file systems keep whole seconds. */
+const TICK_MS = 1000;
 
 export interface Permit {
   footprint: Footprint;

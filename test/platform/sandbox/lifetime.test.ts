@@ -48,9 +48,14 @@ describe.skipIf(!hasSandbox).each(USERS)("the sandbox of %s", (_, user) => {
   it("does so for a task too, but leaves what an approved call makes meanwhile", async () => {
     const project = sandboxProject(user, "echo old > old");
     const host = await project.open();
-    const { id } = await host.task("trap 'echo new > .envrc; exit' TERM; echo ready; sleep 100 & wait");
+    const { id } = await host.task(
+      "echo ready; until [ -e go ]; do sleep 0.05; done; touch .envrc; echo made; sleep 100",
+    );
     await host.call("pi.write", { path: ".vscode/tasks.json", content: "approved" });
     await host.bash("echo approved > .npmrc; ln -s old .exrc", { unconfined: true });
+    await host.bash("true");
+    project.outside("touch go");
+    await host.call("tasks.watch", { id, match: "made", timeoutMs: PATIENT.timeout });
     const stopped = JSON.stringify(await host.call("tasks.stop", { id }));
     expect(project.read(".exrc")).toBe("old\n");
     expect(stopped).toContain(".envrc is protected");
@@ -118,7 +123,10 @@ describe.skipIf(!hasSandbox)("an unusual workspace", () => {
 // These stand in for bubblewrap on a machine where it fails, and on one where it confines nothing.
 it.skipIf(!hasSandbox).each([
   ["echo 'setting up uid map: Permission denied' >&2; exit 1", /uid map.*AppArmor/],
-  ['if [ $1 = --args ]; then shift 3; else shift 5; fi; exec "$@"', /does not run here|could still write outside/],
+  [
+    'if [ $1 = --args ]; then shift 3; exec "$@"; fi; exec bwrap "$@"',
+    /could still write outside.*secret file.*Unix socket/,
+  ],
 ])("a command asks, and the user learns why, if bwrap does: %s", async (script, reason) => {
   const project = sandboxProject(
     {},
