@@ -63,12 +63,18 @@ export interface BuiltInContext extends CallContext {
   readonly confine?: (launch: CommandLaunch) => Promise<ConfinedLaunch>;
 }
 
+/** Stands in a target's text for a part that is known only when the call runs, such as a variable's value. */
+export const UNKNOWN_TEXT = "\0";
+
 /** What rules such as `pi.bash(git status*)` are matched against. */
 export interface RuleTargets {
   /** A rule must allow each of these: the simple commands of a command line, say, or the origin of a request. */
   texts: readonly string[];
-  /** The file resources that the call writes besides, as a redirection does. */
-  writes?: readonly string[];
+  /** Rules that restrict also match these, such as `rm x` for `sudo /bin/rm x`. */
+  implied?: readonly string[];
+  /** The file resources that the call reads and writes besides, as a redirection does. */
+  reads?: string[];
+  writes?: string[];
   /** Part of the call cannot be judged from its arguments, so no rule allows it. */
   isOpaque?: boolean;
   /** The patterns that a question offers, which together allow the call. */

@@ -20,7 +20,7 @@ export type { AgentReport } from "../providers/agents/model/report.js";
 export type { AgentRequest } from "../providers/agents/model/request.js";
 export type { Capability, Conversation, HostShell, Launch, Runner } from "../providers/agents/model/runner.js";
 export type { Config, ConfigLayer } from "./config/schema.js";
-export type { ApprovalAnswer, ApprovalRequest, Approve } from "./model/approval.js";
+export type { ApprovalAnswer, ApprovalChoice, ApprovalRequest, Approve } from "./model/approval.js";
 export type { ExecInput } from "./model/input.js";
 export type { CallRecord, Conflict, Outcome, RunError, RunEvent, RunStatus } from "./model/outcome.js";
 export type { RunDetails } from "./runs/control.js";

@@ -4,6 +4,7 @@ import { errorCode, errorMessage } from "../../guest-types/errors.js";
 import { escapeControls } from "../../platform/terminal.js";
 import { version } from "../config/version.js";
 import { addAgentCommands } from "./agents.js";
+import { addApprovalCommands } from "./approvals.js";
 import { checkCommand, typesCommand } from "./check.js";
 import { DETACHED_COMMAND, serveDetached } from "./detach.js";
 import { mcpCommand } from "./mcp.js";
@@ -53,6 +54,7 @@ withWorkspace(
 )
   .option("--revoke", "withdraw the trust")
   .action(trustCommand);
+addApprovalCommands(program.command("approvals").description("list or remove the rules that were saved at a question"));
 withExecFlags(
   withWorkspace(program.command("mcp").description("serve fabric_exec to an MCP client over stdio")),
 ).action(mcpCommand);

@@ -55,7 +55,7 @@ export function withExecFlags(command: Command): Command {
   return withRecipes(command)
     .option(
       "--allow <list>",
-      `say yes in advance to ${RISKS.join(", ")}, outside, all, or ref patterns such as "mcp.github.*"; separated by commas. "sandbox" runs commands unasked and confined`,
+      `say yes in advance to ${RISKS.join(", ")}, outside, all, or patterns such as "mcp.github.*" and "pi.bash(git status*)"; separated by commas. "sandbox" runs commands unasked and confined`,
       collect,
     )
     .addOption(
@@ -70,7 +70,8 @@ export function fabricOptions({ cwd, allow = [], recipe = [], runtime }: FabricF
   return {
     cwd,
     allow: allow
-      .flatMap((list) => list.split(","))
+      // A comma between a rule's parentheses belongs to the rule.
+      .flatMap((list) => list.match(/[^,(]*\(.*?\)\s*(?=,|$)|[^,]+/gs) ?? [])
       .map((word) => word.trim())
       .filter(Boolean),
     agents: { recipes: recipe.map((folder) => resolve(folder)) },

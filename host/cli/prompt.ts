@@ -3,7 +3,7 @@ import { createInterface } from "node:readline/promises";
 import { ReadStream } from "node:tty";
 import { escapeControls } from "../../platform/terminal.js";
 import type { ApprovalAnswer, ApprovalRequest } from "../model/approval.js";
-import { describeRequest } from "../render/approval.js";
+import { describeChoice, describeRequest } from "../render/approval.js";
 import { paint, paintDiff, printErr } from "./terminal.js";
 
 /** Opens the terminal itself, since stdin may have carried the program, or been ended by Ctrl-D at an earlier prompt. */
@@ -20,7 +20,7 @@ export function canAsk(): boolean {
 }
 
 export async function askOnTerminal(request: ApprovalRequest, signal: AbortSignal): Promise<ApprovalAnswer> {
-  const { title, lines, session } = describeRequest(request);
+  const { title, lines } = describeRequest(request);
   printErr(
     [
       paint("bold", escapeControls(title)),
@@ -35,13 +35,14 @@ export async function askOnTerminal(request: ApprovalRequest, signal: AbortSigna
   const closed = new Promise<undefined>((resolve) => reader.once("close", () => resolve(undefined)));
   let answer: string | undefined;
   try {
-    const question = `[y] once, [a] ${escapeControls(session)} for this run, [n] no: `;
-    answer = (await Promise.race([reader.question(question, { signal }), closed]))?.trim();
+    const choices = request.choices.map((choice) => `[${choice.name[0]}] ${describeChoice(choice, "for this run")}`);
+    const question = `${["[y] once", ...choices, "[n] no"].join(choices.length > 1 ? "\n" : ", ")}: `;
+    answer = (await Promise.race([reader.question(question, { signal }), closed]))?.trim().toLowerCase();
   } finally {
     reader.close();
     tty?.destroy();
     if (answer === undefined) printErr("\n");
   }
-  if (/^y(?:es)?$/i.test(answer ?? "")) return "once";
-  return /^a(?:lways)?$/i.test(answer ?? "") ? "session" : "deny";
+  const answers = [{ name: "yes", answer: "once" } as const, ...request.choices];
+  return answers.find(({ name }) => answer === name || answer === name[0])?.answer ?? "deny";
 }

@@ -1,12 +1,12 @@
 import { FabricError } from "../../guest-types/errors.js";
 import { nearestName } from "../../guest-types/nearest-name.js";
 import type { ApprovalLayer } from "./load.js";
-import { APPROVAL_KEYS, faultOfPattern, type KnownActions, typoCorrection } from "./ref-patterns.js";
+import { APPROVAL_KEYS, faultOfPattern, type KnownActions, splitPattern, typoCorrection } from "./ref-patterns.js";
 
 const ALLOW_WORDS = [...APPROVAL_KEYS, "sandbox", "all"];
 
 function typoNotices(pattern: string, source: string, known: KnownActions): string[] {
-  const meant = typoCorrection(pattern, known);
+  const meant = typoCorrection(splitPattern(pattern).name, known);
   return meant ? [`The pattern "${pattern}" in ${source} matches no action here. Did you mean "${meant}"?`] : [];
 }
 

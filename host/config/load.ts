@@ -1,11 +1,12 @@
 import { join } from "node:path";
-import { FabricError, TRUST_ADVICE } from "../../guest-types/errors.js";
+import { errorMessage, FabricError, TRUST_ADVICE } from "../../guest-types/errors.js";
 import { absolutePath } from "../../platform/fs/paths.js";
 import { settingsError } from "../../providers/mcp/settings.js";
 import { Home } from "./home.js";
 import { checkedLayer, defaultConfig, overlay, parseJsonFile, readIfPresent } from "./layers.js";
 import { narrowingPart } from "./narrowing.js";
 import { PROJECT_CONFIG, projectFolders } from "./project-folders.js";
+import { rulesOfProject, type SavedRule } from "./saved-rules.js";
 import type { Config, ConfigLayer } from "./schema.js";
 import { faultOfRecord, isTrusted } from "./trust.js";
 
@@ -27,6 +28,8 @@ export interface LoadedConfig {
   config: Config;
   /** The layers' approvals, lowest first. */
   approvalLayers: ApprovalLayer[];
+  /** The rules that the user saved for this project. */
+  savedRules: SavedRule[];
   /** The paths at which a config file would be read, whether or not one exists. */
   files: string[];
   /** The folder of each MCP server that a project's config defines, by the server's name. */
@@ -95,6 +98,7 @@ export function loadConfig(home: Home, given: GivenLayers, read = readIfPresent)
   const loaded: LoadedConfig = {
     config,
     approvalLayers: [{ source: "the defaults", approvals: { ...config.approvals }, patterns: [], kind: "defaults" }],
+    savedRules: [],
     files: [],
     serverFolders: new Map(),
     untrusted: [],
@@ -127,6 +131,11 @@ export function loadConfig(home: Home, given: GivenLayers, read = readIfPresent)
   }
   if (given.config) addTrusted(loaded, "the options", checkedLayer(given.config, "the options"), "trusted");
   for (const name of Object.keys(given.config?.mcp?.servers ?? {})) loaded.serverFolders.delete(name);
+  try {
+    loaded.savedRules = rulesOfProject(home, read);
+  } catch (error) {
+    loaded.notices.push(`No saved rule applies: ${errorMessage(error)}`);
+  }
 
   for (const [name, settings] of Object.entries(loaded.config.mcp.servers)) {
     const fault = settingsError(settings);

@@ -1,5 +1,6 @@
 // Approval patterns: what they match, and which of them can never match.
 import { RISKS } from "../../guest-types/action.js";
+import { type BuiltInAction, UNKNOWN_TEXT } from "../../guest-types/built-in.js";
 import { foldName, nearestName, suggestName } from "../../guest-types/nearest-name.js";
 
 export const APPROVAL_KEYS: readonly string[] = [...RISKS, "outside"];
@@ -13,6 +14,8 @@ export interface KnownActions {
   hostSpecificRefs: readonly string[];
   /** Every provider that is registered now. */
   providers: readonly string[];
+  /** The actions whose arguments a pattern can test, by ref. */
+  testable: ReadonlyMap<string, Pick<BuiltInAction, "faultOfRule">>;
 }
 
 /** `*` stands for any text. */
@@ -30,6 +33,25 @@ export function matchesPattern(pattern: string, name: string): boolean {
   return name.length - tail.length >= end && name.endsWith(tail);
 }
 
+/** Splits `pi.bash(git status*)` into the pattern for the action and that for its argument. */
+export function splitPattern(pattern: string): { name: string; argument?: string } {
+  const open = pattern.indexOf("(");
+  if (open < 0 || !pattern.endsWith(")")) return { name: pattern };
+  return { name: pattern.slice(0, open), argument: pattern.slice(open + 1, -1) };
+}
+
+/** `ls *` also matches a bare `ls`. Only a `*` matches an unknown part. */
+export function matchesText(argument: string, text: string): boolean {
+  return matchesPattern(argument, text) || (argument.endsWith(" *") && matchesPattern(argument.slice(0, -2), text));
+}
+
+/** Whether some value of a text's unknown parts might match, judged by how both begin. */
+export function mayMatchText(argument: string, text: string): boolean {
+  const [head = ""] = argument.split("*", 1);
+  const [known = ""] = text.split(UNKNOWN_TEXT, 1);
+  return head.startsWith(known) || known.startsWith(head);
+}
+
 const didYouMean = (spelling: string): string => `Did you mean "${spelling}"?`;
 
 /** The known ref that a pattern is closest to, by the whole ref or by the action's name alone. */
@@ -41,8 +63,21 @@ function nearestRef(pattern: string, refs: readonly string[]): string | undefine
   return refs.find((ref) => nameOf(ref) === name);
 }
 
+function faultOfArgument(name: string, argument: string, { testable }: KnownActions): string | undefined {
+  const action = [...testable].find(([ref]) => matchesPattern(name, ref))?.[1];
+  if (!action)
+    return `A pattern can test the arguments of ${[...testable.keys()].join(" and ")} only. ${didYouMean(name)}`;
+  const tidy = argument.replace(/('[^']*')|\s+/g, (_, quoted) => quoted ?? " ").trim();
+  if (tidy === "") return `It has nothing in its parentheses. ${didYouMean(name)}`;
+  return tidy === argument
+    ? action.faultOfRule?.(argument)
+    : `It has extra white space. ${didYouMean(`${name}(${tidy})`)}`;
+}
+
 /** Why a pattern can match no action in any host, with the nearest valid spelling. Undefined if it can match. */
 export function faultOfPattern(pattern: string, known: KnownActions): string | undefined {
+  const { name, argument } = splitPattern(pattern);
+  if (argument !== undefined) return faultOfPattern(name, known) ?? faultOfArgument(name, argument, known);
   const refs = [...known.refs, ...known.hostSpecificRefs];
   if (refs.some((ref) => matchesPattern(pattern, ref))) return undefined;
   const nearest = (text: string): string => {
@@ -50,12 +85,8 @@ export function faultOfPattern(pattern: string, known: KnownActions): string | u
     return ref ? didYouMean(ref) : 'A pattern looks like "pi.bash" or "mcp.github.get_*".';
   };
 
-  const withArguments = /^([^(]*)\(.*\)$/s.exec(pattern)?.[1]?.trim();
-  if (withArguments !== undefined) {
-    const advice = faultOfPattern(withArguments, known) ? nearest(withArguments) : didYouMean(withArguments);
-    return `A pattern names actions, and cannot test their arguments. ${advice}`;
-  }
   if (pattern !== pattern.trim()) return `It has white space at one end. ${didYouMean(pattern.trim())}`;
+  if (/^[^)]*\([^)]*$/.test(pattern)) return `Its parenthesis is not closed. ${didYouMean(`${pattern})`)}`;
   if (pattern.startsWith("mcp__")) {
     const [server = "", ...tool] = pattern.slice("mcp__".length).split("__");
     return `MCP tools are named mcp.<server>.<tool>. ${didYouMean(`mcp.${server || "*"}.${tool.join("__") || "*"}`)}`;

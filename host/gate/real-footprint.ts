@@ -27,7 +27,7 @@ function interpretationsOf(path: string, workspace: Workspace): string[] {
 }
 
 /** A provider's footprint with real, absolute paths. A write to a symlink counts for the link and for its target. */
-function realFootprint(footprint: Footprint, workspace: Workspace): Footprint {
+export function realFootprint(footprint: Footprint, workspace: Workspace): Footprint {
   const secrets = [...(footprint.secrets ?? [])];
   const realResources = (resource: string, isWrite: boolean): string[] => {
     const path = resource === "fs:*" ? undefined : pathOfResource(resource);

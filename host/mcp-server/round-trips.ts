@@ -41,7 +41,7 @@ export class RoundTrips {
     if (!asked) return undefined;
     this.#asked.delete(state);
     clearTimeout(asked.expiry);
-    asked.question.resolve(answerOf(inputResponses?.[KEY]));
+    asked.question.resolve(answerOf(inputResponses?.[KEY], asked.question.request));
     return asked.call;
   }
 

@@ -73,7 +73,7 @@ export class ToolServer {
     const askByRequest: Approve = (request, { signal }) =>
       server
         .request({ method: "elicitation/create", params: formFor(request) }, { signal, timeout: NO_TIMEOUT_MS })
-        .then(answerOf);
+        .then((reply) => answerOf(reply, request));
     const askByRoundTrip: Approve = (request, { signal }) => this.#roundTrips.ask(request, signal);
     const { workspaces } = this;
     const roots = workspaces.followsRoots && !hasRoundTrips ? new ClientRoots(server) : undefined;

@@ -18,12 +18,25 @@ export interface ApprovalRequest {
   confined?: boolean;
   /** Why the command will run outside the sandbox, although the mode is `sandbox`. */
   unconfined?: string;
+  /** The answers that are offered besides `once` and `deny`, the narrowest first. */
+  choices: ApprovalChoice[];
   runId: string;
   /** The child agent that wants to make the call. */
   agent?: { id: string; name: string };
 }
 
-export type ApprovalAnswer = "once" | "session" | "deny";
+export interface ApprovalChoice {
+  answer: ApprovalAnswer;
+  /** A word for the choice in a prompt. The words differ in their first letters. */
+  name: "always" | "rule" | "project" | "sandbox" | "every";
+  /** What it allows, such as `pi.bash(git status*)`. */
+  covers: string;
+  /** It is saved for the project. Otherwise it lasts until the Fabric closes. */
+  isSaved?: boolean;
+}
+
+/** The first three are always valid, and the others only if `choices` has them. */
+export type ApprovalAnswer = "once" | "session" | "deny" | "session-rule" | "project-rule" | "project-sandbox";
 /** `nobody` is for an approver that finds it has no one to ask. */
 export type Approve = (
   request: ApprovalRequest,

@@ -1,6 +1,7 @@
 import type { ImagePart, Risk } from "../../guest-types/action.js";
 import type { Usage } from "../../guest-types/usage.js";
 import type { LateResult } from "../../platform/inbox.js";
+import type { ApprovalAnswer } from "./approval.js";
 
 export type RunStatus = "completed" | "rejected" | "failed" | "timed_out" | "cancelled" | "running";
 
@@ -20,7 +21,7 @@ export interface CallRecord {
   durationMs: number;
   error?: { code: string; message: string };
   /** What the approver answered, if asked. */
-  approval?: "once" | "session" | "deny";
+  approval?: ApprovalAnswer;
   /** The command ran in the sandbox. */
   confined?: boolean;
   /** The call was answered from the journal. */

@@ -1,7 +1,7 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { escapeControls } from "../../platform/terminal.js";
 import type { ApprovalAnswer, ApprovalRequest } from "../model/approval.js";
-import { describeRequest } from "../render/approval.js";
+import { describeChoice, describeRequest } from "../render/approval.js";
 import { paintDiff } from "./card.js";
 
 export async function askInPi(
@@ -12,13 +12,13 @@ export async function askInPi(
   if (!ctx.hasUI) {
     throw new Error(`Fabric's config says to ask, and Pi has no dialogs in ${ctx.mode} mode`);
   }
-  const { title, lines, session } = describeRequest(request);
+  const { title, lines } = describeRequest(request);
   const diff = escapeControls(request.diff?.replaceAll("\r\n", "\n").trimEnd() ?? "");
   const shownDiff = ctx.mode === "tui" ? paintDiff(diff, ctx.ui.theme) : diff;
   const question = [...[title, ...lines].map(escapeControls), ...(diff ? [shownDiff] : [])].join("\n");
   const answers = new Map<string | undefined, ApprovalAnswer>([
     ["Allow once", "once"],
-    [`Allow ${escapeControls(session)} in this session`, "session"],
+    ...request.choices.map((choice) => [`Allow ${describeChoice(choice)}`, choice.answer] as const),
     ["Deny", "deny"],
   ]);
   const choice = await ctx.ui.select(question, [...answers.keys()] as string[], { signal, blockedKind: "permission" });

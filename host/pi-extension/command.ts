@@ -3,8 +3,9 @@ import type { ExtensionAPI, ExtensionCommandContext } from "@earendil-works/pi-c
 import { clip } from "../../guest-types/clip.js";
 import { FabricError } from "../../guest-types/errors.js";
 import type { RunSummary } from "../../guest-types/run-control.js";
-import { columns } from "../../platform/terminal.js";
+import { columns, escapeControls } from "../../platform/terminal.js";
 import { Home } from "../config/home.js";
+import { removeRules, rulesOfProject } from "../config/saved-rules.js";
 import { setTrust } from "../config/trust.js";
 import { summaryRow, undoText } from "../render/runs.js";
 import type { Fabric } from "../wiring/fabric-types.js";
@@ -12,8 +13,8 @@ import { stoppedChildrenText, stopText, stopWithChildren } from "../wiring/stop-
 import { notify } from "./pi-host.js";
 
 const PICKER_BRIEF_CHARS = 40;
-const VERBS = ["list", "stop", "undo", "trust"];
-const USAGE = "Use /fabric, /fabric list, /fabric stop [ID], /fabric undo [ID] or /fabric trust.";
+const VERBS = ["list", "stop", "undo", "trust", "approvals"];
+const USAGE = "Use /fabric, /fabric list, /fabric stop [ID], /fabric undo [ID], /fabric trust or /fabric approvals.";
 
 export async function completions(fabric: Fabric, prefix: string): Promise<{ value: string; label: string }[]> {
   const verb = /^(stop|undo) /.exec(prefix)?.[1];
@@ -63,6 +64,18 @@ async function trust(fabric: Fabric, ctx: ExtensionCommandContext): Promise<void
   notify(ctx, files.length > 0 ? `Trusted ${files.join(", ")}.` : "There is nothing to trust.", "info");
 }
 
+async function approvals(fabric: Fabric, ctx: ExtensionCommandContext): Promise<void> {
+  const home = new Home({ cwd: fabric.cwd });
+  const rules = rulesOfProject(home);
+  const rows = rules.map(({ pattern, mode }) => escapeControls(`${pattern}: ${mode}`));
+  if (!ctx.hasUI || rules.length === 0)
+    return notify(ctx, rows.join("\n") || "This project has no saved rules.", "info");
+  const rule = rules[rows.indexOf((await ctx.ui.select("Remove a saved rule", rows)) ?? "")];
+  if (!rule) return;
+  await removeRules(home, [rule]).finally(() => home.close());
+  notify(ctx, `Removed ${escapeControls(rule.pattern)}.`, "info");
+}
+
 export async function runCommand(
   pi: ExtensionAPI,
   fabric: Fabric,
@@ -72,6 +85,7 @@ export async function runCommand(
   const [verb, id, ...rest] = line.split(/\s+/).filter(Boolean);
   if (rest.length > 0 || (verb && !VERBS.includes(verb))) throw new FabricError("usage", USAGE);
   if (verb === "trust") return trust(fabric, ctx);
+  if (verb === "approvals") return approvals(fabric, ctx);
   if (verb === "stop") return notifyUserAndModel(pi, "stop", await stop(fabric, id), ctx);
   if (verb === "undo") return notifyUserAndModel(pi, "undo", undoText(await fabric.undo(id), fabric.cwd), ctx);
   const picked = await list(fabric, ctx, ctx.hasUI && verb === undefined);

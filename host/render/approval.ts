@@ -1,13 +1,12 @@
 import { isRecord } from "../../guest-types/json-schema.js";
 import { pathOfResource } from "../../guest-types/resources.js";
-import { secrecyOf } from "../../platform/fs/protected-names.js";
-import type { ApprovalRequest } from "../model/approval.js";
+import { escapeControls } from "../../platform/terminal.js";
+import type { ApprovalChoice, ApprovalRequest } from "../model/approval.js";
 
 /** Renders an approval request for a person. Nothing of the arguments is left out, since any part may be what matters. */
 export function describeRequest(request: ApprovalRequest): {
   title: string;
   lines: string[];
-  session: string;
 } {
   const { ref, risk, args, footprint, outside, results = [], diff, agent, confined, unconfined } = request;
   // The diff of a file shows its texts better than the arguments do.
@@ -20,19 +19,13 @@ export function describeRequest(request: ApprovalRequest): {
   if (confined) lines.push("runs in the sandbox");
   if (unconfined) lines.push(`runs with all your rights: ${unconfined}`);
   const beyond = outside.map((resource) => `outside: ${JSON.stringify(pathOfResource(resource) ?? resource)}`);
-  const areaOf = (resource: string): string => {
-    const path = pathOfResource(resource);
-    if (path === undefined) return JSON.stringify(resource);
-    return footprint.secrets?.includes(resource) || secrecyOf(path) ? "that file" : "that folder";
-  };
-  const areas = new Set(outside.map(areaOf));
-  const covered = [
-    ...(areas.size > 0 ? [`every ${risk} in ${[...areas].join(" and ")}`] : []),
-    ...results.map((earlier) => `every earlier result of ${earlier}`),
-  ];
   return {
     title: `Allow ${ref} (${risk})${agent ? ` for the agent ${JSON.stringify(agent.name)}` : ""}?`,
     lines: [...lines, ...beyond, ...results.map((earlier) => `shows an earlier result of: ${earlier}`)],
-    session: covered.join(" and ") || `every ${ref}`,
   };
+}
+
+/** What a choice allows and for how long, safe to print. */
+export function describeChoice({ covers, isSaved }: ApprovalChoice, session = "in this session"): string {
+  return `${escapeControls(covers)} ${isSaved ? "always in this project" : session}`;
 }

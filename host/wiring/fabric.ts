@@ -17,6 +17,7 @@ import { createTasksProvider } from "../../providers/tasks/index.js";
 import { createToolsProvider } from "../../providers/tools/index.js";
 import { Home } from "../config/home.js";
 import { LiveConfig } from "../config/live-config.js";
+import { saveRules } from "../config/saved-rules.js";
 import { Authorizer } from "../gate/approval/authorizer.js";
 import { Modes } from "../gate/approval/modes.js";
 import { resolveScope } from "../gate/approval/scope.js";
@@ -80,6 +81,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     hasQueuePerRun: options.runsAskApart,
     schedule: yieldThen,
     sandbox,
+    saveRules: (rules) => saveRules(home, rules),
     onNotice,
   });
   const gate = new Gate(registry, authorizer, home.workspace);

@@ -1,4 +1,5 @@
 import type { Provider } from "../../guest-types/action.js";
+import type { BuiltInAction } from "../../guest-types/built-in.js";
 import { FabricError } from "../../guest-types/errors.js";
 import type { Scope } from "../../guest-types/scope.js";
 import { checkAllowed, checkConfigPatterns } from "../config/check-patterns.js";
@@ -27,10 +28,17 @@ interface ReloadOptions {
 function knownActions({ entries }: Registry, builtIn: readonly Provider[]): KnownActions {
   const fixed = builtIn.filter(({ actions }) => typeof actions !== "function");
   const listed = entries.filter(({ lazy }) => !lazy).flatMap(({ byName }) => [...byName.values()]);
-  const refs = [
-    ...fixed.flatMap(({ name, actions }) => Object.keys(actions).map((action) => `${name}.${action}`)),
-    ...listed.flatMap(({ ref, path }) => [ref, path]),
+  const actions = [
+    ...fixed.flatMap(({ name, actions }) =>
+      Object.entries(actions).map(([key, definition]) => ({
+        ref: `${name}.${key}`,
+        definition: definition as BuiltInAction,
+      })),
+    ),
+    ...listed,
   ];
+  const refs = [...actions.map(({ ref }) => ref), ...listed.map(({ path }) => path)];
+  const testable = actions.filter(({ definition }) => definition.ruleTargets);
   const providers = [...builtIn, ...entries.map(({ provider }) => provider)].map(({ name }) => name);
   // A host may nest a provider of its own under a built-in one.
   const isExtended = (name: string): boolean =>
@@ -38,6 +46,7 @@ function knownActions({ entries }: Registry, builtIn: readonly Provider[]): Know
   return {
     refs: [...new Set(refs)],
     fixedProviders: fixed.map(({ name }) => name).filter((name) => !isExtended(name)),
+    testable: new Map(testable.map(({ ref, definition }) => [ref, definition])),
     hostSpecificRefs: HOST_SPECIFIC_REFS,
     providers: [...new Set(providers)],
   };
@@ -55,7 +64,7 @@ export function configConsumer(options: ReloadOptions): ConfigConsumer {
     const known = knownActions(registry, fixedProviders);
     version.notices.push(...checkConfigPatterns(version.approvalLayers, known), ...checkAllowed(allow, known));
     return () => {
-      modes.update(version.approvalLayers);
+      modes.update(version.approvalLayers, version.savedRules);
       servers?.update(version);
       authorizer.revokeGrants((ref) => {
         const action = registry.only(ref);

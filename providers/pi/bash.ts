@@ -12,6 +12,7 @@ import { startInBackground } from "./shell/background.js";
 import { runInForeground } from "./shell/foreground.js";
 import { type ShellArgs, ShellInput } from "./shell/input.js";
 import { requireValidTexts } from "./shell/launch.js";
+import { BASH_RULES } from "./shell/rules.js";
 import { shellView } from "./shell/view.js";
 
 const MAX_RUNNING_COMMANDS = 128;
@@ -42,6 +43,7 @@ export function shellAction(shell: Shell, groups: ProcessGroups, tasks: Tasks): 
       ...(cwd !== undefined && readsTree({ path: cwd }, workspace)),
     }),
     view: shellView,
+    ...(shell.name === "bash" && BASH_RULES),
     isConfinable: ({ unconfined }) => shell.name === "bash" && !unconfined,
     async run(args, context) {
       requireValidTexts(args);

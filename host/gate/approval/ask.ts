@@ -2,6 +2,7 @@ import { cancellation, errorMessage } from "../../../guest-types/errors.js";
 import { pathOfResource } from "../../../guest-types/resources.js";
 import type { ApprovalAnswer, ApprovalRequest, Approve } from "../../model/approval.js";
 import type { Call } from "../../model/call.js";
+import type { Offer } from "./choices.js";
 import { Denial, nobodyToAsk, type RequiredApprovals } from "./denial.js";
 
 /** Gives the diff of a call's change, and records the content that it was made against. */
@@ -13,7 +14,7 @@ async function diffOf({ action, footprint, run }: Call, args: unknown): Promise<
   return action.definition.preview(args, { ...run.workspace, noteShown });
 }
 
-async function requestFor(call: Call, required: RequiredApprovals): Promise<ApprovalRequest> {
+async function requestFor(call: Call, required: RequiredApprovals, offers: Offer[]): Promise<ApprovalRequest> {
   const { ref, risk, footprint, run } = call;
   const { reads = [], writes = [], unknown } = footprint;
   const args = call.amendedArgs ?? call.args;
@@ -31,15 +32,21 @@ async function requestFor(call: Call, required: RequiredApprovals): Promise<Appr
     ...(required.unconfined && { unconfined: required.unconfined }),
     ...(call.confinement && { confined: true }),
     ...(diff !== undefined && { diff }),
+    choices: offers.map(({ rules, ...choice }) => choice),
     runId: run.principal?.runId ?? run.id,
     ...(run.principal && { agent: { id: run.principal.id, name: run.principal.name } }),
   });
 }
 
 /** Puts one question to the approver. Any answer that is not an approval counts as a denial. */
-export async function ask(approver: Approve, call: Call, required: RequiredApprovals): Promise<ApprovalAnswer> {
+export async function ask(
+  approver: Approve,
+  call: Call,
+  required: RequiredApprovals,
+  offers: Offer[],
+): Promise<ApprovalAnswer> {
   const { signal } = call;
-  const request = await requestFor(call, required);
+  const request = await requestFor(call, required, offers);
   signal.throwIfAborted();
   const answer = await new Promise((resolve, reject) => {
     signal.addEventListener("abort", () => reject(cancellation()));
@@ -47,5 +54,6 @@ export async function ask(approver: Approve, call: Call, required: RequiredAppro
     asking().then(resolve, (error) => reject(new Denial(call, `asking failed: ${errorMessage(error)}`)));
   });
   if (answer === "nobody") throw nobodyToAsk(call, required);
-  return answer === "once" || answer === "session" ? answer : "deny";
+  if (answer === "once" || answer === "session") return answer;
+  return offers.find((offer) => offer.answer === answer)?.answer ?? "deny";
 }

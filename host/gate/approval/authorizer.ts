@@ -2,7 +2,7 @@
 
 import type { Footprint, Risk } from "../../../guest-types/action.js";
 import type { CommandSandbox } from "../../../guest-types/commands.js";
-import { cancellation } from "../../../guest-types/errors.js";
+import { cancellation, errorMessage } from "../../../guest-types/errors.js";
 import type { Disclosure } from "../../../guest-types/files/disclosure.js";
 import { mayOverlap } from "../../../guest-types/resources.js";
 import type { Scope } from "../../../guest-types/scope.js";
@@ -12,14 +12,17 @@ import type { RecordedCall, RecordedRun, Wait } from "../../model/ports.js";
 import type { RegisteredAction } from "../../registry/registered-action.js";
 import { updateFootprint } from "../real-footprint.js";
 import { ask } from "./ask.js";
-import { Confiner, isConfinable, type SandboxPlan } from "./confinement.js";
+import { CallModes } from "./call-modes.js";
+import { type Offer, offersFor } from "./choices.js";
+import { Confiner, isConfinable } from "./confinement.js";
 import { Denial, describe, nobodyToAsk, type RequiredApprovals } from "./denial.js";
+import { FilePolicy } from "./file-policy.js";
 import { Grants } from "./grants.js";
-import type { ModeSetting, Modes } from "./modes.js";
-import { PathAliases } from "./path-aliases.js";
+import type { ModeSetting } from "./layered-rules.js";
+import type { GrantedRule, Modes } from "./modes.js";
+import type { PathAliases } from "./path-aliases.js";
 import { Preparations } from "./preparations.js";
-import { missingGrant } from "./scope.js";
-import { type OutsideAccess, outsideAccess, type WorkspaceBoundary } from "./workspace-boundary.js";
+import type { WorkspaceBoundary } from "./workspace-boundary.js";
 
 /** Tells what the results in the journal disclose. */
 export interface RecordedDisclosures {
@@ -36,12 +39,15 @@ interface AuthorizerOptions {
   schedule(decide: () => Promise<void>): Promise<void>;
   /** Without it, no command can be confined. */
   sandbox?: CommandSandbox;
+  saveRules(rules: readonly GrantedRule[]): Promise<void>;
   onNotice(message: string): void;
 }
 
 export class Authorizer {
-  readonly pathAliases = new PathAliases();
+  readonly pathAliases: PathAliases;
   readonly confiner: Confiner;
+  readonly #files: FilePolicy;
+  readonly #callModes: CallModes;
   readonly #preparations = new Preparations();
   readonly #grants = new Grants();
   readonly #waiting = new Set<Call>();
@@ -53,12 +59,17 @@ export class Authorizer {
     private readonly disclosures: RecordedDisclosures,
     private readonly options: AuthorizerOptions,
   ) {
-    this.confiner = new Confiner(options.sandbox, options.onNotice);
+    this.#files = new FilePolicy(modes, boundary, options.scope);
+    this.#callModes = new CallModes(modes, this.#files);
+    this.pathAliases = this.#files.aliases;
+    this.confiner = new Confiner(options.sandbox, this.#files, options.onNotice);
   }
 
   /** Finds out what `requiredApprovals` needs to know and cannot wait for. */
   prepare(call: Call): Wait {
-    return this.#preparations.after(call.run, this.#probeFor(call));
+    this.#callModes.forget(call);
+    const probing = this.#callModes.load(call)?.then(() => this.#probeFor(call)) ?? this.#probeFor(call);
+    return this.#preparations.after(call.run, probing);
   }
 
   /** Whether the mode puts an action's commands in the sandbox. */
@@ -75,14 +86,14 @@ export class Authorizer {
     const restriction = run.principal?.restrict(call.view);
     if (restriction?.deny) throw new Denial(call, restriction.deny);
     const footprint = this.pathAliases.unaliased(call.footprint);
-    const missing = this.#missingGrant(call, footprint);
+    const missing = this.#files.missingGrant(call, footprint);
     if (missing) throw new Denial(call, `the scope does not grant ${missing}`);
-    const { mode, key, confines } = this.modes.of(call.action as RegisteredAction);
+    const { mode, key, confines, mayBeDenied } = this.#callModes.of(call);
     if (mode === "deny") throw new Denial(call, `${key} is "deny"`);
 
     // A handler learns at its start whether to confine, so amended arguments cannot change that.
     const wantsSandbox = !call.started && ((confines && risk === "execute") || restriction?.confine);
-    const plan = wantsSandbox ? this.#sandboxPlan(call, restriction?.confine?.writableRoots) : {};
+    const plan = wantsSandbox ? this.confiner.plan(call, restriction?.confine?.writableRoots) : {};
     if (!call.started) call.confinement = plan.confinement;
     if (restriction?.confine && !call.confinement)
       throw new Denial(call, `this agent's commands must be confined, and ${plan.obstacle}`);
@@ -92,7 +103,7 @@ export class Authorizer {
     // Access outside the workspace has a mode of its own.
     const shown = isCallApproved ? content : [...content, ...this.#savedOutputsIn(footprint, call)];
     const unapproved = isCallApproved ? { outside: call.started ? [] : footprint.outside } : footprint;
-    const accesses = this.#outsideAccesses(unapproved, shown);
+    const accesses = this.#files.outsideAccesses(unapproved, shown);
     if (accesses[0] && this.modes.outside === "deny")
       throw new Denial(call, `${describe(accesses[0])}, and approvals.outside is "deny"`);
     const outside = accesses.filter((access) => !isPreapproved && !this.#grants.coversArea(access, risk));
@@ -101,7 +112,8 @@ export class Authorizer {
     const isGrantedInArea = accesses.length > 0 && accesses.every((one) => this.#grants.coversArea(one, risk, ref));
     // A transient call has no effect but through the calls that it makes.
     const isLeftToNestedCalls = call.transient && key === `approvals.${risk}`;
-    const isGranted = isCallApproved || isPreapproved || isGrantedInArea || this.#grants.refs.has(ref);
+    const hasSessionGrant = !mayBeDenied && (isGrantedInArea || this.#grants.refs.has(ref));
+    const isGranted = isCallApproved || isPreapproved || hasSessionGrant;
     const isAllowed = mode === "allow" || (mode === "sandbox" && call.confinement !== undefined);
     const asks = !isAllowed && !isGranted && !isLeftToNestedCalls;
 
@@ -114,7 +126,7 @@ export class Authorizer {
 
     const confirmation = !isCallApproved && restriction?.confirm === true;
     if (!asks && !confirmation && outside.length + results.length === 0) return undefined;
-    return { key: asks ? key : undefined, outside, results, confirmation, unconfined: plan.obstacle };
+    return { key: asks ? key : undefined, outside, results, confirmation, unconfined: plan.obstacle, mayBeDenied };
   }
 
   /** Gives a promise only if the call must wait: for an answer, or behind an earlier call that it could overtake. */
@@ -137,27 +149,49 @@ export class Authorizer {
   }
 
   async #decide(call: Call): Promise<void> {
-    // Symlinks may change while a person decides, so an answer holds only for the footprint that was shown.
-    let approvedFootprint: string | undefined;
+    // Symlinks and the config may change while a person decides, so an answer holds only for what was shown.
+    const shown = (): string => JSON.stringify([call.footprint, call.confinement]);
+    let approved: string | undefined;
     for (;;) {
-      await this.#probeFor(call);
+      await this.#callModes.load(call, true);
+      await (isConfinable(call) && this.confiner.probe());
       if (call.aborted) throw cancellation();
       updateFootprint(call);
       const required = this.requiredApprovals(call);
-      if (!required || approvedFootprint === JSON.stringify(call.footprint)) return;
+      if (!required || approved === shown()) return;
+      const canConfine = !call.started && !call.confinement && this.confiner.plan(call).confinement !== undefined;
+      const offers = offersFor(call, required, this.#callModes, canConfine);
       // No call is queued unless there is an approver.
-      call.approval = await ask(this.options.approver as Approve, call, required);
+      call.approval = await ask(this.options.approver as Approve, call, required, offers);
       if (call.approval === "deny") throw new Denial(call, "the user did not approve it", "Do not try it another way.");
-      approvedFootprint = JSON.stringify(call.footprint);
-      if (call.approval === "session") this.#grants.add(call, required);
-      else if (call.isEffect) this.#grants.runs.add(call.run.id);
+      // This answer approves the call only once it is confined.
+      if (call.approval !== "project-sandbox") approved = shown();
+      await this.#grant(call, required, offers);
+    }
+  }
+
+  async #grant(call: Call, required: RequiredApprovals, offers: Offer[]): Promise<void> {
+    const { rules, isSaved } = offers.find(({ answer }) => answer === call.approval) ?? {};
+    if (rules) this.modes.grant(rules, call.ref, isSaved === true && (await this.#save(rules)));
+    else if (call.approval === "session" && !call.action?.definition.isApprovedByTarget)
+      this.#grants.add(call, required);
+    else if (call.isEffect) this.#grants.runs.add(call.run.id);
+  }
+
+  async #save(rules: GrantedRule[]): Promise<boolean> {
+    try {
+      await this.options.saveRules(rules);
+      return true;
+    } catch (error) {
+      this.options.onNotice(`The rule holds only for this session, since it was not saved: ${errorMessage(error)}`);
+      return false;
     }
   }
 
   /** Whether content may be shown with no question. */
   mayDisclose(content: Disclosure): boolean {
     if (content.kind === "result") return this.#guardOf(content) === undefined;
-    return this.#outsideAccesses({}, [content]).every((access) => this.#grants.coversArea(access, "read"));
+    return this.#files.outsideAccesses({}, [content]).every((access) => this.#grants.coversArea(access, "read"));
   }
 
   /** What a call would disclose by reading a file. */
@@ -190,39 +224,19 @@ export class Authorizer {
 
   /** Drops the session grants that a changed config has ended, so that they do not return when it changes back. */
   revokeGrants(isRevoked: (ref: string) => boolean): void {
+    this.modes.revoke(isRevoked);
     this.#grants.revoke(isRevoked, this.modes.outside === "deny");
   }
 
   #probeFor(call: Call): Wait {
     if (!isConfinable(call)) return undefined;
-    const isWanted = this.confines(call.action as RegisteredAction) || call.run.principal?.restrict(call.view).confine;
+    const isWanted = this.#callModes.of(call).confines || call.run.principal?.restrict(call.view).confine;
     return isWanted ? this.confiner.probe() : undefined;
-  }
-
-  #sandboxPlan(call: Call, roots: readonly string[] | undefined): SandboxPlan {
-    const workspace = this.pathAliases.worktreeOf(call.run.workspace.cwd) ?? this.boundary.home.workspace;
-    return this.confiner.plan(call, workspace, roots, {
-      allows: (access) => this.modes.ofRecorded(`${call.view.provider}.${access}`, access).mode === "allow",
-      isInScope: (access, tree) => !this.#missingGrant(call, this.pathAliases.unaliased({ [`${access}s`]: [tree] })),
-    });
-  }
-
-  #missingGrant(call: Call, footprint: Footprint): string | undefined {
-    const missingIn = (scope: Scope | undefined) =>
-      scope && missingGrant(scope, { ...call.view, footprint }, (one) => this.boundary.isOwnOutput(one));
-    return missingIn(this.options.scope) ?? missingIn(call.run.principal?.scope);
   }
 
   #couldOvertake(call: Call): boolean {
     for (const earlier of this.#waiting) if (earlier.run === call.run && mayOverlap(earlier, call)) return true;
     return false;
-  }
-
-  #outsideAccesses(footprint: Footprint, shown: readonly Disclosure[]): OutsideAccess[] {
-    if (this.modes.outside === "allow")
-      return this.modes.guardsProtectedFiles ? this.boundary.protectedWritesOf(footprint) : [];
-    const disclosed = shown.flatMap((one) => (one.kind === "result" ? [] : outsideAccess(one.resource, "read", one)));
-    return [...this.boundary.outsideAccessesOf(footprint), ...disclosed];
   }
 
   /** The setting that keeps an earlier call's result from being shown unasked, if one does. */

@@ -4,6 +4,7 @@ import { errorMessage } from "../../../guest-types/errors.js";
 import { covers, fileResource, treeResource } from "../../../guest-types/resources.js";
 import type { Call } from "../../model/call.js";
 import type { Wait } from "../../model/ports.js";
+import type { FilePolicy } from "./file-policy.js";
 
 /** Either what the command may touch, or why it cannot be confined. */
 export interface SandboxPlan {
@@ -11,13 +12,6 @@ export interface SandboxPlan {
   obstacle?: string;
   /** The obstacle is this machine, not the call. */
   isUnavailable?: boolean;
-}
-
-/** What the policy says of a folder's whole tree. */
-export interface TreePolicy {
-  isInScope(access: "read" | "write", tree: string): boolean;
-  /** Whether the file actions run unasked. */
-  allows(access: "read" | "write"): boolean;
 }
 
 export function isConfinable({ action, isExternal, amendedArgs, args }: Call): boolean {
@@ -37,6 +31,7 @@ export class Confiner {
 
   constructor(
     readonly sandbox: CommandSandbox | undefined,
+    private readonly files: FilePolicy,
     private readonly onNotice: (message: string) => void,
   ) {}
 
@@ -51,18 +46,20 @@ export class Confiner {
   }
 
   /** A confined command may touch only what the file actions may touch unasked, and of that only `roots` if given. */
-  plan(call: Call, workspace: string, roots: readonly string[] | undefined, policy: TreePolicy): SandboxPlan {
-    if (!isConfinable(call)) return { obstacle: "this call cannot run in the sandbox" };
+  plan(call: Call, roots?: readonly string[]): SandboxPlan {
+    if (!isConfinable(call)) return { obstacle: "this call is not confined" };
     const { whyUnavailable } = this.#probed ?? { whyUnavailable: "It has not been probed yet." };
     if (whyUnavailable)
       return { obstacle: `the sandbox is unavailable (${whyUnavailable.replace(/\.$/, "")})`, isUnavailable: true };
+    const { files } = this;
+    const workspace = files.workspaceOf(call);
     const tree = treeResource(workspace);
     const folders = call.footprint.reads?.length ? call.footprint.reads : [fileResource(call.run.workspace.cwd)];
     if (!folders.every((folder) => covers(tree, folder))) return { obstacle: "its folder is outside the sandbox" };
-    if (!policy.allows("read")) return { obstacle: "the sandbox cannot ask before a read" };
-    const writableRoots = policy.allows("write") ? roots && within(workspace, roots) : [];
-    const written = (writableRoots ?? [workspace]).map(treeResource);
-    if (!policy.isInScope("read", tree) || !written.every((root) => policy.isInScope("write", root)))
+    if (!files.allows(call, "read")) return { obstacle: "the sandbox cannot ask before a read" };
+    const writableRoots = files.allows(call, "write") ? roots && within(workspace, roots) : [];
+    const writes = (writableRoots ?? [workspace]).map(treeResource);
+    if (files.missingGrant(call, files.aliases.unaliased({ reads: [tree], writes })))
       return { obstacle: "the sandbox holds more than the scope grants" };
     return { confinement: { workspace, ...(writableRoots && { writableRoots }) } };
   }
@@ -71,6 +68,6 @@ export class Confiner {
   warnIfUnavailable({ obstacle, isUnavailable }: SandboxPlan): void {
     if (!isUnavailable || !this.#probed || this.#hasWarned) return;
     this.#hasWarned = true;
-    this.onNotice(`Commands are not confined, and so need approval: ${obstacle}.`);
+    this.onNotice(`Commands are not confined, so those that you approve run with all your rights: ${obstacle}.`);
   }
 }

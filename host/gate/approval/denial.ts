@@ -3,6 +3,7 @@ import { FabricError } from "../../../guest-types/errors.js";
 import { propertiesOf } from "../../../guest-types/json-schema.js";
 import { pathOfResource } from "../../../guest-types/resources.js";
 import type { Call } from "../../model/call.js";
+import { isConfinable } from "./confinement.js";
 import type { OutsideAccess } from "./workspace-boundary.js";
 
 /** The approvals that a call still needs. `key` is the setting that asks about the action itself. */
@@ -15,6 +16,8 @@ export interface RequiredApprovals {
   confirmation: boolean;
   /** Why a command that the mode would confine needs approval instead. */
   unconfined?: string;
+  /** `key` is a denial that may apply. */
+  mayBeDenied?: boolean;
 }
 
 export class Denial extends FabricError {
@@ -36,6 +39,10 @@ export function nobodyToAsk(call: Call, required: RequiredApprovals): Denial {
     unconfined,
   } = required;
   if (confirmation) return new Denial(call, "this agent's definition wants it confirmed, and there is nobody to ask");
+  if (required.mayBeDenied) {
+    const reason = `its text does not show whether ${key} denies it, and there is nobody to ask`;
+    return new Denial(call, reason, "Write each command out, with no variable, `eval` or `sh -c` in its place.");
+  }
   const asking = [...(key ? [{ key, ref: call.ref, risk: call.risk }] : []), ...results];
   const words = new Set(asking.map(({ key, ref, risk }) => (key === `approvals.${risk}` ? risk : ref)));
   const keys = new Set(asking.map(({ key }) => key));
@@ -49,9 +56,11 @@ export function nobodyToAsk(call: Call, required: RequiredApprovals): Denial {
     call.risk === "read" && propertiesOf(call.action?.definition.input).some(([name]) => name === "glob");
   const isForSearch = call.run.principal && takesGlob && access && !call.footprint.reads?.includes(access.resource);
   const narrower = isForSearch ? " Or search with a `path` or `glob` that leaves it out." : "";
+  const isForMode = key !== undefined && !key.includes("(") && !cause && !call.confinement;
+  const sandbox = isForMode && isConfinable(call) ? " With --allow sandbox it runs confined." : "";
   return new Denial(
     call,
     `${cause ? `${cause}, so ` : ""}it needs approval, and there is nobody to ask`,
-    `The user can allow it with --allow ${[...words].join(",")}, or by setting ${[...keys].join(" and ")} to "allow".${narrower}`,
+    `The user can allow it with --allow ${[...words].join(",")}, or by setting ${[...keys].join(" and ")} to "allow".${narrower}${sandbox}`,
   );
 }

@@ -1,72 +1,32 @@
 import { RISKS, type Risk } from "../../../guest-types/action.js";
+import { type RuleTargets, UNKNOWN_TEXT } from "../../../guest-types/built-in.js";
 import { propertyPath } from "../../../guest-types/declarations/property-name.js";
-import type { ApprovalLayer, Approvals } from "../../config/load.js";
-import { matchesPattern } from "../../config/ref-patterns.js";
-import { MODES, type Mode } from "../../config/schema.js";
+import type { ApprovalLayer } from "../../config/load.js";
+import { mayMatchText, splitPattern } from "../../config/ref-patterns.js";
+import type { SavedRule } from "../../config/saved-rules.js";
+import type { Mode } from "../../config/schema.js";
 import type { RegisteredAction } from "../../registry/registered-action.js";
+import {
+  acrossLayers,
+  byKey,
+  byPattern,
+  type ModeSetting,
+  matches,
+  patternRule,
+  type Rule,
+  type Subject,
+  strictness,
+} from "./layered-rules.js";
 
-/** A mode, with the config key that set it. */
-export interface ModeSetting {
-  mode: Mode;
-  key: string;
-  /** The call runs in the sandbox if it can, even where it would be allowed outside. */
-  confines?: boolean;
-}
+/** A rule from an answer. It only ever answers a question, so it lifts no denial. */
+export type GrantedRule = Omit<SavedRule, "project">;
 
-type RuleSubject = Pick<RegisteredAction, "ref" | "path"> & {
+type ActionInfo = Pick<RegisteredAction, "ref" | "path"> & {
   definition: Pick<RegisteredAction["definition"], "risk" | "countsAs">;
   provider: { name: string };
 };
 
-interface Rule extends ModeSetting {
-  /** A pattern's characters besides `*`. A risk's mode is less specific than any pattern. */
-  specificity: number;
-}
-
-type ActionName = Pick<RegisteredAction, "ref" | "path">;
-
-const strictness = ({ mode }: ModeSetting): number => MODES.indexOf(mode);
-
-function matches(pattern: string, { ref, path }: ActionName): boolean {
-  return matchesPattern(pattern, ref) || matchesPattern(pattern, path);
-}
-
-function patternRule(pattern: string, mode: Mode): Rule {
-  return { mode, key: `approvals.refs[${JSON.stringify(pattern)}]`, specificity: pattern.replaceAll("*", "").length };
-}
-
-function byKey(approvals: Approvals, key: Risk | "outside"): Rule | undefined {
-  const mode = approvals[key];
-  return mode && { mode, key: `approvals.${key}`, specificity: -1 };
-}
-
-/** A denial wins; otherwise the most specific pattern does, and of two that are equally specific, the stricter. */
-function byPattern({ refs = {} }: Approvals, name: ActionName): Rule | undefined {
-  const rules = Object.entries(refs)
-    .filter(([pattern]) => matches(pattern, name))
-    .map(([pattern, mode]) => patternRule(pattern, mode))
-    .sort((a, b) => b.specificity - a.specificity || strictness(b) - strictness(a));
-  return rules.find(({ mode }) => mode === "deny") ?? rules[0];
-}
-
-/**
- * Combines the rule that each layer has by itself. A `deny` is final, unless it is only a default. A higher layer can
- * always be stricter. It can be looser only if it is trusted, and its rule is at least as specific.
- */
-function acrossLayers(layers: readonly ApprovalLayer[], ruleOf: (approvals: Approvals) => Rule | undefined) {
-  let current: Rule | undefined;
-  for (const { approvals, kind } of layers) {
-    const rule = ruleOf(approvals);
-    if (!rule) continue;
-    if (rule.mode === "deny" && kind !== "defaults") return rule;
-    if (!current || strictness(rule) > strictness(current)) current = rule;
-    else if (rule.specificity >= current.specificity && (kind !== "untrusted" || rule.mode === current.mode))
-      current = rule;
-  }
-  return current;
-}
-
-/** What the config and `--allow` say of each action. `--allow` turns `ask` into `allow`; it never lifts a denial. */
+/** What the config, `--allow` and the rules from answers say of each action. Only the config can deny. */
 export class Modes {
   outside: Mode = "ask";
   /** Whether any mode or pattern is other than `allow`. */
@@ -77,11 +37,14 @@ export class Modes {
    */
   guardsProtectedFiles = false;
   #layers: readonly ApprovalLayer[] = [];
+  #saved: readonly GrantedRule[] = [];
+  #session: readonly (GrantedRule & { ref: string })[] = [];
   #settings = new WeakMap<RegisteredAction, ModeSetting>();
 
   constructor(private readonly allowed: readonly string[]) {}
 
-  update(layers: readonly ApprovalLayer[]): void {
+  update(layers: readonly ApprovalLayer[], saved: readonly GrantedRule[]): void {
+    this.#saved = saved;
     this.#layers = layers;
     this.#settings = new WeakMap();
     const modeOf = (key: Risk | "outside"): Mode => (acrossLayers(layers, (own) => byKey(own, key)) as Rule).mode;
@@ -94,9 +57,55 @@ export class Modes {
   }
 
   of(action: RegisteredAction): ModeSetting {
-    const setting = this.#settings.get(action) ?? this.#rule(action);
+    const setting = this.#settings.get(action) ?? this.ofCall(action);
     this.#settings.set(action, setting);
     return setting;
+  }
+
+  /** The strictest mode that any of the call's texts has. `offered` counts as granted. */
+  ofCall(action: ActionInfo, targets?: RuleTargets, offered: readonly GrantedRule[] = []): ModeSetting {
+    const { ref, path, definition } = action;
+    const answered = (rule: Rule, subject: Subject) => this.#answered(rule, definition.risk, subject, offered);
+    const whole = answered(this.#configured(action, action), action);
+    if (!targets) return whole;
+    const { texts, implied = [], isOpaque } = targets;
+    const own = new Set(texts);
+    const settings = [...new Set([...texts, ...implied])].flatMap((text) => {
+      const subject = { ref, path, text };
+      const rule = this.#configured(action, subject);
+      const undecided = this.#undecided(subject).map(
+        (one): ModeSetting =>
+          one.mode === "deny"
+            ? { mode: "ask", key: one.key, mayBeDenied: true }
+            : answered({ ...one, confines: one.mode === "sandbox" }, subject),
+      );
+      return own.has(text) || rule.testsArguments ? [answered(rule, subject), ...undecided] : undecided;
+    });
+    // A rule for some commands must not allow one that no rule can judge, or one that has no text at all.
+    if (isOpaque || texts.length === 0) settings.push(whole);
+    const rank = (setting: ModeSetting): number => strictness(setting) + (setting.mayBeDenied ? 0.5 : 0);
+    const strictest = settings.reduce((most, one) => (rank(one) > rank(most) ? one : most));
+    return { ...strictest, confines: whole.confines || settings.some(({ confines }) => confines) };
+  }
+
+  testsArgumentsOf(action: RegisteredAction): boolean {
+    const granted = [...this.#saved, ...this.#session].map(({ pattern }) => pattern);
+    const configured = this.#layers.flatMap(({ approvals }) => Object.keys(approvals.refs ?? {}));
+    return [...configured, ...this.allowed, ...granted]
+      .map(splitPattern)
+      .some(({ name, argument }) => argument !== undefined && matches(name, action));
+  }
+
+  /** Adds the rules of an answer about `ref`. Saved ones last until their file is read again. */
+  grant(rules: readonly GrantedRule[], ref: string, isSaved: boolean): void {
+    if (isSaved) this.#saved = [...this.#saved, ...rules];
+    else this.#session = [...this.#session, ...rules.map((rule) => ({ ...rule, ref }))];
+    this.#settings = new WeakMap();
+  }
+
+  revoke(isRevoked: (ref: string) => boolean): void {
+    this.#session = this.#session.filter(({ ref }) => !isRevoked(ref));
+    this.#settings = new WeakMap();
   }
 
   /** The key that denies every action of this risk that a provider could have, if there is one. */
@@ -116,16 +125,16 @@ export class Modes {
 
   /** Gives the mode for a call in the journal, whose provider may be gone. */
   ofRecorded(ref: string, risk: Risk): ModeSetting {
-    return this.#rule({ ref, path: propertyPath(ref), definition: { risk }, provider: { name: "" } });
+    return this.ofCall({ ref, path: propertyPath(ref), definition: { risk }, provider: { name: "" } });
   }
 
   #allows(word: Risk | "outside"): boolean {
     return this.allowed.includes(word) || this.allowed.includes("all");
   }
 
-  #rule(action: RuleSubject): ModeSetting {
+  #configured(action: ActionInfo, subject: Subject): Rule {
     const { risk, countsAs = [] } = action.definition;
-    let setting = acrossLayers(this.#layers, (own) => byPattern(own, action) ?? byKey(own, risk)) as Rule;
+    let setting = acrossLayers(this.#layers, (own) => byPattern(own, subject) ?? byKey(own, risk)) as Rule;
     // A rule against `pi.write` would mean little if `pi.copy` bypassed it. The same layer's rule for the exact ref wins.
     for (const name of countsAs) {
       const ref = `${action.provider.name}.${name}`;
@@ -136,10 +145,36 @@ export class Modes {
       });
       if (inherited && strictness(inherited) > strictness(setting)) setting = inherited;
     }
-    const { mode, key } = setting;
+    return setting;
+  }
+
+  /** Applies `--allow` and the granted rules. A granted rule answers only a rule that is no more specific. */
+  #answered(rule: Rule, risk: Risk, subject: Subject, offered: readonly GrantedRule[]): ModeSetting {
+    const { mode, key } = rule;
     if (mode === "allow" || mode === "deny") return { mode, key };
-    const confines = mode === "sandbox" || (risk === "execute" && this.allowed.includes("sandbox"));
-    const isAllowed = this.#allows(risk) || this.allowed.some((pattern) => matches(pattern, action));
-    return { mode: isAllowed ? "allow" : confines ? "sandbox" : mode, key, confines };
+    const granted = [...this.#saved, ...this.#session, ...offered].filter(
+      (one) => matches(one.pattern, subject) && patternRule(one.pattern, one.mode).specificity >= rule.specificity,
+    );
+    const isAllowed =
+      this.#allows(risk) ||
+      this.allowed.some((pattern) => matches(pattern, subject)) ||
+      granted.some((one) => one.mode === "allow");
+    const isSandbox =
+      mode === "sandbox" ||
+      (risk === "execute" && !rule.testsArguments && this.allowed.includes("sandbox")) ||
+      granted.some((one) => one.mode === "sandbox");
+    return { mode: isAllowed ? "allow" : isSandbox ? "sandbox" : mode, key, confines: isSandbox || rule.confines };
+  }
+
+  /** The restricting rules that a text would match for some value of its unknown parts, and not for all. */
+  #undecided(subject: Subject & { text: string }): Rule[] {
+    if (!subject.text.includes(UNKNOWN_TEXT)) return [];
+    return this.#layers.flatMap(({ approvals }) =>
+      Object.entries(approvals.refs ?? {}).flatMap(([pattern, mode]) => {
+        const { name, argument } = splitPattern(pattern);
+        const mayMatch = argument !== undefined && matches(name, subject) && mayMatchText(argument, subject.text);
+        return mayMatch && mode !== "allow" && !matches(pattern, subject) ? patternRule(pattern, mode) : [];
+      }),
+    );
   }
 }

@@ -150,7 +150,7 @@ describe("patterns", () => {
     ["mcp__github__*", "mcp.github.*"],
     ["mcp.github", "mcp.github.*"],
     ["memory", "memory.*"],
-    ["pi.bash(git *)", "pi.bash"],
+    ["pi.read(src/*)", "pi.read"],
     ["Bash(git:*)", "pi.bash"],
   ])("%j is an error that suggests %s", async (pattern, meant) => {
     const refusal = { code: "invalid_config", message: expect.stringContaining(`Did you mean "${meant}"?`) };

@@ -326,14 +326,24 @@ describeWithPi("another extension's override of a core tool", () => {
 describeWithPi("approvals in Pi", () => {
   it("ask through Pi's dialog: once, denied, then for the session", async () => {
     const project = await piProject({ config: { approvals: { execute: "ask" } } });
-    const picks = [0, 2, 1];
-    const pi = project.rpc({ answer: ({ options }) => ({ value: options[picks.shift()] }) });
+    const picks = ["Allow once", "Deny", "Allow every pi.bash in this session"];
+    const pi = project.rpc({ answer: () => ({ value: picks.shift() }) });
     const text = await pi.prompt(program(attempts(...["a", "b", "c", "d"].map((name) => `pi.bash("touch ${name}")`))));
     expect(JSON.parse(text)).toMatchObject([{ ok: true }, { code: "denied" }, { ok: true }, { ok: true }]);
     expect(Object.keys(project.files())).toEqual(["a", "c", "d"]);
     expect(pi.requested("select").map(({ title }) => title)).toEqual(
       ["a", "b", "c"].map((name) => `Allow pi.bash (execute)?\ncommand: touch ${name}`),
     );
+  });
+
+  it("save a rule, which /fabric approvals removes", async () => {
+    const project = await piProject({ config: { approvals: { execute: "ask" } } });
+    const answers = ["Allow pi.bash(echo *) always in this project", "pi.bash(echo *): allow", "Deny"];
+    const pi = project.rpc({ answer: () => ({ value: answers.shift() }) });
+    const echo = program('await pi.bash("echo a"); return (await pi.bash("echo b")).ok');
+    expect(await pi.prompt(echo)).toBe("true");
+    await pi.command("/fabric approvals");
+    expect(await pi.prompt(echo)).toContain("denied");
   });
 
   it("ask again about what a hook made of the arguments", async () => {
