@@ -69,7 +69,7 @@ function repositoryStamp(top: string): number[] {
   return stampOfAll([join(own, "HEAD"), join(own, "logs/HEAD"), ...shared]);
 }
 
-function ignoredFolderStamp(root: string): number[] {
+function firstPathsIn(root: string): string[] {
   const [paths, folders] = [[root], [root]];
   const sample = (folder: string): void => {
     for (const entry of folderEntries(folder)) {
@@ -78,7 +78,7 @@ function ignoredFolderStamp(root: string): number[] {
     }
   };
   for (const folder of folders) if (paths.length <= SAMPLED_ENTRIES) tryOr(() => sample(folder), undefined);
-  return stampOfAll(paths);
+  return paths;
 }
 
 function* namesIn(folder: string, { size }: Stats): Steps<string[]> {
@@ -90,6 +90,8 @@ export class Walk {
   readonly tree: Tree = new Map();
   /** The names that are new, gone, or not certainly unchanged. */
   readonly changed: string[] = [];
+  /** The ignored folders that are too large for their stamps to show every change. */
+  readonly sampled: string[] = [];
   /** What each repository that was asked ignores, by its folder. */
   readonly ignored = new Map<string, Set<string>>();
   #earlierFolderIds: Set<string | undefined> | undefined;
@@ -133,6 +135,8 @@ export class Walk {
   *#enter(folder: string, outerRepository: string, names: string[]): Steps {
     const repository = names.includes(".git") ? folder : outerRepository;
     for (const base of names) {
+      // Another run may be in the middle of a write.
+      if (base.startsWith(".fabric-") && base.endsWith(".tmp")) continue;
       const name = folder ? folder + sep + base : base;
       const path = this.places.workspace + sep + name;
       const stats = tryLstat(path);
@@ -155,7 +159,11 @@ export class Walk {
     } catch {
       // A folder that cannot be read, or whose repository Git cannot read, is left out like an ignored one.
     }
-    if (!entries) return yield this.#add({ name, stamp: ignoredFolderStamp(path), folderId: linkIdOf(stats) });
+    if (!entries) {
+      const paths = firstPathsIn(path);
+      if (paths.length > SAMPLED_ENTRIES) this.sampled.push(name + sep);
+      return yield this.#add({ name, stamp: stampOfAll(paths), folderId: linkIdOf(stats) });
+    }
     this.#add({ name, stamp: [stats.mode] }, stats);
     yield* this.#enter(name, repository, entries);
   }

@@ -1,6 +1,7 @@
 // Compares the workspace with a snapshot, and writes to the journal each difference that the journal does not explain.
 import { dirname, join, relative, sep } from "node:path";
 import { LIMITS } from "../../../guest-types/limits.js";
+import { listNames } from "../../../guest-types/nearest-name.js";
 import { readAttributes } from "../../../platform/fs/file-attributes.js";
 import { isAtOrBelow } from "../../../platform/fs/paths.js";
 import { tryLstat } from "../../../platform/fs/stats.js";
@@ -97,6 +98,7 @@ export class Comparison {
     const uncovered = this.#uncovered.slice(0, MAX_NAMED_PATHS);
     const more = this.#uncovered.length - uncovered.length;
     if (more > 0) uncovered.push({ why: `${more} more paths` });
+    if (walk.sampled.length > 0) uncovered.push({ why: `changes, if any, in the ignored ${listNames(walk.sampled)}` });
     yield rows.write(() => rows.append("snapshot", { uncovered }));
   }
 

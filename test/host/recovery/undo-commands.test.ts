@@ -7,7 +7,8 @@ import { PATIENT } from "../../support/bank.js";
 import { tempProject } from "../../support/project.js";
 import { mixedFolder, snapshot } from "../../support/tree.js";
 
-const COMMIT = "git add -A && git -c user.name=A -c user.email=a@example.com commit -qm first";
+const COMMIT =
+  "git add -A && git -c maintenance.auto=false -c user.name=A -c user.email=a@example.com commit -qm first";
 const FILES = { a: "one\n", b: "two\n", "src/c": "three\n", ".gitignore": ".env\n*.log\ncache/\n" };
 const bash = (command) => `await pi.bash(${JSON.stringify(command)});`;
 const withoutGit = (tree) =>
@@ -171,6 +172,12 @@ it.each([
   expect(read("a")).toBe("x\n");
 });
 
+it("names an ignored folder that is too large to compare", async () => {
+  const { fabric, run } = await repository("mkdir cache; cd cache; touch $(seq 200)");
+  await run(bash("echo x > a"));
+  expect((await fabric.undo()).uncovered).toEqual(["changes, if any, in the ignored cache/"]);
+});
+
 it("shows the changes, without the content of a secret file", async () => {
   const { fabric, run, cli, path } = await repository("echo K=hidden1 > .env");
   const { runId } = await run(`${bash("echo x > a; chmod 600 b; sed -i s/1/2/ .env")} await pi.edit("a", "x", "y");`);
@@ -193,6 +200,12 @@ it("lists no confined command as irreversible", async () => {
     uncovered: [],
   });
   expect(read("a")).toBe("one\n");
+});
+
+it("names a background task", async () => {
+  const { fabric, run } = await repository();
+  const { runId } = await run('await pi.bash("sleep 60", { background: true })');
+  expect((await fabric.undo(runId)).uncovered).toEqual(["what pi.bash sleep 60 went on to change in the background"]);
 });
 
 it("steps back over commands that changed nothing and over undos, and takes an undo back by its id", async () => {
@@ -289,7 +302,7 @@ it("keeps snapshots private and bounded, and starts anew from a damaged one", as
   const { fabric, run, home, read, sh } = await repository();
   await run('await pi.write("a", "1")');
   expect(existsSync(join(home, "snapshots"))).toBe(false);
-  for (let round = 0; round < 5; round++) {
+  for (let round = 0; round < 7; round++) {
     sh("head -c 8000000 /dev/urandom > data");
     await run(bash("true"));
   }
@@ -301,4 +314,12 @@ it("keeps snapshots private and bounded, and starts anew from a damaged one", as
   await run(bash("echo x > a"));
   await fabric.undo();
   expect(read("a")).toBe("1");
+});
+
+it("prunes the snapshots of a workspace that has not been used", async () => {
+  const { fabric, run, home, sh } = await repository();
+  sh(`mkdir -p ${home}/snapshots/old.v1; cd ${home}/snapshots/old.v1; touch -t 200001010000 1.list .`);
+  await run(bash("true"));
+  await fabric.close();
+  expect(readdirSync(join(home, "snapshots"))).toEqual([expect.not.stringContaining("old")]);
 });
