@@ -5,6 +5,7 @@ import { describe, expect, it, vi } from "vitest";
 import { defineAction, Type } from "../../../dist/index.js";
 import { PATIENT } from "../../support/bank.js";
 import { tempProject } from "../../support/project.js";
+import { hasSandbox } from "../../support/sandbox.js";
 import { mixedFolder, snapshot } from "../../support/tree.js";
 
 const COMMIT =
@@ -192,7 +193,7 @@ it("shows the changes, without the content of a secret file", async () => {
   expect(stdout + shown.stdout + JSON.stringify(await fabric.runs.get(runId))).not.toContain("hidden");
 });
 
-it("lists no confined command as irreversible", async () => {
+it.runIf(hasSandbox)("lists no confined command as irreversible", async () => {
   const { fabric, run, read } = await repository("", { allow: ["sandbox"] });
   await run(bash("echo x > a"));
   expect(await fabric.undo()).toMatchObject({
