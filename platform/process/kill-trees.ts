@@ -52,28 +52,18 @@ export function newMarker(): string {
 
 let batch: { names: (number | string)[]; done: Promise<void> } | undefined;
 
-/** It never rejects, so a caller that must be sure also signals the groups itself. */
-async function runScript(script: string, args: string[]): Promise<void> {
-  const options = { stdio: "ignore", env: {}, detached: true } as const;
-  const run = async () =>
-    once(spawnProcess("/bin/sh", ["-c", `${KILL_TREES}\n${script}`, "sh", ...args], options), "exit");
-  await within(run(), TIMEOUT_MS).catch(() => {});
+async function search(names: (number | string)[]): Promise<void> {
+  await setImmediate();
+  batch = undefined;
+  const args = ["-c", `${KILL_TREES}\nkill_trees "$@"`, "sh", ...names.map(String)];
+  await within(once(spawnProcess("/bin/sh", args, { stdio: "ignore", env: {}, detached: true }), "exit"), TIMEOUT_MS);
 }
 
-/** Sends SIGTERM to a group leader's descendants, and not to the leader. */
-export function terminateDescendants(leader: number): Promise<void> {
-  return runScript('leaders=" $1"; kill -s TERM $(members | grep -vx "$1")', [`${leader}`]);
-}
-
-/** Calls in one turn of the event loop share a search. */
+/** Calls in one turn of the event loop share a search. It never rejects, so the caller should kill the groups as well. */
 export function killTrees(leadersAndMarkers: (number | string)[]): Promise<void> {
   if (!batch) {
     const names: (number | string)[] = [];
-    const done = setImmediate().then(() => {
-      batch = undefined;
-      return runScript('kill_trees "$@"', names.map(String));
-    });
-    batch = { names, done };
+    batch = { names, done: search(names).catch(() => {}) };
   }
   batch.names.push(...leadersAndMarkers);
   return batch.done;

@@ -4,7 +4,7 @@ import { constants } from "node:os";
 import { MAX_TIMER_MS } from "../../guest-types/limits.js";
 import { onAbort, within } from "../async.js";
 import { yieldThen } from "../scheduler/time-slices.js";
-import { newMarker, terminateDescendants } from "./kill-trees.js";
+import { newMarker } from "./kill-trees.js";
 import { killWithHost } from "./orphans.js";
 import { type OutputPipe, outputPipe } from "./output-pipe.js";
 import type { ProcessGroups } from "./process-groups.js";
@@ -32,8 +32,6 @@ export interface Command {
   errorOutput?: OutputSink;
   /** The command lasts as long as any of its jobs holds its output open, and may clean up when it is stopped. */
   isBackground?: boolean;
-  /** The process is a wrapper, such as the sandbox, whose end would kill the command before it could clean up. */
-  isWrapped?: boolean;
   onStart?(groupId: number): void;
   /** Called if a job still holds the output open at the end. What it writes from then on is dropped. */
   onJobLeft?(): void;
@@ -106,8 +104,7 @@ async function start(
     if (killedFor) return;
     killedFor = cause;
     if (isBackground) {
-      if (command.isWrapped) await terminateDescendants(pid);
-      else shell.terminate();
+      shell.terminate();
       await within(reading.closed, GRACE_MS);
     }
     await groups.killTrees([pid], [marker]).then(onKilled);

@@ -29,6 +29,7 @@ it.each(["ask", "sandbox"])("serves later programs, and stops without a question
     const [first, second] = [await tasks.stop(id), await tasks.stop(id)];
     return [output, first.stopped, first.task.status, second.stopped];`);
   expect(value, text).toEqual(["hello\n", true, "killed", false]);
+  expect(project.read("cleaned")).toBe("");
   expect(asked).toEqual(execute === "ask" ? ["pi.bash", "pi.bash"] : []);
   expect((await project.fabric()).takeResults()).toEqual([]);
 });

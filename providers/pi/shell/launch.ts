@@ -66,13 +66,7 @@ export async function launch(call: ShellCall, wiring: Wiring): Promise<{ ending:
     context.agent?.adopt(groupId);
     wiring.onStart?.(groupId);
   };
-  const command = {
-    ...(confined ?? bare),
-    ...wiring,
-    timeoutSeconds: args.timeout,
-    isWrapped: confined !== undefined,
-    onStart,
-  };
+  const command = { ...(confined ?? bare), ...wiring, timeoutSeconds: args.timeout, onStart };
   const ending = await runCommand(command, groups).catch(async (error) => {
     await confined?.ended(undefined, "");
     throw errorCode(error) === "E2BIG" ? tooLarge(args) : error;
