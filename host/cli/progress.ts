@@ -40,7 +40,7 @@ export class Progress {
       const message = escapeControls(oneLine(event.message, 200));
       const line = `> ${label(event.call)}: ${message}`;
       this.#reports.set(event.call.index, message);
-      if (!this.#redraw && !("output" in event)) this.#printCall(line);
+      if (!this.#redraw && event.output === undefined) this.#printCall(line);
       else if (!this.#redraw) this.#printOutput(line);
     } else if (event.type === "call_ended") {
       const { index, risk, outcome, durationMs, replayed } = event.call;

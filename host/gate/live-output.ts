@@ -37,7 +37,7 @@ export function showOutput(call: Call<Run>, tail: string): void {
   const output = lines.map((line) => escapeControls(clip(line, LINE_CHARS))).join("\n");
   if (output === "" || call.outcome !== "running") return;
   const message = output.slice(output.lastIndexOf("\n") + 1);
-  run.emit({ type: "call_progress", runId: run.id, call: call.record, message, ...{ output } });
+  run.emit({ type: "call_progress", runId: run.id, call: call.record, message, output });
   // Only an effect is in the journal while it runs. A full disk must not fail it.
   if (call.isEffect) tryOr(() => save(call, output), undefined);
 }

@@ -70,9 +70,9 @@ export type Ending = Pick<Outcome, "status" | "value" | "error" | "problems">;
 export type RunEvent = { runId: string } & (
   | { type: "run_started" }
   | { type: "call_started" | "call_ended"; call: CallRecord }
-  | { type: "call_progress"; call: CallRecord; message: string }
+  | { type: "call_progress"; call: CallRecord; message: string; output?: string }
   | { type: "log"; line: string }
   | { type: "run_ended"; status: RunStatus }
   | { type: "background_result"; outcome: Outcome }
-  | { type: "agent_result"; result: LateResult }
+  | { type: "agent_result" | "task_result"; result: LateResult }
 );

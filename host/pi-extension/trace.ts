@@ -57,8 +57,8 @@ export class Trace {
     if (event.type === "log") this.#logs.push(event.line);
     if (event.type === "call_started" || event.type === "call_ended") this.#calls.set(event.call.index, event.call);
     if (event.type !== "call_progress") return;
-    if (!("output" in event)) this.#progress.set(event.call.index, oneLine(event.message, MAX_LINE_CHARS));
-    else this.#outputs.set(event.call.index, `${event.output}`);
+    if (event.output === undefined) this.#progress.set(event.call.index, oneLine(event.message, MAX_LINE_CHARS));
+    else this.#outputs.set(event.call.index, event.output);
   }
 
   soFar(): Details {

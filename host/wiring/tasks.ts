@@ -23,7 +23,7 @@ function originOf(run: Run, rootInbox: Inbox): TaskOrigin {
     child,
     inbox: child?.inbox ?? rootInbox,
     ended: run.ended,
-    announce: run.listener && ((result) => run.emit({ type: "task_result" as "agent_result", runId: run.id, result })),
+    announce: run.listener && ((result) => run.emit({ type: "task_result", runId: run.id, result })),
   };
 }
 

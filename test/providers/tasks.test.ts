@@ -1,6 +1,7 @@
 import { expect, it } from "vitest";
 import { inProcessProject, program, reportResults } from "../support/agents.js";
 import { isAlive, tempProject } from "../support/project.js";
+import { hasSandbox } from "../support/sandbox.js";
 
 const EVENTUALLY = { timeout: 20_000 };
 const UNTIL_GO = "until [ -e go ]; do sleep 0.05; done";
@@ -13,26 +14,29 @@ server.listen(0, "127.0.0.1", () => console.log("\\x1b[32mready\\x1b[0m on " + s
 process.on("SIGTERM", () => { require("node:fs").writeFileSync("cleaned", ""); process.exit(); });`;
 const CLIENT = 'fetch("http://127.0.0.1:" + process.argv[2]).then((r) => r.text()).then(console.log)';
 
-it.each(["ask", "sandbox"])("serves later programs, and stops without a question, in the mode %s", async (execute) => {
-  const asked = [];
-  const approve = async ({ ref }) => asked.push(ref) && "once";
-  const project = tempProject(
-    { "server.cjs": SERVER, "client.cjs": CLIENT },
-    { approve, config: { approvals: { execute } } },
-  );
-  const started = await project.exec(`${start("node server.cjs; true")} return id`);
-  expect(started.text).toContain(`Running in the background: ${started.value}`);
-  const { value, text } = await project.exec(`
+it.each(hasSandbox ? ["ask", "sandbox"] : ["ask"])(
+  "serves later programs, and stops without a question, in the mode %s",
+  async (execute) => {
+    const asked = [];
+    const approve = async ({ ref }) => asked.push(ref) && "once";
+    const project = tempProject(
+      { "server.cjs": SERVER, "client.cjs": CLIENT },
+      { approve, config: { approvals: { execute } } },
+    );
+    const started = await project.exec(`${start("node server.cjs; true")} return id`);
+    expect(started.text).toContain(`Running in the background: ${started.value}`);
+    const { value, text } = await project.exec(`
     const [{ id }] = await tasks.list();
     const { lines } = await tasks.watch(id, "ready on", { timeoutMs: 20000 });
     const { output } = await pi.bash('node client.cjs "$1"', { args: [lines[0].split(" ")[2]] });
     const [first, second] = [await tasks.stop(id), await tasks.stop(id)];
     return [output, first.stopped, first.task.status, second.stopped];`);
-  expect(value, text).toEqual(["hello\n", true, "killed", false]);
-  expect(project.read("cleaned")).toBe("");
-  expect(asked).toEqual(execute === "ask" ? ["pi.bash", "pi.bash"] : []);
-  expect((await project.fabric()).takeResults()).toEqual([]);
-});
+    expect(value, text).toEqual(["hello\n", true, "killed", false]);
+    expect(project.read("cleaned")).toBe("");
+    expect(asked).toEqual(execute === "ask" ? ["pi.bash", "pi.bash"] : []);
+    expect((await project.fabric()).takeResults()).toEqual([]);
+  },
+);
 
 const WAIT =
   "const { task, output, timedOut } = await tasks.wait(id); return [task.status, task.exitCode, output, timedOut]";
