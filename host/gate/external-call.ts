@@ -21,9 +21,6 @@ export interface DisclosureChecks extends Pick<BuiltInContext, "searchFilter" | 
   disclosedByReading(resource: string): Disclosure[];
 }
 
-/** Who makes an external call: a principal, or a run of the root. */
-export type ExternalCaller = Principal | { readonly id: string };
-
 async function actionFor({ ref, riskIfUnknown: risk }: ExternalCall, registry: Registry): Promise<RegisteredAction> {
   try {
     return await registry.resolve(ref);
@@ -36,16 +33,10 @@ async function actionFor({ ref, riskIfUnknown: risk }: ExternalCall, registry: R
 }
 
 /** Resolves an external call. It is listed in no run, and never reaches the journal. */
-export async function resolveExternal(
-  external: ExternalCall,
-  by: ExternalCaller,
-  registry: Registry,
-  rootCwd: string,
-): Promise<Call> {
-  const principal = "restrict" in by ? by : undefined;
+export async function resolveExternal(external: ExternalCall, principal: Principal, registry: Registry): Promise<Call> {
   // An approval also covers the results of the call's run, so a principal's call must not borrow the id of one.
-  const id = principal ? randomUUID() : by.id;
-  const workspace = { cwd: principal?.cwd ?? rootCwd, runId: id };
+  const id = randomUUID();
+  const workspace = { cwd: principal.cwd, runId: id };
   const call = new Call({ id, workspace, principal, calls: [], elapsedMs: 0 }, external.ref, 0);
   call.isExternal = true;
   call.setAction(await actionFor(external, registry));

@@ -1,4 +1,5 @@
 import { cancellation, type ErrorData, FabricError } from "../../guest-types/errors.js";
+import type { Principal } from "../../guest-types/principal.js";
 import { onAbort } from "../../platform/async.js";
 import { copied } from "../../platform/scheduler/large-value.js";
 import { startInSlices } from "../../platform/scheduler/time-slices.js";
@@ -15,7 +16,7 @@ import { searchFilter } from "./approval/search-filter.js";
 import { canonicalArguments } from "./arguments.js";
 import { contextOf } from "./call-context.js";
 import { InFlight } from "./conflicts.js";
-import { type ExternalCall, type ExternalCaller, resolveExternal } from "./external-call.js";
+import { type ExternalCall, resolveExternal } from "./external-call.js";
 import { errorDataOf, failureOf, isThenable, outcomeOf, resultOf } from "./handler-result.js";
 import { updateFootprint } from "./real-footprint.js";
 import { type Eager, ready, runEagerly } from "./run-eagerly.js";
@@ -34,7 +35,6 @@ export class Gate {
   constructor(
     private readonly registry: Registry,
     private readonly authorizer: Authorizer,
-    private readonly cwd: string,
   ) {}
 
   /**
@@ -168,9 +168,9 @@ export class Gate {
   }
 
   /** Applies the policy and the approver to a call that runs elsewhere. It rejects on denial, and records nothing. */
-  async authorize(external: ExternalCall, by: ExternalCaller, signal: AbortSignal): Promise<void> {
+  async authorize(external: ExternalCall, by: Principal, signal: AbortSignal): Promise<void> {
     const { authorizer } = this;
-    const call = await resolveExternal(external, by, this.registry, this.cwd);
+    const call = await resolveExternal(external, by, this.registry);
     await authorizer.prepare(call);
     if (external.findDisclosures) {
       // This throws for a call that is denied outright, which saves the search.

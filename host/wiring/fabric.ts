@@ -84,7 +84,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     saveRules: (rules) => saveRules(home, rules),
     onNotice,
   });
-  const gate = new Gate(registry, authorizer, home.workspace);
+  const gate = new Gate(registry, authorizer);
   const compiler = new Compiler(ASSETS, () => config.executor.checkTimeoutMs);
   const runtimes = new Runtimes(config.executor, ({ runtime, memoryLimitBytes }) =>
     runtime === "native"
