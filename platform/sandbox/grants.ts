@@ -1,5 +1,6 @@
 // Decides what one command may read and write.
 import { existsSync, mkdirSync, readlinkSync } from "node:fs";
+import { extname } from "node:path";
 import type { CommandLaunch, Confinement } from "../../guest-types/commands.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { literalPath, symlinksInPath } from "../fs/paths.js";
@@ -63,6 +64,14 @@ export function hiddenSecrets({ secrets }: Limits, { added }: Surroundings, work
   return secrets.filter((path) => !isInAny(path, opened));
 }
 
+/** Only what exists can be mounted. This makes the missing roots that are not named like files, and lists them. */
+export function makeMissingRoots({ writableRoots }: Confinement, rules: Rule[]): string[] {
+  const roots = rules.filter(({ path, access }) => access === "write" && writableRoots?.includes(path));
+  const missing = roots.map(({ path }) => path).filter((path) => !existsSync(path) && extname(path) === "");
+  for (const path of missing) mkdirSync(path, { recursive: true });
+  return missing;
+}
+
 /** `more` has rules that are not the workspace's own. A path that the config names is never hidden by them. */
 export function rulesFor(
   { workspace, writableRoots }: Confinement,
@@ -74,7 +83,6 @@ export function rulesFor(
   const guarded = [...limits.protected].flatMap(([path, target]) => (target ? [] : path));
   // A command may have replaced a root with a symlink.
   const roots = writableRoots?.filter((root) => realOf(root) === root && !isInAny(root, guarded));
-  for (const root of roots ?? []) if (!existsSync(root)) mkdirSync(root, { recursive: true });
   const closed = [...limits.closed.filter((path) => !readable.includes(path)), ...limits.unlistable, ...credentials];
   const isLifted = ({ path, access }: Rule): boolean =>
     access === "hide" && (added.read.includes(path) || added.write.includes(path) || !existsSync(path));

@@ -1,5 +1,5 @@
 // Confines commands to what the file actions may do unasked.
-import { existsSync, mkdirSync, mkdtempSync, type Stats } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, rmdirSync, type Stats } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -8,6 +8,7 @@ import type { CommandLaunch, ConfinedLaunch, Confinement } from "../../guest-typ
 import { isAtOrBelow } from "../fs/paths.js";
 import { tryLstat } from "../fs/stats.js";
 import type { Owners } from "../locks/owners.js";
+import { tryOr } from "../try-or.js";
 import { adviceFor, violationAdvice } from "./advice.js";
 import { openBubblewrap } from "./bubblewrap.js";
 import { confinedVariables } from "./environment.js";
@@ -17,6 +18,7 @@ import {
   hiddenSecrets,
   hostVariables,
   linksTo,
+  makeMissingRoots,
   rulesFor,
   type Surroundings,
   surroundingsOf,
@@ -45,6 +47,8 @@ interface Workspace {
   guard: WorkspaceGuard;
   git: GitView;
   folder: string;
+  /** Folders that were made only to be mounted. Each is removed again if it stays empty. */
+  madeRoots: string[];
   surroundings?: Surroundings & { key: string };
   /** Commands with other writable roots share no home, since files there decide what their tools run. */
   privateFolders: Map<string, Promise<string>>;
@@ -132,6 +136,7 @@ export class Sandbox {
     const closed = rulesOf("hide", [...privateFiles, this.options.home.path]);
     const [privateFolder, gitRules] = await Promise.all([this.#privateFolder(confinement), state.git.rules(secrets)]);
     const rules = rulesFor(confinement, command.limits, surroundings, [...closed, ...gitRules]);
+    state.madeRoots.push(...makeMissingRoots(confinement, rules));
     linkIntoHome(privateFolder, this.#userHome, [...surroundings.named, workspace]);
     const paths = this.backend.privatePaths(privateFolder);
     const { finish, ...wrapped } = this.backend.wrap(
@@ -144,6 +149,7 @@ export class Sandbox {
       command.isRunning = finish();
       if (exitCode === undefined) await untilGone(command.isRunning);
       await state.guard.enforce();
+      if (!state.guard.isBusy) for (const root of state.madeRoots.splice(0)) tryOr(() => rmdirSync(root), undefined);
       if (command.violations.length > 0) return { isViolation: true, advice: violationAdvice(command.violations) };
       if (exitCode === 0) return {};
       // It may have missed a toolchain that the user has installed meanwhile.
@@ -187,7 +193,7 @@ export class Sandbox {
     });
     const folder = mkdtempSync(join(this.folder, "workspace-"));
     const git = new GitView(path, this.#userHome, folder, findHostProgram("git", home.workspace));
-    workspace = { guard, git, folder, privateFolders: new Map() };
+    workspace = { guard, git, folder, madeRoots: [], privateFolders: new Map() };
     this.#workspaces.set(path, workspace);
     return workspace;
   }
