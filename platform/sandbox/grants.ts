@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readlinkSync } from "node:fs";
 import { extname } from "node:path";
 import type { CommandLaunch, Confinement } from "../../guest-types/commands.js";
 import { FabricError } from "../../guest-types/errors.js";
-import { literalPath, symlinksInPath } from "../fs/paths.js";
+import { symlinksInPath } from "../fs/paths.js";
 import { tryOr } from "../try-or.js";
 import { isInAny, type Layout, orderRules, type Rule, realOf, rulesOf } from "./layout.js";
 import { credentialsIn, readablePaths } from "./toolchains.js";
@@ -40,16 +40,15 @@ export function hostVariables({ env, ownVariables = [] }: CommandLaunch): NodeJS
 /** No path is followed through a symlink that a confined command could have made, which `isWritable` tells. */
 export function surroundingsOf(
   env: NodeJS.ProcessEnv,
-  { workspace, userHome, settings }: { workspace: string; userHome: string; settings: AddedPaths },
+  { workspace, userHome, configured }: { workspace: string; userHome: string; configured: AddedPaths },
   isWritable: (path: string) => boolean,
 ): Surroundings {
   const isPlanted = (path: string): boolean => linksTo([path]).some((link) => isWritable(link.path));
-  const configured = (paths: string[]): string[] =>
-    paths.map((path) => literalPath(path, { cwd: workspace })).filter((path) => existsSync(path) && !isPlanted(path));
-  const [read, write] = [configured(settings.read), configured(settings.write)];
+  const isUsable = (path: string): boolean => existsSync(path) && !isPlanted(path);
+  const [read, write] = [configured.read.filter(isUsable), configured.write.filter(isUsable)];
   const toolchains = readablePaths(env, userHome, workspace, (path) => isWritable(path) || isPlanted(path));
   const named = [...toolchains, ...read, ...write];
-  if (named.includes("/"))
+  if (named.map(realOf).includes("/"))
     throw new FabricError("invalid_config", "sandbox.read and sandbox.write cannot add all of /. Name its folders.");
   const readable = toolchains.map(realOf);
   const added = { read: read.map(realOf), write: write.map(realOf) };

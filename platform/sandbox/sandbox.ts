@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Footprint } from "../../guest-types/action.js";
 import type { CommandLaunch, ConfinedLaunch, Confinement } from "../../guest-types/commands.js";
-import { isAtOrBelow } from "../fs/paths.js";
+import { isAtOrBelow, literalPath } from "../fs/paths.js";
 import { tryLstat } from "../fs/stats.js";
 import type { Owners } from "../locks/owners.js";
 import { tryOr } from "../try-or.js";
@@ -162,12 +162,18 @@ export class Sandbox {
 
   #surroundings(env: NodeJS.ProcessEnv, workspace: string, state: Workspace): Surroundings {
     const { home, settings, policyOf } = this.options;
-    const key = JSON.stringify([settings, TOOLCHAIN_VARIABLES.map((name) => env[name])]);
+    const absolute = (paths: string[]): string[] => paths.map((path) => literalPath(path, { cwd: workspace }));
+    const configured = { read: absolute(settings.read), write: absolute(settings.write) };
+    const [read, write] = [configured.read.map(realOf), configured.write.map(realOf)];
+    const key = JSON.stringify([read, write, TOOLCHAIN_VARIABLES.map((name) => env[name])]);
     if (state.surroundings?.key === key) return state.surroundings;
     const areas = [workspace, home.workspace].map((path) => ({ path, closed: policyOf(path).closed() }));
     const isWritable = (file: string): boolean =>
-      areas.some(({ path, closed }) => isAtOrBelow(file, path) && !isInAny(file, closed));
-    state.surroundings = { key, ...surroundingsOf(env, { workspace, userHome: this.#userHome, settings }, isWritable) };
+      isInAny(file, write) || areas.some(({ path, closed }) => isAtOrBelow(file, path) && !isInAny(file, closed));
+    state.surroundings = {
+      key,
+      ...surroundingsOf(env, { workspace, userHome: this.#userHome, configured }, isWritable),
+    };
     return state.surroundings;
   }
 

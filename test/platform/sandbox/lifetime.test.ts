@@ -113,6 +113,13 @@ describe.skipIf(!hasSandbox)("an unusual workspace", () => {
     expect(project.read("../.bashrc")).toBeUndefined();
   });
 
+  it("follows no added path through a symlink that a command has made", async () => {
+    const project = sandboxProject({}, "mkdir data ~/other; touch ~/other/f");
+    const host = await project.open({ config: { sandbox: { read: ["data"] } } });
+    expect(await host.bash("rmdir data; ln -s ../other data")).toMatchObject({ ok: true });
+    expect((await host.bash("cat data/f")).output).toContain("The sandbox hides");
+  });
+
   it("gets no paths from an untrusted project", async () => {
     const config = `mkdir .fabric-exec ~/data; touch ~/data/f; echo '{"sandbox":{"read":["~/data"]}}' > .fabric-exec/config.json`;
     const { code, notices } = await (await sandboxProject({}, config).open()).bash("cat ../data/f");

@@ -154,6 +154,12 @@ describe('shell: "sandbox"', () => {
     expect(project.files()).toEqual({ ...FILES, "docs/new": "" });
   });
 
+  it("can write in a root that does not exist yet, and leaves no folder for the others", async () => {
+    const project = await inProcessProject({ go: [bash("touch out/new"), reportResults] }, SANDBOX);
+    await project.agents.run({ task: "go", shell: "sandbox", writableRoots: ["out", "unused", "NOTES.md"] });
+    expect(["out/new", "unused", "NOTES.md"].filter((name) => existsSync(project.path(name)))).toEqual(["out/new"]);
+  });
+
   it("is refused where the sandbox is unavailable, and there other children's commands ask", async () => {
     const project = await inProcessProject({ go: [bash("touch ran"), reportResults] }, SANDBOX);
     // The sandbox needs a folder of this name.
