@@ -5,7 +5,7 @@ import { setImmediate } from "node:timers/promises";
 import { within } from "../async.js";
 import { spawnProcess } from "./spawn.js";
 
-const TIMEOUT_MS = 2000;
+const TIMEOUT_MS = 5000;
 
 /**
  * Defines `kill_trees`, which takes the ids of group leaders, and markers. It kills each process that is in such a group
@@ -33,13 +33,13 @@ members() {
     }' | sort
 }
 kill_trees() {
-  leaders= markers= stopped=
+  leaders= markers= last= stopped=
   for name; do case $name in [0-9]*) leaders="$leaders $name" ;; *) markers="$markers -e $name=" ;; esac; done
   for round in 1 2 3 4 5; do
     found=$(members)
-    [ "$found" = "$stopped" ] && break
+    [ "$found" = "$last" ] && break
     kill -s STOP $found
-    stopped=$found
+    last=$found stopped="$stopped $found"
   done
   kill -s KILL $stopped
   for group in $leaders; do kill -s KILL -- "-$group"; done

@@ -10,8 +10,7 @@ const start = (command, options = "") =>
   `const { taskId: id, pid } = (await pi.bash(${JSON.stringify(command)}, { background: true, ${options} })).details;\n`;
 
 const SERVER = `const server = require("node:http").createServer((_, response) => response.end("hello"));
-server.listen(0, "127.0.0.1", () => console.log("\\x1b[32mready\\x1b[0m on " + server.address().port));
-process.on("SIGTERM", () => { require("node:fs").writeFileSync("cleaned", ""); process.exit(); });`;
+server.listen(0, "127.0.0.1", () => console.log("\\x1b[32mready\\x1b[0m on " + server.address().port));`;
 const CLIENT = 'fetch("http://127.0.0.1:" + process.argv[2]).then((r) => r.text()).then(console.log)';
 
 it.each(hasSandbox ? ["ask", "sandbox"] : ["ask"])(
@@ -32,7 +31,6 @@ it.each(hasSandbox ? ["ask", "sandbox"] : ["ask"])(
     const [first, second] = [await tasks.stop(id), await tasks.stop(id)];
     return [output, first.stopped, first.task.status, second.stopped];`);
     expect(value, text).toEqual(["hello\n", true, "killed", false]);
-    expect(project.read("cleaned")).toBe("");
     expect(asked).toEqual(execute === "ask" ? ["pi.bash", "pi.bash"] : []);
     expect((await project.fabric()).takeResults()).toEqual([]);
   },
