@@ -34,9 +34,10 @@ export async function follow(
   try {
     for (;;) {
       const changed = new Promise<void>((resolve) => (wake = resolve));
-      const isLast = !task.isRunning || performance.now() >= until;
+      const leftMs = until - performance.now();
+      const isLast = !task.isRunning || leftMs <= 0;
       if ((await isDone()) || isLast) return;
-      await unlessAborted(within(changed, Math.min(SILENCE_MS, until - performance.now())), context.signal);
+      await unlessAborted(within(changed, Math.min(SILENCE_MS, leftMs)), context.signal);
     }
   } finally {
     task.watchers.delete(watcher);
