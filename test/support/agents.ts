@@ -77,6 +77,14 @@ export async function inProcessProject(scripts, options) {
   return Object.assign(project, { startHost });
 }
 
+/** Makes a project of the kinds above a Git repository with one commit, "Start". */
+export function committed(project) {
+  project.git(["init", "-q"]);
+  project.git(["add", "."]);
+  project.git(["commit", "-qm", "Start", "--allow-empty"]);
+  return project;
+}
+
 /** For tests of the host that also cover Pi's runner or guard. `body` gets the function that makes a project. */
 export function describeWithEachRunner(name, body) {
   describe(`${name}, in process`, () => body(inProcessProject));

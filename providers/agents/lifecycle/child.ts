@@ -91,7 +91,7 @@ export class Child implements RunningChild {
     const folder = fileResource(this.cwd);
     const isInWorktree = this.shared.services.aliases.original(folder) !== folder;
     const own = { ...(isInWorktree && NO_REPOSITORY), ...policyVariables(this.name, this.record.terms) };
-    return { ...this.shared.runners.envOverrides, ...own };
+    return { ...this.shared.runners.envOverrides, ...own, [this.processes.marker]: "1" };
   }
 
   get signal(): AbortSignal {

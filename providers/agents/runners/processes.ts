@@ -23,8 +23,8 @@ type Supervised = SupervisedProcess<ChildProcessWithoutNullStreams>;
 export class Processes {
   readonly groups = new ProcessGroups();
   readonly #started: { started: Supervised; exited: Promise<unknown> }[] = [];
-  /** A variable that all descendants of the runner inherit, by which those that leave their group are found. */
-  readonly #marker = newMarker();
+  /** A variable that all processes of the child inherit, by which those that leave their group are found. */
+  readonly marker = newMarker();
   #stopWatching: (() => void) | undefined;
   #hasEnded = false;
 
@@ -36,11 +36,11 @@ export class Processes {
         const file = findProgram(runner, env);
         if (file === undefined) throw new Error(`The runner "${runner.name}" declares no \`program\` to start.`);
         if (this.#hasEnded) throw new Error("The child has ended.");
-        this.#stopWatching ??= killWithHost(this.#marker);
+        this.#killWithHost();
         const started: Supervised = new SupervisedProcess(
           file,
           args,
-          { cwd, env: { ...env, ...extraEnv, [this.#marker]: "1" } },
+          { cwd, env: { ...env, ...extraEnv, [this.marker]: "1" } },
           this.groups,
         );
         return this.#watch(runner.name, started, onMessage as (message: unknown) => void, ignored);
@@ -51,6 +51,7 @@ export class Processes {
   adopt(groupId: number): void {
     const isOwn = this.#started.some(({ started }) => started.child.pid === groupId);
     if (isOwn || !Number.isInteger(groupId) || groupId <= 1) return;
+    this.#killWithHost();
     this.groups.add(groupId);
     this.groups.release(groupId);
   }
@@ -65,12 +66,16 @@ export class Processes {
     }
     for (const { started } of this.#started) started.child.kill("SIGTERM");
     await within(exited, TERMINATE_MS);
-    await this.groups.killTrees(undefined, this.#stopWatching && [this.#marker]);
+    await this.groups.killTrees(undefined, this.#stopWatching && [this.marker]);
     this.#stopWatching?.();
     await exited;
     // The last output may have named more process groups.
     this.groups.killAll();
     for (const { started } of this.#started) started.destroyPipes();
+  }
+
+  #killWithHost(): void {
+    if (!this.#hasEnded) this.#stopWatching ??= killWithHost(this.marker);
   }
 
   #watch(name: string, started: Supervised, onMessage: (message: unknown) => void, ignored?: RegExp): RunnerProcess {

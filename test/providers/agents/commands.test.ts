@@ -1,11 +1,11 @@
 // The commands of children and of their worktrees' setup, under real bubblewrap.
 import { execSync } from "node:child_process";
-import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import {
   agentProject,
   call,
+  committed,
   describeWithEachRunner,
   echoProject,
   inProcessProject,
@@ -24,16 +24,17 @@ const bash = (command, more) => call("bash", { command, ...more });
 const denied = (reason = "") => expect.stringMatching(new RegExp(`was denied: .*${reason}`));
 const resultsOf = ({ text }) => JSON.parse(text);
 
+const DAEMON =
+  "(timeout 600 sh -c 'echo $$ > pid; exec sleep 600' >/dev/null 2>&1 &); until [ -s pid ]; do sleep 0.05; done";
+
+async function expectDaemonGone(project) {
+  expect(project.read("pid")).toMatch(/^\d+\n$/);
+  await expect.poll(() => isAlive(Number(project.read("pid"))), { timeout: 20_000 }).toBe(false);
+}
+
 function approving(answer) {
   const asked = [];
   return { asked, approve: (request) => asked.push(request) && answer };
-}
-
-function committed(project) {
-  project.git(["init", "-q"]);
-  project.git(["add", "."]);
-  project.git(["commit", "-qm", "Start", "--allow-empty"]);
-  return project;
 }
 
 describeWithEachRunner("a child's bash in sandbox mode", (makeProject) => {
@@ -66,10 +67,30 @@ describeWithEachRunner("a child's bash in sandbox mode", (makeProject) => {
 });
 
 describe("a child's commands in sandbox mode", () => {
+  it("reach a server that the root has started", async () => {
+    const get = `node -e 'fetch("http://127.0.0.1:8080").then((r) => r.text()).then(console.log)'`;
+    const project = await inProcessProject({ go: [bash(get), reportResults] }, SANDBOX);
+    const serve = `require("http").createServer((_, r) => r.end("served")).listen(8080, "127.0.0.1", () => console.log("up"))`;
+    const { value, text } = await project.exec(
+      `const { details } = await pi.bash('node -e "$1"', { args: [π.serve], background: true });
+      await tasks.watch({ id: details.taskId, match: "up", timeoutMs: 60000 });
+      return (await agents.run("go")).text`,
+      { payloads: { serve } },
+    );
+    expect(value, text).toBe(JSON.stringify(["served\n"]));
+  });
+
   it("get the environment of agents.env, not the host's", async () => {
     const project = await inProcessProject({ go: [bash("echo $GIVEN-$VITEST"), reportResults] }, SANDBOX);
     Object.assign(project.env, { GIVEN: "given" });
     expect(resultsOf(await project.agents.run({ task: "go" }))).toEqual(["given-\n"]);
+  });
+
+  it("end with the child, also outside the sandbox", async () => {
+    const go = [bash(DAEMON, { unconfined: true })];
+    const project = await inProcessProject({ go }, { ...SANDBOX, approve: () => "once" });
+    await project.agents.run({ task: "go" });
+    await expectDaemonGone(project);
   });
 
   it("ask if the runner has only its own shell", async () => {
@@ -98,15 +119,11 @@ describeWithPi("a Pi child's bash", () => {
   });
 
   it("waits for no editor, and leaves no process behind, outside the sandbox too", async () => {
-    const daemon = "(timeout 600 sh -c 'echo $$ > pid; exec sleep 600' >/dev/null 2>&1 &)";
-    const go = [
-      bash("git commit --allow-empty --amend; echo ended"),
-      bash(`${daemon}; until [ -s pid ]; do sleep 0.05; done`),
-    ];
+    const go = [bash("git commit --allow-empty --amend; echo ended"), bash(DAEMON)];
     const project = committed(await agentProject({ go: [...go, reportResults] }, { allow: ["agent", "execute"] }));
     Object.assign(project.env, { GIT_EDITOR: "sleep 600 #", GIT_COMMITTER_NAME: "T", EMAIL: "t@example.test" });
     expect(resultsOf(await project.agents.run({ task: "go" }))[0]).toMatch(/Start.*ended/s);
-    await expect.poll(() => isAlive(Number(project.read("pid"))), { timeout: 20_000 }).toBe(false);
+    await expectDaemonGone(project);
   });
 
   it("is confined, as is the setup of its worktree, when the root is Pi", async () => {
@@ -160,6 +177,14 @@ describe('shell: "sandbox"', () => {
     expect(["out/new", "unused", "NOTES.md"].filter((name) => existsSync(project.path(name)))).toEqual(["out/new"]);
   });
 
+  it("holds a background task to the policy", async () => {
+    const code = `const { details } = await pi.bash("touch src/new", { background: true });
+      return (await tasks.wait({ id: details.taskId })).output`;
+    const project = await inProcessProject({ go: [program(code), reportResults] }, { files: FILES, ...SANDBOX });
+    const request = { task: "go", shell: "sandbox", readOnly: true, tools: ["bash", "fabric_exec"] };
+    expect(resultsOf(await project.agents.run(request))).toEqual([expect.stringContaining("Read-only file system")]);
+  });
+
   it("is refused where the sandbox is unavailable, and there other children's commands ask", async () => {
     const project = await inProcessProject({ go: [bash("touch ran"), reportResults] }, SANDBOX);
     // The sandbox needs a folder of this name.
@@ -207,52 +232,5 @@ describe('shell: "sandbox"', () => {
     expect(resultsOf(result)).toEqual([" M docs/b.txt\nStart\n", READ_ONLY]);
     expect(result.worktreeResult.changedFiles).toEqual(["docs/b.txt"]);
     expect(project.read("docs/b.txt")).toBe("beta");
-  });
-});
-
-describe("a worktree's setup in sandbox mode", () => {
-  const SETUP = 'git log --format=%s > built; cat "$OUTSIDE_FILE" >> built';
-
-  async function repository(worktree, options) {
-    const project = await inProcessProject({}, { ...SANDBOX, config: { agents: { worktree } }, ...options });
-    writeFiles(project.root, { "secret.txt": "hidden" });
-    Object.assign(project.env, { OUTSIDE_FILE: join(project.root, "secret.txt") });
-    return committed(project);
-  }
-
-  it.each([
-    ["a request", {}, { worktreeSetup: SETUP }],
-    ["config", { setup: SETUP }, {}],
-    ["a request, whatever config says of its own", { setup: "true", unconfined: true }, { worktreeSetup: SETUP }],
-  ])("is confined if it comes from %s", async (_, config, request) => {
-    const project = await repository(config);
-    await expect(project.agents.run({ task: "go", worktree: true, ...request })).rejects.toThrow(
-      /secret.txt: No such file.*agents.worktree.unconfined/s,
-    );
-  });
-
-  it("is not held to the child's write policy", async () => {
-    const project = await repository({});
-    const { worktree } = await project.agents.run({
-      task: "go",
-      worktree: true,
-      readOnly: true,
-      worktreeSetup: "touch built",
-    });
-    expect(existsSync(join(worktree, "built"))).toBe(true);
-  });
-
-  it("leaves the sandbox if config says so, and logs that", async () => {
-    const project = await repository({ setup: SETUP, unconfined: true });
-    const { id, worktree } = await project.agents.run({ task: "go", worktree: true });
-    expect(readFileSync(join(worktree, "built"), "utf8")).toBe("Start\nhidden");
-    expect(JSON.stringify(await project.agents.log({ id }))).toContain("outside the sandbox");
-  });
-
-  it("is held to the limits of the child that asks for it", async () => {
-    const go = [program('await agents.run({ task: "x", worktree: true, worktreeSetup: "true" })'), reportResults];
-    const project = committed(await inProcessProject({ go }, SANDBOX));
-    const result = await project.agents.run({ task: "go", recursive: true, tools: ["read"] });
-    expect(resultsOf(result)).toEqual([denied("not among this agent's tools")]);
   });
 });
