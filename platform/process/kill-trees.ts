@@ -1,9 +1,9 @@
 // A signal to a group misses the processes that have left it, as under GNU `timeout`, `set -m` or `setsid`.
-import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { setImmediate } from "node:timers/promises";
 import { within } from "../async.js";
 import { spawnProcess } from "./spawn.js";
+import { THREAD_ID } from "./thread-id.js";
 
 const TIMEOUT_MS = 5000;
 
@@ -45,9 +45,11 @@ kill_trees() {
   for group in $leaders; do kill -s KILL -- "-$group"; done
 }`;
 
+let markers = 0;
+
 /** The name of a variable that tells a command's processes from all others, even after a double fork. */
 export function newMarker(): string {
-  return `FABRIC_COMMAND_${randomBytes(6).toString("hex")}`;
+  return `FABRIC_COMMAND_${THREAD_ID}_${++markers}`;
 }
 
 let batch: { names: (number | string)[]; done: Promise<void> } | undefined;
