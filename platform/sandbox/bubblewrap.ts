@@ -15,7 +15,7 @@ import { findHostProgram } from "./toolchains.js";
 const REMEDY =
   "It needs user namespaces. On Ubuntu 24.04 and later, load the AppArmor profile bwrap-userns-restrict; " +
   "elsewhere, see the sysctl user.max_user_namespaces, or the container's seccomp profile.";
-const HOME = "/sandbox/home";
+const [HOME, PINS] = ["/sandbox/home", "/sandbox/pins"];
 /** The descriptors that a launch inherits. */
 const [OPTIONS, FILTER, INFO, USER_NAMESPACE, NETWORK_NAMESPACE] = ["3", "4", "5", "6", "7"];
 /** Root keeps its capabilities unless they are dropped. The namespace's init dies with the process group, and all else with it. */
@@ -63,16 +63,17 @@ function mountOf({ path, access, substitute }: Rule): string[] {
 
 /**
  * A folder cannot be renamed while it is a mount point anywhere in the namespace. These mounts are made on a second
- * view, which /dev then covers. In the view that the command uses, they would make renames across them fail.
+ * view, which an empty folder then covers. In the view that the command uses, they would make renames across them fail.
  */
 function pinsOf(rules: Rule[]): string[] {
   const folders = pinnedFolders(rules);
   const ruleFor = ruleFinder(rules);
   const roots = [...new Set(folders.map((folder) => ruleFor(folder)?.path as string))];
-  return roots.flatMap((root, index) => [
-    ...["--ro-bind", root, `/dev/${index}${root}`],
-    ...folders.flatMap((folder) => (ruleFor(folder)?.path === root ? ["--tmpfs", `/dev/${index}${folder}`] : [])),
+  const pins = roots.flatMap((root, index) => [
+    ...["--ro-bind", root, `${PINS}/${index}${root}`],
+    ...folders.flatMap((folder) => (ruleFor(folder)?.path === root ? ["--tmpfs", `${PINS}/${index}${folder}`] : [])),
   ]);
+  return pins.length > 0 ? [...pins, "--tmpfs", PINS] : [];
 }
 
 function mountsOf({ rules, links, privateFolder }: Layout): string[] {
@@ -85,14 +86,16 @@ function mountsOf({ rules, links, privateFolder }: Layout): string[] {
   const parents = tops.filter((top) => !ruleFor(top));
   const hidden = rules.filter(({ path, access }) => access === "hide" && isFolder(path)).map(({ path }) => path);
   return [
-    ...pinsOf(rules),
     ...["--dev", "/dev", "--proc", "/proc", "--bind", join(privateFolder, "home"), HOME],
     ...["--bind", join(privateFolder, "tmp"), "/tmp"],
     ...parents.flatMap((folder) => ["--tmpfs", folder]),
     ...rules.flatMap(mountOf),
     ...ownLinks.flatMap(({ path, target }) => ["--symlink", target, path]),
     // Root needs no capability to change the kernel's settings in /proc.
-    ...[...parents, ...hidden, "/proc", "/"].flatMap((folder) => ["--remount-ro", folder]),
+    ...[...parents, ...hidden, "/proc"].flatMap((folder) => ["--remount-ro", folder]),
+    // These come late, since bubblewrap reads the whole table of mounts again for each bind.
+    ...pinsOf(rules),
+    ...["--remount-ro", "/"],
   ];
 }
 

@@ -60,6 +60,7 @@ describe.skipIf(!hasSandbox).each(USERS)("a confined command of %s", (_, user) =
     ["git status --short; git diff; git log --format=%s", "first"],
     ["git config user.name; git remote get-url origin", "Ada\nhttps://example.invalid/a.git"],
     ["echo $COLOUR", "red"],
+    ["ls -A /sandbox/pins | wc -l", "0"],
     [node('console.log(child_process.execSync("echo piped").toString())'), "piped"],
     ["grep CapEff /proc/self/status; grep -c ' /proc ro,' /proc/self/mountinfo", "CapEff:\t0000000000000000\n1"],
   ])("can run %s", async (command, output) => {
