@@ -119,7 +119,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   });
   const tasks = createTasks({ executor, history, disclosures, inbox, filterOutput });
   // These have names that are likely for a user's provider, which then replaces the built-in one.
-  const replaceable: Provider[] = [store.provider, createHttpProvider(), createTasksProvider(tasks)];
+  const replaceable: Provider[] = [store.provider, createHttpProvider(sandbox.connect), createTasksProvider(tasks)];
   const unadapted: Provider[] = [
     createPiProvider(shell, tasks),
     createToolsProvider(registry),

@@ -27,7 +27,7 @@ function policyOf(workspace: string, { home, moreProtectedPaths }: Options): Wor
   };
 }
 
-export function commandSandbox(options: Options): CommandSandbox {
+export function commandSandbox(options: Options): CommandSandbox & Pick<Sandbox, "connect"> {
   const permits = new Set<Permit>();
   let opening: Promise<Sandbox> | undefined;
   const open = (): Promise<Sandbox> => {
@@ -36,7 +36,8 @@ export function commandSandbox(options: Options): CommandSandbox {
     );
     return opening;
   };
-  const ifOpen = async (work: (sandbox: Sandbox) => Promise<void>): Promise<void> => opening?.then(work, () => {});
+  const ifOpen = async <Result>(work: (sandbox: Sandbox) => Promise<Result>): Promise<Result | undefined> =>
+    opening?.then(work, () => undefined);
   return {
     whyUnavailable: () => open().then(() => undefined, errorMessage),
     confine: async (launch, confinement) => (await open()).confine(launch, confinement),
@@ -45,6 +46,7 @@ export function commandSandbox(options: Options): CommandSandbox {
       permits.add(permit);
       return () => void ifOpen((sandbox) => sandbox.refresh(footprint)).then(() => permits.delete(permit));
     },
+    connect: (host, port) => ifOpen((sandbox) => sandbox.connect(host, port)),
     close: () => ifOpen((sandbox) => sandbox.close()),
   };
 }

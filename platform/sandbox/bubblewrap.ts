@@ -8,6 +8,7 @@ import { tryLstat } from "../fs/stats.js";
 import { spawnProcess } from "../process/spawn.js";
 import { tryOr } from "../try-or.js";
 import { type Backend, type BackendLaunch, type Layout, pinnedFolders, type Rule, ruleFinder } from "./layout.js";
+import { CONNECTOR, Loopback } from "./loopback.js";
 import { removeUnlessFolder } from "./private-folder.js";
 import { seccompFilter } from "./seccomp.js";
 import { findHostProgram } from "./toolchains.js";
@@ -134,11 +135,20 @@ export async function openBubblewrap(workspace: string): Promise<Backend> {
     };
   }
 
+  const loopback = new Loopback(() =>
+    spawnProcess(nsenter, [...entry, "--preserve-credentials", process.execPath, "-e", CONNECTOR], {
+      env: {},
+      stdio: ["ignore", "ignore", "ignore", "ipc", "ignore", "ignore", ...namespaces],
+    }),
+  );
+
   return {
     remedy: REMEDY,
     privatePaths: () => ({ home: HOME, tmp: "/tmp" }),
     wrap,
+    connect: (host, port) => loopback.connect(host, port),
     close() {
+      loopback.close();
       for (const namespace of namespaces.splice(0)) closeSync(namespace);
     },
   };

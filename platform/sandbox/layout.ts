@@ -1,4 +1,5 @@
 // What a confined command sees of the file system, in terms that both bubblewrap and Seatbelt can enforce.
+import type { Socket } from "node:net";
 import { dirname } from "node:path";
 import type { CommandLaunch } from "../../guest-types/commands.js";
 import { foldersUpFrom, isAtOrBelow, lenientLocation } from "../fs/paths.js";
@@ -37,6 +38,8 @@ export interface Backend {
   /** Where a command finds its private home and temporary folder. */
   privatePaths(privateFolder: string): { home: string; tmp: string };
   wrap(launch: CommandLaunch, layout: Layout): BackendLaunch;
+  /** Connects to a server on the private loopback, if there is one. */
+  connect?(host: string, port: number): Promise<Socket | undefined>;
   close(): void;
 }
 

@@ -1,5 +1,6 @@
 // Confines commands to what the file actions may do unasked.
 import { existsSync, mkdirSync, mkdtempSync, rmdirSync, type Stats } from "node:fs";
+import type { Socket } from "node:net";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -111,6 +112,12 @@ export class Sandbox {
     const workspaces = [...this.#workspaces.values()];
     if (unknown) for (const workspace of workspaces) workspace.surroundings = undefined;
     await Promise.allSettled(workspaces.map(({ guard }) => guard.enforce()));
+  }
+
+  /** Connects to a server that a confined command has started. Gives undefined if there is none. */
+  async connect(host: string, port: number): Promise<Socket | undefined> {
+    const isBusy = [...this.#workspaces.values()].some(({ guard }) => guard.isBusy);
+    return isBusy ? this.backend.connect?.(host, port) : undefined;
   }
 
   /** Call it once the commands have been killed. */

@@ -4,11 +4,7 @@ import { DEFAULT_TIMEOUT_MS, type HttpRequest } from "./schema.js";
 
 /** The codes of the failures that come before a request is sent, each with its cause and its fix. */
 const CONNECT_FAILURES: [codes: RegExp, cause: string, hint: string][] = [
-  [
-    /^ECONNREFUSED$/,
-    "the connection was refused",
-    "Check the port, and that the server or proxy is running. Only commands in the sandbox can reach a server that was started there.",
-  ],
+  [/^ECONNREFUSED$/, "the connection was refused", "Check the port, and that the server or proxy is running."],
   [/^(?:ENOTFOUND|EAI_\w+)$/, "the DNS lookup failed", "Check the host's name, and that this machine is online."],
   [
     /^(?:E(?:HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$/,

@@ -1,6 +1,7 @@
 import type { ViewContext } from "../../guest-types/action.js";
 import { type BuiltInProvider, defineBuiltInAction } from "../../guest-types/built-in.js";
 import { formatBytes } from "../../guest-types/limits.js";
+import type { ConnectLocally } from "../../platform/http/client.js";
 import { originOf } from "../../platform/http/url.js";
 import { redacted } from "./headers.js";
 import type { Requester } from "./requester.js";
@@ -17,7 +18,7 @@ function shownBody({ body, base64 }: HttpResponse, { save }: ViewContext): strin
 }
 
 /** The code that makes requests is loaded by the first call. */
-export function createHttpProvider(): BuiltInProvider {
+export function createHttpProvider(connectInSandbox: ConnectLocally): BuiltInProvider {
   let requester: Promise<Requester> | undefined;
   const request = defineBuiltInAction({
     description: "Make an HTTP request, as the global fetch does. Any status resolves, so test ok.",
@@ -38,7 +39,7 @@ export function createHttpProvider(): BuiltInProvider {
       base64: undefined,
     }),
     async run(args, context) {
-      requester ??= import("./requester.js").then(({ Requester }) => new Requester());
+      requester ??= import("./requester.js").then(({ Requester }) => new Requester(connectInSandbox));
       return (await requester).request(args, context);
     },
   });

@@ -1,6 +1,6 @@
 import type { CallContext } from "../../guest-types/action.js";
 import { onAbort } from "../../platform/async.js";
-import { createHttpClient, type HttpClient } from "../../platform/http/client.js";
+import { type ConnectLocally, createHttpClient, type HttpClient } from "../../platform/http/client.js";
 import { originOf } from "../../platform/http/url.js";
 import { readBytes, requestInit, responseBody } from "./body.js";
 import { inDoubt, NotSent, requestFailure, timedOut } from "./failure.js";
@@ -41,8 +41,10 @@ async function exchange(client: HttpClient, request: HttpRequest, ms: number, si
 export class Requester {
   #client: HttpClient | undefined;
 
+  constructor(private readonly connectInSandbox: ConnectLocally) {}
+
   async request(first: HttpRequest, context: CallContext): Promise<HttpResponse> {
-    this.#client ??= createHttpClient();
+    this.#client ??= createHttpClient(this.connectInSandbox);
     if (first.timeoutMs) context.extendDeadline();
     let request = first;
     let leftMs = first.timeoutMs ?? DEFAULT_TIMEOUT_MS;
