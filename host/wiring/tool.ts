@@ -8,7 +8,7 @@ import type { ProviderEntry } from "../registry/provider-entry.js";
 import type { RegisteredAction } from "../registry/registered-action.js";
 import type { Registry } from "../registry/registry.js";
 
-/** The space for naming the providers that `USAGE` does not cover. */
+/** The space for the line on the sandbox, and for naming the providers that `USAGE` does not cover. */
 const PROVIDER_BUDGET_CHARS = 295;
 /** The limit on a cut list of action names, which only has to show what kind of actions there are. */
 const MAX_PART_LIST_CHARS = 200;
@@ -64,7 +64,8 @@ const USAGE: { lead?: string; phrases: Record<string, string>; end?: string }[] 
   },
 ];
 
-const SANDBOX_LINE = "Commands have no network and a read-only .git; {unconfined: true} asks the user.";
+const SANDBOX_LINE =
+  "Commands have no internet, their own /tmp and a read-only .git; {unconfined: true} asks the user.";
 
 /** A signature such as `grep(pattern, path?, {glob, limit})`, where all within the braces is optional. */
 function signature({ path, definition: { input, positional = [] } }: RegisteredAction): string {
@@ -100,8 +101,8 @@ function nameList(names: string[], room: number): string {
 }
 
 /** A provider that lists its actions on demand is only named, so that the text never changes when it connects. */
-function providerLine(entries: ProviderEntry[]): string[] {
-  let room = PROVIDER_BUDGET_CHARS;
+function providerLine(entries: ProviderEntry[], budgetChars: number): string[] {
+  let room = budgetChars;
   const named = entries.filter(({ path }) => {
     const fits = path.length + ", ".length <= room;
     if (fits) room -= path.length + ", ".length;
@@ -129,12 +130,13 @@ export function toolDefinition(registry: Registry, isConfined: (action: Register
   const actionOf = (ref: string): RegisteredAction | undefined =>
     others.some(({ path, isBuiltIn }) => !isBuiltIn && ref.startsWith(`${path}.`)) ? undefined : registry.only(ref);
   const bash = actionOf("pi.bash");
+  const sandboxLines = bash && isConfined(bash) ? [SANDBOX_LINE] : [];
   const description = [
     "Run a TypeScript program, with no imports or fs. You see only what it returns, not its logs, so do many steps at once and return little. Await every call; Promise.all independent ones.",
     ...usageLines(actionOf),
-    ...(bash && isConfined(bash) ? [SANDBOX_LINE] : []),
+    ...sandboxLines,
     `Put multi-line or quote-heavy text in \`payloads\`, as π.key. Globals: ${actionOf("http.request") ? "fetch, " : ""}YAML, TOML, Buffer, crypto.subtle.`,
-    ...providerLine(others),
+    ...providerLine(others, PROVIDER_BUDGET_CHARS - sandboxLines.join().length),
     "tools.search(query) and tools.describe(ref) give signatures; tools.call({ref, args}) calls by ref.",
   ].join("\n");
   return { name: TOOL_NAME, description, inputSchema: withoutAnnotations(ExecInputSchema) as SchemaObject };

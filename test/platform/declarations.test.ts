@@ -292,5 +292,6 @@ it.each([1, 100, 2000])("the tool's text stays short with 2,000 actions from %i 
   }));
   const many = tempProject({}, { providers });
   expect(JSON.stringify((await many.fabric()).tool()).length).toBeLessThan(2500);
+  expect(JSON.stringify((await many.open({ allow: ["sandbox"] })).tool()).length).toBeLessThan(2500);
   expect((await many.exec("return mcp.server_0.tool_0()")).value).toBe(0);
 });

@@ -11,7 +11,7 @@ import { readAttributes } from "../file-attributes.js";
 import { folderEntries } from "../folder-entries.js";
 import { fileTypeOf, linkIdOf, lstatIfExists } from "../stats.js";
 
-const USE_BASH = "Use pi.bash, whose changes cannot be undone.";
+const USE_BASH = "Use pi.bash, whose changes undo may not cover.";
 
 export interface Scan {
   nodes: TreeNode[];
@@ -49,7 +49,7 @@ function tooLarge(shownRoot: string, limit: string): FabricError {
     "limit_exceeded",
     `${shownRoot} holds more than ${limit}, the limit for a change that can be undone.`,
     {
-      hint: "Use pi.bash, whose changes cannot be undone, or take a folder in smaller parts.",
+      hint: "Use pi.bash, whose changes undo may not cover, or take a folder in smaller parts.",
     },
   );
 }
