@@ -50,7 +50,7 @@ const USAGE: { lead?: string; phrases: Record<string, string>; end?: string }[] 
     phrases: {
       "pi.bash":
         '$ gives {ok, output, stdout, stderr}; a nonzero exit throws unless `settle`; args are "$1"…; timeout is in seconds',
-      "tasks.watch": "`background` gives details.taskId for tasks.watch(id, match), wait, get, stop",
+      "tasks.watch": "`background` gives details.taskId for tasks.watch(id, text), wait, get, stop (kills all of it)",
       "pi.powershell": "$",
     },
   },
@@ -59,13 +59,13 @@ const USAGE: { lead?: string; phrases: Record<string, string>; end?: string }[] 
       "pi.exists": "$",
       "pi.stat": "$ gives {type, size, mtimeMs}",
       "store.set": "$ and get(key) keep JSON for later",
-      "runs.undo": "runs.undo() reverts the last run's file changes, in a Git repo its commands' too",
+      "runs.undo": "runs.undo() reverts the last file changes, in Git commands' too",
     },
   },
 ];
 
 const SANDBOX_LINE =
-  "Commands have no internet, their own /tmp and a read-only .git; {unconfined: true} asks the user.";
+  "Commands share a private localhost and /tmp, see no internet or other processes, and cannot write .git; {unconfined: true} asks the user.";
 
 /** A signature such as `grep(pattern, path?, {glob, limit})`, where all within the braces is optional. */
 function signature({ path, definition: { input, positional = [] } }: RegisteredAction): string {

@@ -8,6 +8,7 @@ import { hasTerminalControls, TERMINAL_TEXT } from "../../platform/terminal-text
 import { follow, LineSearch } from "./follow.js";
 
 const TAIL_BYTES = 8 * KiB;
+const WATCHED_BYTES = 2 * KiB;
 
 /** One call on one task. */
 export class TaskCall {
@@ -79,10 +80,12 @@ export class TaskCall {
     const search = new LineSearch(task, match, after);
     await follow(task, this.context, timeoutMs, () => search.advance());
     const { lines, omittedBytes, cursor } = search;
+    const tail = task.log.tail(Math.min(WATCHED_BYTES, Math.max(0, task.log.totalBytes - after)));
     return {
       task: { ...task.info },
       reason: lines.length > 0 ? "event" : task.isRunning ? "timeout" : "finished",
       lines: lines.length > 0 ? (await this.#shown(lines.join("\n"))).split("\n") : [],
+      output: await this.#shown(tail),
       omittedBytes,
       more: search.isFull && cursor < task.log.totalBytes,
       nextCursor: cursor,

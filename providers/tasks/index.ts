@@ -14,6 +14,12 @@ const count = Type.Integer();
 const offset = (description: string) => Type.Optional(Type.Integer({ minimum: 0, description }));
 const waitMs = (description: string) => Type.Optional(Type.Integer({ minimum: 0, maximum: MAX_WAIT_MS, description }));
 
+/** The model knows what it has started, so it is shown only how that stands. */
+function briefly(result: { task: TaskInfo }): object {
+  const { id, status, exitCode, error } = result.task;
+  return { ...result, task: { id, status, exitCode, error } };
+}
+
 const loadHandlers = onFirstUse(() => import("./handlers.js"));
 
 export function createTasksProvider(tasks: Tasks): BuiltInProvider {
@@ -38,6 +44,7 @@ export function createTasksProvider(tasks: Tasks): BuiltInProvider {
         description: "Give a background command's state and the last 8 KB of its output.",
         input: Fields({ id }),
         output: Fields({ task: TaskInfo, output: Type.String() }),
+        view: briefly,
         run: async (args, context) => (await open(args, context)).get(),
       }),
       read: defineBuiltInAction({
@@ -75,11 +82,13 @@ export function createTasksProvider(tasks: Tasks): BuiltInProvider {
         output: Fields({
           task: TaskInfo,
           reason: Choice(["event", "finished", "timeout"]),
-          lines: Type.Array(Type.String()),
+          lines: Type.Array(Type.String(), { description: "Only those that hold `match`." }),
+          output: Type.String({ description: "The last 2 KB that it has printed, from `after` on." }),
           omittedBytes: count,
           more: Type.Boolean(),
           nextCursor: count,
         }),
+        view: briefly,
         run: async (args, context) => (await open(args, context)).watch(args),
       }),
       wait: defineBuiltInAction({
@@ -87,6 +96,7 @@ export function createTasksProvider(tasks: Tasks): BuiltInProvider {
         description: "Wait for a background command to end. A failure resolves too: check `task.status`.",
         input: Fields({ id, timeoutMs: waitMs("30000 by default. The command goes on after it.") }),
         output: Fields({ task: TaskInfo, output: Type.String(), timedOut: Type.Boolean() }),
+        view: briefly,
         run: async (args, context) => (await open(args, context)).wait(args.timeoutMs),
       }),
       stop: defineBuiltInAction({
@@ -95,6 +105,7 @@ export function createTasksProvider(tasks: Tasks): BuiltInProvider {
         risk: "execute",
         input: Fields({ id }),
         output: Fields({ stopped: Type.Boolean(), task: TaskInfo }),
+        view: briefly,
         run: async (args, context) => (await open(args, context)).stop(),
       }),
     },

@@ -46,6 +46,7 @@ it.each([
   ["sleep 60", "timeout: 0.1", WAIT, ["timed_out", null, "", false]],
   ["sleep 60", "", "return (await tasks.wait(id, { timeoutMs: 10 })).timedOut", true],
   ["sleep 60", "", 'return (await tasks.watch(id, "x", { timeoutMs: 10 })).reason', "timeout"],
+  ["printf 'a\\nb\\n'; sleep 60", "", 'return (await tasks.watch(id, "b", { timeoutMs: 20000 })).output', "a\nb\n"],
   ["echo a", "", 'return (await tasks.watch(id, "x", { timeoutMs: 20000 })).reason', "finished"],
   ["printf 'a.b: '; sleep 60", "", 'return (await tasks.watch(id, "a.b", { timeoutMs: 20000 })).lines', ["a.b: "]],
   [
