@@ -29,7 +29,7 @@ export interface RunHandle {
 export type ToolAnswer = { text: string; images: ImagePart[] };
 export type ExecAnswer = ToolAnswer & { runId: string; isError: boolean; denials: string[] };
 /** `shown` is the action's view of `value`. */
-export type CallAnswer = ToolAnswer & { value: unknown; shown: unknown; isEmpty(): boolean };
+export type CallAnswer = ToolAnswer & { value: unknown; shown: unknown; notes: string[]; isEmpty(): boolean };
 
 /** What the host offers to a built-in provider. */
 export interface HostServices {

@@ -82,8 +82,8 @@ export function createHostServices(parts: Dependencies): HostServices {
     },
     async call(ref, args, caller, options) {
       const outcome = await executor.call(ref, args, { ...options, caller });
-      const { value, shown, text, images } = outcome;
-      return { value, shown, text, images, isEmpty: () => bodyOf(outcome) === "" };
+      const { value, shown, text, notes, images } = outcome;
+      return { value, shown, text, notes, images, isEmpty: () => bodyOf(outcome) === "" };
     },
     run(id) {
       const run = executor.active.get(id)?.run;

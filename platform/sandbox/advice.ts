@@ -8,6 +8,11 @@ import { type Rule, realOf, ruleFinder } from "./layout.js";
 export const WAY_OUT = "To run it outside the sandbox, pass `unconfined: true`, which asks the user.";
 
 const [SCANNED_CHARS, MAX_LINE_CHARS, MAX_LINES] = [65_536, 1000, 40];
+/** A pipe such as `| tail` hides a failure, so the end of any output is scanned. Less of it is, to keep commands cheap. */
+const SCANNED_CHARS_ON_SUCCESS = 4096;
+const READ_ONLY_GIT = "In the sandbox .git is read-only, so git can read the repository but not change it.";
+/** Some versions of git print nothing when they cannot make a stash. */
+const MAKES_STASH = /\bgit stash(?! +(?:list|show))/;
 const NO_NETWORK =
   /could(?: not|n't) resolve (?:host|proxy)|failure in name resolution|temporary failure resolving|EAI_AGAIN|ENOTFOUND|ENETUNREACH|network is unreachable|UnknownHostException|dial (?:tcp|udp).*(?:lookup|:53)|dns error|using offline mode|--offline was specified|No matching distribution found/i;
 const NO_SOCKET =
@@ -18,6 +23,8 @@ const REFUSED_ACCESS = /permission denied|EACCES|operation not permitted|EPERM/i
 const MISSING = /no such file|ENOENT|not found|cannot find|can't (?:cd|open)|does not exist|nonexistent/i;
 
 export interface Attempt {
+  command: string;
+  hasFailed: boolean;
   output: string;
   cwd: string;
   workspace: string;
@@ -34,12 +41,13 @@ function fileLimit(line: string, { cwd, workspace, rules, secrets, homes }: Atte
   const shown = (path: string): string => (isAtOrBelow(path, workspace) ? relative(workspace, path) : path);
   const isWrite = REFUSED_WRITE.test(line);
   if (isWrite || REFUSED_ACCESS.test(line)) {
-    const secret = secrets.find((path) => paths.includes(path) || words.includes(basename(path)));
+    // `cp -r` takes a hidden file for a device, and names only the copy that it could not make.
+    const names = line.includes("special file") ? words.map((word) => basename(word)) : words;
+    const secret = secrets.find((path) => paths.includes(path) || names.includes(basename(path)));
     if (secret)
       return `The sandbox hides ${shown(secret)}, which may hold secrets. The setting sandbox.read can add it.`;
     const guarded = paths.map(ruleFor).find((rule) => rule?.access === "protect")?.path;
-    if (guarded?.match(/\/\.git(?:\/|$)/) || (isWrite && /\.git\//.test(line)))
-      return "In the sandbox .git is read-only, so git can read the repository but not change it.";
+    if (guarded?.match(/\/\.git(?:\/|$)/) || (isWrite && /\.git\//.test(line))) return READ_ONLY_GIT;
     if (guarded) return `In the sandbox ${shown(guarded)} is read-only, since it is a protected path.`;
   }
   if (isWrite && /busy/i.test(line)) {
@@ -70,7 +78,7 @@ function namesHostServer(text: string): boolean {
 }
 
 export function adviceFor(attempt: Attempt): string | undefined {
-  const text = attempt.output.slice(-SCANNED_CHARS);
+  const text = attempt.output.slice(attempt.hasFailed ? -SCANNED_CHARS : -SCANNED_CHARS_ON_SUCCESS);
   const lines = text
     .split("\n")
     .filter((line) => [REFUSED_WRITE, REFUSED_ACCESS, MISSING].some((sign) => sign.test(line)))
@@ -79,6 +87,7 @@ export function adviceFor(attempt: Attempt): string | undefined {
     NO_NETWORK.test(text) && "The sandbox has no network.",
     NO_SOCKET.test(text) && "The sandbox allows no Unix sockets.",
     ...lines.map((line) => fileLimit(line.slice(0, MAX_LINE_CHARS), attempt)),
+    MAKES_STASH.test(attempt.command) && READ_ONLY_GIT,
     namesHostServer(text) && "The sandbox has a localhost of its own, without the servers that run outside it.",
   ]);
   const found = [...limits].filter(Boolean).slice(0, 2);

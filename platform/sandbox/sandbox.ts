@@ -158,11 +158,12 @@ export class Sandbox {
       await state.guard.enforce();
       if (!state.guard.isBusy) for (const root of state.madeRoots.splice(0)) tryOr(() => rmdirSync(root), undefined);
       if (command.violations.length > 0) return { isViolation: true, advice: violationAdvice(command.violations) };
-      if (exitCode === 0) return {};
+      const hasFailed = exitCode !== 0;
       // It may have missed a toolchain that the user has installed meanwhile.
-      state.surroundings = undefined;
+      if (hasFailed) state.surroundings = undefined;
       const homes = { user: this.#userHome, private: paths.home, fabric: this.options.home.path };
-      return { advice: adviceFor({ output, cwd: launch.cwd, workspace, rules, secrets, homes }) };
+      const attempt = { command: launch.argv.join(" "), cwd: launch.cwd, hasFailed, output };
+      return { advice: adviceFor({ ...attempt, workspace, rules, secrets, homes }) };
     };
     return { ...wrapped, ended };
   }

@@ -26,6 +26,8 @@ export interface Fact {
   listed?: string;
   /** A command has ended, and one of its jobs could still print. */
   leftJob?: boolean;
+  /** The limits of the sandbox that a command seems to have met. */
+  advice?: string;
   task?: TaskReceipt;
 }
 
@@ -44,6 +46,12 @@ const SKIPPED = {
   unreadable: "These could not be read, so they were not searched",
   withheld: "These may hold secrets, so they were not searched. To ask for approval, give one as the `path`",
 };
+
+/** A command's error has this advice, but a pipe may hide the failure, and a program may drop the error. */
+export function sandboxCaveats(remembered: readonly unknown[], shown: string): string[] {
+  const unseen = factsOfKind({ remembered }, "advice").filter((advice) => !shown.includes(advice));
+  return [...new Set(unseen)].slice(0, 2).map((advice) => `If part of a command failed, this may be why. ${advice}`);
+}
 
 export function caveats(remembered: readonly unknown[]): string[] {
   const skipped = (["unreadable", "withheld"] as const).flatMap((kind) => {

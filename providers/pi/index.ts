@@ -5,7 +5,7 @@ import { taskResumeRules } from "../../platform/tasks/resume.js";
 import type { Tasks } from "../../platform/tasks/tasks.js";
 import { shellAction } from "./bash.js";
 import { edit } from "./edit.js";
-import { caveats } from "./facts.js";
+import { caveats, sandboxCaveats } from "./facts.js";
 import { FILE_ADVICE, fileActions } from "./files/actions.js";
 import { find } from "./find.js";
 import { grep } from "./grep.js";
@@ -32,7 +32,11 @@ export function createPiProvider(settings: ShellSettings, tasks: Tasks): BuiltIn
       ...fileActions(),
     },
     advice: FILE_ADVICE,
-    caveats: (remembered) => [...caveats(remembered), ...backgroundCaveats(remembered, tasks)],
+    caveats: (remembered, shown) => [
+      ...caveats(remembered),
+      ...sandboxCaveats(remembered, shown),
+      ...backgroundCaveats(remembered, tasks),
+    ],
     loadResumeRules: async () => taskResumeRules(tasks),
     close: () => groups.killTrees(),
   };

@@ -26,7 +26,12 @@ export async function runBash(
   const answer = await services.call("pi.bash", { ...args, settle: true }, as, { signal, textOnly: true });
   const { output, exitCode } = answer.value as BashResult;
   const shown = answer.shown as BashResult;
-  return { text: [shown.output || "(no output)", shown.error].filter(Boolean).join("\n\n"), output, exitCode };
+  const advice = answer.notes.filter((note) => note.endsWith(WAY_OUT));
+  return {
+    text: [shown.output || "(no output)", shown.error, ...advice].filter(Boolean).join("\n\n"),
+    output,
+    exitCode,
+  };
 }
 
 /** The sandbox's advice ends with a way out, which is closed to a child with `shell: "sandbox"`. */

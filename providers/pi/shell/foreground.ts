@@ -68,6 +68,7 @@ async function collect(call: ShellCall) {
 export async function runInForeground(call: ShellCall): Promise<object> {
   const { timeout, settle } = call.args;
   const { ending, advice, isViolation, printed, isWhole, limitBytes, fullOutputPath, saved } = await collect(call);
+  if (advice) remember(call.context, { advice });
   const advised = (status: string): string => (advice ? `${status}\n${advice}` : status);
   if (ending === "timeout")
     throw new CommandStopped(true, printed, advised(`Command timed out after ${timeout} seconds`));

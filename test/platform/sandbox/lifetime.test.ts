@@ -2,6 +2,7 @@
 import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, vi } from "vitest";
+import { tempProject } from "../../support/project.js";
 import { hasSandbox, sandboxProject, USERS } from "../../support/sandbox.js";
 
 const PATIENT = { timeout: 20_000 };
@@ -125,6 +126,16 @@ describe.skipIf(!hasSandbox)("an unusual workspace", () => {
     const { code, notices } = await (await sandboxProject({}, config).open()).bash("cat ../data/f");
     expect([code, notices]).toEqual(["command_failed", [expect.stringContaining("sandbox.read")]]);
   });
+});
+
+it.skipIf(!hasSandbox).each([
+  ['return pi.bash("cat .env 2>&1 | tail")', 1],
+  ['return (await pi.bash("cat .env", { settle: true })).output', 1],
+  ['return pi.bash("cat .env", { settle: true })', 1],
+  ['return pi.bash("cat missing | tail")', 0],
+])("%s names the limit %d times", async (code, count) => {
+  const { text } = await tempProject({ ".env": "K=1" }, { allow: ["sandbox"] }).exec(code);
+  expect(text.split("The sandbox hides .env"), text).toHaveLength(count + 1);
 });
 
 // These stand in for bubblewrap on a machine where it fails, and on one where it confines nothing.

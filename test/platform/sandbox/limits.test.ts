@@ -80,6 +80,8 @@ describe.skipIf(!hasSandbox).each(USERS)("a confined command of %s", (_, user) =
     ["echo > scripts/env", "scripts/env is read-only"],
     ["echo > private/file", "private is read-only"],
     ["mv .git other", ".git is read-only"],
+    ["echo more >> scripts/new; git stash -u", ".git is read-only"],
+    ["cp -r deep /tmp/copy", "hides deep/.aws/credentials"],
     ["mv tools other", "cannot be moved"],
     ["mv deep/.aws deep/other", "cannot be moved"],
     ...[

@@ -44,6 +44,7 @@ describeWithEachRunner("a child's bash in sandbox mode", (makeProject) => {
       bash("true"),
       bash("cat ../secret.txt"),
       bash("cat ../secret.txt", { unconfined: true }),
+      bash("cat ../secret.txt 2>&1 | tail"),
       bash("seq 100000"),
       bash("echo early; sleep 600", { timeout: 0.5 }),
       reportResults,
@@ -57,11 +58,12 @@ describeWithEachRunner("a child's bash in sandbox mode", (makeProject) => {
       "(no output)",
       expect.stringMatching(/No such file.*exited with code 1/s),
       "hidden",
+      expect.stringMatching(/No such file.*If part of a command failed.*The sandbox hides/s),
       expect.stringMatching(/^1\n2\n.*omitted.*\n100000\n$/s),
       expect.stringContaining("timed out after 0.5 seconds"),
     ]);
     expect(asked).toMatchObject([{ ref: "pi.bash", args: { unconfined: true }, agent: { name: "builder" } }]);
-    expect(result).toMatchObject({ status: "completed", toolCalls: 6 });
+    expect(result).toMatchObject({ status: "completed", toolCalls: 7 });
     expect(project.read("made")).toBe("builder\n");
   });
 });
