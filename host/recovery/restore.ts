@@ -99,8 +99,8 @@ export class Restorer {
     }
   }
 
-  #makeFolderWritable({ path, stats, isImplicit }: Restoration): undefined {
-    if (stats?.isDirectory() && !isImplicit) makeWritable(path, stats.mode);
+  #makeFolderWritable({ path, stats }: Restoration): undefined {
+    if (stats?.isDirectory()) makeWritable(path, stats.mode);
   }
 
   /** A folder whose mode is known stays private until it gets that mode. */
@@ -147,8 +147,11 @@ export class Restorer {
   *#clear(item: Restoration): Steps {
     const { path, stats, wanted } = item;
     if (!stats || item.isOnlyMode || this.#cleared.has(item) || (stats.isFile() && wanted?.type === "file")) return;
-    if (item.isImplicit) removeCreatedFolders(path, path);
-    else if (stats.isDirectory()) rmdirSync(path);
+    if (item.isImplicit) {
+      removeCreatedFolders(path, path);
+      // A folder that stays gets back the mode that it had before it was made writable.
+      if ((lstatIfExists(path) ?? stats).mode !== stats.mode) chmodSync(path, stats.mode);
+    } else if (stats.isDirectory()) rmdirSync(path);
     else {
       this.#requireUnchanged(item);
       yield* deleteTree(path);

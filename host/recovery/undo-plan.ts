@@ -19,7 +19,7 @@ interface Change extends LinkedChange {
 }
 
 /** Each path's changes, in order. */
-type ChangesByPath = Map<string, [Change, ...Change[]]>;
+export type ChangesByPath = Map<string, [Change, ...Change[]]>;
 
 /** A path that must be restored. */
 export interface Restoration {

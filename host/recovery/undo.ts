@@ -1,4 +1,4 @@
-import { dirname } from "node:path";
+import { dirname, relative } from "node:path";
 import pLimit from "p-limit";
 import { errorMessage, FabricError } from "../../guest-types/errors.js";
 import { listNames } from "../../guest-types/nearest-name.js";
@@ -15,6 +15,7 @@ import { type StoredRun, UNDOING, UNDONE, type UndoMarks } from "../journal/reco
 import { RunRows } from "../journal/run-rows.js";
 import { newRunId } from "../model/run.js";
 import { beyondUndo } from "./beyond-undo.js";
+import { ignoredConflicts } from "./commands/ignored-conflicts.js";
 import { keepReplaced } from "./keep-replaced.js";
 import { Restorer, requireAccess } from "./restore.js";
 import { planUndo, type Restoration, readChangesByPath, type UndoPlan } from "./undo-plan.js";
@@ -98,11 +99,16 @@ export function undo(history: History, id: string, callerId?: string, signal?: A
 async function undoNow(history: History, id: string, callerId?: string, signal?: AbortSignal): Promise<UndoReport> {
   // Another process may have undone it during the wait for the lock.
   const runs = requireUndoable(history, id, callerId);
+  const { workspace } = history.require(id);
   let plan: UndoPlan;
+  let spared: string[];
   try {
     const paths = await inSlices(readChangesByPath(history, runs));
     const isRetry = runs.some(({ undone }) => undone === UNDOING);
     plan = await inSlices(planUndo(paths, isRetry));
+    spared = await ignoredConflicts(plan, paths, workspace);
+    for (const path of spared) paths.delete(path);
+    if (spared.length > 0) plan = await inSlices(planUndo(paths, isRetry));
     const { restorations, conflicts } = plan;
     // A path that only looks undone, because the caller has moved or removed it, counts too.
     const skipped = [...paths].filter(([path, changes]) => !restorations.has(path) && !changes[0].isImplicit);
@@ -126,6 +132,7 @@ async function undoNow(history: History, id: string, callerId?: string, signal?:
     removed: [],
     ...(await inSlices(beyondUndo(history, runs))),
   };
+  for (const path of spared) report.uncovered.push(`${relative(workspace, path)} (ignored, and changed since)`);
   for (const { path, wanted } of files) (wanted ? report.restored : report.removed).push(path);
   // An undo that no program asked for is a run of its own.
   const { journal } = history;

@@ -5,7 +5,7 @@ import { describe, expect, it, vi } from "vitest";
 import { defineAction, Type } from "../../../dist/index.js";
 import { PATIENT } from "../../support/bank.js";
 import { tempProject } from "../../support/project.js";
-import { hasSandbox } from "../../support/sandbox.js";
+import { hasSandbox, sandboxProject, USERS } from "../../support/sandbox.js";
 import { mixedFolder, snapshot } from "../../support/tree.js";
 
 const COMMIT =
@@ -229,6 +229,27 @@ it("keeps a person's edit during a command, and refuses to lose a later one", as
   write({ a: "x\n" });
   await fabric.undo((await fabric.undo()).keptIn);
   expect(read("b")).toBe("mine");
+});
+
+it("is not stopped by an ignored file that has changed since, unless that is part of a database", async () => {
+  const { fabric, run, write, read } = await repository("echo 1 | tee old.log .env; echo 'db*' >> .gitignore");
+  await run(bash("mkdir n; echo 2 | tee a old.log n/new.log .env"));
+  write({ "old.log": "3", "n/new.log": "3" });
+  const { uncovered } = await fabric.undo();
+  expect(uncovered).toEqual(["n/new.log", "old.log"].map((name) => `${name} (ignored, and changed since)`));
+  expect(["a", ".env", "old.log", "n/new.log"].map(read)).toEqual(["one\n", "1\n", "3", "3"]);
+  await run(bash("echo 2 | tee db db-wal"));
+  write({ "db-wal": "3" });
+  await expect(fabric.undo()).rejects.toThrow("db-wal changed since");
+});
+
+it.runIf(hasSandbox).each(USERS)("removes the read-only folders that a command of %s made", async (_, user) => {
+  const project = sandboxProject(user, "git init -q; echo cache > .gitignore");
+  const host = await project.open();
+  await host.bash("mkdir -p gone/x kept/cache; touch gone/x/f kept/f kept/cache/f; chmod -R 555 gone kept");
+  expect(await host.call("runs.undo", {})).toMatchObject({ removed: ["gone/x/f", "kept/f"] });
+  expect([readdirSync(project.path("kept")), statSync(project.path("kept")).mode & 0o777]).toEqual([["cache"], 0o555]);
+  expect(existsSync(project.path("gone"))).toBe(false);
 });
 
 it("leaves out a person's edit after the run's commands have paused", async () => {
