@@ -18,6 +18,8 @@ export interface ApprovalRequest {
   confined?: boolean;
   /** Why the command will run outside the sandbox, although the mode is `sandbox`. */
   unconfined?: string;
+  /** The key of a `deny` rule, if the command's text does not show whether it matches. */
+  mayBeDeniedBy?: string;
   /** The answers that are offered besides `once` and `deny`, the narrowest first. */
   choices: ApprovalChoice[];
   runId: string;

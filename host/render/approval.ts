@@ -18,6 +18,7 @@ export function describeRequest(request: ApprovalRequest): {
     );
   if (confined) lines.push("runs in the sandbox");
   if (unconfined) lines.push(`runs with all your rights: ${unconfined}`);
+  if (request.mayBeDeniedBy) lines.push(`may run what ${request.mayBeDeniedBy} denies`);
   const beyond = outside.map((resource) => `outside: ${JSON.stringify(pathOfResource(resource) ?? resource)}`);
   return {
     title: `Allow ${ref} (${risk})${agent ? ` for the agent ${JSON.stringify(agent.name)}` : ""}?`,

@@ -30,6 +30,7 @@ async function requestFor(call: Call, required: RequiredApprovals, offers: Offer
     outside: [...new Set(required.outside.map(({ resource }) => resource))],
     ...(results.length > 0 && { results }),
     ...(required.unconfined && { unconfined: required.unconfined }),
+    ...(required.mayBeDenied && { mayBeDeniedBy: required.key }),
     ...(call.confinement && { confined: true }),
     ...(diff !== undefined && { diff }),
     choices: offers.map(({ rules, ...choice }) => choice),

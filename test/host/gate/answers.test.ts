@@ -58,9 +58,10 @@ describe("a question", () => {
   });
 
   it("comes in spite of a `session` answer if a denial may apply", async () => {
-    const { project } = answering(["session"], { refs: { "pi.bash(rm *)": "deny" } });
+    const { asked, project } = answering(["session"], { refs: { "pi.bash(rm *)": "deny" } });
     await ran(project.fabric(), "true");
     expect([await ran(project.fabric(), "false"), await ran(project.fabric(), "$A")]).toEqual(["bare", "denied deny"]);
+    expect(asked.map(({ mayBeDeniedBy }) => mayBeDeniedBy)).toEqual([undefined, 'approvals.refs["pi.bash(rm *)"]']);
   });
 
   it("offers a whole MCP server", async () => {

@@ -15,6 +15,9 @@ describe("rules", () => {
     await expect(run("touch b")).rejects.toMatchObject({ code: "denied" });
     const other = await project.open({ agents: { runners: [blind] } });
     await expect(other.call("agents.run", { task: "go", runner: "blind" })).rejects.toThrow(/cannot ask/);
+    const config = { approvals: { refs: { "pi.bash(rm *)": "deny" } } };
+    const denying = await project.open({ agents: { runners: [blind] }, allow: ["all"], config });
+    await expect(denying.call("agents.run", { task: "go", runner: "blind" })).rejects.toThrow("pi.bash(rm *)");
   });
 });
 
