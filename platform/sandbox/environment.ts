@@ -2,10 +2,10 @@
 import type { CommandLaunch } from "../../guest-types/commands.js";
 
 const CREDENTIAL_NAME =
-  /TOKEN(?!IZER)|SECRET|PASS(?:WORD|WD|PHRASE)|CREDENTIAL|(?:API|ACCESS|PRIVATE)KEY|(?:^|_)(?:KEYS?|PASS|PAT|AUTH|AUTHORIZATION|COOKIE|JWT|DSN|WEBHOOK|CONNECTION_STRING)(?:_|$)|_PWD$|^(?:OP|BW)_SESSION/i;
+  /TOKEN(?!IZER)|SECRET|PASS(?:WORD|WD|PHRASE)|CREDENTIAL|(?:API|ACCESS|PRIVATE|MASTER|SIGNING)KEY|(?:^|_)(?:KEYS?|(?:SSH|DB)?PASS|PW|CREDS|MNEMONIC|PAT|AUTH|AUTHORIZATION|COOKIE|JWT|DSN|WEBHOOK|CONNECTION_STRING)(?:_|$)|_PWD$|^(?:OP|BW)_SESSION/i;
 /** Matches a URL with a password or a token for its user, a private key, an HTTP credential, and well-known tokens. */
 const CREDENTIAL_VALUE =
-  /:\/\/(?:[^\s/@:]*:[^\s/@]+|[^\s/@:]{20,})@|\b(?:password|token|secret)=\S|PRIVATE KEY-----|\bBearer \S|^(?:gh[oprsu]_|github_pat_|glpat-|sk-|xox[abp]-|AKIA)[\w-]{16}/i;
+  /:\/\/(?:[^\s/@:]*:[^\s/@]+|[^\s/@:]{20,})@|\b(?:password|token|secret)=\S|PRIVATE KEY-----|\bBearer \S|^(?:gh[oprsu]_|github_pat_|glpat-|sk-|[rs]k_live_|xox[abp]-|AKIA|AIza|eyJ)[\w-]{16}/i;
 /** These name sockets, proxies and folders that the command cannot reach. Without them, tools use the private home. */
 const UNREACHABLE =
   /^(?:SSH_AGENT_PID|GPG_AGENT_INFO|DBUS_\w+|DOCKER_HOST|(?:WAYLAND_)?DISPLAY|XAUTHORITY|TMUX|\w*_PROXY|XDG_\w+_(?:HOME|DIR)|TE?MP|GOCACHE|GIT_CONFIG_GLOBAL|npm_config_(?:cache|userconfig))$/i;
