@@ -17,6 +17,8 @@ const NO_NETWORK =
   /could(?: not|n't) resolve (?:host|proxy)|failure in name resolution|temporary failure resolving|EAI_AGAIN|ENOTFOUND|ENETUNREACH|network is unreachable|UnknownHostException|dial (?:tcp|udp).*(?:lookup|:53)|dns error|using offline mode|--offline was specified|No matching distribution found/i;
 const NO_SOCKET =
   /(?:connect|listen) EPERM|(?:socket|\.sock\b|dial unix)[\s\S]{0,200}operation not permitted|connect to the docker daemon/i;
+const SEEKS_PROCESS = /(?:^|[;&|(])\s*(?:pkill|pgrep|killall|lsof|fuser|ps)\s/m;
+const NO_PROCESS = /kill:.*no such process|kill ESRCH/i;
 const REFUSED_CONNECTION = /ECONNREFUSED|connection refused|couldn't connect to server/i;
 const REFUSED_WRITE = /read-only file system|EROFS|resource busy|EBUSY/i;
 const REFUSED_ACCESS = /permission denied|EACCES|operation not permitted|EPERM/i;
@@ -88,6 +90,8 @@ export function adviceFor(attempt: Attempt): string | undefined {
     NO_SOCKET.test(text) && "The sandbox allows no Unix sockets.",
     ...lines.map((line) => fileLimit(line.slice(0, MAX_LINE_CHARS), attempt)),
     MAKES_STASH.test(attempt.command) && READ_ONLY_GIT,
+    (SEEKS_PROCESS.test(attempt.command) || NO_PROCESS.test(text)) &&
+      "A confined command sees only its own processes, under ids of its own. tasks.stop ends a background task.",
     namesHostServer(text) && "The sandbox has a localhost of its own, without the servers that run outside it.",
   ]);
   const found = [...limits].filter(Boolean).slice(0, 2);

@@ -162,7 +162,7 @@ export class Sandbox {
       // It may have missed a toolchain that the user has installed meanwhile.
       if (hasFailed) state.surroundings = undefined;
       const homes = { user: this.#userHome, private: paths.home, fabric: this.options.home.path };
-      const attempt = { command: launch.argv.join(" "), cwd: launch.cwd, hasFailed, output };
+      const attempt = { command: launch.argv.join("\n"), cwd: launch.cwd, hasFailed, output };
       return { advice: adviceFor({ ...attempt, workspace, rules, secrets, homes }) };
     };
     return { ...wrapped, ended };

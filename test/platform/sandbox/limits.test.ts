@@ -23,6 +23,9 @@ const SECRETS = {
   GITHUB_TOKEN: "hunter2",
   AWS_SECRET_ACCESS_KEY: "hunter2",
   PGPASSWORD: "hunter2",
+  SSHPASS: "hunter2",
+  DB_PW: "hunter2",
+  STRIPE: `sk_live_${"hunter2".repeat(3)}`,
   DATABASE_URL: "postgres://ada:hunter2@db/shop",
   SSH_AUTH_SOCK: "/hunter2",
 };
@@ -82,6 +85,8 @@ describe.skipIf(!hasSandbox).each(USERS)("a confined command of %s", (_, user) =
     ["mv .git other", ".git is read-only"],
     ["echo more >> scripts/new; git stash -u", ".git is read-only"],
     ["cp -r deep /tmp/copy", "hides deep/.aws/credentials"],
+    ["kill -0 999999", "only its own processes"],
+    ["pgrep no-such-server", "only its own processes"],
     ["mv tools other", "cannot be moved"],
     ["mv deep/.aws deep/other", "cannot be moved"],
     ...[

@@ -14,7 +14,9 @@ it.each([
   "Error: connect ENETUNREACH",
 ])("advice names the network for: %s", (output) => {
   const homes = { user: "/user", private: "/private", fabric: "/fabric" };
-  expect(adviceFor({ output, cwd: "/w", workspace: "/w", rules: [], secrets: [], homes })).toMatch(/no network/);
+  expect(
+    adviceFor({ command: "", hasFailed: true, output, cwd: "/w", workspace: "/w", rules: [], secrets: [], homes }),
+  ).toMatch(/no network/);
 });
 
 it("the system's config is hidden where not every user may read it, or it is secret", () => {
