@@ -23,7 +23,7 @@ import { changedPaths, type StoredCall, type StoredChange, type StoredRun } from
 import { prunedText } from "../journal/tombstones.js";
 import type { CallRecord, Conflict } from "../model/outcome.js";
 import type { Run } from "../model/run.js";
-import { type BeyondUndo, beyondUndo } from "../recovery/beyond-undo.js";
+import { type BeyondUndo, beyondUndo, uncoveredSince } from "../recovery/beyond-undo.js";
 import { recoverSnapshots } from "../recovery/commands/snapshots.js";
 import type { Disclosures } from "./disclosures.js";
 
@@ -191,6 +191,7 @@ export class Runs implements RunControl {
     if (id === undefined && chosen !== this.lastChanger(runId))
       return this.undo(id, { runId, cwd, signal, reauthorize });
     const report = await undo(this.history, chosen, runId, signal);
+    if (id === undefined) report.uncovered.push(...uncoveredSince(this.history, this.history.lastChange(chosen) ?? 0));
     const display = (path: string): string => displayPath(cwd, path);
     return { ...report, restored: report.restored.map(display), removed: report.removed.map(display) };
   }

@@ -173,6 +173,16 @@ it.each([
   expect(read("a")).toBe("x\n");
 });
 
+it("names what a later run changed, when it steps back over that run", async () => {
+  const { fabric, run } = await repository("mkdir cache; echo 1 > cache/f");
+  await run(bash("echo x > a; mkfifo p"));
+  const { runId } = await run(bash("rm -r cache"));
+  expect((await fabric.undo()).uncovered).toEqual([
+    expect.stringMatching(/^p .*\)$/),
+    `cache/ (an ignored or unreadable folder), changed by the later run ${runId}`,
+  ]);
+});
+
 it("names an ignored folder that is too large to compare", async () => {
   const { fabric, run } = await repository("mkdir cache; cd cache; touch $(seq 200)");
   await run(bash("echo x > a"));
