@@ -49,8 +49,8 @@ const USAGE: { lead?: string; phrases: Record<string, string>; end?: string }[] 
   {
     phrases: {
       "pi.bash":
-        '$ gives {ok, output, stdout, stderr}; a nonzero exit throws unless `settle`; args are "$1"…; timeout is in seconds',
-      "tasks.watch": "`background` gives details.taskId for tasks.watch(id, text), wait, get, stop (kills all of it)",
+        '$ gives {ok, output}, also .stdout and .stderr if you read them; a nonzero exit throws unless `settle`; args are "$1"…; timeout is in seconds',
+      "tasks.watch": "`background` gives details.taskId for tasks.watch(id, text), wait, get, stop (kills it all)",
       "pi.powershell": "$",
     },
   },
@@ -59,7 +59,7 @@ const USAGE: { lead?: string; phrases: Record<string, string>; end?: string }[] 
       "pi.exists": "$",
       "pi.stat": "$ gives {type, size, mtimeMs}",
       "store.set": "$ and get(key) keep JSON for later",
-      "runs.undo": "runs.undo() reverts the last file changes, in Git commands' too",
+      "runs.undo": "runs.undo() reverts the last file changes, even by commands",
     },
   },
 ];
