@@ -140,7 +140,12 @@ export class Walk {
       const name = folder ? folder + sep + base : base;
       const path = this.places.workspace + sep + name;
       const stats = tryLstat(path);
-      if (base === ".git") this.#add({ name, stamp: repositoryStamp(join(path, "..")) });
+      if (base === ".git") {
+        // A submodule's `.git` is a file that names its repository, and is restored like any other.
+        const isPointer = folder !== "" && stats?.isFile() === true;
+        if (isPointer) this.#add({ name, stamp: fileStamp(stats) }, stats);
+        this.#add({ name: isPointer ? name + sep : name, stamp: repositoryStamp(join(path, "..")) });
+      }
       // Opening the journal's files would drop this process's locks on them.
       else if (path === this.places.home) this.#add({ name, stamp: [] });
       else if (!stats) this.#add({ name, stamp: [] });

@@ -1,5 +1,5 @@
 // Compares the workspace with a snapshot, and writes to the journal each difference that the journal does not explain.
-import { dirname, join, relative, sep } from "node:path";
+import { basename, dirname, join, relative, sep } from "node:path";
 import { LIMITS } from "../../../guest-types/limits.js";
 import { listNames } from "../../../guest-types/nearest-name.js";
 import { readAttributes } from "../../../platform/fs/file-attributes.js";
@@ -146,7 +146,7 @@ export class Comparison {
     if (isSpecial || !isKept(before) || (after?.state?.type === "file" && !bytes)) {
       if (hasStamp(before, after?.stamp) || known.length > 0) return undefined;
       if (before?.folderId || after?.folderId) return this.#name(path + sep, "an ignored or unreadable folder");
-      if (name.split(sep).at(-1) === ".git") return this.#name(path, "commits, branches and Git's settings");
+      if (basename(name) === ".git") return this.#name(path, "commits, branches and Git's settings");
       return this.#name(path, isSpecial ? "a special file, or an unreadable name" : "a large or unreadable file");
     }
     const change: ObservedPath = {

@@ -149,6 +149,17 @@ it.each([
   expect(read(join(folder, file))).toBe("three\n");
 });
 
+it("brings back a removed submodule, and names a commit in one", async () => {
+  const { fabric, run, sh } = await repository(
+    `git clone -q . ../lib; git -c protocol.file.allow=always submodule -q add ../lib sub; ${COMMIT}`,
+  );
+  await run(bash("rm -rf sub"));
+  await fabric.undo();
+  expect(sh("git status -s; git -C sub rev-parse --show-prefix; cat sub/a")).toBe("\none\n");
+  await run(bash(`cd sub; echo x > a; ${COMMIT}`));
+  expect((await fabric.undo()).uncovered).toEqual(["sub/.git/ (commits, branches and Git's settings)"]);
+});
+
 it("names what it could not cover, and leaves that alone", async () => {
   const { fabric, run, read, path } = await repository(
     "mkdir -p cache/deep src/cache; echo 1 > cache/deep/f; touch big",
