@@ -18,12 +18,13 @@ const WRAPPERS =
   /^(?:sudo|doas|env|command|builtin|exec|xargs|nohup|nice|ionice|setsid|stdbuf|time|timeout|watch|flock)$/;
 const FOLDER_CHANGERS = /^(?:cd|pushd|popd|source|\.)$/;
 
-// A prefix is offered only for commands that are known to do one kind of work. Any other is offered as it is.
+// A prefix is offered only for commands that are known to do one kind of work. Any other is offered as it is,
+// also one such as `cat`, which could print any secret file.
 const SUBCOMMANDS =
   /^(?:git (?:status|log|add|commit|blame)|(?:npm|pnpm|yarn|bun) test|(?:cargo|go) (?:build|test|check|clippy|fmt|vet))(?= |$)/;
 /** These take a space before the `*`, since longer names are other commands, such as `lsof` and `git difftool`. */
 const WHOLE_WORDS =
-  /^(?:ls|cat|head|tail|wc|grep|diff|echo|git (?:diff|show)|(?:npm|pnpm|yarn) run \w[\w:-]*|(?:npx |uv run |python3? -m )?(?:pytest|unittest|vitest|jest|tsc|eslint|prettier|ruff|mypy))(?= |$)/;
+  /^(?:ls|wc|echo|git (?:diff|show)|(?:npm|pnpm|yarn) run \w[\w:-]*|(?:npx |uv run |python3? -m )?(?:pytest|unittest|vitest|jest|tsc|eslint|prettier|ruff|mypy))(?= |$)/;
 
 function quoted(word: string): string {
   return word === "" || /[\s']/.test(word) ? `'${word.replaceAll("'", "'\\''")}'` : word;

@@ -26,7 +26,8 @@ describe("a question", () => {
     const { asked, project } = answering([]);
     for (const [command, rule] of [
       ["git status --short", "pi.bash(git status*)"],
-      ["npm test -- a | tail -5", "pi.bash(npm test*) and pi.bash(tail *)"],
+      ["npm test -- a | tail -5", "pi.bash(npm test*) and pi.bash(tail -5)"],
+      ["cat README.md", "pi.bash(cat README.md)"],
       ["npm run build", "pi.bash(npm run build *)"],
       ["git push origin main", "pi.bash(git push origin main)"],
       ["rm  -r 'a b'", "pi.bash(rm -r 'a b')"],
