@@ -27,7 +27,7 @@ it.skipIf(spawnSync("tmux", ["-V"]).error).each(["program.ts", "- < program.ts"]
     tmux("new-session", "-d", "-x", "200", "-y", "60", `"${process.execPath}" "${CLI}" run ${source}; read line`);
     onTestFinished(() => void tmux("kill-session"));
     const screen = () => tmux("capture-pane", "-p");
-    for (const [index, keys] of [["y", "Enter"], ["n", "Enter"], ["C-d"], ["a", "Enter"]].entries()) {
+    for (const [index, keys] of [["y", "Enter"], ["n", "Enter"], ["C-d"], ["e", "Enter"]].entries()) {
       await expect.poll(() => screen().split("[n] no:").length - 1, PATIENT).toBe(index + 1);
       tmux("send-keys", ...keys);
     }

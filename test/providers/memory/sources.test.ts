@@ -2,7 +2,6 @@ import { appendFileSync, readdirSync, readFileSync, rmSync, statSync, utimesSync
 import { join } from "node:path";
 import Database from "libsql";
 import { describe, expect, it, vi } from "vitest";
-import { describeRequest } from "../../../host/render/approval.js";
 import { memoryProject, user } from "../../support/conversations.js";
 import { ROOT, start, writeFiles } from "../../support/project.js";
 
@@ -247,7 +246,7 @@ describe("another project's history", () => {
   it("is named in the question as what a lasting answer covers", async () => {
     const { project } = await twoProjects();
     const asked = [];
-    const asking = await project.open({ approve: (request) => asked.push(describeRequest(request).session) && "deny" });
+    const asking = await project.open({ approve: ({ choices }) => asked.push(choices[0].covers) && "deny" });
     await asking.exec({ code: SEARCH });
     await asking.exec({ code: 'return pi.read("../notes.txt")' });
     expect(asked).toEqual(['every read in "memory:global"', "every read in that folder"]);

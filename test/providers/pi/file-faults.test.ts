@@ -115,9 +115,11 @@ describe("another file system", () => {
 describe("a run that ends with changes in flight", () => {
   const listed = (text, title) => new RegExp(`^\\[${title}: (.*)\\.\\]$`, "m").exec(text)?.[1].split("; ") ?? [];
 
-  it("says of each whether it was made, and none is made later", { timeout: 60_000 }, async () => {
+  it("says of each whether it was made, and none is made later", { timeout: 120_000 }, async () => {
     const seen = new Set();
-    for (let delay = 0; delay < 16; delay++) {
+    // On a busy machine every change may be made before the program's error arrives, so more rounds may be needed.
+    for (let round = 0; round < 16 || (!seen.has(true) && round < 200); round++) {
+      const delay = round < 16 ? round : 0;
       const names = Array.from({ length: 6 }, (_, at) => `${at}`);
       const project = tempProject(
         Object.fromEntries(
