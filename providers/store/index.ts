@@ -4,9 +4,9 @@ import { Type } from "@sinclair/typebox";
 import { defineAction, type Provider } from "../../guest-types/action.js";
 import { Fields } from "../../guest-types/fields.js";
 import { LIMITS, requireChars } from "../../guest-types/limits.js";
+import type { StoreHome, StoreLimits } from "../../platform/key-value/format.js";
+import type { KeyValueStore } from "../../platform/key-value/store.js";
 import type { BatchOptions } from "../../platform/sqlite/maintenance.js";
-import type { StoreHome, StoreLimits } from "./format.js";
-import type { WorkspaceStore } from "./workspace-store.js";
 
 const Key = Type.String({ minLength: 1, "x-aliases": ["name"] });
 const StoreEntry = Fields({
@@ -29,10 +29,12 @@ function prefixResource(prefix: string): string {
 
 /** The store's code is loaded by the first call, or by pruning if the home has a store. */
 export function createStore(home: StoreHome, limits: StoreLimits) {
-  let store: Promise<WorkspaceStore> | undefined;
+  let store: Promise<KeyValueStore> | undefined;
   // Every call waits on the same promise, which keeps the calls in order.
-  const open = (): Promise<WorkspaceStore> =>
-    (store ??= import("./workspace-store.js").then(({ WorkspaceStore }) => new WorkspaceStore(home, limits)));
+  const open = (): Promise<KeyValueStore> =>
+    (store ??= import("../../platform/key-value/store.js").then(
+      ({ KeyValueStore }) => new KeyValueStore(home, limits),
+    ));
   return {
     provider: createProvider(open),
     prune: async (options: BatchOptions) =>
@@ -41,7 +43,7 @@ export function createStore(home: StoreHome, limits: StoreLimits) {
   };
 }
 
-function createProvider(open: () => Promise<WorkspaceStore>): Provider {
+function createProvider(open: () => Promise<KeyValueStore>): Provider {
   const byKey = { positional: ["key"], input: Fields({ key: Key }) };
   return {
     name: "store",

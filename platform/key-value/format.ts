@@ -1,7 +1,7 @@
 // The store's format. A change to it, or to `platform/sqlite/pieces.ts`, needs a new version and a migration.
 import type { CallContext } from "../../guest-types/action.js";
-import type { Owners } from "../../platform/locks/owners.js";
-import type { DatabaseFolder, Format } from "../../platform/sqlite/database.js";
+import type { Owners } from "../locks/owners.js";
+import type { DatabaseFolder, Format } from "../sqlite/database.js";
 
 /** The parts of Fabric's home folder that the store uses. */
 export interface StoreHome extends DatabaseFolder {

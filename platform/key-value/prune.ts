@@ -1,5 +1,5 @@
-import type { Database } from "../../platform/sqlite/database.js";
-import { type BatchOptions, inBatches, vacuum } from "../../platform/sqlite/maintenance.js";
+import type { Database } from "../sqlite/database.js";
+import { type BatchOptions, inBatches, vacuum } from "../sqlite/maintenance.js";
 import type { StoreHome } from "./format.js";
 
 /** Deletes the pieces of values that were replaced, removed or never finished. */

@@ -2,13 +2,13 @@ import { randomUUID } from "node:crypto";
 import { existsSync, statfsSync } from "node:fs";
 import { FabricError } from "../../guest-types/errors.js";
 import { DAY_MS, formatBytes, MiB } from "../../guest-types/limits.js";
-import { isLight } from "../../platform/scheduler/large-value.js";
-import type { Steps } from "../../platform/scheduler/steps.js";
-import { StepQueue } from "../../platform/scheduler/time-slices.js";
-import { Database } from "../../platform/sqlite/database.js";
-import type { BatchOptions } from "../../platform/sqlite/maintenance.js";
-import { applyPiece, piecesOf } from "../../platform/sqlite/pieces.js";
-import { PlainCopier } from "../../platform/values/plain-value.js";
+import { isLight } from "../scheduler/large-value.js";
+import type { Steps } from "../scheduler/steps.js";
+import { StepQueue } from "../scheduler/time-slices.js";
+import { Database } from "../sqlite/database.js";
+import type { BatchOptions } from "../sqlite/maintenance.js";
+import { applyPiece, piecesOf } from "../sqlite/pieces.js";
+import { PlainCopier } from "../values/plain-value.js";
 import {
   decodeKey,
   encodeKey,
@@ -44,7 +44,7 @@ function entryOf(key: string, size: number, updated: number): StoreEntry {
 }
 
 /** One workspace's values in `<home>/store.db`. Calls take effect in the order in which they are made. */
-export class WorkspaceStore {
+export class KeyValueStore {
   readonly #database: Database<StoreHome>;
   readonly #queue = new StepQueue();
   readonly #pending = new Set<Promise<unknown>>();
