@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, statfsSync } from "node:fs";
 import { FabricError } from "../../guest-types/errors.js";
-import { DAY_MS, formatBytes, MiB } from "../../guest-types/limits.js";
+import { MiB } from "../../guest-types/limits.js";
 import { isLight } from "../scheduler/large-value.js";
 import type { Steps } from "../scheduler/steps.js";
 import { StepQueue } from "../scheduler/time-slices.js";
@@ -9,9 +9,8 @@ import { Database } from "../sqlite/database.js";
 import type { BatchOptions } from "../sqlite/maintenance.js";
 import { applyPiece, piecesOf } from "../sqlite/pieces.js";
 import { PlainCopier } from "../values/plain-value.js";
+import { Entries, type KeySpace } from "./entries.js";
 import {
-  decodeKey,
-  encodeKey,
   STORE_FORMAT,
   type StoreContext,
   type StoredValue,
@@ -25,9 +24,6 @@ import { noteVersion, requireFresh } from "./seen-versions.js";
 /** A read renews a value's age at most this often, so that a loop of reads writes little. */
 const RENEWAL_MS = 1000;
 const KEYS_PER_STEP = 256;
-const BY_KEY = "WHERE workspace = ? AND key = ?";
-
-type ListedRow = { key: ArrayBuffer; size: number; updated: number };
 
 /**
  * On a full disk SQLite can neither delete nor checkpoint, so a large value that filled it would block the journal too.
@@ -43,21 +39,20 @@ function entryOf(key: string, size: number, updated: number): StoreEntry {
   return { key, size, updatedAt: new Date(updated).toISOString() };
 }
 
-/** One workspace's values in `<home>/store.db`. Calls take effect in the order in which they are made. */
+/** The values of one key space in `<home>/store.db`. Calls take effect in the order in which they are made. */
 export class KeyValueStore {
   readonly #database: Database<StoreHome>;
+  readonly #entries: Entries;
   readonly #queue = new StepQueue();
   readonly #pending = new Set<Promise<unknown>>();
 
   constructor(
     private readonly home: StoreHome,
-    private readonly limits: StoreLimits,
+    limits: StoreLimits,
+    space: KeySpace,
   ) {
     this.#database = new Database(home, STORE_FORMAT, () => {});
-  }
-
-  get #maxAgeMs(): number {
-    return this.limits.maxAgeDays * DAY_MS;
+    this.#entries = new Entries(this.#database, space, limits);
   }
 
   set(key: string, value: unknown, context: StoreContext): Promise<StoreEntry> {
@@ -76,8 +71,18 @@ export class KeyValueStore {
     return this.#track(this.#enqueue(this.#list(prefix, context)));
   }
 
+  /** Reads rows in turn with the other calls. It gives undefined if there is no database yet. */
+  view<Result>(signal: AbortSignal, work: (entries: Entries) => Result): Promise<Result | undefined> {
+    return this.#track(this.#enqueue(this.#view(signal, work)));
+  }
+
+  /** Reads and changes rows in one transaction, without waiting for a sync. It suits only values that fit in a row. */
+  transaction<Result>(signal: AbortSignal, work: (entries: Entries) => Result): Promise<Result> {
+    return this.#track(this.#enqueue(this.#transaction(signal, work)));
+  }
+
   prune(options: BatchOptions = {}): Promise<void> {
-    return this.#maintain(() => pruneStore(this.#database, this.#maxAgeMs, options));
+    return this.#maintain(() => pruneStore(this.#database, this.#entries.maxAgeMs, options));
   }
 
   async close(): Promise<void> {
@@ -112,7 +117,7 @@ export class KeyValueStore {
   }
 
   /** Returns false if there is no database yet, since only `set` creates one. */
-  *#open({ signal }: StoreContext): Steps<boolean> {
+  *#open({ signal }: Pick<StoreContext, "signal">): Steps<boolean> {
     signal.throwIfAborted();
     if (!existsSync(this.#database.file)) return false;
     yield this.#database.ready();
@@ -120,40 +125,21 @@ export class KeyValueStore {
   }
 
   /** Runs one transaction. A call that was cancelled while it waited for the lock changes nothing. */
-  #write({ signal }: StoreContext, work: () => void): Promise<void> | undefined {
+  #write({ signal }: Pick<StoreContext, "signal">, work: () => void): Promise<void> | undefined {
     return this.#database.write(() => {
       signal.throwIfAborted();
       work();
     });
   }
 
-  #find(key: string): (StoredValue & { used: number }) | undefined {
-    const sql = `SELECT version, size, parts, json, used FROM entries ${BY_KEY}`;
-    return this.#database.all<StoredValue & { used: number }>(sql, this.home.workspace, encodeKey(key))[0];
+  *#view<Result>(signal: AbortSignal, work: (entries: Entries) => Result): Steps<Result | undefined> {
+    return (yield* this.#open({ signal })) ? work(this.#entries) : undefined;
   }
 
-  /** Returns false if the key had no value. Call it only inside a transaction. */
-  #remove(key: string, context: StoreContext): boolean {
-    const sql = `DELETE FROM entries ${BY_KEY} RETURNING version`;
-    const [removed] = this.#database.all<{ version: string }>(sql, this.home.workspace, encodeKey(key));
-    requireFresh(context, key, removed?.version ?? null);
-    return removed !== undefined;
-  }
-
-  /** A value that is no larger than the one it replaces always fits, even if the limit has been lowered since. */
-  #requireQuota(key: string, size: number): void {
-    const database = this.#database;
-    const encodedKey = encodeKey(key);
-    const [total] = database.all<{ size: number }>("SELECT size FROM totals WHERE workspace = ?", this.home.workspace);
-    const [old] = database.all<{ size: number }>(`SELECT size FROM entries ${BY_KEY}`, this.home.workspace, encodedKey);
-    const taken = total?.size ?? 0;
-    const growth = old ? size - old.size : size + encodedKey.length;
-    if (growth <= 0 || taken + growth <= this.limits.maxBytes) return;
-    throw new FabricError(
-      "limit_exceeded",
-      `The value does not fit in the store: this workspace's values take ${formatBytes(taken)}, and journal.maxBytes allows ${formatBytes(this.limits.maxBytes)}. Nothing was changed.`,
-      { hint: "Make room with store.list and store.delete, or keep the data in a file. The user can raise the limit." },
-    );
+  *#transaction<Result>(signal: AbortSignal, work: (entries: Entries) => Result): Steps<Result> {
+    let result: Result | undefined;
+    yield this.#write({ signal }, () => (result = work(this.#entries)));
+    return result as Result;
   }
 
   *#set(key: string, value: unknown, context: StoreContext): Steps<StoreEntry> {
@@ -165,17 +151,13 @@ export class KeyValueStore {
     let now = 0;
     try {
       if (json === null) yield* this.#writePieces(key, value, stored, context);
-      const { version, size, parts } = stored;
+      const { version, parts } = stored;
       yield this.#write(context, () => {
-        this.#requireQuota(key, size);
-        this.#remove(key, context);
-        if (parts > 0) {
-          this.#requireDraft(version);
-          database.run("DELETE FROM drafts WHERE version = ?", version);
-        }
         now = Date.now();
-        const row = [this.home.workspace, encodeKey(key), version, size, parts, now, now, now + this.#maxAgeMs, json];
-        database.run("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", ...row);
+        requireFresh(context, key, this.#entries.set(key, stored, now));
+        if (parts === 0) return;
+        this.#requireDraft(version);
+        database.run("DELETE FROM drafts WHERE version = ?", version);
       });
     } catch (error) {
       const discard = (): undefined =>
@@ -197,7 +179,7 @@ export class KeyValueStore {
       const json = JSON.stringify(piece);
       stored.size += Buffer.byteLength(json);
       yield this.#write(context, () => {
-        this.#requireQuota(key, stored.size);
+        this.#entries.requireQuota(key, stored.size);
         requireDiskSpace(this.home, stored.size);
         if (stored.parts === 0)
           database.run("INSERT INTO drafts VALUES (?, ?)", stored.version, this.home.owners.self());
@@ -217,7 +199,7 @@ export class KeyValueStore {
   }
 
   *#get(key: string, context: StoreContext): Steps<unknown> {
-    let stored = (yield* this.#open(context)) ? this.#find(key) : undefined;
+    let stored = (yield* this.#open(context)) ? this.#entries.find(key) : undefined;
     let value: unknown = null;
     while (stored) {
       if (Date.now() - stored.used >= RENEWAL_MS) this.#renew(key);
@@ -225,7 +207,7 @@ export class KeyValueStore {
       if (value !== undefined) break;
       // Another process has replaced or removed the value during the read.
       const { version } = stored;
-      stored = this.#find(key);
+      stored = this.#entries.find(key);
       value = null;
       if (stored?.version === version) {
         const message = `The value of ${JSON.stringify(key)} in ${this.#database.file} is damaged.`;
@@ -252,31 +234,27 @@ export class KeyValueStore {
 
   /** The read does not wait for this, so it also works while the disk is full or another process has the lock. */
   #renew(key: string): void {
-    const database = this.#database;
-    const now = Date.now();
-    const sql = `UPDATE entries SET used = ?, expires = ? ${BY_KEY}`;
-    void this.#maintain(() =>
-      database.write(() => void database.run(sql, now, now + this.#maxAgeMs, this.home.workspace, encodeKey(key))),
-    );
+    void this.#maintain(() => this.#database.write(() => void this.#entries.renew(key)));
   }
 
   *#delete(key: string, context: StoreContext): Steps<boolean> {
     let existed = false;
-    if (yield* this.#open(context)) yield this.#write(context, () => (existed = this.#remove(key, context)));
+    const remove = (): void => {
+      const removed = this.#entries.remove(key);
+      requireFresh(context, key, removed);
+      existed = removed !== null;
+    };
+    if (yield* this.#open(context)) yield this.#write(context, remove);
     noteVersion(context, { key, version: null, isRead: false });
     return existed;
   }
 
   *#list(prefix: string, context: StoreContext): Steps<StoreEntry[]> {
     const entries: StoreEntry[] = [];
-    const sql = `SELECT key, size, updated FROM entries WHERE workspace = ? AND key >= ? ORDER BY key LIMIT ${KEYS_PER_STEP}`;
     // A key followed by NUL is the next possible key.
     for (let from = prefix; yield* this.#open(context); from = `${entries.at(-1)?.key}\0`) {
-      const rows = this.#database.all<ListedRow>(sql, this.home.workspace, encodeKey(from));
-      const page = rows
-        .map(({ key, size, updated }) => entryOf(decodeKey(key), size, updated))
-        .filter(({ key }) => key.startsWith(prefix));
-      entries.push(...page);
+      const page = this.#entries.page(prefix, from, KEYS_PER_STEP);
+      entries.push(...page.map(({ key, size, updated }) => entryOf(key, size, updated)));
       if (page.length < KEYS_PER_STEP) break;
       yield;
     }

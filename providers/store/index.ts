@@ -5,6 +5,7 @@ import { defineAction, type Provider } from "../../guest-types/action.js";
 import { Fields } from "../../guest-types/fields.js";
 import { LIMITS, requireChars } from "../../guest-types/limits.js";
 import type { StoreHome, StoreLimits } from "../../platform/key-value/format.js";
+import { keyResource, prefixResource } from "../../platform/key-value/resources.js";
 import type { KeyValueStore } from "../../platform/key-value/store.js";
 import type { BatchOptions } from "../../platform/sqlite/maintenance.js";
 
@@ -15,16 +16,9 @@ const StoreEntry = Fields({
   updatedAt: Type.String(),
 });
 
-/** A `*` is escaped, so that no key is taken for a pattern of resources. */
-function keyResource(key: string): string {
+function checked(key: string): string {
   requireChars("The key", key, LIMITS.nameChars, "Use a shorter key, and put the rest in the value.");
-  return `store:${key.replaceAll("%", "%25").replaceAll("*", "%2A")}`;
-}
-
-/** The narrowest pattern that covers every key with this prefix. */
-function prefixResource(prefix: string): string {
-  const resource = keyResource(prefix);
-  return prefix.includes("/") ? `${resource.slice(0, resource.lastIndexOf("/"))}/**` : "store:*";
+  return key;
 }
 
 /** The store's code is loaded by the first call, or by pruning if the home has a store. */
@@ -33,7 +27,7 @@ export function createStore(home: StoreHome, limits: StoreLimits) {
   // Every call waits on the same promise, which keeps the calls in order.
   const open = (): Promise<KeyValueStore> =>
     (store ??= import("../../platform/key-value/store.js").then(
-      ({ KeyValueStore }) => new KeyValueStore(home, limits),
+      ({ KeyValueStore }) => new KeyValueStore(home, limits, { name: "store", id: home.workspace }),
     ));
   return {
     provider: createProvider(open),
@@ -55,14 +49,14 @@ function createProvider(open: () => Promise<KeyValueStore>): Provider {
         positional: ["key", "value"],
         input: Fields({ key: Key, value: Type.Any({ description: "Any JSON value; not undefined." }) }),
         output: StoreEntry,
-        footprint: ({ key }) => ({ writes: [keyResource(key)] }),
+        footprint: ({ key }) => ({ writes: [keyResource("store", checked(key))] }),
         run: async ({ key, value }, context) => (await open()).set(key, value, context),
       }),
       get: defineAction({
         ...byKey,
         description: "Give the value stored under a key, or null if there is none.",
         risk: "read",
-        footprint: ({ key }) => ({ reads: [keyResource(key)] }),
+        footprint: ({ key }) => ({ reads: [keyResource("store", checked(key))] }),
         run: async ({ key }, context) => (await open()).get(key, context),
       }),
       delete: defineAction({
@@ -70,7 +64,7 @@ function createProvider(open: () => Promise<KeyValueStore>): Provider {
         description: "Remove a stored value. It gives false if there was none.",
         risk: "write",
         output: Type.Boolean(),
-        footprint: ({ key }) => ({ writes: [keyResource(key)] }),
+        footprint: ({ key }) => ({ writes: [keyResource("store", checked(key))] }),
         run: async ({ key }, context) => (await open()).delete(key, context),
       }),
       list: defineAction({
@@ -79,7 +73,7 @@ function createProvider(open: () => Promise<KeyValueStore>): Provider {
         positional: ["prefix"],
         input: Fields({ prefix: Type.Optional(Type.String({ description: "Only keys that start with this." })) }),
         output: Type.Array(StoreEntry),
-        footprint: ({ prefix = "" }) => ({ reads: [prefixResource(prefix)] }),
+        footprint: ({ prefix = "" }) => ({ reads: [prefixResource("store", checked(prefix))] }),
         run: async ({ prefix = "" }, context) => (await open()).list(prefix, context),
       }),
     },
