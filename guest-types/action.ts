@@ -1,5 +1,6 @@
 import type { Static, TSchema } from "@sinclair/typebox";
 import type { JsonSchema } from "./json-schema.js";
+import type { RegisteredWork, WorkRegistration } from "./mesh/work.js";
 
 export const RISKS = ["read", "write", "execute", "network", "agent"] as const;
 export type Risk = (typeof RISKS)[number];
@@ -81,6 +82,8 @@ export interface CallContext extends Workspace {
    * the result. To save time it is so only if the host does not look at it either.
    */
   allowsPartial(reason: "speed" | "size"): boolean;
+  /** Lists work of the provider's own in the project's directory, where agents can see, steer and stop it. */
+  readonly participants: { register(work: WorkRegistration): RegisteredWork };
 }
 
 export interface ViewContext {

@@ -6,6 +6,7 @@ import type { BackUp } from "./files/overwrite.js";
 import type { SeenFiles } from "./files/seen-files.js";
 import type { TreeChange, TreeNode, TreeSide } from "./files/tree-change.js";
 import type { JsonSchema } from "./json-schema.js";
+import type { Principal } from "./principal.js";
 import type { ResumeRules } from "./resume-rules.js";
 
 /** A file's bytes before and after a change. `before` is undefined for a new file. */
@@ -32,7 +33,7 @@ export interface AnnouncedTree extends TreeChange, Pick<FileChange, "isMade"> {
 
 export interface BuiltInContext extends CallContext {
   /** The child agent that makes the call. Its commands get `env`, and groups that it adopts end with it. */
-  readonly agent?: { readonly env: Record<string, string | undefined>; adopt(groupId: number): void };
+  readonly agent?: Pick<Principal, "id" | "env" | "adopt">;
   /** For a handler that has waited. If the footprint has changed meanwhile, the call is approved again, or this rejects. */
   reauthorize(): Promise<void> | undefined;
   /**

@@ -30,6 +30,8 @@ export interface Confinement {
   workspace: string;
   /** The only folders that it may write in, if not all of the workspace. Empty for a read-only child. */
   writableRoots?: readonly string[];
+  /** The paths that other participants have claimed, which are read-only. */
+  claimed?: readonly string[];
 }
 
 export interface CommandSandbox {

@@ -28,6 +28,10 @@ export const ERROR_CODES = [
   [["unknown_agent", "unknown_model", "unknown_skill"], "Nothing has that name or id"],
   [["invalid_definition", "untrusted_definition"], "A [named agent](named-agents.md) is broken, or needs trust"],
   [["agent_ended", "agent_running"], "The action does not fit the child's state, as `steer` after its end"],
+  [["not_delivered"], "A [message](peers.md#messages) or stop was withdrawn or refused, and will not be carried out"],
+  [["unknown_message"], "No message that is kept has this id"],
+  [["claimed"], "Another participant has [claimed](peers.md#claims) the path; the error has its `holder`"],
+  [["version_conflict", "events_pruned"], "A shared key's `version` is another, or events before `after` are gone"],
   [["worktree_failed", "work_at_risk"], "Git or a worktree's set-up failed, or `agents.cleanup` would lose work"],
   [
     ["unknown_session", "ambiguous_session", "unknown_entry"],

@@ -18,7 +18,7 @@ export interface RunHandle {
   readonly principal: Principal | undefined;
   readonly agentBudget: number | undefined;
   readonly hasEnded: boolean;
-  readonly ended: Promise<unknown>;
+  readonly ended: Promise<{ status: string }>;
   /** Sends a child's late result to the run's listener. It is undefined if the run has no listener. */
   readonly announce: ((result: ToolAnswer & { id: string }) => void) | undefined;
   addUsage(usage: Usage): void;

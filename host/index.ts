@@ -12,6 +12,8 @@ export type {
 export { defineAction } from "../guest-types/action.js";
 export { FabricError } from "../guest-types/errors.js";
 export type { JsonSchema } from "../guest-types/json-schema.js";
+export type { Participant, Receipt } from "../guest-types/mesh/participant.js";
+export type { RegisteredWork, WorkRegistration } from "../guest-types/mesh/work.js";
 export type { RunReport, RunSummary, UndoReport } from "../guest-types/run-control.js";
 export type { Scope } from "../guest-types/scope.js";
 export type { Usage } from "../guest-types/usage.js";

@@ -1,4 +1,6 @@
 import type { ImagePart } from "../guest-types/action.js";
+import type { Delivery } from "../guest-types/mesh/directory.js";
+import type { Participant } from "../guest-types/mesh/participant.js";
 
 /** Older results are dropped from here; the journal still has them. */
 const MAX_WAITING = 100;
@@ -9,6 +11,14 @@ export interface LateResult {
   /** Ready for the model. */
   text: string;
   images: ImagePart[];
+  /** Set if this is a message from another participant. `triggerTurn` asks an idle host to start a turn. */
+  message?: {
+    from: Pick<Participant, "id" | "name" | "kind" | "label">;
+    delivery: Delivery;
+    text: string;
+    data?: unknown;
+    triggerTurn: boolean;
+  };
 }
 
 /** Sees to it that each late result reaches its reader once: by the call that waits for it, by an event, or by `take`. */

@@ -10,6 +10,7 @@ import { DETACHED_COMMAND, serveDetached } from "./detach.js";
 import { mcpCommand } from "./mcp.js";
 import { memoryCommand, withMemoryFlags } from "./memory.js";
 import { collect, withExecFlags, withJson, withRecipes, withWorkspace } from "./options.js";
+import { addPeerCommands } from "./peers.js";
 import { withSource } from "./program-source.js";
 import { PRUNE_COMMAND, pruneCommand } from "./prune.js";
 import { runCommand, withRunFlags } from "./run.js";
@@ -59,6 +60,7 @@ withExecFlags(
   withWorkspace(program.command("mcp").description("serve fabric_exec to an MCP client over stdio")),
 ).action(mcpCommand);
 addAgentCommands(program.command("agents").description("list, check or run named agents"));
+addPeerCommands(program.command("peers").description("list, message or stop the agents at work in this project"));
 withMemoryFlags(program.command("memory").description("search past conversations and runs")).action(memoryCommand);
 program.command(DETACHED_COMMAND, { hidden: true }).action(serveDetached);
 program.command(`${PRUNE_COMMAND} <job>`, { hidden: true }).action(pruneCommand);

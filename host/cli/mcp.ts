@@ -9,7 +9,15 @@ export async function mcpCommand(flags: FabricFlags): Promise<void> {
   const cwd = flags.cwd ?? (process.env.CLAUDE_PROJECT_DIR || undefined);
   let ask: Approve | undefined;
   const approve: Approve = (request, options) => ask?.(request, options) ?? "nobody";
-  const options = { ...fabricOptions({ ...flags, cwd }), approve, runsAskApart: true, onResultWaiting() {} };
+  // Mail is taken when a result is built, since no server can start a turn of its client's model.
+  const participant = { name: "MCP client", onMail() {} };
+  const options = {
+    ...fabricOptions({ ...flags, cwd }),
+    approve,
+    participant,
+    runsAskApart: true,
+    onResultWaiting() {},
+  };
   await withFabric(options, async (initial, signal) => {
     const { ToolServer, Workspaces } = await import("../mcp-server/server.js");
     const workspaces = new Workspaces({

@@ -4,6 +4,7 @@ import { Choice, Fields } from "../../guest-types/fields.js";
 import { MAX_TIMER_MS, MiB } from "../../guest-types/limits.js";
 import { AGENT_SETTINGS, ThinkingSection } from "../../providers/agents/settings.js";
 import { ServerSettings } from "../../providers/mcp/settings.js";
+import { MeshSection } from "../../providers/mesh/settings.js";
 
 /** The approval modes, from the loosest to the strictest. */
 export const MODES = ["allow", "sandbox", "ask", "deny"] as const;
@@ -86,6 +87,7 @@ export const ConfigSchema = Fields({
     ...AGENT_SETTINGS,
   }),
   thinking: ThinkingSection,
+  mesh: MeshSection,
   mcp: Fields({
     servers: Type.Record(Type.String(), ServerSettings, {
       default: {},

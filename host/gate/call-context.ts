@@ -1,6 +1,7 @@
 import type { BuiltInContext } from "../../guest-types/built-in.js";
 import type { CommandSandbox } from "../../guest-types/commands.js";
 import { cancellation } from "../../guest-types/errors.js";
+import type { Coordination } from "../../guest-types/mesh/directory.js";
 import { backUp } from "../journal/backups.js";
 import type { Call } from "../model/call.js";
 import type { Run } from "../model/run.js";
@@ -23,17 +24,19 @@ const SIGNAL: PropertyDescriptor = {
 export function contextOf(
   call: Call<Run>,
   authorizer: Authorizer,
+  coordination: Coordination,
   gate: Pick<BuiltInContext, "call" | "amend" | "reauthorize">,
 ): BuiltInContext {
   const { run, confinement } = call;
   const { sandbox } = authorizer.confiner;
   const isShell = call.action?.definition.isConfinable !== undefined;
   if (!confinement && (isShell || call.footprint.writes?.length)) call.onEnd(sandbox?.permit(call.footprint));
+  const { provider } = call.action as RegisteredAction;
   const context: Omit<BuiltInContext, "signal"> & { [CALL]: Call } = {
     cwd: run.workspace.cwd,
     agent: run.principal,
     runId: run.id,
-    remembered: run.rememberedBy((call.action as RegisteredAction).provider),
+    remembered: run.rememberedBy(provider),
     remember: (fact) => run.remember(call, fact),
     call: gate.call,
     amend: gate.amend,
@@ -58,10 +61,14 @@ export function contextOf(
     backUp: (overwrite) => backUp(run.home, overwrite),
     seen: run.reads.seenBy(call),
     outputPath: () => run.home.outputPath(run.id),
-    confine: confinement && ((launch) => (sandbox as CommandSandbox).confine(launch, confinement)),
+    confine:
+      confinement &&
+      ((launch) =>
+        (sandbox as CommandSandbox).confine(launch, { ...confinement, claimed: coordination.claimedAgainst(context) })),
     readsProperty: (name) => !call.isOnlyReturned && (call.program?.readsProperty(name) ?? false),
     showOutput: (tail) => showOutput(call, tail),
     allowsPartial: (reason) => run.allowsPartial(call, reason),
+    participants: { register: (work) => coordination.register(work, provider.name, context) },
     [CALL]: call,
   };
   return Object.defineProperty(context, "signal", SIGNAL) as typeof context & BuiltInContext;

@@ -1,5 +1,7 @@
 import { cancellation, type ErrorData, FabricError } from "../../guest-types/errors.js";
+import type { Coordination } from "../../guest-types/mesh/directory.js";
 import type { Principal } from "../../guest-types/principal.js";
+import { pathOfResource } from "../../guest-types/resources.js";
 import { onAbort } from "../../platform/async.js";
 import { copied } from "../../platform/scheduler/large-value.js";
 import { startInSlices } from "../../platform/scheduler/time-slices.js";
@@ -35,6 +37,7 @@ export class Gate {
   constructor(
     private readonly registry: Registry,
     private readonly authorizer: Authorizer,
+    private readonly coordination: Coordination,
   ) {}
 
   /**
@@ -100,7 +103,7 @@ export class Gate {
 
   /** Gets the approvals, and then writes an effect to the journal before it starts. */
   *#admit(call: RunCall, required: RequiredApprovals | undefined): Eager {
-    yield* ready(this.authorizer.approve(call, required));
+    yield* ready(this.#approve(call, required));
     const recording = call.run.recorder.starting(call);
     yield* ready(recording);
     // Files that the run has read are compared before and after an effect, so that its own changes are not stale.
@@ -115,7 +118,7 @@ export class Gate {
     const { definition } = call.action as RegisteredAction;
     this.#inFlight.enter(call);
     call.started = true;
-    const context = contextOf(call, this.authorizer, {
+    const context = contextOf(call, this.authorizer, this.coordination, {
       call: (ref, nestedArgs) => this.call(call.run, ref, nestedArgs, call),
       amend: (otherArgs) => this.#amend(call, otherArgs),
       reauthorize: () =>
@@ -185,7 +188,7 @@ export class Gate {
     signal.throwIfAborted();
     const stopListening = onAbort(signal, () => call.abort());
     try {
-      await authorizer.approve(call, authorizer.requiredApprovals(call));
+      await this.#approve(call, authorizer.requiredApprovals(call));
     } finally {
       stopListening();
     }
@@ -211,11 +214,21 @@ export class Gate {
     return run.recorder.ended(call);
   }
 
+  /** Nobody is asked about a write to a claimed path, and a claim that was made while a person decided still counts. */
+  #approve(call: Call, required: RequiredApprovals | undefined): Wait {
+    const requireUnclaimed = (): void => {
+      const paths = call.footprint.writes?.flatMap((resource) => pathOfResource(resource) ?? []);
+      if (paths?.length) this.coordination.requireUnclaimed(paths, { agent: call.run.principal });
+    };
+    requireUnclaimed();
+    return this.authorizer.approve(call, required)?.then(requireUnclaimed);
+  }
+
   async #amend(call: Call, args: unknown): Promise<unknown> {
     call.amendedArgs = canonicalArguments(call.action as RegisteredAction, [args]);
     await this.authorizer.prepare(call);
     updateFootprint(call);
-    await this.authorizer.approve(call, this.authorizer.requiredApprovals(call));
+    await this.#approve(call, this.authorizer.requiredApprovals(call));
     return call.amendedArgs;
   }
 
@@ -223,6 +236,6 @@ export class Gate {
     const approved = JSON.stringify(call.footprint);
     updateFootprint(call);
     if (JSON.stringify(call.footprint) === approved) return undefined;
-    return this.authorizer.approve(call, this.authorizer.requiredApprovals(call));
+    return this.#approve(call, this.authorizer.requiredApprovals(call));
   }
 }

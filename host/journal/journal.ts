@@ -1,11 +1,15 @@
 import type { Scope } from "../../guest-types/scope.js";
+import { removeIfPossible } from "../../platform/locks/owners.js";
+import { SignalListener, sendSignal } from "../../platform/locks/signals.js";
 import { Database } from "../../platform/sqlite/database.js";
 import type { Home } from "../config/home.js";
-import { abandon } from "./backlog.js";
+import { abandon, catchUp } from "./backlog.js";
 import { JOURNAL_FORMAT, type UndoMarks } from "./records.js";
 
 /** The database of runs, `<home>/journal.db`. `Recorder` writes a run to it, and `History` reads it. */
 export class Journal extends Database<Home> {
+  #stops: SignalListener | undefined;
+
   /** `scope` confines the runs that are recorded through this object. */
   constructor(
     home: Home,
@@ -17,7 +21,17 @@ export class Journal extends Database<Home> {
 
   /** Flags a run for its own process to cancel. */
   requestStop(id: string): Promise<void> | undefined {
-    return this.write(() => void this.run("UPDATE runs SET stopping = 1 WHERE id = ? AND status = 'running'", id));
+    return this.write(() => {
+      const sql = "UPDATE runs SET stopping = 1 WHERE id = ? AND status = 'running' RETURNING owner";
+      const [run] = this.all<{ owner: string }>(sql, id);
+      return run && (() => sendSignal(this.home.owners.signalFile(run.owner, "stop")));
+    });
+  }
+
+  /** Makes a stop request take effect at once, and not only at the next periodic flush. */
+  listenForStops(): void {
+    const { owners } = this.home;
+    this.#stops ??= new SignalListener(owners.signalFile(owners.self(), "stop"), () => void catchUp(this.file));
   }
 
   /** Sets `undone` on runs. `precondition` runs first in the same transaction, and throws to prevent it. */
@@ -30,6 +44,8 @@ export class Journal extends Database<Home> {
 
   override close(): Promise<void> {
     abandon(this);
+    this.#stops?.close();
+    if (this.#stops) removeIfPossible(this.#stops.file);
     return super.close();
   }
 }

@@ -129,6 +129,7 @@ export class Recorder implements Writer {
   catchUp(): Promise<void> | undefined {
     return this.#reportingErrors(() => {
       if (this.#stored !== "start" || this.#end) return this.#write();
+      this.journal.listenForStops();
       if (this.#rows.isStopRequested()) this.run.cancel("It was stopped from another process.");
       return this.#pending.isDue ? this.#write() : undefined;
     });

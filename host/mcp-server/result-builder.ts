@@ -29,8 +29,12 @@ function withinMessage(content: ToolContent[]): ToolContent[] {
 export class ResultBuilder {
   readonly #late: LateResult[] = [];
 
-  /** Builds a result from an outcome, followed by the late results that fit. */
-  build(outcome: Outcome, late: LateResult[]): CallToolResult {
+  /** Builds a result from an outcome, followed by the late results and the mail that fit. Mail is taken only if it is sent. */
+  build(
+    outcome: Outcome,
+    late: LateResult[],
+    takeMail: (query: { maxChars?: number }) => LateResult[],
+  ): CallToolResult {
     this.#late.push(...late);
     const isError = outcome.error !== undefined;
     let room = (isError ? ERROR_CHARS : RESULT_CHARS) - outcome.text.length;
@@ -40,6 +44,8 @@ export class ResultBuilder {
       return room < 0 && (isError || index > 0);
     });
     const sent = this.#late.splice(0, count === -1 ? this.#late.length : count);
+    // One batch of mail fits beside any successful result that has no late ones.
+    sent.push(...takeMail(isError || sent.length > 0 ? { maxChars: Math.min(room, ERROR_CHARS) } : {}));
     return { content: withinMessage([outcome, ...sent].flatMap(toolContent)), isError };
   }
 }

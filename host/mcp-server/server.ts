@@ -2,6 +2,7 @@
 import {
   type CallToolResult,
   CLIENT_CAPABILITIES_META_KEY,
+  CLIENT_INFO_META_KEY,
   type ClientCapabilities,
   INVALID_PARAMS,
   type InputRequiredResult,
@@ -115,6 +116,8 @@ export class ToolServer {
       // The request for roots also counts against the client's limit on round trips.
       if (asksForRoots) call.questionsAsked++;
       this.#announceChange(server, workspaces.current);
+      const client = server.getClientVersion() ?? Object(mcpReq.envelope)[CLIENT_INFO_META_KEY];
+      if (client?.name) workspaces.current.participant.update({ name: client.name });
       return this.#answer(call, mcpReq);
     });
     return server;
@@ -134,6 +137,9 @@ export class ToolServer {
     const next = await this.#roundTrips.next(call).finally(call.activity.reportTo(request));
     if (!("status" in next)) return next;
     // Nobody reads the answer to a cancelled request, so late results wait for the next one.
-    return signal.aborted ? { content: [] } : this.#results.build(next as Outcome, this.workspaces.takeResults());
+    if (signal.aborted) return { content: [] };
+    const { workspaces } = this;
+    const late = [...(await workspaces.takePeerNotice()), ...workspaces.takeResults()];
+    return this.#results.build(next as Outcome, late, (query) => workspaces.current.participant.takeMail(query));
   }
 }

@@ -10,6 +10,13 @@ import { ToolCall } from "./tool-call.js";
 interface Workspace {
   fabric: Fabric;
   calls: ToolCall[];
+  /** The peers that the client's model has been told of. */
+  knownPeers: Record<string, string>;
+}
+
+function workspaceOf(fabric: Fabric): Workspace {
+  fabric.participant.update({ runner: "mcp", canWake: false });
+  return { fabric, calls: [], knownPeers: {} };
 }
 
 interface WorkspaceOptions {
@@ -34,7 +41,7 @@ export class Workspaces {
 
   constructor(private readonly options: WorkspaceOptions) {
     this.followsRoots = options.followsRoots;
-    this.#current = { fabric: options.initial, calls: [] };
+    this.#current = workspaceOf(options.initial);
     this.#open.set(options.initial.cwd, this.#current);
   }
 
@@ -58,13 +65,25 @@ export class Workspaces {
       await this.#switchTo(roots);
       this.requireUsable();
       const call = new ToolCall(this.current, input);
-      this.#current.calls.push(call);
+      const { calls, fabric } = this.#current;
+      calls.push(call);
+      fabric.participant.update({ status: "running" });
+      void call.outcome.then(() => fabric.participant.update({ status: "idle" }));
       return call;
     });
   }
 
   takeResults(): LateResult[] {
     return [...this.#late.splice(0), ...[...this.#open.values()].flatMap(({ fabric }) => fabric.takeResults())];
+  }
+
+  /** Gives the notice of the peers as a late result, if they have changed. */
+  async takePeerNotice(): Promise<LateResult[]> {
+    const workspace = this.#current;
+    const notice = await workspace.fabric.participant.notice(workspace.knownPeers);
+    if (!notice) return [];
+    workspace.knownPeers = notice.peers;
+    return [{ id: "peers", text: notice.text, images: [] }];
   }
 
   close(): Promise<unknown> {
@@ -78,7 +97,7 @@ export class Workspaces {
     if (this.#isClosed) return;
     const folder = firstFolder(roots);
     const cwd = folder === undefined ? this.options.initial.cwd : realpathSync.native(folder);
-    this.#current = this.#open.get(cwd) ?? { fabric: await this.options.open(cwd), calls: [] };
+    this.#current = this.#open.get(cwd) ?? workspaceOf(await this.options.open(cwd));
     this.#open.set(cwd, this.#current);
     for (const [key, workspace] of this.#open) {
       workspace.calls = workspace.calls.filter(({ hasEnded }) => !hasEnded);

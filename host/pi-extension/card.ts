@@ -9,6 +9,8 @@ import type { PiHost } from "./pi-host.js";
 import { type Details, mostRelevant, type TracedCall } from "./trace.js";
 
 export const LATE_RESULT = "fabric-result";
+export const MAIL = "fabric-mail";
+export const PEER_NOTICE = "fabric-peers";
 
 const COMPACT_CALLS = 6;
 const COMPACT_LINES = 4;

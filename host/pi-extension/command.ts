@@ -1,4 +1,4 @@
-// `/fabric`: the workspace's runs, and what a person can do about them.
+// `/fabric`: the workspace's runs and the project's agents, and what a person can do about them.
 import type { ExtensionAPI, ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import { clip } from "../../guest-types/clip.js";
 import { FabricError } from "../../guest-types/errors.js";
@@ -7,14 +7,18 @@ import { columns, escapeControls } from "../../platform/terminal.js";
 import { Home } from "../config/home.js";
 import { removeRules, rulesOfProject } from "../config/saved-rules.js";
 import { setTrust } from "../config/trust.js";
+import { participantRows } from "../render/participants.js";
 import { summaryRow, undoText } from "../render/runs.js";
 import type { Fabric } from "../wiring/fabric-types.js";
+import { participantLog } from "../wiring/participant-log.js";
 import { stoppedChildrenText, stopText, stopWithChildren } from "../wiring/stop-run.js";
 import { notify } from "./pi-host.js";
 
 const PICKER_BRIEF_CHARS = 40;
-const VERBS = ["list", "stop", "undo", "trust", "approvals"];
-const USAGE = "Use /fabric, /fabric list, /fabric stop [ID], /fabric undo [ID], /fabric trust or /fabric approvals.";
+const LOG_LINES = 40;
+const VERBS = ["list", "stop", "undo", "log", "trust", "approvals"];
+const USAGE =
+  "Use /fabric, /fabric list, /fabric stop [ID], /fabric undo [ID], /fabric log ID, /fabric trust or /fabric approvals.";
 
 export async function completions(fabric: Fabric, prefix: string): Promise<{ value: string; label: string }[]> {
   const verb = /^(stop|undo) /.exec(prefix)?.[1];
@@ -43,18 +47,26 @@ async function stop(fabric: Fabric, id: string | undefined): Promise<string> {
 /** Gives the command that the user picked, if any. */
 async function list(fabric: Fabric, ctx: ExtensionCommandContext, showsPicker: boolean): Promise<string | undefined> {
   const runs = await fabric.runs.list();
-  const table = columns(runs.map(summaryRow));
-  if (!showsPicker || runs.length === 0) return void notify(ctx, table || "This workspace has no runs yet.", "info");
+  const { participant } = fabric;
+  const others = (await participant.members()).filter(({ id, local }) => !(local && id === participant.id));
+  const agents = participantRows(others);
+  const table = [columns(runs.map(summaryRow)), columns(agents.map(([, row]) => row))].filter(Boolean).join("\n\n");
+  if (!showsPicker || !table) return void notify(ctx, table || "This workspace has no runs yet.", "info");
   // The picker's rows must fit in 80 columns.
   const rows = columns(
     runs.map(summaryRow).map(([id = "", status = "", , , brief = ""]) => [id, status, clip(brief, PICKER_BRIEF_CHARS)]),
   ).split("\n");
-  const run = runs[rows.indexOf((await ctx.ui.select("Fabric's runs", rows)) ?? "")];
+  const agentRows = columns(agents.map(([, row]) => row.slice(0, -1))).split("\n");
+  const title = agents.length > 0 ? "Fabric's agents and runs" : "Fabric's runs";
+  const picked = (await ctx.ui.select(title, [...agentRows, ...rows].filter(Boolean))) ?? "";
+  const [agent] = agents[agentRows.indexOf(picked)] ?? [];
+  if (agent) return `log ${agent.label ?? agent.id}`;
+  const run = runs[rows.indexOf(picked)];
   if (!run) return undefined;
   const verb = verbFor(run);
   if (!verb) return void notify(ctx, `Run ${run.id} is undone already.`, "info");
-  const title = `${verb === "stop" ? "Stop" : "Undo"} run ${run.id}?`;
-  return (await ctx.ui.confirm(title, summaryRow(run).at(-1) as string)) ? `${verb} ${run.id}` : undefined;
+  const question = `${verb === "stop" ? "Stop" : "Undo"} run ${run.id}?`;
+  return (await ctx.ui.confirm(question, summaryRow(run).at(-1) as string)) ? `${verb} ${run.id}` : undefined;
 }
 
 async function trust(fabric: Fabric, ctx: ExtensionCommandContext): Promise<void> {
@@ -86,6 +98,10 @@ export async function runCommand(
   if (rest.length > 0 || (verb && !VERBS.includes(verb))) throw new FabricError("usage", USAGE);
   if (verb === "trust") return trust(fabric, ctx);
   if (verb === "approvals") return approvals(fabric, ctx);
+  if (verb === "log") {
+    if (id === undefined) throw new FabricError("usage", "Name an agent, or pick it in /fabric.");
+    return notify(ctx, (await participantLog(fabric, id)).split("\n").slice(-LOG_LINES).join("\n"), "info");
+  }
   if (verb === "stop") return notifyUserAndModel(pi, "stop", await stop(fabric, id), ctx);
   if (verb === "undo") return notifyUserAndModel(pi, "undo", undoText(await fabric.undo(id), fabric.cwd), ctx);
   const picked = await list(fabric, ctx, ctx.hasUI && verb === undefined);

@@ -3,7 +3,7 @@ import type { ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding
 import { errorMessage } from "../../guest-types/errors.js";
 import { TOOL_NAME } from "../../guest-types/tool-name.js";
 import { GUARD_CONFIG_VARIABLE } from "../../providers/agents/runners/pi/guard-protocol.js";
-import { cardRenderers, LATE_RESULT, lateResultRenderer } from "./card.js";
+import { cardRenderers, LATE_RESULT, lateResultRenderer, MAIL, PEER_NOTICE } from "./card.js";
 import { enforceCodeMode, hiddenTools } from "./code-mode.js";
 import { notify, type PiHost } from "./pi-host.js";
 import type { Session } from "./session.js";
@@ -49,9 +49,9 @@ export function activate(host: PiHost): void {
   }
 
   pi.registerTool(placeholder);
-  pi.registerMessageRenderer(LATE_RESULT, lateResultRenderer(host));
+  for (const type of [LATE_RESULT, MAIL, PEER_NOTICE]) pi.registerMessageRenderer(type, lateResultRenderer(host));
   pi.registerCommand("fabric", {
-    description: "List Fabric's runs, or stop or undo one",
+    description: "List Fabric's runs and agents, or stop, undo or inspect one",
     getArgumentCompletions: (prefix) => session?.completions(prefix) ?? null,
     handler: (line, ctx) =>
       open(ctx)
@@ -62,6 +62,8 @@ export function activate(host: PiHost): void {
     timer = setTimeout(() => prepare(ctx).catch(() => {}), LOAD_DELAY_MS).unref();
   });
   pi.on("before_agent_start", (_, ctx) => prepare(ctx));
+  pi.on("before_agent_start", (event) => session?.peers.noticeAtStart(event));
+  pi.on("before_agent_start", () => session?.peers.mailAtStart());
   pi.on("session_shutdown", async () => {
     clearTimeout(timer);
     await (await opening?.catch(() => undefined))?.close();

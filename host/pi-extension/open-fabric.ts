@@ -48,7 +48,8 @@ export async function openFabric(
   {
     filterOutput,
     ...options
-  }: Pick<FabricOptions, "approve" | "onResultWaiting" | "agents"> & Pick<ShellSettings, "filterOutput">,
+  }: Pick<FabricOptions, "approve" | "onResultWaiting" | "agents" | "participant"> &
+    Pick<ShellSettings, "filterOutput">,
 ): Promise<{ fabric: Fabric; core: Provider }> {
   let core: Provider | undefined;
   const fabric = await createFabric({

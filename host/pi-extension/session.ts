@@ -21,6 +21,7 @@ import { Dispatcher, type ParentCall } from "./dispatcher.js";
 import { LateResults } from "./late-results.js";
 import { openFabric, shellSettings } from "./open-fabric.js";
 import { parentSession } from "./parent-session.js";
+import { Peers, participantOptions } from "./peers.js";
 import { keepingActiveTools, notify, type PiHost } from "./pi-host.js";
 import { ProviderSync } from "./provider-sync.js";
 import { Trace } from "./trace.js";
@@ -33,6 +34,7 @@ const WARM_DELAY_MS = 150;
 /** One Pi session's Fabric, and `fabric_exec` on top of it. */
 export class Session {
   readonly late: LateResults;
+  readonly peers: Peers;
   readonly #dispatcher: Dispatcher;
   readonly #core: CoreTools;
   readonly #providerSync: ProviderSync;
@@ -42,10 +44,12 @@ export class Session {
   #closed = false;
 
   static async open(host: PiHost, ctx: ExtensionContext, placeholder: ToolDefinition): Promise<Session> {
+    let peers: Peers | undefined;
     const { fabric, core } = await openFabric(host, ctx, {
       approve: (request, { signal }) => askInPi(ctx, request, signal),
       onResultWaiting: () => session.late.onWaiting(),
       filterOutput: (...output) => session.#core.filterOutput(...output),
+      participant: participantOptions(host.pi, ctx, () => peers?.onMail()),
       agents: {
         session: parentSession(host, ctx, {
           vet: (...call) => session.#vet(...call),
@@ -56,6 +60,9 @@ export class Session {
     });
     const session: Session = new Session(host, ctx, fabric, core, placeholder);
     keepingActiveTools(host.pi, () => host.pi.registerTool(session.#tool));
+    // A resumed session may have mail already.
+    peers = session.peers;
+    peers.onMail();
     return session;
   }
 
@@ -69,6 +76,7 @@ export class Session {
     const { pi } = host;
     const refresh = (): void => pi.registerTool(this.#tool);
     this.late = new LateResults(pi, ctx, () => fabric.takeResults());
+    this.peers = new Peers(pi, ctx, fabric.participant);
     this.#dispatcher = new Dispatcher(pi, () => fabric.restrictsCalls);
     this.#core = new CoreTools(host, this.#dispatcher, {
       core,
@@ -143,6 +151,7 @@ export class Session {
   close(): Promise<void> {
     this.#closed = true;
     this.late.close();
+    this.peers.close();
     return this.fabric.close();
   }
 

@@ -2,10 +2,10 @@
 // for every value of the unknown parts.
 
 import { propertyPath } from "../../guest-types/declarations/property-name.js";
-import { type CallFault, type CallSample, opaqueKind } from "../../guest-types/declarations/sample.js";
 import { errorMessage } from "../../guest-types/errors.js";
 import { isRecord, propertiesOf } from "../../guest-types/json-schema.js";
 import { LIMITS, requireChars } from "../../guest-types/limits.js";
+import { type CallFault, type CallSample, opaqueKind } from "../../platform/declarations/sample.js";
 import { HTTP_URL } from "../../platform/schema/keywords.js";
 import { conform, MAX_DESCRIBED, pointerOf, type Violation } from "../../platform/schema/validate.js";
 import { invalidArguments } from "../gate/arguments.js";

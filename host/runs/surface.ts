@@ -2,9 +2,9 @@
 // actions cost it nothing, and a slow provider holds up only the programs that use it.
 
 import { propertyPath } from "../../guest-types/declarations/property-name.js";
-import type { Surface } from "../../guest-types/declarations/sample.js";
 import type { Namespace } from "../../kernel/protocol.js";
 import { declareNamespaces } from "../../platform/declarations/declarations.js";
+import type { Surface } from "../../platform/declarations/sample.js";
 import type { ProviderEntry } from "../registry/provider-entry.js";
 import type { RegisteredAction } from "../registry/registered-action.js";
 import type { Registry } from "../registry/registry.js";

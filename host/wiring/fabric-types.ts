@@ -6,6 +6,8 @@ import type { ShellSettings } from "../../platform/process/shell.js";
 import type { AgentOptions } from "../../providers/agents/dependencies.js";
 import type { Children } from "../../providers/agents/index.js";
 import type { Conversation } from "../../providers/memory/protocol.js";
+import type { ParticipantOptions } from "../../providers/mesh/dependencies.js";
+import type { RootParticipant } from "../../providers/mesh/index.js";
 import type { Config, ConfigLayer } from "../config/schema.js";
 import type { PruneJob } from "../journal/prune.js";
 import type { Approve } from "../model/approval.js";
@@ -43,6 +45,8 @@ export interface FabricOptions {
   /** Gives the current conversation, for `memory.*`. It is called for each call. */
   conversation?: () => Conversation | undefined;
   agents?: AgentOptions;
+  /** Joins the project's directory as a root, whose mail comes from `takeResults`. */
+  participant?: ParticipantOptions;
   /** Receives what the user should know, such as settings that are ignored. The default is a process warning. */
   onNotice?: (message: string) => void;
   /** Makes late results wait for `takeResults`, and is called when there is one. */
@@ -61,6 +65,7 @@ export interface Fabric {
   readonly children: Children;
   /** The number of background commands that are running. `close` ends them. */
   readonly runningTasks: number;
+  readonly participant: RootParticipant;
   /** Never rejects: every fault of the program or the input is an outcome. */
   exec(input: ExecInput | Record<string, unknown>, options?: ExecOptions): Promise<Outcome>;
   /** Calls one action through the same gate. Rejects on failure. */
@@ -75,7 +80,7 @@ export interface Fabric {
   tool(): ToolDefinition;
   /** Adds a provider, and returns the function that removes it. */
   register(provider: Provider): () => void;
-  /** Returns the late results that have not been delivered yet. */
+  /** Returns the late results and messages that have not been delivered yet. */
   takeResults(): LateResult[];
   /** Starts the checker and the runtime ahead of the first program. */
   warm(): void;

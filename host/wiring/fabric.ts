@@ -10,6 +10,7 @@ import { stopIdleReaper } from "../../platform/process/orphans.js";
 import { yieldThen } from "../../platform/scheduler/time-slices.js";
 import { createAgentProviders } from "../../providers/agents/index.js";
 import { createHttpProvider } from "../../providers/http/index.js";
+import { Mesh } from "../../providers/mesh/index.js";
 import { createPiProvider } from "../../providers/pi/index.js";
 import { createRunsProvider } from "../../providers/runs/index.js";
 import { createStore } from "../../providers/store/index.js";
@@ -17,7 +18,7 @@ import { createTasksProvider } from "../../providers/tasks/index.js";
 import { createToolsProvider } from "../../providers/tools/index.js";
 import { Home } from "../config/home.js";
 import { LiveConfig } from "../config/live-config.js";
-import { saveRules } from "../config/saved-rules.js";
+import { projectOf, saveRules } from "../config/saved-rules.js";
 import { Authorizer } from "../gate/approval/authorizer.js";
 import { Modes } from "../gate/approval/modes.js";
 import { resolveScope } from "../gate/approval/scope.js";
@@ -84,7 +85,17 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     saveRules: (rules) => saveRules(home, rules),
     onNotice,
   });
-  const gate = new Gate(registry, authorizer);
+  const mesh: Mesh = new Mesh({
+    home,
+    config,
+    scope,
+    project: () => projectOf(home),
+    participant: options.participant,
+    onResultWaiting: options.onResultWaiting,
+    run: (id) => host.run(id),
+    warn: journal.onTrouble,
+  });
+  const gate = new Gate(registry, authorizer, mesh);
   const compiler = new Compiler(ASSETS, () => config.executor.checkTimeoutMs);
   const runtimes = new Runtimes(config.executor, ({ runtime, memoryLimitBytes }) =>
     runtime === "native"
@@ -110,16 +121,25 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const inPiSession = options.agents?.session !== undefined;
   const tool = () => toolDefinition(registry, (action) => modes.of(action).mode === "sandbox");
   const host = createHostServices({ tool, registry, authorizer, gate, executor, history, inPiSession });
-  const agents = createAgentProviders({
-    ...options.agents,
-    ...host,
-    config,
-    inbox,
-    assets: ASSETS,
-  });
+  const agents = createAgentProviders(
+    {
+      ...options.agents,
+      ...host,
+      config,
+      inbox,
+      directory: mesh,
+      assets: ASSETS,
+    },
+    mesh.agentActions,
+  );
   const tasks = createTasks({ executor, history, disclosures, inbox, filterOutput });
   // These have names that are likely for a user's provider, which then replaces the built-in one.
-  const replaceable: Provider[] = [store.provider, createHttpProvider(sandbox.connect), createTasksProvider(tasks)];
+  const replaceable: Provider[] = [
+    store.provider,
+    mesh.provider,
+    createHttpProvider(sandbox.connect),
+    createTasksProvider(tasks),
+  ];
   const unadapted: Provider[] = [
     createPiProvider(shell, tasks),
     createToolsProvider(registry),
@@ -160,10 +180,11 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     const providers = registry.entries.map(async ({ provider }) => provider.close?.());
     const written = catchUp(journal.file).then(() => pruner.finish(options.handOverPruning));
     await Promise.allSettled([compiler.close(), runtimes.close(), written, ...providers, servers?.removed()]);
-    await Promise.all([journal.close(), store.close(), sandbox.close()]).finally(() => home.close());
+    await Promise.all([mesh.close(), journal.close(), store.close(), sandbox.close()]).finally(() => home.close());
     await stopIdleReaper();
   }
 
+  await mesh.join();
   return {
     cwd: home.workspace,
     config,
@@ -175,6 +196,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     get runningTasks() {
       return tasks.running;
     },
+    participant: mesh.root,
     exec: (input, execOptions) => executor.exec(input, execOptions),
     call: async (ref, args, callOptions) => (await executor.call(ref, args, callOptions)).value,
     async check(input) {
@@ -197,7 +219,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
       return tool();
     },
     register,
-    takeResults: () => inbox.take(),
+    takeResults: () => [...inbox.take(), ...mesh.takeResults()],
     warm() {
       if (closing) return;
       compiler.warm();

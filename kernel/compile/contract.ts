@@ -1,5 +1,5 @@
 // What goes into the compile step and what comes out. Nothing here needs the compiler's own types.
-import type { Surface } from "../../guest-types/declarations/sample.js";
+import type { Surface } from "../../platform/declarations/sample.js";
 import type { GuestFailure } from "../protocol.js";
 import type { Position } from "./edits.js";
 

@@ -1,7 +1,7 @@
 // Finds where a program tests for a property, and so allows for its absence.
 import { type BinaryExpression, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
-import type { Surface } from "../../guest-types/declarations/sample.js";
+import type { Surface } from "../../platform/declarations/sample.js";
 import type { Outline } from "./outline.js";
 import { isBinary, isLogical, isNullish, memberOf, rootName, unparenthesized } from "./syntax.js";
 

@@ -1,8 +1,8 @@
 // Tries each host call on the real normalizer and validator, with a sample of its arguments.
 import { type CallExpression, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
-import { type CallFault, opaque } from "../../guest-types/declarations/sample.js";
 import { setOwn } from "../../guest-types/json-schema.js";
+import { type CallFault, opaque } from "../../platform/declarations/sample.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
 import { startInSlices, yieldThen } from "../../platform/scheduler/time-slices.js";
 import { AWAIT_IT, missingPayload } from "./advice.js";

@@ -10,7 +10,7 @@ import {
   SyntaxKind,
 } from "typescript/ast";
 import * as is from "typescript/ast/is";
-import type { Surface } from "../../guest-types/declarations/sample.js";
+import type { Surface } from "../../platform/declarations/sample.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
 import type { Edit } from "./edits.js";
 import { implicitResult } from "./implicit-result.js";

@@ -1,7 +1,7 @@
 import type { Node } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import { type Checker, SymbolFlags, type Type, TypeFlags } from "typescript/async";
-import type { OpaqueKind, Surface } from "../../guest-types/declarations/sample.js";
+import type { OpaqueKind, Surface } from "../../platform/declarations/sample.js";
 import type { Analysis } from "./compiler-session.js";
 import { FeatureTests } from "./feature-tests.js";
 import { unlessFailing } from "./internal-errors.js";

@@ -2,7 +2,7 @@
 // shows. A wrong "yes" would hand the program cut data, so anything that is not plainly one of these forms is a "no".
 import { type CallExpression, type Identifier, type Node, NodeFlags, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
-import type { Surface } from "../../guest-types/declarations/sample.js";
+import type { Surface } from "../../platform/declarations/sample.js";
 import type { Outline } from "./outline.js";
 import { ancestorOf, identifiersIn, isFunction, isLong } from "./syntax.js";
 

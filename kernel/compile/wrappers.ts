@@ -2,7 +2,7 @@
 // is a promise or an envelope, and for most programs the syntax shows that none can be.
 import { type CallExpression, type FunctionLikeDeclaration, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
-import type { Surface } from "../../guest-types/declarations/sample.js";
+import type { Surface } from "../../platform/declarations/sample.js";
 import type { Outline } from "./outline.js";
 import { ancestorOf, isAsync, isFunction, memberOf, rootName } from "./syntax.js";
 

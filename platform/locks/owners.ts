@@ -67,6 +67,11 @@ export class Owners {
     return owner === this.#own?.id || isLocked(join(this.folder, owner));
   }
 
+  /** The file that an owner watches for signals of one kind. */
+  signalFile(owner: string, kind: string): string {
+    return join(this.folder, `${owner}.${kind}`);
+  }
+
   /** Whether a thread, as `threadOf` names it, is this one or has a live owner here. */
   isThreadAlive(thread: string): boolean {
     if (isPid(thread)) return isPidInUse(Number(thread));

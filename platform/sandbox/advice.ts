@@ -1,6 +1,6 @@
 // Tells from a command's output which of the sandbox's limits it has met.
 import { existsSync, readFileSync } from "node:fs";
-import { basename, relative, resolve } from "node:path";
+import { basename, dirname, relative, resolve } from "node:path";
 import { isAtOrBelow } from "../fs/paths.js";
 import { tryOr } from "../try-or.js";
 import { type Rule, realOf, ruleFinder } from "./layout.js";
@@ -32,10 +32,11 @@ export interface Attempt {
   workspace: string;
   rules: Rule[];
   secrets: string[];
+  claimed?: readonly string[];
   homes: { user: string; private: string; fabric: string };
 }
 
-function fileLimit(line: string, { cwd, workspace, rules, secrets, homes }: Attempt): string | undefined {
+function fileLimit(line: string, { cwd, workspace, rules, secrets, homes, claimed }: Attempt): string | undefined {
   const ruleFor = ruleFinder(rules);
   const words: string[] = line.match(/[^\s'"`‘’:,()[\]]+/g) ?? [];
   const inUserHome = (word: string): string => word.replace(homes.private, () => homes.user);
@@ -48,6 +49,12 @@ function fileLimit(line: string, { cwd, workspace, rules, secrets, homes }: Atte
     const secret = secrets.find((path) => paths.includes(path) || names.includes(basename(path)));
     if (secret)
       return `The sandbox hides ${shown(secret)}, which may hold secrets. The setting sandbox.read can add it.`;
+    // A tool that replaces a file by renaming names only its temporary file, in the same folder.
+    const isBeside = (root: string): boolean =>
+      /rename/i.test(line) && paths.some((path) => dirname(path) === dirname(root));
+    const taken = claimed?.find((root) => paths.some((path) => isAtOrBelow(path, root)) || isBeside(root));
+    if (taken)
+      return `Another agent has claimed ${shown(taken) || "the workspace"}, so leave it alone. mesh.claims() names the holder.`;
     const guarded = paths.map(ruleFor).find((rule) => rule?.access === "protect")?.path;
     if (guarded?.match(/\/\.git(?:\/|$)/) || (isWrite && /\.git\//.test(line))) return READ_ONLY_GIT;
     if (guarded) return `In the sandbox ${shown(guarded)} is read-only, since it is a protected path.`;

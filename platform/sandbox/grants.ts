@@ -73,7 +73,7 @@ export function makeMissingRoots({ writableRoots }: Confinement, rules: Rule[]):
 
 /** `more` has rules that are not the workspace's own. A path that the config names is never hidden by them. */
 export function rulesFor(
-  { workspace, writableRoots }: Confinement,
+  { workspace, writableRoots, claimed = [] }: Confinement,
   limits: Limits,
   surroundings: Surroundings,
   more: Rule[],
@@ -88,8 +88,11 @@ export function rulesFor(
   const rules = orderRules(
     [
       ...rulesOf("read", [...readable, ...added.read, ...added.write, workspace]),
-      ...rulesOf("write", roots ?? [workspace, ...added.write]),
-      ...rulesOf("protect", guarded),
+      ...rulesOf(
+        "write",
+        (roots ?? [workspace, ...added.write]).filter((root) => !isInAny(root, claimed)),
+      ),
+      ...rulesOf("protect", [...guarded, ...claimed.filter((path) => existsSync(path))]),
       ...rulesOf("hide", [...closed, ...hiddenSecrets(limits, surroundings, workspace)]),
       ...more,
     ].filter((rule) => !isLifted(rule)),

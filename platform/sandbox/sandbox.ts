@@ -163,7 +163,7 @@ export class Sandbox {
       if (hasFailed) state.surroundings = undefined;
       const homes = { user: this.#userHome, private: paths.home, fabric: this.options.home.path };
       const attempt = { command: launch.argv.join("\n"), cwd: launch.cwd, hasFailed, output };
-      return { advice: adviceFor({ ...attempt, workspace, rules, secrets, homes }) };
+      return { advice: adviceFor({ ...attempt, workspace, rules, secrets, homes, claimed: confinement.claimed }) };
     };
     return { ...wrapped, ended };
   }

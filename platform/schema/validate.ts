@@ -1,8 +1,8 @@
 import { Ajv, type ErrorObject, type Options, type ValidateFunction } from "ajv";
 import { Ajv2020 } from "ajv/dist/2020.js";
-import { opaqueKind } from "../../guest-types/declarations/sample.js";
 import { isRecord, type JsonSchema, propertiesOf } from "../../guest-types/json-schema.js";
 import { listNames, nearestName } from "../../guest-types/nearest-name.js";
+import { opaqueKind } from "../declarations/sample.js";
 import { withOwnKeywords, withoutStrayKeywords } from "./keywords.js";
 import { normalize, propertyForAlias } from "./normalize.js";
 import { lenientRegExp, mayBacktrack, withinMatchLimit } from "./patterns.js";

@@ -72,6 +72,19 @@ export class Database<Folder extends DatabaseFolder = DatabaseFolder> {
     }, signal);
   }
 
+  /** For a caller that cannot wait: blocks briefly on another process's lock. Returns false if that was not enough. */
+  writeNow(work: () => void): boolean {
+    return this.#tryOnce((connection) => {
+      connection.setBusyTimeout(READ_TIMEOUT_MS);
+      try {
+        connection.transaction(work);
+      } finally {
+        connection.setBusyTimeout(0);
+      }
+      connection.log.committed(0);
+    });
+  }
+
   async ready(): Promise<void> {
     await this.#withRetry(() => {});
   }

@@ -1,4 +1,5 @@
 import type { HostServices } from "../../guest-types/host-services.js";
+import type { Directory } from "../../guest-types/mesh/directory.js";
 import type { Usage } from "../../guest-types/usage.js";
 import type { Inbox } from "../../platform/inbox.js";
 import type { ModelInfo } from "./model/report.js";
@@ -37,6 +38,7 @@ export interface AgentOptions {
 export interface AgentDependencies extends HostServices, AgentOptions {
   /** The folder of the bundle. */
   assets: string;
+  directory: Directory;
   /** The root's inbox for late results. */
   inbox: Inbox;
   /** The settings in force. They may change between runs. */

@@ -1,14 +1,16 @@
 import { Type } from "@sinclair/typebox";
-import type { Workspace } from "../../guest-types/action.js";
+import type { Actions, Workspace } from "../../guest-types/action.js";
 import { type BuiltInContext, type BuiltInProvider, defineBuiltInAction } from "../../guest-types/built-in.js";
 import { Fields } from "../../guest-types/fields.js";
+import type { Command, Directory } from "../../guest-types/mesh/directory.js";
 import { readsTree } from "../../platform/fs/paths.js";
 import { createNamedAgents } from "./definitions/index.js";
 import type { AgentDependencies } from "./dependencies.js";
 import type { ChildActions } from "./lifecycle/child-actions.js";
 import type { AgentSupervisor } from "./lifecycle/supervisor.js";
+import { Self, Sent, Status, Stopped } from "./model/addressed.js";
 import * as Inputs from "./model/inputs.js";
-import { AgentReport, failureOf, Identity, LogPage, ModelInfo } from "./model/report.js";
+import { AgentReport, CHILD_ID, failureOf, LogPage, ModelInfo } from "./model/report.js";
 import { AgentRequest, REQUEST_FIELDS } from "./model/request.js";
 
 export interface Children {
@@ -18,9 +20,17 @@ export interface Children {
   settled(): Promise<void>;
   /** Stops the children that a run has left running, in any process, or without `runId` all of this Fabric's. Gives how many. */
   stop(runId?: string): Promise<number>;
+  /** The end of the log of a child of this workspace, or undefined if no child has this id. */
+  log(id: string): Promise<string | undefined>;
 }
 
-function defineChildActions(load: () => Promise<ChildActions>) {
+function defineChildActions(load: () => Promise<ChildActions>, directory: Directory) {
+  /** Gives the handlers for a child that the caller can act on by itself. Any other id goes to the directory. */
+  async function ownChild(id: string, kind: "status" | Command["kind"], context: BuiltInContext) {
+    const children = CHILD_ID.test(id) ? await load() : undefined;
+    return (await children?.canServe(id, kind, context)) ? children : undefined;
+  }
+
   /** For a call that may wait for long. The run's deadline pauses at once, so loading does not count either. */
   function holdDeadlineAndLoad(context: BuiltInContext): Promise<ChildActions> {
     context.extendDeadline({ pastMaximum: true });
@@ -36,7 +46,13 @@ function defineChildActions(load: () => Promise<ChildActions>) {
     }),
   } as const;
   const reading = { risk: "read", positional: ["id"], output: AgentReport, footprint: () => ({}) } as const;
-  const messaging = { risk: "agent", positional: ["id", "message"], output: AgentReport } as const;
+  const messaging = {
+    risk: "agent",
+    positional: ["id", "message"],
+    output: Sent,
+    // What a child does with a message is this call's effect. What another session does is its own.
+    footprint: ({ id }: { id: string }) => (CHILD_ID.test(id) ? { unknown: true } : {}),
+  } as const;
   const ending = {
     ...reading,
     risk: "write",
@@ -73,42 +89,56 @@ function defineChildActions(load: () => Promise<ChildActions>) {
     }),
     status: defineBuiltInAction({
       ...reading,
-      description: "Give a child's state, and its result if it has ended.",
+      description: "Give a child's state, and its result if it has ended; or any other participant's entry.",
       input: Inputs.IdInput,
-      run: async (args, context) => (await load()).status(args, context),
+      output: Status,
+      run: async (args, context) =>
+        (await ownChild(args.id, "status", context))?.status(args, context) ?? directory.find(args.id, context),
     }),
     list: defineBuiltInAction({
       ...reading,
       description: "List the caller's children and theirs, oldest first, with texts cut short.",
       positional: [],
       input: Inputs.ListInput,
-      output: Type.Array(AgentReport),
+      output: Type.Array(Status),
       run: async (args, context) => (await load()).list(args, context),
     }),
     steer: defineBuiltInAction({
       ...messaging,
-      description: "Send a running child a message that it reads after its current tool calls.",
+      description:
+        "Send a child, a peer or any other participant a message that it reads after its current tool calls.",
       input: Inputs.MessageInput,
-      run: async (args, context) => (await load()).steer(args, context),
+      run: async (args, context) =>
+        (await ownChild(args.id, "steer", context))?.steer(args, context) ??
+        directory.send({ ...args, kind: "steer" }, context),
     }),
     followUp: defineBuiltInAction({
       ...messaging,
-      description: "Send a child its next message, also if it has ended. agents.wait gives the answer.",
+      description:
+        "Send a participant a message for when its work is done. An ended child goes on, and agents.wait gives its answer.",
       input: Inputs.MessageInput,
-      run: async (args, context) => (await holdDeadlineAndLoad(context)).followUp(args, context),
+      async run(args, context) {
+        context.extendDeadline({ pastMaximum: true });
+        const children = await ownChild(args.id, "followUp", context);
+        return children?.followUp(args, context) ?? directory.send({ ...args, kind: "followUp" }, context);
+      },
     }),
     interrupt: defineBuiltInAction({
       ...messaging,
       description:
         "Cut a child's turn short. It goes on with `message` or its follow-ups; with none it ends as stopped.",
       input: Inputs.InterruptInput,
+      output: AgentReport,
       run: async (args, context) => (await load()).interrupt(args, context),
     }),
     stop: defineBuiltInAction({
       ...ending,
-      description: "End a child, its processes and its children.",
-      input: Inputs.IdInput,
-      run: async (args, context) => (await load()).stop(args, context),
+      description: "End a child with its processes and children, or a provider's work.",
+      input: Inputs.StopInput,
+      output: Stopped,
+      run: async (args, context) =>
+        (await ownChild(args.id, "stop", context))?.stop(args, context) ??
+        directory.send({ ...args, kind: "stop" }, context),
     }),
     cleanup: defineBuiltInAction({
       ...ending,
@@ -136,7 +166,7 @@ function defineChildActions(load: () => Promise<ChildActions>) {
       description: "Tell the caller's place among the agents.",
       positional: [],
       input: Fields({}),
-      output: Identity,
+      output: Self,
       run: async (_, context) => (await load()).self(context),
     }),
   };
@@ -151,7 +181,10 @@ function defineChildActions(load: () => Promise<ChildActions>) {
 }
 
 /** Only the actions' definitions load at start. Their handlers load on the first call. */
-export function createAgentProviders(services: AgentDependencies): {
+export function createAgentProviders(
+  services: AgentDependencies,
+  directoryActions: Actions,
+): {
   providers: BuiltInProvider[];
   children: Children;
 } {
@@ -166,11 +199,11 @@ export function createAgentProviders(services: AgentDependencies): {
     });
     return loading;
   }
-  const { actions, query } = defineChildActions(load);
+  const { actions, query } = defineChildActions(load, services.directory);
   const agents: BuiltInProvider = {
     name: "agents",
-    description: "Child agents.",
-    actions: { ...actions, ...named.actions },
+    description: "Child agents, and the other agents of this project.",
+    actions: { ...actions, ...named.actions, ...directoryActions },
     loadResumeRules: async () => (await import("./resume.js")).childResumeRules(services.home),
     close: async () => (await loading)?.supervisor.close(),
   };
@@ -186,6 +219,7 @@ export function createAgentProviders(services: AgentDependencies): {
       },
       settled: async () => (await loading)?.supervisor.settled(),
       stop: async (runId) => (await load()).supervisor.stopChildrenOf(runId),
+      log: async (id) => (await load()).logTail(id),
     },
   };
 }

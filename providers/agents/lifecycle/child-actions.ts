@@ -3,6 +3,8 @@ import type { Static } from "@sinclair/typebox";
 import type { BuiltInContext } from "../../../guest-types/built-in.js";
 import { clip } from "../../../guest-types/clip.js";
 import { FabricError } from "../../../guest-types/errors.js";
+import type { Command } from "../../../guest-types/mesh/directory.js";
+import type { Participant, Receipt } from "../../../guest-types/mesh/participant.js";
 import { POLL_MS, unlessAborted, within } from "../../../platform/async.js";
 import { yieldInOrder } from "../../../platform/scheduler/time-slices.js";
 import type { NamedAgents } from "../definitions/index.js";
@@ -16,12 +18,24 @@ import { gitWith } from "../worktree/git.js";
 import { removeWorktree } from "../worktree/worktree.js";
 import { awaitChild, withProgress } from "./await-child.js";
 import type { Child } from "./child.js";
+import { agentEnded } from "./child-member.js";
 import { Launcher } from "./launcher.js";
-import { readLog } from "./log.js";
+import { logTail, readLog } from "./log.js";
 import type { ChildRecord } from "./store.js";
 import { AgentSupervisor, type Requester } from "./supervisor.js";
 
 const LISTED_TEXT_CHARS = 200;
+
+type Sent = AgentReport & Receipt;
+
+function send(child: Child, handOver: (onRead: () => void) => void): Sent {
+  return { ...child.listing.track(handOver), ...child.record.report };
+}
+
+/** A child reads its parent's words as they are, with no envelope. */
+function textOf({ message, data }: Omit<Static<typeof Inputs.MessageInput>, "id">): string {
+  return data === undefined ? message : `${message}\n\n${JSON.stringify(data)}`;
+}
 
 /** The handlers of the `agents.*` actions that start, message, inspect and stop children. */
 export class ChildActions {
@@ -70,36 +84,51 @@ export class ChildActions {
     return (await this.#observe(id, this.#requester(context))).report;
   }
 
-  async list({ scope }: Static<typeof Inputs.ListInput>, context: BuiltInContext): Promise<AgentReport[]> {
+  async list(
+    { scope }: Static<typeof Inputs.ListInput>,
+    context: BuiltInContext,
+  ): Promise<(AgentReport | Participant)[]> {
     const requester = this.#requester(context);
     const own = [...this.supervisor.children.values()].map(({ record }) => record);
     const stored = scope === "workspace" ? await this.supervisor.store.all() : [];
     const byId = new Map([...stored, ...own].map((record) => [record.report.id, record]));
-    return [...byId.values()]
+    const reports = [...byId.values()]
       .filter((record) => this.supervisor.canSee(requester, record))
       .map(({ report }) => ({ ...report, text: clip(report.text, LISTED_TEXT_CHARS), value: undefined }));
+    if (scope !== "lineage" && scope !== "project") return reports;
+    const reported = new Set(reports.map(({ id }) => id));
+    const members = await this.services.directory.members({ scope, kinds: ["agent"] }, context);
+    return [...reports, ...members.filter(({ id }) => !reported.has(id))];
   }
 
-  async steer({ id, message }: Static<typeof Inputs.MessageInput>, context: BuiltInContext): Promise<AgentReport> {
+  /** Whether the caller itself can act on this child. Otherwise a call goes through the directory, to its owner. */
+  async canServe(id: string, kind: "status" | Command["kind"], context: BuiltInContext): Promise<boolean> {
+    const record = await this.supervisor.tryFind(id, this.supervisor.requesterOf(context.runId));
+    if (!record || kind === "status" || kind === "stop") return record !== undefined;
+    return hasEnded(record.report) || this.supervisor.children.has(id);
+  }
+
+  async steer({ id, ...input }: Static<typeof Inputs.MessageInput>, context: BuiltInContext): Promise<Sent> {
     const child = await this.#requireRunning(id, this.#requester(context));
     requireCapability(child.runner, "steer", "agents.steer");
-    child.messages.steer(message);
-    return child.record.report;
+    return send(child, (onRead) => child.messages.steer(textOf(input), onRead));
   }
 
-  async followUp({ id, message }: Static<typeof Inputs.MessageInput>, context: BuiltInContext): Promise<AgentReport> {
+  async followUp({ id, ...input }: Static<typeof Inputs.MessageInput>, context: BuiltInContext): Promise<Sent> {
     const requester = this.#requester(context);
+    const message = textOf(input);
     for (;;) {
       const found = await this.supervisor.find(id, requester);
       const child = this.supervisor.children.get(id);
-      if (!child || child.hasEnded)
-        return this.#launcher.resume(child?.record ?? found, message, context, requester).record.report;
+      if (!child || child.hasEnded) {
+        const resumed = this.#launcher.resume(child?.record ?? found, message, context, requester);
+        return send(resumed, (onRead) => resumed.messages.track(message, onRead));
+      }
       if (!child.messages.isOver) {
-        child.messages.followUp(message);
-        const report = { ...child.record.report };
+        const sent = send(child, (onRead) => child.messages.followUp(message, onRead));
         // Queueing rewrote the whole record, so yield before the next follow-up does so again.
         await yieldInOrder();
-        return report;
+        return sent;
       }
       await unlessAborted(child.finished, context.signal);
     }
@@ -150,24 +179,21 @@ export class ChildActions {
     return readLog(this.supervisor.store.pathOf(id), query, current, context.signal);
   }
 
+  async logTail(id: string): Promise<string | undefined> {
+    const { store } = this.supervisor;
+    return (await store.read(id)) && logTail(store.pathOf(id));
+  }
+
   async models({ runner, model }: Static<typeof Inputs.ModelsInput>): Promise<ModelInfo[]> {
     const { models } = await this.supervisor.runners.catalog(this.supervisor.runners.require(runner));
     return models.filter(({ key }) => model === undefined || key === model);
   }
 
-  self({ runId, cwd }: BuiltInContext): Identity {
-    const { child } = this.supervisor.requesterOf(runId);
+  async self(context: BuiltInContext): Promise<Participant & Identity> {
+    const { child } = this.supervisor.requesterOf(context.runId);
     const { depth, lineage } = child?.record.terms ?? rootPolicy(this.services);
-    const { maxDepth } = this.services.config.agents;
-    return {
-      id: child?.id ?? "main",
-      name: child?.name ?? "main",
-      kind: child ? "agent" : "root",
-      depth,
-      maxDepth,
-      lineage,
-      cwd,
-    };
+    const { directory, config } = this.services;
+    return { ...directory.self(context), depth, maxDepth: config.agents.maxDepth, lineage, cwd: context.cwd };
   }
 
   /** A child that calls `agents.*` releases its slot, since it may go on to wait for its children, if only by polling. */
@@ -188,8 +214,6 @@ export class ChildActions {
   async #requireRunning(id: string, requester: Requester): Promise<Child> {
     const child = this.supervisor.runningHere(await this.supervisor.find(id, requester));
     if (child && !child.messages.isOver) return child;
-    throw new FabricError("agent_ended", `Agent ${id} has ended.`, {
-      hint: "agents.followUp continues its conversation.",
-    });
+    throw agentEnded(id);
   }
 }

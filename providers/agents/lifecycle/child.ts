@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import { clip } from "../../../guest-types/clip.js";
 import { errorCode, errorMessage } from "../../../guest-types/errors.js";
 import type { RunHandle } from "../../../guest-types/host-services.js";
+import type { Listing } from "../../../guest-types/mesh/directory.js";
 import type { CallView, Principal } from "../../../guest-types/principal.js";
 import { fileResource } from "../../../guest-types/resources.js";
 import type { Scope } from "../../../guest-types/scope.js";
@@ -17,6 +18,7 @@ import { Processes } from "../runners/processes.js";
 import { gitWith, NO_REPOSITORY } from "../worktree/git.js";
 import { prepareWorktree } from "../worktree/setup.js";
 import { describeWorktree } from "../worktree/worktree-changes.js";
+import { memberOf } from "./child-member.js";
 import type { RunningChild, SharedResources } from "./interfaces.js";
 import { Log } from "./log.js";
 import { Ended, MessageLoop } from "./message-loop.js";
@@ -40,6 +42,7 @@ export class Child implements RunningChild {
   readonly cwd: string;
   readonly scope: Scope | undefined;
   readonly messages: MessageLoop;
+  readonly listing: Listing;
   readonly processes = new Processes();
   readonly usageAccount: UsageAccount;
   /** The results of its detached children. */
@@ -73,6 +76,7 @@ export class Child implements RunningChild {
     this.messages = new MessageLoop(record, () => this.save());
     this.#log = new Log(shared.store.pathOf(this.id));
     this.usageAccount = new UsageAccount(runs[0]);
+    this.listing = shared.services.directory.add(memberOf(this, this.messages, () => this.finished));
     const launching = this.#launch();
     this.launched = launching.catch((error) => (this.signal.aborted ? undefined : error));
     this.finished = this.#runToEnd(launching);
@@ -119,6 +123,8 @@ export class Child implements RunningChild {
 
   update(change: Partial<AgentReport>): void {
     Object.assign(this.record.report, change);
+    if (this.hasEnded) this.listing.remove(`run.${this.record.report.status}`);
+    else this.listing.changed();
     for (const watcher of this.watchers) watcher();
   }
 

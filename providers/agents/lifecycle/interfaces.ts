@@ -1,4 +1,5 @@
 // The interfaces through which the steps of a launch reach a child, so that none of them imports `Child` or the supervisor.
+import type { Listing } from "../../../guest-types/mesh/directory.js";
 import type { Principal } from "../../../guest-types/principal.js";
 import type { Usage } from "../../../guest-types/usage.js";
 import type { ResolvedRequest } from "../definitions/definition.js";
@@ -29,6 +30,9 @@ export interface RunningChild extends Principal {
   readonly parent: Principal | undefined;
   readonly processes: Processes;
   readonly slot: Slot;
+  /** Its entry in the project's directory. */
+  readonly listing: Listing;
+  readonly messages: { noteRead(text: string): void };
   /** Aborts when the child is to end. */
   readonly signal: AbortSignal;
   /** Starts ending the child. Only the first cause counts. */

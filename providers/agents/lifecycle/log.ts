@@ -57,6 +57,13 @@ export class Log {
   }
 }
 
+/** The last page of a log, for a person. */
+export async function logTail(folder: string): Promise<string> {
+  const from = Math.max(0, (statSync(fileIn(folder), { throwIfNoEntry: false })?.size ?? 0) - PAGE_BYTES);
+  // A page from the middle starts inside a line.
+  return (await linesAfter(folder, from)).lines.slice(from > 0 ? 1 : 0).join("\n");
+}
+
 async function linesAfter(folder: string, cursor: number): Promise<{ lines: string[]; size: number }> {
   const file = await open(fileIn(folder)).catch((error) => {
     if (errorCode(error) !== "ENOENT") throw error;

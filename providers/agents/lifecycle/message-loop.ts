@@ -20,6 +20,8 @@ export class MessageLoop {
   #answering: Conversation | undefined;
   /** Steering messages that arrived while the child was not answering. */
   readonly #steering: string[] = [];
+  /** The messages whose senders want to know when the model has them. */
+  readonly #tracked: { text: string; onRead(): void }[] = [];
   #isInterrupted = false;
   #onMessage: (() => void) | undefined;
   /** The loop has ended, and takes no more messages. */
@@ -31,18 +33,28 @@ export class MessageLoop {
     private readonly save: () => void,
   ) {}
 
-  followUp(message: string): void {
-    this.#requireRoom(message);
+  followUp(message: string, onRead?: () => void): void {
+    this.#accept(message, onRead);
     this.record.unsent.push(message);
     this.save();
     this.#onMessage?.();
   }
 
-  steer(message: string): void {
-    this.#requireRoom(message);
+  steer(message: string, onRead?: () => void): void {
+    this.#accept(message, onRead);
     if (this.#answering) this.#answering.steer?.(message);
     else this.#steering.push(message);
     this.#onMessage?.();
+  }
+
+  track(text: string, onRead: () => void): void {
+    this.#tracked.push({ text, onRead });
+  }
+
+  /** For a runner that can tell when its model gets a message. Otherwise the answer tells. */
+  noteRead(text: string): void {
+    const index = this.#tracked.findIndex((message) => message.text === text);
+    if (index >= 0) this.#tracked.splice(index, 1)[0]?.onRead();
   }
 
   /** Gives false if the child is not answering. */
@@ -88,8 +100,9 @@ export class MessageLoop {
     }
   }
 
-  #requireRoom(message: string): void {
-    requireRoomForMessage([...this.record.unsent, ...this.#steering], message);
+  #accept(text: string, onRead: (() => void) | undefined): void {
+    requireRoomForMessage([...this.record.unsent, ...this.#steering], text);
+    if (onRead) this.track(text, onRead);
   }
 
   /** Gives undefined for an answer that was interrupted. */
@@ -103,6 +116,8 @@ export class MessageLoop {
       const text = await answer;
       requireShortText("Its answer", text.length);
       this.record.report.text = text;
+      for (const sent of this.#tracked.filter((one) => !this.record.unsent.some((unsent) => unsent.includes(one.text))))
+        this.noteRead(sent.text);
       return text;
     } catch (error) {
       if (this.#isInterrupted) return undefined;

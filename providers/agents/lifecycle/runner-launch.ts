@@ -86,6 +86,8 @@ export function createLaunch(child: RunningChild, { services, runners, store }: 
       child.log(text);
       child.update({ turns: report.turns + 1, text: text || report.text });
     },
+    heard: (text) => child.messages.noteRead(text),
+    emit: (event, data) => child.listing.emit(event, data),
     spent: (usage) => child.spend(usage),
     learned(facts) {
       const isChanged = settings.thinking && facts.thinking && facts.thinking !== settings.thinking;

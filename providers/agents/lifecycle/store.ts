@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { errorCode, FabricError } from "../../../guest-types/errors.js";
 import type { HomePaths } from "../../../guest-types/host-services.js";
 import { DAY_MS } from "../../../guest-types/limits.js";
-import { type AgentReport, hasEnded } from "../model/report.js";
+import { type AgentReport, CHILD_ID, hasEnded } from "../model/report.js";
 import type { HostToolSpec, LaunchSettings } from "../model/runner.js";
 import type { AgentPolicy } from "../policy/policy.js";
 import type { Worktree } from "../worktree/worktree.js";
@@ -15,7 +15,6 @@ import type { Worktree } from "../worktree/worktree.js";
 /** Version 1 differs only in `owner`, which was `pid:start`. */
 export const RECORD_VERSION = 2;
 const RECORD_FILE = "record.json";
-const ID = /^a[0-9a-z]{10,20}$/;
 
 export interface ForwardedAction extends HostToolSpec {
   ref: string;
@@ -73,7 +72,7 @@ export class Store {
   }
 
   async read(id: string): Promise<ChildRecord | undefined> {
-    if (!ID.test(id)) return undefined;
+    if (!CHILD_ID.test(id)) return undefined;
     const text = await readFile(join(this.pathOf(id), RECORD_FILE), "utf8").catch((error) => {
       if (errorCode(error) !== "ENOENT") throw error;
     });

@@ -11,13 +11,12 @@ import { AGENT_LIMITS } from "../model/limits.js";
 import { hasEnded, lateResultText } from "../model/report.js";
 import { RunnerTable } from "../runners/runner-table.js";
 import { Child } from "./child.js";
+import { STOPPED } from "./child-member.js";
 import type { SharedResources } from "./interfaces.js";
 import { Slots } from "./slots.js";
-import { StopRequests } from "./stop-requests.js";
 import { type ChildRecord, Store } from "./store.js";
 
 const STOP_TIMEOUT_MS = 10_000;
-const STOPPED = "It was stopped.";
 
 /** The maker of an `agents.*` call: the root, or a child through its host tools. */
 export interface Requester {
@@ -47,7 +46,6 @@ export class AgentSupervisor implements SharedResources {
   readonly children = new Map<string, Child>();
   readonly #slots: Slots;
   readonly #active = new Set<Child>();
-  readonly #stopRequests: StopRequests;
   readonly #pruned: Promise<void>;
   #isClosed = false;
 
@@ -55,7 +53,6 @@ export class AgentSupervisor implements SharedResources {
     this.runners = new RunnerTable(services);
     this.store = new Store(services.home);
     this.#slots = new Slots(() => services.config.agents.maxConcurrent);
-    this.#stopRequests = new StopRequests(services.home, (id) => this.children.get(id)?.end("stopped", STOPPED));
     // Pruning can fail if another process prunes too. The next start prunes what is left.
     this.#pruned = this.store.prune(services.config.journal.maxAgeDays).catch(() => {});
   }
@@ -81,16 +78,20 @@ export class AgentSupervisor implements SharedResources {
   }
 
   /** Finds a child in memory or in the store, which also has the children of other processes. */
-  async find(id: string, requester: Requester): Promise<ChildRecord> {
+  async tryFind(id: string, requester: Requester): Promise<ChildRecord | undefined> {
     const known = this.children.get(id);
     const stored = known?.hasEnded === false ? undefined : await this.#stored(id, known !== undefined);
     // A newer stored record means that another process has continued the child.
     if (stored && known && known === this.children.get(id) && isNewer(stored, known.record)) this.children.delete(id);
     const record = this.children.get(id)?.record ?? stored;
-    if (record && this.canSee(requester, record)) {
-      if (record.worktree) this.services.aliases.add(record.worktree.path, record.worktree.origin);
-      return record;
-    }
+    if (!record || !this.canSee(requester, record)) return undefined;
+    if (record.worktree) this.services.aliases.add(record.worktree.path, record.worktree.origin);
+    return record;
+  }
+
+  async find(id: string, requester: Requester): Promise<ChildRecord> {
+    const record = await this.tryFind(id, requester);
+    if (record) return record;
     const visible = [...this.children.values()].filter((child) => this.canSee(requester, child.record));
     const names = visible.toReversed().map((child) => `${child.id} (${child.name})`);
     throw new FabricError("unknown_agent", `No child has the id ${JSON.stringify(clip(id, 100))}.`, {
@@ -109,8 +110,10 @@ export class AgentSupervisor implements SharedResources {
     if (hasEnded(report)) return undefined;
     const child = this.children.get(report.id);
     if (child) return child;
-    const message = `Agent ${report.id} is being run by another Fabric, and only that one can direct it.`;
-    throw new FabricError("agent_running", message, { hint: "agents.wait, log and stop work from here." });
+    const message = `Agent ${report.id} is being run by another Fabric, and only that one can interrupt it.`;
+    throw new FabricError("agent_running", message, {
+      hint: "agents.wait, log, steer, followUp and stop work from here.",
+    });
   }
 
   requireRoom(): void {
@@ -123,19 +126,16 @@ export class AgentSupervisor implements SharedResources {
     if (this.#isClosed || requester.run.hasEnded) throw cancellation();
     const runner = this.runners.require(record.report.runner);
     record.runId = (requester.runs.at(-1) as RunHandle).id;
-    this.#stopRequests.withdraw(record.report.id);
     this.store.save(record);
     const slot = this.#slots.claim(record.terms.depth);
     const child = new Child(this, record, runner, slot, requester.child, requester.runs);
     this.children.set(child.id, child);
     this.#active.add(child);
     requester.child?.children.add(child);
-    this.#stopRequests.listen(true);
     child.watchers.add(() => {
       if (!child.hasEnded) return;
       this.#active.delete(child);
       requester.child?.children.delete(child);
-      this.#stopRequests.listen(this.#active.size > 0);
     });
     return child;
   }
@@ -146,10 +146,11 @@ export class AgentSupervisor implements SharedResources {
     const child = this.children.get(id);
     child?.end("stopped", STOPPED);
     if (child || hasEnded(report)) return child?.finished;
-    this.#stopRequests.post(id);
     for (const until = Date.now() + STOP_TIMEOUT_MS; Date.now() < until; await sleep(POLL_MS)) {
       const record = await this.store.read(id);
-      if (!record || hasEnded(record.report)) return this.#stopRequests.withdraw(id);
+      if (!record || hasEnded(record.report)) return;
+      // The child may not be in the directory yet, or may have just left it. Its record tells the outcome either way.
+      await this.services.directory.send({ kind: "stop", id }, {}).catch(() => {});
     }
     throw new FabricError("stop_failed", `Agent ${id} was told to stop, and its process has not answered yet.`);
   }

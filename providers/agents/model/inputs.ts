@@ -7,7 +7,15 @@ import { REQUEST_FIELDS, Text } from "./request.js";
 const id = Type.String({ "x-aliases": ["agentId"] });
 const message = Type.String({ pattern: "\\S", "x-aliases": ["text", "task", "prompt"] });
 export const IdInput = Fields({ id });
-export const MessageInput = Fields({ id, message });
+const ownerIncarnation = Text("Refuse if the participant's owner has restarted since this was read.");
+export const StopInput = Fields({ id, ownerIncarnation });
+export const MessageInput = Fields({
+  id,
+  message,
+  data: Type.Optional(Type.Any()),
+  triggerTurn: Flag("Wake an idle session. It is the default only from a child to its own root."),
+  ownerIncarnation,
+});
 export const InterruptInput = Fields({ id, message: Type.Optional(message) });
 export const SpawnInput = Fields({ ...REQUEST_FIELDS, queue: Flag("Return at once, also when no slot is free.") });
 export const WaitInput = Fields({
@@ -22,7 +30,10 @@ export const WaitInput = Fields({
 });
 export const ListInput = Fields({
   scope: Type.Optional(
-    Choice(["local", "workspace"], { description: "`workspace` adds those of earlier and other processes." }),
+    Choice(["local", "workspace", "lineage", "project"], {
+      description:
+        "`workspace` adds those of earlier and other processes. `lineage` and `project` add the directory's entries for all at work under this root, or in this project.",
+    }),
   ),
 });
 export const CleanupInput = Fields({ id, force: Flag("Discard uncommitted work and unmerged commits.", ["discard"]) });

@@ -3,6 +3,8 @@ import { Choice, Fields } from "../../../guest-types/fields.js";
 import { Usage } from "../../../guest-types/usage.js";
 import { Level, Text } from "./request.js";
 
+export const CHILD_ID = /^a[0-9a-z]{10,20}$/;
+
 const OptionalText = Type.Optional(Type.String());
 const AgentStatus = Choice(["queued", "running", "completed", "failed", "stopped", "timed_out"]);
 
@@ -58,9 +60,6 @@ export const ModelInfo = Fields({
 });
 
 export const Identity = Fields({
-  id: Type.String(),
-  name: Type.String(),
-  kind: Choice(["root", "agent"]),
   depth: Type.Integer(),
   maxDepth: Type.Integer(),
   lineage: Type.Array(Type.String(), { description: "The ids from the root's child down to this agent." }),

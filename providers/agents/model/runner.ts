@@ -1,6 +1,7 @@
 // The interface between the host and a runner, which runs a child agent in a program such as Pi.
 import type { ImagePart } from "../../../guest-types/action.js";
 import type { SchemaObject } from "../../../guest-types/json-schema.js";
+import type { EventData } from "../../../guest-types/mesh/directory.js";
 import type { Usage } from "../../../guest-types/usage.js";
 import type { AgentReport, ModelInfo } from "./report.js";
 import type { ThinkingBounds, ThinkingLevel } from "./thinking.js";
@@ -149,6 +150,10 @@ export interface Launch extends SpawnContext, LaunchSettings {
   toolEnded(output: string): void;
   /** Reports a message from the model, which counts as a turn. */
   said(text: string): void;
+  /** Reports that the model has been given a message from `ask` or `steer`, which makes its receipt true sooner. */
+  heard(message: string): void;
+  /** Reports a lifecycle event, such as `pi.turn_end`, to the child's subscribers. */
+  emit(event: string, data?: EventData): void;
   spent(usage: Partial<Usage>): void;
   learned(facts: Pick<AgentReport, "model" | "thinking" | "runnerSessionId">): void;
   /** Ends the child as failed. */

@@ -67,12 +67,18 @@ export function needsConfirmation({ confirm = [] }: AgentPolicy, call: CallView)
   return isListed(confirm, call) || equivalentsListed(confirm, call).includes(true);
 }
 
+/** Any child may look at the directory, and write to its own root. */
+function isOpenToAll({ ref, args }: CallView): boolean {
+  if (ref === "agents.steer" || ref === "agents.followUp") return Object(args).id === "main";
+  return ["self", "main", "members", "peers", "receipt"].some((name) => ref === `agents.${name}`);
+}
+
 /** Gives the reason why an agent's policy forbids a call, if it does. */
 export function policyDenial(
   { recursive, delegation, tools, writePolicy }: AgentPolicy,
   call: CallView,
 ): string | undefined {
-  if (call.provider === "tools" || call.ref === "agents.self") return undefined;
+  if (call.provider === "tools" || isOpenToAll(call)) return undefined;
   if (call.ref === "agents.define") return "a child cannot define agents, since its parent would run them";
   if (call.provider === "agents" && delegation) return delegationDenial(delegation, call);
   // An agent's children inherit its policy, so starting them gains it no rights.

@@ -136,6 +136,7 @@ export class PiConversation implements Conversation {
 
   #record(message: PiMessage): void {
     this.#spend(message.usage);
+    if (message.role === "user") this.launch.heard(unescapePrompt(textOf(message.content)));
     if (message.role !== "assistant") return;
     this.#lastMessage = message;
     this.launch.said(textOf(message.content));
@@ -154,6 +155,7 @@ export class PiConversation implements Conversation {
   #onNotice(notice: GuardNotice): void {
     if (notice.kind === "ready") this.#tools = notice.tools;
     else if (notice.kind === "tuned") this.#isTuned = true;
+    else if (notice.kind === "event") this.launch.emit(notice.event, notice.data);
     else if (notice.kind === "process") this.#pi.process.adopt(notice.pid);
     else this.launch.fail(notice.error);
   }

@@ -1,4 +1,5 @@
 // The guard and its parent talk through Pi's own dialogs, which RPC mode carries over stdin and stdout.
+import type { EventData } from "../../../../guest-types/mesh/directory.js";
 import type { ExtensionState, HostShell, HostTool, HostToolSpec } from "../../model/runner.js";
 import type { Tuning } from "../../model/tuning.js";
 
@@ -21,6 +22,7 @@ export interface GuardConfig {
 export type GuardNotice =
   | { kind: "ready"; tools: string[] }
   | { kind: "tuned" }
+  | { kind: "event"; event: string; data: EventData }
   | { kind: "process"; pid: number }
   | { kind: "failure"; error: string };
 

@@ -3,6 +3,7 @@ import type { ChildProcess } from "node:child_process";
 import { subscribe } from "node:diagnostics_channel";
 import { readFileSync } from "node:fs";
 import { errorMessage } from "../../../../guest-types/errors.js";
+import { observePi } from "../../../../platform/pi-events.js";
 import type { Content } from "../../model/content.js";
 import {
   CHANNEL,
@@ -165,6 +166,8 @@ export default function guard(pi: Pi): void {
       child.once("spawn", () => notify(context, { kind: "process", pid: child.pid as number }));
     });
   });
+
+  observePi<Context>(pi, (event, data, context) => notify(context, { kind: "event", event, data }));
 
   // Pi sends this event after every extension has handled session_start, so the list of tools is complete.
   pi.on("resources_discover", (_, context) => {

@@ -1,0 +1,50 @@
+// A child as other participants see and reach it.
+import { FabricError } from "../../../guest-types/errors.js";
+import type { Member } from "../../../guest-types/mesh/directory.js";
+import type { RunningChild } from "./interfaces.js";
+import type { MessageLoop } from "./message-loop.js";
+
+export const STOPPED = "It was stopped.";
+
+export function agentEnded(id: string): FabricError {
+  return new FabricError("agent_ended", `Agent ${id} has ended.`, {
+    hint: "agents.followUp continues its conversation.",
+  });
+}
+
+export function memberOf(child: RunningChild, messages: MessageLoop, finished: () => Promise<void>): Member {
+  const { report, terms, offersFabric } = child.record;
+  const canSteer = child.runner.capabilities.includes("steer");
+  const capabilities = [...(canSteer ? ["steer"] : []), "followUp", "stop", ...(offersFabric ? ["fabric"] : [])];
+  return {
+    id: child.id,
+    kind: "agent",
+    parentId: report.parentId,
+    scope: terms.scope,
+    isRestricted: terms.tools !== undefined || terms.writePolicy !== undefined,
+    state() {
+      const { name, status, runner, cwd, model, thinking, currentTool, turns, toolCalls, usage } = report;
+      const activity = { currentTool, turns, toolCalls, usage };
+      return {
+        name,
+        status,
+        capabilities,
+        runner,
+        cwd,
+        model,
+        thinking,
+        sessionId: report.runnerSessionId,
+        ...activity,
+      };
+    },
+    receive({ delivery, envelope }, onRead) {
+      if (messages.isOver) throw agentEnded(child.id);
+      messages[delivery](envelope, onRead);
+    },
+    async stop() {
+      child.end("stopped", STOPPED);
+      await finished();
+      return undefined;
+    },
+  };
+}

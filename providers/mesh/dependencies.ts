@@ -1,0 +1,24 @@
+import type { HostServices } from "../../guest-types/host-services.js";
+import type { StoreHome, StoreLimits } from "../../platform/key-value/format.js";
+
+export interface ParticipantOptions {
+  name: string;
+  /** Makes the id `session:<sessionId>`. A later Fabric with the same one gets the mail that this one has left unread. */
+  sessionId?: string;
+  /** Whether the host has stored a message that it was handed. One that a crash made it lose is handed over again. */
+  hasReceived?(messageId: string): boolean;
+  /** Makes mail wait for `fabric.participant.takeMail`, and is called when some has come. */
+  onMail?(): void;
+}
+
+/** Everything that the mesh gets from outside. */
+export interface MeshDependencies extends Pick<HostServices, "scope" | "run" | "warn"> {
+  home: StoreHome & { folder(...names: string[]): string };
+  /** The folder that identifies the project, which worktrees and subfolders share. */
+  project(): string;
+  /** The settings in force. They may change between runs. */
+  config: { journal: StoreLimits; mesh: { enabled: boolean; peerNotices: boolean } };
+  /** Without it the root is not listed, and only its own children can reach it. */
+  participant: ParticipantOptions | undefined;
+  onResultWaiting: (() => void) | undefined;
+}
