@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { Type } from "@sinclair/typebox";
 import type { Workspace } from "../../../guest-types/action.js";
 import { defineBuiltInAction } from "../../../guest-types/built-in.js";
@@ -7,13 +7,13 @@ import { Fields } from "../../../guest-types/fields.js";
 import { fileResource, treeResource } from "../../../guest-types/resources.js";
 import type { ResumeRules } from "../../../guest-types/resume-rules.js";
 import { pathForResult, realPathOf } from "../../../platform/fs/paths.js";
+import { tryOr } from "../../../platform/try-or.js";
 import type { Hub } from "../hub.js";
 import { coversScope, type LocalMembers } from "../local-members.js";
 import type { Claim, Claims } from "../tables/claims.js";
 
-const Paths = Type.Array(Type.String({ minLength: 1 }), {
-  minItems: 1,
-  maxItems: 1000,
+const Path = Type.String({ minLength: 1 });
+const Paths = Type.Union([Type.Array(Path, { minItems: 1, maxItems: 1000 }), Path], {
   description: "Files or folders, which need not exist.",
   "x-aliases": ["path", "files"],
 });
@@ -47,8 +47,10 @@ export const claimResumeRules: ResumeRules = {
   observes: () => [],
 };
 
-function realPaths(paths: readonly string[], workspace: Workspace): string[] {
-  const real = paths.map((given) => {
+const isFolder = (path: string): boolean => tryOr(() => statSync(path).isDirectory(), false);
+
+function realPaths(paths: string | string[], workspace: Workspace): string[] {
+  const real = [paths].flat().map((given) => {
     const path = realPathOf(given.replace(/(^|\/)\*\*$/, "$1."), workspace);
     if (!/[*?]/.test(path) || existsSync(path)) return path.toWellFormed();
     throw new FabricError("invalid_arguments", `${given} is a glob, and a claim is on a file or a whole folder.`, {
@@ -75,7 +77,9 @@ export function defineClaimActions(load: () => Promise<Hub>, local: LocalMembers
         const real = realPaths(paths, context);
         const mayWrite = (resource: string): boolean =>
           coversScope(holder.scope, { grants: [{ resource, actions: ["write"] }] });
-        const beyond = real.find((path) => !mayWrite(treeResource(path)) && !mayWrite(fileResource(path)));
+        const beyond = real.find(
+          (path) => !mayWrite(treeResource(path)) && (!mayWrite(fileResource(path)) || isFolder(path)),
+        );
         if (beyond)
           throw new FabricError("denied", `mesh.claim was denied: the scope does not grant "write" on ${beyond}.`);
         return shown(await (await load()).change(() => claims().take(holder, real, reason), context.signal), context);
@@ -88,7 +92,7 @@ export function defineClaimActions(load: () => Promise<Hub>, local: LocalMembers
       output: Fields({ released: Type.Array(Type.String()) }),
       async run({ paths }, context) {
         const holder = local.of(context);
-        const real = paths && realPaths(paths, context);
+        const real = paths === undefined ? undefined : realPaths(paths, context);
         const released = await (await load()).change(() => claims().release(holder, real), context.signal);
         return { released: released.map((path) => shownPath(path, context)) };
       },

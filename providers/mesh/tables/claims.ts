@@ -54,7 +54,7 @@ export class Claims {
       const { holder, reason } = claimOf(row);
       const why = reason ? `, which gave as its reason ${JSON.stringify(reason)}` : "";
       throw new FabricError("claimed", `${row.path} is claimed by ${displayName(holder)}${why}. Nothing was changed.`, {
-        hint: `Leave it alone, or ask with agents.steer(${JSON.stringify(holder.id)}, message).`,
+        hint: `Leave it alone, or ask with agents.steer(${JSON.stringify(holder.label ?? holder.id)}, message).`,
         details: { path: row.path, holder },
       });
     }

@@ -108,10 +108,12 @@ it("reaches no further than the scope lets its holder write", async () => {
   const grants = [
     { resource: "mesh:claims", actions: ["write"] },
     { resource: "fs:src/**", actions: ["write"] },
+    { resource: "fs:src2", actions: ["write"] },
   ];
   const [a] = await pair({ scope: { grants } });
   await a.mesh.claim({ paths: ["src/deep"] });
-  await expect(a.mesh.claim({ paths: ["."] })).rejects.toMatchObject({ code: "denied" });
+  for (const path of [".", "src2"])
+    await expect(a.mesh.claim({ paths: [path] })).rejects.toMatchObject({ code: "denied" });
 });
 
 it("a damaged table is reported, and does not stop writes", async () => {
