@@ -12,6 +12,8 @@ export interface Member extends Pick<Participant, "id" | "kind" | "parentId"> {
   readonly scope: Scope | undefined;
   /** Its policy limits its tools or writes, so its messages are marked as untrusted. */
   readonly isRestricted?: boolean;
+  /** It may address only its ancestors and its descendants. */
+  readonly keepsToLineage?: boolean;
   state(): MemberState;
   /** It throws to refuse the message. `envelope` is the text for a model, and `onRead` reports that the model has it. */
   receive?(
@@ -26,7 +28,7 @@ export interface Listing {
   changed(): void;
   emit(event: string, data?: EventData): void;
   /** Gives the receipt for a message that the member's parent hands over directly. */
-  track(send: (onRead: () => void) => void): Receipt;
+  track(message: { kind: Delivery; text: string }, send: (onRead: () => void) => void): Receipt;
   remove(lastEvent?: string): void;
 }
 

@@ -177,6 +177,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
 
   async function close(): Promise<void> {
     await Promise.all([executor.close(), tasks.close()]);
+    await mesh.stopWork();
     const providers = registry.entries.map(async ({ provider }) => provider.close?.());
     const written = catchUp(journal.file).then(() => pruner.finish(options.handOverPruning));
     await Promise.allSettled([compiler.close(), runtimes.close(), written, ...providers, servers?.removed()]);

@@ -41,6 +41,7 @@ export class SignalListener {
 
   /** Resolves at the next signal, after `timeoutMs`, or when `signal` aborts. */
   next(timeoutMs: number, signal: AbortSignal | undefined): Promise<void> {
+    if (signal?.aborted) return Promise.resolve();
     return new Promise((resolve) => {
       const finish = (): void => {
         clearTimeout(timer);

@@ -109,6 +109,11 @@ export class Database<Folder extends DatabaseFolder = DatabaseFolder> {
     await this.#closing;
   }
 
+  /** Lets go of a file that the user has removed or replaced. */
+  protected disconnectIfReplaced(): void {
+    if (this.#connection?.isCurrent === false) this.#disconnect();
+  }
+
   #disconnect(): void {
     if (!this.#connection) return;
     const closing = Promise.all([this.#closing, this.#connection.closeInBackground().catch(this.onTrouble)]).then(
@@ -131,7 +136,7 @@ export class Database<Folder extends DatabaseFolder = DatabaseFolder> {
 
   #tryOnce(attempt: Attempt): boolean {
     try {
-      if (this.#connection?.isCurrent === false) this.#disconnect();
+      this.disconnectIfReplaced();
       if (this.#pendingMaintenance) return false;
       attempt(this.#open(this.isExiting ? EXIT_TIMEOUT_MS : 0));
       return true;

@@ -1,7 +1,8 @@
 // Joins one Fabric's members to the project's tables. It is loaded when the mesh is first used.
-import { FabricError } from "../../guest-types/errors.js";
+import { statSync } from "node:fs";
+import { oneLine } from "../../guest-types/clip.js";
 import { DAY_MS } from "../../guest-types/limits.js";
-import type { Caller, Command, EventData, Member } from "../../guest-types/mesh/directory.js";
+import type { Caller, Command, Delivery, EventData, Member } from "../../guest-types/mesh/directory.js";
 import type { MessageState, Participant, Receipt, StopOutcome } from "../../guest-types/mesh/participant.js";
 import { POLL_MS } from "../../platform/async.js";
 import { removeIfPossible } from "../../platform/locks/owners.js";
@@ -9,9 +10,10 @@ import { SignalListener } from "../../platform/locks/signals.js";
 import type { MeshDependencies } from "./dependencies.js";
 import type { Entry, LocalMembers } from "./local-members.js";
 import { Mailbox } from "./mail/mailbox.js";
-import { type PeerNotice, peerNotice } from "./mail/notice.js";
+import { GRACE_MS, type PeerNotice, peerNotice } from "./mail/notice.js";
+import { Routes } from "./mail/routes.js";
 import { Sender } from "./mail/sender.js";
-import type { MembersInput, SubscribeInput, Subscription } from "./schemas.js";
+import type { MembersInput } from "./schemas.js";
 import type { MeshDatabase } from "./tables/database.js";
 import { Keys } from "./tables/keys.js";
 import { MailTable, mailOf } from "./tables/mail-table.js";
@@ -21,12 +23,14 @@ import { Topics } from "./tables/topics.js";
 
 /** Changes of state are gathered for this long, so that a quick series of them is one write. */
 const SAVE_DELAY_MS = 25;
-/** The least time between two checks that the sources of subscriptions are alive. */
-const SOURCE_CHECK_MS = 1000;
+/** The least time between two checks that the tables are in place, and the sources of subscriptions alive. */
+const CHECK_MS = 1000;
 const LOGGED_MESSAGES = 20;
+const LOGGED_CHARS = 500;
 
 export class Hub {
   readonly mailbox: Mailbox;
+  readonly routes: Routes;
   readonly topics: Topics;
   readonly keys: Keys;
   readonly #mail: MailTable;
@@ -37,18 +41,21 @@ export class Hub {
   #saveTimer: NodeJS.Timeout | undefined;
   #listener: SignalListener | undefined;
   #joining: Promise<void> | undefined;
-  #sourcesCheckedAt = 0;
+  /** The owner and the file that the root has joined with. Both change if the user removes the home. */
+  #joinedWith: string | undefined;
+  #checkedAt = 0;
 
   constructor(
-    private readonly database: MeshDatabase,
+    readonly database: MeshDatabase,
     private readonly local: LocalMembers,
     private readonly services: MeshDependencies,
   ) {
     this.#mail = new MailTable(database, local);
     this.#subscriptions = new Subscriptions(database, this.#mail);
-    this.#roster = new Roster(database, local, this.#subscriptions);
-    this.#sender = new Sender(database, this.#mail, local, () => this.#listen());
+    this.#roster = new Roster(database, local, this.#subscriptions, this.#mail);
+    this.#sender = new Sender(database, this.#mail, this.#roster, local, () => this.#listen());
     this.mailbox = new Mailbox(database, this.#mail, local, services);
+    this.routes = new Routes(this, this.#subscriptions, this.#roster, local);
     this.topics = new Topics(database, services.config.journal);
     this.keys = new Keys(services);
   }
@@ -59,17 +66,18 @@ export class Hub {
     const enter = (): void => {
       if (local.isJoined) {
         local.label = this.#roster.assignLabel(this.services.project());
-        this.#removeExpired();
         this.#mail.adopt(local.root.id);
-        this.mailbox.restore();
+        if (!this.#joinedWith) this.mailbox.restore();
       }
-      this.#roster.save(local.entryOf(local.root));
-      this.#listen();
+      for (const member of local.all) this.#roster.save(local.entryOf(member));
+      this.#roster.removeExpired(Date.now() - this.services.config.journal.maxAgeDays * DAY_MS);
     };
     this.#joining ??= database.change(enter).then(
       () => {
-        this.mailbox.announce();
+        this.#joinedWith = this.#ownerAndFile();
         this.#listen().wake();
+        // A host can take its mail only once `createFabric` has returned.
+        setImmediate(() => this.mailbox.announce());
       },
       (error) => {
         this.#joining = undefined;
@@ -101,28 +109,37 @@ export class Hub {
   }
 
   /** An event is written only if somebody subscribes to it, or along with a change of state. */
-  async emit(source: Entry, event: string, data: EventData | undefined): Promise<void> {
-    const { hops } = this.mailbox;
-    await this.join();
-    if (this.#changed.size > 0 || this.#subscriptions.ofSource(source).some(({ events }) => events.includes(event)))
-      await this.change(() => this.#subscriptions.publish(source, { event, data, hops }));
+  emit(source: Entry, member: Member, event: string, data: EventData | undefined): Promise<void> | void {
+    const hops = this.mailbox.hopsOf(member);
+    // A provider's work stays listed after its end, which ends its subscriptions all the same.
+    if (source.record.finishedAt !== undefined)
+      return this.change(() => this.#subscriptions.endSource(source, { event, data, hops }));
+    const routes = this.database.exists ? this.#subscriptions.ofSource(source) : [];
+    if (this.#changed.size > 0 || routes.some(({ events }) => events.includes(event)))
+      return this.change(() => this.#subscriptions.publish(source, { event, data, hops }));
   }
 
-  remove(entry: Entry, event = ""): Promise<void> {
+  remove(entry: Entry, member: Member, event = ""): Promise<void> {
     return this.change(() => {
-      this.#roster.remove(entry, { event, hops: this.mailbox.hops });
+      this.#roster.remove(entry, { event, hops: this.mailbox.hopsOf(member) });
       // A follow-up may have started a child again meanwhile, under the same id.
-      const next = this.local.get(entry.record.id);
+      const next = this.local.get(member.id);
       if (next) this.#roster.save(this.local.entryOf(next));
     });
   }
 
   /** Records a message that a parent has handed to its child directly, so that its receipt can be asked for. */
-  record(id: string, { id: recipient, parentId = "" }: Member): Promise<unknown> {
+  record(id: string, child: Member, { kind, text }: { kind: Delivery; text: string }): Promise<unknown> {
     const { local } = this;
-    const from = local.identityOf(local.get(parentId) ?? local.root);
-    const row = { id, recipient, owner: local.owner, sender_owner: null, state: "taken" } as const;
-    return this.change(() => this.#mail.post(row, { kind: "steer", from, text: "", triggerTurn: false, hops: 0 }));
+    this.mailbox.noteInput(child);
+    const from = local.identityOf(local.get(child.parentId ?? "") ?? local.root);
+    const row = { id, recipient: child.id, owner: local.owner, sender_owner: null, state: "taken" } as const;
+    const body = { kind, from, text: oneLine(text, LOGGED_CHARS), triggerTurn: false, hops: 0 };
+    return this.change(() => this.#mail.post(row, body));
+  }
+
+  markDelivered(id: string): Promise<void> {
+    return this.change(() => this.#mail.markDelivered(id));
   }
 
   members({ scope = "project", kinds, includeStale, limit }: MembersInput, caller: Caller): Participant[] {
@@ -130,7 +147,7 @@ export class Hub {
     const isInScope = (record: Participant): boolean =>
       scope === "project" || (scope === "local" ? record.local : record.rootId === local.root.id);
     return this.#roster
-      .visibleTo(local.of(caller), { includeStale })
+      .visibleTo(local.of(caller), includeStale ? { endedAfter: 0 } : {})
       .filter(({ record }) => isInScope(record) && (kinds?.includes(record.kind) ?? true))
       .slice(0, limit)
       .map((entry) => this.#withPending(entry));
@@ -144,7 +161,11 @@ export class Hub {
     const from = this.local.of(caller);
     const to = this.#roster.resolve(from, command.id, command.ownerIncarnation);
     await this.join();
-    return this.#sender.send(command, from, to, this.mailbox.hops, caller.signal);
+    // A parent's words count as a user's, and a child's report to its ancestor adds no hop.
+    const { local, mailbox } = this;
+    const ownHops = to.record.kind === "root" ? mailbox.hopsOf(local.root) : 0;
+    const hops = local.isInLineage(from, to.record) ? ownHops : mailbox.hopsOf(from) + 1;
+    return this.#sender.send(command, from, to, hops, caller.signal);
   }
 
   /** With `timeoutMs`, it waits while the message is queued. */
@@ -158,58 +179,23 @@ export class Hub {
     }
   }
 
-  subscribe(input: SubscribeInput, caller: Caller): Promise<Subscription & { sourceStatus: string }> {
-    const creator = this.local.of(caller);
-    return this.change(() => {
-      const source = this.#roster.resolve(creator, input.from);
-      const { record: target } = this.#roster.resolve(creator, input.to ?? "main");
-      if (target.id === source.record.id)
-        throw new FabricError("invalid_arguments", "`from` and `to` are the same participant.");
-      if (!target.capabilities.includes(input.delivery))
-        throw new FabricError("unsupported", `${target.id} does not take "${input.delivery}".`);
-      return { ...this.#subscriptions.add(source, target.id, creator.id, input), sourceStatus: source.record.status };
-    }, caller.signal);
-  }
-
-  /** The subscriptions whose two ends the caller may see. */
-  subscriptions(filter: { from?: string; to?: string }, caller: Caller): Subscription[] {
-    if (!this.database.exists) return [];
-    const records = this.members({ includeStale: true }, caller);
-    const isVisible = (id: string, wanted: string | undefined, isLive: boolean): boolean =>
-      records.some(
-        (record) =>
-          record.id === id &&
-          !(isLive && record.stale) &&
-          [undefined, id, record.label, record.local && record.kind === "root" && "main"].includes(wanted),
-      );
-    return this.#subscriptions
-      .all()
-      .filter(({ from, to }) => isVisible(from, filter.from, true) && isVisible(to, filter.to, false));
-  }
-
-  async unsubscribe(id: string, caller: Caller): Promise<boolean> {
-    const isVisible = this.subscriptions({}, caller).some((route) => route.id === id);
-    return isVisible && this.change(() => this.#subscriptions.remove(id), caller.signal);
-  }
-
   async notice(known: PeerNotice["peers"]): Promise<PeerNotice | undefined> {
     await this.join();
-    const roots = this.members({ kinds: ["root"], includeStale: true }, {});
-    return peerNotice(
-      roots.filter(({ id }) => id !== this.local.root.id),
-      known,
-      this.services.home.workspace,
-    );
+    const { root } = this.local;
+    const records = this.#roster.visibleTo(root, { endedAfter: Date.now() - GRACE_MS }).map(({ record }) => record);
+    const peers = records.filter(({ id, kind }) => kind === "root" && id !== root.id);
+    return peerNotice(peers, known, this.services.home.workspace);
   }
 
   /** The latest messages to and from a participant, for a person. */
   log(id: string): string {
-    const rows = this.database.exists ? this.#mail.exchangedWith(this.find(id, {}).id, LOGGED_MESSAGES) : [];
+    const participant = this.find(id, {});
+    const rows = this.database.exists ? this.#mail.exchangedWith(participant.id, LOGGED_MESSAGES) : [];
     const lines = rows.map((row) => {
       const { from, kind, text } = mailOf(row);
       const time = new Date(row.created).toLocaleTimeString("en-GB");
       const state = row.state === "taken" ? "queued" : row.state;
-      return `${time} ${from.label ?? from.name} > ${row.recipient} (${kind}, ${state}): ${text}`;
+      return `${time} ${from.label ?? from.name} > ${row.recipient} (${kind}, ${state}): ${oneLine(text, LOGGED_CHARS)}`;
     });
     return lines.join("\n");
   }
@@ -218,23 +204,19 @@ export class Hub {
     const { local } = this;
     clearTimeout(this.#saveTimer);
     await this.#joining?.catch(() => {});
-    this.#listener?.close();
-    await Promise.all([this.mailbox.settled(), this.keys.close()]);
+    this.#stopListening();
+    await Promise.all([this.mailbox.close(), this.keys.close()]);
     if (!this.#joining) return;
     await this.change(() => {
       for (const member of local.all.reverse()) this.#roster.remove(local.entryOf(member), { event: "", hops: 0 });
     });
-    removeIfPossible(local.signalFile(local.owner));
   }
 
   #listen(): SignalListener {
     this.#listener ??= new SignalListener(this.local.signalFile(this.local.owner), () => {
       try {
         this.mailbox.collect();
-        if (Date.now() - this.#sourcesCheckedAt < SOURCE_CHECK_MS) return;
-        this.#sourcesCheckedAt = Date.now();
-        // A source that dies cannot say so. Its subscribers notice, and whoever is first tells them all.
-        this.#roster.deadAmong(this.#subscriptions.sourceOwners((id) => this.local.get(id) !== undefined));
+        if (Date.now() - this.#checkedAt >= CHECK_MS) this.#check();
       } catch (error) {
         this.services.warn(error);
       }
@@ -242,18 +224,30 @@ export class Hub {
     return this.#listener;
   }
 
+  #stopListening(): void {
+    this.#listener?.close();
+    if (this.#listener) removeIfPossible(this.#listener.file);
+  }
+
+  #check(): void {
+    this.#checkedAt = Date.now();
+    if (this.#joinedWith === this.#ownerAndFile()) {
+      // A source that dies cannot say so. Its subscribers notice, and whoever is first tells them all.
+      this.#roster.deadAmong(this.#subscriptions.sourceOwners((id) => this.local.get(id) !== undefined));
+      return;
+    }
+    this.services.warn(new Error("Fabric's home was removed, and with it this session's claims and subscriptions."));
+    this.#stopListening();
+    this.#listener = this.#joining = undefined;
+    this.join().catch(this.services.warn);
+  }
+
+  #ownerAndFile(): string {
+    return `${this.local.owner} ${statSync(this.database.file, { throwIfNoEntry: false })?.ino}`;
+  }
+
   #withPending({ record }: Entry): Participant {
     const hasMail = this.database.exists && this.#mail.unreadCount(record.id) > 0;
     return { ...record, pendingMessages: record.pendingMessages || hasMail };
-  }
-
-  /** Removes the roots that were not resumed for as long as runs are kept, with their mail and subscriptions. */
-  #removeExpired(): void {
-    const { database } = this;
-    const before = Date.now() - this.services.config.journal.maxAgeDays * DAY_MS;
-    if (database.run("DELETE FROM members WHERE ended < ?", before) === 0) return;
-    const isGone = "recipient != ? AND recipient NOT IN (SELECT id FROM members)";
-    database.run(`DELETE FROM subscriptions WHERE ${isGone}`, this.local.root.id);
-    database.run(`DELETE FROM mail WHERE ${isGone} AND created < ?`, this.local.root.id, before);
   }
 }

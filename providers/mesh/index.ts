@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { type BuiltInProvider, defineBuiltInAction } from "../../guest-types/built-in.js";
 import { oneLine } from "../../guest-types/clip.js";
-import { errorCode, FabricError } from "../../guest-types/errors.js";
+import { cancellation, errorCode, FabricError } from "../../guest-types/errors.js";
 import type {
   Caller,
   Coordination,
@@ -20,7 +20,7 @@ import { claimResumeRules, defineClaimActions } from "./actions/claim-actions.js
 import { defineMeshActions } from "./actions/mesh-actions.js";
 import type { MeshDependencies } from "./dependencies.js";
 import type { Hub } from "./hub.js";
-import { LocalMembers } from "./local-members.js";
+import { type Entry, LocalMembers } from "./local-members.js";
 import type { MailQuery, WaitingMail } from "./mail/mailbox.js";
 import type { PeerNotice } from "./mail/notice.js";
 import { ProviderWork } from "./provider-work.js";
@@ -67,7 +67,12 @@ export class Mesh implements Directory, Coordination {
   /** What has been started without a caller to wait for it. */
   #background: Promise<unknown> = Promise.resolve();
   #isClosed = false;
-  readonly #load = onFirstUse(async () => {
+  readonly #load = async (): Promise<Hub> => {
+    const hub = this.#isClosed ? undefined : await this.#createHub();
+    if (!hub || this.#isClosed) throw cancellation();
+    return hub;
+  };
+  readonly #createHub = onFirstUse(async () => {
     const { Hub } = await import("./hub.js");
     this.#hub = new Hub(this.#open().database, this.#local, this.services);
     return this.#hub;
@@ -142,9 +147,17 @@ export class Mesh implements Directory, Coordination {
     return this.services.participant?.onMail ? [] : this.root.takeMail();
   }
 
+  /** Call it before the providers close, since it calls their `stop`. */
+  stopWork(): Promise<void> {
+    return this.#work.stopAll();
+  }
+
   async close(): Promise<void> {
-    await this.#work.stopAll();
-    await this.#background;
+    let awaited: unknown;
+    while (awaited !== this.#background) {
+      awaited = this.#background;
+      await awaited;
+    }
     this.#isClosed = true;
     await this.#hub?.close().catch(this.services.warn);
     await this.#tables?.database.close();
@@ -177,31 +190,25 @@ export class Mesh implements Directory, Coordination {
   #listingOf(member: Member): Listing {
     const local = this.#local;
     /** The entry is made at once, since the member's state may have moved on by the time that it is written. */
-    const withRecord = (work: (hub: Hub, entry: Parameters<Hub["remove"]>[0]) => unknown): void => {
+    const withEntry = (work: (hub: Hub, entry: Entry) => unknown): void => {
       const record = local.recordOf(member);
-      void this.#inBackground((hub) => work(hub, { ...local.entryOf(member), record }));
+      void this.#inBackground((hub) => work(hub, local.entryOf(member, record)));
     };
     return {
       changed: () => {
         local.touch(member);
         void this.#inBackground((hub) => hub.save(member, false));
       },
-      emit: (event, data) => withRecord((hub, entry) => hub.emit(entry, event, data)),
-      track: (send) => {
+      emit: (event, data) => withEntry((hub, entry) => hub.emit(entry, member, event, data)),
+      track: (message, send) => {
         const messageId = randomUUID();
-        let isRead = false;
-        let recording: Promise<unknown> | undefined;
-        const markRead = (): unknown => this.#inBackground((hub) => hub.mailbox.markRead(messageId));
-        send(() => {
-          isRead = true;
-          void recording?.then(markRead);
-        });
-        recording = this.#inBackground((hub) => hub.record(messageId, member));
-        if (isRead) void recording.then(markRead);
-        return { queued: true, messageId, state: isRead ? "delivered" : "queued", routed: "local", acknowledged: true };
+        // A runner may report the read at once, and the mark must come after the record.
+        send(() => queueMicrotask(() => void this.#inBackground((hub) => hub.markDelivered(messageId))));
+        void this.#inBackground((hub) => hub.record(messageId, member, message));
+        return { queued: true, messageId, state: "queued", routed: "local", acknowledged: true };
       },
       remove: (lastEvent) => {
-        if (local.remove(member)) withRecord((hub, entry) => hub.remove(entry, lastEvent));
+        if (local.remove(member)) withEntry((hub, entry) => hub.remove(entry, member, lastEvent));
       },
     };
   }
@@ -222,7 +229,7 @@ export class Mesh implements Directory, Coordination {
         if (local.isJoined) listing.changed();
       },
       emit(event, data) {
-        if (event === "pi.input" && data?.source !== "extension") mailbox()?.noteInput();
+        if (event === "pi.input" && data?.source !== "extension") mailbox()?.noteInput(local.root);
         if (local.isJoined) listing.emit(event, data);
       },
       takeMail: (query) => mailbox()?.take(query) ?? [],

@@ -1,6 +1,6 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import { hostname } from "node:os";
-import { cancellation } from "../../guest-types/errors.js";
+import { cancellation, FabricError } from "../../guest-types/errors.js";
 import type { Caller, Member, MemberState } from "../../guest-types/mesh/directory.js";
 import type { Participant } from "../../guest-types/mesh/participant.js";
 import { grantBeyond, type Scope } from "../../guest-types/scope.js";
@@ -13,6 +13,8 @@ export interface Entry {
   scope: Scope | undefined;
   /** A root that has not joined. Only its own Fabric sees it. */
   isHidden: boolean;
+  /** A root that a later Fabric can resume, so that its unread mail is kept. */
+  isResumable: boolean;
 }
 
 /** How a participant is named to others. */
@@ -102,6 +104,22 @@ export class LocalMembers {
     return [member.id, ...this.lineageOf(this.#members.get(member.parentId ?? "") ?? this.root)];
   }
 
+  /** Whether a participant is this member or one of its descendants. */
+  isWithin(id: string, ancestor: Member): boolean {
+    const member = this.#members.get(id);
+    return member !== undefined && this.lineageOf(member).includes(ancestor.id);
+  }
+
+  /** Whether a participant is this member, or an ancestor or a descendant of it. */
+  isInLineage(member: Member, { id, local }: Participant): boolean {
+    return local && (this.lineageOf(member).includes(id) || this.isWithin(id, member));
+  }
+
+  requireReach(member: Member, other: Participant): void {
+    if (member.keepsToLineage && !this.isInLineage(member, other))
+      throw new FabricError("denied", "This agent may address only its ancestors and its own children.");
+  }
+
   /** A scoped participant sees its ancestors, and otherwise only those that have no more rights than it has. */
   canSee(viewer: Member, { record, scope, isHidden }: Entry): boolean {
     if (record.local && this.lineageOf(viewer).includes(record.id)) return true;
@@ -128,9 +146,10 @@ export class LocalMembers {
     };
   }
 
-  entryOf(member: Member): Entry {
-    const isHidden = member === this.root && !this.isJoined;
-    return { owner: this.owner, record: this.recordOf(member), scope: member.scope, isHidden };
+  entryOf(member: Member, record = this.recordOf(member)): Entry {
+    const isRoot = member === this.root;
+    const isResumable = isRoot && this.isJoined && this.services.participant?.sessionId !== undefined;
+    return { owner: this.owner, record, scope: member.scope, isHidden: isRoot && !this.isJoined, isResumable };
   }
 
   identityOf(member: Member): Identity {

@@ -20,17 +20,24 @@ class Work implements Member, RegisteredWork {
   readonly scope: Member["scope"];
   readonly #state: MemberState;
   readonly #listing: Listing;
+  #stopping: Promise<StopOutcome> | undefined;
 
   constructor(
     readonly id: string,
-    private readonly given: WorkRegistration & { provider: string; parent: Member },
+    private readonly given: WorkRegistration,
+    { provider, parent }: { provider: string; parent: Member },
     add: (member: Member) => Listing,
   ) {
-    const { provider, parent, label } = given;
     const capabilities = (["steer", "followUp", "stop"] as const).filter((name) => given[name]);
     this.parentId = parent.id;
     this.scope = parent.scope;
-    this.#state = { name: clip(label, CHARS.label), status: "running", capabilities, provider, transport: "host" };
+    this.#state = {
+      name: clip(given.label, CHARS.label),
+      status: "running",
+      capabilities,
+      provider,
+      transport: "host",
+    };
     this.#listing = add(this);
   }
 
@@ -78,7 +85,13 @@ class Work implements Member, RegisteredWork {
     onRead();
   };
 
-  async stop(reason: string): Promise<StopOutcome> {
+  /** A stop that comes while another is under way shares its outcome. */
+  stop(reason: string): Promise<StopOutcome> {
+    this.#stopping ??= this.#stop(reason).finally(() => (this.#stopping = undefined));
+    return this.#stopping;
+  }
+
+  async #stop(reason: string): Promise<StopOutcome> {
     let detail: StopOutcome["detail"] = "timeout";
     const stopping = async (): Promise<void> => {
       detail = (await this.given.stop(reason))?.confirmed ? undefined : "declined";
@@ -112,8 +125,7 @@ export class ProviderWork {
     requireChars("A participant's id", id, CHARS.id);
     const ref = `provider:${provider}:${id}`;
     this.#makeRoom(ref);
-    const bound = Object.assign(Object.create(registration), { provider, parent });
-    const work = new Work(ref, bound, this.add);
+    const work = new Work(ref, registration, { provider, parent }, this.add);
     this.#byRef.set(ref, work);
     void run?.ended.then(({ status }) => {
       const isCancelled = status === "cancelled" || status === "timed_out";

@@ -7,6 +7,7 @@ import { Participant, ParticipantKind } from "../../guest-types/mesh/participant
 const LIFECYCLE_EVENTS = [
   ...["pi.input", "pi.agent_start", "pi.agent_end", "pi.turn_end", "pi.agent_settled"],
   ...["pi.tool_error", "pi.session_compact", "run.completed", "run.failed", "run.stopped", "run.timed_out"],
+  "participant.ended",
 ];
 
 export const MembersInput = Fields({

@@ -13,8 +13,9 @@ async function mcpClient({ cwd, env }, mode = "legacy") {
     new StdioClientTransport({ command: process.execPath, args: [CLI, "mcp", "--allow", "agent"], cwd, env }),
   );
   onTestFinished(() => client.close());
-  return async (code) =>
+  const run = async (code) =>
     (await client.callTool({ name: "fabric_exec", arguments: { code } })).content.map(({ text }) => text);
+  return Object.assign(run, { client });
 }
 
 it.each(["legacy", { pin: "2026-07-28" }])(
@@ -42,6 +43,23 @@ it.each(["legacy", { pin: "2026-07-28" }])(
     ]);
   },
 );
+
+it("an MCP client reports no events, and its mail does not wait for a resume", async () => {
+  const project = withPeers(tempProject({}, { allow: ["agent"] }));
+  const peer = await project.join("peer");
+  const run = await mcpClient(project);
+  await run("return 1");
+  await expect.poll(() => peer.agents.peers(), PATIENT).toMatchObject([{ name: "editor" }]);
+  const route = { from: "editor", delivery: "steer", triggerTurn: false };
+  await expect(peer.agents.subscribe({ ...route, events: ["pi.agent_settled"] })).rejects.toMatchObject({
+    code: "unsupported",
+  });
+  await peer.agents.subscribe({ ...route, events: ["participant.ended"] });
+  const { messageId } = await peer.agents.steer({ id: "editor", message: "unread" });
+  await run.client.close();
+  expect(await peer.agents.receipt({ messageId, timeoutMs: 20_000 })).toMatchObject({ state: "undelivered" });
+  await expect.poll(() => peer.texts(), PATIENT).toEqual(["WOR-2 (editor): participant.ended."]);
+});
 
 describeWithPi("two Pi sessions and an MCP client", () => {
   it("coordinate an edit", { timeout: 90_000 }, async () => {

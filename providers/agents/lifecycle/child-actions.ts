@@ -3,7 +3,7 @@ import type { Static } from "@sinclair/typebox";
 import type { BuiltInContext } from "../../../guest-types/built-in.js";
 import { clip } from "../../../guest-types/clip.js";
 import { FabricError } from "../../../guest-types/errors.js";
-import type { Command } from "../../../guest-types/mesh/directory.js";
+import type { Command, Delivery } from "../../../guest-types/mesh/directory.js";
 import type { Participant, Receipt } from "../../../guest-types/mesh/participant.js";
 import { POLL_MS, unlessAborted, within } from "../../../platform/async.js";
 import { yieldInOrder } from "../../../platform/scheduler/time-slices.js";
@@ -28,8 +28,8 @@ const LISTED_TEXT_CHARS = 200;
 
 type Sent = AgentReport & Receipt;
 
-function send(child: Child, handOver: (onRead: () => void) => void): Sent {
-  return { ...child.listing.track(handOver), ...child.record.report };
+function send({ listing, messages, record }: Child, kind: Delivery, text: string): Sent {
+  return { ...listing.track({ kind, text }, (onRead) => messages[kind](text, onRead)), ...record.report };
 }
 
 /** A child reads its parent's words as they are, with no envelope. */
@@ -111,7 +111,7 @@ export class ChildActions {
   async steer({ id, ...input }: Static<typeof Inputs.MessageInput>, context: BuiltInContext): Promise<Sent> {
     const child = await this.#requireRunning(id, this.#requester(context));
     requireCapability(child.runner, "steer", "agents.steer");
-    return send(child, (onRead) => child.messages.steer(textOf(input), onRead));
+    return send(child, "steer", textOf(input));
   }
 
   async followUp({ id, ...input }: Static<typeof Inputs.MessageInput>, context: BuiltInContext): Promise<Sent> {
@@ -121,11 +121,18 @@ export class ChildActions {
       const found = await this.supervisor.find(id, requester);
       const child = this.supervisor.children.get(id);
       if (!child || child.hasEnded) {
-        const resumed = this.#launcher.resume(child?.record ?? found, message, context, requester);
-        return send(resumed, (onRead) => resumed.messages.track(message, onRead));
+        const { listing, messages, record } = this.#launcher.resume(
+          child?.record ?? found,
+          message,
+          context,
+          requester,
+        );
+        if (child) messages.takeOver(child.messages);
+        const receipt = listing.track({ kind: "followUp", text: message }, (onRead) => messages.track(message, onRead));
+        return { ...receipt, ...record.report };
       }
       if (!child.messages.isOver) {
-        const sent = send(child, (onRead) => child.messages.followUp(message, onRead));
+        const sent = send(child, "followUp", message);
         // Queueing rewrote the whole record, so yield before the next follow-up does so again.
         await yieldInOrder();
         return sent;

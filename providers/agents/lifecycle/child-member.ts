@@ -22,6 +22,7 @@ export function memberOf(child: RunningChild, messages: MessageLoop, finished: (
     parentId: report.parentId,
     scope: terms.scope,
     isRestricted: terms.tools !== undefined || terms.writePolicy !== undefined,
+    keepsToLineage: !terms.recursive,
     state() {
       const { name, status, runner, cwd, model, thinking, currentTool, turns, toolCalls, usage } = report;
       const activity = { currentTool, turns, toolCalls, usage };

@@ -21,7 +21,7 @@ export class MessageLoop {
   /** Steering messages that arrived while the child was not answering. */
   readonly #steering: string[] = [];
   /** The messages whose senders want to know when the model has them. */
-  readonly #tracked: { text: string; onRead(): void }[] = [];
+  #tracked: { text: string; onRead(): void; isSent?: true }[] = [];
   #isInterrupted = false;
   #onMessage: (() => void) | undefined;
   /** The loop has ended, and takes no more messages. */
@@ -42,7 +42,7 @@ export class MessageLoop {
 
   steer(message: string, onRead?: () => void): void {
     this.#accept(message, onRead);
-    if (this.#answering) this.#answering.steer?.(message);
+    if (this.#answering) this.#steer(this.#answering, message);
     else this.#steering.push(message);
     this.#onMessage?.();
   }
@@ -51,9 +51,15 @@ export class MessageLoop {
     this.#tracked.push({ text, onRead });
   }
 
+  /** Goes on tracking the follow-ups that an earlier loop of this child has left unsent. */
+  takeOver(earlier: MessageLoop): void {
+    const unsent = new Set(this.record.unsent);
+    this.#tracked.push(...earlier.#tracked.filter(({ text, isSent }) => !isSent && unsent.has(text)));
+  }
+
   /** For a runner that can tell when its model gets a message. Otherwise the answer tells. */
   noteRead(text: string): void {
-    const index = this.#tracked.findIndex((message) => message.text === text);
+    const index = this.#tracked.findIndex((message) => message.isSent && message.text === text);
     if (index >= 0) this.#tracked.splice(index, 1)[0]?.onRead();
   }
 
@@ -81,7 +87,7 @@ export class MessageLoop {
     try {
       for (;;) {
         const text = await this.#ask(conversation, unsent.shift() ?? (this.#steering.shift() as string));
-        if (isBatched && unsent.length > 1) unsent.push(unsent.splice(0).join("\n\n"));
+        if (isBatched && unsent.length > 1) unsent.push(this.#join(unsent.splice(0)));
         if (hasQueued()) continue;
         if (text === undefined) throw new Ended("stopped", "It was interrupted. agents.followUp lets it go on.");
         const results = await childResults(new Promise((resolve) => (this.#onMessage = resolve)));
@@ -105,19 +111,41 @@ export class MessageLoop {
     if (onRead) this.track(text, onRead);
   }
 
+  /** Makes one message of several, which are then read together. */
+  #join(texts: string[]): string {
+    const joined = texts.join("\n\n");
+    const parts = this.#tracked.filter(({ text, isSent }) => !isSent && texts.includes(text));
+    this.#tracked = this.#tracked.filter((message) => !parts.includes(message));
+    this.track(joined, () => {
+      for (const { onRead } of parts) onRead();
+    });
+    return joined;
+  }
+
+  #noteSent(text: string): void {
+    const message = this.#tracked.find((one) => !one.isSent && one.text === text);
+    if (message) message.isSent = true;
+  }
+
+  #steer(conversation: Conversation, message: string): void {
+    this.#noteSent(message);
+    conversation.steer?.(message);
+  }
+
   /** Gives undefined for an answer that was interrupted. */
   async #ask(conversation: Conversation, message: string): Promise<string | undefined> {
     this.#isInterrupted = false;
     this.save();
+    this.#noteSent(message);
     const answer = conversation.ask(message);
     this.#answering = conversation;
-    for (const steering of this.#steering.splice(0)) conversation.steer?.(steering);
+    for (const steering of this.#steering.splice(0)) this.#steer(conversation, steering);
     try {
       const text = await answer;
       requireShortText("Its answer", text.length);
       this.record.report.text = text;
-      for (const sent of this.#tracked.filter((one) => !this.record.unsent.some((unsent) => unsent.includes(one.text))))
-        this.noteRead(sent.text);
+      for (const { isSent, onRead } of this.#tracked) if (isSent) onRead();
+      this.#tracked = this.#tracked.filter(({ isSent }) => !isSent);
       return text;
     } catch (error) {
       if (this.#isInterrupted) return undefined;

@@ -6,6 +6,17 @@ import { MessageState, Participant } from "../../../guest-types/mesh/participant
 import type { Hub } from "../hub.js";
 import { Id, MembersInput, RootView, SubscribeInput, Subscription, Timeout } from "../schemas.js";
 
+/** Leaves out of a list what only programs need: the owner's ids, times, and whatever has its usual value. */
+function briefView(entries: Participant[]): unknown {
+  return entries.map((entry) => {
+    const { rootId, ownerHostId, ownerIdentityId, ownerIncarnation, sessionId, transport, capabilities, ...rest } =
+      entry;
+    const { startedAt, updatedAt, usage, pendingMessages, local, stale, canWake, ...shown } = rest;
+    const flags = Object.entries({ pendingMessages, local, stale }).filter(([, isSet]) => isSet);
+    return { ...shown, ...Object.fromEntries(flags), ...(canWake === false && { canWake }) };
+  });
+}
+
 export function defineAgentActions(load: () => Promise<Hub>) {
   const reading = { risk: "read", input: Fields({}), footprint: () => ({}) } as const;
   return {
@@ -14,6 +25,7 @@ export function defineAgentActions(load: () => Promise<Hub>) {
       description: "List who is at work in this project: sessions, child agents and providers' work, oldest first.",
       input: MembersInput,
       output: Type.Array(Participant),
+      view: briefView,
       run: async (args, context) => (await load()).members(args, context),
     }),
     main: defineBuiltInAction({
@@ -26,6 +38,7 @@ export function defineAgentActions(load: () => Promise<Hub>) {
       ...reading,
       description: "List the other sessions in this project. agents.steer reaches them.",
       output: Type.Array(RootView),
+      view: briefView,
       async run(_, context) {
         const roots = (await load()).members({ kinds: ["root"] }, context);
         return roots.filter(({ local }) => !local).map((root) => ({ ...root, kind: "peer" }));
@@ -52,14 +65,14 @@ export function defineAgentActions(load: () => Promise<Hub>) {
       input: SubscribeInput,
       output: Fields({ ...Subscription.properties, sourceStatus: Type.String() }),
       footprint: () => ({}),
-      run: async (args, context) => (await load()).subscribe(args, context),
+      run: async (args, context) => (await load()).routes.subscribe(args, context),
     }),
     subscriptions: defineBuiltInAction({
       ...reading,
       description: "List the project's subscriptions.",
       input: Fields({ from: Type.Optional(Id), to: Type.Optional(Id) }),
       output: Type.Array(Subscription),
-      run: async (args, context) => (await load()).subscriptions(args, context),
+      run: async (args, context) => (await load()).routes.list(args, context),
     }),
     unsubscribe: defineBuiltInAction({
       description: "End a subscription.",
@@ -68,7 +81,7 @@ export function defineAgentActions(load: () => Promise<Hub>) {
       input: Fields({ id: Type.String() }),
       output: Fields({ removed: Type.Boolean() }),
       footprint: () => ({}),
-      run: async ({ id }, context) => ({ removed: await (await load()).unsubscribe(id, context) }),
+      run: async ({ id }, context) => ({ removed: await (await load()).routes.unsubscribe(id, context) }),
     }),
   };
 }

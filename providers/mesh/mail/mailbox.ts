@@ -1,17 +1,20 @@
 // The receiving side: takes the mail for this Fabric's members, and keeps the root's until its host asks for it.
-import { toErrorData } from "../../../guest-types/errors.js";
+import { FabricError, toErrorData } from "../../../guest-types/errors.js";
 import type { Delivery, Member } from "../../../guest-types/mesh/directory.js";
+import { within } from "../../../platform/async.js";
 import type { LateResult } from "../../../platform/inbox.js";
 import type { MeshDependencies } from "../dependencies.js";
 import { MESH_LIMITS } from "../limits.js";
 import type { LocalMembers } from "../local-members.js";
 import type { MeshDatabase } from "../tables/database.js";
-import { type Mail, type MailRow, type MailState, type MailTable, mailOf, type Reply } from "../tables/mail-table.js";
+import { type Mail, type MailRow, type MailTable, mailOf, type Reply } from "../tables/mail-table.js";
 import { envelopeOf } from "./envelope.js";
 
 /** One batch has about this much text, so that a full mailbox cannot fill a model's context at once. */
 const BATCH_CHARS = 100_000;
 const RETRY_MS = 10;
+/** A provider's handler that never returns must not keep the Fabric from closing. */
+const CLOSE_TIMEOUT_MS = 1000;
 
 export interface WaitingMail {
   delivery: Delivery;
@@ -27,11 +30,12 @@ export interface MailQuery {
 }
 
 export class Mailbox {
-  /** The length of the chain of messages that the root's model is answering. */
-  hops = 0;
+  /** For each member, the length of the chain of messages that it is answering. */
+  readonly #hops = new WeakMap<Member, number>();
   #wakeUps = 0;
   #unread: Mail[] = [];
   #isCollecting = false;
+  #isClosed = false;
   readonly #handling = new Set<Promise<unknown>>();
 
   constructor(
@@ -49,9 +53,16 @@ export class Mailbox {
     }));
   }
 
-  /** The user's input starts the counts anew. */
-  noteInput(): void {
-    this.hops = this.#wakeUps = 0;
+  hopsOf(member: Member): number {
+    return this.#hops.get(member) ?? 0;
+  }
+
+  /** A word from the root's user, or from a child's parent, starts the counts anew, also for the mail that waits. */
+  noteInput(member: Member): void {
+    this.#hops.delete(member);
+    if (member !== this.local.root) return;
+    this.#wakeUps = 0;
+    for (const mail of this.#unread) mail.hops = 0;
   }
 
   /** Takes what is queued for this Fabric. With nothing queued it only reads. */
@@ -79,18 +90,21 @@ export class Mailbox {
   restore(): void {
     const { table, local } = this;
     const { hasReceived } = this.services.participant ?? {};
-    const ofRoot = (state: MailState): MailRow[] =>
-      table.ownedHere(state).filter((row) => row.recipient === local.root.id);
-    for (const id of hasReceived ? table.deliveredTo(local.root.id) : [])
-      if (!hasReceived?.(id)) table.move(id, "delivered", "taken");
-    this.#unread = ofRoot("taken").map(mailOf);
+    if (hasReceived)
+      for (const { id, state } of table.acceptedFor(local.root.id)) {
+        const actual = hasReceived(id) ? "delivered" : "taken";
+        if (actual !== state) table.move(id, state, actual);
+      }
+    const rows = table.ownedHere("taken").filter(({ recipient }) => recipient === local.root.id);
+    this.#unread = rows.map(mailOf);
   }
 
   announce(): void {
-    if (this.#unread.length > 0) (this.services.participant?.onMail ?? this.services.onResultWaiting)?.();
+    if (this.#unread.length > 0 && !this.#isClosed)
+      (this.services.participant?.onMail ?? this.services.onResultWaiting)?.();
   }
 
-  /** Hands over the root's mail, in order. It is marked as delivered first, so that no crash can repeat it. */
+  /** Hands over the root's mail, in order. */
   take({ delivery, maxChars }: MailQuery = {}): LateResult[] {
     const batch: [Mail, string][] = [];
     let room = maxChars ?? BATCH_CHARS;
@@ -115,19 +129,21 @@ export class Mailbox {
       };
     });
     if (results.some(({ message }) => message.triggerTurn)) this.#wakeUps++;
-    // A root that cannot be woken acts for its own user, and an idle one starts a chain afresh.
-    const { canWake, status } = this.local.rootState;
-    if (canWake) this.hops = Math.max(status === "idle" ? 0 : this.hops, ...[...taken].map(({ hops }) => hops));
+    // A root that cannot be woken acts for its own user, and an idle one starts a chain afresh. The shortest chain
+    // counts, so that what is left of an old one does not cap a new one.
+    const { root, rootState } = this.local;
+    const earlier = rootState.status === "idle" ? 0 : this.hopsOf(root);
+    if (rootState.canWake) this.#hops.set(root, Math.max(earlier, Math.min(...[...taken].map(({ hops }) => hops))));
     return results;
   }
 
-  /** Records that a member's model has read a message. */
-  markRead(id: string): void {
-    this.#track(this.database.change(() => this.table.move(id, "taken", "delivered")));
+  async close(): Promise<void> {
+    await within(Promise.all(this.#handling), CLOSE_TIMEOUT_MS);
+    this.#isClosed = true;
   }
 
-  async settled(): Promise<void> {
-    while (this.#handling.size > 0) await Promise.all(this.#handling);
+  #write(work: () => void): void {
+    if (!this.#isClosed) this.#track(this.database.change(work));
   }
 
   #track(work: Promise<unknown>): void {
@@ -135,17 +151,21 @@ export class Mailbox {
     this.#handling.add(tracked);
   }
 
+  /** Returns false if the mail must wait: a resumed host without `hasReceived` would get it twice after a crash. */
   #markDelivered(ids: string[]): boolean {
+    const mark = (): void => {
+      for (const id of ids) this.table.markDelivered(id);
+    };
+    const { sessionId, hasReceived } = this.services.participant ?? {};
+    const mustWait = sessionId !== undefined && !hasReceived;
     try {
-      const isMarked = this.database.writeNow(() => {
-        for (const id of ids) this.table.move(id, "taken", "delivered");
-      });
-      if (!isMarked) setTimeout(() => this.announce(), RETRY_MS).unref();
-      return isMarked;
+      if (this.database.writeNow(mark)) return true;
+      if (mustWait) setTimeout(() => this.announce(), RETRY_MS).unref();
     } catch (error) {
       this.services.warn(error);
-      return false;
     }
+    if (!mustWait) this.#write(mark);
+    return !mustWait;
   }
 
   #isCapped({ hops }: Mail): boolean {
@@ -162,9 +182,10 @@ export class Mailbox {
 
   #dispatch(rows: MailRow[]): void {
     const { local } = this;
+    if (this.#isClosed) return;
     for (const row of rows) {
       if (row.recipient !== local.root.id) this.#track(this.#carryOut(mailOf(row), local.get(row.recipient)));
-      else if (!this.#unread.some(({ id }) => id === row.id)) this.#unread.push(mailOf(row));
+      else this.#unread.push(mailOf(row));
     }
     // The sender has its answer already. This only guards against a power cut.
     if (rows.length > 0) this.#track(this.database.sync());
@@ -173,18 +194,19 @@ export class Mailbox {
 
   async #carryOut(mail: Mail, member: Member | undefined): Promise<void> {
     const { id, kind, text, data, from } = mail;
-    let state: MailState = "taken";
+    let isRead = false;
     let reply: Reply = {};
     let isAnswered = false;
     const onRead = (): void => {
-      state = "delivered";
-      if (isAnswered) this.markRead(id);
+      isRead = true;
+      if (isAnswered) this.#write(() => this.table.markDelivered(id));
     };
     try {
       if (!member) reply = { error: { code: "agent_ended", message: "It has ended." } };
-      else if (kind !== "stop")
+      else if (kind !== "stop") {
+        this.#countHop(member, mail);
         await member.receive?.({ delivery: kind, text, data, envelope: envelopeOf(mail) }, onRead);
-      else {
+      } else {
         reply = { stopped: await member.stop?.(`stopped by ${from.id}`) };
         onRead();
       }
@@ -192,7 +214,23 @@ export class Mailbox {
       reply = { error: toErrorData(error) };
     }
     isAnswered = true;
-    const answered = reply.error ? "refused" : state;
-    await this.database.change(() => this.table.move(id, "taken", answered, reply));
+    this.#write(() => {
+      const isGone = reply.error !== undefined || this.local.get(member?.id ?? "") !== member;
+      const unread = isGone ? "undelivered" : "taken";
+      const state = isRead ? "delivered" : unread;
+      // The member's end has marked an event as undelivered already.
+      if (!this.table.move(id, "taken", state, reply) && isRead) this.table.markDelivered(id);
+    });
+  }
+
+  /** Any message prolongs a child's work, so one that is past the cap is refused. */
+  #countHop(member: Member, { hops }: Mail): void {
+    if (member.kind !== "agent") return;
+    if (hops > MESH_LIMITS.hops)
+      throw new FabricError(
+        "limit_exceeded",
+        `Agents have answered each other ${MESH_LIMITS.hops} times in a row, which is the limit. Go on without it.`,
+      );
+    this.#hops.set(member, hops);
   }
 }

@@ -6,7 +6,7 @@ import { escapeXml } from "./envelope.js";
 
 const LISTED_PEERS = 12;
 /** A peer that is back within this time, as after a reload, has not left. */
-const GRACE_MS = 20_000;
+export const GRACE_MS = 20_000;
 const ADVICE =
   "Leave changes that are not yours alone. Before sweeping edits, checkouts, resets or installs, ask them with " +
   "agents.steer(id, text). mesh.claim({paths}) reserves files.";
@@ -19,11 +19,9 @@ export interface PeerNotice {
 
 const field = (text: string): string => escapeXml(escapeControls(oneLine(text, 200)));
 
-/** `roots` are the other roots, with those that have ended. Undefined if the model knows them already. */
+/** `roots` are the other roots, with those that have only just ended. Undefined if the model knows them already. */
 export function peerNotice(roots: Participant[], known: PeerNotice["peers"], cwd: string): PeerNotice | undefined {
-  const present = roots.filter(
-    ({ id, stale, finishedAt = 0 }) => !stale || (id in known && Date.now() - finishedAt < GRACE_MS),
-  );
+  const present = roots.filter(({ id, stale }) => !stale || id in known);
   const peers = Object.fromEntries(present.map(({ id, label = id }) => [id, label]));
   const left = Object.keys(known).flatMap((id) => (id in peers ? [] : field(`${known[id]}`)));
   if (left.length === 0 && present.every(({ id }) => id in known)) return undefined;

@@ -1,31 +1,41 @@
 // The sending side: posts a command, and waits for its recipient's owner to accept it.
-import { cancellation, FabricError } from "../../../guest-types/errors.js";
+import { cancellation, errorMessage, FabricError } from "../../../guest-types/errors.js";
 import type { Command, Member } from "../../../guest-types/mesh/directory.js";
 import type { MessageState, Receipt, StopOutcome } from "../../../guest-types/mesh/participant.js";
 import { POLL_MS } from "../../../platform/async.js";
 import type { SignalListener } from "../../../platform/locks/signals.js";
+import { tryOr } from "../../../platform/try-or.js";
 import { MESH_LIMITS, smallJson } from "../limits.js";
 import { coversScope, displayName, type Entry, type LocalMembers } from "../local-members.js";
 import type { MeshDatabase } from "../tables/database.js";
 import { type MailBody, type MailTable, previousIncarnation, type Reply } from "../tables/mail-table.js";
+import type { Roster } from "../tables/roster.js";
 
 const ACCEPT_TIMEOUT_MS = 5000;
 /** The time that an owner has to carry out a command that it has taken. A child may need some seconds to stop. */
 const REPLY_TIMEOUT_MS = 10_000;
 
+type Answer = Reply & Pick<MessageState, "state">;
+
 function throwRefusal({ code, message }: NonNullable<Reply["error"]>): never {
   throw new FabricError(code, message);
+}
+
+function throwNotWithdrawn(cause: string, error: unknown): never {
+  const message = `${cause}. The command could not be withdrawn, and may yet be carried out. ${errorMessage(error)}`;
+  throw new FabricError("indeterminate", message);
 }
 
 export class Sender {
   constructor(
     private readonly database: MeshDatabase,
     private readonly table: MailTable,
+    private readonly roster: Roster,
     private readonly local: LocalMembers,
     private readonly listener: () => SignalListener,
   ) {}
 
-  /** `hops` is the length of the chain of messages that led to this one. */
+  /** `hops` is the length of the chain of messages that ends with this one. */
   async send(
     command: Command,
     from: Member,
@@ -45,7 +55,7 @@ export class Sender {
       text,
       data,
       triggerTurn: command.triggerTurn ?? (isToMain && from !== local.root),
-      hops: record.local ? hops : hops + 1,
+      hops,
       isUntrusted: from.isRestricted || !coversScope(from.scope, to.scope),
     };
     const id = await database.change(() => {
@@ -54,14 +64,14 @@ export class Sender {
       const message = `${displayName(record)} has ${MESH_LIMITS.unreadMessages} unread messages, which is the limit.`;
       throw new FabricError("limit_exceeded", message, { hint: "Wait until it has read them." });
     }, signal);
-    const { stopped, error } = await this.#replyTo(id, to, signal);
+    const { state, stopped, error, note } = await this.#replyTo(id, to, signal);
     if (error) throwRefusal(error);
     const routed = record.local ? (isToMain ? "main" : "local") : "mesh";
-    return stopped ?? { queued: true, ...this.stateOf(id), routed, acknowledged: true };
+    return stopped ?? { queued: true, messageId: id, state, note, routed, acknowledged: true };
   }
 
   stateOf(messageId: string): MessageState {
-    const { database, table, local } = this;
+    const { database, table } = this;
     const row = database.exists ? table.find(messageId.toWellFormed()) : undefined;
     if (!row)
       throw new FabricError("unknown_message", "No message of this project has that id, or it is no longer kept.", {
@@ -70,18 +80,14 @@ export class Sender {
     const { state, recipient, owner } = row;
     const { note, error }: Reply = JSON.parse(row.reply ?? "{}");
     if (state === "delivered" || state === "withdrawn") return { messageId, state };
-    if (state === "refused") return { messageId, state: "undelivered", note: error?.message };
-    const isListed = (): boolean =>
-      owner === local.owner
-        ? local.get(recipient) !== undefined
-        : database.all("SELECT 1 FROM members WHERE id = ? AND owner = ? AND ended IS NULL", recipient, owner).length >
-          0;
-    if (local.isAlive(owner) && isListed()) return { messageId, state: "queued", note };
-    // The recipient may have read the message just before it ended.
-    if (table.find(messageId)?.state !== state) return this.stateOf(messageId);
-    return recipient.startsWith("session:")
+    const presence = state === "undelivered" ? "gone" : this.roster.presenceOf(recipient, owner);
+    if (presence === "present") return { messageId, state: "queued", note };
+    // The recipient may have read the message just before it ended, or have been resumed just now.
+    const now = table.find(messageId);
+    if (now?.state !== state || now.owner !== owner) return this.stateOf(messageId);
+    return presence === "away"
       ? { messageId, state: "queued", note: "Its session has ended, and reads this if it is resumed." }
-      : { messageId, state: "undelivered", note: "It ended before it had read this." };
+      : { messageId, state: "undelivered", note: error?.message ?? "It ended before it had read this." };
   }
 
   #requireAllowed({ kind, ownerIncarnation }: Command, from: Member, { record }: Entry): void {
@@ -96,17 +102,18 @@ export class Sender {
       throw new FabricError("unsupported", `${displayName(record)} does not take "${kind}" now.`, {
         hint: `It is ${record.status}, and its capabilities are: ${record.capabilities.join(", ") || "none"}.`,
       });
-    const target = record.local ? local.get(record.id) : undefined;
-    if (kind === "stop" && from !== local.root && !(target && local.lineageOf(target).includes(from.id)))
+    local.requireReach(from, record);
+    if (kind === "stop" && from !== local.root && !(record.local && local.isWithin(record.id, from)))
       throw new FabricError("denied", "A child may stop only the work that it has started.");
   }
 
-  async #replyTo(id: string, { owner, record }: Entry, signal: AbortSignal | undefined): Promise<Reply> {
+  async #replyTo(id: string, { owner, record }: Entry, signal: AbortSignal | undefined): Promise<Answer> {
     const { database, table, local } = this;
     const start = Date.now();
     for (;;) {
-      const row = table.find(id);
-      if (row?.reply) return JSON.parse(row.reply);
+      // The command is posted, so a read that fails must not reject the call while the command can still arrive.
+      const row = tryOr(() => table.find(id), undefined);
+      if (row?.reply) return { ...JSON.parse(row.reply), state: row.state === "taken" ? "queued" : row.state };
       const waitedMs = Date.now() - start;
       const hasDied = waitedMs >= POLL_MS && !local.isAlive(owner);
       const limitMs = ACCEPT_TIMEOUT_MS + (row?.state === "queued" ? 0 : REPLY_TIMEOUT_MS);
@@ -115,12 +122,13 @@ export class Sender {
         continue;
       }
       const cause = `The owner of ${displayName(record)} ${hasDied ? "has died" : "did not answer in time"}`;
-      if (await database.change(() => table.move(id, "queued", "withdrawn")))
+      const withdrawing = database.change(() => table.move(id, "queued", "withdrawn"));
+      if (await withdrawing.catch((error) => throwNotWithdrawn(cause, error)))
         throw signal?.aborted
           ? cancellation()
           : new FabricError("not_delivered", `${cause}. The command was withdrawn, and will not be carried out.`);
       // The owner took the command just before it could be withdrawn.
-      if (row?.state === "queued" || table.find(id)?.reply) continue;
+      if (row?.state === "queued" || tryOr(() => table.find(id)?.reply, null)) continue;
       throw new FabricError(
         "indeterminate",
         `${cause}, and it had taken the command, which may have been carried out.`,

@@ -16,6 +16,7 @@ CREATE TABLE db.members (
   id TEXT NOT NULL, owner TEXT NOT NULL, label TEXT, record TEXT NOT NULL, ended INTEGER, PRIMARY KEY (id, owner)
 );
 CREATE INDEX db.members_by_owner ON members (owner);
+CREATE INDEX db.members_by_end ON members (ended);
 CREATE TABLE db.labels (number INTEGER PRIMARY KEY AUTOINCREMENT);
 CREATE TABLE db.mail (
   sequence INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, recipient TEXT NOT NULL, owner TEXT NOT NULL,
@@ -24,7 +25,8 @@ CREATE TABLE db.mail (
 CREATE INDEX db.mail_by_recipient ON mail (recipient, state);
 CREATE INDEX db.mail_by_owner ON mail (owner, state);
 CREATE TABLE db.subscriptions (
-  id TEXT PRIMARY KEY, source TEXT NOT NULL, source_owner TEXT NOT NULL, recipient TEXT NOT NULL, record TEXT NOT NULL
+  id TEXT PRIMARY KEY, source TEXT NOT NULL, source_owner TEXT NOT NULL, recipient TEXT NOT NULL,
+  recipient_owner TEXT NOT NULL, record TEXT NOT NULL
 );
 CREATE INDEX db.subscriptions_by_source ON subscriptions (source_owner, source);
 CREATE TABLE db.claims (
@@ -55,7 +57,9 @@ export class MeshDatabase extends Database {
     super(folder, MESH_FORMAT, warn);
   }
 
+  /** Ask this before a read, so that the read neither creates the file nor uses one that has been removed. */
   get exists(): boolean {
+    this.disconnectIfReplaced();
     return this.isOpen || existsSync(this.file);
   }
 

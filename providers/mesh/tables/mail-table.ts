@@ -1,5 +1,6 @@
 // A row is `queued` until its recipient's owner has taken it, `taken` until it reaches the model, and then `delivered`.
-// Its sender may withdraw it, or the owner refuse it. Each step is one conditional update, so only one side can win.
+// Its sender may withdraw it. It is `undelivered` if the owner refuses it, or if its recipient ends for good.
+// Each step is one conditional update, so only one side can win.
 import { randomUUID } from "node:crypto";
 import { DAY_MS, MiB } from "../../../guest-types/limits.js";
 import type { Command } from "../../../guest-types/mesh/directory.js";
@@ -13,7 +14,7 @@ const KEPT_MS = 7 * DAY_MS;
 const KEPT_BYTES = 256 * MiB;
 const PRUNE_EVERY = 64;
 
-export type MailState = "queued" | "taken" | "delivered" | "withdrawn" | "refused";
+export type MailState = "queued" | "taken" | "delivered" | "withdrawn" | "undelivered";
 
 export interface MailBody extends Pick<Command, "kind" | "data"> {
   from: Identity;
@@ -70,10 +71,10 @@ export class MailTable {
     return this.database.all(sql, this.local.owner, state);
   }
 
-  /** The ids of the mail that this Fabric, or an earlier owner of the recipient, has delivered. */
-  deliveredTo(recipient: string): string[] {
-    const sql = "SELECT id FROM mail WHERE recipient = ? AND state = 'delivered' AND owner = ?";
-    return this.database.all<MailRow>(sql, recipient, this.local.owner).map(({ id }) => id);
+  /** The mail that this Fabric, or an earlier owner of the recipient, has accepted. */
+  acceptedFor(recipient: string): Pick<MailRow, "id" | "state">[] {
+    const sql = "SELECT id, state FROM mail WHERE recipient = ? AND state IN ('taken', 'delivered') AND owner = ?";
+    return this.database.all(sql, recipient, this.local.owner);
   }
 
   /** The latest mail to or from a participant, oldest first. */
@@ -102,6 +103,18 @@ export class MailTable {
     return row !== undefined;
   }
 
+  /** A child that is continued still reads the follow-ups that it had left undelivered. */
+  markDelivered(id: string): void {
+    if (!this.move(id, "taken", "delivered")) this.move(id, "undelivered", "delivered");
+  }
+
+  /** Ends the unread mail of a recipient that is gone. A command whose sender still waits is left to the two sides. */
+  abandon(recipient: string, owner: string): void {
+    const sql = `UPDATE mail SET state = 'undelivered' WHERE recipient = ? AND state IN ('queued', 'taken')
+      AND owner = ? AND (reply NOT NULL OR sender_owner IS NULL)`;
+    this.database.run(sql, recipient, owner);
+  }
+
   /** Takes over what earlier owners of a root have left. A command that they had not accepted is refused. */
   adopt(recipient: string): void {
     const { database, local } = this;
@@ -110,7 +123,7 @@ export class MailTable {
       const sql =
         "SELECT id FROM mail WHERE owner = ? AND state = 'queued' AND recipient = ? AND sender_owner NOT NULL";
       for (const { id } of database.all<MailRow>(sql, owner, recipient))
-        this.move(id, "queued", "refused", { error: previousIncarnation(recipient) });
+        this.move(id, "queued", "undelivered", { error: previousIncarnation(recipient) });
       database.run("UPDATE mail SET owner = ? WHERE owner = ? AND recipient = ?", local.owner, owner, recipient);
     }
   }

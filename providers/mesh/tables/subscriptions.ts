@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { FabricError } from "../../../guest-types/errors.js";
 import type { EventData } from "../../../guest-types/mesh/directory.js";
+import type { Participant } from "../../../guest-types/mesh/participant.js";
 import { MESH_LIMITS } from "../limits.js";
 import { displayName, type Entry, identityOf } from "../local-members.js";
 import type { SubscribeInput, Subscription } from "../schemas.js";
@@ -15,6 +16,17 @@ export interface LifecycleEvent {
   event: string;
   data?: EventData;
   hops: number;
+}
+
+/** Refuses a subscription that would wait for ever. A library host may report any event, and other work comes to an end. */
+function requireCanReport(source: Participant, events: string[]): void {
+  if (source.finishedAt !== undefined)
+    throw new FabricError("agent_ended", `${displayName(source)} has ended as ${source.status}.`);
+  const isPossible = (event: string): boolean => event === ENDED || (source.runner === "pi" && event.startsWith("pi."));
+  if (source.kind !== "root" || source.runner === "library" || events.some(isPossible)) return;
+  throw new FabricError("unsupported", `${displayName(source)} never reports ${events.join(" or ")}.`, {
+    hint: source.runner === "pi" ? "A Pi session reports pi.agent_settled." : "Ask it to answer with agents.steer.",
+  });
 }
 
 /** Every method that writes must be called inside a transaction. */
@@ -40,17 +52,24 @@ export class Subscriptions {
     return rows.filter(({ recipient }) => isRecipient(recipient)).map(({ source_owner }) => source_owner);
   }
 
-  add(source: Entry, to: string, createdBy: string, input: SubscribeInput): Subscription {
+  add(source: Entry, target: Entry, createdBy: string, input: SubscribeInput): Subscription {
+    requireCanReport(source.record, input.events);
     if (this.ofSource(source).length >= MESH_LIMITS.subscriptions) {
       const message = `${source.record.id} has ${MESH_LIMITS.subscriptions} subscriptions, which is the limit.`;
       throw new FabricError("limit_exceeded", message, { hint: "End some with agents.unsubscribe." });
     }
     const { events, delivery, triggerTurn, once = false } = input;
-    const route = { id: randomUUID(), from: source.record.id, to, events: [...new Set(events)], delivery };
+    const route = {
+      id: randomUUID(),
+      from: source.record.id,
+      to: target.record.id,
+      events: [...new Set(events)],
+      delivery,
+    };
     const times = { createdAt: Date.now(), updatedAt: Date.now() };
     const record = { ...route, triggerTurn, once, afterSequence: 0, ...times, createdBy };
-    const values = [record.id, record.from, source.owner, to, JSON.stringify(record)];
-    this.database.run("INSERT INTO subscriptions VALUES (?, ?, ?, ?, ?)", ...values);
+    const values = [record.id, record.from, source.owner, record.to, target.owner, JSON.stringify(record)];
+    this.database.run("INSERT INTO subscriptions VALUES (?, ?, ?, ?, ?, ?)", ...values);
     return record;
   }
 
@@ -64,15 +83,17 @@ export class Subscriptions {
       if (route.events.includes(event.event)) this.#send(route, source, id, event);
   }
 
-  /** Tells the subscribers of a source that has gone, and removes its routes. A root that is resumed keeps its own. */
+  /** Tells the subscribers of a source that has gone, and removes its routes. */
   endSource(source: Entry, last: LifecycleEvent): void {
     const id = randomUUID();
     for (const route of this.ofSource(source)) {
       const event = route.events.includes(last.event) ? last : { ...last, event: ENDED };
       this.#send({ ...route, once: true }, source, id, event);
     }
-    if (source.record.kind !== "root")
-      this.database.run("DELETE FROM subscriptions WHERE recipient = ?", source.record.id);
+  }
+
+  removeRoutesTo(recipient: string): void {
+    this.database.run("DELETE FROM subscriptions WHERE recipient = ?", recipient);
   }
 
   #select(condition: string, ...values: string[]): Subscription[] {
@@ -82,9 +103,11 @@ export class Subscriptions {
 
   #send(route: Subscription, { record }: Entry, id: string, { event, data, hops }: LifecycleEvent): void {
     const { database, mail } = this;
-    // The mail of a root that is away waits under its last owner, until the root is resumed.
-    const sql = "SELECT owner FROM members WHERE id = ? ORDER BY ended IS NULL DESC, rowid DESC LIMIT 1";
-    const [recipient] = database.all<{ owner: string }>(sql, route.to);
+    // The mail of a root that is away waits under its last owner, until the root is resumed. Of two live processes
+    // on one session, the one that has subscribed gets it.
+    const sql = `SELECT owner FROM members WHERE id = ? ORDER BY ended IS NULL DESC,
+      owner = (SELECT recipient_owner FROM subscriptions WHERE id = ?) DESC, rowid DESC LIMIT 1`;
+    const [recipient] = database.all<{ owner: string }>(sql, route.to, route.id);
     const isFull = mail.unreadCount(route.to) >= MESH_LIMITS.unreadEvents;
     const now = Date.now();
     const sequence = route.afterSequence + 1;

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, readdirSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
@@ -116,6 +116,36 @@ describe("roots", () => {
     b.fabric.participant.emit("pi.turn_end");
     await sleep(2200);
     expect(logSize()).toBe(before);
+  });
+
+  it.each(["", "mesh", "locks"])("find each other again after the removal of <home>/%s", async (folder) => {
+    const project = peerProject();
+    const [a, b] = [await project.join("a"), await project.join("b")];
+    await a.agents.steer({ id: b.id, message: "before" });
+    rmSync(join(project.home, folder), { recursive: true, maxRetries: 3 });
+    await expect.poll(() => project.notices.filter((text) => text.includes("was removed")), PATIENT).toHaveLength(2);
+    await expect.poll(() => a.agents.peers(), PATIENT).toMatchObject([{ id: b.id }]);
+    await a.agents.steer({ id: b.id, message: "after" });
+    expect(b.texts()).toEqual(["before", "after"]);
+    await a.mesh.claim({ paths: "f" });
+    await expect(b.pi.write({ path: "f", content: "" })).rejects.toMatchObject({ code: "claimed" });
+  });
+
+  it("are not opened again after their Fabric has closed", async () => {
+    const project = peerProject();
+    const { fabric } = await project.join("a");
+    await fabric.close();
+    await expect(fabric.participant.members()).rejects.toMatchObject({ code: "cancelled" });
+    expect(readdirSync(join(project.home, "locks"))).toEqual([]);
+  });
+
+  it("are shown to a model in short", async () => {
+    const project = peerProject();
+    const [a] = [await project.join("a"), await project.join("b")];
+    const { text, value } = await a.fabric.exec({ code: "return agents.peers()" });
+    const entry = { id: "session:b", kind: "peer", label: "WOR-2", name: "b", status: "idle" };
+    expect(JSON.parse(text)).toEqual([{ ...entry, runner: "library", cwd: project.cwd }]);
+    expect(value).toMatchObject([{ ...entry, ownerIncarnation: expect.any(String) }]);
   });
 
   it("are bound by their scopes", async () => {

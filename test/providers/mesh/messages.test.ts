@@ -1,6 +1,8 @@
-import { describe, expect, it } from "vitest";
-import { call, describeWithEachRunner, gated, HANG, program, reportResults, userTexts } from "../../support/agents.js";
-import { PATIENT, peerProject, rejection, withPeers } from "../../support/peers.js";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import Database from "libsql";
+import { describe, expect, it, onTestFinished } from "vitest";
+import { PATIENT, peerProject, rejection } from "../../support/peers.js";
 
 async function pair(options) {
   const project = peerProject({}, options);
@@ -53,6 +55,19 @@ describe("a message to a root", () => {
     expect(b.texts()).toEqual(texts);
   });
 
+  it("is handed over while another process has the table locked", async () => {
+    const project = peerProject();
+    const [a, b] = [await project.join("a"), await project.join("b", { participant: { hasReceived: () => false } })];
+    const { messageId } = await a.agents.steer({ id: b.id, message: "now" });
+    const other = new Database(join(project.home, "mesh", readdirSync(join(project.home, "mesh"))[0], "mesh.db"));
+    onTestFinished(() => void other.close());
+    other.exec("BEGIN IMMEDIATE");
+    const texts = b.texts();
+    other.exec("ROLLBACK");
+    expect(texts).toEqual(["now"]);
+    expect(await a.agents.receipt({ messageId, timeoutMs: 20_000 })).toMatchObject({ state: "delivered" });
+  });
+
   it("needs approval", async () => {
     const [a, b] = await pair({ allow: [] });
     await expect(a.agents.steer({ id: b.id, message: "x" })).rejects.toMatchObject({ code: "denied" });
@@ -76,8 +91,9 @@ describe("a message to a root", () => {
     const send = () => a.agents.steer({ id: b.id, message: "x".repeat(1000) });
     await Promise.all(Array.from({ length: 256 }, send));
     await expect(send()).rejects.toMatchObject(rejection("limit_exceeded", "256 unread messages"));
-    const sizes = Array.from({ length: 5 }, () => b.texts().length);
-    expect([Math.max(...sizes) < 100, sizes.reduce((sum, size) => sum + size)]).toEqual([true, 256]);
+    const sizes = [];
+    await expect.poll(() => sizes.push(b.texts().length) && sizes.reduce((sum, size) => sum + size), PATIENT).toBe(256);
+    expect(Math.max(...sizes)).toBeLessThan(100);
     await send();
   });
 
@@ -100,6 +116,24 @@ describe("a message to a root", () => {
     b.fabric.participant.emit("pi.input");
     expect(await relay([b, a])).toEqual({ wakes: true });
   });
+
+  it.each(["sender", "recipient"])(
+    "that was left over from a long chain does not cap what the %s's user starts",
+    async (who) => {
+      const [a, b] = await pair();
+      const send = (from, to) => from.agents.steer({ id: to.id, message: "again", triggerTurn: true });
+      for (let hop = 1; hop <= 16; hop++) {
+        const [from, to] = hop % 2 ? [a, b] : [b, a];
+        await send(from, to);
+        to.texts();
+      }
+      await send(a, b);
+      (who === "sender" ? a : b).fabric.participant.emit("pi.input");
+      if (who === "sender") await send(a, b);
+      b.texts();
+      expect((await send(b, a)).note).toBeUndefined();
+    },
+  );
 
   it("wakes one root only so often between two inputs", async () => {
     const [a, b] = await pair();
@@ -129,6 +163,24 @@ describe("when the owner fails", () => {
     expect((await project.join("b")).texts()).toEqual([]);
   });
 
+  it("a message is undelivered if its root cannot be resumed", async () => {
+    const project = peerProject();
+    const [a, b] = [await project.join("a"), await project.join("b", { participant: { sessionId: undefined } })];
+    const { messageId } = await a.agents.steer({ id: "b", message: "unread" });
+    await b.fabric.close();
+    expect(await a.agents.receipt({ messageId })).toMatchObject({ state: "undelivered" });
+  });
+
+  it("a resumed host hears of its mail once it has its Fabric", async () => {
+    const [a, b, project] = await pair();
+    await a.agents.steer({ id: b.id, message: "kept" });
+    await b.fabric.close();
+    const texts = [];
+    const resumed = await project.join("b", { onResultWaiting: () => texts.push(...resumed.texts()) });
+    await expect.poll(() => texts, PATIENT).toEqual(["kept"]);
+    expect(project.notices).toEqual([]);
+  });
+
   it("a message that the host has lost is handed over again", async () => {
     const [a, b, project] = await pair();
     const { messageId } = await a.agents.steer({ id: b.id, message: "stored" });
@@ -147,11 +199,10 @@ describe("when the owner fails", () => {
     // A process that is stopped inside a transaction keeps the table locked. This write shows that it has none open.
     await a.mesh.publish({ topic: "t" });
     b.child.kill("SIGSTOP");
-    const cancelled = a.fabric.call(
-      "agents.steer",
-      { id: b.id, message: "cancelled" },
-      { signal: AbortSignal.timeout(300) },
-    );
+    const controller = new AbortController();
+    const cancelled = a.fabric.call("agents.steer", { id: b.id, message: "cancelled" }, { signal: controller.signal });
+    await expect.poll(() => a.fabric.participant.log(b.id), PATIENT).toContain("cancelled");
+    controller.abort();
     await expect(cancelled).rejects.toMatchObject({ code: "cancelled" });
     await expect(a.agents.steer({ id: b.id, message: "late" })).rejects.toMatchObject(
       rejection("not_delivered", "withdrawn"),
@@ -166,8 +217,8 @@ describe("when the owner fails", () => {
     const project = peerProject();
     const b = await project.joinApart("b");
     b.child.kill("SIGSTOP");
-    const sender = project.startCli(["peers", "send", b.id, "stale"]);
     const watcher = await project.join("watcher");
+    const sender = project.startCli(["peers", "send", b.id, "stale"]);
     await expect.poll(() => watcher.agents.status({ id: b.id }), PATIENT).toMatchObject({ pendingMessages: true });
     // The sender is held, so that it does not withdraw the command first.
     await watcher.mesh.publish({ topic: "t" });
@@ -180,59 +231,5 @@ describe("when the owner fails", () => {
       stderr: expect.stringContaining("targets a previous owner incarnation"),
     });
     expect(restarted.texts()).toEqual([]);
-  });
-});
-
-describeWithEachRunner("a child", (projectWith) => {
-  it("takes a peer's messages in an envelope, and its parent's as they are", async () => {
-    const step = gated(call("ls", {}));
-    const project = withPeers(await projectWith({ work: [step] }));
-    const [a, b] = [await project.join("a"), await project.join("b")];
-    const { id } = await a.agents.spawn({ task: "work" });
-    await expect.poll(() => project.requests.length, PATIENT).toBe(1);
-    const receipts = [
-      await a.agents.steer({ id, message: "own" }),
-      await b.agents.steer({ id, message: "<peer>" }),
-      await b.agents.followUp({ id, message: "later" }),
-    ];
-    expect(receipts).toMatchObject([
-      { id, status: "running", state: "queued", routed: "local" },
-      { state: "queued", routed: "mesh" },
-      { state: "queued" },
-    ]);
-    step.open();
-    await a.agents.wait({ id });
-    expect(userTexts(project.requests.at(-1))).toEqual([
-      "work",
-      "own",
-      expect.stringContaining('from_id="session:b" from_kind="root">\n&lt;peer&gt;\n'),
-      expect.stringContaining("\nlater\n"),
-    ]);
-    for (const { messageId } of receipts)
-      expect(await a.agents.receipt({ messageId })).toEqual({ messageId, state: "delivered" });
-  });
-
-  it("that ends first leaves a message undelivered", async () => {
-    const project = withPeers(await projectWith({ work: [HANG] }));
-    const a = await project.join("a");
-    const { id } = await a.agents.spawn({ task: "work" });
-    await expect.poll(() => project.requests.length, PATIENT).toBe(1);
-    const { messageId } = await a.agents.steer({ id, message: "unread" });
-    await a.agents.stop({ id });
-    expect(await a.agents.receipt({ messageId })).toMatchObject({ state: "undelivered" });
-  });
-
-  it("wakes its root by default, is marked if it has fewer rights, and cannot stop others", async () => {
-    const code = `const other = (await agents.members({ kinds: ["agent"] })).find(({ name }) => name === "other");
-      const { routed } = await agents.steer("main", "found it");
-      return [routed, (await agents.main()).id, await agents.stop(other!.id).catch((error) => error.code)];`;
-    const project = withPeers(await projectWith({ other: [HANG], work: [program(code), reportResults] }));
-    const a = await project.join("a");
-    await a.agents.spawn({ task: "other" });
-    const { text } = await a.agents.run({ task: "work", recursive: true, tools: ["read"] });
-    expect(JSON.parse(JSON.parse(text)[0])).toEqual(["main", a.id, "denied"]);
-    expect(a.fabric.takeResults()).toMatchObject([
-      { text: expect.stringContaining('from_kind="agent" untrusted="true">'), message: { triggerTurn: true } },
-    ]);
   });
 });

@@ -52,6 +52,49 @@ it("is listed, steered and stopped from another Fabric", async () => {
 });
 
 it.each([
+  ["run.completed", "run.completed", "dispose"],
+  ["run.failed", "participant.ended", "keep"],
+])("tells a subscriber to %s that it has completed", async (asked, event, then) => {
+  const { a, b, handles, start } = await setUp();
+  const route = { from: await start("1"), events: [asked], delivery: "steer", triggerTurn: false };
+  await expect.poll(() => b.agents.members({ kinds: ["provider"] }), PATIENT).toHaveLength(1);
+  await b.agents.subscribe(route);
+  handles[1].settle({ status: "completed" });
+  if (then === "dispose") handles[1].dispose();
+  else await expect(a.agents.subscribe(route)).rejects.toMatchObject({ code: "agent_ended" });
+  await expect.poll(() => b.texts(), PATIENT).toEqual([`provider:jobs:1 (Job 1): ${event}.`]);
+  expect(await b.agents.subscriptions()).toEqual([]);
+});
+
+it("may be an object of a class, is stopped before its provider closes, and cannot keep the Fabric open", async () => {
+  const steps = [];
+  class Job {
+    readonly #steps = steps;
+    id = "1";
+    label = "Job";
+    steer() {
+      this.#steps.push("steer");
+      return new Promise(() => {});
+    }
+    stop() {
+      this.#steps.push("stop");
+      return { confirmed: true };
+    }
+  }
+  const run = (_, { participants }) => participants.register(new Job()).ref;
+  const actions = { start: { description: "", risk: "read", input: { type: "object" }, run } };
+  const jobs = { name: "jobs", description: "", actions, close: () => void steps.push("close") };
+  const project = peerProject();
+  const [a, b] = [await project.join("a", { providers: [jobs] }), await project.join("b")];
+  const id = await a.fabric.call("jobs.start", {});
+  await expect.poll(() => b.agents.members({ kinds: ["provider"] }), PATIENT).toHaveLength(1);
+  const steering = b.agents.steer({ id, message: "x" }).catch(({ code }) => code);
+  await expect.poll(() => steps, PATIENT).toEqual(["steer"]);
+  await a.fabric.close();
+  expect([steps, await steering]).toEqual([["steer", "stop", "close"], "indeterminate"]);
+});
+
+it.each([
   ["declined", () => ({ confirmed: false })],
   ["error", () => Promise.reject(new Error("no"))],
 ])("a stop that is not confirmed says why: %s", async (detail, stop) => {

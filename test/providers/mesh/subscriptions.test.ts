@@ -65,6 +65,17 @@ it("keeps the events of a subscriber that is away, and of a source that has sinc
   expect(await resumed.agents.subscriptions()).toEqual([]);
 });
 
+it("gives an event to the process that has subscribed, if two have one session open", async () => {
+  const project = peerProject();
+  const [a, b, twin] = [await project.join("a"), await project.join("b"), await project.join("a")];
+  await a.agents.subscribe(route(b.id, ["pi.agent_end"]));
+  b.fabric.participant.emit("pi.agent_end");
+  expect([await eventsOf(a, 1), twin.texts()]).toMatchObject([[{ event: "pi.agent_end" }], []]);
+  await expect(b.agents.steer({ id: a.id, message: "x" })).rejects.toMatchObject(rejection("unknown_agent", "WOR-3"));
+  await b.agents.steer({ id: "WOR-3", message: "twin" });
+  expect([a.texts(), twin.texts()]).toEqual([[], ["twin"]]);
+});
+
 it("tells a subscriber that its source has died, though nobody looks", async () => {
   const project = peerProject();
   const [a, b] = [await project.join("a"), await project.joinApart("b")];
