@@ -16,6 +16,8 @@ import type { MailQuery } from "../../providers/mesh/mail/mailbox.js";
 import { MAIL, PEER_NOTICE } from "./card.js";
 
 const RETRY_MS = 200;
+/** Pi counts as idle while it prepares the user's prompt, and rejects that prompt if another run starts meanwhile. */
+const PREPARING_MS = 10_000;
 
 export function participantOptions(pi: ExtensionAPI, ctx: ExtensionContext, onMail: () => void): ParticipantOptions {
   const { sessionManager } = ctx;
@@ -38,10 +40,18 @@ export function participantOptions(pi: ExtensionAPI, ctx: ExtensionContext, onMa
   };
 }
 
+/** Whether the conversation ends with Escape, which a reload or a restart must not forget. */
+function wasAborted({ sessionManager }: ExtensionContext): boolean {
+  const last = sessionManager.getBranch().findLast((entry) => entry.type === "message");
+  return last?.message.role === "assistant" && last.message.stopReason === "aborted";
+}
+
 export class Peers {
   /** After Escape, no message wakes the session until the user's next input. */
-  #isParked = false;
+  #isParked: boolean;
   #isWaking = false;
+  /** The time of an input whose run has not started. It may never start, as when another extension handles it. */
+  #inputAt = 0;
   #retry: NodeJS.Timeout | undefined;
   #shownCount = 0;
   #isClosed = false;
@@ -51,9 +61,11 @@ export class Peers {
     private readonly ctx: ExtensionContext,
     private readonly root: RootParticipant,
   ) {
+    this.#isParked = wasAborted(ctx);
     this.#report("idle");
     pi.on("input", () => {
       this.#isParked = false;
+      if (ctx.isIdle()) this.#inputAt = Date.now();
     });
     pi.on("agent_start", () => this.#report("running"));
     pi.on("model_select", () => this.#report(ctx.isIdle() ? "idle" : "running"));
@@ -71,6 +83,7 @@ export class Peers {
     });
     pi.on("agent_settled", ({ aborted }) => {
       this.#isParked = aborted;
+      this.#isWaking = false;
       this.#report("idle");
       setImmediate(() => this.onMail());
     });
@@ -85,7 +98,8 @@ export class Peers {
     const wakes = this.root.waiting.some(({ isCapped, triggerTurn }) => triggerTurn && !isCapped);
     if (!wakes || this.#isParked || this.#isWaking) return;
     // Pi may be busy with something other than a turn, such as compacting.
-    if (!this.ctx.isIdle()) this.#retry = setTimeout(() => this.onMail(), RETRY_MS).unref();
+    if (!this.ctx.isIdle() || Date.now() - this.#inputAt < PREPARING_MS)
+      this.#retry = setTimeout(() => this.onMail(), RETRY_MS).unref();
     else {
       // The mail itself joins the run in `mailAtStart`, so it is not lost if no run starts.
       this.#isWaking = true;
@@ -96,6 +110,7 @@ export class Peers {
 
   mailAtStart(): BeforeAgentStartEventResult {
     this.#isWaking = false;
+    this.#inputAt = 0;
     return { message: this.#take({}) };
   }
 

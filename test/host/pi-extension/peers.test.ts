@@ -11,10 +11,10 @@ function held(reply) {
 }
 
 /** A Pi in RPC mode, and a root in this process that sends to it. */
-async function setUp(flags = []) {
-  const project = withPeers(await piProject());
+async function setUp(options = {}) {
+  const project = withPeers(await piProject(options));
   const peer = await project.join("peer", { allow: ["agent"] });
-  const pi = project.rpc({ flags });
+  const pi = project.rpc();
   const { requests } = project.model;
   return Object.assign(project, {
     peer,
@@ -95,6 +95,38 @@ describeWithPi("a Pi session", () => {
     expect((await peer.agents.steer({ id, message: "after", triggerTurn: true })).note).toContain("cannot be woken");
     await pi.prompt();
     expect([model.requests.length, told().slice(-3)]).toEqual([2, ["Go.", "notice", "mail before,after"]]);
+  });
+
+  it.each([
+    ["a reply", { delayMs: 600_000 }],
+    ["a tool call", program('await mesh.put("started", true); await mesh.read({ timeoutMs: 600000 })')],
+  ])("stays asleep if it is restarted after Escape in %s", async (_, reply) => {
+    const { pi, peer, id, asked, replies, rpc, told } = await setUp();
+    replies.push(reply);
+    pi.send({ type: "prompt", message: "Go." });
+    await asked(1);
+    if (reply.toolCalls) await expect.poll(() => peer.mesh.get({ key: "started" }), PATIENT).not.toBeNull();
+    pi.send({ type: "abort" });
+    await pi.settled(1);
+    await peer.agents.steer({ id, message: "wake", triggerTurn: true });
+    pi.child.kill("SIGKILL");
+    await expect.poll(() => peer.agents.peers(), PATIENT).toEqual([]);
+    const resumed = rpc({ flags: ["--continue"] });
+    await joined(peer);
+    expect(await peer.agents.peers()).toMatchObject([{ status: "idle", canWake: false }]);
+    await resumed.prompt();
+    expect(told().slice(-2)).toEqual(["Go.", "mail wake"]);
+  });
+
+  it("is not woken ahead of a prompt that Pi is still preparing", async () => {
+    const after = `pi.on("input", async (_, ctx) => void (await ctx.ui.confirm("Hold", "")));`;
+    const { pi, peer, id, told } = await setUp({ after });
+    const prompting = pi.prompt();
+    await expect.poll(() => pi.requested("confirm"), PATIENT).toHaveLength(1);
+    await peer.agents.steer({ id, message: "wake", triggerTurn: true });
+    pi.send({ type: "extension_ui_response", id: pi.requested("confirm")[0].id, confirmed: true });
+    await prompting;
+    expect(told()).toEqual(["Go.", "notice", "mail wake"]);
   });
 
   it("gets its unread mail when it is resumed after kill -9, and nothing twice", async () => {
