@@ -19,6 +19,11 @@ function workspaceOf(fabric: Fabric): Workspace {
   return { fabric, calls: [], knownPeers: {} };
 }
 
+/** The late results and all the mail of a folder that the client has left. */
+function leftovers(fabric: Fabric): LateResult[] {
+  return [...fabric.takeResults(), ...fabric.participant.takeMail({ maxChars: Number.POSITIVE_INFINITY })];
+}
+
 interface WorkspaceOptions {
   /** The Fabric for the folder that applies without roots. */
   initial: Fabric;
@@ -65,16 +70,22 @@ export class Workspaces {
       await this.#switchTo(roots);
       this.requireUsable();
       const call = new ToolCall(this.current, input);
-      const { calls, fabric } = this.#current;
-      calls.push(call);
+      const workspace = this.#current;
+      const { fabric } = workspace;
+      workspace.calls.push(call);
       fabric.participant.update({ status: "running" });
-      void call.outcome.then(() => fabric.participant.update({ status: "idle" }));
+      void call.outcome.then(() => {
+        if (workspace.calls.every((other) => other === call || other.hasEnded))
+          fabric.participant.update({ status: "idle" });
+      });
       return call;
     });
   }
 
   takeResults(): LateResult[] {
-    return [...this.#late.splice(0), ...[...this.#open.values()].flatMap(({ fabric }) => fabric.takeResults())];
+    const open = [...this.#open.values()].map(({ fabric }) => fabric);
+    const results = open.flatMap((fabric) => (fabric === this.current ? fabric.takeResults() : leftovers(fabric)));
+    return [...this.#late.splice(0), ...results];
   }
 
   /** Gives the notice of the peers as a late result, if they have changed. */
@@ -104,7 +115,7 @@ export class Workspaces {
       const { fabric, calls } = workspace;
       if (workspace === this.#current || calls.length > 0 || fabric.children.active > 0) continue;
       this.#open.delete(key);
-      this.#late.push(...fabric.takeResults());
+      this.#late.push(...leftovers(fabric));
       const closed: Promise<void> = Promise.allSettled([fabric.close()]).then(() => {
         this.#late.push(...fabric.takeResults());
         this.#closing.delete(closed);

@@ -75,6 +75,18 @@ describe.each([OLD, HANDSHAKE, MODERN])("the workspace with %s", (kind) => {
     await expect.poll(() => text(WHERE), PATIENTLY).toContain("late in a");
   });
 
+  it("keeps the mail of a folder that the client leaves", async () => {
+    let current = "a";
+    const { project, client, text } = await connect(kind, { roots: () => [current] });
+    await text(WHERE);
+    const sender = await project.open({ cwd: project.path("a"), allow: ["agent"] });
+    const [{ id }] = await sender.call("agents.peers");
+    await sender.call("agents.steer", { id, message: "before you go" });
+    current = "b c";
+    if (kind !== MODERN) await client.sendRootsListChanged();
+    expect(await text(WHERE)).toContain("before you go");
+  });
+
   it("is not guessed when the roots fail", async () => {
     const { project, text } = await connect(kind, {
       roots() {
