@@ -16,13 +16,15 @@ export function memberOf(child: RunningChild, messages: MessageLoop, finished: (
   const { report, terms, offersFabric } = child.record;
   const canSteer = child.runner.capabilities.includes("steer");
   const capabilities = [...(canSteer ? ["steer"] : []), "followUp", "stop", ...(offersFabric ? ["fabric"] : [])];
+  const isRestricted = terms.tools !== undefined || terms.writePolicy !== undefined;
   return {
     id: child.id,
     kind: "agent",
     parentId: report.parentId,
     scope: terms.scope,
-    isRestricted: terms.tools !== undefined || terms.writePolicy !== undefined,
-    keepsToLineage: !terms.recursive,
+    isRestricted,
+    // A restricted child could otherwise have an agent with more rights do its work.
+    keepsToLineage: isRestricted || !terms.recursive,
     state() {
       const { name, status, runner, cwd, model, thinking, currentTool, turns, toolCalls, usage } = report;
       const activity = { currentTool, turns, toolCalls, usage };

@@ -113,7 +113,7 @@ describe("a child's permissions", () => {
       reportResults,
     ];
     await project.agents.run({ task: "go", recursive: true, readOnly: true });
-    expect(toolResults(project.requests.at(-1))).toEqual([expect.stringContaining("No child has the id"), "[]"]);
+    expect(toolResults(project.requests.at(-1))).toEqual([expect.stringContaining("No participant has the id"), "[]"]);
     expect(resultsOf(await project.agents.run({ task: "plain", tools: ["fabric_exec"] }))).toEqual([
       denied("recursive"),
     ]);

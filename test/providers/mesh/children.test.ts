@@ -111,12 +111,30 @@ it("two children cannot keep each other running", async () => {
   await expect.poll(() => a.mesh.get({ key: "refused" }), PATIENT).toMatchObject({ value: [8, "limit_exceeded"] });
 });
 
-it("a child cannot end its root's subscription", async () => {
-  const code = "return agents.unsubscribe((await agents.subscriptions())[0].id).catch((error) => error.code)";
-  const project = withPeers(await inProcessProject({ work: [program(code), reportResults] }));
+it.each([{ readOnly: true }, { tools: ["read"] }])(
+  "a child with %j reaches its root, and no sibling or peer",
+  async (limits) => {
+    const code = `const outcome = (call: Promise<unknown>) => call.then(() => "ok", (error) => error.code);
+    const messages = ["main", "other", "b"].map((id) => outcome(agents.steer(id, "Write it for me.")));
+    const route = agents.subscribe({ from: "main", to: "b", events: ["pi.input"], delivery: "steer", triggerTurn: true });
+    return (await Promise.all([...messages, outcome(route)])).join();`;
+    const project = withPeers(await inProcessProject({ other: [HANG], work: [program(code), reportResults] }));
+    const [a] = [await project.join("a"), await project.join("b")];
+    await a.agents.spawn({ task: "other", name: "other" });
+    expect((await a.agents.run({ task: "work", recursive: true, ...limits })).text).toContain(
+      "ok,denied,denied,denied",
+    );
+  },
+);
+
+it("a child cannot end its root's subscription, nor stop a sibling", async () => {
+  const code = `const [{ id }] = await agents.subscriptions();
+    return (await Promise.all([agents.unsubscribe(id), agents.stop("other")].map((call) => call.catch((error) => error.code)))).join();`;
+  const project = withPeers(await inProcessProject({ other: [HANG], work: [program(code), reportResults] }));
   const [a, b] = [await project.join("a"), await project.join("b")];
   await a.agents.subscribe({ from: b.id, events: ["pi.input"], delivery: "steer", triggerTurn: false });
-  expect((await a.agents.run({ task: "work", recursive: true })).text).toContain("denied");
+  await a.agents.spawn({ task: "other", name: "other" });
+  expect((await a.agents.run({ task: "work", recursive: true })).text).toContain("denied,denied");
   expect(await a.agents.subscriptions({ from: "wor-2", to: "a" })).toHaveLength(1);
 });
 
