@@ -19,6 +19,7 @@ export class LateResults {
     private readonly pi: ExtensionAPI,
     private readonly ctx: ExtensionContext,
     private readonly take: () => LateResult[],
+    private readonly isIdle: () => boolean,
   ) {
     pi.on("turn_end", (event) => (event.outcome === "completed" ? this.#append(event) : undefined));
     pi.on("agent_before_settle", (event) => (event.outcome === "completed" ? this.#beforeSettle(event) : undefined));
@@ -41,7 +42,7 @@ export class LateResults {
     clearTimeout(this.#retry);
     this.#wake?.();
     if (this.#closed || !this.ctx.hasUI) return;
-    if (this.ctx.isIdle()) this.#send(true);
+    if (this.isIdle()) this.#send(true);
     // Pi may be busy with something other than a turn, such as compacting.
     else this.#retry = setTimeout(() => this.onWaiting(), RETRY_MS).unref();
   }

@@ -16,8 +16,6 @@ import type { MailQuery } from "../../providers/mesh/mail/mailbox.js";
 import { MAIL, PEER_NOTICE } from "./card.js";
 
 const RETRY_MS = 200;
-/** Pi counts as idle while it prepares the user's prompt, and rejects that prompt if another run starts meanwhile. */
-const PREPARING_MS = 10_000;
 
 export function participantOptions(pi: ExtensionAPI, ctx: ExtensionContext, onMail: () => void): ParticipantOptions {
   const { sessionManager } = ctx;
@@ -50,8 +48,6 @@ export class Peers {
   /** After Escape, no message wakes the session until the user's next input. */
   #isParked: boolean;
   #isWaking = false;
-  /** The time of an input whose run has not started. It may never start, as when another extension handles it. */
-  #inputAt = 0;
   #retry: NodeJS.Timeout | undefined;
   #shownCount = 0;
   #isClosed = false;
@@ -60,12 +56,12 @@ export class Peers {
     private readonly pi: ExtensionAPI,
     private readonly ctx: ExtensionContext,
     private readonly root: RootParticipant,
+    private readonly isIdle: () => boolean,
   ) {
     this.#isParked = wasAborted(ctx);
     this.#report("idle");
     pi.on("input", () => {
       this.#isParked = false;
-      if (ctx.isIdle()) this.#inputAt = Date.now();
     });
     pi.on("agent_start", () => this.#report("running"));
     pi.on("model_select", () => this.#report(ctx.isIdle() ? "idle" : "running"));
@@ -98,8 +94,7 @@ export class Peers {
     const wakes = this.root.waiting.some(({ isCapped, triggerTurn }) => triggerTurn && !isCapped);
     if (!wakes || this.#isParked || this.#isWaking) return;
     // Pi may be busy with something other than a turn, such as compacting.
-    if (!this.ctx.isIdle() || Date.now() - this.#inputAt < PREPARING_MS)
-      this.#retry = setTimeout(() => this.onMail(), RETRY_MS).unref();
+    if (!this.isIdle()) this.#retry = setTimeout(() => this.onMail(), RETRY_MS).unref();
     else {
       // The mail itself joins the run in `mailAtStart`, so it is not lost if no run starts.
       this.#isWaking = true;
@@ -110,7 +105,6 @@ export class Peers {
 
   mailAtStart(): BeforeAgentStartEventResult {
     this.#isWaking = false;
-    this.#inputAt = 0;
     return { message: this.#take({}) };
   }
 

@@ -18,6 +18,7 @@ import { hiddenTools } from "./code-mode.js";
 import { completions, runCommand } from "./command.js";
 import { CoreTools } from "./core-tools.js";
 import { Dispatcher, type ParentCall } from "./dispatcher.js";
+import { idleTest } from "./idle.js";
 import { LateResults } from "./late-results.js";
 import { openFabric, shellSettings } from "./open-fabric.js";
 import { parentSession } from "./parent-session.js";
@@ -75,8 +76,9 @@ export class Session {
   ) {
     const { pi } = host;
     const refresh = (): void => pi.registerTool(this.#tool);
-    this.late = new LateResults(pi, ctx, () => fabric.takeResults());
-    this.peers = new Peers(pi, ctx, fabric.participant);
+    const isIdle = idleTest(pi, ctx);
+    this.late = new LateResults(pi, ctx, () => fabric.takeResults(), isIdle);
+    this.peers = new Peers(pi, ctx, fabric.participant, isIdle);
     this.#dispatcher = new Dispatcher(pi, () => fabric.restrictsCalls);
     this.#core = new CoreTools(host, this.#dispatcher, {
       core,
