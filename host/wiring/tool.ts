@@ -9,7 +9,7 @@ import type { RegisteredAction } from "../registry/registered-action.js";
 import type { Registry } from "../registry/registry.js";
 
 /** The space for the line on the sandbox, and for naming the providers that `USAGE` does not cover. */
-const PROVIDER_BUDGET_CHARS = 295;
+const PROVIDER_BUDGET_CHARS = 275;
 /** The limit on a cut list of action names, which only has to show what kind of actions there are. */
 const MAX_PART_LIST_CHARS = 200;
 

@@ -94,7 +94,7 @@ describeWithPi("a child in a worktree", () => {
     expect((await project.agents.stop({ id })).worktreeResult.changedFiles).toEqual(["new.txt"]);
     await project.agents.cleanup({ id, force: true });
     expect(existsSync(worktree)).toBe(false);
-    await expect(project.agents.status({ id })).rejects.toThrow(/No child/);
+    await expect(project.agents.status({ id })).rejects.toMatchObject({ code: "unknown_agent" });
   });
 
   it("cleans up after a worktree that was deleted by hand", async () => {
