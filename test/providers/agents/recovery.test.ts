@@ -66,7 +66,8 @@ it("leaves no call saying that its child is running", async () => {
   const last = new Map();
   const onEvent = ({ type, call, message }) => type === "call_progress" && last.set(call.ref, message);
   const project = echoProject({}, { answer: () => new Promise(() => {}) });
-  await project.exec('await agents.wait((await agents.spawn("dig")).id, { timeoutMs: 1 })', {}, { onEvent });
+  // A wait whose time is up before it has begun shows no progress at all.
+  await project.exec('await agents.wait((await agents.spawn("dig")).id, { timeoutMs: 1000 })', {}, { onEvent });
   expect([...last.values()]).toEqual(Array(2).fill("dig · left to work in the background"));
 });
 
