@@ -1,11 +1,11 @@
-import { createHash, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { accessSync, constants, existsSync, mkdirSync, realpathSync, statfsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import { KiB } from "../../guest-types/limits.js";
 import { DISK_FULL, QUOTA_USED } from "../../platform/fs/out-of-space.js";
-import { realLocation } from "../../platform/fs/paths.js";
+import { folderKey, realLocation } from "../../platform/fs/paths.js";
 import { Owners } from "../../platform/locks/owners.js";
 import { PathLocks } from "../../platform/locks/path-locks.js";
 
@@ -23,12 +23,8 @@ const MIN_FREE_BYTES = 64 * KiB;
 /** The suffix of the folder beside `outputs` for output that may hold another project's text. */
 export const FOREIGN_OUTPUTS = "-outside";
 
-function keyOf(workspace: string): string {
-  return createHash("sha256").update(workspace).digest("hex").slice(0, 16);
-}
-
 export function outputsFolder(home: string, workspace: string): string {
-  return join(home, "outputs", keyOf(workspace));
+  return join(home, "outputs", folderKey(workspace));
 }
 
 /** Fabric's private folder, as seen from one workspace. Nothing is created until it is needed. */
@@ -56,7 +52,7 @@ export class Home {
     } catch {
       // Reads work without a home. The first operation that needs it reports the error.
     }
-    this.workspaceKey = keyOf(this.workspace);
+    this.workspaceKey = folderKey(this.workspace);
     this.outputs = outputsFolder(this.path, this.workspace);
     this.owners = new Owners(join(this.path, "locks"));
     this.locks = new PathLocks(this.owners, (error) => {

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { existsSync, lstatSync, readlinkSync, realpathSync, type Stats, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
@@ -84,6 +85,11 @@ export function requireRegularFile(stats: Stats, path: string): void {
 
 export function isAtOrBelow(path: string, root: string): boolean {
   return path.startsWith(root) && (path.length === root.length || path[root.length] === sep || root.endsWith(sep));
+}
+
+/** A short name for a folder's path, under which the home keeps its data. Stored paths hold it, so it must not change. */
+export function folderKey(path: string): string {
+  return createHash("sha256").update(path).digest("hex").slice(0, 16);
 }
 
 export function foldersUpFrom(folder: string): string[] {

@@ -40,3 +40,9 @@ export const peerProject = (files = {}, options = {}) =>
   withPeers(tempProject(files, { allow: ["agent"], ...options }));
 
 export const rejection = (code, text = "") => ({ code, message: expect.stringContaining(text) });
+
+/** The roots `a` and `b`, and their project. */
+export async function twoRoots(options = {}, files = {}) {
+  const project = peerProject(files, options);
+  return [await project.join("a"), await project.join("b"), project];
+}

@@ -1,8 +1,8 @@
 // The mesh's format. A change to it needs a new version and a migration.
-import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import pLimit from "p-limit";
+import { folderKey } from "../../../platform/fs/paths.js";
 import { sendSignal } from "../../../platform/locks/signals.js";
 import { Database, type Format } from "../../../platform/sqlite/database.js";
 import type { MeshDependencies } from "../dependencies.js";
@@ -48,7 +48,7 @@ export class MeshDatabase extends Database {
   readonly #signals = new Set<string>();
 
   constructor({ home, project, warn }: MeshDependencies) {
-    const key = createHash("sha256").update(project()).digest("hex").slice(0, 16);
+    const key = folderKey(project());
     const folder = {
       path: join(home.path, "mesh", key),
       folder: () => home.folder("mesh", key),

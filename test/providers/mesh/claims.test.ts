@@ -2,15 +2,12 @@ import { readdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { call, describeWithEachRunner, program, reportResults } from "../../support/agents.js";
-import { peerProject, rejection, withActions, withPeers } from "../../support/peers.js";
+import { peerProject, rejection, twoRoots, withActions, withPeers } from "../../support/peers.js";
 import { hasSandbox } from "../../support/sandbox.js";
 
 const FILES = { "src/a.ts": "a", "src/deep/b.ts": "b", "src2/c.ts": "c" };
 
-async function pair(options) {
-  const project = peerProject(FILES, options);
-  return [await project.join("a"), await project.join("b"), project];
-}
+const pair = (options) => twoRoots(options, FILES);
 
 it("makes every write of another participant fail, and names the holder", async () => {
   const [a, b, project] = await pair();

@@ -2,16 +2,11 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import Database from "libsql";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { PATIENT, peerProject, rejection } from "../../support/peers.js";
-
-async function pair(options) {
-  const project = peerProject({}, options);
-  return [await project.join("a"), await project.join("b"), project];
-}
+import { PATIENT, peerProject, rejection, twoRoots } from "../../support/peers.js";
 
 describe("a message to a root", () => {
   it("has a receipt that is true, now and later", async () => {
-    const [a, b] = await pair();
+    const [a, b] = await twoRoots();
     const receipt = await a.agents.steer({ id: b.id, message: "hello", data: { n: 1 } });
     expect(receipt).toMatchObject({ queued: true, state: "queued", routed: "mesh", acknowledged: true });
     expect(receipt.note).toContain("idle");
@@ -46,7 +41,7 @@ describe("a message to a root", () => {
   });
 
   it("keeps the order of its calls, and any text", async () => {
-    const [a, b] = await pair();
+    const [a, b] = await twoRoots();
     const texts = [...Array.from({ length: 100 }, (_, at) => `${at}`), "nul\0", "\ud800", "é😀"];
     const code = 'await Promise.all(JSON.parse(π.texts).map((text: string) => agents.steer("b", text)))';
     expect(await a.fabric.exec({ code, payloads: { texts: JSON.stringify(texts) } })).toMatchObject({
@@ -69,7 +64,7 @@ describe("a message to a root", () => {
   });
 
   it("needs approval", async () => {
-    const [a, b] = await pair({ allow: [] });
+    const [a, b] = await twoRoots({ allow: [] });
     await expect(a.agents.steer({ id: b.id, message: "x" })).rejects.toMatchObject({ code: "denied" });
   });
 
@@ -81,13 +76,13 @@ describe("a message to a root", () => {
     [{ id: "main" }, "invalid_arguments", "the caller itself"],
     [{ ownerIncarnation: "old" }, "not_delivered", "targets a previous owner incarnation"],
   ])("is refused: %#", async (args, code, text) => {
-    const [a, b] = await pair();
+    const [a, b] = await twoRoots();
     await expect(a.agents.steer({ id: b.id, message: "x", ...args })).rejects.toMatchObject(rejection(code, text));
     expect(b.texts()).toEqual([]);
   });
 
   it("is refused by a full mailbox, which is read in batches", async () => {
-    const [a, b] = await pair();
+    const [a, b] = await twoRoots();
     const send = () => a.agents.steer({ id: b.id, message: "x".repeat(1000) });
     await Promise.all(Array.from({ length: 256 }, send));
     await expect(send()).rejects.toMatchObject(rejection("limit_exceeded", "256 unread messages"));
@@ -98,7 +93,7 @@ describe("a message to a root", () => {
   });
 
   it("is not sent again by a resumed run", async () => {
-    const [a, b] = await pair();
+    const [a, b] = await twoRoots();
     const send = 'await agents.steer("b", "once");';
     const { runId } = await a.fabric.exec({ code: `${send} await pi.read("missing")` });
     expect(await a.fabric.exec({ code: send, resume: runId })).toMatchObject({ status: "completed" });
@@ -106,7 +101,7 @@ describe("a message to a root", () => {
   });
 
   it("stops waking anyone after a long chain, until a user speaks", async () => {
-    const [a, b] = await pair();
+    const [a, b] = await twoRoots();
     async function relay([from, to]) {
       const { note } = await from.agents.steer({ id: to.id, message: "again", triggerTurn: true });
       return { note, wakes: to.fabric.takeResults()[0].message.triggerTurn };
@@ -120,7 +115,7 @@ describe("a message to a root", () => {
   it.each(["sender", "recipient"])(
     "that was left over from a long chain does not cap what the %s's user starts",
     async (who) => {
-      const [a, b] = await pair();
+      const [a, b] = await twoRoots();
       const send = (from, to) => from.agents.steer({ id: to.id, message: "again", triggerTurn: true });
       for (let hop = 1; hop <= 16; hop++) {
         const [from, to] = hop % 2 ? [a, b] : [b, a];
@@ -136,7 +131,7 @@ describe("a message to a root", () => {
   );
 
   it("wakes one root only so often between two inputs", async () => {
-    const [a, b] = await pair();
+    const [a, b] = await twoRoots();
     const wakes = [];
     for (let count = 0; count < 52; count++) {
       await a.agents.steer({ id: b.id, message: "again", triggerTurn: true });
@@ -172,7 +167,7 @@ describe("when the owner fails", () => {
   });
 
   it("a resumed host hears of its mail once it has its Fabric", async () => {
-    const [a, b, project] = await pair();
+    const [a, b, project] = await twoRoots();
     await a.agents.steer({ id: b.id, message: "kept" });
     await b.fabric.close();
     const texts = [];
@@ -182,7 +177,7 @@ describe("when the owner fails", () => {
   });
 
   it("a message that the host has lost is handed over again", async () => {
-    const [a, b, project] = await pair();
+    const [a, b, project] = await twoRoots();
     const { messageId } = await a.agents.steer({ id: b.id, message: "stored" });
     await a.agents.steer({ id: b.id, message: "lost" });
     expect(b.texts()).toEqual(["stored", "lost"]);

@@ -1,14 +1,9 @@
 import { describe, expect, it } from "vitest";
-import { peerProject, rejection } from "../../support/peers.js";
-
-async function pair(options) {
-  const project = peerProject({}, options);
-  return [await project.join("a"), await project.join("b"), project];
-}
+import { rejection, twoRoots } from "../../support/peers.js";
 
 describe("topics", () => {
   it("give events by cursor, topic and address, and wake nobody", async () => {
-    const [a, b] = await pair();
+    const [a, b] = await twoRoots();
     const first = await a.mesh.publish({ topic: "build", text: "one", data: { n: 1 } });
     expect(first).toMatchObject({ sequence: 1, topic: "build", kind: "message", from: await a.mesh.self() });
     await b.mesh.publish({ topic: "review", text: "two", to: a.id, kind: "ask" });
@@ -23,7 +18,7 @@ describe("topics", () => {
   });
 
   it("can be waited for, until an event, a timeout or a cancel", async () => {
-    const [a, b] = await pair();
+    const [a, b] = await twoRoots();
     expect(await b.mesh.read({ topic: "t", timeoutMs: 20 })).toEqual([]);
     const cancelled = b.fabric.call("mesh.read", { timeoutMs: 600_000 }, { signal: AbortSignal.timeout(20) });
     await expect(cancelled).rejects.toMatchObject({ code: "cancelled" });
@@ -34,7 +29,7 @@ describe("topics", () => {
   });
 
   it("tell a reader whose events were pruned, and no other", async () => {
-    const [a] = await pair();
+    const [a] = await twoRoots();
     const text = "x".repeat(250 * 1024);
     for (let count = 0; count < 270; count++) await a.mesh.publish({ topic: "big", text });
     await a.mesh.publish({ topic: "quiet" });
@@ -48,7 +43,7 @@ describe("topics", () => {
 
 describe("keys", () => {
   it("have versions, which a deleted key does not reuse", async () => {
-    const [a, b] = await pair();
+    const [a, b] = await twoRoots();
     const put = (peer, value, ifVersion) => peer.mesh.put({ key: "plan/1", value, ifVersion });
     expect(await b.mesh.get({ key: "plan/1" })).toBeNull();
     const entry = await put(a, { step: 1 }, 0);
@@ -71,7 +66,7 @@ describe("keys", () => {
   });
 
   it("are listed by prefix, apart from the store", async () => {
-    const [a] = await pair();
+    const [a] = await twoRoots();
     for (const key of ["b/2", "a", "b/1", "c"]) await a.mesh.put({ key, value: key });
     await a.fabric.call("store.set", { key: "own", value: 1 });
     const keys = async (query) => (await a.mesh.list(query)).map(({ key }) => key);
@@ -84,7 +79,7 @@ describe("keys", () => {
   });
 
   it("lose no update between processes", async () => {
-    const [a, , project] = await pair();
+    const [a, , project] = await twoRoots();
     const code = `for (let done = 0; done < 40; ) {
       const entry = await mesh.get("n");
       await mesh.put("n", (entry?.value ?? 0) + 1, { ifVersion: entry?.version ?? 0 }).then(() => done++, (error) => {
@@ -105,7 +100,7 @@ it.each([
   ["publish", { topic: "fabric.control.stop" }, "invalid_arguments", "reserved"],
   ["read", { limit: 501 }, "invalid_arguments", "500"],
 ])("mesh.%s refuses bad input: %#", async (name, args, code, text) => {
-  const [a] = await pair();
+  const [a] = await twoRoots();
   await expect(a.mesh[name](args)).rejects.toMatchObject(rejection(code, text));
 });
 
@@ -114,7 +109,7 @@ it("a scope bounds keys and topics by their names", async () => {
     { resource: "mesh:keys/team/**", actions: ["read", "write"] },
     { resource: "mesh:topics/news", actions: ["read"] },
   ];
-  const [a] = await pair({ scope: { grants } });
+  const [a] = await twoRoots({ scope: { grants } });
   const outcome = (name, args) =>
     a.mesh[name](args).then(
       () => "ok",
