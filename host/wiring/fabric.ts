@@ -119,7 +119,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const { filterOutput = async (output) => output } = shell;
   const runs = new Runs(history, executor.active, inbox, disclosures, filterOutput);
   const inPiSession = options.agents?.session !== undefined;
-  const tool = () => toolDefinition(registry, (action) => modes.of(action).mode === "sandbox");
+  const tool = () => toolDefinition(registry, (action) => authorizer.confines(action));
   const host = createHostServices({ tool, registry, authorizer, gate, executor, history, inPiSession });
   const agents = createAgentProviders(
     {

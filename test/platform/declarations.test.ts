@@ -295,3 +295,13 @@ it.each([1, 100, 2000])("the tool's text stays short with 2,000 actions from %i 
   expect(JSON.stringify((await many.open({ allow: ["sandbox"] })).tool()).length).toBeLessThan(2500);
   expect((await many.exec("return mcp.server_0.tool_0()")).value).toBe(0);
 });
+
+it.each([
+  ["sandbox", [], true],
+  ["sandbox", ["execute"], true],
+  ["ask", ["sandbox"], true],
+  ["ask", ["execute"], false],
+])("the tool tells of the sandbox whenever commands are confined: %s, %j", async (execute, allow, isTold) => {
+  const fabric = await tempProject({}, { allow, config: { approvals: { execute } } }).fabric();
+  expect(fabric.tool().description.includes("unconfined: true")).toBe(isTold);
+});
