@@ -162,7 +162,7 @@ export interface Launch extends SpawnContext, LaunchSettings {
 
 export interface Conversation {
   /** Sends a message, and gives the last answer once all steering is answered. Rejects if the model failed. */
-  ask(message: string): Promise<string>;
+  ask(message: string, images?: ImagePart[]): Promise<string>;
   /** The host calls this only during `ask`. */
   steer?(message: string): void;
   /** Makes `ask` resolve or reject soon. */

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import type { ImagePart } from "../../../../guest-types/action.js";
 import { errorMessage } from "../../../../guest-types/errors.js";
 import { textOf } from "../../model/content.js";
 import type { Conversation, Launch } from "../../model/runner.js";
@@ -66,9 +67,9 @@ class ClaudeConversation implements Conversation {
     await this.#claude.request({ subtype: "initialize", hooks });
   }
 
-  async ask(message: string): Promise<string> {
+  async ask(message: string, images?: ImagePart[]): Promise<string> {
     const answered = new Promise<ClaudeResult>((resolve) => (this.#onResult = resolve));
-    this.steer([...this.#dequeued.splice(0), message].join("\n\n"));
+    this.steer([...this.#dequeued.splice(0), message].join("\n\n"), images);
     // After a model's error `subtype` is still "success".
     const { is_error, result = "", errors = [], stop_reason } = await this.#claude.process.whileAlive(answered);
     if (is_error) throw new Error(result || errors.join("\n") || "Claude Code reported an error.");
@@ -76,9 +77,14 @@ class ClaudeConversation implements Conversation {
     return result;
   }
 
-  steer(content: string): void {
+  steer(text: string, images: ImagePart[] = []): void {
     const uuid = randomUUID();
-    this.#unread.set(uuid, content);
+    this.#unread.set(uuid, text);
+    const blocks = images.map(({ data, mimeType }) => ({
+      type: "image",
+      source: { type: "base64", media_type: mimeType, data },
+    }));
+    const content = blocks.length > 0 ? [...blocks, { type: "text", text }] : text;
     // Without `client_composed`, `/name` would be a command, and `@path` would attach a file without approval.
     this.#claude.process.send({ type: "user", uuid, client_composed: true, message: { role: "user", content } });
   }

@@ -1,3 +1,4 @@
+import type { ImagePart } from "../../../../guest-types/action.js";
 import { errorMessage } from "../../../../guest-types/errors.js";
 import { textOf } from "../../model/content.js";
 import type { Conversation, Dialog, Launch } from "../../model/runner.js";
@@ -66,11 +67,12 @@ export class PiConversation implements Conversation {
     launch.learned({ model, thinking: state.thinkingLevel, runnerSessionId: state.sessionId });
   }
 
-  async ask(message: string): Promise<string> {
+  async ask(message: string, images: ImagePart[] = []): Promise<string> {
+    const unsentImages = [...images];
     this.#isInterrupted = false;
     this.#unread.push(message);
     while (this.#unread.length > 0) {
-      const aborted = await this.#prompt(escapePrompt(this.#unread.splice(0).join("\n\n")));
+      const aborted = await this.#prompt(escapePrompt(this.#unread.splice(0).join("\n\n")), unsentImages.splice(0));
       // Steering that arrived too late for a run stays in Pi's queue.
       while (this.#queueCommands.length > 0) {
         await Promise.all(this.#queueCommands.splice(0));
@@ -100,11 +102,12 @@ export class PiConversation implements Conversation {
     this.#unread.push(...(await this.#pi.command<{ steering: string[] }>("clear_queue")).steering.map(unescapePrompt));
   }
 
-  async #prompt(message: string): Promise<boolean> {
+  async #prompt(message: string, images: ImagePart[]): Promise<boolean> {
     this.#lastMessage = undefined;
     const settled = new Promise<boolean>((resolve) => (this.#onSettled = resolve));
     const { disposition } = await this.#pi.command<{ disposition: string }>("prompt", {
       message,
+      images,
       streamingBehavior: "followUp",
     });
     if (disposition === "handled")
