@@ -33,6 +33,8 @@ export interface SchemaObject {
   "x-action-ref"?: boolean;
   /** The text must be an absolute http or https URL. */
   "x-http-url"?: boolean;
+  /** A program may give this text field a function of this TypeScript type. The handler gets its source. */
+  "x-function"?: string;
   [keyword: string]: unknown;
 }
 
@@ -72,7 +74,7 @@ export function inlineArrayOf(schema: JsonSchema): { key: string; item: SchemaOb
   return found && isRecord(found[1].items) ? { key: found[0], item: found[1].items } : undefined;
 }
 
-const ANNOTATIONS = /^x-(?:aliases|units|value-aliases|inline|action-ref|narrows)$/;
+const ANNOTATIONS = /^x-(?:aliases|units|value-aliases|inline|action-ref|narrows|function)$/;
 
 /** A schema as its readers need it. The other spellings that are tolerated would only cost them tokens. */
 export function withoutAnnotations(schema: JsonSchema): JsonSchema {

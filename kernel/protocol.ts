@@ -8,13 +8,16 @@ export const PROGRAM_FILE = "program.js";
 
 export const NO_FETCH = "This host lacks the built-in http provider, which `fetch` needs. Use pi.bash with curl.";
 
+/** The guest code that stands between a program and an action that takes a function, which cannot leave the guest. */
+export type GuestAdapter = "pages" | "sources";
+
 /** A global through which a program reaches actions. */
 export interface Namespace {
   name: string;
   /** The dotted paths of its actions, each between line feeds. One string is far cheaper to copy than thousands. */
   members: string;
-  /** The guest loop of each action that has a `visitor`, by the action's path. */
-  loops?: Record<string, "pages">;
+  /** By the action's path. */
+  adapters?: Record<string, GuestAdapter>;
   /** The path of the action that the global `fetch` calls, if it is among these. */
   fetchPath?: string;
   /** Hidden methods that only throw this message, for names that belong elsewhere. */

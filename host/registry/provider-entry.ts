@@ -2,6 +2,7 @@ import type { Actions } from "../../guest-types/action.js";
 import type { BuiltInAction, BuiltInProvider } from "../../guest-types/built-in.js";
 import { propertyPath } from "../../guest-types/declarations/property-name.js";
 import { errorMessage } from "../../guest-types/errors.js";
+import type { GuestAdapter } from "../../kernel/protocol.js";
 import { RegisteredAction } from "./registered-action.js";
 
 const REFRESH_TIMEOUT_MS = 5000;
@@ -17,8 +18,8 @@ export class ProviderEntry {
   byProperty = new Map<string, RegisteredAction[]>();
   /** The actions' paths below the root, each followed by a line feed. */
   members = "";
-  /** The guest loops of the actions that have a `visitor`, by path. */
-  loops: Record<string, "pages"> | undefined;
+  /** The adapters of the actions that take a function, by path. */
+  adapters: Record<string, GuestAdapter> | undefined;
   /** The action that the global `fetch` calls, if it is among these. */
   fetch: RegisteredAction | undefined;
   /** Why the actions could not be listed. */
@@ -78,8 +79,8 @@ export class ProviderEntry {
     this.byProperty = new Map();
     for (const action of registered)
       this.byProperty.set(action.property, [...(this.byProperty.get(action.property) ?? []), action]);
-    const loops = registered.flatMap(({ path, loop }) => (loop ? [[path, loop]] : []));
-    this.loops = loops.length > 0 ? Object.fromEntries(loops) : undefined;
+    const adapters = registered.flatMap(({ path, guestAdapter }) => (guestAdapter ? [[path, guestAdapter]] : []));
+    this.adapters = adapters.length > 0 ? Object.fromEntries(adapters) : undefined;
     this.fetch = registered.find(({ isFetch }) => isFetch);
     this.members = registered.map(({ path }) => `${path.slice(this.root.length + 1)}\n`).join("");
   }

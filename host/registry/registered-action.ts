@@ -2,7 +2,8 @@ import { type ActionInfo, RISKS } from "../../guest-types/action.js";
 import type { BuiltInAction, BuiltInProvider } from "../../guest-types/built-in.js";
 import { propertyName, propertyPath } from "../../guest-types/declarations/property-name.js";
 import { FabricError } from "../../guest-types/errors.js";
-import { isRecord, withoutAnnotations } from "../../guest-types/json-schema.js";
+import { isRecord, propertiesOf, withoutAnnotations } from "../../guest-types/json-schema.js";
+import type { GuestAdapter } from "../../kernel/protocol.js";
 import { type ActionDeclaration, declareAction } from "../../platform/declarations/declarations.js";
 import { readableSchema } from "./readable-schema.js";
 
@@ -38,8 +39,9 @@ export class RegisteredAction {
     return this.#definition;
   }
 
-  get loop(): "pages" | undefined {
-    return this.given.visitor?.loop;
+  get guestAdapter(): GuestAdapter | undefined {
+    const takesFunction = propertiesOf(this.given.input).some(([, field]) => field["x-function"]);
+    return this.given.visitor?.loop ?? (takesFunction ? "sources" : undefined);
   }
 
   get isFetch(): boolean {

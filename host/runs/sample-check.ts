@@ -31,6 +31,7 @@ function isCertain(violation: Violation, { partial, guarded }: CallSample): bool
     if (partial && keyword !== "additionalProperties" && (keyword !== "type" || data === null)) return false;
     return ABOUT_SHAPE.test(keyword) || !hasOpaque(data);
   }
+  if (kind === "function" && parentSchema?.["x-function"]) return false;
   // A string may be repaired into a value of any kind.
   if (keyword !== "type" || kind === "any" || kind === "string" || parentSchema?.["x-inline"]) return false;
   const types = [params.type].flat().map((type) => (type === "integer" ? "number" : type));

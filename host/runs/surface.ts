@@ -109,13 +109,13 @@ export async function allDeclarations(registry: Registry): Promise<string> {
 
 function namespacesOf(entries: ProviderEntry[], words: Set<string>): Namespace[] {
   const namespaces = new Map<string, Namespace>();
-  for (const { root, members, loops, fetch } of entries) {
+  for (const { root, members, adapters, fetch } of entries) {
     const namespace = namespaces.get(root) ?? { name: root, members: "\n" };
     namespaces.set(root, namespace);
     if (fetch) namespace.fetchPath = fetch.path;
     if (!words.has(root)) continue;
     namespace.members += members;
-    if (loops) namespace.loops = { ...namespace.loops, ...loops };
+    if (adapters) namespace.adapters = { ...namespace.adapters, ...adapters };
   }
   for (const { provider, path, byName } of entries) {
     const { mistakenRoot: root } = provider;

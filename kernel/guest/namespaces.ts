@@ -9,12 +9,23 @@ const { hasOwn, getOwnPropertyNames } = Object;
 const { isArray } = Array;
 const includes = Function.prototype.call.bind(String.prototype.includes) as (text: string, part: string) => boolean;
 
-/** The loops that an action's `visitor` can name. */
-const LOOPS = { pages: visitPages };
+/** Sends each function among the arguments' fields as its source. */
+function callWithSources(path: string, args: unknown[]): Promise<unknown> {
+  const withSources = (fields: object): object =>
+    Object.fromEntries(
+      Object.entries(fields).map(([key, value]) => [key, typeof value === "function" ? `${value}` : value]),
+    );
+  return callAction(
+    path,
+    args.map((one) => (one?.constructor === Object ? withSources(one) : one)),
+  );
+}
 
-function stub(path: string, { loops }: Namespace): (...args: unknown[]) => Promise<unknown> {
-  const loop = loops && hasOwn(loops, path) ? loops[path] : undefined;
-  if (loop) return (...args) => LOOPS[loop](path, args);
+const ADAPTERS = { pages: visitPages, sources: callWithSources };
+
+function stub(path: string, { adapters }: Namespace): (...args: unknown[]) => Promise<unknown> {
+  const adapter = adapters && hasOwn(adapters, path) ? adapters[path] : undefined;
+  if (adapter) return (...args) => ADAPTERS[adapter](path, args);
   return (...args) => {
     // `paths.map(pi.read)` also passes an index and the array.
     const mapped = args.length === 3 && isArray(args[2]) && typeof args[1] === "number" && args[2][args[1]] === args[0];
