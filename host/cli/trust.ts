@@ -13,7 +13,7 @@ export async function trustCommand({ cwd, revoke }: { cwd?: string; revoke?: boo
   const widened = revoke ? [] : loadConfig(home, {}).untrusted;
   const files = await setTrust(home, !revoke);
   if (revoke) printOut(escapeControls(`${home.workspace} is not trusted now.`));
-  else if (files.length === 0) printOut(escapeControls(`${home.workspace} has no settings that need trust.`));
+  else if (files.length === 0) printOut(escapeControls(`Trusted ${home.workspace}, which has no settings of its own.`));
   else printOut(escapeControls(`Trusted in ${home.workspace}, until they change: ${files.join(", ")}`));
   if (widened.length > 0) printOut(escapeControls(`These settings now apply: ${widened.join(", ")}`));
   const servers = revoke ? [] : readMcpFile(home, { assets: ASSETS, configured: {} }, notify).map(([name]) => name);

@@ -14,6 +14,13 @@ import { PROJECT_CONFIG, projectFolders } from "./project-folders.js";
 export const MCP_FILE = ".mcp.json";
 const FORMAT_VERSION = 1;
 
+interface TrustRecord {
+  /** The digests by file. */
+  files: Record<string, string>;
+  /** The user has trusted the project, which may have no file that needs it. */
+  trusted?: boolean;
+}
+
 /** The files of a project that can widen what it may do. */
 function trustableFiles({ workspace }: Home): string[] {
   const agents = definitionFiles(join(workspace, PROJECT_AGENTS)).map((name) => `${PROJECT_AGENTS}/${name}`);
@@ -29,19 +36,19 @@ function recordPath(home: Home): string {
   return join(home.path, "trust", `${home.workspaceKey}.json`);
 }
 
-/** The digests by file. A record that is damaged, or of another format, trusts nothing; `fabric-exec trust` writes it anew. */
-function readRecord(home: Home, read = readIfPresent): Record<string, string> {
+/** A record that is damaged, or of another format, trusts nothing; `fabric-exec trust` writes it anew. */
+function readRecord(home: Home, read = readIfPresent): TrustRecord {
   try {
-    const { version, files } = JSON.parse(read(recordPath(home))?.toString() ?? "{}");
-    return version === FORMAT_VERSION ? { ...files } : {};
+    const { version, files, trusted } = JSON.parse(read(recordPath(home))?.toString() ?? "{}");
+    return version === FORMAT_VERSION ? { files: { ...files }, trusted } : { files: {} };
   } catch {
-    return {};
+    return { files: {} };
   }
 }
 
-async function writeRecord(home: Home, files: Record<string, string>): Promise<void> {
+async function writeRecord(home: Home, trust: TrustRecord): Promise<void> {
   home.folder("trust");
-  const record = { version: FORMAT_VERSION, workspace: home.workspace, files };
+  const record = { version: FORMAT_VERSION, workspace: home.workspace, ...trust };
   const replacing = statSync(recordPath(home), { throwIfNoEntry: false });
   await replaceFile(recordPath(home), Buffer.from(`${JSON.stringify(record, null, 2)}\n`), { replacing });
 }
@@ -57,7 +64,7 @@ export function faultOfRecord(home: Home): string {
 }
 
 export function isTrusted(home: Home, file: string, bytes: Uint8Array, read = readIfPresent): boolean {
-  return readRecord(home, read)[file] === digest(bytes);
+  return readRecord(home, read).files[file] === digest(bytes);
 }
 
 function digestsOf({ workspace }: Home, files: string[]): Record<string, string> {
@@ -69,20 +76,27 @@ function digestsOf({ workspace }: Home, files: string[]): Record<string, string>
   );
 }
 
+/** Whether the user has trusted the workspace, with its files as they are now. */
+export function isProjectTrusted(home: Home): boolean {
+  const { files, trusted = Object.keys(files).length > 0 } = readRecord(home);
+  return trusted && Object.entries(digestsOf(home, trustableFiles(home))).every(([file, now]) => files[file] === now);
+}
+
 /**
  * Trusts the files that apply in the workspace as they are now, or none of them. Returns the trusted files' paths from
  * the workspace. A parent folder's config is recorded under that folder, so its trust is the same from every subfolder.
  */
 export async function setTrust(home: Home, trusted: boolean): Promise<string[]> {
   const own = digestsOf(home, trusted ? trustableFiles(home) : []);
-  await writeRecord(home, own);
+  await writeRecord(home, { files: own, trusted });
   const paths = Object.keys(own);
   for (const { path, mayWiden } of projectFolders(home.workspace)) {
     if (!mayWiden || path === home.workspace) continue;
     const parent = new Home({ home: home.path, cwd: path });
-    const { [PROJECT_CONFIG]: before, ...others } = readRecord(parent);
+    const record = readRecord(parent);
+    const { [PROJECT_CONFIG]: before, ...others } = record.files;
     const config = digestsOf(parent, trusted ? [PROJECT_CONFIG] : []);
-    if (config[PROJECT_CONFIG] !== before) await writeRecord(parent, { ...others, ...config });
+    if (config[PROJECT_CONFIG] !== before) await writeRecord(parent, { ...record, files: { ...others, ...config } });
     if (config[PROJECT_CONFIG]) paths.push(relative(home.workspace, join(path, PROJECT_CONFIG)));
   }
   return paths;

@@ -73,7 +73,7 @@ async function trust(fabric: Fabric, ctx: ExtensionCommandContext): Promise<void
   const warning = "Its Fabric settings, as they are now, may then lift approvals and run code outside the sandbox.";
   if (ctx.hasUI && !(await ctx.ui.confirm("Trust this project?", warning))) return;
   const files = await setTrust(new Home({ cwd: fabric.cwd }), true);
-  notify(ctx, files.length > 0 ? `Trusted ${files.join(", ")}.` : "There is nothing to trust.", "info");
+  notify(ctx, files.length > 0 ? `Trusted ${files.join(", ")}.` : "Trusted this project.", "info");
 }
 
 async function approvals(fabric: Fabric, ctx: ExtensionCommandContext): Promise<void> {
