@@ -12,6 +12,8 @@ export interface CallView {
   readonly countsAs: readonly string[];
   readonly args: unknown;
   readonly footprint: Footprint;
+  /** False for a child's own tool call, and for a direct call. */
+  readonly inProgram: boolean;
 }
 
 /** A caller other than the root, such as a child agent. The Fabric's own policy applies to it too. */
@@ -26,6 +28,8 @@ export interface Principal {
   /** Overrides for the environment of its commands. */
   readonly env: Record<string, string | undefined>;
   readonly scope: Scope | undefined;
+  /** The approvals of the Fabric that created it, if that is another one. They hold beside this Fabric's own. */
+  readonly ceiling?: object;
   /** Kills a process group when the principal ends. */
   adopt(groupId: number): void;
   /** Its calls come from trusted config, so `ask` does not ask. A denial holds, and so does the sandbox. */

@@ -44,7 +44,7 @@ export function contextOf(
     widen: (outside) => call.widen(outside),
     disclose: (content, options) =>
       options?.isApproved ? void call.disclose(content) : authorizer.approveDisclosure(call, content),
-    mayDisclose: (content) => authorizer.mayDisclose(content),
+    mayDisclose: (content) => authorizer.mayDisclose(call, content),
     searchFilter: (root) => searchFilter(authorizer, call, root),
     attach: (image) => run.attach(call, image),
     progress: (message, options) => {

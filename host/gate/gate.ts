@@ -180,7 +180,7 @@ export class Gate {
       authorizer.requiredApprovals(call);
       const content = await external.findDisclosures(call.view, {
         searchFilter: (root) => searchFilter(authorizer, call, root),
-        mayDisclose: (disclosure) => authorizer.mayDisclose(disclosure),
+        mayDisclose: (disclosure) => authorizer.mayDisclose(call, disclosure),
         disclosedByReading: (resource) => authorizer.disclosedByReading(resource, call),
       });
       call.pendingDisclosure = { content, isCallApproved: false };

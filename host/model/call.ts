@@ -142,7 +142,8 @@ export class Call<Owner extends CallOwner = CallOwner> implements Access {
   get view(): CallView {
     const { ref, risk, args, footprint } = this;
     const { path, name, provider, definition } = this.action as RegisteredAction;
-    return { ref, path, provider: provider.name, name, risk, countsAs: definition.countsAs ?? [], args, footprint };
+    const { countsAs = [] } = definition;
+    return { ref, path, provider: provider.name, name, risk, countsAs, args, footprint, inProgram: !!this.program };
   }
 
   setAction(action: RegisteredAction): void {

@@ -103,8 +103,8 @@ export class Authorizer {
     // Access outside the workspace has a mode of its own.
     const shown = isCallApproved ? content : [...content, ...this.#savedOutputsIn(footprint, call)];
     const unapproved = isCallApproved ? { outside: call.started ? [] : footprint.outside } : footprint;
-    const accesses = this.#files.outsideAccesses(unapproved, shown);
-    if (accesses[0] && this.modes.outside === "deny")
+    const accesses = this.#files.outsideAccesses(call, unapproved, shown);
+    if (accesses[0] && this.modes.for(run.principal).outside === "deny")
       throw new Denial(call, `${describe(accesses[0])}, and approvals.outside is "deny"`);
     const outside = accesses.filter((access) => !isPreapproved && !this.#grants.coversArea(access, risk));
 
@@ -120,7 +120,7 @@ export class Authorizer {
     // Earlier results follow the mode of the action that gave them. If that mode comes from the setting
     // that the user is asked about for this call, the one answer covers both.
     const answeredKey = asks || (isCallApproved && call.approval === "once") ? key : undefined;
-    const results = shown.flatMap((one) => this.#guardOf(one) ?? []).filter((guard) => guard.key !== answeredKey);
+    const results = shown.flatMap((one) => this.#guardOf(one, call) ?? []).filter((guard) => guard.key !== answeredKey);
     const denied = results.find((guard) => guard.mode === "deny");
     if (denied) throw new Denial(call, `it would show a result of ${denied.ref}, and ${denied.key} is "deny"`);
 
@@ -189,9 +189,9 @@ export class Authorizer {
   }
 
   /** Whether content may be shown with no question. */
-  mayDisclose(content: Disclosure): boolean {
-    if (content.kind === "result") return this.#guardOf(content) === undefined;
-    return this.#files.outsideAccesses({}, [content]).every((access) => this.#grants.coversArea(access, "read"));
+  mayDisclose(call: Call, content: Disclosure): boolean {
+    if (content.kind === "result") return this.#guardOf(content, call) === undefined;
+    return this.#files.outsideAccesses(call, {}, [content]).every((access) => this.#grants.coversArea(access, "read"));
   }
 
   /** What a call would disclose by reading a file. */
@@ -240,10 +240,10 @@ export class Authorizer {
   }
 
   /** The setting that keeps an earlier call's result from being shown unasked, if one does. */
-  #guardOf(content: Disclosure): (ModeSetting & { ref: string; risk: Risk }) | undefined {
+  #guardOf(content: Disclosure, { run }: Call): (ModeSetting & { ref: string; risk: Risk }) | undefined {
     if (content.kind !== "result") return undefined;
     const { ref, risk, runId } = content;
-    const setting = this.modes.ofRecorded(ref, risk);
+    const setting = this.modes.for(run.principal).ofRecorded(ref, risk);
     const isOpen = setting.mode === "allow" || (setting.mode !== "deny" && this.#grants.coversResult(ref, runId));
     return isOpen ? undefined : { ...setting, ref, risk };
   }

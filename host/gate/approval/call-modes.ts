@@ -21,7 +21,8 @@ export class CallModes {
   load(call: Call, isForQuestion = false): Wait {
     const action = call.action as RegisteredAction;
     const { definition } = action;
-    if (!definition.ruleTargets || !(isForQuestion || this.modes.testsArgumentsOf(action))) return undefined;
+    if (!definition.ruleTargets || !(isForQuestion || this.modes.for(call.run.principal).testsArgumentsOf(action)))
+      return undefined;
     const keep = (targets = UNJUDGEABLE): undefined => void this.#targets.set(call, targets);
     try {
       const targets = definition.ruleTargets((call.amendedArgs ?? call.args) as never, call.run.workspace);
@@ -43,10 +44,11 @@ export class CallModes {
   /** With `offered`, gives the mode that the call would have once those rules are granted. */
   of(call: Call, offered: readonly GrantedRule[] = []): ModeSetting {
     const action = call.action as RegisteredAction;
-    const isTested = action.definition.ruleTargets && (offered.length > 0 || this.modes.testsArgumentsOf(action));
-    if (!isTested) return offered.length > 0 ? this.modes.ofCall(action, undefined, offered) : this.modes.of(action);
+    const modes = this.modes.for(call.run.principal);
+    const isTested = action.definition.ruleTargets && (offered.length > 0 || modes.testsArgumentsOf(action));
+    if (!isTested) return offered.length > 0 ? modes.ofCall(action, undefined, offered) : modes.of(action);
     const targets = this.#targets.get(call) ?? UNJUDGEABLE;
     const isOpaque = targets.isOpaque || !this.files.allowsFiles(call, targets);
-    return this.modes.ofCall(action, { ...targets, isOpaque }, offered);
+    return modes.ofCall(action, { ...targets, isOpaque }, offered);
   }
 }

@@ -29,16 +29,16 @@ export class FilePolicy {
     return missingIn(this.scope) ?? missingIn(call.run.principal?.scope);
   }
 
-  outsideAccesses(footprint: Footprint, shown: readonly Disclosure[]): OutsideAccess[] {
-    if (this.modes.outside === "allow")
-      return this.modes.guardsProtectedFiles ? this.boundary.protectedWritesOf(footprint) : [];
+  outsideAccesses(call: Call, footprint: Footprint, shown: readonly Disclosure[]): OutsideAccess[] {
+    const modes = this.modes.for(call.run.principal);
+    if (modes.outside === "allow") return modes.guardsProtectedFiles ? this.boundary.protectedWritesOf(footprint) : [];
     const disclosed = shown.flatMap((one) => (one.kind === "result" ? [] : outsideAccess(one.resource, "read", one)));
     return [...this.boundary.outsideAccessesOf(footprint), ...disclosed];
   }
 
   /** Whether the mode allows the action of this name that the call's provider has. */
   allows(call: Call, access: "read" | "write"): boolean {
-    return this.modes.ofRecorded(`${call.view.provider}.${access}`, access).mode === "allow";
+    return this.modes.for(call.run.principal).ofRecorded(`${call.view.provider}.${access}`, access).mode === "allow";
   }
 
   /** Whether the provider's `read` and `write` would run unasked on these files. */
@@ -50,7 +50,7 @@ export class FilePolicy {
       const footprint = this.aliases.unaliased(realFootprint({ reads, writes }, call.run.workspace));
       // A run's saved output may need the approval of the calls that made it.
       if (footprint.reads?.some((resource) => this.boundary.runOfOutput(resource))) return false;
-      return !this.missingGrant(call, footprint) && this.outsideAccesses(footprint, []).length === 0;
+      return !this.missingGrant(call, footprint) && this.outsideAccesses(call, footprint, []).length === 0;
     } catch {
       return false;
     }

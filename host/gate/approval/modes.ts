@@ -1,6 +1,7 @@
 import { RISKS, type Risk } from "../../../guest-types/action.js";
 import { type RuleTargets, UNKNOWN_TEXT } from "../../../guest-types/built-in.js";
 import { propertyPath } from "../../../guest-types/declarations/property-name.js";
+import type { Principal } from "../../../guest-types/principal.js";
 import type { ApprovalLayer } from "../../config/load.js";
 import { mayMatchText, splitPattern } from "../../config/ref-patterns.js";
 import type { SavedRule } from "../../config/saved-rules.js";
@@ -26,6 +27,25 @@ type ActionInfo = Pick<RegisteredAction, "ref" | "path"> & {
   provider: { name: string };
 };
 
+/** All that a Fabric's modes come from, but for the answers of one session. Actors and durable children store it. */
+interface ModeSources {
+  layers: readonly ApprovalLayer[];
+  saved: readonly GrantedRule[];
+  allowed: readonly string[];
+}
+
+export type ModeReader = Pick<
+  Modes,
+  "outside" | "guardsProtectedFiles" | "of" | "ofCall" | "ofRecorded" | "testsArgumentsOf"
+>;
+
+const rank = (setting: ModeSetting): number => strictness(setting) + (setting.mayBeDenied ? 0.5 : 0);
+
+function strictestOf(settings: ModeSetting[]): ModeSetting {
+  const strictest = settings.reduce((most, one) => (rank(one) > rank(most) ? one : most));
+  return { ...strictest, confines: settings.some(({ confines }) => confines) };
+}
+
 /** What the config, `--allow` and the rules from answers say of each action. Only the config can deny. */
 export class Modes {
   outside: Mode = "ask";
@@ -39,9 +59,32 @@ export class Modes {
   #layers: readonly ApprovalLayer[] = [];
   #saved: readonly GrantedRule[] = [];
   #session: readonly (GrantedRule & { ref: string })[] = [];
+  /** Every rule that the user has granted in this Fabric, saved or not. */
+  readonly #answers: GrantedRule[] = [];
   #settings = new WeakMap<RegisteredAction, ModeSetting>();
 
   constructor(private readonly allowed: readonly string[]) {}
+
+  get sources(): ModeSources {
+    return { layers: this.#layers, saved: this.#saved, allowed: this.allowed };
+  }
+
+  /** The modes for a principal's calls: the stricter of these and its ceiling's. The user's answers here count in both. */
+  for(principal: Principal | undefined): ModeReader {
+    if (!principal?.ceiling) return this;
+    const { layers, saved, allowed } = principal.ceiling as ModeSources;
+    const ceiling = new Modes(allowed);
+    ceiling.update(layers, [...saved, ...this.#answers]);
+    const stricter = (read: (modes: Modes) => ModeSetting): ModeSetting => strictestOf([read(this), read(ceiling)]);
+    return {
+      outside: stricter(({ outside }) => ({ mode: outside, key: "" })).mode,
+      guardsProtectedFiles: this.guardsProtectedFiles || ceiling.guardsProtectedFiles,
+      of: (action) => stricter((modes) => modes.of(action)),
+      ofCall: (...call) => stricter((modes) => modes.ofCall(...call)),
+      ofRecorded: (...call) => stricter((modes) => modes.ofRecorded(...call)),
+      testsArgumentsOf: (action) => this.testsArgumentsOf(action) || ceiling.testsArgumentsOf(action),
+    };
+  }
 
   update(layers: readonly ApprovalLayer[], saved: readonly GrantedRule[]): void {
     this.#saved = saved;
@@ -83,9 +126,8 @@ export class Modes {
     });
     // A rule for some commands must not allow one that no rule can judge, or one that has no text at all.
     if (isOpaque || texts.length === 0) settings.push(whole);
-    const rank = (setting: ModeSetting): number => strictness(setting) + (setting.mayBeDenied ? 0.5 : 0);
-    const strictest = settings.reduce((most, one) => (rank(one) > rank(most) ? one : most));
-    return { ...strictest, confines: whole.confines || settings.some(({ confines }) => confines) };
+    const strictest = strictestOf(settings);
+    return { ...strictest, confines: whole.confines || strictest.confines };
   }
 
   testsArgumentsOf(action: RegisteredAction): boolean {
@@ -98,6 +140,7 @@ export class Modes {
 
   /** Adds the rules of an answer about `ref`. Saved ones last until their file is read again. */
   grant(rules: readonly GrantedRule[], ref: string, isSaved: boolean): void {
+    this.#answers.push(...rules);
     if (isSaved) this.#saved = [...this.#saved, ...rules];
     else this.#session = [...this.#session, ...rules.map((rule) => ({ ...rule, ref }))];
     this.#settings = new WeakMap();

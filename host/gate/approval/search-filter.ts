@@ -15,7 +15,7 @@ export function searchFilter(authorizer: Authorizer, call: Call, root: string): 
   const approved = new Set(disclosedBy(root).map(({ kind }) => kind));
   approved.delete("secret");
   const unapprovedIn = (path: string): Disclosure[] => disclosedBy(path).filter(({ kind }) => !approved.has(kind));
-  const mayDiscloseAll = (content: Disclosure[]): boolean => content.every((one) => authorizer.mayDisclose(one));
+  const mayDiscloseAll = (content: Disclosure[]): boolean => content.every((one) => authorizer.mayDisclose(call, one));
   const withholds = (path: string): boolean => !mayDiscloseAll(unapprovedIn(path));
   const { closed, guarded } = authorizer.boundary.placesBelow(root);
   call.disclose([]);
