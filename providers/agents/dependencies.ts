@@ -2,10 +2,12 @@ import type { HostServices } from "../../guest-types/host-services.js";
 import type { Directory } from "../../guest-types/mesh/directory.js";
 import type { Usage } from "../../guest-types/usage.js";
 import type { Inbox } from "../../platform/inbox.js";
+import type { HostedRunner } from "./model/hosted-runner.js";
 import type { ModelInfo } from "./model/report.js";
 import type { Dialog, ExtensionState, HostToolSpec, Runner, Skill } from "./model/runner.js";
 import type { ThinkingBounds, ThinkingLevel } from "./model/thinking.js";
 import type { SessionEntry } from "./runners/pi/transcript.js";
+import type { VedaSettings } from "./settings.js";
 
 /** The Pi session that hosts a Fabric. */
 export interface ParentSession {
@@ -25,8 +27,8 @@ export interface ParentSession {
 }
 
 export interface AgentOptions {
-  /** Runners to add to `pi` and `claude`, or to replace them. */
-  runners?: readonly Runner[];
+  /** Runners to add to `pi`, `claude` and `veda`, or to replace them. */
+  runners?: readonly (Runner | HostedRunner)[];
   /** The children's whole environment. The default is this process's. */
   env?: NodeJS.ProcessEnv;
   /** Recipe folders, which take precedence over those of `agents.recipes`. */
@@ -50,6 +52,7 @@ export interface AgentDependencies extends HostServices, AgentOptions {
       runner: string;
       recipes: string[];
       worktree: { setup: string; unconfined: boolean };
+      veda: VedaSettings;
     };
     thinking: { bounds: ThinkingBounds };
     executor: { maxOutputChars: number };

@@ -58,6 +58,12 @@ function defineChildActions(load: () => Promise<ChildActions>, directory: Direct
     risk: "write",
     footprint: (args: { id: string }) => ({ writes: [`agents:${args.id}`] }),
   } as const;
+  const parking = {
+    ...messaging,
+    positional: ["id"],
+    input: Inputs.IdInput,
+    output: Fields({ id: Type.String(), requested: Type.Literal(true) }),
+  } as const;
 
   const actions = {
     run: defineBuiltInAction({
@@ -130,6 +136,16 @@ function defineChildActions(load: () => Promise<ChildActions>, directory: Direct
       input: Inputs.InterruptInput,
       output: AgentReport,
       run: async (args, context) => (await load()).interrupt(args, context),
+    }),
+    sleep: defineBuiltInAction({
+      ...parking,
+      description: "Park an idle run of a hosted runner. It stays running, with `sleeping: true` once it is parked.",
+      run: async ({ id }, context) => (await load()).setSleeping(id, true, context),
+    }),
+    wake: defineBuiltInAction({
+      ...parking,
+      description: "Resume a run that agents.sleep has parked.",
+      run: async ({ id }, context) => (await load()).setSleeping(id, false, context),
     }),
     stop: defineBuiltInAction({
       ...ending,

@@ -3,7 +3,7 @@
 import type { HomePaths } from "../../guest-types/host-services.js";
 import { listNames } from "../../guest-types/nearest-name.js";
 import type { ResumedCall, ResumeRules, Verdict } from "../../guest-types/resume-rules.js";
-import { type ChildRecord, Store } from "./lifecycle/store.js";
+import { type ChildRecord, isAttachable, Store } from "./lifecycle/store.js";
 import { LAUNCHED } from "./lifecycle/usage-account.js";
 import { type AgentReport, hasEnded } from "./model/report.js";
 
@@ -23,7 +23,7 @@ function stopsChild({ ref, args }: ResumedCall): boolean {
 
 /** `later` are the calls that have reported on the child since `launch`. */
 function launchState(launch: ResumedCall, later: ResumedCall[], record?: ChildRecord): "valid" | "failed" | "unknown" {
-  if (later.some(showsCompletion)) return "valid";
+  if (later.some(showsCompletion) || (record && isAttachable(record))) return "valid";
   const report = record?.report ?? later.map(reportOf).findLast(hasEnded);
   if (report && (!hasEnded(report) || report.status === "completed")) return "valid";
   if (report?.status === "stopped" && later.some(stopsChild)) return "valid";

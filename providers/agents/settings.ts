@@ -1,10 +1,30 @@
 import { readdirSync } from "node:fs";
-import { Type } from "@sinclair/typebox";
+import { type Static, Type } from "@sinclair/typebox";
 import { errorCode } from "../../guest-types/errors.js";
 import { Choice, Fields } from "../../guest-types/fields.js";
 import { THINKING_LEVELS } from "./model/thinking.js";
 
 const narrows = { "x-narrows": true };
+
+const VedaSettings = Fields({
+  binary: Type.String({
+    minLength: 1,
+    default: "veda",
+    description: "Veda's program: a name on PATH, or an absolute path.",
+  }),
+  backend: Type.String({
+    minLength: 1,
+    default: "agy",
+    description: "The agent that Veda runs, such as `pi` or `codex`.",
+  }),
+  persona: Type.String({
+    minLength: 1,
+    default: "navigator-chat",
+    description: "The persona of a request that names none.",
+  }),
+  model: Type.String({ default: "", description: "The model of a request that names none. Empty leaves it to Veda." }),
+});
+export type VedaSettings = Static<typeof VedaSettings>;
 
 export const AGENT_SETTINGS = {
   maxConcurrent: Type.Integer({
@@ -34,6 +54,7 @@ export const AGENT_SETTINGS = {
       description: "In sandbox mode, run `setup` outside the sandbox, as a download needs.",
     }),
   }),
+  veda: VedaSettings,
 };
 
 export const ThinkingSection = Fields({

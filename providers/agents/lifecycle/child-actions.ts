@@ -153,6 +153,22 @@ export class ChildActions {
     return child.record.report;
   }
 
+  async setSleeping(
+    id: string,
+    isSleeping: boolean,
+    context: BuiltInContext,
+  ): Promise<{ id: string; requested: true }> {
+    const child = await this.#requireRunning(id, this.#requester(context));
+    requireCapability(child.runner, "sleep", "agents.sleep and agents.wake");
+    const request = child.messages.answering?.setSleeping?.(isSleeping);
+    if (!request)
+      throw new FabricError("unsupported", `Agent ${id} has not started yet.`, {
+        hint: "Try again once it is at work.",
+      });
+    await unlessAborted(request, context.signal);
+    return { id, requested: true };
+  }
+
   async stop({ id }: Static<typeof Inputs.IdInput>, context: BuiltInContext): Promise<AgentReport> {
     const requester = this.#requester(context);
     return requester.inbox.whileAwaited(id, async () => {

@@ -14,8 +14,10 @@ export function agentEnded(id: string): FabricError {
 
 export function memberOf(child: RunningChild, messages: MessageLoop, finished: () => Promise<void>): Member {
   const { report, terms, offersFabric } = child.record;
-  const canSteer = child.runner.capabilities.includes("steer");
-  const capabilities = [...(canSteer ? ["steer"] : []), "followUp", "stop", ...(offersFabric ? ["fabric"] : [])];
+  const { answersOnce, capabilities: declared } = child.runner;
+  const followUp = !answersOnce || declared.includes("followUp");
+  const offered = { steer: declared.includes("steer"), followUp, stop: true, fabric: offersFabric };
+  const capabilities = Object.entries(offered).flatMap(([name, isOffered]) => (isOffered ? name : []));
   const isRestricted = terms.tools !== undefined || terms.writePolicy !== undefined;
   return {
     id: child.id,
@@ -33,6 +35,7 @@ export function memberOf(child: RunningChild, messages: MessageLoop, finished: (
         status,
         capabilities,
         runner,
+        transport: report.transport ?? "process",
         cwd,
         model,
         thinking,

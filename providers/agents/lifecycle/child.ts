@@ -10,10 +10,12 @@ import { addUsage, type Usage } from "../../../guest-types/usage.js";
 import { unlessAborted, within } from "../../../platform/async.js";
 import { Inbox } from "../../../platform/inbox.js";
 import { yieldInOrder } from "../../../platform/scheduler/time-slices.js";
+import { Ended, LEFT_RUNNING } from "../model/ended.js";
 import { type AgentReport, hasEnded } from "../model/report.js";
 import type { Conversation, Runner } from "../model/runner.js";
 import { needsConfirmation, policyDenial } from "../policy/denial.js";
 import { confinementOf, policyVariables } from "../policy/policy.js";
+import type { Pane } from "../runners/pane.js";
 import { Processes } from "../runners/processes.js";
 import { gitWith, NO_REPOSITORY } from "../worktree/git.js";
 import { prepareWorktree } from "../worktree/setup.js";
@@ -21,7 +23,7 @@ import { describeWorktree } from "../worktree/worktree-changes.js";
 import { memberOf } from "./child-member.js";
 import type { RunningChild, SharedResources } from "./interfaces.js";
 import { Log } from "./log.js";
-import { Ended, MessageLoop } from "./message-loop.js";
+import { MessageLoop } from "./message-loop.js";
 import { approveAtLaunch, createLaunch } from "./runner-launch.js";
 import type { Slot } from "./slots.js";
 import type { ChildRecord } from "./store.js";
@@ -41,6 +43,8 @@ export class Child implements RunningChild {
   readonly name: string;
   readonly cwd: string;
   readonly scope: Scope | undefined;
+  /** It is a hosted run that another Fabric started. */
+  readonly isAttached: boolean;
   readonly messages: MessageLoop;
   readonly listing: Listing;
   readonly processes = new Processes();
@@ -58,6 +62,7 @@ export class Child implements RunningChild {
   readonly #abort = new AbortController();
   readonly #log: Log;
   #conversation: Conversation | undefined;
+  #pane: Pane | undefined;
 
   /** `runs` holds the run that starts the child, then the runs of its ancestors. */
   constructor(
@@ -72,8 +77,9 @@ export class Child implements RunningChild {
     this.name = record.report.name;
     this.cwd = record.report.cwd;
     this.scope = record.terms.scope;
+    this.isAttached = record.locator !== undefined;
     setMaxListeners(0, this.signal);
-    this.messages = new MessageLoop(record, () => this.save());
+    this.messages = new MessageLoop(record, runner, () => this.save());
     this.#log = new Log(shared.store.pathOf(this.id));
     this.usageAccount = new UsageAccount(runs[0]);
     this.listing = shared.services.directory.add(memberOf(this, this.messages, () => this.finished));
@@ -121,6 +127,11 @@ export class Child implements RunningChild {
     this.#abort.abort(new Ended(status, reason));
   }
 
+  /** Stops watching a hosted run, and leaves its record for the next Fabric. */
+  leaveRunning(): void {
+    this.#abort.abort(LEFT_RUNNING);
+  }
+
   update(change: Partial<AgentReport>): void {
     Object.assign(this.record.report, change);
     if (this.hasEnded) this.listing.remove(`run.${this.record.report.status}`);
@@ -134,6 +145,7 @@ export class Child implements RunningChild {
 
   log(text: string): void {
     this.#orWarn(() => this.#log.append(text));
+    this.#orWarn(() => this.#pane?.write(text));
   }
 
   noteDenial(message: string): void {
@@ -169,14 +181,28 @@ export class Child implements RunningChild {
   }
 
   async #launch(): Promise<void> {
-    await approveAtLaunch(this, this.shared);
-    await unlessAborted(this.slot.acquire(), this.signal);
+    if (!this.isAttached) {
+      await approveAtLaunch(this, this.shared);
+      await unlessAborted(this.slot.acquire(), this.signal);
+    }
     this.update({ status: "running" });
     const { timeoutMs } = this.record;
     const timer = setTimeout(() => this.end("timed_out", `It did not finish in ${timeoutMs} ms.`), timeoutMs);
     this.signal.addEventListener("abort", () => clearTimeout(timer));
+    // Trouble with a pane must not end a hosted run that is at work already.
+    await this.#openPane().catch((error) =>
+      this.isAttached ? this.shared.services.warn(error) : Promise.reject(error),
+    );
     await prepareWorktree(this, this.shared);
     this.signal.throwIfAborted();
+  }
+
+  async #openPane(): Promise<void> {
+    const { report } = this.record;
+    if (report.transport === undefined || report.transport === "process") return;
+    const { openPane } = await import("../runners/pane.js");
+    this.#pane = await openPane(report.transport, report, this.shared.store.pathOf(this.id), this.shared.runners.env);
+    this.update(this.#pane.address);
   }
 
   async #runToEnd(launching: Promise<void>): Promise<void> {
@@ -189,12 +215,16 @@ export class Child implements RunningChild {
       result = { status: cause instanceof Ended ? cause.status : "failed", error: errorMessage(cause) };
     }
     await this.#shutDown(result.status === "completed");
+    if (this.signal.reason === LEFT_RUNNING) {
+      this.save();
+      return this.listing.remove();
+    }
     const { worktree } = this.record;
     if (worktree?.isReady) result.worktreeResult = await describeWorktree(gitWith(this.shared.runners.env), worktree);
     // Yield to the event loop, so that mass cancellation does not block it.
     await yieldInOrder();
     if (result.error !== undefined) this.log(`[${result.status}] ${result.error}`);
-    this.update({ ...result, currentTool: undefined });
+    this.update({ ...result, currentTool: undefined, attachCommand: undefined });
     this.save();
     // Yield again, since the call that waits for the child now writes the same answer to the journal.
     await yieldInOrder();
@@ -206,10 +236,13 @@ export class Child implements RunningChild {
     const close = async () => this.#conversation?.close?.();
     await within(
       close().catch(() => {}),
-      CLOSE_TIMEOUT_MS,
+      // A hosted run has its own limit, since its service may be far away.
+      this.record.locator === undefined ? CLOSE_TIMEOUT_MS : undefined,
     );
     await Promise.all([this.processes.end(isCompleted), ...children.map(({ finished }) => finished)]);
     this.slot.dispose();
+    this.#orWarn(() => this.#pane?.close());
+    this.#pane = undefined;
     this.#conversation = undefined;
   }
 

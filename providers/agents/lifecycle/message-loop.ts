@@ -1,18 +1,11 @@
+import type { Delivery } from "../../../guest-types/mesh/directory.js";
+import { Ended } from "../model/ended.js";
 import { requireShortText } from "../model/limits.js";
-import type { Conversation } from "../model/runner.js";
+import type { Conversation, Runner } from "../model/runner.js";
 import { requireRoomForMessage } from "../policy/validate-request.js";
+import { requireCapability } from "../runners/runner-table.js";
 import { correction, readAnswer } from "./answer-schema.js";
 import type { ChildRecord } from "./store.js";
-
-/** Thrown to end a child with a status other than `failed`. */
-export class Ended extends Error {
-  constructor(
-    readonly status: "failed" | "stopped" | "timed_out",
-    message: string,
-  ) {
-    super(message);
-  }
-}
 
 /** Queues the messages to one child, and sends each when the child has answered the one before. */
 export class MessageLoop {
@@ -30,11 +23,22 @@ export class MessageLoop {
   /** `save` stores the record, so that its unsent messages are right if the host dies. */
   constructor(
     private readonly record: ChildRecord,
+    private readonly runner: Runner,
     private readonly save: () => void,
   ) {}
 
+  get answering(): Conversation | undefined {
+    return this.#answering;
+  }
+
   followUp(message: string, onRead?: () => void): void {
+    const { answersOnce } = this.runner;
+    if (answersOnce) requireCapability(this.runner, "followUp", "agents.followUp");
     this.#accept(message, onRead);
+    if (answersOnce && this.#answering) {
+      this.#handOver(this.#answering, "followUp", message);
+      return;
+    }
     this.record.unsent.push(message);
     this.save();
     this.#onMessage?.();
@@ -42,7 +46,7 @@ export class MessageLoop {
 
   steer(message: string, onRead?: () => void): void {
     this.#accept(message, onRead);
-    if (this.#answering) this.#steer(this.#answering, message);
+    if (this.#answering) this.#handOver(this.#answering, "steer", message);
     else this.#steering.push(message);
     this.#onMessage?.();
   }
@@ -96,6 +100,7 @@ export class MessageLoop {
         if (!schema) return { text };
         const answer = readAnswer(text, schema);
         if ("value" in answer) return { text, ...answer };
+        if (this.runner.answersOnce) throw new Error(`Its answer does not fit \`schema\`: ${answer.problem}.`);
         if (wasCorrected)
           throw new Error(`Its answer does not fit \`schema\`, also after a correction: ${answer.problem}.`);
         wasCorrected = true;
@@ -122,14 +127,18 @@ export class MessageLoop {
     return joined;
   }
 
-  #noteSent(text: string): void {
+  #noteSent(text: string): object | undefined {
     const message = this.#tracked.find((one) => !one.isSent && one.text === text);
     if (message) message.isSent = true;
+    return message;
   }
 
-  #steer(conversation: Conversation, message: string): void {
-    this.#noteSent(message);
-    conversation.steer?.(message);
+  /** A message that the runner refuses is never reported as read. */
+  #handOver(conversation: Conversation, delivery: Delivery, message: string): void {
+    const sent = this.#noteSent(message);
+    Promise.resolve(conversation[delivery]?.(message)).catch(() => {
+      this.#tracked = this.#tracked.filter((tracked) => tracked !== sent);
+    });
   }
 
   /** Gives undefined for an answer that was interrupted. */
@@ -139,7 +148,9 @@ export class MessageLoop {
     this.#noteSent(message);
     const answer = conversation.ask(message);
     this.#answering = conversation;
-    for (const steering of this.#steering.splice(0)) this.#steer(conversation, steering);
+    for (const steering of this.#steering.splice(0)) this.#handOver(conversation, "steer", steering);
+    const { answersOnce } = this.runner;
+    if (answersOnce) for (const text of this.record.unsent.splice(0)) this.#handOver(conversation, "followUp", text);
     try {
       const text = await answer;
       requireShortText("Its answer", text.length);
@@ -152,6 +163,7 @@ export class MessageLoop {
       throw error;
     } finally {
       this.#answering = undefined;
+      if (answersOnce) this.isOver = true;
     }
   }
 }

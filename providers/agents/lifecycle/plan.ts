@@ -103,6 +103,7 @@ export async function planChild(
       name: nameOf(request),
       agent: request.agent,
       runner: runner.name,
+      transport: request.transport ?? "process",
       status: "queued",
       text: "",
       usage: addUsage(),
@@ -118,6 +119,7 @@ export async function planChild(
     terms: policy,
     settings: {
       model,
+      persona: request.persona,
       exactModel: request.modelMatch === "exact",
       thinking,
       systemPrompt,

@@ -54,6 +54,11 @@ export function createLaunch(child: RunningChild, { services, runners, store }: 
     hostTools: hostToolsOf(child, services),
     shell: hostShellOf(child, services),
     runnerSessionId: report.runnerSessionId,
+    locator: child.record.locator,
+    saveLocator(locator) {
+      child.record.locator = locator;
+      store.save(child.record);
+    },
     earlierUsage: report.usage,
     signal: child.signal,
     async judge(ref, args, callSignal = child.signal, extended = undefined) {

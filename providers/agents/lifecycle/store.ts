@@ -41,8 +41,15 @@ export interface ChildRecord {
   /** A fork sees its tools as its parent did, so that the provider's cache of the conversation still holds. */
   presentation?: HostToolSpec;
   worktree?: Worktree & { setup: string; isReady: boolean };
+  /** How its hosted runner finds it. It is stored before the work starts, and removed when the work has ended. */
+  locator?: unknown;
   /** The messages that it has not been sent yet, the task first. */
   unsent: string[];
+}
+
+/** Whether `Store.read` has given a hosted run whose host died. */
+export function isAttachable({ locator, report }: ChildRecord): boolean {
+  return locator !== undefined && report.outcome === "indeterminate";
 }
 
 /** Ids sort by creation time. */
@@ -81,10 +88,14 @@ export class Store {
     if (record.version > RECORD_VERSION)
       throw new FabricError("unknown_agent", `A newer fabric-exec recorded agent ${id}.`);
     if (hasEnded(record.report) || this.home.owners.isAlive(record.owner)) return record;
-    const error = "The process that ran it died before it had finished. agents.followUp lets it go on.";
+    const error =
+      record.locator === undefined
+        ? "The process that ran it died before it had finished. agents.followUp lets it go on."
+        : `Its host is gone, and it may be at work still. agents.status attaches to it, in a Fabric that has the runner "${record.report.runner}".`;
+    const outdated = { currentTool: undefined, sleeping: undefined, attachCommand: undefined };
     return {
       ...record,
-      report: { ...record.report, status: "failed", outcome: "indeterminate", error, currentTool: undefined },
+      report: { ...record.report, status: "failed", outcome: "indeterminate", error, ...outdated },
     };
   }
 

@@ -10,11 +10,12 @@ import type { AgentDependencies } from "../dependencies.js";
 import { AGENT_LIMITS } from "../model/limits.js";
 import { hasEnded, lateResultText } from "../model/report.js";
 import { RunnerTable } from "../runners/runner-table.js";
+import { attachOnce } from "./attach-hosted.js";
 import { Child } from "./child.js";
 import { STOPPED } from "./child-member.js";
 import type { SharedResources } from "./interfaces.js";
 import { Slots } from "./slots.js";
-import { type ChildRecord, Store } from "./store.js";
+import { type ChildRecord, isAttachable, Store } from "./store.js";
 
 const STOP_TIMEOUT_MS = 10_000;
 
@@ -77,7 +78,7 @@ export class AgentSupervisor implements SharedResources {
     return !child || terms.lineage.slice(0, -1).includes(child.id);
   }
 
-  /** Finds a child in memory or in the store, which also has the children of other processes. */
+  /** Finds a child in memory or in the store, which also has the children of other processes. It attaches to a hosted run whose host died. */
   async tryFind(id: string, requester: Requester): Promise<ChildRecord | undefined> {
     const known = this.children.get(id);
     const stored = known?.hasEnded === false ? undefined : await this.#stored(id, known !== undefined);
@@ -86,7 +87,13 @@ export class AgentSupervisor implements SharedResources {
     const record = this.children.get(id)?.record ?? stored;
     if (!record || !this.canSee(requester, record)) return undefined;
     if (record.worktree) this.services.aliases.add(record.worktree.path, record.worktree.origin);
-    return record;
+    if (!isAttachable(record) || !this.runners.isHosted(record.report.runner)) return record;
+    await attachOnce(id, this, (taken) => {
+      const child = this.start(taken, requester);
+      this.detach(child, requester);
+      return child;
+    });
+    return this.children.get(id)?.record ?? this.store.read(id);
   }
 
   async find(id: string, requester: Requester): Promise<ChildRecord> {
@@ -110,7 +117,7 @@ export class AgentSupervisor implements SharedResources {
     if (hasEnded(report)) return undefined;
     const child = this.children.get(report.id);
     if (child) return child;
-    const message = `Agent ${report.id} is being run by another Fabric, and only that one can interrupt it.`;
+    const message = `Agent ${report.id} is being run by another Fabric, and only that one can interrupt, park or wake it.`;
     throw new FabricError("agent_running", message, {
       hint: "agents.wait, log, steer, followUp and stop work from here.",
     });
@@ -189,7 +196,19 @@ export class AgentSupervisor implements SharedResources {
 
   async close(): Promise<void> {
     this.#isClosed = true;
+    // A Fabric that has only looked at another's hosted run must not stop it by closing.
+    const attached = this.active.filter(({ isAttached }) => isAttached);
+    for (const child of attached) {
+      child.leaveRunning();
+      this.#active.delete(child);
+      this.children.delete(child.id);
+    }
     for (const child of this.active) child.end("stopped", "Its Fabric was closed. agents.followUp lets it go on.");
-    await Promise.all([this.settled(), this.runners.close(), this.#pruned]);
+    await Promise.all([
+      ...attached.map(({ finished }) => finished),
+      this.settled(),
+      this.runners.close(),
+      this.#pruned,
+    ]);
   }
 }

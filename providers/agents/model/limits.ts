@@ -15,6 +15,8 @@ export const AGENT_LIMITS = {
   children: 10_000,
   /** The length of one line of a child's output or session file, which may hold images. */
   lineChars: 32_000_000,
+  /** The JSON by which a hosted run is found again. */
+  locatorBytes: 8 * KiB,
   logBytes: 64 * MiB,
   sessionBytes: 256 * MiB,
   /** The size of a definition's or a skill's file. */

@@ -1,7 +1,7 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { Choice, Fields } from "../../../guest-types/fields.js";
 import { Usage } from "../../../guest-types/usage.js";
-import { Level, Text } from "./request.js";
+import { Level, REQUEST_FIELDS, Text } from "./request.js";
 
 export const CHILD_ID = /^a[0-9a-z]{10,20}$/;
 
@@ -27,7 +27,10 @@ export const AgentReport = Fields({
   text: Type.String({ description: 'Its last message. Rely on it only if `status` is "completed".' }),
   value: Type.Optional(Type.Any()),
   error: OptionalText,
-  outcome: Type.Optional(Choice(["indeterminate"], { description: "Its host died, so how far it got is unknown." })),
+  outcome: Type.Optional(
+    Choice(["indeterminate"], { description: "How far it got is unknown, as when its host died." }),
+  ),
+  sleeping: Type.Optional(Type.Boolean({ description: "Its hosted runner has parked it." })),
   denied: Type.Optional(Type.Array(Type.String(), { description: "Its calls that were refused." })),
   usage: Usage,
   turns: Type.Integer(),
@@ -37,6 +40,9 @@ export const AgentReport = Fields({
   thinking: Level,
   requestedThinking: Level,
   runnerSessionId: OptionalText,
+  transport: REQUEST_FIELDS.transport,
+  sessionId: Text("The name of its tmux or screen session."),
+  attachCommand: Text("A shell command with which a person can watch it."),
   cwd: Type.String(),
   depth: Type.Integer(),
   parentId: OptionalText,

@@ -32,7 +32,11 @@ export const REQUEST_FIELDS = {
     }),
   ),
   name: Type.Optional(Type.String({ maxLength: 100, description: "A label for people." })),
-  runner: Text('"pi", "claude", or one that the host added.'),
+  runner: Text('"pi", "claude", "veda", or one that the host added.'),
+  transport: Type.Optional(
+    Choice(["process", "tmux", "screen"], { description: "`tmux` and `screen` show its log in a pane." }),
+  ),
+  persona: Type.Optional(Type.String({ pattern: "^\\w[\\w.-]*$", description: "A persona of Veda's." })),
   model: Text("A key from agents.models, or a part of one that fits no other."),
   modelMatch: Type.Optional(Choice(["exact"], { description: "`model` must be a listed provider/id." })),
   thinking: Level,

@@ -15,6 +15,11 @@ export type Capability =
   /** Whenever the launch has a `shell`, the runner gives its `bash` calls to that. Otherwise they are only judged. */
   | "sandbox"
   | "steer"
+  /** A runner with `answersOnce` takes follow-ups while it answers. Any other runner takes them without this. */
+  | "followUp"
+  /** The runner can park an idle run, and resume it. */
+  | "sleep"
+  | "persona"
   | "interrupt"
   /** The runner can continue a conversation that has ended. */
   | "resume"
@@ -52,6 +57,8 @@ export interface SpawnContext {
     env?: NodeJS.ProcessEnv,
     ignored?: RegExp,
   ): RunnerProcess;
+  /** Runs the runner's `program` to its end, with `input` on stdin. `failure` describes an exit other than 0. */
+  runOnce(args: string[], input: string): Promise<{ stdout: string; failure?: string }>;
 }
 
 /** A tool that the child's model sees and the host runs. */
@@ -98,6 +105,7 @@ export type HostToolSpec = Omit<HostTool, "run">;
 export interface LaunchSettings {
   model?: string;
   exactModel?: boolean;
+  persona?: string;
   thinking?: ThinkingLevel;
   /** Text to append to the runner's own system prompt. */
   systemPrompt: string;
@@ -131,6 +139,10 @@ export interface Launch extends SpawnContext, LaunchSettings {
   shell: HostShell | undefined;
   /** The id of the conversation to continue. */
   runnerSessionId: string | undefined;
+  /** The locator of the hosted run to attach to. */
+  locator: unknown;
+  /** Throws unless the locator was stored. Undefined removes it. */
+  saveLocator(locator: unknown): void;
   /** The child's usage before this launch. */
   earlierUsage: Usage;
   /** This signal aborts when the child must end. */
@@ -155,7 +167,7 @@ export interface Launch extends SpawnContext, LaunchSettings {
   /** Reports a lifecycle event, such as `pi.turn_end`, to the child's subscribers. */
   emit(event: string, data?: EventData): void;
   spent(usage: Partial<Usage>): void;
-  learned(facts: Pick<AgentReport, "model" | "thinking" | "runnerSessionId">): void;
+  learned(facts: Pick<AgentReport, "model" | "thinking" | "runnerSessionId" | "sleeping" | "outcome">): void;
   /** Ends the child as failed. */
   fail(error: string): void;
 }
@@ -163,8 +175,11 @@ export interface Launch extends SpawnContext, LaunchSettings {
 export interface Conversation {
   /** Sends a message, and gives the last answer once all steering is answered. Rejects if the model failed. */
   ask(message: string, images?: ImagePart[]): Promise<string>;
-  /** The host calls this only during `ask`. */
-  steer?(message: string): void;
+  /** The host calls this only during `ask`. If it gives a promise that rejects, the message was not delivered. */
+  steer?(message: string): unknown;
+  /** Like `steer`, for the capability `followUp`. */
+  followUp?(message: string): unknown;
+  setSleeping?(isSleeping: boolean): Promise<unknown>;
   /** Makes `ask` resolve or reject soon. */
   interrupt?(): void;
   close?(): void | Promise<void>;
@@ -177,6 +192,10 @@ export interface Runner {
   program?: { name: string; install: string; minimumVersion?: string };
   /** The tools that the runner can give a child, by Pi's names. If absent, any name is passed on. */
   tools?: readonly string[];
+  /** If present, the runner cannot hold a child to a list of tools for this reason, and such a list is refused. */
+  whyNoToolList?: string;
+  /** The host calls `ask` only once for a child, so it corrects no answer and queues no follow-up. */
+  answersOnce?: boolean;
   catalog?(place: SpawnContext): Promise<{ models: ModelInfo[]; skills?: Skill[] }>;
   start(launch: Launch): Promise<Conversation>;
 }

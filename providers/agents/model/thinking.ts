@@ -16,6 +16,16 @@ export function clampThinking(level: ThinkingLevel, { min, max }: ThinkingBounds
   return isBelow(level, min) ? min : level;
 }
 
+/** For a runner that has no level below `lowest` and does not report its default, so that narrowed bounds need a level. */
+export function explicitLevel(
+  { thinking, thinkingBounds: bounds }: { thinking?: ThinkingLevel; thinkingBounds: ThinkingBounds },
+  lowest: ThinkingLevel,
+): ThinkingLevel | undefined {
+  const isUnbounded = bounds.min === "off" && bounds.max === "max";
+  const level = thinking ?? (isUnbounded ? undefined : clampThinking("medium", bounds));
+  return level && clampThinking(level, { min: lowest, max: "max" });
+}
+
 export function narrowBounds(outer: ThinkingBounds, wanted: Partial<ThinkingBounds> = {}): ThinkingBounds {
   const { min = outer.min, max = outer.max } = wanted;
   if (isBelow(max, min) || isBelow(min, outer.min) || isBelow(outer.max, max)) {

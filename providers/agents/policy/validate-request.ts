@@ -60,6 +60,7 @@ export function validateRunner(runner: Runner, { request, extras }: ResolvedRequ
   const needs: [unknown, Capability, string][] = [
     [request.recursive, "hostTools", "`recursive`"],
     [request.modelMatch, "exactModel", "`modelMatch`"],
+    [request.persona, "persona", "`persona`"],
     [request.skills !== undefined, "skills", "`skills`"],
     [request.seed && request.seed !== "task", "seed", "`seed`"],
     [request.thinking ?? request.thinkingBounds, "thinking", "`thinking`"],
@@ -74,6 +75,12 @@ export function validateRunner(runner: Runner, { request, extras }: ResolvedRequ
     [request.tools?.includes(TOOL_NAME), "hostTools", TOOL_NAME],
   ];
   for (const [isNeeded, capability, need] of needs) if (isNeeded) requireCapability(runner, capability, need);
+  if (tools && runner.whyNoToolList) {
+    const message = `The runner "${runner.name}" cannot keep a child to a list of tools, given or inherited.`;
+    throw new FabricError("unsupported", `${message} ${runner.whyNoToolList}`, {
+      hint: "Leave `tools` out, or use another runner.",
+    });
+  }
   const unsupported =
     runner.tools && request.tools && tools?.find((name) => name !== TOOL_NAME && !runner.tools?.includes(name));
   if (unsupported) {

@@ -4,7 +4,8 @@ import { within } from "../../../platform/async.js";
 import { newMarker } from "../../../platform/process/kill-trees.js";
 import { killWithHost } from "../../../platform/process/orphans.js";
 import { ProcessGroups } from "../../../platform/process/process-groups.js";
-import { describeExit, SupervisedProcess } from "../../../platform/process/supervise.js";
+import { describeExit, type Exit, SupervisedProcess } from "../../../platform/process/supervise.js";
+import { AGENT_LIMITS, requireWithin } from "../model/limits.js";
 import type { Runner, RunnerProcess, SpawnContext } from "../model/runner.js";
 import { findProgram } from "./executable.js";
 import { readJsonLines } from "./json-lines.js";
@@ -19,6 +20,12 @@ const DRAIN_ROUNDS = 40;
 
 type Supervised = SupervisedProcess<ChildProcessWithoutNullStreams>;
 
+function describeFailure(name: string, { stderrTail }: Supervised, exit: Exit): string {
+  const how = exit.error ? `could not be started: ${errorMessage(exit.error)}` : describeExit(exit);
+  const stderr = stderrTail.slice(-STDERR_TAIL_CHARS).trim().toWellFormed();
+  return `${name} ${how} before it had finished.${stderr && ` The end of its stderr:\n${stderr}`}`;
+}
+
 /** The processes of one child, which end together. */
 export class Processes {
   readonly groups = new ProcessGroups();
@@ -29,22 +36,19 @@ export class Processes {
   #hasEnded = false;
 
   spawnContextFor(runner: Runner, cwd: string, env: NodeJS.ProcessEnv): SpawnContext {
+    const start = (args: string[], extraEnv?: NodeJS.ProcessEnv): Supervised => {
+      const file = findProgram(runner, env);
+      if (file === undefined) throw new Error(`The runner "${runner.name}" declares no \`program\` to start.`);
+      if (this.#hasEnded) throw new Error("The child has ended.");
+      this.#killWithHost();
+      return new SupervisedProcess(file, args, { cwd, env: { ...env, ...extraEnv, [this.marker]: "1" } }, this.groups);
+    };
     return {
       cwd,
       env,
-      spawn: (args, onMessage, extraEnv, ignored) => {
-        const file = findProgram(runner, env);
-        if (file === undefined) throw new Error(`The runner "${runner.name}" declares no \`program\` to start.`);
-        if (this.#hasEnded) throw new Error("The child has ended.");
-        this.#killWithHost();
-        const started: Supervised = new SupervisedProcess(
-          file,
-          args,
-          { cwd, env: { ...env, ...extraEnv, [this.marker]: "1" } },
-          this.groups,
-        );
-        return this.#watch(runner.name, started, onMessage as (message: unknown) => void, ignored);
-      },
+      spawn: (args, onMessage, extraEnv, ignored) =>
+        this.#watch(runner.name, start(args, extraEnv), onMessage as (message: unknown) => void, ignored),
+      runOnce: async (args, input) => this.#collect(runner.name, start(args), input),
     };
   }
 
@@ -78,6 +82,21 @@ export class Processes {
     if (!this.#hasEnded) this.#stopWatching ??= killWithHost(this.marker);
   }
 
+  async #collect(name: string, started: Supervised, input: string): ReturnType<SpawnContext["runOnce"]> {
+    this.#started.push({ started, exited: started.exited });
+    started.captureStderr();
+    let stdout = "";
+    started.child.stdout.setEncoding("utf8").on("data", (text: string) => {
+      if (stdout.length > AGENT_LIMITS.lineChars) started.kill();
+      else stdout += text;
+    });
+    started.child.stdin.end(input);
+    const exit = await started.exited;
+    await started.drain();
+    requireWithin("Its output", stdout.length, "characters or more", AGENT_LIMITS.lineChars);
+    return { stdout, failure: exit.code === 0 ? undefined : describeFailure(name, started, exit) };
+  }
+
   #watch(name: string, started: Supervised, onMessage: (message: unknown) => void, ignored?: RegExp): RunnerProcess {
     const { child } = started;
     let isReading = true;
@@ -102,9 +121,7 @@ export class Processes {
         isReading = false;
         await started.drain(read);
       }
-      const how = exit.error ? `could not be started: ${errorMessage(exit.error)}` : describeExit(exit);
-      const stderr = started.stderrTail.slice(-STDERR_TAIL_CHARS).trim().toWellFormed();
-      fail(new Error(`${name} ${how} before it had finished.${stderr && ` The end of its stderr:\n${stderr}`}`));
+      fail(new Error(describeFailure(name, started, exit)));
     });
     this.#started.push({ started, exited });
     started.captureStderr();

@@ -6,17 +6,24 @@ import type { AgentDependencies } from "../dependencies.js";
 import type { Capability, Runner } from "../model/runner.js";
 import { builtInRunners } from "./built-in.js";
 import { findProgram, requireVersion } from "./executable.js";
+import { adaptHosted } from "./hosted/adapter.js";
 import { Processes } from "./processes.js";
 
 const CATALOG_TTL_MS = 30_000;
 const CATALOG_TIMEOUT_MS = 60_000;
+
+/** The hints for the capabilities that Pi lacks. */
+const OTHER_RUNNERS: Partial<Record<Capability, string>> = {
+  persona: 'Leave it out, or use runner: "veda".',
+  sleep: "Only a hosted runner can park a run.",
+};
 
 type Catalog = Awaited<ReturnType<NonNullable<Runner["catalog"]>>>;
 
 export function requireCapability(runner: Runner, capability: Capability, need: string): void {
   if (runner.capabilities.includes(capability)) return;
   throw new FabricError("unsupported", `The runner "${runner.name}" does not support ${need}.`, {
-    hint: 'Do without it, or use runner: "pi".',
+    hint: OTHER_RUNNERS[capability] ?? 'Do without it, or use runner: "pi".',
   });
 }
 
@@ -28,7 +35,8 @@ export class RunnerTable {
   readonly #closing = new AbortController();
 
   constructor(private readonly services: AgentDependencies) {
-    const all = [...builtInRunners(services.assets), ...(services.runners ?? [])];
+    const added = (services.runners ?? []).map((runner) => ("attach" in runner ? adaptHosted(runner) : runner));
+    const all = [...builtInRunners(services), ...added];
     this.#runners = new Map(all.map((runner) => [runner.name, runner]));
   }
 
@@ -42,6 +50,10 @@ export class RunnerTable {
   get envOverrides(): NodeJS.ProcessEnv {
     if (!this.services.env) return {};
     return { ...Object.fromEntries(Object.keys(process.env).map((name) => [name, undefined])), ...this.env };
+  }
+
+  isHosted(name: string): boolean {
+    return this.services.runners?.some((runner) => runner.name === name && "attach" in runner) ?? false;
   }
 
   /** Throws unless the runner exists and its program is installed. */
