@@ -8,6 +8,7 @@ import { FabricError } from "../../../guest-types/errors.js";
 import { TOOL_NAME } from "../../../guest-types/tool-name.js";
 import { addUsage } from "../../../guest-types/usage.js";
 import { realPathOf } from "../../../platform/fs/paths.js";
+import { transportNamed } from "../model/request.js";
 import type { LaunchSettings, Runner } from "../model/runner.js";
 import { clampThinking } from "../model/thinking.js";
 import { narrowPolicy } from "../policy/narrow.js";
@@ -103,7 +104,7 @@ export async function planChild(
       name: nameOf(request),
       agent: request.agent,
       runner: runner.name,
-      transport: request.transport ?? "process",
+      transport: transportNamed(request.transport),
       status: "queued",
       text: "",
       usage: addUsage(),

@@ -33,7 +33,9 @@ export async function approveAtLaunch(child: RunningChild, { services }: SharedR
     const args = tool === "bash" ? { command: "$ANY_COMMAND" } : { path: "/" };
     await services.authorize(child, ref, args, child.signal).catch((error) => {
       const message = `The runner "${runner.name}" cannot ask before it uses "${tool}". ${errorMessage(error)}`;
-      throw new FabricError(errorCode(error), message, { hint: "Or leave it out of `tools`." });
+      throw new FabricError(errorCode(error), message, {
+        hint: runner.whyNoToolList ? undefined : "Or leave it out of `tools`.",
+      });
     });
   }
 }

@@ -9,4 +9,4 @@ export class Ended extends Error {
 }
 
 /** The abort reason of a hosted run that is left at work, for another Fabric to attach to. */
-export const LEFT_RUNNING = Symbol("left running");
+export const LEFT_RUNNING = new Error("Its Fabric was closed, and has left it at work.");

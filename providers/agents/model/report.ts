@@ -1,7 +1,7 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { Choice, Fields } from "../../../guest-types/fields.js";
 import { Usage } from "../../../guest-types/usage.js";
-import { Level, REQUEST_FIELDS, Text } from "./request.js";
+import { Level, Text, TRANSPORTS } from "./request.js";
 
 export const CHILD_ID = /^a[0-9a-z]{10,20}$/;
 
@@ -40,7 +40,7 @@ export const AgentReport = Fields({
   thinking: Level,
   requestedThinking: Level,
   runnerSessionId: OptionalText,
-  transport: REQUEST_FIELDS.transport,
+  transport: Type.Optional(Choice(TRANSPORTS)),
   sessionId: Text("The name of its tmux or screen session."),
   attachCommand: Text("A shell command with which a person can watch it."),
   cwd: Type.String(),

@@ -1,4 +1,6 @@
 import { type Static, Type } from "@sinclair/typebox";
+import { clip } from "../../../guest-types/clip.js";
+import { FabricError } from "../../../guest-types/errors.js";
 import { Choice, Fields, Flag } from "../../../guest-types/fields.js";
 import { MAX_TIMER_MS } from "../../../guest-types/limits.js";
 import { foldName } from "../../../guest-types/nearest-name.js";
@@ -9,6 +11,17 @@ export const CORE_TOOLS = ["read", "grep", "find", "ls", "write", "edit", "bash"
 
 /** What a child under a write policy may do with commands, from least to most. */
 export const SHELL_MODES = ["deny", "sandbox", "unconfined"] as const;
+
+export const TRANSPORTS = ["process", "tmux", "screen"] as const;
+
+/** The schema takes any text, so that this refusal can name it. */
+export function transportNamed(name = "process"): (typeof TRANSPORTS)[number] {
+  const transport = TRANSPORTS.find((known) => known === name);
+  if (transport) return transport;
+  throw new FabricError("unsupported", `The transport ${JSON.stringify(clip(name, 100))} is not supported.`, {
+    hint: `The transports are ${TRANSPORTS.join(", ")}.`,
+  });
+}
 
 /** Gives the core tool for an alternative spelling, such as `find` for `Glob`. */
 export function coreToolNamed(name: string): string | undefined {
@@ -33,9 +46,7 @@ export const REQUEST_FIELDS = {
   ),
   name: Type.Optional(Type.String({ maxLength: 100, description: "A label for people." })),
   runner: Text('"pi", "claude", "veda", or one that the host added.'),
-  transport: Type.Optional(
-    Choice(["process", "tmux", "screen"], { description: "`tmux` and `screen` show its log in a pane." }),
-  ),
+  transport: Text('"process", or "tmux" or "screen" for a pane that shows its log.'),
   persona: Type.Optional(Type.String({ pattern: "^\\w[\\w.-]*$", description: "A persona of Veda's." })),
   model: Text("A key from agents.models, or a part of one that fits no other."),
   modelMatch: Type.Optional(Choice(["exact"], { description: "`model` must be a listed provider/id." })),

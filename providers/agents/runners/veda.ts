@@ -4,6 +4,9 @@ import type { Conversation, Launch } from "../model/runner.js";
 import { explicitLevel } from "../model/thinking.js";
 import type { VedaSettings } from "../settings.js";
 
+/** Veda refuses to start without a prompt among its arguments, and appends stdin to that. */
+const PREAMBLE = "Do the task below.";
+
 interface VedaResult {
   text?: string;
   sessionId?: string;
@@ -39,6 +42,7 @@ export function startVeda(launch: Launch, settings: VedaSettings): Conversation 
     ...(thinking ? ["-r", thinking] : []),
     ...toolArguments(launch.tools),
     ...["--json", "--no-sel", "-S", `fabric-${launch.id}`, "--no-notify"],
+    PREAMBLE,
   ];
   return {
     async ask(task) {

@@ -5,7 +5,7 @@ import type { ImagePart } from "../../../../guest-types/action.js";
 import { errorMessage } from "../../../../guest-types/errors.js";
 import { textOf } from "../../model/content.js";
 import type { Conversation, Launch } from "../../model/runner.js";
-import { clampThinking, type ThinkingLevel } from "../../model/thinking.js";
+import { explicitLevel } from "../../model/thinking.js";
 import { ClaudeControl, type ClaudeEvent, type ClaudeResult, type HookInput, KEY_PREFIX } from "./control.js";
 import { ShellGroups } from "./shell-groups.js";
 import { authorizeToolCall, NATIVE_TOOLS } from "./tool-calls.js";
@@ -13,19 +13,12 @@ import { authorizeToolCall, NATIVE_TOOLS } from "./tool-calls.js";
 /** A person may take long to approve. The child's own timeout still holds. */
 const HOOK_TIMEOUT_SECONDS = 2_000_000;
 
-/** Claude Code has no level below `low` and does not report its default, so narrowed bounds need an explicit level. */
-function effortOf({ thinking, thinkingBounds: bounds }: Launch): ThinkingLevel | undefined {
-  const isUnbounded = bounds.min === "off" && bounds.max === "max";
-  const level = thinking ?? (isUnbounded ? undefined : clampThinking("medium", bounds));
-  return level && clampThinking(level, { min: "low", max: "max" });
-}
-
 export async function startClaude(launch: Launch): Promise<Conversation> {
   const { folder, model, systemPrompt, runnerSessionId, tools = Object.keys(NATIVE_TOOLS) } = launch;
   const promptFile = join(folder, "system-prompt.md");
   await writeFile(promptFile, systemPrompt, { mode: 0o600 });
   const modelId = model?.startsWith(KEY_PREFIX) ? model.slice(KEY_PREFIX.length) : model;
-  const effort = effortOf(launch);
+  const effort = explicitLevel(launch, "low");
   launch.learned({ thinking: effort });
   const conversation = new ClaudeConversation(launch, [
     ...["--replay-user-messages", "--append-system-prompt-file", promptFile],

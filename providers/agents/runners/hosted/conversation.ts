@@ -126,11 +126,11 @@ export class HostedConversation implements Conversation {
     const liveness = await this.runner.liveness(this.#locator);
     this.launch.signal.throwIfAborted();
     const isAtWork = liveness === "running" || liveness === "sleeping";
-    if (isAtWork) this.#setSleeping(liveness === "sleeping");
     if (!this.#isConnected && (isAtWork || liveness === "settled")) {
       await this.runner.attach(this.#locator, this.#run);
       this.#isConnected = true;
     }
+    if (isAtWork) this.#setSleeping(liveness === "sleeping");
     return liveness;
   }
 
