@@ -249,7 +249,7 @@ describeWithPi("a request for a Pi child", () => {
     [{ task: " " }, /task/],
     [{ cwd: "absent" }, /not a folder/],
     [{ cwd: ".." }, /outside the workspace/],
-    [{ runner: "veda" }, /No runner is named "veda"/],
+    [{ runner: "codex" }, /No runner is named "codex"/],
     [{ persona: "x" }, /persona/],
     [{ residency: "durable" }, /residency/],
     [{ tools: ["Read"] }, /Write "read"/],
