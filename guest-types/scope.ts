@@ -18,3 +18,7 @@ export function grantBeyond(outer: Scope, inner: Scope): Scope["grants"][number]
       ),
   );
 }
+
+export function coversScope(outer: Scope | undefined, inner: Scope | undefined): boolean {
+  return !outer || (inner !== undefined && !grantBeyond(outer, inner));
+}

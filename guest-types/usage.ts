@@ -23,3 +23,7 @@ export function addUsage(...parts: (Partial<Usage> | undefined)[]): Usage {
   };
   return { ...tokens, totalTokens: Object.values(tokens).reduce((a, b) => a + b), cost: sum("cost") };
 }
+
+export function subtractUsage(total: Usage, part: Usage): Usage {
+  return addUsage(total, Object.fromEntries(Object.entries(part).map(([key, amount]) => [key, -amount])));
+}

@@ -14,7 +14,7 @@ export interface LateResult {
   /** Set if this is a message from another participant. `triggerTurn` asks an idle host to start a turn. */
   message?: {
     from: Pick<Participant, "id" | "name" | "kind" | "label">;
-    delivery: Delivery;
+    delivery: Delivery | "nextTurn";
     text: string;
     data?: unknown;
     triggerTurn: boolean;
@@ -38,6 +38,10 @@ export class Inbox {
 
   has(id: string): boolean {
     return this.#waiting.has(id);
+  }
+
+  isAwaited(id: string): boolean {
+    return this.#awaited.has(id);
   }
 
   /** The reader has the result by other means. */

@@ -7,6 +7,13 @@ export type Delivery = "steer" | "followUp";
 export type EventData = Record<string, string | number | boolean | undefined>;
 export type MemberState = Pick<Participant, "name" | "status" | "capabilities"> & Partial<Participant>;
 
+/** Who has sent a message or an event, and in which chain of messages. `cause` names the chain's first. */
+export interface Origin extends Pick<Member, "id" | "kind" | "scope" | "isRestricted"> {
+  name: string;
+  hops: number;
+  cause?: string;
+}
+
 /** A participant that this Fabric runs. */
 export interface Member extends Pick<Participant, "id" | "kind" | "parentId"> {
   readonly scope: Scope | undefined;
@@ -15,9 +22,11 @@ export interface Member extends Pick<Participant, "id" | "kind" | "parentId"> {
   /** It may address only its ancestors and its descendants. */
   readonly keepsToLineage?: boolean;
   state(): MemberState;
+  /** The chain of the message that it is answering, if it keeps its own queue. */
+  chain?(): Pick<Origin, "hops" | "cause">;
   /** It throws to refuse the message. `envelope` is the text for a model, and `onRead` reports that the model has it. */
   receive?(
-    message: { delivery: Delivery; text: string; data?: unknown; envelope: string },
+    message: { delivery: Delivery; text: string; data?: unknown; envelope: string; origin: Origin },
     onRead: () => void,
   ): unknown;
   stop?(reason: string): Promise<StopOutcome | undefined>;

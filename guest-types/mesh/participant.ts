@@ -27,6 +27,7 @@ export const Participant = Fields({
   pendingMessages: Type.Boolean(),
   ...{ cwd: Text, sessionId: Text, model: Text, thinking: Text, currentTool: Text },
   ...{ phase: Text, message: Text, summary: Text, turns: Count, toolCalls: Count, usage: Type.Optional(Usage) },
+  ...{ residency: Text, actorQueued: Count, actorMessages: Count },
   ...{ startedAt: Type.Integer(), updatedAt: Type.Integer(), finishedAt: Count },
   local: Type.Boolean(),
   stale: Type.Boolean(),

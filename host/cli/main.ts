@@ -3,6 +3,7 @@ import { Command, CommanderError } from "commander";
 import { errorCode, errorMessage } from "../../guest-types/errors.js";
 import { escapeControls } from "../../platform/terminal.js";
 import { version } from "../config/version.js";
+import { RESIDENT_COMMAND } from "../wiring/resident.js";
 import { addAgentCommands } from "./agents.js";
 import { addApprovalCommands } from "./approvals.js";
 import { checkCommand, typesCommand } from "./check.js";
@@ -13,6 +14,7 @@ import { collect, withExecFlags, withJson, withRecipes, withWorkspace } from "./
 import { addPeerCommands } from "./peers.js";
 import { withSource } from "./program-source.js";
 import { PRUNE_COMMAND, pruneCommand } from "./prune.js";
+import { serveResident } from "./resident.js";
 import { runCommand, withRunFlags } from "./run.js";
 import { addRunCommands, undoCommand } from "./runs.js";
 import { EXIT, printErr } from "./terminal.js";
@@ -63,6 +65,7 @@ addAgentCommands(program.command("agents").description("list, check or run named
 addPeerCommands(program.command("peers").description("list, message or stop the agents at work in this project"));
 withMemoryFlags(program.command("memory").description("search past conversations and runs")).action(memoryCommand);
 program.command(DETACHED_COMMAND, { hidden: true }).action(serveDetached);
+program.command(RESIDENT_COMMAND, { hidden: true }).action(serveResident);
 program.command(`${PRUNE_COMMAND} <job>`, { hidden: true }).action(pruneCommand);
 
 // A reader such as `head` may leave early. The run still ends in order.

@@ -67,6 +67,10 @@ export function addPeerCommands(peers: Command): void {
     .option("--follow-up", "let it finish its work first")
     .option("--wake", "start a turn if it is idle")
     .action(sendCommand);
-  withJson(peers.command("stop <id>")).description("stop a child agent or a provider's work").action(stopCommand);
-  withWorkspace(peers.command("log <id>")).description("show a child's log, or a session's mail").action(logCommand);
+  withJson(peers.command("stop <id>"))
+    .description("stop a child, an actor, a resident host or a provider's work")
+    .action(stopCommand);
+  withWorkspace(peers.command("log <id>"))
+    .description("show a child's or an actor's log, or a session's mail")
+    .action(logCommand);
 }

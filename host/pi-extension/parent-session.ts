@@ -1,12 +1,13 @@
 // This Pi session, as the parent of child agents.
 import { existsSync } from "node:fs";
-import { resolve } from "node:path";
+import { dirname, resolve, sep } from "node:path";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { realLocation } from "../../platform/fs/paths.js";
 import { escapeControls } from "../../platform/terminal.js";
 import type { ParentSession } from "../../providers/agents/dependencies.js";
 import { modelsOf, skillsOf } from "../../providers/agents/runners/pi/catalog.js";
 import type { SessionEntry } from "../../providers/agents/runners/pi/transcript.js";
+import { ASSETS } from "../wiring/fabric.js";
 import type { PiHost } from "./pi-host.js";
 
 /** A child loads the same extensions as this session, since one of them may be a sandbox or supply the model. */
@@ -29,6 +30,21 @@ function extensionFlags({ agent }: PiHost, isSameProject: boolean): string[] {
   ];
 }
 
+/** Pi lists no extension that has only hooks, so this looks at what Pi would load. */
+async function hasOtherExtensions({ agent }: PiHost, ctx: ExtensionContext): Promise<boolean> {
+  const { extensions: given = [], noExtensions } = agent.parseArgs(process.argv.slice(2));
+  const [cwd, agentDir] = [ctx.cwd, agent.getAgentDir()];
+  const settingsManager = agent.SettingsManager.create(cwd, agentDir, { projectTrusted: ctx.isProjectTrusted() });
+  const packages = new agent.DefaultPackageManager({ cwd, agentDir, settingsManager });
+  const found = noExtensions
+    ? []
+    : (await packages.resolve(async () => "skip")).extensions.filter(({ enabled }) => enabled);
+  const own = dirname(ASSETS) + sep;
+  return [...given, ...found.map(({ path }) => path)].some(
+    (path) => !(realLocation(resolve(path)) + sep).startsWith(own),
+  );
+}
+
 export function parentSession(
   host: PiHost,
   ctx: ExtensionContext,
@@ -49,6 +65,8 @@ export function parentSession(
       const shown = options.map(escapeControls);
       return options[shown.indexOf((await ctx.ui.select(escapeControls(title), shown, { signal, timeout })) as string)];
     },
+    observe: (event, listener) => pi.on(event as "input", (fields) => listener({ ...fields })),
+    hasOtherExtensions: () => hasOtherExtensions(host, ctx),
     addUsage({ cost, ...tokens }, { name, model }) {
       const [provider = "", ...id] = model.split("/");
       const usage = { ...tokens, cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: cost } };

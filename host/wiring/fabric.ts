@@ -2,7 +2,9 @@ import { dirname } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Provider } from "../../guest-types/action.js";
 import { errorMessage } from "../../guest-types/errors.js";
+import { MiB } from "../../guest-types/limits.js";
 import { Compiler } from "../../kernel/compile/compiler.js";
+import { evaluate } from "../../kernel/evaluate.js";
 import { NativeRuntime } from "../../kernel/native/runtime.js";
 import { SandboxPool } from "../../kernel/sandbox/pool.js";
 import { Inbox } from "../../platform/inbox.js";
@@ -42,12 +44,15 @@ import { McpServers } from "./mcp-servers.js";
 import { memoryProvider } from "./memory/provider.js";
 import { recordedReads } from "./recorded-reads.js";
 import { configConsumer } from "./reload.js";
+import { residency } from "./resident.js";
 import { commandSandbox } from "./sandbox.js";
 import { createTasks } from "./tasks.js";
 import { toolDefinition } from "./tool.js";
 
 /** The bundle's folder, which also holds the worker, the engine and the guest's image. */
 export const ASSETS = dirname(fileURLToPath(import.meta.url));
+
+const PREDICATE_MEMORY_BYTES = 16 * MiB;
 
 export async function createFabric(options: FabricOptions = {}): Promise<Fabric> {
   const { onNotice = (message) => process.emitWarning(message, "FabricNotice") } = options;
@@ -92,6 +97,8 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     project: () => projectOf(home),
     participant: options.participant,
     onResultWaiting: options.onResultWaiting,
+    onCheck: () => void agents.lookForWork(),
+    onRootEvent: (event, data) => agents.onRootEvent(event, data),
     run: (id) => host.run(id),
     warn: journal.onTrouble,
   });
@@ -121,6 +128,8 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const inPiSession = options.agents?.session !== undefined;
   const tool = () => toolDefinition(registry, (action) => authorizer.confines(action));
   const host = createHostServices({ tool, registry, authorizer, gate, executor, history, inPiSession });
+  // An actor's `validWhile` runs in a small sandbox of its own, whichever runtime the programs have.
+  const predicates = new SandboxPool(ASSETS, PREDICATE_MEMORY_BYTES);
   const agents = createAgentProviders(
     {
       ...options.agents,
@@ -129,6 +138,10 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
       inbox,
       directory: mesh,
       assets: ASSETS,
+      residency: residency(ASSETS, home, config, options),
+      approvals: () => modes.sources,
+      deniesAgents: () => config.agents.maxDepth === 0 || modes.ofRecorded("agents.create", "agent").mode === "deny",
+      evaluate: (source, argument) => evaluate(predicates, source, argument),
     },
     mesh.agentActions,
   );
@@ -181,11 +194,14 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     const providers = registry.entries.map(async ({ provider }) => provider.close?.());
     const written = catchUp(journal.file).then(() => pruner.finish(options.handOverPruning));
     await Promise.allSettled([compiler.close(), runtimes.close(), written, ...providers, servers?.removed()]);
-    await Promise.all([mesh.close(), journal.close(), store.close(), sandbox.close()]).finally(() => home.close());
+    await Promise.all([mesh.close(), predicates.close(), journal.close(), store.close(), sandbox.close()]).finally(() =>
+      home.close(),
+    );
     await stopIdleReaper();
   }
 
   await mesh.join();
+  await agents.lookForWork();
   return {
     cwd: home.workspace,
     config,

@@ -9,6 +9,10 @@ export function spawnProcess(file: string, args: readonly string[], options: Spa
 }
 
 /** Runs a script with an IPC channel and no other streams. The host's own Node flags, such as `--inspect`, are not passed on. */
-export function forkScript(script: string, args: readonly string[], { detached = false } = {}): ChildProcess {
-  return fork(script, args, { detached, execArgv: [], stdio: ["ignore", "ignore", "ignore", "ipc"] });
+export function forkScript(
+  script: string,
+  args: readonly string[],
+  options: Pick<SpawnOptions, "detached" | "env"> = {},
+): ChildProcess {
+  return fork(script, args, { ...options, execArgv: [], stdio: ["ignore", "ignore", "ignore", "ipc"] });
 }

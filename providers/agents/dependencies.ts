@@ -1,7 +1,9 @@
 import type { HostServices } from "../../guest-types/host-services.js";
-import type { Directory } from "../../guest-types/mesh/directory.js";
+import type { Caller, Delivery, Directory, Origin } from "../../guest-types/mesh/directory.js";
+import type { Participant } from "../../guest-types/mesh/participant.js";
 import type { Usage } from "../../guest-types/usage.js";
-import type { Inbox } from "../../platform/inbox.js";
+import type { Inbox, LateResult } from "../../platform/inbox.js";
+import type { DatabaseFolder } from "../../platform/sqlite/database.js";
 import type { HostedRunner } from "./model/hosted-runner.js";
 import type { ModelInfo } from "./model/report.js";
 import type { Dialog, ExtensionState, HostToolSpec, Runner, Skill } from "./model/runner.js";
@@ -24,6 +26,53 @@ export interface ParentSession {
   /** Reports that a detached child has started or ended. */
   setWorking(id: string, isWorking: boolean): void;
   addUsage(usage: Usage, source: { name: string; model: string }): void;
+  /** Calls `listener` at each of Pi's events of this name, and gives the function that stops that. */
+  observe(event: string, listener: (event: Record<string, unknown>) => void): () => void;
+  /** Whether it loads other extensions than Fabric's. */
+  hasOtherExtensions(): Promise<boolean>;
+}
+
+export interface RootMail extends Omit<NonNullable<LateResult["message"]>, "delivery" | "from"> {
+  kind: Delivery | "nextTurn";
+  from: Pick<Participant, "id" | "name" | "kind" | "rootId" | "runner">;
+  hops: number;
+  isUntrusted?: boolean;
+}
+
+/** What actors and durable children need of the project's mail and topics. */
+export interface MeshAccess {
+  originOf(caller: Caller): Origin;
+  isPresent(rootId: string): boolean;
+  /** Gives this Fabric's root a message, unless it has had one with this id. */
+  deliver(id: string, mail: RootMail): Promise<void>;
+  mailbox: { withdraw(id: string): Promise<unknown> };
+  topics: {
+    signalFile: string;
+    latestSequence: number;
+    follow(
+      after: number,
+      topics: string[],
+      recipients: string[],
+      limit: number,
+    ): {
+      found: { event: { sequence: number; topic: string; text?: string; data?: unknown }; origin: Origin }[];
+      prunedTo: number;
+    };
+  };
+}
+
+/** What a resident host is opened with. It is stored with each durable actor, so it holds no environment. */
+export interface ResidentGrant {
+  /** Equal grants have one key, and share a host. */
+  key: string;
+  rootId: string;
+  options: object;
+}
+
+/** A Fabric's time as a resident host. */
+export interface Residence {
+  finished: Promise<void>;
+  onMail(): void;
 }
 
 export interface AgentOptions {
@@ -40,7 +89,22 @@ export interface AgentOptions {
 export interface AgentDependencies extends HostServices, AgentOptions {
   /** The folder of the bundle. */
   assets: string;
-  directory: Directory;
+  directory: Directory & {
+    root: { id: string; takeMail(): LateResult[] };
+    isJoined: boolean;
+    folder: DatabaseFolder;
+    connect(): Promise<MeshAccess>;
+  };
+  residency: {
+    /** Throws if this project may have no durable work. */
+    grant(rootId: string): ResidentGrant;
+    start(grant: ResidentGrant, env: NodeJS.ProcessEnv): Promise<void>;
+  };
+  /** The approvals in force, as plain data for a principal's `ceiling`. */
+  approvals(): object;
+  deniesAgents(): boolean;
+  /** Calls the source of a function in an empty sandbox. */
+  evaluate(source: string, argument: unknown): Promise<unknown>;
   /** The root's inbox for late results. */
   inbox: Inbox;
   /** The settings in force. They may change between runs. */
@@ -48,6 +112,7 @@ export interface AgentDependencies extends HostServices, AgentOptions {
     agents: {
       maxConcurrent: number;
       maxDepth: number;
+      idleMs: number;
       timeoutMs: number;
       runner: string;
       recipes: string[];
@@ -55,7 +120,7 @@ export interface AgentDependencies extends HostServices, AgentOptions {
       veda: VedaSettings;
     };
     thinking: { bounds: ThinkingBounds };
-    executor: { maxOutputChars: number };
+    executor: { maxOutputChars: number; runtime: string };
     journal: { maxAgeDays: number };
   };
 }

@@ -39,6 +39,13 @@ export const AGENT_SETTINGS = {
     description: "The most levels of children. 0 allows none.",
     ...narrows,
   }),
+  idleMs: Type.Integer({
+    minimum: 0,
+    maximum: 3_600_000,
+    default: 10_000,
+    description: "How long an actor's process, and a resident host, stay once they have no work.",
+    ...narrows,
+  }),
   runner: Type.String({ default: "pi", description: "The runner of a request that names none." }),
   recipes: Type.Array(Type.String(), {
     default: [],

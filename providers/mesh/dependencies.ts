@@ -1,4 +1,5 @@
 import type { HostServices } from "../../guest-types/host-services.js";
+import type { EventData } from "../../guest-types/mesh/directory.js";
 import type { StoreHome, StoreLimits } from "../../platform/key-value/format.js";
 
 export interface ParticipantOptions {
@@ -21,4 +22,7 @@ export interface MeshDependencies extends Pick<HostServices, "scope" | "run" | "
   /** Without it the root is not listed, and only its own children can reach it. */
   participant: ParticipantOptions | undefined;
   onResultWaiting: (() => void) | undefined;
+  /** Is called every few seconds while this Fabric takes mail. */
+  onCheck(): void;
+  onRootEvent(event: string, data: EventData | undefined): void;
 }

@@ -2,7 +2,7 @@
 import { statSync } from "node:fs";
 import { oneLine } from "../../guest-types/clip.js";
 import { DAY_MS } from "../../guest-types/limits.js";
-import type { Caller, Command, Delivery, EventData, Member } from "../../guest-types/mesh/directory.js";
+import type { Caller, Command, Delivery, EventData, Member, Origin } from "../../guest-types/mesh/directory.js";
 import type { MessageState, Participant, Receipt, StopOutcome } from "../../guest-types/mesh/participant.js";
 import { POLL_MS } from "../../platform/async.js";
 import { removeIfPossible } from "../../platform/locks/owners.js";
@@ -16,7 +16,7 @@ import { Sender } from "./mail/sender.js";
 import type { MembersInput } from "./schemas.js";
 import type { MeshDatabase } from "./tables/database.js";
 import { Keys } from "./tables/keys.js";
-import { MailTable, mailOf } from "./tables/mail-table.js";
+import { type MailBody, MailTable, mailOf } from "./tables/mail-table.js";
 import { Roster } from "./tables/roster.js";
 import { Subscriptions } from "./tables/subscriptions.js";
 import { Topics } from "./tables/topics.js";
@@ -168,6 +168,24 @@ export class Hub {
     return this.#sender.send(command, from, to, hops, caller.signal);
   }
 
+  originOf(caller: Caller): Origin {
+    const member = this.local.of(caller);
+    const { id, kind, scope, isRestricted } = member;
+    const hops = this.mailbox.hopsOf(member);
+    return { id, kind, name: member.state().name, scope, isRestricted, hops, ...member.chain?.() };
+  }
+
+  /** Gives this Fabric's root an actor's reply or a durable child's result. */
+  async deliver(id: string, body: MailBody): Promise<void> {
+    await this.join();
+    await this.mailbox.accept(id, body);
+  }
+
+  /** Whether a root is at work in the project now. */
+  isPresent(id: string): boolean {
+    return this.#roster.visibleTo({ ...this.local.root, scope: undefined }, { id }).length > 0;
+  }
+
   /** With `timeoutMs`, it waits while the message is queued. */
   async receipt(messageId: string, timeoutMs: number, signal: AbortSignal): Promise<MessageState> {
     // This Fabric's own records of delivery come first.
@@ -231,6 +249,7 @@ export class Hub {
 
   #check(): void {
     this.#checkedAt = Date.now();
+    this.services.onCheck();
     if (this.#joinedWith === this.#ownerAndFile()) {
       // A source that dies cannot say so. Its subscribers notice, and whoever is first tells them all.
       this.#roster.deadAmong(this.#subscriptions.sourceOwners((id) => this.local.get(id) !== undefined));

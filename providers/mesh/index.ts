@@ -15,6 +15,7 @@ import type {
 import type { Participant } from "../../guest-types/mesh/participant.js";
 import { onFirstUse } from "../../platform/async.js";
 import type { LateResult } from "../../platform/inbox.js";
+import type { DatabaseFolder } from "../../platform/sqlite/database.js";
 import { defineAgentActions } from "./actions/agent-actions.js";
 import { claimResumeRules, defineClaimActions } from "./actions/claim-actions.js";
 import { defineMeshActions } from "./actions/mesh-actions.js";
@@ -100,6 +101,19 @@ export class Mesh implements Directory, Coordination {
     };
     this.root = this.#rootParticipant();
     this.#local.rootState.name = oneLine(name, NAME_CHARS);
+  }
+
+  get isJoined(): boolean {
+    return this.#local.isJoined;
+  }
+
+  /** The folder of the project's tables. */
+  get folder(): DatabaseFolder {
+    return this.#open().database.home;
+  }
+
+  connect(): Promise<Hub> {
+    return this.#load();
   }
 
   /** Resolves once others can see the root. A failure is only reported, since the rest of the Fabric works without. */
@@ -215,6 +229,7 @@ export class Mesh implements Directory, Coordination {
 
   #rootParticipant(): RootParticipant {
     const local = this.#local;
+    const { onRootEvent } = this.services;
     const listing = this.#listingOf(local.root);
     const mailbox = (): Hub["mailbox"] | undefined => (this.#isClosed ? undefined : this.#hub?.mailbox);
     return {
@@ -231,6 +246,7 @@ export class Mesh implements Directory, Coordination {
       emit(event, data) {
         if (event === "pi.input" && data?.source !== "extension") mailbox()?.noteInput(local.root);
         if (local.isJoined) listing.emit(event, data);
+        onRootEvent(event, data);
       },
       takeMail: (query) => mailbox()?.take(query) ?? [],
       notice: async (known) => {

@@ -3,7 +3,7 @@ import { hostname } from "node:os";
 import { cancellation, FabricError } from "../../guest-types/errors.js";
 import type { Caller, Member, MemberState } from "../../guest-types/mesh/directory.js";
 import type { Participant } from "../../guest-types/mesh/participant.js";
-import { grantBeyond, type Scope } from "../../guest-types/scope.js";
+import { coversScope, type Scope } from "../../guest-types/scope.js";
 import type { MeshDependencies } from "./dependencies.js";
 
 /** A participant as it is stored, with what only the host may see. */
@@ -22,10 +22,6 @@ export type Identity = Pick<Participant, "id" | "name" | "kind" | "label" | "roo
 
 export function displayName({ label, name, id }: Pick<Identity, "label" | "name" | "id">): string {
   return `${label ?? id} (${name})`;
-}
-
-export function coversScope(outer: Scope | undefined, inner: Scope | undefined): boolean {
-  return !outer || (inner !== undefined && !grantBeyond(outer, inner));
 }
 
 /** The participants of one Fabric: its root, its children and its providers' work. */

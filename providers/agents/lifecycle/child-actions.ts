@@ -13,12 +13,14 @@ import type * as Inputs from "../model/inputs.js";
 import { type AgentReport, hasEnded, type Identity, type LogPage, type ModelInfo } from "../model/report.js";
 import type { AgentRequest } from "../model/request.js";
 import { rootPolicy } from "../policy/policy.js";
+import { requireDurable } from "../policy/validate-request.js";
 import { requireCapability } from "../runners/runner-table.js";
 import { gitWith } from "../worktree/git.js";
 import { removeWorktree } from "../worktree/worktree.js";
 import { awaitChild, withProgress } from "./await-child.js";
 import type { Child } from "./child.js";
 import { agentEnded } from "./child-member.js";
+import type { DurableChildren } from "./interfaces.js";
 import { Launcher } from "./launcher.js";
 import { logTail, readLog } from "./log.js";
 import type { ChildRecord } from "./store.js";
@@ -45,6 +47,7 @@ export class ChildActions {
   constructor(
     private readonly services: AgentDependencies,
     named: NamedAgents,
+    private readonly persistent: () => Promise<DurableChildren>,
   ) {
     this.supervisor = new AgentSupervisor(services);
     this.#launcher = new Launcher(this.supervisor, named);
@@ -56,8 +59,16 @@ export class ChildActions {
     return child.record.report;
   }
 
-  async spawn({ queue, ...request }: Static<typeof Inputs.SpawnInput>, context: BuiltInContext): Promise<AgentReport> {
+  async spawn(input: Static<typeof Inputs.SpawnInput>, context: BuiltInContext): Promise<AgentReport> {
+    const { queue, residency, ...request } = input;
     const requester = this.#requester(context);
+    if (residency === "durable") {
+      const record = await this.#launcher.plan(request, context, requester, (whole) =>
+        requireDurable({ ...whole, queue }),
+      );
+      await (await this.persistent()).launch(record, requester.run, context.signal);
+      return (await this.supervisor.find(record.report.id, requester)).report;
+    }
     const child = await this.#launcher.launch(request, context, requester);
     if (!queue) await awaitChild(child, context, child.launched);
     this.supervisor.detach(child, requester);
@@ -87,10 +98,13 @@ export class ChildActions {
   async list(
     { scope }: Static<typeof Inputs.ListInput>,
     context: BuiltInContext,
+    durableIds: string[],
   ): Promise<(AgentReport | Participant)[]> {
     const requester = this.#requester(context);
     const own = [...this.supervisor.children.values()].map(({ record }) => record);
-    const stored = scope === "workspace" ? await this.supervisor.store.all() : [];
+    const { store } = this.supervisor;
+    const durable = (await Promise.all(durableIds.map((id) => store.read(id)))).flatMap((record) => record ?? []);
+    const stored = scope === "workspace" ? await store.all() : durable;
     const byId = new Map([...stored, ...own].map((record) => [record.report.id, record]));
     const reports = [...byId.values()]
       .filter((record) => this.supervisor.canSee(requester, record))
@@ -121,12 +135,15 @@ export class ChildActions {
       const found = await this.supervisor.find(id, requester);
       const child = this.supervisor.children.get(id);
       if (!child || child.hasEnded) {
-        const { listing, messages, record } = this.#launcher.resume(
-          child?.record ?? found,
-          message,
-          context,
-          requester,
-        );
+        const record = this.#launcher.planFollowUp(child?.record ?? found, message, context, requester);
+        if (record.durable && !child)
+          return {
+            ...(await (await this.persistent()).launch(record, requester.run, context.signal)),
+            ...record.report,
+          };
+        const next = this.supervisor.start(record, requester);
+        this.supervisor.detach(next, requester);
+        const { listing, messages } = next;
         if (child) messages.takeOver(child.messages);
         const receipt = listing.track({ kind: "followUp", text: message }, (onRead) => messages.track(message, onRead));
         return { ...receipt, ...record.report };
@@ -196,7 +213,7 @@ export class ChildActions {
     return { ...report, worktreeResult: report.worktreeResult && { ...report.worktreeResult, kept: false } };
   }
 
-  async log({ id, ...query }: Static<typeof Inputs.LogInput>, context: BuiltInContext): Promise<LogPage> {
+  async log({ id, ...query }: Inputs.LogInput, context: BuiltInContext): Promise<LogPage> {
     const requester = this.#requester(context);
     const current = async (): Promise<AgentReport> => (await this.supervisor.find(id, requester)).report;
     return readLog(this.supervisor.store.pathOf(id), query, current, context.signal);
@@ -230,7 +247,9 @@ export class ChildActions {
   async #observe(id: string, requester: Requester): Promise<ChildRecord> {
     const record = await this.supervisor.find(id, requester);
     if (!requester.child) this.supervisor.children.get(id)?.usageAccount.chargeTo(requester.run);
-    if (hasEnded(record.report)) requester.inbox.withdraw(id);
+    if (!hasEnded(record.report)) return record;
+    requester.inbox.withdraw(id);
+    if (record.durable && !requester.child) await (await this.persistent()).acknowledge(record, requester.run);
     return record;
   }
 

@@ -13,6 +13,7 @@ import { yieldInOrder } from "../../../platform/scheduler/time-slices.js";
 import { Ended, LEFT_RUNNING } from "../model/ended.js";
 import { type AgentReport, hasEnded } from "../model/report.js";
 import type { Conversation, Runner } from "../model/runner.js";
+import { ceilingDenial, ceilingIn } from "../policy/ceiling.js";
 import { needsConfirmation, policyDenial } from "../policy/denial.js";
 import { confinementOf, policyVariables } from "../policy/policy.js";
 import type { Pane } from "../runners/pane.js";
@@ -21,7 +22,7 @@ import { gitWith, NO_REPOSITORY } from "../worktree/git.js";
 import { prepareWorktree } from "../worktree/setup.js";
 import { describeWorktree } from "../worktree/worktree-changes.js";
 import { memberOf } from "./child-member.js";
-import type { RunningChild, SharedResources } from "./interfaces.js";
+import type { Driver, RunningChild, SharedResources } from "./interfaces.js";
 import { Log } from "./log.js";
 import { MessageLoop } from "./message-loop.js";
 import { approveAtLaunch, createLaunch } from "./runner-launch.js";
@@ -72,6 +73,7 @@ export class Child implements RunningChild {
     readonly slot: Slot,
     readonly parent: Child | undefined,
     readonly runs: [RunHandle, ...RunHandle[]],
+    private readonly driver?: Driver,
   ) {
     this.id = record.report.id;
     this.name = record.report.name;
@@ -82,7 +84,7 @@ export class Child implements RunningChild {
     this.messages = new MessageLoop(record, runner, () => this.save());
     this.#log = new Log(shared.store.pathOf(this.id));
     this.usageAccount = new UsageAccount(runs[0]);
-    this.listing = shared.services.directory.add(memberOf(this, this.messages, () => this.finished));
+    this.listing = driver?.listing ?? shared.services.directory.add(memberOf(this, this.messages, () => this.finished));
     const launching = this.#launch();
     this.launched = launching.catch((error) => (this.signal.aborted ? undefined : error));
     this.finished = this.#runToEnd(launching);
@@ -104,6 +106,10 @@ export class Child implements RunningChild {
     return { ...this.shared.runners.envOverrides, ...own, [this.processes.marker]: "1" };
   }
 
+  get ceiling(): object | undefined {
+    return ceilingIn(this.record.terms, this.shared.services)?.approvals;
+  }
+
   get signal(): AbortSignal {
     return this.#abort.signal;
   }
@@ -119,7 +125,8 @@ export class Child implements RunningChild {
   restrict(call: CallView): ReturnType<Principal["restrict"]> {
     const { terms } = this.record;
     const confine = call.ref === "pi.bash" ? confinementOf(terms) : undefined;
-    return { deny: policyDenial(terms, call), confirm: needsConfirmation(terms, call), confine };
+    const deny = policyDenial(terms, call) ?? ceilingDenial(terms, call, this.shared.services);
+    return { deny, confirm: needsConfirmation(terms, call), confine };
   }
 
   end(status: Ended["status"], reason: string): void {
@@ -251,7 +258,7 @@ export class Child implements RunningChild {
     this.#conversation = conversation;
     if (this.signal.aborted) await conversation.close?.();
     this.signal.throwIfAborted();
-    return this.messages.run(conversation, (wake) => this.#childResults(wake));
+    return this.driver?.converse(conversation) ?? this.messages.run(conversation, (wake) => this.#childResults(wake));
   }
 
   /** Waits for its detached children, or until `wake`, and gives their results as its next message. */

@@ -1,11 +1,14 @@
 // The interfaces through which the steps of a launch reach a child, so that none of them imports `Child` or the supervisor.
+
+import type { RunHandle } from "../../../guest-types/host-services.js";
 import type { Listing } from "../../../guest-types/mesh/directory.js";
+import type { Receipt } from "../../../guest-types/mesh/participant.js";
 import type { Principal } from "../../../guest-types/principal.js";
 import type { Usage } from "../../../guest-types/usage.js";
 import type { ResolvedRequest } from "../definitions/definition.js";
 import type { AgentDependencies } from "../dependencies.js";
 import type { AgentReport } from "../model/report.js";
-import type { Runner } from "../model/runner.js";
+import type { Conversation, Runner } from "../model/runner.js";
 import type { Processes } from "../runners/processes.js";
 import type { RunnerTable } from "../runners/runner-table.js";
 import type { Slot } from "./slots.js";
@@ -21,6 +24,19 @@ export interface SharedResources {
 /** The input of planning a child. The root's own children have no `parent`. */
 export interface Planning extends ResolvedRequest, SharedResources {
   parent: ChildRecord | undefined;
+  id?: string;
+}
+
+/** An actor's process is a child that has its actor's entry in the directory, and gets its messages from that. */
+export interface Driver {
+  listing: Listing;
+  converse(conversation: Conversation): Promise<{ text: string }>;
+}
+
+/** Children that run in a resident host. `run` is the one that starts such a child, or reads its result. */
+export interface DurableChildren {
+  launch(record: ChildRecord, run: RunHandle, signal: AbortSignal): Promise<Receipt>;
+  acknowledge(record: ChildRecord, run: RunHandle): Promise<void>;
 }
 
 export interface RunningChild extends Principal {

@@ -28,10 +28,20 @@ export class Launcher {
   ) {}
 
   async launch(request: AgentRequest, context: BuiltInContext, requester: Requester): Promise<Child> {
-    const { supervisor } = this;
-    const { services, runners, store } = supervisor;
+    return this.supervisor.start(await this.plan(request, context, requester), requester);
+  }
+
+  /** Does all but the start. `vet` may refuse the request, once its named agent has filled it in. */
+  async plan(
+    request: AgentRequest,
+    context: BuiltInContext,
+    requester: Requester,
+    vet?: (request: AgentRequest) => void,
+  ): Promise<ChildRecord> {
+    const { services, runners, store } = this.supervisor;
     const parent = requester.child?.record;
     const resolved = request.agent === undefined ? { request } : await this.named.resolve(request, parent?.terms);
+    vet?.(resolved.request);
     await yieldInOrder();
     context.signal.throwIfAborted();
     const { record, prepare } = await planChild({ services, runners, store, ...resolved, parent }, context);
@@ -39,11 +49,11 @@ export class Launcher {
     await yieldInOrder();
     this.#countLaunch(context, requester);
     await prepare();
-    return supervisor.start(record, requester);
+    return record;
   }
 
-  /** Continues the conversation of a child that has ended. */
-  resume(record: ChildRecord, message: string, context: BuiltInContext, requester: Requester): Child {
+  /** Gives the record with which a child that has ended continues its conversation. */
+  planFollowUp(record: ChildRecord, message: string, context: BuiltInContext, requester: Requester): ChildRecord {
     const { supervisor } = this;
     const { report, terms, unsent } = record;
     // This throws if another Fabric is running the child.
@@ -54,16 +64,13 @@ export class Launcher {
     requireRoomForMessage([], message);
     this.#countLaunch(context, requester);
     if (!requester.child) supervisor.children.get(report.id)?.usageAccount.chargeTo(requester.run);
-    const relaunched = {
+    return {
       ...record,
       version: RECORD_VERSION,
       owner: supervisor.services.home.owners.self(),
       unsent: [...unsent, message],
       report: { ...report, ...NO_RESULT_YET },
     };
-    const child = supervisor.start(relaunched, requester);
-    supervisor.detach(child, requester);
-    return child;
   }
 
   #countLaunch(context: BuiltInContext, requester: Requester): void {

@@ -7,8 +7,9 @@ import { errorCode, errorMessage, FabricError } from "../../../guest-types/error
 import { formatBytes, KiB } from "../../../guest-types/limits.js";
 import { POLL_MS } from "../../../platform/async.js";
 import { isMatchTimeout, matchWithTimeout } from "../../../platform/timed-regex.js";
+import type { LogInput } from "../model/inputs.js";
 import { AGENT_LIMITS } from "../model/limits.js";
-import { type AgentReport, hasEnded, type LogPage } from "../model/report.js";
+import { hasEnded, type LogPage } from "../model/report.js";
 
 const PAGE_BYTES = 64 * KiB;
 /** Longer lines are cut, so that a page always holds a whole line. */
@@ -17,6 +18,10 @@ const MATCH_TIMEOUT_MS = 20;
 const MATCH_ATTEMPTS = 15;
 
 const fileIn = (folder: string): string => join(folder, "log");
+
+export function logSize(folder: string): number {
+  return statSync(fileIn(folder), { throwIfNoEntry: false })?.size ?? 0;
+}
 
 /** Ends each line with a line feed alone, and cuts long ones. */
 function asLines(text: string): string {
@@ -40,14 +45,14 @@ export class Log {
   readonly #file: string;
   #bytes: number | undefined;
 
-  constructor(folder: string) {
+  constructor(private readonly folder: string) {
     this.#file = fileIn(folder);
   }
 
   /** A full log ignores further text, and the child keeps running. */
   append(text: string): void {
     const { logBytes } = AGENT_LIMITS;
-    this.#bytes ??= statSync(this.#file, { throwIfNoEntry: false })?.size ?? 0;
+    this.#bytes ??= logSize(this.folder);
     if (this.#bytes >= logBytes || text.trim() === "") return;
     const lines = Buffer.from(asLines(text));
     this.#bytes += lines.length;
@@ -59,19 +64,38 @@ export class Log {
 
 /** The last page of a log, for a person. */
 export async function logTail(folder: string): Promise<string> {
-  const from = Math.max(0, (statSync(fileIn(folder), { throwIfNoEntry: false })?.size ?? 0) - PAGE_BYTES);
-  // A page from the middle starts inside a line.
-  return (await linesAfter(folder, from)).lines.slice(from > 0 ? 1 : 0).join("\n");
+  return (await lastLines(folder, {})).text.trimEnd();
 }
 
-async function linesAfter(folder: string, cursor: number): Promise<{ lines: string[]; size: number }> {
+/** `start` and `end` limit a page to a part of the log. */
+type Query = Omit<LogInput, "id"> & { start?: number; end?: number | null };
+
+async function lastLines(
+  folder: string,
+  { lines: most, before, start = 0, end }: Query,
+): Promise<Omit<LogPage, "status">> {
+  const size = logSize(folder);
+  const to = Math.max(start, Math.min(size, before ?? size, end ?? size));
+  const from = Math.max(start, to - PAGE_BYTES);
+  // A page from the middle starts inside a line.
+  const lines = (await linesAfter(folder, from, to - from)).lines.slice(from > start ? 1 : 0).slice(-(most ?? 0));
+  const text = lines.map((line) => `${line}\n`).join("");
+  const first = to - Buffer.byteLength(text);
+  return { text, cursor: to, more: to < size, before: first > start ? first : undefined };
+}
+
+async function linesAfter(
+  folder: string,
+  cursor: number,
+  bytes = PAGE_BYTES,
+): Promise<{ lines: string[]; size: number }> {
   const file = await open(fileIn(folder)).catch((error) => {
     if (errorCode(error) !== "ENOENT") throw error;
   });
   if (!file) return { lines: [], size: 0 };
   try {
     const { size } = await file.stat();
-    const { buffer, bytesRead } = await file.read(Buffer.alloc(PAGE_BYTES), 0, PAGE_BYTES, cursor);
+    const { buffer, bytesRead } = await file.read(Buffer.alloc(bytes), 0, bytes, cursor);
     return { lines: buffer.toString("utf8", 0, bytesRead).split("\n").slice(0, -1), size };
   } finally {
     await file.close();
@@ -103,10 +127,13 @@ async function indexOfMatch(lines: string[], pattern: string): Promise<number> {
 /** Waits for a match if there is a pattern, or else for any line if there is a timeout. */
 export async function readLog(
   folder: string,
-  { cursor = 0, match, timeoutMs }: { cursor?: number; match?: string; timeoutMs?: number },
-  current: () => Promise<AgentReport>,
+  query: Query,
+  current: () => Promise<Pick<LogPage, "status">>,
   signal: AbortSignal,
 ): Promise<LogPage> {
+  if ((query.lines ?? query.before) !== undefined)
+    return { status: (await current()).status, ...(await lastLines(folder, query)) };
+  let { cursor = 0, match, timeoutMs } = query;
   const until = Date.now() + (timeoutMs ?? (match === undefined ? 0 : Number.POSITIVE_INFINITY));
   for (let text = ""; ; signal.throwIfAborted()) {
     const { status } = await current();

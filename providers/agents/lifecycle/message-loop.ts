@@ -1,3 +1,4 @@
+import type { ImagePart } from "../../../guest-types/action.js";
 import type { Delivery } from "../../../guest-types/mesh/directory.js";
 import { Ended } from "../model/ended.js";
 import { requireShortText } from "../model/limits.js";
@@ -20,11 +21,12 @@ export class MessageLoop {
   /** The loop has ended, and takes no more messages. */
   isOver = false;
 
-  /** `save` stores the record, so that its unsent messages are right if the host dies. */
+  /** `save` stores the record, so that its unsent messages are right if the host dies. `images` go with the first. */
   constructor(
     private readonly record: ChildRecord,
     private readonly runner: Runner,
     private readonly save: () => void,
+    private readonly images: ImagePart[] = [],
   ) {}
 
   get answering(): Conversation | undefined {
@@ -146,7 +148,7 @@ export class MessageLoop {
     this.#isInterrupted = false;
     this.save();
     this.#noteSent(message);
-    const answer = conversation.ask(message);
+    const answer = conversation.ask(message, this.images.splice(0));
     this.#answering = conversation;
     for (const steering of this.#steering.splice(0)) this.#handOver(conversation, "steer", steering);
     const { answersOnce } = this.runner;

@@ -20,7 +20,7 @@ import {
   validateFields,
   validateRunner,
 } from "../policy/validate-request.js";
-import { resolveModel } from "../runners/models.js";
+import { resolveChoice } from "../runners/models.js";
 import { writeFork } from "../runners/pi/transcript.js";
 import { forwardedActions } from "../tools/forwarded-actions.js";
 import { gitWith } from "../worktree/git.js";
@@ -59,12 +59,11 @@ async function modelFor(
   runner: Runner,
 ): Promise<Pick<LaunchSettings, "model" | "thinking">> {
   const inherited = runner.name !== "pi" ? undefined : (parent?.report ?? services.session?.current());
-  const { model = inherited?.model, modelMatch } = request;
-  const isInCatalog = request.model !== undefined && runner.capabilities.includes("exactModel");
-  const resolved = isInCatalog
-    ? resolveModel(model as string, (await runners.catalog(runner)).models, modelMatch === "exact")
-    : { model, thinking: undefined };
-  return { model: resolved.model, thinking: request.thinking ?? resolved.thinking ?? inherited?.thinking };
+  return {
+    model: inherited?.model,
+    thinking: inherited?.thinking,
+    ...(await resolveChoice(request, runner.name, runners)),
+  };
 }
 
 /** `prepare` is the first write to disk, so it is called only once the child is sure to be queued. */
@@ -83,7 +82,7 @@ export async function planChild(
   if (!statSync(requestedCwd, { throwIfNoEntry: false })?.isDirectory())
     throw invalidRequest(`\`cwd\` is not a folder: ${requestedCwd}`);
 
-  const id = newChildId();
+  const { id = newChildId() } = planning;
   const worktree = await worktreeFor(planning, id, requestedCwd);
   const cwd = worktree ? join(worktree.path, relative(worktree.origin, requestedCwd)) : requestedCwd;
   const policy = narrowPolicy(parentPolicy, planning, { id, cwd }, services);

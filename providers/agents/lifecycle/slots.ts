@@ -39,11 +39,12 @@ export class Slots {
     this.#working = pLimit(size());
   }
 
-  claim(depth: number): Slot {
-    this.#byDepth[depth] ??= pLimit(this.size());
+  /** Without a depth, only the work is limited. */
+  claim(depth?: number): Slot {
+    if (depth !== undefined) this.#byDepth[depth] ??= pLimit(this.size());
     // The configured size may have changed since the last claim.
     for (const limit of [this.#working, ...this.#byDepth.filter(Boolean)]) limit.concurrency = this.size();
-    const processLease = lease(this.#byDepth[depth]);
+    const processLease = depth === undefined ? undefined : lease(this.#byDepth[depth] as LimitFunction);
     let workLease: Lease | undefined;
     let isDisposed = false;
     const release = (): void => {
@@ -52,7 +53,7 @@ export class Slots {
     };
     return {
       acquire: async () => {
-        await processLease.granted;
+        await processLease?.granted;
         if (!isDisposed) workLease ??= lease(this.#working);
         await workLease?.granted;
       },
@@ -60,7 +61,7 @@ export class Slots {
       dispose() {
         isDisposed = true;
         release();
-        processLease.release();
+        processLease?.release();
       },
     };
   }

@@ -3,7 +3,7 @@
 import { randomBytes } from "node:crypto";
 import { renameSync, writeFileSync } from "node:fs";
 import { readdir, readFile, rm, stat } from "node:fs/promises";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { errorCode, FabricError } from "../../../guest-types/errors.js";
 import type { HomePaths } from "../../../guest-types/host-services.js";
 import { DAY_MS } from "../../../guest-types/limits.js";
@@ -43,6 +43,8 @@ export interface ChildRecord {
   worktree?: Worktree & { setup: string; isReady: boolean };
   /** How its hosted runner finds it. It is stored before the work starts, and removed when the work has ended. */
   locator?: unknown;
+  /** It runs in a resident host, and its results go to this root. */
+  durable?: { rootId: string; launches: number };
   /** The messages that it has not been sent yet, the task first. */
   unsent: string[];
 }
@@ -60,8 +62,11 @@ export function newChildId(): string {
 export class Store {
   readonly #root: string;
 
-  constructor(private readonly home: HomePaths) {
-    this.#root = join(home.path, "agents", home.workspaceKey);
+  constructor(
+    private readonly home: HomePaths,
+    root = join(home.path, "agents", home.workspaceKey),
+  ) {
+    this.#root = root;
   }
 
   pathOf(id: string): string {
@@ -69,7 +74,7 @@ export class Store {
   }
 
   create(id: string): string {
-    return this.home.folder("agents", this.home.workspaceKey, id);
+    return this.home.folder(relative(this.home.path, this.pathOf(id)));
   }
 
   save(record: ChildRecord): void {

@@ -3,7 +3,7 @@ import { clip } from "../../../guest-types/clip.js";
 import { cancellation, FabricError } from "../../../guest-types/errors.js";
 import type { RunHandle } from "../../../guest-types/host-services.js";
 import { listNames } from "../../../guest-types/nearest-name.js";
-import { grantBeyond } from "../../../guest-types/scope.js";
+import { coversScope } from "../../../guest-types/scope.js";
 import { POLL_MS } from "../../../platform/async.js";
 import type { Inbox, LateResult } from "../../../platform/inbox.js";
 import type { AgentDependencies } from "../dependencies.js";
@@ -33,7 +33,7 @@ function isNewer(stored: ChildRecord, own: ChildRecord): boolean {
   return stored.report.turns > own.report.turns;
 }
 
-function lateResultOf({ report }: ChildRecord, maxChars: number): LateResult {
+export function lateResultOf({ report }: ChildRecord, maxChars: number): LateResult {
   const whole = lateResultText(report);
   const notice = whole.length > maxChars ? "\n[agents.status gives all of it.]" : "";
   return { id: report.id, text: clip(whole, maxChars - notice.length).toWellFormed() + notice, images: [] };
@@ -45,6 +45,8 @@ export class AgentSupervisor implements SharedResources {
   readonly store: Store;
   /** By id, the latest launch of each child, also if it has ended. */
   readonly children = new Map<string, Child>();
+  /** The processes of actors, which are no children of anyone's. */
+  readonly #actors = new Map<string, Child>();
   readonly #slots: Slots;
   readonly #active = new Set<Child>();
   readonly #pruned: Promise<void>;
@@ -65,7 +67,7 @@ export class AgentSupervisor implements SharedResources {
   requesterOf(runId: string): Requester {
     const run = this.services.run(runId);
     if (!run || run.hasEnded) throw cancellation();
-    const child = run.principal && this.children.get(run.principal.id);
+    const child = run.principal && (this.children.get(run.principal.id) ?? this.#actors.get(run.principal.id));
     // A principal that is no longer known must not get the root's rights.
     if (run.principal && !child) throw cancellation();
     return { run, child, inbox: child?.inbox ?? this.services.inbox, runs: [run, ...(child?.runs ?? [])] };
@@ -74,7 +76,7 @@ export class AgentSupervisor implements SharedResources {
   /** An agent sees only its descendants, and a scoped Fabric only children within its scope, since others may have more rights. */
   canSee({ child }: Requester, { terms }: ChildRecord): boolean {
     const { scope } = this.services;
-    if (scope && (!terms.scope || grantBeyond(scope, terms.scope))) return false;
+    if (!coversScope(scope, terms.scope)) return false;
     return !child || terms.lineage.slice(0, -1).includes(child.id);
   }
 
@@ -129,8 +131,14 @@ export class AgentSupervisor implements SharedResources {
     throw new FabricError("limit_exceeded", message, { hint: "Wait for some of them first." });
   }
 
-  start(record: ChildRecord, requester: Requester): Child {
-    if (this.#isClosed || requester.run.hasEnded) throw cancellation();
+  addActor(process: Child): void {
+    this.#actors.set(process.id, process);
+    void process.finished.then(() => this.#actors.get(process.id) === process && this.#actors.delete(process.id));
+  }
+
+  /** A resident host has no `run`: the one that asked for the child is in another process. */
+  start(record: ChildRecord, requester: Pick<Requester, "child" | "runs"> & { run?: RunHandle }): Child {
+    if (this.#isClosed || requester.run?.hasEnded) throw cancellation();
     const runner = this.runners.require(record.report.runner);
     record.runId = (requester.runs.at(-1) as RunHandle).id;
     this.store.save(record);

@@ -39,3 +39,16 @@ export class UsageAccount {
     this.add(uncharged);
   }
 }
+
+/** Stands for the run that started work which has outlived it, perhaps in another process. */
+export function endedRun(id = ""): RunHandle {
+  const unused = { principal: undefined, agentBudget: undefined, announce: undefined };
+  return {
+    id,
+    hasEnded: true,
+    ended: Promise.resolve({ status: "completed" }),
+    ...unused,
+    addUsage() {},
+    countReplayed: () => 0,
+  };
+}

@@ -2,6 +2,7 @@
 import { type TObject, type TSchema, Type } from "@sinclair/typebox";
 import { Fields } from "../../../guest-types/fields.js";
 import { Participant, Receipt, StopOutcome } from "../../../guest-types/mesh/participant.js";
+import { Actor } from "../actors/schemas.js";
 import { AgentReport, Identity } from "./report.js";
 
 /** One record in place of a union, so that a program can read a field without first testing for it. */
@@ -15,7 +16,7 @@ function anyOf(...records: TObject[]): TObject {
   return Fields(Object.fromEntries(fields));
 }
 
-export const Status = anyOf(AgentReport, Participant);
+export const Status = anyOf(AgentReport, Participant, Actor);
 export const Sent = Fields({ ...Receipt.properties, ...Type.Partial(AgentReport).properties });
-export const Stopped = anyOf(AgentReport, Receipt, StopOutcome);
+export const Stopped = anyOf(AgentReport, Receipt, StopOutcome, Actor);
 export const Self = Fields({ ...Participant.properties, ...Identity.properties });

@@ -1,5 +1,5 @@
 // The inputs of the `agents.*` actions on children.
-import { Type } from "@sinclair/typebox";
+import { type Static, Type } from "@sinclair/typebox";
 import { Choice, Fields, Flag } from "../../../guest-types/fields.js";
 import { MAX_TIMER_MS } from "../../../guest-types/limits.js";
 import { REQUEST_FIELDS, Text } from "./request.js";
@@ -17,7 +17,14 @@ export const MessageInput = Fields({
   ownerIncarnation,
 });
 export const InterruptInput = Fields({ id, message: Type.Optional(message) });
-export const SpawnInput = Fields({ ...REQUEST_FIELDS, queue: Flag("Return at once, also when no slot is free.") });
+export const Residency = Type.Optional(
+  Choice(["session", "durable"], { description: "Durable work runs in a resident host, and outlives this session." }),
+);
+export const SpawnInput = Fields({
+  ...REQUEST_FIELDS,
+  queue: Flag("Return at once, also when no slot is free."),
+  residency: Residency,
+});
 export const WaitInput = Fields({
   id,
   timeoutMs: Type.Optional(
@@ -46,7 +53,18 @@ export const LogInput = Fields({
       "x-aliases": ["pattern", "until"],
     }),
   ),
+  lines: Type.Optional(
+    Type.Integer({ minimum: 1, maximum: 5000, description: "Give the last lines, and not the first." }),
+  ),
+  before: Type.Optional(
+    Type.Integer({ minimum: 0, description: "The `before` of a page, for the lines ahead of it." }),
+  ),
+  type: Type.Optional(
+    Choice(["session", "run", "all"], { description: "`run` is only an actor's last run, or `runId`." }),
+  ),
+  runId: Text("From one of an actor's messages."),
 });
+export type LogInput = Static<typeof LogInput>;
 export const ModelsInput = Fields({
   runner: REQUEST_FIELDS.runner,
   model: Text("Only the one with exactly this key."),

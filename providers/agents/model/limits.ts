@@ -13,6 +13,13 @@ export const AGENT_LIMITS = {
   names: 5000,
   /** The queued or running children of one Fabric, and the steps of one composition. */
   children: 10_000,
+  /** A project's actors, the messages that wait for one, and the length of a message or of its instructions. */
+  actors: 256,
+  actorQueue: 32,
+  actorTextChars: 256 * KiB,
+  /** The messages among actors that may follow from one of a root's: in a row, and in all. */
+  actorHops: 16,
+  actorChain: 100,
   /** The length of one line of a child's output or session file, which may hold images. */
   lineChars: 32_000_000,
   /** The JSON by which a hosted run is found again. */

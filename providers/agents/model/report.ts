@@ -6,7 +6,7 @@ import { Level, Text, TRANSPORTS } from "./request.js";
 export const CHILD_ID = /^a[0-9a-z]{10,20}$/;
 
 const OptionalText = Type.Optional(Type.String());
-const AgentStatus = Choice(["queued", "running", "completed", "failed", "stopped", "timed_out"]);
+const STATUSES = ["queued", "running", "completed", "failed", "stopped", "timed_out"] as const;
 
 const WorktreeResult = Fields({
   path: Type.String(),
@@ -23,7 +23,7 @@ export const AgentReport = Fields({
   name: Type.String(),
   agent: Text("The definition that it was started from."),
   runner: Type.String(),
-  status: AgentStatus,
+  status: Choice(STATUSES),
   text: Type.String({ description: 'Its last message. Rely on it only if `status` is "completed".' }),
   value: Type.Optional(Type.Any()),
   error: OptionalText,
@@ -43,6 +43,7 @@ export const AgentReport = Fields({
   transport: Type.Optional(Choice(TRANSPORTS)),
   sessionId: Text("The name of its tmux or screen session."),
   attachCommand: Text("A shell command with which a person can watch it."),
+  residency: Type.Optional(Choice(["durable"])),
   cwd: Type.String(),
   depth: Type.Integer(),
   parentId: OptionalText,
@@ -55,7 +56,8 @@ export const LogPage = Fields({
   cursor: Type.Integer({ description: "Pass it to get what follows." }),
   more: Type.Boolean({ description: "More is there already." }),
   matched: Text("The line that matched. `text` ends with it."),
-  status: AgentStatus,
+  before: Type.Optional(Type.Integer({ description: "Pass it to get the lines ahead of these, if there are any." })),
+  status: Choice([...STATUSES, "idle"]),
 });
 
 export const ModelInfo = Fields({
@@ -78,7 +80,7 @@ export type LogPage = Static<typeof LogPage>;
 export type ModelInfo = Static<typeof ModelInfo>;
 export type Identity = Static<typeof Identity>;
 
-export function hasEnded({ status }: Pick<AgentReport, "status">): boolean {
+export function hasEnded({ status }: Pick<LogPage, "status">): boolean {
   return status !== "queued" && status !== "running";
 }
 

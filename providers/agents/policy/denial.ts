@@ -46,12 +46,14 @@ function writeDenial(policy: WritePolicy, call: CallView): string | undefined {
   return `this agent ${describePolicy(policy)}, and the call could write anywhere`;
 }
 
+const isMessage = (ref: string): boolean => ref === "agents.steer" || ref === "agents.followUp";
 const isLaunch = (ref: string): boolean => ref === "agents.run" || ref === "agents.spawn";
 
 /** Any other field could give a subagent more than its definition does. */
 const DELEGATED_FIELDS = ["agent", "task", "name", "schema", "queue"];
 
 function delegationDenial({ agents }: Delegation, { ref, args }: CallView): string | undefined {
+  if (ref === "agents.create") return "this agent may delegate only to its subagents";
   if (!isLaunch(ref)) return undefined;
   const names = agents.map(({ name }) => name);
   if (!names.includes(`${Object(args).agent}`))
@@ -67,22 +69,31 @@ export function needsConfirmation({ confirm = [] }: AgentPolicy, call: CallView)
   return isListed(confirm, call) || equivalentsListed(confirm, call).includes(true);
 }
 
+/** The refs by which actors work together. Their messages are marked if they have fewer rights than the reader. */
+const OPEN_TO_ACTORS = /^(?:agents\.(?:ask|tell|actors|actorStatus)|mesh\.(?:self|publish|read))$/;
+
 /** Any child may look at the directory, and write to its own root. */
 function isOpenToAll({ ref, args }: CallView): boolean {
-  if (ref === "agents.steer" || ref === "agents.followUp") return Object(args).id === "main";
+  if (isMessage(ref)) return Object(args).id === "main";
   return ["self", "main", "members", "peers", "receipt"].some((name) => ref === `agents.${name}`);
 }
 
 /** Gives the reason why an agent's policy forbids a call, if it does. */
 export function policyDenial(
-  { recursive, delegation, tools, writePolicy }: AgentPolicy,
+  { recursive, delegation, tools, writePolicy, actor }: AgentPolicy,
   call: CallView,
 ): string | undefined {
-  if (call.provider === "tools" || isOpenToAll(call)) return undefined;
+  if (call.provider === "tools") return undefined;
+  if (actor && isMessage(call.ref)) return "an actor reaches Main only by its replies, and other actors by agents.tell";
+  const requires = (call.inProgram && actor?.requires) || [];
+  if (requires.length > 0 && !requires.includes(call.ref) && !requires.includes(call.path))
+    return `this actor's programs may call only ${requires.join(", ")}`;
+  if (isOpenToAll(call) || (actor && OPEN_TO_ACTORS.test(call.ref))) return undefined;
   if (call.ref === "agents.define") return "a child cannot define agents, since its parent would run them";
   if (call.provider === "agents" && delegation) return delegationDenial(delegation, call);
   // An agent's children inherit its policy, so starting them gains it no rights.
   if (call.provider === "agents") return recursive ? undefined : "this agent was not started with `recursive`";
-  if (tools && !isAllowed(tools, call)) return `it is not among this agent's tools (${tools.join(", ") || "none"})`;
+  if (tools && requires.length === 0 && !isAllowed(tools, call))
+    return `it is not among this agent's tools (${tools.join(", ") || "none"})`;
   return writePolicy && writeDenial(writePolicy, call);
 }

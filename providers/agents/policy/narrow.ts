@@ -66,5 +66,6 @@ export function narrowPolicy(
     writePolicy: narrowWrites(parent.writePolicy, request, child.cwd),
     scope: narrowScope(parent.scope, request.scope, child.cwd, host),
     thinkingBounds: narrowBounds(parent.thinkingBounds, request.thinkingBounds),
+    ceiling: parent.ceiling,
   };
 }

@@ -23,6 +23,17 @@ export interface Delegation {
   tools?: string[];
 }
 
+/** What the Fabric that created an actor or a durable child could do at that time. */
+export interface Ceiling {
+  owner: string;
+  approvals: object;
+  /** Providers and refs. */
+  actions: string[];
+  allowsNative: boolean;
+  /** That Fabric was in a Pi session, whose other extensions may guard its calls. */
+  session?: { hasHooks: boolean };
+}
+
 export interface AgentPolicy {
   /** The ids from the root's child down to this agent. */
   lineage: string[];
@@ -35,6 +46,9 @@ export interface AgentPolicy {
   writePolicy?: WritePolicy;
   scope?: Scope;
   thinkingBounds: ThinkingBounds;
+  ceiling?: Ceiling;
+  /** It is an actor. With `requires`, its programs may call only those refs. */
+  actor?: { requires: string[] };
 }
 
 /** A Fabric that a child's command starts continues from that child's depth. */

@@ -50,6 +50,21 @@ export function validateFields(request: AgentRequest): void {
   }
 }
 
+export function requireDurable({ queue, systemPrompt, skills, seed }: AgentRequest & { queue?: boolean }): void {
+  const fields = {
+    queue,
+    systemPrompt: systemPrompt?.trim(),
+    skills: skills !== undefined,
+    'seed: "branch"': seed === "branch",
+  };
+  const [refused] = Object.entries(fields).find(([, isGiven]) => isGiven) ?? [];
+  if (refused)
+    throw invalidRequest(
+      `\`${refused}\` cannot be used with \`residency: "durable"\`.`,
+      "Put what it must know in `task`.",
+    );
+}
+
 export async function requireSandbox(policy: AgentPolicy, { sandbox }: HostServices): Promise<void> {
   const reason = confinementOf(policy) && (await sandbox.whyUnavailable());
   if (reason) throw new FabricError("unsupported", `\`shell: "sandbox"\` needs the sandbox. ${reason}`);

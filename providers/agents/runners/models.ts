@@ -1,7 +1,9 @@
 import { FabricError } from "../../../guest-types/errors.js";
 import { listNames, suggestName } from "../../../guest-types/nearest-name.js";
 import type { ModelInfo } from "../model/report.js";
+import type { AgentRequest } from "../model/request.js";
 import { THINKING_LEVELS, type ThinkingLevel } from "../model/thinking.js";
+import { type RunnerTable, requireCapability } from "./runner-table.js";
 
 function candidates(wanted: string, models: ModelInfo[]): string[] {
   const lower = wanted.toLowerCase();
@@ -14,7 +16,7 @@ function candidates(wanted: string, models: ModelInfo[]): string[] {
 }
 
 /** Picks one listed model. Pi itself would send an unknown id on, and would guess among several matches. */
-export function resolveModel(
+function resolveModel(
   wanted: string,
   models: ModelInfo[],
   exact: boolean,
@@ -32,4 +34,21 @@ export function resolveModel(
   throw new FabricError("unknown_model", `No available model is ${exact ? "exactly " : ""}"${wanted}".`, {
     hint: suggestName(wanted, keys, "The models are") || "The runner has no model with credentials.",
   });
+}
+
+/** Looks the model up if its runner has a catalog. A field with no value is left out. */
+export async function resolveChoice(
+  wanted: Pick<AgentRequest, "model" | "thinking" | "modelMatch">,
+  runnerName: string | undefined,
+  runners: RunnerTable,
+): Promise<Pick<AgentRequest, "model" | "thinking">> {
+  if (wanted.model === undefined && wanted.thinking === undefined) return {};
+  const runner = runners.require(runnerName);
+  if (wanted.thinking) requireCapability(runner, "thinking", "`thinking`");
+  const { model, thinking: suffix } =
+    wanted.model !== undefined && runner.capabilities.includes("exactModel")
+      ? resolveModel(wanted.model, (await runners.catalog(runner)).models, wanted.modelMatch === "exact")
+      : { model: wanted.model };
+  const { thinking = suffix } = wanted;
+  return { ...(model !== undefined && { model }), ...(thinking && { thinking }) };
 }

@@ -3,6 +3,7 @@ import { isRecord } from "../../../guest-types/json-schema.js";
 import type { AgentDependencies } from "../dependencies.js";
 import type { RunningChild } from "../lifecycle/interfaces.js";
 import type { HostTool } from "../model/runner.js";
+import { ceilingIn } from "../policy/ceiling.js";
 import { withOwnAdvice } from "./host-shell.js";
 
 export function fabricTool(child: RunningChild, services: AgentDependencies): HostTool {
@@ -23,10 +24,12 @@ export function fabricTool(child: RunningChild, services: AgentDependencies): Ho
     ...child.record.presentation,
     async run(input, signal) {
       requireOwnForegroundRun(isRecord(input) ? input : {});
-      const { writePolicy, tools } = child.record.terms;
+      const { writePolicy, tools, actor } = child.record.terms;
       const mayRunCommands = (!writePolicy || writePolicy.shell === "unconfined") && (!tools || tools.includes("bash"));
+      const isNativeAllowed =
+        !actor?.requires.length && (ceilingIn(child.record.terms, services)?.allowsNative ?? true);
       const refusal = `${name} runs without a sandbox here, so an agent that may not run unconfined commands cannot use it. Use the other tools.`;
-      const nativeRefusal = mayRunCommands ? undefined : refusal;
+      const nativeRefusal = mayRunCommands && isNativeAllowed ? undefined : refusal;
       const { runId, denials, ...answer } = await services.exec(input, child, { signal, nativeRefusal });
       ownRuns.add(runId);
       for (const denial of denials) child.noteDenial(denial);

@@ -6,10 +6,11 @@ import { FabricError } from "../../../guest-types/errors.js";
 import { Fields } from "../../../guest-types/fields.js";
 import { fileResource, treeResource } from "../../../guest-types/resources.js";
 import type { ResumeRules } from "../../../guest-types/resume-rules.js";
+import { coversScope } from "../../../guest-types/scope.js";
 import { pathForResult, realPathOf } from "../../../platform/fs/paths.js";
 import { tryOr } from "../../../platform/try-or.js";
 import type { Hub } from "../hub.js";
-import { coversScope, type LocalMembers } from "../local-members.js";
+import type { LocalMembers } from "../local-members.js";
 import type { Claim, Claims } from "../tables/claims.js";
 
 const Path = Type.String({ minLength: 1 });

@@ -11,7 +11,7 @@ import { Author, IfVersion, Key, KeyEntry, MeshEvent, PageSize, PublishInput, Re
 export function defineMeshActions(load: () => Promise<Hub>, local: LocalMembers) {
   function authorOf(caller: Caller): Author {
     const { id, name, kind, sessionId } = local.identityOf(local.of(caller));
-    return { id, name, kind: kind === "root" ? "main" : "agent", sessionId };
+    return { id, name, kind: kind === "root" ? "main" : kind === "actor" ? kind : "agent", sessionId };
   }
   const writingKey = {
     risk: "write",
@@ -27,13 +27,16 @@ export function defineMeshActions(load: () => Promise<Hub>, local: LocalMembers)
       run: (_, context) => authorOf(context),
     }),
     publish: defineBuiltInAction({
-      description: "Add an event to a topic, which every agent in the project can read. It wakes nobody.",
+      description: "Add an event to a topic, which every agent in the project can read. It wakes only actors.",
       risk: "agent",
       positional: ["topic", "text"],
       input: PublishInput,
       output: MeshEvent,
       footprint: ({ topic }) => ({ writes: [`mesh:topics/${topic}`] }),
-      run: async (args, context) => (await load()).topics.publish(args, authorOf(context), context.signal),
+      async run(args, context) {
+        const hub = await load();
+        return hub.topics.publish(args, authorOf(context), hub.originOf(context), context.signal);
+      },
     }),
     read: defineBuiltInAction({
       description: "Give a topic's events, or all topics', oldest first. With `timeoutMs` it waits for one.",

@@ -7,7 +7,7 @@ import type { MeshDependencies } from "../dependencies.js";
 import { MESH_LIMITS } from "../limits.js";
 import type { LocalMembers } from "../local-members.js";
 import type { MeshDatabase } from "../tables/database.js";
-import { type Mail, type MailRow, type MailTable, mailOf, type Reply } from "../tables/mail-table.js";
+import { type Mail, type MailBody, type MailRow, type MailTable, mailOf, type Reply } from "../tables/mail-table.js";
 import { envelopeOf } from "./envelope.js";
 
 /** One batch has about this much text, so that a full mailbox cannot fill a model's context at once. */
@@ -17,9 +17,9 @@ const RETRY_MS = 10;
 const CLOSE_TIMEOUT_MS = 1000;
 
 export interface WaitingMail {
-  delivery: Delivery;
+  delivery: Delivery | "nextTurn";
   triggerTurn: boolean;
-  /** It is past the caps on hops or wake-ups, so it must neither start a turn nor prolong one. */
+  /** It is for the next turn, or past the caps on hops or wake-ups, so it must neither start a turn nor prolong one. */
   isCapped: boolean;
 }
 
@@ -54,7 +54,7 @@ export class Mailbox {
   }
 
   hopsOf(member: Member): number {
-    return this.#hops.get(member) ?? 0;
+    return member.chain?.().hops ?? this.#hops.get(member) ?? 0;
   }
 
   /** A word from the root's user, or from a child's parent, starts the counts anew, also for the mail that waits. */
@@ -99,6 +99,21 @@ export class Mailbox {
     this.#unread = rows.map(mailOf);
   }
 
+  /** Accepts mail that this Fabric itself has for its root. An id that was accepted before is ignored. */
+  async accept(id: string, body: MailBody): Promise<void> {
+    const { table, local } = this;
+    const row = { id, recipient: local.root.id, owner: local.owner, sender_owner: null, state: "taken" } as const;
+    if (!(await this.database.change(() => !table.find(id) && table.post(row, body)))) return;
+    this.#unread.push({ id, ...body });
+    this.announce();
+  }
+
+  /** Takes back unread mail whose content the root has got by other means. */
+  withdraw(id: string): Promise<unknown> {
+    this.#unread = this.#unread.filter((mail) => mail.id !== id);
+    return this.database.change(() => this.table.move(id, "taken", "withdrawn"));
+  }
+
   announce(): void {
     if (this.#unread.length > 0 && !this.#isClosed)
       (this.services.participant?.onMail ?? this.services.onResultWaiting)?.();
@@ -108,7 +123,10 @@ export class Mailbox {
   take({ delivery, maxChars }: MailQuery = {}): LateResult[] {
     const batch: [Mail, string][] = [];
     let room = maxChars ?? BATCH_CHARS;
-    for (const mail of this.#unread.filter(({ kind }) => kind === (delivery ?? kind))) {
+    const { root, rootState } = this.local;
+    const isDue = ({ kind }: Mail): boolean =>
+      kind === (delivery ?? kind) && !(kind === "nextTurn" && rootState.canWake && rootState.status === "running");
+    for (const mail of this.#unread.filter(isDue)) {
       const text = envelopeOf(mail);
       room -= text.length + "\n\n".length;
       if (room < 0 && (batch.length > 0 || maxChars !== undefined)) break;
@@ -131,7 +149,6 @@ export class Mailbox {
     if (results.some(({ message }) => message.triggerTurn)) this.#wakeUps++;
     // A root that cannot be woken acts for its own user, and an idle one starts a chain afresh. The shortest chain
     // counts, so that what is left of an old one does not cap a new one.
-    const { root, rootState } = this.local;
     const earlier = rootState.status === "idle" ? 0 : this.hopsOf(root);
     if (rootState.canWake) this.#hops.set(root, Math.max(earlier, Math.min(...[...taken].map(({ hops }) => hops))));
     return results;
@@ -168,8 +185,8 @@ export class Mailbox {
     return !mustWait;
   }
 
-  #isCapped({ hops }: Mail): boolean {
-    return hops > MESH_LIMITS.hops || this.#wakeUps >= MESH_LIMITS.wakeUps;
+  #isCapped({ kind, hops }: Mail): boolean {
+    return kind === "nextTurn" || hops > MESH_LIMITS.hops || this.#wakeUps >= MESH_LIMITS.wakeUps;
   }
 
   #replyOfRoot(mail: Mail): Reply {
@@ -205,7 +222,8 @@ export class Mailbox {
       if (!member) reply = { error: { code: "agent_ended", message: "It has ended." } };
       else if (kind !== "stop") {
         this.#countHop(member, mail);
-        await member.receive?.({ delivery: kind, text, data, envelope: envelopeOf(mail) }, onRead);
+        const origin = { ...from, scope: undefined, isRestricted: mail.isUntrusted, hops: mail.hops };
+        await member.receive?.({ delivery: kind as Delivery, text, data, envelope: envelopeOf(mail), origin }, onRead);
       } else {
         reply = { stopped: await member.stop?.(`stopped by ${from.id}`) };
         onRead();

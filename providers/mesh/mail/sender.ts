@@ -2,11 +2,12 @@
 import { cancellation, errorMessage, FabricError } from "../../../guest-types/errors.js";
 import type { Command, Member } from "../../../guest-types/mesh/directory.js";
 import type { MessageState, Receipt, StopOutcome } from "../../../guest-types/mesh/participant.js";
+import { coversScope } from "../../../guest-types/scope.js";
 import { POLL_MS } from "../../../platform/async.js";
 import type { SignalListener } from "../../../platform/locks/signals.js";
 import { tryOr } from "../../../platform/try-or.js";
 import { MESH_LIMITS, smallJson } from "../limits.js";
-import { coversScope, displayName, type Entry, type LocalMembers } from "../local-members.js";
+import { displayName, type Entry, type LocalMembers } from "../local-members.js";
 import type { MeshDatabase } from "../tables/database.js";
 import { type MailBody, type MailTable, previousIncarnation, type Reply } from "../tables/mail-table.js";
 import type { Roster } from "../tables/roster.js";

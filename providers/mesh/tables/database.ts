@@ -1,10 +1,8 @@
 // The mesh's format. A change to it needs a new version and a migration.
-import { existsSync } from "node:fs";
 import { join } from "node:path";
-import pLimit from "p-limit";
 import { folderKey } from "../../../platform/fs/paths.js";
-import { sendSignal } from "../../../platform/locks/signals.js";
-import { Database, type Format } from "../../../platform/sqlite/database.js";
+import type { DatabaseFolder, Format } from "../../../platform/sqlite/database.js";
+import { SharedDatabase } from "../../../platform/sqlite/shared-database.js";
 import type { MeshDependencies } from "../dependencies.js";
 
 const MESH_FORMAT: Format = {
@@ -42,51 +40,18 @@ CREATE INDEX db.events_by_recipient ON events (recipient) WHERE recipient IS NOT
 CREATE TABLE db.pruned_topics (topic TEXT PRIMARY KEY, sequence INTEGER NOT NULL);`,
 };
 
+function projectFolder({ home, project }: MeshDependencies): DatabaseFolder {
+  const key = folderKey(project());
+  return {
+    path: join(home.path, "mesh", key),
+    folder: () => home.folder("mesh", key),
+    explain: (error) => home.explain(error),
+  };
+}
+
 /** One project's tables. They have a file of their own, so that neither the journal nor another project delays them. */
-export class MeshDatabase extends Database {
-  readonly #inOrder = pLimit(1);
-  readonly #signals = new Set<string>();
-
-  constructor({ home, project, warn }: MeshDependencies) {
-    const key = folderKey(project());
-    const folder = {
-      path: join(home.path, "mesh", key),
-      folder: () => home.folder("mesh", key),
-      explain: (error: unknown) => home.explain(error),
-    };
-    super(folder, MESH_FORMAT, warn);
-  }
-
-  /** Ask this before a read, so that the read neither creates the file nor uses one that has been removed. */
-  get exists(): boolean {
-    this.disconnectIfReplaced();
-    return this.isOpen || existsSync(this.file);
-  }
-
-  /** Runs one transaction. Transactions keep the order of their calls, also while another process has the lock. */
-  change<Result>(work: () => Result, signal?: AbortSignal): Promise<Result> {
-    return this.#inOrder(async () => {
-      let result: Result | undefined;
-      signal?.throwIfAborted();
-      await this.write(() => {
-        result = work();
-        return () => this.#sendSignals();
-      }, signal);
-      return result as Result;
-    });
-  }
-
-  /** Sends a signal once the current transaction is committed. */
-  signalAfterCommit(file: string): void {
-    this.#signals.add(file);
-  }
-
-  override async close(): Promise<void> {
-    await this.#inOrder(() => super.close());
-  }
-
-  #sendSignals(): void {
-    for (const file of this.#signals) sendSignal(file);
-    this.#signals.clear();
+export class MeshDatabase extends SharedDatabase {
+  constructor(services: MeshDependencies) {
+    super(projectFolder(services), MESH_FORMAT, services.warn);
   }
 }

@@ -16,7 +16,9 @@ const PRUNE_EVERY = 64;
 
 export type MailState = "queued" | "taken" | "delivered" | "withdrawn" | "undelivered";
 
-export interface MailBody extends Pick<Command, "kind" | "data"> {
+export interface MailBody extends Pick<Command, "data"> {
+  /** `nextTurn` is an actor's reply that must neither join a running turn nor start one. */
+  kind: Command["kind"] | "nextTurn";
   from: Identity;
   text: string;
   triggerTurn: boolean;

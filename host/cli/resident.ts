@@ -1,0 +1,30 @@
+// The resident host's process. Nobody can be asked here, so a call that needs approval is denied.
+import { once } from "node:events";
+import { type ErrorData, toErrorData } from "../../guest-types/errors.js";
+import type { Residence, ResidentGrant } from "../../providers/agents/dependencies.js";
+import { Home } from "../config/home.js";
+import type { FabricOptions } from "../wiring/fabric-types.js";
+import { requireDurableWork } from "../wiring/resident.js";
+import { withFabric } from "./options.js";
+import { usageError } from "./terminal.js";
+
+const RELOAD_MS = 1000;
+
+export async function serveResident(): Promise<void> {
+  if (!process.send) throw usageError('A resident host starts by itself, for `residency: "durable"`.');
+  const [grant] = (await once(process, "message")) as [ResidentGrant];
+  const report = (message: { error?: ErrorData }): void => void process.send?.(message, undefined, undefined, () => {});
+  const options: FabricOptions = grant.options;
+  let residence: Residence | undefined;
+  await withFabric(
+    { ...options, onNotice() {}, onResultWaiting: () => residence?.onMail() },
+    async (fabric, signal) => {
+      requireDurableWork(new Home(options), fabric.config);
+      residence = await fabric.children.reside(grant);
+      report({});
+      // This keeps the process alive, and reads the config again, so that a new denial holds here too.
+      const timer = setInterval(() => fabric.tool(), RELOAD_MS);
+      await Promise.race([residence?.finished, once(signal, "abort")]).finally(() => clearInterval(timer));
+    },
+  ).catch((error) => report({ error: toErrorData(error) }));
+}

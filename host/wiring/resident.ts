@@ -1,0 +1,68 @@
+// Starts the resident host, which is the CLI in a detached process.
+import { createHash } from "node:crypto";
+import { join, resolve } from "node:path";
+import { type ErrorData, FabricError } from "../../guest-types/errors.js";
+import { forkScript } from "../../platform/process/spawn.js";
+import type { AgentDependencies, ResidentGrant } from "../../providers/agents/dependencies.js";
+import type { Home } from "../config/home.js";
+import type { Config } from "../config/schema.js";
+import { isProjectTrusted } from "../config/trust.js";
+import type { FabricOptions } from "./fabric-types.js";
+
+export const RESIDENT_COMMAND = "resident";
+const START_TIMEOUT_MS = 20_000;
+
+export function requireDurableWork(home: Home, config: Config): void {
+  if (!config.mesh.enabled) throw new FabricError("unsupported", "Durable work needs the setting `mesh.enabled`.");
+  if (!isProjectTrusted(home))
+    throw new FabricError("untrusted_project", "Durable work needs a trusted project.", {
+      hint: "The user can run `fabric-exec trust` (in Pi, `/fabric trust`).",
+    });
+}
+
+/** The settings are fixed as they are now. Approvals and servers follow their files, and a ceiling keeps them from widening. */
+function grantOf(home: Home, config: Config, given: FabricOptions, rootId: string): ResidentGrant {
+  const { defaults, allow, scope, protectedPaths, mcpServers, shell, agents } = given;
+  const options: FabricOptions = {
+    ...{ cwd: home.workspace, home: home.path, defaults, allow, scope, protectedPaths, mcpServers },
+    config: { ...config, approvals: given.config?.approvals, mcp: given.config?.mcp },
+    shell: { shellPath: shell?.shellPath, commandPrefix: shell?.commandPrefix },
+    agents: { recipes: agents?.recipes?.map((folder) => resolve(folder)) },
+  };
+  const json = JSON.stringify({ rootId, options });
+  return { key: createHash("sha256").update(json).digest("hex").slice(0, 12), ...JSON.parse(json) };
+}
+
+/** Resolves once the process is the host, or has found that another one is. */
+function start(assets: string, grant: ResidentGrant, env: NodeJS.ProcessEnv): Promise<void> {
+  const child = forkScript(join(assets, "cli.js"), [RESIDENT_COMMAND], { detached: true, env });
+  const timer = setTimeout(() => child.kill("SIGKILL"), START_TIMEOUT_MS);
+  return new Promise<void>((resolve, reject) => {
+    child
+      .on("error", reject)
+      .on("disconnect", () => reject(new Error("The resident host ended before it had started.")));
+    child.on("message", ({ error }: { error?: ErrorData }) =>
+      error ? reject(new FabricError(error.code, error.message)) : resolve(),
+    );
+    child.send(grant);
+  }).finally(() => {
+    clearTimeout(timer);
+    child.unref();
+    if (child.connected) child.disconnect();
+  });
+}
+
+export function residency(
+  assets: string,
+  home: Home,
+  config: Config,
+  options: FabricOptions,
+): AgentDependencies["residency"] {
+  return {
+    grant(rootId) {
+      requireDurableWork(home, config);
+      return grantOf(home, config, options, rootId);
+    },
+    start: (grant, env) => start(assets, grant, env),
+  };
+}

@@ -1,0 +1,60 @@
+// The ends of a message and of an actor. Call these inside a transaction.
+import { addUsage, type Usage } from "../../../guest-types/usage.js";
+import type { AgentReport } from "../model/report.js";
+import type { ActorRecord } from "./actor-table.js";
+import type { ActorContext } from "./interfaces.js";
+import { dropped, type Pending, type Reply } from "./message-table.js";
+import type { ActorMessage } from "./schemas.js";
+
+export function markStopped({ messages }: ActorContext, record: ActorRecord): void {
+  record.isStopped = true;
+  messages.finishAll(record, () => dropped("The actor was stopped."));
+}
+
+/** Ends the message that an earlier owner was running. Its effects are unknown, so it is not run again. */
+export function endCutOff({ messages }: ActorContext, record: ActorRecord): void {
+  const error = "The process that ran the actor ended before it had answered.";
+  messages.finishAll(record, ({ state, message }) => {
+    if (state === "running") record.info.lastError = error;
+    return state === "running" && { error, outcome: "indeterminate", runId: message.id };
+  });
+}
+
+/** Stores what a run has spent and, if it has one, its reply. `report` is there if its model got the message. */
+export function concludeActivation(
+  context: ActorContext,
+  pending: Pending,
+  { reply, usage, report }: { reply: Reply | undefined; usage: Usage | undefined; report: AgentReport | undefined },
+): ActorMessage | undefined {
+  const { actors, messages, outbox, services, rootId } = context;
+  const { message, work, asker } = pending;
+  const record = actors.get(message.actorId);
+  if (!record) return undefined;
+  const { info } = record;
+  const { id, name, runner, delivery, triggerTurn } = info;
+  const runId = report && message.id;
+  const out = reply && messages.finish(record, pending, { ...reply, runId, usage });
+  if (report) {
+    Object.assign(info, { usage: addUsage(info.usage, usage), lastRunId: runId });
+    record.runnerSessionId = report.runnerSessionId;
+  }
+  if (out && !out.stale) info.lastError = out.error;
+  // Main's own Fabric has counted the cost as it arose.
+  if (usage && record.rootId !== rootId)
+    outbox.add(record.rootId, { charge: { name, model: report?.model ?? runner, usage } });
+  const isAwaited = asker !== null && services.home.owners.isAlive(asker);
+  if (out && asker && !isAwaited) messages.markTaken(out);
+  if (out?.text && delivery !== "mailbox" && !isAwaited) {
+    const from = { id, name, kind: "actor", rootId: record.rootId, runner } as const;
+    const { text, data } = out;
+    const { untrusted: isUntrusted = info.tools !== undefined || undefined } = message;
+    outbox.add(
+      record.rootId,
+      { mail: { kind: delivery, from, text, data, triggerTurn, hops: work.hops + 1, isUntrusted } },
+      out.id,
+    );
+  }
+  if (out?.action === "stop") markStopped(context, record);
+  actors.save(record);
+  return out;
+}

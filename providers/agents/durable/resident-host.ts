@@ -1,0 +1,130 @@
+// The resident host's own side: a Fabric in a detached process, which runs one root's durable children and actors.
+import { toErrorData } from "../../../guest-types/errors.js";
+import type { Listing } from "../../../guest-types/mesh/directory.js";
+import type { ActorRecord } from "../actors/actor-table.js";
+import { markStopped } from "../actors/conclude.js";
+import type { ActorContext } from "../actors/interfaces.js";
+import type { ResidentGrant } from "../dependencies.js";
+import type { ChildRecord } from "../lifecycle/store.js";
+import { endedRun } from "../lifecycle/usage-account.js";
+import { resultId } from "./outbox.js";
+import type { LaunchAnswer } from "./residents.js";
+
+type Launch = { child: string; sender: string; record: string };
+
+export class ResidentHost {
+  /** Resolves when the host has no more work, or has been stopped. */
+  readonly finished: Promise<void>;
+  #finish = (): void => {};
+  #listing: Listing | undefined;
+  #busyAt = Date.now();
+
+  constructor(
+    private readonly context: ActorContext,
+    readonly grant: ResidentGrant,
+  ) {
+    this.finished = new Promise((resolve) => (this.#finish = resolve));
+  }
+
+  /** Returns false if another process is this host already. */
+  async claim(): Promise<boolean> {
+    const { database, services } = this.context;
+    const { key, rootId } = this.grant;
+    const { owners, workspace } = services.home;
+    const isClaimed = await database.change(() => {
+      for (const row of database.all<{ key: string; owner: string }>("SELECT * FROM hosts"))
+        if (!owners.isAlive(row.owner)) database.run("DELETE FROM hosts WHERE key = ?", row.key);
+      return database.run("INSERT OR IGNORE INTO hosts VALUES (?, ?)", key, owners.self()) > 0;
+    });
+    if (!isClaimed) return false;
+    const id = `resident:${key}`;
+    const state = {
+      name: "resident host",
+      status: "running",
+      capabilities: ["stop"],
+      provider: "agents",
+      cwd: workspace,
+    };
+    this.#listing = services.directory.add({
+      ...{ id, kind: "provider", scope: services.scope },
+      state: () => ({ ...state, residency: "durable", ownerIdentityId: rootId }),
+      stop: () => this.#stop().then(() => ({ ref: id, outcome: "confirmed" })),
+    });
+    return true;
+  }
+
+  async check(): Promise<void> {
+    const { database, supervisor, services, outbox } = this.context;
+    if (!this.#listing) return;
+    // Without its tables nobody could reach or stop this host.
+    if (!database.exists) return this.#finish();
+    if (this.#offered().length > 0) await database.change(() => this.#takeLaunches());
+    // A child that writes to "main" means the root that it works for.
+    for (const { id, message } of services.directory.root.takeMail()) {
+      const { from, delivery: kind, text, data, triggerTurn } = message as NonNullable<typeof message>;
+      const mail = { kind, from: { ...from, rootId: this.grant.rootId }, text, data, triggerTurn, hops: 0 };
+      await database.change(() => outbox.add(this.grant.rootId, { mail }, `forwarded:${id}`));
+    }
+    const isBusy = (): boolean => supervisor.active.length + this.#actors().length + this.#offered().length > 0;
+    if (isBusy()) this.#busyAt = Date.now();
+    else if (Date.now() - this.#busyAt >= services.config.agents.idleMs)
+      await database.change(() => isBusy() || this.#leave());
+  }
+
+  #actors(): ActorRecord[] {
+    return this.context.actors.all().filter(({ host, isStopped }) => host === this.grant.key && !isStopped);
+  }
+
+  #offered(): Launch[] {
+    return this.context.database.select("SELECT * FROM launches WHERE host = ? AND answer IS NULL", this.grant.key);
+  }
+
+  /** A launch whose sender has died is dropped, since its program never learned of the child. */
+  #takeLaunches(): void {
+    const { database, services } = this.context;
+    for (const { child, sender, record } of this.#offered()) {
+      if (!services.home.owners.isAlive(sender)) database.run("DELETE FROM launches WHERE child = ?", child);
+      else
+        database.run(
+          "UPDATE launches SET answer = ? WHERE child = ?",
+          JSON.stringify(this.#start(JSON.parse(record))),
+          child,
+        );
+    }
+    database.notify();
+  }
+
+  #start(given: ChildRecord): LaunchAnswer {
+    const { database, supervisor, services, outbox } = this.context;
+    const record = { ...given, owner: services.home.owners.self() };
+    const { report, unsent, worktree } = record;
+    const text = unsent.at(-1) as string;
+    try {
+      if (worktree) services.aliases.add(worktree.path, worktree.origin);
+      const child = supervisor.start(record, { runs: [endedRun(record.runId)], child: undefined });
+      outbox.add(this.grant.rootId, { child: { id: report.id, usage: report.usage } }, resultId(record));
+      child.finished.then(() => database.change(() => database.notify())).catch(services.warn);
+      const receipt = child.listing.track({ kind: "followUp", text }, (onRead) => child.messages.track(text, onRead));
+      return { receipt: { ...receipt, routed: "mesh" } };
+    } catch (error) {
+      return { error: toErrorData(error) };
+    }
+  }
+
+  /** Its actors are stopped too, or the next session would start the host again for them. */
+  async #stop(): Promise<void> {
+    const { context } = this;
+    await context.database.change(() => {
+      for (const { info } of this.#actors()) context.actors.update(info.id, (record) => markStopped(context, record));
+    });
+    await Promise.all([context.check(), context.supervisor.stopChildrenOf(undefined)]);
+    await context.database.change(() => this.#leave());
+  }
+
+  #leave(): void {
+    this.context.database.run("DELETE FROM hosts WHERE key = ?", this.grant.key);
+    this.#listing?.remove("run.completed");
+    this.#listing = undefined;
+    this.#finish();
+  }
+}
