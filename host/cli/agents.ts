@@ -1,8 +1,8 @@
 import { resolve, sep } from "node:path";
 import type { Command } from "commander";
-import { oneLine } from "../../guest-types/clip.js";
-import { counted, listNames } from "../../guest-types/nearest-name.js";
 import { columns, escapeControls } from "../../platform/terminal.js";
+import { oneLine } from "../../platform/values/clip.js";
+import { counted, listNames } from "../../platform/values/nearest-name.js";
 import type { DefinitionInfo } from "../../providers/agents/model/definitions.js";
 import type { AgentReport } from "../../providers/agents/model/report.js";
 import type { Fabric } from "../wiring/fabric-types.js";

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { counted } from "../../guest-types/nearest-name.js";
 import { columns, escapeControls } from "../../platform/terminal.js";
+import { counted } from "../../platform/values/nearest-name.js";
 import { Home } from "../config/home.js";
 import { readSavedRules, removeRules, rulesOfProject } from "../config/saved-rules.js";
 import { type FabricFlags, listByDefault, withJson, withWorkspace } from "./options.js";

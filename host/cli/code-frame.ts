@@ -1,6 +1,6 @@
-import { clip } from "../../guest-types/clip.js";
 import { lineAt } from "../../kernel/compile/edits.js";
 import { escapeControls } from "../../platform/terminal.js";
+import { clip } from "../../platform/values/clip.js";
 import type { RunError } from "../model/outcome.js";
 import { paint } from "./terminal.js";
 

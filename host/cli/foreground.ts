@@ -1,6 +1,6 @@
 import { once } from "node:events";
-import { counted } from "../../guest-types/nearest-name.js";
 import { escapeControls } from "../../platform/terminal.js";
+import { counted } from "../../platform/values/nearest-name.js";
 import type { Approve } from "../model/approval.js";
 import type { ExecOptions } from "../runs/executor.js";
 import type { Fabric } from "../wiring/fabric-types.js";

@@ -1,5 +1,5 @@
-import { oneLine } from "../../guest-types/clip.js";
 import { escapeControls } from "../../platform/terminal.js";
+import { oneLine } from "../../platform/values/clip.js";
 import type { Approve } from "../model/approval.js";
 import { createFabric } from "../wiring/fabric.js";
 import { type FabricFlags, fabricOptions, withFabric } from "./options.js";

@@ -1,9 +1,9 @@
 import { type Command, Option } from "commander";
 import type { BuiltInContext } from "../../guest-types/built-in.js";
-import { oneLine } from "../../guest-types/clip.js";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import { conform, messageOf } from "../../platform/schema/validate.js";
 import { escapeControls } from "../../platform/terminal.js";
+import { oneLine } from "../../platform/values/clip.js";
 import type { MemoryCallContext } from "../../providers/memory/index.js";
 import { RecallInput } from "../../providers/memory/inputs.js";
 import type { Hit, Recalled } from "../../providers/memory/outputs.js";

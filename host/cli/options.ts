@@ -3,7 +3,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { RISKS } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { MAX_TIMER_MS } from "../../guest-types/limits.js";
-import { suggestName } from "../../guest-types/nearest-name.js";
+import { suggestName } from "../../platform/values/nearest-name.js";
 import { createFabric } from "../wiring/fabric.js";
 import type { Fabric, FabricOptions } from "../wiring/fabric-types.js";
 import { pruneDetached } from "./prune.js";

@@ -1,5 +1,5 @@
-import { clip, oneLine } from "../../guest-types/clip.js";
 import { escapeControls } from "../../platform/terminal.js";
+import { clip, oneLine } from "../../platform/values/clip.js";
 import type { CallRecord, RunEvent } from "../model/outcome.js";
 import { paint, printErr } from "./terminal.js";
 

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { oneLine } from "../../guest-types/clip.js";
 import { FabricError } from "../../guest-types/errors.js";
 import type { RunReport } from "../../guest-types/run-control.js";
 import { columns, escapeControls } from "../../platform/terminal.js";
+import { oneLine } from "../../platform/values/clip.js";
 import { beyondUndoLines, changedText, duration, summaryRow, undoText } from "../render/runs.js";
 import type { RunDetails } from "../runs/control.js";
 import type { Fabric } from "../wiring/fabric-types.js";

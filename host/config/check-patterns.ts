@@ -1,5 +1,5 @@
 import { FabricError } from "../../guest-types/errors.js";
-import { nearestName } from "../../guest-types/nearest-name.js";
+import { nearestName } from "../../platform/values/nearest-name.js";
 import type { ApprovalLayer } from "./load.js";
 import { APPROVAL_KEYS, faultOfPattern, type KnownActions, splitPattern, typoCorrection } from "./ref-patterns.js";
 

@@ -1,7 +1,7 @@
 // Approval patterns: what they match, and which of them can never match.
 import { RISKS } from "../../guest-types/action.js";
 import { type BuiltInAction, UNKNOWN_TEXT } from "../../guest-types/built-in.js";
-import { foldName, nearestName, suggestName } from "../../guest-types/nearest-name.js";
+import { foldName, nearestName, suggestName } from "../../platform/values/nearest-name.js";
 
 export const APPROVAL_KEYS: readonly string[] = [...RISKS, "outside"];
 

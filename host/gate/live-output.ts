@@ -1,10 +1,10 @@
 // The latest output of a call in flight. It goes to the run's listener, and to a file for `runs.get` in any process.
 import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { clip } from "../../guest-types/clip.js";
 import { escapeControls } from "../../platform/terminal.js";
 import { plainText } from "../../platform/terminal-text.js";
 import { tryOr } from "../../platform/try-or.js";
+import { clip } from "../../platform/values/clip.js";
 import type { Home } from "../config/home.js";
 import type { Call } from "../model/call.js";
 import type { Run } from "../model/run.js";

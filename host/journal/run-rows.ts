@@ -1,9 +1,9 @@
-import { oneLine } from "../../guest-types/clip.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { KiB } from "../../guest-types/limits.js";
 import { isLight } from "../../platform/scheduler/large-value.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
 import { piecesOf } from "../../platform/sqlite/pieces.js";
+import { oneLine } from "../../platform/values/clip.js";
 import type { RunStatus } from "../model/outcome.js";
 import type { Run } from "../model/run.js";
 import type { Journal } from "./journal.js";

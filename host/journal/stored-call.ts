@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import type { Footprint } from "../../guest-types/action.js";
-import { clip } from "../../guest-types/clip.js";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { pathOfResource } from "../../guest-types/resources.js";
 import { isLight, type JsonFormat, jsonChunksOf, quotedChunksOf } from "../../platform/scheduler/large-value.js";
 import { type Steps, sorted } from "../../platform/scheduler/steps.js";
+import { clip } from "../../platform/values/clip.js";
 import type { Call } from "../model/call.js";
 import type { StoredCall } from "./records.js";
 

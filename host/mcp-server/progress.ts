@@ -1,5 +1,5 @@
 import type { ServerContext } from "@modelcontextprotocol/server";
-import { oneLine } from "../../guest-types/clip.js";
+import { oneLine } from "../../platform/values/clip.js";
 import type { RunEvent } from "../model/outcome.js";
 
 /** At most one notification is sent per tick, so a quick program sends none and a busy one cannot flood the client. */

@@ -1,6 +1,5 @@
 import type { Footprint, ImagePart, Risk, Workspace } from "../../guest-types/action.js";
 import type { FileChange } from "../../guest-types/built-in.js";
-import { clip, oneLine } from "../../guest-types/clip.js";
 import type { Confinement } from "../../guest-types/commands.js";
 import { cancellation, type ErrorData, FabricError } from "../../guest-types/errors.js";
 import type { Disclosure } from "../../guest-types/files/disclosure.js";
@@ -8,6 +7,7 @@ import { isRecord } from "../../guest-types/json-schema.js";
 import type { CallView, Principal } from "../../guest-types/principal.js";
 import { type Access, hasEffect } from "../../guest-types/resources.js";
 import type { FileVersion } from "../../platform/fs/file-version.js";
+import { clip, oneLine } from "../../platform/values/clip.js";
 import { keysOf } from "../../platform/values/many-keys.js";
 import type { RegisteredAction } from "../registry/registered-action.js";
 import type { Deadline } from "./deadline.js";

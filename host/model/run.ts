@@ -1,10 +1,10 @@
 import { randomInt } from "node:crypto";
 import type { CallContext, ImagePart, Provider, Workspace } from "../../guest-types/action.js";
-import { oneLine } from "../../guest-types/clip.js";
 import { isAcceptedByModels } from "../../guest-types/files/images.js";
 import { formatBytes, LIMITS } from "../../guest-types/limits.js";
 import type { Principal } from "../../guest-types/principal.js";
 import type { Usage } from "../../guest-types/usage.js";
+import { oneLine } from "../../platform/values/clip.js";
 import { PlainCopier } from "../../platform/values/plain-value.js";
 import type { Home } from "../config/home.js";
 import type { RegisteredAction } from "../registry/registered-action.js";

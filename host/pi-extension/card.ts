@@ -1,8 +1,8 @@
 import type { MessageRenderer, Theme, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import type { Component } from "@earendil-works/pi-tui";
-import { oneLine } from "../../guest-types/clip.js";
 import { TOOL_NAME } from "../../guest-types/tool-name.js";
 import { escapeControls } from "../../platform/terminal.js";
+import { oneLine } from "../../platform/values/clip.js";
 import { type ToolResult, textOf } from "../../providers/extensions/tool-result.js";
 import { duration } from "../render/runs.js";
 import type { PiHost } from "./pi-host.js";

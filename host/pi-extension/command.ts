@@ -1,9 +1,9 @@
 // `/fabric`: the workspace's runs and the project's agents, and what a person can do about them.
 import type { ExtensionAPI, ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
-import { clip } from "../../guest-types/clip.js";
 import { FabricError } from "../../guest-types/errors.js";
 import type { RunSummary } from "../../guest-types/run-control.js";
 import { columns, escapeControls } from "../../platform/terminal.js";
+import { clip } from "../../platform/values/clip.js";
 import { Home } from "../config/home.js";
 import { removeRules, rulesOfProject } from "../config/saved-rules.js";
 import { setTrust } from "../config/trust.js";

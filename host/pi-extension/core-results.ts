@@ -1,8 +1,8 @@
 // Converts between the values of `pi.*` and the results of Pi's core tools, which hooks see and overrides return.
 import type { BuiltInAction, BuiltInContext } from "../../guest-types/built-in.js";
-import { clip } from "../../guest-types/clip.js";
 import { errorMessage, FabricError, toErrorData } from "../../guest-types/errors.js";
 import { isRecord, type SchemaObject } from "../../guest-types/json-schema.js";
+import { clip } from "../../platform/values/clip.js";
 import { type ToolResult, textOf } from "../../providers/extensions/tool-result.js";
 import { CommandStopped, commandFailure, type Streams } from "../../providers/pi/shell/failure.js";
 

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ExtensionAPI, ExtensionToolContext, ToolInfo } from "@earendil-works/pi-coding-agent";
 import type { BuiltInContext } from "../../guest-types/built-in.js";
-import { oneLine } from "../../guest-types/clip.js";
 import { cancellation, errorMessage, FabricError } from "../../guest-types/errors.js";
 import type { SchemaObject } from "../../guest-types/json-schema.js";
+import { oneLine } from "../../platform/values/clip.js";
 import { PlainCopier } from "../../platform/values/plain-value.js";
 import type { HostTool } from "../../providers/extensions/index.js";
 import { type ToolResult, textOf } from "../../providers/extensions/tool-result.js";

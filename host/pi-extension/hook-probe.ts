@@ -1,8 +1,8 @@
 // A probe is a core call that passes Pi's hooks and then does nothing, to learn what the hooks would do to a real one.
 import { isDeepStrictEqual } from "node:util";
-import { clip } from "../../guest-types/clip.js";
 import { FabricError } from "../../guest-types/errors.js";
 import type { OutputFilter } from "../../platform/process/shell.js";
+import { clip } from "../../platform/values/clip.js";
 import { textOf } from "../../providers/extensions/tool-result.js";
 import { type CoreAction, type CoreArgs, ERROR_CHARS, textResult } from "./core-results.js";
 import type { DispatchContext, Dispatcher } from "./dispatcher.js";

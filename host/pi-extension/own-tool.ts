@@ -4,10 +4,10 @@ import { isDeepStrictEqual } from "node:util";
 import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
 import type { ImagePart } from "../../guest-types/action.js";
 import type { BuiltInContext } from "../../guest-types/built-in.js";
-import { clip } from "../../guest-types/clip.js";
 import { errorCode, FabricError, toErrorData } from "../../guest-types/errors.js";
 import { propertiesOf, type SchemaObject } from "../../guest-types/json-schema.js";
 import { realPathOf } from "../../platform/fs/paths.js";
+import { clip } from "../../platform/values/clip.js";
 import { attachImages, type ToolResult, textOf } from "../../providers/extensions/tool-result.js";
 import type { Streams } from "../../providers/pi/shell/failure.js";
 import {

@@ -8,8 +8,8 @@ import type {
   ExtensionAPI,
   ExtensionContext,
 } from "@earendil-works/pi-coding-agent";
-import { counted } from "../../guest-types/nearest-name.js";
 import { observePi } from "../../platform/pi-events.js";
+import { counted } from "../../platform/values/nearest-name.js";
 import type { ParticipantOptions } from "../../providers/mesh/dependencies.js";
 import type { RootParticipant } from "../../providers/mesh/index.js";
 import type { MailQuery } from "../../providers/mesh/mail/mailbox.js";

@@ -1,7 +1,7 @@
 import type { ExtensionAPI, ToolInfo, ToolLoadout } from "@earendil-works/pi-coding-agent";
 import type { Action, Actions, Provider } from "../../guest-types/action.js";
-import { oneLine } from "../../guest-types/clip.js";
 import { errorMessage } from "../../guest-types/errors.js";
+import { oneLine } from "../../platform/values/clip.js";
 import { extensionAction } from "../../providers/extensions/index.js";
 import type { Fabric } from "../wiring/fabric-types.js";
 import { SUPERSEDED_TOOLS } from "./code-mode.js";

@@ -1,5 +1,5 @@
 // A run's `details`: saved in Pi's session and drawn as the card, never sent to the model. Plain JSON, and bounded.
-import { clip, oneLine } from "../../guest-types/clip.js";
+import { clip, oneLine } from "../../platform/values/clip.js";
 import type { CallRecord, Outcome, RunEvent, RunStatus } from "../model/outcome.js";
 
 const FORMAT_VERSION = 1;

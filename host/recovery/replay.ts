@@ -4,10 +4,10 @@
 // 3. If the record succeeded and is not stale, the call gets the recorded result once that is approved.
 // 4. Any other call runs live, and what it changes makes later records stale.
 import { FabricError } from "../../guest-types/errors.js";
-import { counted, listNames } from "../../guest-types/nearest-name.js";
 import { type Access, contestedResource, hasEffect } from "../../guest-types/resources.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
 import { StepQueue } from "../../platform/scheduler/time-slices.js";
+import { counted, listNames } from "../../platform/values/nearest-name.js";
 import { storedArguments } from "../journal/stored-call.js";
 import { type Call, LostResult } from "../model/call.js";
 import { FootprintIndex } from "../model/footprint-index.js";

@@ -1,7 +1,6 @@
 import { dirname, relative } from "node:path";
 import pLimit from "p-limit";
 import { errorMessage, FabricError } from "../../guest-types/errors.js";
-import { listNames } from "../../guest-types/nearest-name.js";
 import { covers, fileResource, pathOfResource } from "../../guest-types/resources.js";
 import type { UndoReport } from "../../guest-types/run-control.js";
 import { queueTreeWork } from "../../platform/fs/file-queue.js";
@@ -9,6 +8,7 @@ import { isAtOrBelow } from "../../platform/fs/paths.js";
 import { isHardLinked } from "../../platform/locks/path-keys.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
 import { inSlices } from "../../platform/scheduler/time-slices.js";
+import { listNames } from "../../platform/values/nearest-name.js";
 import { backUp } from "../journal/backups.js";
 import type { History } from "../journal/history.js";
 import { type StoredRun, UNDOING, UNDONE, type UndoMarks } from "../journal/records.js";

@@ -5,9 +5,9 @@ import { isReservedWord, propertyPath } from "../../guest-types/declarations/pro
 import { FabricError } from "../../guest-types/errors.js";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { LIMITS, requireChars } from "../../guest-types/limits.js";
-import { listNames, nearestName, suggestName } from "../../guest-types/nearest-name.js";
 import { each } from "../../platform/scheduler/steps.js";
 import { inSlices } from "../../platform/scheduler/time-slices.js";
+import { listNames, nearestName, suggestName } from "../../platform/values/nearest-name.js";
 import { ProviderEntry } from "./provider-entry.js";
 import type { RegisteredAction } from "./registered-action.js";
 

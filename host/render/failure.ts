@@ -1,8 +1,8 @@
-import { clip } from "../../guest-types/clip.js";
-import { counted } from "../../guest-types/nearest-name.js";
 import { lineAt } from "../../kernel/compile/edits.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
 import { chunksOf } from "../../platform/scheduler/text-chunks.js";
+import { clip } from "../../platform/values/clip.js";
+import { counted } from "../../platform/values/nearest-name.js";
 import type { Call } from "../model/call.js";
 import type { Ending, RunError } from "../model/outcome.js";
 import type { Run } from "../model/run.js";

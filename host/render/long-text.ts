@@ -1,8 +1,8 @@
 import { appendFileSync, rmSync } from "node:fs";
-import { clip } from "../../guest-types/clip.js";
 import { errorMessage } from "../../guest-types/errors.js";
 import { outsideGivenBy } from "../../guest-types/resources.js";
 import { LIGHT_WEIGHT } from "../../platform/scheduler/large-value.js";
+import { clip } from "../../platform/values/clip.js";
 import type { Run } from "../model/run.js";
 
 const HEAD_SHARE = 0.6;

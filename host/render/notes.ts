@@ -3,9 +3,9 @@
 import { relative } from "node:path";
 import type { BuiltInProvider } from "../../guest-types/built-in.js";
 import { errorMessage } from "../../guest-types/errors.js";
-import { listNames } from "../../guest-types/nearest-name.js";
 import { pathOfResource } from "../../guest-types/resources.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
+import { listNames } from "../../platform/values/nearest-name.js";
 import type { Ending } from "../model/outcome.js";
 import type { Run } from "../model/run.js";
 import { failureNotes, listCalls } from "./failure.js";

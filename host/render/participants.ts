@@ -1,6 +1,6 @@
-import { oneLine } from "../../guest-types/clip.js";
 import type { Participant, Receipt } from "../../guest-types/mesh/participant.js";
 import { escapeControls } from "../../platform/terminal.js";
+import { oneLine } from "../../platform/values/clip.js";
 
 export const PARTICIPANT_COLUMNS = ["ID", "KIND", "NAME", "STATUS", "FOLDER"];
 

@@ -1,8 +1,8 @@
 // Renders runs for a person at a terminal.
 import { relative } from "node:path";
-import { oneLine } from "../../guest-types/clip.js";
 import type { RunSummary, UndoReport } from "../../guest-types/run-control.js";
 import { escapeControls } from "../../platform/terminal.js";
+import { oneLine } from "../../platform/values/clip.js";
 
 export function duration(milliseconds: number | undefined): string {
   if (milliseconds === undefined) return "";

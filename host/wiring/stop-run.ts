@@ -1,6 +1,7 @@
 // When a user stops a run, the children that it left running stop too, even if the run has completed.
-import { counted } from "../../guest-types/nearest-name.js";
+
 import type { RunReport } from "../../guest-types/run-control.js";
+import { counted } from "../../platform/values/nearest-name.js";
 import type { Fabric } from "./fabric-types.js";
 
 export type StopReport = RunReport & { stoppedChildren: number };

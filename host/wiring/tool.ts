@@ -1,8 +1,8 @@
 // `fabric_exec` as a model sees it, defined once for every adapter. Each character here is sent on every turn.
 import type { ImagePart } from "../../guest-types/action.js";
-import { oneLine } from "../../guest-types/clip.js";
 import { inlineArrayOf, propertiesOf, type SchemaObject, withoutAnnotations } from "../../guest-types/json-schema.js";
 import { TOOL_NAME } from "../../guest-types/tool-name.js";
+import { oneLine } from "../../platform/values/clip.js";
 import { ExecInputSchema } from "../model/input.js";
 import type { ProviderEntry } from "../registry/provider-entry.js";
 import type { RegisteredAction } from "../registry/registered-action.js";

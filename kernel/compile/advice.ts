@@ -1,5 +1,5 @@
 // What to write instead. The reader has one retry and no way to change the environment.
-import { listNames, suggestName } from "../../guest-types/nearest-name.js";
+import { listNames, suggestName } from "../../platform/values/nearest-name.js";
 import { NO_FETCH } from "../protocol.js";
 
 const FILES =

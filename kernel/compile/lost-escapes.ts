@@ -1,9 +1,9 @@
 // JavaScript reads "\d" as "d" without a warning, which changes a pattern, a command or the text of a file.
 import { type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
-import { listNames } from "../../guest-types/nearest-name.js";
 import { each, STEP_ITEMS, type Steps } from "../../platform/scheduler/steps.js";
 import { startInSlices } from "../../platform/scheduler/time-slices.js";
+import { listNames } from "../../platform/values/nearest-name.js";
 import { toKeepBackslashes } from "./advice.js";
 import type { Outline } from "./outline.js";
 import { type Finding, MAX_PROBLEMS, type Review } from "./review.js";

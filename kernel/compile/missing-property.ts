@@ -2,8 +2,8 @@
 import { type BinaryExpression, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import { TypeFlags } from "typescript/async";
-import { nearestName } from "../../guest-types/nearest-name.js";
 import { yieldThen } from "../../platform/scheduler/time-slices.js";
+import { nearestName } from "../../platform/values/nearest-name.js";
 import { AWAIT_IT, missingPayload, suggestMember } from "./advice.js";
 import { gainsKeys, hasPartialType, hasUndeclaredMember, mayLackKey, type PropertyRead } from "./incomplete-types.js";
 import type { Review, ValueKind } from "./review.js";

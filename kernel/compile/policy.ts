@@ -3,8 +3,8 @@
 import type { Node } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import type { Diagnostic } from "typescript/async";
-import { nearestName } from "../../guest-types/nearest-name.js";
 import { yieldThen } from "../../platform/scheduler/time-slices.js";
+import { nearestName } from "../../platform/values/nearest-name.js";
 import { SHELL_IN_TEMPLATE, substituteFor } from "./advice.js";
 import { missingProperty } from "./missing-property.js";
 import { misusedWrapper } from "./misuse.js";

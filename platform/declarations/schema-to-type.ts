@@ -1,5 +1,5 @@
-import { oneLine } from "../../guest-types/clip.js";
 import { isRecord, type JsonSchema, resolveLocalRef, type SchemaObject } from "../../guest-types/json-schema.js";
+import { oneLine } from "../values/clip.js";
 
 const MAX_DEPTH = 24;
 const MAX_NODES = 2000;

@@ -1,11 +1,11 @@
 import { isUtf8 } from "node:buffer";
 import { close, closeSync, openSync, rm, writeFileSync } from "node:fs";
-import { oneLine } from "../../guest-types/clip.js";
 import { errorMessage } from "../../guest-types/errors.js";
 import { formatBytes, KiB, LIMITS, MiB } from "../../guest-types/limits.js";
 import { outOfSpaceReason } from "../fs/out-of-space.js";
 import { decodeUtf8 } from "../fs/text-bytes.js";
 import type { Steps } from "../scheduler/steps.js";
+import { oneLine } from "../values/clip.js";
 import { lastText } from "./utf8-edges.js";
 
 /** Output past this size is also written to a file as it comes. */

@@ -8,8 +8,8 @@ import {
   type SchemaObject,
   setOwn,
 } from "../../guest-types/json-schema.js";
-import { foldName } from "../../guest-types/nearest-name.js";
 import { tryOr } from "../try-or.js";
+import { foldName } from "../values/nearest-name.js";
 import { admits, kindOf, shapeFor } from "./schema-kinds.js";
 
 const MAX_DEPTH = 64;

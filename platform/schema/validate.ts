@@ -1,8 +1,8 @@
 import { Ajv, type ErrorObject, type Options, type ValidateFunction } from "ajv";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { isRecord, type JsonSchema, propertiesOf } from "../../guest-types/json-schema.js";
-import { listNames, nearestName } from "../../guest-types/nearest-name.js";
 import { opaqueKind } from "../declarations/sample.js";
+import { LISTED_NAMES, listNames, nearestName } from "../values/nearest-name.js";
 import { withOwnKeywords, withoutStrayKeywords } from "./keywords.js";
 import { normalize, propertyForAlias } from "./normalize.js";
 import { lenientRegExp, mayBacktrack, withinMatchLimit } from "./patterns.js";
@@ -75,7 +75,12 @@ function adviceFor({ keyword, params, parentSchema, data }: Violation): string {
     const nearest = property ?? nearestName(key, names);
     return nearest && !Object.hasOwn(data as object, nearest) ? ` (did you mean "${nearest}"?)` : "";
   }
-  if (keyword === "enum") return ` (${listNames(params.allowedValues.map((value: unknown) => JSON.stringify(value)))})`;
+  if (keyword === "enum") {
+    const values: string[] = params.allowedValues.map((value: unknown) => JSON.stringify(value));
+    const nearest = typeof data === "string" ? nearestName(JSON.stringify(data), values) : undefined;
+    // A long list is cut short, so the likeliest value comes first.
+    return ` (${listNames(nearest && values.length > LISTED_NAMES ? [...new Set([nearest, ...values])] : values)})`;
+  }
   if (keyword === "const") return ` (${JSON.stringify(params.allowedValue)})`;
   if (keyword !== "type" || params.type !== "string") return "";
   const kind = opaqueKind(data) ?? kindOf(data);

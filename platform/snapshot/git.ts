@@ -2,13 +2,13 @@
 import { existsSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
-import { oneLine } from "../../guest-types/clip.js";
 import { foldersUpFrom, isAtOrBelow } from "../fs/paths.js";
 import { concatBuffers } from "../fs/text-bytes.js";
 import { findExecutable } from "../process/find-executable.js";
 import { spawnProcess } from "../process/spawn.js";
 import { each, type Steps } from "../scheduler/steps.js";
 import { inSlices } from "../scheduler/time-slices.js";
+import { oneLine } from "../values/clip.js";
 
 const TIMEOUT_MS = 10_000;
 

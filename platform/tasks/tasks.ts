@@ -1,7 +1,6 @@
 // One Fabric's background commands. The provider `pi` starts them, and the provider `tasks` follows them.
 import { randomBytes } from "node:crypto";
 import type { BuiltInContext } from "../../guest-types/built-in.js";
-import { oneLine } from "../../guest-types/clip.js";
 import { cancellation, errorMessage, FabricError } from "../../guest-types/errors.js";
 import type { Disclosure } from "../../guest-types/files/disclosure.js";
 import type { HomePaths } from "../../guest-types/host-services.js";
@@ -9,6 +8,7 @@ import { DAY_MS, KiB } from "../../guest-types/limits.js";
 import { onAbort } from "../async.js";
 import type { OutputFilter } from "../process/shell.js";
 import { plainText } from "../terminal-text.js";
+import { oneLine } from "../values/clip.js";
 import { loadEnded, removeFiles, saveEnd } from "./end-record.js";
 import { Task, type TaskEnding, type TaskInfo, type TaskOrigin } from "./task.js";
 import { TaskLog } from "./task-log.js";

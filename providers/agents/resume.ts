@@ -1,8 +1,8 @@
 // A call that starts a detached child succeeds before the child has done anything. So whether a resumed run replays that
 // call depends on how the child ended, and the child's changes count only from when the program observes the child.
 import type { HomePaths } from "../../guest-types/host-services.js";
-import { listNames } from "../../guest-types/nearest-name.js";
 import type { ResumedCall, ResumeRules, Verdict } from "../../guest-types/resume-rules.js";
+import { listNames } from "../../platform/values/nearest-name.js";
 import { type ChildRecord, isAttachable, Store } from "./lifecycle/store.js";
 import { LAUNCHED } from "./lifecycle/usage-account.js";
 import { type AgentReport, hasEnded } from "./model/report.js";

@@ -1,6 +1,6 @@
-import { oneLine } from "../../guest-types/clip.js";
 import { errorMessage, FabricError } from "../../guest-types/errors.js";
 import { unlessAborted } from "../../platform/async.js";
+import { oneLine } from "../../platform/values/clip.js";
 import type { Endpoint } from "./endpoint.js";
 import { ServerProcess } from "./server-process.js";
 import type { ProtocolMode, Session } from "./session.js";

@@ -1,6 +1,6 @@
 import type { Actions, CallContext } from "../../guest-types/action.js";
-import { oneLine } from "../../guest-types/clip.js";
 import { errorMessage, FabricError } from "../../guest-types/errors.js";
+import { oneLine } from "../../platform/values/clip.js";
 import { Connection, type McpHost } from "./connection.js";
 import { resolveEndpoint } from "./endpoint.js";
 import { headerViolation } from "./header-annotations.js";

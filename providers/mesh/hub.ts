@@ -1,12 +1,12 @@
 // Joins one Fabric's members to the project's tables. It is loaded when the mesh is first used.
 import { statSync } from "node:fs";
-import { oneLine } from "../../guest-types/clip.js";
 import { DAY_MS } from "../../guest-types/limits.js";
 import type { Caller, Command, Delivery, EventData, Member, Origin } from "../../guest-types/mesh/directory.js";
 import type { MessageState, Participant, Receipt, StopOutcome } from "../../guest-types/mesh/participant.js";
 import { POLL_MS } from "../../platform/async.js";
 import { removeIfPossible } from "../../platform/locks/owners.js";
 import { SignalListener } from "../../platform/locks/signals.js";
+import { oneLine } from "../../platform/values/clip.js";
 import type { MeshDependencies } from "./dependencies.js";
 import type { Entry, LocalMembers } from "./local-members.js";
 import { Mailbox } from "./mail/mailbox.js";

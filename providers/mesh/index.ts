@@ -1,7 +1,6 @@
 // Only the definitions, this Fabric's own members and the check of claims load at start. The rest loads on first use.
 import { randomUUID } from "node:crypto";
 import { type BuiltInProvider, defineBuiltInAction } from "../../guest-types/built-in.js";
-import { oneLine } from "../../guest-types/clip.js";
 import { cancellation, errorCode, FabricError } from "../../guest-types/errors.js";
 import type {
   Caller,
@@ -16,6 +15,7 @@ import type { Participant } from "../../guest-types/mesh/participant.js";
 import { onFirstUse } from "../../platform/async.js";
 import type { LateResult } from "../../platform/inbox.js";
 import type { DatabaseFolder } from "../../platform/sqlite/database.js";
+import { oneLine } from "../../platform/values/clip.js";
 import { defineAgentActions } from "./actions/agent-actions.js";
 import { claimResumeRules, defineClaimActions } from "./actions/claim-actions.js";
 import { defineMeshActions } from "./actions/mesh-actions.js";

@@ -1,5 +1,5 @@
 // The work that providers register as members, such as a build on a server.
-import { clip } from "../../guest-types/clip.js";
+
 import { FabricError } from "../../guest-types/errors.js";
 import type { RunHandle } from "../../guest-types/host-services.js";
 import { requireChars } from "../../guest-types/limits.js";
@@ -7,6 +7,7 @@ import type { Listing, Member, MemberState } from "../../guest-types/mesh/direct
 import type { StopOutcome } from "../../guest-types/mesh/participant.js";
 import type { RegisteredWork, WorkRegistration } from "../../guest-types/mesh/work.js";
 import { within } from "../../platform/async.js";
+import { clip } from "../../platform/values/clip.js";
 import { MESH_LIMITS } from "./limits.js";
 
 const STOP_TIMEOUT_MS = 5000;

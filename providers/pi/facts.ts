@@ -1,7 +1,7 @@
 // Metadata that calls of `pi.*` record beside their results. It is stored in the journal, so a replayed call has it too.
 import type { BuiltInContext } from "../../guest-types/built-in.js";
-import { listNames } from "../../guest-types/nearest-name.js";
 import type { TaskReceipt } from "../../platform/tasks/tasks.js";
+import { listNames } from "../../platform/values/nearest-name.js";
 
 export interface Fact {
   /** For the view of a read: the file's lines, if they were counted, and the size of a first line that is not whole. */

@@ -1,12 +1,12 @@
 // Waiting for a task, and searching its output as it comes.
 import type { BuiltInContext } from "../../guest-types/built-in.js";
-import { clip } from "../../guest-types/clip.js";
 import { KiB } from "../../guest-types/limits.js";
 import { unlessAborted, within } from "../../platform/async.js";
 import { liveTail } from "../../platform/process/live-tail.js";
 import { yieldIfBusy } from "../../platform/scheduler/time-slices.js";
 import type { Task } from "../../platform/tasks/task.js";
 import { plainText } from "../../platform/terminal-text.js";
+import { clip } from "../../platform/values/clip.js";
 
 const PAGE_BYTES = 32 * KiB;
 const MAX_LINES = 64;

@@ -1,7 +1,7 @@
 import type { ActionInfo } from "../../guest-types/action.js";
 import { LIMITS, requireChars } from "../../guest-types/limits.js";
-import { foldName } from "../../guest-types/nearest-name.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
+import { foldName } from "../../platform/values/nearest-name.js";
 
 const NAME_WEIGHT = 4;
 const EXACT_BONUS = 1000;

@@ -1,9 +1,9 @@
 // Renders actions as TypeScript signatures, which take a model far fewer tokens than their schemas.
 import type { ActionInfo } from "../../guest-types/action.js";
-import { oneLine } from "../../guest-types/clip.js";
 import { propertyPath } from "../../guest-types/declarations/property-name.js";
 import { isRecord, type JsonSchema, propertiesOf, type SchemaObject } from "../../guest-types/json-schema.js";
 import { propertyKey, TypeWriter } from "../../platform/declarations/schema-to-type.js";
+import { oneLine } from "../../platform/values/clip.js";
 
 /** These schema keywords have no TypeScript equivalent, so they go into a field's comment. */
 const CONSTRAINTS = [

@@ -1,8 +1,8 @@
 // What the model is shown of the results of discovery. Programs get the schemas.
 import type { ActionInfo } from "../../guest-types/action.js";
-import { oneLine } from "../../guest-types/clip.js";
 import { propertyName, propertyPath } from "../../guest-types/declarations/property-name.js";
-import { counted } from "../../guest-types/nearest-name.js";
+import { oneLine } from "../../platform/values/clip.js";
+import { counted } from "../../platform/values/nearest-name.js";
 import { briefSignature } from "./signatures.js";
 
 /** With the closing line and a note or two, a view of signatures stays within 3,000 characters. */

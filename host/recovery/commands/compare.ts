@@ -1,7 +1,6 @@
 // Compares the workspace with a snapshot, and writes to the journal each difference that the journal does not explain.
 import { basename, dirname, join, relative, sep } from "node:path";
 import { LIMITS } from "../../../guest-types/limits.js";
-import { listNames } from "../../../guest-types/nearest-name.js";
 import { readAttributes } from "../../../platform/fs/file-attributes.js";
 import { isAtOrBelow } from "../../../platform/fs/paths.js";
 import { tryLstat } from "../../../platform/fs/stats.js";
@@ -9,6 +8,7 @@ import { each, type Steps, sorted } from "../../../platform/scheduler/steps.js";
 import { blobIdOf, contentOf } from "../../../platform/snapshot/content.js";
 import type { SnapshotStore, TreeSnapshot } from "../../../platform/snapshot/store.js";
 import { type Entry, hasStamp, Walk } from "../../../platform/snapshot/walk.js";
+import { listNames } from "../../../platform/values/nearest-name.js";
 import type { History } from "../../journal/history.js";
 import { batchesOf, writeObservation } from "../../journal/observations.js";
 import type { ObservedPath, ObservedState, Uncovered } from "../../journal/records.js";

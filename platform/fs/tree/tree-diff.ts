@@ -3,9 +3,9 @@ import { isUtf8 } from "node:buffer";
 import { join, relative } from "node:path";
 import type { TreeChange, TreeNode, TreeSide } from "../../../guest-types/files/tree-change.js";
 import { LIMITS } from "../../../guest-types/limits.js";
-import { counted } from "../../../guest-types/nearest-name.js";
 import { diffInSteps } from "../../diff/text-diff.js";
 import type { Steps } from "../../scheduler/steps.js";
+import { counted } from "../../values/nearest-name.js";
 import { concatBuffers } from "../text-bytes.js";
 
 const MAX_SHOWN_FILES = 100;

@@ -1,9 +1,9 @@
 import { join } from "node:path";
-import { clip } from "../../../guest-types/clip.js";
 import { FabricError } from "../../../guest-types/errors.js";
 import type { HomePaths } from "../../../guest-types/host-services.js";
-import { listNames } from "../../../guest-types/nearest-name.js";
 import type { Scope } from "../../../guest-types/scope.js";
+import { clip } from "../../../platform/values/clip.js";
+import { listNames } from "../../../platform/values/nearest-name.js";
 import type { ResidentGrant } from "../dependencies.js";
 import type { ActorDatabase } from "../durable/database.js";
 import type { ChildRecord } from "../lifecycle/store.js";

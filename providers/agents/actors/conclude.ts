@@ -4,7 +4,7 @@ import type { AgentReport } from "../model/report.js";
 import type { ActorRecord } from "./actor-table.js";
 import type { ActorContext } from "./interfaces.js";
 import { dropped, type Pending, type Reply } from "./message-table.js";
-import type { ActorMessage } from "./schemas.js";
+import type { Actor, ActorMessage } from "./schemas.js";
 
 export function markStopped({ messages }: ActorContext, record: ActorRecord): void {
   record.isStopped = true;
@@ -20,18 +20,28 @@ export function endCutOff({ messages }: ActorContext, record: ActorRecord): void
   });
 }
 
-/** Stores what a run has spent and, if it has one, its reply. `report` is there if its model got the message. */
+interface Activation {
+  reply: Reply | undefined;
+  usage: Usage | undefined;
+  /** It is there if the model got the message. */
+  report: AgentReport | undefined;
+  /** As it was when the run began. */
+  policy: Pick<Actor, "delivery" | "triggerTurn">;
+}
+
+/** Stores what a run has spent and, if it has one, its reply. */
 export function concludeActivation(
   context: ActorContext,
   pending: Pending,
-  { reply, usage, report }: { reply: Reply | undefined; usage: Usage | undefined; report: AgentReport | undefined },
+  { reply, usage, report, policy }: Activation,
 ): ActorMessage | undefined {
   const { actors, messages, outbox, services, rootId } = context;
   const { message, work, asker } = pending;
   const record = actors.get(message.actorId);
   if (!record) return undefined;
   const { info } = record;
-  const { id, name, runner, delivery, triggerTurn } = info;
+  const { id, name, runner } = info;
+  const { delivery, triggerTurn } = policy;
   const runId = report && message.id;
   const out = reply && messages.finish(record, pending, { ...reply, runId, usage });
   if (report) {

@@ -1,8 +1,8 @@
 // The two conditions on an activation: `requires` and `validWhile`.
 import { createHash } from "node:crypto";
 import type { Catalog } from "../../../guest-types/catalog.js";
-import { clip } from "../../../guest-types/clip.js";
 import { errorMessage } from "../../../guest-types/errors.js";
+import { clip } from "../../../platform/values/clip.js";
 import type { AgentDependencies } from "../dependencies.js";
 import { invalidRequest } from "../policy/validate-request.js";
 import type { ActorRecord } from "./actor-table.js";

@@ -2,8 +2,8 @@
 // answered, and then `done`. Each has exactly one reply, which is written in the transaction that makes it `done`.
 import { randomUUID } from "node:crypto";
 import type { ImagePart } from "../../../guest-types/action.js";
-import { clip } from "../../../guest-types/clip.js";
 import type { Origin } from "../../../guest-types/mesh/directory.js";
+import { clip } from "../../../platform/values/clip.js";
 import type { ActorDatabase } from "../durable/database.js";
 import { AGENT_LIMITS } from "../model/limits.js";
 import type { ActorRecord } from "./actor-table.js";

@@ -91,7 +91,7 @@ export class OwnedActor {
   async #activate(pending: Pending): Promise<void> {
     const { context } = this;
     const current = { ...pending, abort: new AbortController() };
-    const before = this.record.info.usage;
+    const { usage: before, delivery, triggerTurn } = this.record.info;
     this.current = current;
     this.#listing.changed();
     let reply: Reply | undefined;
@@ -108,7 +108,7 @@ export class OwnedActor {
     const usage = report && subtractUsage(report.usage, before);
     // The next owner takes a message that has not started, and ends one that has.
     const isLeft = this.#isReleased && reply?.error !== undefined;
-    const outcome = { reply: isLeft ? undefined : reply, usage, report };
+    const outcome = { reply: isLeft ? undefined : reply, usage, report, policy: { delivery, triggerTurn } };
     const out = await context.database.change(() => concludeActivation(context, current, outcome));
     this.current = undefined;
     if (out) this.#listing.emit(out.error === undefined ? "run.completed" : "run.failed");

@@ -1,6 +1,6 @@
 // Makes an event of the host fit to be stored and shown to an actor: bounded, and without credentials or images.
 import type { ImagePart } from "../../../guest-types/action.js";
-import { clip } from "../../../guest-types/clip.js";
+import { clip } from "../../../platform/values/clip.js";
 
 const MASK = "[redacted]";
 const MAX_DEPTH = 12;

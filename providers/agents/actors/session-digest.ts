@@ -1,5 +1,5 @@
 // What an actor is told of the session along with each event, since it cannot see the conversation.
-import { oneLine } from "../../../guest-types/clip.js";
+import { oneLine } from "../../../platform/values/clip.js";
 import { textOf } from "../model/content.js";
 import type { SessionEntry } from "../runners/pi/transcript.js";
 import { redactText } from "./redact.js";

@@ -2,8 +2,8 @@
 import { existsSync } from "node:fs";
 import { setImmediate as nextTick } from "node:timers/promises";
 import { errorMessage } from "../../../guest-types/errors.js";
-import { suggestName } from "../../../guest-types/nearest-name.js";
 import { yieldIfBusy } from "../../../platform/scheduler/time-slices.js";
+import { suggestName } from "../../../platform/values/nearest-name.js";
 import type { AgentDependencies } from "../dependencies.js";
 import type { AgentAttributes } from "../model/definitions.js";
 import { AGENT_LIMITS } from "../model/limits.js";

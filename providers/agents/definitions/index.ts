@@ -2,10 +2,10 @@
 import { Type } from "@sinclair/typebox";
 import type { Actions } from "../../../guest-types/action.js";
 import { defineBuiltInAction } from "../../../guest-types/built-in.js";
-import { oneLine } from "../../../guest-types/clip.js";
 import { Fields } from "../../../guest-types/fields.js";
-import { counted } from "../../../guest-types/nearest-name.js";
 import { onFirstUse } from "../../../platform/async.js";
+import { oneLine } from "../../../platform/values/clip.js";
+import { counted } from "../../../platform/values/nearest-name.js";
 import { compositionActions, type PolicyLookup } from "../composition/index.js";
 import type { AgentDependencies } from "../dependencies.js";
 import { DefineInput, DefinitionInfo } from "../model/definitions.js";

@@ -1,7 +1,8 @@
 // Finds definitions by name.
-import { clip } from "../../../guest-types/clip.js";
+
 import { FabricError } from "../../../guest-types/errors.js";
-import { listNames } from "../../../guest-types/nearest-name.js";
+import { clip } from "../../../platform/values/clip.js";
+import { listNames } from "../../../platform/values/nearest-name.js";
 import type { Definition } from "./definition.js";
 
 type Kind = Definition["kind"];

@@ -2,8 +2,8 @@
 import { Type } from "@sinclair/typebox";
 import { Fields } from "../../../guest-types/fields.js";
 import { isRecord, setOwn } from "../../../guest-types/json-schema.js";
-import { foldName, nearestName } from "../../../guest-types/nearest-name.js";
 import { normalize } from "../../../platform/schema/normalize.js";
+import { foldName, nearestName } from "../../../platform/values/nearest-name.js";
 import { AgentAttributes } from "../model/definitions.js";
 import { CORE_TOOLS, coreToolNamed, REQUEST_FIELDS } from "../model/request.js";
 import { type Definition, subagentUses, templateProblem, withAttributes } from "./definition.js";

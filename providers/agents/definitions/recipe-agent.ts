@@ -2,7 +2,7 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { Choice, Fields } from "../../../guest-types/fields.js";
 import { isRecord } from "../../../guest-types/json-schema.js";
-import { foldName } from "../../../guest-types/nearest-name.js";
+import { foldName } from "../../../platform/values/nearest-name.js";
 import { coreToolNamed, REQUEST_FIELDS } from "../model/request.js";
 import { Tuning } from "../model/tuning.js";
 import { DELEGATION_TOOL } from "../policy/policy.js";

@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import { FabricError } from "../../../guest-types/errors.js";
-import { listNames } from "../../../guest-types/nearest-name.js";
 import { readSmallFile } from "../../../platform/fs/small-file.js";
+import { listNames } from "../../../platform/values/nearest-name.js";
 import { AGENT_LIMITS, requireWithin } from "../model/limits.js";
 import type { AgentRequest } from "../model/request.js";
 import type { Skill } from "../model/runner.js";

@@ -4,8 +4,8 @@ import { type Document, isMap, isNode, isScalar, isSeq, Lexer, LineCounter, pars
 import { errorMessage } from "../../../guest-types/errors.js";
 import { isRecord } from "../../../guest-types/json-schema.js";
 import { formatBytes } from "../../../guest-types/limits.js";
-import { foldName } from "../../../guest-types/nearest-name.js";
 import { messageOf, pointerOf, type Violation, violationsOf } from "../../../platform/schema/validate.js";
+import { foldName } from "../../../platform/values/nearest-name.js";
 import { AGENT_LIMITS } from "../model/limits.js";
 import { REQUEST_FIELDS } from "../model/request.js";
 

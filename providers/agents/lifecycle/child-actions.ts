@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Static } from "@sinclair/typebox";
 import type { BuiltInContext } from "../../../guest-types/built-in.js";
-import { clip } from "../../../guest-types/clip.js";
 import { FabricError } from "../../../guest-types/errors.js";
 import type { Command, Delivery } from "../../../guest-types/mesh/directory.js";
 import type { Participant, Receipt } from "../../../guest-types/mesh/participant.js";
 import { POLL_MS, unlessAborted, within } from "../../../platform/async.js";
 import { yieldInOrder } from "../../../platform/scheduler/time-slices.js";
+import { clip } from "../../../platform/values/clip.js";
 import type { NamedAgents } from "../definitions/index.js";
 import type { AgentDependencies } from "../dependencies.js";
 import type * as Inputs from "../model/inputs.js";

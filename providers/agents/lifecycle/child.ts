@@ -1,5 +1,4 @@
 import { setMaxListeners } from "node:events";
-import { clip } from "../../../guest-types/clip.js";
 import { errorCode, errorMessage } from "../../../guest-types/errors.js";
 import type { RunHandle } from "../../../guest-types/host-services.js";
 import type { Listing } from "../../../guest-types/mesh/directory.js";
@@ -10,6 +9,7 @@ import { addUsage, type Usage } from "../../../guest-types/usage.js";
 import { unlessAborted, within } from "../../../platform/async.js";
 import { Inbox } from "../../../platform/inbox.js";
 import { yieldInOrder } from "../../../platform/scheduler/time-slices.js";
+import { clip } from "../../../platform/values/clip.js";
 import { Ended, LEFT_RUNNING } from "../model/ended.js";
 import { type AgentReport, hasEnded } from "../model/report.js";
 import type { Conversation, Runner } from "../model/runner.js";

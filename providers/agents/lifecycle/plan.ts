@@ -3,11 +3,11 @@
 import { statSync } from "node:fs";
 import { join, relative } from "node:path";
 import type { BuiltInContext } from "../../../guest-types/built-in.js";
-import { oneLine } from "../../../guest-types/clip.js";
 import { FabricError } from "../../../guest-types/errors.js";
 import { TOOL_NAME } from "../../../guest-types/tool-name.js";
 import { addUsage } from "../../../guest-types/usage.js";
 import { realPathOf } from "../../../platform/fs/paths.js";
+import { oneLine } from "../../../platform/values/clip.js";
 import { transportNamed } from "../model/request.js";
 import type { LaunchSettings, Runner } from "../model/runner.js";
 import { clampThinking } from "../model/thinking.js";

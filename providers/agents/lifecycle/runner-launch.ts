@@ -1,8 +1,8 @@
 // Builds the `Launch` that a runner gets: the child's settings, and the callbacks by which the runner reports.
 
-import { clip, oneLine } from "../../../guest-types/clip.js";
 import { errorCode, errorMessage, FabricError } from "../../../guest-types/errors.js";
 import { TOOL_NAME } from "../../../guest-types/tool-name.js";
+import { clip, oneLine } from "../../../platform/values/clip.js";
 import { requireShortText } from "../model/limits.js";
 import type { Launch } from "../model/runner.js";
 import { hostShellOf } from "../tools/host-shell.js";

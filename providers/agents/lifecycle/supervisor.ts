@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { clip } from "../../../guest-types/clip.js";
 import { cancellation, FabricError } from "../../../guest-types/errors.js";
 import type { RunHandle } from "../../../guest-types/host-services.js";
-import { listNames } from "../../../guest-types/nearest-name.js";
 import { coversScope } from "../../../guest-types/scope.js";
 import { POLL_MS } from "../../../platform/async.js";
 import type { Inbox, LateResult } from "../../../platform/inbox.js";
+import { clip } from "../../../platform/values/clip.js";
+import { listNames } from "../../../platform/values/nearest-name.js";
 import type { AgentDependencies } from "../dependencies.js";
 import { AGENT_LIMITS } from "../model/limits.js";
 import { hasEnded, lateResultText } from "../model/report.js";

@@ -1,10 +1,10 @@
 import { type Static, Type } from "@sinclair/typebox";
-import { clip } from "../../../guest-types/clip.js";
 import { FabricError } from "../../../guest-types/errors.js";
 import { Choice, Fields, Flag } from "../../../guest-types/fields.js";
 import { MAX_TIMER_MS } from "../../../guest-types/limits.js";
-import { foldName } from "../../../guest-types/nearest-name.js";
 import { ScopeSchema } from "../../../guest-types/scope.js";
+import { clip } from "../../../platform/values/clip.js";
+import { foldName } from "../../../platform/values/nearest-name.js";
 import { THINKING_LEVELS } from "./thinking.js";
 
 export const CORE_TOOLS = ["read", "grep", "find", "ls", "write", "edit", "bash"];

@@ -1,8 +1,8 @@
 // The checks of a request that need nothing but the request, its runner and its policy.
 import { FabricError } from "../../../guest-types/errors.js";
 import type { HostServices } from "../../../guest-types/host-services.js";
-import { listNames } from "../../../guest-types/nearest-name.js";
 import { TOOL_NAME } from "../../../guest-types/tool-name.js";
+import { listNames } from "../../../platform/values/nearest-name.js";
 import type { ResolvedRequest } from "../definitions/definition.js";
 import { requireUsableSchema } from "../lifecycle/answer-schema.js";
 import { AGENT_LIMITS, requireShortText, requireWithin } from "../model/limits.js";

@@ -1,5 +1,5 @@
 import { FabricError } from "../../../guest-types/errors.js";
-import { listNames, suggestName } from "../../../guest-types/nearest-name.js";
+import { listNames, suggestName } from "../../../platform/values/nearest-name.js";
 import type { ModelInfo } from "../model/report.js";
 import type { AgentRequest } from "../model/request.js";
 import { THINKING_LEVELS, type ThinkingLevel } from "../model/thinking.js";

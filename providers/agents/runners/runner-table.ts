@@ -1,7 +1,7 @@
 import { FabricError } from "../../../guest-types/errors.js";
-import { suggestName } from "../../../guest-types/nearest-name.js";
 import { unlessAborted } from "../../../platform/async.js";
 import { UNATTENDED_ENV } from "../../../platform/process/unattended.js";
+import { suggestName } from "../../../platform/values/nearest-name.js";
 import type { AgentDependencies } from "../dependencies.js";
 import type { Capability, Runner } from "../model/runner.js";
 import { builtInRunners } from "./built-in.js";
@@ -35,7 +35,7 @@ export class RunnerTable {
   readonly #closing = new AbortController();
 
   constructor(private readonly services: AgentDependencies) {
-    const added = (services.runners ?? []).map((runner) => ("attach" in runner ? adaptHosted(runner) : runner));
+    const added = (services.runners ?? []).map((runner) => ("liveness" in runner ? adaptHosted(runner) : runner));
     const all = [...builtInRunners(services), ...added];
     this.#runners = new Map(all.map((runner) => [runner.name, runner]));
   }
@@ -53,7 +53,7 @@ export class RunnerTable {
   }
 
   isHosted(name: string): boolean {
-    return this.services.runners?.some((runner) => runner.name === name && "attach" in runner) ?? false;
+    return this.services.runners?.some((runner) => runner.name === name && "liveness" in runner) ?? false;
   }
 
   /** Throws unless the runner exists and its program is installed. */

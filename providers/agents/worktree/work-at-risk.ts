@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { counted } from "../../../guest-types/nearest-name.js";
+import { counted } from "../../../platform/values/nearest-name.js";
 import { type Git, inGitFolder } from "./git.js";
 import type { Worktree } from "./worktree.js";
 

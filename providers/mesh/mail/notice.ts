@@ -1,7 +1,8 @@
 // The notice that tells a root's model who else is at work in the project.
-import { oneLine } from "../../../guest-types/clip.js";
+
 import type { Participant } from "../../../guest-types/mesh/participant.js";
 import { escapeControls } from "../../../platform/terminal.js";
+import { oneLine } from "../../../platform/values/clip.js";
 import { escapeXml } from "./envelope.js";
 
 const LISTED_PEERS = 12;

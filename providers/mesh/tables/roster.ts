@@ -1,10 +1,10 @@
 // The directory's table. An entry counts only while its owner holds its lock, so there is no heartbeat.
 import { basename, dirname } from "node:path";
-import { clip } from "../../../guest-types/clip.js";
 import { FabricError } from "../../../guest-types/errors.js";
 import type { Member } from "../../../guest-types/mesh/directory.js";
 import type { Participant } from "../../../guest-types/mesh/participant.js";
-import { listNames } from "../../../guest-types/nearest-name.js";
+import { clip } from "../../../platform/values/clip.js";
+import { listNames } from "../../../platform/values/nearest-name.js";
 import { displayName, type Entry, type LocalMembers } from "../local-members.js";
 import type { MeshDatabase } from "./database.js";
 import type { MailTable } from "./mail-table.js";

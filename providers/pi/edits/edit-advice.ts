@@ -1,10 +1,10 @@
 // Builds the advice in a failed edit's error, so that the next attempt can succeed without another read.
 
-import { clip } from "../../../guest-types/clip.js";
 import { LINE_FEED } from "../../../platform/diff/byte-lines.js";
 import { linesBetween } from "../../../platform/diff/text-diff.js";
 import { encodeUtf8 } from "../../../platform/fs/text-bytes.js";
 import { STEP_BYTES, type Steps } from "../../../platform/scheduler/steps.js";
+import { clip } from "../../../platform/values/clip.js";
 import { BACKSLASH, type FoldedText, foldText } from "./folded-text.js";
 import { nearestPassage, type Passage, type Span } from "./nearest-passage.js";
 import { findAll } from "./occurrences.js";

@@ -1,7 +1,7 @@
 // Says in words how a short oldText differs from the passage of a file that is most like it.
 import { diffArrays } from "diff";
-import { oneLine } from "../../../guest-types/clip.js";
-import { counted } from "../../../guest-types/nearest-name.js";
+import { oneLine } from "../../../platform/values/clip.js";
+import { counted } from "../../../platform/values/nearest-name.js";
 
 const QUOTED_CHARS = 40;
 /** Texts that differ in more tokens are not compared, which bounds the time. */

@@ -4,7 +4,6 @@ import type { PreviewContext } from "../../../guest-types/action.js";
 import type { BuiltInContext } from "../../../guest-types/built-in.js";
 import { errorMessage } from "../../../guest-types/errors.js";
 import type { TreeChange, TreeNode, TreeSide } from "../../../guest-types/files/tree-change.js";
-import { counted } from "../../../guest-types/nearest-name.js";
 import { changeFailure, removeCreatedFolders } from "../../../platform/fs/change-file.js";
 import { CommitPoint } from "../../../platform/fs/commit-point.js";
 import { symlinkChangedError } from "../../../platform/fs/file-queue.js";
@@ -13,6 +12,7 @@ import { destroyedFiles } from "../../../platform/fs/tree/destroyed-files.js";
 import { fileChunks } from "../../../platform/fs/tree/scan.js";
 import { treeDiff } from "../../../platform/fs/tree/tree-diff.js";
 import { inSlices } from "../../../platform/scheduler/time-slices.js";
+import { counted } from "../../../platform/values/nearest-name.js";
 import { type Locations, locate, rootsOf, spelledTarget, type TreeRequest } from "./locations.js";
 import { planChange } from "./plan.js";
 

@@ -3,7 +3,6 @@
 import { accessSync, constants, lstatSync, type Stats } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { FabricError } from "../../../guest-types/errors.js";
-import { listNames } from "../../../guest-types/nearest-name.js";
 import { outermostMissingFolder } from "../../../platform/fs/change-file.js";
 import { isAtOrBelow } from "../../../platform/fs/paths.js";
 import { isSameEntry, isSpelledExactly } from "../../../platform/fs/spellings.js";
@@ -11,6 +10,7 @@ import { lstatIfExists } from "../../../platform/fs/stats.js";
 import type { TreePlan } from "../../../platform/fs/tree/apply.js";
 import { type Scan, scanTree } from "../../../platform/fs/tree/scan.js";
 import type { Steps } from "../../../platform/scheduler/steps.js";
+import { listNames } from "../../../platform/values/nearest-name.js";
 import { endsInSlash, type Locations, spelledTarget, type TreeRequest } from "./locations.js";
 
 function sourceStats({ kind, from, recursive }: TreeRequest, path: string): Stats {

@@ -1,5 +1,5 @@
-import { listNames } from "../../../guest-types/nearest-name.js";
 import type { Tasks } from "../../../platform/tasks/tasks.js";
+import { listNames } from "../../../platform/values/nearest-name.js";
 import { factsOfKind, remember } from "../facts.js";
 import { launch, type ShellCall } from "./launch.js";
 

@@ -1,9 +1,9 @@
 import { readFile } from "node:fs/promises";
 import type { BuiltInContext } from "../../../guest-types/built-in.js";
-import { oneLine } from "../../../guest-types/clip.js";
 import { errorMessage, FabricError } from "../../../guest-types/errors.js";
 import { formatBytes, LIMITS } from "../../../guest-types/limits.js";
 import { onFirstUse } from "../../../platform/async.js";
+import { oneLine } from "../../../platform/values/clip.js";
 import { remember } from "../facts.js";
 import { imageLine } from "./damaged-text.js";
 

@@ -1,5 +1,5 @@
 import { distance } from "fastest-levenshtein";
-import { LIMITS } from "./limits.js";
+import { LIMITS } from "../../guest-types/limits.js";
 
 /** A name without the differences that people and models blur: case, `_` and `-`. A text too long for a name stays as it is. */
 export function foldName(name: string): string {
@@ -28,8 +28,10 @@ export function nearestName(name: string, candidates: Iterable<string>): string 
   return best;
 }
 
+export const LISTED_NAMES = 12;
+
 /** Names for a message, cut short when there are many. */
-export function listNames(names: readonly string[], most = 12): string {
+export function listNames(names: readonly string[], most = LISTED_NAMES): string {
   const more = names.length > most ? ` and ${names.length - most} more` : "";
   return names.slice(0, most).join(", ") + more;
 }
