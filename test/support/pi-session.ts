@@ -24,12 +24,21 @@ export default function (pi) { ${body} }`;
 
 /**
  * `before` and `after` are the bodies of other extensions that load before and after Fabric's. `config` is Fabric's,
- * `settings` Pi's, and `agentFiles` go into Pi's folder.
+ * `settings` Pi's, and `agentFiles` go into Pi's folder. `respond` may answer a request, such as a child's, in place of the list.
  */
-export async function piProject({ files, before, after, config, settings, agentFiles = {}, packages = [ROOT] } = {}) {
+export async function piProject({
+  files,
+  before,
+  after,
+  config,
+  settings,
+  agentFiles = {},
+  packages = [ROOT],
+  respond,
+} = {}) {
   const project = tempProject(files);
   const replies = [];
-  const model = await startScriptedModel(() => replies.shift() ?? { text: "Done." });
+  const model = await startScriptedModel((request) => respond?.(request) ?? replies.shift() ?? { text: "Done." });
   onTestFinished(() => model.close());
   const extension = (name, body) => {
     if (body) writeFiles(project.root, { [`${name}/index.ts`]: extensionSource(body) });
