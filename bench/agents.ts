@@ -1,4 +1,5 @@
-// Times 32 Pi children at a concurrency of 4 against the same Pi processes launched directly. Pi needs Node 22.19.
+// Times 32 Pi children at a concurrency of 4 against the same Pi processes launched directly, and then an
+// actor's messages against prompts to one such process. Pi needs Node 22.19.
 // Usage: npm run bench:agents [-- ROUNDS]
 import { deepStrictEqual } from "node:assert";
 import { spawn } from "node:child_process";
@@ -37,7 +38,7 @@ writeFileSync(join(bin, "pi"), `#!/bin/sh\nexec "${process.execPath}" "${cli}" "
 const env = { PATH: `${bin}:/usr/bin:/bin`, HOME: root, PI_CODING_AGENT_DIR: agentDir, PI_OFFLINE: "1" };
 
 /** Plain Pi in RPC mode, without the guard. It is detached as a child is, since Linux shares out the CPU by session. */
-async function launchDirectly(task: string): Promise<string> {
+function startDirectly(): { ask(message: string): Promise<string>; close(): Promise<unknown> } {
   const child = spawn(join(bin, "pi"), ["--mode", "rpc"], {
     cwd,
     env,
@@ -45,15 +46,28 @@ async function launchDirectly(task: string): Promise<string> {
     stdio: ["pipe", "pipe", "inherit"],
   });
   const closed = once(child, "close");
-  child.stdin.write(`${JSON.stringify({ type: "prompt", message: task })}\n`);
   let text = "";
-  for await (const line of createInterface({ input: child.stdout })) {
+  let onSettled = (_: string): void => {};
+  createInterface({ input: child.stdout }).on("line", (line) => {
     const { type, message } = JSON.parse(line);
     if (type === "message_end" && message.role === "assistant") text = message.content[0]?.text;
-    if (type === "agent_settled") child.stdin.end();
-  }
-  await closed;
-  return text;
+    if (type === "agent_settled") onSettled(text);
+  });
+  return {
+    ask(message) {
+      child.stdin.write(`${JSON.stringify({ type: "prompt", message })}\n`);
+      return new Promise((resolve) => (onSettled = resolve));
+    },
+    close() {
+      child.stdin.end();
+      return closed;
+    },
+  };
+}
+
+function launchDirectly(task: string): Promise<string> {
+  const pi = startDirectly();
+  return pi.ask(task).finally(pi.close);
 }
 
 /** Of this process and its ended children, in ms. A busy machine disturbs it far less than the clock. */
@@ -91,6 +105,26 @@ for (const measure of ["Time", "CPU"] as const) {
   const [ours = 0, direct = 0] = contestants.map((samples) => samples[measure].sort((a, b) => a - b)[rounds >> 1]);
   console.log(`| ${measure} | ${ours} | ${direct} | ${(ours / direct).toFixed(2)}x | ${GOAL}x |`);
 }
+
+/** The median time of 50 turns of one conversation, after the first has started its process. */
+async function timeTurns(turn: () => Promise<unknown>): Promise<string> {
+  const times: number[] = [];
+  for (let n = 0; n <= 50; n++) {
+    const start = performance.now();
+    await turn();
+    times.push(performance.now() - start);
+  }
+  const [first = 0, second = 0] = times;
+  const median = times.slice(1).sort((a, b) => a - b)[25] ?? 0;
+  return [first, second, median].map((ms) => ms.toFixed(1)).join(" | ");
+}
+
+await fabric.call("agents.create", { name: "actor", instructions: "Answer." });
+const direct = startDirectly();
+console.log("\n| One conversation | First message | Second | Median of 50 |\n|---|--:|--:|--:|");
+console.log(`| Pi, prompted directly | ${await timeTurns(() => direct.ask("Hello"))} |`);
+await direct.close();
+console.log(`| agents.ask | ${await timeTurns(() => fabric.call("agents.ask", { id: "actor", message: "Hello" }))} |`);
 await fabric.close();
 model.close();
 rmSync(root, { recursive: true, force: true });

@@ -97,7 +97,7 @@ export class HostEvents {
     const payload = {
       event: name,
       session: { id: directory.self({}).sessionId, cwd: home.workspace },
-      ...(session && describeSession(session.branch())),
+      ...(session && describeSession(session.branch(), event)),
       signal: { payload: value, media: media.length > 0 ? media : undefined, idle, observedAt: Date.now() },
     };
     return { payload, images };

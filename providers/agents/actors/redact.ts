@@ -11,7 +11,8 @@ const SECRET_KEY = new RegExp(`${SECRET_NAME}$`, "i");
 /** Each is replaced by its first group, which is what names the secret, and the mask. */
 const SECRET_TEXTS = [
   /()-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-----END [A-Z ]*PRIVATE KEY-----)?/g,
-  /\b((?:bearer|basic) +)(?![a-z]+\b(?![\w.~+/=-]))[\w.~+/=-]{8,}/gi,
+  // An ordinary word, as in "basic principles", is no credential.
+  /\b((?:[Bb]earer|BEARER|[Bb]asic|BASIC) +)(?![A-Z]?[a-z]{1,20}\b(?![\w.~+/=-]))[\w.~+/=-]{8,}/g,
   /(:\/\/)[^\s/@]{1,500}(?=@)/g,
   new RegExp(`(${SECRET_NAME}\\\\?["']? ?[:=] ?)(?:\\\\?"[^"\\n]*"|'[^'\\n]*'|[^\\s"',;&]+)`, "gi"),
   /()\b(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|npm_|hf_|AKIA|ASIA|AIza|eyJ)[\w.-]{16,}/g,

@@ -36,9 +36,21 @@ function filesOf(message: Message): string[] {
   ];
 }
 
+/** Pi tells of a tool's end before the conversation holds its result. */
+function resultIn({ type, toolName, isError, result }: Record<string, unknown>): Message[] {
+  return type === "tool_execution_end"
+    ? [{ ...(result as object), role: "toolResult", toolName, isError } as Message]
+    : [];
+}
+
 /** The digest covers the work since the user's last request. An error is open until that tool has succeeded again. */
-export function describeSession(branch: SessionEntry[]): { digest: object; transcript: string[] } {
-  const messages = branch.flatMap(({ message }) => (message && message.role !== "system" ? (message as Message) : []));
+export function describeSession(
+  branch: SessionEntry[],
+  event: Record<string, unknown>,
+): { digest: object; transcript: string[] } {
+  const messages = branch
+    .flatMap(({ message }) => (message && message.role !== "system" ? (message as Message) : []))
+    .concat(resultIn(event));
   const requestAt = messages.findLastIndex(({ role }) => role === "user");
   const work = messages.slice(requestAt + 1);
   const results = work.filter(({ role }) => role === "toolResult");

@@ -102,6 +102,23 @@ describe("the Claude runner", () => {
     if (REAL) expect(project.requests[0].tools ?? []).toEqual([]);
   });
 
+  it("is an actor, whose conversation outlasts its process", async () => {
+    const project = await claudeProject("actor", [{ text: "Hello." }, { text: "Again." }, { text: "Briefly." }]);
+    await project.agents("create", { name: "a", instructions: "Greet.", tools: [] });
+    const ask = (message) => project.agents("ask", { id: "a", message });
+    const replies = [await ask("first"), await ask("second")];
+    await project.agents("setInstructions", { id: "a", instructions: "Be brief." });
+    replies.push(await ask("third"));
+    expect(replies.map(({ text, usage }) => [text, usage.input])).toEqual([
+      ["Hello.", 100],
+      ["Again.", 100],
+      ["Briefly.", 100],
+    ]);
+    expect(replies[2].usage.cost).toBeCloseTo(replies[0].usage.cost, 6);
+    if (REAL)
+      for (const text of ["first", "Again.", "Be brief."]) expect(JSON.stringify(project.requests[2])).toContain(text);
+  });
+
   it("lists its models", async () => {
     const { agents } = await claudeProject("models", []);
     expect(await agents("models", { model: "claude/default" })).toMatchObject([

@@ -57,7 +57,9 @@ class ClaudeConversation implements Conversation {
 
   async open(): Promise<void> {
     const hooks = { PreToolUse: [{ hookCallbackIds: ["judge"], timeout: HOOK_TIMEOUT_SECONDS }] };
-    await this.#claude.request({ subtype: "initialize", hooks });
+    // A resumed conversation would keep its first system prompt, and an actor's instructions may have changed since.
+    const systemPromptSnapshot = this.launch.runnerSessionId === undefined ? undefined : false;
+    await this.#claude.request({ subtype: "initialize", hooks, systemPromptSnapshot });
   }
 
   async ask(message: string, images?: ImagePart[]): Promise<string> {
