@@ -9,9 +9,11 @@ import { type AgentReport, hasEnded } from "./model/report.js";
 
 const NAMED_CHILDREN = 10;
 /** Recorded arguments may be cut short, so they cannot be parsed as JSON. */
-const RECORDED_ID = /"id":"(\w+)"/;
+const RECORDED_ID = /"id":"([\w .-]+)"/;
 
 const idOf = (value: unknown): string | undefined => Object(value).id;
+const subjectOf = ({ args }: ResumedCall): string | undefined =>
+  typeof args === "string" ? RECORDED_ID.exec(args)?.[1] : idOf(args);
 const reportOf = ({ result }: ResumedCall): AgentReport => Object(result?.value);
 const showsCompletion = (call: ResumedCall): boolean => reportOf(call).status === "completed";
 const isLaunch = ({ facts }: ResumedCall): boolean => facts?.includes(LAUNCHED) ?? false;
@@ -43,10 +45,28 @@ function callsByChild(calls: ResumedCall[]): Map<string, ResumedCall[]> {
   return byChild;
 }
 
+/** The calls on each actor that the program created and ended, as in a `finally`, without having had its work from it. */
+function callsOnUnfinishedActors(calls: ResumedCall[]): ResumedCall[] {
+  const lives: ResumedCall[][] = [];
+  const byIdOrName = new Map<unknown, ResumedCall[]>();
+  for (const call of calls) {
+    if (call.ref === "agents.create" && call.outcome === "succeeded") {
+      const life = [call];
+      lives.push(life);
+      byIdOrName.set(reportOf(call).id, life).set(reportOf(call).name, life);
+    } else if (subjectOf(call)) byIdOrName.get(subjectOf(call))?.push(call);
+  }
+  const isUnfinished = (life: ResumedCall[]): boolean =>
+    life.some(({ ref }) => ref === "agents.remove" || ref === "agents.stop") &&
+    life.findLast(({ ref }) => ref === "agents.ask" || ref === "agents.tell")?.outcome !== "succeeded";
+  return lives.filter(isUnfinished).flat();
+}
+
 /** Finds the launches that must not be replayed, and the failures that must. */
 async function review(calls: ResumedCall[], store: Store): ReturnType<ResumeRules["review"]> {
   const verdicts = new Map<ResumedCall, Verdict>();
   const addVerdict = (call: ResumedCall, verdict: Verdict) => verdicts.set(call, { ...verdicts.get(call), ...verdict });
+  for (const call of callsOnUnfinishedActors(calls)) addVerdict(call, { stale: true });
   const gone: string[] = [];
   const unknown: ResumedCall[] = [];
   for (const [id, childCalls] of callsByChild(calls)) {
@@ -77,7 +97,7 @@ async function review(calls: ResumedCall[], store: Store): ReturnType<ResumeRule
 export function childResumeRules(home: HomePaths): ResumeRules {
   const store = new Store(home);
   return {
-    subject: ({ args }) => (typeof args === "string" ? RECORDED_ID.exec(args)?.[1] : idOf(args)),
+    subject: subjectOf,
     review: (calls) => review(calls, store),
     started: (value) => idOf(value) ?? "",
     observes: ({ args, result }) => [args, result?.value].flat().map((part) => idOf(part) ?? ""),

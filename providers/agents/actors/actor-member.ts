@@ -13,14 +13,13 @@ export function memberOf(
 ): Member {
   const { database, actors, messages } = context;
   const { id } = actor.record.info;
-  const { terms, report } = actors.definitionOf(id)?.child ?? {};
+  const { report } = actors.definitionOf(id)?.child ?? {};
   return {
     id,
     kind: "actor",
     scope: actor.record.creator.scope,
     get isRestricted() {
-      const { tools, requirements } = actor.record.info;
-      return [tools, requirements, terms?.writePolicy].some((limit) => limit !== undefined);
+      return actors.isRestricted(id);
     },
     chain: () => ({ hops: actor.current?.work.hops ?? 0, cause: actor.current?.work.cause }),
     state() {

@@ -7,6 +7,7 @@ import { listNames } from "../../../platform/values/nearest-name.js";
 import type { ResidentGrant } from "../dependencies.js";
 import type { ActorDatabase } from "../durable/database.js";
 import type { ChildRecord } from "../lifecycle/store.js";
+import { isRestricted } from "../policy/policy.js";
 import type { Actor, ModelChoice } from "./schemas.js";
 
 export const ACTOR_PREFIX = "actor-";
@@ -102,6 +103,11 @@ export class ActorTable {
   definitionOf(id: string): ActorDefinition | undefined {
     const [row] = this.database.select<{ definition: string }>("SELECT definition FROM actors WHERE id = ?", id);
     return row && JSON.parse(row.definition);
+  }
+
+  isRestricted(id: string): boolean {
+    const definition = this.definitionOf(id);
+    return !definition || isRestricted(definition.child.terms);
   }
 
   hasOwner({ owner }: ActorRecord): boolean {

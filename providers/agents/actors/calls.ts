@@ -33,7 +33,8 @@ export function describeActor({ actors, messages, rootId }: ActorContext, record
 /** An actor's history may hold whatever it could read, so only a caller with all its rights may see or change it. */
 export function requireCovers({ mesh }: ActorContext, { info, creator }: ActorRecord, context: BuiltInContext): void {
   const { id, kind, scope } = mesh.originOf(context);
-  if (id === creator.id || (kind === "root" && coversScope(scope, creator.scope))) return;
+  // A session that is resumed keeps its id, also with a narrower scope.
+  if ((kind === "root" || id === creator.id) && coversScope(scope, creator.scope)) return;
   throw new FabricError("denied", `The caller has fewer rights than the actor "${info.name}".`, {
     hint: "It may still use agents.ask and agents.tell.",
   });

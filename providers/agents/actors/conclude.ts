@@ -1,4 +1,5 @@
 // The ends of a message and of an actor. Call these inside a transaction.
+import { coversScope } from "../../../guest-types/scope.js";
 import { addUsage, type Usage } from "../../../guest-types/usage.js";
 import type { AgentReport } from "../model/report.js";
 import type { ActorRecord } from "./actor-table.js";
@@ -57,7 +58,8 @@ export function concludeActivation(
   if (out?.text && delivery !== "mailbox" && !isAwaited) {
     const from = { id, name, kind: "actor", rootId: record.rootId, runner } as const;
     const { text, data } = out;
-    const { untrusted: isUntrusted = info.tools !== undefined || undefined } = message;
+    const isUntrusted =
+      message.untrusted || actors.isRestricted(id) || !coversScope(record.creator.scope, services.scope);
     outbox.add(
       record.rootId,
       { mail: { kind: delivery, from, text, data, triggerTurn, hops: work.hops + 1, isUntrusted } },

@@ -51,11 +51,13 @@ export class ActorEditor {
     const { name, events = [], validWhile, residency = "session" } = input;
     const policy = deliveryOf(input);
     if (name === "main") throw invalidRequest('"main" stands for the caller\'s root.', "Choose another name.");
-    this.#requireEvents(events);
+    this.#requireEvents(events, context);
     if (validWhile !== undefined) await requireUsablePredicate(validWhile, services);
     const { record, definition } = await this.#draft(input, policy, context);
     if (residency === "durable") definition.grant = this.residents.grantFor(definition.child);
     record.host = definition.grant?.key;
+    // Without an owner from the start, another session could adopt it first.
+    if (!record.host) record.owner = services.home.owners.self();
     const earlier = actors.tryFind(name);
     if (earlier?.isStopped && earlier.info.name === name) await this.remove(earlier.info.id, context);
     chargeBudgets(supervisor.requesterOf(context.runId).runs);
@@ -103,7 +105,7 @@ export class ActorEditor {
   }
 
   setEvents(id: string, events: string[], context: BuiltInContext): Promise<Actor> {
-    this.#requireEvents(events);
+    this.#requireEvents(events, context);
     return this.#change(id, context, ({ info }) => (info.events = [...new Set(events)]));
   }
 
@@ -170,10 +172,13 @@ export class ActorEditor {
     await database.change(() => actors.remove(id));
   }
 
-  /** An actor that waits for events which never come would seem to be watching. */
-  #requireEvents(events: string[]): void {
+  #requireEvents(events: string[], { runId }: BuiltInContext): void {
     const { session, directory } = this.context.services;
-    if (events.length === 0 || session || (directory.isJoined && directory.self({}).runner === "library")) return;
+    if (events.length === 0) return;
+    if (this.context.supervisor.requesterOf(runId).child)
+      throw new FabricError("denied", "`events` show Main's conversation, which a child may not read.");
+    // An actor that waits for events which never come would seem to be watching.
+    if (session || (directory.isJoined && directory.self({}).runner === "library")) return;
     throw new FabricError("unsupported", "`events` are those of a Pi session, and this caller is not in one.", {
       hint: "Use `topics`, or agents.tell.",
     });
@@ -197,9 +202,11 @@ export class ActorEditor {
     const { responseMode = "text", coalesce = true, scope = "project", residency = "session" } = input;
     const id = ACTOR_PREFIX + randomBytes(6).toString("hex");
     const creatorTools = supervisor.requesterOf(context.runId).child?.record.terms.tools;
-    const excess = creatorTools && requires.find((ref) => !creatorTools.includes(ref.replace(/^pi\./, "")));
+    const needed = input.topics?.length ? [...requires, "mesh.read"] : requires;
+    const excess =
+      creatorTools && needed.find((ref) => !creatorTools.some((tool) => ref === tool || ref === `pi.${tool}`));
     if (excess)
-      throw new FabricError("denied", `${excess} is not among the caller's tools, so no actor of its may call it.`);
+      throw new FabricError("denied", `${excess} is not among the caller's tools, so no actor of its may use it.`);
     const child = await withCeiling(
       await this.#plan(id, { name, runner, tools, transport, timeoutMs, extensions }, context),
       services,
@@ -208,6 +215,7 @@ export class ActorEditor {
     child.terms.actor = { requires };
     child.offersFabric = extensions && supervisor.runners.require(runner).capabilities.includes("hostTools");
     const pins = await pinsOf(requires, services.catalog);
+    const missing = requires.filter((ref) => !pins[ref]);
     const record: ActorRecord = {
       info: {
         ...{ id, name, responseMode, ...policy, coalesce, scope, residency, extensions, transport },
@@ -219,6 +227,7 @@ export class ActorEditor {
           usage: child.report.usage,
         },
         ...(requires.length > 0 && { requirements: requires, capabilityDigest: digestOf(pins) }),
+        missingCapabilities: missing.length > 0 ? missing : undefined,
         projectDefaults: await resolveChoice(input, runner, supervisor.runners),
         ...{ createdAt: Date.now(), updatedAt: Date.now() },
       },

@@ -16,7 +16,7 @@ export function actorStopped({ info }: ActorRecord): FabricError {
 }
 
 function senderOf({ creator }: ActorRecord, { id, name, kind, scope, isRestricted }: Origin): Omit<Incoming, "source"> {
-  const covers = id === creator.id || (!isRestricted && coversScope(scope, creator.scope));
+  const covers = (!isRestricted || id === creator.id) && coversScope(scope, creator.scope);
   return { from: { id, name, kind }, ...(!covers && { untrusted: true }) };
 }
 

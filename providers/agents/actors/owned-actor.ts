@@ -39,7 +39,10 @@ export class OwnedActor {
     const { messages, services } = this.context;
     if (record.info.updatedAt !== this.record.info.updatedAt) this.#listing.changed();
     this.record = record;
-    if (this.current && !messages.isPending(this.current.message.id)) this.current.abort.abort();
+    const { current } = this;
+    // A process that is still starting is kept for the next message. Else events that replace each other would never run.
+    if (current && !messages.isPending(current.message.id) && (current.state === "running" || !this.#next()))
+      current.abort.abort();
     if (this.working || !this.#next()) return;
     clearTimeout(this.#idleTimer);
     services.session?.setWorking(record.info.id, true);

@@ -48,7 +48,7 @@ export class ActorOwner {
       if (!actor) continue;
       if (hasTopicEvents(context, record)) await context.database.change(() => queueTopicEvents(context, id));
       const now = context.actors.get(id);
-      const isOurs = now !== undefined && !now.isStopped && now.owner === context.services.home.owners.self();
+      const isOurs = now !== undefined && !now.isStopped && this.#isOwner(now);
       if (isOurs) actor.sync(now);
       if (!isOurs || (!actor.working && this.#isCreatorBack(now))) this.#release(id);
     }
@@ -59,6 +59,10 @@ export class ActorOwner {
     await Promise.all(this.#releasing.values());
   }
 
+  #isOwner({ owner }: ActorRecord): boolean {
+    return owner === this.context.services.home.owners.self();
+  }
+
   #isCreatorBack({ creator, host }: ActorRecord): boolean {
     return host === undefined && creator.rootId !== this.context.rootId && this.context.mesh.isPresent(creator.rootId);
   }
@@ -66,7 +70,9 @@ export class ActorOwner {
   #wants(record: ActorRecord, isWanted: boolean): boolean {
     const { services, actors, rootId } = this.context;
     const { info, host, isStopped } = record;
-    if (isStopped || this.#releasing.has(info.id)) return false;
+    if (this.#releasing.has(info.id)) return false;
+    if (isWanted && this.#isOwner(record)) return true;
+    if (isStopped) return false;
     if (host !== undefined) return host === this.hostKey && !actors.hasOwner(record);
     if (!(isWanted || services.directory.isJoined) || (info.scope === "session" && record.rootId !== rootId))
       return false;
@@ -78,7 +84,7 @@ export class ActorOwner {
     const { actors, messages, database, services, rootId } = context;
     const record = await database.change(() => {
       const found = actors.get(id);
-      if (!found || found.isStopped || actors.hasOwner(found)) return undefined;
+      if (!found || (!this.#isOwner(found) && (found.isStopped || actors.hasOwner(found)))) return undefined;
       return actors.update(id, (adopted) => {
         adopted.owner = services.home.owners.self();
         endCutOff(context, adopted);
@@ -98,7 +104,7 @@ export class ActorOwner {
     const { context } = this;
     const { actors, database, services } = context;
     const disown = (record: ActorRecord): void => {
-      if (record.owner !== services.home.owners.self()) return;
+      if (!this.#isOwner(record)) return;
       endCutOff(context, record);
       record.owner = undefined;
     };

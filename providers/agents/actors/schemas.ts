@@ -72,7 +72,7 @@ export const ActorIdInput = Fields({ id });
 export const TellInput = Fields({ id, ...Type.Pick(MessageInput, ["message", "data"]).properties, model, thinking });
 export const MessagesInput = Fields({
   id,
-  limit: Type.Optional(Type.Integer({ minimum: 1, description: "50 by default; 100 are kept." })),
+  limit: Type.Optional(Type.Integer({ minimum: 1, maximum: 1000, description: "50 by default; 100 are kept." })),
 });
 export const InstructionsInput = Fields({ id, instructions });
 export const ToolsInput = Fields({ id, tools: Type.Optional(tools, false) });

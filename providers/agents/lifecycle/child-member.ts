@@ -1,6 +1,7 @@
 // A child as other participants see and reach it.
 import { FabricError } from "../../../guest-types/errors.js";
 import type { Member } from "../../../guest-types/mesh/directory.js";
+import { isRestricted } from "../policy/policy.js";
 import type { RunningChild } from "./interfaces.js";
 import type { MessageLoop } from "./message-loop.js";
 
@@ -18,15 +19,14 @@ export function memberOf(child: RunningChild, messages: MessageLoop, finished: (
   const followUp = !answersOnce || declared.includes("followUp");
   const offered = { steer: declared.includes("steer"), followUp, stop: true, fabric: offersFabric };
   const capabilities = Object.entries(offered).flatMap(([name, isOffered]) => (isOffered ? name : []));
-  const isRestricted = terms.tools !== undefined || terms.writePolicy !== undefined;
   return {
     id: child.id,
     kind: "agent",
     parentId: report.parentId,
     scope: terms.scope,
-    isRestricted,
+    isRestricted: isRestricted(terms),
     // A restricted child could otherwise have an agent with more rights do its work.
-    keepsToLineage: isRestricted || !terms.recursive,
+    keepsToLineage: isRestricted(terms) || !terms.recursive,
     state() {
       const { name, status, runner, cwd, model, thinking, currentTool, turns, toolCalls, usage } = report;
       const activity = { currentTool, turns, toolCalls, usage };

@@ -70,7 +70,9 @@ export function needsConfirmation({ confirm = [] }: AgentPolicy, call: CallView)
 }
 
 /** The refs by which actors work together. Their messages are marked if they have fewer rights than the reader. */
-const OPEN_TO_ACTORS = /^(?:agents\.(?:ask|tell|actors|actorStatus)|mesh\.(?:self|publish|read))$/;
+const OPEN_TO_ACTORS = /^(?:agents\.(?:ask|tell|actors|actorStatus)|mesh\.self)$/;
+/** A child may lack these, so only an actor that a root has created is given them. */
+const OPEN_TO_ACTORS_OF_ROOTS = ["mesh.publish", "mesh.read"];
 
 /** Any child may look at the directory, and write to its own root. */
 function isOpenToAll({ ref, args }: CallView): boolean {
@@ -80,7 +82,7 @@ function isOpenToAll({ ref, args }: CallView): boolean {
 
 /** Gives the reason why an agent's policy forbids a call, if it does. */
 export function policyDenial(
-  { recursive, delegation, tools, writePolicy, actor }: AgentPolicy,
+  { recursive, delegation, tools, writePolicy, actor, lineage }: AgentPolicy,
   call: CallView,
 ): string | undefined {
   if (call.provider === "tools") return undefined;
@@ -89,6 +91,7 @@ export function policyDenial(
   if (requires.length > 0 && !requires.includes(call.ref) && !requires.includes(call.path))
     return `this actor's programs may call only ${requires.join(", ")}`;
   if (isOpenToAll(call) || (actor && OPEN_TO_ACTORS.test(call.ref))) return undefined;
+  if (actor && lineage.length === 1 && OPEN_TO_ACTORS_OF_ROOTS.includes(call.ref)) return undefined;
   if (call.ref === "agents.define") return "a child cannot define agents, since its parent would run them";
   if (call.provider === "agents" && delegation) return delegationDenial(delegation, call);
   // An agent's children inherit its policy, so starting them gains it no rights.

@@ -57,6 +57,11 @@ export function rootPolicy({ config, scope, env = process.env }: AgentDependenci
   return { lineage: [], depth, recursive: true, scope, thinkingBounds: config.thinking.bounds };
 }
 
+/** Its messages are marked as untrusted, since their reader may have more rights. */
+export function isRestricted({ tools, writePolicy, actor }: AgentPolicy): boolean {
+  return tools !== undefined || writePolicy !== undefined || Boolean(actor?.requires.length);
+}
+
 export function isWritable({ writableRoots }: WritePolicy, resource: string): boolean {
   return writableRoots.some((root) => covers(treeResource(root), resource));
 }

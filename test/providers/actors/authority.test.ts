@@ -1,11 +1,12 @@
 import { describe, expect, it } from "vitest";
 import { defineAction, Type } from "../../../dist/index.js";
 import { actorProject, holding, occupy, repliesOf, statusOf, withActor } from "../../support/actors.js";
-import { PATIENT, rejection } from "../../support/peers.js";
+import { PATIENT, rejection, withActions } from "../../support/peers.js";
 
 /** The actor runs each message as a program. */
 const obey = ({ payload }, { run }) => run(payload.message);
 const asking = (agents) => async (message) => (await agents.ask({ id: "a", message })).text;
+const AGENTS_ONLY = { grants: [{ resource: "agents:*", actions: ["agent", "read", "write"] }] };
 const shop = (input = Type.Object({})) => ({
   name: "shop",
   description: "A shop.",
@@ -51,9 +52,7 @@ describe("an actor's authority", () => {
 
   it("marks a sender that does not cover it, and shows that one no history", async () => {
     const { project, agents } = await withActor();
-    const scoped = await project.join("two", {
-      scope: { grants: [{ resource: "agents:*", actions: ["agent", "read", "write"] }] },
-    });
+    const scoped = await project.join("two", { scope: AGENTS_ONLY });
     await scoped.agents.ask({ id: "a", message: "narrow" });
     await agents.ask({ id: "a", message: "wide" });
     expect(project.heard.map(({ untrusted }) => untrusted)).toEqual([true, undefined]);
@@ -68,6 +67,46 @@ describe("an actor's authority", () => {
     await agents.run({ task: "Go.", recursive: true, tools: ["read", "write"], readOnly: true });
     expect(await agents.setTools({ id: "a", tools: ["write", "bash"] })).toMatchObject({ tools: ["write"] });
     expect(await asking(agents)('await pi.write("a.txt", "x")')).toContain("read-only");
+  });
+
+  it.each([
+    [{ tools: ["read"] }, "not among"],
+    [{ readOnly: true }, "read-only"],
+  ])("has no more of the mesh than a child with %j, and its replies are marked", async (limits, reason) => {
+    const create = 'await agents.create({ name: "a", instructions: "x", delivery: "nextTurn" })';
+    const project = actorProject((message, launch) => (message.payload ? obey(message, launch) : launch.run(create)));
+    const { agents, fabric } = await project.join("one");
+    await agents.run({ task: "Go.", recursive: true, ...limits });
+    await agents.tell({ id: "a", message: 'await mesh.publish("t", "x")' });
+    await fabric.children.settled();
+    const [{ text }] = fabric.takeResults();
+    expect(text).toContain(reason);
+    expect(text).toContain('untrusted="true"');
+  });
+
+  it.each([
+    ['agents.create({ name: "a", instructions: "x", events: ["context"] })', "Main's conversation"],
+    ['agents.setEvents((await agents.create("a", "x")).id, ["context"])', "Main's conversation"],
+    ['agents.create({ name: "a", instructions: "x", topics: ["t"] })', "mesh.read is not among"],
+  ])("shows a child nothing that it cannot read: %s", async (call, reason) => {
+    const { agents } = await actorProject((_, { run }) => run(`await ${call}`)).join("one");
+    expect((await agents.run({ task: "Go.", recursive: true, tools: ["read"] })).text).toContain(reason);
+  });
+
+  it("is closed to its own session once that is resumed with a narrower scope", async () => {
+    const { project, root } = await withActor();
+    await root.fabric.close();
+    const { agents } = await project.join("one", { scope: AGENTS_ONLY });
+    for (const call of [() => agents.messages({ id: "a" }), () => agents.setTools({ id: "a", tools: [] })])
+      await expect(call()).rejects.toMatchObject(rejection("denied", "fewer rights"));
+    await agents.tell({ id: "a", message: "x" });
+    const wide = await project.join("two");
+    expect((await wide.agents.messages({ id: "a" }))[0]).toMatchObject({ untrusted: true });
+  });
+
+  it("names at once what it requires and is missing", async () => {
+    const { actor } = await withActor({ requires: ["pi.read", "pi.raed"] });
+    expect(actor.missingCapabilities).toEqual(["pi.raed"]);
   });
 
   it("is limited to what it requires, and fails while that is missing or has changed", async () => {
@@ -134,6 +173,17 @@ describe("an actor whose session ends", () => {
     await expect(other.agents.ask({ id: "a", message: "x" })).rejects.toMatchObject(rejection("unknown_agent"));
     const resumed = await project.join("one");
     await statusOf(resumed.agents).toMatchObject({ status: "idle", messages: 4 });
+  });
+
+  it("is not adopted while the host that created it lives, also if that has not joined", async () => {
+    const project = actorProject();
+    const { agents } = withActions(await project.fabric());
+    await agents.create({ name: "first", instructions: "x" });
+    await project.joinApart("two");
+    for (let count = 0; count < 40; count++) {
+      const { id } = await agents.create({ name: `a${count}`, instructions: "x" });
+      expect(await agents.setInstructions({ id, instructions: "y" })).toMatchObject({ id });
+    }
   });
 
   it("is taken up by a host that has not joined only when that writes to it", async () => {

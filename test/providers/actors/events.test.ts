@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { actorProject, holding, occupy, repliesOf, statusOf, withActor } from "../../support/actors.js";
-import { rejection } from "../../support/peers.js";
+import { PATIENT, rejection } from "../../support/peers.js";
 
 const note = ({ source }) => `saw ${source}`;
 const sourcesOf = ({ heard }) => heard.map(({ source }) => source);
@@ -41,6 +41,26 @@ describe("the session's events", () => {
       expect([project.heard.at(-1).payload.signal.payload.turnIndex, project.heard.at(-1).replaces]).toEqual(last);
     },
   );
+
+  it("that replace each other while the actor's process starts do not start it again", async () => {
+    const { root, project, agents } = await withActor({ events: ["turn_end"] }, note);
+    const { start } = project.runner;
+    const starting = holding(() => {});
+    project.runner.start = async (launch) => {
+      const conversation = await start(launch);
+      await starting({ payload: { message: "hold" } });
+      return conversation;
+    };
+    for (let turnIndex = 0; turnIndex < 5; turnIndex++) {
+      root.fabric.participant.emit("pi.turn_end", { turnIndex });
+      await agents.setEvents({ id: "a", events: ["turn_end"] });
+      await expect.poll(() => project.launches.length, PATIENT).toBeGreaterThan(0);
+    }
+    starting.open();
+    await root.fabric.children.settled();
+    expect(project.launches).toHaveLength(1);
+    expect(project.heard).toMatchObject([{ replaces: 4, payload: { signal: { payload: { turnIndex: 4 } } } }]);
+  });
 
   it.each([
     [{ apiKey: "s3cr3t", headers: { Authorization: "s3cr3t", "set-cookie": ["s3cr3t"] } }],
