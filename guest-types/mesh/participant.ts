@@ -22,6 +22,7 @@ export const Participant = Fields({
   runner: Text,
   provider: Text,
   transport: Type.String(),
+  attachCommand: Text,
   capabilities: Type.Array(Type.String()),
   canWake: Type.Optional(Type.Boolean({ description: "Whether `triggerTurn` can start a turn of this root." })),
   pendingMessages: Type.Boolean(),

@@ -23,11 +23,11 @@ export function memberOf(
     },
     chain: () => ({ hops: actor.current?.work.hops ?? 0, cause: actor.current?.work.cause }),
     state() {
-      const { name, runner, residency, usage } = actor.record.info;
-      const { model, thinking, currentTool } = actor.process?.child.record.report ?? {};
+      const { name, runner, residency, usage, transport = "process" } = actor.record.info;
+      const { model, thinking, currentTool, attachCommand } = actor.process?.child.record.report ?? {};
       const { queued, running, done } = messages.counts(id);
       return {
-        ...{ name, runner, residency, model, thinking, currentTool, usage, cwd: report?.cwd },
+        ...{ name, runner, residency, model, thinking, currentTool, usage, cwd: report?.cwd, transport, attachCommand },
         status: actor.current ? "running" : "idle",
         capabilities: ["steer", "followUp", "stop", "ask", "actor-bindings"],
         ...{ pendingMessages: queued > 0, actorQueued: queued, actorMessages: queued + running + done },

@@ -1,6 +1,7 @@
 // The ends of a message and of an actor. Call these inside a transaction.
 import { coversScope } from "../../../guest-types/scope.js";
 import { addUsage, type Usage } from "../../../guest-types/usage.js";
+import { clip } from "../../../platform/values/clip.js";
 import type { AgentReport } from "../model/report.js";
 import type { ActorRecord } from "./actor-table.js";
 import type { ActorContext } from "./interfaces.js";
@@ -19,6 +20,13 @@ export function endCutOff({ messages }: ActorContext, record: ActorRecord): void
     if (state === "running") record.info.lastError = error;
     return state === "running" && { error, outcome: "indeterminate", runId: message.id };
   });
+}
+
+/** A reply goes into Main's context unasked, so it is held to the size of a program's result. */
+function fitted(text: string, data: unknown, maxChars: number): { text: string; data?: unknown } {
+  if (text.length + (JSON.stringify(data)?.length ?? 0) <= maxChars) return { text, data };
+  const notice = "\n[The reply is cut short. agents.messages gives more of it.]";
+  return { text: clip(text, maxChars - notice.length) + notice };
 }
 
 interface Activation {
@@ -57,7 +65,7 @@ export function concludeActivation(
   if (out && asker && !isAwaited) messages.markTaken(out);
   if (out?.text && delivery !== "mailbox" && !isAwaited) {
     const from = { id, name, kind: "actor", rootId: record.rootId, runner } as const;
-    const { text, data } = out;
+    const { text, data } = fitted(out.text, out.data, services.config.executor.maxOutputChars);
     const isUntrusted =
       message.untrusted || actors.isRestricted(id) || !coversScope(record.creator.scope, services.scope);
     outbox.add(

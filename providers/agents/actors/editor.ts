@@ -69,7 +69,7 @@ export class ActorEditor {
         });
       requireWithin(
         "With this one, the project",
-        actors.all().length + 1,
+        actors.visible().length + 1,
         "actors",
         AGENT_LIMITS.actors,
         "Remove some.",

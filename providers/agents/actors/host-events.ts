@@ -1,5 +1,6 @@
 // Passes this root's events to its actors, wherever they run. An observer only queues, so Pi never waits for an actor.
 import { randomUUID } from "node:crypto";
+import { coversScope } from "../../../guest-types/scope.js";
 import { type ActorRecord, choiceFor } from "./actor-table.js";
 import type { ActorContext } from "./interfaces.js";
 import { dropped, type Work } from "./message-table.js";
@@ -51,7 +52,9 @@ export class HostEvents {
     const write = (): void => {
       for (const record of actors.all().filter((one) => this.#isOwn(one))) {
         this.#revise(record, name, event, idle);
-        if (work && record.info.events.includes(name) && !actors.isQuiet(record)) this.#queue(record, name, work);
+        // An event may show whatever this session can read, and the actor's creator can read the actor's messages.
+        const isSent = record.info.events.includes(name) && coversScope(record.creator.scope, services.scope);
+        if (work && isSent && !actors.isQuiet(record)) this.#queue(record, name, work);
         actors.save(record);
       }
     };

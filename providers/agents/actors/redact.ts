@@ -5,17 +5,24 @@ import { clip } from "../../../platform/values/clip.js";
 const MASK = "[redacted]";
 const MAX_DEPTH = 12;
 const MAX_IMAGES = 8;
-const SECRET_NAME = "(?:passw(?:or)?d|secret|token|authorization|cookie|credentials?|(?:api|private|access)[-_ ]?key)";
+const SECRET_NAME =
+  "(?:pass(?:w(?:or)?d|phrase)|secret|token|authorization|cookie|credentials?|(?:api|private|access|secret)[-_ ]?key)";
 const SECRET_KEY = new RegExp(`${SECRET_NAME}$`, "i");
 
-/** Each is replaced by its first group, which is what names the secret, and the mask. */
+/** Each is replaced by its first group, which is what names the secret, and the mask. In JSON a word may follow `\n`. */
 const SECRET_TEXTS = [
-  /()-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-----END [A-Z ]*PRIVATE KEY-----)?/g,
+  /()-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----.*?(?:-----END [A-Z ]*-----|$)/gs,
+  // These headers have values of several words.
+  /((?:authorization|cookie): *)[^\n]+/gi,
   // An ordinary word, as in "basic principles", is no credential.
-  /\b((?:[Bb]earer|BEARER|[Bb]asic|BASIC) +)(?![A-Z]?[a-z]{1,20}\b(?![\w.~+/=-]))[\w.~+/=-]{8,}/g,
-  /(:\/\/)[^\s/@]{1,500}(?=@)/g,
-  new RegExp(`(${SECRET_NAME}\\\\?["']? ?[:=] ?)(?:\\\\?"[^"\\n]*"|'[^'\\n]*'|[^\\s"',;&]+)`, "gi"),
-  /()\b(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|npm_|hf_|AKIA|ASIA|AIza|eyJ)[\w.-]{16,}/g,
+  /((?:[Bb]earer|BEARER|[Bb]asic|BASIC) +)(?![A-Z]?[a-z]{1,20}\b(?![\w.~+/=-]))[\w.~+/=-]{8,}/g,
+  /(:\/\/)[^\s/]{1,500}(?=@)/g,
+  new RegExp(
+    `(${SECRET_NAME}\\\\?["']?[ \\t]*[:=][=>]?[ \\t]*|(?<![\\w-])--[\\w-]{0,40}${SECRET_NAME} +(?!-))` +
+      `(?:\\\\?"[^"\\n]*"|'[^'\\n]*'|[^\\s"',;&]+)`,
+    "gi",
+  ),
+  /(\b|\\[nrt])(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|npm_|hf_|AKIA|ASIA|AIza|eyJ)[\w.-]{16,}/g,
   /()(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{256,}={0,2}/g,
 ];
 

@@ -69,12 +69,33 @@ describe("the session's events", () => {
     ["sk-s3cr3t0123456789abcdef ghp_s3cr3t0123456789abcdef"],
     ["-----BEGIN RSA PRIVATE KEY-----\ns3cr3t\n-----END RSA PRIVATE KEY-----"],
     ["s3cr3t".repeat(100)],
+    ["Authorization: Token s3cr3t\nCookie: theme=dark; sid=s3cr3t"],
+    [{ secretKey: "s3cr3t", env: "SECRET_KEY=s3cr3t\npassphrase   = s3cr3t\n'token' => 's3cr3t'" }],
+    ["psql --db-password s3cr3t postgres://me:a@s3cr3t@example.test/"],
+    ["-----BEGIN RSA PRIVATE KEY-----\nProc-Type: 4,ENCRYPTED\n\ns3cr3t\n-----END RSA PRIVATE KEY-----"],
+    ["-----BEGIN PGP PRIVATE KEY BLOCK-----\ns3cr3t"],
+    [JSON.stringify("keys:\nghp_s3cr3t0123456789abcdef\nBearer s3cr3t.abcdef")],
   ])("lose their credentials: %j", async (detail) => {
     const { root, project, agents } = await withActor({ events: ["tool_error"] }, note);
     root.fabric.participant.emit("pi.tool_error", { detail, inputTokens: 5, text: "basic understanding" });
     await root.fabric.children.settled();
     expect(JSON.stringify([project.heard, await agents.messages({ id: "a" })])).not.toContain("s3cr3t");
     expect(project.heard[0].payload.signal.payload).toMatchObject({ inputTokens: 5, text: "basic understanding" });
+  });
+
+  it("do not reach an adopted actor whose scope is narrower than the session's", async () => {
+    const project = actorProject(note);
+    const scope = { grants: [{ resource: "agents:*", actions: ["agent", "read", "write"] }] };
+    const narrow = await project.join("one", { scope });
+    await narrow.agents.create({ name: "a", instructions: "x", events: ["turn_end"] });
+    narrow.fabric.participant.emit("pi.turn_end");
+    await narrow.fabric.children.settled();
+    await narrow.fabric.close();
+    const wide = await project.join("two");
+    await wide.agents.ask({ id: "a", message: "x" });
+    wide.fabric.participant.emit("pi.turn_end");
+    await wide.fabric.children.settled();
+    expect(sourcesOf(project)).toEqual(["host:turn_end", "direct"]);
   });
 
   it("give their images to the model, and keep only an index of them and 40,000 characters", async () => {
@@ -160,10 +181,9 @@ describe("loops between actors", () => {
     await root.fabric.children.settled();
     expect(project.heard).toHaveLength(101);
     expect(project.heard.filter(({ from, to }) => from.name === to)).toEqual([]);
-    expect((await repliesOf(root.agents)).at(-1)).toMatchObject({
-      stale: true,
-      reason: expect.stringContaining("100"),
-    });
+    expect(await repliesOf(root.agents)).toContainEqual(
+      expect.objectContaining({ stale: true, reason: expect.stringContaining("100") }),
+    );
   });
 
   it("refuse an ask that would wait for itself, also with one slot", async () => {

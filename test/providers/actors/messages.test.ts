@@ -241,3 +241,35 @@ describe("an actor's settings", () => {
     );
   });
 });
+
+describe("limits", () => {
+  it.each([{ message: "word ".repeat(100_000) }, { message: "word", data: "word ".repeat(100_000) }])(
+    "cut a long reply on its way to Main (%#)",
+    async (reply) => {
+      const { root, agents } = await withActor(
+        { responseMode: "directive", delivery: "nextTurn" },
+        () => ({ action: "message", ...reply }),
+        { config: { executor: { maxOutputChars: 5000 } } },
+      );
+      await agents.tell({ id: "a", message: "x" });
+      await root.fabric.children.settled();
+      const [{ text, message }] = root.fabric.takeResults();
+      expect(message.text).toMatch(/^word.*cut short/s);
+      expect(text.length).toBeLessThan(5300);
+    },
+  );
+
+  it("count only the actors that the caller can see and remove", { timeout: 120_000 }, async () => {
+    const project = actorProject();
+    const [one, two] = [await project.join("one"), await project.join("two")];
+    const create = ({ agents }, name) => agents.create({ name, instructions: "x", scope: "session" });
+    await Promise.all(Array.from({ length: 256 }, (_, index) => create(one, `a${index}`)));
+    await expect(create(one, "b")).rejects.toMatchObject(rejection("limit_exceeded", "256"));
+    expect(await create(two, "b")).toMatchObject({ status: "idle" });
+  });
+
+  it("refuse a `limit` that is no count of messages", async () => {
+    const { agents } = await withActor();
+    await expect(agents.messages({ id: "a", limit: 1e30 })).rejects.toMatchObject(rejection("invalid_arguments"));
+  });
+});

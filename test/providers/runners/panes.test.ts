@@ -30,6 +30,16 @@ for (const transport of ["tmux", "screen"]) {
   if (!isInstalled) console.warn(`Skipping the tests of ${transport}, which is not installed.`);
 
   describe.skipIf(!isInstalled)(`a ${transport} pane`, () => {
+    it("shows an actor's log, under the command that its status gives", async () => {
+      const { agents, shell } = paneProject({ answer: () => "" });
+      await agents.create({ name: "a", instructions: "x", transport });
+      await agents.ask({ id: "a", message: "hello" });
+      const status = await agents.status({ id: "a" });
+      expect(status).toMatchObject({ transport, attachCommand: expect.stringContaining(transport) });
+      const [name] = status.attachCommand.match(/fabric-actor-[\w-]+/);
+      await expect.poll(() => shell(CAPTURE[transport](name)).stdout, PATIENT).toContain('Agent "a"');
+    });
+
     it("shows the child's log as text, and ends with the child", async () => {
       let finish: (text: string) => void;
       const project = paneProject({
