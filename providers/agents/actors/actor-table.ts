@@ -38,11 +38,17 @@ export interface ActorRecord {
   runnerSessionId?: string;
 }
 
+export interface Requirement {
+  ref: string;
+  optional?: boolean;
+  /** Of its descriptor when the actor was created, if it was there then. */
+  digest?: string;
+}
+
 export interface ActorDefinition {
   instructions: string;
   validWhile?: string;
-  /** By required ref, the digest of its descriptor at creation. */
-  pins: Record<string, string>;
+  requirements: Requirement[];
   /** What each of its processes is launched from. */
   child: ChildRecord;
   creatorTools?: string[];

@@ -5,7 +5,7 @@ import { errorMessage } from "../../../guest-types/errors.js";
 import { clip } from "../../../platform/values/clip.js";
 import type { AgentDependencies } from "../dependencies.js";
 import { invalidRequest } from "../policy/validate-request.js";
-import type { ActorRecord } from "./actor-table.js";
+import type { ActorRecord, Requirement } from "./actor-table.js";
 import type { Pending } from "./message-table.js";
 
 const REASON_CHARS = 500;
@@ -15,23 +15,25 @@ export function digestOf(value: unknown): string {
   return createHash("sha256").update(JSON.stringify(value)).digest("hex");
 }
 
-/** Gives the digest of each ref's descriptor. A ref that names no action is left out. */
-export async function pinsOf(refs: string[], catalog: Catalog): Promise<Record<string, string>> {
-  const pins = refs.map(async (ref) => {
+/** Sets each one's digest to that of its descriptor now. */
+export function pinned(requirements: Requirement[], catalog: Catalog): Promise<Requirement[]> {
+  const pins = requirements.map(async ({ ref, optional }) => {
     const action = await catalog.describe(ref).catch(() => undefined);
-    return action ? [[ref, digestOf([action.ref, action.risk, action.inputSchema, action.outputSchema])]] : [];
+    return {
+      ref,
+      optional,
+      digest: action && digestOf([action.ref, action.risk, action.inputSchema, action.outputSchema]),
+    };
   });
-  return Object.fromEntries((await Promise.all(pins)).flat());
+  return Promise.all(pins);
 }
 
-/** The required refs that name no action now, or another than at the actor's creation. */
-export async function unmetRequirements(
-  refs: string[],
-  pins: Record<string, string>,
-  catalog: Catalog,
-): Promise<string[]> {
-  const now = await pinsOf(refs, catalog);
-  return refs.filter((ref) => now[ref] === undefined || now[ref] !== (pins[ref] ?? now[ref]));
+/** The refs that name another action than at the actor's creation, or none although they are not optional. */
+export async function unmetRequirements(requirements: Requirement[], catalog: Catalog): Promise<string[] | undefined> {
+  const unmet = (await pinned(requirements, catalog)).filter(({ optional, digest }, index) =>
+    digest === undefined ? !optional : digest !== (requirements[index]?.digest ?? digest),
+  );
+  return unmet.length > 0 ? unmet.map(({ ref }) => ref) : undefined;
 }
 
 function callOf(source: string): string {

@@ -18,7 +18,7 @@ import { requireCapability } from "../runners/runner-table.js";
 import { ACTOR_PREFIX, type ActorDefinition, type ActorRecord } from "./actor-table.js";
 import { describeActor, requireCovers } from "./calls.js";
 import { markStopped } from "./conclude.js";
-import { digestOf, pinsOf, requireUsablePredicate } from "./conditions.js";
+import { digestOf, pinned, requireUsablePredicate, unmetRequirements } from "./conditions.js";
 import { actorStopped } from "./intake.js";
 import type { ActorContext } from "./interfaces.js";
 import type { Actor, CreateInput, DeliveryInput, ModelChoice } from "./schemas.js";
@@ -198,7 +198,9 @@ export class ActorEditor {
     context: BuiltInContext,
   ): Promise<{ record: ActorRecord; definition: ActorDefinition }> {
     const { services, supervisor, mesh, rootId } = this.context;
-    const { name, runner, tools, transport, timeoutMs, extensions = true, requires = [] } = input;
+    const { name, runner, tools, transport, timeoutMs, extensions = true } = input;
+    const wanted = (input.requires ?? []).map((one) => (typeof one === "string" ? { ref: one } : one));
+    const requires = wanted.map(({ ref }) => ref);
     const { responseMode = "text", coalesce = true, scope = "project", residency = "session" } = input;
     const id = ACTOR_PREFIX + randomBytes(6).toString("hex");
     const creatorTools = supervisor.requesterOf(context.runId).child?.record.terms.tools;
@@ -214,8 +216,7 @@ export class ActorEditor {
     child.runId = context.runId;
     child.terms.actor = { requires };
     child.offersFabric = extensions && supervisor.runners.require(runner).capabilities.includes("hostTools");
-    const pins = await pinsOf(requires, services.catalog);
-    const missing = requires.filter((ref) => !pins[ref]);
+    const requirements = await pinned(wanted, services.catalog);
     const record: ActorRecord = {
       info: {
         ...{ id, name, responseMode, ...policy, coalesce, scope, residency, extensions, transport },
@@ -226,8 +227,8 @@ export class ActorEditor {
           timeoutMs: child.timeoutMs,
           usage: child.report.usage,
         },
-        ...(requires.length > 0 && { requirements: requires, capabilityDigest: digestOf(pins) }),
-        missingCapabilities: missing.length > 0 ? missing : undefined,
+        ...(requires.length > 0 && { requirements: requires, capabilityDigest: digestOf(requirements) }),
+        missingCapabilities: await unmetRequirements(requirements, services.catalog),
         projectDefaults: await resolveChoice(input, runner, supervisor.runners),
         ...{ createdAt: Date.now(), updatedAt: Date.now() },
       },
@@ -240,7 +241,7 @@ export class ActorEditor {
     };
     return {
       record,
-      definition: { instructions: input.instructions, validWhile: input.validWhile, pins, child, creatorTools },
+      definition: { instructions: input.instructions, validWhile: input.validWhile, requirements, child, creatorTools },
     };
   }
 

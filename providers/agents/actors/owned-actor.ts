@@ -123,19 +123,17 @@ export class OwnedActor {
   async #answer(current: Pending & { abort: AbortController }): Promise<Reply | undefined> {
     const { context, record } = this;
     const { services, actors, messages, database } = context;
-    const { id, requirements = [], timeoutMs } = record.info;
+    const { id, timeoutMs } = record.info;
     const { message, work, abort } = current;
     const definition = actors.definitionOf(id) as ActorDefinition;
-    const { validWhile, pins } = definition;
+    const { validWhile, requirements } = definition;
     const staleness = async () => validWhile && whyStale(validWhile, current, actors.get(id) ?? record, services);
     const early = await staleness();
     if (early) return dropped(early);
-    const unmet = await unmetRequirements(requirements, pins, services.catalog);
-    if (`${unmet}` !== `${record.info.missingCapabilities ?? ""}`)
-      await database.change(() =>
-        actors.update(id, ({ info }) => (info.missingCapabilities = unmet[0] ? unmet : undefined)),
-      );
-    if (unmet.length > 0) throw new Error(`It requires ${unmet.join(", ")}, which is missing here or has changed.`);
+    const unmet = await unmetRequirements(requirements, services.catalog);
+    if (`${unmet}` !== `${record.info.missingCapabilities}`)
+      await database.change(() => actors.update(id, ({ info }) => (info.missingCapabilities = unmet)));
+    if (unmet) throw new Error(`It requires ${unmet.join(", ")}, which is missing here or has changed.`);
 
     const process = await this.#processFor(definition, work, abort.signal);
     if (!(await database.change(() => messages.start(message.id, process.logSize), abort.signal))) {

@@ -38,6 +38,10 @@ const triggerTurn = Flag("Whether a reply wakes an idle Main. `steer` and `follo
 const ResponseMode = Choice(["text", "directive"], {
   description: "A directive is JSON, by which it stays silent, sends a message, or stops itself.",
 });
+const Requirement = Type.Union([
+  Type.String(),
+  Fields({ ref: Type.String(), optional: Flag("The actor also runs while this is missing.") }),
+]);
 const ActorScope = Choice(["session", "project"]);
 const ModelChoice = Fields({ model: OptionalText, thinking: Level });
 
@@ -57,7 +61,7 @@ export const CreateInput = Fields({
   residency: Residency,
   ...{ runner, model, thinking, tools, transport, timeoutMs, extensions },
   requires: Type.Optional(
-    Type.Array(Type.String(), { maxItems: 128, description: "The only refs that its programs may call." }),
+    Type.Array(Requirement, { maxItems: 128, description: "The only refs that its programs may call." }),
   ),
   validWhile: Type.Optional(
     Type.String({

@@ -109,6 +109,16 @@ describe("an actor's authority", () => {
     expect(actor.missingCapabilities).toEqual(["pi.raed"]);
   });
 
+  it("runs without what is optional, and may call it once it is there", async () => {
+    const { agents, fabric } = await actorProject(obey).join("one");
+    const code =
+      'return agents.create({ name: "a", instructions: "x", requires: ["pi.ls", { ref: "shop.order", optional: true }] })';
+    expect((await fabric.exec({ code })).value).toSatisfy((actor) => actor.id && !actor.missingCapabilities);
+    expect(await asking(agents)("return 1")).toBe("1");
+    fabric.register(shop());
+    expect(await asking(agents)("return shop.order()")).toBe("ordered");
+  });
+
   it("is limited to what it requires, and fails while that is missing or has changed", async () => {
     const project = actorProject(obey);
     const { agents, fabric } = await project.join("one");
