@@ -165,7 +165,8 @@ export class OwnedActor {
   async #open(definition: ActorDefinition, choice: ModelChoice, signal: AbortSignal): Promise<ActorProcess> {
     const { record } = this;
     const key = JSON.stringify([record.revision, choice.model, choice.thinking]);
-    if (key !== this.#processKey || this.process?.child.signal.aborted) await this.#endProcess();
+    const { child } = this.process ?? {};
+    if (key !== this.#processKey || child?.signal.aborted || child?.processes.haveExited) await this.#endProcess();
     await this.#ending;
     this.#processKey = key;
     this.process ??= new ActorProcess(this.context, record, definition, choice, {

@@ -35,6 +35,12 @@ export class Processes {
   #stopWatching: (() => void) | undefined;
   #hasEnded = false;
 
+  /** Whether the runner has started programs, and none of them is left. */
+  get haveExited(): boolean {
+    const exited = this.#started.map(({ started: { child } }) => (child.exitCode ?? child.signalCode) !== null);
+    return exited.length > 0 && exited.every(Boolean);
+  }
+
   spawnContextFor(runner: Runner, cwd: string, env: NodeJS.ProcessEnv): SpawnContext {
     const start = (args: string[], extraEnv?: NodeJS.ProcessEnv): Supervised => {
       const file = findProgram(runner, env);
