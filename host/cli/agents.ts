@@ -73,6 +73,18 @@ async function defaultAgent(fabric: Fabric, { recipe = [] }: FabricFlags): Promi
   );
 }
 
+export function printReport(report: AgentReport, { json }: FabricFlags): void {
+  const { name, status, text, error, denied = [] } = report;
+  process.exitCode = status === "completed" ? EXIT.completed : EXIT.other;
+  if (json) {
+    printJson(report);
+    return;
+  }
+  if (status === "completed") printResult(text);
+  else printErr(escapeControls(`${name} ended as ${status}: ${error}`));
+  for (const denial of denied) printErr(paint("yellow", escapeControls(denial)));
+}
+
 async function runCommand(words: string[], flags: FabricFlags & { agent?: string }): Promise<void> {
   const task = words.join(" ") === "-" ? await readText("-") : words.join(" ");
   if (task.trim() === "") throw usageError("The task is empty.");
@@ -83,14 +95,7 @@ async function runCommand(words: string[], flags: FabricFlags & { agent?: string
       const agent = flags.agent ?? (await defaultAgent(fabric, flags));
       return fabric.call("agents.run", { agent, task }, options) as Promise<AgentReport>;
     },
-    (report) => {
-      const { name, status, text, error, denied = [] } = report;
-      process.exitCode = status === "completed" ? EXIT.completed : EXIT.other;
-      if (flags.json) return printJson(report);
-      if (status === "completed") printResult(text);
-      else printErr(escapeControls(`${name} ended as ${status}: ${error}`));
-      for (const denial of denied) printErr(paint("yellow", escapeControls(denial)));
-    },
+    (report) => printReport(report, flags),
   );
 }
 

@@ -35,4 +35,6 @@ export async function waitForChildren(fabric: Fabric, signal: AbortSignal): Prom
     await Promise.race([fabric.children.settled(), once(signal, "abort")]);
   }
   for (const { text } of fabric.takeResults()) printErr(escapeControls(text));
+  for (const id of fabric.children.durable)
+    printErr(`Agent ${id} is durable. \`fabric-exec peers wait ${id}\` gives its result.`);
 }

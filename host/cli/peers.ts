@@ -1,9 +1,11 @@
 import type { Command } from "commander";
 import type { Receipt, StopOutcome } from "../../guest-types/mesh/participant.js";
 import { columns, escapeControls } from "../../platform/terminal.js";
+import type { AgentReport } from "../../providers/agents/model/report.js";
 import { PARTICIPANT_COLUMNS, participantRows, receiptText } from "../render/participants.js";
 import type { Fabric } from "../wiring/fabric-types.js";
 import { participantLog } from "../wiring/participant-log.js";
+import { printReport } from "./agents.js";
 import { type FabricFlags, fabricOptions, listByDefault, withFabric, withJson, withWorkspace } from "./options.js";
 import { readText } from "./program-source.js";
 import { EXIT, printErr, printJson, printOut, usageError } from "./terminal.js";
@@ -56,6 +58,12 @@ function stopCommand(id: string, flags: FabricFlags): Promise<void> {
   });
 }
 
+function waitCommand(id: string, flags: FabricFlags): Promise<void> {
+  return withPeers(flags, async (fabric, signal) =>
+    printReport((await fabric.call("agents.wait", { id }, { signal })) as AgentReport, flags),
+  );
+}
+
 function logCommand(id: string, flags: FabricFlags): Promise<void> {
   return withPeers(flags, async (fabric) => printOut(escapeControls(await participantLog(fabric, id))));
 }
@@ -67,6 +75,7 @@ export function addPeerCommands(peers: Command): void {
     .option("--follow-up", "let it finish its work first")
     .option("--wake", "start a turn if it is idle")
     .action(sendCommand);
+  withJson(peers.command("wait <id>")).description("wait for a child, and print its answer").action(waitCommand);
   withJson(peers.command("stop <id>"))
     .description("stop a child, an actor, a resident host or a provider's work")
     .action(stopCommand);

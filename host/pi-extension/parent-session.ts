@@ -1,6 +1,6 @@
 // This Pi session, as the parent of child agents.
 import { existsSync } from "node:fs";
-import { dirname, resolve, sep } from "node:path";
+import { dirname, resolve } from "node:path";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { realLocation } from "../../platform/fs/paths.js";
 import { escapeControls } from "../../platform/terminal.js";
@@ -39,10 +39,12 @@ async function hasOtherExtensions({ agent }: PiHost, ctx: ExtensionContext): Pro
   const found = noExtensions
     ? []
     : (await packages.resolve(async () => "skip")).extensions.filter(({ enabled }) => enabled);
-  const own = dirname(ASSETS) + sep;
-  return [...given, ...found.map(({ path }) => path)].some(
-    (path) => !(realLocation(resolve(path)) + sep).startsWith(own),
-  );
+  // Pi keeps a package that a flag names in a scope that its types leave out.
+  const named = given
+    .filter((source) => !source.startsWith("builtin:"))
+    .map((source) => packages.getInstalledPath(source, "temporary" as "user") ?? source);
+  const own = [dirname(ASSETS), resolve(ASSETS, "../host/pi-extension/fabric-exec.ts")];
+  return [...named, ...found.map(({ path }) => path)].some((path) => !own.includes(realLocation(resolve(path))));
 }
 
 export function parentSession(

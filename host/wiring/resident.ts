@@ -20,17 +20,28 @@ export function requireDurableWork(home: Home, config: Config): void {
     });
 }
 
-/** The settings are fixed as they are now. Approvals and servers follow their files, and a ceiling keeps them from widening. */
+/**
+ * The settings are fixed as they are now. Approvals and servers follow their files, and a ceiling keeps them from widening.
+ * The servers that the options define may hold tokens, so they count for the key but are left out.
+ */
 function grantOf(home: Home, config: Config, given: FabricOptions, rootId: string): ResidentGrant {
   const { defaults, allow, scope, protectedPaths, mcpServers, shell, agents } = given;
   const options: FabricOptions = {
-    ...{ cwd: home.workspace, home: home.path, defaults, allow, scope, protectedPaths, mcpServers },
-    config: { ...config, approvals: given.config?.approvals, mcp: given.config?.mcp },
+    ...{ cwd: home.workspace, home: home.path, allow, scope, protectedPaths, mcpServers },
+    defaults: { ...defaults, mcp: undefined },
+    config: { ...config, approvals: given.config?.approvals, mcp: undefined },
     shell: { shellPath: shell?.shellPath, commandPrefix: shell?.commandPrefix },
     agents: { recipes: agents?.recipes?.map((folder) => resolve(folder)) },
   };
   const json = JSON.stringify({ rootId, options });
-  return { key: createHash("sha256").update(json).digest("hex").slice(0, 12), ...JSON.parse(json) };
+  const hash = createHash("sha256").update(JSON.stringify([json, defaults?.mcp, given.config?.mcp]));
+  return { key: hash.digest("hex").slice(0, 12), ...JSON.parse(json) };
+}
+
+function withServers(grant: ResidentGrant, given: FabricOptions): ResidentGrant {
+  const { defaults, config }: FabricOptions = grant.options;
+  const layers = { defaults: { ...defaults, mcp: given.defaults?.mcp }, config: { ...config, mcp: given.config?.mcp } };
+  return { ...grant, options: { ...grant.options, ...layers } };
 }
 
 /** Resolves once the process is the host, or has found that another one is. */
@@ -63,6 +74,9 @@ export function residency(
       requireDurableWork(home, config);
       return grantOf(home, config, options, rootId);
     },
-    start: (grant, env) => start(assets, grant, env),
+    start(grant, env) {
+      const isOwn = grantOf(home, config, options, grant.rootId).key === grant.key;
+      return start(assets, isOwn ? withServers(grant, options) : grant, env);
+    },
   };
 }

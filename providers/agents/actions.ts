@@ -1,9 +1,12 @@
 // The definitions of the `agents.*` actions on children, some of which also take any other participant.
+import { setTimeout as sleep } from "node:timers/promises";
 import { Type } from "@sinclair/typebox";
 import type { Workspace } from "../../guest-types/action.js";
 import { type BuiltInContext, defineBuiltInAction } from "../../guest-types/built-in.js";
+import { errorCode } from "../../guest-types/errors.js";
 import { Fields } from "../../guest-types/fields.js";
-import type { Command, Directory } from "../../guest-types/mesh/directory.js";
+import type { Command, Delivery, Directory } from "../../guest-types/mesh/directory.js";
+import { POLL_MS } from "../../platform/async.js";
 import { readsTree } from "../../platform/fs/paths.js";
 import type { Persistent } from "./durable/persistent.js";
 import type { ChildActions } from "./lifecycle/child-actions.js";
@@ -11,6 +14,8 @@ import { Self, Sent, Status, Stopped } from "./model/addressed.js";
 import * as Inputs from "./model/inputs.js";
 import { AgentReport, CHILD_ID, failureOf, LogPage, ModelInfo } from "./model/report.js";
 import { AgentRequest, REQUEST_FIELDS } from "./model/request.js";
+
+const TRANSITION_MS = 10_000;
 
 export function defineChildActions(
   load: () => Promise<ChildActions>,
@@ -36,6 +41,21 @@ export function defineChildActions(
   async function ownChild(id: string, kind: "status" | Command["kind"], context: BuiltInContext) {
     const children = CHILD_ID.test(id) ? await load() : undefined;
     return (await children?.canServe(id, kind, context)) ? children : undefined;
+  }
+
+  /** A child in another process may be about to start, or have just ended. Its record soon tells which. */
+  async function message(command: Command & { kind: Delivery; message: string }, context: BuiltInContext) {
+    const { id, kind } = command;
+    for (const until = Date.now() + TRANSITION_MS; ; await sleep(POLL_MS, undefined, { signal: context.signal })) {
+      const children = await ownChild(id, kind, context);
+      try {
+        return await (children?.[kind](command, context) ?? send(command, context));
+      } catch (error) {
+        const codes = children ? ["agent_running"] : ["unknown_agent", "agent_ended"];
+        const mayPass = codes.includes(errorCode(error)) && (await ownChild(id, "status", context));
+        if (!mayPass || Date.now() > until) throw error;
+      }
+    }
   }
 
   /** For a call that may wait for long. The run's deadline pauses at once, so loading does not count either. */
@@ -118,15 +138,14 @@ export function defineChildActions(
       input: Inputs.ListInput,
       output: Type.Array(Status),
       run: async (args, context) =>
-        (await load()).list(args, context, (await persistentIfAny())?.outbox.awaitedChildren ?? []),
+        (await load()).list(args, context, (await persistentIfAny())?.outbox.children ?? []),
     }),
     steer: defineBuiltInAction({
       ...messaging,
       description:
         "Send a child, a peer or any other participant a message that it reads after its current tool calls.",
       input: Inputs.MessageInput,
-      run: async (args, context) =>
-        (await ownChild(args.id, "steer", context))?.steer(args, context) ?? send({ ...args, kind: "steer" }, context),
+      run: (args, context) => message({ ...args, kind: "steer" }, context),
     }),
     followUp: defineBuiltInAction({
       ...messaging,
@@ -135,8 +154,7 @@ export function defineChildActions(
       input: Inputs.MessageInput,
       async run(args, context) {
         context.extendDeadline({ pastMaximum: true });
-        const children = await ownChild(args.id, "followUp", context);
-        return children?.followUp(args, context) ?? send({ ...args, kind: "followUp" }, context);
+        return message({ ...args, kind: "followUp" }, context);
       },
     }),
     interrupt: defineBuiltInAction({

@@ -45,7 +45,7 @@ export interface MeshAccess {
   isPresent(rootId: string): boolean;
   /** Gives this Fabric's root a message, unless it has had one with this id. */
   deliver(id: string, mail: RootMail): Promise<void>;
-  mailbox: { withdraw(id: string): Promise<unknown> };
+  mailbox: { withdraw(id: string): Promise<unknown>; takeAll(): { id: string }[] };
   topics: {
     signalFile: string;
     latestSequence: number;
@@ -61,7 +61,7 @@ export interface MeshAccess {
   };
 }
 
-/** What a resident host is opened with. It is stored with each durable actor, so it holds no environment. */
+/** What a resident host is opened with. It is stored with each durable actor, so it holds no secrets. */
 export interface ResidentGrant {
   /** Equal grants have one key, and share a host. */
   key: string;
@@ -90,7 +90,7 @@ export interface AgentDependencies extends HostServices, AgentOptions {
   /** The folder of the bundle. */
   assets: string;
   directory: Directory & {
-    root: { id: string; takeMail(): LateResult[] };
+    root: { id: string };
     isJoined: boolean;
     folder: DatabaseFolder;
     connect(): Promise<MeshAccess>;

@@ -15,6 +15,8 @@ import type { AgentSupervisor } from "./lifecycle/supervisor.js";
 export interface Children {
   /** The number of children that are queued or running in this process, and of actors that are answering in it. */
   readonly active: number;
+  /** The ids of the durable children whose results this root has not had. */
+  readonly durable: string[];
   /** Resolves when `active` is 0. */
   settled(): Promise<void>;
   /** Stops the children that a run has left running, in any process, or without `runId` all of this Fabric's. Gives how many. */
@@ -82,6 +84,9 @@ export function createAgentProviders(services: AgentDependencies, directoryActio
   const children: Children = {
     get active() {
       return (supervisor?.active.length ?? 0) + (persistent?.active ?? 0);
+    },
+    get durable() {
+      return persistent?.outbox.awaitedChildren ?? [];
     },
     async settled() {
       do await Promise.all([(await loading)?.supervisor.settled(), persistent?.settled()]);

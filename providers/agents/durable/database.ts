@@ -38,6 +38,13 @@ export class ActorDatabase extends SharedDatabase {
     return this.exists ? this.all(sql, ...values) : [];
   }
 
+  /** Removes the hosts that have died, and the launches whose senders have. Call it inside a transaction. */
+  removeDead(owners: { isAlive(owner: string): boolean }): void {
+    for (const [table, column] of Object.entries({ hosts: "owner", launches: "sender" }))
+      for (const { owner } of this.all<{ owner: string }>(`SELECT DISTINCT ${column} AS owner FROM ${table}`))
+        if (!owners.isAlive(owner)) this.run(`DELETE FROM ${table} WHERE ${column} = ?`, owner);
+  }
+
   /** Wakes every process once the current transaction is committed. */
   notify(): void {
     this.signalAfterCommit(this.signalFile);

@@ -4,7 +4,7 @@
 import { randomUUID } from "node:crypto";
 import pLimit from "p-limit";
 import { DAY_MS } from "../../../guest-types/limits.js";
-import { subtractUsage, type Usage } from "../../../guest-types/usage.js";
+import { addUsage, subtractUsage, type Usage } from "../../../guest-types/usage.js";
 import type { MeshAccess, RootMail } from "../dependencies.js";
 import type { ChildRecord } from "../lifecycle/store.js";
 import { type AgentSupervisor, lateResultOf } from "../lifecycle/supervisor.js";
@@ -14,7 +14,7 @@ import type { ActorDatabase } from "./database.js";
 interface Entry {
   mail?: RootMail;
   charge?: { name: string; model: string; usage: Usage };
-  /** A durable child whose end is awaited, with what it had spent before this launch. */
+  /** A durable child, with what it had spent before this launch. Without `mail`, its record has the result. */
   child?: { id: string; usage: Usage };
 }
 
@@ -28,6 +28,8 @@ export function resultId({ report, durable }: ChildRecord): string {
 export class Outbox {
   /** A result must not be delivered while it is being acknowledged. */
   readonly #inTurn = pLimit(1);
+  /** By durable child whose result has come in this Fabric, the cost that no run has been charged yet. */
+  readonly #uncharged = new Map<string, Usage | undefined>();
 
   constructor(
     private readonly database: ActorDatabase,
@@ -41,34 +43,57 @@ export class Outbox {
     return this.#entries().flatMap(([, { child }]) => child?.id ?? []);
   }
 
+  /** Those, after the ones whose results have come in this Fabric. */
+  get children(): string[] {
+    return [...this.#uncharged.keys(), ...this.awaitedChildren];
+  }
+
   /** Call it inside a transaction. */
   add(rootId: string, entry: Entry, id: string = randomUUID()): void {
     this.database.run("REPLACE INTO outbox VALUES (?, ?, ?, ?)", id, rootId, Date.now(), JSON.stringify(entry));
     this.database.notify();
   }
 
+  get(id: string): Entry | undefined {
+    const [row] = this.database.select<Row>("SELECT body FROM outbox WHERE id = ?", id);
+    return row && JSON.parse(row.body);
+  }
+
   drain(): Promise<void> {
-    return this.#inTurn(() => this.#drain());
+    return this.#inTurn(async () => {
+      const { services, store } = this.supervisor;
+      for (const [id, stored] of this.#entries()) {
+        const { child } = stored;
+        const record = child && !stored.mail ? await store.read(child.id) : undefined;
+        const isOver = record && hasEnded(record.report) && resultId(record) === id;
+        const entry = isOver ? this.#withResult(stored, record) : stored;
+        if (child && (!entry.mail || services.inbox.isAwaited(child.id))) continue;
+        if (entry.mail) await this.mesh.deliver(id, entry.mail);
+        await this.#take(id, entry);
+      }
+    });
   }
 
-  async #drain(): Promise<void> {
-    const { services, store } = this.supervisor;
-    for (const [id, { mail, charge, child }] of this.#entries()) {
-      const record = child && (await store.read(child.id));
-      if (record && (!hasEnded(record.report) || services.inbox.isAwaited(child.id))) continue;
-      // A later launch has a result of its own.
-      const content = record && resultId(record) === id ? this.#resultOf(record) : mail;
-      if (content) await this.mesh.deliver(id, content);
-      if ((await this.#take(id, record)) && charge) services.session?.addUsage(charge.usage, charge);
-    }
+  /** Copies an ended child's result into its entry, so that a follow-up or a cleanup cannot lose it. */
+  async keepResult(record: ChildRecord): Promise<void> {
+    const id = resultId(record);
+    await this.database.change(() => {
+      const entry = this.get(id);
+      if (entry && record.durable) this.add(record.durable.rootId, this.#withResult(entry, record), id);
+    });
   }
 
-  /** The root has read a durable child's result, so it is not sent that again. Gives what the launch has cost, once. */
+  /** A result that its own root has read is not sent to it again. Gives the cost that the reading run is to bear. */
   acknowledge(record: ChildRecord): Promise<Usage | undefined> {
     return this.#inTurn(async () => {
-      const taken = await this.#take(resultId(record), record);
-      await this.mesh.mailbox.withdraw(resultId(record));
-      return taken?.spent;
+      if (record.durable?.rootId !== this.rootId) return void (await this.keepResult(record));
+      const id = resultId(record);
+      await this.mesh.mailbox.withdraw(id);
+      const entry = this.get(id);
+      if (entry) await this.#take(id, this.#withResult(entry, record));
+      const usage = this.#uncharged.get(record.report.id);
+      this.#uncharged.set(record.report.id, undefined);
+      return usage;
     });
   }
 
@@ -86,23 +111,19 @@ export class Outbox {
     return rows.map(({ id, body }) => [id, JSON.parse(body)]);
   }
 
-  /** Removes an entry, and counts a child's cost. Gives undefined if the entry was gone. */
-  async #take(id: string, record: ChildRecord | undefined): Promise<{ spent?: Usage } | undefined> {
+  /** Whoever removes an entry counts its cost. */
+  async #take(id: string, { charge, child }: Entry): Promise<void> {
     const { database, supervisor } = this;
-    const sql = "DELETE FROM outbox WHERE id = ? AND root = ? RETURNING body";
-    const [row] = await database.change(() => database.all<Row>(sql, id, this.rootId));
-    const { child }: Entry = JSON.parse(row?.body ?? "{}");
-    if (!child || !record) return row && {};
-    const { name, runner, model = runner, usage } = record.report;
-    const spent = subtractUsage(usage, child.usage);
-    supervisor.services.session?.addUsage(spent, { name, model });
-    return { spent };
+    if (!(await database.change(() => database.run("DELETE FROM outbox WHERE id = ?", id))) || !charge) return;
+    supervisor.services.session?.addUsage(charge.usage, charge);
+    if (child) this.#uncharged.set(child.id, addUsage(this.#uncharged.get(child.id), charge.usage));
   }
 
-  #resultOf(record: ChildRecord): RootMail {
-    const { id, name, runner } = record.report;
+  #withResult({ child }: Entry, record: ChildRecord): Entry {
+    const { id, name, runner, model = runner, usage } = record.report;
     const { text } = lateResultOf(record, this.supervisor.services.config.executor.maxOutputChars);
-    const from = { id, name, runner, kind: "agent", rootId: this.rootId } as const;
-    return { kind: "steer", from, text, triggerTurn: true, hops: 0 };
+    const from = { id, name, runner, kind: "agent", rootId: record.durable?.rootId ?? this.rootId } as const;
+    const charge = { name, model, usage: subtractUsage(usage, child?.usage ?? addUsage()) };
+    return { child, charge, mail: { kind: "steer", from, text, triggerTurn: true, hops: 0 } };
   }
 }

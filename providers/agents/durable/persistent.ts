@@ -15,6 +15,7 @@ import type { AgentDependencies, MeshAccess, Residence, ResidentGrant } from "..
 import type { DurableChildren } from "../lifecycle/interfaces.js";
 import type { ChildRecord } from "../lifecycle/store.js";
 import type { AgentSupervisor } from "../lifecycle/supervisor.js";
+import { hasEnded } from "../model/report.js";
 import { withCeiling } from "../policy/ceiling.js";
 import { ActorDatabase } from "./database.js";
 import { Outbox } from "./outbox.js";
@@ -85,6 +86,8 @@ export class Persistent implements ActorContext, DurableChildren {
   async launch(record: ChildRecord, run: RunHandle, signal: AbortSignal): Promise<Receipt> {
     // The program may yet wait for the result, so that is held back until the program has ended.
     void this.services.inbox.whileAwaited(record.report.id, () => run.ended).then(() => this.check());
+    const ended = record.durable && (await this.supervisor.store.read(record.report.id));
+    if (ended && hasEnded(ended.report)) await this.outbox.keepResult(ended);
     record.runId = run.principal?.runId ?? run.id;
     return this.residents.launch(await withCeiling(record, this.services), signal);
   }
@@ -99,7 +102,9 @@ export class Persistent implements ActorContext, DurableChildren {
     const host = new ResidentHost(this, grant);
     if (!(await host.claim())) return undefined;
     this.#host = host;
+    this.residents.own = grant;
     this.#owner.hostKey = grant.key;
+    void host.finished.then(() => (this.#owner.hostKey = undefined));
     await this.check();
     return { finished: host.finished, onMail: () => void this.check() };
   }
@@ -116,6 +121,7 @@ export class Persistent implements ActorContext, DurableChildren {
     for (const listener of this.#listeners) listener.close();
     await Promise.all([this.events.close(), this.#lastCheck, this.#pruned]);
     await Promise.all([this.#owner.close(), this.residents.close()]);
+    await this.#host?.close();
   }
 
   #obstacleTo(record: ActorRecord): string | undefined {

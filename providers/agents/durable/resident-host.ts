@@ -4,13 +4,13 @@ import type { Listing } from "../../../guest-types/mesh/directory.js";
 import type { ActorRecord } from "../actors/actor-table.js";
 import { markStopped } from "../actors/conclude.js";
 import type { ActorContext } from "../actors/interfaces.js";
-import type { ResidentGrant } from "../dependencies.js";
+import type { ResidentGrant, RootMail } from "../dependencies.js";
 import type { ChildRecord } from "../lifecycle/store.js";
 import { endedRun } from "../lifecycle/usage-account.js";
 import { resultId } from "./outbox.js";
 import type { LaunchAnswer } from "./residents.js";
 
-type Launch = { child: string; sender: string; record: string };
+type Launch = { child: string; record: string };
 
 export class ResidentHost {
   /** Resolves when the host has no more work, or has been stopped. */
@@ -32,8 +32,7 @@ export class ResidentHost {
     const { key, rootId } = this.grant;
     const { owners, workspace } = services.home;
     const isClaimed = await database.change(() => {
-      for (const row of database.all<{ key: string; owner: string }>("SELECT * FROM hosts"))
-        if (!owners.isAlive(row.owner)) database.run("DELETE FROM hosts WHERE key = ?", row.key);
+      database.removeDead(owners);
       return database.run("INSERT OR IGNORE INTO hosts VALUES (?, ?)", key, owners.self()) > 0;
     });
     if (!isClaimed) return false;
@@ -54,21 +53,23 @@ export class ResidentHost {
   }
 
   async check(): Promise<void> {
-    const { database, supervisor, services, outbox } = this.context;
+    const { database, supervisor, services, outbox, mesh } = this.context;
     if (!this.#listing) return;
     // Without its tables nobody could reach or stop this host.
     if (!database.exists) return this.#finish();
-    if (this.#offered().length > 0) await database.change(() => this.#takeLaunches());
+    if (this.#offered().length > 0) await database.change(() => this.#listing && this.#takeLaunches());
     // A child that writes to "main" means the root that it works for.
-    for (const { id, message } of services.directory.root.takeMail()) {
-      const { from, delivery: kind, text, data, triggerTurn } = message as NonNullable<typeof message>;
-      const mail = { kind, from: { ...from, rootId: this.grant.rootId }, text, data, triggerTurn, hops: 0 };
-      await database.change(() => outbox.add(this.grant.rootId, { mail }, `forwarded:${id}`));
-    }
+    for (const { id, ...mail } of mesh.mailbox.takeAll())
+      await database.change(() => outbox.add(this.grant.rootId, { mail: mail as RootMail }, `forwarded:${id}`));
     const isBusy = (): boolean => supervisor.active.length + this.#actors().length + this.#offered().length > 0;
     if (isBusy()) this.#busyAt = Date.now();
     else if (Date.now() - this.#busyAt >= services.config.agents.idleMs)
       await database.change(() => isBusy() || this.#leave());
+  }
+
+  async close(): Promise<void> {
+    const { database } = this.context;
+    if (this.#listing && database.exists) await database.change(() => this.#leave());
   }
 
   #actors(): ActorRecord[] {
@@ -82,14 +83,10 @@ export class ResidentHost {
   /** A launch whose sender has died is dropped, since its program never learned of the child. */
   #takeLaunches(): void {
     const { database, services } = this.context;
-    for (const { child, sender, record } of this.#offered()) {
-      if (!services.home.owners.isAlive(sender)) database.run("DELETE FROM launches WHERE child = ?", child);
-      else
-        database.run(
-          "UPDATE launches SET answer = ? WHERE child = ?",
-          JSON.stringify(this.#start(JSON.parse(record))),
-          child,
-        );
+    database.removeDead(services.home.owners);
+    for (const { child, record } of this.#offered()) {
+      const answer = this.#start(JSON.parse(record));
+      database.run("UPDATE launches SET answer = ? WHERE child = ?", JSON.stringify(answer), child);
     }
     database.notify();
   }
@@ -103,6 +100,8 @@ export class ResidentHost {
       if (worktree) services.aliases.add(worktree.path, worktree.origin);
       const child = supervisor.start(record, { runs: [endedRun(record.runId)], child: undefined });
       outbox.add(this.grant.rootId, { child: { id: report.id, usage: report.usage } }, resultId(record));
+      // Its record is all that others see of its progress, and all that tells its cost if this process dies.
+      child.watchers.add(() => child.save());
       child.finished.then(() => database.change(() => database.notify())).catch(services.warn);
       const receipt = child.listing.track({ kind: "followUp", text }, (onRead) => child.messages.track(text, onRead));
       return { receipt: { ...receipt, routed: "mesh" } };
@@ -122,7 +121,9 @@ export class ResidentHost {
   }
 
   #leave(): void {
-    this.context.database.run("DELETE FROM hosts WHERE key = ?", this.grant.key);
+    const { database, services } = this.context;
+    database.run("DELETE FROM hosts WHERE owner = ?", services.home.owners.self());
+    database.removeDead(services.home.owners);
     this.#listing?.remove("run.completed");
     this.#listing = undefined;
     this.#finish();

@@ -5,6 +5,7 @@ import type { ActorRecord } from "../actors/actor-table.js";
 import type { ActorContext } from "../actors/interfaces.js";
 import type { ResidentGrant } from "../dependencies.js";
 import type { ChildRecord } from "../lifecycle/store.js";
+import { resultId } from "./outbox.js";
 
 const HANDOVER_TIMEOUT_MS = 30_000;
 /** A host that has failed to start is not tried again unasked for this long. */
@@ -13,6 +14,8 @@ const RETRY_MS = 30_000;
 export type LaunchAnswer = { receipt: Receipt } | { error: ErrorData };
 
 export class Residents {
+  /** The grant of the resident host that this Fabric is. Durable work that starts in a host stays there. */
+  own: ResidentGrant | undefined;
   readonly #starting = new Map<string, Promise<void>>();
   readonly #failures = new Map<string, { message: string; at: number }>();
 
@@ -25,7 +28,8 @@ export class Residents {
     if (terms.writePolicy) throw refuse("cannot be used under a write policy");
     if (runners?.some(({ name }) => name === report.runner))
       throw refuse(`runs in another process, which lacks this host's own runner "${report.runner}"`);
-    return residency.grant(this.context.rootId);
+    const grant = residency.grant(this.context.rootId);
+    return this.own ?? grant;
   }
 
   isRunning(key: string): boolean {
@@ -67,14 +71,16 @@ export class Residents {
 
   /** Resolves once the host has the child. If this rejects, the child has not started, and never will. */
   async launch(record: ChildRecord, signal: AbortSignal): Promise<Receipt> {
-    const { database, services, rootId } = this.context;
+    const { database, services, outbox } = this.context;
     const grant = this.grantFor(record);
     const { id } = record.report;
-    record.durable = { rootId, launches: (record.durable?.launches ?? 0) + 1 };
+    record.durable = { rootId: grant.rootId, launches: (record.durable?.launches ?? 0) + 1 };
     record.report.residency = "durable";
     await database.change(() => {
       const values = [id, grant.key, services.home.owners.self(), JSON.stringify(record)];
-      if (database.run("INSERT OR IGNORE INTO launches VALUES (?, ?, ?, ?, NULL)", ...values) === 0)
+      database.removeDead(services.home.owners);
+      const sql = "INSERT OR IGNORE INTO launches VALUES (?, ?, ?, ?, NULL)";
+      if (outbox.get(resultId(record)) || database.run(sql, ...values) === 0)
         throw new FabricError("agent_running", `Agent ${id} is being started already.`, { hint: "Send it again." });
       database.notify();
     }, signal);

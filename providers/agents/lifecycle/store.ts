@@ -83,7 +83,7 @@ export class Store {
     renameSync(`${file}.draft`, file);
   }
 
-  async read(id: string): Promise<ChildRecord | undefined> {
+  async read(id: string, deadOwner?: string): Promise<ChildRecord | undefined> {
     if (!CHILD_ID.test(id)) return undefined;
     const text = await readFile(join(this.pathOf(id), RECORD_FILE), "utf8").catch((error) => {
       if (errorCode(error) !== "ENOENT") throw error;
@@ -93,6 +93,8 @@ export class Store {
     if (record.version > RECORD_VERSION)
       throw new FabricError("unknown_agent", `A newer fabric-exec recorded agent ${id}.`);
     if (hasEnded(record.report) || this.home.owners.isAlive(record.owner)) return record;
+    // Its owner may have recorded its end, and left, since the file was read.
+    if (record.owner !== deadOwner) return this.read(id, record.owner);
     const error =
       record.locator === undefined
         ? "The process that ran it died before it had finished. agents.followUp lets it go on."

@@ -154,6 +154,13 @@ export class Mailbox {
     return results;
   }
 
+  /** Hands over the root's mail as it was sent, for a root that only passes it on. */
+  takeAll(): Mail[] {
+    const mail = this.#unread.splice(0);
+    if (mail.length > 0) this.#markDelivered(mail.map(({ id }) => id));
+    return mail;
+  }
+
   async close(): Promise<void> {
     await within(Promise.all(this.#handling), CLOSE_TIMEOUT_MS);
     this.#isClosed = true;
