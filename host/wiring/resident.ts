@@ -72,6 +72,9 @@ export function residency(
   return {
     grant(rootId) {
       requireDurableWork(home, config);
+      // What Pi's `adapt` enforces, the ceiling does.
+      if (options.adapt && !options.agents?.session)
+        throw new FabricError("unsupported", "Durable work runs in another process, where `adapt` would not apply.");
       return grantOf(home, config, options, rootId);
     },
     start(grant, env) {

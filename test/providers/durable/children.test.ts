@@ -156,7 +156,10 @@ describeWithPi("the resident host", () => {
     const [slow] = await project.agents.list({ scope: "workspace" });
     expect(await project.cli(["peers", "stop", host.id])).toEqual({ code: 0, stdout: "It has ended.\n", stderr: "" });
     await gone(host.pid);
-    expect(await project.cli(["peers", "wait", slow.id])).toMatchObject({ code: 1, stderr: expect.stringContaining("stopped") });
+    expect(await project.cli(["peers", "wait", slow.id])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("stopped"),
+    });
     expect(await project.agents.actors()).toMatchObject([{ status: "stopped" }]);
     await (await project.join("next")).fabric.close();
     expect((await project.cli(["peers", "--json"])).stdout.trim()).toBe("[]");

@@ -46,12 +46,14 @@ describeWithPi("durable work is refused", () => {
     expect(project.rows("hosts")).toEqual([]);
   });
 
-  it("for a runner that only this process has", async () => {
+  it("with a runner or an `adapt` that only this process has", async () => {
     const runners = [{ name: "own", capabilities: ["approvals"], start: async () => ({ ask: async () => "" }) }];
     const project = await durableProject({}, { agents: { runners } });
     await expect(project.agents.spawn(durable("work", { runner: "own" }))).rejects.toMatchObject(
       rejection("unsupported", '"own"'),
     );
+    const { agents } = await project.join("adapted", { adapt: (provider) => provider });
+    await expect(agents.spawn(durable("work"))).rejects.toMatchObject(rejection("unsupported", "`adapt`"));
   });
 });
 
@@ -79,10 +81,24 @@ describeWithPi("the resident host", () => {
     expect(await project.hosts()).toHaveLength(1);
     widened.open();
     const results = JSON.parse((await root.agents.wait({ id })).text);
-    console.log(results);
     expect(results).toEqual(Array(3).fill(expect.stringContaining("approval")));
     expect(Object.keys(project.files()).sort()).toEqual(["b.txt", "own"]);
     expect(questions).toEqual(["pi.bash"]);
+  }, 60_000);
+
+  it("keeps its root's scope, and serves no root with another", async () => {
+    const work = [call("read", { path: "in/a.txt" }), call("read", { path: "out.txt" }), reportResults];
+    const project = await durableProject({ work }, { files: { "in/a.txt": "alpha", "out.txt": "beta" } });
+    const grants = [
+      { resource: `fs:${project.cwd}/in/**`, actions: ["read"] },
+      { resource: "agents:*", actions: ["agent", "read"] },
+    ];
+    const read = async ({ agents }) => (await agents.wait({ id: (await agents.spawn(durable("work"))).id })).text;
+    const root = await project.join("one");
+    expect(JSON.parse(await read(root))).toEqual(["alpha", "beta"]);
+    const scoped = await reconnect(project, root, { scope: { grants } });
+    expect(JSON.parse(await read(scoped))).toEqual(["alpha", expect.stringContaining("scope")]);
+    expect(await project.hosts()).toHaveLength(2);
   }, 60_000);
 
   it("is given the environment and the options' servers, and stores and shows neither", async () => {

@@ -30,7 +30,7 @@ export async function withHosts(project) {
     await Promise.allSettled(roots.map(async (root) => (await root).close()));
     await killHosts();
   });
-  expect(await project.cli(["trust"])).toMatchObject({ code: 0 });
+  expect(await project.startCli(["trust"]).done).toMatchObject({ code: 0 });
   return Object.assign(project, {
     hosts,
     killHosts,
@@ -72,4 +72,12 @@ export async function charged({ fabric }, call) {
   const { value, usage, text, status } = await fabric.exec({ code: `return ${call}` });
   expect(status, text).toBe("completed");
   return { ...value, charged: usage?.cost ?? 0 };
+}
+
+export const actor = (name, more = {}) => ({ name, instructions: "Help.", residency: "durable", ...more });
+
+/** What an actor was told, in short. */
+export function wordsOf(prompt) {
+  const { source, payload } = JSON.parse(prompt);
+  return payload.message ?? payload.text ?? source;
 }
