@@ -31,7 +31,7 @@ export function inForeground<Result>(
 export async function waitForChildren(fabric: Fabric, signal: AbortSignal): Promise<void> {
   const { active } = fabric.children;
   if (active > 0 && !signal.aborted) {
-    printErr(`Waiting for ${counted(active, "child agent")}. Ctrl-C stops them.`);
+    printErr(`Waiting for ${counted(active, "agent")}. Ctrl-C stops them.`);
     await Promise.race([fabric.children.settled(), once(signal, "abort")]);
   }
   for (const { text } of fabric.takeResults()) printErr(escapeControls(text));

@@ -189,6 +189,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   }
 
   async function close(): Promise<void> {
+    agents.stopTakingWork();
     await Promise.all([executor.close(), tasks.close()]);
     await mesh.stopWork();
     const providers = registry.entries.map(async ({ provider }) => provider.close?.());

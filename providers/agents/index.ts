@@ -32,6 +32,8 @@ export interface Agents {
   children: Children;
   /** Takes up the project's actors and durable results, if it has any. It never rejects. */
   lookForWork(): Promise<void>;
+  /** Starts no further message of an actor's, which the Fabric's end would cut off. Another process can take it. */
+  stopTakingWork(): void;
   /** Passes on an event that a host other than Pi has reported. */
   onRootEvent(event: string, data: EventData | undefined): void;
 }
@@ -106,6 +108,9 @@ export function createAgentProviders(services: AgentDependencies, directoryActio
     async lookForWork() {
       if (isClosed || persistent || !services.directory.isJoined) return;
       await persistentIfAny().then((loaded) => loaded?.check(), services.warn);
+    },
+    stopTakingWork() {
+      if (persistent) persistent.isClosing = true;
     },
     onRootEvent(event, data = {}) {
       if (!services.session) persistent?.events.observe(event.replace(/^pi\./, ""), data);

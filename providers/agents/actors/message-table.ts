@@ -2,6 +2,7 @@
 // answered, and then `done`. Each has exactly one reply, which is written in the transaction that makes it `done`.
 import { randomUUID } from "node:crypto";
 import type { ImagePart } from "../../../guest-types/action.js";
+import { DAY_MS } from "../../../guest-types/limits.js";
 import type { Origin } from "../../../guest-types/mesh/directory.js";
 import { clip } from "../../../platform/values/clip.js";
 import type { ActorDatabase } from "../durable/database.js";
@@ -152,7 +153,7 @@ export class MessageTable {
       action: "silent",
       ...reply,
     };
-    // An asker gets the whole text, so that reply is neither cut nor pruned until it has been taken.
+    // An asker gets the whole text, so that reply is neither cut nor pruned until it has been taken, or its asker must have died.
     const stored = JSON.stringify(asker ? out : shortened(out));
     database.run(
       "INSERT INTO messages VALUES (NULL, ?, ?, 'done', ?, ?, NULL, ?, NULL)",
@@ -164,7 +165,9 @@ export class MessageTable {
     );
     const surplus =
       "SELECT sequence FROM messages WHERE actor = ? AND state = 'done' ORDER BY sequence DESC LIMIT -1 OFFSET ?";
-    database.run(`DELETE FROM messages WHERE sequence IN (${surplus}) AND asker IS NULL`, actorId, KEPT_MESSAGES);
+    const isUnclaimed = "(asker IS NULL OR record ->> '$.createdAt' < ?)";
+    const values = [actorId, KEPT_MESSAGES, Date.now() - DAY_MS];
+    database.run(`DELETE FROM messages WHERE sequence IN (${surplus}) AND ${isUnclaimed}`, ...values);
     database.notify();
     return out;
   }

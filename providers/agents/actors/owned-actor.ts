@@ -62,7 +62,7 @@ export class OwnedActor {
   #next(): Pending | undefined {
     const { actors, messages } = this.context;
     const record = actors.get(this.record.info.id);
-    if (!record || record.isStopped || this.#isReleased) return undefined;
+    if (!record || record.isStopped || this.#isReleased || this.context.isClosing) return undefined;
     this.record = record;
     return messages.next(record.info.id, actors.isQuiet(record));
   }

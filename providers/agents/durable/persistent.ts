@@ -45,6 +45,7 @@ export class Persistent implements ActorContext, DurableChildren {
   /** The check that is waiting for the one before it. Callers share it. */
   #nextCheck: Promise<void> | undefined;
   #isClosed = false;
+  isClosing = false;
 
   constructor(
     readonly supervisor: AgentSupervisor,

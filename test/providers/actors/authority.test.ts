@@ -162,6 +162,25 @@ describe("an actor whose session ends", () => {
     await expect.poll(() => others[0].agents.members({ kinds: ["actor"] }), PATIENT).toHaveLength(1);
   });
 
+  it("leaves a message that comes during that end to its next owner", async () => {
+    const { project, root } = await withActor();
+    const other = await project.join("two");
+    let heardWhileClosing: number | undefined;
+    async function stop() {
+      await other.agents.tell({ id: "a", message: "late" });
+      await root.fabric.children.settled();
+      heardWhileClosing = project.heard.length;
+      return { confirmed: true };
+    }
+    const run = (_, { participants }) => participants.register({ id: "1", label: "Job", stop }).ref;
+    const start = { description: "", risk: "read", input: { type: "object" }, run };
+    root.fabric.register({ name: "jobs", description: "", actions: { start } });
+    await root.fabric.call("jobs.start", {});
+    await root.fabric.close();
+    await expect.poll(() => repliesOf(other.agents), PATIENT).toMatchObject([{ text: "<late>" }]);
+    expect(heardWhileClosing).toBe(0);
+  });
+
   it("goes back to that session when it is resumed", async () => {
     const { project, root } = await withActor();
     await root.fabric.close();
