@@ -97,7 +97,7 @@ describeWithPi("a durable child", () => {
     await root.fabric.close();
     expect(await project.killHosts()).toBe(1);
     root = await project.join("one");
-    expect(root.texts()).toEqual([expect.stringContaining("heard: quick"), expect.stringContaining("died")]);
+    expect(await mailOf(root, 2)).toEqual([expect.stringContaining("heard: quick"), expect.stringContaining("died")]);
     expect(await waitFor(root, id)).toMatchObject({ status: "failed", outcome: "indeterminate", charged: 0.002 });
     expect(await root.agents.status({ id: done.id })).toMatchObject({ status: "completed" });
     expect(await project.hosts()).toEqual([]);

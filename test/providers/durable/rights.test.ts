@@ -4,7 +4,7 @@ import { call, gated, program, reportResults } from "../../support/agents.js";
 import { publishedServer } from "../../support/mcp.js";
 import { PATIENT, rejection } from "../../support/peers.js";
 import { describeWithPi } from "../../support/pi.js";
-import { readFiles } from "../../support/project.js";
+import { start } from "../../support/project.js";
 import { durable, durableProject, reconnect } from "./support.js";
 
 const ACTOR = { name: "a", instructions: "Help.", residency: "durable" };
@@ -112,8 +112,8 @@ describeWithPi("the resident host", () => {
     const { pid } = await project.host();
     if (existsSync("/proc/self"))
       expect(readFileSync(`/proc/${pid}/cmdline`, "utf8").split("\0").slice(2)).toEqual(["resident", ""]);
-    const stored = () => Object.entries(readFiles(project.home)).filter(([, text]) => /token-(of|in)-/.test(text));
-    expect(stored().map(([name]) => name)).toEqual([]);
+    // Reading a database's files in this process would release its locks on them.
+    expect(await start("grep", ["-rlsE", "token-(of|in)-", project.home]).done).toMatchObject({ code: 1, stdout: "" });
     await project.killHosts();
     const { agents } = await reconnect(project, root);
     const { id } = await agents.spawn(durable("work", { recursive: true }));

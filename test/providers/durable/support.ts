@@ -20,7 +20,8 @@ export async function withHosts(project) {
   async function killHosts() {
     const pids = (await hosts()).map(({ pid }) => pid).filter(isAlive);
     for (const pid of pids) process.kill(pid, "SIGKILL");
-    await Promise.all(pids.map(gone));
+    // A killed process may hold its lock for a moment after it has become a zombie.
+    await expect.poll(async () => (await hosts()).filter(({ pid }) => pids.includes(pid)), PATIENT).toEqual([]);
     return pids.length;
   }
   // A root that is still open would start the host of a durable actor again.
@@ -35,8 +36,9 @@ export async function withHosts(project) {
     hosts,
     killHosts,
     async host() {
-      await expect.poll(hosts, PATIENT).toHaveLength(1);
-      return (await hosts())[0];
+      let found = [];
+      await expect.poll(async () => (found = await hosts()), PATIENT).toHaveLength(1);
+      return found[0];
     },
     configure: (config) => writeFiles(project.home, { "config.json": JSON.stringify(config) }),
     rows(table) {
