@@ -92,6 +92,8 @@ export interface BuiltInAction<Args = never> extends Action<Args> {
    * A resumed run makes it anew, and replays them as if the program had made them.
    */
   transient?(args: Args): boolean;
+  /** Its risk lies in the calls that it makes, which are asked about in its place. Unlike a transient call, it is replayed. */
+  isApprovedByNestedCalls?: boolean;
   /** Forwards the call to another action: the gate authorizes and records that call in its place. */
   forward?(args: Args): { ref: string; args: unknown };
   /**

@@ -15,6 +15,7 @@ import { createHttpProvider } from "../../providers/http/index.js";
 import { Mesh } from "../../providers/mesh/index.js";
 import { createPiProvider } from "../../providers/pi/index.js";
 import { createRunsProvider } from "../../providers/runs/index.js";
+import { createStateProvider } from "../../providers/state/index.js";
 import { createStore } from "../../providers/store/index.js";
 import { createTasksProvider } from "../../providers/tasks/index.js";
 import { createToolsProvider } from "../../providers/tools/index.js";
@@ -152,6 +153,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     mesh.provider,
     createHttpProvider(sandbox.connect),
     createTasksProvider(tasks),
+    createStateProvider(home, journal.onTrouble),
   ];
   const unadapted: Provider[] = [
     createPiProvider(shell, tasks),

@@ -9,7 +9,7 @@ import type { RegisteredAction } from "../registry/registered-action.js";
 import type { Registry } from "../registry/registry.js";
 
 /** The space for the line on the sandbox, and for naming the providers that `USAGE` does not cover. */
-const PROVIDER_BUDGET_CHARS = 275;
+const PROVIDER_BUDGET_CHARS = 330;
 /** The limit on a cut list of action names, which only has to show what kind of actions there are. */
 const MAX_PART_LIST_CHARS = 200;
 
@@ -122,6 +122,15 @@ function providerLine(entries: ProviderEntry[], budgetChars: number): string[] {
   return entries.length > 0 ? [`Also: ${labels.join(", ")}${named.length < entries.length ? " and more" : ""}.`] : [];
 }
 
+/** Bounds on numbers are left out, since a model rarely passes one, and is told then. */
+function inputSchema(): SchemaObject {
+  const fields = propertiesOf(ExecInputSchema).map(([name, field]) => {
+    const { minimum: _, maximum: __, ...shown } = withoutAnnotations(field) as SchemaObject;
+    return [name, shown];
+  });
+  return { type: "object", properties: Object.fromEntries(fields), additionalProperties: false };
+}
+
 export function toolDefinition(registry: Registry, isConfined: (action: RegisteredAction) => boolean): ToolDefinition {
   const isCovered = ({ path, isBuiltIn }: ProviderEntry): boolean =>
     ["pi", "tools"].includes(path) || (isBuiltIn && ["store", "http", "tasks"].includes(path));
@@ -139,7 +148,7 @@ export function toolDefinition(registry: Registry, isConfined: (action: Register
     ...providerLine(others, PROVIDER_BUDGET_CHARS - sandboxLines.join().length),
     "tools.search(query) and tools.describe(ref) give signatures; tools.call({ref, args}) calls by ref.",
   ].join("\n");
-  return { name: TOOL_NAME, description, inputSchema: withoutAnnotations(ExecInputSchema) as SchemaObject };
+  return { name: TOOL_NAME, description, inputSchema: inputSchema() };
 }
 
 /** An outcome or a late result, as the parts of a tool's answer. */

@@ -110,8 +110,8 @@ export class Authorizer {
 
     // The action itself is asked about unless a session grant covers it, or its nested calls are asked about instead.
     const isGrantedInArea = accesses.length > 0 && accesses.every((one) => this.#grants.coversArea(one, risk, ref));
-    // A transient call has no effect but through the calls that it makes.
-    const isLeftToNestedCalls = call.transient && key === `approvals.${risk}`;
+    const isLeftToNestedCalls =
+      (call.transient || call.action?.definition.isApprovedByNestedCalls) && key === `approvals.${risk}`;
     const hasSessionGrant = !mayBeDenied && (isGrantedInArea || this.#grants.refs.has(ref));
     const isGranted = isCallApproved || isPreapproved || hasSessionGrant;
     const isAllowed = mode === "allow" || (mode === "sandbox" && call.confinement !== undefined);
