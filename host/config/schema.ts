@@ -5,6 +5,7 @@ import { MAX_TIMER_MS, MiB } from "../../guest-types/limits.js";
 import { AGENT_SETTINGS, ThinkingSection } from "../../providers/agents/settings.js";
 import { ServerSettings } from "../../providers/mcp/settings.js";
 import { MeshSection } from "../../providers/mesh/settings.js";
+import { SchemaSection } from "../../providers/schema/settings.js";
 
 /** The approval modes, from the loosest to the strictest. */
 export const MODES = ["allow", "sandbox", "ask", "deny"] as const;
@@ -88,6 +89,7 @@ export const ConfigSchema = Fields({
   }),
   thinking: ThinkingSection,
   mesh: MeshSection,
+  schema: SchemaSection,
   mcp: Fields({
     servers: Type.Record(Type.String(), ServerSettings, {
       default: {},
