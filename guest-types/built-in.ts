@@ -103,6 +103,13 @@ export interface BuiltInAction<Args = never> extends Action<Args> {
   visitor?: { loop: "pages"; item: JsonSchema; output: JsonSchema };
   /** Programs also reach the action through this web global, which adapts its arguments and result. */
   guestGlobal?: "fetch";
+  /** Marks a workflow helper. `declare` gets the types of its input and output, and gives its members' declarations. */
+  helper?: {
+    adapter?: "parallel" | "pipeline" | "log" | "budget" | "display";
+    /** Programs may also use it by its name alone. */
+    isGlobal?: boolean;
+    declare?(input: string, output: string): string[];
+  };
   /** The arguments with their credentials masked. Only the handler gets the real ones. */
   redact?(args: Args): unknown;
   /** Whether the call can run in the sandbox. Its handler must then honour `context.confine`. */

@@ -28,6 +28,7 @@ export const ERROR_CODES = [
   [["unknown_agent", "unknown_model", "unknown_skill"], "Nothing has that name or id"],
   [["invalid_definition", "untrusted_definition"], "A [named agent](named-agents.md) is broken, or needs trust"],
   [["agent_ended", "agent_running"], "The action does not fit the child's state, as `steer` after its end"],
+  [["agent_failed"], "The child of [`workflow.agent`](workflows.md) did not complete"],
   [["actor_failed", "stale_message"], "An [actor](actors.md) failed to answer, or the message to it was dropped"],
   [["untrusted_project"], "[Durable work](durable.md) needs a project that the user has trusted"],
   [["not_delivered"], "A [message](peers.md#messages) or stop was withdrawn or refused, and will not be carried out"],

@@ -4,7 +4,7 @@ import type { CommandSandbox } from "./commands.js";
 import type { SchemaObject } from "./json-schema.js";
 import type { Principal } from "./principal.js";
 import type { Scope } from "./scope.js";
-import type { Usage } from "./usage.js";
+import type { TokenCount, Usage } from "./usage.js";
 
 export interface HomePaths extends Readonly<Record<"path" | "workspace" | "workspaceKey", string>> {
   readonly owners: { self(): string; isAlive(owner: string): boolean };
@@ -17,6 +17,7 @@ export interface RunHandle {
   readonly id: string;
   readonly principal: Principal | undefined;
   readonly agentBudget: number | undefined;
+  readonly tokens: TokenCount;
   readonly hasEnded: boolean;
   readonly ended: Promise<{ status: string }>;
   /** Sends a child's late result to the run's listener. It is undefined if the run has no listener. */

@@ -14,6 +14,8 @@ export interface CallView {
   readonly footprint: Footprint;
   /** False for a child's own tool call, and for a direct call. */
   readonly inProgram: boolean;
+  /** A workflow helper acts only through the calls that it makes. */
+  readonly isHelper: boolean;
 }
 
 /** A caller other than the root, such as a child agent. The Fabric's own policy applies to it too. */

@@ -18,6 +18,7 @@ export type { RunReport, RunSummary, UndoReport } from "../guest-types/run-contr
 export type { Scope } from "../guest-types/scope.js";
 export type { Usage } from "../guest-types/usage.js";
 export type { LateResult } from "../platform/inbox.js";
+export type { WorkflowUpdate } from "../platform/workflow/updates.js";
 export type { HostedRun, HostedRunner, Liveness } from "../providers/agents/model/hosted-runner.js";
 export type { AgentReport } from "../providers/agents/model/report.js";
 export type { AgentRequest } from "../providers/agents/model/request.js";

@@ -40,9 +40,11 @@ export class Execution {
     });
   }
 
-  reply(id: number, { value, error }: { value?: unknown; error?: ErrorData }, bytes: number): void {
+  reply(id: number, { value, error }: { value?: unknown; error?: ErrorData }, bytes: number, spentTokens = 0): void {
     if (this.#stopped) return;
-    this.#replies.push(error ? { id, error } : { id, value });
+    const reply: Reply = error ? { id, error } : { id, value };
+    if (spentTokens > 0) reply.spentTokens = spentTokens;
+    this.#replies.push(reply);
     this.#replyBytes += bytes;
     // Replies that settle in one pass of the event loop share a message. The last pending reply is sent at once.
     if (--this.#unanswered === 0 || this.#replyBytes > LIMITS.valueBytes / 16) this.#flush();

@@ -8,8 +8,8 @@ export const PROGRAM_FILE = "program.js";
 
 export const NO_FETCH = "This host lacks the built-in http provider, which `fetch` needs. Use pi.bash with curl.";
 
-/** The guest code that stands between a program and an action that takes a function, which cannot leave the guest. */
-export type GuestAdapter = "pages" | "sources";
+/** The guest code that stands between a program and an action that is no plain call, such as one that takes a function. */
+export type GuestAdapter = "parallel" | "pipeline" | "log" | "budget" | "display" | "pages" | "sources";
 
 /** A global through which a program reaches actions. */
 export interface Namespace {
@@ -35,11 +35,13 @@ export interface ProgramStart extends ReplayInputs {
   js: string;
   namespaces: Namespace[];
   payloads: Record<string, string>;
+  tokenBudget?: number;
   /** Whether the source mentions `toJSON`, so objects that look plain to the engine may not be. */
   customJson: boolean;
 }
 
-export type Reply = { id: number; value?: unknown; error?: ErrorData };
+/** `spentTokens` is what the run's agents have spent so far. */
+export type Reply = { id: number; value?: unknown; error?: ErrorData; spentTokens?: number };
 
 /** Replies that settle together, or the id of a timer that is due. */
 export type GuestInput = Reply[] | number;

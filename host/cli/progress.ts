@@ -1,13 +1,16 @@
 import { escapeControls } from "../../platform/terminal.js";
 import { clip, oneLine } from "../../platform/values/clip.js";
+import type { WorkflowUpdate } from "../../platform/workflow/updates.js";
 import type { CallRecord, RunEvent } from "../model/outcome.js";
+import { updateLine } from "../render/workflow.js";
 import { paint, printErr } from "./terminal.js";
 
 const REDRAW_MS = 80;
 const MAX_LINES = 50;
-/** Where lines last, commands get `MAX_LINES` for their output, and then one in this time. */
+/** Where lines last, commands' output and a workflow's items get `MAX_LINES`, and then one in this time. */
 const OUTPUT_INTERVAL_MS = 10_000;
 const MAX_REPORTING = 8;
+const PHASE_CHARS = 30;
 
 function label({ ref, summary }: CallRecord): string {
   return escapeControls(`${ref} ${summary}`.trim());
@@ -21,6 +24,7 @@ export class Progress {
   readonly #inFlight = new Map<number, string>();
   /** The latest progress message of each call, such as a child agent. On a terminal each has a line. */
   readonly #reports = new Map<number, string>();
+  #phase = "";
   #finished = 0;
   #lines = 0;
   #outputLines = 0;
@@ -32,7 +36,9 @@ export class Progress {
   readonly #redraw = process.stderr.isTTY ? setInterval(() => this.#draw(), REDRAW_MS).unref() : undefined;
 
   readonly onEvent = (event: RunEvent): void => {
+    if ("call" in event && event.call.displayOnly) return;
     if (event.type === "log") this.#print(escapeControls(event.line) || "\n");
+    else if (event.type === "workflow") this.#showUpdate(event.update);
     else if (event.type === "call_started") {
       this.#inFlight.set(event.call.index, label(event.call));
       if (!this.#redraw) this.#printCall(`> ${label(event.call)}`);
@@ -68,6 +74,13 @@ export class Progress {
     this.#erase();
   }
 
+  #showUpdate(update: WorkflowUpdate): void {
+    const line = escapeControls(updateLine(update));
+    if (update.kind === "phase") this.#phase = `${escapeControls(oneLine(update.name, PHASE_CHARS))} · `;
+    if (update.kind !== "item") this.#print(line);
+    else this.#printOutput(`  ${line}`);
+  }
+
   #printCall(line: string): void {
     if (++this.#lines <= MAX_LINES + 1)
       this.#print(this.#lines > MAX_LINES ? "(`fabric-exec runs show` lists the further calls)" : line);
@@ -99,9 +112,10 @@ export class Progress {
     const [oldest = "computing"] = this.#inFlight.values();
     const others = this.#inFlight.size > 1 ? `, ${this.#inFlight.size} in flight` : "";
     const reports = [...this.#reports.values()].slice(0, Math.min(MAX_REPORTING, (process.stderr.rows || 24) - 2));
-    const lines = [...reports.map((report) => `  ${report}`), `${this.#finished} done${others}: ${oldest}`].map(
-      (line) => paint("dim", clip(line, (process.stderr.columns || 80) - 1)),
-    );
+    const lines = [
+      ...reports.map((report) => `  ${report}`),
+      `${this.#phase}${this.#finished} done${others}: ${oldest}`,
+    ].map((line) => paint("dim", clip(line, (process.stderr.columns || 80) - 1)));
     // Line wrap is switched off for the write, since a wide character takes two columns but is counted as one.
     process.stderr.write(`${this.#eraseSequence()}\x1b[?7l${lines.join("\r\n")}\x1b[?7h`);
     this.#drawnLines = lines.length;

@@ -12,6 +12,8 @@ import { EXIT, paint, printErr, printJson, printOut, printResult } from "./termi
 
 export interface RunFlags extends FabricFlags, SourceFlags {
   timeoutMs?: number;
+  agentBudget?: number;
+  tokenBudget?: number;
   background?: boolean;
   resume?: string;
   quiet?: boolean;
@@ -20,6 +22,8 @@ export interface RunFlags extends FabricFlags, SourceFlags {
 export function withRunFlags(command: Command): Command {
   return withExecFlags(withJson(withSource(command)))
     .option("--timeout-ms <n>", "the program's deadline", wholeNumber)
+    .option("--agent-budget <n>", "the most child agents", (text) => (text === "0" ? 0 : wholeNumber(text)))
+    .option("--token-budget <n>", "start no agent once agents have spent this many tokens", wholeNumber)
     .option("--background", "check the program, start it detached, and print its id")
     .option("-q, --quiet", "show neither calls nor logs");
 }
@@ -44,9 +48,17 @@ function report(outcome: Outcome, source: { code?: string; name: string }, json:
 }
 
 export async function runCommand(file: string | undefined, flags: RunFlags): Promise<void> {
-  const { timeoutMs, background, resume, json } = flags;
+  const { timeoutMs, agentBudget, tokenBudget, background, resume, json } = flags;
   const source = await readSource(file, flags, resume !== undefined);
-  const input: ExecInput = { code: source.code, payloads: source.payloads, timeoutMs, background, resume };
+  const input: ExecInput = {
+    code: source.code,
+    payloads: source.payloads,
+    timeoutMs,
+    agentBudget,
+    tokenBudget,
+    background,
+    resume,
+  };
   if (background) return report(await startDetached(input, flags), source, json);
   await inForeground(
     flags,

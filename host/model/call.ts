@@ -134,6 +134,7 @@ export class Call<Owner extends CallOwner = CallOwner> implements Access {
     if (approval) record.approval = approval;
     if (this.isConfined) record.confined = true;
     if (replayed) record.replayed = true;
+    if (this.action?.definition.helper?.adapter === "display") record.displayOnly = true;
     if (parent) record.parent = parent.index;
     return record;
   }
@@ -143,7 +144,8 @@ export class Call<Owner extends CallOwner = CallOwner> implements Access {
     const { ref, risk, args, footprint } = this;
     const { path, name, provider, definition } = this.action as RegisteredAction;
     const { countsAs = [] } = definition;
-    return { ref, path, provider: provider.name, name, risk, countsAs, args, footprint, inProgram: !!this.program };
+    const [inProgram, isHelper] = [!!this.program, !!definition.helper];
+    return { ref, path, provider: provider.name, name, risk, countsAs, args, footprint, inProgram, isHelper };
   }
 
   setAction(action: RegisteredAction): void {

@@ -27,6 +27,7 @@ export const ExecInputSchema = Fields({
     }),
   ),
   agentBudget: Type.Optional(Type.Integer({ minimum: 0, description: "The most child agents." })),
+  tokenBudget: Type.Optional(Type.Integer({ minimum: 1 })),
 });
 
 export type ExecInput = Static<typeof ExecInputSchema>;

@@ -1,6 +1,7 @@
 import type { ImagePart, Risk } from "../../guest-types/action.js";
 import type { Usage } from "../../guest-types/usage.js";
 import type { LateResult } from "../../platform/inbox.js";
+import type { WorkflowUpdate } from "../../platform/workflow/updates.js";
 import type { ApprovalAnswer } from "./approval.js";
 
 export type RunStatus = "completed" | "rejected" | "failed" | "timed_out" | "cancelled" | "running";
@@ -26,6 +27,8 @@ export interface CallRecord {
   confined?: boolean;
   /** The call was answered from the journal. */
   replayed?: boolean;
+  /** The call only shows progress, which comes as a `workflow` event. */
+  displayOnly?: boolean;
   /** The index of the call that made this one. */
   parent?: number;
 }
@@ -72,6 +75,7 @@ export type RunEvent = { runId: string } & (
   | { type: "call_started" | "call_ended"; call: CallRecord }
   | { type: "call_progress"; call: CallRecord; message: string; output?: string }
   | { type: "log"; line: string }
+  | { type: "workflow"; update: WorkflowUpdate }
   | { type: "run_ended"; status: RunStatus }
   | { type: "background_result"; outcome: Outcome }
   | { type: "agent_result" | "task_result"; result: LateResult }

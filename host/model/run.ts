@@ -6,6 +6,7 @@ import type { Principal } from "../../guest-types/principal.js";
 import type { Usage } from "../../guest-types/usage.js";
 import { oneLine } from "../../platform/values/clip.js";
 import { PlainCopier } from "../../platform/values/plain-value.js";
+import { isTokenReading, TokenLedger } from "../../platform/workflow/token-ledger.js";
 import type { Home } from "../config/home.js";
 import type { RegisteredAction } from "../registry/registered-action.js";
 import type { Call, CallOwner } from "./call.js";
@@ -37,6 +38,7 @@ export class Run implements CallOwner {
   readonly conflicts: Conflict[] = [];
   readonly remembered = new Map<Provider, unknown[]>();
   readonly viewable = new ViewableResults();
+  readonly tokens = new TokenLedger();
   input: ExecInput = {};
   /** The caller uses the outcome's text and not its value. */
   wantsTextOnly = false;
@@ -111,6 +113,8 @@ export class Run implements CallOwner {
     call.facts ??= [];
     call.facts.push(new PlainCopier().copy(fact));
     this.rememberedBy((call.action as RegisteredAction).provider).push(fact);
+    // Replayed calls remember their facts too, so resuming a program does not renew its `tokenBudget`.
+    if (isTokenReading(fact)) this.tokens.note(fact);
   }
 
   allowsPartial(call: Call, reason: Parameters<CallContext["allowsPartial"]>[0]): boolean {

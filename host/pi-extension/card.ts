@@ -7,6 +7,7 @@ import { type ToolResult, textOf } from "../../providers/extensions/tool-result.
 import { duration } from "../render/runs.js";
 import type { PiHost } from "./pi-host.js";
 import { type Details, mostRelevant, type TracedCall } from "./trace.js";
+import { mostUrgent, type TracedWorkflow } from "./workflow-trace.js";
 
 export const LATE_RESULT = "fabric-result";
 export const MAIL = "fabric-mail";
@@ -25,6 +26,15 @@ const MARKS = {
   denied: ["error", "⊘"],
   cancelled: ["warning", "−"],
   indeterminate: ["warning", "?"],
+} as const;
+
+const ITEM_MARKS = {
+  pending: ["dim", "·"],
+  running: MARKS.running,
+  completed: MARKS.succeeded,
+  failed: MARKS.failed,
+  blocked: MARKS.denied,
+  stopped: MARKS.cancelled,
 } as const;
 
 function printable(text: string): string {
@@ -58,6 +68,25 @@ function callLine(call: TracedCall, theme: Theme): string {
     .join(" ");
 }
 
+function workflowLines(workflow: TracedWorkflow, expanded: boolean, theme: Theme): string[] {
+  const { title, phases, items, itemCount, events } = workflow;
+  const shown = expanded ? items : mostUrgent(items, COMPACT_CALLS);
+  const itemLines = (index: number): string[] =>
+    shown
+      .filter(({ phase }) => phase === index)
+      .map(({ status, text }) => `  ${theme.fg(ITEM_MARKS[status][0], ITEM_MARKS[status][1])} ${printable(text)}`);
+  return [
+    ...(title ? [theme.bold(printable(title))] : []),
+    ...itemLines(-1),
+    ...phases.flatMap(({ text, isCurrent, completed, total }, index) => [
+      theme.fg(isCurrent ? "accent" : "muted", printable(text) + (total > 0 ? ` (${completed}/${total})` : "")),
+      ...itemLines(index),
+    ]),
+    ...(itemCount > shown.length ? [theme.fg("muted", `… ${itemCount - shown.length} other items`)] : []),
+    ...(expanded ? events : events.slice(-1)).map((text) => theme.fg("muted", printable(text))),
+  ];
+}
+
 function outputLines({ output }: TracedCall, expanded: boolean, theme: Theme): string[] {
   const lines = output ? printable(output).split("\n") : [];
   return (expanded ? lines : lines.slice(-COMPACT_LINES)).map((line) => `  ${theme.fg("toolOutput", line)}`);
@@ -79,10 +108,12 @@ function resultLines(host: PiHost, text: string, details: Partial<Details>, expa
     ...others,
     ...shown.flatMap((call) => [callLine(call, theme), ...outputLines(call, expanded, theme)]),
   ];
-  if (!expanded) return [...callLines, ...textLines(host, text, false, theme)];
+  const progress = details.workflow ? workflowLines(details.workflow, expanded, theme) : [];
+  if (!expanded) return [...progress, ...callLines, ...textLines(host, text, false, theme)];
   const section = (title: string, lines: string[]): string[] =>
     lines.length > 0 ? ["", theme.bold(theme.fg("muted", title)), ...lines] : [];
   return [
+    ...section("Workflow", progress),
     ...section("Calls", callLines),
     ...section("Changes", diff ? [paintDiff(printable(diff), theme)] : []),
     ...section(

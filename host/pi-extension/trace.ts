@@ -1,6 +1,7 @@
 // A run's `details`: saved in Pi's session and drawn as the card, never sent to the model. Plain JSON, and bounded.
 import { clip, oneLine } from "../../platform/values/clip.js";
 import type { CallRecord, Outcome, RunEvent, RunStatus } from "../model/outcome.js";
+import { type TracedWorkflow, WorkflowTrace } from "./workflow-trace.js";
 
 const FORMAT_VERSION = 1;
 const MAX_CALLS = 200;
@@ -30,6 +31,7 @@ export interface Details {
   logCount: number;
   /** The diff of the files that the run changed. */
   diff?: string;
+  workflow?: TracedWorkflow;
 }
 
 /** Calls of a lower rank are kept first. */
@@ -51,10 +53,15 @@ export class Trace {
   readonly #progress = new Map<number, string>();
   readonly #outputs = new Map<number, string>();
   readonly #logs: string[] = [];
+  #workflow: WorkflowTrace | undefined;
 
   add(event: RunEvent): void {
     this.#runId = event.runId;
     if (event.type === "log") this.#logs.push(event.line);
+    if (event.type === "workflow") {
+      this.#workflow ??= new WorkflowTrace();
+      this.#workflow.add(event.update);
+    }
     if (event.type === "call_started" || event.type === "call_ended") this.#calls.set(event.call.index, event.call);
     if (event.type !== "call_progress") return;
     if (event.output === undefined) this.#progress.set(event.call.index, oneLine(event.message, MAX_LINE_CHARS));
@@ -65,7 +72,8 @@ export class Trace {
     return this.of({ runId: this.#runId, status: "running", calls: [...this.#calls.values()], logs: this.#logs });
   }
 
-  of({ runId, status, calls, logs }: Pick<Outcome, "runId" | "status" | "calls" | "logs">, diff = ""): Details {
+  of({ runId, status, calls: all, logs }: Pick<Outcome, "runId" | "status" | "calls" | "logs">, diff = ""): Details {
+    const calls = all.filter(({ displayOnly, outcome }) => !displayOnly || outcome === "failed");
     const traced = mostRelevant(calls, MAX_CALLS).map((call) => {
       const ref = clip(call.ref, MAX_LINE_CHARS);
       const [, provider = "", action = ref] = PROVIDER_AND_ACTION.exec(ref) ?? [];
@@ -83,6 +91,7 @@ export class Trace {
       logs: logs.slice(-MAX_LOG_LINES).map((line) => clip(line, MAX_LINE_CHARS)),
       logCount: logs.length,
       ...(diff && { diff: clip(diff, MAX_DIFF_CHARS) }),
+      ...(this.#workflow && { workflow: this.#workflow.details }),
     };
   }
 }

@@ -22,6 +22,8 @@ export class ProviderEntry {
   adapters: Record<string, GuestAdapter> | undefined;
   /** The action that the global `fetch` calls, if it is among these. */
   fetch: RegisteredAction | undefined;
+  /** The actions that programs may also use by their names alone. */
+  globals: RegisteredAction[] = [];
   /** Why the actions could not be listed. */
   error: string | undefined;
   #actions: Actions | undefined;
@@ -82,6 +84,7 @@ export class ProviderEntry {
     const adapters = registered.flatMap(({ path, guestAdapter }) => (guestAdapter ? [[path, guestAdapter]] : []));
     this.adapters = adapters.length > 0 ? Object.fromEntries(adapters) : undefined;
     this.fetch = registered.find(({ isFetch }) => isFetch);
+    this.globals = registered.filter(({ hasShortName }) => hasShortName);
     this.members = registered.map(({ path }) => `${path.slice(this.root.length + 1)}\n`).join("");
   }
 }

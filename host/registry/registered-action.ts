@@ -41,7 +41,16 @@ export class RegisteredAction {
 
   get guestAdapter(): GuestAdapter | undefined {
     const takesFunction = propertiesOf(this.given.input).some(([, field]) => field["x-function"]);
-    return this.given.visitor?.loop ?? (takesFunction ? "sources" : undefined);
+    return this.given.helper?.adapter ?? this.given.visitor?.loop ?? (takesFunction ? "sources" : undefined);
+  }
+
+  /** The guest serves it with no call. */
+  get isGuestHelper(): boolean {
+    return (this.given.helper?.adapter ?? "display") !== "display";
+  }
+
+  get hasShortName(): boolean {
+    return this.given.helper?.isGlobal === true;
   }
 
   get isFetch(): boolean {

@@ -28,8 +28,8 @@ export function startOf(
   js: string,
   namespaces: Namespace[],
 ): ProgramStart {
-  const { code = "", payloads = {} } = input;
-  return { js, namespaces, payloads, customJson: code.includes("toJSON"), seed, clock: [...clock] };
+  const { code = "", payloads = {}, tokenBudget } = input;
+  return { js, namespaces, payloads, tokenBudget, customJson: code.includes("toJSON"), seed, clock: [...clock] };
 }
 
 /** A reply copies its answer, so a large one yields first. The largest have just blocked the thread for an earlier copy. */
@@ -58,7 +58,7 @@ export function launch(
         // Only a result that is copied from its handler has been measured.
         const bytes = call.replayed || answer.error ? call.bytes + weightOf(answer) : call.bytes;
         const reply = (): void => {
-          if (open.delete(id)) execution.reply(id, answer, bytes);
+          if (open.delete(id)) execution.reply(id, answer, bytes, run.tokens.spent);
         };
         const pause = yieldBeforeReply(bytes);
         return pause ? pause.then(reply) : reply();

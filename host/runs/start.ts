@@ -76,6 +76,7 @@ export async function start(run: Run, raw: unknown, dependencies: RunDependencie
   runtime.warm();
   compiler.warm();
   run.input = copyOf(parseInput(raw));
+  run.tokens.budget = run.input.tokenBudget ?? Number.POSITIVE_INFINITY;
   const limits = timeLimits(run.input, config, run.advice);
   const replay =
     run.input.resume === undefined

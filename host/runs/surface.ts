@@ -9,6 +9,7 @@ import type { ProviderEntry } from "../registry/provider-entry.js";
 import type { RegisteredAction } from "../registry/registered-action.js";
 import type { Registry } from "../registry/registry.js";
 import { faultOfSample } from "./sample-check.js";
+import { declareShortNames, shortNamesIn, withShortNames } from "./short-names.js";
 
 export async function surfaceFor(
   code: string,
@@ -17,6 +18,9 @@ export async function surfaceFor(
 ): Promise<{ surface: Surface; namespaces: Namespace[] }> {
   const words = new Set(code.match(/[\p{ID_Continue}$]+/gu));
   const { entries } = registry;
+  const short = shortNamesIn(code, words, entries);
+  const shortNames = new Map(short.map(({ name, path }) => [name, path]));
+  for (const { provider } of short) words.add(provider.name);
   const isNamed = ({ path, provider }: ProviderEntry): boolean =>
     path.split(".").every((word, index) => {
       const name = provider.name.split(".")[index] as string;
@@ -32,14 +36,19 @@ export async function surfaceFor(
     words.has(entry.root) ? [...words].flatMap((word) => entry.byProperty.get(word) ?? []) : [];
   const fetch = words.has("fetch") ? actionBehindFetch(entries) : undefined;
   const actionAt = (path: string): RegisteredAction | undefined =>
-    path === "fetch" ? fetch : registry.only(path, true);
+    path === "fetch" ? fetch : registry.only(shortNames.get(path) ?? path, true);
   const namespaces = namespacesOf(entries, words);
   const surface: Surface = {
     native,
-    declarations: declarationsOf(registry, named, declared) + (fetch ? "\ndeclare const fetch: Fetch;" : ""),
-    roots: namespaces.map(({ name }) => name),
+    declarations:
+      declarationsOf(registry, named, declared) +
+      declareShortNames(short) +
+      (fetch ? "\ndeclare const fetch: Fetch;" : ""),
+    roots: [...namespaces.map(({ name }) => name), ...shortNames.keys()],
+    shortNames,
     usesFetch: fetch !== undefined,
-    isAction: (path) => actionAt(path) !== undefined,
+    isAction: (path) => actionAt(path)?.isGuestHelper === false,
+    isGuestHelper: (path) => actionAt(path)?.isGuestHelper === true,
     isFullyTyped(path) {
       const action = actionAt(path);
       return action?.path === path && action.declaration.isFullyTyped;
@@ -48,7 +57,10 @@ export async function surfaceFor(
     hasView: (path) => actionAt(path)?.definition.view !== undefined,
     isNamespace: (path) => isProviderPrefix(propertyPath(path), entries),
     explainUnknown: (path) => registry.explainUnknown(path),
-    pathOfBareName: (name) => registry.actionNamed(name)?.path,
+    pathOfBareName(name, isCalled) {
+      const action = registry.actionNamed(name);
+      return isCalled || !action?.definition.helper ? action?.path : undefined;
+    },
     faultOfCall(path, sample) {
       const action = actionAt(path) as RegisteredAction;
       if (path === "fetch") {
@@ -104,7 +116,11 @@ function declarationsOf(
 /** The declarations of every action, for people and their editors. */
 export async function allDeclarations(registry: Registry): Promise<string> {
   await Promise.all(registry.entries.map((entry) => entry.refresh()));
-  return declarationsOf(registry, registry.entries, (entry) => [...entry.byName.values()]);
+  const { entries } = registry;
+  return (
+    declarationsOf(registry, entries, (entry) => [...entry.byName.values()]) +
+    declareShortNames(withShortNames(entries))
+  );
 }
 
 function namespacesOf(entries: ProviderEntry[], words: Set<string>): Namespace[] {

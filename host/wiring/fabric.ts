@@ -10,6 +10,7 @@ import { SandboxPool } from "../../kernel/sandbox/pool.js";
 import { Inbox } from "../../platform/inbox.js";
 import { stopIdleReaper } from "../../platform/process/orphans.js";
 import { yieldThen } from "../../platform/scheduler/time-slices.js";
+import { COUNCIL, workflowAgent } from "../../providers/agents/composition/helpers.js";
 import { createAgentProviders } from "../../providers/agents/index.js";
 import { createHttpProvider } from "../../providers/http/index.js";
 import { Mesh } from "../../providers/mesh/index.js";
@@ -19,6 +20,7 @@ import { createStateProvider } from "../../providers/state/index.js";
 import { createStore } from "../../providers/store/index.js";
 import { createTasksProvider } from "../../providers/tasks/index.js";
 import { createToolsProvider } from "../../providers/tools/index.js";
+import { createWorkflowProvider } from "../../providers/workflow/index.js";
 import { Home } from "../config/home.js";
 import { LiveConfig } from "../config/live-config.js";
 import { projectOf, saveRules } from "../config/saved-rules.js";
@@ -153,6 +155,8 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     mesh.provider,
     createHttpProvider(sandbox.connect),
     createTasksProvider(tasks),
+    createWorkflowProvider(workflowAgent, (id) => executor.active.get(id)?.run),
+    COUNCIL,
     createStateProvider(home, journal.onTrouble),
   ];
   const unadapted: Provider[] = [

@@ -28,6 +28,7 @@ function handleOf(run: Run): RunHandle {
     id: run.id,
     principal: run.principal,
     ended: run.ended,
+    tokens: run.tokens,
     get hasEnded() {
       return run.ending !== undefined;
     },

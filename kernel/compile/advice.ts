@@ -12,6 +12,8 @@ export const SHELL_IN_TEMPLATE =
   "If this is shell or file text, `${` starts JavaScript inside a template: pass the text in `payloads` and use π.key, or write `\\${`.";
 export const NOT_PYTHON = "The code must be TypeScript, not Python.";
 
+const LOG = "Use Math.log for a logarithm, or console.log to log a value.";
+
 const SUBSTITUTES: [RegExp, string][] = [
   [/^(?:require|module|exports)$/, NO_MODULES],
   [
@@ -29,6 +31,7 @@ const SUBSTITUTES: [RegExp, string][] = [
   [/^(?:FormData|Blob|File)$/, "fetch takes a body of text, bytes or URLSearchParams."],
   [/^(?:WebSocket|EventSource|ReadableStream)$/, "A program has no streams: fetch gives a whole response."],
   [/^mcp$/, "No MCP server is available. The user can add one, or allow a project's with `fabric-exec trust`."],
+  [/^log$/, LOG],
   [/^Temporal$/, "Use Date."],
   [/^(?:js_?)?yaml$/i, "Use YAML.parse and YAML.stringify."],
   [/^toml$/i, "Use TOML.parse and TOML.stringify."],
@@ -41,6 +44,10 @@ const SUBSTITUTES: [RegExp, string][] = [
 
 export function substituteFor(name: string): string | undefined {
   return SUBSTITUTES.find(([pattern]) => pattern.test(name))?.[1];
+}
+
+export function undeclaredShortName(name: string, path: string): string {
+  return `\`${name}\` is not defined. ${substituteFor(name) ?? `Declare it, or write ${path} if you mean that helper.`}`;
 }
 
 /** Members that other languages and libraries have, with the names that may serve here. */

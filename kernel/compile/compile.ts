@@ -19,12 +19,14 @@ import { Outline } from "./outline.js";
 import { applyPolicy } from "./policy.js";
 import { type Finding, MAX_PROBLEMS, Review } from "./review.js";
 import { moduleRepairs, WRAPPER_HEAD, WRAPPER_TAIL, withoutPackaging } from "./shape.js";
+import { findHelperFaults } from "./short-names.js";
 import { offsetBeforeStripping, stripTypes, surrogateEscapes } from "./strip-types.js";
 import { isLong } from "./syntax.js";
 import { syntaxFindings, unsupportedSyntax } from "./syntax-faults.js";
 import { findTextsAsLists } from "./text-as-list.js";
 
 const RULES = [
+  findHelperFaults,
   findCallFaults,
   findMisuses,
   findListMistakes,

@@ -153,7 +153,12 @@ function* missingElements({ outline, surface, payloadKeys }: Review): Steps<Find
     const path = `${owner}.${member.name}`;
     if (owner === "π" && !payloadKeys.includes(member.name))
       findings.push(findingAt(access, missingPayload(member.name, payloadKeys)));
-    else if (surface.isNamespace(owner) && !surface.isAction(path) && !surface.isNamespace(path))
+    else if (
+      surface.isNamespace(owner) &&
+      !surface.isAction(path) &&
+      !surface.isNamespace(path) &&
+      !surface.isGuestHelper(path)
+    )
       findings.push(findingAt(access, surface.explainUnknown(path)));
     if (findings.length === MAX_PROBLEMS) break;
     yield;

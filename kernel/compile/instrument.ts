@@ -16,6 +16,7 @@ import type { Edit } from "./edits.js";
 import { implicitResult } from "./implicit-result.js";
 import type { Outline } from "./outline.js";
 import { WRAPPER_HEAD, WRAPPER_TAIL } from "./shape.js";
+import { shortNameParameters } from "./short-names.js";
 import { ancestorOf, isFunction, isLong, memberOf, namesIn, someNode } from "./syntax.js";
 import { unexaminedCalls } from "./unexamined-calls.js";
 
@@ -63,7 +64,8 @@ export function* instrument(outline: Outline, surface: Surface): Steps<Edit[]> {
   const { body } = outline;
   const result = implicitResult(body, outline);
   const usesVar = outline.all(SyntaxKind.VariableDeclarationList).some(({ flags }) => !(flags & NodeFlags.BlockScoped));
-  const edits: Edit[] = [{ at: 0, remove: WRAPPER_HEAD.length, insert: `(__fabric) => ${OPEN_TASK}{` }];
+  const head = `(__fabric${shortNameParameters(outline, surface)}) => ${OPEN_TASK}{`;
+  const edits: Edit[] = [{ at: 0, remove: WRAPPER_HEAD.length, insert: head }];
   if (GENERATOR_STEPS.test(outline.source))
     edits.push({ at: WRAPPER_HEAD.length, insert: "__fabric.watchGenerators();" });
   const readsStack = !surface.native && outline.source.includes("stack");

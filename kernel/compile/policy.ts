@@ -89,7 +89,8 @@ async function unknownName(node: Node, review: Review): Promise<string | undefin
   if (isAssignment(parent) && parent.left === node && is.isCallExpression(parent.parent))
     return `${prefix} Named arguments go in an object: ({ ${name}: … }).`;
   if (outline.reassigned.has(name)) return `${prefix} Declare it with \`let\`.`;
-  const action = surface.pathOfBareName(name);
+  const isCalled = is.isCallExpression(parent) && parent.expression === node;
+  const action = name === "log" ? undefined : surface.pathOfBareName(name, isCalled);
   const substitute = action ? `Use ${action}.` : substituteFor(name);
   const local = nearestName(name, outline.declaredNames);
   if (is.isTemplateSpan(parent) && (!local || /^[A-Z_]+$/.test(name))) return `${prefix} ${SHELL_IN_TEMPLATE}`;

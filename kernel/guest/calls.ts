@@ -2,6 +2,7 @@ import { FabricError } from "../../guest-types/errors.js";
 import { LIMITS } from "../../guest-types/limits.js";
 import { valueTooLarge } from "../../platform/values/plain-value.js";
 import type { Reply } from "../protocol.js";
+import { tokens } from "./budget.js";
 import { guardEnvelope } from "./guards.js";
 import { defineHidden, link, plainArguments, send } from "./link.js";
 import { errorAt, takeCallSite } from "./origins.js";
@@ -18,10 +19,11 @@ interface PendingCall extends Watch {
   rejectPromise?: Settler;
   /** Locates a failure: a source offset, or else an Error for its stack, which takes a third of the call's time. */
   site: number | Error;
+  isForDisplay?: boolean;
 }
 
 const pending: Record<number, PendingCall> = Object.create(null);
-export const calls = { made: 0, pending: 0 };
+export const calls = { made: 0, pending: 0, pendingForDisplay: 0 };
 
 function hasNoJsonForm(value: unknown): boolean {
   return value === undefined || typeof value === "function" || typeof value === "symbol";
@@ -52,6 +54,14 @@ export function callAction(path: string, args: unknown[]): Promise<unknown> {
   return attach(new NativePromise(keepSettlers), call);
 }
 
+/** A call that only shows progress, which a program need not await. */
+export function callForDisplay(path: string, args: unknown[]): Promise<unknown> {
+  const result = callAction(path, args);
+  (pending[calls.made] as PendingCall).isForDisplay = true;
+  calls.pendingForDisplay++;
+  return result;
+}
+
 /** All calls share this executor, since a closure for each would cost more than its promise. */
 function keepSettlers(resolvePromise: Settler, rejectPromise: Settler): void {
   const call = pending[calls.made] as PendingCall;
@@ -64,10 +74,12 @@ function take(id: number): PendingCall | undefined {
   if (call === undefined) return undefined;
   delete pending[id];
   calls.pending--;
+  if (call.isForDisplay) calls.pendingForDisplay--;
   return call;
 }
 
-export function settleCall({ id, value, error }: Reply): void {
+export function settleCall({ id, value, error, spentTokens }: Reply): void {
+  if (spentTokens) tokens.spent = spentTokens;
   const call = take(id);
   if (call === undefined) return;
   const { resolvePromise, rejectPromise, join } = call;

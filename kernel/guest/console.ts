@@ -34,7 +34,7 @@ function lineOf(values: unknown[]): string {
   return line;
 }
 
-function print(...values: unknown[]): void {
+export function print(...values: unknown[]): void {
   if (full) return;
   const line = lineOf(values);
   const room = lineCount++ < LIMITS.logLines ? LIMITS.logChars - charCount : -1;

@@ -107,8 +107,8 @@ function isDrained(): boolean {
   clearIntervals();
   abandonLosers(cancelCall);
   if (calls.pending > 0) {
-    if (!notedUnawaited)
-      note("The program returned before all its calls had finished; they were waited for. Use `await`.");
+    if (notedUnawaited || calls.pending === calls.pendingForDisplay) return false;
+    note("The program returned before all its calls had finished; they were waited for. Use `await`.");
     notedUnawaited = true;
     return false;
   }

@@ -1,4 +1,5 @@
 import type { Bridge, Guest, Reply } from "../protocol.js";
+import { tokens } from "./budget.js";
 import { settleCall, unexamined } from "./calls.js";
 import { installConsole } from "./console.js";
 import { fail, onIdle, runToEnd } from "./ending.js";
@@ -32,6 +33,7 @@ export function createGuest(bridge: Bridge, mayWake: () => boolean): Guest {
     start(start, program) {
       link.customJson = start.customJson;
       setReplayInputs(start);
+      if (start.tokenBudget) tokens.total = start.tokenBudget;
       installNamespaces(start.namespaces);
       defineHidden(globalThis, { π: Object.freeze(start.payloads) });
       const names = start.namespaces.map(({ name }) => name);

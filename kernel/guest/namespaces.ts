@@ -1,6 +1,9 @@
 import { propertyName } from "../../guest-types/declarations/property-name.js";
 import type { Namespace } from "../protocol.js";
-import { callAction } from "./calls.js";
+import { createBudget } from "./budget.js";
+import { callAction, callForDisplay } from "./calls.js";
+import { print } from "./console.js";
+import { parallel, pipeline } from "./fan-out.js";
 import { defineHidden, link } from "./link.js";
 import { visitPages } from "./visit-pages.js";
 
@@ -21,12 +24,20 @@ function callWithSources(path: string, args: unknown[]): Promise<unknown> {
   );
 }
 
-const ADAPTERS = { pages: visitPages, sources: callWithSources };
+const ADAPTERS = {
+  parallel,
+  pipeline,
+  display: callForDisplay,
+  pages: visitPages,
+  sources: callWithSources,
+};
 
-function stub(path: string, { adapters }: Namespace): (...args: unknown[]) => Promise<unknown> {
+function stub(path: string, { adapters }: Namespace): unknown {
   const adapter = adapters && hasOwn(adapters, path) ? adapters[path] : undefined;
-  if (adapter) return (...args) => ADAPTERS[adapter](path, args);
-  return (...args) => {
+  if (adapter === "budget") return createBudget();
+  if (adapter === "log") return print;
+  if (adapter) return (...args: unknown[]) => ADAPTERS[adapter](path, args);
+  return (...args: unknown[]) => {
     // `paths.map(pi.read)` also passes an index and the array.
     const mapped = args.length === 3 && isArray(args[2]) && typeof args[1] === "number" && args[2][args[1]] === args[0];
     return callAction(path, mapped ? [args[0]] : args);

@@ -13,6 +13,8 @@ const BEYOND_TYPES =
 export interface ActionDeclaration {
   /** Method signatures up to their result, one for each call form. */
   methods: string[];
+  /** Whole declarations of members, for a helper whose types no schema can give. */
+  members?: string[];
   result: string;
   /** The name for the result's type, should it need one. */
   resultName: string;
@@ -33,6 +35,14 @@ export function declareAction(path: string, action: BuiltInAction): ActionDeclar
   const output = new TypeWriter(returned ?? true, resultName);
   try {
     const result = output.write(returned);
+    if (action.helper?.declare) {
+      const members = action.helper.declare(`${typeName}$In`, resultName);
+      members[0] = docComment(action.description) + members[0];
+      const types = { [`${typeName}$In`]: input.write(action.input), [resultName]: result };
+      const named = Object.entries(types).filter(([name]) => members.join().includes(name));
+      const definitions = [...named.map(([name, type]) => `type ${name} = ${type};`), ...input.definitions];
+      return { methods: [], members, result: "any", resultName, definitions, isFullyTyped: false };
+    }
     const visit = visitor && `visit: (item: ${output.write(visitor.item)}, index: number) => unknown`;
     const forms = callForms(action, input).map((form) =>
       visit ? `${form.replace(/, options\?: .*/, "")}, ${visit}` : form,
@@ -114,6 +124,7 @@ export function declareNamespaces(namespaces: Iterable<readonly [string, readonl
     for (const action of actions) {
       const result = resultOf(action);
       node.methods.push(...action.methods.map((method) => `${method}: Promise<${result}>;`));
+      node.methods.push(...(action.members ?? []).map((member) => `${member};`));
       definitions.push(...action.definitions);
     }
   }

@@ -35,7 +35,11 @@ export interface Surface {
   roots: readonly string[];
   /** The program names `fetch`, which is then an action's path too. */
   usesFetch: boolean;
+  /** The short names that the program may be using, such as `agent`, each with the path that it stands for. */
+  shortNames: ReadonlyMap<string, string>;
   isAction(path: string): boolean;
+  /** The guest serves this path itself, so it is no action. */
+  isGuestHelper(path: string): boolean;
   /** The compiler knows the action by this path, and objects to any argument of a kind that it would refuse. */
   isFullyTyped(path: string): boolean;
   /** The action's result is a text with one item on each line. */
@@ -44,8 +48,8 @@ export interface Surface {
   isNamespace(path: string): boolean;
   /** Why no action is at this path or has this bare name, and what to write. */
   explainUnknown(path: string): string;
-  /** The path of the action with this bare name, if there is one. */
-  pathOfBareName(name: string): string | undefined;
+  /** The path of the action with this bare name, if there is one. A helper's name, such as `item`, counts only if it is called. */
+  pathOfBareName(name: string, isCalled: boolean): string | undefined;
   /** Why the call is sure to be refused, if it is. */
   faultOfCall(path: string, sample: CallSample): CallFault | undefined;
 }

@@ -8,4 +8,4 @@ const UNSOUND = ["mistakes", "further-mistakes", "slips"];
 // A program runs even if the check fails inside, so its outcome alone would hide that failure.
 afterEach(() => expect(checkErrors()).toEqual([]));
 
-for (const name of [...SOUND, ...UNSOUND, "data", "files", "habits", "shapes"]) describeTable(name);
+for (const name of [...SOUND, ...UNSOUND, "data", "files", "habits", "shapes", "workflow"]) describeTable(name);

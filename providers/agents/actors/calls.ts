@@ -2,8 +2,11 @@
 import { join } from "node:path";
 import type { BuiltInContext } from "../../../guest-types/built-in.js";
 import { cancellation, FabricError } from "../../../guest-types/errors.js";
+import type { RunHandle } from "../../../guest-types/host-services.js";
 import { coversScope } from "../../../guest-types/scope.js";
+import type { TokenReading } from "../../../guest-types/usage.js";
 import { logTail, readLog } from "../lifecycle/log.js";
+import { readingOf, requireTokens } from "../lifecycle/usage-account.js";
 import type { LogInput } from "../model/inputs.js";
 import { AGENT_LIMITS, requireWithin } from "../model/limits.js";
 import type { LogPage } from "../model/report.js";
@@ -40,6 +43,12 @@ export function requireCovers({ mesh }: ActorContext, { info, creator }: ActorRe
   });
 }
 
+/** An actor's usage is no part of its sender's, so the runs of the sender's ancestors are told of it too. */
+function noteTokens(reading: TokenReading, [, ...ancestors]: RunHandle[], context: BuiltInContext): void {
+  context.remember(reading);
+  for (const { tokens } of ancestors) tokens.note(reading);
+}
+
 export class ActorCalls {
   /** `obstacleTo` says why no process can be given an actor that has none. */
   constructor(
@@ -70,7 +79,7 @@ export class ActorCalls {
 
   async ask(input: TellInput, context: BuiltInContext): Promise<ActorMessage> {
     const { actors, messages, database, supervisor, services } = this.context;
-    const { run, child } = supervisor.requesterOf(context.runId);
+    const { run, runs, child } = supervisor.requesterOf(context.runId);
     const pending = await this.#queue(input, context, services.home.owners.self());
     // The actor may need the slot of the one that asks it.
     child?.slot.release();
@@ -83,6 +92,7 @@ export class ActorCalls {
     });
     await database.change(() => messages.markTaken(reply));
     if (reply.usage) run.addUsage(reply.usage);
+    noteTokens(readingOf({ id: pending.message.id, usage: reply.usage }, "ended"), runs, context);
     const record = actors.get(reply.actorId);
     if (reply.stale)
       throw record?.isStopped
@@ -114,7 +124,7 @@ export class ActorCalls {
   }
 
   async #queue({ id, message, data, ...wanted }: TellInput, context: BuiltInContext, asker?: string): Promise<Pending> {
-    const { actors, database, mesh, supervisor } = this.context;
+    const { actors, messages, database, mesh, supervisor } = this.context;
     const { info } = actors.find(id);
     const chars = message.length + (JSON.stringify(data)?.length ?? 0);
     requireWithin(
@@ -126,7 +136,13 @@ export class ActorCalls {
     );
     const choice = await resolveChoice(wanted, info.runner, supervisor.runners);
     const sent = { text: message, data, origin: mesh.originOf(context), choice, asker };
-    return database.change(() => queueDirect(this.context, info.id, sent), context.signal);
+    const requester = supervisor.requesterOf(context.runId);
+    supervisor.usageOfMessage ??= (messageId) => messages.replyTo(messageId)?.usage;
+    await supervisor.countTokens(requester);
+    requireTokens(requester.runs);
+    const pending = await database.change(() => queueDirect(this.context, info.id, sent), context.signal);
+    noteTokens(readingOf(pending.message, "started"), requester.runs, context);
+    return pending;
   }
 
   #whyWaiting(record: ActorRecord): string | undefined {

@@ -6,7 +6,7 @@ import { markStopped } from "../actors/conclude.js";
 import type { ActorContext } from "../actors/interfaces.js";
 import type { ResidentGrant, RootMail } from "../dependencies.js";
 import type { ChildRecord } from "../lifecycle/store.js";
-import { endedRun } from "../lifecycle/usage-account.js";
+import { endedRun, readingOf } from "../lifecycle/usage-account.js";
 import { resultId } from "./outbox.js";
 import type { LaunchAnswer } from "./residents.js";
 
@@ -98,7 +98,9 @@ export class ResidentHost {
     const text = unsent.at(-1) as string;
     try {
       if (worktree) services.aliases.add(worktree.path, worktree.origin);
-      const child = supervisor.start(record, { runs: [endedRun(record.runId)], child: undefined });
+      const run = endedRun(record.runId, record.tokenBudget);
+      run.tokens.note(readingOf(report, "started"));
+      const child = supervisor.start(record, { runs: [run], child: undefined });
       outbox.add(this.grant.rootId, { child: { id: report.id, usage: report.usage } }, resultId(record));
       // Its record is all that others see of its progress, and all that tells its cost if this process dies.
       child.watchers.add(() => child.save());

@@ -25,6 +25,7 @@ import { Launcher } from "./launcher.js";
 import { logTail, readLog } from "./log.js";
 import type { ChildRecord } from "./store.js";
 import { AgentSupervisor, type Requester } from "./supervisor.js";
+import { readingOf, requireTokens } from "./usage-account.js";
 
 const LISTED_TEXT_CHARS = 200;
 
@@ -56,6 +57,7 @@ export class ChildActions {
   async run(request: AgentRequest, context: BuiltInContext): Promise<AgentReport> {
     const child = await this.#launcher.launch(request, context, this.#requester(context));
     await awaitChild(child, context, child.finished);
+    context.remember(readingOf(child.record.report, "ended"));
     return child.record.report;
   }
 
@@ -80,7 +82,7 @@ export class ChildActions {
     const until = Date.now() + (timeoutMs ?? Number.POSITIVE_INFINITY);
     return requester.inbox.whileAwaited(id, async () => {
       for (;;) {
-        const { report } = await this.#observe(id, requester);
+        const { report } = await this.#observe(id, requester, context);
         if (hasEnded(report) || Date.now() >= until) return report;
         const child = this.supervisor.children.get(id);
         if (child) {
@@ -92,7 +94,7 @@ export class ChildActions {
   }
 
   async status({ id }: Static<typeof Inputs.IdInput>, context: BuiltInContext): Promise<AgentReport> {
-    return (await this.#observe(id, this.#requester(context))).report;
+    return (await this.#observe(id, this.#requester(context), context)).report;
   }
 
   async list(
@@ -131,6 +133,7 @@ export class ChildActions {
   async followUp({ id, ...input }: Static<typeof Inputs.MessageInput>, context: BuiltInContext): Promise<Sent> {
     const requester = this.#requester(context);
     const message = textOf(input);
+    await this.supervisor.countTokens(requester);
     for (;;) {
       const found = await this.supervisor.find(id, requester);
       const child = this.supervisor.children.get(id);
@@ -149,6 +152,8 @@ export class ChildActions {
         return { ...receipt, ...record.report };
       }
       if (!child.messages.isOver) {
+        requireTokens(requester.runs);
+        context.remember(readingOf(child.record.report, "started"));
         const sent = send(child, "followUp", message);
         // Queueing rewrote the whole record, so yield before the next follow-up does so again.
         await yieldInOrder();
@@ -190,7 +195,7 @@ export class ChildActions {
     const requester = this.#requester(context);
     return requester.inbox.whileAwaited(id, async () => {
       await this.supervisor.stop(await this.supervisor.find(id, requester));
-      return (await this.#observe(id, requester)).report;
+      return (await this.#observe(id, requester, context)).report;
     });
   }
 
@@ -207,7 +212,7 @@ export class ChildActions {
         hint: "Wait for it, or stop it first.",
       });
     if (worktree) await removeWorktree(gitWith(this.supervisor.runners.env), worktree, force || !worktree.isReady);
-    await this.#observe(id, requester);
+    await this.#observe(id, requester, context);
     this.supervisor.children.delete(id);
     await this.supervisor.store.remove(id);
     return { ...report, worktreeResult: report.worktreeResult && { ...report.worktreeResult, kept: false } };
@@ -244,8 +249,9 @@ export class ChildActions {
   }
 
   /** Reading a finished child's record consumes its pending notification, and charges its usage to the reader. */
-  async #observe(id: string, requester: Requester): Promise<ChildRecord> {
+  async #observe(id: string, requester: Requester, context: BuiltInContext): Promise<ChildRecord> {
     const record = await this.supervisor.find(id, requester);
+    context.remember(readingOf(record.report, hasEnded(record.report) ? "ended" : undefined));
     if (!requester.child) this.supervisor.children.get(id)?.usageAccount.chargeTo(requester.run);
     if (!hasEnded(record.report)) return record;
     requester.inbox.withdraw(id);

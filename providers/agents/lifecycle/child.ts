@@ -28,7 +28,7 @@ import { MessageLoop } from "./message-loop.js";
 import { approveAtLaunch, createLaunch } from "./runner-launch.js";
 import type { Slot } from "./slots.js";
 import type { ChildRecord } from "./store.js";
-import { UsageAccount } from "./usage-account.js";
+import { readingOf, requireTokens, UsageAccount } from "./usage-account.js";
 
 const MAX_DENIALS = 10;
 const DENIAL_CHARS = 400;
@@ -174,6 +174,7 @@ export class Child implements RunningChild {
     this.#orWarn(() => this.shared.services.session?.addUsage(usage, { name, model }));
     for (let child: Child | undefined = this; child; child = child.parent) {
       child.update({ usage: addUsage(child.record.report.usage, usage) });
+      child.runs[0].tokens.note(readingOf(child.record.report));
       if (!child.parent) child.usageAccount.add(usage);
     }
   }
@@ -191,6 +192,8 @@ export class Child implements RunningChild {
     if (!this.isAttached) {
       await approveAtLaunch(this, this.shared);
       await unlessAborted(this.slot.acquire(), this.signal);
+      // The children ahead of it in the queue may have used up the budget.
+      requireTokens(this.runs);
     }
     this.update({ status: "running" });
     const { timeoutMs } = this.record;

@@ -8,7 +8,7 @@ import type { Child } from "./child.js";
 import { planChild } from "./plan.js";
 import { type ChildRecord, RECORD_VERSION } from "./store.js";
 import type { AgentSupervisor, Requester } from "./supervisor.js";
-import { chargeBudgets, LAUNCHED } from "./usage-account.js";
+import { chargeBudgets, LAUNCHED, readingOf, requireTokens } from "./usage-account.js";
 
 const NO_RESULT_YET = {
   status: "queued",
@@ -46,8 +46,8 @@ export class Launcher {
     context.signal.throwIfAborted();
     const { record, prepare } = await planChild({ services, runners, store, ...resolved, parent }, context);
     // Many requests may have waited for the same reply from their runner, so yield between them.
-    await yieldInOrder();
-    this.#countLaunch(context, requester);
+    await Promise.all([yieldInOrder(), this.supervisor.countTokens(requester)]);
+    record.tokenBudget = this.#countLaunch(record, context, requester);
     await prepare();
     return record;
   }
@@ -62,10 +62,11 @@ export class Launcher {
     requireDepth(terms.depth, supervisor.services.config.agents.maxDepth);
     // Unsent messages do not count here: they may fill the queue, and only a launch can empty it.
     requireRoomForMessage([], message);
-    this.#countLaunch(context, requester);
+    const tokenBudget = this.#countLaunch(record, context, requester);
     if (!requester.child) supervisor.children.get(report.id)?.usageAccount.chargeTo(requester.run);
     return {
       ...record,
+      tokenBudget,
       version: RECORD_VERSION,
       owner: supervisor.services.home.owners.self(),
       unsent: [...unsent, message],
@@ -73,10 +74,13 @@ export class Launcher {
     };
   }
 
-  #countLaunch(context: BuiltInContext, requester: Requester): void {
+  /** Gives the tokens that are left, if there is a budget. */
+  #countLaunch({ report }: ChildRecord, context: BuiltInContext, requester: Requester): number | undefined {
     context.signal.throwIfAborted();
     this.supervisor.requireRoom();
     chargeBudgets(requester.runs);
     context.remember(LAUNCHED);
+    context.remember(readingOf(report, "started"));
+    return requireTokens(requester.runs);
   }
 }

@@ -35,6 +35,8 @@ export interface ChildRecord {
   timeoutMs: number;
   schema?: Record<string, unknown>;
   maxTurns?: number;
+  /** What was left of its runs' `tokenBudget` at its launch. A resident host holds its descendants to this. */
+  tokenBudget?: number;
   offersFabric: boolean;
   /** The parent's actions that its model sees as tools. */
   lent?: ForwardedAction[];

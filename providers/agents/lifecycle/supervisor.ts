@@ -2,13 +2,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { cancellation, FabricError } from "../../../guest-types/errors.js";
 import type { RunHandle } from "../../../guest-types/host-services.js";
 import { coversScope } from "../../../guest-types/scope.js";
+import type { Usage } from "../../../guest-types/usage.js";
 import { POLL_MS } from "../../../platform/async.js";
 import type { Inbox, LateResult } from "../../../platform/inbox.js";
 import { clip } from "../../../platform/values/clip.js";
 import { listNames } from "../../../platform/values/nearest-name.js";
 import type { AgentDependencies } from "../dependencies.js";
 import { AGENT_LIMITS } from "../model/limits.js";
-import { hasEnded, lateResultText } from "../model/report.js";
+import { CHILD_ID, hasEnded, lateResultText } from "../model/report.js";
 import { RunnerTable } from "../runners/runner-table.js";
 import { attachOnce } from "./attach-hosted.js";
 import { Child } from "./child.js";
@@ -16,6 +17,7 @@ import { STOPPED } from "./child-member.js";
 import type { SharedResources } from "./interfaces.js";
 import { Slots } from "./slots.js";
 import { type ChildRecord, isAttachable, Store } from "./store.js";
+import { readingOf } from "./usage-account.js";
 
 const STOP_TIMEOUT_MS = 10_000;
 
@@ -45,6 +47,8 @@ export class AgentSupervisor implements SharedResources {
   readonly store: Store;
   /** By id, the latest launch of each child, also if it has ended. */
   readonly children = new Map<string, Child>();
+  /** Gives what an actor's reply to a message has used. It is set once a message is sent. */
+  usageOfMessage: ((id: string) => Usage | undefined) | undefined;
   /** The processes of actors, which are no children of anyone's. */
   readonly #actors = new Map<string, Child>();
   readonly #slots: Slots;
@@ -123,6 +127,16 @@ export class AgentSupervisor implements SharedResources {
     throw new FabricError("agent_running", message, {
       hint: "agents.wait, log, steer, followUp and stop work from here.",
     });
+  }
+
+  /** Updates each budget with the work that does not report to its run: that of other processes, actors and resumed runs. */
+  async countTokens({ runs }: Requester): Promise<void> {
+    for (const { tokens } of runs.filter((run) => Number.isFinite(run.tokens.budget))) {
+      for (const id of [...tokens.unfinished]) {
+        const record = this.children.get(id)?.record ?? (CHILD_ID.test(id) ? await this.store.read(id) : undefined);
+        tokens.note(readingOf({ id, usage: record?.report.usage ?? this.usageOfMessage?.(id) }));
+      }
+    }
   }
 
   requireRoom(): void {

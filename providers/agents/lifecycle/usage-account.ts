@@ -1,6 +1,7 @@
 import { FabricError } from "../../../guest-types/errors.js";
 import type { RunHandle } from "../../../guest-types/host-services.js";
-import { addUsage, type Usage } from "../../../guest-types/usage.js";
+import { addUsage, type TokenReading, type Usage } from "../../../guest-types/usage.js";
+import { TokenLedger } from "../../../platform/workflow/token-ledger.js";
 
 /** The fact that a call remembers when it launches a child. It is stored in the journal. */
 export const LAUNCHED = "agent launched";
@@ -9,6 +10,7 @@ const launches = new WeakMap<RunHandle, number>();
 
 /** Counts a launch against the `agentBudget` of each of `runs`: the launching run and the runs of its ancestors. */
 export function chargeBudgets(runs: RunHandle[]): void {
+  requireTokens(runs);
   for (const run of runs) {
     const { agentBudget } = run;
     // Replayed launches count too, so that resuming a program does not renew its budget.
@@ -18,6 +20,22 @@ export function chargeBudgets(runs: RunHandle[]): void {
     });
   }
   for (const run of runs) launches.set(run, (launches.get(run) ?? 0) + 1);
+}
+
+/** Cached tokens do not count. */
+export function readingOf({ id, usage }: { id: string; usage?: Usage }, state?: TokenReading["state"]): TokenReading {
+  return { tokensOf: id, tokens: usage ? usage.input + usage.output : 0, ...(state && { state }) };
+}
+
+/** Gives what is left of the tightest `tokenBudget` among `runs`, if any has one, and throws if that is nothing. */
+export function requireTokens(runs: RunHandle[]): number | undefined {
+  const left = ({ tokens }: RunHandle): number => tokens.budget - tokens.spent;
+  const tightest = runs.reduce((a, b) => (left(b) < left(a) ? b : a));
+  if (left(tightest) > 0) return Number.isFinite(left(tightest)) ? left(tightest) : undefined;
+  const { budget, spent } = tightest.tokens;
+  throw new FabricError("limit_exceeded", `The tokenBudget of ${budget} is used up: agents have spent ${spent}.`, {
+    hint: "Go on with the results so far.",
+  });
 }
 
 /** Charges a child's usage to exactly one run: the one that started it while that lasts, then the next that reads it. */
@@ -41,11 +59,12 @@ export class UsageAccount {
 }
 
 /** Stands for the run that started work which has outlived it, perhaps in another process. */
-export function endedRun(id = ""): RunHandle {
+export function endedRun(id = "", tokenBudget?: number): RunHandle {
   const unused = { principal: undefined, agentBudget: undefined, announce: undefined };
   return {
     id,
     hasEnded: true,
+    tokens: new TokenLedger(tokenBudget),
     ended: Promise.resolve({ status: "completed" }),
     ...unused,
     addUsage() {},

@@ -90,7 +90,7 @@ export function policyDenial(
   const requires = (call.inProgram && actor?.requires) || [];
   if (requires.length > 0 && !requires.includes(call.ref) && !requires.includes(call.path))
     return `this actor's programs may call only ${requires.join(", ")}`;
-  if (isOpenToAll(call) || (actor && OPEN_TO_ACTORS.test(call.ref))) return undefined;
+  if (call.isHelper || isOpenToAll(call) || (actor && OPEN_TO_ACTORS.test(call.ref))) return undefined;
   if (actor && lineage.length === 1 && OPEN_TO_ACTORS_OF_ROOTS.includes(call.ref)) return undefined;
   if (call.ref === "agents.define") return "a child cannot define agents, since its parent would run them";
   if (call.provider === "agents" && delegation) return delegationDenial(delegation, call);

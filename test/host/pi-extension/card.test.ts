@@ -37,6 +37,25 @@ describeWithPi("the card in a terminal", () => {
     await shows("mawait\u001b[", "-e");
   });
 
+  it.runIf(hasTmux)("shows a workflow's phases and items as text, while it runs and after", async () => {
+    const { project, tmux, shows } = await inTerminal();
+    const code = `workflow.configure({ name: "Audit" });
+      phase("Scan\\x1b[2J", { total: 2 });
+      workflow.item({ id: "a", label: "a.ts", status: "completed" });
+      workflow.item({ id: "b", label: "b.ts", detail: "slow" });
+      await pi.bash("until [ -e go ]; do sleep 0.05; done");
+      phase("Ask");
+      const texts = await parallel(["first"], (task) => agent(task));
+      return [...texts, budget.spent(), await agent("second").catch((error) => error.code)].join();`;
+    const call = { name: "fabric_exec", arguments: { code, tokenBudget: 10 } };
+    project.replies.push({ toolCalls: [call] }, { text: "Fine", usage: { input: 7, output: 5 } });
+    tmux("send-keys", "Go.", "Enter");
+    await shows("Audit\n Phase 1: Scan\\u001b[2J (1/2)\n   ✓ a.ts · completed\n   … b.ts · running · slow\n … pi.bash");
+    project.write({ go: "" });
+    await shows("Fine,12,limit_exceeded");
+    await shows("Phase 2: Ask\n ✓ pi.bash");
+  });
+
   it.runIf(hasTmux)("marks a failed child, and /fabric stop ends a spawned one", async () => {
     const { project, tmux, shows } = await inTerminal();
     const code = `await agents.run("first");
