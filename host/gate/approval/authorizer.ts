@@ -15,7 +15,7 @@ import { ask } from "./ask.js";
 import { CallModes } from "./call-modes.js";
 import { type Offer, offersFor } from "./choices.js";
 import { Confiner, isConfinable } from "./confinement.js";
-import { Denial, describe, nobodyToAsk, type RequiredApprovals } from "./denial.js";
+import { Denial, deniedBy, describe, nobodyToAsk, type RequiredApprovals } from "./denial.js";
 import { FilePolicy } from "./file-policy.js";
 import { Grants } from "./grants.js";
 import type { ModeSetting } from "./layered-rules.js";
@@ -89,7 +89,7 @@ export class Authorizer {
     const missing = this.#files.missingGrant(call, footprint);
     if (missing) throw new Denial(call, `the scope does not grant ${missing}`);
     const { mode, key, confines, mayBeDenied } = this.#callModes.of(call);
-    if (mode === "deny") throw new Denial(call, `${key} is "deny"`);
+    if (mode === "deny") throw new Denial(call, deniedBy(call, key));
 
     // A handler learns at its start whether to confine, so amended arguments cannot change that.
     const wantsSandbox = !call.started && ((confines && risk === "execute") || restriction?.confine);
@@ -105,7 +105,7 @@ export class Authorizer {
     const unapproved = isCallApproved ? { outside: call.started ? [] : footprint.outside } : footprint;
     const accesses = this.#files.outsideAccesses(call, unapproved, shown);
     if (accesses[0] && this.modes.for(run.principal).outside === "deny")
-      throw new Denial(call, `${describe(accesses[0])}, and approvals.outside is "deny"`);
+      throw new Denial(call, `${describe(accesses[0])}, and ${deniedBy(call, "approvals.outside")}`);
     const outside = accesses.filter((access) => !isPreapproved && !this.#grants.coversArea(access, risk));
 
     // The action itself is asked about unless a session grant covers it, or its nested calls are asked about instead.
@@ -122,7 +122,7 @@ export class Authorizer {
     const answeredKey = asks || (isCallApproved && call.approval === "once") ? key : undefined;
     const results = shown.flatMap((one) => this.#guardOf(one, call) ?? []).filter((guard) => guard.key !== answeredKey);
     const denied = results.find((guard) => guard.mode === "deny");
-    if (denied) throw new Denial(call, `it would show a result of ${denied.ref}, and ${denied.key} is "deny"`);
+    if (denied) throw new Denial(call, `it would show a result of ${denied.ref}, and ${deniedBy(call, denied.key)}`);
 
     const confirmation = !isCallApproved && restriction?.confirm === true;
     if (!asks && !confirmation && outside.length + results.length === 0) return undefined;

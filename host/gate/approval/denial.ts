@@ -26,6 +26,11 @@ export class Denial extends FabricError {
   }
 }
 
+/** A principal's ceiling keeps a denial that the settings have since dropped. */
+export function deniedBy({ run }: Call, key: string): string {
+  return `${key} is "deny"${run.principal?.ceiling ? ", or was when this agent was started" : ""}`;
+}
+
 export function describe({ resource, why }: OutsideAccess): string {
   return `${pathOfResource(resource) ?? resource} ${why}`;
 }
@@ -58,9 +63,12 @@ export function nobodyToAsk(call: Call, required: RequiredApprovals): Denial {
   const narrower = isForSearch ? " Or search with a `path` or `glob` that leaves it out." : "";
   const isForMode = key !== undefined && !key.includes("(") && !cause && !call.confinement;
   const sandbox = isForMode && isConfinable(call) ? " With --allow sandbox it runs confined." : "";
+  const who = call.run.principal?.ceiling
+    ? "This agent never gets more than was allowed when it was started. For a new agent, the user"
+    : "The user";
   return new Denial(
     call,
     `${cause ? `${cause}, so ` : ""}it needs approval, and there is nobody to ask`,
-    `The user can allow it with --allow ${[...words].join(",")}, or by setting ${[...keys].join(" and ")} to "allow".${narrower}${sandbox}`,
+    `${who} can allow it with --allow ${[...words].join(",")}, or by setting ${[...keys].join(" and ")} to "allow".${narrower}${sandbox}`,
   );
 }
