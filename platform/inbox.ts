@@ -27,7 +27,7 @@ export class Inbox {
   readonly #awaited = new Map<string, number>();
 
   /** With `onWaiting`, every result waits for `take`. */
-  constructor(private readonly onWaiting?: () => void) {}
+  constructor(private readonly onWaiting?: (result: LateResult) => void) {}
 
   /** `announce` delivers the result as an event. */
   post(result: LateResult, announce?: () => void): void {
@@ -73,7 +73,7 @@ export class Inbox {
   #offer(id: string): void {
     const letter = this.#waiting.get(id);
     if (!letter || this.#awaited.has(id)) return;
-    if (this.onWaiting) this.onWaiting();
+    if (this.onWaiting) this.onWaiting(letter.result);
     else if (letter.announce) {
       this.withdraw(id);
       letter.announce();

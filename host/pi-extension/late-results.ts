@@ -1,9 +1,13 @@
 import type { BoundaryResult, BoundaryState, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { LateResult } from "../../platform/inbox.js";
+import { oneLine } from "../../platform/values/clip.js";
 import { toolContent } from "../wiring/tool.js";
 import { LATE_RESULT } from "./card.js";
+import type { Halt } from "./idle.js";
+import { notify } from "./pi-host.js";
 
 const RETRY_MS = 200;
+const NOTICE_CHARS = 200;
 
 /**
  * Delivers the results of background work to the model. While Pi is busy they stay in the Fabric until a turn ends:
@@ -20,11 +24,11 @@ export class LateResults {
     private readonly ctx: ExtensionContext,
     private readonly take: () => LateResult[],
     private readonly isIdle: () => boolean,
+    private readonly halt: () => Halt,
   ) {
     pi.on("turn_end", (event) => (event.outcome === "completed" ? this.#append(event) : undefined));
     pi.on("agent_before_settle", (event) => (event.outcome === "completed" ? this.#beforeSettle(event) : undefined));
-    // A user who pressed Escape wants the model to stop, so the results then wait for the next prompt.
-    pi.on("agent_settled", ({ aborted }) => this.#send(!aborted && ctx.hasUI));
+    pi.on("agent_settled", () => this.#send());
   }
 
   /** Counts background work, by any id, that print mode must wait for. */
@@ -38,13 +42,17 @@ export class LateResults {
     setImmediate(() => this.#wake?.());
   }
 
-  onWaiting(): void {
+  /** The user is told at once of a new result that cannot be shown yet. */
+  onWaiting(result?: LateResult): void {
     clearTimeout(this.#retry);
     this.#wake?.();
     if (this.#closed || !this.ctx.hasUI) return;
-    if (this.isIdle()) this.#send(true);
-    // Pi may be busy with something other than a turn, such as compacting.
-    else this.#retry = setTimeout(() => this.onWaiting(), RETRY_MS).unref();
+    if (this.isIdle()) this.#send();
+    else {
+      if (result) notify(this.ctx, oneLine(result.text.replace(/:?\n.*/s, ""), NOTICE_CHARS), "info");
+      // Pi may be busy with something other than a turn, such as compacting.
+      this.#retry = setTimeout(() => this.onWaiting(), RETRY_MS).unref();
+    }
   }
 
   close(): void {
@@ -64,7 +72,9 @@ export class LateResults {
     }));
   }
 
-  #send(triggerTurn: boolean): void {
+  /** After Escape or an error, results start no turn. The model reads them with the next prompt. */
+  #send(): void {
+    const triggerTurn = !this.#closed && this.ctx.hasUI && !this.halt();
     const messages = this.#messages();
     for (const message of messages)
       this.pi.sendMessage(message, { triggerTurn: triggerTurn && message === messages.at(-1) });

@@ -14,6 +14,7 @@ import type { ParticipantOptions } from "../../providers/mesh/dependencies.js";
 import type { RootParticipant } from "../../providers/mesh/index.js";
 import type { MailQuery } from "../../providers/mesh/mail/mailbox.js";
 import { MAIL, PEER_NOTICE } from "./card.js";
+import type { Halt } from "./idle.js";
 
 const RETRY_MS = 200;
 
@@ -38,15 +39,7 @@ export function participantOptions(pi: ExtensionAPI, ctx: ExtensionContext, onMa
   };
 }
 
-/** Whether the conversation ends with Escape, which a reload or a restart must not forget. */
-function wasAborted({ sessionManager }: ExtensionContext): boolean {
-  const last = sessionManager.getBranch().findLast((entry) => entry.type === "message");
-  return last?.message.role === "assistant" && last.message.stopReason === "aborted";
-}
-
 export class Peers {
-  /** After Escape, no message wakes the session until the user's next input. */
-  #isParked: boolean;
   #isWaking = false;
   #retry: NodeJS.Timeout | undefined;
   #shownCount = 0;
@@ -57,12 +50,9 @@ export class Peers {
     private readonly ctx: ExtensionContext,
     private readonly root: RootParticipant,
     private readonly isIdle: () => boolean,
+    private readonly halt: () => Halt,
   ) {
-    this.#isParked = wasAborted(ctx);
     this.#report("idle");
-    pi.on("input", () => {
-      this.#isParked = false;
-    });
     pi.on("agent_start", () => this.#report("running"));
     pi.on("model_select", () => this.#report(ctx.isIdle() ? "idle" : "running"));
     pi.on("tool_execution_start", ({ toolName, parentToolCallId }) => {
@@ -77,8 +67,7 @@ export class Peers {
       const prolongs = root.waiting.some(({ isCapped, triggerTurn }) => !isCapped && (triggerTurn || ctx.hasUI));
       return prolongs ? this.#append(event, {}) : undefined;
     });
-    pi.on("agent_settled", ({ aborted }) => {
-      this.#isParked = aborted;
+    pi.on("agent_settled", () => {
       this.#isWaking = false;
       this.#report("idle");
       setImmediate(() => this.onMail());
@@ -91,8 +80,10 @@ export class Peers {
     clearTimeout(this.#retry);
     if (this.#isClosed || !this.ctx.hasUI) return;
     this.#showCount();
-    const wakes = this.root.waiting.some(({ isCapped, triggerTurn }) => triggerTurn && !isCapped);
-    if (!wakes || this.#isParked || this.#isWaking) return;
+    // Nothing wakes the session after Escape. After an error another agent may, but a child's result may not.
+    const halt = this.halt();
+    const wakes = this.root.waiting.some((mail) => mail.triggerTurn && !mail.isCapped && !(halt && mail.isResult));
+    if (!wakes || halt === "aborted" || this.#isWaking) return;
     // Pi may be busy with something other than a turn, such as compacting.
     if (!this.isIdle()) this.#retry = setTimeout(() => this.onMail(), RETRY_MS).unref();
     else {
@@ -139,7 +130,7 @@ export class Peers {
       name: this.pi.getSessionName() ?? "pi",
       runner: "pi",
       status,
-      canWake: hasUI && !this.#isParked,
+      canWake: hasUI && this.halt() !== "aborted",
       model: model && `${model.provider}/${model.id}`,
       thinking,
       ...(status === "idle" && { currentTool: undefined, pendingMessages: false }),

@@ -18,7 +18,7 @@ import { hiddenTools } from "./code-mode.js";
 import { completions, runCommand } from "./command.js";
 import { CoreTools } from "./core-tools.js";
 import { Dispatcher, type ParentCall } from "./dispatcher.js";
-import { idleTest } from "./idle.js";
+import { haltTest, idleTest } from "./idle.js";
 import { LateResults } from "./late-results.js";
 import { openFabric, shellSettings } from "./open-fabric.js";
 import { parentSession } from "./parent-session.js";
@@ -48,7 +48,7 @@ export class Session {
     let peers: Peers | undefined;
     const { fabric, core } = await openFabric(host, ctx, {
       approve: (request, { signal }) => askInPi(ctx, request, signal),
-      onResultWaiting: () => session.late.onWaiting(),
+      onResultWaiting: (result) => session.late.onWaiting(result),
       filterOutput: (...output) => session.#core.filterOutput(...output),
       participant: participantOptions(host.pi, ctx, () => peers?.onMail()),
       agents: {
@@ -77,8 +77,9 @@ export class Session {
     const { pi } = host;
     const refresh = (): void => pi.registerTool(this.#tool);
     const isIdle = idleTest(pi, ctx);
-    this.late = new LateResults(pi, ctx, () => fabric.takeResults(), isIdle);
-    this.peers = new Peers(pi, ctx, fabric.participant, isIdle);
+    const halt = haltTest(pi, ctx);
+    this.late = new LateResults(pi, ctx, () => fabric.takeResults(), isIdle, halt);
+    this.peers = new Peers(pi, ctx, fabric.participant, isIdle, halt);
     this.#dispatcher = new Dispatcher(pi, () => fabric.restrictsCalls);
     this.#core = new CoreTools(host, this.#dispatcher, {
       core,

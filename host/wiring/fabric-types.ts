@@ -49,8 +49,8 @@ export interface FabricOptions {
   participant?: ParticipantOptions;
   /** Receives what the user should know, such as settings that are ignored. The default is a process warning. */
   onNotice?: (message: string) => void;
-  /** Makes late results wait for `takeResults`, and is called when there is one. */
-  onResultWaiting?: () => void;
+  /** Makes late results wait for `takeResults`, and is called when there is one. For mail it has no argument. */
+  onResultWaiting?: (result?: LateResult) => void;
   /** Set by the CLI. `close` then gives it the pruning that would take more than a moment, and does not wait. */
   handOverPruning?: (job: PruneJob) => void;
 }

@@ -37,6 +37,7 @@ export interface RootMail extends Omit<NonNullable<LateResult["message"]>, "deli
   from: Pick<Participant, "id" | "name" | "kind" | "rootId" | "runner">;
   hops: number;
   isUntrusted?: boolean;
+  isResult?: boolean;
 }
 
 /** What actors and durable children need of the project's mail and topics. */

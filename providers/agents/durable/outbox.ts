@@ -124,6 +124,6 @@ export class Outbox {
     const { text } = lateResultOf(record, this.supervisor.services.config.executor.maxOutputChars);
     const from = { id, name, runner, kind: "agent", rootId: record.durable?.rootId ?? this.rootId } as const;
     const charge = { name, model, usage: subtractUsage(usage, child?.usage ?? addUsage()) };
-    return { child, charge, mail: { kind: "steer", from, text, triggerTurn: true, hops: 0 } };
+    return { child, charge, mail: { kind: "steer", from, text, triggerTurn: true, hops: 0, isResult: true } };
   }
 }

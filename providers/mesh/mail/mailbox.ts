@@ -16,7 +16,7 @@ const RETRY_MS = 10;
 /** A provider's handler that never returns must not keep the Fabric from closing. */
 const CLOSE_TIMEOUT_MS = 1000;
 
-export interface WaitingMail {
+export interface WaitingMail extends Pick<MailBody, "isResult"> {
   delivery: Delivery | "nextTurn";
   triggerTurn: boolean;
   /** It is for the next turn, or past the caps on hops or wake-ups, so it must neither start a turn nor prolong one. */
@@ -50,6 +50,7 @@ export class Mailbox {
       delivery: mail.kind as Delivery,
       triggerTurn: mail.triggerTurn,
       isCapped: this.#isCapped(mail),
+      isResult: mail.isResult,
     }));
   }
 

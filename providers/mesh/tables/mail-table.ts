@@ -25,6 +25,8 @@ export interface MailBody extends Pick<Command, "data"> {
   hops: number;
   /** The sender has fewer rights than the recipient. */
   isUntrusted?: boolean;
+  /** It is a durable child's result. */
+  isResult?: boolean;
 }
 
 /** The owner's acknowledgement. */
