@@ -7,7 +7,7 @@ import { undeclaredShortName } from "./advice.js";
 import { misusedWrapper } from "./misuse.js";
 import type { Outline } from "./outline.js";
 import { type Finding, findingAt, findingsFor, type Review } from "./review.js";
-import { excerpt, isFunction, isInType, memberOf, someNode } from "./syntax.js";
+import { excerpt, isBinary, isFunction, isInType, memberOf, someNode } from "./syntax.js";
 import { textTakenForList } from "./text-as-list.js";
 
 const LAUNCHERS = ["agent", "agents", "workflow", "council", "subagent", "rlm", "spent", "remaining"];
@@ -53,9 +53,13 @@ export function shortNameParameters(outline: Outline, surface: Surface): string 
 /** Whether nothing takes the call's result. A program's last expression may be its result. */
 function isDiscarded(call: Node, outline: Outline): boolean {
   const { parent } = call;
-  if (is.isAwaitExpression(parent)) return isDiscarded(parent, outline);
+  const isGuarded =
+    isBinary(parent, SyntaxKind.AmpersandAmpersandToken, SyntaxKind.BarBarToken) && parent.right === call;
+  if (is.isAwaitExpression(parent) || isGuarded) return isDiscarded(parent, outline);
   if (is.isArrowFunction(parent))
-    return is.isCallExpression(parent.parent) && memberOf(parent.parent.expression)?.name === "forEach";
+    return (
+      is.isCallExpression(parent.parent) && /^(?:forEach|catch)$/.test(memberOf(parent.parent.expression)?.name ?? "")
+    );
   if (parent.kind === SyntaxKind.VoidExpression) return true;
   return is.isExpressionStatement(parent) && (outline.mainReturns || parent !== outline.body.statements.at(-1));
 }

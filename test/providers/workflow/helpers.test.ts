@@ -28,7 +28,16 @@ it.each(["quickjs", "native"])("agent gives the text or the value, and throws on
 
 it("log logs text anywhere, and a number where its result is not used", async () => {
   const code = 'log("one", 3); log(3 + 4); [58].forEach((n) => log(n)); await parallel(["s"], (s) => log(s));';
-  expect((await tempProject().exec(`${code} workflow.log(9)`)).logs).toEqual(["one 3", "7", "58", "s", "9"]);
+  const guarded = "await Promise.reject(1).catch((error) => log(error)); Date.now() > 0 && log(2);";
+  expect((await tempProject().exec(`${code} ${guarded} workflow.log(9)`)).logs).toEqual([
+    "one 3",
+    "7",
+    "58",
+    "s",
+    "1",
+    "2",
+    "9",
+  ]);
 });
 
 it("asks once for each child, and obeys a denial of agents.run", async () => {

@@ -1,6 +1,14 @@
 import { expect, it } from "vitest";
 import { actorProject } from "../../support/actors.js";
-import { agentProject, echoProject, inProcessProject, program, reportResults } from "../../support/agents.js";
+import {
+  agentProject,
+  call,
+  echoProject,
+  HANG,
+  inProcessProject,
+  program,
+  reportResults,
+} from "../../support/agents.js";
 import { describeWithPi } from "../../support/pi.js";
 import { withHosts } from "../durable/support.js";
 
@@ -74,6 +82,17 @@ it("holds for descendants, and counts them", async () => {
   const code = 'return [await agent("top", { recursive: true }), budget.spent()]';
   const { value } = await project.exec(code, { tokenBudget: 2000 });
   expect(value).toEqual([expect.stringMatching(/started.*tokenBudget of 2000/s), 4500]);
+});
+
+it("lets a child at work go on and be steered, and refuses it a follow-up", async () => {
+  const project = await inProcessProject({ top: [call("ls", {}), HANG] });
+  const { value, text } = await project.exec(
+    `const { id } = await agents.spawn("top");
+    while (budget.remaining() > 0) await agents.wait(id, { timeoutMs: 20 });
+    return [${attempt('agents.followUp(id, "x")')}, (await agents.steer(id, "Wrap up.")).status];`,
+    { tokenBudget: 1 },
+  );
+  expect(value, text).toEqual([USED_UP, "running"]);
 });
 
 it("counts and refuses messages to an actor", async () => {
