@@ -1,7 +1,7 @@
 // The resident host's process. Nobody can be asked here, so a call that needs approval is denied.
 import { once } from "node:events";
 import { type ErrorData, toErrorData } from "../../guest-types/errors.js";
-import type { Residence, ResidentGrant } from "../../providers/agents/dependencies.js";
+import type { ResidentGrant } from "../../providers/agents/dependencies.js";
 import { Home } from "../config/home.js";
 import type { FabricOptions } from "../wiring/fabric-types.js";
 import { requireDurableWork } from "../wiring/resident.js";
@@ -15,16 +15,12 @@ export async function serveResident(): Promise<void> {
   const [grant] = (await once(process, "message")) as [ResidentGrant];
   const report = (message: { error?: ErrorData }): void => void process.send?.(message, undefined, undefined, () => {});
   const options: FabricOptions = grant.options;
-  let residence: Residence | undefined;
-  await withFabric(
-    { ...options, onNotice() {}, onResultWaiting: () => residence?.onMail() },
-    async (fabric, signal) => {
-      requireDurableWork(new Home(options), fabric.config);
-      residence = await fabric.children.reside(grant);
-      report({});
-      // This keeps the process alive, and reads the config again, so that a new denial holds here too.
-      const timer = setInterval(() => fabric.tool(), RELOAD_MS);
-      await Promise.race([residence?.finished, once(signal, "abort")]).finally(() => clearInterval(timer));
-    },
-  ).catch((error) => report({ error: toErrorData(error) }));
+  await withFabric({ ...options, onNotice() {} }, async (fabric, signal) => {
+    requireDurableWork(new Home(options), fabric.config);
+    const residence = await fabric.children.reside(grant);
+    report({});
+    // This keeps the process alive, and reads the config again, so that a new denial holds here too.
+    const timer = setInterval(() => fabric.tool(), RELOAD_MS);
+    await Promise.race([residence?.finished, once(signal, "abort")]).finally(() => clearInterval(timer));
+  }).catch((error) => report({ error: toErrorData(error) }));
 }

@@ -46,7 +46,7 @@ export interface MeshAccess {
   isPresent(rootId: string): boolean;
   /** Gives this Fabric's root a message, unless it has had one with this id. */
   deliver(id: string, mail: RootMail): Promise<void>;
-  mailbox: { withdraw(id: string): Promise<unknown>; takeAll(): { id: string }[] };
+  mailbox: { withdraw(id: string): Promise<unknown>; forwardTo(store: (mail: { id: string }) => Promise<void>): void };
   topics: {
     signalFile: string;
     latestSequence: number;
@@ -73,7 +73,6 @@ export interface ResidentGrant {
 /** A Fabric's time as a resident host. */
 export interface Residence {
   finished: Promise<void>;
-  onMail(): void;
 }
 
 export interface AgentOptions {

@@ -3,8 +3,8 @@
 import type { HomePaths } from "../../guest-types/host-services.js";
 import type { ResumedCall, ResumeRules, Verdict } from "../../guest-types/resume-rules.js";
 import { listNames } from "../../platform/values/nearest-name.js";
+import { LAUNCHED } from "./lifecycle/launch-budget.js";
 import { type ChildRecord, isAttachable, Store } from "./lifecycle/store.js";
-import { LAUNCHED } from "./lifecycle/usage-account.js";
 import { type AgentReport, hasEnded } from "./model/report.js";
 
 const NAMED_CHILDREN = 10;

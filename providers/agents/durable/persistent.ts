@@ -13,6 +13,7 @@ import { MessageTable } from "../actors/message-table.js";
 import { ActorOwner } from "../actors/owner.js";
 import type { AgentDependencies, MeshAccess, Residence, ResidentGrant } from "../dependencies.js";
 import type { DurableChildren } from "../lifecycle/interfaces.js";
+import { shareBudgets } from "../lifecycle/launch-budget.js";
 import type { ChildRecord } from "../lifecycle/store.js";
 import type { AgentSupervisor } from "../lifecycle/supervisor.js";
 import { hasEnded } from "../model/report.js";
@@ -85,9 +86,11 @@ export class Persistent implements ActorContext, DurableChildren {
   }
 
   async launch(record: ChildRecord, run: RunHandle, signal: AbortSignal): Promise<Receipt> {
+    const { supervisor } = this;
+    record.launchBudgets = shareBudgets(supervisor.requesterOf(run.id).runs, (name) => supervisor.store.pathOf(name));
     // The program may yet wait for the result, so that is held back until the program has ended.
     void this.services.inbox.whileAwaited(record.report.id, () => run.ended).then(() => this.check());
-    const ended = record.durable && (await this.supervisor.store.read(record.report.id));
+    const ended = record.durable && (await supervisor.store.read(record.report.id));
     if (ended && hasEnded(ended.report)) await this.outbox.keepResult(ended);
     record.runId = run.principal?.runId ?? run.id;
     return this.residents.launch(await withCeiling(record, this.services), signal);
@@ -107,7 +110,7 @@ export class Persistent implements ActorContext, DurableChildren {
     this.#owner.hostKey = grant.key;
     void host.finished.then(() => (this.#owner.hostKey = undefined));
     await this.check();
-    return { finished: host.finished, onMail: () => void this.check() };
+    return { finished: host.finished };
   }
 
   async settled(): Promise<void> {

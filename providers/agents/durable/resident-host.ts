@@ -5,6 +5,7 @@ import type { ActorRecord } from "../actors/actor-table.js";
 import { markStopped } from "../actors/conclude.js";
 import type { ActorContext } from "../actors/interfaces.js";
 import type { ResidentGrant, RootMail } from "../dependencies.js";
+import { inheritBudgets } from "../lifecycle/launch-budget.js";
 import type { ChildRecord } from "../lifecycle/store.js";
 import { endedRun, readingOf } from "../lifecycle/usage-account.js";
 import { resultId } from "./outbox.js";
@@ -28,7 +29,7 @@ export class ResidentHost {
 
   /** Returns false if another process is this host already. */
   async claim(): Promise<boolean> {
-    const { database, services } = this.context;
+    const { database, services, mesh, outbox } = this.context;
     const { key, rootId } = this.grant;
     const { owners, workspace } = services.home;
     const isClaimed = await database.change(() => {
@@ -36,6 +37,10 @@ export class ResidentHost {
       return database.run("INSERT OR IGNORE INTO hosts VALUES (?, ?)", key, owners.self()) > 0;
     });
     if (!isClaimed) return false;
+    // A child that writes to "main" means the root that it works for.
+    mesh.mailbox.forwardTo(({ id, ...mail }) =>
+      database.change(() => outbox.add(rootId, { mail: mail as RootMail }, `forwarded:${id}`)),
+    );
     const id = `resident:${key}`;
     const state = {
       name: "resident host",
@@ -53,14 +58,11 @@ export class ResidentHost {
   }
 
   async check(): Promise<void> {
-    const { database, supervisor, services, outbox, mesh } = this.context;
+    const { database, supervisor, services } = this.context;
     if (!this.#listing) return;
     // Without its tables nobody could reach or stop this host.
     if (!database.exists) return this.#finish();
     if (this.#offered().length > 0) await database.change(() => this.#listing && this.#takeLaunches());
-    // A child that writes to "main" means the root that it works for.
-    for (const { id, ...mail } of mesh.mailbox.takeAll())
-      await database.change(() => outbox.add(this.grant.rootId, { mail: mail as RootMail }, `forwarded:${id}`));
     const isBusy = (): boolean => supervisor.active.length + this.#actors().length + this.#offered().length > 0;
     if (isBusy()) this.#busyAt = Date.now();
     else if (Date.now() - this.#busyAt >= services.config.agents.idleMs)
@@ -99,6 +101,7 @@ export class ResidentHost {
     try {
       if (worktree) services.aliases.add(worktree.path, worktree.origin);
       const run = endedRun(record.runId, record.tokenBudget);
+      inheritBudgets(run, record.launchBudgets);
       run.tokens.note(readingOf(report, "started"));
       const child = supervisor.start(record, { runs: [run], child: undefined });
       outbox.add(this.grant.rootId, { child: { id: report.id, usage: report.usage } }, resultId(record));

@@ -5,10 +5,11 @@ import type { AgentRequest } from "../model/request.js";
 import { requireDepth, requireRoomForMessage } from "../policy/validate-request.js";
 import { requireCapability } from "../runners/runner-table.js";
 import type { Child } from "./child.js";
+import { LAUNCHED } from "./launch-budget.js";
 import { planChild } from "./plan.js";
 import { type ChildRecord, RECORD_VERSION } from "./store.js";
 import type { AgentSupervisor, Requester } from "./supervisor.js";
-import { chargeBudgets, LAUNCHED, readingOf, requireTokens } from "./usage-account.js";
+import { chargeBudgets, readingOf, requireTokens } from "./usage-account.js";
 
 const NO_RESULT_YET = {
   status: "queued",

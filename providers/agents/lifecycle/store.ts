@@ -11,6 +11,7 @@ import { type AgentReport, CHILD_ID, hasEnded } from "../model/report.js";
 import type { HostToolSpec, LaunchSettings } from "../model/runner.js";
 import type { AgentPolicy } from "../policy/policy.js";
 import type { Worktree } from "../worktree/worktree.js";
+import type { LaunchBudget } from "./launch-budget.js";
 
 /** Version 1 differs only in `owner`, which was `pid:start`. */
 export const RECORD_VERSION = 2;
@@ -37,6 +38,8 @@ export interface ChildRecord {
   maxTurns?: number;
   /** What was left of its runs' `tokenBudget` at its launch. A resident host holds its descendants to this. */
   tokenBudget?: number;
+  /** The `agentBudget`s that a resident host counts its descendants against. */
+  launchBudgets?: LaunchBudget[];
   offersFabric: boolean;
   /** The parent's actions that its model sees as tools. */
   lent?: ForwardedAction[];

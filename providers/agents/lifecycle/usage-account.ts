@@ -2,24 +2,12 @@ import { FabricError } from "../../../guest-types/errors.js";
 import type { RunHandle } from "../../../guest-types/host-services.js";
 import { addUsage, type TokenReading, type Usage } from "../../../guest-types/usage.js";
 import { TokenLedger } from "../../../platform/workflow/token-ledger.js";
+import { countLaunch } from "./launch-budget.js";
 
-/** The fact that a call remembers when it launches a child. It is stored in the journal. */
-export const LAUNCHED = "agent launched";
-
-const launches = new WeakMap<RunHandle, number>();
-
-/** Counts a launch against the `agentBudget` of each of `runs`: the launching run and the runs of its ancestors. */
+/** Counts a launch against the budgets of each of `runs`: the launching run and the runs of its ancestors. */
 export function chargeBudgets(runs: RunHandle[]): void {
   requireTokens(runs);
-  for (const run of runs) {
-    const { agentBudget } = run;
-    // Replayed launches count too, so that resuming a program does not renew its budget.
-    if (agentBudget === undefined || (launches.get(run) ?? 0) + run.countReplayed(LAUNCHED) < agentBudget) continue;
-    throw new FabricError("limit_exceeded", `This would be more children than the agentBudget of ${agentBudget}.`, {
-      hint: "Go on with the results so far.",
-    });
-  }
-  for (const run of runs) launches.set(run, (launches.get(run) ?? 0) + 1);
+  countLaunch(runs);
 }
 
 /** Cached tokens do not count. */

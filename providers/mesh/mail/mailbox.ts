@@ -36,6 +36,7 @@ export class Mailbox {
   #unread: Mail[] = [];
   #isCollecting = false;
   #isClosed = false;
+  #forward: ((mail: Mail) => Promise<void>) | undefined;
   readonly #handling = new Set<Promise<unknown>>();
 
   constructor(
@@ -80,7 +81,7 @@ export class Mailbox {
           row.id,
           "queued",
           "taken",
-          row.recipient === local.root.id ? this.#replyOfRoot(mailOf(row)) : undefined,
+          row.recipient === local.root.id && !this.#forward ? this.#replyOfRoot(mailOf(row)) : undefined,
         );
       return rows;
     });
@@ -102,6 +103,7 @@ export class Mailbox {
 
   /** Accepts mail that this Fabric itself has for its root. An id that was accepted before is ignored. */
   async accept(id: string, body: MailBody): Promise<void> {
+    if (this.#forward) return this.#forward({ id, ...body });
     const { table, local } = this;
     const row = { id, recipient: local.root.id, owner: local.owner, sender_owner: null, state: "taken" } as const;
     if (!(await this.database.change(() => !table.find(id) && table.post(row, body)))) return;
@@ -155,11 +157,9 @@ export class Mailbox {
     return results;
   }
 
-  /** Hands over the root's mail as it was sent, for a root that only passes it on. */
-  takeAll(): Mail[] {
-    const mail = this.#unread.splice(0);
-    if (mail.length > 0) this.#markDelivered(mail.map(({ id }) => id));
-    return mail;
+  /** For a root that only passes its mail on. A sender is answered once `store` has kept the message. */
+  forwardTo(store: (mail: Mail) => Promise<void>): void {
+    this.#forward = store;
   }
 
   async close(): Promise<void> {
@@ -210,11 +210,20 @@ export class Mailbox {
     if (this.#isClosed) return;
     for (const row of rows) {
       if (row.recipient !== local.root.id) this.#track(this.#carryOut(mailOf(row), local.get(row.recipient)));
+      else if (this.#forward) this.#track(this.#answerOnceStored(row.id, this.#forward(mailOf(row))));
       else this.#unread.push(mailOf(row));
     }
     // The sender has its answer already. This only guards against a power cut.
     if (rows.length > 0) this.#track(this.database.sync());
     this.announce();
+  }
+
+  async #answerOnceStored(id: string, storing: Promise<void>): Promise<void> {
+    const reply: Reply = await storing.then(
+      () => ({ note: "It is stored for the root, which reads it when it next acts or is resumed." }),
+      (error) => ({ error: toErrorData(error) }),
+    );
+    this.#write(() => this.table.move(id, "taken", reply.error ? "undelivered" : "delivered", reply));
   }
 
   async #carryOut(mail: Mail, member: Member | undefined): Promise<void> {

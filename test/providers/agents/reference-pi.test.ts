@@ -2,11 +2,11 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { agentProject, program, toolNames, userTexts } from "../../support/agents.js";
+import { agentProject, call, program, reportResults, toolNames, userTexts } from "../../support/agents.js";
 import { PATIENT, withPeers } from "../../support/peers.js";
 import { describeWithPi } from "../../support/pi.js";
 import { piProject } from "../../support/pi-session.js";
-import { durable, durableProject, mailOf } from "../durable/support.js";
+import { actor, durable, durableProject, mailOf } from "../durable/support.js";
 
 describeWithPi("a Pi child", () => {
   it("with an exact model fails, before the call, if its request names another model", async () => {
@@ -35,6 +35,21 @@ describeWithPi("a Pi child", () => {
       ["read"],
       ["<earlier_conversation>\n[user]\ntop\n</earlier_conversation>\n\nleaf"],
     ]);
+  }, 60_000);
+});
+
+describeWithPi("a durable actor", () => {
+  it("keeps its creator's scope, also for a message from a session that has none", async () => {
+    const reads = [call("read", { path: "in/a.txt" }), call("read", { path: "out.txt" }), reportResults];
+    const files = { "in/a.txt": "alpha", "out.txt": "beta" };
+    const project = await durableProject(new Proxy({}, { get: () => reads }), { files });
+    const grants = [
+      { resource: "fs:in/**", actions: ["read"] },
+      { resource: "agents:*", actions: ["agent", "read", "write"] },
+    ];
+    await (await project.join("scoped", { scope: { grants } })).agents.create(actor("a"));
+    const { text } = await (await project.join("wide")).agents.ask({ id: "a", message: "x" });
+    expect(JSON.parse(text)).toEqual(["alpha", expect.stringContaining("scope")]);
   }, 60_000);
 });
 

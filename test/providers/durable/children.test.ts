@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { call, committed, gated, HANG, program, toolResults, userTexts } from "../../support/agents.js";
+import { call, committed, gated, HANG, program, reportResults, toolResults, userTexts } from "../../support/agents.js";
 import { PATIENT, rejection } from "../../support/peers.js";
 import { describeWithPi } from "../../support/pi.js";
 import { charged, durable, durableProject, gone, mailOf, reconnect } from "./support.js";
@@ -116,6 +116,47 @@ describeWithPi("a durable child", () => {
     const texts = await mailOf(root, 3);
     expect(texts).toEqual(expect.arrayContaining(["halfway", expect.stringContaining("heard: leaf")]));
     expect(await project.hosts()).toHaveLength(1);
+  }, 60_000);
+
+  it("is answered for a message to main only once that is stored, so that killing its host loses none", async () => {
+    const held = gated(program('await agents.steer("main", "halfway")'));
+    const project = await durableProject({ work: [held, HANG] });
+    const root = await project.join("one");
+    await root.agents.spawn(durable("work", { recursive: true }));
+    await asked(project, "work");
+    await root.fabric.close();
+    const [mesh, actors] = [project.database("mesh"), project.database("actors")];
+    actors.exec("BEGIN IMMEDIATE");
+    held.open();
+    const taken = mesh.prepare("SELECT reply FROM mail WHERE body LIKE '%halfway%' AND state != 'queued'");
+    await expect.poll(() => taken.all(), PATIENT).toHaveLength(1);
+    expect(taken.all()).toEqual([{ reply: null }]);
+    actors.exec("ROLLBACK");
+    await asked(project, "work", 2);
+    await project.killHosts();
+    expect(await mailOf(await project.join("one"), 2)).toEqual(expect.arrayContaining(["halfway"]));
+  }, 60_000);
+
+  it("shares its program's agentBudget with its descendants, its siblings and that program", async () => {
+    const launching = (code) => program(`return ${code}.then(() => "launched", (error) => error.message)`);
+    const project = await durableProject({
+      a: [launching('agents.run("leaf")'), reportResults],
+      b: [
+        launching('agents.run("leaf")'),
+        launching(`agents.spawn(${JSON.stringify(durable("leaf"))})`),
+        reportResults,
+      ],
+    });
+    const { fabric } = await project.join("one");
+    const code = `const texts: string[] = [];
+      for (const task of ["a", "b"]) {
+        const { id } = await agents.spawn({ task, residency: "durable", recursive: true });
+        texts.push(...JSON.parse((await agents.wait(id)).text));
+      }
+      return [...texts, await agents.run("own").catch((error) => error.message)];`;
+    const refused = expect.stringContaining("agentBudget of 4");
+    expect((await fabric.exec({ code, agentBudget: 4 })).value).toEqual(["launched", "launched", refused, refused]);
+    expect(project.requestsFor("leaf")).toHaveLength(2);
   }, 60_000);
 });
 

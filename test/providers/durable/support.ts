@@ -32,6 +32,7 @@ export async function withHosts(project) {
     await killHosts();
   });
   expect(await project.startCli(["trust"]).done).toMatchObject({ code: 0 });
+  const fileOf = (name) => join(project.home, "mesh", readdirSync(join(project.home, "mesh"))[0], `${name}.db`);
   return Object.assign(project, {
     hosts,
     killHosts,
@@ -41,8 +42,13 @@ export async function withHosts(project) {
       return found[0];
     },
     configure: (config) => writeFiles(project.home, { "config.json": JSON.stringify(config) }),
+    database(name) {
+      const database = new Database(fileOf(name), { timeout: PATIENT.timeout });
+      onTestFinished(() => void database.close());
+      return database;
+    },
     rows(table) {
-      const file = join(project.home, "mesh", readdirSync(join(project.home, "mesh"))[0], "actors.db");
+      const file = fileOf("actors");
       if (!existsSync(file)) return [];
       const database = new Database(file, { timeout: PATIENT.timeout });
       try {
