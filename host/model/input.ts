@@ -14,12 +14,11 @@ export const ExecInputSchema = Fields({
     Type.Unsafe<Record<string, string>>({
       type: "object",
       additionalProperties: { type: "string" },
-      description: "Texts, read as π.key.",
       "x-aliases": ["strings"],
     }),
   ),
   timeoutMs: Type.Optional(Type.Integer({ minimum: 1, maximum: MAX_TIMER_MS })),
-  background: Type.Optional(Type.Boolean({ description: "Return at once; the result comes later." })),
+  background: Type.Optional(Type.Boolean({ description: "Return now; the result comes later." })),
   resume: Type.Optional(
     Type.String({
       description:
