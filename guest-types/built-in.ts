@@ -94,6 +94,8 @@ export interface BuiltInAction<Args = never> extends Action<Args> {
   transient?(args: Args): boolean;
   /** Its risk lies in the calls that it makes, which are asked about in its place. Unlike a transient call, it is replayed. */
   isApprovedByNestedCalls?: boolean;
+  /** What the call does is not kept beyond its conversation's turn or process, so a resumed run makes it anew. */
+  isNeverReplayed?: boolean;
   /** Forwards the call to another action: the gate authorizes and records that call in its place. */
   forward?(args: Args): { ref: string; args: unknown };
   /**

@@ -30,6 +30,7 @@ export const ERROR_CODES = [
   [["agent_ended", "agent_running"], "The action does not fit the child's state, as `steer` after its end"],
   [["agent_failed"], "The child of [`workflow.agent`](workflows.md) did not complete"],
   [["actor_failed", "stale_message"], "An [actor](actors.md) failed to answer, or the message to it was dropped"],
+  [["condition_unmet"], "The `when` of a [handoff](handoff.md) was false, so nothing was scheduled"],
   [["untrusted_project"], "[Durable work](durable.md) needs a project that the user has trusted"],
   [["not_delivered"], "A [message](peers.md#messages) or stop was withdrawn or refused, and will not be carried out"],
   [["unknown_message"], "No message that is kept has this id"],

@@ -33,7 +33,7 @@ export interface SchemaObject {
   "x-action-ref"?: boolean;
   /** The text must be an absolute http or https URL. */
   "x-http-url"?: boolean;
-  /** A program may give this text field a function of this TypeScript type. The handler gets its source. */
+  /** The TypeScript type of a function for this field. A text field gets its source; the guest tests an untyped `when`. */
   "x-function"?: string;
   [keyword: string]: unknown;
 }

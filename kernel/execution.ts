@@ -40,10 +40,17 @@ export class Execution {
     });
   }
 
-  reply(id: number, { value, error }: { value?: unknown; error?: ErrorData }, bytes: number, spentTokens = 0): void {
+  reply(
+    id: number,
+    { value, error }: { value?: unknown; error?: ErrorData },
+    bytes: number,
+    spentTokens = 0,
+    succeeded?: string,
+  ): void {
     if (this.#stopped) return;
     const reply: Reply = error ? { id, error } : { id, value };
     if (spentTokens > 0) reply.spentTokens = spentTokens;
+    if (succeeded) reply.succeeded = succeeded;
     this.#replies.push(reply);
     this.#replyBytes += bytes;
     // Replies that settle in one pass of the event loop share a message. The last pending reply is sent at once.

@@ -9,7 +9,7 @@ export const PROGRAM_FILE = "program.js";
 export const NO_FETCH = "This host lacks the built-in http provider, which `fetch` needs. Use pi.bash with curl.";
 
 /** The guest code that stands between a program and an action that is no plain call, such as one that takes a function. */
-export type GuestAdapter = "parallel" | "pipeline" | "log" | "budget" | "display" | "pages" | "sources";
+export type GuestAdapter = "parallel" | "pipeline" | "log" | "budget" | "display" | "pages" | "sources" | "when";
 
 /** A global through which a program reaches actions. */
 export interface Namespace {
@@ -40,8 +40,8 @@ export interface ProgramStart extends ReplayInputs {
   customJson: boolean;
 }
 
-/** `spentTokens` is what the run's agents have spent so far. */
-export type Reply = { id: number; value?: unknown; error?: ErrorData; spentTokens?: number };
+/** `spentTokens` is what the run's agents have spent so far. `succeeded` is a successful call's ref, if the program may need it. */
+export type Reply = { id: number; value?: unknown; error?: ErrorData; spentTokens?: number; succeeded?: string };
 
 /** Replies that settle together, or the id of a timer that is due. */
 export type GuestInput = Reply[] | number;

@@ -1,6 +1,7 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Provider } from "../guest-types/action.js";
+import { Compactions } from "../host/pi-extension/compact.js";
 import { withModels } from "../providers/extensions/models.js";
 import { actionReference } from "./action-reference.js";
 import { withBuiltFabric } from "./built-fabric.js";
@@ -41,7 +42,8 @@ return { hits, passed: tests.ok, end: tests.output.slice(-500) };
 export async function writeSkill(dist: string): Promise<void> {
   const adapt = (provider: Provider): Provider =>
     provider.name === "tools" ? withModels(provider, () => []) : provider;
-  const text = INTRODUCTION + (await withBuiltFabric({ adapt }, actionReference));
+  const text =
+    INTRODUCTION + (await withBuiltFabric({ adapt, hostProviders: [new Compactions().provider] }, actionReference));
   await mkdir(join(dist, "skills/fabric-exec"), { recursive: true });
   await writeFile(join(dist, "skills/fabric-exec/SKILL.md"), text);
 }

@@ -2,7 +2,7 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { Choice, Fields } from "../../guest-types/fields.js";
 import { MAX_TIMER_MS, MiB } from "../../guest-types/limits.js";
-import { AGENT_SETTINGS, ThinkingSection } from "../../providers/agents/settings.js";
+import { AGENT_SETTINGS, PrewalkSection, ThinkingSection } from "../../providers/agents/settings.js";
 import { ServerSettings } from "../../providers/mcp/settings.js";
 import { MeshSection } from "../../providers/mesh/settings.js";
 import { SchemaSection } from "../../providers/schema/settings.js";
@@ -88,6 +88,7 @@ export const ConfigSchema = Fields({
     ...AGENT_SETTINGS,
   }),
   thinking: ThinkingSection,
+  prewalk: PrewalkSection,
   mesh: MeshSection,
   schema: SchemaSection,
   mcp: Fields({

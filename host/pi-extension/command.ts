@@ -16,9 +16,9 @@ import { notify } from "./pi-host.js";
 
 const PICKER_BRIEF_CHARS = 40;
 const LOG_LINES = 40;
-const VERBS = ["list", "stop", "undo", "log", "trust", "approvals"];
+const VERBS = ["list", "stop", "undo", "log", "trust", "approvals", "prewalk"];
 const USAGE =
-  "Use /fabric, /fabric list, /fabric stop [ID], /fabric undo [ID], /fabric log ID, /fabric trust or /fabric approvals.";
+  "Use /fabric, /fabric list, /fabric stop [ID], /fabric undo [ID], /fabric log ID, /fabric trust, /fabric approvals or /fabric prewalk [TASK].";
 
 export async function completions(fabric: Fabric, prefix: string): Promise<{ value: string; label: string }[]> {
   const verb = /^(stop|undo) /.exec(prefix)?.[1];

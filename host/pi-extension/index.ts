@@ -6,6 +6,7 @@ import { GUARD_CONFIG_VARIABLE } from "../../providers/agents/runners/pi/guard-p
 import { cardRenderers, LATE_RESULT, lateResultRenderer, MAIL, PEER_NOTICE } from "./card.js";
 import { enforceCodeMode, hiddenTools } from "./code-mode.js";
 import { notify, type PiHost } from "./pi-host.js";
+import { readState, switchBack } from "./prewalk/state.js";
 import type { Session } from "./session.js";
 
 /** Lets Pi draw its first frame before the Fabric loads. */
@@ -51,14 +52,15 @@ export function activate(host: PiHost): void {
   pi.registerTool(placeholder);
   for (const type of [LATE_RESULT, MAIL, PEER_NOTICE]) pi.registerMessageRenderer(type, lateResultRenderer(host));
   pi.registerCommand("fabric", {
-    description: "List Fabric's runs and agents, or stop, undo or inspect one",
+    description: "List Fabric's runs and agents, stop, undo or inspect one, or arm prewalk",
     getArgumentCompletions: (prefix) => session?.completions(prefix) ?? null,
     handler: (line, ctx) =>
       open(ctx)
         .then((opened) => opened.command(line, ctx))
         .catch((error) => notify(ctx, errorMessage(error), "error")),
   });
-  pi.on("session_start", (_, ctx) => {
+  pi.on("session_start", async (_, ctx) => {
+    await switchBack(pi, ctx, readState(ctx));
     timer = setTimeout(() => prepare(ctx).catch(() => {}), LOAD_DELAY_MS).unref();
   });
   pi.on("before_agent_start", (_, ctx) => prepare(ctx));

@@ -48,7 +48,7 @@ export async function openFabric(
   {
     filterOutput,
     ...options
-  }: Pick<FabricOptions, "approve" | "onResultWaiting" | "agents" | "participant"> &
+  }: Pick<FabricOptions, "approve" | "onResultWaiting" | "agents" | "participant" | "hostProviders"> &
     Pick<ShellSettings, "filterOutput">,
 ): Promise<{ fabric: Fabric; core: Provider }> {
   let core: Provider | undefined;

@@ -8,14 +8,17 @@ import type {
 import type { Provider } from "../../guest-types/action.js";
 import { TOOL_NAME } from "../../guest-types/tool-name.js";
 import type { ParentSession } from "../../providers/agents/dependencies.js";
+import { slotOf } from "../../providers/agents/handoff/slot.js";
 import { parseInput } from "../model/input.js";
 import type { Outcome, RunEvent } from "../model/outcome.js";
 import type { Fabric } from "../wiring/fabric-types.js";
 import { toolContent } from "../wiring/tool.js";
 import { askInPi } from "./approval.js";
+import { Boundaries } from "./boundaries.js";
 import { childCallChecker } from "./child-calls.js";
 import { hiddenTools } from "./code-mode.js";
 import { completions, runCommand } from "./command.js";
+import { Compactions } from "./compact.js";
 import { CoreTools } from "./core-tools.js";
 import { Dispatcher, type ParentCall } from "./dispatcher.js";
 import { haltTest, idleTest } from "./idle.js";
@@ -24,6 +27,7 @@ import { openFabric, shellSettings } from "./open-fabric.js";
 import { parentSession } from "./parent-session.js";
 import { Peers, participantOptions } from "./peers.js";
 import { keepingActiveTools, notify, type PiHost } from "./pi-host.js";
+import { readState } from "./prewalk/state.js";
 import { ProviderSync } from "./provider-sync.js";
 import { Trace } from "./trace.js";
 
@@ -46,20 +50,24 @@ export class Session {
 
   static async open(host: PiHost, ctx: ExtensionContext, placeholder: ToolDefinition): Promise<Session> {
     let peers: Peers | undefined;
+    const compactions = new Compactions();
+    const asParent = parentSession(host, ctx, {
+      vet: (...call) => session.#vet(...call),
+      presentation: () => session.#presentation,
+      setWorking: (id, isWorking) => session.late.setWorking(id, isWorking),
+    });
     const { fabric, core } = await openFabric(host, ctx, {
+      hostProviders: [compactions.provider],
       approve: (request, { signal }) => askInPi(ctx, request, signal),
       onResultWaiting: (result) => session.late.onWaiting(result),
       filterOutput: (...output) => session.#core.filterOutput(...output),
       participant: participantOptions(host.pi, ctx, () => peers?.onMail()),
-      agents: {
-        session: parentSession(host, ctx, {
-          vet: (...call) => session.#vet(...call),
-          presentation: () => session.#presentation,
-          setWorking: (id, isWorking) => session.late.setWorking(id, isWorking),
-        }),
-      },
+      agents: { session: asParent },
     });
-    const session: Session = new Session(host, ctx, fabric, core, placeholder);
+    // Its handlers come first, so that what arrives during a handoff is delivered after it.
+    const boundaries = new Boundaries(host, ctx, fabric, slotOf(asParent), compactions);
+    if (readState(ctx).armed) await boundaries.prewalk();
+    const session: Session = new Session(host, ctx, fabric, boundaries, core, placeholder);
     keepingActiveTools(host.pi, () => host.pi.registerTool(session.#tool));
     // A resumed session may have mail already.
     peers = session.peers;
@@ -71,6 +79,7 @@ export class Session {
     private readonly host: PiHost,
     private readonly ctx: ExtensionContext,
     private readonly fabric: Fabric,
+    private readonly boundaries: Boundaries,
     core: Provider,
     placeholder: ToolDefinition,
   ) {
@@ -115,11 +124,13 @@ export class Session {
   async execute(...[toolCallId, input, signal, onUpdate, ctx]: Parameters<ToolDefinition["execute"]>) {
     const parent: ParentCall = { ctx, toolCallId };
     const { parentCalls } = this.#dispatcher;
+    const { background } = Object(input);
     const trace = new Trace();
     let update: NodeJS.Timeout | undefined;
     let isShown = true;
     const onEvent = (event: RunEvent): void => {
       parentCalls.set(event.runId, parent);
+      if (background && event.type === "call_started") this.boundaries.handoff.backgroundRuns.add(event.runId);
       if (event.type === "run_ended") this.#ended(event.runId);
       if (!isShown) return;
       trace.add(event);
@@ -131,7 +142,8 @@ export class Session {
     this.#dispatcher.latest = parent;
     this.#core.proxies.releaseIfOutdated();
     const options = { signal, onEvent, textOnly: true, conversation: this };
-    const outcome = await this.fabric.exec(input as Record<string, unknown>, options);
+    const exec = () => this.fabric.exec(input as Record<string, unknown>, options);
+    const outcome = await (background ? exec() : this.boundaries.run(toolCallId, exec));
     isShown = false;
     clearTimeout(update);
     if (outcome.status === "running" && parentCalls.has(outcome.runId)) this.late.setWorking(outcome.runId, true);
@@ -143,8 +155,11 @@ export class Session {
     };
   }
 
-  command(line: string, ctx: ExtensionCommandContext): Promise<void> {
-    return runCommand(this.host.pi, this.fabric, line, ctx);
+  async command(line: string, ctx: ExtensionCommandContext): Promise<void> {
+    const argument = /^\s*prewalk(\s.*|)$/s.exec(line)?.[1]?.trim();
+    if (argument === undefined) return runCommand(this.host.pi, this.fabric, line, ctx);
+    const { runPrewalkCommand } = await import("./prewalk/command.js");
+    return runPrewalkCommand(this.host.pi, await this.boundaries.prewalk(), argument, ctx);
   }
 
   completions(prefix: string): ReturnType<typeof completions> {
@@ -166,6 +181,7 @@ export class Session {
 
   #ended(runId: string): void {
     this.#dispatcher.parentCalls.delete(runId);
+    this.boundaries.handoff.backgroundRuns.delete(runId);
     this.late.setWorking(runId, false);
     // When the model can call Pi's tools directly, the proxies must not stay in their place.
     if (!this.#closed && (this.declaresTools || this.ctx.isIdle())) this.#core.proxies.release();

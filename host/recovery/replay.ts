@@ -55,7 +55,7 @@ export class Replay implements Replayer {
   }
 
   *#answer(call: Call, approve: Approve): Steps<Result> {
-    if (call.transient) return undefined;
+    if (call.transient || call.action?.definition.isNeverReplayed) return undefined;
     const recorded = yield* this.#findRecord(call);
     if (recorded?.outcome === "indeterminate" && !recorded.retried) throw indeterminate(call, this.run);
     if (recorded?.outcome === "succeeded" && !recorded.isReadWrapper && !this.#isStale(call, recorded)) {

@@ -40,8 +40,10 @@ export class RegisteredAction {
   }
 
   get guestAdapter(): GuestAdapter | undefined {
-    const takesFunction = propertiesOf(this.given.input).some(([, field]) => field["x-function"]);
-    return this.given.helper?.adapter ?? this.given.visitor?.loop ?? (takesFunction ? "sources" : undefined);
+    const [, field] = propertiesOf(this.given.input).find(([, one]) => one["x-function"]) ?? [];
+    // A call by ref may lead to an action that takes `when`.
+    if (this.given.forward && propertiesOf(this.given.input).some(([, one]) => one["x-action-ref"])) return "when";
+    return this.given.helper?.adapter ?? this.given.visitor?.loop ?? (field && (field.type ? "sources" : "when"));
   }
 
   /** The guest serves it with no call. */

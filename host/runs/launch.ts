@@ -44,6 +44,8 @@ export function launch(
   begin: (listener: ProgramListener) => RunningProgram,
   gate: Gate,
 ): void {
+  // Only a `when` predicate needs to know how the calls were resolved and recorded.
+  const mayTestCalls = /\bwhen\b/.test(run.input.code ?? "");
   const open = new Map<number, Call>();
   const unexamined = new Set<number>();
   const queue: { id: number; call: Call<Run>; args: unknown[] }[] = [];
@@ -58,7 +60,8 @@ export function launch(
         // Only a result that is copied from its handler has been measured.
         const bytes = call.replayed || answer.error ? call.bytes + weightOf(answer) : call.bytes;
         const reply = (): void => {
-          if (open.delete(id)) execution.reply(id, answer, bytes, run.tokens.spent);
+          const succeeded = mayTestCalls && call.outcome === "succeeded" ? call.ref : undefined;
+          if (open.delete(id)) execution.reply(id, answer, bytes, run.tokens.spent, succeeded);
         };
         const pause = yieldBeforeReply(bytes);
         return pause ? pause.then(reply) : reply();

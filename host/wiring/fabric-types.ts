@@ -27,6 +27,8 @@ export interface FabricOptions {
   /** Settings that every config file overrides. */
   defaults?: ConfigLayer;
   providers?: readonly Provider[];
+  /** Set by an adapter: built-in providers that only it has. One of `providers` with the same name replaces it. */
+  hostProviders?: readonly Provider[];
   /** Gets each built-in provider, and gives the one to use in its place, or undefined for none. */
   adapt?: (builtIn: Provider) => Provider | undefined;
   /** Answers for the calls whose mode is `ask`. Without it they are denied. */

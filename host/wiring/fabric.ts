@@ -155,6 +155,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     mesh.provider,
     createHttpProvider(sandbox.connect),
     createTasksProvider(tasks),
+    ...(options.hostProviders ?? []),
     createWorkflowProvider(workflowAgent, (id) => executor.active.get(id)?.run),
     COUNCIL,
     createStateProvider(home, journal.onTrouble),

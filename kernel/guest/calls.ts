@@ -25,6 +25,8 @@ interface PendingCall extends Watch {
 const pending: Record<number, PendingCall> = Object.create(null);
 export const calls = { made: 0, pending: 0, pendingForDisplay: 0 };
 
+export const succeededRefs: string[] = [];
+
 function hasNoJsonForm(value: unknown): boolean {
   return value === undefined || typeof value === "function" || typeof value === "symbol";
 }
@@ -78,7 +80,7 @@ function take(id: number): PendingCall | undefined {
   return call;
 }
 
-export function settleCall({ id, value, error, spentTokens }: Reply): void {
+export function settleCall({ id, value, error, spentTokens, succeeded }: Reply): void {
   if (spentTokens) tokens.spent = spentTokens;
   const call = take(id);
   if (call === undefined) return;
@@ -87,6 +89,7 @@ export function settleCall({ id, value, error, spentTokens }: Reply): void {
   call.resolvePromise = call.rejectPromise = undefined;
   if (join) call.join = undefined;
   if (error === undefined) {
+    if (succeeded) succeededRefs.push(succeeded);
     call.settle();
     resolvePromise?.(guardEnvelope(value));
     join?.report(call.index, value, false);

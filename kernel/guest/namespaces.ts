@@ -6,6 +6,7 @@ import { print } from "./console.js";
 import { parallel, pipeline } from "./fan-out.js";
 import { defineHidden, link } from "./link.js";
 import { visitPages } from "./visit-pages.js";
+import { callWhen } from "./when.js";
 
 const NativeProxy = Proxy;
 const { hasOwn, getOwnPropertyNames } = Object;
@@ -36,11 +37,12 @@ function stub(path: string, { adapters }: Namespace): unknown {
   const adapter = adapters && hasOwn(adapters, path) ? adapters[path] : undefined;
   if (adapter === "budget") return createBudget();
   if (adapter === "log") return print;
-  if (adapter) return (...args: unknown[]) => ADAPTERS[adapter](path, args);
+  if (adapter && adapter !== "when") return (...args: unknown[]) => ADAPTERS[adapter](path, args);
+  const call = adapter ? callWhen : callAction;
   return (...args: unknown[]) => {
     // `paths.map(pi.read)` also passes an index and the array.
     const mapped = args.length === 3 && isArray(args[2]) && typeof args[1] === "number" && args[2][args[1]] === args[0];
-    return callAction(path, mapped ? [args[0]] : args);
+    return call(path, mapped ? [args[0]] : args);
   };
 }
 

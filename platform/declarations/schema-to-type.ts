@@ -50,7 +50,7 @@ export class TypeWriter {
   }
 
   #ownType(schema: SchemaObject, depth: number): string {
-    if (schema["x-function"]) return `string | (${schema["x-function"]})`;
+    if (schema["x-function"]) return `${schema.type ? "string | " : ""}(${schema["x-function"]})`;
     if ("const" in schema) return literal(schema.const);
     if (Array.isArray(schema.enum)) return schema.enum.length > MAX_NODES ? "any" : union(schema.enum.map(literal));
     const kinds = [schema.type ?? (schema.properties ? "object" : []), schema.nullable ? "null" : []].flat();

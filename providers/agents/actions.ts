@@ -9,6 +9,7 @@ import type { Command, Delivery, Directory } from "../../guest-types/mesh/direct
 import { POLL_MS } from "../../platform/async.js";
 import { readsTree } from "../../platform/fs/paths.js";
 import type { Persistent } from "./durable/persistent.js";
+import { defineHandoffActions } from "./handoff/actions.js";
 import type { ChildActions } from "./lifecycle/child-actions.js";
 import { Self, Sent, Status, Stopped } from "./model/addressed.js";
 import * as Inputs from "./model/inputs.js";
@@ -225,5 +226,5 @@ export function defineChildActions(
     input: Fields(queryFields),
     forward: (args) => ({ ref: "agents.run", args: { ...args, runner: "pi", recursive: true } }),
   });
-  return { actions, query };
+  return { actions: { ...actions, ...defineHandoffActions(load) }, query };
 }

@@ -75,6 +75,19 @@ export const ThinkingSection = Fields({
   }),
 });
 
+export const PrewalkSection = Fields({
+  model: Type.String({ default: "", description: "The model that finishes the work. If it is empty, Pi asks." }),
+  thinking: Choice(["inherit", ...THINKING_LEVELS], { default: "inherit", description: "Its reasoning effort." }),
+  mode: Choice(["in-place", "trajectory"], {
+    default: "in-place",
+    description: "Whether the session switches to that model, or hands off to a child.",
+  }),
+  requirePlan: Type.Boolean({ default: true, description: "Ask for `prewalk.plan` before the switch." }),
+  detectShellWrites: Type.Boolean({ default: true, description: "A command's change to a file counts too." }),
+  compactOnReturn: Type.Boolean({ default: true, description: "In place, compact before switching back." }),
+  alwaysRearm: Type.Boolean({ default: false, description: "Arm the session again after each prewalk." }),
+});
+
 export const PROJECT_AGENTS = ".pi/agents";
 export const SHARED_PROMPT = "SYSTEM.md";
 

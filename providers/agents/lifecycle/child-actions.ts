@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Static } from "@sinclair/typebox";
 import type { BuiltInContext } from "../../../guest-types/built-in.js";
-import { FabricError } from "../../../guest-types/errors.js";
+import { errorMessage, FabricError } from "../../../guest-types/errors.js";
 import type { Command, Delivery } from "../../../guest-types/mesh/directory.js";
 import type { Participant, Receipt } from "../../../guest-types/mesh/participant.js";
 import { POLL_MS, unlessAborted, within } from "../../../platform/async.js";
@@ -43,7 +43,7 @@ function textOf({ message, data }: Omit<Static<typeof Inputs.MessageInput>, "id"
 /** The handlers of the `agents.*` actions that start, message, inspect and stop children. */
 export class ChildActions {
   readonly supervisor: AgentSupervisor;
-  readonly #launcher: Launcher;
+  readonly launcher: Launcher;
 
   constructor(
     private readonly services: AgentDependencies,
@@ -51,11 +51,11 @@ export class ChildActions {
     private readonly persistent: () => Promise<DurableChildren>,
   ) {
     this.supervisor = new AgentSupervisor(services);
-    this.#launcher = new Launcher(this.supervisor, named);
+    this.launcher = new Launcher(this.supervisor, named);
   }
 
   async run(request: AgentRequest, context: BuiltInContext): Promise<AgentReport> {
-    const child = await this.#launcher.launch(request, context, this.#requester(context));
+    const child = await this.launcher.launch(request, context, this.#requester(context));
     await awaitChild(child, context, child.finished);
     context.remember(readingOf(child.record.report, "ended"));
     return child.record.report;
@@ -65,13 +65,13 @@ export class ChildActions {
     const { queue, residency, ...request } = input;
     const requester = this.#requester(context);
     if (residency === "durable") {
-      const record = await this.#launcher.plan(request, context, requester, (whole) =>
+      const record = await this.launcher.plan(request, context, requester, (whole) =>
         requireDurable({ ...whole, queue }),
       );
       await (await this.persistent()).launch(record, requester.run, context.signal);
       return (await this.supervisor.find(record.report.id, requester)).report;
     }
-    const child = await this.#launcher.launch(request, context, requester);
+    const child = await this.launcher.launch(request, context, requester);
     if (!queue) await awaitChild(child, context, child.launched);
     this.supervisor.detach(child, requester);
     return child.record.report;
@@ -138,7 +138,7 @@ export class ChildActions {
       const found = await this.supervisor.find(id, requester);
       const child = this.supervisor.children.get(id);
       if (!child || child.hasEnded) {
-        const record = this.#launcher.planFollowUp(child?.record ?? found, message, context, requester);
+        const record = this.launcher.planFollowUp(child?.record ?? found, message, context, requester);
         if (record.durable && !child)
           return {
             ...(await (await this.persistent()).launch(record, requester.run, context.signal)),
@@ -173,6 +173,14 @@ export class ChildActions {
     if (message === undefined) child.end("stopped", "It was interrupted. agents.followUp lets it go on.");
     else child.messages.steer(message);
     return child.record.report;
+  }
+
+  async compact(id: string, instructions: string, context: BuiltInContext): Promise<{ id: string; requested: true }> {
+    const child = await this.#requireRunning(id, this.#requester(context));
+    requireCapability(child.runner, "compact", "agents.compact");
+    const onFailure = (error: unknown): void => child.log(`Its compaction failed: ${errorMessage(error)}`);
+    child.messages.compaction = { instructions, onFailure };
+    return { id, requested: true };
   }
 
   async setSleeping(

@@ -20,6 +20,10 @@ export class MessageLoop {
   #onMessage: (() => void) | undefined;
   /** The loop has ended, and takes no more messages. */
   isOver = false;
+  /** The instructions for a compaction before the first message. If that fails, so does the child. */
+  initialCompaction: string | undefined;
+  /** A compaction to make after the current answer. */
+  compaction: { instructions: string; onFailure(error: unknown): void } | undefined;
 
   /** `save` stores the record, so that its unsent messages are right if the host dies. `images` go with the first. */
   constructor(
@@ -91,13 +95,16 @@ export class MessageLoop {
     const hasQueued = (): boolean => unsent.length + this.#steering.length > 0;
     let wasCorrected = false;
     try {
+      if (this.initialCompaction !== undefined) await conversation.compact?.(this.initialCompaction);
       for (;;) {
         const text = await this.#ask(conversation, unsent.shift() ?? (this.#steering.shift() as string));
+        if (this.compaction) await this.#compact(conversation);
         if (isBatched && unsent.length > 1) unsent.push(this.#join(unsent.splice(0)));
         if (hasQueued()) continue;
         if (text === undefined) throw new Ended("stopped", "It was interrupted. agents.followUp lets it go on.");
         const results = await childResults(new Promise((resolve) => (this.#onMessage = resolve)));
         if (results !== undefined) unsent.push(results);
+        if (this.compaction) await this.#compact(conversation);
         if (hasQueued()) continue;
         if (!schema) return { text };
         const answer = readAnswer(text, schema);
@@ -110,6 +117,14 @@ export class MessageLoop {
       }
     } finally {
       this.isOver = true;
+    }
+  }
+
+  async #compact(conversation: Conversation): Promise<void> {
+    while (this.compaction) {
+      const { instructions, onFailure } = this.compaction;
+      this.compaction = undefined;
+      await conversation.compact?.(instructions).catch(onFailure);
     }
   }
 

@@ -3,6 +3,7 @@
 import { errorCode, errorMessage, FabricError } from "../../../guest-types/errors.js";
 import { TOOL_NAME } from "../../../guest-types/tool-name.js";
 import { clip, oneLine } from "../../../platform/values/clip.js";
+import { concludeChildTurn } from "../handoff/nested.js";
 import { requireShortText } from "../model/limits.js";
 import type { Launch } from "../model/runner.js";
 import { hostShellOf } from "../tools/host-shell.js";
@@ -69,6 +70,7 @@ export function createLaunch(child: RunningChild, { services, runners, store }: 
         services.session?.vet(ref, args, { extended: settings.extensions ? extended : undefined, signal });
       await child.notingDenial(services.authorize(child, ref, args, signal).then(vet));
     },
+    concludeTurn: (signal) => concludeChildTurn(child, store.pathOf(report.id), signal),
     refused: (reason) => child.noteDenial(reason),
     relay: async (dialog) =>
       services.session?.relay(

@@ -27,6 +27,9 @@ export type Capability =
   | "exactModel"
   | "skills"
   | "seed"
+  | "compact"
+  /** The runner keeps a Pi session file, and calls `concludeTurn` when a host tool's result asks for that. */
+  | "handoff"
   /** The runner applies `basePrompt` and `tuning`. */
   | "tuning"
   /** The runner offers `hostTools` to its model, which recursion needs. */
@@ -70,7 +73,19 @@ export interface HostTool {
   promptSnippet?: string;
   /** The tools to hide from the model while this one is offered. */
   hides?: string[];
-  run(input: unknown, signal: AbortSignal): Promise<{ text: string; images: ImagePart[]; isError: boolean }>;
+  /** With `needsConclusion`, the runner calls the launch's `concludeTurn` once this turn's results are in its session. */
+  run(
+    input: unknown,
+    signal: AbortSignal,
+  ): Promise<{ text: string; images: ImagePart[]; isError: boolean; needsConclusion?: boolean }>;
+}
+
+/** What a handoff leaves in its caller's conversation. */
+export interface TurnConclusion {
+  /** It replaces the program's result. */
+  result?: { completed: boolean };
+  /** A hidden message that follows the result. */
+  message?: { customType: string; content: string };
 }
 
 export interface CommandResult {
@@ -152,6 +167,8 @@ export interface Launch extends SpawnContext, LaunchSettings {
    * `extended` is for a child that loads Pi's extensions.
    */
   judge(ref: string, args: unknown, signal?: AbortSignal, extended?: ExtensionState): Promise<void>;
+  /** Carries out the handoff that a program of this turn has scheduled. */
+  concludeTurn(signal: AbortSignal): Promise<TurnConclusion>;
   /** Reports that the runner's own rules have refused a call. */
   refused(reason: string): void;
   /** Shows an extension's dialog to the user. Gives undefined if nobody answers. */
@@ -180,6 +197,8 @@ export interface Conversation {
   /** Like `steer`, for the capability `followUp`. */
   followUp?(message: string): unknown;
   setSleeping?(isSleeping: boolean): Promise<unknown>;
+  /** Summarizes the conversation. The host never calls this during `ask`. */
+  compact?(instructions: string): Promise<void>;
   /** Makes `ask` resolve or reject soon. */
   interrupt?(): void;
   close?(): void | Promise<void>;

@@ -27,7 +27,18 @@ export function builtInRunners(services: AgentDependencies): Runner[] {
   return [
     {
       name: "pi",
-      capabilities: [...COMMON, "confinement", "sandbox", "exactModel", "skills", "seed", "tuning", "hostTools"],
+      capabilities: [
+        ...COMMON,
+        "confinement",
+        "sandbox",
+        "exactModel",
+        "skills",
+        "seed",
+        "tuning",
+        "hostTools",
+        "compact",
+        "handoff",
+      ],
       program: { name: "pi", install: "npm install -g @earendil-works/pi-coding-agent" },
       catalog: async (context) => (await import("./pi/catalog.js")).piCatalog(context),
       start: async (launch) => (await import("./pi/start.js")).startPi(launch, services.assets),

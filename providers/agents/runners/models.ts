@@ -16,7 +16,7 @@ function candidates(wanted: string, models: ModelInfo[]): string[] {
 }
 
 /** Picks one listed model. Pi itself would send an unknown id on, and would guess among several matches. */
-function resolveModel(
+export function resolveModel(
   wanted: string,
   models: ModelInfo[],
   exact: boolean,

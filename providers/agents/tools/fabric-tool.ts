@@ -1,6 +1,7 @@
 // A child's fabric_exec runs in the root's Fabric, so one gate, one journal and one set of slots serve every depth.
 import { isRecord } from "../../../guest-types/json-schema.js";
 import type { AgentDependencies } from "../dependencies.js";
+import { slotOf } from "../handoff/slot.js";
 import type { RunningChild } from "../lifecycle/interfaces.js";
 import type { HostTool } from "../model/runner.js";
 import { ceilingIn } from "../policy/ceiling.js";
@@ -33,7 +34,8 @@ export function fabricTool(child: RunningChild, services: AgentDependencies): Ho
       const { runId, denials, ...answer } = await services.exec(input, child, { signal, nativeRefusal });
       ownRuns.add(runId);
       for (const denial of denials) child.noteDenial(denial);
-      return { ...answer, text: withOwnAdvice(child, answer.text) };
+      const needsConclusion = slotOf(child).scheduled?.runId === runId;
+      return { ...answer, text: withOwnAdvice(child, answer.text), ...(needsConclusion && { needsConclusion }) };
     },
   };
 }

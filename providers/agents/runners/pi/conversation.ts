@@ -15,6 +15,8 @@ import { type PiEvent, type PiMessage, PiRpc, type PiUsage } from "./rpc.js";
 import { serveGuard } from "./serve-guard.js";
 
 const RELAYED = ["select", "confirm", "input"];
+/** Pi reports a conversation that is short enough already as a failure, and only by this text. */
+const NOTHING_TO_COMPACT = /^(?:Nothing to compact|Already compacted)/;
 
 interface State {
   model?: { provider: string; id: string };
@@ -26,6 +28,7 @@ export class PiConversation implements Conversation {
   readonly #pi: PiRpc;
   /** The guard's unanswered requests, by tool call id. */
   readonly #guardRequests = new Map<string, AbortController>();
+  readonly #conclusions = new Set<AbortController>();
   /** Pi's tool names. They are undefined until the guard reports that it is ready. */
   #tools: string[] | undefined;
   #lastMessage: PiMessage | undefined;
@@ -96,6 +99,14 @@ export class PiConversation implements Conversation {
     // After an abort Pi would continue with its queue, so the queue is cleared first.
     this.#queueCommands.push(this.#reclaimQueue().catch(() => {}));
     this.#pi.process.send({ type: "abort" });
+    // A handoff runs after its tool call has ended, so no event of Pi's would stop it.
+    for (const request of this.#conclusions) request.abort();
+  }
+
+  async compact(customInstructions: string): Promise<void> {
+    await this.#pi.command("compact", { customInstructions }).catch((error) => {
+      if (!NOTHING_TO_COMPACT.test(errorMessage(error))) throw error;
+    });
   }
 
   async #reclaimQueue(): Promise<void> {
@@ -174,11 +185,13 @@ export class PiConversation implements Conversation {
     const { toolCallId } = request;
     const controller = new AbortController();
     this.#guardRequests.set(toolCallId, controller);
+    if (request.kind === "conclude") this.#conclusions.add(controller);
     const reply: GuardReply = await serveGuard(this.launch, request, controller.signal).then(
       (result) => ({ result }),
       (error) => ({ error: errorMessage(error) }),
     );
     this.#guardRequests.delete(toolCallId);
+    this.#conclusions.delete(controller);
     // A child that is being ended gets no reply, which would make it call its model once more.
     if (!this.launch.signal.aborted) this.#pi.answer(id, { value: JSON.stringify(reply) });
   }

@@ -27,7 +27,7 @@ export type GuardNotice =
   | { kind: "failure"; error: string };
 
 export interface GuardRequest {
-  kind: "judge" | "run" | "command";
+  kind: "judge" | "run" | "command" | "conclude";
   toolCallId: string;
   /** The ref to authorize, or the host tool to run. */
   name: string;

@@ -5,6 +5,7 @@ import { readFileSync } from "node:fs";
 import { errorMessage } from "../../../../guest-types/errors.js";
 import { observePi } from "../../../../platform/pi-events.js";
 import type { Content } from "../../model/content.js";
+import type { TurnConclusion } from "../../model/runner.js";
 import {
   CHANNEL,
   type CommandReply,
@@ -18,6 +19,7 @@ import {
 } from "./guard-protocol.js";
 import { loadsProjectExtensions } from "./project-extensions.js";
 import { asFabricCall } from "./tool-calls.js";
+import { concludeTurn, type TurnEnd } from "./turn-conclusion.js";
 
 interface Context {
   cwd: string;
@@ -37,6 +39,7 @@ interface Events {
   before_agent_start: { systemPromptOptions: { customPrompt?: string; appendSystemPrompt?: string } };
   before_provider_request: { payload?: { model?: unknown } };
   message_end: { message: { role: string; content: Content } };
+  turn_end: TurnEnd<unknown>;
   tool_call: { toolName: string; toolCallId: string; input: Record<string, unknown> };
 }
 
@@ -98,6 +101,8 @@ export default function guard(pi: Pi): void {
   const config: GuardConfig = JSON.parse(readFileSync(process.env[GUARD_CONFIG_VARIABLE] as string, "utf8"));
   let hasProjectExtensions = false;
   let forwardedShellSource: string | undefined;
+  /** The call of this turn whose program has scheduled a handoff. */
+  let callToConclude: string | undefined;
 
   for (const { name, description, inputSchema, promptSnippet, hides = [] } of config.hostTools) {
     pi.registerTool({
@@ -109,11 +114,12 @@ export default function guard(pi: Pi): void {
       exposure: "model-only",
       prepareLoadout: () => ({ hiddenDeclarations: hides }),
       async execute(toolCallId: string, input: unknown, signal: AbortSignal, _: unknown, context: Context) {
-        const { text, images, isError } = await ask<ToolReply>(
+        const { text, images, isError, needsConclusion } = await ask<ToolReply>(
           context,
           { kind: "run", toolCallId, name, input },
           signal,
         );
+        if (needsConclusion) callToConclude = toolCallId;
         if (isError) throw new Error(text);
         return { content: [{ type: "text", text }, ...images], details: {} };
       },
@@ -135,6 +141,14 @@ export default function guard(pi: Pi): void {
     } catch (error) {
       return { block: true, reason: errorMessage(error) };
     }
+  });
+
+  pi.on("turn_end", async (turn, context) => {
+    const toolCallId = callToConclude;
+    callToConclude = undefined;
+    if (toolCallId === undefined) return undefined;
+    const request = { kind: "conclude", toolCallId, name: "", input: undefined } as const;
+    return concludeTurn(turn, toolCallId, await ask<TurnConclusion>(context, request, context.signal));
   });
 
   pi.on("before_agent_start", ({ systemPromptOptions: options }) => {

@@ -19,11 +19,12 @@ async function runCommand(shell: HostShell, input: unknown, signal: AbortSignal)
 }
 
 export async function serveGuard(
-  { judge, hostTools, shell }: Launch,
+  { judge, hostTools, shell, concludeTurn }: Launch,
   { kind, name, input, extended }: GuardRequest,
   signal: AbortSignal,
 ): Promise<unknown> {
   if (kind === "judge") return judge(name, input, signal, extended);
+  if (kind === "conclude") return concludeTurn(signal);
   if (kind === "command") return runCommand(shell as HostShell, input, signal);
   return hostTools.find((tool) => tool.name === name)?.run(input, signal);
 }

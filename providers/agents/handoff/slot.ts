@@ -1,0 +1,44 @@
+// A handoff is scheduled by a program, and carried out when Pi ends the turn: only then is the program's result final.
+import type { AgentReport } from "../model/report.js";
+import type { TurnConclusion } from "../model/runner.js";
+import type { SessionEntry } from "../runners/pi/transcript.js";
+
+export interface EndedTurn {
+  /** The conversation, which ends with the turn's results. */
+  branch(): SessionEntry[] | Promise<SessionEntry[]>;
+  signal: AbortSignal;
+  onProgress?(report: AgentReport): void;
+  /** What the caller is to do once the child has completed. By default it only reports. */
+  afterSuccess?: string;
+}
+
+export interface ScheduledHandoff {
+  runId: string;
+  /** Never rejects. */
+  carryOut(turn: EndedTurn): Promise<TurnConclusion>;
+}
+
+/** One conversation's handoff. */
+export class HandoffSlot {
+  scheduled: ScheduledHandoff | undefined;
+  /** Its agent was handed the work, and so is told to finish it if it cannot hand it on. */
+  isExecutor = false;
+  hasHadContinuation = false;
+  /** No turn waits for these runs. */
+  readonly backgroundRuns = new Set<string>();
+
+  take(): ScheduledHandoff | undefined {
+    const { scheduled } = this;
+    this.scheduled = undefined;
+    return scheduled;
+  }
+}
+
+const slots = new WeakMap<object, HandoffSlot>();
+
+/** The slot of a `ParentSession`, or of one launch of a child. */
+export function slotOf(owner: object): HandoffSlot {
+  const slot = slots.get(owner) ?? new HandoffSlot();
+  slots.set(owner, slot);
+  return slot;
+}
