@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { gated, HANG, systemText, toolResults, userTexts } from "../../support/agents.js";
+import { gated, HANG, inProcessProject, systemText, toolResults, userTexts } from "../../support/agents.js";
 import { describeWithPi } from "../../support/pi.js";
 import { PATIENT, piProject, program } from "../../support/pi-session.js";
 import { tempProject } from "../../support/project.js";
@@ -45,6 +45,12 @@ it("refuses agents.handoff by name outside Pi, has no `compact` there, and tests
     async: expect.stringMatching(/^invalid_arguments: .*cannot be async/),
   });
   expect((await project.exec("return compact.status()")).status).toBe("rejected");
+});
+
+it("refuses agents.compact for a runner that cannot compact", async () => {
+  const project = await inProcessProject({ work: [HANG] });
+  const { id } = await project.agents.spawn({ task: "work" });
+  await expect(project.agents.compact({ id })).rejects.toMatchObject({ code: "unsupported" });
 });
 
 it("lets a user's provider replace one that the host has built in", async () => {
@@ -97,6 +103,8 @@ describeWithPi("agents.handoff", () => {
     const pi = project.rpc();
     expect(await pi.prompt(program('await agents.handoff({ model: "nothing" })'))).toContain("No available model");
     expect(await pi.prompt(program(handoff('when: "true" as any')))).toContain("must be a function");
+    const twoChildren = program(`await agents.run("work"); ${handoff()}`, { agentBudget: 1 });
+    expect(await pi.prompt(twoChildren)).toContain("agentBudget of 1");
     const byRef = 'await tools.call({ ref: "agents.handoff", args: { model: "thinker", when: () => false } })';
     expect(await pi.prompt(program(byRef))).toContain("`when` is false");
     const waits = (id) => program(`return (await runs.wait("${id}")).text`);

@@ -100,7 +100,7 @@ describeWithPi("/fabric prewalk", () => {
     expect(pi.ofType("compaction_start")).toEqual([]);
   });
 
-  it("switches back after Escape and after a kill, and stays armed through a reload", async () => {
+  it("switches back after Escape, --off and a kill, and stays armed through a reload", async () => {
     const after = 'pi.registerCommand("again", { handler: (_, ctx) => ctx.reload() });';
     const project = await prewalkProject({ requirePlan: false }, { after, ...SMALL_TAIL });
     const pi = project.open();
@@ -122,10 +122,36 @@ describeWithPi("/fabric prewalk", () => {
 
     await pi.say("");
     await reachExecutor();
+    await pi.say("--off");
+    pi.send({ type: "get_state", id: "state" });
+    const state = () => pi.events.find(({ id }) => id === "state")?.data;
+    await expect
+      .poll(state, PATIENT)
+      .toMatchObject({ model: { id: "thinker" }, thinkingLevel: "high", isStreaming: true });
+    pi.send({ type: "abort" });
+    await pi.settled(3);
+
+    await pi.say("");
+    await reachExecutor();
     pi.child.kill("SIGKILL");
     await once(pi.child, "close");
     await project.open(["--continue"]).prompt();
     expect(project.models()).toEqual([HIGH]);
+  });
+
+  it("keeps a model that the user picks while the executor works", async () => {
+    const project = await prewalkProject({ requirePlan: false });
+    const pi = project.open();
+    await pi.say("");
+    const done = pi.prompt(program(WRITE), HANG);
+    await expect.poll(() => project.model.requests.at(-1)?.model, PATIENT).toBe("main");
+    pi.send({ type: "set_model", provider: "scripted", modelId: "thinker", id: "pick" });
+    await expect.poll(() => pi.events.some(({ id }) => id === "pick"), PATIENT).toBe(true);
+    pi.send({ type: "set_thinking_level", level: "low" });
+    pi.send({ type: "abort" });
+    await done;
+    await pi.prompt();
+    expect(project.models()).toEqual([HIGH, "main", "thinker:low"]);
   });
 
   it("hands off as a trajectory, has Main verify, and waits for that in print mode", async () => {
