@@ -128,6 +128,8 @@ export interface Provider {
   description: string;
   /** A function is called only for programs that name the provider. It returns a new object when the set changes. */
   actions: Actions | (() => Promise<Actions>);
+  /** The refs or providers that it calls. A component waits for those that are not optional. */
+  requires?: readonly (string | { ref: string; optional?: boolean })[];
   close?(): void | Promise<void>;
 }
 

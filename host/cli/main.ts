@@ -55,6 +55,7 @@ withJson(
 withWorkspace(
   program.command("trust").description("let this project's settings, as they are now, widen what programs may do"),
 )
+  .argument("[modules...]", "trust only the code of these components")
   .option("--revoke", "withdraw the trust")
   .action(trustCommand);
 addApprovalCommands(program.command("approvals").description("list or remove the rules that were saved at a question"));

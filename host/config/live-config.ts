@@ -53,7 +53,8 @@ export class LiveConfig {
   #apply(version: ConfigVersion): void {
     const commit = this.#consumer?.(version);
     for (const [name, section] of Object.entries(this.config))
-      Object.assign(section, version.config[name as keyof Config]);
+      if (!Array.isArray(section)) Object.assign(section, version.config[name as keyof Config]);
+    this.config.components = version.config.components;
     this.version = version;
     commit?.();
     const earlier = this.#shownNotices;

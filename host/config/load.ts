@@ -66,6 +66,18 @@ function addLayer(loaded: LoadedConfig, layer: ConfigLayer, approvalLayer: Appro
   loaded.approvalLayers.push(approvalLayer);
 }
 
+/** A layer's component replaces a lower one with the same id. Its module's path starts from `cwd`. */
+function withComponents(layer: ConfigLayer, below: Config, source: string, cwd: string): ConfigLayer {
+  const { components = [] } = layer;
+  const own = new Map<string, Config["components"][number]>();
+  for (const { id, component, ...rest } of components) {
+    if (own.has(id))
+      throw new FabricError("invalid_config", `Invalid config in ${source}: two components are "${id}".`);
+    own.set(id, { id, component: absolutePath(component, { cwd }), ...rest });
+  }
+  return { ...layer, components: [...below.components.filter(({ id }) => !own.has(id)), ...own.values()] };
+}
+
 function addTrusted(loaded: LoadedConfig, source: string, layer: ConfigLayer, kind: ApprovalLayer["kind"]): void {
   const { approvals = {} } = layer;
   const blocked = blockedKeys(approvals, loaded.approvalLayers).map((key) => `approvals.${key}`);
@@ -111,17 +123,20 @@ export function loadConfig(home: Home, given: GivenLayers, read = readIfPresent)
     return bytes && { bytes, layer: checkedLayer(parseJsonFile(bytes, file), file) };
   };
 
-  if (given.defaults) addTrusted(loaded, "the defaults", checkedLayer(given.defaults, "the defaults"), "defaults");
+  const add = (source: string, layer: ConfigLayer, folder: string, kind: ApprovalLayer["kind"] = "trusted"): void =>
+    addTrusted(loaded, source, withComponents(layer, loaded.config, source, folder), kind);
+
+  if (given.defaults) add("the defaults", checkedLayer(given.defaults, "the defaults"), home.workspace, "defaults");
   const userFile = join(home.path, "config.json");
   const user = readLayer(userFile);
-  if (user) addTrusted(loaded, userFile, user.layer, "trusted");
+  if (user) add(userFile, user.layer, home.path);
   for (const { path, mayWiden } of projectFolders(home.workspace)) {
     const file = join(path, PROJECT_CONFIG);
     const project = readLayer(file);
     if (!project) continue;
     const owner = new Home({ home: home.path, cwd: path });
     if (mayWiden && isTrusted(owner, PROJECT_CONFIG, project.bytes, read)) {
-      addTrusted(loaded, file, withAbsoluteRecipes(project.layer, path), "trusted");
+      add(file, withAbsoluteRecipes(project.layer, path), path);
       for (const name of Object.keys(project.layer.mcp?.servers ?? {})) loaded.serverFolders.set(name, path);
     } else {
       addUntrusted(loaded, file, project.layer, mayWiden);
@@ -129,7 +144,7 @@ export function loadConfig(home: Home, given: GivenLayers, read = readIfPresent)
       if (fault) loaded.notices.push(`${fault} Remove it.`);
     }
   }
-  if (given.config) addTrusted(loaded, "the options", checkedLayer(given.config, "the options"), "trusted");
+  if (given.config) add("the options", checkedLayer(given.config, "the options"), home.workspace);
   for (const name of Object.keys(given.config?.mcp?.servers ?? {})) loaded.serverFolders.delete(name);
   try {
     loaded.savedRules = rulesOfProject(home, read);

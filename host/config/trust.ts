@@ -5,6 +5,7 @@ import { createHash } from "node:crypto";
 import { statSync } from "node:fs";
 import { join, relative } from "node:path";
 import { errorMessage } from "../../guest-types/errors.js";
+import { folderKey, realLocation } from "../../platform/fs/paths.js";
 import { replaceFile } from "../../platform/fs/replace-file.js";
 import { definitionFiles, PROJECT_AGENTS, SHARED_PROMPT } from "../../providers/agents/settings.js";
 import { Home } from "./home.js";
@@ -27,30 +28,30 @@ function trustableFiles({ workspace }: Home): string[] {
   return [PROJECT_CONFIG, MCP_FILE, ...agents, ...(agents.length > 0 ? [`.pi/${SHARED_PROMPT}`] : [])];
 }
 
-function digest(bytes: Uint8Array): string {
+function digest(bytes: Uint8Array | string): string {
   return createHash("sha256").update(bytes).digest("hex");
 }
 
 /** Each workspace has its own record, so that processes which trust different projects never overwrite each other's. */
-function recordPath(home: Home): string {
-  return join(home.path, "trust", `${home.workspaceKey}.json`);
+function recordPath(home: Home, key = home.workspaceKey): string {
+  return join(home.path, "trust", `${key}.json`);
 }
 
 /** A record that is damaged, or of another format, trusts nothing; `fabric-exec trust` writes it anew. */
-function readRecord(home: Home, read = readIfPresent): TrustRecord {
+function readRecord(home: Home, read = readIfPresent, key?: string): TrustRecord {
   try {
-    const { version, files, trusted } = JSON.parse(read(recordPath(home))?.toString() ?? "{}");
+    const { version, files, trusted } = JSON.parse(read(recordPath(home, key))?.toString() ?? "{}");
     return version === FORMAT_VERSION ? { files: { ...files }, trusted } : { files: {} };
   } catch {
     return { files: {} };
   }
 }
 
-async function writeRecord(home: Home, trust: TrustRecord): Promise<void> {
+async function writeRecord(home: Home, trust: TrustRecord, key?: string): Promise<void> {
   home.folder("trust");
   const record = { version: FORMAT_VERSION, workspace: home.workspace, ...trust };
-  const replacing = statSync(recordPath(home), { throwIfNoEntry: false });
-  await replaceFile(recordPath(home), Buffer.from(`${JSON.stringify(record, null, 2)}\n`), { replacing });
+  const replacing = statSync(recordPath(home, key), { throwIfNoEntry: false });
+  await replaceFile(recordPath(home, key), Buffer.from(`${JSON.stringify(record, null, 2)}\n`), { replacing });
 }
 
 /** Why the trust record cannot be read, as a sentence that names it. Empty if it can be, or if there is none. */
@@ -65,6 +66,22 @@ export function faultOfRecord(home: Home): string {
 
 export function isTrusted(home: Home, file: string, bytes: Uint8Array, read = readIfPresent): boolean {
   return readRecord(home, read).files[file] === digest(bytes);
+}
+
+/** A component's module has a record of its own, since the user's config may load it in every workspace. */
+function moduleKey(module: string): string {
+  return `module-${folderKey(realLocation(module))}`;
+}
+
+/** `code` is the module with all that it imports. */
+export function isModuleTrusted(home: Home, module: string, code: string): boolean {
+  return readRecord(home, readIfPresent, moduleKey(module)).files[realLocation(module)] === digest(code);
+}
+
+/** With no `code`, the trust is withdrawn. */
+export function setModuleTrust(home: Home, module: string, code?: string): Promise<void> {
+  const files = code === undefined ? {} : { [realLocation(module)]: digest(code) };
+  return writeRecord(home, { files }, moduleKey(module));
 }
 
 function digestsOf({ workspace }: Home, files: string[]): Record<string, string> {

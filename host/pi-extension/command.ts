@@ -9,6 +9,7 @@ import { removeRules, rulesOfProject } from "../config/saved-rules.js";
 import { setTrust } from "../config/trust.js";
 import { participantRows } from "../render/participants.js";
 import { summaryRow, undoText } from "../render/runs.js";
+import { trustComponents } from "../wiring/components/trust.js";
 import type { Fabric } from "../wiring/fabric-types.js";
 import { participantLog } from "../wiring/participant-log.js";
 import { stoppedChildrenText, stopText, stopWithChildren } from "../wiring/stop-run.js";
@@ -72,8 +73,10 @@ async function list(fabric: Fabric, ctx: ExtensionCommandContext, showsPicker: b
 async function trust(fabric: Fabric, ctx: ExtensionCommandContext): Promise<void> {
   const warning = "Its Fabric settings, as they are now, may then lift approvals and run code outside the sandbox.";
   if (ctx.hasUI && !(await ctx.ui.confirm("Trust this project?", warning))) return;
-  const files = await setTrust(new Home({ cwd: fabric.cwd }), true);
-  notify(ctx, files.length > 0 ? `Trusted ${files.join(", ")}.` : "Trusted this project.", "info");
+  const home = new Home({ cwd: fabric.cwd });
+  const files = await setTrust(home, true);
+  const lead = files.length > 0 ? `Trusted ${files.join(", ")}.` : "Trusted this project.";
+  notify(ctx, escapeControls([lead, ...(await trustComponents(home))].join("\n")), "info");
 }
 
 async function approvals(fabric: Fabric, ctx: ExtensionCommandContext): Promise<void> {

@@ -26,6 +26,10 @@ export class ProviderEntry {
   globals: RegisteredAction[] = [];
   /** Why the actions could not be listed. */
   error: string | undefined;
+  readonly createdAt = Date.now();
+  /** When the actions last changed. */
+  updatedAt = this.createdAt;
+  #refreshes = 0;
   #actions: Actions | undefined;
   #timedRefresh: Promise<void> | undefined;
 
@@ -43,9 +47,17 @@ export class ProviderEntry {
     return typeof this.provider.actions === "function";
   }
 
+  /** A lazy provider is `waiting` until its actions are first asked for. */
+  get state(): "waiting" | "loading" | "active" | "failed" {
+    if (this.#actions && this.error === undefined) return "active";
+    if (this.#refreshes > 0) return "loading";
+    return this.error === undefined ? "waiting" : "failed";
+  }
+
   async refresh(): Promise<void> {
     const { actions } = this.provider;
     if (typeof actions !== "function") return;
+    this.#refreshes++;
     try {
       this.#setActions(await actions());
       this.error = undefined;
@@ -53,6 +65,7 @@ export class ProviderEntry {
       this.#setActions({});
       this.error = errorMessage(error);
     }
+    this.#refreshes--;
   }
 
   /** Refreshes for a caller that can do without this provider. All such callers share one short timeout. */
@@ -77,6 +90,7 @@ export class ProviderEntry {
       ([name, action]) => new RegisteredAction(this.provider, name, action as BuiltInAction<unknown>),
     );
     this.#actions = actions;
+    this.updatedAt = Date.now();
     this.byName = new Map(registered.map((action) => [action.name, action]));
     this.byProperty = new Map();
     for (const action of registered)

@@ -1,7 +1,6 @@
 // Which MCP servers a Fabric has, and which of them it may start.
-import { isDeepStrictEqual } from "node:util";
 import type { Provider } from "../../guest-types/action.js";
-import { errorMessage, FabricError } from "../../guest-types/errors.js";
+import { FabricError } from "../../guest-types/errors.js";
 import type { Scope } from "../../guest-types/scope.js";
 import { createMcpProvider } from "../../providers/mcp/index.js";
 import { NESTED_VARIABLE, type ServerSettings } from "../../providers/mcp/settings.js";
@@ -12,9 +11,9 @@ import type { Config } from "../config/schema.js";
 import { MCP_FILE } from "../config/trust.js";
 import { version as packageVersion } from "../config/version.js";
 import type { Modes } from "../gate/approval/modes.js";
-import type { Registry } from "../registry/registry.js";
+import type { ProviderSource } from "./components/configured.js";
 
-interface McpServersOptions {
+export interface McpServersOptions {
   home: Home;
   /** The live config, which is updated in place. */
   config: Config;
@@ -22,10 +21,6 @@ interface McpServersOptions {
   scope: Scope | undefined;
   assets: string;
   onNotice(message: string): void;
-  registry: Registry;
-  adapt(provider: Provider): Provider | undefined;
-  /** Resolves when the runs that are active now have ended. */
-  runsEnded(): Promise<unknown>;
 }
 
 /** All that a server's provider depends on. A server keeps running for as long as this stays the same. */
@@ -72,62 +67,20 @@ function serversOf(version: ConfigVersion, options: McpServersOptions): Map<stri
   return specs;
 }
 
-/** Keeps one provider registered for each configured server. */
-export class McpServers {
-  readonly #installed = new Map<string, { spec: ServerSpec; remove(): void }>();
-  readonly #removals = new Set<Promise<unknown>>();
+function providerFor(name: string, spec: ServerSpec, { config, onNotice }: McpServersOptions): Provider {
+  if ("unavailable" in spec) return unavailable(name, spec.unavailable);
+  return createMcpProvider(name, spec.settings, {
+    workspace: spec.folder,
+    version: packageVersion,
+    get startTimeoutMs() {
+      return config.mcp.startTimeoutMs;
+    },
+    onNotice,
+  });
+}
 
-  constructor(private readonly options: McpServersOptions) {}
-
-  update(version: ConfigVersion): void {
-    if (process.env[NESTED_VARIABLE]) return;
-    const specs = serversOf(version, this.options);
-    for (const [name, { spec, remove }] of this.#installed) {
-      if (isDeepStrictEqual(spec, specs.get(name))) continue;
-      this.#installed.delete(name);
-      remove();
-    }
-    for (const [name, spec] of specs) {
-      if (this.#installed.has(name)) continue;
-      try {
-        this.#installed.set(name, { spec, remove: this.#install(this.#providerFor(name, spec)) });
-      } catch (error) {
-        version.notices.push(`The MCP server ${name} is ignored. ${errorMessage(error)}`);
-      }
-    }
-  }
-
-  /** Resolves when the servers that were removed so far have closed. */
-  removed(): Promise<unknown> {
-    return Promise.allSettled(this.#removals);
-  }
-
-  /** Returns the function that removes the server. It then takes no new calls, and closes after the active runs. */
-  #install(server: Provider): () => void {
-    const { registry, adapt, runsEnded, onNotice } = this.options;
-    const provider = adapt(server);
-    if (!provider) return () => {};
-    registry.add(provider, true);
-    return () => {
-      registry.remove(provider);
-      const removal: Promise<unknown> = runsEnded()
-        .then(() => provider.close?.())
-        .catch((error) => onNotice(errorMessage(error)))
-        .finally(() => this.#removals.delete(removal));
-      this.#removals.add(removal);
-    };
-  }
-
-  #providerFor(name: string, spec: ServerSpec): Provider {
-    if ("unavailable" in spec) return unavailable(name, spec.unavailable);
-    const { config, onNotice } = this.options;
-    return createMcpProvider(name, spec.settings, {
-      workspace: spec.folder,
-      version: packageVersion,
-      get startTimeoutMs() {
-        return config.mcp.startTimeoutMs;
-      },
-      onNotice,
-    });
-  }
+export function serverSources(version: ConfigVersion, options: McpServersOptions): [string, ProviderSource][] {
+  if (process.env[NESTED_VARIABLE]) return [];
+  const specs = [...serversOf(version, options)];
+  return specs.map(([name, spec]) => [name, { spec, open: () => providerFor(name, spec, options) }]);
 }

@@ -3,12 +3,15 @@ import type { BuiltInAction } from "../../guest-types/built-in.js";
 import { FabricError } from "../../guest-types/errors.js";
 import type { Scope } from "../../guest-types/scope.js";
 import { checkAllowed, checkConfigPatterns } from "../config/check-patterns.js";
+import type { Home } from "../config/home.js";
 import type { ConfigConsumer } from "../config/live-config.js";
 import type { KnownActions } from "../config/ref-patterns.js";
 import type { Authorizer } from "../gate/approval/authorizer.js";
 import type { Modes } from "../gate/approval/modes.js";
 import type { Registry } from "../registry/registry.js";
-import type { McpServers } from "./mcp-servers.js";
+import type { ConfiguredProviders } from "./components/configured.js";
+import { moduleSources } from "./components/modules.js";
+import { type McpServersOptions, serverSources } from "./mcp-servers.js";
 
 /** Built-in actions that only some hosts have. A config that names them is valid in every host. */
 const HOST_SPECIFIC_REFS = ["pi.powershell", "tools.models"];
@@ -19,7 +22,10 @@ interface ReloadOptions {
   fixedProviders: Provider[];
   modes: Modes;
   authorizer: Authorizer;
-  servers: McpServers | undefined;
+  home: Home;
+  configured: ConfiguredProviders;
+  /** Undefined if the host runs the MCP servers. */
+  servers: McpServersOptions | undefined;
   scope: Scope | undefined;
   allow: readonly string[];
 }
@@ -52,9 +58,9 @@ function knownActions({ entries }: Registry, builtIn: readonly Provider[]): Know
   };
 }
 
-/** Validates each version of the config, and applies it to the approval modes, the MCP servers and the grants. */
+/** Validates each version of the config, and applies it to the approval modes, the providers that it defines and the grants. */
 export function configConsumer(options: ReloadOptions): ConfigConsumer {
-  const { registry, fixedProviders, modes, authorizer, servers, scope, allow } = options;
+  const { registry, fixedProviders, modes, authorizer, home, configured, servers, scope, allow } = options;
   return (version) => {
     if (scope && version.config.executor.runtime === "native") {
       throw new FabricError("invalid_config", "A scope cannot confine the native runtime.", {
@@ -65,7 +71,8 @@ export function configConsumer(options: ReloadOptions): ConfigConsumer {
     version.notices.push(...checkConfigPatterns(version.approvalLayers, known), ...checkAllowed(allow, known));
     return () => {
       modes.update(version.approvalLayers, version.savedRules);
-      servers?.update(version);
+      const sources = [...(servers ? serverSources(version, servers) : []), ...moduleSources(home, version)];
+      configured.update(new Map(sources), version.notices);
       authorizer.revokeGrants((ref) => {
         const action = registry.only(ref);
         return !action || modes.of(action).mode === "deny";

@@ -5,7 +5,7 @@ import { type ErrorData, FabricError } from "../../guest-types/errors.js";
 import { forkScript } from "../../platform/process/spawn.js";
 import type { AgentDependencies, ResidentGrant } from "../../providers/agents/dependencies.js";
 import type { Home } from "../config/home.js";
-import type { Config } from "../config/schema.js";
+import type { Config, ConfigLayer } from "../config/schema.js";
 import { isProjectTrusted } from "../config/trust.js";
 import type { FabricOptions } from "./fabric-types.js";
 
@@ -20,27 +20,34 @@ export function requireDurableWork(home: Home, config: Config): void {
     });
 }
 
+function privatePart({ mcp, components }: ConfigLayer = {}): ConfigLayer {
+  return { mcp, components };
+}
+
 /**
  * The settings are fixed as they are now. Approvals and servers follow their files, and a ceiling keeps them from widening.
- * The servers that the options define may hold tokens, so they count for the key but are left out.
+ * The servers and components that the options define may hold tokens, so they count for the key but are left out.
  */
 function grantOf(home: Home, config: Config, given: FabricOptions, rootId: string): ResidentGrant {
   const { defaults, allow, scope, protectedPaths, mcpServers, shell, agents } = given;
   const options: FabricOptions = {
     ...{ cwd: home.workspace, home: home.path, allow, scope, protectedPaths, mcpServers },
-    defaults: { ...defaults, mcp: undefined },
-    config: { ...config, approvals: given.config?.approvals, mcp: undefined },
+    defaults: { ...defaults, ...privatePart() },
+    config: { ...config, approvals: given.config?.approvals, ...privatePart() },
     shell: { shellPath: shell?.shellPath, commandPrefix: shell?.commandPrefix },
     agents: { recipes: agents?.recipes?.map((folder) => resolve(folder)) },
   };
   const json = JSON.stringify({ rootId, options });
-  const hash = createHash("sha256").update(JSON.stringify([json, defaults?.mcp, given.config?.mcp]));
+  const hash = createHash("sha256").update(JSON.stringify([json, privatePart(defaults), privatePart(given.config)]));
   return { key: hash.digest("hex").slice(0, 12), ...JSON.parse(json) };
 }
 
 function withServers(grant: ResidentGrant, given: FabricOptions): ResidentGrant {
   const { defaults, config }: FabricOptions = grant.options;
-  const layers = { defaults: { ...defaults, mcp: given.defaults?.mcp }, config: { ...config, mcp: given.config?.mcp } };
+  const layers = {
+    defaults: { ...defaults, ...privatePart(given.defaults) },
+    config: { ...config, ...privatePart(given.config) },
+  };
   return { ...grant, options: { ...grant.options, ...layers } };
 }
 
