@@ -46,11 +46,26 @@ export class Registry implements Catalog {
     this.#byPath.set(entry.path, [...(this.#byPath.get(entry.path) ?? []), entry]);
   }
 
-  remove(provider: BuiltInProvider): void {
+  /** Adds a provider in place of a built-in one, if one is given. It returns the function that undoes both. */
+  replace(builtIn: BuiltInProvider | undefined, provider: BuiltInProvider): () => void {
+    const replaced = builtIn && this.remove(builtIn) ? builtIn : undefined;
+    const restore = (): void => replaced && this.add(replaced, true);
+    try {
+      this.add(provider);
+    } catch (error) {
+      restore();
+      throw error;
+    }
+    return () => void (this.remove(provider) && restore());
+  }
+
+  /** Returns whether it was registered. */
+  remove(provider: BuiltInProvider): boolean {
     const entry = this.#entries.get(provider.name);
-    if (entry?.provider !== provider) return;
+    if (entry?.provider !== provider) return false;
     this.#entries.delete(provider.name);
     this.#byPath.set(entry.path, this.#byPath.get(entry.path)?.filter((other) => other !== entry) ?? []);
+    return true;
   }
 
   /** The actions that a ref could mean. An exact ref means one. So does a property path, unless names collide. */

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { awkwardServer, logged, PATIENTLY } from "../../support/mcp.js";
 import { isAlive, tempProject, writeFiles } from "../../support/project.js";
-import { action, answering, CONFIG, componentProject, SHOP, settings, trust, valueOf } from "./support.js";
+import { action, answering, CONFIG, componentProject, SHOP, settings, trust, resultOf } from "./support.js";
 
 const textOf = async (project, code) => (await project.exec(code)).text;
 const GET = "return shop.get()";
@@ -29,7 +29,7 @@ describe("a module", () => {
     ["TypeScript", "a.ts", `enum N { seven = 7 } const n: number = N.seven; ${answering("n")}`],
   ])("may be %s", async (_, component, source) => {
     const project = homeProject({ [component]: source }, [{ id: "shop", component, config: { n: 7 } }]);
-    expect(await valueOf(project, GET)).toBe(7);
+    expect(await resultOf(project, GET)).toBe(7);
   });
 
   it("imports fabric-exec where it is not installed, packages and its own files, and is checked by its types", async () => {
@@ -53,7 +53,7 @@ describe("a module", () => {
       [{ id: "shop", component: "shop.ts" }],
     );
     const code = 'return [await shop.order("7"), await shop.order("8").catch((e) => [e.code, e.id])]';
-    expect(await valueOf(project, code)).toEqual([{ total: 42, in: ["lib", "lib"] }, ["no_order", "8"]]);
+    expect(await resultOf(project, code)).toEqual([{ total: 42, in: ["lib", "lib"] }, ["no_order", "8"]]);
     expect(await project.exec('return (await shop.order("7")).totl')).toMatchObject({ status: "rejected" });
   });
 
@@ -79,11 +79,11 @@ describe("a module", () => {
     for (const [id, [, reason]] of Object.entries(broken)) {
       expect(await textOf(project, `return ${id}.get()`)).toContain(reason);
     }
-    expect(await valueOf(project, 'return [await shop.get(), await components.status("throws")]')).toMatchObject([
+    expect(await resultOf(project, 'return [await shop.get(), await components.status("throws")]')).toMatchObject([
       7,
       { state: "failed", error: expect.stringContaining("no database") },
     ]);
-    expect(await valueOf(project, 'return components.status("runs")')).toMatchObject({ state: "failed", revision: 0 });
+    expect(await resultOf(project, 'return components.status("runs")')).toMatchObject({ state: "failed", revision: 0 });
     expect(project.notices).toEqual([
       expect.stringContaining("pi.more is ignored. Its name is reserved"),
       expect.stringContaining('There already is a provider named "runs"'),
@@ -101,15 +101,15 @@ describe("a module", () => {
     const fabric = await project.fabric();
     configure(shop(1, { description: "Orders" }));
     expect(fabric.tool().description).toContain("shop (Orders)");
-    await valueOf(project, "return 1");
+    await resultOf(project, "return 1");
     expect(project.read("log")).toBeUndefined();
-    expect(await valueOf(project, GET)).toBe(1);
+    expect(await resultOf(project, GET)).toBe(1);
     configure(shop(2), shop(3, { id: "store" }));
-    expect(await valueOf(project, "return [await shop.get(), await store.get()]")).toEqual([2, 3]);
+    expect(await resultOf(project, "return [await shop.get(), await store.get()]")).toEqual([2, 3]);
     configure(shop(2, { disabled: true }));
     expect(await project.exec(GET)).toMatchObject({ status: "rejected" });
     const code = 'return [await store.get("a"), (await components.status("shop")).state]';
-    expect(await valueOf(project, code)).toEqual([null, "disposed"]);
+    expect(await resultOf(project, code)).toEqual([null, "disposed"]);
     await fabric.close();
     expect(project.read("log").split(" ").sort().join(" ")).toBe(" close close close open open open");
     expect(fabric.config.components).toHaveLength(1);
@@ -125,7 +125,7 @@ describe("trust", () => {
     expect(await project.exec(GET)).toMatchObject({ status: "rejected" });
     expect(project.notices).toEqual([expect.stringContaining("ignored: components")]);
     expect(await trust(project)).toContain("until it changes: shop.mjs");
-    expect(await valueOf(project, "return [await own.get(), await shop.get()]")).toEqual([1, 2]);
+    expect(await resultOf(project, "return [await own.get(), await shop.get()]")).toEqual([1, 2]);
     await trust(project, "--revoke");
     expect(await project.exec(GET)).toMatchObject({ status: "rejected" });
   });
@@ -136,15 +136,15 @@ describe("trust", () => {
       "lib/n.mjs": "export const n = 1;",
       "node_modules/dep/index.js": "",
     });
-    expect(await valueOf(project, GET)).toBe(1);
+    expect(await resultOf(project, GET)).toBe(1);
     const mark = `process.getBuiltinModule("fs").writeFileSync(${JSON.stringify(project.path("ran"))}, "yes");`;
     const edit = `await pi.write("${file}", await pi.read("${file}") + ${JSON.stringify(mark)});`;
     expect(await textOf(project, `${edit} await components.reload("shop")`)).toContain("is not trusted");
-    expect(await valueOf(project, GET)).toBe(1);
+    expect(await resultOf(project, GET)).toBe(1);
     expect((await project.cli(["run", "-e", GET])).stderr).toContain("is not trusted");
     expect(project.read("ran")).toBeUndefined();
     await trust(project);
-    await valueOf(project, "await components.reload()");
+    await resultOf(project, "await components.reload()");
     expect(project.read("ran")).toBe("yes");
   });
 
@@ -181,12 +181,12 @@ describe("reload", () => {
     const version = (text) => writeFiles(project.home, { "n.ts": text });
     writeFiles(project.home, { "config.json": settings({ ...SHOP, config: { folder: project.cwd } }) });
     version("export const n = 1;");
-    const [slow, asked] = [valueOf(project, "return shop.slow()"), valueOf(project, "return shop.asked()")];
+    const [slow, asked] = [resultOf(project, "return shop.slow()"), resultOf(project, "return shop.asked()")];
     await expect.poll(() => [project.read("began"), answers.length], PATIENTLY).toEqual(["yes", 1]);
 
     version("export const n = 2;");
     const code = 'const { components: [one] } = await components.reload("shop"); return [one, await shop.get()]';
-    expect(await valueOf(project, code)).toMatchObject([{ id: "shop", state: "active", revision: 2 }, 2]);
+    expect(await resultOf(project, code)).toMatchObject([{ id: "shop", state: "active", revision: 2 }, 2]);
     project.write({ go: "" });
     expect([await slow, project.read("closed")]).toEqual([1, undefined]);
     answers[0]("once");
@@ -195,13 +195,13 @@ describe("reload", () => {
 
     version('export const n = 3; throw new Error("a slip");');
     expect(await project.exec("await components.reload()")).toMatchObject({ error: { code: "reload_failed" } });
-    expect(await valueOf(project, 'return [await shop.get(), await components.status("shop")]')).toMatchObject([
+    expect(await resultOf(project, 'return [await shop.get(), await components.status("shop")]')).toMatchObject([
       2,
       { state: "active", revision: 2, error: expect.stringContaining("a slip") },
     ]);
     version("export const n = 4;");
-    await valueOf(project, "await Promise.all([components.reload(), components.reload()])");
-    const status = await valueOf(project, 'return components.status("shop")');
+    await resultOf(project, "await Promise.all([components.reload(), components.reload()])");
+    const status = await resultOf(project, 'return components.status("shop")');
     expect([status.revision, status.error]).toEqual([4, undefined]);
     await (await project.fabric()).close();
     expect(project.read("closed")).toBe("1244");
@@ -225,11 +225,11 @@ describe("reload", () => {
     const servers = { own: { command: process.execPath, args: ["server.mjs"] }, idle: awkwardServer() };
     const project = tempProject({ "server.mjs": server("one") }, { allow: ["all"], config: { mcp: { servers } } });
     const pidOf = async (tool) =>
-      Number(/pid (\d+)/.exec(JSON.stringify(await valueOf(project, `return mcp.own.${tool}()`)))[1]);
+      Number(/pid (\d+)/.exec(JSON.stringify(await resultOf(project, `return mcp.own.${tool}()`)))[1]);
     const [first, slow] = [await pidOf("one"), pidOf("slow")];
     await expect.poll(() => project.read("began"), PATIENTLY).toBe("yes");
     project.write({ "server.mjs": server("two") });
-    expect(await valueOf(project, "return components.reload()")).toMatchObject({
+    expect(await resultOf(project, "return components.reload()")).toMatchObject({
       components: [{ id: "mcp.own", state: "active", revision: 2 }],
     });
     const second = await pidOf("two");
@@ -238,7 +238,7 @@ describe("reload", () => {
     await expect.poll(() => isAlive(first), PATIENTLY).toBe(false);
     expect(await textOf(project, 'await components.reload("mcp.own")')).toContain("a slip");
     expect(await pidOf("two")).toBe(second);
-    const { components } = await valueOf(project, "return components.list()");
+    const { components } = await resultOf(project, "return components.list()");
     expect(components).toContainEqual(expect.objectContaining({ id: "mcp.idle", state: "waiting" }));
     expect(logged(project, "")).toEqual([]);
     await (await project.fabric()).close();
@@ -268,7 +268,7 @@ it("list and graph show what each provider requires, and one waits for what is m
     files,
     ["a", "b", "c"].map((id) => ({ id, component: `${id}.mjs` })),
   );
-  const [list, graph] = await valueOf(project, "return [await components.list(), await components.graph()]");
+  const [list, graph] = await resultOf(project, "return [await components.list(), await components.graph()]");
   const byId = Object.fromEntries(list.components.map((one) => [one.id, one]));
   expect(byId.a).toEqual({
     ...{ id: "a", component: `${project.home}/a.mjs`, state: "active", guarantee: "managed", revision: 1 },
@@ -293,12 +293,12 @@ it("list and graph show what each provider requires, and one waits for what is m
   const get = { description: "Gets.", risk: "read", input: {}, run: () => 0 };
   (await project.fabric()).register({ name: "late", description: "", actions: { get } });
   const code = 'return [await c.get(), (await components.status("c")).state, (await components.status("late")).id]';
-  expect(await valueOf(project, code)).toEqual([1, "active", "late"]);
+  expect(await resultOf(project, code)).toEqual([1, "active", "late"]);
 });
 
 it("a user's provider or a program's variable may be named components", async () => {
   const project = tempProject();
-  expect(await valueOf(project, "const components = [1, 2]; return components.length")).toBe(2);
+  expect(await resultOf(project, "const components = [1, 2]; return components.length")).toBe(2);
   const list = { description: "Lists.", risk: "read", input: {}, run: () => "mine" };
   const fabric = await project.open({ providers: [{ name: "components", description: "", actions: { list } }] });
   expect((await fabric.exec({ code: "return components.list()" })).value).toBe("mine");

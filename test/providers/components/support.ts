@@ -23,7 +23,7 @@ export async function componentProject(files, components = [SHOP], options = {})
   return project;
 }
 
-export async function valueOf(project, code) {
+export async function resultOf(project, code) {
   const { status, text, value } = await project.exec(code);
   expect(status, text).toBe("completed");
   return value;
