@@ -31,7 +31,7 @@ export const ERROR_CODES = [
   [["agent_failed"], "The child of [`workflow.agent`](workflows.md) did not complete"],
   [["actor_failed", "stale_message"], "An [actor](actors.md) failed to answer, or the message to it was dropped"],
   [["condition_unmet"], "The `when` of a [handoff](handoff.md) was false, so nothing was scheduled"],
-  [["untrusted_project"], "[Durable work](durable.md) needs a project that the user has trusted"],
+  [["untrusted_project"], "[Durable work](durable.md) or a component needs the user's trust"],
   [["not_delivered"], "A [message](peers.md#messages) or stop was withdrawn or refused, and will not be carried out"],
   [["unknown_message"], "No message that is kept has this id"],
   [["claimed"], "Another participant has [claimed](peers.md#claims) the path; the error has its `holder`"],
@@ -50,6 +50,7 @@ export const ERROR_CODES = [
     "A setting is not valid, or a file of settings or definitions cannot be read",
   ],
   [["invalid_provider"], "A [provider](providers.md) or one of its actions is defined wrongly"],
+  [["reload_failed"], "The new version of a [component](providers.md#components) failed, and the old one stays"],
   [["closed"], "The Fabric has been closed"],
   [["usage"], "The [command line](cli.md) was wrong"],
 ] as const;

@@ -3,6 +3,7 @@ import { type Static, Type } from "@sinclair/typebox";
 import { Choice, Fields } from "../../guest-types/fields.js";
 import { MAX_TIMER_MS, MiB } from "../../guest-types/limits.js";
 import { AGENT_SETTINGS, PrewalkSection, ThinkingSection } from "../../providers/agents/settings.js";
+import { ComponentsSetting } from "../../providers/components/settings.js";
 import { ServerSettings } from "../../providers/mcp/settings.js";
 import { MeshSection } from "../../providers/mesh/settings.js";
 import { SchemaSection } from "../../providers/schema/settings.js";
@@ -98,6 +99,7 @@ export const ConfigSchema = Fields({
     }),
     startTimeoutMs: Duration(30_000, "The time that an MCP server has to start, and then to list its tools."),
   }),
+  components: ComponentsSetting,
   pi: Fields({
     declareTools: Type.Boolean({
       default: false,
@@ -124,7 +126,7 @@ export type Config = Static<typeof ConfigSchema>;
 
 /** What one file or option may hold: any of the keys. */
 export type ConfigLayer = {
-  [Section in keyof Config]?: {
+  [Section in Exclude<keyof Config, "components">]?: {
     [Key in keyof Config[Section]]?: Key extends "bounds" ? Partial<Config[Section][Key]> : Config[Section][Key];
   };
-};
+} & Partial<Pick<Config, "components">>;

@@ -7,11 +7,13 @@ import { Compiler } from "../../kernel/compile/compiler.js";
 import { evaluate } from "../../kernel/evaluate.js";
 import { NativeRuntime } from "../../kernel/native/runtime.js";
 import { SandboxPool } from "../../kernel/sandbox/pool.js";
+import { onFirstUse } from "../../platform/async.js";
 import { Inbox } from "../../platform/inbox.js";
 import { stopIdleReaper } from "../../platform/process/orphans.js";
 import { yieldThen } from "../../platform/scheduler/time-slices.js";
 import { COUNCIL, workflowAgent } from "../../providers/agents/composition/helpers.js";
 import { createAgentProviders } from "../../providers/agents/index.js";
+import { createComponentsProvider } from "../../providers/components/index.js";
 import { createHttpProvider } from "../../providers/http/index.js";
 import { Mesh } from "../../providers/mesh/index.js";
 import { createPiProvider } from "../../providers/pi/index.js";
@@ -41,9 +43,9 @@ import { Executor } from "../runs/executor.js";
 import { runRecords } from "../runs/run-records.js";
 import { Runtimes } from "../runs/runtimes.js";
 import { allDeclarations } from "../runs/surface.js";
+import { ConfiguredProviders } from "./components/configured.js";
 import type { Fabric, FabricOptions } from "./fabric-types.js";
 import { createHostServices } from "./host-services.js";
-import { McpServers } from "./mcp-servers.js";
 import { memoryProvider } from "./memory/provider.js";
 import { recordedReads } from "./recorded-reads.js";
 import { configConsumer } from "./reload.js";
@@ -155,6 +157,9 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     mesh.provider,
     createHttpProvider(sandbox.connect),
     createTasksProvider(tasks),
+    createComponentsProvider(
+      onFirstUse(async () => new (await import("./components/control.js")).Components(registry, configured, config)),
+    ),
     ...(options.hostProviders ?? []),
     createWorkflowProvider(workflowAgent, (id) => executor.active.get(id)?.run),
     COUNCIL,
@@ -172,14 +177,13 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const builtIn = unadapted.flatMap((provider) => adapt(provider) ?? []);
   for (const provider of builtIn) registry.add(provider, true);
   for (const provider of options.providers ?? []) register(provider);
-  const runsEnded = () => Promise.all([...executor.active.values()].map(({ finished }) => finished));
-  const servers =
-    options.mcpServers === false
-      ? undefined
-      : new McpServers({ home, config, modes, scope, assets: ASSETS, onNotice, registry, adapt, runsEnded });
+  const configured = new ConfiguredProviders({ registry, executor, adapt, register, onNotice });
+  const servers = options.mcpServers === false ? undefined : { home, config, modes, scope, assets: ASSETS, onNotice };
   // The actions under a replaceable name are not the same in every host.
   const fixedProviders = unadapted.filter((provider) => !replaceable.includes(provider));
-  liveConfig.applyTo(configConsumer({ registry, fixedProviders, modes, authorizer, servers, scope, allow }));
+  liveConfig.applyTo(
+    configConsumer({ registry, fixedProviders, modes, authorizer, home, configured, servers, scope, allow }),
+  );
   let closing: Promise<void> | undefined;
   let isWarmedUp = false;
 
@@ -189,10 +193,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
 
   function register(provider: Provider): () => void {
     const hasItsName = ({ name }: Provider): boolean => name === provider?.name;
-    const replaced = replaceable.some(hasItsName) && builtIn.find(hasItsName);
-    if (replaced) registry.remove(replaced);
-    registry.add(provider);
-    return () => registry.remove(provider);
+    return registry.replace(replaceable.some(hasItsName) ? builtIn.find(hasItsName) : undefined, provider);
   }
 
   async function close(): Promise<void> {
@@ -201,7 +202,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     await mesh.stopWork();
     const providers = registry.entries.map(async ({ provider }) => provider.close?.());
     const written = catchUp(journal.file).then(() => pruner.finish(options.handOverPruning));
-    await Promise.allSettled([compiler.close(), runtimes.close(), written, ...providers, servers?.removed()]);
+    await Promise.allSettled([compiler.close(), runtimes.close(), written, ...providers, configured.close()]);
     await Promise.all([mesh.close(), predicates.close(), journal.close(), store.close(), sandbox.close()]).finally(() =>
       home.close(),
     );

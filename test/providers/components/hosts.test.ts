@@ -21,7 +21,7 @@ const RELOAD = "await components.reload(); return shop.get()";
 it("the CLI loads a component from a subfolder of its project, and its output stays the result", async () => {
   const project = await componentProject({ "shop.mjs": noisy(7), "sub/file": "" });
   const { code, stdout, stderr } = await project.cli(["run", "--cwd", "sub", "-e", "return shop.get()"]);
-  expect([code, stdout, stderr]).toEqual([0, "7\n", PRINTED.repeat(2)]);
+  expect([code, stdout, stderr]).toEqual([0, "7\n", `${PRINTED}> shop.get\n${PRINTED}`]);
 });
 
 it("the MCP server loads and reloads a component, whose output stays off the protocol", async () => {

@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { awkwardServer, logged, PATIENTLY } from "../../support/mcp.js";
 import { isAlive, tempProject, writeFiles } from "../../support/project.js";
-import { action, answering, CONFIG, componentProject, SHOP, settings, trust, resultOf } from "./support.js";
+import { action, answering, CONFIG, componentProject, resultOf, SHOP, settings, trust } from "./support.js";
 
 const textOf = async (project, code) => (await project.exec(code)).text;
 const GET = "return shop.get()";
