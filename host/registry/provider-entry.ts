@@ -102,3 +102,8 @@ export class ProviderEntry {
     this.members = registered.map(({ path }) => `${path.slice(this.root.length + 1)}\n`).join("");
   }
 }
+
+/** Throws for an action that is defined wrongly. */
+export function requireValidActions(name: string, actions: Actions): void {
+  new ProviderEntry({ name, description: "", actions });
+}

@@ -39,6 +39,11 @@ export interface ComponentControl {
   reload(id: string | undefined): Promise<{ components: Component[] }>;
 }
 
+function summary({ id, state, revision, missing, error }: Component): string {
+  const notes = [revision > 1 && `revision ${revision}`, missing.length > 0 && `lacks ${missing.join(", ")}`, error];
+  return [`${id}: ${state}`, ...notes].filter(Boolean).join("; ");
+}
+
 const RESOURCES = ["components:providers"];
 
 export function createComponentsProvider(control: () => Promise<ComponentControl>): Provider {
@@ -53,6 +58,7 @@ export function createComponentsProvider(control: () => Promise<ComponentControl
         description: "List every provider with its state. It starts no MCP server.",
         input: Fields({}),
         output: Listing,
+        view: (listing: Listing) => ({ components: listing.components.map(summary) }),
         run: async () => (await control()).list(),
       }),
       status: defineAction({
@@ -68,6 +74,7 @@ export function createComponentsProvider(control: () => Promise<ComponentControl
         description: "Show which providers require which, and the cycles among them.",
         input: Fields({}),
         output: Graph,
+        view: (graph: Graph) => ({ ...graph, components: graph.components.map(summary) }),
         run: async () => (await control()).graph(),
       }),
       reload: defineAction({

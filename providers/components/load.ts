@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { isBuiltin } from "node:module";
 import { runInThisContext } from "node:vm";
 import { Type } from "@sinclair/typebox";
-import { defineAction, type Provider } from "../../guest-types/action.js";
+import { type Actions, defineAction, type Provider } from "../../guest-types/action.js";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { unlessAborted } from "../../platform/async.js";
@@ -13,11 +13,11 @@ import type { ComponentSettings } from "./settings.js";
 
 const START_TIMEOUT_MS = 30_000;
 
-export interface LoadOptions {
+export interface ModuleChecks {
   /** Throws if this code may not run. */
   requireTrust(bundle: Bundle): void;
-  /** Aborts when the provider is closed. */
-  signal: AbortSignal;
+  /** Throws for an action that is defined wrongly. */
+  requireValid(actions: Actions): void;
 }
 
 /** The host's stdout carries results or a protocol, so what a module prints goes to stderr. */
@@ -38,7 +38,7 @@ function evaluate({ code }: Bundle, { component, config = {} }: ComponentSetting
     const found = supplied.get(name.replace(/^node:/, "")) ?? (isBuiltin(name) && process.getBuiltinModule(name));
     if (found) return found;
     throw new FabricError("MODULE_NOT_FOUND", `"${name}" is not part of the component.`, {
-      hint: "Install it, and import it by a fixed name.",
+      hint: "Install it and import it by a fixed name. Load a package that has a native addon with createRequire.",
     });
   }
   let provider: unknown;
@@ -57,29 +57,34 @@ function evaluate({ code }: Bundle, { component, config = {} }: ComponentSetting
   }
 }
 
-async function checked(provider: Provider): Promise<Provider> {
+async function checked(provider: Provider, checks: ModuleChecks): Promise<Provider> {
   if (!isRecord(provider?.actions) && typeof provider?.actions !== "function")
     throw new Error("It must export a provider, which has `actions`, or a function that gives one.");
   const { requires = [] } = provider;
   if (!Array.isArray(requires) || requires.some((one) => typeof (one?.ref ?? one) !== "string"))
     throw new Error("Its `requires` must be a list of refs.");
-  if (typeof provider.actions === "function") await provider.actions();
+  checks.requireValid(typeof provider.actions === "function" ? await provider.actions() : provider.actions);
   return provider;
 }
 
-export async function loadComponent(settings: ComponentSettings, options: LoadOptions): Promise<Provider> {
+export async function loadComponent(
+  settings: ComponentSettings,
+  checks: ModuleChecks,
+  closed: AbortSignal,
+): Promise<Provider> {
   const { component, startTimeoutMs = START_TIMEOUT_MS } = settings;
   if (!existsSync(component)) throw new FabricError("invalid_provider", `Its module ${component} does not exist.`);
   const built = await bundle(component);
-  options.requireTrust(built);
-  options.signal.throwIfAborted();
+  checks.requireTrust(built);
+  closed.throwIfAborted();
 
   const timeout = new AbortController();
   const timer = setTimeout(() => timeout.abort(), startTimeoutMs);
   let started: Promise<Provider> | undefined;
   try {
     started = evaluate(built, settings, startTimeoutMs) as Promise<Provider>;
-    return await unlessAborted(unlessAborted(started.then(checked), timeout.signal), options.signal);
+    const ready = started.then((provider) => checked(provider, checks));
+    return await unlessAborted(unlessAborted(ready, timeout.signal), closed);
   } catch (error) {
     // A provider that arrives late, or is refused, may hold connections.
     started?.then((provider) => provider.close?.()).catch(() => {});

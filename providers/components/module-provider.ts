@@ -1,13 +1,13 @@
 import type { Provider } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { within } from "../../platform/async.js";
-import type { LoadOptions } from "./load.js";
+import type { ModuleChecks } from "./load.js";
 import type { ComponentSettings } from "./settings.js";
 
 const CLOSE_TIMEOUT_MS = 5000;
 
 /** One version of a component. Its module is loaded when its actions are first asked for, and again if that failed. */
-export function createModuleProvider(settings: ComponentSettings, requireTrust: LoadOptions["requireTrust"]): Provider {
+export function createModuleProvider(settings: ComponentSettings, checks: ModuleChecks): Provider {
   const closed = new AbortController();
   let loading: Promise<Provider> | undefined;
   let loaded: Provider | undefined;
@@ -22,7 +22,7 @@ export function createModuleProvider(settings: ComponentSettings, requireTrust: 
     async actions() {
       closed.signal.throwIfAborted();
       loading ??= import("./load.js")
-        .then(({ loadComponent }) => loadComponent(settings, { requireTrust, signal: closed.signal }))
+        .then(({ loadComponent }) => loadComponent(settings, checks, closed.signal))
         .catch((error) => {
           loading = undefined;
           throw error;

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Actions, Provider } from "../../../guest-types/action.js";
 import { errorMessage, FabricError } from "../../../guest-types/errors.js";
-import { ProviderEntry } from "../../registry/provider-entry.js";
+import { type ProviderEntry, requireValidActions } from "../../registry/provider-entry.js";
 import type { Registry } from "../../registry/registry.js";
 import { missingRefs } from "../../registry/requirements.js";
 import type { Executor } from "../../runs/executor.js";
@@ -115,8 +115,7 @@ export class ConfiguredProviders {
     const next = installed.source.open();
     this.#candidates.add(next);
     try {
-      // An entry validates each action.
-      new ProviderEntry({ name, description: "", actions: await this.#actionsOf(next) });
+      requireValidActions(name, await this.#actionsOf(next));
       requireInstalled();
     } catch (error) {
       installed.error = errorMessage(error);

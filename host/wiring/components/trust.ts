@@ -5,12 +5,16 @@ import type { Home } from "../../config/home.js";
 import { loadConfig } from "../../config/load.js";
 import { setModuleTrust } from "../../config/trust.js";
 
+const PACKAGE = /.*node_modules[\\/]((?:@[^\\/]+[\\/])?[^\\/]+)/;
+
 /** Trusts a module's code as it is now. It gives a sentence that names the sources. */
 export async function trustModule(home: Home, module: string): Promise<string> {
   const { code, files } = await (await import("../../../providers/components/bundle.js")).bundle(module);
   await setModuleTrust(home, module, code);
-  const paths = files.reverse().map((file) => pathForResult(file, { cwd: home.workspace }));
-  return `This code may now run on the host, until it changes: ${listNames(paths)}`;
+  const own = files.filter((file) => !PACKAGE.test(file)).map((file) => pathForResult(file, { cwd: home.workspace }));
+  const packages = new Set(files.flatMap((file) => PACKAGE.exec(file)?.[1] ?? []));
+  const more = packages.size > 0 ? `, with the packages ${listNames([...packages].sort())}` : "";
+  return `This code may now run on the host, until it changes: ${own.sort().join(", ") || module}${more}`;
 }
 
 /** Trusts the modules that the config files name. It gives a sentence for each. */

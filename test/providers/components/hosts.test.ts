@@ -18,8 +18,8 @@ const noisy = (n) => `import { stdout } from "node:process";
 const PRINTED = "a\nb\nc\nde";
 const RELOAD = "await components.reload(); return shop.get()";
 
-it("the CLI loads a component from a subfolder of its project, and its output stays the result", async () => {
-  const project = await componentProject({ "shop.mjs": noisy(7), "sub/file": "" });
+it("the CLI loads a component from a subfolder of its project, prints only the result, and ends", async () => {
+  const project = await componentProject({ "shop.mjs": `setInterval(() => {}, 1000); ${noisy(7)}`, "sub/file": "" });
   const { code, stdout, stderr } = await project.cli(["run", "--cwd", "sub", "-e", "return shop.get()"]);
   expect([code, stdout, stderr]).toEqual([0, "7\n", `${PRINTED}> shop.get\n${PRINTED}`]);
 });

@@ -84,6 +84,8 @@ describe("a module", () => {
       { state: "failed", error: expect.stringContaining("no database") },
     ]);
     expect(await resultOf(project, 'return components.status("runs")')).toMatchObject({ state: "failed", revision: 0 });
+    writeFiles(project.home, { "risky.mjs": answering(1), "throws.mjs": answering(2) });
+    expect(await resultOf(project, "return [await risky.get(), await throws.get()]")).toEqual([1, 2]);
     expect(project.notices).toEqual([
       expect.stringContaining("pi.more is ignored. Its name is reserved"),
       expect.stringContaining('There already is a provider named "runs"'),
@@ -143,9 +145,15 @@ describe("trust", () => {
     expect(await resultOf(project, GET)).toBe(1);
     expect((await project.cli(["run", "-e", GET])).stderr).toContain("is not trusted");
     expect(project.read("ran")).toBeUndefined();
-    await trust(project);
+    expect(await trust(project)).toContain(": lib/n.mjs, shop.mjs, with the packages dep\n");
     await resultOf(project, "await components.reload()");
     expect(project.read("ran")).toBe("yes");
+  });
+
+  it("is needed in a workspace that lies in the home", async () => {
+    const project = homeProject({ "work/shop.mjs": answering(1) }, [{ id: "shop", component: "work/shop.mjs" }]);
+    const fabric = await project.open({ cwd: `${project.home}/work` });
+    await expect(fabric.call("shop.get")).rejects.toThrow("is not trusted");
   });
 
   it("is needed for code outside the home whoever names it, and no file is imported that it did not cover", async () => {
@@ -289,6 +297,7 @@ it("list and graph show what each provider requires, and one waits for what is m
     ],
     [["a", "b"]],
   ]);
+  expect(await textOf(project, "return components.list()")).toContain("c: waiting; lacks late.get");
   expect(await textOf(project, "return c.get()")).toContain("It requires late.get");
   const get = { description: "Gets.", risk: "read", input: {}, run: () => 0 };
   (await project.fabric()).register({ name: "late", description: "", actions: { get } });
