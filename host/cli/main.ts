@@ -2,6 +2,7 @@
 import { Command, CommanderError } from "commander";
 import { errorCode, errorMessage } from "../../guest-types/errors.js";
 import { escapeControls } from "../../platform/terminal.js";
+import { hasLoadedModule } from "../../providers/components/module-provider.js";
 import { version } from "../config/version.js";
 import { RESIDENT_COMMAND } from "../wiring/resident.js";
 import { addAgentCommands } from "./agents.js";
@@ -87,3 +88,6 @@ try {
     process.exitCode = /^(?:usage|invalid_config)$/.test(errorCode(error)) ? EXIT.usage : EXIT.other;
   }
 }
+
+// What a component has left open must not keep the command from ending. An empty write waits for those before it.
+if (hasLoadedModule) process.stdout.write("", () => process.stderr.write("", () => process.exit()));

@@ -6,6 +6,9 @@ import type { ComponentSettings } from "./settings.js";
 
 const CLOSE_TIMEOUT_MS = 5000;
 
+/** Whether this process may have run a module, whose timers and sockets can outlive its provider. */
+export let hasLoadedModule = false;
+
 /** One version of a component. Its module is loaded when its actions are first asked for, and again if that failed. */
 export function createModuleProvider(settings: ComponentSettings, checks: ModuleChecks): Provider {
   const closed = new AbortController();
@@ -21,6 +24,7 @@ export function createModuleProvider(settings: ComponentSettings, checks: Module
     },
     async actions() {
       closed.signal.throwIfAborted();
+      hasLoadedModule = true;
       loading ??= import("./load.js")
         .then(({ loadComponent }) => loadComponent(settings, checks, closed.signal))
         .catch((error) => {

@@ -22,6 +22,9 @@ it("the CLI loads a component from a subfolder of its project, prints only the r
   const project = await componentProject({ "shop.mjs": `setInterval(() => {}, 1000); ${noisy(7)}`, "sub/file": "" });
   const { code, stdout, stderr } = await project.cli(["run", "--cwd", "sub", "-e", "return shop.get()"]);
   expect([code, stdout, stderr]).toEqual([0, "7\n", `${PRINTED}> shop.get\n${PRINTED}`]);
+  const large = await project.cli(["run", "--json", "-e", 'return "x".repeat(await shop.get() * 1e6)']);
+  expect(JSON.parse(large.stdout).value).toHaveLength(7e6);
+  expect(await project.cli(["run", "-e", "throw new Error(await shop.get())"])).toMatchObject({ code: 1 });
 });
 
 it("the MCP server loads and reloads a component, whose output stays off the protocol", async () => {
