@@ -121,6 +121,9 @@ describe("the Claude runner", () => {
 
   it("lists its models", async () => {
     const { agents } = await claudeProject("models", []);
+    expect(await agents("models", { runner: "claude" })).toContainEqual(
+      expect.objectContaining({ key: "claude/default" }),
+    );
     expect(await agents("models", { model: "claude/default" })).toMatchObject([
       { key: "claude/default", provider: "claude" },
     ]);
