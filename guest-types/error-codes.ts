@@ -36,6 +36,7 @@ export const ERROR_CODES = [
   [["unknown_message"], "No message that is kept has this id"],
   [["claimed"], "Another participant has [claimed](peers.md#claims) the path; the error has its `holder`"],
   [["version_conflict", "events_pruned"], "A shared key's `version` is another, or events before `after` are gone"],
+  [["not_certified"], "A [transaction](transactions.md) has no open hypothesis, or no valid certificate"],
   [["worktree_failed", "work_at_risk"], "Git or a worktree's set-up failed, or `agents.cleanup` would lose work"],
   [
     ["unknown_session", "ambiguous_session", "unknown_entry"],

@@ -20,6 +20,10 @@ const SIGNAL: PropertyDescriptor = {
   },
 };
 
+export function callOf(context: BuiltInContext): Call<Run> {
+  return (context as BuiltInContext & { [CALL]: Call<Run> })[CALL];
+}
+
 /** Builds the context that a handler gets. */
 export function contextOf(
   call: Call<Run>,

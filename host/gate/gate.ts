@@ -12,6 +12,7 @@ import type { Wait } from "../model/ports.js";
 import type { Run } from "../model/run.js";
 import type { RegisteredAction } from "../registry/registered-action.js";
 import type { Registry } from "../registry/registry.js";
+import { type Allowlist, requireListed } from "./allowlist.js";
 import type { Authorizer } from "./approval/authorizer.js";
 import type { RequiredApprovals } from "./approval/denial.js";
 import { searchFilter } from "./approval/search-filter.js";
@@ -30,6 +31,12 @@ type Answer = CallResult & { error?: ErrorData };
 /** `failure` is set if the action says that its result means a failure. */
 type Completion = { result: CallResult; failure?: string };
 
+interface GateOptions {
+  allowlist: Allowlist | undefined;
+  /** Rolls back what a crash has left half made. `pending` is set while it does. */
+  transactions: { recover(): Wait; readonly pending: Wait };
+}
+
 /** The one way by which any call reaches any action. */
 export class Gate {
   readonly #inFlight = new InFlight();
@@ -38,6 +45,7 @@ export class Gate {
     private readonly registry: Registry,
     private readonly authorizer: Authorizer,
     private readonly coordination: Coordination,
+    private readonly options: GateOptions,
   ) {}
 
   /**
@@ -51,6 +59,9 @@ export class Gate {
   *#stages(call: RunCall, given: readonly unknown[], asProperty: boolean): Eager<Answer> {
     let completion: Completion | undefined;
     try {
+      const { transactions } = this.options;
+      const recovering = call.index === 0 ? transactions.recover() : transactions.pending;
+      if (recovering) yield recovering;
       const action = yield* this.#resolve(call, call.ref, asProperty);
       const args = yield* this.#validate(call, action, given);
       const required = yield* this.#assess(call, args);
@@ -85,6 +96,7 @@ export class Gate {
     call.setArguments(args);
     updateFootprint(call);
     if (run.listener) run.emit({ type: "call_started", runId: run.id, call: call.record });
+    requireListed(this.options.allowlist, call);
     const preparing = this.authorizer.prepare(call);
     if (preparing) {
       yield preparing;
@@ -174,6 +186,7 @@ export class Gate {
   async authorize(external: ExternalCall, by: Principal, signal: AbortSignal): Promise<void> {
     const { authorizer } = this;
     const call = await resolveExternal(external, by, this.registry);
+    requireListed(this.options.allowlist, call);
     await authorizer.prepare(call);
     if (external.findDisclosures) {
       // This throws for a call that is denied outright, which saves the search.

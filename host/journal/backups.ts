@@ -25,7 +25,7 @@ function newPath(home: Home, owner: string): string {
   return join(home.path, FOLDER, `${encodeURIComponent(owner)}.${randomBytes(6).toString("hex")}`);
 }
 
-async function writeDurably(file: string, folder: string, parts: Uint8Array[]): Promise<void> {
+export async function writeDurably(file: string, folder: string, parts: Uint8Array[]): Promise<void> {
   const handle = await open(file, "wx", 0o600);
   await writeFile(handle, parts)
     .then(() => handle.datasync())

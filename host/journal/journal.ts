@@ -42,6 +42,13 @@ export class Journal extends Database<Home> {
     });
   }
 
+  /** Records that these calls' changes no longer stand, so that undo and the lists of changed files pass over them. */
+  markUnmade(id: string, calls: readonly number[]): Promise<void> | undefined {
+    return this.write(() => {
+      for (const call of calls) this.run("INSERT OR IGNORE INTO unmade VALUES (?, ?)", id, call);
+    });
+  }
+
   override close(): Promise<void> {
     abandon(this);
     this.#stops?.close();

@@ -1,5 +1,5 @@
 // Full code mode: the model sees `fabric_exec`, and besides it only the tools that a program cannot call.
-import type { ExtensionAPI, ToolLoadout } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext, ToolLoadout } from "@earendil-works/pi-coding-agent";
 import { TOOL_NAME } from "../../guest-types/tool-name.js";
 
 /** Pi enables these tools for its MCP servers. Programs replace them, and they would bypass the gate. */
@@ -26,5 +26,17 @@ export function enforceCodeMode(pi: ExtensionAPI, isOn: () => boolean): void {
     const tool = pi.getAllTools().find(({ name }) => name === toolName);
     if (!tool || !isHidden(toolName, tool.exposure)) return undefined;
     return { block: true, reason: `${toolName} cannot be called directly. Write a ${TOOL_NAME} program instead.` };
+  });
+}
+
+/** Applies `schema.mode` to the model's calls of other tools. `refusalOf` gives the reason to block one, if there is any. */
+export function guardDirectCalls(
+  pi: ExtensionAPI,
+  refusalOf: (tool: string, ctx: ExtensionContext) => Promise<string | undefined>,
+): void {
+  pi.on("tool_call", async ({ toolName, parentToolCallId }, ctx) => {
+    if (parentToolCallId !== undefined || toolName === TOOL_NAME) return undefined;
+    const reason = await refusalOf(toolName, ctx);
+    return reason === undefined ? undefined : { block: true, reason };
   });
 }

@@ -4,7 +4,7 @@ import { errorMessage } from "../../guest-types/errors.js";
 import { TOOL_NAME } from "../../guest-types/tool-name.js";
 import { GUARD_CONFIG_VARIABLE } from "../../providers/agents/runners/pi/guard-protocol.js";
 import { cardRenderers, LATE_RESULT, lateResultRenderer, MAIL, PEER_NOTICE } from "./card.js";
-import { enforceCodeMode, hiddenTools } from "./code-mode.js";
+import { enforceCodeMode, guardDirectCalls, hiddenTools } from "./code-mode.js";
 import { notify, type PiHost } from "./pi-host.js";
 import { readState, switchBack } from "./prewalk/state.js";
 import type { Session } from "./session.js";
@@ -69,6 +69,11 @@ export function activate(host: PiHost): void {
   pi.on("session_shutdown", async () => {
     clearTimeout(timer);
     await (await opening?.catch(() => undefined))?.close();
+  });
+  guardDirectCalls(pi, async (tool, ctx) => {
+    // The mode holds even while `fabric_exec` is switched off. Without a mode, no Fabric is opened for it.
+    if (!session && !(await import("./open-fabric.js")).hasSchemaMode(ctx)) return undefined;
+    return (await open(ctx)).refuseDirectCall(tool);
   });
   enforceCodeMode(pi, () => !session?.declaresTools && pi.getActiveTools().includes(TOOL_NAME));
 }

@@ -3,8 +3,11 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Provider } from "../../guest-types/action.js";
 import { absolutePath, realLocation } from "../../platform/fs/paths.js";
 import type { ShellSettings } from "../../platform/process/shell.js";
+import { tryOr } from "../../platform/try-or.js";
 import { withModels } from "../../providers/extensions/models.js";
+import { Home } from "../config/home.js";
 import { builtInLayer } from "../config/layers.js";
+import { loadConfig } from "../config/load.js";
 import { APPROVAL_KEYS } from "../config/ref-patterns.js";
 import { createFabric } from "../wiring/fabric.js";
 import type { Fabric, FabricOptions } from "../wiring/fabric-types.js";
@@ -27,6 +30,11 @@ function sessionEnvironment({ agent }: PiHost, ctx: ExtensionContext): NodeJS.Pr
     PI_MODEL: ctx.model?.id,
     PI_REASONING_LEVEL: ctx.thinkingLevel,
   };
+}
+
+/** A config that cannot be read names no mode. The user is told of it when a Fabric is to be opened. */
+export function hasSchemaMode({ cwd }: ExtensionContext): boolean {
+  return tryOr(() => loadConfig(new Home({ cwd }), {}).config.schema.mode !== "off", false);
 }
 
 export function shellSettings(host: PiHost, ctx: ExtensionContext): ShellSettings {

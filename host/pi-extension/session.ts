@@ -118,7 +118,12 @@ export class Session {
   }
 
   get declaresTools(): boolean {
-    return this.fabric.config.pi.declareTools;
+    const { pi, schema } = this.fabric.config;
+    return pi.declareTools && schema.mode !== "enforce";
+  }
+
+  refuseDirectCall(tool: string): string | undefined {
+    return this.fabric.refuseDirectCall(tool);
   }
 
   async execute(...[toolCallId, input, signal, onUpdate, ctx]: Parameters<ToolDefinition["execute"]>) {

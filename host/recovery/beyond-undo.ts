@@ -37,6 +37,8 @@ export function* beyondUndo(history: History, runs: readonly StoredRun[]): Steps
     yield* each(yield* history.readCalls(id), (call) => {
       const { ref, summary, started, undoable, confined, footprint, isBackground } = call;
       if (!started || undoable || !hasEffect(call) || undoneHere.has(footprint.writes?.[0] ?? "")) return;
+      // The record of a transaction is no effect of its own: its changes are those of its nested calls.
+      if (footprint.writes?.[0]?.startsWith("transaction:")) return;
       const name = `${ref} ${summary}`.trim();
       if (!isCovered || !isCommand(call)) irreversible.push(name);
       else if (!confined) irreversible.push(`effects beyond the workspace's files, if any, of ${name}`);

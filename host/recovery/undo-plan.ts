@@ -5,7 +5,7 @@ import type { PathState } from "../../guest-types/files/tree-change.js";
 import { linkIdOf } from "../../platform/fs/stats.js";
 import { each, type Steps, sorted } from "../../platform/scheduler/steps.js";
 import type { History } from "../journal/history.js";
-import type { StoredRun } from "../journal/records.js";
+import type { StoredChange, StoredRun } from "../journal/records.js";
 import { DiskState } from "./disk-state.js";
 import { hasLinkId, type LinkedChange, mergeLinkedChanges } from "./hard-links.js";
 import { clearLeftovers } from "./leftovers.js";
@@ -48,7 +48,11 @@ export interface UndoPlan {
   disk: DiskState;
 }
 
-export function* readChangesByPath(history: History, runs: readonly StoredRun[]): Steps<ChangesByPath> {
+export function* readChangesByPath(
+  history: History,
+  runs: readonly StoredRun[],
+  isWanted = (_: StoredChange) => true,
+): Steps<ChangesByPath> {
   const all: Change[] = [];
   for (const run of runs) {
     const facts = new Map<number, Pick<Change, "wasMade" | "commandsBefore">>();
@@ -57,7 +61,7 @@ export function* readChangesByPath(history: History, runs: readonly StoredRun[])
       facts.set(index, { wasMade: outcome === "succeeded", commandsBefore });
       if (footprint.unknown === true && risk !== "read" && started) commandsBefore++;
     }
-    const announced = yield* history.announced(run.id);
+    const announced = (yield* history.announced(run.id)).filter(isWanted);
     const unmade = history.unmade(run.id);
     yield* clearLeftovers(history.journal.home.owners, run, announced);
     // For each path, the range of this run's changes that a command's change of it replaces.

@@ -61,7 +61,7 @@ export interface Fabric {
   readonly cwd: string;
   /** The settings in force. They follow the config files from one program to the next. */
   readonly config: Readonly<Config>;
-  /** Whether any approval is other than `allow`, or a scope is set. */
+  /** Whether any approval is other than `allow`, or a scope is set, or `schema.mode` is `enforce`. */
   readonly restrictsCalls: boolean;
   readonly runs: Pick<Runs, "list" | "get" | "show" | "wait" | "stop">;
   readonly children: Children;
@@ -82,6 +82,8 @@ export interface Fabric {
   tool(): ToolDefinition;
   /** Adds a provider, and returns the function that removes it. */
   register(provider: Provider): () => void;
+  /** For a host whose model has other tools too: why `schema.mode` forbids a call of this one, if it does. */
+  refuseDirectCall(tool: string): string | undefined;
   /** Returns the late results and messages that have not been delivered yet. */
   takeResults(): LateResult[];
   /** Starts the checker and the runtime ahead of the first program. */

@@ -51,6 +51,7 @@ import { recordedReads } from "./recorded-reads.js";
 import { configConsumer } from "./reload.js";
 import { residency } from "./resident.js";
 import { commandSandbox } from "./sandbox.js";
+import { schemaParts } from "./schema.js";
 import { createTasks } from "./tasks.js";
 import { toolDefinition } from "./tool.js";
 
@@ -107,7 +108,9 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     run: (id) => host.run(id),
     warn: journal.onTrouble,
   });
-  const gate = new Gate(registry, authorizer, mesh);
+  const state = createStateProvider(home, journal.onTrouble);
+  const schema = schemaParts({ settings: config.schema, state, history, registry, mesh, onNotice });
+  const gate = new Gate(registry, authorizer, mesh, schema);
   const compiler = new Compiler(ASSETS, () => config.executor.checkTimeoutMs);
   const runtimes = new Runtimes(config.executor, ({ runtime, memoryLimitBytes }) =>
     runtime === "native"
@@ -131,7 +134,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const { filterOutput = async (output) => output } = shell;
   const runs = new Runs(history, executor.active, inbox, disclosures, filterOutput);
   const inPiSession = options.agents?.session !== undefined;
-  const tool = () => toolDefinition(registry, (action) => authorizer.confines(action));
+  const tool = () => toolDefinition(registry, (action) => authorizer.confines(action), schema.limit);
   const host = createHostServices({ tool, registry, authorizer, gate, executor, history, inPiSession });
   // An actor's `validWhile` runs in a small sandbox of its own, whichever runtime the programs have.
   const predicates = new SandboxPool(ASSETS, PREDICATE_MEMORY_BYTES);
@@ -145,7 +148,10 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
       assets: ASSETS,
       residency: residency(ASSETS, home, config, options),
       approvals: () => modes.sources,
-      deniesAgents: () => config.agents.maxDepth === 0 || modes.ofRecorded("agents.create", "agent").mode === "deny",
+      deniesAgents: () =>
+        config.schema.mode === "enforce" ||
+        config.agents.maxDepth === 0 ||
+        modes.ofRecorded("agents.create", "agent").mode === "deny",
       evaluate: (source, argument) => evaluate(predicates, source, argument),
     },
     mesh.agentActions,
@@ -163,7 +169,8 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     ...(options.hostProviders ?? []),
     createWorkflowProvider(workflowAgent, (id) => executor.active.get(id)?.run),
     COUNCIL,
-    createStateProvider(home, journal.onTrouble),
+    state,
+    schema.provider,
   ];
   const unadapted: Provider[] = [
     createPiProvider(shell, tasks),
@@ -209,13 +216,14 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     await stopIdleReaper();
   }
 
+  await schema.transactions.recover();
   await mesh.join();
   await agents.lookForWork();
   return {
     cwd: home.workspace,
     config,
     get restrictsCalls() {
-      return modes.restrictsAnything || scope !== undefined;
+      return modes.restrictsAnything || scope !== undefined || config.schema.mode === "enforce";
     },
     runs,
     children: agents.children,
@@ -245,6 +253,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
       return tool();
     },
     register,
+    refuseDirectCall: schema.refuseDirectCall,
     takeResults: () => [...inbox.take(), ...mesh.takeResults()],
     warm() {
       if (closing) return;

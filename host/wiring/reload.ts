@@ -4,8 +4,9 @@ import { FabricError } from "../../guest-types/errors.js";
 import type { Scope } from "../../guest-types/scope.js";
 import { checkAllowed, checkConfigPatterns } from "../config/check-patterns.js";
 import type { Home } from "../config/home.js";
-import type { ConfigConsumer } from "../config/live-config.js";
+import type { ConfigConsumer, ConfigVersion } from "../config/live-config.js";
 import type { KnownActions } from "../config/ref-patterns.js";
+import type { Config } from "../config/schema.js";
 import type { Authorizer } from "../gate/approval/authorizer.js";
 import type { Modes } from "../gate/approval/modes.js";
 import type { Registry } from "../registry/registry.js";
@@ -58,10 +59,25 @@ function knownActions({ entries }: Registry, builtIn: readonly Provider[]): Know
   };
 }
 
+/** A session keeps the mode that it began with, since the model has been told of it. */
+function keepSchemaMode({ config, notices }: ConfigVersion, mode: Config["schema"]["mode"]): void {
+  if (config.schema.mode !== mode)
+    notices.push(`schema.mode stays "${mode}" in this session. Start a new one for "${config.schema.mode}".`);
+  config.schema.mode = mode;
+  if (mode === "off" || config.executor.runtime !== "native") return;
+  const fault = `schema.mode "${mode}" does not cover the native runtime, whose programs reach files without the gate.`;
+  const hint = 'Set executor.runtime to "quickjs".';
+  if (mode === "enforce") throw new FabricError("invalid_config", fault, { hint });
+  notices.push(`${fault} ${hint}`);
+}
+
 /** Validates each version of the config, and applies it to the approval modes, the providers that it defines and the grants. */
 export function configConsumer(options: ReloadOptions): ConfigConsumer {
   const { registry, fixedProviders, modes, authorizer, home, configured, servers, scope, allow } = options;
+  let firstMode: Config["schema"]["mode"] | undefined;
   return (version) => {
+    firstMode ??= version.config.schema.mode;
+    keepSchemaMode(version, firstMode);
     if (scope && version.config.executor.runtime === "native") {
       throw new FabricError("invalid_config", "A scope cannot confine the native runtime.", {
         hint: 'Set executor.runtime to "quickjs".',

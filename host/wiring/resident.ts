@@ -12,7 +12,13 @@ import type { FabricOptions } from "./fabric-types.js";
 export const RESIDENT_COMMAND = "resident";
 const START_TIMEOUT_MS = 20_000;
 
+function refuseIfEnforced({ schema }: Config): void {
+  if (schema.mode === "enforce")
+    throw new FabricError("unsupported", 'No durable work starts while schema.mode is "enforce".');
+}
+
 export function requireDurableWork(home: Home, config: Config): void {
+  refuseIfEnforced(config);
   if (!config.mesh.enabled) throw new FabricError("unsupported", "Durable work needs the setting `mesh.enabled`.");
   if (!isProjectTrusted(home))
     throw new FabricError("untrusted_project", "Durable work needs a trusted project.", {
@@ -84,7 +90,8 @@ export function residency(
         throw new FabricError("unsupported", "Durable work runs in another process, where `adapt` would not apply.");
       return grantOf(home, config, options, rootId);
     },
-    start(grant, env) {
+    async start(grant, env) {
+      refuseIfEnforced(config);
       const isOwn = grantOf(home, config, options, grant.rootId).key === grant.key;
       return start(assets, isOwn ? withServers(grant, options) : grant, env);
     },

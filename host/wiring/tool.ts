@@ -131,21 +131,31 @@ function inputSchema(): SchemaObject {
   return { type: "object", properties: Object.fromEntries(fields), additionalProperties: false };
 }
 
-export function toolDefinition(registry: Registry, isConfined: (action: RegisteredAction) => boolean): ToolDefinition {
+/** With `limit`, only the actions that it allows are described, and its text says what takes the place of the rest. */
+export function toolDefinition(
+  registry: Registry,
+  isConfined: (action: RegisteredAction) => boolean,
+  limit?: { allows(action: RegisteredAction): boolean; text: string },
+): ToolDefinition {
   const isCovered = ({ path, isBuiltIn }: ProviderEntry): boolean =>
     ["pi", "tools"].includes(path) || (isBuiltIn && ["store", "http", "tasks"].includes(path));
   const others = registry.entries.filter((entry) => !isCovered(entry));
   // A host's own `store`, `http` or `tasks` has actions of its own.
-  const actionOf = (ref: string): RegisteredAction | undefined =>
-    others.some(({ path, isBuiltIn }) => !isBuiltIn && ref.startsWith(`${path}.`)) ? undefined : registry.only(ref);
+  const actionOf = (ref: string): RegisteredAction | undefined => {
+    const isReplaced = others.some(({ path, isBuiltIn }) => !isBuiltIn && ref.startsWith(`${path}.`));
+    const action = isReplaced ? undefined : registry.only(ref);
+    return action && limit?.allows(action) !== false ? action : undefined;
+  };
+  const usable = limit ? others.filter(({ byName }) => [...byName.values()].some(limit.allows)) : others;
   const bash = actionOf("pi.bash");
   const sandboxLines = bash && isConfined(bash) ? [SANDBOX_LINE] : [];
   const description = [
     "Run a TypeScript program, with no imports or fs. You see only what it returns, not its logs, so do many steps at once and return little. Await every call; Promise.all independent ones.",
     ...usageLines(actionOf),
     ...sandboxLines,
+    ...(limit ? [limit.text] : []),
     `Put multi-line or quote-heavy text in \`payloads\`, as π.key. Globals: ${actionOf("http.request") ? "fetch, " : ""}YAML, TOML, Buffer, crypto.subtle.`,
-    ...providerLine(others, PROVIDER_BUDGET_CHARS - sandboxLines.join().length),
+    ...providerLine(usable, PROVIDER_BUDGET_CHARS - sandboxLines.join().length),
     "tools.search(query) and tools.describe(ref) give signatures; tools.call({ref, args}) calls by ref.",
   ].join("\n");
   return { name: TOOL_NAME, description, inputSchema: inputSchema() };

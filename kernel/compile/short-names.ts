@@ -20,11 +20,11 @@ function isReference(node: Identifier): boolean {
   return ![parent.name, parent.propertyName, parent.label].includes(node) && !isInType(node);
 }
 
-function freeUses(outline: Outline, { shortNames }: Surface): Identifier[] {
+function freeUses(outline: Outline, names: { size: number; has(name: string): boolean }): Identifier[] {
   const uses: Identifier[] = [];
-  if (shortNames.size === 0) return uses;
+  if (names.size === 0) return uses;
   someNode(outline.body, (node) => {
-    if (is.isIdentifier(node) && shortNames.has(node.text) && !outline.declarationOf(node) && isReference(node))
+    if (is.isIdentifier(node) && names.has(node.text) && !outline.declarationOf(node) && isReference(node))
       uses.push(node);
     return false;
   });
@@ -45,7 +45,7 @@ function hasHelperForm(use: Identifier, outline: Outline): boolean {
 
 /** The parameters that bind the short names which a program uses, outside the scope of its own variables. */
 export function shortNameParameters(outline: Outline, surface: Surface): string {
-  const uses = freeUses(outline, surface).filter((use) => hasHelperForm(use, outline));
+  const uses = freeUses(outline, surface.shortNames).filter((use) => hasHelperForm(use, outline));
   const names = new Set(uses.map(({ text }) => text));
   return [...names].map((name) => `, ${name} = ${surface.shortNames.get(name)}`).join("");
 }
@@ -91,17 +91,30 @@ async function faultOfList({ arguments: [list, next] }: CallExpression, review: 
   return `${excerpt(list)} holds promises, which have started already. Write parallel(items, (item) => …), or use Promise.all.`;
 }
 
+/** `schema` is a likely name of a variable too, so the provider is only what a member is taken from. */
+function undeclaredSchemas({ outline, surface }: Review): Finding[] {
+  if (outline.mentions("schema") === 0 || !surface.isAction("schema.hypothesize")) return [];
+  const isProvider = (use: Node, { parent } = use): boolean =>
+    memberOf(parent)?.receiver === use ||
+    is.isTypeOfExpression(parent) ||
+    (is.isVariableDeclaration(parent) && is.isObjectBindingPattern(parent.name));
+  return freeUses(outline, new Set(["schema"]))
+    .filter((use) => !isProvider(use))
+    .map((use) => findingAt(use, "`schema` is not defined. Declare it: the global of that name only holds actions."));
+}
+
 export async function findHelperFaults(review: Review): Promise<Finding[]> {
   const { outline, surface } = review;
-  if (outline.mentions("parallel") + outline.mentions("pipeline") + surface.shortNames.size === 0) return [];
+  const undeclared = undeclaredSchemas(review);
+  if (outline.mentions("parallel") + outline.mentions("pipeline") + surface.shortNames.size === 0) return undeclared;
   const report = (node: Node, message: string | undefined): Finding[] => (message ? [findingAt(node, message)] : []);
   const fanOuts = outline.calls.filter(({ expression }) => {
     const path = outline.globalPathOf(expression) ?? "";
     return /\b(?:parallel|pipeline)$/.test(path) && surface.isGuestHelper(path);
   });
   const findings = await Promise.all([
-    findingsFor(freeUses(outline, surface), async (use) => report(use, await faultOfUse(use, review))),
+    findingsFor(freeUses(outline, surface.shortNames), async (use) => report(use, await faultOfUse(use, review))),
     findingsFor(fanOuts, async (call) => report(call, await faultOfList(call, review))),
   ]);
-  return findings.flat();
+  return [...undeclared, ...findings.flat()];
 }

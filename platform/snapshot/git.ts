@@ -1,4 +1,5 @@
 // Asks Git what a workspace ignores and which contents it already stores. No command here writes anything.
+import { hash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
@@ -54,6 +55,12 @@ export async function indexedBlobs(workspace: string): Promise<Set<string>> {
   const ids = new Set<string>();
   await inSlices(each(listing.matchAll(/^100\d+ (\w+)/gm), ([, id]) => ids.add(id as string)));
   return ids;
+}
+
+/** A hash of HEAD's commit and of what is staged. The index's own bytes would not do, since `git status` rewrites them. */
+export async function repositoryDigest(workspace: string): Promise<string> {
+  const head = git(workspace, "", ["rev-parse", "--revs-only", "HEAD"]);
+  return hash("sha256", Buffer.concat(await Promise.all([head, git(workspace, "", ["ls-files", "--stage"])])));
 }
 
 function* parseBlobs(output: Buffer): Steps<Map<string, Buffer>> {

@@ -18,13 +18,14 @@ import type { DatabaseFolder } from "../../platform/sqlite/database.js";
 import { oneLine } from "../../platform/values/clip.js";
 import { defineAgentActions } from "./actions/agent-actions.js";
 import { claimResumeRules, defineClaimActions } from "./actions/claim-actions.js";
-import { defineMeshActions } from "./actions/mesh-actions.js";
+import { authorOf, defineMeshActions } from "./actions/mesh-actions.js";
 import type { MeshDependencies } from "./dependencies.js";
 import type { Hub } from "./hub.js";
 import { type Entry, LocalMembers } from "./local-members.js";
 import type { MailQuery, WaitingMail } from "./mail/mailbox.js";
 import type { PeerNotice } from "./mail/notice.js";
 import { ProviderWork } from "./provider-work.js";
+import type { PublishInput } from "./schemas.js";
 import { Claims } from "./tables/claims.js";
 import { MeshDatabase } from "./tables/database.js";
 
@@ -154,6 +155,11 @@ export class Mesh implements Directory, Coordination {
 
   claimedAgainst(caller: Caller): string[] {
     return this.#checkClaims((claims) => claims.against(this.#local.of(caller)))?.map(({ path }) => path) ?? [];
+  }
+
+  /** Publishes an event of the host's own about a caller, on any topic. */
+  announce(event: PublishInput, caller: Caller): void {
+    void this.#inBackground((hub) => hub.topics.append(event, authorOf(this.#local, caller), hub.originOf(caller)));
   }
 
   /** The mail for a host that does not take it by itself. */

@@ -1,8 +1,9 @@
 // The handlers of `state.*`.
 import type { CallContext } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
+import { runCheck } from "../../platform/process/run-check.js";
 import { suggestName } from "../../platform/values/nearest-name.js";
-import { checkClaims, runCheck } from "./evidence.js";
+import { checkClaims } from "./evidence.js";
 import { type StateHome, StateLog } from "./log.js";
 import type * as Schemas from "./schemas.js";
 

@@ -14,8 +14,12 @@ function verificationView({ results, failures, certificate, ...rest }: Schemas.V
   return { ...rest, results: shown, failures, certificate };
 }
 
+export interface StateProvider extends BuiltInProvider {
+  head(): Promise<Schemas.Transition | undefined>;
+}
+
 /** Only the actions' definitions load at start. Their handlers load on the first call. */
-export function createStateProvider(home: StateHome, warn: (error: unknown) => void): BuiltInProvider {
+export function createStateProvider(home: StateHome, warn: (error: unknown) => void): StateProvider {
   let loading: Promise<Claims> | undefined;
   const load = (): Promise<Claims> => (loading ??= import("./claims.js").then(({ Claims }) => new Claims(home, warn)));
   const reading = { risk: "read", footprint: () => ({ reads: LOG }) } as const;
@@ -24,6 +28,7 @@ export function createStateProvider(home: StateHome, warn: (error: unknown) => v
   return {
     name: "state",
     description: "A log of claims about the work, each with commands that check it.",
+    head: async () => (await load()).log.latest("transition", 1)[0],
     close: async () => (await loading)?.log.close(),
     actions: {
       transition: defineBuiltInAction({

@@ -8,11 +8,12 @@ import type { Hub } from "../hub.js";
 import type { LocalMembers } from "../local-members.js";
 import { Author, IfVersion, Key, KeyEntry, MeshEvent, PageSize, PublishInput, ReadInput } from "../schemas.js";
 
+export function authorOf(local: LocalMembers, caller: Caller): Author {
+  const { id, name, kind, sessionId } = local.identityOf(local.of(caller));
+  return { id, name, kind: kind === "root" ? "main" : kind === "actor" ? kind : "agent", sessionId };
+}
+
 export function defineMeshActions(load: () => Promise<Hub>, local: LocalMembers) {
-  function authorOf(caller: Caller): Author {
-    const { id, name, kind, sessionId } = local.identityOf(local.of(caller));
-    return { id, name, kind: kind === "root" ? "main" : kind === "actor" ? kind : "agent", sessionId };
-  }
   const writingKey = {
     risk: "write",
     footprint: ({ key }: { key: string }) => ({ writes: [`mesh:keys/${key}`] }),
@@ -24,7 +25,7 @@ export function defineMeshActions(load: () => Promise<Hub>, local: LocalMembers)
       input: Fields({}),
       output: Author,
       footprint: () => ({}),
-      run: (_, context) => authorOf(context),
+      run: (_, context) => authorOf(local, context),
     }),
     publish: defineBuiltInAction({
       description: "Add an event to a topic, which every agent in the project can read. It wakes only actors.",
@@ -35,7 +36,7 @@ export function defineMeshActions(load: () => Promise<Hub>, local: LocalMembers)
       footprint: ({ topic }) => ({ writes: [`mesh:topics/${topic}`] }),
       async run(args, context) {
         const hub = await load();
-        return hub.topics.publish(args, authorOf(context), hub.originOf(context), context.signal);
+        return hub.topics.publish(args, authorOf(local, context), hub.originOf(context), context.signal);
       },
     }),
     read: defineBuiltInAction({
@@ -74,7 +75,7 @@ export function defineMeshActions(load: () => Promise<Hub>, local: LocalMembers)
       positional: ["key", "value"],
       input: Fields({ key: Key, value: Type.Any({ description: "Any JSON value." }), ifVersion: IfVersion }),
       output: KeyEntry,
-      run: async (args, context) => (await load()).keys.put(args, authorOf(context), context.signal),
+      run: async (args, context) => (await load()).keys.put(args, authorOf(local, context), context.signal),
     }),
     delete: defineBuiltInAction({
       ...writingKey,

@@ -38,12 +38,17 @@ export class Topics {
   }
 
   publish(input: PublishInput, from: Author, origin: Origin, signal: AbortSignal): Promise<MeshEvent> {
-    const { database } = this;
-    const { topic, kind = "message", to, text, data } = input;
-    if (topic.startsWith("fabric."))
+    if (input.topic.startsWith("fabric."))
       throw new FabricError("invalid_arguments", 'Topics that start with "fabric." are reserved.', {
         hint: "Choose another. To reach an agent, use agents.steer.",
       });
+    return this.append(input, from, origin, signal);
+  }
+
+  /** Only the host adds to a reserved topic. */
+  append(input: PublishInput, from: Author, origin: Origin, signal?: AbortSignal): Promise<MeshEvent> {
+    const { database } = this;
+    const { topic, kind = "message", to, text, data } = input;
     const event = { id: randomUUID(), topic, kind, from, to, text, data, createdAt: Date.now() };
     const body = smallJson("The event", { ...event, origin });
     return database.change(() => {
