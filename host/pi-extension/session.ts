@@ -66,8 +66,8 @@ export class Session {
     });
     // Its handlers come first, so that what arrives during a handoff is delivered after it.
     const boundaries = new Boundaries(host, ctx, fabric, slotOf(asParent), compactions);
-    if (readState(ctx).armed) await boundaries.prewalk();
     const session: Session = new Session(host, ctx, fabric, boundaries, core, placeholder);
+    if (readState(ctx).armed) await boundaries.prewalk();
     keepingActiveTools(host.pi, () => host.pi.registerTool(session.#tool));
     // A resumed session may have mail already.
     peers = session.peers;

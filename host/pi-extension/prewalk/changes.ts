@@ -10,7 +10,8 @@ import { tryOr } from "../../../platform/try-or.js";
 import type { Outcome } from "../../model/outcome.js";
 import type { Fabric } from "../../wiring/fabric-types.js";
 
-const CHANGING_REFS = ["pi.edit", "pi.write", "pi.move", "pi.copy", "pi.remove", "schema.commit"];
+const COMMIT = "schema.commit";
+const CHANGING_REFS = ["pi.edit", "pi.write", "pi.move", "pi.copy", "pi.remove", COMMIT];
 const MAX_SCANNED_ENTRIES = 200_000;
 /** Outside Git these stand in for the ignored folders. Tools write there while they only test or search. */
 const SKIPPED_FOLDERS = /^(?:\..*|node_modules|__pycache__)$/;
@@ -47,8 +48,12 @@ export async function watchChanges(fabric: Fabric, ownFolders: string[]) {
   const isInGit = repositoryOf(fabric.cwd) !== undefined;
   const before = detectShellWrites && !isInGit ? await scan() : undefined;
   return async ({ runId, calls }: Outcome): Promise<boolean> => {
-    if (calls.some(({ ref, outcome }) => outcome === "succeeded" && CHANGING_REFS.includes(ref))) return true;
-    if (!detectShellWrites || !calls.some(({ risk }) => risk === "execute")) return false;
+    // A commit's own writes succeed even if it is then rolled back.
+    const commits = new Set<unknown>(calls.filter(({ ref }) => ref === COMMIT).map(({ index }) => index));
+    const lasting = calls.filter(({ outcome, parent }) => outcome === "succeeded" && !commits.has(parent));
+    if (lasting.some(({ ref }) => CHANGING_REFS.includes(ref))) return true;
+    if (!detectShellWrites || !calls.some(({ risk, ref }) => risk === "execute" && !ref.startsWith("schema.")))
+      return false;
     if (isInGit) return hasRecordedChange(fabric, runId).catch(() => false);
     return before !== undefined && before !== (await scan());
   };

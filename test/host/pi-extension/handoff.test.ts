@@ -121,6 +121,12 @@ describeWithPi("agents.handoff", () => {
     expect([project.read("log"), project.requestsOf("thinker").length]).toEqual(["x\n", 1]);
   });
 
+  it("is denied under schema.mode enforce", async () => {
+    const project = await withExecutor({}, { config: { schema: { mode: "enforce" } } });
+    expect(await project.run(handoff())).toContain('schema.mode is "enforce"');
+    expect(project.requestsOf("thinker")).toEqual([]);
+  });
+
   it("shows the child, stops it on Escape, and has Main only report a failure", async () => {
     const project = await withExecutor({ hang: [HANG], fail: [{ status: 400, text: "No luck" }] });
     const pi = project.rpc();

@@ -100,6 +100,24 @@ describeWithPi("/fabric prewalk", () => {
     expect(pi.ofType("compaction_start")).toEqual([]);
   });
 
+  it("fires after a schema.commit, but not after one that is rolled back", async () => {
+    const project = await prewalkProject({ requirePlan: false }, { files: { "a.txt": "old" } });
+    execFileSync("git", ["init", "-q"], { cwd: project.cwd, env: project.env });
+    const commit = (literal) =>
+      program(`const path = "a.txt";
+      const { hypothesisId } = await schema.hypothesize({ label: "l", summary: "s", evidence: [{ kind: "file_exists", path }] });
+      const { certificate, results } = await schema.verify({ hypothesisId });
+      const { outcome } = await schema.commit({ hypothesisId, certificate: certificate!,
+        operations: [{ kind: "edit", path, oldText: "old", newText: "new", expectedSha256: results[0].observedSha256! }],
+        postconditions: [{ kind: "file_contains", path, literal: "${literal}" }] });
+      return outcome;`);
+    const pi = project.open();
+    await pi.say("");
+    await pi.prompt(commit("absent"), commit("new"));
+    expect(project.heard("tool")).toEqual(["rolled_back", "committed"]);
+    expect(project.models()).toEqual([HIGH, HIGH, "main"]);
+  });
+
   it("switches back after Escape, --off and a kill, and stays armed through a reload", async () => {
     const after = 'pi.registerCommand("again", { handler: (_, ctx) => ctx.reload() });';
     const project = await prewalkProject({ requirePlan: false }, { after, ...SMALL_TAIL });
