@@ -4,6 +4,7 @@ import { expect, it } from "vitest";
 import { HANG, systemText, userTexts } from "../../support/agents.js";
 import { describeWithPi } from "../../support/pi.js";
 import { PATIENT, piProject, program } from "../../support/pi-session.js";
+import { writeFiles } from "../../support/project.js";
 
 const isSummary = (request) => /summarization assistant/.test(systemText(request));
 const SMALL_TAIL = { settings: { compaction: { keepRecentTokens: 1 } } };
@@ -182,6 +183,17 @@ describeWithPi("/fabric prewalk", () => {
     expect(userTexts(project.model.requests[1]).at(-1)).toContain("- Write b.txt");
     expect(JSON.parse(project.heard("tool")[0])).toMatchObject({ completed: true, implementation: "Wrote b." });
     expect(project.heard("user").at(-1)).toContain("Verify its work");
+  });
+
+  it("leaves a user's own `prewalk` and `compact` in place, and then asks for no plan", async () => {
+    const components = ["prewalk", "compact"].map((id) => ({ id, component: "./own.mjs" }));
+    const project = await prewalkProject({}, { config: { components } });
+    const action = '{ description: "", risk: "read", input: { type: "object" }, run: () => "own" }';
+    writeFiles(project.home, { "own.mjs": `export default { actions: { own: ${action} } };` });
+    const pi = project.open();
+    await pi.say("");
+    expect(await pi.prompt(program(`${WRITE} return (await prewalk.own()) + (await compact.own())`))).toBe("ownown");
+    expect(project.models()).toEqual([HIGH, "main"]);
   });
 
   it("lets the session's model finish if the handoff is denied", async () => {
