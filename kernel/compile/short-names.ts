@@ -11,6 +11,8 @@ import { excerpt, isBinary, isFunction, isInType, memberOf, someNode } from "./s
 import { textTakenForList } from "./text-as-list.js";
 
 const LAUNCHERS = ["agent", "agents", "workflow", "council", "subagent", "rlm", "spent", "remaining"];
+/** Built-in providers whose names are likely for a variable, each with an action that a user's replacement would lack. */
+const VARIABLE_LIKE = { schema: "hypothesize", state: "checkGoal" };
 const PROMISES = /^(?:readonly )?[[(]?Promise</;
 
 /** Whether an identifier is read as a value, and is no key, label or name in a declaration. */
@@ -91,21 +93,25 @@ async function faultOfList({ arguments: [list, next] }: CallExpression, review: 
   return `${excerpt(list)} holds promises, which have started already. Write parallel(items, (item) => …), or use Promise.all.`;
 }
 
-/** `schema` is a likely name of a variable too, so the provider is only what a member is taken from. */
-function undeclaredSchemas({ outline, surface }: Review): Finding[] {
-  if (outline.mentions("schema") === 0 || !surface.isAction("schema.hypothesize")) return [];
+/** Such a provider is only what a member is taken from. Any other use of its name is of an undeclared variable. */
+function misusedProviders({ outline, surface }: Review): Finding[] {
+  const names = Object.entries(VARIABLE_LIKE).flatMap(([name, action]) =>
+    outline.mentions(name) > 0 && surface.isAction(`${name}.${action}`) ? name : [],
+  );
   const isProvider = (use: Node, { parent } = use): boolean =>
     memberOf(parent)?.receiver === use ||
     is.isTypeOfExpression(parent) ||
     (is.isVariableDeclaration(parent) && is.isObjectBindingPattern(parent.name));
-  return freeUses(outline, new Set(["schema"]))
+  return freeUses(outline, new Set(names))
     .filter((use) => !isProvider(use))
-    .map((use) => findingAt(use, "`schema` is not defined. Declare it: the global of that name only holds actions."));
+    .map((use) =>
+      findingAt(use, `\`${use.text}\` is not defined. Declare it: the global of that name only holds actions.`),
+    );
 }
 
 export async function findHelperFaults(review: Review): Promise<Finding[]> {
   const { outline, surface } = review;
-  const undeclared = undeclaredSchemas(review);
+  const undeclared = misusedProviders(review);
   if (outline.mentions("parallel") + outline.mentions("pipeline") + surface.shortNames.size === 0) return undeclared;
   const report = (node: Node, message: string | undefined): Finding[] => (message ? [findingAt(node, message)] : []);
   const fanOuts = outline.calls.filter(({ expression }) => {

@@ -222,7 +222,7 @@ it("`state` is a program's own where it declares one, and no value where it forg
     "return { state }",
     "return `${state}`",
   ])
-    expect((await project.exec(code)).status, code).toBe("refused");
+    expect((await project.exec(code)).status, code).toBe("rejected");
 });
 
 describeWithPi("state in Pi", () => {
