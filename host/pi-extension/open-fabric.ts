@@ -6,7 +6,7 @@ import type { ShellSettings } from "../../platform/process/shell.js";
 import { tryOr } from "../../platform/try-or.js";
 import { withModels } from "../../providers/extensions/models.js";
 import { Home } from "../config/home.js";
-import { builtInLayer } from "../config/layers.js";
+import { builtInLayer, readIfPresent } from "../config/layers.js";
 import { loadConfig } from "../config/load.js";
 import { APPROVAL_KEYS } from "../config/ref-patterns.js";
 import { createFabric } from "../wiring/fabric.js";
@@ -32,9 +32,15 @@ function sessionEnvironment({ agent }: PiHost, ctx: ExtensionContext): NodeJS.Pr
   };
 }
 
-/** A config that cannot be read names no mode. The user is told of it when a Fabric is to be opened. */
+/** An invalid config counts if it has a `schema` section, since the mode may be what is misspelt. */
 export function hasSchemaMode({ cwd }: ExtensionContext): boolean {
-  return tryOr(() => loadConfig(new Home({ cwd }), {}).config.schema.mode !== "off", false);
+  let hasSection = false;
+  const read = (file: string): Buffer | undefined => {
+    const bytes = readIfPresent(file);
+    hasSection ||= bytes?.includes('"schema"') === true;
+    return bytes;
+  };
+  return tryOr(() => loadConfig(new Home({ cwd }), {}, read).config.schema.mode !== "off", undefined) ?? hasSection;
 }
 
 export function shellSettings(host: PiHost, ctx: ExtensionContext): ShellSettings {

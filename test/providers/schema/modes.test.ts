@@ -1,10 +1,12 @@
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { withActor } from "../../support/actors.js";
 import { call, program as childProgram, inProcessProject } from "../../support/agents.js";
 import { describeWithPi } from "../../support/pi.js";
 import { piProject, program } from "../../support/pi-session.js";
 import { CLI, tempProject, writeFiles } from "../../support/project.js";
+import { actor, durableProject } from "../durable/support.js";
 import { absent, COMMITTED, command, FILES, OPERATIONS, repository, shell, transaction } from "./support.js";
 
 const ENFORCE = { mode: "enforce" };
@@ -38,6 +40,9 @@ describe("enforce", () => {
       ["state.complexity"],
       ["mesh.list"],
       ["runs.list"],
+      ["components.list"],
+      ["components.graph"],
+      ["workflow.phase", { name: "p" }],
     ];
     const write = { ...path, content: "" };
     const denied = [
@@ -47,6 +52,8 @@ describe("enforce", () => {
       ["pi.bash", { command: "true" }],
       ["shop.look"],
       ["runs.undo"],
+      ["components.reload"],
+      ["workflow.agent", { prompt: "p" }],
       ["state.verify"],
       ["store.set", { key: "k", value: 1 }],
       ["mesh.put", { key: "k", value: 1 }],
@@ -111,6 +118,18 @@ describe("enforce", () => {
     expect(project.files()).toEqual(FILES);
   });
 
+  it.each([
+    ["audit", 1],
+    ["enforce", 0],
+  ])("in the mode %s, a session takes up its actor for %i messages", async (mode, count) => {
+    const { project, root } = await withActor({ topics: ["news"] });
+    await root.fabric.close();
+    await (await project.fabric()).call("mesh.publish", { topic: "news", text: "new" });
+    const { fabric } = await project.join("one", { config: { schema: { mode } } });
+    await fabric.children.settled();
+    expect(project.heard).toHaveLength(count);
+  });
+
   it("refuses the native runtime, of which audit warns", async () => {
     const config = { executor: { runtime: "native" } };
     await expect(repository(ENFORCE, { config }).fabric()).rejects.toThrow("does not cover the native runtime");
@@ -156,6 +175,14 @@ describe("the settings", () => {
     expect((await project.exec("return schema.status()")).value).toMatchObject({ mode, trustedCommands: [] });
   });
 
+  it("take commands from a project once it is trusted", async () => {
+    const project = tempProject({
+      ".fabric-exec/config.json": JSON.stringify({ schema: { trustedCommands: { test: shell("true") } } }),
+    });
+    await project.cli(["trust"]);
+    expect((await project.exec("return schema.status()")).value.trustedCommands).toEqual(["test"]);
+  });
+
   it("keep the mode of the session's start", async () => {
     const project = tempProject();
     writeFiles(project.home, { "config.json": JSON.stringify({ schema: ENFORCE }) });
@@ -180,6 +207,9 @@ describeWithPi("in Pi", () => {
     expect(await pi.prompt(direct)).toMatch(/write cannot be called directly.*schema\.hypothesize/s);
     expect(project.declared()).toEqual(["fabric_exec"]);
     expect(await pi.prompt(program(`await pi.write("x", "")`))).toContain('schema.mode is "enforce"');
+    expect(await pi.prompt(program(`await compact.status(); await compact.request({})`))).toMatch(
+      /compact.request.* was denied/,
+    );
     expect(await pi.prompt(program(transaction(OPERATIONS, [absent("a.txt")])))).toContain("rolled_back");
     expect(project.files()).toEqual(FILES);
     expect(await pi.prompt(program(transaction(OPERATIONS, [command("test")])))).toContain("committed");
@@ -193,6 +223,23 @@ describeWithPi("in Pi", () => {
   it("enforce holds while fabric_exec is switched off", async () => {
     const project = await piProject({ config: { schema: ENFORCE } });
     expect((await project.print([direct], ["--tools", "write"])).results[0]).toContain('schema.mode is "enforce"');
+    expect(project.files()).toEqual({});
+  });
+
+  it("enforce does not start a durable actor's host again", async () => {
+    const project = await durableProject();
+    const root = await project.join("one");
+    await root.agents.create(actor("a", { topics: ["news"] }));
+    await root.fabric.close();
+    await project.killHosts();
+    await project.join("other", { config: { schema: ENFORCE } });
+    await expect.poll(() => project.notices.join(), { timeout: 20_000 }).toContain("No durable work starts");
+    expect(await project.hosts()).toEqual([]);
+  }, 60_000);
+
+  it("a misspelt mode blocks a direct call too", async () => {
+    const project = await piProject({ config: { schema: { mode: "enforced" } } });
+    expect((await project.print([direct], ["--tools", "write"])).results[0]).toContain("schema.mode");
     expect(project.files()).toEqual({});
   });
 

@@ -1,6 +1,7 @@
 import { chmodSync, existsSync, readFileSync, statSync, symlinkSync, utimesSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { tempProject } from "../../support/project.js";
+import { hasSandbox } from "../../support/sandbox.js";
 import {
   absent,
   COMMITTED,
@@ -283,6 +284,32 @@ describe("verify", () => {
     expect(await errorOf(verify([command("ok")]))).toContain("pi.bash (true) was denied");
     expect(await errorOf(verify([contains(".env", "KEY=1")]))).toContain("approvals.outside");
     expect(await errorOf(transaction([EDIT], [contains(".env", "KEY=1")]))).toContain("approvals.outside");
+  });
+
+  it.skipIf(!hasSandbox)("runs its commands confined in sandbox mode", async () => {
+    const project = repository({ trustedCommands: { ok: { command: "true" } } }, { allow: ["sandbox"] });
+    const { value, calls } = await project.exec(`${verify([command("ok")])} return ${commit([EDIT], [command("ok")])}`);
+    expect(value.outcome).toBe("committed");
+    expect(calls.filter(({ ref }) => ref === "pi.bash")).toMatchObject([{ confined: true }, { confined: true }]);
+  });
+
+  it("follows a hypothesis, which names the state's head and keeps its flag until it is aborted", async () => {
+    const project = repository();
+    await project.call("state.transition", { label: "step", to: "ready", summary: "s" });
+    const made = await project.call("schema.hypothesize", {
+      label: "l",
+      summary: "s",
+      evidence: [absent("x")],
+      complexityReduction: true,
+    });
+    const { hypothesisId } = made;
+    expect(made).toMatchObject({ status: "active", generation: 0, state: { label: "step", to: "ready" } });
+    expect(made.fingerprint).toMatch(/^sha256:[0-9a-f]{64}$/);
+    expect(await project.call("schema.abort", { hypothesisId })).toEqual({ aborted: true, hypothesisId });
+    expect((await project.call("schema.status")).hypotheses).toMatchObject([
+      { status: "aborted", complexityReduction: true },
+    ]);
+    await expect(project.call("schema.verify", { hypothesisId })).rejects.toThrow("is aborted");
   });
 
   it("refuses empty evidence, an unknown command and an unknown hypothesis", async () => {
