@@ -28,9 +28,9 @@ return { hits, passed: tests.ok, end: tests.output.slice(-500) };
 - Search first, then read a range. A program gets all of a result. If you return it as it came, you are shown a capped view of it;
   \`full: true\` lifts the cap. Paths in results are from the workspace, and work in any call.
 - Await every call. Use \`Promise.all\` for independent ones.
-- Put multi-line or quote-heavy text in \`payloads\`, and read it as \`π.key\`. Commands have no stdin: write a file and pass its path.
+- Put multi-line or quote-heavy text in \`payloads\`, and read it as \`π.key\`. Commands have no stdin: pass data in \`args\`, \`env\` or a file.
 - A failed call throws an error with a \`code\`. What ran before it stands: fix the program and pass \`resume\` with the run's id, and
-  finished calls are not repeated. \`runs.undo\` takes back a run's changes to files, except a command's.
+  finished calls are not repeated. \`runs.undo\` takes back a run's changes to files, in a Git workspace also a command's.
 - \`background: true\` returns at once, and the result arrives as a message.
 - Other extensions' tools are \`extensions.<tool>(args)\` and give \`{text, content, details}\`. MCP tools are
   \`mcp.<server>.<tool>(args)\` and give \`{text, content, structuredContent}\`. Both throw on an error result. \`tools.search\` finds
