@@ -130,6 +130,8 @@ export interface BuiltInProvider extends Provider {
   caveats?(remembered: readonly unknown[], shown: string): string[];
   /** What to tell a program that asks for an action by a name that the provider lacks. */
   advice?: readonly (readonly [names: RegExp, advice: string])[];
+  /** Its name is a likely one for a variable, so the check refuses its use as a plain value. */
+  hasCommonName?: boolean;
   /** Another global on which models look for this provider's actions. A call there throws a hint. */
   mistakenRoot?: string;
   loadResumeRules?(): Promise<ResumeRules>;

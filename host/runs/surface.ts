@@ -46,6 +46,9 @@ export async function surfaceFor(
       (fetch ? "\ndeclare const fetch: Fetch;" : ""),
     roots: [...namespaces.map(({ name }) => name), ...shortNames.keys()],
     shortNames,
+    commonNames: new Set(
+      entries.flatMap(({ root, provider }) => (provider.hasCommonName && words.has(root) ? root : [])),
+    ),
     usesFetch: fetch !== undefined,
     isAction: (path) => actionAt(path)?.isGuestHelper === false,
     isGuestHelper: (path) => actionAt(path)?.isGuestHelper === true,

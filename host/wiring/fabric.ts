@@ -157,7 +157,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     mesh.agentActions,
   );
   const tasks = createTasks({ executor, history, disclosures, inbox, filterOutput });
-  // These have names that are likely for a user's provider, which then replaces the built-in one.
+  // These have names that are likely for a variable, and for a user's provider, which then replaces the built-in one.
   const replaceable: Provider[] = [
     store.provider,
     mesh.provider,
@@ -171,7 +171,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     COUNCIL,
     state,
     schema.provider,
-  ];
+  ].map((provider) => Object.assign(provider, { hasCommonName: true }));
   const unadapted: Provider[] = [
     createPiProvider(shell, tasks),
     createToolsProvider(registry),

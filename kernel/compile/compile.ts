@@ -7,6 +7,7 @@ import { type GuestFailure, PROGRAM_FILE } from "../protocol.js";
 import type { Analyser, Parsed } from "./compiler-session.js";
 import type { CompileRequest, CompileResult, Problem } from "./contract.js";
 import { EditedText, type Position, positionAt } from "./edits.js";
+import { findNamespacesAsValues } from "./free-names.js";
 import { findCallFaults } from "./host-calls.js";
 import { instrument } from "./instrument.js";
 import { unlessFailing } from "./internal-errors.js";
@@ -27,6 +28,7 @@ import { findTextsAsLists } from "./text-as-list.js";
 
 const RULES = [
   findHelperFaults,
+  findNamespacesAsValues,
   findCallFaults,
   findMisuses,
   findListMistakes,

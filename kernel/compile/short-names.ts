@@ -4,34 +4,15 @@ import { type CallExpression, type Identifier, type Node, SyntaxKind } from "typ
 import * as is from "typescript/ast/is";
 import type { Surface } from "../../platform/declarations/sample.js";
 import { undeclaredShortName } from "./advice.js";
+import { freeUses } from "./free-names.js";
 import { misusedWrapper } from "./misuse.js";
 import type { Outline } from "./outline.js";
 import { type Finding, findingAt, findingsFor, type Review } from "./review.js";
-import { excerpt, isBinary, isFunction, isInType, memberOf, someNode } from "./syntax.js";
+import { excerpt, isBinary, isFunction, memberOf } from "./syntax.js";
 import { textTakenForList } from "./text-as-list.js";
 
 const LAUNCHERS = ["agent", "agents", "workflow", "council", "subagent", "rlm", "spent", "remaining"];
-/** Built-in providers whose names are likely for a variable, each with an action that a user's replacement would lack. */
-const VARIABLE_LIKE = { schema: "hypothesize", state: "checkGoal" };
 const PROMISES = /^(?:readonly )?[[(]?Promise</;
-
-/** Whether an identifier is read as a value, and is no key, label or name in a declaration. */
-function isReference(node: Identifier): boolean {
-  const parent: Node & { name?: Node; propertyName?: Node; label?: Node } = node.parent;
-  if (is.isShorthandPropertyAssignment(parent)) return true;
-  return ![parent.name, parent.propertyName, parent.label].includes(node) && !isInType(node);
-}
-
-function freeUses(outline: Outline, names: { size: number; has(name: string): boolean }): Identifier[] {
-  const uses: Identifier[] = [];
-  if (names.size === 0) return uses;
-  someNode(outline.body, (node) => {
-    if (is.isIdentifier(node) && names.has(node.text) && !outline.declarationOf(node) && isReference(node))
-      uses.push(node);
-    return false;
-  });
-  return uses;
-}
 
 function callOf(callee: Node): CallExpression | undefined {
   return is.isCallExpression(callee.parent) && callee.parent.expression === callee ? callee.parent : undefined;
@@ -93,26 +74,9 @@ async function faultOfList({ arguments: [list, next] }: CallExpression, review: 
   return `${excerpt(list)} holds promises, which have started already. Write parallel(items, (item) => …), or use Promise.all.`;
 }
 
-/** Such a provider is only what a member is taken from. Any other use of its name is of an undeclared variable. */
-function misusedProviders({ outline, surface }: Review): Finding[] {
-  const names = Object.entries(VARIABLE_LIKE).flatMap(([name, action]) =>
-    outline.mentions(name) > 0 && surface.isAction(`${name}.${action}`) ? name : [],
-  );
-  const isProvider = (use: Node, { parent } = use): boolean =>
-    memberOf(parent)?.receiver === use ||
-    is.isTypeOfExpression(parent) ||
-    (is.isVariableDeclaration(parent) && is.isObjectBindingPattern(parent.name));
-  return freeUses(outline, new Set(names))
-    .filter((use) => !isProvider(use))
-    .map((use) =>
-      findingAt(use, `\`${use.text}\` is not defined. Declare it: the global of that name only holds actions.`),
-    );
-}
-
 export async function findHelperFaults(review: Review): Promise<Finding[]> {
   const { outline, surface } = review;
-  const undeclared = misusedProviders(review);
-  if (outline.mentions("parallel") + outline.mentions("pipeline") + surface.shortNames.size === 0) return undeclared;
+  if (outline.mentions("parallel") + outline.mentions("pipeline") + surface.shortNames.size === 0) return [];
   const report = (node: Node, message: string | undefined): Finding[] => (message ? [findingAt(node, message)] : []);
   const fanOuts = outline.calls.filter(({ expression }) => {
     const path = outline.globalPathOf(expression) ?? "";
@@ -122,5 +86,5 @@ export async function findHelperFaults(review: Review): Promise<Finding[]> {
     findingsFor(freeUses(outline, surface.shortNames), async (use) => report(use, await faultOfUse(use, review))),
     findingsFor(fanOuts, async (call) => report(call, await faultOfList(call, review))),
   ]);
-  return [...undeclared, ...findings.flat()];
+  return findings.flat();
 }

@@ -37,6 +37,8 @@ export interface Surface {
   usesFetch: boolean;
   /** The short names that the program may be using, such as `agent`, each with the path that it stands for. */
   shortNames: ReadonlyMap<string, string>;
+  /** Those of the roots in its text that are also likely names of a variable. */
+  commonNames: ReadonlySet<string>;
   isAction(path: string): boolean;
   /** The guest serves this path itself, so it is no action. */
   isGuestHelper(path: string): boolean;

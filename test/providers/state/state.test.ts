@@ -215,6 +215,16 @@ it("`state` is a program's own where it declares one, and no value where it forg
   const project = tempProject();
   expect((await project.exec("const state = { n: 1 }; return state.n")).value).toBe(1);
   for (const code of [
+    "const { get } = state; return (await get()).head",
+    "const s = state; return (await s.get()).head",
+    "if (state && 'get' in state) return (await (state as any)['get']()).head",
+    "return Object.keys(state).length > 0 && typeof state === 'object' ? null : 1",
+  ])
+    expect(await project.exec(code), code).toMatchObject({ status: "completed", value: null });
+  for (const code of [
+    "for (const task of tasks) print(task)",
+    "return [...(components as any)]",
+    "await store.set('a', store)",
     "return state",
     "return JSON.stringify(state)",
     "state = 1",
