@@ -1,4 +1,5 @@
 import type { Footprint, Risk } from "./action.js";
+import type { Kernel } from "./kernels.js";
 import type { Scope } from "./scope.js";
 
 /** A resolved and validated call, as plain data. */
@@ -30,6 +31,8 @@ export interface Principal {
   /** Overrides for the environment of its commands. */
   readonly env: Record<string, string | undefined>;
   readonly scope: Scope | undefined;
+  /** The language of its programs, if that is not the configured one. */
+  readonly kernel?: Kernel;
   /** The approvals of the Fabric that created it, if that is another one. They hold beside this Fabric's own. */
   readonly ceiling?: object;
   /** Kills a process group when the principal ends. */

@@ -30,12 +30,16 @@ export interface ReplayInputs {
   clock: number[];
 }
 
-export interface ProgramStart extends ReplayInputs {
-  /** An expression for a function that takes the guest's hooks and starts the program. */
-  js: string;
+/** What a program in any language is given. */
+export interface ProgramInputs extends ReplayInputs {
   namespaces: Namespace[];
   payloads: Record<string, string>;
   tokenBudget?: number;
+}
+
+export interface ProgramStart extends ProgramInputs {
+  /** An expression for a function that takes the guest's hooks and starts the program. */
+  js: string;
   /** Whether the source mentions `toJSON`, so objects that look plain to the engine may not be. */
   customJson: boolean;
 }

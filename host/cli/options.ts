@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { RISKS } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
+import { KERNELS, type Kernel } from "../../guest-types/kernels.js";
 import { MAX_TIMER_MS } from "../../guest-types/limits.js";
 import { suggestName } from "../../platform/values/nearest-name.js";
 import { createFabric } from "../wiring/fabric.js";
@@ -13,6 +14,7 @@ export interface FabricFlags {
   cwd?: string;
   allow?: string[];
   recipe?: string[];
+  kernel?: Kernel;
   runtime?: "quickjs" | "native";
   json?: boolean;
 }
@@ -58,6 +60,7 @@ export function withExecFlags(command: Command): Command {
       `say yes in advance to ${RISKS.join(", ")}, outside, all, or patterns such as "mcp.github.*" and "pi.bash(git status*)"; separated by commas. "sandbox" runs commands unasked and confined`,
       collect,
     )
+    .addOption(new Option("--kernel <name>", "the language of programs").choices(KERNELS))
     .addOption(
       new Option("--runtime <name>", "`native` runs the program in Node, with no sandbox").choices([
         "quickjs",
@@ -66,7 +69,7 @@ export function withExecFlags(command: Command): Command {
     );
 }
 
-export function fabricOptions({ cwd, allow = [], recipe = [], runtime }: FabricFlags): FabricOptions {
+export function fabricOptions({ cwd, allow = [], recipe = [], kernel, runtime }: FabricFlags): FabricOptions {
   return {
     cwd,
     allow: allow
@@ -75,7 +78,7 @@ export function fabricOptions({ cwd, allow = [], recipe = [], runtime }: FabricF
       .map((word) => word.trim())
       .filter(Boolean),
     agents: { recipes: recipe.map((folder) => resolve(folder)) },
-    config: runtime && { executor: { runtime } },
+    config: { executor: { ...(kernel && { kernel }), ...(runtime && { runtime }) } },
     onNotice: notify,
   };
 }

@@ -1,6 +1,7 @@
 // The one definition of the config: its types, defaults, validation and reference page.
 import { type Static, Type } from "@sinclair/typebox";
 import { Choice, Fields } from "../../guest-types/fields.js";
+import { KERNELS } from "../../guest-types/kernels.js";
 import { MAX_TIMER_MS, MiB } from "../../guest-types/limits.js";
 import { AGENT_SETTINGS, PrewalkSection, ThinkingSection } from "../../providers/agents/settings.js";
 import { ComponentsSetting } from "../../providers/components/settings.js";
@@ -45,6 +46,7 @@ export const ConfigSchema = Fields({
       description: "The most text that the model gets from one run.",
       ...narrows,
     }),
+    kernel: Choice(KERNELS, { default: "typescript", description: "The language of programs." }),
     runtime: Choice(["native", "quickjs"], {
       default: "quickjs",
       description: "`native` runs programs in Node, with no sandbox.",

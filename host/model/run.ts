@@ -1,6 +1,7 @@
 import { randomInt } from "node:crypto";
 import type { CallContext, ImagePart, Provider, Workspace } from "../../guest-types/action.js";
 import { isAcceptedByModels } from "../../guest-types/files/images.js";
+import type { Kernel } from "../../guest-types/kernels.js";
 import { formatBytes, LIMITS } from "../../guest-types/limits.js";
 import type { Principal } from "../../guest-types/principal.js";
 import type { Usage } from "../../guest-types/usage.js";
@@ -54,6 +55,8 @@ export class Run implements CallOwner {
   shownValue: unknown;
   readonly #imageCalls: number[] = [];
   readonly #origin = performance.now();
+  /** The language of its program, or for a direct call that of its caller. */
+  kernel: Kernel = "typescript";
   readonly #onEnd: ((ending: Ending) => void)[] = [];
 
   constructor(

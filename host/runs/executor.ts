@@ -1,18 +1,18 @@
 import { FabricError, toErrorData } from "../../guest-types/errors.js";
 import type { Principal } from "../../guest-types/principal.js";
+import type { Language, Prepared } from "../../kernel/language.js";
 import { onAbort } from "../../platform/async.js";
 import type { Inbox } from "../../platform/inbox.js";
 import type { Home } from "../config/home.js";
 import { recoverOverwrites } from "../journal/backups.js";
 import { Recorder } from "../journal/recorder.js";
-import type { InputAdvice } from "../model/input.js";
+import type { ExecInput, InputAdvice } from "../model/input.js";
 import type { Ending, Outcome, RunEvent } from "../model/outcome.js";
 import { Run } from "../model/run.js";
 import { CommandSnapshots } from "../recovery/commands/snapshots.js";
 import { backgroundResultText, backgroundStartText } from "../render/text.js";
 import { conclude } from "./conclude.js";
-import { type CheckedProgram, startOf } from "./launch.js";
-import type { Runtimes } from "./runtimes.js";
+import type { Languages } from "./languages.js";
 import { ReadTracker } from "./stale-reads/read-tracker.js";
 import { tableOf } from "./stale-reads/version-table.js";
 import { checkProgram, type RunDependencies, start } from "./start.js";
@@ -33,13 +33,10 @@ export interface ExecOptions {
   advice?: InputAdvice;
 }
 
-const WARM_UP_CODE = `const lists = await Promise.all(["a", "b"].map((query) => tools.search({ query })));
-  return lists.flat().map((found) => \`\${found.ref}\`.split(".")[0]);`;
-
 interface Services extends RunDependencies {
   home: Home;
   inbox: Inbox;
-  runtimes: Runtimes;
+  languages: Languages;
   /** Puts a changed config into effect. It throws if that is invalid. */
   refreshConfig(): void;
   afterRun(): void;
@@ -59,10 +56,10 @@ export class Executor {
 
   async exec(raw: unknown, options: ExecOptions = {}): Promise<Outcome> {
     const { run, finished, stopListening } = this.#open(options);
-    const { config, runtimes } = this.services;
-    if (options.nativeRefusal && config.executor.runtime === "native")
+    const { config, languages } = this.services;
+    if (options.nativeRefusal && config.executor.runtime !== "quickjs")
       run.end({ status: "rejected", error: { code: "denied", message: options.nativeRefusal } });
-    const starting = start(run, raw, this.services, runtimes.lease(finished)).catch((error) =>
+    const starting = start(run, raw, this.services, languages.lease(run.kernel, finished)).catch((error) =>
       run.end({ status: "rejected", error: errorOf(error) }),
     );
     await Promise.race([starting, run.ended]);
@@ -103,18 +100,21 @@ export class Executor {
     return { ...outcome, shown: run.shownValue };
   }
 
-  check(code: string, payloadKeys: string[]): Promise<CheckedProgram | Ending> {
-    return checkProgram(this.services, code, payloadKeys);
+  /** The root's language. */
+  get language(): Language {
+    const { languages, config } = this.services;
+    return languages.lease(config.executor.kernel);
   }
 
-  /** Takes a program as far as its first call, which is not made, so that the first real one finds all compiled. */
-  async warmUp(): Promise<void> {
-    const checked = await this.check(WARM_UP_CODE, []);
-    const runtime = this.services.runtimes.current;
-    if (!("program" in checked) || !runtime.hasIdleSandbox) return;
-    const run = { input: { code: WARM_UP_CODE }, seed: [], clock: [] };
-    const program = startOf(run, checked.program.js, checked.namespaces);
-    const running = runtime.start(program, { onTurn: () => running.stop(), onLog: () => {} });
+  check(input: ExecInput): Promise<Prepared | Ending> {
+    return checkProgram(this.services, this.language, input);
+  }
+
+  async rehearse(): Promise<void> {
+    await this.language.rehearse?.(async (code) => {
+      const checked = await this.check({ code });
+      return "start" in checked ? checked : undefined;
+    });
   }
 
   async close(): Promise<void> {
@@ -149,6 +149,7 @@ export class Executor {
       reads: (owner) => new ReadTracker(owner, history, seenFiles),
       snapshots: new CommandSnapshots(history),
     });
+    run.kernel = caller?.kernel ?? config.executor.kernel;
     run.wantsTextOnly = textOnly;
     if (advice) run.advice = advice;
     const cancel = (): void => run.cancel("It was cancelled.");

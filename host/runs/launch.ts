@@ -1,10 +1,8 @@
 // Starts a checked program, and carries its calls to the gate and the answers back.
 
 import { KiB, MiB } from "../../guest-types/limits.js";
-import type { Compiled } from "../../kernel/compile/contract.js";
 import { Execution } from "../../kernel/execution.js";
-import type { Namespace, ProgramStart } from "../../kernel/protocol.js";
-import type { ProgramListener, RunningProgram } from "../../kernel/runtime.js";
+import type { Prepared } from "../../kernel/language.js";
 import { weightOf } from "../../platform/scheduler/large-value.js";
 import { yieldIfBusy, yieldToIo } from "../../platform/scheduler/time-slices.js";
 import type { Gate } from "../gate/gate.js";
@@ -18,32 +16,13 @@ const SLOW_ANSWER_BYTES = 2 * MiB;
 /** Later clock readings are not recorded: a program that polls the clock cannot be replayed exactly anyway. */
 const MAX_CLOCK_READINGS = 20_000;
 
-export interface CheckedProgram {
-  program: Compiled;
-  namespaces: Namespace[];
-}
-
-export function startOf(
-  { input, seed, clock }: Pick<Run, "input" | "seed" | "clock">,
-  js: string,
-  namespaces: Namespace[],
-): ProgramStart {
-  const { code = "", payloads = {}, tokenBudget } = input;
-  return { js, namespaces, payloads, tokenBudget, customJson: code.includes("toJSON"), seed, clock: [...clock] };
-}
-
 /** A reply copies its answer, so a large one yields first. The largest have just blocked the thread for an earlier copy. */
 function yieldBeforeReply(bytes: number): Promise<void> | undefined {
   if (bytes > SLOW_ANSWER_BYTES) return yieldToIo().then(yieldIfBusy);
   return bytes > QUICK_ANSWER_BYTES ? yieldIfBusy() : undefined;
 }
 
-export function launch(
-  run: Run,
-  program: Compiled,
-  begin: (listener: ProgramListener) => RunningProgram,
-  gate: Gate,
-): void {
+export function launch(run: Run, program: Prepared, gate: Gate): void {
   // Only a `when` predicate needs to know how the calls were resolved and recorded.
   const mayTestCalls = /\bwhen\b/.test(run.input.code ?? "");
   const open = new Map<number, Call>();
@@ -70,7 +49,7 @@ export function launch(
     queue.length = 0;
   }
 
-  const execution: Execution = new Execution(begin, {
+  const execution: Execution = new Execution(program.start, {
     call(id, path, args, bytes) {
       const call = new Call(run, path, bytes);
       call.program = program;

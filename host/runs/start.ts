@@ -1,21 +1,18 @@
 // Takes a program from its input to its launch: resume, check, record, launch.
 import { getRandomValues } from "node:crypto";
 import type { BuiltInProvider } from "../../guest-types/built-in.js";
-import type { Compiler } from "../../kernel/compile/compiler.js";
-import type { Namespace } from "../../kernel/protocol.js";
-import type { Runtime } from "../../kernel/runtime.js";
-import { SpeculativeStart } from "../../kernel/speculative-start.js";
+import type { Language, Prepared } from "../../kernel/language.js";
 import { copyOf } from "../../platform/scheduler/large-value.js";
 import type { Config } from "../config/schema.js";
 import type { Gate } from "../gate/gate.js";
 import type { History } from "../journal/history.js";
 import { Deadline, type TimeLimits } from "../model/deadline.js";
-import { parseInput, timeLimits } from "../model/input.js";
+import { type ExecInput, parseInput, timeLimits } from "../model/input.js";
 import type { Ending } from "../model/outcome.js";
 import type { Replayer } from "../model/ports.js";
 import type { Run } from "../model/run.js";
 import type { Registry } from "../registry/registry.js";
-import { type CheckedProgram, launch, startOf } from "./launch.js";
+import { launch } from "./launch.js";
 import { surfaceFor } from "./surface.js";
 
 export interface RunDependencies {
@@ -23,27 +20,22 @@ export interface RunDependencies {
   registry: Registry;
   gate: Gate;
   history: History;
-  compiler: Compiler;
   /** The built-in providers, before `adapt` has replaced any. */
   builtIns(): readonly BuiltInProvider[];
 }
 
-/** Gives the program, or else the ending that rejects it. Nothing runs. */
+/** Gives the program, or else the ending that rejects it. It has no effect yet. Without a `run`, it is only checked. */
 export async function checkProgram(
-  { compiler, registry, config }: RunDependencies,
-  code: string,
-  payloadKeys: string[],
-  onTranslated?: (js: string, namespaces: Namespace[]) => void,
-): Promise<CheckedProgram | Ending> {
-  compiler.warm();
-  const { surface, namespaces } = await surfaceFor(code, registry, config.executor.runtime === "native");
-  const result = await compiler.compile({
-    code,
-    payloadKeys,
-    surface,
-    onTranslated: (js) => onTranslated?.(js, namespaces),
-  });
-  if ("program" in result) return { program: result.program, namespaces };
+  { registry, config }: RunDependencies,
+  language: Language,
+  { code = "", payloads = {}, tokenBudget }: ExecInput,
+  run?: Run,
+): Promise<Prepared | Ending> {
+  const { surface, namespaces } = await surfaceFor(code, registry, config.executor.runtime !== "quickjs");
+  const inputs = { namespaces, payloads, tokenBudget, seed: run?.seed ?? [], clock: [...(run?.clock ?? [])] };
+  const onEnd = run && ((release: () => void): void => (run.ending ? release() : run.onEnd(release)));
+  const result = await language.prepare({ code, surface, inputs }, onEnd);
+  if ("start" in result) return result;
   const problems = result.problems.map((problem) => ({ code: result.code, ...problem }));
   return { status: "rejected", error: problems[0], problems };
 }
@@ -69,12 +61,11 @@ async function record(run: Run, replay: Replayer | undefined): Promise<void> {
 }
 
 /** Starts a program. The run may end during any await, and then the remaining steps are skipped. */
-export async function start(run: Run, raw: unknown, dependencies: RunDependencies, runtime: Runtime): Promise<void> {
-  const { config, compiler, gate, history, builtIns } = dependencies;
+export async function start(run: Run, raw: unknown, dependencies: RunDependencies, language: Language): Promise<void> {
+  const { config, gate, history, builtIns } = dependencies;
   if (run.ending) return;
-  // These start first, so that on a cold start they warm up while this thread loads the rest.
-  runtime.warm();
-  compiler.warm();
+  // This comes first, so that on a cold start it warms up while this thread loads the rest.
+  language.warm();
   run.input = copyOf(parseInput(raw));
   run.tokens.budget = run.input.tokenBudget ?? Number.POSITIVE_INFINITY;
   const limits = timeLimits(run.input, config, run.advice);
@@ -89,26 +80,13 @@ export async function start(run: Run, raw: unknown, dependencies: RunDependencie
   // The check has a deadline of its own. This one is for providers that are slow to list their actions.
   const allowanceMs = limits.timeoutMs + 2 * config.executor.checkTimeoutMs;
   setDeadline(run, { timeoutMs: allowanceMs, ceilingMs: allowanceMs });
-  let speculative: SpeculativeStart | undefined;
-  run.onEnd(() => speculative?.discard());
-  const { code = "", payloads = {} } = run.input;
-  const checked = await checkProgram(dependencies, code, Object.keys(payloads), (js, namespaces) => {
-    if (!run.ending && runtime.hasIdleSandbox)
-      speculative ??= new SpeculativeStart(runtime, startOf(run, js, namespaces));
-  });
+  const checked = await checkProgram(dependencies, language, run.input, run);
   if ("status" in checked) return run.end(checked);
   if (run.ending) return;
 
   await record(run, replay);
   if (run.ending) return;
   setDeadline(run, limits);
-  const { program, namespaces } = checked;
-  launch(
-    run,
-    program,
-    (listener) => speculative?.adopt(listener) ?? runtime.start(startOf(run, program.js, namespaces), listener),
-    gate,
-  );
-  speculative = undefined;
+  launch(run, checked, gate);
   run.emit({ type: "run_started", runId: run.id });
 }

@@ -3,9 +3,7 @@ import { fileURLToPath } from "node:url";
 import type { Provider } from "../../guest-types/action.js";
 import { errorMessage } from "../../guest-types/errors.js";
 import { MiB } from "../../guest-types/limits.js";
-import { Compiler } from "../../kernel/compile/compiler.js";
 import { evaluate } from "../../kernel/evaluate.js";
-import { NativeRuntime } from "../../kernel/native/runtime.js";
 import { SandboxPool } from "../../kernel/sandbox/pool.js";
 import { onFirstUse } from "../../platform/async.js";
 import { Inbox } from "../../platform/inbox.js";
@@ -41,11 +39,11 @@ import { Runs } from "../runs/control.js";
 import { Disclosures } from "../runs/disclosures.js";
 import { Executor } from "../runs/executor.js";
 import { runRecords } from "../runs/run-records.js";
-import { Runtimes } from "../runs/runtimes.js";
 import { allDeclarations } from "../runs/surface.js";
 import { ConfiguredProviders } from "./components/configured.js";
 import type { Fabric, FabricOptions } from "./fabric-types.js";
 import { createHostServices } from "./host-services.js";
+import { createLanguages } from "./languages.js";
 import { memoryProvider } from "./memory/provider.js";
 import { recordedReads } from "./recorded-reads.js";
 import { configConsumer } from "./reload.js";
@@ -111,12 +109,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const state = createStateProvider(home, journal.onTrouble);
   const schema = schemaParts({ settings: config.schema, state, history, registry, mesh, onNotice });
   const gate = new Gate(registry, authorizer, mesh, schema);
-  const compiler = new Compiler(ASSETS, () => config.executor.checkTimeoutMs);
-  const runtimes = new Runtimes(config.executor, ({ runtime, memoryLimitBytes }) =>
-    runtime === "native"
-      ? new NativeRuntime(ASSETS, memoryLimitBytes, home.workspace)
-      : new SandboxPool(ASSETS, memoryLimitBytes),
-  );
+  const kernels = createLanguages(ASSETS, home, config);
   const executor = new Executor({
     home,
     config,
@@ -124,8 +117,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     gate,
     history,
     inbox,
-    compiler,
-    runtimes,
+    languages: kernels.languages,
     builtIns: () => unadapted,
     refreshConfig,
     afterRun: () => void pruner.pruneIfDue(),
@@ -209,7 +201,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     await mesh.stopWork();
     const providers = registry.entries.map(async ({ provider }) => provider.close?.());
     const written = catchUp(journal.file).then(() => pruner.finish(options.handOverPruning));
-    await Promise.allSettled([compiler.close(), runtimes.close(), written, ...providers, configured.close()]);
+    await Promise.allSettled([kernels.close(), written, ...providers, configured.close()]);
     await Promise.all([mesh.close(), predicates.close(), journal.close(), store.close(), sandbox.close()]).finally(() =>
       home.close(),
     );
@@ -235,8 +227,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     call: async (ref, args, callOptions) => (await executor.call(ref, args, callOptions)).value,
     async check(input) {
       refreshConfig();
-      const { code = "", payloads = {} } = parseInput(input);
-      const checked = await executor.check(code, Object.keys(payloads));
+      const checked = await executor.check(parseInput(input));
       return ("problems" in checked && checked.problems) || [];
     },
     undo: (runId) => runs.undo(runId),
@@ -257,10 +248,9 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     takeResults: () => [...inbox.take(), ...mesh.takeResults()],
     warm() {
       if (closing) return;
-      compiler.warm();
-      runtimes.current.warm();
+      executor.language.warm();
       // Whatever is wrong, the first real program will report it.
-      if (!isWarmedUp) executor.warmUp().catch(() => {});
+      if (!isWarmedUp) executor.rehearse().catch(() => {});
       isWarmedUp = true;
     },
     close() {

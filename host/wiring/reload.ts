@@ -64,7 +64,7 @@ function keepSchemaMode({ config, notices }: ConfigVersion, mode: Config["schema
   if (config.schema.mode !== mode)
     notices.push(`schema.mode stays "${mode}" in this session. Start a new one for "${config.schema.mode}".`);
   config.schema.mode = mode;
-  if (mode === "off" || config.executor.runtime !== "native") return;
+  if (mode === "off" || config.executor.runtime === "quickjs") return;
   const fault = `schema.mode "${mode}" does not cover the native runtime, whose programs reach files without the gate.`;
   const hint = 'Set executor.runtime to "quickjs".';
   if (mode === "enforce") throw new FabricError("invalid_config", fault, { hint });
@@ -78,7 +78,7 @@ export function configConsumer(options: ReloadOptions): ConfigConsumer {
   return (version) => {
     firstMode ??= version.config.schema.mode;
     keepSchemaMode(version, firstMode);
-    if (scope && version.config.executor.runtime === "native") {
+    if (scope && version.config.executor.runtime !== "quickjs") {
       throw new FabricError("invalid_config", "A scope cannot confine the native runtime.", {
         hint: 'Set executor.runtime to "quickjs".',
       });

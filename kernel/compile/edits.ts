@@ -1,3 +1,5 @@
+import type { Position } from "../language.js";
+
 export interface Edit {
   at: number;
   remove?: number;
@@ -31,11 +33,6 @@ export class EditedText {
     }
     return offset - shift;
   }
-}
-
-export interface Position {
-  line: number;
-  column: number;
 }
 
 const LINE_BREAK = /\r\n|\r|\n/;

@@ -1,6 +1,7 @@
 import { originalPositionFor, TraceMap } from "@jridgewell/trace-mapping";
 import { type TransformOptions, transformSync } from "oxc-transform";
-import type { Edit, Position } from "./edits.js";
+import type { Position } from "../language.js";
+import type { Edit } from "./edits.js";
 import type { Finding } from "./review.js";
 
 const MAX_FINDINGS = 20;
