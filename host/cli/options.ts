@@ -5,6 +5,7 @@ import { FabricError } from "../../guest-types/errors.js";
 import { KERNELS, type Kernel } from "../../guest-types/kernels.js";
 import { MAX_TIMER_MS } from "../../guest-types/limits.js";
 import { suggestName } from "../../platform/values/nearest-name.js";
+import { RUNTIMES } from "../config/schema.js";
 import { createFabric } from "../wiring/fabric.js";
 import type { Fabric, FabricOptions } from "../wiring/fabric-types.js";
 import { pruneDetached } from "./prune.js";
@@ -15,7 +16,7 @@ export interface FabricFlags {
   allow?: string[];
   recipe?: string[];
   kernel?: Kernel;
-  runtime?: "quickjs" | "native";
+  runtime?: (typeof RUNTIMES)[number];
   json?: boolean;
 }
 
@@ -62,10 +63,10 @@ export function withExecFlags(command: Command): Command {
     )
     .addOption(new Option("--kernel <name>", "the language of programs").choices(KERNELS))
     .addOption(
-      new Option("--runtime <name>", "`native` runs the program in Node, with no sandbox").choices([
-        "quickjs",
-        "native",
-      ]),
+      new Option(
+        "--runtime <name>",
+        "`native` runs programs in Node or CPython, and `bun` in Bun, with no sandbox",
+      ).choices(RUNTIMES),
     );
 }
 

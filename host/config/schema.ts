@@ -14,6 +14,9 @@ export const MODES = ["allow", "sandbox", "ask", "deny"] as const;
 export type Mode = (typeof MODES)[number];
 
 /** Marks a setting that an untrusted project may tighten: to a lower number, or to a later value of its list. */
+/** The sandbox is last, since an untrusted project may only choose a later one. */
+export const RUNTIMES = ["bun", "native", "quickjs"] as const;
+
 const narrows = { "x-narrows": true };
 
 function Duration(milliseconds: number, description: string) {
@@ -47,9 +50,9 @@ export const ConfigSchema = Fields({
       ...narrows,
     }),
     kernel: Choice(KERNELS, { default: "typescript", description: "The language of programs." }),
-    runtime: Choice(["native", "quickjs"], {
+    runtime: Choice(RUNTIMES, {
       default: "quickjs",
-      description: "`native` runs programs in Node, with no sandbox.",
+      description: "`native` runs programs in Node or CPython, and `bun` runs TypeScript in Bun. Neither is a sandbox.",
       ...narrows,
     }),
   }),

@@ -5,6 +5,7 @@ import { propertyPath } from "../../guest-types/declarations/property-name.js";
 import type { Namespace } from "../../kernel/protocol.js";
 import { declareNamespaces } from "../../platform/declarations/declarations.js";
 import type { Surface } from "../../platform/declarations/sample.js";
+import type { Config } from "../config/schema.js";
 import type { ProviderEntry } from "../registry/provider-entry.js";
 import type { RegisteredAction } from "../registry/registered-action.js";
 import type { Registry } from "../registry/registry.js";
@@ -14,7 +15,7 @@ import { declareShortNames, shortNamesIn, withShortNames } from "./short-names.j
 export async function surfaceFor(
   code: string,
   registry: Registry,
-  native: boolean,
+  runtime: Config["executor"]["runtime"],
 ): Promise<{ surface: Surface; namespaces: Namespace[] }> {
   const words = new Set(code.match(/[\p{ID_Continue}$]+/gu));
   const { entries } = registry;
@@ -39,11 +40,12 @@ export async function surfaceFor(
     path === "fetch" ? fetch : registry.only(shortNames.get(path) ?? path, true);
   const namespaces = namespacesOf(entries, words);
   const surface: Surface = {
-    native,
+    native: runtime !== "quickjs",
     declarations:
       declarationsOf(registry, named, declared) +
       declareShortNames(short) +
-      (fetch ? "\ndeclare const fetch: Fetch;" : ""),
+      (fetch ? "\ndeclare const fetch: Fetch;" : "") +
+      (runtime === "bun" ? "\ndeclare const Bun: any;" : ""),
     roots: [...namespaces.map(({ name }) => name), ...shortNames.keys()],
     shortNames,
     commonNames: new Set(

@@ -1,4 +1,5 @@
 import { Compiler } from "../../kernel/compile/compiler.js";
+import { BUN, NODE } from "../../kernel/native/engines.js";
 import { NativeRuntime } from "../../kernel/native/runtime.js";
 import { Python } from "../../kernel/python/language.js";
 import { SandboxPool } from "../../kernel/sandbox/pool.js";
@@ -20,7 +21,7 @@ export function createLanguages(
       compiler,
       runtime === "quickjs"
         ? new SandboxPool(assets, memoryLimitBytes)
-        : new NativeRuntime(assets, memoryLimitBytes, home.workspace),
+        : new NativeRuntime(runtime === "bun" ? BUN : NODE, { assets, memoryLimitBytes, cwd: home.workspace }),
     );
   });
   return { languages, close: () => Promise.allSettled([compiler.close(), languages.close()]) };

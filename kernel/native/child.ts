@@ -1,4 +1,4 @@
-// The entry of a disposable Node process that runs one trusted program, with the same guest code as the sandbox.
+// The entry of a disposable Node or Bun process that runs one trusted program, with the same guest code as the sandbox.
 import "./newer-built-ins.js";
 import { createRequire } from "node:module";
 import { resolve } from "node:path";
@@ -29,6 +29,8 @@ import {
 import { decodeBinary } from "../sandbox/binary-reader.js";
 import { BinaryWriter } from "../sandbox/binary-writer.js";
 import { createBuiltins, runBuiltin } from "../sandbox/host-builtins.js";
+import { convertInput, convertOutputs, fromText, toText } from "./json-wire.js";
+import { watchMemory } from "./memory-watch.js";
 
 /** How long Node's own un-awaited work, such as a file write, may hold a program that has returned. */
 const EXIT_GRACE_MS = 1000;
@@ -42,6 +44,8 @@ const TIMERS = [
   "clearImmediate",
 ] as const;
 
+const isBun = process.versions.bun !== undefined;
+if (isBun) watchMemory(Number(process.argv[2]));
 const filename = resolve(PROGRAM_FILE);
 const outbox = new Outbox();
 const post = process.send?.bind(process) as (message: FromRuntime) => void;
@@ -55,7 +59,7 @@ let returned: GuestOutput | undefined;
 function takeTurn(): void {
   scheduled = false;
   guest.idle();
-  const outputs = outbox.take();
+  const outputs = isBun ? convertOutputs(outbox.take(), toText) : outbox.take();
   if (pendingTurns > 0 || outputs.length > 0) post({ kind: "turn", run: 0, outputs, unasked: pendingTurns === 0 });
   for (; pendingTurns > 1; pendingTurns--) post({ kind: "turn", run: 0, outputs: [] });
   pendingTurns = 0;
@@ -139,7 +143,8 @@ for (const name of TIMERS) {
   defineHidden(globalThis, { [name]: nodeTimers[name] });
 }
 
-process.on("uncaughtException", onUncaughtError).on("disconnect", () => process.exit());
+for (const event of ["uncaughtException", "unhandledRejection"]) process.on(event, onUncaughtError);
+process.on("disconnect", () => process.exit());
 process.on("message", (message: ToRuntime) => {
   nodeIsIdle = false;
   pendingTurns++;
@@ -148,7 +153,7 @@ process.on("message", (message: ToRuntime) => {
   if (message.kind === "start") start(message.start);
   else if (message.kind === "input") {
     outbox.noteInput(message.input);
-    guest.receive(decodeInput(message.input));
+    guest.receive(decodeInput(convertInput(message.input, fromText)));
   }
   wake();
 });

@@ -1,4 +1,7 @@
+import { NATIVE_RUNTIMES } from "../support/runtimes.js";
 import { describeTable } from "../support/table.js";
 
-describeTable("works", { runtime: "native" });
-describeTable("workflow", { runtime: "native" });
+for (const runtime of NATIVE_RUNTIMES) {
+  describeTable("works", { runtime });
+  describeTable("workflow", { runtime });
+}
