@@ -1,8 +1,9 @@
 import type { ErrorCode } from "./error-codes.js";
+import type { Wording } from "./kernels.js";
 
 export interface FabricErrorOptions {
   /** What to write or do instead. It is appended to the message. */
-  hint?: string;
+  hint?: string | Wording;
   /** Plain data that a program finds as properties of the error it catches. */
   details?: Record<string, unknown>;
   cause?: unknown;
@@ -13,9 +14,13 @@ export class FabricError extends Error {
   override readonly name = "FabricError";
   readonly code: string;
   readonly details: Record<string, unknown> | undefined;
+  /** The message for a Python program, if that differs. */
+  declare readonly pythonMessage?: string;
 
   constructor(code: ErrorCode | (string & {}), message: string, { hint, details, cause }: FabricErrorOptions = {}) {
-    super(hint ? `${message} ${hint}` : message, cause === undefined ? undefined : { cause });
+    const advice = typeof hint === "object" ? hint.typescript : hint;
+    super(advice ? `${message} ${advice}` : message, cause === undefined ? undefined : { cause });
+    if (typeof hint === "object") Object.defineProperty(this, "pythonMessage", { value: `${message} ${hint.python}` });
     this.code = code;
     this.details = details;
   }

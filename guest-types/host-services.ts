@@ -2,6 +2,7 @@ import type { ImagePart } from "./action.js";
 import type { Catalog } from "./catalog.js";
 import type { CommandSandbox } from "./commands.js";
 import type { SchemaObject } from "./json-schema.js";
+import type { Kernel } from "./kernels.js";
 import type { Principal } from "./principal.js";
 import type { Scope } from "./scope.js";
 import type { TokenCount, Usage } from "./usage.js";
@@ -54,7 +55,7 @@ export interface HostServices {
   /** The ids of a run and of the runs that it resumes. */
   lineage(runId: string): Promise<string[]>;
   refreshActions(provider: string): Promise<{ names: string[]; error?: string }>;
-  tool(): { name: string; description: string; inputSchema: SchemaObject };
+  tool(kernel?: Kernel): { name: string; description: string; inputSchema: SchemaObject };
   resolveScope(scope: Scope, cwd: string): Scope;
   isTrusted(file: string, bytes: Uint8Array): boolean;
   warn(error: unknown): void;

@@ -1,4 +1,5 @@
 // The gate's modes `audit` and `enforce`, in which only listed actions may be called, whatever the approvals say.
+import type { Wording } from "../../guest-types/kernels.js";
 import type { Call } from "../model/call.js";
 import { Denial } from "./approval/denial.js";
 
@@ -7,7 +8,7 @@ export interface Allowlist {
   mode: "audit" | "enforce";
   allows(call: Call): boolean;
   /** The reason for a denial, and what to do instead. */
-  explain(ref: string): { reason: string; hint: string };
+  explain(ref: string): { reason: string; hint: Wording };
   report(ref: string, run: Call["run"]): void;
 }
 

@@ -152,7 +152,7 @@ export class Gate {
   }
 
   *#recordError(call: RunCall, thrown: unknown): Eager<Answer> {
-    const error = errorDataOf(thrown);
+    const error = errorDataOf(thrown, call.run.kernel);
     if (call.outcome === "running") call.error = error;
     const outcome = outcomeOf(thrown, call);
     yield* ready(call.run.reads.effects.ended(call));

@@ -1,5 +1,7 @@
 // Turns what a handler returned or threw into plain data and an outcome.
 import { type ErrorData, errorMessage, ResultTooLarge, toErrorData } from "../../guest-types/errors.js";
+import type { Kernel } from "../../guest-types/kernels.js";
+import { messageIn } from "../../platform/declarations/wording.js";
 import { PlainCopier, settledCopy } from "../../platform/values/plain-value.js";
 import { type Call, type CallResult, LostResult } from "../model/call.js";
 import type { CallOutcome } from "../model/outcome.js";
@@ -11,9 +13,12 @@ export function isThenable(value: unknown): value is PromiseLike<unknown> {
 }
 
 /** A handler may throw anything, and only plain data can go on to the program. */
-export function errorDataOf(thrown: unknown): ErrorData {
+export function errorDataOf(thrown: unknown, kernel?: Kernel): ErrorData {
   try {
-    return new PlainCopier().copy(toErrorData(thrown)) as ErrorData;
+    return new PlainCopier().copy({
+      ...toErrorData(thrown),
+      ...(kernel && { message: messageIn(kernel, thrown) }),
+    }) as ErrorData;
   } catch {
     return { code: "action_failed", message: "The action threw a value that cannot be put into words." };
   }

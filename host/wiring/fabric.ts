@@ -107,7 +107,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     warn: journal.onTrouble,
   });
   const state = createStateProvider(home, journal.onTrouble);
-  const schema = schemaParts({ settings: config.schema, state, history, registry, mesh, onNotice });
+  const schema = schemaParts({ config, state, history, registry, mesh, onNotice });
   const gate = new Gate(registry, authorizer, mesh, schema);
   const kernels = createLanguages(ASSETS, home, config);
   const executor = new Executor({
@@ -126,7 +126,8 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const { filterOutput = async (output) => output } = shell;
   const runs = new Runs(history, executor.active, inbox, disclosures, filterOutput);
   const inPiSession = options.agents?.session !== undefined;
-  const tool = () => toolDefinition(registry, (action) => authorizer.confines(action), schema.limit);
+  const tool = (kernel = config.executor.kernel) =>
+    toolDefinition(registry, { ...config.executor, kernel }, (action) => authorizer.confines(action), schema.limit);
   const host = createHostServices({ tool, registry, authorizer, gate, executor, history, inPiSession });
   // An actor's `validWhile` runs in a small sandbox of its own, whichever runtime the programs have.
   const predicates = new SandboxPool(ASSETS, PREDICATE_MEMORY_BYTES);

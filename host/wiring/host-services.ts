@@ -1,5 +1,5 @@
 import type { HostServices, RunHandle } from "../../guest-types/host-services.js";
-import { addUsage } from "../../guest-types/usage.js";
+import { addUsage } from "../../platform/values/usage.js";
 import { isTrusted } from "../config/trust.js";
 import type { Authorizer } from "../gate/approval/authorizer.js";
 import { resolveScope } from "../gate/approval/scope.js";

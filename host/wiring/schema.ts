@@ -1,5 +1,8 @@
 // Joins `schema.*` to the journal, and tells the gate what `schema.mode` allows.
+
 import type { BuiltInContext, BuiltInProvider } from "../../guest-types/built-in.js";
+import type { Wording } from "../../guest-types/kernels.js";
+import { inBoth } from "../../platform/declarations/wording.js";
 import type { Mesh } from "../../providers/mesh/index.js";
 import { createSchema } from "../../providers/schema/index.js";
 import type { StateProvider } from "../../providers/state/index.js";
@@ -30,22 +33,32 @@ const ALLOWED = new Map([
 const REASON = 'schema.mode is "enforce"';
 
 /** How to make a commit. It is in the tool's description under `enforce`, and in the denial of a file change. */
-const COMMIT_RECIPE = `Files change only by a commit, all in one program:
+const COMMIT_RECIPE = inBoth(
+  `Files change only by a commit, all in one program:
 const {hypothesisId} = await schema.hypothesize({label, summary, evidence: [{kind: "file_exists", path}]});
 const v = await schema.verify({hypothesisId}); if (!v.verified) return v;
 return schema.commit({hypothesisId, certificate: v.certificate, operations: [{kind: "edit", path, oldText, newText, expectedSha256: v.results[0].observedSha256}], postconditions: [{kind: "file_contains", path, literal: newText}]});
-Give one piece of evidence for each file, to get its hash. Paths are relative. Other operations: {kind: "write", path, content, expected: {absent: true} or {sha256}}, {kind: "delete", path, expectedSha256}. Other evidence and postconditions: {kind: "file_absent", path}, {kind: "trusted_command", name}, with a name from schema.status().trustedCommands; no other command runs. If a step fails, the outcome is "rolled_back".`;
+Give one piece of evidence for each file, to get its hash. Paths are relative. Other operations: {kind: "write", path, content, expected: {absent: true} or {sha256}}, {kind: "delete", path, expectedSha256}. Other evidence and postconditions: {kind: "file_absent", path}, {kind: "trusted_command", name}, with a name from schema.status().trustedCommands; no other command runs. If a step fails, the outcome is "rolled_back".`,
+  `Files change only by a commit, all in one program:
+h = await schema.hypothesize(label=…, summary=…, evidence=[{"kind": "file_exists", "path": p}])
+v = await schema.verify(hypothesisId=h["hypothesisId"])
+if not v["verified"]: return v
+return await schema.commit(hypothesisId=h["hypothesisId"], certificate=v["certificate"], operations=[{"kind": "edit", "path": p, "oldText": old, "newText": new, "expectedSha256": v["results"][0]["observedSha256"]}], postconditions=[{"kind": "file_contains", "path": p, "literal": new}])
+Give one piece of evidence for each file, to get its hash. Paths are relative. Other kinds of operation: write (path, content, expected: {"absent": True} or {"sha256": …}), delete (path, expectedSha256). Of evidence and postconditions: file_absent (path), trusted_command (name, from the "trustedCommands" of schema.status()); no other command runs. If a step fails, the outcome is "rolled_back".`,
+);
 
-function adviceFor(ref: string, { trustedCommands }: Config["schema"]): string {
+function adviceFor(ref: string, { trustedCommands }: Config["schema"]): Wording {
   if (/^(?:pi\.)?(?:write|edit|move|copy|remove)$/.test(ref)) return COMMIT_RECIPE;
-  if (ref === "runs.undo") return "Make the reverse change with schema.commit, or ask the user to undo the run.";
+  if (ref === "runs.undo")
+    return inBoth("Make the reverse change with schema.commit, or ask the user to undo the run.");
   const names = Object.keys(trustedCommands).join(", ") || "the user has defined none";
-  const commands = `Commands run only as {kind: "trusted_command", name} in the evidence of schema.hypothesize or the postconditions of schema.commit (${names}).`;
-  return `Read with pi.read, grep, find and ls, and change files with schema.hypothesize, verify and commit. ${commands} For anything else, ask the user.`;
+  const advice = (command: string): string =>
+    `Read with pi.read, grep, find and ls, and change files with schema.hypothesize, verify and commit. Commands run only as ${command} in the evidence of schema.hypothesize or the postconditions of schema.commit (${names}). For anything else, ask the user.`;
+  return inBoth(advice('{kind: "trusted_command", name}'), advice('{"kind": "trusted_command", "name": …}'));
 }
 
 interface Dependencies {
-  settings: Config["schema"];
+  config: Config;
   /** The built-in `state`, whose head a hypothesis is bound to. */
   state: StateProvider;
   history: History;
@@ -59,12 +72,13 @@ export interface SchemaParts {
   transactions: Transactions;
   allowlist: Allowlist | undefined;
   /** For the tool's description under `enforce`. */
-  readonly limit: Parameters<typeof toolDefinition>[2];
+  readonly limit: Parameters<typeof toolDefinition>[3];
   /** For a tool that the model calls outside any program: why it must not run, if so. */
   refuseDirectCall(tool: string): string | undefined;
 }
 
-export function schemaParts({ settings, state, history, registry, mesh, onNotice }: Dependencies): SchemaParts {
+export function schemaParts({ config, state, history, registry, mesh, onNotice }: Dependencies): SchemaParts {
+  const { schema: settings, executor } = config;
   const { home, onTrouble: warn } = history.journal;
   const { provider, load } = createSchema({
     ...{ home, settings, warn },
@@ -111,7 +125,7 @@ export function schemaParts({ settings, state, history, registry, mesh, onNotice
   function refuseDirectCall(tool: string): string | undefined {
     if (mode === "audit") report(tool);
     if (mode !== "enforce") return undefined;
-    return `${tool} cannot be called directly: ${REASON}. Write a fabric_exec program. ${adviceFor(tool, settings)}`;
+    return `${tool} cannot be called directly: ${REASON}. Write a fabric_exec program. ${adviceFor(tool, settings)[executor.kernel]}`;
   }
   return {
     ...{ provider, transactions, allowlist, refuseDirectCall },
@@ -119,7 +133,7 @@ export function schemaParts({ settings, state, history, registry, mesh, onNotice
       if (mode !== "enforce") return undefined;
       return {
         allows: isListed,
-        text: isListed(registry.only("schema.commit")) ? COMMIT_RECIPE : "No file can be changed.",
+        text: isListed(registry.only("schema.commit")) ? COMMIT_RECIPE : inBoth("No file can be changed."),
       };
     },
   };

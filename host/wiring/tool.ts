@@ -1,7 +1,9 @@
 // `fabric_exec` as a model sees it, defined once for every adapter. Each character here is sent on every turn.
 import type { ImagePart } from "../../guest-types/action.js";
 import { inlineArrayOf, propertiesOf, type SchemaObject, withoutAnnotations } from "../../guest-types/json-schema.js";
+import type { Kernel, Wording } from "../../guest-types/kernels.js";
 import { TOOL_NAME } from "../../guest-types/tool-name.js";
+import { inBoth, spell } from "../../platform/declarations/wording.js";
 import { oneLine } from "../../platform/values/clip.js";
 import { ExecInputSchema } from "../model/input.js";
 import type { ProviderEntry } from "../registry/provider-entry.js";
@@ -25,7 +27,7 @@ export type ToolContent = { type: "text"; text: string } | ImagePart;
 const UNLISTED_OPTIONS = ["full", "overwrite", "encoding", "description", "unconfined"];
 
 /** Lines of the description. Each action's phrase is left out if that action is, and `$` stands for its signature. */
-const USAGE: { lead?: string; phrases: Record<string, string>; end?: string }[] = [
+const USAGE: { lead?: string | Wording; phrases: Record<string, string | Wording>; end?: string | Wording }[] = [
   {
     lead: 'These give one string, "" if nothing matches: ',
     phrases: {
@@ -34,13 +36,19 @@ const USAGE: { lead?: string; phrases: Record<string, string>; end?: string }[] 
       "pi.find": "$, by glob",
       "pi.ls": "$, folders end in /",
     },
-    end: ". Paths are from the workspace. Searches skip what git ignores. Programs get it all; you see a long one cut unless {full: true}.",
+    end: inBoth(
+      ". Paths are from the workspace. Searches skip what git ignores. Programs get it all; you see a long one cut unless {full: true}.",
+      ". Searches skip what git ignores. Programs get it all; you see a long one cut unless full=True.",
+    ),
   },
   {
-    lead: "These give {ok, output}: ",
+    lead: inBoth("These give {ok, output}: ", "These give a dict {ok, output}: "),
     phrases: {
       "pi.write": "$",
-      "pi.edit": "$ or ({path, edits: [{oldText, newText}]}), where oldText occurs once unless `all`",
+      "pi.edit": inBoth(
+        "$ or ({path, edits: [{oldText, newText}]}), where oldText occurs once unless `all`",
+        "$ or edits=[{oldText, newText}], where oldText occurs once unless `all`",
+      ),
       "pi.move": "$",
       "pi.copy": "$",
       "pi.remove": "$",
@@ -48,9 +56,14 @@ const USAGE: { lead?: string; phrases: Record<string, string>; end?: string }[] 
   },
   {
     phrases: {
-      "pi.bash":
+      "pi.bash": inBoth(
         '$ gives {ok, output}, also .stdout and .stderr if you read them; a nonzero exit throws unless `settle`; args are "$1"…; timeout is in seconds',
-      "tasks.watch": "`background` gives details.taskId for tasks.watch(id, text), wait, get, stop (kills it all)",
+        '$ gives r["ok"], "output", "stdout", "stderr"; a nonzero exit raises unless `settle`; args are "$1"…; timeout in seconds',
+      ),
+      "tasks.watch": inBoth(
+        "`background` gives details.taskId for tasks.watch(id, text), wait, get, stop (kills it all)",
+        '`background` gives r["details"]["taskId"] for tasks.watch(id, text), wait, get, stop',
+      ),
       "pi.powershell": "$",
     },
   },
@@ -67,8 +80,20 @@ const USAGE: { lead?: string; phrases: Record<string, string>; end?: string }[] 
 const SANDBOX_LINE =
   "Commands share a private localhost and /tmp, see no internet or other processes, and cannot write .git; {unconfined: true} asks the user.";
 
-/** A signature such as `grep(pattern, path?, {glob, limit})`, where all within the braces is optional. */
-function signature({ path, definition: { input, positional = [] } }: RegisteredAction): string {
+/** The lines before and after those on actions. */
+const FRAME: Record<Kernel, (traits: { isNative: boolean; hasHttp: boolean }) => [opening: string, closing: string]> = {
+  typescript: ({ hasHttp }) => [
+    `Run a TypeScript program, with no imports or fs. You see only what it returns, not its logs, so do many steps at once and return little. Await every call; Promise.all independent ones.`,
+    `Put multi-line or quote-heavy text in \`payloads\`, as π.key. Globals: ${hasHttp ? "fetch, " : ""}YAML, TOML, Buffer, crypto.subtle.`,
+  ],
+  python: ({ isNative, hasHttp }) => [
+    `Run Python with top-level await and return. ${isNative ? "Any import works, but only pi.* changes can be undone." : "Stdlib only; for open, os and subprocess use pi.*."} You see only what it returns, not prints, so do many steps at once and return little. Await every call; asyncio.gather independent ones.`,
+    `Put long or quote-heavy text in \`payloads\`, as π.key.${hasHttp ? " http.request(url, *,method,headers,json) gives {status, body}." : ""}`,
+  ],
+};
+
+/** A signature such as `grep(pattern, path?, {glob,limit})`, where all within the braces, or after a `*`, is optional. */
+function signature({ path, definition: { input, positional = [] } }: RegisteredAction, kernel: Kernel): string {
   const { required = [] } = input as SchemaObject;
   const inline = inlineArrayOf(input);
   const bare = positional.filter((field) => field !== "limit");
@@ -78,16 +103,18 @@ function signature({ path, definition: { input, positional = [] } }: RegisteredA
     .map(([field]) => field)
     .filter((field) => !bare.includes(field) && field !== inline?.key && !UNLISTED_OPTIONS.includes(field));
   const fields = bare.map((field) => (isRequired(field) ? field : `${field}?`));
-  return `${path}(${[...fields, ...(options.length > 0 ? [`{${options.join(",")}}`] : [])].join(", ")})`;
+  const named = kernel === "python" ? `*,${options.join(",")}` : `{${options.join(",")}}`;
+  return `${path}(${[...fields, ...(options.length > 0 ? [named] : [])].join(", ")})`;
 }
 
-function usageLines(actionOf: (ref: string) => RegisteredAction | undefined): string[] {
+function usageLines(actionOf: (ref: string) => RegisteredAction | undefined, kernel: Kernel): string[] {
+  const own = (text: string | Wording): string => (typeof text === "string" ? text : text[kernel]);
   return USAGE.flatMap(({ lead = "", phrases, end = "." }) => {
     const present = Object.entries(phrases).flatMap(([ref, phrase]) => {
       const action = actionOf(ref);
-      return action ? phrase.replace("$", () => signature(action)) : [];
+      return action ? own(phrase).replace("$", () => signature(action, kernel)) : [];
     });
-    return present.length > 0 ? lead + present.join("; ") + end : [];
+    return present.length > 0 ? own(lead) + present.join("; ") + own(end) : [];
   });
 }
 
@@ -123,10 +150,11 @@ function providerLine(entries: ProviderEntry[], budgetChars: number): string[] {
 }
 
 /** Bounds on numbers are left out, since a model rarely passes one, and is told then. */
-function inputSchema(): SchemaObject {
+function inputSchema(kernel: Kernel): SchemaObject {
   const fields = propertiesOf(ExecInputSchema).map(([name, field]) => {
     const { minimum: _, maximum: __, ...shown } = withoutAnnotations(field) as SchemaObject;
-    return [name, shown];
+    const isPython = name === "code" && kernel === "python";
+    return [name, isPython ? { ...shown, description: "The body of an async Python function." } : shown];
   });
   return { type: "object", properties: Object.fromEntries(fields), additionalProperties: false };
 }
@@ -134,8 +162,9 @@ function inputSchema(): SchemaObject {
 /** With `limit`, only the actions that it allows are described, and its text says what takes the place of the rest. */
 export function toolDefinition(
   registry: Registry,
+  { kernel, runtime }: { kernel: Kernel; runtime: string },
   isConfined: (action: RegisteredAction) => boolean,
-  limit?: { allows(action: RegisteredAction): boolean; text: string },
+  limit?: { allows(action: RegisteredAction): boolean; text: Wording },
 ): ToolDefinition {
   const isCovered = ({ path, isBuiltIn }: ProviderEntry): boolean =>
     ["pi", "tools"].includes(path) || (isBuiltIn && ["store", "http", "tasks"].includes(path));
@@ -148,17 +177,18 @@ export function toolDefinition(
   };
   const usable = limit ? others.filter(({ byName }) => [...byName.values()].some(limit.allows)) : others;
   const bash = actionOf("pi.bash");
-  const sandboxLines = bash && isConfined(bash) ? [SANDBOX_LINE] : [];
+  const sandboxLines = bash && isConfined(bash) ? [spell(kernel, SANDBOX_LINE)] : [];
+  const [opening, closing] = FRAME[kernel]({ isNative: runtime === "native", hasHttp: !!actionOf("http.request") });
   const description = [
-    "Run a TypeScript program, with no imports or fs. You see only what it returns, not its logs, so do many steps at once and return little. Await every call; Promise.all independent ones.",
-    ...usageLines(actionOf),
+    opening,
+    ...usageLines(actionOf, kernel),
     ...sandboxLines,
-    ...(limit ? [limit.text] : []),
-    `Put multi-line or quote-heavy text in \`payloads\`, as π.key. Globals: ${actionOf("http.request") ? "fetch, " : ""}YAML, TOML, Buffer, crypto.subtle.`,
+    ...(limit ? [limit.text[kernel]] : []),
+    closing,
     ...providerLine(usable, PROVIDER_BUDGET_CHARS - sandboxLines.join().length),
-    "tools.search(query) and tools.describe(ref) give signatures; tools.call({ref, args}) calls by ref.",
+    `tools.search(query) and tools.describe(ref) give signatures; tools.call(${kernel === "python" ? "ref, args" : "{ref, args}"}) calls by ref.`,
   ].join("\n");
-  return { name: TOOL_NAME, description, inputSchema: inputSchema() };
+  return { name: TOOL_NAME, description, inputSchema: inputSchema(kernel) };
 }
 
 /** An outcome or a late result, as the parts of a tool's answer. */

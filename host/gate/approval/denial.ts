@@ -1,6 +1,7 @@
 import type { Risk } from "../../../guest-types/action.js";
 import { FabricError } from "../../../guest-types/errors.js";
 import { propertiesOf } from "../../../guest-types/json-schema.js";
+import type { Wording } from "../../../guest-types/kernels.js";
 import { pathOfResource } from "../../../guest-types/resources.js";
 import type { Call } from "../../model/call.js";
 import { isConfinable } from "./confinement.js";
@@ -21,7 +22,7 @@ export interface RequiredApprovals {
 }
 
 export class Denial extends FabricError {
-  constructor({ ref, summary }: Call, reason: string, hint?: string) {
+  constructor({ ref, summary }: Call, reason: string, hint?: string | Wording) {
     super("denied", `${ref}${summary && ` (${summary})`} was denied: ${reason}.`, { hint });
   }
 }

@@ -1,7 +1,8 @@
 // The ends of a message and of an actor. Call these inside a transaction.
 import { coversScope } from "../../../guest-types/scope.js";
-import { addUsage, type Usage } from "../../../guest-types/usage.js";
+import type { Usage } from "../../../guest-types/usage.js";
 import { clip } from "../../../platform/values/clip.js";
+import { addUsage } from "../../../platform/values/usage.js";
 import type { AgentReport } from "../model/report.js";
 import type { ActorRecord } from "./actor-table.js";
 import type { ActorContext } from "./interfaces.js";

@@ -1,8 +1,8 @@
 // Runs one actor's queue in the Fabric that owns it.
 import { errorMessage } from "../../../guest-types/errors.js";
 import type { Listing } from "../../../guest-types/mesh/directory.js";
-import { subtractUsage } from "../../../guest-types/usage.js";
 import { unlessAborted } from "../../../platform/async.js";
+import { subtractUsage } from "../../../platform/values/usage.js";
 import type { Slots } from "../lifecycle/slots.js";
 import { memberOf } from "./actor-member.js";
 import { ActorProcess } from "./actor-process.js";

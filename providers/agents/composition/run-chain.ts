@@ -2,8 +2,8 @@
 import { setMaxListeners } from "node:events";
 import type { BuiltInContext } from "../../../guest-types/built-in.js";
 import { errorCode, errorMessage } from "../../../guest-types/errors.js";
-import { addUsage } from "../../../guest-types/usage.js";
 import { yieldInOrder } from "../../../platform/scheduler/time-slices.js";
+import { addUsage } from "../../../platform/values/usage.js";
 import type { AgentReport } from "../model/report.js";
 import type { CompositionResult } from "../model/steps.js";
 import { type ChainPlan, fillTemplate, type PlannedStep } from "./chain-plan.js";

@@ -4,7 +4,8 @@
 import { randomUUID } from "node:crypto";
 import pLimit from "p-limit";
 import { DAY_MS } from "../../../guest-types/limits.js";
-import { addUsage, subtractUsage, type Usage } from "../../../guest-types/usage.js";
+import type { Usage } from "../../../guest-types/usage.js";
+import { addUsage, subtractUsage } from "../../../platform/values/usage.js";
 import type { MeshAccess, RootMail } from "../dependencies.js";
 import type { ChildRecord } from "../lifecycle/store.js";
 import { type AgentSupervisor, lateResultOf } from "../lifecycle/supervisor.js";

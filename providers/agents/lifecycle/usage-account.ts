@@ -1,6 +1,7 @@
 import { FabricError } from "../../../guest-types/errors.js";
 import type { RunHandle } from "../../../guest-types/host-services.js";
-import { addUsage, type TokenReading, type Usage } from "../../../guest-types/usage.js";
+import type { TokenReading, Usage } from "../../../guest-types/usage.js";
+import { addUsage } from "../../../platform/values/usage.js";
 import { TokenLedger } from "../../../platform/workflow/token-ledger.js";
 import { countLaunch } from "./launch-budget.js";
 
