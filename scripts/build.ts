@@ -1,6 +1,6 @@
 // Writes dist/. It needs only `dependencies`, since that is all that Pi installs for a package from git.
 import { execFile } from "node:child_process";
-import { copyFile, mkdir, readFile, rm, writeFile } from "node:fs/promises";
+import { copyFile, cp, mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
@@ -133,6 +133,10 @@ const [hostBundle, otherBundles, piBundle] = await Promise.all([
   writeGuestImage(),
   ...Object.keys(LAZY_MODULES).map(writeLazyModule),
   writeTypes(),
+  cp("kernel/python/guest", join(DIST, "python/fabric_guest"), {
+    recursive: true,
+    filter: (path) => !/__pycache__|\.ruff_cache/.test(path),
+  }),
   copyFile(wasmPath, join(DIST, WASM_FILE)),
   writeFile(join(DIST, LIBRARY_FILE), await guestLibrary(require)),
 ]);

@@ -1,6 +1,7 @@
 import type { Action } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { inlineArrayOf, isRecord, propertiesOf, type SchemaObject } from "../../guest-types/json-schema.js";
+import { isKeywordArguments } from "../../platform/declarations/keyword-arguments.js";
 import { admits } from "../../platform/schema/schema-kinds.js";
 
 /** The fields of an action's input, as in `{ path, limit? }`. */
@@ -10,8 +11,19 @@ export function fieldList({ input }: Action<unknown>): string {
   return `{ ${names.slice(0, 24).join(", ")}${names.length > 24 ? ", …" : ""} }`;
 }
 
+function withKeywords(ref: string, action: Action<unknown>, given: readonly unknown[], keywords: object): unknown {
+  const joined = joinArguments(ref, action, given);
+  const hint = `It takes ${fieldList(action)}.`;
+  if (!isRecord(joined)) throw new FabricError("invalid_arguments", `Name each argument of ${ref}.`, { hint });
+  const twice = isRecord(given[0]) ? undefined : Object.keys(keywords).find((name) => Object.hasOwn(joined, name));
+  if (twice) throw new FabricError("invalid_arguments", `${ref} got "${twice}" by position and by name.`, { hint });
+  return { ...joined, ...keywords };
+}
+
 /** Makes one value of a call's arguments: one object, or the positional fields in order and then options. */
 export function joinArguments(ref: string, action: Action<unknown>, given: readonly unknown[]): unknown {
+  const keywords = given.at(-1);
+  if (given.length > 1 && isKeywordArguments(keywords)) return withKeywords(ref, action, given.slice(0, -1), keywords);
   const { positional = [], input } = action;
   const { required = [], properties = {} } = input as SchemaObject;
   // A bare null means "not given", except for a required field that takes null.

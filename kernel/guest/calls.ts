@@ -1,6 +1,6 @@
-import { FabricError } from "../../guest-types/errors.js";
 import { LIMITS } from "../../guest-types/limits.js";
 import { valueTooLarge } from "../../platform/values/plain-value.js";
+import { tooManyCalls } from "../guest-limits.js";
 import type { Reply } from "../protocol.js";
 import { tokens } from "./budget.js";
 import { guardEnvelope } from "./guards.js";
@@ -32,11 +32,7 @@ function hasNoJsonForm(value: unknown): boolean {
 }
 
 export function callAction(path: string, args: unknown[]): Promise<unknown> {
-  if (calls.made >= LIMITS.callsPerRun) {
-    throw new FabricError("limit_exceeded", `A run may make at most ${LIMITS.callsPerRun} calls.`, {
-      hint: "Do more in each call, or split the work over several programs.",
-    });
-  }
+  if (calls.made >= LIMITS.callsPerRun) throw tooManyCalls();
   // Trailing arguments with no JSON form would arrive as null, which the host cannot tell from a real null.
   while (args.length > 0 && hasNoJsonForm(args[args.length - 1])) args.length--;
   const site = takeCallSite() ?? new NativeError();

@@ -1,12 +1,10 @@
-import { LIMITS } from "../../guest-types/limits.js";
 import { PlainCopier } from "../../platform/values/plain-value.js";
+import { LimitedLog } from "../guest-limits.js";
 import { defineHidden, link } from "./link.js";
 
 const { stringify } = JSON;
 
-let lineCount = 0;
-let charCount = 0;
-let full = false;
+const log = new LimitedLog((line) => link.bridge.log(line));
 
 /** A value as one piece of text, for logs and for things thrown that are not errors. */
 export function show(value: unknown): string {
@@ -35,13 +33,7 @@ function lineOf(values: unknown[]): string {
 }
 
 export function print(...values: unknown[]): void {
-  if (full) return;
-  const line = lineOf(values);
-  const room = lineCount++ < LIMITS.logLines ? LIMITS.logChars - charCount : -1;
-  charCount += line.length;
-  full = line.length > room;
-  if (room > 0 || !full) link.bridge.log(full ? line.slice(0, room) : line);
-  if (full) link.bridge.log(`[Logs end here: the limit is ${LIMITS.logLines} lines or ${LIMITS.logChars} characters.]`);
+  if (!log.isFull) log.add(lineOf(values));
 }
 
 export function installConsole(): void {

@@ -1,6 +1,7 @@
 // Decides when a program is over, and how. After a return, the work that it started is waited for.
 import { LIMITS } from "../../guest-types/limits.js";
 import { settledCopy } from "../../platform/values/plain-value.js";
+import { NOTES } from "../guest-limits.js";
 import type { GuestFailure, GuestOutput } from "../protocol.js";
 import { calls, cancelCall } from "./calls.js";
 import { show } from "./console.js";
@@ -108,7 +109,7 @@ function isDrained(): boolean {
   abandonLosers(cancelCall);
   if (calls.pending > 0) {
     if (notedUnawaited || calls.pending === calls.pendingForDisplay) return false;
-    note("The program returned before all its calls had finished; they were waited for. Use `await`.");
+    note(NOTES.unawaitedCalls);
     notedUnawaited = true;
     return false;
   }
@@ -119,7 +120,7 @@ function isDrained(): boolean {
     return false;
   }
   if (sleeping || findTimer(({ callback }) => usesNamespace(`${callback}`))) {
-    note("Work that was waiting on a timer when the program returned never ran. Use `await` to wait for it.");
+    note(NOTES.abandonedTimers);
   }
   return true;
 }

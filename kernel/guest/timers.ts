@@ -1,6 +1,6 @@
 // Timers tick on the host, so that their order among replies is recorded and a run can be repeated.
-import { FabricError } from "../../guest-types/errors.js";
 import { LIMITS, MAX_TIMER_MS } from "../../guest-types/limits.js";
+import { tooManyTimers } from "../guest-limits.js";
 import { defineHidden, send } from "./link.js";
 
 const { apply } = Reflect;
@@ -32,9 +32,7 @@ export const timers = { pending: 0 };
 
 export function startTimer(callback: Callback, ms: number, args: unknown[] = [], repeats = false): Timeout {
   if (typeof callback !== "function") throw new TypeError("A timer's first argument must be a function.");
-  if (timers.pending >= LIMITS.pendingTimers) {
-    throw new FabricError("limit_exceeded", `At most ${LIMITS.pendingTimers} timers may be pending at once.`);
-  }
+  if (timers.pending >= LIMITS.pendingTimers) throw tooManyTimers();
   const timer = new Timeout(++lastId, callback, ms, args, repeats);
   active[timer.id] = timer;
   timers.pending++;

@@ -5,7 +5,7 @@ import { jsonChunksOf, quotedChunksOf } from "../../platform/scheduler/large-val
 import type { Steps } from "../../platform/scheduler/steps.js";
 import { StepQueue } from "../../platform/scheduler/time-slices.js";
 import { PlainCopier } from "../../platform/values/plain-value.js";
-import { limitedLog } from "../guest/messages.js";
+import { LimitedLog } from "../guest-limits.js";
 import type { Program } from "../language.js";
 import { Outbox } from "../outbox.js";
 import { type GuestFailure, outOfMemory } from "../protocol.js";
@@ -23,7 +23,7 @@ export class Connection implements InterpreterListener {
   #onChecked!: (result: Checked | GuestFailure) => void;
   #interpreter: Interpreter | undefined;
   #listener: ProgramListener | undefined;
-  #log: ((line: string) => void) | undefined;
+  #log: LimitedLog | undefined;
   #failure: GuestFailure | undefined;
   #isReleased = false;
 
@@ -42,7 +42,7 @@ export class Connection implements InterpreterListener {
 
   start(listener: ProgramListener): RunningProgram {
     this.#listener = listener;
-    this.#log = limitedLog((line) => listener.onLog(line));
+    this.#log = new LimitedLog((line) => listener.onLog(line));
     const failure = this.#failure;
     if (failure) queueMicrotask(() => listener.onTurn([{ kind: "fail", failure }]));
     else this.#send(startMessage(this.program));
@@ -67,7 +67,7 @@ export class Connection implements InterpreterListener {
     try {
       const message = JSON.parse(json) as FromGuest;
       if (message.kind === "checked") this.#onChecked(message);
-      else if (message.kind === "log") this.#log?.(String(message.line));
+      else if (message.kind === "log") this.#log?.add(String(message.line));
       else if (message.kind === "turn") this.#onTurn(message.outputs, message.unasked);
       else this.onFailure(outOfMemory(this.memoryLimitBytes));
     } catch (error) {

@@ -2,7 +2,7 @@
 import { type ErrorData, toErrorData } from "../../guest-types/errors.js";
 import { LIMITS, MAX_TIMER_MS } from "../../guest-types/limits.js";
 import { BYTES_PER_NODE, valueTooDeep, valueTooLarge } from "../../platform/values/plain-value.js";
-import { NOTES, tooManyCalls, tooManyTimers } from "../guest/messages.js";
+import { NOTES, tooManyCalls, tooManyTimers } from "../guest-limits.js";
 import type { Problem, Program } from "../language.js";
 import type { GuestAdapter, GuestFailure, GuestOutput } from "../protocol.js";
 import type { Analysis } from "./check.js";

@@ -147,7 +147,7 @@ export function valueTooLarge(): FabricError {
   });
 }
 
-function valueTooDeep(): FabricError {
+export function valueTooDeep(): FabricError {
   return new FabricError("limit_exceeded", `The value is nested too deep: the limit is ${LIMITS.valueDepth} levels.`, {
     hint: "Flatten it.",
   });

@@ -1,0 +1,15 @@
+import { FabricError } from "../../../guest-types/errors.js";
+import type { Interpreter, Interpreters } from "../interpreter.js";
+import type { PythonOptions } from "../language.js";
+
+export class PyodideInterpreters implements Interpreters {
+  constructor(readonly options: PythonOptions) {}
+
+  warm(): void {}
+
+  async acquire(): Promise<Interpreter> {
+    throw new FabricError("unsupported", 'Python runs only with executor.runtime "native".');
+  }
+
+  async close(): Promise<void> {}
+}
