@@ -11,8 +11,7 @@ import { watchResidentSize } from "../../platform/process/resident-size.js";
 import { describeExit, type Exit, SupervisedProcess } from "../../platform/process/supervise.js";
 import { tryOr } from "../../platform/try-or.js";
 import { type GuestFailure, outOfMemory } from "../protocol.js";
-import type { Interpreter, InterpreterListener, Interpreters } from "./interpreter.js";
-import type { PythonOptions } from "./language.js";
+import type { Interpreter, InterpreterListener, Interpreters, PythonOptions } from "./interpreter.js";
 
 const STDERR_TAIL_CHARS = 2 * KiB;
 /** What Python and the guest take before a program starts. */

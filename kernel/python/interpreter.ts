@@ -2,7 +2,16 @@
 //
 // The guest's entry is `fabric_guest.connect(send, sandboxed)`, which gives `receive`. Each takes one message's text.
 // `receive` returns once the guest has nothing more to do for that message, and has sent its answers by then.
+import type { HomePaths } from "../../guest-types/host-services.js";
 import type { GuestFailure } from "../protocol.js";
+
+export interface PythonOptions {
+  assets: string;
+  home: Pick<HomePaths, "path" | "workspace" | "folder">;
+  runtime: string;
+  memoryLimitBytes: number;
+  checkTimeoutMs(): number;
+}
 
 export interface InterpreterListener {
   onMessage(json: string): void;

@@ -1,19 +1,10 @@
 import { FabricError } from "../../guest-types/errors.js";
-import type { HomePaths } from "../../guest-types/host-services.js";
 import type { Language, Position, Prepared, Program, Refusal } from "../language.js";
 import { checkContext, judge } from "./check.js";
 import { Connection } from "./connection.js";
 import { CPythonInterpreters } from "./cpython.js";
-import type { Interpreters } from "./interpreter.js";
+import type { Interpreters, PythonOptions } from "./interpreter.js";
 import type { PythonFailure } from "./messages.js";
-
-export interface PythonOptions {
-  assets: string;
-  home: Pick<HomePaths, "path" | "workspace" | "folder">;
-  runtime: string;
-  memoryLimitBytes: number;
-  checkTimeoutMs(): number;
-}
 
 function locate(code: string, { line, byteColumn = 0 }: PythonFailure): Position | undefined {
   if (line === undefined) return undefined;

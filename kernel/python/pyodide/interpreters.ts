@@ -1,6 +1,5 @@
 import { FabricError } from "../../../guest-types/errors.js";
-import type { Interpreter, Interpreters } from "../interpreter.js";
-import type { PythonOptions } from "../language.js";
+import type { Interpreter, Interpreters, PythonOptions } from "../interpreter.js";
 
 export class PyodideInterpreters implements Interpreters {
   constructor(readonly options: PythonOptions) {}
