@@ -7,10 +7,12 @@ import { promisify } from "node:util";
 import { type BuildOptions, build } from "esbuild";
 import { LIBRARY_FILE } from "../kernel/compile/library-file.js";
 import { LAZY_MODULES, lazyModuleFile } from "../kernel/guest/web/lazy-modules.js";
+import { PYODIDE_FOLDER } from "../kernel/python/pyodide/files.js";
 import { buildImage, IMAGE_FILE, WASM_FILE } from "../kernel/sandbox/image.js";
 import { keepTogether, requireBuiltIns, trimCompilerClient } from "./bundle-plugins.js";
 import { guestLibrary } from "./guest-library.js";
 import { thirdPartyNotices } from "./notices.js";
+import { writePyodide } from "./pyodide.js";
 import { writeSkill } from "./skill.js";
 
 const DIST = "dist";
@@ -124,7 +126,8 @@ async function writeTypes(): Promise<void> {
 const startedAt = Date.now();
 await rm(DIST, { recursive: true, force: true });
 await mkdir(DIST);
-const [hostBundle, otherBundles, piBundle] = await Promise.all([
+const [pyodideInputs, hostBundle, otherBundles, piBundle] = await Promise.all([
+  writePyodide(join(DIST, PYODIDE_FOLDER), dirname(require.resolve("pyodide/package.json"))),
   build(host),
   build(threadsAndChildren),
   build(piExtension),
@@ -141,7 +144,7 @@ const [hostBundle, otherBundles, piBundle] = await Promise.all([
   writeFile(join(DIST, LIBRARY_FILE), await guestLibrary(require)),
 ]);
 const inputs = [hostBundle, otherBundles, piBundle].flatMap(({ metafile }) => Object.keys(metafile.inputs));
-await writeFile(join(DIST, "THIRD-PARTY-NOTICES.txt"), await thirdPartyNotices(inputs));
+await writeFile(join(DIST, "THIRD-PARTY-NOTICES.txt"), await thirdPartyNotices([...inputs, ...pyodideInputs]));
 await writeSkill(DIST);
 // The test run reads this to tell whether dist/ is complete and newer than the source.
 await writeFile(join(DIST, ".build-time"), `${startedAt}`);

@@ -97,7 +97,7 @@ it("processes, SQLite and timed regular expressions each have one home", () => {
   expect(outside("platform/process/", filesMatching(asValue("node:child_process")))).toEqual([]);
   expect(outside("platform/sqlite/", filesMatching(/"libsql/))).toEqual([]);
   expect(filesMatching(/const DRAIN_MS\b/)).toHaveLength(1);
-  expect(filesMatching(/\bcreateContext\(/)).toHaveLength(1);
+  expect(outside("kernel/python/pyodide/", filesMatching(/\bcreateContext\(/))).toHaveLength(1);
 });
 
 it("nothing forges a run, a child or a call's context", () => {

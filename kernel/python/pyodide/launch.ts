@@ -1,0 +1,29 @@
+// The command line of a sandbox's process, which holds no rights.
+import { realpathSync } from "node:fs";
+import { join } from "node:path";
+import { type Isolation, isolateNode } from "../../../platform/sandbox/isolate.js";
+import type { PythonOptions } from "../interpreter.js";
+import { PYODIDE_FILES, PYODIDE_FOLDER } from "./files.js";
+
+/** The main thread has 8 MiB, except on Windows. With most of it, deep recursion ends in Python's own RecursionError. */
+const STACK_FLAGS = process.platform === "win32" ? [] : ["--stack-size=7000"];
+
+export interface Launch extends Isolation {
+  args: string[];
+}
+
+export async function prepareLaunch({ assets, home, memoryLimitBytes }: PythonOptions): Promise<Launch> {
+  const folder = realpathSync(join(assets, PYODIDE_FOLDER));
+  const isolation = await isolateNode(folder, home.workspace);
+  const args = [
+    process.allowedNodeEnvironmentFlags.has("--permission") ? "--permission" : "--experimental-permission",
+    `--allow-fs-read=${folder}`,
+    "--disallow-code-generation-from-strings",
+    "--no-warnings",
+    ...STACK_FLAGS,
+    join(folder, PYODIDE_FILES.process),
+    `${memoryLimitBytes}`,
+    new Intl.DateTimeFormat().resolvedOptions().timeZone ?? "",
+  ];
+  return { ...isolation, args };
+}

@@ -1,0 +1,62 @@
+// Runs Node with a view of one folder and the system's libraries. It can write nowhere, and has no network and no variables.
+import { dirname, join } from "node:path";
+import type { Writable } from "node:stream";
+import { isAtOrBelow } from "../fs/paths.js";
+import { ProcessGroups } from "../process/process-groups.js";
+import { SupervisedProcess } from "../process/supervise.js";
+import { realOf, rulesOf } from "./layout.js";
+import { seatbeltProfile } from "./seatbelt.js";
+import { seccompFilter } from "./seccomp.js";
+import { findHostProgram } from "./toolchains.js";
+
+/** Where the builds of Node find their shared libraries. Debian's also keeps some built-in modules in /usr/share. */
+const LIBRARIES = {
+  linux: ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache", "/usr/share/nodejs", "/nix/store"],
+  darwin: ["/usr/lib", "/usr/share", "/System", "/opt/homebrew", "/usr/local/opt", "/usr/local/Cellar"],
+};
+const PROBE_TIMEOUT_MS = 30_000;
+
+export interface Isolation {
+  /** Starts Node, with pipes for its three standard streams. */
+  spawn(args: string[], groups: ProcessGroups): SupervisedProcess;
+}
+
+/** `filter` is for descriptor 3. */
+function behind(wrapper: string[], filter?: Buffer, timeout?: number): Isolation {
+  return {
+    spawn(args, groups) {
+      const [file, ...rest] = [...wrapper, process.execPath, ...args] as [string, ...string[]];
+      const env = process.versions.electron ? { ELECTRON_RUN_AS_NODE: "1" } : {};
+      const stdio = Array<"pipe">(filter ? 4 : 3).fill("pipe");
+      const node = new SupervisedProcess(file, rest, { cwd: "/", env, stdio, timeout }, groups);
+      (node.child.stdio?.[3] as Writable | undefined)?.end(filter);
+      return node;
+    },
+  };
+}
+
+function wrapperFor(folder: string, workspace: string): [string[], Buffer?] | undefined {
+  const libraries = LIBRARIES[process.platform as keyof typeof LIBRARIES] ?? [];
+  const shared = [...libraries, join(dirname(process.execPath), "../lib")];
+  const paths = [...shared.filter((path) => !isAtOrBelow(workspace, realOf(path))), process.execPath, folder];
+  if (process.platform === "darwin") {
+    const layout = { rules: rulesOf("read", paths.map(realOf)), links: [], privateFolder: "/var/empty" };
+    return [["/usr/bin/sandbox-exec", "-p", seatbeltProfile(layout), "--"]];
+  }
+  const [bwrap, filter] = [findHostProgram("bwrap", workspace), seccompFilter(process.arch)];
+  if (process.platform !== "linux" || !bwrap || !filter) return undefined;
+  const limits = ["--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--seccomp", "3"];
+  const mounts = paths.flatMap((path) => ["--ro-bind-try", path, path]);
+  return [[bwrap, ...limits, ...mounts, "--remount-ro", "/", "--"], filter];
+}
+
+/** Uses the operating system's sandbox if Node runs in it on this machine. Otherwise Node only has no variables. */
+export async function isolateNode(folder: string, workspace: string): Promise<Isolation> {
+  const [wrapper, filter] = wrapperFor(folder, workspace) ?? [];
+  if (!wrapper) return behind([]);
+  const probe = behind(wrapper, filter, PROBE_TIMEOUT_MS).spawn(["-e", ""], new ProcessGroups());
+  const { code } = await probe.exited;
+  probe.kill();
+  probe.destroyPipes();
+  return code === 0 ? behind(wrapper, filter) : behind([]);
+}
