@@ -1,5 +1,6 @@
 import type { Static, TSchema } from "@sinclair/typebox";
 import type { JsonSchema } from "./json-schema.js";
+import type { Kernel } from "./kernels.js";
 import type { RegisteredWork, WorkRegistration } from "./mesh/work.js";
 
 export const RISKS = ["read", "write", "execute", "network", "agent"] as const;
@@ -87,6 +88,8 @@ export interface CallContext extends Workspace {
 }
 
 export interface ViewContext {
+  /** The language of the program. */
+  readonly kernel: Kernel;
   /** What this call's handler remembered. */
   readonly remembered: readonly unknown[];
   /** Writes a text to a file that the model may read, and gives its path. It throws if that fails. */

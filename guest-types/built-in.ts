@@ -6,6 +6,7 @@ import type { BackUp } from "./files/overwrite.js";
 import type { SeenFiles } from "./files/seen-files.js";
 import type { TreeChange, TreeNode, TreeSide } from "./files/tree-change.js";
 import type { JsonSchema } from "./json-schema.js";
+import type { Kernel, Wording } from "./kernels.js";
 import type { Principal } from "./principal.js";
 import type { ResumeRules } from "./resume-rules.js";
 
@@ -32,6 +33,7 @@ export interface AnnouncedTree extends TreeChange, Pick<FileChange, "isMade"> {
 }
 
 export interface BuiltInContext extends CallContext {
+  readonly kernel: Kernel;
   /** The child agent that makes the call. Its commands get `env`, and groups that it adopts end with it. */
   readonly agent?: Pick<Principal, "id" | "env" | "adopt">;
   /** For a handler that has waited. If the footprint has changed meanwhile, the call is approved again, or this rejects. */
@@ -83,6 +85,7 @@ export interface RuleTargets {
 }
 
 export interface BuiltInAction<Args = never> extends Action<Args> {
+  pythonDescription?: string;
   /** The action's only effect is the one change that it announces with `beforeChange`. */
   undoable?: boolean;
   /** The provider's actions whose work this one does too. A rule or a list of tools that names those holds for it. */
@@ -126,10 +129,11 @@ export interface BuiltInAction<Args = never> extends Action<Args> {
 }
 
 export interface BuiltInProvider extends Provider {
+  pythonDescription?: string;
   /** Warnings for the reader of a completed run, given what was remembered and the text of the returned value. */
   caveats?(remembered: readonly unknown[], shown: string): string[];
   /** What to tell a program that asks for an action by a name that the provider lacks. */
-  advice?: readonly (readonly [names: RegExp, advice: string])[];
+  advice?: readonly (readonly [names: RegExp, advice: string | Wording])[];
   /** Its name is a likely one for a variable, so the check refuses its use as a plain value. */
   hasCommonName?: boolean;
   /** Another global on which models look for this provider's actions. A call there throws a hint. */

@@ -1,4 +1,5 @@
 import type { ActionInfo } from "./action.js";
+import type { Kernel } from "./kernels.js";
 
 export interface ProviderListing {
   name: string;
@@ -9,8 +10,8 @@ export interface ProviderListing {
 }
 
 export interface Catalog {
-  providers(): { name: string; description: string }[];
+  providers(kernel?: Kernel): { name: string; description: string }[];
   /** All providers, or those at or below a name. */
-  list(provider: string | undefined): Promise<ProviderListing[]>;
-  describe(ref: string): Promise<ActionInfo>;
+  list(provider: string | undefined, kernel?: Kernel): Promise<ProviderListing[]>;
+  describe(ref: string, kernel?: Kernel): Promise<ActionInfo>;
 }

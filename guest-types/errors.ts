@@ -1,5 +1,6 @@
 import type { ErrorCode } from "./error-codes.js";
-import type { Wording } from "./kernels.js";
+import { isRecord } from "./json-schema.js";
+import type { Kernel, Wording } from "./kernels.js";
 
 export interface FabricErrorOptions {
   /** What to write or do instead. It is appended to the message. */
@@ -17,10 +18,15 @@ export class FabricError extends Error {
   /** The message for a Python program, if that differs. */
   declare readonly pythonMessage?: string;
 
-  constructor(code: ErrorCode | (string & {}), message: string, { hint, details, cause }: FabricErrorOptions = {}) {
-    const advice = typeof hint === "object" ? hint.typescript : hint;
-    super(advice ? `${message} ${advice}` : message, cause === undefined ? undefined : { cause });
-    if (typeof hint === "object") Object.defineProperty(this, "pythonMessage", { value: `${message} ${hint.python}` });
+  constructor(
+    code: ErrorCode | (string & {}),
+    message: string | Wording,
+    { hint, details, cause }: FabricErrorOptions = {},
+  ) {
+    const parts = hint ? [message, hint] : [message];
+    const join = (kernel: Kernel): string => parts.map((part) => Object(part)[kernel] ?? part).join(" ");
+    super(join("typescript"), cause === undefined ? undefined : { cause });
+    if (parts.some(isRecord)) Object.defineProperty(this, "pythonMessage", { value: join("python") });
     this.code = code;
     this.details = details;
   }

@@ -11,7 +11,7 @@ import { checkCommand, typesCommand } from "./check.js";
 import { DETACHED_COMMAND, serveDetached } from "./detach.js";
 import { mcpCommand } from "./mcp.js";
 import { memoryCommand, withMemoryFlags } from "./memory.js";
-import { collect, withExecFlags, withJson, withRecipes, withWorkspace } from "./options.js";
+import { collect, withExecFlags, withJson, withKernel, withRecipes, withWorkspace } from "./options.js";
 import { addPeerCommands } from "./peers.js";
 import { withSource } from "./program-source.js";
 import { PRUNE_COMMAND, pruneCommand } from "./prune.js";
@@ -25,13 +25,16 @@ const RUN_EXAMPLES = `
 Examples:
   fabric-exec run -e 'return await pi.grep("TODO", ".")'
   fabric-exec run rename.ts --payload from=oldName --payload to=newName
+  fabric-exec run report.py
   fabric-exec run --allow execute -e 'return (await pi.bash("git status --short")).output'
 
 The result goes to stdout, and all else to stderr.
 Exit status: 0 if the program completed, 1 for any other outcome, 2 for bad usage or config.`;
 
 const program = new Command("fabric-exec")
-  .description("Run type-checked TypeScript programs in a sandbox, with every effect approved, tracked and undoable.")
+  .description(
+    "Run checked TypeScript or Python programs in a sandbox, with every effect approved, tracked and undoable.",
+  )
   .version(version)
   .showHelpAfterError("(--help lists the options)")
   .exitOverride();
@@ -43,7 +46,7 @@ withRunFlags(program.command("run").description("check a program and run it"))
 withExecFlags(withJson(withSource(program.command("check").description("check a program without running it")))).action(
   checkCommand,
 );
-withRecipes(withWorkspace(program.command("types").description("print the declarations of every action")))
+withKernel(withRecipes(withWorkspace(program.command("types").description("print the declarations of every action"))))
   .option("--payload <key>", "also declare π.key; may be repeated", collect)
   .action(typesCommand);
 

@@ -54,14 +54,17 @@ export function withRecipes(command: Command): Command {
   return command.option("--recipe <dir>", "also use the agents of this recipe folder; may be repeated", collect);
 }
 
+export function withKernel(command: Command): Command {
+  return command.addOption(new Option("--kernel <name>", "the language of programs").choices(KERNELS));
+}
+
 export function withExecFlags(command: Command): Command {
-  return withRecipes(command)
+  return withKernel(withRecipes(command))
     .option(
       "--allow <list>",
       `say yes in advance to ${RISKS.join(", ")}, outside, all, or patterns such as "mcp.github.*" and "pi.bash(git status*)"; separated by commas. "sandbox" runs commands unasked and confined`,
       collect,
     )
-    .addOption(new Option("--kernel <name>", "the language of programs").choices(KERNELS))
     .addOption(
       new Option(
         "--runtime <name>",

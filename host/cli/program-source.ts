@@ -1,7 +1,9 @@
 import { createReadStream } from "node:fs";
+import { extname } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
 import { errorCode, errorMessage } from "../../guest-types/errors.js";
 import { setOwn } from "../../guest-types/json-schema.js";
+import type { Kernel } from "../../guest-types/kernels.js";
 import { formatBytes, LIMITS, MiB } from "../../guest-types/limits.js";
 import { collect } from "./options.js";
 import { usageError } from "./terminal.js";
@@ -11,6 +13,8 @@ export interface SourceFlags {
   payload?: string[];
   payloadFile?: string[];
 }
+
+const KERNEL_BY_EXTENSION: Record<string, Kernel> = { ".py": "python", ".ts": "typescript", ".js": "typescript" };
 
 function onlyOnce(value: string, earlier: string | undefined): string {
   if (earlier !== undefined) throw new InvalidArgumentError("It can be given only once.");
@@ -56,6 +60,11 @@ function pair(text: string, flag: string): [string, string] {
   const cut = text.indexOf("=");
   if (cut < 1) throw usageError(`${flag} takes a key, "=" and a value, but got "${text}".`);
   return [text.slice(0, cut), text.slice(cut + 1)];
+}
+
+/** A file's extension chooses the kernel, unless the flag does. */
+export function withKernelOf<Flags extends { kernel?: Kernel }>(file: string | undefined, flags: Flags): Flags {
+  return { ...flags, kernel: flags.kernel ?? KERNEL_BY_EXTENSION[extname(file ?? "").toLowerCase()] };
 }
 
 /** With `optional`, no program at all is fine; otherwise a piped stdin stands for `-`. */

@@ -7,7 +7,7 @@ import { codeFrame } from "./code-frame.js";
 import { startDetached } from "./detach.js";
 import { inForeground } from "./foreground.js";
 import { type FabricFlags, wholeNumber, withExecFlags, withJson } from "./options.js";
-import { readSource, type SourceFlags, withSource } from "./program-source.js";
+import { readSource, type SourceFlags, withKernelOf, withSource } from "./program-source.js";
 import { EXIT, paint, printErr, printJson, printOut, printResult } from "./terminal.js";
 
 export interface RunFlags extends FabricFlags, SourceFlags {
@@ -47,7 +47,8 @@ function report(outcome: Outcome, source: { code?: string; name: string }, json:
   }
 }
 
-export async function runCommand(file: string | undefined, flags: RunFlags): Promise<void> {
+export async function runCommand(file: string | undefined, given: RunFlags): Promise<void> {
+  const flags = withKernelOf(file, given);
   const { timeoutMs, agentBudget, tokenBudget, background, resume, json } = flags;
   const source = await readSource(file, flags, resume !== undefined);
   const input: ExecInput = {

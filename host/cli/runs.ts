@@ -52,7 +52,7 @@ function detailsText(run: RunDetails): string {
   });
   const plain = (text = ""): string => escapeControls(text.replaceAll("\r\n", "\n"));
   const sections = {
-    Code: plain(run.code),
+    [run.kernel === "python" ? "Code (Python)" : "Code"]: plain(run.code),
     Calls: columns(timeline),
     "Output so far": plain(run.calls.flatMap(({ output }) => output ?? []).join("\n\n")),
     Conflicts: plain(conflicts.join("\n")),

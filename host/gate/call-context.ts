@@ -38,6 +38,7 @@ export function contextOf(
   const { provider } = call.action as RegisteredAction;
   const context: Omit<BuiltInContext, "signal"> & { [CALL]: Call } = {
     cwd: run.workspace.cwd,
+    kernel: run.kernel,
     agent: run.principal,
     runId: run.id,
     remembered: run.rememberedBy(provider),

@@ -228,6 +228,7 @@ export class Recorder implements Writer {
     const { code, payloads = {}, background } = this.run.input;
     const keepsPayloads = this.#pending.isNeededByEffect || !this.#end || payloadChars(payloads) <= READ_CACHE_BYTES;
     const { scope } = this.journal;
-    return { code, payloads: keepsPayloads ? payloads : undefined, background, seed: this.run.seed, scope };
+    const kernel = this.run.kernel === "typescript" ? undefined : this.run.kernel;
+    return { code, kernel, payloads: keepsPayloads ? payloads : undefined, background, seed: this.run.seed, scope };
   }
 }

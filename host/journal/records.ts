@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import type { Footprint, ImagePart } from "../../guest-types/action.js";
 import type { Disclosure } from "../../guest-types/files/disclosure.js";
 import type { PathState, TreeChange, TreeSide } from "../../guest-types/files/tree-change.js";
+import type { Kernel } from "../../guest-types/kernels.js";
 import type { Scope } from "../../guest-types/scope.js";
 import type { FileVersion } from "../../platform/fs/file-version.js";
 import type { Format } from "../../platform/sqlite/database.js";
@@ -80,6 +81,8 @@ export interface StoredRun {
 export interface StoredStart extends Chunked {
   /** Absent for a direct call. */
   code?: string;
+  /** Absent for TypeScript. Not before version 3. */
+  kernel?: Kernel;
   /** Absent if they were large and the run changed nothing. */
   payloads?: Record<string, string>;
   background?: boolean;

@@ -1,5 +1,6 @@
 import type { MessageRenderer, Theme, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import type { Component } from "@earendil-works/pi-tui";
+import type { Kernel } from "../../guest-types/kernels.js";
 import { TOOL_NAME } from "../../guest-types/tool-name.js";
 import { escapeControls } from "../../platform/terminal.js";
 import { oneLine } from "../../platform/values/clip.js";
@@ -125,10 +126,14 @@ function resultLines(host: PiHost, text: string, details: Partial<Details>, expa
   ];
 }
 
-export function cardRenderers(host: PiHost): Pick<ToolDefinition, "renderCall" | "renderResult"> {
+/** `currentKernel` gives the language of a program that has no result yet. */
+export function cardRenderers(
+  host: PiHost,
+  currentKernel: () => Kernel | undefined,
+): Pick<ToolDefinition, "renderCall" | "renderResult"> {
   return {
     // The arguments are as the model sent them, and may be half streamed.
-    renderCall(args, theme, { expanded }) {
+    renderCall(args, theme, { expanded, state }) {
       const { code, payloads, background, resume } = Object(args);
       const source = [code]
         .flat()
@@ -140,11 +145,22 @@ export function cardRenderers(host: PiHost): Pick<ToolDefinition, "renderCall" |
         theme.fg("toolTitle", theme.bold(TOOL_NAME)),
         ...tags.filter(Boolean).map((tag) => theme.fg("accent", printable(oneLine(tag, 60)))),
       ].join(" ");
-      if (expanded) return block(host, [title, ...host.agent.highlightCode(printable(source), "typescript")], true);
-      return block(host, [`${title} ${theme.fg("dim", printable(oneLine(source, PREVIEW_CHARS)))}`], false);
+      if (!expanded)
+        return block(host, [`${title} ${theme.fg("dim", printable(oneLine(source, PREVIEW_CHARS)))}`], false);
+      // Pi calls `renderResult` after this, and only the result knows the language of an earlier run.
+      let listing: Component | undefined;
+      const highlighted = () =>
+        host.agent.highlightCode(printable(source), state?.kernel ?? currentKernel() ?? "typescript");
+      return {
+        render: (width) => (listing ??= block(host, [title, ...highlighted()], true)).render(width),
+        invalidate: () => listing?.invalidate(),
+      };
     },
-    renderResult: (result, { expanded }, theme) =>
-      block(host, resultLines(host, textOf(result), Object(result.details), expanded, theme), expanded),
+    renderResult(result, { expanded, isPartial }, theme, context) {
+      const details: Details = Object(result.details);
+      if (context?.state && details.runId && !isPartial) context.state.kernel = details.kernel ?? "typescript";
+      return block(host, resultLines(host, textOf(result), details, expanded, theme), expanded);
+    },
   };
 }
 

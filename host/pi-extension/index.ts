@@ -30,7 +30,7 @@ export function activate(host: PiHost): void {
     exposure: "model-only",
     prepareLoadout: (loadout) => ({ hiddenDeclarations: hiddenTools(loadout) }),
     execute: async (...call) => (await open(call[4])).execute(...call),
-    ...cardRenderers(host),
+    ...cardRenderers(host, () => session?.kernel),
   };
 
   function open(ctx: ExtensionContext): Promise<Session> {

@@ -6,6 +6,7 @@ import type {
   ToolLoadoutChanges,
 } from "@earendil-works/pi-coding-agent";
 import type { Provider } from "../../guest-types/action.js";
+import type { Kernel } from "../../guest-types/kernels.js";
 import { TOOL_NAME } from "../../guest-types/tool-name.js";
 import type { ParentSession } from "../../providers/agents/dependencies.js";
 import { slotOf } from "../../providers/agents/handoff/slot.js";
@@ -108,6 +109,18 @@ export class Session {
       prepareLoadout: (loadout) => this.#loadout(loadout),
       execute: (...call) => this.execute(...call),
     };
+    let announced = `${this.kernel} ${fabric.config.executor.runtime}`;
+    const followKernel = (): void => {
+      if (this.#closed) return;
+      const { inputSchema } = fabric.tool();
+      const current = `${this.kernel} ${fabric.config.executor.runtime}`;
+      if (current === announced) return;
+      announced = current;
+      this.#tool.parameters = inputSchema;
+      keepingActiveTools(pi, refresh);
+    };
+    pi.on("before_agent_start", followKernel);
+    pi.on("turn_end", followKernel);
     pi.on("turn_start", () => {
       this.#core.proxies.releaseIfOutdated();
       if (pi.getActiveTools().includes(TOOL_NAME)) setTimeout(() => this.#warm(), WARM_DELAY_MS).unref();
@@ -115,6 +128,10 @@ export class Session {
     pi.on("agent_settled", () => {
       if (!this.#closed) this.#core.proxies.release();
     });
+  }
+
+  get kernel(): Kernel {
+    return this.fabric.config.executor.kernel;
   }
 
   get declaresTools(): boolean {
@@ -149,12 +166,16 @@ export class Session {
     const options = { signal, onEvent, textOnly: true, conversation: this };
     const exec = () => this.fabric.exec(input as Record<string, unknown>, options);
     const outcome = await (background ? exec() : this.boundaries.run(toolCallId, exec));
+    const { kernel } = this;
     isShown = false;
     clearTimeout(update);
     if (outcome.status === "running" && parentCalls.has(outcome.runId)) this.late.setWorking(outcome.runId, true);
     return {
       content: toolContent({ text: outcome.text || "(no output)", images: outcome.images }),
-      details: trace.of(outcome, parent.hasRedactedEdit ? "" : await this.#diffOf(outcome)),
+      details: {
+        ...trace.of(outcome, parent.hasRedactedEdit ? "" : await this.#diffOf(outcome)),
+        ...(kernel !== "typescript" && { kernel }),
+      },
       isError: outcome.error !== undefined,
       ...(parent.terminate && { terminate: true }),
     };

@@ -1,4 +1,5 @@
 // A run's `details`: saved in Pi's session and drawn as the card, never sent to the model. Plain JSON, and bounded.
+import type { Kernel } from "../../guest-types/kernels.js";
 import { clip, oneLine } from "../../platform/values/clip.js";
 import type { CallRecord, Outcome, RunEvent, RunStatus } from "../model/outcome.js";
 import { type TracedWorkflow, WorkflowTrace } from "./workflow-trace.js";
@@ -23,6 +24,8 @@ export interface Details {
   version: number;
   runId: string;
   status: RunStatus;
+  /** The language of the program. It is absent for TypeScript. */
+  kernel?: Kernel;
   calls: TracedCall[];
   /** The number of all calls. In a long run `calls` holds only some. */
   callCount: number;

@@ -21,6 +21,16 @@ export async function resume(run: Run, history: History, builtIns: readonly Buil
     throw new FabricError("resume_failed", `Run ${chain.last.id} was a single call, not a program.`, {
       hint: "Send `code`.",
     });
+  // Another language draws other random values from the seed, so its calls might not match the recorded ones.
+  const { kernel = "typescript" } = chain.start;
+  if (chain.start.code !== undefined && kernel !== run.kernel)
+    throw new FabricError(
+      "resume_failed",
+      `Run ${chain.last.id} is a ${kernel} program, and the kernel is now ${run.kernel}.`,
+      {
+        hint: `It can be resumed only with executor.kernel set to "${kernel}", or with --kernel ${kernel}.`,
+      },
+    );
   run.input = { ...run.input, code, payloads: { ...chain.start.payloads, ...run.input.payloads } };
   requirePayloadsFit(run.input);
   run.seed = chain.start.seed;

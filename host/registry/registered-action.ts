@@ -5,6 +5,7 @@ import { FabricError } from "../../guest-types/errors.js";
 import { isRecord, propertiesOf, withoutAnnotations } from "../../guest-types/json-schema.js";
 import type { GuestAdapter } from "../../kernel/protocol.js";
 import { type ActionDeclaration, declareAction } from "../../platform/declarations/declarations.js";
+import { forPython } from "../../platform/declarations/python/action.js";
 import { readableSchema } from "./readable-schema.js";
 
 /** One registered action, and what is derived from its definition on first use. */
@@ -17,6 +18,7 @@ export class RegisteredAction {
   #definition: BuiltInAction<unknown> | undefined;
   #declaration: ActionDeclaration | undefined;
   #info: ActionInfo | undefined;
+  #pythonInfo: ActionInfo | undefined;
 
   constructor(
     readonly provider: BuiltInProvider,
@@ -65,8 +67,23 @@ export class RegisteredAction {
   }
 
   get info(): ActionInfo {
-    const { description, risk, input, output } = this.definition;
-    this.#info ??= {
+    this.#info ??= this.#infoOf(this.definition);
+    return this.#info;
+  }
+
+  /** Only for a built-in action, whose texts are Fabric's own. It is undefined if Python cannot call the action. */
+  get pythonDefinition(): BuiltInAction<unknown> | undefined {
+    return forPython(this.definition);
+  }
+
+  get pythonInfo(): ActionInfo | undefined {
+    const definition = this.#pythonInfo ? undefined : this.pythonDefinition;
+    if (definition) this.#pythonInfo = this.#infoOf(definition);
+    return this.#pythonInfo;
+  }
+
+  #infoOf({ description, risk, input, output }: BuiltInAction<unknown>): ActionInfo {
+    return {
       ref: this.ref,
       provider: this.provider.name,
       name: this.name,
@@ -75,7 +92,6 @@ export class RegisteredAction {
       inputSchema: withoutAnnotations(input),
       ...(output !== undefined && { outputSchema: withoutAnnotations(output) }),
     };
-    return this.#info;
   }
 }
 

@@ -4,7 +4,9 @@ import type { Catalog, ProviderListing } from "../../guest-types/catalog.js";
 import { isReservedWord, propertyPath } from "../../guest-types/declarations/property-name.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { isRecord } from "../../guest-types/json-schema.js";
+import type { Kernel } from "../../guest-types/kernels.js";
 import { LIMITS, requireChars } from "../../guest-types/limits.js";
+import { inEach, spell, textIn } from "../../platform/declarations/wording.js";
 import { each } from "../../platform/scheduler/steps.js";
 import { inSlices } from "../../platform/scheduler/time-slices.js";
 import { listNames, nearestName, suggestName } from "../../platform/values/nearest-name.js";
@@ -100,7 +102,10 @@ export class Registry implements Catalog {
     const findOrThrow = (): RegisteredAction => {
       const action = this.only(ref, asProperty);
       if (action) return action;
-      throw new FabricError("unknown_ref", this.explainUnknown(ref));
+      throw new FabricError(
+        "unknown_ref",
+        inEach((kernel) => this.explainUnknown(ref, kernel)),
+      );
     };
     return owners.length === 0 ? findOrThrow() : Promise.all(owners.map((entry) => entry.refresh())).then(findOrThrow);
   }
@@ -113,19 +118,19 @@ export class Registry implements Catalog {
     return undefined;
   }
 
-  explainUnknown(ref: string): string {
+  explainUnknown(ref: string, kernel: Kernel = "typescript"): string {
     const candidates = this.candidates(ref, true).map((action) => JSON.stringify(action.ref));
     if (candidates.length > 1)
-      return `${ref} could mean ${candidates.join(" or ")}. Use tools.call({ ref, args }) with the exact ref.`;
+      return `${ref} could mean ${candidates.join(" or ")}. Use ${spell(kernel, "tools.call({ ref, args })")} with the exact ref.`;
     if (candidates.length === 1)
-      return `${ref} cannot be reached as a property. Use tools.call({ ref: ${candidates[0]}, args }).`;
+      return `${ref} cannot be reached as a property. Use tools.call(${kernel === "python" ? `${candidates[0]}, args` : `{ ref: ${candidates[0]}, args }`}).`;
     const lead = `No action is named ${JSON.stringify(ref.slice(0, 200))}.`;
     const path = propertyPath(ref);
     const name = ref.slice(ref.lastIndexOf(".") + 1);
     const owner = this.entries.findLast((entry) => path.startsWith(`${entry.path}.`));
     if (owner?.error !== undefined) return `${owner.provider.name} is not available: ${owner.error}`;
     const advice = owner?.provider.advice?.find(([names]) => names.test(name))?.[1];
-    if (advice) return `${lead} ${advice}`;
+    if (advice) return `${lead} ${textIn(kernel, advice)}`;
     const elsewhere = this.actionNamed(name);
     if (!ref.includes(".")) {
       const allNames = this.entries.flatMap((entry) => [...entry.byName.keys()]);
@@ -139,11 +144,11 @@ export class Registry implements Catalog {
     return `${lead} ${nearest ? `Did you mean the provider ${nearest}?` : `The providers are ${listNames(paths)}.`}`;
   }
 
-  providers(): { name: string; description: string }[] {
-    return this.entries.map(({ provider: { name, description = "" } }) => ({ name, description }));
+  providers(kernel?: Kernel): { name: string; description: string }[] {
+    return this.entries.map(({ provider }) => ({ name: provider.name, description: descriptionOf(provider, kernel) }));
   }
 
-  async list(provider: string | undefined): Promise<ProviderListing[]> {
+  async list(provider: string | undefined, kernel?: Kernel): Promise<ProviderListing[]> {
     requireChars("The provider's name", provider ?? "", LIMITS.nameChars);
     const entries = this.entries.filter(
       ({ path }) => provider === undefined || `${path}.`.startsWith(`${propertyPath(provider)}.`),
@@ -154,16 +159,25 @@ export class Registry implements Catalog {
     }
     await Promise.all(entries.map((entry) => (entries.length > 1 ? entry.tryRefresh() : entry.refresh())));
     const listings: ProviderListing[] = [];
-    for (const { provider, byName, error } of entries) {
+    for (const { provider, byName, error, isBuiltIn } of entries) {
       const actions: ActionInfo[] = [];
-      await inSlices(each(byName.values(), (action) => actions.push(action.info)));
-      listings.push({ name: provider.name, description: provider.description ?? "", actions, error });
+      const add = (action: RegisteredAction): void => {
+        const info = isBuiltIn && kernel === "python" ? action.pythonInfo : action.info;
+        if (info) actions.push(info);
+      };
+      await inSlices(each(byName.values(), add));
+      listings.push({ name: provider.name, description: descriptionOf(provider, kernel), actions, error });
     }
     return listings;
   }
 
-  async describe(ref: string): ReturnType<Catalog["describe"]> {
-    return (await this.resolve(ref)).info;
+  async describe(ref: string, kernel?: Kernel): ReturnType<Catalog["describe"]> {
+    const action = await this.resolve(ref);
+    if (kernel !== "python" || !this.#entries.get(action.provider.name)?.isBuiltIn) return action.info;
+    if (action.pythonInfo) return action.pythonInfo;
+    throw new FabricError("unsupported", `${action.ref} takes a function, so Python does not have it.`, {
+      hint: "Use a loop, or asyncio.gather.",
+    });
   }
 
   #exact(ref: string): RegisteredAction | undefined {
@@ -173,6 +187,10 @@ export class Registry implements Catalog {
     }
     return undefined;
   }
+}
+
+function descriptionOf({ description = "", pythonDescription }: BuiltInProvider, kernel?: Kernel): string {
+  return kernel === "python" ? (pythonDescription ?? description) : description;
 }
 
 function suggestAction(name: string, { path, byProperty }: ProviderEntry): string {

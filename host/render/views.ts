@@ -99,7 +99,9 @@ class Viewer {
     let shown = value;
     try {
       const copier = new PlainCopier();
-      const copy = copier.copy(view(value, args, { remembered, save: (text) => saveOutput(this.run, text) }));
+      const copy = copier.copy(
+        view(value, args, { remembered, kernel: this.run.kernel, save: (text) => saveOutput(this.run, text) }),
+      );
       if (copier.promised.length > 0) throw new Error("A view cannot be async.");
       shown = copy ?? value;
     } catch (error) {

@@ -1,6 +1,7 @@
 import { relative, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { FabricError } from "../../guest-types/errors.js";
+import type { Kernel } from "../../guest-types/kernels.js";
 import { outsideGivenBy } from "../../guest-types/resources.js";
 import {
   LISTED_FILES,
@@ -31,6 +32,8 @@ const STOP_TIMEOUT_MS = 10_000;
 
 export interface RunDetails extends RunReport, BeyondUndo {
   code?: string;
+  /** The language of `code`. */
+  kernel?: Kernel;
   calls: (CallRecord & { args?: string; output?: string })[];
   conflicts: Conflict[];
   /** The diff of all the files that the run changed. */
@@ -122,7 +125,8 @@ export class Runs implements RunControl {
     if (report.status === "running") await this.#addLiveOutput(id, stored, calls);
     const conflicts = history.entry(id, "end")?.conflicts ?? [];
     const beyond = await inSlices(beyondUndo(history, [history.require(id)]));
-    return { ...report, ...beyond, code: history.entry(id, "start")?.code, calls, conflicts, diff };
+    const { code, kernel = code === undefined ? undefined : "typescript" } = history.entry(id, "start") ?? {};
+    return { ...report, ...beyond, code, kernel, calls, conflicts, diff };
   }
 
   async wait(id: string, options: Reader & { timeoutMs?: number } = {}): Promise<RunReport> {

@@ -39,6 +39,7 @@ import { Runs } from "../runs/control.js";
 import { Disclosures } from "../runs/disclosures.js";
 import { Executor } from "../runs/executor.js";
 import { runRecords } from "../runs/run-records.js";
+import { allStubs } from "../runs/stubs.js";
 import { allDeclarations } from "../runs/surface.js";
 import { ConfiguredProviders } from "./components/configured.js";
 import type { Fabric, FabricOptions } from "./fabric-types.js";
@@ -167,7 +168,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   ].map((provider) => Object.assign(provider, { hasCommonName: true }));
   const unadapted: Provider[] = [
     createPiProvider(shell, tasks),
-    createToolsProvider(registry),
+    createToolsProvider(registry, (ref) => registry.only(ref)?.definition.positional),
     createRunsProvider(runs),
     ...agents.providers,
     memoryProvider(ASSETS, journal, options.conversation),
@@ -234,7 +235,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     undo: (runId) => runs.undo(runId),
     async declarations() {
       refreshConfig();
-      return allDeclarations(registry);
+      return config.executor.kernel === "python" ? allStubs(registry) : allDeclarations(registry);
     },
     tool() {
       try {

@@ -3,7 +3,7 @@ import type { ImagePart } from "../../guest-types/action.js";
 import { inlineArrayOf, propertiesOf, type SchemaObject, withoutAnnotations } from "../../guest-types/json-schema.js";
 import type { Kernel, Wording } from "../../guest-types/kernels.js";
 import { TOOL_NAME } from "../../guest-types/tool-name.js";
-import { inBoth, spell } from "../../platform/declarations/wording.js";
+import { inBoth, spell, textIn } from "../../platform/declarations/wording.js";
 import { oneLine } from "../../platform/values/clip.js";
 import { ExecInputSchema } from "../model/input.js";
 import type { ProviderEntry } from "../registry/provider-entry.js";
@@ -108,13 +108,12 @@ function signature({ path, definition: { input, positional = [] } }: RegisteredA
 }
 
 function usageLines(actionOf: (ref: string) => RegisteredAction | undefined, kernel: Kernel): string[] {
-  const own = (text: string | Wording): string => (typeof text === "string" ? text : text[kernel]);
   return USAGE.flatMap(({ lead = "", phrases, end = "." }) => {
     const present = Object.entries(phrases).flatMap(([ref, phrase]) => {
       const action = actionOf(ref);
-      return action ? own(phrase).replace("$", () => signature(action, kernel)) : [];
+      return action ? textIn(kernel, phrase).replace("$", () => signature(action, kernel)) : [];
     });
-    return present.length > 0 ? own(lead) + present.join("; ") + own(end) : [];
+    return present.length > 0 ? textIn(kernel, lead) + present.join("; ") + textIn(kernel, end) : [];
   });
 }
 

@@ -1,9 +1,9 @@
 import { isRecord, type JsonSchema, resolveLocalRef, type SchemaObject } from "../../guest-types/json-schema.js";
 import { oneLine } from "../values/clip.js";
 
-const MAX_DEPTH = 24;
-const MAX_NODES = 2000;
-const MAX_DOC_CHARS = 1000;
+export const MAX_DEPTH = 24;
+export const MAX_NODES = 2000;
+export const MAX_DOC_CHARS = 1000;
 
 export function isIdentifier(name: string): boolean {
   return /^[\p{ID_Start}_$][\p{ID_Continue}$]*$/u.test(name);

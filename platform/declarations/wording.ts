@@ -5,6 +5,11 @@ import type { Kernel, Wording } from "../../guest-types/kernels.js";
 
 const CONSTANTS: Record<string, string> = { true: "True", false: "False", null: "None" };
 
+export function pythonConstant(value: unknown): string {
+  const json = JSON.stringify(value);
+  return CONSTANTS[json] ?? json;
+}
+
 /** `ref, limit: 5` becomes `ref=…, limit=5`. */
 function keywordArguments(members: string): string {
   return members
@@ -32,4 +37,12 @@ export function inBoth(typescript: string, python = inPython(typescript)): Wordi
 
 export function messageIn(kernel: Kernel, error: unknown): string {
   return (kernel === "python" && error instanceof FabricError && error.pythonMessage) || errorMessage(error);
+}
+
+export function inEach(write: (kernel: Kernel) => string): Wording {
+  return { typescript: write("typescript"), python: write("python") };
+}
+
+export function textIn(kernel: Kernel, text: string | Wording): string {
+  return typeof text === "string" ? text : text[kernel];
 }

@@ -1,4 +1,5 @@
 import type { HostServices } from "../../guest-types/host-services.js";
+import type { Kernel } from "../../guest-types/kernels.js";
 import type { Caller, Delivery, Directory, Origin } from "../../guest-types/mesh/directory.js";
 import type { Participant } from "../../guest-types/mesh/participant.js";
 import type { Usage } from "../../guest-types/usage.js";
@@ -120,7 +121,7 @@ export interface AgentDependencies extends HostServices, AgentOptions {
       veda: VedaSettings;
     };
     thinking: { bounds: ThinkingBounds };
-    executor: { maxOutputChars: number; runtime: string };
+    executor: { maxOutputChars: number; kernel: Kernel; runtime: string };
     journal: { maxAgeDays: number };
   };
 }

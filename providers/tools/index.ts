@@ -1,12 +1,13 @@
 import { Type } from "@sinclair/typebox";
-import { type ActionInfo, type Actions, type CallContext, RISKS } from "../../guest-types/action.js";
-import { type BuiltInProvider, defineBuiltInAction } from "../../guest-types/built-in.js";
+import { type Action, type ActionInfo, type Actions, RISKS } from "../../guest-types/action.js";
+import { type BuiltInContext, type BuiltInProvider, defineBuiltInAction } from "../../guest-types/built-in.js";
 import type { Catalog } from "../../guest-types/catalog.js";
 import { Choice, Fields, Limit } from "../../guest-types/fields.js";
 import { startInSlices, yieldInOrder } from "../../platform/scheduler/time-slices.js";
 import { oneLine } from "../../platform/values/clip.js";
+import { pythonSignatures } from "./python-signatures.js";
 import { rank } from "./rank.js";
-import { fullSignature } from "./signatures.js";
+import { type Signatures, TYPESCRIPT } from "./signatures.js";
 import { listView, namesByProvider, searchView } from "./views.js";
 
 const SEARCH_LIMIT = 10;
@@ -32,9 +33,16 @@ function inOwnTurn<Result>(result: Promise<Result>): Promise<Result> {
   return result.finally(yieldInOrder);
 }
 
-export function createToolsProvider(catalog: Catalog): BuiltInProvider {
-  async function actionsOf(context: CallContext, provider?: string): Promise<ActionInfo[]> {
-    const listings = await inOwnTurn(catalog.list(provider));
+export function createToolsProvider(
+  catalog: Catalog,
+  positionalOf: (ref: string) => readonly string[] | undefined,
+): BuiltInProvider {
+  const languages = { typescript: TYPESCRIPT, python: pythonSignatures(positionalOf) };
+  function inLanguage<Result>(view: (result: Result, language: Signatures) => string): Action<unknown>["view"] {
+    return (result, _, { kernel }) => view(result, languages[kernel]);
+  }
+  async function actionsOf(context: BuiltInContext, provider?: string): Promise<ActionInfo[]> {
+    const listings = await inOwnTurn(catalog.list(provider, context.kernel));
     for (const { name, error } of listings) if (error) context.remember(`${name} was left out: ${oneLine(error, 300)}`);
     return listings.flatMap(({ actions }) => actions);
   }
@@ -44,7 +52,7 @@ export function createToolsProvider(catalog: Catalog): BuiltInProvider {
       description: "List the providers.",
       input: Fields({}),
       output: Type.Array(Fields(Named)),
-      run: () => catalog.providers(),
+      run: (_, { kernel }) => catalog.providers(kernel),
     }),
     catalog: defineBuiltInAction({
       ...discovery,
@@ -58,9 +66,9 @@ export function createToolsProvider(catalog: Catalog): BuiltInProvider {
           error: Type.Optional(Type.String()),
         }),
       ),
-      view: namesByProvider,
-      run: async ({ provider, limit }) =>
-        (await inOwnTurn(catalog.list(provider))).map((listing) => ({
+      view: inLanguage(namesByProvider),
+      run: async ({ provider, limit }, { kernel }) =>
+        (await inOwnTurn(catalog.list(provider, kernel))).map((listing) => ({
           ...listing,
           total: listing.actions.length,
           actions: listing.actions
@@ -81,7 +89,7 @@ export function createToolsProvider(catalog: Catalog): BuiltInProvider {
         limit: Limit("The most actions."),
       }),
       output: Type.Array(Info),
-      view: listView,
+      view: inLanguage(listView),
       async run({ provider, namespace, query, limit }, context) {
         const listed = (await actionsOf(context, provider)).filter(
           (action) => !namespace || `.${action.provider}.`.includes(`.${namespace}.`),
@@ -98,7 +106,7 @@ export function createToolsProvider(catalog: Catalog): BuiltInProvider {
         limit: Limit(`The most actions; ${SEARCH_LIMIT} by default.`),
       }),
       output: Type.Array(Info),
-      view: searchView,
+      view: inLanguage(searchView),
       run: async ({ query, limit = SEARCH_LIMIT }, context) =>
         (await startInSlices(rank(await actionsOf(context), query))).slice(0, limit),
     }),
@@ -108,8 +116,8 @@ export function createToolsProvider(catalog: Catalog): BuiltInProvider {
       positional: ["ref"],
       input: Fields({ ref: Ref }),
       output: Info,
-      view: fullSignature,
-      run: ({ ref }) => inOwnTurn(catalog.describe(ref)),
+      view: inLanguage((action: ActionInfo, { full }) => full(action)),
+      run: ({ ref }, { kernel }) => inOwnTurn(catalog.describe(ref, kernel)),
     }),
     call: defineBuiltInAction({
       risk: "read",

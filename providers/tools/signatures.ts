@@ -5,15 +5,26 @@ import { isRecord, type JsonSchema, propertiesOf, type SchemaObject } from "../.
 import { propertyKey, TypeWriter } from "../../platform/declarations/schema-to-type.js";
 import { oneLine } from "../../platform/values/clip.js";
 
+/** How actions are shown in one language. */
+export interface Signatures {
+  commentMark: string;
+  /** The expression by which programs reach an action or a provider. */
+  pathOf(ref: string): string;
+  /** Renders an action in at most `maxChars`: its call, and below it the start of its description. */
+  brief(action: ActionInfo, maxChars: number): string;
+  /** Renders an action with its whole description and its documented types. */
+  full(action: ActionInfo): string;
+}
+
 /** These schema keywords have no TypeScript equivalent, so they go into a field's comment. */
 const CONSTRAINTS = [
   ...["default", "format", "pattern", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"],
   ...["minLength", "maxLength", "minItems", "maxItems"],
 ];
 
-function documentation(field: SchemaObject): string {
+export function documentation(field: SchemaObject, quote: (value: unknown) => string = JSON.stringify): string {
   const constraints = CONSTRAINTS.filter((key) => key in field).map(
-    (key) => `@${key} ${JSON.stringify(Reflect.get(field, key))}`,
+    (key) => `@${key} ${quote(Reflect.get(field, key))}`,
   );
   return [field.description ?? "", ...constraints].join(" ");
 }
@@ -37,10 +48,18 @@ function fieldNames(schema: JsonSchema | undefined, maxChars: number): string {
   const names = fields
     .map(([name]) => name)
     .sort((a, b) => Number(isRequired(b)) - Number(isRequired(a)))
-    .map((name) => propertyKey(name) + (isRequired(name) ? "" : "?"))
-    .join(", ");
-  const cut = names.lastIndexOf(", ", maxChars);
-  return `{ ${names.length <= maxChars ? names : `${names.slice(0, Math.max(0, cut))}, …`} }`;
+    .map((name) => propertyKey(name) + (isRequired(name) ? "" : "?"));
+  return `{ ${namesWithin(names, maxChars)} }`;
+}
+
+export function namesWithin(names: string[], maxChars: number): string {
+  const all = names.join(", ");
+  return all.length <= maxChars ? all : `${all.slice(0, Math.max(0, all.lastIndexOf(", ", maxChars)))}, …`;
+}
+
+export function withDescription(call: string, { description }: ActionInfo, mark: string, maxChars: number): string {
+  const head = `${oneLine(call, maxChars - 30)}\n  ${mark} `;
+  return head + oneLine(description, Math.min(300, maxChars - head.length));
 }
 
 /** Gives the type if it fits, and otherwise only the names of its fields. */
@@ -53,18 +72,22 @@ function callOf({ ref }: ActionInfo, input: string, output: string): string {
   return `${propertyPath(ref)}(${input === "{}" ? "" : input}): ${output}`;
 }
 
-/** Renders an action in at most `maxChars`: its call, and below it the start of its description. */
-export function briefSignature(action: ActionInfo, maxChars: number): string {
+function briefSignature(action: ActionInfo, maxChars: number): string {
   const input = briefType(action.inputSchema, maxChars * 0.5);
   const output = briefType(action.outputSchema, Math.min(maxChars * 0.2, 160));
-  const call = oneLine(callOf(action, input, output), maxChars - 30);
-  return `${call}\n  // ${oneLine(action.description, Math.min(300, maxChars - call.length - "\n  // ".length))}`;
+  return withDescription(callOf(action, input, output), action, "//", maxChars);
 }
 
-/** Renders an action with its whole description and its documented types. */
-export function fullSignature(action: ActionInfo): string {
+function fullSignature(action: ActionInfo): string {
   const [input, ...inputTypes] = typeOf(action.inputSchema, "In", true);
   const [output, ...outputTypes] = typeOf(action.outputSchema, "Out", true);
   const about = `${action.description}\nRef: ${action.ref}. Risk: ${action.risk}.`.replace(/^/gm, "// ");
   return [about, callOf(action, input, `Promise<${output}>`), ...inputTypes, ...outputTypes].join("\n");
 }
+
+export const TYPESCRIPT: Signatures = {
+  commentMark: "//",
+  pathOf: propertyPath,
+  brief: briefSignature,
+  full: fullSignature,
+};

@@ -198,7 +198,7 @@ export class ActorEditor {
     context: BuiltInContext,
   ): Promise<{ record: ActorRecord; definition: ActorDefinition }> {
     const { services, supervisor, mesh, rootId } = this.context;
-    const { name, runner, tools, transport, timeoutMs, extensions = true } = input;
+    const { name, runner, kernel, tools, transport, timeoutMs, extensions = true } = input;
     const wanted = (input.requires ?? []).map((one) => (typeof one === "string" ? { ref: one } : one));
     const requires = wanted.map(({ ref }) => ref);
     const { responseMode = "text", coalesce = true, scope = "project", residency = "session" } = input;
@@ -210,7 +210,7 @@ export class ActorEditor {
     if (excess)
       throw new FabricError("denied", `${excess} is not among the caller's tools, so no actor of its may use it.`);
     const child = await withCeiling(
-      await this.#plan(id, { name, runner, tools, transport, timeoutMs, extensions }, context),
+      await this.#plan(id, { name, runner, kernel, tools, transport, timeoutMs, extensions }, context),
       services,
     );
     child.runId = context.runId;
@@ -223,6 +223,7 @@ export class ActorEditor {
         ...{ events: [...new Set(input.events)], topics: [...new Set(input.topics)] },
         ...{
           runner: child.report.runner,
+          kernel: child.report.kernel,
           tools: child.terms.tools,
           timeoutMs: child.timeoutMs,
           usage: child.report.usage,

@@ -4,7 +4,7 @@ import { Choice, Fields, Flag } from "../../../guest-types/fields.js";
 import { Usage } from "../../../guest-types/usage.js";
 import { MessageInput, Residency } from "../model/inputs.js";
 import { AGENT_LIMITS } from "../model/limits.js";
-import { Level, Names, REQUEST_FIELDS, Text } from "../model/request.js";
+import { KernelName, Level, Names, REQUEST_FIELDS, Text } from "../model/request.js";
 
 /** Pi's events that an observer can follow without changing what Pi does, and `tool_error`. */
 const HOST_EVENTS = [
@@ -23,7 +23,7 @@ const VALID_WHILE = `(facts: {
 }) => boolean | { valid: boolean; reason?: string }`.replace(/\s+/g, " ");
 
 const OptionalText = Type.Optional(Type.String());
-const { runner, model, thinking, tools, transport, timeoutMs, extensions } = REQUEST_FIELDS;
+const { runner, kernel, model, thinking, tools, transport, timeoutMs, extensions } = REQUEST_FIELDS;
 const id = Type.String({ description: "An actor's name or id.", "x-aliases": ["name", "actor", "actorId"] });
 const instructions = Type.String({
   pattern: "\\S",
@@ -59,7 +59,7 @@ export const CreateInput = Fields({
   coalesce: Flag("A newer event replaces a waiting one of the same name. It is on by default."),
   scope: Type.Optional(ActorScope),
   residency: Residency,
-  ...{ runner, model, thinking, tools, transport, timeoutMs, extensions },
+  ...{ runner, kernel, model, thinking, tools, transport, timeoutMs, extensions },
   requires: Type.Optional(
     Type.Array(Requirement, { maxItems: 128, description: "The only refs that its programs may call." }),
   ),
@@ -86,7 +86,7 @@ export const ModelInput = Fields({ id, model, scope: Type.Optional(ActorScope) }
 export const ThinkingInput = Fields({ id, thinking, scope: Type.Optional(ActorScope) });
 
 export const Actor = Fields({
-  ...{ id: Type.String(), name: Type.String(), runner: Type.String() },
+  ...{ id: Type.String(), name: Type.String(), runner: Type.String(), kernel: KernelName },
   status: Choice(["idle", "queued", "running", "stopped"]),
   suspended: Flag("No process runs it now. Its messages wait until one adopts it."),
   queued: Type.Integer(),

@@ -9,7 +9,7 @@ import { REQUEST_FIELDS } from "../model/request.js";
 
 const WHEN =
   "(facts: { calls: readonly { ref: string }[]; count(refs?: string | readonly string[]): number }) => boolean";
-const { task, name, thinking, tools, timeoutMs, extensions, recursive, schema, transport } = REQUEST_FIELDS;
+const { task, name, kernel, thinking, tools, timeoutMs, extensions, recursive, schema, transport } = REQUEST_FIELDS;
 
 const HandoffInput = Fields({
   model: Type.String({ description: REQUEST_FIELDS.model.description }),
@@ -23,7 +23,7 @@ const HandoffInput = Fields({
   compact: Type.Optional(
     Type.Union([Type.Boolean(), Compaction], { description: "Compact the child's copy of the conversation first." }),
   ),
-  ...{ name, thinking, tools, timeoutMs, extensions, recursive, schema, transport },
+  ...{ name, kernel, thinking, tools, timeoutMs, extensions, recursive, schema, transport },
 });
 export type HandoffInput = Static<typeof HandoffInput>;
 

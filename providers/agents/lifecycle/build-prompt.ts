@@ -1,6 +1,7 @@
 // Builds what a child is given at its start: its system prompt, its skills, its seed and its task.
 
 import { TOOL_NAME } from "../../../guest-types/tool-name.js";
+import { spell } from "../../../platform/declarations/wording.js";
 import { chooseSkills } from "../definitions/skills.js";
 import { requireShortText } from "../model/limits.js";
 import type { AgentRequest } from "../model/request.js";
@@ -38,7 +39,7 @@ async function parentConversation({ services, store, runners, parent }: Planning
 
 function instructions(
   { seed, systemPrompt, schema }: AgentRequest,
-  { writePolicy, recursive, delegation, depth }: AgentPolicy,
+  { writePolicy, recursive, delegation, depth, kernel = "typescript" }: AgentPolicy,
   maxDepth: number,
 ): (string | false | undefined)[] {
   // A fork gets no generic instructions, since changing its prompt would lose the cached prefix.
@@ -47,7 +48,7 @@ function instructions(
   return [
     !isFork &&
       "Another agent gave you this task. Nobody can answer questions. It gets only your last message, so make that complete.",
-    !isFork && canRecurse && `To hand on a part of the work, call agents.run({task}) in ${TOOL_NAME}.`,
+    !isFork && canRecurse && spell(kernel, `To hand on a part of the work, call agents.run({task}) in ${TOOL_NAME}.`),
     writePolicy && `This agent ${describePolicy(writePolicy)}${SHELL_CLAUSES[writePolicy.shell]}.`,
     systemPrompt?.trim() && systemPrompt,
     schema && schemaInstruction(schema),

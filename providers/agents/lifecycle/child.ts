@@ -107,6 +107,10 @@ export class Child implements RunningChild {
     return { ...this.shared.runners.envOverrides, ...own, [this.processes.marker]: "1" };
   }
 
+  get kernel(): Principal["kernel"] {
+    return this.record.terms.kernel;
+  }
+
   get ceiling(): object | undefined {
     return ceilingIn(this.record.terms, this.shared.services)?.approvals;
   }

@@ -8,7 +8,7 @@ import { TOOL_NAME } from "../../../guest-types/tool-name.js";
 import { realPathOf } from "../../../platform/fs/paths.js";
 import { oneLine } from "../../../platform/values/clip.js";
 import { addUsage } from "../../../platform/values/usage.js";
-import { transportNamed } from "../model/request.js";
+import { chosenKernel, transportNamed } from "../model/request.js";
 import type { LaunchSettings, Runner } from "../model/runner.js";
 import { clampThinking } from "../model/thinking.js";
 import { narrowPolicy } from "../policy/narrow.js";
@@ -86,6 +86,7 @@ export async function planChild(
   const worktree = await worktreeFor(planning, id, requestedCwd);
   const cwd = worktree ? join(worktree.path, relative(worktree.origin, requestedCwd)) : requestedCwd;
   const policy = narrowPolicy(parentPolicy, planning, { id, cwd }, services);
+  policy.kernel ??= config.executor.kernel;
   validateRunner(runner, planning, policy);
   await requireSandbox(policy, services);
   const hasHostTools = runner.capabilities.includes("hostTools");
@@ -93,6 +94,8 @@ export async function planChild(
   const { model, thinking: requestedThinking } = await modelFor(planning, runner);
   const thinking = requestedThinking && clampThinking(requestedThinking, policy.thinkingBounds);
   const { seed = "task", extensions = true, tools } = request;
+  const isFabricExpected = session !== undefined || chosenKernel(request) !== undefined;
+  const sharesPrompt = seed === "branch" && !parent && !tools && policy.kernel === config.executor.kernel;
   const { systemPrompt, skills, message, fork } = await buildPrompt(planning, runner, policy);
 
   const record: ChildRecord = {
@@ -103,6 +106,7 @@ export async function planChild(
       name: nameOf(request),
       agent: request.agent,
       runner: runner.name,
+      kernel: hasHostTools && extensions ? policy.kernel : undefined,
       transport: transportNamed(request.transport),
       status: "queued",
       text: "",
@@ -133,9 +137,8 @@ export async function planChild(
     schema: request.schema,
     maxTurns: request.maxTurns,
     lent: forwarded,
-    offersFabric:
-      hasHostTools && extensions && (policy.recursive || (tools?.includes(TOOL_NAME) ?? session !== undefined)),
-    presentation: seed === "branch" && !parent && !tools ? session?.presentation() : undefined,
+    offersFabric: hasHostTools && extensions && (policy.recursive || (tools?.includes(TOOL_NAME) ?? isFabricExpected)),
+    presentation: sharesPrompt ? session?.presentation() : undefined,
     worktree,
     unsent: [message],
   };

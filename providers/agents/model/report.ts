@@ -1,7 +1,7 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { Choice, Fields } from "../../../guest-types/fields.js";
 import { Usage } from "../../../guest-types/usage.js";
-import { Level, Text, TRANSPORTS } from "./request.js";
+import { KernelName, Level, Text, TRANSPORTS } from "./request.js";
 
 export const CHILD_ID = /^a[0-9a-z]{10,20}$/;
 
@@ -23,6 +23,7 @@ export const AgentReport = Fields({
   name: Type.String(),
   agent: Text("The definition that it was started from."),
   runner: Type.String(),
+  kernel: KernelName,
   status: Choice(STATUSES),
   text: Type.String({ description: 'Its last message. Rely on it only if `status` is "completed".' }),
   value: Type.Optional(Type.Any()),

@@ -1,6 +1,7 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { FabricError } from "../../../guest-types/errors.js";
 import { Choice, Fields, Flag } from "../../../guest-types/fields.js";
+import { KERNELS, type Kernel } from "../../../guest-types/kernels.js";
 import { MAX_TIMER_MS } from "../../../guest-types/limits.js";
 import { ScopeSchema } from "../../../guest-types/scope.js";
 import { clip } from "../../../platform/values/clip.js";
@@ -30,6 +31,7 @@ export function coreToolNamed(name: string): string | undefined {
 
 export const Text = (description: string) => Type.Optional(Type.String({ description }));
 export const Level = Type.Optional(Choice(THINKING_LEVELS));
+export const KernelName = Type.Optional(Choice(KERNELS));
 export const Names = Type.Array(Type.String());
 
 export const REQUEST_FIELDS = {
@@ -46,6 +48,11 @@ export const REQUEST_FIELDS = {
   ),
   name: Type.Optional(Type.String({ maxLength: 100, description: "A label for people." })),
   runner: Text('"pi", "claude", "veda", or one that the host added.'),
+  kernel: Type.Optional(
+    Choice([...KERNELS, "inherit"], {
+      description: "The language of its programs and its children's; the caller's by default.",
+    }),
+  ),
   transport: Text('"process", or "tmux" or "screen" for a pane that shows its log.'),
   persona: Type.Optional(Type.String({ pattern: "^\\w[\\w.-]*$", description: "A persona of Veda's." })),
   model: Text("A key from agents.models, or a part of one that fits no other."),
@@ -102,6 +109,10 @@ export const REQUEST_FIELDS = {
   ),
   scope: Type.Optional(ScopeSchema),
 };
+
+export function chosenKernel({ kernel }: Pick<AgentRequest, "kernel">): Kernel | undefined {
+  return kernel === "inherit" ? undefined : kernel;
+}
 
 export const AgentRequest = Fields(REQUEST_FIELDS);
 export type AgentRequest = Static<typeof AgentRequest>;

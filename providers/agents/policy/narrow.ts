@@ -5,7 +5,7 @@ import { fileResource, pathOfResource } from "../../../guest-types/resources.js"
 import { grantBeyond, type Scope } from "../../../guest-types/scope.js";
 import { realPathOf } from "../../../platform/fs/paths.js";
 import type { ResolvedRequest } from "../definitions/definition.js";
-import { type AgentRequest, SHELL_MODES } from "../model/request.js";
+import { type AgentRequest, chosenKernel, SHELL_MODES } from "../model/request.js";
 import { narrowBounds } from "../model/thinking.js";
 import { type AgentPolicy, isWritable, type WritePolicy } from "./policy.js";
 
@@ -60,6 +60,7 @@ export function narrowPolicy(
     lineage: [...parent.lineage, child.id],
     depth: parent.depth + 1,
     recursive: request.recursive ?? false,
+    kernel: chosenKernel(request) ?? parent.kernel,
     tools,
     confirm: [...(parent.confirm ?? []), ...(extras?.confirm ?? [])],
     delegation: extras?.delegation && { ...extras.delegation, tools: extras.ownsTools ? allowedTools : tools },

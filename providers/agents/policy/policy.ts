@@ -1,4 +1,5 @@
 // The limits on one agent. They are stored in its record as `terms`.
+import type { Kernel } from "../../../guest-types/kernels.js";
 import { covers, treeResource } from "../../../guest-types/resources.js";
 import type { Scope } from "../../../guest-types/scope.js";
 import type { AgentDependencies } from "../dependencies.js";
@@ -39,6 +40,8 @@ export interface AgentPolicy {
   lineage: string[];
   depth: number;
   recursive: boolean;
+  /** The language of its programs. Without it, the configured one holds. */
+  kernel?: Kernel;
   tools?: string[];
   /** The tools that need confirmation for every call. */
   confirm?: string[];

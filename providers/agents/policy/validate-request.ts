@@ -6,7 +6,7 @@ import { listNames } from "../../../platform/values/nearest-name.js";
 import type { ResolvedRequest } from "../definitions/definition.js";
 import { requireUsableSchema } from "../lifecycle/answer-schema.js";
 import { AGENT_LIMITS, requireShortText, requireWithin } from "../model/limits.js";
-import { type AgentRequest, coreToolNamed } from "../model/request.js";
+import { type AgentRequest, chosenKernel, coreToolNamed } from "../model/request.js";
 import type { Capability, Runner } from "../model/runner.js";
 import { requireCapability } from "../runners/runner-table.js";
 import { type AgentPolicy, confinementOf } from "./policy.js";
@@ -35,7 +35,7 @@ export function requireRoomForMessage(waiting: string[], message: string): void 
 export function validateFields(request: AgentRequest): void {
   const { recursive, extensions, tools, worktree, worktreeSetup, seed, seedMessages, model, modelMatch, schema } =
     request;
-  if (extensions === false && (recursive || tools?.includes(TOOL_NAME)))
+  if (extensions === false && (recursive || chosenKernel(request) || tools?.includes(TOOL_NAME)))
     throw invalidRequest(`\`extensions: false\` takes away ${TOOL_NAME}, which this request needs.`);
   if (worktreeSetup?.trim() && !worktree) throw invalidRequest("`worktreeSetup` needs `worktree: true`.");
   if (seedMessages !== undefined && seed !== "snippet") throw invalidRequest('`seedMessages` needs `seed: "snippet"`.');
@@ -74,6 +74,7 @@ export function validateRunner(runner: Runner, { request, extras }: ResolvedRequ
   const { writePolicy, scope, tools, confirm, delegation } = policy;
   const needs: [unknown, Capability, string][] = [
     [request.recursive, "hostTools", "`recursive`"],
+    [chosenKernel(request), "hostTools", "`kernel`"],
     [request.modelMatch, "exactModel", "`modelMatch`"],
     [request.persona, "persona", "`persona`"],
     [request.skills !== undefined, "skills", "`skills`"],

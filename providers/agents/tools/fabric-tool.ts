@@ -8,7 +8,7 @@ import { ceilingIn } from "../policy/ceiling.js";
 import { withOwnAdvice } from "./host-shell.js";
 
 export function fabricTool(child: RunningChild, services: AgentDependencies): HostTool {
-  const { name, description, inputSchema } = services.tool();
+  const { name, description, inputSchema } = services.tool(child.kernel);
   const { background: _, ...properties } = inputSchema.properties ?? {};
   const ownRuns = new Set<unknown>();
 
