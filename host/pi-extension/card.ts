@@ -152,7 +152,10 @@ export function cardRenderers(
       const highlighted = () =>
         host.agent.highlightCode(printable(source), state?.kernel ?? currentKernel() ?? "typescript");
       return {
-        render: (width) => (listing ??= block(host, [title, ...highlighted()], true)).render(width),
+        render(width) {
+          listing ??= block(host, [title, ...highlighted()], true);
+          return listing.render(width);
+        },
         invalidate: () => listing?.invalidate(),
       };
     },
