@@ -15,6 +15,8 @@ class Link:
         self.limits: dict[str, int] = start["limits"]
         self.notes: dict[str, str] = start["notes"]
         self._errors = start["errors"]
+        # What the sandbox has refused, which a broad `except` may have hidden.
+        self.refusals: dict[str, None] = {}
         self._outputs: list[str] = []
         self._noted: set[str] = set()
 
@@ -29,9 +31,6 @@ class Link:
         if text not in self._noted:
             self._noted.add(text)
             self.output("note", text=text)
-
-    def discard_outputs(self) -> None:
-        self._outputs.clear()
 
     def end_turn(self, unasked: bool) -> None:
         outputs, self._outputs = ",".join(self._outputs), []

@@ -20,6 +20,7 @@ from .loop import NativeLoop, SandboxLoop
 from .namespaces import create_namespaces
 from .records import Payloads
 from .replay import Clock, install_clock, install_random
+from .sandbox import install_refusals
 from .source import PROGRAM_FILE
 
 # Copying a value takes this many frames for each of its levels.
@@ -41,6 +42,8 @@ class Program:
         sys.setrecursionlimit(sys.getrecursionlimit() + _FRAMES_PER_LEVEL * link.limits["valueDepth"])
         if hasattr(sys, "set_int_max_str_digits"):
             sys.set_int_max_str_digits(0)
+        if sandboxed:
+            install_refusals(link)
         sys.argv = [PROGRAM_FILE]
 
         # Dataclasses, pickle and typing look a class's module up by its name.
@@ -81,6 +84,10 @@ class Program:
             self._is_over = True
             for stream in self._streams:
                 stream.end_line()
+            reported = self._ending.output.get("failure", {}).get("message", "")
+            for refusal in self._link.refusals:
+                if refusal not in reported:
+                    self._link.note(f"The program caught this error: {refusal}")
             self._link.output(**self._ending.output)
         self._link.end_turn(unasked)
 
