@@ -31,9 +31,7 @@ def patch_asyncio(link: Link, loop: TurnLoop, ending: Ending) -> None:
 
     def refuse_to_block(*_args: Any, **_options: Any) -> Any:
         advice = "Make this function `async def`, and use `await` in it and before its calls."
-        raise FabricError(
-            f"The program already runs in an event loop, which cannot block. {advice}", "unsupported"
-        )
+        raise FabricError(f"The program already runs in an event loop, which cannot block. {advice}", "unsupported")
 
     def on_main_thread(replacement: Callable, real: Callable) -> Callable:
         return lambda *args, **options: (replacement if threading.get_ident() == loop._thread_id else real)(

@@ -97,7 +97,9 @@ class Ending:
     def _is_drained(self) -> bool:
         """Whether nothing is left that a finished program should wait for."""
         losers, self.losers = self.losers, []
-        if any([loser.cancel() for loser in losers]):
+        for loser in losers:
+            loser.cancel()
+        if self._loop._ready:
             return False
         if pending := self._calls.pending:
             if not self._calls.for_display.issuperset(pending):

@@ -22,7 +22,10 @@ return [drawn, seen[0]]`;
     project.write({ later: "" });
     const fabric = await project.fabric();
     const second = await fabric.exec({ resume: first.runId });
-    expect(second.calls.map(({ replayed }) => Boolean(replayed)), second.text).toEqual([true, true, false]);
+    expect(
+      second.calls.map(({ replayed }) => Boolean(replayed)),
+      second.text,
+    ).toEqual([true, true, false]);
     expect(second.value[1] * 1000).toBeGreaterThanOrEqual(before);
 
     await fabric.undo(second.runId);
@@ -46,11 +49,11 @@ return [drawn, seen[0]]`;
   });
 
   it("shows the view of a result that is only returned, and gives a program that reads it the whole", async () => {
-    const project = tempProject({ long: "line\n".repeat(30_000) }, { config });
+    const project = tempProject({ long: "line\n".repeat(3_000_000) }, { config });
     const returned = await project.exec('text = await pi.read("long")\nreturn {"text": text}');
     expect(returned.value.text.length).toBeLessThan(20_000);
     expect(returned.text).toContain("offset");
     const read = await project.exec('text = await pi.read("long")\ndef size():\n    return len(text)\nreturn size()');
-    expect(read.value).toBe(150_000);
+    expect(read.value).toBe(15_000_000);
   });
 });
