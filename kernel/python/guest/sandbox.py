@@ -34,8 +34,8 @@ _EVENTS = {
         ("os.remove os.rmdir shutil.rmtree", "Use `await pi.remove(path)`."),
         ("os.rename shutil.move", "Use `await pi.move(source, target)`."),
         ("shutil.copyfile shutil.copytree", "Use `await pi.copy(source, target)`."),
-        ("os.truncate tempfile.mkstemp tempfile.mkdtemp", _WRITE),
-        ("os.chmod os.chown os.link os.symlink os.utime os.system os.exec os.fork os.posix_spawn", _COMMAND),
+        ("os.truncate os.utime tempfile.mkstemp tempfile.mkdtemp", _WRITE),
+        ("os.chmod os.chown os.link os.symlink os.system os.exec os.fork os.posix_spawn", _COMMAND),
         ("os.chdir", _FOLDER),
         ("socket.__new__ socket.getaddrinfo socket.gethostbyname urllib.Request http.client.connect", _NETWORK),
     )

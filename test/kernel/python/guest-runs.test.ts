@@ -48,12 +48,11 @@ return [drawn, seen[0]]`;
     expect(await (await project.fabric()).runs.wait(runId)).toMatchObject({ status: "completed", value: 7 });
   });
 
-  it("shows the view of a result that is only returned, and gives a program that reads it the whole", async () => {
-    const project = tempProject({ long: "line\n".repeat(3_000_000) }, { config });
+  it("shows the view of a result that is only returned, and gives no part to a program that reads it", async () => {
+    const project = tempProject({ long: "line\n".repeat(14_000_000) }, { config });
     const returned = await project.exec('text = await pi.read("long")\nreturn {"text": text}');
-    expect(returned.value.text.length).toBeLessThan(20_000);
-    expect(returned.text).toContain("offset");
+    expect(returned.value?.text, returned.text).toMatch(/^line\n.*offset/s);
     const read = await project.exec('text = await pi.read("long")\ndef size():\n    return len(text)\nreturn size()');
-    expect(read.value).toBe(15_000_000);
+    expect(read.error).toMatchObject({ code: "limit_exceeded", line: 1 });
   });
 });

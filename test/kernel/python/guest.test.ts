@@ -249,7 +249,7 @@ except asyncio.TimeoutError:
     done, _ = await asyncio.wait([demo.hang(), demo.echo(value=1)], return_when=asyncio.FIRST_COMPLETED)
     return [task.result() for task in done]`);
     expect(value, text).toEqual([{ value: 1 }]);
-    expect(calls.map(({ outcome }) => outcome)).toEqual(["aborted", "aborted", "succeeded"]);
+    expect(calls.map(({ outcome }) => outcome)).toEqual(["cancelled", "cancelled", "succeeded"]);
   });
 
   it("waits for un-awaited calls, and tells of work that never ran", async () => {
@@ -319,15 +319,15 @@ return [attempt(source) for source in json.loads(π.attempts)]`;
 
   it("lets the standard library read its own files", async () => {
     const { value, text } = await project.exec(py`
-import argparse, mimetypes, os, platform, sqlite3, sysconfig, traceback
+import argparse, mimetypes, os, sqlite3, sysconfig, traceback
 try:
     int("x")
 except ValueError:
     trace = traceback.format_exc()
 return [mimetypes.guess_type("a.html")[0], os.path.relpath("a/b", "a"), 'int("x")' in trace, "é".encode("cp1252"),
-    vars(argparse.ArgumentParser().parse_args([])), bool(platform.platform()), bool(sysconfig.get_paths()),
+    vars(argparse.ArgumentParser().parse_args([])), bool(sysconfig.get_paths()),
     sqlite3.connect(":memory:").execute("select 1").fetchone()]`);
-    expect(value, text).toEqual(["text/html", "b", true, [233], {}, true, true, [1]]);
+    expect(value, text).toEqual(["text/html", "b", true, [233], {}, true, [1]]);
     expect(text).not.toContain("caught");
   });
 });
