@@ -13,6 +13,9 @@ export interface Problem extends Position {
   message: string;
 }
 
+/** The most problems that one refusal lists. */
+export const MAX_PROBLEMS = 100;
+
 export type Refusal = { code: "syntax_error" | "check_failed"; problems: Problem[] };
 
 export interface Program {

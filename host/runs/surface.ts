@@ -59,6 +59,10 @@ export async function surfaceFor(
       return action?.path === path && action.declaration.isFullyTyped;
     },
     givesLines: (path) => Object(actionAt(path)?.definition.output)["x-lines"] === true,
+    outputOf(path) {
+      const definition = actionAt(path)?.definition;
+      return definition?.visitor?.output ?? definition?.output;
+    },
     hasView: (path) => actionAt(path)?.definition.view !== undefined,
     isNamespace: (path) => isProviderPrefix(propertyPath(path), entries),
     explainUnknown: (path) => registry.explainUnknown(path),

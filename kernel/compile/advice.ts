@@ -12,6 +12,10 @@ export const SHELL_IN_TEMPLATE =
   "If this is shell or file text, `${` starts JavaScript inside a template: pass the text in `payloads` and use π.key, or write `\\${`.";
 export const NOT_PYTHON = "The code must be TypeScript, not Python.";
 
+/** A loop variable with one of these names means a line, not a character. */
+export const LINE_NAMES = /^(?:[fpl]|row|dir|hit|item|entry|match|result|\w*(?:line|file|path|name))$/i;
+export const CHARACTER_NAMES = /^(?:c|ch|chr|char|character|letter)$/;
+
 const LOG = "Use Math.log for a logarithm, or console.log to log a value.";
 
 const SUBSTITUTES: [RegExp, string][] = [

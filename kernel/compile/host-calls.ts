@@ -5,8 +5,9 @@ import { setOwn } from "../../guest-types/json-schema.js";
 import { type CallFault, opaque } from "../../platform/declarations/sample.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
 import { startInSlices, yieldThen } from "../../platform/scheduler/time-slices.js";
+import { MAX_PROBLEMS } from "../language.js";
 import { AWAIT_IT, missingPayload } from "./advice.js";
-import { type Finding, findingAt, findingsFor, MAX_PROBLEMS, type Review } from "./review.js";
+import { type Finding, findingAt, findingsFor, type Review } from "./review.js";
 import {
   ancestorOf,
   excerpt,

@@ -4,9 +4,10 @@ import * as is from "typescript/ast/is";
 import { each, STEP_ITEMS, type Steps } from "../../platform/scheduler/steps.js";
 import { startInSlices } from "../../platform/scheduler/time-slices.js";
 import { listNames } from "../../platform/values/nearest-name.js";
+import { MAX_PROBLEMS } from "../language.js";
 import { toKeepBackslashes } from "./advice.js";
 import type { Outline } from "./outline.js";
-import { type Finding, MAX_PROBLEMS, type Review } from "./review.js";
+import type { Finding, Review } from "./review.js";
 import { excerpt, isBinary } from "./syntax.js";
 
 const ESCAPE = /\\./gsu;

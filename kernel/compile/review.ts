@@ -10,9 +10,6 @@ import { isInType, nodeAt } from "./syntax.js";
 import { type Source, sourcesOf, unstableSources } from "./unstable-types.js";
 import { mayHoldPromise } from "./wrappers.js";
 
-/** The most problems that one refusal lists. */
-export const MAX_PROBLEMS = 100;
-
 const UNKNOWN_TYPE = [2304, 2503, 2552, 2702, 2749, 2833];
 
 /** A reason to refuse a program, at an offset in the checked source. */

@@ -3,13 +3,11 @@ import { type CallExpression, type Node, SyntaxKind } from "typescript/ast";
 import * as is from "typescript/ast/is";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
 import { startInSlices } from "../../platform/scheduler/time-slices.js";
+import { CHARACTER_NAMES, LINE_NAMES } from "./advice.js";
 import { type Finding, findingAt, findingsFor, type Review } from "./review.js";
 import { memberOf, namesIn, unparenthesized } from "./syntax.js";
 import { COMBINATORS } from "./wrappers.js";
 
-/** A loop variable with one of these names means a line, not a character. */
-const LINE_NAMES = /^(?:[fpl]|row|dir|hit|item|entry|match|result|\w*(?:line|file|path|name))$/i;
-const CHARACTER_NAMES = /^(?:c|ch|chr|char|character|letter)$/;
 const TAKES_LIST = /^(?:Array\.from(?:Async)?|Set|(?:Object|Map)\.groupBy)$/;
 
 function actionBehind(node: Node, review: Review): string | undefined {

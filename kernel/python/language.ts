@@ -1,6 +1,6 @@
 import { FabricError } from "../../guest-types/errors.js";
 import type { Language, Position, Prepared, Program, Refusal } from "../language.js";
-import { checkContext, judge } from "./check.js";
+import { checkContext, columnAt, judge } from "./check.js";
 import { Connection } from "./connection.js";
 import { CPythonInterpreters } from "./cpython.js";
 import type { Interpreters, PythonOptions } from "./interpreter.js";
@@ -10,7 +10,7 @@ function locate(code: string, { line, byteColumn = 0 }: PythonFailure): Position
   if (line === undefined) return undefined;
   const text = code.split(/\r\n?|\n/)[line - 1];
   if (text === undefined) return undefined;
-  return { line, column: Buffer.from(text).subarray(0, byteColumn).toString().length + 1 };
+  return { line, column: columnAt(text, byteColumn) };
 }
 
 /** Python on one runtime. A program is checked by the interpreter that then runs it. */

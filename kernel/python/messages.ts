@@ -24,7 +24,7 @@ export type FromGuest =
 const USE_GATHER = "is not available in Python. Use asyncio.gather over calls of an `async def`.";
 
 /** What follows the path of an action that only TypeScript can call. */
-const REFUSALS: Partial<Record<GuestAdapter, string>> = {
+export const REFUSALS: Partial<Record<GuestAdapter, string>> = {
   parallel: USE_GATHER,
   pipeline: USE_GATHER,
   pages: "is not available in Python. Call memory.expand in a loop, and follow each page's `next`.",

@@ -1,5 +1,6 @@
 // Before a program runs, its calls are tried on the normalizer and validator with samples of their arguments.
 // A literal stands for itself. Any other value is a symbol that says only what kind it is.
+import type { JsonSchema } from "../../guest-types/json-schema.js";
 
 export type OpaqueKind =
   "any" | "string" | "number" | "boolean" | "array" | "object" | "envelope" | "regexp" | "function";
@@ -46,6 +47,8 @@ export interface Surface {
   isFullyTyped(path: string): boolean;
   /** The action's result is a text with one item on each line. */
   givesLines(path: string): boolean;
+  /** The schema of what a call of the action gives a program. */
+  outputOf(path: string): JsonSchema | undefined;
   hasView(path: string): boolean;
   isNamespace(path: string): boolean;
   /** Why no action is at this path or has this bare name, and what to write. */

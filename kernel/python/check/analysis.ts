@@ -45,7 +45,18 @@ export type Sample =
 
 /** What the program needs a result, or a part of it, to be. */
 export interface ResultUse extends Place {
-  use: "attribute" | "key" | "get" | "contains" | "index" | "slice" | "items" | "length" | "text" | "value" | "condition";
+  use:
+    | "attribute"
+    | "key"
+    | "get"
+    | "contains"
+    | "index"
+    | "slice"
+    | "items"
+    | "length"
+    | "text"
+    | "value"
+    | "condition";
   /** The attribute or key, or the variable of a loop. */
   name?: string;
   /** The JSON types whose Python values have this attribute. */

@@ -1,6 +1,6 @@
 // Tries each call on the real normalizer and validator, with a sample of its arguments.
 import { keywordArguments } from "../../../platform/declarations/keyword-arguments.js";
-import { opaque, type Surface } from "../../../platform/declarations/sample.js";
+import { type CallFault, opaque, opaqueKind, type Surface } from "../../../platform/declarations/sample.js";
 import type { Finding, HostCall, Sample } from "./analysis.js";
 import type { Paths } from "./paths.js";
 import { kindOfResult, misusesOfResult } from "./results.js";
@@ -23,9 +23,15 @@ function faultsOfArguments(call: HostCall, path: string, review: Review): Findin
   const { sample, guarded, keys } = call;
   if (!sample) return [];
   const args = sample.args.map((one) => decode(one, review));
-  if (sample.keywords) args.push(keywordArguments(decode(sample.keywords, review) as Record<string, unknown>));
-  const fault = review.surface.faultOfCall(path, { args, partial: sample.partial, guarded });
+  const keywords = sample.keywords ? [keywordArguments(decode(sample.keywords, review) as object)] : [];
+  const attempt = (given: unknown[], partial: boolean): CallFault | undefined =>
+    review.surface.faultOfCall(path, { args: [...given, ...keywords], partial, guarded });
+  const fault = attempt(args, sample.partial);
   if (!fault) return [];
+  // The argument before the keywords may be a dict of fields, or a list of them, whose keys are unknown.
+  const kind = keywords.length > 0 && opaqueKind(args.at(-1));
+  const mayBeFields = kind === "any" || kind === "object" || kind === "array";
+  if (mayBeFields && !attempt(args.with(-1, kind === "array" ? [{}] : {}), true)) return [];
   const { line, offset } = keys.find(({ name }) => fault.pointers?.includes(`/${name}`)) ?? call;
   return [{ line, offset, message: fault.message }];
 }

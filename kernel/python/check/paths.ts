@@ -20,7 +20,9 @@ export class Paths {
     for (const segment of rest) {
       if (!surface.isNamespace(path) || segment.startsWith("__")) break;
       const exact = `${path}.${propertyName(segment)}`;
-      const folded = this.#exists(exact) ? [] : this.#membersOf(path).filter((one) => foldName(one) === foldName(segment));
+      const folded = this.#exists(exact)
+        ? []
+        : this.#membersOf(path).filter((one) => foldName(one) === foldName(segment));
       path = folded.length === 1 ? `${path}.${folded[0]}` : exact;
     }
     return path;

@@ -74,7 +74,8 @@ function misuseOfDict(found: ResultUse, subject: Subject): string | undefined {
   const isClosed = schema.additionalProperties === false && !schema.patternProperties;
   if (!isClosed || subject.mayHave(name)) return undefined;
   if (isUsedAsText(found, subject, keys)) {
-    if (isEnvelope(schema)) return `${label} is a dict with ok, output and details, not a str. Its text is in ["output"].`;
+    if (isEnvelope(schema))
+      return `${label} is a dict with ok, output and details, not a str. Its text is in ["output"].`;
     return use === "text" ? undefined : `${label} is a dict, not a str. Its keys are ${listNames(keys)}.`;
   }
   const isKey = use === "key" || use === "get" || (use === "attribute" && !kinds?.includes("object"));

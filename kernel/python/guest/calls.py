@@ -38,7 +38,7 @@ class Call(asyncio.Future):
         raise AttributeError(name if name.startswith("_") else self._advice())
 
 
-def _field_name(name: str) -> str:
+def field_name(name: str) -> str:
     """`from_` stands for `from`, which cannot be a keyword argument."""
     return name[:-1] if name.endswith("_") and keyword.iskeyword(name[:-1]) else name
 
@@ -64,7 +64,7 @@ class Calls:
         copy = Copier(self._link, refuse).copy
         fields = {"args": [copy(one) for one in args]}
         if keywords:
-            fields["keywords"] = copy({_field_name(name): value for name, value in keywords.items()})
+            fields["keywords"] = copy({field_name(name): value for name, value in keywords.items()})
         if self._made >= self._link.limits["callsPerRun"]:
             raise self._link.error("tooManyCalls")
         self._link.output("call", id=self._made + 1, path=path, **fields)

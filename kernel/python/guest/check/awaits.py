@@ -34,7 +34,9 @@ def _needs_result(node: ast.AST, host_calls: Container[ast.AST], is_awaited: boo
 
 
 def missing_awaits(flow: Flow, callee: str, host_calls: Container[ast.AST]) -> Iterator[Finding]:
-    is_awaited = any(AWAITABLE not in wrappers or isinstance(node.parent, ast.Await) for node, wrappers, _ in flow.values)
+    is_awaited = any(
+        AWAITABLE not in wrappers or isinstance(node.parent, ast.Await) for node, wrappers, _ in flow.values
+    )
     for node, wrappers, _ in flow.values:
         if wrappers[:1] == (AWAITABLE,) and _needs_result(node, host_calls, is_awaited):
             if catches(node, "TypeError", "AttributeError"):
@@ -42,7 +44,7 @@ def missing_awaits(flow: Flow, callee: str, host_calls: Container[ast.AST]) -> I
             if isinstance(node, ast.Name):
                 advice = f"`{node.id}` holds a call of {callee} that was not awaited. Put `await` before that call."
             elif isinstance(node.parent, ast.Attribute | ast.Subscript):
-                advice = f"{callee}(…) must be awaited before its result is used. Write `(await {callee}(…))`, in parentheses."
+                advice = f"{callee}(…) must be awaited first. Write `(await {callee}(…))`, in parentheses."
             else:
                 advice = f"{callee}(…) gives an awaitable, not its result. Put `await` before it."
             yield at(node, message=advice)
@@ -65,7 +67,10 @@ def find_own_missing_awaits(outline: Outline, host_calls: Container[ast.AST]) ->
     for function in outline.all(ast.AsyncFunctionDef):
         for call in calls_of(function, outline):
             if isinstance(call.parent, ast.Expr) and not _is_last(call.parent):
-                yield at(call, message=f"{function.name}(…) is async, so it does not run until it is awaited. Put `await` before it.")
+                yield at(
+                    call,
+                    message=f"{function.name}(…) is async, so it runs only if awaited. Put `await` before it.",
+                )
             else:
                 yield from missing_awaits(Flow(call, outline, follows_result=False), function.name, host_calls)
 
@@ -82,9 +87,13 @@ def find_misplaced_awaits(outline: Outline) -> Iterator[Finding]:
             yield at(node, message=f"A list cannot be awaited. {_GATHER}")
         elif isinstance(node.scope.node, ast.GeneratorExp) and _is_iterated(node.scope.node):
             advice = "Put square brackets around it, to make a list."
-            yield at(node, message=f"`await` makes this generator asynchronous, so it cannot be iterated here. {advice}")
+            yield at(
+                node, message=f"`await` makes this generator asynchronous, so it cannot be iterated here. {advice}"
+            )
     for call in outline.all(ast.Call):
-        is_list = len(call.args) == 1 and isinstance(assigned_value(call.args[0]), ast.List | ast.ListComp | ast.GeneratorExp)
+        is_list = len(call.args) == 1 and isinstance(
+            assigned_value(call.args[0]), ast.List | ast.ListComp | ast.GeneratorExp
+        )
         if is_list and qualified_name(call.func) == "asyncio.gather":
             yield at(call, message=f"asyncio.gather takes separate arguments, not a list. {_GATHER}")
 

@@ -40,9 +40,13 @@ class HostCalls:
             call = call_of(node)
             if call:
                 self.calls[call] = segments
-            is_tested = (name.id in inspected and name.place.is_conditional) or catches(name, "AttributeError", "NameError")
+            is_tested = (name.id in inspected and name.place.is_conditional) or catches(
+                name, "AttributeError", "NameError"
+            )
             if not is_tested:
-                self.paths.append(at(name, segments=segments, isCalled=call is not None, isResultUsed=_is_result_used(call)))
+                self.paths.append(
+                    at(name, segments=segments, isCalled=call is not None, isResultUsed=_is_result_used(call))
+                )
 
     def describe(self) -> list[Finding]:
         flows = {call: Flow(call, self._outline, follows_result=True) for call in self.calls}

@@ -30,7 +30,9 @@ def _is_pattern(node: ast.AST, outline: Outline, hops: int = 1) -> bool:
         node = node.parent
     parent = node.parent
     if isinstance(parent, ast.Assign):
-        return hops > 0 and any(_is_pattern(load, outline, 0) for load in outline.readers.get(parent.targets[0], ())[:20])
+        return hops > 0 and any(
+            _is_pattern(load, outline, 0) for load in outline.readers.get(parent.targets[0], ())[:20]
+        )
     if isinstance(parent, ast.keyword):
         return parent.arg in ("pattern", "repl")
     name = qualified_name(parent.func) if isinstance(parent, ast.Call) else ""

@@ -44,7 +44,10 @@ def find_failing_imports(outline: Outline, provided: Collection[str], sandboxed:
             if (module not in provided and not sandboxed) or _exists(module):
                 continue
             if module in provided:
-                yield at(node, message=f"`{module}` is a global, not a module. Remove the import, and write {module}.name(…).")
+                yield at(
+                    node,
+                    message=f"`{module}` is a global, not a module. Remove the import, and write {module}.name(…).",
+                )
             else:
                 advice = _SUBSTITUTES.get(module, _ELSEWHERE)
                 yield at(node, message=f"There is no module `{module}` here: only the standard library. {advice}")

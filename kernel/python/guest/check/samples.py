@@ -23,7 +23,9 @@ class Sampler:
 
     def arguments(self, call: ast.Call) -> dict[str, Any]:
         args = [self._value(node, 0) for node in call.args]
-        keywords = self._fields([(keyword.arg and field_name(keyword.arg), keyword.value) for keyword in call.keywords], 0)
+        keywords = self._fields(
+            [(keyword.arg and field_name(keyword.arg), keyword.value) for keyword in call.keywords], 0
+        )
         return {"args": args, "keywords": keywords["fields"] if call.keywords else None, "partial": self.is_partial}
 
     def _fields(self, items: list[tuple[str | None, ast.AST]], depth: int) -> dict[str, Any]:
@@ -43,7 +45,9 @@ class Sampler:
             number = node.operand.value if isinstance(node.operand, ast.Constant) else None
             return _constant(-number) if isinstance(number, int | float) else {"opaque": "any"}
         if isinstance(node, ast.Dict):
-            return self._fields([(text_of(key), value) for key, value in zip(node.keys, node.values, strict=True)], depth)
+            return self._fields(
+                [(text_of(key), value) for key, value in zip(node.keys, node.values, strict=True)], depth
+            )
         if isinstance(node, ast.List | ast.Tuple) and not any(isinstance(item, ast.Starred) for item in node.elts):
             return [self._value(item, depth + 1) for item in node.elts]
         return {"opaque": _kind_of(node)}

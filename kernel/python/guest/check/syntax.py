@@ -10,7 +10,9 @@ _JAVASCRIPT = re.compile(
     re.VERBOSE,
 )
 _STRING_OR_COMMENT = re.compile(r""""[^"\n]*"?|'[^'\n]*'?|#.*""")
-_KEYWORD_ARGUMENT = re.compile(r"[(,]\s*(from|in|as|is|if|for|class|global|import|async|not|with)\s*=(?!=)|^\s*(from)\s*=")
+_KEYWORD_ARGUMENT = re.compile(
+    r"[(,]\s*(from|in|as|is|if|for|class|global|import|async|not|with)\s*=(?!=)|^\s*(from)\s*="
+)
 _MAX_READ_CHARS = 2000
 
 
