@@ -20,6 +20,8 @@ export interface UnknownName extends Named {
   /** The module that lacks it. Without one, it is a variable. */
   module?: string;
   isCalled?: boolean;
+  /** It is a variable, read before its first assignment. */
+  isUnassigned?: boolean;
   advice?: string | null;
   /** The names that it may be a typo of. */
   near: string[];

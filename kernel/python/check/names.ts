@@ -21,7 +21,9 @@ const SUBSTITUTES: [RegExp, string][] = [
   [/^json\.stringify$/, "Use json.dumps."],
 ];
 
-export function explainUnknownName({ name, module, isCalled, advice, near }: UnknownName, surface: Surface): string {
+export function explainUnknownName(unknown: UnknownName, surface: Surface): string {
+  const { name, module, isCalled, isUnassigned, advice, near } = unknown;
+  if (isUnassigned) return `\`${name}\` has no value yet. ${advice}`;
   const whole = module ? `${module}.${name}` : name;
   const action = isCalled ? surface.pathOfBareName(name, true) : undefined;
   const nearest = nearestName(name, module ? near : [...near, ...surface.roots]);

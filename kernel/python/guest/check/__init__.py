@@ -44,7 +44,8 @@ def _review(module: ast.Module, text: str, context: dict[str, Any], errors: list
 
     outline = Outline(module)
     roots = frozenset(context["roots"])
-    host = HostCalls(outline, roots)
+    # A star import may replace a namespace, as that of `math` replaces `pi`.
+    host = HostCalls(outline, () if any(alias.name == "*" for alias in outline.all(ast.alias)) else roots)
     return {
         "problems": [
             *run(find_failing_imports, outline, roots | GLOBALS, context["sandboxed"]),

@@ -5,7 +5,7 @@ import asyncio
 from collections.abc import Container, Iterator
 from types import CoroutineType
 
-from .flow import AWAITABLE, LIST, Flow, calls_of
+from .flow import AWAITABLE, LIST, Flow, Value, calls_of
 from .nodes import Finding, assigned_value, at, catches, qualified_name
 from .outline import Outline
 from .uses import use_of
@@ -29,14 +29,17 @@ def _needs_result(node: ast.AST, host_calls: Container[ast.AST], is_awaited: boo
         return _receiving_call(node) in host_calls
     if use["use"] == "attribute":
         return not hasattr(asyncio.Task, use["name"]) and not hasattr(CoroutineType, use["name"])
-    # A task that is awaited elsewhere may be tested or printed as such.
+    # What is awaited elsewhere, or is a task, may be tested or printed as such.
     return not (is_awaited and isinstance(node, ast.Name) and use["use"] in ("condition", "value"))
 
 
+def _is_handled(value: Value) -> bool:
+    parent = value.node.parent
+    return isinstance(parent, ast.Await) or (isinstance(parent, ast.Call) and "asyncio." in qualified_name(parent.func))
+
+
 def missing_awaits(flow: Flow, callee: str, host_calls: Container[ast.AST]) -> Iterator[Finding]:
-    is_awaited = any(
-        AWAITABLE not in wrappers or isinstance(node.parent, ast.Await) for node, wrappers, _ in flow.values
-    )
+    is_awaited = any(_is_handled(value) for value in flow.values)
     for node, wrappers, _ in flow.values:
         if wrappers[:1] == (AWAITABLE,) and _needs_result(node, host_calls, is_awaited):
             if catches(node, "TypeError", "AttributeError"):

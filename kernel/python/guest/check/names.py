@@ -57,11 +57,11 @@ def _unassigned(node: ast.Name) -> Finding:
         advice = f"This function assigns it, which makes it local: add `{keyword} {node.id}` at the function's start."
     else:
         advice = f"It is first assigned on line {node.unassigned.bindings[0].node.lineno}: give it a value before this."
-    return at(node, message=f"`{node.id}` has no value yet. {advice}")
+    return at(node, name=node.id, advice=advice, isUnassigned=True, near=[])
 
 
 def find_unknown_names(outline: Outline, provided: Collection[str]) -> Iterator[Finding]:
-    """A finding with a `name` is completed by the host, which knows the actions."""
+    """The host words each finding, since it knows the actions that a name may mean."""
     is_open = _may_define_any_name(outline)
     reported = set()
     for node in sorted(outline.free, key=lambda node: (node.lineno, node.col_offset)):

@@ -26,7 +26,7 @@ class Sampler:
         keywords = self._fields(
             [(keyword.arg and field_name(keyword.arg), keyword.value) for keyword in call.keywords], 0
         )
-        return {"args": args, "keywords": keywords["fields"] if call.keywords else None, "partial": self.is_partial}
+        return {"args": args, "keywords": keywords if call.keywords else None, "partial": self.is_partial}
 
     def _fields(self, items: list[tuple[str | None, ast.AST]], depth: int) -> dict[str, Any]:
         self.is_partial = self.is_partial or any(key is None for key, _ in items)

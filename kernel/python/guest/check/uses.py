@@ -63,6 +63,8 @@ def _as_operand(node: ast.AST, comparison: ast.Compare) -> Finding | None:
 def _is_only_shown(text: ast.AST) -> bool:
     """A dict in a message for the reader is as good as its text."""
     parent = text.parent
+    while isinstance(parent, ast.Tuple | ast.List | ast.Dict):
+        parent = parent.parent
     if isinstance(parent, ast.Call):
         return qualified_name(parent.func) == "print" or isinstance(parent.parent, ast.Raise)
     return isinstance(parent, ast.Assert | ast.Return)
