@@ -7,8 +7,6 @@ import { faultsOfCall } from "./check/calls.js";
 import { explainUnknownName } from "./check/names.js";
 import { Paths } from "./check/paths.js";
 
-export type { Analysis };
-
 export interface CheckContext {
   roots: readonly string[];
   payloadKeys: string[];

@@ -5,7 +5,7 @@ import { BYTES_PER_NODE, valueTooDeep, valueTooLarge } from "../../platform/valu
 import { NOTES, tooManyCalls, tooManyTimers } from "../guest-limits.js";
 import type { Problem, Program } from "../language.js";
 import type { GuestAdapter, GuestFailure, GuestOutput } from "../protocol.js";
-import type { Analysis } from "./check.js";
+import type { Analysis } from "./check/analysis.js";
 
 /** `byteColumn` counts bytes of UTF-8, from 0. */
 export type PythonFailure = GuestFailure & { line?: number; byteColumn?: number };

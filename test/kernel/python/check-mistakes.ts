@@ -61,7 +61,7 @@ export const MISTAKES = {
     ['await pi.read({"path": "a.txt", "limit": -1})', "limit", ["-1", "1"]],
     ['options = {"lmit": 1}\nawait pi.read("a.txt", options)', "limit", ["lmit", "limit"]],
     ['more = {}\nawait pi.read("a.txt", lmit=1, **more)', "limit", ["lmit", "limit"]],
-    ['await pi.read("a.txt", path="b.txt")', "by position and by name", ['"a.txt", ', ""]],
+    ['await pi.read("a.txt", path="n.json")', "by position and by name", ['"a.txt", ', ""]],
     ['await pi.bash(["echo", "hi"])', "command", ['["echo", "hi"]', '"echo hi"']],
     ['await pi.write("o.txt", [x for x in "ab"])', "content", ['[x for x in "ab"]', '"".join(x for x in "ab")']],
     ['import re\nawait pi.grep(re.compile("a"))', "pattern", ['re.compile("a")', '"a"']],

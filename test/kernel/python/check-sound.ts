@@ -16,6 +16,9 @@ export const SOUND = {
     "type Pair[T] = tuple[T, T]\ndef f[T](x: T, y: Unknown = 1) -> List[T]:\n    return [x, T][:1]\nreturn f(1)",
   "a star import": "from math import *\nreturn floor(1.5), log(1)",
   "names made by exec": 'exec("made = 1")\nreturn made',
+  "a branch for Python 2": "import sys\nreturn (unicode if sys.version_info[0] < 3 else str)(1)",
+  "members of a global enum": "import enum\n@enum.global_enum\nclass Color(enum.IntEnum):\n    RED = 1\nreturn RED + 1",
+  "a pattern for overstrikes": 'import re\nreturn re.sub(".\\b", "", "a\\ba")',
   "a test for a name": "try:\n    unicode\nexcept NameError:\n    unicode = str\nreturn unicode(1)",
   "a built-in that is replaced later": 'n = len("a")\nlen = 2\nreturn n + len',
   "a namespace's name as a variable":

@@ -10,7 +10,8 @@ from .outline import Outline
 _CONTROL = re.compile("[\x01-\x08]")
 _ESCAPE = re.compile(r"\\(?:([b]|[1-7](?![0-7]))|.)", re.DOTALL)
 _AROUND_WORD = re.compile("(?<!\\w)\x08[\\w(][^\\s\x08]{0,200}[\\w)]\x08(?!\\w)")
-_IN_CLASS = re.compile("\\[[^][]{0,200}[\x01-\x08]")
+#: In a class, or in the usual pattern for a terminal's overstrike, the character itself is meant.
+_IS_MEANT = re.compile("\\[[^][]{0,200}[\x01-\x08]|^\\.\x08$")
 _AFTER_GROUP = re.compile("\\)[^\n)]{0,200}[\x01-\x07]")
 
 
@@ -48,7 +49,7 @@ def find_changed_escapes(outline: Outline, code: str) -> Iterator[Finding]:
     lines = code.encode(errors="replace").splitlines()
     for node in dict.fromkeys(part.parent if isinstance(part.parent, ast.JoinedStr) else part for part in parts):
         text = text_of(node) or "".join(text_of(part) or "xx" for part in node.values)
-        is_pattern = _is_pattern(node, outline) and not _IN_CLASS.search(text)
+        is_pattern = _is_pattern(node, outline) and not _IS_MEANT.search(text)
         for letter in sorted(set(_ESCAPE.findall(_source_of(node, lines))) - {""}):
             character, meaning = ("\b", "a backspace") if letter == "b" else (chr(int(letter)), "a control character")
             if character in text and (is_pattern or (_AROUND_WORD if letter == "b" else _AFTER_GROUP).search(text)):

@@ -13,6 +13,8 @@ GLOBALS = frozenset(("π", "payloads", "FabricError", "asyncio", "json"))
 
 _IMPLICIT = frozenset(("__class__", "__module__", "__qualname__", "__annotations__", "__builtins__"))
 _DEFINES_NAMES = frozenset(("globals", "exec", "locals", "vars"))
+#: Portable code names these behind a test for Python 2 or for a notebook.
+_OF_OTHER_PYTHONS = frozenset(("unicode", "basestring", "long", "xrange", "unichr", "raw_input", "get_ipython"))
 _MEMBERS = {
     "collections": "Counter OrderedDict defaultdict deque namedtuple",
     "dataclasses": "asdict dataclass field",
@@ -31,6 +33,8 @@ _MODULE_OF = {name: module for module, names in _MEMBERS.items() for name in nam
 
 
 def _may_define_any_name(outline: Outline) -> bool:
+    if any(node.attr in ("global_enum", "_convert_", "modules") for node in outline.all(ast.Attribute)):
+        return True
     return any(alias.name in ("*", "builtins") for alias in outline.all(ast.alias)) or any(
         name.id in _DEFINES_NAMES and not (name.id == "vars" and getattr(name.parent, "args", None))
         for name in outline.free
@@ -67,6 +71,8 @@ def find_unknown_names(outline: Outline, provided: Collection[str]) -> Iterator[
     for node in sorted(outline.free, key=lambda node: (node.lineno, node.col_offset)):
         name = node.id
         if name in reported or catches(node, "NameError", "UnboundLocalError", "BaseException"):
+            continue
+        if name in _OF_OTHER_PYTHONS and (node.place.is_conditional or catches(node, "Exception")):
             continue
         is_local = node.unassigned is not None and node.unassigned.scope.parent is not None
         if not is_local and (is_open or name in provided or name in _IMPLICIT or hasattr(builtins, name)):
