@@ -131,7 +131,7 @@ export interface BuiltInAction<Args = never> extends Action<Args> {
 export interface BuiltInProvider extends Provider {
   pythonDescription?: string;
   /** Warnings for the reader of a completed run, given what was remembered and the text of the returned value. */
-  caveats?(remembered: readonly unknown[], shown: string): string[];
+  caveats?(remembered: readonly unknown[], shown: string, kernel: Kernel): string[];
   /** What to tell a program that asks for an action by a name that the provider lacks. */
   advice?: readonly (readonly [names: RegExp, advice: string | Wording])[];
   /** Its name is a likely one for a variable, so the check refuses its use as a plain value. */

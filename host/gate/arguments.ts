@@ -1,5 +1,6 @@
 import { FabricError } from "../../guest-types/errors.js";
 import { propertiesOf } from "../../guest-types/json-schema.js";
+import { inEach } from "../../platform/declarations/wording.js";
 import { conform, describeViolations, type Violation } from "../../platform/schema/validate.js";
 import type { RegisteredAction } from "../registry/registered-action.js";
 import { fieldList, joinArguments } from "./call-forms.js";
@@ -10,9 +11,8 @@ export function invalidArguments({ ref, definition }: RegisteredAction, violatio
   );
   const hint =
     isAboutKeys && propertiesOf(definition.input).length > 0 ? `It takes ${fieldList(definition)}.` : undefined;
-  return new FabricError("invalid_arguments", `Invalid arguments for ${ref}: ${describeViolations(violations)}.`, {
-    hint,
-  });
+  const message = inEach((kernel) => `Invalid arguments for ${ref}: ${describeViolations(violations, kernel)}.`);
+  return new FabricError("invalid_arguments", message, { hint });
 }
 
 /** A call's arguments in the one form that its action's schema describes. */

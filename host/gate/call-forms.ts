@@ -2,6 +2,7 @@ import type { Action } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { inlineArrayOf, isRecord, propertiesOf, type SchemaObject } from "../../guest-types/json-schema.js";
 import { isKeywordArguments } from "../../platform/declarations/keyword-arguments.js";
+import { inBoth } from "../../platform/declarations/wording.js";
 import { admits } from "../../platform/schema/schema-kinds.js";
 
 /** The fields of an action's input, as in `{ path, limit? }`. */
@@ -48,7 +49,10 @@ export function joinArguments(ref: string, action: Action<unknown>, given: reado
     if (name === undefined && !inline) {
       const bare = positional.length > 0 ? `(${positional.join(", ")}) with an options object after, or ` : "";
       throw new FabricError("invalid_arguments", `Too many arguments for ${ref}.`, {
-        hint: `It takes ${bare}one object: ${fieldList(action)}.`,
+        hint: inBoth(
+          `It takes ${bare}one object: ${fieldList(action)}.`,
+          `Pass ${positional.length > 0 ? `all but (${positional.join(", ")})` : "them"} by name: ${fieldList(action)}.`,
+        ),
       });
     }
     if (isGiven(value, index)) fields[inline?.key ?? (name as string)] = value;

@@ -3,6 +3,7 @@
 import { relative } from "node:path";
 import type { BuiltInProvider } from "../../guest-types/built-in.js";
 import { errorMessage } from "../../guest-types/errors.js";
+import type { Kernel } from "../../guest-types/kernels.js";
 import { pathOfResource } from "../../guest-types/resources.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
 import { listNames } from "../../platform/values/nearest-name.js";
@@ -23,9 +24,9 @@ function conflictNotes({ conflicts, id, workspace }: Run): string[] {
     : [];
 }
 
-function caveatsOf(provider: BuiltInProvider, facts: unknown[], shown: string): string[] {
+function caveatsOf(provider: BuiltInProvider, facts: unknown[], shown: string, kernel: Kernel): string[] {
   try {
-    return (facts.length > 0 && provider.caveats?.(facts, shown).map(String)) || [];
+    return (facts.length > 0 && provider.caveats?.(facts, shown, kernel).map(String)) || [];
   } catch (error) {
     return [`${provider.name} could not give its warnings about this result: ${errorMessage(error)}`];
   }
@@ -38,7 +39,7 @@ function* completionNotes(run: Run, value: unknown, shown: string): Steps<string
       ? ["The program returned nothing. Logs are not shown: `return` what you need to see."]
       : []),
     ...(value === "" ? ["The program returned an empty string."] : []),
-    ...[...run.remembered].flatMap(([provider, facts]) => caveatsOf(provider, facts, shown)),
+    ...[...run.remembered].flatMap(([provider, facts]) => caveatsOf(provider, facts, shown, run.kernel)),
     ...(cancelled.length > 0 ? [`Cancelled after losing a race: ${yield* listCalls(cancelled)}.`] : []),
   ];
 }

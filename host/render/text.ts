@@ -1,3 +1,5 @@
+import type { Kernel } from "../../guest-types/kernels.js";
+import { spell } from "../../platform/declarations/wording.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
 import { chunksOf } from "../../platform/scheduler/text-chunks.js";
 import type { Ending, Outcome } from "../model/outcome.js";
@@ -56,8 +58,8 @@ export function* renderText(
   return { text: body.withoutMiddle(maxChars - after.length, within).toWellFormed() + after, notes };
 }
 
-export function backgroundStartText(id: string): string {
-  return `Running in the background as ${id}. Its result comes later, or from runs.wait({ id }).`;
+export function backgroundStartText(id: string, kernel: Kernel): string {
+  return `Running in the background as ${id}. Its result comes later, or from ${spell(kernel, "runs.wait({ id })")}.`;
 }
 
 export function backgroundResultText({ runId, status, text }: Outcome): string {

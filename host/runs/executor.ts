@@ -74,7 +74,7 @@ export class Executor {
     return {
       runId: run.id,
       status: "running",
-      text: backgroundStartText(run.id),
+      text: backgroundStartText(run.id, run.kernel),
       notes: [],
       images: [],
       logs: [],
@@ -86,6 +86,8 @@ export class Executor {
   /** Calls one action as a run of its own. It rejects on failure. */
   async call(ref: string, args: unknown, options: ExecOptions = {}): Promise<Outcome & { shown: unknown }> {
     const { run, finished } = this.#open(options);
+    // A child's own tools take JSON, so advice on their arguments is not in Python.
+    if (options.caller) run.kernel = "typescript";
     let failure: unknown;
     if (!run.ending) run.recorder.begin();
     this.services.gate.call(run, ref, args).then(

@@ -2,10 +2,11 @@
 // for every value of the unknown parts.
 
 import { propertyPath } from "../../guest-types/declarations/property-name.js";
-import { errorMessage } from "../../guest-types/errors.js";
 import { isRecord, propertiesOf } from "../../guest-types/json-schema.js";
+import type { Kernel } from "../../guest-types/kernels.js";
 import { LIMITS, requireChars } from "../../guest-types/limits.js";
 import { type CallFault, type CallSample, opaqueKind } from "../../platform/declarations/sample.js";
+import { messageIn } from "../../platform/declarations/wording.js";
 import { HTTP_URL } from "../../platform/schema/keywords.js";
 import { conform, MAX_DESCRIBED, pointerOf, type Violation } from "../../platform/schema/validate.js";
 import { invalidArguments } from "../gate/arguments.js";
@@ -38,7 +39,12 @@ function isCertain(violation: Violation, { partial, guarded }: CallSample): bool
   return !types.includes(kind === "envelope" ? "object" : kind);
 }
 
-function faultOfArguments(action: RegisteredAction, sample: CallSample, registry: Registry): CallFault | undefined {
+function faultOfArguments(
+  action: RegisteredAction,
+  sample: CallSample,
+  registry: Registry,
+  kernel: Kernel,
+): CallFault | undefined {
   const { value, violations = [] } = conform(
     action.definition.input,
     joinArguments(action.ref, action.definition, sample.args),
@@ -54,7 +60,7 @@ function faultOfArguments(action: RegisteredAction, sample: CallSample, registry
   );
   if (certain.length > 0)
     return {
-      message: invalidArguments(action, certain).message,
+      message: messageIn(kernel, invalidArguments(action, certain)),
       pointers: certain.slice(0, MAX_DESCRIBED).map(pointerOf),
     };
 
@@ -67,18 +73,23 @@ function faultOfArguments(action: RegisteredAction, sample: CallSample, registry
     const mayLoad = registry.entries.some(
       ({ lazy, path, byName }) => lazy && byName.size === 0 && propertyPath(ref).startsWith(`${path}.`),
     );
-    return mayLoad ? undefined : { message: registry.explainUnknown(ref) };
+    return mayLoad ? undefined : { message: registry.explainUnknown(ref, kernel) };
   }
   const forwarded = action.definition.forward?.(value);
-  return forwarded && faultOfSample(target, { ...sample, args: [forwarded.args] }, registry);
+  return forwarded && faultOfSample(target, { ...sample, args: [forwarded.args] }, registry, kernel);
 }
 
-export function faultOfSample(action: RegisteredAction, sample: CallSample, registry: Registry): CallFault | undefined {
+export function faultOfSample(
+  action: RegisteredAction,
+  sample: CallSample,
+  registry: Registry,
+  kernel: Kernel,
+): CallFault | undefined {
   const attempt = (variant: CallSample): CallFault | undefined => {
     try {
-      return faultOfArguments(action, variant, registry);
+      return faultOfArguments(action, variant, registry, kernel);
     } catch (error) {
-      return { message: errorMessage(error) };
+      return { message: messageIn(kernel, error) };
     }
   };
   const fault = attempt(sample);

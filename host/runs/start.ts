@@ -31,7 +31,12 @@ export async function checkProgram(
   { code = "", payloads = {}, tokenBudget }: ExecInput,
   run?: Run,
 ): Promise<Prepared | Ending> {
-  const { surface, namespaces } = await surfaceFor(code, registry, config.executor.runtime);
+  const { surface, namespaces } = await surfaceFor(
+    code,
+    registry,
+    config.executor.runtime,
+    run?.kernel ?? config.executor.kernel,
+  );
   const inputs = { namespaces, payloads, tokenBudget, seed: run?.seed ?? [], clock: [...(run?.clock ?? [])] };
   const onEnd = run && ((release: () => void): void => (run.ending ? release() : run.onEnd(release)));
   const result = await language.prepare({ code, surface, inputs }, onEnd);

@@ -1,11 +1,19 @@
 // Tells from a command's output which of the sandbox's limits it has met.
+
 import { existsSync, readFileSync } from "node:fs";
 import { basename, dirname, relative, resolve } from "node:path";
+import type { Kernel } from "../../guest-types/kernels.js";
+import { spell } from "../../platform/declarations/wording.js";
 import { isAtOrBelow } from "../fs/paths.js";
 import { tryOr } from "../try-or.js";
 import { type Rule, realOf, ruleFinder } from "./layout.js";
 
 export const WAY_OUT = "To run it outside the sandbox, pass `unconfined: true`, which asks the user.";
+
+/** Words the way out, which ends each piece of advice, for a program's language. */
+export function adviceIn(kernel: Kernel, advice: string): string {
+  return advice.endsWith(WAY_OUT) ? advice.slice(0, -WAY_OUT.length) + spell(kernel, WAY_OUT) : advice;
+}
 
 const [SCANNED_CHARS, MAX_LINE_CHARS, MAX_LINES] = [65_536, 1000, 40];
 /** A pipe such as `| tail` hides a failure, so the end of any output is scanned. Less of it is, to keep commands cheap. */

@@ -1,8 +1,10 @@
 // Decides what one command may read and write.
+
 import { existsSync, mkdirSync, readlinkSync } from "node:fs";
 import { extname } from "node:path";
 import type { CommandLaunch, Confinement } from "../../guest-types/commands.js";
 import { FabricError } from "../../guest-types/errors.js";
+import { inBoth } from "../../platform/declarations/wording.js";
 import { symlinksInPath } from "../fs/paths.js";
 import { tryOr } from "../try-or.js";
 import { isInAny, type Layout, orderRules, type Rule, realOf, rulesOf } from "./layout.js";
@@ -99,6 +101,8 @@ export function rulesFor(
   );
   if (rules.length <= MAX_RULES) return rules;
   throw new FabricError("unsupported", `The sandbox can hide or protect ${MAX_RULES} paths, not ${rules.length}.`, {
-    hint: "The user can name folders of test keys in sandbox.read. `unconfined: true` asks to run without the sandbox.",
+    hint: inBoth(
+      "The user can name folders of test keys in sandbox.read. `unconfined: true` asks to run without the sandbox.",
+    ),
   });
 }

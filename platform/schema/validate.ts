@@ -1,6 +1,7 @@
 import { Ajv, type ErrorObject, type Options, type ValidateFunction } from "ajv";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { isRecord, type JsonSchema, propertiesOf } from "../../guest-types/json-schema.js";
+import type { Kernel } from "../../guest-types/kernels.js";
 import { opaqueKind } from "../declarations/sample.js";
 import { LISTED_NAMES, listNames, nearestName } from "../values/nearest-name.js";
 import { withOwnKeywords, withoutStrayKeywords } from "./keywords.js";
@@ -64,7 +65,7 @@ export function violationsOf(schema: JsonSchema, value: unknown): Violation[] | 
   return errors;
 }
 
-function adviceFor({ keyword, params, parentSchema, data }: Violation): string {
+function adviceFor({ keyword, params, parentSchema, data }: Violation, kernel?: Kernel): string {
   if (keyword === "additionalProperties") {
     const key: string = params.additionalProperty;
     const names = propertiesOf(parentSchema).map(([name]) => name);
@@ -83,13 +84,15 @@ function adviceFor({ keyword, params, parentSchema, data }: Violation): string {
   }
   if (keyword === "const") return ` (${JSON.stringify(params.allowedValue)})`;
   if (keyword !== "type" || params.type !== "string") return "";
+  const isPython = kernel === "python";
   const kind = opaqueKind(data) ?? kindOf(data);
   if (kind === "envelope" || (isRecord(data) && "output" in data && "ok" in data))
-    return " (this is { ok, output, details }: its text is in .output)";
+    return ` (this is { ok, output, details }: its text is in ${isPython ? '["output"]' : ".output"})`;
   if (kind === "regexp") return " (not a regular expression: pass text, and any flags as options)";
   if (kind === "function") return " (not a function: work the text out first)";
-  if (kind === "array") return " (use .join or JSON.stringify)";
-  return kind === "object" ? " (use JSON.stringify)" : "";
+  const serialize = isPython ? "json.dumps" : "JSON.stringify";
+  if (kind === "array") return ` (use .join or ${serialize})`;
+  return kind === "object" ? ` (use ${serialize})` : "";
 }
 
 export function pointerOf({ instancePath, params }: Violation): string {
@@ -98,14 +101,15 @@ export function pointerOf({ instancePath, params }: Violation): string {
 }
 
 /** `unknownKey` is the wording for a property that the schema does not allow. */
-export function messageOf(violation: Violation, unknownKey = violation.message): string {
+export function messageOf(violation: Violation, unknownKey = violation.message, kernel?: Kernel): string {
   if (violation.keyword === "additionalProperties") return unknownKey + adviceFor(violation);
-  return (violation.keyword === "required" ? "is required" : violation.message) + adviceFor(violation);
+  return (violation.keyword === "required" ? "is required" : violation.message) + adviceFor(violation, kernel);
 }
 
 /** Lists each violation with the path of its property, as in `/befroe: must NOT have additional properties`. */
-export function describeViolations(violations: readonly Violation[]): string {
-  const describe = (violation: Violation): string => `${pointerOf(violation) || "/"}: ${messageOf(violation)}`;
+export function describeViolations(violations: readonly Violation[], kernel?: Kernel): string {
+  const describe = (violation: Violation): string =>
+    `${pointerOf(violation) || "/"}: ${messageOf(violation, undefined, kernel)}`;
   const lines = [...new Set(violations.slice(0, 50).map(describe))];
   return lines.slice(0, MAX_DESCRIBED).join("; ") + (lines.length > MAX_DESCRIBED ? "; and more" : "");
 }

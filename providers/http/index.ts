@@ -1,6 +1,7 @@
 import type { ViewContext } from "../../guest-types/action.js";
 import { type BuiltInProvider, defineBuiltInAction } from "../../guest-types/built-in.js";
 import { formatBytes } from "../../guest-types/limits.js";
+import { inBoth } from "../../platform/declarations/wording.js";
 import type { ConnectLocally } from "../../platform/http/client.js";
 import { originOf } from "../../platform/http/url.js";
 import { redacted } from "./headers.js";
@@ -22,6 +23,7 @@ export function createHttpProvider(connectInSandbox: ConnectLocally): BuiltInPro
   let requester: Promise<Requester> | undefined;
   const request = defineBuiltInAction({
     description: "Make an HTTP request, as the global fetch does. Any status resolves, so test ok.",
+    pythonDescription: 'Make an HTTP request. No status raises, so test "ok". The response\'s text is in "body".',
     risk: "network",
     positional: ["url"],
     input: HttpRequest,
@@ -46,8 +48,14 @@ export function createHttpProvider(connectInSandbox: ConnectLocally): BuiltInPro
   return {
     name: "http",
     description: "HTTP requests, which programs also make with fetch.",
+    pythonDescription: "HTTP requests.",
     actions: { request },
-    advice: [[/^(?:get|post|put|patch|delete|head|fetch)$/, "Use fetch(url, { method, headers, body })."]],
+    advice: [
+      [
+        /^(?:get|post|put|patch|delete|head|fetch)$/,
+        inBoth("Use fetch(url, { method, headers, body }).", "Use http.request(url, method=…, headers=…, json=…)."),
+      ],
+    ],
     close: async () => (await requester)?.close(),
   };
 }

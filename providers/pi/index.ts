@@ -32,10 +32,10 @@ export function createPiProvider(settings: ShellSettings, tasks: Tasks): BuiltIn
       ...fileActions(),
     },
     advice: FILE_ADVICE,
-    caveats: (remembered, shown) => [
+    caveats: (remembered, shown, kernel) => [
       ...caveats(remembered),
       ...sandboxCaveats(remembered, shown),
-      ...backgroundCaveats(remembered, tasks),
+      ...backgroundCaveats(remembered, tasks, kernel),
     ],
     loadResumeRules: async () => taskResumeRules(tasks),
     close: () => groups.killTrees(),

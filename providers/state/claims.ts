@@ -1,6 +1,8 @@
 // The handlers of `state.*`.
+
 import type { CallContext } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
+import { inBoth } from "../../platform/declarations/wording.js";
 import { runCheck } from "../../platform/process/run-check.js";
 import { suggestName } from "../../platform/values/nearest-name.js";
 import { checkClaims } from "./evidence.js";
@@ -35,7 +37,7 @@ export class Claims {
           "version_conflict",
           `The head is at ${JSON.stringify(at)}, not ${JSON.stringify(from)}.`,
           {
-            hint: "See state.get(), and go on from there or pass `force: true`.",
+            hint: inBoth("See state.get(), and go on from there or pass `force: true`."),
           },
         );
       const complexity = counter?.compare(measured, log.counts());
@@ -123,7 +125,9 @@ export class Claims {
   checkGoal(timeoutMs: number | undefined, context: CallContext): Promise<Schemas.GoalResult> {
     const [goal] = this.log.latest("goal", 1);
     if (!goal)
-      throw new FabricError("invalid_arguments", "No goal is set.", { hint: "Call state.goal({check}) first." });
+      throw new FabricError("invalid_arguments", "No goal is set.", {
+        hint: inBoth("Call state.goal({check}) first."),
+      });
     return runCheck(goal.check, timeoutMs, context);
   }
 

@@ -3,6 +3,7 @@ import { type BuiltInContext, type BuiltInProvider, defineBuiltInAction } from "
 import { Choice, Fields } from "../../guest-types/fields.js";
 import { MiB } from "../../guest-types/limits.js";
 import { onFirstUse } from "../../platform/async.js";
+import { inBoth } from "../../platform/declarations/wording.js";
 import { taskResumeRules } from "../../platform/tasks/resume.js";
 import { TaskInfo } from "../../platform/tasks/task.js";
 import type { Tasks } from "../../platform/tasks/tasks.js";
@@ -30,6 +31,7 @@ export function createTasksProvider(tasks: Tasks): BuiltInProvider {
   return {
     name: "tasks",
     description: "Commands that pi.bash has started with `background: true`.",
+    pythonDescription: "Commands that pi.bash has started with `background=True`.",
     actions: {
       list: defineBuiltInAction({
         ...common,
@@ -109,7 +111,7 @@ export function createTasksProvider(tasks: Tasks): BuiltInProvider {
         run: async (args, context) => (await open(args, context)).stop(),
       }),
     },
-    advice: [[/^(?:start|spawn|run|create)$/, "Start one with pi.bash(command, { background: true })."]],
+    advice: [[/^(?:start|spawn|run|create)$/, inBoth("Start one with pi.bash(command, { background: true }).")]],
     loadResumeRules: async () => taskResumeRules(tasks),
   };
 }

@@ -44,6 +44,7 @@ export function displayActions(runOf: (context: CallContext) => WorkflowRun): Ac
     phase: defineBuiltInAction({
       ...DISPLAY,
       description: 'Show the user that a phase begins: phase("Review", {total}). It needs no await.',
+      pythonDescription: 'Show the user that a phase begins: phase("Review", total=3). It needs no await.',
       helper: { adapter: "display", isGlobal: true },
       positional: ["name"],
       input: Fields({ name: Name, id: Text, description: Text, total: Count }),

@@ -48,5 +48,8 @@ export const GUEST_ONLY_ACTIONS: Actions = {
       "pipeline<T>(items: Iterable<T>, ...stages: ((value: any, item: T, index: number) => unknown)[]): Promise<any[]>",
     ],
   ),
-  log: guestOnly("log", "log(...values) is console.log.", ["log(...values: unknown[]): void"]),
+  log: {
+    ...guestOnly("log", "log(...values) is console.log.", ["log(...values: unknown[]): void"]),
+    pythonDescription: "log(*values) is print.",
+  },
 };

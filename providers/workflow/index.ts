@@ -22,6 +22,8 @@ export function createWorkflowProvider(
     ...LOCAL,
     description:
       "The tokenBudget and what agents have spent of it. In TypeScript it is an object, with no await: budget.total, budget.spent(), budget.remaining(). No budget is Infinity.",
+    pythonDescription:
+      "The tokenBudget and what agents have spent of it. It is an object, with no await: budget.total, budget.spent(), budget.remaining(). No budget is math.inf.",
     helper: { adapter: "budget", isGlobal: true, declare: () => [BUDGET_TYPE] },
     input: Fields({}),
     output: Fields({

@@ -60,6 +60,11 @@ function anchorsOf(file) {
 }
 
 const RUNNERS = {
+  async python(code) {
+    const project = tempProject(SHOP, { allow: ["execute"], config: { executor: { kernel: "python" } } });
+    const { status, text } = await project.exec(code);
+    expect(status, text).toBe("completed");
+  },
   /** A failed run comes first, so that the examples which search the past find something. */
   async ts(code) {
     const project = tempProject(SHOP, { allow: ["execute"] });

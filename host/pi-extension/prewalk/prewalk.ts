@@ -1,6 +1,8 @@
 // Prewalk: the session's model explores and makes the first change, and then an executor finishes the work.
+
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { errorMessage } from "../../../guest-types/errors.js";
+import { spell } from "../../../platform/declarations/wording.js";
 import { realLocation } from "../../../platform/fs/paths.js";
 import { escapeControls } from "../../../platform/terminal.js";
 import { tryOr } from "../../../platform/try-or.js";
@@ -58,6 +60,10 @@ export class Prewalk {
     return undefined;
   }
 
+  get #planCall(): string {
+    return spell(this.fabric.config.executor.kernel, PLAN_CALL);
+  }
+
   get compactionOnReturn(): typeof ON_RETURN | undefined {
     return this.#state.switched && this.fabric.config.prewalk.compactOnReturn ? ON_RETURN : undefined;
   }
@@ -65,7 +71,7 @@ export class Prewalk {
   arm(executor: Executor): void {
     [this.#plan, this.#planRequests, this.#hasChanged] = [undefined, 0, false];
     this.update({ armed: executor });
-    const content = `Another model will finish this task after your first change to a file. Explore first. Before that change, or with it, ${PLAN_CALL}`;
+    const content = `Another model will finish this task after your first change to a file. Explore first. Before that change, or with it, ${this.#planCall}`;
     if (this.#removeProvider) this.pi.sendMessage({ ...hidden(content), display: false }, { triggerTurn: false });
   }
 
@@ -99,7 +105,7 @@ export class Prewalk {
     this.#trigger = undefined;
     if (!toolCallId || !armed || !this.#hasChanged || this.ctx.signal?.aborted || this.obstacle) return undefined;
     if (this.#removeProvider && !this.#plan && this.#planRequests++ < MAX_PLAN_REQUESTS)
-      return { toolCallId, conclusion: { message: hidden(`Before any further change, ${PLAN_CALL}`) } };
+      return { toolCallId, conclusion: { message: hidden(`Before any further change, ${this.#planCall}`) } };
     const task = this.#plan ? `${EXECUTE} Follow every step of this plan.\n\n${this.#plan}` : EXECUTE;
     this.#fired = armed;
     this.disarm();

@@ -1,7 +1,10 @@
 // The checks of a request that need nothing but the request, its runner and its policy.
+
 import { FabricError } from "../../../guest-types/errors.js";
 import type { HostServices } from "../../../guest-types/host-services.js";
+import type { Wording } from "../../../guest-types/kernels.js";
 import { TOOL_NAME } from "../../../guest-types/tool-name.js";
+import { inBoth } from "../../../platform/declarations/wording.js";
 import { listNames } from "../../../platform/values/nearest-name.js";
 import type { ResolvedRequest } from "../definitions/definition.js";
 import { requireUsableSchema } from "../lifecycle/answer-schema.js";
@@ -11,7 +14,7 @@ import type { Capability, Runner } from "../model/runner.js";
 import { requireCapability } from "../runners/runner-table.js";
 import { type AgentPolicy, confinementOf } from "./policy.js";
 
-export function invalidRequest(message: string, hint?: string): FabricError {
+export function invalidRequest(message: string | Wording, hint?: string): FabricError {
   return new FabricError("invalid_arguments", message, { hint });
 }
 
@@ -36,8 +39,8 @@ export function validateFields(request: AgentRequest): void {
   const { recursive, extensions, tools, worktree, worktreeSetup, seed, seedMessages, model, modelMatch, schema } =
     request;
   if (extensions === false && (recursive || chosenKernel(request) || tools?.includes(TOOL_NAME)))
-    throw invalidRequest(`\`extensions: false\` takes away ${TOOL_NAME}, which this request needs.`);
-  if (worktreeSetup?.trim() && !worktree) throw invalidRequest("`worktreeSetup` needs `worktree: true`.");
+    throw invalidRequest(inBoth(`\`extensions: false\` takes away ${TOOL_NAME}, which this request needs.`));
+  if (worktreeSetup?.trim() && !worktree) throw invalidRequest(inBoth("`worktreeSetup` needs `worktree: true`."));
   if (seedMessages !== undefined && seed !== "snippet") throw invalidRequest('`seedMessages` needs `seed: "snippet"`.');
   if (modelMatch && model === undefined) throw invalidRequest('`modelMatch: "exact"` needs a `model`.');
   requireShortText("`task`", request.task.length);

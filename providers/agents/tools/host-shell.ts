@@ -1,5 +1,7 @@
 // The sandbox can confine only what the host starts, so a child's `bash` becomes a call of the root's `pi.bash`.
+
 import type { Principal } from "../../../guest-types/principal.js";
+import { spell } from "../../../platform/declarations/wording.js";
 import { WAY_OUT } from "../../../platform/sandbox/advice.js";
 import type { AgentDependencies } from "../dependencies.js";
 import type { RunningChild } from "../lifecycle/interfaces.js";
@@ -35,8 +37,12 @@ export async function runBash(
 }
 
 /** The sandbox's advice ends with a way out, which is closed to a child with `shell: "sandbox"`. */
-export function withOwnAdvice({ record }: RunningChild, text: string): string {
-  return confinementOf(record.terms) ? text.replaceAll(WAY_OUT, "This agent cannot leave it.") : text;
+export function withOwnAdvice({ record, kernel = "typescript" }: RunningChild, text: string): string {
+  if (!confinementOf(record.terms)) return text;
+  return [WAY_OUT, spell(kernel, WAY_OUT)].reduce(
+    (rest, way) => rest.replaceAll(way, "This agent cannot leave it."),
+    text,
+  );
 }
 
 export function hostShellOf(child: RunningChild, services: AgentDependencies): HostShell | undefined {

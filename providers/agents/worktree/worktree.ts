@@ -1,9 +1,11 @@
 // Makes and removes a child's worktree.
+
 import { existsSync } from "node:fs";
 import { realpath, rm } from "node:fs/promises";
 import { resolve } from "node:path";
 import pLimit from "p-limit";
 import { errorMessage, FabricError } from "../../../guest-types/errors.js";
+import { inEach, spell } from "../../../platform/declarations/wording.js";
 import { type Git, type GitOptions, inGitFolder } from "./git.js";
 import { submoduleFolders, workAtRisk } from "./work-at-risk.js";
 
@@ -61,7 +63,7 @@ export async function addWorktree(git: Git, worktree: Worktree, supervise: GitOp
 
 function workAtRiskError(what: string, advice: string): FabricError {
   return new FabricError("work_at_risk", `The worktree ${what}, so nothing was removed.`, {
-    hint: `${advice} first, or pass \`force: true\` to discard that work.`,
+    hint: inEach((kernel) => `${advice} first, or pass ${spell(kernel, "`force: true`")} to discard that work.`),
   });
 }
 

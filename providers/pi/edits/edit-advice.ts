@@ -42,7 +42,7 @@ function* lineNumbers(bytes: Buffer, offsets: readonly number[]): Steps<number[]
 export function* describeOccurrences(source: Buffer, starts: readonly number[], count: number): Steps<string> {
   const lines = [...new Set(yield* lineNumbers(source, starts.slice(0, MAX_LISTED)))];
   const which = count > MAX_LISTED ? `The first ${MAX_LISTED} are` : "They are";
-  return `${which} on line${lines.length > 1 ? "s" : ""} ${lines.join(", ")}. To replace every one, pass \`all: true\`.`;
+  return `${which} on line${lines.length > 1 ? "s" : ""} ${lines.join(", ")}.`;
 }
 
 function* looselyFolded(text: string): Steps<Buffer> {

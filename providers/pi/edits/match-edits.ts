@@ -1,5 +1,7 @@
 import { FabricError } from "../../../guest-types/errors.js";
+import type { Wording } from "../../../guest-types/kernels.js";
 import { LIMITS } from "../../../guest-types/limits.js";
+import { inBoth } from "../../../platform/declarations/wording.js";
 import { LINE_FEED } from "../../../platform/diff/byte-lines.js";
 import { encodeUtf8 } from "../../../platform/fs/text-bytes.js";
 import { STEP_ITEMS, type Steps, sorted } from "../../../platform/scheduler/steps.js";
@@ -24,8 +26,8 @@ export interface Match {
   edit: number;
 }
 
-export function editFailure(message: string): FabricError {
-  return new FabricError("edit_failed", message);
+export function editFailure(message: string, hint?: Wording): FabricError {
+  return new FabricError("edit_failed", message, { hint });
 }
 
 /** The file's BOM stays, whether or not the texts were copied with it. */
@@ -67,6 +69,7 @@ function* requireFound(
   const advice = yield* describeOccurrences(source, starts[index] ?? [], count);
   throw editFailure(
     `Found ${count}${count === MAX_COUNTED ? " or more" : ""} occurrences of ${single ? "the text" : name} in ${path}. ${single ? "The text" : "Each oldText"} must be unique. Please provide more context to make it unique. ${advice}`,
+    inBoth("To replace every one, pass `all: true`."),
   );
 }
 

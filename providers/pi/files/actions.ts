@@ -4,8 +4,10 @@ import type { PreviewContext, Workspace } from "../../../guest-types/action.js";
 import { type BuiltInContext, defineBuiltInAction } from "../../../guest-types/built-in.js";
 import { FabricError } from "../../../guest-types/errors.js";
 import { Choice, Fields, Flag } from "../../../guest-types/fields.js";
+import type { Wording } from "../../../guest-types/kernels.js";
 import { fileResource } from "../../../guest-types/resources.js";
 import { onFirstUse } from "../../../platform/async.js";
+import { inBoth } from "../../../platform/declarations/wording.js";
 import { hasPendingWork, queueTreeWork, symlinkChangedError } from "../../../platform/fs/file-queue.js";
 import { fileTypeOf, lstatIfExists } from "../../../platform/fs/stats.js";
 import { specialFileError } from "../../../platform/fs/tree/scan.js";
@@ -33,10 +35,10 @@ const Transfer = Fields({
 });
 
 /** Advice for a program that calls these actions by the names that other APIs use. */
-export const FILE_ADVICE: [names: RegExp, advice: string][] = [
+export const FILE_ADVICE: [names: RegExp, advice: string | Wording][] = [
   [/^(?:mv$|rename|move.)/, "Use pi.move(from, to)."],
   [/^(?:cp|copy.)/, "Use pi.copy(from, to)."],
-  [/^(?:rm|del|unlink|remove.)/, "Use pi.remove(path), with { recursive: true } for a folder."],
+  [/^(?:rm|del|unlink|remove.)/, inBoth("Use pi.remove(path), with { recursive: true } for a folder.")],
   [/^(?:mk|make|create|ensure)_?(?:dir|folder)/i, "pi.write, pi.move and pi.copy create the folders that they need."],
   [/^(?:access|(?:file|path)Exists)$/, "Use pi.exists(path)."],
   [/^(?:lstat|isFile|isDir(?:ectory)?)$/, "Use pi.stat(path)."],

@@ -3,6 +3,7 @@
 import { accessSync, constants, lstatSync, type Stats } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { FabricError } from "../../../guest-types/errors.js";
+import { inBoth, inEach } from "../../../platform/declarations/wording.js";
 import { outermostMissingFolder } from "../../../platform/fs/change-file.js";
 import { isAtOrBelow } from "../../../platform/fs/paths.js";
 import { isSameEntry, isSpelledExactly } from "../../../platform/fs/spellings.js";
@@ -26,7 +27,7 @@ function sourceStats({ kind, from, recursive }: TreeRequest, path: string): Stat
   }
   if (kind === "remove" && stats.isDirectory() && !recursive) {
     throw new FabricError("EISDIR", `${from} is a folder.`, {
-      hint: "Pass `recursive: true` to remove it with all that it holds.",
+      hint: inBoth("Pass `recursive: true` to remove it with all that it holds."),
     });
   }
   return stats;
@@ -65,9 +66,9 @@ function replacesTarget(request: TreeRequest, from: string, to: string, source: 
     });
   }
   if (!request.overwrite) {
-    const replace = "Pass `overwrite: true` to replace it.";
+    const replace = inBoth("Pass `overwrite: true` to replace it.");
     throw new FabricError("EEXIST", `${shown} exists already.`, {
-      hint: target.isDirectory() ? `${into} ${replace}` : replace,
+      hint: target.isDirectory() ? inEach((kernel) => `${into} ${replace[kernel]}`) : replace,
     });
   }
   if (isAtOrBelow(from, to)) throw new FabricError("EINVAL", `Cannot replace ${shown}, which holds ${request.from}.`);

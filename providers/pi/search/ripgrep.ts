@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { rgPath } from "@vscode/ripgrep";
 import { errorCode, FabricError } from "../../../guest-types/errors.js";
+import { inBoth } from "../../../platform/declarations/wording.js";
 import { spawnProcess } from "../../../platform/process/spawn.js";
 import { yieldIfBusy } from "../../../platform/scheduler/time-slices.js";
 import { isBinaryFile, withoutHoles } from "./binary-files.js";
@@ -29,9 +30,9 @@ export type OnRows = (file: string, rows: string[]) => boolean;
 
 /** Ripgrep has one exit code for all errors, so only its text tells them apart. */
 function failure(stderr: string): FabricError {
-  let hint = stderr.includes("regex") ? "For plain text, pass `literal: true`." : undefined;
+  let hint = stderr.includes("regex") ? inBoth("For plain text, pass `literal: true`.") : undefined;
   if (stderr.includes('"\\n" is not allowed'))
-    hint = "Each line is matched by itself. To match across lines, read the file.";
+    hint = inBoth("Each line is matched by itself. To match across lines, read the file.");
   const [cause = ""] = stderr.split(/\n\n(?:Consider|Binary detection)/);
   return new FabricError("search_failed", cause.trim() || "ripgrep was killed.", { hint });
 }

@@ -1,3 +1,5 @@
+import type { Kernel } from "../../../guest-types/kernels.js";
+import { spell } from "../../../platform/declarations/wording.js";
 import type { Tasks } from "../../../platform/tasks/tasks.js";
 import { listNames } from "../../../platform/values/nearest-name.js";
 import { factsOfKind, remember } from "../facts.js";
@@ -24,12 +26,15 @@ export async function startInBackground(call: ShellCall, tasks: Tasks): Promise<
 }
 
 /** Tells the reader of a run about the processes that it has left running. */
-export function backgroundCaveats(remembered: readonly unknown[], tasks: Tasks): string[] {
+export function backgroundCaveats(remembered: readonly unknown[], tasks: Tasks, kernel: Kernel): string[] {
   const running = factsOfKind({ remembered }, "task").flatMap(({ id }) => (tasks.get(id)?.isRunning ? id : []));
   const notes = [
     running.length > 0 && `Running in the background: ${listNames(running)}. A task's end is reported; see tasks.*.`,
     factsOfKind({ remembered }, "leftJob").length > 0 &&
-      "A command left a job running, whose later output is dropped. To follow it, use `background: true` in place of `&`.",
+      spell(
+        kernel,
+        "A command left a job running, whose later output is dropped. To follow it, use `background: true` in place of `&`.",
+      ),
   ];
   return notes.filter((note) => note !== false);
 }

@@ -4,6 +4,7 @@ import { formatBytes, LIMITS } from "../../../guest-types/limits.js";
 import { liveTail } from "../../../platform/process/live-tail.js";
 import type { OutputSink } from "../../../platform/process/run-command.js";
 import { ShellOutput } from "../../../platform/process/shell-output.js";
+import { adviceIn } from "../../../platform/sandbox/advice.js";
 import { inSlices } from "../../../platform/scheduler/time-slices.js";
 import { hasTerminalControls, TERMINAL_TEXT } from "../../../platform/terminal-text.js";
 import { remember } from "../facts.js";
@@ -67,13 +68,24 @@ async function collect(call: ShellCall) {
 
 export async function runInForeground(call: ShellCall): Promise<object> {
   const { timeout, settle } = call.args;
-  const { ending, advice, isViolation, printed, isWhole, limitBytes, fullOutputPath, saved } = await collect(call);
+  const { kernel } = call.context;
+  const {
+    ending,
+    advice: found,
+    isViolation,
+    printed,
+    isWhole,
+    limitBytes,
+    fullOutputPath,
+    saved,
+  } = await collect(call);
+  const advice = found && adviceIn(kernel, found);
   if (advice) remember(call.context, { advice });
   const advised = (status: string): string => (advice ? `${status}\n${advice}` : status);
   if (ending === "timeout")
-    throw new CommandStopped(true, printed, advised(`Command timed out after ${timeout} seconds`));
-  if (ending === "aborted") throw new CommandStopped(false, printed, "Command aborted");
-  const failure = (): string => commandFailure(printed.output, advised(`Command exited with code ${ending}`));
+    throw new CommandStopped(true, printed, advised(`Command timed out after ${timeout} seconds`), kernel);
+  if (ending === "aborted") throw new CommandStopped(false, printed, "Command aborted", kernel);
+  const failure = (): string => commandFailure(printed.output, advised(`Command exited with code ${ending}`), kernel);
   if (isViolation) throw new FabricError("denied", failure(), { details: printed });
   if (ending !== 0 && !settle)
     throw new FabricError("command_failed", failure(), { details: { exitCode: ending, ...printed } });

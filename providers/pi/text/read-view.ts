@@ -1,5 +1,6 @@
 import type { ViewContext } from "../../../guest-types/action.js";
 import { formatBytes } from "../../../guest-types/limits.js";
+import { spell } from "../../../platform/declarations/wording.js";
 import { countLineFeeds } from "../../../platform/diff/byte-lines.js";
 import { BYTE_LIMIT_NAME, leadingLines, MAX_LINES } from "../caps.js";
 import { factsOfKind } from "../facts.js";
@@ -11,8 +12,9 @@ export function readView(
   context: ViewContext,
 ): string {
   if (full) return text;
+  const uncapped = spell(context.kernel, "full: true");
   if (binaryStart(text))
-    return `[${path} is binary, so it is not shown. If it is text, pass its \`encoding\`, such as "utf-16le", or \`full: true\`.]`;
+    return `[${path} is binary, so it is not shown. If it is text, pass its \`encoding\`, such as "utf-16le", or \`${uncapped}\`.]`;
   const [counted] = factsOfKind(context, "lines");
   const first = Math.max(1, offset);
   const { lines, isAll } = leadingLines(text);
@@ -21,7 +23,7 @@ export function readView(
   if (!isCapped && !counted?.hasMore) return text;
   if (lines.length === 0) {
     const bytes = counted?.firstBytes ?? Buffer.byteLength(text.split("\n", 1)[0] as string);
-    return `[Line ${first} is ${formatBytes(bytes)}, exceeds ${BYTE_LIMIT_NAME}. Return a slice of it, or use full: true.]`;
+    return `[Line ${first} is ${formatBytes(bytes)}, exceeds ${BYTE_LIMIT_NAME}. Return a slice of it, or use ${uncapped}.]`;
   }
   const shown = lines.slice(0, MAX_LINES);
   const last = first + shown.length - 1;
