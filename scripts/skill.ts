@@ -1,8 +1,9 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { Provider } from "../guest-types/action.js";
+import type { ActionInfo, Provider } from "../guest-types/action.js";
 import { Compactions } from "../host/pi-extension/compact.js";
 import { withModels } from "../providers/extensions/models.js";
+import { pythonSignatures } from "../providers/tools/python-signatures.js";
 import { actionReference } from "./action-reference.js";
 import { withBuiltFabric } from "./built-fabric.js";
 
@@ -38,12 +39,63 @@ return { hits, passed: tests.ok, end: tests.output.slice(-500) };
 
 `;
 
-/** Writes Pi's skill from the actions of the library that has just been built in `dist`. */
+const PYTHON_INTRODUCTION = `---
+name: fabric-python
+description: The full reference for fabric_exec programs in Python, with every action's signature.
+disable-model-invocation: true
+---
+
+# Writing \`fabric_exec\` programs in Python
+
+A program is the body of an async function. It is checked, then runs in a sandbox with the standard library, and with no files,
+processes or network but through actions. You see only what it returns; \`print\` goes to the user's logs.
+
+\`\`\`python
+hits = await pi.grep("timeout", "src", context=2)
+await pi.edit("src/config.py", "timeout = 5", "timeout = 30")
+tests = await pi.bash("pytest -q", settle=True, timeout=120)
+return {"hits": hits, "passed": tests["ok"], "end": tests["output"][-500:]}
+\`\`\`
+
+- An action takes keyword arguments or one dict, and no function. Write \`from_\` for \`from\`. Results are strings, dicts and lists.
+- Search first, then read a range. A program gets all of a result. If you return it as it came, you are shown a capped view of it;
+  \`full=True\` lifts the cap.
+- Await every call. Use \`asyncio.gather\` for independent ones.
+- Put multi-line or quote-heavy text in \`payloads\`, and read it as \`π.key\`. Give a command its data in \`args\`, \`env\` or a file.
+- A failed call raises an exception with a \`code\`. After a failure, send the corrected program with \`resume\` and the run's id, and
+  finished calls are not repeated. \`runs.undo\` takes back a run's changes to files.
+- \`extensions.<tool>(…)\` and \`mcp.<server>.<tool>(…)\` call other extensions' and MCP servers' tools, and give a dict with \`"text"\`.
+  \`tools.search\` finds them.
+
+`;
+
+const adapt = (provider: Provider): Provider => (provider.name === "tools" ? withModels(provider, () => []) : provider);
+
+async function pythonReference(): Promise<string> {
+  const { provider: compact } = new Compactions();
+  const providers: Provider[] = [];
+  const collect = (provider: Provider): Provider => {
+    providers.push(provider);
+    return adapt(provider);
+  };
+  const options = { adapt: collect, hostProviders: [compact], config: { executor: { kernel: "python" as const } } };
+  const actions = (await withBuiltFabric(options, (fabric) => fabric.call("tools.list"))) as ActionInfo[];
+  const positional = providers.flatMap(({ name, actions: own }) =>
+    Object.entries(own).map(([action, definition]) => [`${name}.${action}`, definition.positional]),
+  );
+  const { full } = pythonSignatures((ref) => Object.fromEntries(positional)[ref]);
+  return actions.map((action) => `## \`${action.ref}\`\n\n\`\`\`text\n${full(action)}\n\`\`\`\n`).join("\n");
+}
+
+/** Writes Pi's skills, one for each language, from the actions of the library that has just been built in `dist`. */
 export async function writeSkill(dist: string): Promise<void> {
-  const adapt = (provider: Provider): Provider =>
-    provider.name === "tools" ? withModels(provider, () => []) : provider;
-  const text =
-    INTRODUCTION + (await withBuiltFabric({ adapt, hostProviders: [new Compactions().provider] }, actionReference));
-  await mkdir(join(dist, "skills/fabric-exec"), { recursive: true });
-  await writeFile(join(dist, "skills/fabric-exec/SKILL.md"), text);
+  const reference = await withBuiltFabric({ adapt, hostProviders: [new Compactions().provider] }, actionReference);
+  const skills = {
+    "fabric-exec": INTRODUCTION + reference,
+    "fabric-python": PYTHON_INTRODUCTION + (await pythonReference()),
+  };
+  for (const [name, text] of Object.entries(skills)) {
+    await mkdir(join(dist, "skills", name), { recursive: true });
+    await writeFile(join(dist, "skills", name, "SKILL.md"), text);
+  }
 }

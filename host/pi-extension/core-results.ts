@@ -1,7 +1,9 @@
 // Converts between the values of `pi.*` and the results of Pi's core tools, which hooks see and overrides return.
+
 import type { BuiltInAction, BuiltInContext } from "../../guest-types/built-in.js";
 import { errorMessage, FabricError, toErrorData } from "../../guest-types/errors.js";
 import { isRecord, type SchemaObject } from "../../guest-types/json-schema.js";
+import type { Kernel } from "../../guest-types/kernels.js";
 import { clip } from "../../platform/values/clip.js";
 import { type ToolResult, textOf } from "../../providers/extensions/tool-result.js";
 import { CommandStopped, commandFailure, type Streams } from "../../providers/pi/shell/failure.js";
@@ -63,6 +65,7 @@ export function fromPiResult(
   args: CoreArgs,
   result: ToolResult,
   code: string,
+  kernel: Kernel,
   streams?: Streams,
 ): unknown {
   const text = textOf(result);
@@ -84,13 +87,13 @@ export function fromPiResult(
   if (exitCode === 0 && code === "command_timeout") {
     const cut = Math.max(0, text.lastIndexOf("\n\n"));
     const output = text.slice(0, cut);
-    throw new FabricError(code, commandFailure(output, clip(text.slice(cut).trim(), ERROR_CHARS)), {
+    throw new FabricError(code, commandFailure(output, clip(text.slice(cut).trim(), ERROR_CHARS), kernel), {
       details: { ...streams, output },
     });
   }
   if (exitCode === 0) throw new FabricError(code, clip(text, ERROR_CHARS) || `pi.${name} failed.`);
   const printed = output ?? plain(text.replace(EXIT_STATUS, ""));
-  const message = commandFailure(printed, `Command exited with code ${exitCode}`);
+  const message = commandFailure(printed, `Command exited with code ${exitCode}`, kernel);
   if (args.settle) return { ok: false, ...streams, output: printed, details, exitCode, error: message };
   throw new FabricError("command_failed", message, { details: { exitCode, ...streams, output: printed } });
 }

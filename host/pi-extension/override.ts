@@ -144,7 +144,7 @@ export async function callOverride(call: CoreCall, tool: HostTool): Promise<unkn
   async function send(own: CoreArgs): Promise<{ value: unknown; result: ToolResult }> {
     const result = await tool.execute(overrideArguments({ ...call, args: own }, tool.input), context);
     attachImages(result, context);
-    return { value: fromPiResult(name, action, own, result, "tool_failed"), result };
+    return { value: fromPiResult(name, action, own, result, "tool_failed", context.kernel), result };
   }
   if (givesText(action)) {
     const hasField = (field: string): boolean => propertiesOf(tool.input).some(([known]) => known === field);

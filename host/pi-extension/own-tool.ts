@@ -158,5 +158,13 @@ export async function callOwnTool(host: PiHost, call: CoreCall, send: () => Prom
   // A hook that changed the text may have dropped the exit code with it, or left the old output beside it.
   const shown = textChanged ? { ...result, structuredContent: { exit_code: own?.parts.exit_code } } : result;
   const code = own && "error" in own.outcome ? errorCode(own.outcome.error) : "tool_failed";
-  return fromPiResult(name, action, args, shown, code, own && (await streamsOf(own.outcome, isRedacted, call)));
+  return fromPiResult(
+    name,
+    action,
+    args,
+    shown,
+    code,
+    context.kernel,
+    own && (await streamsOf(own.outcome, isRedacted, call)),
+  );
 }

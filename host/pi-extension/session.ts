@@ -32,7 +32,7 @@ import { readState } from "./prewalk/state.js";
 import { ProviderSync } from "./provider-sync.js";
 import { Trace } from "./trace.js";
 
-const SKILL_COMMAND = "skill:fabric-exec";
+const SKILL_COMMANDS = { typescript: "skill:fabric-exec", python: "skill:fabric-python" };
 const UPDATE_MS = 80;
 /** After this delay Pi has sent its request and is only waiting for the model. */
 const WARM_DELAY_MS = 150;
@@ -230,8 +230,8 @@ export class Session {
       return {};
     }
     this.#providerSync.update(loadout);
-    const skill = this.host.pi.getCommands().find(({ name }) => name === SKILL_COMMAND)?.sourceInfo.path;
     const tool = this.fabric.tool();
+    const skill = this.host.pi.getCommands().find(({ name }) => name === SKILL_COMMANDS[this.kernel])?.sourceInfo.path;
     const lines = [tool.description, ...this.#providerSync.guidance(), skill && `Full reference: ${skill}`];
     const description = lines.filter(Boolean).join("\n");
     const hides = this.declaresTools ? [] : hiddenTools(loadout);

@@ -1,5 +1,4 @@
 // The helpers that take functions or logs, which cannot leave a TypeScript guest. The host only describes them.
-import type { Actions } from "../../guest-types/action.js";
 import { type BuiltInAction, defineBuiltInAction } from "../../guest-types/built-in.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { LOCAL } from "./display.js";
@@ -30,7 +29,7 @@ function guestOnly(adapter: "parallel" | "pipeline" | "log", description: string
   });
 }
 
-export const GUEST_ONLY_ACTIONS: Actions = {
+export const GUEST_ONLY_ACTIONS: Record<string, BuiltInAction> = {
   parallel: guestOnly(
     "parallel",
     "parallel(items, (item, index) => …, concurrency?) or parallel([() => …, …], concurrency?) runs them side by side, and gives the results in order. It takes functions, not promises.",
