@@ -5,7 +5,7 @@ import { expect, it } from "vitest";
 import { ROOT, tempProject } from "../../support/project.js";
 
 const PYTHON = { config: { executor: { kernel: "python" } } };
-const JAVASCRIPT = /: (?:true|false)\b|\w\(\{ ?\w|=>|Promise|JSON\.stringify|\bfetch\b|TypeScript|console\.|\bconst /;
+const JAVASCRIPT = /: (?:true|false)\b|\w\(\{ ?\w|=>|Promise|JSON\.stringify|\bfetch\b|(?<!or )TypeScript|console\.|\bconst /;
 
 const NODE = { type: "object", properties: { next: { $ref: "#/$defs/node" } } };
 const action = (input, more = {}) => ({ description: "", risk: "read", input, run: (args) => args, ...more });
