@@ -80,10 +80,10 @@ async function pythonReference(): Promise<string> {
   };
   const options = { adapt: collect, hostProviders: [compact], config: { executor: { kernel: "python" as const } } };
   const actions = (await withBuiltFabric(options, (fabric) => fabric.call("tools.list"))) as ActionInfo[];
-  const positional = providers.flatMap(({ name, actions: own }) =>
-    Object.entries(own).map(([action, definition]) => [`${name}.${action}`, definition.positional]),
-  );
-  const { full } = pythonSignatures((ref) => Object.fromEntries(positional)[ref]);
+  const { full } = pythonSignatures((ref) => {
+    const [provider, name = ""] = ref.split(".");
+    return Object(providers.find((one) => one.name === provider)?.actions)[name];
+  });
   return actions.map((action) => `## \`${action.ref}\`\n\n\`\`\`text\n${full(action)}\n\`\`\`\n`).join("\n");
 }
 

@@ -2,6 +2,7 @@
 // actions cost it nothing, and a slow provider holds up only the programs that use it.
 
 import { propertyPath } from "../../guest-types/declarations/property-name.js";
+import type { Kernel } from "../../guest-types/kernels.js";
 import type { Namespace } from "../../kernel/protocol.js";
 import { declareNamespaces } from "../../platform/declarations/declarations.js";
 import type { Surface } from "../../platform/declarations/sample.js";
@@ -16,6 +17,7 @@ export async function surfaceFor(
   code: string,
   registry: Registry,
   runtime: Config["executor"]["runtime"],
+  kernel: Kernel,
 ): Promise<{ surface: Surface; namespaces: Namespace[] }> {
   const words = new Set(code.match(/[\p{ID_Continue}$]+/gu));
   const { entries } = registry;
@@ -65,7 +67,7 @@ export async function surfaceFor(
     },
     hasView: (path) => actionAt(path)?.definition.view !== undefined,
     isNamespace: (path) => isProviderPrefix(propertyPath(path), entries),
-    explainUnknown: (path) => registry.explainUnknown(path),
+    explainUnknown: (path) => registry.explainUnknown(path, kernel),
     pathOfBareName(name, isCalled) {
       const action = registry.actionNamed(name);
       return isCalled || !action?.definition.helper ? action?.path : undefined;
@@ -74,13 +76,18 @@ export async function surfaceFor(
       const action = actionAt(path) as RegisteredAction;
       if (path === "fetch") {
         // The guest adapts the options, so only the URL can be judged here.
-        const fault = faultOfSample(action, { ...sample, args: sample.args.slice(0, 1), partial: false }, registry);
+        const fault = faultOfSample(
+          action,
+          { ...sample, args: sample.args.slice(0, 1), partial: false },
+          registry,
+          kernel,
+        );
         return fault && { message: fault.message.replace(action.ref, path) };
       }
-      if (!action.definition.visitor) return faultOfSample(action, sample, registry);
+      if (!action.definition.visitor) return faultOfSample(action, sample, registry, kernel);
       if (sample.args.length < 2)
         return { message: `${path} takes its arguments and then a function: (item, index) => { … }.` };
-      return faultOfSample(action, { ...sample, args: sample.args.slice(0, -1) }, registry);
+      return faultOfSample(action, { ...sample, args: sample.args.slice(0, -1) }, registry, kernel);
     },
   };
   return { surface, namespaces };

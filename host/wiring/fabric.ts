@@ -168,7 +168,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   ].map((provider) => Object.assign(provider, { hasCommonName: true }));
   const unadapted: Provider[] = [
     createPiProvider(shell, tasks),
-    createToolsProvider(registry, (ref) => registry.only(ref)?.definition.positional),
+    createToolsProvider(registry, (ref) => registry.only(ref)?.definition),
     createRunsProvider(runs),
     ...agents.providers,
     memoryProvider(ASSETS, journal, options.conversation),

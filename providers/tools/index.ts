@@ -5,7 +5,7 @@ import type { Catalog } from "../../guest-types/catalog.js";
 import { Choice, Fields, Limit } from "../../guest-types/fields.js";
 import { startInSlices, yieldInOrder } from "../../platform/scheduler/time-slices.js";
 import { oneLine } from "../../platform/values/clip.js";
-import { pythonSignatures } from "./python-signatures.js";
+import { type DefinitionOf, pythonSignatures } from "./python-signatures.js";
 import { rank } from "./rank.js";
 import { type Signatures, TYPESCRIPT } from "./signatures.js";
 import { listView, namesByProvider, searchView } from "./views.js";
@@ -33,11 +33,8 @@ function inOwnTurn<Result>(result: Promise<Result>): Promise<Result> {
   return result.finally(yieldInOrder);
 }
 
-export function createToolsProvider(
-  catalog: Catalog,
-  positionalOf: (ref: string) => readonly string[] | undefined,
-): BuiltInProvider {
-  const languages = { typescript: TYPESCRIPT, python: pythonSignatures(positionalOf) };
+export function createToolsProvider(catalog: Catalog, definitionOf: DefinitionOf): BuiltInProvider {
+  const languages = { typescript: TYPESCRIPT, python: pythonSignatures(definitionOf) };
   function inLanguage<Result>(view: (result: Result, language: Signatures) => string): Action<unknown>["view"] {
     return (result, _, { kernel }) => view(result, languages[kernel]);
   }

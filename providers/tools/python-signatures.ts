@@ -1,7 +1,7 @@
 // Renders actions as Python signatures. A dict's keys stand in place, which is shorter than a TypedDict.
-import type { ActionInfo } from "../../guest-types/action.js";
+import type { Action, ActionInfo } from "../../guest-types/action.js";
 import { propertyPath } from "../../guest-types/declarations/property-name.js";
-import { isRecord, type JsonSchema, type SchemaObject } from "../../guest-types/json-schema.js";
+import { inlineArrayOf, isRecord, type JsonSchema, type SchemaObject } from "../../guest-types/json-schema.js";
 import {
   hasKnownFields,
   inputFields,
@@ -54,13 +54,17 @@ function requiredFirst(fields: Field[]): Field[] {
   return fields.toSorted((a, b) => Number(b.isRequired) - Number(a.isRequired));
 }
 
-export function pythonSignatures(positionalOf: (ref: string) => readonly string[] | undefined): Signatures {
+/** Gives an action's call forms, which its public schema does not show. */
+export type DefinitionOf = (ref: string) => Pick<Action, "positional" | "input"> | undefined;
+
+export function pythonSignatures(definitionOf: DefinitionOf): Signatures {
   const pathOf = (ref: string): string => pythonPath(propertyPath(ref));
 
   /** An input that cannot be given by keywords is one argument. */
   function parametersOf({ ref, inputSchema }: ActionInfo, types: PythonTypes): [string, Field?][] {
-    const fields = inputFields(inputSchema, types);
-    const keywords = hasKnownFields(inputSchema, fields) && keywordParameters(fields, positionalOf(ref));
+    const { positional, input = inputSchema } = definitionOf(ref) ?? {};
+    const fields = inputFields(inputSchema, types, inlineArrayOf(input));
+    const keywords = hasKnownFields(inputSchema, fields) && keywordParameters(fields, positional);
     return keywords || [[`args: ${fields.length > 0 ? types.record(fields) : types.write(inputSchema)}`]];
   }
 

@@ -19,10 +19,9 @@ export function pythonPath(path: string): string {
 }
 
 /** An input's fields. An inline array's item adds its own, and then neither they nor the array are required. */
-export function inputFields(input: JsonSchema, types: PythonTypes): Field[] {
+export function inputFields(input: JsonSchema, types: PythonTypes, inline = inlineArrayOf(input)): Field[] {
   if (!isRecord(input)) return [];
   const fields = types.fields(input);
-  const inline = inlineArrayOf(input);
   if (!inline) return fields;
   const added = types.fields(inline.item).filter(({ name }) => !fields.some((field) => field.name === name));
   return [...fields, ...added].map((field) =>

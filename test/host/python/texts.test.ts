@@ -5,7 +5,8 @@ import { expect, it } from "vitest";
 import { ROOT, tempProject } from "../../support/project.js";
 
 const PYTHON = { config: { executor: { kernel: "python" } } };
-const JAVASCRIPT = /: (?:true|false)\b|\w\(\{ ?\w|=>|Promise|JSON\.stringify|\bfetch\b|(?<!or )TypeScript|console\.|\bconst /;
+const JAVASCRIPT =
+  /: (?:true|false)\b|\w\(\{ ?\w|=>|Promise|JSON\.stringify|\bfetch\b|(?<!or )TypeScript|console\.|\bconst /;
 
 const NODE = { type: "object", properties: { next: { $ref: "#/$defs/node" } } };
 const action = (input, more = {}) => ({ description: "", risk: "read", input, run: (args) => args, ...more });
@@ -13,7 +14,11 @@ const ODD = {
   name: "odd",
   actions: {
     import: action(
-      { type: "object", properties: { from: { type: "string" }, self: { enum: [true, null, 'a"b'] } }, required: ["from"] },
+      {
+        type: "object",
+        properties: { from: { type: "string" }, self: { enum: [true, null, 'a"b'] } },
+        required: ["from"],
+      },
       { description: 'Keep { flag: true } and """quotes\\' },
     ),
     list: action({ type: "object", properties: { "x-y": { type: "array", items: { type: "integer" } } } }),
@@ -63,7 +68,12 @@ it("discovery shows Python, leaves out callbacks, and keeps another provider's w
 
   const shown = async (code) => (await project.exec(`return await ${code}`)).text;
   expect(await shown('tools.describe("pi.move")')).toMatch(/^# .*\nawait pi\.move\(\s*from_: str,.*-> \{\s*"ok": /s);
-  expect(await shown('tools.search("grep")')).toMatch(/^pi\.grep\(pattern: str, path: str = \.\.\., \*, .* -> str\n {2}# /);
+  expect(await shown('tools.search("grep")')).toMatch(
+    /^pi\.grep\(pattern: str, path: str = \.\.\., .*\*, glob.* -> str\n {2}# /,
+  );
+  expect(await shown('tools.search("edit")')).toContain(
+    "pi.edit(path: str, oldText: str = ..., newText: str = ..., *,",
+  );
   const odd = await shown('tools.list("odd")');
   expect(odd).toContain("odd.import_(*, from_: str");
   expect(odd).toContain("# Keep { flag: true }");
