@@ -102,7 +102,7 @@ class Ending:
         if self._loop._ready:
             return False
         if pending := self._calls.pending:
-            if not self._calls.for_display.issuperset(pending):
+            if not all(call._is_for_display for call in pending.values()):
                 self._link.note(self._link.notes["unawaitedCalls"])
             return False
         delays = [ms for _, ms in self._loop.timers.values()]
@@ -114,7 +114,8 @@ class Ending:
             return False
         if is_unfinished and any(handle is not self._grace for handle, _ in self._loop.timers.values()):
             self._link.note(self._link.notes["abandonedTimers"])
-        return True
+        self._calls.end_deferred()
+        return not self._calls.pending or self._is_drained()
 
     def _end_grace(self) -> None:
         self._is_grace_over = True

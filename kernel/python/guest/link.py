@@ -1,12 +1,31 @@
 """A running program's connection to the host. kernel/python/messages.ts has the messages."""
 
 import json
+import sys
 from collections.abc import Callable
 from typing import Any
 
 from .errors import FabricError, error_from
 
-to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+# Enough to walk a value of the greatest depth that may cross.
+_VALUE_FRAMES = 4000
+
+
+def with_deep_stack(walk: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """The program keeps the usual limit, at which it gets a RecursionError before the interpreter's stack is full."""
+
+    def walk_deep(value: Any) -> Any:
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(limit + _VALUE_FRAMES)
+        try:
+            return walk(value)
+        finally:
+            sys.setrecursionlimit(limit)
+
+    return walk_deep
+
+
+to_json = with_deep_stack(json.JSONEncoder(separators=(",", ":"), check_circular=False).encode)
 
 
 class Link:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable
-from types import SimpleNamespace
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 from .calls import Calls
@@ -47,6 +47,11 @@ class Namespace:
         return f"<namespace {self.__path}>"
 
 
+def defer(function: Any) -> Any:
+    """The program may have given a namespace's name to something else."""
+    return getattr(function, "_fabric_deferred", function) if isinstance(function, FunctionType) else function
+
+
 def create_namespaces(start: dict[str, Any], calls: Calls) -> dict[str, Any]:
     adapters = {path: kind for one in start["namespaces"] for path, kind in one.get("adapters", {}).items()}
     total = start.get("tokenBudget") or math.inf
@@ -60,12 +65,17 @@ def create_namespaces(start: dict[str, Any], calls: Calls) -> dict[str, Any]:
                 total=total, spent=lambda: calls.spent_tokens, remaining=lambda: max(0, total - calls.spent_tokens)
             )
 
-        def action(*args: Any, **keywords: Any) -> Any:
-            if adapter in start["refusals"]:
-                raise FabricError(f"{path} {start['refusals'][adapter]}", "unsupported")
-            return calls.make(path, args, keywords, adapter == "display")
+        def action_for(is_deferred: bool) -> Callable:
+            def action(*args: Any, **keywords: Any) -> Any:
+                if adapter in start["refusals"]:
+                    raise FabricError(f"{path} {start['refusals'][adapter]}", "unsupported")
+                return calls.make(path, args, keywords, is_for_display=adapter == "display", is_deferred=is_deferred)
 
-        action.__name__ = action.__qualname__ = path
+            action.__name__ = action.__qualname__ = path
+            return action
+
+        action = action_for(False)
+        action._fabric_deferred = action_for(adapter != "display")
         return action
 
     roots = {one["name"]: Namespace(one["name"], one["members"].split(), stub) for one in start["namespaces"]}

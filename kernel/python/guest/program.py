@@ -17,14 +17,11 @@ from .errors import FabricError
 from .link import Link
 from .logs import LogStream
 from .loop import NativeLoop, SandboxLoop
-from .namespaces import create_namespaces
+from .namespaces import create_namespaces, defer
 from .records import Payloads
 from .replay import Clock, install_clock, install_random
 from .sandbox import install_refusals
 from .source import PROGRAM_FILE
-
-# Copying a value takes this many frames for each of its levels.
-_FRAMES_PER_LEVEL = 3
 
 
 class Program:
@@ -39,7 +36,6 @@ class Program:
         install_clock(self._clock, sandboxed)
         install_random(start["seed"])
         patch_asyncio(link, self.loop, self._ending)
-        sys.setrecursionlimit(sys.getrecursionlimit() + _FRAMES_PER_LEVEL * link.limits["valueDepth"])
         if hasattr(sys, "set_int_max_str_digits"):
             sys.set_int_max_str_digits(0)
         if sandboxed:
@@ -58,6 +54,8 @@ class Program:
             "json": json,
             compiler.NO_VALUE: NOTHING,
             compiler.LAST_EXPRESSION: lambda value: NOTHING if value is None else value,
+            compiler.DEFERRED: defer,
+            compiler.SLEEP: asyncio.sleep,
             compiler.UNEXAMINED: self._calls.mark_unexamined,
         }
 

@@ -10,6 +10,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any, NoReturn
 
 from .errors import FabricError
@@ -47,6 +48,7 @@ _FUNCTIONS = (
     ("os", "stat lstat access readlink statvfs", _STAT),
     ("os", "getcwd", _FOLDER),
     ("os", "popen", _COMMAND),
+    ("os", "pipe", _THREADS),
     ("os", "mkdir makedirs", _EVENTS["os.mkdir"]),
     ("shutil", "copy copy2 copyfile copytree", _EVENTS["shutil.copyfile"]),
     ("shutil", "which disk_usage", _COMMAND),
@@ -58,7 +60,9 @@ _FUNCTIONS = (
 )
 
 # These look for the standard library's own files, or for the system's optional settings.
-_MAY_LOOK = ("importlib", "_frozen_importlib", "zipimport", "linecache", "inspect", "gettext", "mimetypes", "zoneinfo")
+_MAY_LOOK = ("importlib", "_frozen_importlib", "zipimport", "linecache", "inspect", "sysconfig")
+_MAY_LOOK += ("gettext", "mimetypes", "zoneinfo")
+_PASS_VARIABLES_ON = ("os", "posixpath", "pathlib", "collections.abc", "_collections_abc", __name__)
 _WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 
 
@@ -71,6 +75,13 @@ def _is_for_library() -> bool:
             return True
         frame = frame.f_back
     return False
+
+
+def _is_asked_by_program() -> bool:
+    frame = sys._getframe(1)
+    while frame.f_globals.get("__name__") in _PASS_VARIABLES_ON:
+        frame = frame.f_back
+    return frame.f_globals.get("__name__") == "__main__"
 
 
 def install_refusals(link: Link) -> None:
@@ -94,6 +105,17 @@ def install_refusals(link: Link) -> None:
     def refusal(name: str, advice: str) -> Callable[..., Any]:
         return lambda *_args, **_options: refuse(name, advice)
 
+    def guarded_variables(real: Callable) -> Callable:
+        advice = 'Read a variable with `await pi.bash("echo $NAME")`, and set one in the command that needs it.'
+        return lambda *args: refuse("os.environ", advice) if _is_asked_by_program() else real(*args)
+
+    def find_spec(module: str, *_: object) -> None:
+        if module == "tzdata":
+            refuse("zoneinfo", 'Use datetime.timezone, or `await pi.bash("TZ=Europe/Paris date")`.')
+
+    sys.meta_path.insert(0, SimpleNamespace(find_spec=find_spec))
+    for name in ("__getitem__", "__setitem__", "__iter__"):
+        setattr(os._Environ, name, guarded_variables(getattr(os._Environ, name)))
     for module_name, names, advice in _FUNCTIONS:
         module = __import__(module_name)
         for name in names.split():

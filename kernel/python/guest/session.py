@@ -7,12 +7,12 @@ from typing import Any
 
 from .check import analyze
 from .compiler import compile_program
-from .link import to_json
+from .link import to_json, with_deep_stack
 from .program import Program
 from .records import Record
 from .source import clean
 
-_from_json = json.JSONDecoder(object_hook=Record).decode
+_from_json = with_deep_stack(json.JSONDecoder(object_hook=Record).decode)
 
 
 class Session:

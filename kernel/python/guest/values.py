@@ -12,7 +12,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from .link import Link, to_json
+from .link import Link, to_json, with_deep_stack
 
 _MAX_SAFE_INTEGER = 2**53 - 1
 
@@ -92,6 +92,7 @@ class Copier:
 
     def __init__(self, link: Link, special: Callable[[Any], Any]) -> None:
         limits = link.limits
+        self.copy = with_deep_stack(self._copy)
         self._room = limits["valueBytes"]
         self._node_bytes = limits["nodeBytes"]
         self._max_depth = limits["valueDepth"]
@@ -99,7 +100,7 @@ class Copier:
         self._special = special
         self._ancestors: set[int] = set()
 
-    def copy(self, value: Any) -> Any:
+    def _copy(self, value: Any) -> Any:
         kind = type(value)
         self._room -= self._node_bytes + len(value) if kind is str else self._node_bytes
         if self._room < 0:
@@ -123,10 +124,10 @@ class Copier:
             if isinstance(value, dict):
                 return self._copy_members(value)
             if type(value) in (list, tuple) or isinstance(value, abc.Iterator):
-                return [self.copy(item) for item in value]
+                return [self._copy(item) for item in value]
             if inspect.isawaitable(value) or inspect.isroutine(value) or inspect.isasyncgen(value):
                 return self._special(value)
-            return self.copy(_content_of(value))
+            return self._copy(_content_of(value))
         finally:
             ancestors.remove(identity)
 
@@ -134,8 +135,8 @@ class Copier:
         record = {}
         for key, item in value.items():
             if type(key) is not str:
-                key = self.copy(key)
+                key = self._copy(key)
                 key = key if type(key) is str else to_json(key)
-            record[key] = self.copy(item)
+            record[key] = self._copy(item)
         # Keys such as 1 and "1" would overwrite each other.
-        return record if len(record) == len(value) else self.copy(list(value.items()))
+        return record if len(record) == len(value) else self._copy(list(value.items()))

@@ -62,6 +62,10 @@ return main()`,
     "import asyncio\nloop = asyncio.new_event_loop()\nx = loop.run_until_complete(demo.echo(value=1))\nloop.close()\nx",
     { value: 1 },
   ],
+  "time.sleep": [
+    "import time\ndef pause():\n    time.sleep(0.02)\nstart = time.time()\ntime.sleep(0.02)\npause()\ntime.time() - start > 0.03",
+    true,
+  ],
   "sys.exit(0)": ["import sys\nsys.exit(0)\nreturn 1", undefined],
   "indented code": ['    x = """a\n    b"""\n    return x', "a\n    b"],
   "a fence, a BOM and CRLF": ['\uFEFF```python\r\nx = """a\r\nb"""\r\nreturn x\r\n```\r\n', "a\nb"],
@@ -252,6 +256,38 @@ except asyncio.TimeoutError:
     expect(calls.map(({ outcome }) => outcome)).toEqual(["cancelled", "cancelled", "succeeded"]);
   });
 
+  it("starts a call that is kept for later when it is awaited, so that a semaphore or a loop limits it", async () => {
+    const { value, calls, text } = await project.exec(py`
+import asyncio
+one = asyncio.Semaphore(1)
+async def limited(call):
+    async with one:
+        return await call
+script = "echo start >> order; sleep 0.05; echo end >> order"
+await asyncio.gather(*[limited(pi.bash(script)) for _ in range(2)])
+for step in [demo.echo(value=1), demo.fail()]:
+    if await step:
+        break
+return (await pi.read("order")).split()`);
+    expect(value, text).toEqual(["start", "end", "start", "end"]);
+    expect(calls.map(({ ref }) => ref)).not.toContain("demo.fail");
+    expect(text).toContain("demo.fail was never awaited, so it did not run");
+  });
+
+  it("starts other calls in the program's order, and runs a list that it forgot", async () => {
+    const { calls, text } = await project.exec(py`
+first = pi.exists("a")
+await pi.exists("b")
+await first
+forgotten = [pi.exists(name) for name in "cd"]
+return 1`);
+    expect(
+      calls.map(({ summary }) => summary),
+      text,
+    ).toEqual([..."abcd"]);
+    expect(text).toContain("were waited for");
+  });
+
   it("waits for un-awaited calls, and tells of work that never ran", async () => {
     const { calls, text } = await project.exec(py`
 import asyncio
@@ -287,6 +323,8 @@ describe("in the sandbox", () => {
     ],
     "pi.remove": ['os.remove("a")', 'Path("a").unlink(missing_ok=True)', 'shutil.rmtree("d", ignore_errors=True)'],
     "pi.move": ['os.rename("a", "b")', 'shutil.move("a", "b")'],
+    "echo $NAME": ['os.getenv("CI")', 'os.environ.get("HOME")', "Path.home()"],
+    "datetime.timezone": ['__import__("zoneinfo").ZoneInfo("Europe/Paris")'],
     "pi.copy": ['shutil.copy("a", "b")'],
     "pi.bash": [
       'os.system("true")',

@@ -2,7 +2,11 @@
 
 import ast
 
-from .scopes import become, copy_of, dotted, nodes_of
+from .scopes import become, call, copy_of, dotted, nodes_of
+
+SLEEP = "__sleep__"
+
+_STARTS_TASKS = {"gather", "create_task", "ensure_future", "wait", "wait_for", "as_completed", "shield", "Task"}
 
 
 def _runner_names(nodes: list[ast.AST]) -> set[str]:
@@ -13,6 +17,13 @@ def _runner_names(nodes: list[ast.AST]) -> set[str]:
         elif isinstance(node, ast.ImportFrom) and node.module == "asyncio":
             names.update(one.asname or "run" for one in node.names if one.name in ("run", "*"))
     return names
+
+
+def _may_await_sleep(nodes: list[ast.AST]) -> bool:
+    """`time.sleep` keeps the sandbox's processor busy. Awaiting differs from it only if another task could run."""
+    words = {getattr(node, field, None) for node in nodes for field in ("id", "attr", "name")}
+    imports_time = any(isinstance(node, ast.Import) and "time" in (one.name for one in node.names) for node in nodes)
+    return imports_time and words.isdisjoint(_STARTS_TASKS)
 
 
 def await_blocking_calls(module: ast.Module) -> None:
@@ -44,9 +55,12 @@ def await_blocking_calls(module: ast.Module) -> None:
         blocking -= used_otherwise
 
     awaited = {node.value: node for node in nodes if isinstance(node, ast.Await)}
+    may_await_sleep = _may_await_sleep(nodes)
     for node in reversed(awaitable):
         if runs_loop(node):
             become(awaited.get(node, node), ast.Await(node.args[0]))
+        elif may_await_sleep and dotted(node.func) == "time.sleep" and len(node.args) == 1:
+            become(awaited.get(node, node), ast.Await(call(SLEEP, *node.args)))
         elif dotted(node.func) in blocking:
             become(node, ast.Await(copy_of(node)))
     for key in blocking:

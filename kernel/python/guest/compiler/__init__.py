@@ -8,15 +8,18 @@ import warnings
 from collections.abc import Container
 from types import CodeType
 
+from .blocking import SLEEP as SLEEP
 from .blocking import await_blocking_calls
+from .deferred import deferred_calls
 from .scopes import FUNCTIONS, become, call, copy_of, dotted, name, nodes_of
-from .source import PROGRAM_FILE, clean, parse
+from ..source import PROGRAM_FILE, clean, parse
 from .unexamined import unexamined_calls
 
 # The names by which compiled code reaches the guest.
 NO_VALUE = "__no_value__"
 LAST_EXPRESSION = "__last_expression__"
 UNEXAMINED = "__unexamined__"
+DEFERRED = "__deferred__"
 
 
 def _bound_names(scope: ast.AST) -> set[str]:
@@ -92,12 +95,15 @@ def _return_last_expression(body: list[ast.stmt]) -> None:
 def _compile(code: str, roots: Container[str]) -> CodeType:
     module, text = parse(code), clean(code)
     _call_unused_main(module)
-    if "asyncio" in text:
+    if "asyncio" in text or "sleep" in text:
         await_blocking_calls(module)
     if "nonlocal" in text:
         _redirect_nonlocals(module, set())
     flags = _adapt_top_level(module)
-    for node in unexamined_calls(module, roots):
+    unexamined = unexamined_calls(module, roots)
+    for node in list(deferred_calls(module, roots)):
+        node.func = call(DEFERRED, node.func)
+    for node in unexamined:
         become(node, call(UNEXAMINED, copy_of(node)))
     _return_last_expression(module.body)
 
