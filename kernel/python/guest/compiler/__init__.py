@@ -8,11 +8,11 @@ import warnings
 from collections.abc import Container
 from types import CodeType
 
+from ..source import PROGRAM_FILE, clean, parse
 from .blocking import SLEEP as SLEEP
 from .blocking import await_blocking_calls
 from .deferred import deferred_calls
 from .scopes import FUNCTIONS, become, call, copy_of, dotted, name, nodes_of
-from ..source import PROGRAM_FILE, clean, parse
 from .unexamined import unexamined_calls
 
 # The names by which compiled code reaches the guest.
