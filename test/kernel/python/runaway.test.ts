@@ -1,0 +1,3 @@
+import { describeTable } from "../../support/table.js";
+
+describeTable("python-runaway", { kernel: "python" });
