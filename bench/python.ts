@@ -49,10 +49,14 @@ const CONTESTANTS: Record<string, (root: string) => Promise<Contestant>> = {
       providers: [{ name: "host", description: common.description, actions }],
       config: { executor: { kernel: "python" } },
     });
-    return { run: (code) => fabric.exec({ code }).then(({ value, text }) => value ?? text), close: () => fabric.close() };
+    return {
+      run: (code) => fabric.exec({ code }).then(({ value, text }) => value ?? text),
+      close: () => fabric.close(),
+    };
   },
   async python3() {
-    const script = (code: string): string => `import asyncio\n${HOST_IN_PYTHON}\n${asMain(code)}\nprint(asyncio.run(main()))`;
+    const script = (code: string): string =>
+      `import asyncio\n${HOST_IN_PYTHON}\n${asMain(code)}\nprint(asyncio.run(main()))`;
     return { run: async (code) => Number(execFileSync("python3", ["-c", script(code)])) };
   },
   async Pyodide() {

@@ -51,12 +51,13 @@ function wrapperFor(folder: string, workspace: string): [string[], Buffer?] | un
 }
 
 /** Uses the operating system's sandbox if Node runs in it on this machine. Otherwise Node only has no variables. */
-export async function isolateNode(folder: string, workspace: string): Promise<Isolation> {
+export async function isolateNode(folder: string, workspace: string, stackKiB: number): Promise<Isolation> {
+  const shell = process.platform === "win32" ? [] : ["/bin/sh", "-c", `ulimit -s ${stackKiB}; exec "$@"`, "sh"];
   const [wrapper, filter] = wrapperFor(folder, workspace) ?? [];
-  if (!wrapper) return behind([]);
+  if (!wrapper) return behind(shell);
   const probe = behind(wrapper, filter, PROBE_TIMEOUT_MS).spawn(["-e", ""], new ProcessGroups());
   const { code } = await probe.exited;
   probe.kill();
   probe.destroyPipes();
-  return code === 0 ? behind(wrapper, filter) : behind([]);
+  return code === 0 ? behind([...shell, ...wrapper], filter) : behind(shell);
 }

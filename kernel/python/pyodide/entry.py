@@ -4,7 +4,6 @@ import gc
 import importlib
 import os
 import pkgutil
-import random
 import sys
 import time
 from collections.abc import Callable
@@ -23,6 +22,7 @@ def _send(text: str) -> None:
 
 
 def _set_time_zone() -> None:
+    """The snapshot holds the zone of the machine that built it."""
     now = time.time()
     standard, summer = sorted(map(time.localtime, (now, now + HALF_YEAR_SECONDS)), key=lambda local: local.tm_gmtoff)
     time.timezone, time.altzone = -standard.tm_gmtoff, -summer.tm_gmtoff
@@ -31,9 +31,7 @@ def _set_time_zone() -> None:
 
 
 def begin(_: bytes) -> None:
-    """Replace what the snapshot has kept from the build."""
     global _receive
-    random.seed()
     _set_time_zone()
     _receive = fabric_guest.connect(_send, True)
 

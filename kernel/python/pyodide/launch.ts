@@ -5,8 +5,10 @@ import { type Isolation, isolateNode } from "../../../platform/sandbox/isolate.j
 import type { PythonOptions } from "../interpreter.js";
 import { PYODIDE_FILES, PYODIDE_FOLDER } from "./files.js";
 
-/** The main thread has 8 MiB, except on Windows. With most of it, deep recursion ends in Python's own RecursionError. */
-const STACK_FLAGS = process.platform === "win32" ? [] : ["--stack-size=7000"];
+/** Python cannot see how much of V8's stack is left, and freeing a long linked list takes a frame for each node. */
+const STACK_KIB = 60_000;
+/** V8 may use a little less than the thread has. On Windows that size is fixed. */
+const STACK_FLAGS = process.platform === "win32" ? [] : [`--stack-size=${STACK_KIB - 1000}`];
 
 export interface Launch extends Isolation {
   args: string[];
@@ -14,7 +16,7 @@ export interface Launch extends Isolation {
 
 export async function prepareLaunch({ assets, home, memoryLimitBytes }: PythonOptions): Promise<Launch> {
   const folder = realpathSync(join(assets, PYODIDE_FOLDER));
-  const isolation = await isolateNode(folder, home.workspace);
+  const isolation = await isolateNode(folder, home.workspace, STACK_KIB);
   const args = [
     process.allowedNodeEnvironmentFlags.has("--permission") ? "--permission" : "--experimental-permission",
     `--allow-fs-read=${folder}`,

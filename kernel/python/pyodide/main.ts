@@ -9,6 +9,7 @@ import { resume, suspend } from "./suspension.js";
 
 /** WebAssembly's memory cannot shrink, so only an exit gives it back. */
 const MAX_KEPT_GROWTH_BYTES = 48 * MiB;
+const STACK_OVERFLOW = "its stack overflowed. Use a loop in place of recursion, and nest values less deeply.";
 
 function write(kind: number, content: Uint8Array = new Uint8Array()): void {
   const header = frameHeader(kind, content.length);
@@ -52,9 +53,9 @@ async function main(limitBytes: string, timeZone?: string): Promise<void> {
     serve(engine);
   } catch (error) {
     const { name, message } = error as Error;
-    const cause = name === "RangeError" && /stack/.test(message) ? "its stack overflowed" : message;
-    const kind = engine.hasMetMemoryLimit ? FROM_PROCESS.outOfMemory : FROM_PROCESS.crashed;
-    write(kind, Buffer.from(`${cause}.\n${engine.outputTail}`));
+    if (name === "RangeError" && /stack/.test(message)) write(FROM_PROCESS.crashed, Buffer.from(STACK_OVERFLOW));
+    else if (engine.hasMetMemoryLimit) write(FROM_PROCESS.outOfMemory);
+    else write(FROM_PROCESS.crashed, Buffer.from(`${message}.\n${engine.outputTail}`));
     process.exit(1);
   }
 }

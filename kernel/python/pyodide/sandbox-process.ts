@@ -58,7 +58,7 @@ export class SandboxProcess {
       }
     });
     this.exited = node.exited.then(async (exit) => {
-      if (this.state !== "ended") await node.drain();
+      await node.drain();
       const how = exit.error ? `could not be started (${exit.error.message})` : describeExit(exit);
       this.end(crashed(`its process ${how}.\n${node.stderrTail.slice(-STDERR_TAIL_CHARS)}`));
       node.destroyPipes();

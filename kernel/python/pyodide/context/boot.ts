@@ -4,7 +4,7 @@ import { type Import, restrictImports, type Services } from "./imports.js";
 
 const LIBRARY = "/lib/python3.14";
 /** A fixed seed gives sets the same order when a run is resumed. */
-const VARIABLES = { PYTHONHASHSEED: "0", PYTHONDONTWRITEBYTECODE: "1", PYTHONUTF8: "1", HOME: "/" };
+const VARIABLES = { PYTHONHASHSEED: "0", PYTHONDONTWRITEBYTECODE: "1", PYTHONUTF8: "1", NO_COLOR: "1", HOME: "/" };
 const DEVICES = ["random", "urandom", "tty", "tty1", "stdin", "stdout", "stderr"];
 
 /** The arrays are the process's own, and are copied. */
