@@ -1,9 +1,11 @@
 // Runs Node with a view of one folder and the system's libraries. It can write nowhere, and has no network and no variables.
-import { dirname, join } from "node:path";
+import { readFileSync } from "node:fs";
+import { dirname } from "node:path";
 import type { Writable } from "node:stream";
 import { isAtOrBelow } from "../fs/paths.js";
 import { ProcessGroups } from "../process/process-groups.js";
 import { SupervisedProcess } from "../process/supervise.js";
+import { tryOr } from "../try-or.js";
 import { realOf, rulesOf } from "./layout.js";
 import { seatbeltProfile } from "./seatbelt.js";
 import { seccompFilter } from "./seccomp.js";
@@ -35,9 +37,15 @@ function behind(wrapper: string[], filter?: Buffer, timeout?: number): Isolation
   };
 }
 
+/** A build such as conda's keeps its libraries beside itself. Those of addons are left out. */
+function loadedLibraryFolders(): string[] {
+  const files = tryOr(() => readFileSync("/proc/self/maps", "utf8"), "").match(/\/.*\.so[.\d]*$/gm) ?? [];
+  return files.filter((file) => !file.includes("/node_modules/")).map(dirname);
+}
+
 function wrapperFor(folder: string, workspace: string): [string[], Buffer?] | undefined {
   const libraries = LIBRARIES[process.platform as keyof typeof LIBRARIES] ?? [];
-  const shared = [...libraries, join(dirname(process.execPath), "../lib")];
+  const shared = [...new Set([...libraries, ...loadedLibraryFolders()])];
   const paths = [...shared.filter((path) => !isAtOrBelow(workspace, realOf(path))), process.execPath, folder];
   if (process.platform === "darwin") {
     const layout = { rules: rulesOf("read", paths.map(realOf)), links: [], privateFolder: "/var/empty" };
@@ -46,8 +54,11 @@ function wrapperFor(folder: string, workspace: string): [string[], Buffer?] | un
   const [bwrap, filter] = [findHostProgram("bwrap", workspace), seccompFilter(process.arch)];
   if (process.platform !== "linux" || !bwrap || !filter) return undefined;
   const limits = ["--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--seccomp", "3"];
-  const mounts = paths.flatMap((path) => ["--ro-bind-try", path, path]);
-  return [[bwrap, ...limits, ...mounts, "--remount-ro", "/", "--"], filter];
+  const outermost = paths.filter((path) => !paths.some((other) => other !== path && isAtOrBelow(path, other)));
+  const mounts = outermost.flatMap((path) => ["--ro-bind-try", path, path]);
+  // The loader finds libraries beside Node through /proc, which shows only the sandbox's own processes.
+  const rest = ["--proc", "/proc", "--remount-ro", "/proc", "--remount-ro", "/"];
+  return [[bwrap, ...limits, ...mounts, ...rest, "--"], filter];
 }
 
 /** Uses the operating system's sandbox if Node runs in it on this machine. Otherwise Node only has no variables. */
