@@ -7,6 +7,12 @@ CHANNEL = 3
 OLDEST_VERSION = (3, 10)
 
 
+def take_text(line: bytearray) -> str:
+    text = line.decode()
+    line.clear()
+    return text
+
+
 def serve() -> None:
     import select
 
@@ -17,12 +23,12 @@ def serve() -> None:
     with open(CHANNEL, "wb", closefd=False) as writer:
 
         def send(text: str) -> None:
-            writer.write(f"{text}\n".encode())
+            writer.writelines([text.encode(errors="backslashreplace"), b"\n"])
             writer.flush()
 
         session = Session(send, sandboxed=False)
         sys.path[0] = os.getcwd()
-        pieces = []
+        line = bytearray()
         while True:
             if CHANNEL not in select.select([CHANNEL, *session.descriptors()], [], [])[0]:
                 session.wake()
@@ -32,9 +38,9 @@ def serve() -> None:
                 os._exit(0)
             *ends, rest = chunk.split(b"\n")
             for end in ends:
-                message, pieces = b"".join([*pieces, end]).decode(), []
-                session.receive(message)
-            pieces.append(rest)
+                line += end
+                session.receive(take_text(line))
+            line += rest
 
 
 if sys.version_info < OLDEST_VERSION:

@@ -25,7 +25,8 @@ def with_deep_stack(walk: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return walk_deep
 
 
-to_json = with_deep_stack(json.JSONEncoder(separators=(",", ":"), check_circular=False).encode)
+# A lone surrogate stays in the text. Encoding it with "backslashreplace" gives its JSON escape.
+to_json = with_deep_stack(json.JSONEncoder(separators=(",", ":"), check_circular=False, ensure_ascii=False).encode)
 
 
 class Link:
@@ -44,7 +45,7 @@ class Link:
 
     def output(self, kind: str, **fields: Any) -> None:
         """Outputs wait in the guest's own memory for the end of the turn, so that its cap applies to them."""
-        self._outputs.append(to_json({"kind": kind, **fields}))
+        self._outputs += to_json({"kind": kind, **fields}), ","
 
     def note(self, text: str) -> None:
         if text not in self._noted:
@@ -52,6 +53,7 @@ class Link:
             self.output("note", text=text)
 
     def end_turn(self, unasked: bool) -> None:
-        outputs, self._outputs = ",".join(self._outputs), []
-        if outputs or not unasked:
-            self.send(f'{{"kind":"turn","unasked":{to_json(unasked)},"outputs":[{outputs}]}}')
+        if self._outputs or not unasked:
+            head = f'{{"kind":"turn","unasked":{to_json(unasked)},"outputs":['
+            message, self._outputs = "".join([head, *self._outputs[:-1], "]}"]), []
+            self.send(message)

@@ -24,18 +24,20 @@ class Session:
 
     def receive(self, text: str) -> None:
         try:
-            self._handle(text)
+            message = _from_json(text)
+            # A large message would otherwise count against the program's memory for the whole turn.
+            del text
+            self._handle(message)
         except MemoryError:
             self._send('{"kind":"out_of_memory"}')
 
-    def _handle(self, text: str) -> None:
+    def _handle(self, message: dict[str, Any]) -> None:
         if self._program:
-            self._program.take_turn(_from_json(text)["input"])
+            self._program.take_turn(message["input"])
         elif self._checked:
-            self._program = Program(self._send, _from_json(text), self._sandboxed)
+            self._program = Program(self._send, message, self._sandboxed)
             self._program.start(*self._checked)
         else:
-            message = json.loads(text)
             self._send(to_json({"kind": "checked", **self._check(message["code"], message["context"])}))
 
     def _check(self, code: str, context: dict[str, Any]) -> dict[str, Any]:

@@ -12,11 +12,15 @@ describeWithPi("the kernel of a Pi child", () => {
   it("is inherited, also in another folder, and a request changes it for that child's descendants only", async () => {
     const scripts = {
       same: [IN_PYTHON, reportResults],
-      other: [program('const { kernel, text } = await agents.run({ task: "leaf", recursive: true }); return kernel + text'), reportResults],
+      other: [
+        program('const { kernel, text } = await agents.run({ task: "leaf", recursive: true }); return kernel + text'),
+        reportResults,
+      ],
       leaf: [IN_TYPESCRIPT, reportResults],
     };
     const project = await agentProject(scripts, { files: { "sub/a": "" }, ...inKernel("python") });
-    const { value, text } = await project.exec(`other = await agents.run(task="other", kernel="typescript", recursive=True)
+    const { value, text } =
+      await project.exec(`other = await agents.run(task="other", kernel="typescript", recursive=True)
 handle = await agents.spawn({"task": "same", "recursive": True, "cwd": "sub"})
 return [(one["kernel"], one["text"]) for one in (other, await agents.wait(id=handle["id"]))]`);
     expect(value, text).toEqual([
@@ -30,7 +34,10 @@ return [(one["kernel"], one["text"]) for one in (other, await agents.wait(id=han
 
   it("may be Python under a TypeScript root, from a named agent, and stays so for a follow-up", async () => {
     const files = { ".pi/agents/snake.md": "---\nruntimes:\n  fabric:\n    kernel: python\n---\nUse Python." };
-    const project = await agentProject({ go: [IN_PYTHON, reportResults], again: [IN_PYTHON, reportResults] }, { files });
+    const project = await agentProject(
+      { go: [IN_PYTHON, reportResults], again: [IN_PYTHON, reportResults] },
+      { files },
+    );
     const { value, text } = await project.exec(`const { id } = await agents.run({ agent: "snake", task: "go" });
       await agents.followUp(id, "again");
       return agents.wait(id);`);
@@ -40,7 +47,10 @@ return [(one["kernel"], one["text"]) for one in (other, await agents.wait(id=han
 
 it("a child without fabric_exec refuses a concrete kernel, and reports none", async () => {
   const plain = { name: "plain", capabilities: ["approvals"], start: async () => ({ ask: async () => "done" }) };
-  const fabric = await tempProject({}, { allow: ["agent"], agents: { runners: [plain] }, ...inKernel("python") }).fabric();
+  const fabric = await tempProject(
+    {},
+    { allow: ["agent"], agents: { runners: [plain] }, ...inKernel("python") },
+  ).fabric();
   const run = (fields) => fabric.call("agents.run", { task: "t", ...fields });
   await expect(run({ runner: "plain", kernel: "python" })).rejects.toThrow("`kernel`");
   expect((await run({ runner: "plain", kernel: "inherit" })).kernel).toBeUndefined();

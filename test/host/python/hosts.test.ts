@@ -6,13 +6,21 @@ import { piProject, program } from "../../support/pi-session.js";
 import { CLI, tempProject, writeFiles } from "../../support/project.js";
 import { messageText } from "../../support/scripted-model.js";
 
-const configure = (project, kernel) => writeFiles(project.home, { "config.json": JSON.stringify({ executor: { kernel } }) });
+const configure = (project, kernel) =>
+  writeFiles(project.home, { "config.json": JSON.stringify({ executor: { kernel } }) });
 
 it("on the command line, the flag chooses the kernel, or else the file, or else the config", async () => {
-  const project = tempProject({ "a.PY": "return [π.n, None is None]", "a.ts": "return null === null", "bad.py": "return (" });
+  const project = tempProject({
+    "a.PY": "return [π.n, None is None]",
+    "a.ts": "return null === null",
+    "bad.py": "return (",
+  });
   const printed = async (...args) => (await project.cli(args)).stdout;
   expect(await printed("run", "a.PY", "--payload", "n=1")).toBe('["1",true]\n');
-  expect(await project.cli(["check", "bad.py"])).toMatchObject({ code: 1, stderr: expect.stringContaining("never closed") });
+  expect(await project.cli(["check", "bad.py"])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("never closed"),
+  });
   expect(await printed("types", "--kernel", "python", "--payload", "n")).toContain("class _Payloads:\n    n: str");
   const id = (await printed("run", "--kernel", "python", "--background", "-e", "return 2 ** 3 // 1")).trim();
   expect(await printed("runs", "wait", id)).toBe("8\n");
