@@ -1,6 +1,7 @@
 // Where the Python guest (the package in `guest/`) runs. Only JSON text crosses, one message at a time.
 //
 // The guest's entry is `fabric_guest.connect(send, sandboxed)`, which gives `receive`. Each takes one message's text.
+// The text given to `send` may hold a lone surrogate, which must be encoded with "backslashreplace".
 // `receive` returns once the guest has nothing more to do for that message, and has sent its answers by then.
 import type { HomePaths } from "../../guest-types/host-services.js";
 import type { GuestFailure } from "../protocol.js";
