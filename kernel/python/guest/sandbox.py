@@ -66,6 +66,16 @@ _PASS_VARIABLES_ON = ("os", "posixpath", "pathlib", "collections.abc", "_collect
 _WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 
 
+def advice_by_function() -> dict[str, str]:
+    """What the check says of a call that would be refused here. Most events have their function's name."""
+    listed = {f"{module}.{name}": advice for module, names, advice in _FUNCTIONS for name in names.split()}
+    return _EVENTS | listed | {"open": _READ, "open for writing": _WRITE}
+
+
+def refusal_message(name: str, advice: str) -> str:
+    return f"{name} does not work in the sandbox. {advice}"
+
+
 def _is_for_library() -> bool:
     frame = sys._getframe(1)
     while frame and frame.f_code.co_filename != PROGRAM_FILE:
@@ -86,7 +96,7 @@ def _is_asked_by_program() -> bool:
 
 def install_refusals(link: Link) -> None:
     def refuse(name: str, advice: str) -> NoReturn:
-        message = f"{name} does not work in the sandbox. {advice}"
+        message = refusal_message(name, advice)
         link.refusals[message] = None
         # It is no OSError, which `os.path.exists` and `glob` would take for a missing file.
         raise FabricError(message, "unsupported")

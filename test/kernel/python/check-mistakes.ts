@@ -137,6 +137,19 @@ export const MISTAKES = {
     ['return (await store.list())["entries"]', "is a list", ['["entries"]', ""]],
     ['return [one["nme"] for one in await tasks.list()]', "has no key", ["nme", "id"]],
   ],
+  "the sandbox": [
+    ['open("o.txt", "w").write("x")', "pi.write", ['open("o.txt", "w").write(', 'await pi.write("o.txt", ']],
+    ['try:\n    open("a.txt") #!\nexcept OSError:\n    pass', "pi.read", ["open", "await pi.read"]],
+    ['import subprocess as sp\nsp.run("true")', "pi.bash", ["sp.run", "await pi.bash"]],
+    ['from os import system\ndef main():\n    system("true")', "pi.bash", ['system("true")', 'return pi.bash("true")']],
+    ['import os.path\nreturn os.path.exists("a")', "pi.exists", ["os.path.exists", "await pi.exists"]],
+    [
+      'from pathlib import Path\np = Path(".") / "a.txt"\nreturn p.read_text()',
+      "pi.read",
+      ["p.read_text()", "await pi.read(p)"],
+    ],
+    ['import glob\nreturn glob.glob("*")', "pi.find", ["glob.glob", "await pi.find"]],
+  ],
   escapes: [
     ['import re\nreturn re.findall("\\bfoo", "foo")', "backspace", ['("', '(r"']],
     ['import re\nname = "a"\npattern = f"\\b{name}" #!\nreturn re.findall(pattern, "a")', "backspace", ['f"', 'rf"']],

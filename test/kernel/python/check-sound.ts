@@ -75,5 +75,8 @@ export const SOUND = {
   "a listing as text": 'hits = await pi.grep("alpha")\nreturn hits[:9], len(hits), "a.txt" in hits, not hits',
   "escapes that are meant":
     'import re\nreturn re.findall("\\d[\\b]", "a\\b"), re.sub("\\x08", "", "\\b\\b"), "\\033[1m\\1"',
+  "paths as text": 'import os\nfrom pathlib import Path\nreturn os.path.join("a", "b"), Path("a.b").suffix',
+  "an open of its own": 'def open(path):\n    return pi.read(path)\nreturn await open("a.txt")',
+  "a function that is never called": 'def unused():\n    return open("a.txt")\nreturn 1',
   "the logging helper": 'log("a")\nworkflow.log("b")\nreturn budget.spent()',
 };

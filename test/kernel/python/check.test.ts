@@ -1,5 +1,8 @@
+import { execFileSync } from "node:child_process";
+import { join } from "node:path";
 import { afterEach, beforeAll, describe, expect, it } from "vitest";
 import { checkErrors } from "../../support/check-errors.js";
+import { ROOT, tempProject } from "../../support/project.js";
 import { sharedProject } from "../../support/shared-project.js";
 import { MISTAKES } from "./check-mistakes.js";
 import { SOUND } from "./check-sound.js";
@@ -42,4 +45,37 @@ it("gives stdout and stderr only to a program that names one", async () => {
   expect((await exec(`${call}return r["stderr"]`)).value).toBe("err\n");
   expect((await exec(`${call}return "{stdout}".format(**r)`)).value).toBe("out\n");
   expect((await exec(`${call}return list(r)`)).value).not.toContain("stderr");
+});
+
+it("lets a native program use files, commands and the modules that it may find there", async () => {
+  const native = tempProject({}, { config: { executor: { kernel: "python", runtime: "native" } } });
+  const code = 'import subprocess, some_package\nopen("a", "w")\nsubprocess.run("true")\nreturn missing';
+  expect(await (await native.fabric()).check({ code })).toMatchObject([{ line: 4 }]);
+});
+
+it("still applies the other rules if one fails", () => {
+  const script = `
+import json, sys
+import fabric_guest.check as check
+check.find_misplaced_awaits = None
+print(json.dumps(check.analyze("missing", {"roots": [], "payloadKeys": [], "sandboxed": False, "maxProblems": 9})))`;
+  const printed = execFileSync("python3", ["-B", "-c", script], { cwd: join(ROOT, "dist/python"), encoding: "utf8" });
+  expect(JSON.parse(printed)).toMatchObject({
+    unknown: [{ name: "missing" }],
+    errors: [expect.stringContaining("TypeError")],
+  });
+});
+
+it.each([
+  ["a sum", `return ${"1+".repeat(50_000)}1`],
+  ["a chain of calls", `return "a"${".strip()".repeat(20_000)}`],
+  ["brackets", `return ${"[".repeat(5000)}${"]".repeat(5000)}`],
+  ["a chain of elif", `if 0: pass\n${"elif 0: pass\n".repeat(10_000)}`],
+])("refuses %s that is nested too deep", async (_, code) => {
+  expect(await check(code)).toMatchObject([{ code: "syntax_error", message: expect.stringMatching(/nested|complex/) }]);
+});
+
+it("finds the one mistake after thousands of sound calls", async () => {
+  const sound = 'r = await pi.bash("true")\nprint(r["output"].strip())\n'.repeat(2000);
+  expect(await check(`${sound}r.strip()`)).toMatchObject([{ line: 4001 }]);
 });

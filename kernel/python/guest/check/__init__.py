@@ -17,6 +17,7 @@ from .names import GLOBALS, find_unknown_names
 from .nodes import text_of
 from .outline import Outline
 from .syntax import describe_syntax_error
+from .unavailable import find_unavailable_calls
 
 _FORMAT_FIELD = re.compile(r"[{(\[.](\w+)[})\]:!]")
 
@@ -49,6 +50,7 @@ def _review(module: ast.Module, text: str, context: dict[str, Any], errors: list
     return {
         "problems": [
             *run(find_failing_imports, outline, roots | GLOBALS, context["sandboxed"]),
+            *(run(find_unavailable_calls, outline) if context["sandboxed"] else ()),
             *run(find_misplaced_awaits, outline),
             *run(find_own_missing_awaits, outline, host.calls),
             *run(find_changed_escapes, outline, text),
