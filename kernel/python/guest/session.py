@@ -42,6 +42,8 @@ class Session:
 
     def _check(self, code: str, context: dict[str, Any]) -> dict[str, Any]:
         analysis = analyze(code, context)
+        if "syntax" in analysis:
+            return {"analysis": analysis}
         try:
             self._checked = compile_program(code, context["roots"]), clean(code)
         except SyntaxError as error:

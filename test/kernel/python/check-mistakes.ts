@@ -68,6 +68,8 @@ export const MISTAKES = {
     [`${BASH}await pi.write("o.txt", r)`, "output", [", r)", ', r["output"])']],
   ],
   await: [
+    ["a, b = asyncio.gather(pi.ls(), pi.ls())", "Put `await`", ["asyncio", "await asyncio"]],
+    ["asyncio.sleep(0) #!\nreturn 1", "only if awaited", ["asyncio", "await asyncio"]],
     ['return pi.read("a.txt").split()', "(await pi.read(…))", ['pi.read("a.txt")', '(await pi.read("a.txt"))']],
     ['return await pi.bash("true")["ok"]', "parentheses", ['await pi.bash("true")', '(await pi.bash("true"))']],
     ['text = pi.read("a.txt")\nreturn text.upper()', "`text` holds a call of pi.read", ["= ", "= await "]],
@@ -97,6 +99,7 @@ export const MISTAKES = {
     ],
   ],
   results: [
+    [`${BASH}body = f"got {r}" #!\nawait pi.write("o.txt", body)`, '["output"]', ["{r}", "{r.output}"]],
     [`${BASH}return r.strip()`, '["output"]', ["r.", 'r["output"].']],
     [`${BASH}return json.dumps("x" + r)`, '["output"]', ["+ r", '+ r["output"]']],
     [`${BASH}return "hi" in r`, '["output"]', ["in r", "in r.output"]],

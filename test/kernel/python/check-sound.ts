@@ -78,5 +78,7 @@ export const SOUND = {
   "paths as text": 'import os\nfrom pathlib import Path\nreturn os.path.join("a", "b"), Path("a.b").suffix',
   "an open of its own": 'def open(path):\n    return pi.read(path)\nreturn await open("a.txt")',
   "a function that is never called": 'def unused():\n    return open("a.txt")\nreturn 1',
+  "an envelope in a message": `${BASH}log(f"got {r}")\nnote = f"got {r}"\nreturn [note]`,
+  "a long list of sums": `return len([${"1 + 1, ".repeat(4100)}]), "${"+".repeat(4100)}"`,
   "the logging helper": 'log("a")\nworkflow.log("b")\nreturn budget.spent()',
 };

@@ -9,8 +9,9 @@ from itertools import islice
 from typing import Any
 
 from ..source import clean, parse
-from .awaits import find_misplaced_awaits, find_own_missing_awaits
+from .awaits import find_asyncio_missing_awaits, find_misplaced_awaits, find_own_missing_awaits
 from .calls import HostCalls, find_missing_payloads, keys_set
+from .chains import require_short_chains
 from .escapes import find_changed_escapes
 from .imports import find_failing_imports, find_unknown_functions
 from .names import GLOBALS, find_unknown_names
@@ -53,6 +54,7 @@ def _review(module: ast.Module, text: str, context: dict[str, Any], errors: list
             *(run(find_unavailable_calls, outline) if context["sandboxed"] else ()),
             *run(find_misplaced_awaits, outline),
             *run(find_own_missing_awaits, outline, host.calls),
+            *run(find_asyncio_missing_awaits, outline, host.calls),
             *run(find_changed_escapes, outline, text),
         ],
         "unknown": [*run(find_unknown_names, outline, roots | GLOBALS), *run(find_unknown_functions, outline)],
@@ -71,6 +73,7 @@ def analyze(code: str, context: dict[str, Any]) -> dict[str, Any]:
     was_collecting = gc.isenabled()
     gc.disable()
     try:
+        require_short_chains(text)
         return {**_review(parse(code), text, context, errors), "errors": errors}
     except SyntaxError as error:
         return {"syntax": describe_syntax_error(error, text)}

@@ -6,27 +6,17 @@ from collections.abc import Container, Iterator
 from types import CoroutineType
 
 from .flow import AWAITABLE, LIST, Flow, Value, calls_of
-from .nodes import Finding, assigned_value, at, catches, qualified_name
+from .nodes import Finding, assigned_value, at, catches, qualified_name, receiving_call
 from .outline import Outline
 from .uses import use_of
 
 _GATHER = "Write `await asyncio.gather(*calls)`, with the star."
 
 
-def _receiving_call(node: ast.AST) -> ast.AST:
-    """The node that takes this one as an argument, or as a part of a literal one."""
-    parent = node.parent
-    for _ in range(6):
-        if not isinstance(parent, ast.keyword | ast.Dict | ast.List | ast.Tuple):
-            break
-        parent = parent.parent
-    return parent
-
-
 def _needs_result(node: ast.AST, host_calls: Container[ast.AST], is_awaited: bool) -> bool:
     use = use_of(node)
     if use is None:
-        return _receiving_call(node) in host_calls
+        return receiving_call(node) in host_calls
     if use["use"] == "attribute":
         return not hasattr(asyncio.Task, use["name"]) and not hasattr(CoroutineType, use["name"])
     # What is awaited elsewhere, or is a task, may be tested or printed as such.
@@ -76,6 +66,15 @@ def find_own_missing_awaits(outline: Outline, host_calls: Container[ast.AST]) ->
                 )
             else:
                 yield from missing_awaits(Flow(call, outline, follows_result=False), function.name, host_calls)
+
+
+def find_asyncio_missing_awaits(outline: Outline, host_calls: Container[ast.AST]) -> Iterator[Finding]:
+    for call in outline.all(ast.Call):
+        name = qualified_name(call.func)
+        if name == "asyncio.sleep" and isinstance(call.parent, ast.Expr) and not _is_last(call.parent):
+            yield at(call, message="asyncio.sleep(…) waits only if awaited. Put `await` before it.")
+        elif name in ("asyncio.gather", "asyncio.wait", "asyncio.wait_for"):
+            yield from missing_awaits(Flow(call, outline, follows_result=False), name, host_calls)
 
 
 def find_misplaced_awaits(outline: Outline) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from .awaits import missing_awaits
 from .flow import Flow
-from .nodes import Finding, at, call_of, catches, qualified_name, text_of
+from .nodes import Finding, at, call_of, catches, qualified_name, receiving_call, text_of
 from .outline import Outline
 from .samples import Sampler
 from .uses import use_of
@@ -58,13 +58,23 @@ class HostCalls:
         }
         return [self._describe(call, flow, results) for call, flow in flows.items()]
 
+    def _use_of(self, node: ast.AST) -> Finding | None:
+        """A dict in an f-string does for a message, but not for a file, command or task."""
+        if isinstance(node.parent, ast.FormattedValue) and node.parent.conversion == -1:
+            text = node.parent.parent
+            target = text.parent.targets[0] if isinstance(text.parent, ast.Assign) else None
+            for one in self._outline.readers.get(target, [])[:20] if target else [text]:
+                if self.calls.get(receiving_call(one), ["log"])[-1] != "log":
+                    return at(node, use="text")
+        return use_of(node)
+
     def _describe(self, call: ast.Call, flow: Flow, results: dict[ast.AST, list[str]]) -> Finding:
         segments = self.calls[call]
         is_spread = any(isinstance(argument, ast.Starred) for argument in call.args)
         uses = [
             {**use, "steps": steps}
             for node, wrappers, steps in flow.values
-            if not wrappers and not catches(node, *_TESTS_RESULT) and (use := use_of(node))
+            if not wrappers and not catches(node, *_TESTS_RESULT) and (use := self._use_of(node))
         ]
         return at(
             call,

@@ -20,6 +20,16 @@ def call_of(callee: ast.AST) -> ast.Call | None:
     return parent if isinstance(parent, ast.Call) and parent.func is callee else None
 
 
+def receiving_call(node: ast.AST) -> ast.AST:
+    """The node that takes this one as an argument, or as a part of a literal one."""
+    parent = node.parent
+    for _ in range(6):
+        if not isinstance(parent, ast.keyword | ast.Dict | ast.List | ast.Tuple):
+            break
+        parent = parent.parent
+    return parent
+
+
 def assigned_value(node: ast.AST) -> ast.AST:
     """The expression that a variable holds, if that is certain, and otherwise the node itself."""
     source = getattr(node, "source", None)

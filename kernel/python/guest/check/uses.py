@@ -60,16 +60,6 @@ def _as_operand(node: ast.AST, comparison: ast.Compare) -> Finding | None:
     return at(node, use="value") if isinstance(other, ast.Constant) and other.value is not None else None
 
 
-def _is_only_shown(text: ast.AST) -> bool:
-    """A dict in a message for the reader is as good as its text."""
-    parent = text.parent
-    while isinstance(parent, ast.Tuple | ast.List | ast.Dict):
-        parent = parent.parent
-    if isinstance(parent, ast.Call):
-        return qualified_name(parent.func) == "print" or isinstance(parent.parent, ast.Raise)
-    return isinstance(parent, ast.Assert | ast.Return)
-
-
 def _is_condition(node: ast.AST) -> bool:
     parent = node.parent
     if isinstance(parent, ast.BoolOp):
@@ -97,12 +87,9 @@ def use_of(node: ast.AST) -> Finding | None:
         return _as_argument(node, parent)
     if isinstance(parent, ast.Compare):
         return _as_operand(node, parent)
-    if isinstance(parent, ast.FormattedValue):
-        is_text = parent.conversion == -1 and not _is_only_shown(parent.parent)
-        return at(node, use="text" if is_text else "value")
     if isinstance(parent, ast.BinOp):
         is_joined = isinstance(parent.op, ast.Add) and (_is_text(parent.left) or _is_text(parent.right))
         return at(node, use="text" if is_joined else "value")
-    if isinstance(parent, ast.AugAssign):
+    if isinstance(parent, ast.AugAssign | ast.FormattedValue):
         return at(node, use="value")
     return at(node, use="condition") if _is_condition(node) else None
