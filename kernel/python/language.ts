@@ -6,6 +6,10 @@ import { CPythonInterpreters } from "./cpython.js";
 import type { Interpreters, PythonOptions } from "./interpreter.js";
 import type { PythonFailure } from "./messages.js";
 
+const REHEARSAL = `import json
+found = await tools.search("a", limit=1)
+return {"names": [f"{one}" for one in found if one]}`;
+
 function locate(code: string, { line, byteColumn = 0 }: PythonFailure): Position | undefined {
   if (line === undefined) return undefined;
   const text = code.split(/\r\n?|\n/)[line - 1];
@@ -24,6 +28,11 @@ export class Python implements Language {
     this.#load()
       .then((interpreters) => interpreters.warm())
       .catch(() => {});
+  }
+
+  /** V8 compiles each function of the interpreter when it is first used. A native interpreter serves only one program. */
+  async rehearse(prepare: (code: string) => Promise<unknown>): Promise<void> {
+    if (this.options.runtime !== "native") await prepare(REHEARSAL);
   }
 
   async prepare(program: Program, onEnd?: (release: () => void) => void): Promise<Prepared | Refusal> {

@@ -20,6 +20,10 @@ export const POOL_LIMITS = {
   lastIdleMs: 300_000,
 };
 
+function notStarted(error: unknown): GuestFailure {
+  return { code: "runtime_crashed", message: `Python could not be started: ${errorMessage(error)}` };
+}
+
 export class PyodideInterpreters implements Interpreters {
   readonly #groups = new ProcessGroups();
   readonly #processes = new Set<SandboxProcess>();
@@ -91,7 +95,11 @@ export class PyodideInterpreters implements Interpreters {
     let shortfall = this.#waiting.size - this.#inState("starting", "resetting").length;
     if (this.#wantsSpare && this.#processes.size === 0) shortfall = Math.max(shortfall, 1);
     this.#wantsSpare = false;
-    for (; shortfall > 0 && this.#processes.size < this.limits.processes; shortfall--) this.#spawn(this.#launch);
+    try {
+      for (; shortfall > 0 && this.#processes.size < this.limits.processes; shortfall--) this.#spawn(this.#launch);
+    } catch (error) {
+      this.#failWaiting(notStarted(error));
+    }
     if (shortfall > 0) this.#suspendWaiting(shortfall);
     for (const process of this.#processes) process.hold(this.#leases.size > 0);
     this.#endUnused();
@@ -102,7 +110,7 @@ export class PyodideInterpreters implements Interpreters {
       this.#launch = await prepareLaunch(this.options);
       this.#balance();
     } catch (error) {
-      this.#failWaiting({ code: "runtime_crashed", message: `Python could not be started: ${errorMessage(error)}` });
+      this.#failWaiting(notStarted(error));
       this.#preparing = undefined;
     }
   }
