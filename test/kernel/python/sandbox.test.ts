@@ -76,19 +76,21 @@ describe("one interpreter", () => {
       ...["js", "pyodide", "pyodide_js", "_pyodide_core", "ctypes"].map((name) => `importlib.import_module("${name}")`),
     ];
     expect(await valueFrom(attempts(refused))).toEqual(refused.map(() => "refused"));
-    expect(await valueFrom("import os\nreturn list(os.environ.values())")).not.toContain(process.env.PATH);
+    const variables = await valueFrom("import posix\nreturn [value.decode() for value in posix.environ.values()]");
+    expect(variables).not.toContain(process.env.PATH);
     expect([connections, project.files()]).toEqual([0, { "note.txt": "private" }]);
   });
 
   it("leaves nothing to the next program", async () => {
     const look = `
-import builtins, decimal, os, re, sys
-return [hasattr(builtins, "left"), os.environ.get("LEFT"), "sqlite3" in sys.modules, decimal.getcontext().prec,
+import builtins, decimal, re, sys
+return [hasattr(builtins, "left"), sys.getswitchinterval(), "sqlite3" in sys.modules, decimal.getcontext().prec,
         re.escape("."), list({"a", "b", "c", "d"}), len(asyncio.all_tasks())]`;
     const before = await valueFrom(look);
     await valueFrom(`
-import builtins, decimal, os, re, sqlite3
-builtins.left = os.environ["LEFT"] = "1"
+import builtins, decimal, re, sqlite3, sys
+builtins.left = 1
+sys.setswitchinterval(1)
 decimal.getcontext().prec = 3
 re.escape = str
 asyncio.get_running_loop().call_later(0.001, print, "late")`);
