@@ -19,6 +19,7 @@ export const SOUND = {
   "a branch for Python 2": "import sys\nreturn (unicode if sys.version_info[0] < 3 else str)(1)",
   "members of a global enum": "import enum\n@enum.global_enum\nclass Color(enum.IntEnum):\n    RED = 1\nreturn RED + 1",
   "a pattern for overstrikes": 'import re\nreturn re.sub(".\\b", "", "a\\ba")',
+  "a name that is used after a test for it": "try:\n    extra\nexcept NameError:\n    return 0\nreturn extra",
   "a test for a name": "try:\n    unicode\nexcept NameError:\n    unicode = str\nreturn unicode(1)",
   "a built-in that is replaced later": 'n = len("a")\nlen = 2\nreturn n + len',
   "a namespace's name as a variable":

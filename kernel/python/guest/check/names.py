@@ -67,17 +67,18 @@ def _unassigned(node: ast.Name) -> Finding:
 def find_unknown_names(outline: Outline, provided: Collection[str]) -> Iterator[Finding]:
     """The host words each finding, since it knows the actions that a name may mean."""
     is_open = _may_define_any_name(outline)
-    reported = set()
+    # A name that is tested for in one place may be relied on in another.
+    settled = {node.id for node in outline.free if catches(node, "NameError")}
     for node in sorted(outline.free, key=lambda node: (node.lineno, node.col_offset)):
         name = node.id
-        if name in reported or catches(node, "NameError", "UnboundLocalError", "BaseException"):
+        if name in settled or catches(node, "UnboundLocalError", "BaseException"):
             continue
         if name in _OF_OTHER_PYTHONS and (node.place.is_conditional or catches(node, "Exception")):
             continue
         is_local = node.unassigned is not None and node.unassigned.scope.parent is not None
         if not is_local and (is_open or name in provided or name in _IMPLICIT or hasattr(builtins, name)):
             continue
-        reported.add(name)
+        settled.add(name)
         if node.unassigned:
             yield _unassigned(node)
         else:
