@@ -110,6 +110,7 @@ export async function memoryCommand(words: string[], flags: MemoryFlags & Record
   const context: MemoryCallContext = {
     runId: "",
     signal: new AbortController().signal,
+    kernel: "typescript",
     progress: showProgress,
     extendDeadline() {},
     disclose: () => undefined,

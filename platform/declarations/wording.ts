@@ -22,6 +22,7 @@ function inPython(text: string): string {
   return text
     .replace(/(?<=\w\((?:\w+, )*)\{ ?([^{}]+?) ?\}(?=\))/g, (_, members) => keywordArguments(members))
     .replace(/\{ ?(\w+): (true|false) ?\}|\b(\w+): (true|false)\b/g, (_, a, b, c, d) => `${a ?? c}=${b ?? d}`)
+    .replace(/\b(\w+): (?="\w+")/g, "$1=")
     .replace(/\b(?:true|false|null)\b/g, (word) => CONSTANTS[word] as string);
 }
 

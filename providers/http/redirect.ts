@@ -1,5 +1,7 @@
 // The Fetch standard's rules for redirects. `fetch` cannot apply them here, since another origin needs an approval first.
+
 import { FabricError } from "../../guest-types/errors.js";
+import { inBoth } from "../../platform/declarations/wording.js";
 import { isHttpUrl, originOf } from "../../platform/http/url.js";
 import { CREDENTIAL, withoutHeaders } from "./headers.js";
 import { type HttpRequest, methodOf } from "./schema.js";
@@ -16,7 +18,7 @@ export function redirected(request: HttpRequest, status: number, location: strin
   const url = URL.parse(target, request.url)?.href ?? "";
   const refusal = (reason: string): FabricError =>
     new FabricError("request_failed", `${originOf(request.url)} redirected to ${JSON.stringify(target)}, ${reason}.`, {
-      hint: 'To get the redirect itself, pass redirect: "manual".',
+      hint: inBoth('To get the redirect itself, pass redirect: "manual".'),
     });
   if (request.redirect === "error") throw refusal('and redirect is "error"');
   if (count > MAX_REDIRECTS) throw refusal(`after ${MAX_REDIRECTS} other redirects`);

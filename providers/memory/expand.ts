@@ -1,4 +1,6 @@
 import { errorCode, FabricError } from "../../guest-types/errors.js";
+import type { Kernel } from "../../guest-types/kernels.js";
+import { inBoth, spell } from "../../platform/declarations/wording.js";
 import type { Entry } from "./backend.js";
 import type { GuardCheck } from "./guards.js";
 import { type ExpandArgs, PAGE } from "./inputs.js";
@@ -17,8 +19,12 @@ const OVERHEAD_CHARS = 200;
 const WITHHELD = "[Withheld: this entry needs approval. Pass `withheld: true` to ask for it.]";
 
 /** Summaries are withheld too, since one may quote the result of an earlier call. */
-function withoutText(entry: Entry): Entry {
-  return { ...entry, text: WITHHELD, operations: entry.operations.map(({ summary: _, ...call }) => call) };
+function withoutText(entry: Entry, kernel: Kernel): Entry {
+  return {
+    ...entry,
+    text: spell(kernel, WITHHELD),
+    operations: entry.operations.map(({ summary: _, ...call }) => call),
+  };
 }
 
 function stalePointer(session: string): FabricError {
@@ -75,7 +81,10 @@ export function expand(
   guardCheck: GuardCheck,
 ): Expanded {
   if (!hasSelector(args)) {
-    const hint = "For a whole session, pass entryRange: { first: 0 }, or use memory.walk.";
+    const hint = inBoth(
+      "For a whole session, pass entryRange: { first: 0 }, or use memory.walk.",
+      'For a whole session, pass entryRange={"first": 0}.',
+    );
     throw new FabricError(
       "invalid_arguments",
       "memory.expand needs indices, entryIds, operationAddresses or entryRange.",
@@ -108,7 +117,7 @@ export function expand(
   let remainingChars = maxChars;
   for (const [row, whole] of index.read(source, rows)) {
     const isAllowed = guardCheck.allows(row.guards);
-    const entry = isAllowed ? whole : withoutText(whole);
+    const entry = isAllowed ? whole : withoutText(whole, context.kernel);
     const { text } = entry;
     const isFirst = entries.length === 0;
     // An entry is cut only if it is too long for a page of its own.

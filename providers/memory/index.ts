@@ -20,7 +20,7 @@ const SYSTEM_ERROR = /^E[A-Z]+$/;
 /** The members of `CallContext` that these actions use. */
 export type MemoryCallContext = Pick<
   BuiltInContext,
-  "runId" | "signal" | "progress" | "extendDeadline" | "call" | "disclose" | "mayDisclose"
+  "runId" | "kernel" | "signal" | "progress" | "extendDeadline" | "call" | "disclose" | "mayDisclose"
 >;
 
 interface MemoryHost {
@@ -63,7 +63,14 @@ export function createMemoryProvider(host: MemoryHost): Provider {
         [...knownGuards].map((guard) => [guard, context.mayDisclose(JSON.parse(guard))]),
       );
       const conversation = host.conversation();
-      const requestContext = { workspace, runId, conversation, piEnvironment: piEnvironment(), verdicts };
+      const requestContext = {
+        workspace,
+        runId,
+        kernel: context.kernel,
+        conversation,
+        piEnvironment: piEnvironment(),
+        verdicts,
+      };
       response = (await index.request({ ...request, context: requestContext }, { signal, progress })) as ActionResult;
     } catch (thrown) {
       signal.throwIfAborted();

@@ -1,5 +1,7 @@
 // The messages between the host and the index process. Each request gets one `value` or `error`.
+
 import type { ErrorData } from "../../guest-types/errors.js";
+import type { Kernel } from "../../guest-types/kernels.js";
 import type { ExpandArgs, RecallArgs, SessionsArgs } from "./inputs.js";
 
 export interface Conversation {
@@ -14,6 +16,8 @@ export interface RequestContext {
   /** The workspace's real path. */
   workspace: string;
   runId: string;
+  /** The language in which to word advice. */
+  kernel: Kernel;
   conversation: Conversation;
   piEnvironment: { agentDir: string; sessionDir: string | undefined };
   /** For each guard that the host knows of, whether its entries may be shown without approval. */

@@ -1,6 +1,8 @@
 // Decides which sources a request sees. All sources are obtained here, so this file keeps projects apart.
+
 import { dirname } from "node:path";
 import { FabricError } from "../../guest-types/errors.js";
+import { inBoth } from "../../platform/declarations/wording.js";
 import { Gaps } from "./gaps.js";
 import { piFolders } from "./pi/folders.js";
 import { keyOfFile, realPath } from "./pi/listing.js";
@@ -64,7 +66,7 @@ export function resolveScope(
   const isGlobal = scope === "global";
   const name = scope.startsWith(SESSION_SCOPE) ? scope.slice(SESSION_SCOPE.length).trim() : session;
   if (scope === "session" && name === undefined && !current) {
-    throw new FabricError("no_session", "There is no current conversation.", { hint: 'Use scope: "project".' });
+    throw new FabricError("no_session", "There is no current conversation.", { hint: inBoth('Use scope: "project".') });
   }
   const isOwn = (source: Source): boolean => source.workspace === workspace || source.key === current;
   const isWanted = (source: Source): boolean =>

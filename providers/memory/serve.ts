@@ -1,5 +1,7 @@
 // The index process. It is synchronous throughout: the host sends one request at a time, and cancels by killing it.
+
 import { errorCode, errorMessage, FabricError, toErrorData } from "../../guest-types/errors.js";
+import { messageIn } from "../../platform/declarations/wording.js";
 import type { Backend } from "./backend.js";
 import { expand, walkArgs } from "./expand.js";
 import { GuardCheck } from "./guards.js";
@@ -92,7 +94,7 @@ export function serve(indexFile: string, backends: Backend[]): void {
     try {
       send({ value: attemptWithRecovery(request) });
     } catch (error) {
-      send({ error: toErrorData(error) });
+      send({ error: { ...toErrorData(error), message: messageIn(request.context.kernel, error) } });
     }
     idle.refresh();
   });

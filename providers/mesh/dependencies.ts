@@ -1,4 +1,5 @@
 import type { HostServices } from "../../guest-types/host-services.js";
+import type { Kernel } from "../../guest-types/kernels.js";
 import type { EventData } from "../../guest-types/mesh/directory.js";
 import type { StoreHome, StoreLimits } from "../../platform/key-value/format.js";
 
@@ -18,7 +19,7 @@ export interface MeshDependencies extends Pick<HostServices, "scope" | "run" | "
   /** The folder that identifies the project, which worktrees and subfolders share. */
   project(): string;
   /** The settings in force. They may change between runs. */
-  config: { journal: StoreLimits; mesh: { enabled: boolean; peerNotices: boolean } };
+  config: { executor: { kernel: Kernel }; journal: StoreLimits; mesh: { enabled: boolean; peerNotices: boolean } };
   /** Without it the root is not listed, and only its own children can reach it. */
   participant: ParticipantOptions | undefined;
   onResultWaiting: (() => void) | undefined;

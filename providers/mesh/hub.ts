@@ -202,7 +202,7 @@ export class Hub {
     const { root } = this.local;
     const records = this.#roster.visibleTo(root, { endedAfter: Date.now() - GRACE_MS }).map(({ record }) => record);
     const peers = records.filter(({ id, kind }) => kind === "root" && id !== root.id);
-    return peerNotice(peers, known, this.services.home.workspace);
+    return peerNotice(peers, known, this.services.home.workspace, this.services.config.executor.kernel);
   }
 
   /** The latest messages to and from a participant, for a person. */

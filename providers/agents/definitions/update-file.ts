@@ -1,5 +1,7 @@
 // Changes some attributes in a definition's file, and keeps its comments and other keys.
+
 import { type Document, isMap } from "yaml";
+import { inBoth } from "../../../platform/declarations/wording.js";
 import type { AgentAttributes } from "../model/definitions.js";
 import { invalidRequest } from "../policy/validate-request.js";
 import { YAML_FILE } from "./file-cache.js";
@@ -47,7 +49,7 @@ function updatedYaml(path: string, text: string, attributes: AgentAttributes): s
   for (const [attribute, value] of Object.entries(attributes)) {
     const keyPath = keyPaths[attribute];
     if (!keyPath)
-      throw invalidRequest(`${path} is a YAML agent, which has no \`${attribute}\`.`, 'Use scope: "session".');
+      throw invalidRequest(`${path} is a YAML agent, which has no \`${attribute}\`.`, inBoth('Use scope: "session".'));
     // A block whose lines are all commented out parses as null, so it is replaced with a mapping.
     if (keyPath.length > 1 && !isMap(document.get(keyPath[0]))) document.set(keyPath[0], document.createNode({}));
     document.setIn(keyPath, document.createNode(value));

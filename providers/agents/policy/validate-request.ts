@@ -14,7 +14,7 @@ import type { Capability, Runner } from "../model/runner.js";
 import { requireCapability } from "../runners/runner-table.js";
 import { type AgentPolicy, confinementOf } from "./policy.js";
 
-export function invalidRequest(message: string | Wording, hint?: string): FabricError {
+export function invalidRequest(message: string | Wording, hint?: string | Wording): FabricError {
   return new FabricError("invalid_arguments", message, { hint });
 }
 
@@ -41,8 +41,9 @@ export function validateFields(request: AgentRequest): void {
   if (extensions === false && (recursive || chosenKernel(request) || tools?.includes(TOOL_NAME)))
     throw invalidRequest(inBoth(`\`extensions: false\` takes away ${TOOL_NAME}, which this request needs.`));
   if (worktreeSetup?.trim() && !worktree) throw invalidRequest(inBoth("`worktreeSetup` needs `worktree: true`."));
-  if (seedMessages !== undefined && seed !== "snippet") throw invalidRequest('`seedMessages` needs `seed: "snippet"`.');
-  if (modelMatch && model === undefined) throw invalidRequest('`modelMatch: "exact"` needs a `model`.');
+  if (seedMessages !== undefined && seed !== "snippet")
+    throw invalidRequest(inBoth('`seedMessages` needs `seed: "snippet"`.'));
+  if (modelMatch && model === undefined) throw invalidRequest(inBoth('`modelMatch: "exact"` needs a `model`.'));
   requireShortText("`task`", request.task.length);
   requireWithin("`tools`", tools?.length ?? 0, "names", AGENT_LIMITS.names);
   if (schema) requireUsableSchema(schema);

@@ -1,5 +1,6 @@
 import { FabricError } from "../../../guest-types/errors.js";
 import { unlessAborted } from "../../../platform/async.js";
+import { inBoth } from "../../../platform/declarations/wording.js";
 import { UNATTENDED_ENV } from "../../../platform/process/unattended.js";
 import { suggestName } from "../../../platform/values/nearest-name.js";
 import type { AgentDependencies } from "../dependencies.js";
@@ -23,7 +24,7 @@ type Catalog = Awaited<ReturnType<NonNullable<Runner["catalog"]>>>;
 export function requireCapability(runner: Runner, capability: Capability, need: string): void {
   if (runner.capabilities.includes(capability)) return;
   throw new FabricError("unsupported", `The runner "${runner.name}" does not support ${need}.`, {
-    hint: OTHER_RUNNERS[capability] ?? 'Do without it, or use runner: "pi".',
+    hint: inBoth(OTHER_RUNNERS[capability] ?? 'Do without it, or use runner: "pi".'),
   });
 }
 

@@ -1,6 +1,8 @@
 // The notice that tells a root's model who else is at work in the project.
 
+import type { Kernel } from "../../../guest-types/kernels.js";
 import type { Participant } from "../../../guest-types/mesh/participant.js";
+import { spell } from "../../../platform/declarations/wording.js";
 import { escapeControls } from "../../../platform/terminal.js";
 import { oneLine } from "../../../platform/values/clip.js";
 import { escapeXml } from "./envelope.js";
@@ -21,7 +23,12 @@ export interface PeerNotice {
 const field = (text: string): string => escapeXml(escapeControls(oneLine(text, 200)));
 
 /** `roots` are the other roots, with those that have only just ended. Undefined if the model knows them already. */
-export function peerNotice(roots: Participant[], known: PeerNotice["peers"], cwd: string): PeerNotice | undefined {
+export function peerNotice(
+  roots: Participant[],
+  known: PeerNotice["peers"],
+  cwd: string,
+  kernel: Kernel,
+): PeerNotice | undefined {
   const present = roots.filter(({ id, stale }) => !stale || id in known);
   const peers = Object.fromEntries(present.map(({ id, label = id }) => [id, label]));
   const left = Object.keys(known).flatMap((id) => (id in peers ? [] : field(`${known[id]}`)));
@@ -36,7 +43,7 @@ export function peerNotice(roots: Participant[], known: PeerNotice["peers"], cwd
     ...rows,
     more > 0 && `and ${more} more, which agents.peers() lists.`,
     left.length > 0 && `Left: ${oneLine(left.join(", "), 300)}.`,
-    present.length > 0 && ADVICE,
+    present.length > 0 && spell(kernel, ADVICE),
     "</fabric-peers>",
   ];
   return { text: lines.filter(Boolean).join("\n"), peers };

@@ -83,7 +83,7 @@ it("discovery shows Python, leaves out callbacks, and keeps another provider's w
 
 it("hints are in Python, and a user's text within them is left alone", async () => {
   const files = { "all: true.txt": "x x", "d/a": "", "b.bin": "\0\0\0" };
-  const project = tempProject(files, { ...PYTHON, allow: ["execute"] });
+  const project = tempProject(files, { ...PYTHON, allow: ["execute", "agent"] });
   const hints = {
     'await pi.edit("all: true.txt", "x", "y")': /in all: true\.txt\..*pass `all=True`/,
     'await pi.remove("d")': /Pass `recursive=True`/,
@@ -96,6 +96,8 @@ it("hints are in Python, and a user's text within them is left alone", async () 
     'await pi.write("c", await pi.bash("true"))': /\["output"\]/,
     'await pi.rm("d")': /with recursive=True/,
     'await tools.call(".".join(["http", "get"]))': /Use http\.request\(url, method=/,
+    'return await memory.expand("s")': /pass entryRange=\{\\"first\\": 0\}\./,
+    'await agents.run("t", seedMessages=1)': /needs `seed="snippet"`/,
     "await state.checkGoal()": /state\.goal\(check=…\)/,
   };
   for (const [code, hint] of Object.entries(hints)) expect.soft((await project.exec(code)).text, code).toMatch(hint);
