@@ -24,7 +24,7 @@ export function activate(host: PiHost): void {
   const placeholder: ToolDefinition = {
     name: TOOL_NAME,
     label: "Fabric",
-    description: "Run a TypeScript program.",
+    description: "Run a program.",
     promptSnippet: "Run a program that calls the tools",
     parameters: { type: "object", properties: { code: { type: "string" } } },
     exposure: "model-only",
