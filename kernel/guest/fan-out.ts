@@ -6,6 +6,9 @@ const NativePromise = Promise;
 
 type Callback = (...args: unknown[]) => unknown;
 
+/** The functions that call an action. As a stage, one gets only the value, since it would take the rest for its own arguments. */
+export const actionStubs = new WeakSet<Callback>();
+
 const isCallback = (value: unknown): value is Callback => typeof value === "function";
 const invalid = (message: string, hint: string): FabricError => new FabricError("invalid_arguments", message, { hint });
 
@@ -73,7 +76,8 @@ export function pipeline(path: string, [given, ...stages]: unknown[]): Promise<u
     const passThrough: Callback = (item, index) =>
       task(async (passage) => {
         let value = item;
-        for (const stage of stages) value = await passage.on(stage(value, item, index));
+        for (const stage of stages)
+          value = await passage.on(actionStubs.has(stage) ? stage(value) : stage(value, item, index));
         return value;
       });
     return watch.on(mapLimited(items, passThrough, items.length)) as Promise<unknown[]>;

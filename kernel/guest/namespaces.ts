@@ -3,7 +3,7 @@ import type { Namespace } from "../protocol.js";
 import { createBudget } from "./budget.js";
 import { callAction, callForDisplay } from "./calls.js";
 import { print } from "./console.js";
-import { parallel, pipeline } from "./fan-out.js";
+import { actionStubs, parallel, pipeline } from "./fan-out.js";
 import { defineHidden, link } from "./link.js";
 import { visitPages } from "./visit-pages.js";
 import { callWhen } from "./when.js";
@@ -31,19 +31,21 @@ const ADAPTERS = {
   display: callForDisplay,
   pages: visitPages,
   sources: callWithSources,
+  when: callWhen,
 };
 
 function stub(path: string, { adapters }: Namespace): unknown {
   const adapter = adapters && hasOwn(adapters, path) ? adapters[path] : undefined;
   if (adapter === "budget") return createBudget();
   if (adapter === "log") return print;
-  if (adapter && adapter !== "when") return (...args: unknown[]) => ADAPTERS[adapter](path, args);
-  const call = adapter ? callWhen : callAction;
-  return (...args: unknown[]) => {
+  const call = adapter ? ADAPTERS[adapter] : callAction;
+  const action = (...args: unknown[]) => {
     // `paths.map(pi.read)` also passes an index and the array.
     const mapped = args.length === 3 && isArray(args[2]) && typeof args[1] === "number" && args[2][args[1]] === args[0];
     return call(path, mapped ? [args[0]] : args);
   };
+  actionStubs.add(action);
+  return action;
 }
 
 /** An ordinary object to the program. Its members are made on first use, as there may be thousands. */
