@@ -5,13 +5,16 @@ import type { BuiltInContext } from "../../guest-types/built-in.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { currentFile } from "../../platform/fs/change-file.js";
 import { isAtOrBelow, lenientLocation } from "../../platform/fs/paths.js";
+import { existingSpelling } from "../../platform/fs/spellings.js";
+import { tryLstat } from "../../platform/fs/stats.js";
 
 /** Gives the absolute path, or throws unless it is one that a transaction may name. */
 export function locate(path: string, { cwd }: { cwd: string }): string {
-  const absolute = resolve(cwd, path);
+  // A `pi.*` call takes the path for a file whose name has another kind of space, quote or accent, so that file is checked.
+  const absolute = path.includes("\0") ? cwd : existingSpelling(resolve(cwd, path));
   const refusal = (fault: string, hint: string): FabricError =>
     new FabricError("invalid_arguments", `The path ${JSON.stringify(path)} ${fault}.`, { hint });
-  if (isAbsolute(path) || path.includes("\0") || absolute === cwd || !isAtOrBelow(absolute, cwd))
+  if (isAbsolute(path) || absolute === cwd || !isAtOrBelow(absolute, cwd))
     throw refusal("does not name a file from the workspace", 'Give a relative path inside it, such as "src/a.ts".');
   if (relative(cwd, absolute).toLowerCase().split(sep).includes(".git"))
     throw refusal("is inside .git", "Name a file of the project.");
@@ -28,6 +31,16 @@ export async function contentOf(path: string, context: BuiltInContext): Promise<
 
 export function sha256Of(bytes: Buffer): string {
   return `sha256:${hash("sha256", bytes)}`;
+}
+
+/** A file that does not exist has no hash. */
+export async function hashesOf(paths: string[], context: BuiltInContext): Promise<Map<string, string | undefined>> {
+  const hashes = new Map<string, string | undefined>();
+  for (const path of paths) {
+    const file = tryLstat(locate(path, context))?.isFile() ? await currentFile(locate(path, context), path) : undefined;
+    hashes.set(path, file && sha256Of(file.bytes));
+  }
+  return hashes;
 }
 
 /** Line endings do not count, and a byte order mark selects UTF-16. */

@@ -11,6 +11,7 @@ import { differences, type Fingerprint, Fingerprinter } from "../../platform/sna
 import { listNames } from "../../platform/values/nearest-name.js";
 import type { SchemaDependencies } from "./dependencies.js";
 import { checkEvidence, faultsOf, requireValid } from "./evidence.js";
+import { hashesOf } from "./files.js";
 import { type Hypothesis, HypothesisTable } from "./hypothesis-table.js";
 import { apply, noteSeen, type Originals, readExpected, requireAction, validPaths } from "./operations.js";
 import type * as Schemas from "./schemas.js";
@@ -137,11 +138,15 @@ export class Hypotheses {
       await apply(input.operations, context);
       const runsCommand = input.postconditions.some(({ kind }) => kind === "trusted_command");
       const applied = runsCommand ? await this.#fingerprint(context, before) : undefined;
+      // The fingerprint leaves out what Git ignores, which an operation may name.
+      const written = await hashesOf(applied ? names : [], context);
       postconditions = await checkEvidence(input.postconditions, services.settings, context);
       if (faultsOf(postconditions)) throw new Error(`A postcondition does not hold: ${faultsOf(postconditions)}`);
       const after = await this.#fingerprint(context, applied ?? before);
       const undeclared = differences(before, after).filter((name) => !names.includes(name));
       const changed = new Set([...undeclared, ...(applied ? differences(applied, after) : [])]);
+      for (const [name, hash] of await hashesOf([...written.keys()], context))
+        if (hash !== written.get(name)) changed.add(name);
       if (changed.size > 0) throw new Error(`Something other than the operations changed ${listNames([...changed])}.`);
       return {
         outcome: "committed",

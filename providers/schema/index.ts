@@ -4,6 +4,7 @@ import { type BuiltInProvider, defineBuiltInAction } from "../../guest-types/bui
 import { Fields } from "../../guest-types/fields.js";
 import { fileResource } from "../../guest-types/resources.js";
 import { isAtOrBelow } from "../../platform/fs/paths.js";
+import { existingSpelling } from "../../platform/fs/spellings.js";
 import type { SchemaDependencies } from "./dependencies.js";
 import type { Fact, Hypotheses } from "./hypotheses.js";
 import * as Schemas from "./schemas.js";
@@ -12,7 +13,9 @@ const LOG = ["transaction:log"];
 
 /** Evidence tells of a file's content, so it needs the approval that a read does. The handler refuses other paths. */
 function reading(items: readonly (Schemas.Evidence | Schemas.Operation)[], { cwd }: Workspace): Footprint {
-  const paths = items.flatMap((item) => ("path" in item && !item.path.includes("\0") ? resolve(cwd, item.path) : []));
+  const paths = items.flatMap((item) =>
+    "path" in item && !item.path.includes("\0") ? existingSpelling(resolve(cwd, item.path)) : [],
+  );
   return { writes: LOG, reads: [...new Set(paths.filter((path) => isAtOrBelow(path, cwd)))].map(fileResource) };
 }
 

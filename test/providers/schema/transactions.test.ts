@@ -110,6 +110,24 @@ describe("a commit", () => {
     expect(readFileSync(project.path(edit.path))).toEqual(utf16("1\r\ntwo\r\n"));
   });
 
+  it("checks the file that a path with another kind of space or accent would change", async () => {
+    const files = { ...FILES, "my notes.log": "mine", "cafe\u0301.txt": "old" };
+    const project = repository({}, {}, files);
+    const { value } = await project.exec(transaction([create("my\u00a0notes.log", "new")], [exists("a.txt")]));
+    expect(value).toMatchObject({ outcome: "rolled_back", error: expect.stringContaining("exists already") });
+    const path = "caf\u00e9.txt";
+    await project.exec(transaction([replace(path, "old", "new")], [contains(path, "new")]));
+    expect(project.files()).toEqual({ ...files, "cafe\u0301.txt": "new" });
+  });
+
+  it("does not stand if its command changes one of its files that Git ignores", async () => {
+    const project = repository({ trustedCommands: { build: shell("echo built > out.log") } });
+    const postconditions = [contains("out.log", "mine"), command("build")];
+    const { value } = await project.exec(transaction([EDIT, create("out.log", "mine")], postconditions));
+    expect(value).toMatchObject({ outcome: "quarantined", error: expect.stringContaining("changed out.log") });
+    expect(project.files()).toEqual({ ...FILES, "out.log": "built\n" });
+  });
+
   it("is asked about file by file, and a refusal rolls it back", async () => {
     const asked = [];
     const approve = ({ ref }) => (asked.push(ref) && ref === "pi.remove" ? "deny" : "once");
