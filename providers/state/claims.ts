@@ -16,7 +16,10 @@ const labelsOf = (transitions: Schemas.Transition[]): string[] => [...new Set(tr
 export class Claims {
   readonly log: StateLog;
 
-  constructor(home: StateHome, warn: (error: unknown) => void) {
+  constructor(
+    private readonly home: StateHome,
+    warn: (error: unknown) => void,
+  ) {
     this.log = new StateLog(home, warn);
   }
 
@@ -107,7 +110,8 @@ export class Claims {
   ): Promise<Schemas.Verification> {
     const claims = labels ? this.#labelled(labels, includeArchived) : this.log.latest("transition", 1);
     const verification = await checkClaims(claims, timeoutMs, context);
-    if (claims.length === 0) return verification;
+    // A child in another folder, such as a worktree, has checked other files than those that the log is about.
+    if (claims.length === 0 || context.cwd !== this.home.workspace) return verification;
     // Output is not stored, since reading the log needs less approval than running a command.
     const { certificationStatus, failures, evidenceDigest, resultDigest } = verification;
     const transitions = claims.map(({ sequence }) => sequence);

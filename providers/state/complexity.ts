@@ -31,13 +31,10 @@ async function countDecisions(file: string, source: string): Promise<number> {
     throw new FabricError("invalid_arguments", `${file} has a syntax error: ${fault.message}.`, {
       hint: "Fix it, or leave the file out.",
     });
-  const lenient = {
-    allowImportExportEverywhere: true,
-    allowReturnOutsideFunction: true,
-    allowAwaitOutsideFunction: true,
-  };
+  // A function's body may hold what only a module or only a script may have at its top level.
+  const wrapped = `async function file() {${code.replace(/^#!/, "//")}\n}`;
   let count = 0;
-  full(parse(code, { ecmaVersion: "latest", ...lenient }), ({ type }) => {
+  full(parse(wrapped, { ecmaVersion: "latest", allowImportExportEverywhere: true }), ({ type }) => {
     if (DECISION.test(type)) count++;
   });
   return count;

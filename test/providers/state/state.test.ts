@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
+import { program as childProgram, committed, inProcessProject, reportResults } from "../../support/agents.js";
 import { rejection } from "../../support/peers.js";
 import { describeWithPi } from "../../support/pi.js";
 import { piProject, program } from "../../support/pi-session.js";
@@ -68,6 +69,19 @@ describe("the log of claims", () => {
 });
 
 describe("state.verify", () => {
+  it("certifies nothing for the workspace from a child's worktree", async () => {
+    const verifying = 'await pi.write("flag", ""); return (await state.verify()).certified';
+    const project = committed(
+      await inProcessProject({ top: [childProgram(verifying), reportResults] }, { allow: ["agent", "execute"] }),
+    );
+    const { value, text } = await project.exec(
+      `await state.transition({ label: "a", to: "a", summary: "It has a flag.", evidence: ["test -e flag"] });
+      const child = await agents.run({ task: "top", recursive: true, worktree: true });
+      return [child.text, (await state.get()).certification];`,
+    );
+    expect(value, text).toEqual(['["true"]', { current: null, recent: [] }]);
+  });
+
   it("certifies the head until a later failure or transition", async () => {
     const { project, state, claim } = await setUp({ flag: "" });
     const current = async () => (await state.get()).certification.current;
@@ -166,6 +180,7 @@ describe("complexity", () => {
     ["A.TS", "\uFEFFenum E { A }\r\n@sealed class C<T> { constructor(@inject private x?: T) { if (x) {} } }", 1],
     ["a.tsx", "const v = <p>if it's {(() => { if (a) return 1 })()}</p>", 1],
     ["a.js", "const v = <p>for</p>; with (a) { if (b) {} }", 1],
+    ["a.mts", "await using a = open(import.meta.url); for await (const b of a); export {};", 1],
     ["a.d.ts", "declare const a: number; export default a;", 0],
   ])("of %s, with %j, is %i", async (file, source, current) => {
     const { state } = await setUp({ [file]: source });
