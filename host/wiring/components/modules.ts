@@ -17,7 +17,8 @@ function requireTrust(home: Home, module: string, { code, files }: Bundle): void
   // Writes to the home are guarded like those to the user's config, except within a workspace that lies there.
   const isGuarded = (file: string): boolean =>
     isAtOrBelow(file, home.path) && !(isAtOrBelow(home.workspace, home.path) && isAtOrBelow(file, home.workspace));
-  if (files.every(isGuarded) || isModuleTrusted(home, module, code)) return;
+  // `files` are real paths, so `module` counts too: a project's symlink could name any text that the home has stored.
+  if ([module, ...files].every(isGuarded) || isModuleTrusted(home, module, code)) return;
   throw new FabricError("untrusted_project", `The code of ${module}, with its imports, is not trusted as it is now.`, {
     hint: `This is for the user: ${TRUST_ADVICE}`,
   });

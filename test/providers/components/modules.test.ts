@@ -1,3 +1,4 @@
+import { rmSync, symlinkSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { awkwardServer, logged, PATIENTLY } from "../../support/mcp.js";
 import { isAlive, tempProject, writeFiles } from "../../support/project.js";
@@ -148,6 +149,14 @@ describe("trust", () => {
     expect(await trust(project)).toContain(": lib/n.mjs, shop.mjs, with the packages dep\n");
     await resultOf(project, "await components.reload()");
     expect(project.read("ran")).toBe("yes");
+  });
+
+  it("lapses when a project's module becomes a symlink into the home", async () => {
+    const project = await componentProject({ "shop.mjs": answering(1) });
+    writeFiles(project.home, { "outputs/stored.js": answering(2) });
+    rmSync(project.path("shop.mjs"));
+    symlinkSync(`${project.home}/outputs/stored.js`, project.path("shop.mjs"));
+    expect(await textOf(project, GET)).toContain("is not trusted");
   });
 
   it("is needed in a workspace that lies in the home", async () => {
