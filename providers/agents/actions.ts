@@ -34,6 +34,8 @@ export function defineChildActions(
   /** To an actor, both kinds of message are a tell. */
   async function send(command: Command & { message: string }, context: BuiltInContext) {
     const { id, message, data } = command;
+    // A child in another process cannot know the sender's budget.
+    if (command.kind === "followUp" && CHILD_ID.test(id)) await (await load()).requireTokens(context);
     const told = await (await actorsAt(id, context))?.calls.tell({ id, message, data }, context);
     return told ? { ...told, state: "queued", routed: "mesh", acknowledged: true } : directory.send(command, context);
   }

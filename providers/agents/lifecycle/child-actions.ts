@@ -124,6 +124,12 @@ export class ChildActions {
     return hasEnded(record.report) || this.supervisor.children.has(id);
   }
 
+  async requireTokens(context: BuiltInContext): Promise<void> {
+    const requester = this.#requester(context);
+    await this.supervisor.countTokens(requester);
+    requireTokens(requester.runs);
+  }
+
   async steer({ id, ...input }: Static<typeof Inputs.MessageInput>, context: BuiltInContext): Promise<Sent> {
     const child = await this.#requireRunning(id, this.#requester(context));
     requireCapability(child.runner, "steer", "agents.steer");

@@ -95,6 +95,14 @@ it("lets a child at work go on and be steered, and refuses it a follow-up", asyn
   expect(value, text).toEqual([USED_UP, "running"]);
 });
 
+it("refuses a follow-up to a child that is at work in another Fabric", async () => {
+  const project = await inProcessProject({ busy: [HANG], quick: [{ text: "Done." }] });
+  const { id } = await project.agents.spawn({ task: "busy" });
+  const code = `await agent("quick"); return ${attempt(`agents.followUp("${id}", "x")`)};`;
+  const { value, text } = await (await project.open()).exec({ code, tokenBudget: 1 });
+  expect(value, text).toEqual(USED_UP);
+});
+
 it("counts and refuses messages to an actor", async () => {
   const project = actorProject();
   const { value, text } = await project.exec(
