@@ -52,7 +52,7 @@ export class Claims {
             hint: "Give a command which shows that they still behave as before.",
           },
         );
-      for (const { file, count } of measured) log.setCount(file, count);
+      if (this.#isInWorkspace(context)) for (const { file, count } of measured) log.setCount(file, count);
       return log.append("transition", {
         label,
         from,
@@ -110,8 +110,7 @@ export class Claims {
   ): Promise<Schemas.Verification> {
     const claims = labels ? this.#labelled(labels, includeArchived) : this.log.latest("transition", 1);
     const verification = await checkClaims(claims, timeoutMs, context);
-    // A child in another folder, such as a worktree, has checked other files than those that the log is about.
-    if (claims.length === 0 || context.cwd !== this.home.workspace) return verification;
+    if (claims.length === 0 || !this.#isInWorkspace(context)) return verification;
     // Output is not stored, since reading the log needs less approval than running a command.
     const { certificationStatus, failures, evidenceDigest, resultDigest } = verification;
     const transitions = claims.map(({ sequence }) => sequence);
@@ -139,6 +138,11 @@ export class Claims {
     const { compare, measure } = await import("./complexity.js");
     const counts = this.log.counts();
     return compare(await measure(files ?? [...counts.keys()], counts, context), counts);
+  }
+
+  /** A child in another folder, such as a worktree, sees other files than those that the log is about. */
+  #isInWorkspace({ cwd }: CallContext): boolean {
+    return cwd === this.home.workspace;
   }
 
   #labelled(labels: string[], includeArchived: boolean | undefined): Schemas.Transition[] {

@@ -69,17 +69,21 @@ describe("the log of claims", () => {
 });
 
 describe("state.verify", () => {
-  it("certifies nothing for the workspace from a child's worktree", async () => {
-    const verifying = 'await pi.write("flag", ""); return (await state.verify()).certified';
+  it("records no certification or complexity from a child's worktree", async () => {
+    const verifying = `await pi.write("flag", ""); await pi.write("a.js", "if (a);");
+      const { certified } = await state.verify();
+      await state.transition({ label: "b", to: "b", summary: "It has code.", complexity: { files: ["a.js"] } });
+      return certified;`;
     const project = committed(
       await inProcessProject({ top: [childProgram(verifying), reportResults] }, { allow: ["agent", "execute"] }),
     );
     const { value, text } = await project.exec(
       `await state.transition({ label: "a", to: "a", summary: "It has a flag.", evidence: ["test -e flag"] });
       const child = await agents.run({ task: "top", recursive: true, worktree: true });
-      return [child.text, (await state.get()).certification];`,
+      const { head, certification, complexity } = await state.get();
+      return [child.text, head.to, certification, complexity.files];`,
     );
-    expect(value, text).toEqual(['["true"]', { current: null, recent: [] }]);
+    expect(value, text).toEqual(['["true"]', "b", { current: null, recent: [] }, 0]);
   });
 
   it("certifies the head until a later failure or transition", async () => {
