@@ -115,6 +115,8 @@ export interface BuiltInAction<Args = never> extends Action<Args> {
     isGlobal?: boolean;
     declare?(input: string, output: string): string[];
   };
+  /** Where the schema takes a number, the handler may get an integer past 2^53 as a string of its digits. */
+  takesLongIntegers?: boolean;
   /** The arguments with their credentials masked. Only the handler gets the real ones. */
   redact?(args: Args): unknown;
   /** Whether the call can run in the sandbox. Its handler must then honour `context.confine`. */

@@ -9,7 +9,8 @@ import { addAgentCommands } from "./agents.js";
 import { addApprovalCommands } from "./approvals.js";
 import { checkCommand, typesCommand } from "./check.js";
 import { DETACHED_COMMAND, serveDetached } from "./detach.js";
-import { mcpCommand } from "./mcp.js";
+import { addLoginCommands } from "./mcp/login.js";
+import { mcpCommand } from "./mcp/serve.js";
 import { memoryCommand, withMemoryFlags } from "./memory.js";
 import { collect, withExecFlags, withJson, withKernel, withRecipes, withWorkspace } from "./options.js";
 import { addPeerCommands } from "./peers.js";
@@ -63,9 +64,8 @@ withWorkspace(
   .option("--revoke", "withdraw the trust")
   .action(trustCommand);
 addApprovalCommands(program.command("approvals").description("list or remove the rules that were saved at a question"));
-withExecFlags(
-  withWorkspace(program.command("mcp").description("serve fabric_exec to an MCP client over stdio")),
-).action(mcpCommand);
+const mcp = program.command("mcp").description("serve fabric_exec to an MCP client over stdio, or sign in to a server");
+addLoginCommands(withExecFlags(withWorkspace(mcp)).action(mcpCommand));
 addAgentCommands(program.command("agents").description("list, check or run named agents"));
 addPeerCommands(program.command("peers").description("list, message or stop the agents at work in this project"));
 withMemoryFlags(program.command("memory").description("search past conversations and runs")).action(memoryCommand);

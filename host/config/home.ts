@@ -27,6 +27,11 @@ export function outputsFolder(home: string, workspace: string): string {
   return join(home, "outputs", folderKey(workspace));
 }
 
+/** The folder with MCP servers' OAuth tokens. No approval opens it to a program. */
+export function credentialsFolder(home: string): string {
+  return join(home, "credentials");
+}
+
 /** Fabric's private folder, as seen from one workspace. Nothing is created until it is needed. */
 export class Home {
   readonly path: string;

@@ -5,7 +5,7 @@ import { errorMessage, TRUST_ADVICE } from "../../guest-types/errors.js";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { conform, describeViolations } from "../../platform/schema/validate.js";
 import { listNames } from "../../platform/values/nearest-name.js";
-import { ServerSettings, settingsError } from "../../providers/mcp/settings.js";
+import { OAuthSettings, ServerSettings, settingsError } from "../../providers/mcp/settings.js";
 import type { Home } from "./home.js";
 import { parseJsonFile, readIfPresent } from "./layers.js";
 import { isTrusted, MCP_FILE } from "./trust.js";
@@ -37,10 +37,21 @@ function withStringValues([key, value]: [string, unknown]): [string, unknown] {
   return [key, Object.fromEntries(Object.entries(value).map(([name, item]) => [name, text(item)]))];
 }
 
+function knownFields(schema: { properties: object }, given: Record<string, unknown>): [string, unknown][] {
+  return Object.entries(given).filter(([key]) => Object.hasOwn(schema.properties, key));
+}
+
+/** Some clients write `scopes` as a list. */
+function oauthOf(given: Record<string, unknown>): object {
+  const fields = knownFields(OAuthSettings, given);
+  return Object.fromEntries(fields.map(([key, value]) => [key, Array.isArray(value) ? value.join(" ") : value]));
+}
+
 function entryOf(given: unknown): ServerEntry {
   if (!isRecord(given)) return { fault: "is not an object" };
   if (given.type === "ws") return { fault: 'has the type "ws"; only "stdio", "http" and "sse" are supported' };
-  const known = Object.entries(given).filter(([key]) => Object.hasOwn(ServerSettings.properties, key));
+  const known = knownFields(ServerSettings, given).filter(([key]) => key !== "oauth");
+  if (isRecord(given.oauth)) known.push(["oauth", oauthOf(given.oauth)]);
   const { value, violations } = conform(ServerSettings, Object.fromEntries(known.map(withStringValues)));
   const fault = violations ? `is invalid: ${describeViolations(violations)}` : settingsError(value as ServerSettings);
   return fault ? { fault } : { settings: value as ServerSettings };

@@ -1,6 +1,7 @@
 import { FabricError } from "../../guest-types/errors.js";
 import { propertiesOf } from "../../guest-types/json-schema.js";
 import { inEach } from "../../platform/declarations/wording.js";
+import { violationsWithLongIntegers } from "../../platform/schema/long-integers.js";
 import { conform, describeViolations, type Violation } from "../../platform/schema/validate.js";
 import type { RegisteredAction } from "../registry/registered-action.js";
 import { fieldList, joinArguments } from "./call-forms.js";
@@ -15,9 +16,19 @@ export function invalidArguments({ ref, definition }: RegisteredAction, violatio
   return new FabricError("invalid_arguments", message, { hint });
 }
 
+/** Joins and repairs a call's arguments, and gives the violations that remain. */
+export function conformArguments(
+  { ref, definition }: RegisteredAction,
+  given: readonly unknown[],
+): ReturnType<typeof conform> {
+  const { input, takesLongIntegers } = definition;
+  const { value, violations } = conform(input, joinArguments(ref, definition, given));
+  return { value, violations: takesLongIntegers ? violationsWithLongIntegers(input, value) : violations };
+}
+
 /** A call's arguments in the one form that its action's schema describes. */
 export function canonicalArguments(action: RegisteredAction, given: readonly unknown[]): unknown {
-  const { value, violations } = conform(action.definition.input, joinArguments(action.ref, action.definition, given));
+  const { value, violations } = conformArguments(action, given);
   if (violations) throw invalidArguments(action, violations);
   return value;
 }

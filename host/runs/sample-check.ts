@@ -8,9 +8,8 @@ import { LIMITS, requireChars } from "../../guest-types/limits.js";
 import { type CallFault, type CallSample, opaqueKind } from "../../platform/declarations/sample.js";
 import { messageIn } from "../../platform/declarations/wording.js";
 import { HTTP_URL } from "../../platform/schema/keywords.js";
-import { conform, MAX_DESCRIBED, pointerOf, type Violation } from "../../platform/schema/validate.js";
-import { invalidArguments } from "../gate/arguments.js";
-import { joinArguments } from "../gate/call-forms.js";
+import { MAX_DESCRIBED, pointerOf, type Violation } from "../../platform/schema/validate.js";
+import { conformArguments, invalidArguments } from "../gate/arguments.js";
 import type { RegisteredAction } from "../registry/registered-action.js";
 import type { Registry } from "../registry/registry.js";
 
@@ -45,10 +44,7 @@ function faultOfArguments(
   registry: Registry,
   kernel: Kernel,
 ): CallFault | undefined {
-  const { value, violations = [] } = conform(
-    action.definition.input,
-    joinArguments(action.ref, action.definition, sample.args),
-  );
+  const { value, violations = [] } = conformArguments(action, sample.args);
   // Which branch of a union applies may depend on a part that is unknown.
   const undecided = violations.filter(
     ({ keyword, data }) => CONDITIONAL.test(keyword) && (sample.partial || hasOpaque(data)),

@@ -4,7 +4,7 @@ import { FabricError } from "../../guest-types/errors.js";
 import type { Scope } from "../../guest-types/scope.js";
 import { createMcpProvider } from "../../providers/mcp/index.js";
 import { NESTED_VARIABLE, type ServerSettings } from "../../providers/mcp/settings.js";
-import type { Home } from "../config/home.js";
+import { credentialsFolder, type Home } from "../config/home.js";
 import type { ConfigVersion } from "../config/live-config.js";
 import { readMcpFile, type ServerEntry } from "../config/mcp-file.js";
 import type { Config } from "../config/schema.js";
@@ -67,10 +67,11 @@ function serversOf(version: ConfigVersion, options: McpServersOptions): Map<stri
   return specs;
 }
 
-function providerFor(name: string, spec: ServerSpec, { config, onNotice }: McpServersOptions): Provider {
+function providerFor(name: string, spec: ServerSpec, { home, config, onNotice }: McpServersOptions): Provider {
   if ("unavailable" in spec) return unavailable(name, spec.unavailable);
   return createMcpProvider(name, spec.settings, {
     workspace: spec.folder,
+    credentialsFolder: credentialsFolder(home.path),
     version: packageVersion,
     get startTimeoutMs() {
       return config.mcp.startTimeoutMs;

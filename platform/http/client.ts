@@ -1,7 +1,8 @@
 // Load this module on first use: undici is large.
 import type { Socket } from "node:net";
-import { Agent, buildConnector, EnvHttpProxyAgent, fetch, type RequestInit, type Response } from "undici";
+import { Agent, buildConnector, EnvHttpProxyAgent, fetch, Pool, type RequestInit, type Response } from "undici";
 import { FabricError } from "../../guest-types/errors.js";
+import { isLoopback } from "./url.js";
 
 export interface HttpClient {
   fetch(url: string | URL, init?: RequestInit): Promise<Response>;
@@ -11,18 +12,17 @@ export interface HttpClient {
 /** Gives a connection to a loopback address in another network than the host's, or undefined to use the host's. */
 export type ConnectLocally = (host: string, port: number) => Promise<Socket | undefined>;
 
-const LOOPBACK = /^(?:localhost|127\.\d+\.\d+\.\d+|0\.0\.0\.0|\[::1\])$/;
 /** The caller's signal is the only time limit on an answer. */
 const NO_TIMEOUTS = { headersTimeout: 0, bodyTimeout: 0 };
 
-/** A `fetch` that obeys HTTP_PROXY, HTTPS_PROXY and NO_PROXY. Its idle connections do not keep the process alive. */
-export function createHttpClient(connectLocally?: ConnectLocally): HttpClient {
-  const dispatcher = proxyAgent();
+/** A `fetch` that obeys HTTP_PROXY, HTTPS_PROXY and NO_PROXY. Only busy connections keep the process alive, if any. */
+export function createHttpClient(connectLocally?: ConnectLocally, { keepsProcessAlive = true } = {}): HttpClient {
+  const dispatcher = proxyAgent(keepsProcessAlive ? {} : { factory: unreferencedPool });
   return {
     async fetch(url, init) {
       const { hostname, port, protocol } = new URL(url);
       const address = [hostname.replace(/[[\]]/g, ""), Number(port) || (protocol === "https:" ? 443 : 80)] as const;
-      const socket = LOOPBACK.test(hostname) ? await connectLocally?.(...address) : undefined;
+      const socket = isLoopback(hostname) ? await connectLocally?.(...address) : undefined;
       return socket ? fetchOver(socket, url, init) : fetch(url, { ...init, dispatcher });
     },
     close: () => dispatcher.destroy(),
@@ -40,10 +40,22 @@ async function fetchOver(socket: Socket, url: string | URL, init: RequestInit | 
   return fetch(url, { ...init, dispatcher }).finally(close);
 }
 
-function proxyAgent(): EnvHttpProxyAgent {
+function unreferencedPool(origin: string | URL, options: Pool.Options): Pool {
+  const open = typeof options.connect === "function" ? options.connect : buildConnector({ ...options.connect });
+  const connect: buildConnector.connector = (address, callback) =>
+    open(address, (...result) => {
+      const [, socket] = result;
+      // Undici references a socket again whenever it has a request for it.
+      if (socket) Object.assign(socket.unref(), { ref: () => socket });
+      callback(...result);
+    });
+  return new Pool(origin, { ...options, connect });
+}
+
+function proxyAgent(options: Pick<Agent.Options, "factory">): EnvHttpProxyAgent {
   try {
     // Many proxies allow a tunnel only to port 443.
-    return new EnvHttpProxyAgent({ proxyTunnel: false, ...NO_TIMEOUTS });
+    return new EnvHttpProxyAgent({ proxyTunnel: false, ...NO_TIMEOUTS, ...options });
   } catch (cause) {
     throw new FabricError("invalid_config", "HTTP_PROXY or HTTPS_PROXY is not a valid URL.", {
       hint: 'The user can set it to one such as "http://proxy.example.com:8080".',

@@ -11,3 +11,7 @@ export function isHttpUrl(text: string): boolean {
 export function originOf(url: string): string {
   return new URL(url).origin.replace(/\.+(?=(?::\d+)?$)/, "");
 }
+
+export function isLoopback(hostname: string): boolean {
+  return /^(?:localhost|127\.\d+\.\d+\.\d+|0\.0\.0\.0|\[::1\])$/.test(hostname);
+}

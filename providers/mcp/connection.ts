@@ -1,15 +1,14 @@
 import { errorMessage, FabricError } from "../../guest-types/errors.js";
 import { unlessAborted } from "../../platform/async.js";
 import { oneLine } from "../../platform/values/clip.js";
-import type { Endpoint } from "./endpoint.js";
+import type { Endpoint, Folders } from "./endpoint.js";
 import { ServerProcess } from "./server-process.js";
 import type { ProtocolMode, Session } from "./session.js";
 
 const REASON_CHARS = 500;
 const SHOWN_STDERR_CHARS = 1000;
 
-export interface McpHost {
-  workspace: string;
+export interface McpHost extends Folders {
   version: string;
   startTimeoutMs: number;
   onNotice(message: string): void;
@@ -94,8 +93,10 @@ export class Connection {
     const peer = "url" in target ? target : new ServerProcess(target);
     if (peer instanceof ServerProcess) this.#process = peer;
     const { Session } = await import("./session.js");
+    // A stdio server has no use for the HTTP client, which is large.
+    const link = peer instanceof ServerProcess ? peer : new (await import("./http-link.js")).HttpLink(peer);
     if (this.#closing) throw new FabricError("closed", "It was stopped.");
-    const session = new Session(peer, this.host.version, mode);
+    const session = new Session(link, this.host.version, mode);
     session.onToolsChanged = this.events.toolsChanged;
     this.#session = session;
     try {

@@ -1,5 +1,6 @@
 // Expands the variables in a server's settings, and collects the secrets among them for redaction.
 import { resolve } from "node:path";
+import { propertyName } from "../../guest-types/declarations/property-name.js";
 import { FabricError } from "../../guest-types/errors.js";
 import type { ServerSettings } from "./settings.js";
 
@@ -24,15 +25,28 @@ export interface HttpTarget {
   headers: Record<string, string>;
   /** The server is configured to use only the older HTTP+SSE transport. */
   isSse: boolean;
+  /** The config gives credentials, so no OAuth token is sent. */
+  hasCredentials: boolean;
+  credentialsFolder: string;
+  loginCommand: string;
+}
+
+export interface Folders {
+  workspace: string;
+  /** Where OAuth tokens are kept. */
+  credentialsFolder: string;
 }
 
 export interface Endpoint {
   target: StdioTarget | HttpTarget;
   /** Removes the secrets from a text that a server or a library wrote. */
   redact(text: string): string;
+  /** Fills in the variables of another setting. */
+  expand(text: string): string;
 }
 
-export function resolveEndpoint(settings: ServerSettings, workspace: string): Endpoint {
+export function resolveEndpoint(server: string, settings: ServerSettings, folders: Folders): Endpoint {
+  const { workspace, credentialsFolder } = folders;
   const secrets: string[] = [];
   // Claude Code sets this variable for the servers in `.mcp.json`, and some rely on that.
   const project = { CLAUDE_PROJECT_DIR: process.env.CLAUDE_PROJECT_DIR || workspace };
@@ -50,14 +64,21 @@ export function resolveEndpoint(settings: ServerSettings, workspace: string): En
 
   const { type, command = "", args = [], env, cwd = ".", url, headers } = settings;
   const target = url
-    ? { url: parseHttpUrl(expand(url)), headers: expandAll(headers), isSse: type === "sse" }
+    ? { ...httpParts(server, expand(url), expandAll(headers)), isSse: type === "sse", credentialsFolder }
     : {
         command: expand(command),
         args: args.map(expand),
         env: { ...project, ...expandAll(env) },
         cwd: resolve(workspace, expand(cwd)),
       };
-  return { target, redact: redactor([...secrets, ...secretsOf(target)]) };
+  return { target, expand, redact: redactor([...secrets, ...secretsOf(target)]) };
+}
+
+function httpParts(server: string, address: string, headers: Record<string, string>) {
+  const url = parseHttpUrl(address);
+  const hasHeader = Object.keys(headers).some((name) => name.toLowerCase() === "authorization");
+  const loginCommand = `fabric-exec mcp login ${/^\w[\w-]*$/.test(server) ? server : propertyName(server)}`;
+  return { url, headers, hasCredentials: hasHeader || url.username + url.password !== "", loginCommand };
 }
 
 function parseHttpUrl(text: string): URL {

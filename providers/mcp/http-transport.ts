@@ -1,4 +1,5 @@
 import {
+  type FetchLike,
   INTERNAL_ERROR,
   type JSONRPCMessage,
   type RequestId,
@@ -6,7 +7,6 @@ import {
 } from "@modelcontextprotocol/client";
 import { within } from "../../platform/async.js";
 import type { HttpTarget } from "./endpoint.js";
-import { unrefFetch } from "./unref-fetch.js";
 
 const CLOSE_TIMEOUT_MS = 1000;
 
@@ -19,10 +19,10 @@ export class HttpTransport extends StreamableHTTPClientTransport {
   /** For each request that has no answer yet, the controller that aborts its stream. */
   readonly #pending = new Map<RequestId | undefined, AbortController>();
 
-  constructor({ url, headers }: HttpTarget, onOversize: () => void) {
+  constructor({ url, headers }: HttpTarget, fetch: FetchLike) {
     super(url, {
       requestInit: { headers },
-      fetch: unrefFetch(onOversize),
+      fetch,
       reconnectionScheduler(reconnect, delayMs) {
         const timer = setTimeout(reconnect, delayMs).unref();
         return () => clearTimeout(timer);

@@ -4,7 +4,8 @@ import { oneLine } from "../../platform/values/clip.js";
 import { Connection, type McpHost } from "./connection.js";
 import { resolveEndpoint } from "./endpoint.js";
 import { headerViolation } from "./header-annotations.js";
-import type { ListedTool } from "./list-tools.js";
+import type { ListedTool } from "./paged-list.js";
+import { type Request, resourceActions } from "./resource-actions.js";
 import { resultOf, unanswered } from "./result.js";
 import type { CallOptions, Session } from "./session.js";
 import type { ServerSettings } from "./settings.js";
@@ -12,6 +13,11 @@ import { toolAction } from "./tool-action.js";
 
 /** An HTTP server may have no stream on which to announce a change, or may have lost it. */
 const HTTP_LIST_MAX_AGE_MS = 30_000;
+
+interface Retry<T> {
+  /** Gives the request to send in place of one whose tool has changed since it was listed. */
+  updated?(): Promise<Request<T> | undefined>;
+}
 
 /** One configured server. It reconnects when its connection is no longer usable. */
 export class McpServer {
@@ -56,10 +62,14 @@ export class McpServer {
       this.#cachedList = undefined;
     };
     forgetList();
-    const connection = new Connection(resolveEndpoint(this.settings, this.host.workspace), this.host, {
-      toolsChanged: forgetList,
-      closed: () => void this.#open.delete(connection),
-    });
+    const connection = new Connection(
+      resolveEndpoint(this.name.replace(/^mcp\./, ""), this.settings, this.host),
+      this.host,
+      {
+        toolsChanged: forgetList,
+        closed: () => void this.#open.delete(connection),
+      },
+    );
     this.#open.add(connection);
     this.#current = connection;
     return connection;
@@ -83,8 +93,8 @@ export class McpServer {
   }
 
   /** Returns the same object while the tools are unchanged, so that their declarations and validators are kept. */
-  #actionsOf(listed: ListedTool[], { mirrorsArguments }: Session): Actions {
-    const json = JSON.stringify([listed, mirrorsArguments]);
+  #actionsOf(listed: ListedTool[], { mirrorsArguments, offered }: Session): Actions {
+    const json = JSON.stringify([listed, mirrorsArguments, offered]);
     if (this.#lastList?.json === json) return this.#lastList.actions;
     const tools = listed.filter(({ name, inputSchema }) => {
       const violation = mirrorsArguments && headerViolation(inputSchema);
@@ -92,11 +102,13 @@ export class McpServer {
         this.host.onNotice(oneLine(`The tool ${JSON.stringify(name)} of ${this.name} is left out: ${violation}.`, 500));
       return !violation;
     });
-    const pairs = tools.map((tool) => [
-      tool.name,
-      toolAction(tool, (args, call) => this.#call(tool, args, call, true)),
-    ]);
-    this.#lastList = { json, tools, actions: Object.fromEntries(pairs) };
+    const pairs = tools.map((tool) => [tool.name, toolAction(tool, (args, call) => this.#call(tool, args, call))]);
+    const others = resourceActions(
+      offered,
+      listed.map(({ name }) => name),
+      (name) => (request, call) => this.#send(name, request, call),
+    );
+    this.#lastList = { json, tools, actions: { ...Object.fromEntries(pairs), ...others } };
     return this.#lastList.actions;
   }
 
@@ -106,14 +118,20 @@ export class McpServer {
     return this.#lastList?.tools.find((tool) => tool.name === name);
   }
 
-  /** A call is sent again only if the server has said that it did not run it. */
-  async #call(
-    tool: ListedTool,
-    args: Record<string, unknown>,
-    context: CallContext,
-    mayRetry: boolean,
-  ): Promise<unknown> {
-    const ref = `${this.name}.${tool.name}`;
+  async #call(tool: ListedTool, args: Record<string, unknown>, context: CallContext): Promise<unknown> {
+    const { redact } = this.#connection().endpoint;
+    const requestFor =
+      (listed: ListedTool): Request<Record<string, unknown>> =>
+      (session, options) =>
+        session.call(listed, args, options);
+    const updated = () => this.#relist(tool).then((current) => current && requestFor(current));
+    const reply = await this.#send(tool.name, requestFor(tool), context, { updated });
+    return resultOf(reply, `${this.name}.${tool.name}`, context, redact);
+  }
+
+  /** A request is sent again only if the server has said that it did not run it. */
+  async #send<T>(action: string, request: Request<T>, context: CallContext, retry: Retry<T> | false = {}): Promise<T> {
+    const ref = `${this.name}.${action}`;
     const connection = this.#connection();
     const { redact } = connection.endpoint;
     const onprogress: CallOptions["onprogress"] = ({ progress, total, message }) =>
@@ -122,22 +140,19 @@ export class McpServer {
       throw new FabricError("mcp_unavailable", `${this.name} is not available: ${errorMessage(error)}`);
     });
     return connection.use((session) =>
-      session.call(tool, args, { signal: context.signal, onprogress }).then(
-        (reply) => resultOf(reply, ref, context, redact),
-        async (error) => {
-          context.signal.throwIfAborted();
-          const failure = session.classify(error);
-          if (failure === "answered")
-            throw new FabricError("mcp_error", `${ref} failed: ${oneLine(redact(errorMessage(error)), 2000)}`);
-          if (failure === "session_gone") connection.retire();
-          if (failure === "session_gone" && mayRetry) return this.#call(tool, args, context, false);
-          const current = failure === "outdated" && mayRetry && (await this.#relist(tool));
-          if (current) return this.#call(current, args, context, false);
-          const reason = connection.explain(error);
-          if (failure !== "lost") throw new FabricError("mcp_unavailable", `${ref} was not run: ${reason}`);
-          throw unanswered(ref, reason);
-        },
-      ),
+      request(session, { signal: context.signal, onprogress }).catch(async (error) => {
+        context.signal.throwIfAborted();
+        const failure = session.classify(error);
+        if (failure === "answered")
+          throw new FabricError("mcp_error", `${ref} failed: ${oneLine(redact(errorMessage(error)), 2000)}`);
+        if (failure === "session_gone") connection.retire();
+        if (failure === "session_gone" && retry) return this.#send(action, request, context, false);
+        const updated = failure === "outdated" && retry && (await retry.updated?.());
+        if (updated) return this.#send(action, updated, context, false);
+        const reason = connection.explain(error);
+        if (failure !== "lost") throw new FabricError("mcp_unavailable", `${ref} was not run: ${reason}`);
+        throw unanswered(ref, reason);
+      }),
     );
   }
 }

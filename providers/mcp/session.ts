@@ -1,6 +1,8 @@
 // One protocol session with a server. Only this module and the transports load the SDK.
 import {
   Client,
+  InsufficientScopeError,
+  METHOD_NOT_FOUND,
   type Progress,
   ProtocolError,
   SdkHttpError,
@@ -9,13 +11,17 @@ import {
 } from "@modelcontextprotocol/client";
 import { errorCode, errorMessage } from "../../guest-types/errors.js";
 import { MAX_TIMER_MS } from "../../guest-types/limits.js";
-import type { HttpTarget } from "./endpoint.js";
+import { convertLongIntegers } from "../../platform/schema/long-integers.js";
+import type { HttpLink } from "./http-link.js";
 import { HttpTransport, STREAM_ENDED } from "./http-transport.js";
-import { type ListedTool, listTools } from "./list-tools.js";
+import { rawInteger } from "./messages.js";
 import { TOO_LARGE } from "./oversize.js";
+import { LISTS, type ListedTool, type ListMethod, listAll } from "./paged-list.js";
+import type { Capability } from "./resource-actions.js";
 import { ServerProcess } from "./server-process.js";
 import { SseTransport } from "./sse-transport.js";
 import { StdioTransport } from "./stdio-transport.js";
+import { inputSchemaOf } from "./tool-action.js";
 
 /** The run's deadline is the only one. The SDK's timer is still of use: it keeps Node alive while a request is open. */
 const NO_TIMEOUT_MS = MAX_TIMER_MS;
@@ -50,7 +56,7 @@ export class Session {
   #closeReason: string | undefined;
 
   constructor(
-    peer: ServerProcess | HttpTarget,
+    private readonly peer: ServerProcess | HttpLink,
     version: string,
     private readonly mode: ProtocolMode,
   ) {
@@ -61,7 +67,8 @@ export class Session {
       void this.close();
     };
     const WebTransport = mode === "sse" ? SseTransport : HttpTransport;
-    this.#transport = peer instanceof ServerProcess ? new StdioTransport(peer) : new WebTransport(peer, onOversize);
+    this.#transport =
+      peer instanceof ServerProcess ? new StdioTransport(peer) : new WebTransport(peer.target, peer.fetch(onOversize));
     this.#client = new Client(
       { name: "fabric-exec", version },
       {
@@ -72,7 +79,7 @@ export class Session {
     // Some servers announce changes without declaring that capability.
     this.#client.setNotificationHandler("notifications/tools/list_changed", onChanged);
     // From 2026-07-28 on, the SDK checks a list whatever schema it is given, unless it takes the list's type for an extension's.
-    this.#client.acceptResultType("tools/list", "complete");
+    for (const method of Object.keys(LISTS)) this.#client.acceptResultType(method, "complete");
     this.#client.onclose = () => {
       this.closed = true;
     };
@@ -92,12 +99,24 @@ export class Session {
 
   async list(signal: AbortSignal): Promise<ListedTool[]> {
     if (!this.#client.getServerCapabilities()?.tools) return [];
-    return listTools((cursor) =>
-      this.#client.request({ method: "tools/list", params: { cursor } }, UNVALIDATED, {
-        signal,
-        timeout: NO_TIMEOUT_MS,
-      }),
-    );
+    return (await this.#listAll("tools/list", { signal })) as ListedTool[];
+  }
+
+  /** What the server offers besides tools. */
+  get offered(): Capability[] {
+    return (["resources", "prompts"] as const).filter((name) => this.#client.getServerCapabilities()?.[name]);
+  }
+
+  /** One capability covers resources and their templates, and many servers have a handler for only one of them. */
+  listOffered(method: ListMethod, options: CallOptions): Promise<Reply[]> {
+    return this.#listAll(method, options).catch((error) => {
+      if (error instanceof ProtocolError && error.code === METHOD_NOT_FOUND) return [];
+      throw error;
+    });
+  }
+
+  request(method: string, params: Reply, options: Partial<CallOptions>): Promise<Reply> {
+    return this.#client.request({ method, params }, UNVALIDATED, { ...options, timeout: NO_TIMEOUT_MS });
   }
 
   /** Whether some arguments are also sent as headers, as over HTTP from 2026-07-28 on. */
@@ -105,33 +124,49 @@ export class Session {
     return this.#transport instanceof HttpTransport && this.#client.getProtocolEra() === "modern";
   }
 
-  call({ name, inputSchema }: ListedTool, args: Reply, given: CallOptions): Promise<Reply> {
-    const params = { name, arguments: args };
-    const options = { ...given, timeout: NO_TIMEOUT_MS };
+  call(tool: ListedTool, args: Reply, given: CallOptions): Promise<Reply> {
+    const { name, inputSchema } = tool;
+    const params = { name, arguments: convertLongIntegers(inputSchemaOf(tool), args, rawInteger) as Reply };
     // Only `callTool` sends those headers.
     return this.mirrorsArguments
-      ? this.#client.callTool(params, { ...options, toolDefinition: { name, inputSchema } as Tool })
-      : this.#client.request({ method: "tools/call", params }, UNVALIDATED, options);
+      ? this.#client.callTool(params, {
+          ...given,
+          timeout: NO_TIMEOUT_MS,
+          toolDefinition: { name, inputSchema } as Tool,
+        })
+      : this.request("tools/call", params, given);
   }
 
   classify(error: unknown): Failure {
     if (this.#isSessionGone(error)) return "session_gone";
     if (error instanceof ProtocolError && error.code === HEADER_MISMATCH && this.mirrorsArguments) return "outdated";
     if (error instanceof ProtocolError) return error.data === STREAM_ENDED ? "lost" : "answered";
+    if (errorCode(error) === "mcp_error") return "answered";
+    if (error instanceof InsufficientScopeError || errorCode(error) === "mcp_unavailable") return "not_run";
     if (error instanceof SdkHttpError) return error.status < 500 ? "not_run" : "lost";
     return /^(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN)$/.test(errorCode(error)) ? "not_run" : "lost";
   }
 
   explain(error: unknown): string {
     if (this.#closeReason) return this.#closeReason;
+    const login =
+      this.peer instanceof ServerProcess || this.peer.target.hasCredentials ? "" : this.peer.target.loginCommand;
+    if (error instanceof InsufficientScopeError && login)
+      return `${error.message}. The user can add it to the server's \`oauth.scopes\`, and run \`${login}\``;
     if (!(error instanceof SdkHttpError)) return errorMessage(error) || errorCode(error);
     const isUnauthorized = error.status === 401 || error.status === 403;
-    const advice = isUnauthorized ? " (check the credentials in its `headers`; OAuth sign-in is not supported)" : "";
+    const remedy = login ? `the user can sign in with \`${login}\`` : "check the credentials in its `headers`";
+    const advice = isUnauthorized ? ` (${remedy})` : "";
     return `HTTP ${error.status}${advice}: ${error.message.replace("Error POSTing to endpoint: ", "")}`;
   }
 
-  close(): Promise<void> {
-    return this.#transport.close();
+  async close(): Promise<void> {
+    await this.#transport.close();
+    if (!(this.peer instanceof ServerProcess)) await this.peer.close();
+  }
+
+  #listAll(method: ListMethod, options: Partial<CallOptions>): Promise<Reply[]> {
+    return listAll(method, (cursor) => this.request(method, { cursor }, options));
   }
 
   /** The protocol says 404 for a session that is gone; many servers say 400. Either way the request was not carried out. */

@@ -1,4 +1,5 @@
 import {
+  type FetchLike,
   type JSONRPCMessage,
   SdkErrorCode,
   SdkHttpError,
@@ -7,7 +8,6 @@ import {
 } from "@modelcontextprotocol/client";
 import { errorMessage } from "../../guest-types/errors.js";
 import type { HttpTarget } from "./endpoint.js";
-import { unrefFetch } from "./unref-fetch.js";
 
 function httpError(status: number, message: string): SdkHttpError {
   return new SdkHttpError(SdkErrorCode.ClientHttpNotImplemented, message, { status });
@@ -15,8 +15,8 @@ function httpError(status: number, message: string): SdkHttpError {
 
 /** The HTTP+SSE transport of revision 2024-11-05, with its refusals in the form that Streamable HTTP gives them. */
 export class SseTransport extends SSEClientTransport {
-  constructor({ url, headers }: HttpTarget, onOversize: () => void) {
-    super(url, { requestInit: { headers }, fetch: unrefFetch(onOversize) });
+  constructor({ url, headers }: HttpTarget, fetch: FetchLike) {
+    super(url, { requestInit: { headers }, fetch });
     // A session ends with its stream. The SDK would open another without a handshake, and leave calls waiting for ever.
     // It sets its timer for that right after this handler, and only a later close clears it.
     this.onerror = (error) => {

@@ -1,7 +1,8 @@
-import type { Action, CallContext } from "../../guest-types/action.js";
+import type { CallContext } from "../../guest-types/action.js";
+import type { BuiltInAction } from "../../guest-types/built-in.js";
 import { isRecord, type JsonSchema } from "../../guest-types/json-schema.js";
 import { toolReplyView } from "../../platform/values/tool-result-view.js";
-import type { ListedTool } from "./list-tools.js";
+import type { ListedTool } from "./paged-list.js";
 
 const STRING = { type: "string" };
 const CONTENT = {
@@ -34,15 +35,26 @@ export function resultSchema(structured: JsonSchema | undefined): JsonSchema {
   };
 }
 
+const inputSchemas = new WeakMap<ListedTool, JsonSchema>();
+
+/** Gives the same object each time, so that its validator is compiled once. */
+export function inputSchemaOf(tool: ListedTool): JsonSchema {
+  const schema = inputSchemas.get(tool) ?? { type: "object", ...(isRecord(tool.inputSchema) && tool.inputSchema) };
+  inputSchemas.set(tool, schema);
+  return schema;
+}
+
 /** The risk is `network` whatever the tool's annotations claim: a server's claims about itself are not trusted. */
 export function toolAction(
-  { description, title, inputSchema, outputSchema }: ListedTool,
+  tool: ListedTool,
   run: (args: Record<string, unknown>, context: CallContext) => Promise<unknown>,
-): Action<Record<string, unknown>> {
+): BuiltInAction<Record<string, unknown>> {
+  const { description, title, outputSchema } = tool;
   return {
     description: [description, title].find((text) => typeof text === "string") ?? "",
     risk: "network",
-    input: { type: "object", ...(isRecord(inputSchema) && inputSchema) },
+    input: inputSchemaOf(tool),
+    takesLongIntegers: true,
     output: resultSchema(isRecord(outputSchema) ? embedded(outputSchema) : undefined),
     view: toolReplyView,
     run,

@@ -86,6 +86,8 @@ export class Authorizer {
     const restriction = run.principal?.restrict(call.view);
     if (restriction?.deny) throw new Denial(call, restriction.deny);
     const footprint = this.pathAliases.unaliased(call.footprint);
+    if (this.boundary.reachesCredentials(footprint))
+      throw new Denial(call, "it would reach the tokens of MCP servers, which no approval allows");
     const missing = this.#files.missingGrant(call, footprint);
     if (missing) throw new Denial(call, `the scope does not grant ${missing}`);
     const { mode, key, confines, mayBeDenied } = this.#callModes.of(call);

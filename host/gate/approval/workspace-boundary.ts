@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, normalize } from "node:path";
 import type { Footprint } from "../../../guest-types/action.js";
@@ -7,7 +8,7 @@ import { namesOrEmpty } from "../../../platform/fs/folder-entries.js";
 import { realLocation } from "../../../platform/fs/paths.js";
 import { isProtectedName } from "../../../platform/fs/protected-names.js";
 import { isSecretFile } from "../../../platform/fs/secret-files.js";
-import { FOREIGN_OUTPUTS, type Home } from "../../config/home.js";
+import { credentialsFolder, FOREIGN_OUTPUTS, type Home } from "../../config/home.js";
 import { ProtectedPaths } from "./protected-paths.js";
 
 export interface OutsideAccess {
@@ -56,6 +57,7 @@ export class WorkspaceBoundary {
   readonly #workspace: string;
   readonly #home: string;
   readonly #outputs: string;
+  readonly #credentials: string;
   /** Set if the workspace is the user's home or above it. */
   readonly #userHome: string | undefined;
   readonly #protectedPaths: ProtectedPaths;
@@ -67,6 +69,7 @@ export class WorkspaceBoundary {
     this.#workspace = treeResource(home.workspace);
     this.#home = treeResource(home.path);
     this.#outputs = treeResource(home.outputs);
+    this.#credentials = treeResource(credentialsFolder(home.path));
     this.#userHome = [userHome()].find((path) => covers(this.#workspace, fileResource(path)));
     this.#protectedPaths = new ProtectedPaths(home.workspace, home.path, options.moreProtectedPaths);
   }
@@ -105,6 +108,15 @@ export class WorkspaceBoundary {
     for (const resource of writes)
       check(resource, "write", (path) => this.#writeReason(resource, path, trees.has(`${resource}/**`)));
     return accesses;
+  }
+
+  /** Whether a call names something in the folder of tokens, or copies, moves or removes a tree that holds it. */
+  reachesCredentials({ reads = [], writes = [] }: Footprint): boolean {
+    const tree = this.#credentials;
+    const resources = [...reads, ...writes];
+    if (resources.some((resource) => covers(tree, resource))) return true;
+    const holdsThem = (resource: string): boolean => resource.endsWith("/**") && covers(resource, tree);
+    return writes.length > 0 && resources.some(holdsThem) && existsSync(credentialsFolder(this.home.path));
   }
 
   /** Gives only the writes to protected files, in the workspace or beyond it. */

@@ -251,7 +251,7 @@ it.each(["application/json", "text/event-stream"])("gives up on an answer in %s 
 
 describe("secrets", () => {
   it.each([
-    [401, "HTTP 401 (check the credentials in its `headers`; OAuth sign-in is not supported): bad token ***."],
+    [401, "HTTP 401 (check the credentials in its `headers`): bad token ***."],
     [500, "HTTP 500: bad token ***."],
   ])("stay out of an HTTP %i that quotes them", async (status, reason) => {
     const web = await serveHttp(() => new Response(`bad token ${TOKEN}`, { status }));

@@ -102,7 +102,7 @@ describe("a server with only the HTTP+SSE transport", () => {
   it("reports the error of each attempt", async () => {
     const { url } = await sseServer();
     expect((await projectFor({ url, headers: {} }).exec(HELLO)).text).toMatch(
-      /HTTP 404: Cannot POST \/sse\.\s+Tried another way: \S+ HTTP 401 \(check the credentials/,
+      /HTTP 404: Cannot POST \/sse\.\s+Tried another way: \S+ HTTP 401 \(the user can sign in/,
     );
   });
 

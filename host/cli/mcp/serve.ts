@@ -1,9 +1,9 @@
-import { escapeControls } from "../../platform/terminal.js";
-import { oneLine } from "../../platform/values/clip.js";
-import type { Approve } from "../model/approval.js";
-import { createFabric } from "../wiring/fabric.js";
-import { type FabricFlags, fabricOptions, withFabric } from "./options.js";
-import { printErr } from "./terminal.js";
+import { escapeControls } from "../../../platform/terminal.js";
+import { oneLine } from "../../../platform/values/clip.js";
+import type { Approve } from "../../model/approval.js";
+import { createFabric } from "../../wiring/fabric.js";
+import { type FabricFlags, fabricOptions, withFabric } from "../options.js";
+import { printErr } from "../terminal.js";
 
 export async function mcpCommand(flags: FabricFlags): Promise<void> {
   const cwd = flags.cwd ?? (process.env.CLAUDE_PROJECT_DIR || undefined);
@@ -19,7 +19,7 @@ export async function mcpCommand(flags: FabricFlags): Promise<void> {
     onResultWaiting() {},
   };
   await withFabric(options, async (initial, signal) => {
-    const { ToolServer, Workspaces } = await import("../mcp-server/server.js");
+    const { ToolServer, Workspaces } = await import("../../mcp-server/server.js");
     const workspaces = new Workspaces({
       initial,
       isExplicit: flags.cwd !== undefined,
