@@ -1,9 +1,11 @@
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
+import { FabricError } from "../../guest-types/errors.js";
 import type { Disclosure } from "../../guest-types/files/disclosure.js";
 import type { CallView } from "../../guest-types/principal.js";
 import { fileResource, pathOfResource } from "../../guest-types/resources.js";
 import { searchedSecrets } from "../../platform/fs/glob/searched-secrets.js";
 import { inSlices } from "../../platform/scheduler/time-slices.js";
+import { credentialsFolder } from "../config/home.js";
 import type { DisclosureChecks } from "../gate/external-call.js";
 
 /** A child's own search tool cannot be made to skip files, so it needs approval for all that Fabric's would skip. */
@@ -16,6 +18,10 @@ export async function disclosedByOwnSearch(
   const root = pathOfResource(call.footprint.reads?.[0] ?? "");
   if (pattern === undefined || !root || !statSync(root, { throwIfNoEntry: false })?.isDirectory()) return [];
   const { closed, unapproved, withholds } = checks.searchFilter(root);
+  if (call.ref === "pi.grep" && closed.some((home) => existsSync(credentialsFolder(home)))) {
+    const reason = `${root} holds the tokens of MCP servers, which no approval allows`;
+    throw new FabricError("denied", `${call.ref} was denied: ${reason}.`, { hint: "Search a folder below it." });
+  }
   const places = [...closed, ...unapproved];
   const mayReadSecrets = call.ref === "pi.find" || checks.mayDisclose({ kind: "secret", resource: "" });
   const secrets = mayReadSecrets
