@@ -24,7 +24,11 @@ export const ERROR_CODES = [
   [["undo_failed", "resume_failed"], "The run cannot be [undone or resumed](runs.md), and the message says why"],
   [["stop_failed"], "The run's process was told to stop, and has not answered yet"],
   [["journal_unavailable"], "[The home cannot be written](runs.md#when-the-home-cannot-be-written)"],
-  [["runner_unavailable", "unsupported"], "An agent's runner is unknown or not installed, or lacks what is requested"],
+  [["runner_unavailable"], "An agent's runner is unknown or not installed"],
+  [
+    ["unsupported"],
+    "An agent's runner lacks what is requested, or a feature [needs Node](pi.md#the-standalone-binary)",
+  ],
   [["unknown_agent", "unknown_model", "unknown_skill"], "Nothing has that name or id"],
   [["invalid_definition", "untrusted_definition"], "A [named agent](named-agents.md) is broken, or needs trust"],
   [["agent_ended", "agent_running"], "The action does not fit the child's state, as `steer` after its end"],

@@ -1,9 +1,11 @@
 // Writes dist/pyodide: the sandbox's process, Pyodide's build of CPython, and a snapshot of it with the guest imported.
 // The snapshot is made here, so that it always matches the guest and no process writes it while programs run.
+
 import { createHash, randomUUID } from "node:crypto";
 import { copyFile, mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join, sep } from "node:path";
 import { build } from "esbuild";
+import { errorMessage } from "../guest-types/errors.js";
 import { Engine } from "../kernel/python/pyodide/engine.js";
 import { PYODIDE_FILES } from "../kernel/python/pyodide/files.js";
 
@@ -85,6 +87,13 @@ export async function writePyodide(folder: string, pyodide: string): Promise<str
     }),
     ...[PYODIDE_FILES.wasm, PYODIDE_FILES.library].map((name) => copyFile(join(pyodide, name), join(folder, name))),
   ]);
-  await writeFile(join(folder, PYODIDE_FILES.snapshot), await makeSnapshot(folder));
+  try {
+    await writeFile(join(folder, PYODIDE_FILES.snapshot), await makeSnapshot(folder));
+  } catch (error) {
+    // An install goes on without Python. A package that others will install must be whole.
+    if (/^(?:pack|publish)$/.test(process.env.npm_command ?? "")) throw error;
+    console.warn(`Python's snapshot could not be built, so its sandbox will not run: ${errorMessage(error)}`);
+    await writeFile(join(folder, PYODIDE_FILES.failure), errorMessage(error));
+  }
   return Object.keys(context.metafile.inputs);
 }

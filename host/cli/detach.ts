@@ -16,7 +16,7 @@ type Report = { notice: string } | { outcome: Outcome } | { error: ErrorData };
 
 /** Resolves once the program has been refused or has started. */
 export function startDetached(input: ExecInput, flags: FabricFlags): Promise<Outcome> {
-  const child = forkScript(join(ASSETS, "cli.js"), [DETACHED_COMMAND], { detached: true });
+  const child = forkScript("A detached run", join(ASSETS, "cli.js"), [DETACHED_COMMAND], { detached: true });
   child.send({ input, flags });
   return new Promise<Outcome>((resolve, reject) => {
     child

@@ -5,7 +5,8 @@ import { TOOL_NAME } from "../../guest-types/tool-name.js";
 import { GUARD_CONFIG_VARIABLE } from "../../providers/agents/runners/pi/guard-protocol.js";
 import { cardRenderers, LATE_RESULT, lateResultRenderer, MAIL, PEER_NOTICE } from "./card.js";
 import { enforceCodeMode, guardDirectCalls, hiddenTools } from "./code-mode.js";
-import { notify, type PiHost } from "./pi-host.js";
+import { Fallback } from "./fallback.js";
+import { keepingActiveTools, notify, type PiHost } from "./pi-host.js";
 import { readState, switchBack } from "./prewalk/state.js";
 import type { Session } from "./session.js";
 
@@ -16,11 +17,12 @@ export function activate(host: PiHost): void {
   // A child agent's fabric_exec comes from its parent, with its parent's limits.
   if (process.env[GUARD_CONFIG_VARIABLE]) return;
   const { pi } = host;
+  const fallback = new Fallback();
   let session: Session | undefined;
   let opening: Promise<Session> | undefined;
   let timer: NodeJS.Timeout | undefined;
 
-  /** The tool until a Fabric is open. It keeps Pi's tools hidden, since a config that cannot be read may have denied them. */
+  /** The tool until a Fabric is open. It keeps Pi's tools hidden, since the config may have denied them. */
   const placeholder: ToolDefinition = {
     name: TOOL_NAME,
     label: "Fabric",
@@ -28,14 +30,14 @@ export function activate(host: PiHost): void {
     promptSnippet: "Run a program that calls the tools",
     parameters: { type: "object", properties: { code: { type: "string" } } },
     exposure: "model-only",
-    prepareLoadout: (loadout) => ({ hiddenDeclarations: hiddenTools(loadout) }),
+    prepareLoadout: (loadout) => ({ hiddenDeclarations: fallback.isOn ? [] : hiddenTools(loadout) }),
     execute: async (...call) => (await open(call[4])).execute(...call),
     ...cardRenderers(host, () => session?.kernel),
   };
 
   function open(ctx: ExtensionContext): Promise<Session> {
     opening ??= import("./session.js")
-      .then(async ({ Session }) => (session = await Session.open(host, ctx, placeholder)))
+      .then(async ({ Session }) => (session = await Session.open(host, ctx, placeholder, fallback)))
       .catch((error) => {
         opening = undefined;
         throw error;
@@ -46,7 +48,10 @@ export function activate(host: PiHost): void {
   async function prepare(ctx: ExtensionContext): Promise<void> {
     clearTimeout(timer);
     if (!pi.getActiveTools().includes(TOOL_NAME)) return;
-    await open(ctx).catch((error) => notify(ctx, `${TOOL_NAME} cannot run: ${errorMessage(error)}`, "error"));
+    await open(ctx).catch(async (error) => {
+      await fallback.begin(ctx, errorMessage(error));
+      if (!session) keepingActiveTools(pi, () => pi.registerTool(placeholder));
+    });
   }
 
   pi.registerTool(placeholder);
@@ -72,8 +77,8 @@ export function activate(host: PiHost): void {
   });
   guardDirectCalls(pi, async (tool, ctx) => {
     // The mode holds even while `fabric_exec` is switched off. Without a mode, no Fabric is opened for it.
-    if (!session && !(await import("./open-fabric.js")).hasSchemaMode(ctx)) return undefined;
+    if (!session && !(await import("./restrictions.js")).hasSchemaMode(ctx)) return undefined;
     return (await open(ctx)).refuseDirectCall(tool);
   });
-  enforceCodeMode(pi, () => !session?.declaresTools && pi.getActiveTools().includes(TOOL_NAME));
+  enforceCodeMode(pi, () => !(session?.declaresTools ?? fallback.isOn) && pi.getActiveTools().includes(TOOL_NAME));
 }

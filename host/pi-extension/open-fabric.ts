@@ -3,11 +3,8 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Provider } from "../../guest-types/action.js";
 import { absolutePath, realLocation } from "../../platform/fs/paths.js";
 import type { ShellSettings } from "../../platform/process/shell.js";
-import { tryOr } from "../../platform/try-or.js";
 import { withModels } from "../../providers/extensions/models.js";
-import { Home } from "../config/home.js";
-import { builtInLayer, readIfPresent } from "../config/layers.js";
-import { loadConfig } from "../config/load.js";
+import { builtInLayer } from "../config/layers.js";
 import { APPROVAL_KEYS } from "../config/ref-patterns.js";
 import { createFabric } from "../wiring/fabric.js";
 import type { Fabric, FabricOptions } from "../wiring/fabric-types.js";
@@ -30,17 +27,6 @@ function sessionEnvironment({ agent }: PiHost, ctx: ExtensionContext): NodeJS.Pr
     PI_MODEL: ctx.model?.id,
     PI_REASONING_LEVEL: ctx.thinkingLevel,
   };
-}
-
-/** An invalid config counts if it has a `schema` section, since the mode may be what is misspelt. */
-export function hasSchemaMode({ cwd }: ExtensionContext): boolean {
-  let hasSection = false;
-  const read = (file: string): Buffer | undefined => {
-    const bytes = readIfPresent(file);
-    hasSection ||= bytes?.includes('"schema"') === true;
-    return bytes;
-  };
-  return tryOr(() => loadConfig(new Home({ cwd }), {}, read).config.schema.mode !== "off", undefined) ?? hasSection;
 }
 
 export function shellSettings(host: PiHost, ctx: ExtensionContext): ShellSettings {

@@ -8,6 +8,7 @@ import type {
 import type { Provider } from "../../guest-types/action.js";
 import type { Kernel } from "../../guest-types/kernels.js";
 import { TOOL_NAME } from "../../guest-types/tool-name.js";
+import { tryOr } from "../../platform/try-or.js";
 import type { ParentSession } from "../../providers/agents/dependencies.js";
 import { slotOf } from "../../providers/agents/handoff/slot.js";
 import { parseInput } from "../model/input.js";
@@ -22,6 +23,7 @@ import { completions, runCommand } from "./command.js";
 import { Compactions } from "./compact.js";
 import { CoreTools } from "./core-tools.js";
 import { Dispatcher, type ParentCall } from "./dispatcher.js";
+import type { Fallback } from "./fallback.js";
 import { haltTest, idleTest } from "./idle.js";
 import { LateResults } from "./late-results.js";
 import { openFabric, shellSettings } from "./open-fabric.js";
@@ -33,6 +35,8 @@ import { ProviderSync } from "./provider-sync.js";
 import { Trace } from "./trace.js";
 
 const SKILL_COMMANDS = { typescript: "skill:fabric-exec", python: "skill:fabric-python" };
+/** The codes with which a program ends when a part that it needs is missing or broken. */
+const START_FAULTS = ["runtime_crashed", "internal_error", "unsupported", "journal_unavailable", "invalid_config"];
 const UPDATE_MS = 80;
 /** After this delay Pi has sent its request and is only waiting for the model. */
 const WARM_DELAY_MS = 150;
@@ -48,8 +52,14 @@ export class Session {
   readonly #vet: ParentSession["vet"];
   #presentation: ReturnType<ParentSession["presentation"]>;
   #closed = false;
+  #hasCompletedRun = false;
 
-  static async open(host: PiHost, ctx: ExtensionContext, placeholder: ToolDefinition): Promise<Session> {
+  static async open(
+    host: PiHost,
+    ctx: ExtensionContext,
+    placeholder: ToolDefinition,
+    fallback: Fallback,
+  ): Promise<Session> {
     let peers: Peers | undefined;
     const compactions = new Compactions();
     const asParent = parentSession(host, ctx, {
@@ -67,9 +77,10 @@ export class Session {
     });
     // Its handlers come first, so that what arrives during a handoff is delivered after it.
     const boundaries = new Boundaries(host, ctx, fabric, slotOf(asParent), compactions);
-    const session: Session = new Session(host, ctx, fabric, boundaries, core, placeholder);
+    const session: Session = new Session(host, ctx, fabric, boundaries, fallback, core, placeholder);
     if (readState(ctx).armed) await boundaries.prewalk();
-    keepingActiveTools(host.pi, () => host.pi.registerTool(session.#tool));
+    fallback.isOn = false;
+    session.#announce();
     // A resumed session may have mail already.
     peers = session.peers;
     peers.onMail();
@@ -81,6 +92,7 @@ export class Session {
     private readonly ctx: ExtensionContext,
     private readonly fabric: Fabric,
     private readonly boundaries: Boundaries,
+    private readonly fallback: Fallback,
     core: Provider,
     placeholder: ToolDefinition,
   ) {
@@ -117,7 +129,7 @@ export class Session {
       if (current === announced) return;
       announced = current;
       this.#tool.parameters = inputSchema;
-      keepingActiveTools(pi, refresh);
+      this.#announce();
     };
     pi.on("before_agent_start", followKernel);
     pi.on("turn_end", followKernel);
@@ -136,7 +148,7 @@ export class Session {
 
   get declaresTools(): boolean {
     const { pi, schema } = this.fabric.config;
-    return pi.declareTools && schema.mode !== "enforce";
+    return this.fallback.isOn || (pi.declareTools && schema.mode !== "enforce");
   }
 
   refuseDirectCall(tool: string): string | undefined {
@@ -170,8 +182,9 @@ export class Session {
     isShown = false;
     clearTimeout(update);
     if (outcome.status === "running" && parentCalls.has(outcome.runId)) this.late.setWorking(outcome.runId, true);
+    const advice = await this.#updateFallback(outcome, signal);
     return {
-      content: toolContent({ text: outcome.text || "(no output)", images: outcome.images }),
+      content: toolContent({ text: [outcome.text || "(no output)", ...advice].join("\n"), images: outcome.images }),
       details: {
         ...trace.of(outcome, parent.hasRedactedEdit ? "" : await this.#diffOf(outcome)),
         ...(kernel !== "typescript" && { kernel }),
@@ -199,8 +212,31 @@ export class Session {
     return this.fabric.close();
   }
 
+  #announce(): void {
+    const { pi } = this.host;
+    keepingActiveTools(pi, () => pi.registerTool(this.#tool));
+  }
+
+  /** Until a program has completed, a fault may mean that none can. The simplest program tells. */
+  async #updateFallback(outcome: Outcome, signal: AbortSignal | undefined): Promise<string[]> {
+    if (this.#hasCompletedRun) return [];
+    const isFault = ({ error }: Outcome): boolean => START_FAULTS.includes(error?.code ?? "");
+    const needsTrial = isFault(outcome) && outcome.calls.length === 0;
+    const last = needsTrial ? await this.fabric.exec({ code: "return 1" }, { signal }) : outcome;
+    const wasOn = this.fallback.isOn;
+    this.#hasCompletedRun = last.status === "completed";
+    if (this.#hasCompletedRun) this.fallback.isOn = false;
+    const advice = needsTrial && isFault(last) ? [await this.fallback.begin(this.ctx, `${last.error?.message}`)] : [];
+    if (this.fallback.isOn !== wasOn && !this.#closed) {
+      this.#core.proxies.release();
+      this.#announce();
+    }
+    return advice;
+  }
+
   #warm(): void {
-    this.fabric.warm();
+    // What is thrown in a timer would end Pi. The first program reports the fault.
+    tryOr(() => this.fabric.warm(), undefined);
     // The first validator takes the longest to compile.
     parseInput({ code: "0" });
   }

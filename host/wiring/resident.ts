@@ -59,7 +59,7 @@ function withServers(grant: ResidentGrant, given: FabricOptions): ResidentGrant 
 
 /** Resolves once the process is the host, or has found that another one is. */
 function start(assets: string, grant: ResidentGrant, env: NodeJS.ProcessEnv): Promise<void> {
-  const child = forkScript(join(assets, "cli.js"), [RESIDENT_COMMAND], { detached: true, env });
+  const child = forkScript("The resident host", join(assets, "cli.js"), [RESIDENT_COMMAND], { detached: true, env });
   const timer = setTimeout(() => child.kill("SIGKILL"), START_TIMEOUT_MS);
   return new Promise<void>((resolve, reject) => {
     child

@@ -1,10 +1,10 @@
 import type { ChildProcessByStdio } from "node:child_process";
 import { createRequire } from "node:module";
-import type { Socket } from "node:net";
 import { dirname, join } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import type { AsyncTransport, AsyncTransportResponse } from "typescript/async/transport";
 import { lowerPriority } from "../../platform/process/priority.js";
+import { unref } from "../../platform/process/runtime/unref.js";
 import { OWN_GROUP, spawnProcess } from "../../platform/process/spawn.js";
 import { CompilerStopped } from "./internal-errors.js";
 
@@ -57,7 +57,7 @@ export class CompilerProcess implements AsyncTransport {
       };
       this.#child.once("exit", onExit).once("error", onExit);
     });
-    for (const handle of [this.#child, this.#child.stdin as Socket, this.#child.stdout as Socket]) handle.unref();
+    unref(this.#child, this.#child.stdin, this.#child.stdout);
   }
 
   get pid(): number | undefined {

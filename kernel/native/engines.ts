@@ -2,6 +2,7 @@ import { devNull } from "node:os";
 import { FabricError } from "../../guest-types/errors.js";
 import { MiB } from "../../guest-types/limits.js";
 import { findExecutable } from "../../platform/process/find-executable.js";
+import { IS_BUN, nodeFor } from "../../platform/process/runtime/node.js";
 
 /** A program that can run the native runtime's child. */
 export interface Engine {
@@ -11,12 +12,12 @@ export interface Engine {
 
 export const NODE: Engine = {
   command: (script, limit) => [
-    process.execPath,
+    nodeFor('The "native" runtime').path,
     "--no-warnings",
     `--max-old-space-size=${Math.ceil(limit / MiB)}`,
     script,
   ],
-  serialization: "advanced",
+  serialization: IS_BUN ? "json" : "advanced",
 };
 
 export const BUN: Engine = {

@@ -48,7 +48,8 @@ function drop(run: number): void {
 }
 
 function nextMessage(): ToRuntime | undefined {
-  if (backlog.length > 0) return backlog.shift();
+  // Bun 1.3 cannot poll a worker's own port.
+  if (backlog.length > 0 || process.versions.bun) return backlog.shift();
   const until = programs.size > 0 ? performance.now() + SPIN_MS : 0;
   while (Atomics.load(shared, SharedIndex.posted) === received) if (performance.now() > until) return undefined;
   const message = receiveMessageOnPort(port)?.message;

@@ -1,7 +1,7 @@
 import { accessSync, constants, existsSync, mkdirSync, readFileSync, rmdirSync, type Stats, statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import { getSystemErrorMap } from "node:util";
+import util from "node:util";
 import type { BuiltInContext } from "../../guest-types/built-in.js";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import type { ContentChange } from "../../guest-types/files/seen-files.js";
@@ -56,7 +56,8 @@ export function changeFailure(error: unknown, outcome: string, needed: string, s
 
 /** Rewords a failed write, because the system's message names the temp file, or no file at all. */
 export function writeFailure(error: unknown, path: string): unknown {
-  const systemError = getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0);
+  // Bun 1.3 lacks this function.
+  const systemError = util.getSystemErrorMap?.().get((error as NodeJS.ErrnoException).errno ?? 0);
   const outcome = `${path} could not be written, and is as it was`;
   return changeFailure(error, outcome, "the whole of its new content", systemError?.join(": "));
 }

@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import type { Socket } from "node:net";
 import { KILL_TREES } from "./kill-trees.js";
+import { unref } from "./runtime/unref.js";
 
 // This script reads "+name" and "-name" lines until the host's end of the pipe closes, which it does however the host dies,
 // then kills the processes of the names still listed.
@@ -22,8 +22,7 @@ export function killWithHost(name: number | string | undefined): () => void {
   if (name === undefined || process.platform === "win32") return () => {};
   if (!reaper) {
     reaper = spawn("/bin/sh", ["-c", REAPER], { stdio: ["pipe", "ignore", "ignore"], detached: true, env: {} });
-    reaper.on("error", () => {}).unref();
-    (reaper.stdin as Socket).on("error", () => {}).unref();
+    for (const handle of [reaper, reaper.stdin]) unref(handle?.on("error", () => {}));
   }
   watched++;
   reaper.stdin?.write(`+${name}\n`);

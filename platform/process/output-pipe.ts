@@ -9,6 +9,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { errorCode } from "../../guest-types/errors.js";
 import { findExecutable } from "./find-executable.js";
+import { IS_BUN } from "./runtime/node.js";
 
 const MKFIFO = "/usr/bin/mkfifo";
 const BATCH = 8;
@@ -17,7 +18,8 @@ const O_PATH = 0o10000000;
 
 const pool: number[] = [];
 let refilling: Promise<void> | undefined;
-let isSupported = process.platform === "linux";
+// Bun cannot make a `Socket` from a descriptor.
+let isSupported = process.platform === "linux" && !IS_BUN;
 
 export interface OutputPipe {
   reader: Socket;

@@ -8,6 +8,7 @@ import { newMarker } from "./kill-trees.js";
 import { killWithHost } from "./orphans.js";
 import { type OutputPipe, outputPipe } from "./output-pipe.js";
 import type { ProcessGroups } from "./process-groups.js";
+import { unref } from "./runtime/unref.js";
 import { SupervisedProcess } from "./supervise.js";
 
 /** A job that outlives its shell is read until it has been silent for one round, or for this many rounds. */
@@ -67,7 +68,7 @@ function readPipes(pipes: [Socket | null, OutputSink][]) {
     }),
     release(): void {
       // Later output is read and dropped, so that a closed pipe does not kill a background job.
-      for (const { pipe, collect } of open) if (!pipe.off("data", collect).destroyed) pipe.resume().unref();
+      for (const { pipe, collect } of open) if (!pipe.off("data", collect).destroyed) unref(pipe.resume());
     },
   };
   return reading;

@@ -1,5 +1,7 @@
 // Starts helper processes whose owner stops them itself. A process that may start others belongs in supervise.ts.
+
 import { type ChildProcess, fork, type SpawnOptions, spawn } from "node:child_process";
+import { nodeFor } from "./runtime/node.js";
 
 /** The value of `detached` that gives a process its own group. On Windows the option would open a console instead. */
 export const OWN_GROUP = process.platform !== "win32";
@@ -8,11 +10,16 @@ export function spawnProcess(file: string, args: readonly string[], options: Spa
   return spawn(file, args, { windowsHide: true, ...options });
 }
 
-/** Runs a script with an IPC channel and no other streams. The host's own Node flags, such as `--inspect`, are not passed on. */
+/**
+ * Runs the script of a named feature in Node, with an IPC channel and no other streams. The host's own Node flags, such as
+ * `--inspect`, are not passed on.
+ */
 export function forkScript(
+  feature: string,
   script: string,
   args: readonly string[],
   options: Pick<SpawnOptions, "detached" | "env"> = {},
 ): ChildProcess {
-  return fork(script, args, { ...options, execArgv: [], stdio: ["ignore", "ignore", "ignore", "ipc"] });
+  const execPath = nodeFor(feature).path;
+  return fork(script, args, { ...options, execPath, execArgv: [], stdio: ["ignore", "ignore", "ignore", "ipc"] });
 }

@@ -1,7 +1,9 @@
 // The lifecycle shared by shell commands, MCP servers, agent runners and the native runtime.
+
 import type { ChildProcess, SpawnOptions } from "node:child_process";
 import type { Socket } from "node:net";
 import type { ProcessGroups } from "./process-groups.js";
+import { unref } from "./runtime/unref.js";
 import { OWN_GROUP, spawnProcess } from "./spawn.js";
 
 /** A descendant may hold the pipes open for ever, so after a process exits its output is awaited only this long. */
@@ -80,7 +82,7 @@ export class SupervisedProcess<Handle extends ChildProcess = ChildProcess> {
 
   /** Lets Node exit while the process runs. */
   unref(): void {
-    for (const handle of [this.child, this.child.channel, ...this.#pipes]) handle?.unref();
+    unref(this.child, this.child.channel, ...this.#pipes);
   }
 
   destroyPipes(): void {

@@ -1,10 +1,12 @@
 // The sandbox on Linux. `nsenter` joins the Fabric's private network, and bubblewrap builds the rest for each command.
+
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { closeSync, openSync, readFileSync, unlinkSync, writeSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { CommandLaunch } from "../../guest-types/commands.js";
 import { tryLstat } from "../fs/stats.js";
+import { nodeFor } from "../process/runtime/node.js";
 import { spawnProcess } from "../process/spawn.js";
 import { tryOr } from "../try-or.js";
 import { type Backend, type BackendLaunch, type Layout, pinnedFolders, type Rule, ruleFinder } from "./layout.js";
@@ -136,7 +138,7 @@ export async function openBubblewrap(workspace: string): Promise<Backend> {
   }
 
   const loopback = new Loopback(() =>
-    spawnProcess(nsenter, [...entry, "--preserve-credentials", process.execPath, "-e", CONNECTOR], {
+    spawnProcess(nsenter, [...entry, "--preserve-credentials", nodeFor("The sandbox").path, "-e", CONNECTOR], {
       env: {},
       stdio: ["ignore", "ignore", "ignore", "ipc", "ignore", "ignore", ...namespaces],
     }),

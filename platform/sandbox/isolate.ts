@@ -1,11 +1,10 @@
 // Runs Node with a view of one folder and the system's libraries. It can write nowhere, and has no network and no variables.
-import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Writable } from "node:stream";
 import { isAtOrBelow } from "../fs/paths.js";
 import { ProcessGroups } from "../process/process-groups.js";
+import type { NodeProgram } from "../process/runtime/node.js";
 import { SupervisedProcess } from "../process/supervise.js";
-import { tryOr } from "../try-or.js";
 import { realOf, rulesOf } from "./layout.js";
 import { seatbeltProfile } from "./seatbelt.js";
 import { seccompFilter } from "./seccomp.js";
@@ -23,11 +22,11 @@ export interface Isolation {
   spawn(args: string[], groups: ProcessGroups): SupervisedProcess;
 }
 
-/** `filter` is for descriptor 3. */
-function behind(wrapper: string[], filter?: Buffer, timeout?: number): Isolation {
+/** `command` ends with Node. `filter` is for descriptor 3. */
+function behind(command: string[], filter?: Buffer, timeout?: number): Isolation {
   return {
     spawn(args, groups) {
-      const [file, ...rest] = [...wrapper, process.execPath, ...args] as [string, ...string[]];
+      const [file, ...rest] = [...command, ...args] as [string, ...string[]];
       const env = process.versions.electron ? { ELECTRON_RUN_AS_NODE: "1" } : {};
       const stdio = Array<"pipe">(filter ? 4 : 3).fill("pipe");
       const node = new SupervisedProcess(file, rest, { cwd: "/", env, stdio, timeout }, groups);
@@ -38,15 +37,15 @@ function behind(wrapper: string[], filter?: Buffer, timeout?: number): Isolation
 }
 
 /** A build such as conda's keeps its libraries beside itself. Those of addons are left out. */
-function loadedLibraryFolders(): string[] {
-  const files = tryOr(() => readFileSync("/proc/self/maps", "utf8"), "").match(/\/.*\.so[.\d]*$/gm) ?? [];
+function loadedLibraryFolders(node: NodeProgram): string[] {
+  const files = node.maps().match(/\/.*\.so[.\d]*$/gm) ?? [];
   return files.filter((file) => !file.includes("/node_modules/")).map(dirname);
 }
 
-function wrapperFor(folder: string, workspace: string): [string[], Buffer?] | undefined {
+function wrapperFor(node: NodeProgram, folder: string, workspace: string): [string[], Buffer?] | undefined {
   const libraries = LIBRARIES[process.platform as keyof typeof LIBRARIES] ?? [];
-  const shared = [...new Set([...libraries, ...loadedLibraryFolders()])];
-  const paths = [...shared.filter((path) => !isAtOrBelow(workspace, realOf(path))), process.execPath, folder];
+  const shared = [...new Set([...libraries, ...loadedLibraryFolders(node)])];
+  const paths = [...shared.filter((path) => !isAtOrBelow(workspace, realOf(path))), node.path, folder];
   if (process.platform === "darwin") {
     const layout = { rules: rulesOf("read", paths.map(realOf)), links: [], privateFolder: "/var/empty" };
     return [["/usr/bin/sandbox-exec", "-p", seatbeltProfile(layout), "--"]];
@@ -62,13 +61,19 @@ function wrapperFor(folder: string, workspace: string): [string[], Buffer?] | un
 }
 
 /** Uses the operating system's sandbox if Node runs in it on this machine. Otherwise Node only has no variables. */
-export async function isolateNode(folder: string, workspace: string, stackKiB: number): Promise<Isolation> {
+export async function isolateNode(
+  node: NodeProgram,
+  folder: string,
+  workspace: string,
+  stackKiB: number,
+): Promise<Isolation> {
   const shell = process.platform === "win32" ? [] : ["/bin/sh", "-c", `ulimit -s ${stackKiB}; exec "$@"`, "sh"];
-  const [wrapper, filter] = wrapperFor(folder, workspace) ?? [];
-  if (!wrapper) return behind(shell);
-  const probe = behind(wrapper, filter, PROBE_TIMEOUT_MS).spawn(["-e", ""], new ProcessGroups());
+  const [wrapper, filter] = wrapperFor(node, folder, workspace) ?? [];
+  const bare = behind([...shell, node.path]);
+  if (!wrapper) return bare;
+  const probe = behind([...wrapper, node.path], filter, PROBE_TIMEOUT_MS).spawn(["-e", ""], new ProcessGroups());
   const { code } = await probe.exited;
   probe.kill();
   probe.destroyPipes();
-  return code === 0 ? behind([...shell, ...wrapper], filter) : behind(shell);
+  return code === 0 ? behind([...shell, ...wrapper, node.path], filter) : bare;
 }

@@ -1,7 +1,9 @@
 // Lets the host reach a server on the sandbox's private loopback. Node cannot enter a network namespace, so a helper
 // process in there makes each connection, and hands its socket over.
+
 import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
+import { unref } from "../process/runtime/unref.js";
 
 /** It ends when the host does, since only its channel keeps it alive. */
 export const CONNECTOR = `process.on("message", ({ id, host, port }) => {
@@ -36,8 +38,7 @@ export class Loopback {
     const helper = this.startHelper();
     const onEnd = (): unknown => this.#helper === helper && this.close();
     helper.on("message", (id, socket) => this.#answer(id, socket as Socket | undefined));
-    helper.on("error", onEnd).on("disconnect", onEnd).unref();
-    helper.channel?.unref();
+    unref(helper.on("error", onEnd).on("disconnect", onEnd), helper.channel);
     return helper;
   }
 

@@ -1,10 +1,12 @@
 // Checks that the sandbox's limits hold on this machine, against files and a server of its own.
+
 import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
+import { nodeFor } from "../process/runtime/node.js";
 import { spawnProcess } from "../process/spawn.js";
 import { type Backend, type Layout, orderRules } from "./layout.js";
 import { makePrivateFolder } from "./private-folder.js";
@@ -36,7 +38,12 @@ export async function probe(backend: Backend, parent: string, visible: Omit<Layo
   const server = createServer((socket) => socket.destroy());
   try {
     await once(server.listen(0, "127.0.0.1"), "listening");
-    const argv: [string, ...string[]] = [process.execPath, "-e", ATTEMPTS, `${(server.address() as AddressInfo).port}`];
+    const argv: [string, ...string[]] = [
+      nodeFor("The sandbox").path,
+      "-e",
+      ATTEMPTS,
+      `${(server.address() as AddressInfo).port}`,
+    ];
     const layout = { rules, links: visible.links, privateFolder: makePrivateFolder(parent, {}) };
     const launch = backend.wrap({ argv, cwd, env: { ELECTRON_RUN_AS_NODE: "1" } }, layout);
     const [file, ...args] = launch.argv;

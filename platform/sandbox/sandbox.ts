@@ -1,4 +1,5 @@
 // Confines commands to what the file actions may do unasked.
+
 import { existsSync, mkdirSync, mkdtempSync, rmdirSync, type Stats } from "node:fs";
 import type { Socket } from "node:net";
 import { homedir } from "node:os";
@@ -9,6 +10,7 @@ import type { CommandLaunch, ConfinedLaunch, Confinement } from "../../guest-typ
 import { isAtOrBelow, literalPath } from "../fs/paths.js";
 import { tryLstat } from "../fs/stats.js";
 import type { Owners } from "../locks/owners.js";
+import { nodeFor } from "../process/runtime/node.js";
 import { tryOr } from "../try-or.js";
 import { adviceFor, violationAdvice } from "./advice.js";
 import { openBubblewrap } from "./bubblewrap.js";
@@ -74,8 +76,9 @@ export async function openSandbox(options: SandboxOptions): Promise<Sandbox> {
   let backend: Backend | undefined;
   try {
     backend = process.platform === "linux" ? await openBubblewrap(workspace) : seatbelt;
-    const env = { ...process.env, PATH: dirname(process.execPath) };
-    const paths = [...readablePaths(env, homedir(), folder, () => false), process.execPath];
+    const node = nodeFor("The sandbox").path;
+    const env = { ...process.env, PATH: dirname(node) };
+    const paths = [...readablePaths(env, homedir(), folder, () => false), node];
     await probe(backend, folder, { rules: rulesOf("read", paths.map(realOf)), links: linksTo(paths) });
     return new Sandbox(backend, folder, options);
   } catch (error) {

@@ -3,6 +3,7 @@ import { on, once } from "node:events";
 import pLimit from "p-limit";
 import type { CallContext } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
+import { unref } from "../../platform/process/runtime/unref.js";
 import { forkScript } from "../../platform/process/spawn.js";
 import type { Request, Response } from "./protocol.js";
 
@@ -50,11 +51,11 @@ export class IndexProcess {
   }
 
   #start(): ChildProcess {
-    const child = forkScript(this.script, this.args());
+    const child = forkScript("Memory's index", this.script, this.args());
     const forget = (): void => {
       if (this.#child === child) this.#child = undefined;
     };
-    child.on("exit", forget).on("error", forget).channel?.unref();
+    unref(child.on("exit", forget).on("error", forget).channel);
     this.#child = child;
     return child;
   }

@@ -34,6 +34,7 @@ export async function piProject({
   settings,
   agentFiles = {},
   packages = [ROOT],
+  command: [file, ...leading] = [process.execPath, PI_CLI],
   respond,
 } = {}) {
   const project = tempProject(files);
@@ -51,7 +52,7 @@ export async function piProject({
   const options = { cwd: project.cwd, env };
 
   function cli(args) {
-    const { child, done } = start(process.execPath, [PI_CLI, ...args], options);
+    const { child, done } = start(file, [...leading, ...args], options);
     onTestFinished(() => void child.kill("SIGKILL"));
     return done;
   }
@@ -66,7 +67,7 @@ export async function piProject({
 
   /** `answer` gets each dialog, and gives the fields of the response, or nothing to leave it open. */
   function rpc({ flags = [], answer = () => undefined } = {}) {
-    const child = spawn(process.execPath, [PI_CLI, "--mode", "rpc", ...flags], options);
+    const child = spawn(file, [...leading, "--mode", "rpc", ...flags], options);
     const closed = once(child, "close");
     onTestFinished(async () => {
       child.kill("SIGTERM");

@@ -7,4 +7,6 @@ export const PYODIDE_FILES = {
   wasm: "pyodide.asm.wasm",
   library: "python_stdlib.zip",
   snapshot: "snapshot.bin",
+  /** Takes the place of a snapshot that could not be built, and says why. */
+  failure: "failure.txt",
 } as const;

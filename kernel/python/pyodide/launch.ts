@@ -1,7 +1,10 @@
 // The command line of a sandbox's process, which holds no rights.
-import { realpathSync } from "node:fs";
+
+import { readFileSync, realpathSync } from "node:fs";
 import { join } from "node:path";
+import { nodeFor } from "../../../platform/process/runtime/node.js";
 import { type Isolation, isolateNode } from "../../../platform/sandbox/isolate.js";
+import { tryOr } from "../../../platform/try-or.js";
 import type { PythonOptions } from "../interpreter.js";
 import { PYODIDE_FILES, PYODIDE_FOLDER } from "./files.js";
 
@@ -16,9 +19,15 @@ export interface Launch extends Isolation {
 
 export async function prepareLaunch({ assets, home, memoryLimitBytes }: PythonOptions): Promise<Launch> {
   const folder = realpathSync(join(assets, PYODIDE_FOLDER));
-  const isolation = await isolateNode(folder, home.workspace, STACK_KIB);
+  const failure = tryOr(() => readFileSync(join(folder, PYODIDE_FILES.failure), "utf8"), undefined);
+  if (failure !== undefined)
+    throw new Error(
+      `Its snapshot could not be built on this machine (${failure}). Install fabric-exec from a packed file, which has one.`,
+    );
+  const node = nodeFor("Python's sandbox");
+  const isolation = await isolateNode(node, folder, home.workspace, STACK_KIB);
   const args = [
-    process.allowedNodeEnvironmentFlags.has("--permission") ? "--permission" : "--experimental-permission",
+    node.hasPermissionFlag ? "--permission" : "--experimental-permission",
     `--allow-fs-read=${folder}`,
     "--disallow-code-generation-from-strings",
     "--no-warnings",
