@@ -18,7 +18,7 @@ const MANAGERS = {
   pnpm: {
     add: ["add", ...PNPM_FLAGS],
     clone: ["install", "--prod", ...PNPM_FLAGS],
-    git: ["--allow-build=fabric-exec"],
+    git: [],
   },
   yarn: { add: ["add"], clone: ["install", "--production"], git: [] },
   bun: { add: ["add", "--omit=peer"], clone: ["install", "--omit=dev", "--omit=peer"], git: ["--trust"] },
@@ -86,8 +86,13 @@ async function install(manager: keyof typeof MANAGERS, from: string, folder: str
     return folder;
   }
   await writeFile(join(folder, "package.json"), '{ "name": "user", "version": "1.0.0", "private": true }');
-  if (from === "git") await run(folder, manager, [...add, ...git, `git+${source}`]);
-  else {
+  if (from === "git") {
+    // pnpm builds a git dependency only if it is allowed by its exact commit.
+    const { stdout: commit } = await run(scratch, "git", ["--git-dir=source.git", "rev-parse", "HEAD"]);
+    const allowed = `allowBuilds:\n  "fabric-exec@git+${source}#${commit}": true\n`;
+    if (manager === "pnpm") await writeFile(join(folder, "pnpm-workspace.yaml"), allowed);
+    await run(folder, manager, [...add, ...git, `git+${source}`]);
+  } else {
     packing ??= pack();
     await run(folder, manager, [...add, await packing]);
   }
