@@ -1,6 +1,10 @@
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { createServer as createTlsServer } from "node:https";
+import { connect } from "node:net";
 import { join } from "node:path";
+import { pipeline } from "node:stream";
 import { text } from "node:stream/consumers";
 import { createMcpHandler, McpServer, ResourceTemplate } from "@modelcontextprotocol/server";
 import { describe, expect, it, onTestFinished } from "vitest";
@@ -93,6 +97,22 @@ it.each(["reject", undefined])(
   },
 );
 
+const ECHOED = { code: 0, stdout: '{"id":1}\n' };
+
+async function listen(server) {
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => server.close().closeAllConnections());
+  return server.address().port;
+}
+
+/** Makes a call in a process that never closes its Fabric. */
+function echoInHost({ cwd, env }, url, more) {
+  const options = { allow: ["network"], config: { mcp: { servers: { m: { url } } } } };
+  const script = `const { createFabric } = await import(${JSON.stringify(join(ROOT, "dist/index.js"))});
+    console.log((await (await createFabric(${JSON.stringify(options)})).call("mcp.m.echo", { id: 1 })).text);`;
+  return start(process.execPath, ["--input-type=module", "-e", script], { cwd, env: { ...env, ...more } }).done;
+}
+
 it("goes through the environment's proxy unless NO_PROXY names the server, and still lets the process end", async () => {
   const { url } = await overHttp("application/json", (json) => json);
   const seen = [];
@@ -103,20 +123,36 @@ it("goes through the environment's proxy unless NO_PROXY names the server, and s
     const reply = await fetch(url, { method: "POST", body: await text(request) });
     response.writeHead(reply.status, { "content-type": "application/json" }).end(await reply.text());
   });
-  await once(proxy.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => proxy.close().closeAllConnections());
-  const project = tempProject({
-    ".mcp.json": JSON.stringify({ mcpServers: { m: { url: url.replace("//", "//me:p%40ss@") } } }),
-  });
-  await project.cli(["trust"]);
-  const script = `const { createFabric } = await import(${JSON.stringify(join(ROOT, "dist/index.js"))});
-    console.log((await (await createFabric({ allow: ["network"] })).call("mcp.m.echo", { id: 1 })).text);`;
-  const run = (more) => {
-    const env = { ...project.env, HTTP_PROXY: `http://127.0.0.1:${proxy.address().port}`, ...more };
-    return start(process.execPath, ["--input-type=module", "-e", script], { cwd: project.cwd, env }).done;
-  };
-  expect(await run({ NO_PROXY: "127.0.0.1" })).toMatchObject({ code: 0, stdout: '{"id":1}\n' });
+  const HTTP_PROXY = `http://127.0.0.1:${await listen(proxy)}`;
+  const run = (env) => echoInHost(tempProject(), url.replace("//", "//me:p%40ss@"), { HTTP_PROXY, ...env });
+  expect(await run({ NO_PROXY: "127.0.0.1" })).toMatchObject(ECHOED);
   expect(seen).toEqual([]);
-  expect(await run()).toMatchObject({ code: 0, stdout: '{"id":1}\n' });
+  expect(await run({})).toMatchObject(ECHOED);
   expect(new Set(seen)).toEqual(new Set([`${url} Basic ${btoa("me:p@ss")}`]));
+});
+
+it("reaches an https server through a tunnel, and still lets the process end", async () => {
+  const project = tempProject();
+  const request =
+    "req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=test -addext subjectAltName=IP:127.0.0.1";
+  execFileSync("openssl", request.split(" "), { cwd: project.cwd, stdio: "ignore" });
+  const server = createTlsServer(
+    { key: project.read("key"), cert: project.read("cert") },
+    async (request, response) => {
+      if (request.method === "GET")
+        return response.writeHead(200, { "content-type": "text/event-stream" }).write(":\n");
+      const json = answer(await text(request));
+      response.writeHead(json ? 200 : 202, { "content-type": "application/json" }).end(json);
+    },
+  );
+  const port = await listen(server);
+  const tunnels = new Set();
+  const proxy = createServer().on("connect", ({ url }, socket) => {
+    tunnels.add(url);
+    socket.write("HTTP/1.1 200 OK\r\n\r\n");
+    pipeline(socket, connect(port, "127.0.0.1"), socket, () => {});
+  });
+  const env = { HTTPS_PROXY: `http://127.0.0.1:${await listen(proxy)}`, NODE_EXTRA_CA_CERTS: project.path("cert") };
+  expect(await echoInHost(project, `https://127.0.0.1:${port}/mcp`, env)).toMatchObject(ECHOED);
+  expect([...tunnels]).toEqual([`127.0.0.1:${port}`]);
 });

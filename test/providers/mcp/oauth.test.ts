@@ -3,16 +3,17 @@ import { once } from "node:events";
 import { mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
+import { call, inProcessProject, reportResults } from "../../support/agents.js";
 import { PATIENTLY, serveHttp } from "../../support/mcp.js";
 import { protectedServer } from "../../support/oauth.js";
 import { CLI, tempProject } from "../../support/project.js";
+import { hasSandbox } from "../../support/sandbox.js";
 
 const WHOAMI = "return (await mcp.web.whoami()).text";
 
-function projectFor({ url }, oauth) {
-  const project = tempProject({}, { allow: ["network"] });
-  mkdirSync(project.home);
-  writeFileSync(join(project.home, "config.json"), JSON.stringify({ mcp: { servers: { web: { url, oauth } } } }));
+function projectFor({ url }, project = tempProject({}, { allow: ["network"] })) {
+  mkdirSync(project.home, { recursive: true });
+  writeFileSync(join(project.home, "config.json"), JSON.stringify({ mcp: { servers: { web: { url } } } }));
   return project;
 }
 
@@ -31,6 +32,8 @@ function filesIn(folder) {
   const entries = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
   return entries.map((entry) => join(entry.parentPath, entry.name));
 }
+
+const credentialsOf = ({ home }) => filesIn(home).find((path) => path.endsWith("credentials.json"));
 
 it("names the login command, checks `state`, and follows a login and a logout while it runs", async () => {
   const project = projectFor(await protectedServer());
@@ -119,7 +122,7 @@ it("keeps tokens from programs, from the journal and from another URL", async ()
   const web = await protectedServer();
   const project = projectFor(web);
   await signIn(project);
-  const file = filesIn(project.home).find((path) => path.endsWith("credentials.json"));
+  const file = credentialsOf(project);
   expect([statSync(file).mode & 0o777, JSON.parse(readFileSync(file, "utf8")).version]).toEqual([0o600, 1]);
   symlinkSync(file, project.path("link"));
   const fabric = await project.open({ allow: ["network", "write", "outside"] });
@@ -144,4 +147,22 @@ it("keeps tokens from programs, from the journal and from another URL", async ()
   const [token] = web.accessTokens;
   expect(search.text).not.toContain(token);
   expect(filesIn(project.home).filter((path) => readFileSync(path).includes(token))).toEqual([file]);
+});
+
+it("keeps tokens from a child's own tools, even with access outside the workspace", async () => {
+  const scripts = {};
+  const project = projectFor(await protectedServer(), await inProcessProject(scripts, { allow: ["agent", "outside"] }));
+  await signIn(project);
+  const search = call("grep", { pattern: "access-", path: project.root });
+  scripts.look = [call("read", { path: credentialsOf(project) }), search, reportResults];
+  const { text } = await project.agents.run({ task: "look" });
+  expect(JSON.parse(text)).toEqual(Array(2).fill(expect.stringContaining("no approval allows")));
+});
+
+it.runIf(hasSandbox)("keeps tokens from a confined command whose workspace holds the home", async () => {
+  const project = projectFor(await protectedServer());
+  await signIn(project);
+  const fabric = await project.open({ cwd: project.root, allow: ["sandbox"] });
+  const { output } = await fabric.call("pi.bash", { command: `cat ${credentialsOf(project)} 2>&1; true` });
+  expect(output).toMatch(/No such file|Permission denied/);
 });

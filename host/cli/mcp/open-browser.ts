@@ -1,5 +1,5 @@
-import { spawn } from "node:child_process";
-import { findExecutable } from "./find-executable.js";
+import { findExecutable } from "../../../platform/process/find-executable.js";
+import { OWN_GROUP, spawnProcess } from "../../../platform/process/spawn.js";
 
 /** None of these passes the address through a shell. */
 const OPENERS: Record<string, string[]> = { darwin: ["open"], win32: ["rundll32", "url.dll,FileProtocolHandler"] };
@@ -9,7 +9,7 @@ export function openBrowser(url: URL): void {
   const [name = "xdg-open", ...args] = OPENERS[process.platform] ?? [];
   const program = findExecutable(name);
   if (!program) return;
-  spawn(program, [...args, url.href], { stdio: "ignore", detached: true })
+  spawnProcess(program, [...args, url.href], { stdio: "ignore", detached: OWN_GROUP })
     .on("error", () => {})
     .unref();
 }
