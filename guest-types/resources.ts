@@ -19,7 +19,9 @@ export function treeResource(realPath: string): string {
 
 /** The file or folder that a resource names, if it is in the file system. */
 export function pathOfResource(resource: string): string | undefined {
-  return resource.startsWith(FILES) ? resource.slice(FILES.length).replace(/\/\*\*?$/, "") || "/" : undefined;
+  const path = resource.startsWith(FILES) ? resource.slice(FILES.length).replace(/\/\*\*?$/, "") || "/" : undefined;
+  // A bare `C:` would be the current folder of that drive.
+  return process.platform === "win32" ? path?.replace(/^[a-z]:$/i, "$&/").replaceAll("/", "\\") : path;
 }
 
 function isTree(resource: string): boolean {

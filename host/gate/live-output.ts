@@ -1,6 +1,7 @@
 // The latest output of a call in flight. It goes to the run's listener, and to a file for `runs.get` in any process.
-import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { renameSync } from "../../platform/fs/rename.js";
 import { escapeControls } from "../../platform/terminal.js";
 import { plainText } from "../../platform/terminal-text.js";
 import { tryOr } from "../../platform/try-or.js";

@@ -1,13 +1,14 @@
 // While a file is written in place, `<home>/backups` has a backup of it. If its owner is dead, the file may be
 // half written. Backups are kept outside the database, so that every run can look for them without opening it.
 import { randomBytes } from "node:crypto";
-import { existsSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { open, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import type { Backup, Overwrite } from "../../guest-types/files/overwrite.js";
 import { namesOrEmpty } from "../../platform/fs/folder-entries.js";
 import { repairOverwrite } from "../../platform/fs/overwrite-file.js";
+import { renameSync } from "../../platform/fs/rename.js";
 import type { Home } from "../config/home.js";
 
 const FOLDER = "backups";

@@ -1,19 +1,10 @@
 // Carries out an undo's plan on the disk. After any step, each path is as the run left it, absent, or as it was before.
-import {
-  accessSync,
-  chmodSync,
-  constants,
-  linkSync,
-  lstatSync,
-  mkdirSync,
-  renameSync,
-  rmdirSync,
-  symlinkSync,
-} from "node:fs";
+import { accessSync, chmodSync, constants, linkSync, lstatSync, mkdirSync, rmdirSync, symlinkSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { errorCode } from "../../guest-types/errors.js";
 import type { BackUp } from "../../guest-types/files/overwrite.js";
 import { removeCreatedFolders, writeFailure } from "../../platform/fs/change-file.js";
+import { renameSync } from "../../platform/fs/rename.js";
 import { replaceFile } from "../../platform/fs/replace-file.js";
 import { isSameEntry } from "../../platform/fs/spellings.js";
 import { lstatIfExists } from "../../platform/fs/stats.js";

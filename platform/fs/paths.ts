@@ -20,12 +20,28 @@ function fromUrl(url: string): string {
   }
 }
 
+/** On Windows, turns `/c/x`, `/mnt/c/x` and `/cygdrive/c/x`, as shells print them there, into `C:/x`. Pi does the same. */
+export function withDriveLetter(path: string): string {
+  if (process.platform !== "win32" || path.includes("\\")) return path;
+  return path.replace(/^\/(?:mnt\/|cygdrive\/)?([a-z])(?:\/|$)/i, (_, drive: string) => `${drive.toUpperCase()}:/`);
+}
+
+/** Expands a leading `~` and a shell's drive path, as Pi's own tools do. */
+export function expandPath(path: string, home: () => string = homedir): string {
+  return withDriveLetter(path).replace(process.platform === "win32" ? /^~(?=$|[\\/])/ : /^~(?=$|\/)/, () => home());
+}
+
 /** Makes a path absolute without looking at the disk. */
 export function literalPath(given: string, { cwd }: Workspace): string {
   requireChars("The path", given, LIMITS.pathChars);
   const path = /^file:\//i.test(given) ? fromUrl(given) : given;
   if (path.includes("\0")) throw new FabricError("invalid_arguments", "A path cannot hold a NUL character.");
-  return resolve(cwd, path.replace(/^~(?=$|[\\/])/, homedir));
+  // To NTFS, `.npmrc::$DATA` is `.npmrc`, but no rule about names would see that.
+  if (process.platform === "win32" && path.includes(":$"))
+    throw new FabricError("invalid_arguments", `${path} names an NTFS stream.`, {
+      hint: "Give the file's plain name.",
+    });
+  return resolve(cwd, withDriveLetter(path).replace(/^~(?=$|[\\/])/, homedir));
 }
 
 export function absolutePath(path: string, workspace: Workspace): string {

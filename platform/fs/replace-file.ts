@@ -6,13 +6,12 @@ import {
   fdatasync,
   fstatSync,
   openSync,
-  renameSync,
   type Stats,
   statSync,
   writeFile,
   writeFileSync,
 } from "node:fs";
-import { rename, rm } from "node:fs/promises";
+import { rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { errorCode, FabricError } from "../../guest-types/errors.js";
@@ -21,6 +20,7 @@ import { THREAD_ID } from "../process/thread-id.js";
 import type { CommitPoint } from "./commit-point.js";
 import { readAttributes, setAttributes } from "./file-attributes.js";
 import { overwriteFile } from "./overwrite-file.js";
+import { rename, renameSync } from "./rename.js";
 import { SMALL_FILE_BYTES } from "./small-file.js";
 
 const syncData = promisify(fdatasync);

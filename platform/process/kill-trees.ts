@@ -14,9 +14,15 @@ const TIMEOUT_MS = 5000;
  */
 export const KILL_TREES = String.raw`
 processes() {
-  [ -z "$markers" ] || grep -lF $markers /proc/[0-9]*/environ
-  if [ -r /proc/self/stat ]; then grep -aH '' /proc/[0-9]*/stat
-  else ps -A -o pid= -o ppid= -o pgid= | sed 's|^ *\([0-9]*\)|/proc/\1/stat:) S|'; fi
+  if [ -r /proc/self/stat ]; then
+    [ -z "$markers" ] || grep -lF $markers /proc/[0-9]*/environ
+    grep -aH '' /proc/[0-9]*/stat
+  else
+    # The list is complete before grep starts, which would otherwise find its own arguments.
+    [ -n "$markers" ] && listed=$(ps axeww -o pid= -o command=) &&
+      printf '%s\n' "$listed" | grep -aF $markers | awk '{ print "/proc/" $1 "/environ" }'
+    ps -A -o pid= -o ppid= -o pgid= | sed 's|^ *\([0-9]*\)|/proc/\1/stat:) S|'
+  fi
 }
 members() {
   processes 2>/dev/null | awk -v leaders="$leaders " '

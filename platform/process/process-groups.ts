@@ -1,12 +1,12 @@
 import { tryOr } from "../try-or.js";
 import { killTrees } from "./kill-trees.js";
 import { killWithHost } from "./orphans.js";
-import { spawnProcess } from "./spawn.js";
+import { killWindowsTree } from "./windows/kill-tree.js";
 
 const PRUNE_INTERVAL_MS = 1000;
 
 function signalGroup(groupId: number, signal: NodeJS.Signals | 0): boolean {
-  return tryOr<boolean>(() => process.kill(process.platform === "win32" ? groupId : -groupId, signal), false);
+  return tryOr<boolean>(() => process.kill(-groupId, signal), false);
 }
 
 /** Tracks process groups until they are empty or killed. A background job can keep one alive after its leader exits. */
@@ -25,20 +25,29 @@ export class ProcessGroups {
     else this.#forget(groupId);
   }
 
+  /** Windows has no gentler way than to kill. */
   terminate(groupId: number): void {
-    if (this.#groups.has(groupId)) signalGroup(groupId, "SIGTERM");
+    if (process.platform === "win32") this.kill(groupId);
+    else if (this.#groups.has(groupId)) signalGroup(groupId, "SIGTERM");
   }
 
   kill(groupId: number): void {
+    // macOS signals the members one by one, so a shell could see its command die and start the next.
+    if (process.platform === "darwin") signalGroup(groupId, "SIGSTOP");
     if (process.platform !== "win32") signalGroup(groupId, "SIGKILL");
-    else spawnProcess("taskkill", ["/pid", `${groupId}`, "/t", "/f"], { stdio: "ignore" }).on("error", () => {});
+    else if (this.#groups.has(groupId)) void killWindowsTree(groupId);
     this.#forget(groupId);
   }
 
   /** Also kills the processes that have left these groups, and those with one of the markers. By default it takes all groups. */
   async killTrees(groupIds = [...this.#groups.keys()], markers: string[] = []): Promise<void> {
     const tracked = groupIds.filter((groupId) => this.#groups.has(groupId));
-    if (process.platform !== "win32" && tracked.length + markers.length > 0) {
+    if (process.platform === "win32") {
+      for (const groupId of tracked) this.#forget(groupId);
+      await Promise.all(tracked.map(killWindowsTree));
+      return;
+    }
+    if (tracked.length + markers.length > 0) {
       // The groups are only stopped at first, since the search follows their children.
       for (const groupId of tracked) signalGroup(groupId, "SIGSTOP");
       await killTrees([...tracked, ...markers]);

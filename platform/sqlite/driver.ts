@@ -3,7 +3,7 @@ import { closeSync, existsSync, openSync, rmSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { pathToFileURL } from "node:url";
 import type Driver from "libsql";
-import { errorCode } from "../../guest-types/errors.js";
+import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 
 export type Parameter = string | number | Uint8Array | null;
 
@@ -11,6 +11,18 @@ export type Parameter = string | number | Uint8Array | null;
 export interface AsyncConnection {
   exec(sql: string): Promise<void>;
   close(): void;
+}
+
+/** The platforms that libsql publishes a binary for. */
+const PLATFORMS = ["linux-x64", "linux-arm64", "linux-arm", "darwin-x64", "darwin-arm64", "win32-x64"];
+
+function loadFailure(cause: unknown): FabricError {
+  const platform = `${process.platform}-${process.arch}`;
+  const [reason] = errorMessage(cause).split("\n");
+  const message = PLATFORMS.includes(platform)
+    ? `The SQLite library libsql cannot be loaded on ${platform} (${reason}). Install again, with optional dependencies.`
+    : `The SQLite library libsql has no build for ${platform}. Use a Node for one of ${PLATFORMS.join(", ")}.`;
+  return new FabricError("journal_unavailable", message, { cause });
 }
 
 /**
@@ -25,7 +37,11 @@ function load<Exports>(name: string): Exports {
     return require(name);
   } catch {
     process.report.getReport = getReport;
-    return require(name);
+    try {
+      return require(name);
+    } catch (error) {
+      throw loadFailure(error);
+    }
   } finally {
     process.report.getReport = getReport;
   }

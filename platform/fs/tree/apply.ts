@@ -1,13 +1,14 @@
 // Applies a planned change by renames, so that it is atomic. A copy is built at a temp path beside its target.
 // What the change removes is first renamed to a hidden name, and deleted after the commit.
 
-import { chmodSync, constants, copyFileSync, lutimesSync, mkdirSync, renameSync, symlinkSync } from "node:fs";
+import { chmodSync, constants, copyFileSync, lutimesSync, mkdirSync, symlinkSync } from "node:fs";
 import { copyFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { errorCode } from "../../../guest-types/errors.js";
 import type { TreeChange } from "../../../guest-types/files/tree-change.js";
 import type { Steps } from "../../scheduler/steps.js";
 import type { CommitPoint } from "../commit-point.js";
+import { renameSync } from "../rename.js";
 import { tempFilePath } from "../replace-file.js";
 import { SMALL_FILE_BYTES } from "../small-file.js";
 import { isSameEntry } from "../spellings.js";

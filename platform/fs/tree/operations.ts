@@ -1,6 +1,6 @@
 // File system steps that a change and its undo share.
 import { chmodSync, lchownSync, rmdirSync, unlinkSync } from "node:fs";
-import { open, unlink } from "node:fs/promises";
+import { open, stat, unlink } from "node:fs/promises";
 import { join } from "node:path";
 import pLimit from "p-limit";
 import type { PathState } from "../../../guest-types/files/tree-change.js";
@@ -11,6 +11,7 @@ import { SMALL_FILE_BYTES } from "../small-file.js";
 import { lstatIfExists } from "../stats.js";
 
 const OWNER_ACCESS = 0o700;
+const OWNER_WRITE = 0o200;
 const SET_ID_BITS = 0o6000;
 const SYNCS_AT_ONCE = 16;
 
@@ -52,7 +53,10 @@ export function* deleteTree(path: string): Steps {
 /** Syncs files in parallel, so that the file system can serve many with one commit. */
 export async function syncFiles(paths: readonly string[]): Promise<void> {
   await pLimit(SYNCS_AT_ONCE).map(paths, async (path) => {
-    const handle = await open(path);
+    // Windows syncs only a file that is open for writing, which a read-only one cannot be.
+    const isWindows = process.platform === "win32";
+    if (isWindows && !((await stat(path)).mode & OWNER_WRITE)) return;
+    const handle = await open(path, isWindows ? "r+" : "r");
     await handle.datasync().finally(() => handle.close());
   });
 }

@@ -1,12 +1,13 @@
 // Each child has a folder in the home, with its record, log and conversation, so that a later process can continue it.
 
 import { randomBytes } from "node:crypto";
-import { renameSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { readdir, readFile, rm, stat } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { errorCode, FabricError } from "../../../guest-types/errors.js";
 import type { HomePaths } from "../../../guest-types/host-services.js";
 import { DAY_MS } from "../../../guest-types/limits.js";
+import { renameSync } from "../../../platform/fs/rename.js";
 import { type AgentReport, CHILD_ID, hasEnded } from "../model/report.js";
 import type { HostToolSpec, LaunchSettings } from "../model/runner.js";
 import type { AgentPolicy } from "../policy/policy.js";

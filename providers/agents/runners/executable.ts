@@ -1,12 +1,12 @@
 // Finds a runner's program, and checks its version.
 import { FabricError } from "../../../guest-types/errors.js";
-import { findExecutable } from "../../../platform/process/find-executable.js";
+import { findCommand } from "../../../platform/process/find-executable.js";
 import type { Runner } from "../model/runner.js";
 
 export function findProgram({ name: runner, program }: Runner, env: NodeJS.ProcessEnv): string | undefined {
   if (!program) return undefined;
   const { name, install } = program;
-  const found = findExecutable(name, env);
+  const found = findCommand(name, env);
   if (found) return found;
   const message = `The runner "${runner}" needs the program \`${name}\`, which is not on PATH.`;
   throw new FabricError("runner_unavailable", message, { hint: `The user can install it with: ${install}` });

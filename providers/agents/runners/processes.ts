@@ -74,6 +74,8 @@ export class Processes {
       for (const { started } of this.#started) started.child.stdin.end();
       await within(exited, GRACEFUL_EXIT_MS);
     }
+    // On Windows the signal kills at once, after which the runner's descendants cannot be found.
+    if (process.platform === "win32") await this.groups.killTrees();
     for (const { started } of this.#started) started.child.kill("SIGTERM");
     await within(exited, TERMINATE_MS);
     await this.groups.killTrees(undefined, this.#stopWatching && [this.marker]);

@@ -1,5 +1,6 @@
 import { FabricError } from "../../../guest-types/errors.js";
 import { onFirstUse } from "../../../platform/async.js";
+import { findExecutable } from "../../../platform/process/find-executable.js";
 import { OWN_GROUP } from "../../../platform/process/spawn.js";
 
 const loadCapture = onFirstUse(() => import("../../../platform/process/capture-output.js"));
@@ -40,7 +41,9 @@ export type Git = (cwd: string, args: string[], options?: GitOptions) => Promise
 export function gitWith(environment: NodeJS.ProcessEnv): Git {
   return async (cwd, args, { env, supervise } = {}) => {
     const { captureOutput } = await loadCapture();
-    const running = captureOutput("git", ["-C", cwd, ...SETTINGS, ...args], {
+    // Given a bare name, Windows would look in the current folder first.
+    const program = (process.platform === "win32" && findExecutable("git", environment)) || "git";
+    const running = captureOutput(program, ["-C", cwd, ...SETTINGS, ...args], {
       env: { ...environment, ...NO_REPOSITORY, ...env },
       detached: supervise !== undefined && OWN_GROUP,
     });

@@ -11,6 +11,12 @@ import { searchRoot } from "../paths.js";
 import { dataOf, type ShellArgs } from "./input.js";
 
 const DATA_HINT = "Put the data in a file with pi.write, and pass the path.";
+const SYSTEM_LIMITS: Partial<Record<NodeJS.Platform, string>> = {
+  linux: "on Linux, 128 KiB for each text and about 2 MiB in all",
+  darwin: "on macOS, about 1 MiB in all",
+  win32: "on Windows, about 32,000 characters",
+};
+const TOO_LARGE = process.platform === "win32" ? "ENAMETOOLONG" : "E2BIG";
 
 export interface ShellCall {
   shell: Shell;
@@ -46,7 +52,7 @@ function tooLarge(args: ShellArgs): FabricError {
   const { name, bytes } = sizes.reduce((largest, one) => (one.bytes > largest.bytes ? one : largest));
   const total = sizes.reduce((sum, one) => sum + one.bytes, 0);
   const what = bytes * 2 > total ? `${name} is ${formatBytes(bytes)}` : `Its texts are ${formatBytes(total)} in all`;
-  const message = `${what}, which is past the system's limit (on Linux, 128 KiB for each text and about 2 MiB in all).`;
+  const message = `${what}, which is past the system's limit (${SYSTEM_LIMITS[process.platform] ?? SYSTEM_LIMITS.linux}).`;
   return new FabricError("invalid_arguments", message, { hint: DATA_HINT });
 }
 
@@ -54,8 +60,10 @@ function launchOf({ shell, args, context }: ShellCall, keepsStderr: boolean): Co
   const data = dataOf(args);
   const own = Object.fromEntries(data.env);
   const cwd = args.cwd === undefined ? context.cwd : searchRoot(args.cwd, context, true).root;
-  const env = { ...(shell.env?.() ?? process.env), ...context.agent?.env, ...UNATTENDED_ENV, ...own };
-  return { argv: shell.argv(args.command, { args: data.args, keepsStderr }), cwd, env, ownVariables: Object.keys(own) };
+  const variables = Object.keys(own);
+  const { argv, env: needed } = shell.invocation(args.command, { args: data.args, variables, keepsStderr });
+  const env = { ...(shell.env?.() ?? process.env), ...context.agent?.env, ...UNATTENDED_ENV, ...own, ...needed };
+  return { argv, cwd, env, ownVariables: variables };
 }
 
 export async function launch(call: ShellCall, wiring: Wiring): Promise<{ ending: CommandEnding } & SandboxReport> {
@@ -69,7 +77,7 @@ export async function launch(call: ShellCall, wiring: Wiring): Promise<{ ending:
   const command = { ...(confined ?? bare), ...wiring, timeoutSeconds: args.timeout, onStart };
   const ending = await runCommand(command, groups).catch(async (error) => {
     await confined?.ended(undefined, "");
-    throw errorCode(error) === "E2BIG" ? tooLarge(args) : error;
+    throw errorCode(error) === TOO_LARGE ? tooLarge(args) : error;
   });
   return { ending, ...(await confined?.ended(typeof ending === "number" ? ending : undefined, wiring.tail(MiB))) };
 }

@@ -3,7 +3,7 @@ import { basename, isAbsolute } from "node:path";
 import type { Workspace } from "../../../guest-types/action.js";
 import { type RuleTargets, UNKNOWN_TEXT } from "../../../guest-types/built-in.js";
 import { fileResource } from "../../../guest-types/resources.js";
-import { absolutePath } from "../../../platform/fs/paths.js";
+import { absolutePath, withDriveLetter } from "../../../platform/fs/paths.js";
 import { parseCommandLine } from "./command-line.js";
 
 const MAX_SUGGESTIONS = 6;
@@ -55,6 +55,19 @@ function commandsIn([path = "", ...args]: string[]): string[][] {
   return [[name, ...args], ...starts.map((index) => [programName(args[index] as string), ...args.slice(index + 1)])];
 }
 
+/** Adds each command under its plain name, since macOS runs `rm` for `RM`, and Windows also for `rm.exe`. */
+function withPlainNames(commands: string[][]): string[][] {
+  if (process.platform !== "win32" && process.platform !== "darwin") return commands;
+  return commands.flatMap(([name = "", ...args]) =>
+    [...new Set([name, name.toLowerCase().replace(/\.(?:exe|com|cmd|bat)$/, "")])].map((one) => [one, ...args]),
+  );
+}
+
+/** In Git Bash, a path such as /tmp lies wherever its own table of mounts says. */
+function isInShellMount(path: string): boolean {
+  return process.platform === "win32" && withDriveLetter(path).startsWith("/");
+}
+
 /** Without an operand, an interpreter runs whatever it is sent. */
 function scriptOf(args: string[]): string {
   return args.find((arg) => !arg.startsWith("-")) ?? UNKNOWN_TEXT;
@@ -89,11 +102,11 @@ export function ruleTargetsOf(
   const line = parseCommandLine(command);
   const assignments = [...Object.entries(env).map((entry) => entry.join("=")), ...line.assignments];
   const texts = [...assignments.map(assignmentText), ...line.commands.map(textOf)];
-  const commands = line.commands.flatMap(commandsIn);
+  const commands = withPlainNames(withPlainNames(line.commands).flatMap(commandsIn));
   const changesFolder = commands.some(([name = ""]) => FOLDER_CHANGERS.test(name));
   // The path is left as it is written, since `..` after a symlink is for the system to resolve.
   const resourceOf = (path: string): string =>
-    fileResource(isAbsolute(path) ? path : `${absolutePath(cwd, workspace)}/${path}`);
+    fileResource(isAbsolute(path) ? withDriveLetter(path) : `${absolutePath(cwd, workspace)}/${path}`);
   return {
     texts,
     implied: commands.flatMap((words) => [words.join(" "), ...(runsUnknownCommands(words) ? [UNKNOWN_TEXT] : [])]),
@@ -101,6 +114,8 @@ export function ruleTargetsOf(
     writes: line.writes.map(resourceOf),
     isOpaque:
       line.isOpaque ||
+      line.reads.some(isInShellMount) ||
+      line.writes.some(isInShellMount) ||
       line.commands.some(([name = ""]) => name.includes(UNKNOWN_TEXT) || EVALUATORS.test(name)) ||
       (changesFolder && ![...line.reads, ...line.writes].every(isAbsolute)),
     suggestions: suggestionsFor(texts, commands),

@@ -1,4 +1,5 @@
 import { isAbsolute, resolve } from "node:path";
+import { expandPath } from "../../../../platform/fs/paths.js";
 import type { Launch } from "../../model/runner.js";
 import type { HookInput } from "./control.js";
 
@@ -36,7 +37,7 @@ export async function authorizeToolCall(
   if (tool === "Glob" && (isAbsolute(`${input.pattern}`.trim()) || /^\s*~|\.\.[\\/]/.test(`${input.pattern}`)))
     throw new Error("Give the folder in `path`, and a pattern below it.");
   const field = tool === "Glob" || tool === "Grep" ? "path" : "file_path";
-  const given = `${input[field] || "."}`.trim().replace(/^~(?=$|\/)/, () => env.HOME ?? "~");
+  const given = expandPath(`${input[field] || "."}`.trim(), () => env.HOME ?? env.USERPROFILE ?? "~");
   const path = resolve(cwd, given).trim();
   await judge(`pi.${name}`, { path, ...otherArguments(tool, input) }, signal);
   return { ...input, [field]: path };

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
-import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import { expandPath } from "../../../../platform/fs/paths.js";
 
 const FILE_TOOLS = ["read", "write", "edit", "grep", "find", "ls"];
 const SHELLS = ["bash", "powershell"];
@@ -24,7 +24,7 @@ export function asFabricCall(
     return { name: server ? `mcp.${server}.${name}` : `extensions.${tool}`, input };
   }
   const given = `${input.path || "."}`;
-  const spelled = given.startsWith("file://") ? fileURLToPath(given) : given.replace(/^~(?=$|\/)/, homedir);
+  const spelled = given.startsWith("file://") ? fileURLToPath(given) : expandPath(given);
   const path = resolve(cwd, spelled);
   if (tool !== "write" && HAS_LOOK_ALIKES.test(spelled) && !existsSync(path))
     throw new Error(`Path not found: ${path}. Spell it exactly as ls does.`);
