@@ -2,12 +2,14 @@
 
 import { type ChildProcess, fork, type SpawnOptions, spawn } from "node:child_process";
 import { nodeFor } from "./runtime/node.js";
+import { windowsCommand } from "./windows/command.js";
 
 /** The value of `detached` that gives a process its own group. On Windows the option would open a console instead. */
 export const OWN_GROUP = process.platform !== "win32";
 
 export function spawnProcess(file: string, args: readonly string[], options: SpawnOptions): ChildProcess {
-  return spawn(file, args, { windowsHide: true, ...options });
+  if (process.platform !== "win32") return spawn(file, args, options);
+  return spawn(...windowsCommand(file, args, { windowsHide: true, ...options }));
 }
 
 /**

@@ -46,7 +46,11 @@ export class SupervisedProcess<Handle extends ChildProcess = ChildProcess> {
     this.#closed = new Promise((resolve) => child.once("close", resolve));
     // A broken pipe means that the process is ending, which `exited` reports.
     for (const pipe of this.#pipes) pipe.on("error", () => {});
-    if (child.pid !== undefined) groups.add(child.pid);
+    const { pid } = child;
+    if (pid === undefined) return;
+    groups.add(pid);
+    // Without a group to hold it, the id may go to another process at once.
+    if (!OWN_GROUP) child.once("exit", () => groups.release(pid));
   }
 
   /** A process that could not be started for lack of descriptors has no `stdio`. */

@@ -25,6 +25,6 @@ it("a program searches, reads, edits, moves and runs a command", async () => {
 it("secret, protected and outside files need approval in any case", async () => {
   const project = tempProject({ ".ENV": "KEY=1" });
   const calls = ['pi.read(".ENV")', 'pi.write(".VSCode/tasks.json", "")', 'pi.write("../outside.txt", "")'];
-  for (const call of calls) expect((await project.exec(`await ${call}`)).error?.code).toMatch(/^approval_/);
+  for (const call of calls) expect((await project.exec(`await ${call}`)).error?.code).toBe("denied");
   expect(Object.keys(project.files())).toEqual([".ENV"]);
 });

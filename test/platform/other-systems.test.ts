@@ -2,10 +2,12 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { expect, it, onTestFinished } from "vitest";
+import { fileResource } from "../../guest-types/resources.js";
+import { WorkspaceBoundary } from "../../host/gate/approval/workspace-boundary.js";
 import { KILL_TREES, newMarker } from "../../platform/process/kill-trees.js";
 import { windowsBash } from "../../platform/process/windows/shells.js";
 import { Connection } from "../../platform/sqlite/driver.js";
-import { isAlive } from "../support/project.js";
+import { isAlive, tempProject } from "../support/project.js";
 
 function pretend(facts) {
   for (const [name, value] of Object.entries(facts)) {
@@ -22,7 +24,11 @@ it.each(["C:\\Git\\bin\\bash.exe", "C:\\Windows\\System32\\bash.exe"])(
     const script = `: ${"x".repeat(9000)}\nprintf '%s|' "$LINENO" "\${FABRIC_BASH_SCRIPT-unset}" "$@"`;
     const { argv, env } = windowsBash(path, script, args, []);
     expect(argv.join(" ").length).toBeLessThan(100);
-    const output = execFileSync("bash", argv.slice(1), { env: { PATH: process.env.PATH, ...env }, encoding: "utf8" });
+    const output = execFileSync("bash", argv.slice(1), {
+      env: { PATH: process.env.PATH, ...env },
+      stdio: ["ignore", "pipe", "inherit"],
+      encoding: "utf8",
+    });
     expect(output).toBe(`${["2", "unset", ...args].join("|")}|`);
   },
 );
@@ -44,6 +50,18 @@ it("without /proc, a tree is found by its parents and by its marker", async () =
     .poll(() => [leader.pid, Number(descendant), marked.pid].filter(isAlive), { timeout: 20_000 })
     .toEqual([]);
   expect(isAlive(other.pid)).toBe(true);
+});
+
+it.each([
+  ["darwin", ["authority"]],
+  ["linux", []],
+])("on %s, a write to a missing protected folder in another case is %j", (platform, kinds) => {
+  const { cwd, home, path } = tempProject();
+  const places = { workspace: cwd, path: home, outputs: home, ownOutputs: new Set() };
+  const boundary = new WorkspaceBoundary(places, { moreProtectedPaths: () => [path("hooks")] });
+  pretend({ platform });
+  const accesses = boundary.outsideAccessesOf({ writes: [fileResource(path("HOOKS/pre-commit"))] });
+  expect(accesses.map(({ kind }) => kind)).toEqual(kinds);
 });
 
 it("a platform that libsql lacks is named", () => {

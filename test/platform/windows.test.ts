@@ -70,7 +70,7 @@ describe("shells", () => {
 
   it("without a bash, a command says what to install, and works once that is there", () => {
     const shell = bashShell({});
-    expect(() => shell.invocation("ls")).toThrow(expect.objectContaining({ hint: expect.stringMatching(/Git for/) }));
+    expect(() => shell.invocation("ls")).toThrow(/install Git for Windows/);
     addFile("C:\\Program Files\\Git\\bin\\bash.exe");
     expect(shell.invocation("ls").argv[0]).toContain("Git");
   });

@@ -37,6 +37,12 @@ export function outsideAccess(resource: string, access: OutsideAccess["access"],
   return { kind, resource, access, area, why: why ?? REASONS[kind] };
 }
 
+/** A real path has the disk's own case only as far as it exists, and a protected place may not exist yet. */
+function coversInAnyCase(pattern: string, resource: string): boolean {
+  if (process.platform !== "win32" && process.platform !== "darwin") return covers(pattern, resource);
+  return covers(pattern.normalize().toLowerCase(), resource.normalize().toLowerCase());
+}
+
 function userHome(): string {
   try {
     return realLocation(homedir());
@@ -180,13 +186,13 @@ export class WorkspaceBoundary {
     if (reason && reason.kind !== "beyond") return reason;
     const names = (reason ? resource : resource.slice(this.#workspace.length - 2)).split("/");
     const places = this.#protectedPaths.protectedNear(path);
-    if (names.some(isProtectedName) || places.some((place) => covers(place, resource)))
+    if (names.some(isProtectedName) || places.some((place) => coversInAnyCase(place, resource)))
       return { kind: "authority", why: reason && REASONS.beyond };
     const tree = `${resource}/**`;
     if (isWhole && tree === this.#workspace) return { kind: "authority", why: "is the workspace itself" };
     const holding = isWhole ? this.#containerReason(tree) : undefined;
     // This holds for a single entry too, since a symlink that is moved there decides where the paths below it lead.
-    const holdsProtected = tree !== this.#workspace && places.some((place) => covers(tree, place));
+    const holdsProtected = tree !== this.#workspace && places.some((place) => coversInAnyCase(tree, place));
     const holdsWorkspace = isWhole && covers(tree, this.#workspace);
     if (reason)
       return holding || holdsProtected || holdsWorkspace ? { kind: "authority", why: REASONS.beyond } : reason;

@@ -5,6 +5,7 @@ import { errorMessage, FabricError } from "../../../guest-types/errors.js";
 import type { Command, Delivery } from "../../../guest-types/mesh/directory.js";
 import type { Participant, Receipt } from "../../../guest-types/mesh/participant.js";
 import { POLL_MS, unlessAborted, within } from "../../../platform/async.js";
+import { isAtOrBelow } from "../../../platform/fs/paths.js";
 import { yieldInOrder } from "../../../platform/scheduler/time-slices.js";
 import { clip } from "../../../platform/values/clip.js";
 import type { NamedAgents } from "../definitions/index.js";
@@ -219,7 +220,7 @@ export class ChildActions {
   ): Promise<AgentReport> {
     const requester = this.#requester(context);
     const { report, worktree } = await this.supervisor.find(id, requester);
-    const isInWorktree = (path: string): boolean => `${path}/`.startsWith(`${worktree?.path}/`);
+    const isInWorktree = (path: string): boolean => worktree !== undefined && isAtOrBelow(path, worktree.path);
     const busyId = hasEnded(report) ? this.supervisor.active.find(({ cwd }) => isInWorktree(cwd))?.id : id;
     if (busyId !== undefined)
       throw new FabricError("agent_running", `Agent ${busyId} is still at work there.`, {
