@@ -17,16 +17,13 @@ export function treeResource(realPath: string): string {
   return fileResource(realPath).replace(/\/$/, "") + TREE;
 }
 
-/** The file or folder that a resource names, if it is in the file system. */
+/** The file or folder that a resource names, if any. A drive keeps its `\`, since `C:` is its current folder. */
 export function pathOfResource(resource: string): string | undefined {
   const path = resource.startsWith(FILES) ? resource.slice(FILES.length).replace(/\/\*\*?$/, "") || "/" : undefined;
-  // A bare `C:` would be the current folder of that drive.
   return process.platform === "win32" ? path?.replace(/^[a-z]:$/i, "$&/").replaceAll("/", "\\") : path;
 }
 
-function isTree(resource: string): boolean {
-  return resource.endsWith(TREE);
-}
+const isTree = (resource: string): boolean => resource.endsWith(TREE);
 
 /** Whether a pattern matches all of a resource: `/**` is any depth, `/*` one level, `<namespace>:*` everything. */
 export function covers(pattern: string, resource: string): boolean {

@@ -50,7 +50,7 @@ export class SupervisedProcess<Handle extends ChildProcess = ChildProcess> {
     if (pid === undefined) return;
     groups.add(pid);
     // Without a group to hold it, the id may go to another process at once.
-    if (!OWN_GROUP) child.once("exit", () => groups.release(pid));
+    if (process.platform === "win32") child.once("exit", () => groups.release(pid));
   }
 
   /** A process that could not be started for lack of descriptors has no `stdio`. */
