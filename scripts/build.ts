@@ -81,7 +81,7 @@ const threadsAndChildren = {
 // The guard is one small file, since every Pi child loads it.
 const guard = {
   ...forNode,
-  entryPoints: { guard: "providers/agents/runners/pi/guard.ts" },
+  entryPoints: { guard: "providers/agents/runners/pi/guard.ts", inventory: "providers/agents/runners/pi/inventory.ts" },
   format: "esm",
 } satisfies BuildOptions;
 

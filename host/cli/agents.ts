@@ -22,7 +22,8 @@ import { EXIT, paint, printErr, printJson, printOut, printResult, usageError } f
 const DEFAULT_AGENT = "agent";
 const DESCRIPTION_CHARS = 80;
 
-const definitionsOf = (fabric: Fabric) => fabric.call("agents.definitions") as Promise<DefinitionInfo[]>;
+const definitionsOf = (fabric: Fabric, check = false) =>
+  fabric.call("agents.definitions", { check }) as Promise<DefinitionInfo[]>;
 
 function printProblems(definitions: DefinitionInfo[]): void {
   for (const { error, warnings } of definitions) {
@@ -41,14 +42,14 @@ function listCommand(flags: FabricFlags): Promise<void> {
         [name, kind, scope, model, oneLine(description, DESCRIPTION_CHARS)].map(escapeControls),
       );
     if (rows.length > 0) printOut(columns([["NAME", "KIND", "SCOPE", "MODEL", "DESCRIPTION"], ...rows]));
-    else printErr("There are no agents. Put one in .pi/agents, or name a recipe with --recipe.");
+    else printErr("There are no agents. Put one in .pi/agents or .claude/agents, or name a recipe with --recipe.");
     printProblems(definitions);
   });
 }
 
-function checkCommand(flags: FabricFlags): Promise<void> {
+function checkCommand(flags: FabricFlags & { filesOnly?: boolean }): Promise<void> {
   return withFabric(fabricOptions(flags), async (fabric) => {
-    const definitions = await definitionsOf(fabric);
+    const definitions = await definitionsOf(fabric, !flags.filesOnly);
     const errors = definitions.flatMap(({ error }) => error ?? []);
     process.exitCode = errors.length > 0 ? EXIT.other : EXIT.completed;
     if (flags.json) return printJson({ errors, warnings: definitions.flatMap(({ warnings }) => warnings) });
@@ -74,7 +75,7 @@ async function defaultAgent(fabric: Fabric, { recipe = [] }: FabricFlags): Promi
 }
 
 export function printReport(report: AgentReport, { json }: FabricFlags): void {
-  const { name, status, text, error, denied = [] } = report;
+  const { name, status, text, error, denied = [], warnings = [] } = report;
   process.exitCode = status === "completed" ? EXIT.completed : EXIT.other;
   if (json) {
     printJson(report);
@@ -82,7 +83,7 @@ export function printReport(report: AgentReport, { json }: FabricFlags): void {
   }
   if (status === "completed") printResult(text);
   else printErr(escapeControls(`${name} ended as ${status}: ${error}`));
-  for (const denial of denied) printErr(paint("yellow", escapeControls(denial)));
+  for (const note of [...warnings, ...denied]) printErr(paint("yellow", escapeControls(note)));
 }
 
 async function runCommand(words: string[], flags: FabricFlags & { agent?: string }): Promise<void> {
@@ -104,7 +105,8 @@ export function addAgentCommands(agents: Command): void {
     .description("list the named agents and saved chains (the default)")
     .action(listCommand);
   withRecipes(withJson(agents.command("check")))
-    .description("check every definition, and exit with 1 if any is broken")
+    .description("check every definition, and exit with 1 if any is broken or cannot be launched here")
+    .option("--files-only", "do not check runners, models, tools, skills, MCP servers and trust")
     .action(checkCommand);
   withExecFlags(withJson(agents.command("run")))
     .description("give a task to an agent, and print its answer")

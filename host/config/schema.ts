@@ -3,7 +3,7 @@ import { type Static, Type } from "@sinclair/typebox";
 import { Choice, Fields } from "../../guest-types/fields.js";
 import { KERNELS } from "../../guest-types/kernels.js";
 import { MAX_TIMER_MS, MiB } from "../../guest-types/limits.js";
-import { AGENT_SETTINGS, PrewalkSection, ThinkingSection } from "../../providers/agents/settings.js";
+import { AGENT_SETTINGS, ModelsSection, PrewalkSection, ThinkingSection } from "../../providers/agents/settings.js";
 import { ComponentsSetting } from "../../providers/components/settings.js";
 import { ServerSettings } from "../../providers/mcp/settings.js";
 import { MeshSection } from "../../providers/mesh/settings.js";
@@ -93,6 +93,7 @@ export const ConfigSchema = Fields({
     ),
     ...AGENT_SETTINGS,
   }),
+  models: ModelsSection,
   thinking: ThinkingSection,
   prewalk: PrewalkSection,
   mesh: MeshSection,

@@ -7,7 +7,12 @@ import { join, relative } from "node:path";
 import { errorMessage } from "../../guest-types/errors.js";
 import { folderKey, realLocation } from "../../platform/fs/paths.js";
 import { replaceFile } from "../../platform/fs/replace-file.js";
-import { definitionFiles, PROJECT_AGENTS, SHARED_PROMPT } from "../../providers/agents/settings.js";
+import {
+  CLAUDE_PROJECT_AGENTS,
+  definitionFiles,
+  PROJECT_AGENTS,
+  SHARED_PROMPT,
+} from "../../providers/agents/settings.js";
 import { Home } from "./home.js";
 import { readIfPresent } from "./layers.js";
 import { PROJECT_CONFIG, projectFolders } from "./project-folders.js";
@@ -24,8 +29,11 @@ interface TrustRecord {
 
 /** The files of a project that can widen what it may do. */
 function trustableFiles({ workspace }: Home): string[] {
-  const agents = definitionFiles(join(workspace, PROJECT_AGENTS)).map((name) => `${PROJECT_AGENTS}/${name}`);
-  return [PROJECT_CONFIG, MCP_FILE, ...agents, ...(agents.length > 0 ? [`.pi/${SHARED_PROMPT}`] : [])];
+  const filesIn = (folder: string): string[] =>
+    definitionFiles(join(workspace, folder), folder === CLAUDE_PROJECT_AGENTS).map((name) => `${folder}/${name}`);
+  const agents = filesIn(PROJECT_AGENTS);
+  const sharedPrompt = agents.length > 0 ? [`.pi/${SHARED_PROMPT}`] : [];
+  return [PROJECT_CONFIG, MCP_FILE, ...agents, ...sharedPrompt, ...filesIn(CLAUDE_PROJECT_AGENTS)];
 }
 
 function digest(bytes: Uint8Array | string): string {

@@ -6,6 +6,7 @@ import { realLocation } from "../../platform/fs/paths.js";
 import { escapeControls } from "../../platform/terminal.js";
 import type { ParentSession } from "../../providers/agents/dependencies.js";
 import { modelsOf, skillsOf } from "../../providers/agents/runners/pi/catalog.js";
+import { toolsOf } from "../../providers/agents/runners/pi/inventory.js";
 import type { SessionEntry } from "../../providers/agents/runners/pi/transcript.js";
 import { ASSETS } from "../wiring/fabric.js";
 import type { PiHost } from "./pi-host.js";
@@ -56,7 +57,11 @@ export function parentSession(
   return {
     ...own,
     branch: () => ctx.sessionManager.getBranch() as SessionEntry[],
-    catalog: () => ({ models: modelsOf(ctx.modelRegistry.getAvailable()), skills: skillsOf(pi.getCommands()) }),
+    catalog: () => ({
+      models: modelsOf(ctx.modelRegistry.getAvailable()),
+      skills: skillsOf(pi.getCommands()),
+      tools: toolsOf(pi),
+    }),
     current: () => ({ model: ctx.model && `${ctx.model.provider}/${ctx.model.id}`, thinking: ctx.thinkingLevel }),
     extensionFlags: (cwd) => extensionFlags(host, cwd === realLocation(ctx.cwd)),
     async relay({ method, title, message = "", options = [], timeout }, signal) {

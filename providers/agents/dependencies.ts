@@ -6,8 +6,7 @@ import type { Usage } from "../../guest-types/usage.js";
 import type { Inbox, LateResult } from "../../platform/inbox.js";
 import type { DatabaseFolder } from "../../platform/sqlite/database.js";
 import type { HostedRunner } from "./model/hosted-runner.js";
-import type { ModelInfo } from "./model/report.js";
-import type { Dialog, ExtensionState, HostToolSpec, Runner, Skill } from "./model/runner.js";
+import type { Dialog, ExtensionState, HostToolSpec, Runner, RunnerCatalog } from "./model/runner.js";
 import type { ThinkingBounds, ThinkingLevel } from "./model/thinking.js";
 import type { SessionEntry } from "./runners/pi/transcript.js";
 import type { VedaSettings } from "./settings.js";
@@ -15,7 +14,7 @@ import type { VedaSettings } from "./settings.js";
 /** The Pi session that hosts a Fabric. */
 export interface ParentSession {
   branch(): SessionEntry[];
-  catalog(): { models: ModelInfo[]; skills: Skill[] };
+  catalog(): RunnerCatalog;
   current(): { model?: string; thinking?: ThinkingLevel };
   /** `fabric_exec` as its model last saw it. */
   presentation(): HostToolSpec | undefined;
@@ -120,6 +119,7 @@ export interface AgentDependencies extends HostServices, AgentOptions {
       worktree: { setup: string; unconfined: boolean };
       veda: VedaSettings;
     };
+    models: { aliases: Record<string, string> };
     thinking: { bounds: ThinkingBounds };
     executor: { maxOutputChars: number; kernel: Kernel; runtime: string };
     journal: { maxAgeDays: number };

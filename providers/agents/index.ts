@@ -45,7 +45,11 @@ export function createAgentProviders(services: AgentDependencies, directoryActio
   let loadingPersistent: Promise<Persistent> | undefined;
   let persistent: Persistent | undefined;
   let isClosed = false;
-  const named = createNamedAgents(services, ({ runId }) => supervisor?.requesterOf(runId).child?.record.terms);
+  const named = createNamedAgents(
+    services,
+    ({ runId }) => supervisor?.requesterOf(runId).child?.record.terms,
+    async () => (await load()).supervisor,
+  );
 
   function load(): Promise<ChildActions> {
     loading ??= import("./lifecycle/child-actions.js").then(({ ChildActions }) => {

@@ -75,6 +75,14 @@ export const ThinkingSection = Fields({
   }),
 });
 
+export const ModelsSection = Fields({
+  aliases: Type.Record(Type.String(), Type.String({ minLength: 1 }), {
+    default: {},
+    description:
+      'What the name of a Pi model means, such as `"sonnet": "openai/gpt-5:high"`. `"inherit"` is the caller\'s model.',
+  }),
+});
+
 export const PrewalkSection = Fields({
   model: Type.String({ default: "", description: "The model that finishes the work. If it is empty, Pi asks." }),
   thinking: Choice(["inherit", ...THINKING_LEVELS], { default: "inherit", description: "Its reasoning effort." }),
@@ -89,13 +97,15 @@ export const PrewalkSection = Fields({
 });
 
 export const PROJECT_AGENTS = ".pi/agents";
+export const CLAUDE_PROJECT_AGENTS = ".claude/agents";
 export const SHARED_PROMPT = "SYSTEM.md";
 
-/** The names of the files in an `agents` folder that may hold a definition. */
-export function definitionFiles(folder: string): string[] {
+/** The names of the files in an `agents` folder that may hold a definition. Claude Code has only Markdown ones. */
+export function definitionFiles(folder: string, isClaude = false): string[] {
+  const extension = isClaude ? /\.md$/i : /\.(?:md|ya?ml)$/i;
   try {
     return readdirSync(folder, { withFileTypes: true })
-      .filter((entry) => !entry.isDirectory() && /^(?!\.|readme\.md$).*\.(?:md|ya?ml)$/i.test(entry.name))
+      .filter((entry) => !entry.isDirectory() && extension.test(entry.name) && !/^(?:\.|readme\.md$)/i.test(entry.name))
       .map(({ name }) => name)
       .sort();
   } catch (error) {

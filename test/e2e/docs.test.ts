@@ -43,7 +43,7 @@ async function expectServer({ command, args }) {
 }
 
 async function expectSoundAgents(files, ...args) {
-  const { code, stdout, stderr } = await tempProject(files).cli(["agents", "check", ...args]);
+  const { code, stdout, stderr } = await tempProject(files).cli(["agents", "check", "--files-only", ...args]);
   expect(code, stderr).toBe(0);
   expect(stdout + stderr).toMatch(/^[1-9]\d* definitions?, 0 broken/);
 }

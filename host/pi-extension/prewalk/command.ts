@@ -30,7 +30,10 @@ async function chooseExecutor({ fabric }: Prewalk, ctx: ExtensionCommandContext)
   const keys = models.map(({ key }) => key);
   const wanted = model || (await ctx.ui.select("Which model finishes the work?", keys));
   if (!wanted) return undefined;
-  return { ...resolveModel(wanted, models, false), ...(thinking !== "inherit" && { thinking }) };
+  const choice = resolveModel(wanted, models, fabric.config.models.aliases);
+  if (!choice.model)
+    throw new FabricError("usage", `"${wanted}" means the current model. Set prewalk.model to another.`);
+  return { ...choice, model: choice.model, ...(thinking !== "inherit" && { thinking }) };
 }
 
 /** In print mode Pi exits when the command returns, so the command lasts until the task's run has settled. */

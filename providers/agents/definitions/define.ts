@@ -63,7 +63,9 @@ export class Definer {
   async #change(name: string, scope: FileScope, given: AgentAttributes) {
     const folder = folderOf(this.services, scope);
     const saved = (await this.store.all()).filter((one) => one.scope === scope);
-    const path = lookUp(saved, name, "agent")?.path ?? join(folder, `${name}.md`);
+    const { path = join(folder, `${name}.md`), isClaude } = lookUp(saved, name, "agent") ?? {};
+    // A new file would hide that one, and so drop its restrictions.
+    if (isClaude) throw invalidRequest(`${path} is Claude Code's file.`, `Edit it, or copy it to ${folder} first.`);
     const existing = saved.find((one) => one.path?.toLowerCase() === path.toLowerCase());
     if (existing && existing.name !== name)
       throw invalidRequest(`${existing.path} holds "${existing.name}".`, "Choose another name.");

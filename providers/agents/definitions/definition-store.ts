@@ -94,11 +94,11 @@ export class DefinitionStore {
   }
 
   async #read(source: DefinitionFolder): Promise<ParsedFile[]> {
-    const { scope, folder } = source;
+    const { scope, folder, isClaude } = source;
     const parsedFiles: ParsedFile[] = [];
     try {
       if (scope === "recipe" && !existsSync(folder)) throw new Error("there is no such folder");
-      const names = definitionFiles(folder);
+      const names = definitionFiles(folder, isClaude);
       if (names.length > AGENT_LIMITS.filesInFolder)
         throw new Error(`it has over ${AGENT_LIMITS.filesInFolder.toLocaleString("en")} definitions`);
       for (const name of names) {

@@ -18,6 +18,8 @@ export interface Definition extends Pick<AgentAttributes, "subagents" | "argKey"
   path?: string;
   /** The `agents` folder that contains the file. */
   folder?: string;
+  /** The folder is Claude Code's. */
+  isClaude?: boolean;
   warnings: string[];
   /** Why the definition cannot be used, with the path, line and key. */
   error?: string;
@@ -27,6 +29,8 @@ export interface Definition extends Pick<AgentAttributes, "subagents" | "argKey"
   untrusted: string[];
   /** The other agents that the definition needs, each with the location that names it. */
   uses: { name: string; location: string }[];
+  /** The entries of `tools` that name a part of a tool or many tools, such as `Bash(git:*)`. They grant nothing. */
+  toolPatterns?: string[];
   confirm?: string[];
   basePrompt?: string;
   tuning?: Tuning;
@@ -35,7 +39,7 @@ export interface Definition extends Pick<AgentAttributes, "subagents" | "argKey"
 }
 
 /** The settings of a child that only a definition can give, and a request cannot. */
-export interface DefinitionExtras extends Pick<Definition, "confirm" | "basePrompt" | "tuning"> {
+export interface DefinitionExtras extends Pick<Definition, "toolPatterns" | "confirm" | "basePrompt" | "tuning"> {
   delegation?: Delegation;
   /** True if the definition chose the child's tools, and false if the caller did. */
   ownsTools: boolean;
@@ -66,6 +70,7 @@ export function withAttributes(definition: Definition, attributes: AgentAttribut
     ...definition,
     description,
     request: { ...definition.request, ...request },
+    toolPatterns: request.tools ? undefined : definition.toolPatterns,
     subagents: subagents ?? definition.subagents,
     uses: subagents ? [] : definition.uses,
     argKey: argKey ?? definition.argKey,

@@ -7,7 +7,7 @@ import { covers, fileResource, treeResource } from "../../../guest-types/resourc
 import { stampOf } from "../../../platform/fs/file-version.js";
 import { readSmallFile } from "../../../platform/fs/small-file.js";
 import { AGENT_LIMITS } from "../model/limits.js";
-import { PROJECT_AGENTS, SHARED_PROMPT } from "../settings.js";
+import { CLAUDE_PROJECT_AGENTS, PROJECT_AGENTS, SHARED_PROMPT } from "../settings.js";
 import { readChainFile } from "./chain-file.js";
 import { blankDefinition, type Definition, wideningFields } from "./definition.js";
 import type { DefinitionFolder } from "./folders.js";
@@ -52,7 +52,7 @@ export class FileCache {
   /** Whether a project's file is a symlink out of the project, which could send any of the user's files to a model. */
   linksOutside(folder: string, path: string): boolean {
     const { workspace } = this.host.home;
-    if (folder !== join(workspace, PROJECT_AGENTS)) return false;
+    if (![PROJECT_AGENTS, CLAUDE_PROJECT_AGENTS].some((own) => folder === join(workspace, own))) return false;
     return !covers(treeResource(workspace), fileResource(realpathSync.native(path)));
   }
 

@@ -2,12 +2,13 @@
 import { Type } from "@sinclair/typebox";
 import type { Actions } from "../../../guest-types/action.js";
 import { defineBuiltInAction } from "../../../guest-types/built-in.js";
-import { Fields } from "../../../guest-types/fields.js";
+import { Fields, Flag } from "../../../guest-types/fields.js";
 import { onFirstUse } from "../../../platform/async.js";
 import { oneLine } from "../../../platform/values/clip.js";
 import { counted } from "../../../platform/values/nearest-name.js";
 import { compositionActions, type PolicyLookup } from "../composition/index.js";
 import type { AgentDependencies } from "../dependencies.js";
+import type { SharedResources } from "../lifecycle/interfaces.js";
 import { DefineInput, DefinitionInfo } from "../model/definitions.js";
 import { type AgentRequest, Text } from "../model/request.js";
 import type { AgentPolicy } from "../policy/policy.js";
@@ -39,7 +40,11 @@ function definitionsView(definitions: DefinitionInfo[]): string {
   return [...lines, "[agents.definitions(name) gives one in full.]"].join("\n");
 }
 
-export function createNamedAgents(services: AgentDependencies, policyOf: PolicyLookup): NamedAgents {
+export function createNamedAgents(
+  services: AgentDependencies,
+  policyOf: PolicyLookup,
+  shared: () => Promise<SharedResources>,
+): NamedAgents {
   const store = onFirstUse(async () => new (await import("./definition-store.js")).DefinitionStore(services));
   const definer = onFirstUse(async () => new (await import("./define.js")).Definer(await store(), services));
   const subagents = onFirstUse(async () => (await import("./subagent-actions.js")).subagentLister());
@@ -68,12 +73,24 @@ export function createNamedAgents(services: AgentDependencies, policyOf: PolicyL
     description: "List the named agents and saved chains. A broken file has `error`.",
     risk: "read",
     positional: ["name"],
-    input: Fields({ name: Text("Only this one, with its system prompt.") }),
+    input: Fields({
+      name: Text("Only this one, with its system prompt."),
+      check: Flag("Whatever would stop a launch is an `error` too."),
+    }),
     output: Type.Array(DefinitionInfo),
     view: (found: DefinitionInfo[], { name }) =>
       name === undefined && found.length > 0 ? definitionsView(found) : found,
     footprint: () => ({}),
-    run: async ({ name }) => (await listing()).listDefinitions(await allDefinitions(), name),
+    async run({ name, check }, context) {
+      const listed = (await listing()).listDefinitions(await allDefinitions(), name);
+      if (!check) return listed;
+      return (await import("../lifecycle/launch-check.js")).checkLaunches(
+        listed,
+        await store(),
+        await shared(),
+        context,
+      );
+    },
   });
   return {
     actions: { ...compositionActions(allDefinitions, policyOf), define, definitions },

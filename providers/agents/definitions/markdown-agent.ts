@@ -5,15 +5,15 @@ import { isRecord, setOwn } from "../../../guest-types/json-schema.js";
 import { normalize } from "../../../platform/schema/normalize.js";
 import { foldName, nearestName } from "../../../platform/values/nearest-name.js";
 import { AgentAttributes } from "../model/definitions.js";
-import { CORE_TOOLS, coreToolNamed, REQUEST_FIELDS } from "../model/request.js";
+import { CORE_TOOLS, REQUEST_FIELDS } from "../model/request.js";
 import { type Definition, subagentUses, templateProblem, withAttributes } from "./definition.js";
+import { quoteLooseValues } from "./loose-values.js";
 import { splitMarkdown } from "./markdown.js";
 import { preloadedNames } from "./skills.js";
+import { removeDisallowed, splitToolList, toolEntries } from "./tool-lists.js";
 import type { YamlSource } from "./yaml-source.js";
 
 const MAX_WARNINGS = 50;
-/** One tool in a list, which may have spaces inside parentheses, as in `Bash(git log)`. */
-const TOOL_ENTRY = /(?:\([^()]*\)|[^\s,])+/g;
 
 const Names = Type.Optional(Type.Array(Type.String()));
 const { task: _task, agent: _agent, cwd: _cwd, ...DEFAULTABLE } = REQUEST_FIELDS;
@@ -25,6 +25,7 @@ const Header = Fields({
   ...ATTRIBUTES,
   effort: thinking,
   disallowedTools: Names,
+  permissionMode: Type.Optional(Type.String()),
   skills,
   readOnly,
   writableRoots,
@@ -40,6 +41,8 @@ const TOOL_LISTS = ["tools", "disallowedTools"];
 const LISTS = [...TOOL_LISTS, "skills", "subagents", "writableRoots"];
 /** A typo in one of these keys is an error, since ignoring it would give the agent more than its author meant. */
 const RESTRICTING_KEYS = [...TOOL_LISTS, "readOnly", "writableRoots", "permissions", "maxTurns", "runtimes"];
+/** These keys are never taken for text. */
+const ESSENTIAL_KEYS = ["name", "model", "permissionMode", "subagents", ...RESTRICTING_KEYS];
 
 const typoMessage = (key: string): string => `is not a supported key (did you mean "${key}"?)`;
 
@@ -52,11 +55,12 @@ export function headerKey(given: string): string | undefined {
 export function splitAgentFile(path: string, text: string): { head: string; body: string } {
   const { head, body, isUnclosed } = splitMarkdown(text);
   if (isUnclosed) throw new Error(`${path}:1: its front matter has no closing --- line.`);
-  if (head !== undefined) return { head, body };
+  if (head !== undefined)
+    return { head: quoteLooseValues(head, (key) => ESSENTIAL_KEYS.includes(headerKey(key) ?? "")), body };
   // In a file with no --- line, "Tools:" is more likely prose, so only exact keys count.
   const hasDashes = /^---/m.test(body);
   for (const [, given = ""] of body.matchAll(/^([\w-]+):/gm)) {
-    if (["name", "model", ...RESTRICTING_KEYS].includes((hasDashes && headerKey(given)) || given))
+    if (ESSENTIAL_KEYS.includes((hasDashes && headerKey(given)) || given))
       throw new Error(`${path}:1: its keys must come first, between two --- lines.`);
   }
   return { head: "", body };
@@ -65,10 +69,8 @@ export function splitAgentFile(path: string, text: string): { head: string; body
 function normalizeValue(key: string, value: unknown): unknown {
   if (typeof value === "number" && (key === "name" || key === "description")) return `${value}`;
   if (!LISTS.includes(key)) return typeof value === "string" ? value.trim() : (value ?? undefined);
-  const list = typeof value === "string" ? value.split(",").flatMap((item) => item.trim() || []) : (value ?? []);
-  if (!TOOL_LISTS.includes(key) || !Array.isArray(list)) return list;
-  const toolsIn = (text: string) => (text.match(TOOL_ENTRY) ?? []).map((name) => coreToolNamed(name) ?? name);
-  return list.flatMap((item) => (typeof item === "string" ? toolsIn(item) : [item]));
+  if (TOOL_LISTS.includes(key)) return toolEntries(value);
+  return typeof value === "string" ? value.split(",").flatMap((item) => item.trim() || []) : (value ?? []);
 }
 
 /** Other programs' blocks are ignored, but a key that seems meant for `runtimes.fabric` is an error. */
@@ -77,20 +79,6 @@ function checkRuntimes(runtimes: Record<string, unknown>, yaml: YamlSource): voi
     if (Object.hasOwn(DEFAULTABLE, key)) throw yaml.errorAt(["runtimes", key], "belongs under runtimes.fabric");
     if (key !== "fabric" && nearestName(key, ["fabric"])) throw yaml.errorAt(["runtimes", key], typoMessage("fabric"));
   }
-}
-
-/** Another program's tool name is ignored, but a typo or a pattern for one of `tools` is an error. */
-function removeDisallowed(tools: string[], disallowed: string[], yaml: YamlSource): string[] {
-  const kept = tools.filter((tool) => !disallowed.includes(tool));
-  for (const [at, name] of disallowed.entries()) {
-    const folded = foldName(name);
-    const stem = folded.replace(/[(*].*/, "");
-    // Comparing first letters keeps Claude Code's `Task` from counting as a typo for `bash`.
-    const alike = CORE_TOOLS.filter((tool) => tool[0] === folded[0] && kept.includes(tool));
-    const meant = stem === folded ? nearestName(name, alike) : kept.find((tool) => foldName(tool).startsWith(stem));
-    if (meant) throw yaml.errorAt(["disallowedTools", at], `takes nothing away. Name a whole tool, such as "${meant}"`);
-  }
-  return kept;
 }
 
 function headerOf(yaml: YamlSource, warn: (keys: string[]) => void) {
@@ -105,16 +93,22 @@ function headerOf(yaml: YamlSource, warn: (keys: string[]) => void) {
   }
   if (isRecord(header.context)) for (const key in header.context) if (key !== "skills") warn(["context", key]);
   if (isRecord(header.runtimes)) checkRuntimes(header.runtimes, yaml);
-  return yaml.validate(Header, normalize(Header, JSON.parse(JSON.stringify(header))));
+  const { tools, patterns } = splitToolList(header.tools);
+  const data = normalize(Header, JSON.parse(JSON.stringify({ ...header, tools })));
+  return { header: yaml.validate(Header, data), patterns };
 }
 
 export function readMarkdownAgent(blank: Definition, yaml: YamlSource, body: string): Definition {
   const warnings: string[] = [];
-  const header = headerOf(yaml, (keys) => {
+  const warn = (keys: string[]): void => {
     if (warnings.length < MAX_WARNINGS) warnings.push(`${yaml.locationOf(keys)} is ignored.`);
-  });
-  const { name = blank.name, effort, disallowedTools, context, runtimes, ...rest } = header;
-  const { skills, readOnly, writableRoots, ...attributes } = rest;
+  };
+  const { header, patterns } = headerOf(yaml, warn);
+  const { name = blank.name, effort, disallowedTools, permissionMode, context, runtimes, ...rest } = header;
+  // Claude Code's plan mode changes nothing. Its other modes are about approvals, which no definition may loosen.
+  const isPlanning = permissionMode?.toLowerCase() === "plan";
+  if (permissionMode && !isPlanning) warn(["permissionMode"]);
+  const { skills, readOnly = isPlanning || undefined, writableRoots, ...attributes } = rest;
   if (effort && attributes.thinking && effort !== attributes.thinking)
     throw yaml.errorAt(["effort"], "contradicts thinking");
   if (/^(?:inherit)?$/i.test(attributes.model ?? "")) attributes.model = undefined;
@@ -132,5 +126,6 @@ export function readMarkdownAgent(blank: Definition, yaml: YamlSource, body: str
   }
   Object.assign(request, runtimes?.fabric);
   if (disallowedTools?.length) request.tools = removeDisallowed(request.tools ?? CORE_TOOLS, disallowedTools, yaml);
-  return { ...definition, request, uses: subagentUses(yaml, attributes.subagents) };
+  const toolPatterns = runtimes?.fabric?.tools ? [] : patterns;
+  return { ...definition, request, toolPatterns, uses: subagentUses(yaml, attributes.subagents) };
 }

@@ -70,13 +70,13 @@ function bundledSkills({ folder }: Definition, wanted: AgentRequest["skills"], f
 export async function resolveRequest(
   given: AgentRequest,
   parent: AgentPolicy | undefined,
-  store: DefinitionStore,
+  store: Pick<DefinitionStore, "all" | "files">,
   host: HostServices,
 ): Promise<ResolvedRequest> {
   const all = await store.all();
   const definition = requireDefinition(all, `${given.agent}`, "agent", parent?.delegation?.folder);
   requireTrust(definition, given);
-  const { name, folder, mcp = {}, confirm, basePrompt, tuning } = definition;
+  const { name, folder, mcp = {}, toolPatterns, confirm, basePrompt, tuning } = definition;
   const confirmable = [...CORE_TOOLS, DELEGATION_TOOL, ...(definition.request.tools ?? [])];
   // A typo in `confirm` would let the tool run without confirmation.
   for (const tool of confirm ?? []) {
@@ -104,5 +104,5 @@ export async function resolveRequest(
   }));
   const delegation = definition.subagents || subagentRefs.length > 0 ? { agents, folder } : undefined;
   const skills = bundledSkills(definition, request.skills, store.files);
-  return { request, extras: { ownsTools, delegation, skills, confirm, basePrompt, tuning } };
+  return { request, extras: { ownsTools, delegation, skills, toolPatterns, confirm, basePrompt, tuning } };
 }

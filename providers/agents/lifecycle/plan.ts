@@ -25,6 +25,7 @@ import { writeFork } from "../runners/pi/transcript.js";
 import { forwardedActions } from "../tools/forwarded-actions.js";
 import { gitWith } from "../worktree/git.js";
 import { planWorktree } from "../worktree/worktree.js";
+import { withAvailableTools } from "./available-tools.js";
 import { buildPrompt } from "./build-prompt.js";
 import type { Planning } from "./interfaces.js";
 import { type ChildRecord, newChildId, RECORD_VERSION } from "./store.js";
@@ -68,16 +69,18 @@ async function modelFor(
 
 /** `prepare` is the first write to disk, so it is called only once the child is sure to be queued. */
 export async function planChild(
-  planning: Planning,
+  given: Planning,
   context: BuiltInContext,
 ): Promise<{ record: ChildRecord; prepare(): Promise<void> }> {
-  const { services, runners, store, request, extras, parent } = planning;
+  const { services, runners, store, extras, parent } = given;
   const { config, session } = services;
   const parentPolicy = parent?.terms ?? rootPolicy(services);
   requireDepth(parentPolicy.depth + 1, config.agents.maxDepth);
-  validateFields(request);
-  const runner = runners.require(request.runner);
+  validateFields(given.request);
+  const runner = runners.require(given.request.runner);
   await runners.requireVersion(runner);
+  const { planning, warnings } = await withAvailableTools(given, runner);
+  const { request } = planning;
   const requestedCwd = realPathOf(request.cwd ?? ".", context);
   if (!statSync(requestedCwd, { throwIfNoEntry: false })?.isDirectory())
     throw invalidRequest(`\`cwd\` is not a folder: ${requestedCwd}`);
@@ -110,6 +113,7 @@ export async function planChild(
       transport: transportNamed(request.transport),
       status: "queued",
       text: "",
+      warnings,
       usage: addUsage(),
       turns: 0,
       toolCalls: 0,

@@ -33,6 +33,7 @@ export const AgentReport = Fields({
   ),
   sleeping: Type.Optional(Type.Boolean({ description: "Its hosted runner has parked it." })),
   denied: Type.Optional(Type.Array(Type.String(), { description: "Its calls that were refused." })),
+  warnings: Type.Optional(Type.Array(Type.String(), { description: "The tools of its definition that it lacks." })),
   usage: Usage,
   turns: Type.Integer(),
   toolCalls: Type.Integer(),
@@ -66,6 +67,7 @@ export const ModelInfo = Fields({
   provider: Type.String(),
   id: Type.String(),
   name: Type.String(),
+  rank: Type.Optional(Type.Number({ description: "Among the models that fit a name, the lowest wins." })),
 });
 
 export const Identity = Fields({
@@ -95,10 +97,20 @@ export function progressLine({ name, status, currentTool, usage }: AgentReport):
 }
 
 /** Formats a detached child's result for a model that did not wait for it. */
-export function lateResultText({ id, name, status, text, error, denied, worktree }: AgentReport): string {
+export function lateResultText({
+  id,
+  name,
+  status,
+  text,
+  error,
+  denied,
+  warnings = [],
+  worktree,
+}: AgentReport): string {
   return [
     `Agent ${JSON.stringify(name)} (${id}) ended as ${status}.`,
     error,
+    ...warnings,
     worktree && `Its worktree is ${worktree}.`,
     denied && `Some of its calls were refused, first: ${denied[0]}`,
     text,

@@ -55,7 +55,7 @@ export const REQUEST_FIELDS = {
   ),
   transport: Text('"process", or "tmux" or "screen" for a pane that shows its log.'),
   persona: Type.Optional(Type.String({ pattern: "^\\w[\\w.-]*$", description: "A persona of Veda's." })),
-  model: Text("A key from agents.models, or a part of one that fits no other."),
+  model: Text("A key from agents.models, or a part of one, such as sonnet."),
   modelMatch: Type.Optional(Choice(["exact"], { description: "`model` must be a listed provider/id." })),
   thinking: Level,
   thinkingBounds: Type.Optional(Fields({ min: Level, max: Level })),

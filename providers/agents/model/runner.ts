@@ -41,6 +41,13 @@ export interface Skill {
   path: string;
 }
 
+export interface RunnerCatalog {
+  models: ModelInfo[];
+  skills?: Skill[];
+  /** The tools that it has here, if they depend on what is installed. `mcp__server__*` is a whole MCP server. */
+  tools?: string[];
+}
+
 /** A process that speaks JSON lines. The host ends it, with its group, when the child ends. */
 export interface RunnerProcess {
   send(message: unknown): void;
@@ -215,6 +222,6 @@ export interface Runner {
   whyNoToolList?: string;
   /** The host calls `ask` only once for a child, so it corrects no answer and queues no follow-up. */
   answersOnce?: boolean;
-  catalog?(place: SpawnContext): Promise<{ models: ModelInfo[]; skills?: Skill[] }>;
+  catalog?(place: SpawnContext): Promise<RunnerCatalog>;
   start(launch: Launch): Promise<Conversation>;
 }

@@ -40,7 +40,7 @@ export function builtInRunners(services: AgentDependencies): Runner[] {
         "handoff",
       ],
       program: { name: "pi", install: "npm install -g @earendil-works/pi-coding-agent" },
-      catalog: async (context) => (await import("./pi/catalog.js")).piCatalog(context),
+      catalog: async (context) => (await import("./pi/catalog.js")).piCatalog(context, services.assets),
       start: async (launch) => (await import("./pi/start.js")).startPi(launch, services.assets),
     },
     {

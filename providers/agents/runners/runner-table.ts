@@ -53,6 +53,10 @@ export class RunnerTable {
     return { ...Object.fromEntries(Object.keys(process.env).map((name) => [name, undefined])), ...this.env };
   }
 
+  get modelAliases(): Record<string, string> {
+    return this.services.config.models.aliases;
+  }
+
   isHosted(name: string): boolean {
     return this.services.runners?.some((runner) => runner.name === name && "liveness" in runner) ?? false;
   }

@@ -174,14 +174,14 @@ describe("a broken file", () => {
     ["a.yaml", "```yaml\nname: a\n```", ":1: take away the ``` lines"],
     ["a.md", "\n", ":1: it is empty"],
     ["z.yaml", `name: good\n${AI}`, ':1: name "good" is taken'],
-    ["a.md", md("description: Use: often"), ":2: description: Nested mappings"],
+    ["a.md", md("description: Use it\n  tools: read"), ":2: description: Nested mappings"],
     ["a.md", `\n${md("name: a\nthinking: lots")}`, ":4: thinking must be equal to one of"],
     ["a.md", md("tols: read"), ':2: tols is not a supported key (did you mean "tools"?)'],
     ["a.md", md("runtimes:\n  fabric:\n    cwd: /"), ":4: runtimes.fabric.cwd is not a supported key"],
     ["a.md", md("disallowedTools: Bsh"), ':2: disallowedTools.0 takes nothing away. Name a whole tool, such as "bash"'],
     ["a.md", md("disallowedTools:\n- WebFetch\n- Bash(git push:*)"), ":4: disallowedTools.1 takes nothing away"],
     ["a.md", md("tools: mcp__x__drop\ndisallowedTools: mcp__x__*"), ":3: disallowedTools.0 takes nothing away"],
-    ["a.md", md("tools: Read, Bash(git diff:*)"), ":2: tools.1 must be the whole name of one tool"],
+    ["a.md", md("tools: Read, Bash(git $(x), write)"), ":2: tools.1 must be the whole name of one tool"],
     [
       "a.md",
       md("runtimes:\n  Fabric: {readOnly: true}"),
@@ -229,7 +229,7 @@ describe("a broken file", () => {
     });
     project.write(inProject({ "a.md": md("tools: ls") }));
     expect(await launchOf(project, "a")).toMatchObject({ tools: ["ls"] });
-    expect(await project.cli(["agents", "check"])).toMatchObject({ code: 0 });
+    expect(await project.cli(["agents", "check", "--files-only"])).toMatchObject({ code: 0 });
     expect(await project.cli(["agents", "check", "--recipe", "nowhere"])).toMatchObject({ code: 1 });
     expect(await project.cli(["agents", "run", "--recipe", "nowhere", "go"])).toMatchObject({
       code: 2,

@@ -74,7 +74,9 @@ describeWithPi("the examples", () => {
     };
     const project = await agentProject(scripts, { files: copyOf("refund-desk", "desk") });
     const run = (...args) => project.cli(["agents", "run", "--recipe", "desk", ...args]);
-    expect(await project.cli(["agents", "check", "--recipe", example("refund-desk")])).toMatchObject({ code: 0 });
+    expect(await project.cli(["agents", "check", "--files-only", "--recipe", example("refund-desk")])).toMatchObject({
+      code: 0,
+    });
     expect(await run("Draft it.")).toMatchObject({ code: 0, stdout: expect.stringContaining('["refund-policy/"]') });
 
     const [[lead], [reviewer]] = ["Draft it.", "Check it."].map(project.requestsFor);
