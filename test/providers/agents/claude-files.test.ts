@@ -1,13 +1,13 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { resolveModelReference } from "../../../node_modules/@earendil-works/pi-coding-agent/dist/core/model-resolver.js";
 import { resolveModel } from "../../../providers/agents/runners/models.js";
 import { modelsOf } from "../../../providers/agents/runners/pi/catalog.js";
 import { agentProject, echoProject, toolNames } from "../../support/agents.js";
-import { describeWithPi } from "../../support/pi.js";
-import { writeFiles } from "../../support/project.js";
+import { describeWithPi, PI_RUNS } from "../../support/pi.js";
+import { ROOT, writeFiles } from "../../support/project.js";
 
+const PI_RESOLVER = join(ROOT, "node_modules/@earendil-works/pi-coding-agent/dist/core/model-resolver.js");
 const md = (head) => `---\n${head}\n---\nBe brief.\n`;
 const withAgent = (head, options) => echoProject({ ".claude/agents/a.md": md(head) }, options);
 const run = (project, agent = "a", more = {}) => project.agents.run({ agent, task: "go", ...more });
@@ -25,17 +25,20 @@ describe("a loosely named model", () => {
   ];
   const resolve = (wanted, aliases = {}) => resolveModel(wanted, modelsOf(listed), aliases);
 
-  it.each([
-    "sonnet",
-    "Haiku",
-    "sonnet:high",
-    "claude-sonnet-4-5",
-    "TWO/opus",
-    "one/other",
-    "qwen",
-    "qwen:8b:low",
-    "small one",
-  ])("resolves %s as Pi does", (text) => {
+  it
+    .skipIf(!PI_RUNS)
+    .each([
+      "sonnet",
+      "Haiku",
+      "sonnet:high",
+      "claude-sonnet-4-5",
+      "TWO/opus",
+      "one/other",
+      "qwen",
+      "qwen:8b:low",
+      "small one",
+    ])("resolves %s as Pi does", async (text) => {
+    const { resolveModelReference } = await import(PI_RESOLVER);
     const request = { text, thinkingSuffix: "strict", fuzzy: true };
     const { model, thinkingLevel } = resolveModelReference(request, listed, () => true);
     expect(resolve(text)).toEqual({ model: `${model.provider}/${model.id}`, thinking: thinkingLevel });
