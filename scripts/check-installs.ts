@@ -1,6 +1,6 @@
 // Installs the last commit with each package manager, in scratch folders, and runs a TypeScript and a Python program with each.
 // Arguments narrow it to the installs whose names have one of them, as in `npm run check:installs -- yarn "bun git"`.
-import { mkdir, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { access, mkdir, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -53,7 +53,9 @@ async function newFolder(name: string): Promise<string> {
   return folder;
 }
 
-async function runPrograms(cli: string, name: string): Promise<void> {
+async function runPrograms(dist: string, name: string): Promise<void> {
+  await access(join(dist, "types/host/wiring/fabric.d.ts"));
+  const cli = join(dist, "cli.js");
   const workspace = await newFolder(`${name}-workspace`);
   for (const [file, code] of Object.entries(PROGRAMS)) {
     await writeFile(join(workspace, "notes.txt"), "colour: red\n");
@@ -109,7 +111,7 @@ try {
       if (wanted.length > 0 && !wanted.some((part) => ` ${name}`.includes(` ${part}`))) continue;
       const folder = await newFolder(name);
       try {
-        await runPrograms(join(await install(manager, from, folder), "dist/cli.js"), name);
+        await runPrograms(join(await install(manager, from, folder), "dist"), name);
         console.log(`ok      ${name} (${(await run(folder, manager, ["--version"])).stdout})`);
       } catch (error) {
         console.log(`FAILED  ${name}\n${errorMessage(error).slice(-3000)}`);
