@@ -71,6 +71,18 @@ return (await agents.run({ task: "Say " + "teal" })).text;`);
     expect(result).toContain("teal!");
   });
 
+  test.each(["allow", "sandbox"])("with commands on %s, a program reaches a server that it started", async (execute) => {
+    const server = `require("http").createServer((_, out) => out.end("served"))
+  .listen(0, "127.0.0.1", function () { console.log("port " + this.address().port); });`;
+    const project = await standalone({ hasNode: true, files: { "server.cjs": server }, config: { approvals: { execute } } });
+    const result = await project.run(`const { details } = await pi.bash("'${process.execPath}' server.cjs", { background: true });
+const { lines } = await tasks.watch(details.taskId, "port");
+const text = await (await fetch("http://127.0.0.1:" + /port (\\d+)/.exec(JSON.stringify(lines))[1])).text();
+await tasks.stop(details.taskId);
+return text;`);
+    expect(result).toMatch(/^served/);
+  });
+
   test.each([
     ["Python's sandbox", PYTHON, 'return (await pi.read("notes.txt")).upper()'],
     ['The "native" runtime', NATIVE, 'return (await pi.read("notes.txt")).toUpperCase()'],
