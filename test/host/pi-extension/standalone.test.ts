@@ -71,17 +71,26 @@ return (await agents.run({ task: "Say " + "teal" })).text;`);
     expect(result).toContain("teal!");
   });
 
-  test.each(["allow", "sandbox"])("with commands on %s, a program reaches a server that it started", async (execute) => {
-    const server = `require("http").createServer((_, out) => out.end("served"))
+  test.each(["allow", "sandbox"])(
+    "with commands on %s, a program reaches a server that it started",
+    async (execute) => {
+      const server = `require("http").createServer((_, out) => out.end("served"))
   .listen(0, "127.0.0.1", function () { console.log("port " + this.address().port); });`;
-    const project = await standalone({ hasNode: true, files: { "server.cjs": server }, config: { approvals: { execute } } });
-    const result = await project.run(`const { details } = await pi.bash("'${process.execPath}' server.cjs", { background: true });
+      const project = await standalone({
+        hasNode: true,
+        files: { "server.cjs": server },
+        config: { approvals: { execute } },
+      });
+      const result =
+        await project.run(`const { details } = await pi.bash("'${process.execPath}' server.cjs", { background: true });
 const { lines } = await tasks.watch(details.taskId, "port");
 const text = await (await fetch("http://127.0.0.1:" + /port (\\d+)/.exec(JSON.stringify(lines))[1])).text();
 await tasks.stop(details.taskId);
 return text;`);
-    expect(result).toMatch(/^served/);
-  });
+      const isRefused = execute === "sandbox" && /^1\.[0-4]\./.test(execFileSync("bun", ["--version"]).toString());
+      expect(result).toMatch(isRefused ? /needs Node, or Bun 1.5/ : /^served/);
+    },
+  );
 
   test.each([
     ["Python's sandbox", PYTHON, 'return (await pi.read("notes.txt")).upper()'],
