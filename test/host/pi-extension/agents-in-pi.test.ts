@@ -233,3 +233,15 @@ mcp: {servers: {all: {include: [echo]}}}`,
     expect(systemText(project.requestsFor("ask")[0])).toContain("picked b");
   });
 });
+
+describeWithPi("a Claude Code agent in a Pi session", () => {
+  it("gets the session's model by a part of its name, and only the tools that the session has", async () => {
+    const files = { ".claude/agents/a.md": "---\nmodel: think\ntools: Read, WebFetch\n---\n" };
+    const code =
+      'const { model, warnings } = await agents.run({ agent: "a", task: "inner" }); return [model, warnings]';
+    const project = await inPi({ go: [program(code), reportResults] }, { files });
+    writeFiles(project.home, { "config.json": JSON.stringify({ approvals: { agent: "allow" } }) });
+    expect(await project.print("go")).toMatch(/scripted\/thinker.*not given WebFetch/);
+    expect(toolNames(project.requestsFor("inner")[0])).toEqual(["read"]);
+  });
+});
