@@ -6,10 +6,7 @@ import type { RegisteredWork, WorkRegistration } from "./mesh/work.js";
 export const RISKS = ["read", "write", "execute", "network", "agent"] as const;
 export type Risk = (typeof RISKS)[number];
 
-/**
- * What a call reads and writes, as `<namespace>:<name>` resources. A file is `fs:` and its real path;
- * a folder with all that it holds ends in `/**`.
- */
+/** What a call reads and writes, as `<namespace>:<name>`. A file is `fs:` and its real path; a folder's tree ends in `/**`. */
 export interface Footprint {
   reads?: readonly string[];
   writes?: readonly string[];
@@ -63,10 +60,7 @@ export interface CallContext extends Workspace {
   widen(outside: readonly string[]): void;
   /** Adds an image to the run's outcome. */
   attach(image: ImagePart): void;
-  /**
-   * Tells whoever watches the run what this call is doing. With `renewsDeadline` the run's deadline counts afresh
-   * from now, up to `executor.maxTimeoutMs`.
-   */
+  /** Tells whoever watches the run what the call is doing. `renewsDeadline` restarts the deadline, up to `executor.maxTimeoutMs`. */
   progress(message: string, options?: { renewsDeadline: boolean }): void;
   /**
    * Stops the run's deadline from counting while this call works, for calls with a time limit of their own.
@@ -96,11 +90,19 @@ export interface ViewContext {
   save(text: string): string;
 }
 
-export interface Action<Args = never> {
+/** A schema of zod, valibot, arktype or another library that follows https://standardschema.dev. */
+export type StandardSchema = { readonly "~standard": object };
+export type AnySchema = JsonSchema | StandardSchema;
+
+export interface Action<Args = never, Schema = JsonSchema> {
   description: string;
   risk: Risk;
-  input: JsonSchema;
-  output?: JsonSchema;
+  input: Schema;
+  output?: Schema;
+  /** A third party wrote the schemas, so one that cannot be read checks nothing, and is not refused. */
+  hasForeignSchemas?: boolean;
+  /** Whether this call is asked about, even if its risk is allowed. */
+  needsApproval?(args: Args): boolean | PromiseLike<boolean>;
   /** The fields that may be given as bare arguments, in order. An options object may follow them. */
   positional?: readonly string[];
   /** Without a footprint, the call may touch anything. */
@@ -115,15 +117,12 @@ export interface Action<Args = never> {
    */
   // biome-ignore lint/suspicious/noExplicitAny: `output` is optional, so the result has no static type
   view?(result: any, args: Args, context: ViewContext): unknown;
-  /**
-   * For an action that resolves even when its work has failed: what went wrong. The program still gets the result,
-   * but the call is recorded as failed, so a resumed run makes it again.
-   */
+  /** What went wrong, for a result that means failure. The program still gets it, but a resumed run makes the call again. */
   failure?(result: never): string | undefined;
   run?(args: Args, context: CallContext): unknown;
 }
 
-export type Actions = Readonly<Record<string, Action>>;
+export type Actions = Readonly<Record<string, Action<never, AnySchema>>>;
 
 export interface Provider {
   /** The global by which programs reach the provider. Dots nest it, as in `mcp.github`. */
@@ -137,12 +136,13 @@ export interface Provider {
 }
 
 // biome-ignore lint/suspicious/noExplicitAny: a plain JSON Schema carries no static type, and its handler must still compile
-export type ArgsOf<Schema> = Schema extends TSchema ? Static<Schema> : any;
+type StaticOf<Schema> = Schema extends TSchema ? Static<Schema> : any;
+export type ArgsOf<S> = S extends { "~standard": { types?: { output: infer Args } } } ? Args : StaticOf<S>;
 
-export type ActionDefinition<Schema extends JsonSchema> = Omit<Action<ArgsOf<Schema>>, "input"> & { input: Schema };
+type Defined<Schema> = Action<ArgsOf<Schema>, AnySchema>;
 
 /** The one definition from which an action's validator, aliases, call forms, declaration and docs are derived. */
-export function defineAction<Schema extends JsonSchema>(definition: ActionDefinition<Schema>): Action<ArgsOf<Schema>> {
+export function defineAction<S extends AnySchema>(definition: Omit<Defined<S>, "input"> & { input: S }): Defined<S> {
   return definition;
 }
 

@@ -130,7 +130,7 @@ export interface BuiltInAction<Args = never> extends Action<Args> {
   run?(args: Args, context: BuiltInContext): unknown;
 }
 
-export interface BuiltInProvider extends Provider {
+export interface BuiltInProvider extends Provider, Pick<Action, "hasForeignSchemas"> {
   pythonDescription?: string;
   /** Warnings for the reader of a completed run, given what was remembered and the text of the returned value. */
   caveats?(remembered: readonly unknown[], shown: string, kernel: Kernel): string[];

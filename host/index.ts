@@ -2,6 +2,7 @@ export { Type } from "@sinclair/typebox";
 export type {
   Action,
   Actions,
+  AnySchema,
   CallContext,
   Footprint,
   ImagePart,
@@ -17,6 +18,7 @@ export type { RegisteredWork, WorkRegistration } from "../guest-types/mesh/work.
 export type { RunReport, RunSummary, UndoReport } from "../guest-types/run-control.js";
 export type { Scope } from "../guest-types/scope.js";
 export type { Usage } from "../guest-types/usage.js";
+export { type FromToolsOptions, fromTools } from "../platform/ai-sdk/from-tools.js";
 export type { LateResult } from "../platform/inbox.js";
 export type { WorkflowUpdate } from "../platform/workflow/updates.js";
 export type { HostedRun, HostedRunner, Liveness } from "../providers/agents/model/hosted-runner.js";
@@ -29,6 +31,7 @@ export type { ExecInput } from "./model/input.js";
 export type { CallRecord, Conflict, Outcome, RunError, RunEvent, RunStatus } from "./model/outcome.js";
 export type { RunDetails } from "./runs/control.js";
 export type { ExecOptions } from "./runs/executor.js";
+export { type AiToolResult, type FabricAiTool, toTool } from "./wiring/ai-tool.js";
 export { createFabric } from "./wiring/fabric.js";
 export type { Fabric, FabricOptions } from "./wiring/fabric-types.js";
 export { type ToolContent, type ToolDefinition, toolContent } from "./wiring/tool.js";

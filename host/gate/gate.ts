@@ -21,6 +21,7 @@ import { contextOf } from "./call-context.js";
 import { InFlight } from "./conflicts.js";
 import { type ExternalCall, resolveExternal } from "./external-call.js";
 import { errorDataOf, failureOf, isThenable, outcomeOf, resultOf } from "./handler-result.js";
+import { parseArguments, parseResult } from "./parse.js";
 import { updateFootprint } from "./real-footprint.js";
 import { type Eager, ready, runEagerly } from "./run-eagerly.js";
 
@@ -64,6 +65,7 @@ export class Gate {
       if (recovering) yield recovering;
       const action = yield* this.#resolve(call, call.ref, asProperty);
       const args = yield* this.#validate(call, action, given);
+      yield* parseArguments(call, args);
       const required = yield* this.#assess(call, args);
       completion = yield* this.#replay(call);
       if (!completion) {
@@ -136,9 +138,10 @@ export class Gate {
       reauthorize: () =>
         call.run.reads.effects.restarting(call)?.then(() => this.#reauthorize(call)) ?? this.#reauthorize(call),
     });
-    const returned = definition.run?.(args, context);
+    const returned = definition.run?.(call.parsed ? call.parsed.args : args, context);
     // A plain value is copied with no wait, in which the next handler could change it.
-    const result = yield* ready(resultOf(call, isThenable(returned) ? yield Promise.resolve(returned) : returned));
+    const value = yield* parseResult(call, isThenable(returned) ? yield Promise.resolve(returned) : returned);
+    const result = yield* ready(resultOf(call, value));
     return { result, failure: definition.failure ? yield* ready(failureOf(call, result.value)) : undefined };
   }
 
@@ -239,10 +242,11 @@ export class Gate {
 
   async #amend(call: Call, args: unknown): Promise<unknown> {
     call.amendedArgs = canonicalArguments(call.action as RegisteredAction, [args]);
+    if (call.parsed || call.action?.definition.needsApproval) await runEagerly(parseArguments(call, call.amendedArgs));
     await this.authorizer.prepare(call);
     updateFootprint(call);
     await this.#approve(call, this.authorizer.requiredApprovals(call));
-    return call.amendedArgs;
+    return call.actionArgs;
   }
 
   #reauthorize(call: Call): Wait {

@@ -53,6 +53,6 @@ export function realFootprint(footprint: Footprint, workspace: Workspace): Footp
 export function updateFootprint(call: Call): void {
   const { workspace } = call.run;
   const definition = call.action?.definition;
-  const declared = definition?.footprint?.(call.amendedArgs ?? call.args, workspace) ?? { unknown: true };
+  const declared = definition?.footprint?.(call.actionArgs, workspace) ?? { unknown: true };
   call.setFootprint(definition?.hasRealPaths ? declared : realFootprint(declared, workspace));
 }

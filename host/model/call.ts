@@ -31,8 +31,11 @@ export interface CallOwner {
 
 /** The program gets an error, yet the call counts as done, so that nobody makes it again. */
 export class LostResult extends FabricError {
-  constructor(readonly call: Call) {
-    super("result_lost", `${call.ref} was carried out, but its result is too large, too deeply nested or unreadable.`, {
+  constructor(
+    readonly call: Call,
+    reason = "is too large, too deeply nested or unreadable",
+  ) {
+    super("result_lost", `${call.ref} was carried out, but its result ${reason}.`, {
       hint: "Do not repeat it. To go on without the result, catch this error.",
     });
   }
@@ -45,6 +48,10 @@ export class Call<Owner extends CallOwner = CallOwner> implements Access {
   args: unknown;
   /** The arguments that the handler acts on, if it changed them. Replay still matches the call by `args`. */
   amendedArgs: unknown;
+  /** What the action's Standard Schema made of the arguments, which need not be plain data. */
+  parsed: { args: unknown } | undefined;
+  /** The action wants this call confirmed, whatever its mode. */
+  needsApproval = false;
   footprint: Footprint = {};
   summary = "";
   outcome: CallOutcome = "running";
@@ -154,6 +161,11 @@ export class Call<Owner extends CallOwner = CallOwner> implements Access {
     this.risk = action.definition.risk;
   }
 
+  /** The arguments for the action's footprint, preview and view. */
+  get actionArgs(): unknown {
+    return this.parsed ? this.parsed.args : (this.amendedArgs ?? this.args);
+  }
+
   setArguments(args: unknown): void {
     this.args = this.action?.definition.redact?.(args) ?? args;
     const fields = isRecord(args) ? args : { args };
@@ -205,7 +217,7 @@ export class Call<Owner extends CallOwner = CallOwner> implements Access {
 
   /** Drops the arguments and the result, which may be large. */
   releaseData(): void {
-    this.args = this.amendedArgs = this.result = undefined;
+    this.args = this.amendedArgs = this.parsed = this.result = undefined;
     if (this.change) this.change.result = undefined;
     this.error = this.error && this.record.error;
   }

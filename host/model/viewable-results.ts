@@ -30,7 +30,7 @@ export class ViewableResults {
     if (!view || call.parent) return;
     const { ref, isPartial, facts: remembered = [] } = call;
     const bytes = call.replayed ? weightOf(value, LIMITS.valueBytes) : call.bytes;
-    this.#results.add({ ref, view, value, args: call.amendedArgs ?? call.args, remembered, isPartial, bytes });
+    this.#results.add({ ref, view, value, args: call.actionArgs, remembered, isPartial, bytes });
     this.#bytes += bytes;
     if (!this.#isOverfull) return;
     for (const oldest of this.#results) {

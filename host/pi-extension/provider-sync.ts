@@ -29,6 +29,9 @@ function areSame(a: ToolInfo[], b: ToolInfo[]): boolean {
   );
 }
 
+/** Other extensions and servers write the schemas of Pi's tools. */
+const FOREIGN = { hasForeignSchemas: true };
+
 /** Keeps a Fabric's providers in sync with Pi's tools: `pi`, `extensions`, and `mcp.<server>` for each server. */
 export class ProviderSync {
   /** The callable tools outside the core, by `groupOf`. */
@@ -85,7 +88,7 @@ export class ProviderSync {
   /** The provider stays the same object, since what running programs have remembered is kept under it. */
   #setActions(provider: Provider, actions: Actions | undefined): void {
     this.#removers.get(provider)?.();
-    if (actions) this.#removers.set(provider, this.fabric.register(Object.assign(provider, { actions })));
+    if (actions) this.#removers.set(provider, this.fabric.register(Object.assign(provider, { actions }, FOREIGN)));
   }
 
   #addServer({ name: key, aliases }: Namespace): void {
@@ -120,7 +123,7 @@ export class ProviderSync {
       return listed.actions;
     };
     try {
-      this.fabric.register({ name, description: "", actions });
+      this.fabric.register({ name, description: "", actions, ...FOREIGN });
     } catch (error) {
       this.onNotice(`Programs cannot reach Pi's ${name}. ${errorMessage(error)}`);
     }

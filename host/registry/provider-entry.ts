@@ -87,7 +87,7 @@ export class ProviderEntry {
   #setActions(actions: Actions): void {
     if (actions === this.#actions) return;
     const registered = Object.entries(actions).map(
-      ([name, action]) => new RegisteredAction(this.provider, name, action as BuiltInAction<unknown>),
+      ([name, action]) => new RegisteredAction(this.provider, name, action as BuiltInAction<unknown>, this.isBuiltIn),
     );
     this.#actions = actions;
     this.updatedAt = Date.now();
@@ -104,6 +104,6 @@ export class ProviderEntry {
 }
 
 /** Throws for an action that is defined wrongly. */
-export function requireValidActions(name: string, actions: Actions): void {
-  new ProviderEntry({ name, description: "", actions });
+export function requireValidActions(name: string, actions: Actions, isBuiltIn = false): void {
+  new ProviderEntry({ name, description: "", actions }, isBuiltIn);
 }

@@ -1,5 +1,6 @@
 // A third-party schema may be cyclic or enormous. Such a schema is replaced by a permissive one before anything reads it.
 import { isRecord, type JsonSchema, resolveLocalRef, type SchemaObject } from "../../guest-types/json-schema.js";
+import { isStandardSchema } from "../../platform/schema/standard-schema.js";
 
 const MAX_PARTS = 4000;
 const MAX_DEPTH = 200;
@@ -13,6 +14,7 @@ function partsOf(schema: JsonSchema): object[] | undefined {
   const fits = (value: unknown, depth: number): boolean =>
     typeof value !== "object" ||
     value === null ||
+    (depth > 0 && isStandardSchema(value)) ||
     (depth <= MAX_DEPTH &&
       parts.push(value) <= MAX_PARTS &&
       Object.values(value).every((item) => fits(item, depth + 1)));
@@ -35,12 +37,22 @@ function hasRefCycle(root: JsonSchema, parts: object[]): boolean {
   return parts.some((part) => "$ref" in part && isOnCycle(part));
 }
 
-export function readableSchema(schema: JsonSchema): JsonSchema {
+/** Why nothing may walk through this schema, with the fix. */
+export function faultOfShape(schema: JsonSchema): string | undefined {
   const parts = partsOf(schema);
+  if (!parts)
+    return `it holds itself, or has over ${MAX_PARTS} objects and lists or ${MAX_DEPTH} levels. Name repeated parts with \`$ref\`.`;
+  if (parts.some((part) => Object.values(part).some(isStandardSchema)))
+    return "it holds a library's schemas in a plain object. Make the whole with that library, as in z.object({ … }).";
   try {
-    return parts && !hasRefCycle(schema, parts) ? schema : LOOSE;
+    return hasRefCycle(schema, parts)
+      ? "a `$ref` leads back to itself without end. Put it inside a field or an item."
+      : undefined;
   } catch {
-    // `resolveLocalRef` throws on a malformed percent escape.
-    return LOOSE;
+    return "a `$ref` has a malformed percent escape. Write `%` as `%25`.";
   }
+}
+
+export function readableSchema(schema: JsonSchema): JsonSchema {
+  return faultOfShape(schema) ? LOOSE : schema;
 }

@@ -2,11 +2,16 @@ import { type ActionInfo, RISKS } from "../../guest-types/action.js";
 import type { BuiltInAction, BuiltInProvider } from "../../guest-types/built-in.js";
 import { propertyName, propertyPath } from "../../guest-types/declarations/property-name.js";
 import { FabricError } from "../../guest-types/errors.js";
-import { isRecord, propertiesOf, withoutAnnotations } from "../../guest-types/json-schema.js";
+import { isRecord, type JsonSchema, propertiesOf, withoutAnnotations } from "../../guest-types/json-schema.js";
 import type { GuestAdapter } from "../../kernel/protocol.js";
 import { type ActionDeclaration, declareAction } from "../../platform/declarations/declarations.js";
 import { forPython } from "../../platform/declarations/python/action.js";
+import { withOptionalDefaults } from "../../platform/schema/defaults.js";
+import { isStandardSchema, type Parse, parserOf } from "../../platform/schema/standard-schema.js";
+import { requireReadable, toJsonSchema } from "./action-schemas.js";
 import { readableSchema } from "./readable-schema.js";
+
+const SIDES = ["input", "output"] as const;
 
 /** One registered action, and what is derived from its definition on first use. */
 export class RegisteredAction {
@@ -15,6 +20,10 @@ export class RegisteredAction {
   /** The last segment of `path`, the property path by which programs reach the action. */
   readonly property: string;
   readonly path: string;
+  /** These are set where the schema is a Standard Schema. `definition` then has the JSON Schema that describes it. */
+  readonly parseInput: Parse | undefined;
+  readonly parseOutput: Parse | undefined;
+  private readonly given: BuiltInAction<unknown>;
   #definition: BuiltInAction<unknown> | undefined;
   #declaration: ActionDeclaration | undefined;
   #info: ActionInfo | undefined;
@@ -23,22 +32,32 @@ export class RegisteredAction {
   constructor(
     readonly provider: BuiltInProvider,
     readonly name: string,
-    private readonly given: BuiltInAction<unknown>,
+    given: BuiltInAction<unknown>,
+    isBuiltIn = true,
   ) {
     this.ref = `${provider.name}.${name}`;
     this.property = propertyName(name);
     this.path = `${propertyPath(provider.name)}.${this.property}`;
     const error = definitionError(given);
     if (error) throw new FabricError("invalid_provider", `The action ${this.ref} ${error}.`);
+    const isHostsOwn = !isBuiltIn && !provider.hasForeignSchemas && !given.hasForeignSchemas;
+    for (const side of SIDES) if (isHostsOwn) requireReadable(this.ref, side, given[side]);
+    this.parseInput = parserOf(given.input);
+    this.parseOutput = parserOf(given.output);
+    const [input, output] = SIDES.map((side) => given[side] && toJsonSchema(this.ref, side, given[side]));
+    this.given = withSchemas(given, input as JsonSchema, output);
   }
 
   get definition(): BuiltInAction<unknown> {
-    if (this.#definition) return this.#definition;
     const { given } = this;
-    const [input, output] = [readableSchema(given.input), given.output && readableSchema(given.output)];
-    const isAsGiven = input === given.input && output === given.output;
-    this.#definition = isAsGiven ? given : { ...given, input, output };
+    this.#definition ??= withSchemas(given, readableSchema(given.input), given.output && readableSchema(given.output));
     return this.#definition;
+  }
+
+  /** The definition as callers see it, in which a field that has a default is optional. */
+  get declared(): BuiltInAction<unknown> {
+    const { definition } = this;
+    return withSchemas(definition, withOptionalDefaults(definition.input), definition.output);
   }
 
   get guestAdapter(): GuestAdapter | undefined {
@@ -62,18 +81,18 @@ export class RegisteredAction {
   }
 
   get declaration(): ActionDeclaration {
-    this.#declaration ??= declareAction(this.path, this.definition);
+    this.#declaration ??= declareAction(this.path, this.declared);
     return this.#declaration;
   }
 
   get info(): ActionInfo {
-    this.#info ??= this.#infoOf(this.definition);
+    this.#info ??= this.#infoOf(this.declared);
     return this.#info;
   }
 
   /** Only for a built-in action, whose texts are Fabric's own. It is undefined if Python cannot call the action. */
   get pythonDefinition(): BuiltInAction<unknown> | undefined {
-    return forPython(this.definition);
+    return forPython(this.declared);
   }
 
   get pythonInfo(): ActionInfo | undefined {
@@ -95,9 +114,16 @@ export class RegisteredAction {
   }
 }
 
+/** The action is the copy's prototype, so that the methods of a class stay. */
+function withSchemas(action: BuiltInAction<unknown>, input: JsonSchema, output?: JsonSchema): BuiltInAction<unknown> {
+  if (input === action.input && output === action.output) return action;
+  return Object.setPrototypeOf({ ...action, input, output }, action);
+}
+
 function definitionError(action: BuiltInAction<unknown>): string | undefined {
   if (typeof (action?.run ?? action?.forward) !== "function") return "needs a `run` function";
   if (!RISKS.includes(action.risk)) return `needs a \`risk\`: one of ${RISKS.join(", ")}`;
   if (typeof action.description !== "string") return "needs a `description`";
-  return isRecord(action.input) || typeof action.input === "boolean" ? undefined : "needs a JSON Schema as its `input`";
+  const hasSchema = isRecord(action.input) || typeof action.input === "boolean" || isStandardSchema(action.input);
+  return hasSchema ? undefined : "needs a JSON Schema or a Standard Schema as its `input`";
 }

@@ -128,7 +128,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const runs = new Runs(history, executor.active, inbox, disclosures, filterOutput);
   const inPiSession = options.agents?.session !== undefined;
   const tool = (kernel = config.executor.kernel) =>
-    toolDefinition(registry, { ...config.executor, kernel }, (action) => authorizer.confines(action), schema.limit);
+    toolDefinition(registry, { ...config.executor, kernel }, modes, schema.limit);
   const host = createHostServices({ tool, registry, authorizer, gate, executor, history, inPiSession });
   // An actor's `validWhile` runs in a small sandbox of its own, whichever runtime the programs have.
   const predicates = new SandboxPool(ASSETS, PREDICATE_MEMORY_BYTES);

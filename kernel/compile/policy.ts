@@ -153,7 +153,9 @@ async function mismatch(node: Node, review: Review): Promise<string | undefined>
   const wrapper = await misusedWrapper(node, review);
   if (wrapper || review.outline.globalPathOf(parent.expression) !== "JSON.parse" || parent.arguments?.[0] !== node)
     return wrapper;
-  return (await review.kindOf(node)) === "object"
-    ? wrongKind(node, review, "is not text, so JSON.parse fails on it. Use it as it is.")
-    : undefined;
+  if ((await review.kindOf(node)) !== "object") return undefined;
+  const members = await review.membersOf(await review.typeOf(node));
+  const isToolReply = members.includes("text") && members.includes("content");
+  const advice = isToolReply ? "Its text is in .text." : "Use it as it is.";
+  return wrongKind(node, review, `is not text, so JSON.parse fails on it. ${advice}`);
 }

@@ -10,6 +10,7 @@ import {
 } from "../../guest-types/json-schema.js";
 import { tryOr } from "../try-or.js";
 import { foldName } from "../values/nearest-name.js";
+import { requiredDefaults } from "./defaults.js";
 import { admits, kindOf, shapeFor } from "./schema-kinds.js";
 
 const MAX_DEPTH = 64;
@@ -94,6 +95,11 @@ export function normalize(root: JsonSchema, args: unknown): unknown {
       const field = declared ? shape.properties?.[key] : additional;
       if (value === null && declared && !shape.required?.includes(key) && !admits(field, root, "null")) continue;
       setOwn(repaired, key, repair(field, value, depth + 1));
+    }
+    for (const [name, fallback] of requiredDefaults(shape, root)) {
+      const value = Object.hasOwn(record, name) ? record[name] : undefined;
+      const isLeftOut = value === undefined || (value === null && !admits(shape.properties?.[name], root, "null"));
+      if (isLeftOut) setOwn(repaired, name, structuredClone(fallback));
     }
     return repaired;
   }

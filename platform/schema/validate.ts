@@ -1,12 +1,13 @@
 import { Ajv, type ErrorObject, type Options, type ValidateFunction } from "ajv";
 import { Ajv2020 } from "ajv/dist/2020.js";
+import { errorMessage } from "../../guest-types/errors.js";
 import { isRecord, type JsonSchema, propertiesOf } from "../../guest-types/json-schema.js";
 import type { Kernel } from "../../guest-types/kernels.js";
 import { opaqueKind } from "../declarations/sample.js";
 import { LISTED_NAMES, listNames, nearestName } from "../values/nearest-name.js";
 import { withOwnKeywords, withoutStrayKeywords } from "./keywords.js";
 import { normalize, propertyForAlias } from "./normalize.js";
-import { lenientRegExp, mayBacktrack, withinMatchLimit } from "./patterns.js";
+import { lenientRegExp, mayBacktrack, withinMatchLimit, withoutForeignPatterns } from "./patterns.js";
 import { kindOf } from "./schema-kinds.js";
 
 export type Violation = ErrorObject;
@@ -24,41 +25,59 @@ const OPTIONS: Options = {
   logger: false,
 };
 
-type Validator = { validate: ValidateFunction; needsTimeout: boolean };
+type Validator = { validate?: ValidateFunction; needsTimeout?: boolean; fault?: string };
 
-const validators = new WeakMap<object, Validator | undefined>();
+const validators = new WeakMap<object, Validator>();
+
+/** Ajv's record of evaluated keys is undefined after a union that fails, and `patternProperties` then writes to it. */
+function withEvaluatedKeysDefined(code: string): string {
+  return code.replace(/\b(props\d+)\[(key\d+)\] = true;/g, "if ($1 !== true) ($1 ||= {})[$2] = true;");
+}
 
 /** Each schema gets an instance of its own, so that no `$id` can clash with another's. A schema that does not compile checks nothing. */
-function compile({ $schema, $async: _, ...schema }: Record<string, unknown>): Validator | undefined {
+function compile({ $schema, $async: _, ...schema }: Record<string, unknown>): Validator {
   let needsTimeout = false;
+  let fault: string | undefined;
   const regExp = (pattern: string, flags: string): RegExp => {
     needsTimeout ||= mayBacktrack(pattern);
     return lenientRegExp(pattern, flags);
   };
-  const options = { ...OPTIONS, code: { optimize: false, regExp: Object.assign(regExp, { code: "new RegExp" }) } };
+  const code = { optimize: false, regExp: Object.assign(regExp, { code: "new RegExp" }) };
+  const options = { ...OPTIONS, code: { ...code, process: withEvaluatedKeysDefined } };
   for (const read of [() => schema, () => withoutStrayKeywords(schema)]) {
     for (const Draft of /draft-0[467]/.test(`${$schema}`) ? [Ajv, Ajv2020] : [Ajv2020, Ajv]) {
       try {
         const ajv = withOwnKeywords(new Draft(options));
-        // Ajv's record of evaluated keys throws where `patternProperties` stands beside a union.
+        // Only the `unevaluated` keywords need the record of evaluated keys.
         ajv.opts.unevaluated &&= JSON.stringify(schema).includes('"unevaluated');
-        const validate = ajv.compile(read());
+        const validate = ajv.compile(withoutForeignPatterns(read()));
         return { validate, needsTimeout };
-      } catch {
+      } catch (error) {
         // The other draft, or the cleaned schema, may still compile.
+        fault = errorMessage(error);
       }
     }
   }
-  return undefined;
+  return { fault };
 }
 
 const NOTHING = { not: {} };
 
-export function violationsOf(schema: JsonSchema, value: unknown): Violation[] | undefined {
-  if (schema === true) return undefined;
+function validatorOf(schema: JsonSchema): Validator {
+  if (schema === true) return {};
   const key = schema || NOTHING;
-  if (!validators.has(key)) validators.set(key, compile(key));
-  const { validate, needsTimeout } = validators.get(key) ?? {};
+  const validator = validators.get(key) ?? compile(key);
+  validators.set(key, validator);
+  return validator;
+}
+
+/** Why a schema does not compile, if it does not. */
+export function compileFault(schema: JsonSchema): string | undefined {
+  return validatorOf(schema).fault;
+}
+
+export function violationsOf(schema: JsonSchema, value: unknown): Violation[] | undefined {
+  const { validate, needsTimeout } = validatorOf(schema);
   if (!validate || (needsTimeout ? withinMatchLimit(() => validate(value)) : validate(value))) return undefined;
   const errors = validate.errors as Violation[];
   validate.errors = null;

@@ -7,6 +7,7 @@ import { Type } from "@sinclair/typebox";
 import { type Actions, defineAction, type Provider } from "../../guest-types/action.js";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import { isRecord } from "../../guest-types/json-schema.js";
+import { fromTools } from "../../platform/ai-sdk/from-tools.js";
 import { unlessAborted } from "../../platform/async.js";
 import { type Bundle, bundle, PACKAGE_NAME } from "./bundle.js";
 import type { ComponentSettings } from "./settings.js";
@@ -33,7 +34,9 @@ function moduleGlobals() {
 
 function evaluate({ code }: Bundle, { component, config = {} }: ComponentSettings, timeout: number): Promise<unknown> {
   const globals = moduleGlobals();
-  const supplied = new Map(Object.entries({ ...globals, [PACKAGE_NAME]: { Type, defineAction, FabricError } }));
+  const supplied = new Map(
+    Object.entries({ ...globals, [PACKAGE_NAME]: { Type, defineAction, fromTools, FabricError } }),
+  );
   function require(name: string): unknown {
     const found = supplied.get(name.replace(/^node:/, "")) ?? (isBuiltin(name) && process.getBuiltinModule(name));
     if (found) return found;

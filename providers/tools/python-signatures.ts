@@ -78,14 +78,16 @@ export function pythonSignatures(definitionOf: DefinitionOf): Signatures {
     return names.length > 0 ? namesWithin(names, maxChars) : oneLine(typed, maxChars);
   }
 
+  function briefCall(action: ActionInfo, maxChars: number): string {
+    const result = briefResult(action.outputSchema, Math.min(maxChars * 0.2, 160));
+    return oneLine(`${pathOf(action.ref)}(${briefParameters(action, maxChars * 0.5)}) -> ${result}`, maxChars);
+  }
+
   return {
     commentMark: "#",
     pathOf,
-    brief(action, maxChars) {
-      const result = briefResult(action.outputSchema, Math.min(maxChars * 0.2, 160));
-      const call = `${pathOf(action.ref)}(${briefParameters(action, maxChars * 0.5)}) -> ${result}`;
-      return withDescription(call, action, "#", maxChars);
-    },
+    call: briefCall,
+    brief: (action, maxChars) => withDescription(briefCall(action, maxChars), action, "#", maxChars),
     full(action) {
       const [input, output] = [typesOf(action.inputSchema, "In", true), typesOf(action.outputSchema, "Out", true)];
       const parameters = parametersOf(action, input);

@@ -6,6 +6,9 @@ import { foldName } from "../../platform/values/nearest-name.js";
 const NAME_WEIGHT = 4;
 const EXACT_BONUS = 1000;
 const PARTIAL_MATCH = 0.4;
+const ARTICLES = ["a", "an", "the"];
+/** A description that has the whole query this near its start names the action as well as a name does. */
+const TITLE_CHARS = 24;
 
 function termsOf(text: string): string[] {
   const words =
@@ -13,7 +16,8 @@ function termsOf(text: string): string[] {
       .replace(/(\p{Ll})(\p{Lu})/gu, "$1 $2")
       .toLowerCase()
       .match(/[\p{L}\p{N}]+/gu) ?? [];
-  return words.map((word) => (word.length > 3 ? word.replace(/s$/, "") : word));
+  const meaningful = words.length > 1 ? words.filter((word) => !ARTICLES.includes(word)) : words;
+  return meaningful.map((word) => (word.length > 3 ? word.replace(/s$/, "") : word));
 }
 
 /** `name` and `text` hold their terms between spaces, so that one search of a string finds a term or a part of one. */
@@ -48,13 +52,18 @@ export function* rank(actions: readonly ActionInfo[], query: string): Steps<Acti
   requireChars("The query", query, LIMITS.patternChars);
   yield* each(actions, indexOf);
   const wanted = foldName(query);
+  const phrase = termsOf(query).join(" ");
   const scored = actions.map((action) => {
     const terms = indexOf(action);
     const nameScore = terms.foldedName === wanted ? EXACT_BONUS : 0;
-    return { action, terms, score: terms.foldedRef === wanted ? 2 * EXACT_BONUS : nameScore };
+    const phraseAt = phrase.includes(" ") ? terms.text.indexOf(` ${phrase} `) : -1;
+    const isTitle = phraseAt >= 0 && phraseAt <= TITLE_CHARS;
+    return { action, terms, isTitle, score: terms.foldedRef === wanted ? 2 * EXACT_BONUS : nameScore };
   });
   for (const term of [...new Set(termsOf(query))].slice(0, 32)) {
-    const weights = scored.map(({ terms }) => NAME_WEIGHT * strength(terms.name, term) + strength(terms.text, term));
+    const weights = scored.map(
+      ({ terms, isTitle }) => NAME_WEIGHT * (Number(isTitle) + strength(terms.name, term)) + strength(terms.text, term),
+    );
     const rarity = Math.log(1 + actions.length / (1 + weights.filter(Boolean).length));
     for (const [index, match] of scored.entries()) match.score += (weights[index] as number) * rarity;
     yield;

@@ -10,6 +10,8 @@ export interface Signatures {
   commentMark: string;
   /** The expression by which programs reach an action or a provider. */
   pathOf(ref: string): string;
+  /** Renders an action's call and result on one line, in at most `maxChars`. */
+  call(action: ActionInfo, maxChars: number): string;
   /** Renders an action in at most `maxChars`: its call, and below it the start of its description. */
   brief(action: ActionInfo, maxChars: number): string;
   /** Renders an action with its whole description and its documented types. */
@@ -72,10 +74,10 @@ function callOf({ ref }: ActionInfo, input: string, output: string): string {
   return `${propertyPath(ref)}(${input === "{}" ? "" : input}): ${output}`;
 }
 
-function briefSignature(action: ActionInfo, maxChars: number): string {
+function briefCall(action: ActionInfo, maxChars: number): string {
   const input = briefType(action.inputSchema, maxChars * 0.5);
   const output = briefType(action.outputSchema, Math.min(maxChars * 0.2, 160));
-  return withDescription(callOf(action, input, output), action, "//", maxChars);
+  return oneLine(callOf(action, input, output), maxChars);
 }
 
 function fullSignature(action: ActionInfo): string {
@@ -88,6 +90,7 @@ function fullSignature(action: ActionInfo): string {
 export const TYPESCRIPT: Signatures = {
   commentMark: "//",
   pathOf: propertyPath,
-  brief: briefSignature,
+  call: briefCall,
+  brief: (action, maxChars) => withDescription(briefCall(action, maxChars), action, "//", maxChars),
   full: fullSignature,
 };

@@ -48,6 +48,24 @@ const SCHEMAS = {
     { a: "one" },
   ],
   unevaluatedBesideUnion: [{ type: "object", anyOf: A_OR_B, unevaluatedProperties: false }, { b: 1 }, { b: 1, c: 1 }],
+  patternsAndUnevaluated: [
+    { type: "object", anyOf: A_OR_B, patternProperties: { "^a": { type: "number" } }, unevaluatedProperties: false },
+    { a: 1 },
+    { ab: 1 },
+  ],
+  otherDialects: [
+    closed({
+      posix: { pattern: "^[[:alnum:]]+$" },
+      script: { pattern: "^\\p{Han}+$" },
+      possessive: { pattern: "^a++$", maxLength: 2 },
+      negated: { not: { pattern: "^\\h+$" } },
+      either: { oneOf: [{ pattern: "^[[:digit:]]$" }, { pattern: "^[[:alpha:]]$" }] },
+      keys: closed({}, { patternProperties: { "^[[:lower:]]$": TEXT } }),
+    }),
+    { posix: "a1", script: "漢", possessive: "aa", negated: "h", either: "1", keys: { a: "b" } },
+    { possessive: "aaa" },
+  ],
+  looseEscapes: [closed({ v: { pattern: "^[\\w-.]+{$" } }), { v: "a.b{" }, { v: "a b{" }],
   largeStep: [closed({ n: { multipleOf: 3e9 } }), { n: 6e9 }, { n: 3e9 + 1 }],
   distinct: [
     closed({ v: { uniqueItems: true } }),
@@ -169,7 +187,10 @@ const project = sharedProject({
       name: "odd",
       description: "",
       actions: Object.fromEntries(
-        Object.entries(SCHEMAS).map(([name, [schema]]) => [name, echo(schema, { output: schema })]),
+        Object.entries(SCHEMAS).map(([name, [schema]]) => [
+          name,
+          echo(schema, { output: schema, hasForeignSchemas: true }),
+        ]),
       ),
     },
     { name: "names", description: "", actions: Object.fromEntries(NAMES.map((name) => [name, says(name)])) },

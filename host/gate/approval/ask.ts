@@ -6,12 +6,12 @@ import type { Offer } from "./choices.js";
 import { Denial, nobodyToAsk, type RequiredApprovals } from "./denial.js";
 
 /** Gives the diff of a call's change, and records the content that it was made against. */
-async function diffOf({ action, footprint, run }: Call, args: unknown): Promise<string | undefined> {
+async function diffOf({ action, actionArgs, footprint, run }: Call): Promise<string | undefined> {
   if (!action?.definition.preview) return undefined;
   const noteShown = async (paths: readonly string[]): Promise<void> => run.reads?.noteShown(paths);
   const files = (footprint.writes ?? []).flatMap((resource) => pathOfResource(resource) ?? []);
   if (files.length > 0) await noteShown(files);
-  return action.definition.preview(args, { ...run.workspace, noteShown });
+  return action.definition.preview(actionArgs, { ...run.workspace, noteShown });
 }
 
 async function requestFor(call: Call, required: RequiredApprovals, offers: Offer[]): Promise<ApprovalRequest> {
@@ -19,7 +19,7 @@ async function requestFor(call: Call, required: RequiredApprovals, offers: Offer
   const { reads = [], writes = [], unknown } = footprint;
   const args = call.amendedArgs ?? call.args;
   // A change whose diff fails is still put to the approver: an earlier call may yet make it possible.
-  const diff = await diffOf(call, args).catch(() => undefined);
+  const diff = await diffOf(call).catch(() => undefined);
   const results = [...new Set(required.results.map((result) => result.ref))];
   return structuredClone({
     ref,

@@ -126,7 +126,7 @@ export class Authorizer {
     const denied = results.find((guard) => guard.mode === "deny");
     if (denied) throw new Denial(call, `it would show a result of ${denied.ref}, and ${deniedBy(call, denied.key)}`);
 
-    const confirmation = !isCallApproved && restriction?.confirm === true;
+    const confirmation = !isCallApproved && (restriction?.confirm === true || call.needsApproval);
     if (!asks && !confirmation && outside.length + results.length === 0) return undefined;
     return { key: asks ? key : undefined, outside, results, confirmation, unconfined: plan.obstacle, mayBeDenied };
   }

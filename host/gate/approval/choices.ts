@@ -37,6 +37,8 @@ function patternsFor(call: Call, modes: CallModes): string[] {
 /** A rule is offered only if this call would run unasked under it. */
 export function offersFor(call: Call, required: RequiredApprovals, modes: CallModes, canConfine: boolean): Offer[] {
   const { ref, confinement } = call;
+  // No lasting answer would keep the action from asking again.
+  if (call.needsApproval) return [];
   const areas = areasCovered(call, required);
   if (areas) return [{ answer: "session", name: "always", covers: areas }];
   const isEnough = (rules: GrantedRule[], isConfined: boolean): boolean => {

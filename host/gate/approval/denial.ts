@@ -44,7 +44,11 @@ export function nobodyToAsk(call: Call, required: RequiredApprovals): Denial {
     confirmation,
     unconfined,
   } = required;
-  if (confirmation) return new Denial(call, "this agent's definition wants it confirmed, and there is nobody to ask");
+  if (confirmation)
+    return new Denial(
+      call,
+      `${call.needsApproval ? "the action" : "this agent's definition"} wants it confirmed, and there is nobody to ask`,
+    );
   if (required.mayBeDenied) {
     const reason = `its text does not show whether ${key} denies it, and there is nobody to ask`;
     return new Denial(call, reason, "Write each command out, with no variable, `eval` or `sh -c` in its place.");

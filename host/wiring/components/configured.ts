@@ -115,7 +115,7 @@ export class ConfiguredProviders {
     const next = installed.source.open();
     this.#candidates.add(next);
     try {
-      requireValidActions(name, await this.#actionsOf(next));
+      requireValidActions(name, await this.#actionsOf(next), entry.isBuiltIn);
       requireInstalled();
     } catch (error) {
       installed.error = errorMessage(error);

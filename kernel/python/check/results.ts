@@ -76,6 +76,8 @@ function misuseOfDict(found: ResultUse, subject: Subject): string | undefined {
   if (isUsedAsText(found, subject, keys)) {
     if (isEnvelope(schema))
       return `${label} is a dict with ok, output and details, not a str. Its text is in ["output"].`;
+    if (keys.includes("text") && keys.includes("content"))
+      return `${label} is a dict, not a str. Its text is in ["text"].`;
     return use === "text" ? undefined : `${label} is a dict, not a str. Its keys are ${listNames(keys)}.`;
   }
   const isKey = use === "key" || use === "get" || (use === "attribute" && !kinds?.includes("object"));

@@ -1,5 +1,6 @@
 // Declares actions as a Python stub file.
 import type { BuiltInAction } from "../../../guest-types/built-in.js";
+import { withOptionalDefaults } from "../../schema/defaults.js";
 import { oneLine } from "../../values/clip.js";
 import { MAX_DOC_CHARS } from "../schema-to-type.js";
 import { hasKnownFields, inputFields, keywordParameters, pythonName } from "./parameters.js";
@@ -90,7 +91,8 @@ export function stubActions(
   for (const { path, definition } of actions) {
     const segments = path.split(".").map(pythonName);
     if (!segments.every((name) => name !== undefined)) continue;
-    const declared = members(segments.at(-1) as string, definition, typeName(segments));
+    const action = { ...definition, input: withOptionalDefaults(definition.input) };
+    const declared = members(segments.at(-1) as string, action, typeName(segments));
     linesOf(segments.slice(0, -1)).push(...declared.lines);
     definitions.push(...declared.definitions);
   }
