@@ -22,7 +22,7 @@ function installedProject() {
   writeFiles(project.cwd, { ".gitignore": "node_modules\n" });
   mkdirSync(project.path("node_modules"));
   symlinkSync(ROOT, project.path("node_modules/fabric-exec"));
-  for (const name of [".bin", "@modelcontextprotocol"])
+  for (const name of ["ai", "zod", ".bin", "@modelcontextprotocol"])
     symlinkSync(join(ROOT, "node_modules", name), project.path(`node_modules/${name}`));
   const run = (command, ...args) =>
     start(command, args, { cwd: project.cwd, env: { ...project.env, npm_config_offline: "true" } }).done;
