@@ -18,10 +18,15 @@ interface Properties {
   jsonSchema?: Record<Side, (options: { target: string; libraryOptions?: object }) => SchemaObject>;
 }
 
+/** valibot's converter does not tell an object that keeps other keys from one that drops them. */
+function openIfLoose(part: { valibotSchema: { type: string }; jsonSchema: object }): object | undefined {
+  return part.valibotSchema.type === "loose_object" ? { ...part.jsonSchema, additionalProperties: true } : undefined;
+}
+
 /** By default these libraries throw for a part that JSON Schema cannot express, such as a refinement or a transform. */
 const LIBRARY_OPTIONS = new Map<string, object>([
   ["zod", { unrepresentable: "any" }],
-  ["valibot", { errorMode: "ignore" }],
+  ["valibot", { errorMode: "ignore", overrideSchema: openIfLoose }],
   ["arktype", { fallback: ({ base }: { base: unknown }) => base }],
 ]);
 
@@ -51,7 +56,7 @@ function withTextRulesAsNotes(part: SchemaObject): SchemaObject {
   return oneOf && !part.anyOf ? { ...others, anyOf: oneOf } : part;
 }
 
-/** zod drops the keys that an object does not declare, so a misspelt field would pass unnoticed. */
+/** zod and valibot drop the keys that an object does not declare, so a misspelt field would pass unnoticed. */
 function closed(part: SchemaObject): SchemaObject {
   return part.properties ? { additionalProperties: false, ...part } : part;
 }
@@ -76,7 +81,7 @@ export function jsonSchemaOf(schema: StandardSchema, side: Side): JsonSchema {
   }
   if (!validate || !LIBRARY_OPTIONS.has(vendor)) return converted;
   // The parts of an intersection must each admit the keys of the others.
-  const closes = vendor === "zod" && !JSON.stringify(converted).includes('"allOf":');
+  const closes = vendor !== "arktype" && !JSON.stringify(converted).includes('"allOf":');
   return mapSubschemas(converted, (part) => withoutSafeRange(withTextRulesAsNotes(closes ? closed(part) : part)));
 }
 

@@ -102,6 +102,18 @@ it("an output types and parses the result, and an effect whose result does not f
   expect([lost.error.code, lost.calls[0].outcome]).toEqual(["result_lost", "succeeded"]);
 });
 
+it.each([
+  ["zod", z.object({}), z.looseObject({})],
+  ["zod 3", z3.object({}), z3.object({}).passthrough()],
+  ["valibot", v.object({}), v.looseObject({})],
+  ["valibot's converter", toStandardJsonSchema(v.object({})), toStandardJsonSchema(v.looseObject({}))],
+])("with %s, a key that would be dropped is refused, and one that is kept arrives", async (_, drops, keeps) => {
+  const actions = { drops: action(drops), keeps: action(keeps) };
+  const fabric = await tempProject({}, { providers: providers(actions) }).fabric();
+  await expect(fabric.call("shop.drops", { other: 1 })).rejects.toThrow("/other");
+  expect(await fabric.call("shop.keeps", { other: 1 })).toEqual({ other: 1 });
+});
+
 it("a library that gives no JSON Schema still validates", async () => {
   const validate = ({ n }) => (n ? { value: n } : { issues: [{ message: "is missing", path: [{ key: "n" }] }] });
   const input = { "~standard": { version: 1, vendor: "other", validate } };
