@@ -58,6 +58,8 @@ export class Engine {
   /** Whether the memory limit has stopped an allocation. */
   exhausted = false;
   hostFunctions: HostFunction[] = [];
+  /** If set before `restore`, it is polled while guest code runs, and `true` interrupts that code. */
+  shouldStop: (() => boolean) | undefined;
   readonly #ffi: QuickJSFFI;
   #runtime = 0 as JSRuntimePointer;
   #context = 0 as JSContextPointer;
@@ -102,7 +104,7 @@ export class Engine {
       freeHostRef: unused,
       loadModuleSource: unused,
       normalizeModule: unused,
-      shouldInterrupt: unused,
+      shouldInterrupt: () => (this.shouldStop?.() ? 1 : 0),
     };
   }
 
@@ -142,6 +144,7 @@ export class Engine {
     this.#context = context as JSContextPointer;
     this.#thresholdAt = thresholdAt;
     this.#inflowBytes = 0;
+    if (this.shouldStop) this.#ffi.QTS_RuntimeEnableInterruptHandler(this.#runtime);
   }
 
   /** A guest function that calls `hostFunctions[index]`. */

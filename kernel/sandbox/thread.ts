@@ -71,6 +71,7 @@ export class Thread {
   };
 
   async terminate(): Promise<void> {
+    Atomics.store(this.#shared, SharedIndex.isEnding, 1);
     await this.#worker.terminate();
   }
 }

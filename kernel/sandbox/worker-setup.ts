@@ -11,6 +11,8 @@ export const SharedIndex = {
   posted: 2,
   /** The run that has the worker to itself, or 0. What is still queued for others is skipped. */
   reservedFor: 3,
+  /** 1 once the host is ending the worker. */
+  isEnding: 4,
 } as const;
 
 export interface WorkerSetup {

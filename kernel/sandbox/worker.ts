@@ -64,6 +64,8 @@ async function serve(): Promise<void> {
     if (message.kind === "start") {
       const engine = spare ?? (await Engine.create(wasm, memoryLimitBytes));
       spare = undefined;
+      // Bun cannot end a worker while it is inside WebAssembly.
+      if (process.versions.bun) engine.shouldStop = () => Atomics.load(shared, SharedIndex.isEnding) === 1;
       const program = new Program(engine, image, (line) => post({ kind: "log", run, line }));
       programs.set(run, program);
       takeTurn(run, () => program.start(message.start));
