@@ -220,9 +220,13 @@ describeWithEachRunner("a child's conversation", (createProject) => {
       ["completed", "completed", "running"],
       3,
     ]);
+    // A child can be at work before the journal has the result of the call that spawned it.
+    const fabric = await project.fabric();
+    const running = (await fabric.runs.list(1000)).find(({ status }) => status === "running");
+    const outcomes = async () => (await fabric.runs.show(running.id)).calls.slice(0, 3).map(({ outcome }) => outcome);
+    await poll(outcomes).toEqual(Array(3).fill("succeeded"));
     child.kill("SIGKILL");
     await once(child, "exit");
-    const fabric = await project.fabric();
     const { id } = (await fabric.runs.list(1000)).find(({ status }) => status === "interrupted");
     const slow = (await project.agents.list({ scope: "workspace" })).at(-1);
     const refused = await fabric.exec({ resume: id });
