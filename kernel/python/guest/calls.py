@@ -63,7 +63,7 @@ class Calls:
     def __init__(self, link: Link, loop: TurnLoop) -> None:
         self.pending: dict[int, Call] = {}
         self._deferred: dict[Call, None] = {}
-        self._has_awaited_deferred = False
+        self._awaits_deferred = False
         self._started = 0
         self.spent_tokens = 0
         self._made = 0
@@ -107,14 +107,17 @@ class Calls:
     def start_deferred(self, call: Call) -> None:
         if call in self._deferred:
             del self._deferred[call]
-            self._has_awaited_deferred = True
+            self._awaits_deferred = True
             self._start(call)
 
+    def mark_awaits_deferred(self) -> None:
+        self._awaits_deferred = True
+
     def end_deferred(self) -> None:
-        """A program that awaited some has left the others out on purpose. One that awaited none forgot to."""
+        """A program that could await them has left them out on purpose, as a dry run does. Any other forgot to."""
         calls, self._deferred = self._deferred, {}
         for call in calls:
-            if self._has_awaited_deferred:
+            if self._awaits_deferred:
                 self._link.note(f"A call of {call._path} was never awaited, so it did not run.")
                 call.cancel()
             else:

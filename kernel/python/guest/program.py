@@ -55,6 +55,7 @@ class Program:
             compiler.NO_VALUE: NOTHING,
             compiler.LAST_EXPRESSION: lambda value: NOTHING if value is None else value,
             compiler.DEFERRED: defer,
+            compiler.AWAITS_DEFERRED: self._calls.mark_awaits_deferred,
             compiler.SLEEP: asyncio.sleep,
             compiler.UNEXAMINED: self._calls.mark_unexamined,
         }

@@ -280,6 +280,30 @@ return (await pi.read("order")).split()`);
     expect(text).toContain("demo.fail was never awaited, so it did not run");
   });
 
+  it.each([
+    "await asyncio.gather(*steps)",
+    "for step in steps: await step",
+    "while steps: await steps.pop()",
+    "await asyncio.wait(steps)",
+  ])("does not run kept calls if the program returns before `%s`", async (ending) => {
+    const { value, calls, text } = await project.exec(py`
+steps = [pi.write(name, "new") for name in ["planned"]]
+if not await pi.exists("planned"):
+    return "dry run"
+${ending}`);
+    expect(value, text).toBe("dry run");
+    expect(calls.map(({ ref }) => ref)).toEqual(["pi.exists"]);
+    expect(text).toContain("pi.write was never awaited, so it did not run");
+  });
+
+  it.each([
+    'reads = [pi.exists("a")]\nawait asyncio.gather(*reads)\nwrites = [demo.echo(value=1)]\nreturn 1',
+    'done = []\ndone.append(demo.echo(value=1))\nawait asyncio.gather(*[pi.exists(name) for name in "ab"])',
+  ])("runs a list that nothing could await, beside one that is awaited: %j", async (code) => {
+    const { calls, text } = await project.exec(code);
+    expect(calls, text).toContainEqual(expect.objectContaining({ ref: "demo.echo", outcome: "succeeded" }));
+  });
+
   it("starts other calls in the program's order, and runs a list that it forgot", async () => {
     const { calls, text } = await project.exec(py`
 first = pi.exists("a")

@@ -11,7 +11,7 @@ from types import CodeType
 from ..source import PROGRAM_FILE, clean, parse
 from .blocking import SLEEP as SLEEP
 from .blocking import await_blocking_calls
-from .deferred import deferred_calls
+from .deferred import deferred_calls, may_await_deferred
 from .scopes import FUNCTIONS, become, call, copy_of, dotted, name, nodes_of
 from .unexamined import unexamined_calls
 
@@ -20,6 +20,7 @@ NO_VALUE = "__no_value__"
 LAST_EXPRESSION = "__last_expression__"
 UNEXAMINED = "__unexamined__"
 DEFERRED = "__deferred__"
+AWAITS_DEFERRED = "__awaits_deferred__"
 
 
 def _bound_names(scope: ast.AST) -> set[str]:
@@ -101,7 +102,10 @@ def _compile(code: str, roots: Container[str]) -> CodeType:
         _redirect_nonlocals(module, set())
     flags = _adapt_top_level(module)
     unexamined = unexamined_calls(module, roots)
-    for node in list(deferred_calls(module, roots)):
+    deferred = list(deferred_calls(module, roots))
+    if deferred and may_await_deferred(module, roots):
+        module.body.insert(0, ast.Expr(call(AWAITS_DEFERRED)))
+    for node in deferred:
         node.func = call(DEFERRED, node.func)
     for node in unexamined:
         become(node, call(UNEXAMINED, copy_of(node)))

@@ -6,7 +6,7 @@ from .scopes import become, call, copy_of, dotted, nodes_of
 
 SLEEP = "__sleep__"
 
-_STARTS_TASKS = {"gather", "create_task", "ensure_future", "wait", "wait_for", "as_completed", "shield", "Task"}
+STARTS_TASKS = {"gather", "create_task", "ensure_future", "wait", "wait_for", "as_completed", "shield", "Task"}
 
 
 def _runner_names(nodes: list[ast.AST]) -> set[str]:
@@ -23,7 +23,7 @@ def _may_await_sleep(nodes: list[ast.AST]) -> bool:
     """`time.sleep` keeps the sandbox's processor busy. Awaiting differs from it only if another task could run."""
     words = {getattr(node, field, None) for node in nodes for field in ("id", "attr", "name")}
     imports_time = any(isinstance(node, ast.Import) and "time" in (one.name for one in node.names) for node in nodes)
-    return imports_time and words.isdisjoint(_STARTS_TASKS)
+    return imports_time and words.isdisjoint(STARTS_TASKS)
 
 
 def await_blocking_calls(module: ast.Module) -> None:
