@@ -100,6 +100,15 @@ it("processes, SQLite and timed regular expressions each have one home", () => {
   expect(outside("kernel/python/pyodide/", filesMatching(/\bcreateContext\(/))).toHaveLength(1);
 });
 
+it("the start loads neither execa nor a Python interpreter", () => {
+  const loaded = new Set(["host/index.ts", "host/cli/main.ts"]);
+  for (const file of loaded)
+    for (const [, name] of sources.get(file)?.matchAll(/^(?:import|export) (?!type )[^;]*?from "([^"]+)"/gm) ?? [])
+      loaded.add(name[0] === "." ? join(dirname(file), name).replace(/js$/, "ts") : name);
+  expect(loaded).toContain("host/gate/gate.ts");
+  expect([...loaded].filter((name) => /^execa$|cpython|pyodide/.test(name))).toEqual([]);
+});
+
 it("nothing forges a run, a child or a call's context", () => {
   expect(filesMatching(/\bas Child\b|as unknown as CallContext/)).toEqual([]);
   expect(filesMatching(/\bnew Run\(/)).toHaveLength(1);

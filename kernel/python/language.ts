@@ -2,7 +2,6 @@ import { FabricError } from "../../guest-types/errors.js";
 import type { Language, Position, Prepared, Program, Refusal } from "../language.js";
 import { checkContext, columnAt, judge } from "./check.js";
 import { Connection } from "./connection.js";
-import { CPythonInterpreters } from "./cpython.js";
 import type { Interpreters, PythonOptions } from "./interpreter.js";
 import type { PythonFailure } from "./messages.js";
 
@@ -79,7 +78,7 @@ export class Python implements Language {
     const { options } = this;
     this.#interpreters ??=
       options.runtime === "native"
-        ? Promise.resolve(new CPythonInterpreters(options))
+        ? import("./cpython.js").then(({ CPythonInterpreters }) => new CPythonInterpreters(options))
         : import("./pyodide/interpreters.js").then(({ PyodideInterpreters }) => new PyodideInterpreters(options));
     return this.#interpreters;
   }
