@@ -1,10 +1,12 @@
 // A core tool that another extension overrides. Its call forms, aliases and result stay those of `pi.*`.
+
 import type { Footprint, Workspace } from "../../guest-types/action.js";
 import { FabricError, ResultTooLarge } from "../../guest-types/errors.js";
 import type { FileRead } from "../../guest-types/files/seen-files.js";
 import { isRecord, type JsonSchema, propertiesOf, type SchemaObject } from "../../guest-types/json-schema.js";
 import { realPathOf } from "../../platform/fs/paths.js";
 import { atOnce } from "../../platform/scheduler/steps.js";
+import { shellWord } from "../../platform/values/shell-word.js";
 import type { HostTool } from "../../providers/extensions/index.js";
 import { attachImages, type ToolResult } from "../../providers/extensions/tool-result.js";
 import { dataOf, type ShellArgs } from "../../providers/pi/shell/input.js";
@@ -71,8 +73,6 @@ function footprintOf(own: CoreAction, args: CoreArgs, workspace: Workspace): Foo
   return { reads: all("reads"), writes: all("writes"), secrets: all("secrets") };
 }
 
-const quoted = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
-
 /** Puts into the command's text the options that the override lacks. */
 function foldIntoCommand(theirs: CoreArgs, isLacking: (field: string) => boolean): void {
   const take = <Field extends "cwd" | "env" | "args">(field: Field): ShellArgs[Field] => {
@@ -84,9 +84,9 @@ function foldIntoCommand(theirs: CoreArgs, isLacking: (field: string) => boolean
   requireValidTexts({ command: "", ...data });
   const { env, args } = dataOf(data);
   const lines = [
-    ...(cwd === undefined ? [] : [`cd -- ${quoted(cwd).replace(/^'~(\/|(?='$))/, "~$1'")} || exit`]),
-    ...env.map(([variable, text]) => `export ${variable}=${quoted(text)}`),
-    ...(args.length > 0 ? [`set -- ${args.map(quoted).join(" ")}`] : []),
+    ...(cwd === undefined ? [] : [`cd -- ${shellWord(cwd).replace(/^'~(\/|(?='$))/, "~$1'")} || exit`]),
+    ...env.map(([variable, text]) => `export ${variable}=${shellWord(text)}`),
+    ...(args.length > 0 ? [`set -- ${args.map(shellWord).join(" ")}`] : []),
   ];
   if (lines.length > 0) theirs.command = [...lines, theirs.command].join("\n");
 }

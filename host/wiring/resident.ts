@@ -1,8 +1,9 @@
 // Starts the resident host, which is the CLI in a detached process.
-import { createHash } from "node:crypto";
+
 import { join, resolve } from "node:path";
 import { type ErrorData, FabricError } from "../../guest-types/errors.js";
 import { forkScript } from "../../platform/process/spawn.js";
+import { jsonDigest } from "../../platform/values/json-digest.js";
 import type { AgentDependencies, ResidentGrant } from "../../providers/agents/dependencies.js";
 import type { Home } from "../config/home.js";
 import type { Config, ConfigLayer } from "../config/schema.js";
@@ -44,8 +45,8 @@ function grantOf(home: Home, config: Config, given: FabricOptions, rootId: strin
     agents: { recipes: agents?.recipes?.map((folder) => resolve(folder)) },
   };
   const json = JSON.stringify({ rootId, options });
-  const hash = createHash("sha256").update(JSON.stringify([json, privatePart(defaults), privatePart(given.config)]));
-  return { key: hash.digest("hex").slice(0, 12), ...JSON.parse(json) };
+  const digest = jsonDigest([json, privatePart(defaults), privatePart(given.config)]);
+  return { key: digest.slice(0, 12), ...JSON.parse(json) };
 }
 
 function withServers(grant: ResidentGrant, given: FabricOptions): ResidentGrant {

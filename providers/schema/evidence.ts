@@ -2,13 +2,14 @@ import type { BuiltInContext } from "../../guest-types/built-in.js";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
 import { runCheck } from "../../platform/process/run-check.js";
 import { suggestName } from "../../platform/values/nearest-name.js";
+import { shellWord } from "../../platform/values/shell-word.js";
 import { containsText, contentOf, locate, sha256Of } from "./files.js";
 import type { Evidence, EvidenceResult } from "./schemas.js";
 import type { SchemaSettings } from "./settings.js";
 
 type Finding = Omit<EvidenceResult, "evidence">;
 
-const quoted = (word: string): string => (/^[\w./:@%+,-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+const quoted = (word: string): string => (/^[\w./:@%+,-]+$/.test(word) ? word : shellWord(word));
 
 function trustedCommand(name: string, { trustedCommands }: SchemaSettings): SchemaSettings["trustedCommands"][string] {
   const found = Object.hasOwn(trustedCommands, name) && trustedCommands[name];

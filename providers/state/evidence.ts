@@ -1,11 +1,12 @@
 // Runs the evidence of claims.
-import { createHash } from "node:crypto";
+
 import type { CallContext } from "../../guest-types/action.js";
 import { runCheck } from "../../platform/process/run-check.js";
+import { jsonDigest } from "../../platform/values/json-digest.js";
 import type { Transition, Verification } from "./schemas.js";
 
 function digestOf(value: unknown): string {
-  return `sha256:${createHash("sha256").update(JSON.stringify(value)).digest("hex")}`;
+  return `sha256:${jsonDigest(value)}`;
 }
 
 export async function checkClaims(

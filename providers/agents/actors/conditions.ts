@@ -1,8 +1,9 @@
 // The two conditions on an activation: `requires` and `validWhile`.
-import { createHash } from "node:crypto";
+
 import type { Catalog } from "../../../guest-types/catalog.js";
 import { errorMessage } from "../../../guest-types/errors.js";
 import { clip } from "../../../platform/values/clip.js";
+import { jsonDigest } from "../../../platform/values/json-digest.js";
 import type { AgentDependencies } from "../dependencies.js";
 import { invalidRequest } from "../policy/validate-request.js";
 import type { ActorRecord, Requirement } from "./actor-table.js";
@@ -11,10 +12,6 @@ import type { Pending } from "./message-table.js";
 const REASON_CHARS = 500;
 const METHOD = /^(?!function\b|async\b)[\w$]+\s*\(/;
 
-export function digestOf(value: unknown): string {
-  return createHash("sha256").update(JSON.stringify(value)).digest("hex");
-}
-
 /** Sets each one's digest to that of its descriptor now. */
 export function pinned(requirements: Requirement[], catalog: Catalog): Promise<Requirement[]> {
   const pins = requirements.map(async ({ ref, optional }) => {
@@ -22,7 +19,7 @@ export function pinned(requirements: Requirement[], catalog: Catalog): Promise<R
     return {
       ref,
       optional,
-      digest: action && digestOf([action.ref, action.risk, action.inputSchema, action.outputSchema]),
+      digest: action && jsonDigest([action.ref, action.risk, action.inputSchema, action.outputSchema]),
     };
   });
   return Promise.all(pins);

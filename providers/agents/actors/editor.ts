@@ -1,10 +1,12 @@
 // The handlers that create, change, stop and remove an actor.
+
 import { randomBytes } from "node:crypto";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { BuiltInContext } from "../../../guest-types/built-in.js";
 import { FabricError } from "../../../guest-types/errors.js";
 import { DAY_MS } from "../../../guest-types/limits.js";
+import { jsonDigest } from "../../../platform/values/json-digest.js";
 import type { Residents } from "../durable/residents.js";
 import { planChild } from "../lifecycle/plan.js";
 import type { ChildRecord } from "../lifecycle/store.js";
@@ -18,7 +20,7 @@ import { requireCapability } from "../runners/runner-table.js";
 import { ACTOR_PREFIX, type ActorDefinition, type ActorRecord } from "./actor-table.js";
 import { describeActor, requireCovers } from "./calls.js";
 import { markStopped } from "./conclude.js";
-import { digestOf, pinned, requireUsablePredicate, unmetRequirements } from "./conditions.js";
+import { pinned, requireUsablePredicate, unmetRequirements } from "./conditions.js";
 import { actorStopped } from "./intake.js";
 import type { ActorContext } from "./interfaces.js";
 import type { Actor, CreateInput, DeliveryInput, ModelChoice } from "./schemas.js";
@@ -228,7 +230,7 @@ export class ActorEditor {
           timeoutMs: child.timeoutMs,
           usage: child.report.usage,
         },
-        ...(requires.length > 0 && { requirements: requires, capabilityDigest: digestOf(requirements) }),
+        ...(requires.length > 0 && { requirements: requires, capabilityDigest: jsonDigest(requirements) }),
         missingCapabilities: await unmetRequirements(requirements, services.catalog),
         projectDefaults: await resolveChoice(input, runner, supervisor.runners),
         ...{ createdAt: Date.now(), updatedAt: Date.now() },

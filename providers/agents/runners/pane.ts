@@ -1,10 +1,12 @@
 // A tmux or screen session that shows a child's log. The child is not in it, so it keeps the host's environment.
+
 import { mkdtempSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { FabricError } from "../../../guest-types/errors.js";
 import { captureOutput } from "../../../platform/process/capture-output.js";
 import { findExecutable } from "../../../platform/process/find-executable.js";
 import { escapeControls } from "../../../platform/terminal.js";
+import { shellWord } from "../../../platform/values/shell-word.js";
 import { Log } from "../lifecycle/log.js";
 import type { AgentReport } from "../model/report.js";
 
@@ -72,6 +74,6 @@ export async function openPane(
     close();
     throw new FabricError("unsupported", `${transport} did not start: ${(stderr + stdout).trim() || shortMessage}`);
   }
-  const prefix = sockets ? `${socketVariable}='${sockets.replaceAll("'", "'\\''")}' ` : "";
+  const prefix = sockets ? `${socketVariable}=${shellWord(sockets)} ` : "";
   return { address: { sessionId, attachCommand: prefix + attach(sessionId) }, write, close };
 }

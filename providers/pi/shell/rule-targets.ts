@@ -1,9 +1,11 @@
 // What rules such as `pi.bash(git status*)` see of a command line, and which rules a question offers for it.
+
 import { basename, isAbsolute } from "node:path";
 import type { Workspace } from "../../../guest-types/action.js";
 import { type RuleTargets, UNKNOWN_TEXT } from "../../../guest-types/built-in.js";
 import { fileResource } from "../../../guest-types/resources.js";
 import { absolutePath, withDriveLetter } from "../../../platform/fs/paths.js";
+import { shellWord } from "../../../platform/values/shell-word.js";
 import { parseCommandLine } from "./command-line.js";
 
 const MAX_SUGGESTIONS = 6;
@@ -27,7 +29,7 @@ const WHOLE_WORDS =
   /^(?:ls|wc|echo|git (?:diff|show)|(?:npm|pnpm|yarn) run \w[\w:-]*|(?:npx |uv run |python3? -m )?(?:pytest|unittest|vitest|jest|tsc|eslint|prettier|ruff|mypy))(?= |$)/;
 
 function quoted(word: string): string {
-  return word === "" || /[\s']/.test(word) ? `'${word.replaceAll("'", "'\\''")}'` : word;
+  return word === "" || /[\s']/.test(word) ? shellWord(word) : word;
 }
 
 /** A relative path gets `./`, so that `pytest*` does not match `pytest/../other`. */

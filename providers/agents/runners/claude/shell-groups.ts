@@ -1,5 +1,6 @@
 import { readFileSync, watch, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { shellWord } from "../../../../platform/values/shell-word.js";
 
 /** Claude Code runs each command in its own process group and leaves jobs running, so each appends its id to a file. */
 export class ShellGroups {
@@ -17,7 +18,7 @@ export class ShellGroups {
   }
 
   wrapCommand(command: unknown): string {
-    return `echo $$ >> '${this.#file.replaceAll("'", "'\\''")}'; ${command}`;
+    return `echo $$ >> ${shellWord(this.#file)}; ${command}`;
   }
 
   collect(): void {
