@@ -7,7 +7,7 @@ import { paint, printErr } from "./terminal.js";
 
 const REDRAW_MS = 80;
 const MAX_LINES = 50;
-/** Where lines last, commands' output and a workflow's items get `MAX_LINES`, and then one in this time. */
+/** Without a terminal, commands' output and a workflow's items get `MAX_LINES` lines, and then one per interval. */
 const OUTPUT_INTERVAL_MS = 10_000;
 const MAX_REPORTING = 8;
 const PHASE_CHARS = 30;

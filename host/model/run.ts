@@ -55,7 +55,7 @@ export class Run implements CallOwner {
   shownValue: unknown;
   readonly #imageCalls: number[] = [];
   readonly #origin = performance.now();
-  /** The language of its program, or for a direct call that of its caller. */
+  /** The language of its program, in which advice is worded too. */
   kernel: Kernel = "typescript";
   readonly #onEnd: ((ending: Ending) => void)[] = [];
 

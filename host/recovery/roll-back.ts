@@ -20,7 +20,7 @@ export async function rollBack(history: History, runId: string, parent: number):
   if (paths.length === 0) return [];
 
   async function restore(): Promise<string[]> {
-    // As `UNDOING`, the run also has the temporary files of an earlier, killed rollback removed.
+    // Marking the run `UNDOING` makes the undo also remove temporary files that a killed rollback left.
     const byPath = await inSlices(readChangesByPath(history, [{ ...run, undone: UNDOING }], isOwn));
     let plan = await inSlices(planUndo(byPath, false));
     const { conflicts } = plan;

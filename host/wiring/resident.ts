@@ -86,7 +86,7 @@ export function residency(
   return {
     grant(rootId) {
       requireDurableWork(home, config);
-      // What Pi's `adapt` enforces, the ceiling does.
+      // A Pi session's `adapt` is no obstacle: the ceiling holds durable work to the same actions.
       if (options.adapt && !options.agents?.session)
         throw new FabricError("unsupported", "Durable work runs in another process, where `adapt` would not apply.");
       return grantOf(home, config, options, rootId);

@@ -1,6 +1,6 @@
 import { type BuiltInProvider, defineBuiltInAction } from "../../guest-types/built-in.js";
 import { Fields } from "../../guest-types/fields.js";
-import type { Claims } from "./claims.js";
+import type { StateHandlers } from "./handlers.js";
 import type { StateHome } from "./log.js";
 import * as Schemas from "./schemas.js";
 
@@ -20,8 +20,9 @@ export interface StateProvider extends BuiltInProvider {
 
 /** Only the actions' definitions load at start. Their handlers load on the first call. */
 export function createStateProvider(home: StateHome, warn: (error: unknown) => void): StateProvider {
-  let loading: Promise<Claims> | undefined;
-  const load = (): Promise<Claims> => (loading ??= import("./claims.js").then(({ Claims }) => new Claims(home, warn)));
+  let loading: Promise<StateHandlers> | undefined;
+  const load = (): Promise<StateHandlers> =>
+    (loading ??= import("./handlers.js").then(({ StateHandlers }) => new StateHandlers(home, warn)));
   const reading = { risk: "read", footprint: () => ({ reads: LOG }) } as const;
   const writing = { risk: "write", footprint: () => ({ writes: LOG }) } as const;
   const executing = { risk: "execute", isApprovedByNestedCalls: true } as const;

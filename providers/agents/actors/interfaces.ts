@@ -10,6 +10,7 @@ export interface ActorContext extends Pick<AgentSupervisor, "services"> {
   readonly supervisor: AgentSupervisor;
   readonly mesh: MeshAccess;
   readonly rootId: string;
+  /** The Fabric has begun to close, so no further message may start. */
   readonly isClosing: boolean;
   readonly database: ActorDatabase;
   readonly actors: ActorTable;

@@ -44,7 +44,7 @@ export class Outbox {
     return this.#entries().flatMap(([, { child }]) => child?.id ?? []);
   }
 
-  /** Those, after the ones whose results have come in this Fabric. */
+  /** The ids of the durable children whose results have come in this Fabric, and then those still awaited. */
   get children(): string[] {
     return [...this.#uncharged.keys(), ...this.awaitedChildren];
   }

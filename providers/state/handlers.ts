@@ -13,7 +13,7 @@ const RECENT = 5;
 
 const labelsOf = (transitions: Schemas.Transition[]): string[] => [...new Set(transitions.map(({ label }) => label))];
 
-export class Claims {
+export class StateHandlers {
   readonly log: StateLog;
 
   constructor(
