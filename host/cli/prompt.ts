@@ -2,7 +2,7 @@ import { openSync } from "node:fs";
 import { createInterface } from "node:readline/promises";
 import { ReadStream } from "node:tty";
 import { escapeControls } from "../../platform/terminal.js";
-import type { ApprovalAnswer, ApprovalRequest } from "../model/approval.js";
+import { AnsweredInView, type ApprovalAnswer, type ApprovalRequest } from "../model/approval.js";
 import { describeChoice, describeRequest } from "../render/approval.js";
 import { paint, paintDiff, printErr } from "./terminal.js";
 
@@ -41,7 +41,7 @@ export async function askOnTerminal(request: ApprovalRequest, signal: AbortSigna
   } finally {
     reader.close();
     tty?.destroy();
-    if (answer === undefined) printErr("\n");
+    if (answer === undefined) printErr(signal.reason instanceof AnsweredInView ? signal.reason.message : "\n");
   }
   const answers = [{ name: "yes", answer: "once" } as const, ...request.choices];
   return answers.find(({ name }) => answer === name || answer === name[0])?.answer ?? "deny";

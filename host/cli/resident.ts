@@ -1,4 +1,4 @@
-// The resident host's process. Nobody can be asked here, so a call that needs approval is denied.
+// The resident host's process. A call that needs approval is denied here, unless a live view is open.
 import { once } from "node:events";
 import { type ErrorData, toErrorData } from "../../guest-types/errors.js";
 import type { ResidentGrant } from "../../providers/agents/dependencies.js";

@@ -27,7 +27,7 @@ export function outputsFolder(home: string, workspace: string): string {
   return join(home, "outputs", folderKey(workspace));
 }
 
-/** The folder with MCP servers' OAuth tokens. No approval opens it to a program. */
+/** The folder with MCP servers' OAuth tokens, and the live views' tokens and questions. No approval opens it to a program. */
 export function credentialsFolder(home: string): string {
   return join(home, "credentials");
 }

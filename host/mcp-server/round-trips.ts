@@ -2,7 +2,7 @@
 // the call again with the reply. The program waits here meanwhile: it is not run a second time.
 import { randomUUID } from "node:crypto";
 import { type InputRequiredResult, inputRequired, type ServerContext } from "@modelcontextprotocol/server";
-import type { ApprovalRequest } from "../model/approval.js";
+import { type ApprovalRequest, CannotAsk } from "../model/approval.js";
 import type { Outcome } from "../model/outcome.js";
 import { type Answer, answerOf, formFor } from "./elicitation.js";
 import type { ToolCall } from "./tool-call.js";
@@ -54,7 +54,7 @@ export class RoundTrips {
         this.#unasked.delete(question);
         if (call.questionsAsked++ < MAX_QUESTIONS_PER_CALL) return this.#send(question, call);
         const limit = `one call can carry only ${MAX_QUESTIONS_PER_CALL} questions; resume the run to go on`;
-        question.reject(new Error(limit));
+        question.reject(new CannotAsk(limit));
       }
       const outcome = await Promise.race([call.outcome, woken]);
       if (!outcome) continue;

@@ -42,5 +42,14 @@ export type ApprovalAnswer = "once" | "session" | "deny" | "session-rule" | "pro
 /** `nobody` is for an approver that finds it has no one to ask. */
 export type Approve = (
   request: ApprovalRequest,
+  /** `signal` aborts when the call is cancelled, or a live view has answered. */
   options: { signal: AbortSignal },
 ) => ApprovalAnswer | "nobody" | Promise<ApprovalAnswer | "nobody">;
+
+/** Like the answer `nobody`, with a reason for the denial. */
+export class CannotAsk extends Error {}
+
+/** The reason with which an approver's signal aborts when a live view was first. */
+export class AnsweredInView extends Error {
+  override message = "Answered in the live view.";
+}

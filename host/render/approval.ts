@@ -1,7 +1,7 @@
 import { isRecord } from "../../guest-types/json-schema.js";
 import { pathOfResource } from "../../guest-types/resources.js";
 import { escapeControls } from "../../platform/terminal.js";
-import type { ApprovalChoice, ApprovalRequest } from "../model/approval.js";
+import type { ApprovalAnswer, ApprovalChoice, ApprovalRequest } from "../model/approval.js";
 
 /** Renders an approval request for a person. Nothing of the arguments is left out, since any part may be what matters. */
 export function describeRequest(request: ApprovalRequest): {
@@ -29,4 +29,20 @@ export function describeRequest(request: ApprovalRequest): {
 /** What a choice allows and for how long, safe to print. */
 export function describeChoice({ covers, isSaved }: ApprovalChoice, session = "in this session"): string {
   return `${escapeControls(covers)} ${isSaved ? "always in this project" : session}`;
+}
+
+/** A request's texts and its diff, safe to print. */
+export function printableRequest(request: ApprovalRequest): { title: string; lines: string[]; diff?: string } {
+  const { title, lines } = describeRequest(request);
+  const diff = request.diff && escapeControls(request.diff.replaceAll("\r\n", "\n"));
+  return { title: escapeControls(title), lines: lines.map(escapeControls), ...(diff && { diff }) };
+}
+
+/** Every answer to a request, with `once` first and `deny` last. */
+export function labelledAnswers({ choices }: ApprovalRequest): { answer: ApprovalAnswer; label: string }[] {
+  return [
+    { answer: "once", label: "Allow once" },
+    ...choices.map((choice) => ({ answer: choice.answer, label: `Allow ${describeChoice(choice)}` })),
+    { answer: "deny", label: "Deny" },
+  ];
 }

@@ -25,6 +25,8 @@ import { Home } from "../config/home.js";
 import { LiveConfig } from "../config/live-config.js";
 import { projectOf, saveRules } from "../config/saved-rules.js";
 import { Authorizer } from "../gate/approval/authorizer.js";
+import { QuestionFolder } from "../gate/approval/live-view/question-folder.js";
+import { SharedApprover } from "../gate/approval/live-view/shared-approver.js";
 import { Modes } from "../gate/approval/modes.js";
 import { resolveScope } from "../gate/approval/scope.js";
 import { WorkspaceBoundary } from "../gate/approval/workspace-boundary.js";
@@ -66,6 +68,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const { config } = liveConfig;
   const scope = options.scope === undefined ? undefined : resolveScope(options.scope, home.workspace);
 
+  const views = new QuestionFolder(home);
   const reportedErrors = new Set<string>();
   const journal = new Journal(
     home,
@@ -88,8 +91,8 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const disclosures = new Disclosures(home.path, runRecords(history), recordedReads);
   const authorizer = new Authorizer(modes, boundary, disclosures, {
     scope,
-    approver: options.approve,
-    hasQueuePerRun: options.runsAskApart,
+    approver: new SharedApprover(views, options.approve, onNotice),
+    hasQueuePerRun: options.runsAskApart || !options.approve,
     schedule: yieldThen,
     sandbox,
     saveRules: (rules) => saveRules(home, rules),

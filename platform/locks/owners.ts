@@ -50,7 +50,7 @@ export class Owners {
     this.close();
     if (mkdirSync(this.folder, { recursive: true, mode: 0o700 })) chownToFolderOwner(this.folder);
     this.checkFolder?.(this.folder);
-    this.#removeDead();
+    this.removeDead();
     const id = `${THREAD_ID}-${ownerCount++}`;
     const file = join(this.folder, id);
     const unlock = tryLock(file);
@@ -90,7 +90,8 @@ export class Owners {
     return statSync(this.folder, { throwIfNoEntry: false }) ? readdirSync(this.folder) : [];
   }
 
-  #removeDead(): void {
+  /** Removes the files of the owners that are dead or closed. */
+  removeDead(): void {
     for (const name of this.#names()) {
       const owner = name.split(".", 1)[0] as string;
       if (!OWNER_ID.test(owner)) continue;

@@ -1,9 +1,10 @@
 import { cancellation, errorMessage } from "../../../guest-types/errors.js";
 import { pathOfResource } from "../../../guest-types/resources.js";
-import type { ApprovalAnswer, ApprovalRequest, Approve } from "../../model/approval.js";
+import { type ApprovalAnswer, type ApprovalRequest, CannotAsk } from "../../model/approval.js";
 import type { Call } from "../../model/call.js";
 import type { Offer } from "./choices.js";
-import { Denial, nobodyToAsk, type RequiredApprovals } from "./denial.js";
+import { Denial, nobodyToAsk, type RequiredApprovals, VIEW_CLOSED } from "./denial.js";
+import type { SharedApprover } from "./live-view/shared-approver.js";
 
 /** Gives the diff of a call's change, and records the content that it was made against. */
 async function diffOf({ action, actionArgs, footprint, run }: Call): Promise<string | undefined> {
@@ -21,7 +22,7 @@ async function requestFor(call: Call, required: RequiredApprovals, offers: Offer
   // A change whose diff fails is still put to the approver: an earlier call may yet make it possible.
   const diff = await diffOf(call).catch(() => undefined);
   const results = [...new Set(required.results.map((result) => result.ref))];
-  return structuredClone({
+  return {
     ref,
     args,
     risk,
@@ -36,12 +37,12 @@ async function requestFor(call: Call, required: RequiredApprovals, offers: Offer
     choices: offers.map(({ rules, ...choice }) => choice),
     runId: run.principal?.runId ?? run.id,
     ...(run.principal && { agent: { id: run.principal.id, name: run.principal.name } }),
-  });
+  };
 }
 
 /** Puts one question to the approver. Any answer that is not an approval counts as a denial. */
 export async function ask(
-  approver: Approve,
+  approver: SharedApprover,
   call: Call,
   required: RequiredApprovals,
   offers: Offer[],
@@ -51,10 +52,12 @@ export async function ask(
   signal.throwIfAborted();
   const answer = await new Promise((resolve, reject) => {
     signal.addEventListener("abort", () => reject(cancellation()));
-    const asking = async () => approver(request, { signal });
-    asking().then(resolve, (error) => reject(new Denial(call, `asking failed: ${errorMessage(error)}`)));
+    approver.ask(request, signal).then(resolve, (error) => {
+      const hint = error instanceof CannotAsk && approver.hasReliedOnView ? VIEW_CLOSED : undefined;
+      reject(new Denial(call, `asking failed: ${errorMessage(error)}`, hint));
+    });
   });
-  if (answer === "nobody") throw nobodyToAsk(call, required);
+  if (answer === "nobody") throw nobodyToAsk(call, required, approver.hasReliedOnView);
   if (answer === "once" || answer === "session") return answer;
   return offers.find((offer) => offer.answer === answer)?.answer ?? "deny";
 }

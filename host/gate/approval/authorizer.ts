@@ -6,7 +6,6 @@ import { cancellation, errorMessage } from "../../../guest-types/errors.js";
 import type { Disclosure } from "../../../guest-types/files/disclosure.js";
 import { mayOverlap } from "../../../guest-types/resources.js";
 import type { Scope } from "../../../guest-types/scope.js";
-import type { Approve } from "../../model/approval.js";
 import type { Call } from "../../model/call.js";
 import type { RecordedCall, RecordedRun, Wait } from "../../model/ports.js";
 import type { RegisteredAction } from "../../registry/registered-action.js";
@@ -19,6 +18,7 @@ import { Denial, deniedBy, describe, nobodyToAsk, type RequiredApprovals } from 
 import { FilePolicy } from "./file-policy.js";
 import { Grants } from "./grants.js";
 import type { ModeSetting } from "./layered-rules.js";
+import type { SharedApprover } from "./live-view/shared-approver.js";
 import type { GrantedRule, Modes } from "./modes.js";
 import type { PathAliases } from "./path-aliases.js";
 import { Preparations } from "./preparations.js";
@@ -32,7 +32,7 @@ export interface RecordedDisclosures {
 
 interface AuthorizerOptions {
   scope: Scope | undefined;
-  approver: Approve | undefined;
+  approver: SharedApprover;
   /** Questions are asked one at a time, in the order of the calls: in each run with this option, else in the whole Fabric. */
   hasQueuePerRun: boolean | undefined;
   /** Starts a queued decision. One answer may release a thousand, which must not block the event loop. */
@@ -87,7 +87,7 @@ export class Authorizer {
     if (restriction?.deny) throw new Denial(call, restriction.deny);
     const footprint = this.pathAliases.unaliased(call.footprint);
     if (this.boundary.reachesCredentials(footprint))
-      throw new Denial(call, "it would reach the tokens of MCP servers, which no approval allows");
+      throw new Denial(call, "it would reach the folder of tokens and open questions, which no approval allows");
     const missing = this.#files.missingGrant(call, footprint);
     if (missing) throw new Denial(call, `the scope does not grant ${missing}`);
     const { mode, key, confines, mayBeDenied } = this.#callModes.of(call);
@@ -134,7 +134,7 @@ export class Authorizer {
   /** Gives a promise only if the call must wait: for an answer, or behind an earlier call that it could overtake. */
   approve(call: Call, required: RequiredApprovals | undefined): Wait {
     const { approver, hasQueuePerRun, schedule } = this.options;
-    if (required && !approver) throw nobodyToAsk(call, required);
+    if (required && !approver.canAsk()) throw nobodyToAsk(call, required, approver.hasReliedOnView);
     if (!required && !this.#couldOvertake(call)) return undefined;
     this.#waiting.add(call);
     const resumeDeadline = call.run.deadline?.hold(true);
@@ -163,8 +163,7 @@ export class Authorizer {
       if (!required || approved === shown()) return;
       const canConfine = !call.started && !call.confinement && this.confiner.plan(call).confinement !== undefined;
       const offers = offersFor(call, required, this.#callModes, canConfine);
-      // No call is queued unless there is an approver.
-      call.approval = await ask(this.options.approver as Approve, call, required, offers);
+      call.approval = await ask(this.options.approver, call, required, offers);
       if (call.approval === "deny") throw new Denial(call, "the user did not approve it", "Do not try it another way.");
       // This answer approves the call only once it is confined.
       if (call.approval !== "project-sandbox") approved = shown();

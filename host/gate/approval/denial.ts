@@ -36,7 +36,15 @@ export function describe({ resource, why }: OutsideAccess): string {
   return `${pathOfResource(resource) ?? resource} ${why}`;
 }
 
-export function nobodyToAsk(call: Call, required: RequiredApprovals): Denial {
+export const VIEW_CLOSED =
+  "The live view has closed. The user can open it again with `fabric-exec ui`, and answer there.";
+
+export function nobodyToAsk(call: Call, required: RequiredApprovals, hasViewClosed: boolean): Denial {
+  const { reason, hint } = explainMissingApproval(call, required);
+  return new Denial(call, reason, hasViewClosed ? `${VIEW_CLOSED} ${hint ?? ""}`.trimEnd() : hint);
+}
+
+function explainMissingApproval(call: Call, required: RequiredApprovals): { reason: string; hint?: string } {
   const {
     key,
     outside: [access],
@@ -44,14 +52,13 @@ export function nobodyToAsk(call: Call, required: RequiredApprovals): Denial {
     confirmation,
     unconfined,
   } = required;
-  if (confirmation)
-    return new Denial(
-      call,
-      `${call.needsApproval ? "the action" : "this agent's definition"} wants it confirmed, and there is nobody to ask`,
-    );
+  if (confirmation) {
+    const who = call.needsApproval ? "the action" : "this agent's definition";
+    return { reason: `${who} wants it confirmed, and there is nobody to ask` };
+  }
   if (required.mayBeDenied) {
     const reason = `its text does not show whether ${key} denies it, and there is nobody to ask`;
-    return new Denial(call, reason, "Write each command out, with no variable, `eval` or `sh -c` in its place.");
+    return { reason, hint: "Write each command out, with no variable, `eval` or `sh -c` in its place." };
   }
   const asking = [...(key ? [{ key, ref: call.ref, risk: call.risk }] : []), ...results];
   const words = new Set(asking.map(({ key, ref, risk }) => (key === `approvals.${risk}` ? risk : ref)));
@@ -71,9 +78,8 @@ export function nobodyToAsk(call: Call, required: RequiredApprovals): Denial {
   const who = call.run.principal?.ceiling
     ? "This agent never gets more than was allowed when it was started. For a new agent, the user"
     : "The user";
-  return new Denial(
-    call,
-    `${cause ? `${cause}, so ` : ""}it needs approval, and there is nobody to ask`,
-    `${who} can allow it with --allow ${[...words].join(",")}, or by setting ${[...keys].join(" and ")} to "allow".${narrower}${sandbox}`,
-  );
+  return {
+    reason: `${cause ? `${cause}, so ` : ""}it needs approval, and there is nobody to ask`,
+    hint: `${who} can allow it with --allow ${[...words].join(",")}, or by setting ${[...keys].join(" and ")} to "allow".${narrower}${sandbox}`,
+  };
 }
