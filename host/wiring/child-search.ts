@@ -19,7 +19,7 @@ export async function disclosedByOwnSearch(
   if (pattern === undefined || !root || !statSync(root, { throwIfNoEntry: false })?.isDirectory()) return [];
   const { closed, unapproved, withholds } = checks.searchFilter(root);
   if (call.ref === "pi.grep" && closed.some((home) => existsSync(credentialsFolder(home)))) {
-    const reason = `${root} holds the tokens of MCP servers, which no approval allows`;
+    const reason = `${root} holds the folder of tokens and open questions, which no approval allows`;
     throw new FabricError("denied", `${call.ref} was denied: ${reason}.`, { hint: "Search a folder below it." });
   }
   const places = [...closed, ...unapproved];

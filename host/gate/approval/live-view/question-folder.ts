@@ -14,12 +14,14 @@ import type { ApprovalAnswer } from "../../../model/approval.js";
 
 /** A file is named `<owner>.<kind>.v1`, where the suffix is the format's version. */
 const VERSION = "v1";
+const WATCHED_CACHE_MS = 100;
 
 type Kind = "view" | "question" | "draft" | "signal" | ApprovalAnswer;
 
 export class QuestionFolder {
   readonly #root: string;
   #path: string | undefined;
+  #watched = { value: false, until: 0 };
 
   constructor(private readonly home: Home) {
     this.#root = join(credentialsFolder(home.path), "questions");
@@ -57,6 +59,13 @@ export class QuestionFolder {
 
   hasOpenView(): boolean {
     return existsSync(this.#root) && this.ownersOf("view").length > 0 && this.#isGuarded();
+  }
+
+  /** Like `hasOpenView`, for frequent calls. The result may be a moment old, since testing a lock takes time. */
+  isWatched(): boolean {
+    const now = performance.now();
+    if (now >= this.#watched.until) this.#watched = { value: this.hasOpenView(), until: now + WATCHED_CACHE_MS };
+    return this.#watched.value;
   }
 
   /** No reader sees a part of the text. */
