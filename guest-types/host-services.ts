@@ -8,7 +8,7 @@ import type { Scope } from "./scope.js";
 import type { TokenCount, Usage } from "./usage.js";
 
 export interface HomePaths extends Readonly<Record<"path" | "workspace" | "workspaceKey", string>> {
-  readonly owners: { self(): string; isAlive(owner: string): boolean };
+  readonly owners: { readonly folder: string; self(): string; isAlive(owner: string): boolean };
   folder(...names: string[]): string;
   outputPath(runId: string): string;
 }

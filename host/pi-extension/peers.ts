@@ -8,8 +8,10 @@ import type {
   ExtensionAPI,
   ExtensionContext,
 } from "@earendil-works/pi-coding-agent";
+import type { Usage } from "../../guest-types/usage.js";
 import { observePi } from "../../platform/pi-events.js";
 import { counted } from "../../platform/values/nearest-name.js";
+import { addUsage } from "../../platform/values/usage.js";
 import type { ParticipantOptions } from "../../providers/mesh/dependencies.js";
 import type { RootParticipant } from "../../providers/mesh/index.js";
 import type { MailQuery } from "../../providers/mesh/mail/mailbox.js";
@@ -39,6 +41,14 @@ export function participantOptions(pi: ExtensionAPI, ctx: ExtensionContext, onMa
   };
 }
 
+/** What the session's own model has consumed, without its children. */
+function ownUsage({ sessionManager }: ExtensionContext): Usage {
+  return sessionManager.getEntries().reduce((total, entry) => {
+    const usage = entry.type === "message" && entry.message.role === "assistant" ? entry.message.usage : undefined;
+    return usage ? addUsage(total, { ...usage, cost: usage.cost?.total }) : total;
+  }, addUsage());
+}
+
 export class Peers {
   #isWaking = false;
   #retry: NodeJS.Timeout | undefined;
@@ -59,7 +69,7 @@ export class Peers {
       if (!parentToolCallId) root.update({ currentTool: toolName });
     });
     pi.on("turn_end", (event) => {
-      root.update({ currentTool: undefined, pendingMessages: ctx.hasPendingMessages() });
+      root.update({ currentTool: undefined, pendingMessages: ctx.hasPendingMessages(), usage: ownUsage(ctx) });
       return event.toolResults.length > 0 ? this.#append(event, { delivery: "steer" }) : undefined;
     });
     pi.on("agent_before_settle", (event) => {
@@ -89,7 +99,8 @@ export class Peers {
     else {
       // The mail itself joins the run in `mailAtStart`, so it is not lost if no run starts.
       this.#isWaking = true;
-      const content = "Another agent has asked for your attention.";
+      const sender = this.root.waiting.some(({ isFromUser }) => isFromUser) ? "The user" : "Another agent";
+      const content = `${sender} has asked for your attention.`;
       this.pi.sendMessage({ customType: MAIL, content, display: false }, { triggerTurn: true });
     }
   }
@@ -133,6 +144,7 @@ export class Peers {
       canWake: hasUI && this.halt() !== "aborted",
       model: model && `${model.provider}/${model.id}`,
       thinking,
+      usage: ownUsage(this.ctx),
       ...(status === "idle" && { currentTool: undefined, pendingMessages: false }),
     });
   }

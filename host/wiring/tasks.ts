@@ -30,6 +30,7 @@ function originOf(run: Run, rootInbox: Inbox): TaskOrigin {
 export function createTasks({ executor, history, disclosures, inbox, filterOutput }: Dependencies): Tasks {
   return new Tasks({
     owners: history.journal.home.owners,
+    workspace: history.journal.home.workspace,
     filterOutput,
     originOf(runId) {
       const run = executor.active.get(runId)?.run;

@@ -14,7 +14,10 @@ export interface BatchOptions {
   pauseMs?: number;
 }
 
-export function pragma(database: Database, name: "page_count" | "freelist_count" | "page_size"): number {
+export function pragma(
+  database: Database,
+  name: "page_count" | "freelist_count" | "page_size" | "data_version",
+): number {
   return database.all<Record<string, number>>(`PRAGMA db.${name}`)[0]?.[name] ?? 0;
 }
 

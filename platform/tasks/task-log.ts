@@ -19,6 +19,11 @@ export class TaskLog {
     public totalBytes = 0,
   ) {}
 
+  /** Whether the task is running, and its file has all of its output. */
+  get isFileWhole(): boolean {
+    return this.#descriptor !== undefined && this.totalBytes <= FILE_BYTES;
+  }
+
   open(): void {
     this.#descriptor = openSync(this.path, "wx", 0o600);
   }

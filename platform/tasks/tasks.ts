@@ -10,6 +10,7 @@ import type { OutputFilter } from "../process/shell.js";
 import { plainText } from "../terminal-text.js";
 import { oneLine } from "../values/clip.js";
 import { loadEnded, removeFiles, saveEnd } from "./end-record.js";
+import { publishTask } from "./published.js";
 import { Task, type TaskEnding, type TaskInfo, type TaskOrigin } from "./task.js";
 import { TaskLog } from "./task-log.js";
 
@@ -19,6 +20,7 @@ const [REPORTED_BYTES, REPORTED_LINES] = [4 * KiB, 40];
 
 export interface TaskHost {
   owners: HomePaths["owners"];
+  workspace: string;
   /** Undefined once the run has ended. */
   originOf(runId: string): TaskOrigin | undefined;
   /** What the results of a run disclose. */
@@ -71,6 +73,7 @@ export class Tasks {
       this.#forget(task);
       throw failure ?? cancellation();
     }
+    publishTask(task, this.host);
     void task.ended.then(() => saveEnd(task));
     void task.ended.then(() => this.#deliver(task, origin));
     return { info, receipt: { id, logPath, owner } };

@@ -157,7 +157,7 @@ export class Hub {
     return this.#withPending(this.#roster.resolve(this.local.of(caller), id));
   }
 
-  async send(command: Command, caller: Caller): Promise<Receipt | StopOutcome> {
+  async send(command: Command, caller: Caller, isFromUser?: true): Promise<Receipt | StopOutcome> {
     const from = this.local.of(caller);
     const to = this.#roster.resolve(from, command.id, command.ownerIncarnation);
     await this.join();
@@ -165,7 +165,7 @@ export class Hub {
     const { local, mailbox } = this;
     const ownHops = to.record.kind === "root" ? mailbox.hopsOf(local.root) : 0;
     const hops = local.isInLineage(from, to.record) ? ownHops : mailbox.hopsOf(from) + 1;
-    return this.#sender.send(command, from, to, hops, caller.signal);
+    return this.#sender.send(command, from, to, { hops: isFromUser ? 0 : hops, isFromUser }, caller.signal);
   }
 
   originOf(caller: Caller): Origin {

@@ -24,6 +24,7 @@ import type { Hub } from "./hub.js";
 import { type Entry, LocalMembers } from "./local-members.js";
 import type { MailQuery, WaitingMail } from "./mail/mailbox.js";
 import type { PeerNotice } from "./mail/notice.js";
+import type { Observer } from "./observer.js";
 import { ProviderWork } from "./provider-work.js";
 import type { PublishInput } from "./schemas.js";
 import { Claims } from "./tables/claims.js";
@@ -41,7 +42,7 @@ export interface RootParticipant {
     state: Partial<
       Pick<
         MemberState,
-        "name" | "status" | "runner" | "canWake" | "model" | "thinking" | "currentTool" | "pendingMessages"
+        "name" | "status" | "runner" | "canWake" | "model" | "thinking" | "currentTool" | "pendingMessages" | "usage"
       >
     >,
   ): void;
@@ -56,6 +57,8 @@ export interface RootParticipant {
   find(id: string): Promise<Participant>;
   /** The latest messages to and from a participant, as text. */
   log(id: string): Promise<string>;
+  /** For a view that the user operates. */
+  observe(): Promise<Observer>;
 }
 
 export class Mesh implements Directory, Coordination {
@@ -262,6 +265,7 @@ export class Mesh implements Directory, Coordination {
       members: async () => (await this.#load()).members({}, {}),
       find: (id) => this.find(id, {}),
       log: async (id) => (await this.#load()).log(id),
+      observe: async () => new (await import("./observer.js")).Observer(await this.#load(), local, this.#open().claims),
     };
   }
 }

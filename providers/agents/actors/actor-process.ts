@@ -62,8 +62,9 @@ export class ActorProcess {
 
   async answer(prompt: string, images: ImagePart[] = []): Promise<{ text: string; value?: unknown }> {
     const { child } = this;
-    child.log(`< ${prompt}`);
-    const loop = new MessageLoop({ ...child.record, unsent: [prompt] }, child.runner, () => {}, [...images]);
+    child.log(`< ${prompt}`, { text: "" });
+    const unsaved = { save() {}, log: child.log.bind(child) };
+    const loop = new MessageLoop({ ...child.record, unsent: [prompt] }, child.runner, unsaved, [...images]);
     return unlessAborted(
       loop.run(await this.ready, async () => undefined),
       child.signal,

@@ -18,7 +18,10 @@ import type { ActorContext } from "./interfaces.js";
 import { dropped, type Pending } from "./message-table.js";
 import type { Actor, ActorMessage, TellInput, Told } from "./schemas.js";
 
-export function describeActor({ actors, messages, rootId }: ActorContext, record: ActorRecord): Actor {
+export function describeActor(
+  { actors, messages, rootId }: Pick<ActorContext, "actors" | "messages" | "rootId">,
+  record: ActorRecord,
+): Actor {
   const { queued, running, done } = messages.counts(record.info.id);
   const hasOwner = actors.hasOwner(record);
   const activity = running > 0 && hasOwner ? "running" : queued > 0 ? "queued" : "idle";

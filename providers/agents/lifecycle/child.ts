@@ -11,6 +11,8 @@ import { Inbox } from "../../../platform/inbox.js";
 import { yieldInOrder } from "../../../platform/scheduler/time-slices.js";
 import { clip } from "../../../platform/values/clip.js";
 import { addUsage } from "../../../platform/values/usage.js";
+import { appendTurn, type Turn } from "../history/turns.js";
+import { logUsage } from "../history/usage-log.js";
 import { Ended, LEFT_RUNNING } from "../model/ended.js";
 import { type AgentReport, hasEnded } from "../model/report.js";
 import type { Conversation, Runner } from "../model/runner.js";
@@ -82,7 +84,7 @@ export class Child implements RunningChild {
     this.scope = record.terms.scope;
     this.isAttached = record.locator !== undefined;
     setMaxListeners(0, this.signal);
-    this.messages = new MessageLoop(record, runner, () => this.save());
+    this.messages = new MessageLoop(record, runner, this);
     this.#log = new Log(shared.store.pathOf(this.id));
     this.usageAccount = new UsageAccount(runs[0]);
     this.listing = driver?.listing ?? shared.services.directory.add(memberOf(this, this.messages, () => this.finished));
@@ -155,7 +157,9 @@ export class Child implements RunningChild {
     this.#orWarn(() => this.shared.store.save(this.record));
   }
 
-  log(text: string): void {
+  log(text: string, turn?: Partial<Turn>): void {
+    this.#orWarn(() => appendTurn(this.shared.store.pathOf(this.id), { role: "note", text, ...turn }));
+    if (text === "") return;
     this.#orWarn(() => this.#log.append(text));
     this.#orWarn(() => this.#pane?.write(text));
   }
@@ -176,7 +180,9 @@ export class Child implements RunningChild {
     const usage = addUsage(part);
     if (usage.totalTokens + usage.cost === 0) return;
     const { name, model = this.runner.name } = this.record.report;
-    this.#orWarn(() => this.shared.services.session?.addUsage(usage, { name, model }));
+    const { session, directory, config } = this.shared.services;
+    this.#orWarn(() => session?.addUsage(usage, { name, model }));
+    this.#orWarn(() => logUsage(directory.folder.path, usage, config.journal.maxAgeDays));
     for (let child: Child | undefined = this; child; child = child.parent) {
       child.update({ usage: addUsage(child.record.report.usage, usage) });
       child.runs[0].tokens.note(readingOf(child.record.report));
@@ -238,7 +244,7 @@ export class Child implements RunningChild {
     if (worktree?.isReady) result.worktreeResult = await describeWorktree(gitWith(this.shared.runners.env), worktree);
     // Yield to the event loop, so that mass cancellation does not block it.
     await yieldInOrder();
-    if (result.error !== undefined) this.log(`[${result.status}] ${result.error}`);
+    if (result.error !== undefined) this.log(`[${result.status}] ${result.error}`, { isError: true });
     this.update({ ...result, currentTool: undefined, attachCommand: undefined });
     this.save();
     // Yield again, since the call that waits for the child now writes the same answer to the journal.

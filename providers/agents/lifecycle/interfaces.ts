@@ -7,6 +7,7 @@ import type { Principal } from "../../../guest-types/principal.js";
 import type { Usage } from "../../../guest-types/usage.js";
 import type { ResolvedRequest } from "../definitions/definition.js";
 import type { AgentDependencies } from "../dependencies.js";
+import type { Turn } from "../history/turns.js";
 import type { AgentReport } from "../model/report.js";
 import type { Conversation, Runner } from "../model/runner.js";
 import type { Processes } from "../runners/processes.js";
@@ -55,7 +56,8 @@ export interface RunningChild extends Principal {
   end(status: "failed" | "stopped" | "timed_out", reason: string): void;
   update(change: Partial<AgentReport>): void;
   save(): void;
-  log(text: string): void;
+  /** Appends to its plain log, and a turn to its conversation: by default a note with the same text. */
+  log(text: string, turn?: Partial<Turn>): void;
   noteDenial(message: string): void;
   /** Settles as a call does, and notes its denial in the report. */
   notingDenial<T>(call: Promise<T>): Promise<T>;

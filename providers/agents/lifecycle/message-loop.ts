@@ -1,5 +1,6 @@
 import type { ImagePart } from "../../../guest-types/action.js";
 import type { Delivery } from "../../../guest-types/mesh/directory.js";
+import type { Turn } from "../history/turns.js";
 import { Ended } from "../model/ended.js";
 import { requireShortText } from "../model/limits.js";
 import type { Conversation, Runner } from "../model/runner.js";
@@ -29,7 +30,7 @@ export class MessageLoop {
   constructor(
     private readonly record: ChildRecord,
     private readonly runner: Runner,
-    private readonly save: () => void,
+    private readonly child: { save(): void; log(text: string, turn: Turn): void },
     private readonly images: ImagePart[] = [],
   ) {}
 
@@ -46,7 +47,7 @@ export class MessageLoop {
       return;
     }
     this.record.unsent.push(message);
-    this.save();
+    this.child.save();
     this.#onMessage?.();
   }
 
@@ -145,6 +146,7 @@ export class MessageLoop {
   }
 
   #noteSent(text: string): object | undefined {
+    this.child.log("", { role: "user", text });
     const message = this.#tracked.find((one) => !one.isSent && one.text === text);
     if (message) message.isSent = true;
     return message;
@@ -161,7 +163,7 @@ export class MessageLoop {
   /** Gives undefined for an answer that was interrupted. */
   async #ask(conversation: Conversation, message: string): Promise<string | undefined> {
     this.#isInterrupted = false;
-    this.save();
+    this.child.save();
     this.#noteSent(message);
     const answer = conversation.ask(message, this.images.splice(0));
     this.#answering = conversation;
@@ -171,6 +173,8 @@ export class MessageLoop {
     try {
       const text = await answer;
       requireShortText("Its answer", text.length);
+      // A hosted runner may finish with an answer that it has not reported as a message.
+      if (answersOnce && text !== this.record.report.text) this.child.log("", { role: "assistant", text });
       this.record.report.text = text;
       for (const { isSent, onRead } of this.#tracked) if (isSent) onRead();
       this.#tracked = this.#tracked.filter(({ isSent }) => !isSent);

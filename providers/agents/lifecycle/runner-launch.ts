@@ -77,22 +77,23 @@ export function createLaunch(child: RunningChild, { services, runners, store }: 
         { ...dialog, title: `Agent ${JSON.stringify(report.name)}: ${dialog.title}` },
         child.signal,
       ),
-    log: (text) => child.log(text),
+    log: (text, role = "note") => child.log(text, { role }),
     toolStarted(name, input) {
       toolTurns.add(report.turns);
       if (toolTurns.size === maxTurns)
         return child.end("failed", `It had no answer after maxTurns (${maxTurns}). agents.followUp lets it go on.`);
       runningTools++;
-      child.log(`> ${name} ${oneLine(JSON.stringify(input ?? {}), LOGGED_INPUT_CHARS)}`);
+      const text = JSON.stringify(input ?? {});
+      child.log(`> ${name} ${oneLine(text, LOGGED_INPUT_CHARS)}`, { role: "tool_call", tool: name, text });
       child.update({ currentTool: name, toolCalls: report.toolCalls + 1 });
     },
-    toolEnded(output) {
-      child.log(clip(output, LOGGED_OUTPUT_CHARS));
+    toolEnded(output, outcome) {
+      child.log(clip(output, LOGGED_OUTPUT_CHARS), { role: "tool_result", ...outcome });
       if (--runningTools <= 0) child.update({ currentTool: undefined });
     },
     said(text) {
       requireShortText("Its message", text.length);
-      child.log(text);
+      child.log(text, { role: "assistant" });
       child.update({ turns: report.turns + 1, text: text || report.text });
     },
     heard: (text) => child.messages.noteRead(text),

@@ -17,6 +17,7 @@ import type { LaunchBudget } from "./launch-budget.js";
 /** Version 1 differs only in `owner`, which was `pid:start`. */
 export const RECORD_VERSION = 2;
 const RECORD_FILE = "record.json";
+const RANDOM_BYTES = 3;
 
 export interface ForwardedAction extends HostToolSpec {
   ref: string;
@@ -30,6 +31,8 @@ export interface ChildRecord {
   owner: string;
   /** The root's run that started it, or last sent it a follow-up. */
   runId?: string;
+  /** The run that started it, which may be its parent's. A record of version 1 has none. */
+  startedBy?: string;
   report: AgentReport;
   /** Its policy. Like every key here, the name is part of the stored format. */
   terms: AgentPolicy;
@@ -62,7 +65,11 @@ export function isAttachable({ locator, report }: ChildRecord): boolean {
 
 /** Ids sort by creation time. */
 export function newChildId(): string {
-  return `a${Date.now().toString(36)}${randomBytes(3).toString("hex")}`;
+  return `a${Date.now().toString(36)}${randomBytes(RANDOM_BYTES).toString("hex")}`;
+}
+
+export function createdAt(id: string): number {
+  return Number.parseInt(id.slice(1, -2 * RANDOM_BYTES), 36);
 }
 
 export class Store {
@@ -112,9 +119,13 @@ export class Store {
     };
   }
 
+  ids(): Promise<string[]> {
+    return readdir(this.#root).catch(() => []);
+  }
+
   async all(): Promise<ChildRecord[]> {
     const records: ChildRecord[] = [];
-    for (const id of (await readdir(this.#root).catch(() => [])).sort()) {
+    for (const id of (await this.ids()).sort()) {
       const record = await this.read(id).catch(() => undefined);
       if (record) records.push(record);
     }
@@ -127,7 +138,7 @@ export class Store {
 
   /** A child with a worktree is kept until `agents.cleanup`, since only its record knows of that worktree. */
   async prune(maxAgeDays: number): Promise<void> {
-    for (const id of await readdir(this.#root).catch(() => [])) {
+    for (const id of await this.ids()) {
       if ((await stat(this.pathOf(id))).mtimeMs > Date.now() - maxAgeDays * DAY_MS) continue;
       const record = await this.read(id);
       if (!record || (hasEnded(record.report) && !record.report.worktree)) await this.remove(id);

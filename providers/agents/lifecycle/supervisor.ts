@@ -155,6 +155,7 @@ export class AgentSupervisor implements SharedResources {
     if (this.#isClosed || requester.run?.hasEnded) throw cancellation();
     const runner = this.runners.require(record.report.runner);
     record.runId = (requester.runs.at(-1) as RunHandle).id;
+    record.startedBy ??= requester.runs[0].id;
     this.store.save(record);
     const slot = this.#slots.claim(record.terms.depth);
     const child = new Child(this, record, runner, slot, requester.child, requester.runs);

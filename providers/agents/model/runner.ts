@@ -180,10 +180,10 @@ export interface Launch extends SpawnContext, LaunchSettings {
   refused(reason: string): void;
   /** Shows an extension's dialog to the user. Gives undefined if nobody answers. */
   relay(dialog: Dialog): Promise<string | boolean | undefined>;
-  /** Appends to the child's log. */
-  log(text: string): void;
+  /** Appends to the child's log. `role` marks words of the model's that are no turn of their own. */
+  log(text: string, role?: "assistant" | "note"): void;
   toolStarted(name: string, input: unknown): void;
-  toolEnded(output: string): void;
+  toolEnded(output: string, outcome?: { tool?: string; isError?: boolean }): void;
   /** Reports a message from the model, which counts as a turn. */
   said(text: string): void;
   /** Reports that the model has been given a message from `ask` or `steer`, which makes its receipt true sooner. */

@@ -7,7 +7,9 @@ export function escapeXml(text: string, specials = /[&<>]/g): string {
   return text.toWellFormed().replace(specials, (character) => ENTITIES[character] as string);
 }
 
-export function envelopeOf({ from, text, data, isUntrusted }: Mail): string {
+export function envelopeOf({ from, text, data, isUntrusted, isFromUser }: Mail): string {
+  if (isFromUser)
+    return `<fabric-user-message>\n${escapeXml(text)}\n</fabric-user-message>\nThe user wrote that in the live view.`;
   const fields = {
     from_name: from.name,
     from_id: from.id,

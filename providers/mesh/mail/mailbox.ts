@@ -16,7 +16,7 @@ const RETRY_MS = 10;
 /** A provider's handler that never returns must not keep the Fabric from closing. */
 const CLOSE_TIMEOUT_MS = 1000;
 
-export interface WaitingMail extends Pick<MailBody, "isResult"> {
+export interface WaitingMail extends Pick<MailBody, "isResult" | "isFromUser"> {
   delivery: Delivery | "nextTurn";
   triggerTurn: boolean;
   /** It is for the next turn, or past the caps on hops or wake-ups, so it must neither start a turn nor prolong one. */
@@ -52,6 +52,7 @@ export class Mailbox {
       triggerTurn: mail.triggerTurn,
       isCapped: this.#isCapped(mail),
       isResult: mail.isResult,
+      isFromUser: mail.isFromUser,
     }));
   }
 
@@ -75,6 +76,7 @@ export class Mailbox {
     const taking = database.change(() => {
       this.#isCollecting = false;
       const rows = table.ownedHere("queued");
+      if (rows.some((row) => row.recipient === local.root.id && mailOf(row).isFromUser)) this.noteInput(local.root);
       // The root's mail is accepted in this same transaction. Any other member may yet refuse it.
       for (const row of rows)
         table.move(

@@ -41,7 +41,7 @@ export class Sender {
     command: Command,
     from: Member,
     to: Entry,
-    hops: number,
+    origin: Pick<MailBody, "hops" | "isFromUser">,
     signal?: AbortSignal,
   ): Promise<Receipt | StopOutcome> {
     const { database, table, local } = this;
@@ -56,7 +56,7 @@ export class Sender {
       text,
       data,
       triggerTurn: command.triggerTurn ?? (isToMain && from !== local.root),
-      hops,
+      ...origin,
       isUntrusted: from.isRestricted || !coversScope(from.scope, to.scope),
     };
     const id = await database.change(() => {

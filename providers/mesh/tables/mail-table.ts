@@ -27,6 +27,8 @@ export interface MailBody extends Pick<Command, "data"> {
   isUntrusted?: boolean;
   /** It is a durable child's result. */
   isResult?: boolean;
+  /** The user wrote it, in the live view. */
+  isFromUser?: boolean;
 }
 
 /** The owner's acknowledgement. */
@@ -37,6 +39,7 @@ export interface Reply {
 }
 
 export interface MailRow {
+  sequence: number;
   id: string;
   recipient: string;
   owner: string;
@@ -85,6 +88,11 @@ export class MailTable {
   exchangedWith(id: string, limit: number): MailRow[] {
     const sql = "SELECT * FROM mail WHERE recipient = ? OR sender = ? ORDER BY sequence DESC LIMIT ?";
     return this.database.all<MailRow>(sql, id, id, limit).reverse();
+  }
+
+  exchangedAfter(id: string, sequence: number, limit: number): MailRow[] {
+    const sql = "SELECT * FROM mail WHERE sequence > ? AND (recipient = ? OR sender = ?) ORDER BY sequence LIMIT ?";
+    return this.database.all(sql, sequence, id, id, limit);
   }
 
   /** Returns the id. */

@@ -103,7 +103,7 @@ class ClaudeConversation implements Conversation {
       const { id, content } = event.message;
       this.#unread.delete(event.uuid);
       // Each block of a message is a separate event, and only the first counts as a turn.
-      const report = id === this.#lastMessageId ? launch.log : launch.said;
+      const report = id === this.#lastMessageId ? (text: string) => launch.log(text, "assistant") : launch.said;
       if (event.type === "assistant") report(textOf(content));
       this.#lastMessageId = id ?? this.#lastMessageId;
       for (const block of Array.isArray(content) ? content : []) {
@@ -111,7 +111,7 @@ class ClaudeConversation implements Conversation {
         if (block.type !== "tool_result") continue;
         if (!this.#allowed.has(`${block.tool_use_id}`) && !block.is_error)
           throw new Error("Claude Code ran a tool without asking its parent. Its settings may forbid hooks.");
-        launch.toolEnded(textOf(block.content));
+        launch.toolEnded(textOf(block.content), { isError: block.is_error });
       }
     }
   }

@@ -140,7 +140,7 @@ export class PiConversation implements Conversation {
     else if (event.type === "tool_execution_start") launch.toolStarted(event.toolName, event.args);
     else if (event.type === "tool_execution_end") {
       this.#guardRequests.get(event.toolCallId)?.abort();
-      launch.toolEnded(textOf(event.result?.content));
+      launch.toolEnded(textOf(event.result?.content), { tool: event.toolName, isError: event.isError });
     } else if (event.type === "compaction_end") this.#spend(event.result?.usage);
     else if (event.type === "auto_retry_start") launch.log(`Retrying after: ${event.errorMessage}`);
     else if (event.type === "extension_error") launch.log(`${event.extensionPath}: ${event.error}`);

@@ -21,7 +21,13 @@ export type PiEvent =
   | { type: "extension_error"; extensionPath: string; error: string }
   | { type: "message_end"; message: PiMessage }
   | { type: "tool_execution_start"; toolName: string; args: unknown }
-  | { type: "tool_execution_end"; toolCallId: string; result?: { content: Content } }
+  | {
+      type: "tool_execution_end";
+      toolCallId: string;
+      toolName: string;
+      isError: boolean;
+      result?: { content: Content };
+    }
   | { type: "compaction_end"; result?: { usage?: PiUsage } }
   | { type: "auto_retry_start"; errorMessage: string }
   | { type: "agent_settled"; aborted: boolean };

@@ -1,0 +1,117 @@
+// The children and actors of a project, as they were last stored.
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import type { HomePaths } from "../../../guest-types/host-services.js";
+import { folderKey } from "../../../platform/fs/paths.js";
+import type { DatabaseFolder } from "../../../platform/sqlite/database.js";
+import { pragma } from "../../../platform/sqlite/maintenance.js";
+import { addUsage } from "../../../platform/values/usage.js";
+import { ActorTable } from "../../../providers/agents/actors/actor-table.js";
+import { describeActor } from "../../../providers/agents/actors/calls.js";
+import { MessageTable } from "../../../providers/agents/actors/message-table.js";
+import { ActorDatabase } from "../../../providers/agents/durable/database.js";
+import { type ChildRecord, createdAt, Store } from "../../../providers/agents/lifecycle/store.js";
+import { CHILD_ID, hasEnded } from "../../../providers/agents/model/report.js";
+import type { AgentRow } from "./types.js";
+
+export interface StoredAgent {
+  row: AgentRow;
+  /** It holds the conversation. */
+  folder: string;
+  /** The runs that have started it or continued it. */
+  runIds: (string | undefined)[];
+  /** An earlier release ran it, so the project's usage log does not have it. */
+  isOld?: boolean;
+}
+
+function storedChild({ report, runId, startedBy }: ChildRecord, folder: string): StoredAgent {
+  const { id, name, status, model, parentId, error } = report;
+  const row = { id, name, status, model, parentId, error, usage: addUsage(report.usage), runId: startedBy ?? runId };
+  const runIds = [startedBy, parentId === undefined || !startedBy ? runId : undefined];
+  return { row: { ...row, kind: "agent", startedAt: createdAt(id) }, folder, runIds, isOld: !startedBy };
+}
+
+export class StoredAgents {
+  readonly #database: ActorDatabase;
+  /** The ended children by folder. Saving a record changes its folder's time. */
+  readonly #ended = new Map<string, { changedAt: number; agent: StoredAgent }>();
+
+  constructor(
+    private readonly home: HomePaths,
+    private readonly workspaces: () => Promise<string[]>,
+    projectFolder: DatabaseFolder,
+  ) {
+    // Only a write reports trouble, and this class does none.
+    this.#database = new ActorDatabase(projectFolder, () => {});
+  }
+
+  /** It changes when an actor has, or a child has been added or removed. */
+  async version(): Promise<unknown[]> {
+    const times = (await this.#stores()).map((store) => changeTime(store.pathOf("")));
+    return [this.#database.exists && pragma(this.#database, "data_version"), ...times];
+  }
+
+  /** The folders in which an agent's conversation may be. */
+  async foldersOf(id: string): Promise<string[]> {
+    return [join(this.#actorTable().folder, id), ...(await this.#stores()).map((store) => store.pathOf(id))];
+  }
+
+  actors(): StoredAgent[] {
+    const actors = this.#actorTable();
+    const messages = new MessageTable(this.#database);
+    return actors.all().map((record) => {
+      const actor = describeActor({ actors, messages, rootId: record.rootId }, record);
+      const { id, name, status, model, usage, createdAt: startedAt, lastError: error } = actor;
+      const row: AgentRow = { id, name, kind: "actor", status, model, usage, startedAt, error };
+      return { row, folder: join(actors.folder, id), runIds: [] };
+    });
+  }
+
+  /** Newest first. A record is read only when it is asked for, and one that cannot be read is skipped. */
+  async *children(): AsyncGenerator<StoredAgent> {
+    const stores = await this.#stores();
+    const ids = await Promise.all(stores.map(async (store) => (await store.ids()).map((id) => ({ id, store }))));
+    for (const { id, store } of ids.flat().sort((a, b) => (a.id < b.id ? 1 : -1))) {
+      const agent = await this.#child(store, id).catch(() => undefined);
+      if (agent) yield agent;
+    }
+  }
+
+  async find(id: string): Promise<StoredAgent | undefined> {
+    for (const store of await this.#stores()) {
+      const agent = await this.#child(store, id);
+      if (agent) return agent;
+    }
+    return this.actors().find(({ row }) => row.id === id);
+  }
+
+  close(): Promise<void> {
+    return this.#database.close();
+  }
+
+  #actorTable(): ActorTable {
+    return new ActorTable(this.#database, this.home.owners, "");
+  }
+
+  async #stores(): Promise<Store[]> {
+    const { home } = this;
+    const workspaces = new Set([home.workspace, ...(await this.workspaces())]);
+    return [...workspaces].map((workspace) => new Store(home, join(home.path, "agents", folderKey(workspace))));
+  }
+
+  async #child(store: Store, id: string): Promise<StoredAgent | undefined> {
+    const folder = store.pathOf(id);
+    const known = this.#ended.get(folder);
+    const changedAt = CHILD_ID.test(id) ? changeTime(folder) : undefined;
+    if (changedAt === undefined) return undefined;
+    if (known?.changedAt === changedAt) return known.agent;
+    const record = await store.read(id);
+    const agent = record && storedChild(record, folder);
+    if (agent && hasEnded(record.report)) this.#ended.set(folder, { changedAt, agent });
+    return agent;
+  }
+}
+
+function changeTime(path: string): number | undefined {
+  return statSync(path, { throwIfNoEntry: false })?.mtimeMs;
+}
