@@ -12,6 +12,7 @@ import { buildImage, IMAGE_FILE, WASM_FILE } from "../kernel/sandbox/image.js";
 import { keepTogether, requireBuiltIns, trimCompilerClient } from "./bundle-plugins.js";
 import { guestLibrary } from "./guest-library.js";
 import { thirdPartyNotices } from "./notices.js";
+import { writePage } from "./page.js";
 import { writePyodide } from "./pyodide.js";
 import { writeSkill } from "./skill.js";
 
@@ -126,8 +127,9 @@ async function writeTypes(): Promise<void> {
 const startedAt = Date.now();
 await rm(DIST, { recursive: true, force: true });
 await mkdir(DIST);
-const [pyodideInputs, hostBundle, otherBundles, piBundle] = await Promise.all([
+const [pyodideInputs, pageInputs, hostBundle, otherBundles, piBundle] = await Promise.all([
   writePyodide(join(DIST, PYODIDE_FOLDER), dirname(require.resolve("pyodide/package.json"))),
+  writePage(join(DIST, "ui")),
   build(host),
   build(threadsAndChildren),
   build(piExtension),
@@ -144,7 +146,10 @@ const [pyodideInputs, hostBundle, otherBundles, piBundle] = await Promise.all([
   writeFile(join(DIST, LIBRARY_FILE), await guestLibrary(require)),
 ]);
 const inputs = [hostBundle, otherBundles, piBundle].flatMap(({ metafile }) => Object.keys(metafile.inputs));
-await writeFile(join(DIST, "THIRD-PARTY-NOTICES.txt"), await thirdPartyNotices([...inputs, ...pyodideInputs]));
+await writeFile(
+  join(DIST, "THIRD-PARTY-NOTICES.txt"),
+  await thirdPartyNotices([...inputs, ...pyodideInputs, ...pageInputs]),
+);
 await writeSkill(DIST);
 // The test run reads this to tell whether dist/ is complete and newer than the source.
 await writeFile(join(DIST, ".build-time"), `${startedAt}`);

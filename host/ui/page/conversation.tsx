@@ -1,0 +1,133 @@
+import { useMemo, useState } from "preact/hooks";
+import type { Conversation, Now, Turn } from "../../wiring/view/types.js";
+import { ActionButton, useAction } from "./actions.js";
+import { dollars, runLink, time, tokens, visible } from "./format.js";
+import { useLoaded } from "./live.js";
+import { Empty, Output, Problem, Status, useFollowEnd } from "./parts.js";
+import { Questions } from "./questions.js";
+import { queryOf, request } from "./request.js";
+
+const ROLES = { user: "User", assistant: "Assistant", tool_call: "Call", tool_result: "Result", note: "Note" };
+
+function TurnRow({ turn }: { turn: Turn }) {
+  const isTool = turn.role === "tool_call" || turn.role === "tool_result";
+  return (
+    <li class={`turn ${turn.role}`}>
+      <span class={turn.isError ? "removed" : "dim"}>{turn.isError ? "Error" : ROLES[turn.role]}</span>
+      {isTool ? (
+        <details class="card" open={turn.isError}>
+          <summary>
+            <code class="clipped">
+              <b>{visible(turn.tool)}</b> <span class="dim">{visible(turn.text.slice(0, 200))}</span>
+            </code>
+          </summary>
+          <Output text={turn.text} />
+        </details>
+      ) : (
+        <p>{visible(turn.text)}</p>
+      )}
+      <span class="dim wide">{turn.at && time(turn.at)}</span>
+    </li>
+  );
+}
+
+function Turns({ turns }: Pick<Conversation, "turns">) {
+  const rows = useMemo(() => turns.map((turn, index) => <TurnRow key={index} turn={turn} />), [turns]);
+  return (
+    <ol class="card turns" aria-label="Conversation" ref={useFollowEnd<HTMLOListElement>(true)}>
+      {rows}
+    </ol>
+  );
+}
+
+function MessageBox({ id, isAtWork }: { id: string; isAtWork: boolean }) {
+  const [text, setText] = useState("");
+  const { isBusy, start } = useAction();
+  const isBlocked = isBusy || text.trim() === "";
+  function send(delivery: "steer" | "followUp"): void {
+    if (isBlocked) return;
+    start(async () => {
+      const done = await request("POST agents/:id/message", { id, text, delivery });
+      setText((current) => (current === text ? "" : current));
+      return done;
+    });
+  }
+  // What has been typed stays when the agent ends.
+  if (!isAtWork && text === "") return <p class="dim">This agent is not at work, so it takes no messages.</p>;
+  return (
+    <div class="stack">
+      <textarea
+        aria-label="Message"
+        placeholder="Write a message. Ctrl+Enter steers."
+        rows={3}
+        value={text}
+        onInput={(event) => setText(event.currentTarget.value)}
+        onKeyDown={(event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && send("steer")}
+      />
+      <div class="row">
+        <button type="button" class="primary" aria-disabled={isBlocked} onClick={() => send("steer")}>
+          Steer
+        </button>
+        <button type="button" aria-disabled={isBlocked} onClick={() => send("followUp")}>
+          Follow up
+        </button>
+        <span class="dim">A steer arrives before its next step, and a follow-up when it has finished.</span>
+      </div>
+    </div>
+  );
+}
+
+export function ConversationScreen({ id, now }: { id: string; now?: Now }) {
+  const { data, error } = useLoaded<Conversation>(
+    async (previous, again) => {
+      const next = await request("GET agents/:id", { id, after: previous?.position });
+      if (next.more) again();
+      if (!previous) return next;
+      return { ...next, turns: next.turns.length > 0 ? [...previous.turns, ...next.turns] : previous.turns };
+    },
+    [id],
+    "agents",
+  );
+  if (!data)
+    return (
+      <Problem message={error}>
+        <a href="#/agents">See all agents.</a>
+      </Problem>
+    );
+  const { agent, name, turns } = data;
+  const participant = now?.participants.find((each) => each.id === id && !each.stale && !each.finishedAt);
+  const status = agent?.status ?? participant?.status;
+  return (
+    <>
+      <header class="title">
+        <div class="row">
+          <h1>{visible(name)}</h1>
+          <span class="grow">{status && <Status of={status} />}</span>
+          {agent && participant && (
+            <ActionButton act={() => request("POST agents/:id/stop", { id })}>Stop</ActionButton>
+          )}
+        </div>
+        {agent && (
+          <div class="row facts">
+            {agent.model && <span>{visible(agent.model)}</span>}
+            <span>Started {time(agent.startedAt)}</span>
+            <span>{tokens(agent.usage.totalTokens)} tokens</span>
+            <span>{dollars(agent.usage.cost)}</span>
+            {agent.runId && <a href={runLink(agent.runId)}>The run that started it</a>}
+            <a href={`#/runs?${queryOf({ agent: id })}`}>Its programs</a>
+          </div>
+        )}
+      </header>
+      <Problem message={error ?? agent?.error} />
+      <Questions questions={now?.questions.filter((question) => question.agent?.id === id) ?? []} />
+      {turns.length > 0 ? (
+        <Turns turns={turns} />
+      ) : (
+        <Empty>
+          {agent ? "Nothing has been said yet." : "This session has had no mail. Its own window has its conversation."}
+        </Empty>
+      )}
+      <MessageBox id={id} isAtWork={participant !== undefined} />
+    </>
+  );
+}
