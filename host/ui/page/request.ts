@@ -29,6 +29,5 @@ export async function request<Name extends keyof Routes>(
       : fetch(apiUrl(path), { method, headers: { "content-type": "application/json" }, body: JSON.stringify(input) });
   const response = await sent.catch((cause) => Promise.reject(new Error(SERVER_GONE, { cause })));
   if (response.ok) return response.json();
-  if (response.status === 401 || response.status === 403) throw new Error(WRONG_TOKEN);
   throw new Error(((await response.json()) as ApiError).error.message);
 }
