@@ -97,15 +97,16 @@ export function ConversationScreen({ id, now }: { id: string; now?: Now }) {
   const { agent, name, turns } = data;
   const participant = now?.participants.find((each) => each.id === id && !each.stale && !each.finishedAt);
   const status = agent?.status ?? participant?.status;
+  // An actor that has no process is not in the directory, but a message starts it again.
+  const isAtWork = participant !== undefined || (agent?.kind === "actor" && status !== "stopped");
+  const canStop = isAtWork && (agent !== undefined || participant?.capabilities.includes("stop"));
   return (
     <>
       <header class="title">
         <div class="row">
           <h1>{visible(name)}</h1>
           <span class="grow">{status && <Status of={status} />}</span>
-          {agent && participant && (
-            <ActionButton act={() => request("POST agents/:id/stop", { id })}>Stop</ActionButton>
-          )}
+          {canStop && <ActionButton act={() => request("POST agents/:id/stop", { id })}>Stop</ActionButton>}
         </div>
         {agent && (
           <div class="row facts">
@@ -127,7 +128,7 @@ export function ConversationScreen({ id, now }: { id: string; now?: Now }) {
           {agent ? "Nothing has been said yet." : "This session has had no mail. Its own window has its conversation."}
         </Empty>
       )}
-      <MessageBox id={id} isAtWork={participant !== undefined} />
+      <MessageBox id={id} isAtWork={isAtWork} />
     </>
   );
 }
