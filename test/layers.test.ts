@@ -6,13 +6,13 @@ import { ROOT } from "./support/project.js";
 
 /** Each may import those before it. */
 const HOST_ORDER = ["config", "registry", "model", "journal", "render", "gate", "recovery", "runs", "wiring"];
-const ADAPTERS = ["cli", "mcp-server", "pi-extension"];
+const ADAPTERS = ["cli", "mcp-server", "pi-extension", "ui"];
 const BASE_ORDER = ["guest-types", "platform", "kernel"];
 
 const sources = new Map(
   ["guest-types", "platform", "kernel", "providers", "host"]
     .flatMap((top) => readdirSync(join(ROOT, top), { recursive: true }).map((name) => `${top}/${name}`))
-    .filter((file) => file.endsWith(".ts"))
+    .filter((file) => /\.tsx?$/.test(file))
     .map((file) => [file, readFileSync(join(ROOT, file), "utf8")]),
 );
 
@@ -41,7 +41,7 @@ function mayImport(file, target) {
   if (to.startsWith("providers/"))
     return isAdapter || folder === "wiring" || (folder === "config" && target.endsWith("/settings.ts"));
   const below = isAdapter ? HOST_ORDER : HOST_ORDER.slice(0, Math.max(0, HOST_ORDER.indexOf(folder)));
-  const allowed = [...below, ...(folder === "cli" ? ["mcp-server"] : [])].map((name) => `host/${name}`);
+  const allowed = [...below, ...(folder === "cli" ? ["mcp-server", "ui"] : [])].map((name) => `host/${name}`);
   return [...BASE_ORDER, ...allowed].includes(to);
 }
 

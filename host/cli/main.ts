@@ -21,6 +21,7 @@ import { runCommand, withRunFlags } from "./run.js";
 import { addRunCommands, undoCommand } from "./runs.js";
 import { EXIT, printErr } from "./terminal.js";
 import { trustCommand } from "./trust.js";
+import { uiCommand, withUiFlags } from "./ui/command.js";
 
 const RUN_EXAMPLES = `
 Examples:
@@ -68,6 +69,9 @@ const mcp = program.command("mcp").description("serve fabric_exec to an MCP clie
 addLoginCommands(withExecFlags(withWorkspace(mcp)).action(mcpCommand));
 addAgentCommands(program.command("agents").description("list, check or run named agents"));
 addPeerCommands(program.command("peers").description("list, message or stop the agents at work in this project"));
+withUiFlags(program.command("ui").description("open a live view of this project's work in a browser")).action(
+  uiCommand,
+);
 withMemoryFlags(program.command("memory").description("search past conversations and runs")).action(memoryCommand);
 program.command(DETACHED_COMMAND, { hidden: true }).action(serveDetached);
 program.command(RESIDENT_COMMAND, { hidden: true }).action(serveResident);

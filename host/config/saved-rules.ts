@@ -22,7 +22,7 @@ export interface SavedRule {
 const fileOf = (home: Home): string => join(home.path, "approvals.json");
 
 /** The Git folder that a repository's worktrees share, named by its checkout if it has one; or else the workspace. */
-export function projectOf({ workspace }: Home): string {
+export function projectOf({ workspace }: Pick<Home, "workspace">): string {
   const top = projectFolders(workspace).findLast(({ path }) => existsSync(join(path, ".git")))?.path;
   if (top === undefined) return workspace;
   const folders = gitFoldersOf(top);

@@ -6,18 +6,20 @@ import { escapeControls } from "../../platform/terminal.js";
 import { plainText } from "../../platform/terminal-text.js";
 import { tryOr } from "../../platform/try-or.js";
 import { clip } from "../../platform/values/clip.js";
-import type { Home } from "../config/home.js";
+import { type Home, outputsFolder } from "../config/home.js";
 import type { Call } from "../model/call.js";
 import type { Run } from "../model/run.js";
 
 const MAX_LINES = 20;
 const LINE_CHARS = 300;
 
+type Place = Pick<Home, "path" | "workspace">;
+
 const withFile = new WeakSet<Call>();
 
 /** The name is that of a run's saved output, so the same approvals guard the file, and a leftover is pruned. */
-function pathOf(home: Home, runId: string, index: number, suffix = ""): string {
-  return join(home.outputs, `${runId}-live${index}${suffix}.txt`);
+function pathOf(home: Place, runId: string, index: number, suffix = ""): string {
+  return join(outputsFolder(home.path, home.workspace), `${runId}-live${index}${suffix}.txt`);
 }
 
 function save(call: Call<Run>, output: string): void {
@@ -43,6 +45,6 @@ export function showOutput(call: Call<Run>, tail: string): void {
   if (call.isEffect) tryOr(() => save(call, output), undefined);
 }
 
-export function liveOutputOf(home: Home, runId: string, index: number): string | undefined {
+export function liveOutputOf(home: Place, runId: string, index: number): string | undefined {
   return tryOr(() => readFileSync(pathOf(home, runId, index), "utf8"), undefined);
 }

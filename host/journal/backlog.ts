@@ -4,6 +4,7 @@ import type { Call } from "../model/call.js";
 import type { Journal } from "./journal.js";
 
 const INTERVAL_MS = 200;
+const WATCHED_INTERVAL_MS = 40;
 
 export interface Writer {
   readonly journal: Journal;
@@ -26,19 +27,26 @@ function onExit(): void {
   });
 }
 
+function scheduleFlush(): void {
+  const isWatched = [...new Set([...writers].map(({ journal }) => journal))].some((journal) => journal.isWatched());
+  const flush = (): void => {
+    scheduleFlush();
+    flushing ??= catchUp().finally(() => (flushing = undefined));
+  };
+  timer = setTimeout(flush, isWatched ? WATCHED_INTERVAL_MS : INTERVAL_MS).unref();
+}
+
 export function register(writer: Writer): void {
   writers.add(writer);
   if (timer) return;
-  timer = setInterval(() => {
-    flushing ??= catchUp().finally(() => (flushing = undefined));
-  }, INTERVAL_MS).unref();
+  scheduleFlush();
   process.on("exit", onExit);
 }
 
 export function unregister(writer: Writer): void {
   writers.delete(writer);
   if (writers.size > 0) return;
-  clearInterval(timer);
+  clearTimeout(timer);
   timer = undefined;
   process.off("exit", onExit);
 }

@@ -26,7 +26,7 @@ import { prunedError, type Tombstone, tombstoneOf } from "./tombstones.js";
 const PAGE_ROWS = 4;
 const PAGE_RUNS = 200;
 /** Selects the entries of changes that were, or may have been, made. */
-const IS_MADE =
+export const IS_MADE =
   "kind = 'change' AND NOT EXISTS (SELECT 1 FROM unmade WHERE unmade.run = entries.run AND call = body ->> 'call')";
 /** An undo without an id steps back, so it passes over the changes that undos have made. */
 const IS_NO_UNDO = "body -> 'marks' IS NULL";
@@ -44,7 +44,7 @@ export class History {
 
   find(id: string): StoredRun | undefined {
     requireChars("The run's id", id, LIMITS.nameChars);
-    return existsSync(this.journal.file) ? this.#runs("id = ?", id)[0] : undefined;
+    return existsSync(this.journal.file) ? this.runsWhere("id = ?", id)[0] : undefined;
   }
 
   require(id: string): StoredRun {
@@ -67,7 +67,8 @@ export class History {
   /** Returns a run's lineage, and then the runs that resumed it. */
   chain(id: string): StoredRun[] {
     const runs = this.lineage(id);
-    for (let [next] = this.#runs("resumes = ?", id); next; [next] = this.#runs("resumes = ?", next.id)) runs.push(next);
+    for (let [next] = this.runsWhere("resumes = ?", id); next; [next] = this.runsWhere("resumes = ?", next.id))
+      runs.push(next);
     return runs;
   }
 
@@ -83,7 +84,7 @@ export class History {
     for (;;) {
       const { started = Number.MAX_SAFE_INTEGER, rowid = 0 } = runs.at(-1) ?? {};
       const count = Math.min(PAGE_RUNS, limit - runs.length);
-      const page = count > 0 ? this.#runs(older, this.journal.home.workspace, started, rowid, count) : [];
+      const page = count > 0 ? this.runsWhere(older, this.journal.home.workspace, started, rowid, count) : [];
       runs.push(...page);
       if (page.length < PAGE_RUNS) return runs;
       yield;
@@ -268,7 +269,8 @@ export class History {
     }
   }
 
-  #runs(condition: string, ...parameters: (string | number)[]): StoredRun[] {
+  /** Only for this folder's own SQL. */
+  runsWhere(condition: string, ...parameters: (string | number)[]): StoredRun[] {
     return this.journal.all<StoredRun>(`SELECT rowid, * FROM runs WHERE ${condition}`, ...parameters).map((run) => {
       if (run.status !== "running" || this.journal.home.owners.isAlive(run.owner)) return run;
       // The owner may have written the run's end just before it exited.

@@ -8,6 +8,8 @@ import { JOURNAL_FORMAT, type UndoMarks } from "./records.js";
 
 /** The database of runs, `<home>/journal.db`. `Recorder` writes a run to it, and `History` reads it. */
 export class Journal extends Database<Home> {
+  /** Whether a live view is open, for which runs are written sooner and in more detail. */
+  isWatched = (): boolean => false;
   #stops: SignalListener | undefined;
 
   /** `scope` confines the runs that are recorded through this object. */

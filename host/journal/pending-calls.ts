@@ -43,6 +43,10 @@ export class PendingCalls {
     return this.#calls.size > 0 && (this.isNeededByEffect || this.#closed || this.#heldBytes <= this.#cacheBytesLeft);
   }
 
+  has(call: Call): boolean {
+    return this.#calls.has(call);
+  }
+
   add(call: Call, overrides: Partial<StoredCall> = {}): void {
     for (let above = call.parent; above && call.isEffect && !this.#effectParents.has(above); above = above.parent) {
       this.#effectParents.add(above);

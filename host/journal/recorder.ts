@@ -13,6 +13,7 @@ import { register, unregister, type Writer } from "./backlog.js";
 import { GroupCommit } from "./group-commit.js";
 import type { Journal } from "./journal.js";
 import { PendingCalls, READ_CACHE_BYTES } from "./pending-calls.js";
+import { Progress } from "./progress.js";
 import type { StoredEnd, StoredStart } from "./records.js";
 import { RunRows, SLICE_BYTES } from "./run-rows.js";
 
@@ -55,6 +56,7 @@ export class Recorder implements Writer {
   /** Set while the end of an effect is unwritten. */
   #endTimer: NodeJS.Timeout | undefined;
   #writing: Promise<void> | undefined;
+  #progress: Progress | undefined;
 
   constructor(
     readonly journal: Journal,
@@ -128,11 +130,21 @@ export class Recorder implements Writer {
 
   catchUp(): Promise<void> | undefined {
     return this.#reportingErrors(() => {
-      if (this.#stored !== "start" || this.#end) return this.#write();
-      this.journal.listenForStops();
-      if (this.#rows.isStopRequested()) this.run.cancel("It was stopped from another process.");
-      return this.#pending.isDue ? this.#write() : undefined;
+      if (this.#end) return this.#write();
+      if (this.#stored === "start") {
+        this.journal.listenForStops();
+        if (this.#rows.isStopRequested()) this.run.cancel("It was stopped from another process.");
+      }
+      const writing = this.#stored === "nothing" || this.#pending.isDue ? this.#write() : undefined;
+      return writing ?? (this.journal.isWatched() ? this.#writeProgress() : undefined);
     });
+  }
+
+  #writeProgress(): Promise<void> | undefined {
+    this.#progress ??= new Progress(this.run, this.#pending);
+    const entry = this.#progress.take();
+    // While the journal was locked, the run's end may have overtaken this entry.
+    return entry && this.#rows.write(() => this.#end || this.#rows.append("progress", entry));
   }
 
   #reportingErrors(work: () => Promise<void> | undefined): Promise<void> | undefined {
@@ -229,6 +241,8 @@ export class Recorder implements Writer {
     const keepsPayloads = this.#pending.isNeededByEffect || !this.#end || payloadChars(payloads) <= READ_CACHE_BYTES;
     const { scope } = this.journal;
     const kernel = this.run.kernel === "typescript" ? undefined : this.run.kernel;
-    return { code, kernel, payloads: keepsPayloads ? payloads : undefined, background, seed: this.run.seed, scope };
+    const { seed, principal } = this.run;
+    const agent = principal && { id: principal.id, name: principal.name };
+    return { code, kernel, payloads: keepsPayloads ? payloads : undefined, background, seed, scope, agent };
   }
 }

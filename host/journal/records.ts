@@ -88,6 +88,16 @@ export interface StoredStart extends Chunked {
   background?: boolean;
   seed: number[];
   scope?: Scope;
+  /** The child whose program it is. Not before version 3. */
+  agent?: { id: string; name: string };
+}
+
+/** What a live view shows of a run before its other entries have it. Replay never reads it. Not before version 3. */
+export interface StoredProgress {
+  calls: CallRecord[];
+  /** The lines since the last such entry. */
+  logs: string[];
+  logsFrom: number;
 }
 
 /** A later record with the same index replaces an earlier one. */
@@ -216,5 +226,6 @@ export interface Entries {
   calls: StoredCall[];
   change: StoredChange;
   snapshot: StoredSnapshot;
+  progress: StoredProgress;
   end: StoredEnd;
 }

@@ -13,13 +13,14 @@ import { trustComponents } from "../wiring/components/trust.js";
 import type { Fabric } from "../wiring/fabric-types.js";
 import { participantLog } from "../wiring/participant-log.js";
 import { stoppedChildrenText, stopText, stopWithChildren } from "../wiring/stop-run.js";
+import { openLiveView } from "./live-view.js";
 import { notify } from "./pi-host.js";
 
 const PICKER_BRIEF_CHARS = 40;
 const LOG_LINES = 40;
-const VERBS = ["list", "stop", "undo", "log", "trust", "approvals", "prewalk"];
+const VERBS = ["list", "stop", "undo", "log", "ui", "trust", "approvals", "prewalk"];
 const USAGE =
-  "Use /fabric, /fabric list, /fabric stop [ID], /fabric undo [ID], /fabric log ID, /fabric trust, /fabric approvals or /fabric prewalk [TASK].";
+  "Use /fabric, /fabric list, /fabric stop [ID], /fabric undo [ID], /fabric log ID, /fabric ui, /fabric trust, /fabric approvals or /fabric prewalk [TASK].";
 
 export async function completions(fabric: Fabric, prefix: string): Promise<{ value: string; label: string }[]> {
   const verb = /^(stop|undo) /.exec(prefix)?.[1];
@@ -101,6 +102,8 @@ export async function runCommand(
   if (rest.length > 0 || (verb && !VERBS.includes(verb))) throw new FabricError("usage", USAGE);
   if (verb === "trust") return trust(fabric, ctx);
   if (verb === "approvals") return approvals(fabric, ctx);
+  // A notification stays out of the session, so the model never has the token.
+  if (verb === "ui") return notify(ctx, `The live view is at ${await openLiveView(fabric.cwd)}`, "info");
   if (verb === "log") {
     if (id === undefined) throw new FabricError("usage", "Name an agent, or pick it in /fabric.");
     return notify(ctx, (await participantLog(fabric, id)).split("\n").slice(-LOG_LINES).join("\n"), "info");

@@ -57,7 +57,7 @@ export function activate(host: PiHost): void {
   pi.registerTool(placeholder);
   for (const type of [LATE_RESULT, MAIL, PEER_NOTICE]) pi.registerMessageRenderer(type, lateResultRenderer(host));
   pi.registerCommand("fabric", {
-    description: "List Fabric's runs and agents, stop, undo or inspect one, or arm prewalk",
+    description: "List Fabric's runs and agents, stop, undo or inspect one, open the live view, or arm prewalk",
     getArgumentCompletions: (prefix) => session?.completions(prefix) ?? null,
     handler: (line, ctx) =>
       open(ctx)

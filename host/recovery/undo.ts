@@ -22,6 +22,14 @@ import { planUndo, type Restoration, readChangesByPath, type UndoPlan } from "./
 
 const MAX_OUTSIDE_LOCKS = 100;
 
+interface PreparedUndo {
+  runs: StoredRun[];
+  plan: UndoPlan;
+  /** The restorations that the report lists. */
+  files: Restoration[];
+  report: UndoReport;
+}
+
 function refusal(message: string, hint?: string): FabricError {
   return new FabricError("undo_failed", message, { hint });
 }
@@ -96,8 +104,8 @@ export function undo(history: History, id: string, callerId?: string, signal?: A
   });
 }
 
-async function undoNow(history: History, id: string, callerId?: string, signal?: AbortSignal): Promise<UndoReport> {
-  // Another process may have undone it during the wait for the lock.
+/** Works out what an undo would do now, and throws if it would be refused. It restores nothing. */
+export async function prepareUndo(history: History, id: string, callerId?: string): Promise<PreparedUndo> {
   const runs = requireUndoable(history, id, callerId);
   const { workspace } = history.require(id);
   let plan: UndoPlan;
@@ -122,7 +130,6 @@ async function undoNow(history: History, id: string, callerId?: string, signal?:
   } catch (error) {
     throw error instanceof FabricError ? error : refusal(`Nothing was undone: ${errorMessage(error)}.`);
   }
-  signal?.throwIfAborted();
 
   const files = reportedFiles(plan);
   const report: UndoReport = {
@@ -134,6 +141,13 @@ async function undoNow(history: History, id: string, callerId?: string, signal?:
   };
   for (const path of spared) report.uncovered.push(`${relative(workspace, path)} (ignored, and changed since)`);
   for (const { path, wanted } of files) (wanted ? report.restored : report.removed).push(path);
+  return { runs, plan, files, report };
+}
+
+async function undoNow(history: History, id: string, callerId?: string, signal?: AbortSignal): Promise<UndoReport> {
+  // Another process may have undone it during the wait for the lock.
+  const { runs, plan, report } = await prepareUndo(history, id, callerId);
+  signal?.throwIfAborted();
   // An undo that no program asked for is a run of its own.
   const { journal } = history;
   const rows = callerId

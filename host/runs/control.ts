@@ -41,13 +41,13 @@ export interface RunDetails extends RunReport, BeyondUndo {
 }
 
 /** A program gets paths from its own folder, where they are inside it. The library gets absolute ones. */
-function displayPath(cwd: string | undefined, path: string): string {
+export function displayPath(cwd: string | undefined, path: string): string {
   if (cwd === undefined || !isAtOrBelow(path, cwd)) return path;
   // A leading ~ would name the home folder.
   return relative(cwd, path).replace(/^(?=~)/, `.${sep}`) || ".";
 }
 
-function summaryOf(run: StoredRun): Omit<RunSummary, "changedFiles"> {
+export function summaryOf(run: StoredRun): Omit<RunSummary, "changedFiles"> {
   const { id, status, started, ended, brief, resumes, undone } = run;
   const optional = { ...(ended !== null && { durationMs: ended - started }), ...(resumes !== null && { resumes }) };
   return {
@@ -61,7 +61,7 @@ function summaryOf(run: StoredRun): Omit<RunSummary, "changedFiles"> {
 }
 
 /** Drops the fields that only the journal needs. */
-function recordOf({
+export function recordOf({
   digest,
   footprint,
   started,

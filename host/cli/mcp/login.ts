@@ -2,6 +2,7 @@ import { createInterface } from "node:readline";
 import type { Command } from "commander";
 import { propertyName } from "../../../guest-types/declarations/property-name.js";
 import { errorCode, errorMessage, FabricError } from "../../../guest-types/errors.js";
+import { openBrowser } from "../../../platform/open-browser.js";
 import { escapeControls } from "../../../platform/terminal.js";
 import { oneLine } from "../../../platform/values/clip.js";
 import { suggestName } from "../../../platform/values/nearest-name.js";
@@ -13,7 +14,6 @@ import { readMcpFile, type ServerEntry } from "../../config/mcp-file.js";
 import { ASSETS } from "../../wiring/fabric.js";
 import { withWorkspace } from "../options.js";
 import { notify, printErr, printOut, usageError } from "../terminal.js";
-import { openBrowser } from "./open-browser.js";
 
 type Flags = { cwd?: string; browser?: boolean };
 

@@ -89,7 +89,7 @@ export interface RunView extends RunRow, Pick<UndoReport, "irreversible" | "unco
   text?: string;
   /** A call replaces an earlier one with the same `index`. */
   calls: ViewCall[];
-  /** These lines replace the log from line `logsFrom` on. */
+  /** These lines replace the log from line `logsFrom` on, which is past its end if there are none. */
   logs: string[];
   logsFrom: number;
   conflicts: Conflict[];

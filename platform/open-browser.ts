@@ -1,5 +1,5 @@
-import { findExecutable } from "../../../platform/process/find-executable.js";
-import { OWN_GROUP, spawnProcess } from "../../../platform/process/spawn.js";
+import { findExecutable } from "./process/find-executable.js";
+import { OWN_GROUP, spawnProcess } from "./process/spawn.js";
 
 /** None of these passes the address through a shell. */
 const OPENERS: Record<string, string[]> = { darwin: ["open"], win32: ["rundll32", "url.dll,FileProtocolHandler"] };

@@ -1,0 +1,129 @@
+import { errorMessage } from "../../../guest-types/errors.js";
+import type { UndoReport } from "../../../guest-types/run-control.js";
+import { inSlices } from "../../../platform/scheduler/time-slices.js";
+import { Home } from "../../config/home.js";
+import { projectOf } from "../../config/saved-rules.js";
+import { History } from "../../journal/history.js";
+import { Journal } from "../../journal/journal.js";
+import { createFabric } from "../fabric.js";
+import type { Fabric, FabricOptions } from "../fabric-types.js";
+import { stopText, stopWithChildren } from "../stop-run.js";
+import { ProjectAgents } from "./agents.js";
+import { runFileDiffs, undoPreview } from "./diffs.js";
+import { OpenQuestions } from "./questions.js";
+import { ProjectRuns } from "./runs.js";
+import { ProjectTasks } from "./tasks.js";
+import type { FileDiff, Now, RunPage, RunQuery, RunView, UndoPreview } from "./types.js";
+
+export type ViewOptions = Pick<FabricOptions, "cwd" | "home" | "onNotice">;
+
+/** A click in the view is the user's own word, so these calls ask nobody. */
+const OWN_CALLS = ["agents.steer", "agents.followUp", "agents.stop"];
+
+/** All the work in one project, whichever process does it. While this is open, runs can put their questions to it. */
+export class ProjectView {
+  readonly project: string;
+  readonly questions: OpenQuestions;
+  readonly agents: ProjectAgents;
+  readonly tasks: ProjectTasks;
+  readonly #home: Home;
+  readonly #history: History;
+  readonly #runs: ProjectRuns;
+
+  static async open(options: ViewOptions): Promise<ProjectView> {
+    const fabric = await createFabric({ ...options, mcpServers: false, allow: OWN_CALLS });
+    try {
+      return new ProjectView(fabric, options);
+    } catch (error) {
+      await fabric.close();
+      throw error;
+    }
+  }
+
+  private constructor(
+    private readonly fabric: Fabric,
+    private readonly options: ViewOptions,
+  ) {
+    this.#home = new Home(options);
+    this.project = projectOf(this.#home);
+    this.#history = new History(new Journal(this.#home, (error) => options.onNotice?.(errorMessage(error))));
+    this.#runs = new ProjectRuns(this.#history, this.project);
+    const workspaces = async (): Promise<string[]> => this.#runs.workspaces;
+    this.agents = new ProjectAgents(fabric, this.#home, workspaces);
+    this.tasks = new ProjectTasks(this.#home, workspaces);
+    this.questions = new OpenQuestions(this.#home);
+  }
+
+  /** A part that cannot be read is left empty, and the cause is given in `problems`. */
+  async now(): Promise<Now> {
+    const problems = new Set<string>();
+    const part = async <Item>(read: () => Item[] | Promise<Item[]>): Promise<Item[]> => {
+      try {
+        return await read();
+      } catch (error) {
+        problems.add(errorMessage(error));
+        return [];
+      }
+    };
+    const running = await part(async () => (await this.#currentRuns()).running());
+    const participants = await part(() => this.agents.participants());
+    const tasks = await part(() => this.tasks.list());
+    const questions = await part(() => this.questions.list());
+    return { project: this.project, participants, running, tasks, questions, problems: [...problems] };
+  }
+
+  /** Each value differs from the one before if its part has changed, as of the last `now`. */
+  async versions(): Promise<{ runs: number; agents: string }> {
+    return { runs: this.#runs.version, agents: await this.agents.stamp().catch(errorMessage) };
+  }
+
+  async listRuns(query: RunQuery, signal?: AbortSignal): Promise<RunPage> {
+    return (await this.#currentRuns()).list(query, signal);
+  }
+
+  async run(id: string, after?: number): Promise<RunView> {
+    const run = await (await this.#currentRuns()).show(id, after);
+    return { ...run, children: await this.agents.childrenOf(id) };
+  }
+
+  async diff(id: string): Promise<FileDiff[]> {
+    await this.workspaceOf(id);
+    return inSlices(runFileDiffs(this.#history, id));
+  }
+
+  async undoPreview(id: string): Promise<UndoPreview> {
+    await this.workspaceOf(id);
+    return undoPreview(this.#history, id);
+  }
+
+  undo(id: string): Promise<UndoReport> {
+    return this.#inWorkspaceOf(id, (fabric) => fabric.undo(id));
+  }
+
+  stop(id: string): Promise<string> {
+    return this.#inWorkspaceOf(id, async (fabric) => stopText(await stopWithChildren(fabric, id)));
+  }
+
+  /** Throws for a run that is not the project's. */
+  async workspaceOf(id: string): Promise<string> {
+    return (await this.#currentRuns()).require(id).workspace;
+  }
+
+  async close(): Promise<void> {
+    this.questions.close();
+    await Promise.all([this.fabric.close(), this.#history.journal.close()]).finally(() => this.#home.close());
+  }
+
+  async #currentRuns(): Promise<ProjectRuns> {
+    await this.#runs.refresh();
+    return this.#runs;
+  }
+
+  /** A run's children, and the record of its undo, belong to its own workspace. */
+  async #inWorkspaceOf<Result>(id: string, work: (fabric: Fabric) => Promise<Result>): Promise<Result> {
+    const cwd = await this.workspaceOf(id);
+    if (cwd === this.fabric.cwd) return work(this.fabric);
+    const fabric = await createFabric({ ...this.options, cwd, mcpServers: false });
+    return work(fabric).finally(() => fabric.close());
+  }
+}
