@@ -34,7 +34,8 @@ describe("the list", () => {
 
   it("has the runs of a repository's subfolders and worktrees, and no other project's", async () => {
     const project = tempProject({ "sub/a.txt": "a" });
-    const git = (...args) => execFileSync("git", ["-c", "user.name=t", "-c", "user.email=t@example.com", ...args], project);
+    const git = (...args) =>
+      execFileSync("git", ["-c", "user.name=t", "-c", "user.email=t@example.com", ...args], project);
     git("init", "-q");
     git("commit", "-q", "--allow-empty", "-m", "start");
     const [worktree, other] = [join(project.root, "worktree"), join(project.root, "other")];
@@ -82,11 +83,17 @@ describe("one run", () => {
       await pi.bash("echo working; until [ -e go ]; do sleep 0.05; done"); console.log("second");`;
     const running = project.cli(["run", "--allow", "execute", "-e", code]);
     const latest = () => events.findLast(({ name }) => name === "now")?.data.running;
-    await expect.poll(latest, PATIENCE).toMatchObject([{ callCount: 2, activeCalls: [{ output: expect.stringMatching(/working/) }] }]);
+    await expect
+      .poll(latest, PATIENCE)
+      .toMatchObject([{ callCount: 2, activeCalls: [{ output: expect.stringMatching(/working/) }] }]);
     const route = `runs/${latest()[0].id}`;
     await expect
       .poll(() => view.get(route), PATIENCE)
-      .toMatchObject({ logs: ["first"], calls: [{ outcome: "succeeded" }, { output: expect.stringMatching(/working/) }], can: { stop: true } });
+      .toMatchObject({
+        logs: ["first"],
+        calls: [{ outcome: "succeeded" }, { output: expect.stringMatching(/working/) }],
+        can: { stop: true },
+      });
     const { position } = await view.get(route);
     project.write({ go: "" });
     await running;
@@ -141,7 +148,12 @@ describe("actions", () => {
     const { runId } = await view.post(`runs/${id}/resume`, { code: 'await pi.write("a.txt", "once"); return 2;' });
     await expect
       .poll(() => view.get(`runs/${runId}`), PATIENCE)
-      .toMatchObject({ text: expect.stringMatching(/^2/), status: "completed", resumes: id, calls: [{ replayed: true }] });
+      .toMatchObject({
+        text: expect.stringMatching(/^2/),
+        status: "completed",
+        resumes: id,
+        calls: [{ replayed: true }],
+      });
   });
 
   it("a run whose process is killed leaves Now, and can be resumed", async () => {

@@ -71,12 +71,16 @@ describe("who may use the view", () => {
 describe("bad input", () => {
   it("names the field, the route or the body", async () => {
     const view = await openView(tempProject());
-    await expect(view.get("runs", { limit: "many" })).rejects.toMatchObject({ status: 400, message: expect.stringContaining("/limit") });
+    await expect(view.get("runs", { limit: "many" })).rejects.toMatchObject({
+      status: 400,
+      message: expect.stringContaining("/limit"),
+    });
     await expect(view.get("runs", { stauts: "failed" })).rejects.toThrow("/stauts");
     await expect(view.get("runs/r_none")).rejects.toMatchObject({ status: 404, code: "unknown_run" });
     await expect(view.get("runs/%E0")).rejects.toMatchObject({ status: 400 });
     await expect(view.get("runs/x/stop")).rejects.toThrow("no route GET /api/runs/x/stop");
-    const post = async (body) => (await (await fetch(view.url("runs/x/resume"), { method: "POST", body })).json()).error;
+    const post = async (body) =>
+      (await (await fetch(view.url("runs/x/resume"), { method: "POST", body })).json()).error;
     expect((await post("{")).message).toContain("not JSON");
     expect((await post(JSON.stringify({ code: "x".repeat(3e6) }))).message).toContain("at most 2 MiB");
     expect(await view.get("runs")).toEqual({ runs: [] });
@@ -90,7 +94,10 @@ describe("bad input", () => {
     const { port } = other.address();
     const taken = await project.cli(["ui", "--no-open", "--port", `${port}`]);
     expect(taken).toMatchObject({ code: 2, stdout: "", stderr: expect.stringContaining("it is in use") });
-    expect(await project.cli(["ui", "--port", "70000"])).toMatchObject({ code: 2, stderr: expect.stringMatching(/0 to 65535/) });
+    expect(await project.cli(["ui", "--port", "70000"])).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(/0 to 65535/),
+    });
     other.close();
     expect((await openView(project, ["--port", `${port}`])).address.port).toBe(`${port}`);
   });
