@@ -78,6 +78,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     },
     scope,
   );
+  journal.isWatched = () => views.isWatched();
   const store = createStore(home, config.journal);
   const pruner = new Pruner(journal, config.journal, store.prune);
   const history = new History(journal);
