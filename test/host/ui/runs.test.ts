@@ -106,6 +106,7 @@ describe("one run", () => {
 
   it("has a diff for each file, but not of a secret that only a command touched", async () => {
     const project = tempProject({ "a.txt": "one\n", "b.txt": "b\n", "c.txt": "c\n" }, { allow: ["execute"] });
+    execFileSync("git", ["init", "-q"], project);
     const { runId } = await project.exec(`await pi.edit("a.txt", "one", "two"); await pi.edit("a.txt", "two", "three");
       await pi.move("b.txt", "d.txt"); await pi.remove("c.txt"); await pi.bash("echo KEY=hunter$((1+1)) > .env");`);
     const { files } = await (await openView(project)).get(`runs/${runId}/diff`);
