@@ -39,8 +39,11 @@ const rows: [string, string][] = [["The command, until it prints the address", f
 async function timeToShow(route: string, selector: string): Promise<number> {
   const page = await browser.newPage();
   await page.goto(`${address}#/${route}`, { waitUntil: "commit" });
-  const shown = await page.waitForFunction(`document.querySelector(${JSON.stringify(selector)}) && performance.now()`);
-  return (shown.jsonValue() as Promise<number>).finally(() => page.close());
+  const shown = page.evaluate<number>(`(async () => {
+    while (!document.querySelector(${JSON.stringify(selector)})) await new Promise(requestAnimationFrame);
+    return performance.now();
+  })()`);
+  return shown.finally(() => page.close());
 }
 
 function spread(values: number[]): string {
