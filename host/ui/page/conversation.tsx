@@ -1,4 +1,5 @@
 import { useMemo, useState } from "preact/hooks";
+import { tryOr } from "../../../platform/try-or.js";
 import type { Conversation, Now, Turn } from "../../wiring/view/types.js";
 import { ActionButton, useAction } from "./actions.js";
 import { dollars, runLink, time, tokens, visible } from "./format.js";
@@ -9,8 +10,16 @@ import { queryOf, request } from "./request.js";
 
 const ROLES = { user: "User", assistant: "Assistant", tool_call: "Call", tool_result: "Result", note: "Note" };
 
+/** A field on each line, so that code and commands read as they were written. */
+function argumentLines(json: string): string {
+  const line = ([name, value]: [string, unknown]) =>
+    `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`;
+  return tryOr(() => Object.entries(JSON.parse(json)).map(line).join("\n"), json);
+}
+
 function TurnRow({ turn }: { turn: Turn }) {
   const isTool = turn.role === "tool_call" || turn.role === "tool_result";
+  const text = turn.role === "tool_call" ? argumentLines(turn.text) : turn.text;
   return (
     <li class={`turn ${turn.role}`}>
       <span class={turn.isError ? "removed" : "dim"}>{turn.isError ? "Error" : ROLES[turn.role]}</span>
@@ -18,13 +27,13 @@ function TurnRow({ turn }: { turn: Turn }) {
         <details class="card" open={turn.isError}>
           <summary>
             <code class="clipped">
-              <b>{visible(turn.tool)}</b> <span class="dim">{visible(turn.text.slice(0, 200))}</span>
+              <b>{visible(turn.tool)}</b> <span class="dim">{visible(text.slice(0, 200))}</span>
             </code>
           </summary>
-          <Output text={turn.text} />
+          <Output text={text} />
         </details>
       ) : (
-        <p>{visible(turn.text)}</p>
+        <p>{visible(text)}</p>
       )}
       <span class="dim wide">{turn.at && time(turn.at)}</span>
     </li>

@@ -36,13 +36,13 @@ export interface Loaded<Data> {
 }
 
 /**
- * Loads when `inputs` change, and again on each change of `topic`. One load runs at a time, and is given the result of
+ * Loads when `inputs` change, and again on each change of one of `topics`. One load runs at a time, and is given the result of
  * the last one for the same inputs. The old data stays until the new is there.
  */
 export function useLoaded<Data>(
   load: (previous: Data | undefined, again: () => void) => Promise<Data>,
   inputs: unknown[],
-  topic?: Topic,
+  ...topics: Topic[]
 ): Loaded<Data> {
   const [state, setState] = useState<Loaded<Data>>({});
   useEffect(() => {
@@ -64,7 +64,7 @@ export function useLoaded<Data>(
       }
       isLoading = false;
     }
-    if (topic) changes.addEventListener(topic, refresh, { signal: ended.signal });
+    for (const topic of topics) changes.addEventListener(topic, refresh, { signal: ended.signal });
     void refresh();
     return () => ended.abort();
   }, inputs);

@@ -6,18 +6,17 @@ import { Questions } from "./questions.js";
 import { request } from "./request.js";
 import { treeOrder } from "./tree-order.js";
 
-const SHOWN_CALLS = 6;
 const COLUMNS = {
   Name: "name",
   Status: "state",
   Doing: "",
-  Claims: "wide",
+  Claims: "",
   Model: "model wide",
   Tokens: "number wide",
   Cost: "number",
 };
 
-function Participants({ participants }: Pick<Now, "participants">) {
+function Participants({ now: { participants, project } }: { now: Now }) {
   if (participants.length === 0)
     return <Empty>Nobody is at work. Sessions, their children and actors appear here as they start.</Empty>;
   const rows = treeOrder(
@@ -28,7 +27,7 @@ function Participants({ participants }: Pick<Now, "participants">) {
   return (
     <Table head={COLUMNS}>
       {rows.map(({ item, depth }) => (
-        <tr key={item.id}>
+        <tr key={item.id} class="participant">
           <td>
             <span class={depth > 0 ? "nested" : ""} style={{ "--depth": depth }}>
               {item.kind === "provider" ? visible(item.name) : <AgentLink agent={item} />}{" "}
@@ -42,10 +41,10 @@ function Participants({ participants }: Pick<Now, "participants">) {
             <code>{visible(item.currentTool)}</code>{" "}
             <span class="dim">{visible(item.message ?? item.phase ?? item.summary)}</span>
           </td>
-          <td class="wide">
+          <td>
             {item.claims.map(({ path, reason }) => (
-              <code key={path} class="claim" title={visible(reason ?? path)}>
-                {visible(path)}
+              <code key={path} class="claim" title={visible(reason ? `${path}: ${reason}` : path)}>
+                {visible(path.startsWith(`${project}/`) ? path.slice(project.length + 1) : path)}
               </code>
             ))}
           </td>
@@ -59,12 +58,11 @@ function Participants({ participants }: Pick<Now, "participants">) {
 }
 
 function Program({ run, isWaiting }: { run: Now["running"][number]; isWaiting: boolean }) {
-  const hidden = run.activeCalls.length - SHOWN_CALLS;
   return (
     <article class="card">
       <header>
         <Status of={isWaiting ? "waiting" : "running"} />
-        <a class="grow clipped" href={runLink(run.id)}>
+        <a class="grow clipped plain" href={runLink(run.id)}>
           <code>{visible(run.brief)}</code>
         </a>
         <AgentLink agent={run.agent} />
@@ -73,7 +71,7 @@ function Program({ run, isWaiting }: { run: Now["running"][number]; isWaiting: b
         </span>
         <ActionButton act={() => request("POST runs/:id/stop", { id: run.id })}>Stop</ActionButton>
       </header>
-      {run.activeCalls.slice(0, SHOWN_CALLS).map(({ index, ref, summary, output }) => (
+      {run.activeCalls.map(({ index, ref, summary, output }) => (
         <div key={index}>
           <p class="padded clipped">
             <code>
@@ -83,7 +81,6 @@ function Program({ run, isWaiting }: { run: Now["running"][number]; isWaiting: b
           {output && <Output text={output} isLive />}
         </div>
       ))}
-      {hidden > 0 && <p class="padded dim">and {count(hidden, "more call")}</p>}
     </article>
   );
 }
@@ -115,7 +112,7 @@ export function NowScreen({ now }: { now: Now }) {
       ))}
       <Questions questions={now.questions} />
       <Section title="Participants">
-        <Participants participants={now.participants} />
+        <Participants now={now} />
       </Section>
       <Section title="Running programs">
         <div class="stack">

@@ -19,8 +19,8 @@ const STATUSES: RunRow["status"][] = [
 const COLUMNS = {
   Status: "state",
   Program: "",
-  Changed: "name wide",
-  Agent: "model wide",
+  Changed: "files wide",
+  Agent: "state wide",
   Started: "date",
   Took: "number wide",
 };

@@ -1,3 +1,4 @@
+import { tryOr } from "../../../../platform/try-or.js";
 import type { ApprovalAnswer } from "../../../model/approval.js";
 import type { Conflict } from "../../../model/outcome.js";
 import type { ViewCall } from "../../../wiring/view/types.js";
@@ -13,6 +14,9 @@ const ANSWERS: Record<ApprovalAnswer, string> = {
   "project-sandbox": "Allowed, with the sandbox for the project",
   deny: "Refused when asked",
 };
+
+/** Long arguments have been cut, and no longer parse. */
+const indented = (json: string): string => tryOr(() => JSON.stringify(JSON.parse(json), null, 2), json);
 
 export function CallDetails({ call, runId, conflicts }: { call: ViewCall; runId: string; conflicts: Conflict[] }) {
   return (
@@ -49,7 +53,7 @@ export function CallDetails({ call, runId, conflicts }: { call: ViewCall; runId:
         </p>
       ))}
       <div class="output">
-        {call.args ? <Highlighted code={call.args} language="json" /> : <pre>{visible(call.summary)}</pre>}
+        {call.args ? <Highlighted code={indented(call.args)} language="json" /> : <pre>{visible(call.summary)}</pre>}
       </div>
       {call.output && <Output text={call.output} isLive />}
     </section>

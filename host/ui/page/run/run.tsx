@@ -16,7 +16,7 @@ function merge(previous: RunView, next: RunView): RunView {
   return {
     ...next,
     code: previous.code,
-    calls: [...calls.values()].sort((a, b) => a.index - b.index),
+    calls: next.calls.length > 0 ? [...calls.values()].sort((a, b) => a.index - b.index) : previous.calls,
     logs: [...previous.logs.slice(0, next.logsFrom), ...next.logs],
   };
 }
@@ -46,6 +46,11 @@ function Title({ run }: { run: RunView }) {
         )}
       </div>
       <div class="row facts">
+        {run.error && (
+          <span class="removed" title={visible(run.error.message)}>
+            <code>{visible(run.error.code)}</code> {run.error.line && `at line ${run.error.line}`}
+          </span>
+        )}
         <span>Started {time(run.startedAt)}</span>
         {run.status === "running" ? (
           <span>
@@ -94,6 +99,7 @@ export function RunScreen({ id, now }: { id: string; now?: Now }) {
     },
     [id],
     "runs",
+    "agents",
   );
   if (!run)
     return (
@@ -106,7 +112,6 @@ export function RunScreen({ id, now }: { id: string; now?: Now }) {
     <>
       <Title run={run} />
       <Problem message={error} />
-      <Problem message={run.error && `${run.error.line ? `Line ${run.error.line}: ` : ""}${run.error.message}`} />
       <Questions questions={now?.questions.filter(({ runId }) => runId === id) ?? []} />
       <div class="columns source-and-result">
         {run.code !== undefined && (
@@ -124,7 +129,7 @@ export function RunScreen({ id, now }: { id: string; now?: Now }) {
           )}
         </Section>
       </div>
-      <Waterfall run={run} />
+      <Waterfall run={run} active={now?.running.find((one) => one.id === id)?.activeCalls ?? []} />
       <Changes run={run} />
       {run.logs.length > 0 && (
         <Section title="Logs" note={count(run.logs.length, "line")}>

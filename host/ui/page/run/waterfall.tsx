@@ -1,6 +1,6 @@
 // A run's calls on a time axis. Only the rows in view are in the document.
 import { useMemo, useState } from "preact/hooks";
-import type { RunView, ViewCall } from "../../../wiring/view/types.js";
+import type { Now, RunView, ViewCall } from "../../../wiring/view/types.js";
 import { count, duration, percent, visible } from "../format.js";
 import { useClock } from "../live.js";
 import { Empty, Section, useFollowEnd } from "../parts.js";
@@ -55,7 +55,8 @@ function useRows({ id, calls, conflicts }: RunView, filter: string) {
   }, [id, calls, conflicts, filter]);
 }
 
-export function Waterfall({ run }: { run: RunView }) {
+/** `active` has the latest output of commands, which changes without a change to the run. */
+export function Waterfall({ run, active }: { run: RunView; active: Now["running"][number]["activeCalls"] }) {
   const isRunning = run.status === "running";
   const [filter, setFilter] = useState("");
   const [selectedIndex, setSelectedIndex] = useState<number>();
@@ -70,6 +71,8 @@ export function Waterfall({ run }: { run: RunView }) {
   const totalMs = Math.max(lastEndMs, isRunning ? elapsedMs : (run.durationMs ?? 0));
   const position = rows.findIndex(({ call }) => call.index === selectedIndex);
   const selected = rows[position];
+  const printing = active.findLast(({ output }) => output);
+  const detailed = selected ?? rows.find(({ call }) => call.index === printing?.index);
   const first = Math.max(0, Math.min(topRow, rows.length - ROWS_IN_VIEW) - SPARE_ROWS);
 
   function onKeyDown(event: KeyboardEvent): void {
@@ -91,7 +94,9 @@ export function Waterfall({ run }: { run: RunView }) {
       onInput={(event) => setFilter(event.currentTarget.value)}
     />
   );
-  const note = `${filter && `${rows.length.toLocaleString("en")} of `}${count(run.calls.length, "call")}`;
+  const shown = filter && `${rows.length.toLocaleString("en")} of `;
+  const conflicts = run.conflicts.length > 0 ? `, with ${count(run.conflicts.length, "conflict")}` : "";
+  const note = `${shown}${run.calls.length.toLocaleString("en")}${conflicts}`;
   return (
     <Section title="Calls" note={note} tools={tools}>
       {rows.length === 0 && <Empty>{filter ? "No call matches. Try fewer words." : "It has made no calls."}</Empty>}
@@ -152,7 +157,13 @@ export function Waterfall({ run }: { run: RunView }) {
           </div>
         </div>
       </div>
-      {selected && <CallDetails call={selected.call} runId={run.id} conflicts={selected.conflicts} />}
+      {detailed && (
+        <CallDetails
+          call={{ ...detailed.call, ...active.find(({ index }) => index === detailed.call.index) }}
+          runId={run.id}
+          conflicts={detailed.conflicts}
+        />
+      )}
     </Section>
   );
 }
