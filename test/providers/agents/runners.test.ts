@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { isAlive, ROOT, tempProject, writeFiles } from "../../support/project.js";
 import { startScriptedClaude } from "../../support/scripted-claude.js";
+import { openView } from "../../support/view.js";
 
 const REAL = process.env.FABRIC_TEST_CLAUDE;
 const TAPES = join(ROOT, "test/fixtures/claude");
@@ -65,6 +66,15 @@ describe("the Claude runner", () => {
     expect(result.denied).toEqual([
       expect.stringContaining("outside the workspace"),
       expect.stringContaining("pi.bash (touch ran)"),
+    ]);
+    const { turns } = await (await openView(project)).get(`agents/${result.id}`);
+    expect([...turns.slice(0, 5), turns.at(-1)]).toMatchObject([
+      { role: "user", text: "/clear @../secret.txt" },
+      { role: "tool_call", tool: "Read" },
+      { role: "tool_result", text: expect.stringContaining("alpha") },
+      { role: "tool_call", tool: "Read" },
+      { role: "tool_result", isError: true },
+      { role: "assistant", text: "Done." },
     ]);
     if (!REAL) return;
     expect(project.files()).toEqual({ "a.txt": "alpha", "b.txt": "beta" });
