@@ -88,26 +88,30 @@ export class ProjectAgents {
 
   async message(id: string, text: string, delivery: Delivery): Promise<string> {
     if (text.trim() === "") throw new FabricError("invalid_arguments", "The message is empty.");
-    const { observer } = await this.#open();
+    const { observer, stored } = await this.#open();
     const command = { id, message: text };
     if (observer.members().some((member) => member.id === id))
       return receiptText((await observer.send({ ...command, kind: delivery, triggerTurn: true })) as Receipt);
-    const { row } = await this.#require(id);
+    const { row, isDurable } = await this.#require(id);
     // A follow-up would start the child again in this process, with nobody to take its result.
     if (row.kind === "agent")
       throw new FabricError("agent_ended", `${row.name} has ended, so it reads no more messages.`, {
         hint: "Ask the session that started it to continue it with agents.followUp.",
       });
-    return receiptText((await this.fabric.call(`agents.${delivery}`, command)) as Receipt);
+    // This call also starts the actor's resident host.
+    if (isDurable) return receiptText((await this.fabric.call(`agents.${delivery}`, command)) as Receipt);
+    const sender = { id: this.fabric.participant.id, name: SENDER_NAME };
+    await stored.tellActor(id, text, { ...sender, kind: "root", scope: undefined, hops: 0 });
+    return `No process runs ${row.name} now. The message waits until a session does.`;
   }
 
   async stop(id: string): Promise<string> {
-    const { observer } = await this.#open();
+    const { observer, stored } = await this.#open();
     const member = observer.members().find((one) => one.id === id);
     if (!member) {
       const { row } = await this.#require(id);
       if (row.kind === "agent" || row.status === "stopped") return `${row.name} has ended already.`;
-      await this.fabric.call("agents.stop", { id });
+      await stored.stopActor(id);
       return `${row.name} has been stopped.`;
     }
     if (member.kind === "root" && !member.capabilities.includes("stop"))

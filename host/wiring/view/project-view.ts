@@ -18,7 +18,7 @@ import type { FileDiff, Now, RunPage, RunQuery, RunView, UndoPreview } from "./t
 export type ViewOptions = Pick<FabricOptions, "cwd" | "home" | "onNotice">;
 
 /** A click in the view is the user's own word, so these calls ask nobody. */
-const OWN_CALLS = ["agents.steer", "agents.followUp", "agents.stop"];
+const OWN_CALLS = ["agents.steer", "agents.followUp"];
 
 /** All the work in one project, whichever process does it. While this is open, runs can put their questions to it. */
 export class ProjectView {
@@ -111,7 +111,9 @@ export class ProjectView {
 
   async close(): Promise<void> {
     this.questions.close();
-    await Promise.all([this.fabric.close(), this.#history.journal.close()]).finally(() => this.#home.close());
+    await Promise.all([this.agents.close(), this.fabric.close(), this.#history.journal.close()]).finally(() =>
+      this.#home.close(),
+    );
   }
 
   async #currentRuns(): Promise<ProjectRuns> {

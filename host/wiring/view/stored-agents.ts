@@ -2,12 +2,15 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import type { HomePaths } from "../../../guest-types/host-services.js";
+import type { Origin } from "../../../guest-types/mesh/directory.js";
 import { folderKey } from "../../../platform/fs/paths.js";
 import type { DatabaseFolder } from "../../../platform/sqlite/database.js";
 import { pragma } from "../../../platform/sqlite/maintenance.js";
 import { addUsage } from "../../../platform/values/usage.js";
 import { ActorTable } from "../../../providers/agents/actors/actor-table.js";
 import { describeActor } from "../../../providers/agents/actors/calls.js";
+import { markStopped } from "../../../providers/agents/actors/conclude.js";
+import { queueDirect } from "../../../providers/agents/actors/intake.js";
 import { MessageTable } from "../../../providers/agents/actors/message-table.js";
 import { ActorDatabase } from "../../../providers/agents/durable/database.js";
 import { type ChildRecord, createdAt, Store } from "../../../providers/agents/lifecycle/store.js";
@@ -22,6 +25,8 @@ export interface StoredAgent {
   runIds: (string | undefined)[];
   /** An earlier release ran it, so the project's usage log does not have it. */
   isOld?: boolean;
+  /** It is an actor that a resident host runs. */
+  isDurable?: boolean;
 }
 
 function storedChild({ report, runId, startedBy }: ChildRecord, folder: string): StoredAgent {
@@ -33,6 +38,7 @@ function storedChild({ report, runId, startedBy }: ChildRecord, folder: string):
 
 export class StoredAgents {
   readonly #database: ActorDatabase;
+  readonly #tables: { actors: ActorTable; messages: MessageTable };
   /** The ended children by folder. Saving a record changes its folder's time. */
   readonly #ended = new Map<string, { changedAt: number; agent: StoredAgent }>();
 
@@ -41,8 +47,12 @@ export class StoredAgents {
     private readonly workspaces: () => Promise<string[]>,
     projectFolder: DatabaseFolder,
   ) {
-    // Only a write reports trouble, and this class does none.
+    // A write that fails also rejects, which is how the user learns of it.
     this.#database = new ActorDatabase(projectFolder, () => {});
+    this.#tables = {
+      actors: new ActorTable(this.#database, home.owners, ""),
+      messages: new MessageTable(this.#database),
+    };
   }
 
   /** It changes when an actor has, or a child has been added or removed. */
@@ -53,17 +63,16 @@ export class StoredAgents {
 
   /** The folders in which an agent's conversation may be. */
   async foldersOf(id: string): Promise<string[]> {
-    return [join(this.#actorTable().folder, id), ...(await this.#stores()).map((store) => store.pathOf(id))];
+    return [join(this.#tables.actors.folder, id), ...(await this.#stores()).map((store) => store.pathOf(id))];
   }
 
   actors(): StoredAgent[] {
-    const actors = this.#actorTable();
-    const messages = new MessageTable(this.#database);
+    const { actors, messages } = this.#tables;
     return actors.all().map((record) => {
       const actor = describeActor({ actors, messages, rootId: record.rootId }, record);
       const { id, name, status, model, usage, createdAt: startedAt, lastError: error } = actor;
       const row: AgentRow = { id, name, kind: "actor", status, model, usage, startedAt, error };
-      return { row, folder: join(actors.folder, id), runIds: [] };
+      return { row, folder: join(actors.folder, id), runIds: [], isDurable: record.host !== undefined };
     });
   }
 
@@ -85,12 +94,17 @@ export class StoredAgents {
     return this.actors().find(({ row }) => row.id === id);
   }
 
-  close(): Promise<void> {
-    return this.#database.close();
+  /** Leaves a message for an actor. Unlike `agents.tell`, it does not make this process run the actor. */
+  async tellActor(id: string, text: string, origin: Origin): Promise<void> {
+    await this.#database.change(() => queueDirect({ ...this.#tables, rootId: origin.id }, id, { text, origin }));
   }
 
-  #actorTable(): ActorTable {
-    return new ActorTable(this.#database, this.home.owners, "");
+  async stopActor(id: string): Promise<void> {
+    await this.#database.change(() => this.#tables.actors.update(id, (record) => markStopped(this.#tables, record)));
+  }
+
+  close(): Promise<void> {
+    return this.#database.close();
   }
 
   async #stores(): Promise<Store[]> {

@@ -9,7 +9,7 @@ import type { ActorContext } from "./interfaces.js";
 import { dropped, type Pending, type Reply } from "./message-table.js";
 import type { Actor, ActorMessage } from "./schemas.js";
 
-export function markStopped({ messages }: ActorContext, record: ActorRecord): void {
+export function markStopped({ messages }: Pick<ActorContext, "messages">, record: ActorRecord): void {
   record.isStopped = true;
   messages.finishAll(record, () => dropped("The actor was stopped."));
 }

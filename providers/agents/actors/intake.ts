@@ -43,7 +43,7 @@ function requireNoCycle(messages: MessageTable, { info }: ActorRecord, asker: Or
 }
 
 export function queueDirect(
-  { actors, messages, rootId }: ActorContext,
+  { actors, messages, rootId }: Pick<ActorContext, "actors" | "messages" | "rootId">,
   id: string,
   {
     text,

@@ -1,6 +1,7 @@
 import { appendFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
+import { actor, durableProject } from "../../providers/durable/support.js";
 import { actorProject } from "../../support/actors.js";
 import {
   call,
@@ -80,10 +81,13 @@ it("gives a root the user's message as the user's, which no agent can imitate, a
 describeWithEachRunner("a child in the view", (projectOf) => {
   it("shows its tool, cost and turns as they come, takes a message, and stops", async () => {
     const command = "until [ -e go ]; do sleep 0.05; done; echo ready";
-    const project = await projectOf({
-      Work: [{ text: "> Looking.", ...call("bash", { command }) }],
-      [fromUser("Hurry.")]: [HANG],
-    });
+    const project = await projectOf(
+      {
+        Work: [{ text: "> Looking.", ...call("bash", { command }) }],
+        [fromUser("Hurry.")]: [HANG],
+      },
+      { allow: ["agent", "execute"] },
+    );
     const view = await openView(project);
     const events = await view.events();
     const { runId, value: id } = await project.exec('return (await agents.spawn({ task: "Work", name: "w" })).id');
@@ -212,18 +216,35 @@ it("messages an actor, also one that no process runs, and stops it", async () =>
     });
   expect(await totalUsage(view)).toMatchObject({ tokens: 10, cost: 0.5 });
 
+  const idle = await root.agents.create({ name: "b", instructions: "Rest." });
   await root.fabric.close();
   const { message } = await view.post(`agents/${id}/message`, { text: "Later.", delivery: "followUp" });
-  expect(message).toContain("No process runs it");
+  expect(message).toContain("No process runs a now");
+  await view.post(`agents/${idle.id}/stop`);
   await project.join("two");
   const from = { name: "the user, in the live view" };
   await expect.poll(() => project.heard, PATIENCE).toMatchObject([{ from }, { from, payload: { message: "Later." } }]);
   expect(await view.post(`agents/${id}/stop`)).toEqual({ message: "a has been stopped." });
-  await expect.poll(() => view.get("agents"), PATIENCE).toMatchObject({ agents: [{ id, status: "stopped" }] });
+  await expect
+    .poll(() => view.get("agents"), PATIENCE)
+    .toMatchObject({ agents: [idle.id, id].map((one) => ({ id: one, status: "stopped" })) });
 });
 
-describeWithPi("a Pi session in the view", () => {
-  it("shows its own cost, and is woken by the user's message", async () => {
+describeWithPi("Pi in the view", () => {
+  it("a message to a durable actor starts its resident host again", async () => {
+    const project = await durableProject({});
+    const root = await project.join("one");
+    const { id } = await root.agents.create(actor("a"));
+    await project.host();
+    await root.fabric.close();
+    await project.killHosts();
+    const view = await openView(project);
+    await view.post(`agents/${id}/message`, { text: "Hi.", delivery: "steer" });
+    const answer = { role: "assistant", text: expect.stringMatching(/^heard: .*the user, in the live view.*Hi\./) };
+    await expect.poll(() => view.get(`agents/${id}`), PATIENCE).toMatchObject({ turns: [{ role: "user" }, answer] });
+  });
+
+  it("a session shows its own cost, and is woken by the user's message", async () => {
     const project = await piProject({ respond: () => ({ text: "Done.", usage: { input: 1000, output: 500 } }) });
     const view = await openView(project);
     const pi = project.rpc();

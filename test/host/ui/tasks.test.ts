@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { peerProject, rejection } from "../../support/peers.js";
-import { isAlive } from "../../support/project.js";
+import { isAlive, writeFiles } from "../../support/project.js";
 import { openView, PATIENCE } from "../../support/view.js";
 
 const tasksOf = async (view) => (await view.get("now")).tasks;
@@ -11,8 +11,14 @@ const starting = (command) =>
   `return (await pi.bash({ command: ${JSON.stringify(command)}, background: true })).details`;
 const taskFiles = (project) => readdirSync(join(project.home, "locks")).filter((name) => name.includes("task"));
 
+function taskProject(files = {}) {
+  const project = peerProject(files);
+  writeFiles(project.home, { "config.json": JSON.stringify({ approvals: { execute: "allow" } }) });
+  return project;
+}
+
 it("lists another process's task with its latest output, and stops it", async () => {
-  const project = peerProject();
+  const project = taskProject();
   const view = await openView(project);
   const { fabric } = await project.join("owner");
   const command = String.raw`printf '\033[31mone\033[0m\n'; until [ -e go ]; do sleep 0.05; done; echo two; sleep 600`;
@@ -31,7 +37,7 @@ it("lists another process's task with its latest output, and stops it", async ()
 });
 
 it("shows the last lines of a task that has filled its log file", async () => {
-  const project = peerProject();
+  const project = taskProject();
   const view = await openView(project);
   await project.exec(starting("seq 2000000; sleep 600"));
   const last = Array.from({ length: 40 }, (_, index) => 1_999_961 + index).join("\n");
@@ -39,7 +45,7 @@ it("shows the last lines of a task that has filled its log file", async () => {
 });
 
 it("has the tasks of the project's other folders, and neither shows nor stops those of another project", async () => {
-  const project = peerProject({ "sub/a": "" });
+  const project = taskProject({ "sub/a": "" });
   execFileSync("git", ["init", "-q"], { cwd: project.cwd, env: project.env });
   mkdirSync(join(project.root, "other"));
   const view = await openView(project);
@@ -52,7 +58,7 @@ it("has the tasks of the project's other folders, and neither shows nor stops th
 });
 
 it("drops a task whose process has died, and skips a damaged record", async () => {
-  const project = peerProject();
+  const project = taskProject();
   const view = await openView(project);
   const owner = await project.joinApart("owner", starting("sleep 600"));
   await expect.poll(() => tasksOf(view), PATIENCE).toHaveLength(1);
