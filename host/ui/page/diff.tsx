@@ -18,7 +18,7 @@ export function Diff({ diff }: { diff: string }) {
     const files = parse(text);
     // The parser drops what it does not understand, such as a remark that the diff was cut.
     const parsed = files.flatMap(({ blocks }) => blocks).reduce((sum, block) => sum + 1 + block.lines.length, 0);
-    const body = lines.slice(lines.findIndex((line) => line.startsWith("@@"))).filter((line) => line[0] !== "\\");
+    const body = lines.slice(2).filter((line) => line[0] !== "\\");
     if (files.length !== 1 || parsed < body.length) return undefined;
     return html(files, { drawFileList: false, wrapLines: true, colorScheme: ColorSchemeType.AUTO });
   }, [diff]);

@@ -16,7 +16,8 @@ export function visible(text = ""): string {
 }
 
 export function duration(ms: number): string {
-  if (ms < 10) return `${Math.max(0, Math.round(ms * 10) / 10)} ms`;
+  if (ms < 0.1) return "<0.1 ms";
+  if (ms < 10) return `${ms.toFixed(1)} ms`;
   if (ms < 1000) return `${Math.round(ms)} ms`;
   if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
   const minutes = Math.floor(ms / 60_000);

@@ -60,12 +60,14 @@ export function Elapsed({ since }: { since: number }) {
 /** Keeps a box scrolled to its end while it grows, unless the reader has scrolled away from there. */
 export function useFollowEnd<Box extends HTMLElement>(isFollowing: boolean): RefObject<Box | null> {
   const box = useRef<Box>(null);
-  const lastHeight = useRef(0);
+  // The update that ends the following also brings the last lines.
+  const last = useRef({ height: 0, isFollowing });
   useLayoutEffect(() => {
     if (!box.current) return;
     const { scrollTop, clientHeight, scrollHeight } = box.current;
-    if (isFollowing && scrollTop + clientHeight >= lastHeight.current - 4) box.current.scrollTop = scrollHeight;
-    lastHeight.current = scrollHeight;
+    const wasAtEnd = scrollTop + clientHeight >= last.current.height - 4;
+    if (last.current.isFollowing && wasAtEnd) box.current.scrollTop = scrollHeight;
+    last.current = { height: scrollHeight, isFollowing };
   });
   return box;
 }

@@ -115,6 +115,47 @@ describeInBrowser("the live view's page", (open) => {
     await textOf(region("Selected call")).toContain("In flight together with call 1, pi.bash");
   });
 
+  it("answers with a rule, which covers the next call", async () => {
+    const project = tempProject();
+    const { page } = await open(project);
+    const running = project.cli(["run", "-e", 'await pi.bash("touch a"); await pi.bash("touch a");']);
+    await page
+      .getByRole("button", { name: /always in this project/ })
+      .first()
+      .click();
+    expect((await running).code).toBe(0);
+  });
+
+  it("pages and filters the runs", async () => {
+    const project = tempProject();
+    await project.exec('throw new Error("oldest")');
+    for (let index = 0; index < 50; index++) await project.exec(`return ${index}`);
+    const { page, go } = await open(project);
+    await go("runs");
+    await textOf(page.locator("tbody")).toContain("return 49");
+    await page.getByRole("link", { name: "Older" }).click();
+    await textOf(page.locator("tbody a")).toBe('throw new Error("oldest")');
+    await page.getByLabel("Status").selectOption("completed");
+    await expect.poll(() => page.locator("tbody tr").count(), PATIENCE).toBe(50);
+    await page.getByLabel("Changed files").click();
+    await textOf(page.locator("main")).toContain("No run matches");
+  });
+
+  it("shows a session with its child, its claim, its task and what was spent", async () => {
+    const scripts = { work: [call("ls", {}), HANG] };
+    const project = await inProcessProject(scripts, { allow: ["agent", "execute"], participant: { name: "main" } });
+    const { page, region, button, go } = await open(project);
+    await project.exec(`await mesh.claim({ paths: "src" }); await agents.spawn({ task: "work", name: "helper" });
+      await pi.bash("echo up$((1+1)); ${UNTIL_GO}", { background: true });`);
+    await textOf(region("Participants")).toMatch(/main.*\ssrc\s.*helper.*\$0\.0020/s);
+    await textOf(page.locator(".nested")).toBe("helper agent");
+    await textOf(region("Tasks")).toContain("up2");
+    await button("Stop", region("Tasks")).click();
+    await region("Tasks").waitFor({ state: "detached" });
+    await go("runs");
+    await textOf(region("Usage")).toMatch(/1\.5K tokens.*\$0\.0020 cost/s);
+  });
+
   it("stops a program", async () => {
     const project = tempProject();
     const { button, region } = await open(project);
@@ -178,7 +219,7 @@ describeInBrowser("the live view's page", (open) => {
     await textOf(page.getByRole("option", { selected: true })).toContain("file-10000.txt");
     expect(await page.getByRole("option").count()).toBeLessThan(50);
     await page.getByLabel("Filter calls").fill("file-5000.");
-    await textOf(page.getByRole("option")).toMatch(/^5000\s+pi\.exists file-5000\.txt\s+[\d.]+ ms$/);
+    await textOf(page.getByRole("option")).toMatch(/^5000\s+pi\.exists file-5000\.txt\s+<?[\d.]+ ms$/);
   });
 
   it("fits a narrow window, and follows the dark scheme", async () => {

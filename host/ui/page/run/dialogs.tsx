@@ -95,9 +95,7 @@ export function ResumeDialog({ run, onClose }: Props) {
   };
   return (
     <Dialog title="Resume this run" confirm="Resume" act={resume} onClose={onClose}>
-      <p>
-        Calls that have succeeded are answered from the journal, and the rest are made. You can edit the code first.
-      </p>
+      <p>A new run goes on from this one, without repeating its finished calls. You can edit the code first.</p>
       <textarea
         class="source"
         aria-label="Code"

@@ -33,17 +33,19 @@ function Title({ run }: { run: RunView }) {
         <span class="grow">
           <Status of={run.status} /> {run.undone && <span class="tag">undone</span>}
         </span>
-        {run.can.stop && <ActionButton act={() => request("POST runs/:id/stop", { id: run.id })}>Stop</ActionButton>}
-        {run.can.resume && (
-          <button type="button" onClick={() => setDialog("resume")}>
-            Resume…
-          </button>
-        )}
-        {run.can.undo && (
-          <button type="button" onClick={() => setDialog("undo")}>
-            Undo…
-          </button>
-        )}
+        <span class="row">
+          {run.can.stop && <ActionButton act={() => request("POST runs/:id/stop", { id: run.id })}>Stop</ActionButton>}
+          {run.can.resume && (
+            <button type="button" onClick={() => setDialog("resume")}>
+              Resume…
+            </button>
+          )}
+          {run.can.undo && (
+            <button type="button" onClick={() => setDialog("undo")}>
+              Undo…
+            </button>
+          )}
+        </span>
       </div>
       <div class="row facts">
         {run.error && (
