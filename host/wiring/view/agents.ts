@@ -58,11 +58,11 @@ export class ProjectAgents {
     return { agents: rows.slice(0, limit).map((row) => withLiveState(row, members)), more: rows.length > limit };
   }
 
-  /** Oldest first. */
-  async childrenOf(runId: string): Promise<AgentRef[]> {
+  /** Oldest first. The run's start spares reading the records of all earlier children. */
+  async childrenOf(runId: string, runStartedAt: number): Promise<AgentRef[]> {
     const found: AgentRef[] = [];
-    for await (const { row, runIds } of (await this.#open()).stored.children())
-      if (runIds.includes(runId)) found.push({ id: row.id, name: row.name });
+    for await (const { row } of (await this.#open()).stored.children(runStartedAt))
+      if (row.runId === runId) found.push({ id: row.id, name: row.name });
     return found.reverse();
   }
 
@@ -138,9 +138,8 @@ export class ProjectAgents {
       if (point) Object.assign(point, { tokens: point.tokens + tokens, cost: point.cost + cost });
     };
     for await (const page of readUsage(observer.folder.path, since)) page.forEach(add);
-    for await (const { row, isOld } of stored.children()) {
+    for await (const { row, isOld } of stored.children(since)) {
       const { startedAt: at, usage, parentId } = row;
-      if (at < since) break;
       if (isOld && parentId === undefined) add({ at, tokens: usage.totalTokens, cost: usage.cost });
     }
     return { stepMs, points };

@@ -83,7 +83,7 @@ export class ProjectView {
 
   async run(id: string, after?: number): Promise<RunView> {
     const run = await (await this.#currentRuns()).show(id, after);
-    return { ...run, children: await this.agents.childrenOf(id) };
+    return { ...run, children: await this.agents.childrenOf(id, run.startedAt) };
   }
 
   async diff(id: string): Promise<FileDiff[]> {

@@ -21,8 +21,6 @@ export interface StoredAgent {
   row: AgentRow;
   /** It holds the conversation. */
   folder: string;
-  /** The runs that have started it or continued it. */
-  runIds: (string | undefined)[];
   /** An earlier release ran it, so the project's usage log does not have it. */
   isOld?: boolean;
   /** It is an actor that a resident host runs. */
@@ -32,8 +30,7 @@ export interface StoredAgent {
 function storedChild({ report, runId, startedBy }: ChildRecord, folder: string): StoredAgent {
   const { id, name, status, model, parentId, error } = report;
   const row = { id, name, status, model, parentId, error, usage: addUsage(report.usage), runId: startedBy ?? runId };
-  const runIds = [startedBy, parentId === undefined || !startedBy ? runId : undefined];
-  return { row: { ...row, kind: "agent", startedAt: createdAt(id) }, folder, runIds, isOld: !startedBy };
+  return { row: { ...row, kind: "agent", startedAt: createdAt(id) }, folder, isOld: !startedBy };
 }
 
 export class StoredAgents {
@@ -72,15 +69,18 @@ export class StoredAgents {
       const actor = describeActor({ actors, messages, rootId: record.rootId }, record);
       const { id, name, status, model, usage, createdAt: startedAt, lastError: error } = actor;
       const row: AgentRow = { id, name, kind: "actor", status, model, usage, startedAt, error };
-      return { row, folder: join(actors.folder, id), runIds: [], isDurable: record.host !== undefined };
+      return { row, folder: join(actors.folder, id), isDurable: record.host !== undefined };
     });
   }
 
   /** Newest first. A record is read only when it is asked for, and one that cannot be read is skipped. */
-  async *children(): AsyncGenerator<StoredAgent> {
+  async *children(startedSince = 0): AsyncGenerator<StoredAgent> {
     const stores = await this.#stores();
-    const ids = await Promise.all(stores.map(async (store) => (await store.ids()).map((id) => ({ id, store }))));
+    const ids = await Promise.all(
+      stores.map(async (store) => (await store.ids()).filter((id) => CHILD_ID.test(id)).map((id) => ({ id, store }))),
+    );
     for (const { id, store } of ids.flat().sort((a, b) => (a.id < b.id ? 1 : -1))) {
+      if (createdAt(id) < startedSince) return;
       const agent = await this.#child(store, id).catch(() => undefined);
       if (agent) yield agent;
     }
