@@ -35,8 +35,9 @@ export interface Principal {
   readonly kernel?: Kernel;
   /** The approvals of the Fabric that created it, if that is another one. They hold beside this Fabric's own. */
   readonly ceiling?: object;
-  /** Kills a process group when the principal ends. */
+  /** Kills a process group when the principal ends, which is also when `signal` aborts. */
   adopt(groupId: number): void;
+  readonly signal?: AbortSignal;
   /** Its calls come from trusted config, so `ask` does not ask. A denial holds, and so does the sandbox. */
   readonly isPreapproved?: boolean;
   /**

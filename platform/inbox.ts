@@ -32,7 +32,9 @@ export class Inbox {
   /** `announce` delivers the result as an event. */
   post(result: LateResult, announce?: () => void): void {
     this.#waiting.set(result.id, { result, announce });
-    for (const id of this.#waiting.keys()) if (this.#waiting.size > MAX_WAITING) this.#waiting.delete(id);
+    // Results that are held back do not count, or a large fan-out would push all others out.
+    const free = [...this.#waiting.keys()].filter((id) => !this.#awaited.has(id));
+    for (const id of free.slice(0, -MAX_WAITING)) this.#waiting.delete(id);
     this.#offer(result.id);
   }
 

@@ -27,8 +27,14 @@ export function inForeground<Result>(
   });
 }
 
-/** Waits for detached children, which cannot outlive the command, and prints the results that no program took. */
+/** Waits for started runs and detached children, which cannot outlive the command, and prints the results that no program took. */
 export async function waitForChildren(fabric: Fabric, signal: AbortSignal): Promise<void> {
+  const { startedRuns } = fabric;
+  if (startedRuns.active > 0 && !signal.aborted) {
+    printErr(`Waiting for ${counted(startedRuns.active, "started run")}. Ctrl-C stops them.`);
+    await Promise.race([startedRuns.settled(), once(signal, "abort")]);
+  }
+  if (signal.aborted) await startedRuns.stop();
   const { active } = fabric.children;
   if (active > 0 && !signal.aborted) {
     printErr(`Waiting for ${counted(active, "agent")}. Ctrl-C stops them.`);

@@ -227,5 +227,7 @@ export interface Entries {
   change: StoredChange;
   snapshot: StoredSnapshot;
   progress: StoredProgress;
+  /** A run that this one has started. Not before version 3. */
+  started: { id: string };
   end: StoredEnd;
 }

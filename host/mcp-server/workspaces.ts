@@ -113,7 +113,8 @@ export class Workspaces {
     for (const [key, workspace] of this.#open) {
       workspace.calls = workspace.calls.filter(({ hasEnded }) => !hasEnded);
       const { fabric, calls } = workspace;
-      if (workspace === this.#current || calls.length > 0 || fabric.children.active > 0) continue;
+      if (workspace === this.#current || calls.length > 0 || fabric.children.active + fabric.startedRuns.active > 0)
+        continue;
       this.#open.delete(key);
       this.#late.push(...leftovers(fabric));
       const closed: Promise<void> = Promise.allSettled([fabric.close()]).then(() => {

@@ -23,6 +23,15 @@ export function newRunId(startedAt: number): string {
   return startedAt.toString(36) + suffix.padStart(5, "0");
 }
 
+/** Where a run comes from that `runs.start` has started. It is plain data. */
+export interface RunParent {
+  /** The starter's id. */
+  id: string;
+  /** The number of starters above the run. */
+  depth: number;
+  kernel: Kernel;
+}
+
 /** The state of one program, or of one direct call. It ends once: the first cause wins. */
 export class Run implements CallOwner {
   readonly startedAt = Date.now();
@@ -41,6 +50,9 @@ export class Run implements CallOwner {
   readonly viewable = new ViewableResults();
   readonly tokens = new TokenLedger();
   input: ExecInput = {};
+  parent: RunParent | undefined;
+  /** See `ExecOptions`. It holds for the runs that this one starts too. */
+  nativeRefusal: string | undefined;
   /** The caller uses the outcome's text and not its value. */
   wantsTextOnly = false;
   advice = TOOL_ADVICE;

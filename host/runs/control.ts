@@ -135,8 +135,12 @@ export class Runs implements RunControl {
     return this.inbox.whileAwaited(id, async () => {
       const until = Date.now() + timeoutMs;
       let wake = (): void => {};
-      void this.active.get(id)?.finished.then(() => wake());
-      await this.#refresh();
+      const own = this.active.get(id);
+      void own?.finished.then(() => wake());
+      // A refresh visits every run of this process, which is too slow for each of a thousand waits.
+      await this.history.journal.ready();
+      const endsHere = own?.run.parent && (own.run.ending || timeoutMs === Number.POSITIVE_INFINITY);
+      if (!endsHere && !this.history.find(id)?.ended) await this.#refresh();
       while (this.history.require(id).status === "running" && Date.now() < until) {
         const unwritten = writerOf(id)?.failure;
         if (unwritten) throw unwritten;
@@ -172,15 +176,29 @@ export class Runs implements RunControl {
 
   async stop(id: string, reader?: Reader): Promise<RunReport> {
     const { journal } = this.history;
+    const own = this.active.get(id);
+    own?.run.cancel("It was stopped.");
     const stopped = this.wait(id, { ...reader, timeoutMs: STOP_TIMEOUT_MS });
     stopped.catch(() => {});
-    const own = this.active.get(id);
-    if (own) own.run.cancel("It was stopped.");
-    else await journal.requestStop(id);
-    const report = await stopped;
+    if (!own) await journal.requestStop(id);
+    // It comes first, so that it starts no more.
+    const report = await stopped.finally(() => this.stopStartedBy(id, reader));
     if (report.status === "running")
       throw new FabricError("stop_failed", `Run ${id} was told to stop, and its process has not answered yet.`);
     return report;
+  }
+
+  /** The kept runs that a run has started. A resumed run also owns those of the runs that it resumes. */
+  async startedBy(id: string): Promise<string[]> {
+    const { history } = this;
+    const ids: string[] = [];
+    for (const run of history.find(id) ? history.lineage(id) : [])
+      for (const started of await startInSlices(history.entries(run.id, "started"))) ids.push(started.id);
+    return ids.filter((one) => history.find(one));
+  }
+
+  async stopStartedBy(id: string, { agent }: Reader = {}): Promise<void> {
+    await Promise.all((await this.startedBy(id)).map((started) => this.stop(started, { agent })));
   }
 
   /** Without an id, it takes the last run that changed a file. */

@@ -8,7 +8,7 @@ import { recoverOverwrites } from "../journal/backups.js";
 import { Recorder } from "../journal/recorder.js";
 import type { ExecInput, InputAdvice } from "../model/input.js";
 import type { Ending, Outcome, RunEvent } from "../model/outcome.js";
-import { Run } from "../model/run.js";
+import { Run, type RunParent } from "../model/run.js";
 import { CommandSnapshots } from "../recovery/commands/snapshots.js";
 import { backgroundResultText, backgroundStartText } from "../render/text.js";
 import { conclude } from "./conclude.js";
@@ -31,6 +31,8 @@ export interface ExecOptions {
   nativeRefusal?: string;
   /** Set by the host, for a reader who does not use the tool's fields. */
   advice?: InputAdvice;
+  /** Set by the host, for a run that `runs.start` starts. */
+  parent?: RunParent;
 }
 
 interface Services extends RunDependencies {
@@ -57,6 +59,9 @@ export class Executor {
   async exec(raw: unknown, options: ExecOptions = {}): Promise<Outcome> {
     const { run, finished, stopListening } = this.#open(options);
     const { config, languages } = this.services;
+    run.parent = options.parent;
+    run.nativeRefusal = options.nativeRefusal;
+    run.kernel = options.parent?.kernel ?? run.kernel;
     if (options.nativeRefusal && config.executor.runtime !== "quickjs")
       run.end({ status: "rejected", error: { code: "denied", message: options.nativeRefusal } });
     const starting = start(run, raw, this.services, languages.lease(run.kernel, finished)).catch((error) =>
@@ -68,6 +73,8 @@ export class Executor {
     stopListening();
     const announce = (outcome: Outcome): void => run.emit({ type: "background_result", runId: run.id, outcome });
     void finished.then((outcome) => {
+      // The inbox is the root's, and an agent gets a result only by waiting for it.
+      if (run.principal) return;
       const result = { id: run.id, text: backgroundResultText(outcome), images: outcome.images };
       this.services.inbox.post(result, run.listener && (() => announce(outcome)));
     });
@@ -86,6 +93,7 @@ export class Executor {
   /** Calls one action as a run of its own. It rejects on failure. */
   async call(ref: string, args: unknown, options: ExecOptions = {}): Promise<Outcome & { shown: unknown }> {
     const { run, finished } = this.#open(options);
+    run.nativeRefusal = options.nativeRefusal;
     // A child's own tools take JSON, so advice on their arguments is not in Python.
     if (options.caller) run.kernel = "typescript";
     let failure: unknown;
@@ -100,6 +108,10 @@ export class Executor {
     const outcome = await finished;
     if (outcome.error) throw failure ?? new FabricError(outcome.error.code, outcome.error.message);
     return { ...outcome, shown: run.shownValue };
+  }
+
+  get isClosed(): boolean {
+    return this.#closed;
   }
 
   /** The root's language. */

@@ -15,6 +15,7 @@ import type { ExecInput } from "../model/input.js";
 import type { Outcome, RunError } from "../model/outcome.js";
 import type { Runs } from "../runs/control.js";
 import type { ExecOptions } from "../runs/executor.js";
+import type { StartedRuns } from "../runs/started.js";
 import type { ToolDefinition } from "./tool.js";
 
 export interface FabricOptions {
@@ -63,7 +64,9 @@ export interface Fabric {
   readonly config: Readonly<Config>;
   /** Whether any approval is other than `allow`, or a scope is set, or `schema.mode` is `enforce`. */
   readonly restrictsCalls: boolean;
-  readonly runs: Pick<Runs, "list" | "get" | "show" | "wait" | "stop">;
+  readonly runs: Pick<Runs, "list" | "get" | "show" | "wait" | "stop" | "startedBy">;
+  /** The runs that programs have started in this Fabric with `runs.start`. `close` cancels them. */
+  readonly startedRuns: Readonly<Pick<StartedRuns, "active" | "settled" | "stop">>;
   readonly children: Children;
   /** The number of background commands that are running. `close` ends them. */
   readonly runningTasks: number;

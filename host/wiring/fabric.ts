@@ -41,6 +41,7 @@ import { Runs } from "../runs/control.js";
 import { Disclosures } from "../runs/disclosures.js";
 import { Executor } from "../runs/executor.js";
 import { runRecords } from "../runs/run-records.js";
+import { StartedRuns } from "../runs/started.js";
 import { allStubs } from "../runs/stubs.js";
 import { allDeclarations } from "../runs/surface.js";
 import { ConfiguredProviders } from "./components/configured.js";
@@ -130,6 +131,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const { shell = {} } = options;
   const { filterOutput = async (output) => output } = shell;
   const runs = new Runs(history, executor.active, inbox, disclosures, filterOutput);
+  const startedRuns = new StartedRuns(executor, runs, journal, inbox);
   const inPiSession = options.agents?.session !== undefined;
   const tool = (kernel = config.executor.kernel) =>
     toolDefinition(registry, { ...config.executor, kernel }, modes, schema.limit);
@@ -173,7 +175,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const unadapted: Provider[] = [
     createPiProvider(shell, tasks),
     createToolsProvider(registry, (ref) => registry.only(ref)?.definition),
-    createRunsProvider(runs),
+    createRunsProvider(runs, startedRuns),
     ...agents.providers,
     memoryProvider(ASSETS, journal, options.conversation),
     ...replaceable,
@@ -224,6 +226,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
       return modes.restrictsAnything || scope !== undefined || config.schema.mode === "enforce";
     },
     runs,
+    startedRuns,
     children: agents.children,
     get runningTasks() {
       return tasks.running;

@@ -8,7 +8,11 @@ export type StopReport = RunReport & { stoppedChildren: number };
 
 export async function stopWithChildren({ runs, children }: Fabric, id: string): Promise<StopReport> {
   const report = await runs.stop(id);
-  return { ...report, stoppedChildren: await children.stop(report.id) };
+  const stopChildren = async (runId: string): Promise<number> => {
+    const counts = await Promise.all([children.stop(runId), ...(await runs.startedBy(runId)).map(stopChildren)]);
+    return counts.reduce((sum, count) => sum + count);
+  };
+  return { ...report, stoppedChildren: await stopChildren(report.id) };
 }
 
 export function stoppedChildrenText(count: number): string {

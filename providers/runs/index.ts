@@ -1,7 +1,9 @@
 import { Type } from "@sinclair/typebox";
 import { defineAction, type Footprint, type Provider } from "../../guest-types/action.js";
+import { type BuiltInContext, defineBuiltInAction } from "../../guest-types/built-in.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { Fields, Limit } from "../../guest-types/fields.js";
+import { MAX_TIMER_MS } from "../../guest-types/limits.js";
 import { type RunControl, RunReport, RunSummary, UndoReport } from "../../guest-types/run-control.js";
 
 const DEFAULT_LIMIT = 20;
@@ -29,7 +31,10 @@ function reportView({ value: _, error, calls, logs, ...report }: RunReport): obj
   };
 }
 
-export function createRunsProvider(control: RunControl): Provider {
+export function createRunsProvider(
+  control: RunControl,
+  starter: { start(request: { code: string }, context: BuiltInContext): Promise<{ id: string }> },
+): Provider {
   const id = Type.String({ "x-aliases": ["runId", "taskId", "run"] });
   const byId = { positional: ["id"], input: Fields({ id }) };
   const footprint =
@@ -65,6 +70,20 @@ export function createRunsProvider(control: RunControl): Provider {
         view: reportView,
         footprint: footprint("reads"),
         run: (args, context) => control.get(args.id, context),
+      }),
+      start: defineBuiltInAction({
+        description: "Check a program and start it as a background run, with this run's rights. runs.wait joins it.",
+        risk: "write",
+        positional: ["code"],
+        input: Fields({
+          code: Type.String({ description: "A program in this one's language. It sees none of this one's variables." }),
+          payloads: Type.Optional(Type.Record(Type.String(), Type.String())),
+          timeoutMs: Type.Optional(Type.Integer({ minimum: 1, maximum: MAX_TIMER_MS })),
+        }),
+        output: Fields({ id: Type.String() }),
+        // The started run's calls pass the gate themselves.
+        footprint: () => ({}),
+        run: (args, context) => starter.start(args, context),
       }),
       wait: defineAction({
         ...byId,

@@ -34,7 +34,7 @@ function requireRoom(budget: LaunchBudget): void {
   while (folder && existsSync(join(folder, `${budget.launched}`))) budget.launched++;
   if (budget.launched + replayed < limit) return;
   throw new FabricError("limit_exceeded", `This would be more children than the agentBudget of ${limit}.`, {
-    hint: "Go on with the results so far.",
+    hint: limit > 0 ? "Go on with the results so far." : "A run also has this budget if its starter has any.",
   });
 }
 
