@@ -14,7 +14,7 @@ export interface Routes {
   "GET runs/:id": Route<{ after?: number }, View.RunView>;
   "GET runs/:id/diff": Route<Nothing, { files: View.FileDiff[] }>;
   "GET runs/:id/undo": Route<Nothing, View.UndoPreview>;
-  "POST runs/:id/undo": Route<Nothing, UndoReport>;
+  "POST runs/:id/undo": Route<{ digest?: string }, UndoReport>;
   "POST runs/:id/stop": Route<Nothing, Done>;
   "POST runs/:id/resume": Route<{ code?: string }, { runId: string }>;
   "GET agents": Route<{ limit?: number }, { agents: View.AgentRow[]; more: boolean }>;
@@ -23,7 +23,7 @@ export interface Routes {
   "POST agents/:id/stop": Route<Nothing, Done>;
   "POST tasks/:id/stop": Route<Nothing, Done>;
   "POST questions/:id": Route<{ answer: ApprovalAnswer }, Done>;
-  "GET usage": Route<{ sinceMs: number }, View.UsageSeries>;
+  "GET usage": Route<{ spanMs: number }, View.UsageSeries>;
 }
 
 export interface ApiError {

@@ -26,12 +26,12 @@ type Handler<Name extends keyof Routes> = (
   input: Routes[Name]["input"],
 ) => Promise<Routes[Name]["output"]>;
 
-const MAX_ROWS = 1000;
+const MAX_RUNS = 1000;
 const DEFAULT_AGENTS = 100;
 const YEAR_MS = 366 * 24 * 3_600_000;
 
 const name = Type.Optional(Type.String({ maxLength: LIMITS.nameChars }));
-const limit = Type.Optional(Type.Integer({ minimum: 1, maximum: MAX_ROWS }));
+const limit = Type.Optional(Type.Integer({ minimum: 1, maximum: MAX_RUNS }));
 const after = Type.Optional(Type.Integer({ minimum: 0 }));
 const status = Type.Optional(RunSummary.properties.status);
 
@@ -53,10 +53,13 @@ const HANDLERS: { [Name in keyof Routes]: [fields: TProperties, handler: Handler
   "GET runs/:id": [{ after }, ({ view, id }, input) => view.run(id, input.after)],
   "GET runs/:id/diff": [{}, async ({ view, id }) => ({ files: await view.diff(id) })],
   "GET runs/:id/undo": [{}, ({ view, id }) => view.undoPreview(id)],
-  "POST runs/:id/undo": [{}, ({ view, id }) => view.undo(id)],
+  "POST runs/:id/undo": [{ digest: name }, ({ view, id }, { digest }) => view.undo(id, digest)],
   "POST runs/:id/stop": [{}, async ({ view, id }) => ({ message: await view.stop(id) })],
   "POST runs/:id/resume": [{ code: Type.Optional(Type.String()) }, resume],
-  "GET agents": [{ limit }, ({ view }, input) => view.agents.list(input.limit ?? DEFAULT_AGENTS)],
+  "GET agents": [
+    { limit: Type.Optional(Type.Integer({ minimum: 1 })) },
+    ({ view }, input) => view.agents.list(input.limit ?? DEFAULT_AGENTS),
+  ],
   "GET agents/:id": [{ after }, ({ view, id }, input) => view.agents.conversation(id, input.after)],
   "POST agents/:id/message": [
     { text: Type.String({ minLength: 1 }), delivery: Choice(["steer", "followUp"]) },
@@ -72,8 +75,8 @@ const HANDLERS: { [Name in keyof Routes]: [fields: TProperties, handler: Handler
     },
   ],
   "GET usage": [
-    { sinceMs: Type.Integer({ minimum: 1000, maximum: YEAR_MS }) },
-    ({ view }, { sinceMs }) => view.agents.usage(sinceMs),
+    { spanMs: Type.Integer({ minimum: 1000, maximum: YEAR_MS }) },
+    ({ view }, { spanMs }) => view.agents.usage(spanMs),
   ],
 };
 

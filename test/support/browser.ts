@@ -16,14 +16,15 @@ const OFFLINE_FLAGS = [
 /** The test fails if the page throws, breaks its content security policy, or asks another origin for anything. */
 async function openPage(browser, project, options = {}) {
   const view = await openView(project);
-  const page = await browser.newPage(options);
-  page.setDefaultTimeout(PATIENCE.timeout);
+  const context = await browser.newContext(options);
+  const page = await context.newPage();
+  context.setDefaultTimeout(PATIENCE.timeout);
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("request", (request) => request.url().startsWith(`${view.address.origin}/`) || faults.push(request.url()));
   page.on("console", (message) => /Content.Security.Policy/i.test(message.text()) && faults.push(message.text()));
   onTestFinished(async () => {
-    await page.close();
+    await context.close();
     expect(faults).toEqual([]);
   });
   await page.goto(view.address.href);

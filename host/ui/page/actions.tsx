@@ -55,13 +55,15 @@ export function useAction(onError?: (message: string) => void): { isBusy: boolea
   return { isBusy, start };
 }
 
-export function ActionButton({ act, kind, children }: { act: Act; kind?: string; children: ComponentChildren }) {
+type ButtonProps = { act: Act; kind?: string; isDisabled?: boolean; children: ComponentChildren };
+
+export function ActionButton({ act, kind, isDisabled = false, children }: ButtonProps) {
   const { isBusy, start } = useAction();
   // The second click of a double click may land on another item, which has moved up into the place of the first.
-  const onClick = ({ detail }: MouseEvent) => detail < 2 && start(act);
+  const onClick = ({ detail }: MouseEvent) => detail < 2 && !isDisabled && start(act);
   // A `disabled` button would lose the focus.
   return (
-    <button type="button" class={kind} aria-disabled={isBusy} onClick={onClick}>
+    <button type="button" class={kind} aria-disabled={isBusy || isDisabled} onClick={onClick}>
       {children}
     </button>
   );

@@ -1,33 +1,53 @@
 // Keeps the page in step with the server, over one stream of events.
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import type { Now } from "../../wiring/view/types.js";
 import type { Events } from "../api.js";
-import { apiUrl, SERVER_GONE, WRONG_TOKEN } from "./request.js";
+import { apiUrl, SERVER_GONE, token, WRONG_TOKEN } from "./request.js";
 
 type Topic = keyof Events["changed"];
 
 const changes = new EventTarget();
 
-/** Opens the stream, so only the root component calls it. `lost` says why the stream is down. */
-export function useNow(): { now?: Now; lost?: string } {
-  const [state, setState] = useState<{ now?: Now; lost?: string }>({});
+/** `lost` says why the stream is down. */
+type Status = { now?: Now; lost?: string };
+type Update = { status?: Status; changed?: Events["changed"] };
+
+/** Holds the stream until this tab closes, and passes each update on to the other tabs. */
+function relayEvents(tabs: BroadcastChannel, apply: (update: Update) => void): Promise<never> {
+  const events = new EventSource(apiUrl("events"));
+  let status: Status = {};
+  const share = (update: Update): void => {
+    status = update.status ?? status;
+    tabs.postMessage(update);
+    apply(update);
+  };
+  // A tab that has just opened sends an empty update.
+  tabs.addEventListener("message", () => tabs.postMessage({ status }));
+  // The server begins each connection with both events, so nothing that changed meanwhile is missed.
+  events.addEventListener("changed", ({ data }) => share({ changed: JSON.parse(data) }));
+  events.addEventListener("now", ({ data }) => share({ status: { now: JSON.parse(data) } }));
+  events.addEventListener("error", () => {
+    // A browser gives up when a server refuses it, and keeps trying while none answers.
+    share({ status: { ...status, lost: events.readyState === EventSource.CLOSED ? WRONG_TOKEN : SERVER_GONE } });
+  });
+  return new Promise(() => {});
+}
+
+/** Only the root component calls it. A browser makes at most six connections to a server, so all tabs share one stream. */
+export function useNow(): Status {
+  const [status, setStatus] = useState<Status>({});
   useEffect(() => {
-    const events = new EventSource(apiUrl("events"));
-    const announce = (changed: Events["changed"]): void => {
-      for (const [topic, has] of Object.entries(changed)) if (has) changes.dispatchEvent(new Event(topic));
+    const apply = ({ status, changed }: Update): void => {
+      if (status) setStatus(status);
+      for (const [topic, has] of Object.entries(changed ?? {})) if (has) changes.dispatchEvent(new Event(topic));
     };
-    // Nothing reports what changed while the stream was down.
-    events.addEventListener("open", () => announce({ runs: true, agents: true }));
-    events.addEventListener("changed", ({ data }) => announce(JSON.parse(data)));
-    events.addEventListener("now", ({ data }) => setState({ now: JSON.parse(data) }));
-    events.addEventListener("error", () => {
-      // A browser gives up when a server refuses it, and keeps trying while none answers.
-      const lost = events.readyState === EventSource.CLOSED ? WRONG_TOKEN : SERVER_GONE;
-      setState(({ now }) => ({ now, lost }));
-    });
-    return () => events.close();
+    const tabs = new BroadcastChannel(token);
+    tabs.addEventListener("message", ({ data }) => apply(data));
+    tabs.postMessage({});
+    // A page left open from an earlier server on this port can list the locks, so the name has only part of the token.
+    void navigator.locks.request(token.slice(0, 6), () => relayEvents(tabs, apply));
   }, []);
-  return state;
+  return status;
 }
 
 export interface Loaded<Data> {
@@ -43,7 +63,8 @@ export function useLoaded<Data>(
   load: (previous: Data | undefined, again: () => void) => Promise<Data>,
   inputs: unknown[],
   ...topics: Topic[]
-): Loaded<Data> {
+): Loaded<Data> & { reload: () => void } {
+  const reload = useRef(() => {});
   const [state, setState] = useState<Loaded<Data>>({});
   useEffect(() => {
     const ended = new AbortController();
@@ -65,10 +86,11 @@ export function useLoaded<Data>(
       isLoading = false;
     }
     for (const topic of topics) changes.addEventListener(topic, refresh, { signal: ended.signal });
+    reload.current = refresh;
     void refresh();
     return () => ended.abort();
   }, inputs);
-  return state;
+  return { ...state, reload: () => reload.current() };
 }
 
 /** The time. While `isTicking`, the component renders again every `everyMs`. */

@@ -1,4 +1,4 @@
-import type { Now, TaskRow } from "../../wiring/view/types.js";
+import type { Now, RunningRow, TaskRow } from "../../wiring/view/types.js";
 import { ActionButton } from "./actions.js";
 import { count, dollars, runLink, tokens, visible } from "./format.js";
 import { AgentLink, Elapsed, Empty, Output, Problem, Section, Status, Table } from "./parts.js";
@@ -57,7 +57,8 @@ function Participants({ now: { participants, project } }: { now: Now }) {
   );
 }
 
-function Program({ run, isWaiting }: { run: Now["running"][number]; isWaiting: boolean }) {
+function Program({ run, isWaiting }: { run: RunningRow; isWaiting: boolean }) {
+  const hidden = run.activeCount - run.activeCalls.length;
   return (
     <article class="card">
       <header>
@@ -81,6 +82,11 @@ function Program({ run, isWaiting }: { run: Now["running"][number]; isWaiting: b
           {output && <Output text={output} isLive />}
         </div>
       ))}
+      {hidden > 0 && (
+        <p class="padded">
+          <a href={runLink(run.id)}>{count(hidden, "more call")} in flight</a>
+        </p>
+      )}
     </article>
   );
 }

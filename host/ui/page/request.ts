@@ -1,6 +1,6 @@
 import type { ApiError, Routes } from "../api.js";
 
-const token = new URLSearchParams(location.search).get("token") ?? "";
+export const token = new URLSearchParams(location.search).get("token") ?? "";
 
 export const SERVER_GONE =
   "The server does not answer. Run `fabric-exec ui` again, and open the address that it prints.";

@@ -38,7 +38,7 @@ function Bars({ points, of }: Pick<UsageSeries, "points"> & { of: keyof typeof F
 
 export function UsageChart() {
   const [rangeMs, setRangeMs] = useState(RANGES["24 hours"]);
-  const { data, error } = useLoaded(() => request("GET usage", { sinceMs: rangeMs }), [rangeMs], "agents");
+  const { data, error } = useLoaded(() => request("GET usage", { spanMs: rangeMs }), [rangeMs], "agents");
   const choice = (
     <select aria-label="Range" value={rangeMs} onChange={(event) => setRangeMs(Number(event.currentTarget.value))}>
       {Object.entries(RANGES).map(([name, ms]) => (

@@ -1,4 +1,5 @@
 // A run's changes, and those that its undo would make, file by file.
+import { createHash } from "node:crypto";
 import { readFileSync, readlinkSync } from "node:fs";
 import { fileTypeOf } from "../../../platform/fs/stats.js";
 import type { Steps } from "../../../platform/scheduler/steps.js";
@@ -80,5 +81,6 @@ export async function undoPreview(history: History, id: string): Promise<UndoPre
   const diffs = await inSlices(diffsOf(sides, workspace));
   const { runs, irreversible, uncovered } = report;
   const shown = diffs.map((diff, at) => ({ ...diff, action: files[at]?.wanted ? "restore" : "remove" }) as const);
-  return { runs, irreversible, uncovered, files: shown };
+  const preview = { runs, irreversible, uncovered, files: shown };
+  return { ...preview, digest: createHash("sha256").update(JSON.stringify(preview)).digest("hex") };
 }

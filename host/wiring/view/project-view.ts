@@ -1,4 +1,4 @@
-import { errorMessage } from "../../../guest-types/errors.js";
+import { errorMessage, FabricError } from "../../../guest-types/errors.js";
 import type { UndoReport } from "../../../guest-types/run-control.js";
 import { inSlices } from "../../../platform/scheduler/time-slices.js";
 import { Home } from "../../config/home.js";
@@ -96,7 +96,12 @@ export class ProjectView {
     return undoPreview(this.#history, id);
   }
 
-  undo(id: string): Promise<UndoReport> {
+  async undo(id: string, digest?: string): Promise<UndoReport> {
+    if (digest !== undefined && digest !== (await this.undoPreview(id)).digest)
+      throw new FabricError(
+        "undo_failed",
+        "Nothing was undone: the plan has changed since it was shown. Check it again.",
+      );
     return this.#inWorkspaceOf(id, (fabric) => fabric.undo(id));
   }
 

@@ -13,7 +13,7 @@ import { type StoredCall, type StoredRun, UNDONE } from "../../journal/records.j
 import { beyondUndo } from "../../recovery/beyond-undo.js";
 import { recoverSnapshots } from "../../recovery/commands/snapshots.js";
 import { displayPath, recordOf, summaryOf } from "../../runs/control.js";
-import type { Now, RunPage, RunQuery, RunRow, RunView, ViewCall } from "./types.js";
+import type { RunningRow, RunPage, RunQuery, RunRow, RunView, ViewCall } from "./types.js";
 
 const PAGE_RUNS = 50;
 const ACTIVE_CALLS_SHOWN = 5;
@@ -70,8 +70,8 @@ export class ProjectRuns {
     if (isNew || own.length + orphaned.length > 0) this.version++;
   }
 
-  async running(): Promise<Now["running"]> {
-    const running: Now["running"] = [];
+  async running(): Promise<RunningRow[]> {
+    const running: RunningRow[] = [];
     for (const followed of [...this.#followed.values()]) {
       const { run, inFlight } = followed;
       const position = this.#position ?? 0;
@@ -86,7 +86,7 @@ export class ProjectRuns {
         const { index, ref, summary, output } = this.#withOutput(run, call);
         return { index, ref, summary, output };
       });
-      running.push({ ...this.#rowOf(run), callCount: followed.callCount, activeCalls });
+      running.push({ ...this.#rowOf(run), callCount: followed.callCount, activeCalls, activeCount: inFlight.size });
     }
     return running.sort((a, b) => a.startedAt - b.startedAt);
   }

@@ -14,7 +14,7 @@ export interface AgentRef {
 export interface Now {
   project: string;
   participants: (Participant & { claims: { path: string; reason?: string }[] })[];
-  running: (RunRow & { callCount: number; activeCalls: Pick<ViewCall, "index" | "ref" | "summary" | "output">[] })[];
+  running: RunningRow[];
   tasks: TaskRow[];
   questions: Question[];
   /** Why a part of this could not be read, and what to do about it. */
@@ -49,6 +49,13 @@ export interface RunRow extends Omit<RunSummary, "startedAt"> {
   workspace: string;
   /** The child whose program it is. */
   agent?: AgentRef;
+}
+
+export interface RunningRow extends RunRow {
+  callCount: number;
+  /** The first few of its `activeCount` calls in flight. */
+  activeCalls: Pick<ViewCall, "index" | "ref" | "summary" | "output">[];
+  activeCount: number;
 }
 
 export interface RunQuery {
@@ -112,6 +119,8 @@ export interface FileDiff {
 /** What an undo would do now. Its diffs go from each file as it is to what it would be. */
 export interface UndoPreview extends Pick<UndoReport, "runs" | "irreversible" | "uncovered"> {
   files: (FileDiff & { action: "restore" | "remove" })[];
+  /** An undo that is given this digest is refused if the preview has changed since. */
+  digest: string;
 }
 
 /** A child or an actor, at work or ended. */

@@ -29,7 +29,7 @@ function fileOf(project, id, name) {
 }
 
 async function totalUsage(view) {
-  const { points } = await view.get("usage", { sinceMs: HOUR_MS });
+  const { points } = await view.get("usage", { spanMs: HOUR_MS });
   const sum = (key) => points.reduce((total, point) => total + point[key], 0);
   return { steps: points.length, tokens: sum("tokens"), cost: sum("cost") };
 }

@@ -126,6 +126,72 @@ describeInBrowser("the live view's page", (open) => {
     expect((await running).code).toBe(0);
   });
 
+  it("takes no click for a question that has just moved into another's place", async () => {
+    const project = tempProject();
+    const { page, region, view } = await open(project);
+    const runs = [];
+    for (const name of ["a", "b"]) {
+      runs.push(project.cli(["run", "-e", `await pi.bash("touch ${name}")`]));
+      await textOf(region("Waiting for you")).toContain(`touch ${name}`);
+    }
+    await page.getByRole("button", { name: "Allow once", disabled: false }).nth(1).waitFor();
+    await page.clock.install();
+    await page.clock.pauseAt(Date.now() + 60_000);
+    const [first] = (await view.get("now")).questions;
+    await view.post(`questions/${first.id}`, { answer: "deny" });
+    await textOf(region("Waiting for you")).not.toContain("touch a");
+    await page.getByRole("button", { name: "Allow once" }).dispatchEvent("click");
+    await page.clock.resume();
+    await page.getByRole("button", { name: "Deny" }).click();
+    await Promise.all(runs);
+    expect(project.files()).toEqual({});
+  });
+
+  it("shows the new plan in place of an undo whose plan has changed", async () => {
+    const project = tempProject();
+    const code = 'await pi.write("a.txt", "a");';
+    const { runId } = await project.exec(`${code} throw new Error("stop")`);
+    const { page, go, button } = await open(project);
+    await go(`runs/${runId}`);
+    await button("Undo…").click();
+    await textOf(page.getByRole("dialog")).toContain("1 file will change");
+    await project.exec(`${code} await pi.write("b.txt", "b");`, { resume: runId });
+    await button("Undo").click();
+    await textOf(page.getByRole("dialog")).toMatch(/2 files will change.*the plan has changed/s);
+    expect(project.files()).toEqual({ "a.txt": "a", "b.txt": "b" });
+    await button("Undo").click();
+    await textOf(page.getByRole("status")).toContain("removed 2");
+  });
+
+  it("counts all calls in flight, and follows the output of each", async () => {
+    const project = tempProject();
+    const { page, region } = await open(project);
+    const command = `until [ -e more ]; do sleep 0.2; done; echo step$((1+\${n})); ${UNTIL_GO}`;
+    const code = `await Promise.all([1, 2, 3, 4, 5, 6, 7].map((n) => pi.bash(\`${command}\`)))`;
+    const running = project.cli(["run", "--allow", "execute", "-e", code]);
+    await page.getByRole("link", { name: "2 more calls in flight" }).click();
+    await page.getByRole("option").last().click();
+    project.write({ more: "" });
+    await textOf(region("Selected call")).toContain("step8");
+    project.write({ go: "" });
+    await running;
+  });
+
+  it("keeps eight tabs live, also after the first has closed", async () => {
+    const project = tempProject();
+    const { page, view } = await open(project);
+    const tabs = await Promise.all(Array.from({ length: 7 }, () => page.context().newPage()));
+    for (const tab of tabs) {
+      await tab.goto(`${view.address.href}#/runs`);
+      await tab.getByText("live", { exact: true }).waitFor();
+    }
+    await project.exec('return "first"');
+    for (const tab of tabs) await textOf(tab.locator("tbody")).toContain("first");
+    await page.close();
+    await project.exec('return "second"');
+    for (const tab of tabs) await textOf(tab.locator("tbody")).toContain("second");
+  });
+
   it("pages and filters the runs", async () => {
     const project = tempProject();
     await project.exec('throw new Error("oldest")');

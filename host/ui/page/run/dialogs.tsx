@@ -62,17 +62,22 @@ export function NotUndone({ irreversible, uncovered }: Pick<UndoPreview, "irreve
 type Props = { run: RunView; onClose: () => void };
 
 export function UndoDialog({ run: { id }, onClose }: Props) {
-  const { data, error } = useLoaded(() => request("GET runs/:id/undo", { id }), [id]);
+  const { data, error, reload } = useLoaded(() => request("GET runs/:id/undo", { id }), [id]);
   const undo: Act = async () => {
-    const { restored, removed, keptIn } = await request("POST runs/:id/undo", { id });
+    const { restored, removed, keptIn } = await request("POST runs/:id/undo", { id, digest: data?.digest }).catch(
+      (refusal) => {
+        reload();
+        throw refusal;
+      },
+    );
     const back = keptIn ? ` To take this back, undo run ${keptIn}.` : "";
     return { message: `Restored ${count(restored.length, "file")} and removed ${removed.length}.${back}` };
   };
   return (
-    <Dialog title="Undo this run" confirm="Undo" act={data && undo} onClose={onClose}>
+    <Dialog title="Undo this run" confirm="Undo" act={data && !error ? undo : undefined} onClose={onClose}>
       <Problem message={error} />
       {!data && !error && <p class="dim">Working out what would change…</p>}
-      {data && (
+      {data && !error && (
         <>
           <p>
             {count(data.files.length, "file")} will change.

@@ -1,4 +1,4 @@
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import type { Now, RunView } from "../../../wiring/view/types.js";
 import { ActionButton } from "../actions.js";
 import { FileDiffs } from "../diff.js";
@@ -10,6 +10,8 @@ import { request } from "../request.js";
 import { Code } from "./code.js";
 import { NotUndone, ResumeDialog, UndoDialog } from "./dialogs.js";
 import { Waterfall } from "./waterfall.js";
+
+const OUTPUT_REFRESH_MS = 150;
 
 function merge(previous: RunView, next: RunView): RunView {
   const calls = new Map([...previous.calls, ...next.calls].map((call) => [call.index, call]));
@@ -94,7 +96,11 @@ function Changes({ run }: { run: RunView }) {
 }
 
 export function RunScreen({ id, now }: { id: string; now?: Now }) {
-  const { data: run, error } = useLoaded<RunView>(
+  const {
+    data: run,
+    error,
+    reload,
+  } = useLoaded<RunView>(
     async (previous) => {
       const next = await request("GET runs/:id", { id, after: previous?.position });
       return previous ? merge(previous, next) : next;
@@ -103,6 +109,14 @@ export function RunScreen({ id, now }: { id: string; now?: Now }) {
     "runs",
     "agents",
   );
+  // No event tells of a command's output.
+  const mayPrint =
+    run?.status === "running" && run.calls.some((call) => call.outcome === "running" && call.risk !== "read");
+  useEffect(() => {
+    if (!mayPrint || error) return;
+    const timer = setInterval(reload, OUTPUT_REFRESH_MS);
+    return () => clearInterval(timer);
+  }, [mayPrint, error]);
   if (!run)
     return (
       <Problem message={error}>
@@ -131,7 +145,7 @@ export function RunScreen({ id, now }: { id: string; now?: Now }) {
           )}
         </Section>
       </div>
-      <Waterfall run={run} active={now?.running.find((one) => one.id === id)?.activeCalls ?? []} />
+      <Waterfall run={run} />
       <Changes run={run} />
       {run.logs.length > 0 && (
         <Section title="Logs" note={count(run.logs.length, "line")}>

@@ -1,6 +1,6 @@
 // A run's calls on a time axis. Only the rows in view are in the document.
 import { useMemo, useState } from "preact/hooks";
-import type { Now, RunView, ViewCall } from "../../../wiring/view/types.js";
+import type { RunView, ViewCall } from "../../../wiring/view/types.js";
 import { count, duration, percent, visible } from "../format.js";
 import { useClock } from "../live.js";
 import { Empty, Section, useFollowEnd } from "../parts.js";
@@ -55,8 +55,7 @@ function useRows({ id, calls, conflicts }: RunView, filter: string) {
   }, [id, calls, conflicts, filter]);
 }
 
-/** `active` has the latest output of commands, which changes without a change to the run. */
-export function Waterfall({ run, active }: { run: RunView; active: Now["running"][number]["activeCalls"] }) {
+export function Waterfall({ run }: { run: RunView }) {
   const isRunning = run.status === "running";
   const [filter, setFilter] = useState("");
   const [selectedIndex, setSelectedIndex] = useState<number>();
@@ -71,8 +70,7 @@ export function Waterfall({ run, active }: { run: RunView; active: Now["running"
   const totalMs = Math.max(lastEndMs, isRunning ? elapsedMs : (run.durationMs ?? 0));
   const position = rows.findIndex(({ call }) => call.index === selectedIndex);
   const selected = rows[position];
-  const printing = active.findLast(({ output }) => output);
-  const detailed = selected ?? rows.find(({ call }) => call.index === printing?.index);
+  const detailed = selected ?? rows.findLast(({ call }) => call.output);
   const first = Math.max(0, Math.min(topRow, rows.length - ROWS_IN_VIEW) - SPARE_ROWS);
 
   function onKeyDown(event: KeyboardEvent): void {
@@ -157,13 +155,7 @@ export function Waterfall({ run, active }: { run: RunView; active: Now["running"
           </div>
         </div>
       </div>
-      {detailed && (
-        <CallDetails
-          call={{ ...detailed.call, ...active.find(({ index }) => index === detailed.call.index) }}
-          runId={run.id}
-          conflicts={detailed.conflicts}
-        />
-      )}
+      {detailed && <CallDetails call={detailed.call} runId={run.id} conflicts={detailed.conflicts} />}
     </Section>
   );
 }
