@@ -50,7 +50,8 @@ export async function clone(source: GitSource, tree: string, gitDir: string, sig
   await rename(join(tree, ".git"), gitDir);
   // A local branch would be at another commit in a later clone.
   for (const name of ["refs/heads", "logs"]) await rm(join(gitDir, name), { recursive: true, force: true });
-  for (const name of ["refs/heads", "info", "hooks"]) await mkdir(join(gitDir, name), { recursive: true });
+  for (const name of ["refs/heads", "refs/remotes/origin", "info", "hooks"])
+    await mkdir(join(gitDir, name), { recursive: true });
   // `git gc` leaves a kept pack alone, so the repository's history never becomes part of a delta.
   for (const name of await readdir(join(gitDir, "objects/pack")))
     if (name.endsWith(".pack")) await writeFile(join(gitDir, "objects/pack", name.replace(/pack$/, "keep")), "");

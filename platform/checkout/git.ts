@@ -10,6 +10,8 @@ import { oneLine } from "../values/clip.js";
 import { MAX_BYTES, tooLarge } from "./delta.js";
 import { withoutCredentials } from "./source.js";
 
+/** Ends a command that nobody can abort. Git would wait for ever on a FIFO named `.gitattributes`. */
+const TIMEOUT_MS = 600_000;
 const CONNECTION_VARIABLE = /^GIT_(?:SSH|SSL|HTTP|PROXY|CONFIG_|EXEC_PATH)/;
 const SETTINGS = ["hooksPath=/dev/null", "attributesFile=/dev/null", "fsmonitor=false", "safecrlf=false"];
 const ONLINE = { GIT_ALLOW_PROTOCOL: "file:git:http:https:ssh", GIT_DEFAULT_REF_FORMAT: "files" };
@@ -42,6 +44,7 @@ export async function git(cwd: string, args: string[], options: GitOptions = {})
     input: Buffer.from(input, "latin1"),
     encoding: "buffer",
     maxBuffer: MAX_BYTES,
+    timeout: signal ? undefined : TIMEOUT_MS,
     // In a session of its own, ssh has no terminal to prompt on.
     detached: OWN_GROUP,
   });

@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { closeSync, constants, openSync, readdirSync, readlinkSync, readSync, realpathSync, type Stats } from "node:fs";
 import { join } from "node:path";
-import { errorCode } from "../../guest-types/errors.js";
+import { errorCode, FabricError } from "../../guest-types/errors.js";
 import { MiB } from "../../guest-types/limits.js";
 import { reliableStamp, stampOf } from "../fs/file-version.js";
 import { type IgnoreRules, isIgnored, rulesIn } from "../fs/glob/ignore-rules.js";
@@ -118,6 +118,10 @@ export class Scan {
       return { ...(yield* this.#read(name, stats, old)), stamp };
     } catch (error) {
       if (errorCode(error) !== "EACCES" && !REPLACED.test(errorCode(error))) throw error;
+      if (errorCode(error) === "EACCES" && this.options.tracked.has(name))
+        throw new FabricError("worktree_failed", `${toText(name)} in the checkout cannot be read.`, {
+          hint: "Leave what Git tracks readable by its owner.",
+        });
       this.changes.length = count;
       // The next capture sees what became of a path that was replaced.
       return errorCode(error) === "EACCES" ? omit() : old;
