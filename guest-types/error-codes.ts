@@ -24,6 +24,8 @@ export const ERROR_CODES = [
   [["undo_failed", "resume_failed"], "The run cannot be [undone or resumed](runs.md), and the message says why"],
   [["stop_failed"], "The run's process was told to stop, and has not answered yet"],
   [["journal_unavailable"], "[The home cannot be written](runs.md#when-the-home-cannot-be-written)"],
+  [["temporal_unavailable"], "[Temporal's](workers.md) SDK is not installed, or its server cannot be used"],
+  [["unreadable_run"], "A run on Temporal has [another key](workers.md#security), or a newer format"],
   [["runner_unavailable"], "An agent's runner is unknown or not installed"],
   [
     ["unsupported"],

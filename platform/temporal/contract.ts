@@ -1,0 +1,30 @@
+// What clients, workers and the workflow agree on.
+
+export const RUN_WORKFLOW = "fabricRun";
+export const ANSWER_SIGNAL = "answer";
+/** It carries the id of a run that has a question, and wakes whoever follows the workflow's history. */
+export const QUESTION_SIGNAL = "question";
+
+/** A worker that has been silent for this long loses its run to another. */
+export const LEASE_MS = 4000;
+
+/** What a run waits for without a worker: an answer, the end of one of `runs`, or a time. */
+export interface Wait {
+  runs: string[];
+  until?: number;
+}
+
+/** The input of the workflow, and the input and result of each attempt. */
+export interface Step {
+  /** Sealed, in base64. */
+  checkpoint: string;
+  wait?: Wait;
+  isLast?: boolean;
+}
+
+export const WORKFLOW_PREFIX = "fabric-exec/";
+
+/** Waiting for other runs takes no slot, so it has a queue of its own. */
+export function waitQueueOf(taskQueue: string): string {
+  return `${taskQueue}/waits`;
+}
