@@ -1,10 +1,11 @@
 import { join } from "node:path";
 import { errorMessage, FabricError, TRUST_ADVICE } from "../../guest-types/errors.js";
+import { isRecord } from "../../guest-types/json-schema.js";
 import { absolutePath } from "../../platform/fs/paths.js";
 import { settingsError } from "../../providers/mcp/settings.js";
 import { Home } from "./home.js";
 import { checkedLayer, defaultConfig, overlay, parseJsonFile, readIfPresent } from "./layers.js";
-import { narrowingPart } from "./narrowing.js";
+import { narrowingPart, restrictedBy } from "./narrowing.js";
 import { PROJECT_CONFIG, projectFolders } from "./project-folders.js";
 import { rulesOfProject, type SavedRule } from "./saved-rules.js";
 import type { Config, ConfigLayer } from "./schema.js";
@@ -32,6 +33,8 @@ export interface LoadedConfig {
   savedRules: SavedRule[];
   /** The paths at which a config file would be read, whether or not one exists. */
   files: string[];
+  /** The files that any layer's `temporal` names. */
+  credentialFiles: string[];
   /** The folder of each MCP server that a project's config defines, by the server's name. */
   serverFolders: Map<string, string>;
   /** The keys of the settings that apply only once their project is trusted. */
@@ -43,6 +46,7 @@ export interface LoadedConfig {
 export interface GivenLayers {
   defaults?: ConfigLayer;
   config?: ConfigLayer;
+  submitter?: { settings: ConfigLayer };
 }
 
 /** The keys for which a layer has a looser mode than a `deny` that a lower layer set under the same key. */
@@ -104,6 +108,20 @@ function withAbsoluteRecipes(layer: ConfigLayer, cwd: string): ConfigLayer {
   return recipes ? { ...layer, agents: { ...layer.agents, recipes } } : layer;
 }
 
+/** Makes the paths in `temporal` absolute, and notes them as credentials. */
+function withCredentialFiles(layer: ConfigLayer, cwd: string, { credentialFiles }: LoadedConfig): ConfigLayer {
+  const resolved = (section: object): object => {
+    const entries = Object.entries(section).map(([key, value]) => {
+      if (isRecord(value)) return [key, resolved(value)];
+      if (!key.endsWith("File") || value === undefined) return [key, value];
+      credentialFiles.push(absolutePath(value, { cwd }));
+      return [key, credentialFiles.at(-1)];
+    });
+    return Object.fromEntries(entries);
+  };
+  return layer.temporal ? { ...layer, temporal: resolved(layer.temporal) } : layer;
+}
+
 /** Merges the layers, lowest first: the defaults, the host's defaults, the user's file, the project's files, the options. */
 export function loadConfig(home: Home, given: GivenLayers, read = readIfPresent): LoadedConfig {
   const config = defaultConfig();
@@ -112,6 +130,7 @@ export function loadConfig(home: Home, given: GivenLayers, read = readIfPresent)
     approvalLayers: [{ source: "the defaults", approvals: { ...config.approvals }, patterns: [], kind: "defaults" }],
     savedRules: [],
     files: [],
+    credentialFiles: [],
     serverFolders: new Map(),
     untrusted: [],
     notices: [],
@@ -124,7 +143,12 @@ export function loadConfig(home: Home, given: GivenLayers, read = readIfPresent)
   };
 
   const add = (source: string, layer: ConfigLayer, folder: string, kind: ApprovalLayer["kind"] = "trusted"): void =>
-    addTrusted(loaded, source, withComponents(layer, loaded.config, source, folder), kind);
+    addTrusted(
+      loaded,
+      source,
+      withComponents(withCredentialFiles(layer, folder, loaded), loaded.config, source, folder),
+      kind,
+    );
 
   if (given.defaults) add("the defaults", checkedLayer(given.defaults, "the defaults"), home.workspace, "defaults");
   const userFile = join(home.path, "config.json");
@@ -134,18 +158,21 @@ export function loadConfig(home: Home, given: GivenLayers, read = readIfPresent)
     const file = join(path, PROJECT_CONFIG);
     const project = readLayer(file);
     if (!project) continue;
+    const { temporal, ...layer } = project.layer;
+    if (temporal) loaded.notices.push(`temporal in ${file} is ignored: no project may set it. Put it in ${userFile}.`);
     const owner = new Home({ home: home.path, cwd: path });
     if (mayWiden && isTrusted(owner, PROJECT_CONFIG, project.bytes, read)) {
-      add(file, withAbsoluteRecipes(project.layer, path), path);
-      for (const name of Object.keys(project.layer.mcp?.servers ?? {})) loaded.serverFolders.set(name, path);
+      add(file, withAbsoluteRecipes(layer, path), path);
+      for (const name of Object.keys(layer.mcp?.servers ?? {})) loaded.serverFolders.set(name, path);
     } else {
-      addUntrusted(loaded, file, project.layer, mayWiden);
+      addUntrusted(loaded, file, layer, mayWiden);
       const fault = faultOfRecord(owner);
       if (fault) loaded.notices.push(`${fault} Remove it.`);
     }
   }
   if (given.config) add("the options", checkedLayer(given.config, "the options"), home.workspace);
   for (const name of Object.keys(given.config?.mcp?.servers ?? {})) loaded.serverFolders.delete(name);
+  if (given.submitter) loaded.config = restrictedBy(loaded.config, given.submitter.settings);
   try {
     loaded.savedRules = rulesOfProject(home, read);
   } catch (error) {

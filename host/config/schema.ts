@@ -28,6 +28,17 @@ function Approval(mode: Exclude<Mode, "sandbox">, description: string) {
   return Choice(modes, { default: mode, description, ...narrows });
 }
 
+function File(description: string) {
+  return Type.Optional(Type.String({ minLength: 1, description }));
+}
+
+const TlsFiles = Fields({
+  caFile: File("The certificate of the server's authority."),
+  certFile: File("The client's certificate."),
+  keyFile: File("The client's private key."),
+  serverName: Type.Optional(Type.String({ minLength: 1 })),
+});
+
 export const ConfigSchema = Fields({
   executor: Fields({
     timeoutMs: Duration(120_000, "The deadline of a program that names none."),
@@ -112,6 +123,24 @@ export const ConfigSchema = Fields({
       description:
         "Inside Pi, keeps Pi's tools declared beside `fabric_exec`. Direct calls of them do not cross the gate.",
     }),
+  }),
+  temporal: Fields({
+    address: Type.Optional(
+      Type.String({
+        minLength: 1,
+        description:
+          "The Temporal server, as `host:port`, whose workers take the background runs. No project's config can set anything in `temporal`.",
+      }),
+    ),
+    namespace: Type.String({ minLength: 1, default: "default", description: "Its namespace." }),
+    taskQueue: Type.String({ minLength: 1, default: "fabric-exec", description: "The queue that workers poll." }),
+    tls: Type.Optional(
+      Type.Union([Type.Boolean(), TlsFiles], { description: "`true`, or `{caFile, certFile, keyFile, serverName}`." }),
+    ),
+    apiKeyFile: File("The file that holds the server's API key."),
+    keyFile: File(
+      "The file that holds the secret which encrypts code and results in Temporal's history. Paths in your file start from the home. Programs and confined commands cannot read the files that `temporal` names.",
+    ),
   }),
   journal: Fields({
     maxAgeDays: Type.Number({

@@ -8,6 +8,11 @@ import { inSlices } from "../../platform/scheduler/time-slices.js";
 import { credentialsFolder } from "../config/home.js";
 import type { DisclosureChecks } from "../gate/external-call.js";
 
+/** A closed place is Fabric's home, or a file of credentials. */
+function holdsCredentials(path: string): boolean {
+  return existsSync(credentialsFolder(path)) || statSync(path, { throwIfNoEntry: false })?.isFile() === true;
+}
+
 /** A child's own search tool cannot be made to skip files, so it needs approval for all that Fabric's would skip. */
 export async function disclosedByOwnSearch(
   call: CallView,
@@ -18,8 +23,8 @@ export async function disclosedByOwnSearch(
   const root = pathOfResource(call.footprint.reads?.[0] ?? "");
   if (pattern === undefined || !root || !statSync(root, { throwIfNoEntry: false })?.isDirectory()) return [];
   const { closed, unapproved, withholds } = checks.searchFilter(root);
-  if (call.ref === "pi.grep" && closed.some((home) => existsSync(credentialsFolder(home)))) {
-    const reason = `${root} holds the folder of tokens and open questions, which no approval allows`;
+  if (call.ref === "pi.grep" && closed.some(holdsCredentials)) {
+    const reason = `${root} holds tokens, keys or open questions, which no approval allows`;
     throw new FabricError("denied", `${call.ref} was denied: ${reason}.`, { hint: "Search a folder below it." });
   }
   const places = [...closed, ...unapproved];

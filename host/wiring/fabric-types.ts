@@ -16,6 +16,7 @@ import type { Outcome, RunError } from "../model/outcome.js";
 import type { Runs } from "../runs/control.js";
 import type { ExecOptions } from "../runs/executor.js";
 import type { StartedRuns } from "../runs/started.js";
+import type { Authority } from "./authority.js";
 import type { ToolDefinition } from "./tool.js";
 
 export interface FabricOptions {
@@ -44,6 +45,8 @@ export interface FabricOptions {
   protectedPaths?: readonly string[];
   /** Confines every call to these grants. */
   scope?: Scope;
+  /** Set by a worker: each call also needs this authority, and `approve` answers only for it. */
+  submitter?: Authority;
   shell?: ShellSettings;
   /** Gives the current conversation, for `memory.*`. It is called for each call. */
   conversation?: () => Conversation | undefined;
@@ -77,6 +80,8 @@ export interface Fabric {
   call(ref: string, args?: unknown, options?: ExecOptions): Promise<unknown>;
   /** What `exec` would refuse this input for. Nothing runs. */
   check(input: ExecInput): Promise<RunError[]>;
+  /** For the host: what its programs may do, or why their calls cannot leave this process. */
+  authority(): Promise<Authority | { reason: string }>;
   /** Takes back a run's changes to files; by default those of the last run that made any. */
   undo(runId?: string): Promise<UndoReport>;
   /** The TypeScript declarations of every action. */

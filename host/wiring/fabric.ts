@@ -8,7 +8,6 @@ import { SandboxPool } from "../../kernel/sandbox/pool.js";
 import { onFirstUse } from "../../platform/async.js";
 import { Inbox } from "../../platform/inbox.js";
 import { stopIdleReaper } from "../../platform/process/orphans.js";
-import { yieldThen } from "../../platform/scheduler/time-slices.js";
 import { COUNCIL, workflowAgent } from "../../providers/agents/composition/helpers.js";
 import { createAgentProviders } from "../../providers/agents/index.js";
 import { createComponentsProvider } from "../../providers/components/index.js";
@@ -23,13 +22,8 @@ import { createToolsProvider } from "../../providers/tools/index.js";
 import { createWorkflowProvider } from "../../providers/workflow/index.js";
 import { Home } from "../config/home.js";
 import { LiveConfig } from "../config/live-config.js";
-import { projectOf, saveRules } from "../config/saved-rules.js";
-import { Authorizer } from "../gate/approval/authorizer.js";
+import { projectOf } from "../config/saved-rules.js";
 import { QuestionFolder } from "../gate/approval/live-view/question-folder.js";
-import { SharedApprover } from "../gate/approval/live-view/shared-approver.js";
-import { Modes } from "../gate/approval/modes.js";
-import { resolveScope } from "../gate/approval/scope.js";
-import { WorkspaceBoundary } from "../gate/approval/workspace-boundary.js";
 import { Gate } from "../gate/gate.js";
 import { catchUp } from "../journal/backlog.js";
 import { History } from "../journal/history.js";
@@ -38,21 +32,19 @@ import { Pruner } from "../journal/prune.js";
 import { parseInput } from "../model/input.js";
 import { Registry } from "../registry/registry.js";
 import { Runs } from "../runs/control.js";
-import { Disclosures } from "../runs/disclosures.js";
 import { Executor } from "../runs/executor.js";
-import { runRecords } from "../runs/run-records.js";
 import { StartedRuns } from "../runs/started.js";
 import { allStubs } from "../runs/stubs.js";
 import { allDeclarations } from "../runs/surface.js";
+import { approvalParts } from "./approvals.js";
+import { authorityOf, scopeOf } from "./authority.js";
 import { ConfiguredProviders } from "./components/configured.js";
 import type { Fabric, FabricOptions } from "./fabric-types.js";
 import { createHostServices } from "./host-services.js";
 import { createLanguages } from "./languages.js";
 import { memoryProvider } from "./memory/provider.js";
-import { recordedReads } from "./recorded-reads.js";
 import { configConsumer } from "./reload.js";
 import { residency } from "./resident.js";
-import { commandSandbox } from "./sandbox.js";
 import { schemaParts } from "./schema.js";
 import { createTasks } from "./tasks.js";
 import { toolDefinition } from "./tool.js";
@@ -67,7 +59,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const home = new Home(options);
   const liveConfig = new LiveConfig(home, options, onNotice);
   const { config } = liveConfig;
-  const scope = options.scope === undefined ? undefined : resolveScope(options.scope, home.workspace);
+  const scope = scopeOf(options, home);
 
   const views = new QuestionFolder(home);
   const reportedErrors = new Set<string>();
@@ -85,27 +77,14 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const history = new History(journal);
   const inbox = new Inbox(options.onResultWaiting);
   const registry = new Registry();
-  const { allow = [], protectedPaths = [] } = options;
-  const modes = new Modes(allow);
-  const moreProtectedPaths = () => [...liveConfig.version.files.map(dirname), ...protectedPaths];
-  const boundary = new WorkspaceBoundary(home, { moreProtectedPaths });
-  const sandbox = commandSandbox({ home, settings: config.sandbox, moreProtectedPaths, onNotice });
-  const disclosures = new Disclosures(home.path, runRecords(history), recordedReads);
-  const authorizer = new Authorizer(modes, boundary, disclosures, {
-    scope,
-    approver: new SharedApprover(views, options.approve, onNotice),
-    hasQueuePerRun: options.runsAskApart || !options.approve,
-    schedule: yieldThen,
-    sandbox,
-    saveRules: (rules) => saveRules(home, rules),
-    onNotice,
-  });
+  const { allow = [], submitter } = options;
+  const { modes, sandbox, disclosures, authorizer } = approvalParts(options, { liveConfig, history, views, onNotice });
   const mesh: Mesh = new Mesh({
     home,
     config,
     scope,
     project: () => projectOf(home),
-    participant: options.participant,
+    participant: submitter ? undefined : options.participant,
     onResultWaiting: options.onResultWaiting,
     onCheck: () => void agents.lookForWork(),
     onRootEvent: (event, data) => agents.onRootEvent(event, data),
@@ -148,6 +127,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
       assets: ASSETS,
       residency: residency(ASSETS, home, config, options),
       approvals: () => modes.sources,
+      isWorker: submitter !== undefined,
       deniesAgents: () =>
         config.schema.mode === "enforce" ||
         config.agents.maxDepth === 0 ||
@@ -223,7 +203,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     cwd: home.workspace,
     config,
     get restrictsCalls() {
-      return modes.restrictsAnything || scope !== undefined || config.schema.mode === "enforce";
+      return modes.restrictsAnything || (scope ?? submitter) !== undefined || config.schema.mode === "enforce";
     },
     runs,
     startedRuns,
@@ -239,6 +219,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
       const checked = await executor.check(parseInput(input));
       return ("problems" in checked && checked.problems) || [];
     },
+    authority: () => authorityOf(options, config, modes.sources, host),
     undo: (runId) => runs.undo(runId),
     async declarations() {
       refreshConfig();

@@ -10,7 +10,7 @@ import type { Home } from "../config/home.js";
 import { ProtectedPaths } from "../gate/approval/protected-paths.js";
 import { WorkspaceBoundary } from "../gate/approval/workspace-boundary.js";
 
-interface Options extends Pick<SandboxOptions, "settings" | "onNotice"> {
+interface Options extends Pick<SandboxOptions, "settings" | "credentialFiles" | "onNotice"> {
   home: Home;
   moreProtectedPaths(): string[];
 }

@@ -41,6 +41,8 @@ export interface SandboxOptions {
   home: { path: string; workspace: string; owners: Owners };
   /** The paths that the config adds. They are read anew for each command. */
   settings: AddedPaths;
+  /** The real paths of files that no command may read, wherever they are. */
+  credentialFiles?(): string[];
   permits: ReadonlySet<Permit>;
   policyOf(workspace: string): WorkspacePolicy;
   onNotice(message: string): void;
@@ -143,7 +145,8 @@ export class Sandbox {
     const secrets = hiddenSecrets(command.limits, surroundings, workspace);
     // An empty file is not worth a mount.
     const privateFiles = this.#privateFiles.filter((path) => !isEmptyFile(tryLstat(path)));
-    const closed = rulesOf("hide", [...privateFiles, this.options.home.path]);
+    const credentials = this.options.credentialFiles?.().filter(tryLstat) ?? [];
+    const closed = rulesOf("hide", [...privateFiles, ...credentials, this.options.home.path]);
     const [privateFolder, gitRules] = await Promise.all([this.#privateFolder(confinement), state.git.rules(secrets)]);
     const rules = rulesFor(confinement, command.limits, surroundings, [...closed, ...gitRules]);
     state.madeRoots.push(...makeMissingRoots(confinement, rules));

@@ -103,6 +103,8 @@ export interface AgentDependencies extends HostServices, AgentOptions {
   /** The approvals in force, as plain data for a principal's `ceiling`. */
   approvals(): object;
   deniesAgents(): boolean;
+  /** The Fabric runs another one's program on a worker, so it has no part in actors or durable work. */
+  isWorker: boolean;
   /** Calls the source of a function in an empty sandbox. */
   evaluate(source: string, argument: unknown): Promise<unknown>;
   /** The root's inbox for late results. */

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Actions } from "../../guest-types/action.js";
 import type { BuiltInProvider } from "../../guest-types/built-in.js";
-import { cancellation } from "../../guest-types/errors.js";
+import { cancellation, FabricError } from "../../guest-types/errors.js";
 import type { EventData } from "../../guest-types/mesh/directory.js";
 import { defineChildActions } from "./actions.js";
 import { defineActorActions } from "./actors/actions.js";
@@ -62,6 +62,10 @@ export function createAgentProviders(services: AgentDependencies, directoryActio
 
   async function loadPersistent(): Promise<Persistent> {
     if (isClosed) throw cancellation();
+    if (services.isWorker)
+      throw new FabricError("unsupported", "A run on a worker cannot use actors or durable agents.", {
+        hint: "Use agents.run, or start them from a foreground program.",
+      });
     loadingPersistent ??= Promise.all([import("./durable/persistent.js"), load(), services.directory.connect()]).then(
       ([{ Persistent }, children, mesh]) => (persistent = new Persistent(children.supervisor, mesh)),
     );
@@ -69,6 +73,7 @@ export function createAgentProviders(services: AgentDependencies, directoryActio
   }
 
   async function persistentIfAny(): Promise<Persistent | undefined> {
+    if (services.isWorker) return undefined;
     return persistent ?? (existsSync(join(services.directory.folder.path, "actors.db")) ? loadPersistent() : undefined);
   }
 

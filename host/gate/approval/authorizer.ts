@@ -4,6 +4,7 @@ import type { Footprint, Risk } from "../../../guest-types/action.js";
 import type { CommandSandbox } from "../../../guest-types/commands.js";
 import { cancellation, errorMessage } from "../../../guest-types/errors.js";
 import type { Disclosure } from "../../../guest-types/files/disclosure.js";
+import type { CallView } from "../../../guest-types/principal.js";
 import { mayOverlap } from "../../../guest-types/resources.js";
 import type { Scope } from "../../../guest-types/scope.js";
 import type { Call } from "../../model/call.js";
@@ -14,7 +15,7 @@ import { ask } from "./ask.js";
 import { CallModes } from "./call-modes.js";
 import { type Offer, offersFor } from "./choices.js";
 import { Confiner, isConfinable } from "./confinement.js";
-import { Denial, deniedBy, describe, nobodyToAsk, type RequiredApprovals } from "./denial.js";
+import { beyondWorker, Denial, deniedBy, describe, nobodyToAsk, type RequiredApprovals } from "./denial.js";
 import { FilePolicy } from "./file-policy.js";
 import { Grants } from "./grants.js";
 import type { ModeSetting } from "./layered-rules.js";
@@ -33,6 +34,7 @@ export interface RecordedDisclosures {
 interface AuthorizerOptions {
   scope: Scope | undefined;
   approver: SharedApprover;
+  submitterLacks(call: CallView): boolean;
   /** Questions are asked one at a time, in the order of the calls: in each run with this option, else in the whole Fabric. */
   hasQueuePerRun: boolean | undefined;
   /** Starts a queued decision. One answer may release a thousand, which must not block the event loop. */
@@ -50,6 +52,8 @@ export class Authorizer {
   readonly #callModes: CallModes;
   readonly #preparations = new Preparations();
   readonly #grants = new Grants();
+  /** For a submitted run: judges each call by the worker's settings alone. It asks nobody, so it has no grants. */
+  readonly #worker: Authorizer | undefined;
   readonly #waiting = new Set<Call>();
   readonly #queues = new WeakMap<object, Promise<unknown>>();
 
@@ -58,27 +62,47 @@ export class Authorizer {
     readonly boundary: WorkspaceBoundary,
     private readonly disclosures: RecordedDisclosures,
     private readonly options: AuthorizerOptions,
+    /** Set for the `#worker` of that one. */
+    private readonly main?: Authorizer,
   ) {
-    this.#files = new FilePolicy(modes, boundary, options.scope);
+    this.#files = new FilePolicy(modes, boundary, options.scope, main?.pathAliases);
     this.#callModes = new CallModes(modes, this.#files);
     this.pathAliases = this.#files.aliases;
     this.confiner = new Confiner(options.sandbox, this.#files, options.onNotice);
+    this.#worker =
+      modes.worker && new Authorizer(modes.worker, boundary, disclosures, { ...options, onNotice() {} }, this);
   }
 
   /** Finds out what `requiredApprovals` needs to know and cannot wait for. */
   prepare(call: Call): Wait {
     this.#callModes.forget(call);
     const probing = this.#callModes.load(call)?.then(() => this.#probeFor(call)) ?? this.#probeFor(call);
-    return this.#preparations.after(call.run, probing);
+    const both = this.#worker?.prepare(call)?.then(() => probing);
+    return this.#preparations.after(call.run, both ?? probing);
   }
 
   /** Whether the mode puts an action's commands in the sandbox. */
   confines(action: RegisteredAction): boolean {
-    return this.modes.of(action).confines === true;
+    return this.modes.for(undefined).of(action).confines === true;
   }
 
   /** Throws if no answer could allow the call. Gives undefined if it needs none. */
   requiredApprovals(call: Call): RequiredApprovals | undefined {
+    if (!this.#worker) return this.#required(call);
+    if (this.options.submitterLacks(call.view)) throw new Denial(call, "its submitter has no such action");
+    const unmet = this.#worker.#required(call);
+    if (unmet && (unmet.key || unmet.outside.length + unmet.results.length > 0)) throw beyondWorker(call, unmet);
+    const mustBeConfined = call.confinement !== undefined;
+    const required = this.#required(call);
+    if (mustBeConfined && !call.confinement)
+      throw new Denial(
+        call,
+        `the worker confines it, and ${required?.unconfined ?? "the submitter's settings prevent that"}`,
+      );
+    return required;
+  }
+
+  #required(call: Call): RequiredApprovals | undefined {
     const { ref, risk, run } = call;
     const { content = [], isCallApproved = false } = call.pendingDisclosure ?? {};
 
@@ -88,10 +112,13 @@ export class Authorizer {
     const footprint = this.pathAliases.unaliased(call.footprint);
     if (this.boundary.reachesCredentials(footprint))
       throw new Denial(call, "it would reach the folder of tokens and open questions, which no approval allows");
+    if (this.boundary.reachesCredentialFile(footprint))
+      throw new Denial(call, "it would reach a file that the setting `temporal` names, which no approval allows");
     const missing = this.#files.missingGrant(call, footprint);
     if (missing) throw new Denial(call, `the scope does not grant ${missing}`);
     const { mode, key, confines, mayBeDenied } = this.#callModes.of(call);
-    if (mode === "deny") throw new Denial(call, deniedBy(call, key));
+    const hint = this.main && "That is the worker's setting, which its --allow does not lift.";
+    if (mode === "deny") throw new Denial(call, deniedBy(call, key), hint);
 
     // A handler learns at its start whether to confine, so amended arguments cannot change that.
     const wantsSandbox = !call.started && ((confines && risk === "execute") || restriction?.confine);
@@ -100,14 +127,15 @@ export class Authorizer {
     if (restriction?.confine && !call.confinement)
       throw new Denial(call, `this agent's commands must be confined, and ${plan.obstacle}`);
     this.confiner.warnIfUnavailable(plan);
-    const isPreapproved = run.principal?.isPreapproved === true && !plan.isUnavailable;
+    // The worker's config does not speak for the submitter.
+    const isPreapproved = run.principal?.isPreapproved === true && !plan.isUnavailable && !this.#worker;
 
     // Access outside the workspace has a mode of its own.
     const shown = isCallApproved ? content : [...content, ...this.#savedOutputsIn(footprint, call)];
     const unapproved = isCallApproved ? { outside: call.started ? [] : footprint.outside } : footprint;
     const accesses = this.#files.outsideAccesses(call, unapproved, shown);
     if (accesses[0] && this.modes.for(run.principal).outside === "deny")
-      throw new Denial(call, `${describe(accesses[0])}, and ${deniedBy(call, "approvals.outside")}`);
+      throw new Denial(call, `${describe(accesses[0])}, and ${deniedBy(call, "approvals.outside")}`, hint);
     const outside = accesses.filter((access) => !isPreapproved && !this.#grants.coversArea(access, risk));
 
     // The action itself is asked about unless a session grant covers it, or its nested calls are asked about instead.
@@ -121,7 +149,7 @@ export class Authorizer {
 
     // Earlier results follow the mode of the action that gave them. If that mode comes from the setting
     // that the user is asked about for this call, the one answer covers both.
-    const answeredKey = asks || (isCallApproved && call.approval === "once") ? key : undefined;
+    const answeredKey = asks || (isCallApproved && call.approval === "once" && !this.main) ? key : undefined;
     const results = shown.flatMap((one) => this.#guardOf(one, call) ?? []).filter((guard) => guard.key !== answeredKey);
     const denied = results.find((guard) => guard.mode === "deny");
     if (denied) throw new Denial(call, `it would show a result of ${denied.ref}, and ${deniedBy(call, denied.key)}`);
@@ -162,7 +190,9 @@ export class Authorizer {
       const required = this.requiredApprovals(call);
       if (!required || approved === shown()) return;
       const canConfine = !call.started && !call.confinement && this.confiner.plan(call).confinement !== undefined;
-      const offers = offersFor(call, required, this.#callModes, canConfine);
+      const offers = offersFor(call, required, this.#callModes, canConfine).filter(
+        ({ isSaved }) => !(isSaved && this.#worker),
+      );
       call.approval = await ask(this.options.approver, call, required, offers);
       if (call.approval === "deny") throw new Denial(call, "the user did not approve it", "Do not try it another way.");
       // This answer approves the call only once it is confined.
@@ -191,6 +221,7 @@ export class Authorizer {
 
   /** Whether content may be shown with no question. */
   mayDisclose(call: Call, content: Disclosure): boolean {
+    if (this.#worker?.mayDisclose(call, content) === false) return false;
     if (content.kind === "result") return this.#guardOf(content, call) === undefined;
     return this.#files.outsideAccesses(call, {}, [content]).every((access) => this.#grants.coversArea(access, "read"));
   }
@@ -245,7 +276,9 @@ export class Authorizer {
     if (content.kind !== "result") return undefined;
     const { ref, risk, runId } = content;
     const setting = this.modes.for(run.principal).ofRecorded(ref, risk);
-    const isOpen = setting.mode === "allow" || (setting.mode !== "deny" && this.#grants.coversResult(ref, runId));
+    // A worker has permitted the effects of those runs, whoever was asked about them.
+    const isSeen = this.#grants.coversResult(ref, runId) || (this.main ?? this).#grants.runs.has(runId ?? "");
+    const isOpen = setting.mode === "allow" || (setting.mode !== "deny" && isSeen);
     return isOpen ? undefined : { ...setting, ref, risk };
   }
 

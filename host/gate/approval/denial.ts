@@ -44,7 +44,17 @@ export function nobodyToAsk(call: Call, required: RequiredApprovals, hasViewClos
   return new Denial(call, reason, hasViewClosed ? `${VIEW_CLOSED} ${hint ?? ""}`.trimEnd() : hint);
 }
 
-function explainMissingApproval(call: Call, required: RequiredApprovals): { reason: string; hint?: string } {
+/** A submitter's answer never lifts a worker's limits. */
+export function beyondWorker(call: Call, required: RequiredApprovals): Denial {
+  const { reason, hint } = explainMissingApproval(call, { ...required, confirmation: false }, true);
+  return new Denial(call, reason, hint);
+}
+
+function explainMissingApproval(
+  call: Call,
+  required: RequiredApprovals,
+  isWorker = false,
+): { reason: string; hint?: string } {
   const {
     key,
     outside: [access],
@@ -75,6 +85,10 @@ function explainMissingApproval(call: Call, required: RequiredApprovals): { reas
   const narrower = isForSearch ? " Or search with a `path` or `glob` that leaves it out." : "";
   const isForMode = key !== undefined && !key.includes("(") && !cause && !call.confinement;
   const sandbox = isForMode && isConfinable(call) ? " With --allow sandbox it runs confined." : "";
+  if (isWorker) {
+    const reason = `${cause ? `${cause}, and ` : ""}the worker does not allow it`;
+    return { reason, hint: `Start the worker with --allow ${[...words].join(",")}.${narrower}${sandbox}` };
+  }
   const who = call.run.principal?.ceiling
     ? "This agent never gets more than was allowed when it was started. For a new agent, the user"
     : "The user";

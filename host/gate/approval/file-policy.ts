@@ -10,12 +10,11 @@ import { type OutsideAccess, outsideAccess, type WorkspaceBoundary } from "./wor
 
 /** What the scopes, the boundary and the modes say of the files that a call touches. */
 export class FilePolicy {
-  readonly aliases = new PathAliases();
-
   constructor(
     private readonly modes: Modes,
     private readonly boundary: WorkspaceBoundary,
     private readonly scope: Scope | undefined,
+    readonly aliases = new PathAliases(),
   ) {}
 
   /** A child's `cwd` may be any folder, so it does not count unless it is in a worktree. */

@@ -28,7 +28,7 @@ type ActionInfo = Pick<RegisteredAction, "ref" | "path"> & {
 };
 
 /** All that a Fabric's modes come from, but for the answers of one session. Actors and durable children store it. */
-interface ModeSources {
+export interface ModeSources {
   layers: readonly ApprovalLayer[];
   saved: readonly GrantedRule[];
   allowed: readonly string[];
@@ -44,6 +44,17 @@ const rank = (setting: ModeSetting): number => strictness(setting) + (setting.ma
 function strictestOf(settings: ModeSetting[]): ModeSetting {
   const strictest = settings.reduce((most, one) => (rank(one) > rank(most) ? one : most));
   return { ...strictest, confines: settings.some(({ confines }) => confines) };
+}
+
+function strictestModes(all: ModeReader[]): ModeReader {
+  return {
+    outside: strictestOf(all.map(({ outside }) => ({ mode: outside, key: "" }))).mode,
+    guardsProtectedFiles: all.some((modes) => modes.guardsProtectedFiles),
+    of: (action) => strictestOf(all.map((modes) => modes.of(action))),
+    ofCall: (...call) => strictestOf(all.map((modes) => modes.ofCall(...call))),
+    ofRecorded: (...call) => strictestOf(all.map((modes) => modes.ofRecorded(...call))),
+    testsArgumentsOf: (action) => all.some((modes) => modes.testsArgumentsOf(action)),
+  };
 }
 
 /** What the config, `--allow` and the rules from answers say of each action. Only the config can deny. */
@@ -63,30 +74,42 @@ export class Modes {
   readonly #answers: GrantedRule[] = [];
   #settings = new WeakMap<RegisteredAction, ModeSetting>();
 
-  constructor(private readonly allowed: readonly string[]) {}
+  #bounded: ModeReader | undefined;
+  /** For a submitted run: these modes without the submitter's, and without any answer. */
+  readonly worker: Modes | undefined;
+
+  /** The `ceilings` hold for every call. With a `submitter`, they are those of earlier workers. */
+  constructor(
+    private readonly allowed: readonly string[],
+    private readonly ceilings: readonly ModeSources[] = [],
+    submitter?: ModeSources,
+  ) {
+    this.worker = submitter && new Modes(allowed, ceilings);
+    if (submitter) this.ceilings = [submitter, ...ceilings];
+  }
 
   get sources(): ModeSources {
     return { layers: this.#layers, saved: this.#saved, allowed: this.allowed };
   }
 
-  /** The modes for a principal's calls: the stricter of these and its ceiling's. The user's answers here count in both. */
+  /** The modes for a principal's calls: the strictest of these and the ceilings'. The user's answers here count in all. */
   for(principal: Principal | undefined): ModeReader {
-    if (!principal?.ceiling) return this;
-    const { layers, saved, allowed } = principal.ceiling as ModeSources;
-    const ceiling = new Modes(allowed);
-    ceiling.update(layers, [...saved, ...this.#answers]);
-    const stricter = (read: (modes: Modes) => ModeSetting): ModeSetting => strictestOf([read(this), read(ceiling)]);
-    return {
-      outside: stricter(({ outside }) => ({ mode: outside, key: "" })).mode,
-      guardsProtectedFiles: this.guardsProtectedFiles || ceiling.guardsProtectedFiles,
-      of: (action) => stricter((modes) => modes.of(action)),
-      ofCall: (...call) => stricter((modes) => modes.ofCall(...call)),
-      ofRecorded: (...call) => stricter((modes) => modes.ofRecorded(...call)),
-      testsArgumentsOf: (action) => this.testsArgumentsOf(action) || ceiling.testsArgumentsOf(action),
-    };
+    if (principal?.ceiling) return strictestModes([this.for(undefined), this.#from(principal.ceiling as ModeSources)]);
+    if (this.ceilings.length === 0) return this;
+    // Of equal modes the first names the key, and questions are about the submitter's.
+    this.#bounded ??= strictestModes([...this.ceilings.map((ceiling) => this.#from(ceiling)), this]);
+    return this.#bounded;
+  }
+
+  #from({ layers, saved, allowed }: ModeSources): Modes {
+    const modes = new Modes(allowed);
+    modes.update(layers, [...saved, ...this.#answers]);
+    return modes;
   }
 
   update(layers: readonly ApprovalLayer[], saved: readonly GrantedRule[]): void {
+    this.worker?.update(layers, saved);
+    this.#bounded = undefined;
     this.#saved = saved;
     this.#layers = layers;
     this.#settings = new WeakMap();
@@ -141,6 +164,7 @@ export class Modes {
   /** Adds the rules of an answer about `ref`. Saved ones last until their file is read again. */
   grant(rules: readonly GrantedRule[], ref: string, isSaved: boolean): void {
     this.#answers.push(...rules);
+    this.#bounded = undefined;
     if (isSaved) this.#saved = [...this.#saved, ...rules];
     else this.#session = [...this.#session, ...rules.map((rule) => ({ ...rule, ref }))];
     this.#settings = new WeakMap();

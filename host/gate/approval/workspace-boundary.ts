@@ -56,6 +56,8 @@ interface BoundaryOptions {
   isRecorded?: boolean;
   /** Further protected files and folders, such as a parent folder's config. */
   moreProtectedPaths?(): string[];
+  /** The real paths of files that are as closed as the folder of tokens. */
+  credentialFiles?(): string[];
 }
 
 /** Tells which of a call's resources lie beyond what the workspace's own modes cover. */
@@ -125,6 +127,15 @@ export class WorkspaceBoundary {
     return writes.length > 0 && resources.some(holdsThem) && existsSync(credentialsFolder(this.home.path));
   }
 
+  /** The same for the files that the config names as credentials. */
+  reachesCredentialFile({ reads = [], writes = [] }: Footprint): boolean {
+    return (this.options.credentialFiles?.() ?? [])
+      .map(fileResource)
+      .some((file) =>
+        [...reads, ...writes].some((resource) => resource === file || (writes.length > 0 && covers(resource, file))),
+      );
+  }
+
   /** Gives only the writes to protected files, in the workspace or beyond it. */
   protectedWritesOf({ writes }: Footprint): OutsideAccess[] {
     return this.outsideAccessesOf({ writes }).filter(({ kind }) => kind !== "beyond");
@@ -145,7 +156,8 @@ export class WorkspaceBoundary {
     const listed = (folder: string | undefined): string[] =>
       folder !== undefined && isBelow(folder) ? namesOrEmpty(folder).map((name) => join(folder, name)) : [];
     const dotfiles = listed(this.#userHome).filter((path) => basename(path)[0] === "." && !closed.includes(path));
-    return { closed, guarded: [...dotfiles, ...(closed.length > 0 ? [] : listed(this.home.outputs))].sort() };
+    const guarded = [...dotfiles, ...(closed.length > 0 ? [] : listed(this.home.outputs))].sort();
+    return { closed: [...closed, ...(this.options.credentialFiles?.() ?? []).filter(isBelow)], guarded };
   }
 
   #isSecret(resource: string, path: string): boolean {

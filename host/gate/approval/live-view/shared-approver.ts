@@ -20,8 +20,9 @@ const WAITING = "A call needs approval, and waits for an answer in the live view
 export class SharedApprover {
   readonly #notices = new Set<string>();
 
+  /** Without `views`, only the own approver is asked. */
   constructor(
-    private readonly views: QuestionFolder,
+    private readonly views: QuestionFolder | undefined,
     private readonly own: Approve | undefined,
     private readonly onNotice: (message: string) => void,
   ) {}
@@ -32,7 +33,7 @@ export class SharedApprover {
   }
 
   canAsk(): boolean {
-    return this.own !== undefined || this.views.hasOpenView();
+    return this.own !== undefined || this.views?.hasOpenView() === true;
   }
 
   ask(request: ApprovalRequest, signal: AbortSignal): Promise<ApprovalAnswer | "nobody"> {
@@ -63,7 +64,7 @@ export class SharedApprover {
       };
       const check = (): void => {
         clearTimeout(timer);
-        const hasView = !isSettled && this.views.hasOpenView();
+        const hasView = !isSettled && this.views?.hasOpenView();
         if (!hasView || !posted?.isListed) withdraw();
         if (isSettled) return;
         if (hasView) posted ??= this.#post(request, askedAt, check);
@@ -92,7 +93,7 @@ export class SharedApprover {
 
   #post(request: ApprovalRequest, askedAt: number, onChange: () => void): PostedQuestion | undefined {
     try {
-      return new PostedQuestion(this.views, request, askedAt, onChange);
+      return this.views && new PostedQuestion(this.views, request, askedAt, onChange);
     } catch (error) {
       this.#notifyOnce(`A question cannot be shown in the live view: ${errorMessage(error)}`);
       return undefined;
