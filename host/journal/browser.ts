@@ -9,7 +9,9 @@ const ENTRIES_PER_STEP = 20;
 /** Sorts after every run's id. */
 const LAST_ID = "~";
 
-const SEARCHED_TEXT = `CASE kind WHEN 'start' THEN body ->> 'code' WHEN 'end' THEN body ->> 'text'
+/** GLOB stops at a NUL, so each becomes a space. Escaped backslashes are rewritten first, since "u0000" may follow one. */
+const BODY = String.raw`iif(instr(body, '\u0000'), replace(replace(body, '\\', '\u005c'), '\u0000', ' '), body)`;
+const SEARCHED_TEXT = `CASE kind WHEN 'start' THEN ${BODY} ->> 'code' WHEN 'end' THEN ${BODY} ->> 'text'
   ELSE replace(coalesce(body ->> 'writes', body ->> 'path'), workspace, '') END`;
 
 export interface RunFilter {

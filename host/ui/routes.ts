@@ -2,6 +2,7 @@ import { type TProperties, Type } from "@sinclair/typebox";
 import { FabricError } from "../../guest-types/errors.js";
 import { Choice, Fields } from "../../guest-types/fields.js";
 import type { JsonSchema } from "../../guest-types/json-schema.js";
+import type { Kernel } from "../../guest-types/kernels.js";
 import { LIMITS } from "../../guest-types/limits.js";
 import { RunSummary } from "../../guest-types/run-control.js";
 import { conform, describeViolations } from "../../platform/schema/validate.js";
@@ -11,7 +12,7 @@ import type { ProjectView } from "../wiring/view/project-view.js";
 import type { Routes } from "./api.js";
 
 /** Starts a run that outlives the view. */
-export type StartRun = (input: ExecInput, workspace: string) => Promise<Outcome>;
+export type StartRun = (input: ExecInput, flags: { cwd: string; kernel: Kernel }) => Promise<Outcome>;
 
 interface Request {
   view: ProjectView;
@@ -36,10 +37,10 @@ const after = Type.Optional(Type.Integer({ minimum: 0 }));
 const status = Type.Optional(RunSummary.properties.status);
 
 async function resume({ view, startRun, id }: Request, { code }: { code?: string }): Promise<{ runId: string }> {
+  const { agent, kernel } = await view.run(id, Number.MAX_SAFE_INTEGER);
   // The new run would have the user's rights in place of the child's.
-  if ((await view.run(id, Number.MAX_SAFE_INTEGER)).agent)
-    throw new FabricError("resume_failed", `Run ${id} is an agent's. Send that agent a message instead.`);
-  const outcome = await startRun({ resume: id, code, background: true }, await view.workspaceOf(id));
+  if (agent) throw new FabricError("resume_failed", `Run ${id} is an agent's. Send that agent a message instead.`);
+  const outcome = await startRun({ resume: id, code, background: true }, { cwd: await view.workspaceOf(id), kernel });
   if (outcome.status === "rejected") throw new FabricError(outcome.error?.code ?? "resume_failed", outcome.text);
   return { runId: outcome.runId };
 }

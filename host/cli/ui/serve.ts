@@ -39,7 +39,7 @@ async function serve({ cwd, port, open }: UiFlags, stopped: Promise<unknown>): P
   const timer = announceQuestions(view);
   let redirect: string | undefined;
   try {
-    const server = await serveView(view, port, (input, workspace) => startDetached(input, { cwd: workspace }));
+    const server = await serveView(view, port, startDetached);
     printOut(server.address.href);
     printErr("The live view is open at this address. Whoever has it can act as you. Ctrl-C closes it.");
     const show = (): void => {

@@ -11,15 +11,24 @@ import { queryOf, request } from "./request.js";
 const ROLES = { user: "User", assistant: "Assistant", tool_call: "Call", tool_result: "Result", note: "Note" };
 
 /** A field on each line, so that code and commands read as they were written. */
-function argumentLines(json: string): string {
+function fieldLines(json: string): string {
   const line = ([name, value]: [string, unknown]) =>
     `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`;
   return tryOr(() => Object.entries(JSON.parse(json)).map(line).join("\n"), json);
 }
 
-function TurnRow({ turn }: { turn: Turn }) {
+/** An actor is sent JSON. Of a plain message, only the sender and the text are shown. */
+function actorMessage(json: string): string {
+  return tryOr(() => {
+    const sent = JSON.parse(json);
+    const isPlain = sent.source === "direct" && Object.keys(sent.payload).join() === "message";
+    return isPlain ? `From ${sent.from.name}: ${sent.payload.message}` : fieldLines(json);
+  }, json);
+}
+
+function TurnRow({ turn, isActor }: { turn: Turn; isActor: boolean }) {
   const isTool = turn.role === "tool_call" || turn.role === "tool_result";
-  const text = turn.role === "tool_call" ? argumentLines(turn.text) : turn.text;
+  const text = turn.role === "tool_call" ? fieldLines(turn.text) : turn.text;
   return (
     <li class={`turn ${turn.role}`}>
       <span class={turn.isError ? "removed" : "dim"}>{turn.isError ? "Error" : ROLES[turn.role]}</span>
@@ -33,15 +42,18 @@ function TurnRow({ turn }: { turn: Turn }) {
           <Output text={text} />
         </details>
       ) : (
-        <p>{visible(text)}</p>
+        <p>{visible(isActor && turn.role === "user" ? actorMessage(text) : text)}</p>
       )}
       <span class="dim wide">{turn.at && time(turn.at)}</span>
     </li>
   );
 }
 
-function Turns({ turns }: Pick<Conversation, "turns">) {
-  const rows = useMemo(() => turns.map((turn, index) => <TurnRow key={index} turn={turn} />), [turns]);
+function Turns({ turns, isActor }: { turns: Turn[]; isActor: boolean }) {
+  const rows = useMemo(
+    () => turns.map((turn, index) => <TurnRow key={index} turn={turn} isActor={isActor} />),
+    [turns, isActor],
+  );
   return (
     <ol class="card turns" aria-label="Conversation" ref={useFollowEnd<HTMLOListElement>(true)}>
       {rows}
@@ -131,7 +143,7 @@ export function ConversationScreen({ id, now }: { id: string; now?: Now }) {
       <Problem message={error ?? agent?.error} />
       <Questions questions={now?.questions.filter((question) => question.agent?.id === id) ?? []} />
       {turns.length > 0 ? (
-        <Turns turns={turns} />
+        <Turns turns={turns} isActor={agent?.kind === "actor"} />
       ) : (
         <Empty>
           {agent ? "Nothing has been said yet." : "This session has had no mail. Its own window has its conversation."}

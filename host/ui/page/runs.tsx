@@ -134,7 +134,7 @@ export function RunsScreen({ query }: { query: RunQuery }) {
         {data?.runs.length === 0 &&
           (queryOf(query) ? (
             <Empty>
-              No {data.next && "recent "}run matches. Try fewer words, or <a href="#/runs">clear the filters</a>.
+              No run matches. Try fewer words, or <a href="#/runs">clear the filters</a>.
             </Empty>
           ) : (
             <Empty>

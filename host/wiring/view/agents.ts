@@ -35,7 +35,7 @@ export class ProjectAgents {
   constructor(
     private readonly fabric: Fabric,
     private readonly home: HomePaths,
-    private readonly workspaces: () => Promise<string[]>,
+    private readonly workspaces: () => string[],
   ) {
     fabric.participant.update({ name: SENDER_NAME });
   }
@@ -148,11 +148,11 @@ export class ProjectAgents {
   /** It changes when the list or a conversation has. Its cost does not grow with the number of ended children. */
   async stamp(): Promise<string> {
     const { observer, stored } = await this.#open();
-    const parts = [observer.version, ...(await stored.version())];
+    const parts = [observer.version, ...stored.version()];
     // A process that dies writes nothing, so the ids count too.
     for (const { id, kind, status } of observer.members()) {
       const hasTurns = (kind === "agent" || kind === "actor") && status === "running";
-      parts.push(id, ...(hasTurns ? (await stored.foldersOf(id)).map(turnsSize) : []));
+      parts.push(id, ...(hasTurns ? stored.foldersOf(id).map(turnsSize) : []));
     }
     return parts.join();
   }

@@ -14,14 +14,14 @@ import type { FileDiff, UndoPreview } from "./types.js";
 
 type Sides = Pick<MergedChange, "path" | "before" | "after"> & { note?: string };
 
-function* diffsOf(files: Iterable<Sides>, workspace: string): Steps<FileDiff[]> {
+function* diffsOf(files: Iterable<Sides>, workspace: string, removal = "Removed."): Steps<FileDiff[]> {
   const diffs: FileDiff[] = [];
   let chars = 0;
   for (const file of files) {
     const path = displayPath(workspace, file.path);
     const { remark, diff = "", omission } = yield* pathDiff(path, file, chars < MAX_DIFF_CHARS);
     const isAddedOrRemoved = file.before?.content ? !file.after : !file.before && file.after?.content;
-    const what = isAddedOrRemoved ? (file.after ? "A new file." : "Removed.") : remark && `Was ${remark}.`;
+    const what = isAddedOrRemoved ? (file.after ? "A new file." : removal) : remark && `Was ${remark}.`;
     const note = [file.note, what, omission?.slice(1, -1)].filter(Boolean).join(" ");
     diffs.push({ path, diff, note: note || (diff ? undefined : "It is as it was.") });
     chars += diff.length;
@@ -78,7 +78,7 @@ export async function undoPreview(history: History, id: string): Promise<UndoPre
     if (movedBack.has(path) && !wanted) return { path, note: "Moves back to where it was." };
     return { path, before: onDisk(file), after: wanted };
   });
-  const diffs = await inSlices(diffsOf(sides, workspace));
+  const diffs = await inSlices(diffsOf(sides, workspace, "Will be removed."));
   const { runs, irreversible, uncovered } = report;
   const shown = diffs.map((diff, at) => ({ ...diff, action: files[at]?.wanted ? "restore" : "remove" }) as const);
   const preview = { runs, irreversible, uncovered, files: shown };

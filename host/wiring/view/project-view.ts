@@ -48,7 +48,7 @@ export class ProjectView {
     this.project = projectOf(this.#home);
     this.#history = new History(new Journal(this.#home, (error) => options.onNotice?.(errorMessage(error))));
     this.#runs = new ProjectRuns(this.#history, this.project);
-    const workspaces = async (): Promise<string[]> => this.#runs.workspaces;
+    const workspaces = (): string[] => this.#runs.workspaces;
     this.agents = new ProjectAgents(fabric, this.#home, workspaces);
     this.tasks = new ProjectTasks(this.#home, workspaces);
     this.questions = new OpenQuestions(this.#home);

@@ -42,6 +42,7 @@ export class ProjectRuns {
     this.#isInProject.set(history.journal.home.workspace, true);
   }
 
+  /** The view's own workspace is always among them. */
   get workspaces(): string[] {
     return [...this.#isInProject].flatMap(([path, isIn]) => (isIn ? path : []));
   }
@@ -92,7 +93,7 @@ export class ProjectRuns {
   }
 
   async list({ search = "", cursor, limit = PAGE_RUNS, ...filter }: RunQuery, signal?: AbortSignal): Promise<RunPage> {
-    const words = search.split(/\s+/).filter(Boolean);
+    const words = search.split(/[\s\0]+/).filter(Boolean);
     const { workspaces } = this;
     const found = await inSlices(this.#browser.search({ ...filter, workspaces, words }, limit + 1, cursor), signal);
     const runs = found.slice(0, limit).map((run) => this.#rowOf(run));

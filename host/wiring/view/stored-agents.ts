@@ -41,7 +41,7 @@ export class StoredAgents {
 
   constructor(
     private readonly home: HomePaths,
-    private readonly workspaces: () => Promise<string[]>,
+    private readonly workspaces: () => string[],
     projectFolder: DatabaseFolder,
   ) {
     // A write that fails also rejects, which is how the user learns of it.
@@ -53,14 +53,14 @@ export class StoredAgents {
   }
 
   /** It changes when an actor has, or a child has been added or removed. */
-  async version(): Promise<unknown[]> {
-    const times = (await this.#stores()).map((store) => changeTime(store.pathOf("")));
+  version(): unknown[] {
+    const times = this.#stores().map((store) => changeTime(store.pathOf("")));
     return [this.#database.exists && pragma(this.#database, "data_version"), ...times];
   }
 
   /** The folders in which an agent's conversation may be. */
-  async foldersOf(id: string): Promise<string[]> {
-    return [join(this.#tables.actors.folder, id), ...(await this.#stores()).map((store) => store.pathOf(id))];
+  foldersOf(id: string): string[] {
+    return [join(this.#tables.actors.folder, id), ...this.#stores().map((store) => store.pathOf(id))];
   }
 
   actors(): StoredAgent[] {
@@ -75,7 +75,7 @@ export class StoredAgents {
 
   /** Newest first. A record is read only when it is asked for, and one that cannot be read is skipped. */
   async *children(startedSince = 0): AsyncGenerator<StoredAgent> {
-    const stores = await this.#stores();
+    const stores = this.#stores();
     const ids = await Promise.all(
       stores.map(async (store) => (await store.ids()).filter((id) => CHILD_ID.test(id)).map((id) => ({ id, store }))),
     );
@@ -87,7 +87,7 @@ export class StoredAgents {
   }
 
   async find(id: string): Promise<StoredAgent | undefined> {
-    for (const store of await this.#stores()) {
+    for (const store of this.#stores()) {
       const agent = await this.#child(store, id);
       if (agent) return agent;
     }
@@ -107,10 +107,9 @@ export class StoredAgents {
     return this.#database.close();
   }
 
-  async #stores(): Promise<Store[]> {
+  #stores(): Store[] {
     const { home } = this;
-    const workspaces = new Set([home.workspace, ...(await this.workspaces())]);
-    return [...workspaces].map((workspace) => new Store(home, join(home.path, "agents", folderKey(workspace))));
+    return this.workspaces().map((workspace) => new Store(home, join(home.path, "agents", folderKey(workspace))));
   }
 
   async #child(store: Store, id: string): Promise<StoredAgent | undefined> {

@@ -15,12 +15,12 @@ const STOP_TIMEOUT_MS = 10_000;
 export class ProjectTasks {
   constructor(
     private readonly home: HomePaths,
-    private readonly workspaces: () => Promise<string[]>,
+    private readonly workspaces: () => string[],
   ) {}
 
   /** Oldest first. */
-  async list(): Promise<TaskRow[]> {
-    const rows = (await this.#running()).map(({ info: { id, command, description, startedAt }, runId, tail }) => {
+  list(): TaskRow[] {
+    const rows = this.#running().map(({ info: { id, command, description, startedAt }, runId, tail }) => {
       const output = plainText(tail()).trimEnd().split("\n").slice(-SHOWN_LINES).join("\n");
       return { id, runId, command: clip(command, COMMAND_CHARS), description, startedAt, output };
     });
@@ -29,23 +29,21 @@ export class ProjectTasks {
 
   /** Resolves once the task has ended. */
   async stop(id: string): Promise<string> {
-    const find = async () => (await this.#running()).find(({ info }) => info.id === id);
-    const task = await find();
+    const find = () => this.#running().find(({ info }) => info.id === id);
+    const task = find();
     if (!task)
       throw new FabricError("unknown_task", `No task ${JSON.stringify(clip(id, 100))} is running in this project.`, {
         hint: "It may have ended already.",
       });
     task.requestStop();
     for (const until = Date.now() + STOP_TIMEOUT_MS; Date.now() < until; await sleep(POLL_MS))
-      if (!(await find())) return `Task ${id} has been stopped.`;
+      if (!find()) return `Task ${id} has been stopped.`;
     throw new FabricError("stop_failed", `Task ${id} was told to stop, and its process has not answered yet.`, {
       hint: "It stops as soon as that process goes on.",
     });
   }
 
-  async #running(): Promise<PublishedTask[]> {
-    const tasks = publishedTasks(this.home.owners);
-    const workspaces = new Set(tasks.length > 0 ? [this.home.workspace, ...(await this.workspaces())] : []);
-    return tasks.filter(({ workspace }) => workspaces.has(workspace));
+  #running(): PublishedTask[] {
+    return publishedTasks(this.home.owners).filter(({ workspace }) => this.workspaces().includes(workspace));
   }
 }

@@ -1,4 +1,5 @@
 import { expect, it } from "vitest";
+import { actorProject } from "../../support/actors.js";
 import { call, gated, HANG, inProcessProject } from "../../support/agents.js";
 import { describeInBrowser, textOf } from "../../support/browser.js";
 import { tempProject } from "../../support/project.js";
@@ -154,13 +155,16 @@ describeInBrowser("the live view's page", (open) => {
     const { page, go, button } = await open(project);
     await go(`runs/${runId}`);
     await button("Undo…").click();
-    await textOf(page.getByRole("dialog")).toContain("1 file will change");
+    await textOf(page.getByRole("dialog")).toMatch(/1 file will change.*Will be removed/s);
     await project.exec(`${code} await pi.write("b.txt", "b");`, { resume: runId });
     await button("Undo").click();
     await textOf(page.getByRole("dialog")).toMatch(/2 files will change.*the plan has changed/s);
     expect(project.files()).toEqual({ "a.txt": "a", "b.txt": "b" });
     await button("Undo").click();
-    await textOf(page.getByRole("status")).toContain("removed 2");
+    await textOf(page.getByRole("status")).toContain("removed 2 files");
+    await go("runs");
+    await page.getByRole("link", { name: `undo ${runId}` }).click();
+    await textOf(page.locator(".facts")).toContain(`undo ${runId}`);
   });
 
   it("counts all calls in flight, and follows the output of each", async () => {
@@ -220,6 +224,16 @@ describeInBrowser("the live view's page", (open) => {
     await region("Tasks").waitFor({ state: "detached" });
     await go("runs");
     await textOf(region("Usage")).toMatch(/1\.5K tokens.*\$0\.0020 cost/s);
+  });
+
+  it("sends an actor a follow-up, and shows the message as text", async () => {
+    const project = actorProject();
+    const { id } = await (await project.join("one")).agents.create({ name: "a", instructions: "Help." });
+    const { page, go, button } = await open(project);
+    await go(`agents/${id}`);
+    await page.getByLabel("Message").fill('Say "hi".');
+    await button("Follow up").click();
+    await textOf(page.locator(".turn > p")).toBe('From the user, in the live view: Say "hi".\n<Say "hi".>');
   });
 
   it("stops a program", async () => {

@@ -32,6 +32,17 @@ describe("the list", () => {
     expect([...idsOf(first), ...(await found({ cursor: first.next }))]).toEqual(ids.toReversed());
   });
 
+  it("is searched past a NUL or a lone surrogate", async () => {
+    const project = tempProject();
+    const code = `// ${"x".repeat(200)} \0 \ud800 tail \\u0000\nreturn "\\0 res" + "ult"`;
+    const { stdout } = await project.cli(["run", "--json", "-e", "return 1"]);
+    const { runId } = await project.exec(code);
+    const view = await openView(project);
+    const found = async (search) => idsOf(await view.get("runs", { search }));
+    await expect.poll(() => found(""), PATIENCE).toEqual([runId, JSON.parse(stdout).runId]);
+    for (const search of ["tail", "result", "\\u0000", "\0tail"]) expect(await found(search)).toEqual([runId]);
+  });
+
   it("has the runs of a repository's subfolders and worktrees, and no other project's", async () => {
     const project = tempProject({ "sub/a.txt": "a" });
     const git = (...args) =>
@@ -64,15 +75,18 @@ describe("one run", () => {
     const code = 'console.log(await pi.read("a.txt"));\nawait pi.read("missing.txt");';
     const { runId, text } = await project.exec(code);
     const view = await openView(project);
-    expect(await view.get(`runs/${runId}`)).toMatchObject({
-      status: "failed",
-      code,
-      text,
-      error: { line: 2 },
-      logs: ["a"],
-      calls: [{ ref: "pi.read", outcome: "succeeded" }, { outcome: "failed" }],
-      can: { stop: false, undo: false, resume: true },
-    });
+    // A run without effects is written a moment after its end.
+    await expect
+      .poll(() => view.get(`runs/${runId}`), PATIENCE)
+      .toMatchObject({
+        status: "failed",
+        code,
+        text,
+        error: { line: 2 },
+        logs: ["a"],
+        calls: [{ ref: "pi.read", outcome: "succeeded" }, { outcome: "failed" }],
+        can: { stop: false, undo: false, resume: true },
+      });
   });
 
   it("is followed while it runs: its logs, its reads and a command's output", async () => {
@@ -155,6 +169,17 @@ describe("actions", () => {
         resumes: id,
         calls: [{ replayed: true }],
       });
+  });
+
+  it("resumes a Python program in a workspace whose kernel is TypeScript", async () => {
+    const project = tempProject({ "a.py": 'return await pi.read("b.txt")' });
+    const failed = JSON.parse((await project.cli(["run", "--json", "a.py"])).stdout);
+    project.write({ "b.txt": "found" });
+    const view = await openView(project);
+    const { runId } = await view.post(`runs/${failed.runId}/resume`);
+    await expect
+      .poll(() => view.get(`runs/${runId}`), PATIENCE)
+      .toMatchObject({ kernel: "python", text: expect.stringMatching(/^found/) });
   });
 
   it("a run whose process is killed leaves Now, and can be resumed", async () => {

@@ -71,7 +71,9 @@ export function UndoDialog({ run: { id }, onClose }: Props) {
       },
     );
     const back = keptIn ? ` To take this back, undo run ${keptIn}.` : "";
-    return { message: `Restored ${count(restored.length, "file")} and removed ${removed.length}.${back}` };
+    return {
+      message: `Restored ${count(restored.length, "file")} and removed ${count(removed.length, "file")}.${back}`,
+    };
   };
   return (
     <Dialog title="Undo this run" confirm="Undo" act={data && !error ? undo : undefined} onClose={onClose}>

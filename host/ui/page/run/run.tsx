@@ -55,6 +55,7 @@ function Title({ run }: { run: RunView }) {
             <code>{visible(run.error.code)}</code> {run.error.line && `at line ${run.error.line}`}
           </span>
         )}
+        {run.code === undefined && <code>{visible(run.brief)}</code>}
         <span>Started {time(run.startedAt)}</span>
         {run.status === "running" ? (
           <span>
@@ -136,7 +137,7 @@ export function RunScreen({ id, now }: { id: string; now?: Now }) {
           </Section>
         )}
         <Section title="Shown to the model">
-          {run.text === undefined ? (
+          {!run.text ? (
             <Empty>{isRunning ? "The result appears when the run ends." : "The run left no result."}</Empty>
           ) : (
             <div class="card">
