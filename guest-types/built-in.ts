@@ -36,6 +36,8 @@ export interface BuiltInContext extends CallContext {
   readonly kernel: Kernel;
   /** The child agent that makes the call. Its commands get `env`, and groups that it adopts end with it. */
   readonly agent?: Pick<Principal, "id" | "env" | "adopt">;
+  /** How long ago this call first began, if it runs again in a run that was taken over. Otherwise 0. */
+  readonly waitedMs: number;
   /** For a handler that has waited. If the footprint has changed meanwhile, the call is approved again, or this rejects. */
   reauthorize(): Promise<void> | undefined;
   /**

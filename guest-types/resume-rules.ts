@@ -10,7 +10,14 @@ export interface ResumedCall {
 }
 
 /** Overrides what the journal says of a call. With `isDeferred`, its effect counts only once its subject is observed. */
-export type Verdict = { outcome?: "succeeded" | "indeterminate"; stale?: true; retried?: boolean; isDeferred?: true };
+export interface Verdict {
+  outcome?: "succeeded" | "indeterminate";
+  stale?: true;
+  retried?: boolean;
+  isDeferred?: true;
+  /** Its effect ended with its process and is safe to repeat, so a run that is taken over makes it again. */
+  isRenewed?: true;
+}
 
 /** How to resume the calls of a provider whose work outlives them. A subject is one such piece of work, such as a child. */
 export interface ResumeRules {

@@ -41,6 +41,7 @@ export function contextOf(
     kernel: run.kernel,
     agent: run.principal,
     runId: run.id,
+    waitedMs: call.waitedMs,
     remembered: run.rememberedBy(provider),
     remember: (fact) => run.remember(call, fact),
     call: gate.call,

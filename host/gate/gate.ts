@@ -10,6 +10,7 @@ import { Call, type CallResult } from "../model/call.js";
 import type { CallOutcome } from "../model/outcome.js";
 import type { Wait } from "../model/ports.js";
 import type { Run } from "../model/run.js";
+import type { Recalled } from "../model/takeover.js";
 import type { RegisteredAction } from "../registry/registered-action.js";
 import type { Registry } from "../registry/registry.js";
 import { type Allowlist, requireListed } from "./allowlist.js";
@@ -61,12 +62,15 @@ export class Gate {
     let completion: Completion | undefined;
     try {
       const { transactions } = this.options;
-      const recovering = call.index === 0 ? transactions.recover() : transactions.pending;
+      const recovering = call.position === 0 ? transactions.recover() : transactions.pending;
       if (recovering) yield recovering;
       const action = yield* this.#resolve(call, call.ref, asProperty);
       const args = yield* this.#validate(call, action, given);
       yield* parseArguments(call, args);
-      const required = yield* this.#assess(call, args);
+      call.setArguments(args);
+      const recalled = call.run.attempt && (yield* ready(call.run.attempt.recall(call)));
+      if (recalled) return yield* this.#recall(call, args, recalled);
+      const required = yield* this.#assess(call);
       completion = yield* this.#replay(call);
       if (!completion) {
         yield* this.#admit(call, required);
@@ -93,9 +97,8 @@ export class Gate {
   }
 
   /** Computes the footprint and the approvals that it requires. A denied call throws here, before it can be replayed. */
-  *#assess(call: RunCall, args: unknown): Eager<RequiredApprovals | undefined> {
+  *#assess(call: RunCall): Eager<RequiredApprovals | undefined> {
     const { run } = call;
-    call.setArguments(args);
     updateFootprint(call);
     if (run.listener) run.emit({ type: "call_started", runId: run.id, call: call.record });
     requireListed(this.options.allowlist, call);
@@ -113,6 +116,20 @@ export class Gate {
       call.run.replay?.answer(call, (run, recorded) => this.authorizer.approveReplay(call, run, recorded)),
     );
     return result && { result };
+  }
+
+  /** Ends a call as an earlier attempt of its run did. That attempt had the approvals. */
+  *#recall(call: RunCall, args: unknown, { outcome, answer, isRenewed }: Recalled): Eager<Answer> {
+    const { run } = call;
+    if (run.listener) run.emit({ type: "call_started", runId: run.id, call: call.record });
+    if (isRenewed) yield runEagerly(this.#run(call, args)).catch(() => {});
+    if (answer.error) call.error = answer.error;
+    else {
+      call.result = answer;
+      run.viewable.add(call, answer.value);
+    }
+    yield* ready(this.#finish(call, outcome));
+    return answer;
   }
 
   /** Gets the approvals, and then writes an effect to the journal before it starts. */
@@ -225,7 +242,7 @@ export class Gate {
   #finish(call: RunCall, outcome: CallOutcome): Wait {
     const { run } = call;
     if (!call.end(outcome)) return undefined;
-    run.replay?.noteEnd(call);
+    (run.attempt ?? run.replay)?.noteEnd(call);
     if (run.listener) run.emit({ type: "call_ended", runId: run.id, call: call.record });
     return run.recorder.ended(call);
   }
@@ -237,7 +254,12 @@ export class Gate {
       if (paths?.length) this.coordination.requireUnclaimed(paths, { agent: call.run.principal });
     };
     requireUnclaimed();
-    return this.authorizer.approve(call, required)?.then(requireUnclaimed);
+    const approving = this.authorizer.approve(call, required);
+    call.isAwaitingApproval = approving !== undefined;
+    return approving?.then(() => {
+      call.isAwaitingApproval = false;
+      requireUnclaimed();
+    });
   }
 
   async #amend(call: Call, args: unknown): Promise<unknown> {

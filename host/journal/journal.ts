@@ -10,6 +10,8 @@ import { JOURNAL_FORMAT, type UndoMarks } from "./records.js";
 export class Journal extends Database<Home> {
   /** Whether a live view is open, for which runs are written sooner and in more detail. */
   isWatched = (): boolean => false;
+  /** Awaited after an effect's start or change is recorded, and before it begins. If it rejects, the effect does not. */
+  confirm = (): Promise<void> | undefined => undefined;
   #stops: SignalListener | undefined;
 
   /** `scope` confines the runs that are recorded through this object. */

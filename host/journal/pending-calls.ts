@@ -27,7 +27,7 @@ interface Slice {
 /** Holds a run's calls until they are written, and decides which keep their arguments and results. */
 export class PendingCalls {
   /** An effect may depend on every pending call, so all of them are written in full. */
-  isNeededByEffect = false;
+  isNeededByEffect: boolean;
   /** Maps each call to fields that override its record. */
   readonly #calls = new Map<Call, Partial<StoredCall>>();
   /** Encoded arguments are cached: an effect is written twice, and a read may release its arguments before it is written. */
@@ -37,6 +37,11 @@ export class PendingCalls {
   #heldBytes = 0;
   #cacheBytesLeft = READ_CACHE_BYTES;
   #closed = false;
+
+  /** With `keepsAll`, every answer is written whole, for a later attempt of the run. */
+  constructor(private readonly keepsAll: boolean) {
+    this.isNeededByEffect = keepsAll;
+  }
 
   /** Large reads wait until it is known whether an effect follows them. */
   get isDue(): boolean {
@@ -78,7 +83,7 @@ export class PendingCalls {
       if (!this.isNeededByEffect) cacheBytesLeft -= call.bytes;
       const isComplete =
         (this.isNeededByEffect || call.isEffect || cacheBytesLeft >= 0 || this.#effectParents.has(call)) &&
-        !call.transient;
+        (!call.transient || this.keepsAll);
       const stored = Object.assign(storedCall(call), overrides);
       calls.push(isComplete ? this.#withResult(call, stored) : { stored });
       taken.push([call, overrides]);
@@ -96,16 +101,18 @@ export class PendingCalls {
       }
       if (this.#calls.size > 0) return;
       this.#heldBytes = 0;
-      this.isNeededByEffect = false;
+      this.isNeededByEffect = this.keepsAll;
     };
     return { calls, isLast: taken.length === this.#calls.size, written };
   }
 
   /** Only a call with its arguments and result can be replayed. */
   #withResult(call: Call, stored: StoredCall): Slice["calls"][number] {
-    const args = this.#argumentsOf(call);
+    const args = call.transient ? {} : this.#argumentsOf(call);
     const fields = largeFieldsOf(call);
-    const weight = call.bytes > INLINE_WEIGHT / 4 || fields.images || fields.facts ? weightOf(fields) : 0;
+    if (this.keepsAll && !call.result) fields.thrown = call.error;
+    const mayBeLarge = call.bytes > INLINE_WEIGHT / 4 || fields.images || fields.facts || fields.thrown;
+    const weight = mayBeLarge ? weightOf(fields) : 0;
     const digesting = args instanceof Promise ? args : undefined;
     if (!digesting) Object.assign(stored, args);
     if (weight <= INLINE_WEIGHT) Object.assign(stored, fields);

@@ -8,13 +8,18 @@ const NEW_CALLS_PER_ENTRY = 2000;
 /** Finds what the journal does not show of a run yet: its logs, its reads in flight, and those that are held back. */
 export class Progress {
   #callCount = 0;
-  #logCount = 0;
+  #logCount: number;
   #inFlight: Call[] = [];
 
   constructor(
     private readonly run: Run,
     private readonly pending: PendingCalls,
-  ) {}
+    earlierLogs = 0,
+  ) {
+    this.#logCount = earlierLogs;
+    // The journal has even the open calls of a run that was taken over.
+    if (run.isTakeover) this.#callCount = Number.POSITIVE_INFINITY;
+  }
 
   /** Gives what has changed since the last time, if anything has. */
   take(): StoredProgress | undefined {

@@ -8,6 +8,7 @@ import type { Call } from "../model/call.js";
 import { payloadChars } from "../model/input.js";
 import type { Outcome } from "../model/outcome.js";
 import type { Run } from "../model/run.js";
+import type { EarlierRows } from "../model/takeover.js";
 import { type Announcement, announce, storeAllButLast } from "./announcement.js";
 import { register, unregister, type Writer } from "./backlog.js";
 import { GroupCommit } from "./group-commit.js";
@@ -45,12 +46,14 @@ export class Recorder implements Writer {
   /** The error that keeps this run's end from being written, while it lasts. */
   failure: unknown;
   readonly #rows: RunRows;
-  readonly #pending = new PendingCalls();
+  readonly #pending: PendingCalls;
   #starts: GroupCommit<Start> | undefined;
   #changes: GroupCommit<Announcement> | undefined;
   #stored: "nothing" | "start" | "end" = "nothing";
   #end: { status: Outcome["status"]; at: number; entry: StoredEnd } | undefined;
   #clockWritten = 0;
+  #turnsWritten = 0;
+  #isAbandoned = false;
   #changeCount = 0;
   #hasEffects = false;
   /** Set while the end of an effect is unwritten. */
@@ -63,6 +66,38 @@ export class Recorder implements Writer {
     readonly run: Run,
   ) {
     this.#rows = new RunRows(journal, run);
+    this.#pending = new PendingCalls(run.isTakeover);
+    if (run.isTakeover) this.#stored = "end";
+  }
+
+  takeOver({ changeCount, pieceCount, logCount }: EarlierRows): void {
+    this.#stored = "start";
+    this.#hasEffects = true;
+    this.#changeCount = changeCount;
+    this.#progress = new Progress(this.run, this.#pending, logCount);
+    Object.assign(this.#rows, { isOpen: true, spillCount: pieceCount });
+  }
+
+  skipClock(): void {
+    this.#clockWritten = this.run.clock.length;
+  }
+
+  opened(call: Call): void {
+    // Reading the index assigns it, in the order of arrival.
+    void call.index;
+    this.#pending.add(call);
+  }
+
+  async abandon(): Promise<void> {
+    this.#isAbandoned = true;
+    try {
+      await this.flush();
+      await this.run.snapshots.finish();
+      await this.flush();
+    } finally {
+      this.#stored = "end";
+      unregister(this);
+    }
   }
 
   /** Starts the periodic flush, through which other processes see the run. */
@@ -78,7 +113,8 @@ export class Recorder implements Writer {
 
   /** Returns a promise for an effect, for large arguments, and for any call behind those, so that calls keep their order. */
   starting(call: Call): Promise<void> | undefined {
-    const { snapshots } = this.run;
+    const { snapshots, ended } = this.run;
+    if (this.#isAbandoned) return ended.then(() => {});
     return this.#recordStart(call)?.then(() => snapshots.starting(call)) ?? snapshots.starting(call);
   }
 
@@ -94,6 +130,7 @@ export class Recorder implements Writer {
   }
 
   async beforeChange(call: Call, change: FileChange | AnnouncedTree, result: unknown): Promise<void> {
+    if (this.#isAbandoned) await this.run.ended;
     this.#changes ??= new GroupCommit((changes) => startInSlices(this.#writeChanges(changes)));
     const announcing = startInSlices(announce(this.#rows, { call, key: this.#changeCount++, result }, change));
     await this.#changes.join(announcing instanceof Promise ? await announcing : announcing);
@@ -101,7 +138,7 @@ export class Recorder implements Writer {
 
   /** Returns a promise only for a nested effect, since the recorder cannot see what its calling handler does next. */
   ended(call: Call): Promise<void> | undefined {
-    if (this.#stored === "end") return undefined;
+    if (this.#stored === "end" || call.isRecorded) return undefined;
     this.#pending.add(call);
     if (!call.isEffect || !call.started) return undefined;
     this.#hasEffects = true;
@@ -118,6 +155,7 @@ export class Recorder implements Writer {
 
   /** Only a background run, a resumed run or a run with effects is written at once. */
   finish({ status, text, value, error, logs, conflicts }: Outcome, valueChars: number): Promise<void> | undefined {
+    if (this.#stored === "end") return undefined;
     const { input, replay } = this.run;
     // The caller may change the outcome before it is written, so it is copied. In the background it gets it afterwards.
     let kept = input.background ? value : undefined;
@@ -135,7 +173,8 @@ export class Recorder implements Writer {
         this.journal.listenForStops();
         if (this.#rows.isStopRequested()) this.run.cancel("It was stopped from another process.");
       }
-      const writing = this.#stored === "nothing" || this.#pending.isDue ? this.#write() : undefined;
+      const isDue = this.#stored === "nothing" || this.#pending.isDue || this.run.isTakeover;
+      const writing = isDue ? this.#write() : undefined;
       return writing ?? (this.journal.isWatched() ? this.#writeProgress() : undefined);
     });
   }
@@ -181,6 +220,8 @@ export class Recorder implements Writer {
       const start =
         this.#stored === "nothing" ? yield* rows.spillLargeFields(this.#startEntry(), "payloads") : undefined;
       const { calls, isLast, written } = this.#pending.slice(SLICE_BYTES);
+      // The order may name only replies that the journal has.
+      const turns = isLast ? this.run.attempt?.turns.since(this.#turnsWritten) : undefined;
       const end = isLast ? this.#end : undefined;
       const endEntry = end && (yield* rows.spillLargeFields(end.entry, "value", "error", "text"));
       for (const { stored, manyPieces, digesting } of calls) {
@@ -188,10 +229,11 @@ export class Recorder implements Writer {
         if (manyPieces) stored.apart = yield* rows.spill(manyPieces);
       }
       const clock = this.run.clock.slice(this.#clockWritten);
-      if (!(start || calls.length > 0 || clock.length > 0 || end || more)) return;
+      if (!(start || calls.length > 0 || clock.length > 0 || turns || end || more)) return;
       const work = (): void => {
         if (start) rows.append("start", start);
         if (clock.length > 0) rows.append("clock", clock);
+        if (turns) rows.append("turns", turns);
         if (calls.length > 0) rows.appendCalls(calls);
         if (isLast || calls.length === 0) more?.();
         if (end && endEntry) rows.close(end.status, end.at, endEntry);
@@ -199,6 +241,7 @@ export class Recorder implements Writer {
       const waiting = rows.write(work, () => {
         written();
         this.#clockWritten += clock.length;
+        if (turns) this.#turnsWritten = turns.from + turns.events.length;
         this.#stored = end ? "end" : "start";
         if (!end) return;
         this.failure = undefined;
@@ -218,6 +261,8 @@ export class Recorder implements Writer {
     this.#hasEffects = true;
     const waiting = this.flush();
     if (waiting) yield waiting;
+    const confirming = this.journal.confirm();
+    if (confirming) yield confirming;
   }
 
   *#writeChanges(changes: Announcement[]): Steps {
@@ -232,6 +277,8 @@ export class Recorder implements Writer {
       for (const { entry } of changes) rows.append("change", entry);
     });
     if (waiting) yield waiting;
+    const confirming = this.journal.confirm();
+    if (confirming) yield confirming;
     for (const { onRecorded } of changes) onRecorded?.();
     if (changes.some(({ needsSync }) => needsSync)) yield this.journal.sync();
   }

@@ -2,10 +2,12 @@
 
 import { dirname, join } from "node:path";
 import type { Footprint, ImagePart } from "../../guest-types/action.js";
+import type { ErrorData } from "../../guest-types/errors.js";
 import type { Disclosure } from "../../guest-types/files/disclosure.js";
 import type { PathState, TreeChange, TreeSide } from "../../guest-types/files/tree-change.js";
 import type { Kernel } from "../../guest-types/kernels.js";
 import type { Scope } from "../../guest-types/scope.js";
+import type { TurnEvent } from "../../kernel/turn-log.js";
 import type { FileVersion } from "../../platform/fs/file-version.js";
 import type { Format } from "../../platform/sqlite/database.js";
 import type { CallRecord, Outcome, RunStatus } from "../model/outcome.js";
@@ -109,6 +111,8 @@ export interface StoredCall extends CallRecord, Chunked {
   started: boolean;
   undoable?: boolean;
   result?: { value?: unknown };
+  /** The whole error that it rejected with. Only in a run that can be taken over. */
+  thrown?: ErrorData;
   facts?: unknown[];
   images?: ImagePart[];
   /** The result holds only what its view needs. */
@@ -223,6 +227,8 @@ export type StoredEnd = Pick<Outcome, "text" | "value" | "error" | "logs" | "con
 export interface Entries {
   start: StoredStart;
   clock: number[];
+  /** Only in a run that can be taken over. These events replace any from the position `from` on. */
+  turns: { from: number; events: TurnEvent[] };
   calls: StoredCall[];
   change: StoredChange;
   snapshot: StoredSnapshot;

@@ -21,7 +21,8 @@ type Origin = Pick<Run, "id"> & Partial<Pick<Run, "startedAt" | "replay" | "inpu
 export class RunRows {
   /** Whether the journal shows the run. */
   isOpen = false;
-  #spillCount = 0;
+  /** The name of the next value in `pieces`. */
+  spillCount = 0;
 
   constructor(
     readonly journal: Journal,
@@ -50,7 +51,7 @@ export class RunRows {
     for (const { stored, singlePiece } of calls) {
       if (stored.unmade) this.journal.run("INSERT OR IGNORE INTO unmade VALUES (?, ?)", this.run.id, stored.index);
       if (!singlePiece) continue;
-      stored.apart = { name: this.#spillCount++, parts: 1 };
+      stored.apart = { name: this.spillCount++, parts: 1 };
       this.#addPiece(stored.apart.name, 0, JSON.stringify([[], singlePiece]));
     }
     const records = calls.map(({ stored }) => stored);
@@ -77,7 +78,7 @@ export class RunRows {
 
   /** Stores large fields in `pieces`, one transaction for each piece. */
   *spill(fields: object): Steps<Chunked["apart"]> {
-    const apart = { name: this.#spillCount++, parts: 0 };
+    const apart = { name: this.spillCount++, parts: 0 };
     try {
       for (const piece of piecesOf(fields)) {
         const json = JSON.stringify(piece);
@@ -86,7 +87,7 @@ export class RunRows {
       }
     } catch (error) {
       // The next attempt overwrites these pieces, so that retries do not fill the disk.
-      this.#spillCount--;
+      this.spillCount--;
       throw error;
     }
     return apart;

@@ -13,7 +13,7 @@ const STORED_ARGUMENT_CHARS = 2000;
 
 export type StoredArguments = Pick<StoredCall, "args" | "digest">;
 /** The fields of a call that can be large. */
-export type LargeFields = Pick<StoredCall, "result" | "facts" | "images">;
+export type LargeFields = Pick<StoredCall, "result" | "thrown" | "facts" | "images">;
 
 function withSortedKeys<Value>(value: Value): Value {
   if (!isRecord(value)) return value;

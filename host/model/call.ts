@@ -26,6 +26,7 @@ export interface CallOwner {
   readonly calls: Call[];
   readonly elapsedMs: number;
   readonly deadline?: Deadline;
+  readonly attempt?: { nextIndex(): number };
   readonly reads?: { noteShown(paths: readonly string[]): Promise<void> };
 }
 
@@ -82,9 +83,18 @@ export class Call<Owner extends CallOwner = CallOwner> implements Access {
   facts: unknown[] | undefined;
   images: ImagePart[] | undefined;
   versions: { read?: FileVersion[]; changed?: FileVersion[] } | undefined;
-  readonly index: number;
-  readonly #startMs: number;
-  #durationMs = 0;
+  isAwaitingApproval = false;
+  /** An earlier attempt wrote its record, which stands. */
+  isRecorded = false;
+  /** How long ago an earlier attempt made this call, which was still open when that attempt ended. */
+  waitedMs = 0;
+  /** Tells the replay of a run that was taken over that this call of the program has no recorded answer. */
+  onUnanswered: (() => void) | undefined;
+  /** Its place in `run.calls`. */
+  readonly position: number;
+  #index: number | undefined;
+  #startMs: number;
+  #durationMs: number | undefined;
   #controller: AbortController | undefined;
   #aborted = false;
   #outside: readonly string[] | undefined;
@@ -97,8 +107,23 @@ export class Call<Owner extends CallOwner = CallOwner> implements Access {
     public bytes: number,
     readonly parent?: Call<Owner>,
   ) {
-    this.index = run.calls.push(this) - 1;
+    this.position = run.calls.push(this) - 1;
     this.#startMs = run.elapsedMs;
+  }
+
+  /** Its number in the journal. That differs from `position` only in a run that was taken over. */
+  get index(): number {
+    this.#index ??= this.run.attempt?.nextIndex() ?? this.position;
+    return this.#index;
+  }
+
+  /** Makes this the call that an earlier attempt recorded. */
+  continueRecord({ index, startMs, durationMs }: CallRecord, hasEnded: boolean): void {
+    this.isRecorded = true;
+    this.waitedMs = Math.max(0, this.#startMs - startMs);
+    this.#index = index;
+    this.#startMs = startMs;
+    if (hasEnded) this.#durationMs = durationMs;
   }
 
   /** The signal is created on first use, since most calls never read it. */
@@ -135,7 +160,7 @@ export class Call<Owner extends CallOwner = CallOwner> implements Access {
       outcome,
       summary,
       startMs: rounded(this.#startMs),
-      durationMs: rounded(this.#durationMs),
+      durationMs: rounded(this.#durationMs ?? 0),
     };
     if (error) record.error = { code: error.code, message: clip(error.message, RECORDED_ERROR_CHARS) };
     if (approval) record.approval = approval;
@@ -210,7 +235,7 @@ export class Call<Owner extends CallOwner = CallOwner> implements Access {
   end(outcome: CallOutcome): boolean {
     if (this.outcome !== "running") return false;
     this.outcome = outcome;
-    this.#durationMs = this.run.elapsedMs - this.#startMs;
+    this.#durationMs ??= this.run.elapsedMs - this.#startMs;
     for (const release of this.#releases ?? []) release();
     return true;
   }

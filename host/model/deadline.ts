@@ -22,10 +22,16 @@ export class Deadline {
   constructor(
     private readonly limits: TimeLimits,
     private readonly onExpire: (limitMs: number) => void,
+    spentMs = 0,
   ) {
-    this.#timeoutLeft = limits.timeoutMs;
+    this.#timeoutLeft = limits.timeoutMs - spentMs;
     this.#ceilingLeft = limits.ceilingMs;
     this.#update(() => {});
+  }
+
+  get spentMs(): number {
+    const isCounting = !this.#stopped && this.#isCounting(this.#holds);
+    return this.limits.timeoutMs - this.#timeoutLeft + (isCounting ? performance.now() - this.#since : 0);
   }
 
   set computing(busy: boolean) {
@@ -49,6 +55,7 @@ export class Deadline {
   }
 
   stop(): void {
+    this.#timeoutLeft = this.limits.timeoutMs - this.spentMs;
     this.#stopped = true;
     clearTimeout(this.#timer);
   }

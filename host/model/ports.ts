@@ -7,6 +7,7 @@ import type { FileVersion } from "../../platform/fs/file-version.js";
 import type { Steps } from "../../platform/scheduler/steps.js";
 import type { Call, CallResult } from "./call.js";
 import type { CallRecord, Outcome } from "./outcome.js";
+import type { EarlierRows } from "./takeover.js";
 
 /** A promise only if the caller must wait, so that the common case stays synchronous. */
 export type Wait = Promise<void> | undefined;
@@ -24,6 +25,14 @@ export interface RunLog {
   /** Writes the ends of effects that are still buffered. */
   settle(): void;
   finish(outcome: Outcome, valueChars: number): Wait;
+  /** Goes on after the rows of earlier attempts. Until then, a run that is taken over writes nothing. */
+  takeOver(earlier: EarlierRows): void;
+  /** The run's clock readings so far are in the journal already. */
+  skipClock(): void;
+  /** Has a call written even while it is open. */
+  opened(call: Call): void;
+  /** Lets no further effect start, writes what is pending, and then writes nothing more. */
+  abandon(): Promise<void>;
 }
 
 /** Finds out what a run's commands change in the workspace. Neither function rejects. */

@@ -15,6 +15,7 @@ import type { Deadline } from "./deadline.js";
 import { type ExecInput, TOOL_ADVICE } from "./input.js";
 import type { Conflict, Ending, RunEvent } from "./outcome.js";
 import type { ReadLog, Replayer, RunLog, SnapshotLog } from "./ports.js";
+import type { Attempt } from "./takeover.js";
 import { ViewableResults } from "./viewable-results.js";
 
 /** Ids sort by start time. */
@@ -34,8 +35,10 @@ export interface RunParent {
 
 /** The state of one program, or of one direct call. It ends once: the first cause wins. */
 export class Run implements CallOwner {
-  readonly startedAt = Date.now();
-  readonly id = newRunId(this.startedAt);
+  startedAt = Date.now();
+  readonly id: string;
+  /** It goes on with a run that the journal has already. */
+  readonly isTakeover: boolean;
   readonly workspace: Workspace;
   readonly recorder: RunLog;
   readonly reads: ReadLog;
@@ -61,12 +64,13 @@ export class Run implements CallOwner {
   clock: number[] = [];
   deadline: Deadline | undefined;
   replay: Replayer | undefined;
+  attempt: Attempt | undefined;
   ending: Ending | undefined;
   usage: Usage | undefined;
   /** The returned value as its text shows it, with views in place of results. */
   shownValue: unknown;
   readonly #imageCalls: number[] = [];
-  readonly #origin = performance.now();
+  #origin = performance.now();
   /** The language of its program, in which advice is worded too. */
   kernel: Kernel = "typescript";
   readonly #onEnd: ((ending: Ending) => void)[] = [];
@@ -75,8 +79,10 @@ export class Run implements CallOwner {
     readonly home: Home,
     readonly listener: ((event: RunEvent) => void) | undefined,
     readonly principal: Principal | undefined,
-    ports: { recorder(run: Run): RunLog; reads(run: Run): ReadLog; snapshots: SnapshotLog },
+    ports: { recorder(run: Run): RunLog; reads(run: Run): ReadLog; snapshots: SnapshotLog; takenOverId?: string },
   ) {
+    this.id = ports.takenOverId ?? newRunId(this.startedAt);
+    this.isTakeover = ports.takenOverId !== undefined;
     this.workspace = { cwd: principal?.cwd ?? home.workspace, runId: this.id };
     this.recorder = ports.recorder(this);
     this.reads = ports.reads(this);
@@ -86,6 +92,12 @@ export class Run implements CallOwner {
 
   get elapsedMs(): number {
     return performance.now() - this.#origin;
+  }
+
+  /** Makes its times count from its first start. */
+  backdate(startedAt: number): void {
+    this.#origin -= this.startedAt - startedAt;
+    this.startedAt = startedAt;
   }
 
   /** A background run is never text-only, since `runs.wait` gives its value. */

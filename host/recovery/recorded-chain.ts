@@ -20,6 +20,8 @@ export interface ChainCall extends StoredCall {
   /** The call's position among all calls of the chain. */
   order: number;
   madeIn: StoredRun;
+  /** It was still open when its run ended or was killed, so `outcome` is inferred. */
+  isCutOff: boolean;
   /** The calls nested in this one, at any depth. Its result may include theirs. */
   nested: StoredCall[];
   /** No other call was in flight when this one began, so its order was chosen by the program and not by chance. */
@@ -43,6 +45,8 @@ export interface RecordedChain {
   clock: number[];
   /** The record for each replay key. */
   calls: Map<string, ChainCall>;
+  /** The records without arguments, which have no replay key. */
+  unkeyed: (StoredCall & Pick<ChainCall, "isCutOff">)[];
   /** The effects among `calls` that were started. */
   effects: FootprintIndex<ChainCall>;
 }
@@ -116,11 +120,15 @@ function chainOf(history: History, id: string): StoredRun[] {
   return chain;
 }
 
+function isOpenOrCancelled({ outcome }: StoredCall): boolean {
+  return outcome === "running" || outcome === "cancelled";
+}
+
 /** Decides how a call ended. For an interrupted undoable call, the state of its files decides. */
 function* outcomeOf(call: StoredCall, changes: readonly PathChange[] | undefined): Steps<CallOutcome> {
   // A handler reports this itself when it cannot know its effect, as when a server crashed.
   if (call.started && call.error?.code === "indeterminate") return "indeterminate";
-  if (call.outcome !== "running" && call.outcome !== "cancelled") return call.outcome;
+  if (!isOpenOrCancelled(call)) return call.outcome;
   if (!call.started || !hasEffect(call)) return "cancelled";
   if (!call.undoable) return "indeterminate";
   if (!changes || (yield* diskMatches(changes, "before"))) return "cancelled";
@@ -134,8 +142,8 @@ interface LoadedCall {
   paths?: PathChange[];
 }
 
-function* loadCalls(history: History, run: StoredRun, firstOrder: number): Steps<LoadedCall[]> {
-  const stored = (yield* history.readCalls(run.id)).filter(({ args }) => args !== undefined);
+function* loadCalls(history: History, run: StoredRun, records: StoredCall[], firstOrder: number): Steps<LoadedCall[]> {
+  const stored = records.filter(({ args }) => args !== undefined);
   const announced = yield* history.announced(run.id);
   const unmade = history.unmade(run.id);
   const made = announced.filter(isAnnounced).filter(({ call }) => !unmade.has(call));
@@ -165,7 +173,7 @@ function* loadCalls(history: History, run: StoredRun, firstOrder: number): Steps
     const isReadWrapper = descendants.has(call.index) && !hasEffect(call) && !parentsOfEffects.has(call.index);
     const order = firstOrder + found.length;
     const origin = { madeIn: run, nested: descendants.get(call.index) ?? [] };
-    const derived = { outcome, result, startedAlone, changed, isReadWrapper, order };
+    const derived = { outcome, isCutOff: isOpenOrCancelled(call), result, startedAlone, changed, isReadWrapper, order };
     found.push({ key: keys.next(call), call: Object.assign(call, origin, derived), paths });
     yield;
   }
@@ -173,7 +181,11 @@ function* loadCalls(history: History, run: StoredRun, firstOrder: number): Steps
 }
 
 export function* loadChain(history: History, id: string, subjects: Subjects): Steps<RecordedChain> {
-  const chain = chainOf(history, id);
+  return yield* loadRuns(history, chainOf(history, id), id, subjects);
+}
+
+export function* loadRuns(history: History, chain: StoredRun[], id: string, subjects: Subjects): Steps<RecordedChain> {
+  const unkeyed: RecordedChain["unkeyed"] = [];
   const recorded = new Map<string, ChainCall>();
   const reads = new ExpectedVersions();
   let count = 0;
@@ -182,7 +194,10 @@ export function* loadChain(history: History, id: string, subjects: Subjects): St
     const firstOrder = count;
     const effects = new FootprintIndex<ChainCall>();
     const providers = new ChangedProviders(subjects);
-    const calls = yield* loadCalls(history, run, count);
+    const records = yield* history.readCalls(run.id);
+    for (const record of records.filter(({ args }) => args === undefined))
+      unkeyed.push({ ...(yield* history.whole(run.id, record)), isCutOff: isOpenOrCancelled(record) });
+    const calls = yield* loadCalls(history, run, records, count);
     count += calls.length;
     for (const { call, paths = [] } of calls) {
       call.expected = yield* reads.add(call, call.outcome === "succeeded" ? paths : []);
@@ -216,6 +231,7 @@ export function* loadChain(history: History, id: string, subjects: Subjects): St
     start: yield* history.whole(source.id, history.entry(source.id, "start") as StoredStart),
     clock: (yield* history.entries(source.id, "clock")).flat(),
     calls: recorded,
+    unkeyed,
     effects,
   };
 }

@@ -145,7 +145,7 @@ export class Replay implements Replayer {
 
   /** `isLost` means that the call succeeded but its result was not kept, which the program gets as an error. */
   #replay(call: Call, recorded: ChainCall, { isLost }: { isLost: boolean }): Result {
-    const { result, facts = [], images = [], expected, order } = recorded;
+    const { result, order } = recorded;
     call.replayed = true;
     if (recorded.changed) {
       this.subjects.whenObserved(call, result?.value, () => {
@@ -153,9 +153,7 @@ export class Replay implements Replayer {
         this.#lastReplayedOrder = Math.max(this.#lastReplayedOrder, order);
       });
     }
-    for (const fact of facts) this.run.remember(call, fact);
-    for (const image of images) this.run.attach(call, image);
-    if (expected) this.run.reads.replay(expected.version);
+    restoreState(this.run, call, recorded);
     if (isLost) throw new LostResult(call);
     return result;
   }
@@ -174,7 +172,14 @@ export class Replay implements Replayer {
   }
 }
 
-function indeterminate({ ref, summary }: Call, run: Run): FabricError {
+/** Gives the run what a recorded call had left in its own: facts, images, and the version of a file that it read. */
+export function restoreState(run: Run, call: Call, { facts = [], images = [], expected }: Partial<ChainCall>): void {
+  for (const fact of facts) run.remember(call, fact);
+  for (const image of images) run.attach(call, image);
+  if (expected) run.reads.replay(expected.version);
+}
+
+export function indeterminate({ ref, summary }: Call, run: Run): FabricError {
   const message = `${ref}${summary && ` (${summary})`} is indeterminate: it was cut off, so it may or may not have had its effect. It was not run again.`;
   const error = new FabricError("indeterminate", message, {
     hint: `Check, then take it out of the program, or resume run ${run.id} to run it again.`,

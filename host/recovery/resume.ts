@@ -9,11 +9,15 @@ import { loadChain } from "./recorded-chain.js";
 import { Replay } from "./replay.js";
 import { Subjects } from "./subjects.js";
 
-/** Gives a run the seed and clock of the run that it resumes, and its code and payloads unless it has its own. */
-export async function resume(run: Run, history: History, builtIns: readonly BuiltInProvider[]): Promise<Replay> {
+export async function loadSubjects(builtIns: readonly BuiltInProvider[]): Promise<Subjects> {
   const rules = new Map<string, ResumeRules>();
   for (const { name, loadResumeRules } of builtIns) if (loadResumeRules) rules.set(name, await loadResumeRules());
-  const subjects = new Subjects(rules);
+  return new Subjects(rules);
+}
+
+/** Gives a run the seed and clock of the run that it resumes, and its code and payloads unless it has its own. */
+export async function resume(run: Run, history: History, builtIns: readonly BuiltInProvider[]): Promise<Replay> {
+  const subjects = await loadSubjects(builtIns);
   await history.refresh();
   const chain = await startInSlices(loadChain(history, run.input.resume as string, subjects));
   const code = run.input.code?.trim() ? run.input.code : chain.start.code;

@@ -183,6 +183,7 @@ async function carryOut(
   await inSlices(keepReplaced(rows, plan, Object.fromEntries(earlier)));
   // The runs are marked first, so that a partly undone run can never be resumed as if its changes stood.
   await journal.markUndone(marked(UNDOING), precondition);
+  await journal.confirm();
   const restorer = new Restorer(plan, journal.home.workspace, (overwrite) => backUp(journal.home, overwrite));
   await inSlices(restorer.restoreAll()).catch((error) => {
     const files = reportedFiles(plan);

@@ -9,6 +9,7 @@ import { Recorder } from "../journal/recorder.js";
 import type { ExecInput, InputAdvice } from "../model/input.js";
 import type { Ending, Outcome, RunEvent } from "../model/outcome.js";
 import { Run, type RunParent } from "../model/run.js";
+import type { Takeover } from "../model/takeover.js";
 import { CommandSnapshots } from "../recovery/commands/snapshots.js";
 import { backgroundResultText, backgroundStartText } from "../render/text.js";
 import { conclude } from "./conclude.js";
@@ -33,6 +34,8 @@ export interface ExecOptions {
   advice?: InputAdvice;
   /** Set by the host, for a run that `runs.start` starts. */
   parent?: RunParent;
+  /** Set by the host, to go on with a run of the journal in place. The input then has only its limits. */
+  takeover?: Takeover;
 }
 
 interface Services extends RunDependencies {
@@ -58,17 +61,14 @@ export class Executor {
 
   async exec(raw: unknown, options: ExecOptions = {}): Promise<Outcome> {
     const { run, finished, stopListening } = this.#open(options);
-    const { config, languages } = this.services;
     run.parent = options.parent;
     run.nativeRefusal = options.nativeRefusal;
     run.kernel = options.parent?.kernel ?? run.kernel;
-    if (options.nativeRefusal && config.executor.runtime !== "quickjs")
-      run.end({ status: "rejected", error: { code: "denied", message: options.nativeRefusal } });
-    const starting = start(run, raw, this.services, languages.lease(run.kernel, finished)).catch((error) =>
+    const starting = this.#start(run, raw, finished, options.takeover).catch((error) =>
       run.end({ status: "rejected", error: errorOf(error) }),
     );
     await Promise.race([starting, run.ended]);
-    if (!run.input.background || run.ending) return finished;
+    if (!run.input.background || run.isTakeover || run.ending) return finished;
 
     stopListening();
     const announce = (outcome: Outcome): void => run.emit({ type: "background_result", runId: run.id, outcome });
@@ -88,6 +88,18 @@ export class Executor {
       calls: [],
       conflicts: [],
     };
+  }
+
+  async #start(run: Run, raw: unknown, finished: Promise<Outcome>, takeover: Takeover | undefined): Promise<void> {
+    const { config, languages, history, builtIns } = this.services;
+    let input = raw;
+    if (takeover && !run.ending) {
+      const { takeOver } = await import("../recovery/takeover/take-over.js");
+      input = { ...Object(raw), ...(await takeOver(run, takeover, history, builtIns())) };
+    }
+    if (run.nativeRefusal && config.executor.runtime !== "quickjs")
+      run.end({ status: "rejected", error: { code: "denied", message: run.nativeRefusal } });
+    if (!run.ending) await start(run, input, this.services, languages.lease(run.kernel, finished));
   }
 
   /** Calls one action as a run of its own. It rejects on failure. */
@@ -149,16 +161,18 @@ export class Executor {
     }
   }
 
-  #open({ signal, onEvent, caller, conversation = caller?.conversation, textOnly = false, advice }: ExecOptions): {
+  #open(options: ExecOptions): {
     run: Run;
     finished: Promise<Outcome>;
     stopListening(): void;
   } {
+    const { signal, onEvent, caller, conversation = caller?.conversation, textOnly = false, advice } = options;
     const { home, history, gate, config, afterRun } = this.services;
     const refusal = this.#refusal();
     recoverOverwrites(home, history.journal.onTrouble);
     const seenFiles = Object(conversation) === conversation ? tableOf(conversation as object) : undefined;
     const run = new Run(home, onEvent, caller, {
+      takenOverId: options.takeover?.runId,
       recorder: (owner) => new Recorder(history.journal, owner),
       reads: (owner) => new ReadTracker(owner, history, seenFiles),
       snapshots: new CommandSnapshots(history),

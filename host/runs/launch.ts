@@ -1,13 +1,14 @@
 // Starts a checked program, and carries its calls to the gate and the answers back.
 
 import { KiB, MiB } from "../../guest-types/limits.js";
-import { Execution } from "../../kernel/execution.js";
+import { Execution, type ExecutionHost } from "../../kernel/execution.js";
 import type { Prepared } from "../../kernel/language.js";
 import { weightOf } from "../../platform/scheduler/large-value.js";
 import { yieldIfBusy, yieldToIo } from "../../platform/scheduler/time-slices.js";
 import type { Gate } from "../gate/gate.js";
 import { Call } from "../model/call.js";
 import type { Run } from "../model/run.js";
+import { controlOf } from "./takeover-control.js";
 
 /** A long batch of calls may yield to the event loop after this many. */
 const CALLS_PER_STEP = 16;
@@ -15,6 +16,8 @@ const QUICK_ANSWER_BYTES = 16 * KiB;
 const SLOW_ANSWER_BYTES = 2 * MiB;
 /** Later clock readings are not recorded: a program that polls the clock cannot be replayed exactly anyway. */
 const MAX_CLOCK_READINGS = 20_000;
+/** A run that is taken over must repeat its readings, however long it is. */
+const MAX_TAKEOVER_CLOCK_READINGS = 4_000_000;
 
 /** A reply copies its answer, so a large one yields first. The largest have just blocked the thread for an earlier copy. */
 function yieldBeforeReply(bytes: number): Promise<void> | undefined {
@@ -49,10 +52,11 @@ export function launch(run: Run, program: Prepared, gate: Gate): void {
     queue.length = 0;
   }
 
-  const execution: Execution = new Execution(program.start, {
+  const host: ExecutionHost = {
     call(id, path, args, bytes) {
       const call = new Call(run, path, bytes);
       call.program = program;
+      if (run.attempt) call.onUnanswered = () => execution.noteUnanswered(id);
       open.set(id, call);
       queue.push({ id, call, args });
       if (queue.length === 1) queueMicrotask(dispatch);
@@ -70,7 +74,8 @@ export function launch(run: Run, program: Prepared, gate: Gate): void {
     },
     note: (text) => void run.notes.add(text),
     clock(readings) {
-      run.clock.push(...readings.slice(0, MAX_CLOCK_READINGS - run.clock.length));
+      const room = (run.attempt ? MAX_TAKEOVER_CLOCK_READINGS : MAX_CLOCK_READINGS) - run.clock.length;
+      for (const reading of readings.slice(0, Math.max(0, room))) run.clock.push(reading);
     },
     computing(busy) {
       if (run.deadline) run.deadline.computing = busy;
@@ -84,6 +89,8 @@ export function launch(run: Run, program: Prepared, gate: Gate): void {
         error: { code: String(code), message, ...program.locate(ending.failure) },
       });
     },
-  });
+  };
+  const execution = new Execution(program.start, host, run.attempt?.turns);
   run.onEnd(() => execution.stop());
+  run.attempt?.takeover.onLaunch(controlOf(run, execution, open));
 }

@@ -45,12 +45,13 @@ export async function checkProgram(
   return { status: "rejected", error: problems[0], problems };
 }
 
-function setDeadline(run: Run, limits: TimeLimits): void {
+function setDeadline(run: Run, limits: TimeLimits, spentMs = 0): void {
   run.deadline?.stop();
-  run.deadline = new Deadline(limits, (limitMs) => {
+  const expire = (limitMs: number): void => {
     const message = `The program did not finish in ${limitMs} ms.`;
     run.end({ status: "timed_out", error: { code: "timed_out", message } });
-  });
+  };
+  run.deadline = new Deadline(limits, expire, spentMs);
 }
 
 /** A run that others depend on is in the journal before it starts. That also claims the run which it resumes. */
@@ -79,7 +80,7 @@ export async function start(run: Run, raw: unknown, dependencies: RunDependencie
       ? undefined
       : await (await import("../recovery/resume.js")).resume(run, history, builtIns());
   // Math.random reveals its four words of the seed, so crypto.getRandomValues gets four of its own.
-  if (!replay) run.seed = [...getRandomValues(new Int32Array(8))];
+  if (!replay && !run.attempt) run.seed = [...getRandomValues(new Int32Array(8))];
   if (run.ending) return;
 
   // The check has a deadline of its own. This one is for providers that are slow to list their actions.
@@ -91,7 +92,7 @@ export async function start(run: Run, raw: unknown, dependencies: RunDependencie
 
   await record(run, replay);
   if (run.ending) return;
-  setDeadline(run, limits);
+  setDeadline(run, limits, run.attempt?.takeover.spentMs);
   launch(run, checked, gate);
   run.emit({ type: "run_started", runId: run.id });
 }

@@ -40,7 +40,9 @@ function handleOf(run: Run): RunHandle {
       run.usage = addUsage(run.usage, usage);
     },
     countReplayed: (fact) =>
-      run.replay ? run.calls.filter(({ replayed, facts }) => replayed && facts?.includes(fact)).length : 0,
+      run.replay || run.attempt
+        ? run.calls.filter(({ replayed, facts }) => replayed && facts?.includes(fact)).length
+        : 0,
   };
   handles.set(run, handle);
   return handle;

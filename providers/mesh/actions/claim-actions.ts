@@ -39,7 +39,7 @@ export const claimResumeRules: ResumeRules = {
   async review(calls) {
     const onClaims = calls.filter(({ ref }) => /\.(?:claims?|release)$/.test(ref));
     return {
-      verdicts: new Map(onClaims.map((call) => [call, { outcome: "succeeded", stale: true }])),
+      verdicts: new Map(onClaims.map((call) => [call, { outcome: "succeeded", stale: true, isRenewed: true }])),
       gone: [],
       notes: [],
     };
