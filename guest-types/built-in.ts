@@ -40,10 +40,7 @@ export interface BuiltInContext extends CallContext {
   readonly waitedMs: number;
   /** For a handler that has waited. If the footprint has changed meanwhile, the call is approved again, or this rejects. */
   reauthorize(): Promise<void> | undefined;
-  /**
-   * Records that the result holds this content, and gets the approval that it needs, or rejects. With `isApproved` it
-   * asks nobody.
-   */
+  /** Records that the result holds this content. Unless `isApproved`, it gets the approval for that, or rejects. */
   disclose(content: readonly Disclosure[], options?: { isApproved: boolean }): Promise<void> | undefined;
   /** Whether `disclose` would need no approval for this content. */
   mayDisclose(content: Disclosure): boolean;
@@ -103,10 +100,7 @@ export interface BuiltInAction<Args = never> extends Action<Args> {
   isNeverReplayed?: boolean;
   /** Forwards the call to another action: the gate authorizes and records that call in its place. */
   forward?(args: Args): { ref: string; args: unknown };
-  /**
-   * Makes the action a loop that runs in the guest; `loop` names which. Programs pass a function after the
-   * arguments, which gets each `item`, and the call gives this `output`. The host sees the call without the function.
-   */
+  /** A loop in the guest. A function after the arguments, unseen by the host, gets each `item`; the call gives `output`. */
   visitor?: { loop: "pages"; item: JsonSchema; output: JsonSchema };
   /** Programs also reach the action through this web global, which adapts its arguments and result. */
   guestGlobal?: "fetch";

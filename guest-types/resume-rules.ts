@@ -9,15 +9,10 @@ export interface ResumedCall {
   readonly retried?: boolean;
 }
 
-/** Overrides what the journal says of a call. With `isDeferred`, its effect counts only once its subject is observed. */
-export interface Verdict {
-  outcome?: "succeeded" | "indeterminate";
-  stale?: true;
-  retried?: boolean;
-  isDeferred?: true;
-  /** Its effect ended with its process and is safe to repeat, so a run that is taken over makes it again. */
-  isRenewed?: true;
-}
+/** A deferred effect counts once its subject is observed. A renewed one ends with its process, so a takeover repeats it. */
+type Flag = "stale" | "isDeferred" | "isRenewed";
+/** Overrides what the journal says of a call. */
+export type Verdict = { outcome?: "succeeded" | "indeterminate"; retried?: boolean } & Partial<Record<Flag, true>>;
 
 /** How to resume the calls of a provider whose work outlives them. A subject is one such piece of work, such as a child. */
 export interface ResumeRules {

@@ -5,7 +5,7 @@ import type { PathState } from "../../guest-types/files/tree-change.js";
 import { linkIdOf } from "../../platform/fs/stats.js";
 import { each, type Steps, sorted } from "../../platform/scheduler/steps.js";
 import type { History } from "../journal/history.js";
-import type { StoredChange, StoredRun } from "../journal/records.js";
+import { isAnnounced, type StoredChange, type StoredRun } from "../journal/records.js";
 import { DiskState } from "./disk-state.js";
 import { hasLinkId, type LinkedChange, mergeLinkedChanges } from "./hard-links.js";
 import { clearLeftovers } from "./leftovers.js";
@@ -66,6 +66,8 @@ export function* readChangesByPath(
     yield* clearLeftovers(history.journal.home.owners, run, announced);
     // For each path, the range of this run's changes that a command's change of it replaces.
     const superseded = new Map<string, [from: number, to: number][]>();
+    // A call that was cut off before its change, and ran again after a takeover, has announced it twice.
+    const latest = new Map(announced.filter(isAnnounced).map((change) => [change.call, change]));
     const numbered: [number, Change][] = [];
     for (const [number, stored] of announced.entries()) {
       if ("paths" in stored && stored.supersedes !== undefined)
@@ -76,6 +78,7 @@ export function* readChangesByPath(
       for (const changes of [createdFolders(run.id, stored), own]) {
         for (const found of changes) {
           const change = { ...found, wasMade: false, commandsBefore, ...facts.get(stored.call) };
+          if (isAnnounced(stored) && latest.get(stored.call) !== stored) change.wasMade = false;
           yield numbered.push([number, found.isByCommand ? { ...change, wasMade: true } : change]);
         }
       }

@@ -85,7 +85,7 @@ export function createRunsProvider(
         footprint: () => ({}),
         run: (args, context) => starter.start(args, context),
       }),
-      wait: defineAction({
+      wait: defineBuiltInAction({
         ...byId,
         description: "Wait for a run to end, and give its result.",
         risk: "read",
@@ -100,7 +100,8 @@ export function createRunsProvider(
         footprint: footprint("reads"),
         run(args, context) {
           context.extendDeadline();
-          return control.wait(requireOtherRun(args.id, context.runId), { ...context, timeoutMs: args.timeoutMs });
+          const timeoutMs = args.timeoutMs && Math.max(0, args.timeoutMs - context.waitedMs);
+          return control.wait(requireOtherRun(args.id, context.runId), { ...context, timeoutMs });
         },
       }),
       stop: defineAction({

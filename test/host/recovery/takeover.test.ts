@@ -86,7 +86,7 @@ it("gives finished calls their results and whole errors, and writes nothing for 
   expect(text).not.toContain("Resumed");
   const fabric = await project.fabric();
   const { calls, status } = await fabric.runs.get(ID);
-  expect([status, calls.map(({ index }) => index)]).toEqual(["completed", [0, 1, 2, 3, 4, 5, 6]]);
+  expect([status, calls.map(({ outcome }) => outcome[0]).join("")]).toEqual(["completed", "fffssss"]);
   expect(calls.map(({ startMs }) => startMs)).toEqual(calls.map(({ startMs }) => startMs).sort((a, b) => a - b));
   expect((await finish()).error.message).toContain("has ended");
   await fabric.exec({ code: 'await bank.pay("ann"); await bank.pay("ann")', resume: ID });
@@ -240,7 +240,5 @@ it("repeats 20,000 effects that each read the clock", { timeout: 180_000 }, asyn
   await expect.poll(() => gate("a").entered, { timeout: 120_000 }).toBe(1);
   await first.suspend();
   gate("a").open();
-  const t0 = Date.now();
   expect([(await finish()).status, paid.length]).toEqual(["completed", 20_000]);
-  console.log("TAKEOVER MS", Date.now() - t0);
 });
