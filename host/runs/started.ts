@@ -14,8 +14,15 @@ import type { Runs } from "./control.js";
 import type { Executor } from "./executor.js";
 
 const MAX_DEPTH = 4;
-const MAX_PER_RUN = 10_000;
+const MAX_IN_TREE = 10_000;
 const MAX_AT_ONCE = 2000;
+
+/** A run and all that is started below it in this Fabric. */
+interface Tree {
+  count: number;
+  /** A started run has met the limit of runs at once. The tree then grows no further, or it would refill each free place. */
+  isFull?: boolean;
+}
 
 function overLimit(limit: string): FabricError {
   return new FabricError("limit_exceeded", `The run was not started: ${limit}.`, {
@@ -27,6 +34,7 @@ export class StartedRuns {
   /** The number of started runs that are being checked or are running in this process. */
   active = 0;
   readonly #running = new Map<string, Promise<unknown>>();
+  readonly #trees = new WeakMap<Run, Tree>();
   readonly #releases = new WeakMap<Run, Promise<unknown>>();
 
   constructor(
@@ -34,15 +42,22 @@ export class StartedRuns {
     private readonly runs: Runs,
     private readonly journal: Journal,
     private readonly inbox: Inbox,
+    /** Reports that a started run has begun or ended. */
+    private readonly setWorking: (run: Run, isWorking: boolean) => void,
   ) {}
 
   async start(request: ExecInput, context: BuiltInContext): Promise<{ id: string }> {
     const { run: starter } = callOf(context);
     const depth = (starter.parent?.depth ?? 0) + 1;
     if (depth > MAX_DEPTH) throw overLimit(`started runs nest at most ${MAX_DEPTH} deep`);
-    if (context.remembered.length >= MAX_PER_RUN) throw overLimit(`a run starts at most ${MAX_PER_RUN}`);
-    if (this.active >= MAX_AT_ONCE) throw overLimit(`at most ${MAX_AT_ONCE} started runs go at once`);
-    context.remember("started");
+    const tree = this.#trees.get(starter) ?? { count: 0 };
+    this.#trees.set(starter, tree);
+    if (tree.count >= MAX_IN_TREE) throw overLimit(`a run and those below it start at most ${MAX_IN_TREE}`);
+    if (tree.isFull || this.active >= MAX_AT_ONCE) {
+      tree.isFull ||= depth > 1;
+      throw overLimit(`at most ${MAX_AT_ONCE} started runs go at once`);
+    }
+    tree.count++;
     context.extendDeadline({ pastMaximum: true });
     const released = this.#releases.get(starter) ?? this.#release(starter);
     this.#releases.set(starter, released);
@@ -60,7 +75,7 @@ export class StartedRuns {
       parent: { id: starter.id, depth, kernel: starter.kernel },
     });
     const { runId: id, error } = outcome;
-    this.#track(id, starter);
+    this.#track(id, tree);
     if (error) throw new FabricError(error.code, outcome.status === "rejected" ? outcome.text : error.message);
     void this.inbox.whileAwaited(id, () => released);
     const rows = RunRows.of(this.journal, starter.id);
@@ -78,12 +93,18 @@ export class StartedRuns {
     await Promise.allSettled([...this.#running.keys()].map((id) => this.runs.stop(id)));
   }
 
-  #track(id: string, { principal }: Run): void {
-    const { run, finished = Promise.resolve() } = this.executor.active.get(id) ?? {};
-    const stopListening = onAbort(principal?.signal, () => run?.cancel("Its agent has ended."));
-    if (principal?.signal?.aborted) run?.cancel("Its agent has ended.");
+  #track(id: string, tree: Tree): void {
+    const active = this.executor.active.get(id);
+    if (!active) return void this.active--;
+    const { run, finished } = active;
+    this.#trees.set(run, tree);
+    const cancel = (): void => run.cancel("Its agent has ended.");
+    const stopListening = onAbort(run.principal?.signal, cancel);
+    if (run.principal?.signal?.aborted) cancel();
+    this.setWorking(run, true);
     const forget = (): void => {
       stopListening();
+      this.setWorking(run, false);
       this.#running.delete(id);
       this.active--;
     };

@@ -9,6 +9,7 @@ import { onFirstUse } from "../../platform/async.js";
 import { Inbox } from "../../platform/inbox.js";
 import { stopIdleReaper } from "../../platform/process/orphans.js";
 import { COUNCIL, workflowAgent } from "../../providers/agents/composition/helpers.js";
+import { backgroundReporter } from "../../providers/agents/handoff/slot.js";
 import { createAgentProviders } from "../../providers/agents/index.js";
 import { createComponentsProvider } from "../../providers/components/index.js";
 import { createHttpProvider } from "../../providers/http/index.js";
@@ -110,7 +111,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const { shell = {} } = options;
   const { filterOutput = async (output) => output } = shell;
   const runs = new Runs(history, executor.active, inbox, disclosures, filterOutput);
-  const startedRuns = new StartedRuns(executor, runs, journal, inbox);
+  const startedRuns = new StartedRuns(executor, runs, journal, inbox, backgroundReporter(options.agents?.session));
   const inPiSession = options.agents?.session !== undefined;
   const tool = (kernel = config.executor.kernel) =>
     toolDefinition(registry, { ...config.executor, kernel }, modes, schema.limit);

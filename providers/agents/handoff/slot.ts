@@ -42,3 +42,12 @@ export function slotOf(owner: object): HandoffSlot {
   slots.set(owner, slot);
   return slot;
 }
+
+/** Tells a run's conversation that the run is in the background: it cannot hand off, and Pi's print mode waits for it. */
+export function backgroundReporter(session: { setWorking(id: string, isWorking: boolean): void } | undefined) {
+  return ({ id, principal }: { id: string; principal: object | undefined }, isWorking: boolean): void => {
+    const owner = principal ?? session;
+    if (owner) slotOf(owner).backgroundRuns[isWorking ? "add" : "delete"](id);
+    session?.setWorking(id, isWorking);
+  };
+}

@@ -1,7 +1,10 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
+import { call, inProcessProject, reportResults } from "../../support/agents.js";
 import { tempProject, writeFiles } from "../../support/project.js";
+import { hasSandbox } from "../../support/sandbox.js";
+import { openView } from "../../support/view.js";
 
 const ALL = { allow: ["all"] };
 const approvals = (modes, more = {}) => ({ config: { approvals: modes }, ...more });
@@ -121,4 +124,36 @@ test("an authority holds no secret, and a host with `adapt` has none", async () 
   const { project, submitter } = await pair({ config: { mcp: { servers }, schema: { trustedCommands } } }, {});
   expect(JSON.stringify(submitter)).not.toContain("hunter2");
   expect((await (await project.open({ adapt: (one) => one })).authority()).reason).toContain("adapt");
+});
+
+test("a child's own tools are held to both sides", async () => {
+  const go = [call("bash", { command: "touch ran" }), call("write", { path: "a", content: "" }), reportResults];
+  const submitter = await (await tempProject({}, approvals({ write: "deny" }, ALL)).fabric()).authority();
+  const project = await inProcessProject({ go }, { submitter, approve: () => "once" });
+  expect(JSON.parse((await project.agents.run({ task: "go" })).text)).toEqual([
+    expect.stringContaining("Start the worker with --allow execute"),
+    expect.stringContaining('approvals.write is "deny"'),
+  ]);
+  expect(project.files()).toEqual({});
+});
+
+test("a live view on the worker's machine is not asked", async () => {
+  const project = tempProject();
+  await openView(project);
+  const worker = await project.open({ ...ALL, submitter: await (await project.fabric()).authority() });
+  expect((await worker.exec({ code: BASH })).error.message).toContain("nobody to ask");
+});
+
+describe.runIf(hasSandbox)("a confinement on either side holds", () => {
+  const SANDBOX = { allow: ["sandbox"] };
+  test.each([
+    [SANDBOX, ALL, false],
+    [ALL, SANDBOX, false],
+    [{}, SANDBOX, false],
+    [ALL, ALL, true],
+  ])("%j and %j", async (submitterOptions, workerOptions, isSeen) => {
+    const { worker } = await pair(submitterOptions, workerOptions);
+    const { text } = await worker.exec({ code: 'return pi.bash("cat ../beyond; echo ran")' });
+    expect([text.includes("ran"), text.includes("textran")]).toEqual([true, isSeen]);
+  });
 });

@@ -110,6 +110,8 @@ describeWithPi("agents.handoff", () => {
     const waits = (id) => program(`return (await runs.wait("${id}")).text`);
     await pi.prompt(program(handoff(), { background: true }));
     expect(await pi.prompt(waits(pi.results().at(-1).result.details.runId))).toContain("in a background program");
+    const starts = `return (await runs.wait(await runs.start(${JSON.stringify(handoff())}))).text`;
+    expect(await pi.prompt(program(starts))).toContain("in a background program");
 
     const code = `await pi.bash("echo x >> log"); ${handoff()} return pi.read("needed");`;
     expect(await pi.prompt(program(code))).toContain("ENOENT");

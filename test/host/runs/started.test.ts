@@ -1,4 +1,5 @@
 import { expect, test, vi } from "vitest";
+import { inProcessProject, program } from "../../support/agents.js";
 import { tempProject } from "../../support/project.js";
 
 const FOREVER = "await new Promise((resolve) => setTimeout(resolve, 600_000))";
@@ -98,4 +99,21 @@ test("Python starts Python", async () => {
   const code = 'handle = await runs.start(code="return 2 ** 5")\nreturn (await runs.wait(handle))["value"]';
   const outcome = await project.exec(code);
   expect(outcome.value, outcome.text).toBe(32);
+});
+
+test("a program that multiplies itself is stopped by the limit of runs at once", { timeout: 180_000 }, async () => {
+  const self = `await Promise.all(Array.from({ length: 100 }, async () => {
+    const { error } = await runs.wait(await runs.start({ code: π.self, payloads: { self: π.self } }));
+    if (error) throw new Error(error.message);
+  }));`;
+  const project = tempProject();
+  expect((await project.exec(self, { payloads: { self } })).error.message).toContain("at most");
+  await (await project.fabric()).startedRuns.settled();
+});
+
+test("a child agent's started run ends with the child", async () => {
+  const go = [program(`await runs.start(${JSON.stringify(FOREVER)})`), { text: "Done." }];
+  const project = await inProcessProject({ go });
+  await project.agents.run({ task: "go", recursive: true });
+  await eventually(async () => expect(await statuses(await project.fabric())).toContain("cancelled"));
 });
