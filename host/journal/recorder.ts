@@ -113,8 +113,7 @@ export class Recorder implements Writer {
 
   /** Returns a promise for an effect, for large arguments, and for any call behind those, so that calls keep their order. */
   starting(call: Call): Promise<void> | undefined {
-    const { snapshots, ended } = this.run;
-    if (this.#isAbandoned) return ended.then(() => {});
+    const { snapshots } = this.run;
     return this.#recordStart(call)?.then(() => snapshots.starting(call)) ?? snapshots.starting(call);
   }
 
@@ -255,6 +254,8 @@ export class Recorder implements Writer {
 
   *#writeStarts(starts: Start[]): Steps {
     for (const { copying } of starts) if (copying) yield copying;
+    // The end of an abandoned run aborts these calls, which the next attempt then makes.
+    if (this.#isAbandoned) yield this.run.ended;
     const effects = starts.filter(({ call }) => needsRecordFirst(call) && !call.aborted);
     if (effects.length === 0) return this.settle();
     for (const { call } of effects) this.#pending.add(call, { started: true });
@@ -266,6 +267,7 @@ export class Recorder implements Writer {
   }
 
   *#writeChanges(changes: Announcement[]): Steps {
+    if (this.#isAbandoned) yield this.run.ended;
     // Each group would wait for a locked journal in turn, long after its run has ended.
     if (changes.every(({ call }) => call.aborted)) throw cancellation();
     const rows = this.#rows;

@@ -45,7 +45,7 @@ async function submitted(code, { kernel = undefined, files = {}, ...options } = 
     const control = await Promise.race([launched, outcome]);
     const abandon = () => control.abandon().then(() => outcome);
     /** Abandons the run once it is idle in a way that `isWanted` accepts. */
-    async function suspend(isWanted = (idle) => idle.reads.length > 0) {
+    async function suspend(isWanted = (idle) => idle.reads[0]?.ref === "bank.wait") {
       const idle = await vi.waitUntil(() => [control.idle()].find((state) => state && isWanted(state)), PATIENT);
       await abandon();
       return idle;
@@ -127,6 +127,38 @@ it("keeps a pending timer's due time and the deadline time that is spent", async
   expect((await second.suspend(isSleeping)).timerDueAt).toBe(timerDueAt);
   expect(second.control.spentMs).toBeGreaterThan(5000);
   expect((await finish({ spentMs: 500_000, input: { timeoutMs: 500_001 } })).status).toBe("timed_out");
+});
+
+it("starts no effect that it has not recorded when it is abandoned amid many", async () => {
+  const { paid, attempt, finish } = await submitted(`
+    const names = Array.from({ length: 2000 }, (_, at) => "n" + at);
+    return Promise.all(names.map((name) => bank.pay(name).then(() => name, () => [])));`);
+  const first = await attempt();
+  await vi.waitUntil(() => paid.length > 0, { ...PATIENT, interval: 1 });
+  await first.abandon();
+  const { value } = await finish();
+  expect(new Set(paid).size).toBe(paid.length);
+  expect(paid).toEqual(expect.arrayContaining(value.flat()));
+  expect(value.flat().length).toBeGreaterThan(1900);
+});
+
+it("counts the timeout of runs.wait from its first start", async () => {
+  const { project, attempt, finish } = await submitted(
+    'const id = await pi.read("id"); return (await runs.wait({ id, timeoutMs: 600_000 })).status',
+  );
+  project.write({ id: (await project.exec('await bank.wait("never")', { background: true })).runId });
+  await (await attempt()).suspend(({ reads }) => reads[0]?.ref === "runs.wait");
+  withJournal(project, (db) => db.prepare("UPDATE runs SET started = started - 600000 WHERE id = ?").run(ID));
+  expect((await finish()).value).toBe("running");
+});
+
+it("takes its claims again, since they ended with the earlier attempt", async () => {
+  const { gate, attempt, finish } = await submitted(
+    'await mesh.claim("mine"); await bank.wait("a"); return (await mesh.claims()).map(({ path }) => path)',
+  );
+  await (await attempt()).suspend();
+  gate("a").open();
+  expect((await finish()).value).toEqual(["mine"]);
 });
 
 it("ends a run that the check refuses", async () => {
