@@ -30,6 +30,7 @@ export const RunReport = Fields({
   logs: Type.Array(Type.String()),
   calls: Type.Array(Type.Object({ ref: Type.String(), outcome: Type.String(), summary: Type.String(), output })),
   changedFiles: Type.Array(Type.String()),
+  patch: Type.Optional(Type.String({ description: "What it changed in a checkout, for `git apply`." })),
 });
 export const UndoReport = Fields({
   id: Type.String(),

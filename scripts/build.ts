@@ -2,13 +2,14 @@
 import { execFile } from "node:child_process";
 import { copyFile, cp, mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
-import { dirname, join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { type BuildOptions, build } from "esbuild";
 import { LIBRARY_FILE } from "../kernel/compile/library-file.js";
 import { LAZY_MODULES, lazyModuleFile } from "../kernel/guest/web/lazy-modules.js";
 import { PYODIDE_FOLDER } from "../kernel/python/pyodide/files.js";
 import { buildImage, IMAGE_FILE, WASM_FILE } from "../kernel/sandbox/image.js";
+import { WORKFLOW_FILE } from "../platform/temporal/contract.js";
 import { keepTogether, requireBuiltIns, trimCompilerClient } from "./bundle-plugins.js";
 import { guestLibrary } from "./guest-library.js";
 import { thirdPartyNotices } from "./notices.js";
@@ -32,7 +33,7 @@ const forNode = {
   lineLimit: 200,
   legalComments: "none",
   mainFields: ["module", "main"],
-  external: ["@napi-rs/xattr", "@vscode/ripgrep", "libsql", "oxc-transform", "sharp"],
+  external: ["@napi-rs/xattr", "@vscode/ripgrep", "libsql", "oxc-transform", "sharp", "@temporalio/*"],
 } satisfies BuildOptions;
 
 const host = {
@@ -86,6 +87,12 @@ const guard = {
   format: "esm",
 } satisfies BuildOptions;
 
+// Temporal's SDK bundles this again on the worker, with its own version of the workflow library.
+const workflow = {
+  ...guard,
+  entryPoints: { [basename(WORKFLOW_FILE, ".js")]: "platform/temporal/workflow.ts" },
+} satisfies BuildOptions;
+
 // The output is named .ts because Pi gives its own modules only to a file that it transpiles.
 const tuning = {
   ...guard,
@@ -135,6 +142,7 @@ const [pyodideInputs, pageInputs, hostBundle, otherBundles, piBundle] = await Pr
   build(piExtension),
   build(guard),
   build(tuning),
+  build(workflow),
   writeGuestImage(),
   ...Object.keys(LAZY_MODULES).map(writeLazyModule),
   writeTypes(),

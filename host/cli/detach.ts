@@ -2,6 +2,7 @@
 import { once } from "node:events";
 import { join } from "node:path";
 import { type ErrorData, FabricError, toErrorData } from "../../guest-types/errors.js";
+import type { WorkspaceSource } from "../../platform/checkout/source.js";
 import { forkScript } from "../../platform/process/spawn.js";
 import type { ExecInput } from "../model/input.js";
 import type { Outcome } from "../model/outcome.js";
@@ -12,12 +13,13 @@ import { notify, usageError } from "./terminal.js";
 
 export const DETACHED_COMMAND = "detached";
 
+type Request = { input: ExecInput; flags: FabricFlags; workspace?: WorkspaceSource };
 type Report = { notice: string } | { outcome: Outcome } | { error: ErrorData };
 
 /** Resolves once the program has been refused or has started. */
-export function startDetached(input: ExecInput, flags: FabricFlags): Promise<Outcome> {
+export function startDetached(input: ExecInput, flags: FabricFlags, workspace?: WorkspaceSource): Promise<Outcome> {
   const child = forkScript("A detached run", join(ASSETS, "cli.js"), [DETACHED_COMMAND], { detached: true });
-  child.send({ input, flags });
+  child.send({ input, flags, workspace } satisfies Request);
   return new Promise<Outcome>((resolve, reject) => {
     child
       .on("error", reject)
@@ -39,11 +41,12 @@ export async function serveDetached(): Promise<void> {
   const parentExit = new AbortController();
   process.once("disconnect", () => parentExit.abort());
   if (!process.connected) parentExit.abort();
-  const [{ input, flags }] = (await once(process, "message")) as [{ input: ExecInput; flags: FabricFlags }];
+  const [{ input, flags, workspace }] = (await once(process, "message")) as [Request];
   const report = (message: Report): void => void process.send?.(message, undefined, undefined, () => {});
   await withFabric({ ...fabricOptions(flags), onNotice: (notice) => report({ notice }) }, async (fabric, signal) => {
-    const outcome = await fabric.exec(input, { signal: AbortSignal.any([signal, parentExit.signal]) });
+    const outcome = await fabric.exec(input, { workspace, signal: AbortSignal.any([signal, parentExit.signal]) });
     report({ outcome });
+    if (fabric.remote.has(outcome.runId)) return;
     const { status } = outcome.status === "running" ? await fabric.runs.wait(outcome.runId, { signal }) : outcome;
     if (status !== "cancelled") await waitForChildren(fabric, signal);
   }).catch((error) => report({ error: toErrorData(error) }));

@@ -12,7 +12,7 @@ import { DETACHED_COMMAND, serveDetached } from "./detach.js";
 import { addLoginCommands } from "./mcp/login.js";
 import { mcpCommand } from "./mcp/serve.js";
 import { memoryCommand, withMemoryFlags } from "./memory.js";
-import { collect, withExecFlags, withJson, withKernel, withRecipes, withWorkspace } from "./options.js";
+import { collect, withExecFlags, withJson, withKernel, withRecipes, withTemporal, withWorkspace } from "./options.js";
 import { addPeerCommands } from "./peers.js";
 import { withSource } from "./program-source.js";
 import { PRUNE_COMMAND, pruneCommand } from "./prune.js";
@@ -22,6 +22,7 @@ import { addRunCommands, undoCommand } from "./runs.js";
 import { EXIT, printErr } from "./terminal.js";
 import { trustCommand } from "./trust.js";
 import { uiCommand, withUiFlags } from "./ui/command.js";
+import { withWorkerFlags, workerCommand } from "./worker.js";
 
 const RUN_EXAMPLES = `
 Examples:
@@ -53,10 +54,12 @@ withKernel(withRecipes(withWorkspace(program.command("types").description("print
   .action(typesCommand);
 
 addRunCommands(program.command("runs").description("list, show, wait for, stop or resume runs"));
-withJson(
-  program
-    .command("undo [id]")
-    .description("put back the files that a run changed (default: the last run that changed any)"),
+withTemporal(
+  withJson(
+    program
+      .command("undo [id]")
+      .description("put back the files that a run changed (default: the last run that changed any)"),
+  ),
 ).action(undoCommand);
 withWorkspace(
   program.command("trust").description("let this project's settings, as they are now, widen what programs may do"),
@@ -66,13 +69,16 @@ withWorkspace(
   .action(trustCommand);
 addApprovalCommands(program.command("approvals").description("list or remove the rules that were saved at a question"));
 const mcp = program.command("mcp").description("serve fabric_exec to an MCP client over stdio, or sign in to a server");
-addLoginCommands(withExecFlags(withWorkspace(mcp)).action(mcpCommand));
+addLoginCommands(withTemporal(withExecFlags(withWorkspace(mcp))).action(mcpCommand));
 addAgentCommands(program.command("agents").description("list, check or run named agents"));
 addPeerCommands(program.command("peers").description("list, message or stop the agents at work in this project"));
 withUiFlags(program.command("ui").description("open a live view of this project's work in a browser")).action(
   uiCommand,
 );
 withMemoryFlags(program.command("memory").description("search past conversations and runs")).action(memoryCommand);
+withWorkerFlags(program.command("worker").description("run background programs for a Temporal server")).action(
+  workerCommand,
+);
 program.command(DETACHED_COMMAND, { hidden: true }).action(serveDetached);
 program.command(RESIDENT_COMMAND, { hidden: true }).action(serveResident);
 program.command(`${PRUNE_COMMAND} <job>`, { hidden: true }).action(pruneCommand);

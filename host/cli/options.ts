@@ -18,6 +18,9 @@ export interface FabricFlags {
   kernel?: Kernel;
   runtime?: (typeof RUNTIMES)[number];
   json?: boolean;
+  temporal?: string;
+  namespace?: string;
+  taskQueue?: string;
 }
 
 export function collect(value: string, earlier: string[] = []): string[] {
@@ -58,6 +61,13 @@ export function withKernel(command: Command): Command {
   return command.addOption(new Option("--kernel <name>", "the language of programs").choices(KERNELS));
 }
 
+export function withTemporal(command: Command): Command {
+  return command
+    .option("--temporal <address>", "the Temporal server for background runs, as host:port")
+    .option("--namespace <name>", "its namespace")
+    .option("--task-queue <name>", "its task queue");
+}
+
 export function withExecFlags(command: Command): Command {
   return withKernel(withRecipes(command))
     .option(
@@ -73,7 +83,9 @@ export function withExecFlags(command: Command): Command {
     );
 }
 
-export function fabricOptions({ cwd, allow = [], recipe = [], kernel, runtime }: FabricFlags): FabricOptions {
+export function fabricOptions(flags: FabricFlags): FabricOptions {
+  const { cwd, allow = [], recipe = [], kernel, runtime, temporal: address, namespace, taskQueue } = flags;
+  const temporal = Object.entries({ address, namespace, taskQueue }).filter(([, value]) => value !== undefined);
   return {
     cwd,
     allow: allow
@@ -82,7 +94,10 @@ export function fabricOptions({ cwd, allow = [], recipe = [], kernel, runtime }:
       .map((word) => word.trim())
       .filter(Boolean),
     agents: { recipes: recipe.map((folder) => resolve(folder)) },
-    config: { executor: { ...(kernel && { kernel }), ...(runtime && { runtime }) } },
+    config: {
+      executor: { ...(kernel && { kernel }), ...(runtime && { runtime }) },
+      ...(temporal.length > 0 && { temporal: Object.fromEntries(temporal) }),
+    },
     onNotice: notify,
   };
 }

@@ -6,9 +6,9 @@ import { bodyOf } from "../render/text.js";
 import { codeFrame } from "./code-frame.js";
 import { startDetached } from "./detach.js";
 import { inForeground } from "./foreground.js";
-import { type FabricFlags, wholeNumber, withExecFlags, withJson } from "./options.js";
+import { type FabricFlags, wholeNumber, withExecFlags, withJson, withTemporal } from "./options.js";
 import { readSource, type SourceFlags, withKernelOf, withSource } from "./program-source.js";
-import { EXIT, paint, printErr, printJson, printOut, printResult } from "./terminal.js";
+import { EXIT, paint, printErr, printJson, printOut, printResult, usageError } from "./terminal.js";
 
 export interface RunFlags extends FabricFlags, SourceFlags {
   timeoutMs?: number;
@@ -17,14 +17,18 @@ export interface RunFlags extends FabricFlags, SourceFlags {
   background?: boolean;
   resume?: string;
   quiet?: boolean;
+  git?: string;
+  commit?: string;
 }
 
 export function withRunFlags(command: Command): Command {
-  return withExecFlags(withJson(withSource(command)))
+  return withTemporal(withExecFlags(withJson(withSource(command))))
     .option("--timeout-ms <n>", "the program's deadline", wholeNumber)
     .option("--agent-budget <n>", "the most child agents", (text) => (text === "0" ? 0 : wholeNumber(text)))
     .option("--token-budget <n>", "start no agent once agents have spent this many tokens", wholeNumber)
     .option("--background", "check the program, start it detached, and print its id")
+    .option("--git <url>", "run it in the background, in a worker's checkout of this repository")
+    .option("--commit <ref>", "the commit, branch or tag to check out (default: HEAD)")
     .option("-q, --quiet", "show neither calls nor logs");
 }
 
@@ -49,7 +53,7 @@ function report(outcome: Outcome, source: { code?: string; name: string }, json:
 
 export async function runCommand(file: string | undefined, given: RunFlags): Promise<void> {
   const flags = withKernelOf(file, given);
-  const { timeoutMs, agentBudget, tokenBudget, background, resume, json } = flags;
+  const { timeoutMs, agentBudget, tokenBudget, background, resume, json, git, commit } = flags;
   const source = await readSource(file, flags, resume !== undefined);
   const input: ExecInput = {
     code: source.code,
@@ -60,7 +64,9 @@ export async function runCommand(file: string | undefined, given: RunFlags): Pro
     background,
     resume,
   };
-  if (background) return report(await startDetached(input, flags), source, json);
+  if (git === undefined && commit !== undefined) throw usageError("--commit needs --git.");
+  const workspace = git === undefined ? undefined : { git, commit: commit ?? "HEAD" };
+  if (background || workspace) return report(await startDetached(input, flags, workspace), source, json);
   await inForeground(
     flags,
     (fabric, options) => fabric.exec(input, { ...options, textOnly: !json, advice: CLI_ADVICE }),

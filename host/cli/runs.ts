@@ -3,11 +3,22 @@ import { FabricError } from "../../guest-types/errors.js";
 import type { RunReport } from "../../guest-types/run-control.js";
 import { columns, escapeControls } from "../../platform/terminal.js";
 import { oneLine } from "../../platform/values/clip.js";
+import type { Approve } from "../model/approval.js";
+import { printableRequest } from "../render/approval.js";
 import { beyondUndoLines, changedText, duration, summaryRow, undoText } from "../render/runs.js";
 import type { RunDetails } from "../runs/control.js";
 import type { Fabric } from "../wiring/fabric-types.js";
 import { stopText, stopWithChildren } from "../wiring/stop-run.js";
-import { type FabricFlags, fabricOptions, listByDefault, wholeNumber, withFabric, withJson } from "./options.js";
+import {
+  type FabricFlags,
+  fabricOptions,
+  listByDefault,
+  wholeNumber,
+  withFabric,
+  withJson,
+  withTemporal,
+} from "./options.js";
+import { askOnTerminal, canAsk } from "./prompt.js";
 import { type RunFlags, runCommand, withRunFlags } from "./run.js";
 import { EXIT, paint, paintDiff, printErr, printJson, printOut, printResult } from "./terminal.js";
 
@@ -18,7 +29,9 @@ function query<Answer>(
   read: (fabric: Fabric, signal: AbortSignal) => Promise<Answer>,
   present: (answer: Answer, cwd: string) => void,
 ): Promise<void> {
-  return withFabric({ ...fabricOptions(flags), mcpServers: false }, async (fabric, signal) => {
+  // Only a run on Temporal can bring a question to these commands.
+  const approve: Approve | undefined = canAsk() ? (request, { signal }) => askOnTerminal(request, signal) : undefined;
+  return withFabric({ ...fabricOptions(flags), mcpServers: false, approve }, async (fabric, signal) => {
     const answer = await read(fabric, signal);
     if (flags.json) printJson(answer);
     else present(answer, fabric.cwd);
@@ -109,21 +122,52 @@ export function undoCommand(id: string | undefined, flags: FabricFlags): Promise
   );
 }
 
+function patchCommand(id: string, flags: FabricFlags): Promise<void> {
+  const patchOf = async ({ runs }: Fabric): Promise<string> => {
+    const { patch, status } = await runs.get(id);
+    if (patch !== undefined) return patch;
+    const reason = status === "running" ? "it is still running" : "it had no checkout, or no worker saw it end";
+    throw new FabricError("unknown_run", `Run ${id} has no patch: ${reason}.`);
+  };
+  return query(flags, patchOf, printResult);
+}
+
+function answerCommand(id: string, answer: "once" | "deny", flags: FabricFlags): Promise<void> {
+  return query(
+    flags,
+    (fabric) => fabric.remote.answer(id, answer),
+    (request) => {
+      const { title, lines } = printableRequest(request);
+      printOut([title, ...lines, answer === "deny" ? "Denied." : "Approved."].join("\n"));
+    },
+  );
+}
+
 export function addRunCommands(runs: Command): void {
-  withJson(listByDefault(runs))
+  const withRunOptions = (command: Command): Command => withTemporal(withJson(command));
+  withRunOptions(listByDefault(runs))
     .description("list this workspace's runs, newest first (the default)")
     .option("--limit <n>", "the most runs", wholeNumber, 20)
     .action(listCommand);
-  withJson(runs.command("show [id]"))
+  withRunOptions(runs.command("show [id]"))
     .description("show a run's code, calls, approvals, conflicts and diff (default: the last run)")
     .action(showCommand);
-  withJson(runs.command("wait <id>"))
+  withRunOptions(runs.command("wait <id>"))
     .description("wait for a run to end, and print its result")
     .option("--timeout-ms <n>", "give up after this long", wholeNumber)
     .action(waitCommand);
-  withJson(runs.command("stop <id>"))
+  withRunOptions(runs.command("stop <id>"))
     .description("cancel a run, and stop the child agents that it has left at work")
     .action(stopCommand);
+  withRunOptions(runs.command("patch <id>"))
+    .description("print what a run changed in its checkout, for `git apply`")
+    .action(patchCommand);
+  withRunOptions(runs.command("approve <id>"))
+    .description("approve the call that a run on Temporal waits with")
+    .action((id: string, flags: FabricFlags) => answerCommand(id, "once", flags));
+  withRunOptions(runs.command("deny <id>"))
+    .description("deny it")
+    .action((id: string, flags: FabricFlags) => answerCommand(id, "deny", flags));
   withRunFlags(runs.command("resume").argument("<id>", "the run"))
     .description("go on from a run, with its own code or with corrected code")
     .action((resume: string, file: string | undefined, flags: RunFlags) => runCommand(file, { ...flags, resume }));

@@ -35,6 +35,8 @@ export function credentialsFolder(home: string): string {
 /** Fabric's private folder, as seen from one workspace. Nothing is created until it is needed. */
 export class Home {
   readonly path: string;
+  /** Holds the journal and the snapshots. It is `path`, except for a worker's attempt, which has its own. */
+  readonly recordsFolder: string;
   /** The workspace's real path. */
   readonly workspace: string;
   readonly workspaceKey: string;
@@ -46,7 +48,7 @@ export class Home {
   readonly owners: Owners;
   readonly locks: PathLocks;
 
-  constructor({ home, cwd = "." }: { home?: string; cwd?: string }) {
+  constructor({ home, cwd = ".", attempt }: { home?: string; cwd?: string; attempt?: { recordsFolder: string } }) {
     if (!existsSync(cwd) || !statSync(cwd).isDirectory()) {
       throw new FabricError("invalid_config", `The workspace ${resolve(cwd)} is not a folder.`);
     }
@@ -57,6 +59,7 @@ export class Home {
     } catch {
       // Reads work without a home. The first operation that needs it reports the error.
     }
+    this.recordsFolder = attempt?.recordsFolder ?? this.path;
     this.workspaceKey = folderKey(this.workspace);
     this.outputs = outputsFolder(this.path, this.workspace);
     this.owners = new Owners(join(this.path, "locks"));

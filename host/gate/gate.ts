@@ -142,6 +142,7 @@ export class Gate {
     yield* ready(watching);
     // An earlier call may have moved a symlink onto this call's path during those waits.
     if (recording || watching) yield* ready(this.#reauthorize(call));
+    call.run.attempt?.takeover.requireHeld?.();
     if (call.aborted) throw cancellation();
   }
 

@@ -1,6 +1,6 @@
 // The latest output of a call in flight. It goes to the run's listener, and to a file for `runs.get` in any process.
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { renameSync } from "../../platform/fs/rename.js";
 import { escapeControls } from "../../platform/terminal.js";
 import { plainText } from "../../platform/terminal-text.js";
@@ -22,16 +22,18 @@ function pathOf(home: Place, runId: string, index: number, suffix = ""): string 
   return join(outputsFolder(home.path, home.workspace), `${runId}-live${index}${suffix}.txt`);
 }
 
+export function saveLiveOutput(home: Place, runId: string, index: number, output: string): void {
+  const draft = pathOf(home, runId, index, `_${process.pid}`);
+  mkdirSync(dirname(draft), { recursive: true, mode: 0o700 });
+  writeFileSync(draft, output, { mode: 0o600 });
+  renameSync(draft, pathOf(home, runId, index));
+}
+
 function save(call: Call<Run>, output: string): void {
   const { home, id } = call.run;
-  const [path, draft] = [pathOf(home, id, call.index), pathOf(home, id, call.index, "_new")];
-  if (!withFile.has(call)) {
-    home.folder("outputs", home.workspaceKey);
-    withFile.add(call);
-    call.onEnd(() => tryOr(() => rmSync(path), undefined));
-  }
-  writeFileSync(draft, output, { mode: 0o600 });
-  renameSync(draft, path);
+  if (!withFile.has(call)) call.onEnd(() => tryOr(() => rmSync(pathOf(home, id, call.index)), undefined));
+  withFile.add(call);
+  saveLiveOutput(home, id, call.index, output);
 }
 
 export function showOutput(call: Call<Run>, tail: string): void {

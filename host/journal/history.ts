@@ -20,6 +20,7 @@ import {
   UNDONE,
   type UndoMarks,
 } from "./records.js";
+import { REMOTE_OWNER } from "./remote/records.js";
 import { prunedError, type Tombstone, tombstoneOf } from "./tombstones.js";
 
 /** A row may hold most of a megabyte. */
@@ -50,10 +51,14 @@ export class History {
   require(id: string): StoredRun {
     const run = this.find(id);
     if (run) return run;
-    if (existsSync(this.journal.file) && tombstoneOf(this.journal, id)) throw prunedError(this.journal, id);
+    if (this.isPruned(id)) throw prunedError(this.journal, id);
     throw new FabricError("unknown_run", `No run has the id ${JSON.stringify(id)}.`, {
       hint: "runs.list() and `fabric-exec runs` list the runs that are kept.",
     });
+  }
+
+  isPruned(id: string): boolean {
+    return existsSync(this.journal.file) && tombstoneOf(this.journal, id) !== undefined;
   }
 
   /** Returns the kept runs that this one resumes, oldest first, and then the run itself. */
@@ -94,10 +99,15 @@ export class History {
   /** The id of this workspace's run with the latest change to a file, among those not undone and not in `except`. */
   lastChanger(except: readonly string[]): string | undefined {
     if (!existsSync(this.journal.file)) return undefined;
-    const sql = `SELECT run FROM runs JOIN entries ON run = id WHERE workspace = ? AND undone != ${UNDONE}
+    const sql = `SELECT id, owner, ended FROM runs JOIN entries ON run = id WHERE workspace = ? AND undone != ${UNDONE}
       AND id NOT IN (SELECT value FROM json_each(?)) AND kind = 'change' GROUP BY run ORDER BY max(seq) DESC`;
-    const runs = this.journal.all<{ run: string }>(sql, this.journal.home.workspace, JSON.stringify(except));
-    return runs.find(({ run }) => this.lastChange(run) !== null)?.run;
+    const runs = this.journal.all<StoredRun>(sql, this.journal.home.workspace, JSON.stringify(except));
+    const hasChanged = ({ id }: StoredRun): boolean => this.lastChange(id) !== null;
+    const local = runs.find((run) => run.owner !== REMOTE_OWNER && hasChanged(run)) ?? [];
+    // A run on Temporal is copied whenever someone looks at it, so its place is given by its end.
+    const endOf = ({ ended }: StoredRun): number => ended ?? Number.MAX_SAFE_INTEGER;
+    const candidates = runs.filter(({ owner }) => owner === REMOTE_OWNER).concat(local);
+    return candidates.sort((a, b) => endOf(b) - endOf(a)).find(hasChanged)?.id;
   }
 
   /** The `seq` of a run's last announced change, which is its place in the order of `lastChanger`. Null if it made none. */
@@ -269,10 +279,14 @@ export class History {
     }
   }
 
+  isOwned({ owner }: StoredRun): boolean {
+    return owner === REMOTE_OWNER || this.journal.home.owners.isAlive(owner);
+  }
+
   /** Only for this folder's own SQL. */
   runsWhere(condition: string, ...parameters: (string | number)[]): StoredRun[] {
     return this.journal.all<StoredRun>(`SELECT rowid, * FROM runs WHERE ${condition}`, ...parameters).map((run) => {
-      if (run.status !== "running" || this.journal.home.owners.isAlive(run.owner)) return run;
+      if (run.status !== "running" || this.isOwned(run)) return run;
       // The owner may have written the run's end just before it exited.
       const [last = run] = this.journal.all<StoredRun>("SELECT * FROM runs WHERE id = ?", run.id);
       return last.status === "running" ? { ...run, ...last, status: "interrupted" } : { ...run, ...last };

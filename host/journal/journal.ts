@@ -20,7 +20,7 @@ export class Journal extends Database<Home> {
     onTrouble: (error: unknown) => void,
     readonly scope?: Scope,
   ) {
-    super(home, JOURNAL_FORMAT, onTrouble);
+    super(home, JOURNAL_FORMAT, onTrouble, home.recordsFolder);
   }
 
   /** Flags a run for its own process to cancel. */

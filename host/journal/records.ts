@@ -11,6 +11,7 @@ import type { TurnEvent } from "../../kernel/turn-log.js";
 import type { FileVersion } from "../../platform/fs/file-version.js";
 import type { Format } from "../../platform/sqlite/database.js";
 import type { CallRecord, Outcome, RunStatus } from "../model/outcome.js";
+import type { RemoteEntries } from "./remote/records.js";
 
 // `tombstones` lists the pruned runs. Its `changed` is the `seq` of a run's last change, if that could be undone.
 // `unmade` lists the calls that announced a change and then did not make it.
@@ -224,7 +225,7 @@ export function* changedPaths(change: TreeChange | StoredWrite | Pick<StoredObse
 export type StoredEnd = Pick<Outcome, "text" | "value" | "error" | "logs" | "conflicts"> & Chunked;
 
 /** The bodies of `entries`, by kind. They are only ever appended. */
-export interface Entries {
+export interface Entries extends RemoteEntries {
   start: StoredStart;
   clock: number[];
   /** Only in a run that can be taken over. These events replace any from the position `from` on. */

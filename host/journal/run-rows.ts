@@ -10,7 +10,7 @@ import type { Journal } from "./journal.js";
 import type { Chunked, Entries, StoredCall, StoredEnd } from "./records.js";
 import type { LargeFields } from "./stored-call.js";
 
-const BRIEF_CHARS = 100;
+export const BRIEF_CHARS = 100;
 /** One transaction writes at most this much, so that the host's thread is never blocked for long. */
 export const SLICE_BYTES = 512 * KiB;
 

@@ -11,7 +11,7 @@ const FORMAT_VERSION = 1;
 const MARKER = ".pending";
 
 export function snapshotFolder(home: Home): string {
-  return join(home.path, FOLDER, `${home.workspaceKey}.v${FORMAT_VERSION}`);
+  return join(home.recordsFolder, FOLDER, `${home.workspaceKey}.v${FORMAT_VERSION}`);
 }
 
 export function markerPath(home: Home, runId: string): string {

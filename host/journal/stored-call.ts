@@ -6,6 +6,7 @@ import { isLight, type JsonFormat, jsonChunksOf, quotedChunksOf } from "../../pl
 import { type Steps, sorted } from "../../platform/scheduler/steps.js";
 import { clip } from "../../platform/values/clip.js";
 import type { Call } from "../model/call.js";
+import type { CallRecord } from "../model/outcome.js";
 import type { StoredCall } from "./records.js";
 
 /** This limit is part of the format. Longer arguments are matched by digest, and memory searches only this much. */
@@ -102,4 +103,25 @@ export function upgradeVersion2Result(call: StoredCall): StoredCall {
 
 export function largeFieldsOf({ replayed, result, facts, images }: Call): LargeFields {
   return replayed ? {} : { result, facts, images };
+}
+
+/** Drops the fields that only the journal needs. */
+export function recordOf({
+  digest,
+  footprint,
+  started,
+  undoable,
+  result,
+  facts,
+  images,
+  stamp,
+  versions,
+  partial,
+  unmade,
+  apart,
+  discloses,
+  isBackground,
+  ...record
+}: StoredCall): CallRecord & { args?: string } {
+  return record;
 }

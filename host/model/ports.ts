@@ -35,7 +35,7 @@ export interface RunLog {
   abandon(): Promise<void>;
 }
 
-/** Finds out what a run's commands change in the workspace. Neither function rejects. */
+/** Finds out what a run's commands change in the workspace. It rejects only if those changes are lost. */
 export interface SnapshotLog {
   /** Every call passes here before its handler. Calls behind one that must wait also wait, to keep their order. */
   starting(call: Call): Wait;

@@ -79,14 +79,19 @@ export class Run implements CallOwner {
     readonly home: Home,
     readonly listener: ((event: RunEvent) => void) | undefined,
     readonly principal: Principal | undefined,
-    ports: { recorder(run: Run): RunLog; reads(run: Run): ReadLog; snapshots: SnapshotLog; takenOverId?: string },
+    ports: {
+      recorder(run: Run): RunLog;
+      reads(run: Run): ReadLog;
+      snapshots(run: Run): SnapshotLog;
+      takenOverId?: string;
+    },
   ) {
     this.id = ports.takenOverId ?? newRunId(this.startedAt);
     this.isTakeover = ports.takenOverId !== undefined;
     this.workspace = { cwd: principal?.cwd ?? home.workspace, runId: this.id };
     this.recorder = ports.recorder(this);
     this.reads = ports.reads(this);
-    this.snapshots = ports.snapshots;
+    this.snapshots = ports.snapshots(this);
     this.ended = new Promise((resolve) => this.onEnd(resolve));
   }
 

@@ -8,6 +8,8 @@ export interface Takeover {
   runId: string;
   /** The deadline time that earlier attempts have used. */
   spentMs: number;
+  /** Called just before each handler. It throws if another attempt may have the run. */
+  requireHeld?(): void;
   onLaunch(control: TakeoverControl): void;
 }
 
@@ -22,6 +24,8 @@ export interface TakeoverControl {
     | undefined;
   /** Deadline time used so far, earlier attempts included. Time on hold does not count. */
   readonly spentMs: number;
+  /** Leaves the program's further calls to the next attempt, so that this one becomes idle. */
+  holdCalls(): void;
   /** Writes what is pending, then ends the program and aborts its calls with no further row. */
   abandon(): Promise<void>;
 }
@@ -38,6 +42,9 @@ export interface Recalled {
 export interface Attempt {
   readonly takeover: Takeover;
   readonly turns: TurnLog;
+  isAbandoned?: boolean;
+  /** Set once `holdCalls` has taken effect. */
+  heldCalls?: Set<Call>;
   /** The index for a call that the journal does not have. */
   nextIndex(): number;
   /** Gives undefined for a call that must run live, once the replay has caught up. */

@@ -18,7 +18,7 @@ function textOf(name: string, { remark, diff = "", omission }: PathDiff): string
 
 /** Renders a run's changes in order. Changes to one file are merged, unless a move, copy or removal came between. */
 export function* runDiff(history: History, id: string, changes: readonly StoredChange[]): Steps<string> {
-  const { workspace } = history.journal.home;
+  const { workspace } = history.require(id);
   const files = new Map<string, MergedChange & { isObserved: boolean }>();
   let diff = "";
   function* addFiles(): Steps {

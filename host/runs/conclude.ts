@@ -1,4 +1,4 @@
-import { errorMessage } from "../../guest-types/errors.js";
+import { errorCode, errorMessage } from "../../guest-types/errors.js";
 import { within } from "../../platform/async.js";
 import { weightOf } from "../../platform/scheduler/large-value.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
@@ -38,11 +38,23 @@ function* applyViews(run: Run, ending: Ending): Steps<[kept: Ending, shown: Endi
   ];
 }
 
+/** A run whose changes are lost has not completed. */
+function* keepChanges(run: Run, ending: Ending): Steps<Ending> {
+  try {
+    const comparing = run.snapshots.finish();
+    if (comparing) yield comparing;
+    return ending;
+  } catch (error) {
+    const message = `Its changes are lost. ${errorMessage(error)}`;
+    if (ending.status === "completed") return { status: "failed", error: { code: errorCode(error), message } };
+    run.notes.add(message);
+    return ending;
+  }
+}
+
 function* outcomeOf(run: Run, given: Ending, gate: Gate, maxChars: number): Steps<Outcome> {
   yield* settleOpenCalls(run, gate);
-  const comparing = run.snapshots.finish();
-  if (comparing) yield comparing;
-  const [ending, viewed] = yield* applyViews(run, given);
+  const [ending, viewed] = yield* applyViews(run, yield* keepChanges(run, given));
   const shown = yield* withPlainText(run, viewed);
   run.shownValue = shown.value;
   const body = yield* renderBody(run, shown, maxChars);

@@ -1,7 +1,7 @@
-import { relative, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { FabricError } from "../../guest-types/errors.js";
 import type { Kernel } from "../../guest-types/kernels.js";
+import { MAX_TIMER_MS } from "../../guest-types/limits.js";
 import { outsideGivenBy } from "../../guest-types/resources.js";
 import {
   LISTED_FILES,
@@ -11,22 +11,25 @@ import {
   type RunSummary,
   type UndoReport,
 } from "../../guest-types/run-control.js";
-import { POLL_MS } from "../../platform/async.js";
-import { isAtOrBelow } from "../../platform/fs/paths.js";
+import { POLL_MS, within } from "../../platform/async.js";
 import type { Inbox } from "../../platform/inbox.js";
 import type { OutputFilter } from "../../platform/process/shell.js";
-import { each, type Steps } from "../../platform/scheduler/steps.js";
+import { each } from "../../platform/scheduler/steps.js";
 import { inSlices, startInSlices, yieldIfBusy, yieldInOrder } from "../../platform/scheduler/time-slices.js";
 import { liveOutputOf } from "../gate/live-output.js";
 import { writerOf } from "../journal/backlog.js";
 import type { History } from "../journal/history.js";
-import { changedPaths, type StoredCall, type StoredChange, type StoredRun } from "../journal/records.js";
+import type { StoredCall } from "../journal/records.js";
+import { REMOTE_OWNER } from "../journal/remote/records.js";
+import { recordOf } from "../journal/stored-call.js";
 import { prunedText } from "../journal/tombstones.js";
 import type { CallRecord, Conflict } from "../model/outcome.js";
 import type { Run } from "../model/run.js";
 import { type BeyondUndo, beyondUndo, uncoveredSince } from "../recovery/beyond-undo.js";
 import { recoverSnapshots } from "../recovery/commands/snapshots.js";
+import type { BackgroundRunner } from "./background-runner.js";
 import type { Disclosures } from "./disclosures.js";
+import { displayPath, readReport, summaryOf } from "./report.js";
 
 const STOP_TIMEOUT_MS = 10_000;
 
@@ -40,47 +43,6 @@ export interface RunDetails extends RunReport, BeyondUndo {
   diff: string;
 }
 
-/** A program gets paths from its own folder, where they are inside it. The library gets absolute ones. */
-export function displayPath(cwd: string | undefined, path: string): string {
-  if (cwd === undefined || !isAtOrBelow(path, cwd)) return path;
-  // A leading ~ would name the home folder.
-  return relative(cwd, path).replace(/^(?=~)/, `.${sep}`) || ".";
-}
-
-export function summaryOf(run: StoredRun): Omit<RunSummary, "changedFiles"> {
-  const { id, status, started, ended, brief, resumes, undone } = run;
-  const optional = { ...(ended !== null && { durationMs: ended - started }), ...(resumes !== null && { resumes }) };
-  return {
-    id,
-    status,
-    startedAt: new Date(started).toISOString(),
-    brief: JSON.parse(brief),
-    undone: undone > 0,
-    ...optional,
-  };
-}
-
-/** Drops the fields that only the journal needs. */
-export function recordOf({
-  digest,
-  footprint,
-  started,
-  undoable,
-  result,
-  facts,
-  images,
-  stamp,
-  versions,
-  partial,
-  unmade,
-  apart,
-  discloses,
-  isBackground,
-  ...record
-}: StoredCall): RunDetails["calls"][number] {
-  return record;
-}
-
 /** The runs in the journal, whichever process they belong to. */
 export class Runs implements RunControl {
   /** `active` holds this Fabric's runs, each with the promise that it has ended and is written. */
@@ -90,14 +52,20 @@ export class Runs implements RunControl {
     private readonly inbox: Inbox,
     private readonly disclosures: Disclosures,
     private readonly filterOutput: OutputFilter,
+    private readonly remote: BackgroundRunner,
   ) {}
 
-  /** The calling run is left out of the list. */
+  /** The calling run is left out of the list. A person also gets the runs of other workspaces on their Temporal queue. */
   async list(limit = 20, { runId, cwd }: Reader = {}): Promise<RunSummary[]> {
     const { history } = this;
+    const copied = this.remote.isSet ? await this.remote.copyLatest(limit + 1) : [];
     await this.#refresh();
     await yieldInOrder();
-    const runs = await startInSlices(history.latest(runId === undefined ? limit : limit + 1));
+    const own = await startInSlices(history.latest(runId === undefined ? limit : limit + 1));
+    const others = runId
+      ? []
+      : copied.map((id) => history.require(id)).filter((run) => run.workspace !== history.journal.home.workspace);
+    const runs = others.length > 0 ? [...own, ...others].sort((a, b) => b.started - a.started) : own;
     const summaries: RunSummary[] = [];
     for (const run of runs.filter(({ id }) => id !== runId).slice(0, limit)) {
       const files = history.firstChangedFiles(run.id, LISTED_FILES + 1);
@@ -117,9 +85,9 @@ export class Runs implements RunControl {
   /** Gives the details for a person. It does not consume a pending background result. */
   async show(id: string): Promise<RunDetails> {
     const { history } = this;
-    const [{ runDiff }] = await Promise.all([import("../recovery/run-diff.js"), this.#refresh()]);
-    const [report, stored, changes] = await startInSlices(this.#report(id));
-    const diff = await inSlices(runDiff(history, id, changes));
+    const [{ runDiff }] = await Promise.all([import("../recovery/run-diff.js"), this.#refresh(id)]);
+    const [report, stored, changes] = await startInSlices(readReport(this.history, id));
+    const diff = report.patch ?? (await inSlices(runDiff(history, id, changes)));
     const calls: RunDetails["calls"] = [];
     await startInSlices(each(stored, (call) => calls.push(recordOf(call))));
     if (report.status === "running") await this.#addLiveOutput(id, stored, calls);
@@ -141,6 +109,7 @@ export class Runs implements RunControl {
       await this.history.journal.ready();
       const endsHere = own?.run.parent && (own.run.ending || timeoutMs === Number.POSITIVE_INFINITY);
       if (!endsHere && !this.history.find(id)?.ended) await this.#refresh();
+      if (!own) await this.#awaitRemote(id, until, options);
       while (this.history.require(id).status === "running" && Date.now() < until) {
         const unwritten = writerOf(id)?.failure;
         if (unwritten) throw unwritten;
@@ -148,7 +117,7 @@ export class Runs implements RunControl {
         await Promise.race([pause, new Promise<void>((resolve) => (wake = resolve))]);
         if (!this.active.has(id)) await this.#refresh();
       }
-      const [report, calls] = await startInSlices(this.#report(id, cwd));
+      const [report, calls] = await startInSlices(readReport(this.history, id, cwd));
       const content = disclose ? await startInSlices(this.disclosures.ofCalls(this.history.require(id), calls)) : [];
       if (report.status === "running") {
         // A call's summary may quote an earlier result. Looking at a run's progress is not worth a question.
@@ -178,7 +147,9 @@ export class Runs implements RunControl {
     const { journal } = this.history;
     const own = this.active.get(id);
     own?.run.cancel("It was stopped.");
-    const stopped = this.wait(id, { ...reader, timeoutMs: STOP_TIMEOUT_MS });
+    const isRemote = !own && (await this.#isRunningRemotely(id, reader));
+    if (isRemote) await this.remote.stop(id, AbortSignal.timeout(STOP_TIMEOUT_MS));
+    const stopped = this.wait(id, { ...reader, timeoutMs: isRemote ? 0 : STOP_TIMEOUT_MS });
     stopped.catch(() => {});
     if (!own) await journal.requestStop(id);
     // It comes first, so that it starts no more.
@@ -194,6 +165,7 @@ export class Runs implements RunControl {
     const ids: string[] = [];
     for (const run of history.find(id) ? history.lineage(id) : [])
       for (const started of await startInSlices(history.entries(run.id, "started"))) ids.push(started.id);
+    if (this.remote.isSet) await Promise.all(ids.map((one) => this.remote.copy(one)));
     return ids.filter((one) => history.find(one));
   }
 
@@ -203,7 +175,7 @@ export class Runs implements RunControl {
 
   /** Without an id, it takes the last run that changed a file. */
   async undo(id?: string, { runId, cwd, signal, reauthorize }: Reader = {}): Promise<UndoReport> {
-    const [{ undo }] = await Promise.all([import("../recovery/undo.js"), this.#refresh()]);
+    const [{ undo }] = await Promise.all([import("../recovery/undo.js"), this.#refresh(id)]);
     const chosen = id ?? this.lastChanger(runId);
     // Which run is the last may have changed since the call was approved.
     await reauthorize?.();
@@ -234,15 +206,38 @@ export class Runs implements RunControl {
     };
   }
 
-  async #refresh(): Promise<void> {
+  /** With an id, that run is also copied if it is on Temporal. */
+  async #refresh(id?: string): Promise<void> {
     await this.history.refresh();
     await recoverSnapshots(this.history);
+    if (id !== undefined) await this.remote.copy(id);
+  }
+
+  async #isRunningRemotely(id: string, { reauthorize }: Reader = {}): Promise<boolean> {
+    await this.history.journal.ready();
+    const isKnown = this.history.find(id) !== undefined;
+    await this.remote.copy(id);
+    const run = this.history.find(id);
+    // Only the copy tells whose workspace the run has.
+    if (run && !isKnown) await reauthorize?.();
+    return run?.owner === REMOTE_OWNER && run.status === "running";
+  }
+
+  async #awaitRemote(id: string, until: number, reader: Reader): Promise<void> {
+    if (!(await this.#isRunningRemotely(id, reader)) || Date.now() >= until) return;
+    const done = new AbortController();
+    const following = this.remote.follow(id, AbortSignal.any([done.signal, reader.signal ?? done.signal]));
+    await within(following, until - Date.now() < MAX_TIMER_MS ? until - Date.now() : undefined).finally(() =>
+      done.abort(),
+    );
+    await this.remote.copy(id);
   }
 
   /** `shown` has an item for each of `stored`. */
   async #addLiveOutput(id: string, stored: StoredCall[], shown: { output?: string }[], { runId, signal }: Reader = {}) {
+    const place = { path: this.history.journal.home.path, workspace: this.history.require(id).workspace };
     for (const [at, { outcome, index, summary }] of stored.entries()) {
-      let output = outcome === "running" ? liveOutputOf(this.history.journal.home, id, index) : undefined;
+      let output = outcome === "running" ? liveOutputOf(place, id, index) : undefined;
       if (output && runId && signal)
         output = await this.filterOutput(output, { command: summary, runId, signal }).catch(() => undefined);
       if (output) Object.assign(shown[at] as object, { output });
@@ -256,19 +251,5 @@ export class Runs implements RunControl {
     throw new FabricError("undo_failed", message, {
       hint: lastKept && `The earlier run ${lastKept} is kept. To undo that one, give its id.`,
     });
-  }
-
-  *#report(id: string, cwd?: string): Steps<[RunReport, StoredCall[], StoredChange[]]> {
-    const { history } = this;
-    const summary = summaryOf(history.require(id));
-    const end = summary.status === "running" ? undefined : history.entry(id, "end");
-    const { text, value, error, logs = [] } = end ? yield* history.whole(id, end) : {};
-    const stored = yield* history.readCalls(id);
-    const calls: RunReport["calls"] = [];
-    yield* each(stored, ({ ref, outcome, summary }) => calls.push({ ref, outcome, summary }));
-    const changes = yield* history.readChanges(id);
-    const files = new Set<string>();
-    for (const change of changes) yield* each(changedPaths(change), (path) => files.add(displayPath(cwd, path)));
-    return [{ ...summary, text, value, error, logs, calls, changedFiles: [...files] }, stored, changes];
   }
 }

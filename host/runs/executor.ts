@@ -2,16 +2,20 @@ import { FabricError, toErrorData } from "../../guest-types/errors.js";
 import type { Principal } from "../../guest-types/principal.js";
 import type { Language, Prepared } from "../../kernel/language.js";
 import { onAbort } from "../../platform/async.js";
+import type { WorkspaceSource } from "../../platform/checkout/source.js";
 import type { Inbox } from "../../platform/inbox.js";
+import { inSlices } from "../../platform/scheduler/time-slices.js";
 import type { Home } from "../config/home.js";
 import { recoverOverwrites } from "../journal/backups.js";
 import { Recorder } from "../journal/recorder.js";
 import type { ExecInput, InputAdvice } from "../model/input.js";
 import type { Ending, Outcome, RunEvent } from "../model/outcome.js";
+import type { SnapshotLog } from "../model/ports.js";
 import { Run, type RunParent } from "../model/run.js";
 import type { Takeover } from "../model/takeover.js";
 import { CommandSnapshots } from "../recovery/commands/snapshots.js";
 import { backgroundResultText, backgroundStartText } from "../render/text.js";
+import type { BackgroundRunner } from "./background-runner.js";
 import { conclude } from "./conclude.js";
 import type { Languages } from "./languages.js";
 import { ReadTracker } from "./stale-reads/read-tracker.js";
@@ -34,6 +38,8 @@ export interface ExecOptions {
   advice?: InputAdvice;
   /** Set by the host, for a run that `runs.start` starts. */
   parent?: RunParent;
+  /** For a background run on Temporal: a path that the workers share, or a repository to check out. */
+  workspace?: WorkspaceSource;
   /** Set by the host, to go on with a run of the journal in place. The input then has only its limits. */
   takeover?: Takeover;
 }
@@ -45,11 +51,19 @@ interface Services extends RunDependencies {
   /** Puts a changed config into effect. It throws if that is invalid. */
   refreshConfig(): void;
   afterRun(): void;
+  remote: BackgroundRunner;
+  /** Replaces the snapshots of the workspace. */
+  snapshots?(run: Run): SnapshotLog;
 }
 
 function errorOf(error: unknown): { code: string; message: string } {
   const { code, message } = toErrorData(error, "internal_error");
   return { code, message };
+}
+
+function startedOutcome({ id, kernel }: Run): Outcome {
+  const text = backgroundStartText(id, kernel);
+  return { runId: id, status: "running", text, notes: [], images: [], logs: [], calls: [], conflicts: [] };
 }
 
 /** Takes programs and direct calls from their input to their outcome. */
@@ -64,42 +78,46 @@ export class Executor {
     run.parent = options.parent;
     run.nativeRefusal = options.nativeRefusal;
     run.kernel = options.parent?.kernel ?? run.kernel;
-    const starting = this.#start(run, raw, finished, options.takeover).catch((error) =>
+    const starting = this.#start(run, raw, finished, options).catch((error) =>
       run.end({ status: "rejected", error: errorOf(error) }),
     );
     await Promise.race([starting, run.ended]);
     if (!run.input.background || run.isTakeover || run.ending) return finished;
-
     stopListening();
-    const announce = (outcome: Outcome): void => run.emit({ type: "background_result", runId: run.id, outcome });
-    void finished.then((outcome) => {
-      // The inbox is the root's, and an agent gets a result only by waiting for it.
-      if (run.principal) return;
-      const result = { id: run.id, text: backgroundResultText(outcome), images: outcome.images };
-      this.services.inbox.post(result, run.listener && (() => announce(outcome)));
-    });
-    return {
-      runId: run.id,
-      status: "running",
-      text: backgroundStartText(run.id, run.kernel),
-      notes: [],
-      images: [],
-      logs: [],
-      calls: [],
-      conflicts: [],
-    };
+    void finished.then((outcome) => this.#deliver(run, outcome));
+    return startedOutcome(run);
   }
 
-  async #start(run: Run, raw: unknown, finished: Promise<Outcome>, takeover: Takeover | undefined): Promise<void> {
-    const { config, languages, history, builtIns } = this.services;
+  async #start(
+    run: Run,
+    raw: unknown,
+    finished: Promise<Outcome>,
+    { takeover, workspace }: ExecOptions,
+  ): Promise<void> {
+    const { config, languages, history, builtIns, remote } = this.services;
     let input = raw;
     if (takeover && !run.ending) {
       const { takeOver } = await import("../recovery/takeover/take-over.js");
       input = { ...Object(raw), ...(await takeOver(run, takeover, history, builtIns())) };
     }
+    if (workspace !== undefined) input = { ...Object(raw), background: true };
     if (run.nativeRefusal && config.executor.runtime !== "quickjs")
       run.end({ status: "rejected", error: { code: "denied", message: run.nativeRefusal } });
-    if (!run.ending) await start(run, input, this.services, languages.lease(run.kernel, finished));
+    const deliver = async (): Promise<void> => {
+      const { remoteOutcome } = await import("./remote-outcome.js");
+      this.#deliver(run, await inSlices(remoteOutcome(history, run.id)));
+    };
+    const mayLeave = !takeover && (remote.isSet || workspace !== undefined);
+    const submit = mayLeave ? (timeoutMs: number) => remote.submit(run, timeoutMs, workspace, deliver) : undefined;
+    if (!run.ending) await start(run, input, this.services, languages.lease(run.kernel, finished), submit);
+  }
+
+  #deliver(run: Run, outcome: Outcome): void {
+    // The inbox is the root's, and an agent gets a result only by waiting for it.
+    if (run.principal) return;
+    const announce = (): void => run.emit({ type: "background_result", runId: run.id, outcome });
+    const result = { id: run.id, text: backgroundResultText(outcome), images: outcome.images };
+    this.services.inbox.post(result, run.listener && announce);
   }
 
   /** Calls one action as a run of its own. It rejects on failure. */
@@ -175,7 +193,7 @@ export class Executor {
       takenOverId: options.takeover?.runId,
       recorder: (owner) => new Recorder(history.journal, owner),
       reads: (owner) => new ReadTracker(owner, history, seenFiles),
-      snapshots: new CommandSnapshots(history),
+      snapshots: this.services.snapshots ?? (() => new CommandSnapshots(history)),
     });
     run.kernel = caller?.kernel ?? config.executor.kernel;
     run.wantsTextOnly = textOnly;
@@ -183,7 +201,9 @@ export class Executor {
     const cancel = (): void => run.cancel("It was cancelled.");
     const stopListening = onAbort(signal, cancel);
     const finished = run.ended
-      .then((ending) => conclude(run, ending, gate, config.executor.maxOutputChars))
+      .then((ending) =>
+        ending.status === "running" ? startedOutcome(run) : conclude(run, ending, gate, config.executor.maxOutputChars),
+      )
       .finally(() => {
         stopListening();
         this.active.delete(run.id);

@@ -58,6 +58,7 @@ export function launch(run: Run, program: Prepared, gate: Gate): void {
       call.program = program;
       if (run.attempt) call.onUnanswered = () => execution.noteUnanswered(id);
       open.set(id, call);
+      if (run.attempt?.heldCalls?.add(call)) return;
       queue.push({ id, call, args });
       if (queue.length === 1) queueMicrotask(dispatch);
     },
@@ -92,5 +93,5 @@ export function launch(run: Run, program: Prepared, gate: Gate): void {
   };
   const execution = new Execution(program.start, host, run.attempt?.turns);
   run.onEnd(() => execution.stop());
-  run.attempt?.takeover.onLaunch(controlOf(run, execution, open));
+  run.attempt?.takeover.onLaunch(controlOf(run, run.attempt, execution, open));
 }

@@ -66,8 +66,17 @@ async function record(run: Run, replay: Replayer | undefined): Promise<void> {
   }
 }
 
-/** Starts a program. The run may end during any await, and then the remaining steps are skipped. */
-export async function start(run: Run, raw: unknown, dependencies: RunDependencies, language: Language): Promise<void> {
+/**
+ * Starts a program. The run may end during any await, and then the remaining steps are skipped. If `submit` sends a
+ * background run to another machine, it ends here with the status `running`.
+ */
+export async function start(
+  run: Run,
+  raw: unknown,
+  dependencies: RunDependencies,
+  language: Language,
+  submit?: (timeoutMs: number) => Promise<boolean>,
+): Promise<void> {
   const { config, gate, history, builtIns } = dependencies;
   if (run.ending) return;
   // This comes first, so that on a cold start it warms up while this thread loads the rest.
@@ -90,6 +99,12 @@ export async function start(run: Run, raw: unknown, dependencies: RunDependencie
   if ("status" in checked) return run.end(checked);
   if (run.ending) return;
 
+  if (submit && run.input.background) {
+    // Each request to the server has a deadline of its own, and many may be queued.
+    run.deadline?.stop();
+    if (await submit(limits.timeoutMs)) run.end({ status: "running" });
+    if (run.ending) return;
+  }
   await record(run, replay);
   if (run.ending) return;
   setDeadline(run, limits, run.attempt?.takeover.spentMs);

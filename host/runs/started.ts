@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { BuiltInContext } from "../../guest-types/built-in.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { onAbort, POLL_MS } from "../../platform/async.js";
+import type { WorkspaceSource } from "../../platform/checkout/source.js";
 import type { Inbox } from "../../platform/inbox.js";
 import { callOf } from "../gate/call-context.js";
 import type { Journal } from "../journal/journal.js";
@@ -46,7 +47,10 @@ export class StartedRuns {
     private readonly setWorking: (run: Run, isWorking: boolean) => void,
   ) {}
 
-  async start(request: ExecInput, context: BuiltInContext): Promise<{ id: string }> {
+  async start(
+    { workspace, ...request }: ExecInput & { workspace?: WorkspaceSource },
+    context: BuiltInContext,
+  ): Promise<{ id: string }> {
     const { run: starter } = callOf(context);
     const depth = (starter.parent?.depth ?? 0) + 1;
     if (depth > MAX_DEPTH) throw overLimit(`started runs nest at most ${MAX_DEPTH} deep`);
@@ -69,6 +73,7 @@ export class StartedRuns {
     this.active++;
     const outcome = await this.executor.exec(input, {
       signal: context.signal,
+      workspace,
       onEvent: starter.listener && announce,
       caller: starter.principal,
       nativeRefusal: starter.nativeRefusal,
@@ -112,9 +117,10 @@ export class StartedRuns {
   }
 
   /** Resolves when results that nobody has taken may go to the conversation. A cancelled starter's runs are stopped first. */
-  async #release({ id, ended }: Run): Promise<void> {
+  async #release({ id, ended, isTakeover }: Run): Promise<void> {
     const finished = this.executor.active.get(id)?.finished;
-    if ((await ended).status !== "cancelled") return;
+    // An attempt is also cancelled when it is handed over. Whoever stops its run stops those that it has started.
+    if ((await ended).status !== "cancelled" || isTakeover) return;
     await finished;
     if (!this.executor.isClosed) await this.runs.stopStartedBy(id).catch(this.journal.onTrouble);
   }

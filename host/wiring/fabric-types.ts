@@ -9,15 +9,29 @@ import type { Conversation } from "../../providers/memory/protocol.js";
 import type { ParticipantOptions } from "../../providers/mesh/dependencies.js";
 import type { RootParticipant } from "../../providers/mesh/index.js";
 import type { Config, ConfigLayer } from "../config/schema.js";
+import type { History } from "../journal/history.js";
 import type { PruneJob } from "../journal/prune.js";
 import type { Approve } from "../model/approval.js";
 import type { ExecInput } from "../model/input.js";
 import type { Outcome, RunError } from "../model/outcome.js";
+import type { SnapshotLog } from "../model/ports.js";
+import type { Run } from "../model/run.js";
+import type { BackgroundRunner } from "../runs/background-runner.js";
 import type { Runs } from "../runs/control.js";
 import type { ExecOptions } from "../runs/executor.js";
+import type { LanguageSettings, Languages } from "../runs/languages.js";
 import type { StartedRuns } from "../runs/started.js";
-import type { Authority } from "./authority.js";
+import type { RunnerOptions } from "./remote/runner.js";
+import type { Authority } from "./remote/submitter.js";
 import type { ToolDefinition } from "./tool.js";
+
+export interface AttemptParts extends NonNullable<RunnerOptions["attempt"]> {
+  recordsFolder: string;
+  /** Gives the worker's own languages, if they have these settings. */
+  sharedLanguages(settings: LanguageSettings): Languages | undefined;
+  snapshots?(run: Run): SnapshotLog;
+  attach(history: History): void;
+}
 
 export interface FabricOptions {
   /** The workspace. The default is the current folder. */
@@ -47,6 +61,8 @@ export interface FabricOptions {
   scope?: Scope;
   /** Set by a worker: each call also needs this authority, and `approve` answers only for it. */
   submitter?: Authority;
+  /** Set by a worker, for the Fabric that makes one attempt at a run. */
+  attempt?: AttemptParts;
   shell?: ShellSettings;
   /** Gives the current conversation, for `memory.*`. It is called for each call. */
   conversation?: () => Conversation | undefined;
@@ -70,6 +86,8 @@ export interface Fabric {
   readonly runs: Pick<Runs, "list" | "get" | "show" | "wait" | "stop" | "startedBy">;
   /** The runs that programs have started in this Fabric with `runs.start`. `close` cancels them. */
   readonly startedRuns: Readonly<Pick<StartedRuns, "active" | "settled" | "stop">>;
+  /** For the host: the runs on Temporal. */
+  readonly remote: Pick<BackgroundRunner, "has" | "answer">;
   readonly children: Children;
   /** The number of background commands that are running. `close` ends them. */
   readonly runningTasks: number;

@@ -45,6 +45,7 @@ import { createHostServices } from "./host-services.js";
 import { createLanguages } from "./languages.js";
 import { memoryProvider } from "./memory/provider.js";
 import { configConsumer } from "./reload.js";
+import { TemporalRunner } from "./remote/runner.js";
 import { residency } from "./resident.js";
 import { schemaParts } from "./schema.js";
 import { createTasks } from "./tasks.js";
@@ -78,7 +79,8 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const history = new History(journal);
   const inbox = new Inbox(options.onResultWaiting);
   const registry = new Registry();
-  const { allow = [], submitter } = options;
+  const { allow = [], submitter, attempt } = options;
+  attempt?.attach(history);
   const { modes, sandbox, disclosures, authorizer } = approvalParts(options, { liveConfig, history, views, onNotice });
   const mesh: Mesh = new Mesh({
     home,
@@ -96,6 +98,15 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const schema = schemaParts({ config, state, history, registry, mesh, onNotice });
   const gate = new Gate(registry, authorizer, mesh, schema);
   const kernels = createLanguages(ASSETS, home, config);
+  const authority = () => authorityOf(options, config, modes.sources, host);
+  const remote = new TemporalRunner({
+    ...{ history, config, authority, onNotice, attempt },
+    approve: (request, asking) =>
+      authorizer.inTurn(
+        request,
+        () => (asking.signal.aborted ? undefined : options.approve?.(request, asking)) ?? "nobody",
+      ),
+  });
   const executor = new Executor({
     home,
     config,
@@ -103,14 +114,17 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     gate,
     history,
     inbox,
-    languages: kernels.languages,
+    languages: attempt?.sharedLanguages(config.executor) ?? kernels.languages,
+    snapshots: attempt?.snapshots,
+    remote,
     builtIns: () => unadapted,
     refreshConfig,
-    afterRun: () => void pruner.pruneIfDue(),
+    // An attempt reads its new rows by their rowids, which pruning would make SQLite reuse.
+    afterRun: () => void (attempt ?? pruner.pruneIfDue()),
   });
   const { shell = {} } = options;
   const { filterOutput = async (output) => output } = shell;
-  const runs = new Runs(history, executor.active, inbox, disclosures, filterOutput);
+  const runs = new Runs(history, executor.active, inbox, disclosures, filterOutput, remote);
   const startedRuns = new StartedRuns(executor, runs, journal, inbox, backgroundReporter(options.agents?.session));
   const inPiSession = options.agents?.session !== undefined;
   const tool = (kernel = config.executor.kernel) =>
@@ -187,9 +201,9 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   async function close(): Promise<void> {
     agents.stopTakingWork();
     await Promise.all([executor.close(), tasks.close()]);
-    await mesh.stopWork();
+    await Promise.all([mesh.stopWork(), remote.close()]);
     const providers = registry.entries.map(async ({ provider }) => provider.close?.());
-    const written = catchUp(journal.file).then(() => pruner.finish(options.handOverPruning));
+    const written = catchUp(journal.file).then(() => (attempt ? undefined : pruner.finish(options.handOverPruning)));
     await Promise.allSettled([kernels.close(), written, ...providers, configured.close()]);
     await Promise.all([mesh.close(), predicates.close(), journal.close(), store.close(), sandbox.close()]).finally(() =>
       home.close(),
@@ -208,6 +222,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     },
     runs,
     startedRuns,
+    remote,
     children: agents.children,
     get runningTasks() {
       return tasks.running;
@@ -220,7 +235,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
       const checked = await executor.check(parseInput(input));
       return ("problems" in checked && checked.problems) || [];
     },
-    authority: () => authorityOf(options, config, modes.sources, host),
+    authority,
     undo: (runId) => runs.undo(runId),
     async declarations() {
       refreshConfig();

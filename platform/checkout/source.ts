@@ -4,6 +4,9 @@ import { isAbsolute, join } from "node:path";
 import { isAtOrBelow, lenientLocation } from "../fs/paths.js";
 import { tryOr } from "../try-or.js";
 
+/** A path, or a repository to check out. */
+export type WorkspaceSource = string | { git: string; commit: string };
+
 /** A path has no `[`, since Git takes what follows `@[` for the host, wherever it stands. */
 const REMOTE_URL = /^(?:(?:https?|ssh|git):\/\/(?!-)[^/]+\/|(?:\w[\w.-]*@)?\w[\w.-]*:(?![:-]|\/\/))[^[]*$/;
 const UNSAFE = /[\p{Cc}\\]|[/:]\.\.(?:$|[/?#;])/u;

@@ -67,6 +67,10 @@ export class Owners {
     return owner === this.#own?.id || isLocked(join(this.folder, owner));
   }
 
+  evict(owner: string): void {
+    if (OWNER_ID.test(owner)) removeIfPossible(join(this.folder, owner));
+  }
+
   /** The file that an owner watches for signals of one kind. */
   signalFile(owner: string, kind: string): string {
     return join(this.folder, `${owner}.${kind}`);

@@ -7,6 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { THREAD_ID } from "../process/thread-id.js";
+import { tryOr } from "../try-or.js";
 import { Owners, removeIfPossible } from "./owners.js";
 import { includesKeys, keysOverlap, lockKeysOf } from "./path-keys.js";
 import { type LockRequest, ownerOfRequestFile, RequestFile, type RequestLine, readRequests } from "./request-file.js";
@@ -102,6 +103,16 @@ export class PathLocks {
         for (const line of lines.values()) line.release();
       }
     }
+  }
+
+  /** The names under which this instance holds its locks. */
+  owners(): string[] {
+    return [this.#home, this.#user].flatMap(({ owners }) => tryOr(() => [owners.self()], []));
+  }
+
+  /** Makes another instance count as dead, so that one which is frozen holds up nobody. */
+  evict(names: readonly string[]): void {
+    for (const { owners } of [this.#home, this.#user]) for (const name of names) owners.evict(name);
   }
 
   close(): void {

@@ -41,8 +41,9 @@ export class Database<Folder extends DatabaseFolder = DatabaseFolder> {
     readonly home: Folder,
     private readonly format: Format,
     readonly onTrouble: (error: unknown) => void,
+    folder = home.path,
   ) {
-    this.file = join(home.path, `${format.name}.db`);
+    this.file = join(folder, `${format.name}.db`);
   }
 
   get isOpen(): boolean {

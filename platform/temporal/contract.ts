@@ -1,6 +1,8 @@
 // What clients, workers and the workflow agree on.
 
 export const RUN_WORKFLOW = "fabricRun";
+/** The bundle of workflow.ts in dist/. */
+export const WORKFLOW_FILE = "temporal-workflow.js";
 export const ANSWER_SIGNAL = "answer";
 /** It carries the id of a run that has a question, and wakes whoever follows the workflow's history. */
 export const QUESTION_SIGNAL = "question";

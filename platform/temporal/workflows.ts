@@ -42,8 +42,8 @@ export class RunWorkflows<Checkpoint> {
 
   constructor(readonly connection: TemporalConnection) {}
 
-  async stepOf(id: string, value: unknown): Promise<Step> {
-    return { checkpoint: (await this.connection.sealer.seal(id, value)).toString("base64") };
+  async seal(id: string, value: unknown): Promise<string> {
+    return (await this.connection.sealer.seal(id, value)).toString("base64");
   }
 
   open<Value = Checkpoint>(id: string, sealed: string): Promise<Value> {
@@ -53,7 +53,7 @@ export class RunWorkflows<Checkpoint> {
   async start(id: string, checkpoint: Checkpoint): Promise<void> {
     const { taskQueue } = this.connection.settings;
     const options = { workflowId: WORKFLOW_PREFIX + id, taskQueue, workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS };
-    const args = [await this.stepOf(id, checkpoint)];
+    const args: [Step] = [{ checkpoint: await this.seal(id, checkpoint) }];
     await this.connection.request(({ workflow }) => workflow.start(RUN_WORKFLOW, { ...options, args }));
   }
 

@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { Type } from "@sinclair/typebox";
 import { defineAction, type Footprint, type Provider } from "../../guest-types/action.js";
 import { type BuiltInContext, defineBuiltInAction } from "../../guest-types/built-in.js";
@@ -5,6 +6,12 @@ import { FabricError } from "../../guest-types/errors.js";
 import { Fields, Limit } from "../../guest-types/fields.js";
 import { MAX_TIMER_MS } from "../../guest-types/limits.js";
 import { type RunControl, RunReport, RunSummary, UndoReport } from "../../guest-types/run-control.js";
+import type { WorkspaceSource } from "../../platform/checkout/source.js";
+import { lenientLocation } from "../../platform/fs/paths.js";
+
+const Workspace = Type.Union([Type.String(), Fields({ git: Type.String(), commit: Type.String() })], {
+  description: "For Temporal's workers: a path that they share, or a repository that they check out.",
+});
 
 const DEFAULT_LIMIT = 20;
 
@@ -12,7 +19,7 @@ const SHOWN_CALLS = 30;
 const SHOWN_LOG_LINES = 20;
 
 /** The view omits `value` and `error`, which `text` repeats. Of many calls it shows the failed and the last. */
-function reportView({ value: _, error, calls, logs, ...report }: RunReport): object {
+function reportView({ value: _, error, patch, calls, logs, ...report }: RunReport): object {
   const lines = calls.map(
     ({ ref, summary, outcome, output }) =>
       `${ref} ${summary}`.trim() + (outcome === "succeeded" ? "" : ` (${outcome})`) + (output ? `\n${output}` : ""),
@@ -23,12 +30,20 @@ function reportView({ value: _, error, calls, logs, ...report }: RunReport): obj
   return {
     ...report,
     errorCode: error?.code,
+    patch,
     calls: shown.length < calls.length ? [`(${shown.length} of ${calls.length})`, ...shown] : shown,
     logs:
       logs.length > SHOWN_LOG_LINES
         ? [`(the last ${SHOWN_LOG_LINES} of ${logs.length})`, ...logs.slice(-SHOWN_LOG_LINES)]
         : logs,
   };
+}
+
+/** Work in another workspace needs the approval that its files would. */
+function outsideOf(workspace: WorkspaceSource | undefined, cwd: string): string[] {
+  if (typeof workspace === "object") return [`runs:${workspace.git}`];
+  const path = lenientLocation(resolve(cwd, workspace ?? "."));
+  return path === cwd ? [] : [`runs:${path}`];
 }
 
 export function createRunsProvider(
@@ -79,10 +94,11 @@ export function createRunsProvider(
           code: Type.String({ description: "A program in this one's language. It sees none of this one's variables." }),
           payloads: Type.Optional(Type.Record(Type.String(), Type.String())),
           timeoutMs: Type.Optional(Type.Integer({ minimum: 1, maximum: MAX_TIMER_MS })),
+          workspace: Type.Optional(Workspace),
         }),
         output: Fields({ id: Type.String() }),
         // The started run's calls pass the gate themselves.
-        footprint: () => ({}),
+        footprint: ({ workspace }, { cwd }) => ({ outside: outsideOf(workspace, cwd) }),
         run: (args, context) => starter.start(args, context),
       }),
       wait: defineBuiltInAction({

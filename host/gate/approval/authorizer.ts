@@ -161,18 +161,23 @@ export class Authorizer {
 
   /** Gives a promise only if the call must wait: for an answer, or behind an earlier call that it could overtake. */
   approve(call: Call, required: RequiredApprovals | undefined): Wait {
-    const { approver, hasQueuePerRun, schedule } = this.options;
+    const { approver, schedule } = this.options;
     if (required && !approver.canAsk()) throw nobodyToAsk(call, required, approver.hasReliedOnView);
     if (!required && !this.#couldOvertake(call)) return undefined;
     this.#waiting.add(call);
     const resumeDeadline = call.run.deadline?.hold(true);
-    const queueKey = hasQueuePerRun ? call.run : this;
-    const decided = (this.#queues.get(queueKey) ?? Promise.resolve())
-      .then(() => schedule(() => this.#decide(call)))
-      .finally(() => {
+    const decide = (): Promise<void> =>
+      schedule(() => this.#decide(call)).finally(() => {
         this.#waiting.delete(call);
         resumeDeadline?.();
       });
+    return this.inTurn(call.run, decide);
+  }
+
+  /** Runs `ask` once the questions before it have been answered. */
+  inTurn<Answer>(run: object, ask: () => Answer | Promise<Answer>): Promise<Answer> {
+    const queueKey = this.options.hasQueuePerRun ? run : this;
+    const decided = (this.#queues.get(queueKey) ?? Promise.resolve()).then(ask);
     const settled = decided.catch(() => {});
     this.#queues.set(queueKey, settled);
     return decided;

@@ -9,7 +9,7 @@ import { pathChangesOf, type Snapshot } from "../../recovery/path-changes.js";
 import { MAX_DIFF_CHARS, type MergedChange, mergeChange, pathDiff } from "../../recovery/path-diff.js";
 import { prepareUndo } from "../../recovery/undo.js";
 import type { Restoration } from "../../recovery/undo-plan.js";
-import { displayPath } from "../../runs/control.js";
+import { displayPath } from "../../runs/report.js";
 import type { FileDiff, UndoPreview } from "./types.js";
 
 type Sides = Pick<MergedChange, "path" | "before" | "after"> & { note?: string };

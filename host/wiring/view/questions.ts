@@ -8,7 +8,10 @@ import type { ApprovalAnswer } from "../../model/approval.js";
 import type { Question } from "./types.js";
 
 const noLongerOpen = (): FabricError =>
-  new FabricError("not_found", "That question is no longer open: it was answered already, or its call has ended.");
+  new FabricError(
+    "unknown_question",
+    "That question is no longer open: it was answered already, or its call has ended.",
+  );
 
 /** The questions of all the project's processes. Until `close`, a call with nobody else to ask waits for an answer here. */
 export class OpenQuestions {

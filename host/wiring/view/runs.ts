@@ -10,9 +10,10 @@ import { liveOutputOf } from "../../gate/live-output.js";
 import { JournalBrowser } from "../../journal/browser.js";
 import type { History } from "../../journal/history.js";
 import { type StoredCall, type StoredRun, UNDONE } from "../../journal/records.js";
+import { recordOf } from "../../journal/stored-call.js";
 import { beyondUndo } from "../../recovery/beyond-undo.js";
 import { recoverSnapshots } from "../../recovery/commands/snapshots.js";
-import { displayPath, recordOf, summaryOf } from "../../runs/control.js";
+import { displayPath, summaryOf } from "../../runs/report.js";
 import type { RunningRow, RunPage, RunQuery, RunRow, RunView, ViewCall } from "./types.js";
 
 const PAGE_RUNS = 50;
@@ -58,8 +59,7 @@ export class ProjectRuns {
       for (const workspace of this.#browser.workspaces()) this.#includes(workspace);
     }
     const changed = isNew ? this.#browser.unfinished() : position > before ? this.#browser.changedSince(before) : [];
-    const { owners } = history.journal.home;
-    const orphaned = [...this.#followed.values()].filter(({ run }) => !owners.isAlive(run.owner));
+    const orphaned = [...this.#followed.values()].filter(({ run }) => !history.isOwned(run));
     for (const { run } of orphaned) this.#followed.delete(run.id);
     const own = changed.filter(({ workspace }) => this.#includes(workspace));
     for (const run of own) {

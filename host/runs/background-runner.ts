@@ -1,0 +1,28 @@
+import type { WorkspaceSource } from "../../platform/checkout/source.js";
+import type { ApprovalAnswer, ApprovalRequest } from "../model/approval.js";
+import type { Run } from "../model/run.js";
+
+/** Sends background runs to other machines, and keeps a copy of each in this journal, where it has `REMOTE_OWNER`. */
+export interface BackgroundRunner {
+  /** Whether a server is named. */
+  readonly isSet: boolean;
+  /** Takes a checked run, or gives false for one that stays here. It calls `deliver` once the journal has the run's end. */
+  submit(
+    run: Run,
+    timeoutMs: number,
+    workspace: WorkspaceSource | undefined,
+    deliver: () => Promise<void>,
+  ): Promise<boolean>;
+  /** Whether the journal has the run as a copy. */
+  has(id: string): boolean;
+  /** Brings the journal's copy up to date. It does nothing for a run of this machine. */
+  copy(id: string): Promise<void>;
+  /** The same for the server's latest runs, whose ids it gives. */
+  copyLatest(limit: number): Promise<string[]>;
+  /** Resolves once the journal has the run's end. Meanwhile the run's questions go to the approver. */
+  follow(id: string, signal: AbortSignal): Promise<void>;
+  /** Resolves once the run has ended, or `signal` has aborted. */
+  stop(id: string, signal: AbortSignal): Promise<void>;
+  /** Answers the question that a run waits with, and gives that question. */
+  answer(id: string, answer: ApprovalAnswer): Promise<ApprovalRequest>;
+}
