@@ -6,6 +6,7 @@ import { grantBeyond } from "../../guest-types/scope.js";
 import { each, type Steps } from "../../platform/scheduler/steps.js";
 import type { History } from "../journal/history.js";
 import { isAnnounced, type StoredCall, type StoredRun, type StoredStart } from "../journal/records.js";
+import { hadCheckout } from "../journal/remote/copied-run.js";
 import { upgradeVersion2Result } from "../journal/stored-call.js";
 import type { Call } from "../model/call.js";
 import { FootprintIndex } from "../model/footprint-index.js";
@@ -111,6 +112,7 @@ function chainOf(history: History, id: string): StoredRun[] {
   for (const { id: runId, status, undone, workspace } of chain) {
     if (workspace !== history.journal.home.workspace)
       throw refusal(`Run ${runId} belongs to another workspace.`, "Resume it from there.");
+    if (hadCheckout(history.journal, runId)) throw refusal(`Run ${runId} had a checkout, which is gone.`);
     if (isBeyondScope(history, runId)) throw refusal(`Run ${runId} had more than this scope grants.`);
     if (undone) throw refusal(`Run ${runId} was undone, so it cannot be resumed.`);
     if (status === "running") throw refusal(`Run ${runId} is still running.`, "Wait for it, or stop it first.");

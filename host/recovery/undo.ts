@@ -12,6 +12,7 @@ import { listNames } from "../../platform/values/nearest-name.js";
 import { backUp } from "../journal/backups.js";
 import type { History } from "../journal/history.js";
 import { type StoredRun, UNDOING, UNDONE, type UndoMarks } from "../journal/records.js";
+import { hadCheckout } from "../journal/remote/copied-run.js";
 import { RunRows } from "../journal/run-rows.js";
 import { newRunId } from "../model/run.js";
 import { beyondUndo } from "./beyond-undo.js";
@@ -42,6 +43,11 @@ function requireUndoable(history: History, id: string, callerId: string | undefi
     throw refusal("A run cannot undo itself, or a run that it resumes.", `Undo run ${callerId} from a later program.`);
   const running = runs.find(({ status }) => status === "running");
   if (running) throw refusal(`Run ${running.id} is still running. Stop it first.`);
+  if (hadCheckout(history.journal, id))
+    throw refusal(
+      `Run ${id} had a checkout of its own, so it changed no file here.`,
+      "If you have applied its patch, `git apply -R` takes that back.",
+    );
   return runs;
 }
 

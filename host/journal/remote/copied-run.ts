@@ -17,6 +17,10 @@ export function runIsElsewhere(id: string, { address, namespace }: StoredRemote)
   );
 }
 
+export function hadCheckout(journal: Journal, id: string): boolean {
+  return new CopiedRun(journal, id).last("remote")?.checkout !== undefined;
+}
+
 /** What a run that has ended changed in its checkout. */
 export function patchOf(journal: Journal, id: string): { patch: string; files: string[] } | undefined {
   const files = new CopiedRun(journal, id).last("patch")?.files;
