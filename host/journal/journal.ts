@@ -20,7 +20,7 @@ export class Journal extends Database<Home> {
     onTrouble: (error: unknown) => void,
     readonly scope?: Scope,
   ) {
-    super(home, JOURNAL_FORMAT, onTrouble, home.recordsFolder);
+    super(home, { ...JOURNAL_FORMAT, isTemporary: home.recordsFolder !== home.path }, onTrouble, home.recordsFolder);
   }
 
   /** Flags a run for its own process to cancel. */

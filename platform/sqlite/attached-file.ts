@@ -10,6 +10,8 @@ export interface Schema {
   create: string;
   /** For each older version that can be opened, the statements that bring it to the current one. */
   migrations?: Record<number, string>;
+  /** The file is of no use after a crash, so nothing waits for the disk. */
+  isTemporary?: boolean;
 }
 
 export class UnsupportedVersion extends Error {
@@ -78,7 +80,7 @@ export class AttachedFile extends Connection {
     };
     const found = readVersion();
     // Checkpoints are left to WriteAheadLog. Only the write that starts a log syncs, which guards against a power cut.
-    this.exec("PRAGMA wal_autocheckpoint = 0; PRAGMA db.synchronous = NORMAL");
+    this.exec(`PRAGMA wal_autocheckpoint = 0; PRAGMA db.synchronous = ${schema.isTemporary ? "OFF" : "NORMAL"}`);
     if (found === 0) this.exec("PRAGMA db.auto_vacuum = INCREMENTAL; PRAGMA db.journal_mode = WAL");
     if (found === schema.version) return;
     this.transaction(() => {

@@ -93,7 +93,7 @@ export class Database<Folder extends DatabaseFolder = DatabaseFolder> {
   /** Makes every commit so far durable, off the host's thread. */
   async sync(): Promise<void> {
     try {
-      await this.#open().log.sync();
+      if (!this.format.isTemporary) await this.#open().log.sync();
     } catch (error) {
       throw this.#explain(error);
     }
