@@ -12,6 +12,9 @@ export interface TemporalSettings {
   keyFile?: string;
 }
 
+type History = Awaited<ReturnType<Sdk.WorkflowService["getWorkflowExecutionHistory"]>>["history"];
+export type HistoryEvent = NonNullable<NonNullable<History>["events"]>[number];
+type HistoryPage = { history?: History; nextPageToken: Uint8Array };
 type Payloads = { payloads?: Parameters<typeof Sdk.defaultPayloadConverter.fromPayload>[0][] | null };
 
 const CONNECT_TIMEOUT_MS = 3000;
@@ -20,15 +23,33 @@ const REQUEST_TIMEOUT_MS = 15_000;
 const POLL_TIMEOUT_MS = 70_000;
 const MIN_SECRET_CHARS = 32;
 
-export async function loadSdk<Module>(load: () => Promise<Module>, packages: string): Promise<Module> {
+export async function loadSdk<Module>(load: () => Promise<Module>): Promise<Module> {
   try {
     return await load();
   } catch (error) {
     if (!/MODULE_NOT_FOUND/.test(errorCode(error))) throw error;
     throw new FabricError("temporal_unavailable", "Temporal's SDK is not installed.", {
-      hint: `Install it beside fabric-exec, with -g if that is global: npm install ${packages}`,
+      hint: "Install it beside fabric-exec, with -g if that is global: npm install @temporalio/client. A worker also needs @temporalio/worker and @temporalio/workflow.",
     });
   }
+}
+
+/** Yields a history's events, page by page. It ends early if `read` gives no page. */
+export async function* eventsOf(
+  read: (nextPageToken: Uint8Array | undefined) => Promise<HistoryPage | undefined>,
+): AsyncGenerator<HistoryEvent> {
+  for (let page = await read(undefined); page; page = await read(page.nextPageToken)) {
+    yield* page.history?.events ?? [];
+    if (!page.nextPageToken?.length) return;
+  }
+}
+
+function requireValidNames({ address, taskQueue }: TemporalSettings): void {
+  if (!/^[^/@\s]+$/.test(address) || !URL.canParse(`grpc://${address}`))
+    throw new FabricError("invalid_config", "The Temporal server's address must be host:port, as in localhost:7233.");
+  // Temporal's queries cannot match these, so the queue's runs could not be listed.
+  if (/["\\\p{Cc}]/u.test(taskQueue))
+    throw new FabricError("invalid_config", "A task queue's name cannot have a \", a \\ or a control character.");
 }
 
 function readSetting(name: string, file: string): Buffer {
@@ -75,9 +96,10 @@ export class TemporalConnection {
   ) {}
 
   static async open(settings: TemporalSettings): Promise<TemporalConnection> {
+    requireValidNames(settings);
     const sealer = new Sealer(readSecret("keyFile", settings.keyFile, MIN_SECRET_CHARS));
     const options = { ...connectionOptions(settings), connectTimeout: CONNECT_TIMEOUT_MS };
-    const sdk = await loadSdk(() => import("@temporalio/client"), "@temporalio/client");
+    const sdk = await loadSdk(() => import("@temporalio/client"));
     const connection = await sdk.Connection.connect(options).catch((error) => {
       throw unavailable(settings, error);
     });

@@ -21,6 +21,10 @@ export interface Step {
   /** Sealed, in base64. */
   checkpoint: string;
   wait?: Wait;
+  /** No attempt has stored anything yet. */
+  isFirst?: boolean;
+  /** The values of the question signals in the workflow's earlier histories. */
+  askers?: string[];
   isLast?: boolean;
 }
 

@@ -6,6 +6,8 @@ import type { TemporalConnection } from "./connection.js";
 import { LEASE_MS } from "./contract.js";
 
 const BEAT_MS = 1000;
+/** The server waits this long, so that a run which is being passed on takes no slot meanwhile. */
+const RETRY_DELAY = { nanos: 500_000_000 };
 
 export class Lease {
   readonly #lost = new AbortController();
@@ -55,7 +57,7 @@ export class Lease {
 
   /** Unless it is final, the activity is tried again with the details that were last stored. */
   fail(message: string, { isFinal = false } = {}): Promise<void> {
-    const failure = { message, applicationFailureInfo: { nonRetryable: isFinal } };
+    const failure = { message, applicationFailureInfo: { nonRetryable: isFinal, nextRetryDelay: RETRY_DELAY } };
     return this.#end(({ workflowService }) => workflowService.respondActivityTaskFailed({ ...this.#task, failure }));
   }
 

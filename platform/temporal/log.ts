@@ -4,7 +4,7 @@
 import { randomUUID } from "node:crypto";
 import { FabricError } from "../../guest-types/errors.js";
 import { KiB, MiB } from "../../guest-types/limits.js";
-import type { TemporalConnection } from "./connection.js";
+import { eventsOf, type TemporalConnection } from "./connection.js";
 import { WORKFLOW_PREFIX } from "./contract.js";
 
 /** Every heartbeat carries the tail, so it is kept small. */
@@ -83,20 +83,23 @@ export class LogWriter<Item> {
   }
 }
 
-async function partsOf(connection: TemporalConnection, id: string, name: string): Promise<[Uint8Array, boolean][]> {
+async function partsOf(
+  connection: TemporalConnection,
+  id: string,
+  name: string,
+  count: number,
+): Promise<[Uint8Array, boolean][]> {
   const { namespace } = connection.settings;
-  const parts: [part: Uint8Array, isLast: boolean][] = [];
-  let nextPageToken: Uint8Array | undefined;
-  do {
-    const request = { namespace, execution: { workflowId: segmentId(id, name) }, maximumPageSize: HISTORY_PAGE_EVENTS };
-    const page = await connection.requestIfFound(({ workflowService }) =>
+  const request = { namespace, execution: { workflowId: segmentId(id, name) }, maximumPageSize: HISTORY_PAGE_EVENTS };
+  const events = eventsOf((nextPageToken) =>
+    connection.requestIfFound(({ workflowService }) =>
       workflowService.getWorkflowExecutionHistory({ ...request, nextPageToken }),
-    );
-    if (!page) throw new FabricError("unknown_run", `Temporal no longer keeps all of run ${id}.`);
-    for (const { workflowExecutionSignaledEventAttributes: signal } of page.history?.events ?? [])
-      if (signal) parts.push([connection.firstOf<Uint8Array>(signal.input) as Uint8Array, signal.signalName === "end"]);
-    nextPageToken = page.nextPageToken;
-  } while (nextPageToken?.length);
+    ),
+  );
+  const parts: [part: Uint8Array, isLast: boolean][] = [];
+  for await (const { workflowExecutionSignaledEventAttributes: signal } of events)
+    if (signal) parts.push([connection.firstOf<Uint8Array>(signal.input) as Uint8Array, signal.signalName === "end"]);
+  if (parts.length < count) throw new FabricError("unknown_run", `Temporal no longer keeps all of run ${id}.`);
   return parts;
 }
 
@@ -114,7 +117,7 @@ export async function* readLog<Item>(
   for (const [name, count] of log.segments) {
     const seen = Math.max(0, Math.min(count, from.signals - signals));
     signals += seen;
-    for (const [part, isLast] of seen < count ? (await partsOf(connection, id, name)).slice(seen, count) : []) {
+    for (const [part, isLast] of seen < count ? (await partsOf(connection, id, name, count)).slice(seen, count) : []) {
       signals++;
       pending.push(part);
       if (!isLast) continue;

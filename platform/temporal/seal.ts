@@ -17,6 +17,11 @@ function unreadable(id: string, reason: string, hint: string): FabricError {
 export class Sealer {
   constructor(private readonly secret: string | undefined) {}
 
+  /** Tells keys apart without revealing them. */
+  get keyId(): string {
+    return this.secret ? this.#keyFor("key id").toString("hex", 0, 4) : "none";
+  }
+
   async seal(id: string, value: unknown): Promise<Buffer> {
     const packed = await promisify(deflateRaw)(JSON.stringify(value), { level: 1 });
     if (!this.secret) return Buffer.concat([Buffer.of(VERSION, 0), packed]);

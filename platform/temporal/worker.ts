@@ -29,12 +29,11 @@ export interface WorkerOptions {
 const RETRY_MS = 1000;
 const GATHER_MS_PER_RUN = 20;
 const MAX_GATHER_MS = 5000;
-const PACKAGES = "@temporalio/client @temporalio/worker @temporalio/workflow";
 
 /** A bundle must come from the installed version of the SDK, and takes seconds to make, so it is kept. */
 async function workflowBundle(sdk: typeof Sdk, { workflowFile, cacheFolder }: WorkerOptions): Promise<string> {
   const require = createRequire(workflowFile);
-  const { version } = await loadSdk(async () => require("@temporalio/workflow/package.json"), PACKAGES);
+  const { version } = await loadSdk(async () => require("@temporalio/workflow/package.json"));
   const digest = createHash("sha256").update(readFileSync(workflowFile)).digest("hex").slice(0, 16);
   const codePath = join(cacheFolder, `workflow-${version}-${digest}.js`);
   if (existsSync(codePath)) return codePath;
@@ -44,7 +43,7 @@ async function workflowBundle(sdk: typeof Sdk, { workflowFile, cacheFolder }: Wo
   return codePath;
 }
 
-type Work = (id: string, input: unknown, lease: Lease) => Promise<void>;
+type Work = (id: string, input: unknown, lease: Lease, activity: string) => Promise<void>;
 
 async function serveQueue(
   { connection }: RunWorkflows<unknown>,
@@ -63,7 +62,8 @@ async function serveQueue(
       if (!task?.taskToken.length) continue;
       const id = `${task.workflowExecution?.workflowId}`.slice(WORKFLOW_PREFIX.length);
       const input = connection.firstOf(task.heartbeatDetails) ?? connection.firstOf(task.input);
-      const done = work(id, input, new Lease(connection, task.taskToken, input)).finally(() => active.delete(done));
+      const lease = new Lease(connection, task.taskToken, input);
+      const done = work(id, input, lease, `${task.activityType?.name}`).finally(() => active.delete(done));
       if (active.add(done).size >= slots) await Promise.race(active);
     } catch (error) {
       if (draining.aborted) break;
@@ -95,13 +95,20 @@ async function awaitAny(
   done.abort();
 }
 
+function saveStep(workflows: RunWorkflows<unknown>, id: string, lease: Lease): Promise<void> {
+  return workflows.storedStep(id).then(
+    (saved) => lease.complete({ saved }),
+    () => lease.fail("The run could not be read."),
+  );
+}
+
 export async function runWorker(workflows: RunWorkflows<unknown>, options: WorkerOptions): Promise<void> {
   const { settings } = workflows.connection;
   const { namespace, taskQueue } = settings;
   const { identity, draining, onTrouble } = options;
   // This fails at once for a wrong namespace or API key.
   await workflows.workers();
-  const sdk = await loadSdk(() => import("@temporalio/worker"), PACKAGES);
+  const sdk = await loadSdk(() => import("@temporalio/worker"));
   const logger = new sdk.DefaultLogger("ERROR", ({ message }) => onTrouble(new Error(`Temporal's SDK: ${message}`)));
   const logging = { filter: sdk.makeTelemetryFilterString({ core: "ERROR", other: "ERROR" }), forward: {} };
   sdk.Runtime.install({ logger, shutdownSignals: [], telemetryOptions: { logging } });
@@ -116,7 +123,8 @@ export async function runWorker(workflows: RunWorkflows<unknown>, options: Worke
   });
   options.onReady();
   const attempts: Work = (id, step, lease) => options.attempt(id, step as Step, lease);
-  const waits: Work = (_, ids, lease) => awaitAny(workflows, ids as string[], lease, draining);
+  const waits: Work = (id, ids, lease, activity) =>
+    activity === "saveStep" ? saveStep(workflows, id, lease) : awaitAny(workflows, ids as string[], lease, draining);
   await worker
     .runUntil(
       Promise.all([

@@ -23,16 +23,23 @@ export async function fabricRun(first: Step): Promise<void> {
     ...RETRIED_UNTIL_DONE,
     cancellationType: "WAIT_CANCELLATION_COMPLETED",
   });
-  const { awaitAny } = proxyActivities<{ awaitAny(ids: string[]): Promise<void> }>({
-    ...RETRIED_UNTIL_DONE,
-    taskQueue: waitQueueOf(workflowInfo().taskQueue),
-    cancellationType: "TRY_CANCEL",
-  });
+  const { awaitAny, saveStep } = proxyActivities<{ awaitAny(ids: string[]): Promise<void>; saveStep(): Promise<void> }>(
+    {
+      ...RETRIED_UNTIL_DONE,
+      taskQueue: waitQueueOf(workflowInfo().taskQueue),
+      cancellationType: "TRY_CANCEL",
+    },
+  );
   let isAnswered = false;
   setHandler(defineSignal(ANSWER_SIGNAL), () => {
     isAnswered = true;
   });
-  setHandler(defineSignal(QUESTION_SIGNAL), () => {});
+  const askers = new Set(first.askers);
+  setHandler(defineSignal<[string]>(QUESTION_SIGNAL), (id) => void askers.add(id));
+  // Cancelling an attempt that no worker has would drop its last checkpoint, so that is first copied into the history.
+  const whole = CancellationScope.current();
+  const attempts = await CancellationScope.nonCancellable(async () => new CancellationScope());
+  whole.cancelRequested.catch(() => CancellationScope.nonCancellable(saveStep).then(() => attempts.cancel()));
 
   for (let step = first; ; ) {
     if (step.wait) {
@@ -48,9 +55,12 @@ export async function fabricRun(first: Step): Promise<void> {
       scope.cancel();
     }
     isAnswered = false;
-    step = await attempt({ checkpoint: step.checkpoint });
+    if (whole.consideredCancelled) return whole.cancelRequested;
+    const { checkpoint, isFirst } = step;
+    step = await attempts.run(() => attempt({ checkpoint, isFirst }));
     if (step.isLast) return;
+    if (whole.consideredCancelled) return whole.cancelRequested;
     // An attempt reads answers from the history, so one that it may have missed must stay there.
-    if (workflowInfo().continueAsNewSuggested && !isAnswered) await continueAsNew(step);
+    if (workflowInfo().continueAsNewSuggested && !isAnswered) await continueAsNew({ ...step, askers: [...askers] });
   }
 }

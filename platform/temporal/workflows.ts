@@ -1,11 +1,8 @@
 // What a client can do with the workflows of runs. Reading one needs no worker.
-import type { Client } from "@temporalio/client";
 import pLimit from "p-limit";
-import type { TemporalConnection } from "./connection.js";
-import { RUN_WORKFLOW, type Step, WORKFLOW_PREFIX } from "./contract.js";
-
-type History = Awaited<ReturnType<Client["workflowService"]["getWorkflowExecutionHistory"]>>["history"];
-type HistoryEvent = NonNullable<NonNullable<History>["events"]>[number];
+import { FabricError } from "../../guest-types/errors.js";
+import { eventsOf, type HistoryEvent, type TemporalConnection } from "./connection.js";
+import { QUESTION_SIGNAL, RUN_WORKFLOW, type Step, WORKFLOW_PREFIX } from "./contract.js";
 
 export interface WorkflowState<Checkpoint> {
   checkpoint: Checkpoint;
@@ -53,25 +50,26 @@ export class RunWorkflows<Checkpoint> {
   async start(id: string, checkpoint: Checkpoint): Promise<void> {
     const { taskQueue } = this.connection.settings;
     const options = { workflowId: WORKFLOW_PREFIX + id, taskQueue, workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS };
-    const args: [Step] = [{ checkpoint: await this.seal(id, checkpoint) }];
+    const args: [Step] = [{ checkpoint: await this.seal(id, checkpoint), isFirst: true }];
     await this.connection.request(({ workflow }) => workflow.start(RUN_WORKFLOW, { ...options, args }));
   }
 
   /** Gives undefined if there is no such run. */
   async read(id: string): Promise<WorkflowState<Checkpoint> | undefined> {
-    const { connection } = this;
-    const described = await connection.requestIfFound(({ workflowService }) =>
-      workflowService.describeWorkflowExecution(this.#target(id)),
-    );
+    const described = await this.#describe(id);
     if (!described) return undefined;
-    const attempt = described.pendingActivities.find(({ activityType }) => activityType?.name === "attempt");
-    const { status, closeTime } = described.workflowExecutionInfo ?? {};
-    const beat = connection.firstOf<Step>(attempt?.heartbeatDetails);
+    const { info, attempt, beat } = described;
+    const { status, closeTime } = info ?? {};
     const { step, failure } = beat ? { step: beat, failure: undefined } : await this.#lastStep(id);
     const at = Number(closeTime?.seconds) * 1000 + Math.round((closeTime?.nanos ?? 0) / 1e6);
     const closed = status === STATUS_RUNNING ? undefined : { at, failure };
     const isHeld = !closed && attempt !== undefined && attempt.state !== ACTIVITY_SCHEDULED;
     return { checkpoint: await this.open(id, step.checkpoint), isHeld, closed };
+  }
+
+  /** What the attempt in progress has last stored. */
+  async storedStep(id: string): Promise<Step | undefined> {
+    return (await this.#describe(id))?.beat;
   }
 
   /** The ids of the task queue's runs, the newest first. */
@@ -89,16 +87,13 @@ export class RunWorkflows<Checkpoint> {
 
   /** The values of the signals of one name that the run's current history has. */
   async signals(id: string, name: string): Promise<string[]> {
+    const events = eventsOf((nextPageToken) =>
+      this.connection.request(({ workflowService }) =>
+        workflowService.getWorkflowExecutionHistory({ ...this.#target(id), nextPageToken }),
+      ),
+    );
     const values: string[] = [];
-    let nextPageToken: Uint8Array | undefined;
-    do {
-      const request = { ...this.#target(id), nextPageToken };
-      const page = await this.connection.request(({ workflowService }) =>
-        workflowService.getWorkflowExecutionHistory(request),
-      );
-      values.push(...this.#signalsIn(page.history, name));
-      nextPageToken = page.nextPageToken;
-    } while (nextPageToken?.length);
+    for await (const event of events) values.push(...this.#signalsIn(event, name));
     return values;
   }
 
@@ -115,8 +110,9 @@ export class RunWorkflows<Checkpoint> {
       const page = await this.#longPolls(() =>
         this.connection.poll(({ workflowService }) => workflowService.getWorkflowExecutionHistory(request), signal),
       );
-      if (!page || page.history?.events?.some(isLastEvent)) return;
-      if (listener) for (const value of this.#signalsIn(page.history, listener[0])) listener[1](value);
+      const events = page?.history?.events ?? [];
+      if (!page || events.some(isLastEvent)) return;
+      if (listener) for (const value of events.flatMap((one) => this.#signalsIn(one, listener[0]))) listener[1](value);
       nextPageToken = page.nextPageToken;
     }
   }
@@ -149,30 +145,44 @@ export class RunWorkflows<Checkpoint> {
     return { namespace: this.connection.settings.namespace, execution: { workflowId: WORKFLOW_PREFIX + id } };
   }
 
-  #signalsIn(history: History, name: string): string[] {
-    return (history?.events ?? []).flatMap(({ workflowExecutionSignaledEventAttributes: one }) =>
-      one?.signalName === name ? (this.connection.firstOf<string>(one.input) ?? []) : [],
+  async #describe(id: string) {
+    const described = await this.connection.requestIfFound(({ workflowService }) =>
+      workflowService.describeWorkflowExecution(this.#target(id)),
     );
+    const attempt = described?.pendingActivities.find(({ activityType }) => activityType?.name === "attempt");
+    const beat = this.connection.firstOf<Step>(attempt?.heartbeatDetails);
+    return described && { info: described.workflowExecutionInfo, attempt, beat };
   }
 
+  #signalsIn(event: HistoryEvent, name: string): string[] {
+    const { workflowExecutionSignaledEventAttributes: sent, workflowExecutionStartedEventAttributes: start } = event;
+    if (start && name === QUESTION_SIGNAL) return this.connection.firstOf<Step>(start.input)?.askers ?? [];
+    return sent?.signalName === name ? [this.connection.firstOf<string>(sent.input) ?? []].flat() : [];
+  }
+
+  /** The result of `saveStep` counts only if the attempt then ended with no step of its own. */
   async #lastStep(id: string): Promise<{ step: Step; failure?: string }> {
     const { connection } = this;
+    const request = { ...this.#target(id), maximumPageSize: PAGE_EVENTS };
+    const events = eventsOf((nextPageToken) =>
+      connection.request(({ workflowService }) =>
+        workflowService.getWorkflowExecutionHistoryReverse({ ...request, nextPageToken }),
+      ),
+    );
     let failure: string | undefined;
-    for (let nextPageToken: Uint8Array | undefined; ; ) {
-      const request = { ...this.#target(id), maximumPageSize: PAGE_EVENTS, nextPageToken };
-      const page = await connection.request(({ workflowService }) =>
-        workflowService.getWorkflowExecutionHistoryReverse(request),
+    let isStepLost = false;
+    for await (const event of events) {
+      const failed = event.activityTaskFailedEventAttributes?.failure;
+      if (failed?.applicationFailureInfo?.nonRetryable) failure ??= failed.message ?? undefined;
+      isStepLost ||= Boolean(failed ?? event.activityTaskCanceledEventAttributes);
+      const found = connection.firstOf<(Partial<Step> & { saved?: Step }) | undefined>(
+        event.activityTaskCompletedEventAttributes?.result ??
+          event.activityTaskTimedOutEventAttributes?.failure?.timeoutFailureInfo?.lastHeartbeatDetails ??
+          event.workflowExecutionStartedEventAttributes?.input,
       );
-      for (const event of page.history?.events ?? []) {
-        failure ??= event.activityTaskFailedEventAttributes?.failure?.message ?? undefined;
-        const step = connection.firstOf<Partial<Step> | undefined>(
-          event.activityTaskCompletedEventAttributes?.result ??
-            event.activityTaskTimedOutEventAttributes?.failure?.timeoutFailureInfo?.lastHeartbeatDetails ??
-            event.workflowExecutionStartedEventAttributes?.input,
-        );
-        if (step?.checkpoint) return { step: step as Step, failure };
-      }
-      nextPageToken = page.nextPageToken;
+      const step = (isStepLost && found?.saved) || found;
+      if (step?.checkpoint) return { step: step as Step, failure };
     }
+    throw new FabricError("unreadable_run", `The workflow of run ${id} was not started by fabric-exec.`);
   }
 }

@@ -21,12 +21,12 @@ export async function freePort() {
 }
 
 /** With `file`, its state outlasts it. */
-export async function startServer({ port, file } = {}) {
+export async function startServer({ port, file, flags: more = [] } = {}) {
   const address = `127.0.0.1:${port ?? (await freePort())}`;
   const home = scratchFolder();
   const env = { HOME: home };
   const flags = ["--ip", "127.0.0.1", "--port", address.split(":")[1], "--headless", ...(file ? ["-f", file] : [])];
-  const child = spawn(TEMPORAL, ["server", "start-dev", ...flags], { env, stdio: "ignore" });
+  const child = spawn(TEMPORAL, ["server", "start-dev", ...flags, ...more], { env, stdio: "ignore" });
   const exited = once(child, "exit");
   const temporal = (...args) => start(TEMPORAL, [...args, "--address", address], { env }).done;
   await vi
@@ -87,12 +87,12 @@ export function remoteProject(server, files = {}, { temporal: more, ...options }
  * `body` gets a function like `remoteProject`, and the server. With FABRIC_TEST_TEMPORAL=required, a missing `temporal`
  * command is a failure instead of a skip.
  */
-export function describeWithTemporal(name, body) {
+export function describeWithTemporal(name, body, serverOptions = {}) {
   if (!TEMPORAL && process.env.FABRIC_TEST_TEMPORAL === "required") throw new Error("No temporal command is on PATH.");
   if (!TEMPORAL) console.warn(`Skipping "${name}": no temporal command is on PATH.`);
   describe.skipIf(!TEMPORAL)(name, { timeout: 120_000 }, () => {
     const server = {};
-    beforeAll(async () => void Object.assign(server, await startServer()), 60_000);
+    beforeAll(async () => void Object.assign(server, await startServer(serverOptions)), 60_000);
     afterAll(() => server.close?.());
     body((files, options) => remoteProject(server, files, options), server);
   });

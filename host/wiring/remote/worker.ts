@@ -2,7 +2,6 @@
 import { rmSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { errorCode, errorMessage, FabricError, toErrorData } from "../../../guest-types/errors.js";
 import type { WorkspaceSource } from "../../../platform/checkout/source.js";
 import { servesWorkspace, withoutCredentials } from "../../../platform/checkout/source.js";
@@ -36,26 +35,33 @@ export interface WorkerSettings {
 
 /** A run that ends this many workers in a row, or cannot be set up this often, is given up. */
 const MAX_STALLS = 10;
-const RETRY_MS = 500;
+const MAX_REPORTED = 10_000;
 /** Temporal's limit. */
 const MAX_IDENTITY_CHARS = 1000;
 /** These pass, or another worker may not have them. */
 const TRANSIENT_ERRORS = ["temporal_unavailable", "journal_unavailable", "cancelled"];
 
-/** The identity lists the workspaces, so that other workers can tell whether to leave a run to this one. */
-function identityOf(workspaces: string[]): string {
-  const name = `${process.pid}@${hostname()}`;
-  const identity = `${name} ${JSON.stringify(workspaces.map(withoutCredentials))}`;
-  return Buffer.byteLength(identity) <= MAX_IDENTITY_CHARS ? identity : name;
+/** Other workers read a worker's key and workspaces from its identity, to tell whether to leave a run to it. */
+interface Served {
+  key?: string;
+  workspaces?: string[];
 }
 
-function mayServe(identity: string, workspace: WorkspaceSource): boolean {
-  return tryOr(() => servesWorkspace(JSON.parse(identity.slice(identity.indexOf(" "))), workspace), true);
+function identityOf(key: string, workspaces: string[]): string {
+  const identity = (served: Served): string => `${process.pid}@${hostname()} ${JSON.stringify(served)}`;
+  const whole = identity({ key, workspaces: workspaces.map(withoutCredentials) });
+  return Buffer.byteLength(whole) <= MAX_IDENTITY_CHARS ? whole : identity({ key });
+}
+
+function servedBy(identity: string): Served {
+  return tryOr(() => JSON.parse(identity.slice(identity.indexOf(" "))), {});
 }
 
 class Worker {
   readonly identity: string;
   #attempts = 0;
+  /** The runs that it has reported as left to another worker. */
+  readonly #left = new Set<string>();
 
   constructor(
     private readonly settings: WorkerSettings,
@@ -63,37 +69,40 @@ class Worker {
     private readonly workflows: RunWorkflows<Checkpoint>,
     private readonly sharedLanguages: AttemptContext["parts"]["sharedLanguages"],
   ) {
-    this.identity = identityOf(settings.workspaces);
+    this.identity = identityOf(workflows.connection.sealer.keyId, settings.workspaces);
   }
 
   async take(id: string, step: Step, lease: Lease): Promise<void> {
     const { report } = this.settings;
-    let checkpoint: Checkpoint | undefined;
     try {
-      checkpoint = await this.workflows.open<Checkpoint>(id, step.checkpoint);
-      const status = await this.#attempt(id, checkpoint, lease);
+      const status = await this.#attempt(id, step, lease);
       if (status) report(`Run ${id}: ${status === "running" ? "suspended" : status}.`);
     } catch (error) {
+      const isUnreadable = errorCode(error) === "unreadable_run";
+      const hasOtherKey = ({ key }: Served): boolean => key !== this.workflows.connection.sealer.keyId;
+      if (isUnreadable && (await this.#leave(id, step, lease, error, hasOtherKey))) return;
       report(`Run ${id}: ${errorMessage(error)}`);
-      if (!checkpoint) return lease.fail(errorMessage(error), { isFinal: true });
-      await sleep(RETRY_MS);
-      await lease.fail("The attempt failed. The worker's log has the cause.");
+      if (isUnreadable) await lease.fail(errorMessage(error), { isFinal: true });
+      else await lease.fail("The attempt failed. The worker's log has the cause.");
     }
   }
 
   /** Gives undefined if the run is left to another worker. */
-  async #attempt(id: string, stored: Checkpoint, lease: Lease): Promise<string | undefined> {
+  async #attempt(id: string, step: Step, lease: Lease): Promise<string | undefined> {
     const { workflows, sharedLanguages } = this;
     const { options, workspaces, draining } = this.settings;
+    const stored = await workflows.open<Checkpoint>(id, step.checkpoint);
     const records: LogRecord[] = [];
-    for await (const [items] of readLog(workflows.connection, id, stored.log))
+    const submissionOf = (): Submission => records[0]?.[1] as Submission;
+    for await (const [items] of readLog(workflows.connection, id, stored.log)) {
       for (const item of items) records.push(item);
-    const submission = records[0]?.[1] as Submission;
-    const isServed = servesWorkspace(workspaces, submission.workspace);
-    if (!isServed && (await this.#isServedElsewhere(submission.workspace))) {
-      await sleep(RETRY_MS);
-      return void (await lease.fail("This worker does not serve the run's workspace."));
+      if (!servesWorkspace(workspaces, submissionOf().workspace)) break;
     }
+    const submission = submissionOf();
+    const isServed = servesWorkspace(workspaces, submission.workspace);
+    const mayServe = ({ key, workspaces: theirs }: Served): boolean =>
+      key === workflows.connection.sealer.keyId && (!theirs || servesWorkspace(theirs, submission.workspace));
+    if (!isServed && (await this.#leave(id, step, lease, notServed(submission.workspace), mayServe))) return undefined;
     const checkpoint = { ...stored, stalls: (stored.stalls ?? 0) + 1 };
     const checkpoints = new Checkpoints(workflows, id, lease, checkpoint);
     try {
@@ -115,8 +124,16 @@ class Worker {
     }
   }
 
-  async #isServedElsewhere(workspace: WorkspaceSource): Promise<boolean> {
-    return (await this.workflows.workers()).some((other) => other !== this.identity && mayServe(other, workspace));
+  /** Gives false, and keeps the lease, for a run that has not begun and that no other worker may take. */
+  async #leave(id: string, step: Step, lease: Lease, why: unknown, mayTake: (other: Served) => boolean) {
+    const isTakenBy = (workers: string[]): boolean =>
+      workers.some((one) => one !== this.identity && mayTake(servedBy(one)));
+    if (step.isFirst && !(await this.workflows.workers().then(isTakenBy, () => true))) return false;
+    const reason = errorCode(why) === "denied" ? "This one does not serve its workspace." : errorMessage(why);
+    if (!this.#left.has(id)) this.settings.report(`Run ${id}: left to another worker. ${reason}`);
+    if (this.#left.add(id).size > MAX_REPORTED) this.#left.clear();
+    await lease.fail("The run was left to another worker.");
+    return true;
   }
 }
 
