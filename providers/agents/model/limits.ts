@@ -1,7 +1,7 @@
 import { FabricError } from "../../../guest-types/errors.js";
 import { KiB, MiB } from "../../../guest-types/limits.js";
 
-/** docs/agents.md lists these limits. */
+/** docs/agents/agents.md lists these limits. */
 export const AGENT_LIMITS = {
   /** The length of a task, message, system prompt or answer: about a million tokens. */
   textChars: 4_000_000,
