@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import type * as Sdk from "@temporalio/client";
 import { errorCode, errorMessage, FabricError } from "../../guest-types/errors.js";
+import { onAbort } from "../async.js";
 import { Sealer } from "./seal.js";
 
 export interface TemporalSettings {
@@ -118,8 +119,14 @@ export class TemporalConnection {
   /** Like `requestIfFound`, for a long poll. */
   poll<Result>(send: (client: Sdk.Client) => Promise<Result>, signal: AbortSignal): Promise<Result | undefined> {
     signal.throwIfAborted();
-    const polling = this.#send((client) => client.withAbortSignal(signal, () => send(client)), POLL_TIMEOUT_MS);
-    return this.#unlessMissing(polling).finally(() => signal.throwIfAborted());
+    // The SDK never removes its listener, so it gets a signal that lasts for one request.
+    const own = new AbortController();
+    const stopListening = onAbort(signal, () => own.abort());
+    const polling = this.#send((client) => client.withAbortSignal(own.signal, () => send(client)), POLL_TIMEOUT_MS);
+    return this.#unlessMissing(polling).finally(() => {
+      stopListening();
+      signal.throwIfAborted();
+    });
   }
 
   firstOf<Value>(data: Payloads | null | undefined): Value | undefined {

@@ -1,7 +1,6 @@
 // Temporal's SDK runs the workflow. Activities are polled here, since each needs a `Lease`, and so that a frozen worker has
 // only one poll open: the server would hand it a run for each, and wait out the lease every time.
 import { createHash } from "node:crypto";
-import { setMaxListeners } from "node:events";
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
@@ -82,7 +81,6 @@ async function awaitAny(
 ): Promise<void> {
   const done = new AbortController();
   const signal = AbortSignal.any([done.signal, lease.lost, lease.cancelled, draining]);
-  setMaxListeners(0, signal);
   try {
     const ends = ids.map((id) => workflows.untilClosed(id, signal));
     await Promise.race(ends);
