@@ -34,13 +34,16 @@ export async function waitForChildren(fabric: Fabric, signal: AbortSignal): Prom
     printErr(`Waiting for ${counted(startedRuns.active, "started run")}. Ctrl-C stops them.`);
     await Promise.race([startedRuns.settled(), once(signal, "abort")]);
   }
-  if (signal.aborted) await startedRuns.stop();
+  if (signal.aborted)
+    await Promise.allSettled([startedRuns.stop(), ...fabric.remote.pending.map((id) => fabric.runs.stop(id))]);
   const { active } = fabric.children;
   if (active > 0 && !signal.aborted) {
     printErr(`Waiting for ${counted(active, "agent")}. Ctrl-C stops them.`);
     await Promise.race([fabric.children.settled(), once(signal, "abort")]);
   }
   for (const { text } of fabric.takeResults()) printErr(escapeControls(text));
+  for (const id of fabric.remote.pending)
+    printErr(`Run ${id} goes on, on a worker. \`fabric-exec runs wait ${id}\` gives its result.`);
   for (const id of fabric.children.durable)
     printErr(`Agent ${id} is durable. \`fabric-exec peers wait ${id}\` gives its result.`);
 }

@@ -3,7 +3,7 @@ import { FabricError } from "../../guest-types/errors.js";
 import type { RunReport } from "../../guest-types/run-control.js";
 import { columns, escapeControls } from "../../platform/terminal.js";
 import { oneLine } from "../../platform/values/clip.js";
-import type { Approve } from "../model/approval.js";
+import type { ApprovalRequest, Approve } from "../model/approval.js";
 import { printableRequest } from "../render/approval.js";
 import { beyondUndoLines, changedText, duration, summaryRow, undoText } from "../render/runs.js";
 import type { RunDetails } from "../runs/control.js";
@@ -50,6 +50,11 @@ function listCommand(flags: FabricFlags & { limit: number }): Promise<void> {
   );
 }
 
+function questionText(request: ApprovalRequest): string {
+  const { title, lines, diff } = printableRequest(request);
+  return [title, ...lines, ...(diff ? [paintDiff(diff.trimEnd(), process.stdout)] : [])].join("\n");
+}
+
 function detailsText(run: RunDetails): string {
   const timeline = run.calls.map(({ startMs, durationMs, ref, summary, outcome, approval, replayed, error }) => [
     `+${duration(startMs)}`,
@@ -68,6 +73,7 @@ function detailsText(run: RunDetails): string {
     [run.kernel === "python" ? "Code (Python)" : "Code"]: plain(run.code),
     Calls: columns(timeline),
     "Output so far": plain(run.calls.flatMap(({ output }) => output ?? []).join("\n\n")),
+    "Waits for approval": run.question ? questionText(run.question) : "",
     Conflicts: plain(conflicts.join("\n")),
     Logs: plain(run.logs.join("\n")),
     Result: plain(run.text),
@@ -136,10 +142,7 @@ function answerCommand(id: string, answer: "once" | "deny", flags: FabricFlags):
   return query(
     flags,
     (fabric) => fabric.remote.answer(id, answer),
-    (request) => {
-      const { title, lines } = printableRequest(request);
-      printOut([title, ...lines, answer === "deny" ? "Denied." : "Approved."].join("\n"));
-    },
+    (request) => printOut(`${questionText(request)}\n${answer === "deny" ? "Denied." : "Approved."}`),
   );
 }
 
@@ -163,7 +166,7 @@ export function addRunCommands(runs: Command): void {
     .description("print what a run changed in its checkout, for `git apply`")
     .action(patchCommand);
   withRunOptions(runs.command("approve <id>"))
-    .description("approve the call that a run on Temporal waits with")
+    .description("approve the call that a run on Temporal waits with, which `runs show` shows")
     .action((id: string, flags: FabricFlags) => answerCommand(id, "once", flags));
   withRunOptions(runs.command("deny <id>"))
     .description("deny it")

@@ -12,10 +12,12 @@ const LAST_ID = "~";
 /** GLOB stops at a NUL, so each becomes a space. Escaped backslashes are rewritten first, since "u0000" may follow one. */
 const BODY = String.raw`iif(instr(body, '\u0000'), replace(replace(body, '\\', '\u005c'), '\u0000', ' '), body)`;
 const SEARCHED_TEXT = `CASE kind WHEN 'start' THEN ${BODY} ->> 'code' WHEN 'end' THEN ${BODY} ->> 'text'
-  ELSE replace(coalesce(body ->> 'writes', body ->> 'path'), workspace, '') END`;
+  ELSE replace(coalesce(body ->> 'writes', body ->> 'path', body ->> 'files'), workspace, '') END`;
 
 export interface RunFilter {
   workspaces: readonly string[];
+  /** Runs that count whatever their workspace. */
+  ids: readonly string[];
   words: readonly string[];
   status?: StoredRun["status"];
   changed?: boolean;
@@ -33,15 +35,26 @@ function globFor(word: string): string {
   return `*${parts.join("")}*`;
 }
 
-function conditionsOf({ workspaces, words, status, changed, agent }: RunFilter): [sql: string, ...values: string[]][] {
+function conditionsOf({
+  workspaces,
+  ids,
+  words,
+  status,
+  changed,
+  agent,
+}: RunFilter): [sql: string, ...values: string[]][] {
   const hasEntry = (condition: string): string => `EXISTS (SELECT 1 FROM entries WHERE run = id AND ${condition})`;
-  const hasWord = hasEntry(`kind IN ('start', 'end', 'change') AND ${SEARCHED_TEXT} GLOB ?`);
+  const hasWord = hasEntry(`kind IN ('start', 'end', 'change', 'patch') AND ${SEARCHED_TEXT} GLOB ?`);
   // The plus keeps SQLite on the index of ids, which gives the order.
   const conditions: [string, ...string[]][] = [
-    ["+workspace IN (SELECT value FROM json_each(?))", JSON.stringify(workspaces)],
+    [
+      "(+workspace IN (SELECT value FROM json_each(?)) OR +id IN (SELECT value FROM json_each(?)))",
+      JSON.stringify(workspaces),
+      JSON.stringify(ids),
+    ],
   ];
   if (status) conditions.push(["status = ?", status === "interrupted" ? "running" : status]);
-  if (changed) conditions.push([hasEntry(IS_MADE)]);
+  if (changed) conditions.push([`(${hasEntry(IS_MADE)} OR ${hasEntry("kind = 'patch' AND body -> 'files' != '[]'")})`]);
   if (agent) conditions.push([hasEntry("kind = 'start' AND body ->> '$.agent.id' = ?"), agent]);
   for (const glob of words.map(globFor))
     conditions.push([`(id || ' ' || (brief ->> '$') GLOB ? OR ${hasWord})`, glob, glob]);
@@ -94,7 +107,7 @@ export class JournalBrowser {
   }
 
   changeCount(id: string): number {
-    const sql = "SELECT count(*) AS count FROM entries WHERE run = ? AND kind = 'change'";
+    const sql = "SELECT count(*) AS count FROM entries WHERE run = ? AND kind IN ('change', 'patch')";
     const [{ count } = { count: 0 }] = this.history.journal.all<{ count: number }>(sql, id);
     return count + this.history.unmade(id).size;
   }

@@ -8,22 +8,27 @@ export class ToolCall {
   readonly activity = new Activity();
   runId: string | undefined;
   questionsAsked = 0;
-  /** Whether the run has ended. A background run ends later than its outcome is given. */
+  /** Whether the run has ended, or gone to a worker. A background run ends later than its outcome is given. */
   hasEnded = false;
   readonly #cancellation = new AbortController();
 
   constructor(fabric: Fabric, input: Record<string, unknown>) {
-    this.outcome = fabric.exec(input, {
-      textOnly: true,
-      // A server has one client, and the protocol does not tell that client's conversations apart.
-      conversation: fabric,
-      signal: this.#cancellation.signal,
-      onEvent: (event) => {
-        this.runId ??= event.runId;
-        this.hasEnded ||= event.type === "run_ended";
-        this.activity.onEvent(event);
-      },
-    });
+    this.outcome = fabric
+      .exec(input, {
+        textOnly: true,
+        // A server has one client, and the protocol does not tell that client's conversations apart.
+        conversation: fabric,
+        signal: this.#cancellation.signal,
+        onEvent: (event) => {
+          this.runId ??= event.runId;
+          this.hasEnded ||= event.type === "run_ended";
+          this.activity.onEvent(event);
+        },
+      })
+      .then((outcome) => {
+        this.hasEnded ||= fabric.remote.pending.includes(outcome.runId);
+        return outcome;
+      });
   }
 
   get cancelled(): boolean {

@@ -113,8 +113,8 @@ export class Workspaces {
     for (const [key, workspace] of this.#open) {
       workspace.calls = workspace.calls.filter(({ hasEnded }) => !hasEnded);
       const { fabric, calls } = workspace;
-      if (workspace === this.#current || calls.length > 0 || fabric.children.active + fabric.startedRuns.active > 0)
-        continue;
+      const working = calls.length + fabric.children.active + fabric.startedRuns.active + fabric.remote.pending.length;
+      if (workspace === this.#current || working > 0) continue;
       this.#open.delete(key);
       this.#late.push(...leftovers(fabric));
       const closed: Promise<void> = Promise.allSettled([fabric.close()]).then(() => {

@@ -6,6 +6,8 @@ import type { Run } from "../model/run.js";
 export interface BackgroundRunner {
   /** Whether a server is named. */
   readonly isSet: boolean;
+  /** The runs that it has taken, and whose results have yet to come back. */
+  readonly pending: string[];
   /** Takes a checked run, or gives false for one that stays here. It calls `deliver` once the journal has the run's end. */
   submit(
     run: Run,
@@ -23,6 +25,8 @@ export interface BackgroundRunner {
   follow(id: string, signal: AbortSignal): Promise<void>;
   /** Resolves once the run has ended, or `signal` has aborted. */
   stop(id: string, signal: AbortSignal): Promise<void>;
+  /** The question that a run waits with, if any. */
+  question(id: string): Promise<ApprovalRequest | undefined>;
   /** Answers the question that a run waits with, and gives that question. */
   answer(id: string, answer: ApprovalAnswer): Promise<ApprovalRequest>;
 }

@@ -23,6 +23,7 @@ import type { StoredCall } from "../journal/records.js";
 import { REMOTE_OWNER } from "../journal/remote/records.js";
 import { recordOf } from "../journal/stored-call.js";
 import { prunedText } from "../journal/tombstones.js";
+import type { ApprovalRequest } from "../model/approval.js";
 import type { CallRecord, Conflict } from "../model/outcome.js";
 import type { Run } from "../model/run.js";
 import { type BeyondUndo, beyondUndo, uncoveredSince } from "../recovery/beyond-undo.js";
@@ -41,6 +42,8 @@ export interface RunDetails extends RunReport, BeyondUndo {
   conflicts: Conflict[];
   /** The diff of all the files that the run changed. */
   diff: string;
+  /** What a run on Temporal waits to have approved. */
+  question?: ApprovalRequest;
 }
 
 /** The runs in the journal, whichever process they belong to. */
@@ -94,7 +97,7 @@ export class Runs implements RunControl {
     const conflicts = history.entry(id, "end")?.conflicts ?? [];
     const beyond = await inSlices(beyondUndo(history, [history.require(id)]));
     const { code, kernel = code === undefined ? undefined : "typescript" } = history.entry(id, "start") ?? {};
-    return { ...report, ...beyond, code, kernel, calls, conflicts, diff };
+    return { ...report, ...beyond, code, kernel, calls, conflicts, diff, question: await this.remote.question(id) };
   }
 
   async wait(id: string, options: Reader & { timeoutMs?: number } = {}): Promise<RunReport> {

@@ -87,7 +87,7 @@ export interface Fabric {
   /** The runs that programs have started in this Fabric with `runs.start`. `close` cancels them. */
   readonly startedRuns: Readonly<Pick<StartedRuns, "active" | "settled" | "stop">>;
   /** For the host: the runs on Temporal. */
-  readonly remote: Pick<BackgroundRunner, "has" | "answer">;
+  readonly remote: Pick<BackgroundRunner, "has" | "pending" | "answer">;
   readonly children: Children;
   /** The number of background commands that are running. `close` ends them. */
   readonly runningTasks: number;

@@ -99,13 +99,11 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const gate = new Gate(registry, authorizer, mesh, schema);
   const kernels = createLanguages(ASSETS, home, config);
   const authority = () => authorityOf(options, config, modes.sources, host);
+  const setWorking = backgroundReporter(options.agents?.session);
   const remote = new TemporalRunner({
-    ...{ history, config, authority, onNotice, attempt },
-    approve: (request, asking) =>
-      authorizer.inTurn(
-        request,
-        () => (asking.signal.aborted ? undefined : options.approve?.(request, asking)) ?? "nobody",
-      ),
+    ...{ history, config, authority, onNotice, attempt, setWorking },
+    approve: (request, asking) => options.approve?.(request, asking) ?? "nobody",
+    inTurn: (request, ask) => authorizer.inTurn(request, ask),
   });
   const executor = new Executor({
     home,
@@ -125,7 +123,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
   const { shell = {} } = options;
   const { filterOutput = async (output) => output } = shell;
   const runs = new Runs(history, executor.active, inbox, disclosures, filterOutput, remote);
-  const startedRuns = new StartedRuns(executor, runs, journal, inbox, backgroundReporter(options.agents?.session));
+  const startedRuns = new StartedRuns(executor, runs, journal, inbox, setWorking);
   const inPiSession = options.agents?.session !== undefined;
   const tool = (kernel = config.executor.kernel) =>
     toolDefinition(registry, { ...config.executor, kernel }, modes, schema.limit);

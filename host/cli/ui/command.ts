@@ -1,8 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { withWorkspace } from "../options.js";
+import { type FabricFlags, withTemporal, withWorkspace } from "../options.js";
 
-export interface UiFlags {
-  cwd?: string;
+export interface UiFlags extends FabricFlags {
   port: number;
   open: boolean;
 }
@@ -13,7 +12,7 @@ function portNumber(text: string): number {
 }
 
 export function withUiFlags(command: Command): Command {
-  return withWorkspace(command)
+  return withTemporal(withWorkspace(command))
     .option("--port <n>", "the port on 127.0.0.1; 0 picks a free one", portNumber, 0)
     .option("--no-open", "only print the address");
 }

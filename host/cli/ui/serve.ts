@@ -10,6 +10,7 @@ import { credentialsFolder, Home } from "../../config/home.js";
 import { serveView } from "../../ui/server.js";
 import { ProjectView } from "../../wiring/view/project-view.js";
 import { startDetached } from "../detach.js";
+import { fabricOptions } from "../options.js";
 import { notify, printErr, printOut } from "../terminal.js";
 import type { UiFlags } from "./command.js";
 
@@ -34,8 +35,8 @@ function announceQuestions(view: ProjectView): NodeJS.Timeout {
   }, QUESTION_CHECK_MS);
 }
 
-async function serve({ cwd, port, open }: UiFlags, stopped: Promise<unknown>): Promise<void> {
-  const view = await ProjectView.open({ cwd, onNotice: notify });
+async function serve({ cwd, port, open, ...flags }: UiFlags, stopped: Promise<unknown>): Promise<void> {
+  const view = await ProjectView.open({ cwd, config: fabricOptions(flags).config, onNotice: notify });
   const timer = announceQuestions(view);
   let redirect: string | undefined;
   try {

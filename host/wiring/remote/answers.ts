@@ -40,6 +40,19 @@ export async function sendAnswer(workflows: RunWorkflows<unknown>, id: string, s
   await workflows.signal(id, ANSWER_SIGNAL, await workflows.seal(id, sent));
 }
 
+/** The first answer wins. One that cannot be opened was not sent with the run's key. */
+export async function answerTo(
+  workflows: RunWorkflows<unknown>,
+  id: string,
+  question: string,
+): Promise<ApprovalAnswer | undefined> {
+  for (const sealed of await workflows.signals(id, ANSWER_SIGNAL)) {
+    const sent = await workflows.open<SignalledAnswer>(id, sealed).catch(() => undefined);
+    if (sent?.question === question) return sent.answer;
+  }
+  return undefined;
+}
+
 /** The approver of one attempt. */
 export class WorkerQuestions {
   /** A question is open, and no answer had come when the history was last read. */
@@ -82,9 +95,9 @@ export class WorkerQuestions {
     this.forgetInherited();
     this.#open = id;
     try {
-      let answer = await this.#answerTo(id);
+      let answer = await answerTo(this.workflows, this.id, id);
       if (!answer && !isPosted) await this.post({ id, request });
-      for (; !answer; answer = await this.#answerTo(id)) {
+      for (; !answer; answer = await answerTo(this.workflows, this.id, id)) {
         this.isUnanswered = true;
         await sleep(ANSWER_CHECK_MS, undefined, { signal });
       }
@@ -95,14 +108,5 @@ export class WorkerQuestions {
       this.#open = undefined;
       this.isUnanswered = false;
     }
-  }
-
-  /** The first answer wins. One that cannot be opened was not sent with the run's key. */
-  async #answerTo(question: string): Promise<ApprovalAnswer | undefined> {
-    for (const sealed of await this.workflows.signals(this.id, ANSWER_SIGNAL)) {
-      const sent = await this.workflows.open<SignalledAnswer>(this.id, sealed).catch(() => undefined);
-      if (sent?.question === question) return sent.answer;
-    }
-    return undefined;
   }
 }

@@ -6,17 +6,36 @@ import { unlessAborted } from "../../../platform/async.js";
 import { QUESTION_SIGNAL } from "../../../platform/temporal/contract.js";
 import type { RunWorkflows } from "../../../platform/temporal/workflows.js";
 import type { StoredQuestion } from "../../journal/remote/records.js";
-import { type ApprovalAnswer, type Approve, CannotAsk } from "../../model/approval.js";
+import {
+  AnsweredInView,
+  type ApprovalAnswer,
+  type ApprovalRequest,
+  type Approve,
+  CannotAsk,
+} from "../../model/approval.js";
+import { printableRequest } from "../../render/approval.js";
 import { LastingAnswers, sendAnswer } from "./answers.js";
 
 const RETRY_MS = 1000;
 const QUESTION_CHECK_MS = 1000;
+/** However many runs are polled, there is about this long between two requests. */
+export const LOOK_GAP_MS = 50;
+
+type Look = { isRunning: boolean; question?: StoredQuestion; root: string };
+
+function waitingNotice(id: string, request: ApprovalRequest): string {
+  const { title, lines } = printableRequest(request);
+  const advice = `\`fabric-exec runs show ${id}\` shows it in full. Answer with \`fabric-exec runs approve ${id}\` or \`deny\`, or in \`fabric-exec ui\`.`;
+  return [`Run ${id} waits for an answer: ${title}`, ...lines.map((line) => `  ${line}`), advice].join("\n");
+}
 
 export interface FollowedRuns {
   /** Copies a run, and gives its open question and the first run above it. */
-  look(id: string): Promise<{ isRunning: boolean; question?: StoredQuestion; root: string }>;
+  look(id: string): Promise<Look>;
   /** Without it, questions are left alone. */
   approve?: Approve;
+  /** Makes a question wait for those before it. Without it, all are asked at once. */
+  inTurn?<Answer>(request: ApprovalRequest, ask: () => Promise<Answer>): Promise<Answer>;
   onNotice(message: string): void;
 }
 
@@ -27,6 +46,7 @@ export class Follower {
   readonly #offered = new Map<string, string>();
   /** By the first run of a fan-out, so that one lasting answer serves all its runs. */
   readonly #lasting = new Map<string, LastingAnswers>();
+  #openCount = 0;
   #lastTrouble = "";
 
   constructor(
@@ -54,26 +74,33 @@ export class Follower {
   }
 
   /** Puts a run's question to the approver, unless that was done already. It never rejects. */
-  async offer(id: string, stop?: AbortSignal): Promise<void> {
-    const { approve } = this.runs;
+  async offer(id: string, stop?: AbortSignal, seen?: Look): Promise<void> {
+    const { approve, inTurn = (_, ask) => ask() } = this.runs;
     const done = new AbortController();
     const signal = AbortSignal.any([done.signal, this.#closing.signal, ...(stop ? [stop] : [])]);
     try {
-      const { question, root } = await this.runs.look(id);
+      const { question, root } = seen ?? (await this.runs.look(id));
       if (!approve || !question || this.#offered.get(id) === question.id) return;
       this.#offered.set(id, question.id);
       const lasting = this.#lasting.get(root) ?? new LastingAnswers();
       this.#lasting.set(root, lasting);
-      const asking = Promise.resolve(approve(question.request, { signal })).catch((error): "nobody" | "deny" =>
-        error instanceof CannotAsk || signal.aborted ? "nobody" : "deny",
+      const { request } = question;
+      // A lasting answer is noted before the next question has its turn, so that one is not asked.
+      const asking = inTurn(request, async () => {
+        signal.throwIfAborted();
+        const given =
+          lasting.find(request) ??
+          ((await unlessAborted(Promise.resolve(approve(request, { signal })), signal)) || "deny");
+        if (given !== "nobody" && !lasting.find(request)) lasting.add(request, given);
+        return given;
+      }).catch((error) => (error instanceof CannotAsk ? "nobody" : "deny"));
+      this.#openCount++;
+      const answer = await Promise.race([asking, this.#untilSettledElsewhere(id, question, lasting, signal)]).finally(
+        () => this.#openCount--,
       );
-      const answer = await Promise.race([asking, this.#untilSettledElsewhere(id, question, lasting, signal)]);
-      if (answer === "nobody" && !signal.aborted)
-        this.runs.onNotice(
-          `Run ${id} waits for approval of ${question.request.ref}. Answer in \`fabric-exec ui\`, or with \`fabric-exec runs approve ${id}\`.`,
-        );
-      if (answer === undefined || answer === "nobody") return;
-      lasting.add(question.request, answer);
+      // A prompt that is taken away may read as a denial, which nobody gave.
+      if (answer === undefined || signal.aborted) return;
+      if (answer === "nobody") return this.runs.onNotice(waitingNotice(id, request));
       await sendAnswer(this.workflows, id, { question: question.id, answer });
     } catch (error) {
       this.#offered.delete(id);
@@ -81,7 +108,7 @@ export class Follower {
     } finally {
       // Whoever follows the run next is asked again.
       if (stop?.aborted) this.#offered.delete(id);
-      done.abort();
+      done.abort(Object.assign(new AnsweredInView(), { message: "The question is no longer open." }));
     }
   }
 
@@ -96,8 +123,10 @@ export class Follower {
     lasting: LastingAnswers,
     signal: AbortSignal,
   ): Promise<ApprovalAnswer | undefined> {
-    while (!lasting.find(request)) {
+    for (let lookedAt = Date.now(); !lasting.find(request); ) {
       await sleep(QUESTION_CHECK_MS, undefined, { signal });
+      if (Date.now() - lookedAt < this.#openCount * LOOK_GAP_MS) continue;
+      lookedAt = Date.now();
       const now = await this.runs.look(id).catch(() => undefined);
       if (now && now.question?.id !== questionId) return undefined;
     }

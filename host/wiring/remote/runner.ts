@@ -15,15 +15,18 @@ import { BRIEF_CHARS } from "../../journal/run-rows.js";
 import type { ApprovalAnswer, ApprovalRequest, Approve } from "../../model/approval.js";
 import type { Run } from "../../model/run.js";
 import type { BackgroundRunner } from "../../runs/background-runner.js";
+import type { FollowedRuns } from "./follower.js";
 import type { Checkpoint, Submission } from "./records.js";
 import type { Authority } from "./submitter.js";
 import type { TemporalRuns } from "./temporal-runs.js";
 
-export interface RunnerOptions {
+export interface RunnerOptions extends Pick<FollowedRuns, "inTurn"> {
   history: History;
   config: Config;
   authority(): Promise<Authority | { reason: string }>;
   approve: Approve;
+  /** Reports that a run has gone to the server, or that its result has come back. */
+  setWorking(run: Run, isWorking: boolean): void;
   onNotice(message: string): void;
   /** Set for the Fabric of an attempt, which uses its worker's connection, asks nobody and has no conversation. */
   attempt?: { id: string; submission: Submission; workflows: RunWorkflows<Checkpoint> };
@@ -39,6 +42,7 @@ export class TemporalRunner implements BackgroundRunner {
   /** By their settings, since those follow the config file, and runs on an earlier server are still followed. */
   readonly #servers = new Map<string, Promise<TemporalRuns>>();
   readonly #deliveries = new Map<string, { deliver(): Promise<void>; delivered?: Promise<void> }>();
+  readonly #submissions = new Set<Promise<void>>();
 
   constructor(private readonly options: RunnerOptions) {}
 
@@ -46,8 +50,12 @@ export class TemporalRunner implements BackgroundRunner {
     return this.options.attempt !== undefined || this.options.config.temporal.address !== undefined;
   }
 
+  get pending(): string[] {
+    return [...this.#deliveries].flatMap(([id, { delivered }]) => (delivered ? [] : id));
+  }
+
   async submit(run: Run, timeoutMs: number, named: WorkspaceSource | undefined, deliver: () => Promise<void>) {
-    const { history, attempt, onNotice } = this.options;
+    const { history, attempt, onNotice, setWorking } = this.options;
     const authority = await this.#authorityFor(run);
     if ("reason" in authority) {
       const message = `The run cannot go to a worker: ${authority.reason}.`;
@@ -73,10 +81,15 @@ export class TemporalRunner implements BackgroundRunner {
     const kernel = run.kernel === "typescript" ? undefined : run.kernel;
     const server = await this.server();
     const start = { code, kernel, payloads, background: true, seed: run.seed, scope: authority.scope };
-    await server.submit(run.id, submission, start);
-    if (run.ending) await server.workflows.end(run.id, "terminate");
-    else if (!attempt) {
-      this.#deliveries.set(run.id, { deliver });
+    if (run.ending) return true;
+    const sending = server
+      .submit(run.id, submission, start)
+      .then(() => run.ending && server.workflows.end(run.id, "terminate"));
+    this.#submissions.add(sending);
+    await sending.finally(() => this.#submissions.delete(sending));
+    if (!run.ending && !attempt) {
+      setWorking(run, true);
+      this.#deliveries.set(run.id, { deliver: () => deliver().finally(() => setWorking(run, false)) });
       server.follower.follow(run.id).catch(() => {});
     }
     return true;
@@ -108,14 +121,19 @@ export class TemporalRunner implements BackgroundRunner {
     await (await this.server()).stop(id, signal);
   }
 
+  async question(id: string): Promise<ApprovalRequest | undefined> {
+    return this.isSet && this.has(id) ? (await (await this.server()).look(id)).question?.request : undefined;
+  }
+
   async answer(id: string, answer: ApprovalAnswer): Promise<ApprovalRequest> {
     await this.copy(id);
     if (!this.isSet) throw new FabricError("usage", "Only a run on Temporal waits like that. Pass --temporal ADDRESS.");
     return (await (await this.server()).answer(id, answer)).request;
   }
 
-  /** Runs on Temporal go on. */
+  /** Runs on Temporal go on, except one that was cancelled on its way there. */
   async close(): Promise<void> {
+    await Promise.allSettled(this.#submissions);
     for (const opened of await Promise.allSettled(this.#servers.values())) {
       if (opened.status === "rejected") continue;
       opened.value.follower.close();
@@ -133,11 +151,12 @@ export class TemporalRunner implements BackgroundRunner {
   }
 
   async #open(settings: TemporalSettings): Promise<TemporalRuns> {
-    const { history, attempt, approve, onNotice } = this.options;
+    const { history, attempt, approve, inTurn, onNotice } = this.options;
     const { TemporalRuns } = await import("./temporal-runs.js");
     return new TemporalRuns(history, attempt?.workflows ?? (await openWorkflows(settings)), {
       origin: attempt?.submission.origin ?? history.journal.home.workspace,
       approve: attempt ? undefined : approve,
+      inTurn,
       onNotice: attempt ? () => {} : onNotice,
       onEnded: async (id) => {
         const delivery = this.#deliveries.get(id);

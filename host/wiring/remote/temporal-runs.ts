@@ -11,7 +11,7 @@ import { CopiedRun } from "../../journal/remote/copied-run.js";
 import { REMOTE_OWNER, type StoredQuestion } from "../../journal/remote/records.js";
 import { startRows } from "../../journal/remote/rows.js";
 import type { ApprovalAnswer } from "../../model/approval.js";
-import { sendAnswer } from "./answers.js";
+import { answerTo, sendAnswer } from "./answers.js";
 import { RunCopier } from "./copy.js";
 import { type FollowedRuns, Follower } from "./follower.js";
 import { appendAll, type Checkpoint, type LogRecord, type Submission } from "./records.js";
@@ -69,7 +69,9 @@ export class TemporalRuns {
     const state = isDue && RUN_ID.test(id) ? await this.#inTurn(() => this.#copier.copy(id)) : undefined;
     const isRunning = history.find(id)?.status === "running";
     if (!isRunning) await this.options.onEnded?.(id);
-    const question = state?.checkpoint.question && isRunning ? copy.last("question") : undefined;
+    const asked = state?.checkpoint.question && isRunning ? copy.last("question") : undefined;
+    // The checkpoint names a question until a worker has read the answer.
+    const question = asked && !(await this.#inTurn(() => answerTo(this.workflows, id, asked.id))) ? asked : undefined;
     return { isRunning, isHeld: state?.isHeld, question, root: copy.last("remote")?.root ?? id };
   }
 

@@ -5,6 +5,7 @@ import { fileTypeOf } from "../../../platform/fs/stats.js";
 import type { Steps } from "../../../platform/scheduler/steps.js";
 import { inSlices } from "../../../platform/scheduler/time-slices.js";
 import type { History } from "../../journal/history.js";
+import { patchOf } from "../../journal/remote/copied-run.js";
 import { pathChangesOf, type Snapshot } from "../../recovery/path-changes.js";
 import { MAX_DIFF_CHARS, type MergedChange, mergeChange, pathDiff } from "../../recovery/path-diff.js";
 import { prepareUndo } from "../../recovery/undo.js";
@@ -30,9 +31,42 @@ function* diffsOf(files: Iterable<Sides>, workspace: string, removal = "Removed.
   return diffs;
 }
 
+/** Git puts an unusual name in quotes, with C's escapes and each other byte in octal. */
+function unquoted(name: string): string {
+  if (!name.startsWith('"')) return name;
+  const byteOf = (_: string, octal: string | undefined, char: string): string =>
+    octal ? String.fromCharCode(Number.parseInt(octal, 8)) : ("\x07\b\t\n\v\f\r"["abtnvfr".indexOf(char)] ?? char);
+  const bytes = Buffer.from(name.slice(1, -1)).toString("latin1");
+  return Buffer.from(bytes.replace(/\\(?:([0-7]{3})|(.))/g, byteOf), "latin1").toString();
+}
+
+function* patchDiffs(patch: string): Steps<FileDiff[]> {
+  const diffs: FileDiff[] = [];
+  let chars = 0;
+  for (const section of patch.split(/(?<=^|\n)diff --git /).filter(Boolean)) {
+    const start = section.search(/(?<=\n)(?:--- |GIT binary patch)|$/);
+    const [names = "", ...remarks] = section.slice(0, start).replace(/\n$/, "").split("\n");
+    // Unless the file was renamed, its name is there twice: after "a/", and after "b/".
+    const renamed = remarks.find((line) => line.startsWith("rename to "))?.slice("rename to ".length);
+    const path = renamed ? unquoted(renamed) : unquoted(names.slice(0, (names.length - 1) / 2)).slice("a/".length);
+    // A file whose type has changed is first removed, and then added.
+    if (diffs.at(-1)?.path === path) diffs.pop();
+    const isText = section.startsWith("--- ", start);
+    const fits = isText && chars + section.length <= MAX_DIFF_CHARS;
+    if (fits) chars += section.length;
+    if (!fits && start < section.length) remarks.push(isText ? "too long to show" : "binary");
+    const note = remarks.filter((line) => !line.startsWith("index ")).join(", ") || undefined;
+    diffs.push({ path, diff: fits ? section.slice(start) : "", note });
+    yield;
+  }
+  return diffs;
+}
+
 /** A move or a copy is named at its target. Of its content, only what it has replaced is shown. */
 export function* runFileDiffs(history: History, id: string): Steps<FileDiff[]> {
   const { workspace } = history.require(id);
+  const patch = patchOf(history.journal, id);
+  if (patch) return yield* patchDiffs(patch.patch);
   const files = new Map<string, MergedChange>();
   const notes = new Map<string, string>();
   for (const change of yield* history.readChanges(id)) {

@@ -1,6 +1,7 @@
 import { errorMessage, FabricError } from "../../../guest-types/errors.js";
 import type { UndoReport } from "../../../guest-types/run-control.js";
 import { inSlices } from "../../../platform/scheduler/time-slices.js";
+import type { TemporalSettings } from "../../../platform/temporal/connection.js";
 import { Home } from "../../config/home.js";
 import { projectOf } from "../../config/saved-rules.js";
 import { History } from "../../journal/history.js";
@@ -11,11 +12,12 @@ import { stopText, stopWithChildren } from "../stop-run.js";
 import { ProjectAgents } from "./agents.js";
 import { runFileDiffs, undoPreview } from "./diffs.js";
 import { OpenQuestions } from "./questions.js";
+import type { QueueRuns } from "./queue.js";
 import { ProjectRuns } from "./runs.js";
 import { ProjectTasks } from "./tasks.js";
 import type { FileDiff, Now, RunPage, RunQuery, RunView, UndoPreview } from "./types.js";
 
-export type ViewOptions = Pick<FabricOptions, "cwd" | "home" | "onNotice">;
+export type ViewOptions = Pick<FabricOptions, "cwd" | "home" | "config" | "onNotice">;
 
 /** A click in the view is the user's own word, so these calls ask nobody. */
 const OWN_CALLS = ["agents.steer", "agents.followUp"];
@@ -29,11 +31,13 @@ export class ProjectView {
   readonly #home: Home;
   readonly #history: History;
   readonly #runs: ProjectRuns;
+  readonly #queue: QueueRuns | undefined;
 
   static async open(options: ViewOptions): Promise<ProjectView> {
     const fabric = await createFabric({ ...options, mcpServers: false, allow: OWN_CALLS });
     try {
-      return new ProjectView(fabric, options);
+      const remote = fabric.config.temporal.address === undefined ? undefined : await import("./queue.js");
+      return new ProjectView(fabric, options, remote?.QueueRuns);
     } catch (error) {
       await fabric.close();
       throw error;
@@ -43,20 +47,23 @@ export class ProjectView {
   private constructor(
     private readonly fabric: Fabric,
     private readonly options: ViewOptions,
+    Queue: typeof QueueRuns | undefined,
   ) {
     this.#home = new Home(options);
     this.project = projectOf(this.#home);
     this.#history = new History(new Journal(this.#home, (error) => options.onNotice?.(errorMessage(error))));
-    this.#runs = new ProjectRuns(this.#history, this.project);
+    this.questions = new OpenQuestions(this.#home);
+    const settings = { ...fabric.config.temporal } as TemporalSettings;
+    this.#queue = Queue && new Queue(this.#history, settings, (message) => options.onNotice?.(message));
+    this.#runs = new ProjectRuns(this.#history, this.project, this.#queue?.ids);
     const workspaces = (): string[] => this.#runs.workspaces;
     this.agents = new ProjectAgents(fabric, this.#home, workspaces);
     this.tasks = new ProjectTasks(this.#home, workspaces);
-    this.questions = new OpenQuestions(this.#home);
   }
 
   /** A part that cannot be read is left empty, and the cause is given in `problems`. */
   async now(): Promise<Now> {
-    const problems = new Set<string>();
+    const problems = new Set(this.#queue?.problems());
     const part = async <Item>(read: () => Item[] | Promise<Item[]>): Promise<Item[]> => {
       try {
         return await read();
@@ -82,6 +89,8 @@ export class ProjectView {
   }
 
   async run(id: string, after?: number): Promise<RunView> {
+    await this.#runs.refresh();
+    await this.#queue?.watch(id);
     const run = await (await this.#currentRuns()).show(id, after);
     return { ...run, children: await this.agents.childrenOf(id, run.startedAt) };
   }
@@ -106,7 +115,9 @@ export class ProjectView {
   }
 
   stop(id: string): Promise<string> {
-    return this.#inWorkspaceOf(id, async (fabric) => stopText(await stopWithChildren(fabric, id)));
+    const stop = async (fabric: Fabric): Promise<string> => stopText(await stopWithChildren(fabric, id));
+    // The workspace of a run on Temporal need not be on this machine.
+    return this.#queue?.ids.has(id) ? stop(this.fabric) : this.#inWorkspaceOf(id, stop);
   }
 
   /** Throws for a run that is not the project's. */
@@ -115,6 +126,7 @@ export class ProjectView {
   }
 
   async close(): Promise<void> {
+    await this.#queue?.close();
     this.questions.close();
     await Promise.all([this.agents.close(), this.fabric.close(), this.#history.journal.close()]).finally(() =>
       this.#home.close(),

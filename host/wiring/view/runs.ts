@@ -1,6 +1,6 @@
-// The runs of all of a project's workspaces.
+// The runs of all of a project's workspaces, and those of its task queue on Temporal.
 import { existsSync } from "node:fs";
-import { relative } from "node:path";
+import { join, relative } from "node:path";
 import { FabricError } from "../../../guest-types/errors.js";
 import { LISTED_FILES } from "../../../guest-types/run-control.js";
 import { isAtOrBelow } from "../../../platform/fs/paths.js";
@@ -10,6 +10,7 @@ import { liveOutputOf } from "../../gate/live-output.js";
 import { JournalBrowser } from "../../journal/browser.js";
 import type { History } from "../../journal/history.js";
 import { type StoredCall, type StoredRun, UNDONE } from "../../journal/records.js";
+import { CopiedRun } from "../../journal/remote/copied-run.js";
 import { recordOf } from "../../journal/stored-call.js";
 import { beyondUndo } from "../../recovery/beyond-undo.js";
 import { recoverSnapshots } from "../../recovery/commands/snapshots.js";
@@ -32,12 +33,14 @@ export class ProjectRuns {
   readonly #isInProject = new Map<string, boolean>();
   readonly #followed = new Map<string, Followed>();
   #position: number | undefined;
+  #queuedCount = 0;
   /** It grows whenever a run has been added or changed. */
   version = 0;
 
   constructor(
     private readonly history: History,
     private readonly project: string,
+    private readonly queued: ReadonlySet<string> = new Set(),
   ) {
     this.#browser = new JournalBrowser(history);
     this.#isInProject.set(history.journal.home.workspace, true);
@@ -61,7 +64,9 @@ export class ProjectRuns {
     const changed = isNew ? this.#browser.unfinished() : position > before ? this.#browser.changedSince(before) : [];
     const orphaned = [...this.#followed.values()].filter(({ run }) => !history.isOwned(run));
     for (const { run } of orphaned) this.#followed.delete(run.id);
-    const own = changed.filter(({ workspace }) => this.#includes(workspace));
+    const added = this.queued.size > this.#queuedCount ? [...this.queued].slice(this.#queuedCount) : [];
+    this.#queuedCount = this.queued.size;
+    const own = [...changed.filter((run) => this.#has(run)), ...added.flatMap((id) => history.find(id) ?? [])];
     for (const run of own) {
       if (run.status !== "running") this.#followed.delete(run.id);
       else if (!this.#followed.has(run.id))
@@ -95,7 +100,10 @@ export class ProjectRuns {
   async list({ search = "", cursor, limit = PAGE_RUNS, ...filter }: RunQuery, signal?: AbortSignal): Promise<RunPage> {
     const words = search.split(/[\s\0]+/).filter(Boolean);
     const { workspaces } = this;
-    const found = await inSlices(this.#browser.search({ ...filter, workspaces, words }, limit + 1, cursor), signal);
+    const found = await inSlices(
+      this.#browser.search({ ...filter, workspaces, ids: [...this.queued], words }, limit + 1, cursor),
+      signal,
+    );
     const runs = found.slice(0, limit).map((run) => this.#rowOf(run));
     return { runs, next: found.length > limit ? runs.at(-1)?.id : undefined };
   }
@@ -103,7 +111,7 @@ export class ProjectRuns {
   /** Throws for a run that is not the project's. */
   require(id: string): StoredRun {
     const run = this.history.require(id);
-    if (this.#includes(run.workspace)) return run;
+    if (this.#has(run)) return run;
     throw new FabricError("unknown_run", `Run ${id} belongs to another project.`, {
       hint: `To see it, run \`fabric-exec ui\` in ${run.workspace}.`,
     });
@@ -121,7 +129,9 @@ export class ProjectRuns {
     const end = stored && (await inSlices(history.whole(id, stored)));
     const { code, agent, kernel = "typescript" } = history.entry(id, "start") ?? {};
     const chain = history.chain(id);
-    const isIdle = !chain.some(({ status }) => status === "running");
+    const { checkout } = new CopiedRun(history.journal, id).last("remote") ?? {};
+    const isHere = !this.queued.has(id) || existsSync(run.workspace);
+    const isIdle = isHere && !checkout && !chain.some(({ status }) => status === "running");
     const hasChanges = chain.some((one) => one.undone !== UNDONE && history.firstChangedFiles(one.id, 1).length > 0);
     // A command's output changes with no new entry, so the calls in flight are always sent.
     const sent = new Set(live.calls.map(({ index }) => index));
@@ -140,12 +150,17 @@ export class ProjectRuns {
       conflicts: end?.conflicts ?? [],
       changeCount: this.#browser.changeCount(id),
       resumedBy: chain.find(({ resumes }) => resumes === id)?.id,
+      started: (await inSlices(history.entries(id, "started"))).map((started) => started.id),
       can: {
         stop: isRunning,
         undo: isIdle && hasChanges,
         resume: isIdle && code !== undefined && !agent && !run.undone && !/^(?:completed|rejected)$/.test(run.status),
       },
     };
+  }
+
+  #has({ id, workspace }: StoredRun): boolean {
+    return this.queued.has(id) || this.#includes(workspace);
   }
 
   /** A folder that is gone, such as a removed worktree, counts if it lay within the project. */
@@ -176,11 +191,15 @@ export class ProjectRuns {
   }
 
   #rowOf(run: StoredRun): RunRow {
-    const files = this.history.firstChangedFiles(run.id, LISTED_FILES + 1);
+    const copy = new CopiedRun(this.history.journal, run.id);
+    const checkout = copy.last("remote")?.checkout;
+    const patched = checkout && copy.last("patch")?.files.map((path) => join(run.workspace, path));
+    const files = patched ?? this.history.firstChangedFiles(run.id, LISTED_FILES + 1);
     return {
       ...summaryOf(run),
       startedAt: run.started,
-      workspace: relative(this.project, run.workspace),
+      workspace:
+        checkout?.git ?? (this.#includes(run.workspace) ? relative(this.project, run.workspace) : run.workspace),
       agent: this.#browser.agentOf(run.id),
       changedFiles: files.slice(0, LISTED_FILES).map((path) => displayPath(run.workspace, path)),
       changedMore: files.length > LISTED_FILES,

@@ -45,7 +45,7 @@ export interface Question {
 
 export interface RunRow extends Omit<RunSummary, "startedAt"> {
   startedAt: number;
-  /** Its workspace, from the project's folder. It is empty for that folder itself. */
+  /** Its workspace, from the project's folder, and empty for that folder itself. On Temporal it may be any path, or a URL. */
   workspace: string;
   /** The child whose program it is. */
   agent?: AgentRef;
@@ -105,6 +105,8 @@ export interface RunView extends RunRow, Pick<UndoReport, "irreversible" | "unco
   resumedBy?: string;
   /** The children that it started. */
   children: AgentRef[];
+  /** The runs that it started. */
+  started: string[];
   can: Record<"stop" | "undo" | "resume", boolean>;
 }
 

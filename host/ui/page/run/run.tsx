@@ -72,6 +72,12 @@ function Title({ run }: { run: RunView }) {
         )}
         {run.resumes && <a href={runLink(run.resumes)}>Resumes an earlier run</a>}
         {run.resumedBy && <a href={runLink(run.resumedBy)}>Resumed by a later run</a>}
+        {run.started.length > 0 && <span>Started runs:</span>}
+        {run.started.map((id) => (
+          <a key={id} href={runLink(id)}>
+            {id}
+          </a>
+        ))}
         {run.children.length > 0 && <span>Children:</span>}
         {run.children.map((child) => (
           <AgentLink key={child.id} agent={child} />
