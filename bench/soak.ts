@@ -1,5 +1,5 @@
 // Runs many mixed programs at once, one in twenty a runaway, and now and then kills a worker or the compiler under them.
-// It fails if any result is wrong or anything leaks.
+// One in 25 uses a task, a peer, an actor, Python or the sandbox. It fails if any result is wrong or anything leaks.
 // Usage: npm run soak [-- COUNT]
 import { deepStrictEqual, match, ok } from "node:assert";
 import { type ChildProcess, execFileSync } from "node:child_process";
@@ -9,7 +9,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import type { Worker } from "node:worker_threads";
-import { createFabric, defineAction, Type } from "fabric-exec";
+import { createFabric, defineAction, type Fabric, type Outcome, Type } from "fabric-exec";
+import { openFeatures } from "./soak-features.js";
 import { COMMAND, HEALTHY, type Healthy, MISTAKE, RUNAWAYS } from "./soak-programs.js";
 
 const COUNT = Number(process.argv[2] ?? 20_000);
@@ -40,6 +41,7 @@ function killWorker(): void {
 
 const root = mkdtempSync(join(tmpdir(), "fabric-soak-"));
 mkdirSync(join(root, "workspace"));
+const place = { cwd: join(root, "workspace"), home: join(root, "home") };
 const echo = defineAction({
   description: "Echo.",
   risk: "read",
@@ -47,29 +49,36 @@ const echo = defineAction({
   run: (args) => args,
 });
 const fabric = await createFabric({
-  cwd: join(root, "workspace"),
-  home: join(root, "home"),
+  ...place,
   allow: ["execute"],
   config: { executor: { memoryLimitBytes: 64 * 2 ** 20 } },
   providers: [{ name: "host", description: "For the soak.", actions: { echo } }],
 });
 
+/** Gives undefined for a run that a killed worker took. */
+async function exec(host: Fabric, code: string, timeoutMs?: number): Promise<Outcome | undefined> {
+  const outcome = await host.exec({ code, timeoutMs });
+  if (outcome.error?.code !== "runtime_crashed") return outcome;
+  match(outcome.text, /worker stopped: it was ended from outside/);
+  ok(++tally.runsLost <= tally.workersKilled, "A killed worker may take only the program whose turn it was.");
+  return undefined;
+}
+
+const features = await openFeatures(place, exec);
+
 async function runOne(n: number): Promise<void> {
   if (n % KILL_EVERY === KILL_EVERY / 4) killWorker();
   if (n % KILL_EVERY === KILL_EVERY / 2 && compiler?.kill("SIGKILL")) tally.compilersKilled++;
+  if (n % 25 === 11) return features.jobs[Math.floor(n / 25) % features.jobs.length]?.(n);
   if (n % 100 === 33)
     return match((await fabric.exec({ code: MISTAKE(n) })).text, new RegExp(`echo${n}\` is a promise`));
 
   const runaway = n % 20 === 19 ? RUNAWAYS[Math.floor(n / 20) % RUNAWAYS.length] : undefined;
   const [code, expected] = (n % 50 === 0 ? COMMAND : (HEALTHY[n % HEALTHY.length] as Healthy))(n);
-  const { value, text, error } = await fabric.exec(
-    runaway ? { code: runaway, timeoutMs: RUNAWAY_TIMEOUT_MS } : { code },
-  );
-  if (error?.code === "runtime_crashed") {
-    match(text, /worker stopped: it was ended from outside/);
-    ok(++tally.runsLost <= tally.workersKilled, "A killed worker may take only the program whose turn it was.");
-  } else if (runaway) match(`${error?.code}`, /^(?:timed_out|out_of_memory|stalled)$/);
-  else deepStrictEqual(value, expected, `${code}\n${text}`);
+  const outcome = await (runaway ? exec(fabric, runaway, RUNAWAY_TIMEOUT_MS) : exec(fabric, code));
+  if (!outcome) return;
+  if (runaway) match(`${outcome.error?.code}`, /^(?:timed_out|out_of_memory|stalled)$/);
+  else deepStrictEqual(outcome.value, expected, `${code}\n${outcome.text}`);
 }
 
 for (let n = 0; n < 20; n++) await runOne(n);
@@ -98,6 +107,7 @@ await Promise.all(
     }
   }),
 );
+await features.close();
 await fabric.close();
 deepStrictEqual(children(), []);
 rmSync(root, { recursive: true });

@@ -52,6 +52,8 @@ export async function createFixture(): Promise<Fixture> {
   writeHistory(join(root, "agent/sessions"), CONVERSATIONS);
 
   const model = createServer(async (request, response) => {
+    // A GET is for the jobs of `fetch`, and its path is the size of the answer.
+    if (request.method === "GET") return void response.end("a".repeat(Number(request.url?.slice(1))));
     const choices = [{ index: 0, ...chunkFor((await json(request)) as never) }];
     response
       .writeHead(200, { "content-type": "text/event-stream" })
@@ -59,6 +61,7 @@ export async function createFixture(): Promise<Fixture> {
   });
   await once(model.listen(0, "127.0.0.1"), "listening");
   const baseUrl = `http://127.0.0.1:${(model.address() as AddressInfo).port}/v1`;
+  write("workspace/url.txt", new URL(baseUrl).origin);
   const scripted = { baseUrl, api: "openai-completions", apiKey: "unused", models: [{ id: "main" }] };
   write("agent/models.json", { providers: { scripted } });
   write("agent/settings.json", { defaultProvider: "scripted", defaultModel: "main", compaction: { enabled: false } });
@@ -66,7 +69,7 @@ export async function createFixture(): Promise<Fixture> {
 
   const args = [resolve("node_modules/@modelcontextprotocol/server-everything/dist/index.js")];
   const servers = { everything: { command: process.execPath, args } };
-  const approvals = { network: "allow", agent: "allow", outside: "allow" };
+  const approvals = { execute: "allow", network: "allow", agent: "allow", outside: "allow" };
   write("home/config.json", { mcp: { servers }, approvals });
   write("workspace/.pi/mcp.json", { mcpServers: servers });
 

@@ -49,6 +49,61 @@ export const JOBS: Job[] = [
     expected: `${EARLIER_RUNS}`,
   },
   {
+    name: "runs: start and join 100",
+    code: `return ${times(100, 'runs.start({ code: "return 1" }).then((run) => runs.wait(run))')}.filter(({ value }) => value === 1).length`,
+    expected: "100",
+  },
+  { name: "store: set and get", code: 'await store.set("k", 7); return store.get("k")', expected: "7" },
+  {
+    name: "store: 100,000 rows",
+    code: `await store.set("rows", Array.from({ length: 1e5 }, (_, id) => ({ id, name: "n" + id })));
+      return ((await store.get("rows")) as unknown[]).length`,
+    expected: "100000",
+  },
+  {
+    name: "tasks: start and join one",
+    code: `const { details } = await pi.bash("echo a", { background: true });
+      return (await tasks.wait(String(details?.taskId))).output.trim()`,
+    expected: "a",
+  },
+  {
+    name: "http: one request",
+    code: 'return (await (await fetch(await pi.read("url.txt") + "/10")).text()).length',
+    expected: "10",
+  },
+  {
+    name: "http: 200 at once",
+    code: `const url = await pi.read("url.txt");
+      return ${times(200, 'fetch(url + "/" + n).then((response) => response.text())')}.join("").length`,
+    expected: "19900",
+  },
+  {
+    name: "http: 20 MB",
+    code: 'return (await (await fetch(await pi.read("url.txt") + "/20000000")).text()).length',
+    expected: "20000000",
+  },
+  {
+    name: "mesh: 500 keys",
+    code: `await ${times(500, 'mesh.put({ key: "k" + n, value: n })')}; return (await mesh.get({ key: "k499" }))?.value`,
+    expected: "499",
+  },
+  {
+    name: "workflow: 1,000 reads in parallel",
+    code: `const paths = Array.from({ length: ${FILES} }, (_, n) => "src/" + n + ".ts");
+      return (await parallel(paths, (path) => pi.read(path))).length`,
+    expected: `${FILES}`,
+  },
+  {
+    name: "schema: one transaction",
+    code: `const path = "made/" + Date.now();
+      const { hypothesisId } = await schema.hypothesize({ label: "l", summary: "s", evidence: [{ kind: "file_absent", path }] });
+      const { certificate = "" } = await schema.verify({ hypothesisId });
+      await schema.commit({ hypothesisId, certificate, operations: [{ kind: "write", path, content: "a", expected: { absent: true } }],
+        postconditions: [{ kind: "file_contains", path, literal: "a" }] });
+      return pi.read(path)`,
+    expected: "a",
+  },
+  {
     name: "memory: recall a word",
     code: `return (await memory.recall({ query: "${needleOf(1)}", scope: "global" })).total`,
     expected: `${HITS_PER_NEEDLE}`,
