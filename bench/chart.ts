@@ -19,7 +19,7 @@ export function chart(rows: readonly Row[]): string {
       `<text x="${LABEL_WIDTH - 8}" y="${y + 13}" text-anchor="end">${name}</text>`,
       `<rect x="${LABEL_WIDTH}" y="${y}" width="${x(ratio) - LABEL_WIDTH}" height="16" fill="${ratio >= goal ? "#2f7d5b" : "#c98a2b"}"/>`,
       `<path d="M${x(goal)} ${y - 2}v20" stroke="#222" stroke-width="2"/>`,
-      `<text x="${Math.max(x(ratio), x(goal)) + 6}" y="${y + 13}">${ratio.toFixed(1)}x</text>`,
+      `<text x="${Math.max(x(ratio), x(goal)) + 6}" y="${y + 13}">${ratio.toFixed(ratio < 2 ? 2 : 1)}x</text>`,
     ];
   });
   const title = "Times better than the better peer, on a log scale. A tick marks the goal.";

@@ -21,7 +21,7 @@ const CONTESTANTS: Record<string, () => Promise<Execute>> = {
         ),
       ],
       size: [{ data: Type.Any() }, Type.Number()],
-      pause: [{ ms: Type.Number() }, Type.Number()],
+      gather: [{}, Type.Number()],
     } as const;
     const actions = functions.map(([name, run]) => {
       const [fields, output] = schemas[name as keyof typeof schemas];

@@ -1,4 +1,5 @@
 // Runs every workload on fabric-exec and its two peers, each in its own process and in turns, and prints the medians.
+// Nothing is warmed up: these are the first programs that each process runs, as in a conversation.
 // Usage: npm run bench [-- REGEX], to run only the rows whose names match. The chart goes to bench/out/speed.svg.
 import { deepStrictEqual } from "node:assert";
 import { type ChildProcess, fork } from "node:child_process";
@@ -13,7 +14,9 @@ import { figure, inTurns } from "./turns.js";
 import { PARKED, SMALL, WORKLOADS, type Workload } from "./workloads.js";
 
 const NAMES = ["fabric-exec", "pi-codemode", "run"];
-const COLD_STARTS = 15;
+const [SMALL_PROGRAMS, OTHER_PROGRAMS, COLD_STARTS] = [25, 5, 9];
+/** A contestant that takes this long is not run again in that row. It is far from the better peer in any case. */
+const HOPELESS_MS = 2000;
 const selected = new RegExp(process.argv[2] ?? "", "i");
 const home = mkdtempSync(join(tmpdir(), "fabric-bench-"));
 const rows: Row[] = [];
@@ -29,7 +32,7 @@ async function reportOf(child: ChildProcess): Promise<Measured> {
 
 function launch(name: string, ...firstSource: string[]): ChildProcess {
   return fork(fileURLToPath(new URL("contestant.js", import.meta.url)), [name, ...firstSource], {
-    env: { ...process.env, FABRIC_EXEC_HOME: home },
+    env: { ...process.env, FABRIC_EXEC_HOME: home, NODE_NO_WARNINGS: "1" },
   });
 }
 
@@ -47,27 +50,29 @@ function printRow(name: string, [ours = 0, ...peers]: number[], goal: number): v
   const figures = [ours, ...peers].map(figure);
   const ratio = Math.min(...peers) / ours;
   rows.push({ name, ratio, goal });
-  console.log(`| ${name} | ${figures.join(" | ")} | ${ratio.toFixed(1)}x | ${goal}x |`);
+  console.log(`| ${name} | ${figures.join(" | ")} | ${ratio.toFixed(ratio < 2 ? 2 : 1)}x | ${goal}x |`);
 }
 
-async function warmRows(workloads: Workload[]): Promise<void> {
+async function firstPrograms(workloads: Workload[]): Promise<void> {
   const children = NAMES.map((name) => launch(name));
   await Promise.all(children.map(reportOf));
-  for (const { name, goal, iterations, source, expected } of workloads) {
-    const failed = new Set<number>();
-    const medians = await inTurns(NAMES.length, iterations, async (contestant) => {
-      if (failed.has(contestant)) return Number.POSITIVE_INFINITY;
+  for (const workload of workloads) {
+    const { name, goal, source, expected } = workload;
+    const givenUp = new Map<number, number>();
+    const sample = async (contestant: number): Promise<number> => {
+      if (givenUp.has(contestant)) return givenUp.get(contestant) as number;
       try {
         const { ms, values } = await ask(children[contestant] as ChildProcess, [source(++serial)]);
         deepStrictEqual(values, [expected(serial)]);
+        if (ms > HOPELESS_MS) givenUp.set(contestant, ms);
         return ms;
       } catch (error) {
         console.error(`${name}: ${error}`);
-        failed.add(contestant);
+        givenUp.set(contestant, Number.POSITIVE_INFINITY);
         return Number.POSITIVE_INFINITY;
       }
-    });
-    printRow(name, medians, goal);
+    };
+    printRow(name, await inTurns(NAMES.length, workload === SMALL ? SMALL_PROGRAMS : OTHER_PROGRAMS, sample, 0), goal);
   }
   await Promise.all(children.map(stopChild));
 }
@@ -98,9 +103,9 @@ console.log(
   `Node ${process.versions.node}, ${availableParallelism()} cores. Medians in ms; the ratio is to the better peer.\n`,
 );
 console.log(`| Work | ${NAMES.join(" | ")} | Ratio | Goal |\n|---|--:|--:|--:|--:|--:|`);
-await warmRows(WORKLOADS.filter(({ name }) => selected.test(name)));
+await firstPrograms(WORKLOADS.filter(({ name }) => selected.test(name)));
 const [COLD, WAITING] = ["Process start to first result", `${PARKED.programs} programs waiting at once (MB added)`];
-if (selected.test(COLD)) printRow(COLD, await inTurns(NAMES.length, COLD_STARTS, coldStart), 1);
+if (selected.test(COLD)) printRow(COLD, await inTurns(NAMES.length, COLD_STARTS, coldStart, 0), 1.25);
 if (selected.test(WAITING)) {
   const megabytes: number[] = [];
   for (const name of NAMES) megabytes.push(await parkedMegabytes(name));

@@ -1,11 +1,12 @@
-/** The median of each contestant. The first third of the rounds warm up, and who goes first rotates. */
+/** The median of each contestant. By default a third as many rounds warm up first. Who goes first rotates. */
 export async function inTurns(
   contestants: number,
   rounds: number,
   sample: (contestant: number) => Promise<number>,
+  warmUpRounds = Math.ceil(rounds / 3),
 ): Promise<number[]> {
   const samples = Array.from({ length: contestants }, (): number[] => []);
-  for (let round = -Math.ceil(rounds / 3); round < rounds; round++) {
+  for (let round = -warmUpRounds; round < rounds; round++) {
     for (const turn of samples.keys()) {
       const contestant = (turn + Math.abs(round)) % contestants;
       const value = await sample(contestant);
