@@ -1,6 +1,10 @@
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { connect, createSecureServer } from "node:http2";
 import { join } from "node:path";
 import { inflateRawSync } from "node:zlib";
-import { expect, it } from "vitest";
+import { expect, it, onTestFinished } from "vitest";
 import { writeFiles } from "../../support/project.js";
 import { describeWithTemporal, PATIENCE } from "../../support/temporal.js";
 
@@ -12,6 +16,35 @@ function decodings(bytes) {
   if (bytes[0] === 1 && bytes[1] === 0) texts.push(inflateRawSync(bytes.subarray(2)).toString());
   const encoded = texts[0].match(/[A-Za-z0-9+/]{60,}/g) ?? [];
   return [...texts, ...encoded.flatMap((one) => decodings(Buffer.from(one, "base64")))];
+}
+
+/** A proxy that needs TLS, a client certificate and the API key. One self-signed certificate serves both sides. */
+async function startGuard(folder, target) {
+  const [certFile, keyFile] = [join(folder, "cert.pem"), join(folder, "key.pem")];
+  const subject = ["-subj", "/CN=temporal.test", "-addext", "subjectAltName=DNS:temporal.test"];
+  const flags = ["-x509", "-newkey", "rsa:2048", "-nodes", "-addext", "basicConstraints=critical,CA:FALSE"];
+  execFileSync("openssl", ["req", ...flags, ...subject, "-out", certFile, "-keyout", keyFile], { stdio: "ignore" });
+  const [cert, key] = [readFileSync(certFile), readFileSync(keyFile)];
+  const upstream = connect(`http://${target}`).on("error", () => {});
+  const proxy = createSecureServer({ cert, key, ca: cert, requestCert: true }).on("stream", (stream, headers) => {
+    stream.on("error", () => {});
+    const refusal = { "content-type": "application/grpc", "grpc-status": "16", "grpc-message": "Wrong API key" };
+    if (headers.authorization !== "Bearer right") return stream.respond(refusal, { endStream: true });
+    const sent = stream.pipe(upstream.request({ ...headers, ":scheme": "http" })).on("error", () => {});
+    let trailers = {};
+    sent.on("trailers", (last) => (trailers = last));
+    sent.on("response", (first) => {
+      const endStream = "grpc-status" in first;
+      if (stream.destroyed) return;
+      stream.respond(first, { endStream, waitForTrailers: !endStream });
+      if (!endStream) sent.pipe(stream.on("wantTrailers", () => stream.sendTrailers(trailers)));
+    });
+    stream.on("close", () => sent.destroy());
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void [proxy.close(), upstream.destroy()]);
+  const tls = { caFile: certFile, certFile, keyFile, serverName: "temporal.test" };
+  return { address: `127.0.0.1:${proxy.address().port}`, tls };
 }
 
 describeWithTemporal("security on Temporal", (newProject, server) => {
@@ -60,5 +93,35 @@ describeWithTemporal("security on Temporal", (newProject, server) => {
     project.write({ go: "" });
     expect((await wait(id)).stdout).toBe("42\n");
     expect((await wait(id, project.elsewhere())).stderr).toContain("is encrypted, and no key is set");
+  });
+
+  it("a worker and a submitter use TLS, a client certificate and an API key", async () => {
+    const project = newProject();
+    writeFiles(project.root, { right: "right\n", wrong: "wrong\n" });
+    const temporal = { ...(await startGuard(project.root, server.address)), apiKeyFile: join(project.root, "right") };
+    await project.worker([], { temporal });
+    const cli = (args, more = {}) =>
+      project.cli(args, { ...project.elsewhere({ temporal: { ...temporal, ...more } }), cwd: project.cwd });
+    const id = (await cli(["run", "--background", "-e", "return 42"])).stdout.trim();
+    expect((await cli(["runs", "wait", id])).stdout).toBe("42\n");
+    expect((await cli(["worker"], { apiKeyFile: join(project.root, "wrong") })).stderr).toContain("Wrong API key");
+    expect((await cli(["worker"], { tls: true })).stderr).toMatch(/self.signed certificate/);
+  });
+
+  it("a call needs both permissions, and a project's config cannot name a server", async () => {
+    const config = JSON.stringify({ temporal: { address: server.address } });
+    const project = newProject({ ".fabric-exec/config.json": config }, { allow: ["execute"] });
+    const worker = await project.worker([]);
+    const code = 'await pi.bash("touch made")';
+    expect((await project.wait(await project.submit(code))).status).toBe("failed");
+    worker.child.kill("SIGTERM");
+    await worker.done;
+    await project.worker();
+    const machine = { ...project.elsewhere({ approvals: { execute: "deny" } }), cwd: project.cwd };
+    const id = (await project.cli(["run", "--background", "-e", code], machine)).stdout.trim();
+    expect((await project.wait(id)).error.code).toBe("denied");
+    expect(project.read("made")).toBeUndefined();
+    writeFiles(project.home, { "config.json": "{}" });
+    expect((await project.cli(["worker"])).stderr).toContain("A worker needs a server");
   });
 });

@@ -53,3 +53,25 @@ describeWithTemporal("which worker takes a run", (newProject, server) => {
     expect(project.read("a.txt")).toBe("one");
   });
 });
+
+describeWithTemporal(
+  "a workflow that continues as new",
+  (newProject, server) => {
+    it("still joins its children, and puts their questions to a reader that comes later", async () => {
+      const project = newProject();
+      const worker = await project.worker();
+      const code = `const child = await runs.start({ code: 'return (await pi.bash("echo hi")).output' });
+        await runs.wait({ id: child.id, timeoutMs: 4000 });
+        await pi.write("woken", "");
+        return (await runs.wait(child)).value`;
+      const id = (await project.cli(["run", "--background", "-e", code])).stdout.trim();
+      await project.until("woken");
+      const history = async () => (await server.temporal("workflow", "show", "-w", `fabric-exec/${id}`)).stdout;
+      await expect.poll(() => worker.output.stderr.split(`Run ${id}: suspended`).length, PATIENCE).toBeGreaterThan(2);
+      await expect.poll(history, PATIENCE).not.toContain("Signaled");
+      const { runs } = await project.open({ approve: () => "once" });
+      expect(await runs.wait(id)).toMatchObject({ status: "completed", value: "hi\n" });
+    });
+  },
+  { flags: ["--dynamic-config-value", "limit.historyCount.suggestContinueAsNew=1"] },
+);
