@@ -24,6 +24,8 @@ export interface TakeoverControl {
     | undefined;
   /** Deadline time used so far, earlier attempts included. Time on hold does not count. */
   readonly spentMs: number;
+  /** The listener may add notes to the run's result. */
+  onEnd(listener: (notes: Set<string>) => void): void;
   /** Leaves the program's further calls to the next attempt, so that this one becomes idle. */
   holdCalls(): void;
   /** Writes what is pending, then ends the program and aborts its calls with no further row. */

@@ -35,6 +35,7 @@ export function controlOf(
         .map(({ ref, args, record }) => ({ ref, args, startedAt: Math.round(run.startedAt + record.startMs) }));
       return { isAsking: open.some((call) => call.isAwaitingApproval), reads, timerDueAt: execution.timerDueAt };
     },
+    onEnd: (listener) => void run.onEnd(() => listener(run.notes)),
     holdCalls() {
       // A replay that is held would never catch up.
       if (execution.isWaiting) attempt.heldCalls ??= new Set();

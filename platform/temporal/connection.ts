@@ -19,6 +19,7 @@ type HistoryPage = { history?: History; nextPageToken: Uint8Array };
 type Payloads = { payloads?: Parameters<typeof Sdk.defaultPayloadConverter.fromPayload>[0][] | null };
 
 const CONNECT_TIMEOUT_MS = 3000;
+const PROBE_TIMEOUT_MS = 1000;
 const REQUEST_TIMEOUT_MS = 15_000;
 /** The server answers a long poll within a minute. */
 const POLL_TIMEOUT_MS = 70_000;
@@ -46,7 +47,7 @@ export async function* eventsOf(
 }
 
 function requireValidNames({ address, taskQueue }: TemporalSettings): void {
-  if (!/^[^/@\s]+$/.test(address) || !URL.canParse(`grpc://${address}`))
+  if (!/^(?:[\w.-]+|\[[\da-f:.]+\])(?::\d+)?$/i.test(address) || !URL.canParse(`grpc://${address}`))
     throw new FabricError("invalid_config", "The Temporal server's address must be host:port, as in localhost:7233.");
   // Temporal's queries cannot match these, so the queue's runs could not be listed.
   if (/["\\\p{Cc}]/u.test(taskQueue))
@@ -101,8 +102,19 @@ export class TemporalConnection {
     const sealer = new Sealer(readSecret("keyFile", settings.keyFile, MIN_SECRET_CHARS));
     const options = { ...connectionOptions(settings), connectTimeout: CONNECT_TIMEOUT_MS };
     const sdk = await loadSdk(() => import("@temporalio/client"));
-    const connection = await sdk.Connection.connect(options).catch((error) => {
-      throw unavailable(settings, error);
+    const connection = await sdk.Connection.connect(options).catch(async (error) => {
+      // `connect` waits for a server that is starting, but only times out. One request, not retried, gives the cause.
+      const probe = sdk.Connection.lazy({ ...options, interceptors: [] });
+      const asking = probe.withDeadline(Date.now() + PROBE_TIMEOUT_MS, () => probe.workflowService.getSystemInfo({}));
+      throw unavailable(
+        settings,
+        await asking
+          .then(
+            () => error,
+            (cause) => cause,
+          )
+          .finally(() => probe.close()),
+      );
     });
     return new TemporalConnection(settings, sealer, sdk, new sdk.Client({ connection, namespace: settings.namespace }));
   }
@@ -171,7 +183,10 @@ function isAboutNamespace({ metadata }: { metadata: { get(key: string): unknown[
 
 function unavailable({ address }: TemporalSettings, cause: unknown): FabricError {
   const { details, cause: inner } = Object(cause);
-  const reason = (inner?.details ?? details ?? errorMessage(cause)).replace(/\.?\s*$/, "");
+  const reason = (inner?.details ?? details ?? errorMessage(cause)).replace(
+    /^No connection established\. Last error: (?:Error: )?|\.?\s*(?:Resolution note:\s*)?$/g,
+    "",
+  );
   return new FabricError("temporal_unavailable", `The Temporal server at ${address} cannot be used: ${reason}.`, {
     hint: "Check that it runs (`temporal server start-dev` starts one), and the `temporal` settings.",
     cause,

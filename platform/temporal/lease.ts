@@ -15,6 +15,8 @@ export class Lease {
   /** Aborted once another worker may have the activity. */
   readonly lost = this.#lost.signal;
   readonly cancelled = this.#cancelled.signal;
+  /** Aborted once the work should stop, for either reason. */
+  readonly over = AbortSignal.any([this.lost, this.cancelled]);
   readonly #timer = setInterval(() => this.#keepAlive(), BEAT_MS / 4);
   /** When the last heartbeat that the server accepted was sent. Unlike a monotonic clock, it counts a machine's sleep. */
   #renewedAt = Date.now();

@@ -80,7 +80,7 @@ async function awaitAny(
   draining: AbortSignal,
 ): Promise<void> {
   const done = new AbortController();
-  const signal = AbortSignal.any([done.signal, lease.lost, lease.cancelled, draining]);
+  const signal = AbortSignal.any([done.signal, lease.over, draining]);
   try {
     const ends = ids.map((id) => workflows.untilClosed(id, signal));
     await Promise.race(ends);

@@ -3,11 +3,12 @@ import { readFileSync, rmSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { FabricError } from "../../../guest-types/errors.js";
-import { onAbort } from "../../../platform/async.js";
+import { onAbort, unlessAborted } from "../../../platform/async.js";
 import { yieldIfBusy } from "../../../platform/scheduler/time-slices.js";
 import { QUESTION_SIGNAL, type Wait } from "../../../platform/temporal/contract.js";
 import type { Lease } from "../../../platform/temporal/lease.js";
 import type { RunWorkflows } from "../../../platform/temporal/workflows.js";
+import { counted } from "../../../platform/values/nearest-name.js";
 import { FOREIGN_OUTPUTS, type Home } from "../../config/home.js";
 import type { History } from "../../journal/history.js";
 import { CopiedRun } from "../../journal/remote/copied-run.js";
@@ -74,7 +75,7 @@ export class RunAttempt {
     const { workspace, authority } = submission;
     let fabric: Fabric | undefined;
     try {
-      if (typeof workspace !== "string") this.#checkout = await RunCheckout.open(workspace, id, records, lease.lost);
+      if (typeof workspace !== "string") this.#checkout = await RunCheckout.open(workspace, id, records, lease.over);
       const checkout = this.#checkout;
       fabric = await createFabric({
         ...options,
@@ -144,10 +145,12 @@ export class RunAttempt {
       };
       suspension = new Suspension(control, status, Date.now() - this.#startedAt);
       // A run that is cancelled before its launch would get no end in the journal.
-      for (const signal of [lease.cancelled, lease.lost]) {
-        if (signal.aborted) stop.abort();
-        onAbort(signal, () => stop.abort());
-      }
+      if (lease.over.aborted) stop.abort();
+      onAbort(lease.over, () => stop.abort());
+      control.onEnd((notes) => {
+        const tasks = counted(fabric.runningTasks, "background task");
+        if (fabric.runningTasks > 0) notes.add(`Stopping ${tasks}: on a worker, none outlives its run.`);
+      });
     };
     const timer = setInterval(() => {
       const step = suspension?.check();
@@ -174,13 +177,13 @@ export class RunAttempt {
       return "running";
     }
     // Children that the program has left at work would end with this Fabric.
-    const isStopped = AbortSignal.any([lease.cancelled, lease.lost]);
-    await Promise.race([fabric.children.settled(), new Promise<void>((resolve) => onAbort(isStopped, resolve))]);
+    await unlessAborted(fabric.children.settled(), lease.over).catch(() => {});
     await this.#history.refresh();
     if (!checkpoints.sources?.rows.hasRunEnded)
       throw new FabricError(error?.code ?? "journal_unavailable", error?.message ?? "Its end could not be recorded.");
     const outputs = takeOutputs(this.#history.journal.home);
-    const end: RunEnd = { status, at: Date.now(), notes, images, usage, outputs, patch: this.#checkout?.patch };
+    const patch = await this.#checkout?.finalPatch();
+    const end: RunEnd = { status, at: Date.now(), notes, images, usage, outputs, patch };
     checkpoints.describe = () => ({});
     await checkpoints.finish({ isLast: true }, [["end", end]]);
     return status;

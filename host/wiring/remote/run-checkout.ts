@@ -9,7 +9,8 @@ import type { Run } from "../../model/run.js";
 import type { LogRecord, RunEnd } from "./records.js";
 
 export class RunCheckout {
-  patch: RunEnd["patch"];
+  #patch: RunEnd["patch"];
+  #hasChildren = false;
   /** What has been written since the last capture. */
   #changed: Set<string> | "anything" = new Set();
   #isPinned: boolean;
@@ -49,7 +50,13 @@ export class RunCheckout {
     return delta ? [...records, ["delta", delta.toString("base64")]] : records;
   }
 
+  /** Children may have gone on editing after the program ended. */
+  async finalPatch(): Promise<RunEnd["patch"]> {
+    return this.#hasChildren ? this.tree.patch() : this.#patch;
+  }
+
   #noteEnd({ ref, footprint, isEffect, action }: Call): void {
+    this.#hasChildren ||= ref.startsWith("agents.");
     // A child or a task goes on working after its call, and the program may look at it with a mere read.
     if (/^(?:agents|tasks)\./.test(ref) || (isEffect && !action?.definition.undoable && ref !== "runs.start"))
       this.#changed = "anything";
@@ -59,8 +66,8 @@ export class RunCheckout {
 
   async #makePatch(run: Run): Promise<void> {
     if (run.attempt?.isAbandoned) return;
-    this.patch = await this.tree.patch();
-    const { length } = this.patch.files;
+    this.#patch = await this.tree.patch();
+    const { length } = this.#patch.files;
     const where = `The \`patch\` of runs.get has them, and so has \`fabric-exec runs patch ${run.id}\`.`;
     if (length > 0) run.notes.add(`It changed ${counted(length, "file")} in its checkout. ${where}`);
   }

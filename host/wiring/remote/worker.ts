@@ -114,8 +114,9 @@ class Worker {
       const context = { id, submission, checkpoint, checkpoints, lease, workflows, options, parts, draining };
       return await new RunAttempt(context).run(records);
     } catch (error) {
-      // A checkout that has worked before may work again.
+      // A checkout that has worked before may work again. A cancelled run ends as such, since Temporal will not retry it.
       const isTransient =
+        lease.cancelled.aborted ||
         TRANSIENT_ERRORS.includes(errorCode(error)) ||
         (errorCode(error) === "worktree_failed" && stored.spentMs !== undefined);
       await checkpoints.giveUp(isTransient ? undefined : toErrorData(error, "internal_error"));

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { writeFiles } from "../../support/project.js";
-import { describeWithTemporal, PATIENCE } from "../../support/temporal.js";
+import { describeWithTemporal, freePort, PATIENCE } from "../../support/temporal.js";
 
 describeWithTemporal("errors about Temporal", (newProject) => {
   it.each([
@@ -17,6 +17,11 @@ describeWithTemporal("errors about Temporal", (newProject) => {
         expect.stringMatching(message),
       ]);
     }
+  });
+
+  it("with no server, the cause is named", async () => {
+    const { stderr } = await newProject().cli(["runs", "--temporal", `127.0.0.1:${await freePort()}`]);
+    expect(stderr).toMatch(/^fabric-exec: The Temporal server at \S+ cannot be used: connect ECONNREFUSED [^\n]+\n$/);
   });
 
   it("an unknown id is named, and a run's id without a server names the server", async () => {

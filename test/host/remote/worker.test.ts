@@ -1,5 +1,9 @@
+import { once } from "node:events";
 import { mkdirSync } from "node:fs";
-import { expect, it } from "vitest";
+import { createServer } from "node:net";
+import { expect, it, onTestFinished } from "vitest";
+import { agentProject, call, committed } from "../../support/agents.js";
+import { describeWithPi } from "../../support/pi.js";
 import { describeWithTemporal, PATIENCE } from "../../support/temporal.js";
 
 const ALLOWED = { allow: ["execute"] };
@@ -51,6 +55,42 @@ describeWithTemporal("which worker takes a run", (newProject, server) => {
     expect(busy.output.stderr).not.toContain(id);
     await project.cli(["undo", id]);
     expect(project.read("a.txt")).toBe("one");
+  });
+});
+
+describeWithTemporal("the end of a run on a worker", (newProject, server) => {
+  it("names the background tasks that it stops, and many runs make the worker warn of no leak", async () => {
+    const project = newProject({}, ALLOWED);
+    const worker = await project.worker();
+    const id = await project.submit('await pi.bash("sleep 600", { background: true })');
+    expect((await project.wait(id)).text).toContain("Stopping 1 background task");
+    await Promise.all(Array.from({ length: 12 }, () => project.submit("return 1").then(project.wait)));
+    expect(worker.output.stderr).not.toContain("memory leak");
+  });
+
+  it("a stop does not wait for a clone", async () => {
+    const project = newProject();
+    const silent = createServer((socket) => socket.on("error", () => {})).listen(0, "127.0.0.1");
+    onTestFinished(() => void silent.close());
+    await once(silent, "listening");
+    const url = `git://127.0.0.1:${silent.address().port}/shop`;
+    await project.worker(["--workspace", url]);
+    const cloning = once(silent, "connection");
+    const id = (await project.cli(["run", "--git", url, "--commit", "main", "-e", "return 1"])).stdout.trim();
+    await cloning;
+    expect((await project.cli(["runs", "stop", id])).stdout).toBe(`Run ${id}: cancelled.\n`);
+  });
+
+  describeWithPi("with children", () => {
+    it("a patch has what a child wrote after the program ended", async () => {
+      const project = committed(await agentProject({ late: [call("write", { path: "late.txt", content: "x" })] }));
+      const remote = ["--temporal", server.address, "--task-queue", "children"];
+      project.startCli(["worker", ...remote, "--allow", "agent"]);
+      const flags = [...remote, "--allow", "agent", "--git", project.cwd, "--commit", "HEAD"];
+      const id = (await project.cli(["run", ...flags, "-e", 'await agents.spawn({ task: "late" })'])).stdout.trim();
+      await project.cli(["runs", "wait", id, ...remote]);
+      expect((await project.cli(["runs", "patch", id, ...remote])).stdout).toContain("+++ b/late.txt");
+    });
   });
 });
 
