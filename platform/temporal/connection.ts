@@ -103,8 +103,9 @@ export class TemporalConnection {
     const options = { ...connectionOptions(settings), connectTimeout: CONNECT_TIMEOUT_MS };
     const sdk = await loadSdk(() => import("@temporalio/client"));
     const connection = await sdk.Connection.connect(options).catch(async (error) => {
-      // `connect` waits for a server that is starting, but only times out. One request, not retried, gives the cause.
-      const probe = sdk.Connection.lazy({ ...options, interceptors: [] });
+      // `connect` waits for a server that is starting, but only times out. One request on a new socket gives the cause.
+      const channelArgs = { "grpc.use_local_subchannel_pool": 1 };
+      const probe = sdk.Connection.lazy({ ...options, channelArgs, interceptors: [] });
       const asking = probe.withDeadline(Date.now() + PROBE_TIMEOUT_MS, () => probe.workflowService.getSystemInfo({}));
       throw unavailable(
         settings,
