@@ -4,6 +4,7 @@ import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { echoProject } from "../support/agents.js";
+import { testServer, withoutProxies } from "../support/http.js";
 import { CLI, ROOT, readFiles, start, tempProject, writeFiles } from "../support/project.js";
 
 const PAGES = [
@@ -15,11 +16,21 @@ const PAGES = [
 ];
 const SHOP = readFiles(join(ROOT, "test/fixtures/shop"));
 const INSTALLS_OR_BUILDS = /^(?:npm|pi|claude) /m;
+const MANUAL_FILES = readFiles(join(ROOT, "test/fixtures/manual"));
+const DEV_SERVER = {
+  "dev-server.js": MANUAL_FILES["dev-server.js"],
+  "package.json": JSON.stringify({ type: "module", scripts: { dev: "node dev-server.js" } }),
+  ".npmrc": "update-notifier=false\nlogs-max=0\n",
+};
+
+withoutProxies();
+/** Stands in for `http://localhost:3000`. */
+const api = testServer({ "api/orders": (response) => response.end('[{"id":1,"paid":true},{"id":2,"paid":false}]') });
 
 /** A project in which the package is installed, and npm fetches nothing. */
 function installedProject() {
   const project = tempProject(SHOP);
-  writeFiles(project.cwd, { ".gitignore": "node_modules\n" });
+  writeFiles(project.cwd, { ".gitignore": "node_modules\n", "model.js": MANUAL_FILES["model.js"] });
   mkdirSync(project.path("node_modules"));
   symlinkSync(ROOT, project.path("node_modules/fabric-exec"));
   for (const name of ["ai", "zod", ".bin", "@modelcontextprotocol"])
@@ -65,12 +76,18 @@ const RUNNERS = {
     const { status, text } = await project.exec(code);
     expect(status, text).toBe("completed");
   },
-  /** A failed run comes first, so that the examples which search the past find something. */
-  async ts(code) {
-    const project = tempProject(SHOP, { allow: ["execute"] });
+  /** The line after it may say what "that returns". */
+  async ts(code, lineAfter) {
+    const files = code.includes("npm run dev") ? { ...SHOP, ...DEV_SERVER } : SHOP;
+    const project = tempProject(files, {
+      allow: ["execute", "http.request(http://localhost:*)", `http.request(${api.url})`],
+    });
+    // A failed run comes first, so that the examples which search the past find something.
     await project.exec('await pi.bash("echo retryBudget ECONNRESET; exit 1")');
-    const { status, text } = await project.exec(code);
+    const { status, text, value } = await project.exec(code.replaceAll("http://localhost:3000", api.url));
     expect(status, text).toBe("completed");
+    const returned = /that returns `(.*?)`/.exec(lineAfter)?.[1];
+    if (returned) expect(value).toEqual(JSON.parse(returned));
   },
   /** A program that starts children. They echo their tasks between angle brackets. */
   async typescript(code) {
