@@ -2,19 +2,19 @@ import { propertiesOf, type SchemaObject } from "../guest-types/json-schema.js";
 import { LIMITS, MiB } from "../guest-types/limits.js";
 import { isSection } from "../host/config/layers.js";
 import { ConfigSchema } from "../host/config/schema.js";
+import { wrapLines } from "./wrap-lines.js";
 
-const INTRODUCTION = `Settings come in layers, lowest first: the defaults, \`config.json\` in Fabric's home,
-\`.fabric-exec/config.json\` in the workspace and [the project's folders above it](approvals.md#trust), then options and flags.
-No layer [lifts another's \`deny\`](approvals.md#layers), and [a change](approvals.md#changes) applies from the next program on.
-A config must be a regular file of at most 1 MiB. The home is \`$FABRIC_EXEC_HOME\` or \`~/.fabric-exec\`. An unknown key or a
-bad value is an error that names it.
+const INTRODUCTION = `Settings come in layers, lowest first: the defaults, \`config.json\` in Fabric's home, \
+\`.fabric-exec/config.json\` in the project's folders down to the workspace, then options and flags. The home is \
+\`$FABRIC_EXEC_HOME\` or \`~/.fabric-exec\`. No layer lifts another's \`deny\`, and a change applies from the next program on. \
+A config must be a regular file of at most 1 MiB. An unknown key or a bad value is an error that names it.
 
 \`\`\`json
 { "executor": { "timeoutMs": 60000 }, "approvals": { "write": "ask", "refs": { "pi.bash": "allow" } } }
 \`\`\`
 
-Until it is [trusted](approvals.md), a project's file can only tighten the settings that are marked *, and add \`ask\` or \`deny\`
-patterns to \`approvals.refs\`.`;
+Until it is [trusted](../running/approvals.md), a project's file can only tighten the settings that are marked \\*, \
+and add \`ask\` or \`deny\` patterns to \`approvals.refs\`. Each setting is listed with its default.`;
 
 const LIMIT_MEANINGS: Record<keyof typeof LIMITS, string> = {
   codeChars: "Characters of code",
@@ -22,8 +22,7 @@ const LIMIT_MEANINGS: Record<keyof typeof LIMITS, string> = {
   payloads: "Payloads of one run",
   nameChars: "Characters of a ref, a run's id or a payload's name",
   pathChars: "Characters of a path",
-  valueBytes:
-    "Size of a call's arguments, of its result, of the payloads and of the returned value: about a byte for each character and 8 for each member",
+  valueBytes: "Size of a call's arguments, its result, the payloads or the returned value",
   valueDepth: "Nesting of a value",
   callsPerRun: "Calls in one run",
   callsInFlight: "Calls in flight for one run; further ones wait their turn",
@@ -50,25 +49,26 @@ function amount(name: string, value: unknown): string {
   return name.endsWith("Bytes") ? `${value / MiB} MiB` : value.toLocaleString("en");
 }
 
-function rowsOf(schema: SchemaObject, prefix: string): string[] {
-  return propertiesOf(schema).flatMap(([name, setting]) => {
-    if (isSection(setting)) return rowsOf(setting, `${prefix}${name}.`);
-    const choices = setting.enum ? ` One of ${setting.enum.map((value) => `\`${value}\``).join(", ")}.` : "";
-    return `| \`${prefix}${name}\`${setting["x-narrows"] ? " *" : ""} | ${amount(name, setting.default)} | ${setting.description ?? ""}${choices} |`;
-  });
+function itemsOf(key: string, setting: SchemaObject): string[] {
+  if (isSection(setting)) return propertiesOf(setting).flatMap(([name, inner]) => itemsOf(`${key}.${name}`, inner));
+  const choices = setting.enum ? ` One of ${setting.enum.map((value) => `\`${value}\``).join(", ")}.` : "";
+  const mark = setting["x-narrows"] ? "\\*" : "";
+  return [`- \`${key}\`${mark} (${amount(key, setting.default)}) – ${setting.description ?? ""}${choices}`];
 }
 
 export function configReference(): string {
   const limits = Object.entries(LIMIT_MEANINGS).map(
     ([name, meaning]) => `| ${meaning} | ${amount(name, LIMITS[name as keyof typeof LIMITS])} |`,
   );
-  const settings = ["| Key | Default | Meaning |", "|---|---|---|", ...rowsOf(ConfigSchema, "")];
+  const sections = propertiesOf(ConfigSchema).map(
+    ([name, part]) => `## \`${name}\`\n\n${itemsOf(name, part).join("\n")}`,
+  );
   return [
     "# Config",
-    INTRODUCTION,
-    settings.join("\n"),
+    wrapLines(INTRODUCTION),
+    ...sections.map(wrapLines),
     "## Fixed limits",
     ["| Limit | Value |", "|---|--:|", ...limits].join("\n"),
-    "To leave the sandbox, a value takes about five times its size in memory for a moment. So beyond 48 MiB, raise\n`executor.memoryLimitBytes` too.",
+    "A value's size is about a byte for each character and 8 for each member. To leave the sandbox, a value takes about five times\nits size in memory for a moment. So beyond 48 MiB, raise `executor.memoryLimitBytes` too.",
   ].join("\n\n");
 }

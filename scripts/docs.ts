@@ -2,12 +2,12 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { ERROR_CODES } from "../guest-types/error-codes.js";
 import { actionReference } from "./action-reference.js";
-import { withBuiltFabric } from "./built-fabric.js";
+import { builtProviders } from "./built-fabric.js";
 import { configReference } from "./config-reference.js";
 
 const ACTIONS_INTRODUCTION = `# Actions
 
-What every program can call. \`fabric-exec types\` prints the same declarations with those of your MCP servers and named agents.
+What every program can call. \`fabric-exec types\` prints these as TypeScript, with your MCP servers and named agents.
 [Writing programs](../programs/programs.md) covers call forms and the other spellings that are taken.
 
 `;
@@ -24,7 +24,7 @@ const errorRows = ERROR_CODES.map(([codes, meaning]) => `| \`${codes.join("`, `"
 
 const pages = {
   "docs/reference/errors.md": ERRORS_INTRODUCTION + errorRows.join(""),
-  "docs/reference/actions.md": ACTIONS_INTRODUCTION + (await withBuiltFabric({}, actionReference)),
+  "docs/reference/actions.md": ACTIONS_INTRODUCTION + actionReference(await builtProviders()),
   "docs/reference/config.md": `${configReference()}\n`,
 };
 for (const [path, body] of Object.entries(pages)) {

@@ -1,11 +1,12 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { ActionInfo, Provider } from "../guest-types/action.js";
+import type { Provider } from "../guest-types/action.js";
+import type { Kernel } from "../guest-types/kernels.js";
 import { Compactions } from "../host/pi-extension/compact.js";
 import { withModels } from "../providers/extensions/models.js";
 import { pythonSignatures } from "../providers/tools/python-signatures.js";
 import { actionReference } from "./action-reference.js";
-import { withBuiltFabric } from "./built-fabric.js";
+import { type BuiltProvider, builtProviders } from "./built-fabric.js";
 
 // Pi's list of skills would cost 600 characters on every turn. The tool's description gives this file's path instead.
 const INTRODUCTION = `---
@@ -71,25 +72,19 @@ return {"hits": hits, "passed": tests["ok"], "end": tests["output"][-500:]}
 
 const adapt = (provider: Provider): Provider => (provider.name === "tools" ? withModels(provider, () => []) : provider);
 
+function providersInPi(kernel: Kernel): Promise<BuiltProvider[]> {
+  return builtProviders({ adapt, hostProviders: [new Compactions().provider], config: { executor: { kernel } } });
+}
+
 async function pythonReference(): Promise<string> {
-  const { provider: compact } = new Compactions();
-  const providers: Provider[] = [];
-  const collect = (provider: Provider): Provider => {
-    providers.push(provider);
-    return adapt(provider);
-  };
-  const options = { adapt: collect, hostProviders: [compact], config: { executor: { kernel: "python" as const } } };
-  const actions = (await withBuiltFabric(options, (fabric) => fabric.call("tools.list"))) as ActionInfo[];
-  const { full } = pythonSignatures((ref) => {
-    const [provider, name = ""] = ref.split(".");
-    return Object(providers.find((one) => one.name === provider)?.actions)[name];
-  });
+  const actions = (await providersInPi("python")).flatMap((provider) => provider.actions);
+  const { full } = pythonSignatures((ref) => actions.find((action) => action.ref === ref)?.definition);
   return actions.map((action) => `## \`${action.ref}\`\n\n\`\`\`text\n${full(action)}\n\`\`\`\n`).join("\n");
 }
 
 /** Writes Pi's skills, one for each language, from the actions of the library that has just been built in `dist`. */
 export async function writeSkill(dist: string): Promise<void> {
-  const reference = await withBuiltFabric({ adapt, hostProviders: [new Compactions().provider] }, actionReference);
+  const reference = actionReference(await providersInPi("typescript"));
   const skills = {
     "fabric-exec": INTRODUCTION + reference,
     "fabric-python": PYTHON_INTRODUCTION + (await pythonReference()),

@@ -15,5 +15,5 @@ export type ComponentSettings = Static<typeof ComponentSettings>;
 
 export const ComponentsSetting = Type.Array(ComponentSettings, {
   default: [],
-  description: "[Providers of your own](providers.md#components), each `{id, component}` with the path of its module.",
+  description: "Providers of your own, each `{id, component}` with the path of its module.",
 });

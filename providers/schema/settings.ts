@@ -17,7 +17,7 @@ export const SchemaSection = Fields({
   mode: Choice(["off", "audit", "enforce"], {
     default: "off",
     description:
-      "With `enforce`, files change only by [`schema.commit`](transactions.md), and all else but reading is denied. `audit` reports what that would deny. It is read once, at the start.",
+      "With `enforce`, files change only by `schema.commit`, and all else but reading is denied. `audit` reports what that would deny. It is read once, at the start.",
     "x-narrows": true,
   }),
   certificateTtlMs: Bound(30_000, 1000, 600_000, "How long a certificate of `schema.verify` is valid."),

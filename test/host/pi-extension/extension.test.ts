@@ -23,8 +23,8 @@ function processesOf(project) {
 it("the skill has every action of the built-in providers, tools.models, and an example that passes the check", async () => {
   const skill = readFileSync(SKILL, "utf8");
   for (const ref of ["pi.edit", "pi.bash", "tools.search", "tools.models", "runs.undo"])
-    expect(skill).toContain(`| \`${ref}\` |`);
-  expect(skill).toContain("edit(path: string, oldText: string, newText: string");
+    expect(skill).toContain(`### \`${ref}\``);
+  expect(skill).toContain("pi.edit(path, oldText, newText, options?)");
   const [, code] = /```ts\n(.*?)```/s.exec(skill);
   expect(await (await tempProject().fabric()).check({ code })).toEqual([]);
 });
