@@ -154,19 +154,20 @@ async function readFile(args: ReadArgs, real: string, context: BuiltInContext, i
   const { window, bytes, mimeType, codec, isCounted } = await (size <= SMALL_FILE_BYTES
     ? smallRange(real, request, context)
     : rangeOf(chunksOf(real, context.signal), request, context.signal));
-  const hasMore = window.overBytes || window.last < window.totalLines - (isCounted && window.endsInLineFeed ? 1 : 0);
+  const lineCount = window.totalLines - (isCounted && window.endsInLineFeed ? 1 : 0);
+  const hasMore = window.overBytes || window.last < lineCount;
   await endRead({
     bytes: codec ? undefined : bytes,
     lines: { first, last: hasMore && args.limit ? window.last : Number.POSITIVE_INFINITY },
   });
   if (mimeType) return attachImage({ path, real, size }, mimeType, context);
   if (first > window.totalLines) {
-    const message = `Offset ${offset} is beyond end of file (${window.totalLines} lines total)`;
+    const message = `Offset ${offset} is beyond end of file (${lineCount} lines total)`;
     throw new FabricError("invalid_arguments", message);
   }
   if (window.overBytes && !isForView) return pastLimit();
   if (hasMore || size > SMALL_FILE_BYTES) {
-    const total = isCounted ? window.totalLines : undefined;
+    const total = isCounted ? lineCount : undefined;
     remember(context, { lines: { total, hasMore, firstBytes: window.firstLineBytes } });
   }
   const text = bytes.length <= SMALL_FILE_BYTES ? bytes.toString() : await inSlices(decodeUtf8(bytes), context.signal);

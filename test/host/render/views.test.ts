@@ -20,19 +20,19 @@ describe.each([
 
   it.each([
     ["2,000 lines", `${numbered(2000)}\n`, "", `${numbered(2000)}\n`],
-    ["a range", "a\nb\nc\n", "offset: 2, limit: 1", "b\n\n[2 more lines in file. Use offset=3 to continue.]"],
+    ["a range", "a\nb\nc\n", "offset: 2, limit: 1", "b\n\n[1 more lines in file. Use offset=3 to continue.]"],
     ["a range up to the last line", "a\nb\n", "limit: 2", "a\nb"],
     [
       "lines past the cap",
       `${numbered(2500)}\n`,
       "limit: 2400",
-      `${numbered(2000)}\n\n[Showing lines 1-2000 of 2501. Use offset=2001 to continue.]`,
+      `${numbered(2000)}\n\n[Showing lines 1-2000 of 2500. Use offset=2001 to continue.]`,
     ],
     [
       "bytes past the cap",
       `${numbered(1000, 99)}\n`,
       "",
-      `${numbered(512, 99)}\n\n[Showing lines 1-512 of 1001 (50.0KB limit). Use offset=513 to continue.]`,
+      `${numbered(512, 99)}\n\n[Showing lines 1-512 of 1000 (50.0KB limit). Use offset=513 to continue.]`,
     ],
     [
       "the middle of a large file",
@@ -154,7 +154,7 @@ it("shows a replayed result as it showed the live one", async () => {
   const project = open({ f: "a\nb\nc\n" });
   const start = 'const range = await pi.read("f", { limit: 1 }); await pi.write("g", range);';
   const { runId } = await project.exec(`${start} throw new Error()`);
-  expect((await project.exec(`${start} return range`, { resume: runId })).text).toMatch(/^a\n\n\[3 more lines/);
+  expect((await project.exec(`${start} return range`, { resume: runId })).text).toMatch(/^a\n\n\[2 more lines/);
 });
 
 it("past the limit on values, refuses a program and still shows a view", { timeout: 120_000 }, async () => {

@@ -37,7 +37,7 @@ describe("pi.read", () => {
   it.each([
     [{ path: "missing" }, "ENOENT", "missing"],
     [{ path: "d" }, "EISDIR", "pi.ls"],
-    [{ path: "d/f", offset: 5 }, "invalid_arguments", "Offset 5 is beyond end of file (4 lines total)"],
+    [{ path: "d/f", offset: 5 }, "invalid_arguments", "Offset 5 is beyond end of file (3 lines total)"],
     [{ path: "a\0b" }, "invalid_arguments", "NUL"],
   ])("fails for %j", async (args, code, words) => {
     expect((await call({ "d/f": "a\nb\nc\n" }, "pi.read", args)).result).toMatchObject({
