@@ -90,6 +90,7 @@ export async function createFabric(options: FabricOptions = {}): Promise<Fabric>
     participant: submitter ? undefined : options.participant,
     onResultWaiting: options.onResultWaiting,
     onCheck: () => void agents.lookForWork(),
+    checkPublish: (event, context) => agents.requireTokensToWake(event, context),
     onRootEvent: (event, data) => agents.onRootEvent(event, data),
     run: (id) => host.run(id),
     warn: journal.onTrouble,

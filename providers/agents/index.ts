@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Actions } from "../../guest-types/action.js";
-import type { BuiltInProvider } from "../../guest-types/built-in.js";
+import type { BuiltInContext, BuiltInProvider } from "../../guest-types/built-in.js";
 import { cancellation, FabricError } from "../../guest-types/errors.js";
 import type { EventData } from "../../guest-types/mesh/directory.js";
 import { defineChildActions } from "./actions.js";
@@ -34,6 +34,8 @@ export interface Agents {
   lookForWork(): Promise<void>;
   /** Starts no further message of an actor's, which the Fabric's end would cut off. Another process can take it. */
   stopTakingWork(): void;
+  /** Rejects if the event would wake an actor although the caller's `tokenBudget` is spent. */
+  requireTokensToWake(event: { topic: string; to?: string }, context: BuiltInContext): Promise<void>;
   /** Passes on an event that a host other than Pi has reported. */
   onRootEvent(event: string, data: EventData | undefined): void;
 }
@@ -72,9 +74,11 @@ export function createAgentProviders(services: AgentDependencies, directoryActio
     return loadingPersistent;
   }
 
+  const mayHaveActors = (): boolean =>
+    !services.isWorker && (persistent !== undefined || existsSync(join(services.directory.folder.path, "actors.db")));
+
   async function persistentIfAny(): Promise<Persistent | undefined> {
-    if (services.isWorker) return undefined;
-    return persistent ?? (existsSync(join(services.directory.folder.path, "actors.db")) ? loadPersistent() : undefined);
+    return persistent ?? (mayHaveActors() ? loadPersistent() : undefined);
   }
 
   async function close(): Promise<void> {
@@ -120,6 +124,14 @@ export function createAgentProviders(services: AgentDependencies, directoryActio
     },
     stopTakingWork() {
       if (persistent) persistent.isClosing = true;
+    },
+    async requireTokensToWake({ topic, to }, context) {
+      if (!mayHaveActors()) return;
+      await (await load()).requireTokens(context).catch(async (usedUp) => {
+        const listening = (await loadPersistent()).actors.all().filter(({ isStopped }) => !isStopped);
+        if (listening.some(({ info }) => info.topics.includes(topic) || to === info.id || to === info.name))
+          throw usedUp;
+      });
     },
     onRootEvent(event, data = {}) {
       if (!services.session) persistent?.events.observe(event.replace(/^pi\./, ""), data);

@@ -1,3 +1,4 @@
+import type { BuiltInContext } from "../../guest-types/built-in.js";
 import type { HostServices } from "../../guest-types/host-services.js";
 import type { Kernel } from "../../guest-types/kernels.js";
 import type { EventData } from "../../guest-types/mesh/directory.js";
@@ -25,5 +26,7 @@ export interface MeshDependencies extends Pick<HostServices, "scope" | "run" | "
   onResultWaiting: (() => void) | undefined;
   /** Is called every few seconds while this Fabric takes mail. */
   onCheck(): void;
+  /** Rejects if the caller may not publish this event. */
+  checkPublish(event: { topic: string; to?: string }, context: BuiltInContext): Promise<void>;
   onRootEvent(event: string, data: EventData | undefined): void;
 }

@@ -97,7 +97,7 @@ export class Mesh implements Directory, Coordination {
       name: "mesh",
       description: "Topics, versioned keys and claims on files, which the agents of a project share.",
       actions: {
-        ...defineMeshActions(this.#load, this.#local),
+        ...defineMeshActions(this.#load, this.#local, services.checkPublish),
         ...defineClaimActions(this.#load, this.#local, () => this.#open().claims),
         members: defineBuiltInAction({ ...members, description: "Another name for agents.members." }),
       },

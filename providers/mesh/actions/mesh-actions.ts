@@ -4,6 +4,7 @@ import { defineBuiltInAction } from "../../../guest-types/built-in.js";
 import { Fields } from "../../../guest-types/fields.js";
 import type { Caller } from "../../../guest-types/mesh/directory.js";
 import { prefixResource } from "../../../platform/key-value/resources.js";
+import type { MeshDependencies } from "../dependencies.js";
 import type { Hub } from "../hub.js";
 import type { LocalMembers } from "../local-members.js";
 import { Author, IfVersion, Key, KeyEntry, MeshEvent, PageSize, PublishInput, ReadInput } from "../schemas.js";
@@ -13,7 +14,11 @@ export function authorOf(local: LocalMembers, caller: Caller): Author {
   return { id, name, kind: kind === "root" ? "main" : kind === "actor" ? kind : "agent", sessionId };
 }
 
-export function defineMeshActions(load: () => Promise<Hub>, local: LocalMembers) {
+export function defineMeshActions(
+  load: () => Promise<Hub>,
+  local: LocalMembers,
+  checkPublish: MeshDependencies["checkPublish"],
+) {
   const writingKey = {
     risk: "write",
     footprint: ({ key }: { key: string }) => ({ writes: [`mesh:keys/${key}`] }),
@@ -36,6 +41,7 @@ export function defineMeshActions(load: () => Promise<Hub>, local: LocalMembers)
       footprint: ({ topic }) => ({ writes: [`mesh:topics/${topic}`] }),
       async run(args, context) {
         const hub = await load();
+        await checkPublish(args, context);
         return hub.topics.publish(args, authorOf(local, context), hub.originOf(context), context.signal);
       },
     }),

@@ -116,6 +116,18 @@ it("counts and refuses messages to an actor", async () => {
   expect(project.heard).toHaveLength(2);
 });
 
+it("refuses an event that would wake an actor, and no other", async () => {
+  const project = actorProject();
+  const events = ['{ topic: "t" }', '{ topic: "other", to: "a" }', '{ topic: "other" }'];
+  const { value, text } = await project.exec(
+    `await agents.create({ name: "a", instructions: "Help.", topics: ["t"] });
+    await agents.ask("a", "one");
+    return [${events.map((event) => attempt(`mesh.publish(${event})`))}, (await mesh.read()).length];`,
+    { tokenBudget: 5 },
+  );
+  expect(value, text).toEqual([USED_UP, USED_UP, "started", 1]);
+});
+
 describeWithPi("tokenBudget", () => {
   it("holds for a durable child's descendants, and counts that child", async () => {
     const project = await withHosts(await agentProject(DELEGATING));
