@@ -50,7 +50,7 @@ export const ConfigSchema = Fields({
     memoryLimitBytes: Type.Integer({
       minimum: 16 * MiB,
       maximum: 2048 * MiB,
-      default: 256 * MiB,
+      default: 1024 * MiB,
       description: "The memory of one program.",
       ...narrows,
     }),
