@@ -3,6 +3,8 @@ import type { Bridge, Guest } from "../protocol.js";
 import { fail } from "./ending.js";
 import { createGuest } from "./guest.js";
 import { defineHidden, link } from "./link.js";
+import { offloadSorting } from "./offload/collation.js";
+import { offloadRegExps } from "./offload/regexp.js";
 import { task } from "./promises.js";
 import { repairBigInt } from "./web/big-int.js";
 import { type BuiltinBridge, connectBuiltins } from "./web/call-builtin.js";
@@ -47,6 +49,8 @@ export function boot(send: Bridge["send"], call: Bridge["call"], log: Bridge["lo
   link.reword = nameExpression;
   installLazyGlobals(builtin);
   installIntl();
+  offloadRegExps();
+  offloadSorting();
   repairBigInt();
   repairDates();
   repairJson();

@@ -30,10 +30,18 @@ function randomWord(): number {
   return word >>> 0;
 }
 
+const HEX = [..."0123456789abcdef"];
+
+function randomHex(length: number): string {
+  let digits = "";
+  while (length-- > 0) digits += HEX[randomWord() & 15];
+  return digits;
+}
+
+/** Each digit takes a word of its own. With fewer, a stored run would get other ids when it is resumed. */
 function randomUUID(): string {
-  return "xxxxxxxx-xxxx-4xxx-vxxx-xxxxxxxxxxxx".replace(/[xv]/g, (place) =>
-    (place === "x" ? randomWord() & 15 : 8 | (randomWord() & 3)).toString(16),
-  );
+  const [low, middle, high] = [randomHex(8), randomHex(4), randomHex(3)];
+  return `${low}-${middle}-4${high}-${HEX[8 | (randomWord() & 3)]}${randomHex(3)}-${randomHex(12)}`;
 }
 
 function now(): number {

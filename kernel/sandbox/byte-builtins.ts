@@ -1,4 +1,5 @@
-// The host built-ins behind `Buffer` and `crypto`.
+// The host built-ins that take a large value in pieces: those behind `Buffer`, `crypto` and long regex searches.
+import { createRegExpBuiltins } from "./regexp-builtins.js";
 
 /** The last piece of a large value, and how many pieces were sent to `stage` before it. */
 export type Staged<Piece> = [last: Piece, stagedCount: number];
@@ -15,7 +16,7 @@ function hash(algorithm: string, data: string | Buffer, outputLength?: number): 
   return ownBytes(createHash(algorithm, { outputLength }).update(data).digest());
 }
 
-export function createByteBuiltins() {
+export function createByteBuiltins(limitBytes: number) {
   const staged: (string | ArrayBuffer)[] = [];
   const piecesOf = <Piece>([last, stagedCount]: Staged<Piece>): Piece[] => [
     ...(staged.splice(0).slice(0, stagedCount) as Piece[]),
@@ -25,6 +26,7 @@ export function createByteBuiltins() {
   const bytesOf = (bytes: Staged<ArrayBuffer>): Buffer =>
     Buffer.concat(piecesOf(bytes).map((piece) => new Uint8Array(piece)));
   return {
+    ...createRegExpBuiltins(textOf, limitBytes),
     stage(index: number, piece: string | ArrayBuffer): void {
       staged[index] = piece;
     },

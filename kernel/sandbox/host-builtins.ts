@@ -1,8 +1,8 @@
 // The built-ins that run in Node for a guest. None changes anything, or reads beyond this package.
+import { URL_PARTS } from "../guest/web/url-parts.js";
 import { createByteBuiltins } from "./byte-builtins.js";
 import { createLazyBuiltins } from "./lazy-builtins.js";
 
-const URL_PARTS = "href origin protocol username password host hostname port pathname search hash".split(" ");
 const LOCALE_FIELDS = "baseName language script region calendar caseFirst collation hourCycle numberingSystem numeric";
 const SERVICES =
   "Collator DateTimeFormat DisplayNames ListFormat NumberFormat PluralRules RelativeTimeFormat Segmenter";
@@ -19,6 +19,9 @@ interface ServiceRequest {
   locales: string[] | undefined;
   options: object | undefined;
 }
+
+/** Undefined stands for the default locale and options. */
+export type Collation = ServiceRequest | undefined;
 
 const services = new Map<string, Methods>();
 
@@ -39,6 +42,11 @@ function serviceFor(request: ServiceRequest): Methods {
   return service;
 }
 
+/** V8 has a fast path for `localeCompare` that a collator lacks. */
+function comparerFor(collation: Collation): Intl.Collator["compare"] {
+  return collation ? (serviceFor(collation).compare as Intl.Collator["compare"]) : (a, b) => a.localeCompare(b);
+}
+
 function revive(value: unknown): unknown {
   const { date, bigint } = Object(value) as { date?: number; bigint?: string };
   if (date !== undefined) return new Date(date);
@@ -49,9 +57,14 @@ function pick(source: object, names: string[]): Record<string, string> {
   return Object.fromEntries(names.map((name) => [name, Reflect.get(source, name)]));
 }
 
+/** One string crosses to the guest far sooner than a record does. No part of a URL can hold a line feed. */
+function partsOf(url: URL): string {
+  return URL_PARTS.map((name) => url[name]).join("\n");
+}
+
 function invoke(target: unknown, method: string, args: unknown[]): unknown {
   // The guest's own code picks the method, but a program that patched built-ins could have changed it.
-  if (!/^(?:toLocale\w+|set\w+|format\w*|compare|of|select|segment|resolvedOptions)$/.test(method)) {
+  if (!/^(?:toLocale\w+|set\w+|format\w*|of|select|segment|resolvedOptions)$/.test(method)) {
     throw new TypeError(`${method} is not available.`);
   }
   return (target as Methods)[method]?.(...args);
@@ -61,7 +74,7 @@ function invoke(target: unknown, method: string, args: unknown[]): unknown {
 export function createBuiltins(js: string, limitBytes: number) {
   const streams = new Map<number, TextDecoder>();
   return {
-    ...createByteBuiltins(),
+    ...createByteBuiltins(limitBytes),
     ...createLazyBuiltins(js, limitBytes),
     atob: (base64: string): string => atob(base64),
     btoa: (binary: string): string => btoa(binary),
@@ -82,11 +95,11 @@ export function createBuiltins(js: string, limitBytes: number) {
       else streams.delete(settings.id);
       return decoder.decode(bytes, { stream });
     },
-    parseUrl: (url: string, base: string | undefined): Record<string, string> => pick(new URL(url, base), URL_PARTS),
-    changeUrl(href: string, part: string, value: string): Record<string, string> {
+    parseUrl: (url: string, base: string | undefined): string => partsOf(new URL(url, base)),
+    changeUrl(href: string, part: string, value: string): string {
       const url = new URL(href);
-      if (URL_PARTS.includes(part)) Reflect.set(url, part, value);
-      return pick(url, URL_PARTS);
+      if (URL_PARTS.includes(part as never)) Reflect.set(url, part, value);
+      return partsOf(url);
     },
     parseQuery: (query: string): [string, string][] => [...new URLSearchParams(query)],
     formatQuery: (pairs: [string, string][]): string => new URLSearchParams(pairs).toString(),
@@ -101,7 +114,17 @@ export function createBuiltins(js: string, limitBytes: number) {
         return (error as Error).message;
       }
     },
-    compare: (left: string, right: string): number => left.localeCompare(right),
+    compare: (left: string, right: string, collation: Collation): number => comparerFor(collation)(left, right),
+    /** The indexes of the texts in sorted order, and the rank of each text, which equal texts share. Both are 32-bit. */
+    sortTexts(texts: string[], collation: Collation): { order: ArrayBuffer; ranks: ArrayBuffer } {
+      const compare = comparerFor(collation);
+      const compareAt = (a = 0, b = 0): number => compare(texts[a] as string, texts[b] as string);
+      const order = [...texts.keys()].sort(compareAt);
+      const ranks = new Int32Array(texts.length);
+      for (let i = 1, rank = 0; i < order.length; i++)
+        ranks[order[i] as number] = compareAt(order[i - 1], order[i]) === 0 ? rank : ++rank;
+      return { order: new Int32Array(order).buffer, ranks: ranks.buffer };
+    },
     localize: (value: unknown, method: string, locales?: string[], options?: object): unknown =>
       invoke(revive(value), method, [locales, options]),
     intl(request: ServiceRequest, method: string, args: unknown[]): unknown {

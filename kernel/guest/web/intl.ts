@@ -1,11 +1,15 @@
 // QuickJS has no Intl, and its locale methods silently ignore the locale.
+import type { Collation } from "../../sandbox/host-builtins.js";
 import { defineHidden } from "../link.js";
+import { collate } from "../offload/collation.js";
 import { callBuiltin } from "./call-builtin.js";
+
+const { keys } = Object;
 
 const FORMATS = ["format", "formatToParts"];
 const RANGES = [...FORMATS, "formatRange", "formatRangeToParts"];
 const METHODS = {
-  Collator: ["compare"],
+  Collator: [],
   DateTimeFormat: RANGES,
   DisplayNames: ["of"],
   ListFormat: FORMATS,
@@ -28,12 +32,30 @@ function localesOf(locales: unknown): string[] | undefined {
   return locales === undefined ? undefined : [locales].flat().map(String);
 }
 
+let last: { locales: unknown; names: string[]; request: NonNullable<Collation> } | undefined;
+
+/** A comparator makes its options anew for each comparison. Equal arguments in a row give the same object. */
+function collationOf(locales: unknown, options: object = {}): Collation {
+  const names = keys(options);
+  let isSame = last !== undefined && last.locales === locales && last.names.length === names.length;
+  for (let i = 0; isSame && i < names.length; i++) {
+    const name = names[i] as never;
+    isSame = name === last?.names[i] && options[name] === last?.request.options?.[name];
+  }
+  if (last && isSame) return last.request;
+  const request = { name: "Collator", locales: localesOf(locales), options: { ...options } };
+  last = typeof locales === "object" ? undefined : { locales, names, request };
+  return request;
+}
+
 function service(name: string, methods: string[]): unknown {
   function Service(locales?: unknown, options?: object): object {
     const request = { name, locales: localesOf(locales), options: options && { ...options } };
     const resolved = callBuiltin("intl", request, "resolvedOptions", []) as object;
     const instance = Object.create(Service.prototype);
     defineHidden(instance, { resolvedOptions: () => ({ ...resolved }) });
+    if (name === "Collator")
+      defineHidden(instance, { compare: (left: unknown, right: unknown) => collate(`${left}`, `${right}`, request) });
     for (const method of methods) {
       const call = (...args: unknown[]): unknown => {
         if (name === "DateTimeFormat" && args[0] === undefined) args[0] = Date.now();
@@ -94,9 +116,10 @@ export function installIntl(): void {
   delegateToHost(String.prototype, "toLocaleLowerCase", "toLocaleUpperCase");
   defineHidden(String.prototype, {
     localeCompare(this: string, other: unknown, locales?: unknown, options?: object): number {
-      if (locales === undefined && options === undefined) return callBuiltin("compare", `${this}`, `${other}`);
-      const request = { name: "Collator", locales: localesOf(locales), options: options && { ...options } };
-      return callBuiltin("intl", request, "compare", [`${this}`, `${other}`]) as number;
+      const collation = locales === undefined && options === undefined ? undefined : collationOf(locales, options);
+      // A template literal costs a call, even for a string.
+      if (typeof this === "string" && typeof other === "string") return collate(this, other, collation);
+      return collate(`${this}`, `${other}`, collation);
     },
   });
   function localeList(this: ArrayLike<number | null>, locales?: string, options?: object): string {

@@ -1,8 +1,8 @@
 import { link } from "../link.js";
 import { callBuiltin } from "./call-builtin.js";
+import { URL_PARTS } from "./url-parts.js";
 
 type Pair = [string, string];
-type Parts = Record<string, string>;
 
 const text = (value: unknown): string => `${value}`.toWellFormed();
 let bindToUrl: (params: URLSearchParams, query: string, onChange: (query: string) => void) => void;
@@ -18,9 +18,10 @@ export class URLSearchParams {
     };
   }
 
-  constructor(init: unknown = "") {
+  constructor(init?: unknown) {
     link.customJson = true;
-    if (typeof init !== "object" || init === null) this.#pairs = callBuiltin("parseQuery", text(init));
+    if (init === undefined) this.#pairs = [];
+    else if (typeof init !== "object" || init === null) this.#pairs = callBuiltin("parseQuery", text(init));
     else {
       const entries = Symbol.iterator in init ? Array.from(init as Iterable<unknown[]>) : Object.entries(init);
       if (entries.some((entry) => entry.length !== 2)) throw new TypeError("Each query pair must be [name, value].");
@@ -94,29 +95,29 @@ export class URLSearchParams {
   }
 }
 
-const SETTABLE = ["href", "protocol", "username", "password", "host", "hostname", "port", "pathname", "search", "hash"];
-
 export class URL {
-  #parts: Parts;
+  #parts: string[];
+  declare readonly search: string;
   #params: URLSearchParams | undefined;
 
   static {
-    for (const name of SETTABLE) {
+    for (const [index, name] of URL_PARTS.entries()) {
+      function set(this: URL, value: unknown): void {
+        this.#set(name, value);
+        this.#bindParams();
+      }
       Object.defineProperty(URL.prototype, name, {
         get(this: URL) {
-          return this.#parts[name];
+          return this.#parts[index];
         },
-        set(this: URL, value: unknown) {
-          this.#set(name, value);
-          this.#bindParams();
-        },
+        set: name === "origin" ? undefined : set,
       });
     }
   }
 
   constructor(url: unknown, base?: unknown) {
     link.customJson = true;
-    this.#parts = callBuiltin("parseUrl", `${url}`, base === undefined ? undefined : `${base}`);
+    this.#parts = callBuiltin("parseUrl", `${url}`, base === undefined ? undefined : `${base}`).split("\n");
   }
 
   static parse(url: unknown, base?: unknown): URL | null {
@@ -131,15 +132,12 @@ export class URL {
   }
 
   #set(name: string, value: unknown): void {
-    this.#parts = callBuiltin("changeUrl", this.toString(), name, `${value}`);
+    this.#parts = callBuiltin("changeUrl", this.toString(), name, `${value}`).split("\n");
   }
   #bindParams(): void {
-    if (this.#params) bindToUrl(this.#params, this.#parts.search as string, (query) => this.#set("search", query));
+    if (this.#params) bindToUrl(this.#params, this.search, (query) => this.#set("search", query));
   }
 
-  get origin(): string {
-    return this.#parts.origin as string;
-  }
   get searchParams(): URLSearchParams {
     if (!this.#params) {
       this.#params = new URLSearchParams();
@@ -148,7 +146,7 @@ export class URL {
     return this.#params;
   }
   toString(): string {
-    return this.#parts.href as string;
+    return this.#parts[0] as string;
   }
   toJSON(): string {
     return this.toString();
