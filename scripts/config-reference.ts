@@ -69,6 +69,6 @@ export function configReference(): string {
     ...sections.map(wrapLines),
     "## Fixed limits",
     ["| Limit | Value |", "|---|--:|", ...limits].join("\n"),
-    "A value's size is about a byte for each character and 8 for each member. To leave the sandbox, a value takes about five times\nits size in memory for a moment. So beyond 48 MiB, raise `executor.memoryLimitBytes` too.",
+    "A value's size is about a byte for each character and 8 for each member. To leave the sandbox, a value takes about five times\nits size in memory for a moment.",
   ].join("\n\n");
 }

@@ -3,8 +3,6 @@ import { LIMITS } from "../../guest-types/limits.js";
 import { tempProject, writeFiles } from "../support/project.js";
 
 const SLACK = 2000;
-/** To leave the sandbox, a value takes about five times its size for a moment. */
-const executor = { memoryLimitBytes: 2 ** 30 };
 const nested = (depth) => Array.from({ length: depth }).reduce((inner) => [inner], 0);
 const guestNested = (depth) => `Array.from({ length: ${depth} }).reduce<unknown>((inner) => [inner], 0)`;
 const many = (count, call) => `await Promise.all(Array.from({ length: ${count} }, () => ${call}))`;
@@ -110,7 +108,6 @@ const CASES = [
 ];
 
 function throughCli(project, runtime) {
-  writeFiles(project.home, { "config.json": JSON.stringify({ executor }) });
   return async ({ code, payloads = {} }) => {
     const flags = Object.entries(payloads).flatMap(([name, text]) => {
       project.write({ "payload.txt": text });
@@ -122,7 +119,7 @@ function throughCli(project, runtime) {
 }
 
 describe.each(["quickjs", "native"])("on %s", (runtime) => {
-  const open = (provider) => tempProject({}, { providers: [provider], config: { executor: { ...executor, runtime } } });
+  const open = (provider) => tempProject({}, { providers: [provider], config: { executor: { runtime } } });
 
   async function tryBothSides({ limit, slack = 0, names = `${limit}`, input }, exec) {
     const below = await exec(input(limit - slack));
@@ -176,8 +173,8 @@ describe.each(["quickjs", "native"])("on %s", (runtime) => {
   });
 });
 
-it("names the memory's limit for a value that fits its own but not the default memory", async () => {
-  const project = tempProject();
+it("names the memory's limit for a value that fits its own but not the memory", async () => {
+  const project = tempProject({}, { config: { executor: { memoryLimitBytes: 256 * 2 ** 20 } } });
   expect((await project.exec('return "x".repeat(48 * 2 ** 20)')).status).toBe("completed");
   expect((await project.exec('return "x".repeat(63 * 2 ** 20)')).text).toContain("executor.memoryLimitBytes");
 });

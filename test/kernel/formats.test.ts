@@ -141,7 +141,7 @@ it.each([
   "YAML.stringify({ a: { b: { c: 1 } } }, null, 4e8)",
   "TOML.stringify({ ['k'.repeat(1e6)]: Array(1e4).fill({}) })",
 ])("refuses %s before it can fill the worker's heap", async (expression) => {
-  const project = tempProject();
+  const project = tempProject({}, { config: { executor: { memoryLimitBytes: 256 * 2 ** 20 } } });
   expect((await project.exec(`return ${expression}`)).error.message).toContain("executor.memoryLimitBytes");
   expect((await project.exec("return YAML.parse('1')")).value).toBe(1);
 });

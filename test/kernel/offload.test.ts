@@ -80,11 +80,11 @@ describe("a regex over a long text", () => {
     String.raw`const [a, b] = [log.matchAll(/\d+/g), log.slice(7).matchAll(/\d+/g)]; return Array.from(a, (m) => m[0] + b.next().value?.[0]).join()`,
     String.raw`return log.slice(0, 5000).replace(/line 3\b/g, "$'$" + String.fromCharCode(96))`,
     String.raw`return [log.split(/\n/, 2), log.split(/(\n)/).length, log.match(/absent/g), String(log.matchAll(/a/g))]`,
-    String.raw`class Once extends RegExp { exec(text) { return this.lastIndex ? null : super.exec(text); } } return log.match(new Once("line", "g"))`,
+    `class Once extends RegExp { exec(text) { return this.lastIndex ? null : super.exec(text); } } return log.match(new Once("line", "g"))`,
     String.raw`const { exec } = RegExp.prototype; RegExp.prototype.exec = () => null;
       try { return [log.match(/line/g), log.split(/\n/).length]; } finally { RegExp.prototype.exec = exec; }`,
-    String.raw`try { return log.replace(Object.freeze(/line/g), ""); } catch (error) { return error instanceof TypeError; }`,
-    String.raw`return log.slice(0, 5000).match(new RegExp("(?:x|".repeat(500) + "line" + ")".repeat(500), "g")).length`,
+    `try { return log.replace(Object.freeze(/line/g), ""); } catch (error) { return error instanceof TypeError; }`,
+    `return log.slice(0, 5000).match(new RegExp("(?:x|".repeat(500) + "line" + ")".repeat(500), "g")).length`,
   ])("gives what Node gives: %s", async (code) => {
     expect(await resultOf(LOG + code)).toEqual(new Function(LOG + code)());
   });
