@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { LIMITS } from "../../guest-types/limits.js";
-import { tempProject, writeFiles } from "../support/project.js";
+import { tempProject } from "../support/project.js";
 
 const SLACK = 2000;
 const nested = (depth) => Array.from({ length: depth }).reduce((inner) => [inner], 0);
