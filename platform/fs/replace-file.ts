@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import {
+  close,
   closeSync,
   fchmodSync,
   fchownSync,
@@ -17,6 +18,7 @@ import { promisify } from "node:util";
 import { errorCode, FabricError } from "../../guest-types/errors.js";
 import type { BackUp } from "../../guest-types/files/overwrite.js";
 import { THREAD_ID } from "../process/thread-id.js";
+import { tryOr } from "../try-or.js";
 import type { CommitPoint } from "./commit-point.js";
 import { readAttributes, setAttributes } from "./file-attributes.js";
 import { overwriteFile } from "./overwrite-file.js";
@@ -26,6 +28,7 @@ import { SMALL_FILE_BYTES } from "./small-file.js";
 const syncData = promisify(fdatasync);
 /** With these errors a temp file cannot be made or renamed, yet the file may be writable: a read-only or sticky folder, or a bind mount. */
 const RENAME_ERRORS = new Set(["EACCES", "EPERM", "EROFS", "EBUSY", "EXDEV"]);
+const DEVICE_MAJOR_BITS = 0xfff00;
 
 export interface ReplaceOptions {
   /** The stats of the file when it was read. Its metadata, except for the times, is kept. */
@@ -101,11 +104,25 @@ async function renameOver(
     signal?.throwIfAborted();
     requireUnchanged(file, replacing);
     // The rename frees the old file's blocks, which takes a while for a large one.
-    await commit(() => (isSmall ? renameSync : rename)(tempPath, file));
+    await commit(() => (isSmall ? renameSmallFile(tempPath, file, replacing) : rename(tempPath, file)));
     return true;
   } catch (error) {
     await rm(tempPath, { force: true });
     throw error;
+  }
+}
+
+/**
+ * Even a small file's blocks take long to free on a disk that discards them. While the old file is open, that is left to
+ * its close, off this thread. A network file system, which has no device number, would show it under another name.
+ */
+function renameSmallFile(tempPath: string, file: string, replacing: Stats | undefined): void {
+  const isOnDisk = process.platform === "linux" && replacing && (replacing.dev & DEVICE_MAJOR_BITS) !== 0;
+  const old = isOnDisk ? tryOr(() => openSync(file, "r"), undefined) : undefined;
+  try {
+    renameSync(tempPath, file);
+  } finally {
+    if (old !== undefined) close(old, () => {});
   }
 }
 
