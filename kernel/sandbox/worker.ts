@@ -1,10 +1,10 @@
 // A worker thread's entry. It serves its programs one turn at a time.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { type MessagePort, parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
+import { MessageChannel, type MessagePort, parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
 import { MiB } from "../../guest-types/limits.js";
 import { lowerPriority } from "../../platform/process/priority.js";
-import type { FromRuntime, GuestOutput, ToRuntime } from "../protocol.js";
+import type { FromRuntime, GuestOutput, RuntimeInput, ToRuntime } from "../protocol.js";
 import { Engine } from "./engine.js";
 import { IMAGE_FILE, parseImage, WASM_FILE } from "./image.js";
 import { Program } from "./program.js";
@@ -22,6 +22,9 @@ const wasm = new WebAssembly.Module(readFileSync(join(assets, WASM_FILE)));
 const image = parseImage(readFileSync(join(assets, IMAGE_FILE)));
 const programs = new Map<number, Program>();
 const backlog: ToRuntime[] = [];
+/** What is transferred to a closed port is freed. Node 20 has no `ArrayBuffer.prototype.transfer`. */
+const closedPort = new MessageChannel().port1;
+closedPort.close();
 let spare: Engine | undefined;
 let serving = true;
 let received = 0;
@@ -45,6 +48,13 @@ function drop(run: number): void {
   if (!program) return;
   programs.delete(run);
   if (!program.broken && program.engine.memoryBytes <= MAX_SPARE_BYTES) spare = program.engine;
+}
+
+/** Frees encoded replies now, so that the host's next ones reuse their memory. Fresh pages cost more than the copying. */
+function release(input: RuntimeInput): void {
+  if (typeof input !== "object" || !("pieces" in input)) return;
+  const buffers = new Set(input.pieces.map(({ buffer }) => buffer as ArrayBuffer));
+  closedPort.postMessage(undefined, [...buffers]);
 }
 
 function nextMessage(): ToRuntime | undefined {
@@ -72,6 +82,7 @@ async function serve(): Promise<void> {
     } else if (message.kind === "input") {
       const program = programs.get(run);
       if (program) takeTurn(run, () => program.receive(message.input));
+      release(message.input);
     } else drop(run);
   }
   serving = false;
