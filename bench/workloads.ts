@@ -33,9 +33,10 @@ const ROWS = Array.from({ length: 10_000 }, (_, id) => ({
 
 const parked: ((value: number) => void)[] = [];
 
-/** Resolves once all the parked programs have called it, and their memory has had time to be sampled. */
+/** Resolves once all the parked programs have called it and their memory has been sampled, or else after 8 s. */
 function gather(): Promise<number> {
   return new Promise((resolve) => {
+    setTimeout(resolve, 8000, 0);
     if (parked.push(resolve) < PARKED_PROGRAMS) return;
     for (const release of parked) setTimeout(release, 600, 0);
   });
