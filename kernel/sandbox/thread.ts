@@ -2,7 +2,8 @@ import { join } from "node:path";
 import { Worker } from "node:worker_threads";
 import { MiB } from "../../guest-types/limits.js";
 import type { FromRuntime, ToRuntime } from "../protocol.js";
-import { SharedIndex, SPIN_MS, type WorkerSetup } from "./worker-setup.js";
+import { Polling } from "./polling.js";
+import { SharedIndex, type WorkerSetup } from "./worker-setup.js";
 
 /** This is 64 times the guest's stack limit. With less, deep recursion overflows where no program can catch it. */
 const NATIVE_STACK_MB = 128;
@@ -16,6 +17,7 @@ interface ThreadEvents {
 export class Thread {
   readonly #worker: Worker;
   readonly #shared = new Int32Array(new SharedArrayBuffer(4 * Object.keys(SharedIndex).length));
+  readonly #polling = new Polling();
   #turnsSeen = -1;
   #spinUntil: number | undefined;
 
@@ -27,7 +29,11 @@ export class Thread {
       resourceLimits: { stackSizeMb: NATIVE_STACK_MB, maxOldGenerationSizeMb: 1024 + (4 * memoryLimitBytes) / MiB },
     });
     let reason = "it was ended from outside";
-    this.#worker.on("message", events.onMessage);
+    this.#worker.on("message", (message: FromRuntime) => {
+      if (performance.now() < (this.#spinUntil ?? 0)) this.#polling.noteHit();
+      else this.#polling.noteMiss();
+      events.onMessage(message);
+    });
     this.#worker.on("error", (error) => {
       reason = error.message;
     });
@@ -62,7 +68,7 @@ export class Thread {
     Atomics.add(this.#shared, SharedIndex.posted, 1);
     if (message.kind !== "input") return;
     if (this.#spinUntil === undefined) setImmediate(this.#spin);
-    this.#spinUntil = performance.now() + SPIN_MS;
+    this.#spinUntil = this.#polling.deadline();
   }
 
   readonly #spin = (): void => {

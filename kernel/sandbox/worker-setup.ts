@@ -1,6 +1,3 @@
-/** A quick answer comes sooner than a sleeping thread wakes, so each side polls this long before it sleeps. */
-export const SPIN_MS = 0.15;
-
 /** The indexes into the array that a worker shares with the host. */
 export const SharedIndex = {
   /** The run whose turn it is, or 0. */

@@ -7,8 +7,9 @@ import { lowerPriority } from "../../platform/process/priority.js";
 import type { FromRuntime, GuestOutput, RuntimeInput, ToRuntime } from "../protocol.js";
 import { Engine } from "./engine.js";
 import { IMAGE_FILE, parseImage, WASM_FILE } from "./image.js";
+import { Polling } from "./polling.js";
 import { Program } from "./program.js";
-import { SharedIndex, SPIN_MS, type WorkerSetup } from "./worker-setup.js";
+import { SharedIndex, type WorkerSetup } from "./worker-setup.js";
 
 /** Memory never shrinks, so an engine that has grown past this is not kept. */
 const MAX_SPARE_BYTES = 64 * MiB;
@@ -21,6 +22,7 @@ const { assets, shared, memoryLimitBytes } = workerData as WorkerSetup;
 const wasm = new WebAssembly.Module(readFileSync(join(assets, WASM_FILE)));
 const image = parseImage(readFileSync(join(assets, IMAGE_FILE)));
 const programs = new Map<number, Program>();
+const polling = new Polling();
 const backlog: ToRuntime[] = [];
 /** What is transferred to a closed port is freed. Node 20 has no `ArrayBuffer.prototype.transfer`. */
 const closedPort = new MessageChannel().port1;
@@ -60,8 +62,11 @@ function release(input: RuntimeInput): void {
 function nextMessage(): ToRuntime | undefined {
   // Bun 1.3 cannot poll a worker's own port.
   if (backlog.length > 0 || process.versions.bun) return backlog.shift();
-  const until = programs.size > 0 ? performance.now() + SPIN_MS : 0;
-  while (Atomics.load(shared, SharedIndex.posted) === received) if (performance.now() > until) return undefined;
+  const until = programs.size > 0 ? polling.deadline() : 0;
+  while (Atomics.load(shared, SharedIndex.posted) === received) {
+    if (performance.now() > until) return programs.size > 0 ? void polling.noteMiss() : undefined;
+  }
+  if (until > 0) polling.noteHit();
   const message = receiveMessageOnPort(port)?.message;
   if (message) received = (received + 1) | 0;
   return message;
