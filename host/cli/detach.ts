@@ -1,9 +1,10 @@
 // A background run belongs to a process of its own, which outlives the command that started it.
 import { once } from "node:events";
 import { join } from "node:path";
-import { type ErrorData, FabricError, toErrorData } from "../../guest-types/errors.js";
+import { toErrorData } from "../../guest-types/errors.js";
 import type { WorkspaceSource } from "../../platform/checkout/source.js";
 import { forkScript } from "../../platform/process/spawn.js";
+import { reportToParent, startReport } from "../../platform/process/start-report.js";
 import type { ExecInput } from "../model/input.js";
 import type { Outcome } from "../model/outcome.js";
 import { ASSETS } from "../wiring/fabric.js";
@@ -14,25 +15,16 @@ import { notify, usageError } from "./terminal.js";
 export const DETACHED_COMMAND = "detached";
 
 type Request = { input: ExecInput; flags: FabricFlags; workspace?: WorkspaceSource };
-type Report = { notice: string } | { outcome: Outcome } | { error: ErrorData };
 
 /** Resolves once the program has been refused or has started. */
 export function startDetached(input: ExecInput, flags: FabricFlags, workspace?: WorkspaceSource): Promise<Outcome> {
   const child = forkScript("A detached run", join(ASSETS, "cli.js"), [DETACHED_COMMAND], { detached: true });
   child.send({ input, flags, workspace } satisfies Request);
-  return new Promise<Outcome>((resolve, reject) => {
-    child
-      .on("error", reject)
-      .on("disconnect", () => reject(new Error("The background process ended before the program had started.")));
-    child.on("message", (report: Report) => {
-      if ("notice" in report) notify(report.notice);
-      else if ("outcome" in report) resolve(report.outcome);
-      else reject(new FabricError(report.error.code, report.error.message));
-    });
-  }).finally(() => {
-    child.unref();
-    if (child.connected) child.disconnect();
-  });
+  return startReport<Outcome>(child, "The background process ended before the program had started.", notify).finally(
+    () => {
+      if (child.connected) child.disconnect();
+    },
+  );
 }
 
 export async function serveDetached(): Promise<void> {
@@ -42,12 +34,14 @@ export async function serveDetached(): Promise<void> {
   process.once("disconnect", () => parentExit.abort());
   if (!process.connected) parentExit.abort();
   const [{ input, flags, workspace }] = (await once(process, "message")) as [Request];
-  const report = (message: Report): void => void process.send?.(message, undefined, undefined, () => {});
-  await withFabric({ ...fabricOptions(flags), onNotice: (notice) => report({ notice }) }, async (fabric, signal) => {
-    const outcome = await fabric.exec(input, { workspace, signal: AbortSignal.any([signal, parentExit.signal]) });
-    report({ outcome });
-    if (fabric.remote.has(outcome.runId)) return;
-    const { status } = outcome.status === "running" ? await fabric.runs.wait(outcome.runId, { signal }) : outcome;
-    if (status !== "cancelled") await waitForChildren(fabric, signal);
-  }).catch((error) => report({ error: toErrorData(error) }));
+  await withFabric(
+    { ...fabricOptions(flags), onNotice: (notice) => reportToParent({ notice }) },
+    async (fabric, signal) => {
+      const outcome = await fabric.exec(input, { workspace, signal: AbortSignal.any([signal, parentExit.signal]) });
+      reportToParent({ value: outcome });
+      if (fabric.remote.has(outcome.runId)) return;
+      const { status } = outcome.status === "running" ? await fabric.runs.wait(outcome.runId, { signal }) : outcome;
+      if (status !== "cancelled") await waitForChildren(fabric, signal);
+    },
+  ).catch((error) => reportToParent({ error: toErrorData(error) }));
 }

@@ -1,6 +1,7 @@
 // The resident host's process. A call that needs approval is denied here, unless a live view is open.
 import { once } from "node:events";
-import { type ErrorData, toErrorData } from "../../guest-types/errors.js";
+import { toErrorData } from "../../guest-types/errors.js";
+import { reportToParent } from "../../platform/process/start-report.js";
 import type { ResidentGrant } from "../../providers/agents/dependencies.js";
 import { Home } from "../config/home.js";
 import type { FabricOptions } from "../wiring/fabric-types.js";
@@ -13,14 +14,13 @@ const RELOAD_MS = 1000;
 export async function serveResident(): Promise<void> {
   if (!process.send) throw usageError('A resident host starts by itself, for `residency: "durable"`.');
   const [grant] = (await once(process, "message")) as [ResidentGrant];
-  const report = (message: { error?: ErrorData }): void => void process.send?.(message, undefined, undefined, () => {});
   const options: FabricOptions = grant.options;
   await withFabric({ ...options, onNotice() {} }, async (fabric, signal) => {
     requireDurableWork(new Home(options), fabric.config);
     const residence = await fabric.children.reside(grant);
-    report({});
+    reportToParent({});
     // This keeps the process alive, and reads the config again, so that a new denial holds here too.
     const timer = setInterval(() => fabric.tool(), RELOAD_MS);
     await Promise.race([residence?.finished, once(signal, "abort")]).finally(() => clearInterval(timer));
-  }).catch((error) => report({ error: toErrorData(error) }));
+  }).catch((error) => reportToParent({ error: toErrorData(error) }));
 }

@@ -1,8 +1,8 @@
 // `/fabric ui` runs `fabric-exec ui` in a process of its own, so that serving the page never delays a turn.
 import type { ChildProcess } from "node:child_process";
 import { join } from "node:path";
-import { type ErrorData, FabricError } from "../../guest-types/errors.js";
 import { forkScript } from "../../platform/process/spawn.js";
+import { startReport } from "../../platform/process/start-report.js";
 import { ASSETS } from "../wiring/fabric.js";
 
 /** By workspace. A view outlasts the session that opened it, and ends with Pi. */
@@ -10,16 +10,7 @@ const views = new Map<string, { child: ChildProcess; address: Promise<string> }>
 
 function start(cwd: string): { child: ChildProcess; address: Promise<string> } {
   const child = forkScript("The live view", join(ASSETS, "cli.js"), ["ui", "--no-open", "--cwd", cwd]);
-  const address = new Promise<string>((resolve, reject) => {
-    child.on("error", reject).on("disconnect", () => reject(new Error("The live view ended before it had started.")));
-    child.on("message", (report: { address: string } | { error: ErrorData }) =>
-      "address" in report ? resolve(report.address) : reject(new FabricError(report.error.code, report.error.message)),
-    );
-  }).finally(() => {
-    child.unref();
-    child.channel?.unref();
-  });
-  return { child, address };
+  return { child, address: startReport<string>(child, "The live view ended before it had started.") };
 }
 
 /** Shows the workspace's view in the browser, and gives its address. */

@@ -1,8 +1,9 @@
 // Starts the resident host, which is the CLI in a detached process.
 
 import { join, resolve } from "node:path";
-import { type ErrorData, FabricError } from "../../guest-types/errors.js";
+import { FabricError } from "../../guest-types/errors.js";
 import { forkScript } from "../../platform/process/spawn.js";
+import { startReport } from "../../platform/process/start-report.js";
 import { jsonDigest } from "../../platform/values/json-digest.js";
 import type { AgentDependencies, ResidentGrant } from "../../providers/agents/dependencies.js";
 import type { Home } from "../config/home.js";
@@ -62,17 +63,9 @@ function withServers(grant: ResidentGrant, given: FabricOptions): ResidentGrant 
 function start(assets: string, grant: ResidentGrant, env: NodeJS.ProcessEnv): Promise<void> {
   const child = forkScript("The resident host", join(assets, "cli.js"), [RESIDENT_COMMAND], { detached: true, env });
   const timer = setTimeout(() => child.kill("SIGKILL"), START_TIMEOUT_MS);
-  return new Promise<void>((resolve, reject) => {
-    child
-      .on("error", reject)
-      .on("disconnect", () => reject(new Error("The resident host ended before it had started.")));
-    child.on("message", ({ error }: { error?: ErrorData }) =>
-      error ? reject(new FabricError(error.code, error.message)) : resolve(),
-    );
-    child.send(grant);
-  }).finally(() => {
+  child.send(grant);
+  return startReport(child, "The resident host ended before it had started.").finally(() => {
     clearTimeout(timer);
-    child.unref();
     if (child.connected) child.disconnect();
   });
 }

@@ -5,6 +5,7 @@ import { join, relative } from "node:path";
 import { pathToFileURL } from "node:url";
 import { toErrorData } from "../../../guest-types/errors.js";
 import { openBrowser } from "../../../platform/open-browser.js";
+import { reportToParent } from "../../../platform/process/start-report.js";
 import { tryOr } from "../../../platform/try-or.js";
 import { credentialsFolder, Home } from "../../config/home.js";
 import { serveView } from "../../ui/server.js";
@@ -48,7 +49,8 @@ async function serve({ cwd, port, open, ...flags }: UiFlags, stopped: Promise<un
       openBrowser(pathToFileURL(redirect));
     };
     if (open) show();
-    process.on("message", show).send?.({ address: server.address.href });
+    process.on("message", show);
+    reportToParent({ value: server.address.href });
     await stopped;
     await server.close();
   } finally {
@@ -67,7 +69,7 @@ export async function serveUi(flags: UiFlags): Promise<void> {
   try {
     await serve(flags, stopped);
   } catch (error) {
-    if (process.connected) process.send?.({ error: toErrorData(error) });
+    reportToParent({ error: toErrorData(error) });
     throw error;
   } finally {
     process.channel?.unref();
