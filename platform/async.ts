@@ -21,9 +21,13 @@ export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise
 
 const listeners = new WeakMap<AbortSignal, Set<() => void>>();
 
-/** Returns a function that removes the listener. Listeners share one handler, since Node warns of a leak at the eleventh. */
+/**
+ * Calls the listener when the signal aborts, or at once if it has already. Returns a function that removes the listener.
+ * Listeners share one handler, since Node warns of a leak at the eleventh.
+ */
 export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
-  if (!signal) return () => {};
+  if (signal?.aborted) listener();
+  if (!signal || signal.aborted) return () => {};
   const shared = listeners.get(signal) ?? new Set();
   if (!listeners.has(signal)) {
     listeners.set(signal, shared);

@@ -4,6 +4,7 @@ import { RISKS } from "../../guest-types/action.js";
 import { FabricError } from "../../guest-types/errors.js";
 import { KERNELS, type Kernel } from "../../guest-types/kernels.js";
 import { MAX_TIMER_MS } from "../../guest-types/limits.js";
+import { onAbort } from "../../platform/async.js";
 import { suggestName } from "../../platform/values/nearest-name.js";
 import { RUNTIMES } from "../config/schema.js";
 import { createFabric } from "../wiring/fabric.js";
@@ -116,7 +117,7 @@ export async function withFabric(
 /** Rejects on abort without stopping `work`, so it suits only work that changes nothing. */
 export function unlessInterrupted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {
-    signal.addEventListener("abort", () => reject(new FabricError("cancelled", "Interrupted.")));
+    onAbort(signal, () => reject(new FabricError("cancelled", "Interrupted.")));
     work.then(resolve, reject);
   });
 }

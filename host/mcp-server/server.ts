@@ -15,7 +15,7 @@ import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/s
 import { errorMessage } from "../../guest-types/errors.js";
 import { LIMITS, MAX_TIMER_MS } from "../../guest-types/limits.js";
 import { TOOL_NAME } from "../../guest-types/tool-name.js";
-import { within } from "../../platform/async.js";
+import { onAbort, within } from "../../platform/async.js";
 import { version } from "../config/version.js";
 import type { Approve } from "../model/approval.js";
 import type { Outcome } from "../model/outcome.js";
@@ -63,8 +63,7 @@ export class ToolServer {
     await new Promise<void>((resolve) => {
       const { onclose } = transport;
       transport.onclose = () => resolve(onclose?.());
-      signal.addEventListener("abort", () => resolve());
-      if (signal.aborted) resolve();
+      onAbort(signal, resolve);
     });
     await connection.close();
   }
@@ -132,8 +131,7 @@ export class ToolServer {
 
   async #answer(call: ToolCall, request: ServerContext["mcpReq"]): Promise<CallToolResult | InputRequiredResult> {
     const { signal } = request;
-    signal.addEventListener("abort", call.cancel);
-    if (signal.aborted) call.cancel();
+    onAbort(signal, call.cancel);
     const next = await this.#roundTrips.next(call).finally(call.activity.reportTo(request));
     if (!("status" in next)) return next;
     // Nobody reads the answer to a cancelled request, so late results wait for the next one.

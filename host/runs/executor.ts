@@ -198,8 +198,6 @@ export class Executor {
     run.kernel = caller?.kernel ?? config.executor.kernel;
     run.wantsTextOnly = textOnly;
     if (advice) run.advice = advice;
-    const cancel = (): void => run.cancel("It was cancelled.");
-    const stopListening = onAbort(signal, cancel);
     const finished = run.ended
       .then((ending) =>
         ending.status === "running" ? startedOutcome(run) : conclude(run, ending, gate, config.executor.maxOutputChars),
@@ -210,7 +208,7 @@ export class Executor {
         afterRun();
       });
     this.active.set(run.id, { run, finished });
-    if (signal?.aborted) cancel();
+    const stopListening = onAbort(signal, () => run.cancel("It was cancelled."));
     if (refusal) run.end({ status: "rejected", error: refusal });
     if (conversation !== undefined && !seenFiles) {
       const message =

@@ -103,9 +103,7 @@ export class StartedRuns {
     if (!active) return void this.active--;
     const { run, finished } = active;
     this.#trees.set(run, tree);
-    const cancel = (): void => run.cancel("Its agent has ended.");
-    const stopListening = onAbort(run.principal?.signal, cancel);
-    if (run.principal?.signal?.aborted) cancel();
+    const stopListening = onAbort(run.principal?.signal, () => run.cancel("Its agent has ended."));
     this.setWorking(run, true);
     const forget = (): void => {
       stopListening();

@@ -145,7 +145,6 @@ export class RunAttempt {
       };
       suspension = new Suspension(control, status, Date.now() - this.#startedAt);
       // A run that is cancelled before its launch would get no end in the journal.
-      if (lease.over.aborted) stop.abort();
       onAbort(lease.over, () => stop.abort());
       control.onEnd((notes) => {
         const tasks = counted(fabric.runningTasks, "background task");

@@ -1,4 +1,5 @@
 import type { BuiltInContext } from "../../../guest-types/built-in.js";
+import { onAbort } from "../../../platform/async.js";
 import { progressLine } from "../model/report.js";
 import type { Child } from "./child.js";
 
@@ -21,12 +22,10 @@ export function withProgress<T>(child: Child, context: BuiltInContext, work: Pro
 
 /** Waits for `work`. Until then, cancelling the call stops the child, and a failed launch rejects the call. */
 export function awaitChild(child: Child, context: BuiltInContext, work: Promise<unknown>): Promise<void> {
-  const cancel = (): void => child.end("stopped", "The call that started it was cancelled.");
-  context.signal.addEventListener("abort", cancel);
-  if (context.signal.aborted) cancel();
+  const stopListening = onAbort(context.signal, () => child.end("stopped", "The call that started it was cancelled."));
   const settle = async (): Promise<void> => {
     const failure = await child.launched;
-    context.signal.removeEventListener("abort", cancel);
+    stopListening();
     if (failure === undefined && !context.signal.aborted) return;
     await child.finished;
     throw failure ?? context.signal.reason;

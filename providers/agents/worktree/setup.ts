@@ -2,6 +2,7 @@
 import { mkdir } from "node:fs/promises";
 import { FabricError } from "../../../guest-types/errors.js";
 import type { Principal } from "../../../guest-types/principal.js";
+import { onAbort } from "../../../platform/async.js";
 import { WAY_OUT } from "../../../platform/sandbox/advice.js";
 import type { AgentDependencies } from "../dependencies.js";
 import type { RunningChild, SharedResources } from "../lifecycle/interfaces.js";
@@ -15,12 +16,10 @@ const SETUP_WAY_OUT =
 
 /** Kills a process group as soon as the child's signal aborts. */
 function supervise({ processes: { groups }, signal }: RunningChild, groupId: number): () => void {
-  const kill = (): void => groups.kill(groupId);
   groups.add(groupId);
-  signal.addEventListener("abort", kill);
-  if (signal.aborted) kill();
+  const stopListening = onAbort(signal, () => groups.kill(groupId));
   return () => {
-    signal.removeEventListener("abort", kill);
+    stopListening();
     groups.release(groupId);
   };
 }
