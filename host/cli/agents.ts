@@ -16,7 +16,7 @@ import {
   withJson,
   withRecipes,
 } from "./options.js";
-import { readText } from "./program-source.js";
+import { readWords } from "./program-source.js";
 import { EXIT, paint, printErr, printJson, printOut, printResult, usageError } from "./terminal.js";
 
 const DEFAULT_AGENT = "agent";
@@ -87,8 +87,7 @@ export function printReport(report: AgentReport, { json }: FabricFlags): void {
 }
 
 async function runCommand(words: string[], flags: FabricFlags & { agent?: string }): Promise<void> {
-  const task = words.join(" ") === "-" ? await readText("-") : words.join(" ");
-  if (task.trim() === "") throw usageError("The task is empty.");
+  const task = await readWords(words, "task");
   await inForeground(
     // Running this command approves the launch of the agent.
     { ...flags, allow: ["agent", ...(flags.allow ?? [])] },

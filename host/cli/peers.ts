@@ -7,8 +7,8 @@ import type { Fabric } from "../wiring/fabric-types.js";
 import { participantLog } from "../wiring/participant-log.js";
 import { printReport } from "./agents.js";
 import { type FabricFlags, fabricOptions, listByDefault, withFabric, withJson, withWorkspace } from "./options.js";
-import { readText } from "./program-source.js";
-import { EXIT, printErr, printJson, printOut, usageError } from "./terminal.js";
+import { readWords } from "./program-source.js";
+import { EXIT, printErr, printJson, printOut } from "./terminal.js";
 
 /** Running one of these commands approves its call. */
 function withPeers(flags: FabricFlags, work: (fabric: Fabric, signal: AbortSignal) => Promise<void>): Promise<void> {
@@ -35,8 +35,7 @@ async function sendCommand(
   words: string[],
   flags: FabricFlags & { followUp?: true; wake?: true },
 ): Promise<void> {
-  const message = words.join(" ") === "-" ? await readText("-") : words.join(" ");
-  if (message.trim() === "") throw usageError("The message is empty.");
+  const message = await readWords(words, "message");
   await withPeers(flags, async (fabric, signal) => {
     // A follow-up to a child that has ended would start it again, in this short-lived process.
     const args = { id: (await fabric.participant.find(id)).id, message, triggerTurn: flags.wake };

@@ -56,6 +56,13 @@ export async function readText(path: string, adviceIfMissing = ""): Promise<stri
   }
 }
 
+/** Joins a command's words into a text that must not be empty. A lone `-` reads it from stdin. */
+export async function readWords(words: string[], noun: string): Promise<string> {
+  const text = words.join(" ") === "-" ? await readText("-") : words.join(" ");
+  if (text.trim() === "") throw usageError(`The ${noun} is empty.`);
+  return text;
+}
+
 function pair(text: string, flag: string): [string, string] {
   const cut = text.indexOf("=");
   if (cut < 1) throw usageError(`${flag} takes a key, "=" and a value, but got "${text}".`);

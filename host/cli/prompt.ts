@@ -2,17 +2,14 @@ import { openSync } from "node:fs";
 import { createInterface } from "node:readline/promises";
 import { ReadStream } from "node:tty";
 import { escapeControls } from "../../platform/terminal.js";
+import { tryOr } from "../../platform/try-or.js";
 import { AnsweredInView, type ApprovalAnswer, type ApprovalRequest } from "../model/approval.js";
 import { describeChoice, describeRequest } from "../render/approval.js";
 import { paint, paintDiff, printErr } from "./terminal.js";
 
 /** Opens the terminal itself, since stdin may have carried the program, or been ended by Ctrl-D at an earlier prompt. */
 function openTerminal(): ReadStream | undefined {
-  try {
-    return new ReadStream(openSync("/dev/tty", "r"));
-  } catch {
-    return undefined;
-  }
+  return tryOr(() => new ReadStream(openSync("/dev/tty", "r")), undefined);
 }
 
 export function canAsk(): boolean {

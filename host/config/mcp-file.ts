@@ -4,6 +4,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { errorMessage, TRUST_ADVICE } from "../../guest-types/errors.js";
 import { isRecord } from "../../guest-types/json-schema.js";
 import { conform, describeViolations } from "../../platform/schema/validate.js";
+import { tryOr } from "../../platform/try-or.js";
 import { listNames } from "../../platform/values/nearest-name.js";
 import { OAuthSettings, ServerSettings, settingsError } from "../../providers/mcp/settings.js";
 import type { Home } from "./home.js";
@@ -22,11 +23,7 @@ function isFabricItself(entry: unknown, workspace: string, assets: string): bool
   if (typeof command !== "string" || !Array.isArray(args) || !LAUNCHER.test(basename(command))) return false;
   const program = `${[command, ...args][args.indexOf("mcp")] ?? ""}`;
   if (FABRIC_PROGRAM.test(program)) return true;
-  try {
-    return dirname(realpathSync(resolve(workspace, program))) === assets;
-  } catch {
-    return false;
-  }
+  return tryOr(() => dirname(realpathSync(resolve(workspace, program))) === assets, false);
 }
 
 /** Converts numbers and booleans in a field's list or table to strings, since people write `"PORT": 3000`. */

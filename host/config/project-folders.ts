@@ -1,8 +1,8 @@
-import { type Stats, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { realLocation } from "../../platform/fs/paths.js";
 import { readSmallFile } from "../../platform/fs/small-file.js";
+import { tryStat } from "../../platform/fs/stats.js";
 
 export const PROJECT_CONFIG = ".fabric-exec/config.json";
 
@@ -18,14 +18,6 @@ interface ProjectFolder {
   mayWiden: boolean;
 }
 
-function statsOf(path: string): Stats | undefined {
-  try {
-    return statSync(path, { throwIfNoEntry: false });
-  } catch {
-    return undefined;
-  }
-}
-
 /** The Git folder that a linked worktree shares. A submodule also has a `.git` file, but no `commondir`. */
 function commonGitFolder(top: string): string | undefined {
   const named = /^gitdir: (.*)/.exec(readSmallFile(join(top, ".git"))?.toString() ?? "")?.[1];
@@ -39,17 +31,17 @@ function commonGitFolder(top: string): string | undefined {
  * and never enters the user's home, a shared folder or the root.
  */
 export function projectFolders(workspace: string): ProjectFolder[] {
-  const userHome = statsOf(homedir());
+  const userHome = tryStat(homedir());
   const isBoundary = (path: string): boolean => {
-    const stats = statsOf(path);
+    const stats = tryStat(path);
     if (!stats || path === dirname(path) || (stats.mode & SHARED_MODE) === SHARED_MODE) return true;
     return stats.ino === userHome?.ino && stats.dev === userHome.dev;
   };
   const folders: ProjectFolder[] = [];
   for (let path = workspace, mayWiden = true; ; path = dirname(path)) {
     folders.unshift({ path, mayWiden });
-    mayWiden &&= !statsOf(join(path, PROJECT_CONFIG));
-    const git = statsOf(join(path, ".git"));
+    mayWiden &&= !tryStat(join(path, PROJECT_CONFIG));
+    const git = tryStat(join(path, ".git"));
     const common = git?.isFile() ? commonGitFolder(path) : undefined;
     if (common && basename(common) === ".git" && !isBoundary(dirname(common)))
       folders.unshift({ path: realLocation(dirname(common)), mayWiden: false });

@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
 import { errorCode } from "../../guest-types/errors.js";
+import { tryOr } from "../../platform/try-or.js";
 import { readIfPresent } from "./layers.js";
 
 /** File times are coarse, so a file that changed this recently can change again and keep its times. */
@@ -23,11 +24,7 @@ function versionOf(file: string): Version {
 }
 
 function hasContent(file: string, bytes: Buffer): boolean {
-  try {
-    return readIfPresent(file)?.equals(bytes) === true;
-  } catch {
-    return false;
-  }
+  return tryOr(() => readIfPresent(file)?.equals(bytes) === true, false);
 }
 
 /** Remembers the files that were read through it, absent ones included, and detects a change with one stat each. */

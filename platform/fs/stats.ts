@@ -1,4 +1,4 @@
-import { lstatSync, type Stats } from "node:fs";
+import { lstatSync, type Stats, statSync } from "node:fs";
 import { errorCode } from "../../guest-types/errors.js";
 import type { PathState } from "../../guest-types/files/tree-change.js";
 import { tryOr } from "../try-or.js";
@@ -16,6 +16,16 @@ export function lstatIfExists(path: string): Stats | undefined {
 /** Gives undefined on any error. */
 export function tryLstat(path: string): Stats | undefined {
   return tryOr(() => lstatIfExists(path), undefined);
+}
+
+/** Like `tryLstat`, but follows a symlink. */
+export function tryStat(path: string): Stats | undefined {
+  return tryOr(() => statSync(path, { throwIfNoEntry: false }), undefined);
+}
+
+/** A missing file has the size 0. */
+export function fileSize(path: string): number {
+  return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
 }
 
 /** Gives undefined for a FIFO, a socket or a device. */

@@ -1,6 +1,6 @@
 // Output is cut at byte offsets, which may fall inside a character.
 
-const isContinuation = (byte = 0): boolean => byte >> 6 === 0b10;
+export const isContinuation = (byte = 0): boolean => byte >> 6 === 0b10;
 
 /** The length of `bytes` without a character that is cut off at their end. */
 export function wholeLength(bytes: Buffer): number {

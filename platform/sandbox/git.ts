@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { copyFileSync, existsSync, renameSync, utimesSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { stampOf } from "../fs/file-version.js";
-import { gitFoldersOf } from "../fs/git-folders.js";
+import { gitFoldersOf, repositoryOf } from "../fs/git-folders.js";
 import { foldersUpFrom, isAtOrBelow, lenientLocation } from "../fs/paths.js";
 import { readTextOrEmpty } from "../fs/small-file.js";
 import { tryLstat } from "../fs/stats.js";
@@ -46,7 +46,7 @@ export class GitView {
   async rules(secrets: string[]): Promise<Rule[]> {
     const { workspace } = this;
     const parents = foldersUpFrom(workspace);
-    const top = parents.find((folder) => existsSync(join(folder, ".git")));
+    const top = repositoryOf(workspace);
     // The history of a repository around the whole home would show the user's dot-files.
     if (!top || isAtOrBelow(this.userHome, top)) return [];
     const folders = gitFoldersOf(top);

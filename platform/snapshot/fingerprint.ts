@@ -2,8 +2,9 @@
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { versionOnDisk } from "../fs/file-version.js";
+import { repositoryOf } from "../fs/git-folders.js";
 import { type Steps, sorted } from "../scheduler/steps.js";
-import { ignoredPaths, repositoryDigest, repositoryOf } from "./git.js";
+import { ignoredPaths, repositoryDigest } from "./git.js";
 import { type Entry, INDEX, type Tree, Walk } from "./walk.js";
 
 export const REPOSITORY = "Git's HEAD or index";

@@ -1,9 +1,8 @@
 // Asks Git what a workspace ignores and which contents it already stores. No command here writes anything.
 import { hash } from "node:crypto";
-import { existsSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
-import { foldersUpFrom, isAtOrBelow } from "../fs/paths.js";
+import { isAtOrBelow } from "../fs/paths.js";
 import { concatBuffers } from "../fs/text-bytes.js";
 import { findExecutable } from "../process/find-executable.js";
 import { spawnProcess } from "../process/spawn.js";
@@ -12,11 +11,6 @@ import { inSlices } from "../scheduler/time-slices.js";
 import { oneLine } from "../values/clip.js";
 
 const TIMEOUT_MS = 10_000;
-
-/** The top folder of the repository that holds this folder, if any. */
-export function repositoryOf(folder: string): string | undefined {
-  return foldersUpFrom(folder).find((above) => existsSync(join(above, ".git")));
-}
 
 /** Of the programs that a config can name, these commands could run only a file system monitor or a partial clone's fetch. */
 async function git(workspace: string, folder: string, args: string[], input = ""): Promise<Buffer> {

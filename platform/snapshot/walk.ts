@@ -5,11 +5,11 @@ import { join, sep } from "node:path";
 import type { PathState } from "../../guest-types/files/tree-change.js";
 import { reliableStamp } from "../fs/file-version.js";
 import { entriesOf, folderEntries, LARGE_FOLDER_BYTES } from "../fs/folder-entries.js";
-import { gitFoldersOf } from "../fs/git-folders.js";
+import { gitFoldersOf, repositoryOf } from "../fs/git-folders.js";
 import { fileTypeOf, linkIdOf, tryLstat } from "../fs/stats.js";
 import { each, type Steps } from "../scheduler/steps.js";
 import { tryOr } from "../try-or.js";
-import { ignoredPaths, repositoryOf } from "./git.js";
+import { ignoredPaths } from "./git.js";
 
 const MAX_ENTRIES = 100_000;
 /** How many entries of an ignored folder are looked at, to tell whether it has changed. */

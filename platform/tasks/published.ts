@@ -1,10 +1,11 @@
 // Lets other processes see a running task and stop it. Its files lie beside its owner's lock, so they count only while
 // the owner lives, and are removed with a dead one.
-import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { HomePaths } from "../../guest-types/host-services.js";
 import { KiB } from "../../guest-types/limits.js";
 import { renameSync } from "../fs/rename.js";
+import { fileSize } from "../fs/stats.js";
 import { removeIfPossible } from "../locks/owners.js";
 import { SignalListener, sendSignal } from "../locks/signals.js";
 import { tryOr } from "../try-or.js";
@@ -29,7 +30,6 @@ export interface PublishedTask extends Omit<TaskRecord, "tail"> {
   requestStop(): void;
 }
 
-const sizeOf = (file: string): number => statSync(file, { throwIfNoEntry: false })?.size ?? 0;
 const stopFile = (file: string): string => `${file}.stop`;
 
 /** Publishes a task until it ends. A task that cannot be published, as on a full disk, runs all the same. */
@@ -37,7 +37,10 @@ export function publishTask(task: Task, { owners, workspace }: Pick<HomePaths, "
   const { info, log, runId } = task;
   const file = join(owners.folder, `${owners.self()}.${info.id}.task-v1`);
   // A listener also wakes without a signal. Only a signal leaves text in the file.
-  const listener = new SignalListener(stopFile(file), () => tryOr(() => sizeOf(stopFile(file)), 0) > 0 && task.stop());
+  const listener = new SignalListener(
+    stopFile(file),
+    () => tryOr(() => fileSize(stopFile(file)), 0) > 0 && task.stop(),
+  );
   let timer: NodeJS.Timeout | undefined;
   const write = (): void => {
     timer = undefined;
@@ -71,7 +74,7 @@ export function publishedTasks(owners: HomePaths["owners"]): PublishedTask[] {
     const { logPath } = record.info;
     return {
       ...record,
-      tail: () => record.tail ?? new TaskLog(logPath, sizeOf(logPath)).tail(TAIL_BYTES),
+      tail: () => record.tail ?? new TaskLog(logPath, fileSize(logPath)).tail(TAIL_BYTES),
       requestStop: () => sendSignal(stopFile(file)),
     };
   });

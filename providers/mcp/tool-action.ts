@@ -1,6 +1,7 @@
 import type { CallContext } from "../../guest-types/action.js";
 import type { BuiltInAction } from "../../guest-types/built-in.js";
 import { isRecord, type JsonSchema } from "../../guest-types/json-schema.js";
+import { tryOr } from "../../platform/try-or.js";
 import { toolReplyView } from "../../platform/values/tool-result-view.js";
 import type { ListedTool } from "./paged-list.js";
 
@@ -18,11 +19,7 @@ const CONTENT = {
 function embedded({ $id: _, $schema: __, ...schema }: Record<string, unknown>): JsonSchema {
   const rebased = (key: string, value: unknown): unknown =>
     key === "$ref" && typeof value === "string" ? value.replace(/^#(?=\/|$)/, "#/properties/structuredContent") : value;
-  try {
-    return JSON.parse(JSON.stringify(schema, rebased));
-  } catch {
-    return true;
-  }
+  return tryOr(() => JSON.parse(JSON.stringify(schema, rebased)), true);
 }
 
 /** `structured` is the schema of the result's `structuredContent`, if the tool promises one. */

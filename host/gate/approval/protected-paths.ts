@@ -7,19 +7,12 @@ import { realLocation, symlinksInPath } from "../../../platform/fs/paths.js";
 import { isProtectedName, secrecyOf } from "../../../platform/fs/protected-names.js";
 import { isSecretByLink } from "../../../platform/fs/secret-files.js";
 import { tryLstat } from "../../../platform/fs/stats.js";
+import { tryOr } from "../../../platform/try-or.js";
 import { gitProtectedPathsOf } from "./git-config.js";
 
 const HOOKS = `applypatch-msg commit-msg fsmonitor-watchman post-applypatch post-checkout post-commit post-index-change
   post-merge post-rewrite pre-applypatch pre-auto-gc pre-commit pre-merge-commit pre-push pre-rebase prepare-commit-msg
   reference-transaction sendemail-validate`.split(/\s+/);
-
-function listOrEmpty<T>(find: () => T[]): T[] {
-  try {
-    return find();
-  } catch {
-    return [];
-  }
-}
 
 /** The names of a folder's symlinks, and of its protected entries. */
 const namesIn = cachedByFolder((folder) => {
@@ -31,12 +24,12 @@ const namesIn = cachedByFolder((folder) => {
 });
 
 function linksIn(folder: string): string[] {
-  return listOrEmpty(() => namesIn(folder)?.links ?? []);
+  return tryOr(() => namesIn(folder)?.links ?? [], []);
 }
 
 /** Where a path leads, and the symlinks on the way there: to replace one of those is to choose where it leads. */
 function destinationOf(path: string): string[] {
-  return listOrEmpty(() => [treeResource(realLocation(path)), ...symlinksInPath(path).map(fileResource)]);
+  return tryOr(() => [treeResource(realLocation(path)), ...symlinksInPath(path).map(fileResource)], []);
 }
 
 /** Where a path leads if it is a link, and where the links directly in it lead, as when hooks are kept in the repository. */
@@ -69,7 +62,7 @@ export class ProtectedPaths {
   protectedNear(path: string): string[] {
     const { workspace, home } = this;
     const linked = this.#cached("linked", () => {
-      const names = listOrEmpty(() => namesIn(workspace)?.protectedNames ?? []);
+      const names = tryOr(() => namesIn(workspace)?.protectedNames ?? [], []);
       const more = this.moreProtectedPaths();
       // A workspace that lies in such a folder is not itself protected by it.
       const trees = more.map(treeResource).filter((tree) => !covers(tree, treeResource(workspace)));
@@ -86,7 +79,7 @@ export class ProtectedPaths {
         linksIn(parent)
           .map((name) => join(parent, name))
           .filter((link) => secrecyOf(link) !== false)
-          .flatMap((link) => listOrEmpty(() => [realLocation(link)].filter((real) => isSecretByLink(link, real))))
+          .flatMap((link) => tryOr(() => [realLocation(link)].filter((real) => isSecretByLink(link, real)), []))
           .map(fileResource),
       ),
     );

@@ -8,6 +8,7 @@ import { namesOrEmpty } from "../../../platform/fs/folder-entries.js";
 import { realLocation } from "../../../platform/fs/paths.js";
 import { isProtectedName } from "../../../platform/fs/protected-names.js";
 import { isSecretFile } from "../../../platform/fs/secret-files.js";
+import { tryOr } from "../../../platform/try-or.js";
 import { credentialsFolder, FOREIGN_OUTPUTS, type Home } from "../../config/home.js";
 import { ProtectedPaths } from "./protected-paths.js";
 
@@ -43,14 +44,6 @@ function coversInAnyCase(pattern: string, resource: string): boolean {
   return covers(pattern.normalize().toLowerCase(), resource.normalize().toLowerCase());
 }
 
-function userHome(): string {
-  try {
-    return realLocation(homedir());
-  } catch {
-    return homedir();
-  }
-}
-
 interface BoundaryOptions {
   /** The boundary is for calls in the journal, whose files may be gone by now. */
   isRecorded?: boolean;
@@ -78,7 +71,9 @@ export class WorkspaceBoundary {
     this.#home = treeResource(home.path);
     this.#outputs = treeResource(home.outputs);
     this.#credentials = treeResource(credentialsFolder(home.path));
-    this.#userHome = [userHome()].find((path) => covers(this.#workspace, fileResource(path)));
+    this.#userHome = [tryOr(() => realLocation(homedir()), homedir())].find((path) =>
+      covers(this.#workspace, fileResource(path)),
+    );
     this.#protectedPaths = new ProtectedPaths(home.workspace, home.path, options.moreProtectedPaths);
   }
 

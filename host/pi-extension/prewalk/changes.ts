@@ -2,10 +2,11 @@
 import { createHash } from "node:crypto";
 import { join, relative } from "node:path";
 import { folderEntries } from "../../../platform/fs/folder-entries.js";
+import { repositoryOf } from "../../../platform/fs/git-folders.js";
 import { tryLstat } from "../../../platform/fs/stats.js";
 import type { Steps } from "../../../platform/scheduler/steps.js";
 import { inSlices } from "../../../platform/scheduler/time-slices.js";
-import { ignoredPaths, repositoryOf } from "../../../platform/snapshot/git.js";
+import { ignoredPaths } from "../../../platform/snapshot/git.js";
 import { tryOr } from "../../../platform/try-or.js";
 import type { Outcome } from "../../model/outcome.js";
 import type { Fabric } from "../../wiring/fabric-types.js";

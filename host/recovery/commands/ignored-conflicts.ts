@@ -1,5 +1,6 @@
 // Logs and caches go on changing after a run. If they blocked its undo, a dev server would block every undo.
 import { dirname, relative } from "node:path";
+import { repositoryOf } from "../../../platform/fs/git-folders.js";
 import { isAtOrBelow } from "../../../platform/fs/paths.js";
 import type { ChangesByPath, UndoPlan } from "../undo-plan.js";
 
@@ -14,7 +15,7 @@ export async function ignoredConflicts(
 ): Promise<string[]> {
   const byCommands = conflicts.filter((path) => paths.get(path)?.every(({ isByCommand }) => isByCommand));
   if (byCommands.length === 0 || conflicts.some((path) => DATABASE_PART.test(path))) return [];
-  const { ignoredPaths, repositoryOf } = await import("../../../platform/snapshot/git.js");
+  const { ignoredPaths } = await import("../../../platform/snapshot/git.js");
   const tops = [...new Set(byCommands.map((path) => dirname(path)))].map((folder) => repositoryOf(folder) ?? "");
   const ignored: Set<string>[] = [];
   for (const folder of new Set(tops.map((top) => (isAtOrBelow(top, workspace) ? relative(workspace, top) : ""))))

@@ -2,10 +2,10 @@
 import { mkdirSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { errorMessage } from "../../../guest-types/errors.js";
 import { pendingUnder } from "../../../platform/fs/file-queue.js";
+import { repositoryOf } from "../../../platform/fs/git-folders.js";
 import { isAtOrBelow } from "../../../platform/fs/paths.js";
 import type { Steps } from "../../../platform/scheduler/steps.js";
 import { inSlices } from "../../../platform/scheduler/time-slices.js";
-import { repositoryOf } from "../../../platform/snapshot/git.js";
 import { type SnapshotId, SnapshotStore, type TreeSnapshot } from "../../../platform/snapshot/store.js";
 import { tryOr } from "../../../platform/try-or.js";
 import type { History } from "../../journal/history.js";

@@ -1,9 +1,8 @@
-// A run's changes, and those that its undo would make, file by file.
-import { createHash } from "node:crypto";
 import { readFileSync, readlinkSync } from "node:fs";
 import { fileTypeOf } from "../../../platform/fs/stats.js";
 import type { Steps } from "../../../platform/scheduler/steps.js";
 import { inSlices } from "../../../platform/scheduler/time-slices.js";
+import { jsonDigest } from "../../../platform/values/json-digest.js";
 import type { History } from "../../journal/history.js";
 import { patchOf } from "../../journal/remote/copied-run.js";
 import { pathChangesOf, type Snapshot } from "../../recovery/path-changes.js";
@@ -116,5 +115,5 @@ export async function undoPreview(history: History, id: string): Promise<UndoPre
   const { runs, irreversible, uncovered } = report;
   const shown = diffs.map((diff, at) => ({ ...diff, action: files[at]?.wanted ? "restore" : "remove" }) as const);
   const preview = { runs, irreversible, uncovered, files: shown };
-  return { ...preview, digest: createHash("sha256").update(JSON.stringify(preview)).digest("hex") };
+  return { ...preview, digest: jsonDigest(preview) };
 }

@@ -1,10 +1,11 @@
 // A child's conversation for a person, the same for every runner. Its plain log does not tell who said what.
 // The file has a line with the format's version, and then a line of JSON for each turn.
-import { appendFileSync, statSync } from "node:fs";
+import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { FabricError } from "../../../guest-types/errors.js";
 import { formatBytes, KiB, MiB } from "../../../guest-types/limits.js";
 import { readJsonPage } from "../../../platform/fs/json-page.js";
+import { fileSize } from "../../../platform/fs/stats.js";
 import { clip } from "../../../platform/values/clip.js";
 import { logTail } from "../lifecycle/log.js";
 import { AGENT_LIMITS } from "../model/limits.js";
@@ -31,7 +32,7 @@ export interface TurnPage {
 const fileIn = (folder: string): string => join(folder, "turns.jsonl");
 
 export function turnsSize(folder: string): number {
-  return statSync(fileIn(folder), { throwIfNoEntry: false })?.size ?? 0;
+  return fileSize(fileIn(folder));
 }
 
 export function appendTurn(folder: string, turn: Turn): void {

@@ -1,10 +1,11 @@
-import { appendFileSync, statSync } from "node:fs";
+import { appendFileSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorCode, errorMessage, FabricError } from "../../../guest-types/errors.js";
 import { formatBytes, KiB } from "../../../guest-types/limits.js";
 import { POLL_MS } from "../../../platform/async.js";
+import { fileSize } from "../../../platform/fs/stats.js";
 import { isMatchTimeout, matchWithTimeout } from "../../../platform/timed-regex.js";
 import { clip } from "../../../platform/values/clip.js";
 import type { LogInput } from "../model/inputs.js";
@@ -20,7 +21,7 @@ const MATCH_ATTEMPTS = 15;
 const fileIn = (folder: string): string => join(folder, "log");
 
 export function logSize(folder: string): number {
-  return statSync(fileIn(folder), { throwIfNoEntry: false })?.size ?? 0;
+  return fileSize(fileIn(folder));
 }
 
 /** Ends each line with a line feed alone, and cuts long ones. */

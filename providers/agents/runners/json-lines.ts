@@ -3,6 +3,7 @@ import { FabricError } from "../../../guest-types/errors.js";
 import { isRecord } from "../../../guest-types/json-schema.js";
 import { LineSplitter } from "../../../platform/line-splitter.js";
 import { yieldIfBusy } from "../../../platform/scheduler/time-slices.js";
+import { tryOr } from "../../../platform/try-or.js";
 import { AGENT_LIMITS } from "../model/limits.js";
 
 /** A failed parse is slow, so only lines that start like an object are parsed. */
@@ -19,11 +20,7 @@ interface Reader {
 }
 
 function parsed(line: string): unknown {
-  try {
-    return JSON.parse(line);
-  } catch {
-    return undefined;
-  }
+  return tryOr(() => JSON.parse(line), undefined);
 }
 
 /** Reads a JSON object from each line. Any other line is skipped, and so is an unfinished last one. */

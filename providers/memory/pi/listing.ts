@@ -2,6 +2,7 @@
 import { readdirSync, realpathSync, type Stats, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { errorCode } from "../../../guest-types/errors.js";
+import { tryOr } from "../../../platform/try-or.js";
 import type { Gaps } from "../gaps.js";
 import type { RequestContext } from "../protocol.js";
 import { piFolders } from "./folders.js";
@@ -23,11 +24,7 @@ export function isMissing(error: unknown): boolean {
 }
 
 export function realPath(path: string): string {
-  try {
-    return realpathSync.native(path);
-  } catch {
-    return path;
-  }
+  return tryOr(() => realpathSync.native(path), path);
 }
 
 /** Returns the key under which a session file is listed. */

@@ -1,7 +1,8 @@
 // The index holds words and locations but no text, which is always read from its source. Anyone may delete the file.
-import { rmSync, statSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { FabricError } from "../../../guest-types/errors.js";
 import { MiB } from "../../../guest-types/limits.js";
+import { fileSize } from "../../../platform/fs/stats.js";
 import { Connection, ensureDatabaseFile, inodeOf, isBusy, type Parameter } from "../../../platform/sqlite/driver.js";
 
 /** Raise the version with any change to the tables, to how entries become text, or to how text becomes words. */
@@ -83,7 +84,7 @@ export class IndexDatabase extends Connection {
   write<Result>(work: () => Result): Result {
     const result = this.transaction(work);
     // SQLite's automatic checkpoints take no write lock, and before 3.51.3 can lose a commit that races them.
-    if ((statSync(`${this.file}-wal`, { throwIfNoEntry: false })?.size ?? 0) > LOG_BYTES) this.checkpoint("RESTART");
+    if (fileSize(`${this.file}-wal`) > LOG_BYTES) this.checkpoint("RESTART");
     return result;
   }
 

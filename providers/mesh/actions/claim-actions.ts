@@ -1,4 +1,4 @@
-import { existsSync, statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { Type } from "@sinclair/typebox";
 import type { Workspace } from "../../../guest-types/action.js";
 import { defineBuiltInAction } from "../../../guest-types/built-in.js";
@@ -8,7 +8,7 @@ import { fileResource, treeResource } from "../../../guest-types/resources.js";
 import type { ResumeRules } from "../../../guest-types/resume-rules.js";
 import { coversScope } from "../../../guest-types/scope.js";
 import { pathForResult, realPathOf } from "../../../platform/fs/paths.js";
-import { tryOr } from "../../../platform/try-or.js";
+import { tryStat } from "../../../platform/fs/stats.js";
 import type { Hub } from "../hub.js";
 import type { LocalMembers } from "../local-members.js";
 import type { Claim, Claims } from "../tables/claims.js";
@@ -48,7 +48,7 @@ export const claimResumeRules: ResumeRules = {
   observes: () => [],
 };
 
-const isFolder = (path: string): boolean => tryOr(() => statSync(path).isDirectory(), false);
+const isFolder = (path: string): boolean => tryStat(path)?.isDirectory() === true;
 
 function realPaths(paths: string | string[], workspace: Workspace): string[] {
   const real = [paths].flat().map((given) => {

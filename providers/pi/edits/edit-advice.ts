@@ -3,6 +3,7 @@
 import { LINE_FEED } from "../../../platform/diff/byte-lines.js";
 import { linesBetween } from "../../../platform/diff/text-diff.js";
 import { encodeUtf8 } from "../../../platform/fs/text-bytes.js";
+import { isContinuation } from "../../../platform/process/utf8-edges.js";
 import { STEP_BYTES, type Steps } from "../../../platform/scheduler/steps.js";
 import { clip } from "../../../platform/values/clip.js";
 import { BACKSLASH, type FoldedText, foldText } from "./folded-text.js";
@@ -23,7 +24,6 @@ const DISTINCTIVE_BYTES = 12;
 /** Matches `12: `, `src/a.ts:12: `, `src/a.ts-12- `, or a number before a tab, an arrow or a bar. */
 const LINE_NUMBER = /^ {0,8}(?:[^\s:]{1,200}:\d{1,9}: ?|[^\s:]{1,200}-\d{1,9}- |\d{1,9}(?:[:-] ?|[\t→]| ?\| ?))/gm;
 
-const isContinuation = (byte = 0): boolean => (byte & 0xc0) === 0x80;
 const isInWord = (byte = 0): boolean => byte >= 0x80 || /[\w\\]/.test(String.fromCharCode(byte));
 
 /** Gives the line numbers of offsets, which must be in ascending order. */
