@@ -45,7 +45,7 @@ function conditionsOf({
 }: RunFilter): [sql: string, ...values: string[]][] {
   const hasEntry = (condition: string): string => `EXISTS (SELECT 1 FROM entries WHERE run = id AND ${condition})`;
   const hasWord = hasEntry(`kind IN ('start', 'end', 'change', 'patch') AND ${SEARCHED_TEXT} GLOB ?`);
-  // The plus keeps SQLite on the index of ids, which gives the order.
+  // A unary plus stops SQLite from using that column's index, so it scans by id, which is the order wanted.
   const conditions: [string, ...string[]][] = [
     [
       "(+workspace IN (SELECT value FROM json_each(?)) OR +id IN (SELECT value FROM json_each(?)))",

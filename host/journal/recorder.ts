@@ -83,7 +83,7 @@ export class Recorder implements Writer {
   }
 
   opened(call: Call): void {
-    // Reading the index assigns it, in the order of arrival.
+    // `index` is assigned when it is first read. Reading it here numbers the calls in the order of arrival.
     void call.index;
     this.#pending.add(call);
   }

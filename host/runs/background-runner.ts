@@ -19,7 +19,7 @@ export interface BackgroundRunner {
   has(id: string): boolean;
   /** Brings the journal's copy up to date. It does nothing for a run of this machine. */
   copy(id: string): Promise<void>;
-  /** The same for the server's latest runs, whose ids it gives. */
+  /** Copies the server's latest runs into the journal, and gives their ids. */
   copyLatest(limit: number): Promise<string[]>;
   /** Resolves once the journal has the run's end. Meanwhile the run's questions go to the approver. */
   follow(id: string, signal: AbortSignal): Promise<void>;

@@ -155,7 +155,7 @@ export class Runs implements RunControl {
     const stopped = this.wait(id, { ...reader, timeoutMs: isRemote ? 0 : STOP_TIMEOUT_MS });
     stopped.catch(() => {});
     if (!own) await journal.requestStop(id);
-    // It comes first, so that it starts no more.
+    // The run is stopped before the runs that it has started, so that it cannot start more.
     const report = await stopped.finally(() => this.stopStartedBy(id, reader));
     if (report.status === "running")
       throw new FabricError("stop_failed", `Run ${id} was told to stop, and its process has not answered yet.`);

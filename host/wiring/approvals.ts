@@ -37,7 +37,7 @@ export function approvalParts(options: FabricOptions, { liveConfig, history, vie
   const disclosures = new Disclosures(home.path, runRecords(history), recordedReads);
   const authorizer = new Authorizer(modes, new WorkspaceBoundary(home, places), disclosures, {
     scope,
-    // A view on the worker's machine does not speak for the submitter.
+    // Only the submitter may answer, so no live view on the worker's machine is asked.
     approver: new SharedApprover(submitter ? undefined : views, options.approve, onNotice),
     submitterLacks: (call) => submitterLacks(options, call),
     hasQueuePerRun: options.runsAskApart || !options.approve,

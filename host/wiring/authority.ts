@@ -29,7 +29,7 @@ export async function authorityOf(
   const session = agents?.session;
   if (await session?.hasOtherExtensions())
     return { reason: "this Pi session has other extensions, whose hooks would not see its calls" };
-  // A Pi session sets both, but only for the sake of those hooks.
+  // A Pi session sets `adapt` and `filterOutput` only to call other extensions' hooks, which is checked above.
   if (!session && (adapt || shell?.filterOutput))
     return { reason: `its host's \`${adapt ? "adapt" : "filterOutput"}\` would not apply to its calls` };
   const approvals = submitter?.approvals ?? own;

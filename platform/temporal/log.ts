@@ -71,7 +71,7 @@ export class LogWriter<Item> {
       client.workflow.signalWithStart("fabricLog", {
         workflowId,
         taskQueue: `${this.connection.settings.taskQueue}/logs`,
-        // This ends a segment that no checkpoint has come to name.
+        // This ends a segment that no checkpoint refers to.
         workflowExecutionTimeout: "366 days",
         signal: isLast ? "end" : "part",
         signalArgs: [part],

@@ -117,7 +117,7 @@ export class RunWorkflows<Checkpoint> {
     }
   }
 
-  /** A run that has ended is passed over. */
+  /** It does nothing for a run that has ended. */
   async signal(id: string, name: string, value: string): Promise<void> {
     await this.connection.requestIfFound(({ workflow }) =>
       workflow.getHandle(WORKFLOW_PREFIX + id).signal(name, value),

@@ -10,10 +10,10 @@ export const BYTE_LIMIT_NAME = `${formatBytes(MAX_BYTES)} limit`;
 
 export const Full = Flag("If the result is returned as it is, show it without the cap.");
 
-/** Gives the whole lines at the start of a text that fit in `maxBytes`, and reads no further. */
-export function leadingLines(text: string, maxBytes = MAX_BYTES): { lines: string[]; isAll: boolean } {
-  const bytes = Buffer.from(text.slice(0, maxBytes + 1));
-  if (bytes.length <= maxBytes) return { lines: text.split("\n"), isAll: true };
-  const end = bytes.lastIndexOf("\n", maxBytes);
+/** Gives the whole lines at the start of a text that fit in `MAX_BYTES`, and reads no further. */
+export function leadingLines(text: string): { lines: string[]; isAll: boolean } {
+  const bytes = Buffer.from(text.slice(0, MAX_BYTES + 1));
+  if (bytes.length <= MAX_BYTES) return { lines: text.split("\n"), isAll: true };
+  const end = bytes.lastIndexOf("\n", MAX_BYTES);
   return { lines: end < 0 ? [] : bytes.toString("utf8", 0, end).split("\n"), isAll: false };
 }

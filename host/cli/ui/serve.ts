@@ -26,7 +26,7 @@ function writeRedirect(home: Home, address: URL): string {
   return file;
 }
 
-/** A question holds up its run, and the page may be closed. */
+/** Prints each new question in the terminal, since its run waits and the page may be closed. */
 function announceQuestions(view: ProjectView): NodeJS.Timeout {
   let known = new Set<string>();
   return setInterval(() => {

@@ -62,7 +62,7 @@ export class Authorizer {
     readonly boundary: WorkspaceBoundary,
     private readonly disclosures: RecordedDisclosures,
     private readonly options: AuthorizerOptions,
-    /** Set for the `#worker` of that one. */
+    /** Set if this is the `#worker` of another authorizer, which it names. */
     private readonly main?: Authorizer,
   ) {
     this.#files = new FilePolicy(modes, boundary, options.scope, main?.pathAliases);
@@ -127,7 +127,7 @@ export class Authorizer {
     if (restriction?.confine && !call.confinement)
       throw new Denial(call, `this agent's commands must be confined, and ${plan.obstacle}`);
     this.confiner.warnIfUnavailable(plan);
-    // The worker's config does not speak for the submitter.
+    // A preapproval comes from the worker's config, so it cannot replace the submitter's approval.
     const isPreapproved = run.principal?.isPreapproved === true && !plan.isUnavailable && !this.#worker;
 
     // Access outside the workspace has a mode of its own.
@@ -281,7 +281,7 @@ export class Authorizer {
     if (content.kind !== "result") return undefined;
     const { ref, risk, runId } = content;
     const setting = this.modes.for(run.principal).ofRecorded(ref, risk);
-    // A worker has permitted the effects of those runs, whoever was asked about them.
+    // A worker's authorizer has no grants, so it uses the runs that the main one has recorded.
     const isSeen = this.#grants.coversResult(ref, runId) || (this.main ?? this).#grants.runs.has(runId ?? "");
     const isOpen = setting.mode === "allow" || (setting.mode !== "deny" && isSeen);
     return isOpen ? undefined : { ...setting, ref, risk };

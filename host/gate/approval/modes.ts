@@ -96,7 +96,7 @@ export class Modes {
   for(principal: Principal | undefined): ModeReader {
     if (principal?.ceiling) return strictestModes([this.for(undefined), this.#from(principal.ceiling as ModeSources)]);
     if (this.ceilings.length === 0) return this;
-    // Of equal modes the first names the key, and questions are about the submitter's.
+    // On a tie, the first mode's setting is the one reported. The ceilings come first, so a question names the submitter's.
     this.#bounded ??= strictestModes([...this.ceilings.map((ceiling) => this.#from(ceiling)), this]);
     return this.#bounded;
   }

@@ -122,7 +122,7 @@ export class WorkspaceBoundary {
     return writes.length > 0 && resources.some(holdsThem) && existsSync(credentialsFolder(this.home.path));
   }
 
-  /** The same for the files that the config names as credentials. */
+  /** Whether a call names a file that the config lists as a credential, or writes and covers one. */
   reachesCredentialFile({ reads = [], writes = [] }: Footprint): boolean {
     return (this.options.credentialFiles?.() ?? [])
       .map(fileResource)

@@ -4,7 +4,7 @@ import type { LogCursor } from "../../../platform/temporal/log.js";
 import type { ApprovalRequest } from "../../model/approval.js";
 import type { Outcome } from "../../model/outcome.js";
 
-/** The owner of such a run. Temporal sees to it that the run goes on, so it is never `interrupted`. */
+/** The owner of such a run. Temporal retries the run when a worker dies, so it is never `interrupted`. */
 export const REMOTE_OWNER = "temporal";
 /** The name of a checkout's patch in `contents`. */
 export const PATCH_CONTENT = "patch";

@@ -44,7 +44,7 @@ export class ExactReplay implements Attempt {
     const isKeyed = !call.transient && call.args !== undefined;
     const recorded = await (isKeyed ? this.#queue.add(this.#findKeyed(call)) : this.#findUnkeyed(call));
     if (recorded && !recorded.isCutOff) return this.#finished(call, recorded);
-    // Its parent had ended without it, and runs now only to be renewed.
+    // The parent's handler runs again only to renew its effect, so a nested call with no record is not made.
     if (call.parent?.replayed) return { outcome: "cancelled", answer: { error: toErrorData(cancellation()) } };
     let root = call;
     while (root.parent) root = root.parent;

@@ -40,7 +40,7 @@ export interface AttemptContext {
 }
 
 const CHECK_MS = 100;
-/** The recorder writes an effect's end a millisecond later, unless the next effect's start takes it along. */
+/** The delay before an effect's end is saved. The recorder writes that end after a millisecond, or with the next start. */
 const END_SAVE_MS = 3;
 const ROWS_PER_TRANSACTION = 200;
 

@@ -98,7 +98,7 @@ export class Follower {
       const answer = await Promise.race([asking, this.#untilSettledElsewhere(id, question, lasting, signal)]).finally(
         () => this.#openCount--,
       );
-      // A prompt that is taken away may read as a denial, which nobody gave.
+      // An approver may answer a withdrawn prompt with a denial that the user never gave.
       if (answer === undefined || signal.aborted) return;
       if (answer === "nobody") return this.runs.onNotice(waitingNotice(id, request));
       await sendAnswer(this.workflows, id, { question: question.id, answer });

@@ -44,7 +44,7 @@ export interface Checkpoint extends Partial<AnswerState> {
   spentMs?: number;
   /** The last attempt's names in the folders of locks, which a frozen worker would otherwise go on holding. */
   lockOwners?: string[];
-  /** The attempts that have begun since one last got further. */
+  /** The number of attempts that have begun since the run last made progress. */
   stalls?: number;
   /** The last lines of each command that is running, by the index of its call. */
   liveOutput?: Record<number, string>;

@@ -38,7 +38,7 @@ const MAX_STALLS = 10;
 const MAX_REPORTED = 10_000;
 /** Temporal's limit. */
 const MAX_IDENTITY_CHARS = 1000;
-/** These pass, or another worker may not have them. */
+/** These errors are temporary or local to this worker, so another attempt may succeed. */
 const TRANSIENT_ERRORS = ["temporal_unavailable", "journal_unavailable", "cancelled"];
 
 /** Other workers read a worker's key and workspaces from its identity, to tell whether to leave a run to it. */

@@ -17,7 +17,7 @@ const MAIL_PAGE = 100;
 /** An actor is told only its sender's name. */
 const SENDER_NAME = "the user, in the live view";
 
-/** A record is saved only now and then, so the directory knows better of an agent at work. */
+/** A record is saved only now and then, so the directory is more current for a running agent. */
 function withLiveState(row: AgentRow, members: Participant[]): AgentRow {
   const { status = row.status, model = row.model, usage = row.usage } = members.find(({ id }) => id === row.id) ?? {};
   return { ...row, status, model, usage };
@@ -58,7 +58,7 @@ export class ProjectAgents {
     return { agents: rows.slice(0, limit).map((row) => withLiveState(row, members)), more: rows.length > limit };
   }
 
-  /** Oldest first. The run's start spares reading the records of all earlier children. */
+  /** Oldest first. The records of children that are older than the run are not read. */
   async childrenOf(runId: string, runStartedAt: number): Promise<AgentRef[]> {
     const found: AgentRef[] = [];
     for await (const { row } of (await this.#open()).stored.children(runStartedAt))

@@ -19,7 +19,7 @@ import type { FileDiff, Now, RunPage, RunQuery, RunView, UndoPreview } from "./t
 
 export type ViewOptions = Pick<FabricOptions, "cwd" | "home" | "config" | "onNotice">;
 
-/** A click in the view is the user's own word, so these calls ask nobody. */
+/** The user makes these calls by a click in the view, so they need no approval. */
 const OWN_CALLS = ["agents.steer", "agents.followUp"];
 
 /** All the work in one project, whichever process does it. While this is open, runs can put their questions to it. */

@@ -27,7 +27,8 @@ export function readView(
   }
   const shown = lines.slice(0, MAX_LINES);
   const last = first + shown.length - 1;
-  // The view counts the lines itself if the read recorded no count, as for a whole small file. A final line feed starts no line.
+  // The view counts the lines itself if the read recorded no count, as for a whole small file.
+  // A final line feed starts no line.
   const total = counted ? counted.total : first + countLineFeeds(Buffer.from(text.slice(0, -1)));
   const reason = lines.length > MAX_LINES ? "" : ` (${BYTE_LIMIT_NAME})`;
   const extent = isCapped
