@@ -1,5 +1,6 @@
 // Writes the generated pages. With --check it only fails if one is stale.
-import { readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { basename } from "node:path";
 import { ERROR_CODES } from "../guest-types/error-codes.js";
 import { actionReference } from "./action-reference.js";
 import { builtProviders } from "./built-fabric.js";
@@ -20,7 +21,9 @@ those below, a system error keeps its own code, such as \`ENOENT\`, and so does 
 | Code | Meaning |
 |---|---|
 `;
-const errorRows = ERROR_CODES.map(([codes, meaning]) => `| \`${codes.join("`, `")}\` | ${meaning} |\n`);
+const paths = new Map(readdirSync("docs", { recursive: true, encoding: "utf8" }).map((path) => [basename(path), path]));
+const withFolders = (text: string): string => text.replace(/[\w-]+\.md/g, (name) => `../${paths.get(name)}`);
+const errorRows = ERROR_CODES.map(([codes, meaning]) => `| \`${codes.join("`, `")}\` | ${withFolders(meaning)} |\n`);
 
 const pages = {
   "docs/reference/errors.md": ERRORS_INTRODUCTION + errorRows.join(""),

@@ -37,7 +37,7 @@ describeWithPi("a request for a Pi child", () => {
   });
 
   it("runs the manual's first example", async () => {
-    const [, code] = /```typescript\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/agents.md"), "utf8"));
+    const [, code] = /```typescript\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/agents/agents.md"), "utf8"));
     const { value } = await (await agentProject()).exec(code);
     expect(value[1]).toEqual({ name: "src/pricing.ts", result: "heard: List the defects in src/pricing.ts." });
   });
