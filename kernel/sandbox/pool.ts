@@ -107,8 +107,8 @@ export class SandboxPool implements Runtime {
     if (!this.#programs.delete(program.run) || !thread) return;
     this.#leave(program);
     if (thread.reservedFor === program.run) thread.reservedFor = 0;
-    const surplus = this.#threads.get(thread)?.size === 0 && this.#sharable().length > SHARED_THREADS;
-    if (thread.running === program.run || surplus) this.#replace(thread);
+    const isUnwanted = thread.hasGrown || this.#sharable().length > SHARED_THREADS;
+    if (thread.running === program.run || (isUnwanted && this.#threads.get(thread)?.size === 0)) this.#replace(thread);
   }
 
   #checkThreads(): void {

@@ -55,6 +55,11 @@ export class Thread {
     Atomics.store(this.#shared, SharedIndex.reservedFor, run);
   }
 
+  /** Whether the worker may hold much memory that only ending it would free. */
+  get hasGrown(): boolean {
+    return Atomics.load(this.#shared, SharedIndex.hasGrown) === 1;
+  }
+
   /** The run that has been in one turn ever since the last call of this method, or 0. */
   blockingRun(): number {
     const turns = Atomics.load(this.#shared, SharedIndex.turns);

@@ -10,6 +10,8 @@ export const SharedIndex = {
   reservedFor: 3,
   /** 1 once the host is ending the worker. */
   isEnding: 4,
+  /** 1 once a program here has grown so large that the worker is not worth keeping. */
+  hasGrown: 5,
 } as const;
 
 export interface WorkerSetup {

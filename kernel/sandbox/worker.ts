@@ -13,6 +13,8 @@ import { SharedIndex, type WorkerSetup } from "./worker-setup.js";
 
 /** Memory never shrinks, so an engine that has grown past this is not kept. */
 const MAX_SPARE_BYTES = 64 * MiB;
+/** An idle worker may never collect a dropped engine, so one that has held more than this is replaced. */
+const MAX_GARBAGE_BYTES = 256 * MiB;
 
 // Only on Linux does a thread have a priority of its own.
 if (process.platform === "linux") lowerPriority(0);
@@ -41,6 +43,7 @@ function takeTurn(run: number, turn: () => GuestOutput[]): void {
   const reservedFor = Atomics.load(shared, SharedIndex.reservedFor);
   const outputs = reservedFor === 0 || reservedFor === run ? turn() : undefined;
   Atomics.store(shared, SharedIndex.running, 0);
+  if ((programs.get(run)?.engine.memoryBytes ?? 0) > MAX_GARBAGE_BYTES) Atomics.store(shared, SharedIndex.hasGrown, 1);
   if (!outputs || outputs.some(({ kind }) => kind === "return" || kind === "fail")) drop(run);
   if (outputs) post({ kind: "turn", run, outputs });
 }

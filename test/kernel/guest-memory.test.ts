@@ -17,3 +17,12 @@ it("a result that the program has dropped is freed at once", async () => {
     return total + kept.length`);
   expect(outcome.value, outcome.text).toBe(165e6);
 });
+
+it("a program may hold 800 MB by default, which the process gives back when it ends", async () => {
+  const measure = defineAction({ description: "", risk: "read", input: true, run: () => process.memoryUsage.rss() });
+  const project = tempProject({}, { providers: [{ name: "usage", description: "", actions: { measure } }] });
+  const outcome = await project.exec(`const kept = Array.from({ length: 50 }, () => new Uint8Array(16e6).fill(1));
+    return [await usage.measure(), kept.length]`);
+  expect(outcome.status, outcome.text).toBe("completed");
+  await expect.poll(() => outcome.value[0] - process.memoryUsage.rss(), { timeout: 30_000 }).toBeGreaterThan(600e6);
+});
