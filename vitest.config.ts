@@ -1,11 +1,44 @@
 import { defineConfig } from "vitest/config";
 
+/** These take more than a few seconds each, mostly to start and kill processes. `npm test` leaves them to `test:all`. */
+const SLOW = [
+  "e2e/{any-system,full-disk,full-workspace,large-inputs,limits,odd-shapes,peers}",
+  "host/journal/journal",
+  "host/mcp-server/workspace",
+  "host/pi-extension/{agents-in-pi,handoff,hooks,peers,prewalk,safeguards}",
+  "host/recovery/{takeover,undo-commands}",
+  "host/remote/{approvals,hosts,security,takeover,view,worker}",
+  "host/runs/{stale-read,started}",
+  "host/ui/{agents,questions}",
+  "kernel/{native,runaway}",
+  "platform/{checkout,write-locks,sandbox/lifetime,sandbox/limits}",
+  "providers/actors/pi-session",
+  "providers/agents/{commands,lifecycle,recipes,recovery,resume}",
+  "providers/components/*",
+  "providers/durable/*",
+  "providers/mcp/{oauth,stdio}",
+  "providers/memory/sources",
+  "providers/pi/{file-faults,file-identity}",
+  "providers/runners/*",
+  "providers/schema/modes",
+].map((name) => `test/${name}.test.ts`);
+
+const timeouts = { testTimeout: 30_000, hookTimeout: 60_000 };
+
 export default defineConfig({
   test: {
     globalSetup: "test/support/build-if-stale.ts",
-    include: ["test/**/*.test.ts"],
-    exclude: ["test/fixtures/**"],
-    testTimeout: 30_000,
-    hookTimeout: 60_000,
+    projects: [
+      {
+        test: {
+          ...timeouts,
+          name: "quick",
+          include: ["test/**/*.test.ts"],
+          exclude: ["test/fixtures/**", ...SLOW],
+          maxWorkers: "100%",
+        },
+      },
+      { test: { ...timeouts, name: "slow", include: SLOW, sequence: { groupOrder: 1 } } },
+    ],
   },
 });
