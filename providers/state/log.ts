@@ -3,6 +3,10 @@ import type { DatabaseFolder, Format } from "../../platform/sqlite/database.js";
 import { SharedDatabase } from "../../platform/sqlite/shared-database.js";
 import type { Certification, Goal, Transition } from "./schemas.js";
 
+/** These transitions are rare. Each kind has an index, so that finding its latest does not read the whole log. */
+const IS_REPRESENTATION = "record ->> '$.kind' = 'representation'";
+const IS_MEASURED = "record -> '$.complexity' NOT NULL";
+
 const STATE_FORMAT: Format = {
   name: "state",
   consequence: "Without it state.* does not work.",
@@ -12,6 +16,8 @@ CREATE TABLE db.entries (
   workspace TEXT NOT NULL, kind TEXT NOT NULL, sequence INTEGER NOT NULL, record TEXT NOT NULL,
   PRIMARY KEY (workspace, kind, sequence)
 );
+CREATE INDEX db.representations ON entries (workspace, kind, sequence) WHERE ${IS_REPRESENTATION};
+CREATE INDEX db.measurements ON entries (workspace, kind, sequence) WHERE ${IS_MEASURED};
 CREATE TABLE db.counts (workspace TEXT NOT NULL, file TEXT NOT NULL, count INTEGER NOT NULL, PRIMARY KEY (workspace, file));`,
 };
 
@@ -46,14 +52,14 @@ export class StateLog extends SharedDatabase {
   ): Transition[] {
     const [start] = includeArchived
       ? []
-      : this.#records<Transition>("kind = 'transition' AND record ->> '$.kind' = 'representation'", [], 1);
+      : this.#records<Transition>(`kind = 'transition' AND ${IS_REPRESENTATION}`, [], 1);
     const condition =
       "kind = 'transition' AND sequence >= ? AND record -> '$.label' = coalesce(?, record -> '$.label')";
     return this.#records(condition, [start?.sequence ?? 0, label === undefined ? null : JSON.stringify(label)], limit);
   }
 
   lastMeasured(): Transition | undefined {
-    return this.#records<Transition>("kind = 'transition' AND record -> '$.complexity' NOT NULL", [], 1)[0];
+    return this.#records<Transition>(`kind = 'transition' AND ${IS_MEASURED}`, [], 1)[0];
   }
 
   append<Kind extends keyof Entries>(kind: Kind, fields: Omit<Entries[Kind], "sequence" | "createdAt">): Entries[Kind] {

@@ -12,7 +12,9 @@ const timeoutMs = Type.Optional(Type.Integer({ minimum: 1, description: "For eac
 
 export const TransitionInput = Fields({
   label: Name,
-  from: Type.Optional(Type.String({ description: "Must be the head's `to`, unless `force`." })),
+  from: Type.Optional(
+    Type.String({ maxLength: Name.maxLength, description: "Must be the head's `to`, unless `force`." }),
+  ),
   to: Name,
   summary: Text,
   evidence: Type.Optional(

@@ -39,6 +39,19 @@ describe("the log of claims", () => {
     expect(project.files()).toEqual({});
   });
 
+  it("refuses a `from` that is too long to be a state", async () => {
+    const { claim } = await setUp();
+    await expect(claim("a", { from: "x".repeat(201) })).rejects.toMatchObject(rejection("invalid_arguments", "200"));
+  });
+
+  it("keeps the last representation and complexity in view behind later transitions", async () => {
+    const { state, claim } = await setUp({ "a.js": "if (a);" });
+    await claim("old");
+    await claim("model", { kind: "representation", complexity: { files: ["a.js"] } });
+    await claim("later");
+    expect(await state.get()).toMatchObject({ recentLabels: ["later", "model"], complexity: { decisionPoints: 1 } });
+  });
+
   it("lets one of two processes move from a state, and is kept apart for each workspace", async () => {
     const { project, claim } = await setUp({ "other/a": "" });
     await claim("start");
