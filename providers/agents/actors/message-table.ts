@@ -62,6 +62,13 @@ export class MessageTable {
     return AGENT_LIMITS.actorQueue - this.counts(actor).queued;
   }
 
+  /** The actors that have a message with no reply yet. */
+  busyActors(): Set<string> {
+    const sql = `SELECT id FROM actors WHERE EXISTS
+      (SELECT 1 FROM messages WHERE actor = actors.id AND state IN ('queued', 'running'))`;
+    return new Set(this.database.select<{ id: string }>(sql).map(({ id }) => id));
+  }
+
   /** The messages that have no reply yet, in order. */
   pending(actor: string): Pending[] {
     const sql = "SELECT * FROM messages WHERE actor = ? AND state IN ('queued', 'running') ORDER BY sequence";

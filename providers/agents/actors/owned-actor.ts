@@ -19,6 +19,8 @@ export class OwnedActor {
   working: Promise<void> | undefined;
   current: (Pending & { abort: AbortController }) | undefined;
   process: ActorProcess | undefined;
+  /** The latest topic event at the last check, if that check found nothing for it to do. */
+  idleAt: number | undefined;
   readonly #listing: Listing;
   /** What the process was started with. */
   #processKey = "";
@@ -34,11 +36,15 @@ export class OwnedActor {
     this.#listing = context.services.directory.add(memberOf(context, this));
   }
 
+  setRecord(record: ActorRecord): void {
+    if (record.info.updatedAt !== this.record.info.updatedAt) this.#listing.changed();
+    this.record = record;
+  }
+
   /** Takes up what has changed in the tables. Whoever ends a message there thereby aborts its run. */
   sync(record: ActorRecord): void {
     const { messages, services } = this.context;
-    if (record.info.updatedAt !== this.record.info.updatedAt) this.#listing.changed();
-    this.record = record;
+    this.setRecord(record);
     const { current } = this;
     // A process that is still starting is kept for the next message. Else events that replace each other would never run.
     if (current && !messages.isPending(current.message.id) && (current.state === "running" || !this.#next()))

@@ -42,14 +42,22 @@ export class ActorOwner {
     const { context } = this;
     const ids = new Set(records.map(({ info }) => info.id));
     for (const id of this.#owned.keys()) if (!ids.has(id)) this.#release(id);
+    const busy = context.messages.busyActors();
+    const { latestSequence } = context.mesh.topics;
     for (const record of records) {
       const { id } = record.info;
       const actor = this.#owned.get(id) ?? (this.#wants(record, wanted.has(id)) ? await this.#adopt(id) : undefined);
       if (!actor) continue;
-      if (hasTopicEvents(context, record)) await context.database.change(() => queueTopicEvents(context, id));
-      const now = context.actors.get(id);
+      const isBusy = busy.has(id) || actor.working !== undefined;
+      // An actor that is still idle costs no query, since every message to any actor leads to a check.
+      const isIdle = !isBusy && actor.idleAt === latestSequence;
+      const hasEvents = !isIdle && hasTopicEvents(context, record);
+      if (hasEvents) await context.database.change(() => queueTopicEvents(context, id));
+      actor.idleAt = isBusy || hasEvents ? undefined : latestSequence;
+      const now = isIdle ? record : context.actors.get(id);
       const isOurs = now !== undefined && !now.isStopped && this.#isOwner(now);
-      if (isOurs) actor.sync(now);
+      if (isOurs && isIdle) actor.setRecord(now);
+      else if (isOurs) actor.sync(now);
       if (!isOurs || (!actor.working && this.#isCreatorBack(now))) this.#release(id);
     }
   }

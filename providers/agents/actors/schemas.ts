@@ -1,6 +1,7 @@
 // The inputs and results of the `agents.*` actions on actors.
 import { type Static, Type } from "@sinclair/typebox";
 import { Choice, Fields, Flag } from "../../../guest-types/fields.js";
+import { LIMITS } from "../../../guest-types/limits.js";
 import { Usage } from "../../../guest-types/usage.js";
 import { MessageInput, Residency } from "../model/inputs.js";
 import { AGENT_LIMITS } from "../model/limits.js";
@@ -38,9 +39,10 @@ const triggerTurn = Flag("Whether a reply wakes an idle Main. `steer` and `follo
 const ResponseMode = Choice(["text", "directive"], {
   description: "A directive is JSON, by which it stays silent, sends a message, or stops itself.",
 });
+const Ref = Type.String({ maxLength: LIMITS.nameChars });
 const Requirement = Type.Union([
-  Type.String(),
-  Fields({ ref: Type.String(), optional: Flag("The actor also runs while this is missing.") }),
+  Ref,
+  Fields({ ref: Ref, optional: Flag("The actor also runs while this is missing.") }),
 ]);
 const ActorScope = Choice(["session", "project"]);
 const ModelChoice = Fields({ model: OptionalText, thinking: Level });

@@ -21,6 +21,22 @@ describe("an actor", () => {
     expect(project.launches[0].systemPrompt).toContain("Help.");
   });
 
+  it("wakes for a message or an event after it was idle through another's work", async () => {
+    const { project, root, agents } = await withActor({ topics: ["t"] });
+    await agents.create({ name: "b", instructions: "Help." });
+    for (const message of ["one", "two"]) await agents.ask({ id: "b", message });
+    await root.mesh.publish({ topic: "t", text: "event" });
+    await root.fabric.children.settled();
+    expect(project.heard.at(-1)).toMatchObject({ to: "a", payload: { text: "event" } });
+    for (const message of ["three", "four"]) await agents.ask({ id: "b", message });
+    expect((await agents.ask({ id: "a", message: "five" })).text).toBe("<five>");
+  });
+
+  it("cannot require a ref that is too long to be one", async () => {
+    const creating = withActor({ requires: [{ ref: "x".repeat(1001), optional: true }] });
+    await expect(creating).rejects.toMatchObject(rejection("invalid_arguments", "1000 characters"));
+  });
+
   it("has no process before its first message, nor once it is idle", async () => {
     const { project, agents } = await withActor({}, undefined, { config: { agents: { idleMs: 0 } } });
     expect(project.launches).toEqual([]);
