@@ -129,7 +129,11 @@ export function messageOf(violation: Violation, unknownKey = violation.message, 
 export function describeViolations(violations: readonly Violation[], kernel?: Kernel): string {
   const describe = (violation: Violation): string =>
     `${pointerOf(violation) || "/"}: ${messageOf(violation, undefined, kernel)}`;
-  const lines = [...new Set(violations.slice(0, 50).map(describe))];
+  const first = violations.slice(0, 50);
+  // A list that is only too long has the right type, so the other types of its union are beside the point.
+  const tooLong = first.filter(({ keyword }) => keyword === "maxItems").map(pointerOf);
+  const relevant = first.filter((one) => !/^(?:type|anyOf)$/.test(one.keyword) || !tooLong.includes(pointerOf(one)));
+  const lines = [...new Set(relevant.map(describe))];
   return lines.slice(0, MAX_DESCRIBED).join("; ") + (lines.length > MAX_DESCRIBED ? "; and more" : "");
 }
 

@@ -3,6 +3,7 @@ import { Choice, Fields, Flag } from "../../guest-types/fields.js";
 import { SchemaSection } from "./settings.js";
 
 const MAX_EVIDENCE = 1000;
+const MAX_OPERATIONS = 10_000;
 
 const Text = (maxLength: number, description?: string) => Type.String({ minLength: 1, maxLength, description });
 const Path = Text(4096, "Relative to the workspace, with no symlink in it.");
@@ -77,7 +78,11 @@ export const Verification = Fields({
 export const CommitInput = Fields({
   hypothesisId,
   certificate,
-  operations: Type.Array(Operation, { minItems: 1, description: "Each hash is that of the file before the commit." }),
+  operations: Type.Array(Operation, {
+    minItems: 1,
+    maxItems: MAX_OPERATIONS,
+    description: "Each hash is that of the file before the commit.",
+  }),
   postconditions: EvidenceList("What must hold after the change."),
 });
 export const CommitResult = Fields({

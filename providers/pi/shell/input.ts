@@ -26,7 +26,7 @@ export const ShellInput = Fields({
   ),
   settle: Flag("On a nonzero exit, resolve with `ok: false` instead of rejecting."),
   background: Flag("Resolve at once, with `details.taskId` for tasks.*.", ["run_in_background"]),
-  description: Type.Optional(Type.String({ description: "What it is for." })),
+  description: Type.Optional(Type.String({ maxLength: 10_000, description: "What it is for." })),
   unconfined: Flag("Run it outside the sandbox, which needs the user's approval."),
   full: Full,
 });

@@ -50,8 +50,9 @@ export function requireValidTexts(args: ShellArgs): void {
 function tooLarge(args: ShellArgs): FabricError {
   const sizes = textsOf(args).map(([name, text]) => ({ name, bytes: Buffer.byteLength(text) }));
   const { name, bytes } = sizes.reduce((largest, one) => (one.bytes > largest.bytes ? one : largest));
-  const total = sizes.reduce((sum, one) => sum + one.bytes, 0);
-  const what = bytes * 2 > total ? `${name} is ${formatBytes(bytes)}` : `Its texts are ${formatBytes(total)} in all`;
+  // Many short texts pass the limit by what the system adds to each: a NUL, a pointer, and a variable's name.
+  const total = sizes.reduce((sum, one) => sum + one.bytes + 9, Object.keys(args.env ?? {}).join("=").length);
+  const what = bytes * 2 > total ? `${name} is ${formatBytes(bytes)}` : `Its texts take ${formatBytes(total)} in all`;
   const message = `${what}, which is past the system's limit (${SYSTEM_LIMITS[process.platform] ?? SYSTEM_LIMITS.linux}).`;
   return new FabricError("invalid_arguments", message, { hint: DATA_HINT });
 }

@@ -153,3 +153,10 @@ describeWithEachRunner("children", (projectWith) => {
     expect(during).toBe("claimed");
   });
 });
+
+it("refuses too many paths for their number, and does not advise joining them", async () => {
+  const [a] = await pair();
+  const paths = Array.from({ length: 1001 }, (_, n) => `f${n}`);
+  const message = "Invalid arguments for mesh.claim: /paths: must NOT have more than 1000 items.";
+  await expect(a.mesh.claim({ paths })).rejects.toMatchObject({ message });
+});

@@ -12,6 +12,14 @@ it.each([
     'pi.bash("#".repeat(3e6)).catch((e) => e.message)',
     expect.stringContaining("2.9MB, which is past the system's limit"),
   ],
+  [
+    'pi.bash("true", { env: Object.fromEntries(Array.from({ length: 8000 }, (_, n) => ["A".repeat(1000) + n, 1])) }).catch((e) => e.message)',
+    expect.stringContaining("7.7MB in all"),
+  ],
+  [
+    'pi.bash("true", { background: true, description: "x".repeat(10_001) }).catch((e) => e.message)',
+    expect.stringContaining("/description: must NOT have more than 10000 characters"),
+  ],
   ['pi.bash("a\\0").catch((e) => e.message)', expect.stringContaining("NUL")],
   ['pi.bash("cat")', { ok: true, output: "", details: null }],
   ['pi.bash({ cmd: "ls", cwd: "sub", timeoutMs: "5000" })', { ok: true, output: "f\n", details: null }],

@@ -360,3 +360,15 @@ describe("the name schema", () => {
     });
   });
 });
+
+it("refuses too many operations before it looks at their files or the certificate", async () => {
+  const operations = Array.from({ length: 10_001 }, (_, n) => create(`f${n}`, ""));
+  const postconditions = [{ kind: "file_absent", path: "z" }];
+  const call = repository({}).call("schema.commit", {
+    hypothesisId: "h",
+    certificate: "c",
+    operations,
+    postconditions,
+  });
+  await expect(call).rejects.toThrow("/operations: must NOT have more than 10000 items");
+});
