@@ -40,7 +40,7 @@ function actionSection(action: BuiltAction, reference: SchemaReference): string 
   const { ref, provider, name, risk, description } = action;
   const [input, output, visited] = schemasOf(action);
   const link = `[\`${ref}\`](#${ref.replace(".", "").toLowerCase()})`;
-  const fields = reference.fields(input, { provider, owner: ref, link });
+  const fields = reference.fields(input, { provider, owner: ref, link, isInput: true });
   const typed = (lead: string, schema: SchemaObject, noun: string): string[] => {
     if (Object.keys(schema).length === 0) return [];
     const place = { provider, owner: ref, link: `the ${noun} of ${link}` };

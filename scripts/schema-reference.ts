@@ -1,5 +1,6 @@
 // Sets out JSON Schemas as Markdown lists. A large type that occurs twice is given once, under a name.
 import { isRecord, propertiesOf, type SchemaObject } from "../guest-types/json-schema.js";
+import { MAX_TIMER_MS } from "../guest-types/limits.js";
 import { TypeWriter } from "../platform/declarations/schema-to-type.js";
 
 const MAX_INLINE_CHARS = 80;
@@ -11,6 +12,8 @@ export interface Place {
   provider: string;
   owner: string;
   link: string;
+  /** Limits are given only for what a caller passes. */
+  isInput?: boolean;
 }
 
 const branchesOf = (schema: SchemaObject) => (schema.anyOf ?? schema.oneOf) as SchemaObject[] | undefined;
@@ -23,6 +26,19 @@ const codes = (texts: string[]): string => texts.map((text) => `\`${text}\``).jo
 
 function pascalCase(text: string): string {
   return text.replace(/(?:^|[\W_]+)(\w)/g, (_, letter) => letter.toUpperCase());
+}
+
+/** The upper limits of a field and of its items, as a sentence. A timer's range is left out, since no use comes near it. */
+function limitsOf(field: SchemaObject): string {
+  const limits = (branchesOf(field) ?? [field]).flatMap((one) =>
+    [
+      [one.maximum === MAX_TIMER_MS ? undefined : one.maximum, ""],
+      [one.maxLength, " characters"],
+      [one.maxItems, " items"],
+      [itemOf(one)?.maxLength, " characters each"],
+    ].flatMap(([most, unit]) => (typeof most === "number" ? `${most.toLocaleString("en")}${unit}` : [])),
+  );
+  return limits.length > 0 ? `At most ${limits.join(", ")}.` : "";
 }
 
 function unionOf(types: string[]): string {
@@ -110,7 +126,8 @@ export class SchemaReference {
           itemOf(field) ? singular(name) : name,
           inner,
         );
-        return [`- ${span}${field.description ? ` – ${field.description}` : ""}`, ...items.map((item) => `  ${item}`)];
+        const text = `${field.description ?? ""} ${place.isInput ? limitsOf(field) : ""}`.trim();
+        return [`- ${span}${text && ` – ${text}`}`, ...items.map((item) => `  ${item}`)];
       });
     if (!source) return lines;
     const { other, shared } = source;
