@@ -66,6 +66,9 @@ const textOf = (size: number): string => Buffer.alloc(size, "a line of text.\n")
 const rowsOf = (size: number): object[] => Array.from({ length: size }, (_, id) => ({ id, name: `row ${id}` }));
 const guestText = (size: number): string => `"a line of text.\\n".repeat(${size / 16})`;
 const guestRows = (size: number): string => `Array.from({ length: ${size} }, (_, id) => ({ id, name: "row " + id }))`;
+const guestNames = (size: number): string => `Array.from({ length: ${size} }, (_, n) => "name" + n)`;
+const inTurn = (name: string, call: string): ScalingRow =>
+  program(name, { size: 20, unit: "calls" }, (size) => ({ code: `for (let n = 0; n < ${size}; n++) await ${call}` }));
 const atOnce = (size: number, call: string): string =>
   `await Promise.all(Array.from({ length: ${size} }, (_, value) => ${call}({ value })))`;
 // An effect follows, so that the journal must keep all that went before.
@@ -115,4 +118,24 @@ export const SCALING_ROWS: ScalingRow[] = [
   followUp("Resume, calls", effects, resume),
   followUp("Resume, rows", resultRows, resume),
   followUp("Resume, text argument", textArgument, resume),
+  program("`store`, rows", ROWS, (size) => ({
+    code: `await store.set("k", ${guestRows(size)}); await store.get("k")`,
+  })),
+  inTurn("`store`, keys", `store.set("k" + n, n)`),
+  inTurn("`mesh`, keys", `mesh.put("k" + n, n)`),
+  inTurn("`mesh`, events", `mesh.publish("topic", "text")`),
+  program("`mesh`, claims", { size: 10, unit: "paths" }, (size) => ({
+    code: `await mesh.claim(${guestNames(size)}); await mesh.release()`,
+  })),
+  inTurn("`state`, transitions", `state.transition({ label: "l", to: "s", summary: "text" }).then(() => state.get())`),
+  inTurn("`workflow`, items", "workflow.item({ id: n })"),
+  program("`pi.bash`, arguments", { size: 200, unit: "arguments" }, (size) => ({
+    code: `await pi.bash("true", { args: ${guestNames(size)} })`,
+  })),
+  program("YAML", { size: 200, unit: "rows" }, (size) => ({
+    code: `YAML.parse(YAML.stringify(${guestRows(size)})).length`,
+  })),
+  program("TOML", { size: 200, unit: "rows" }, (size) => ({
+    code: `TOML.parse(TOML.stringify({ rows: ${guestRows(size)} })).rows.length`,
+  })),
 ];

@@ -14,7 +14,12 @@ const REPEAT_MS = 100;
 const root = mkdtempSync(join(tmpdir(), "fabric-bench-"));
 const cwd = join(root, "workspace");
 mkdirSync(cwd);
-const fabric = await createFabric({ cwd, home: join(root, "home"), providers: [provider] });
+const fabric = await createFabric({
+  cwd,
+  home: join(root, "home"),
+  providers: [provider],
+  allow: ["execute", "agent"],
+});
 
 async function measure({ prepare }: ScalingRow, size: number): Promise<{ time: number; stall: number }> {
   const times: number[] = [];
