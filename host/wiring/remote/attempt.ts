@@ -128,6 +128,8 @@ export class RunAttempt {
       this.#hasMadeEffect = true;
       this.#questions.forgetInherited();
       await checkpoints.save();
+      // A child's program adds no row to this run, so saving may have sent nothing.
+      this.context.lease.requireHeld();
     };
   }
 
