@@ -1,28 +1,31 @@
 import { defineConfig } from "vitest/config";
 
-/** These take more than a few seconds each, mostly to start and kill processes. `npm test` leaves them to `test:all`. */
+/** These take several seconds each, mostly for processes or large inputs. `npm test` leaves them to `test:all`. */
 const SLOW = [
   "e2e/{any-system,full-disk,full-workspace,large-inputs,limits,odd-shapes,peers}",
   "host/gate/answers",
   "host/journal/journal",
   "host/mcp-server/{server,workspace}",
   "host/pi-extension/{agents-in-pi,file-hooks,handoff,hooks,peers,prewalk,safeguards}",
-  "host/recovery/{takeover,undo-commands}",
+  "host/recovery/{crash,takeover,undo-commands}",
   "host/remote/{approvals,hosts,runs,security,takeover,view,worker}",
+  "host/render/views",
   "host/runs/{stale-read,started}",
-  "host/ui/{agents,page,questions}",
-  "kernel/{formats,native,python/sandbox,runaway}",
-  "platform/{checkout,write-locks,sandbox/lifetime,sandbox/limits}",
+  "host/ui/{agents,page,questions,runs}",
+  "kernel/{formats,large-values,native,native-programs,offload,runaway}",
+  "kernel/python/{runaway,sandbox}",
+  "platform/{checkout,liveness,write-locks,sandbox/lifetime,sandbox/limits}",
   "providers/actors/{authority,events,pi-session}",
-  "providers/agents/{commands,git,lifecycle,recipes,recovery,resume}",
+  "providers/agents/{commands,deadline,git,lifecycle,recipes,recovery,resume}",
   "providers/components/*",
   "providers/durable/*",
   "providers/mcp/{oauth,stdio}",
   "providers/memory/sources",
-  "providers/mesh/directory",
-  "providers/pi/{file-faults,file-identity,search-rules}",
+  "providers/mesh/{crashes,directory,messages}",
+  "providers/pi/{file-faults,file-identity,search,search-rules}",
   "providers/runners/*",
   "providers/schema/*",
+  "providers/{store/store,tasks}",
 ].map((name) => `test/${name}.test.ts`);
 
 const timeouts = { testTimeout: 30_000, hookTimeout: 60_000 };
