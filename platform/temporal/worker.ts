@@ -6,7 +6,7 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type * as Sdk from "@temporalio/worker";
-import { within } from "../async.js";
+import { POLL_MS, within } from "../async.js";
 import { connectionOptions, loadSdk } from "./connection.js";
 import { type Step, WORKFLOW_PREFIX, waitQueueOf } from "./contract.js";
 import { Lease } from "./lease.js";
@@ -100,6 +100,12 @@ function saveStep(workflows: RunWorkflows<unknown>, id: string, lease: Lease): P
   );
 }
 
+/** Submitters and other workers learn of a worker from the server's list of pollers. */
+async function untilListed(workflows: RunWorkflows<unknown>, { identity, draining }: WorkerOptions): Promise<void> {
+  const isListed = async (): Promise<boolean> => (await workflows.workers()).includes(identity);
+  while (!draining.aborted && !(await isListed().catch(() => false))) await sleep(POLL_MS);
+}
+
 export async function runWorker(workflows: RunWorkflows<unknown>, options: WorkerOptions): Promise<void> {
   const { settings } = workflows.connection;
   const { namespace, taskQueue } = settings;
@@ -119,13 +125,13 @@ export async function runWorker(workflows: RunWorkflows<unknown>, options: Worke
     maxConcurrentWorkflowTaskPolls: 2,
     maxCachedWorkflows: 200,
   });
-  options.onReady();
   const attempts: Work = (id, step, lease) => options.attempt(id, step as Step, lease);
   const waits: Work = (id, ids, lease, activity) =>
     activity === "saveStep" ? saveStep(workflows, id, lease) : awaitAny(workflows, ids as string[], lease, draining);
   await worker
     .runUntil(
       Promise.all([
+        untilListed(workflows, options).then(options.onReady),
         serveQueue(workflows, options, taskQueue, attempts),
         serveQueue(workflows, { ...options, slots: Number.POSITIVE_INFINITY }, waitQueueOf(taskQueue), waits),
       ]),
