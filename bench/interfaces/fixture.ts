@@ -29,8 +29,9 @@ export interface Fixture {
 }
 
 function chunkFor({ messages }: { messages: { content: string | { text: string }[] }[] }): object {
-  const content = messages.at(-1)?.content ?? "";
-  const text = typeof content === "string" ? content : (content[0]?.text ?? "");
+  const texts = messages.map(({ content }) => (typeof content === "string" ? content : (content?.[0]?.text ?? "")));
+  // The other interfaces are Pi's peers, and a notice of them follows the prompt.
+  const text = texts.findLast((one) => !one.startsWith("<fabric-peers>")) ?? "";
   if (!text.startsWith(RUN_THIS)) return { delta: { content: "done" }, finish_reason: "stop" };
   const call = { name: "fabric_exec", arguments: JSON.stringify({ code: text.slice(RUN_THIS.length) }) };
   const toolCalls = [{ index: 0, id: `call_${messages.length}`, type: "function", function: call }];
