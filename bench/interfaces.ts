@@ -18,7 +18,9 @@ const wanted = Object.entries(DRIVERS).filter(
 let serial = 0;
 async function sample({ name, code, expected }: Job, column: string, driver: Driver): Promise<number> {
   // No two programs have the same text.
-  const { text, ms } = await driver.run(`${code} // ${serial++}`);
+  const { text: shown, ms } = await driver.run(`${code} // ${serial++}`);
+  // The other interfaces are peers, of which an MCP client is told with a result.
+  const text = shown.replace(/<fabric-peers>.*/s, "");
   const complaint = `${column} gave a wrong result for "${name}": ${text.slice(0, 500)}`;
   if (typeof expected === "string") strictEqual(text, expected, complaint);
   else match(text, expected, complaint);
