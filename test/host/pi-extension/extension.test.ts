@@ -340,7 +340,7 @@ describeWithPi("pi install", () => {
   it("gives the skill, which is loaded only on demand", async () => {
     const project = await piProject();
     await project.cli(["-p", "/skill:fabric-exec"]);
-    expect(project.heard("user")[0]).toContain("| `pi.edit` |");
+    expect(project.heard("user")[0]).toContain("### `pi.edit`");
     expect(project.heard("system")[0]).not.toContain("fabric-exec</name>");
   });
 
