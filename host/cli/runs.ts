@@ -4,7 +4,7 @@ import type { RunReport } from "../../guest-types/run-control.js";
 import { columns, escapeControls } from "../../platform/terminal.js";
 import { oneLine } from "../../platform/values/clip.js";
 import type { ApprovalRequest, Approve } from "../model/approval.js";
-import { printableRequest } from "../render/approval.js";
+import { answerAdvice, printableRequest } from "../render/approval.js";
 import { beyondUndoLines, changedText, duration, summaryRow, undoText } from "../render/runs.js";
 import type { RunDetails } from "../runs/control.js";
 import type { Fabric } from "../wiring/fabric-types.js";
@@ -73,7 +73,9 @@ function detailsText(run: RunDetails): string {
     [run.kernel === "python" ? "Code (Python)" : "Code"]: plain(run.code),
     Calls: columns(timeline),
     "Output so far": plain(run.calls.flatMap(({ output }) => output ?? []).join("\n\n")),
-    "Waits for approval": run.question ? questionText(run.question) : "",
+    "Waits for approval": run.question
+      ? `${questionText(run.question)}\n${plain(answerAdvice(run.id, run.question.id))}`
+      : "",
     Conflicts: plain(conflicts.join("\n")),
     Logs: plain(run.logs.join("\n")),
     Result: plain(run.text),
@@ -138,10 +140,10 @@ function patchCommand(id: string, flags: FabricFlags): Promise<void> {
   return query(flags, patchOf, printResult);
 }
 
-function answerCommand(id: string, answer: "once" | "deny", flags: FabricFlags): Promise<void> {
+function answerCommand(id: string, question: string, answer: "once" | "deny", flags: FabricFlags): Promise<void> {
   return query(
     flags,
-    (fabric) => fabric.remote.answer(id, answer),
+    (fabric) => fabric.remote.answer(id, question, answer),
     (request) => printOut(`${questionText(request)}\n${answer === "deny" ? "Denied." : "Approved."}`),
   );
 }
@@ -165,12 +167,12 @@ export function addRunCommands(runs: Command): void {
   withRunOptions(runs.command("patch <id>"))
     .description("print what a run changed in its checkout, for `git apply`")
     .action(patchCommand);
-  withRunOptions(runs.command("approve <id>"))
-    .description("approve the call that a run on Temporal waits with, which `runs show` shows")
-    .action((id: string, flags: FabricFlags) => answerCommand(id, "once", flags));
-  withRunOptions(runs.command("deny <id>"))
+  withRunOptions(runs.command("approve <id> <question>"))
+    .description("approve the call that a run on Temporal waits with; `runs show` gives the question and its id")
+    .action((id: string, question: string, flags: FabricFlags) => answerCommand(id, question, "once", flags));
+  withRunOptions(runs.command("deny <id> <question>"))
     .description("deny it")
-    .action((id: string, flags: FabricFlags) => answerCommand(id, "deny", flags));
+    .action((id: string, question: string, flags: FabricFlags) => answerCommand(id, question, "deny", flags));
   withRunFlags(runs.command("resume").argument("<id>", "the run"))
     .description("go on from a run, with its own code or with corrected code")
     .action((resume: string, file: string | undefined, flags: RunFlags) => runCommand(file, { ...flags, resume }));

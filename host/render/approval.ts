@@ -46,3 +46,7 @@ export function labelledAnswers({ choices }: ApprovalRequest): { answer: Approva
     { answer: "deny", label: "Deny" },
   ];
 }
+
+export function answerAdvice(runId: string, questionId: string): string {
+  return `Answer with \`fabric-exec runs approve ${runId} ${questionId}\` or \`deny\`, or in \`fabric-exec ui\`.`;
+}

@@ -2,6 +2,8 @@ import type { WorkspaceSource } from "../../platform/checkout/source.js";
 import type { ApprovalAnswer, ApprovalRequest } from "../model/approval.js";
 import type { Run } from "../model/run.js";
 
+export type OpenQuestion = ApprovalRequest & { id: string };
+
 /** Sends background runs to other machines, and keeps a copy of each in this journal, where it has `REMOTE_OWNER`. */
 export interface BackgroundRunner {
   /** Whether a server is named. */
@@ -26,7 +28,7 @@ export interface BackgroundRunner {
   /** Resolves once the run has ended, or `signal` has aborted. */
   stop(id: string, signal: AbortSignal): Promise<void>;
   /** The question that a run waits with, if any. */
-  question(id: string): Promise<ApprovalRequest | undefined>;
-  /** Answers the question that a run waits with, and gives that question. */
-  answer(id: string, answer: ApprovalAnswer): Promise<ApprovalRequest>;
+  question(id: string): Promise<OpenQuestion | undefined>;
+  /** Answers a question if the run still waits with it, and gives that question. */
+  answer(id: string, questionId: string, answer: ApprovalAnswer): Promise<ApprovalRequest>;
 }

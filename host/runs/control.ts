@@ -23,12 +23,11 @@ import type { StoredCall } from "../journal/records.js";
 import { REMOTE_OWNER } from "../journal/remote/records.js";
 import { recordOf } from "../journal/stored-call.js";
 import { prunedText } from "../journal/tombstones.js";
-import type { ApprovalRequest } from "../model/approval.js";
 import type { CallRecord, Conflict } from "../model/outcome.js";
 import type { Run } from "../model/run.js";
 import { type BeyondUndo, beyondUndo, uncoveredSince } from "../recovery/beyond-undo.js";
 import { recoverSnapshots } from "../recovery/commands/snapshots.js";
-import type { BackgroundRunner } from "./background-runner.js";
+import type { BackgroundRunner, OpenQuestion } from "./background-runner.js";
 import type { Disclosures } from "./disclosures.js";
 import { displayPath, readReport, summaryOf } from "./report.js";
 
@@ -43,7 +42,7 @@ export interface RunDetails extends RunReport, BeyondUndo {
   /** The diff of all the files that the run changed. */
   diff: string;
   /** What a run on Temporal waits to have approved. */
-  question?: ApprovalRequest;
+  question?: OpenQuestion;
 }
 
 /** The runs in the journal, whichever process they belong to. */

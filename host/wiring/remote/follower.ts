@@ -13,7 +13,7 @@ import {
   type Approve,
   CannotAsk,
 } from "../../model/approval.js";
-import { printableRequest } from "../../render/approval.js";
+import { answerAdvice, printableRequest } from "../../render/approval.js";
 import { LastingAnswers, sendAnswer } from "./answers.js";
 
 const RETRY_MS = 1000;
@@ -23,9 +23,9 @@ export const LOOK_GAP_MS = 50;
 
 type Look = { isRunning: boolean; question?: StoredQuestion; root: string };
 
-function waitingNotice(id: string, request: ApprovalRequest): string {
+function waitingNotice(id: string, { id: questionId, request }: StoredQuestion): string {
   const { title, lines } = printableRequest(request);
-  const advice = `\`fabric-exec runs show ${id}\` shows it in full. Answer with \`fabric-exec runs approve ${id}\` or \`deny\`, or in \`fabric-exec ui\`.`;
+  const advice = `\`fabric-exec runs show ${id}\` shows it in full. ${answerAdvice(id, questionId)}`;
   return [`Run ${id} waits for an answer: ${title}`, ...lines.map((line) => `  ${line}`), advice].join("\n");
 }
 
@@ -100,7 +100,7 @@ export class Follower {
       );
       // An approver may answer a withdrawn prompt with a denial that the user never gave.
       if (answer === undefined || signal.aborted) return;
-      if (answer === "nobody") return this.runs.onNotice(waitingNotice(id, request));
+      if (answer === "nobody") return this.runs.onNotice(waitingNotice(id, question));
       await sendAnswer(this.workflows, id, { question: question.id, answer });
     } catch (error) {
       this.#offered.delete(id);

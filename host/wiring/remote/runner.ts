@@ -14,7 +14,7 @@ import { REMOTE_OWNER } from "../../journal/remote/records.js";
 import { BRIEF_CHARS } from "../../journal/run-rows.js";
 import type { ApprovalAnswer, ApprovalRequest, Approve } from "../../model/approval.js";
 import type { Run } from "../../model/run.js";
-import type { BackgroundRunner } from "../../runs/background-runner.js";
+import type { BackgroundRunner, OpenQuestion } from "../../runs/background-runner.js";
 import type { FollowedRuns } from "./follower.js";
 import type { Checkpoint, Submission } from "./records.js";
 import type { Authority } from "./submitter.js";
@@ -121,14 +121,16 @@ export class TemporalRunner implements BackgroundRunner {
     await (await this.server()).stop(id, signal);
   }
 
-  async question(id: string): Promise<ApprovalRequest | undefined> {
-    return this.isSet && this.has(id) ? (await (await this.server()).look(id)).question?.request : undefined;
+  async question(id: string): Promise<OpenQuestion | undefined> {
+    if (!this.isSet || !this.has(id)) return undefined;
+    const { question } = await (await this.server()).look(id);
+    return question && { id: question.id, ...question.request };
   }
 
-  async answer(id: string, answer: ApprovalAnswer): Promise<ApprovalRequest> {
+  async answer(id: string, questionId: string, answer: ApprovalAnswer): Promise<ApprovalRequest> {
     await this.copy(id);
     if (!this.isSet) throw new FabricError("usage", "Only a run on Temporal waits like that. Pass --temporal ADDRESS.");
-    return (await (await this.server()).answer(id, answer)).request;
+    return (await (await this.server()).answer(id, questionId, answer)).request;
   }
 
   /** Runs on Temporal go on, except one that was cancelled on its way there. */

@@ -97,11 +97,16 @@ export class TemporalRuns {
     }
   }
 
-  /** Answers the question that a run has now, and gives the question. */
-  async answer(id: string, answer: ApprovalAnswer): Promise<StoredQuestion> {
+  /** The answer names its question, since someone else may have answered the one that the user saw. */
+  async answer(id: string, questionId: string, answer: ApprovalAnswer): Promise<StoredQuestion> {
     const { question } = await this.look(id);
     this.history.require(id);
     if (!question) throw new FabricError("unknown_question", `Run ${id} is not waiting for an answer from Temporal.`);
+    if (question.id !== questionId)
+      throw new FabricError(
+        "unknown_question",
+        `Run ${id} waits with another question, so nothing was answered. \`fabric-exec runs show ${id}\` shows it.`,
+      );
     await sendAnswer(this.workflows, id, { question: question.id, answer });
     return question;
   }
