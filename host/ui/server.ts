@@ -86,7 +86,8 @@ async function inputOf(request: IncomingMessage, url: URL): Promise<unknown> {
 
 /** Port 0 picks a free one. */
 export async function serveView(view: ProjectView, port: number, startRun: StartRun): Promise<ViewServer> {
-  const token = randomBytes(24).toString("base64url");
+  // The page names a lock after it, and a browser refuses a name that starts with "-", as base64url may.
+  const token = randomBytes(24).toString("hex");
   const events = new EventStream(view);
   const answers = new Set<Promise<void>>();
 

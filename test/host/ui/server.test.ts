@@ -25,6 +25,10 @@ describe("who may use the view", () => {
     expect(await (await fetch(address.origin)).text()).toContain("Open the address that `fabric-exec ui` has printed");
   });
 
+  it("the token has only characters that may start the name of a browser's lock", async () => {
+    expect((await openView(tempProject())).token).toMatch(/^[0-9a-f]{48}$/);
+  });
+
   it.each([
     [{ host: "rebound.example" }, 403],
     [{ host: "127.0.0.1.rebound.example" }, 403],
