@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { expect, it } from "vitest";
+import { describeInBrowser, textOf } from "../../support/browser.js";
 import { tempProject } from "../../support/project.js";
 import { describeWithTemporal, freePort, PATIENCE, startServer } from "../../support/temporal.js";
 import { openView } from "../../support/view.js";
@@ -73,5 +74,21 @@ describeWithTemporal("the live view of runs on Temporal", (remoteProject, server
     expect(await view.get(`runs/${runId}`)).toMatchObject({ text: "1" });
     const late = await startServer({ port });
     await now(view, "problems").toEqual([]).finally(late.close);
+  });
+
+  describeInBrowser("in a browser on another machine", (open) => {
+    it("approves a call, and shows the run's result and changes", async () => {
+      const project = remoteProject({ "a.txt": "one\n" }, { config: { approvals: { write: "ask" } } });
+      await project.worker();
+      const elsewhere = { startCli: (args) => project.startCli(args, project.elsewhere()) };
+      const { region, button, go } = await open(elsewhere);
+      const id = await project.submit('await pi.write("a.txt", "two\\n"); return 6 * 7');
+      await textOf(region("Waiting for you").locator(".d2h-ins")).toContain("two");
+      await button("Allow once").click();
+      await go(`runs/${id}`);
+      await textOf(region("Shown to the model")).toContain("42");
+      await textOf(region("Changes").locator(".d2h-del")).toContain("one");
+      expect(project.read("a.txt")).toBe("two\n");
+    });
   });
 });
