@@ -23,7 +23,8 @@ export class RegisteredAction {
   /** These are set where the schema is a Standard Schema. `definition` then has the JSON Schema that describes it. */
   readonly parseInput: Parse | undefined;
   readonly parseOutput: Parse | undefined;
-  private readonly given: BuiltInAction<unknown>;
+  /** Unlike `definition`, it may have a schema that is malformed. */
+  readonly given: BuiltInAction<unknown>;
   #definition: BuiltInAction<unknown> | undefined;
   #declaration: ActionDeclaration | undefined;
   #info: ActionInfo | undefined;

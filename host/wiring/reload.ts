@@ -37,15 +37,13 @@ function knownActions({ entries }: Registry, builtIn: readonly Provider[]): Know
   const listed = entries.filter(({ lazy }) => !lazy).flatMap(({ byName }) => [...byName.values()]);
   const actions = [
     ...fixed.flatMap(({ name, actions }) =>
-      Object.entries(actions).map(([key, definition]) => ({
-        ref: `${name}.${key}`,
-        definition: definition as BuiltInAction,
-      })),
+      Object.entries(actions).map(([key, given]) => ({ ref: `${name}.${key}`, given: given as BuiltInAction })),
     ),
     ...listed,
   ];
   const refs = [...actions.map(({ ref }) => ref), ...listed.map(({ path }) => path)];
-  const testable = actions.filter(({ definition }) => definition.ruleTargets);
+  // Reading `definition` instead would check the schemas of every action, at each start.
+  const testable = actions.filter(({ given }) => given.ruleTargets);
   const providers = [...builtIn, ...entries.map(({ provider }) => provider)].map(({ name }) => name);
   // A host may nest a provider of its own under a built-in one.
   const isExtended = (name: string): boolean =>
@@ -53,7 +51,7 @@ function knownActions({ entries }: Registry, builtIn: readonly Provider[]): Know
   return {
     refs: [...new Set(refs)],
     fixedProviders: fixed.map(({ name }) => name).filter((name) => !isExtended(name)),
-    testable: new Map(testable.map(({ ref, definition }) => [ref, definition])),
+    testable: new Map(testable.map(({ ref, given }) => [ref, given])),
     hostSpecificRefs: HOST_SPECIFIC_REFS,
     providers: [...new Set(providers)],
   };
