@@ -96,13 +96,17 @@ export class Owners {
 
   /** Removes the files of the owners that are dead or closed. */
   removeDead(): void {
+    // A worker has an owner for each slot. Testing a lock is slow, and one that is held shows that its thread is alive.
+    const liveThreads = new Set([THREAD_ID]);
     for (const name of this.#names()) {
       const owner = name.split(".", 1)[0] as string;
       if (!OWNER_ID.test(owner)) continue;
       const stats = statSync(join(this.folder, owner), { throwIfNoEntry: false });
       const isWritable = stats !== undefined && (stats.mode & constants.S_IWUSR) !== 0;
       const isLocking = isWritable && Date.now() - stats.mtimeMs < LOCKING_TIMEOUT_MS;
-      if (!isLocking && !this.isAlive(owner)) removeIfPossible(join(this.folder, name));
+      if (isLocking || (stats && liveThreads.has(threadOf(owner)))) continue;
+      if (this.isAlive(owner)) liveThreads.add(threadOf(owner));
+      else removeIfPossible(join(this.folder, name));
     }
   }
 }

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { Worker } from "node:worker_threads";
 import Database from "libsql";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { Owners } from "../../platform/locks/owners.js";
 import { echoProject } from "../support/agents.js";
 import { bank, PATIENT } from "../support/bank.js";
 import { CONTAINER, embedded, LIBRARY } from "../support/embedded.js";
@@ -131,6 +132,17 @@ it("the lock files of killed processes are removed by the next writer, and its o
   expect(lockFiles(project)).toHaveLength(2);
   await project.cli(["run", "-e", 'await pi.write("a", "")']);
   expect([lockFiles(project), project.files()]).toEqual([[], { a: "" }]);
+});
+
+it("a new owner keeps the files of live owners, and removes those of a closed one in the same thread", () => {
+  const folder = join(tempProject().home, "locks");
+  const [live, closed, next] = [new Owners(folder), new Owners(folder), new Owners(folder)];
+  const [liveId, closedId] = [live.self(), closed.self()];
+  for (const id of [liveId, closedId]) writeFileSync(live.signalFile(id, "stop"), "");
+  closed.close();
+  const kept = [liveId, `${liveId}.stop`, next.self()];
+  expect(readdirSync(folder).sort()).toEqual(kept.sort());
+  for (const owners of [live, next]) owners.close();
 });
 
 it("a Fabric whose home was removed is alive in the new one", async () => {
