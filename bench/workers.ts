@@ -2,7 +2,7 @@
 import { strictEqual } from "node:assert";
 import { type ChildProcess, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { once } from "node:events";
+import { on, once } from "node:events";
 import { mkdirSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
@@ -12,7 +12,6 @@ import { createFabric, type Fabric } from "fabric-exec";
 import { figure, inTurns } from "./turns.js";
 
 const SLOTS = 4;
-const WAIT_MS = 2000;
 const pause = (ms: number): string => `await new Promise((resolve) => setTimeout(resolve, ${ms}));`;
 
 const root = mkdtempSync(join(tmpdir(), "fabric-bench-"));
@@ -38,7 +37,7 @@ async function withWorkers<Result>(count: number, work: (fabric: Fabric, workers
       const env = { ...process.env, FABRIC_EXEC_HOME: join(root, "workers") };
       const worker = spawn(process.execPath, ["dist/cli.js", "worker", ...flags], { env });
       workers.push(worker);
-      await once(worker.stderr, "data");
+      for await (const [text] of on(worker.stderr, "data")) if (text.includes("Ready")) break;
     }
     return await work(fabric, workers);
   } finally {
@@ -49,7 +48,7 @@ async function withWorkers<Result>(count: number, work: (fabric: Fabric, workers
 
 async function timed(fabric: Fabric, code: string, expected: unknown, background = true): Promise<number> {
   const startedAt = performance.now();
-  const outcome = await fabric.exec({ code, background, timeoutMs: 600_000 });
+  const outcome = await fabric.exec({ code, background, timeoutMs: 900_000 });
   const { value, text } = background ? await fabric.runs.wait(outcome.runId) : outcome;
   strictEqual(value, expected, text);
   return performance.now() - startedAt;
@@ -73,9 +72,11 @@ function takeover(signal: NodeJS.Signals): Promise<number> {
   });
 }
 
-const fanOut = `const code = ${JSON.stringify(`${pause(WAIT_MS)} return 1`)};
+const fanOut = (waitMs: number): string => `const code = ${JSON.stringify(`${pause(waitMs)} return 1`)};
   const started = await Promise.all(Array.from({ length: 200 }, () => runs.start({ code })));
   return (await Promise.all(started.map((run) => runs.wait(run)))).filter(({ value }) => value === 1).length`;
+const timeFanOut = (workers: number, waitMs: number): Promise<number> =>
+  withWorkers(workers, (fabric) => timed(fabric, fanOut(waitMs), 200, false));
 const writes = (count: number): string => `for (let n = 0; n < ${count}; n++) await pi.write("f" + n, "x"); return 1`;
 const median = async (sample: () => Promise<number>): Promise<number> => (await inTurns(1, 15, sample))[0] as number;
 
@@ -91,8 +92,10 @@ const ROWS: Record<string, () => Promise<number>> = {
     }),
   "A takeover after SIGKILL": () => takeover("SIGKILL"),
   "A takeover after SIGSTOP": () => takeover("SIGSTOP"),
-  "200 runs that wait 2 s, on one worker": () => withWorkers(1, (fabric) => timed(fabric, fanOut, 200, false)),
-  "200 runs that wait 2 s, on four workers": () => withWorkers(4, (fabric) => timed(fabric, fanOut, 200, false)),
+  "200 runs that wait 2 s, on one worker": () => timeFanOut(1, 2000),
+  "200 runs that wait 2 s, on four workers": () => timeFanOut(4, 2000),
+  "200 runs that wait 10 s, on one worker": () => timeFanOut(1, 10_000),
+  "200 runs that wait 10 s, on four workers": () => timeFanOut(4, 10_000),
 };
 
 try {
