@@ -140,10 +140,10 @@ function patchCommand(id: string, flags: FabricFlags): Promise<void> {
   return query(flags, patchOf, printResult);
 }
 
-function answerCommand(id: string, question: string, answer: "once" | "deny", flags: FabricFlags): Promise<void> {
+function answerCommand(id: string, questionId: string, answer: "once" | "deny", flags: FabricFlags): Promise<void> {
   return query(
     flags,
-    (fabric) => fabric.remote.answer(id, question, answer),
+    (fabric) => fabric.remote.answer(id, questionId, answer),
     (request) => printOut(`${questionText(request)}\n${answer === "deny" ? "Denied." : "Approved."}`),
   );
 }
@@ -169,10 +169,10 @@ export function addRunCommands(runs: Command): void {
     .action(patchCommand);
   withRunOptions(runs.command("approve <id> <question>"))
     .description("approve the call that a run on Temporal waits with; `runs show` gives the question and its id")
-    .action((id: string, question: string, flags: FabricFlags) => answerCommand(id, question, "once", flags));
+    .action((id: string, questionId: string, flags: FabricFlags) => answerCommand(id, questionId, "once", flags));
   withRunOptions(runs.command("deny <id> <question>"))
     .description("deny it")
-    .action((id: string, question: string, flags: FabricFlags) => answerCommand(id, question, "deny", flags));
+    .action((id: string, questionId: string, flags: FabricFlags) => answerCommand(id, questionId, "deny", flags));
   withRunFlags(runs.command("resume").argument("<id>", "the run"))
     .description("go on from a run, with its own code or with corrected code")
     .action((resume: string, file: string | undefined, flags: RunFlags) => runCommand(file, { ...flags, resume }));

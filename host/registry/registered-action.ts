@@ -23,7 +23,7 @@ export class RegisteredAction {
   /** These are set where the schema is a Standard Schema. `definition` then has the JSON Schema that describes it. */
   readonly parseInput: Parse | undefined;
   readonly parseOutput: Parse | undefined;
-  /** Unlike `definition`, it may have a schema that is malformed. */
+  /** The provider's definition, with its schemas unchecked. `definition` replaces a malformed one. */
   readonly given: BuiltInAction<unknown>;
   #definition: BuiltInAction<unknown> | undefined;
   #declaration: ActionDeclaration | undefined;

@@ -86,7 +86,7 @@ async function inputOf(request: IncomingMessage, url: URL): Promise<unknown> {
 
 /** Port 0 picks a free one. */
 export async function serveView(view: ProjectView, port: number, startRun: StartRun): Promise<ViewServer> {
-  // The page names a lock after it, and a browser refuses a name that starts with "-", as base64url may.
+  // The token is hex because the page takes a Web Lock named by its first characters, and such a name may not start with "-".
   const token = randomBytes(24).toString("hex");
   const events = new EventStream(view);
   const answers = new Set<Promise<void>>();

@@ -96,7 +96,8 @@ export class Owners {
 
   /** Removes the files of the owners that are dead or closed. */
   removeDead(): void {
-    // A worker has an owner for each slot. Testing a lock is slow, and one that is held shows that its thread is alive.
+    // Testing a lock is slow, and a thread may have many owners. A live thread removes the lock files of those that it
+    // closes, so its other lock files need no test.
     const liveThreads = new Set([THREAD_ID]);
     for (const name of this.#names()) {
       const owner = name.split(".", 1)[0] as string;
